@@ -145,6 +145,7 @@ class JobRun:
     for_base: bool = False  # builds the merge base for an experiment, and has no say in the run's state
     setup: Setup | None = None
     base_setup: Setup | None = None
+    base_commit: str | None = None  # the one that its experiments try, or that it builds
     reuse_key: str | None = None
     image_digests: dict[str, str] = field(default_factory=dict)  # those in the key
     stopping: bool = False

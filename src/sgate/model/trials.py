@@ -77,3 +77,4 @@ class Conclusion:
     bad_nodes: tuple[str, ...] = ()
     excused: dict[str, str] = field(default_factory=dict)  # the flaky tests and bad nodes' victims, with why
     suspects: tuple[str, ...] = ()  # these passed, but one may have broken a later test: never reuse them
+    independent: bool = False  # trials showed that no failure depends on a passed test outside `suspects`

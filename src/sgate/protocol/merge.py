@@ -14,10 +14,11 @@ from sgate.protocol.testing import Outcome, Status
 
 @dataclass(frozen=True)
 class Course:
-    """What an attempt ran, process by process, up to its last failed test."""
+    """What an attempt ran, process by process."""
 
     attempt: int
     processes: tuple[tuple[str, ...], ...]
+    nodes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Merged:
     outcomes: tuple[Outcome, ...] = ()  # by name
     faults: tuple[Outcome, ...] = ()  # of processes that failed outside any test
     unreusable: tuple[str, ...] = ()  # the tests that passed in those processes
-    courses: tuple[Course, ...] = ()  # of the attempts with failed tests
+    courses: tuple[Course, ...] = ()  # of every attempt, if any test failed
     unmatched: tuple[str, ...] = ()  # a sentence for each waive or list entry that names no test
 
     def having(self, status: Status) -> tuple[Outcome, ...]:
@@ -61,18 +62,18 @@ def merge(job: Path) -> Merged:
             if by_test.setdefault(outcome.test, outcome).status is not Status.FAILED:
                 by_test[outcome.test] = outcome
         unreusable += {each.test for each in results} - {each.test for each in vouched_for(outcomes)}
-        if processes := _course(results):
-            courses.append(Course(attempt, processes))
+        if results:
+            courses.append(Course(attempt, _course(results), results[0].nodes))
+    any_failed = any(each.status is Status.FAILED for each in by_test.values())
     return Merged(
         tuple(by_test[test] for test in sorted(by_test)),
         tuple(faults),
         tuple(sorted(unreusable)),
-        tuple(courses),
+        tuple(courses) if any_failed else (),
         plan.unmatched if plan else (),
     )
 
 
 def _course(outcomes: Sequence[Outcome]) -> tuple[tuple[str, ...], ...]:
-    end = max((index + 1 for index, each in enumerate(outcomes) if each.status is Status.FAILED), default=0)
-    processes = itertools.groupby(outcomes[:end], key=lambda outcome: outcome.process)
+    processes = itertools.groupby(outcomes, key=lambda outcome: outcome.process)
     return tuple(tuple(dict.fromkeys(outcome.test for outcome in group)) for _, group in processes)

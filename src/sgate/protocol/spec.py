@@ -44,6 +44,7 @@ class Spec:
     scheduler: str = "local"  # or "slurm"
     commit: str = ""
     subdir: str = ""  # the pipeline's folder in the source, which is the steps' workspace
+    checkout: str = ""  # the folder that the snapshot was taken of, which the user may go on editing
     inputs: tuple[Input, ...] = ()
     variables: dict[str, str] = field(default_factory=dict)  # outputs of needed jobs; these beat work.env
     nodes: int = 1
@@ -67,3 +68,4 @@ class Private:
     inherited: dict[str, str] = field(default_factory=dict)  # the environment under everything else
     secrets: dict[str, str] = field(default_factory=dict)  # set in the steps, and masked
     logins: dict[str, str] = field(default_factory=dict)  # registry host to "USER:PASSWORD"; masked
+    masked: tuple[str, ...] = ()  # further values that no log or result may show

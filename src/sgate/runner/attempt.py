@@ -10,6 +10,7 @@ from sgate.protocol.files import list_folder, remove_tree, write_atomically
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Cause, Failure, Progress, Result
 from sgate.protocol.spec import VERSION, Private, Spec
+from sgate.runner import workspace
 from sgate.runner.allocation import read_allocation
 from sgate.runner.failure import Failed
 from sgate.runner.journal import Journal, as_failure, storage_failure
@@ -73,7 +74,7 @@ class _Attempt:
         private = codec.loads(Private, folder.private.read_bytes())
         folder.private.unlink()
         passwords = [login.split(":", 1)[-1] for login in private.logins.values()]
-        self._log = Log(folder.log, Masker([*private.secrets.values(), *passwords]))
+        self._log = Log(folder.log, Masker([*private.secrets.values(), *passwords, *private.masked]))
         family.adopt_orphans()
         self._folder = folder
         self._session = Session(spec, private, folder, allocation, limits, self._log)
@@ -92,8 +93,7 @@ class _Attempt:
             family.end(self._session.launcher.marker, grace_s=0)
         if self._journal.failure:
             return 1
-        if not self._session.spec.work.artifacts:  # paths that a build baked in lead into its workspace
-            remove_tree(self._folder.workspace)
+        workspace.leave(self._session)
         return 0
 
     def _hold(self) -> bool:

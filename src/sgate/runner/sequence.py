@@ -6,10 +6,10 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Callable
 
 from sgate.protocol.work import Step
-from sgate.runner import artifacts, checkout, preflight
+from sgate.runner import artifacts, checkout, preflight, workspace
 from sgate.runner.command import Command
 from sgate.runner.failure import Failed
-from sgate.runner.journal import Journal, storage_failure
+from sgate.runner.journal import Journal
 from sgate.runner.session import Session
 
 if TYPE_CHECKING:
@@ -27,7 +27,9 @@ class Sequence:
         self._work = session.spec.work
 
     def run(self) -> None:
-        self.prepared = self._journal.step(checkout.TAG, self._check_out) and self._preflight()
+        self.prepared = (
+            self._journal.step(checkout.TAG, partial(workspace.fill, self._session)) and self._preflight()
+        )
         if not self.prepared:
             return
         read_junit = self._junit_reader() if self._work.junit else None
@@ -78,15 +80,6 @@ class Sequence:
             self._journal.guard("runner", partial(termination.check, "runner"))
         return termination.signal is not None
 
-    def _check_out(self) -> None:
-        session = self._session
-        try:
-            with session.limits.termination.interrupts(checkout.TAG):
-                session.exchange.mkdir(mode=0o700)
-                checkout.check_out(session.paths.blobs, session.spec, session.folder.workspace)
-        except (OSError, ValueError) as error:
-            raise Failed(storage_failure(error, checkout.TAG)) from error
-
     def _preflight(self) -> bool:
         action = partial(preflight.run, self._session)
         if preflight.is_needed(self._session):
@@ -123,17 +116,9 @@ class Sequence:
         return partial(read_junit, self._session, stamp_junit(self._session))
 
     def _keep_artifacts(self) -> None:
-        session, workspace = self._session, self._session.workspace
-        with session.limits.termination.interrupts(artifacts.TAG):
-            names, unmatched = artifacts.find(workspace, self._work.artifacts)
-            for name in sorted(name for name in names if session.mask(name) != name):
-                session.note(artifacts.TAG, f"warning: {name} is not kept, because its name holds a secret")
-                names.remove(name)
-            self.artifacts = artifacts.store(session.paths.blobs, workspace, session.inside(workspace), names)
+        self.artifacts, unmatched = workspace.keep_artifacts(self._session)
         if not self._journal.failure:
-            artifacts.require_named(unmatched)
-            for pattern in unmatched:
-                session.note(artifacts.TAG, f"warning: nothing matches {pattern}")
+            workspace.check_artifacts(self._session, unmatched)
 
     @cached_property
     def _services(self) -> Services:

@@ -4,6 +4,12 @@ A `record` column holds a type of `sgate.model` as JSON, so a new field with a d
 The other columns repeat what queries filter on.
 """
 
-from sgate.store.migrations import bot, origins, overview, runs
+from sgate.store.migrations import bot, failures, origins, overview, pauses, runs
 
-MIGRATIONS = (runs.STATEMENTS, origins.STATEMENTS, bot.STATEMENTS, overview.STATEMENTS)
+MIGRATIONS = (
+    runs.STATEMENTS,
+    origins.STATEMENTS,
+    bot.STATEMENTS,
+    overview.STATEMENTS,
+    (*pauses.STATEMENTS, *failures.STATEMENTS),
+)

@@ -39,11 +39,15 @@ class Baseline:
                     each.for_base and each.state is State.FAILED for each in self._context.state.jobs.values()
                 )
                 raise BaseUnusable("the base does not build" if broken else "the base could not be built")
-            return self.set_up(job) if all(each.product for each in needed) else None
+            return self._set_up(job) if all(each.product for each in needed) else None
         except (SgateError, OSError) as error:
             raise BaseUnusable(f"the base cannot be set up: {error}") from None
 
-    def set_up(self, job: Job) -> Setup:
+    def set_up(self, job: JobRun) -> Setup:
+        """Of a job that builds the base."""
+        return self._set_up(job.job)
+
+    def _set_up(self, job: Job) -> Setup:
         run = self._context.state.run
         assert run.base
         return set_up(job, self._context.state.jobs, self._source, run.base.commit)

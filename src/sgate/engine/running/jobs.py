@@ -14,8 +14,9 @@ from sgate.engine.policy.run import Stop, blocker, is_ready
 from sgate.engine.running.baseline import Baseline
 from sgate.engine.running.context import Context
 from sgate.engine.running.inquiry import Investigator
+from sgate.engine.running.products import product_of
 from sgate.engine.running.reuse import reused, with_reuse_key
-from sgate.engine.running.settle import product_of, settle
+from sgate.engine.running.settle import settle
 from sgate.engine.running.supplies import set_up
 from sgate.host import shards
 from sgate.model.errors import InputError
@@ -83,7 +84,7 @@ class JobKeeper:
         context, snapshot = self._context, self._state.run.snapshot
         try:
             setup = (
-                self._baseline.set_up(job.job)
+                self._baseline.set_up(job)
                 if job.for_base
                 else set_up(job.job, self._state.jobs, snapshot.tree, snapshot.commit)
             )

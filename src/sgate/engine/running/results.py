@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sgate.engine import verdicts
 from sgate.engine.running.context import Context
 from sgate.host import shards
 from sgate.model.health import TestRecord
 from sgate.model.run import Attempt, JobRun, State, TestSummary
 from sgate.model.trials import Conclusion
-from sgate.model.verdict import Category, Verdict
 from sgate.protocol.merge import Merged, merge
 from sgate.protocol.testing import Status
 
@@ -20,16 +18,6 @@ def merged_results(context: Context, job: JobRun, attempts: Sequence[Attempt]) -
     if not (job.job.work.tests or job.job.work.junit) or not any(each.job_id for each in attempts):
         return None
     return context.cluster_of(job.name).call(merge, context.job_folder(job.name))
-
-
-def incomplete_verdict(merged: Merged | None) -> Verdict:
-    unrun = merged.having(Status.UNRUN) if merged else ()
-    summary = (
-        f"{len(unrun)} tests have no result, such as {unrun[0].test}."
-        if unrun
-        else "The tests' results are incomplete."
-    )
-    return verdicts.known(Category.UNKNOWN, "tests", summary)
 
 
 def with_results(context: Context, job: JobRun, merged: Merged, conclusion: Conclusion | None) -> JobRun:

@@ -9,15 +9,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from sgate.engine.policy.job import Settle, blamed_nodes, last_verdict, only_tests_failed
+from sgate.engine.running.completeness import incomplete_verdict
 from sgate.engine.running.context import Context
 from sgate.engine.running.inquiry import Investigator
+from sgate.engine.running.products import with_product
 from sgate.engine.running.quarantine import quarantine_confirmed
-from sgate.engine.running.results import incomplete_verdict, merged_results, with_results
+from sgate.engine.running.results import merged_results, with_results
 from sgate.engine.running.reuse import ran_as_keyed
-from sgate.host import transfer
 from sgate.model.errors import SgateError
-from sgate.model.run import Attempt, JobRun, Product, Purpose, State
-from sgate.model.trials import Conclusion, Place
+from sgate.model.run import Attempt, JobRun, Purpose, State
+from sgate.model.trials import Conclusion
 from sgate.model.verdict import Category, Verdict
 
 
@@ -50,34 +51,10 @@ def settle(context: Context, investigator: Investigator, job: JobRun, move: Sett
         job = replace(job, trials=conclusion.rows)
     if merged:
         job = with_results(context, job, merged, conclusion)
-    if state is State.PASSED:
-        job = replace(job, product=product_of(context, job, attempts))
+    if job.state is State.PASSED:
+        job = with_product(context, job, attempts)
     quarantine_confirmed(context, job, conclusion.bad_nodes if conclusion else ())
     context.state.put_job(job)
-
-
-def product_of(context: Context, job: JobRun, attempts: Sequence[Attempt]) -> Product:
-    """From the attempt that passed or, for a job with tests, from all its shards together."""
-    if job.job.work.tests:
-        givers = [
-            each
-            for each in attempts
-            if not each.experiment and (each.state is State.PASSED or only_tests_failed(job, each))
-        ]
-    else:
-        givers = [each for each in attempts if _did_all_the_work(each)][-1:]
-    results = [each.result for each in givers if each.result]
-    trees, cluster = [each.artifacts for each in results if each.artifacts], context.cluster_of(job.name)
-    if len(set(trees)) > 1:
-        trees = [cluster.call(transfer.join_trees, cluster.workdir.blobs, trees)]
-    outputs = {key: value for result in results for key, value in result.outputs.items()}
-    return Product(job.cluster, next(iter(trees), None), outputs, results[-1].workspace if results else "")
-
-
-def _did_all_the_work(attempt: Attempt) -> bool:
-    request = attempt.experiment
-    is_whole = not request or (request.place is not Place.BASE and not request.failed_tests)
-    return is_whole and attempt.result is not None and not attempt.result.failure
 
 
 def _state_after(job: JobRun, conclusion: Conclusion) -> State:

@@ -34,6 +34,7 @@ def spec_for(context: Context, attempt: Attempt, setup: Setup, requests: tuple[R
         scheduler=settings.scheduler,
         commit=setup.commit,
         subdir=run.snapshot.subdir,
+        checkout=run.snapshot.root,
         inputs=tuple(
             Input(each.job, each.product.artifacts, each.into, each.product.workspace)
             for each in setup.supplies

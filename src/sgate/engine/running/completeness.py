@@ -1,0 +1,18 @@
+"""The verdict on a job whose tests earn no pass, although none failed."""
+
+from __future__ import annotations
+
+from sgate.engine import verdicts
+from sgate.model.verdict import Category, Verdict
+from sgate.protocol.merge import Merged
+from sgate.protocol.testing import Status
+
+
+def incomplete_verdict(merged: Merged | None) -> Verdict:
+    unrun = merged.having(Status.UNRUN) if merged else ()
+    summary = (
+        f"{len(unrun)} tests have no result, such as {unrun[0].test}."
+        if unrun
+        else "The tests' results are incomplete."
+    )
+    return verdicts.known(Category.UNKNOWN, "tests", summary)

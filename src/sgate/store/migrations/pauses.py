@@ -1,0 +1,3 @@
+"""Pauses that belong to one pipeline."""
+
+STATEMENTS: tuple[str, ...] = ()
