@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from sgate.store.database import Database
+from sgate.store.failures import Failures
 from sgate.store.home import Home
 from sgate.store.maintenance import Nodes, Pauses
 from sgate.store.runs import Runs
@@ -15,6 +16,7 @@ class Store:
         self.database = database = Database(self.home.database, background)
         self.runs = Runs(database)
         self.tests = Tests(database)
+        self.failures = Failures(database)
         self.nodes = Nodes(database)
         self.pauses = Pauses(database)
         self.transaction = database.transaction

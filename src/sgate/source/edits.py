@@ -1,0 +1,91 @@
+"""Tells which tests a change adds or edits. When in doubt, a test is edited."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Collection
+
+from sgate.model.job import Job
+from sgate.protocol.blobs import Blobs
+from sgate.source.ctest_edits import CTestEdits
+from sgate.source.gtest_edits import GTestEdits
+from sgate.source.pytest_edits import PytestEdits
+from sgate.source.trees import Difference
+
+_SCRIPTS = (".sh", ".bash", ".py", ".pl", ".rb", ".js", ".jl", ".lua", ".R", ".bats", ".sbatch", ".slurm")
+_PROSE = (".md", ".rst", ".log", ".xml")
+_LARGEST_SOURCE = 4 << 20
+
+
+def edited_tests(
+    blobs: Blobs, base_tree: str, tree: str, subdir: str, base_job: Job, job: Job, tests: Collection[str]
+) -> frozenset[str]:
+    """For a job without `tests`, the names are JUnit's."""
+    runner, base_runner = (each.work.tests.runner if each.work.tests else None for each in (job, base_job))
+    if runner != base_runner:
+        return frozenset(tests)
+    try:
+        difference = Difference(blobs, base_tree, tree)
+        pytest, gtest, ctest = PytestEdits(difference), GTestEdits(difference), CTestEdits(difference)
+
+        def is_edited(test: str) -> bool:
+            test = re.sub(r" \(\d+\)$", "", test)  # the second test of one name
+            if runner == "gtest":
+                return gtest.is_edited(test)
+            if runner != "ctest" and (found := pytest.is_edited(test)) is not None:
+                return found
+            if runner != "pytest" and (ctest.is_edited(test) or gtest.is_edited(test)):
+                return True
+            if runner == "ctest":
+                return False
+            understood = gtest.paths | ctest.paths
+            return _is_mentioned(difference, test, understood) or _steps_differ(
+                difference, subdir, base_job, job
+            )
+
+        return frozenset(filter(is_edited, tests))
+    except (OSError, ValueError):
+        return frozenset(tests)
+
+
+def steps_edited(blobs: Blobs, base_tree: str, tree: str, subdir: str, base_job: Job, job: Job) -> bool:
+    """Whether the steps differ, or a script that they name."""
+    try:
+        return _steps_differ(Difference(blobs, base_tree, tree), subdir, base_job, job)
+    except (OSError, ValueError):
+        return True
+
+
+def _steps_differ(difference: Difference, subdir: str, base_job: Job, job: Job) -> bool:
+    before, after = (
+        [(step.run, step.restart, step.env) for step in each.work.steps] for each in (base_job, job)
+    )
+    if before != after:
+        return True
+    text = "\n".join(step.run or "" for step in job.work.steps)
+    words = re.findall(r"[^\s\"'`;&|()<>=:]+", re.sub(r"(?m)^\s*#.*", "", text))
+    modules = [name.replace(".", "/") for name in re.findall(r"\s-m\s+([\w.]+)", text)]
+    words += [name + end for name in modules for end in (".py", "/__main__.py")]
+    for word in set(words):
+        # After a `cd` or a variable, only the end of the path is known.
+        end = re.sub(r"^(.*\$[^/]*/)?(\.\./)*", "", posixpath.normpath(word))
+        exact = posixpath.normpath(posixpath.join(subdir, word))
+        sure = exact in difference.new.entries and not re.search(r"\b(cd|pushd)\s", text)
+        for path in difference.paths.intersection([exact] if sure else difference.new.ending_in(end)):
+            if path.endswith(_SCRIPTS) or difference.new.entries[path].mode & 0o100 or "." not in word:
+                return True
+    return False
+
+
+def _is_mentioned(difference: Difference, test: str, understood: Collection[str]) -> bool:
+    """For a test of no known kind: whether a changed file has its name."""
+    name = re.split(r"::|\.", re.split(r"[\[(/]", test.rpartition("::")[2])[0])[-1].strip()
+    word = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
+    return any(
+        word.search(f"{path}\n{difference.new.text(path)}")
+        for path in difference.paths
+        if path not in understood
+        and not path.endswith(_PROSE)
+        and difference.new.size(path) < _LARGEST_SOURCE
+    )

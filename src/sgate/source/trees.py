@@ -1,0 +1,62 @@
+"""Reads the files of snapshots, and tells how two differ."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+
+from sgate.protocol.blobs import FILE, LINK, Blobs
+
+
+class Tree:
+    """A snapshot's files and links, without `.git`."""
+
+    def __init__(self, blobs: Blobs, digest: str) -> None:
+        self._blobs = blobs
+        self.entries = {
+            each.path: each
+            for each in blobs.read_tree(digest)
+            if each.kind in (FILE, LINK) and ".git" not in each.path.split("/")
+        }
+
+    def identity(self, path: str) -> tuple[str, int] | None:
+        """Of a mode only the executable bit counts, as in git."""
+        entry = self.entries.get(path)
+        return (entry.content, entry.mode & 0o100) if entry else None
+
+    def size(self, path: str) -> int:
+        entry = self.entries.get(path)
+        return self._blobs.path(entry.content).stat().st_size if entry and entry.kind == FILE else 0
+
+    def read(self, path: str) -> bytes:
+        """Empty if it is not there. A link reads as its target's name."""
+        if not (entry := self.entries.get(path)):
+            return b""
+        if entry.kind == LINK:
+            return os.fsencode(entry.content)
+        return self._blobs.path(entry.content).read_bytes()
+
+    def text(self, path: str) -> str:
+        return self.read(path).decode(errors="replace")
+
+    def ending_in(self, end: str) -> list[str]:
+        """The paths whose last parts are those of `end`."""
+        named = self._by_name.get(end.rpartition("/")[2], ())
+        return [path for path in named if f"/{path}".endswith(f"/{end}")]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        paths: dict[str, list[str]] = {}
+        for path in self.entries:
+            paths.setdefault(path.rpartition("/")[2], []).append(path)
+        return paths
+
+
+class Difference:
+    def __init__(self, blobs: Blobs, old: str, new: str) -> None:
+        self.old, self.new = Tree(blobs, old), Tree(blobs, new)
+        self.paths = frozenset(
+            path
+            for path in {*self.old.entries, *self.new.entries}
+            if self.old.identity(path) != self.new.identity(path) and "__pycache__/" not in path
+        )

@@ -1,0 +1,56 @@
+"""What other runs say about a job's failure: where the job passed, and where a test failed before."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sgate.model.known_failure import Footprint, KnownFailure
+from sgate.model.run import Run, State
+from sgate.protocol import codec
+from sgate.store.database import Database
+
+
+class Failures:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, run: Run, job: str, footprint: Footprint, failures: Sequence[KnownFailure]) -> None:
+        with self._database.transaction():
+            self._database.execute(
+                "INSERT OR REPLACE INTO footprints VALUES (?, ?, ?)", run.id, job, codec.dumps(footprint)
+            )
+            self._database.execute_many(
+                "INSERT OR IGNORE INTO known_failures VALUES (?, ?, ?, ?, ?)",
+                ((job, each.test, run.id, each.manner, each.at_base) for each in failures),
+            )
+
+    def forget_before(self, created: float) -> None:
+        with self._database.transaction():
+            for table in ("known_failures", "footprints"):
+                self._database.execute(
+                    f"DELETE FROM {table} WHERE (SELECT created FROM runs WHERE id = run) < ?", created
+                )
+
+    def of_test(self, run: Run, job: str, test: str, since: float) -> list[tuple[int, KnownFailure]]:
+        """In the pipeline's other runs, the newest first."""
+        rows = self._database.execute(
+            """SELECT run, manner, at_base FROM known_failures JOIN runs ON runs.id = run
+            WHERE job = ? AND test = ? AND run != ? AND pipeline = ? AND repo IS ? AND created >= ?
+            ORDER BY run DESC, manner, at_base""",
+            *(job, test, run.id, run.pipeline, run.repo, since),
+        )
+        return [(run_id, KnownFailure(test, manner, bool(at_base))) for run_id, manner, at_base in rows]
+
+    def footprint(self, run_id: int, job: str) -> Footprint | None:
+        rows = self._database.execute("SELECT record FROM footprints WHERE run = ? AND job = ?", run_id, job)
+        return codec.loads(Footprint, rows[0][0]) if rows else None
+
+    def runs_that_passed(self, run: Run, job: str, most: int) -> list[Run]:
+        """The pipeline's newest, without outsiders'."""
+        rows = self._database.execute(
+            """SELECT runs.record FROM runs JOIN jobs ON run = runs.id AND name = ?
+            WHERE pipeline = ? AND repo IS ? AND NOT outsider AND jobs.state IN (?, ?)
+            ORDER BY runs.id DESC LIMIT ?""",
+            *(job, run.pipeline, run.repo, State.PASSED.value, State.REUSED.value, most),
+        )
+        return [codec.loads(Run, record) for (record,) in rows]
