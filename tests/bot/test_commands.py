@@ -30,7 +30,7 @@ def running(**selection):
         ('<img src="a.png">\n/bot run', RUN),
         ("The prompt lacked <s>.\n/bot run", RUN),
         ("/bot run\n/bot run", RUN),
-        ("/bot run --reuse-test", RUN),
+        ("/bot run --reuse-test", Command(Verb.RUN, reuse_any=True)),
         ("/bot run --reuse-test 12 --disable-fail-fast", Command(Verb.RUN, fail_fast=False, reuse_from=12)),
         ("/bot run --disable-reuse-test --detailed-log", Command(Verb.RUN, reuse=False, detailed_log=True)),
         ('/bot run --stage-list "A10-PyTorch-1, b*"', running(stage_list=("A10-PyTorch-1", "b*"))),

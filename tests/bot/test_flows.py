@@ -51,7 +51,7 @@ def test_the_flags_of_run(gitea, project):
 
         partial = ran("--skip-test")
         assert jobs_of(partial) == {"build": "passed"} and "partly tested" in partial
-        assert jobs_of(ran("--stage-list  \u201cunit, rare\u201d")) == {
+        assert jobs_of(ran("--stage-list  \u201cunit, rare\u201d --reuse-test")) == {
             "build": "reused",
             "unit": "passed",
             "rare": "passed",
@@ -191,7 +191,7 @@ def test_a_change_that_tests_less_needs_a_maintainer(gitea, project):
     two = pipeline(project, SHORT + "  slow: {run: *work}\n  nightly: {run: *work}\n")
     repo = gitea.repository({"sgate.yml": two})
     project.site["default_cluster"] = "test"
-    project.sgate("pause", "nightly", "--reason", "new driver", "--owner", "lab-team")
+    project.sgate("pause", "nightly", "--all", "--reason", "new driver", "--owner", "lab-team")
     with Served(project, repo, webhook=True) as served:
         renamed = pipeline(project, SHORT + "  nightly: {run: *work}\n", name="easy")
         number, head = opened(repo, files={"sgate.yml": renamed})

@@ -39,7 +39,9 @@ def test_paused_job_shows_as_paused_until_it_is_unpaused_or_expires(on_local):
     wait_for(lambda: not on_local.json("pause")["pauses"])
     assert set(on_local.run().states().values()) == {"passed"}
     on_local.sgate("pause", "*", "--reason", "r", "--owner", "o")
-    assert on_local.run()["partial"]
+    run = on_local.run(expect=3)
+    assert (run["state"], run["partial"]) == ("error", True)
+    assert "Pauses left nothing" in on_local.sgate("status", "--wait", expect=3).stdout
 
 
 def test_confirmed_bad_node_is_quarantined_within_the_cap(on_slurm):
@@ -107,7 +109,7 @@ def test_gc_spares_what_a_live_run_may_reuse_and_what_a_kept_run_reused(on_local
     (project.marks / "go").touch()
     project.run()
     (project.marks / "go").unlink()
-    live = project.start("run", "--json")
+    live = project.start("run", "--json", "--reuse-test")
     project.wait_for_mark("began", 2)
     assert collected("0s") == []
     (project.marks / "go").touch()
@@ -115,7 +117,7 @@ def test_gc_spares_what_a_live_run_may_reuse_and_what_a_kept_run_reused(on_local
     with contextlib.closing(Store()) as store:
         store.runs.save(replace(store.runs.find(1), ended=1), (), ())
     assert collected("1d") == []
-    assert project.run().states() == {"wait": "passed", "build": "reused", "use": "passed"}
+    assert project.run("--reuse-test").states() == {"wait": "passed", "build": "reused", "use": "passed"}
     assert collected("0s") == [1, 2, 3]
     assert list((project.workdir / "blobs").glob("*/*")) == []
-    assert project.run().states()["build"] == "passed"
+    assert project.run("--reuse-test").states()["build"] == "passed"

@@ -1,6 +1,10 @@
+import contextlib
 import sys
+from dataclasses import replace
 
 import pytest
+
+from sgate.store.store import Store
 
 CHAIN = """
     env: {FLAVOUR: plain}
@@ -43,7 +47,7 @@ def test_passed_jobs_are_skipped_and_their_artifacts_feed_the_rest(anywhere):
     (anywhere.marks / "broken").unlink()
     anywhere.env["SHLVL"] = "7"
     assert anywhere.run().states() == {"build": "reused", "test": "passed"}
-    run = anywhere.run()
+    run = anywhere.run("--reuse-test")
     assert (run.states(), run["partial"]) == ({"build": "reused", "test": "reused"}, False)
     assert anywhere.mark("ran") == ["build", "test", "test"]
 
@@ -51,6 +55,7 @@ def test_passed_jobs_are_skipped_and_their_artifacts_feed_the_rest(anywhere):
 CHANGES = {
     "source": lambda project: project.write("other", ""),
     "commit": lambda project: project.commit(),
+    "tag": lambda project: project.git("tag", "v2"),
     "variable": lambda project: project.env.update(CFLAGS="-O3"),
     "cluster": lambda project: project.site.update(default_cluster="local"),
 }
@@ -58,9 +63,72 @@ CHANGES = {
 
 @pytest.mark.parametrize("change", CHANGES)
 def test_nothing_is_reused_after_a_change(project, change):
+    project.commit()
     project.run()
     CHANGES[change](project)
-    assert set(project.run().states().values()) == {"passed"}
+    assert set(project.run("--reuse-test").states().values()) == {"passed"}
+
+
+def build_in_red_run(project, *flags):
+    (project.marks / "broken").touch()
+    return project.run(*flags, expect=1).states()["build"]
+
+
+def age(run_id, hours):
+    with contextlib.closing(Store()) as store:
+        view = store.runs.view(run_id)
+        jobs = [
+            replace(job, oldest_pass=job.oldest_pass and job.oldest_pass - hours * 3600) for job in view.jobs
+        ]
+        store.runs.save(replace(view.run, created=view.run.created - hours * 3600), jobs, ())
+
+
+def test_only_a_last_run_that_did_not_pass_is_finished(project):
+    project.run()
+    assert [build_in_red_run(project) for _ in range(3)] == ["passed", "reused", "reused"]
+    project.run("--stage-list", "build")
+    assert build_in_red_run(project) == "passed"
+
+
+def test_a_run_of_other_source_in_between_does_not_count(project):
+    build_in_red_run(project)
+    other = project.write("other", "")
+    project.run("--stage-list", "build")
+    other.unlink()
+    assert build_in_red_run(project) == "reused"
+
+
+def test_red_runs_keep_no_pass_alive_beyond_a_day(project):
+    build_in_red_run(project)
+    age(1, hours=23)
+    assert build_in_red_run(project) == "reused"
+    age(1, hours=2)
+    assert build_in_red_run(project) == "passed"
+    age(3, hours=25)
+    assert build_in_red_run(project, "--reuse-test") == "reused"
+
+
+def test_a_post_merge_run_reuses_only_when_asked(project):
+    build_in_red_run(project)
+    assert build_in_red_run(project, "--post-merge") == "passed"
+    assert build_in_red_run(project, "--post-merge", "--reuse-test") == "reused"
+
+
+def test_a_cancelled_run_is_finished_and_one_that_still_runs_is_not(on_local):
+    on_local.pipeline("""
+        stages:
+          build: {run: "true"}
+          test: {needs: build, run: 'echo x >> "$MARKS/began"; test -e "$MARKS/go" || sleep 100'}
+    """)
+    live = []
+    for count in (1, 2):
+        live.append(on_local.start("run", "--json"))
+        on_local.wait_for_mark("began", count)
+    for process in live:
+        process.terminate()
+    assert [on_local.result(each, expect=130).states()["build"] for each in live] == ["passed", "passed"]
+    (on_local.marks / "go").touch()
+    assert on_local.run().states() == {"build": "reused", "test": "passed"}
 
 
 def test_flags_and_parameters_decide_what_is_reused(project, tmp_path):
@@ -76,19 +144,19 @@ def test_newer_failure_outweighs_an_older_pass(project):
     project.run()
     (project.marks / "broken").touch()
     project.run("--disable-reuse-test", expect=1)
-    assert project.run(expect=1).states() == {"build": "reused", "test": "failed"}
+    assert project.run("--reuse-test", expect=1).states() == {"build": "reused", "test": "failed"}
 
 
 def test_only_the_tests_that_passed_are_skipped_and_history_shows_them(on_local):
     on_local.write("test_all.py", TESTS)
     on_local.env["PATH"] = f"{sys.prefix}/bin:/usr/bin:/bin"
-    on_local.pipeline("name: suite\nstages: {unit: {experiments: false, tests: {pytest: test_all.py}}}")
+    on_local.pipeline("name: suite\nstages: {unit: {experiments: true, tests: {pytest: test_all.py}}}")
     on_local.run(expect=1)
     (on_local.marks / "mended").touch()
     tests = on_local.run().job("unit")["tests"]
     assert (tests["passed"], tests["reused"], tests["skipped"]) == (2, 1, 1)
-    on_local.run()
-    assert sorted(on_local.mark("ran")) == ["test_good", *["test_mended"] * 2, *["test_skips"] * 3]
+    on_local.run("--reuse-test")
+    assert [on_local.mark("ran").count(test) for test in ("test_good", "test_skips")] == [1, 3]
     assert [row["job"] for row in on_local.json("tests", "where", "test_good")["tests"]] == ["unit"]
     assert len(on_local.json("tests", "slow")["tests"]) == 2
     assert on_local.json("tests", "flaky")["tests"] == []
@@ -100,3 +168,12 @@ def test_failure_outside_the_tests_is_not_cured_by_leaving_them_out(on_local):
     on_local.pipeline("stages: {unit: {tests: {pytest: .}, steps: [{run: test ! -e leak, always: true}]}}")
     for _ in range(2):
         assert on_local.run(expect=1).job("unit")["tests"]["reused"] == 0
+
+
+@pytest.mark.parametrize("experiments", ["false", "true"])
+def test_a_failure_is_not_cured_by_leaving_out_the_test_that_causes_it(on_local, experiments):
+    on_local.write("test_it.py", "seen = []\ndef test_a(): seen.append(1)\ndef test_b(): assert not seen")
+    on_local.provide_pytest()
+    on_local.pipeline(f"stages: {{unit: {{experiments: {experiments}, tests: {{pytest: .}}}}}}")
+    for _ in range(2):
+        assert on_local.run(expect=1).job("unit")["tests"]["failed"] == ["test_it.py::test_b"]

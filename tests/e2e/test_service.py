@@ -159,7 +159,9 @@ def test_reuse_stays_within_a_repository_and_leaves_outsiders_out(on_local):
     with serving(project) as service:
 
         def state(**options):
-            return outcome(project, service.start(asked(project, **options))).job("a")["state"]
+            return outcome(project, service.start(asked(project, reuse_any=True, **options))).job("a")[
+                "state"
+            ]
 
         assert [state(outsider=True), state(), state(), state(outsider=True)] == [
             *("passed", "passed", "reused", "passed")

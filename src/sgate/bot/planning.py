@@ -116,6 +116,7 @@ def _options(watch: Watch, order: Order, checkout: Checkout, path: str, selectio
         fail_fast=command.fail_fast,
         reuse=command.reuse,
         reuse_from=command.reuse_from,
+        reuse_any=command.reuse_any,
         origin=origin,
     )
 

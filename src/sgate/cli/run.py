@@ -37,7 +37,10 @@ def command(
         bool, typer.Option("--detach", help="Return at once; the run outlives the terminal.")
     ] = False,
     reuse_test: Annotated[
-        str | None, typer.Option("--reuse-test", metavar="[RUN]", help="Reuse the passes of only this run.")
+        str | None,
+        typer.Option(
+            "--reuse-test", metavar="[RUN]", help="Reuse the passes of any run of this source, or of RUN."
+        ),
     ] = None,
     disable_reuse_test: Annotated[
         bool, typer.Option("--disable-reuse-test", help="Run even what has passed.")
@@ -54,7 +57,7 @@ def command(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Run a pipeline. Exits with 0 if it passed, 1 if it failed, 3 on an error of the cluster."""
+    """Run a pipeline. Exits with 0 if it passed, 1 if it failed, 3 on a cluster's error or all paused."""
     if reuse_test and disable_reuse_test:
         raise InputError("--reuse-test contradicts --disable-reuse-test. Give one of them.")
     if reuse_test not in (None, ANY_RUN) and run_number(reuse_test) is None:
@@ -68,6 +71,7 @@ def command(
         fail_fast=not disable_fail_fast,
         reuse=not disable_reuse_test,
         reuse_from=run_number(reuse_test),
+        reuse_any=reuse_test == ANY_RUN,
     )
     site, store = load_site(), Store()
     with Clusters(site, store.home) as clusters:

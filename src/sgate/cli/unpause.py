@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from sgate.cli.common import AsJson
-from sgate.cli.pause import list_pauses
+from sgate.cli.pause import AllPipelines, PipelineFile, RepoName, chosen_pipeline, list_pauses
 from sgate.model.errors import InputError
 from sgate.pipeline.suggestions import suggest
 from sgate.store.store import Store
@@ -17,16 +17,26 @@ from sgate.store.store import Store
 
 def command(
     glob: Annotated[str, typer.Argument(help="As it was given to `pause`, or a wider one.")],
+    pipeline: PipelineFile = None,
+    repo: RepoName = None,
+    everywhere: AllPipelines = False,
     as_json: AsJson = False,
 ) -> None:
     """Let paused jobs run again."""
     store = Store()
-    globs = [pause.glob for pause in store.pauses.active(time.time())]
-    ended = [each for each in globs if each == glob or fnmatch.fnmatchcase(each, glob)]
+    pauses = store.pauses.active(time.time())
+    matching = [each for each in pauses if each.glob == glob or fnmatch.fnmatchcase(each.glob, glob)]
+    if not matching:
+        cure = suggest(glob, [each.glob for each in pauses]) if pauses else "Nothing is paused."
+        raise InputError(f"No pause matches {glob!r}. {cure}")
+    if pipeline or repo or everywhere or any(each.pipeline for each in matching):
+        chosen = chosen_pipeline(pipeline, repo, everywhere)
+        ended = [each for each in matching if chosen in (None, each.pipeline)]
+    else:
+        ended = matching  # all are pauses of every pipeline, so there is nothing to choose
     if not ended:
-        raise InputError(
-            f"No pause matches {glob!r}. {suggest(glob, globs) if globs else 'Nothing is paused.'}"
-        )
+        others = ", ".join(dict.fromkeys(each.pipeline or "all pipelines" for each in matching))
+        raise InputError(f"{glob!r} is paused only for {others}. Say which with --pipeline, --repo or --all.")
     for each in ended:
         store.pauses.remove(each)
     list_pauses(store, as_json)

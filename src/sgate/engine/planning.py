@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import fnmatch
-import time
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sgate.engine import allowance
 from sgate.engine.clusters import Clusters
+from sgate.engine.pauses import pause_note, pauses_of
+from sgate.engine.redefined import redefined_jobs
 from sgate.model.errors import InputError
-from sgate.model.health import Pause
 from sgate.model.job import Job, Pipeline
-from sgate.model.run import Base, JobRun, Origin, State
+from sgate.model.run import Base, JobRun, Origin, State, is_all_paused
 from sgate.model.selection import Selection
 from sgate.pipeline.load import load_pipeline
 from sgate.pipeline.select import select
@@ -32,6 +30,7 @@ class Options:
     fail_fast: bool = True  # false overrides the file
     reuse: bool = True
     reuse_from: int | None = None
+    reuse_any: bool = False
     origin: Origin | None = None
 
 
@@ -68,31 +67,23 @@ def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
         return [job.resources.gpu_type] if job.resources.gpu_type else list(filter(None, named))
 
     changed = changed_paths(root, base.commit) if base else None
-    selected = select(pipeline, options.selection, changed, gpu_types, subdir)
-    pauses = store.pauses.active(time.time())
+    redefined = redefined_jobs(pipeline, options.params, base.commit, changed or ()) if base else set()
+    selected = select(pipeline, options.selection, changed, gpu_types, subdir, redefined)
+    pauses = pauses_of(store, pipeline, origin.repo if origin else None)
     jobs: dict[str, JobRun] = {}
     for job in pipeline.jobs:
         planned = JobRun(job, cluster_of(job))
         if job.name in selected.left_out:
             planned = replace(planned, state=State.SKIPPED, note=selected.left_out[job.name])
-        elif note := _pause_note(job, pauses, jobs):
+        elif note := pause_note(job, pauses, jobs):
             planned = replace(planned, state=State.PAUSED, note=note)
         jobs[job.name] = planned
     if origin:
         chosen = (job.job for job in jobs.values() if job.state is not State.SKIPPED)
         allowance.check_jobs(site, origin, pipeline.path, chosen)
         jobs = {name: allowance.confined_run(origin, job) for name, job in jobs.items()}
-    partial = selected.partial or not any(job.state is State.PENDING for job in jobs.values())
+    partial = selected.partial or is_all_paused(jobs.values())
     return Plan(pipeline, root / subdir, tuple(jobs.values()), partial, base, selected.debug_job)
-
-
-def _pause_note(job: Job, pauses: Sequence[Pause], earlier: dict[str, JobRun]) -> str | None:
-    for pause in pauses:
-        if any(name == pause.glob or fnmatch.fnmatchcase(name, pause.glob) for name in (job.name, job.stage)):
-            until = time.strftime("%Y-%m-%d %H:%M", time.localtime(pause.until))
-            return f"by {pause.owner} until {until}: {pause.reason}"
-    paused = (need.job for need in job.needs if earlier[need.job].state is State.PAUSED)
-    return next((f"needs {name}, which is paused" for name in paused), None)
 
 
 def _base(pipeline: Pipeline, folder: Path, ref: str) -> Base:

@@ -60,6 +60,8 @@ def create_run(options: Options, plan: Plan, clusters: Clusters, store: Store) -
         base=plan.base,
         reuse=options.reuse,
         reuse_from=options.reuse_from,
+        reuse_any=options.reuse_any,
+        post_merge=options.selection.post_merge,
         debug_job=plan.debug_job,
         host=socket.gethostname(),
         clusters={job.cluster: site.clusters[job.cluster] for job in jobs},

@@ -29,6 +29,7 @@ class Command:
     fail_fast: bool = True
     reuse: bool = True
     reuse_from: int | None = None
+    reuse_any: bool = False
     detailed_log: bool = False
 
 

@@ -30,6 +30,7 @@ class Pause:
     reason: str
     owner: str
     until: float
+    pipeline: str | None = None  # as `engine.pauses` names it. None is every pipeline
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -134,6 +135,7 @@ class TestSummary:
     flaky: tuple[str, ...] = ()
     waived: tuple[str, ...] = ()
     junit: str | None = None  # a path on the job's cluster
+    unmended: tuple[str, ...] = ()  # these failed before on the same source, and have not run since
 
 
 @dataclass(frozen=True)
@@ -148,6 +150,8 @@ class JobRun:
     base_commit: str | None = None  # the one that its experiments try, or that it builds
     reuse_key: str | None = None
     image_digests: dict[str, str] = field(default_factory=dict)  # those in the key
+    reuses: int | None = None  # the run whose pass it takes, of the job or of some tests
+    oldest_pass: float | None = None  # when the run began that earned the oldest of those
     stopping: bool = False
     product: Product | None = None  # may be set a moment before the scheduler confirms the pass
     verdict: Verdict | None = None
@@ -158,6 +162,14 @@ class JobRun:
     @property
     def name(self) -> str:
         return self.job.name
+
+
+def is_all_paused(jobs: Iterable[JobRun]) -> bool:
+    """Whether pauses leave a run no job, or only the builds for its paused tests."""
+    selected = [job for job in jobs if not job.for_base and job.state is not State.SKIPPED]
+    paused = {job.job.kind for job in selected if job.state is State.PAUSED}
+    left = {job.job.kind for job in selected if job.state is not State.PAUSED}
+    return "test" not in left if "test" in paused else bool(paused) and not left
 
 
 @dataclass(frozen=True)
@@ -200,6 +212,8 @@ class Run:
     base: Base | None = None
     reuse: bool = True
     reuse_from: int | None = None
+    reuse_any: bool = False  # --reuse-test was given without a run
+    post_merge: bool = False
     debug_job: str | None = None
     host: str = ""  # where it was started
     clusters: dict[str, ClusterSettings] = field(default_factory=dict)  # as they were then
@@ -239,6 +253,12 @@ class RunView:
     def own_jobs(self) -> list[JobRun]:
         """Without those that build the base."""
         return [job for job in self.jobs if not job.for_base]
+
+    @property
+    def ended_paused(self) -> bool:
+        """Whether pauses are all that kept it from passing."""
+        troubled = any(job.state in (State.ERROR, State.CANCELLED) for job in self.own_jobs)
+        return self.run.state is State.ERROR and not troubled and is_all_paused(self.jobs)
 
     def real_attempts(self, job: JobRun) -> tuple[Attempt, ...]:
         """Without those that were given up before they were submitted."""

@@ -14,3 +14,4 @@ class Snapshot:
     branch: str | None = None
     dirty: bool = False
     subdir: str = ""  # where steps start, below the root
+    tags: str = ""  # a digest of them: a build may take its version from `git describe`

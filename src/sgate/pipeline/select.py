@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 
 from sgate.model.errors import InputError
@@ -22,10 +22,12 @@ def select(
     changed_paths: Sequence[str] | None,
     gpu_type_of: Callable[[Job], Sequence[str]],
     subdir: str = "",
+    redefined: Collection[str] = (),
 ) -> Selected:
     """`changed_paths` is None when the change is unknown; then `paths` skips nothing.
 
     They start at the repository's top. A glob may start there too, or in `subdir`, where steps start.
+    `paths` skips none of the `redefined` jobs either.
     """
     _check_flags(selection)
     listed = {job.name for job in match_jobs(pipeline, selection.stage_list)}
@@ -41,7 +43,7 @@ def select(
         if selection.stage_list:
             reason = None if job.name in listed else "not in --stage-list"
         else:
-            reason = _not_due(job, selection, is_touched(job.paths))
+            reason = _not_due(job, selection, job.name in redefined or is_touched(job.paths))
         return reason or next((reason for reason, keeps in filters if not keeps(job)), None)
 
     reasons = {job.name: reason_to_leave(job) for job in pipeline.jobs}

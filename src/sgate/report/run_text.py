@@ -63,8 +63,6 @@ def rerun_command(run: Run, job: JobRun) -> str:
     words = ["sgate", "run"]
     if path != PIPELINE_FILE:
         words.append(run.path if path.startswith("..") else path)
-    if job.tests and job.tests.failed and not job.trials:
-        words.append("--disable-reuse-test")  # the tests that passed may be what breaks the others
     words += ["--cluster", run.cluster_flag] if run.cluster_flag else []
     words += ["--base", run.base.ref] if run.base else []
     words += [word for name, value in run.params.items() for word in ("--param", f"{name}={value}")]
@@ -156,6 +154,8 @@ def outcome_text(view: RunView) -> str:
     run = view.run
     took = f" in {format_duration(run.ended - run.created)}" if run.ended else ""
     outcome = f"Run {run.id} {outcome_of(run.state)}{took} ({job_counts(view)})."
+    if view.ended_paused:
+        return f"{outcome} Pauses left nothing to test the change. `sgate pause` lists them."
     if run.state is State.ERROR:
         return f"{outcome} Nothing is known about the change."
     if run.partial and run.state is State.PASSED:

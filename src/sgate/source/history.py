@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from sgate.protocol.blobs import FILE, FOLDER, IMMUTABLE, Entry
+from sgate.protocol.blobs import FILE, FOLDER, IMMUTABLE, Blobs, Entry
 from sgate.protocol.files import read_if_there
 from sgate.source.digests import Digests
 from sgate.source.git import Repository, as_records, records
@@ -52,6 +53,16 @@ def history_entries(
         yield Entry(f"{prefix}.git/{name}", FOLDER, 0o755, "")
     for name, digest in stored_objects(common / "objects", digests).items():
         yield Entry(f"{prefix}.git/objects/{name}", IMMUTABLE, 0o444, digest)
+
+
+def tags_digest(history: Iterable[Entry], blobs: Blobs) -> str:
+    """Of the tags in a snapshot's history, those of its submodules too."""
+    digest = hashlib.sha256()
+    for entry in sorted(each for each in history if each.path.endswith(".git/packed-refs")):
+        for line in blobs.path(entry.content).read_bytes().splitlines(keepends=True):
+            if b" refs/tags/" in line:
+                digest.update(os.fsencode(entry.path) + line)
+    return digest.hexdigest()
 
 
 def _common_dir(repository: Repository) -> Path:

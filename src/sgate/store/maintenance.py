@@ -28,11 +28,13 @@ class Pauses:
         self._database = database
 
     def active(self, now: float) -> list[Pause]:
-        rows = self._database.execute("SELECT record FROM pauses ORDER BY glob")
+        rows = self._database.execute("SELECT record FROM pauses ORDER BY pipeline, glob")
         return [pause for (record,) in rows if (pause := codec.loads(Pause, record)).until > now]
 
     def add(self, pause: Pause) -> None:
-        self._database.execute("INSERT OR REPLACE INTO pauses VALUES (?, ?)", pause.glob, codec.dumps(pause))
+        sql = "INSERT OR REPLACE INTO pauses VALUES (?, ?, ?)"
+        self._database.execute(sql, pause.pipeline or "", pause.glob, codec.dumps(pause))
 
-    def remove(self, glob: str) -> None:
-        self._database.execute("DELETE FROM pauses WHERE glob = ?", glob)
+    def remove(self, pause: Pause) -> None:
+        sql = "DELETE FROM pauses WHERE pipeline = ? AND glob = ?"
+        self._database.execute(sql, pause.pipeline or "", pause.glob)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from sgate.model.errors import InputError
@@ -104,17 +104,34 @@ class Runs:
     def cancel_requested(self, run_id: int) -> bool:
         return bool(self._database.execute("SELECT 1 FROM runs WHERE id = ? AND cancel_requested", run_id))
 
-    def latest_with_key(self, reuse_key: str, run: Run) -> tuple[int, JobRun] | None:
-        """The newest job with this key that really ran and was judged, of those that `run` may reuse."""
+    def with_key(self, reuse_key: str, run: Run) -> dict[int, JobRun]:
+        """The jobs with this key, by run and newest first, of the other runs that `run` may learn from."""
         rows = self._database.execute(
             """SELECT run, jobs.record FROM jobs JOIN runs ON runs.id = run
-            WHERE reuse_key = ?1 AND run != ?2 AND NOT collected AND (?3 IS NULL OR run = ?3)
-            AND repo IS ?4 AND NOT outsider
-            AND (jobs.state IN (?5, ?6) OR ?3 IS NOT NULL AND jobs.state = ?7) ORDER BY run DESC LIMIT 1""",
-            *(reuse_key, run.id, run.reuse_from, run.repo),
-            *(State.PASSED.value, State.FAILED.value, State.REUSED.value),
+            WHERE reuse_key = ? AND run != ? AND repo IS ? AND NOT outsider ORDER BY run DESC""",
+            *(reuse_key, run.id, run.repo),
         )
-        return (rows[0][0], codec.loads(JobRun, rows[0][1])) if rows else None
+        return {run_id: codec.loads(JobRun, record) for run_id, record in rows}
+
+    def last_of_source(self, run: Run) -> Run | None:
+        """The pipeline's last run of the same files and commit before this one."""
+        rows = self._database.execute(
+            """SELECT record FROM runs WHERE content = ? AND pipeline = ? AND repo IS ?
+            AND NOT outsider AND id < ? ORDER BY id DESC""",
+            *(run.snapshot.content, run.pipeline, run.repo, run.id),
+        )
+        earlier = (codec.loads(Run, record) for (record,) in rows)
+        return next((each for each in earlier if each.snapshot.commit == run.snapshot.commit), None)
+
+    def same_job(self, run: Run, name: str) -> Iterator[tuple[Run, JobRun]]:
+        """In other runs of the same files, newest first. Only outsiders are told of outsiders' runs."""
+        rows = self._database.execute(
+            """SELECT runs.record, jobs.record FROM runs JOIN jobs ON runs.id = run
+            WHERE content = ? AND pipeline = ? AND repo IS ? AND outsider <= ? AND run != ? AND name = ?
+            ORDER BY runs.id DESC""",
+            *(run.snapshot.content, run.pipeline, run.repo, run.of_outsider, run.id, name),
+        )
+        return ((codec.loads(Run, other), codec.loads(JobRun, job)) for other, job in rows)
 
     def seen_with(self, fingerprint: str, other_than: int | None, most: int) -> list[tuple[Run, str]]:
         """The newest runs with a job whose verdict has this fingerprint, and that job.
@@ -138,6 +155,10 @@ class Runs:
         return bool(
             self._database.execute("SELECT 1 FROM runs WHERE id = ? AND collected = ?", run_id, _COLLECTED)
         )
+
+    def is_kept(self, run_id: int) -> bool:
+        """Whether gc has neither removed its files nor begun to."""
+        return bool(self._database.execute("SELECT 1 FROM runs WHERE id = ? AND NOT collected", run_id))
 
     def mark_doomed(self, run_ids: Iterable[int]) -> None:
         """Nothing is reused from these any more, though their files are still there."""

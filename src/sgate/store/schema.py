@@ -4,12 +4,12 @@ A `record` column holds a type of `sgate.model` as JSON, so a new field with a d
 The other columns repeat what queries filter on.
 """
 
-from sgate.store.migrations import bot, failures, origins, overview, pauses, runs
+from sgate.store.migrations import bot, failures, origins, overview, pauses, runs, sources
 
 MIGRATIONS = (
     runs.STATEMENTS,
     origins.STATEMENTS,
     bot.STATEMENTS,
     overview.STATEMENTS,
-    (*pauses.STATEMENTS, *failures.STATEMENTS),
+    (*pauses.STATEMENTS, *sources.STATEMENTS, *failures.STATEMENTS),
 )

@@ -92,7 +92,7 @@ def _run(flags: list[Flag]) -> Command:
         if flag.name in LISTS:
             chosen[LISTS[flag.name]] = (*chosen.get(LISTS[flag.name], ()), *_names(flag))
         elif flag.name == "--reuse-test":
-            command = replace(command, reuse_from=_run_id(flag))
+            command = replace(command, reuse_from=_run_id(flag), reuse_any=not flag.values)
         elif flag.values:
             raise Mistake(
                 f"`{flag.name}` takes no value. Leave out {code(flag.values[0])}, or put it on another line."

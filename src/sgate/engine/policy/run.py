@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from enum import Enum
 
-from sgate.model.run import JobRun, Run, State
+from sgate.model.run import JobRun, Run, State, is_all_paused
 
 _GREEN = (State.PASSED, State.REUSED, State.SKIPPED, State.PAUSED)
 
@@ -38,11 +38,13 @@ def is_ready(job: JobRun, jobs: Mapping[str, JobRun]) -> bool:
     return all(jobs[need.job].product for need in job.job.needs)
 
 
-def final_state(jobs: Iterable[JobRun], stop: Stop | None) -> State:
+def final_state(jobs: Collection[JobRun], stop: Stop | None) -> State:
     states = {job.state for job in jobs if not job.for_base}
-    if stop is Stop.CANCEL:
-        return State.CANCELLED if State.CANCELLED in states else _worst(states)
+    if stop is Stop.CANCEL and State.CANCELLED in states:
+        return State.CANCELLED
     worst = _worst(states)
+    if worst is State.PASSED and is_all_paused(jobs):
+        return State.ERROR
     return State.ERROR if stop is Stop.TIMEOUT and worst is State.CANCELLED else worst
 
 

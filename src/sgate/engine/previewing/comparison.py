@@ -14,15 +14,14 @@ from sgate.engine.planning import Options, make_plan
 from sgate.engine.previewing.differences import job_differences, pipeline_differences
 from sgate.engine.previewing.gpu_hours import gpu_hours
 from sgate.engine.previewing.preview import preview
+from sgate.engine.redefined import pipeline_at
 from sgate.model.errors import InputError
 from sgate.model.job import Job, Pipeline
 from sgate.model.preview import ChangedJob, Comparison, GpuHours, Preview
 from sgate.model.run import Base, JobRun
 from sgate.model.selection import Selection
-from sgate.pipeline.load import parse_pipeline
 from sgate.pipeline.select import select
 from sgate.report.plan_markdown import plan_markdown
-from sgate.source.base import read_at
 from sgate.store.store import Store
 
 
@@ -84,18 +83,12 @@ def _cluster_to_ask(job: Job, options: Options, clusters: Clusters) -> str:
 
 def _at_base(pipeline: Pipeline, commit: str, options: Options) -> tuple[Pipeline, str | None]:
     """Or one without jobs, and the reason."""
-    path = Path(pipeline.path)
-    text = read_at(path.parent, commit, path.name)
-    if text is None:
-        return replace(pipeline, jobs=()), "The base does not have this file."
+    empty = replace(pipeline, jobs=())
     try:
-        before = parse_pipeline(text, path)
-        params = {name: value for name, value in options.params.items() if name in before.params}
-        return parse_pipeline(text, path, params) if params else before, None
+        before = pipeline_at(commit, Path(pipeline.path), options.params)
     except InputError:
-        return replace(
-            pipeline, jobs=()
-        ), "The file does not load at the base, so its jobs there are unknown."
+        return empty, "The file does not load at the base, so its jobs there are unknown."
+    return (before, None) if before else (empty, "The base does not have this file.")
 
 
 def _missing(pipeline: Pipeline, other: Pipeline) -> tuple[str, ...]:

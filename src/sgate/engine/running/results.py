@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sgate.engine.running.context import Context
+from sgate.engine.running.unmended import evasion_verdict, unmended_tests
 from sgate.host import shards
 from sgate.model.health import TestRecord
 from sgate.model.run import Attempt, JobRun, State, TestSummary
@@ -21,11 +22,19 @@ def merged_results(context: Context, job: JobRun, attempts: Sequence[Attempt]) -
 
 
 def with_results(context: Context, job: JobRun, merged: Merged, conclusion: Conclusion | None) -> JobRun:
+    """A job that has passed so far may come back failed."""
     flaky = set(conclusion.flaky if conclusion else ())
     excused = conclusion.excused if conclusion else {}
-    doubtful = {*merged.unreusable, *(conclusion.suspects if conclusion else ())}
-    # Any test that passed may have caused a failure outside the tests, or one that was not looked into.
-    trusted = job.state is State.PASSED or bool(conclusion and (conclusion.rows or not job.job.experiments))
+    failed = [each.test for each in merged.having(Status.FAILED)]
+    unmended = unmended_tests(context, job, merged)
+    if job.state is State.PASSED and (verdict := evasion_verdict(job, unmended, merged)):
+        job, conclusion = replace(job, state=State.FAILED, verdict=verdict), None
+    doubtful = {*merged.unreusable, *flaky, *excused, *(conclusion.suspects if conclusion else ())}
+    # Any test that passed may have caused a failure, or may yet break a test that has not run.
+    if conclusion or failed:
+        trusted = bool(conclusion and conclusion.independent) and merged.complete
+    else:
+        trusted = job.state is State.PASSED
     records = [
         TestRecord(
             each.test,
@@ -37,7 +46,6 @@ def with_results(context: Context, job: JobRun, merged: Merged, conclusion: Conc
     ]
     if not job.for_base:
         context.store.tests.record(context.state.run, job.name, records)
-    failed = [each.test for each in merged.having(Status.FAILED)]
     # A test that failed only because of its node has passed on a peer.
     victims = [test for test in failed if test in excused and test not in flaky]
     summary = TestSummary(
@@ -48,6 +56,7 @@ def with_results(context: Context, job: JobRun, merged: Merged, conclusion: Conc
         failed=tuple(test for test in failed if test not in excused and test not in flaky),
         flaky=tuple(sorted(flaky)),
         waived=tuple(each.test for each in merged.having(Status.WAIVED)),
+        unmended=unmended,
     )
     job = replace(job, tests=summary, warnings=job.warnings + merged.unmatched)
     try:

@@ -1,4 +1,4 @@
-"""Skipping what has passed before, when nothing that could change the result differs."""
+"""Skipping what has passed before, to finish a run that did not pass."""
 
 from __future__ import annotations
 
@@ -15,6 +15,9 @@ from sgate.model.job import Job
 from sgate.model.run import Attempt, JobRun, Setup, State
 from sgate.model.verdict import Category
 from sgate.protocol import codec
+
+# sgate cannot see a library, module or driver change outside the workspace, so a pass soon grows stale.
+FRESH_S = 86400
 
 # These differ from one shell or CI build to the next. One still counts if the job's definition names it.
 _VOLATILE = re.compile(
@@ -41,6 +44,7 @@ def with_reuse_key(context: Context, job: JobRun, setup: Setup) -> JobRun:
     parts = [
         text,
         [setup.commit, run.snapshot.subdir] if job.for_base else [setup.commit, run.snapshot.content],
+        run.snapshot.tags,
         {name: value for name, value in private.inherited.items() if not _is_volatile(name, text)},
         private.secrets,
         [(each.into, each.product.artifacts) for each in setup.supplies],
@@ -65,17 +69,16 @@ def ran_as_keyed(job: JobRun, attempts: Sequence[Attempt]) -> bool:
 
 
 def reused(context: Context, job: JobRun) -> JobRun | None:
-    """The job with an earlier run's pass in place of its own, if there is one that stands."""
+    """The job with an earlier run's pass in place of its own, or with the run whose tests it leaves out."""
     found = _earlier(context, job)
     if not found:
         return None
     run_id, earlier = found
+    job = replace(job, reuses=run_id, oldest_pass=_oldest_pass(context, run_id, earlier))
+    if not _is_plain_pass(earlier):
+        return job if reusable_tests(context, job) else None
     product, tests = earlier.product, earlier.tests
-    if earlier.state is State.FAILED or not product or (tests and (tests.skipped or tests.flaky)):
-        return None
-    if earlier.verdict and earlier.verdict.category is Category.FLAKY:
-        return None
-    if product.artifacts:
+    if product and product.artifacts:
         cluster = context.cluster_of(job.name)
         if not cluster.call(transfer.holds_tree, cluster.workdir.blobs, product.artifacts):
             return None
@@ -86,15 +89,52 @@ def reused(context: Context, job: JobRun) -> JobRun | None:
 
 def reusable_tests(context: Context, job: JobRun) -> list[str]:
     # Tests that are left out would leave their part of the artifacts out.
-    found = None if job.job.work.artifacts else _earlier(context, job)
-    return context.store.tests.reusable(found[0], job.name) if found else []
+    if job.reuses is None or job.job.work.artifacts or not job.job.work.tests:
+        return []
+    return context.store.tests.reusable(job.reuses, job.name)
+
+
+def _is_plain_pass(job: JobRun) -> bool:
+    """With nothing excused or skipped."""
+    excused = job.trials or (job.verdict and job.verdict.category is Category.FLAKY)
+    in_part = job.tests and (job.tests.skipped or job.tests.flaky)
+    return job.state in (State.PASSED, State.REUSED) and bool(job.product) and not excused and not in_part
 
 
 def _earlier(context: Context, job: JobRun) -> tuple[int, JobRun] | None:
-    run = context.state.run
+    """The newest result of the same work, if this run may build on it. So a failure outweighs a pass."""
+    run, runs = context.state.run, context.store.runs
     if not job.reuse_key or not run.reuse or run.debug_job == job.name:
         return None
-    return context.store.runs.latest_with_key(job.reuse_key, run)
+    is_asked_for = run.reuse_any or run.reuse_from is not None
+    last = None
+    if not is_asked_for and not job.for_base and not (last := _run_to_finish(context)):
+        return None
+    alike = runs.with_key(job.reuse_key, run)
+    run_id = run.reuse_from or next((run_id for run_id, each in alike.items() if _has_result(each)), 0)
+    if run_id not in alike or not runs.is_kept(run_id):
+        return None
+    if last and last != run_id and (last not in alike or alike[last].reuses != run_id):
+        return None
+    is_fresh = _oldest_pass(context, run_id, alike[run_id]) > context.clock() - FRESH_S
+    return (run_id, alike[run_id]) if is_asked_for or is_fresh else None
+
+
+def _has_result(job: JobRun) -> bool:
+    return job.state in (State.PASSED, State.FAILED) or bool(job.tests and job.tests.failed)
+
+
+def _oldest_pass(context: Context, run_id: int, job: JobRun) -> float:
+    return job.oldest_pass or context.store.runs.find(run_id).created
+
+
+def _run_to_finish(context: Context) -> int | None:
+    """The last run of the same source, if it did not pass. One that still runs may yet, unless cancelled."""
+    run, runs = context.state.run, context.store.runs
+    last = None if run.post_merge else runs.last_of_source(run)
+    if not last or last.state is State.PASSED or last.branch != run.branch:
+        return None
+    return last.id if last.state.ended or runs.cancel_requested(last.id) else None
 
 
 def _is_volatile(name: str, definition: str) -> bool:
