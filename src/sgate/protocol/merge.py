@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,8 @@ from pathlib import Path
 from sgate.protocol.journal import PROCESS, vouched_for
 from sgate.protocol.queue import Queue
 from sgate.protocol.testing import Outcome, Status
+
+REASON_CHARS = 200
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Merged:
     faults: tuple[Outcome, ...] = ()  # of processes that failed outside any test
     unreusable: tuple[str, ...] = ()  # the tests that passed in those processes
     courses: tuple[Course, ...] = ()  # of every attempt, if any test failed
-    unmatched: tuple[str, ...] = ()  # a sentence for each waive or list entry that names no test
+    unmatched: tuple[str, ...] = ()  # a sentence for each waive that names no test
 
     def having(self, status: Status) -> tuple[Outcome, ...]:
         return tuple(outcome for outcome in self.outcomes if outcome.status is status)
@@ -39,7 +42,9 @@ class Merged:
 
     @property
     def passed(self) -> bool:
-        return self.complete and not self.having(Status.FAILED)
+        """Whether it is complete, no test failed, and some test passed, now or in a run that is reused."""
+        any_passed = bool(self.having(Status.PASSED) or self.having(Status.REUSED))
+        return self.complete and any_passed and not self.having(Status.FAILED)
 
 
 def merge(job: Path) -> Merged:
@@ -58,9 +63,7 @@ def merge(job: Path) -> Merged:
         faults += (outcome for outcome in outcomes if outcome.test == PROCESS)
         results = [outcome for outcome in outcomes if outcome.test != PROCESS]
         for outcome in results:
-            # A second word on a test comes from a slower rank, and never lifts a failure.
-            if by_test.setdefault(outcome.test, outcome).status is not Status.FAILED:
-                by_test[outcome.test] = outcome
+            by_test[outcome.test] = weightier(by_test.get(outcome.test, outcome), outcome)
         unreusable += {each.test for each in results} - {each.test for each in vouched_for(outcomes)}
         if results:
             courses.append(Course(attempt, _course(results), results[0].nodes))
@@ -72,6 +75,25 @@ def merge(job: Path) -> Merged:
         tuple(courses) if any_failed else (),
         plan.unmatched if plan else (),
     )
+
+
+def weightier(earlier: Outcome, later: Outcome) -> Outcome:
+    """A slower rank, or a test that needs this one, may give a second word. It never lifts a failure."""
+    stands = earlier.status is Status.FAILED or (
+        earlier.status is Status.PASSED and later.status is Status.SKIPPED
+    )
+    return earlier if stands else later
+
+
+def why_none_passed(outcomes: Sequence[Outcome]) -> str:
+    """For tests that were all skipped or waived. It quotes the commonest reason."""
+    skipped = [each for each in outcomes if each.status is Status.SKIPPED]
+    counts = {"skipped": len(skipped), "waived": len(outcomes) - len(skipped)}
+    sentence = "No test passed: " + " and ".join(f"{n} {word}" for word, n in counts.items() if n)
+    reasons = Counter(" ".join(each.message.split()) for each in skipped or outcomes if each.message.strip())
+    if not reasons:
+        return f"{sentence}."
+    return f'{sentence}, with the reason "{max(reasons, key=reasons.__getitem__)[:REASON_CHARS]}".'
 
 
 def _course(outcomes: Sequence[Outcome]) -> tuple[tuple[str, ...], ...]:

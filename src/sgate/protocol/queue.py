@@ -27,7 +27,7 @@ class Plan:
 
     batches: tuple[tuple[str, ...], ...]  # in the order that they are taken
     settled: tuple[Outcome, ...] = ()  # the tests that need not run
-    unmatched: tuple[str, ...] = ()  # a sentence for each waive or list entry that names no test
+    unmatched: tuple[str, ...] = ()  # a sentence for each waive that names no test
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,13 @@ TEST(Boasts, Fails) { puts("[       OK ] Boasts.Fails (0 ms)"); FAIL(); }
 TEST(Slow, Hangs) { sleep(600); }
 TEST(Ranks, OneFails) { EXPECT_STREQ(getenv("SGATE_RANK"), "0"); }
 
+static bool connected = false;
+TEST(Peer, Connects) { connected = true; }
+TEST(Peer, Sends) {
+  if (!connected) GTEST_SKIP() << "no peer";
+  FAIL();
+}
+
 struct Suite : testing::Test {
   static void SetUpTestSuite() {
     if (mode("suite-crash")) abort();
@@ -33,8 +40,14 @@ struct Suite : testing::Test {
 TEST_F(Suite, Passes) {}
 
 struct Surroundings : testing::Environment {
-  void SetUp() override { EXPECT_FALSE(mode("early-failure")); }
-  void TearDown() override { ASSERT_FALSE(mode("late-failure")); }
+  void SetUp() override {
+    EXPECT_FALSE(mode("early-failure"));
+    if (mode("early-skip")) GTEST_SKIP() << "no device";
+  }
+  void TearDown() override {
+    if (mode("late-exit")) exit(1);
+    ASSERT_FALSE(mode("late-failure"));
+  }
 };
 
 int main(int argc, char **argv) {
@@ -46,5 +59,6 @@ int main(int argc, char **argv) {
   if (mode("idle") && !listing) return 0;
   int code = RUN_ALL_TESTS();
   if (mode("late-crash") && !listing) abort();
+  if (mode("late-leak") && !listing) puts("SUMMARY: AddressSanitizer: 8 byte(s) leaked in 1 allocation(s).");
   return code;
 }

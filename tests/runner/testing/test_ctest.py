@@ -109,3 +109,42 @@ def test_a_test_that_runs_ctest_itself_gets_its_own_result(attempts):
     job = Job(attempts, files, tests={"runner": "ctest", "args": ". -V"})
     job.run()
     assert job.statuses() == {"outer": "passed"}
+
+
+@pytest.mark.parametrize(
+    ("repeat", "mended"),
+    [("until-pass:2 -j 2", {"fails": "passed", "hangs": "passed"}), ("after-timeout:2", {"hangs": "passed"})],
+)
+def test_a_test_that_ctest_tries_again_is_judged_by_its_last_try(attempts, repeat, mended):
+    require("ctest")
+    project = """
+    add_test(fails sh -c "! mkdir failed")
+    add_test(hangs sh -c "! mkdir hung || exec sleep 600")
+    add_test(stays false)
+    set_tests_properties(hangs PROPERTIES TIMEOUT 1)
+    """
+    job = Job(
+        attempts, {"CTestTestfile.cmake": project}, tests={"runner": "ctest", "args": f". --repeat {repeat}"}
+    )
+    assert job.run().tests.fault is None
+    assert job.statuses() == {"fails": "test", "stays": "test"} | mended
+
+
+def test_repeating_until_a_failure_fails_the_test(attempts):
+    require("ctest")
+    files = {"CTestTestfile.cmake": "add_test(once mkdir made)"}
+    job = Job(attempts, files, tests={"runner": "ctest", "args": ". --repeat until-fail:3"})
+    assert job.run().tests.failed == ("once",)
+
+
+def test_a_failed_test_hides_no_failure_of_a_fixture_that_ctest_adds(attempts):
+    require("ctest")
+    project = """
+    add_test(query false)
+    add_test(stop false)
+    set_tests_properties(query PROPERTIES FIXTURES_REQUIRED db)
+    set_tests_properties(stop PROPERTIES FIXTURES_CLEANUP db)
+    """
+    files = {"CTestTestfile.cmake": project, "list": "query"}
+    job = Job(attempts, files, tests={"runner": "ctest", "args": ".", "list_file": "list"})
+    assert "failed in stop" in job.run().tests.fault

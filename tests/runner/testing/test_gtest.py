@@ -71,6 +71,10 @@ def test_a_hang_is_named_and_the_rest_go_on(gtest, limit):
     [
         ("late-crash", "after its last test"),
         ("late-failure", "after its last test"),
+        ("late-exit", "before its tear-down was over"),
+        ("late-leak", "leaked"),
+        ("silent late-leak", "leaked"),
+        ("early-failure suite-crash", "before its first test"),
         ("early-failure", "before its first test"),
         ("silent early-failure", "outside its tests"),
         ("idle", "tests unrun"),
@@ -81,6 +85,16 @@ def test_trouble_outside_the_tests_fails_the_job(gtest, mode, says):
     job = gtest("'Small*:Suite*'", mode)
     assert says in job.run().tests.fault
     assert not job.merged().complete
+
+
+@pytest.mark.parametrize("mode", ["early-skip", "silent early-skip"])
+def test_a_skip_in_a_global_environment_skips_every_test(gtest, mode):
+    job = gtest("'Small*:Suite*'", mode)
+    assert job.run().failure is None
+    assert list(job.statuses().values()) == ["skipped"] * 4
+    assert job.merged().complete and not job.merged().passed
+    if "silent" not in mode:
+        assert job.outcomes()["Suite.Passes"].message == "Skipped by a global environment: no device"
 
 
 def test_a_filter_that_leaves_nothing_fails(gtest):

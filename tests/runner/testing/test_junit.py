@@ -40,6 +40,8 @@ def test_results_are_counted_and_kept(attempts):
             "failed: a",
         ),
         ("<testsuite/>", "hold no test"),
+        ('<testcase name="a"><skipped message="no GPU"/></testcase>', '1 skipped, with the reason "no GPU"'),
+        ('<testcase name="a" status="run" result="skipped"/>', "No test passed: 1 skipped."),
         ("<html/>", "not a JUnit file"),
         (PASS[:40], "Cannot read the JUnit file out/new.xml"),
         ("", "Cannot read"),

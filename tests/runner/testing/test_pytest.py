@@ -254,9 +254,15 @@ def test_after_a_plugins_rerun_only_the_last_try_counts(attempts):
 
 
 @pytest.mark.parametrize("act", ["shouldfail = 'leak'", "shouldstop = 'leak'", "testsfailed += 1"])
-def test_a_session_that_a_fixture_or_plugin_fails_does_not_pass(attempts, act):
-    job = Job(attempts, {"test_a.py": f"def test_a(request): request.session.{act}"}, tests={})
-    assert "after its last test" in job.run().tests.fault
+def test_a_session_that_a_fixture_or_plugin_fails_is_a_fault_beside_a_failed_test(attempts, act):
+    tests = f"def test_a(): 1 / 0\ndef test_b(request): request.session.{act}"
+    assert "after its last test" in Job(attempts, {"test_a.py": tests}, tests={}).run().tests.fault
+
+
+def test_a_plugin_that_stops_at_a_failed_test_makes_no_fault(attempts):
+    tests = "def test_a(request):\n    request.session.shouldstop = 'failed'\n    1 / 0\ndef test_b(): pass"
+    report = Job(attempts, {"test_a.py": tests}, tests={}).run().tests
+    assert (report.fault, report.failed, report.passed) == (None, ("test_a.py::test_a",), 1)
 
 
 def test_secrets_in_names_and_skips_are_kept_nowhere_and_lists_still_find_the_tests(attempts):
@@ -271,7 +277,7 @@ def test_secrets_in_names_and_skips_are_kept_nowhere_and_lists_still_find_the_te
         "test_a.py": tests,
         "test_b.py": "import os, pytest; pytest.skip(os.environ['ONE'], allow_module_level=True)",
     }
-    listing = 'printf "%s\\n" "*.py*" "test_a.py::test_slow[$ONE] TIMEOUT (0.01)" "no-$ONE"'
+    listing = 'printf "%s\\n" "*.py*" "test_a.py::test_slow[$ONE] TIMEOUT (0.01)"'
     job = Job(attempts, files, tests={"list_run": listing})
     assert job.run(secrets={"ONE": "hunter2-one", "TWO": "hunter2-two"}).tests.fault is None
     assert job.statuses() == {

@@ -68,7 +68,7 @@ def test_lists_waives_and_reuse_decide_what_runs(attempts):
         "test_a.py": THREE + "def test_d(): mark('d')\ndef test_e(): mark('e')\ndef test_f(): mark('f')",
         "waives": "full:H100/test_a.py::test_d SKIP (slow)\nfull:A100/test_a.py::test_a SKIP\ngone.py SKIP",
     }
-    listing = "for x in a b c d e z; do echo test_a.py::test_$x; done; echo test_a.py::test_b ISOLATION"
+    listing = "for x in a b c d e; do echo test_a.py::test_$x; done; echo test_a.py::test_b ISOLATION"
     job = Job(attempts, files, tests={"list_run": listing, "waives": "waives"})
     assert (
         job.run(testing.TestOrders(reused=job.blob(["test_a.py::test_e"])), gpu_type="h100").failure is None
@@ -76,10 +76,7 @@ def test_lists_waives_and_reuse_decide_what_runs(attempts):
     assert list(job.statuses().values()) == ["passed", "passed", "passed", "waived", "reused"]
     pids = dict(mark.split(":") for mark in job.marked())
     assert pids["a"] == pids["c"] != pids["b"]
-    assert job.merged().unmatched == (
-        "list:6: the list entry test_a.py::test_z matches no test.",
-        "waives:3: the waive of gone.py matches no test.",
-    )
+    assert job.merged().unmatched == ("waives:3: the waive of gone.py matches no test.",)
 
 
 def test_the_longest_tests_start_first(attempts):
@@ -98,6 +95,19 @@ def test_a_file_that_cannot_be_used_is_the_pipelines_fault(attempts, key, file):
     assert file in failure.message
 
 
-def test_a_list_that_names_nothing_fails(attempts):
-    job = Job(attempts, {"test_a.py": THREE, "list": "typo.py"}, tests={"list_file": "list"})
-    assert "names no test" in job.run().tests.fault
+def test_a_listed_test_that_does_not_exist_fails_the_job(attempts):
+    files = {"test_a.py": THREE, "list": "test_a.py::test_a\ntest_a.py::test_hunter2"}
+    failure = Job(attempts, files, tests={"list_file": "list"}).run(secrets={"TOKEN": "hunter2"}).failure
+    assert failure.cause is Cause.CONFIG
+    assert failure.message == "list:2: the list entry test_a.py::test_*** matches no test."
+
+
+def test_a_listed_test_in_a_file_that_skips_itself_is_skipped(attempts):
+    files = {
+        "test_a.py": THREE,
+        "test_b.py": "import pytest; pytest.importorskip('nothing')",
+        "list": "test_a.py::test_a\ntest_b.py::test_x[1]",
+    }
+    job = Job(attempts, files, tests={"list_file": "list"})
+    assert job.run().failure is None
+    assert job.statuses() == {"test_a": "passed", "test_b.py": "skipped"}

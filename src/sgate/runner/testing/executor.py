@@ -66,7 +66,7 @@ class Executor:
         own, mask = [case.test for case in cases], self._session.mask
         self._aliases = Aliases(own, mask)
         public = self._aliases.public
-        names = Names(own, public)
+        names = Names(own, public, {case.test for case in cases if not case.family})
         cases = [replace(case, test=public(case.test), skip=case.skip and mask(case.skip)) for case in cases]
         if self._entries is None:
             listed = Listed({case.test for case in cases})

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
+from sgate.protocol.merge import why_none_passed
 from sgate.protocol.queue import Queue
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.testing import Outcome, Status, TestReport
@@ -42,7 +43,9 @@ def read_junit(session: Session, before: Stamps) -> None:
         if not outcomes:
             raise _Unusable("The JUnit files hold no test.")
     except _Unusable as error:
-        fault = str(error)
+        fault = None if _is_idle_shard(session) else str(error)
+    if not (fault or session.spec.work.tests) and all(each.status is Status.SKIPPED for each in outcomes):
+        fault = why_none_passed([replace(each, message=session.mask(each.message)) for each in outcomes])
     aliases = Aliases((each.test for each in outcomes), session.mask)
     outcomes = [aliases.public_outcome(each) for each in outcomes]
     report = replace(report_on(outcomes), fault=fault)
@@ -57,6 +60,12 @@ def read_junit(session: Session, before: Stamps) -> None:
             Queue(session.folder.job).journal(session.spec.attempt).replace(finished)
     if problem:
         raise Failed(Failure(Cause.TESTS, TAG, problem))
+
+
+def _is_idle_shard(session: Session) -> bool:
+    """Whether the other shards took every test, so that this one had nothing to write of."""
+    tests = session.spec.work.tests
+    return bool(tests and tests.shards > 1 and session.tests == TestReport())
 
 
 def _written(session: Session, before: Stamps) -> Iterator[Path]:
@@ -117,8 +126,9 @@ def _outcome(case: ElementTree.Element) -> Outcome:
         headline, text = ("", "") if problem is None else (problem.get("message", ""), problem.text or "")
         location = f"{case.get('file')}:{case.get('line')}" if case.get("file") and case.get("line") else None
         return Outcome(test, Status.FAILED, seconds, text or headline, "test", headline or text, location)
-    if skip is not None or case.get("status") in ("notrun", "disabled", "skipped"):
-        return Outcome(test, Status.SKIPPED, seconds, "" if skip is None else skip.get("message", ""))
+    if skip is not None or {case.get("status"), case.get("result")} & {"notrun", "disabled", "skipped"}:
+        reason = "" if skip is None else skip.get("message") or skip.text or ""
+        return Outcome(test, Status.SKIPPED, seconds, reason)
     return Outcome(test, Status.PASSED, seconds)
 
 

@@ -70,7 +70,7 @@ def parse_list(text: str, source: str) -> list[Entry]:
 def apply_list(entries: Sequence[Entry], names: Names) -> Listed:
     listed = Listed()
     for entry in entries:
-        tests = names.find(entry.name)
+        tests = names.find(entry.name) or names.unopened_above(entry.name)
         listed.tests.update(tests)
         if entry.timeout_s:
             listed.timeouts_s.update(dict.fromkeys(tests, entry.timeout_s))

@@ -48,6 +48,7 @@ class Process:
         self.given: dict[str, None] = {}  # in order
         self.next_up: str | None = None  # the test whose set-up is under way, if it has not started
         self.trouble: str | None = None  # what the framework reported outside any test
+        self.may_stop_early = self.several_ranks  # at a failed test, with the rest unrun
         self.failure: Failure | None = None  # how it ended, if badly
 
     def run(
@@ -103,13 +104,14 @@ class Process:
         earliest = next((test for test in self.given if test in running_s), None)
         culprit = self._overdue or earliest or self.next_up
         if culprit and orderly and self.several_ranks and ending.exit_code:
-            return  # a rank that had run all its tests ended the slower ones
+            culprit = None  # a rank that had run all its tests ended the slower ones
         if culprit:
             self.tally.settled[culprit] = Status.FAILED
             self._blame(culprit, self._how(ending, culprit), ending, running_s.get(culprit, 0))
-        elif self.trouble:
+        # Beside a failed test too: experiments may excuse that test, and nothing else with it.
+        if self.trouble:
             self._blame(PROCESS, self.trouble, ending)
-        elif not orderly or (self.unfinished() and not failed):
+        elif not culprit and (not orderly or (self.unfinished() and not (failed and self.may_stop_early))):
             self._blame(PROCESS, f"{self._how(ending)} {self._when()}", ending)
 
     def unfinished(self) -> list[str]:

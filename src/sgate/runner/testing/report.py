@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from sgate.protocol.journal import PROCESS
+from sgate.protocol.merge import weightier
 from sgate.protocol.testing import Outcome, Status, TestReport
 
 NAMES_SHOWN = 3
 
 
 def report_on(outcomes: Sequence[Outcome]) -> TestReport:
-    statuses: dict[str, Status] = {}
+    by_test: dict[str, Outcome] = {}
     for outcome in outcomes:
-        if outcome.test != PROCESS and statuses.get(outcome.test) is not Status.FAILED:
-            statuses[outcome.test] = outcome.status
+        by_test[outcome.test] = weightier(by_test.get(outcome.test, outcome), outcome)
+    statuses = {test: outcome.status for test, outcome in by_test.items() if test != PROCESS}
     counted = list(statuses.values())
     return TestReport(
         passed=counted.count(Status.PASSED),

@@ -31,8 +31,9 @@ class Shard:
 
     def begin(self, found: Found) -> Collection[str]:
         runnable = {case.test for case in found.cases if case.skip is None} & found.listed.tests
+        if found.cases and found.listed.unmatched:
+            raise Failed(self._not_found([self._session.mask(each) for each in found.listed.unmatched]))
         if not runnable:
-            self._note_unmatched(found.listed.unmatched)
             raise Failed(self._nothing_to_run(found))
         self._plan = self._queue.plan() or self._queue.publish(
             self._make_plan(found), self._session.spec.attempt
@@ -55,12 +56,20 @@ class Shard:
         self._queue.journal(self._session.spec.attempt).append(outcomes)
         self.outcomes += outcomes
 
+    def _not_found(self, sentences: Sequence[str]) -> Failure:
+        self._note_unmatched(sentences)
+        more = f" Nor do {len(sentences) - 1} more." if sentences[1:] else ""
+        fix = (
+            f"Correct the list, or the arguments of `tests.{self._tests.runner}` if they leave the test out."
+        )
+        return Failure(Cause.CONFIG, TAG, sentences[0] + more, fix=fix)
+
     def _nothing_to_run(self, found: Found) -> Failure:
         message, key = "No test was collected.", self._tests.runner
-        if any(case.skip is None for case in found.cases):
-            message, key = "The list names no test that can run.", "list"
+        if skipped := next((case for case in found.cases if case.test in found.listed.tests), None):
+            message = f"No test can run; {skipped.test} is skipped: {skipped.skip}"
         elif found.cases:
-            message = f"No test can run; {found.cases[0].test} is skipped: {found.cases[0].skip}"
+            message, key = "The list names no test.", "list"
         return Failure(Cause.CONFIG, TAG, message, fix=f"Check `tests.{key}`.")
 
     def _make_plan(self, found: Found) -> Plan:
@@ -79,9 +88,7 @@ class Shard:
             else:
                 to_run.append(case)
         batches = make_batches(to_run, self._durations_s, self._tests.shards, found.listed.isolated)
-        return Plan(
-            batches, tuple(settled), tuple(map(self._session.mask, found.listed.unmatched + unmatched))
-        )
+        return Plan(batches, tuple(settled), tuple(map(self._session.mask, unmatched)))
 
     def _note_unmatched(self, sentences: Sequence[str]) -> None:
         for sentence in sentences[:UNMATCHED_SHOWN]:

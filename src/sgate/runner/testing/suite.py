@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 TAG = "tests"  # in the log
@@ -13,7 +13,7 @@ TAG = "tests"  # in the log
 @dataclass(frozen=True)
 class Case:
     test: str
-    family: str  # best run together, such as a file's tests
+    family: str  # best run together, such as a file's tests; "" for a file that was skipped whole
     group: str = ""  # never parted, since they share a fixture; "" is no group
     skip: str | None = None  # why the framework will not run it
 
@@ -21,13 +21,21 @@ class Case:
 class Names:
     """Finds tests by their own name, by that of a folder, file, class, suite or function, or by `*`."""
 
-    def __init__(self, tests: Iterable[str], public: Callable[[str], str] = str) -> None:
+    def __init__(
+        self, tests: Iterable[str], public: Callable[[str], str] = str, unopened: Collection[str] = ()
+    ) -> None:
+        self._unopened = unopened
         self._tests = dict.fromkeys(tests)
         self._public = public
         self._inside: dict[str, list[str]] = {}
 
     def find(self, name: str) -> list[str]:
         return [self._public(test) for test in self._find(name)]
+
+    def unopened_above(self, name: str) -> list[str]:
+        """The file or folder that would hold the name, if pytest skipped it whole and never looked inside."""
+        above = (parent for parent in _parents(name.removeprefix("./")) if parent in self._unopened)
+        return [self._public(parent) for parent in above]
 
     def _find(self, name: str) -> list[str]:
         if name in self._tests:

@@ -34,6 +34,10 @@ class Tally:
         if self._several_ranks:
             self._ranks = max(self._ranks, self._starts[test])
 
+    def restart(self, test: str) -> None:
+        """The framework tries the test again, and the try so far does not count."""
+        self._running[test] = self._clock()
+
     def end(self, outcome: Outcome) -> None:
         """An end without a start, such as a summary's line, is ignored."""
         test = outcome.test

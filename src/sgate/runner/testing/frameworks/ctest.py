@@ -7,9 +7,9 @@ import math
 import re
 import shlex
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from sgate.protocol.testing import Outcome, Status, Tests
 from sgate.runner.session import Session
@@ -56,7 +56,8 @@ class CTest:
         timeout_s = max(process.limits.timeout_s(test) or math.inf for test in tests)
         if timeout_s < math.inf:
             flags += f" --timeout {timeout_s:g}"
-        output = _Output(process)
+        process.may_stop_early = True  # --stop-on-failure
+        output = _Output(process, self._depends)
         ending = process.run(self._script(flags), output.read, slack_s=TIMEOUT_SLACK_S)
         output.flush()
         process.close(ending, FAILURE_CODES)
@@ -109,26 +110,38 @@ def _cases(properties: dict[str, dict[str, Any]]) -> Sequence[Case]:
     ]
 
 
+class _Failed(NamedTuple):
+    number: str
+    outcome: Outcome
+    printed: deque[str]
+
+
 class _Output:
-    def __init__(self, process: Process) -> None:
+    def __init__(self, process: Process, tests: Collection[str]) -> None:
         self._process = process
+        self._tests = tests
         self._names: dict[str, str] = {}  # by ctest's number
-        self._failed: dict[int, tuple[Outcome, deque[str]]] = {}  # by rank: the output follows the result
+        self._failed: dict[int, _Failed] = {}  # by rank: the output follows the result
 
     def read(self, rank: int, line: str) -> None:
         start, end = (None, None) if _RELAYED.match(line) else (_START.search(line), _END.search(line))
+        if start and rank in self._failed and self._failed[rank].number == start["number"]:
+            # `--repeat until-pass` or `after-timeout`. With `until-fail` no try follows a failure.
+            self._process.tally.restart(self._failed.pop(rank).outcome.test)
+            return
         if start or end or _SUMMARY.match(line):
             self._end_failed(rank)
         elif rank in self._failed:
-            self._failed[rank][1].append(line)
-        if start and start["test"] in self._process.given:
+            self._failed[rank].printed.append(line)
+        if start and start["test"] in self._tests:
             self._names[start["number"]] = start["test"]
-            self._process.tally.start(start["test"])
+            if start["test"] in self._process.given:
+                self._process.tally.start(start["test"])
         elif end and end["number"] in self._names:
             test = self._names[end["number"]]
             outcome = _outcome(test, end["rest"].removeprefix(test).lstrip(" .*"), float(end["seconds"] or 0))
             if outcome.status is Status.FAILED:
-                self._failed[rank] = (outcome, deque(maxlen=MESSAGE_LINES))
+                self._failed[rank] = _Failed(end["number"], outcome, deque(maxlen=MESSAGE_LINES))
             else:
                 self._process.tally.end(outcome)
 
@@ -138,7 +151,9 @@ class _Output:
 
     def _end_failed(self, rank: int) -> None:
         if rank in self._failed:
-            outcome, printed = self._failed.pop(rank)
+            _, outcome, printed = self._failed.pop(rank)
+            if outcome.test not in self._process.given:  # ctest runs a fixture whether or not it is asked to
+                self._process.trouble = f"failed in {outcome.test}, which its tests need"
             # The result's line goes on in the next when it quotes a regular expression.
             text = re.sub(r"^\] +[\d.]+ sec", "", "\n".join(printed)).strip()
             signature = f"{outcome.signature}: {_gist(text)}".rstrip(": ")

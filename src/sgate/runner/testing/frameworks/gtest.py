@@ -23,6 +23,7 @@ _TURNED_OFF = ("brief", "fail_fast", "shuffle")
 _STATUSES = {"OK": Status.PASSED, "FAILED": Status.FAILED, "SKIPPED": Status.SKIPPED}
 _MARK = re.compile(r"\[ +(?P<mark>RUN|OK|FAILED|SKIPPED) +\] (?P<test>[^\s,]+)(?:.*\((?P<ms>\d+) ms\))?")
 _SUITE = re.compile(r"\[-{10}\] \d+ tests? from (?P<suite>[^\s,]+)(?:, where .*)?$")
+_SUMMARY = re.compile(r"\[={10}\] (?P<to_come>Running )?\d+ tests? from ")
 _ASSERTION = re.compile(
     r"^(?:(?P<location>.+\.[A-Za-z+]+:\d+)|unknown file)(?:: Failure)?\n(?P<text>(?s:.*))", re.MULTILINE
 )
@@ -32,6 +33,10 @@ _DISABLED = re.compile(r"(?:^|[./])DISABLED_")
 _ALSO_DISABLED = "gtest_also_run_disabled_tests"
 # These exit with the code that failed tests give, and so could hide behind one.
 _LATE_FAILURE = re.compile(r": Failure$|^SUMMARY: \w+Sanitizer")
+# So can the last word of a leak check, Valgrind or compute-sanitizer, whatever printer the binary has.
+_CHECKER_FAILED = re.compile(r"SUMMARY: \w+Sanitizer: \d+ byte\(s\) leaked|= ERROR SUMMARY: [1-9]")
+_SKIP = re.compile(r"^(?P<location>.+:\d+): Skipped$", re.MULTILINE)
+_NEVER = ("1970-01-01", "1969-12-31")  # the start of a test that did not run, in any time zone
 
 
 class GTest:
@@ -59,6 +64,8 @@ class GTest:
                 process.trouble = "failed outside its tests, in a set-up or tear-down"
         elif not process.several_ranks:  # a test, or a child that it forked, may have printed an OK
             self._read_report(process, (Status.FAILED,))
+        if ending.exit_code in FAILURE_CODES and not process.trouble:
+            process.trouble = output.hidden_trouble()
         process.close(ending, FAILURE_CODES)
 
     def _read_report(self, process: Process, statuses: Collection[Status]) -> None:
@@ -122,22 +129,19 @@ class _Output:
         self._printed: dict[int, deque[str]] = {}  # by each rank, since its test began
         self._tests_ended: set[int] = set()  # the ranks that are past their last test
         self._setting_up = True  # until the first suite
+        self._awaits_summary = False
+        self._checker_said: str | None = None  # since the last test ended
         self.understood = False
 
     def read(self, rank: int, line: str) -> None:
         printed = self._printed.setdefault(rank, deque(maxlen=MESSAGE_LINES))
         mark = _MARK.search(line)
+        if _CHECKER_FAILED.search(line):
+            self._checker_said = line
+        if summary := _SUMMARY.search(line):
+            self._awaits_summary = bool(summary["to_come"])
         if mark and mark["test"] in self._process.given:
-            if mark["mark"] == "RUN":
-                self._process.tally.start(mark["test"])
-                self._process.next_up = None
-                self._setting_up = False
-                self._tests_ended.discard(rank)
-            else:
-                seconds = int(mark["ms"] or 0) / 1000
-                self._process.tally.end(
-                    _outcome(mark["test"], _STATUSES[mark["mark"]], seconds, "\n".join(printed))
-                )
+            self._take_mark(rank, mark, "\n".join(printed))
             printed.clear()
         elif suite := _SUITE.search(line):
             self._process.next_up = self._first_of_suite.pop(suite["suite"], None)
@@ -148,23 +152,62 @@ class _Output:
             self._process.trouble = f"failed to set up or tear down the suite {mark['test'].rstrip(':')}"
         elif line.endswith("Global test environment tear-down"):
             self._tests_ended.add(rank)
+            if self._setting_up and not self._process.trouble:
+                self._skip_all("\n".join(printed))
         elif rank in self._tests_ended and _LATE_FAILURE.search(line):
             self._process.trouble = f"failed after its last test: {line}"
         else:
             printed.append(line)
         self.understood = self.understood or bool(mark) or "Global test environment set-up" in line
 
+    def hidden_trouble(self) -> str | None:
+        """What else went wrong in a process whose exit code says only that tests failed."""
+        if self._process.tally.running_s() or self._process.next_up:  # it ended in a test, which is blamed
+            return None
+        if self._checker_said:
+            return f"failed after its last test: {self._checker_said}"
+        if self._awaits_summary:
+            return "exited outside any test, before its tear-down was over"
+        return None
+
+    def _take_mark(self, rank: int, mark: re.Match[str], printed: str) -> None:
+        self._checker_said = None
+        if mark["mark"] == "RUN":
+            self._process.tally.start(mark["test"])
+            self._process.next_up = None
+            self._setting_up = False
+            self._tests_ended.discard(rank)
+        else:
+            seconds = int(mark["ms"] or 0) / 1000
+            self._process.tally.end(_outcome(mark["test"], _STATUSES[mark["mark"]], seconds, printed))
+
+    def _skip_all(self, printed: str) -> None:
+        """gtest runs no test after a skip in a global environment, yet counts them all as passed."""
+        skip = _SKIP.search(printed)
+        reason = printed[skip.end() :] if skip else printed.rpartition("environment set-up.")[2]
+        lines = dict.fromkeys(filter(None, reason.split("\n")))
+        message = " ".join(["Skipped by a global environment:", *lines]).rstrip(":")
+        for test in self._process.given:
+            self._process.tally.start(test)
+            self._process.tally.end(Outcome(test, Status.SKIPPED, message=message))
+
 
 def _outcome_of_record(test: str, record: dict[str, Any]) -> Outcome:
     failures = "\n".join(failure["failure"] for failure in record.get("failures", ()))
     ran = record.get("status") == "RUN" and record.get("result") != "SKIPPED"
+    ran = ran and not record.get("timestamp", "").startswith(_NEVER)
     status = Status.FAILED if failures else Status.PASSED if ran else Status.SKIPPED
     return _outcome(test, status, float(record.get("time", "0").rstrip("s")), failures)
 
 
 def _outcome(test: str, status: Status, seconds: float, printed: str) -> Outcome:
-    if status is not Status.FAILED:
-        return Outcome(test, status, seconds, printed)
+    if status is Status.SKIPPED:
+        skip = _SKIP.search(printed)
+        reason = (printed[skip.end() :] if skip else printed).strip()
+        location = skip["location"] if skip else None
+        return Outcome(test, status, seconds, reason, signature=reason or "Skipped", location=location)
+    if status is Status.PASSED:
+        return Outcome(test, status, seconds)
     assertion = _ASSERTION.search(printed)
     signature, location = (assertion["text"], assertion["location"]) if assertion else ("", None)
     return Outcome(test, status, seconds, printed, "test", signature, location)

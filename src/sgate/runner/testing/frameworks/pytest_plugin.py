@@ -85,7 +85,7 @@ class Worker:
         if report.outcome == "rerun":  # pytest-rerunfailures: the next try decides
             self._reports = [each for each in self._reports if not _is_subtest(each)]
         self._reports.append(report)
-        self._failed_reports += report.failed
+        self._failed_reports += report.failed and not hasattr(report, "wasxfail")  # as pytest counts
 
     def pytest_runtestloop(self, session: Any) -> bool | None:
         option, collection_errors = session.config.option, session.testsfailed
@@ -95,12 +95,17 @@ class Worker:
             self._items[self._name(item.nodeid)] = item
         cases = [_case(test, item) for test, item in self._items.items()]
         self._channel.tell("collected", cases=cases + self._skipped_files)
+        objection = session.shouldfail or session.shouldstop
         while self.next_item() is not None:
+            before = (self._failed_reports, session.shouldfail, session.shouldstop)
             self._run(self._waiting.popleft())
+            # To stop at a failed test is what `-x` does. To stop at any other is to fail the session.
+            if self._failed_reports == before[0] and (session.shouldfail, session.shouldstop) != before[1:]:
+                objection = objection or session.shouldfail or session.shouldstop
         # A bad exit code is to mean trouble outside the tests, such as a plugin that fails the session.
         session.testsfailed = max(collection_errors, session.testsfailed - self._failed_reports)
-        if (session.shouldfail or session.shouldstop) and not self._failed_reports:
-            raise session.Failed(session.shouldfail or session.shouldstop)
+        if objection:
+            raise session.Failed(objection)
         return True
 
     def next_item(self) -> Any:
