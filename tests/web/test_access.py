@@ -9,6 +9,7 @@ from starlette.responses import PlainTextResponse
 
 from sgate.model.errors import InputError
 from sgate.model.site import ServerSettings
+from sgate.store.home import Home
 from sgate.web import webhook
 from sgate.web.access import Access
 from sgate.web.front import Front
@@ -27,31 +28,24 @@ async def echo_path(scope, receive, send):
 
 
 def ask(settings, path="/runs", method="GET", peer="127.0.0.1", deliver=None, **options):
-    transport = httpx.ASGITransport(Front(echo_path, Access(settings), deliver), client=(peer, 1))
+    transport = httpx.ASGITransport(
+        Front(echo_path, Access(settings, Home.find()), deliver), client=(peer, 1)
+    )
     client = httpx.AsyncClient(transport=transport, base_url="http://localhost:8080")
     return asyncio.run(client.request(method, path, **options))
 
 
-@pytest.mark.parametrize(
-    ("host", "status"),
-    [
-        ("localhost:1", 200),
-        ("[::1]:1", 200),
-        ("ci.example.org", 200),
-        ("localhost.example.org", 403),
-        ("[", 403),
-    ],
-)
-def test_on_loopback_only_the_servers_own_names_get_pages(host, status):
-    assert ask(ServerSettings(url="https://ci.example.org"), headers={"Host": host}).status_code == status
+def test_on_loopback_a_user_whom_the_kernel_does_not_name_needs_the_token():
+    assert ask(ServerSettings()).status_code == 401
+    assert ask(ServerSettings(trusted_proxies=("127.0.0.1",))).status_code == 401
 
 
 def test_an_open_address_needs_a_guard_that_is_really_set(monkeypatch):
     with pytest.raises(InputError, match="token_env"):
-        Access(OPEN)
+        Access(OPEN, Home.find())
     monkeypatch.setenv("PAGES_TOKEN", " ")
     with pytest.raises(InputError, match="PAGES_TOKEN"):
-        Access(WITH_TOKEN)
+        Access(WITH_TOKEN, Home.find())
 
 
 @pytest.mark.parametrize(
@@ -80,16 +74,16 @@ def test_a_token_in_the_address_becomes_a_cookie_that_does_not_hold_it():
 
 
 def test_a_proxy_is_known_by_its_own_address():
-    settings = replace(OPEN, trusted_proxies=("127.0.1.0/24",))
-    assert ask(settings, peer="127.0.1.5").status_code == 200
-    assert ask(settings, headers={"X-Forwarded-For": "127.0.1.5"}).status_code == 403
+    settings = replace(OPEN, trusted_proxies=("192.0.2.0/24",))
+    assert ask(settings, peer="192.0.2.5").status_code == 200
+    assert ask(settings, headers={"X-Forwarded-For": "192.0.2.5"}).status_code == 403
 
 
 @pytest.mark.parametrize(
     ("path", "routed"), [("/ci/runs/", "/runs"), ("/runs", "/runs"), ("/ci", "/"), ("/cis", "/cis")]
 )
 def test_a_proxy_may_keep_the_prefix_or_take_it_off(path, routed):
-    assert ask(ServerSettings(url="https://ci.example.org/ci"), path).text == routed
+    assert ask(replace(WITH_TOKEN, url="https://ci.example.org/ci"), path, auth=("", "sesame")).text == routed
 
 
 @pytest.mark.parametrize("path", ["/", "/webhook", "/webhooks/gitea", "/hooks/a/b"])

@@ -27,7 +27,7 @@ def command(
     logging.getLogger("sgate").setLevel(logging.INFO)
     site, home = load_site(), Home.find()
     settings = site.server if listen is None else with_address(site.server, listen)
-    access = Access(settings)
+    access = Access(settings, home)
     with Listener(settings) as listener, contextlib.ExitStack() as stack:
         site = replace(site, server=replace(settings, port=listener.port))
         deliver = None
@@ -37,4 +37,7 @@ def command(
             deliver = stack.enter_context(Bot(site, home)).deliver
         app = stack.enter_context(build_app(site, home, access, deliver))
         print(f"Listening on {listener.url}", flush=True)
+        if access.made_token:
+            link = f"{settings.url or listener.url}/?token={access.made_token}"
+            print(f"Other users need this link, which opens every log: {link}", flush=True)
         listener.serve(app)

@@ -15,13 +15,18 @@ from starlette.responses import PlainTextResponse, Response
 
 from sgate.model.errors import InputError
 from sgate.model.site import ServerSettings
+from sgate.store.home import Home
+from sgate.web.peers import user_at
+from sgate.web.token import own_token
 
 _COOKIE = "sgate"
 _COOKIE_LIFE_S = 30 * 86400
+_FIRST_PERSON = 1000  # lower user ids are the system's
+_FORWARDING = ("forwarded", "via", "x-forwarded-", "x-real-ip", "x-original-")
 
 
 class Access:
-    def __init__(self, settings: ServerSettings) -> None:
+    def __init__(self, settings: ServerSettings, home: Home) -> None:
         url = urlsplit(settings.url or "")
         self.prefix = url.path.rstrip("/")
         self._public_host, self._https = url.hostname, url.scheme == "https"
@@ -37,23 +42,29 @@ class Access:
                 f"On {settings.host}, anyone who reaches this machine could read every log. Set "
                 "`server.token_env` or `server.trusted_proxies` in the site file, or listen on 127.0.0.1."
             )
+        self.made_token = own_token(home) if self._loopback and not self._token else None
+        if self.made_token:
+            self._token = self.made_token.encode()
         # Browsers send a cookie to every port of a host, so it must not be the token itself.
         self._pass = hmac.new(self._token, b"pages", hashlib.sha256).hexdigest()
 
     def refusal(self, request: Request) -> Response | None:
         if self._token and self._has_token(request):
             return None
-        if not self._is_proxy(request):
-            if self._token:
-                text = "Give the server's token: as the password, as a bearer token, or once as ?token=.\n"
-                return PlainTextResponse(text, 401, {"WWW-Authenticate": 'Basic realm="sgate"'})
-            if not self._loopback:
-                return PlainTextResponse("Only `server.trusted_proxies` may ask for pages.\n", 403)
-        # Any web site can point its own name at 127.0.0.1, and then read what a browser gets from there.
-        host = _host_named(request)
-        if self._loopback and not (_is_loopback(host) or host == self._public_host):
-            return PlainTextResponse("This is not the server's name. Set `server.url` to use it.\n", 403)
-        return None
+        if self._is_proxy(request):
+            # Any web site can point its own name at 127.0.0.1, and then read what a browser gets from there.
+            host = _host_named(request)
+            if self._loopback and not (_is_loopback(host) or host == self._public_host):
+                return PlainTextResponse("This is not the server's name. Set `server.url` to use it.\n", 403)
+            return None
+        if self.made_token and _is_direct(request) and _user_of(request) == os.geteuid():
+            return None
+        if not self._token:
+            return PlainTextResponse("Only `server.trusted_proxies` may ask for pages.\n", 403)
+        text = "Give the server's token: as the password, as a bearer token, or once as ?token=.\n"
+        if self.made_token:
+            text += "It is in the link that `sgate serve` printed when it started.\n"
+        return PlainTextResponse(text, 401, {"WWW-Authenticate": 'Basic realm="sgate"'})
 
     def cookie_for(self, request: Request) -> str | None:
         """Lets a browser that came with ?token= follow the links."""
@@ -72,7 +83,22 @@ class Access:
         if not request.client or not self._proxies:
             return False
         peer = ipaddress.ip_address(request.client.host)
-        return any(peer in network for network in self._proxies)
+        if not any(peer in network for network in self._proxies):
+            return False
+        # Every user of this machine has its addresses.
+        if (user := _user_of(request)) is None:
+            return not peer.is_loopback and request.client.host != request.scope["server"][0]
+        return user < _FIRST_PERSON or user == os.geteuid()
+
+
+def _user_of(request: Request) -> int | None:
+    return user_at(request.client, request.scope["server"]) if request.client else None
+
+
+def _is_direct(request: Request) -> bool:
+    """A proxy that the server's user runs asks for others. nginx may show only by speaking HTTP/1.0."""
+    is_forwarded = any(name.startswith(_FORWARDING) for name in request.headers)
+    return not is_forwarded and request.scope["http_version"] != "1.0" and _is_loopback(_host_named(request))
 
 
 def _offered_tokens(request: Request) -> Iterator[bytes]:
