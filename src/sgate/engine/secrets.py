@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -43,6 +44,14 @@ def read_secret(site: Site, name: str, user: str = "A job") -> str:
             f"{user} needs the secret {name}, but {place}, which {where} names, is empty. Set it."
         )
     return value
+
+
+def readable_secrets(site: Site) -> list[str]:
+    values = []
+    for name in site.secrets:
+        with contextlib.suppress(InputError):
+            values.append(read_secret(site, name))
+    return values
 
 
 def secrets_of(site: Site, job: Job, origin: Origin | None) -> dict[str, str]:

@@ -34,6 +34,11 @@ class ClusterSettings:
     def remote(self) -> bool:
         return bool(self.ssh or self.command)
 
+    @property
+    def login(self) -> tuple[object, ...]:
+        """Clusters with the same one share an account. Others may, too."""
+        return (frozenset(self.ssh), self.ssh_config if self.ssh else None, self.command)
+
 
 BUILT_IN_CLUSTERS = {"local": ClusterSettings("local", scheduler="local"), "slurm": ClusterSettings("slurm")}
 

@@ -41,3 +41,8 @@ def mask(text: str) -> str:
     for secret in _SECRETS:
         text = re.sub(secret, rf"\1{_MASK}", text)
     return text
+
+
+def credentials_in(text: str) -> list[str]:
+    """What `mask` would hide."""
+    return [text[found.end(1) : found.end()] for secret in _SECRETS for found in re.finditer(secret, text)]

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from sgate.engine.secrets import read_secret
+from sgate.engine.credentials import inherited_credentials
+from sgate.engine.secrets import readable_secrets
 from sgate.explain.grounds import Grounds
-from sgate.model.errors import InputError
 from sgate.model.site import Site
 from sgate.model.verdict import Verdict
 from sgate.report.columns import first_lines
@@ -40,10 +39,7 @@ class Secrets:
     def __init__(self, site: Site) -> None:
         own = (os.environ.get(name, "") for name in site.credential_variables)
         values = [value for value in own if len(value) >= _SHORTEST_KEY]
-        for name in site.secrets:
-            with contextlib.suppress(InputError):
-                values.append(read_secret(site, name))
-        self._masker = Masker(values)
+        self._masker = Masker([*values, *readable_secrets(site), *inherited_credentials(os.environ)])
 
     def line(self, text: str, most: int = _LINE_CHARACTERS) -> str:
         text = self._masker.mask(text.encode(errors="replace")).decode(errors="replace")

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Protocol
 
+from sgate.cluster.cluster import Cluster
 from sgate.engine.clusters import Clusters
 from sgate.engine.policy.run import Stop, final_state, reason_to_stop
 from sgate.engine.running.attempts import AttemptKeeper
@@ -16,7 +17,7 @@ from sgate.engine.running.jobs import JobKeeper
 from sgate.engine.running.state import RunState
 from sgate.engine.variables import Variables
 from sgate.model.errors import InputError, SgateError
-from sgate.model.run import Attempt, Run, RunView
+from sgate.model.run import Attempt, JobRun, Run, RunView
 from sgate.store.store import Store
 
 _SHORTEST_TICK_S = 0.05
@@ -46,7 +47,8 @@ class Driver:
         self._watcher = watcher
         self._notified_at: dict[str, float] = {}
         self._state = RunState(store, run_id)
-        variables = Variables(clusters.site, store.home.run_folder(run_id), self._state.run.origin)
+        folder = store.home.run_folder(run_id)
+        variables = Variables(clusters.site, folder, self._state.run.origin, self._find_job)
         clusters.adopt(self._state.run)
         _check_host(self._state.run)
         self._context = Context(store, clusters, self._state, variables, clock, self._notify)
@@ -122,6 +124,9 @@ class Driver:
                     f"{name} does not answer, so its jobs are not cancelled yet. "
                     f"When it is back, run `sgate cancel {self._state.run.id}`."
                 )
+
+    def _find_job(self, name: str) -> tuple[JobRun, Cluster]:
+        return self._state.jobs[name], self._context.cluster_of(name)
 
     def _notify(self, text: str) -> None:
         now = self._context.clock()

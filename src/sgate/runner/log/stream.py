@@ -46,13 +46,13 @@ class Stream:
             self._emit(drawn)
 
     def _break_long_line(self) -> None:
-        line = self._masker.mask(self._unfinished)
-        cut = max(0, len(line) - self._masker.longest_bytes - 1)  # what stays may be the start of a secret
+        line = self._unfinished
+        cut = len(line) - self._masker.longest_bytes - 1  # what stays may be the start of a secret
         for _ in range(3):
-            if cut and line[cut] & 0xC0 == 0x80:  # inside a UTF-8 character
+            if line[cut] & 0xC0 == 0x80:  # inside a UTF-8 character
                 cut -= 1
-        self._unfinished = line[cut:]
-        self._emit_masked(line[:cut])
+        start, self._unfinished = self._masker.mask_start(line, cut)
+        self._emit_masked(start)
 
     def _emit(self, lines: bytes) -> None:
         self._emit_masked(self._masker.mask(lines))
