@@ -27,7 +27,7 @@ def command(
     if os.path.lexists(path) and not force:
         raise InputError(f"{path} exists already. Edit it, or replace it with --force.")
     starter = starter_for(folder)
-    write_atomically(path, starter.text)
+    write_atomically(path, starter.text, 0o666)
     if as_json:
         print_json(path=str(path), build_system=starter.build_system)
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -21,31 +22,30 @@ def copy_tree(
     tree: str, source: Transport, source_store: Path, target: Transport, target_store: Path
 ) -> None:
     """Copy what the target lacks. The tree itself goes last."""
-    wanted = target.call(
-        transfer.missing, target_store, [*source.call(transfer.contents, source_store, tree), tree]
-    )
-    if not wanted:
-        return
-    sizes = dict(zip(wanted, source.call(transfer.sizes, source_store, wanted), strict=True))
-    transfer_id = os.urandom(6).hex()
-    for digests in _batches(sizes.items()):
-        if sizes[digests[0]] >= LARGE_BYTES:
-            _copy_in_chunks(digests[0], source, source_store, target, target_store, transfer_id)
-        else:
-            blobs = source.call(transfer.read_blobs, source_store, digests)
-            target.call(transfer.write_blobs, target_store, blobs, transfer_id)
+    digests = [*source.call(transfer.contents, source_store, tree), tree]
+    sizes = source.call(transfer.sizes, source_store, digests)
+    wanted = set(target.call(transfer.missing, target_store, digests, sizes))
+    size_of = {digest: size or 0 for digest, size in zip(digests, sizes, strict=True) if digest in wanted}
+    try:
+        for batch in _batches(size_of.items()):
+            if size_of[batch[0]] >= LARGE_BYTES:
+                _copy_in_chunks(batch[0], source, source_store, target, target_store)
+            else:
+                target.call(
+                    transfer.write_blobs, target_store, source.call(transfer.read_blobs, source_store, batch)
+                )
+    except OSError as error:
+        if error.errno in (errno.EIO, errno.ENOENT):  # so that the next run stores all that is damaged again
+            source.call(transfer.holds_tree, source_store, tree)
+        raise
 
 
 def _copy_in_chunks(
-    digest: str,
-    source: Transport,
-    source_store: Path,
-    target: Transport,
-    target_store: Path,
-    transfer_id: str,
+    digest: str, source: Transport, source_store: Path, target: Transport, target_store: Path
 ) -> None:
     from sgate.host import chunks  # most trees have no large file
 
+    transfer_id = os.urandom(6).hex()
     recipe = source.call(chunks.recipe, source_store, digest)
     lacking = target.call(chunks.begin, target_store, recipe, transfer_id)
     for batch in _batches((chunk, chunk[2]) for chunk in lacking):

@@ -13,8 +13,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from sgate.host.transfer import adopt_checked, partial_file
-from sgate.protocol.blobs import RECIPES, Blobs
+from sgate.host.transfer import garbled
+from sgate.protocol import private
+from sgate.protocol.blobs import RECIPES, Blobs, digest_of
+from sgate.protocol.codec import DAMAGED
 from sgate.protocol.files import list_folder, write_atomically
 
 _SHORTEST_BYTES = 256 << 10
@@ -39,11 +41,11 @@ def recipe(store: Path, digest: str) -> list[Chunk]:
 def begin(store: Path, chunks: list[Chunk], transfer_id: str) -> list[Chunk]:
     """Start the copy from what this store has. Returns the chunks that it lacks."""
     known, lacking = _known_chunks(store), []
-    with open(partial_file(store, transfer_id), "wb") as copy:
+    with open(Blobs(store).unfinished(transfer_id), "wb", opener=private.opener) as copy:
         for name, offset, size in chunks:
             data = b""
             if name in known:
-                with contextlib.suppress(FileNotFoundError):  # gc may have taken it
+                with contextlib.suppress(OSError, *DAMAGED):  # gc may have taken it, or its recipe is damaged
                     [data] = read(store, known[name][0], [(name, known[name][1], size)])
             if _name(data) == name:
                 copy.seek(offset)
@@ -63,15 +65,21 @@ def read(store: Path, digest: str, chunks: list[Chunk]) -> list[bytes]:
 
 
 def write(store: Path, chunks: list[Chunk], parts: list[bytes], transfer_id: str) -> None:
-    with open(partial_file(store, transfer_id), "r+b") as copy:
+    with open(Blobs(store).unfinished(transfer_id), "r+b") as copy:
         for index, (_, offset, _) in enumerate(chunks):
             copy.seek(offset)
             copy.write(parts[index])
 
 
 def finish(store: Path, digest: str, chunks: list[Chunk], transfer_id: str) -> None:
-    adopt_checked(store, partial_file(store, transfer_id), digest)
-    (store / RECIPES).mkdir(exist_ok=True)
+    blobs = Blobs(store)
+    with open(copy := blobs.unfinished(transfer_id), "rb") as file:
+        is_sound = digest_of(file) == digest
+    if not is_sound:
+        copy.unlink()
+        raise garbled(store, digest)
+    blobs.adopt({digest: copy})
+    private.make_folder(store / RECIPES)
     write_atomically(store / RECIPES / digest, json.dumps(chunks))
 
 
@@ -83,7 +91,7 @@ def _known_chunks(store: Path) -> dict[str, tuple[str, int]]:
             used_at[digest] = Blobs(store).path(digest).stat().st_mtime
     known: dict[str, tuple[str, int]] = {}
     for digest in sorted(used_at, key=used_at.__getitem__, reverse=True):
-        with contextlib.suppress(OSError, ValueError):
+        with contextlib.suppress(OSError, *DAMAGED):
             for name, offset, _ in json.loads((store / RECIPES / digest).read_bytes()):
                 known.setdefault(name, (digest, offset))
         if len(known) > _MOST_KNOWN:

@@ -2,52 +2,54 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 from pathlib import Path
 
-from sgate.protocol.blobs import Blobs, digest_of
+from sgate.protocol.blobs import Blobs
 
 
 def contents(store: Path, tree: str) -> list[str]:
     return sorted(Blobs(store).contents(tree))
 
 
-def missing(store: Path, digests: list[str]) -> list[str]:
+def missing(store: Path, digests: list[str], sizes: list[int | None]) -> list[str]:
     blobs = Blobs(store)
-    return [digest for digest in digests if not blobs.keep(digest)]
+    return [digest for digest, size in zip(digests, sizes) if not blobs.keep(digest, size)]
 
 
 def holds_tree(store: Path, tree: str) -> bool:
-    return Blobs(store).keep(tree) and not missing(store, contents(store, tree))
+    """Reads all of it, and removes every blob that is damaged."""
+    blobs = Blobs(store)
+    if not (blobs.keep(tree) and blobs.is_sound(tree)):
+        return False
+    return not [each for each in blobs.contents(tree) if not (blobs.keep(each) and blobs.is_sound(each))]
 
 
-def sizes(store: Path, digests: list[str]) -> list[int]:
-    return [Blobs(store).path(digest).stat().st_size for digest in digests]
+def sizes(store: Path, digests: list[str]) -> list[int | None]:
+    """None for one that is missing."""
+    return [_size(Blobs(store).path(digest)) for digest in digests]
+
+
+def _size(path: Path) -> int | None:
+    with contextlib.suppress(FileNotFoundError):
+        return path.stat().st_size
+    return None
 
 
 def read_blobs(store: Path, digests: list[str]) -> dict[str, bytes]:
-    return {digest: Blobs(store).path(digest).read_bytes() for digest in digests}
+    return {digest: Blobs(store).read(digest) for digest in digests}
 
 
-def write_blobs(store: Path, blobs: dict[str, bytes], transfer_id: str) -> None:
-    partial = partial_file(store, transfer_id)
-    for digest, data in blobs.items():
-        partial.write_bytes(data)
-        adopt_checked(store, partial, digest)
+def write_blobs(store: Path, blobs: dict[str, bytes]) -> None:
+    with Blobs(store).batch() as batch:
+        for digest, data in blobs.items():
+            if batch.add_bytes(data) != digest:
+                raise garbled(store, digest)
 
 
-def partial_file(store: Path, transfer_id: str) -> Path:
-    store.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return store / f".{transfer_id}.tmp"
-
-
-def adopt_checked(store: Path, partial: Path, digest: str) -> None:
-    with open(partial, "rb") as file:
-        is_sound = digest_of(file) == digest
-    if not is_sound:
-        partial.unlink()
-        raise OSError(errno.EIO, f"the copy of {digest} differs from its original", str(store))
-    Blobs(store).adopt(partial, digest)
+def garbled(store: Path, digest: str) -> OSError:
+    return OSError(errno.EIO, f"the copy of {digest} differs from its original", str(store))
 
 
 def add(store: Path, data: bytes) -> str:

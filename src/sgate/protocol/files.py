@@ -3,11 +3,20 @@
 from __future__ import annotations
 
 import contextlib
+import errno
+import fcntl
 import json
 import os
+import re
 import shutil
 import stat
+from collections.abc import Collection
 from pathlib import Path
+from typing import BinaryIO
+
+_SYNCS_AT_ONCE = 32
+_CANNOT_SYNC = (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP)
+_FICLONE = 0x40049409
 
 
 def text_as_saved(data: bytes) -> str:
@@ -19,17 +28,57 @@ def temporary_beside(path: Path) -> Path:
     return path.with_name(f".{path.name}.{os.urandom(6).hex()}.tmp")
 
 
-def write_atomically(path: Path, data: bytes | str, mode: int = 0o666) -> None:
-    """Write by rename, so that a reader sees all of the file or none of it."""
+def write_atomically(path: Path, data: bytes | str, mode: int = 0o600) -> None:
+    """Write by rename, so that a reader sees all of the file or none of it, even after a crash."""
     temporary = temporary_beside(path)
     try:
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(data.encode("utf-8", "surrogateescape") if isinstance(data, str) else data)
+            file.flush()
+            _sync_descriptor(file.fileno())
         os.replace(temporary, path)
     except BaseException:
         with contextlib.suppress(OSError):
             temporary.unlink()
         raise
+
+
+def sync(path: Path) -> None:
+    """Wait until a file, or the names in a folder, are on the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        _sync_descriptor(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def sync_all(paths: Collection[Path]) -> None:
+    """Many at once: a file server takes about as long for those as for one."""
+    if len(paths) <= 4:
+        for path in paths:
+            sync(path)
+        return
+    from concurrent.futures import ThreadPoolExecutor  # slow to import
+
+    with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
+        list(pool.map(sync, paths))
+
+
+def _sync_descriptor(descriptor: int) -> None:
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in _CANNOT_SYNC:
+            raise
+
+
+def clone(file: BinaryIO, copy: BinaryIO) -> bool:
+    """Make a copy that takes no space until it is changed. Few file systems can."""
+    try:
+        fcntl.ioctl(copy, _FICLONE, file.fileno())
+    except OSError:
+        return False
+    return True
 
 
 def list_folder(folder: Path) -> list[str]:
@@ -55,9 +104,43 @@ def read_if_there(path: Path) -> bytes | None:
 
 
 def remove_tree(folder: Path) -> None:
-    """Remove as much as can be, including the read-only folders that some build tools leave."""
+    """Remove as much as can be, including the read-only folders that some build tools leave.
+
+    What a step has mounted in it, such as a data set, is left alone, and so is all behind a link.
+    """
+    if os.path.islink(folder) or not os.path.isdir(folder):
+        return
+    real = os.path.realpath(folder)
+    mounts = {point for point in _mount_points() if f"{point}/".startswith(f"{real}/")}
+    _remove_around(real, mounts)
+
+
+def _remove_around(folder: str, mounts: set[str]) -> None:
+    if not any(f"{point}/".startswith(f"{folder}/") for point in mounts):
+        _remove_all(Path(folder))
+    elif folder not in mounts:
+        with contextlib.suppress(OSError):
+            for entry in list(os.scandir(folder)):
+                if entry.is_dir(follow_symlinks=False):
+                    _remove_around(entry.path, mounts)
+                elif entry.path not in mounts:
+                    os.unlink(entry.path)
+
+
+def _mount_points() -> list[str]:
+    try:
+        lines = Path("/proc/self/mounts").read_bytes().split(b"\n")[:-1]
+    except OSError:
+        return []
+    points = (line.split(b" ")[1] for line in lines)
+    return [
+        os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), each)) for each in points
+    ]
+
+
+def _remove_all(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
-    if not folder.is_dir() or folder.is_symlink():
+    if not folder.is_dir():
         return
     with contextlib.suppress(OSError):
         folder.chmod(stat.S_IRWXU)

@@ -2,32 +2,31 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import posixpath
-import shutil
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from sgate.protocol.blobs import FOLDER, IMMUTABLE, LINK, Blobs, Entry
+from sgate.protocol.blobs import FOLDER, LINK, PARENT, Blobs, Damaged, Entry
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Input, Spec
+from sgate.protocol.times import BUILT, Timeline
 from sgate.runner.failure import Failed
 
 TAG = "checkout"
-_AGE_S = 10  # in the past even for a file server whose clock is a little behind
 
 
 def unpack(blobs: Blobs, tree: str, dest: Path) -> None:
     """Write a tree into a folder that is new or empty."""
-    _write(blobs, blobs.read_tree(tree), [], dest)
+    _write(blobs, blobs.read_tree(tree, with_parents=True), [], dest)
 
 
-def check_out(blobs: Blobs, spec: Spec, dest: Path) -> None:
+def check_out(blobs: Blobs, spec: Spec, dest: Path) -> Timeline:
     artifacts = _merged_artifacts(blobs, spec.inputs, spec.subdir)
-    _write(blobs, blobs.read_tree(spec.source), artifacts, dest)
+    timeline = _write(blobs, blobs.read_tree(spec.source, with_parents=True), artifacts, dest)
     (dest / spec.subdir).mkdir(parents=True, exist_ok=True)
+    return timeline
 
 
 def ancestors(path: str) -> Iterator[str]:
@@ -56,30 +55,44 @@ def _collision(first: str, second: str, path: str) -> Failed:
     return Failed(Failure(Cause.CONFIG, TAG, message, fix=cure))
 
 
-def _write(blobs: Blobs, source: list[Entry], artifacts: list[Entry], dest: Path) -> None:
+def _write(blobs: Blobs, source: list[Entry], artifacts: list[Entry], dest: Path) -> Timeline:
     """The layout is settled before anything is written, and links come last, so none is ever followed."""
-    source = _not_replaced(source, artifacts)
-    entries = source + artifacts
+    source = [entry if entry.order else entry._replace(order=1) for entry in source]
+    entries = _not_replaced(source, artifacts) + _in_order_with(source, artifacts)
     for entry in entries:
         if {"", ".", ".."} & set(entry.path.split("/")):
             raise Failed(Failure(Cause.CONFIG, TAG, f"The path {entry.path} leads out of the workspace."))
     dest.mkdir(parents=True, exist_ok=True)
     for folder in sorted(_folders(entries)):
         os.mkdir(f"{dest}/{folder}")
-    now = int(time.time())
-    for group, modified in ((source, now - _AGE_S), (artifacts, now - _AGE_S + 2)):
-        for entry in group:
-            if entry.kind not in (FOLDER, LINK):
-                _write_file(blobs.path(entry.content), f"{dest}/{entry.path}", entry, modified)
+    _write_files(blobs, [entry for entry in entries if entry.kind not in (FOLDER, PARENT, LINK)], dest)
     for entry in entries:
         if entry.kind == LINK:
             os.symlink(entry.content, f"{dest}/{entry.path}")
         elif entry.kind == FOLDER:
             os.chmod(f"{dest}/{entry.path}", entry.mode | 0o700)
+    timeline, now = Timeline.ending_now((entry.order for entry in entries), dest), time.time_ns()
+    for entry in entries:
+        os.utime(f"{dest}/{entry.path}", ns=(now, timeline.time_of[entry.order]), follow_symlinks=False)
+    return timeline
+
+
+def _in_order_with(source: list[Entry], artifacts: list[Entry]) -> list[Entry]:
+    """Source that a job only handed on takes its place in this snapshot: the job may be of an earlier run."""
+    orders = {(entry.path, entry.content): entry.order for entry in source} if artifacts else {}
+    known = (entry._replace(order=entry.order or BUILT) for entry in artifacts)
+    return [
+        entry._replace(order=orders.get((entry.path, entry.content), entry.order))
+        if entry.order < BUILT
+        else entry
+        for entry in known
+    ]
 
 
 def _folders(entries: Iterable[Entry]) -> set[str]:
-    deepest = {entry.path if entry.kind == FOLDER else entry.path.rpartition("/")[0] for entry in entries}
+    deepest = {
+        entry.path if entry.kind in (FOLDER, PARENT) else entry.path.rpartition("/")[0] for entry in entries
+    }
     return {folder for path in deepest for folder in ancestors(f"{path}/")}
 
 
@@ -91,11 +104,13 @@ def _not_replaced(source: list[Entry], artifacts: list[Entry]) -> list[Entry]:
     return [entry for entry in source if entry.path not in taken and leaves.isdisjoint(ancestors(entry.path))]
 
 
-def _write_file(blob: Path, path: str, entry: Entry, modified: int) -> None:
-    if entry.kind == IMMUTABLE:
-        with contextlib.suppress(OSError):  # not every file system has hard links
-            os.link(blob, path)
-            return
-    shutil.copyfile(blob, path)
-    os.chmod(path, entry.mode & 0o777)
-    os.utime(path, (modified, modified))
+def _write_files(blobs: Blobs, files: list[Entry], dest: Path) -> None:
+    """Always copies: through a hard link, a `chmod -R` or a write would reach every other job."""
+    try:
+        for entry in files:
+            blobs.copy_to(entry.content, f"{dest}/{entry.path}")
+            os.chmod(f"{dest}/{entry.path}", entry.mode & 0o777)
+    except (Damaged, FileNotFoundError):
+        for entry in files:  # a crash damages many, and each retry waits in the queue
+            blobs.is_sound(entry.content)
+        raise

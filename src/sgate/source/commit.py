@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import os
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 from sgate.model.errors import InputError
 from sgate.protocol.blobs import FILE, FOLDER, LINK, Entry
+from sgate.protocol.files import remove_tree
 from sgate.source.digests import Digests
 from sgate.source.git import Repository, as_records, records, repository_at
 from sgate.source.history import GITLINK, Tracked, history_entries
@@ -48,14 +48,16 @@ class CommitTree:
                 missing[key] = each
         if not missing:
             return
-        self.digests.blobs.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".checkout-", dir=self.digests.blobs.root) as scratch:
-            top = _check_out(repository, commit, [each.path for each in missing.values()], Path(scratch))
+        (scratch := self.digests.blobs.unfinished()).mkdir(mode=0o700)
+        try:
+            top = _check_out(repository, commit, [each.path for each in missing.values()], scratch)
             for key, each in missing.items():
                 if each.mode == _SYMLINK:
                     self.files.append(Entry(prefix + each.path, LINK, 0o777, os.readlink(top / each.path)))
                 else:
                     self._add_file(each, prefix, self.digests.add(key, f"{top}/{each.path}"))
+        finally:
+            remove_tree(scratch)
 
     def _add_file(self, file: Tracked, prefix: str, digest: str) -> None:
         self.files.append(

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
 import os
+import re
 import time
 from pathlib import Path
+from typing import Any
 
+from sgate.protocol import private
 from sgate.protocol.blobs import Blobs
-from sgate.protocol.files import write_atomically
+from sgate.protocol.files import list_folder, write_atomically
 
 # A file can change twice within one tick of its file system's clock, and the coarsest ticks every 2 s.
 SETTLED_AFTER_NS = 2_000_000_000
+_MARK = b"sgate digests "
+_FIRST_OF_OLD_CACHE = re.compile(rb'\{"((-?\d+ ){4}|[0-9a-f]{40,64} [0-9a-f]{16} ).+?": "[0-9a-f]{64}"')
 
 
 class Digests:
@@ -22,18 +28,18 @@ class Digests:
         self.blobs = blobs
         self._file = cache_dir / f"{hashlib.sha256(os.fsencode(subject)).hexdigest()[:32]}.json"
         self._before = _read_cache(self._file)
-        self._now: dict[str, str] = {}
+        self._now: dict[str, list[Any]] = {}  # by key: a digest and a size
 
     def known(self, key: str) -> str | None:
-        digest = self._before.get(key)
-        if digest is None or not self.blobs.keep(digest):
+        if key not in self._before or not self.blobs.keep(*self._before[key]):
             return None
-        self._now[key] = digest
-        return digest
+        self._now[key] = self._before[key]
+        return str(self._now[key][0])
 
     def add(self, key: str, path: str) -> str:
         """Store a file. `key` must change whenever the content does."""
-        digest = self._now[key] = self.blobs.add_file(path)
+        digest = self.blobs.add_file(path)
+        self._now[key] = [digest, os.stat(path).st_size]
         return digest
 
     def of_file(self, path: str, status: os.stat_result) -> str:
@@ -44,13 +50,34 @@ class Digests:
 
     def save(self) -> None:
         if self._now != self._before:
-            self._file.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(self._file, json.dumps(self._now))
+            private.make_folder(self._file.parent)
+            text = json.dumps(self._now).encode()
+            write_atomically(self._file, _heading(text) + b"\n" + text)
 
 
-def _read_cache(path: Path) -> dict[str, str]:
+def cache_files(cache_dir: Path) -> list[Path]:
+    """Those that this or an earlier release wrote, as their content shows."""
+    paths = (cache_dir / name for name in list_folder(cache_dir) if re.fullmatch(r"[0-9a-f]{32}\.json", name))
+    return [path for path in paths if _is_cache(path)]
+
+
+def _is_cache(path: Path) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return False
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        start = file.read(8192)
+        return start.startswith(_MARK) or _FIRST_OF_OLD_CACHE.match(start) is not None
+    return False
+
+
+def _heading(text: bytes) -> bytes:
+    return _MARK + hashlib.sha256(text).hexdigest().encode()
+
+
+def _read_cache(path: Path) -> dict[str, list[Any]]:
+    """A damaged one could give a file another's content, so it counts as empty."""
     try:
-        cache = json.loads(path.read_bytes())
-    except (OSError, ValueError):
+        heading, _, text = path.read_bytes().partition(b"\n")
+    except OSError:
         return {}
-    return cache if isinstance(cache, dict) else {}
+    return dict(json.loads(text)) if heading == _heading(text) else {}

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import bisect
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from sgate.model.job import PIPELINE_FILE
 from sgate.model.snapshot import Snapshot
 from sgate.protocol.blobs import FOLDER, Blobs, Entry
+from sgate.protocol.times import ranked
 from sgate.source.base import require_commit, require_repository
 from sgate.source.commit import CommitTree
 from sgate.source.digests import Digests
@@ -33,26 +35,34 @@ def take_snapshot(
 ) -> Snapshot:
     """The files as they are now. `folder` is where steps start; all of its repository is taken.
 
-    Checkouts of one `family` borrow the same git objects, which are then read only once.
+    Checkouts of one `family` borrow the same git objects, which are then read only once. Their
+    files all get one time, as a commit's do: the order in which git wrote them means nothing.
     """
     folder = folder.resolve()
     repository = _repository_of(folder)
     root = repository.top if repository else folder
-    digests = Digests(blobs, cache_dir, f"files {family or root}")
-    tree = WorkTree(root, digests, [path.resolve() for path in (*exclude, blobs.root, cache_dir)])
-    if repository:
-        return _finish(tree, root, folder, tree.add_repository(repository))
-    tree.add_plain_root()
-    return _finish(tree, root, folder, State())
+    with blobs.batch() as batch:
+        digests = Digests(batch, cache_dir, f"files {family or root}")
+        tree = WorkTree(root, digests, [path.resolve() for path in (*exclude, blobs.root, cache_dir)])
+        state = State()
+        if repository:
+            state = tree.add_repository(repository)
+        else:
+            tree.add_plain_root()
+        if family:
+            return _finish(tree, root, folder, state, [entry._replace(order=0) for entry in tree.files])
+        entries = ranked([*tree.files, *tree.parents()])
+        return _finish(tree, root, folder, state, entries, tree.untracked)
 
 
 def snapshot_commit(folder: Path, ref: str, blobs: Blobs, cache_dir: Path) -> Snapshot:
     """The same for a commit. The user's work tree and index stay as they are."""
     repository = require_repository(folder)
     commit = require_commit(repository, ref)
-    tree = CommitTree(Digests(blobs, cache_dir, f"commit {repository.top}"))
-    tree.add_commit(repository, commit)
-    return _finish(tree, repository.top, folder.resolve(), State(commit))
+    with blobs.batch() as batch:
+        tree = CommitTree(Digests(batch, cache_dir, f"commit {repository.top}"))
+        tree.add_commit(repository, commit)
+        return _finish(tree, repository.top, folder.resolve(), State(commit), tree.files)
 
 
 def _repository_of(folder: Path) -> Repository | None:
@@ -69,13 +79,25 @@ def _subdir(folder: Path, root: Path) -> str:
     return "/".join(folder.relative_to(root).parts)
 
 
-def _finish(tree: WorkTree | CommitTree, root: Path, start: Path, state: State) -> Snapshot:
+def _finish(
+    tree: WorkTree | CommitTree,
+    root: Path,
+    start: Path,
+    state: State,
+    entries: list[Entry],
+    untracked: Collection[str] = (),
+) -> Snapshot:
     tree.digests.save()
     subdir = _subdir(start, root)
-    start_folder = [Entry(subdir, FOLDER, 0o755, "")] if subdir else []
+    order = next((entry.order for entry in entries if entry.path == subdir), 0)
+    start_folder = [Entry(subdir, FOLDER, 0o755, "", order)] if subdir else []
+    # What is made from `.git/HEAD`, such as a version's header, is made again rather than left stale.
+    latest = max((entry.order for entry in entries), default=0)
+    history = [entry._replace(order=latest and latest + 1) for entry in tree.history]
+    by_path = {entry.path: entry for entry in (*entries, *history, *start_folder)}
     return Snapshot(
-        tree=tree.digests.blobs.add_tree([*tree.files, *tree.history, *start_folder]),
-        content=_content_digest(tree.files, subdir),
+        tree=tree.digests.blobs.add_tree(by_path.values()),
+        content=_content_digest(tree.files, subdir, untracked),
         root=str(root),
         commit=state.commit,
         branch=state.branch,
@@ -84,7 +106,14 @@ def _finish(tree: WorkTree | CommitTree, root: Path, start: Path, state: State) 
     )
 
 
-def _content_digest(files: list[Entry], subdir: str) -> str:
-    """Of a mode only the executable bit counts, as in git: the rest depends on the umask."""
+def _content_digest(files: list[Entry], subdir: str, untracked: Collection[str]) -> str:
+    """Of a mode only the executable bit counts, as in git: the rest depends on the umask.
+
+    Of a time only its side of each untracked file counts, since that file may have been built.
+    """
     rows = sorted((entry.path, entry.kind, entry.mode & 0o100, entry.content) for entry in files)
-    return hashlib.sha256(json.dumps([subdir, rows]).encode()).hexdigest()
+    parts: list[object] = [subdir, rows]
+    if built := sorted({entry.order for entry in files if entry.path in untracked}):
+        times = (entry.order for entry in sorted(files) if entry.kind != FOLDER)
+        parts.append([bisect.bisect_left(built, each) for each in times])
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()

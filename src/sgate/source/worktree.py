@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sgate.model.errors import InputError
-from sgate.protocol.blobs import FILE, FOLDER, LINK, Entry
+from sgate.protocol.blobs import FILE, FOLDER, LINK, PARENT, Entry
 from sgate.source.digests import Digests
 from sgate.source.git import Repository, has_git, records, repository_at
 from sgate.source.history import GITLINK, Tracked, history_entries
@@ -28,7 +28,9 @@ class WorkTree:
     def __init__(self, root: Path, digests: Digests, excluded: Collection[Path]) -> None:
         self.root = root
         self.digests = digests
-        self.files: list[Entry] = []
+        self.files: list[Entry] = []  # each with its time for an order
+        self.untracked: set[str] = set()  # of repositories
+        self.folder_times: dict[str, int] = {}
         self.history: list[Entry] = []
         self._excluded = tuple(f"{path.relative_to(root)}/" for path in excluded if root in path.parents)
         self._real_folders = {"": True}
@@ -42,6 +44,7 @@ class WorkTree:
         self.history += history_entries(repository, head, index, self.digests, prefix)
         nested = {each.path for each in index if each.mode == GITLINK}
         nested |= {path[:-1] for path in untracked if path.endswith("/")}
+        self.untracked.update(prefix + path for path in untracked)
         dirty = state.dirty
         for name in {each.path for each in index} | {path.rstrip("/") for path in untracked}:
             path = prefix + name
@@ -55,6 +58,15 @@ class WorkTree:
             with scratch_repository(self.root) as scratch:
                 ignored = records(scratch.git("ls-files", "-z", "-oi", "--exclude-standard", "--directory"))
         self._add_contents("", {path.rstrip("/") for path in ignored})
+
+    def parents(self) -> list[Entry]:
+        """The folders of the files. One may be a target of `make`, as `node_modules` often is."""
+        listed = {entry.path for entry in self.files}
+        parents: set[str] = set()
+        for path in listed:
+            while (path := path.rpartition("/")[0]) and path not in parents:
+                parents.add(path)
+        return [Entry(path, PARENT, 0, "", self.folder_times[path]) for path in parents - listed]
 
     def _add_contents(self, prefix: str, ignored: Collection[str]) -> None:
         try:
@@ -72,7 +84,7 @@ class WorkTree:
                 self._add_subfolder(path, ignored)
 
     def _add_subfolder(self, path: str, ignored: Collection[str]) -> State:
-        self.files.append(Entry(path, FOLDER, 0o755, ""))
+        self.files.append(Entry(path, FOLDER, 0o755, "", self.folder_times[path]))
         if repository := repository_at(self.root / path):
             return self.add_repository(repository, f"{path}/")
         self._add_contents(f"{path}/", ignored)
@@ -84,11 +96,12 @@ class WorkTree:
         try:
             status = os.lstat(full)
             if stat.S_ISREG(status.st_mode):
-                self.files.append(
-                    Entry(path, FILE, status.st_mode & 0o777, self.digests.of_file(full, status))
-                )
+                digest = self.digests.of_file(full, status)
+                self.files.append(Entry(path, FILE, status.st_mode & 0o777, digest, status.st_mtime_ns))
             elif stat.S_ISLNK(status.st_mode):
-                self.files.append(Entry(path, LINK, 0o777, os.readlink(full)))
+                self.files.append(Entry(path, LINK, 0o777, os.readlink(full), status.st_mtime_ns))
+            elif stat.S_ISDIR(status.st_mode):
+                self.folder_times[path] = status.st_mtime_ns
         except (FileNotFoundError, PermissionError) as error:
             if error.filename != full:
                 raise
@@ -103,6 +116,8 @@ class WorkTree:
             full = self.root / path
             in_real_folder = self._is_real_folder(path.rpartition("/")[0])
             self._real_folders[path] = in_real_folder and full.is_dir() and not full.is_symlink()
+            if self._real_folders[path]:
+                self.folder_times[path] = full.stat().st_mtime_ns
         return self._real_folders[path]
 
 
