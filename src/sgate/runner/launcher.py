@@ -12,6 +12,7 @@ from sgate.protocol.spec import Spec
 from sgate.runner import ranks, ulimits
 from sgate.runner.allocation import Allocation, Node
 from sgate.runner.command import Command
+from sgate.runner.confinement import Confinement
 from sgate.runner.devices import visibility
 from sgate.runner.environment import Environment
 from sgate.runner.log.file import Log
@@ -21,10 +22,12 @@ from sgate.runner.paths import Paths
 from sgate.runner.processes.family import MARKER
 from sgate.runner.processes.loop import Loop
 from sgate.runner.processes.task import Group, LocalGroup, Rank, Task, merged
+from sgate.runner.python import hook
 from sgate.runner.running import OnOutput, Running
 
 if TYPE_CHECKING:
     from sgate.runner.containers.orders import Door
+    from sgate.runner.recording import Recording
 
 BASH = ("bash", "--noprofile", "--norc", "-e", "-o", "pipefail")
 
@@ -35,6 +38,8 @@ class Launcher:
     ) -> None:
         self.marker = f"{os.urandom(6).hex()}-"  # every process of this attempt has one that starts so
         self.commands_marker = f"{self.marker}command-"
+        self.confinement = Confinement(spec, paths)
+        self.recording: Recording | None = None  # of the commands that start meanwhile
         self._spec = spec
         self._allocation = allocation
         self._environment = environment
@@ -57,6 +62,7 @@ class Launcher:
         ranks.check_mpi(
             command, self._allocation, len(places), all(door.passes_pmi for door in doors.values())
         )
+        command, prefix = self._confined(command, places[0].node)
         script = self._paths.exchange / f"{serial}.sh"
         script.write_bytes(os.fsencode(f"{command.script}\n"))
         files = self._output_files(command.tag, serial, len(places))
@@ -76,7 +82,12 @@ class Launcher:
         limits = self._spec.work.ulimits
         task = Task(
             marker=f"{self.commands_marker}{serial}.",
-            argv=(*(ulimits.setter(limits) if limits else ()), *BASH, self._paths.seen(script, image)),
+            argv=(
+                *prefix,
+                *(ulimits.setter(limits) if limits else ()),
+                *BASH,
+                self._paths.seen(script, image),
+            ),
             cwd=self._paths.start_folder(command),
             ranks=tuple(all_ranks),
             library_path=self._paths.library_path(image),
@@ -116,6 +127,21 @@ class Launcher:
         )
         running.group = self._group(running, through_srun=False)
         return running
+
+    def _confined(self, command: Command, node: Node) -> tuple[Command, tuple[str, ...]]:
+        """With what keeps it in its workspace, and records it; and what is to stand before its arguments."""
+        image, script, recording = self._paths.image(command.image), command.script, self.recording
+        env = self.variables(command, node)
+        # Which of the inherited variables get into a container is decided there.
+        reaching = {**self._environment.variables(node, {}), **command.env} if image else env
+        changes = self.confinement.redirected(reaching, image)
+        if recording:
+            changes.update(recording.join(script, image, self._paths.start_folder(command), env | changes))
+        if not image and (folder := recording.folder if recording else self.confinement.python_hook):
+            changes["PYTHONPATH"] = hook.in_front(str(folder), (env | changes).get("PYTHONPATH"))
+            script = hook.kept_in_front(str(folder), script)
+        prefix = recording.container_prefix(image) if recording and image else ()
+        return replace(command, script=script, env={**command.env, **changes}), prefix
 
     def _rank(
         self, command: Command, spot: ranks.Place, own: dict[str, str], door: Door | None, env: dict[str, str]

@@ -22,6 +22,7 @@ CONTAINER_EXCHANGE = "/sgate/exchange"
 
 class Paths:
     def __init__(self, spec: Spec, folder: AttemptDir) -> None:
+        self.root = folder.workspace  # the top of the source
         self.workspace = folder.workspace / spec.subdir
         self.exchange = folder.exchange
         self.workdir = WorkDir(Path(spec.workdir))
@@ -39,6 +40,15 @@ class Paths:
             if image and path.is_relative_to(source):
                 return str(target / path.relative_to(source))
         return str(path)
+
+    def on_host(self, seen: str) -> str | None:
+        """Where a path in a container lies, if it is mounted."""
+        own = [(str(source), target) for source, target in self.mounts.items()]
+        given = [(parts[0], parts[:2][-1]) for parts in (each.split(":") for each in self._spec.work.mounts)]
+        for source, target in (*own, *given):
+            if Path(seen).is_relative_to(target):
+                return str(source / Path(seen).relative_to(target))
+        return None
 
     def start_folder(self, command: Command) -> str:
         image, workdir = self.image(command.image), self._spec.work.workdir or "."

@@ -16,6 +16,7 @@ def fill(session: Session) -> None:
         with session.limits.termination.interrupts(checkout.TAG):
             session.exchange.mkdir(mode=0o700)
             checkout.check_out(session.paths.blobs, session.spec, session.folder.workspace)
+            session.launcher.confinement.redirect_links()
     except (OSError, ValueError) as error:
         raise Failed(storage_failure(error, checkout.TAG)) from error
 

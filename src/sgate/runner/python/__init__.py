@@ -1,0 +1,1 @@
+"""What sgate adds to the start of a job's Python programs."""

@@ -1,0 +1,77 @@
+"""A folder for the front of PYTHONPATH, whose `sitecustomize` runs sgate's code and then stands aside."""
+
+from __future__ import annotations
+
+import pkgutil
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+PREFIX = "python-hook"
+# Python 2 must get through this too.
+_SITECUSTOMIZE = """\
+import os, sys
+
+_here, _module = os.path.dirname(__file__), sys.modules.pop("sitecustomize")
+_index = sys.path.index(_here)
+sys.path[:] = [_entry for _entry in sys.path if _entry != _here]
+try:
+    import sitecustomize
+except ImportError as _error:
+    if getattr(_error, "name", "sitecustomize") != "sitecustomize":
+        raise
+finally:
+    sys.modules.setdefault("sitecustomize", _module)
+    sys.path.insert(_index, _here)
+    if sys.version_info >= (3, 6):
+        {}
+"""
+_REDIRECT = """\
+import sgate_detours
+_tracked = []
+def _read_tracked():
+    if not _tracked:
+        with open(_here + "/tracked", "rb") as file:
+            _tracked.append(set(os.fsdecode(file.read()).split("\\0")))
+    return _tracked[0]
+sgate_detours.redirect_imports(sgate_detours.Detours(*{!a}, tracked=_read_tracked))"""
+_RECORD = "import sgate_recorder\nsgate_recorder.Recorder(_here, {!a}).start()"
+_ASSIGNMENT = re.compile(
+    r"((?:^|[;&|(]|\b(?:export|env|then|do) )[ \t]*(?:\w+=\S*[ \t]+)*PYTHONPATH=)"
+    r"(?![\s;]|$|\"\"|''|\S*PYTHONPATH)",
+    re.MULTILINE,
+)
+
+
+def write_hook(
+    folder: Path, detours: Sequence[object] | None, tracked: Iterable[str], own: Sequence[str] | None
+) -> None:
+    """`detours` are the first arguments of `Detours`. With the job's `own` folders, programs are recorded."""
+    folder.mkdir(exist_ok=True)
+    code = []
+    if detours:
+        _copy("detours", folder)
+        (folder / "tracked").write_text("\0".join(tracked), "utf-8", "surrogateescape")
+        code += _REDIRECT.format(tuple(detours)).splitlines()
+    if own:
+        _copy("recorder", folder)
+        code += _RECORD.format(tuple(own)).splitlines()
+    (folder / "sitecustomize.py").write_text(_SITECUSTOMIZE.format("\n        ".join(code)))
+
+
+def in_front(hook: str, python_path: str | None) -> str:
+    """A hook that came along in an output gives way."""
+    entries = python_path.split(":") if python_path else []
+    others = [entry for entry in entries if f"/exchange/{PREFIX}" not in entry]
+    return ":".join([hook, *others])
+
+
+def kept_in_front(hook: str, script: str) -> str:
+    """A script whose own `PYTHONPATH=...` would else drop the hook. A here-document may be no shell code."""
+    if "<<" in script or not re.fullmatch(r"[\w./+=@-]+", hook):
+        return script
+    return _ASSIGNMENT.sub(lambda match: f"{match[1]}{hook}:", script)
+
+
+def _copy(module: str, folder: Path) -> None:
+    (folder / f"sgate_{module}.py").write_bytes(pkgutil.get_data(__package__, f"{module}.py") or b"")

@@ -1,0 +1,35 @@
+"""Runs an attempt's steps under a witness, and prints what it saw. Arguments: FOLDER SINCE OTHER_SOURCE."""
+
+import json
+import sys
+from pathlib import Path
+
+from sgate.protocol import codec
+from sgate.protocol.layout import AttemptDir
+from sgate.protocol.spec import Private, Spec
+from sgate.runner import workspace
+from sgate.runner.allocation import read_allocation
+from sgate.runner.command import Command
+from sgate.runner.limits import Limits, Termination
+from sgate.runner.log.file import Log
+from sgate.runner.log.masking import Masker
+from sgate.runner.session import Session
+from sgate.runner.witness import Witness
+
+if __name__ == "__main__":
+    folder = AttemptDir(Path(sys.argv[1]))
+    spec, private = (
+        codec.loads(Spec, folder.spec.read_bytes()),
+        codec.loads(Private, folder.private.read_bytes()),
+    )
+    log = Log(folder.log, Masker([]))
+    session = Session(spec, private, folder, read_allocation(spec), Limits(spec, Termination()), log)
+    workspace.fill(session)
+    witness, output = Witness(session, since=float(sys.argv[2]), other_source=sys.argv[3]), bytearray()
+    with witness.watching():
+        for step in spec.work.steps:
+            session.run(Command(step.name, step.run), lambda _, data: output.extend(data))
+    session.supervisor.stop_commands()
+    session.supervisor.stop_containers()
+    log.close()
+    print(json.dumps([witness.foreign_code(), witness.foreign_state([output.decode()]), output.decode()]))
