@@ -12,6 +12,7 @@ from pathlib import Path
 from sgate.protocol.blobs import FILE, FOLDER, LINK, Blobs, Entry
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Input
+from sgate.protocol.times import Timeline
 from sgate.runner import globs
 from sgate.runner.checkout import ancestors
 from sgate.runner.failure import Failed
@@ -45,12 +46,13 @@ def require_named(unmatched: Sequence[str]) -> None:
         raise Failed(Failure(Cause.CONFIG, TAG, message, fix=fix))
 
 
-def store(blobs: Blobs, workspace: Path, seen_as: str, paths: set[str]) -> str:
+def store(blobs: Blobs, workspace: Path, seen_as: str, paths: set[str], timeline: Timeline) -> str:
     """Returns their tree."""
     # What was reached through a link is kept as plain files, in a folder that takes the link's place.
     parents = {parent for path in paths for parent in ancestors(path)}
-    entries = (_entry(blobs, workspace, seen_as, path, path in parents) for path in paths - {"."})
-    return blobs.add_tree(filter(None, entries))
+    with blobs.batch() as batch:
+        entries = (_entry(batch, workspace, seen_as, path, path in parents) for path in paths - {"."})
+        return batch.add_tree(timeline.placed(list(filter(None, entries))))
 
 
 def library_folders(blobs: Blobs, need: Input) -> list[str]:
@@ -73,16 +75,19 @@ def _with_contents(workspace: Path, name: str, through_link: bool) -> Iterator[s
 
 def _entry(blobs: Blobs, workspace: Path, seen_as: str, name: str, is_parent: bool) -> Entry | None:
     path = workspace / name
-    mode = (path.stat() if is_parent else path.lstat()).st_mode
+    status = path.stat() if is_parent else path.lstat()
+    mode, modified = status.st_mode, status.st_mtime_ns
     if stat.S_ISLNK(mode):
-        return Entry(name, LINK, 0o777, _portable(os.readlink(path), name, (str(workspace), seen_as)))
+        return Entry(
+            name, LINK, 0o777, _portable(os.readlink(path), name, (str(workspace), seen_as)), modified
+        )
     if stat.S_ISDIR(mode):
-        return Entry(name, FOLDER, stat.S_IMODE(mode), "")
+        return Entry(name, FOLDER, stat.S_IMODE(mode), "", modified)
     if not stat.S_ISREG(mode):
         return None
     if not os.access(path, os.R_OK):
         raise Failed(Failure(Cause.CONFIG, TAG, f"The artifact {name} is not readable."))
-    return Entry(name, FILE, stat.S_IMODE(mode), blobs.add_file(path))
+    return Entry(name, FILE, stat.S_IMODE(mode), blobs.add_file(path), modified)
 
 
 def _portable(target: str, link: str, workspaces: Sequence[str]) -> str:

@@ -11,6 +11,7 @@ from sgate.protocol.blobs import Blobs
 from sgate.protocol.layout import AttemptDir, WorkDir
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Spec
+from sgate.protocol.times import Timeline
 from sgate.protocol.work import HOST_IMAGE
 from sgate.runner.artifacts import library_folders
 from sgate.runner.command import Command
@@ -27,6 +28,7 @@ class Paths:
         self.exchange = folder.exchange
         self.workdir = WorkDir(Path(spec.workdir))
         self.blobs = Blobs(self.workdir.blobs)
+        self.timeline = Timeline()  # of the workspace, once it is filled
         self.mounts = {self.workspace: CONTAINER_WORKSPACE, self.exchange: CONTAINER_EXCHANGE}
         self._spec = spec
 

@@ -39,7 +39,7 @@ class Witness:
         self._recording = Recording(session.paths, self._confinement)
         self._workdir = os.path.realpath(session.spec.workdir)
         self._workspace = os.path.realpath(session.folder.workspace)
-        self._since, self._start = since, time.time() - _TICK_S
+        self._since, self._start = since - 2 * _TICK_S, time.time() - _TICK_S
         made = self._recording.folder.stat()
         self._skews = {made.st_dev: made.st_ctime - self._start}  # a file server has its own clock
 
@@ -170,7 +170,7 @@ class Witness:
         return status.st_ctime - self._skews.get(status.st_dev, 0)
 
     def _is_recent(self, path: str) -> bool:
-        return self._since - 2 * _TICK_S <= self._changed(path) < self._start
+        return self._since <= self._changed(path) < self._start
 
     def _is_new(self, path: str) -> bool:
         return self._changed(path) >= self._start

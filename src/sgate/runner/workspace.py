@@ -15,7 +15,9 @@ def fill(session: Session) -> None:
     try:
         with session.limits.termination.interrupts(checkout.TAG):
             session.exchange.mkdir(mode=0o700)
-            checkout.check_out(session.paths.blobs, session.spec, session.folder.workspace)
+            session.paths.timeline = checkout.check_out(
+                session.paths.blobs, session.spec, session.folder.workspace
+            )
             session.launcher.confinement.redirect_links()
     except (OSError, ValueError) as error:
         raise Failed(storage_failure(error, checkout.TAG)) from error
@@ -29,7 +31,8 @@ def keep_artifacts(session: Session) -> tuple[str, list[str]]:
         for name in sorted(name for name in names if session.mask(name) != name):
             session.note(artifacts.TAG, f"warning: {name} is not kept, because its name holds a secret")
             names.remove(name)
-        return artifacts.store(session.paths.blobs, workspace, session.inside(workspace), names), unmatched
+        blobs, timeline = session.paths.blobs, session.paths.timeline
+        return artifacts.store(blobs, workspace, session.inside(workspace), names, timeline), unmatched
 
 
 def check_artifacts(session: Session, unmatched: Sequence[str]) -> None:

@@ -9,7 +9,6 @@ from sgate.engine.policy.job import only_tests_failed
 from sgate.engine.running.context import Context
 from sgate.host import transfer
 from sgate.model.run import Attempt, JobRun, Product, State
-from sgate.model.trials import Place
 
 
 def with_product(context: Context, job: JobRun, attempts: Sequence[Attempt]) -> JobRun:
@@ -36,6 +35,6 @@ def product_of(context: Context, job: JobRun, attempts: Sequence[Attempt]) -> Pr
 
 
 def _did_all_the_work(attempt: Attempt) -> bool:
-    request = attempt.experiment
-    is_whole = not request or (request.place is not Place.BASE and not request.failed_tests)
-    return is_whole and attempt.result is not None and not attempt.result.failure
+    """An experiment names a workspace only if a whole trial of the change has passed in it."""
+    result = attempt.result
+    return bool(result and not result.failure and (not attempt.experiment or result.workspace))

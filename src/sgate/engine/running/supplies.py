@@ -12,7 +12,7 @@ from sgate.model.job import Job
 from sgate.model.run import JobRun, Setup, Supply
 from sgate.pipeline.expressions import with_needs
 
-BASE_SUFFIX = "@base"
+BASE_SUFFIX = "@base"  # and the commit's start, if a run builds more than one base
 
 
 def set_up(job: Job, jobs: Mapping[str, JobRun], source: str, commit: str) -> Setup:
@@ -22,7 +22,7 @@ def set_up(job: Job, jobs: Mapping[str, JobRun], source: str, commit: str) -> Se
     ]
     outputs: dict[str, dict[str, str]] = defaultdict(dict)
     for supply in supplies:
-        for name in (jobs[supply.job].job.stage, supply.job.removesuffix(BASE_SUFFIX)):
+        for name in (jobs[supply.job].job.stage, re.sub(rf"{BASE_SUFFIX}(-\w+)?$", "", supply.job)):
             outputs[name].update(supply.product.outputs)
     return Setup(
         replace(job, work=with_needs(job.work, outputs)),
