@@ -104,10 +104,15 @@ def test_log_tells_of_a_memory_kill_when_accounting_cannot(on_slurm, wrap):
         stages:
           old: {run: 'echo "error: Detected 1 oom-kill event(s) in StepId=$SLURM_JOB_ID.0."'}
           new: {run: 'echo "error: Detected 2 oom_kill events in StepId=$SLURM_JOB_ID.3."'}
+          batch:
+            run: |
+              output=$(scontrol show job "$SLURM_JOB_ID" | sed -n 's/^ *StdOut=//p')
+              said="error: Detected 1 oom_kill event in StepId=$SLURM_JOB_ID.batch."
+              echo "$said" >> "${output//%j/$SLURM_JOB_ID}"
           quoting: {run: 'echo "error: Detected 1 oom_kill event in StepId=${SLURM_JOB_ID}0.0."'}
     """)
     run = on_slurm.run("--disable-fail-fast", expect=1)
-    assert run.states() == {"old": "failed", "new": "failed", "quoting": "passed"}
+    assert run.states() == {"old": "failed", "new": "failed", "batch": "failed", "quoting": "passed"}
     assert run.category("old") == run.category("new") == "memory"
 
 

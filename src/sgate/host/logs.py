@@ -11,6 +11,7 @@ from pathlib import Path
 
 from sgate.host.own_files import REPLACED, open_own
 from sgate.protocol.files import list_folder
+from sgate.protocol.layout import AttemptDir
 
 BLOCK_BYTES = 4 << 20
 _OVERLAP_BYTES = 512
@@ -85,13 +86,14 @@ def read_end(path: Path, most_bytes: int = 16384) -> str:
         return ""
 
 
-def tells_of_memory_kill(path: Path, job_id: str) -> bool:
-    """Whether Slurm said, through an srun of this job, that it killed a process for memory."""
-    said = re.compile(rb"oom[-_]kill event\S* in StepId=%b\.[0-9]" % re.escape(job_id.encode()))
-    tail = b""
-    with contextlib.suppress(OSError), open_own(path) as file:
-        while block := file.read(BLOCK_BYTES):
-            if said.search(tail + block):
-                return True
-            tail = block[-_OVERLAP_BYTES:]
+def tells_of_memory_kill(folder: AttemptDir, job_id: str) -> bool:
+    """Whether Slurm said that a process of this job was killed for memory, through an srun or at the end."""
+    said = re.compile(rb"oom[-_]kill event\S* in StepId=%b\.\w" % re.escape(job_id.encode()))
+    for path in (folder.scheduler_output(job_id), folder.log):
+        tail = b""
+        with contextlib.suppress(OSError), open_own(path) as file:
+            while block := file.read(BLOCK_BYTES):
+                if said.search(tail + block):
+                    return True
+                tail = block[-_OVERLAP_BYTES:]
     return False

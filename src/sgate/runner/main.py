@@ -21,6 +21,7 @@ _CHORES = {
     "keep_container": "containers.holder",
     "report_hang": "diagnostics.hang",
     "report_crash": "diagnostics.crash",
+    "watch_memory": "memory",
 }
 
 

@@ -1,23 +1,104 @@
-"""How much memory the attempt used on its first node."""
+"""How much memory the attempt used, and whether the kernel killed any of its processes for lack of it."""
 
 from __future__ import annotations
 
-import contextlib
-import re
 import resource
-from pathlib import Path
+import signal
+from typing import TYPE_CHECKING
 
-_PEAKS = (
-    (r"^0::(.*/job_\d+)", "/sys/fs/cgroup{}/memory.peak"),
-    (r"^\d+:memory:(.*/job_\d+)", "/sys/fs/cgroup/memory{}/memory.max_usage_in_bytes"),
-)
+from sgate.protocol.result import Cause, Failure
+from sgate.runner.cgroups import Group, JobKills, own_group
+from sgate.runner.failure import Failed
+
+if TYPE_CHECKING:
+    from sgate.runner.journal import Journal
+    from sgate.runner.session import Session
+
+KILL_TAG = "memory-kill"  # a step that is recorded only if there was one
+_POLL_S = 0.25
+_START_S = 30
 
 
 def memory_used_mb() -> int:
-    """The peak of Slurm's control group for the job; without one, that of the largest process."""
-    with contextlib.suppress(OSError, ValueError):
-        groups = Path("/proc/self/cgroup").read_text()
-        for pattern, peak in _PEAKS if "/job_" in groups else ():
-            if group := re.search(pattern, groups, re.MULTILINE):
-                return int(Path(peak.format(group[1])).read_text()) >> 20
-    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10
+    """On the first node: the peak of Slurm's group for the job, or else that of the largest process."""
+    job = _job_group()
+    return ((job and job.peak_bytes()) or _largest_child_bytes()) >> 20
+
+
+class MemoryWatch:
+    """Sees the kills that no exit code shows: of a background process, or of a task whose srun is ignored."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._nodes: set[str] = set()
+        self._watching: set[int] = set()
+        job = _job_group() if session.allocation.on_slurm else None
+        self._job_kills = job and JobKills(job)
+        self._shared = None if job else own_group()
+        self._kills_before = self._shared.kills() if self._shared else 0
+        if job and job.version == 1:
+            self._poll()
+        if job and (others := session.allocation.nodes[1:]):
+            # Slurm keeps the job's group on a node only while a step runs there.
+            watchers = session.launcher.start_chore(
+                KILL_TAG, "watch_memory", "", others, on_output=self._hear
+            )
+            session.supervisor.adopt(watchers)
+            session.supervisor.loop.until(
+                lambda: (
+                    len({*self._watching, *watchers.exit_codes}) == len(others)
+                    or session.limits.termination.signal
+                ),
+                _START_S,
+            )
+
+    def report(self, journal: Journal) -> None:
+        """Once the commands are stopped."""
+        if (self._job_kills and self._job_kills.seen_in_the_end()) or self._was_killed_in_shared_group():
+            self._nodes.add(self._session.nodes[0])
+        if self._nodes:
+            journal.step(KILL_TAG, self._fail)
+
+    def _poll(self) -> None:
+        if self._job_kills and not self._job_kills.seen():
+            self._session.supervisor.loop.later(_POLL_S, self._poll)
+
+    def _hear(self, rank: int, data: bytes) -> None:
+        self._watching.add(rank)
+        if KILL_TAG.encode() in data:
+            self._nodes.add(self._session.nodes[rank + 1])
+
+    def _was_killed_in_shared_group(self) -> bool:
+        """The kernel kills the largest process. One that took half of the memory was that."""
+        group = self._shared
+        if not group or group.kills() <= self._kills_before:
+            return False
+        return _largest_child_bytes() > group.limit_bytes() / 2
+
+    def _fail(self) -> None:
+        nodes = tuple(sorted(self._nodes))
+        message = f"The kernel killed a process of this job for lack of memory, on {', '.join(nodes)}."
+        raise Failed(Failure(Cause.EXIT, KILL_TAG, message, nodes=nodes))
+
+
+def watch_memory() -> int:
+    """The chore for the other nodes. It prints a word when it has begun, and another if there was a kill."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    if job := _job_group():
+        kills = JobKills(job)
+        kills.seen()
+        print("watching", flush=True)
+        while not kills.seen() and not signal.sigtimedwait([signal.SIGTERM], _POLL_S):
+            pass
+        if kills.seen_in_the_end():
+            print(KILL_TAG, flush=True)
+    return 0
+
+
+def _job_group() -> Group | None:
+    group = own_group()
+    return group and group.of_slurm_job()
+
+
+def _largest_child_bytes() -> int:
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss << 10

@@ -25,6 +25,7 @@ from sgate.protocol.result import Cause
 _BUSIEST_S = 1  # submitting pauses after this long, so that the rest of the run gets its turn
 _CANCEL_AGAIN_S = 10
 _CONFIRM_AFTER_GAPS = 5
+_ORDINARY_STATES = ("PENDING", "RUNNING", "COMPLETING", "COMPLETED", "FAILED")
 _EXPERIMENT_QUEUE_TIMEOUT_S = 1800  # it waits for one certain node, which others may hold for days
 
 
@@ -107,8 +108,8 @@ class AttemptKeeper:
     def _conclude(self, attempt: Attempt, seen: Sighting) -> Attempt:
         own = next((job for job in seen.queue if job.number == attempt.job_id), None)
         folder = AttemptDir(Path(attempt.folder))
-        if self._lacks_accounts_of_pass(attempt, seen) and self._cluster.call(
-            logs.tells_of_memory_kill, folder.log, attempt.job_id or ""
+        if self._lacks_accounts(attempt, seen) and self._cluster.call(
+            logs.tells_of_memory_kill, folder, attempt.job_id or ""
         ):
             attempt = replace(attempt, scheduler_state="OUT_OF_MEMORY")
         attempt = judge(self._context, attempt, seen.record or own)
@@ -119,11 +120,11 @@ class AttemptKeeper:
                 self._cluster.call(shards.release, folder.job, attempt.number, failures_too=not merely_lost)
         return attempt
 
-    def _lacks_accounts_of_pass(self, attempt: Attempt, seen: Sighting) -> bool:
+    def _lacks_accounts(self, attempt: Attempt, seen: Sighting) -> bool:
         """The queue does not show that one of a job's steps was killed for memory."""
-        passed = attempt.result is not None and not attempt.failure
+        finished = attempt.result is not None and attempt.scheduler_state in (None, *_ORDINARY_STATES)
         accounted = seen.record is not None and seen.record.ended
-        return passed and not accounted and self._cluster.settings.scheduler == "slurm"
+        return finished and not accounted and self._cluster.settings.scheduler == "slurm"
 
     def _abandon(self, attempt: Attempt) -> Attempt:
         """End an attempt that the scheduler never took."""

@@ -77,7 +77,7 @@ def _verdict(context: Context, attempt: Attempt, record: SchedulerJob | None) ->
         prefix = f"{attempt.result.workspace}/"
         file = verdict.file and verdict.file.removeprefix(prefix)
         verdict = replace(verdict, file=file, summary=verdict.summary.replace(prefix, ""))
-    slurm_decides = attempt.scheduler_state in _SLURM_DECIDES
+    slurm_decides = _deciding_state(attempt) is not None
     if attempt.failure and not slurm_decides:
         verdict = _with_failure(verdict, attempt.failure, attempt)
     elif not slurm_decides:
@@ -89,13 +89,22 @@ def _verdict(context: Context, attempt: Attempt, record: SchedulerJob | None) ->
     return verdict
 
 
+def _deciding_state(attempt: Attempt) -> str | None:
+    """A memory kill that the runner saw counts as one that Slurm recorded."""
+    from sgate.runner.memory import KILL_TAG
+
+    if attempt.result and any(step.name == KILL_TAG and not step.passed for step in attempt.result.steps):
+        return "OUT_OF_MEMORY"
+    return attempt.scheduler_state if attempt.scheduler_state in _SLURM_DECIDES else None
+
+
 def _from_log(context: Context, attempt: Attempt, record: SchedulerJob | None) -> Verdict:
     from sgate.engine.reading.lookup import triage_log  # a run without failures never needs it
 
     result, failure, job = attempt.result, attempt.failure, context.state.jobs[attempt.job].job
     facts = Facts(
         failed=True,
-        slurm_state=attempt.scheduler_state if attempt.scheduler_state in _SLURM_DECIDES else None,
+        slurm_state=_deciding_state(attempt),
         exit_code=attempt.exit_code,
         nodes=attempt.nodes,
         step=failure.step if failure else None,
@@ -115,7 +124,7 @@ def _peak_mb(attempt: Attempt, record: SchedulerJob | None, limit_mb: int | None
     """Slurm samples seldom and the runner sees one node, so both can miss the peak that killed a job."""
     peak_mb = max((each and each.memory_used_mb) or 0 for each in (record, attempt.result))
     missed = peak_mb < limit_mb / 2 if limit_mb else not attempt.result or len(attempt.nodes) > 1
-    return None if missed and attempt.scheduler_state == "OUT_OF_MEMORY" else peak_mb or None
+    return None if missed and _deciding_state(attempt) == "OUT_OF_MEMORY" else peak_mb or None
 
 
 def _with_failure(verdict: Verdict, failure: Failure, attempt: Attempt) -> Verdict:
