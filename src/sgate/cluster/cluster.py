@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 import shutil
 import threading
+import time
 from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,7 @@ from sgate.model.site import ClusterSettings
 from sgate.protocol.layout import WorkDir
 
 _DEFAULT_REMOTE_WORKDIR = "~/.local/state/sgate/work"
+_RUNNER_TRUSTED_S = 60
 
 
 class Cluster:
@@ -32,6 +34,8 @@ class Cluster:
         self.has_answered = False  # whether its scheduler has, for any run of this process
         # Runs that start together would each send the source that they have in common.
         self.receiving_from: dict[str | None, threading.Lock] = defaultdict(threading.Lock)
+        self._runner: Path | None = None
+        self._runner_checked = 0.0
         self._workdir = settings.workdir or (
             _DEFAULT_REMOTE_WORKDIR if settings.remote else str(home_workdir)
         )
@@ -61,9 +65,13 @@ class Cluster:
             return Local(self.transport, self.host)
         return Slurm(self.transport, self.settings, self.workdir)
 
-    @cached_property
+    @property
     def runner(self) -> Path:
-        return self.call(workdir.install_runner, self.workdir, bundle("runner"))
+        """Checked again from time to time, since a server may outlive the file."""
+        if not self._runner or time.monotonic() > self._runner_checked + _RUNNER_TRUSTED_S:
+            self._runner = self.call(workdir.install_runner, self.workdir, bundle("runner"))
+            self._runner_checked = time.monotonic()
+        return self._runner
 
     def runner_command(self, runner: Path, *args: str) -> str:
         """Lines of bash that become the runner."""

@@ -8,12 +8,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from sgate.engine.clusters import UNAVAILABLE, Clusters
-from sgate.host import cleanup
+from sgate.host import belongings, cleanup
 from sgate.model.errors import SgateError
 from sgate.model.run import Run, RunView
 from sgate.model.site import Site
 from sgate.protocol import codec
-from sgate.protocol.files import remove_tree
 from sgate.store.store import Store
 
 
@@ -47,17 +46,15 @@ def collect(store: Store, site: Site, older_than_s: float, dry_run: bool) -> Col
                 if cluster.settings.remote or cluster.workdir != store.home.work:
                     freed += cluster.call(cleanup.remove_runs, cluster.workdir, keys, dry_run)
                 if not any(name in view.run.clusters for view in in_use):
-                    freed += cluster.call(
-                        cleanup.remove_unused, cluster.workdir.images, older_than_s, dry_run
-                    )
+                    freed += cluster.call(cleanup.remove_images, cluster.workdir, older_than_s, dry_run)
         except UNAVAILABLE as error:
             problems.append(f"Cluster {name} is left for next time: {error}")
             old = {run_id: run for run_id, run in old.items() if run not in runs}
     freed += cleanup.remove_runs(store.home.work, [run.key for run in old.values()], dry_run)
-    freed += cleanup.remove_unused(store.home.digests, older_than_s, dry_run)
+    freed += cleanup.remove_unused(belongings.digest_caches(store.home.digests), older_than_s, dry_run)
     if not dry_run:
         for run_id in old:
-            remove_tree(store.home.run_folder(run_id))
+            store.home.remove_run_folder(run_id)
         store.runs.mark_collected(old)  # last, since it needs disk
     return Collection(tuple(old), freed, tuple(problems))
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from sgate.explain.answers import NoAnswer
-from sgate.protocol import codec
-from sgate.protocol.files import write_atomically
+from sgate.protocol import codec, private
+from sgate.protocol.files import read_plain, write_atomically
 
 T = TypeVar("T")
 _KEPT_S = 30 * 86400
@@ -25,8 +25,8 @@ def once(folder: Path, key: Sequence[str], kind: type[T], ask: Callable[[], T], 
     """A failure is remembered for a while too, but not by a command that starts after it."""
     path = folder / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = open(path.with_suffix(".lock"), "ab")  # noqa: SIM115
+        private.make_folder(folder)
+        lock = open(path.with_suffix(".lock"), "ab", opener=private.opener)  # noqa: SIM115
     except OSError:
         return ask()
     with lock:
@@ -61,9 +61,14 @@ def _wait_for(lock: BinaryIO, patience_s: float) -> None:
 
 def _keep(path: Path, record: dict[str, object]) -> None:
     with contextlib.suppress(OSError):
-        write_atomically(path, json.dumps(record), 0o600)
+        write_atomically(path, json.dumps(record))
         path.with_suffix(".lock").touch()
-        for old in path.parent.glob("*.lock"):
-            if old.stat().st_mtime < time.time() - _KEPT_S:
-                old.with_suffix("").unlink(missing_ok=True)
+        for old in path.parent.glob("[0-9a-f]" * 32 + ".lock"):
+            if old.stat().st_mtime < time.time() - _KEPT_S and _is_record(old.with_suffix("")):
+                old.with_suffix("").unlink()
                 old.unlink()
+
+
+def _is_record(path: Path) -> bool:
+    """The folder may hold the user's own files too."""
+    return path.is_file() and read_plain(path).startswith((b'{"answer": ', b'{"reason": '))

@@ -1,80 +1,93 @@
-"""Freeing disk in a work directory, which the state folders of several users or hosts may share."""
+"""Freeing disk in a work directory, which several state folders and the user's own files may share."""
 
 from __future__ import annotations
 
 import contextlib
-import json
 import os
+import re
 import shutil
+import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from sgate.protocol.blobs import RECIPES, Blobs
-from sgate.protocol.codec import DAMAGED
-from sgate.protocol.files import list_folder, read_if_there, remove_tree
+from sgate.host import belongings
+from sgate.host.closing import claim_blobs
+from sgate.protocol import private
+from sgate.protocol.files import remove_tree
 from sgate.protocol.layout import AttemptDir, WorkDir
 
 GRACE_S = 3600  # a blob this fresh may belong to a run that has not pinned it yet
-_TREE_PINS, _BLOB_PINS = ".trees", ".blobs"  # no job has such a name
+_RUN_KEY = r"\d+-\w+"
 
 
 def pin(workdir: WorkDir, run_key: str, digest: str, is_tree: bool = True) -> None:
     """Keep a blob, or a tree and all in it, for as long as the run's folder exists."""
-    folder = workdir.runs / run_key / (_TREE_PINS if is_tree else _BLOB_PINS)
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / digest).touch()
+    folder = workdir.runs / run_key / (belongings.TREE_PINS if is_tree else belongings.BLOB_PINS)
+    private.make_folder(folder)
+    (folder / digest).touch(0o600)
 
 
 def remove_runs(workdir: WorkDir, run_keys: list[str], dry_run: bool) -> int:
-    """Remove these runs' folders, and every blob that no other run needs. Returns the bytes freed."""
-    freed = 0
-    for key in run_keys:
-        freed += sum(status.st_size for _, status in _files(workdir.runs / key) if status.st_nlink == 1)
-        if not dry_run:
-            remove_tree(workdir.runs / key)
-    fresh_after = time.time() - GRACE_S
-    needed = _needed_blobs(workdir, set(list_folder(workdir.runs)) - set(run_keys))
-    stale = (each for each in _files(workdir.blobs) if each[1].st_mtime < fresh_after)
-    return freed + _remove([each for each in stale if _blob_of(each[0]) not in needed], dry_run)
+    """Remove these runs' folders, and every blob that no other run needs. Returns the bytes freed.
 
-
-def remove_unused(folder: Path, unused_s: float, dry_run: bool) -> int:
-    """For images, which each use touches, and caches. Lock files stay, since an importer may hold one."""
-    used_after = time.time() - max(unused_s, GRACE_S)
-    files = (each for each in _files(folder) if each[0].suffix != ".lock")
-    return _remove([each for each in files if each[1].st_mtime < used_after], dry_run)
-
-
-def _blob_of(path: Path) -> str:
-    return path.name if path.parent.name == RECIPES else path.parent.name + path.name
-
-
-def _remove(files: list[tuple[Path, os.stat_result]], dry_run: bool) -> int:
+    A key is random and comes from the state folder, which proves whose the run's folder is.
+    """
+    keys = {key for key in run_keys if re.fullmatch(_RUN_KEY, key)}
+    released = belongings.blobs_of_runs(workdir, keys)
     if not dry_run:
-        for path, _ in files:
-            path.unlink(missing_ok=True)
-    return sum(status.st_size for _, status in files)
+        claim_blobs(workdir, released)
+    freed = sum(_remove(workdir.runs / key, dry_run) for key in keys)
+    others = {folder.name for folder in belongings.named_like(workdir.runs, _RUN_KEY, links=True)} - keys
+    needed = belongings.blobs_of_runs(workdir, others)
+    stale = (
+        (digest, path)
+        for digest, path in belongings.blob_places(workdir)
+        if digest not in needed and _is_unused(path, GRACE_S)
+    )
+    blobs = (path for digest, path in stale if belongings.is_blob(path, digest, digest in released))
+    recipes = [path for path in belongings.recipes(workdir) if path.name not in needed]
+    return freed + remove_unused([*blobs, *recipes, *belongings.unfinished_blobs(workdir)], GRACE_S, dry_run)
 
 
-def _needed_blobs(workdir: WorkDir, run_keys: set[str]) -> set[str]:
-    trees: set[str] = set()
-    needed: set[str] = set()
-    for folder in (workdir.runs / key for key in run_keys):
-        trees.update(list_folder(folder / _TREE_PINS))
-        needed.update(list_folder(folder / _BLOB_PINS))
-        for result in folder.glob("*/*/result.json"):
-            with contextlib.suppress(*DAMAGED):
-                trees.add(json.loads(read_if_there(result) or "{}").get("artifacts") or "")
-    for tree in trees - {""}:
-        with contextlib.suppress(FileNotFoundError, *DAMAGED):
-            needed |= Blobs(workdir.blobs).contents(tree)
-    return needed | trees
+def remove_images(workdir: WorkDir, unused_s: float, dry_run: bool) -> int:
+    """Each use touches an image. Lock files stay, since an importer may hold one."""
+    return remove_unused(belongings.images(workdir), unused_s, dry_run)
+
+
+def remove_unused(paths: Iterable[Path], unused_s: float, dry_run: bool) -> int:
+    """The caller has proved that these are sgate's."""
+    return sum(_remove(path, dry_run) for path in paths if _is_unused(path, max(unused_s, GRACE_S)))
+
+
+def _is_unused(path: Path, for_s: float) -> bool:
+    times = [status.st_mtime for _, status in _files(path)]
+    with contextlib.suppress(FileNotFoundError):
+        return max([path.lstat().st_mtime, *times]) < time.time() - for_s
+    return False
+
+
+def _remove(path: Path, dry_run: bool) -> int:
+    try:
+        status = path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return 0
+    if stat.S_ISDIR(status.st_mode):
+        size = sum(each.st_size for _, each in _files(path) if each.st_nlink == 1)
+        if not dry_run:
+            remove_tree(path)
+        return size
+    if not stat.S_ISREG(status.st_mode):
+        return 0
+    if not dry_run:
+        path.unlink(missing_ok=True)
+    return status.st_size
 
 
 def _files(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
-    for parent, _, names in os.walk(folder):
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not os.path.ismount(f"{parent}/{name}")]
         for path in (Path(parent, name) for name in names):
             with contextlib.suppress(FileNotFoundError):
                 yield path, path.lstat()
@@ -88,6 +101,8 @@ class FullDisk:
 
 def relieve_if_full(folder: AttemptDir) -> FullDisk | None:
     """If the work directory is full, remove this failed attempt's workspace, so that others can run."""
+    if not folder.root.is_absolute():  # it never got a folder
+        return None
     usage = shutil.disk_usage(folder.root)
     if usage.free > min(usage.total / 20, 1 << 30):
         return None

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from sgate.host.machine import Machine
 from sgate.host.workdir import batch_environment
-from sgate.protocol import codec
+from sgate.protocol import codec, private
 from sgate.protocol.files import read_if_there, write_atomically
 from sgate.protocol.layout import AttemptDir, WorkDir
 
@@ -177,15 +177,19 @@ def _is_alive(folder: Path, job: LocalJob) -> bool:
 
 @contextlib.contextmanager
 def _locked(workdir: WorkDir) -> Iterator[Path]:
-    folder = workdir.root / "queues" / socket.gethostname()  # hosts may share a home
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = workdir.queues / socket.gethostname()  # hosts may share a home
+    private.make_folder(folder)
     with open(folder / "lock", "ab") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield folder
 
 
 def _read(folder: Path) -> _Queue:
-    return codec.loads(_Queue, read_if_there(folder / "queue.json") or "{}")
+    try:
+        return codec.loads(_Queue, read_if_there(folder / "queue.json") or "")
+    except codec.DAMAGED:  # its jobs are lost, and new ones must not be taken for them
+        numbers = (name.partition(".")[0] for name in os.listdir(folder))
+        return _Queue(max((int(number) for number in numbers if number.isdecimal()), default=0))
 
 
 def _write(folder: Path, queue: _Queue) -> None:

@@ -17,6 +17,7 @@ from sgate.protocol import codec
 from sgate.protocol.environment import CLUSTER_ACCESS
 from sgate.protocol.files import list_folder, read_if_there, temporary_beside, write_atomically
 from sgate.protocol.layout import AttemptDir, WorkDir
+from sgate.protocol.private import is_open, make_folder
 from sgate.protocol.result import Progress, Result
 from sgate.protocol.spec import Private, Spec
 
@@ -45,6 +46,10 @@ def describe(workdir: str) -> HostInfo:
         raise FileNotFoundError(errno.ENOENT, "No such user", workdir)
     root.parent.mkdir(parents=True, exist_ok=True)
     root.mkdir(mode=0o700, exist_ok=True)
+    if is_open(root):
+        from sgate.host.closing import close_workdir
+
+        close_workdir(WorkDir(root))
     return HostInfo(
         socket.gethostname(),
         WorkDir(root),
@@ -57,7 +62,7 @@ def describe(workdir: str) -> HostInfo:
 def check_writable(workdir: WorkDir) -> int:
     """Returns the bytes that are free."""
     probe = temporary_beside(workdir.root / "probe")
-    probe.write_text("probe")
+    write_atomically(probe, "probe")
     probe.unlink()
     return shutil.disk_usage(workdir.root).free
 
@@ -66,10 +71,17 @@ def install_runner(workdir: WorkDir, zipapp: bytes) -> Path:
     """Store the runner, with bytecode for this Python. Another Python falls back on the sources."""
     digest = hashlib.sha256(zipapp).hexdigest()[:16]
     path = workdir.runners / f"{digest}-{sys.implementation.cache_tag}.pyz"
-    if not path.exists():
-        workdir.runners.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, _with_bytecode(zipapp))
+    heading, _, stored = (read_if_there(path) or b"").partition(b"\n")
+    if heading != _heading(stored):
+        make_folder(workdir.runners)
+        compiled = _with_bytecode(zipapp)
+        write_atomically(path, _heading(compiled) + b"\n" + compiled)
     return path
+
+
+def _heading(zipapp: bytes) -> bytes:
+    """A line that shows whether the rest is damaged. A zip file may start with anything."""
+    return f"# sha256 {hashlib.sha256(zipapp).hexdigest()}".encode()
 
 
 def _with_bytecode(zipapp: bytes) -> bytes:
@@ -98,11 +110,11 @@ def batch_environment_file(folder: AttemptDir) -> Path:
 
 
 def prepare_attempt(folder: AttemptDir, spec: Spec, private: Private) -> None:
-    folder.root.mkdir(parents=True, exist_ok=True)
+    make_folder(folder.root)
     if "claim" in list_folder(folder.root):
         return
     write_atomically(folder.spec, codec.dumps(spec))
-    write_atomically(folder.private, codec.dumps(private), 0o600)
+    write_atomically(folder.private, codec.dumps(private))
     variables = "".join(f"{name}={value}\0" for name, value in batch_environment().items())
     write_atomically(batch_environment_file(folder), variables)
 

@@ -13,6 +13,7 @@ import hashlib
 import io
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -22,7 +23,8 @@ from sgate.protocol.files import clone, sync_all
 
 BLOCK_BYTES = 1 << 20
 RECIPES = "recipes"  # a folder in the store: the chunks of each large blob that was received
-BLOB_MODE = 0o400
+DIGEST = "[0-9a-f]{64}"
+BLOB_MODE = 0o500  # private and read-only, and so unusual that it helps gc to tell a blob from a user's file
 UNFINISHED = ".sgate-unfinished-"  # starts the name of each temporary file or folder in the store
 _MOST_UNSYNCED = 2000
 
@@ -174,7 +176,8 @@ class Blobs:
             return
         path = self.path(digest)
         with contextlib.suppress(FileNotFoundError):
-            if os.path.samestat(os.fstat(file.fileno()), path.stat()):  # or it has been replaced already
+            # A job's result may give any path for a digest, and another process may have stored it again.
+            if re.fullmatch(DIGEST, digest) and os.path.samestat(os.fstat(file.fileno()), path.lstat()):
                 path.unlink()
         raise Damaged(path)
 

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import base64
+import errno
 import hashlib
 import json
 import os
 import re
+import socket
 from collections.abc import Mapping
 from http.client import HTTPException, HTTPResponse
 from typing import NamedTuple
-from urllib.error import HTTPError
+from urllib.error import HTTPError, URLError
 from urllib.parse import urlencode, urlsplit
 from urllib.request import ProxyHandler, Request, build_opener
 
 DOCKER_HUB = "docker.io"
 TIMEOUT_S = 15
+_NO_WAY_THERE = (errno.EHOSTUNREACH, errno.ENETUNREACH, socket.EAI_AGAIN)
 _NAME = re.compile(
     r"(?:(?P<registry>localhost|\w[\w-]*(?:\.[\w-]+)+|\w[\w.-]*:\d+|\w[\w-]*(?=#))[/#])?"
     r"(?P<repository>[a-z0-9][a-z0-9._/-]*)(?::(?P<tag>\w[\w.-]*))?(?:@(?P<digest>sha256:[0-9a-f]{64}))?",
@@ -50,6 +53,11 @@ class Reference(NamedTuple):
         return _is_loopback(self.registry)
 
 
+class Lookup(NamedTuple):
+    digest: str | None
+    outage: str | None = None  # what showed that the registry is down
+
+
 def is_file(image: str) -> bool:
     return image.startswith(("/", "./", "../")) or image.endswith((".sif", ".sqsh"))
 
@@ -66,15 +74,30 @@ def parse(image: str) -> Reference | None:
 
 def current_digest(image: str, logins: Mapping[str, str]) -> str | None:
     """None if it cannot be told. An image file is known by its size and time: it may be tens of gigabytes."""
+    return look_up(image, logins).digest
+
+
+def look_up(image: str, logins: Mapping[str, str]) -> Lookup:
     try:
         if is_file(image):
             status = os.stat(image) if os.path.isabs(image) and os.path.isfile(image) else None
-            return f"file:{status.st_size}:{status.st_mtime_ns}" if status else None
+            return Lookup(f"file:{status.st_size}:{status.st_mtime_ns}" if status else None)
         if not (reference := parse(image)):
-            return None
-        return reference.digest or _ask_registry(reference, logins.get(reference.registry))
-    except (OSError, HTTPException, ValueError, LookupError):
-        return None
+            return Lookup(None)
+        return Lookup(reference.digest or _ask_registry(reference, logins.get(reference.registry)))
+    except (OSError, HTTPException, ValueError, LookupError) as error:
+        return Lookup(None, _outage(error))
+
+
+def _outage(error: object) -> str | None:
+    """A host that does not exist may be a typing error, and a refusal is an answer."""
+    if isinstance(error, HTTPError):
+        return f"HTTP {error.code}" if error.code >= 500 or error.code == 429 else None
+    if isinstance(error, URLError):
+        return _outage(error.reason)
+    if isinstance(error, (ConnectionError, socket.timeout, TimeoutError)):
+        return str(error)
+    return str(error) if isinstance(error, OSError) and error.errno in _NO_WAY_THERE else None
 
 
 def _ask_registry(reference: Reference, login: str | None) -> str:

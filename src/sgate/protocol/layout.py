@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
+
+
+def import_lock(images: Path, subject: str) -> Path:
+    return images / f"{hashlib.sha256(subject.encode()).hexdigest()[:16]}.lock"
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,10 @@ class WorkDir:
     @property
     def images(self) -> Path:
         return self.root / "images"
+
+    @property
+    def queues(self) -> Path:
+        return self.root / "queues"
 
     @property
     def runners(self) -> Path:

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import json
 import os
-import re
 import time
 from pathlib import Path
 from typing import Any
 
+from sgate.host.belongings import DIGESTS_MARK
 from sgate.protocol import private
 from sgate.protocol.blobs import Blobs
-from sgate.protocol.files import list_folder, write_atomically
+from sgate.protocol.files import write_atomically
 
 # A file can change twice within one tick of its file system's clock, and the coarsest ticks every 2 s.
 SETTLED_AFTER_NS = 2_000_000_000
-_MARK = b"sgate digests "
-_FIRST_OF_OLD_CACHE = re.compile(rb'\{"((-?\d+ ){4}|[0-9a-f]{40,64} [0-9a-f]{16} ).+?": "[0-9a-f]{64}"')
 
 
 class Digests:
@@ -55,23 +52,8 @@ class Digests:
             write_atomically(self._file, _heading(text) + b"\n" + text)
 
 
-def cache_files(cache_dir: Path) -> list[Path]:
-    """Those that this or an earlier release wrote, as their content shows."""
-    paths = (cache_dir / name for name in list_folder(cache_dir) if re.fullmatch(r"[0-9a-f]{32}\.json", name))
-    return [path for path in paths if _is_cache(path)]
-
-
-def _is_cache(path: Path) -> bool:
-    if path.is_symlink() or not path.is_file():
-        return False
-    with contextlib.suppress(OSError), open(path, "rb") as file:
-        start = file.read(8192)
-        return start.startswith(_MARK) or _FIRST_OF_OLD_CACHE.match(start) is not None
-    return False
-
-
 def _heading(text: bytes) -> bytes:
-    return _MARK + hashlib.sha256(text).hexdigest().encode()
+    return DIGESTS_MARK + hashlib.sha256(text).hexdigest().encode()
 
 
 def _read_cache(path: Path) -> dict[str, list[Any]]:

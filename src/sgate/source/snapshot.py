@@ -17,6 +17,7 @@ from sgate.source.base import require_commit, require_repository
 from sgate.source.commit import CommitTree
 from sgate.source.digests import Digests
 from sgate.source.git import Repository, find_repository
+from sgate.source.history import tags_digest
 from sgate.source.worktree import State, WorkTree
 
 
@@ -103,6 +104,7 @@ def _finish(
         branch=state.branch,
         dirty=state.dirty,
         subdir=subdir,
+        tags=tags_digest(tree.history, tree.digests.blobs),
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sgate.model.errors import InputError, SgateError
+from sgate.protocol import private
 from sgate.store.schema import MIGRATIONS
 
 _BUSY_PATIENCE_S = 120
@@ -27,6 +29,10 @@ class Database:
         self._turn = _QUEUES.setdefault(path, threading.RLock())
         self._place = _BACKGROUND_QUEUES.setdefault(path, threading.RLock()) if background else self._turn
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # SQLite gives its journal the same mode. Closing the file would end another thread's lock on it.
+        if not os.path.exists(path):
+            with self._turn, contextlib.suppress(OSError):
+                open(path, "xb", opener=private.opener).close()
         with self._explained():
             self._connection = sqlite3.connect(path, timeout=_BUSY_PATIENCE_S, isolation_level=None)
         if self._version() != len(MIGRATIONS):

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from sgate.host.belongings import digest_caches, named_like
+from sgate.host.closing import close_workdir
+from sgate.protocol import private
 from sgate.protocol.layout import WorkDir
+
+_OF_A_RUN = r"lease|progress\.log|environment\.json|\.environment\.json\.[0-9a-f]{12}\.tmp"
 
 
 @dataclass(frozen=True)
@@ -15,8 +21,11 @@ class Home:
 
     @staticmethod
     def find() -> Home:
+        """The user's, with all that sgate has written there closed to others."""
         default = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state", "sgate")
-        return Home(Path(os.environ.get("SGATE_HOME") or default).expanduser().absolute())
+        home = Home(Path(os.environ.get("SGATE_HOME") or default).expanduser().absolute())
+        home._close_to_others()
+        return home
 
     @property
     def database(self) -> Path:
@@ -38,3 +47,42 @@ class Home:
 
     def run_folder(self, run_id: int) -> Path:
         return self.root / "runs" / str(run_id)
+
+    def remove_run_folder(self, run_id: int) -> None:
+        """Only sgate's files: a folder such as `runs/1` may have been the user's before."""
+        folder = self.run_folder(run_id)
+        for path in _files_of_run(folder):
+            path.unlink(missing_ok=True)
+        for path in (folder / "explanations", folder):
+            if not private.is_open(path):
+                with contextlib.suppress(OSError):
+                    path.rmdir()
+
+    def _close_to_others(self) -> None:
+        """What release 0.1 left open in a state folder that existed before it."""
+        if not private.is_open(self.root):
+            return
+        close_workdir(self.work)
+        bot, runs = self.root / "bot", self.root / "runs"
+        paths = named_like(self.root, r"state\.sqlite(-journal)?")
+        if private.is_open(self.digests):
+            paths += digest_caches(self.digests)
+        if private.is_open(runs):
+            paths += (
+                path
+                for each in named_like(runs, r"\d+")
+                if private.is_open(each)
+                for path in _files_of_run(each)
+            )
+        if private.is_open(bot) and os.path.exists(bot / "lease"):
+            paths += named_like(bot, r"other-ci|.+\+.+\+[0-9a-f]{8}")
+        for path in paths:
+            private.close(path)
+
+
+def _files_of_run(folder: Path) -> list[Path]:
+    """None without a lease, which comes first."""
+    if not os.path.isfile(folder / "lease"):
+        return []
+    paths = [*named_like(folder / "explanations", "[0-9a-f]{32}"), *named_like(folder, _OF_A_RUN)]
+    return [path for path in paths if path.is_file()]

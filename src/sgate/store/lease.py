@@ -7,11 +7,13 @@ import time
 from pathlib import Path
 from typing import BinaryIO
 
+from sgate.protocol import private
+
 
 def take_lease(folder: Path, patience_s: float = 0.5) -> BinaryIO | None:
     """An open file that holds the lease until it is closed, or None if another process has it."""
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    file = open(folder / "lease", "ab")  # noqa: SIM115
+    private.make_folder(folder)
+    file = open(folder / "lease", "ab", opener=private.opener)  # noqa: SIM115
     deadline = time.monotonic() + patience_s  # `is_leased` holds the lock for an instant
     while not _lock(file, fcntl.LOCK_EX):
         if time.monotonic() >= deadline:

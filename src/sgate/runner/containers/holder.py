@@ -104,5 +104,10 @@ def _fetch(runtime: Runtime, order: Order) -> tuple[str, str | None]:
     if not (reference := images.parse(order.image)):
         raise Refused("that is no image name", "Write it as REGISTRY/NAME:TAG, in lower case, or as a path.")
     # If the registry does not tell, the runtime still tries: it may know a way, and says best what is wrong.
-    digest = images.current_digest(order.image, order.logins)
-    return runtime.fetch(reference._replace(digest=digest), order.logins.get(reference.registry)), digest
+    digest, outage = images.look_up(order.image, order.logins)
+    try:
+        return runtime.fetch(reference._replace(digest=digest), order.logins.get(reference.registry)), digest
+    except Refused:
+        if not outage:
+            raise
+        raise Refused(f"its registry {reference.registry} is down ({outage})") from None

@@ -46,12 +46,10 @@ class Docker(Runtime):
                 with self._login_folder(reference, login) as folder:
                     self.pull(reference, folder)
             except Refused:
-                if reference.digest or not self._has(self.order.image):  # it is known to be another
+                if reference.digest or not (own := self._built_here(reference)):
                     raise
-                chore.say(
-                    f"warning: no registry gave {self.order.image}; using this node's own image of that name"
-                )
-                return self.order.image
+                chore.say(f"using {own}, which was built on this node")
+                return own
         return image
 
     def pull(self, reference: Reference, login_folder: Path | None) -> None:
@@ -85,6 +83,20 @@ class Docker(Runtime):
     def gpu_options(self, uuids: tuple[str, ...]) -> list[str]:
         """Only the job's own: the container is outside Slurm's control group."""
         return [f'--gpus="device={",".join(uuids)}"']
+
+    def _built_here(self, reference: Reference) -> str | None:
+        """The node's image of that name, if it is no copy of a registry's: a copy may be out of date."""
+        name = self.order.image.removeprefix("docker://")
+        if reference.registry == "localhost":
+            return name if self._has(name) else None
+        if reference.registry != DOCKER_HUB or name.startswith(DOCKER_HUB):
+            return None
+        if self._has(f"localhost/{name}"):  # as Podman calls what it builds
+            return f"localhost/{name}"
+        pulled_from = self.ask(
+            [*self.program, "image", "inspect", "--format={{len .RepoDigests}}", "--", name]
+        )
+        return name if (pulled_from or "").strip() == "0" else None
 
     def _has(self, image: str) -> bool:
         return self.ask([*self.program, "image", "inspect", "--", image]) is not None

@@ -5,16 +5,18 @@ from __future__ import annotations
 import contextlib
 import errno
 import fcntl
-import hashlib
 import os
 import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from sgate.protocol.files import temporary_beside
+from sgate.protocol import private
+from sgate.protocol.files import remove_tree, sync, temporary_beside
 from sgate.protocol.images import Reference
+from sgate.protocol.layout import import_lock
 from sgate.runner import chore
+from sgate.runner.containers import seal
 from sgate.runner.containers.orders import Door, Order
 from sgate.runner.failure import describe_exit
 from sgate.runner.processes.task import merged
@@ -78,17 +80,17 @@ class Runtime(ABC):
         return None if done.returncode else done.stdout
 
     @contextlib.contextmanager
-    def import_lock(self, key: str) -> Iterator[None]:
+    def import_lock(self, key: str) -> Iterator[Path]:
         """Held by one importer at a time, on any node, and released if it dies."""
-        path = Path(self.order.cache, f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.lock")
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with open(path, "w") as lock:
+        path = import_lock(Path(self.order.cache), key)
+        private.make_folder(path.parent)
+        with open(path, "a", opener=private.opener) as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX)
             except OSError as error:  # Lustre may have no locks; then only the work is done twice
                 if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
                     raise
-            yield
+            yield path
 
 
 class FileRuntime(Runtime):
@@ -106,17 +108,24 @@ class FileRuntime(Runtime):
         path = Path(
             self.order.cache, f"{reference.digest.replace(':', '-')}.{os.uname().machine}{self.suffix}"
         )
-        with self.import_lock(path.name):
-            if path.name not in os.listdir(path.parent):
-                chore.say(f"importing {reference}")
-                unfinished = temporary_beside(path)
-                try:
-                    self.import_to(unfinished, reference, login)
-                    unfinished.rename(path)
-                finally:
-                    unfinished.unlink(missing_ok=True)
-            path.touch()  # for gc
+        with self.import_lock(path.name) as lock:
+            digest = seal.sealed_digest(path, lock) or self._import(path, reference, login)
+            seal.renew(path, lock, digest)
         return str(path)
+
+    def _import(self, path: Path, reference: Reference, login: str | None) -> str:
+        """Returns the digest of the file."""
+        chore.say(f"importing {reference}")
+        (folder := temporary_beside(path)).mkdir(mode=0o700)
+        try:
+            self.import_to(unfinished := folder / path.name, reference, login)
+            private.close(unfinished)
+            sync(unfinished)
+            digest = seal.content_digest(unfinished)
+            unfinished.rename(path)
+        finally:
+            remove_tree(folder)
+        return digest
 
     def use_file(self, path: str) -> str:
         return path

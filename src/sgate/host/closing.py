@@ -1,0 +1,36 @@
+"""Shutting other users out of what release 0.1 left open in a work directory that existed before it."""
+
+from __future__ import annotations
+
+import contextlib
+from pathlib import Path
+
+from sgate.host import belongings
+from sgate.protocol import private
+from sgate.protocol.blobs import BLOB_MODE, Blobs
+from sgate.protocol.layout import WorkDir
+
+
+def close_workdir(workdir: WorkDir) -> None:
+    """The folders at the top keep their modes, since they may be the user's own."""
+    runs: list[Path] = []
+    if private.is_open(workdir.runs) or private.is_open(workdir.blobs):
+        runs = belongings.open_run_folders(workdir)
+    if runs and private.is_open(workdir.blobs):
+        claim_blobs(workdir, belongings.blobs_of_runs(workdir, {folder.name for folder in runs}))
+        runs += [*belongings.recipes(workdir), *belongings.unfinished_blobs(workdir)]
+    images = belongings.images(workdir) if private.is_open(workdir.images) else []
+    runners = belongings.named_like(workdir.runners, r"[0-9a-f]{16}-\w+-\d+\.pyz")
+    hosts = belongings.named_like(workdir.queues, ".+") if private.is_open(workdir.queues) else []
+    queues = [each for each in hosts if len(belongings.named_like(each, r"lock|queue\.json")) == 2]
+    for path in (*runs, *images, *runners, *queues):
+        private.close(path)
+
+
+def claim_blobs(workdir: WorkDir, of_runs: set[str]) -> None:
+    """Give them the mode of a blob, which is private and shows whose they are once their runs are gone."""
+    for digest in of_runs:
+        path = Blobs(workdir.blobs).path(digest)
+        with contextlib.suppress(OSError):
+            if path.lstat().st_mode & 0o777 != BLOB_MODE and belongings.is_blob(path, digest, True):
+                path.chmod(BLOB_MODE)
