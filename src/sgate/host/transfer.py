@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import hashlib
+import json
 from pathlib import Path
 
-from sgate.protocol.blobs import Blobs
+from sgate.protocol.blobs import Blobs, Damaged
 
 
 def contents(store: Path, tree: str) -> list[str]:
@@ -60,3 +62,18 @@ def join_trees(store: Path, trees: list[str]) -> str:
     """One tree with the files of all. Where paths are equal, the last tree wins."""
     blobs = Blobs(store)
     return blobs.add_tree({entry.path: entry for tree in trees for entry in blobs.read_tree(tree)}.values())
+
+
+def content_digest(store: Path, tree: str) -> str:
+    """Equal for trees that differ only in the order of their times, as two builds of one source do."""
+    try:
+        rows = [entry[:4] for entry in Blobs(store).read_tree(tree)]
+    except (FileNotFoundError, Damaged):
+        return tree
+    return hashlib.sha256(json.dumps(rows).encode()).hexdigest()
+
+
+def require_tree(store: Path, tree: str) -> None:
+    if not holds_tree(store, tree):
+        fault = "stored source or artifacts were damaged or removed; a new run stores them again"
+        raise OSError(errno.EIO, fault, str(store))
