@@ -54,3 +54,13 @@ class Failures:
             *(job, run.pipeline, run.repo, State.PASSED.value, State.REUSED.value, most),
         )
         return [codec.loads(Run, record) for (record,) in rows]
+
+    def runs_that_failed(self, run: Run, job: str, since: float, most: int) -> list[int]:
+        """The newest other runs of the pipeline on the same branch."""
+        rows = self._database.execute(
+            """SELECT runs.id FROM runs JOIN jobs ON run = runs.id AND name = ?
+            WHERE pipeline = ? AND repo IS ? AND branch IS ? AND created >= ?
+            AND runs.id != ? AND jobs.state = ? ORDER BY runs.id DESC LIMIT ?""",
+            *(job, run.pipeline, run.repo, run.branch, since, run.id, State.FAILED.value, most),
+        )
+        return [run_id for (run_id,) in rows]
