@@ -43,7 +43,7 @@ def part_markdown(order: Order, part: Part, view: RunView | None, links: Links, 
             f"**{code(part.path)} did not run** on commit {order.commit}.", fault_block(part.fault)
         )
     run = view.run
-    is_empty = all(job.state in (State.SKIPPED, State.PAUSED) for job in view.jobs)
+    is_empty = all(job.state is State.SKIPPED for job in view.jobs)
     outcome = "selected no job" if is_empty else outcome_of(run.state)
     opening = paragraphs(
         f"**[Run {run.id}]({links.run(run.id)}) of {code(run.pipeline)} {outcome}"
@@ -66,7 +66,9 @@ def _consequences(order: Order, part: Part, view: RunView) -> list[str]:
         said.append(f"{'Cancelled' if run.state.ended else 'Being cancelled'}, because {order.stop}.")
     if run.partial:
         said.append(f"This run is partial, so it does not update the gating status {code(context(part))}.")
-    if run.state is State.ERROR:
+    if view.ended_paused:
+        said.append("Pauses left nothing to test the change. Try `/bot run` again when they have ended.")
+    elif run.state is State.ERROR:
         said.append(
             "The cluster kept it from ending, so nothing is known about the change. Try `/bot run` again."
         )

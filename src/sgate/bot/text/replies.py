@@ -27,7 +27,7 @@ HELP = """\
 
 | Flag of `/bot run` | Does | Partial |
 |---|---|---|
-| `--reuse-test [ID]` | Reuses what passed on this commit (the default), or only in run ID | |
+| `--reuse-test [ID]` | Reuses passes of any run of this commit, or of run ID; not only of a red last run | |
 | `--disable-reuse-test` | Runs even what has passed | |
 | `--disable-fail-fast` | Goes on after a job fails | |
 | `--post-merge` | Adds the post-merge stages | |
