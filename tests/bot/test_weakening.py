@@ -24,6 +24,8 @@ stages:
   sanity: {run: check, when: manual}
   docs: {run: render, needs: sanity, paths: [sgate.yml, docs, "!*.png"]}
   soak: {run: loop, when: post-merge}
+  build: {run: make, artifacts: out/}
+  gpu: {needs: build, gpus: 2, tests: {gtest: out/test, list: list.txt}, junit: a.xml, experiments: false}
 """
 WAIVES = "a.py::old SKIP (known)\n"
 
@@ -32,7 +34,8 @@ WAIVES = "a.py::old SKIP (known)\n"
 def change(tmp_path):
     """Checks out a change to main. A path in `links` becomes a symbolic link."""
     clone = Clone(tmp_path / "forge")
-    clone.commit("main", {"sgate.yml": PIPELINE, "waives.txt": WAIVES, "spare.txt": "b.py SKIP\n"})
+    lists = {"waives.txt": WAIVES, "spare.txt": "b.py SKIP\n", "list.txt": "A.*\nB.*\n"}
+    clone.commit("main", {"sgate.yml": PIPELINE, **lists})
     forge = SimpleNamespace(git_url=lambda: clone.dir.as_uri(), git_environment=dict)
     mirror = Mirror(tmp_path / "state", "acme/demo", forge)
 
@@ -49,7 +52,7 @@ def change(tmp_path):
 
 
 def edited(old, new):
-    return {"sgate.yml": PIPELINE.replace(old, new)}
+    return {"sgate.yml": PIPELINE.replace(old, new, 1)}
 
 
 @pytest.mark.parametrize(
@@ -64,6 +67,14 @@ def edited(old, new):
         (edited('"!*.png"', '"!*.png", "!*.md"'), {}, "narrows the paths of the job: docs"),
         (edited("needs: sanity, ", ""), {}, "stops running the job: sanity"),
         (edited("run: check", "run: check, needs: down"), {}, "stops running the job: sanity"),
+        (edited("gpus: 2", "gpus: 1, cpus: 4, memory: 8G, time: 2h, partition: b, retries: 0"), {}, None),
+        (edited("run: make", "steps: [{name: all, run: make, timeout: 5m}], artifacts: logs/"), {}, None),
+        (edited("pytest: tests", "pytest: tests, shards: 4"), {}, None),
+        ({"list.txt": "B.* TIMEOUT (5)\nA.*\nC.* ISOLATION\n"}, {}, None),
+        ({"list.txt": "A.*\n# B.*\n"}, {}, "drops or isolates listed tests of the job: gpu"),
+        ({"list.txt": "A.*\nB.* ISOLATION\n"}, {}, "drops or isolates listed tests of the job: gpu"),
+        ({}, {"list.txt": "../elsewhere"}, "drops or isolates listed tests of the job: gpu"),
+        (edited("gpus: 2, ", ""), {}, "takes all GPUs from the job: gpu"),
         (edited("post-merge", "manual"), {}, "stops running the job: soak"),
         (edited(", flaky: fail", ""), {}, "lets flaky failures pass in the job: unit"),
         (
@@ -82,12 +93,53 @@ def edited(old, new):
     ],
 )
 def test_ways_to_test_less(change, files, links, found):
-    checkout, store = change(files, links), Store()
+    assert weakenings_of(change(files, links)) == ((found,) if found else ())
+
+
+def weakenings_of(checkout):
+    store = Store()
     store.pauses.add(Pause("down", "new driver", "lab-team", time.time() + 3600))
     options = Options(checkout.root / "sgate.yml", "local", base=checkout.base)
     with Clusters(load_site(), store.home) as clusters:
-        plan = make_plan(options, clusters, store)
-    assert weakenings(checkout, "sgate.yml", plan) == ((found,) if found else ())
+        return weakenings(checkout, "sgate.yml", make_plan(options, clusters, store))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "key", "job"),
+    [
+        ("run: make", "run: make || true", "steps", "slow"),
+        ("run: make", "steps: [rm Makefile, make]", "steps", "slow"),
+        ("run: make", "steps: [{run: make, env: {MAKEFLAGS: -i}}]", "steps", "slow"),
+        ("run: make", "run: make, env: {MAKEFLAGS: -i}", "variables", "slow"),
+        ("run: make", "run: make, image: other", "image", "slow"),
+        ("run: make", "run: make, services: {quiet: {run: rm Makefile}}", "services", "slow"),
+        ("run: make", "run: make, needs: build", "needs", "slow"),
+        ("pytest: tests", "pytest: tests -k easy", "tests", "unit"),
+        ("list.txt", "spare.txt", "tests", "gpu"),
+        ("junit: a.xml, ", "", "junit", "gpu"),
+        (", experiments: false", "", "experiments", "gpu"),
+        ("artifacts: out/", "artifacts: [out/, list.txt]", "artifacts", "build"),
+    ],
+)
+def test_a_change_to_what_a_job_does_counts(change, old, new, key, job):
+    assert weakenings_of(change(edited(old, new))) == (f"changes the {key} of the job: {job}",)
+
+
+@pytest.mark.parametrize("top", ["env: {A: b}", "params: {A: b}", "defaults: {env: {A: b}}"])
+def test_so_does_one_for_all_jobs(change, top):
+    assert "changes the variables of the job: unit" in weakenings_of(change({"sgate.yml": PIPELINE + top}))
+
+
+def test_a_change_that_the_base_branch_has_too_is_free(change, tmp_path):
+    forge = tmp_path / "forge"
+    head = change(edited("run: make", "run: make all")).commit
+    git(forge, "checkout", "-q", "main")
+    git(forge, "checkout", head, "sgate.yml")
+    git(forge, "commit", "-qm", "the same")
+    source = SimpleNamespace(git_url=forge.as_uri, git_environment=dict)
+    checkout = Mirror(tmp_path / "later", "acme/demo", source).checkout("key", head, "main", 1, time.time())
+    checkout.fill()
+    assert weakenings_of(checkout) == ()
 
 
 @pytest.mark.parametrize("link", ["sgate.yml", ".sgate"])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
+from sgate.bot.job_changes import changes
 from sgate.bot.mirror import Checkout
 from sgate.engine.planning import Plan
 from sgate.model.errors import InputError
@@ -13,10 +14,12 @@ from sgate.model.run import JobRun, State
 from sgate.model.selection import Selection
 from sgate.pipeline.load import parse_pipeline
 from sgate.pipeline.select import select
+from sgate.runner.testing.lists import parse_list
 from sgate.runner.testing.waives import parse_waives
 from sgate.source.base import changed_paths
 
 _OFTEN_TO_SELDOM = ("pre-merge", "post-merge", "manual")
+_STOPS, _REMOVES_TESTS = "stops running the job", "removes the tests of the job"
 
 
 def pipeline_at(checkout: Checkout, ref: str | None, path: str) -> Pipeline | None:
@@ -34,13 +37,24 @@ def weakenings(checkout: Checkout, path: str, plan: Plan) -> tuple[str, ...]:
         return ()
     start = plan.base.commit
     # A branch from before the pipeline existed must not get to write its own.
-    before = pipeline_at(checkout, start, path) or pipeline_at(checkout, checkout.base, path)
-    old = {job.name: job for job in before.jobs} if before else {}
+    at_tip = pipeline_at(checkout, checkout.base, path)
+    before = pipeline_at(checkout, start, path) or at_tip
+    old, accepted = ({job.name: job for job in each.jobs} if each else {} for each in (before, at_tip))
     new = {job.name: job for job in plan.jobs}
-    found = [f"removes the job: {name}" for name in old if name not in new]
     left_out = _left_out(checkout, before, plan) if before else set()
-    for name in (name for name in old if name in new):
-        found += [f"{what}: {name}" for what in _easings(old[name], new[name], name in left_out)]
+    eased = {name: list(_easings(old[name], new[name], name in left_out)) for name in old if name in new}
+    gone = {name for name in old if name not in new or _STOPS in eased[name]}
+    needed = {need.job for job in plan.pipeline.jobs if job.name in old for need in job.needs}
+    for job in plan.pipeline.jobs:  # as written: an outsider's planned jobs have lost their secrets
+        if job.name in old and not {_STOPS, _REMOVES_TESTS}.intersection(eased[job.name]):
+            ways = [
+                changes(each, job, gone, needed) for each in (old[job.name], accepted.get(job.name)) if each
+            ]
+            eased[job.name] += ways[0] if all(ways) else ()
+            if _shortens_list(checkout, plan, old[job.name], job):
+                eased[job.name].append("drops or isolates listed tests of the job")
+    found = [f"removes the job: {name}" for name in old if name not in new]
+    found += [f"{what}: {name}" for name, ways in eased.items() for what in ways]
     # A new job may use the waives that its file had already.
     files = {(_waives_file(old.get(name, each.job)), _waives_file(each.job)) for name, each in new.items()}
     for old_file, new_file in sorted(files):
@@ -53,13 +67,27 @@ def _waives_file(job: Job) -> str:
     return (job.work.tests and job.work.tests.waives) or ""
 
 
-def _added_waives(checkout: Checkout, plan: Plan, old_file: str, new_file: str) -> list[str]:
-    def read(ref: str, name: str) -> str | None:
-        return checkout.read(ref, os.path.relpath(plan.folder / name, checkout.root)) if name else None
+def _read(checkout: Checkout, plan: Plan, ref: str, name: str) -> str | None:
+    return checkout.read(ref, os.path.relpath(plan.folder / name, checkout.root)) if name else None
 
+
+def _shortens_list(checkout: Checkout, plan: Plan, old: Job, new: Job) -> bool:
+    """Isolating a test counts: it no longer meets what the others leave behind."""
     assert plan.base
-    text = read(checkout.commit, new_file)
-    earlier = [read(ref, old_file) for ref in (plan.base.commit, plan.base.ref)]
+    name = old.work.tests and old.work.tests.list_file
+    if not name or not new.work.tests or new.work.tests.list_file != name:
+        return False
+    earlier, text = (_read(checkout, plan, ref, name) for ref in (plan.base.commit, checkout.commit))
+    if earlier is None or text is None:  # a step writes it, or a link leads elsewhere
+        return earlier != text
+    before, now = ({(each.name, each.isolated) for each in parse_list(it, name)} for it in (earlier, text))
+    return any(entry not in now and (entry[0], False) not in now for entry in before)
+
+
+def _added_waives(checkout: Checkout, plan: Plan, old_file: str, new_file: str) -> list[str]:
+    assert plan.base
+    text = _read(checkout, plan, checkout.commit, new_file)
+    earlier = [_read(checkout, plan, ref, old_file) for ref in (plan.base.commit, plan.base.ref)]
     if text is None:  # a step writes it, or a link leads elsewhere
         is_new = new_file != old_file or earlier[0] is not None
         return [f"adds waives that cannot be read beforehand: {new_file}"] if is_new else []
@@ -83,11 +111,11 @@ def _easings(old: Job, planned: JobRun, is_left_out: bool) -> Iterator[str]:
     new = planned.job
     is_sheltered = planned.state is State.PAUSED and (new.needs, new.stage) != (old.needs, old.stage)
     if is_left_out or is_sheltered or _OFTEN_TO_SELDOM.index(new.when) > _OFTEN_TO_SELDOM.index(old.when):
-        yield "stops running the job"
+        yield _STOPS
     elif _is_narrower(old.paths, new.paths):
         yield "narrows the paths of the job"
     if (old.work.tests or old.work.junit) and not (new.work.tests or new.work.junit):
-        yield "removes the tests of the job"
+        yield _REMOVES_TESTS
     if new.flaky_passes and not old.flaky_passes:
         yield "lets flaky failures pass in the job"
 
