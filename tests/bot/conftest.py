@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.gitea import Gitea
+from tests.support.guest import guest_cluster
 
 
 @pytest.fixture(scope="package")
@@ -13,3 +14,9 @@ def gitea():
 def forge(request):
     """Its parameter is `gitea` or `github`."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def guest():
+    with guest_cluster() as settings_and_folder:
+        yield settings_and_folder

@@ -24,10 +24,16 @@ stages:
 
 
 @pytest.mark.parametrize(("forge", "webhook"), [("gitea", True), ("github", False)], indirect=["forge"])
-def test_an_outsider_runs_only_what_was_approved_and_only_as_a_guest(forge, project, tmp_path, webhook):
-    pipeline = PIPELINE.format(marks=project.marks)
+def test_an_outsider_runs_only_what_was_approved_and_only_as_a_guest(forge, project, guest, webhook):
+    project.site["clusters"]["guest"], folder = guest
+    marks = folder / "marks"
+    marks.mkdir()
+    (marks / "ran").touch()
+    for path in (marks, marks / "ran"):
+        path.chmod(0o777)
+    project.marks = marks
+    pipeline = PIPELINE.format(marks=marks)
     repo = forge.repository({"sgate.yml": pipeline})
-    project.site["clusters"]["guest"] = project.cluster | {"workdir": str(tmp_path / "guest")}
     project.site["secrets"] = {"DEPLOY_KEY": {"env": "SITE_KEY"}}
     project.env["SITE_KEY"] = "key-of-the-site"
     settings = {"outsiders_cluster": "guest", "secrets": ["DEPLOY_KEY"], "run_on_push": True}
@@ -58,7 +64,7 @@ def test_an_outsider_runs_only_what_was_approved_and_only_as_a_guest(forge, proj
         assert not repo.statuses(third) and len(repo.comments(number)) == 6
 
     own, guests = project.mark("ran")
-    assert own.startswith(str(project.workdir)) and guests.startswith(str(tmp_path / "guest"))
+    assert own.startswith(str(project.workdir)) and guests.startswith(str(folder / "guest"))
     assert "key-of-the-site" not in "".join(project.mark("env-2"))
     objects = "".join(project.mark("objects-2"))
     assert second in objects and insiders not in objects

@@ -6,11 +6,13 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from sgate.bot.bounds import TooLarge
 from sgate.bot.foreign_issues import issues_markdown
 from sgate.bot.mirror import CannotFetch, Checkout
 from sgate.bot.previewing import preview
 from sgate.bot.reporting import views_of
 from sgate.bot.review import review_markdown
+from sgate.bot.text import replies
 from sgate.bot.text.pieces import paragraphs
 from sgate.bot.text.run import failed_alike
 from sgate.bot.watch import Watch, log
@@ -31,6 +33,8 @@ def do_chore(watch: Watch, chore: Chore) -> None:
         if time.time() < chore.created + _PATIENCE_S and _is_current(watch, chore):
             raise
         _give_up(watch, chore, error)
+    except TooLarge as error:
+        _refuse(watch, chore, error)
     except Exception as error:
         log.exception("%s: %s", watch.repo.name, chore.key)
         _give_up(watch, chore, error)
@@ -48,6 +52,15 @@ def _give_up(watch: Watch, chore: Chore, error: Exception) -> None:
         )
 
 
+def _refuse(watch: Watch, chore: Chore, error: TooLarge) -> None:
+    watch.say("#%d: %s", chore.pull, error)
+    if chore.task is Task.REVIEW:
+        watch.comment(chore.key, chore.pull, str(error))
+    elif chore.task is Task.PREVIEW and _is_current(watch, chore):
+        greeting = paragraphs(replies.greeting(watch.repo), str(error))
+        watch.comment(replies.greeting_key(chore.pull), chore.pull, greeting)
+
+
 def _is_current(watch: Watch, chore: Chore) -> bool:
     with watch.reading() as memory:
         pull = memory.pulls.get(chore.pull)
@@ -59,7 +72,10 @@ def _is_current(watch: Watch, chore: Chore) -> bool:
 
 
 def _checkout(watch: Watch, chore: Chore) -> Checkout:
-    return watch.mirror.checkout(chore.key, chore.commit, chore.base_branch, chore.pull, chore.created)
+    limit_mb = watch.size_limit_mb(chore.outsider)
+    return watch.mirror.checkout(
+        chore.key, chore.commit, chore.base_branch, chore.pull, chore.created, limit_mb
+    )
 
 
 def _preview(watch: Watch, chore: Chore) -> None:

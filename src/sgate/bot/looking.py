@@ -51,7 +51,7 @@ def _notice(watch: Watch, pull: Pull, before: Watched | None, people: People) ->
     with watch.writing() as memory:
         memory.pulls.save(now)
         if before:
-            _withdraw(watch, pull, before)
+            _withdraw(watch, pull, before, outsider is not False)
         for commit in {pull.head, (before or now).head.commit}:
             orders.put_gates(watch, commit)
         if outsider is not None:
@@ -68,7 +68,7 @@ def _watched(watch: Watch, pull: Pull, before: Watched | None) -> Watched:
     )
 
 
-def _withdraw(watch: Watch, pull: Pull, before: Watched) -> None:
+def _withdraw(watch: Watch, pull: Pull, before: Watched, outsider: bool) -> None:
     if before.head.commit != pull.head:
         watch.say("#%d moved to %s", pull.number, pull.head[:10])
         orders.stop(watch, pull.number, f"a new push, `{pull.head[:10]}`, made it stale")
@@ -77,7 +77,7 @@ def _withdraw(watch: Watch, pull: Pull, before: Watched) -> None:
         if given and not given[-1].removed:
             key = f"force-push-{pull.number}-{len(before.earlier_heads)}"
             watch.add_chore(
-                Chore(Task.FORCE_PUSH, key, pull.head, pull.number, pull.base_branch, given[-1].id)
+                Chore(Task.FORCE_PUSH, key, pull.head, pull.number, pull.base_branch, given[-1].id, outsider)
             )
     elif not pull.open:
         orders.stop(watch, pull.number, f"the pull request was {'merged' if pull.merged else 'closed'}")

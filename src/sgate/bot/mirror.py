@@ -14,6 +14,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from sgate.bot import bounds
 from sgate.forge.api import Forge
 from sgate.model.errors import InputError, SgateError
 from sgate.protocol.files import text_as_saved
@@ -83,8 +84,13 @@ class Mirror:
         self._lock = threading.Lock()
         self._fetched: dict[str, float] = {}
 
-    def checkout(self, key: str, commit: str, branch: str, pull: int | None, asked: float) -> Checkout:
-        """Without files as yet. `branch`, a pull request's base, is as it was at `asked` or later."""
+    def checkout(
+        self, key: str, commit: str, branch: str, pull: int | None, asked: float, limit_mb: int | None = None
+    ) -> Checkout:
+        """Without files as yet. `branch`, a pull request's base, is as it was at `asked` or later.
+
+        Raises TooLarge, and keeps nothing, if the commit adds more than `limit_mb` to that branch.
+        """
         checkout = self._at(key, commit, branch if pull else None)
         if (checkout.repository.git_dir / _FILLED).exists():
             return checkout
@@ -95,8 +101,15 @@ class Mirror:
             f"{self._bare.git_dir}/objects\n"
         )
         (checkout.repository.git_dir / "packed-refs").write_bytes(os.fsencode(refs))
-        if not checkout.repository.commit_of(commit):
-            self._fetch_commit(checkout.repository, commit, pull)
+        try:
+            if not checkout.repository.commit_of(commit):
+                self._fetch_commit(checkout.repository, commit, pull, limit_mb)
+                base = f"refs/remotes/origin/{branch}"
+                if limit_mb and not bounds.unpacks_within(checkout.repository, commit, base, limit_mb << 20):
+                    raise bounds.TooLarge(commit, limit_mb)
+        except SgateError:
+            self.remove(key)
+            raise
         return checkout
 
     def root_of(self, key: str) -> Path:
@@ -138,19 +151,30 @@ class Mirror:
         repository.top.mkdir(mode=0o700, parents=True, exist_ok=True)
         repository.git("init", "--quiet", "--template=")
 
-    def _fetch_commit(self, repository: Repository, commit: str, pull: int | None) -> None:
+    def _fetch_commit(
+        self, repository: Repository, commit: str, pull: int | None, limit_mb: int | None
+    ) -> None:
+        def fetch(name: str) -> None:
+            before = bounds.bounded(limit_mb << 20) if limit_mb else ()
+            try:
+                self._fetch(repository, "--no-tags", "--no-auto-gc", name, before=before)
+            except CannotFetch as error:
+                if limit_mb and bounds.hit_a_bound(error):
+                    raise bounds.TooLarge(commit, limit_mb) from None
+                raise
+
         try:
-            self._fetch(repository, "--no-tags", "--no-auto-gc", commit)
+            fetch(commit)
         except CannotFetch:  # not every server gives out commits by their SHA
             if not pull:
                 raise
-            self._fetch(repository, "--no-tags", "--no-auto-gc", f"refs/pull/{pull}/head")
+            fetch(f"refs/pull/{pull}/head")
         if not repository.commit_of(commit):
             raise CannotFetch(f"The forge does not have commit {commit[:10]}.")
 
-    def _fetch(self, repository: Repository, *arguments: str) -> None:
+    def _fetch(self, repository: Repository, *arguments: str, before: tuple[str, ...] = ()) -> None:
         url, login = self._forge.git_url(), self._forge.git_environment()
         try:
-            repository.git(*_FETCH, *arguments[:-1], "--", url, arguments[-1], env=login)
+            repository.git(*before, *_FETCH, *arguments[:-1], "--", url, arguments[-1], env=login)
         except SgateError as error:
             raise CannotFetch(str(error).replace(f" in {repository.top}", "")) from None

@@ -85,7 +85,7 @@ class Obeying:
             self._watch.repo,
             role,
             replace(watched, approved=self._pull.head) if approved else watched,
-            outsider=verb in (Verb.RUN, Verb.APPROVE) and self._people.outsider,
+            outsider=verb in (Verb.RUN, Verb.APPROVE, Verb.REVIEW) and self._people.outsider,
             head_is_certain=is_certain,
         )
 
@@ -98,7 +98,7 @@ class Obeying:
             stopped = orders.stop(watch, pull.number, f"{code(who)} killed it", lambda each: each.tests)
             self._reply(key, replies.killed(stopped))
         elif command.verb is Verb.REVIEW:
-            self._review(key)
+            self._review(key, given.outsider)
         else:
             if command.verb is Verb.APPROVE:
                 self._approve(key, given)
@@ -129,11 +129,13 @@ class Obeying:
             )
             self._watch.add_chore(chore)
 
-    def _review(self, key: str) -> None:
+    def _review(self, key: str, outsider: bool) -> None:
         pull = self._pull
         if self._watch.shared.site.model:
             self._reply(key, f"Reviewing `{pull.head[:10]}`.")
-            self._watch.add_chore(Chore(Task.REVIEW, key, pull.head, pull.number, pull.base_branch))
+            self._watch.add_chore(
+                Chore(Task.REVIEW, key, pull.head, pull.number, pull.base_branch, outsider=outsider)
+            )
         else:
             self._reply(key, replies.NO_MODEL)
 

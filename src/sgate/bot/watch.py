@@ -82,6 +82,9 @@ class Watch:
         """May be called in `writing`: the task cannot read the memory before that ends."""
         self._submit(step, subject, delay_s, urgent)
 
+    def size_limit_mb(self, outsider: bool) -> int | None:
+        return self.repo.outsiders_max_mb if outsider else None
+
     def say(self, text: str, *values: object) -> None:
         log.info(f"%s: {text}", self.repo.name, *values)
 

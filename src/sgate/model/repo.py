@@ -53,6 +53,7 @@ class RepoSettings:
     pipelines: tuple[str, ...] = (PIPELINE_FILE,)  # empty for a repository whose CI stays elsewhere
     cluster: str | None = None
     outsiders_cluster: str | None = None
+    outsiders_max_mb: int = 100  # what their commits may add to the base branch
     users: tuple[str, ...] = ()  # may command the bot without write access
     maintainers: tuple[str, ...] = ()  # besides those whom the forge calls admin or maintainer
     run_on_push: bool = False

@@ -44,6 +44,7 @@ def repo_settings(repo: RepoShape, local_path: Callable[[str], str]) -> RepoSett
         pipelines=tuple(repo.pipelines),
         cluster=repo.cluster,
         outsiders_cluster=repo.outsiders_cluster,
+        outsiders_max_mb=repo.outsiders_max_size,
         users=tuple(repo.users),
         maintainers=tuple(repo.maintainers),
         run_on_push=repo.run_on_push,

@@ -17,6 +17,7 @@ from sgate.pipeline.reading.values import (
     Count,
     Limit,
     Line,
+    Megabytes,
     OneOrMore,
     Switch,
     Variable,
@@ -119,6 +120,7 @@ class RepoShape(Shape):
     pipelines: OneOrMore[InnerPath] = list(RepoSettings.pipelines)
     cluster: Line | None = None
     outsiders_cluster: Line | None = None
+    outsiders_max_size: Megabytes = RepoSettings.outsiders_max_mb
     users: OneOrMore[Login] = []
     maintainers: OneOrMore[Login] = []
     run_on_push: Switch = RepoSettings.run_on_push

@@ -11,10 +11,12 @@ from typing import BinaryIO
 from sgate.engine.clusters import UNAVAILABLE
 from sgate.engine.debug import release
 from sgate.engine.planning import Options, Plan, make_plan
+from sgate.engine.serving.separation import Separation
 from sgate.engine.serving.sharing import Pool
 from sgate.engine.serving.tending import Tender
 from sgate.engine.slots import jobs_in_queue
 from sgate.engine.start import create_run
+from sgate.model.errors import InputError
 from sgate.model.run import Run, RunView
 from sgate.model.site import Site
 from sgate.store.home import Home
@@ -30,14 +32,23 @@ class Service:
     Leaving is as safe as a kill: the jobs go on, and the next service picks them up.
     """
 
-    def __init__(self, site: Site, home: Home, on_change: Callable[[int], None]) -> None:
-        self._home, self._on_change = home, on_change
+    def __init__(
+        self, site: Site, home: Home, on_change: Callable[[int], None], separation: Separation | None = None
+    ) -> None:
+        """With `separation`, outsiders' jobs run only under an account that it has checked."""
+        self._home, self._on_change, self._separation = home, on_change, separation
         self._pool = Pool(site, home)
         self._lock = threading.Lock()
         self._tenders: dict[int, Tender] = {}
         self._has_left = False
 
     def __enter__(self) -> Service:
+        try:
+            if self._separation:
+                self._separation.check_all(self._pool.for_one_run())
+        except InputError:
+            self._pool.close()
+            raise
         with self._store() as store:
             views = [store.runs.view(run_id) for run_id in store.runs.unfinished_with_origin()]
         for view in views:  # all are counted before any submits
@@ -101,7 +112,9 @@ class Service:
             self._pool.for_one_run().slots(name).report(view.run.id, jobs_in_queue(attempts))
 
     def _tend(self, run_id: int, lease: BinaryIO | None = None) -> None:
-        tender = Tender(self._pool, run_id, lease, self._on_change, crowd=lambda: len(self._tenders))
+        tender = Tender(
+            self._pool, run_id, lease, self._on_change, lambda: len(self._tenders), self._separation
+        )
         with self._lock:
             if self._has_left:
                 tender.leave()

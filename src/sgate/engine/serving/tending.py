@@ -11,6 +11,7 @@ from typing import BinaryIO
 from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.engine.reading.logs import LogFollower
 from sgate.engine.running.driver import Driver
+from sgate.engine.serving.separation import NotApart, Separation
 from sgate.engine.serving.sharing import Pool
 from sgate.engine.serving.wreck import give_up
 from sgate.engine.start import refuse_impossible_jobs
@@ -39,9 +40,10 @@ class Tender:
         lease: BinaryIO | None,
         on_change: Callable[[int], None],
         crowd: Callable[[], int],
+        separation: Separation | None,
     ) -> None:
         self._pool, self._run_id, self._lease = pool, run_id, lease
-        self._on_change, self._crowd = on_change, crowd
+        self._on_change, self._crowd, self._separation = on_change, crowd, separation
         self._woken, self._leaving = threading.Event(), False
         self._shown: RunView | None = None
         self._clusters: Clusters = pool.for_one_run()
@@ -111,13 +113,25 @@ class Tender:
                     self.show(view)
                 self._pause(_WATCH_GAP_S)
         self._clusters.adopt(store.runs.find(self._run_id))
-        if fatal:
+        if fatal := fatal or self._refusal(store):
             give_up(store, self._clusters, self._run_id, fatal)
         else:
             refuse_impossible_jobs(store, self._clusters, self._run_id)
             driver = Driver(store, self._clusters, self._run_id, self)
             driver.drive(lambda pause_s: self._pause(max(pause_s, self._crowd() * _TICK_PER_RUN_S)))
         self.show(store.runs.view(self._run_id))
+
+    def _refusal(self, store: Store) -> NotApart | None:
+        """Raises while a cluster cannot be asked, so that an outsider's run waits."""
+        run = store.runs.find(self._run_id)
+        if self._separation and run.of_outsider and not store.runs.cancel_requested(run.id):
+            try:
+                for name in run.clusters:
+                    self._separation.check(self._clusters, name)
+            except NotApart as refusal:
+                self.notify(str(refusal))
+                return refusal
+        return None
 
     def _pause(self, seconds: float) -> None:
         if not self._leaving and self._woken.wait(seconds):

@@ -10,6 +10,7 @@ from pathlib import Path
 from sgate.cluster.cluster import Cluster
 from sgate.engine import verdicts
 from sgate.engine.clusters import Clusters
+from sgate.engine.serving.separation import NotApart
 from sgate.host import workdir
 from sgate.model.run import Attempt, Run, State
 from sgate.model.verdict import Category
@@ -28,6 +29,11 @@ def give_up(store: Store, clusters: Clusters, run_id: int, error: Exception) -> 
             _cancel(clusters[name], view.run, [each for where, each in live if where == name and each.folder])
     summary = f"sgate could not go on with this run ({type(error).__name__})."
     verdict = verdicts.known(Category.INFRA, "internal", summary, "See the server's log, then run it again.")
+    if isinstance(error, NotApart):  # which accounts there are is not for a pull request to show
+        summary = (
+            "The site's `outsiders_cluster` has no account of its own, so outsiders' commits do not run."
+        )
+        verdict = verdicts.known(Category.INFRA, "outsiders-account", summary, "Ask sgate's operator.")
     has_failed = any(job.state is State.FAILED for job in view.own_jobs)
     store.runs.save(
         replace(view.run, state=State.FAILED if has_failed else State.ERROR, ended=now),

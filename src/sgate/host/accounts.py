@@ -1,0 +1,64 @@
+"""Which Unix account this is, and whether it is apart from another."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pwd
+import socket
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Folder:
+    """Its inode and owner tell it from one with the same path on another machine's disk."""
+
+    path: Path
+    inode: int
+    owner: int
+
+
+@dataclass(frozen=True)
+class Account:
+    machine: str
+    user: int
+    workdir: Folder | None
+    home: Folder | None
+
+
+def account(workdir: Path) -> Account:
+    home = None
+    with contextlib.suppress(KeyError):  # as in some containers
+        home = _folder(Path(pwd.getpwuid(os.geteuid()).pw_dir))
+    return Account(_machine(), os.geteuid(), _folder(workdir), home)
+
+
+def overlap(other: Account, workdir: str) -> str | None:
+    """What this account, with this work directory, has in common with the other."""
+    user, own = os.geteuid(), Path(os.path.realpath(os.path.expanduser(workdir)))
+    is_here = _machine() == other.machine
+    seen = [each for each in (other.workdir, other.home) if each and _folder(each.path) == each]
+    if user == other.user and (is_here or any(each.owner == user for each in seen)):
+        return "is the same Unix account as"
+    if other.workdir and (is_here or other.workdir in seen):
+        theirs = other.workdir.path
+        if own.is_relative_to(theirs) or theirs.is_relative_to(own):
+            return "shares its `workdir` with"
+    writable = (each.path for each in seen if each.owner == other.user and os.access(each.path, os.W_OK))
+    return next((f"may write to {path}, a folder of" for path in writable), None)
+
+
+def _folder(path: Path) -> Folder | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return Folder(path.resolve(), status.st_ino, status.st_uid)
+
+
+def _machine() -> str:
+    try:
+        return Path("/proc/sys/kernel/random/boot_id").read_text()
+    except OSError:
+        return socket.gethostname()
