@@ -48,7 +48,7 @@ def test_what_a_glob_keeps(attempts, tmp_path, pattern, files):
         (root / name).touch()
     (root / "link").symlink_to("a")
     names, unmatched = find(root, [pattern])
-    tree = store(attempts.blobs, root, str(root), names, Timeline())
+    tree = store(attempts.blobs, root, str(root), names, Timeline(), {})
     assert not unmatched
     assert {entry.path for entry in attempts.blobs.read_tree(tree) if entry.kind != "folder"} == files
 

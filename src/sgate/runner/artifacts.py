@@ -6,8 +6,9 @@ import os
 import posixpath
 import re
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from sgate.protocol.blobs import FILE, FOLDER, LINK, Blobs, Entry
 from sgate.protocol.result import Cause, Failure
@@ -18,6 +19,18 @@ from sgate.runner.checkout import ancestors
 from sgate.runner.failure import Failed
 
 TAG = "artifacts"
+LIBRARY = re.compile(r"(^|/)lib[^/]*\.so[.\d]*$")
+
+
+class Original(NamedTuple):
+    """An artifact of another job as it came, before its paths were pointed at this workspace."""
+
+    stamp: tuple[int, int, int]  # of the file after that
+    content: str
+
+
+def stamp(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def find(workspace: Path, patterns: Sequence[str]) -> tuple[set[str], list[str]]:
@@ -46,19 +59,29 @@ def require_named(unmatched: Sequence[str]) -> None:
         raise Failed(Failure(Cause.CONFIG, TAG, message, fix=fix))
 
 
-def store(blobs: Blobs, workspace: Path, seen_as: str, paths: set[str], timeline: Timeline) -> str:
-    """Returns their tree."""
+def store(
+    blobs: Blobs,
+    workspace: Path,
+    seen_as: str,
+    paths: set[str],
+    timeline: Timeline,
+    originals: Mapping[str, Original],
+) -> str:
+    """Returns their tree. What a job only hands on stays as it came, to collide with no other copy."""
     # What was reached through a link is kept as plain files, in a folder that takes the link's place.
     parents = {parent for path in paths for parent in ancestors(path)}
     with blobs.batch() as batch:
-        entries = (_entry(batch, workspace, seen_as, path, path in parents) for path in paths - {"."})
+        entries = (
+            _entry(batch, workspace, seen_as, path, path in parents, originals.get(path))
+            for path in paths - {"."}
+        )
         return batch.add_tree(timeline.placed(list(filter(None, entries))))
 
 
 def library_folders(blobs: Blobs, need: Input) -> list[str]:
     """Where the shared libraries of a needed job lie, relative to the workspace."""
     paths = (entry.path for entry in blobs.read_tree(need.tree) if entry.kind != FOLDER)
-    folders = {posixpath.dirname(path) for path in paths if re.search(r"(^|/)lib[^/]*\.so[.\d]*$", path)}
+    folders = {posixpath.dirname(path) for path in paths if LIBRARY.search(path)}
     # CUDA's stubs are only for linking: they would hide the driver.
     return sorted(posixpath.join(need.into, folder) for folder in folders if not folder.endswith("stubs"))
 
@@ -73,21 +96,24 @@ def _with_contents(workspace: Path, name: str, through_link: bool) -> Iterator[s
             yield from (posixpath.normpath(f"{prefix}/{child}") for child in folders + files)
 
 
-def _entry(blobs: Blobs, workspace: Path, seen_as: str, name: str, is_parent: bool) -> Entry | None:
+def _entry(
+    blobs: Blobs, workspace: Path, seen_as: str, name: str, is_parent: bool, original: Original | None
+) -> Entry | None:
     path = workspace / name
     status = path.stat() if is_parent else path.lstat()
     mode, modified = status.st_mode, status.st_mtime_ns
     if stat.S_ISLNK(mode):
-        return Entry(
-            name, LINK, 0o777, _portable(os.readlink(path), name, (str(workspace), seen_as)), modified
-        )
+        target = _portable(os.readlink(path), name, (str(workspace), seen_as))
+        return Entry(name, LINK, 0o777, target, modified)
     if stat.S_ISDIR(mode):
         return Entry(name, FOLDER, stat.S_IMODE(mode), "", modified)
     if not stat.S_ISREG(mode):
         return None
     if not os.access(path, os.R_OK):
         raise Failed(Failure(Cause.CONFIG, TAG, f"The artifact {name} is not readable."))
-    return Entry(name, FILE, stat.S_IMODE(mode), blobs.add_file(path), modified)
+    is_untouched = original and original.stamp == stamp(status)
+    content = original.content if original and is_untouched else blobs.add_file(path)
+    return Entry(name, FILE, stat.S_IMODE(mode), content, modified)
 
 
 def _portable(target: str, link: str, workspaces: Sequence[str]) -> str:

@@ -13,7 +13,8 @@ from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Spec
 from sgate.protocol.times import Timeline
 from sgate.protocol.work import HOST_IMAGE
-from sgate.runner.artifacts import library_folders
+from sgate.runner.aliases import Aliases
+from sgate.runner.artifacts import Original, library_folders
 from sgate.runner.command import Command
 from sgate.runner.failure import Failed
 
@@ -29,6 +30,9 @@ class Paths:
         self.workdir = WorkDir(Path(spec.workdir))
         self.blobs = Blobs(self.workdir.blobs)
         self.timeline = Timeline()  # of the workspace, once it is filled
+        self.originals: dict[str, Original] = {}  # of the artifacts in it
+        run_key = os.path.relpath(folder.root, self.workdir.runs).partition("/")[0]
+        self.aliases = Aliases(self.workdir.runs / run_key)
         self.mounts = {self.workspace: CONTAINER_WORKSPACE, self.exchange: CONTAINER_EXCHANGE}
         self._spec = spec
 
@@ -36,6 +40,13 @@ class Paths:
         """The image of a command that names `own`; None is the host."""
         image = own or self._spec.work.image
         return None if image == HOST_IMAGE else image
+
+    @cached_property
+    def main_image(self) -> str | None:
+        """The job's, unless every step names another. Artifacts hold paths as it sees them."""
+        work = self._spec.work
+        images = [self.image(step.image) for step in work.steps]
+        return self.image() if work.tests or self.image() in images or not images else images[0]
 
     def seen(self, path: Path, image: str | None) -> str:
         for source, target in self.mounts.items():

@@ -18,7 +18,12 @@ def fill(session: Session) -> None:
             session.paths.timeline = checkout.check_out(
                 session.paths.blobs, session.spec, session.folder.workspace
             )
-            session.launcher.confinement.redirect_links()
+            confinement = session.launcher.confinement
+            confinement.redirect_links()
+            if session.spec.inputs:
+                from sgate.runner.relocation import relocate
+
+                session.paths.originals = relocate(session.spec, session.paths, confinement.source)
     except (OSError, ValueError) as error:
         raise Failed(storage_failure(error, checkout.TAG)) from error
 
@@ -31,17 +36,21 @@ def keep_artifacts(session: Session) -> tuple[str, list[str]]:
         for name in sorted(name for name in names if session.mask(name) != name):
             session.note(artifacts.TAG, f"warning: {name} is not kept, because its name holds a secret")
             names.remove(name)
-        blobs, timeline = session.paths.blobs, session.paths.timeline
-        return artifacts.store(blobs, workspace, session.inside(workspace), names, timeline), unmatched
+        paths, seen_as = session.paths, session.inside(workspace)
+        return artifacts.store(
+            paths.blobs, workspace, seen_as, names, paths.timeline, paths.originals
+        ), unmatched
 
 
 def check_artifacts(session: Session, unmatched: Sequence[str]) -> None:
-    artifacts.require_named(unmatched)
+    tests = session.spec.work.tests
+    if not (tests and tests.shards > 1):  # a shard may get no test; the engine looks at all of them together
+        artifacts.require_named(unmatched)
     for pattern in unmatched:
         session.note(artifacts.TAG, f"warning: nothing matches {pattern}")
 
 
 def leave(session: Session) -> None:
     """Clears up after an attempt that passed."""
-    if not session.spec.work.artifacts:  # paths that a build baked in lead into its workspace
+    if not session.spec.work.artifacts:  # libraries that are no artifacts are loaded from here
         remove_tree(session.folder.workspace)

@@ -14,7 +14,7 @@ from sgate.engine.policy.run import Stop, blocker, is_ready
 from sgate.engine.running.baseline import Baseline
 from sgate.engine.running.context import Context
 from sgate.engine.running.inquiry import Investigator
-from sgate.engine.running.products import product_of
+from sgate.engine.running.products import can_be_handed_on, with_product
 from sgate.engine.running.reuse import reused, with_reuse_key
 from sgate.engine.running.settle import settle
 from sgate.engine.running.supplies import set_up
@@ -97,7 +97,8 @@ class JobKeeper:
             InputError, *UNAVAILABLE
         ):  # then it runs, and submitting it reports the trouble
             job = with_reuse_key(context, job, setup)
-            job = reused(context, job) or job
+            if (earlier := reused(context, job)) and can_be_handed_on(context, earlier):
+                job = earlier
         self._state.put_job(job)
         if job.state is State.RUNNING:
             for shard in range(job.job.work.tests.shards if job.job.work.tests else 1):
@@ -111,7 +112,8 @@ class JobKeeper:
             # Those that need it may start on the runner's word. Green still waits for the scheduler's.
             last = attempts[-1]
             passing = last.live and not last.experiment and last.result and not last.result.failure
-            self._state.change_job(job.name, product=product_of(context, job, [last]) if passing else None)
+            product = (job.product or with_product(context, job, [last]).product) if passing else None
+            self._state.change_job(job.name, product=product)
         job, attempts = self._state.jobs[job.name], self._state.attempts[job.name]
         for move in next_moves(job, attempts, self._is_drained(job), cluster.settings.retry_pause_s):
             if isinstance(move, Retry):

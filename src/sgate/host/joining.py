@@ -1,0 +1,124 @@
+"""Joins the artifacts of a job's shards, and finds the files of which one shard's would replace another's."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+import posixpath
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from sgate.protocol.blobs import FILE, FOLDER, Blobs, Entry
+from sgate.protocol.workspaces import any_workspace
+
+COMPARED_BYTES = 1 << 26
+_PLACEHOLDERS = (".gitignore", ".gitkeep", ".keep")
+# What tools keep for themselves, and can make again.
+_BOOKKEEPING = re.compile(
+    r"(^|/)(__pycache__|\.pytest_cache|Testing/Temporary|meson-private|meson-logs|\.cmake)/"
+    r"|(^|/)(\.ninja_(log|deps)|config\.log|CMakeFiles/[^/]*\.(log|yaml)|[^/]*\.dist-info/RECORD)$"
+)
+
+
+@dataclass(frozen=True)
+class Joined:
+    tree: str
+    clashes: tuple[str, ...]  # paths
+    is_empty: bool  # but for folders and placeholders
+    missing: tuple[str, ...]  # of the paths that were asked for
+
+
+def join(
+    store: Path, runs: str, trees: list[str], given: list[tuple[str, str, str]], wanted: list[str]
+) -> Joined:
+    """`given` has each tree that the shards began with, the part of it that they got, and where."""
+    blobs = Blobs(store)
+    versions: dict[str, dict[tuple[str, str], Entry]] = defaultdict(dict)
+    for tree in trees:
+        for entry in blobs.read_tree(tree):
+            versions[entry.path][entry.kind, entry.content] = entry
+    several = [path for path, each in versions.items() if len(each) > 1]
+    received = _received(blobs, given) if several else {}
+    chosen = {path: list(each.values())[-1] for path, each in versions.items()}
+    clashes, chooser = [], _Chooser(blobs, runs)
+    for path in several:
+        if whole := chooser.choose(list(versions[path].values()), received.get(path)):
+            chosen[path] = whole
+        else:
+            clashes.append(path)
+    folders = {folder for path in chosen for folder in _parents(path)}
+    for path in folders & chosen.keys():
+        if chosen[path].kind != FOLDER:
+            clashes.append(chosen.pop(path).path)
+    files = (entry.path for entry in chosen.values() if entry.kind != FOLDER)
+    return Joined(
+        blobs.add_tree(chosen.values()) if len(set(trees)) > 1 else trees[0],
+        tuple(sorted(set(clashes))),
+        all(posixpath.basename(path) in _PLACEHOLDERS for path in files),
+        tuple(path for path in wanted if posixpath.normpath(path) not in {".", *chosen, *folders}),
+    )
+
+
+def _received(blobs: Blobs, given: list[tuple[str, str, str]]) -> dict[str, Entry]:
+    return {
+        posixpath.normpath(posixpath.join(into, entry.path[len(folder) :].lstrip("/"))): entry
+        for tree, folder, into in given
+        for entry in blobs.read_tree(tree)
+        if not folder or entry.path.startswith(f"{folder}/")
+    }
+
+
+def _parents(path: str) -> list[str]:
+    return [path[: slash.start()] for slash in re.finditer("/", path)]
+
+
+class _Chooser:
+    def __init__(self, blobs: Blobs, runs: str) -> None:
+        self._blobs = blobs
+        self._workspaces = [any_workspace(each) for each in {runs, os.path.realpath(runs)}]
+
+    def choose(self, versions: list[Entry], received: Entry | None) -> Entry | None:
+        """The version that holds all that the others do."""
+        made = [each for each in versions if not (received and self._is_same(each, received))] or versions
+        if len(made) == 1 or _BOOKKEEPING.search(made[0].path):
+            return made[-1]
+        if any(each.kind != FILE for each in made):
+            return None
+        largest = max(made, key=self._size)
+        others = (each for each in made if each != largest and self._size(each))
+        alike = (self._is_same(each, largest) or self._is_same_build(each, largest) for each in others)
+        return largest if all(alike) else None
+
+    def _is_same(self, one: Entry, other: Entry) -> bool:
+        """But for the paths of the workspaces."""
+        if (one.kind, one.content) == (other.kind, other.content):
+            return True
+        if {one.kind, other.kind} != {FILE} or max(self._size(one), self._size(other)) > COMPARED_BYTES:
+            return False
+        return self._essence(one) == self._essence(other)
+
+    def _is_same_build(self, one: Entry, largest: Entry) -> bool:
+        """A compiler stamps what it makes, so only the size tells."""
+        with open(self._blobs.path(one.content), "rb") as file:
+            head = file.read(17)
+        is_compiled = head.startswith((b"\x7fELF", b"!<arch>\n")) and head[16:] != b"\4"  # no core dump
+        return is_compiled and self._size(one) >= 0.99 * self._size(largest)
+
+    def _essence(self, entry: Entry) -> object:
+        data = self._blobs.read(entry.content)
+        if data.startswith(b"PK\3\4"):  # such as a wheel, which has the times of its files
+            import zipfile
+
+            with contextlib.suppress(zipfile.BadZipFile, ValueError, NotImplementedError):
+                return sorted(
+                    (each.filename, each.CRC) for each in zipfile.ZipFile(io.BytesIO(data)).filelist
+                )
+        for workspace in self._workspaces:
+            data = workspace.sub(b"/sgate/workspace", data)
+        return data
+
+    def _size(self, entry: Entry) -> int:
+        return self._blobs.path(entry.content).stat().st_size
