@@ -28,6 +28,7 @@ class Plan:
     batches: tuple[tuple[str, ...], ...]  # in the order that they are taken
     settled: tuple[Outcome, ...] = ()  # the tests that need not run
     unmatched: tuple[str, ...] = ()  # a sentence for each waive that names no test
+    open_at: float = 0  # until then, only the shard that made the plan takes batches
 
 
 @dataclass(frozen=True)
@@ -49,30 +50,30 @@ class Queue:
         self._released = self.root / "released"
 
     def state(self) -> QueueState:
-        author = self._author()
+        author = self.author()
         if author is None:
             return QueueState(planned=False)
         return QueueState(True, sum(1 for _ in self._free(_read(self.root / f"size-{author}", int))))
 
     def plan(self) -> Plan | None:
-        author = self._author()
+        author = self.author()
         return None if author is None else _read(self.root / f"plan-{author}", partial(codec.loads, Plan))
 
     def publish(self, plan: Plan, attempt: int) -> Plan:
         """Offer a plan, and return the one that holds."""
-        if self._author() is None:
+        if self.author() is None:
             self._claims.mkdir(parents=True, exist_ok=True)
             write_atomically(self.root / f"plan-{attempt}", codec.dumps(plan))
             write_atomically(self.root / f"size-{attempt}", str(len(plan.batches)))
             _claim(self.root / "author", attempt)
         return self.plan() or plan
 
-    def take(self, plan: Plan, attempt: int) -> tuple[str, ...]:
-        """Claim the next batch, and return its tests that have no result. Empty when none is left."""
+    def take(self, plan: Plan, attempt: int, only: int | None = None) -> tuple[str, ...]:
+        """Claim the next batch, or `only` that one, and return its tests that have no result, if any."""
         if attempt in _numbers(self._released):
             return ()
         for batch, turn in self._free(len(plan.batches)):
-            if _claim(self._claims / f"{batch}.{turn}", attempt):
+            if only in (None, batch) and _claim(self._claims / f"{batch}.{turn}", attempt):
                 earlier = {_owner(self._claims / f"{batch}.{before}") for before in range(turn)}
                 done = {outcome.test for owner in earlier for outcome in self.outcomes(owner)}
                 if left := tuple(test for test in plan.batches[batch] if test not in done):
@@ -101,7 +102,8 @@ class Queue:
             return Journal(self._released / str(attempt)).read()
         return self.journal(attempt).read()
 
-    def _author(self) -> int | None:
+    def author(self) -> int | None:
+        """The attempt whose plan holds."""
         if "author" not in list_folder(self.root):
             return None
         return _owner(self.root / "author")

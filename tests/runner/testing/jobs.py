@@ -9,6 +9,7 @@ from pathlib import Path
 from sgate.protocol import testing
 from sgate.protocol.blobs import FILE
 from sgate.protocol.merge import merge
+from sgate.protocol.queue import Queue
 from sgate.protocol.spec import Private
 from sgate.protocol.work import Work
 from tests.support.tools import QUICK
@@ -40,6 +41,14 @@ class Job:
 
     def run(self, *args, **kwargs):
         return self.make(*args, **kwargs).start().finish().result
+
+    def split(self, *tests, **orders):
+        """Orders by which these tests are long enough to be split, each longer than the one before."""
+        durations = {test: 100 * number for number, test in enumerate(tests, 1)}
+        return testing.TestOrders(durations=self.blob(durations), **orders)
+
+    def batches(self):
+        return [[test.rpartition("::")[2] for test in batch] for batch in Queue(self.folder).plan().batches]
 
     def merged(self):
         return merge(self.folder)

@@ -40,3 +40,23 @@ def test_shards_end_together_in_few_batches(files, late):
 
 def test_one_shard_keeps_the_frameworks_order():
     assert make_batches([Case(test, test) for test in "abc"], {"c": 9}, 1) == (("a", "b", "c"),)
+
+
+def test_batches_follow_the_frameworks_order_but_for_what_would_end_too_late():
+    cases = [Case(f"t{n:03}", f"f{n // 2}") for n in range(400)]
+    order = [case.test for case in cases]
+    assert [test for batch in make_batches(cases, {}, 3) for test in batch] == order
+    with_long_one = make_batches(cases, dict.fromkeys(order, 1) | {"t399": 90}, 3)
+    assert with_long_one[0] == ("t399",)
+
+
+def test_tests_that_are_linked_in_any_way_share_a_batch_in_their_order():
+    cases = [
+        Case("a", "1", group="fixture"),
+        Case("free", "2"),
+        Case("b", "3", group="fixture", links=("order",)),
+        Case("c", "4", links=("order",)),
+        Case("d", "5", needs=("c",), locks=("port",)),
+        Case("e", "6", locks=("port",)),
+    ]
+    assert make_batches(cases, {}, 4, isolated={"c", "e"}) == (("a", "b", "c", "d", "e"), ("free",))

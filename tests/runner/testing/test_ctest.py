@@ -82,9 +82,7 @@ def test_paths_lead_into_this_workspace_and_linked_tests_stay_together(ctest):
 
 def test_what_a_test_needs_runs_even_if_it_passed_before(ctest):
     job = ctest("build -R 'query|read|write'", reused=["start", "stop", "write"])
-    assert job.statuses() == {"query": "passed", "read": "passed"} | dict.fromkeys(
-        ["start", "stop", "write"], "reused"
-    )
+    assert job.statuses() == dict.fromkeys(["query", "read", "start", "stop", "write"], "passed")
 
 
 def test_failures_that_end_in_the_same_line_are_told_apart(attempts, gtest_binary):

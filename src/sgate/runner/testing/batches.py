@@ -10,7 +10,8 @@ from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from sgate.runner.testing.suite import Case
+from sgate.runner.testing.links import chains, parts
+from sgate.runner.testing.suite import SERIAL, Case
 
 PART_OF_SHARE_LEFT = 1 / 2
 SMALLEST_PART_OF_SHARE = 1 / 25
@@ -27,59 +28,75 @@ class _Bundle:
         self.seconds += other.seconds
 
 
+@dataclass(eq=False)
+class _Family:
+    parts: deque[_Bundle] = field(default_factory=deque)  # that cannot be cut, and are in no batch yet
+    seconds: float = 0
+
+    def move(self, batch: _Bundle, size_s: float) -> None:
+        """As many parts as fit, and at least one."""
+        while self.parts and (not batch.tests or batch.seconds + self.parts[0].seconds <= size_s):
+            self.seconds -= self.parts[0].seconds
+            batch.add(self.parts.popleft())
+
+
 def make_batches(
     cases: Sequence[Case], durations_s: Mapping[str, float], shards: int, isolated: Collection[str] = ()
 ) -> tuple[tuple[str, ...], ...]:
-    """Longest first, after the isolated tests. Within a batch, tests keep the framework's order."""
+    """Isolated tests come first. The rest keep the framework's order, but for what would end too late."""
     known = [durations_s[case.test] for case in cases if case.test in durations_s]
     usual_s = sum(known) / len(known) if known else 1
     seconds = {case.test: max(durations_s.get(case.test, usual_s), SHORTEST_TEST_S) for case in cases}
-    alone = sorted((test for test in seconds if test in isolated), key=lambda test: -seconds[test])
-    others = [case for case in cases if case.test not in isolated]
+    chained = chains(cases) if isolated else {}
+    alone = {c.test: None for c in cases if c.test in isolated and c.test not in chained and not c.locks}
+    others = [case for case in cases if case.test not in alone]
     if shards == 1:
-        batches = [[case.test for case in others]]
-    else:
-        bundles = _cut(_families(others, seconds), shards)
-        batches = [bundle.tests for bundle in sorted(bundles, key=lambda bundle: -bundle.seconds)]
+        return ((*alone, *(case.test for case in others)),) if cases else ()
+    part_of = parts(others)
+    # It keeps the node's other shards waiting, so nothing is added to it.
+    serial = next((part_of.get(case.test, [case.test]) for case in others if SERIAL in case.locks), [])
+    apart = set(serial)
+    bundles = _cut(_families([case for case in others if case.test not in apart], part_of, seconds), shards)
     position = {test: index for index, test in enumerate(seconds)}
-    ordered = (tuple(sorted(batch, key=position.__getitem__)) for batch in batches if batch)
-    return (*((test,) for test in alone), *ordered)
+    batches = (sorted(bundle.tests, key=position.__getitem__) for bundle in bundles)
+    singles = ([test] for test in sorted(alone, key=lambda test: -seconds[test]))
+    return tuple(tuple(batch) for batch in (serial, *singles, *batches) if batch)
 
 
-def _families(cases: Sequence[Case], seconds: Mapping[str, float]) -> list[list[_Bundle]]:
-    """Each family as its parts that cannot be cut. Those with the longest come first."""
-    families: dict[str, list[_Bundle]] = {}
-    parts: dict[tuple[str, str], _Bundle] = {}
+def _families(
+    cases: Sequence[Case], part_of: Mapping[str, list[str]], seconds: Mapping[str, float]
+) -> list[_Family]:
+    families: dict[str, _Family] = {}
     for case in cases:
-        key = (case.group, "" if case.group else case.test)
-        if key not in parts:
-            parts[key] = _Bundle()
-            families.setdefault(case.family, []).append(parts[key])
-        parts[key].add(_Bundle([case.test], seconds[case.test]))
-    return sorted(families.values(), key=lambda family: -_total_s(family))
+        tests = part_of.get(case.test, [case.test])
+        if tests[0] == case.test:
+            family = families.setdefault(case.family, _Family())
+            family.parts.append(_Bundle(tests, sum(seconds[test] for test in tests)))
+            family.seconds += family.parts[-1].seconds
+    return list(families.values())
 
 
-def _cut(families: list[list[_Bundle]], shards: int) -> list[_Bundle]:
-    left_s = sum(map(_total_s, families))
+def _cut(families: list[_Family], shards: int) -> list[_Bundle]:
+    left_s = sum(family.seconds for family in families)
     smallest_s = left_s / shards * SMALLEST_PART_OF_SHARE
-    waiting = deque((deque(family), _total_s(family)) for family in families)
-    batches = []
-    while waiting:
+    in_order, by_length = deque(families), deque(sorted(families, key=lambda family: -family.seconds))
+    batches: list[tuple[float, _Bundle]] = []
+    while longest := _first(by_length):
         size_s = max(left_s / shards * PART_OF_SHARE_LEFT, smallest_s)
+        next_size_s = max((left_s - size_s) / shards * PART_OF_SHARE_LEFT, smallest_s)
+        # A family jumps the queue rather than be cut. Only one that is too long for any batch left is cut.
+        waiting = by_length if longest.seconds > next_size_s else in_order
         batch = _Bundle()
-        while waiting and batch.seconds + waiting[0][1] <= size_s:
-            for part in waiting.popleft()[0]:
-                batch.add(part)
-        if not batch.tests:  # only a family that is too long for a batch of its own is cut
-            family, family_s = waiting.popleft()
-            while family and (not batch.tests or batch.seconds + family[0].seconds <= size_s):
-                batch.add(family.popleft())
-            if family:
-                waiting.appendleft((family, family_s - batch.seconds))
-        batches.append(batch)
+        while (family := _first(waiting)) and (not batch.tests or batch.seconds + family.seconds <= size_s):
+            family.move(batch, size_s)
+            if family.parts:
+                break
+        batches.append((max(size_s, batch.seconds), batch))
         left_s -= batch.seconds
-    return batches
+    return [batch for _, batch in sorted(batches, key=lambda each: -each[0])]
 
 
-def _total_s(parts: Sequence[_Bundle]) -> float:
-    return sum(part.seconds for part in parts)
+def _first(families: deque[_Family]) -> _Family | None:
+    while families and not families[0].parts:
+        families.popleft()
+    return families[0] if families else None

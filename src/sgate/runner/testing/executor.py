@@ -6,15 +6,16 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from sgate.protocol.result import Failure
-from sgate.protocol.testing import Outcome, Tests
+from sgate.protocol.testing import Outcome, Status, Tests
 from sgate.runner.session import Session
 from sgate.runner.testing.aliases import Aliases
 from sgate.runner.testing.backlog import Backlog, Feed, Found
 from sgate.runner.testing.lists import Entry, Listed, apply_list
 from sgate.runner.testing.process import Limits, Process
+from sgate.runner.testing.replay import Replay
 from sgate.runner.testing.suite import Case, Names
 from sgate.runner.testing.wording import Wording
 
@@ -22,6 +23,13 @@ from sgate.runner.testing.wording import Wording
 class Framework(Protocol):
     def run(self, process: Process, executor: Executor) -> None:
         """Tell the executor what was `collected`, run the tests that it will `give`, and close `process`."""
+
+
+@runtime_checkable
+class Doubting(Protocol):
+    """A feed that holds back some results until those tests have run again."""
+
+    def replay(self) -> Replay | None: ...
 
 
 class Executor:
@@ -48,17 +56,26 @@ class Executor:
 
     def drain(self, feed: Feed) -> None:
         """Stops early if a process gets nowhere, since the next would do the same."""
+        self._drain(feed, self.found)
+        if self.found and isinstance(feed, Doubting) and (replay := feed.replay()):
+            self._drain(replay, replay.unisolated(self.found))
+
+    def _drain(self, feed: Feed, found: Found | None) -> None:
         self._feed = feed
-        self._backlog = Backlog(feed, self.found) if self.found else None
-        while self._backlog is None or self._backlog.has_work():
+        self._backlog = Backlog(feed, found) if found else None
+        while self._backlog is None or self._backlog.waiting():
             self._processes += 1
             process = Process(self._session, self._tests, self._limits(), self._record)
             self._framework.run(process, self)
             self.failure = process.failure or self.failure
-            unfinished = process.unfinished()
-            if self._backlog is None or len(unfinished) == len(process.given):
+            public = self._aliases.public
+            failed = [
+                public(test) for test, status in process.tally.settled.items() if status is Status.FAILED
+            ]
+            if not (
+                self._backlog and self._backlog.end_process(set(map(public, process.unfinished())), failed)
+            ):
                 return
-            self._backlog.put_back([self._aliases.public(test) for test in unfinished])
 
     def collected(self, cases: Sequence[Case]) -> None:
         if self.found:
@@ -67,7 +84,15 @@ class Executor:
         self._aliases = Aliases(own, mask)
         public = self._aliases.public
         names = Names(own, public, {case.test for case in cases if not case.family})
-        cases = [replace(case, test=public(case.test), skip=case.skip and mask(case.skip)) for case in cases]
+        cases = [
+            replace(
+                case,
+                test=public(case.test),
+                skip=case.skip and mask(case.skip),
+                needs=tuple(map(public, case.needs)),
+            )
+            for case in cases
+        ]
         if self._entries is None:
             listed = Listed({case.test for case in cases})
         else:
@@ -78,10 +103,14 @@ class Executor:
     def give(self, process: Process, most_chars: float = math.inf) -> list[str]:
         """More tests for a process; none when it is to end. `most_chars` roughly bounds their names."""
         assert self._backlog
-        first = next(map(self._aliases.public, process.given), None)
-        tests = [self._aliases.own(name) for name in self._backlog.give(first, most_chars)]
+        tests = [self._aliases.own(name) for name in self._backlog.give(most_chars)]
         process.given.update(dict.fromkeys(tests))
         return tests
+
+    def is_whole_suite_next(self) -> bool:
+        """Whether one process is to run every test that can run, in order, and so needs no list of them."""
+        assert self._backlog
+        return self._backlog.is_whole_suite_next()
 
     def spent(self, test: str) -> bool:
         """Whether the test has been given out here, or must not run."""
@@ -92,8 +121,8 @@ class Executor:
         return Limits(self._timeout_s, left_s)
 
     def _timeout_s(self, test: str) -> float | None:
-        listed_s = self.found.listed.timeouts_s.get(self._aliases.public(test)) if self.found else None
-        return listed_s or self._tests.timeout_s
+        listed_s = self._backlog.found.listed.timeouts_s if self._backlog else {}
+        return listed_s.get(self._aliases.public(test)) or self._tests.timeout_s
 
     def _record(self, outcomes: Sequence[Outcome]) -> None:
         if outcomes:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
+from sgate.protocol.journal import PROCESS
 from sgate.protocol.queue import Plan, Queue
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.testing import Outcome, Status, Tests
@@ -11,8 +13,13 @@ from sgate.runner.failure import Failed
 from sgate.runner.session import Session
 from sgate.runner.testing.backlog import Found
 from sgate.runner.testing.batches import make_batches
+from sgate.runner.testing.links import chains
+from sgate.runner.testing.replay import Replay
+from sgate.runner.testing.skips import Skips
 from sgate.runner.testing.sources import Sources
-from sgate.runner.testing.suite import TAG
+from sgate.runner.testing.splitting import split
+from sgate.runner.testing.suite import TAG, Case
+from sgate.runner.testing.taking import lead, wait_for_head_start
 from sgate.runner.testing.waives import apply_waives
 
 UNMATCHED_SHOWN = 20
@@ -25,8 +32,13 @@ class Shard:
         self._sources = sources
         self._waives = sources.waives()  # now, so that a fault in these shows before a long import
         self._durations_s = sources.durations_s()
+        self._attempt = session.spec.attempt
         self._queue = Queue(session.folder.job)
         self._plan = Plan(())
+        self._waived: set[str] = set()
+        self._isolated: Collection[str] = ()
+        self._batches: Iterator[Sequence[str]] = iter(())
+        self._skips = Skips((), share_process=True)
         self.outcomes: list[Outcome] = []
 
     def begin(self, found: Found) -> Collection[str]:
@@ -35,9 +47,7 @@ class Shard:
             raise Failed(self._not_found([self._session.mask(each) for each in found.listed.unmatched]))
         if not runnable:
             raise Failed(self._nothing_to_run(found))
-        self._plan = self._queue.plan() or self._queue.publish(
-            self._make_plan(found), self._session.spec.attempt
-        )
+        self._plan = self._queue.plan() or self._queue.publish(self._make_plan(found), self._attempt)
         self._note_unmatched(self._plan.unmatched)
         planned = {test for batch in self._plan.batches for test in batch}
         planned.update(each.test for each in self._plan.settled if each.status is not Status.SKIPPED)
@@ -47,14 +57,58 @@ class Shard:
             )
             fix = "Keep the tests' names free of random values, addresses and facts about the node."
             raise Failed(Failure(Cause.TESTS, TAG, message, fix=fix))
-        return [outcome.test for outcome in self._plan.settled if outcome.status is Status.WAIVED]
+        self._waived = {outcome.test for outcome in self._plan.settled if outcome.status is Status.WAIVED}
+        self._isolated = found.listed.isolated
+        plain = [case for case in found.cases if case.test in runnable and case.test not in self._waived]
+        self._skips = Skips(plain, share_process=self._tests.runner != "ctest")
+        self._batches = self._take_all(plain)
+        return self._waived
 
     def take(self) -> Sequence[str]:
-        return self._queue.take(self._plan, self._session.spec.attempt)
+        tests = next(self._batches, ())
+        self._skips.note_taken(tests)
+        return tests
 
     def record(self, outcomes: Sequence[Outcome]) -> None:
-        self._queue.journal(self._session.spec.attempt).append(outcomes)
-        self.outcomes += outcomes
+        self._keep([outcome for outcome in outcomes if not self._skips.holds_back(outcome)])
+
+    def replay(self) -> Replay | None:
+        held = self._skips.held
+        if not held:
+            return None
+        known = [outcome for attempt in self._queue.attempts() for outcome in self._queue.outcomes(attempt)]
+        own_s = sum(outcome.seconds for outcome in self.outcomes)
+        tests = self._skips.scene(known, self._durations_s, own_s, self._isolated)
+        if not tests or any(outcome.test == PROCESS for outcome in self.outcomes):
+            self._keep(list(held.values()))
+            return None
+        self._session.note(
+            TAG,
+            f"Running {len(held)} skipped tests again, in order with {len(tests) - len(held)} others.",
+        )
+        fatal = {outcome.test for outcome in known if outcome.kind in ("crash", "hang")}
+        return Replay(tests, held, self._waived | fatal, self.outcomes, self._keep)
+
+    def _keep(self, outcomes: Sequence[Outcome]) -> None:
+        if outcomes:
+            self._queue.journal(self._attempt).append(outcomes)
+            self.outcomes += outcomes
+
+    def _take_all(self, plain: Sequence[Case]) -> Iterator[Sequence[str]]:
+        queued = {test for batch in self._plan.batches for test in batch}
+        cases = [case for case in plain if case.test in queued]
+        chained = chains(cases)
+        if self._plan.open_at and self._queue.author() == self._attempt:
+            (order,) = make_batches(cases, {}, 1, self._isolated)
+            # Each `ctest` sets its fixtures up anew.
+            together = chained if self._tests.runner == "ctest" else {}
+            yield from lead(self._queue, self._plan, self._attempt, order, together)
+        wait_for_head_start(self._session, self._queue, self._plan)
+        while tests := self._queue.take(self._plan, self._attempt):
+            # What a lost shard ran of a chain has left nothing here.
+            firsts = {chained[test][0] for test in tests if test in chained}
+            due = {test for first in firsts for test in chained[first]}.union(tests)
+            yield [case.test for case in cases if case.test in due] if len(due) > len(tests) else tests
 
     def _not_found(self, sentences: Sequence[str]) -> Failure:
         self._note_unmatched(sentences)
@@ -74,7 +128,7 @@ class Shard:
 
     def _make_plan(self, found: Found) -> Plan:
         waived, unmatched = apply_waives(self._waives, found.names, self._sources.gpu_types())
-        reused = self._sources.reused()
+        reused = self._reused(found, waived)
         settled, to_run = [], []
         for case in found.cases:
             if case.test not in found.listed.tests:
@@ -87,8 +141,18 @@ class Shard:
                 settled.append(Outcome(case.test, Status.REUSED))
             else:
                 to_run.append(case)
-        batches = make_batches(to_run, self._durations_s, self._tests.shards, found.listed.isolated)
-        return Plan(batches, tuple(settled), tuple(map(self._session.mask, unmatched)))
+        plan = split(to_run, self._durations_s, self._tests, found.listed.isolated)
+        return replace(plan, settled=tuple(settled), unmatched=tuple(map(self._session.mask, unmatched)))
+
+    def _reused(self, found: Found, waived: Collection[str]) -> set[str]:
+        """Tests that depend on each other are left out together or not at all."""
+        reused = self._sources.reused()
+        chained = chains(found.cases) if reused else {}
+        due = (case.test for case in found.cases if case.skip is None and case.test in found.listed.tests)
+        firsts = {
+            chained[test][0] for test in due if test in chained and not (test in reused or test in waived)
+        }
+        return reused.difference(*(chained[first] for first in firsts))
 
     def _note_unmatched(self, sentences: Sequence[str]) -> None:
         for sentence in sentences[:UNMATCHED_SHOWN]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 TAG = "tests"  # in the log
+SERIAL = "the node"  # the lock of a test beside which no other may run
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,9 @@ class Case:
     family: str  # best run together, such as a file's tests; "" for a file that was skipped whole
     group: str = ""  # never parted, since they share a fixture; "" is no group
     skip: str | None = None  # why the framework will not run it
+    links: tuple[str, ...] = ()  # tests with a word in common depend on each other, in their order
+    needs: tuple[str, ...] = ()  # earlier tests, without which in its own process it skips itself
+    locks: tuple[str, ...] = ()  # tests with a word in common never run at once
 
 
 class Names:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import math
 import re
 import shlex
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,8 +17,9 @@ from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
 from sgate.runner.testing.frameworks.ctest_paths import rewrite_paths
 from sgate.runner.testing.frameworks.shell import quoted, words
+from sgate.runner.testing.locks import holding
 from sgate.runner.testing.process import Process
-from sgate.runner.testing.suite import Case
+from sgate.runner.testing.suite import SERIAL, Case
 
 PATTERN_CHARS = 8000  # CMake refuses a regular expression that compiles to over 32 KB
 MESSAGE_LINES = 200
@@ -36,12 +38,14 @@ class CTest:
         self._session = session
         self._tests = tests
         self._depends: dict[str, list[str]] = {}
+        self._locks: dict[str, tuple[str, ...]] = {}
         rewrite_paths(session)
 
     def run(self, process: Process, executor: Executor) -> None:
         if executor.found is None and not self._collect(process, executor):
             return
-        tests = executor.give(process, PATTERN_CHARS)
+        whole = executor.is_whole_suite_next()
+        tests = executor.give(process, math.inf if whole else PATTERN_CHARS)
         if not tests:
             return
         for test in tests:  # grows: what passed elsewhere or earlier has left nothing in this workspace
@@ -52,13 +56,19 @@ class CTest:
                 if each in self._depends and not executor.spent(each) and each not in tests
             ]
         names = "|".join(re.sub(r"[][\\^$.|?*+()]", r"\\\g<0>", test) for test in tests)
-        flags = f"--output-on-failure -R {shlex.quote(f'^({names})$')}"
+        flags = "--output-on-failure" + ("" if whole else f" -R {shlex.quote(f'^({names})$')}")
         timeout_s = max(process.limits.timeout_s(test) or math.inf for test in tests)
         if timeout_s < math.inf:
             flags += f" --timeout {timeout_s:g}"
         process.may_stop_early = True  # --stop-on-failure
         output = _Output(process, self._depends)
-        ending = process.run(self._script(flags), output.read, slack_s=TIMEOUT_SLACK_S)
+        locks = {lock for test in tests for lock in self._locks.get(test, ())}
+        with (
+            holding(self._session, locks)
+            if self._locks and self._tests.shards > 1
+            else contextlib.nullcontext()
+        ):
+            ending = process.run(self._script(flags), output.read, slack_s=TIMEOUT_SLACK_S)
         output.flush()
         process.close(ending, FAILURE_CODES)
 
@@ -82,7 +92,9 @@ class CTest:
             for record in records
         }
         self._depends = {test: list(own.get("DEPENDS", ())) for test, own in properties.items()}
-        executor.collected(_cases(properties))
+        cases = [_case(test, own) for test, own in properties.items()]
+        self._locks = {case.test: case.locks for case in cases if case.locks}
+        executor.collected(cases)
         return True
 
     def _script(self, flags: str, *, launched: bool = True) -> str:
@@ -91,23 +103,13 @@ class CTest:
         return f'{enter}\n{launcher} ctest "$@" {flags}'
 
 
-def _cases(properties: dict[str, dict[str, Any]]) -> Sequence[Case]:
-    """Tests that are linked by fixtures or by DEPENDS, however indirectly, form a group."""
-    leaders: dict[str, str] = {}
-
-    def leader(name: str) -> str:
-        while leaders.setdefault(name, name) != name:
-            leaders[name] = name = leaders[leaders[name]]
-        return name
-
-    for test, own in properties.items():
-        links = [f"fixture {fixture}" for key in _FIXTURES for fixture in own.get(key, ())]
-        for link in links + [f"test {each}" for each in own.get("DEPENDS", ())]:
-            leaders[leader(link)] = leader(f"test {test}")
-    return [
-        Case(test, test, leader(f"test {test}"), "Disabled." if own.get("DISABLED") else None)
-        for test, own in properties.items()
-    ]
+def _case(test: str, own: dict[str, Any]) -> Case:
+    links = [f"fixture {fixture}" for key in _FIXTURES for fixture in own.get(key, ())]
+    links += [f"test {each}" for each in (test, *own.get("DEPENDS", ()))]
+    locks = [f"lock {each}" for each in own.get("RESOURCE_LOCK", ())]
+    locks += [SERIAL] if own.get("RUN_SERIAL") else []
+    skip = "Disabled." if own.get("DISABLED") else None
+    return Case(test, test, skip=skip, links=tuple(links), locks=tuple(locks))
 
 
 class _Failed(NamedTuple):
@@ -172,6 +174,6 @@ def _outcome(test: str, result: str, seconds: float) -> Outcome:
     if result == "Passed":
         return Outcome(test, Status.PASSED, seconds)
     if result.startswith(("Skipped", "Not Run (Disabled)")):
-        return Outcome(test, Status.SKIPPED, seconds, result)
+        return Outcome(test, Status.SKIPPED, seconds, result, signature=f"{test} skipped itself")
     kind = "hang" if result.startswith("Timeout") else "crash" if "Exception" in result else "test"
     return Outcome(test, Status.FAILED, seconds, kind=kind, signature=result)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections import deque
 from collections.abc import Collection, Iterator
@@ -49,12 +50,13 @@ class GTest:
     def run(self, process: Process, executor: Executor) -> None:
         if executor.found is None and not self._collect(process, executor):
             return
-        tests = executor.give(process, FILTER_CHARS)
+        whole = executor.is_whole_suite_next()
+        tests = executor.give(process, math.inf if whole else FILTER_CHARS)
         if not tests:
             return
         self._flags.write_text(f"--gtest_filter={':'.join(tests)}\n", "utf-8")
         output = _Output(process)
-        flags = f"--gtest_flagfile={quoted(self._session, self._flags)}"
+        flags = "" if whole else f"--gtest_flagfile={quoted(self._session, self._flags)}"
         ending = process.run(
             self._script(flags, json_too="gtest_output" not in self._tests.args), output.read
         )
@@ -205,7 +207,9 @@ def _outcome(test: str, status: Status, seconds: float, printed: str) -> Outcome
         skip = _SKIP.search(printed)
         reason = (printed[skip.end() :] if skip else printed).strip()
         location = skip["location"] if skip else None
-        return Outcome(test, status, seconds, reason, signature=reason or "Skipped", location=location)
+        return Outcome(
+            test, status, seconds, reason, signature=reason or f"{test} skipped itself", location=location
+        )
     if status is Status.PASSED:
         return Outcome(test, status, seconds)
     assertion = _ASSERTION.search(printed)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import os
 import pkgutil
 import tempfile
 from pathlib import Path
@@ -28,21 +30,28 @@ class Pytest:
         self._tests = tests
         self._folder = session.exchange / "pytest"
         self._folder.mkdir(exist_ok=True)
-        (self._folder / f"{PLUGIN}.py").write_bytes(pkgutil.get_data(__package__, "pytest_plugin.py") or b"")
+        for name in ("pytest_plugin.py", "pytest_links.py"):
+            (self._folder / f"sgate_{name}").write_bytes(pkgutil.get_data(__package__, name) or b"")
+        with contextlib.suppress(OSError):  # not every file system has pipes
+            os.mkfifo(self._folder / "bell", 0o600)
+            session.supervisor.loop.read(os.open(self._folder / "bell", os.O_RDWR), lambda _: None)
 
     def run(self, process: Process, executor: Executor) -> None:
         folder = Path(tempfile.mkdtemp(dir=self._folder))
         channel = _Channel(folder, process, executor)
-        ending = process.run(self._script(folder), poll=channel.poll)
+        ending = process.run(self._script(folder, collected=executor.found is not None), poll=channel.poll)
         if ending.exit_code == 0 and not channel.answered:
             process.trouble = process.trouble or "exited with code 0 before it ran any test"
         process.close(ending)
         remove_tree(folder)
+        self._rerun = True
 
-    def _script(self, channel: Path) -> str:
+    def _script(self, channel: Path, *, collected: bool) -> str:
         plugin = f"-p {PLUGIN} --sgate-channel={quoted(self._session, channel)}"
         if self._rerun:
             plugin += " --sgate-rerun"
+        if collected:
+            plugin += " --sgate-collected"
         lines = [
             f'export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}"{quoted(self._session, self._folder)}',
             "if command -v pytest >/dev/null; then set -- pytest; else set -- python3 -m pytest; fi",

@@ -6,16 +6,20 @@ They talk through a folder: each rank appends events to a file of its own, and r
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import time
 from collections import deque
 from typing import Any
 
+from sgate_pytest_links import Links  # type: ignore[import-not-found]
+
 
 def pytest_addoption(parser: Any) -> None:
     parser.addoption("--sgate-channel", help="the folder that sgate's runner listens to")
     parser.addoption("--sgate-rerun", action="store_true", help="the whole suite has run before")
+    parser.addoption("--sgate-collected", action="store_true", help="the runner knows the tests")
 
 
 def pytest_cmdline_main(config: Any) -> None:
@@ -28,10 +32,16 @@ def pytest_cmdline_main(config: Any) -> None:
 
 
 def pytest_configure(config: Any) -> None:
-    coverage = config.pluginmanager.get_plugin("_cov")
-    if coverage and config.option.sgate_rerun:  # a few tests cannot reach the suite's threshold
-        coverage.options.cov_fail_under = 0
+    if config.option.sgate_rerun:
+        _lift_coverage_threshold(config)
     config.pluginmanager.register(Worker(Channel(config.option.sgate_channel), str(config.rootpath)))
+
+
+def _lift_coverage_threshold(config: Any) -> None:
+    """A few tests cannot reach the suite's."""
+    coverage = config.pluginmanager.get_plugin("_cov")
+    if coverage:
+        coverage.options.cov_fail_under = 0
 
 
 class Channel:
@@ -43,6 +53,7 @@ class Channel:
         self._open, self._read, self._write, self._close = os.open, os.read, os.write, os.close
         self._listdir, self._sleep, self._dumps, self._loads = os.listdir, time.sleep, json.dumps, json.loads
         self._for_appending, self._for_reading = os.O_WRONLY | os.O_CREAT | os.O_APPEND, os.O_RDONLY
+        self._for_ringing = os.O_WRONLY | os.O_NONBLOCK
 
     def tell(self, event: str, **details: Any) -> None:
         data = f"{self._dumps({'event': event, **details})}\n".encode()
@@ -54,12 +65,22 @@ class Channel:
     def next_batch(self) -> list[str]:
         self._asked += 1
         self.tell("ask", number=self._asked)
+        self._ring()
         while f"batch-{self._asked}" not in self._listdir(self._folder):
             self._sleep(0.005)
         file = self._open(f"{self._folder}/batch-{self._asked}", self._for_reading)
         data = b"".join(iter(lambda: self._read(file, 1 << 20), b""))
         self._close(file)
         return list(self._loads(data))
+
+    def _ring(self) -> None:
+        """Wake the runner, if it is on this node. Otherwise it looks soon enough."""
+        with contextlib.suppress(OSError):
+            bell = self._open(f"{self._folder}/../bell", self._for_ringing)
+            try:
+                self._write(bell, b".")
+            finally:
+                self._close(bell)
 
 
 class Worker:
@@ -74,6 +95,7 @@ class Worker:
         self._drained = False
         self._reports: list[Any] = []
         self._failed_reports = 0
+        self._skip_is_fixed = False
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
@@ -87,14 +109,21 @@ class Worker:
         self._reports.append(report)
         self._failed_reports += report.failed and not hasattr(report, "wasxfail")  # as pytest counts
 
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
+        self._skip_is_fixed = self._skip_is_fixed or bool(call.excinfo and _is_fixed_skip(item, call.excinfo))
+
     def pytest_runtestloop(self, session: Any) -> bool | None:
         option, collection_errors = session.config.option, session.testsfailed
         if option.collectonly or (collection_errors and not option.continue_on_collection_errors):
             return None
         for item in session.items:
             self._items[self._name(item.nodeid)] = item
-        cases = [_case(test, item) for test, item in self._items.items()]
-        self._channel.tell("collected", cases=cases + self._skipped_files)
+        if not option.sgate_collected:
+            links = Links(self._items, session.config)
+            cases = [_case(test, item, links) for test, item in self._items.items()]
+            self._channel.tell("collected", cases=cases + self._skipped_files)
+        if self.next_item() is None:  # the other shards have them all
+            _lift_coverage_threshold(session.config)
         objection = session.shouldfail or session.shouldstop
         while self.next_item() is not None:
             before = (self._failed_reports, session.shouldfail, session.shouldstop)
@@ -129,7 +158,7 @@ class Worker:
 
     def _run(self, test: str) -> None:
         item = self._items[test]
-        self._reports = []
+        self._reports, self._skip_is_fixed = [], False
         self._channel.tell("start", test=test)
         following = self.next_item() if self._waiting else NextItem(self, item)
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
@@ -152,11 +181,20 @@ class Worker:
         if any(report.when == "call" and report.passed for report in own):
             return {"status": "passed"}
         if any(report.skipped for report in self._reports):
-            return {
-                "status": "skipped",
-                "message": "".join(_skip_reason(each) for each in own if each.skipped),
-            }
+            return self._skip([each for each in own if each.skipped])
         return _failure("pytest neither ran nor skipped the test; an option such as --setup-only does that.")
+
+    def _skip(self, reports: list[Any]) -> dict[str, Any]:
+        """A signature tells the runner that the test chose to skip, and may not after other tests."""
+        message = "".join(map(_skip_reason, reports))
+        skip = {"status": "skipped", "message": message}
+        if self._skip_is_fixed or any(hasattr(each, "wasxfail") for each in reports):
+            return skip
+        path, line, _ = next(
+            (each.longrepr for each in reports if isinstance(each.longrepr, tuple)), ("", 0, "")
+        )
+        is_own = str(path).startswith(self._root) and "site-packages" not in str(path)
+        return {**skip, "signature": message or "Skipped", "location": f"{path}:{line}" if is_own else None}
 
     def _location(self, item: Any, crash: Any) -> str:
         if crash and str(crash.path).startswith(self._root) and "site-packages" not in str(crash.path):
@@ -183,7 +221,7 @@ class NextItem:
         return getattr(self._worker.next_item() or self._current, name)
 
 
-def _case(test: str, item: Any) -> dict[str, str]:
+def _case(test: str, item: Any, links: Any) -> dict[str, Any]:
     file = item.nodeid.partition("::")[0]
     fixtures = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
     parameters = getattr(getattr(item, "callspec", None), "indices", {})
@@ -194,7 +232,8 @@ def _case(test: str, item: Any) -> dict[str, str]:
     for mark in item.iter_markers("xdist_group"):
         group = f"xdist_group {mark.args} {mark.kwargs}"
     variants = [f"{name}={index}" for name, index in parameters.items() if scopes.get(name) == "session"]
-    return {"test": test, "family": " ".join([*variants, file]), "group": group}
+    case = {"test": test, "family": " ".join([*variants, file]), "group": group}
+    return {**case, "links": sorted(links.links[test]), "needs": links.needs[test]}
 
 
 def _is_bookkeeping(fixture: str, item: Any) -> bool:
@@ -217,6 +256,18 @@ def _signature(report: Any) -> str:
     crash, text = _crash(report), report.longreprtext
     errors = [line[1:] for line in text.splitlines() if line.startswith("E ")]
     return str(crash.message.partition("\n")[0] if crash else (errors or [text])[0])
+
+
+def _is_fixed_skip(item: Any, error: Any) -> bool:
+    """Whether a mark, a decorator or a missing module decided, which no earlier test can change."""
+    trace = error.tb
+    while trace.tb_next:
+        trace = trace.tb_next
+    module, function = trace.tb_frame.f_globals.get("__name__"), trace.tb_frame.f_code.co_name
+    if module == "_pytest.skipping":  # a condition in a string is evaluated only now
+        return not any(isinstance(each, str) for mark in item.iter_markers("skipif") for each in mark.args)
+    owners = (getattr(item, "cls", None), getattr(item, "function", None))
+    return function == "importorskip" or any(getattr(each, "__unittest_skip__", False) for each in owners)
 
 
 def _is_subtest(report: Any) -> bool:

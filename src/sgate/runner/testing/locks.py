@@ -1,0 +1,54 @@
+"""Upholds CTest's RUN_SERIAL and RESOURCE_LOCK between the shards of a job that share a node."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import hashlib
+import os
+from collections.abc import Collection, Iterator
+
+from sgate.protocol.queue import Queue
+from sgate.runner.session import Session
+from sgate.runner.testing.suite import SERIAL, TAG
+
+TRY_EVERY_S = 0.2
+
+
+@contextlib.contextmanager
+def holding(session: Session, locks: Collection[str]) -> Iterator[None]:
+    """Only one node's processes contend for a file, so locks need not work across nodes."""
+    with contextlib.ExitStack() as held:
+        for node in sorted(session.nodes):
+            # Whoever waits holds the gate, so that a stream of ordinary batches cannot keep it out.
+            with _locked(session, f"{node} gate", fcntl.LOCK_EX):
+                mode = fcntl.LOCK_EX if SERIAL in locks else fcntl.LOCK_SH
+                held.enter_context(_locked(session, f"{node} {SERIAL}", mode))
+            for lock in sorted(set(locks) - {SERIAL}):
+                held.enter_context(_locked(session, f"{node} {lock}", fcntl.LOCK_EX))
+        yield
+
+
+@contextlib.contextmanager
+def _locked(session: Session, name: str, mode: int) -> Iterator[None]:
+    folder = Queue(session.folder.job).root / "locks"
+    folder.mkdir(parents=True, exist_ok=True)
+    file = os.open(folder / hashlib.sha256(os.fsencode(name)).hexdigest()[:16], os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        if not _try(session, file, mode):
+            session.note(TAG, "Waiting for another shard on this node, for RUN_SERIAL or RESOURCE_LOCK.")
+            while not _try(session, file, mode):
+                session.pause(TRY_EVERY_S)
+        yield
+    finally:
+        os.close(file)
+
+
+def _try(session: Session, file: int, mode: int) -> bool:
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError as error:
+        session.note(TAG, f"The work directory has no locks ({error.strerror}), so shards may overlap.")
+    return True

@@ -1,0 +1,183 @@
+"""Tests that depend on each other without saying so."""
+
+import time
+
+import pytest
+
+from sgate.protocol import testing
+from sgate.protocol.queue import Plan, Queue
+from sgate.protocol.testing import Outcome, Status
+from sgate.runner.testing.skips import Skips
+from sgate.runner.testing.splitting import split
+from sgate.runner.testing.suite import Case
+from tests.runner.testing.jobs import Job, module
+from tests.support.tools import require, wait_for
+
+PEER = module("""
+import pytest
+state = []
+def test_connect(): mark("connect"); state.append(1)
+def test_between(): os.environ.get("CRASH") and os.abort()
+def test_send():
+    if not state: pytest.skip("no peer")
+    assert False
+""")
+CONNECT, BETWEEN, SEND = (f"test_a.py::test_{name}" for name in ("connect", "between", "send"))
+
+
+def with_first_batch_elsewhere(job, *batches):
+    """Another shard has planned, and holds the first batch."""
+    queue = Queue(job.folder)
+    queue.take(queue.publish(Plan(batches), 9), 9)
+    return job
+
+
+def test_a_test_that_skips_itself_in_another_shard_gets_its_chance(attempts):
+    job = Job(attempts, {"test_a.py": PEER}, tests={"shards": 2})
+    assert with_first_batch_elsewhere(job, (CONNECT, BETWEEN), (SEND,)).run().tests.failed == (SEND,)
+    assert job.merged().courses[0].processes == ((CONNECT, BETWEEN, SEND),)
+
+
+@pytest.mark.parametrize(
+    ("listed", "reused", "env"),
+    [
+        (f"{SEND} ISOLATION", [], {}),
+        (f"{CONNECT} ISOLATION", [], {}),
+        ("", [], {"CRASH": "1"}),
+        ("", [CONNECT, BETWEEN], {}),
+    ],
+    ids=["isolated", "the other is isolated", "after a crash", "the other is reused"],
+)
+def test_so_does_one_that_is_parted_within_its_shard(attempts, listed, reused, env):
+    job = Job(attempts, {"test_a.py": PEER, "list": f"test_a.py\n{listed}"}, {"list_file": "list"}, env)
+    job.run(testing.TestOrders(reused=job.blob(reused)))
+    assert job.statuses()["test_send"] == "test"
+
+
+def test_so_does_a_gtest(attempts, gtest_binary):
+    tests = {"runner": "gtest", "args": "./sample --gtest_filter=Peer*", "shards": 2}
+    job = Job(attempts, {"sample": gtest_binary}, tests=tests)
+    assert job.run(job.split("Peer.Connects", "Peer.Sends")).tests.failed == ("Peer.Sends",)
+    assert len(job.batches()) == 2
+
+
+def test_so_does_a_ctest(attempts):
+    require("ctest")
+    project = """
+    add_test(write touch data)
+    add_test(read sh -c "test -e data || exit 77; false")
+    set_tests_properties(read PROPERTIES SKIP_RETURN_CODE 77)
+    """
+    job = Job(attempts, {"CTestTestfile.cmake": project}, tests={"runner": "ctest", "args": ".", "shards": 2})
+    assert with_first_batch_elsewhere(job, ("write",), ("read",)).run().tests.failed == ("read",)
+
+
+def test_a_skip_that_no_test_can_change_costs_no_second_run(attempts):
+    tests = """
+    import pytest, unittest
+    mark("import")
+    def test_connect(): pass
+    @pytest.mark.skipif(True, reason="no GPU")
+    def test_marked(): pass
+    def test_lacking(): pytest.importorskip("nothing")
+    @pytest.mark.xfail
+    def test_known(): assert False
+    class Old(unittest.TestCase):
+        @unittest.skip("old")
+        def test_old(self): pass
+    """
+    job = Job(attempts, {"test_a.py": module(tests)}, tests={})
+    assert job.run(testing.TestOrders(reused=job.blob([CONNECT]))).tests.skipped == 4
+    assert job.marked() == ["import"]
+
+
+def test_a_test_need_not_pass_twice_for_the_sake_of_an_honest_skip(attempts):
+    tests = """
+    import pytest
+    def test_connect(): pass
+    def test_between(): mark("between"); os.mkdir("made")
+    def test_send(): pytest.skip("no GPU")
+    """
+    job = Job(attempts, {"test_a.py": module(tests)}, tests={})
+    assert job.run(testing.TestOrders(reused=job.blob([CONNECT]))).failure is None
+    assert job.statuses() == {"test_connect": "passed", "test_between": "passed", "test_send": "skipped"}
+    assert job.marked() == ["between"] * 2
+
+
+def test_a_skip_does_not_count_while_its_chance_is_to_come(attempts):
+    tests = PEER.replace("state.append(1)", "__import__('time').sleep(600)")
+    job = with_first_batch_elsewhere(
+        Job(attempts, {"test_a.py": tests}, tests={"shards": 2}), (CONNECT, BETWEEN), (SEND,)
+    )
+    job.make().start()
+    wait_for(job.marked)
+    assert job.statuses()["test_send"] == "unrun"
+
+
+class LongSuite:
+    """Five files of ten tests of 5 s, of which a shard has run only `d::8`."""
+
+    cases = tuple(Case(f"{file}::{n}", file) for file in "abcde" for n in range(10))
+
+    def scene(self, *known, reason="no peer"):
+        skips = Skips(self.cases, share_process=True)
+        assert skips.holds_back(Outcome("d::8", Status.SKIPPED, signature=reason, process=1))
+        return skips.scene(known, {case.test: 5 for case in self.cases}, 0, ())
+
+
+def test_in_a_long_suite_a_skip_is_replayed_after_its_own_file():
+    assert LongSuite().scene() == [f"d::{n}" for n in range(9)]
+
+
+def test_a_reason_that_is_known_to_be_honest_is_believed():
+    honest = Outcome("a::1", Status.SKIPPED, signature="no GPU")
+    assert LongSuite().scene(honest, reason="no GPU") == []
+    assert LongSuite().scene(honest) != []
+
+
+@pytest.mark.parametrize(
+    ("runner", "durations_s", "batches", "head_start"),
+    [
+        ("pytest", [4, 4, 4, 4], 1, False),
+        ("pytest", [600, 1, 1, 1], 1, False),
+        ("pytest", [60, 60, 60, 60], 4, False),
+        ("pytest", [60, 60, None, None], 4, False),
+        ("pytest", [1, None, None, None], 4, True),
+        ("ctest", [None] * 4, 4, True),
+        ("gtest", [None] * 4, 1, False),
+    ],
+)
+def test_a_suite_is_split_only_if_that_may_save_time(runner, durations_s, batches, head_start):
+    cases = [Case(str(n), str(n)) for n in range(4)]
+    known_s = {str(n): seconds for n, seconds in enumerate(durations_s) if seconds}
+    plan = split(cases, known_s, testing.Tests(runner, "", shards=2), ())
+    assert (len(plan.batches), plan.open_at > time.time()) == (batches, head_start)
+
+
+def test_a_short_suite_runs_in_one_process_in_plain_order_however_many_shards_start(attempts):
+    tests = """
+    import pytest, time
+    @pytest.mark.parametrize("n", [
+        pytest.param(n, marks=pytest.mark.xdist_group(str(n % 3))) for n in range(12)
+    ])
+    def test_a(n): mark(f"{os.getpid()}:{n}"); time.sleep(0.1)
+    """
+    job = Job(attempts, {"test_a.py": module(tests)}, tests={"shards": 3})
+    for shard in [job.make().start() for _ in range(3)]:
+        assert shard.finish().failure is None
+    pids, numbers = zip(*(mark.split(":") for mark in job.marked()), strict=True)
+    assert (len(set(pids)), list(map(int, numbers))) == (1, list(range(12)))
+
+
+def test_the_other_shards_join_in_when_the_head_start_is_over(attempts):
+    job = Job(attempts, {"test_a.py": PEER}, tests={"shards": 2})
+    queue = Queue(job.folder)
+    open_at = time.time() + 2
+    queue.publish(Plan(((CONNECT, BETWEEN, SEND),), open_at=open_at), 9)
+    assert job.run().tests.passed == 2
+    assert job.marks.stat().st_mtime >= open_at - 0.1
+
+
+def test_a_shard_without_tests_need_not_write_a_junit_file(attempts):
+    job = Job(attempts, {"test_a.py": PEER}, {"args": "--junitxml out.xml", "shards": 2}, junit=("out.xml",))
+    assert with_first_batch_elsewhere(job, (CONNECT, BETWEEN, SEND)).run().failure is None
