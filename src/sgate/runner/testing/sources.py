@@ -105,4 +105,4 @@ class Sources:
 
     def _blob(self, digest: str | None, otherwise: Any) -> Any:
         blobs = Blobs(WorkDir(Path(self._session.spec.workdir)).blobs)
-        return json.loads(blobs.path(digest).read_bytes()) if digest else otherwise
+        return json.loads(blobs.read(digest)) if digest else otherwise
