@@ -15,3 +15,4 @@ class Snapshot:
     dirty: bool = False
     subdir: str = ""  # where steps start, below the root
     tags: str = ""  # a digest of them: a build may take its version from `git describe`
+    times: str = ""  # a digest of as much of the order of the files' times as `make` could act on

@@ -11,13 +11,15 @@ from sgate.engine.planning import Plan
 from sgate.engine.previewing.gpu_hours import gpu_hours
 from sgate.model.preview import GpuHours, JobPreview, Preview
 from sgate.model.run import JobRun, State
+from sgate.source.git import find_repository
 
 
 def preview(plan: Plan, clusters: Clusters, forecaster: Forecaster) -> Preview:
     pending = [job for job in plan.jobs if job.state is State.PENDING]
     outlooks = {job.name: forecaster.outlook(job) for job in pending}
     requests = {name: outlook.requests for name, outlook in outlooks.items()}
-    hours = gpu_hours([job.job for job in pending], requests, plan.pipeline.timeout_s, bool(plan.base))
+    has_base = find_repository(plan.folder) is not None  # experiments find one without --base
+    hours = gpu_hours([job.job for job in pending], requests, plan.pipeline.timeout_s, has_base)
     return Preview(
         plan.pipeline,
         tuple(_preview(job, outlooks[job.name], hours[job.name], clusters) for job in pending),

@@ -45,6 +45,7 @@ def with_reuse_key(context: Context, job: JobRun, setup: Setup) -> JobRun:
         text,
         [setup.commit, run.snapshot.subdir] if job.for_base else [setup.commit, run.snapshot.content],
         run.snapshot.tags,
+        "" if job.for_base else run.snapshot.times,
         {name: value for name, value in private.inherited.items() if not _is_volatile(name, text)},
         private.secrets,
         [(each.into, each.product.artifacts) for each in setup.supplies],
