@@ -177,3 +177,21 @@ def test_a_failure_is_not_cured_by_leaving_out_the_test_that_causes_it(on_local,
     on_local.pipeline(f"stages: {{unit: {{experiments: {experiments}, tests: {{pytest: .}}}}}}")
     for _ in range(2):
         assert on_local.run(expect=1).job("unit")["tests"]["failed"] == ["test_it.py::test_b"]
+
+
+def test_a_build_of_the_base_serves_other_changes_for_a_day(on_local):
+    on_local.pipeline("""
+        stages:
+          build: {run: cp source built, artifacts: built}
+          test: {needs: build, experiments: true, run: grep good built}
+    """)
+    on_local.write("source", "good")
+    on_local.commit()
+
+    def base_build(source):
+        on_local.write("source", source)
+        return [job["state"] for job in on_local.run("--base", "main", expect=1)["base_jobs"]]
+
+    assert [base_build("bad"), base_build("worse")] == [["passed"], ["reused"]]
+    age(1, hours=25)
+    assert base_build("worst") == ["passed"]

@@ -6,6 +6,7 @@ import time
 from dataclasses import replace
 
 from sgate.bot import gate, orders
+from sgate.bot.bounds import TooLarge
 from sgate.bot.commands.words import Mistake
 from sgate.bot.mirror import CannotFetch, Checkout
 from sgate.bot.planning import Planned, fitted, gate_name, plan_part, request_of
@@ -30,7 +31,7 @@ def prepare(watch: Watch, pull: int) -> None:
     order = due[0]
     try:
         _prepare(watch, order)
-    except Mistake as mistake:
+    except (Mistake, TooLarge) as mistake:
         _finish(watch, order, [], str(mistake))
     except Exception as error:
         if not isinstance(error, CannotFetch | ForgeError):
@@ -49,7 +50,8 @@ def _prepare(watch: Watch, order: Order) -> None:
         _finish(watch, order, [], f"Nothing was done for commit {order.commit}, because {order.stop}.")
         return
     branch = order.base_branch or order.branch
-    checkout = watch.mirror.checkout(order.key, order.commit, branch, order.pull, order.created)
+    limit_mb = watch.size_limit_mb(order.outsider)
+    checkout = watch.mirror.checkout(order.key, order.commit, branch, order.pull, order.created, limit_mb)
     if order.command.verb is Verb.SKIP:
         paths = watch.repo.pipelines
         _finish(

@@ -20,6 +20,7 @@ from sgate.model.errors import InputError
 from sgate.model.run import RunView
 from sgate.model.selection import Selection
 from sgate.pipeline.site import load_site
+from sgate.protocol.private import opener
 from sgate.report.run_text import headline
 from sgate.store.store import Store
 
@@ -117,7 +118,7 @@ def _detach(log: Path) -> bool:
         os.read(parent_waits, 1)
         return False
     os.setsid()
-    with open(os.devnull) as nothing, open(log, "a") as output:
+    with open(os.devnull) as nothing, open(log, "a", opener=opener) as output:
         for descriptor, file in enumerate((nothing, output, output)):
             os.dup2(file.fileno(), descriptor)
     os.close(child_is_free)

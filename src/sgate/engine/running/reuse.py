@@ -12,7 +12,7 @@ from sgate.cluster.cluster import Cluster
 from sgate.engine.running.context import Context
 from sgate.host import cleanup, transfer
 from sgate.model.job import Job
-from sgate.model.run import Attempt, JobRun, Setup, State
+from sgate.model.run import Attempt, JobRun, Product, Setup, State
 from sgate.model.verdict import Category
 from sgate.protocol import codec
 
@@ -48,7 +48,7 @@ def with_reuse_key(context: Context, job: JobRun, setup: Setup) -> JobRun:
         "" if job.for_base else run.snapshot.times,
         {name: value for name, value in private.inherited.items() if not _is_volatile(name, text)},
         private.secrets,
-        [(each.into, each.product.artifacts) for each in setup.supplies],
+        [(each.into, _content_of(context, each.product)) for each in setup.supplies],
         setup.variables,
         digests,
         [codec.encode(cluster.settings), cluster.scheduler.identity],
@@ -136,6 +136,11 @@ def _run_to_finish(context: Context) -> int | None:
     if not last or last.state is State.PASSED or last.branch != run.branch:
         return None
     return last.id if last.state.ended or runs.cancel_requested(last.id) else None
+
+
+def _content_of(context: Context, product: Product) -> str | None:
+    cluster, tree = context.clusters[product.cluster], product.artifacts
+    return tree and cluster.call(transfer.content_digest, cluster.workdir.blobs, tree)
 
 
 def _is_volatile(name: str, definition: str) -> bool:
