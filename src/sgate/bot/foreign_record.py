@@ -15,6 +15,7 @@ from sgate.model.forge import Issue, Pull
 from sgate.model.verdict import Verdict
 from sgate.protocol import codec
 from sgate.protocol.files import list_folder, write_atomically
+from sgate.protocol.private import make_folder
 from sgate.report.columns import listed
 from sgate.report.verdict import verdict_markdown
 from sgate.triage.api import is_generic
@@ -50,7 +51,7 @@ class Records:
             return Record()
 
     def save(self, pull: Pull, record: Record) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
+        make_folder(self._folder)
         write_atomically(self._folder / _name(pull), codec.dumps(record))
 
     def prune(self, pulls: Collection[Pull]) -> None:

@@ -12,13 +12,14 @@ from sgate.forge.ci_servers import BuildLog
 from sgate.model.facts import Facts
 from sgate.model.site import Site
 from sgate.model.verdict import Verdict
+from sgate.protocol.private import make_folder
 from sgate.store.home import Home
 from sgate.triage.api import load_catalogue, triage_stream, unreadable
 
 
 def judge_log(site: Site, home: Home, log: BuildLog) -> Verdict:
     """Only the site's signatures count: the repository's would let a change choose its own verdict."""
-    home.cache.mkdir(parents=True, exist_ok=True)
+    make_folder(home.cache)
     with tempfile.TemporaryFile(dir=home.cache) as file:
         if not log.save(file):
             # Its start may hold a harmless hiccup, which would excuse the change.

@@ -18,6 +18,7 @@ from sgate.bot import bounds
 from sgate.forge.api import Forge
 from sgate.model.errors import InputError, SgateError
 from sgate.protocol.files import text_as_saved
+from sgate.protocol.private import make_folder
 from sgate.source.git import Repository
 
 _FETCH = (
@@ -148,7 +149,7 @@ class Mirror:
         return refs.replace(f" {ref}\n", f" refs/remotes/origin/{branch}\n")
 
     def _create(self, repository: Repository) -> None:
-        repository.top.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_folder(repository.top)
         repository.git("init", "--quiet", "--template=")
 
     def _fetch_commit(

@@ -9,6 +9,7 @@ import secrets
 
 from sgate.model.errors import SgateError
 from sgate.protocol.files import read_plain, write_atomically
+from sgate.protocol.private import make_folder
 from sgate.store.home import Home
 
 
@@ -21,7 +22,7 @@ def own_token(home: Home) -> str:
             return token.decode()
     made = secrets.token_hex(24)
     try:
-        home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_folder(home.root)
         write_atomically(file, f"{made}\n", 0o600)
     except OSError as error:
         raise SgateError(

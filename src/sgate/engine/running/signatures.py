@@ -27,9 +27,9 @@ def run_catalogue(site: Site, run: Run, home: Home) -> Catalogue:
             if text := read_at(Path(run.snapshot.root), run.base.commit, REPOSITORY_SIGNATURES):
                 return load_catalogue([*files, blobs.path(blobs.add_bytes(text.encode()))])
         return load_catalogue(files)
-    own = [
-        blobs.path(each.content)
-        for each in blobs.read_tree(run.snapshot.tree)
-        if each.path == REPOSITORY_SIGNATURES and each.kind == FILE and not run.of_outsider
-    ]
-    return load_catalogue([*files, *(path for path in own if path.is_file())])
+    own: list[Path] = []
+    with contextlib.suppress(OSError):  # the snapshot is damaged, which the attempt's own failure tells
+        entries = [] if run.of_outsider else blobs.read_tree(run.snapshot.tree)
+        found = (each.content for each in entries if each.path == REPOSITORY_SIGNATURES and each.kind == FILE)
+        own = [blobs.path(digest) for digest in found if blobs.is_sound(digest)]
+    return load_catalogue([*files, *own])
