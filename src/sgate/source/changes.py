@@ -3,24 +3,44 @@
 from __future__ import annotations
 
 import dataclasses
+import keyword
+import re
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from sgate.model.errors import InputError
-from sgate.model.verdict import Category, Verdict
+from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.source.base import changed_paths, merge_base
 from sgate.source.git import find_repository, records
 
 _IN_THE_SOURCE = (Category.CODE, Category.MEMORY, Category.TIMEOUT, Category.CONFIG, Category.UNKNOWN)
+_BUILD_KINDS = ("compile", "link", "lint", "format")
+_CHECK_KINDS = ("assertion", "test", "race", "pollution", "node-specific")
+_TEST_FILE = re.compile(r"(?:^|[/_.-])(?:(?:unit|g)?test(?:s|ing)?|conftest|spec)(?:[/_.-]|$)|Tests?\.\w+$")
+_KEYWORDS = {
+    *keyword.kwlist,
+    "self",
+    "int",
+    "char",
+    "void",
+    "float",
+    "double",
+    "bool",
+    "const",
+    "auto",
+    "std",
+}
 
 
 class Change:
     """A work tree, and what differs in it since it left the base, if there is one."""
 
-    def __init__(self, folder: Path, base: str | None) -> None:
+    def __init__(self, folder: Path, base: str | None, commit: str | None = None) -> None:
+        """`commit` is the one that failed. Once the checkout has left it, no commit is named."""
         repository = find_repository(folder)
         if repository is None:
             raise InputError(f"{folder} is not in a git repository. Give --repo the folder of a checkout.")
-        self._repository = repository
+        self._repository, self._commit = repository, commit
         self._base = merge_base(folder, base) if base else None
         self._changed = set(changed_paths(folder, self._base)) if self._base else set()
         self._by_name: dict[str, list[str]] = {}
@@ -40,7 +60,7 @@ class Change:
             verdict,
             file=f"{path}:{line}" if line else path,
             touched=path in self._changed if self._base else None,
-            commit=self._commit(path, line),
+            commit=self._culprit(verdict, path, line, {other for other, _ in places} - {path}),
         )
 
     def _find(self, printed: str) -> str | None:
@@ -57,16 +77,51 @@ class Change:
             return None
         return scored[0][1]
 
-    def _commit(self, path: str, line: str) -> str | None:
-        """With a base, only a commit of the change: the line's own, else the file's latest."""
-        blamed = (
-            self._repository.ask("blame", "--porcelain", f"-L{line},{line}", "--", path) if line else None
-        )
-        commit = blamed.partition(" ")[0] if blamed else None
-        if commit and not commit.strip("0"):
-            return None  # the line is not committed yet
-        if not self._base:
-            return commit
-        listing = self._repository.git("rev-list", f"{self._base}..HEAD", "--", f":(literal){path}")
-        commits = listing.split()
-        return commit if commit in commits else next(iter(commits), None)
+    def _culprit(self, verdict: Verdict, path: str, line: str, others: set[str]) -> str | None:
+        """The commit of the change that wrote the line, unless something since may have broken it."""
+        if verdict.category not in (Category.CODE, Category.CONFIG) or not self._commits:
+            return None
+        is_build = verdict.kind in _BUILD_KINDS
+        if not is_build and (verdict.kind in _CHECK_KINDS or _TEST_FILE.search(path)):
+            # A test only shows the fault. Trials can prove it of a change that is one commit.
+            proven = verdict.confidence is Confidence.PROVEN and self._base and len(self._commits) == 1
+            return self._commits[0] if proven and not self._since("HEAD") else None
+        blamed = self._repository.ask("blame", "--porcelain", f"-L{line},{line}", "--", path) if line else ""
+        commit, text = (blamed or "").partition(" ")[0], (blamed or "").rpartition("\n\t")[2]
+        if commit not in self._commits:
+            if not self._base or (commit and not commit.strip("0")):  # the line is not committed yet
+                return None
+            touching = self._repository.git(
+                "rev-list", f"{self._base}..HEAD", "--", f":(literal){path}"
+            ).split()
+            if len(touching) != 1 or path in self._since("HEAD"):
+                return None
+            commit = touching[0]
+        if not others.isdisjoint(self._since(commit)):
+            return None
+        return None if self._names_changed(commit, is_build) & _names(text) else commit
+
+    @cached_property
+    def _commits(self) -> list[str]:
+        """Without a base the change is the newest commit. In a shallow clone it may be all history."""
+        head = self._repository.commit_of("HEAD")
+        if not head or head != (self._commit or head):
+            return []
+        if self._base:
+            return self._repository.git("rev-list", f"{self._base}..HEAD").split()
+        shallow = self._repository.git("rev-parse", "--is-shallow-repository").strip() == "true"
+        return [] if shallow and not self._repository.commit_of("HEAD~") else [head]
+
+    def _since(self, commit: str) -> list[str]:
+        return records(self._repository.git("diff", "-z", "--name-only", commit, "--"))
+
+    def _names_changed(self, commit: str, only_removed: bool) -> set[str]:
+        """In the code, since the commit. A build breaks for what is taken away."""
+        options = ("--no-ext-diff", "--no-textconv", "--no-color", "--unified=0")
+        patch = self._repository.git("diff", *options, commit, "--", ":(exclude)*.md", ":(exclude)*.rst")
+        signs = "-" if only_removed else "-+"
+        return _names(" ".join(re.findall(rf"(?m)^(?!--- |\+\+\+ )[{signs}](.*)", patch)))
+
+
+def _names(code: str) -> set[str]:
+    return set(re.findall(r"[A-Za-z_]\w*", code)) - _KEYWORDS
