@@ -18,3 +18,5 @@ class Facts:
     memory_used_mb: int | None = None
     memory_limit_mb: int | None = None
     failed_tests: tuple[str, ...] = ()
+    has_services: bool = False
+    script: str = ""  # what the failed step runs, to tell whom it calls

@@ -45,7 +45,16 @@ def test_a_failure_is_not_hidden_by_what_passed(triage, log):
     assert triage(log).category.value != "none"
 
 
-@pytest.mark.parametrize("ending", ["+ false <<", "++ return 3 <<", "+ false <<\n+ cleanup\n+ rm a"])
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "+ false <<",
+        "++ return 3 <<",
+        "+ false <<\n+ cleanup\n+ rm a",
+        "+ false <<\n+ rm a",
+        "+ false <<\nlogout",
+    ],
+)
 def test_a_script_that_gives_up_has_failed(check, ending):
     check("unknown", f"solving\n+ grep -q converged out\n{ending}")
 

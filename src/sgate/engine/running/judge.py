@@ -16,6 +16,7 @@ from sgate.model.facts import Facts
 from sgate.model.job_id import JobId
 from sgate.model.run import Attempt, State
 from sgate.model.verdict import Category, Confidence, Verdict
+from sgate.protocol.blobs import Blobs
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Cause, Failure
 
@@ -99,9 +100,11 @@ def _deciding_state(attempt: Attempt) -> str | None:
 
 
 def _from_log(context: Context, attempt: Attempt, record: SchedulerJob | None) -> Verdict:
-    from sgate.engine.reading.lookup import triage_log  # a run without failures never needs it
+    from sgate.engine.reading.lookup import triage_log  # a run without failures never needs these
+    from sgate.engine.running.step_script import script_of
 
     result, failure, job = attempt.result, attempt.failure, context.state.jobs[attempt.job].job
+    blobs, source = Blobs(context.store.home.work.blobs), context.state.run.snapshot.tree
     facts = Facts(
         failed=True,
         slurm_state=_deciding_state(attempt),
@@ -113,6 +116,8 @@ def _from_log(context: Context, attempt: Attempt, record: SchedulerJob | None) -
         memory_used_mb=_peak_mb(attempt, record, job.resources.memory_mb),
         memory_limit_mb=job.resources.memory_mb or None,
         failed_tests=result.tests.failed if result and result.tests else (),
+        has_services=bool(job.work.services),
+        script=script_of(job.work, failure.step if failure else None, blobs, source),
     )
     cluster, log = context.cluster_of(attempt.job), AttemptDir(Path(attempt.folder)).log
     if cluster.call(logs.is_replaced, log):

@@ -23,6 +23,7 @@ _PYTEST_REPORT = re.compile(r"_+ .* _+$")
 _PYTEST_REPORT_ENDS = re.compile(r"-+ Captured |=+ |Traceback \(most recent|_{3,} .* _+$|.*\+ Timeout \+")
 _PYTEST_OWN = re.compile(r"E |\S+:\d+: ")
 
+_ASSERTION_SAYS = re.compile(r"(?:E +|FAILED .* - )(?:AssertionError|Failed): |AssertionError: ")
 _ASSERTED_TEXT = re.compile(r"\bassert (?:not )?[\"']")
 
 # What, earlier on a line, makes the rest of it a mention.
@@ -69,6 +70,11 @@ def is_mentioned(match: re.Match[str]) -> bool:
     if match.string.startswith(("E ", "FAILED ")) and _ASSERTED_TEXT.search(match.string):
         return True
     return bool(_MENTION.search(match.string[: match.start()]))
+
+
+def is_tests_message(match: re.Match[str]) -> bool:
+    """Whether the matched text is part of what an assertion says when it fails."""
+    return bool(_ASSERTION_SAYS.match(match.string[: match.start()]))
 
 
 def _pytest_source(log: Log) -> set[int]:

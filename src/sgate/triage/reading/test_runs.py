@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 
 from sgate.triage.reading.log import Log
 
@@ -78,6 +80,10 @@ _FAILED_TEST = re.compile(
     r"|\s+\d+ - (\S+) \((?:Failed|Timeout|SEGFAULT|Subprocess \w+|ILLEGAL|OTHER_FAULT|Child aborted)\)"
     r"| *--- FAIL: (\S+)|test (\S+) \.\.\. FAILED|(?:FAIL|ERROR): (\w+ \([\w.]+\))"
 )
+_NEXT_TEST = re.compile(
+    rf"_+ \S*[^\s_].* _+$|\[ RUN +\] |=== RUN |(?:FAIL|ERROR): \w+ \(|{_CTEST_RESULT}|=+ short test summary"
+    r"|(?:FAILED|ERROR) \S+\.py::"
+)
 _RUNNING_TEST = re.compile(r"\[ RUN +\] (\S+)|(\S+\.py::\S+)")
 
 
@@ -97,6 +103,14 @@ class TestRuns:
             for index, found in log.starting(_FAILED_TEST)
             if self.outcomes[index] is not Outcome.PASSED
         }
+
+    def number_at(self, index: int) -> int:
+        """Lines with one number belong to one test's output or report."""
+        return bisect_right(self._starts, index)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [index for index, _ in self._log.starting(_NEXT_TEST)]
 
     def unfinished_test(self, index: int) -> str | None:
         """The test that was running at this line and never ended, as when it crashed or hung."""

@@ -30,13 +30,15 @@ _STRAY_ACCESS = re.compile(r"(?i)segmentation|segfault|SIGSEGV|signal 11|free\b|
 _REPORTS_A_COMMAND = re.compile(
     r"(?i)command|process|exit (?:code|status)|return ?code|CMake Error|configure: "
 )
-_UNCAUGHT = re.compile(r"\w(?:Error|Exception)\w*: |what\(\):")
+_CAPTURED = re.compile(r"-+ Captured ")
 
 
 def cannot_account_for(case: Case, excuse: Finding, fault: Finding) -> bool:
     if excuse.category not in (Category.NODE, Category.INFRA):
         return False
     text = fault.match.string
+    if _is_beside_the_test(case, excuse, fault):
+        return not (_REPORTS_A_COMMAND.search(text) or _shares_a_subject(case, excuse, fault))
     if not is_bystander(case, excuse, fault):
         if _comes_too_late(case, excuse, fault):
             return not (_REPORTS_A_COMMAND.search(text) or _shares_a_subject(case, excuse, fault))
@@ -53,7 +55,7 @@ def cannot_account_for(case: Case, excuse: Finding, fault: Finding) -> bool:
 def crashes_on_a_service(excuse: Finding, fault: Finding) -> bool:
     """A service's failure comes as an error code. A program that crashes on one has a fault of its own."""
     crashed = fault.kind == "crash" and bool(_STRAY_ACCESS.search(fault.match.string))
-    return excuse.category is Category.INFRA and crashed and not _UNCAUGHT.search(excuse.match.string)
+    return excuse.category is Category.INFRA and crashed
 
 
 def is_ignored_exception(case: Case, finding: Finding) -> bool:
@@ -64,7 +66,7 @@ def is_ignored_exception(case: Case, finding: Finding) -> bool:
 def is_bystander(case: Case, excuse: Finding, fault: Finding) -> bool:
     """Whether something other than the program that failed met the trouble."""
     text = excuse.match.string
-    if excuse.index > fault.index and (_COPIES.match(text) or _monitors_afterwards(excuse, fault)):
+    if (excuse.index > fault.index and _COPIES.match(text)) or (fault.kind == "crash" and monitors(excuse)):
         return True
     return is_onlooker(case, excuse)
 
@@ -74,8 +76,21 @@ def is_onlooker(case: Case, excuse: Finding) -> bool:
     return bool(_CAN_BE_SURVIVED.match(excuse.match.string)) or is_ignored_exception(case, excuse)
 
 
-def _monitors_afterwards(excuse: Finding, fault: Finding) -> bool:
-    return fault.kind == "crash" and bool(_MONITORS.search(excuse.match.string))
+def monitors(excuse: Finding) -> bool:
+    return bool(_MONITORS.search(excuse.match.string))
+
+
+def _is_beside_the_test(case: Case, excuse: Finding, fault: Finding) -> bool:
+    """Whether a failed test only printed the trouble, and then failed in words of its own."""
+    if case.tests.outcomes[excuse.index] is not Outcome.FAILED or fault.kind not in (
+        "assertion",
+        "exception",
+    ):
+        return False
+    if fault.index < excuse.index:
+        between = range(fault.index, min(excuse.index, fault.index + _REPORT_LINES))
+        return bool(case.log.starting(_CAPTURED, between))
+    return excuse.category is Category.INFRA and fault.kind == "assertion"
 
 
 def _heading(case: Case, finding: Finding) -> str:

@@ -6,10 +6,11 @@ import itertools
 from dataclasses import dataclass
 
 from sgate.model.facts import Facts
+from sgate.model.verdict import Category
 from sgate.triage.catalogue import Catalogue
 from sgate.triage.fingerprints import shape
 from sgate.triage.reading.log import Log
-from sgate.triage.reading.quotes import echoed_lines, is_mentioned
+from sgate.triage.reading.quotes import echoed_lines, is_mentioned, is_tests_message
 from sgate.triage.reading.steps import RUNNER_FAILURE, RUNNER_NOTE, Steps, find_steps
 from sgate.triage.reading.test_runs import Outcome, TestRuns
 from sgate.triage.reasoning.findings import Finding, match_catalogue
@@ -67,7 +68,7 @@ def _is_about_notes(finding: Finding) -> bool:
 
 def _on_one_line(findings: list[Finding]) -> list[Finding]:
     """The highest precedence gives a line its meaning; the others serve if it is out of scope."""
-    findings = [found for found in findings if not (found.blames_environment and is_mentioned(found.match))]
+    findings = [found for found in findings if not _is_only_quoted(found)]
     if not findings:
         return []
     top = [found for found in findings if found.precedence == findings[0].precedence]
@@ -77,6 +78,13 @@ def _on_one_line(findings: list[Finding]) -> list[Finding]:
     if findings[0].role in (Role.EXIT, Role.CONSEQUENCE):
         findings = [found for found in findings if found.role is not Role.CAUSE or found in top]
     return [found for found in findings if found.role is not Role.HARMLESS]
+
+
+def _is_only_quoted(finding: Finding) -> bool:
+    """A test may put anything into its own message. Only a device's error is believed there."""
+    if finding.category in (Category.INFRA, Category.CAPACITY) and is_tests_message(finding.match):
+        return True
+    return finding.blames_environment and is_mentioned(finding.match)
 
 
 def _also_in(baseline: Log, log: Log, findings: list[Finding]) -> set[int]:

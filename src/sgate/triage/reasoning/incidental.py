@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
+
 from sgate.model.verdict import Category
 from sgate.triage.reading.steps import Place
+from sgate.triage.reasoning.bystanders import monitors
 from sgate.triage.reasoning.case import Case
 from sgate.triage.reasoning.findings import Finding
 from sgate.triage.reasoning.records import crashed_by_signal
@@ -13,6 +16,8 @@ from sgate.triage.reasoning.telling import only_sums_up, shouts
 from sgate.triage.signature import RECORD, Role, Scope
 
 _REACH = 60
+_SEGFAULT = 139
+_SEGFAULT_CODE = re.compile(rf"(?:code|status|with):? {_SEGFAULT}\b")
 
 
 def is_incidental(case: Case, excuse: Finding, in_failure: list[Finding]) -> bool:
@@ -25,11 +30,19 @@ def is_incidental(case: Case, excuse: Finding, in_failure: list[Finding]) -> boo
         return True
     if not excuse.category.blames_cluster:
         return False
+    if (excuse.category is Category.INFRA or monitors(excuse)) and _exits_with_segfault(case, excuse):
+        return True
     if not from_tooling:
         return is_tolerated(excuse) and _precedes_another_error(case, excuse)
     if case.facts.failed_tests or crashed_by_signal(case.facts):
         return True
     return _follows_another_failure(case, excuse, in_failure) or _precedes_another_error(case, excuse)
+
+
+def _exits_with_segfault(case: Case, excuse: Finding) -> bool:
+    """Also where nothing but the exit code shows it."""
+    end = next_exit(case, excuse.index)
+    return case.facts.exit_code == _SEGFAULT or bool(case.log.holding(_SEGFAULT_CODE, range(end, end + 1)))
 
 
 def _follows_a_crash(excuse: Finding, in_failure: list[Finding]) -> bool:

@@ -12,13 +12,16 @@ from sgate.triage.reasoning.case import Case
 from sgate.triage.reasoning.conclusion import Conclusion, quotation
 from sgate.triage.reasoning.dirty_gpu import blame_dirty_gpu
 from sgate.triage.reasoning.findings import Finding
-from sgate.triage.reasoning.recovery import is_tolerated
+from sgate.triage.reasoning.own_services import is_the_jobs_own
+from sgate.triage.reasoning.recovery import is_tolerated, was_survived
 from sgate.triage.reasoning.success import where_script_gave_up
 from sgate.triage.reasoning.teardown import notice_teardown
 from sgate.triage.reasoning.telling import UNEASY, alarm, best_lines
 from sgate.triage.reasoning.timing import explain_timeout
 from sgate.triage.reasoning.unmatched import better_line
 from sgate.triage.signature import RECORD, SAYS_WHY, SPECIFIC, Role
+
+_LAST_FINDINGS = 20
 
 
 def conclude(
@@ -27,6 +30,7 @@ def conclude(
     conclusion = (
         _by_record(case, ranked)
         or _by_signature(case, ranked, scores)
+        or (None if failed_tests else _by_own_service(case))
         or _by_guess(case, scores, failed_tests)
     )
     finding = conclusion.finding
@@ -80,6 +84,17 @@ def _by_signature(case: Case, ranked: list[Finding], scores: dict[int, float]) -
         lines=lines,
         finding=finding,
     )
+
+
+def _by_own_service(case: Case) -> Conclusion | None:
+    for found in reversed(case.findings[-_LAST_FINDINGS:]):
+        is_last_word = case.steps.places[found.index] is Place.FAILED_STEP and not was_survived(case, found)
+        if is_last_word and found.kind in ("service", "network") and is_the_jobs_own(case, found):
+            said = quotation(case.log.texts[found.index])
+            summary = f"A call failed that seems to go to the job's own service or machine: '{said}'."
+            fix = "Read that service's output. If the call went elsewhere, let it retry by itself."
+            return Conclusion(Category.CODE, "own-service", Confidence.MEDIUM, summary, fix, (found.index,))
+    return None
 
 
 def _is_code_of_this_failure(case: Case, finding: Finding) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 
 from sgate.model.verdict import Category
 from sgate.triage.reading.test_runs import Outcome
@@ -70,6 +71,8 @@ def explains(case: Case, excuse: Finding, fault: Finding) -> bool:
         return fault.index > excuse.index or fault.kind not in _FIRM_KINDS
     if misses_the_gpu(case, excuse, [fault]) or _reports_the_stop(case, excuse, fault):
         return True
+    if _is_in_another_test(case, excuse, fault):
+        return _fails_alike(case, excuse, fault)
     if cannot_account_for(case, excuse, fault):
         return False
     if fault.kind == "test" and _may_fail_a_test(case, excuse):
@@ -80,6 +83,27 @@ def explains(case: Case, excuse: Finding, fault: Finding) -> bool:
     if fault.index < excuse.index:
         return _starts_the_report(case, fault, excuse)
     return _could_follow(case, excuse, fault) and not _is_apart(case, excuse, fault)
+
+
+def _is_in_another_test(case: Case, excuse: Finding, fault: Finding) -> bool:
+    if not excuse.category.blames_cluster or excuse.precedence >= RECORD or fault.kind == "test":
+        return False
+    both_in_tests = all(case.tests.outcomes[each.index] is Outcome.FAILED for each in (excuse, fault))
+    return both_in_tests and case.tests.number_at(excuse.index) < case.tests.number_at(fault.index)
+
+
+def _fails_alike(case: Case, excuse: Finding, fault: Finding) -> bool:
+    """What befell one test excuses a later one only if that met it too. A broken device stays broken."""
+    if excuse.category is Category.NODE and _concerns_a_device(case, fault, excuse.index):
+        return True
+    number = case.tests.number_at(fault.index)
+    start = bisect_left(case.findings, fault.index - _APART_LINES, key=lambda found: found.index)
+    return any(
+        other.category is excuse.category
+        and case.tests.number_at(other.index) == number
+        and explains(case, other, fault)
+        for other in case.findings[start : start + _APART_LINES]
+    )
 
 
 def _reports_the_stop(case: Case, excuse: Finding, fault: Finding) -> bool:

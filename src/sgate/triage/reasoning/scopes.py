@@ -9,6 +9,7 @@ from sgate.triage.reading.steps import Place
 from sgate.triage.reasoning.case import Case
 from sgate.triage.reasoning.findings import Finding
 from sgate.triage.reasoning.hosts import is_outside_the_job
+from sgate.triage.reasoning.own_services import is_the_jobs_own
 from sgate.triage.scan.clock import time_of
 from sgate.triage.signature import RECORD, Scope
 
@@ -18,7 +19,6 @@ _TRANSPORT = re.compile(
     r"|enroot|pyxis|registry|mirror|artifactory|huggingface\w*|s3|urlopen|download\w*|upload\w*|fetch\w*|pull(?:ing)?"
     r"|clon(?:e|ing)|repositor(?:y|ies)|HTTPSConnectionPool)\b|https://"
 )
-_OWN_HOST = re.compile(r"\blocalhost\b|\b127\.\d+\.\d+\.\d+|\b0\.0\.0\.0\b|\[::1?\]")
 _KERNEL = re.compile(r"NVRM:|\bkernel: |amdgpu|\bEDAC |\bmce: |mlx5_core|^\[ *\d+\.\d+\] |^\[\w{3} \w{3} ")
 _STALE_S = 26 * 3600  # more than time zones can differ
 
@@ -34,6 +34,8 @@ def counts_here(case: Case, finding: Finding) -> bool:
     if place is Place.CLEAN_UP and not _may_follow_clean_up(finding):
         return False
     if finding.category is Category.NODE and (_is_stale(case, finding) or is_outside_the_job(case, finding)):
+        return False
+    if is_the_jobs_own(case, finding):
         return False
     scope = finding.signature.scope
     if scope is Scope.ANYWHERE:
@@ -56,11 +58,6 @@ def _may_follow_clean_up(finding: Finding) -> bool:
 
 def _is_transport(case: Case, finding: Finding) -> bool:
     start = max(0, finding.index - _TRANSPORT_REACH)
-    before = case.log.texts[start : finding.index + 1]
-    # The nearest line that names an address says whom the program called.
-    addressed = [text for text in before if "://" in text or _OWN_HOST.search(text)]
-    if addressed and _OWN_HOST.search(addressed[-1]):
-        return False
     return any(map(_TRANSPORT.search, case.log.texts[start : finding.index + 3]))
 
 

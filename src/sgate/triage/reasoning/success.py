@@ -25,6 +25,8 @@ _ENDS_WELL = re.compile(
 _ENDS_BADLY = re.compile(r"(?i).*\b(?:exit(?:ed)?(?: with)?|status|code|returned|rc)[ :=]+-?[1-9]\d{0,2}\.?$")
 _EXITS = re.compile(r"\++ exit [1-9]")
 _FAILS = re.compile(r"\++ (?:(?:/usr)?(?:/bin/)?false$|return [1-9])")
+_COMMAND = re.compile(r"\++ ")
+_TIDIES = re.compile(r"\++ (?:rm|rmdir|kill|scancel|umount|popd|docker (?:rm|stop|kill)) ")
 _TRAP = re.compile(r"\++ \w*(?:clean|tear|fail|err|exit(?! 0)|die)")
 
 
@@ -32,8 +34,9 @@ def where_script_gave_up(case: Case) -> int | None:
     """Under `set -x`. A `false` may also be a condition, so nothing but a trap may follow it."""
     texts = case.log.texts
     last = _last_lines(case)
-    for index, following in zip(last, [*last[1:], None], strict=False):
-        at_end = following is None or _TRAP.match(texts[following])
+    for index in last:
+        commands = [texts[later] for later in last if later > index and _COMMAND.match(texts[later])]
+        at_end = all(map(_TIDIES.match, commands)) or _TRAP.match(commands[0])
         if _EXITS.match(texts[index]) or (at_end and _FAILS.match(texts[index])):
             return index
     return None
