@@ -67,7 +67,6 @@ class _SharedCluster(Cluster):
             self.call = self.transport.call
 
     host: Any = _Once()
-    runner: Any = _Once()
     fresh_environment: Any = _Once()
     scheduler: Any = _Once(lambda scheduler: _SharedScheduler(scheduler))
 
