@@ -74,10 +74,9 @@ class Variables:
         """What a needed job may hand on. Another account learns only the secrets that it gets anyway."""
         assert self._find_job
         needed, cluster = self._find_job(name)
-        values = self._seen(name)
-        if not values or cluster.settings.login == receiver.settings.login:
-            return values
-        if not (tree := needed.product and needed.product.artifacts):
+        if cluster.settings.login == receiver.settings.login:
+            return self._seen(name)
+        if not (tree := needed.product and needed.product.artifacts) or not (values := self._seen(name)):
             return set()
         if (name, tree) not in self._handed_on:
             held = cluster.call(texts_in_tree, cluster.workdir.blobs, tree, sorted(values))
