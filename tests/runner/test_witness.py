@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 import uuid
 from pathlib import Path
@@ -9,9 +10,10 @@ from typing import NamedTuple
 
 import pytest
 
-from sgate.protocol.spec import Private
+from sgate.protocol.spec import Container, Private
 from tests.runner.test_confinement import write
 from tests.support.attempts import work
+from tests.support.registry import LOGIN, runtime_args
 from tests.support.tools import QUICK, require
 
 BASE = {"src/ring.py": "SUM = 6\n", "tool.sh": "#!/bin/sh\necho 6\n"}
@@ -23,6 +25,12 @@ class Seen(NamedTuple):
     code: str | None
     state: str | None
     printed: str
+
+
+def witnessed(attempt, since, other_source):
+    program, runner = Path(__file__).with_name("witnessed.py"), attempt.runner[-1]
+    argv = [sys.executable, program, runner, attempt.folder.root, str(since), other_source]
+    return Seen(*json.loads(subprocess.check_output(argv)))
 
 
 @pytest.fixture
@@ -44,9 +52,7 @@ def base(attempts, tmp_path, shared):
         since = time.time()
         subprocess.run(["bash", "-ec", before], env=env, cwd=tmp_path / "live", check=True)
         attempt = attempts.make(work(script), BASE | (files or {}), Private(env), checkout=env["LIVE"])
-        arguments = [attempt.folder.root, str(since), attempts.tree(CHANGE | (files or {}))]
-        program = Path(__file__).with_name("witnessed.py")
-        return Seen(*json.loads(subprocess.check_output([sys.executable, program, *arguments])))
+        return witnessed(attempt, since, attempts.tree(CHANGE | (files or {})))
 
     return run
 
@@ -86,6 +92,32 @@ def test_a_folder_that_the_change_adds_is_not_borrowed_from_the_checkout(base, t
 
 def test_the_live_checkout_is_foreign(base, tmp_path):
     assert base(f"sh {tmp_path}/live/tool.sh").code == f"{tmp_path}/live/tool.sh"
+
+
+def test_an_editable_install_is_foreign_only_to_a_python_that_ignores_the_hook(base, shared, tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", shared], check=True)
+    write(next(shared.glob("lib/*/site-packages")), {"ring.pth": f"{tmp_path}/live/src"})
+    code = "-c 'import ring; print(ring.SUM)'"
+    assert base(f"python {code}") == (None, None, "6\n")
+    assert base(f"python -I {code}") == (f"{tmp_path}/live/src", None, "5\n")
+
+
+def test_in_a_container_it_sees_what_is_mounted(attempts, registry, shared):
+    since = time.time()
+    write(shared, {"ring.py": CHANGE["src/ring.py"]})
+    mounts = (*(f"{each}:{each}:ro" for each in {"/usr", sys.prefix, sys.base_prefix}), f"{shared}:/shared")
+    code = "import os, ring; print(os.getcwd())"
+    job = work(
+        f'{sys.executable} -B -c "{code}"',
+        image=registry.push("tools")[0],
+        mounts=mounts,
+        env={"PYTHONPATH": "/shared"},
+    )
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        container = Container("apptainer", runtime_args("apptainer", folder))
+        attempt = attempts.make(job, BASE, Private(logins={registry.host: LOGIN}), container=container)
+        seen = witnessed(attempt, since, attempts.tree(CHANGE))
+    assert (seen.code, seen.printed) == (f"{shared}/ring.py", "/sgate/workspace\n")
 
 
 def test_an_install_of_the_change_is_foreign_however_old(base, shared):

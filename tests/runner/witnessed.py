@@ -1,4 +1,4 @@
-"""Runs an attempt's steps under a witness, and prints what it saw. Arguments: FOLDER SINCE OTHER_SOURCE."""
+"""Runs an attempt's steps under a witness, and prints what it saw. Takes RUNNER FOLDER SINCE TREE."""
 
 import json
 import sys
@@ -17,6 +17,7 @@ from sgate.runner.session import Session
 from sgate.runner.witness import Witness
 
 if __name__ == "__main__":
+    del sys.argv[0]  # a session starts copies of the program that it is in
     folder = AttemptDir(Path(sys.argv[1]))
     spec, private = (
         codec.loads(Spec, folder.spec.read_bytes()),

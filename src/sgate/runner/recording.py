@@ -33,6 +33,7 @@ class Traces:
     native: set[str] = field(default_factory=set)  # of the code, the programs and libraries
     read: dict[str, float | None] = field(default_factory=dict)  # with the time of their last change then
     listed: set[str] = field(default_factory=set)
+    unrecorded: set[str] = field(default_factory=set)  # Python interpreters that started without the hook
     named: set[str] = field(default_factory=set)  # by shell scripts, which tell nothing themselves
 
 
@@ -70,17 +71,22 @@ class Recording:
 
     def read(self) -> Traces:
         for folder in (self.folder, self._in_container):
-            for file in (folder / name for name in list_folder(folder)):
+            names = list_folder(folder)
+            recorded = {f"loader.{name.split('-')[1]}" for name in names if name.startswith("python-")}
+            for file in (folder / name for name in names):
                 if not file.name.startswith(("loader.", "python-")):
                     continue
                 if self._sizes.get(file) != (size := file.stat().st_size):
                     self._sizes[file] = size
-                    take = self._take_loaded if file.name.startswith("loader.") else self._take_records
-                    take(file.read_bytes(), folder == self._in_container)
+                    data, in_container = file.read_bytes(), folder == self._in_container
+                    if file.name.startswith("loader."):
+                        self._take_loaded(data, in_container, file.name in recorded)
+                    else:
+                        self._take_records(data, in_container)
         self._traces.named = self._named
         return self._traces
 
-    def _take_loaded(self, data: bytes, in_container: bool) -> None:
+    def _take_loaded(self, data: bytes, in_container: bool, is_recorded: bool) -> None:
         for name in map(os.fsdecode, set(_LOADED.findall(data))):
             if name.startswith("/"):
                 found = [self._on_host(name, in_container)]
@@ -90,6 +96,8 @@ class Recording:
                 found = [shutil.which(name, path=each) for each in self._search_paths if not in_container]
             self._traces.native.update(filter(None, found))
             self._traces.code.update(filter(None, found))
+            if not is_recorded and re.search(r"(^|/)python[\d.]*$", name):
+                self._traces.unrecorded.update(filter(None, found))
 
     def _take_records(self, data: bytes, in_container: bool) -> None:
         for record in map(os.fsdecode, data.split(b"\0")[:-1]):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import glob
+import itertools
 import os
 import posixpath
 import re
@@ -58,7 +60,8 @@ class Witness:
         traces = self._recording.read()
         ran = traces.code | {path for path in traces.named if os.access(path, os.X_OK)}
         read = (path for path in (*traces.read, *traces.named) if self._is_live_and_differs(path))
-        return next((path for path in sorted(ran) if self._is_foreign(path)), None) or next(read, None)
+        editable = (path for python in sorted(traces.unrecorded) for path in self._editable_installs(python))
+        return next(itertools.chain(filter(self._is_foreign, sorted(ran)), read, editable), None)
 
     def foreign_state(self, messages: Sequence[str]) -> str | None:
         """A path that the other side may have left, and that this side met, or names in a failure.
@@ -100,6 +103,18 @@ class Witness:
         installed = _INSTALLED.fullmatch(real)
         is_third_version = installed and any(f"/{path}".endswith(f"/{installed[1]}") for path in changed)
         return is_recent or digest in others.values() or bool(is_third_version and not self._is_new(real))
+
+    def _editable_installs(self, python: str) -> Iterator[str]:
+        """Those that lead out of the workspace. Without the hook, a program may have imported from there."""
+        prefix = glob.escape(posixpath.dirname(posixpath.dirname(python)))
+        for pattern in ("*.pth", "_*editable*.py"):
+            for file in glob.glob(f"{prefix}/lib/python*/site-packages/{pattern}"):
+                with contextlib.suppress(OSError), open(file, errors="surrogateescape") as lines:
+                    text = lines.read()
+                    paths = [*text.splitlines(), *mentions.paths_in(text)]
+                    yield from (
+                        path for path in paths if path[:1] == "/" and self._detours.lead(path) != path
+                    )
 
     def _is_dependency(self, path: str) -> bool:
         """Whether it lies in an ignored folder of the checkout that a package manager filled."""

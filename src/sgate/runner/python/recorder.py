@@ -19,7 +19,7 @@ _WRITING = os.O_WRONLY | os.O_TRUNC | os.O_APPEND
 
 class Recorder:
     def __init__(self, folder: str, own: "Sequence[str]") -> None:
-        self._file = f"{folder}/python-{os.urandom(6).hex()}"
+        self._file = f"{folder}/python-{os.getpid()}-{os.urandom(6).hex()}"
         self._own = tuple(f"{each}/" for each in (*own, folder, "/proc", "/sys"))
         self._seen: set[tuple[str, str]] = set()
         # Held here, out of reach of tests that mock the file system.
@@ -30,6 +30,7 @@ class Recorder:
     def start(self) -> None:
         import atexit
 
+        self.note(CODE, __file__)  # shows that this process is recorded
         atexit.register(self._note_modules)
         if hasattr(sys, "addaudithook"):
             sys.addaudithook(self._audit)
