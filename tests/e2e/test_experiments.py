@@ -29,7 +29,9 @@ def works():
     with open(log, "a") as file:
         print(os.environ["SGATE_NODE"], file=file)
     nodes = log.read_text().split()
-    on_first_node, calls = nodes[-1] == nodes[0], len(nodes)
+    on_first_node = nodes[-1] == nodes[0]
+    with open(log.with_name(os.environ["SGATE_COMMIT"]), "a") as file:  # stands for chance
+        calls = file.tell() + file.write(".")
     return {}
 """
 LATE = "tests/test_a.py::test_late"
@@ -73,13 +75,11 @@ def test_a_failure_on_one_node_is_the_changes_if_the_base_passes_there(on_slurm)
     ("at_base", "with_change", "category", "exit_code"),
     [
         ("False", "False", "preexisting", 1),
-        ("True", "calls > 1", "flaky", 0),
-        ("calls % 3 != 1", "calls % 3 != 1", "flaky", 0),
-        ("True", "calls % 2 == 0", "code", 1),
+        ("calls % 2 == 0", "calls % 2 == 0", "flaky", 0),
     ],
 )
 def test_the_base_tells_old_failures_from_new(on_local, at_base, with_change, category, exit_code):
-    prepare(on_local, at_base, with_change)
+    prepare(on_local, at_base, with_change, f"{PIPELINE}    experiments: 30s\n")
     job = on_local.run("--base", "main", expect=exit_code).job("unit")
     assert job["verdict"]["category"] == category
     assert job["tests"]["flaky"] == ([LATE] if category == "flaky" else [])
@@ -105,10 +105,107 @@ def test_pollution_is_not_flaky_and_a_second_run_does_not_hide_it(on_local):
         assert (verdict["category"], verdict["kind"]) == ("code", "pollution")
 
 
-@pytest.mark.parametrize(("setting", "category"), [("flaky: fail", "flaky"), ("experiments: false", "code")])
-def test_a_job_may_refuse_the_excuse(on_local, setting, category):
-    prepare(on_local, "True", "calls > 1", f"{PIPELINE}    {setting}\n")
-    assert on_local.run(expect=1).category("unit") == category
+DICE = 'echo >> "$MARKS/$SGATE_COMMIT"; (($(wc -l < "$MARKS/$SGATE_COMMIT") % 2 == 0))'
+
+
+@pytest.mark.parametrize(
+    ("at_base", "setting", "verdict"),
+    [
+        ("sometimes", "experiments: 10s, flaky: fail", ("flaky", "flaky")),
+        ("sometimes", "experiments: false", ("unknown", "exit")),
+        ("always", "experiments: true", ("code", "race")),
+    ],
+)
+def test_a_new_race_is_red_and_a_job_may_refuse_an_excuse(on_local, at_base, setting, verdict):
+    on_local.pipeline(f"stages:\n  unit: {{run: bash check.sh, {setting}}}")
+    on_local.write("check.sh", f"grep -q always works || {{ {DICE}; }}")
+    on_local.write("works", at_base)
+    on_local.commit()
+    on_local.write("works", "sometimes")
+    on_local.commit()
+    found = on_local.run("--base", "HEAD~", expect=1).job("unit")["verdict"]
+    assert (found["category"], found["kind"]) == verdict
+
+
+def test_an_edited_test_is_not_excused_by_its_old_flake(on_local):
+    prepare(on_local, "calls % 2 == 0", "calls % 2 == 0")
+    on_local.write("tests/test_a.py", SUITE.replace("product.works()", "product.works() or False"))
+    on_local.commit()
+    verdict = on_local.run(expect=1).job("unit")["verdict"]
+    assert verdict["category"] == "code"
+    assert "is new or edited" in verdict["summary"]
+
+
+def test_a_flake_does_not_excuse_a_bad_exit_after_the_last_test(on_local):
+    on_local.write("tests/test_z.py", "import product\ndef test_last(): getattr(product, 'close', int)()")
+    prepare(on_local, "calls % 2 == 0", "calls % 2 == 0")
+    with open(on_local.root / "product.py", "a") as file:
+        file.write("def close(): __import__('atexit').register(os._exit, 1)")
+    assert on_local.run(expect=1).category("unit") == "code"
+
+
+LEAKY = """
+import os
+def use(big):
+    segment = os.path.join(os.environ["MARKS"], os.environ["SGATE_NODE"])
+    open(segment, "x").close()
+    if not (big and {leak}):
+        os.remove(segment)
+"""
+
+
+@pytest.mark.parametrize("cluster", ["on_slurm", "on_local"])
+def test_what_the_change_leaves_on_a_node_blames_neither_the_node_nor_the_base(request, cluster):
+    project = request.getfixturevalue(cluster)
+    project.provide_pytest()
+    project.pipeline("stages: {unit: {tests: {pytest: test_shm.py}}}")
+    project.write("test_shm.py", "import shm\ndef test_big(): shm.use(1)\ndef test_small(): shm.use(0)")
+    project.write("shm.py", LEAKY.format(leak=False))
+    project.commit()
+    project.write("shm.py", LEAKY.format(leak=True))
+    assert project.run(expect=1).category("unit") == "code"
+    assert project.json("nodes")["nodes"] == []
+
+
+@pytest.mark.parametrize("install", ['cp lib.py "$MARKS"', 'cp --no-clobber lib.py "$MARKS" || true'])
+def test_an_environment_that_trials_share_never_gives_preexisting(on_local, install):
+    on_local.provide_pytest()
+    on_local.env["PYTHONPATH"] = str(on_local.marks)
+    on_local.pipeline(f"stages:\n  unit:\n    run: {install}\n    tests: {{pytest: tests}}")
+    on_local.write("tests/test_lib.py", "import lib\ndef test_it(): assert lib.OK")
+    on_local.write("lib.py", "OK = True")
+    on_local.commit()
+    on_local.write("lib.py", "OK = False  # broken")
+    verdict = on_local.run(expect=1).job("unit")["verdict"]
+    assert verdict["category"] == "code"
+    assert (verdict["confidence"] == "proven") == ("clobber" not in install)
+
+
+def test_on_the_default_branch_the_base_is_the_last_commit_that_passed(on_local):
+    on_local.pipeline("stages: {unit: {run: grep good state, experiments: true}}")
+    on_local.write("state", "good")
+    on_local.commit()
+    on_local.run()
+    for state in ("bad", "still bad"):
+        on_local.write("state", state)
+        on_local.commit()
+    verdict = on_local.run(expect=1).job("unit")["verdict"]
+    assert (verdict["category"], verdict["confidence"]) == ("code", "proven")
+
+
+def test_a_failure_that_does_not_recur_is_red_until_another_change_has_had_it(on_local):
+    step = 'if rm "$MARKS/hiccup"; then echo "error: lost update"; exit 1; fi'
+    on_local.pipeline(f"stages:\n  unit:\n    experiments: 6s\n    run: |\n      {step}")
+    on_local.commit()
+    verdicts = []
+    for branch, start in (("one", "main"), ("stacked", "one"), ("other", "main")):
+        on_local.git("switch", "-q", "-c", branch, start)
+        on_local.write(f"{branch}.txt", branch)
+        on_local.commit()
+        (on_local.marks / "hiccup").touch()
+        verdict = on_local.run(expect=int(branch != "other")).job("unit")["verdict"]
+        verdicts.append((verdict["category"], verdict["kind"]))
+    assert verdicts == [("unknown", "not-reproduced")] * 2 + [("flaky", "flaky")]
 
 
 def test_a_spent_budget_leaves_the_job_red(on_local):
@@ -120,23 +217,47 @@ def test_a_spent_budget_leaves_the_job_red(on_local):
     assert "budget" in verdict["summary"]
 
 
-def test_a_plain_step_is_told_which_tests_failed(on_local):
-    on_local.pipeline("stages:\n  unit: {run: bash check.sh, junit: out.xml, experiments: true}")
-    on_local.write(
-        "check.sh",
+CHECK = """
+echo "${{SGATE_FAILED_TESTS-all}}" >> "$MARKS/told"
+echo >> "$MARKS/$SGATE_COMMIT"
+if (($(wc -l < "$MARKS/$SGATE_COMMIT") % 2)); then result='<failure message="no"/>'; else result='{}'; fi
+cases="<testcase name='ok'/><testcase classname='s' name='t'>$result</testcase>"
+echo "<testsuite>$cases</testsuite>" > out.xml
+[ -n "$result" ] || echo "$SGATE_COMMIT" > product
+"""
+
+
+def prepare_step(project, otherwise=""):
+    project.pipeline(
         """
-        [ -e "$MARKS/told" ] || failure='<failure/>'
-        echo "${SGATE_FAILED_TESTS-all}" >> "$MARKS/told"
-        echo "<testsuite><testcase classname='s' name='t'>$failure</testcase></testsuite>" > out.xml
-        """,
+        stages:
+          unit: {run: bash check.sh, junit: out.xml, experiments: 20s, artifacts: product}
+          use: {needs: unit, run: cp product "$MARKS/used"}
+        """
     )
-    job = on_local.run().job("unit")
+    project.write("check.sh", CHECK.format(otherwise))
+    project.commit()
+    project.git("switch", "-q", "-c", "change")
+    project.commit()
+
+
+def test_a_flaky_step_is_compared_in_one_allocation_and_delivers_from_a_whole_trial(on_slurm):
+    prepare_step(on_slurm)
+    job = on_slurm.run().job("unit")
     assert (job["verdict"]["category"], job["tests"]["flaky"]) == ("flaky", ["s.t"])
-    assert on_local.mark("told") == ["all"] + ["s.t"] * 5 + ["all"]
+    assert len(job["attempts"]) == 3
+    told = on_slurm.mark("told")
+    assert told[0] == "all" and told.count("all") > 1 and told.count("s.t") > 10
+    assert on_slurm.mark("used") == [on_slurm.git("rev-parse", "HEAD").strip()]
+
+
+def test_a_step_whose_failed_test_then_skips_has_not_passed(on_local):
+    prepare_step(on_local, "<skipped/>")
+    assert on_local.run(expect=1).category("unit") != "flaky"
 
 
 def test_a_checkout_that_is_removed_meanwhile_does_not_turn_the_blame_on_the_cluster(on_local):
-    prepare(on_local, "True", "False", PIPELINE.replace("mkdir out;", 'rm -rf "$CHECKOUT"; mkdir out;'))
-    on_local.env["CHECKOUT"] = str(on_local.root)
+    prepare(on_local, "True", "False", PIPELINE.replace("mkdir out;", 'rm -rf "/$CHECKOUT"; mkdir out;'))
+    on_local.env["CHECKOUT"] = str(on_local.root)[1:]  # or it would lead into the workspace
     job = on_local.run("--base", "main", expect=1).job("unit")
     assert (job["verdict"]["category"], job["tests"]["failed"]) == ("code", [LATE])

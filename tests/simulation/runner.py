@@ -1,6 +1,6 @@
 """Stands in for the runner: the real claim, files and queue of tests, around steps that only take time."""
 
-from sgate.protocol import codec
+from sgate.protocol import codec, testing
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.queue import Plan, Queue
 from sgate.protocol.result import Cause, Failure, Progress, Result
@@ -11,6 +11,7 @@ from sgate.runner.testing.report import report_on
 
 BAD_NODE = "n1"
 TESTS = ("t1", "t2", "t3", "t4")
+_WORDS = "assert N == N"
 _BATCHES = (TESTS[:2], TESTS[2:3], TESTS[3:])
 
 
@@ -74,11 +75,13 @@ class Runner:
         if "bad-node" in self._weather and BAD_NODE in job.nodes:
             return Failure(Cause.PREFLIGHT, "preflight", "A GPU has fallen off the bus.", nodes=(BAD_NODE,))
         yield truth.seconds
+        if spec.tests and spec.tests.experiment:
+            return (yield from self._trials(truth))
         if truth.fault == "step":
-            return Failure(Cause.EXIT, "step", "The step exited with 3.", exit_code=3)
+            return Failure(Cause.EXIT, "step", "The step exited with 3.", exit_code=3, manner=_WORDS)
         job.starved = truth.fault == "memory"
         if spec.work.tests:
-            yield from self._trials(truth) if spec.tests.series else self._shard(truth)
+            yield from self._shard(truth)
         if self._report and self._report.failed:
             return Failure(Cause.TESTS, "tests", "A test failed.", exit_code=1)
         self._ledger.passed(spec)
@@ -99,18 +102,17 @@ class Runner:
 
     def _trials(self, truth):
         yield truth.seconds
-        trials = tuple(
-            Trial(series.setting, self._outcome(truth, test))
+        trials = (
+            Trial(series.setting, self._outcome(truth, test), series.at_base)
             for series in self.spec.tests.series
             for test in series.judged * min(series.times, series.enough_failures or series.times)
         )
-        report = report_on([trial.outcome for trial in trials])
-        self._report = type(report)(**vars(report) | {"trials": trials})
+        self._report = testing.TestReport(trials=tuple(trials))
 
     def _outcome(self, truth, test):
         place = {"attempt": self.spec.attempt, "nodes": self._job.nodes}
-        if test == truth.fault:
-            return Outcome(test, Status.FAILED, 1, "assert 1 == 2", "test", "assert N == N", **place)
+        if test == truth.fault or not self.spec.work.tests:
+            return Outcome(test, Status.FAILED, 1, "assert 1 == 2", "test", _WORDS, **place)
         return Outcome(test, Status.PASSED, 1, **place)
 
     def _publish(self, failure):

@@ -5,15 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import Enum
 
+from sgate.model.known_failure import KnownFailure, Recalled
 from sgate.model.verdict import Verdict
 from sgate.protocol.merge import Course
-from sgate.protocol.testing import Outcome, Series, TestReport
+from sgate.protocol.testing import Comparison, Outcome, Series, TestReport
 
 
 class Place(str, Enum):
     SAME = "same"  # the change, on the nodes where it failed
     PEER = "peer"  # the change, on other nodes of the same hardware
-    BASE = "base"  # the merge base, on the nodes where the change failed
+    BASE = "base"  # the base. An allocation for it alone is on the nodes where the change failed
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,13 @@ class Request:
     nodes: tuple[str, ...]  # that attempt's: required for SAME and BASE, the model of hardware for PEER
     avoid: tuple[str, ...] = ()  # for PEER
     budget_s: float | None = None  # its share of what is left
-    series: tuple[Series, ...] = ()  # for TestOrders; empty for plain steps, which just run once more
-    failed_tests: tuple[str, ...] = ()  # for plain steps: SGATE_FAILED_TESTS, one a line; unset if empty
+    series: tuple[Series, ...] = ()
+    comparisons: tuple[Comparison, ...] = ()
+
+    @property
+    def needs_base(self) -> bool:
+        compares = any(each.with_base for each in self.comparisons)
+        return self.place is Place.BASE or compares or any(each.at_base for each in self.series)
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,7 @@ class Experiment:
     request: Request
     nodes: tuple[str, ...] = ()  # where it ran
     report: TestReport | None = None
-    verdict: Verdict | None = None  # of its attempt; None if that passed
+    verdict: Verdict | None = None  # if its attempt itself failed, as by a memory kill
     obstacle: str | None = None  # why it could not run, as a phrase: "the base does not build"
 
 
@@ -49,10 +55,18 @@ class Inquiry:
     nodes: tuple[str, ...]  # that attempt's
     failed: tuple[Outcome, ...] = ()  # from `tests`; empty when a plain step failed
     courses: tuple[Course, ...] = ()
-    report: TestReport | None = None  # of a plain step, from `junit`
+    seconds: dict[str, float] = field(default_factory=dict)  # what each test took
+    manner: str = ""  # of a plain step's failure
+    named: tuple[str, ...] = ()  # the failed tests in a plain step's JUnit files
     experiments: tuple[Experiment, ...] = ()
     has_base: bool = False
-    flaked_elsewhere: frozenset[str] = frozenset()  # on other branches
+    base_has_passed: bool = False  # this job, in an earlier run
+    base_obstacle: str | None = None  # why the base that there is cannot be tried
+    unpaired: str | None = None  # why it cannot be tried in an allocation of the change
+    edited: frozenset[str] = frozenset()  # the failed tests, or the step, that the change adds or edits
+    known: dict[str, tuple[Recalled, ...]] = field(default_factory=dict)  # failures outside the change
+    used_nodes: frozenset[str] = frozenset()  # where the change has run, apart from `experiments`
+    one_at_a_time: bool = False  # its steps may install into a place that all trials share
     budget_left_s: float = float("inf")
 
 
@@ -76,5 +90,5 @@ class Conclusion:
     flaky: tuple[str, ...] = ()  # these three are filled in even when the job stays red
     bad_nodes: tuple[str, ...] = ()
     excused: dict[str, str] = field(default_factory=dict)  # the flaky tests and bad nodes' victims, with why
-    suspects: tuple[str, ...] = ()  # these passed, but one may have broken a later test: never reuse them
-    independent: bool = False  # trials showed that no failure depends on a passed test outside `suspects`
+    independent: bool = False  # trials showed that no failure depends on a test that passed
+    to_remember: tuple[KnownFailure, ...] = ()  # the failures that came and went

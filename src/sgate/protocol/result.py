@@ -35,6 +35,7 @@ class Failure:
     limit_s: float | None = None
     nodes: tuple[str, ...] = ()  # where it happened
     fix: str | None = None
+    manner: str = ""  # of a job without `tests`: the words by which trials know this failure
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,8 @@ class Spec:
     margin_s: float = 0  # steps are stopped this long before the limit
     debug_hold_s: float = 0  # how long to keep the allocation after a failure
     tests: TestOrders | None = None
+    base: Spec | None = None  # the job as the base has it, for an experiment that tries it
+    other_source: str | None = None  # in an experiment: the base's tree, and in `base` the change's
     version: int = VERSION
 
 
@@ -69,3 +71,4 @@ class Private:
     secrets: dict[str, str] = field(default_factory=dict)  # set in the steps, and masked
     logins: dict[str, str] = field(default_factory=dict)  # registry host to "USER:PASSWORD"; masked
     masked: tuple[str, ...] = ()  # further values that no log or result may show
+    base: Private | None = None  # goes with Spec.base

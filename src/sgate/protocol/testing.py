@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
+
+BUDGET_SPENT = "the budget for experiments ended"
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,17 @@ class Outcome:
 
     @property
     def manner(self) -> str:
-        """What two failures of one test share if they are the same."""
+        """What two failures of one test share if they are the same. A step's has a line for each test."""
         return f"{self.signature} {self.statement}".rstrip()
 
 
 @dataclass(frozen=True)
 class Series:
-    """Trials of one kind. Each runs `processes` in order, from the workspace as the steps left it."""
+    """Trials of one kind. Each runs `processes` in order, from the workspace as the steps left it.
+
+    For a job without `tests`, a trial runs the steps: `judged` names the step, and `processes` holds the
+    failed tests that its JUnit files named.
+    """
 
     setting: str  # comes back in each trial
     judged: tuple[str, ...]  # the tests whose outcomes matter; the others only set the scene
@@ -64,19 +70,38 @@ class Series:
     times: int = 1
     enough_passes: int | None = None  # a test is judged no more after this many
     enough_failures: int | None = None
-    unless_failed: bool = False  # leave out the tests that have failed in an earlier series
-    as_selected: bool = False  # leave out the tests that this source waives or does not list
+    unless_failed: bool = False  # leave out the tests that have failed in an earlier series of this source
+    unless_passed: bool = False
+    at_base: bool = False
+    whole: bool = False  # run to the end, in a new workspace, and report all of `failed` and any failure
+    failed: tuple[str, ...] = ()  # the tests in `processes` that are known to have failed
+    until_clean: bool = False  # go on until a whole trial has no failure at all, or a new one
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Trials of the change and the base in turn, until their rates of failure are told apart or alike."""
+
+    series: Series  # what a trial runs
+    first: dict[str, str]  # by test, the manner in which it failed the job
+    own: dict[str, tuple[str, ...]] = field(default_factory=dict)  # its other manners with the change
+    outside: dict[str, tuple[str, ...]] = field(default_factory=dict)  # its manners outside the change
+    with_base: bool = True
 
 
 @dataclass(frozen=True)
 class Trial:
     setting: str
     outcome: Outcome
+    at_base: bool = False
+    number: int = 0  # within its experiment; the outcomes of one run of the tests share it
+    compared: bool = False  # part of a Comparison
+    left_behind: str = ""  # a path outside the workspace that it met, and that the change may have left
 
 
 @dataclass(frozen=True)
 class TestOrders:
-    """What one attempt is to do about the tests: work the job's queue, or run `series`."""
+    """What one attempt is to do about the tests: work the job's queue, or run an experiment."""
 
     durations: str | None = None  # a blob: a JSON object from test to seconds
     reused: str | None = None  # a blob: a JSON list of the tests to leave out
@@ -84,7 +109,10 @@ class TestOrders:
     waives_at_merge_base: str | None = None
     experiment: bool = False  # its results are not the job's
     series: tuple[Series, ...] = ()
+    comparisons: tuple[Comparison, ...] = ()
     budget_s: float | None = None  # for the trials
+    change_since: float | None = None  # from when the change may have written outside its workspace
+    base_since: float | None = None  # the same for the base; None if it has not run
 
 
 @dataclass(frozen=True)
@@ -97,6 +125,8 @@ class TestReport:
     hung: tuple[str, ...] = ()  # those of `failed` that were stopped for time or silence
     fault: str | None = None  # what went wrong besides failed tests, such as a crash after the last
     trials: tuple[Trial, ...] = ()
+    obstacle: str | None = None  # why an experiment's trials of the change stopped short, as a phrase
+    base_obstacle: str | None = None
 
 
 def up_to(processes: tuple[tuple[str, ...], ...], tests: Collection[str]) -> tuple[tuple[str, ...], ...]:

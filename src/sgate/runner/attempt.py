@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import time
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from sgate.protocol import codec
 from sgate.protocol.files import list_folder, remove_tree, write_atomically
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Cause, Failure, Progress, Result
 from sgate.protocol.spec import VERSION, Private, Spec
-from sgate.runner import workspace
 from sgate.runner.allocation import read_allocation
 from sgate.runner.failure import Failed
 from sgate.runner.journal import Journal, as_failure, storage_failure
@@ -21,6 +21,10 @@ from sgate.runner.memory import memory_used_mb
 from sgate.runner.processes import family
 from sgate.runner.sequence import Sequence
 from sgate.runner.session import Session
+from sgate.runner.supervisor import Supervisor
+
+if TYPE_CHECKING:
+    from sgate.runner.experiments.experiment import Experiment
 
 TAG = "runner"
 
@@ -62,6 +66,12 @@ def _publish(folder: AttemptDir, result: Result) -> None:
         write_atomically(folder.result, codec.dumps(result))
 
 
+def _to_mask(private: Private) -> list[str]:
+    passwords = [login.split(":", 1)[-1] for login in private.logins.values()]
+    at_base = _to_mask(private.base) if private.base else []
+    return [*private.secrets.values(), *passwords, *private.masked, *at_base]
+
+
 class _Attempt:
     def __init__(self, spec: Spec, folder: AttemptDir, termination: Termination) -> None:
         if spec.version != VERSION:
@@ -73,13 +83,18 @@ class _Attempt:
         write_atomically(folder.progress, codec.dumps(progress))
         private = codec.loads(Private, folder.private.read_bytes())
         folder.private.unlink()
-        passwords = [login.split(":", 1)[-1] for login in private.logins.values()]
-        self._log = Log(folder.log, Masker([*private.secrets.values(), *passwords, *private.masked]))
+        self._log = Log(folder.log, Masker(_to_mask(private)))
         family.adopt_orphans()
         self._folder = folder
-        self._session = Session(spec, private, folder, allocation, limits, self._log)
+        self._session = Session(spec, private, folder, allocation, limits, self._log, Supervisor(limits))
         self._journal = Journal(folder, progress, self._log)
-        self._sequence = Sequence(self._session, self._journal)
+        self._sequence: Sequence | Experiment
+        if spec.tests and spec.tests.experiment:
+            from sgate.runner.experiments import experiment
+
+            self._sequence = experiment.Experiment(self._session, self._journal, private, progress)
+        else:
+            self._sequence = Sequence(self._session, self._journal)
 
     def run(self) -> int:
         try:
@@ -93,7 +108,7 @@ class _Attempt:
             family.end(self._session.launcher.marker, grace_s=0)
         if self._journal.failure:
             return 1
-        workspace.leave(self._session)
+        self._sequence.leave()
         return 0
 
     def _hold(self) -> bool:
@@ -131,7 +146,7 @@ class _Attempt:
             steps=tuple(self._journal.steps),
             outputs=outputs,
             artifacts=self._sequence.artifacts,
-            workspace=session.inside(session.workspace),
+            workspace=self._sequence.built_in,
             tests=masker.mask_value(session.tests),
             node_facts={node.name: node.facts for node in session.allocation.nodes},
             image_digests=session.image_digests,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Callable
 
@@ -10,12 +11,14 @@ from sgate.runner import artifacts, checkout, preflight, workspace
 from sgate.runner.command import Command
 from sgate.runner.failure import Failed
 from sgate.runner.journal import Journal
+from sgate.runner.memory import MemoryWatch
 from sgate.runner.session import Session
 
 if TYPE_CHECKING:
     from sgate.runner.services import Services
 
 TESTS = "tests"
+TAIL_BYTES = 8192
 
 
 class Sequence:
@@ -25,39 +28,68 @@ class Sequence:
         self._session = session
         self._journal = journal
         self._work = session.spec.work
+        self._tests_at = max(
+            (at + 1 for at, step in enumerate(self._work.steps) if not step.always), default=0
+        )
+        self._read_junit: Callable[[], None] | None = None
+        self._memory: MemoryWatch
+        self._last_words = b""  # the end of the first failed step's output
 
     def run(self) -> None:
-        self.prepared = (
-            self._journal.step(checkout.TAG, partial(workspace.fill, self._session)) and self._preflight()
-        )
-        if not self.prepared:
+        if not self.prepare():
             return
-        read_junit = self._junit_reader() if self._work.junit else None
-        self._run_commands()
-        if self._terminated():
-            return
-        self._session.supervisor.stop_commands()
-        if self._work.services:
-            self._services.close_logs()
-        if read_junit:
-            self._journal.guard(TESTS, read_junit)
-        if self._work.artifacts:
-            self._journal.step(artifacts.TAG, self._keep_artifacts)
+        self.begin()
+        if self._work.tests and not self._journal.failure:
+            self._step(TESTS, self._run_tests)
+        self.end()
 
-    def _run_commands(self) -> None:
-        steps = self._work.steps
-        tests_at = max((index + 1 for index, step in enumerate(steps) if not step.always), default=0)
+    def prepare(self) -> bool:
+        """Fills the workspace and checks the nodes. Whether the rest can follow."""
+        filled = self._journal.step(checkout.TAG, partial(workspace.fill, self._session))
+        self.prepared = filled and self._preflight()
+        return self.prepared
+
+    def begin(self) -> None:
+        """All that comes before the tests."""
+        self._memory = MemoryWatch(self._session)
+        self._read_junit = self._junit_reader() if self._work.junit else None
         for service in self._work.services:
             if not self._journal.failure:
                 self._step(f"service:{service.name}", partial(self._services.start, service.name))
-        for step in steps[:tests_at]:
+        for step in self._work.steps[: self._tests_at]:
             self._run_if_due(step)
-        if self._work.tests and not self._journal.failure:
-            self._step(TESTS, self._run_tests)
-        for step in steps[tests_at:]:
+
+    def end(self) -> None:
+        """All that comes after the tests."""
+        for step in self._work.steps[self._tests_at :]:
             self._run_if_due(step)
         if self._work.services and not self._journal.failure:
             self._journal.guard("services", self._services.finish)
+        if self._terminated():
+            return
+        self._session.supervisor.stop_commands()
+        self._memory.report(self._journal)
+        if self._work.services:
+            self._services.close_logs()
+        if self._read_junit:
+            self._journal.guard(TESTS, self._read_junit)
+        if self._work.artifacts:
+            self._journal.step(artifacts.TAG, self._keep_artifacts)
+        if (failure := self._journal.failure) and not self._work.tests:
+            from sgate.runner.experiments.steps import manner_of
+
+            self._journal.failure = replace(
+                failure, manner=manner_of(self._session, failure, self._last_words)
+            )
+
+    def leave(self) -> None:
+        """Clears up after a pass."""
+        workspace.leave(self._session)
+
+    @property
+    def built_in(self) -> str:
+        """The workspace, as the steps saw it."""
+        return self._session.inside(self._session.workspace)
 
     def _run_if_due(self, step: Step) -> None:
         if not self._journal.failure or (step.always and not self._terminated()):
@@ -101,7 +133,15 @@ class Sequence:
             all_devices=step.all_devices,
             timeout_s=step.timeout_s,
         )
-        if failure := self._session.run(command).failure:
+        tail = bytearray()
+
+        def hear(_: int, data: bytes) -> None:
+            tail.extend(data[-TAIL_BYTES:])
+            del tail[:-TAIL_BYTES]
+
+        if failure := self._session.run(command, hear).failure:
+            if not self._journal.failure:
+                self._last_words = bytes(tail.partition(b"\n")[2] if len(tail) == TAIL_BYTES else tail)
             raise Failed(failure)
 
     def _run_tests(self) -> None:

@@ -40,6 +40,7 @@ class Session:
         allocation: Allocation,
         limits: Limits,
         log: Log,
+        supervisor: Supervisor,
     ) -> None:
         self.spec = spec
         self.folder = folder
@@ -51,7 +52,7 @@ class Session:
         self.workspace = self.paths.workspace
         self.exchange = self.paths.exchange
         self.environment = Environment(spec, private, allocation)
-        self.supervisor = Supervisor(limits)
+        self.supervisor = supervisor
         self.launcher = Launcher(spec, allocation, self.environment, self.paths, self.supervisor.loop, log)
         self.tests: TestReport | None = None
         self.image_digests: dict[str, str] = {}

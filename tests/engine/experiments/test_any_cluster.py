@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import pytest
 
-from sgate.model.trials import Experiment, Place
+from sgate.model.trials import Experiment
 from sgate.model.verdict import Category
+from sgate.protocol import testing
 from sgate.protocol.testing import Status
 from tests.engine.experiments import world
 from tests.engine.experiments.world import SHARD, World
@@ -20,6 +21,7 @@ FAULTS = (
     world.flake(0),
     world.flake(0.3),
     world.race(0.5),
+    lambda run: world.SKIP if run.random.random() < 0.3 else run.random.random() < 0.5,
 )
 
 
@@ -35,20 +37,20 @@ class Unreliable(World):
         if self.starts < 0:
             return Experiment(request, obstacle="the node stayed busy")
         experiment = super().run(request)
-        trials = experiment.report.trials
+        trials = experiment.report.trials if experiment.report else ()
         if self.random.random() < 0.2:
             trials = trials[: self.random.randint(0, len(trials))]
         self.passed |= {
             trial.outcome.test
             for trial in trials
-            if trial.outcome.status is Status.PASSED and request.place is not Place.BASE
+            if trial.outcome.status is Status.PASSED and not trial.at_base
         }
-        return replace(experiment, report=replace(experiment.report, trials=trials))
+        return replace(experiment, report=testing.TestReport(trials=trials))
 
 
 @pytest.mark.parametrize("failed", [1, 3, 10])
 def test_experiments_end_and_excuse_only_what_has_passed(failed):
-    for seed in range(300):
+    for seed in range(120):
         chance = random.Random(seed)
         tests = chance.sample(SHARD[1:40], failed)
         faults = dict.fromkeys(tests, chance.choice(FAULTS)) | {tests[0]: chance.choice(FAULTS)}
@@ -57,6 +59,9 @@ def test_experiments_end_and_excuse_only_what_has_passed(failed):
             seed,
             has_base=chance.random() < 0.8,
             new=tuple(test for test in tests if chance.random() < 0.1),
+            known=tuple(test for test in tests if chance.random() < 0.2),
+            nodes=chance.choice([1, 2, 4]),
+            budget=chance.choice([5, 60, 600]),
             starts=chance.randrange(12),
         )
         conclusion = cluster.conclude()

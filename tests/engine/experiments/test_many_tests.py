@@ -20,21 +20,36 @@ def test_a_sample_tells_about_many_regressions():
     verdict = world.conclude().verdict
     assert verdict.category is Category.CODE
     assert verdict.failed_tests == MANY
-    assert world.tests_run < 25
+    assert world.tests_run < 40
 
 
-@pytest.mark.parametrize(("fault", "category"), [(bad_node, Category.NODE), (flake(0), Category.FLAKY)])
+def outage(rate):
+    """As of a fixture: all tests of a process fail, or none."""
+
+    def strikes(run):
+        run.down = getattr(run, "down", run.random.random() < rate)
+        return run.down
+
+    return strikes
+
+
+@pytest.mark.parametrize(("fault", "category"), [(bad_node, Category.NODE), (outage(0.2), Category.FLAKY)])
 def test_an_excuse_covers_every_failed_test(fault, category):
     conclusion = World(dict.fromkeys(MANY, fault)).conclude()
     assert conclusion.verdict.category is category
     assert set(conclusion.excused) == set(MANY)
 
 
-@pytest.mark.parametrize("crowd", [bad_node, flake(0), broken_base])
+@pytest.mark.parametrize("crowd", [bad_node, outage(0.2), broken_base])
 @pytest.mark.parametrize("hidden", [regression, polluted_by("t001")])
 def test_a_regression_outside_the_sample_is_found(crowd, hidden):
     verdict = World(dict.fromkeys(MANY, crowd) | {"t077": hidden}).conclude().verdict
     assert verdict.category is Category.CODE
+
+
+@pytest.mark.parametrize("crowd", [bad_node, outage(0.2)])
+def test_a_rare_failure_outside_the_sample_is_not_excused_with_the_rest(crowd):
+    assert World(dict.fromkeys(MANY, crowd) | {"t077": flake(0)}).category() is Category.UNKNOWN
 
 
 def test_a_polluted_test_on_a_bad_node_is_not_excused_with_the_rest():
@@ -45,21 +60,23 @@ def test_a_polluted_test_on_a_bad_node_is_not_excused_with_the_rest():
 @pytest.mark.parametrize(
     ("one", "other", "category"),
     [
-        (regression, flake(0), Category.CODE),
+        (regression, flake(0.1), Category.CODE),
         (bad_node, regression, Category.CODE),
         (broken_base, regression, Category.CODE),
-        (flake(0), broken_base, Category.PREEXISTING),
-        (bad_node, flake(0), Category.UNKNOWN),
+        (flake(0.1), broken_base, Category.PREEXISTING),
+        (bad_node, flake(0.1), Category.UNKNOWN),
     ],
 )
 def test_mixed_causes_stay_red(one, other, category):
     conclusion = World({"t020": one, "t070": other}).conclude()
     assert conclusion.verdict.category is category
-    assert conclusion.bad_nodes == (("n1",) if one is bad_node else ())
+    assert conclusion.bad_nodes == (("n1",) if category is Category.UNKNOWN else ())
 
 
-def test_old_tests_speak_for_a_new_one_on_a_bad_node():
-    assert World({"t020": bad_node, "t070": bad_node}, new=("t070",)).category() is Category.NODE
+def test_a_new_test_on_a_bad_node_is_neither_blamed_nor_excused():
+    conclusion = World({"t020": bad_node, "t070": bad_node}, new=("t070",)).conclude()
+    assert (conclusion.verdict.category, conclusion.verdict.kind) == (Category.UNKNOWN, "mixed")
+    assert conclusion.bad_nodes == ("n1",)
 
 
 def test_a_regression_on_a_bad_node_is_not_called_preexisting():

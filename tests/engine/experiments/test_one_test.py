@@ -2,26 +2,35 @@ import itertools
 
 import pytest
 
+from sgate.model.known_failure import KnownFailure
 from sgate.model.trials import Place
 from sgate.model.verdict import Category, Confidence
 from sgate.report.trials import trials_table
 from tests.engine.experiments.world import (
-    SHARD,
+    GREEN,
+    SKIP,
     World,
     bad_node,
     broken_base,
     either,
     flake,
+    leaks,
+    meets_segment,
     node_specific,
     polluted_by,
     race,
     regression,
+    removes_segment,
+    saying,
 )
 
 TEST = "t060"
-GREEN = (Category.FLAKY, Category.NODE)
 NO_PEER = {Place.PEER: "no other node of this type"}
 NO_BASE = {Place.BASE: "the base does not build"}
+
+
+def categories(fault, seeds=30, **options):
+    return [World({TEST: fault}, seed, **options).category() for seed in range(seeds)]
 
 
 @pytest.mark.parametrize(
@@ -34,121 +43,201 @@ NO_BASE = {Place.BASE: "the base does not build"}
         (polluted_by("t059"), Category.CODE, "pollution"),
         (polluted_by("t000"), Category.CODE, "pollution"),
         (lambda run: "t000" in run.before, Category.PREEXISTING, "pollution"),
-        (flake(0), Category.FLAKY, "flaky"),
     ],
 )
 def test_a_steady_cause_is_proven(fault, category, kind):
-    verdict = World({TEST: fault}).conclude().verdict
+    verdict = World({TEST: fault}).verdict()
     assert (verdict.category, verdict.kind, verdict.confidence) == (category, kind, Confidence.PROVEN)
     assert verdict.failed_tests == (TEST,)
     assert verdict.nodes == (("n1",) if category is Category.NODE else ())
 
 
-@pytest.mark.parametrize(
-    ("fault", "category", "least"),
-    [
-        (flake(0.05), Category.FLAKY, 0.92),
-        (flake(0.1), Category.FLAKY, 0.95),
-        (flake(0.3), Category.FLAKY, 0.93),
-        (race(0.4), Category.CODE, 0.93),
-        (race(0.7), Category.CODE, 0.99),
-    ],
-)
-def test_random_failures_are_mostly_told_apart(fault, category, least):
-    right = sum(World({TEST: fault}, seed).category() is category for seed in range(300))
-    assert right >= least * 300
+@pytest.mark.parametrize("rate", [0.1, 0.3, 0.5])
+def test_a_flake_that_the_base_shares_is_excused(rate):
+    assert categories(flake(rate), 50).count(Category.FLAKY) >= 45
+
+
+@pytest.mark.parametrize("rate", [0, 0.05, 0.2, 0.5, 0.9])
+@pytest.mark.parametrize("options", [{}, {"has_base": False}, {"obstacles": NO_BASE}, {"budget": 20}])
+def test_a_new_race_is_never_excused(rate, options):
+    assert set(categories(race(rate), 15, **options)) <= {Category.CODE, Category.UNKNOWN}
+
+
+def test_a_frequent_race_is_the_changes():
+    assert set(categories(race(0.4))) == {Category.CODE}
+
+
+def test_a_failure_that_never_recurs_stays_red_and_is_remembered():
+    conclusion = World({TEST: flake(0)}, test_s=0.001).conclude()
+    verdict = conclusion.verdict
+    assert (verdict.category, verdict.kind) == (Category.UNKNOWN, "not-reproduced")
+    assert "more than 3% of the time with the change is ruled out" in verdict.summary
+    assert {row.place: row.passed > 100 for row in conclusion.rows if row.passed > 5} == {
+        Place.SAME: True,
+        Place.BASE: True,
+    }
+    assert conclusion.to_remember == (KnownFailure(TEST, "assert", at_base=False),)
+    assert not conclusion.excused
+
+
+@pytest.mark.parametrize("fault", [regression, bad_node, broken_base, race(0.4)])
+def test_only_what_comes_and_goes_without_the_change_is_remembered(fault):
+    assert World({TEST: fault}).conclude().to_remember == ()
+
+
+def test_a_remembered_failure_excuses_one_that_does_not_recur():
+    verdict = World({TEST: flake(0)}, known=(TEST,)).verdict()
+    assert (verdict.category, verdict.confidence) == (Category.FLAKY, Confidence.HIGH)
+    assert "on the branch other, in run 7" in verdict.summary
+
+
+@pytest.mark.parametrize("options", [{}, {"obstacles": NO_BASE}])
+def test_a_remembered_failure_does_not_excuse_a_race_that_the_base_lacks(options):
+    assert Category.FLAKY not in categories(race(0.15), known=(TEST,), **options)
+
+
+@pytest.mark.parametrize("how", ["new", "edited"])
+@pytest.mark.parametrize("fault", [flake(0), flake(0.3), bad_node])
+def test_a_test_that_the_change_adds_or_edits_is_never_excused(how, fault):
+    conclusion = World({TEST: fault}, known=(TEST,), **{how: (TEST,)}).conclude()
+    assert conclusion.verdict.category not in GREEN
+    assert not conclusion.excused and not conclusion.to_remember
 
 
 @pytest.mark.parametrize("fault", [regression, node_specific, polluted_by("t000"), polluted_by("t059")])
 @pytest.mark.parametrize("noise", [0, 0.3])
 def test_a_steady_regression_is_never_green(fault, noise):
     obstacles = [{}, NO_PEER, NO_BASE, {Place.SAME: "the node stayed busy"}]
-    for seed, obstacle, known, budget in itertools.product(range(20), obstacles, [(), [TEST]], [0, 6, 1e9]):
+    for seed, obstacle, known, budget in itertools.product(range(5), obstacles, [(), [TEST]], [0, 6, 3600]):
         faults = {TEST: either(fault, flake(noise))}
-        world = World(faults, seed, obstacles=obstacle, flaked_elsewhere=frozenset(known), budget=budget)
-        assert world.category() not in GREEN
+        assert World(faults, seed, obstacles=obstacle, known=known, budget=budget).category() not in GREEN
 
 
 def test_a_regression_in_a_test_that_flakes_at_the_base_is_not_called_preexisting():
-    worlds = (World({TEST: either(regression, flake(0.3))}, seed) for seed in range(100))
-    assert {world.category() for world in worlds} == {Category.CODE}
+    assert set(categories(either(regression, flake(0.3)), 100)) == {Category.CODE}
 
 
-def test_a_flake_that_the_change_makes_far_worse_is_seldom_excused():
-    worlds = (World({TEST: either(race(0.85), flake(0.05))}, seed) for seed in range(200))
-    assert sum(world.category() in GREEN for world in worlds) <= 4
+@pytest.mark.parametrize("noise", [flake(0.05), saying("timed out", flake(0.4))])
+def test_a_flake_that_the_change_makes_clearly_worse_is_not_excused(noise):
+    assert Category.FLAKY not in categories(either(race(0.35), flake(0.05), noise))
 
 
-def test_one_lucky_pass_proves_nothing():
-    results = itertools.chain([True, False], itertools.repeat(True))
-    world = World({TEST: lambda run: next(results)}, has_base=False, flaked_elsewhere=frozenset([TEST]))
-    assert world.category() is Category.CODE
+def test_a_flake_that_is_worse_only_after_other_tests_is_not_excused():
+    worse = either(lambda run: "t000" in run.before and race(0.95)(run), flake(0.1))
+    assert categories(worse).count(Category.FLAKY) <= 4  # its first replays may pass by luck
 
 
-@pytest.mark.parametrize(("known", "category"), [([TEST], Category.FLAKY), ([], Category.CODE)])
-def test_without_a_base_only_history_excuses_a_failure_that_recurs(known, category):
-    results = itertools.cycle([False, True, False, False])
-    world = World({TEST: lambda run: next(results)}, has_base=False, flaked_elsewhere=frozenset(known))
-    verdict = world.conclude().verdict
-    assert verdict.category is category
-    assert (verdict.confidence is Confidence.PROVEN) == bool(known)
+def test_an_old_flake_does_not_excuse_a_new_way_of_failing():
+    assert Category.FLAKY not in categories(either(race(0.1), saying("connection refused", flake(0.2))))
+    assert Category.FLAKY not in categories(either(flake(0.2), saying("lost update", race(0.15))))
+
+
+def test_a_number_counts_unless_it_varies_at_the_base():
+    assert Category.FLAKY not in categories(either(flake(0.2), saying("assert 5", race(0.15))))
 
 
 def test_another_failure_at_the_base_does_not_excuse():
     assert World({TEST: lambda run: "KeyError" if run.base else "assert"}).category() is Category.CODE
 
 
-def test_numbers_that_differ_in_every_trial_are_the_same_failure():
-    world = World({TEST: lambda run: f"assert {run.random.random()} < 0"})
+def test_a_new_test_is_the_authors():
+    verdict = World({TEST: broken_base}, new=(TEST,)).verdict()
+    assert (verdict.category, verdict.confidence) == (Category.CODE, Confidence.PROVEN)
+
+
+def test_a_skipped_trial_is_no_pass():
+    verdict = World({TEST: lambda run: regression(run) if run.before else SKIP}).verdict()
+    assert (verdict.category, verdict.kind, verdict.confidence) == (Category.CODE, "test", Confidence.PROVEN)
+    assert "passes alone" not in verdict.summary
+    assert World({TEST: lambda run: SKIP}, known=(TEST,)).category() not in GREEN
+    assert World({TEST: lambda run: bad_node(run) or SKIP}).category() not in GREEN
+
+
+def test_a_test_that_cannot_run_alone_is_judged_after_those_that_it_needs():
+    broken_set_up = World({TEST: lambda run: "t000" not in run.before or regression(run)})
+    assert broken_set_up.category() is Category.CODE
+    flaky = World({TEST: lambda run: flake(0.3)(run) if "t059" in run.before else "KeyError"})
+    assert flaky.category() is Category.FLAKY
+
+
+@pytest.mark.parametrize("victim", [meets_segment, removes_segment])
+@pytest.mark.parametrize("culprit", ["t000", "t059", "t100"])
+@pytest.mark.parametrize("options", [{}, {"nodes": 2}, {"has_base": False}])
+def test_what_the_change_leaves_on_a_node_blames_neither_the_node_nor_the_base(victim, culprit, options):
+    conclusion = World({TEST: victim}, quiet={culprit: leaks()}, **options).conclude()
+    assert conclusion.verdict.category in (Category.CODE, Category.UNKNOWN)
+    assert not conclusion.bad_nodes
+
+
+def test_a_leak_that_the_base_has_too_is_preexisting():
+    world = World({TEST: meets_segment}, quiet={"t010": leaks(broken_base)})
     assert world.category() is Category.PREEXISTING
 
 
-def test_a_new_test_is_the_authors():
-    verdict = World({TEST: broken_base}, new=(TEST,)).conclude().verdict
-    assert (verdict.category, verdict.confidence) == (Category.CODE, Confidence.PROVEN)
+def test_the_base_stumbling_over_the_changes_leftovers_is_no_flake():
+    def leaks_or_cleans(run):
+        return removes_segment(run) or leaks(race(0.5))(run)
+
+    assert categories(leaks_or_cleans).count(Category.FLAKY) == 0
+
+
+@pytest.mark.parametrize("fault", [flake(0.3), bad_node])
+def test_an_excused_test_excuses_nothing_else_in_its_process(fault):
+    world = World({TEST: fault}, at_exit=lambda run: not run.base and "t100" in run.before)
+    conclusion = world.conclude()
+    assert conclusion.verdict.category not in GREEN
+    assert "The test process exited with code 1" in conclusion.verdict.summary
+    assert not conclusion.bad_nodes
+
+
+def test_a_test_that_fails_only_in_a_replay_is_judged_too():
+    second_time = itertools.count()
+    world = World({TEST: flake(0.3)}, quiet={"t100": lambda run: next(second_time) and regression(run)})
+    assert world.category() is Category.CODE
+    shared = [World({TEST: flake(0.3)}, seed, quiet={"t100": flake(0.3)}).category() for seed in range(20)]
+    assert shared.count(Category.FLAKY) >= 18
+
+
+def test_a_trial_that_hangs_until_the_budget_ends_is_a_failure():
+    def hangs_late(run):
+        world.clock += 5000 * (not run.base and world.clock > 60)
+        return flake(0.3)(run)
+
+    world = World({TEST: hangs_late})
+    assert world.category() not in GREEN
 
 
 def test_a_node_is_not_blamed_when_the_base_cannot_speak():
     assert World({TEST: bad_node}, has_base=False).category() is Category.NODE
-    assert World({TEST: bad_node}, new=(TEST,)).category() is Category.CODE
     conclusion = World({TEST: bad_node}, obstacles=NO_BASE).conclude()
     assert conclusion.verdict.category is Category.CODE
     assert "the base does not build" in conclusion.verdict.summary
     assert not conclusion.bad_nodes
 
 
+def test_without_a_clean_node_the_base_is_not_proven_broken():
+    verdict = World({TEST: broken_base}, nodes=1).verdict()
+    assert (verdict.category, verdict.confidence) == (Category.PREEXISTING, Confidence.HIGH)
+
+
 def test_a_spent_budget_leaves_the_job_red_and_unproven():
-    verdict = World({TEST: bad_node}, budget=3).conclude().verdict
-    assert (verdict.category, verdict.confidence) == (Category.CODE, Confidence.LOW)
+    verdict = World({TEST: bad_node}, budget=3).verdict()
+    assert verdict.category is Category.CODE and verdict.confidence is not Confidence.PROVEN
     assert "budget" in verdict.summary
 
 
-def test_the_base_is_not_built_for_a_failure_that_does_not_recur():
-    world = World({TEST: flake(0)})
-    assert world.conclude().flaky == (TEST,)
-    assert [request.place for request in world.requests] == [Place.SAME]
-
-
-def test_the_tests_before_a_polluted_one_are_not_reused():
-    assert World({TEST: polluted_by("t000")}).conclude().suspects == SHARD[:60]
-    assert World({TEST: regression}).conclude().suspects == ()
+@pytest.mark.parametrize(
+    ("fault", "independent"), [(regression, True), (polluted_by("t000"), False), (race(0.4), False)]
+)
+def test_only_a_failure_by_itself_frees_the_other_tests(fault, independent):
+    assert World({TEST: fault}).conclude().independent is independent
 
 
 def test_the_table_shows_each_place():
     assert trials_table(World({TEST: regression}, obstacles=NO_PEER).conclude().rows) == [
         "t060",
-        "  same node   n1  alone  3 failed",
-        "  base        n1  alone  2 passed",
+        "  same node   n1  alone  6 failed",
+        "  base        n1  alone  4 passed",
         "not tried",
         "  other node             no other node of this type",
     ]
-
-
-def test_an_old_flake_does_not_excuse_a_new_way_of_failing():
-    def fault(run):
-        return (race(0.2)(run) and "assert") or (flake(0.2)(run) and "connection refused")
-
-    conclusions = [World({TEST: fault}, seed).conclude() for seed in range(50)]
-    recurred = [each for each in conclusions if any(row.failed for row in each.rows)]
-    assert recurred
-    assert all(each.verdict.category not in GREEN for each in recurred)

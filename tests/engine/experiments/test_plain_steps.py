@@ -1,80 +1,79 @@
-import itertools
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pytest
 
-from sgate.engine.experiments.policy import decide, worth_trying
-from sgate.model.trials import Conclusion, Experiment, Inquiry, Place
+from sgate.engine.experiments.policy import worth_trying
+from sgate.model.trials import Inquiry
 from sgate.model.verdict import Category, Confidence, Verdict
-from sgate.protocol import testing
+from sgate.protocol.testing import Outcome, Status, Trial
+from sgate.runner.experiments.schedule import Obstacle
+from tests.engine.experiments.world import HOME, Run, World, bad_node, broken_base, flake, race, regression
 
-FIRST = Verdict(Category.UNKNOWN, "exit", Confidence.LOW, "It failed.", fingerprint="f1", step="check")
-NAMED = testing.TestReport(failed=("suite.one", "suite.two"))
-
-
-def conclude(verdict_of, report=None):
-    """`verdict_of` gives a request's verdict, or None if its attempt passes."""
-    inquiry = Inquiry(FIRST, 1, ("n1",), report=report, has_base=True)
-    while not isinstance(answer := decide(inquiry), Conclusion):
-        ended = [Experiment(each, ("n1",), verdict_of(each) and report, verdict_of(each)) for each in answer]
-        inquiry = replace(inquiry, experiments=(*inquiry.experiments, *ended))
-    return answer, [experiment.request for experiment in inquiry.experiments]
+FIRST = Verdict(Category.UNKNOWN, "exit", Confidence.LOW, "It failed.", step="check")
+NAMES = ("suite.one", "suite.two")
 
 
-@pytest.mark.parametrize("report", [None, NAMED])
+@dataclass
+class Steps(World):
+    """`before` holds "rest" when the step is not told which tests to run."""
+
+    step: object = None
+    named: tuple = ()
+
+    def _inquiry(self):
+        return Inquiry(FIRST, 1, (HOME,), manner="no", named=self.named, has_base=True, one_at_a_time=True)
+
+    def trial(self, series, judged):
+        assert series.processes == (self.named,)
+        self.clock += 1
+        result = self.step(Run(self.node, series.at_base, ["rest"] * series.whole, set(), self.random))
+        status, words = (
+            Status.FAILED if result else Status.PASSED,
+            result if isinstance(result, str) else "no",
+        )
+        return [Trial(series.setting, Outcome(judged[0], status, signature=words), series.at_base)]
+
+
+@pytest.mark.parametrize("named", [(), NAMES])
 @pytest.mark.parametrize(
-    ("failing", "category"),
+    ("step", "category"),
     [
-        ((), Category.FLAKY),
-        ((Place.SAME, Place.PEER), Category.CODE),
-        ((Place.SAME, Place.BASE), Category.NODE),
-        (tuple(Place), Category.PREEXISTING),
+        (flake(0), Category.UNKNOWN),
+        (flake(0.2), Category.FLAKY),
+        (race(0.4), Category.CODE),
+        (regression, Category.CODE),
+        (bad_node, Category.NODE),
+        (broken_base, Category.PREEXISTING),
+        (lambda run: "another way" if run.base else True, Category.CODE),
     ],
 )
-def test_steps_get_the_same_verdicts_as_tests(failing, category, report):
-    conclusion, _ = conclude(lambda request: FIRST if request.place in failing else None, report)
+def test_steps_get_the_same_verdicts_as_tests(step, category, named):
+    world = Steps({}, step=step, named=named)
+    conclusion = world.conclude()
     assert conclusion.verdict.category is category
-
-
-def test_the_whole_step_runs_once_before_its_tests_are_called_flaky():
-    conclusion, requests = conclude(lambda request: None, NAMED)
-    assert [request.failed_tests for request in requests] == [NAMED.failed] * 5 + [()]
-    assert conclusion.flaky == NAMED.failed
+    assert conclusion.flaky == (named if category is Category.FLAKY else ())
+    assert len(world.requests) <= 4
 
 
 def test_tests_that_fail_only_in_the_whole_step_are_polluted():
-    def verdict_of(request):
-        return None if request.failed_tests or request.place is Place.BASE else FIRST
-
-    verdict = conclude(verdict_of, NAMED)[0].verdict
+    verdict = Steps({}, step=lambda run: bool(run.before) and not run.base, named=NAMES).verdict()
     assert (verdict.category, verdict.kind) == (Category.CODE, "pollution")
 
 
-@pytest.mark.parametrize("at_base", [replace(FIRST, step="build"), replace(FIRST, fingerprint="f2")])
-def test_another_failure_at_the_base_does_not_excuse(at_base):
-    conclusion, _ = conclude(lambda request: at_base if request.place is Place.BASE else FIRST)
-    assert conclusion.verdict.category is Category.CODE
-
-
 def test_trials_that_the_cluster_spoils_prove_nothing():
-    conclusion, requests = conclude(lambda request: replace(FIRST, category=Category.INFRA))
-    assert conclusion.verdict.category is Category.UNKNOWN
-    assert len(requests) == 1
+    def spoilt(run):
+        raise Obstacle("the image could not be started")
+
+    world = Steps({}, step=spoilt)
+    verdict = world.verdict()
+    assert verdict.category is Category.UNKNOWN
+    assert "the image could not be started" in verdict.summary
+    assert len(world.requests) == 1
 
 
-def test_what_is_certain_is_not_rerun():
+def test_what_is_certain_or_left_no_words_is_not_rerun():
     assert worth_trying(FIRST, False)
     assert not worth_trying(replace(FIRST, category=Category.CODE, kind="compile"), False)
+    assert not worth_trying(replace(FIRST, kind="lost"), False)
     assert not worth_trying(replace(FIRST, category=Category.CONFIG), True)
     assert not worth_trying(replace(FIRST, category=Category.NODE), True)
-
-
-@pytest.mark.parametrize("every", [1, 2, 3])
-def test_trials_whose_runner_was_lost_neither_blame_nor_clear_the_change(every):
-    lost, count = replace(FIRST, kind="lost", step=None), itertools.count()
-    inquiry = Inquiry(lost, 1, ("n1",), has_base=True)
-    while not isinstance(answer := decide(inquiry), Conclusion):
-        ended = [Experiment(each, ("n1",), None, None if next(count) % every else lost) for each in answer]
-        inquiry = replace(inquiry, experiments=(*inquiry.experiments, *ended))
-    assert answer.verdict.category is Category.UNKNOWN
-    assert answer.verdict.summary.startswith("The step")

@@ -1,25 +1,33 @@
-"""A cluster on paper: answers the policy's requests from faults that are given as functions."""
+"""A cluster on paper: the real policy and the real schedule of trials, with faults given as functions."""
 
 import random
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from sgate.engine.experiments.policy import decide
+from sgate.model.known_failure import Recalled
 from sgate.model.trials import Conclusion, Experiment, Inquiry, Place
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol import testing
+from sgate.protocol.journal import PROCESS
 from sgate.protocol.merge import Course
 from sgate.protocol.testing import Outcome, Status, Trial, up_to
+from sgate.runner.experiments.schedule import OutOfTime, Schedule
 
 FIRST = Verdict(Category.CODE, "test", Confidence.MEDIUM, "Tests failed.", step="tests")
 SHARD = tuple(f"t{number:03}" for number in range(125))
-HOME, PEER = "n1", "n2"
+HOME = "n1"
+GREEN = (Category.FLAKY, Category.NODE)
+SKIP = Status.SKIPPED
+PROCESS_S = 0.3
 
 
 @dataclass
 class Run:
     node: str
     base: bool
-    before: list
+    before: list  # in this trial
+    left: set  # on the node, by any trial
     random: random.Random
 
 
@@ -52,75 +60,133 @@ def race(rate):
 
 
 def either(*faults):
-    return lambda run: any(fault(run) for fault in faults)
+    return lambda run: next(filter(None, (fault(run) for fault in faults)), False)
+
+
+def saying(words, fault):
+    return lambda run: fault(run) and words
+
+
+def leaks(when=regression):
+    """For `quiet`: leaves a segment on the node."""
+    return lambda run: when(run) and run.left.add("segment")
+
+
+def meets_segment(run):
+    return "segment" in run.left
+
+
+def removes_segment(run):
+    """Fails on it, and cleans up."""
+    return "segment" in run.left and not run.left.remove("segment")
 
 
 @dataclass
 class World:
-    faults: dict  # test to a function that gives true, or a signature, when it fails
+    """The tests of `faults` have failed once, on HOME. The runner's witness sees nothing here."""
+
+    faults: dict  # test to a function that gives true, or words, when it fails; or SKIP
     seed: int = 0
+    quiet: dict = field(default_factory=dict)  # the same, for tests that passed in the job
+    at_exit: object = None  # the same, for the process: a failed test hides it
     has_base: bool = True
     new: tuple = ()
-    obstacles: dict = field(default_factory=dict)
-    flaked_elsewhere: frozenset = frozenset()
-    budget: float = float("inf")  # in tests run
+    edited: tuple = ()
+    nodes: int = 4
+    obstacles: dict = field(default_factory=dict)  # by place
+    known: tuple = ()  # the tests that have failed alike on another branch
+    budget: float = 3600
+    test_s: float = 0.04
+    shard: tuple = SHARD
+    clock: float = 0
     tests_run: int = 0
     requests: list = field(default_factory=list)
+    set_up_s: float = 0.05
 
     def conclude(self):
-        self.random = random.Random(self.seed)
-        failed = tuple(
-            Outcome(test, Status.FAILED, kind="test", signature="assert", attempt=1, nodes=(HOME,))
-            for test in sorted(self.faults)
-        )
-        courses = (Course(1, up_to((SHARD,), self.faults)),)
-        inquiry = Inquiry(FIRST, 1, (HOME,), failed, courses, None, (), self.has_base, self.flaked_elsewhere)
+        self.random, self.left = random.Random(self.seed), defaultdict(set)
+        self.node = HOME
+        self._run_tests(self.shard, False)
+        self.clock = self.tests_run = 0
+        inquiry = self._inquiry()
         for _ in range(30):
-            answer = decide(replace(inquiry, budget_left_s=self.budget - self.tests_run))
+            answer = decide(replace(inquiry, budget_left_s=self.budget - self.clock))
             if isinstance(answer, Conclusion):
                 return answer
             self.requests += answer
             inquiry = replace(inquiry, experiments=(*inquiry.experiments, *map(self.run, answer)))
         raise AssertionError("the experiments never end")
 
+    def verdict(self):
+        return self.conclude().verdict
+
     def category(self):
-        return self.conclude().verdict.category
+        return self.verdict().category
+
+    def _inquiry(self):
+        failed = tuple(
+            Outcome(
+                test, Status.FAILED, self.test_s, kind="test", signature="assert", attempt=1, nodes=(HOME,)
+            )
+            for test in sorted(self.faults)
+        )
+        return Inquiry(
+            FIRST,
+            1,
+            (HOME,),
+            failed,
+            (Course(1, (self.shard,), (HOME,)),),
+            dict.fromkeys(self.shard, self.test_s),
+            has_base=self.has_base,
+            base_obstacle=self.obstacles.get(Place.BASE),
+            edited=frozenset(self.new + self.edited),
+            known=dict.fromkeys(self.known, (Recalled("assert", 7, "on the branch other"),)),
+            used_nodes=frozenset([HOME]),
+        )
 
     def run(self, request):
-        if request.place in self.obstacles:
-            return Experiment(request, obstacle=self.obstacles[request.place])
-        node = PEER if request.place is Place.PEER else HOME
-        trials = []
-        for series in request.series:
-            failed = {trial.outcome.test for trial in trials if trial.outcome.status is Status.FAILED}
-            judged = [test for test in series.judged if not (series.unless_failed and test in failed)]
-            seen = {test: [] for test in judged}
-            for _ in range(series.times):
-                for outcome in self.trial(up_to(series.processes, judged), node, request.place is Place.BASE):
-                    if outcome.test in judged:
-                        trials.append(Trial(series.setting, outcome))
-                        seen[outcome.test].append(outcome.status)
-                judged = [test for test in judged if not is_enough(series, seen[test])]
-        return Experiment(request, (node,), testing.TestReport(trials=tuple(trials)))
+        peers = [node for number in range(self.nodes) if (node := f"n{number + 1}") not in request.avoid]
+        if request.place in self.obstacles or not peers:
+            return Experiment(request, obstacle=self.obstacles.get(request.place, "no other node is left"))
+        self.node = peers[0] if request.place is Place.PEER else HOME
+        self._deadline = self.clock + request.budget_s
+        orders = testing.TestOrders(series=request.series, comparisons=request.comparisons)
+        schedule = Schedule(self, orders, self.random)
+        schedule.run()
+        return Experiment(request, (self.node,), schedule.report())
 
-    def trial(self, processes, node, base):
-        run = Run(node, base, [], self.random)
-        for test in (test for process in processes for test in process):
-            if base and test in self.new:
-                yield Outcome(test, Status.ABSENT)
-                continue
-            self.tests_run += 1
-            failure = test in self.faults and self.faults[test](run)
-            signature = failure if isinstance(failure, str) else "assert"
-            yield (
-                Outcome(test, Status.FAILED, signature=signature) if failure else Outcome(test, Status.PASSED)
+    def now(self):
+        return self.clock
+
+    def trial(self, series, judged):
+        processes = series.processes if series.whole else up_to(series.processes, judged)
+        outcomes = self._run_tests([test for process in processes for test in process], series.at_base)
+        if self.clock > self._deadline:
+            raise OutOfTime
+        return [
+            Trial(series.setting, each, series.at_base)
+            for each in outcomes
+            if each.test in judged
+            or (series.whole and (each.test in series.failed or each.status is Status.FAILED))
+        ]
+
+    def _run_tests(self, tests, base):
+        run, outcomes = Run(self.node, base, [], self.left[self.node], self.random), []
+        for test in tests:
+            fault = self.faults.get(test) or self.quiet.get(test)
+            outcomes.append(
+                _outcome(test, Status.ABSENT if base and test in self.new else fault and fault(run))
             )
             run.before.append(test)
+        self.tests_run += len(tests)
+        self.clock += PROCESS_S + len(tests) * self.test_s
+        if self.at_exit and self.at_exit(run) and all(each.status is not Status.FAILED for each in outcomes):
+            outcomes.append(Outcome(PROCESS, Status.FAILED, message="The test process exited with code 1."))
+        return outcomes
 
 
-def is_enough(series, statuses):
-    return (
-        Status.ABSENT in statuses
-        or statuses.count(Status.PASSED) == series.enough_passes
-        or statuses.count(Status.FAILED) == series.enough_failures
-    )
+def _outcome(test, result):
+    if isinstance(result, Status):
+        return Outcome(test, result)
+    words = result if isinstance(result, str) else "assert"
+    return Outcome(test, Status.FAILED, signature=words) if result else Outcome(test, Status.PASSED)

@@ -6,47 +6,53 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
-from sgate.engine.experiments.finding import Finding
-from sgate.engine.experiments.record import ALONE, Record
+from sgate.engine.experiments.finding import NOT_REPRODUCED, Finding
+from sgate.engine.experiments.record import Arm, Record
 from sgate.engine.experiments.rows import rows_of
-from sgate.model.trials import Conclusion, Inquiry, Place
+from sgate.engine.experiments.sampling import MIXED
+from sgate.model.known_failure import KnownFailure
+from sgate.model.trials import Conclusion, Inquiry
 from sgate.model.verdict import Category, Confidence, Verdict
-from sgate.protocol.testing import Outcome, up_to
+from sgate.protocol.testing import Outcome
 
 # The finding that speaks for the job. An open question comes before any excuse.
-_GRAVEST_FIRST = (Category.CODE, None, Category.PREEXISTING, Category.NODE, Category.FLAKY)
+_GRAVEST_FIRST = (Category.CODE, None, Category.UNKNOWN, Category.PREEXISTING, Category.NODE, Category.FLAKY)
 _EXCUSES = (Category.NODE, Category.FLAKY)
+_MOST_MANNERS = 5
 _FIXES = {
     "pollution": "Find the earlier test that leaves state behind, and make it clean up.",
     "race": "Look for timing, ordering or shared state that the change introduces.",
     "node-specific": "Compare that node's facts with its peers'; the change depends on a difference.",
     "bad-node": "Hand the trials to the cluster's admin; `sgate nodes` shows the evidence.",
     "flaky": "Tell the test's owner; `sgate tests flaky` shows how often it happens.",
+    NOT_REPRODUCED: "Look whether the change can cause it. If not, run again: this failure is remembered.",
+    MIXED: "Run the job again; a bad node is left out for a while.",
 }
+_BASE_FIX = "Run with --base REF, so that the base can be tried too."
 _PREEXISTING_FIX = "Fix the base branch, or waive the test there."
 
 
 def conclude(inquiry: Inquiry, records: Mapping[str, Record], findings: Mapping[str, Finding]) -> Conclusion:
     def named(category: Category) -> list[str]:
-        tests = [test for test, finding in findings.items() if finding.category is category]
-        return tests if inquiry.failed or not tests else list(_failed_tests(inquiry))
+        tests = {test for test, finding in findings.items() if finding.category is category}
+        return [test for test in _failed_tests(inquiry) if (test in tests if inquiry.failed else tests)]
 
-    bad_nodes = {
-        node
-        for test, each in findings.items()
-        if each.category is Category.NODE
-        for node in records[test].failure.nodes
-    }
+    victims = (records[test] for test, each in findings.items() if each.category is Category.NODE)
+    bad_nodes = tuple(
+        sorted({node for each in victims if Arm.PEER in each.clean for node in each.failure.nodes})
+    )
     reasons = {test: f"It {finding.because}." for test, finding in findings.items()}
     step_reason = next(iter(reasons.values()))
     excused = {test: reasons.get(test, step_reason) for category in _EXCUSES for test in named(category)}
     return Conclusion(
-        _verdict(inquiry, records, findings, tuple(sorted(bad_nodes))),
-        rows_of(inquiry),
+        _verdict(inquiry, records, findings, bad_nodes),
+        rows_of(inquiry, records),
         tuple(named(Category.FLAKY)),
-        tuple(sorted(bad_nodes)),
+        bad_nodes,
         excused,
-        _suspects(inquiry, records, findings),
+        independent=len(findings) == len(records)
+        and all(each.by_itself or each.category in _EXCUSES for each in findings.values()),
+        to_remember=tuple(each for test in findings for each in _to_remember(records[test], findings[test])),
     )
 
 
@@ -83,9 +89,8 @@ def _verdict(
     if finding.category in _EXCUSES and any(
         each.category is not finding.category for each in findings.values()
     ):
-        fix = "Run the job again; the bad node is left out for a while."
         return replace(
-            verdict, category=Category.UNKNOWN, kind="mixed", confidence=Confidence.MEDIUM, fix=fix
+            verdict, category=Category.UNKNOWN, kind=MIXED, confidence=Confidence.MEDIUM, fix=_FIXES[MIXED]
         )
     return _with_cause(verdict, finding, failure, bad_nodes, inquiry.has_base)
 
@@ -101,6 +106,8 @@ def _with_cause(
         return replace(
             verdict, category=Category.TIMEOUT if hangs else Category.CODE, fix=_FIXES.get(kind, verdict.fix)
         )
+    if kind == NOT_REPRODUCED and not has_base:
+        return replace(verdict, fix=_BASE_FIX)
     fix = _PREEXISTING_FIX if finding.category is Category.PREEXISTING else _FIXES[kind]
     return replace(
         verdict, commit=None, fix=fix, nodes=bad_nodes if finding.category is Category.NODE else ()
@@ -114,7 +121,7 @@ def _left_open(verdict: Verdict, has_base: bool) -> Verdict:
         verdict,
         category=verdict.category if blames else Category.UNKNOWN,
         confidence=Confidence.LOW,
-        fix=verdict.fix if has_base else "Run with --base REF, so that the base can be tried too.",
+        fix=verdict.fix if has_base else _BASE_FIX,
     )
 
 
@@ -134,23 +141,14 @@ def _others(findings: Mapping[str, Finding], lead: str, failed: int) -> str:
 def _failed_tests(inquiry: Inquiry) -> tuple[str, ...]:
     if inquiry.failed:
         return tuple(failure.test for failure in inquiry.failed)
-    return inquiry.report.failed if inquiry.report else inquiry.first.failed_tests
+    return inquiry.named or inquiry.first.failed_tests
 
 
-def _suspects(
-    inquiry: Inquiry, records: Mapping[str, Record], findings: Mapping[str, Finding]
-) -> tuple[str, ...]:
-    """A later run that left these out could pass only because the test that does the harm did not run."""
-    if any(finding.lasting for finding in findings.values()):
-        return ()
-    victims = {
-        test
-        for test, record in records.items()
-        if not record.count(Place.SAME, ALONE).failed
-        or (test in findings and findings[test].kind == "pollution")
-        if test not in findings or findings[test].category not in _EXCUSES
-    }
-    before = (
-        test for course in inquiry.courses for process in up_to(course.processes, victims) for test in process
-    )
-    return tuple(test for test in before if test not in records)
+def _to_remember(record: Record, finding: Finding) -> list[KnownFailure]:
+    """A steady failure, or one that is the change's own, must never vouch for a later one."""
+    test = record.failure.test
+    at_base = {each for rates in record.rates.values() for each in rates.at_base}
+    known = [KnownFailure(test, manner, True) for manner in sorted(at_base)[:_MOST_MANNERS]]
+    if not record.edited and (finding.category is Category.FLAKY or finding.kind == NOT_REPRODUCED):
+        known.append(KnownFailure(test, record.failure.manner, False))
+    return known

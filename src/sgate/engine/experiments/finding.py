@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from sgate.engine.experiments.record import Record
-from sgate.model.trials import Place
+from sgate.engine.experiments.record import Arm, Record
 from sgate.model.verdict import Category, Confidence
+
+NOT_REPRODUCED = "not-reproduced"
 
 
 @dataclass(frozen=True)
 class Need:
-    place: Place
+    arm: Arm
     setting: str
-    times: int
+    times: int = 1
     enough_passes: int | None = None
     enough_failures: int | None = None
     unless_failed: bool = False
+    unless_passed: bool = False
+    until_clean: bool = False
+    last: bool = False  # after the replays of its allocation
+    compared: bool = False  # a comparison with the base, which ends by its own rule
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,7 @@ class Finding:
     confidence: Confidence
     because: str  # follows the test's name
     kind: str | None = None  # None is that of the failure
-    lasting: bool = False  # it will fail in any run of this source, whatever else runs
+    by_itself: bool = False  # it fails whatever else runs
 
 
 Step = Finding | list[Need]
@@ -37,7 +42,7 @@ def undecided(because: str) -> Finding:
 
 def top_up(
     record: Record,
-    place: Place,
+    arm: Arm,
     setting: str,
     total: int,
     *,
@@ -45,12 +50,20 @@ def top_up(
     failures: int | None = None,
 ) -> list[Need]:
     """Trials up to `total`, or until so many pass or fail. Empty if none is due or possible."""
-    count = record.count(place, setting)
+    count = record.count(arm, setting)
     done = count.total >= total or count.passed >= (passes or total) or count.failed >= (failures or total)
-    if done or (place, setting) in record.obstacles or (place is Place.BASE and not record.has_base):
+    if done or record.obstacle(arm, setting):
         return []
     left_passes, left_failures = passes and passes - count.passed, failures and failures - count.failed
-    return [Need(place, setting, total - count.total, left_passes, left_failures)]
+    return [Need(arm, setting, total - count.total, left_passes, left_failures)]
+
+
+def unless_failed(needs: list[Need]) -> list[Need]:
+    return [replace(need, unless_failed=True) for need in needs]
+
+
+def unless_passed(needs: list[Need]) -> list[Need]:
+    return [replace(need, unless_passed=True) for need in needs]
 
 
 def of_trials(number: int, total: int) -> str:

@@ -1,79 +1,143 @@
-"""A test that has both failed and passed in trials: an old flake, or a race that the change brought?"""
+"""A failure that comes and goes: an old flake, or something that the change brought?"""
 
 from __future__ import annotations
 
-from math import comb
+import math
 
-from sgate.engine.experiments.finding import Finding, Step, of_trials, top_up, undecided
-from sgate.engine.experiments.record import ALONE, REPLAY, Count, Record
-from sgate.model.trials import Place
+from sgate.engine.experiments.finding import NOT_REPRODUCED, Finding, Need, Step, of_trials, top_up, undecided
+from sgate.engine.experiments.record import ALONE, NEAR, REPLAY, SETTINGS, Arm, Record
 from sgate.model.verdict import Category, Confidence
+from sgate.protocol.manners import resembles
+from sgate.protocol.rates import (
+    FEWEST_PASSES,
+    PROVEN_WORSE,
+    Rates,
+    Side,
+    at_most,
+    chance_of_excess,
+    highest_rate,
+)
+from sgate.protocol.testing import Status
 
-HUNT_TRIALS = 30  # these show a test that fails one time in ten, in 96% of cases
-COSTLY_HUNT_TRIALS = 8  # where each is a replay, or an allocation
-RATE_TRIALS = 10
-FEWEST_PASSES = 3  # one lucky pass proves nothing
-SIGNIFICANT = 0.05
-WORSE = 0.01
+FIRST_REPLAYS = 4
+SIGNIFICANT = 0.02
 
 
-def judge_intermittent(record: Record, setting: str) -> Step:
-    hunt = COSTLY_HUNT_TRIALS if record.is_step or setting == REPLAY else HUNT_TRIALS
-    same, base = record.count(Place.SAME, setting), record.count(Place.BASE, setting)
-    if setting != ALONE and (needs := top_up(record, Place.SAME, ALONE, hunt, failures=1)):
-        return needs  # it may not need the other tests at all, and alone it costs less
-    if record.flaked_elsewhere:
-        if needs := top_up(record, Place.SAME, setting, RATE_TRIALS, passes=max(FEWEST_PASSES, same.failed)):
-            return needs
-        if same.passed >= max(FEWEST_PASSES, same.failed):
+def judge_intermittent(record: Record, quick: str | None = None) -> Step:
+    """Compares change and base in a quick setting, and in a costly one if that does not tell it all."""
+    setting = quick or _quick(record)
+    while True:
+        if setting not in record.rates and not record.obstacle(Arm.SAME, setting):
+            # The replay that an excuse needs comes first, since a comparison may use up the budget.
+            replays = [] if record.edited else top_up(record, Arm.SAME, REPLAY, FIRST_REPLAYS, passes=1)
+            return [*replays, Need(Arm.SAME, setting, compared=True)]
+        if not (costlier := _costlier(record, setting)):
+            break
+        setting = costlier
+    rates = record.rates.get(setting) or Rates(record.failure.manner)
+    return _finding(record, rates, setting)
+
+
+def _quick(record: Record) -> str:
+    """The first that the test can work in: alone, it may skip itself or lack what others prepare."""
+
+    def works(setting: str) -> bool:
+        count = record.count(Arm.SAME, setting)
+        return bool(count.passed or record.recurs(Arm.SAME, setting))
+
+    if record.quick == NEAR or works(ALONE):
+        return record.quick
+    return next(filter(works, record.settings), ALONE)
+
+
+def _costlier(record: Record, setting: str) -> str | None:
+    """A setting in which the test failed more often than the comparison in this one would explain."""
+    rates = record.rates.get(setting)
+    if not rates or rates.worse >= PROVEN_WORSE:
+        return None
+    for other in (each for each in record.settings if SETTINGS.index(each) > SETTINGS.index(setting)):
+        count = record.count(Arm.SAME, other)
+        if other not in record.rates and record.obstacle(Arm.SAME, other) and not count.failed:
+            continue
+        if other == REPLAY and not rates.change.passed and count.passed:
+            return other  # it needs tests further back
+        if count.failed and not rates.change.failed_alike:
+            return other
+        if count.failed and at_most(count.passed, count.total, 1 - highest_rate(rates.change)) < SIGNIFICANT:
+            return other
+    return None
+
+
+def _finding(record: Record, rates: Rates, setting: str) -> Finding:
+    change, base = rates.change, rates.base
+    if not change.total:  # no comparison ran, so the first trials are all there is
+        first = [record.count(Arm.SAME, each) for each in record.settings]
+        change = Side(sum(each.passed for each in first), sum(each.failed for each in first))
+    seen = f"failed {of_trials(change.failed, change.total)}"
+    if not change.failed:
+        seen = f"passed {of_trials(change.total, change.total)}"
+    if record.edited or base.silent is Status.ABSENT:
+        if change.failed or record.manners(Arm.SAME):
             return Finding(
-                Category.FLAKY, Confidence.PROVEN, f"{_seen(same)}, and flakes on other branches", "flaky"
+                Category.CODE, Confidence.HIGH, f"is new or edited, and {_recurrences(record)}", "race"
             )
-    if needs := top_up(record, Place.BASE, setting, hunt, failures=1):
-        return needs
-    if base.failed:
-        return _fails_at_base(record, setting)
-    if not base.total and not base.absent:
-        why = record.obstacles.get((Place.BASE, setting), "there is no base to compare with")
-        return undecided(f"{_seen(same)}; it may be an old flake or a new race, but {why}")
-    if needs := top_up(record, Place.SAME, setting, hunt // 2, failures=3):
-        return needs
-    if base.absent:
-        return Finding(Category.CODE, Confidence.HIGH, f"{base.absent}, and {_seen(same)}", "race")
-    if same.failed < 3 and (needs := top_up(record, Place.BASE, setting, 2 * hunt, failures=1)):
-        return needs  # so rare a failure takes longer to show
-    sure = Confidence.PROVEN if same.failed > 1 and _chance(same, base) < SIGNIFICANT else Confidence.MEDIUM
-    return Finding(Category.CODE, sure, f"{_seen(same)}, and none of {base.total} at the base", "race")
+        return _not_reproduced(f"is new or edited, so nothing excuses its failure, though it {seen}", change)
+    if not base.total:
+        why = "it does not run at the base" if base.silent else _why_no_base(record, setting)
+        if rates.excusable:
+            return _flaky(record, rates, seen)
+        return _not_reproduced(f"{seen}; nothing outside the change explains that, as {why}", change)
+    seen += f", and {'' if change.failed else 'failed '}{base.failed or 'none'} of {base.total} at the base"
+    if rates.excusable:
+        return _flaky(record, rates, seen)
+    if rates.worse >= PROVEN_WORSE or (change.failed > 2 and chance_of_excess(change, base) < SIGNIFICANT):
+        sure = Confidence.PROVEN if rates.worse >= PROVEN_WORSE else Confidence.HIGH
+        kind = "race" if change.passed else "pollution" if record.count(Arm.SAME, ALONE).passed else None
+        return Finding(
+            Category.CODE, sure, seen + ": the change makes it fail more often" * bool(base.failed), kind
+        )
+    if not rates.accounted_for:
+        how = (
+            "the base does not fail in all the same words by itself"
+            if base.failed
+            else "nothing outside the change explains it"
+        )
+        return _not_reproduced(f"{seen}, so {how}" if not base.failed else f"{seen}, but {how}", change)
+    if change.passed >= FEWEST_PASSES:
+        return _not_reproduced(f"{seen}; the change may have made it worse", change)
+    return undecided(f"{seen}; it passes too seldom to be excused")
 
 
-def _fails_at_base(record: Record, setting: str) -> Step:
-    same, base = record.count(Place.SAME, setting), record.count(Place.BASE, setting)
-    needs = top_up(record, Place.BASE, setting, RATE_TRIALS // 2, passes=1)
-    if needs := needs + top_up(
-        record, Place.SAME, setting, RATE_TRIALS, passes=max(FEWEST_PASSES, same.failed)
-    ):
-        return needs
-    seen = f"{_seen(same)}, and {base.failed} of {base.total} at the base"
-    if not record.first_failure_shows_at(Place.BASE, setting):
-        return undecided(f"{seen}, but there in another way")
-    if not base.passed:
-        return Finding(Category.PREEXISTING, Confidence.HIGH, seen)
-    if _chance(same, base) < WORSE:
-        return Finding(Category.CODE, Confidence.HIGH, f"{seen}: the change makes it fail more often", "race")
-    if same.passed < FEWEST_PASSES:
-        return undecided(f"{seen}; it passes too seldom to be excused")
-    return Finding(Category.FLAKY, Confidence.PROVEN, seen, "flaky")
+def _why_no_base(record: Record, setting: str) -> str | None:
+    return record.obstacle(Arm.BASE, setting) or record.obstacle(Arm.SAME, setting)
 
 
-def _seen(count: Count) -> str:
-    return f"failed {of_trials(count.failed, count.total)}"
+def _recurrences(record: Record) -> str:
+    counts = [count for (arm, _), count in record.counts.items() if arm is Arm.SAME]
+    sides = [
+        *(Side(each.passed, each.failed) for each in counts),
+        *(each.change for each in record.rates.values()),
+    ]
+    return f"failed {of_trials(sum(each.failed for each in sides), sum(each.total for each in sides))}"
 
 
-def _chance(change: Count, base: Count) -> float:
-    """That the change would have this many of the failures, or more, if it were no worse (Fisher's test)."""
-    failures = change.failed + base.failed
-    ways = (
-        comb(change.total, own) * comb(base.total, failures - own)
-        for own in range(change.failed, failures + 1)
+def _flaky(record: Record, rates: Rates, seen: str) -> Finding:
+    def shows_it(manner: str) -> bool:
+        return resembles(manner, record.failure.manner)
+
+    earlier = next((each for each in record.known if shows_it(each.manner)), None)
+    if earlier and not any(map(shows_it, rates.at_base)):
+        because = f"{seen}, and has failed in the same words {earlier.where}, in run {earlier.run}"
+        return Finding(Category.FLAKY, Confidence.HIGH, because + _ruled_out(rates.change), "flaky")
+    return Finding(
+        Category.FLAKY, Confidence.PROVEN, f"{seen}, in the same words{_ruled_out(rates.change)}", "flaky"
     )
-    return sum(ways) / comb(change.total + base.total, failures)
+
+
+def _not_reproduced(because: str, change: Side) -> Finding:
+    return Finding(Category.UNKNOWN, Confidence.LOW, because + _ruled_out(change), NOT_REPRODUCED)
+
+
+def _ruled_out(change: Side) -> str:
+    percent = math.ceil(100 * highest_rate(change))
+    return f". That it fails more than {percent}% of the time with the change is ruled out" * (percent < 100)

@@ -6,12 +6,12 @@ import math
 from collections.abc import Mapping, Sequence
 
 from sgate.engine.experiments.finding import Need
-from sgate.engine.experiments.record import ALONE, NEAR, NEAR_TESTS, REPLAY, SWEEP, Record
+from sgate.engine.experiments.record import ALONE, NEAR, NEAR_TESTS, REPLAY, SETTINGS, TOGETHER, Arm, Record
 from sgate.model.trials import Inquiry, Place, Request
-from sgate.protocol.testing import Series, up_to
+from sgate.protocol.testing import Comparison, Series, up_to
 
 Processes = tuple[tuple[str, ...], ...]
-_CHEAPEST_FIRST = (ALONE, NEAR, REPLAY, SWEEP)
+_FIRST_IN_LINE = (Place.SAME, Place.BASE, Place.PEER)
 
 
 def make_requests(
@@ -20,47 +20,66 @@ def make_requests(
     allocations: dict[tuple[int, Place], dict[Need, list[str]]] = {}
     for test, own in needs.items():
         for need in own:
-            allocations.setdefault((records[test].failure.attempt, need.place), {}).setdefault(
-                need, []
-            ).append(test)
+            allocation = allocations.setdefault((records[test].failure.attempt, need.arm.place), {})
+            allocation.setdefault(need, []).append(test)
+    keys = sorted(allocations, key=lambda key: _FIRST_IN_LINE.index(key[1]))[
+        : 1 if inquiry.one_at_a_time else None
+    ]
+    share_s = inquiry.budget_left_s / len(keys) if math.isfinite(inquiry.budget_left_s) else None
     nodes_of = {record.failure.attempt: record.failure.nodes for record in records.values()}
-    courses = {course.attempt: course.processes for course in inquiry.courses}
-    share_s = inquiry.budget_left_s / len(allocations) if math.isfinite(inquiry.budget_left_s) else None
     requests = []
-    for (origin, place), tests_by_need in allocations.items():
-        in_order = sorted(tests_by_need, key=lambda need: _CHEAPEST_FIRST.index(need.setting))
+    for origin, place in keys:
+        course = _course(inquiry, origin, place)
         series: list[Series] = []
-        names: tuple[str, ...] = ()
-        if inquiry.failed:
-            series = [
-                each
-                for need in in_order
-                for each in _series(need, tests_by_need[need], courses.get(origin, ()))
-            ]
-        elif inquiry.report and in_order[0].setting == ALONE:
-            names = inquiry.report.failed
-        avoid = _avoid(inquiry, nodes_of, origin) if place is Place.PEER else ()
-        requests.append(Request(place, origin, nodes_of[origin], avoid, share_s, tuple(series), names))
+        comparisons: list[Comparison] = []
+        for need in sorted(allocations[origin, place], key=_order):
+            for each in _series(need, allocations[origin, place][need], course, records):
+                if need.compared:
+                    comparisons.append(_comparison(each, records))
+                else:
+                    series.append(each)
+        avoid = _avoid(inquiry, nodes_of[origin]) if place is Place.PEER else ()
+        requests.append(
+            Request(place, origin, nodes_of[origin], avoid, share_s, tuple(series), tuple(comparisons))
+        )
     return tuple(requests)
 
 
-def _avoid(inquiry: Inquiry, nodes_of: Mapping[int, tuple[str, ...]], origin: int) -> tuple[str, ...]:
-    """Every node where a test failed, since more than one may be bad; unless that left none."""
+def _order(need: Need) -> tuple[bool, bool, int]:
+    return not need.arm.at_base, need.last, SETTINGS.index(need.setting)
+
+
+def _course(inquiry: Inquiry, origin: int, place: Place) -> Processes:
+    """What the attempt ran. A peer first runs the other shards of that node, which may have spoiled it."""
+    if not inquiry.failed:
+        return (inquiry.named,)
+    own = [course for course in inquiry.courses if course.attempt == origin]
+    nodes = {node for course in own for node in course.nodes} if place is Place.PEER else set()
+    others = [course for course in inquiry.courses if course not in own and nodes & set(course.nodes)]
+    return tuple(process for course in (*others, *own) for process in course.processes)
+
+
+def _avoid(inquiry: Inquiry, failed_on: tuple[str, ...]) -> tuple[str, ...]:
+    """Every node where the change has run, since it may be bad or spoiled; unless that left none."""
     if any(each.obstacle and each.request.place is Place.PEER for each in inquiry.experiments):
-        return nodes_of[origin]
-    return tuple(sorted({node for nodes in nodes_of.values() for node in nodes}))
+        return failed_on
+    tried = (node for each in inquiry.experiments for node in each.nodes)
+    return tuple(sorted({*failed_on, *inquiry.used_nodes, *tried}))
 
 
-def _series(need: Need, tests: list[str], course: Processes) -> list[Series]:
+def _series(need: Need, tests: list[str], course: Processes, records: Mapping[str, Record]) -> list[Series]:
     scenes: list[tuple[list[str], Processes]]
-    if need.setting == ALONE:
+    if need.setting == REPLAY or records[tests[0]].is_step:
+        scenes = [(tests, course)]
+    elif need.setting == ALONE:
         scenes = [([test], ((test,),)) for test in tests]
     elif need.setting == NEAR:
         scenes = [([test], _last(up_to(course, {test}), NEAR_TESTS + 1)) for test in tests]
-    elif need.setting == SWEEP and need.place is Place.BASE:
-        scenes = [(tests, _only(course, set(tests)))]
     else:
-        scenes = [(tests, up_to(course, set(tests)))]
+        assert need.setting == TOGETHER
+        scenes = [(tests, _only(course, set(tests)))]
+    whole = need.setting == REPLAY
+    failed = tuple(test for process in course for test in process if test in records) if whole else ()
     return [
         Series(
             need.setting,
@@ -70,10 +89,25 @@ def _series(need: Need, tests: list[str], course: Processes) -> list[Series]:
             need.enough_passes,
             need.enough_failures,
             need.unless_failed,
-            as_selected=need.place is Place.BASE,
+            need.unless_passed,
+            need.arm.at_base,
+            whole,
+            failed or tuple(judged),
+            need.until_clean,
         )
         for judged, processes in scenes
     ]
+
+
+def _comparison(series: Series, records: Mapping[str, Record]) -> Comparison:
+    own = {test: records[test] for test in series.judged}
+    return Comparison(
+        series,
+        {test: record.failure.manner for test, record in own.items()},
+        {test: record.own_manners for test, record in own.items()},
+        {test: record.outside_manners for test, record in own.items()},
+        with_base=any(not record.edited and Arm.PEER_BASE not in record.closed for record in own.values()),
+    )
 
 
 def _last(course: Processes, count: int) -> Processes:

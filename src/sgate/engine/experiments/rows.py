@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Collection
 
-from sgate.engine.experiments.record import SWEEP, trials_of, why_not
+from sgate.engine.experiments.reading import trials_of, why_not
+from sgate.engine.experiments.record import TOGETHER
 from sgate.model.trials import Inquiry, Place, Row
+from sgate.protocol.journal import PROCESS
 from sgate.protocol.testing import Status
 
 OTHERS = "the other failed tests"
@@ -17,20 +20,27 @@ _NOTES = {
 }
 
 
-def rows_of(inquiry: Inquiry) -> tuple[Row, ...]:
+def rows_of(inquiry: Inquiry, failed: Collection[str]) -> tuple[Row, ...]:
+    """Tests that were only tried together share their rows."""
+    series = [each for done in inquiry.experiments for each in done.request.series]
+    studied = {PROCESS, *(each.judged[0] for each in series if len(each.judged) == 1)}
     counts: dict[tuple[str, Place, tuple[str, ...], str], Counter[Status]] = {}
     untried: dict[Place, Row] = {}
     for experiment in inquiry.experiments:
-        place, trials = experiment.request.place, trials_of(experiment, inquiry)
+        request, trials = experiment.request, trials_of(experiment)
         for trial in trials:
-            test, setting = (
-                (OTHERS, "together") if trial.setting == SWEEP else (trial.outcome.test, trial.setting)
-            )
-            counts.setdefault((test, place, experiment.nodes, setting), Counter())[trial.outcome.status] += 1
-        if trials:
-            untried.pop(place, None)
+            test, place = trial.outcome.test, Place.BASE if trial.at_base else request.place
+            if test in failed or (test == PROCESS and not trial.at_base):
+                setting = "together" if trial.setting == TOGETHER else trial.setting
+                key = (test if test in studied else OTHERS, place, experiment.nodes, setting)
+                counts.setdefault(key, Counter())[trial.outcome.status] += 1
+        if not trials:
+            note = why_not(experiment, request.place is Place.BASE)
+            untried[request.place] = Row("", request.place, experiment.nodes, "", note=note)
         else:
-            untried[place] = Row("", place, experiment.nodes, "", note=why_not(experiment))
+            untried.pop(request.place, None)
+    if inquiry.base_obstacle:
+        untried[Place.BASE] = Row("", Place.BASE, (), "", note=inquiry.base_obstacle)
     rows = [
         Row(
             *key,

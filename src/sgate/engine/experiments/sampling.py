@@ -1,4 +1,4 @@
-"""Studies a few of many failed tests closely, and checks in one sweep that the others are like them."""
+"""Studies a few of many failed tests closely, and checks together that the others are like them."""
 
 from __future__ import annotations
 
@@ -6,33 +6,26 @@ import itertools
 from collections.abc import Mapping
 
 from sgate.engine.experiments.diagnosis import diagnose
-from sgate.engine.experiments.finding import Finding, Step, top_up, undecided
-from sgate.engine.experiments.record import SWEEP, Record
+from sgate.engine.experiments.finding import Finding, Need, Step, top_up, undecided
+from sgate.engine.experiments.intermittent import judge_intermittent
+from sgate.engine.experiments.record import REPLAY, TOGETHER, Arm, Record
 from sgate.engine.experiments.steady import NEW_ON_ONE_NODE
-from sgate.model.trials import Place
 from sgate.model.verdict import Category, Confidence
 
 SMALL_SAMPLE = 3
 LARGE_SAMPLE = 6
-# Where the others are tried, and how often, when the sample points to a cause.
-_SWEEPS = {
-    Category.NODE: (Place.PEER, 1),
-    Category.FLAKY: (Place.SAME, 3),
-    Category.PREEXISTING: (Place.BASE, 1),
-}
+CLEAN_REPLAYS = 12  # the most tries for a replay in which every flaky test passes at once
+MIXED = "mixed"
+_NOT_THE_CHANGE = (Category.NODE, Category.FLAKY, Category.PREEXISTING)
 
 
 def judge_all(records: Mapping[str, Record]) -> dict[str, Step]:
     """The others are left out while the sample is under study, and when it blames the change."""
-    steps = _allow_for_bad_nodes({test: diagnose(records[test]) for test in _sample(records)}, records)
+    steps = {test: diagnose(records[test]) for test in _sample(records)}
     findings = {test: step for test, step in steps.items() if isinstance(step, Finding)}
-    explained = len(findings) == len(steps) and all(each.category in _SWEEPS for each in findings.values())
-    if not explained or len(steps) == len(records):
-        return steps
-    for test, finding in findings.items():
-        if finding.category is Category.NODE:  # a replay on a peer runs the sample too, so let it judge it
-            steps[test] = top_up(records[test], Place.PEER, SWEEP, 1) or finding
-    return _allow_for_bad_nodes(steps | _judge_others(records, findings), records)
+    if len(findings) == len(steps) and all(each.category in _NOT_THE_CHANGE for each in findings.values()):
+        steps |= _judge_others(records, findings)
+    return _with_clean_replays(_allow_for_bad_nodes(steps, records), records)
 
 
 def _judge_others(records: Mapping[str, Record], sample: Mapping[str, Finding]) -> dict[str, Step]:
@@ -46,8 +39,9 @@ def _judge_others(records: Mapping[str, Record], sample: Mapping[str, Finding]) 
     for test, record in records.items():
         if test not in sample:
             attempt = record.failure.attempt
-            step = _sweep(record, models.get((attempt, record.failure.signature)) or models[attempt, None])
-            odd_ones += step is None
+            model = models.get((attempt, record.failure.signature)) or models.get((attempt, None))
+            step = model and _like(record, model)
+            odd_ones += not step
             steps[test] = step or (
                 diagnose(record) if odd_ones <= LARGE_SAMPLE else undecided("was not studied")
             )
@@ -67,31 +61,61 @@ def _sample(records: Mapping[str, Record]) -> list[str]:
     return list(dict.fromkeys([*firsts.values(), *in_turn]))[:size]
 
 
+def _like(record: Record, model: Finding) -> Step | None:
+    """None if the test does not behave like its model."""
+    if model.category is Category.FLAKY:
+        return judge_intermittent(record, TOGETHER)
+    on_peer = record.count(Arm.PEER, REPLAY)
+    needs = top_up(record, Arm.BASE, REPLAY, 1)
+    if needs := needs + (top_up(record, Arm.PEER, REPLAY, 1) if model.category is Category.NODE else []):
+        return needs
+    at_base = record.fails_alike(Arm.BASE, REPLAY)
+    if model.category is Category.NODE:
+        like = on_peer.passed and not on_peer.failed and (at_base or not record.has_base)
+        because = "passed on a peer of a bad node, in a replay of its shard"
+    else:
+        if model.confidence is Confidence.PROVEN and (needs := top_up(record, Arm.PEER_BASE, REPLAY, 1)):
+            return needs
+        like = at_base and not record.count(Arm.PEER_BASE, REPLAY).passed
+        because = "fails the same way at the base"
+    return Finding(model.category, model.confidence, because, model.kind) if like else None
+
+
 def _allow_for_bad_nodes(steps: dict[str, Step], records: Mapping[str, Record]) -> dict[str, Step]:
-    """Once other tests show a node to be bad, a new test may fail there in innocence, and the base too."""
+    """A test that the change adds or edits may fail on a bad node in innocence, but is never excused."""
     findings = {test: step for test, step in steps.items() if isinstance(step, Finding)}
     bad = {records[test].failure.nodes for test, each in findings.items() if each.category is Category.NODE}
     revised: dict[str, Step] = {}
     for test, finding in findings.items():
-        if records[test].failure.nodes not in bad:
-            continue
-        if finding.kind == NEW_ON_ONE_NODE:
-            revised[test] = Finding(Category.NODE, Confidence.HIGH, finding.because, "bad-node")
-        elif finding.category is Category.PREEXISTING:
-            revised[test] = undecided("fails on a peer too, and the base was tried only on a bad node")
+        on_bad_node = records[test].failure.nodes in bad
+        if on_bad_node and (
+            finding.kind == NEW_ON_ONE_NODE or (finding.category is Category.NODE and records[test].edited)
+        ):
+            because = "is new or edited, so it is not excused, though it failed on a node that seems bad"
+            revised[test] = Finding(Category.UNKNOWN, Confidence.MEDIUM, because, MIXED)
     return steps | revised
 
 
-def _sweep(record: Record, model: Finding) -> Step | None:
-    """None if the test does not behave like its model."""
-    assert model.category
-    place, times = _SWEEPS[model.category]
-    if needs := top_up(record, place, SWEEP, times, failures=1):
-        return needs
-    count = record.count(place, SWEEP)
-    if place is Place.BASE:
-        like, because = record.fails_alike(place, SWEEP), "fails the same way at the base"
-    else:
-        where = "on a peer of a bad node" if place is Place.PEER else "on the same node"
-        like, because = count.passed >= times, f"passed {where}, in a replay of its shard"
-    return Finding(model.category, model.confidence, because, model.kind) if like else None
+def _with_clean_replays(steps: dict[str, Step], records: Mapping[str, Record]) -> dict[str, Step]:
+    """A failed test hides whatever else is wrong with its process, so its shard must pass as a whole."""
+    findings = {test: step for test, step in steps.items() if isinstance(step, Finding)}
+    categories = {each.category for each in findings.values()}
+    if len(findings) < len(steps) or categories not in ({Category.FLAKY}, {Category.NODE}):
+        return steps
+    arm, cause = (Arm.PEER, "its node") if Category.NODE in categories else (Arm.SAME, "chance")
+    revised: dict[str, Step] = {}
+    for test in findings:
+        record = records[test]
+        obstacle = record.obstacle(arm, REPLAY)
+        if record.replay_fault:
+            revised[test] = undecided(
+                f"may have failed by {cause}, but that is not all. {record.replay_fault.rstrip('.')}"
+            )
+        elif arm not in record.clean and not obstacle and not record.tried_for_clean:
+            revised[test] = [Need(arm, REPLAY, CLEAN_REPLAYS, until_clean=True)]
+        elif arm not in record.clean:
+            why = obstacle or "none of its replays did"
+            revised[test] = undecided(
+                f"may have failed by {cause}, but its shard must pass as a whole, and {why}"
+            )
+    return steps | revised

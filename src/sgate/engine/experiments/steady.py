@@ -2,9 +2,20 @@
 
 from __future__ import annotations
 
-from sgate.engine.experiments.finding import Finding, Need, Step, of_trials, top_up, undecided
-from sgate.engine.experiments.record import ALONE, REPLAY, SWEEP, Record
-from sgate.model.trials import Place
+from dataclasses import replace
+
+from sgate.engine.experiments.finding import (
+    Finding,
+    Need,
+    Step,
+    of_trials,
+    top_up,
+    undecided,
+    unless_failed,
+    unless_passed,
+)
+from sgate.engine.experiments.intermittent import judge_intermittent
+from sgate.engine.experiments.record import ALONE, REPLAY, Arm, Record
 from sgate.model.verdict import Category, Confidence
 
 # A test that fails at random, at the worst rate, looks like a bad node in under 1 of 2,000 cases.
@@ -12,84 +23,163 @@ DOUBTED_TRIALS = 6
 PEER_TRIALS = 5
 BASE_TRIALS = 5
 STEADY_TRIALS = 3
-REPLAY_TRIALS = 2  # a replay may take as long as the shard did
+REPLAY_TRIALS = 2  # a replay takes as long as the shard did
 NEW_ON_ONE_NODE = "new-on-one-node"
 
 
 def judge_steady(record: Record, setting: str) -> Step:
+    same, base = record.count(Arm.SAME, setting), record.count(Arm.BASE, setting)
+    if same.passed or (base.passed and base.failed):
+        return judge_intermittent(record)
     if needs := _needs(record, setting):
         return needs
-    same, peer = record.count(Place.SAME, setting), record.count(Place.PEER, setting)
     if same.total < REPLAY_TRIALS:
-        return undecided(f"failed once more, and then {record.obstacles[Place.SAME, setting]}")
-    if peer.passed and not peer.failed:
-        return _on_one_node(record, setting)
-    return _everywhere(record, setting)
+        return undecided(f"failed once more, and then {record.obstacle(Arm.SAME, setting)}")
+    if base.failed and setting != REPLAY and record.count(Arm.BASE, REPLAY).passed:
+        return judge_steady(
+            record, REPLAY
+        )  # it needs the tests before it, so that trials without them mislead
+    on_peer = next((each for each in (setting, REPLAY) if record.count(Arm.PEER, each).failed), None)
+    if base.failed and record.fails_alike(Arm.BASE, setting):
+        if on_peer or not record.count(Arm.PEER, setting).passed:
+            return _at_base_too(record, setting, on_peer)
+        return _bad_node(record, setting)
+    if on_peer or not record.count(Arm.PEER, setting).passed:
+        return _everywhere(record, setting)
+    return _on_one_node(record, setting)
 
 
 def _needs(record: Record, setting: str) -> list[Need]:
     costly = setting == REPLAY
-    if needs := top_up(record, Place.SAME, setting, REPLAY_TRIALS if costly else STEADY_TRIALS, passes=1):
+    if needs := top_up(record, Arm.SAME, setting, REPLAY_TRIALS if costly else STEADY_TRIALS, passes=1):
         return needs
-    peer, base = record.count(Place.PEER, setting), record.count(Place.BASE, setting)
-    needs = top_up(record, Place.BASE, setting, STEADY_TRIALS if costly else BASE_TRIALS, passes=2 - costly)
+    peer, base = record.count(Arm.PEER, setting), record.count(Arm.BASE, setting)
+    tries = STEADY_TRIALS if costly else BASE_TRIALS
+    needs = top_up(record, Arm.BASE, setting, tries, passes=tries - 1)
+    if not (base.passed or base.absent or costly or record.ran_first) and (needs or base.failed):
+        needs += unless_passed(top_up(record, Arm.BASE, REPLAY, 1))
     if setting == ALONE or base.failed:  # else pollution is the simpler cause, and peers would add nothing
-        needs += top_up(record, Place.PEER, setting, PEER_TRIALS, failures=2 - costly)
-    if peer.passed or (base.passed and base.failed) or record.flaked_elsewhere:
-        needs += top_up(record, Place.SAME, setting, DOUBTED_TRIALS, passes=1)
+        needs += _on_a_peer(record, setting)
+    if peer.passed or record.known or (setting == ALONE and record.obstacle(Arm.PEER, setting)):
+        needs += top_up(record, Arm.SAME, setting, DOUBTED_TRIALS, passes=1)
     return needs
 
 
-def _on_one_node(record: Record, setting: str) -> Step:
-    same, peer, base = (record.count(place, setting) for place in Place)
+def _on_a_peer(record: Record, setting: str) -> list[Need]:
+    """First the base, while the peer is clean. Then the test, its whole shard, and the test after that."""
+    peer, base = record.count(Arm.PEER, setting), record.count(Arm.BASE, setting)
+    needs = top_up(record, Arm.PEER, setting, PEER_TRIALS, failures=1 if setting == REPLAY else 2)
+    if base.passed or base.absent:
+        return needs
+    if needs and not peer.total:
+        needs += top_up(record, Arm.PEER_BASE, setting, REPLAY_TRIALS, passes=1)
+    replay = [] if setting == REPLAY or peer.failed else top_up(record, Arm.PEER, REPLAY, 1)
+    if replay and (needs or peer.passed):
+        needs += unless_failed([*replay, Need(Arm.PEER, setting, last=True)])
+    return needs
+
+
+def _seen(record: Record, setting: str) -> str:
+    same, peer = record.count(Arm.SAME, setting), record.count(Arm.PEER, setting)
     nodes = ", ".join(record.failure.nodes)
-    seen = f"failed {of_trials(same.failed, same.total)} on {nodes} and passed {peer.passed} on a peer"
-    if base.passed:
-        sure = Confidence.HIGH if base.failed else Confidence.PROVEN
-        return Finding(Category.CODE, sure, f"{seen}, but the base passes on {nodes}", "node-specific")
-    if base.absent:
-        return Finding(Category.CODE, Confidence.MEDIUM, f"{base.absent}; it {seen}", NEW_ON_ONE_NODE)
-    if base.failed and not record.fails_alike(Place.BASE, setting):
-        return undecided(f"{seen}, but the base fails there in another way")
-    if record.count(Place.PEER, SWEEP).failed:
-        return undecided(f"{seen}, but failed on a peer too, in a replay of its shard")
-    too_few = same.total < DOUBTED_TRIALS or peer.total < PEER_TRIALS
-    if too_few or (record.has_base and base.total < REPLAY_TRIALS):
-        return undecided(f"{seen}, and then {next(iter(record.obstacles.values()))}")
-    if record.is_step and setting != record.settings[-1]:  # it may have stopped at its first failed test
-        if needs := top_up(record, Place.PEER, REPLAY, 1):
-            return needs
-        if not record.count(Place.PEER, REPLAY).passed:
-            return undecided(f"{seen}, but did not pass there in full")
-    too = f"; the base fails on {nodes} too" if base.failed else ""
-    return Finding(Category.NODE, Confidence.PROVEN, seen + too, "bad-node")
+    if peer.passed and not peer.failed:
+        seen = f"failed {of_trials(same.failed, same.total)} on {nodes} and passed {peer.passed} on a peer"
+        return seen + ", where it failed in a replay of its shard" * bool(
+            record.count(Arm.PEER, REPLAY).failed
+        )
+    seen = f"failed {of_trials(same.failed + peer.failed, same.total + peer.total)}"
+    if setting != ALONE:
+        return f"{'passes alone, but ' * bool(record.count(Arm.SAME, ALONE).passed)}{seen} {setting}"
+    return seen + ", on its node and on a peer" * bool(peer.failed)
+
+
+def _kind(record: Record, setting: str) -> str | None:
+    """A test that skips itself or fails alone is not known to be polluted."""
+    passes_alone = record.count(Arm.SAME, ALONE).passed or record.count(Arm.PEER, ALONE).passed
+    in_company = setting != ALONE or record.count(Arm.PEER, REPLAY).failed
+    return "pollution" if passes_alone and in_company else None
 
 
 def _everywhere(record: Record, setting: str) -> Finding:
-    same, peer, base = (record.count(place, setting) for place in Place)
-    kind, lasting = (None, not peer.passed) if setting == ALONE else ("pollution", False)
-    seen = f"failed {of_trials(same.failed + peer.failed, same.total + peer.total)}"
-    if setting != ALONE:
-        seen = f"passes alone, but {seen} {setting}"
-    elif peer.failed:
-        seen += ", on its node and on a peer"
-
-    def code(confidence: Confidence, because: str) -> Finding:
-        return Finding(Category.CODE, confidence, seen + because, kind, lasting)
-
-    if base.passed and base.failed:
-        return code(Confidence.HIGH, "; at the base it fails only now and then")
-    if base.passed:
-        return code(Confidence.PROVEN, "; it passes at the base")
-    if base.absent:
-        return code(Confidence.PROVEN, f"; it {base.absent}")
-    if base.failed and not record.fails_alike(Place.BASE, setting):
-        return code(Confidence.MEDIUM, "; at the base it fails too, but in another way")
-    if base.failed >= REPLAY_TRIALS:
-        because = f"{seen}, and fails the same way at the base"
-        return Finding(Category.PREEXISTING, Confidence.PROVEN, because, kind, lasting)
-    if record.has_base:
-        return code(
-            Confidence.MEDIUM, f"; the base was not tried enough: {record.obstacles[Place.BASE, setting]}"
+    """Nothing speaks for the node, and the base does not fail alike."""
+    peer, base = record.count(Arm.PEER, setting), record.count(Arm.BASE, setting)
+    seen, kind = _seen(record, setting), _kind(record, setting)
+    if base.passed or base.absent:
+        because = f"{seen}; it {base.absent or 'passes at the base'}"
+        return Finding(Category.CODE, Confidence.PROVEN, because, kind, setting == ALONE and not peer.passed)
+    if base.failed:
+        return Finding(
+            Category.CODE, Confidence.MEDIUM, f"{seen}; at the base it fails too, but in another way", kind
         )
-    return code(Confidence.HIGH if peer.failed or setting != ALONE else Confidence.MEDIUM, "")
+    if record.has_base:
+        because = f"{seen}; the base was not tried: {record.obstacle(Arm.BASE, setting)}"
+        return Finding(Category.CODE, Confidence.MEDIUM, because, kind)
+    sure = Confidence.HIGH if peer.failed or kind else Confidence.MEDIUM
+    return Finding(
+        Category.CODE, sure, seen, kind, setting == ALONE and bool(peer.failed) and not peer.passed
+    )
+
+
+def _on_one_node(record: Record, setting: str) -> Finding:
+    """It passes on a peer, and the base does not fail alike."""
+    base, seen = record.count(Arm.BASE, setting), _seen(record, setting)
+    if base.passed:
+        because = f"{seen}, but the base passes on {', '.join(record.failure.nodes)}"
+        return Finding(Category.CODE, Confidence.PROVEN, because, "node-specific")
+    if base.absent:
+        return Finding(Category.CODE, Confidence.MEDIUM, f"{base.absent}; it {seen}", NEW_ON_ONE_NODE)
+    if base.failed:
+        return undecided(f"{seen}, but the base fails there in another way")
+    if record.has_base:
+        return undecided(f"{seen}, and then {record.obstacle(Arm.BASE, setting)}")
+    return _bad_node(record, setting)
+
+
+def _bad_node(record: Record, setting: str) -> Finding:
+    same, peer, base = (record.count(arm, setting) for arm in (Arm.SAME, Arm.PEER, Arm.BASE))
+    seen = _seen(record, setting)
+    if left := next((each.left_behind for each in (same, base) if each.stumbled), None):
+        return undecided(f"{seen}, but there it stumbles over {left}, which the change may have left")
+    enough = (same.total >= DOUBTED_TRIALS, peer.total >= PEER_TRIALS, record.count(Arm.PEER, REPLAY).passed)
+    if not all(enough) or (record.has_base and base.total < REPLAY_TRIALS):
+        arms = (Arm.SAME, Arm.PEER, Arm.BASE)
+        obstacles = (record.obstacle(arm, each) for arm in arms for each in (setting, REPLAY))
+        return undecided(f"{seen}, and then {next(filter(None, obstacles))}")
+    too = f"; the base fails on {', '.join(record.failure.nodes)} too" if base.failed else ""
+    return Finding(Category.NODE, Confidence.PROVEN, f"{seen}, as did its whole shard{too}", "bad-node")
+
+
+def _at_base_too(record: Record, setting: str, on_peer: str | None) -> Step:
+    """The base fails alike, but on a node that the change may have spoiled. It must do so on a clean one."""
+    if on_peer and (needs := top_up(record, Arm.PEER_BASE, on_peer, REPLAY_TRIALS, passes=1)):
+        return needs
+    base, on_clean = record.count(Arm.BASE, setting), record.count(Arm.PEER_BASE, on_peer or setting)
+    seen, kind, nodes = _seen(record, setting), _kind(record, setting), ", ".join(record.failure.nodes)
+    if on_clean.passed:
+        because = (
+            f"{seen}; the base passes on a peer, and fails on {nodes} only after the change has run there"
+        )
+        return Finding(Category.CODE, Confidence.HIGH, because, kind)
+    decisive = on_clean if on_clean.failed else base
+    if on_clean.failed and not record.fails_alike(Arm.PEER_BASE, on_peer or setting):
+        return undecided(f"{seen}; at the base it fails too, but on a peer in another way")
+    if decisive.left_behind:
+        because = (
+            f"{seen}; the base fails alike, but it met {decisive.left_behind}, which the change may have left"
+        )
+        return undecided(because)
+    passed_before = record.count(Arm.PEER, setting).passed or record.base_has_passed
+    if passed_before and decisive.after_change:
+        return undecided(f"{seen}; the base fails alike, but was tried only where the change had run before")
+    in_order = setting == REPLAY or record.ran_first or record.fails_alike(Arm.BASE, REPLAY)
+    if base.failed < REPLAY_TRIALS or not in_order:
+        why = record.obstacle(Arm.BASE, setting) or record.obstacle(Arm.BASE, REPLAY)
+        return undecided(f"{seen}; the base fails alike, but {why or 'not in a full replay'}")
+    found = Finding(
+        Category.PREEXISTING, Confidence.PROVEN, f"{seen}, and fails the same way at the base", kind
+    )
+    if decisive.after_change:
+        return replace(
+            found, confidence=Confidence.HIGH, because=f"{found.because}, where the change had run before"
+        )
+    return replace(found, by_itself=on_peer == ALONE and not kind)

@@ -1,4 +1,4 @@
-"""The pipeline and source of the merge base, and building there what an experiment needs, once."""
+"""The pipeline and source of the base, and building there what an experiment needs, once."""
 
 from __future__ import annotations
 
@@ -23,64 +23,78 @@ class BaseUnusable(Exception):
 
 
 class Baseline:
+    """A run's bases. Without `--base`, each job has its own: the last commit that passed it, say."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._commits: dict[str, BaseCommit] = {}
 
-    def has(self, job: str) -> bool:
-        return job in self._jobs
+    def of(self, job: JobRun) -> BaseCommit | None:
+        # A run that an older release began has only the one base.
+        run_base = self._context.state.run.base
+        if not (commit := job.base_commit or (run_base and run_base.commit)):
+            return None
+        return self._commits.setdefault(commit, BaseCommit(self._context, commit))
+
+    def set_up(self, job: JobRun) -> Setup:
+        """Of a job that builds a base."""
+        base = self.of(job)
+        assert base
+        return base.set_up(job.job)
+
+
+class BaseCommit:
+    def __init__(self, context: Context, commit: str) -> None:
+        self._context = context
+        self.commit = commit
 
     def setup_of(self, name: str) -> Setup | None:
         """None while the jobs that it needs still run. Raises BaseUnusable."""
+        jobs = self._context.state.jobs
         try:
             job = self._add_needs(name)
-            needed = [self._context.state.jobs[need.job] for need in job.needs]
+            needed = [jobs[need.job] for need in job.needs]
             if any(each.state.ended and not each.product for each in needed):
-                broken = any(
-                    each.for_base and each.state is State.FAILED for each in self._context.state.jobs.values()
-                )
+                broken = any(each.for_base and each.state is State.FAILED for each in jobs.values())
                 raise BaseUnusable("the base does not build" if broken else "the base could not be built")
-            return self._set_up(job) if all(each.product for each in needed) else None
+            return self.set_up(job) if all(each.product for each in needed) else None
         except (SgateError, OSError) as error:
             raise BaseUnusable(f"the base cannot be set up: {error}") from None
 
-    def set_up(self, job: JobRun) -> Setup:
-        """Of a job that builds the base."""
-        return self._set_up(job.job)
-
-    def _set_up(self, job: Job) -> Setup:
-        run = self._context.state.run
-        assert run.base
-        return set_up(job, self._context.state.jobs, self._source, run.base.commit)
+    def set_up(self, job: Job) -> Setup:
+        return set_up(job, self._context.state.jobs, self.source, self.commit)
 
     def _add_needs(self, name: str) -> Job:
         """The base's job, after adding to the run all that it needs."""
-        state, job = self._context.state, self._jobs[name]
+        state, job = self._context.state, self.jobs[name]
         site, origin = self._context.clusters.site, state.run.origin
         if origin:
             allowance.check_jobs(site, origin, os.path.basename(state.run.path), [job])
             job = allowance.confined(origin, job)
         check_secrets(site, [job], origin)
         for need in job.needs:
-            if need.job + BASE_SUFFIX not in state.jobs:
-                needed = replace(self._add_needs(need.job), name=need.job + BASE_SUFFIX, experiments=False)
+            if self._name(need.job) not in state.jobs:
+                needed = replace(self._add_needs(need.job), name=self._name(need.job), experiments=False)
                 cluster = allowance.cluster_for(site, origin, needed) if origin else state.run.cluster_flag
-                state.put_job(
-                    JobRun(needed, self._context.clusters[cluster or needed.cluster].name, for_base=True)
-                )
-        return replace(job, needs=tuple(replace(need, job=need.job + BASE_SUFFIX) for need in job.needs))
+                cluster = self._context.clusters[cluster or needed.cluster].name
+                state.put_job(JobRun(needed, cluster, for_base=True, base_commit=self.commit))
+        return replace(job, needs=tuple(replace(need, job=self._name(need.job)) for need in job.needs))
+
+    def _name(self, job: str) -> str:
+        first = self._context.state.jobs.get(job + BASE_SUFFIX)
+        is_taken = first and first.base_commit not in (None, self.commit)
+        return job + BASE_SUFFIX + (f"-{self.commit[:10]}" if is_taken else "")
 
     @cached_property
-    def _jobs(self) -> dict[str, Job]:
+    def jobs(self) -> dict[str, Job]:
         """As the base defines them, or a change that breaks the pipeline file would seem preexisting."""
         from sgate.pipeline.load import parse_pipeline
         from sgate.source.base import read_at
 
         run = self._context.state.run
-        if not run.base:
-            return {}
         root = Path(run.snapshot.root)
         try:
-            text = read_at(root, run.base.commit, os.path.relpath(run.path, root))
+            text = read_at(root, self.commit, os.path.relpath(run.path, root))
             if text is None:
                 return {
                     name: each.job for name, each in self._context.state.jobs.items() if not each.for_base
@@ -91,12 +105,12 @@ class Baseline:
             return {}
 
     @cached_property
-    def _source(self) -> str:
+    def source(self) -> str:
+        """Its tree. Raises SgateError or OSError."""
         from sgate.source.snapshot import snapshot_commit
 
         run, home = self._context.state.run, self._context.store.home
-        assert run.base
         folder = Path(run.snapshot.root, run.snapshot.subdir)
-        tree = snapshot_commit(folder, run.base.commit, Blobs(home.work.blobs), home.digests).tree
+        tree = snapshot_commit(folder, self.commit, Blobs(home.work.blobs), home.digests).tree
         cleanup.pin(home.work, run.key, tree)
         return tree

@@ -4,24 +4,40 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from sgate.engine.running.baseline import Baseline, BaseUnusable
+from sgate.engine.running import exposure
+from sgate.engine.running.baseline import BaseCommit, Baseline, BaseUnusable
 from sgate.engine.running.context import Context
 from sgate.engine.verdicts import QUEUE_TIMEOUT
+from sgate.model.errors import SgateError
 from sgate.model.run import Attempt, JobRun, Purpose, State
-from sgate.model.trials import Conclusion, Experiment, Inquiry, Place
+from sgate.model.trials import Conclusion, Experiment, Inquiry
+from sgate.protocol.blobs import Blobs
 from sgate.protocol.merge import Merged
 from sgate.protocol.testing import Status
 
-_HISTORY_S = 30 * 86400
+_MOST_PASSES = 100
 
 
 class Investigator:
+    """Its imports are late, because a run that passes never needs them."""
+
     def __init__(self, context: Context, baseline: Baseline) -> None:
         self._context, self._baseline = context, baseline
 
+    def with_base(self, job: JobRun) -> JobRun:
+        """A failed job with its base, which is found once, so that all its trials have the same."""
+        from sgate.engine.running.default_base import find_base
+
+        tried = any(each.experiment for each in self._context.state.attempts[job.name])
+        if not job.base_commit and not tried:
+            job = replace(job, base_commit=find_base(self._context, job.name))
+            self._context.state.put_job(job)
+        return job
+
     def investigate(self, job: JobRun, failed: Attempt, merged: Merged | None) -> Conclusion | None:
         """The conclusion, or None if experiments were started. `merged` is given when only tests failed."""
-        from sgate.engine.experiments.policy import decide, worth_trying  # a passing run never needs them
+        from sgate.engine.experiments.policy import decide, worth_trying
+        from sgate.engine.running.known_failures import remember
 
         context, first = self._context, failed.verdict
         assert first
@@ -29,24 +45,10 @@ class Investigator:
             return Conclusion(first)
         if not worth_trying(first, failed_tests=merged is not None):
             return Conclusion(first)
-        done = [each for each in context.state.attempts[job.name] if each.experiment]
-        inquiry = Inquiry(
-            first,
-            failed.number,
-            failed.nodes,
-            failed=merged.having(Status.FAILED) if merged else (),
-            courses=merged.courses if merged else (),
-            report=failed.result.tests if failed.result and not merged else None,
-            experiments=tuple(map(_experiment, done)),
-            has_base=self._baseline.has(job.name),
-            flaked_elsewhere=context.store.tests.flaked_on_other_branches(
-                context.state.run, context.clock() - _HISTORY_S
-            ),
-            budget_left_s=_budget_s(job, failed)
-            - sum(each.ended - each.started for each in done if each.started and each.ended),
-        )
-        decision = decide(inquiry)
+        base = self._baseline.of(job)
+        decision = decide(self._with_outside_evidence(self._inquiry(job, failed, merged), job, base))
         if isinstance(decision, Conclusion):
+            remember(context, job, base.commit if base else None, _tree_of(base), decision.to_remember)
             return decision
         for request in decision:
             context.state.add_attempt(
@@ -60,15 +62,85 @@ class Investigator:
         waiting = [
             each
             for each in state.attempts[job.name]
-            if each.live and each.experiment and each.experiment.place is Place.BASE
+            if each.live and each.experiment and each.experiment.needs_base
         ]
-        if not waiting or job.base_setup:
+        if not waiting or job.base_setup or not (base := self._baseline.of(job)):
             return
         try:
-            state.change_job(job.name, base_setup=self._baseline.setup_of(job.name))
+            state.change_job(job.name, base_setup=base.setup_of(job.name))
         except BaseUnusable as obstacle:
             for attempt in waiting:
                 state.put_attempt(replace(attempt, state=State.CANCELLED, obstacle=str(obstacle)))
+
+    def _inquiry(self, job: JobRun, failed: Attempt, merged: Merged | None) -> Inquiry:
+        assert failed.verdict
+        done = [each for each in self._context.state.attempts[job.name] if each.experiment]
+        without_base = [each for each in done if _lacked_base(each, job)]
+        report = failed.result.tests if failed.result and not merged else None
+        return Inquiry(
+            failed.verdict,
+            failed.number,
+            failed.nodes,
+            failed=merged.having(Status.FAILED) if merged else (),
+            courses=merged.courses if merged else (),
+            seconds={each.test: each.seconds for each in merged.outcomes} if merged else {},
+            manner=failed.failure.manner if failed.failure else "",
+            named=report.failed if report else (),
+            experiments=tuple(_experiment(each) for each in done if each not in without_base),
+            base_obstacle=next((each.obstacle for each in without_base), None),
+            used_nodes=exposure.used_nodes(self._context, job),
+            one_at_a_time=bool(job.job.work.steps),
+            budget_left_s=_budget_s(job, failed)
+            - sum(each.ended - each.started for each in done if each.started and each.ended),
+        )
+
+    def _with_outside_evidence(self, inquiry: Inquiry, job: JobRun, base: BaseCommit | None) -> Inquiry:
+        from sgate.engine.experiments.reading import failures_of
+        from sgate.engine.running.known_failures import recall
+        from sgate.source.edits import edited_tests, steps_edited
+
+        if not base or job.name not in base.jobs:
+            return inquiry
+        context, tests, base_job = self._context, list(failures_of(inquiry)), base.jobs[job.name]
+        if not (tree := _tree_of(base)):
+            return replace(inquiry, has_base=True, base_obstacle="the base's files cannot be read")
+        snapshot = context.state.run.snapshot
+        sources = (
+            Blobs(context.store.home.work.blobs),
+            tree,
+            snapshot.tree,
+            snapshot.subdir,
+            base_job,
+            job.job,
+        )
+        if inquiry.failed:
+            edited = edited_tests(*sources, tests)
+        else:
+            edited = frozenset(
+                tests if steps_edited(*sources) or edited_tests(*sources, inquiry.named) else ()
+            )
+        passes = context.store.failures.runs_that_passed(context.state.run, job.name, _MOST_PASSES)
+        alike = (base_job.resources, base_job.cluster) == (job.job.resources, job.job.cluster)
+        return replace(
+            inquiry,
+            has_base=True,
+            base_has_passed=any(each.snapshot.commit == base.commit for each in passes),
+            unpaired=None if alike else "the change gives the job other resources than the base has",
+            edited=edited,
+            known=recall(context, job, base.commit, tree, tests),
+        )
+
+
+def _tree_of(base: BaseCommit | None) -> str | None:
+    try:
+        return base.source if base else None
+    except (SgateError, OSError):
+        return None
+
+
+def _lacked_base(attempt: Attempt, job: JobRun) -> bool:
+    assert attempt.experiment
+    return attempt.experiment.needs_base and not job.base_setup and bool(attempt.obstacle)
 
 
 def _budget_s(job: JobRun, failed: Attempt) -> float:

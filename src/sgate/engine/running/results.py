@@ -29,7 +29,7 @@ def with_results(context: Context, job: JobRun, merged: Merged, conclusion: Conc
     unmended = unmended_tests(context, job, merged)
     if job.state is State.PASSED and (verdict := evasion_verdict(job, unmended, merged)):
         job, conclusion = replace(job, state=State.FAILED, verdict=verdict), None
-    doubtful = {*merged.unreusable, *flaky, *excused, *(conclusion.suspects if conclusion else ())}
+    doubtful = {*merged.unreusable, *flaky, *excused}
     # Any test that passed may have caused a failure, or may yet break a test that has not run.
     if conclusion or failed:
         trusted = bool(conclusion and conclusion.independent) and merged.complete

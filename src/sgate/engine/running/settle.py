@@ -31,6 +31,8 @@ def settle(context: Context, investigator: Investigator, job: JobRun, move: Sett
     if tests_decide and not (merged and merged.passed):
         state, failed = State.FAILED, next((each for each in attempts if only_tests_failed(job, each)), None)
         verdict = failed.verdict if failed else incomplete_verdict(merged)
+    if state is State.FAILED and not job.for_base:
+        job = investigator.with_base(job)
     # Experiments can clear failed tests only if every other test has its result.
     can_be_tried = bool(tests_decide and merged and merged.complete) or not job.job.work.tests
     if state is State.FAILED and failed and can_be_tried:
@@ -41,7 +43,7 @@ def settle(context: Context, investigator: Investigator, job: JobRun, move: Sett
     job = replace(
         job,
         state=state,
-        verdict=verdict and _completed(context, verdict),
+        verdict=verdict and _completed(context, verdict, job.base_commit),
         product=None,
         warnings=job.warnings + _warnings(attempts),
     )
@@ -66,7 +68,7 @@ def _state_after(job: JobRun, conclusion: Conclusion) -> State:
     return State.PASSED if cleared else State.FAILED
 
 
-def _completed(context: Context, verdict: Verdict) -> Verdict:
+def _completed(context: Context, verdict: Verdict, base: str | None) -> Verdict:
     """With the file as the repository names it, the commit, and where the failure was seen before."""
     from sgate.engine.related import with_related  # a run without failures never needs these
     from sgate.source.changes import Change
@@ -74,9 +76,7 @@ def _completed(context: Context, verdict: Verdict) -> Verdict:
     run = context.state.run
     if verdict.places and run.snapshot.commit:
         with contextlib.suppress(SgateError, OSError):  # the checkout may be gone by now
-            verdict = Change(Path(run.snapshot.root), run.base.commit if run.base else None).implicate(
-                verdict
-            )
+            verdict = Change(Path(run.snapshot.root), base).implicate(verdict)
     return with_related(verdict, context.store, run.id)
 
 

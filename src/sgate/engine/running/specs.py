@@ -3,23 +3,35 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
+from dataclasses import replace
 
 from sgate.cluster.scheduler import Request, margin_s
+from sgate.engine.running import exposure
 from sgate.engine.running.context import Context
 from sgate.engine.running.reuse import reusable_tests
 from sgate.host import cleanup, transfer
 from sgate.model.job import Job
 from sgate.model.run import Attempt, Setup
+from sgate.model.trials import Place
 from sgate.protocol.spec import Input, Spec
 from sgate.protocol.testing import TestOrders
 
 
-def spec_for(context: Context, attempt: Attempt, setup: Setup, requests: tuple[Request, ...]) -> Spec:
+def spec_for(
+    context: Context, attempt: Attempt, setups: Sequence[Setup], requests: tuple[Request, ...]
+) -> Spec:
+    """`setups` are the change's and, for an experiment that tries it, the base's."""
+    change, *bases = (_spec(context, attempt, setup, requests) for setup in setups)
+    if not attempt.experiment:
+        return change
+    base = replace(bases[0], other_source=change.source, tests=None) if bases else None
+    return replace(change, base=base, other_source=base.source if base else None)
+
+
+def _spec(context: Context, attempt: Attempt, setup: Setup, requests: tuple[Request, ...]) -> Spec:
     run, job, cluster = context.state.run, setup.job, context.cluster_of(attempt.job)
     settings = cluster.settings
-    variables = dict(setup.variables)
-    if attempt.experiment and attempt.experiment.failed_tests:
-        variables["SGATE_FAILED_TESTS"] = "\n".join(attempt.experiment.failed_tests)
     margin = margin_s(attempt.limit_s or 0)
     if job.time_s is None and all(step.timeout_s for step in job.work.steps) and not job.work.tests:
         margin /= 2  # the limit was made to fit the steps' timeouts, and checkout needs some of the rest
@@ -40,7 +52,7 @@ def spec_for(context: Context, attempt: Attempt, setup: Setup, requests: tuple[R
             for each in setup.supplies
             if each.product.artifacts
         ),
-        variables=variables,
+        variables=setup.variables,
         nodes=job.resources.nodes,
         cpus=requests[0].resources.cpus,
         gpus=min(request.resources.gpus for request in requests),
@@ -55,11 +67,13 @@ def spec_for(context: Context, attempt: Attempt, setup: Setup, requests: tuple[R
 
 
 def _test_orders(context: Context, attempt: Attempt, job: Job) -> TestOrders | None:
-    if request := attempt.experiment:
-        return TestOrders(experiment=True, series=request.series, budget_s=request.budget_s)
-    if not job.work.tests:
+    if not job.work.tests and not attempt.experiment:
         return None
-    run, cluster, waives = context.state.run, context.cluster_of(attempt.job), job.work.tests.waives or ""
+    run, cluster, job_run = (
+        context.state.run,
+        context.cluster_of(attempt.job),
+        context.state.jobs[attempt.job],
+    )
 
     def as_blob(value: object) -> str | None:
         if not value:
@@ -68,9 +82,23 @@ def _test_orders(context: Context, attempt: Attempt, job: Job) -> TestOrders | N
         cluster.call(cleanup.pin, cluster.workdir, run.key, digest, is_tree=False)
         return digest
 
+    reused = as_blob(reusable_tests(context, job_run)) if job.work.tests else None
+    if request := attempt.experiment:
+        return TestOrders(
+            reused=reused,
+            experiment=True,
+            series=tuple(
+                replace(each, at_base=each.at_base or request.place is Place.BASE) for each in request.series
+            ),
+            comparisons=request.comparisons,
+            budget_s=request.budget_s,
+            change_since=exposure.change_since(context, job_run),
+            base_since=exposure.base_since(context),
+        )
+    waives = (job.work.tests and job.work.tests.waives) or ""
     return TestOrders(
         durations=as_blob(context.store.tests.durations(run.history_name, attempt.job)),
-        reused=as_blob(reusable_tests(context, context.state.jobs[attempt.job])),
+        reused=reused,
         waives_at_tip=run.base.waives_at_tip.get(waives) if run.base else None,
         waives_at_merge_base=run.base.waives_at_merge_base.get(waives) if run.base else None,
     )

@@ -16,11 +16,12 @@ from sgate.engine.clusters import UNAVAILABLE
 from sgate.engine.policy.job import blamed_nodes, doubted_nodes
 from sgate.engine.running.context import Context
 from sgate.engine.running.specs import spec_for
-from sgate.host import cleanup, workdir
+from sgate.host import cleanup, transfer, workdir
 from sgate.model.errors import InputError
 from sgate.model.run import Attempt, Phase, Setup
 from sgate.model.trials import Place
 from sgate.model.verdict import Category, Verdict
+from sgate.protocol.result import Cause
 
 OUTAGE_PATIENCE_S = 900
 _LONGEST_BACK_OFF_S = 60
@@ -30,6 +31,7 @@ class Submitter:
     def __init__(self, context: Context, cluster: Cluster) -> None:
         self._context, self._cluster = context, cluster
         self._delivered: set[str] = set()
+        self._doubted: set[tuple[str, int]] = set()  # the attempts that could not use the work directory
         self._back_off_s = 0.0
         self._not_before = 0.0
         self._reason = ""
@@ -38,20 +40,25 @@ class Submitter:
         """The attempt as it stands afterwards: sent, in doubt, still waiting, or stopped with a verdict."""
         context, cluster = self._context, self._cluster
         job, now = context.state.jobs[attempt.job], context.clock()
-        on_base = attempt.experiment and attempt.experiment.place is Place.BASE
-        setup = job.base_setup if on_base else job.setup
-        if not setup:
+        request = attempt.experiment
+        setups = [job.setup, job.base_setup] if request and request.needs_base else [job.setup]
+        if not all(setups):
             return replace(attempt, reason="the base is being built")
+        ready = [setup for setup in setups if setup]
+        placed = ready[-1 if request and request.place is Place.BASE else 0].job
         attempt = replace(attempt, waiting_since=attempt.waiting_since or now)
+        self._doubt_deliveries(attempt.job)
         if now < self._not_before:
             return replace(attempt, reason=self._reason)
         try:
-            requests = cluster.scheduler.place(setup.job, self._wishes(attempt))
-            limit_s = min((request.limit_s for request in requests if request.limit_s), default=None)
+            requests = cluster.scheduler.place(placed, self._wishes(attempt))
+            limit_s = min((each.limit_s for each in requests if each.limit_s), default=None)
             attempt, cluster.has_answered = replace(attempt, limit_s=limit_s), True
-            self._deliver_all(setup)
-            spec = spec_for(context, attempt, setup, requests)
-            private, launch = context.variables.private(setup.job, cluster), self._launch(attempt)
+            for setup in ready:
+                self._deliver_all(setup)
+            spec, launch = spec_for(context, attempt, ready, requests), self._launch(attempt)
+            private, *at_base = (context.variables.private(setup.job, cluster) for setup in ready)
+            private = replace(private, base=next(iter(at_base), None))
             attempt = replace(attempt, folder=str(launch.folder.root), reason="")
             # Stored first, so that whoever ends the attempt finds its job and its file of secrets.
             context.state.put_attempt(replace(attempt, phase=Phase.IN_DOUBT, sent_at=context.clock()))
@@ -145,6 +152,17 @@ class Submitter:
         command = cluster.runner_command(cluster.runner, "attempt", str(folder.root))
         return Launch(f"sgate-{run.id}-{attempt.job}", run.token(attempt), folder, command)
 
+    def _doubt_deliveries(self, job: str) -> None:
+        """A runner removes the blobs that it finds damaged."""
+        for each in self._context.state.attempts[job]:
+            if (
+                each.failure
+                and each.failure.cause is Cause.WORKDIR
+                and (job, each.number) not in self._doubted
+            ):
+                self._doubted.add((job, each.number))
+                self._delivered.clear()
+
     def _deliver_all(self, setup: Setup) -> None:
         self._deliver(setup.source, None)
         for supply in setup.supplies:
@@ -163,6 +181,8 @@ class Submitter:
         if origin is not cluster and not (on_this_host and store == cluster.workdir.blobs):
             with cluster.receiving_from[origin.name if origin else None]:
                 copy_tree(tree, source, store, cluster.transport, cluster.workdir.blobs)
+        elif self._doubted:  # nothing can mend it here, and a retry would wait in the queue in vain
+            cluster.call(transfer.require_tree, store, tree)
         self._delivered.add(tree)
 
 

@@ -1,4 +1,4 @@
-"""The `tests` key: runs this attempt's part of the tests, as a shard or as an experiment."""
+"""The `tests` key: runs this attempt's part of the tests."""
 
 from __future__ import annotations
 
@@ -17,23 +17,19 @@ from sgate.runner.testing.report import name_failures, report_on
 from sgate.runner.testing.shard import Shard
 from sgate.runner.testing.sources import Sources
 from sgate.runner.testing.suite import TAG
-from sgate.runner.testing.trials import Experiment
 
 
 def run_tests(session: Session) -> None:
     tests, orders = session.spec.work.tests, session.spec.tests or TestOrders()
     assert tests
     session.tests = TestReport()
-    if not orders.series and Queue(session.folder.job).state().drained:
+    if Queue(session.folder.job).state().drained:
         session.note(TAG, "No test is left for this shard.")
         return
     sources = Sources(session, tests, orders)
-    framework = _framework(session, tests, rerun=bool(orders.series or sources.reused()))
-    executor = Executor(session, tests, framework, sources.entries(), orders.budget_s)
-    if orders.series:
-        _run_experiment(session, Experiment(session, executor, sources), orders)
-    else:
-        _run_shard(session, executor, Shard(session, tests, sources))
+    framework = framework_for(session, tests, rerun=bool(sources.reused()))
+    executor = Executor(session, tests, framework, sources.entries())
+    _run_shard(session, executor, Shard(session, tests, sources))
     if session.tests.fault or session.tests.failed:
         raise Failed(_failure(session, session.tests, executor.failure))
 
@@ -46,7 +42,7 @@ def _failure(session: Session, report: TestReport, ending: Failure | None) -> Fa
     return Failure(Cause.TESTS, TAG, report.fault or name_failures(report), exit_code, nodes=session.nodes)
 
 
-def _framework(session: Session, tests: Tests, *, rerun: bool) -> Framework:
+def framework_for(session: Session, tests: Tests, *, rerun: bool) -> Framework:
     if tests.runner == "pytest":
         return Pytest(session, tests, rerun=rerun)
     return GTest(session, tests) if tests.runner == "gtest" else CTest(session, tests)
@@ -62,17 +58,3 @@ def _run_shard(session: Session, executor: Executor, shard: Shard) -> None:
     finally:
         report = report_on(shard.outcomes)
         session.tests = replace(report, fault=report.fault or fault)
-
-
-def _run_experiment(session: Session, experiment: Experiment, orders: TestOrders) -> None:
-    fault = None
-    try:
-        for series in orders.series:
-            experiment.run(series)
-    except Failed as stop:
-        fault = stop.failure.message
-        raise
-    finally:
-        outcomes = [trial.outcome for trial in experiment.trials]
-        report = report_on([*outcomes, experiment.fault] if experiment.fault else outcomes)
-        session.tests = replace(report, fault=report.fault or fault, trials=tuple(experiment.trials))

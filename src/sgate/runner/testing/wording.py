@@ -22,13 +22,22 @@ _VOLATILE = re.compile(
     ),
     re.IGNORECASE,
 )
+_TELLING = re.compile(r"\b(?:fail(?:ed|ure)?|\w*error|assert\w*|expected|actual|which is)\b", re.IGNORECASE)
+
+
+def gist(printed: str) -> str:
+    """The lines that speak of a failure, and the last, which alone is often a count, whatever went wrong."""
+    *earlier, last = printed.split("\n")
+    return " ".join([*filter(_TELLING.search, earlier), last])
 
 
 class Wording:
     def __init__(self, session: Session) -> None:
         self._session = session
         roots = {session.inside(session.workspace), *(each.built_in for each in session.spec.inputs)} - {""}
+        roots.update(session.paths.aliases.links)
         self._roots = re.compile("|".join(re.escape(f"{root}/") for root in sorted(roots, reverse=True)))
+        self._nodes = re.compile(rf"\b(?:{'|'.join(map(re.escape, session.nodes))})\b")
 
     def finish(self, outcome: Outcome, process: int = 0) -> Outcome:
         """Say where the outcome is from, and take secrets and this attempt's own paths out of it."""
@@ -43,10 +52,16 @@ class Wording:
         return replace(
             origin,
             message=message,
-            signature=_VOLATILE.sub("_", " ".join(self._clean(outcome.signature).split()))[:SIGNATURE_CHARS],
+            signature=self.signature(outcome.signature),
             statement=self._clean(outcome.statement)[:SIGNATURE_CHARS],
             location=outcome.location and self._clean(outcome.location),
         )
+
+    def signature(self, text: str) -> str:
+        """One line, without what differs from run to run. A long one keeps both ends."""
+        line = self._nodes.sub("_", _VOLATILE.sub("_", " ".join(self._clean(text).split())))
+        half = SIGNATURE_CHARS // 2
+        return line if len(line) <= SIGNATURE_CHARS else f"{line[:half]} ... {line[-half:]}"
 
     def _clean(self, text: str) -> str:
         return self._roots.sub("", self._session.mask(text)).strip()

@@ -1,4 +1,5 @@
 from sgate.protocol import testing
+from sgate.protocol.journal import PROCESS
 from sgate.protocol.testing import Series
 from tests.runner.testing.jobs import Job
 
@@ -48,6 +49,18 @@ def test_a_series_stops_when_it_has_told_enough(attempts):
     ) == [("a", CRASH, "failed"), ("a", CRASH, "failed"), ("b", DISK, "passed"), ("c", NEW, "absent")]
 
 
+def test_a_whole_trial_runs_to_the_end_and_tells_every_failure(attempts):
+    whole = Series("all", (DISK,), ((DISK, DIRTIES, MEMORY),), whole=True, failed=(DISK,))
+    assert trials(attempts, whole) == [("all", DISK, "passed"), ("all", MEMORY, "failed")]
+
+
+def test_a_whole_trial_tells_a_bad_exit_after_the_last_test(attempts):
+    suite = "import atexit, os\ndef test_disk(): pass\ndef test_dirties(): atexit.register(os._exit, 1)"
+    whole = Series("all", (DISK,), ((DISK, DIRTIES),), whole=True, failed=(DISK,))
+    seen = trials(attempts, whole, files={"test_a.py": suite})
+    assert seen == [("all", DISK, "passed"), ("all", PROCESS, "failed")]
+
+
 def test_a_source_that_cannot_be_imported_gives_no_trial(attempts):
     assert trials(attempts, Series("a", (DISK,), ((DISK,),), times=5), files={"test_a.py": "("}) == []
 
@@ -57,5 +70,5 @@ def test_the_budget_ends_a_trial_without_a_result(attempts):
     result = job.run(
         testing.TestOrders(experiment=True, series=(Series("a", (DISK,), ((DISK,),)),), budget_s=1)
     )
-    assert "budget" in result.failure.message
+    assert "budget" in result.tests.obstacle
     assert result.tests.trials == ()

@@ -1,0 +1,177 @@
+"""The order of an experiment's trials, and when each series has told enough."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Protocol
+
+from sgate.protocol.rates import Rates
+from sgate.protocol.testing import (
+    BUDGET_SPENT,
+    Comparison,
+    Outcome,
+    Series,
+    Status,
+    TestOrders,
+    TestReport,
+    Trial,
+)
+
+# A turn has so many trials, at random, so that nothing periodic falls on one side alone.
+_TRIALS_A_TURN = (3, 7)
+_WORK_PER_SET_UP = 3  # but it is longer, if that keeps the steps to a quarter of the time
+_LONGEST_TURN = 50
+_HANG_FACTOR, _HANG_SLACK_S = 10, 10
+
+
+class Obstacle(Exception):
+    """A source cannot be tried any further. Its text is a phrase that says why."""
+
+
+class Void(Obstacle):
+    """Nor do its trials so far count."""
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Bench(Protocol):
+    """Runs trials, and sets up the source that each needs."""
+
+    set_up_s: float  # what it took last time, without the trial
+
+    def now(self) -> float: ...
+
+    def trial(self, series: Series, judged: Sequence[str]) -> list[Trial]:
+        """Raises Obstacle or OutOfTime."""
+
+
+class Schedule:
+    def __init__(self, bench: Bench, orders: TestOrders, chance: random.Random) -> None:
+        self._bench = bench
+        self._orders = orders
+        self._chance = chance
+        self._trials: list[Trial] = []
+        self._count = 0
+        self._obstacles: dict[bool, str] = {}  # by whether it is the base's
+        self._longest_s: dict[tuple[str, tuple[str, ...]], float] = {}  # by setting and tests
+
+    def run(self) -> None:
+        try:
+            for series in self._orders.series:
+                self._run_series(series)
+            self._compare(self._orders.comparisons)
+        except OutOfTime:
+            self._obstacles = {False: BUDGET_SPENT, True: BUDGET_SPENT, **self._obstacles}
+
+    def report(self) -> TestReport:
+        obstacles = self._obstacles
+        return TestReport(
+            trials=tuple(self._trials), obstacle=obstacles.get(False), base_obstacle=obstacles.get(True)
+        )
+
+    def _run_series(self, series: Series) -> None:
+        earlier = {
+            (each.outcome.test, each.outcome.status)
+            for each in self._trials
+            if each.at_base == series.at_base
+        }
+        judged = [
+            test
+            for test in series.judged
+            if not (series.unless_failed and (test, Status.FAILED) in earlier)
+            if not (series.unless_passed and (test, Status.PASSED) in earlier)
+        ]
+        counts: Counter[tuple[str, Status]] = Counter()
+        for _ in range(series.times):
+            if not judged:
+                return
+            outcomes = [trial.outcome for trial in self._trial(series, judged)]
+            counts.update((outcome.test, outcome.status) for outcome in outcomes)
+            failed = {outcome.test for outcome in outcomes if outcome.status is Status.FAILED}
+            if series.until_clean and not (failed and failed.issubset(series.failed)):
+                return
+            judged = [
+                outcome.test
+                for outcome in outcomes
+                if outcome.test in judged
+                and outcome.status in (Status.PASSED, Status.FAILED)
+                and counts[outcome.test, Status.PASSED] < (series.enough_passes or math.inf)
+                and counts[outcome.test, Status.FAILED] < (series.enough_failures or math.inf)
+            ]
+
+    def _compare(self, comparisons: Sequence[Comparison]) -> None:
+        """All of them share each turn, the change's first."""
+        under_way = [(each, _rates_of(each)) for each in comparisons]
+        started, trials, working_s = self._bench.now(), 0, 0.0
+        while under_way and False not in self._obstacles:
+            length = self._turn_length(working_s / trials if trials else math.inf)
+            for at_base in (False, True):
+                for comparison, rates in under_way:
+                    if comparison.with_base or not at_base:
+                        working_s += self._turn(replace(comparison.series, at_base=at_base), rates, length)
+                trials += length
+            elapsed_s, base_works = self._bench.now() - started, True not in self._obstacles
+            for comparison, rates in under_way:
+                for test in list(rates):
+                    if rates[test].is_over(comparison.with_base and base_works, elapsed_s):
+                        del rates[test]
+            under_way = [each for each in under_way if each[1]]
+
+    def _turn_length(self, trial_s: float) -> int:
+        thrifty = _WORK_PER_SET_UP * self._bench.set_up_s / max(trial_s, 0.001)
+        return min(self._chance.randint(*_TRIALS_A_TURN) + int(thrifty), _LONGEST_TURN)
+
+    def _turn(self, series: Series, rates: dict[str, Rates], length: int) -> float:
+        """Returns the seconds that it spent in trials."""
+        started = self._bench.now()
+        for _ in range(length):
+            judged = [
+                test
+                for test, each in rates.items()
+                if not (each.base if series.at_base else each.change).silent
+            ]
+            for trial in self._trial(series, judged, compared=True) if judged else ():
+                if trial.outcome.test in rates:
+                    rates[trial.outcome.test].add(trial)
+        return max(self._bench.now() - started - self._bench.set_up_s, 0)
+
+    def _trial(self, series: Series, judged: Sequence[str], compared: bool = False) -> list[Trial]:
+        if series.at_base in self._obstacles:
+            return []
+        self._count += 1
+        started, key = self._bench.now(), (series.setting, series.judged)
+        try:
+            trials = [
+                replace(each, number=self._count, compared=compared)
+                for each in self._bench.trial(series, judged)
+            ]
+        except Obstacle as obstacle:
+            self._obstacles[series.at_base] = str(obstacle)
+            if isinstance(obstacle, Void):
+                self._trials = [each for each in self._trials if each.at_base != series.at_base]
+            return []
+        except OutOfTime:
+            # Dropping a trial that hung until the budget ended would hide the very failure that is sought.
+            patience_s = _HANG_FACTOR * self._longest_s.get(key, math.inf) + _HANG_SLACK_S
+            if not series.at_base and self._bench.now() - started - self._bench.set_up_s > patience_s:
+                hung = Outcome(
+                    judged[-1], Status.FAILED, kind="hang", signature="hung until the budget ended"
+                )
+                self._trials.append(Trial(series.setting, hung, False, self._count, compared))
+            raise
+        self._longest_s[key] = max(self._longest_s.get(key, 0), self._bench.now() - started)
+        self._trials += trials
+        return trials
+
+
+def _rates_of(comparison: Comparison) -> dict[str, Rates]:
+    return {
+        test: Rates(first, comparison.own.get(test, ()), comparison.outside.get(test, ()))
+        for test, first in comparison.first.items()
+    }

@@ -1,0 +1,85 @@
+"""Trials of a job with `tests`, in a workspace that its steps have made ready."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from sgate.protocol.journal import PROCESS
+from sgate.protocol.testing import Outcome, Series, Status, up_to
+from sgate.runner.experiments.leftovers import Leftovers
+from sgate.runner.experiments.schedule import Obstacle
+from sgate.runner.session import Session
+from sgate.runner.testing.backlog import Found
+from sgate.runner.testing.executor import Executor
+from sgate.runner.testing.run import framework_for
+from sgate.runner.testing.sources import Sources
+
+
+class TestTrials:
+    def __init__(self, session: Session, *, whole: bool, left_s: float | None) -> None:
+        tests, orders = session.spec.work.tests, session.spec.tests
+        assert tests and orders
+        self._sources = Sources(session, tests, orders)
+        framework = framework_for(session, tests, rerun=not whole or bool(orders.reused))
+        self._executor = Executor(session, tests, framework, self._sources.entries(), left_s)
+        # A service's files cannot be told from a test's.
+        self._leftovers = None if whole or session.spec.work.services else Leftovers(session.workspace)
+        self._is_used = False
+
+    def run(self, series: Series, judged: Sequence[str]) -> list[Outcome]:
+        if self._leftovers and self._is_used:
+            self._leftovers.remove()
+        self._is_used = True
+        results: dict[str, Outcome] = {}
+        for tests in series.processes if series.whole else up_to(series.processes, set(judged)):
+            outcomes, fault = self._process(tests, series.at_base)
+            if fault and series.whole:
+                outcomes.append(fault)
+            elif fault:
+                spared = (Status.FAILED, Status.ABSENT, Status.WAIVED)
+                outcomes = [
+                    each if each.status in spared else replace(fault, test=each.test) for each in outcomes
+                ]
+            # A test that two shards ran keeps its failure.
+            failed = {test for test, each in results.items() if each.status is Status.FAILED}
+            results.update((each.test, each) for each in outcomes if each.test not in failed)
+        wanted = {*judged, *series.failed}
+        amiss = (Status.FAILED, Status.UNRUN) if series.whole else ()
+        return [each for each in results.values() if each.test in wanted or each.status in amiss]
+
+    def _process(self, tests: Sequence[str], at_base: bool) -> tuple[list[Outcome], Outcome | None]:
+        """Each test's outcome, and what went wrong outside them."""
+        feed = _OneBatch(tests, self._sources if at_base else None)
+        self._executor.drain(feed)
+        fault = feed.results.pop(PROCESS, None)
+        if self._executor.found is None:
+            raise Obstacle(fault.message.partition("\n")[0] if fault else "no test was collected")
+        return [feed.results.get(test, Outcome(test, Status.UNRUN)) for test in tests], fault
+
+
+class _OneBatch:
+    def __init__(self, tests: Sequence[str], selection: Sources | None) -> None:
+        self._tests = tests
+        self._selection = selection
+        self.results: dict[str, Outcome] = {}
+
+    def begin(self, found: Found) -> Collection[str]:
+        skips = {case.test: case.skip for case in found.cases}
+        left_out = self._selection.left_out(found) if self._selection else set()
+        for test in self._tests:
+            if test not in skips:
+                self.results[test] = Outcome(test, Status.ABSENT)
+            elif skips[test] is not None:
+                self.results[test] = Outcome(test, Status.SKIPPED)
+            elif test in left_out:
+                self.results[test] = Outcome(test, Status.WAIVED)
+        self._tests = [test for test in self._tests if test not in self.results]
+        return ()
+
+    def take(self) -> Sequence[str]:
+        tests, self._tests = self._tests, ()
+        return tests
+
+    def record(self, outcomes: Sequence[Outcome]) -> None:
+        self.results.update((outcome.test, outcome) for outcome in outcomes)
