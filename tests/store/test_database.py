@@ -42,19 +42,6 @@ def test_names_need_not_be_unicode():
     assert store.runs.find(add_run(store, branch="caf\udce9").id).snapshot.branch == "caf\udce9"
 
 
-def test_flake_counts_only_from_another_branch_of_the_same_pipeline():
-    store = Store()
-    for test, branch, pipeline in [
-        ("own", "mine", "p"),
-        ("old", "main", "p"),
-        ("foreign", "main", "q"),
-        ("loose", None, "p"),
-    ]:
-        store.tests.record(add_run(store, branch, pipeline), "job", [Record(test, "flaky", 1, False)])
-    assert store.tests.flaked_on_other_branches(add_run(store, "mine"), since=0) == {"old"}
-    assert store.tests.flaked_on_other_branches(add_run(store, None), since=0) == set()
-
-
 def test_duration_survives_a_failure_and_a_reuse():
     store = Store()
     for status, seconds in [("passed", 5), ("failed", 900), ("reused", 0)]:

@@ -30,7 +30,6 @@ def test_history_is_kept_by_repository_and_without_outsiders():
         records = [Record(test, "flaky", 1, False), Record(f"slow {test}", "passed", 9, True)]
         store.tests.record(add_run(store, repo, outsider), "job", records)
     run = add_run(store, "o/a")
-    assert store.tests.flaked_on_other_branches(run, since=0) == {"a"}
     assert store.tests.durations(run.history_name, "job") == {"slow a": 9}
     assert {(row["test"], row["pipeline"]) for row in store.tests.flaky(9)} == {
         *(("a", "o/a:p"), ("b", "o/b:p"), ("d", "p"))

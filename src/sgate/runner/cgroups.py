@@ -89,6 +89,10 @@ class JobKills:
                 self._alarms[folder] = alarm
         return self._seen
 
+    def close(self) -> None:
+        while self._alarms:
+            os.close(self._alarms.popitem()[1])
+
     def _hear_alarms(self) -> None:
         """An alarm also rings once, a little late, when its group is removed."""
         for folder, alarm in list(self._alarms.items()):

@@ -56,6 +56,9 @@ class MemoryWatch:
         """Once the commands are stopped."""
         if (self._job_kills and self._job_kills.seen_in_the_end()) or self._was_killed_in_shared_group():
             self._nodes.add(self._session.nodes[0])
+        if self._job_kills:  # an experiment has a watch for each of its many turns
+            self._job_kills.close()
+            self._job_kills = None
         if self._nodes:
             journal.step(KILL_TAG, self._fail)
 

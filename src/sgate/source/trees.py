@@ -34,7 +34,7 @@ class Tree:
             return b""
         if entry.kind == LINK:
             return os.fsencode(entry.content)
-        return self._blobs.path(entry.content).read_bytes()
+        return self._blobs.read(entry.content)
 
     def text(self, path: str) -> str:
         return self.read(path).decode(errors="replace")

@@ -41,15 +41,6 @@ class Tests:
         sql = "SELECT test, seconds FROM latest_tests WHERE pipeline = ? AND job = ? AND seconds IS NOT NULL"
         return dict(self._database.execute(sql, pipeline, job))
 
-    def flaked_on_other_branches(self, run: Run, since: float) -> frozenset[str]:
-        """A run without a branch may be of this very change, so it neither excuses nor is excused."""
-        rows = self._database.execute(
-            """SELECT test FROM test_results JOIN runs ON runs.id = run
-            WHERE status = 'flaky' AND pipeline = ? AND repo IS ? AND branch != ? AND created >= ?""",
-            *(run.pipeline, run.repo, run.snapshot.branch, since),
-        )
-        return frozenset(test for (test,) in rows)
-
     def flaky(self, most: int) -> Rows:
         rows = self._database.execute(
             """SELECT test, coalesce(repo || ':', '') || pipeline, count(*), max(run),

@@ -8,6 +8,8 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from sgate.protocol import private
+
 _KEPT_VERSIONS = 8
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
@@ -22,9 +24,11 @@ def cached(name: str, inputs: Iterable[bytes], build: Callable[[], bytes]) -> by
             return stored[_DIGEST_BYTES:]
     content = build()
     with contextlib.suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
+        private.make_folder(folder)
         # A reader that meets a half-written file sees the wrong digest, and builds its own.
-        path.write_bytes(hashlib.sha256(content).digest() + content)
-        for old in sorted(folder.glob(f"{name}-*"), key=os.path.getmtime)[:-_KEPT_VERSIONS]:
+        with open(path, "wb", opener=private.opener) as file:
+            file.write(hashlib.sha256(content).digest() + content)
+        versions = folder.glob(f"{name}-" + "[0-9a-f]" * len(key))
+        for old in sorted(versions, key=os.path.getmtime)[:-_KEPT_VERSIONS]:
             old.unlink()
     return content

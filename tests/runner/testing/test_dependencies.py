@@ -145,3 +145,18 @@ def test_ctests_locks_hold_between_shards_on_one_node(attempts):
         running ^= {mark[1:]}
         assert len(running) < 2 or running.isdisjoint({"alone1", "alone2"})
     assert len(job.marked()) == 2 * len(names)
+
+
+def test_a_coverage_threshold_is_for_all_tests_together(attempts):
+    conftest = """
+    import types
+    class Coverage:  # as pytest-cov registers itself
+        options = types.SimpleNamespace(cov_fail_under=90)
+        def pytest_unconfigure(self): mark(self.options.cov_fail_under)
+    def pytest_addoption(pluginmanager): pluginmanager.register(Coverage(), "_cov")
+    """
+    tests = "def test_build(): pass\ndef test_between(): pass\ndef test_run(): pass"
+    job = Job(attempts, {"conftest.py": module(conftest), "test_a.py": tests}, tests={"shards": 2})
+    job.run(job.split(BUILD, BETWEEN, RUN, reused=job.blob([BUILD])))
+    assert job.batches() == [["test_build", "test_between", "test_run"]]
+    assert job.marked() == ["90"]

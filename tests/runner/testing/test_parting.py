@@ -10,6 +10,7 @@ from sgate.protocol.testing import Outcome, Status
 from sgate.runner.testing.skips import Skips
 from sgate.runner.testing.splitting import split
 from sgate.runner.testing.suite import Case
+from sgate.runner.testing.taking import lead
 from tests.runner.testing.jobs import Job, module
 from tests.support.tools import require, wait_for
 
@@ -44,7 +45,7 @@ def test_a_test_that_skips_itself_in_another_shard_gets_its_chance(attempts):
         (f"{SEND} ISOLATION", [], {}),
         (f"{CONNECT} ISOLATION", [], {}),
         ("", [], {"CRASH": "1"}),
-        ("", [CONNECT, BETWEEN], {}),
+        ("", [CONNECT], {}),
     ],
     ids=["isolated", "the other is isolated", "after a crash", "the other is reused"],
 )
@@ -77,6 +78,7 @@ def test_a_skip_that_no_test_can_change_costs_no_second_run(attempts):
     import pytest, unittest
     mark("import")
     def test_connect(): pass
+    def test_between(): pass
     @pytest.mark.skipif(True, reason="no GPU")
     def test_marked(): pass
     def test_lacking(): pytest.importorskip("nothing")
@@ -89,6 +91,12 @@ def test_a_skip_that_no_test_can_change_costs_no_second_run(attempts):
     job = Job(attempts, {"test_a.py": module(tests)}, tests={})
     assert job.run(testing.TestOrders(reused=job.blob([CONNECT]))).tests.skipped == 4
     assert job.marked() == ["import"]
+
+
+def test_nor_does_one_that_had_its_chance_in_the_reused_run(attempts):
+    job = Job(attempts, {"test_a.py": PEER}, tests={})
+    job.run(testing.TestOrders(reused=job.blob([CONNECT, BETWEEN])))
+    assert job.statuses() == {"test_connect": "reused", "test_between": "reused", "test_send": "skipped"}
 
 
 def test_a_test_need_not_pass_twice_for_the_sake_of_an_honest_skip(attempts):
@@ -167,6 +175,15 @@ def test_a_short_suite_runs_in_one_process_in_plain_order_however_many_shards_st
         assert shard.finish().failure is None
     pids, numbers = zip(*(mark.split(":") for mark in job.marked()), strict=True)
     assert (len(set(pids)), list(map(int, numbers))) == (1, list(range(12)))
+
+
+def test_the_shard_that_leads_claims_only_the_batches_that_it_reaches(tmp_path):
+    queue = Queue(tmp_path)
+    plan = queue.publish(Plan((("a", "c"), ("b",), ("d",), ("e",))), 1)
+    runs = lead(queue, plan, 1, "abcde", {})
+    assert [next(runs), next(runs)] == [["a"], ["b", "c"]]
+    assert queue.take(plan, 2) == ("d",)
+    assert list(runs) == [["e"]]
 
 
 def test_the_other_shards_join_in_when_the_head_start_is_over(attempts):

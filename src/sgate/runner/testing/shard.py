@@ -60,7 +60,8 @@ class Shard:
         self._waived = {outcome.test for outcome in self._plan.settled if outcome.status is Status.WAIVED}
         self._isolated = found.listed.isolated
         plain = [case for case in found.cases if case.test in runnable and case.test not in self._waived]
-        self._skips = Skips(plain, share_process=self._tests.runner != "ctest")
+        reused = {outcome.test for outcome in self._plan.settled if outcome.status is Status.REUSED}
+        self._skips = Skips(plain, reused, share_process=self._tests.runner != "ctest")
         self._batches = self._take_all(plain)
         return self._waived
 

@@ -18,7 +18,7 @@ BUDGET_OF_OWN_TIME = 1 / 5
 
 
 class Skips:
-    def __init__(self, plain: Sequence[Case], *, share_process: bool) -> None:
+    def __init__(self, plain: Sequence[Case], reused: Collection[str] = (), *, share_process: bool) -> None:
         """`plain` is what a plain run would run. Under CTest, tests have only the workspace in common."""
         self._plain = plain
         self._share_process = share_process
@@ -27,6 +27,8 @@ class Skips:
         self._had: Counter[str] = Counter()  # how many of each family, in this process
         self._as_plain = 0  # how many tests have run as in a plain run, from its first on
         self._strayed = False
+        self._reused = reused
+        self._as_before = 0  # how many tests, from the first on, are reused or have skipped themselves
         self._place_in_family: dict[str, int] = {}
         sizes: Counter[str] = Counter()
         for case in plain:
@@ -53,7 +55,7 @@ class Skips:
         self._had[family] += 1
         self.held.pop(test, None)  # it has run again, for a test that needs it
         is_own_choice = outcome.status is Status.SKIPPED and outcome.signature
-        if not is_own_choice or self._position[test] < self._as_plain:
+        if self._is_as_before(outcome) or not is_own_choice or self._position[test] < self._as_plain:
             return False
         self.held[test] = outcome
         if self._had[family] > self._place_in_family[test]:
@@ -85,6 +87,18 @@ class Skips:
             chosen = self._relatives(plain, doubted) | _nearest(shareable, set(doubted), seconds, budget_s)
         tests = [case.test for case in plain if case.test in chosen or case.test in self.held]
         return tests if chosen - self.held.keys() else []
+
+    def _is_as_before(self, outcome: Outcome) -> bool:
+        """Whether it is a skip that had its chance in the reused run, where all before it went as now.
+
+        Had the test failed there, the engine would not take its skip for a pass.
+        """
+        position = self._position[outcome.test]
+        while self._as_before < position and self._plain[self._as_before].test in self._reused:
+            self._as_before += 1
+        as_before = bool(self._reused) and outcome.status is Status.SKIPPED and position == self._as_before
+        self._as_before += as_before
+        return as_before
 
     def _follow(self, test: str) -> None:
         self._strayed = self._strayed or self._position.get(test) != self._as_plain

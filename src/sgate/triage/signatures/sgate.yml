@@ -18,3 +18,15 @@ signatures:
     summary: The test {test} ended its own process.
     fix: Run that test alone, under a debugger or a sanitizer.
     matches: 'sgate: The test Ring.Sum ended its process, which exited with code 134 (SIGABRT).'
+
+  - id: sgate-registry-down
+    pattern: '^sgate: The image \S+ could not be started on \S+ its registry \S+ is down'
+    category: infra
+    kind: registry
+    precedence: 77
+    severity: transient
+    scope: tooling
+    summary: The image's registry is down, so nothing tells what its tag stands for now.
+    fix: Retry after a pause, or name the image by its digest.
+    matches: 'sgate: The image hub.example.org/a:1 could not be started on n1: its registry hub.example.org is down (HTTP 503).'
+    misses: 'sgate: The image hub.example.org/a:1 could not be started on n1: podman exited with code 125.'

@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 from sgate.protocol.testing import Outcome, Status, Tests
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
-from sgate.runner.testing.frameworks.ctest_paths import rewrite_paths
 from sgate.runner.testing.frameworks.shell import quoted, words
 from sgate.runner.testing.locks import holding
 from sgate.runner.testing.process import Process
 from sgate.runner.testing.suite import SERIAL, Case
+from sgate.runner.testing.wording import gist
 
 PATTERN_CHARS = 8000  # CMake refuses a regular expression that compiles to over 32 KB
 MESSAGE_LINES = 200
@@ -30,7 +30,6 @@ _START = re.compile(r"\bStart +(?P<number>\d+): (?P<test>.*?)(?: \(run \d+/\d+\)
 _END = re.compile(r"\bTest +#(?P<number>\d+): (?P<rest>.*?)(?: +(?P<seconds>[\d.]+) sec)?$")
 _RELAYED = re.compile(r"\d+: ")  # a test's output under -V, which may be that of another ctest
 _SUMMARY = re.compile(r"\d+% tests passed")
-_TELLING = re.compile(r"\b(?:fail(?:ed|ure)?|\w*error|assert\w*|expected|actual|which is)\b", re.IGNORECASE)
 
 
 class CTest:
@@ -39,7 +38,6 @@ class CTest:
         self._tests = tests
         self._depends: dict[str, list[str]] = {}
         self._locks: dict[str, tuple[str, ...]] = {}
-        rewrite_paths(session)
 
     def run(self, process: Process, executor: Executor) -> None:
         if executor.found is None and not self._collect(process, executor):
@@ -158,16 +156,10 @@ class _Output:
                 self._process.trouble = f"failed in {outcome.test}, which its tests need"
             # The result's line goes on in the next when it quotes a regular expression.
             text = re.sub(r"^\] +[\d.]+ sec", "", "\n".join(printed)).strip()
-            signature = f"{outcome.signature}: {_gist(text)}".rstrip(": ")
+            signature = f"{outcome.signature}: {gist(text)}".rstrip(": ")
             self._process.tally.end(
                 replace(outcome, message=f"{outcome.signature}\n{text}", signature=signature)
             )
-
-
-def _gist(printed: str) -> str:
-    """The last line alone is often a count, such as gtest's "1 FAILED TEST", whatever went wrong."""
-    *earlier, last = printed.split("\n")
-    return " ".join([*filter(_TELLING.search, earlier), last])
 
 
 def _outcome(test: str, result: str, seconds: float) -> Outcome:

@@ -37,11 +37,14 @@ def pytest_configure(config: Any) -> None:
     config.pluginmanager.register(Worker(Channel(config.option.sgate_channel), str(config.rootpath)))
 
 
+def _coverage_options(config: Any) -> Any:
+    return getattr(config.pluginmanager.get_plugin("_cov"), "options", None)
+
+
 def _lift_coverage_threshold(config: Any) -> None:
     """A few tests cannot reach the suite's."""
-    coverage = config.pluginmanager.get_plugin("_cov")
-    if coverage:
-        coverage.options.cov_fail_under = 0
+    if options := _coverage_options(config):
+        options.cov_fail_under = 0
 
 
 class Channel:
@@ -120,6 +123,9 @@ class Worker:
             self._items[self._name(item.nodeid)] = item
         if not option.sgate_collected:
             links = Links(self._items, session.config)
+            if getattr(_coverage_options(session.config), "cov_fail_under", None):
+                for own in links.links.values():  # it is for all tests together
+                    own.add("coverage threshold")
             cases = [_case(test, item, links) for test, item in self._items.items()]
             self._channel.tell("collected", cases=cases + self._skipped_files)
         if self.next_item() is None:  # the other shards have them all
