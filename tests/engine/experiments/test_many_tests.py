@@ -9,6 +9,7 @@ from tests.engine.experiments.world import (
     either,
     flake,
     polluted_by,
+    race,
     regression,
 )
 
@@ -81,3 +82,13 @@ def test_a_new_test_on_a_bad_node_is_neither_blamed_nor_excused():
 
 def test_a_regression_on_a_bad_node_is_not_called_preexisting():
     assert World({"t020": bad_node, "t070": either(bad_node, regression)}).category() is Category.CODE
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_race_that_shows_only_in_the_trials_of_a_flake_is_not_excused_with_it(seed):
+    assert World({"t070": flake(0.2)}, seed, quiet={"t068": race(0.1)}).category() is not Category.FLAKY
+
+
+def test_a_test_that_cannot_work_in_the_trials_of_a_flake_does_not_spoil_its_excuse():
+    needs_the_first = {"t068": lambda run: "t000" not in run.before}
+    assert World({"t070": flake(0.2)}, quiet=needs_the_first).category() is Category.FLAKY

@@ -83,7 +83,10 @@ def removes_segment(run):
 
 @dataclass
 class World:
-    """The tests of `faults` have failed once, on HOME. The runner's witness sees nothing here."""
+    """The tests of `faults` have failed once, on HOME; without any, those that fail in a first run.
+
+    The runner's witness sees nothing here.
+    """
 
     faults: dict  # test to a function that gives true, or words, when it fails; or SKIP
     seed: int = 0
@@ -106,9 +109,9 @@ class World:
     def conclude(self):
         self.random, self.left = random.Random(self.seed), defaultdict(set)
         self.node = HOME
-        self._run_tests(self.shard, False)
+        first = self.run_tests(self.shard, False)
         self.clock = self.tests_run = 0
-        inquiry = self._inquiry()
+        inquiry = self._inquiry(self.faults or [each.test for each in first if each.status is Status.FAILED])
         for _ in range(30):
             answer = decide(replace(inquiry, budget_left_s=self.budget - self.clock))
             if isinstance(answer, Conclusion):
@@ -123,12 +126,12 @@ class World:
     def category(self):
         return self.verdict().category
 
-    def _inquiry(self):
+    def _inquiry(self, tests):
         failed = tuple(
             Outcome(
                 test, Status.FAILED, self.test_s, kind="test", signature="assert", attempt=1, nodes=(HOME,)
             )
-            for test in sorted(self.faults)
+            for test in sorted(tests)
         )
         return Inquiry(
             FIRST,
@@ -160,17 +163,18 @@ class World:
 
     def trial(self, series, judged):
         processes = series.processes if series.whole else up_to(series.processes, judged)
-        outcomes = self._run_tests([test for process in processes for test in process], series.at_base)
+        outcomes = self.run_tests([test for process in processes for test in process], series.at_base)
         if self.clock > self._deadline:
             raise OutOfTime
         return [
             Trial(series.setting, each, series.at_base)
             for each in outcomes
             if each.test in judged
-            or (series.whole and (each.test in series.failed or each.status is Status.FAILED))
+            or each.status is Status.FAILED
+            or (series.whole and each.test in series.failed)
         ]
 
-    def _run_tests(self, tests, base):
+    def run_tests(self, tests, base):
         run, outcomes = Run(self.node, base, [], self.left[self.node], self.random), []
         for test in tests:
             fault = self.faults.get(test) or self.quiet.get(test)

@@ -19,12 +19,14 @@ from sgate.protocol.testing import (
     TestOrders,
     TestReport,
     Trial,
+    up_to,
 )
 
 # A turn has so many trials, at random, so that nothing periodic falls on one side alone.
 _TRIALS_A_TURN = (3, 7)
 _WORK_PER_SET_UP = 3  # but it is longer, if that keeps the steps to a quarter of the time
 _LONGEST_TURN = 50
+BESIDE = "in another test's trials"  # a setting that nobody asks for
 _HANG_FACTOR, _HANG_SLACK_S = 10, 10
 
 
@@ -60,6 +62,7 @@ class Schedule:
         self._count = 0
         self._obstacles: dict[bool, str] = {}  # by whether it is the base's
         self._longest_s: dict[tuple[str, tuple[str, ...]], float] = {}  # by setting and tests
+        self._bystanders = _Bystanders()
 
     def run(self) -> None:
         try:
@@ -72,7 +75,9 @@ class Schedule:
     def report(self) -> TestReport:
         obstacles = self._obstacles
         return TestReport(
-            trials=tuple(self._trials), obstacle=obstacles.get(False), base_obstacle=obstacles.get(True)
+            trials=(*self._trials, *self._bystanders.unsteady()),
+            obstacle=obstacles.get(False),
+            base_obstacle=obstacles.get(True),
         )
 
     def _run_series(self, series: Series) -> None:
@@ -166,8 +171,39 @@ class Schedule:
                 self._trials.append(Trial(series.setting, hung, False, self._count, compared))
             raise
         self._longest_s[key] = max(self._longest_s.get(key, 0), self._bench.now() - started)
+        if not series.whole:
+            trials = self._bystanders.take_from(series, judged, trials)
         self._trials += trials
         return trials
+
+
+class _Bystanders:
+    """The change's tests that fail while they only set the scene for another.
+
+    One that fails every time lacks the tests before it. One that comes and goes must be explained too.
+    """
+
+    def __init__(self) -> None:
+        self._seen: dict[Series, tuple[Counter[str], dict[str, list[Trial]]]] = {}  # runs and failures
+
+    def take_from(self, series: Series, judged: Sequence[str], trials: Sequence[Trial]) -> list[Trial]:
+        """Returns the other trials."""
+        wanted = {*series.judged, *series.failed}
+        if not series.at_base:
+            runs, failures = self._seen.setdefault(series, (Counter(), {}))
+            runs.update(test for process in up_to(series.processes, set(judged)) for test in process)
+            for trial in (each for each in trials if each.outcome.test not in wanted):
+                failures.setdefault(trial.outcome.test, []).append(trial)
+        return [each for each in trials if each.outcome.test in wanted]
+
+    def unsteady(self) -> list[Trial]:
+        """The first failure of each."""
+        return [
+            replace(trials[0], setting=BESIDE, compared=False)
+            for runs, failures in self._seen.values()
+            for test, trials in failures.items()
+            if len(trials) < runs[test]
+        ]
 
 
 def _rates_of(comparison: Comparison) -> dict[str, Rates]:

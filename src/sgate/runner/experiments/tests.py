@@ -31,6 +31,7 @@ class TestTrials:
         if self._leftovers and self._is_used:
             self._leftovers.remove()
         self._is_used = True
+        wanted = {*judged, *series.failed}
         results: dict[str, Outcome] = {}
         for tests in series.processes if series.whole else up_to(series.processes, set(judged)):
             outcomes, fault = self._process(tests, series.at_base)
@@ -39,13 +40,15 @@ class TestTrials:
             elif fault:
                 spared = (Status.FAILED, Status.ABSENT, Status.WAIVED)
                 outcomes = [
-                    each if each.status in spared else replace(fault, test=each.test) for each in outcomes
+                    each
+                    if each.status in spared or each.test not in wanted
+                    else replace(fault, test=each.test)
+                    for each in outcomes
                 ]
             # A test that two shards ran keeps its failure.
             failed = {test for test, each in results.items() if each.status is Status.FAILED}
             results.update((each.test, each) for each in outcomes if each.test not in failed)
-        wanted = {*judged, *series.failed}
-        amiss = (Status.FAILED, Status.UNRUN) if series.whole else ()
+        amiss = (Status.FAILED, Status.UNRUN) if series.whole else (Status.FAILED,)
         return [each for each in results.values() if each.test in wanted or each.status in amiss]
 
     def _process(self, tests: Sequence[str], at_base: bool) -> tuple[list[Outcome], Outcome | None]:
