@@ -53,9 +53,12 @@ def test_what_one_shard_wrote_beats_what_another_received_or_left_empty(blobs):
     assert (joined.tree, joined.clashes) == (busy, ())
 
 
-def test_a_file_clashes_with_a_folder(blobs):
-    trees = [tree(blobs, {"a": b"1"}), tree(blobs, {"a/b": b"1"})]
-    assert join(blobs.root, RUNS, trees, [], []).clashes == ("a",)
+@pytest.mark.parametrize("other", ["a", "a/b"])
+def test_a_clash_loses_no_file(blobs, other):
+    joined = join(blobs.root, RUNS, [tree(blobs, {"a": b"1"}), tree(blobs, {other: b"2"})], [], [])
+    assert joined.clashes == ("a",)
+    kept = {each.path.partition("~")[:2]: blobs.read(each.content) for each in blobs.read_tree(joined.tree)}
+    assert kept == {("a", "~"): b"1", (other, ""): b"2"}
 
 
 def test_folders_and_placeholders_are_no_delivery(blobs):

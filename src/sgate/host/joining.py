@@ -8,7 +8,9 @@ import os
 import posixpath
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 
 from sgate.protocol.blobs import FILE, FOLDER, Blobs, Entry
@@ -49,10 +51,12 @@ def join(
             chosen[path] = whole
         else:
             clashes.append(path)
+            chosen |= _set_aside(each for each in versions[path].values() if each != chosen[path])
     folders = {folder for path in chosen for folder in _parents(path)}
     for path in folders & chosen.keys():
         if chosen[path].kind != FOLDER:
-            clashes.append(chosen.pop(path).path)
+            clashes.append(path)
+            chosen |= _set_aside([chosen.pop(path)])
     files = (entry.path for entry in chosen.values() if entry.kind != FOLDER)
     return Joined(
         blobs.add_tree(chosen.values()) if len(set(trees)) > 1 else trees[0],
@@ -60,6 +64,16 @@ def join(
         all(posixpath.basename(path) in _PLACEHOLDERS for path in files),
         tuple(path for path in wanted if posixpath.normpath(path) not in {".", *chosen, *folders}),
     )
+
+
+def _set_aside(entries: Iterable[Entry]) -> dict[str, Entry]:
+    """Under names of their own."""
+    files = (each for each in entries if each.kind != FOLDER)
+    renamed = (
+        each._replace(path=f"{each.path}~{sha256(os.fsencode(each.content)).hexdigest()[:8]}")
+        for each in files
+    )
+    return {each.path: each for each in renamed}
 
 
 def _received(blobs: Blobs, given: list[tuple[str, str, str]]) -> dict[str, Entry]:

@@ -101,6 +101,11 @@ class Rates:
             return not self.change.failed or self._is_rare
         return self.worse < SUSPECT
 
+    @property
+    def is_no_worse(self) -> bool:
+        """Whether the trials speak against a clear rise, and do not merely fail to show one."""
+        return self.worse <= OPEN or self._is_rare
+
     def is_over(self, with_base: bool, elapsed_s: float) -> bool:
         """Whether to stop the trials."""
         with_base = with_base and not self.base.silent

@@ -68,6 +68,7 @@ class Result:
     outputs: dict[str, str] = field(default_factory=dict)
     artifacts: str | None = None  # a tree
     workspace: str = ""  # as the steps saw it
+    installed: str | None = None  # a file of the job's own code that it put outside its workspace
     tests: TestReport | None = None
     node_facts: dict[str, dict[str, str]] = field(default_factory=dict)
     image_digests: dict[str, str] = field(default_factory=dict)

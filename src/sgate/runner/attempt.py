@@ -147,6 +147,7 @@ class _Attempt:
             outputs=outputs,
             artifacts=self._sequence.artifacts,
             workspace=self._sequence.built_in,
+            installed=masker.mask_value(self._sequence.installed),
             tests=masker.mask_value(session.tests),
             node_facts={node.name: node.facts for node in session.allocation.nodes},
             image_digests=session.image_digests,

@@ -98,7 +98,9 @@ class Confinement:
         def lead(path: str) -> str:
             own = self.detours.lead(path)
             if own == path and is_list and (twin := self.detours.twin(path)):
-                return f"{self._seen(twin, image)}:{path}"
+                # Once the job has built there, what its build lacks must not come from an older one.
+                is_built = os.path.isdir(twin) and not all(map(is_placeholder, os.listdir(twin)))
+                return self._seen(twin, image) + ("" if is_built else f":{path}")
             return path if own == path else self._seen(own, image) + "/" * path.endswith("/")
 
         whole = [part for part in value.split(":") if " " in part and part[0] == "/"]

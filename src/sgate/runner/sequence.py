@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Callable
 
 from sgate.protocol.work import Step
-from sgate.runner import artifacts, checkout, preflight, workspace
+from sgate.runner import artifacts, checkout, installs, preflight, workspace
 from sgate.runner.command import Command
 from sgate.runner.failure import Failed
 from sgate.runner.journal import Journal
@@ -25,6 +26,7 @@ class Sequence:
     def __init__(self, session: Session, journal: Journal) -> None:
         self.prepared = False  # the workspace is there, and the nodes are fit
         self.artifacts: str | None = None
+        self.installed: str | None = None
         self._session = session
         self._journal = journal
         self._work = session.spec.work
@@ -38,10 +40,12 @@ class Sequence:
     def run(self) -> None:
         if not self.prepare():
             return
+        started = time.time()
         self.begin()
         if self._work.tests and not self._journal.failure:
             self._step(TESTS, self._run_tests)
         self.end()
+        self.installed = installs.installed_file(self._session, started)
 
     def prepare(self) -> bool:
         """Fills the workspace and checks the nodes. Whether the rest can follow."""

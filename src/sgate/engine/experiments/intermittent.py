@@ -129,9 +129,8 @@ def _flaky(record: Record, rates: Rates, seen: str) -> Finding:
     if earlier and not any(map(shows_it, rates.at_base)):
         because = f"{seen}, and has failed in the same words {earlier.where}, in run {earlier.run}"
         return Finding(Category.FLAKY, Confidence.HIGH, because + _ruled_out(rates.change), "flaky")
-    return Finding(
-        Category.FLAKY, Confidence.PROVEN, f"{seen}, in the same words{_ruled_out(rates.change)}", "flaky"
-    )
+    sure = Confidence.PROVEN if rates.is_no_worse else Confidence.HIGH
+    return Finding(Category.FLAKY, sure, f"{seen}, in the same words{_ruled_out(rates.change)}", "flaky")
 
 
 def _not_reproduced(because: str, change: Side) -> Finding:

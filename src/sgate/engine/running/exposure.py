@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from sgate.engine.running.context import Context
-from sgate.model.run import JobRun, RunView
+from sgate.model.run import Attempt, JobRun, RunView
 
 _EARLIER_S = 86400
 _MOST_RUNS = 10
@@ -20,6 +22,20 @@ def used_nodes(context: Context, job: JobRun) -> frozenset[str]:
         if not (attempt.experiment and (view.run.id, each.name) == (context.state.run.id, job.name))
         for node in attempt.nodes
     )
+
+
+def installed_by(attempts: Iterable[Attempt]) -> str | None:
+    return next((each.result.installed for each in attempts if each.result and each.result.installed), None)
+
+
+def why_base_must_not_run(context: Context, job: JobRun) -> str | None:
+    """A phrase, if the job or one that it needs would, at the base, replace the change's files."""
+    names = [job.name]
+    for name in names:
+        if path := installed_by(context.state.attempts[name]):
+            return f"{name} installs {path} outside its workspace, and the base would overwrite that"
+        names += [need.job for need in context.state.jobs[name].job.needs if need.job not in names]
+    return None
 
 
 def change_since(context: Context, job: JobRun) -> float:

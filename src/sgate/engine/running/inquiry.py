@@ -99,9 +99,9 @@ class Investigator:
         from sgate.engine.running.known_failures import recall
         from sgate.source.edits import edited_tests, steps_edited
 
-        if not base or job.name not in base.jobs:
+        if not base:
             return inquiry
-        context, tests, base_job = self._context, list(failures_of(inquiry)), base.jobs[job.name]
+        context, tests, base_job = self._context, list(failures_of(inquiry)), base.jobs.get(job.name, job.job)
         if not (tree := _tree_of(base)):
             return replace(inquiry, has_base=True, base_obstacle="the base's files cannot be read")
         snapshot = context.state.run.snapshot
@@ -119,11 +119,14 @@ class Investigator:
             edited = frozenset(
                 tests if steps_edited(*sources) or edited_tests(*sources, inquiry.named) else ()
             )
+        if job.name not in base.jobs:
+            return replace(inquiry, edited=edited if inquiry.failed else frozenset(tests))
         passes = context.store.failures.runs_that_passed(context.state.run, job.name, _MOST_PASSES)
         alike = (base_job.resources, base_job.cluster) == (job.job.resources, job.job.cluster)
         return replace(
             inquiry,
             has_base=True,
+            base_obstacle=inquiry.base_obstacle or exposure.why_base_must_not_run(context, job),
             base_has_passed=any(each.snapshot.commit == base.commit for each in passes),
             unpaired=None if alike else "the change gives the job other resources than the base has",
             edited=edited,

@@ -30,7 +30,9 @@ def with_product(context: Context, job: JobRun, attempts: Sequence[Attempt]) -> 
     fault = _lack(job, joined, takers)
     warnings = _lost_shards(job, attempts, givers)
     if joined and joined.clashes:
-        summary = f"Its shards wrote different contents to {_listed(joined.clashes)}, and only one is kept."
+        summary = (
+            f"Its shards wrote different contents to {_listed(joined.clashes)}; all but one get a suffix."
+        )
         fix = (
             "Put $SGATE_ATTEMPT, which differs between shards, in the file's name, and keep it by a wildcard."
         )

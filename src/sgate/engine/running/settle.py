@@ -11,6 +11,7 @@ from pathlib import Path
 from sgate.engine.policy.job import Settle, blamed_nodes, last_verdict, only_tests_failed
 from sgate.engine.running.completeness import incomplete_verdict
 from sgate.engine.running.context import Context
+from sgate.engine.running.exposure import installed_by
 from sgate.engine.running.inquiry import Investigator
 from sgate.engine.running.products import with_product
 from sgate.engine.running.quarantine import quarantine_confirmed
@@ -47,7 +48,7 @@ def settle(context: Context, investigator: Investigator, job: JobRun, move: Sett
         product=None,
         warnings=job.warnings + _warnings(attempts),
     )
-    if not ran_as_keyed(job, attempts):
+    if not ran_as_keyed(job, attempts) or installed_by(attempts):
         job = replace(job, reuse_key=None)
     if conclusion:
         job = replace(job, trials=conclusion.rows)

@@ -35,6 +35,7 @@ class Experiment:
         self.prepared = False  # there is no workspace to hold for `sgate shell`
         self.artifacts: str | None = None  # these two are of a plain step's first whole trial that passed
         self.built_in = ""
+        self.installed = None
         self.set_up_s = 0.0
         self._session = session
         self._journal = journal

@@ -1,0 +1,100 @@
+"""Finds whether a job has installed its own code outside its workspace, as into a shared prefix.
+
+The base would overwrite such a copy while other jobs use it, and a later run cannot count on finding it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import os
+import re
+import stat
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from sgate.protocol.blobs import FILE, digest_of
+from sgate.runner import mentions
+from sgate.runner.session import Session
+
+MOST_ENTRIES = 2000  # of each folder that the steps name
+SOURCE_FILE_BYTES = 1 << 24
+_COPIES = re.compile(r"(?<![\w.])(install|cp|rsync|mv|tar|unzip)(?![\w.-])|\s-o\s+[\"$/~]")
+_OF_ONE_ATTEMPT = re.compile(r"SLURM_.*|SGATE_(COMMIT|RUN|ATTEMPT)")
+_TICK_S = 0.02  # of the clock that files get their times from
+
+
+def installed_file(session: Session, since: float) -> str | None:
+    """A copy of a source file, or a program or library, that was written where the steps point."""
+    own = _OwnFiles(session)
+    files = (file for place in _places(session) for file in _written(place, since - _TICK_S))
+    return next(filter(own.holds, files), None)
+
+
+def _places(session: Session) -> list[str]:
+    paths, places = session.paths, set()
+    common = {
+        name: value for name, value in session.variables().items() if not _OF_ONE_ATTEMPT.fullmatch(name)
+    }
+    for step in session.spec.work.steps:
+        env = {name: value or "" for name, value in {**common, **step.env}.items()}
+        texts, named = mentions.in_script(step.run or "", str(paths.workspace), env, paths.workspace)
+        if not any(map(_COPIES.search, texts)):
+            continue
+        if paths.image(step.image):
+            named = set(filter(None, map(paths.on_host, named)))
+        for path in named:
+            places.add(path)
+            if re.search(r"/bin/(pip|python)[\d.]*$", path) and any("install" in text for text in texts):
+                places.update(
+                    glob.glob(f"{glob.escape(str(Path(path).parents[1]))}/lib/python*/site-packages")
+                )
+    workdir = Path(os.path.realpath(session.spec.workdir))
+    return sorted(
+        place
+        for place in map(os.path.realpath, places)
+        if not (workdir.is_relative_to(place) or Path(place).is_relative_to(workdir))
+        if os.access(place, os.W_OK) and not re.match(r"/(proc|sys|dev|tmp$)", place)
+    )
+
+
+def _written(place: str, since: float) -> Iterator[str]:
+    """Looks into the newest folders first."""
+    waiting, left = [place], MOST_ENTRIES
+    while waiting and left > 0:
+        path = waiting.pop()
+        with contextlib.suppress(OSError):
+            status = os.lstat(path)
+            if stat.S_ISDIR(status.st_mode):
+                names = os.listdir(path)[:left]
+                left -= len(names)
+                waiting += sorted((f"{path}/{name}" for name in names), key=_changed)
+            elif stat.S_ISREG(status.st_mode) and status.st_size and status.st_ctime >= since:
+                yield path
+
+
+def _changed(path: str) -> float:
+    try:
+        return os.lstat(path).st_ctime
+    except OSError:
+        return 0
+
+
+class _OwnFiles:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def holds(self, path: str) -> bool:
+        """Reports and logs do not count: no job runs them."""
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            head = file.read(17)
+            if head.startswith((b"\x7fELF", b"!<arch>\n")):
+                return head[16:] != b"\4"  # no core dump
+            file.seek(0)
+            return os.fstat(file.fileno()).st_size <= SOURCE_FILE_BYTES and digest_of(file) in self._digests
+        return False
+
+    @cached_property
+    def _digests(self) -> set[str]:
+        return {each.content for each in self._session.launcher.confinement.source if each.kind == FILE}
