@@ -112,7 +112,7 @@ DICE = 'echo >> "$MARKS/$SGATE_COMMIT"; (($(wc -l < "$MARKS/$SGATE_COMMIT") % 2 
     ("at_base", "setting", "verdict"),
     [
         ("sometimes", "experiments: 10s, flaky: fail", ("flaky", "flaky")),
-        ("sometimes", "experiments: false", ("unknown", "exit")),
+        ("sometimes", "experiments: false", ("unknown", "no-match")),
         ("always", "experiments: true", ("code", "race")),
     ],
 )

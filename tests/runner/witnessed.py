@@ -14,6 +14,7 @@ from sgate.runner.limits import Limits, Termination
 from sgate.runner.log.file import Log
 from sgate.runner.log.masking import Masker
 from sgate.runner.session import Session
+from sgate.runner.supervisor import Supervisor
 from sgate.runner.witness import Witness
 
 if __name__ == "__main__":
@@ -24,7 +25,8 @@ if __name__ == "__main__":
         codec.loads(Private, folder.private.read_bytes()),
     )
     log = Log(folder.log, Masker([]))
-    session = Session(spec, private, folder, read_allocation(spec), Limits(spec, Termination()), log)
+    limits = Limits(spec, Termination())
+    session = Session(spec, private, folder, read_allocation(spec), limits, log, Supervisor(limits))
     workspace.fill(session)
     witness, output = Witness(session, since=float(sys.argv[2]), other_source=sys.argv[3]), bytearray()
     with witness.watching():

@@ -111,7 +111,7 @@ class Runner:
 
     def _outcome(self, truth, test):
         place = {"attempt": self.spec.attempt, "nodes": self._job.nodes}
-        if test == truth.fault or not self.spec.work.tests:
+        if test == truth.fault or (truth.fault and not self.spec.work.tests):
             return Outcome(test, Status.FAILED, 1, "assert 1 == 2", "test", _WORDS, **place)
         return Outcome(test, Status.PASSED, 1, **place)
 

@@ -69,9 +69,11 @@ def test_a_polluted_test_on_a_bad_node_is_not_excused_with_the_rest():
     ],
 )
 def test_mixed_causes_stay_red(one, other, category):
-    conclusion = World({"t020": one, "t070": other}).conclude()
-    assert conclusion.verdict.category is category
-    assert conclusion.bad_nodes == (("n1",) if category is Category.UNKNOWN else ())
+    conclusions = [World({"t020": one, "t070": other}, seed).conclude() for seed in range(3)]
+    assert {each.verdict.category for each in conclusions} == {category}
+    # A flake may spoil the replay on the peer, and then no node is blamed.
+    bad_nodes = {node for each in conclusions for node in each.bad_nodes}
+    assert bad_nodes == ({"n1"} if category is Category.UNKNOWN else set())
 
 
 def test_a_new_test_on_a_bad_node_is_neither_blamed_nor_excused():

@@ -20,7 +20,7 @@ class Steps(World):
     step: object = None
     named: tuple = ()
 
-    def _inquiry(self):
+    def _inquiry(self, _):
         return Inquiry(FIRST, 1, (HOME,), manner="no", named=self.named, has_base=True, one_at_a_time=True)
 
     def trial(self, series, judged):

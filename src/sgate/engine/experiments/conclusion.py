@@ -51,7 +51,9 @@ def conclude(inquiry: Inquiry, records: Mapping[str, Record], findings: Mapping[
         bad_nodes,
         excused,
         independent=len(findings) == len(records)
-        and all(each.by_itself or each.category in _EXCUSES for each in findings.values()),
+        and all(
+            records[test].fails_by_itself or each.category in _EXCUSES for test, each in findings.items()
+        ),
         to_remember=tuple(each for test in findings for each in _to_remember(records[test], findings[test])),
     )
 

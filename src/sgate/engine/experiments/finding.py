@@ -30,7 +30,6 @@ class Finding:
     confidence: Confidence
     because: str  # follows the test's name
     kind: str | None = None  # None is that of the failure
-    by_itself: bool = False  # it fails whatever else runs
 
 
 Step = Finding | list[Need]

@@ -13,8 +13,8 @@ from sgate.model.verdict import Category, Verdict
 from sgate.protocol.testing import BUDGET_SPENT
 
 _OPEN_TO_DOUBT = (Category.CODE, Category.PREEXISTING, Category.FLAKY, Category.TIMEOUT, Category.UNKNOWN)
-# A lost runner left no words to compare trials with.
-_UNTRIED_KINDS = ("lost", "compile", "link", "lint", "format", "syntax", "type-check")
+# A runner that was lost or stopped left no words to compare trials with.
+_UNTRIED_KINDS = ("lost", "terminated", "compile", "link", "lint", "format", "syntax", "type-check")
 
 
 def worth_trying(first: Verdict, failed_tests: bool) -> bool:

@@ -50,8 +50,9 @@ def failures_of(inquiry: Inquiry) -> dict[str, Outcome]:
 def records_of(inquiry: Inquiry) -> dict[str, Record]:
     records = {test: _blank(inquiry, failure) for test, failure in failures_of(inquiry).items()}
     used = set(inquiry.used_nodes)
+    undiscovered = records.keys() - {each.test for each in inquiry.failed} if inquiry.failed else set()
     for experiment in inquiry.experiments:
-        _enter_trials(records, experiment, after_change=not used.isdisjoint(experiment.nodes))
+        _enter_trials(records, experiment, undiscovered, after_change=not used.isdisjoint(experiment.nodes))
         _enter_replays(records, experiment)
         if not _may_find_a_peer_yet(experiment):
             _enter_obstacles(records, experiment)
@@ -120,9 +121,15 @@ def _arm(request: Request, at_base: bool) -> Arm:
     return Arm.BASE if at_base or request.place is Place.BASE else Arm.SAME
 
 
-def _enter_trials(records: Mapping[str, Record], experiment: Experiment, after_change: bool) -> None:
+def _enter_trials(
+    records: Mapping[str, Record], experiment: Experiment, undiscovered: set[str], after_change: bool
+) -> None:
+    """The failure that brings a test under study is no fair sample of it."""
     for trial in trials_of(experiment):
-        if not trial.compared and (record := records.get(trial.outcome.test)):
+        test = trial.outcome.test
+        if test in undiscovered and trial.outcome.status is Status.FAILED and not trial.at_base:
+            undiscovered.remove(test)
+        elif not trial.compared and (record := records.get(test)):
             record.count(_arm(experiment.request, trial.at_base), trial.setting).add(trial, after_change)
 
 

@@ -105,6 +105,13 @@ class Record:
         return self.recurs(arm, setting) and accounted_for([self.failure.manner], at_base)
 
     @property
+    def fails_by_itself(self) -> bool:
+        """Whether it always fails alone, and not over something that another test left on its node."""
+        same, peer = self.count(Arm.SAME, ALONE), self.count(Arm.PEER, ALONE)
+        is_steady = self.recurs(Arm.SAME, ALONE) and not (same.passed or peer.passed or self.rates)
+        return is_steady and (self.recurs(Arm.PEER, ALONE) or not same.left_behind)
+
+    @property
     def own_manners(self) -> tuple[str, ...]:
         """Of the change's failures in trials, less those in a setting that the test cannot work in."""
         counts = [(count, key) for key, count in self.counts.items() if not key[0].at_base]

@@ -106,7 +106,7 @@ def _everywhere(record: Record, setting: str) -> Finding:
     seen, kind = _seen(record, setting), _kind(record, setting)
     if base.passed or base.absent:
         because = f"{seen}; it {base.absent or 'passes at the base'}"
-        return Finding(Category.CODE, Confidence.PROVEN, because, kind, setting == ALONE and not peer.passed)
+        return Finding(Category.CODE, Confidence.PROVEN, because, kind)
     if base.failed:
         return Finding(
             Category.CODE, Confidence.MEDIUM, f"{seen}; at the base it fails too, but in another way", kind
@@ -115,9 +115,7 @@ def _everywhere(record: Record, setting: str) -> Finding:
         because = f"{seen}; the base was not tried: {record.obstacle(Arm.BASE, setting)}"
         return Finding(Category.CODE, Confidence.MEDIUM, because, kind)
     sure = Confidence.HIGH if peer.failed or kind else Confidence.MEDIUM
-    return Finding(
-        Category.CODE, sure, seen, kind, setting == ALONE and bool(peer.failed) and not peer.passed
-    )
+    return Finding(Category.CODE, sure, seen, kind)
 
 
 def _on_one_node(record: Record, setting: str) -> Finding:
@@ -182,4 +180,4 @@ def _at_base_too(record: Record, setting: str, on_peer: str | None) -> Step:
         return replace(
             found, confidence=Confidence.HIGH, because=f"{found.because}, where the change had run before"
         )
-    return replace(found, by_itself=on_peer == ALONE and not kind)
+    return found

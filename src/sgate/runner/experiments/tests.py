@@ -21,7 +21,7 @@ class TestTrials:
         tests, orders = session.spec.work.tests, session.spec.tests
         assert tests and orders
         self._sources = Sources(session, tests, orders)
-        framework = framework_for(session, tests, rerun=not whole or bool(orders.reused))
+        framework = framework_for(session, tests, rerun=not whole)
         self._executor = Executor(session, tests, framework, self._sources.entries(), left_s)
         # A service's files cannot be told from a test's.
         self._leftovers = None if whole or session.spec.work.services else Leftovers(session.workspace)
