@@ -20,6 +20,8 @@ def split(project, write, artifacts, gate):
     project.provide_pytest()
     project.write("test_a.py", SUITE)
     project.write("write.sh", write)
+    # A suite that proves short would run once more, in one shard.
+    project.write("conftest.py", "def pytest_runtest_logreport(report): report.duration = 30")
     project.write("times.json", '{"test_a.py::test_it[a]": 100, "test_a.py::test_it[b]": 100}')
     project.pipeline(f"""
         stages:

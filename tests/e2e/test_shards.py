@@ -55,6 +55,8 @@ def test_the_job_ends_without_a_shard_that_is_stuck_in_the_queue(on_slurm):
 @pytest.mark.parametrize("shards", [1, 2])
 def test_a_node_that_fails_midway_loses_no_pass(on_slurm, shards):
     prepare(on_slurm, f"shards: {shards}", "cpus: 8")
+    # A short suite would start over.
+    on_slurm.write("conftest.py", "def pytest_runtest_logreport(report): report.duration = 1")
     (on_slurm.marks / "hold-3").touch()
     run = on_slurm.start("run", "--json")
     (node,) = on_slurm.wait_for_mark("test-3")

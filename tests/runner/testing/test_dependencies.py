@@ -144,7 +144,7 @@ def test_ctests_locks_hold_between_shards_on_one_node(attempts):
     for mark in job.marked():
         running ^= {mark[1:]}
         assert len(running) < 2 or running.isdisjoint({"alone1", "alone2"})
-    assert len(job.marked()) == 2 * len(names)
+    assert len(job.marked()) == 4 * len(names)  # it proves short, and runs once more
 
 
 def test_a_coverage_threshold_is_for_all_tests_together(attempts):

@@ -7,6 +7,7 @@ import pytest
 from sgate.protocol import testing
 from sgate.protocol.queue import Plan, Queue
 from sgate.protocol.testing import Outcome, Status
+from sgate.protocol.work import Step
 from sgate.runner.testing.skips import Skips
 from sgate.runner.testing.splitting import split
 from sgate.runner.testing.suite import Case
@@ -198,3 +199,80 @@ def test_the_other_shards_join_in_when_the_head_start_is_over(attempts):
 def test_a_shard_without_tests_need_not_write_a_junit_file(attempts):
     job = Job(attempts, {"test_a.py": PEER}, {"args": "--junitxml out.xml", "shards": 2}, junit=("out.xml",))
     assert with_first_batch_elsewhere(job, (CONNECT, BETWEEN, SEND)).run().failure is None
+
+
+FIRST, SECOND = "test_a.py::test_first", "test_a.py::test_second"
+
+
+def pair(attempts, first, second, files=None, **work):
+    """A job whose two tests have these bodies."""
+    tests = f"import os, pytest\nstate = []\ndef test_first(): {first}\ndef test_second(): {second}"
+    return Job(attempts, {"test_a.py": module(tests), **(files or {})}, tests={"shards": 2}, **work)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("state.append(1)", "assert not state"),
+        ("assert os.path.exists('made')", "os.mkdir('made')"),
+        ("assert not os.path.exists('data/x')", "os.remove('data/x')"),
+        ("assert open('data/x').read() == 'new'", "open('data/x', 'w').write('new')"),
+        ("os.path.exists('made') and pytest.skip('done'); assert False", "open('made', 'w')"),
+    ],
+    ids=["memory", "a new folder", "a removed file", "a changed file", "a skip"],
+)
+def test_a_split_suite_that_proves_short_runs_whole_in_the_workspace_as_it_was(attempts, first, second):
+    job = pair(attempts, first, second, {"data/x": "old"})
+    assert job.run(job.split(FIRST, SECOND)).tests.failed == (SECOND if "state" in first else FIRST,)
+    assert job.batches() == [["test_second"], ["test_first"]]
+
+
+def test_it_does_so_for_the_sake_of_a_bad_exit(attempts):
+    job = pair(attempts, "state.append(1)", "state and __import__('atexit').register(os._exit, 3)")
+    assert "after its last test" in job.run(job.split(FIRST, SECOND)).tests.fault
+
+
+@pytest.mark.parametrize(("seconds", "failed"), [(1, (SECOND,)), (60, ())])
+def test_a_short_suite_starts_over_after_a_lost_shard(attempts, seconds, failed):
+    job = pair(attempts, "state.append(1)", "assert not state")
+    queue = Queue(job.folder)
+    with_first_batch_elsewhere(job, (FIRST, SECOND))
+    queue.journal(9).append([Outcome(FIRST, Status.PASSED, seconds, attempt=9, process=1)])
+    queue.release(9, failures_too=False)
+    assert job.run().tests.failed == failed
+
+
+def test_the_whole_run_leaves_the_shards_own_files_as_they_were(attempts):
+    write = "open('out/log', 'a').write('{0}'); open('data', 'a').write('{0}'); open('out/{1}', 'w')"
+    first = "os.makedirs('out', exist_ok=True); " + write.format("1", "a")
+    second = "os.makedirs('out', exist_ok=True); " + write.format("2", "' + str(len(state)) + '")
+    check = Step("look", 'echo $(cat out/log) $(cat data) $(ls out) >>"$MARKS"', always=True)
+    job = pair(attempts, f"state.append(1); {first}", second, {"data": "0"}, steps=(check,))
+    assert job.run(job.split(FIRST, SECOND)).failure is None
+    assert job.marked() == ["21", "021", "0", "a", "log"]
+
+
+def test_a_test_need_not_pass_twice_on_a_steps_file_that_it_changed(attempts):
+    first = "assert open('db').read() == ''; open('db', 'w').write('row')"
+    job = pair(attempts, first, "pass", steps=(Step("make", "touch db"),))
+    assert job.run(job.split(FIRST, SECOND)).failure is None
+
+
+def test_rewinding_follows_no_link_out_of_the_workspace(attempts, tmp_path):
+    (outside := tmp_path / "outside").mkdir()
+    (outside / "x").write_text("precious")
+    link = f"os.path.islink('data') or (os.rename('data', 'old'), os.symlink('{outside}', 'data'))"
+    job = pair(attempts, link, "pass", {"data/x": "old", "data/y": "old"})
+    assert job.run(job.split(FIRST, SECOND)).failure is None
+    assert [path.read_text() for path in outside.iterdir()] == ["precious"]
+
+
+def test_a_shard_without_tests_need_not_end_well(attempts):
+    conftest = module("mark('import')\ndef pytest_sessionfinish(session): session.exitstatus = 1")
+    job = Job(attempts, {"test_a.py": PEER, "conftest.py": conftest}, {"shards": 2})
+    queue = Queue(job.folder)
+    plan = queue.publish(Plan(((CONNECT, BETWEEN, SEND),), open_at=time.time() + 600), 9)
+    shard = job.make().start()
+    wait_for(job.marked)
+    queue.take(plan, 9)
+    assert shard.finish().failure is None

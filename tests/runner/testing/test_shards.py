@@ -43,7 +43,8 @@ def test_a_lost_shard_keeps_its_passes_and_gives_back_the_rest(attempts):
     lost.wait()
     assert not job.merged().complete
     Queue(job.folder).release(1, failures_too=False)
-    assert job.run().tests.passed == 20
+    assert job.run().tests.passed == 30  # the suite is short, so it also runs whole
+    assert job.marked()[-30:] == list(map(str, range(30)))
     assert job.merged().passed
 
 
@@ -83,7 +84,7 @@ def test_the_longest_tests_start_first(attempts):
     files = {"test_a.py": THREE, "times": '{"test_a.py::test_b": 50, "test_a.py::test_a": 99}'}
     job = Job(attempts, files, tests={"shards": 2, "durations": "times"})
     job.run(testing.TestOrders(durations=job.blob({"test_a.py::test_a": 20, "test_a.py::test_c": 90})))
-    assert [mark[0] for mark in job.marked()] == ["c", "b", "a"]
+    assert [mark[0] for mark in job.marked()][:3] == ["c", "b", "a"]
 
 
 @pytest.mark.parametrize(

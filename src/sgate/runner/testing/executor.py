@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 from typing import Protocol, runtime_checkable
 
@@ -27,9 +28,9 @@ class Framework(Protocol):
 
 @runtime_checkable
 class Doubting(Protocol):
-    """A feed that holds back some results until those tests have run again."""
+    """A feed that has some tests run again, because they were parted."""
 
-    def replay(self) -> Replay | None: ...
+    def replays(self) -> Generator[Replay, None, None]: ...
 
 
 class Executor:
@@ -57,8 +58,10 @@ class Executor:
     def drain(self, feed: Feed) -> None:
         """Stops early if a process gets nowhere, since the next would do the same."""
         self._drain(feed, self.found)
-        if self.found and isinstance(feed, Doubting) and (replay := feed.replay()):
-            self._drain(replay, replay.unisolated(self.found))
+        if self.found and isinstance(feed, Doubting):
+            with contextlib.closing(feed.replays()) as replays:
+                for replay in replays:
+                    self._drain(replay, replay.unisolated(self.found))
 
     def _drain(self, feed: Feed, found: Found | None) -> None:
         self._feed = feed

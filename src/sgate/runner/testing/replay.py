@@ -1,4 +1,4 @@
-"""A second chance for tests that skipped themselves: one more process, with earlier tests before them."""
+"""One more process, in which tests that were parted run in their order."""
 
 from __future__ import annotations
 
@@ -20,13 +20,19 @@ class Replay:
         barred: Collection[str],
         earlier: Sequence[Outcome],
         record: Callable[[Sequence[Outcome]], None],
+        *,
+        is_plain: bool,
     ) -> None:
-        """`earlier` are the results that this shard already has."""
+        """`earlier` are the results that this shard already has.
+
+        `is_plain` says that these are all the tests, in a workspace that none has touched.
+        """
         self._tests = tests
         self._judged = judged
         self._barred = barred
         self._earlier_s = {outcome.test: outcome.seconds for outcome in earlier}
         self._record = record
+        self._is_plain = is_plain
         self._breaks_isolation = False
 
     def unisolated(self, found: Found) -> Found:
@@ -55,6 +61,5 @@ class Replay:
         """The others set the scene. They need not pass twice in one workspace, or beside the isolated."""
         if outcome.test in self._judged or outcome.status is Status.PASSED:
             return True
-        return outcome.status is Status.FAILED and not (
-            self._breaks_isolation or outcome.test in self._earlier_s
-        )
+        is_second_try = outcome.test in self._earlier_s and not self._is_plain
+        return outcome.status is Status.FAILED and not (self._breaks_isolation or is_second_try)

@@ -27,7 +27,7 @@ def run_tests(session: Session) -> None:
         session.note(TAG, "No test is left for this shard.")
         return
     sources = Sources(session, tests, orders)
-    framework = framework_for(session, tests, rerun=bool(sources.reused()))
+    framework = framework_for(session, tests, rerun=False)  # under a coverage threshold, reuse is all or none
     executor = Executor(session, tests, framework, sources.entries())
     _run_shard(session, executor, Shard(session, tests, sources))
     if session.tests.fault or session.tests.failed:

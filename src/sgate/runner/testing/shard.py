@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 from sgate.protocol.journal import PROCESS
@@ -15,9 +16,10 @@ from sgate.runner.testing.backlog import Found
 from sgate.runner.testing.batches import make_batches
 from sgate.runner.testing.links import chains
 from sgate.runner.testing.replay import Replay
+from sgate.runner.testing.rewinding import Rewinder
 from sgate.runner.testing.skips import Skips
 from sgate.runner.testing.sources import Sources
-from sgate.runner.testing.splitting import split
+from sgate.runner.testing.splitting import WORTH_SAVING_S, split
 from sgate.runner.testing.suite import TAG, Case
 from sgate.runner.testing.taking import lead, wait_for_head_start
 from sgate.runner.testing.waives import apply_waives
@@ -39,6 +41,12 @@ class Shard:
         self._isolated: Collection[str] = ()
         self._batches: Iterator[Sequence[str]] = iter(())
         self._skips = Skips((), share_process=True)
+        self._plain: dict[str, int] = {}  # each test's place in a plain run
+        self._taken: list[str] = []
+        may_be_parted = tests.shards > 1 or tests.list_file or tests.list_run or sources.reused()
+        # A service's files cannot be told from a test's, and its state cannot be taken back.
+        can_rewind = (may_be_parted or self._queue.attempts()) and not session.spec.work.services
+        self._rewinder = Rewinder(session) if can_rewind else None
         self.outcomes: list[Outcome] = []
 
     def begin(self, found: Found) -> Collection[str]:
@@ -62,33 +70,83 @@ class Shard:
         plain = [case for case in found.cases if case.test in runnable and case.test not in self._waived]
         reused = {outcome.test for outcome in self._plan.settled if outcome.status is Status.REUSED}
         self._skips = Skips(plain, reused, share_process=self._tests.runner != "ctest")
+        self._plain = {case.test: place for place, case in enumerate(plain)}
         self._batches = self._take_all(plain)
         return self._waived
 
     def take(self) -> Sequence[str]:
         tests = next(self._batches, ())
         self._skips.note_taken(tests)
+        self._taken += tests
         return tests
 
     def record(self, outcomes: Sequence[Outcome]) -> None:
         self._keep([outcome for outcome in outcomes if not self._skips.holds_back(outcome)])
 
-    def replay(self) -> Replay | None:
-        held = self._skips.held
-        if not held:
-            return None
-        known = [outcome for attempt in self._queue.attempts() for outcome in self._queue.outcomes(attempt)]
-        own_s = sum(outcome.seconds for outcome in self.outcomes)
-        tests = self._skips.scene(known, self._durations_s, own_s, self._isolated)
+    def replays(self) -> Generator[Replay, None, None]:
+        if self._skips.held and not self._is_whole_run_due():
+            yield from self._replay_skips()
+        if self._is_whole_run_due() and self._claim_whole_run():
+            self._session.note(TAG, "The suite has proved short, so it runs once more, whole and in order.")
+            tests = [test for test in self._plain if test not in self._isolated or test in self._skips.held]
+            yield from self._replay(tests)
+        elif self._skips.held:
+            yield from self._replay_skips()
+
+    def _replay_skips(self) -> Iterator[Replay]:
+        held, own_s = self._skips.held, sum(outcome.seconds for outcome in self.outcomes)
+        tests = self._skips.scene(self._known(), self._durations_s, own_s, self._isolated)
         if not tests or any(outcome.test == PROCESS for outcome in self.outcomes):
-            self._keep(list(held.values()))
-            return None
+            self._keep(list(self._skips.release().values()))
+            return
         self._session.note(
             TAG,
             f"Running {len(held)} skipped tests again, in order with {len(tests) - len(held)} others.",
         )
-        fatal = {outcome.test for outcome in known if outcome.kind in ("crash", "hang")}
-        return Replay(tests, held, self._waived | fatal, self.outcomes, self._keep)
+        yield from self._replay(tests)
+
+    def _replay(self, tests: Sequence[str]) -> Iterator[Replay]:
+        held = self._skips.release()
+        fatal = {outcome.test for outcome in self._known() if outcome.kind in ("crash", "hang")}
+        tests = [test for test in tests if test not in fatal]
+        is_whole = set(self._plain) <= {*tests, *self._isolated}
+        with self._rewinder.rewound(keep_new=bool(held)) if self._rewinder else nullcontext() as is_untouched:
+            is_plain = is_whole and bool(is_untouched)
+            yield Replay(tests, held, self._waived | fatal, self.outcomes, self._keep, is_plain=is_plain)
+
+    def _is_whole_run_due(self) -> bool:
+        """Whether all tests have run, parted, and have taken so little time that they need not have been."""
+        if not self._taken:
+            return False
+        known = [*self._known(), *self._skips.held.values()]
+        seconds = {outcome.test: outcome.seconds for outcome in known}
+        if PROCESS in seconds or not all(test in seconds for batch in self._plan.batches for test in batch):
+            return False
+        total_s = sum(seconds.get(test, self._durations_s.get(test, 0)) for test in self._plain)
+        return total_s < WORTH_SAVING_S and self._was_parted(known)
+
+    def _was_parted(self, known: Sequence[Outcome]) -> bool:
+        """By the plan, or by the loss of a shard."""
+        shared = [outcome for outcome in known if outcome.test not in self._isolated]
+        if len({outcome.attempt for outcome in shared}) > 1:
+            return True
+        taken = [test for test in self._taken if test not in self._isolated]
+        # Each of gtest's batches has a process of its own.
+        apart = self._tests.runner == "gtest" and len({outcome.process for outcome in shared}) > 1
+        in_order = taken == sorted(taken, key=self._plain.__getitem__)
+        return len(self._plan.batches) > 1 and (apart or not in_order)
+
+    def _claim_whole_run(self) -> bool:
+        """Shards that end together would get in each other's way on a node."""
+        try:
+            (self._queue.root / "whole-run").mkdir()
+        except FileExistsError:
+            return False
+        return True
+
+    def _known(self) -> list[Outcome]:
+        """All shards' results so far."""
+        return [outcome for attempt in self._queue.attempts() for outcome in self._queue.outcomes(attempt)]
 
     def _keep(self, outcomes: Sequence[Outcome]) -> None:
         if outcomes:

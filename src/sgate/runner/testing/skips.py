@@ -62,6 +62,11 @@ class Skips:
             self._with_family.append(outcome)
         return True
 
+    def release(self) -> dict[str, Outcome]:
+        """The held skips, which are then held no more."""
+        held, self.held = self.held, {}
+        return held
+
     def scene(
         self,
         known: Sequence[Outcome],

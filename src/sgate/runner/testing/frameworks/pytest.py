@@ -42,7 +42,10 @@ class Pytest:
         ending = process.run(self._script(folder, collected=executor.found is not None), poll=channel.poll)
         if ending.exit_code == 0 and not channel.answered:
             process.trouble = process.trouble or "exited with code 0 before it ran any test"
-        process.close(ending)
+        # A plain run never ends a session without tests, so how a shard that got none ends tells nothing.
+        is_idle = self._tests.shards > 1 and channel.answered and not (process.given or process.trouble)
+        if not is_idle:
+            process.close(ending)
         remove_tree(folder)
         self._rerun = True
 
