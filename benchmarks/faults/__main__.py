@@ -1,9 +1,11 @@
 """Injects faults into a suite of 500 tests, and scores the verdicts: on the lab, and many more simulated.
 
-python -m benchmarks.faults [--seed N] [simulated | worsened | lab [--only NUMBER ...]]
+python -m benchmarks.faults [--seed N] [simulated | worsened | lab [--labs N] [--only NUMBER ...]]
 """
 
 import argparse
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 from benchmarks.faults import on_lab, simulated
 from benchmarks.faults.cases import TESTS, cases, worsened
@@ -31,13 +33,18 @@ def run_worsened(options):
 
 
 def run_on_lab(options):
-    results = []
-    with own_lab() as lab:
-        for number, case in enumerate(cases(options.seed, TESTS), 1):
-            if not options.only or number in options.only:
-                results.append(on_lab.measure(lab, case))
-                print(f"{number:2} {results[-1]}", flush=True)
-    report("On the lab", results)
+    every = enumerate(cases(options.seed, TESTS), 1)
+    waiting = iter([(number, case) for number, case in every if not options.only or number in options.only])
+    results = {}
+
+    def work(lab):
+        for number, case in waiting:
+            results[number] = on_lab.measure(lab, case)
+            print(f"{number:2} {results[number]}", flush=True)
+
+    with ExitStack() as stack, ThreadPoolExecutor(options.labs) as pool:
+        list(pool.map(work, [stack.enter_context(own_lab()) for _ in range(options.labs)]))
+    report("On the lab", [results[number] for number in sorted(results)])
 
 
 def main():
@@ -45,6 +52,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--labs", type=int, default=1, help="so many cases run at once")
     parser.add_argument("--only", type=int, nargs="+")
     options = parser.parse_args()
     for name in [options.part] if options.part else parts:

@@ -24,6 +24,7 @@ stages:
 
 def measure(lab, case):
     with fresh_project(lab) as project:
+        project.patience_s = None  # the job's time bounds its experiments
         _write_project(project, case)
         job = project.run("--base", "main", expect=None).job("unit")
         reruns, shown = len(project.mark("runs")) - TESTS, bool(project.mark("shown"))

@@ -40,6 +40,7 @@ class Project:
         if kind == "ssh":
             self.cluster |= {"ssh": "lab-login", "ssh_config": str(lab.ssh_config), "python": NODE_PYTHON}
         self.site = {"default_cluster": "test", "clusters": {"test": self.cluster}}
+        self.patience_s = 200  # for one command
         self._started = []
 
     def write(self, name, text):
@@ -93,7 +94,7 @@ class Project:
 
     def finish(self, process, expect=0):
         """Wait for a command. `expect` is its exit code, or None for any."""
-        stdout, stderr = process.communicate(timeout=200)
+        stdout, stderr = process.communicate(timeout=self.patience_s)
         assert "Traceback" not in stderr, stderr
         assert expect in (None, process.returncode), f"exit {process.returncode}\n{stderr}\n{stdout}"
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
