@@ -109,3 +109,16 @@ def test_a_fault_outside_the_tests_fails_every_run(on_local, suite):
 def test_a_damaged_queue_neither_passes_nor_stops_the_run(on_local, damage):
     prepare(on_local, "shards: 1", f"steps: [{{always: true, run: 'cd ../../tests; {damage}'}}]")
     assert on_local.run(expect=None)["state"] in ("failed", "error")
+
+
+@pytest.mark.parametrize("harm", ["assert not state", "state and atexit.register(os._exit, 1)"])
+def test_a_rerun_does_not_part_the_tests_that_failed_together(on_local, harm):
+    on_local.provide_pytest()
+    on_local.pipeline("stages: {unit: {experiments: false, tests: {pytest: -q, shards: 2}}}")
+    on_local.write("conftest.py", "def pytest_runtest_logreport(report): report.duration = 30")
+    others = "def test_c(): pass\ndef test_d(): pass"
+    # Once their times are known, the victim's file is the longer, and goes first.
+    on_local.write("test_a.py", "import atexit, os\nstate = []\ndef test_a(): state.append(1)")
+    on_local.write("test_b.py", f"from test_a import atexit, os, state\ndef test_b(): {harm}\n{others}")
+    for _ in range(2):
+        on_local.run(expect=1)

@@ -77,6 +77,17 @@ def merge(job: Path) -> Merged:
     )
 
 
+def failed_processes(job: Path) -> list[list[str]]:
+    """The tests of each process in which something failed, in their order, as far as its last failure."""
+    queue, scenes = Queue(job), []
+    for attempt in queue.attempts():
+        for _, group in itertools.groupby(queue.outcomes(attempt), key=lambda outcome: outcome.process):
+            outcomes = list(group)
+            if ends := [end for end, each in enumerate(outcomes, 1) if each.status is Status.FAILED]:
+                scenes.append([each.test for each in outcomes[: ends[-1]] if each.test != PROCESS])
+    return scenes
+
+
 def weightier(earlier: Outcome, later: Outcome) -> Outcome:
     """A slower rank, or a test that needs this one, may give a second word. It never lifts a failure."""
     stands = earlier.status is Status.FAILED or (

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
+import itertools
 import json
 import re
 from collections.abc import Sequence
@@ -15,9 +17,11 @@ from sgate.model.job import Job
 from sgate.model.run import Attempt, JobRun, Product, Setup, State
 from sgate.model.verdict import Category
 from sgate.protocol import codec
+from sgate.protocol.merge import failed_processes
 
 # sgate cannot see a library, module or driver change outside the workspace, so a pass soon grows stale.
 FRESH_S = 86400
+_MOST_RERUNS = 10  # that are searched for failures
 
 # These differ from one shell or CI build to the next. One still counts if the job's definition names it.
 _VOLATILE = re.compile(
@@ -93,6 +97,24 @@ def reusable_tests(context: Context, job: JobRun) -> list[str]:
     if job.reuses is None or job.job.work.artifacts or not job.job.work.tests:
         return []
     return context.store.tests.reusable(job.reuses, job.name)
+
+
+def failed_scenes(context: Context, job: JobRun) -> list[list[str]]:
+    """What failed since this source last passed. Split another way, a rerun might part culprit and victim."""
+    scenes: list[list[str]] = []
+    if job.for_base or not job.job.work.tests or job.job.work.tests.shards == 1:
+        return scenes
+    run, cluster = context.state.run, context.cluster_of(job.name)
+    for other, earlier in itertools.islice(context.store.runs.same_job(run, job.name), _MOST_RERUNS):
+        if (other.params, earlier.cluster) != (run.params, job.cluster):
+            continue
+        if earlier.state is State.PASSED:
+            break
+        with contextlib.suppress(OSError):
+            scenes += cluster.call(failed_processes, cluster.workdir.runs / other.key / job.name)
+        if scenes and earlier.state is State.FAILED:  # it has tried those of the runs before it
+            break
+    return scenes
 
 
 def _is_plain_pass(job: JobRun) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from sgate.cluster.scheduler import Request, margin_s
 from sgate.engine.running import exposure
 from sgate.engine.running.context import Context
-from sgate.engine.running.reuse import reusable_tests
+from sgate.engine.running.reuse import failed_scenes, reusable_tests
 from sgate.host import cleanup, transfer
 from sgate.model.job import Job
 from sgate.model.run import Attempt, Setup
@@ -99,6 +99,7 @@ def _test_orders(context: Context, attempt: Attempt, job: Job) -> TestOrders | N
     return TestOrders(
         durations=as_blob(context.store.tests.durations(run.history_name, attempt.job)),
         reused=reused,
+        scenes=as_blob(failed_scenes(context, job_run)),
         waives_at_tip=run.base.waives_at_tip.get(waives) if run.base else None,
         waives_at_merge_base=run.base.waives_at_merge_base.get(waives) if run.base else None,
     )

@@ -19,7 +19,7 @@ from sgate.runner.testing.replay import Replay
 from sgate.runner.testing.rewinding import Rewinder
 from sgate.runner.testing.skips import Skips
 from sgate.runner.testing.sources import Sources
-from sgate.runner.testing.splitting import WORTH_SAVING_S, split
+from sgate.runner.testing.splitting import WORTH_SAVING_S, keep_together, split
 from sgate.runner.testing.suite import TAG, Case
 from sgate.runner.testing.taking import lead, wait_for_head_start
 from sgate.runner.testing.waives import apply_waives
@@ -201,6 +201,7 @@ class Shard:
             else:
                 to_run.append(case)
         plan = split(to_run, self._durations_s, self._tests, found.listed.isolated)
+        plan = keep_together(plan, self._sources.scenes(), to_run)
         return replace(plan, settled=tuple(settled), unmatched=tuple(map(self._session.mask, unmatched)))
 
     def _reused(self, found: Found, waived: Collection[str]) -> set[str]:

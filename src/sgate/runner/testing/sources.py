@@ -64,6 +64,9 @@ class Sources:
     def reused(self) -> set[str]:
         return set(self._blob(self._orders.reused, []))
 
+    def scenes(self) -> list[list[str]]:
+        return list(self._blob(self._orders.scenes, []))
+
     def _durations_in_file(self) -> dict[str, float]:
         name = self._tests.durations
         if not name:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from sgate.protocol.queue import Plan
 from sgate.protocol.testing import Tests
@@ -29,6 +30,25 @@ def split(
     head_start_s = min(sum(known_s.values()) + WORTH_SAVING_S, LONGEST_HEAD_START_S)
     # What is known of the short tests says nothing of the rest, which must spread if they are long.
     return Plan(make_batches(cases, {}, tests.shards, isolated), open_at=time.time() + head_start_s)
+
+
+def keep_together(plan: Plan, scenes: Sequence[Sequence[str]], cases: Sequence[Case]) -> Plan:
+    """Makes first batches of tests that have failed together, in the order that they then had."""
+    if len(plan.batches) < 2 or not scenes:
+        return plan
+    part_of, due = parts(cases), {case.test for case in cases}
+    firsts: list[tuple[str, ...]] = []
+    for scene in scenes:
+        tests = [test for test in scene if test in due]
+        heads = dict.fromkeys(part_of[test][0] for test in tests if test in part_of)
+        tests += [other for head in heads for other in part_of[head]]
+        chosen = set(tests)
+        overlapping = [batch for batch in firsts if not chosen.isdisjoint(batch)]
+        joined = tuple(dict.fromkeys(test for batch in (*overlapping, tests) for test in batch))
+        firsts = [*(batch for batch in firsts if batch not in overlapping), joined]
+    placed = {test for batch in firsts for test in batch}
+    others = (tuple(test for test in batch if test not in placed) for batch in plan.batches)
+    return replace(plan, batches=tuple(batch for batch in (*firsts, *others) if batch))
 
 
 def _saving_s(
