@@ -105,9 +105,7 @@ class TestOrders:
 
     durations: str | None = None  # a blob: a JSON object from test to seconds
     reused: str | None = None  # a blob: a JSON list of the tests to leave out
-    scenes: str | None = (
-        None  # a blob: a JSON list of the processes that failed on this source, as their tests
-    )
+    scenes: str | None = None  # a blob: a JSON list of the tests of each process that failed on this source
     waives_at_tip: str | None = None  # the file's text on the base branch; None without a base
     waives_at_merge_base: str | None = None
     experiment: bool = False  # its results are not the job's
