@@ -276,3 +276,11 @@ def test_a_shard_without_tests_need_not_end_well(attempts):
     wait_for(job.marked)
     queue.take(plan, 9)
     assert shard.finish().failure is None
+
+
+def test_no_later_test_cleans_up_after_tests_that_failed_together(attempts):
+    leak = "state.append(1); __import__('atexit').register(lambda: state and os._exit(3))"
+    job = pair(attempts, "state.clear()", leak)
+    orders = job.split(FIRST, SECOND, scenes=job.blob([[SECOND]]))
+    assert "after its last test" in job.run(orders).tests.fault
+    assert job.statuses() == {"test_first": "passed", "test_second": "passed"}

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from sgate.protocol.testing import Outcome
 from sgate.runner.testing.lists import Listed
@@ -40,6 +40,14 @@ class Feed(Protocol):
         """Also of the tests that had to run first because those that were taken need them."""
 
 
+@runtime_checkable
+class Staging(Protocol):
+    """A feed with batches that must end their process, since a later test could undo what they leave."""
+
+    def ends_process(self) -> bool:
+        """Whether the batch that was taken last does."""
+
+
 class Backlog:
     def __init__(self, feed: Feed, found: Found) -> None:
         self.found = found
@@ -63,6 +71,13 @@ class Backlog:
 
     def give(self, most_chars: float) -> list[str]:
         """More tests for the present process, each after those that it needs."""
+        if (
+            self._taken
+            and not self._waiting
+            and isinstance(self._feed, Staging)
+            and self._feed.ends_process()
+        ):
+            return []
         if next(iter(self._taken), None) in self._isolated or not self.waiting():
             return []
         tests: list[str] = []

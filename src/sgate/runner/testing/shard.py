@@ -43,6 +43,8 @@ class Shard:
         self._skips = Skips((), share_process=True)
         self._plain: dict[str, int] = {}  # each test's place in a plain run
         self._taken: list[str] = []
+        self._scenes = [set(scene) for scene in sources.scenes()]
+        self._in_scene = False
         may_be_parted = tests.shards > 1 or tests.list_file or tests.list_run or sources.reused()
         # A service's files cannot be told from a test's, and its state cannot be taken back.
         can_rewind = (may_be_parted or self._queue.attempts()) and not session.spec.work.services
@@ -78,7 +80,12 @@ class Shard:
         tests = next(self._batches, ())
         self._skips.note_taken(tests)
         self._taken += tests
+        is_split = len(self._plan.batches) > 1 and not self._plan.open_at
+        self._in_scene = is_split and any(not scene.isdisjoint(tests) for scene in self._scenes)
         return tests
+
+    def ends_process(self) -> bool:
+        return self._in_scene
 
     def record(self, outcomes: Sequence[Outcome]) -> None:
         self._keep([outcome for outcome in outcomes if not self._skips.holds_back(outcome)])
