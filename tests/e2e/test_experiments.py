@@ -127,6 +127,15 @@ def test_a_new_race_is_red_and_a_job_may_refuse_an_excuse(on_local, at_base, set
     assert (found["category"], found["kind"]) == verdict
 
 
+def test_a_step_of_a_new_pipeline_file_is_never_preexisting(on_local):
+    on_local.write("README", "")
+    on_local.commit()
+    on_local.git("switch", "-q", "-c", "change")
+    on_local.pipeline("stages: {unit: {run: exit 3, experiments: true}}")
+    on_local.commit()
+    assert on_local.run(expect=1).category("unit") == "code"
+
+
 def test_an_edited_test_is_not_excused_by_its_old_flake(on_local):
     prepare(on_local, "calls % 2 == 0", "calls % 2 == 0")
     on_local.write("tests/test_a.py", SUITE.replace("product.works()", "product.works() or False"))

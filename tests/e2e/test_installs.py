@@ -17,12 +17,13 @@ def prepare(project, build):
     (project.marks / "prefix").mkdir()
     project.pipeline(PIPELINE.format(build=f'echo >> "$MARKS/builds"; {build}'))
     project.write("install.sh", 'target=$MARKS/prefix\ninstall -m 644 data "$target"')
+    project.write("Makefile", "PREFIX ?= $(MARKS)/prefix\ninstall:\n\tcp data $(PREFIX)/data")
     project.write("data", "good")
     project.commit()
     project.write("data", "broken")
 
 
-@pytest.mark.parametrize("build", ['cp data "$MARKS/prefix/"', "bash install.sh"])
+@pytest.mark.parametrize("build", ['cp data "$MARKS/prefix/"', "bash install.sh", "make install"])
 def test_the_base_does_not_overwrite_an_install_and_a_rerun_repeats_it(on_local, build):
     prepare(on_local, build)
     job = on_local.run(expect=1).job("unit")
@@ -31,6 +32,13 @@ def test_the_base_does_not_overwrite_an_install_and_a_rerun_repeats_it(on_local,
     on_local.write("../marks/prefix/data", "good")  # as by a run of another branch
     assert on_local.run(expect=1).states() == {"build": "passed", "unit": "failed"}
     assert len(on_local.mark("builds")) == 2
+
+
+def test_an_install_that_goes_unseen_is_repeated_after_the_base_has_run(on_local):
+    on_local.write("install.py", "import os, shutil; shutil.copy('data', os.environ['MARKS'] + '/prefix')")
+    prepare(on_local, "python3 install.py")
+    for _ in range(2):
+        assert on_local.run(expect=1).states()["build"] == "passed"
 
 
 def test_a_report_that_is_copied_out_is_no_install(on_local):

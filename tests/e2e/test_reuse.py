@@ -179,6 +179,21 @@ def test_a_failure_is_not_cured_by_leaving_out_the_test_that_causes_it(on_local,
         assert on_local.run(expect=1).job("unit")["tests"]["failed"] == ["test_it.py::test_b"]
 
 
+def test_a_test_that_is_mended_may_break_one_that_passed_after_it(on_local):
+    tests = """
+    import os
+    loaded = []
+    def test_load(): loaded.append(open(os.environ["MARKS"] + "/data").read())
+    def test_default(): assert not loaded
+    """
+    on_local.write("test_it.py", tests)
+    on_local.provide_pytest()
+    on_local.pipeline("stages: {unit: {tests: {pytest: .}}}")
+    on_local.run(expect=1)
+    (on_local.marks / "data").touch()
+    assert on_local.run(expect=1).job("unit")["tests"]["failed"] == ["test_it.py::test_default"]
+
+
 def test_a_build_of_the_base_serves_other_changes_for_a_day(on_local):
     on_local.pipeline("""
         stages:

@@ -89,3 +89,13 @@ def test_a_retry_that_skips_it_is_no_pass(on_local):
     on_local.pipeline("stages: {unit: {experiments: false, tests: {pytest: .}}}")
     job = on_local.run(expect=1).job("unit")
     assert (len(job["attempts"]), job["verdict"]["kind"]) == (2, "skipped-after-failure")
+
+
+def test_a_stray_log_in_the_checkout_is_no_new_source(on_local):
+    run = suite(on_local, "tests")
+    on_local.commit()
+    run("fails", expect=1)
+    on_local.write("first.log", "Run 1 failed")
+    assert run("skips", expect=1) == "skipped-after-failure"
+    on_local.write("conftest.py", "")
+    run("skips", expect=0)

@@ -11,6 +11,8 @@ LIKE_A_PATH = "/JalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"
     [
         ("CI_JOB_TOKEN", "open-sesame", ["open-sesame"]),
         ("PGPASSWORD", "hunter2", ["hunter2"]),
+        ("DB_PASSWORD_PROD", "hunter2", ["hunter2"]),
+        ("SSHPASS", "hunter2", ["hunter2"]),
         ("npm_config__authToken", RANDOM, [RANDOM]),
         ("TF_TOKEN_app_terraform_io", RANDOM, [RANDOM]),
         ("WANDB_KEY", RANDOM, [RANDOM]),

@@ -98,6 +98,14 @@ def test_the_default_branch_has_head_for_edits_and_else_the_last_pass(project):
     assert project.base() == head
 
 
+def test_a_commit_that_is_given_as_its_own_base_does_not_vouch_for_itself(project):
+    assert project.base(state=State.PASSED, base=Base("main", project.first)) == project.first
+    head = project.commit(RACE)
+    assert project.base(base=Base("main", head)) == project.first
+    write(project.root, {"lib.py": "edited"})
+    assert project.base(base=Base("main", head)) == head
+
+
 def test_stray_files_are_no_change_but_new_code_is(project):
     write(project.root, {"run.json": "{}", "build/made.c": "int i;"})
     assert project.base(state=State.PASSED) is None

@@ -4,7 +4,7 @@ from sgate.model.job import Job
 from sgate.protocol import testing
 from sgate.protocol.blobs import FILE, Entry
 from sgate.protocol.work import Step, Work
-from sgate.source.edits import edited_tests, steps_edited
+from sgate.source.edits import any_test_edited, edited_tests, steps_edited
 
 
 def job(runner=None, run="make check"):
@@ -206,6 +206,29 @@ endforeach()
 def test_a_ctest_is_edited_by_its_commands_and_the_files_that_they_name(store, old, new, expected):
     tests = {name: name for name in ("smoke", "unit", "py_ring", "py_pool")}
     assert edited(store, "ctest", CMAKE, old, new, tests) == expected
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "set(S tests/unit.c lib.c)\nadd_executable(unit ${S})",
+        "set(S lib.c)\nlist(APPEND S tests/unit.c)\nadd_executable(unit ${S})",
+        "file(GLOB S *.c tests/*.c)\nadd_executable(unit ${S})",
+        "add_executable(unit tests/${name}.c lib.c)",
+    ],
+)
+@pytest.mark.parametrize(("old", "expected"), [("int main;", "unit"), ("the library", "")])
+def test_a_ctests_sources_may_be_in_variables(store, program, old, expected):
+    files = CMAKE | {"CMakeLists.txt": f"{program}\nadd_test(unit unit)"}
+    assert edited(store, "ctest", files, old, "new", {"unit": "unit"}) == expected
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [("tests/ring.py", True), ("ring_test.go", True), ("latest.py", False), ("tests/notes.md", False)],
+)
+def test_any_test_may_be_that_of_a_step_which_names_none(store, path, expected):
+    assert any_test_edited(store.blobs, *trees(store, {path: "old"}, "old", "new")) is expected
 
 
 def test_a_test_of_another_language_is_edited_with_the_file_that_names_it(store):

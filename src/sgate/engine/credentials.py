@@ -12,7 +12,8 @@ _SHORTEST = 6  # a shorter value is met by chance in any log
 _SHORTEST_RANDOM = 16
 _SURE_NAME = re.compile(
     r"(?:TOKEN|SECRET|PASSW(?:OR)?D|PASSPHRASE|(?:API|ACCESS|SECRET|PRIVATE|ACCOUNT|AUTH)_?KEY"
-    r"|_(?:PASS|PWD|PW|PSW|PAT|JWT))(?:_?\d+)?$"
+    r"|_(?:PASS|PWD|PW|PSW|PAT|JWT)|(?:SSH|DB|PG)PASS|REDISCLI_AUTH)(?:_?\d+)?$"
+    r"|(?:^|_)(?:PASSW(?:OR)?D|PASSPHRASE|SECRET)_|_TOKEN_"
 )
 _LIKELY_NAME = re.compile(
     r"(?:^|_)(?:TOKENS?|SECRETS?|PASS(?:WORD)?|KEYS?|APIKEY|AUTH|CRED(?:ENTIAL)?S?|COOKIE|PAT|JWT|BEARER)(?:_|$)"

@@ -10,7 +10,7 @@ import glob
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -28,12 +28,14 @@ _TICK_S = 0.02  # of the clock that files get their times from
 def installed_file(session: Session, since: float) -> str | None:
     """A copy of a source file, or a program or library, that was written where the steps point."""
     own = _OwnFiles(session)
-    files = (file for place in _places(session) for file in _written(place, since - _TICK_S))
+    since -= _TICK_S
+    files = (file for place in _places(session, since) for file in _written(place, since))
     return next(filter(own.holds, files), None)
 
 
-def _places(session: Session) -> list[str]:
-    paths, places = session.paths, set()
+def _places(session: Session, since: float) -> list[str]:
+    paths = session.paths
+    places: set[str] = set()
     common = {
         name: value for name, value in session.variables().items() if not _OF_ONE_ATTEMPT.fullmatch(name)
     }
@@ -44,6 +46,8 @@ def _places(session: Session) -> list[str]:
             continue
         if paths.image(step.image):
             named = set(filter(None, map(paths.on_host, named)))
+        if not paths.image(step.image) and any("install" in text for text in texts):
+            places.update(_prefixes(paths.workspace, env, since))
         for path in named:
             places.add(path)
             if re.search(r"/bin/(pip|python)[\d.]*$", path) and any("install" in text for text in texts):
@@ -57,6 +61,19 @@ def _places(session: Session) -> list[str]:
         if not (workdir.is_relative_to(place) or Path(place).is_relative_to(workdir))
         if os.access(place, os.W_OK) and not re.match(r"/(proc|sys|dev|tmp$)", place)
     )
+
+
+def _prefixes(workspace: Path, env: Mapping[str, str], since: float) -> Iterator[str]:
+    """Where a build tool may have installed: what its own files name, and where later jobs would search."""
+    for file in (*workspace.glob("[Mm]akefile"), *workspace.glob("*/install_manifest.txt")):
+        with contextlib.suppress(OSError), open(file, errors="replace") as lines:
+            text = lines.read(mentions.SCRIPT_BYTES)
+            as_script = re.sub(r"\$\((\w+)\)", r"${\1}", re.sub(r"[ \t]*[?:]?=[ \t]*", "=", text))
+            named = mentions.in_script(as_script, str(workspace), env, workspace)[1]
+            yield from (path for path in named if _changed(path) >= since)
+    searched = [path for name, value in env.items() if name.endswith("PATH") for path in value.split(":")]
+    searched += glob.glob(f"{glob.escape(env.get('HOME', ''))}/.local/lib/python*/site-packages")
+    yield from (path for path in searched if path.startswith("/") and _changed(path) >= since)
 
 
 def _written(place: str, since: float) -> Iterator[str]:

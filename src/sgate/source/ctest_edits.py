@@ -15,6 +15,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _VARIABLE = re.compile(r"\$\{[^}]*\}")
+_COMPILED = (".c", ".cc", ".cpp", ".cxx", ".cu", ".f", ".f90", ".F90")
 
 
 class _Command(NamedTuple):
@@ -38,7 +39,8 @@ class CTestEdits:
         # A test's own program is a test too, unlike the product that it may run.
         for command in self._commands(difference.new):
             if command.name == "add_executable" and not words.isdisjoint(command.arguments[:1]):
-                target, *sources = command.arguments
+                target, *given = command.arguments
+                sources = [each for source in given for each in self._sources(command, source, test)]
                 words |= {
                     posixpath.basename(each)
                     for each in sources
@@ -46,6 +48,29 @@ class CTestEdits:
                     or (target == test and len(sources) == 1)
                 }
         return any(posixpath.basename(path) in words for path in difference.paths)
+
+    def _sources(self, command: _Command, source: str, test: str) -> list[str]:
+        """What a word among a program's sources may stand for."""
+        if "${" not in posixpath.basename(source):
+            return [source]
+        if not _VARIABLE.fullmatch(source):
+            words = _words(command._replace(arguments=(source,)), test)
+            return [posixpath.join(posixpath.dirname(source), word) for word in words]
+        values = [
+            value
+            for each in self._commands(self._difference.new)
+            if each.file == command.file
+            and (
+                (each.name == "set" and each.arguments[:1] == (source[2:-1],))
+                or (each.name == "list" and each.arguments[:2] == ("APPEND", source[2:-1]))
+            )
+            for value in each.arguments[1 + (each.name == "list") :]
+        ]
+        if values and not any("${" in posixpath.basename(each) for each in values):
+            return values
+        folder = posixpath.dirname(command.file)  # as from a glob, or a function's arguments
+        changed = (path for path in self._difference.paths if path.endswith(_COMPILED))
+        return [posixpath.relpath(path, folder or ".") for path in changed if "test" in path.lower()]
 
     def _defining(self, tree: Tree, test: str) -> list[_Command]:
         """The commands about the test, and those that set the variables which they use."""

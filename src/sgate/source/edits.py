@@ -15,6 +15,9 @@ from sgate.source.trees import Difference
 
 _SCRIPTS = (".sh", ".bash", ".py", ".pl", ".rb", ".js", ".jl", ".lua", ".R", ".bats", ".sbatch", ".slurm")
 _PROSE = (".md", ".rst", ".log", ".xml")
+_TEST_FILE = re.compile(
+    r"(?i)(?:^|[/_.-])g?(?:test|spec)s?(?:[/_.-].*)?\.(?:py|sh|bats|c|cc|cpp|cxx|cu|f90|go|rs|js|ts|jl|rb|pl)$"
+)
 _LARGEST_SOURCE = 4 << 20
 
 
@@ -53,6 +56,14 @@ def steps_edited(blobs: Blobs, base_tree: str, tree: str, subdir: str, base_job:
     """Whether the steps differ, or a script that they name."""
     try:
         return _steps_differ(Difference(blobs, base_tree, tree), subdir, base_job, job)
+    except (OSError, ValueError):
+        return True
+
+
+def any_test_edited(blobs: Blobs, base_tree: str, tree: str) -> bool:
+    """For a step that does not say which of its tests failed."""
+    try:
+        return any(map(_TEST_FILE.search, Difference(blobs, base_tree, tree).paths))
     except (OSError, ValueError):
         return True
 

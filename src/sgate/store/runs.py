@@ -133,6 +133,16 @@ class Runs:
         )
         return ((codec.loads(Run, other), codec.loads(JobRun, job)) for other, job in rows)
 
+    def last_on_branch(self, run: Run, name: str) -> list[tuple[Run, JobRun]]:
+        """The job in the last run before this one in which it passed or failed, if there is one."""
+        rows = self._database.execute(
+            """SELECT runs.record, jobs.record FROM runs JOIN jobs ON runs.id = run
+            WHERE branch IS ? AND pipeline = ? AND repo IS ? AND outsider <= ? AND run < ? AND name = ?
+            AND jobs.state IN ('passed', 'failed') ORDER BY runs.id DESC LIMIT 1""",
+            *(run.branch, run.pipeline, run.repo, run.of_outsider, run.id, name),
+        )
+        return [(codec.loads(Run, other), codec.loads(JobRun, job)) for other, job in rows]
+
     def seen_with(self, fingerprint: str, other_than: int | None, most: int) -> list[tuple[Run, str]]:
         """The newest runs with a job whose verdict has this fingerprint, and that job.
 

@@ -47,6 +47,7 @@ class BaseCommit:
     def __init__(self, context: Context, commit: str) -> None:
         self._context = context
         self.commit = commit
+        self.has_pipeline = True  # else `jobs` are the change's own
 
     def setup_of(self, name: str) -> Setup | None:
         """None while the jobs that it needs still run. Raises BaseUnusable."""
@@ -96,6 +97,7 @@ class BaseCommit:
         try:
             text = read_at(root, self.commit, os.path.relpath(run.path, root))
             if text is None:
+                self.has_pipeline = False
                 return {
                     name: each.job for name, each in self._context.state.jobs.items() if not each.for_base
                 }

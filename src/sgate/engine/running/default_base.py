@@ -25,7 +25,7 @@ _CODE = (".py", ".pyx", ".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hpp"
 def find_base(context: Context, job: str) -> str | None:
     run = context.state.run
     if run.base:
-        return run.base.commit
+        return _before_itself(context, job) or run.base.commit
     if not run.snapshot.commit or (run.origin and run.origin.pull_request):
         return None
     try:
@@ -47,6 +47,32 @@ def difference_from(
         return Difference(blobs, tree, snapshot.tree)
     except UNREADABLE:
         return None
+
+
+def _before_itself(context: Context, job: str) -> str | None:
+    """For a run that is given its own commit as the base, as after a push: it must not vouch for itself."""
+    run, home = context.state.run, context.store.home
+    if not run.base or run.base.commit != run.snapshot.commit:
+        return None
+    uncommitted = difference_from(home, run.snapshot, run.snapshot.commit) if run.snapshot.dirty else None
+    if uncommitted and (_edits_tracked(uncommitted) or _adds_code(uncommitted)):
+        return None
+    try:
+        with history_of(Blobs(home.work.blobs), run.snapshot.tree) as repository:
+            return _last_passed(context, repository, job, run.snapshot.commit)
+    except UNREADABLE:
+        return None
+
+
+def differ_only_in_strays(home: Home, one: Snapshot, other: Snapshot) -> bool:
+    """Such as the log of an earlier run, which git does not track."""
+    if not one.commit or one.commit != other.commit or not (own := difference_from(home, one, one.commit)):
+        return False
+    try:
+        paths = Difference(Blobs(home.work.blobs), other.tree, one.tree).paths
+    except UNREADABLE:
+        return False
+    return not any(path in own.old.entries or path.endswith(_CODE) for path in paths)
 
 
 def _of_checkout(context: Context, repository: Repository, job: str) -> str | None:

@@ -97,7 +97,7 @@ class Investigator:
     def _with_outside_evidence(self, inquiry: Inquiry, job: JobRun, base: BaseCommit | None) -> Inquiry:
         from sgate.engine.experiments.reading import failures_of
         from sgate.engine.running.known_failures import recall
-        from sgate.source.edits import edited_tests, steps_edited
+        from sgate.source.edits import any_test_edited, edited_tests, steps_edited
 
         if not base:
             return inquiry
@@ -116,10 +116,9 @@ class Investigator:
         if inquiry.failed:
             edited = edited_tests(*sources, tests)
         else:
-            edited = frozenset(
-                tests if steps_edited(*sources) or edited_tests(*sources, inquiry.named) else ()
-            )
-        if job.name not in base.jobs:
+            own = edited_tests(*sources, inquiry.named) if inquiry.named else any_test_edited(*sources[:3])
+            edited = frozenset(tests if own or steps_edited(*sources) else ())
+        if job.name not in base.jobs or not (inquiry.failed or base.has_pipeline):
             return replace(inquiry, edited=edited if inquiry.failed else frozenset(tests))
         passes = context.store.failures.runs_that_passed(context.state.run, job.name, _MOST_PASSES)
         alike = (base_job.resources, base_job.cluster) == (job.job.resources, job.job.cluster)

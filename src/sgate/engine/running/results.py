@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from sgate.engine.running.context import Context
@@ -29,7 +30,7 @@ def with_results(context: Context, job: JobRun, merged: Merged, conclusion: Conc
     unmended = unmended_tests(context, job, merged)
     if job.state is State.PASSED and (verdict := evasion_verdict(job, unmended, merged)):
         job, conclusion = replace(job, state=State.FAILED, verdict=verdict), None
-    doubtful = {*merged.unreusable, *flaky, *excused}
+    doubtful = {*merged.unreusable, *flaky, *excused, *_after(merged, set(failed) - excused.keys())}
     # Any test that passed may have caused a failure, or may yet break a test that has not run.
     if conclusion or failed:
         trusted = bool(conclusion and conclusion.independent) and merged.complete
@@ -64,3 +65,10 @@ def with_results(context: Context, job: JobRun, merged: Merged, conclusion: Conc
     except OSError as error:
         return replace(job, warnings=(*job.warnings, f"The JUnit file could not be written: {error}"))
     return replace(job, tests=replace(summary, junit=str(path)))
+
+
+def _after(merged: Merged, failed: Collection[str]) -> Iterator[str]:
+    """The tests that ran after one of these. Once it gets to its end, it may break them."""
+    for course in merged.courses:
+        tests = itertools.chain.from_iterable(course.processes)
+        yield from itertools.dropwhile(lambda test: test not in failed, tests)

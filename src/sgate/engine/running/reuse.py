@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from sgate.cluster.cluster import Cluster
 from sgate.engine.running.context import Context
+from sgate.engine.running.supplies import BASE_SUFFIX
 from sgate.host import cleanup, transfer
 from sgate.model.job import Job
 from sgate.model.run import Attempt, JobRun, Product, Setup, State
@@ -79,6 +80,8 @@ def reused(context: Context, job: JobRun) -> JobRun | None:
     if not found:
         return None
     run_id, earlier = found
+    if _may_be_overwritten(context, job, run_id):
+        return None
     job = replace(job, reuses=run_id, oldest_pass=_oldest_pass(context, run_id, earlier))
     if not _is_plain_pass(earlier):
         return job if reusable_tests(context, job) else None
@@ -115,6 +118,14 @@ def failed_scenes(context: Context, job: JobRun) -> list[list[str]]:
         if scenes and earlier.state is State.FAILED:  # it has tried those of the runs before it
             break
     return scenes
+
+
+def _may_be_overwritten(context: Context, job: JobRun, run_id: int) -> bool:
+    """Whether it installs, hands nothing on, and ran at the base afterwards: its work may be the base's."""
+    work = job.job.work
+    if work.artifacts or not any("install" in (step.run or "") for step in work.steps):
+        return False
+    return any(name.startswith(job.name + BASE_SUFFIX) for name in context.store.runs.view(run_id).attempts)
 
 
 def _is_plain_pass(job: JobRun) -> bool:

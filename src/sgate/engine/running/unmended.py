@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sgate.engine import verdicts
 from sgate.engine.running.context import Context
-from sgate.model.run import JobRun, State
+from sgate.model.run import JobRun, Run, State
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol.journal import PROCESS
 from sgate.protocol.merge import Merged
@@ -43,8 +44,21 @@ def evasion_verdict(job: JobRun, unmended: Sequence[str], merged: Merged) -> Ver
 def _failed_earlier(context: Context, job: JobRun) -> set[str]:
     """Other parameters or another cluster make it another job, which may rightly skip a test."""
     run = context.state.run
-    for other, earlier in context.store.runs.same_job(run, job.name):
+    for other, earlier in itertools.chain(
+        _last_but_for_strays(context, job), context.store.runs.same_job(run, job.name)
+    ):
         tests, is_alike = earlier.tests, (other.params, earlier.cluster) == (run.params, job.cluster)
         if tests and is_alike and earlier.state is not State.REUSED:
             return {*tests.failed, *tests.unmended, *(() if earlier.state is State.PASSED else tests.flaky)}
     return set()
+
+
+def _last_but_for_strays(context: Context, job: JobRun) -> Iterator[tuple[Run, JobRun]]:
+    """The branch's last run, if the job failed in it, and a log or the like is all that has changed since."""
+    run = context.state.run
+    for other, earlier in context.store.runs.last_on_branch(run, job.name):
+        if earlier.state is State.FAILED and other.snapshot.content != run.snapshot.content:
+            from sgate.engine.running.default_base import differ_only_in_strays  # slow to import
+
+            if differ_only_in_strays(context.store.home, run.snapshot, other.snapshot):
+                yield other, earlier

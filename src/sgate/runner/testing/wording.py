@@ -22,13 +22,20 @@ _VOLATILE = re.compile(
     ),
     re.IGNORECASE,
 )
-_TELLING = re.compile(r"\b(?:fail(?:ed|ure)?|\w*error|assert\w*|expected|actual|which is)\b", re.IGNORECASE)
+_TELLING = re.compile(
+    r"\b(?:fail(?:ed|ure)?|\w*error|assert\w*|expected|actual|which is"
+    r"|fatal|panic\w*|abort\w*|segmentation|\w*exception|timed out)\b",
+    re.IGNORECASE,
+)
+# What a build tool or launcher adds to any failure of its command.
+_TRAILER = re.compile(r"g?make(\[\d+\])?: |ninja: |npm (ERR!|error)|srun: |error: Recipe |\s*-*\s*$")
 
 
 def gist(printed: str) -> str:
     """The lines that speak of a failure, and the last, which alone is often a count, whatever went wrong."""
-    *earlier, last = printed.split("\n")
-    return " ".join([*filter(_TELLING.search, earlier), last])
+    lines = printed.split("\n")
+    last = max((at for at, line in enumerate(lines) if not _TRAILER.match(line)), default=0)
+    return " ".join([*filter(_TELLING.search, lines[:last]), *lines[last:]])
 
 
 class Wording:

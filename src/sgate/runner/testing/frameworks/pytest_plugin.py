@@ -7,6 +7,7 @@ They talk through a folder: each rank appends events to a file of its own, and r
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import os
 import time
@@ -261,7 +262,12 @@ def _crash(report: Any) -> Any:
 def _signature(report: Any) -> str:
     crash, text = _crash(report), report.longreprtext
     errors = [line[1:] for line in text.splitlines() if line.startswith("E ")]
-    return str(crash.message.partition("\n")[0] if crash else (errors or [text])[0])
+    if not crash:
+        return str((errors or [text])[0])
+    # NumPy and PyTorch say what went wrong below the first line. pytest's own account is too volatile.
+    first, *rest = crash.message.split("\n")
+    own = itertools.takewhile(lambda line: not line.startswith((" ", "assert ")), filter(None, rest))
+    return " ".join([first, *itertools.islice(own, 3)])
 
 
 def _is_fixed_skip(item: Any, error: Any) -> bool:
