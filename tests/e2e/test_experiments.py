@@ -186,8 +186,8 @@ def test_an_environment_that_trials_share_never_gives_preexisting(on_local, inst
     on_local.commit()
     on_local.write("lib.py", "OK = False  # broken")
     verdict = on_local.run(expect=1).job("unit")["verdict"]
-    assert verdict["category"] == "code"
-    assert (verdict["confidence"] == "proven") == ("clobber" not in install)
+    assert (verdict["category"], verdict["confidence"]) == ("code", "medium")
+    assert "broken" in (on_local.marks / "lib.py").read_text()
 
 
 def test_on_the_default_branch_the_base_is_the_last_commit_that_passed(on_local):
