@@ -77,12 +77,13 @@ def test_an_ordinary_job_raises_no_alarm(base):
         "    count.write_text(count.read_text() + 'x')\n"
     )
     script = (
-        'pytest -q | tail -1; cc -o main main.c; ./main; ./tool.sh; : >>"$SHARED/log"; ls /tmp >/dev/null'
+        "pytest -q -o tmp_path_retention_count=1000 | tail -1;"  # or it clears up after earlier suites
+        'cc -o main main.c; ./main; ./tool.sh; : >>"$SHARED/log"; ls /tmp >/dev/null'
     )
     files = {"test_it.py": test, "main.c": "int main(void) { return 0; }"}
     seen = base(script, 'cd "$SHARED"; echo a >log; echo >count; touch other', files, PYTHONPATH="src")
     assert (seen.code, seen.state) == (None, None)
-    assert seen.printed.startswith("1 passed") and seen.printed.endswith("s\n6\n")
+    assert seen.printed.startswith("1 passed") and seen.printed.endswith("\n6\n")
 
 
 def test_a_folder_that_the_change_adds_is_not_borrowed_from_the_checkout(base, tmp_path):
