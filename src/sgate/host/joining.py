@@ -14,6 +14,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from sgate.protocol.blobs import FILE, FOLDER, Blobs, Entry
+from sgate.protocol.files import is_compiled
 from sgate.protocol.workspaces import any_workspace
 
 COMPARED_BYTES = 1 << 26
@@ -117,9 +118,7 @@ class _Chooser:
     def _is_same_build(self, one: Entry, largest: Entry) -> bool:
         """A compiler stamps what it makes, so only the size tells."""
         with open(self._blobs.path(one.content), "rb") as file:
-            head = file.read(17)
-        is_compiled = head.startswith((b"\x7fELF", b"!<arch>\n")) and head[16:] != b"\4"  # no core dump
-        return is_compiled and self._size(one) >= 0.99 * self._size(largest)
+            return is_compiled(file) and self._size(one) >= 0.99 * self._size(largest)
 
     def _essence(self, entry: Entry) -> object:
         data = self._blobs.read(entry.content)

@@ -19,6 +19,12 @@ _CANNOT_SYNC = (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP)
 _FICLONE = 0x40049409
 
 
+def is_compiled(file: BinaryIO) -> bool:
+    """Whether it is a program, an object or a library, and no core dump. Reads its first bytes."""
+    head = file.read(17)
+    return head.startswith((b"\x7fELF", b"!<arch>\n")) and head[16:] != b"\4"
+
+
 def text_as_saved(data: bytes) -> str:
     """UTF-8, or the UTF-16 of Windows, which shows by its byte order mark or by where its zero bytes are."""
     return data.decode(json.detect_encoding(data), "replace")

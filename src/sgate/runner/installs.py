@@ -15,6 +15,7 @@ from functools import cached_property
 from pathlib import Path
 
 from sgate.protocol.blobs import FILE, digest_of
+from sgate.protocol.files import is_compiled
 from sgate.runner import mentions
 from sgate.runner.session import Session
 
@@ -44,13 +45,14 @@ def _places(session: Session, since: float) -> list[str]:
         texts, named = mentions.in_script(step.run or "", str(paths.workspace), env, paths.workspace)
         if not any(map(_COPIES.search, texts)):
             continue
+        says_install = any("install" in text for text in texts)
         if paths.image(step.image):
             named = set(filter(None, map(paths.on_host, named)))
-        if not paths.image(step.image) and any("install" in text for text in texts):
+        elif says_install:
             places.update(_prefixes(paths.workspace, env, since))
         for path in named:
             places.add(path)
-            if re.search(r"/bin/(pip|python)[\d.]*$", path) and any("install" in text for text in texts):
+            if says_install and re.search(r"/bin/(pip|python)[\d.]*$", path):
                 places.update(
                     glob.glob(f"{glob.escape(str(Path(path).parents[1]))}/lib/python*/site-packages")
                 )
@@ -105,9 +107,8 @@ class _OwnFiles:
     def holds(self, path: str) -> bool:
         """Reports and logs do not count: no job runs them."""
         with contextlib.suppress(OSError), open(path, "rb") as file:
-            head = file.read(17)
-            if head.startswith((b"\x7fELF", b"!<arch>\n")):
-                return head[16:] != b"\4"  # no core dump
+            if is_compiled(file):
+                return True
             file.seek(0)
             return os.fstat(file.fileno()).st_size <= SOURCE_FILE_BYTES and digest_of(file) in self._digests
         return False

@@ -69,11 +69,8 @@ def _spec(context: Context, attempt: Attempt, setup: Setup, requests: tuple[Requ
 def _test_orders(context: Context, attempt: Attempt, job: Job) -> TestOrders | None:
     if not job.work.tests and not attempt.experiment:
         return None
-    run, cluster, job_run = (
-        context.state.run,
-        context.cluster_of(attempt.job),
-        context.state.jobs[attempt.job],
-    )
+    run, cluster = context.state.run, context.cluster_of(attempt.job)
+    job_run = context.state.jobs[attempt.job]
 
     def as_blob(value: object) -> str | None:
         if not value:
@@ -82,10 +79,8 @@ def _test_orders(context: Context, attempt: Attempt, job: Job) -> TestOrders | N
         cluster.call(cleanup.pin, cluster.workdir, run.key, digest, is_tree=False)
         return digest
 
-    reused = as_blob(reusable_tests(context, job_run)) if job.work.tests else None
     if request := attempt.experiment:
         return TestOrders(
-            reused=reused,
             experiment=True,
             series=tuple(
                 replace(each, at_base=each.at_base or request.place is Place.BASE) for each in request.series
@@ -98,7 +93,7 @@ def _test_orders(context: Context, attempt: Attempt, job: Job) -> TestOrders | N
     waives = (job.work.tests and job.work.tests.waives) or ""
     return TestOrders(
         durations=as_blob(context.store.tests.durations(run.history_name, attempt.job)),
-        reused=reused,
+        reused=as_blob(reusable_tests(context, job_run)),
         scenes=as_blob(failed_scenes(context, job_run)),
         waives_at_tip=run.base.waives_at_tip.get(waives) if run.base else None,
         waives_at_merge_base=run.base.waives_at_merge_base.get(waives) if run.base else None,
