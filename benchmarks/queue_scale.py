@@ -11,9 +11,9 @@ from pathlib import Path
 
 from benchmarks.lab_project import fresh_project
 from sgate.protocol.junit import write_junit
-from sgate.protocol.merge import merge
-from sgate.protocol.queue import Plan, Queue
-from sgate.protocol.testing import Outcome, Status
+from sgate.protocol.testing.merge import merge
+from sgate.protocol.testing.queue import BatchPlan, Queue
+from sgate.protocol.testing.records import TestResult, TestStatus
 from sgate.runner.testing.batches import make_batches
 from sgate.runner.testing.suite import Case
 from tests.support.lab import own_lab
@@ -33,10 +33,12 @@ def queue_and_merge_s(size, job):
     cases = [Case(f"tests/test_{n // 100}.py::test_case[{n}]", f"{n // 100}") for n in range(size)]
     durations_s = {case.test: rng.lognormvariate(0, 1) for case in cases}
     start, queue = time.process_time(), Queue(job)
-    plan = queue.publish(Plan(make_batches(cases, durations_s, SHARDS)), 1)
+    plan = queue.publish(BatchPlan(make_batches(cases, durations_s, SHARDS)), 1)
     for turn in range(len(plan.batches)):
         attempt = turn % SHARDS + 1
-        queue.journal(attempt).append(Outcome(test, Status.PASSED) for test in queue.take(plan, attempt))
+        queue.journal(attempt).append(
+            TestResult(test, TestStatus.PASSED) for test in queue.take(plan, attempt)
+        )
     merged = merge(job)
     write_junit(job, merged)
     assert merged.passed and len(merged.outcomes) == size

@@ -9,7 +9,7 @@ from functools import partial
 from benchmarks.faults.behaviour import SKIP, Scene, behave, exits_badly
 from benchmarks.faults.cases import TEST_S
 from benchmarks.faults.score import Seen
-from sgate.protocol.testing import Status
+from sgate.protocol.testing.records import TestStatus
 from tests.engine.experiments.world import GREEN, HOME, SHARD, World
 
 TESTS = len(SHARD)
@@ -36,7 +36,7 @@ class Subject:
         if run is not self._run:
             self._run, self._scene = run, Scene(run.node, run.base, self.notes, run.left, set())
         result = behave(self.faults, number, self._scene)
-        return Status.SKIPPED if result == SKIP else result
+        return TestStatus.SKIPPED if result == SKIP else result
 
     def exits_badly(self, _):
         return exits_badly(self.faults, self._scene)
@@ -56,7 +56,7 @@ def measure(case, seed):
         verdict.summary,
         green=verdict.category in GREEN,
         shown=shown,
-        retry_passed=all(each.status is not Status.FAILED for each in world.run_tests(SHARD, base=False)),
+        retry_passed=all(each.status is not TestStatus.FAILED for each in world.run_tests(SHARD, base=False)),
         reruns=reruns,
         allocations=len(world.requests),
         held_s=held_s,

@@ -9,7 +9,7 @@ from sgate.cluster.ssh import Remote
 from sgate.cluster.transport import NoAnswer, ThisHost
 from sgate.host import transfer, wire
 from sgate.model.site import ClusterSettings
-from sgate.protocol.blobs import FILE, Blobs, Entry
+from sgate.protocol.blobs import FILE, Blobs, TreeEntry
 from tests.support.attempts import login_node
 
 
@@ -21,7 +21,7 @@ def remote():
 
 def tree_of(blobs, *contents):
     return blobs.add_tree(
-        Entry(f"f{index}", FILE, 0o644, blobs.add_bytes(data)) for index, data in enumerate(contents)
+        TreeEntry(f"f{index}", FILE, 0o644, blobs.add_bytes(data)) for index, data in enumerate(contents)
     )
 
 

@@ -9,7 +9,7 @@ from sgate.engine.variables import Variables
 from sgate.model.job import Job, Need
 from sgate.model.run import JobRun, Origin, Product
 from sgate.pipeline.site import load_site
-from sgate.protocol.blobs import FILE, Blobs, Entry
+from sgate.protocol.blobs import FILE, Blobs, TreeEntry
 from sgate.protocol.work import Work
 from sgate.store.home import Home
 
@@ -56,7 +56,7 @@ def test_another_account_learns_only_the_secrets_that_the_artifacts_hold(project
     with Clusters(load_site(), Home.find()) as clusters:
         blobs = Blobs(clusters["test"].workdir.blobs)
         settings = blobs.add_bytes(bytes((1 << 20) - 5) + KEY.encode())
-        product = Product("test", artifacts=blobs.add_tree([Entry("settings", FILE, 0o644, settings)]))
+        product = Product("test", artifacts=blobs.add_tree([TreeEntry("settings", FILE, 0o644, settings)]))
         jobs = {"0": JobRun(Job("0", "0", Work(), secrets=("KEY", "OTHER")), "test")}
         for number in range(1, 1001):
             job = Job(str(number), "link", Work(), needs=(Need(str(number - 1)),))

@@ -9,11 +9,11 @@ from sgate.model.health import NodeHealth
 from sgate.model.job import Job
 from sgate.model.run import Attempt, JobRun, State
 from sgate.model.verdict import Category
-from sgate.protocol import testing
+from sgate.protocol.testing import records
 from sgate.protocol.work import Work
 
 PLAIN = JobRun(Job("j", "j", Work()), "c", State.RUNNING)
-SHARDED = JobRun(Job("j", "j", Work(tests=testing.Tests("pytest", "", shards=2))), "c", State.RUNNING)
+SHARDED = JobRun(Job("j", "j", Work(tests=records.TestSettings("pytest", "", shards=2))), "c", State.RUNNING)
 
 
 def attempt(state, shard=1, category=None, started=1):

@@ -16,8 +16,8 @@ from sgate.pipeline.globs import touches
 from sgate.pipeline.select import select
 from sgate.protocol import images
 from sgate.protocol.junit import write_junit
-from sgate.protocol.merge import Merged
-from sgate.protocol.testing import Outcome, Status
+from sgate.protocol.testing.merge import Merged
+from sgate.protocol.testing.records import TestResult, TestStatus
 from sgate.runner.globs import matches
 from sgate.runner.testing import junit
 from sgate.runner.testing.lists import parse_list
@@ -64,12 +64,12 @@ def test_any_tests_name_can_be_listed_and_waived(test, minutes, reason):
     assert (waive.name, waive.gpu_type, waive.reason) == (test, "h100", reason)
 
 
-@given(st.lists(st.tuples(LINES, st.sampled_from(Status), st.text() | LINES), max_size=3))
+@given(st.lists(st.tuples(LINES, st.sampled_from(TestStatus), st.text() | LINES), max_size=3))
 def test_written_junit_is_xml_with_the_same_failures(folder, rows):
-    outcomes = tuple(Outcome(test, status, message=said, signature=said) for test, status, said in rows)
+    outcomes = tuple(TestResult(test, status, message=said, signature=said) for test, status, said in rows)
     read = junit._read(write_junit(folder, Merged(outcomes)), "junit.xml")
-    failed = [each.status in (Status.FAILED, Status.UNRUN) for each in outcomes]
-    assert [each.status is Status.FAILED for each in read] == failed
+    failed = [each.status in (TestStatus.FAILED, TestStatus.UNRUN) for each in outcomes]
+    assert [each.status is TestStatus.FAILED for each in read] == failed
 
 
 ELEMENTS = st.recursive(
@@ -92,7 +92,9 @@ def test_junit_file_with_a_failure_never_reads_as_passed(folder, head, body):
     with contextlib.suppress(junit._Unusable):
         outcomes = junit._read(path, "read.xml")
         tags = {each.tag.rpartition("}")[2] for each in ElementTree.parse(path).iter()}
-        assert any(each.status is Status.FAILED for each in outcomes) or tags.isdisjoint(["failure", "error"])
+        assert any(each.status is TestStatus.FAILED for each in outcomes) or tags.isdisjoint(
+            ["failure", "error"]
+        )
         assert all(0 <= each.seconds < float("inf") for each in outcomes)
 
 

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from sgate.host import cleanup
-from sgate.protocol.blobs import FILE, Blobs, Entry
+from sgate.protocol.blobs import FILE, Blobs, TreeEntry
 from sgate.protocol.layout import WorkDir
 
 
@@ -13,7 +13,7 @@ def test_one_jobs_damaged_result_does_not_stop_gc(tmp_path, result):
     workdir = WorkDir(tmp_path)
     blobs = Blobs(workdir.blobs)
     needed, junk = blobs.add_bytes(b"needed"), blobs.add_bytes(b"no tree")
-    unused, tree = blobs.add_bytes(b"unused"), blobs.add_tree([Entry("a", FILE, 0o644, needed)])
+    unused, tree = blobs.add_bytes(b"unused"), blobs.add_tree([TreeEntry("a", FILE, 0o644, needed)])
     for job, text in (("bad", result.replace("JUNK", junk)), ("good", json.dumps({"artifacts": tree}))):
         folder = workdir.attempt("1-live", job, 1)
         folder.root.mkdir(parents=True)

@@ -11,7 +11,7 @@ import pytest
 from sgate.cluster.copying import LARGE_BYTES, copy_tree
 from sgate.cluster.transport import ThisHost
 from sgate.host import local_queue, transfer, workdir
-from sgate.protocol.blobs import FILE, IMMUTABLE, Blobs, Damaged, Entry
+from sgate.protocol.blobs import FILE, IMMUTABLE, Blobs, Damaged, TreeEntry
 from sgate.protocol.files import write_atomically
 from sgate.protocol.layout import WorkDir
 from sgate.runner.checkout import unpack
@@ -21,7 +21,7 @@ from sgate.source.snapshot import take_snapshot
 
 def tree_of(blobs, *contents, kind=FILE):
     return blobs.add_tree(
-        Entry(f"f{n}", kind, 0o644, blobs.add_bytes(data)) for n, data in enumerate(contents)
+        TreeEntry(f"f{n}", kind, 0o644, blobs.add_bytes(data)) for n, data in enumerate(contents)
     )
 
 

@@ -4,7 +4,7 @@ import zipfile
 import pytest
 
 from sgate.host.joining import join
-from sgate.protocol.blobs import FILE, FOLDER, Blobs, Entry
+from sgate.protocol.blobs import FILE, FOLDER, Blobs, TreeEntry
 
 RUNS = "/work/runs"
 
@@ -16,7 +16,9 @@ def blobs(tmp_path):
 
 def tree(blobs, files):
     return blobs.add_tree(
-        Entry(path, FOLDER, 0o755, "") if data is None else Entry(path, FILE, 0o644, blobs.add_bytes(data))
+        TreeEntry(path, FOLDER, 0o755, "")
+        if data is None
+        else TreeEntry(path, FILE, 0o644, blobs.add_bytes(data))
         for path, data in files.items()
     )
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sgate.host import log_lines, logs
 from sgate.host.log_lines import Index, Span, read_spans, search
-from sgate.protocol import line_index
+from sgate.protocol import log_format
 from sgate.runner.log.file import Block, Log
 from sgate.runner.log.masking import Masker
 
@@ -22,7 +22,7 @@ def log(tmp_path, monkeypatch):
     """Sizes are so small that a few lines cross every boundary."""
     monkeypatch.setattr(log_lines, "_BLOCK_BYTES", 7)
     monkeypatch.setattr(log_lines, "STRIDE_BYTES", 16)
-    monkeypatch.setattr(line_index, "STRIDE_BYTES", 16)
+    monkeypatch.setattr(log_format, "STRIDE_BYTES", 16)
     path = tmp_path / "runs" / "key" / "job" / "1" / "log"
     path.parent.mkdir(parents=True)
     return path
@@ -87,7 +87,7 @@ def test_the_runners_index_spares_reading_the_log(log, monkeypatch):
 @pytest.mark.parametrize("index", ["5 3\n", "900 10\n", "7 12\n3 40\n", "junk"])
 def test_an_index_that_does_not_fit_is_passed_over(log, index):
     log.write_bytes(b"a\n" * 50)
-    line_index.index_path(log).write_text(index)
+    log_format.index_path(log).write_text(index)
     assert read_spans(log, Index(), [], True).total == 50
 
 

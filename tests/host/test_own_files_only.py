@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from sgate.host import belongings, cleanup, workdir
-from sgate.protocol.blobs import FILE, Blobs, Entry
+from sgate.protocol.blobs import FILE, Blobs, TreeEntry
 from sgate.protocol.files import remove_tree
 from sgate.protocol.layout import WorkDir, import_lock
 from sgate.store.home import Home
@@ -56,7 +56,9 @@ def test_gc_takes_all_of_its_own_and_nothing_of_the_users(tmp_path, mode):
     plant(tmp_path, USERS_FILES, mode)
     (lock := import_lock(place.images, IMAGE)).touch()
     users, before = files(tmp_path), modes(tmp_path)
-    cleanup.pin(place, "1-0a0a0a0a", blobs.add_tree([Entry("a", FILE, 0o644, blobs.add_bytes(b"source"))]))
+    cleanup.pin(
+        place, "1-0a0a0a0a", blobs.add_tree([TreeEntry("a", FILE, 0o644, blobs.add_bytes(b"source"))])
+    )
     blobs.add_bytes(b"of a job that was killed")
     blobs.unfinished().write_text("half")
     plant(place.images, [IMAGE, f".{IMAGE}.0123456789ab.tmp/{IMAGE}"])
@@ -102,7 +104,7 @@ def test_what_a_step_mounted_in_its_workspace_stays(tmp_path):
 
 def test_another_state_folders_run_keeps_its_blobs(tmp_path):
     place, blobs = WorkDir(tmp_path), Blobs(tmp_path / "blobs")
-    tree = blobs.add_tree([Entry("a", FILE, 0o644, blobs.add_bytes(b"shared"))])
+    tree = blobs.add_tree([TreeEntry("a", FILE, 0o644, blobs.add_bytes(b"shared"))])
     for key in ("1-0a0a0a0a", "1-0b0b0b0b"):
         cleanup.pin(place, key, tree)
     age(tmp_path)

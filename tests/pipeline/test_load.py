@@ -5,8 +5,9 @@ import pytest
 from sgate.model.errors import InputError
 from sgate.model.job import ALL_GPUS, Resources
 from sgate.pipeline.load import load_pipeline
-from sgate.protocol import codec, testing
-from sgate.protocol.work import Check, Ready, Service, Step
+from sgate.protocol import codec
+from sgate.protocol.testing import records
+from sgate.protocol.work import PreflightCheck, Ready, Service, Step
 from tests.pipeline.helpers import EXAMPLE, fault, job, jobs, load, stage
 from tests.support.tools import ROOT
 
@@ -56,7 +57,7 @@ def test_work():
         Step("far", "far", node=1),
     )
     assert work.services == (Service("db", "serve", 1, {"A": "b"}, "pg", Ready(port="$PORT", timeout_s=9)),)
-    assert work.preflight == (Check("ib-active"), Check("ibstat", "ibstat -l"))
+    assert work.preflight == (PreflightCheck("ib-active"), PreflightCheck("ibstat", "ibstat -l"))
     assert (work.image, work.mounts, work.workdir) == ("base", ("/data:/data:ro",), "sub")
     assert work.ulimits == {"memlock": "unlimited", "nofile": "4096"}
     assert (work.junit, work.silence_timeout_s) == (("out/*.xml",), 90)
@@ -64,10 +65,12 @@ def test_work():
 
 def test_tests():
     keys = "shards: 4, list: {run: ls}, waives: w, durations: d, timeout: 5s, ranks: 2, mpi: pmi2"
-    assert job(f"tests: {{gtest: bin -v, {keys}}}").work.tests == testing.Tests(
+    assert job(f"tests: {{gtest: bin -v, {keys}}}").work.tests == records.TestSettings(
         "gtest", "bin -v", 4, list_run="ls", waives="w", durations="d", timeout_s=5, ranks="2", mpi="pmi2"
     )
-    assert job("tests: {pytest: , list: l.txt}").work.tests == testing.Tests("pytest", "", list_file="l.txt")
+    assert job("tests: {pytest: , list: l.txt}").work.tests == records.TestSettings(
+        "pytest", "", list_file="l.txt"
+    )
 
 
 def test_an_empty_preflight_differs_from_none():

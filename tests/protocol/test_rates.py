@@ -1,7 +1,7 @@
 import pytest
 
-from sgate.protocol.manners import accounted_for, resembles
-from sgate.protocol.rates import Side, chance_of_excess, highest_rate, likelihood_ratio
+from sgate.protocol.testing.rates import Side, chance_of_excess, highest_rate, likelihood_ratio
+from sgate.protocol.testing.similarity import accounted_for, resembles
 
 
 @pytest.mark.parametrize(("failed", "total", "rate"), [(0, 59, 0.0495), (0, 5, 0.4507), (2, 20, 0.2826)])

@@ -2,9 +2,9 @@ import shutil
 
 import pytest
 
+from sgate.protocol.file_times import FileTimes
 from sgate.protocol.result import Cause
 from sgate.protocol.spec import Input, Private
-from sgate.protocol.times import Timeline
 from sgate.runner.artifacts import find, store
 from tests.support.attempts import work
 from tests.support.tools import require
@@ -48,7 +48,7 @@ def test_what_a_glob_keeps(attempts, tmp_path, pattern, files):
         (root / name).touch()
     (root / "link").symlink_to("a")
     names, unmatched = find(root, [pattern])
-    tree = store(attempts.blobs, root, str(root), names, Timeline(), {})
+    tree = store(attempts.blobs, root, str(root), names, FileTimes(), {})
     assert not unmatched
     assert {entry.path for entry in attempts.blobs.read_tree(tree) if entry.kind != "folder"} == files
 

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from sgate.model.run import State
-from sgate.protocol.testing import Status
+from sgate.protocol.testing.records import TestStatus
 from tests.simulation.runner import TESTS
 
 EARNED = "no green without a pass"
@@ -55,7 +55,7 @@ class Ledger:
     def tested(self, runner, spec, outcome):
         del self._holders[spec.run, spec.job, outcome.test]
         self._count((spec.run, spec.job, outcome.test))
-        if outcome.status is Status.PASSED:
+        if outcome.status is TestStatus.PASSED:
             self._passes.add((spec.run, spec.job, outcome.test))
 
     def passed(self, spec):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sgate.model.job import Job, Need, Resources
-from sgate.protocol.testing import Tests
+from sgate.protocol.testing.records import TestSettings
 from sgate.protocol.work import Step, Work
 from tests.simulation.runner import TESTS
 
@@ -23,7 +23,9 @@ def random_jobs(weather, most):
     """Pairs of a job and its truth."""
     random, pairs = weather.random, []
     for name in "pqr"[: random.randint(1, most)]:
-        tests = Tests("pytest", "tests", shards=random.randint(1, 3)) if random.random() < 0.3 else None
+        tests = (
+            TestSettings("pytest", "tests", shards=random.randint(1, 3)) if random.random() < 0.3 else None
+        )
         job = Job(
             name,
             name,

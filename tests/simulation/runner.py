@@ -1,11 +1,12 @@
 """Stands in for the runner: the real claim, files and queue of tests, around steps that only take time."""
 
-from sgate.protocol import codec, testing
+from sgate.protocol import codec
 from sgate.protocol.layout import AttemptDir
-from sgate.protocol.queue import Plan, Queue
 from sgate.protocol.result import Cause, Failure, Progress, Result
 from sgate.protocol.spec import Spec
-from sgate.protocol.testing import Outcome, Status, Trial
+from sgate.protocol.testing import records
+from sgate.protocol.testing.queue import BatchPlan, Queue
+from sgate.protocol.testing.records import TestResult, TestStatus, Trial
 from sgate.runner import attempt
 from sgate.runner.testing.report import report_on
 
@@ -89,7 +90,7 @@ class Runner:
 
     def _shard(self, truth):
         queue, number, outcomes = Queue(self._folder.job), self.spec.attempt, []
-        plan = queue.publish(Plan(_BATCHES), number)
+        plan = queue.publish(BatchPlan(_BATCHES), number)
         while batch := queue.take(plan, number):
             for test in batch:
                 self._ledger.began(self, self.spec, test)
@@ -107,13 +108,13 @@ class Runner:
             for series in self.spec.tests.series
             for test in series.judged * min(series.times, series.enough_failures or series.times)
         )
-        self._report = testing.TestReport(trials=tuple(trials))
+        self._report = records.TestReport(trials=tuple(trials))
 
     def _outcome(self, truth, test):
         place = {"attempt": self.spec.attempt, "nodes": self._job.nodes}
         if test == truth.fault or (truth.fault and not self.spec.work.tests):
-            return Outcome(test, Status.FAILED, 1, "assert 1 == 2", "test", _WORDS, **place)
-        return Outcome(test, Status.PASSED, 1, **place)
+            return TestResult(test, TestStatus.FAILED, 1, "assert 1 == 2", "test", _WORDS, **place)
+        return TestResult(test, TestStatus.PASSED, 1, **place)
 
     def _publish(self, failure):
         said = failure.message if failure else "ok"

@@ -1,14 +1,14 @@
 import pytest
 
 from sgate.model.job import Job
-from sgate.protocol import testing
-from sgate.protocol.blobs import FILE, Entry
+from sgate.protocol.blobs import FILE, TreeEntry
+from sgate.protocol.testing import records
 from sgate.protocol.work import Step, Work
 from sgate.source.edits import any_test_edited, edited_tests, steps_edited
 
 
 def job(runner=None, run="make check"):
-    return Job("unit", "unit", Work((Step("run", run),), tests=runner and testing.Tests(runner, "")))
+    return Job("unit", "unit", Work((Step("run", run),), tests=runner and records.TestSettings(runner, "")))
 
 
 def trees(store, files, old, new):
@@ -20,7 +20,7 @@ def trees(store, files, old, new):
         after = {path: text.replace(old, new) for path, text in files.items()}
     return [
         store.blobs.add_tree(
-            Entry(path, FILE, 0o644, store.blobs.add_bytes(text.encode())) for path, text in each.items()
+            TreeEntry(path, FILE, 0o644, store.blobs.add_bytes(text.encode())) for path, text in each.items()
         )
         for each in (files, after)
     ]

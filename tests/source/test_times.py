@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from sgate.protocol import times
-from sgate.protocol.blobs import FILE, Entry
-from sgate.protocol.times import BUILT, Timeline
+from sgate.protocol import file_times
+from sgate.protocol.blobs import FILE, TreeEntry
+from sgate.protocol.file_times import BUILT, FileTimes
 from sgate.runner.checkout import unpack
 from tests.source.repos import write
 
@@ -58,16 +58,16 @@ def test_a_tree_of_release_0_1_opens(store, tmp_path):
 @pytest.mark.parametrize("tick", [1, 10**9, 2 * 10**9])
 def test_the_order_survives_a_disk_with_a_coarse_clock(tmp_path, monkeypatch, tick):
     def utime(path, ns=None, real=os.utime):
-        real(path, ns=(0, (ns[1] if ns else times.time.time_ns()) // tick * tick))
+        real(path, ns=(0, (ns[1] if ns else file_times.time.time_ns()) // tick * tick))
 
     monkeypatch.setattr(os, "utime", utime)
-    kept = [each // tick for each in Timeline.ending_now(range(500), tmp_path).time_of.values()]
+    kept = [each // tick for each in FileTimes.ending_now(range(500), tmp_path).time_of.values()]
     assert kept == sorted(set(kept)) and len(kept) == 500
-    assert kept[-1] < times.time.time_ns() // tick
+    assert kept[-1] < file_times.time.time_ns() // tick
 
 
 def test_artifacts_take_their_place_among_what_the_workspace_began_with():
-    timeline = Timeline([1, 2, BUILT + 1], [100, 200, 300])
-    entries = [Entry("a", FILE, 0, "", time) for time in (50, 100, 150, 200, 250, 300, 400, 400, 401)]
+    timeline = FileTimes([1, 2, BUILT + 1], [100, 200, 300])
+    entries = [TreeEntry("a", FILE, 0, "", time) for time in (50, 100, 150, 200, 250, 300, 400, 400, 401)]
     orders = [entry.order for entry in timeline.placed(entries)]
     assert orders == [0.5, 1, 1.5, 2, 2.5, BUILT + 1, BUILT + 2, BUILT + 2, BUILT + 3]

@@ -15,7 +15,7 @@ from sgate.cluster.ssh import Remote
 from sgate.host.workdir import install_runner
 from sgate.model.site import ClusterSettings
 from sgate.protocol import codec
-from sgate.protocol.blobs import FILE, Blobs, Entry
+from sgate.protocol.blobs import FILE, Blobs, TreeEntry
 from sgate.protocol.layout import WorkDir
 from sgate.protocol.result import Result
 from sgate.protocol.spec import Private, Spec
@@ -56,7 +56,7 @@ class Attempts:
     def tree(self, files):
         """Each value is a file's text, or an entry's kind, mode and content."""
         return self.blobs.add_tree(
-            Entry(
+            TreeEntry(
                 path, *((FILE, 0o755, self.blobs.add_bytes(what.encode())) if isinstance(what, str) else what)
             )
             for path, what in files.items()

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
-from sgate.protocol.blobs import FILE, FOLDER, Blobs, Entry
+from sgate.protocol.blobs import FILE, FOLDER, Blobs, TreeEntry
 from sgate.protocol.files import is_compiled
-from sgate.protocol.workspaces import any_workspace
+from sgate.protocol.layout import any_workspace
 
 COMPARED_BYTES = 1 << 26
 _PLACEHOLDERS = (".gitignore", ".gitkeep", ".keep")
@@ -39,7 +39,7 @@ def join(
 ) -> Joined:
     """`given` has each tree that the shards began with, the part of it that they got, and where."""
     blobs = Blobs(store)
-    versions: dict[str, dict[tuple[str, str], Entry]] = defaultdict(dict)
+    versions: dict[str, dict[tuple[str, str], TreeEntry]] = defaultdict(dict)
     for tree in trees:
         for entry in blobs.read_tree(tree):
             versions[entry.path][entry.kind, entry.content] = entry
@@ -67,7 +67,7 @@ def join(
     )
 
 
-def _set_aside(entries: Iterable[Entry]) -> dict[str, Entry]:
+def _set_aside(entries: Iterable[TreeEntry]) -> dict[str, TreeEntry]:
     """Under names of their own."""
     files = (each for each in entries if each.kind != FOLDER)
     renamed = (
@@ -77,7 +77,7 @@ def _set_aside(entries: Iterable[Entry]) -> dict[str, Entry]:
     return {each.path: each for each in renamed}
 
 
-def _received(blobs: Blobs, given: list[tuple[str, str, str]]) -> dict[str, Entry]:
+def _received(blobs: Blobs, given: list[tuple[str, str, str]]) -> dict[str, TreeEntry]:
     return {
         posixpath.normpath(posixpath.join(into, entry.path[len(folder) :].lstrip("/"))): entry
         for tree, folder, into in given
@@ -95,7 +95,7 @@ class _Chooser:
         self._blobs = blobs
         self._workspaces = [any_workspace(each) for each in {runs, os.path.realpath(runs)}]
 
-    def choose(self, versions: list[Entry], received: Entry | None) -> Entry | None:
+    def choose(self, versions: list[TreeEntry], received: TreeEntry | None) -> TreeEntry | None:
         """The version that holds all that the others do."""
         made = [each for each in versions if not (received and self._is_same(each, received))] or versions
         if len(made) == 1 or _BOOKKEEPING.search(made[0].path):
@@ -107,7 +107,7 @@ class _Chooser:
         alike = (self._is_same(each, largest) or self._is_same_build(each, largest) for each in others)
         return largest if all(alike) else None
 
-    def _is_same(self, one: Entry, other: Entry) -> bool:
+    def _is_same(self, one: TreeEntry, other: TreeEntry) -> bool:
         """But for the paths of the workspaces."""
         if (one.kind, one.content) == (other.kind, other.content):
             return True
@@ -115,12 +115,12 @@ class _Chooser:
             return False
         return self._essence(one) == self._essence(other)
 
-    def _is_same_build(self, one: Entry, largest: Entry) -> bool:
+    def _is_same_build(self, one: TreeEntry, largest: TreeEntry) -> bool:
         """A compiler stamps what it makes, so only the size tells."""
         with open(self._blobs.path(one.content), "rb") as file:
             return is_compiled(file) and self._size(one) >= 0.99 * self._size(largest)
 
-    def _essence(self, entry: Entry) -> object:
+    def _essence(self, entry: TreeEntry) -> object:
         data = self._blobs.read(entry.content)
         if data.startswith(b"PK\3\4"):  # such as a wheel, which has the times of its files
             import zipfile
@@ -133,5 +133,5 @@ class _Chooser:
             data = workspace.sub(b"/sgate/workspace", data)
         return data
 
-    def _size(self, entry: Entry) -> int:
+    def _size(self, entry: TreeEntry) -> int:
         return self._blobs.path(entry.content).stat().st_size

@@ -14,7 +14,7 @@ from typing import BinaryIO
 
 from sgate.host.own_files import IN_ATTEMPT, open_own, read_own
 from sgate.protocol.files import list_folder
-from sgate.protocol.line_index import STRIDE_BYTES, Mark, index_path, parse_index
+from sgate.protocol.log_format import STRIDE_BYTES, Mark, index_path, parse_index
 
 SHOWN_BYTES = 2000  # of a line
 FOCUSED_BYTES = 1 << 17

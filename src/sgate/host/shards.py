@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from sgate.protocol.merge import merge
-from sgate.protocol.queue import Queue
+from sgate.protocol.testing.merge import merge
+from sgate.protocol.testing.queue import Queue
 
 
 def is_drained(job: Path) -> bool:

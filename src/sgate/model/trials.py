@@ -7,8 +7,8 @@ from enum import Enum
 
 from sgate.model.known_failure import KnownFailure, Recalled
 from sgate.model.verdict import Verdict
-from sgate.protocol.merge import Course
-from sgate.protocol.testing import Comparison, Outcome, Series, TestReport
+from sgate.protocol.testing.merge import Course
+from sgate.protocol.testing.records import Comparison, Series, TestReport, TestResult
 
 
 class Place(str, Enum):
@@ -53,7 +53,7 @@ class Inquiry:
     first: Verdict
     attempt: int  # the one that `first` is about
     nodes: tuple[str, ...]  # that attempt's
-    failed: tuple[Outcome, ...] = ()  # from `tests`; empty when a plain step failed
+    failed: tuple[TestResult, ...] = ()  # from `tests`; empty when a plain step failed
     courses: tuple[Course, ...] = ()
     seconds: dict[str, float] = field(default_factory=dict)  # what each test took
     manner: str = ""  # of a plain step's failure

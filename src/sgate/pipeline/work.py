@@ -9,8 +9,8 @@ from sgate.pipeline.reading.place import Place
 from sgate.pipeline.reading.shape import Shape
 from sgate.pipeline.shapes import BUILT_IN_CHECKS, CheckShape, ReadyShape, StageShape, StepShape, TestsShape
 from sgate.pipeline.suggestions import suggest
-from sgate.protocol.testing import Tests
-from sgate.protocol.work import HOST_IMAGE, Check, Ready, Service, Step, Work
+from sgate.protocol.testing.records import TestSettings
+from sgate.protocol.work import HOST_IMAGE, PreflightCheck, Ready, Service, Step, Work
 
 
 def read_work(stage: StageShape, place: Place, base_env: Mapping[str, str | None]) -> Work:
@@ -93,7 +93,7 @@ def _ready(ready: ReadyShape, place: Place) -> Ready:
     return Ready(ready.log, ready.port, ready.http, ready.run, ready.timeout or Ready.timeout_s)
 
 
-def _checks(written: list[CheckShape] | None, place: Place) -> tuple[Check, ...] | None:
+def _checks(written: list[CheckShape] | None, place: Place) -> tuple[PreflightCheck, ...] | None:
     if written is None:
         return None
     for index, check in enumerate(written):
@@ -101,18 +101,22 @@ def _checks(written: list[CheckShape] | None, place: Place) -> tuple[Check, ...]
             cure = f"{suggest(check.name or '', BUILT_IN_CHECKS)} Write a check of your own as {{run: CMD}}."
             place.at(index).fault(f"{check.name or ''!r} is not a built-in check. {cure}")
     return tuple(
-        Check(check.name or name_from_script(check.run or ""), check.run, check.timeout or Check.timeout_s)
+        PreflightCheck(
+            check.name or name_from_script(check.run or ""),
+            check.run,
+            check.timeout or PreflightCheck.timeout_s,
+        )
         for check in written
     )
 
 
-def _tests(tests: TestsShape, here: Place) -> Tests:
+def _tests(tests: TestsShape, here: Place) -> TestSettings:
     runner = _only_one(tests, ("pytest", "gtest", "ctest"), "'tests'", here)
     if tests.list:
         _only_one(tests.list, ("file", "run"), "'list'", here.at("list"))
     if tests.launcher and tests.ranks:
         here.at("launcher").fault("'launcher' and 'ranks' both start the processes. Keep one of them.")
-    return Tests(
+    return TestSettings(
         runner=runner,
         args=getattr(tests, runner) or "",
         shards=tests.shards,

@@ -35,7 +35,7 @@ FOLDER = "folder"
 PARENT = "parent"  # the folder of other entries, listed only for its order
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     path: str  # relative, with "/"; parents need no entry
     kind: str
     mode: int
@@ -96,7 +96,7 @@ class Blobs:
     def add_bytes(self, data: bytes) -> str:
         return self._add(io.BytesIO(data))
 
-    def add_tree(self, entries: Iterable[Entry]) -> str:
+    def add_tree(self, entries: Iterable[TreeEntry]) -> str:
         """The orders stand apart, at the end: one edit shifts many, and the rows need not be sent again."""
         self._sync()
         entries = sorted(entries)
@@ -107,10 +107,10 @@ class Blobs:
         self._sync()
         return digest
 
-    def read_tree(self, digest: str, with_parents: bool = False) -> list[Entry]:
+    def read_tree(self, digest: str, with_parents: bool = False) -> list[TreeEntry]:
         rows = json.loads(self.read(digest))
         orders = rows.pop().get("order") if rows and isinstance(rows[-1], dict) else [0] * len(rows)
-        entries = (Entry._make([*row, order]) for row, order in zip(rows, orders))
+        entries = (TreeEntry._make([*row, order]) for row, order in zip(rows, orders))
         return [entry for entry in entries if with_parents or entry.kind != PARENT]
 
     def contents(self, tree: str) -> set[str]:

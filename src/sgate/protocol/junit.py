@@ -8,15 +8,15 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from sgate.protocol.files import write_atomically
-from sgate.protocol.merge import Merged
-from sgate.protocol.testing import Outcome, Status
+from sgate.protocol.testing.merge import Merged
+from sgate.protocol.testing.records import TestResult, TestStatus
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _TAGS = {
-    Status.FAILED: "failure",
-    Status.UNRUN: "error",
-    Status.SKIPPED: "skipped",
-    Status.WAIVED: "skipped",
+    TestStatus.FAILED: "failure",
+    TestStatus.UNRUN: "error",
+    TestStatus.SKIPPED: "skipped",
+    TestStatus.WAIVED: "skipped",
 }
 
 
@@ -36,13 +36,13 @@ def write_junit(job: Path, merged: Merged, excused: Mapping[str, str] | None = N
     return path
 
 
-def _case(outcome: Outcome, excuse: str | None) -> ElementTree.Element:
+def _case(outcome: TestResult, excuse: str | None) -> ElementTree.Element:
     classname, name = _names(_text(outcome.test))
     case = ElementTree.Element("testcase", classname=classname, name=name, time=f"{outcome.seconds:.3f}")
     message = _text(outcome.message)
     if excuse is not None:
         ElementTree.SubElement(case, "flakyFailure", message=_text(excuse)).text = message
-    elif outcome.status is Status.REUSED:
+    elif outcome.status is TestStatus.REUSED:
         ElementTree.SubElement(case, "system-out").text = "Passed in an earlier run on the same source."
     elif tag := _TAGS.get(outcome.status):
         headline = _text(outcome.signature) or message.partition("\n")[0]

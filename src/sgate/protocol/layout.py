@@ -1,10 +1,16 @@
-"""Where things lie in a cluster's work directory."""
+"""Where things lie in a cluster's work directory, and how a workspace's path looks in a built file."""
 
 from __future__ import annotations
 
 import hashlib
+import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
+
+ALIAS = "~"  # starts the name of a folder, beside the jobs', that holds a link to a workspace
+_NAME = rb"[^/\0\n]+"
+_BELOW_RUNS = rb"/%s/(?:%s\w+|%s/\d+(?:/turn-\d+)?)/workspace(?![\w.-])" % (_NAME, ALIAS.encode(), _NAME)
 
 
 def import_lock(images: Path, subject: str) -> Path:
@@ -98,3 +104,14 @@ class AttemptDir:
     def scheduler_output(self, job_id: str) -> Path:
         """What the scheduler, or a runner that crashed, printed."""
         return self.root / f"scheduler-{job_id}.out"
+
+
+def any_workspace(runs: str) -> re.Pattern[bytes]:
+    """Matches the top of every workspace in a work directory's `runs`. Make and Ninja escape spaces."""
+    return re.compile(rb"[\\$]? ".join(map(re.escape, os.fsencode(runs).split(b" "))) + _BELOW_RUNS)
+
+
+def runs_of(path: str) -> str | None:
+    """The `runs` folder above a path in a workspace."""
+    found = re.match(rb"(.*/runs)" + _BELOW_RUNS, os.fsencode(path))
+    return found and os.fsdecode(found[1])

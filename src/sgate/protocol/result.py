@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from sgate.protocol.spec import VERSION
-from sgate.protocol.testing import TestReport
+from sgate.protocol.testing.records import TestReport
 
 
 class Cause(str, Enum):

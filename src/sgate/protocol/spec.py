@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from sgate.protocol.testing import TestOrders
+from sgate.protocol.testing.records import TestSpec
 from sgate.protocol.work import Work
 
 VERSION = 1
@@ -57,7 +57,7 @@ class Spec:
     limit_s: float | None = None  # the allocation's, from the runner's start
     margin_s: float = 0  # steps are stopped this long before the limit
     debug_hold_s: float = 0  # how long to keep the allocation after a failure
-    tests: TestOrders | None = None
+    tests: TestSpec | None = None
     base: Spec | None = None  # the job as the base has it, for an experiment that tries it
     other_source: str | None = None  # in an experiment: the base's tree, and in `base` the change's
     version: int = VERSION

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from sgate.protocol.testing import Tests
+from sgate.protocol.testing.records import TestSettings
 
 HOST_IMAGE = "none"
 
@@ -46,7 +46,7 @@ class Service:
 
 
 @dataclass(frozen=True)
-class Check:
+class PreflightCheck:
     name: str  # "gpu-healthy", "gpu-idle", "ib-active", or any name beside `run`
     run: str | None = None
     timeout_s: float = 60
@@ -56,8 +56,8 @@ class Check:
 class Work:
     steps: tuple[Step, ...] = ()
     services: tuple[Service, ...] = ()
-    preflight: tuple[Check, ...] | None = None  # None: the GPU checks, if the job has GPUs
-    tests: Tests | None = None
+    preflight: tuple[PreflightCheck, ...] | None = None  # None: the GPU checks, if the job has GPUs
+    tests: TestSettings | None = None
     env: dict[str, str | None] = field(default_factory=dict)  # the pipeline's, params, the stage's
     image: str | None = None
     mounts: tuple[str, ...] = ()  # "SOURCE[:TARGET[:ro]]"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from sgate.protocol.workspaces import ALIAS
+from sgate.protocol.layout import ALIAS
 
 _LETTERS = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 _END = "/workspace"  # a linker may have merged another string, such as a symbol, with the old path's end

@@ -10,10 +10,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from sgate.protocol.blobs import FILE, FOLDER, LINK, Blobs, Entry
+from sgate.protocol.blobs import FILE, FOLDER, LINK, Blobs, TreeEntry
+from sgate.protocol.file_times import FileTimes
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Input
-from sgate.protocol.times import Timeline
 from sgate.runner import globs
 from sgate.runner.checkout import ancestors
 from sgate.runner.failure import Failed
@@ -64,7 +64,7 @@ def store(
     workspace: Path,
     seen_as: str,
     paths: set[str],
-    timeline: Timeline,
+    timeline: FileTimes,
     originals: Mapping[str, Original],
 ) -> str:
     """Returns their tree. What a job only hands on stays as it came, to collide with no other copy."""
@@ -98,22 +98,22 @@ def _with_contents(workspace: Path, name: str, through_link: bool) -> Iterator[s
 
 def _entry(
     blobs: Blobs, workspace: Path, seen_as: str, name: str, is_parent: bool, original: Original | None
-) -> Entry | None:
+) -> TreeEntry | None:
     path = workspace / name
     status = path.stat() if is_parent else path.lstat()
     mode, modified = status.st_mode, status.st_mtime_ns
     if stat.S_ISLNK(mode):
         target = _portable(os.readlink(path), name, (str(workspace), seen_as))
-        return Entry(name, LINK, 0o777, target, modified)
+        return TreeEntry(name, LINK, 0o777, target, modified)
     if stat.S_ISDIR(mode):
-        return Entry(name, FOLDER, stat.S_IMODE(mode), "", modified)
+        return TreeEntry(name, FOLDER, stat.S_IMODE(mode), "", modified)
     if not stat.S_ISREG(mode):
         return None
     if not os.access(path, os.R_OK):
         raise Failed(Failure(Cause.CONFIG, TAG, f"The artifact {name} is not readable."))
     is_untouched = original and original.stamp == stamp(status)
     content = original.content if original and is_untouched else blobs.add_file(path)
-    return Entry(name, FILE, stat.S_IMODE(mode), content, modified)
+    return TreeEntry(name, FILE, stat.S_IMODE(mode), content, modified)
 
 
 def _portable(target: str, link: str, workspaces: Sequence[str]) -> str:

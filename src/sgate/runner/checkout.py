@@ -8,10 +8,10 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from sgate.protocol.blobs import FOLDER, LINK, PARENT, Blobs, Damaged, Entry
+from sgate.protocol.blobs import FOLDER, LINK, PARENT, Blobs, Damaged, TreeEntry
+from sgate.protocol.file_times import BUILT, FileTimes
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Input, Spec
-from sgate.protocol.times import BUILT, Timeline
 from sgate.runner.failure import Failed
 
 TAG = "checkout"
@@ -22,7 +22,7 @@ def unpack(blobs: Blobs, tree: str, dest: Path) -> None:
     _write(blobs, blobs.read_tree(tree, with_parents=True), [], dest)
 
 
-def check_out(blobs: Blobs, spec: Spec, dest: Path) -> Timeline:
+def check_out(blobs: Blobs, spec: Spec, dest: Path) -> FileTimes:
     artifacts = _merged_artifacts(blobs, spec.inputs, spec.subdir)
     timeline = _write(blobs, blobs.read_tree(spec.source, with_parents=True), artifacts, dest)
     (dest / spec.subdir).mkdir(parents=True, exist_ok=True)
@@ -34,8 +34,8 @@ def ancestors(path: str) -> Iterator[str]:
         yield path
 
 
-def _merged_artifacts(blobs: Blobs, inputs: Sequence[Input], subdir: str) -> list[Entry]:
-    owners: dict[str, tuple[Entry, str]] = {}
+def _merged_artifacts(blobs: Blobs, inputs: Sequence[Input], subdir: str) -> list[TreeEntry]:
+    owners: dict[str, tuple[TreeEntry, str]] = {}
     for need in inputs:
         for entry in blobs.read_tree(need.tree):
             entry = entry._replace(path=posixpath.normpath(posixpath.join(subdir, need.into, entry.path)))
@@ -55,7 +55,7 @@ def _collision(first: str, second: str, path: str) -> Failed:
     return Failed(Failure(Cause.CONFIG, TAG, message, fix=cure))
 
 
-def _write(blobs: Blobs, source: list[Entry], artifacts: list[Entry], dest: Path) -> Timeline:
+def _write(blobs: Blobs, source: list[TreeEntry], artifacts: list[TreeEntry], dest: Path) -> FileTimes:
     """The layout is settled before anything is written, and links come last, so none is ever followed."""
     source = [entry if entry.order else entry._replace(order=1) for entry in source]
     entries = _not_replaced(source, artifacts) + _in_order_with(source, artifacts)
@@ -71,13 +71,13 @@ def _write(blobs: Blobs, source: list[Entry], artifacts: list[Entry], dest: Path
             os.symlink(entry.content, f"{dest}/{entry.path}")
         elif entry.kind == FOLDER:
             os.chmod(f"{dest}/{entry.path}", entry.mode | 0o700)
-    timeline, now = Timeline.ending_now((entry.order for entry in entries), dest), time.time_ns()
+    timeline, now = FileTimes.ending_now((entry.order for entry in entries), dest), time.time_ns()
     for entry in entries:
         os.utime(f"{dest}/{entry.path}", ns=(now, timeline.time_of[entry.order]), follow_symlinks=False)
     return timeline
 
 
-def _in_order_with(source: list[Entry], artifacts: list[Entry]) -> list[Entry]:
+def _in_order_with(source: list[TreeEntry], artifacts: list[TreeEntry]) -> list[TreeEntry]:
     """Source that a job only handed on takes its place in this snapshot: the job may be of an earlier run."""
     orders = {(entry.path, entry.content): entry.order for entry in source} if artifacts else {}
     known = (entry._replace(order=entry.order or BUILT) for entry in artifacts)
@@ -89,14 +89,14 @@ def _in_order_with(source: list[Entry], artifacts: list[Entry]) -> list[Entry]:
     ]
 
 
-def _folders(entries: Iterable[Entry]) -> set[str]:
+def _folders(entries: Iterable[TreeEntry]) -> set[str]:
     deepest = {
         entry.path if entry.kind in (FOLDER, PARENT) else entry.path.rpartition("/")[0] for entry in entries
     }
     return {folder for path in deepest for folder in ancestors(f"{path}/")}
 
 
-def _not_replaced(source: list[Entry], artifacts: list[Entry]) -> list[Entry]:
+def _not_replaced(source: list[TreeEntry], artifacts: list[TreeEntry]) -> list[TreeEntry]:
     if not artifacts:
         return source
     leaves = {entry.path for entry in artifacts if entry.kind != FOLDER}
@@ -104,7 +104,7 @@ def _not_replaced(source: list[Entry], artifacts: list[Entry]) -> list[Entry]:
     return [entry for entry in source if entry.path not in taken and leaves.isdisjoint(ancestors(entry.path))]
 
 
-def _write_files(blobs: Blobs, files: list[Entry], dest: Path) -> None:
+def _write_files(blobs: Blobs, files: list[TreeEntry], dest: Path) -> None:
     """Always copies: through a hard link, a `chmod -R` or a write would reach every other job."""
     try:
         for entry in files:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
-from sgate.protocol.blobs import FOLDER, LINK, Entry
+from sgate.protocol.blobs import FOLDER, LINK, TreeEntry
 from sgate.protocol.spec import Spec
 from sgate.runner.checkout import ancestors
 from sgate.runner.paths import Paths
@@ -30,7 +30,7 @@ class Confinement:
         self._paths = paths
         self._root = paths.root
         self._real_root = os.path.realpath(paths.root)
-        self._other_source: list[Entry] = []
+        self._other_source: list[TreeEntry] = []
         workdir, intos = os.path.realpath(spec.workdir), {}
         for need in spec.inputs:
             built_in = os.path.realpath(need.built_in)
@@ -40,7 +40,7 @@ class Confinement:
         self.detours = Detours(*self._settings, tracked=lambda: self.tracked)
 
     @cached_property
-    def source(self) -> list[Entry]:
+    def source(self) -> list[TreeEntry]:
         return self._paths.blobs.read_tree(self._spec.source)
 
     @cached_property
@@ -51,7 +51,7 @@ class Confinement:
         folders = {posixpath.dirname(path) for path in files}
         return {*files, *(each for folder in folders for each in ancestors(f"{folder}/"))}
 
-    def also_track(self, other_source: list[Entry]) -> None:
+    def also_track(self, other_source: list[TreeEntry]) -> None:
         """What a change adds is in the checkout and not in the base, yet it is not ignored."""
         self._other_source = other_source
         for name in ("tracked", "python_hook"):

@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 
 from sgate.protocol.blobs import Blobs
+from sgate.protocol.file_times import FileTimes
 from sgate.protocol.layout import AttemptDir, WorkDir
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Spec
-from sgate.protocol.times import Timeline
 from sgate.protocol.work import HOST_IMAGE
 from sgate.runner.aliases import Aliases
 from sgate.runner.artifacts import Original, library_folders
@@ -29,7 +29,7 @@ class Paths:
         self.exchange = folder.exchange
         self.workdir = WorkDir(Path(spec.workdir))
         self.blobs = Blobs(self.workdir.blobs)
-        self.timeline = Timeline()  # of the workspace, once it is filled
+        self.timeline = FileTimes()  # of the workspace, once it is filled
         self.originals: dict[str, Original] = {}  # of the artifacts in it
         run_key = os.path.relpath(folder.root, self.workdir.runs).partition("/")[0]
         self.aliases = Aliases(self.workdir.runs / run_key)

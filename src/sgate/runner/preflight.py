@@ -6,7 +6,7 @@ import os
 from dataclasses import replace
 
 from sgate.protocol.result import Cause, Failure
-from sgate.protocol.work import HOST_IMAGE, Check
+from sgate.protocol.work import HOST_IMAGE, PreflightCheck
 from sgate.runner import rendezvous
 from sgate.runner.command import Command
 from sgate.runner.devices.facts import host_facts
@@ -62,7 +62,7 @@ def _check_ulimits(session: Session) -> None:
         raise Failed(Failure(Cause.CONFIG, TAG, message, nodes=failure.nodes, fix=fix))
 
 
-def _run_custom(session: Session, check: Check) -> None:
+def _run_custom(session: Session, check: PreflightCheck) -> None:
     command = _on_every_node(session, f"{_CHECK_SYNTAX}\n{check.run}", HOST_IMAGE, check.timeout_s)
     if not (failure := session.run(command).failure):
         return

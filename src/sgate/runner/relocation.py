@@ -16,10 +16,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from sgate.protocol.blobs import FILE, LINK, Entry
+from sgate.protocol.blobs import FILE, LINK, TreeEntry
 from sgate.protocol.files import list_folder
+from sgate.protocol.layout import any_workspace, runs_of
 from sgate.protocol.spec import Input, Spec
-from sgate.protocol.workspaces import any_workspace, runs_of
 from sgate.runner.artifacts import LIBRARY, Original, stamp
 from sgate.runner.checkout import ancestors
 from sgate.runner.paths import Paths
@@ -43,7 +43,7 @@ class _Baked(NamedTuple):
     is_top: bool  # else that part is the steps' folder, as in a container
 
 
-def relocate(spec: Spec, paths: Paths, source: list[Entry]) -> dict[str, Original]:
+def relocate(spec: Spec, paths: Paths, source: list[TreeEntry]) -> dict[str, Original]:
     """The files that it changed, and that another job can be handed as they came."""
     originals = {}
     for need in spec.inputs:
@@ -55,7 +55,7 @@ def relocate(spec: Spec, paths: Paths, source: list[Entry]) -> dict[str, Origina
 
 
 class _Relocation:
-    def __init__(self, spec: Spec, paths: Paths, source: list[Entry], need: Input) -> None:
+    def __init__(self, spec: Spec, paths: Paths, source: list[TreeEntry], need: Input) -> None:
         self._subdir = spec.subdir
         self._paths = paths
         self._need = need
@@ -85,7 +85,7 @@ class _Relocation:
             elif entry.kind == LINK:
                 self._relink(self._folder / entry.path, os.fsencode(entry.content))
 
-    def _rewrite(self, path: Path, entry: Entry) -> bool:
+    def _rewrite(self, path: Path, entry: TreeEntry) -> bool:
         if not os.access(path, os.R_OK):
             return False
         with open(path, "rb") as file:

@@ -12,7 +12,7 @@ from sgate.protocol.durations import format_duration
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Private, Spec
-from sgate.protocol.testing import TestReport
+from sgate.protocol.testing.records import TestReport
 from sgate.runner.allocation import Allocation
 from sgate.runner.command import Command, Outcome
 from sgate.runner.environment import Environment

@@ -13,7 +13,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from sgate.protocol.blobs import FILE, Entry, digest_of
+from sgate.protocol.blobs import FILE, TreeEntry, digest_of
 from sgate.runner import mentions
 from sgate.runner.python.detours import below
 from sgate.runner.recording import Recording, Traces
@@ -191,7 +191,7 @@ class Witness:
         return self._changed(path) >= self._start
 
 
-def _by_name(tree: list[Entry]) -> dict[str, dict[str, str]]:
+def _by_name(tree: list[TreeEntry]) -> dict[str, dict[str, str]]:
     """For each file name, the digest at each path."""
     files: dict[str, dict[str, str]] = defaultdict(dict)
     for entry in tree:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sgate.model.errors import InputError
-from sgate.protocol.blobs import FILE, FOLDER, LINK, Entry
+from sgate.protocol.blobs import FILE, FOLDER, LINK, TreeEntry
 from sgate.protocol.files import remove_tree
 from sgate.source.digests import Digests
 from sgate.source.git import Repository, as_records, records, repository_at
@@ -23,8 +23,8 @@ class CommitTree:
 
     def __init__(self, digests: Digests) -> None:
         self.digests = digests
-        self.files: list[Entry] = []
-        self.history: list[Entry] = []
+        self.files: list[TreeEntry] = []
+        self.history: list[TreeEntry] = []
 
     def add_commit(self, repository: Repository, commit: str, prefix: str = "") -> None:
         index = _listing(repository, commit)
@@ -32,7 +32,7 @@ class CommitTree:
         # After the files, whose objects a partial clone fetches only when they are checked out.
         self.history += history_entries(repository, commit, index, self.digests, prefix)
         for link in (each for each in index if each.mode == GITLINK):
-            self.files.append(Entry(prefix + link.path, FOLDER, 0o755, ""))
+            self.files.append(TreeEntry(prefix + link.path, FOLDER, 0o755, ""))
             if submodule := _submodule(repository, commit, link):
                 self.add_commit(submodule, link.object_id, f"{prefix}{link.path}/")
 
@@ -53,7 +53,9 @@ class CommitTree:
             top = _check_out(repository, commit, [each.path for each in missing.values()], scratch)
             for key, each in missing.items():
                 if each.mode == _SYMLINK:
-                    self.files.append(Entry(prefix + each.path, LINK, 0o777, os.readlink(top / each.path)))
+                    self.files.append(
+                        TreeEntry(prefix + each.path, LINK, 0o777, os.readlink(top / each.path))
+                    )
                 else:
                     self._add_file(each, prefix, self.digests.add(key, f"{top}/{each.path}"))
         finally:
@@ -61,7 +63,7 @@ class CommitTree:
 
     def _add_file(self, file: Tracked, prefix: str, digest: str) -> None:
         self.files.append(
-            Entry(prefix + file.path, FILE, 0o755 if file.mode == _EXECUTABLE else 0o644, digest)
+            TreeEntry(prefix + file.path, FILE, 0o755 if file.mode == _EXECUTABLE else 0o644, digest)
         )
 
 

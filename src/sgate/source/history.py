@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from sgate.protocol.blobs import FILE, FOLDER, IMMUTABLE, Blobs, Entry
+from sgate.protocol.blobs import FILE, FOLDER, IMMUTABLE, Blobs, TreeEntry
 from sgate.protocol.files import read_if_there
 from sgate.source.digests import Digests
 from sgate.source.git import Repository, as_records, records
@@ -35,7 +35,7 @@ class Tracked(NamedTuple):
 
 def history_entries(
     repository: Repository, head: str, index: Sequence[Tracked], digests: Digests, prefix: str
-) -> Iterator[Entry]:
+) -> Iterator[TreeEntry]:
     """`head` is a commit or `ref: NAME`. `prefix` is the work tree's place in the snapshot."""
     common = _common_dir(repository)
     settings = _settings(repository)
@@ -48,14 +48,14 @@ def history_entries(
     }
     for name, data in files.items():
         if data:
-            yield Entry(f"{prefix}.git/{name}", FILE, 0o644, digests.blobs.add_bytes(data))
+            yield TreeEntry(f"{prefix}.git/{name}", FILE, 0o644, digests.blobs.add_bytes(data))
     for name in ("objects", "refs/heads", "refs/tags"):
-        yield Entry(f"{prefix}.git/{name}", FOLDER, 0o755, "")
+        yield TreeEntry(f"{prefix}.git/{name}", FOLDER, 0o755, "")
     for name, digest in stored_objects(common / "objects", digests).items():
-        yield Entry(f"{prefix}.git/objects/{name}", IMMUTABLE, 0o444, digest)
+        yield TreeEntry(f"{prefix}.git/objects/{name}", IMMUTABLE, 0o444, digest)
 
 
-def tags_digest(history: Iterable[Entry], blobs: Blobs) -> str:
+def tags_digest(history: Iterable[TreeEntry], blobs: Blobs) -> str:
     """Of the tags in a snapshot's history, those of its submodules too."""
     digest = hashlib.sha256()
     for entry in sorted(each for each in history if each.path.endswith(".git/packed-refs")):

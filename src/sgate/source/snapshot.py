@@ -11,8 +11,8 @@ from pathlib import Path
 
 from sgate.model.job import PIPELINE_FILE
 from sgate.model.snapshot import Snapshot
-from sgate.protocol.blobs import FOLDER, Blobs, Entry
-from sgate.protocol.times import ranked
+from sgate.protocol.blobs import FOLDER, Blobs, TreeEntry
+from sgate.protocol.file_times import ranked
 from sgate.source.base import require_commit, require_repository
 from sgate.source.commit import CommitTree
 from sgate.source.digests import Digests
@@ -85,13 +85,13 @@ def _finish(
     root: Path,
     start: Path,
     state: State,
-    entries: list[Entry],
+    entries: list[TreeEntry],
     untracked: Collection[str] = (),
 ) -> Snapshot:
     tree.digests.save()
     subdir = _subdir(start, root)
     order = next((entry.order for entry in entries if entry.path == subdir), 0)
-    start_folder = [Entry(subdir, FOLDER, 0o755, "", order)] if subdir else []
+    start_folder = [TreeEntry(subdir, FOLDER, 0o755, "", order)] if subdir else []
     # What is made from `.git/HEAD`, such as a version's header, is made again rather than left stale.
     latest = max((entry.order for entry in entries), default=0)
     history = [entry._replace(order=latest and latest + 1) for entry in tree.history]
@@ -108,7 +108,7 @@ def _finish(
     )
 
 
-def _content_digest(files: list[Entry], subdir: str, untracked: Collection[str]) -> str:
+def _content_digest(files: list[TreeEntry], subdir: str, untracked: Collection[str]) -> str:
     """Of a mode only the executable bit counts, as in git: the rest depends on the umask.
 
     Of a time only its side of each untracked file counts, since that file may have been built.

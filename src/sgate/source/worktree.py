@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sgate.model.errors import InputError
-from sgate.protocol.blobs import FILE, FOLDER, LINK, PARENT, Entry
+from sgate.protocol.blobs import FILE, FOLDER, LINK, PARENT, TreeEntry
 from sgate.source.digests import Digests
 from sgate.source.git import Repository, has_git, records, repository_at
 from sgate.source.history import GITLINK, Tracked, history_entries
@@ -28,10 +28,10 @@ class WorkTree:
     def __init__(self, root: Path, digests: Digests, excluded: Collection[Path]) -> None:
         self.root = root
         self.digests = digests
-        self.files: list[Entry] = []  # each with its time for an order
+        self.files: list[TreeEntry] = []  # each with its time for an order
         self.untracked: set[str] = set()  # of repositories
         self.folder_times: dict[str, int] = {}
-        self.history: list[Entry] = []
+        self.history: list[TreeEntry] = []
         self._excluded = tuple(f"{path.relative_to(root)}/" for path in excluded if root in path.parents)
         self._real_folders = {"": True}
 
@@ -59,14 +59,14 @@ class WorkTree:
                 ignored = records(scratch.git("ls-files", "-z", "-oi", "--exclude-standard", "--directory"))
         self._add_contents("", {path.rstrip("/") for path in ignored})
 
-    def parents(self) -> list[Entry]:
+    def parents(self) -> list[TreeEntry]:
         """The folders of the files. One may be a target of `make`, as `node_modules` often is."""
         listed = {entry.path for entry in self.files}
         parents: set[str] = set()
         for path in listed:
             while (path := path.rpartition("/")[0]) and path not in parents:
                 parents.add(path)
-        return [Entry(path, PARENT, 0, "", self.folder_times[path]) for path in parents - listed]
+        return [TreeEntry(path, PARENT, 0, "", self.folder_times[path]) for path in parents - listed]
 
     def _add_contents(self, prefix: str, ignored: Collection[str]) -> None:
         try:
@@ -84,7 +84,7 @@ class WorkTree:
                 self._add_subfolder(path, ignored)
 
     def _add_subfolder(self, path: str, ignored: Collection[str]) -> State:
-        self.files.append(Entry(path, FOLDER, 0o755, "", self.folder_times[path]))
+        self.files.append(TreeEntry(path, FOLDER, 0o755, "", self.folder_times[path]))
         if repository := repository_at(self.root / path):
             return self.add_repository(repository, f"{path}/")
         self._add_contents(f"{path}/", ignored)
@@ -97,9 +97,9 @@ class WorkTree:
             status = os.lstat(full)
             if stat.S_ISREG(status.st_mode):
                 digest = self.digests.of_file(full, status)
-                self.files.append(Entry(path, FILE, status.st_mode & 0o777, digest, status.st_mtime_ns))
+                self.files.append(TreeEntry(path, FILE, status.st_mode & 0o777, digest, status.st_mtime_ns))
             elif stat.S_ISLNK(status.st_mode):
-                self.files.append(Entry(path, LINK, 0o777, os.readlink(full), status.st_mtime_ns))
+                self.files.append(TreeEntry(path, LINK, 0o777, os.readlink(full), status.st_mtime_ns))
             elif stat.S_ISDIR(status.st_mode):
                 self.folder_times[path] = status.st_mtime_ns
         except (FileNotFoundError, PermissionError) as error:

@@ -7,8 +7,8 @@ import pytest
 
 from sgate.model.trials import Experiment
 from sgate.model.verdict import Category
-from sgate.protocol import testing
-from sgate.protocol.testing import Status
+from sgate.protocol.testing import records
+from sgate.protocol.testing.records import TestStatus
 from tests.engine.experiments import world
 from tests.engine.experiments.world import SHARD, World
 
@@ -43,9 +43,9 @@ class Unreliable(World):
         self.passed |= {
             trial.outcome.test
             for trial in trials
-            if trial.outcome.status is Status.PASSED and not trial.at_base
+            if trial.outcome.status is TestStatus.PASSED and not trial.at_base
         }
-        return replace(experiment, report=testing.TestReport(trials=trials))
+        return replace(experiment, report=records.TestReport(trials=trials))
 
 
 @pytest.mark.parametrize("failed", [1, 3, 10])

@@ -5,7 +5,7 @@ import pytest
 from sgate.engine.experiments.policy import worth_trying
 from sgate.model.trials import Inquiry
 from sgate.model.verdict import Category, Confidence, Verdict
-from sgate.protocol.testing import Outcome, Status, Trial
+from sgate.protocol.testing.records import TestResult, TestStatus, Trial
 from sgate.runner.experiments.schedule import Obstacle
 from tests.engine.experiments.world import HOME, Run, World, bad_node, broken_base, flake, race, regression
 
@@ -28,10 +28,10 @@ class Steps(World):
         self.clock += 1
         result = self.step(Run(self.node, series.at_base, ["rest"] * series.whole, set(), self.random))
         status, words = (
-            Status.FAILED if result else Status.PASSED,
+            TestStatus.FAILED if result else TestStatus.PASSED,
             result if isinstance(result, str) else "no",
         )
-        return [Trial(series.setting, Outcome(judged[0], status, signature=words), series.at_base)]
+        return [Trial(series.setting, TestResult(judged[0], status, signature=words), series.at_base)]
 
 
 @pytest.mark.parametrize("named", [(), NAMES])

@@ -8,17 +8,17 @@ from sgate.engine.experiments.policy import decide
 from sgate.model.known_failure import Recalled
 from sgate.model.trials import Conclusion, Experiment, Inquiry, Place
 from sgate.model.verdict import Category, Confidence, Verdict
-from sgate.protocol import testing
-from sgate.protocol.journal import PROCESS
-from sgate.protocol.merge import Course
-from sgate.protocol.testing import Outcome, Status, Trial, up_to
+from sgate.protocol.testing import records
+from sgate.protocol.testing.journal import PROCESS
+from sgate.protocol.testing.merge import Course
+from sgate.protocol.testing.records import TestResult, TestStatus, Trial, up_to
 from sgate.runner.experiments.schedule import OutOfTime, Schedule
 
 FIRST = Verdict(Category.CODE, "test", Confidence.MEDIUM, "Tests failed.", step="tests")
 SHARD = tuple(f"t{number:03}" for number in range(125))
 HOME = "n1"
 GREEN = (Category.FLAKY, Category.NODE)
-SKIP = Status.SKIPPED
+SKIP = TestStatus.SKIPPED
 PROCESS_S = 0.3
 
 
@@ -111,7 +111,9 @@ class World:
         self.node = HOME
         first = self.run_tests(self.shard, False)
         self.clock = self.tests_run = 0
-        inquiry = self._inquiry(self.faults or [each.test for each in first if each.status is Status.FAILED])
+        inquiry = self._inquiry(
+            self.faults or [each.test for each in first if each.status is TestStatus.FAILED]
+        )
         for _ in range(30):
             answer = decide(replace(inquiry, budget_left_s=self.budget - self.clock))
             if isinstance(answer, Conclusion):
@@ -128,8 +130,14 @@ class World:
 
     def _inquiry(self, tests):
         failed = tuple(
-            Outcome(
-                test, Status.FAILED, self.test_s, kind="test", signature="assert", attempt=1, nodes=(HOME,)
+            TestResult(
+                test,
+                TestStatus.FAILED,
+                self.test_s,
+                kind="test",
+                signature="assert",
+                attempt=1,
+                nodes=(HOME,),
             )
             for test in sorted(tests)
         )
@@ -153,7 +161,7 @@ class World:
             return Experiment(request, obstacle=self.obstacles.get(request.place, "no other node is left"))
         self.node = peers[0] if request.place is Place.PEER else HOME
         self._deadline = self.clock + request.budget_s
-        orders = testing.TestOrders(series=request.series, comparisons=request.comparisons)
+        orders = records.TestSpec(series=request.series, comparisons=request.comparisons)
         schedule = Schedule(self, orders, self.random)
         schedule.run()
         return Experiment(request, (self.node,), schedule.report())
@@ -170,7 +178,7 @@ class World:
             Trial(series.setting, each, series.at_base)
             for each in outcomes
             if each.test in judged
-            or each.status is Status.FAILED
+            or each.status is TestStatus.FAILED
             or (series.whole and each.test in series.failed)
         ]
 
@@ -179,18 +187,28 @@ class World:
         for test in tests:
             fault = self.faults.get(test) or self.quiet.get(test)
             outcomes.append(
-                _outcome(test, Status.ABSENT if base and test in self.new else fault and fault(run))
+                _outcome(test, TestStatus.ABSENT if base and test in self.new else fault and fault(run))
             )
             run.before.append(test)
         self.tests_run += len(tests)
         self.clock += PROCESS_S + len(tests) * self.test_s
-        if self.at_exit and self.at_exit(run) and all(each.status is not Status.FAILED for each in outcomes):
-            outcomes.append(Outcome(PROCESS, Status.FAILED, message="The test process exited with code 1."))
+        if (
+            self.at_exit
+            and self.at_exit(run)
+            and all(each.status is not TestStatus.FAILED for each in outcomes)
+        ):
+            outcomes.append(
+                TestResult(PROCESS, TestStatus.FAILED, message="The test process exited with code 1.")
+            )
         return outcomes
 
 
 def _outcome(test, result):
-    if isinstance(result, Status):
-        return Outcome(test, result)
+    if isinstance(result, TestStatus):
+        return TestResult(test, result)
     words = result if isinstance(result, str) else "assert"
-    return Outcome(test, Status.FAILED, signature=words) if result else Outcome(test, Status.PASSED)
+    return (
+        TestResult(test, TestStatus.FAILED, signature=words)
+        if result
+        else TestResult(test, TestStatus.PASSED)
+    )

@@ -1,10 +1,10 @@
 from sgate.protocol.result import Cause
-from sgate.protocol.work import Check
+from sgate.protocol.work import PreflightCheck
 from sgate.runner.devices.facts import host_facts
 from tests.support.attempts import work
 from tests.support.tools import require
 
-JOB = work("echo $SGATE_IB_PORT $SGATE_IB_LID $SGATE_IB_GUID", preflight=(Check("ib-active"),))
+JOB = work("echo $SGATE_IB_PORT $SGATE_IB_LID $SGATE_IB_GUID", preflight=(PreflightCheck("ib-active"),))
 
 
 def add_port(classes, device, state, link_layer="InfiniBand"):

@@ -1,7 +1,7 @@
 import pytest
 
 from sgate.protocol.result import Cause
-from sgate.protocol.work import Check
+from sgate.protocol.work import PreflightCheck
 from tests.support.attempts import work
 
 FULL = {"memory.used": "80000"}
@@ -66,7 +66,7 @@ def test_a_tool_that_hangs_has_a_time_limit(attempts, fakes):
     fakes.install("nvidia-smi", hangs=True)
     assert (
         "did not answer within 1s"
-        in run_on_gpu_1(attempts, (Check("gpu-healthy", timeout_s=1),)).failure.message
+        in run_on_gpu_1(attempts, (PreflightCheck("gpu-healthy", timeout_s=1),)).failure.message
     )
 
 
@@ -77,7 +77,7 @@ def test_an_empty_list_turns_the_checks_off(attempts, fakes):
 
 def test_a_missing_tool_fails_only_a_check_that_was_asked_for(attempts):
     assert run_on_gpu_1(attempts, accelerator="neuron").failure is None
-    asked = run_on_gpu_1(attempts, (Check("gpu-idle"),), accelerator="neuron")
+    asked = run_on_gpu_1(attempts, (PreflightCheck("gpu-idle"),), accelerator="neuron")
     assert "neuron-ls is not installed" in asked.failure.message
 
 
@@ -95,14 +95,18 @@ def test_other_vendors(attempts, fakes, accelerator, tool, busy):
     ("script", "words"), [("exit 4", "exited with code 4"), ("sleep 300", "did not end in time")]
 )
 def test_a_custom_check(attempts, script, words):
-    attempt = attempts.run(work("echo ran", preflight=(Check("fine", "true"), Check("mine", script, 2))))
+    attempt = attempts.run(
+        work("echo ran", preflight=(PreflightCheck("fine", "true"), PreflightCheck("mine", script, 2)))
+    )
     assert attempt.failure.cause is Cause.PREFLIGHT and f"'mine' {words}" in attempt.failure.message
     assert not attempt.printed("s1")
 
 
 @pytest.mark.parametrize("script", ["if then", "./ci/chek.sh"])
 def test_a_check_with_a_typo_is_not_the_nodes_fault(attempts, script):
-    assert attempts.run(work("true", preflight=(Check("mine", script),))).failure.cause is Cause.CONFIG
+    assert (
+        attempts.run(work("true", preflight=(PreflightCheck("mine", script),))).failure.cause is Cause.CONFIG
+    )
 
 
 def test_only_the_bad_node_is_named(attempts, fakes, lab):

@@ -1,6 +1,6 @@
-from sgate.protocol import testing
-from sgate.protocol.journal import PROCESS
-from sgate.protocol.testing import Series
+from sgate.protocol.testing import records
+from sgate.protocol.testing.journal import PROCESS
+from sgate.protocol.testing.records import Series
 from tests.runner.testing.jobs import Job
 
 SUITE = """
@@ -20,7 +20,7 @@ DIRTIES, MEMORY, DISK, CRASH, NEW = (
 
 def trials(attempts, *series, files=None):
     job = Job(attempts, files or {"test_a.py": SUITE}, tests={})
-    result = job.run(testing.TestOrders(experiment=True, series=series))
+    result = job.run(records.TestSpec(experiment=True, series=series))
     assert not job.merged().outcomes
     return [(each.setting, each.outcome.test, each.outcome.status.value) for each in result.tests.trials]
 
@@ -68,7 +68,7 @@ def test_a_source_that_cannot_be_imported_gives_no_trial(attempts):
 def test_the_budget_ends_a_trial_without_a_result(attempts):
     job = Job(attempts, {"test_a.py": "import time\ndef test_disk(): time.sleep(600)"}, tests={})
     result = job.run(
-        testing.TestOrders(experiment=True, series=(Series("a", (DISK,), ((DISK,),)),), budget_s=1)
+        records.TestSpec(experiment=True, series=(Series("a", (DISK,), ((DISK,),)),), budget_s=1)
     )
     assert "budget" in result.tests.obstacle
     assert result.tests.trials == ()

@@ -6,11 +6,11 @@ import sys
 import textwrap
 from pathlib import Path
 
-from sgate.protocol import testing
 from sgate.protocol.blobs import FILE
-from sgate.protocol.merge import merge
-from sgate.protocol.queue import Queue
 from sgate.protocol.spec import Private
+from sgate.protocol.testing import records
+from sgate.protocol.testing.merge import merge
+from sgate.protocol.testing.queue import Queue
 from sgate.protocol.work import Work
 from tests.support.tools import QUICK
 
@@ -28,7 +28,7 @@ class Job:
             else textwrap.dedent(what)
             for path, what in files.items()
         }
-        tests = None if tests is None else testing.Tests(**{"runner": "pytest", "args": "", **tests})
+        tests = None if tests is None else records.TestSettings(**{"runner": "pytest", "args": "", **tests})
         self.work = Work(tests=tests, env=QUICK | (env or {}), **work)
 
     def blob(self, value):
@@ -45,7 +45,7 @@ class Job:
     def split(self, *tests, **orders):
         """Orders by which these tests are long enough to be split, each longer than the one before."""
         durations = {test: 100 * number for number, test in enumerate(tests, 1)}
-        return testing.TestOrders(durations=self.blob(durations), **orders)
+        return records.TestSpec(durations=self.blob(durations), **orders)
 
     def batches(self):
         return [[test.rpartition("::")[2] for test in batch] for batch in Queue(self.folder).plan().batches]

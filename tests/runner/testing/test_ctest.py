@@ -2,9 +2,9 @@ import shutil
 
 import pytest
 
-from sgate.protocol import testing
-from sgate.protocol.queue import Queue
 from sgate.protocol.spec import Input
+from sgate.protocol.testing import records
+from sgate.protocol.testing.queue import Queue
 from sgate.protocol.work import Step
 from tests.runner.testing.jobs import Job
 from tests.support.tools import require
@@ -51,7 +51,7 @@ def ctest(attempts):
 
     def run(args, into="", reused=(), **tests):
         job = Job(attempts, FILES, tests={"runner": "ctest", "args": args, **tests})
-        orders = testing.TestOrders(reused=job.blob(reused))
+        orders = records.TestSpec(reused=job.blob(reused))
         assert (
             job.run(orders, inputs=(Input("build", built.artifacts, into, built.workspace),)).tests.fault
             is None

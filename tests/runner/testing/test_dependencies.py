@@ -2,7 +2,7 @@
 
 import pytest
 
-from sgate.protocol import testing
+from sgate.protocol.testing import records
 from tests.runner.testing.jobs import Job, module
 from tests.support.tools import require
 
@@ -98,7 +98,7 @@ def test_what_depends_on_each_other_is_in_one_batch_and_nothing_else(attempts):
 )
 def test_a_test_runs_after_what_it_needs_in_whatever_process(attempts, listed, reused, env, marks):
     job = Job(attempts, {"test_a.py": CHAIN, "list": listed}, {"args": PLUGINS, "list_file": "list"}, env)
-    assert RUN in job.run(testing.TestOrders(reused=job.blob(reused))).tests.failed
+    assert RUN in job.run(records.TestSpec(reused=job.blob(reused))).tests.failed
     assert job.marked() == marks
 
 
@@ -122,7 +122,7 @@ def test_ordered_tests_are_reused_together_or_not_at_all(attempts):
     def test_between(): pass
     """
     job = Job(attempts, {"test_a.py": tests}, tests={"args": PLUGINS})
-    job.run(testing.TestOrders(reused=job.blob([BUILD, BETWEEN])))
+    job.run(records.TestSpec(reused=job.blob([BUILD, BETWEEN])))
     assert job.statuses() == {"test_build": "passed", "test_between": "reused", "test_run": "test"}
 
 

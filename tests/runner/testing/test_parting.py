@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from sgate.protocol import testing
-from sgate.protocol.queue import Plan, Queue
-from sgate.protocol.testing import Outcome, Status
+from sgate.protocol.testing import records
+from sgate.protocol.testing.queue import BatchPlan, Queue
+from sgate.protocol.testing.records import TestResult, TestStatus
 from sgate.protocol.work import Step
 from sgate.runner.testing.skips import Skips
 from sgate.runner.testing.splitting import split
@@ -30,7 +30,7 @@ CONNECT, BETWEEN, SEND = (f"test_a.py::test_{name}" for name in ("connect", "bet
 def with_first_batch_elsewhere(job, *batches):
     """Another shard has planned, and holds the first batch."""
     queue = Queue(job.folder)
-    queue.take(queue.publish(Plan(batches), 9), 9)
+    queue.take(queue.publish(BatchPlan(batches), 9), 9)
     return job
 
 
@@ -52,7 +52,7 @@ def test_a_test_that_skips_itself_in_another_shard_gets_its_chance(attempts):
 )
 def test_so_does_one_that_is_parted_within_its_shard(attempts, listed, reused, env):
     job = Job(attempts, {"test_a.py": PEER, "list": f"test_a.py\n{listed}"}, {"list_file": "list"}, env)
-    job.run(testing.TestOrders(reused=job.blob(reused)))
+    job.run(records.TestSpec(reused=job.blob(reused)))
     assert job.statuses()["test_send"] == "test"
 
 
@@ -90,13 +90,13 @@ def test_a_skip_that_no_test_can_change_costs_no_second_run(attempts):
         def test_old(self): pass
     """
     job = Job(attempts, {"test_a.py": module(tests)}, tests={})
-    assert job.run(testing.TestOrders(reused=job.blob([CONNECT]))).tests.skipped == 4
+    assert job.run(records.TestSpec(reused=job.blob([CONNECT]))).tests.skipped == 4
     assert job.marked() == ["import"]
 
 
 def test_nor_does_one_that_had_its_chance_in_the_reused_run(attempts):
     job = Job(attempts, {"test_a.py": PEER}, tests={})
-    job.run(testing.TestOrders(reused=job.blob([CONNECT, BETWEEN])))
+    job.run(records.TestSpec(reused=job.blob([CONNECT, BETWEEN])))
     assert job.statuses() == {"test_connect": "reused", "test_between": "reused", "test_send": "skipped"}
 
 
@@ -108,7 +108,7 @@ def test_a_test_need_not_pass_twice_for_the_sake_of_an_honest_skip(attempts):
     def test_send(): pytest.skip("no GPU")
     """
     job = Job(attempts, {"test_a.py": module(tests)}, tests={})
-    assert job.run(testing.TestOrders(reused=job.blob([CONNECT]))).failure is None
+    assert job.run(records.TestSpec(reused=job.blob([CONNECT]))).failure is None
     assert job.statuses() == {"test_connect": "passed", "test_between": "passed", "test_send": "skipped"}
     assert job.marked() == ["between"] * 2
 
@@ -130,7 +130,7 @@ class LongSuite:
 
     def scene(self, *known, reason="no peer"):
         skips = Skips(self.cases, share_process=True)
-        assert skips.holds_back(Outcome("d::8", Status.SKIPPED, signature=reason, process=1))
+        assert skips.holds_back(TestResult("d::8", TestStatus.SKIPPED, signature=reason, process=1))
         return skips.scene(known, {case.test: 5 for case in self.cases}, 0, ())
 
 
@@ -139,7 +139,7 @@ def test_in_a_long_suite_a_skip_is_replayed_after_its_own_file():
 
 
 def test_a_reason_that_is_known_to_be_honest_is_believed():
-    honest = Outcome("a::1", Status.SKIPPED, signature="no GPU")
+    honest = TestResult("a::1", TestStatus.SKIPPED, signature="no GPU")
     assert LongSuite().scene(honest, reason="no GPU") == []
     assert LongSuite().scene(honest) != []
 
@@ -159,7 +159,7 @@ def test_a_reason_that_is_known_to_be_honest_is_believed():
 def test_a_suite_is_split_only_if_that_may_save_time(runner, durations_s, batches, head_start):
     cases = [Case(str(n), str(n)) for n in range(4)]
     known_s = {str(n): seconds for n, seconds in enumerate(durations_s) if seconds}
-    plan = split(cases, known_s, testing.Tests(runner, "", shards=2), ())
+    plan = split(cases, known_s, records.TestSettings(runner, "", shards=2), ())
     assert (len(plan.batches), plan.open_at > time.time()) == (batches, head_start)
 
 
@@ -180,7 +180,7 @@ def test_a_short_suite_runs_in_one_process_in_plain_order_however_many_shards_st
 
 def test_the_shard_that_leads_claims_only_the_batches_that_it_reaches(tmp_path):
     queue = Queue(tmp_path)
-    plan = queue.publish(Plan((("a", "c"), ("b",), ("d",), ("e",))), 1)
+    plan = queue.publish(BatchPlan((("a", "c"), ("b",), ("d",), ("e",))), 1)
     runs = lead(queue, plan, 1, "abcde", {})
     assert [next(runs), next(runs)] == [["a"], ["b", "c"]]
     assert queue.take(plan, 2) == ("d",)
@@ -191,7 +191,7 @@ def test_the_other_shards_join_in_when_the_head_start_is_over(attempts):
     job = Job(attempts, {"test_a.py": PEER}, tests={"shards": 2})
     queue = Queue(job.folder)
     open_at = time.time() + 2
-    queue.publish(Plan(((CONNECT, BETWEEN, SEND),), open_at=open_at), 9)
+    queue.publish(BatchPlan(((CONNECT, BETWEEN, SEND),), open_at=open_at), 9)
     assert job.run().tests.passed == 2
     assert job.marks.stat().st_mtime >= open_at - 0.1
 
@@ -237,7 +237,7 @@ def test_a_short_suite_starts_over_after_a_lost_shard(attempts, seconds, failed)
     job = pair(attempts, "state.append(1)", "assert not state")
     queue = Queue(job.folder)
     with_first_batch_elsewhere(job, (FIRST, SECOND))
-    queue.journal(9).append([Outcome(FIRST, Status.PASSED, seconds, attempt=9, process=1)])
+    queue.journal(9).append([TestResult(FIRST, TestStatus.PASSED, seconds, attempt=9, process=1)])
     queue.release(9, failures_too=False)
     assert job.run().tests.failed == failed
 
@@ -271,7 +271,7 @@ def test_a_shard_without_tests_need_not_end_well(attempts):
     conftest = module("mark('import')\ndef pytest_sessionfinish(session): session.exitstatus = 1")
     job = Job(attempts, {"test_a.py": PEER, "conftest.py": conftest}, {"shards": 2})
     queue = Queue(job.folder)
-    plan = queue.publish(Plan(((CONNECT, BETWEEN, SEND),), open_at=time.time() + 600), 9)
+    plan = queue.publish(BatchPlan(((CONNECT, BETWEEN, SEND),), open_at=time.time() + 600), 9)
     shard = job.make().start()
     wait_for(job.marked)
     queue.take(plan, 9)

@@ -3,13 +3,13 @@ from xml.etree import ElementTree
 
 import pytest
 
-from sgate.protocol.journal import PROCESS
 from sgate.protocol.junit import write_junit
-from sgate.protocol.merge import Course, Merged, merge
-from sgate.protocol.queue import Plan, Queue
-from sgate.protocol.testing import Outcome, Status
+from sgate.protocol.testing.journal import PROCESS
+from sgate.protocol.testing.merge import Course, Merged, merge
+from sgate.protocol.testing.queue import BatchPlan, Queue
+from sgate.protocol.testing.records import TestResult, TestStatus
 
-PLAN = Plan((("a", "b", "c"), ("d",)))
+PLAN = BatchPlan((("a", "b", "c"), ("d",)))
 
 
 @pytest.fixture
@@ -17,18 +17,18 @@ def queue(tmp_path):
     """Attempt 1 holds the first batch, has passed `a` and failed `b`."""
     queue = Queue(tmp_path)
     queue.take(queue.publish(PLAN, 1), 1)
-    record(queue, 1, a=Status.PASSED, b=Status.FAILED)
+    record(queue, 1, a=TestStatus.PASSED, b=TestStatus.FAILED)
     return queue
 
 
 def record(queue, attempt, **statuses):
-    queue.journal(attempt).append(Outcome(test, statuses[test], attempt=attempt) for test in statuses)
+    queue.journal(attempt).append(TestResult(test, statuses[test], attempt=attempt) for test in statuses)
 
 
 def test_racing_shards_agree_on_a_plan_and_take_each_batch_once(tmp_path):
     def shard(attempt):
         queue = Queue(tmp_path)
-        plan = queue.publish(Plan(tuple((f"{attempt}-{n}",) for n in range(200))), attempt)
+        plan = queue.publish(BatchPlan(tuple((f"{attempt}-{n}",) for n in range(200))), attempt)
         return [test for batch in iter(lambda: queue.take(plan, attempt), ()) for test in batch]
 
     assert not Queue(tmp_path).state().drained
@@ -49,14 +49,14 @@ def test_a_release_gives_back_what_has_not_passed(queue, failures_too, back):
 
 def test_a_shard_that_outlives_its_release_changes_nothing(queue, tmp_path):
     queue.release(1, failures_too=True)
-    record(queue, 1, c=Status.PASSED)
+    record(queue, 1, c=TestStatus.PASSED)
     queue.release(1, failures_too=False)
     assert queue.take(PLAN, 1) == ()
-    assert [each.test for each in merge(tmp_path).having(Status.UNRUN)] == ["b", "c", "d"]
+    assert [each.test for each in merge(tmp_path).having(TestStatus.UNRUN)] == ["b", "c", "d"]
 
 
 def test_passes_in_a_process_that_then_crashed_are_not_kept(queue):
-    record(queue, 1, **{PROCESS: Status.FAILED})
+    record(queue, 1, **{PROCESS: TestStatus.FAILED})
     queue.release(1, failures_too=False)
     assert queue.take(PLAN, 2) == ("a", "c")
 
@@ -70,7 +70,7 @@ def test_a_line_cut_short_is_no_result(queue, tmp_path):
 
 
 def test_the_junit_file_holds_any_text_and_every_result(queue, tmp_path):
-    queue.journal(1).append([Outcome("c", Status.FAILED, message="<\x1b\x00\udc80&")])
+    queue.journal(1).append([TestResult("c", TestStatus.FAILED, message="<\x1b\x00\udc80&")])
     suite = ElementTree.parse(write_junit(tmp_path, merge(tmp_path), {"b": "It flakes."})).find("testsuite")
     assert [[child.tag for child in case] for case in suite] == [[], ["flakyFailure"], ["failure"], ["error"]]
     assert (suite.get("tests"), suite.get("failures"), suite.get("errors")) == ("4", "1", "1")
@@ -86,7 +86,7 @@ def test_the_junit_file_holds_any_text_and_every_result(queue, tmp_path):
     ],
 )
 def test_junit_names_are_the_frameworks_own(tmp_path, test, names):
-    case = ElementTree.parse(write_junit(tmp_path, Merged((Outcome(test, Status.PASSED),)))).find(
+    case = ElementTree.parse(write_junit(tmp_path, Merged((TestResult(test, TestStatus.PASSED),)))).find(
         ".//testcase"
     )
     assert (case.get("classname"), case.get("name")) == names

@@ -2,9 +2,9 @@ import signal
 
 import pytest
 
-from sgate.protocol import testing
-from sgate.protocol.queue import Queue
 from sgate.protocol.result import Cause
+from sgate.protocol.testing import records
+from sgate.protocol.testing.queue import Queue
 from tests.runner.testing.jobs import Job, module
 from tests.support.tools import wait_for
 
@@ -71,9 +71,7 @@ def test_lists_waives_and_reuse_decide_what_runs(attempts):
     }
     listing = "for x in a b c d e; do echo test_a.py::test_$x; done; echo test_a.py::test_b ISOLATION"
     job = Job(attempts, files, tests={"list_run": listing, "waives": "waives"})
-    assert (
-        job.run(testing.TestOrders(reused=job.blob(["test_a.py::test_e"])), gpu_type="h100").failure is None
-    )
+    assert job.run(records.TestSpec(reused=job.blob(["test_a.py::test_e"])), gpu_type="h100").failure is None
     assert list(job.statuses().values()) == ["passed", "passed", "passed", "waived", "reused"]
     pids = dict(mark.split(":") for mark in job.marked())
     assert pids["a"] == pids["c"] != pids["b"]
@@ -83,7 +81,7 @@ def test_lists_waives_and_reuse_decide_what_runs(attempts):
 def test_the_longest_tests_start_first(attempts):
     files = {"test_a.py": THREE, "times": '{"test_a.py::test_b": 50, "test_a.py::test_a": 99}'}
     job = Job(attempts, files, tests={"shards": 2, "durations": "times"})
-    job.run(testing.TestOrders(durations=job.blob({"test_a.py::test_a": 20, "test_a.py::test_c": 90})))
+    job.run(records.TestSpec(durations=job.blob({"test_a.py::test_a": 20, "test_a.py::test_c": 90})))
     assert [mark[0] for mark in job.marked()][:3] == ["c", "b", "a"]
 
 

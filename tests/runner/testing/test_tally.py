@@ -1,4 +1,4 @@
-from sgate.protocol.testing import Outcome, Status
+from sgate.protocol.testing.records import TestResult, TestStatus
 from sgate.runner.testing.tally import RANKS_APPEAR_WITHIN_S, Tally
 
 
@@ -7,9 +7,9 @@ class Ranks:
         self.now = 0
         self.tally = Tally(several_ranks=True, clock=lambda: self.now)
 
-    def run(self, test, status=Status.PASSED):
+    def run(self, test, status=TestStatus.PASSED):
         self.tally.start(test)
-        self.tally.end(Outcome(test, status))
+        self.tally.end(TestResult(test, status))
 
     def settle(self, **options):
         return [(outcome.test, outcome.status) for outcome in self.tally.settle(**options)]
@@ -20,9 +20,9 @@ def test_a_pass_waits_for_every_rank():
     ranks.run("a")
     ranks.run("b")
     assert ranks.settle() == []
-    ranks.run("a", Status.SKIPPED)
+    ranks.run("a", TestStatus.SKIPPED)
     ranks.now += RANKS_APPEAR_WITHIN_S
-    assert ranks.settle() == [("a", Status.PASSED)]
+    assert ranks.settle() == [("a", TestStatus.PASSED)]
     assert ranks.settle(ended=True) == []
 
 
@@ -30,6 +30,6 @@ def test_a_rank_that_comes_late_can_still_fail_a_test():
     ranks = Ranks()
     ranks.run("a")
     ranks.now += RANKS_APPEAR_WITHIN_S
-    assert ranks.settle() == [("a", Status.PASSED)]
-    ranks.run("a", Status.FAILED)
-    assert ranks.settle() == [("a", Status.FAILED)]
+    assert ranks.settle() == [("a", TestStatus.PASSED)]
+    ranks.run("a", TestStatus.FAILED)
+    assert ranks.settle() == [("a", TestStatus.FAILED)]

@@ -13,7 +13,7 @@ from sgate.engine.experiments.sampling import MIXED
 from sgate.model.known_failure import KnownFailure
 from sgate.model.trials import Conclusion, Inquiry
 from sgate.model.verdict import Category, Confidence, Verdict
-from sgate.protocol.testing import Outcome
+from sgate.protocol.testing.records import TestResult
 
 # The finding that speaks for the job. An open question comes before any excuse.
 _GRAVEST_FIRST = (Category.CODE, None, Category.UNKNOWN, Category.PREEXISTING, Category.NODE, Category.FLAKY)
@@ -98,7 +98,7 @@ def _verdict(
 
 
 def _with_cause(
-    verdict: Verdict, finding: Finding, failure: Outcome, bad_nodes: tuple[str, ...], has_base: bool
+    verdict: Verdict, finding: Finding, failure: TestResult, bad_nodes: tuple[str, ...], has_base: bool
 ) -> Verdict:
     assert finding.category
     kind = finding.kind or failure.kind or verdict.kind

@@ -7,8 +7,7 @@ import math
 from sgate.engine.experiments.finding import NOT_REPRODUCED, Finding, Need, Step, of_trials, top_up, undecided
 from sgate.engine.experiments.record import ALONE, NEAR, REPLAY, SETTINGS, Arm, Record
 from sgate.model.verdict import Category, Confidence
-from sgate.protocol.manners import resembles
-from sgate.protocol.rates import (
+from sgate.protocol.testing.rates import (
     FEWEST_PASSES,
     PROVEN_WORSE,
     Rates,
@@ -17,7 +16,8 @@ from sgate.protocol.rates import (
     chance_of_excess,
     highest_rate,
 )
-from sgate.protocol.testing import Status
+from sgate.protocol.testing.records import TestStatus
+from sgate.protocol.testing.similarity import resembles
 
 FIRST_REPLAYS = 4
 SIGNIFICANT = 0.02
@@ -76,7 +76,7 @@ def _finding(record: Record, rates: Rates, setting: str) -> Finding:
     seen = f"failed {of_trials(change.failed, change.total)}"
     if not change.failed:
         seen = f"passed {of_trials(change.total, change.total)}"
-    if record.edited or base.silent is Status.ABSENT:
+    if record.edited or base.silent is TestStatus.ABSENT:
         if change.failed or record.manners(Arm.SAME):
             return Finding(
                 Category.CODE, Confidence.HIGH, f"is new or edited, and {_recurrences(record)}", "race"

@@ -10,7 +10,7 @@ from sgate.engine.experiments.requests import make_requests
 from sgate.engine.experiments.sampling import judge_all
 from sgate.model.trials import Conclusion, Inquiry, Request
 from sgate.model.verdict import Category, Verdict
-from sgate.protocol.testing import BUDGET_SPENT
+from sgate.protocol.testing.records import BUDGET_SPENT
 
 _OPEN_TO_DOUBT = (Category.CODE, Category.PREEXISTING, Category.FLAKY, Category.TIMEOUT, Category.UNKNOWN)
 # A runner that was lost or stopped left no words to compare trials with.

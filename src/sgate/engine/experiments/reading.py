@@ -10,20 +10,20 @@ from dataclasses import replace
 from sgate.engine.experiments.record import ALONE, NEAR, NEAR_TESTS, REPLAY, Arm, Record
 from sgate.model.trials import Experiment, Inquiry, Place, Request
 from sgate.model.verdict import Verdict
-from sgate.protocol.journal import PROCESS
-from sgate.protocol.rates import Rates
-from sgate.protocol.testing import Outcome, Status, Trial
+from sgate.protocol.testing.journal import PROCESS
+from sgate.protocol.testing.rates import Rates
+from sgate.protocol.testing.records import TestResult, TestStatus, Trial
 
 _QUICK_S = 0.5  # about what it takes to start a test process
 _NO_BASE = "there is no base to compare with"
 
 
-def failures_of(inquiry: Inquiry) -> dict[str, Outcome]:
+def failures_of(inquiry: Inquiry) -> dict[str, TestResult]:
     """Those of the job, and those that showed only in a replay of the change: they count as much."""
     if not inquiry.failed:
-        step = Outcome(
+        step = TestResult(
             step_name(inquiry.first),
-            Status.FAILED,
+            TestStatus.FAILED,
             kind=inquiry.first.kind,
             signature=inquiry.manner,
             location=inquiry.first.file,
@@ -37,7 +37,7 @@ def failures_of(inquiry: Inquiry) -> dict[str, Outcome]:
         for trial in trials_of(experiment):
             outcome = trial.outcome
             if (
-                outcome.status is Status.FAILED
+                outcome.status is TestStatus.FAILED
                 and not trial.at_base
                 and (course := courses.get(outcome.test))
             ):
@@ -84,7 +84,7 @@ def step_name(verdict: Verdict) -> str:
     return f"step {verdict.step}" if verdict.step else "the step"
 
 
-def ran_before(inquiry: Inquiry, failure: Outcome) -> list[str]:
+def ran_before(inquiry: Inquiry, failure: TestResult) -> list[str]:
     processes = (
         process
         for course in inquiry.courses
@@ -94,7 +94,7 @@ def ran_before(inquiry: Inquiry, failure: Outcome) -> list[str]:
     return list(itertools.takewhile(failure.test.__ne__, itertools.chain.from_iterable(processes)))
 
 
-def _blank(inquiry: Inquiry, failure: Outcome) -> Record:
+def _blank(inquiry: Inquiry, failure: TestResult) -> Record:
     before = ran_before(inquiry, failure)
     near_s = sum(inquiry.seconds.get(test, _QUICK_S) for test in before[-NEAR_TESTS:])
     record = Record(
@@ -127,7 +127,7 @@ def _enter_trials(
     """The failure that brings a test under study is no fair sample of it."""
     for trial in trials_of(experiment):
         test = trial.outcome.test
-        if test in undiscovered and trial.outcome.status is Status.FAILED and not trial.at_base:
+        if test in undiscovered and trial.outcome.status is TestStatus.FAILED and not trial.at_base:
             undiscovered.remove(test)
         elif not trial.compared and (record := records.get(test)):
             record.count(_arm(experiment.request, trial.at_base), trial.setting).add(trial, after_change)
@@ -139,7 +139,7 @@ def _enter_replays(records: Mapping[str, Record], experiment: Experiment) -> Non
     for _, trials in itertools.groupby(replays, key=lambda each: each.number):
         outcomes = [trial.outcome for trial in trials]
         fault = next(filter(None, map(_fault_in, outcomes)), "")
-        is_clean = not experiment.verdict and all(each.status is Status.PASSED for each in outcomes)
+        is_clean = not experiment.verdict and all(each.status is TestStatus.PASSED for each in outcomes)
         for record in (records[each.test] for each in outcomes if each.test in records):
             record.replay_fault = record.replay_fault or fault
             if is_clean:
@@ -149,10 +149,10 @@ def _enter_replays(records: Mapping[str, Record], experiment: Experiment) -> Non
             records[test].tried_for_clean = True
 
 
-def _fault_in(outcome: Outcome) -> str:
+def _fault_in(outcome: TestResult) -> str:
     if outcome.test == PROCESS:
         return outcome.message.partition("\n")[0]
-    return f"{outcome.test} did not run." if outcome.status is Status.UNRUN else ""
+    return f"{outcome.test} did not run." if outcome.status is TestStatus.UNRUN else ""
 
 
 def _may_find_a_peer_yet(experiment: Experiment) -> bool:
@@ -167,13 +167,13 @@ def _enter_obstacles(records: Mapping[str, Record], experiment: Experiment) -> N
     for series in experiment.request.series:
         arm = _arm(experiment.request, series.at_base)
         for test in series.judged:
-            own = {status for status in Status if (test, arm.at_base, series.setting, status) in statuses}
-            spared = (series.unless_failed and (test, arm.at_base, Status.FAILED) in seen) or (
-                series.unless_passed and (test, arm.at_base, Status.PASSED) in seen
+            own = {status for status in TestStatus if (test, arm.at_base, series.setting, status) in statuses}
+            spared = (series.unless_failed and (test, arm.at_base, TestStatus.FAILED) in seen) or (
+                series.unless_passed and (test, arm.at_base, TestStatus.PASSED) in seen
             )
-            if Status.SKIPPED in own:
+            if TestStatus.SKIPPED in own:
                 records[test].obstacles[arm, series.setting] = f"it skips itself {series.setting}"
-            elif own - {Status.PASSED, Status.FAILED} or not (own or spared):
+            elif own - {TestStatus.PASSED, TestStatus.FAILED} or not (own or spared):
                 records[test].obstacles[arm, series.setting] = why_not(experiment, arm.at_base)
 
 

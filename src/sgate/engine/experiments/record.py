@@ -7,9 +7,9 @@ from enum import Enum
 
 from sgate.model.known_failure import Recalled
 from sgate.model.trials import Place
-from sgate.protocol.manners import accounted_for, resembles
-from sgate.protocol.rates import Rates
-from sgate.protocol.testing import Outcome, Status, Trial
+from sgate.protocol.testing.rates import Rates
+from sgate.protocol.testing.records import TestResult, TestStatus, Trial
+from sgate.protocol.testing.similarity import accounted_for, resembles
 
 # The settings of trials, from the least to the most like the run that failed.
 ALONE = "alone"
@@ -19,9 +19,9 @@ REPLAY = "in a full replay"
 SETTINGS = (ALONE, NEAR, TOGETHER, REPLAY)
 NEAR_TESTS = 12
 _ABSENCES = {
-    Status.ABSENT: "is new",
-    Status.SKIPPED: "is skipped at the base",
-    Status.WAIVED: "is left out at the base",
+    TestStatus.ABSENT: "is new",
+    TestStatus.SKIPPED: "is skipped at the base",
+    TestStatus.WAIVED: "is left out at the base",
 }
 
 
@@ -57,9 +57,9 @@ class Count:
 
     def add(self, trial: Trial, after_change: bool) -> None:
         outcome, path = trial.outcome, trial.left_behind
-        if outcome.status is Status.PASSED:
+        if outcome.status is TestStatus.PASSED:
             self.passed += 1
-        elif outcome.status is Status.FAILED:
+        elif outcome.status is TestStatus.FAILED:
             self.manners.append(outcome.manner)
             self.left_behind = self.left_behind or path
             self.stumbled |= bool(path) and (path in outcome.message or path.startswith("/dev/shm/"))
@@ -70,7 +70,7 @@ class Count:
 
 @dataclass
 class Record:
-    failure: Outcome
+    failure: TestResult
     settings: tuple[str, ...]  # in which to look for the failure
     quick: str  # the one most like the run that hardly costs more than ALONE
     ran_first: bool  # nothing ran before it

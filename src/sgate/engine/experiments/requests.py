@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from sgate.engine.experiments.finding import Need
 from sgate.engine.experiments.record import ALONE, NEAR, NEAR_TESTS, REPLAY, SETTINGS, TOGETHER, Arm, Record
 from sgate.model.trials import Inquiry, Place, Request
-from sgate.protocol.testing import Comparison, Series, up_to
+from sgate.protocol.testing.records import Comparison, Series, up_to
 
 Processes = tuple[tuple[str, ...], ...]
 _FIRST_IN_LINE = (Place.SAME, Place.BASE, Place.PEER)

@@ -8,15 +8,15 @@ from collections.abc import Collection
 from sgate.engine.experiments.reading import trials_of, why_not
 from sgate.engine.experiments.record import TOGETHER
 from sgate.model.trials import Inquiry, Place, Row
-from sgate.protocol.journal import PROCESS
-from sgate.protocol.testing import Status
+from sgate.protocol.testing.journal import PROCESS
+from sgate.protocol.testing.records import TestStatus
 
 OTHERS = "the other failed tests"
 _NOTES = {
-    Status.ABSENT: "no such test",
-    Status.SKIPPED: "skipped",
-    Status.WAIVED: "waived or not listed",
-    Status.UNRUN: "did not run",
+    TestStatus.ABSENT: "no such test",
+    TestStatus.SKIPPED: "skipped",
+    TestStatus.WAIVED: "waived or not listed",
+    TestStatus.UNRUN: "did not run",
 }
 
 
@@ -24,7 +24,7 @@ def rows_of(inquiry: Inquiry, failed: Collection[str]) -> tuple[Row, ...]:
     """Tests that were only tried together share their rows."""
     series = [each for done in inquiry.experiments for each in done.request.series]
     studied = {PROCESS, *(each.judged[0] for each in series if len(each.judged) == 1)}
-    counts: dict[tuple[str, Place, tuple[str, ...], str], Counter[Status]] = {}
+    counts: dict[tuple[str, Place, tuple[str, ...], str], Counter[TestStatus]] = {}
     untried: dict[Place, Row] = {}
     for experiment in inquiry.experiments:
         request, trials = experiment.request, trials_of(experiment)
@@ -44,8 +44,8 @@ def rows_of(inquiry: Inquiry, failed: Collection[str]) -> tuple[Row, ...]:
     rows = [
         Row(
             *key,
-            count[Status.PASSED],
-            count[Status.FAILED],
+            count[TestStatus.PASSED],
+            count[TestStatus.FAILED],
             ", ".join(_NOTES[each] for each in count if each in _NOTES),
         )
         for key, count in counts.items()

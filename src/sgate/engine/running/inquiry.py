@@ -12,8 +12,8 @@ from sgate.model.errors import SgateError
 from sgate.model.run import Attempt, JobRun, Purpose, State
 from sgate.model.trials import Conclusion, Experiment, Inquiry
 from sgate.protocol.blobs import Blobs
-from sgate.protocol.merge import Merged
-from sgate.protocol.testing import Status
+from sgate.protocol.testing.merge import Merged
+from sgate.protocol.testing.records import TestStatus
 
 _MOST_PASSES = 100
 
@@ -81,7 +81,7 @@ class Investigator:
             failed.verdict,
             failed.number,
             failed.nodes,
-            failed=merged.having(Status.FAILED) if merged else (),
+            failed=merged.having(TestStatus.FAILED) if merged else (),
             courses=merged.courses if merged else (),
             seconds={each.test: each.seconds for each in merged.outcomes} if merged else {},
             manner=failed.failure.manner if failed.failure else "",

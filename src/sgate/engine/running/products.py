@@ -14,8 +14,8 @@ from sgate.engine.running.context import Context
 from sgate.host import cleanup, joining
 from sgate.model.run import Attempt, JobRun, Product, State
 from sgate.model.verdict import Category, Verdict
+from sgate.protocol.layout import any_workspace
 from sgate.protocol.result import Result
-from sgate.protocol.workspaces import any_workspace
 
 _MOST_NAMED = 3
 

@@ -12,8 +12,8 @@ from sgate.host import shards
 from sgate.model.health import TestRecord
 from sgate.model.run import Attempt, JobRun, State, TestSummary
 from sgate.model.trials import Conclusion
-from sgate.protocol.merge import Merged, merge
-from sgate.protocol.testing import Status
+from sgate.protocol.testing.merge import Merged, merge
+from sgate.protocol.testing.records import TestStatus
 
 
 def merged_results(context: Context, job: JobRun, attempts: Sequence[Attempt]) -> Merged | None:
@@ -26,7 +26,7 @@ def with_results(context: Context, job: JobRun, merged: Merged, conclusion: Conc
     """A job that has passed so far may come back failed."""
     flaky = set(conclusion.flaky if conclusion else ())
     excused = conclusion.excused if conclusion else {}
-    failed = [each.test for each in merged.having(Status.FAILED)]
+    failed = [each.test for each in merged.having(TestStatus.FAILED)]
     unmended = unmended_tests(context, job, merged)
     if job.state is State.PASSED and (verdict := evasion_verdict(job, unmended, merged)):
         job, conclusion = replace(job, state=State.FAILED, verdict=verdict), None
@@ -41,7 +41,9 @@ def with_results(context: Context, job: JobRun, merged: Merged, conclusion: Conc
             each.test,
             "flaky" if each.test in flaky else each.status.value,
             each.seconds,
-            reusable=trusted and each.status in (Status.PASSED, Status.REUSED) and each.test not in doubtful,
+            reusable=trusted
+            and each.status in (TestStatus.PASSED, TestStatus.REUSED)
+            and each.test not in doubtful,
         )
         for each in merged.outcomes
     ]
@@ -50,13 +52,13 @@ def with_results(context: Context, job: JobRun, merged: Merged, conclusion: Conc
     # A test that failed only because of its node has passed on a peer.
     victims = [test for test in failed if test in excused and test not in flaky]
     summary = TestSummary(
-        passed=len(merged.having(Status.PASSED)) + len(merged.having(Status.REUSED)) + len(victims),
-        skipped=len(merged.having(Status.SKIPPED)),
-        reused=len(merged.having(Status.REUSED)),
-        unrun=len(merged.having(Status.UNRUN)),
+        passed=len(merged.having(TestStatus.PASSED)) + len(merged.having(TestStatus.REUSED)) + len(victims),
+        skipped=len(merged.having(TestStatus.SKIPPED)),
+        reused=len(merged.having(TestStatus.REUSED)),
+        unrun=len(merged.having(TestStatus.UNRUN)),
         failed=tuple(test for test in failed if test not in excused and test not in flaky),
         flaky=tuple(sorted(flaky)),
-        waived=tuple(each.test for each in merged.having(Status.WAIVED)),
+        waived=tuple(each.test for each in merged.having(TestStatus.WAIVED)),
         unmended=unmended,
     )
     job = replace(job, tests=summary, warnings=job.warnings + merged.unmatched)

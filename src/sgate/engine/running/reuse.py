@@ -18,7 +18,7 @@ from sgate.model.job import Job
 from sgate.model.run import Attempt, JobRun, Product, Setup, State
 from sgate.model.verdict import Category
 from sgate.protocol import codec
-from sgate.protocol.merge import failed_processes
+from sgate.protocol.testing.merge import failed_processes
 
 # sgate cannot see a library, module or driver change outside the workspace, so a pass soon grows stale.
 FRESH_S = 86400

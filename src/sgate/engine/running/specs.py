@@ -15,7 +15,7 @@ from sgate.model.job import Job
 from sgate.model.run import Attempt, Setup
 from sgate.model.trials import Place
 from sgate.protocol.spec import Input, Spec
-from sgate.protocol.testing import TestOrders
+from sgate.protocol.testing.records import TestSpec
 
 
 def spec_for(
@@ -66,7 +66,7 @@ def _spec(context: Context, attempt: Attempt, setup: Setup, requests: tuple[Requ
     )
 
 
-def _test_orders(context: Context, attempt: Attempt, job: Job) -> TestOrders | None:
+def _test_orders(context: Context, attempt: Attempt, job: Job) -> TestSpec | None:
     if not job.work.tests and not attempt.experiment:
         return None
     run, cluster = context.state.run, context.cluster_of(attempt.job)
@@ -80,7 +80,7 @@ def _test_orders(context: Context, attempt: Attempt, job: Job) -> TestOrders | N
         return digest
 
     if request := attempt.experiment:
-        return TestOrders(
+        return TestSpec(
             experiment=True,
             series=tuple(
                 replace(each, at_base=each.at_base or request.place is Place.BASE) for each in request.series
@@ -91,7 +91,7 @@ def _test_orders(context: Context, attempt: Attempt, job: Job) -> TestOrders | N
             base_since=exposure.base_since(context),
         )
     waives = (job.work.tests and job.work.tests.waives) or ""
-    return TestOrders(
+    return TestSpec(
         durations=as_blob(context.store.tests.durations(run.history_name, attempt.job)),
         reused=as_blob(reusable_tests(context, job_run)),
         scenes=as_blob(failed_scenes(context, job_run)),

@@ -10,9 +10,9 @@ from sgate.engine import verdicts
 from sgate.engine.running.context import Context
 from sgate.model.run import JobRun, Run, State
 from sgate.model.verdict import Category, Verdict
-from sgate.protocol.journal import PROCESS
-from sgate.protocol.merge import Merged
-from sgate.protocol.testing import Status
+from sgate.protocol.testing.journal import PROCESS
+from sgate.protocol.testing.merge import Merged
+from sgate.protocol.testing.records import TestStatus
 
 
 def unmended_tests(context: Context, job: JobRun, merged: Merged) -> tuple[str, ...]:
@@ -21,7 +21,9 @@ def unmended_tests(context: Context, job: JobRun, merged: Merged) -> tuple[str, 
     for attempt in context.state.attempts[job.name]:
         if not attempt.experiment and attempt.result and attempt.result.tests:
             failed.update(attempt.result.tests.failed)
-    answered = (each.test for each in merged.outcomes if each.status not in (Status.SKIPPED, Status.UNRUN))
+    answered = (
+        each.test for each in merged.outcomes if each.status not in (TestStatus.SKIPPED, TestStatus.UNRUN)
+    )
     return tuple(sorted(failed.difference(answered, [PROCESS])))
 
 
@@ -29,7 +31,7 @@ def evasion_verdict(job: JobRun, unmended: Sequence[str], merged: Merged) -> Ver
     """For a job that would pass."""
     if not job.job.work.tests:
         # A JUnit file also names what is no test, such as a module that did not load. That goes once mended.
-        skipped = {each.test for each in merged.having(Status.SKIPPED)}
+        skipped = {each.test for each in merged.having(TestStatus.SKIPPED)}
         modules = tuple(f"{test}." for test in skipped)
         unmended = [test for test in unmended if test in skipped or test.startswith(modules)]
     if not unmended:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from sgate.protocol import codec
 from sgate.protocol.result import Cause, Failure
-from sgate.protocol.work import Check
+from sgate.protocol.work import PreflightCheck
 from sgate.runner import chore
 from sgate.runner.allocation import Node
 from sgate.runner.devices import visibility
@@ -17,7 +17,7 @@ from sgate.runner.failure import Failed
 from sgate.runner.preflight import TAG
 from sgate.runner.session import Session
 
-DEFAULT_CHECKS = (Check("gpu-healthy"), Check("gpu-idle"))
+DEFAULT_CHECKS = (PreflightCheck("gpu-healthy"), PreflightCheck("gpu-idle"))
 IDLE_MB = 1024  # the driver, and a display, always take some
 IDLE_SHARE = 0.05
 SETTLE_S = 2  # for the job before to give its memory back

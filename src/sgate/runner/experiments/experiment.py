@@ -9,10 +9,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sgate.protocol.journal import PROCESS
 from sgate.protocol.result import Cause, Failure, Progress
 from sgate.protocol.spec import Private, Spec
-from sgate.protocol.testing import Outcome, Series, Status, Trial
+from sgate.protocol.testing.journal import PROCESS
+from sgate.protocol.testing.records import Series, TestResult, TestStatus, Trial
 from sgate.runner.experiments import steps
 from sgate.runner.experiments.schedule import Obstacle, OutOfTime, Schedule, Void
 from sgate.runner.experiments.tests import TestTrials
@@ -147,7 +147,7 @@ class Experiment:
     def _may_deliver(self, series: Series) -> bool:
         return series.whole and not series.at_base and not self._kept
 
-    def _outcomes(self, turn: Turn, series: Series, judged: Sequence[str]) -> list[Outcome]:
+    def _outcomes(self, turn: Turn, series: Series, judged: Sequence[str]) -> list[TestResult]:
         if turn.session.spec.work.tests:
             return self._tests.run(series, judged)
         turn.sequence.begin()
@@ -156,20 +156,20 @@ class Experiment:
             raise Failed(turn.failure)
         return [steps.outcome_of(turn.session, judged[0], turn.failure, _named(series))]
 
-    def _testimony(self, series: Series, outcomes: Sequence[Outcome]) -> str:
+    def _testimony(self, series: Series, outcomes: Sequence[TestResult]) -> str:
         """What a failure may have stumbled over. Raises Void if the trial did not run its own source."""
         may_be_mixed = series.at_base or self._exposed_since[False]
         if may_be_mixed and (path := self._witness.foreign_code()):
             raise Void(f"the {'base' if series.at_base else 'change'} ran {path}, which is not its own")
-        messages = [each.message for each in outcomes if each.status is Status.FAILED]
+        messages = [each.message for each in outcomes if each.status is TestStatus.FAILED]
         return (self._witness.foreign_state(messages) or "") if messages else ""
 
-    def _end_own_turn(self, turn: Turn, series: Series, outcomes: Sequence[Outcome]) -> list[Outcome]:
+    def _end_own_turn(self, turn: Turn, series: Series, outcomes: Sequence[TestResult]) -> list[TestResult]:
         """Returns what went wrong after the tests, such as a service that died."""
         if (
             not turn.session.spec.work.tests
             and self._may_deliver(series)
-            and outcomes[0].status is Status.PASSED
+            and outcomes[0].status is TestStatus.PASSED
         ):
             self._kept, self.artifacts, self.built_in = turn, turn.sequence.artifacts, turn.sequence.built_in
             self._session.environment.outputs = turn.session.environment.outputs
@@ -178,7 +178,7 @@ class Experiment:
             return []
         if turn.failure.cause not in _OWN_CAUSES:
             raise Failed(turn.failure)
-        return [Outcome(PROCESS, Status.FAILED, message=turn.failure.message)]
+        return [TestResult(PROCESS, TestStatus.FAILED, message=turn.failure.message)]
 
     def _end_turn(self) -> None:
         turn, self._turn = self._turn, None
@@ -194,7 +194,7 @@ class Experiment:
         if self._exposed_since[bool(self._at_base)]:
             self._exposed_since[bool(self._at_base)] = time.time()
 
-    def _lean(self, outcome: Outcome) -> Outcome:
+    def _lean(self, outcome: TestResult) -> TestResult:
         """Hundreds of trials are stored, and one message of each manner is enough."""
         is_new = outcome.manner not in self._messages
         self._messages.add(outcome.manner)

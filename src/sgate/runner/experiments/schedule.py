@@ -9,15 +9,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
-from sgate.protocol.rates import Rates
-from sgate.protocol.testing import (
+from sgate.protocol.testing.rates import Rates
+from sgate.protocol.testing.records import (
     BUDGET_SPENT,
     Comparison,
-    Outcome,
     Series,
-    Status,
-    TestOrders,
     TestReport,
+    TestResult,
+    TestSpec,
+    TestStatus,
     Trial,
     up_to,
 )
@@ -54,7 +54,7 @@ class Bench(Protocol):
 
 
 class Schedule:
-    def __init__(self, bench: Bench, orders: TestOrders, chance: random.Random) -> None:
+    def __init__(self, bench: Bench, orders: TestSpec, chance: random.Random) -> None:
         self._bench = bench
         self._orders = orders
         self._chance = chance
@@ -89,25 +89,25 @@ class Schedule:
         judged = [
             test
             for test in series.judged
-            if not (series.unless_failed and (test, Status.FAILED) in earlier)
-            if not (series.unless_passed and (test, Status.PASSED) in earlier)
+            if not (series.unless_failed and (test, TestStatus.FAILED) in earlier)
+            if not (series.unless_passed and (test, TestStatus.PASSED) in earlier)
         ]
-        counts: Counter[tuple[str, Status]] = Counter()
+        counts: Counter[tuple[str, TestStatus]] = Counter()
         for _ in range(series.times):
             if not judged:
                 return
             outcomes = [trial.outcome for trial in self._trial(series, judged)]
             counts.update((outcome.test, outcome.status) for outcome in outcomes)
-            failed = {outcome.test for outcome in outcomes if outcome.status is Status.FAILED}
+            failed = {outcome.test for outcome in outcomes if outcome.status is TestStatus.FAILED}
             if series.until_clean and not (failed and failed.issubset(series.failed)):
                 return
             judged = [
                 outcome.test
                 for outcome in outcomes
                 if outcome.test in judged
-                and outcome.status in (Status.PASSED, Status.FAILED)
-                and counts[outcome.test, Status.PASSED] < (series.enough_passes or math.inf)
-                and counts[outcome.test, Status.FAILED] < (series.enough_failures or math.inf)
+                and outcome.status in (TestStatus.PASSED, TestStatus.FAILED)
+                and counts[outcome.test, TestStatus.PASSED] < (series.enough_passes or math.inf)
+                and counts[outcome.test, TestStatus.FAILED] < (series.enough_failures or math.inf)
             ]
 
     def _compare(self, comparisons: Sequence[Comparison]) -> None:
@@ -165,8 +165,8 @@ class Schedule:
             # Dropping a trial that hung until the budget ended would hide the very failure that is sought.
             patience_s = _HANG_FACTOR * self._longest_s.get(key, math.inf) + _HANG_SLACK_S
             if not series.at_base and self._bench.now() - started - self._bench.set_up_s > patience_s:
-                hung = Outcome(
-                    judged[-1], Status.FAILED, kind="hang", signature="hung until the budget ended"
+                hung = TestResult(
+                    judged[-1], TestStatus.FAILED, kind="hang", signature="hung until the budget ended"
                 )
                 self._trials.append(Trial(series.setting, hung, False, self._count, compared))
             raise

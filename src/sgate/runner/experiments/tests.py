@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from sgate.protocol.journal import PROCESS
-from sgate.protocol.testing import Outcome, Series, Status, up_to
+from sgate.protocol.testing.journal import PROCESS
+from sgate.protocol.testing.records import Series, TestResult, TestStatus, up_to
 from sgate.runner.experiments.leftovers import Leftovers
 from sgate.runner.experiments.schedule import Obstacle
 from sgate.runner.session import Session
@@ -27,18 +27,18 @@ class TestTrials:
         self._leftovers = None if whole or session.spec.work.services else Leftovers(session.workspace)
         self._is_used = False
 
-    def run(self, series: Series, judged: Sequence[str]) -> list[Outcome]:
+    def run(self, series: Series, judged: Sequence[str]) -> list[TestResult]:
         if self._leftovers and self._is_used:
             self._leftovers.remove()
         self._is_used = True
         wanted = {*judged, *series.failed}
-        results: dict[str, Outcome] = {}
+        results: dict[str, TestResult] = {}
         for tests in series.processes if series.whole else up_to(series.processes, set(judged)):
             outcomes, fault = self._process(tests, series.at_base)
             if fault and series.whole:
                 outcomes.append(fault)
             elif fault:
-                spared = (Status.FAILED, Status.ABSENT, Status.WAIVED)
+                spared = (TestStatus.FAILED, TestStatus.ABSENT, TestStatus.WAIVED)
                 outcomes = [
                     each
                     if each.status in spared or each.test not in wanted
@@ -46,37 +46,37 @@ class TestTrials:
                     for each in outcomes
                 ]
             # A test that two shards ran keeps its failure.
-            failed = {test for test, each in results.items() if each.status is Status.FAILED}
+            failed = {test for test, each in results.items() if each.status is TestStatus.FAILED}
             results.update((each.test, each) for each in outcomes if each.test not in failed)
-        amiss = (Status.FAILED, Status.UNRUN) if series.whole else (Status.FAILED,)
+        amiss = (TestStatus.FAILED, TestStatus.UNRUN) if series.whole else (TestStatus.FAILED,)
         return [each for each in results.values() if each.test in wanted or each.status in amiss]
 
-    def _process(self, tests: Sequence[str], at_base: bool) -> tuple[list[Outcome], Outcome | None]:
+    def _process(self, tests: Sequence[str], at_base: bool) -> tuple[list[TestResult], TestResult | None]:
         """Each test's outcome, and what went wrong outside them."""
         feed = _OneBatch(tests, self._sources if at_base else None)
         self._executor.drain(feed)
         fault = feed.results.pop(PROCESS, None)
         if self._executor.found is None:
             raise Obstacle(fault.message.partition("\n")[0] if fault else "no test was collected")
-        return [feed.results.get(test, Outcome(test, Status.UNRUN)) for test in tests], fault
+        return [feed.results.get(test, TestResult(test, TestStatus.UNRUN)) for test in tests], fault
 
 
 class _OneBatch:
     def __init__(self, tests: Sequence[str], selection: Sources | None) -> None:
         self._tests = tests
         self._selection = selection
-        self.results: dict[str, Outcome] = {}
+        self.results: dict[str, TestResult] = {}
 
     def begin(self, found: Found) -> Collection[str]:
         skips = {case.test: case.skip for case in found.cases}
         left_out = self._selection.left_out(found) if self._selection else set()
         for test in self._tests:
             if test not in skips:
-                self.results[test] = Outcome(test, Status.ABSENT)
+                self.results[test] = TestResult(test, TestStatus.ABSENT)
             elif skips[test] is not None:
-                self.results[test] = Outcome(test, Status.SKIPPED)
+                self.results[test] = TestResult(test, TestStatus.SKIPPED)
             elif test in left_out:
-                self.results[test] = Outcome(test, Status.WAIVED)
+                self.results[test] = TestResult(test, TestStatus.WAIVED)
         self._tests = [test for test in self._tests if test not in self.results]
         return ()
 
@@ -84,5 +84,5 @@ class _OneBatch:
         tests, self._tests = self._tests, ()
         return tests
 
-    def record(self, outcomes: Sequence[Outcome]) -> None:
+    def record(self, outcomes: Sequence[TestResult]) -> None:
         self.results.update((outcome.test, outcome) for outcome in outcomes)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from sgate.protocol.files import remove_tree
 from sgate.protocol.layout import AttemptDir
-from sgate.protocol.queue import Queue
 from sgate.protocol.result import Failure, Progress
 from sgate.protocol.spec import Private, Spec
+from sgate.protocol.testing.queue import Queue
 from sgate.runner.journal import Journal
 from sgate.runner.processes import family
 from sgate.runner.sequence import Sequence

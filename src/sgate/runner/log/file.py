@@ -9,7 +9,7 @@ from collections import deque
 from pathlib import Path
 from typing import NamedTuple
 
-from sgate.protocol.line_index import Indexer
+from sgate.protocol.log_format import Indexer
 from sgate.runner.log.masking import Masker, as_bytes
 
 LIMIT_BYTES = 1 << 30

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from sgate.protocol.testing import Outcome
+from sgate.protocol.testing.records import TestResult
 
 
 class Aliases:
@@ -25,7 +25,7 @@ class Aliases:
     def public(self, test: str) -> str:
         return self._public.get(test, test)
 
-    def public_outcome(self, outcome: Outcome) -> Outcome:
+    def public_outcome(self, outcome: TestResult) -> TestResult:
         return replace(outcome, test=self._public[outcome.test]) if outcome.test in self._public else outcome
 
     def own(self, name: str) -> str:

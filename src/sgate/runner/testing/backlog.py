@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol, runtime_checkable
 
-from sgate.protocol.testing import Outcome
+from sgate.protocol.testing.records import TestResult
 from sgate.runner.testing.lists import Listed
 from sgate.runner.testing.suite import Case, Names
 
@@ -36,7 +36,7 @@ class Feed(Protocol):
     def take(self) -> Sequence[str]:
         """The next batch; empty when there is none."""
 
-    def record(self, outcomes: Sequence[Outcome]) -> None:
+    def record(self, outcomes: Sequence[TestResult]) -> None:
         """Also of the tests that had to run first because those that were taken need them."""
 
 

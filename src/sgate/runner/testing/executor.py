@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Protocol, runtime_checkable
 
 from sgate.protocol.result import Failure
-from sgate.protocol.testing import Outcome, Status, Tests
+from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
 from sgate.runner.session import Session
 from sgate.runner.testing.aliases import Aliases
 from sgate.runner.testing.backlog import Backlog, Feed, Found
@@ -37,7 +37,7 @@ class Executor:
     def __init__(
         self,
         session: Session,
-        tests: Tests,
+        tests: TestSettings,
         framework: Framework,
         entries: Sequence[Entry] | None,
         budget_s: float | None = None,
@@ -73,7 +73,7 @@ class Executor:
             self.failure = process.failure or self.failure
             public = self._aliases.public
             failed = [
-                public(test) for test, status in process.tally.settled.items() if status is Status.FAILED
+                public(test) for test, status in process.tally.settled.items() if status is TestStatus.FAILED
             ]
             if not (
                 self._backlog and self._backlog.end_process(set(map(public, process.unfinished())), failed)
@@ -127,7 +127,7 @@ class Executor:
         listed_s = self._backlog.found.listed.timeouts_s if self._backlog else {}
         return listed_s.get(self._aliases.public(test)) or self._tests.timeout_s
 
-    def _record(self, outcomes: Sequence[Outcome]) -> None:
+    def _record(self, outcomes: Sequence[TestResult]) -> None:
         if outcomes:
             named = map(self._aliases.public_outcome, outcomes)
             self._feed.record([self._wording.finish(outcome, self._processes) for outcome in named])

@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
-from sgate.protocol.merge import why_none_passed
-from sgate.protocol.queue import Queue
 from sgate.protocol.result import Cause, Failure
-from sgate.protocol.testing import Outcome, Status, TestReport
+from sgate.protocol.testing.merge import why_none_passed
+from sgate.protocol.testing.queue import Queue
+from sgate.protocol.testing.records import TestReport, TestResult, TestStatus
 from sgate.runner.failure import Failed
 from sgate.runner.globs import matches
 from sgate.runner.session import Session
@@ -35,7 +35,7 @@ def stamp_junit(session: Session) -> Stamps:
 
 
 def read_junit(session: Session, before: Stamps) -> None:
-    outcomes: list[Outcome] = []
+    outcomes: list[TestResult] = []
     fault = None
     try:
         for path in _written(session, before):
@@ -44,7 +44,7 @@ def read_junit(session: Session, before: Stamps) -> None:
             raise _Unusable("The JUnit files hold no test.")
     except _Unusable as error:
         fault = None if _is_idle_shard(session) else str(error)
-    if not (fault or session.spec.work.tests) and all(each.status is Status.SKIPPED for each in outcomes):
+    if not (fault or session.spec.work.tests) and all(each.status is TestStatus.SKIPPED for each in outcomes):
         fault = why_none_passed([replace(each, message=session.mask(each.message)) for each in outcomes])
     aliases = Aliases((each.test for each in outcomes), session.mask)
     outcomes = [aliases.public_outcome(each) for each in outcomes]
@@ -90,7 +90,7 @@ def _stamp(path: Path) -> tuple[int, int, int]:
     return status.st_ino, status.st_mtime_ns, status.st_size
 
 
-def _read(path: Path, name: str) -> list[Outcome]:
+def _read(path: Path, name: str) -> list[TestResult]:
     try:
         root = ElementTree.parse(path).getroot()
     except (ElementTree.ParseError, OSError, ValueError, LookupError) as error:
@@ -100,22 +100,24 @@ def _read(path: Path, name: str) -> list[Outcome]:
     if root.tag not in ("testsuites", "testsuite", "testcase"):
         raise _Unusable(f"{name} is not a JUnit file: it begins with <{root.tag}>.")
     outcomes = [_outcome(case) for case in root.iter("testcase")]
-    if all(outcome.status is not Status.FAILED for outcome in outcomes):
+    if all(outcome.status is not TestStatus.FAILED for outcome in outcomes):
         outcomes += _failed_suites(root, name)
     return outcomes
 
 
-def _failed_suites(root: ElementTree.Element, file: str) -> list[Outcome]:
+def _failed_suites(root: ElementTree.Element, file: str) -> list[TestResult]:
     """Those that failed outside their tests, such as in a set-up."""
     return [
-        Outcome(suite.get("name") or file, Status.FAILED, message="The suite reports a failure.", kind="test")
+        TestResult(
+            suite.get("name") or file, TestStatus.FAILED, message="The suite reports a failure.", kind="test"
+        )
         for suite in root.iter()
         if suite.tag in ("testsuite", "testsuites")
         and (_problem(suite) is not None or _number(suite, "failures") or _number(suite, "errors"))
     ][-1:]
 
 
-def _outcome(case: ElementTree.Element) -> Outcome:
+def _outcome(case: ElementTree.Element) -> TestResult:
     classname, name = case.get("classname", ""), case.get("name", "")
     test = f"{classname}.{name}" if classname and classname != name else name
     seconds = _number(case, "time")
@@ -125,11 +127,13 @@ def _outcome(case: ElementTree.Element) -> Outcome:
     if problem is not None or case.get("status") in ("fail", "failed"):
         headline, text = ("", "") if problem is None else (problem.get("message", ""), problem.text or "")
         location = f"{case.get('file')}:{case.get('line')}" if case.get("file") and case.get("line") else None
-        return Outcome(test, Status.FAILED, seconds, text or headline, "test", headline or text, location)
+        return TestResult(
+            test, TestStatus.FAILED, seconds, text or headline, "test", headline or text, location
+        )
     if skip is not None or {case.get("status"), case.get("result")} & {"notrun", "disabled", "skipped"}:
         reason = "" if skip is None else skip.get("message") or skip.text or ""
-        return Outcome(test, Status.SKIPPED, seconds, reason)
-    return Outcome(test, Status.PASSED, seconds)
+        return TestResult(test, TestStatus.SKIPPED, seconds, reason)
+    return TestResult(test, TestStatus.PASSED, seconds)
 
 
 def _problem(element: ElementTree.Element) -> ElementTree.Element | None:

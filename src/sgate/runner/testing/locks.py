@@ -8,7 +8,7 @@ import hashlib
 import os
 from collections.abc import Collection, Iterator
 
-from sgate.protocol.queue import Queue
+from sgate.protocol.testing.queue import Queue
 from sgate.runner.session import Session
 from sgate.runner.testing.suite import SERIAL, TAG
 

@@ -9,9 +9,9 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from sgate.protocol.durations import format_duration
-from sgate.protocol.journal import PROCESS
 from sgate.protocol.result import Cause, Failure
-from sgate.protocol.testing import Outcome, Status, Tests
+from sgate.protocol.testing.journal import PROCESS
+from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
 from sgate.runner.command import Command
 from sgate.runner.command import Outcome as Ending
 from sgate.runner.failure import Failed, describe_exit
@@ -34,7 +34,11 @@ class Limits:
 
 class Process:
     def __init__(
-        self, session: Session, tests: Tests, limits: Limits, record: Callable[[Sequence[Outcome]], None]
+        self,
+        session: Session,
+        tests: TestSettings,
+        limits: Limits,
+        record: Callable[[Sequence[TestResult]], None],
     ) -> None:
         self._session = session
         self._tests = tests
@@ -97,7 +101,7 @@ class Process:
         """Record the last results. `failure_codes` are the exit codes that mean only that tests failed."""
         self.failure = ending.failure
         self._record(self.tally.settle(ended=True))
-        failed = Status.FAILED in self.tally.settled.values()
+        failed = TestStatus.FAILED in self.tally.settled.values()
         orderly = ending.exit_code == 0 or (failed and ending.exit_code in failure_codes)
         running_s = self.tally.running_s()
         # A rank that dies falls behind the others, so the earliest unfinished test is the likeliest.
@@ -106,7 +110,7 @@ class Process:
         if culprit and orderly and self.several_ranks and ending.exit_code:
             culprit = None  # a rank that had run all its tests ended the slower ones
         if culprit:
-            self.tally.settled[culprit] = Status.FAILED
+            self.tally.settled[culprit] = TestStatus.FAILED
             self._blame(culprit, self._how(ending, culprit), ending, running_s.get(culprit, 0))
         # Beside a failed test too: experiments may excuse that test, and nothing else with it.
         if self.trouble:
@@ -137,4 +141,4 @@ class Process:
         self._session.note(TAG, sentence)
         message = "\n".join([sentence, *self._tail])
         kind = "hang" if ending.exit_code is None else "crash"
-        self._record([Outcome(test, Status.FAILED, seconds, message, kind, signature=how)])
+        self._record([TestResult(test, TestStatus.FAILED, seconds, message, kind, signature=how)])

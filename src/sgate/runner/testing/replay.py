@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from sgate.protocol.testing import Outcome, Status
+from sgate.protocol.testing.records import TestResult, TestStatus
 from sgate.runner.testing.backlog import Found
 
 # An isolated test may be so because it hangs beside others.
@@ -18,8 +18,8 @@ class Replay:
         tests: Sequence[str],
         judged: Collection[str],
         barred: Collection[str],
-        earlier: Sequence[Outcome],
-        record: Callable[[Sequence[Outcome]], None],
+        earlier: Sequence[TestResult],
+        record: Callable[[Sequence[TestResult]], None],
         *,
         is_plain: bool,
     ) -> None:
@@ -54,12 +54,12 @@ class Replay:
         tests, self._tests = self._tests, ()
         return tests
 
-    def record(self, outcomes: Sequence[Outcome]) -> None:
+    def record(self, outcomes: Sequence[TestResult]) -> None:
         self._record([outcome for outcome in outcomes if self._counts(outcome)])
 
-    def _counts(self, outcome: Outcome) -> bool:
+    def _counts(self, outcome: TestResult) -> bool:
         """The others set the scene. They need not pass twice in one workspace, or beside the isolated."""
-        if outcome.test in self._judged or outcome.status is Status.PASSED:
+        if outcome.test in self._judged or outcome.status is TestStatus.PASSED:
             return True
         is_second_try = outcome.test in self._earlier_s and not self._is_plain
-        return outcome.status is Status.FAILED and not (self._breaks_isolation or is_second_try)
+        return outcome.status is TestStatus.FAILED and not (self._breaks_isolation or is_second_try)

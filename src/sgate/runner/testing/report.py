@@ -4,23 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sgate.protocol.journal import PROCESS
-from sgate.protocol.merge import weightier
-from sgate.protocol.testing import Outcome, Status, TestReport
+from sgate.protocol.testing.journal import PROCESS
+from sgate.protocol.testing.merge import weightier
+from sgate.protocol.testing.records import TestReport, TestResult, TestStatus
 
 NAMES_SHOWN = 3
 
 
-def report_on(outcomes: Sequence[Outcome]) -> TestReport:
-    by_test: dict[str, Outcome] = {}
+def report_on(outcomes: Sequence[TestResult]) -> TestReport:
+    by_test: dict[str, TestResult] = {}
     for outcome in outcomes:
         by_test[outcome.test] = weightier(by_test.get(outcome.test, outcome), outcome)
     statuses = {test: outcome.status for test, outcome in by_test.items() if test != PROCESS}
     counted = list(statuses.values())
     return TestReport(
-        passed=counted.count(Status.PASSED),
-        skipped=counted.count(Status.SKIPPED),
-        failed=tuple(test for test, status in statuses.items() if status is Status.FAILED),
+        passed=counted.count(TestStatus.PASSED),
+        skipped=counted.count(TestStatus.SKIPPED),
+        failed=tuple(test for test, status in statuses.items() if status is TestStatus.FAILED),
         hung=tuple({each.test: None for each in outcomes if each.kind == "hang" and each.test != PROCESS}),
         fault=next((each.message.partition("\n")[0] for each in outcomes if each.test == PROCESS), None),
     )

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from sgate.protocol.blobs import FILE, Entry
+from sgate.protocol.blobs import FILE, TreeEntry
 from sgate.protocol.files import remove_tree
 from sgate.runner.checkout import ancestors
 from sgate.runner.session import Session
@@ -67,7 +67,7 @@ class Rewinder:
                 _move(self._aside / path, self._root / path)
             remove_tree(self._aside)
 
-    def _originals(self, paths: Iterable[str]) -> dict[str, Entry]:
+    def _originals(self, paths: Iterable[str]) -> dict[str, TreeEntry]:
         """The source's entries for those of these files that no step or artifact had replaced."""
         spec, blobs = self._session.spec, self._session.paths.blobs
         checkout_times = set(self._session.paths.timeline.time_of.values())
@@ -83,7 +83,7 @@ class Rewinder:
         """A test may have put a link in place of a folder."""
         return not any((self._root / folder).is_symlink() for folder in ancestors(path))
 
-    def _write_back(self, path: str, original: Entry | None) -> None:
+    def _write_back(self, path: str, original: TreeEntry | None) -> None:
         target, stamp = self._root / path, self._before[path]
         with contextlib.suppress(OSError):
             if original:

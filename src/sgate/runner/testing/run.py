@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from sgate.protocol.queue import Queue
 from sgate.protocol.result import Cause, Failure
-from sgate.protocol.testing import TestOrders, TestReport, Tests
+from sgate.protocol.testing.queue import Queue
+from sgate.protocol.testing.records import TestReport, TestSettings, TestSpec
 from sgate.runner.failure import Failed
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor, Framework
@@ -20,7 +20,7 @@ from sgate.runner.testing.suite import TAG
 
 
 def run_tests(session: Session) -> None:
-    tests, orders = session.spec.work.tests, session.spec.tests or TestOrders()
+    tests, orders = session.spec.work.tests, session.spec.tests or TestSpec()
     assert tests
     session.tests = TestReport()
     if Queue(session.folder.job).state().drained:
@@ -42,7 +42,7 @@ def _failure(session: Session, report: TestReport, ending: Failure | None) -> Fa
     return Failure(Cause.TESTS, TAG, report.fault or name_failures(report), exit_code, nodes=session.nodes)
 
 
-def framework_for(session: Session, tests: Tests, *, rerun: bool) -> Framework:
+def framework_for(session: Session, tests: TestSettings, *, rerun: bool) -> Framework:
     if tests.runner == "pytest":
         return Pytest(session, tests, rerun=rerun)
     return GTest(session, tests) if tests.runner == "gtest" else CTest(session, tests)

@@ -6,10 +6,10 @@ from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 
-from sgate.protocol.journal import PROCESS
-from sgate.protocol.queue import Plan, Queue
 from sgate.protocol.result import Cause, Failure
-from sgate.protocol.testing import Outcome, Status, Tests
+from sgate.protocol.testing.journal import PROCESS
+from sgate.protocol.testing.queue import BatchPlan, Queue
+from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
 from sgate.runner.failure import Failed
 from sgate.runner.session import Session
 from sgate.runner.testing.backlog import Found
@@ -28,7 +28,7 @@ UNMATCHED_SHOWN = 20
 
 
 class Shard:
-    def __init__(self, session: Session, tests: Tests, sources: Sources) -> None:
+    def __init__(self, session: Session, tests: TestSettings, sources: Sources) -> None:
         self._session = session
         self._tests = tests
         self._sources = sources
@@ -36,7 +36,7 @@ class Shard:
         self._durations_s = sources.durations_s()
         self._attempt = session.spec.attempt
         self._queue = Queue(session.folder.job)
-        self._plan = Plan(())
+        self._plan = BatchPlan(())
         self._waived: set[str] = set()
         self._isolated: Collection[str] = ()
         self._batches: Iterator[Sequence[str]] = iter(())
@@ -49,7 +49,7 @@ class Shard:
         # A service's files cannot be told from a test's, and its state cannot be taken back.
         can_rewind = (may_be_parted or self._queue.attempts()) and not session.spec.work.services
         self._rewinder = Rewinder(session) if can_rewind else None
-        self.outcomes: list[Outcome] = []
+        self.outcomes: list[TestResult] = []
 
     def begin(self, found: Found) -> Collection[str]:
         runnable = {case.test for case in found.cases if case.skip is None} & found.listed.tests
@@ -60,17 +60,17 @@ class Shard:
         self._plan = self._queue.plan() or self._queue.publish(self._make_plan(found), self._attempt)
         self._note_unmatched(self._plan.unmatched)
         planned = {test for batch in self._plan.batches for test in batch}
-        planned.update(each.test for each in self._plan.settled if each.status is not Status.SKIPPED)
+        planned.update(each.test for each in self._plan.settled if each.status is not TestStatus.SKIPPED)
         if differing := sorted(planned ^ runnable):
             message = (
                 f"The shards collected different tests: {len(differing)} differ, such as {differing[0]}."
             )
             fix = "Keep the tests' names free of random values, addresses and facts about the node."
             raise Failed(Failure(Cause.TESTS, TAG, message, fix=fix))
-        self._waived = {outcome.test for outcome in self._plan.settled if outcome.status is Status.WAIVED}
+        self._waived = {outcome.test for outcome in self._plan.settled if outcome.status is TestStatus.WAIVED}
         self._isolated = found.listed.isolated
         plain = [case for case in found.cases if case.test in runnable and case.test not in self._waived]
-        reused = {outcome.test for outcome in self._plan.settled if outcome.status is Status.REUSED}
+        reused = {outcome.test for outcome in self._plan.settled if outcome.status is TestStatus.REUSED}
         self._skips = Skips(plain, reused, share_process=self._tests.runner != "ctest")
         self._plain = {case.test: place for place, case in enumerate(plain)}
         self._batches = self._take_all(plain)
@@ -87,7 +87,7 @@ class Shard:
     def ends_process(self) -> bool:
         return self._in_scene
 
-    def record(self, outcomes: Sequence[Outcome]) -> None:
+    def record(self, outcomes: Sequence[TestResult]) -> None:
         self._keep([outcome for outcome in outcomes if not self._skips.holds_back(outcome)])
 
     def replays(self) -> Generator[Replay, None, None]:
@@ -132,7 +132,7 @@ class Shard:
         total_s = sum(seconds.get(test, self._durations_s.get(test, 0)) for test in self._plain)
         return total_s < WORTH_SAVING_S and self._was_parted(known)
 
-    def _was_parted(self, known: Sequence[Outcome]) -> bool:
+    def _was_parted(self, known: Sequence[TestResult]) -> bool:
         """By the plan, or by the loss of a shard."""
         shared = [outcome for outcome in known if outcome.test not in self._isolated]
         if len({outcome.attempt for outcome in shared}) > 1:
@@ -151,11 +151,11 @@ class Shard:
             return False
         return True
 
-    def _known(self) -> list[Outcome]:
+    def _known(self) -> list[TestResult]:
         """All shards' results so far."""
         return [outcome for attempt in self._queue.attempts() for outcome in self._queue.outcomes(attempt)]
 
-    def _keep(self, outcomes: Sequence[Outcome]) -> None:
+    def _keep(self, outcomes: Sequence[TestResult]) -> None:
         if outcomes:
             self._queue.journal(self._attempt).append(outcomes)
             self.outcomes += outcomes
@@ -192,7 +192,7 @@ class Shard:
             message, key = "The list names no test.", "list"
         return Failure(Cause.CONFIG, TAG, message, fix=f"Check `tests.{key}`.")
 
-    def _make_plan(self, found: Found) -> Plan:
+    def _make_plan(self, found: Found) -> BatchPlan:
         waived, unmatched = apply_waives(self._waives, found.names, self._sources.gpu_types())
         reused = self._reused(found, waived)
         settled, to_run = [], []
@@ -200,11 +200,11 @@ class Shard:
             if case.test not in found.listed.tests:
                 continue
             if case.skip is not None:
-                settled.append(Outcome(case.test, Status.SKIPPED, message=case.skip))
+                settled.append(TestResult(case.test, TestStatus.SKIPPED, message=case.skip))
             elif case.test in waived:
-                settled.append(Outcome(case.test, Status.WAIVED, message=waived[case.test]))
+                settled.append(TestResult(case.test, TestStatus.WAIVED, message=waived[case.test]))
             elif case.test in reused:
-                settled.append(Outcome(case.test, Status.REUSED))
+                settled.append(TestResult(case.test, TestStatus.REUSED))
             else:
                 to_run.append(case)
         plan = split(to_run, self._durations_s, self._tests, found.listed.isolated)

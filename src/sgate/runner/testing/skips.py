@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
-from sgate.protocol.testing import Outcome, Status
+from sgate.protocol.testing.records import TestResult, TestStatus
 from sgate.runner.testing.suite import Case
 
 SHORT_SUITE_S = 30  # is replayed in full
@@ -34,15 +34,15 @@ class Skips:
         for case in plain:
             self._place_in_family[case.test] = sizes[case.family]
             sizes[case.family] += 1
-        self._with_family: list[Outcome] = []  # the held skips that came after all their family's earlier
-        self.held: dict[str, Outcome] = {}
+        self._with_family: list[TestResult] = []  # the held skips that came after all their family's earlier
+        self.held: dict[str, TestResult] = {}
 
     def note_taken(self, tests: Sequence[str]) -> None:
         if not self._share_process:  # its results may come in another order, under `-j` or DEPENDS
             for test in tests:
                 self._follow(test)
 
-    def holds_back(self, outcome: Outcome) -> bool:
+    def holds_back(self, outcome: TestResult) -> bool:
         """Is told every outcome, in order."""
         test = outcome.test
         if test not in self._position:
@@ -54,7 +54,7 @@ class Skips:
             self._follow(test)
         self._had[family] += 1
         self.held.pop(test, None)  # it has run again, for a test that needs it
-        is_own_choice = outcome.status is Status.SKIPPED and outcome.signature
+        is_own_choice = outcome.status is TestStatus.SKIPPED and outcome.signature
         if self._is_as_before(outcome) or not is_own_choice or self._position[test] < self._as_plain:
             return False
         self.held[test] = outcome
@@ -62,14 +62,14 @@ class Skips:
             self._with_family.append(outcome)
         return True
 
-    def release(self) -> dict[str, Outcome]:
+    def release(self) -> dict[str, TestResult]:
         """The held skips, which are then held no more."""
         held, self.held = self.held, {}
         return held
 
     def scene(
         self,
-        known: Sequence[Outcome],
+        known: Sequence[TestResult],
         durations_s: Mapping[str, float],
         own_s: float,
         isolated: Collection[str],
@@ -85,7 +85,9 @@ class Skips:
             chosen = {case.test for case in plain}
         else:
             # Where one test is known to skip for a reason, the many that give the same are believed.
-            honest = _reasons([each for each in known if each.status is Status.SKIPPED and each.signature])
+            honest = _reasons(
+                [each for each in known if each.status is TestStatus.SKIPPED and each.signature]
+            )
             doubted = [test for test, skip in self.held.items() if honest.isdisjoint(_reasons([skip]))]
             budget_s = max(LEAST_BUDGET_S, own_s * BUDGET_OF_OWN_TIME)
             shareable = [case for case in plain if case.test not in isolated or case.test in self.held]
@@ -93,7 +95,7 @@ class Skips:
         tests = [case.test for case in plain if case.test in chosen or case.test in self.held]
         return tests if chosen - self.held.keys() else []
 
-    def _is_as_before(self, outcome: Outcome) -> bool:
+    def _is_as_before(self, outcome: TestResult) -> bool:
         """Whether it is a skip that had its chance in the reused run, where all before it went as now.
 
         Had the test failed there, the engine would not take its skip for a pass.
@@ -101,7 +103,9 @@ class Skips:
         position = self._position[outcome.test]
         while self._as_before < position and self._plain[self._as_before].test in self._reused:
             self._as_before += 1
-        as_before = bool(self._reused) and outcome.status is Status.SKIPPED and position == self._as_before
+        as_before = (
+            bool(self._reused) and outcome.status is TestStatus.SKIPPED and position == self._as_before
+        )
         self._as_before += as_before
         return as_before
 
@@ -109,7 +113,7 @@ class Skips:
         self._strayed = self._strayed or self._position.get(test) != self._as_plain
         self._as_plain += not self._strayed
 
-    def _seconds(self, known: Sequence[Outcome], durations_s: Mapping[str, float]) -> dict[str, float]:
+    def _seconds(self, known: Sequence[TestResult], durations_s: Mapping[str, float]) -> dict[str, float]:
         measured = {**durations_s, **{each.test: each.seconds for each in (*known, *self.held.values())}}
         own = [measured[test] for test in self._position if test in measured]
         usual_s = sum(own) / len(own)
@@ -149,7 +153,7 @@ def _nearest(
     return nearest
 
 
-def _reasons(skips: Sequence[Outcome]) -> set[str]:
+def _reasons(skips: Sequence[TestResult]) -> set[str]:
     """Two skips have one reason if they have the same words or come from the same line."""
     return {reason for skip in skips for reason in (skip.signature, skip.location) if reason}
 

@@ -13,7 +13,7 @@ from sgate.protocol.blobs import Blobs
 from sgate.protocol.files import text_as_saved
 from sgate.protocol.layout import WorkDir
 from sgate.protocol.result import Cause, Failure
-from sgate.protocol.testing import TestOrders, Tests
+from sgate.protocol.testing.records import TestSettings, TestSpec
 from sgate.runner.command import Command
 from sgate.runner.failure import Failed
 from sgate.runner.session import Session
@@ -24,7 +24,7 @@ from sgate.runner.testing.waives import Waive, apply_waives, parse_waives, with_
 
 
 class Sources:
-    def __init__(self, session: Session, tests: Tests, orders: TestOrders) -> None:
+    def __init__(self, session: Session, tests: TestSettings, orders: TestSpec) -> None:
         self._session = session
         self._tests = tests
         self._orders = orders

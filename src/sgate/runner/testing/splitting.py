@@ -6,8 +6,8 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from sgate.protocol.queue import Plan
-from sgate.protocol.testing import Tests
+from sgate.protocol.testing.queue import BatchPlan
+from sgate.protocol.testing.records import TestSettings
 from sgate.runner.testing.batches import make_batches
 from sgate.runner.testing.links import parts
 from sgate.runner.testing.suite import Case
@@ -19,20 +19,20 @@ FEW_GTESTS = 20
 
 
 def split(
-    cases: Sequence[Case], durations_s: Mapping[str, float], tests: Tests, isolated: Collection[str]
-) -> Plan:
+    cases: Sequence[Case], durations_s: Mapping[str, float], tests: TestSettings, isolated: Collection[str]
+) -> BatchPlan:
     """One batch if shards would save little. If that is not known, a head start for the shard that plans."""
     known_s = {case.test: durations_s[case.test] for case in cases if case.test in durations_s}
     if tests.shards > 1 and _saving_s(cases, known_s, tests.shards, isolated) >= WORTH_SAVING_S:
-        return Plan(make_batches(cases, durations_s, tests.shards, isolated))
+        return BatchPlan(make_batches(cases, durations_s, tests.shards, isolated))
     if tests.shards == 1 or len(cases) - len(known_s) <= (FEW_GTESTS if tests.runner == "gtest" else 0):
-        return Plan(make_batches(cases, durations_s, 1, isolated))
+        return BatchPlan(make_batches(cases, durations_s, 1, isolated))
     head_start_s = min(sum(known_s.values()) + WORTH_SAVING_S, LONGEST_HEAD_START_S)
     # What is known of the short tests says nothing of the rest, which must spread if they are long.
-    return Plan(make_batches(cases, {}, tests.shards, isolated), open_at=time.time() + head_start_s)
+    return BatchPlan(make_batches(cases, {}, tests.shards, isolated), open_at=time.time() + head_start_s)
 
 
-def keep_together(plan: Plan, scenes: Sequence[Sequence[str]], cases: Sequence[Case]) -> Plan:
+def keep_together(plan: BatchPlan, scenes: Sequence[Sequence[str]], cases: Sequence[Case]) -> BatchPlan:
     """Makes first batches of tests that have failed together, in the order that they then had."""
     if len(plan.batches) < 2 or not scenes:
         return plan

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Mapping, Sequence
 
-from sgate.protocol.queue import Plan, Queue
+from sgate.protocol.testing.queue import BatchPlan, Queue
 from sgate.runner.session import Session
 from sgate.runner.testing.splitting import LONGEST_HEAD_START_S
 
@@ -13,7 +13,7 @@ LOOK_EVERY_S = 0.25
 
 
 def lead(
-    queue: Queue, plan: Plan, attempt: int, order: Sequence[str], together: Mapping[str, Sequence[str]]
+    queue: Queue, plan: BatchPlan, attempt: int, order: Sequence[str], together: Mapping[str, Sequence[str]]
 ) -> Iterator[Sequence[str]]:
     """Go through the tests in `order`, and claim each batch only on reaching it.
 
@@ -37,7 +37,7 @@ def lead(
         yield run
 
 
-def wait_for_head_start(session: Session, queue: Queue, plan: Plan) -> None:
+def wait_for_head_start(session: Session, queue: Queue, plan: BatchPlan) -> None:
     # The nodes' clocks may differ, and a process that waits here is silent.
     silence_s = session.spec.work.silence_timeout_s or float("inf")
     deadline = time.monotonic() + min(plan.open_at - time.time(), LONGEST_HEAD_START_S, silence_s / 2)

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from sgate.protocol.testing import Outcome, Status
+from sgate.protocol.testing.records import TestResult, TestStatus
 
 # A launcher does not say how many ranks it starts. Those that come later than this can still fail a test.
 RANKS_APPEAR_WITHIN_S = 10
-_WORST_LAST = (Status.SKIPPED, Status.PASSED, Status.FAILED)
+_WORST_LAST = (TestStatus.SKIPPED, TestStatus.PASSED, TestStatus.FAILED)
 
 
 class Tally:
@@ -23,8 +23,8 @@ class Tally:
         self._starts: Counter[str] = Counter()
         self._ends: Counter[str] = Counter()
         self._running: dict[str, float] = {}  # since when
-        self._open: dict[str, Outcome] = {}  # ended on some rank, and not yet given out
-        self.settled: dict[str, Status] = {}
+        self._open: dict[str, TestResult] = {}  # ended on some rank, and not yet given out
+        self.settled: dict[str, TestStatus] = {}
 
     def start(self, test: str) -> None:
         self._starts[test] += 1
@@ -38,7 +38,7 @@ class Tally:
         """The framework tries the test again, and the try so far does not count."""
         self._running[test] = self._clock()
 
-    def end(self, outcome: Outcome) -> None:
+    def end(self, outcome: TestResult) -> None:
         """An end without a start, such as a summary's line, is ignored."""
         test = outcome.test
         if test not in self._running:
@@ -55,7 +55,7 @@ class Tally:
         now = self._clock()
         return {test: now - since for test, since in self._running.items()}
 
-    def settle(self, *, ended: bool = False) -> list[Outcome]:
+    def settle(self, *, ended: bool = False) -> list[TestResult]:
         """The results that are new and that every rank has given. Once `ended`, one failure is enough."""
         if self._first_start is None:
             return []
@@ -63,10 +63,10 @@ class Tally:
             return []
         news = []
         for test, outcome in list(self._open.items()):
-            failed = outcome.status is Status.FAILED
+            failed = outcome.status is TestStatus.FAILED
             if (self._ends[test] >= self._ranks and test not in self._running) or (ended and failed):
                 del self._open[test]
-                if test not in self.settled or (failed and self.settled[test] is not Status.FAILED):
+                if test not in self.settled or (failed and self.settled[test] is not TestStatus.FAILED):
                     self.settled[test] = outcome.status
                     news.append(outcome)
         return news

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from sgate.protocol.testing import Outcome, Status
+from sgate.protocol.testing.records import TestResult, TestStatus
 from sgate.runner.session import Session
 
 MESSAGE_CHARS = 4000
@@ -46,12 +46,12 @@ class Wording:
         self._roots = re.compile("|".join(re.escape(f"{root}/") for root in sorted(roots, reverse=True)))
         self._nodes = re.compile(rf"\b(?:{'|'.join(map(re.escape, session.nodes))})\b")
 
-    def finish(self, outcome: Outcome, process: int = 0) -> Outcome:
+    def finish(self, outcome: TestResult, process: int = 0) -> TestResult:
         """Say where the outcome is from, and take secrets and this attempt's own paths out of it."""
         origin = replace(
             outcome, attempt=self._session.spec.attempt, process=process, nodes=self._session.nodes
         )
-        if outcome.status is Status.PASSED:
+        if outcome.status is TestStatus.PASSED:
             return replace(origin, message="")
         message = self._clean(outcome.message)
         if len(message) > MESSAGE_CHARS:

@@ -12,7 +12,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from sgate.protocol.testing import Outcome, Status, Tests
+from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
 from sgate.runner.testing.frameworks.shell import quoted, words
@@ -33,7 +33,7 @@ _SUMMARY = re.compile(r"\d+% tests passed")
 
 
 class CTest:
-    def __init__(self, session: Session, tests: Tests) -> None:
+    def __init__(self, session: Session, tests: TestSettings) -> None:
         self._session = session
         self._tests = tests
         self._depends: dict[str, list[str]] = {}
@@ -112,7 +112,7 @@ def _case(test: str, own: dict[str, Any]) -> Case:
 
 class _Failed(NamedTuple):
     number: str
-    outcome: Outcome
+    outcome: TestResult
     printed: deque[str]
 
 
@@ -140,7 +140,7 @@ class _Output:
         elif end and end["number"] in self._names:
             test = self._names[end["number"]]
             outcome = _outcome(test, end["rest"].removeprefix(test).lstrip(" .*"), float(end["seconds"] or 0))
-            if outcome.status is Status.FAILED:
+            if outcome.status is TestStatus.FAILED:
                 self._failed[rank] = _Failed(end["number"], outcome, deque(maxlen=MESSAGE_LINES))
             else:
                 self._process.tally.end(outcome)
@@ -162,10 +162,10 @@ class _Output:
             )
 
 
-def _outcome(test: str, result: str, seconds: float) -> Outcome:
+def _outcome(test: str, result: str, seconds: float) -> TestResult:
     if result == "Passed":
-        return Outcome(test, Status.PASSED, seconds)
+        return TestResult(test, TestStatus.PASSED, seconds)
     if result.startswith(("Skipped", "Not Run (Disabled)")):
-        return Outcome(test, Status.SKIPPED, seconds, result, signature=f"{test} skipped itself")
+        return TestResult(test, TestStatus.SKIPPED, seconds, result, signature=f"{test} skipped itself")
     kind = "hang" if result.startswith("Timeout") else "crash" if "Exception" in result else "test"
-    return Outcome(test, Status.FAILED, seconds, kind=kind, signature=result)
+    return TestResult(test, TestStatus.FAILED, seconds, kind=kind, signature=result)

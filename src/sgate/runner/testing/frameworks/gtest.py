@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from sgate.protocol.testing import Outcome, Status, Tests
+from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
 from sgate.runner.testing.frameworks.shell import last_command, quoted
@@ -21,7 +21,7 @@ MESSAGE_LINES = 200
 FAILURE_CODES = (1,)
 # These would hide results, leave tests out, or give an order that cannot be replayed.
 _TURNED_OFF = ("brief", "fail_fast", "shuffle")
-_STATUSES = {"OK": Status.PASSED, "FAILED": Status.FAILED, "SKIPPED": Status.SKIPPED}
+_STATUSES = {"OK": TestStatus.PASSED, "FAILED": TestStatus.FAILED, "SKIPPED": TestStatus.SKIPPED}
 _MARK = re.compile(r"\[ +(?P<mark>RUN|OK|FAILED|SKIPPED) +\] (?P<test>[^\s,]+)(?:.*\((?P<ms>\d+) ms\))?")
 _SUITE = re.compile(r"\[-{10}\] \d+ tests? from (?P<suite>[^\s,]+)(?:, where .*)?$")
 _SUMMARY = re.compile(r"\[={10}\] (?P<to_come>Running )?\d+ tests? from ")
@@ -41,7 +41,7 @@ _NEVER = ("1970-01-01", "1969-12-31")  # the start of a test that did not run, i
 
 
 class GTest:
-    def __init__(self, session: Session, tests: Tests) -> None:
+    def __init__(self, session: Session, tests: TestSettings) -> None:
         self._session = session
         self._tests = tests
         self._flags = session.exchange / "gtest-flags"
@@ -61,16 +61,16 @@ class GTest:
             self._script(flags, json_too="gtest_output" not in self._tests.args), output.read
         )
         if not output.understood:  # the binary has a printer of its own
-            self._read_report(process, tuple(Status))
+            self._read_report(process, tuple(TestStatus))
             if _NAMELESS.search(self._report_text()):
                 process.trouble = "failed outside its tests, in a set-up or tear-down"
         elif not process.several_ranks:  # a test, or a child that it forked, may have printed an OK
-            self._read_report(process, (Status.FAILED,))
+            self._read_report(process, (TestStatus.FAILED,))
         if ending.exit_code in FAILURE_CODES and not process.trouble:
             process.trouble = output.hidden_trouble()
         process.close(ending, FAILURE_CODES)
 
-    def _read_report(self, process: Process, statuses: Collection[Status]) -> None:
+    def _read_report(self, process: Process, statuses: Collection[TestStatus]) -> None:
         for test, record in self._records():
             outcome = _outcome_of_record(test, record)
             if test in process.given and outcome.status in statuses:
@@ -191,27 +191,27 @@ class _Output:
         message = " ".join(["Skipped by a global environment:", *lines]).rstrip(":")
         for test in self._process.given:
             self._process.tally.start(test)
-            self._process.tally.end(Outcome(test, Status.SKIPPED, message=message))
+            self._process.tally.end(TestResult(test, TestStatus.SKIPPED, message=message))
 
 
-def _outcome_of_record(test: str, record: dict[str, Any]) -> Outcome:
+def _outcome_of_record(test: str, record: dict[str, Any]) -> TestResult:
     failures = "\n".join(failure["failure"] for failure in record.get("failures", ()))
     ran = record.get("status") == "RUN" and record.get("result") != "SKIPPED"
     ran = ran and not record.get("timestamp", "").startswith(_NEVER)
-    status = Status.FAILED if failures else Status.PASSED if ran else Status.SKIPPED
+    status = TestStatus.FAILED if failures else TestStatus.PASSED if ran else TestStatus.SKIPPED
     return _outcome(test, status, float(record.get("time", "0").rstrip("s")), failures)
 
 
-def _outcome(test: str, status: Status, seconds: float, printed: str) -> Outcome:
-    if status is Status.SKIPPED:
+def _outcome(test: str, status: TestStatus, seconds: float, printed: str) -> TestResult:
+    if status is TestStatus.SKIPPED:
         skip = _SKIP.search(printed)
         reason = (printed[skip.end() :] if skip else printed).strip()
         location = skip["location"] if skip else None
-        return Outcome(
+        return TestResult(
             test, status, seconds, reason, signature=reason or f"{test} skipped itself", location=location
         )
-    if status is Status.PASSED:
-        return Outcome(test, status, seconds)
+    if status is TestStatus.PASSED:
+        return TestResult(test, status, seconds)
     assertion = _ASSERTION.search(printed)
     signature, location = (assertion["text"], assertion["location"]) if assertion else ("", None)
-    return Outcome(test, status, seconds, printed, "test", signature, location)
+    return TestResult(test, status, seconds, printed, "test", signature, location)

@@ -12,7 +12,7 @@ from typing import Any
 
 from sgate.protocol import codec
 from sgate.protocol.files import list_folder, remove_tree, write_atomically
-from sgate.protocol.testing import Outcome, Tests
+from sgate.protocol.testing.records import TestResult, TestSettings
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
 from sgate.runner.testing.frameworks.shell import last_command, quoted
@@ -23,7 +23,7 @@ PLUGIN = "sgate_pytest_plugin"
 
 
 class Pytest:
-    def __init__(self, session: Session, tests: Tests, *, rerun: bool) -> None:
+    def __init__(self, session: Session, tests: TestSettings, *, rerun: bool) -> None:
         """`rerun` says that only a part is to run of a suite that has run before."""
         self._rerun = rerun
         self._session = session
@@ -102,4 +102,4 @@ class _Channel:
         elif event["event"] == "start":
             self._process.tally.start(event["test"])
         else:
-            self._process.tally.end(codec.decode(Outcome, event))
+            self._process.tally.end(codec.decode(TestResult, event))

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sgate.protocol.journal import PROCESS, vouched_for
-from sgate.protocol.queue import Queue
-from sgate.protocol.testing import Outcome, Status
+from sgate.protocol.testing.journal import PROCESS, vouched_for
+from sgate.protocol.testing.queue import Queue
+from sgate.protocol.testing.records import TestResult, TestStatus
 
 REASON_CHARS = 200
 
@@ -26,36 +26,36 @@ class Course:
 
 @dataclass(frozen=True)
 class Merged:
-    outcomes: tuple[Outcome, ...] = ()  # by name
-    faults: tuple[Outcome, ...] = ()  # of processes that failed outside any test
+    outcomes: tuple[TestResult, ...] = ()  # by name
+    faults: tuple[TestResult, ...] = ()  # of processes that failed outside any test
     unreusable: tuple[str, ...] = ()  # the tests that passed in those processes
     courses: tuple[Course, ...] = ()  # of every attempt, if any test failed
     unmatched: tuple[str, ...] = ()  # a sentence for each waive that names no test
 
-    def having(self, status: Status) -> tuple[Outcome, ...]:
+    def having(self, status: TestStatus) -> tuple[TestResult, ...]:
         return tuple(outcome for outcome in self.outcomes if outcome.status is status)
 
     @property
     def complete(self) -> bool:
         """Whether there are tests, each has a result, and nothing went wrong outside them."""
-        return bool(self.outcomes) and not self.faults and not self.having(Status.UNRUN)
+        return bool(self.outcomes) and not self.faults and not self.having(TestStatus.UNRUN)
 
     @property
     def passed(self) -> bool:
         """Whether it is complete, no test failed, and some test passed, now or in a run that is reused."""
-        any_passed = bool(self.having(Status.PASSED) or self.having(Status.REUSED))
-        return self.complete and any_passed and not self.having(Status.FAILED)
+        any_passed = bool(self.having(TestStatus.PASSED) or self.having(TestStatus.REUSED))
+        return self.complete and any_passed and not self.having(TestStatus.FAILED)
 
 
 def merge(job: Path) -> Merged:
     """For a job with `junit` and no `tests`, this is what its last attempt that read any found."""
     queue = Queue(job)
     plan = queue.plan()
-    by_test: dict[str, Outcome] = {}
+    by_test: dict[str, TestResult] = {}
     if plan:
-        by_test = {test: Outcome(test, Status.UNRUN) for batch in plan.batches for test in batch}
+        by_test = {test: TestResult(test, TestStatus.UNRUN) for batch in plan.batches for test in batch}
         by_test.update((outcome.test, outcome) for outcome in plan.settled)
-    faults: list[Outcome] = []
+    faults: list[TestResult] = []
     unreusable: list[str] = []
     courses: list[Course] = []
     for attempt in queue.attempts() if plan else queue.attempts()[-1:]:
@@ -67,7 +67,7 @@ def merge(job: Path) -> Merged:
         unreusable += {each.test for each in results} - {each.test for each in vouched_for(outcomes)}
         if results:
             courses.append(Course(attempt, _course(results), results[0].nodes))
-    any_failed = any(each.status is Status.FAILED for each in by_test.values())
+    any_failed = any(each.status is TestStatus.FAILED for each in by_test.values())
     return Merged(
         tuple(by_test[test] for test in sorted(by_test)),
         tuple(faults),
@@ -83,22 +83,22 @@ def failed_processes(job: Path) -> list[list[str]]:
     for attempt in queue.attempts():
         for _, group in itertools.groupby(queue.outcomes(attempt), key=lambda outcome: outcome.process):
             outcomes = list(group)
-            if ends := [end for end, each in enumerate(outcomes, 1) if each.status is Status.FAILED]:
+            if ends := [end for end, each in enumerate(outcomes, 1) if each.status is TestStatus.FAILED]:
                 scenes.append([each.test for each in outcomes[: ends[-1]] if each.test != PROCESS])
     return scenes
 
 
-def weightier(earlier: Outcome, later: Outcome) -> Outcome:
+def weightier(earlier: TestResult, later: TestResult) -> TestResult:
     """A slower rank, or a test that needs this one, may give a second word. It never lifts a failure."""
-    stands = earlier.status is Status.FAILED or (
-        earlier.status is Status.PASSED and later.status is Status.SKIPPED
+    stands = earlier.status is TestStatus.FAILED or (
+        earlier.status is TestStatus.PASSED and later.status is TestStatus.SKIPPED
     )
     return earlier if stands else later
 
 
-def why_none_passed(outcomes: Sequence[Outcome]) -> str:
+def why_none_passed(outcomes: Sequence[TestResult]) -> str:
     """For tests that were all skipped or waived. It quotes the commonest reason."""
-    skipped = [each for each in outcomes if each.status is Status.SKIPPED]
+    skipped = [each for each in outcomes if each.status is TestStatus.SKIPPED]
     counts = {"skipped": len(skipped), "waived": len(outcomes) - len(skipped)}
     sentence = "No test passed: " + " and ".join(f"{n} {word}" for word, n in counts.items() if n)
     reasons = Counter(" ".join(each.message.split()) for each in skipped or outcomes if each.message.strip())
@@ -107,6 +107,6 @@ def why_none_passed(outcomes: Sequence[Outcome]) -> str:
     return f'{sentence}, with the reason "{max(reasons, key=reasons.__getitem__)[:REASON_CHARS]}".'
 
 
-def _course(outcomes: Sequence[Outcome]) -> tuple[tuple[str, ...], ...]:
+def _course(outcomes: Sequence[TestResult]) -> tuple[tuple[str, ...], ...]:
     processes = itertools.groupby(outcomes, key=lambda outcome: outcome.process)
     return tuple(tuple(dict.fromkeys(outcome.test for outcome in group)) for _, group in processes)

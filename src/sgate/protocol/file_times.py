@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from sgate.protocol.blobs import Entry
+from sgate.protocol.blobs import TreeEntry
 
 BUILT = 10**9  # what a job made has at least this order, and the source less
 _SECOND_NS = 10**9
@@ -20,13 +20,13 @@ _SPAN_NS = 10 * _SECOND_NS  # a short one keeps the source newer than a build ou
 _LEAST_STEP_NS = 10**6
 
 
-def ranked(entries: Sequence[Entry]) -> list[Entry]:
+def ranked(entries: Sequence[TreeEntry]) -> list[TreeEntry]:
     """For entries whose order is a time: 1 for the oldest, and so on."""
     ranks = {each: rank for rank, each in enumerate(sorted({entry.order for entry in entries}), 1)}
     return [entry._replace(order=ranks[entry.order]) for entry in entries]
 
 
-class Timeline:
+class FileTimes:
     """The time, in nanoseconds, that each order has in one workspace."""
 
     def __init__(self, orders: Sequence[float] = (), times: Sequence[int] = ()) -> None:
@@ -34,16 +34,16 @@ class Timeline:
         self.time_of = dict(zip(orders, times))
 
     @staticmethod
-    def ending_now(orders: Iterable[float], folder: Path) -> Timeline:
+    def ending_now(orders: Iterable[float], folder: Path) -> FileTimes:
         """Times that the disk of `folder` tells apart, all before that of the next file written there."""
         ascending = sorted(set(orders))
         tick, now = _clock_of(folder)
         wanted = max(_LEAST_STEP_NS, min(_SECOND_NS, _SPAN_NS // max(1, len(ascending))))
         step = -(-wanted // tick) * tick
         last = (now - _SECOND_NS) // tick * tick
-        return Timeline(ascending, [last - step * back for back in reversed(range(len(ascending)))])
+        return FileTimes(ascending, [last - step * back for back in reversed(range(len(ascending)))])
 
-    def placed(self, entries: Sequence[Entry]) -> list[Entry]:
+    def placed(self, entries: Sequence[TreeEntry]) -> list[TreeEntry]:
         """For entries whose order is a time in this workspace: their order among all that it began with."""
         orders: dict[float, float] = dict(zip(self._times, self._orders))
         gaps: dict[int, list[float]] = defaultdict(list)

@@ -9,8 +9,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sgate.protocol.manners import accounted_for, resembles
-from sgate.protocol.testing import Status, Trial
+from sgate.protocol.testing.records import TestStatus, Trial
+from sgate.protocol.testing.similarity import accounted_for, resembles
 
 WORSE_ODDS = 3  # "clearly more often": the odds of a failure are so many times the base's
 # These four are likelihood ratios of "clearly more often" to "as often".
@@ -32,7 +32,7 @@ class Side:
     passed: int = 0
     failed: int = 0
     failed_alike: int = 0  # those of `failed` that resemble the failure of the job
-    silent: Status | None = None  # it was skipped or is absent, so that more trials would tell nothing
+    silent: TestStatus | None = None  # it was skipped or is absent, so that more trials would tell nothing
 
     @property
     def total(self) -> int:
@@ -53,9 +53,9 @@ class Rates:
 
     def add(self, trial: Trial) -> None:
         side, outcome = self.base if trial.at_base else self.change, trial.outcome
-        if outcome.status is Status.PASSED:
+        if outcome.status is TestStatus.PASSED:
             side.passed += 1
-        elif outcome.status is Status.FAILED:
+        elif outcome.status is TestStatus.FAILED:
             if not trial.at_base:
                 self.own.add(outcome.manner)
             elif self._base_just_passed:
@@ -66,7 +66,7 @@ class Rates:
             side.failed_alike += resembles(outcome.manner, self._first)
         else:
             side.silent = outcome.status
-        self._base_just_passed = trial.at_base and outcome.status is Status.PASSED
+        self._base_just_passed = trial.at_base and outcome.status is TestStatus.PASSED
 
     @property
     def at_base(self) -> set[str]:

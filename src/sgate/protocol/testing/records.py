@@ -10,7 +10,7 @@ BUDGET_SPENT = "the budget for experiments ended"
 
 
 @dataclass(frozen=True)
-class Tests:
+class TestSettings:
     runner: str  # "pytest", "gtest" or "ctest"
     args: str  # shell words, as written
     shards: int = 1
@@ -24,7 +24,7 @@ class Tests:
     mpi: str | None = None
 
 
-class Status(str, Enum):
+class TestStatus(str, Enum):
     PASSED = "passed"
     FAILED = "failed"
     SKIPPED = "skipped"  # by the test itself
@@ -35,11 +35,11 @@ class Status(str, Enum):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TestResult:
     """What became of one test."""
 
     test: str
-    status: Status
+    status: TestStatus
     seconds: float = 0
     message: str = ""  # why it failed or was left out
     kind: str = ""  # of failure: "test", "crash" or "hang"
@@ -92,7 +92,7 @@ class Comparison:
 @dataclass(frozen=True)
 class Trial:
     setting: str
-    outcome: Outcome
+    outcome: TestResult
     at_base: bool = False
     number: int = 0  # within its experiment; the outcomes of one run of the tests share it
     compared: bool = False  # part of a Comparison
@@ -100,7 +100,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class TestOrders:
+class TestSpec:
     """What one attempt is to do about the tests: work the job's queue, or run an experiment."""
 
     durations: str | None = None  # a blob: a JSON object from test to seconds

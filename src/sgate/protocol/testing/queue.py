@@ -17,16 +17,16 @@ from pathlib import Path
 
 from sgate.protocol import codec
 from sgate.protocol.files import list_folder, read_plain, write_atomically
-from sgate.protocol.journal import Journal, vouched_for
-from sgate.protocol.testing import Outcome, Status
+from sgate.protocol.testing.journal import ResultJournal, vouched_for
+from sgate.protocol.testing.records import TestResult, TestStatus
 
 
 @dataclass(frozen=True)
-class Plan:
+class BatchPlan:
     """Every shard makes one from what it collected. The first to be published is the job's."""
 
     batches: tuple[tuple[str, ...], ...]  # in the order that they are taken
-    settled: tuple[Outcome, ...] = ()  # the tests that need not run
+    settled: tuple[TestResult, ...] = ()  # the tests that need not run
     unmatched: tuple[str, ...] = ()  # a sentence for each waive that names no test
     open_at: float = 0  # until then, only the shard that made the plan takes batches
 
@@ -55,11 +55,13 @@ class Queue:
             return QueueState(planned=False)
         return QueueState(True, sum(1 for _ in self._free(_read(self.root / f"size-{author}", int))))
 
-    def plan(self) -> Plan | None:
+    def plan(self) -> BatchPlan | None:
         author = self.author()
-        return None if author is None else _read(self.root / f"plan-{author}", partial(codec.loads, Plan))
+        return (
+            None if author is None else _read(self.root / f"plan-{author}", partial(codec.loads, BatchPlan))
+        )
 
-    def publish(self, plan: Plan, attempt: int) -> Plan:
+    def publish(self, plan: BatchPlan, attempt: int) -> BatchPlan:
         """Offer a plan, and return the one that holds."""
         if self.author() is None:
             self._claims.mkdir(parents=True, exist_ok=True)
@@ -68,7 +70,7 @@ class Queue:
             _claim(self.root / "author", attempt)
         return self.plan() or plan
 
-    def take(self, plan: Plan, attempt: int, only: int | None = None) -> tuple[str, ...]:
+    def take(self, plan: BatchPlan, attempt: int, only: int | None = None) -> tuple[str, ...]:
         """Claim the next batch, or `only` that one, and return its tests that have no result, if any."""
         if attempt in _numbers(self._released):
             return ()
@@ -85,21 +87,21 @@ class Queue:
         if attempt in _numbers(self._released):
             return
         outcomes = self.journal(attempt).read()
-        failed = {outcome.test for outcome in outcomes if outcome.status is Status.FAILED}
+        failed = {outcome.test for outcome in outcomes if outcome.status is TestStatus.FAILED}
         kept = [each for each in vouched_for(outcomes) if not (failures_too and each.test in failed)]
-        Journal(self._released / str(attempt)).replace(kept)
+        ResultJournal(self._released / str(attempt)).replace(kept)
 
-    def journal(self, attempt: int) -> Journal:
-        return Journal(self._journals / str(attempt))
+    def journal(self, attempt: int) -> ResultJournal:
+        return ResultJournal(self._journals / str(attempt))
 
     def attempts(self) -> list[int]:
         """Those that have results."""
         return sorted(_numbers(self._journals))
 
-    def outcomes(self, attempt: int) -> list[Outcome]:
+    def outcomes(self, attempt: int) -> list[TestResult]:
         """An attempt's results that count, in the order that it got them."""
         if attempt in _numbers(self._released):
-            return Journal(self._released / str(attempt)).read()
+            return ResultJournal(self._released / str(attempt)).read()
         return self.journal(attempt).read()
 
     def author(self) -> int | None:
