@@ -4,9 +4,9 @@ import random
 import time
 from dataclasses import replace
 
+from sgate.model.experiments import Arm, TrialRow
 from sgate.model.health import NodeHealth, TestRecord
 from sgate.model.run import Origin, Purpose, TestSummary
-from sgate.model.trials import Place, Row
 from sgate.runner.log.file import Log, stamped
 from sgate.runner.log.masking import Masker
 from tests.support.history import add_run, attempt, job, verdict
@@ -100,8 +100,8 @@ def _job(dice, name, at, test):
     trial = tried(2, first.ended, 200, purpose=Purpose.EXPERIMENT)
     flaky = luck > 0.08
     rows = (
-        Row(test, Place.SAME, first.nodes, "alone", 7 * flaky, 3),
-        Row(test, Place.BASE, first.nodes, "alone", 9, 2 * flaky),
+        TrialRow(test, Arm.SAME, first.nodes, "alone", 7 * flaky, 3),
+        TrialRow(test, Arm.BASE, first.nodes, "alone", 9, 2 * flaky),
     )
     found = verdict("flaky", f"{test} fails now and then, also at the base.", evidence, fingerprint=test)
     tests = TestSummary(TESTS_A_JOB - 1, **{"flaky" if flaky else "failed": (test,)})

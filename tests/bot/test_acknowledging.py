@@ -10,8 +10,7 @@ from sgate.bot.looking import look
 from sgate.bot.text import replies
 from sgate.bot.watch import Shared, Watch
 from sgate.forge.api import open_forge
-from sgate.model.repo import RepoSettings
-from sgate.model.site import Site
+from sgate.model.site import RepoSettings, Site
 from sgate.store.home import Home
 
 

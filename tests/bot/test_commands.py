@@ -5,15 +5,15 @@ from hypothesis import strategies as st
 from sgate.bot.commands.parse import RUN_FLAGS, commands_in
 from sgate.bot.commands.words import Mistake
 from sgate.bot.text import replies
-from sgate.model.bot import Command, Verb
-from sgate.model.selection import Selection
+from sgate.model.bot import BotCommand, Verb
+from sgate.model.job import Selection
 
 SHA = "4f1c9e07" * 5
-RUN = Command(Verb.RUN)
+RUN = BotCommand(Verb.RUN)
 
 
 def running(**selection):
-    return Command(Verb.RUN, selection=Selection(**selection))
+    return BotCommand(Verb.RUN, selection=Selection(**selection))
 
 
 @pytest.mark.parametrize(
@@ -30,9 +30,15 @@ def running(**selection):
         ('<img src="a.png">\n/bot run', RUN),
         ("The prompt lacked <s>.\n/bot run", RUN),
         ("/bot run\n/bot run", RUN),
-        ("/bot run --reuse-test", Command(Verb.RUN, reuse_any=True)),
-        ("/bot run --reuse-test 12 --disable-fail-fast", Command(Verb.RUN, fail_fast=False, reuse_from=12)),
-        ("/bot run --disable-reuse-test --detailed-log", Command(Verb.RUN, reuse=False, detailed_log=True)),
+        ("/bot run --reuse-test", BotCommand(Verb.RUN, reuse_any=True)),
+        (
+            "/bot run --reuse-test 12 --disable-fail-fast",
+            BotCommand(Verb.RUN, fail_fast=False, reuse_from=12),
+        ),
+        (
+            "/bot run --disable-reuse-test --detailed-log",
+            BotCommand(Verb.RUN, reuse=False, detailed_log=True),
+        ),
         ('/bot run --stage-list "A10-PyTorch-1, b*"', running(stage_list=("A10-PyTorch-1", "b*"))),
         ("/bot run --stage-list \u201c a ,b, \u201d --debug", running(stage_list=("a", "b"), debug=True)),
         (
@@ -46,18 +52,18 @@ def running(**selection):
             running(add_multi_gpu=True, only_multi_gpu=True),
         ),
         ("/bot run --disable-multi-gpu-test --skip-test", running(disable_multi_gpu=True, skip_test=True)),
-        ("/bot kill", Command(Verb.KILL)),
-        ("/bot review", Command(Verb.REVIEW)),
-        ("/bot reuse-pipeline", Command(Verb.REUSE)),
-        (f"/bot reuse-pipeline {SHA}", Command(Verb.REUSE, SHA)),
-        ("/bot skip --comment it's only --help text", Command(Verb.SKIP, reason="it's only --help text")),
-        ('/bot skip --comment "a 19" rack', Command(Verb.SKIP, reason="a 19 rack")),
-        (f'/bot skip --comment "docs" --sha {SHA}', Command(Verb.SKIP, SHA, "docs")),
-        (f"/bot skip {SHA} --comment=docs", Command(Verb.SKIP, SHA, "docs")),
-        (f"/ok  to test `{SHA.upper()}`", Command(Verb.APPROVE, SHA)),
-        ("/ok-to-test 4f1c9e0", Command(Verb.APPROVE, "4f1c9e0")),
+        ("/bot kill", BotCommand(Verb.KILL)),
+        ("/bot review", BotCommand(Verb.REVIEW)),
+        ("/bot reuse-pipeline", BotCommand(Verb.REUSE)),
+        (f"/bot reuse-pipeline {SHA}", BotCommand(Verb.REUSE, SHA)),
+        ("/bot skip --comment it's only --help text", BotCommand(Verb.SKIP, reason="it's only --help text")),
+        ('/bot skip --comment "a 19" rack', BotCommand(Verb.SKIP, reason="a 19 rack")),
+        (f'/bot skip --comment "docs" --sha {SHA}', BotCommand(Verb.SKIP, SHA, "docs")),
+        (f"/bot skip {SHA} --comment=docs", BotCommand(Verb.SKIP, SHA, "docs")),
+        (f"/ok  to test `{SHA.upper()}`", BotCommand(Verb.APPROVE, SHA)),
+        ("/ok-to-test 4f1c9e0", BotCommand(Verb.APPROVE, "4f1c9e0")),
         *(
-            (body, Command(Verb.HELP))
+            (body, BotCommand(Verb.HELP))
             for body in ("/bot", "/bot -h", "/bot --help", "/bot help", "/bot run -h")
         ),
     ],
@@ -129,8 +135,8 @@ def test_a_mistake_names_its_cure(body, cure):
     ],
 )
 def test_a_reason_keeps_its_inner_quotes(typed, reason):
-    assert commands_in(f"/bot skip --comment {typed}") == [Command(Verb.SKIP, reason=reason)]
-    assert commands_in(f'/bot skip --comment={typed} --sha "{SHA}"') == [Command(Verb.SKIP, SHA, reason)]
+    assert commands_in(f"/bot skip --comment {typed}") == [BotCommand(Verb.SKIP, reason=reason)]
+    assert commands_in(f'/bot skip --comment={typed} --sha "{SHA}"') == [BotCommand(Verb.SKIP, SHA, reason)]
 
 
 def test_the_help_lists_every_flag_and_command():
@@ -160,7 +166,7 @@ TEXTS = st.lists(st.sampled_from([*PIECES, *" \n\r\t\"'`>~=,\u201c\u2014"]) | st
 @given(TEXTS)
 def test_any_text_gives_commands_or_mistakes_and_no_reply_is_a_command(text):
     for found in commands_in(f"/bot {text}"):
-        assert isinstance(found, Command) or commands_in(str(found)) == []
+        assert isinstance(found, BotCommand) or commands_in(str(found)) == []
 
 
 @given(TEXTS)

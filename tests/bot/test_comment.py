@@ -7,10 +7,10 @@ from sgate.bot.text.order import order_comment
 from sgate.bot.text.statuses import run_summary
 from sgate.forge.api import COMMENT_LIMIT
 from sgate.model import run as model
-from sgate.model.bot import Command, Order, Part, Verb
+from sgate.model.bot import BotCommand, PipelineResult, RunRequest, Verb
 from sgate.model.job import Job
+from sgate.model.revision import Snapshot
 from sgate.model.run import Attempt, JobRun, Purpose, Run, RunView, State
-from sgate.model.snapshot import Snapshot
 from sgate.model.verdict import Category, Confidence, Evidence, Verdict
 from sgate.protocol.work import Work
 from sgate.report.links import Links
@@ -34,8 +34,10 @@ def view(jobs, attempts=None, name="demo", state=State.FAILED):
 
 
 def comment(shown, **part):
-    parts = (Part("sgate.yml", "demo", shown.run.state, 7, **part),)
-    order = Order("key", Command(Verb.RUN), COMMIT, "topic", 0, 1, by="writer", prepared=True, parts=parts)
+    parts = (PipelineResult("sgate.yml", "demo", shown.run.state, 7, **part),)
+    order = RunRequest(
+        "key", BotCommand(Verb.RUN), COMMIT, "topic", 0, 1, by="writer", prepared=True, parts=parts
+    )
     return order_comment(order, {"sgate.yml": shown}, Links("http://ci"), 0)
 
 
@@ -81,6 +83,8 @@ def test_a_huge_run_fits_by_leaving_out_whole_blocks():
 
 def test_paused_jobs_and_the_queue_fit_in_a_status():
     jobs = [job("unit", State.PASSED), *(job(f"gb200-collectives-{n}", State.PAUSED) for n in range(30))]
-    part = Part("sgate.yml", "demo", queues={each.name: "Queue depth: 30 in gb200." for each in jobs[1:]})
+    part = PipelineResult(
+        "sgate.yml", "demo", queues={each.name: "Queue depth: 30 in gb200." for each in jobs[1:]}
+    )
     shown = run_summary(view(jobs, state=State.PASSED), part)[:140]
     assert "gb200-collectives-0" in shown and "27 more" in shown and "Queue depth: 30 in gb200." in shown

@@ -3,22 +3,22 @@ from dataclasses import replace
 import pytest
 
 from sgate.bot.gate import gates
-from sgate.model.bot import Command, Order, Part, Sighting, Verb, Watched
+from sgate.model.bot import BotCommand, PipelineResult, RunRequest, SeenHead, SeenPull, Verb
+from sgate.model.job import Selection
 from sgate.model.run import State
-from sgate.model.selection import Selection
 from sgate.report.links import Links
 
 COMMIT = "c" * 40
 
 
 def order(state, base="main", by_maintainer=False, path="sgate.yml", gate="demo", gates=True, **part):
-    parts = (Part(path, gate, state, run=1, gates=gates, **part),)
-    made = Order("key", Command(Verb.RUN), COMMIT, "topic", 0, 1, base, prepared=True, parts=parts)
+    parts = (PipelineResult(path, gate, state, run=1, gates=gates, **part),)
+    made = RunRequest("key", BotCommand(Verb.RUN), COMMIT, "topic", 0, 1, base, prepared=True, parts=parts)
     return replace(made, by_maintainer=by_maintainer)
 
 
 def states(orders, bases=("main",)):
-    pulls = [Watched(number, Sighting(COMMIT, 0), base) for number, base in enumerate(bases)]
+    pulls = [SeenPull(number, SeenHead(COMMIT, 0), base) for number, base in enumerate(bases)]
     numbered = [replace(each, id=number) for number, each in enumerate(orders)]
     return {status.context: status.state for status in gates(numbered, pulls, Links("http://ci"))}
 
@@ -43,7 +43,7 @@ WEAKER = {"weakenings": ("removes the job: slow",)}
         ([CANCELLED, COMING], "pending"),
         ([CANCELLED, replace(COMING, stop="killed")], "error"),
         (
-            [CANCELLED, replace(COMING, command=Command(Verb.RUN, selection=Selection(skip_test=True)))],
+            [CANCELLED, replace(COMING, command=BotCommand(Verb.RUN, selection=Selection(skip_test=True)))],
             "error",
         ),
         ([order(State.PASSED, **WEAKER)], "failure"),

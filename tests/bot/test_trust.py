@@ -3,13 +3,13 @@ from dataclasses import replace
 import pytest
 
 from sgate.bot import trust
-from sgate.model.bot import Command, Sighting, Verb, Watched
+from sgate.model.bot import BotCommand, SeenHead, SeenPull, Verb
 from sgate.model.forge import Comment, Pull, Push, Role
-from sgate.model.repo import RepoSettings
+from sgate.model.site import RepoSettings
 
 HEAD, TWIN = "abcdef1" + "0" * 33, "abcdef1" + "9" * 33
 REPO = RepoSettings("acme/demo", outsiders_cluster="guest", users=("Guest",), maintainers=("lead",))
-PULL = Watched(1, Sighting(HEAD, 100), "main")
+PULL = SeenPull(1, SeenHead(HEAD, 100), "main")
 PLAIN = trust.Circumstances(REPO, Role.MAINTAIN, PULL, outsider=False, head_is_certain=True)
 DOUBT, OUTSIDER = {"head_is_certain": False}, {"outsider": True}
 
@@ -17,31 +17,31 @@ DOUBT, OUTSIDER = {"head_is_certain": False}, {"outsider": True}
 @pytest.mark.parametrize(
     ("command", "changes", "refusal"),
     [
-        (Command(Verb.RUN), DOUBT | {"role": Role.WRITE}, None),
-        (Command(Verb.RUN, TWIN), {}, "not the head"),
-        (Command(Verb.RUN), {"pull": replace(PULL, open=False)}, "closed"),
-        (Command(Verb.KILL), {"pull": replace(PULL, open=False)}, None),
-        (Command(Verb.RUN), {"repo": replace(REPO, pipelines=())}, "no pipeline"),
-        (Command(Verb.RUN), OUTSIDER, "needs approval"),
-        (Command(Verb.RUN), OUTSIDER | {"pull": replace(PULL, approved=TWIN)}, "needs approval"),
-        (Command(Verb.RUN), OUTSIDER | {"pull": replace(PULL, approved=HEAD)}, None),
-        (Command(Verb.SKIP), {}, None),
-        (Command(Verb.SKIP), {"role": Role.WRITE}, "maintainers only"),
-        (Command(Verb.REUSE), {"role": Role.WRITE}, "maintainers only"),
-        (Command(Verb.SKIP), DOUBT, "full SHA"),
-        (Command(Verb.REUSE), DOUBT, "full SHA"),
-        (Command(Verb.REUSE, HEAD), DOUBT, None),
-        (Command(Verb.SKIP, reason=f"docs {HEAD}"), DOUBT, None),
-        (Command(Verb.APPROVE), OUTSIDER, "full SHA"),
-        (Command(Verb.APPROVE, HEAD[:7]), OUTSIDER, None),
-        (Command(Verb.APPROVE, HEAD[:39]), OUTSIDER | DOUBT, "full SHA"),
+        (BotCommand(Verb.RUN), DOUBT | {"role": Role.WRITE}, None),
+        (BotCommand(Verb.RUN, TWIN), {}, "not the head"),
+        (BotCommand(Verb.RUN), {"pull": replace(PULL, open=False)}, "closed"),
+        (BotCommand(Verb.KILL), {"pull": replace(PULL, open=False)}, None),
+        (BotCommand(Verb.RUN), {"repo": replace(REPO, pipelines=())}, "no pipeline"),
+        (BotCommand(Verb.RUN), OUTSIDER, "needs approval"),
+        (BotCommand(Verb.RUN), OUTSIDER | {"pull": replace(PULL, approved=TWIN)}, "needs approval"),
+        (BotCommand(Verb.RUN), OUTSIDER | {"pull": replace(PULL, approved=HEAD)}, None),
+        (BotCommand(Verb.SKIP), {}, None),
+        (BotCommand(Verb.SKIP), {"role": Role.WRITE}, "maintainers only"),
+        (BotCommand(Verb.REUSE), {"role": Role.WRITE}, "maintainers only"),
+        (BotCommand(Verb.SKIP), DOUBT, "full SHA"),
+        (BotCommand(Verb.REUSE), DOUBT, "full SHA"),
+        (BotCommand(Verb.REUSE, HEAD), DOUBT, None),
+        (BotCommand(Verb.SKIP, reason=f"docs {HEAD}"), DOUBT, None),
+        (BotCommand(Verb.APPROVE), OUTSIDER, "full SHA"),
+        (BotCommand(Verb.APPROVE, HEAD[:7]), OUTSIDER, None),
+        (BotCommand(Verb.APPROVE, HEAD[:39]), OUTSIDER | DOUBT, "full SHA"),
         (
-            Command(Verb.APPROVE, HEAD[:7]),
+            BotCommand(Verb.APPROVE, HEAD[:7]),
             OUTSIDER | {"pull": replace(PULL, earlier_heads=(TWIN,))},
             "full SHA",
         ),
-        (Command(Verb.APPROVE, HEAD), OUTSIDER | DOUBT | {"role": Role.WRITE}, None),
-        (Command(Verb.APPROVE, HEAD), OUTSIDER | {"repo": RepoSettings("acme/demo")}, "outsiders_cluster"),
+        (BotCommand(Verb.APPROVE, HEAD), OUTSIDER | DOUBT | {"role": Role.WRITE}, None),
+        (BotCommand(Verb.APPROVE, HEAD), OUTSIDER | {"repo": RepoSettings("acme/demo")}, "outsiders_cluster"),
     ],
 )
 def test_who_may_do_what(command, changes, refusal):
@@ -66,7 +66,7 @@ def test_a_forks_owner_and_each_pusher_answer_for_the_code():
     [(99.9, 7, True), (100.5, 6, True), (100.5, 7, False), (100, None, False), (101, 0, False)],
 )
 def test_within_one_second_only_the_order_of_looking_counts(at, last_comment, before):
-    assert trust.seen_before(Sighting(HEAD, at, last_comment), Comment(7, 1, "lead", "", 100, 100)) is before
+    assert trust.seen_before(SeenHead(HEAD, at, last_comment), Comment(7, 1, "lead", "", 100, 100)) is before
 
 
 def test_a_head_that_left_and_returned_is_noticed():

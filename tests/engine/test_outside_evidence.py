@@ -8,8 +8,8 @@ import pytest
 
 from sgate.engine.running.default_base import find_base
 from sgate.engine.running.known_failures import recall, remember
+from sgate.model.experiments import KnownFailure
 from sgate.model.job import Job
-from sgate.model.known_failure import KnownFailure
 from sgate.model.run import Base, JobRun, Origin, Run, State
 from sgate.protocol.blobs import Blobs
 from sgate.protocol.work import Work

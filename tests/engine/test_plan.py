@@ -7,7 +7,7 @@ from sgate.cluster.scheduler import Request
 from sgate.engine.previewing.differences import job_differences, pipeline_differences
 from sgate.engine.previewing.gpu_hours import gpu_hours
 from sgate.model.job import Resources
-from sgate.model.preview import ChangedJob, Comparison, Difference, GpuHours, JobPreview, Preview
+from sgate.model.preview import ChangedJob, ChangedValue, GpuHours, JobPreview, PipelineDiff, Preview
 from sgate.model.run import JobRun
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.pipeline.load import parse_pipeline
@@ -72,7 +72,7 @@ def test_what_an_experiment_needs_is_built_at_the_base_too():
     ],
 )
 def test_differences_use_the_keys_of_the_file(before, after, expected):
-    assert job_differences(job(before), job(after)) == tuple(Difference(*each) for each in expected)
+    assert job_differences(job(before), job(after)) == tuple(ChangedValue(*each) for each in expected)
 
 
 def test_the_top_level_is_compared_too():
@@ -81,8 +81,8 @@ def test_the_top_level_is_compared_too():
         for top in ("", "name: x\nfail_fast: false")
     )
     assert pipeline_differences(before, after) == (
-        Difference("name", "ci", "x"),
-        Difference("fail_fast", "true", "false"),
+        ChangedValue("name", "ci", "x"),
+        ChangedValue("fail_fast", "true", "false"),
     )
 
 
@@ -93,11 +93,11 @@ def crowded_preview(count, text):
     jobs = (
         JobPreview(JobRun(pipeline.jobs[0], "dl"), (text,), objection=objection, gpu_hours=endless),
     ) * count
-    changed = tuple(ChangedJob(text, (Difference(f"k{n}", "a\nb", f"a\n{text}"),)) for n in range(count))
+    changed = tuple(ChangedJob(text, (ChangedValue(f"k{n}", "a\nb", f"a\n{text}"),)) for n in range(count))
     hours = (GpuHours(), endless)
     names = (text,) * count
     return Preview(
-        pipeline, jobs, (), False, Comparison(text, "abc", None, (), names, names, changed, hours, hours)
+        pipeline, jobs, (), False, PipelineDiff(text, "abc", None, (), names, names, changed, hours, hours)
     )
 
 

@@ -8,9 +8,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from sgate.engine.explaining.explanations import cached_explanation, explain_job
-from sgate.model.explanation import Explanation
+from sgate.model.llm import Explanation
+from sgate.model.revision import Snapshot
 from sgate.model.run import Base, Origin, Run, RunView
-from sgate.model.snapshot import Snapshot
 from sgate.report.explanation import explanation_markdown, explanation_text
 from sgate.store.home import Home
 

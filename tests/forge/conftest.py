@@ -3,7 +3,7 @@ import contextlib
 import pytest
 
 from sgate.forge.api import open_forge
-from sgate.model.repo import AppSettings, RepoSettings
+from sgate.model.site import AppSettings, RepoSettings
 from tests.support.gitea import Gitea
 from tests.support.github import GitHub
 

@@ -17,9 +17,17 @@ from sgate.forge.api import (
     read_event,
     webhook_repo,
 )
-from sgate.model.forge import Review, Role, Status
-from sgate.model.forge_events import CommentEvent, PullEvent, PushEvent, ReviewEvent, StatusEvent
-from sgate.model.repo import ApprovalLabel, RepoSettings
+from sgate.model.forge import (
+    CommentEvent,
+    CommitStatus,
+    PullEvent,
+    PushEvent,
+    Review,
+    ReviewEvent,
+    Role,
+    StatusEvent,
+)
+from sgate.model.site import ApprovalLabel, RepoSettings
 from tests.support.forges import git
 from tests.support.loopback import Loopback
 from tests.support.tools import wait_for
@@ -209,7 +217,7 @@ def test_long_lists_are_read_to_their_end(forge, repo, number):
     count = 52 if repo.forge.kind == "gitea" else 102  # just over a page
 
     def write(index):
-        forge.set_status(head, Status(f"job/{index}", "success"))
+        forge.set_status(head, CommitStatus(f"job/{index}", "success"))
         return forge.add_comment(number, str(index))
 
     with ThreadPoolExecutor(3) as threads:
@@ -222,12 +230,14 @@ def test_long_lists_are_read_to_their_end(forge, repo, number):
 
 def test_texts_that_are_too_long_are_cut(forge, repo, number):
     head = forge.branch_head("main")
-    forge.set_status(head, Status("sgate/ring", "pending"))
-    forge.set_status(head, Status("sgate/ring", "failure", "🔥\n" + "x" * 500, f"{repo.forge.url}/runs/1"))
+    forge.set_status(head, CommitStatus("sgate/ring", "pending"))
+    forge.set_status(
+        head, CommitStatus("sgate/ring", "failure", "🔥\n" + "x" * 500, f"{repo.forge.url}/runs/1")
+    )
     body = forge.add_comment(number, "```\n" + "@writer\n" * 20_000 + "```\n<!-- sgate:1 -->").body
 
     [status] = forge.statuses(head)
-    assert replace(status, id=0) == Status(
+    assert replace(status, id=0) == CommitStatus(
         "sgate/ring", "failure", "\ufffd " + "x" * 137 + "…", f"{repo.forge.url}/runs/1"
     )
     assert len(body) <= COMMENT_LIMIT and "@writer\n```\n" in body and body.endswith("<!-- sgate:1 -->")

@@ -5,7 +5,7 @@ import contextlib
 import pytest
 
 from sgate.forge.ci_servers import Build, CiClient
-from sgate.model.repo import CiServer
+from sgate.model.site import CiServer
 
 JENKINS = "https://ci.example.org/jenkins"
 AZURE = "https://azure.example.org/acme"

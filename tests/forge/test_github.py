@@ -10,8 +10,8 @@ import pytest
 from sgate.forge import server
 from sgate.forge.api import MissingError, RefusedError, UnavailableError, open_forge
 from sgate.model.errors import InputError
-from sgate.model.forge import ActionsJob, Annotation, Check, Role
-from sgate.model.repo import AppSettings, RepoSettings
+from sgate.model.forge import ActionsJob, Annotation, CheckRun, Role
+from sgate.model.site import AppSettings, RepoSettings
 from tests.support.forges import git
 from tests.support.github_openapi import InvalidRequestError, check_request
 from tests.support.tools import wait_for
@@ -199,7 +199,7 @@ def test_an_app_that_is_not_installed_loses_no_report(connect, repo, github):
 def test_a_check_run_is_updated_and_no_annotation_comes_twice(connect, repo, github):
     forge = connect(repo, app=True)
     head = forge.pull(1).head
-    running = Check("sgate/ring", "run-1", "Running", "…", url=f"{github.url}/runs/1")
+    running = CheckRun("sgate/ring", "run-1", "Running", "…", url=f"{github.url}/runs/1")
     notes = tuple(Annotation("ring.c", line, f"fault {line}", "t" * 300) for line in range(1, 121))
     failed = replace(running, conclusion="failure", summary="✗✗✗\n" * 20_000, annotations=notes)
 

@@ -8,7 +8,7 @@ import pytest
 
 from sgate.forge.api import RefusedError, UnavailableError, open_forge
 from sgate.model.forge import Pull, Role
-from sgate.model.repo import RepoSettings
+from sgate.model.site import RepoSettings
 from tests.support.loopback import Loopback
 
 HEAD = "a" * 40

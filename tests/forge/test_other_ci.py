@@ -11,8 +11,7 @@ from markdown_it import MarkdownIt
 from sgate.bot.foreign import ForeignCi
 from sgate.forge import server
 from sgate.forge.api import read_event
-from sgate.model.repo import CiServer, RepoSettings
-from sgate.model.site import Site
+from sgate.model.site import CiServer, RepoSettings, Site
 from sgate.store.home import Home
 from tests.support.loopback import Loopback
 from tests.support.tools import wait_for

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from sgate.forge.api import is_signed, read_event, webhook_repo
 from sgate.forge.payloads import stamp
-from sgate.model.forge_events import ActionsEvent, PushEvent, ReviewEvent
+from sgate.model.forge import ActionsEvent, PushEvent, ReviewEvent
 from tests.support.forges import installed
 
 

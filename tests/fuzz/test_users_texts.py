@@ -11,7 +11,7 @@ from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 from sgate.model.errors import InputError
-from sgate.model.selection import Selection
+from sgate.model.job import Selection
 from sgate.pipeline.globs import touches
 from sgate.pipeline.select import select
 from sgate.protocol import images

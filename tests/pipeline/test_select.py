@@ -1,7 +1,7 @@
 import pytest
 
 from sgate.model.errors import InputError
-from sgate.model.selection import Selection
+from sgate.model.job import Selection
 from sgate.pipeline.globs import touches
 from sgate.pipeline.select import match_jobs, select
 from tests.pipeline.helpers import load

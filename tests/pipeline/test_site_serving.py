@@ -1,8 +1,15 @@
 import pytest
 
 from sgate.model.errors import InputError
-from sgate.model.repo import Allowance, ApprovalLabel, AppSettings, CiServer, RepoSettings
-from sgate.model.site import ModelSettings, ServerSettings
+from sgate.model.site import (
+    ApprovalLabel,
+    AppSettings,
+    CiServer,
+    ModelSettings,
+    Permissions,
+    RepoSettings,
+    ServerSettings,
+)
 
 
 def test_every_key(site, tmp_path):
@@ -48,7 +55,7 @@ def test_every_key(site, tmp_path):
             run_on_push=True,
             post_merge=True,
             secrets=("HF",),
-            allow=Allowance(("local",), ("a",), ("q",), ("--licenses", "--comment=ci")),
+            allow=Permissions(("local",), ("a",), ("q",), ("--licenses", "--comment=ci")),
             triage_actions=False,
             ci_servers=(CiServer("jenkins", "https://jenkins.example.org", "ci", "J"),),
             label=ApprovalLabel("approved", 2),

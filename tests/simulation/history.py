@@ -13,9 +13,9 @@ from sgate.engine.running.driver import Driver
 from sgate.engine.serving.sharing import Pool
 from sgate.engine.slots import jobs_in_queue
 from sgate.model.errors import SgateError
+from sgate.model.revision import Snapshot
 from sgate.model.run import JobRun, Run
 from sgate.model.site import ClusterSettings, PartitionSettings, Site
-from sgate.model.snapshot import Snapshot
 from sgate.protocol.blobs import Blobs
 from sgate.store.home import Home
 from sgate.store.runs import Runs

@@ -4,8 +4,8 @@ import pytest
 
 from sgate.model.errors import InputError, SgateError
 from sgate.model.health import TestRecord as Record
+from sgate.model.revision import Snapshot
 from sgate.model.run import Run
-from sgate.model.snapshot import Snapshot
 from sgate.store.home import Home
 from sgate.store.schema import MIGRATIONS
 from sgate.store.store import Store

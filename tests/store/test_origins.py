@@ -2,8 +2,8 @@ import itertools
 
 from sgate.model.health import TestRecord as Record
 from sgate.model.job import Job
+from sgate.model.revision import Snapshot
 from sgate.model.run import JobRun, Origin, Run
-from sgate.model.snapshot import Snapshot
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.work import Work
 from sgate.store.store import Store

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
+from sgate.model.experiments import Arm, ExperimentRequest, TrialRow
 from sgate.model.job import ALL_GPUS
 from sgate.model.overview import RunFilter
 from sgate.model.run import Origin, Purpose, State
-from sgate.model.trials import Place, Request, Row
 from sgate.protocol.result import Result
 from sgate.store import database
 from sgate.store.migrations import overview
@@ -14,7 +14,7 @@ from sgate.store.overview_runs import Listings
 from sgate.store.store import Store
 from tests.support.history import add_run, attempt, job, verdict
 
-TRIALS = (Row("test_a", Place.SAME, ("n1",), "alone", 1, 1),)
+TRIALS = (TrialRow("test_a", Arm.SAME, ("n1",), "alone", 1, 1),)
 DAY_S = 86400
 
 
@@ -42,7 +42,7 @@ def test_hours_count_once_however_often_an_attempt_is_saved(store):
 
 
 def test_a_conclusion_takes_over_the_failure_but_not_the_clusters_faults(store):
-    endless = Request(Place.SAME, 2, ("n1",), budget_s=float("inf"))
+    endless = ExperimentRequest(Arm.SAME, 2, ("n1",), budget_s=float("inf"))
     attempts = [
         attempt("a", 1, verdict=verdict("infra")),
         attempt("a", 2, at=5000, verdict=verdict("code")),

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from sgate.model.job import Job, Resources
+from sgate.model.revision import Snapshot
 from sgate.model.run import Attempt, JobRun, Phase, Run, State
 from sgate.model.site import BUILT_IN_CLUSTERS
-from sgate.model.snapshot import Snapshot
 from sgate.model.verdict import Category, Confidence, Evidence, Verdict
 from sgate.protocol.work import Step, Work
 

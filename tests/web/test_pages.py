@@ -12,12 +12,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from sgate.engine.explaining.explanations import explain_job
 from sgate.model.errors import InputError
+from sgate.model.experiments import Arm, TrialRow
 from sgate.model.health import NodeHealth
 from sgate.model.health import TestRecord as Record
 from sgate.model.run import Origin, State
 from sgate.model.run import TestSummary as Summary
 from sgate.model.site import ClusterSettings, ModelSettings, ServerSettings, Site
-from sgate.model.trials import Place, Row
 from sgate.web.server import with_address
 from tests.support.history import add_run, attempt, job, verdict
 from tests.support.model import StandInModel
@@ -39,7 +39,7 @@ def add_nasty_run(store):
         gpus=2,
         verdict=said,
         tests=Summary(failed=(NASTY,), flaky=(NASTY,)),
-        trials=(Row(NASTY, Place.PEER, (NASTY,), NASTY, 1, 1, NASTY),),
+        trials=(TrialRow(NASTY, Arm.PEER, (NASTY,), NASTY, 1, 1, NASTY),),
         warnings=(NASTY,),
     )
     tried = attempt("unit", at=now - 4000, verdict=said, nodes=(NASTY,), partition=NASTY)
@@ -106,7 +106,9 @@ def test_lists_filter_page_and_add_up(project, store):
             for number in range(1, 61):
                 failure = verdict("code") if number % 2 else None
                 unit = job("unit", "failed" if failure else "passed", 2, verdict=failure)
-                unit = replace(unit, trials=(Row("test_a", Place.SAME, (), "alone", 0, 3),) * bool(failure))
+                unit = replace(
+                    unit, trials=(TrialRow("test_a", Arm.SAME, (), "alone", 0, 3),) * bool(failure)
+                )
                 origin = Origin("acme/transport", str(number), f"topic-{number % 3}", number % 10 + 1)
                 tried = attempt("unit", at=now - 9000 + number, verdict=failure, nodes=(f"n{number % 2}",))
                 add_run(store, [unit], [tried], unit.state.value, tried.created, origin.branch, origin=origin)

@@ -18,7 +18,7 @@ from sgate.bot.text.run import failed_alike
 from sgate.bot.watch import Watch, log
 from sgate.engine.explaining.explanations import explain_job
 from sgate.forge.api import UnavailableError
-from sgate.model.bot import Chore, Task
+from sgate.model.bot import Followup, FollowupKind
 from sgate.model.run import State
 from sgate.report.explanation import explanation_markdown
 
@@ -26,7 +26,7 @@ _MOST_EXPLAINED = 3  # kinds of failure in one run
 _PATIENCE_S = 3600
 
 
-def do_chore(watch: Watch, chore: Chore) -> None:
+def do_chore(watch: Watch, chore: Followup) -> None:
     try:
         _TASKS[chore.task](watch, chore)
     except (CannotFetch, UnavailableError) as error:
@@ -44,24 +44,24 @@ def do_chore(watch: Watch, chore: Chore) -> None:
         memory.chores.done(chore.key)
 
 
-def _give_up(watch: Watch, chore: Chore, error: Exception) -> None:
+def _give_up(watch: Watch, chore: Followup, error: Exception) -> None:
     watch.say("gave up %s: %s", chore.key, error)
-    if chore.task is Task.REVIEW:
+    if chore.task is FollowupKind.REVIEW:
         watch.comment(
             chore.key, chore.pull, f"`{chore.commit[:10]}` could not be reviewed. Try `/bot review` again."
         )
 
 
-def _refuse(watch: Watch, chore: Chore, error: TooLarge) -> None:
+def _refuse(watch: Watch, chore: Followup, error: TooLarge) -> None:
     watch.say("#%d: %s", chore.pull, error)
-    if chore.task is Task.REVIEW:
+    if chore.task is FollowupKind.REVIEW:
         watch.comment(chore.key, chore.pull, str(error))
-    elif chore.task is Task.PREVIEW and _is_current(watch, chore):
+    elif chore.task is FollowupKind.PREVIEW and _is_current(watch, chore):
         greeting = paragraphs(replies.greeting(watch.repo), str(error))
         watch.comment(replies.greeting_key(chore.pull), chore.pull, greeting)
 
 
-def _is_current(watch: Watch, chore: Chore) -> bool:
+def _is_current(watch: Watch, chore: Followup) -> bool:
     with watch.reading() as memory:
         pull = memory.pulls.get(chore.pull)
     return (
@@ -71,19 +71,19 @@ def _is_current(watch: Watch, chore: Chore) -> bool:
     )
 
 
-def _checkout(watch: Watch, chore: Chore) -> Checkout:
+def _checkout(watch: Watch, chore: Followup) -> Checkout:
     limit_mb = watch.size_limit_mb(chore.outsider)
     return watch.mirror.checkout(
         chore.key, chore.commit, chore.base_branch, chore.pull, chore.created, limit_mb
     )
 
 
-def _preview(watch: Watch, chore: Chore) -> None:
+def _preview(watch: Watch, chore: Followup) -> None:
     if _is_current(watch, chore):
         preview(watch, chore, _checkout(watch, chore))
 
 
-def _force_push(watch: Watch, chore: Chore) -> None:
+def _force_push(watch: Watch, chore: Followup) -> None:
     with watch.reading() as memory:
         commit = memory.orders.get(chore.order).commit
     if not _checkout(watch, chore).contains(commit):
@@ -93,7 +93,7 @@ def _force_push(watch: Watch, chore: Chore) -> None:
                     watch.update(replace(order, removed=True))
 
 
-def _review(watch: Watch, chore: Chore) -> None:
+def _review(watch: Watch, chore: Followup) -> None:
     checkout = _checkout(watch, chore)
     checkout.fill()
     assert checkout.base
@@ -101,7 +101,7 @@ def _review(watch: Watch, chore: Chore) -> None:
     watch.comment(chore.key, chore.pull, f"Commit {chore.commit[:10]}: {review}")
 
 
-def _aftermath(watch: Watch, chore: Chore) -> None:
+def _aftermath(watch: Watch, chore: Followup) -> None:
     """Add the open issues and the model's explanation to each failure; then the checkout can go."""
     with watch.reading() as memory:
         order = memory.orders.get(chore.order)
@@ -133,9 +133,9 @@ def _add(watch: Watch, order_id: int, path: str, texts: dict[str, str]) -> None:
             watch.update(replace(order, parts=tuple(parts)))
 
 
-_TASKS: dict[Task, Callable[[Watch, Chore], None]] = {
-    Task.PREVIEW: _preview,
-    Task.FORCE_PUSH: _force_push,
-    Task.REVIEW: _review,
-    Task.AFTERMATH: _aftermath,
+_TASKS: dict[FollowupKind, Callable[[Watch, Followup], None]] = {
+    FollowupKind.PREVIEW: _preview,
+    FollowupKind.FORCE_PUSH: _force_push,
+    FollowupKind.REVIEW: _review,
+    FollowupKind.AFTERMATH: _aftermath,
 }

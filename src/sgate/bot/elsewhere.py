@@ -9,8 +9,7 @@ from sgate.bot.foreign import ForeignCi
 from sgate.bot.label import Labeller
 from sgate.bot.watch import Watch, log
 from sgate.forge.api import RefusedError
-from sgate.model.forge import Pull
-from sgate.model.forge_events import ActionsEvent, StatusEvent
+from sgate.model.forge import ActionsEvent, Pull, StatusEvent
 
 
 class Elsewhere:

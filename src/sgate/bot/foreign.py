@@ -17,10 +17,8 @@ from sgate.bot.foreign_verdicts import judge_log
 from sgate.bot.rota import Rota
 from sgate.forge.api import Forge, ForgeError, MissingError, RefusedError
 from sgate.forge.ci_servers import BuildLog, CiClient
-from sgate.model.forge import ActionsJob, Pull, Status
-from sgate.model.forge_events import ActionsEvent, StatusEvent
-from sgate.model.repo import RepoSettings
-from sgate.model.site import Site
+from sgate.model.forge import ActionsEvent, ActionsJob, CommitStatus, Pull, StatusEvent
+from sgate.model.site import RepoSettings, Site
 from sgate.store.home import Home
 
 _RECENT_S, _RECENT_PULLS = 3 * 86400, 10  # so that a first start does not comment on all that lies dormant
@@ -110,7 +108,7 @@ class ForeignCi:
         own = BuildLog(f"actions/{job.id}", partial(self._forge.save_job_log, job.id), step=job.step)
         return _Failure(job.commit, own.key, job.name, job.url, lambda: [own])
 
-    def _of_statuses(self, commit: str, statuses: Sequence[Status]) -> list[_Failure]:
+    def _of_statuses(self, commit: str, statuses: Sequence[CommitStatus]) -> list[_Failure]:
         found = []
         for status in statuses:
             if (

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sgate.model.bot import Order, Part, Verb, Watched
-from sgate.model.forge import Status
+from sgate.model.bot import PipelineResult, RunRequest, SeenPull, Verb
+from sgate.model.forge import CommitStatus
 from sgate.model.run import State
 from sgate.report.links import Links
 
@@ -20,19 +20,19 @@ STATUS_OF = {
 }
 
 
-def context(part: Part) -> str:
+def context(part: PipelineResult) -> str:
     return f"sgate/{part.gate}"
 
 
-def is_withheld(order: Order, part: Part) -> bool:
+def is_withheld(order: RunRequest, part: PipelineResult) -> bool:
     return bool(part.weakenings) and not order.by_maintainer
 
 
-def is_full_pass(order: Order, part: Part) -> bool:
+def is_full_pass(order: RunRequest, part: PipelineResult) -> bool:
     return part.gates and part.state is State.PASSED and not is_withheld(order, part)
 
 
-def gates(orders: Sequence[Order], pulls: Sequence[Watched], links: Links) -> list[Status]:
+def gates(orders: Sequence[RunRequest], pulls: Sequence[SeenPull], links: Links) -> list[CommitStatus]:
     """`orders` are those on one commit, oldest first; `pulls` are the open ones whose head it is.
 
     A forge keeps statuses by commit, but what a run selects and what counts as weakening depend on the
@@ -48,23 +48,25 @@ def gates(orders: Sequence[Order], pulls: Sequence[Watched], links: Links) -> li
         return []
     last = max((order for order, _ in newest.values()), key=lambda order: order.id)
     bases = {pull.base_branch for pull in pulls} or {last.base_branch}
-    found: list[Status] = []
+    found: list[CommitStatus] = []
     for order, part in newest.values():
         if order.base_branch in bases:
             found.append(_status(order, part, orders, links))
         for base in sorted(base for base in bases if (base, part.path) not in newest):
             untested = f"Not tested as a change to {base or 'the default branch'}. Comment /bot run."
-            found.append(Status(context(part), "pending", untested))
+            found.append(CommitStatus(context(part), "pending", untested))
     return [_worst(name, found) for name in dict.fromkeys(status.context for status in found)]
 
 
-def _worst(name: str, statuses: Sequence[Status]) -> Status:
+def _worst(name: str, statuses: Sequence[CommitStatus]) -> CommitStatus:
     """GitHub takes names that differ only in case for one."""
     alike = (each for each in statuses if each.context.lower() == name.lower())
     return replace(min(alike, key=lambda status: _WORST_FIRST.index(status.state)), context=name)
 
 
-def _status(order: Order, part: Part, orders: Sequence[Order], links: Links) -> Status:
+def _status(
+    order: RunRequest, part: PipelineResult, orders: Sequence[RunRequest], links: Links
+) -> CommitStatus:
     state, text = STATUS_OF.get(part.state, "error"), part.summary or part.fault
     if part.state is State.SKIPPED:
         state, text = "success", f"Skipped by {order.by}: {order.command.reason}"
@@ -74,9 +76,9 @@ def _status(order: Order, part: Part, orders: Sequence[Order], links: Links) -> 
         state, text = "failure", f"Needs a run commanded by a maintainer: the change {part.weakenings[0]}"
     elif part.state is State.CANCELLED and any(_will_replace(each, order) for each in orders):
         state, text = "pending", "A new run is starting."
-    return Status(context(part), state, text, links.run(part.run) if part.run else None)
+    return CommitStatus(context(part), state, text, links.run(part.run) if part.run else None)
 
 
-def _will_replace(later: Order, order: Order) -> bool:
+def _will_replace(later: RunRequest, order: RunRequest) -> bool:
     is_full = later.command.verb is not Verb.RUN or not later.command.selection.narrows
     return later.id > order.id and not later.prepared and not later.stop and is_full

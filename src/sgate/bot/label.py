@@ -10,7 +10,7 @@ from functools import cache
 from sgate.bot.rota import Rota
 from sgate.forge.api import Forge, MissingError, RefusedError
 from sgate.model.forge import Pull, Review, Role
-from sgate.model.repo import ApprovalLabel, RepoSettings
+from sgate.model.site import ApprovalLabel, RepoSettings
 
 log = logging.getLogger("sgate.bot")
 

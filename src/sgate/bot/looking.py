@@ -12,7 +12,7 @@ from sgate.bot.text import replies
 from sgate.bot.text.pieces import code
 from sgate.bot.watch import Watch, log
 from sgate.forge.api import MissingError, RefusedError
-from sgate.model.bot import Chore, Command, Sighting, Task, Verb, Watched
+from sgate.model.bot import BotCommand, Followup, FollowupKind, SeenHead, SeenPull, Verb
 from sgate.model.forge import Pull
 
 
@@ -34,12 +34,12 @@ def look(watch: Watch, number: int) -> None:
         Obeying(watch, pull, people, comment).all()
 
 
-def differs(watched: Watched | None, pull: Pull) -> bool:
+def differs(watched: SeenPull | None, pull: Pull) -> bool:
     seen = watched and (watched.head.commit, watched.base_branch, watched.open)
     return seen != (pull.head, pull.base_branch, pull.open)
 
 
-def _notice(watch: Watch, pull: Pull, before: Watched | None, people: People) -> None:
+def _notice(watch: Watch, pull: Pull, before: SeenPull | None, people: People) -> None:
     if not differs(before, pull):
         return
     now = _watched(watch, pull, before)
@@ -58,17 +58,17 @@ def _notice(watch: Watch, pull: Pull, before: Watched | None, people: People) ->
             _welcome(watch, pull, outsider)
 
 
-def _watched(watch: Watch, pull: Pull, before: Watched | None) -> Watched:
+def _watched(watch: Watch, pull: Pull, before: SeenPull | None) -> SeenPull:
     if before and before.head.commit == pull.head:
         return replace(before, base_branch=pull.base_branch, open=pull.open)
     last_comment = max((each.id for each in watch.forge.comments(pull.number)), default=0)
     earlier = (*before.earlier_heads, before.head.commit) if before else ()
-    return Watched(
-        pull.number, Sighting(pull.head, pull.seen, last_comment), pull.base_branch, pull.open, earlier
+    return SeenPull(
+        pull.number, SeenHead(pull.head, pull.seen, last_comment), pull.base_branch, pull.open, earlier
     )
 
 
-def _withdraw(watch: Watch, pull: Pull, before: Watched, outsider: bool) -> None:
+def _withdraw(watch: Watch, pull: Pull, before: SeenPull, outsider: bool) -> None:
     if before.head.commit != pull.head:
         watch.say("#%d moved to %s", pull.number, pull.head[:10])
         orders.stop(watch, pull.number, f"a new push, `{pull.head[:10]}`, made it stale")
@@ -77,7 +77,15 @@ def _withdraw(watch: Watch, pull: Pull, before: Watched, outsider: bool) -> None
         if given and not given[-1].removed:
             key = f"force-push-{pull.number}-{len(before.earlier_heads)}"
             watch.add_chore(
-                Chore(Task.FORCE_PUSH, key, pull.head, pull.number, pull.base_branch, given[-1].id, outsider)
+                Followup(
+                    FollowupKind.FORCE_PUSH,
+                    key,
+                    pull.head,
+                    pull.number,
+                    pull.base_branch,
+                    given[-1].id,
+                    outsider,
+                )
             )
     elif not pull.open:
         orders.stop(watch, pull.number, f"the pull request was {'merged' if pull.merged else 'closed'}")
@@ -90,11 +98,13 @@ def _welcome(watch: Watch, pull: Pull, outsider: bool) -> None:
         change = f"{pull.number}-{memory.marks.count('changes')}"
         if outsider and not memory.outbox.has(key := replies.greeting_key(pull.number)):
             watch.comment(key, pull.number, replies.greeting(watch.repo))
-        preview = Chore(Task.PREVIEW, f"preview-{change}", pull.head, pull.number, pull.base_branch)
+        preview = Followup(
+            FollowupKind.PREVIEW, f"preview-{change}", pull.head, pull.number, pull.base_branch
+        )
         watch.add_chore(replace(preview, outsider=outsider))
         if watch.repo.run_on_push and not outsider:
             watch.say("#%d runs after a push", pull.number)
-            orders.give(watch, orders.order_for(pull, f"push-{change}", Command(Verb.RUN), outsider))
+            orders.give(watch, orders.order_for(pull, f"push-{change}", BotCommand(Verb.RUN), outsider))
 
 
 def _forget(watch: Watch, number: int) -> None:

@@ -16,7 +16,7 @@ from sgate.bot.text import replies
 from sgate.bot.text.pieces import code
 from sgate.bot.watch import Watch, log
 from sgate.forge.api import RefusedError
-from sgate.model.bot import Chore, Command, Task, Verb
+from sgate.model.bot import BotCommand, Followup, FollowupKind, Verb
 from sgate.model.errors import SgateError
 from sgate.model.forge import Comment, Pull, Role
 
@@ -70,7 +70,7 @@ class Obeying:
                 acts.append(partial(self._obey, key, command, given))
         return acts
 
-    def _circumstances(self, command: Command, role: Role, approved: bool) -> trust.Circumstances:
+    def _circumstances(self, command: BotCommand, role: Role, approved: bool) -> trust.Circumstances:
         with self._watch.reading() as memory:
             watched = memory.pulls.get(self._pull.number)
         assert watched
@@ -89,7 +89,7 @@ class Obeying:
             head_is_certain=is_certain,
         )
 
-    def _obey(self, key: str, command: Command, given: trust.Circumstances) -> None:
+    def _obey(self, key: str, command: BotCommand, given: trust.Circumstances) -> None:
         watch, pull, who = self._watch, self._pull, self._comment.author
         self._say(f"{command.verb.value} at {pull.head[:10]}")
         if command.verb is Verb.HELP:
@@ -107,7 +107,7 @@ class Obeying:
             order = replace(order, by=who, by_maintainer=vouched, remarks=self._doubts(command, given))
             orders.give(watch, order)
 
-    def _doubts(self, command: Command, given: trust.Circumstances) -> tuple[str, ...]:
+    def _doubts(self, command: BotCommand, given: trust.Circumstances) -> tuple[str, ...]:
         earlier = given.pull.earlier_heads
         if (
             not earlier
@@ -124,8 +124,13 @@ class Obeying:
         with self._watch.writing() as memory:
             memory.pulls.save(replace(given.pull, approved=pull.head))
         if given.outsider:  # its plan may now be put to the cluster
-            chore = Chore(
-                Task.PREVIEW, f"preview-{key}", pull.head, pull.number, pull.base_branch, outsider=True
+            chore = Followup(
+                FollowupKind.PREVIEW,
+                f"preview-{key}",
+                pull.head,
+                pull.number,
+                pull.base_branch,
+                outsider=True,
             )
             self._watch.add_chore(chore)
 
@@ -134,7 +139,9 @@ class Obeying:
         if self._watch.shared.site.model:
             self._reply(key, f"Reviewing `{pull.head[:10]}`.")
             self._watch.add_chore(
-                Chore(Task.REVIEW, key, pull.head, pull.number, pull.base_branch, outsider=outsider)
+                Followup(
+                    FollowupKind.REVIEW, key, pull.head, pull.number, pull.base_branch, outsider=outsider
+                )
             )
         else:
             self._reply(key, replies.NO_MODEL)

@@ -9,14 +9,14 @@ from dataclasses import replace
 from sgate.bot import gate
 from sgate.bot.text.order import order_comment
 from sgate.bot.watch import Step, Watch
-from sgate.model.bot import Command, Order, Urgency
+from sgate.model.bot import BotCommand, RunRequest, Urgency
 from sgate.model.forge import Pull
 
 
-def order_for(pull: Pull, key: str, command: Command, outsider: bool) -> Order:
+def order_for(pull: Pull, key: str, command: BotCommand, outsider: bool) -> RunRequest:
     owner = (pull.head_repo or "").partition("/")[0]
     branch = f"{owner}:{pull.head_branch}" if pull.fork else pull.head_branch
-    return Order(
+    return RunRequest(
         key,
         command,
         pull.head,
@@ -29,7 +29,7 @@ def order_for(pull: Pull, key: str, command: Command, outsider: bool) -> Order:
     )
 
 
-def give(watch: Watch, order: Order) -> None:
+def give(watch: Watch, order: RunRequest) -> None:
     with watch.writing() as memory:
         order = memory.orders.add(order)
         if order.pull:
@@ -39,7 +39,9 @@ def give(watch: Watch, order: Order) -> None:
         watch.later(Step.PREPARE, order.pull or 0)
 
 
-def stop(watch: Watch, pull: int, why: str, which: Callable[[Order], bool] = lambda _: True) -> list[Order]:
+def stop(
+    watch: Watch, pull: int, why: str, which: Callable[[RunRequest], bool] = lambda _: True
+) -> list[RunRequest]:
     """Stop a pull request's orders, and free what --debug keeps. Returns those that it stopped."""
     with watch.writing() as memory:
         orders = [each for each in memory.orders.of_pull(pull) if which(each) and not each.stop]

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from sgate.bot import trust
 from sgate.bot.watch import Watch
-from sgate.model.bot import Watched
+from sgate.model.bot import SeenPull
 from sgate.model.forge import Comment, Pull, Push, Role
 
 _RECORD_PATIENCE_S, _RECORD_GAP_S = 10, 0.5  # a forge shows a new head before its record of the push
@@ -42,7 +42,7 @@ class People:
         pushers = {each.by.lower() for each in self._pushes if each.head == self._pull.head}
         return pushers == {login.lower()}
 
-    def head_predates(self, watched: Watched, comment: Comment, carefully: bool) -> bool:
+    def head_predates(self, watched: SeenPull, comment: Comment, carefully: bool) -> bool:
         """`carefully` also rules out that the head was pushed away and back between two looks."""
         seen = trust.seen_before(watched.head, comment)
         if seen and not carefully:

@@ -13,22 +13,22 @@ from sgate.bot.watch import Watch
 from sgate.bot.weakening import pipeline_at, weakenings
 from sgate.engine.planning import Options, Plan
 from sgate.engine.start import REPOSITORY_SIGNATURES
-from sgate.model.bot import Order, Part
+from sgate.model.bot import PipelineResult, RunRequest
 from sgate.model.errors import InputError
+from sgate.model.job import Selection
 from sgate.model.run import Origin, State
-from sgate.model.selection import Selection
 from sgate.pipeline.names import pipeline_name
 
 _EVERYTHING = Selection()
 
 
 class Planned(NamedTuple):
-    part: Part
+    part: PipelineResult
     options: Options
     plan: Plan | None  # None if the pipeline is at fault
 
 
-def request_of(watch: Watch, order: Order, path: str) -> str:
+def request_of(watch: Watch, order: RunRequest, path: str) -> str:
     return f"{watch.key} {order.key} {path}"
 
 
@@ -38,10 +38,12 @@ def gate_name(checkout: Checkout, path: str) -> str:
     return pipeline.name if pipeline else pipeline_name(None, checkout.root / path)
 
 
-def plan_part(watch: Watch, order: Order, checkout: Checkout, path: str, selection: Selection) -> Planned:
+def plan_part(
+    watch: Watch, order: RunRequest, checkout: Checkout, path: str, selection: Selection
+) -> Planned:
     """Raises Mistake if the flags do not fit the pipeline."""
     options = _options(watch, order, checkout, path, selection)
-    part = Part(path, gate_name(checkout, path), gates=not order.command.selection.narrows)
+    part = PipelineResult(path, gate_name(checkout, path), gates=not order.command.selection.narrows)
     try:
         check_files(checkout, path)
         plan = watch.shared.service.plan(options)
@@ -63,7 +65,7 @@ def check_files(checkout: Checkout, path: str) -> None:
         raise InputError(f"{path}: this commit has no such file. Restore it, or merge the base branch.")
 
 
-def fitted(watch: Watch, order: Order, checkout: Checkout) -> dict[str, Selection]:
+def fitted(watch: Watch, order: RunRequest, checkout: Checkout) -> dict[str, Selection]:
     """Of several pipelines, each gets the names that it knows; one that a list passes over does not run."""
     wanted, paths = order.command.selection, watch.repo.pipelines
     selections = dict.fromkeys(paths, wanted)
@@ -97,7 +99,7 @@ def _with(selection: Selection, field: str, names: list[str]) -> Selection:
     return replace(selection, **changes)
 
 
-def _options(watch: Watch, order: Order, checkout: Checkout, path: str, selection: Selection) -> Options:
+def _options(watch: Watch, order: RunRequest, checkout: Checkout, path: str, selection: Selection) -> Options:
     command = order.command
     origin = Origin(
         watch.repo.name,

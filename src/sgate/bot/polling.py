@@ -10,9 +10,9 @@ from sgate.bot import orders
 from sgate.bot.inbox import FIRST_SEEN, receive_listed
 from sgate.bot.looking import differs
 from sgate.bot.watch import Step, Watch
-from sgate.model.bot import Command, Order, Sighting, Verb, Watched
+from sgate.model.bot import BotCommand, RunRequest, SeenHead, SeenPull, Verb
 from sgate.model.forge import Pull
-from sgate.model.selection import Selection
+from sgate.model.job import Selection
 
 _CURSOR = "comments since"
 _OVERLAP_S = 30  # a forge may list a comment a moment after a newer one
@@ -53,8 +53,10 @@ def look_at_branch(watch: Watch) -> None:
             memory.marks.set("default head", head)
             if before:
                 watch.say("%s moved to %s", branch, head[:10])
-                command = Command(Verb.RUN, selection=Selection(post_merge=True))
-                order = Order(f"merge-{memory.marks.count('changes')}", command, head, branch, time.time())
+                command = BotCommand(Verb.RUN, selection=Selection(post_merge=True))
+                order = RunRequest(
+                    f"merge-{memory.marks.count('changes')}", command, head, branch, time.time()
+                )
                 orders.give(watch, order)
 
 
@@ -67,7 +69,7 @@ def _begin(watch: Watch, pulls: list[Pull]) -> None:
         memory.marks.set(_CURSOR, first_seen)
         for pull in pulls:
             if pull.updated < first_seen - _RECENT_S and not memory.pulls.get(pull.number):
-                memory.pulls.save(Watched(pull.number, Sighting(pull.head, pull.updated), pull.base_branch))
+                memory.pulls.save(SeenPull(pull.number, SeenHead(pull.head, pull.updated), pull.base_branch))
 
 
 def _comments(watch: Watch) -> None:

@@ -15,7 +15,7 @@ from sgate.bot.watch import Step, Watch, log
 from sgate.engine.clusters import Clusters
 from sgate.engine.serving.queues import queue_depths
 from sgate.forge.api import ForgeError
-from sgate.model.bot import Order, Part, Verb
+from sgate.model.bot import PipelineResult, RunRequest, Verb
 from sgate.model.errors import InputError
 from sgate.model.run import State
 
@@ -45,7 +45,7 @@ def prepare(watch: Watch, pull: int) -> None:
     watch.later(Step.PREPARE, pull)
 
 
-def _prepare(watch: Watch, order: Order) -> None:
+def _prepare(watch: Watch, order: RunRequest) -> None:
     if order.stop and not _started(watch, order):
         _finish(watch, order, [], f"Nothing was done for commit {order.commit}, because {order.stop}.")
         return
@@ -55,7 +55,9 @@ def _prepare(watch: Watch, order: Order) -> None:
     if order.command.verb is Verb.SKIP:
         paths = watch.repo.pipelines
         _finish(
-            watch, order, [Part(path, gate_name(checkout, path), State.SKIPPED, gates=True) for path in paths]
+            watch,
+            order,
+            [PipelineResult(path, gate_name(checkout, path), State.SKIPPED, gates=True) for path in paths],
         )
     elif order.command.verb is Verb.REUSE:
         _reuse(watch, order, checkout)
@@ -63,7 +65,7 @@ def _prepare(watch: Watch, order: Order) -> None:
         _run(watch, order, checkout)
 
 
-def _run(watch: Watch, order: Order, checkout: Checkout) -> None:
+def _run(watch: Watch, order: RunRequest, checkout: Checkout) -> None:
     checkout.fill()
     _check_reuse_from(watch, order)
     planned = [plan_part(watch, order, checkout, *each) for each in fitted(watch, order, checkout).items()]
@@ -72,7 +74,7 @@ def _run(watch: Watch, order: Order, checkout: Checkout) -> None:
     _finish(watch, order, [_start(watch, each, checkout) for each in planned])
 
 
-def _start(watch: Watch, planned: Planned, checkout: Checkout) -> Part:
+def _start(watch: Watch, planned: Planned, checkout: Checkout) -> PipelineResult:
     part, options, plan = planned
     if not plan:
         return part
@@ -87,7 +89,7 @@ def _start(watch: Watch, planned: Planned, checkout: Checkout) -> Part:
     return replace(part, run=run.id, gates=not run.partial, queues=queues)
 
 
-def _check_reuse_from(watch: Watch, order: Order) -> None:
+def _check_reuse_from(watch: Watch, order: RunRequest) -> None:
     if (wanted := order.command.reuse_from) is None:
         return
     try:
@@ -100,7 +102,7 @@ def _check_reuse_from(watch: Watch, order: Order) -> None:
         )
 
 
-def _reuse(watch: Watch, order: Order, checkout: Checkout) -> None:
+def _reuse(watch: Watch, order: RunRequest, checkout: Checkout) -> None:
     """An outsider's pass is no ground for another commit's, here as in all reuse."""
     with watch.reading() as memory:
         earlier = [
@@ -109,7 +111,7 @@ def _reuse(watch: Watch, order: Order, checkout: Checkout) -> None:
     passes = [(each, part) for each in earlier for part in each.parts if gate.is_full_pass(each, part)]
     runs = {part.path: part.run for each, part in passes if not each.outsider}
     parts = [
-        Part(path, gate_name(checkout, path), State.REUSED, runs[path], gates=True)
+        PipelineResult(path, gate_name(checkout, path), State.REUSED, runs[path], gates=True)
         for path in watch.repo.pipelines
         if path in runs
     ]
@@ -126,13 +128,13 @@ def _reuse(watch: Watch, order: Order, checkout: Checkout) -> None:
         _finish(watch, order, parts, *remarks)
 
 
-def _stop_earlier(watch: Watch, order: Order, why: str) -> list[int]:
+def _stop_earlier(watch: Watch, order: RunRequest, why: str) -> list[int]:
     """Returns their live runs, which each order's report cancels."""
     stopped = orders.stop(watch, order.pull, why, lambda each: each.id < order.id) if order.pull else []
     return [part.run for each in stopped for part in each.parts if part.run and not part.state.ended]
 
 
-def _started(watch: Watch, order: Order) -> dict[str, int]:
+def _started(watch: Watch, order: RunRequest) -> dict[str, int]:
     """The runs that were made before a kill or a fault kept them from being noted."""
     runs = {
         path: watch.shared.store.runs.asked_by(request_of(watch, order, path))
@@ -141,20 +143,20 @@ def _started(watch: Watch, order: Order) -> dict[str, int]:
     return {path: run.id for path, run in runs.items() if run}
 
 
-def _give_up(watch: Watch, order: Order, why: str) -> None:
+def _give_up(watch: Watch, order: RunRequest, why: str) -> None:
     for run in _started(watch, order).values():
         watch.shared.service.cancel(run)
-    parts = [Part(path, "", State.ERROR, fault=why) for path in watch.repo.pipelines]
+    parts = [PipelineResult(path, "", State.ERROR, fault=why) for path in watch.repo.pipelines]
     _finish(watch, order, parts)
 
 
-def _note_delay(watch: Watch, order: Order, why: str) -> None:
+def _note_delay(watch: Watch, order: RunRequest, why: str) -> None:
     if not order.delay and time.time() > order.created + _QUIET_S:
         with watch.writing() as memory:
             watch.update(replace(memory.orders.get(order.id), delay=why))
 
 
-def _finish(watch: Watch, order: Order, parts: list[Part], *remarks: str) -> None:
+def _finish(watch: Watch, order: RunRequest, parts: list[PipelineResult], *remarks: str) -> None:
     with watch.writing() as memory:
         order = memory.orders.get(order.id)  # it may have been stopped meanwhile
         watch.update(replace(order, prepared=True, parts=tuple(parts), remarks=(*remarks, *order.remarks)))

@@ -14,13 +14,13 @@ from sgate.engine.linting.api import lint_file
 from sgate.engine.planning import Options
 from sgate.engine.previewing.comparison import plan_markdown_for
 from sgate.forge.api import COMMENT_LIMIT
-from sgate.model.bot import Chore
+from sgate.model.bot import Followup
 from sgate.model.errors import InputError
 from sgate.model.run import Origin
 from sgate.report.findings import findings_markdown
 
 
-def preview(watch: Watch, chore: Chore, checkout: Checkout) -> None:
+def preview(watch: Watch, chore: Followup, checkout: Checkout) -> None:
     """An outsider's goes below the greeting, so that a stranger's pull request draws one comment only."""
     start = checkout.merge_base()
     changed = [
@@ -45,7 +45,7 @@ def preview(watch: Watch, chore: Chore, checkout: Checkout) -> None:
             )
 
 
-def _section(watch: Watch, chore: Chore, checkout: Checkout, path: str, may_ask: bool) -> str:
+def _section(watch: Watch, chore: Followup, checkout: Checkout, path: str, may_ask: bool) -> str:
     heading = f"### This pull request changes {code(path)}\n\nAs of commit {chore.commit[:10]}."
     checkout.fill()
     try:

@@ -12,8 +12,8 @@ from sgate.bot.text.run import failed_alike
 from sgate.bot.text.statuses import job_summary, run_summary
 from sgate.bot.watch import Watch
 from sgate.forge.api import COMMENT_LIMIT
-from sgate.model.bot import Chore, Message, Order, Part, Task, Urgency
-from sgate.model.forge import Annotation, Check, Status
+from sgate.model.bot import Followup, FollowupKind, Message, PipelineResult, RunRequest, Urgency
+from sgate.model.forge import Annotation, CheckRun, CommitStatus
 from sgate.model.run import RunView, State
 
 _PLACE = re.compile(r"(?!/|\.\./)(?P<path>.+?):(?P<line>[1-9][0-9]{0,8})(:[0-9]+)?")
@@ -39,23 +39,25 @@ def report(watch: Watch, order_id: int) -> None:
             memory.orders.save(order, settled=not order.live)
         _publish(watch, order, views, is_news=order != before or not order.live)
         if not order.live:
-            watch.add_chore(Chore(Task.AFTERMATH, f"after-{order.key}", order.commit, order=order.id))
+            watch.add_chore(
+                Followup(FollowupKind.AFTERMATH, f"after-{order.key}", order.commit, order=order.id)
+            )
     for part, old in zip(order.parts, before.parts, strict=True):
         if part.state.ended and not old.state.ended:
             watch.say("%s", part.summary)
             watch.shared.orders_by_run.pop(part.run or 0, None)
 
 
-def views_of(watch: Watch, order: Order) -> dict[str, RunView]:
+def views_of(watch: Watch, order: RunRequest) -> dict[str, RunView]:
     runs = watch.shared.store.runs
     return {part.path: runs.view(part.run) for part in order.parts if part.run and order.tests}
 
 
-def _updated(part: Part, view: RunView | None) -> Part:
+def _updated(part: PipelineResult, view: RunView | None) -> PipelineResult:
     return replace(part, state=view.run.state, summary=run_summary(view, part)) if view else part
 
 
-def _publish(watch: Watch, order: Order, views: dict[str, RunView], is_news: bool) -> None:
+def _publish(watch: Watch, order: RunRequest, views: dict[str, RunView], is_news: bool) -> None:
     if order.pull:
         text = order_comment(order, views, watch.shared.links, time.time())
         watch.comment(order.key, order.pull, text, progress=not is_news)
@@ -67,18 +69,18 @@ def _publish(watch: Watch, order: Order, views: dict[str, RunView], is_news: boo
     orders.put_gates(watch, order.commit)
 
 
-def _put_jobs(watch: Watch, order: Order, part: Part, view: RunView) -> None:
+def _put_jobs(watch: Watch, order: RunRequest, part: PipelineResult, view: RunView) -> None:
     for job in view.own_jobs:
         if job.name in part.selected:
             state, url = gate.STATUS_OF.get(job.state, "error"), watch.shared.links.job(view.run.id, job.name)
-            status = Status(f"{gate.context(part)}/{job.name}", state, job_summary(view, job), url)
+            status = CommitStatus(f"{gate.context(part)}/{job.name}", state, job_summary(view, job), url)
             watch.status(order, status, Urgency.JOB, rank=order.id)
 
 
-def _put_check(watch: Watch, order: Order, part: Part, view: RunView) -> None:
+def _put_check(watch: Watch, order: RunRequest, part: PipelineResult, view: RunView) -> None:
     """Its name is not the gate's, since a required check is met by a check run of that name too."""
     run, links = view.run, watch.shared.links
-    check = Check(
+    check = CheckRun(
         f"{gate.context(part)} (report)", f"run-{run.id}", part.summary, part.summary, url=links.run(run.id)
     )
     if run.state.ended:

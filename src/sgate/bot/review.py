@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sgate.engine.explaining.model_material import Secrets
 from sgate.engine.explaining.reviews import review_change
-from sgate.model.explanation import Review
+from sgate.model.llm import LlmReview
 from sgate.model.site import Site
 from sgate.report.explanation import review_comment
 from sgate.source.excerpts import Excerpts
@@ -23,5 +23,5 @@ def review_markdown(site: Site, checkout: Path, base: str) -> str:
         review = review_change(site.model, Excerpts(checkout, base), Secrets(site))
     except Exception:  # the command must be answered whatever happens here
         _log.exception("The review of %s failed.", checkout)
-        review = Review(site.model.name, trouble="The diff could not be read; the server's log says why.")
+        review = LlmReview(site.model.name, trouble="The diff could not be read; the server's log says why.")
     return review_comment(review)

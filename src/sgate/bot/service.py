@@ -19,10 +19,9 @@ from sgate.bot.workers import Workers
 from sgate.engine.serving.separation import Separation
 from sgate.engine.serving.service import Service
 from sgate.forge.api import open_forge
-from sgate.model.bot import Chore, Task
+from sgate.model.bot import Followup, FollowupKind
 from sgate.model.errors import InputError
-from sgate.model.repo import RepoSettings
-from sgate.model.site import Site
+from sgate.model.site import RepoSettings, Site
 from sgate.store.home import Home
 from sgate.store.lease import take_lease
 
@@ -136,9 +135,9 @@ class _Crew:
     def _submit(self, step: Step, subject: Any, delay_s: float, urgent: bool) -> None:
         pool, _ = self._steps[step]
         name = "" if subject is None or step is Step.SURVEY else subject
-        if isinstance(subject, Chore):
+        if isinstance(subject, Followup):
             name = subject.key
-            if self.watch.shared.site.model and subject.task in (Task.REVIEW, Task.AFTERMATH):
+            if self.watch.shared.site.model and subject.task in (FollowupKind.REVIEW, FollowupKind.AFTERMATH):
                 pool = "model"
         key = f"{self.watch.repo.name}: {step.value} {name}".strip()
         self.pools[pool].submit(key, partial(self._do, step, subject, urgent), delay_s, urgent)

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sgate.bot.text.pieces import code
-from sgate.model.bot import Command, Sighting, Verb, Watched
+from sgate.model.bot import BotCommand, SeenHead, SeenPull, Verb
 from sgate.model.forge import Comment, Pull, Push, Role
-from sgate.model.repo import RepoSettings
+from sgate.model.site import RepoSettings
 
 NOBODY = ""  # stands for an account or fork that was deleted
 _PASSING = (Verb.SKIP, Verb.REUSE)
@@ -18,7 +18,7 @@ _PASSING = (Verb.SKIP, Verb.REUSE)
 class Circumstances:
     repo: RepoSettings
     role: Role  # of whoever commands
-    pull: Watched
+    pull: SeenPull
     outsider: bool
     head_is_certain: bool  # no push can have come since the comment
 
@@ -46,7 +46,7 @@ def pushers_of(head: str, pushes: list[Push]) -> list[str]:
     return [each.by for each in pushes] + [NOBODY] * lacks_head(head, pushes)
 
 
-def seen_before(head: Sighting, comment: Comment) -> bool:
+def seen_before(head: SeenHead, comment: Comment) -> bool:
     """Clocks give whole seconds, so within one second only the order of looking tells."""
     if int(head.at) != comment.created:
         return head.at < comment.created
@@ -60,7 +60,7 @@ def may_have_come_back(head: str, pushes: list[Push]) -> bool:
     return left or any(each.forced for each in pushes[-2:])
 
 
-def objection(command: Command, given: Circumstances) -> str | None:
+def objection(command: BotCommand, given: Circumstances) -> str | None:
     """Markdown that says why someone with write access is refused, and the cure."""
     verb, head = command.verb, given.pull.head.commit
     if verb in (Verb.HELP, Verb.KILL):
@@ -88,7 +88,7 @@ def objection(command: Command, given: Circumstances) -> str | None:
     return _outsider_objection(verb, given) if given.outsider else None
 
 
-def means_the_head(command: Command, given: Circumstances) -> bool:
+def means_the_head(command: BotCommand, given: Circumstances) -> bool:
     """A short SHA proves nothing: a commit that starts with the same digits takes seconds to make."""
     head = given.pull.head.commit
     if command.commit == head or head in command.reason.lower():
@@ -112,7 +112,7 @@ def _outsider_objection(verb: Verb, given: Circumstances) -> str | None:
     return None
 
 
-def _retyped(command: Command, head: str) -> str:
+def _retyped(command: BotCommand, head: str) -> str:
     if command.verb is Verb.APPROVE:
         return f"`/ok to test {head}`"
     reason = ' --comment "REASON"' if command.verb is Verb.SKIP else ""

@@ -16,10 +16,9 @@ from sgate.bot.foreign_issues import IssueIndex
 from sgate.bot.mirror import Mirror
 from sgate.engine.serving.service import Service
 from sgate.forge.api import Forge
-from sgate.model.bot import Chore, Message, Order, Urgency
-from sgate.model.forge import Status
-from sgate.model.repo import RepoSettings
-from sgate.model.site import Site
+from sgate.model.bot import Followup, Message, RunRequest, Urgency
+from sgate.model.forge import CommitStatus
+from sgate.model.site import RepoSettings, Site
 from sgate.report.links import Links
 from sgate.store.bot import Memory
 from sgate.store.home import Home
@@ -103,7 +102,7 @@ class Watch:
         """Post it or, if the key has a comment, edit that."""
         self.put(key, Message(pull, text), Urgency.COMMENT, delay_s, progress=progress)
 
-    def status(self, order: Order, status: Status, urgency: Urgency, rank: int = 0) -> None:
+    def status(self, order: RunRequest, status: CommitStatus, urgency: Urgency, rank: int = 0) -> None:
         message = Message(order.pull or 0, commit=order.commit, status=status)
         self.put(f"{order.commit} {status.context}", message, urgency, rank=rank)
 
@@ -121,12 +120,12 @@ class Watch:
             if lane is not None:
                 self.later(Step.SEND, lane, urgent=urgency is Urgency.COMMENT and not progress)
 
-    def add_chore(self, chore: Chore) -> None:
+    def add_chore(self, chore: Followup) -> None:
         with self.writing() as memory:
             if memory.chores.add(chore := replace(chore, created=time.time())):
                 self.later(Step.CHORE, chore)
 
-    def update(self, order: Order) -> None:
+    def update(self, order: RunRequest) -> None:
         with self.writing() as memory:
             memory.orders.save(order)
             self.later(Step.REPORT, order.id)

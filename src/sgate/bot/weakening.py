@@ -9,9 +9,8 @@ from sgate.bot.job_changes import changes
 from sgate.bot.mirror import Checkout
 from sgate.engine.planning import Plan
 from sgate.model.errors import InputError
-from sgate.model.job import Job, Pipeline
+from sgate.model.job import Job, Pipeline, Selection
 from sgate.model.run import JobRun, State
-from sgate.model.selection import Selection
 from sgate.pipeline.load import parse_pipeline
 from sgate.pipeline.select import select
 from sgate.runner.testing.lists import parse_list

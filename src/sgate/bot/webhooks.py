@@ -9,7 +9,7 @@ from sgate.bot.inbox import receive_new
 from sgate.bot.looking import differs
 from sgate.bot.watch import Step, Watch, log
 from sgate.forge.api import is_signed, read_event, webhook_repo
-from sgate.model.forge_events import CommentEvent, Event, PullEvent, PushEvent, ReviewEvent
+from sgate.model.forge import CommentEvent, Event, PullEvent, PushEvent, ReviewEvent
 
 
 def deliver(watches: Sequence[Watch], headers: Mapping[str, str], body: bytes) -> tuple[int, str]:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from sgate.model.errors import InputError
-from sgate.model.selection import Selection
+from sgate.model.job import Selection
 
 
 def _flag(name: str, text: str) -> Any:

@@ -49,7 +49,7 @@ def run_number(text: str | None) -> int | None:
 
 def jobs_named(view: RunView, name: str) -> list[JobRun]:
     """A job, or all of a stage's."""
-    from sgate.pipeline.suggestions import suggest
+    from sgate.model.suggestions import suggest
 
     jobs = [job for job in view.jobs if job.name == name] or [
         job for job in view.jobs if job.job.stage == name

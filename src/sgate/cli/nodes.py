@@ -14,8 +14,8 @@ from sgate.cluster.scheduler import Refused
 from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.model.errors import InputError
 from sgate.model.health import NodeHealth
+from sgate.model.suggestions import suggest
 from sgate.pipeline.site import choose_cluster, load_site
-from sgate.pipeline.suggestions import suggest
 from sgate.report.nodes import node_json, nodes_text
 from sgate.store.store import Store
 

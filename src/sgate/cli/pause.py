@@ -12,7 +12,7 @@ from sgate.cli.common import AsJson, print_json, seconds_of
 from sgate.model.errors import InputError
 from sgate.model.health import Pause
 from sgate.model.job import PIPELINE_FILE
-from sgate.pipeline.suggestions import suggest
+from sgate.model.suggestions import suggest
 from sgate.report.columns import columns
 from sgate.report.times import iso, local
 from sgate.store.store import Store

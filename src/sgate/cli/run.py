@@ -17,8 +17,8 @@ from sgate.engine.clusters import Clusters
 from sgate.engine.planning import Options, make_plan
 from sgate.engine.start import create_run
 from sgate.model.errors import InputError
+from sgate.model.job import Selection
 from sgate.model.run import RunView
-from sgate.model.selection import Selection
 from sgate.pipeline.site import load_site
 from sgate.protocol.private import opener
 from sgate.report.run_text import headline

@@ -11,7 +11,7 @@ import typer
 
 from sgate.cli.common import has_colour
 from sgate.model.errors import InputError
-from sgate.model.explanation import Explanation
+from sgate.model.llm import Explanation
 from sgate.model.verdict import Verdict
 from sgate.report.explanation import explanation_json, explanation_markdown, explanation_text
 from sgate.report.quoting import markdown_text, plain

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sgate.cli.common import warn
 from sgate.model.errors import InputError, SgateError
-from sgate.model.explanation import Explanation
 from sgate.model.facts import Facts
+from sgate.model.llm import Explanation
 from sgate.model.verdict import Verdict
 from sgate.pipeline.site import load_site
 from sgate.report.quoting import plain

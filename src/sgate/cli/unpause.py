@@ -11,7 +11,7 @@ import typer
 from sgate.cli.common import AsJson
 from sgate.cli.pause import AllPipelines, PipelineFile, RepoName, chosen_pipeline, list_pauses
 from sgate.model.errors import InputError
-from sgate.pipeline.suggestions import suggest
+from sgate.model.suggestions import suggest
 from sgate.store.store import Store
 
 

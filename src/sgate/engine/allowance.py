@@ -8,9 +8,8 @@ from pathlib import Path
 
 from sgate.model.errors import InputError
 from sgate.model.job import PIPELINE_FILE, Job
-from sgate.model.repo import RepoSettings
 from sgate.model.run import JobRun, Origin, State
-from sgate.model.site import Site
+from sgate.model.site import RepoSettings, Site
 from sgate.pipeline.site import choose_cluster
 
 

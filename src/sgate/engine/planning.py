@@ -10,9 +10,8 @@ from sgate.engine.clusters import Clusters
 from sgate.engine.pauses import pause_note, pauses_of
 from sgate.engine.redefined import redefined_jobs
 from sgate.model.errors import InputError
-from sgate.model.job import Job, Pipeline
+from sgate.model.job import Job, Pipeline, Selection
 from sgate.model.run import Base, JobRun, Origin, State, is_all_paused
-from sgate.model.selection import Selection
 from sgate.pipeline.load import load_pipeline
 from sgate.pipeline.select import select
 from sgate.source.base import changed_paths, merge_base, read_at

@@ -12,7 +12,7 @@ from sgate.model.errors import InputError
 from sgate.model.job import Job
 from sgate.model.run import Origin
 from sgate.model.site import Site
-from sgate.pipeline.suggestions import suggest
+from sgate.model.suggestions import suggest
 
 
 def check_secrets(site: Site, jobs: Iterable[Job], origin: Origin | None) -> None:

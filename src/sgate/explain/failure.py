@@ -11,7 +11,7 @@ from typing import Any
 from sgate.explain.answers import NoAnswer, field, line_number, listed, prose, read_answers
 from sgate.explain.citations import Kind, Piece, pieces_of
 from sgate.explain.grounds import Grounds
-from sgate.model.explanation import Explanation
+from sgate.model.llm import Explanation
 
 INSTRUCTIONS = """\
 You explain why a CI job on a GPU cluster failed. You get numbered lines of its log, and perhaps code and \

@@ -12,8 +12,8 @@ from typing import IO, Protocol
 from sgate.forge.errors import ForgeError, MissingError, RefusedError, UnavailableError
 from sgate.forge.sizes import COMMENT_LIMIT
 from sgate.forge.webhooks import is_signed, read_event, webhook_repo
-from sgate.model.forge import ActionsJob, Check, Comment, Issue, Pull, Push, Review, Role, Status
-from sgate.model.repo import RepoSettings
+from sgate.model.forge import ActionsJob, CheckRun, Comment, CommitStatus, Issue, Pull, Push, Review, Role
+from sgate.model.site import RepoSettings
 
 __all__ = [
     "COMMENT_LIMIT",
@@ -85,13 +85,13 @@ class Forge(Protocol):
     def edit_comment(self, comment_id: int, body: str) -> None:
         """Raises MissingError if it was deleted."""
 
-    def statuses(self, commit: str) -> list[Status]:
+    def statuses(self, commit: str) -> list[CommitStatus]:
         """The latest of each context."""
 
-    def set_status(self, commit: str, status: Status) -> None:
+    def set_status(self, commit: str, status: CommitStatus) -> None:
         """Cuts a description that is too long."""
 
-    def set_check(self, commit: str, check: Check) -> None:
+    def set_check(self, commit: str, check: CheckRun) -> None:
         """Creates or updates it. Safe to repeat: no annotation is sent twice."""
 
     def reviews(self, number: int) -> list[Review]:

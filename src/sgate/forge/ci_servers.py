@@ -17,7 +17,7 @@ from sgate.forge.logins import Login, token_from
 from sgate.forge.payloads import listed, text, whole
 from sgate.forge.rest import Rest
 from sgate.forge.server import Server
-from sgate.model.repo import CiServer
+from sgate.model.site import CiServer
 
 _PORTS = {"http": 80, "https": 443}
 # Nothing else may follow a job's name: Jenkins takes /job/NAME/build/... as an order.

@@ -12,7 +12,7 @@ from sgate.forge.errors import MissingError, RefusedError, UnavailableError
 from sgate.forge.payloads import at, text
 from sgate.forge.rest import Answer, Rest
 from sgate.forge.server import Server
-from sgate.model.forge import Comment, Issue, Pull, Push, Review, Role, Status
+from sgate.model.forge import Comment, CommitStatus, Issue, Pull, Push, Review, Role
 
 _ROLES = {
     "owner": Role.MAINTAIN,
@@ -151,7 +151,7 @@ class Common(ABC):
     def edit_comment(self, comment_id: int, body: str) -> None:
         self._rest.send("PATCH", f"{self._repo}/issues/comments/{comment_id}", {"body": sizes.markdown(body)})
 
-    def statuses(self, commit: str) -> list[Status]:
+    def statuses(self, commit: str) -> list[CommitStatus]:
         try:
             found = self._list(f"{self._repo}/commits/{commit}/status", "statuses").data
         except MissingError:
@@ -159,7 +159,7 @@ class Common(ABC):
         oldest_first = sorted(map(payloads.read_status, reversed(found)), key=lambda status: status.id)
         return list({status.context: status for status in oldest_first}.values())
 
-    def set_status(self, commit: str, status: Status) -> None:
+    def set_status(self, commit: str, status: CommitStatus) -> None:
         body = {
             "context": sizes.shortened(status.context, 255),
             "state": status.state,

@@ -15,8 +15,8 @@ from sgate.forge.logins import Login, token_from
 from sgate.forge.payloads import at, listed, text, whole
 from sgate.forge.rest import MOST_PAGES, Answer
 from sgate.forge.server import Server
-from sgate.model.forge import ActionsJob, Check, Issue, Pull, Push, Role
-from sgate.model.repo import RepoSettings
+from sgate.model.forge import ActionsJob, CheckRun, Issue, Pull, Push, Role
+from sgate.model.site import RepoSettings
 
 _API = "/api/v1"
 _LABEL_COLOUR = "#2da44e"
@@ -100,7 +100,7 @@ class Gitea(Common):
     def open_issues(self) -> list[Issue]:
         return self._open_issues(type="issues")
 
-    def set_check(self, commit: str, check: Check) -> None:
+    def set_check(self, commit: str, check: CheckRun) -> None:
         """Gitea has no check runs."""
 
     def failed_jobs(self, commits: Collection[str], run: int | None = None) -> list[ActionsJob]:

@@ -16,8 +16,8 @@ from sgate.forge.logins import Login, token_from
 from sgate.forge.payloads import text, whole
 from sgate.forge.rest import MOST_PAGES, Answer
 from sgate.forge.server import Server
-from sgate.model.forge import ActionsJob, Check, Comment, Issue, Pull, Push
-from sgate.model.repo import RepoSettings
+from sgate.model.forge import ActionsJob, CheckRun, Comment, Issue, Pull, Push
+from sgate.model.site import RepoSettings
 
 _ACCEPT = "application/vnd.github+json"
 
@@ -84,7 +84,7 @@ class GitHub(Common):
             if text(each, "ref") == ref and payloads.commit(each, "after").strip("0")
         ]
 
-    def set_check(self, commit: str, check: Check) -> None:
+    def set_check(self, commit: str, check: CheckRun) -> None:
         if self.can_check:
             github_checks.set_check(self._rest, self._repo, commit, check)
 

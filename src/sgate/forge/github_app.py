@@ -18,7 +18,7 @@ from sgate.forge.payloads import moment, text, whole
 from sgate.forge.rest import Rest
 from sgate.forge.server import Server
 from sgate.model.errors import InputError
-from sgate.model.repo import AppSettings
+from sgate.model.site import AppSettings
 
 _RENEW_EARLY_S = 600  # so that a long fetch does not outlive its token
 

@@ -9,14 +9,14 @@ from sgate.forge import sizes
 from sgate.forge.errors import MissingError
 from sgate.forge.payloads import text, whole
 from sgate.forge.rest import Rest
-from sgate.model.forge import Annotation, Check
+from sgate.model.forge import Annotation, CheckRun
 
 _BATCH = 50
 _MOST_ANNOTATIONS = 500
 _SUMMARY_BYTES = 65_000
 
 
-def set_check(rest: Rest, repo: str, commit: str, check: Check) -> None:
+def set_check(rest: Rest, repo: str, commit: str, check: CheckRun) -> None:
     """GitHub appends annotations, so those that it has counted already are left out."""
     name = sizes.shortened(check.name, 255)
     earlier = _find(rest, repo, commit, name, check.key)

@@ -6,7 +6,7 @@ import re
 from datetime import datetime, timezone
 from typing import Any
 
-from sgate.model.forge import ActionsJob, Comment, Issue, Pull, Review, Status
+from sgate.model.forge import ActionsJob, Comment, CommitStatus, Issue, Pull, Review
 
 FAILED = ("failure", "timed_out")
 _REVIEW_STATES = {
@@ -113,8 +113,8 @@ def read_comment(data: Any, number: int = 0) -> Comment:
     )
 
 
-def read_status(data: Any) -> Status:
-    return Status(
+def read_status(data: Any) -> CommitStatus:
+    return CommitStatus(
         context=text(data, "context"),
         state=text(data, "state", "status"),
         description=text(data, "description"),

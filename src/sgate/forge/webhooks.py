@@ -12,7 +12,7 @@ from urllib.parse import parse_qs
 
 from sgate.forge import payloads
 from sgate.forge.payloads import at, commit, login, text, whole
-from sgate.model.forge_events import (
+from sgate.model.forge import (
     ActionsEvent,
     CommentEvent,
     Event,

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from sgate.lint.knowledge import Accounts
 from sgate.lint.subject import Subject
 from sgate.model.finding import Finding, Severity
-from sgate.pipeline.suggestions import suggest
+from sgate.model.suggestions import suggest
 
 
 def check_accounts(subject: Subject) -> Iterator[Finding]:

@@ -12,7 +12,7 @@ from sgate.lint.shell.commands import commands_of
 from sgate.lint.subject import Subject
 from sgate.model.finding import Finding, Severity
 from sgate.model.job import Job, Resources
-from sgate.pipeline.suggestions import suggest
+from sgate.model.suggestions import suggest
 from sgate.protocol.work import Work
 
 _GPU_TOOLS = ("nvidia-smi", "rocm-smi", "neuron-ls", "compute-sanitizer", "deviceQuery")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 
-from sgate.model.forge import Check, Status
+from sgate.model.forge import CheckRun, CommitStatus
+from sgate.model.job import Selection
 from sgate.model.run import State
-from sgate.model.selection import Selection
 
 
 class Verb(str, Enum):
@@ -21,7 +21,7 @@ class Verb(str, Enum):
 
 
 @dataclass(frozen=True)
-class Command:
+class BotCommand:
     verb: Verb
     commit: str | None = None  # as typed, so perhaps short
     reason: str = ""
@@ -34,7 +34,7 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class SeenHead:
     """When the bot first saw a pull request's head."""
 
     commit: str
@@ -43,11 +43,11 @@ class Sighting:
 
 
 @dataclass(frozen=True)
-class Watched:
+class SeenPull:
     """A pull request as the bot last saw it."""
 
     number: int
-    head: Sighting
+    head: SeenHead
     base_branch: str
     open: bool = True
     earlier_heads: tuple[str, ...] = ()
@@ -55,7 +55,7 @@ class Watched:
 
 
 @dataclass(frozen=True)
-class Part:
+class PipelineResult:
     """What became of an order for one pipeline."""
 
     path: str
@@ -72,11 +72,11 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Order:
+class RunRequest:
     """A command or push that asks for a result on one commit."""
 
     key: str  # names its comment, checkout and runs
-    command: Command
+    command: BotCommand
     commit: str
     branch: str
     created: float
@@ -88,7 +88,7 @@ class Order:
     outsider: bool = False
     id: int = 0  # later orders have higher ones
     prepared: bool = False  # `parts` is filled in
-    parts: tuple[Part, ...] = ()
+    parts: tuple[PipelineResult, ...] = ()
     remarks: tuple[str, ...] = ()  # Markdown, such as why nothing was started
     delay: str = ""  # what keeps it from being prepared
     stop: str | None = None  # Markdown: why its runs are to be cancelled
@@ -104,7 +104,7 @@ class Order:
         return not self.prepared or any(not part.state.ended for part in self.parts)
 
 
-class Task(str, Enum):
+class FollowupKind(str, Enum):
     PREVIEW = "preview"
     FORCE_PUSH = "force-push"
     REVIEW = "review"
@@ -112,10 +112,10 @@ class Task(str, Enum):
 
 
 @dataclass(frozen=True)
-class Chore:
+class Followup:
     """Slow work that no status waits for."""
 
-    task: Task
+    task: FollowupKind
     key: str  # it is done once
     commit: str
     pull: int = 0
@@ -143,5 +143,5 @@ class Message:
     pull: int = 0
     text: str | None = None
     commit: str = ""
-    status: Status | None = None
-    check: Check | None = None
+    status: CommitStatus | None = None
+    check: CheckRun | None = None

@@ -1,4 +1,7 @@
-"""What a forge says and is told. Times are Unix seconds by the forge's clock, which gives whole ones."""
+"""What a forge says, is told and reports by webhook.
+
+Times are Unix seconds by the forge's clock, which gives whole ones. An event's `repo` is "owner/name", in
+the forge's spelling."""
 
 from __future__ import annotations
 
@@ -62,7 +65,7 @@ class Comment:
 
 
 @dataclass(frozen=True)
-class Status:
+class CommitStatus:
     context: str
     state: str  # "pending", "success", "failure" or "error"
     description: str = ""
@@ -80,7 +83,7 @@ class Annotation:
 
 
 @dataclass(frozen=True)
-class Check:
+class CheckRun:
     name: str
     key: str  # with the name and commit, it tells an update from a new check
     title: str
@@ -115,3 +118,56 @@ class ActionsJob:
     name: str
     url: str = ""
     step: str | None = None  # the first that failed
+
+
+@dataclass(frozen=True)
+class PullEvent:
+    repo: str
+    action: str  # "opened", "pushed", "reopened", "closed", or "changed" for all else
+    pull: Pull
+    sender: str  # for "pushed", who pushed
+
+
+@dataclass(frozen=True)
+class CommentEvent:
+    """A new comment on a pull request. Edits and deletions are no events."""
+
+    repo: str
+    comment: Comment
+
+
+@dataclass(frozen=True)
+class PushEvent:
+    """A branch moved. Tags and deletions are no events."""
+
+    repo: str
+    branch: str
+    head: str
+    sender: str
+    default_branch: bool
+
+
+@dataclass(frozen=True)
+class ReviewEvent:
+    repo: str
+    number: int
+
+
+@dataclass(frozen=True)
+class StatusEvent:
+    repo: str
+    commit: str
+    status: CommitStatus
+
+
+@dataclass(frozen=True)
+class ActionsEvent:
+    """A job of GitHub Actions failed or, without `job`, a whole workflow run did."""
+
+    repo: str
+    commit: str
+    job: ActionsJob | None = None
+    run: int | None = None
+
+
+Event = PullEvent | CommentEvent | PushEvent | ReviewEvent | StatusEvent | ActionsEvent

@@ -15,7 +15,7 @@ class LogLine:
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class LogWindow:
     lines: tuple[LogLine, ...] = ()  # in order, perhaps with gaps
     total: int = 0
     size_bytes: int = 0

@@ -37,7 +37,7 @@ class JobPreview:
 
 
 @dataclass(frozen=True)
-class Difference:
+class ChangedValue:
     key: str  # as the pipeline file names it, such as `env.CC` or `steps.make.timeout`
     before: str | None
     after: str | None
@@ -46,15 +46,15 @@ class Difference:
 @dataclass(frozen=True)
 class ChangedJob:
     name: str
-    differences: tuple[Difference, ...]
+    differences: tuple[ChangedValue, ...]
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PipelineDiff:
     ref: str
     commit: str  # the merge base
     note: str | None  # why the base has no pipeline to compare with
-    settings: tuple[Difference, ...]  # of the top level
+    settings: tuple[ChangedValue, ...]  # of the top level
     added: tuple[str, ...]
     removed: tuple[str, ...]
     changed: tuple[ChangedJob, ...]
@@ -72,7 +72,7 @@ class Preview:
     jobs: tuple[JobPreview, ...]  # those that would run
     left_out: tuple[JobRun, ...]
     partial: bool
-    comparison: Comparison | None = None
+    comparison: PipelineDiff | None = None
 
     @property
     def gpu_hours(self) -> GpuHours:

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 
+from sgate.model.experiments import ExperimentRequest, TrialRow
 from sgate.model.job import Job
+from sgate.model.revision import Snapshot
 from sgate.model.site import ClusterSettings
-from sgate.model.snapshot import Snapshot
-from sgate.model.trials import Request, Row
 from sgate.model.verdict import Verdict
 from sgate.protocol.result import Failure, Result
 
@@ -52,7 +52,7 @@ class Attempt:
     purpose: Purpose = Purpose.FIRST
     shard: int | None = 1
     not_before: float = 0
-    experiment: Request | None = None
+    experiment: ExperimentRequest | None = None
     state: State = State.PENDING
     phase: Phase = Phase.UNSENT
     stopping: bool = False  # it is to be cancelled; `verdict`, if set, says why
@@ -108,7 +108,7 @@ class Product:
 
 
 @dataclass(frozen=True)
-class Supply:
+class JobInput:
     job: str
     into: str
     product: Product
@@ -121,7 +121,7 @@ class Setup:
     job: Job
     source: str  # a tree
     commit: str
-    supplies: tuple[Supply, ...] = ()
+    supplies: tuple[JobInput, ...] = ()
     variables: dict[str, str] = field(default_factory=dict)
 
 
@@ -156,7 +156,7 @@ class JobRun:
     product: Product | None = None  # may be set a moment before the scheduler confirms the pass
     verdict: Verdict | None = None
     tests: TestSummary | None = None
-    trials: tuple[Row, ...] = ()
+    trials: tuple[TrialRow, ...] = ()
     warnings: tuple[str, ...] = ()
 
     @property

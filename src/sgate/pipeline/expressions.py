@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import Any
 
 from sgate.model.errors import InputError
+from sgate.model.suggestions import closest, suggest
 from sgate.pipeline.names import job_name
 from sgate.pipeline.reading.place import Items, Place, Table, is_free
-from sgate.pipeline.suggestions import closest, suggest
 from sgate.protocol.work import Work
 
 _MATRIX = re.compile(r"\$\{\{\s*matrix\.([^\s{}]+)\s*\}\}")

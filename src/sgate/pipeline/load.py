@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sgate.model.errors import InputError
 from sgate.model.job import PIPELINE_FILE, Pipeline
+from sgate.model.suggestions import suggest
 from sgate.pipeline.expressions import with_cell
 from sgate.pipeline.limits import MAX_JOBS, MAX_VALUES
 from sgate.pipeline.matrix import NO_MATRIX, read_matrix
@@ -18,7 +19,6 @@ from sgate.pipeline.reading.shape import mismatch, validate
 from sgate.pipeline.reading.text import read_text
 from sgate.pipeline.shapes import HINTS, PipelineShape
 from sgate.pipeline.stage import Draft, draft_jobs, with_defaults
-from sgate.pipeline.suggestions import suggest
 
 
 def load_pipeline(path: Path, params: Mapping[str, str] = {}) -> Pipeline:

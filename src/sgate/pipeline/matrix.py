@@ -6,11 +6,11 @@ import itertools
 import math
 from typing import NamedTuple
 
+from sgate.model.suggestions import suggest
 from sgate.pipeline.limits import MAX_JOBS, MAX_VALUES
 from sgate.pipeline.reading.place import Place, Table, is_free
 from sgate.pipeline.reading.shape import mismatch, validate
 from sgate.pipeline.shapes import MatrixShape
-from sgate.pipeline.suggestions import suggest
 
 Cell = dict[str, str]
 

@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from sgate.model.job import Job, Need
+from sgate.model.suggestions import suggest
 from sgate.pipeline.expressions import needed_by_images
 from sgate.pipeline.limits import MAX_NEEDS
 from sgate.pipeline.names import job_name
 from sgate.pipeline.reading.faults import Faults
 from sgate.pipeline.stage import Draft, Wanted
-from sgate.pipeline.suggestions import suggest
 
 Strings = tuple[str, ...]
 Pairing = dict[Strings, dict[Strings, list[Draft]]]  # by shared axes, then by the values on those

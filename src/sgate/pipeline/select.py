@@ -7,11 +7,10 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 
 from sgate.model.errors import InputError
-from sgate.model.job import ALL_GPUS, Job, Pipeline
-from sgate.model.selection import Selected, Selection
+from sgate.model.job import ALL_GPUS, Job, Pipeline, Selected, Selection
+from sgate.model.suggestions import suggest
 from sgate.pipeline.globs import touches
 from sgate.pipeline.names import job_name
-from sgate.pipeline.suggestions import suggest
 
 Filter = tuple[str, Callable[[Job], bool]]  # the reason for leaving a job out, and whether to keep it
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sgate.model.errors import InputError
 from sgate.model.site import BUILT_IN_CLUSTERS, ClusterSettings, Site
-from sgate.pipeline.suggestions import suggest
+from sgate.model.suggestions import suggest
 
 
 def load_site() -> Site:

@@ -5,12 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Sequence
 
-from sgate.model.repo import Allowance, ApprovalLabel, AppSettings, CiServer, RepoSettings
-from sgate.model.site import ModelSettings, ServerSettings, Site
+from sgate.model.site import (
+    ApprovalLabel,
+    AppSettings,
+    CiServer,
+    ModelSettings,
+    Permissions,
+    RepoSettings,
+    ServerSettings,
+    Site,
+)
+from sgate.model.suggestions import suggest
 from sgate.pipeline.reading.faults import Faults
 from sgate.pipeline.reading.place import Place
 from sgate.pipeline.site_serving_shapes import AllowShape, ModelShape, RepoShape, ServerShape
-from sgate.pipeline.suggestions import suggest
 
 _CREDENTIAL = re.compile(r"\b(token|key|api_key|private_key|password|webhook_secret)\s*:")
 
@@ -50,7 +58,9 @@ def repo_settings(repo: RepoShape, local_path: Callable[[str], str]) -> RepoSett
         run_on_push=repo.run_on_push,
         post_merge=repo.post_merge,
         secrets=tuple(repo.secrets),
-        allow=Allowance(tuple(allow.clusters), tuple(allow.accounts), tuple(allow.qos), tuple(allow.sbatch)),
+        allow=Permissions(
+            tuple(allow.clusters), tuple(allow.accounts), tuple(allow.qos), tuple(allow.sbatch)
+        ),
         triage_actions=repo.triage_actions,
         ci_servers=tuple(CiServer(**server.model_dump()) for server in repo.ci_servers),
         label=ApprovalLabel(repo.label.name, repo.label.approvals) if repo.label else None,

@@ -10,8 +10,7 @@ from pathlib import PurePosixPath
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from sgate.model.repo import ApprovalLabel, RepoSettings
-from sgate.model.site import ModelSettings, ServerSettings
+from sgate.model.site import ApprovalLabel, ModelSettings, RepoSettings, ServerSettings
 from sgate.pipeline.reading.shape import Shape
 from sgate.pipeline.reading.values import (
     Count,

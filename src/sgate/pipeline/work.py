@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from sgate.model.suggestions import suggest
 from sgate.pipeline.names import name_from_script, unique_step_names
 from sgate.pipeline.reading.place import Place
 from sgate.pipeline.reading.shape import Shape
 from sgate.pipeline.shapes import BUILT_IN_CHECKS, CheckShape, ReadyShape, StageShape, StepShape, TestsShape
-from sgate.pipeline.suggestions import suggest
 from sgate.protocol.testing.records import TestSettings
 from sgate.protocol.work import HOST_IMAGE, PreflightCheck, Ready, Service, Step, Work
 

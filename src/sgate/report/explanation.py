@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from sgate.model.explanation import Explanation, Review
+from sgate.model.llm import Explanation, LlmReview
 from sgate.report.columns import listed
 from sgate.report.quoting import fenced, markdown_text, plain
 from sgate.report.verdict import numbered
@@ -63,7 +63,7 @@ def caveats(explanation: Explanation) -> str:
     return " ".join(said)
 
 
-def review_comment(review: Review) -> str:
+def review_comment(review: LlmReview) -> str:
     heading = f"**Review by a language model** ({markdown_text(review.model)})"
     notes = [f"Dropped, as not on a changed line: {review.dropped}."] if review.dropped else []
     if review.trouble:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sgate.model.preview import Comparison, JobPreview, Preview
+from sgate.model.preview import JobPreview, PipelineDiff, Preview
 from sgate.protocol.durations import format_duration
 from sgate.protocol.work import Step
 from sgate.report import plan_words
@@ -66,7 +66,7 @@ def _terms(step: Step) -> str:
     return f" ({', '.join(words)})" if words else ""
 
 
-def _changes(comparison: Comparison) -> list[str]:
+def _changes(comparison: PipelineDiff) -> list[str]:
     since = f"since {comparison.ref} ({comparison.commit[:10]})"
     if not comparison.differs:
         return [f"The pipeline has not changed {since}."]

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from sgate.model.preview import Comparison, Difference, GpuHours, JobPreview, Preview
+from sgate.model.preview import ChangedValue, GpuHours, JobPreview, PipelineDiff, Preview
 from sgate.report.run_json import optional_verdict
 from sgate.report.times import iso
 
@@ -43,7 +43,7 @@ def _job(preview: JobPreview) -> dict[str, Any]:
     }
 
 
-def _changes(comparison: Comparison) -> dict[str, Any]:
+def _changes(comparison: PipelineDiff) -> dict[str, Any]:
     totals = {"pre_merge": comparison.pre_merge_hours, "all": comparison.all_hours}
     return {
         "base": comparison.commit,
@@ -61,7 +61,7 @@ def _changes(comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def _differences(differences: Sequence[Difference]) -> list[dict[str, str | None]]:
+def _differences(differences: Sequence[ChangedValue]) -> list[dict[str, str | None]]:
     return [{"key": each.key, "before": each.before, "after": each.after} for each in differences]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from sgate.model.preview import Comparison, JobPreview, Preview
+from sgate.model.preview import JobPreview, PipelineDiff, Preview
 from sgate.report import plan_words
 from sgate.report.columns import counted, first_lines, indented, listed
 from sgate.report.plan import job_details
@@ -37,7 +37,7 @@ def plan_markdown(preview: Preview, now: float) -> str:
     return "\n\n".join(parts)
 
 
-def _changes(comparison: Comparison) -> list[str]:
+def _changes(comparison: PipelineDiff) -> list[str]:
     since = f"since {_text(comparison.ref)}"
     if not comparison.differs:
         return [f"No job has changed {since}."]

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 
 from sgate.model.job import ALL_GPUS
-from sgate.model.preview import ChangedJob, Comparison, Difference, GpuHours, JobPreview, Preview
+from sgate.model.preview import ChangedJob, ChangedValue, GpuHours, JobPreview, PipelineDiff, Preview
 from sgate.protocol.durations import format_duration
 from sgate.report.columns import counted, listed
 from sgate.report.times import local
@@ -64,14 +64,14 @@ def why_unbounded(preview: Preview) -> str | None:
     )
 
 
-def cost_changes(comparison: Comparison) -> list[str]:
+def cost_changes(comparison: PipelineDiff) -> list[str]:
     lines = [f"Worst-case GPU hours before a merge: {_cost_change(*comparison.pre_merge_hours)}."]
     if comparison.all_hours != comparison.pre_merge_hours:
         lines.append(f"With post-merge and manual jobs: {_cost_change(*comparison.all_hours)}.")
     return lines
 
 
-def change_groups(comparison: Comparison) -> list[tuple[str, list[str]]]:
+def change_groups(comparison: PipelineDiff) -> list[tuple[str, list[str]]]:
     """What was changed, and the lines of its diff. Jobs that changed alike share an entry."""
     groups = [("the pipeline", comparison.settings)] if comparison.settings else []
     groups += [(some_of(names), alike) for alike, names in _alike(comparison.changed).items()]
@@ -90,14 +90,14 @@ def _cost_change(before: GpuHours, after: GpuHours) -> str:
     return f"from {hours(old)} to {hours(new)}{step}"
 
 
-def _alike(jobs: Sequence[ChangedJob]) -> dict[tuple[Difference, ...], list[str]]:
-    groups: dict[tuple[Difference, ...], list[str]] = {}
+def _alike(jobs: Sequence[ChangedJob]) -> dict[tuple[ChangedValue, ...], list[str]]:
+    groups: dict[tuple[ChangedValue, ...], list[str]] = {}
     for job in jobs:
         groups.setdefault(job.differences, []).append(job.name)
     return groups
 
 
-def _diff(difference: Difference) -> list[str]:
+def _diff(difference: ChangedValue) -> list[str]:
     old, new = (
         [] if text is None else text.removesuffix("\n").split("\n")
         for text in (difference.before, difference.after)

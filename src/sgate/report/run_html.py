@@ -7,8 +7,8 @@ import hashlib
 
 from markupsafe import Markup
 
-from sgate.model.explanation import Explanation
-from sgate.model.log import Excerpt
+from sgate.model.llm import Explanation
+from sgate.model.log import LogWindow
 from sgate.model.run import RunView
 from sgate.report.links import Anchors
 from sgate.report.templating import environment, stylesheet
@@ -16,7 +16,10 @@ from sgate.report.timeline import Timeline
 
 
 def run_html(
-    view: RunView, excerpts: dict[tuple[str, int], Excerpt], explanations: dict[str, Explanation], now: float
+    view: RunView,
+    excerpts: dict[tuple[str, int], LogWindow],
+    explanations: dict[str, Explanation],
+    now: float,
 ) -> str:
     """`excerpts` are by job and attempt, `explanations` by job."""
     style = stylesheet()

@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from sgate.model.experiments import TrialRow
 from sgate.model.job_id import JobId
 from sgate.model.run import Attempt, JobRun, Origin, Run, RunView, TestSummary
-from sgate.model.trials import Row
 from sgate.model.verdict import Verdict
 from sgate.protocol.layout import AttemptDir
 from sgate.report.times import iso, queued_at
@@ -61,7 +61,7 @@ def job_json(view: RunView, job: JobRun) -> dict[str, Any]:
     }
 
 
-def trial_json(row: Row) -> dict[str, Any]:
+def trial_json(row: TrialRow) -> dict[str, Any]:
     return {
         "test": row.test,
         "place": row.place.value,

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sgate.model.trials import Place, Row
+from sgate.model.experiments import Arm, TrialRow
 
-PLACES = {Place.SAME: "same node", Place.PEER: "other node", Place.BASE: "base"}
+PLACES = {Arm.SAME: "same node", Arm.PEER: "other node", Arm.BASE: "base"}
 
 
-def trials_table(rows: Sequence[Row]) -> list[str]:
+def trials_table(rows: Sequence[TrialRow]) -> list[str]:
     """Each test's name on a line, and under it a line for each place where it was tried."""
     cells = [(PLACES[row.place], ",".join(row.nodes), row.setting, _result(row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -22,7 +22,7 @@ def trials_table(rows: Sequence[Row]) -> list[str]:
     return lines
 
 
-def _result(row: Row) -> str:
+def _result(row: TrialRow) -> str:
     counts = (
         f"{number} {word}" for number, word in ((row.failed, "failed"), (row.passed, "passed")) if number
     )

@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from sgate.model.job import PIPELINE_FILE
-from sgate.model.snapshot import Snapshot
+from sgate.model.revision import Snapshot
 from sgate.protocol.blobs import FOLDER, Blobs, TreeEntry
 from sgate.protocol.file_times import ranked
 from sgate.source.base import require_commit, require_repository

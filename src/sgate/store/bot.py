@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from sgate.model.bot import Chore, Order, Watched
+from sgate.model.bot import Followup, RunRequest, SeenPull
 from sgate.model.forge import Comment
 from sgate.protocol import codec
 from sgate.store.bot_outbox import Outbox
@@ -40,19 +40,19 @@ class Marks(Table):
 
 
 class Pulls(Table):
-    def get(self, number: int) -> Watched | None:
-        found = self._records(Watched, "SELECT record FROM bot_pulls WHERE repo = ? AND number = ?", number)
+    def get(self, number: int) -> SeenPull | None:
+        found = self._records(SeenPull, "SELECT record FROM bot_pulls WHERE repo = ? AND number = ?", number)
         return found[0] if found else None
 
-    def open(self) -> list[Watched]:
-        return self._records(Watched, "SELECT record FROM bot_pulls WHERE repo = ? AND open")
+    def open(self) -> list[SeenPull]:
+        return self._records(SeenPull, "SELECT record FROM bot_pulls WHERE repo = ? AND open")
 
-    def open_at(self, commit: str) -> list[Watched]:
+    def open_at(self, commit: str) -> list[SeenPull]:
         return self._records(
-            Watched, "SELECT record FROM bot_pulls WHERE repo = ? AND open AND head = ?", commit
+            SeenPull, "SELECT record FROM bot_pulls WHERE repo = ? AND open AND head = ?", commit
         )
 
-    def save(self, pull: Watched) -> None:
+    def save(self, pull: SeenPull) -> None:
         sql = "INSERT OR REPLACE INTO bot_pulls VALUES (?, ?, ?, ?, ?)"
         self._execute(sql, pull.number, pull.head.commit, pull.open, codec.dumps(pull))
 
@@ -89,7 +89,7 @@ class Inbox(Table):
 class Orders(Table):
     """Lists are oldest first. An order is unsettled until all that it has to say is in the outbox."""
 
-    def add(self, order: Order) -> Order:
+    def add(self, order: RunRequest) -> RunRequest:
         sql = "INSERT INTO bot_orders (repo, key, pull, head, unsettled, record) VALUES (?, ?, ?, ?, 1, '')"
         self._execute(sql, order.key, order.pull, order.commit)
         [order_id] = self._column("SELECT id FROM bot_orders WHERE repo = ? AND key = ?", order.key)
@@ -97,37 +97,37 @@ class Orders(Table):
         self.save(order)
         return order
 
-    def save(self, order: Order, settled: bool = False) -> None:
+    def save(self, order: RunRequest, settled: bool = False) -> None:
         sql = "UPDATE bot_orders SET record = ?2, unsettled = ?3 WHERE repo = ?1 AND id = ?4"
         self._execute(sql, codec.dumps(order), not settled, order.id)
 
-    def get(self, order_id: int) -> Order:
+    def get(self, order_id: int) -> RunRequest:
         return self._where("id = ?", order_id)[0]
 
-    def of_pull(self, number: int) -> list[Order]:
+    def of_pull(self, number: int) -> list[RunRequest]:
         return self._where("pull = ?", number)
 
-    def on_commit(self, commit: str) -> list[Order]:
+    def on_commit(self, commit: str) -> list[RunRequest]:
         return self._where("head = ?", commit)
 
-    def unsettled(self) -> list[Order]:
+    def unsettled(self) -> list[RunRequest]:
         return self._where("unsettled")
 
-    def _where(self, condition: str, *values: object) -> list[Order]:
+    def _where(self, condition: str, *values: object) -> list[RunRequest]:
         sql = f"SELECT record FROM bot_orders WHERE repo = ? AND {condition} ORDER BY id"
-        return self._records(Order, sql, *values)
+        return self._records(RunRequest, sql, *values)
 
 
 class Chores(Table):
-    def add(self, chore: Chore) -> bool:
+    def add(self, chore: Followup) -> bool:
         """Whether it is new."""
         if self._execute("SELECT 1 FROM bot_chores WHERE repo = ? AND key = ?", chore.key):
             return False
         self._execute("INSERT INTO bot_chores VALUES (?, ?, ?)", chore.key, codec.dumps(chore))
         return True
 
-    def undone(self) -> list[Chore]:
-        return self._records(Chore, "SELECT record FROM bot_chores WHERE repo = ? AND record IS NOT NULL")
+    def undone(self) -> list[Followup]:
+        return self._records(Followup, "SELECT record FROM bot_chores WHERE repo = ? AND record IS NOT NULL")
 
     def done(self, key: str) -> None:
         self._execute("UPDATE bot_chores SET record = NULL WHERE repo = ? AND key = ?", key)

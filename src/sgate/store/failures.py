@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sgate.model.known_failure import Footprint, KnownFailure
+from sgate.model.experiments import Footprint, KnownFailure
 from sgate.model.run import Run, State
 from sgate.protocol import codec
 from sgate.store.database import Database

@@ -11,7 +11,7 @@ from starlette.responses import Response, StreamingResponse
 
 from sgate.engine.reading.log_excerpts import COLLECTED, LogReader
 from sgate.host.log_lines import Span
-from sgate.model.log import Excerpt
+from sgate.model.log import LogWindow
 from sgate.model.run import Attempt, RunView
 from sgate.report.run_json import optional_verdict
 from sgate.report.run_text import attempt_behind
@@ -99,7 +99,7 @@ def _open(visit: Visit) -> tuple[RunView, Attempt, LogReader]:
     return view, attempt, LogReader(visit.room, view.run, job.cluster, attempt)
 
 
-def _window(reader: LogReader, first: int | None, focus: int | None) -> Excerpt:
+def _window(reader: LogReader, first: int | None, focus: int | None) -> LogWindow:
     end = Span(-_WINDOW_LINES, _WINDOW_LINES)
     if first:
         return reader.spans([Span(first, _WINDOW_LINES, focus or 0)])
@@ -109,7 +109,7 @@ def _window(reader: LogReader, first: int | None, focus: int | None) -> Excerpt:
     return excerpt if excerpt.lines or excerpt.missing else reader.spans([end])
 
 
-def _line_after(excerpt: Excerpt) -> int | None:
+def _line_after(excerpt: LogWindow) -> int | None:
     return (
         excerpt.lines[-1].number + 1 if excerpt.lines and excerpt.lines[-1].number < excerpt.total else None
     )

@@ -8,7 +8,7 @@ from typing import Any
 from starlette.exceptions import HTTPException
 
 from sgate.engine.reading.run_files import explanations
-from sgate.model.explanation import Explanation
+from sgate.model.llm import Explanation
 from sgate.model.overview import RunFilter, RunSummary
 from sgate.model.run import RunView
 from sgate.report.explanation import explanation_json

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import pytest
 
-from sgate.model.trials import Experiment
+from sgate.model.experiments import Experiment
 from sgate.model.verdict import Category
 from sgate.protocol.testing import records
 from sgate.protocol.testing.records import TestStatus

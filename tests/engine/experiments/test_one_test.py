@@ -2,8 +2,7 @@ import itertools
 
 import pytest
 
-from sgate.model.known_failure import KnownFailure
-from sgate.model.trials import Place
+from sgate.model.experiments import Arm, KnownFailure
 from sgate.model.verdict import Category, Confidence
 from sgate.report.trials import trials_table
 from tests.engine.experiments.world import (
@@ -25,8 +24,8 @@ from tests.engine.experiments.world import (
 )
 
 TEST = "t060"
-NO_PEER = {Place.PEER: "no other node of this type"}
-NO_BASE = {Place.BASE: "the base does not build"}
+NO_PEER = {Arm.PEER: "no other node of this type"}
+NO_BASE = {Arm.BASE: "the base does not build"}
 
 
 def categories(fault, seeds=30, **options):
@@ -73,8 +72,8 @@ def test_a_failure_that_never_recurs_stays_red_and_is_remembered():
     assert (verdict.category, verdict.kind) == (Category.UNKNOWN, "not-reproduced")
     assert "more than 3% of the time with the change is ruled out" in verdict.summary
     assert {row.place: row.passed > 100 for row in conclusion.rows if row.passed > 5} == {
-        Place.SAME: True,
-        Place.BASE: True,
+        Arm.SAME: True,
+        Arm.BASE: True,
     }
     assert conclusion.to_remember == (KnownFailure(TEST, "assert", at_base=False),)
     assert not conclusion.excused
@@ -107,7 +106,7 @@ def test_a_test_that_the_change_adds_or_edits_is_never_excused(how, fault):
 @pytest.mark.parametrize("fault", [regression, node_specific, polluted_by("t000"), polluted_by("t059")])
 @pytest.mark.parametrize("noise", [0, 0.3])
 def test_a_steady_regression_is_never_green(fault, noise):
-    obstacles = [{}, NO_PEER, NO_BASE, {Place.SAME: "the node stayed busy"}]
+    obstacles = [{}, NO_PEER, NO_BASE, {Arm.SAME: "the node stayed busy"}]
     for seed, obstacle, known, budget in itertools.product(range(5), obstacles, [(), [TEST]], [0, 6, 3600]):
         faults = {TEST: either(fault, flake(noise))}
         assert World(faults, seed, obstacles=obstacle, known=known, budget=budget).category() not in GREEN

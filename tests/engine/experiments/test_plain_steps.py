@@ -3,7 +3,7 @@ from dataclasses import dataclass, replace
 import pytest
 
 from sgate.engine.experiments.policy import worth_trying
-from sgate.model.trials import Inquiry
+from sgate.model.experiments import Investigation
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.testing.records import TestResult, TestStatus, Trial
 from sgate.runner.experiments.schedule import Obstacle
@@ -21,7 +21,9 @@ class Steps(World):
     named: tuple = ()
 
     def _inquiry(self, _):
-        return Inquiry(FIRST, 1, (HOME,), manner="no", named=self.named, has_base=True, one_at_a_time=True)
+        return Investigation(
+            FIRST, 1, (HOME,), manner="no", named=self.named, has_base=True, one_at_a_time=True
+        )
 
     def trial(self, series, judged):
         assert series.processes == (self.named,)

@@ -10,9 +10,9 @@ from typing import Any
 from sgate.bot.commands.lines import command_lines
 from sgate.bot.commands.words import Flag, Mistake, flags_of
 from sgate.bot.text.pieces import code
-from sgate.model.bot import Command, Verb
-from sgate.model.selection import Selection
-from sgate.pipeline.suggestions import closest
+from sgate.model.bot import BotCommand, Verb
+from sgate.model.job import Selection
+from sgate.model.suggestions import closest
 
 MOST_COMMANDS = 5  # in one comment
 _LONGEST_LINE = 8000  # anybody can comment, and unclosed quotes take quadratic time
@@ -47,8 +47,8 @@ _CONTRADICTIONS = (
 )
 
 
-def commands_in(body: str) -> list[Command | Mistake]:
-    found: list[Command | Mistake] = []
+def commands_in(body: str) -> list[BotCommand | Mistake]:
+    found: list[BotCommand | Mistake] = []
     for line in list(dict.fromkeys(command_lines(body)))[:MOST_COMMANDS]:
         try:
             found.append(_command(line))
@@ -57,7 +57,7 @@ def commands_in(body: str) -> list[Command | Mistake]:
     return found
 
 
-def _command(line: str) -> Command:
+def _command(line: str) -> BotCommand:
     if len(line) > _LONGEST_LINE:
         raise Mistake(
             f"A command has at most {_LONGEST_LINE:,} characters. Shorten it, with globs for lists."
@@ -66,10 +66,10 @@ def _command(line: str) -> Command:
     assert start
     flags = flags_of(line[start.end() :], "--comment", _SHA_FLAGS)
     if any(flag.name in _HELP for flag in flags):
-        return Command(Verb.HELP)
+        return BotCommand(Verb.HELP)
     verb = {"build": Verb.RUN, "bot": None}.get(start[1].lower(), Verb.APPROVE) or _verb(flags)
     if verb is Verb.HELP:
-        return Command(verb)
+        return BotCommand(verb)
     return _run(flags) if verb is Verb.RUN else _other(verb, flags)
 
 
@@ -84,8 +84,8 @@ def _verb(flags: list[Flag]) -> Verb:
     raise Mistake(f"There is no command {code(word)}. {_cure(word, _VERBS)}")
 
 
-def _run(flags: list[Flag]) -> Command:
-    command, chosen = Command(Verb.RUN, _sha(flags[0].values, "/bot run")), dict[str, Any]()
+def _run(flags: list[Flag]) -> BotCommand:
+    command, chosen = BotCommand(Verb.RUN, _sha(flags[0].values, "/bot run")), dict[str, Any]()
     for flag in flags[1:]:
         if flag.name not in RUN_FLAGS:
             raise Mistake(f"`/bot run` has no flag {code(flag.name)}. {_cure(flag.name, RUN_FLAGS)}")
@@ -108,7 +108,7 @@ def _run(flags: list[Flag]) -> Command:
     return replace(command, selection=Selection(**chosen))
 
 
-def _other(verb: Verb, flags: list[Flag]) -> Command:
+def _other(verb: Verb, flags: list[Flag]) -> BotCommand:
     typed = "/ok to test" if verb is Verb.APPROVE else f"/bot {verb.value}"
     words, reason = flags[0].values, []
     for flag in flags[1:]:
@@ -122,7 +122,7 @@ def _other(verb: Verb, flags: list[Flag]) -> Command:
             raise Mistake(f'`/bot skip` has no flag {code(flag.name)}. Write `/bot skip --comment "REASON"`.')
     if verb is Verb.SKIP and not reason:
         raise Mistake('`/bot skip` needs a reason. Write `/bot skip --comment "REASON"`.')
-    return Command(verb, _sha(words, typed), " ".join(reason))
+    return BotCommand(verb, _sha(words, typed), " ".join(reason))
 
 
 def _sha(words: list[str], typed: str) -> str | None:

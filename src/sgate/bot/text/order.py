@@ -8,7 +8,7 @@ from sgate.bot.gate import context, is_withheld
 from sgate.bot.text.pieces import code, fault_block, paragraphs
 from sgate.bot.text.run import run_details
 from sgate.forge.api import COMMENT_LIMIT
-from sgate.model.bot import Order, Part, Verb
+from sgate.model.bot import PipelineResult, RunRequest, Verb
 from sgate.model.run import RunView, State
 from sgate.report.links import Links
 from sgate.report.run_text import outcome_of
@@ -16,7 +16,7 @@ from sgate.report.run_text import outcome_of
 _MOST_WEAKENINGS = 20
 
 
-def order_comment(order: Order, views: Mapping[str, RunView], links: Links, now: float) -> str:
+def order_comment(order: RunRequest, views: Mapping[str, RunView], links: Links, now: float) -> str:
     """`views` are by the path of the pipeline."""
     if not order.prepared:
         doing = "Starting a run of" if order.tests else f"Working on `/bot {order.command.verb.value}` for"
@@ -35,7 +35,9 @@ def order_comment(order: Order, views: Mapping[str, RunView], links: Links, now:
     )
 
 
-def part_markdown(order: Order, part: Part, view: RunView | None, links: Links, now: float, room: int) -> str:
+def part_markdown(
+    order: RunRequest, part: PipelineResult, view: RunView | None, links: Links, now: float, room: int
+) -> str:
     if part.state in (State.SKIPPED, State.REUSED):
         return _passed_untested(order, part, links)
     if not view:
@@ -60,7 +62,7 @@ def weakenings_markdown(weakenings: Sequence[str]) -> str:
     return "\n".join(["This pull request tests less than its base. It", "", *listed]) if listed else ""
 
 
-def _consequences(order: Order, part: Part, view: RunView) -> list[str]:
+def _consequences(order: RunRequest, part: PipelineResult, view: RunView) -> list[str]:
     run, said = view.run, []
     if order.stop and (run.state is State.CANCELLED or not run.state.ended):
         said.append(f"{'Cancelled' if run.state.ended else 'Being cancelled'}, because {order.stop}.")
@@ -82,7 +84,7 @@ def _consequences(order: Order, part: Part, view: RunView) -> list[str]:
     return said
 
 
-def _passed_untested(order: Order, part: Part, links: Links) -> str:
+def _passed_untested(order: RunRequest, part: PipelineResult, links: Links) -> str:
     who, reason = code(order.by or ""), order.command.reason
     how = (
         f"{who} skipped the tests"
@@ -93,7 +95,7 @@ def _passed_untested(order: Order, part: Part, links: Links) -> str:
     return f"**{code(context(part))} is passed** for commit {order.commit}: {how}.{why}"
 
 
-def _asked_by(order: Order) -> str:
+def _asked_by(order: RunRequest) -> str:
     if order.by is None:
         return ", after a push"
     return f", {'approved' if order.command.verb is Verb.APPROVE else 'asked for'} by {code(order.by)}"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sgate.model.bot import Order
-from sgate.model.repo import RepoSettings
+from sgate.model.bot import RunRequest
+from sgate.model.site import RepoSettings
 
 NO_ACCESS = "Only people with write access, or on the site's list, can command this bot. Ask one of them."
 EDITED = "That comment was edited before I read it, so I did nothing. Post the command as a new comment."
@@ -61,7 +61,7 @@ def greeting(repo: RepoSettings) -> str:
     return how if repo.outsiders_cluster else how + lacking
 
 
-def killed(orders: Sequence[Order]) -> str:
+def killed(orders: Sequence[RunRequest]) -> str:
     if not orders:
         return "No run is going on for this pull request, so there is nothing to kill."
     if not any(order.live for order in orders):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from sgate.bot.text.pieces import block, code, fitting, paragraphs, some
-from sgate.model.bot import Part
+from sgate.model.bot import PipelineResult
 from sgate.model.run import JobRun, Purpose, RunView, State
 from sgate.report.links import Links
 from sgate.report.quoting import folded, markdown_text, table_cell
@@ -30,7 +30,7 @@ def failed_alike(view: RunView) -> list[list[JobRun]]:
     return sorted(alike.values(), key=lambda jobs: _rank(jobs[0].state))
 
 
-def run_details(view: RunView, part: Part, links: Links, now: float, room: int) -> str:
+def run_details(view: RunView, part: PipelineResult, links: Links, now: float, room: int) -> str:
     """At most `room` characters. Whole blocks are left out, so that no cut opens a fence."""
     notes = "\n".join(
         fitting([f"- {note}" for note in _notes(view, part, now)], room // 4, "- And {} more notes.")
@@ -41,7 +41,7 @@ def run_details(view: RunView, part: Part, links: Links, now: float, room: int) 
     return paragraphs(*fitting(failures, room - len(notes) - len(table) - 500, more), notes, table)
 
 
-def _failure(view: RunView, jobs: list[JobRun], part: Part, links: Links) -> str:
+def _failure(view: RunView, jobs: list[JobRun], part: PipelineResult, links: Links) -> str:
     job, verdict = jobs[0], jobs[0].verdict
     assert verdict
     ending = {State.PASSED: "passed after a failure", State.ERROR: "ended in error"}.get(
@@ -66,7 +66,7 @@ def _failure(view: RunView, jobs: list[JobRun], part: Part, links: Links) -> str
     )
 
 
-def _notes(view: RunView, part: Part, now: float) -> list[str]:
+def _notes(view: RunView, part: PipelineResult, now: float) -> list[str]:
     jobs, paused = view.own_jobs, dict[tuple[str, str], list[str]]()
     for job in jobs:
         if job.state is State.PAUSED:

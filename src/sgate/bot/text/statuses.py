@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sgate.model.bot import Part
+from sgate.model.bot import PipelineResult
 from sgate.model.run import JobRun, RunView, State
 from sgate.report.columns import listed
 from sgate.report.quoting import plain
@@ -11,7 +11,7 @@ from sgate.report.run_text import outcome_of, state_counts
 _LONGEST_NAMES = 70  # characters; GitHub shows 140 in all
 
 
-def run_summary(view: RunView, part: Part) -> str:
+def run_summary(view: RunView, part: PipelineResult) -> str:
     """Paused jobs come before the details, since the end may be cut."""
     run, jobs = view.run, view.own_jobs
     sentences = [f"Run {run.id} {outcome_of(run.state)}."]

@@ -7,11 +7,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from sgate.engine.experiments.finding import NOT_REPRODUCED, Finding
-from sgate.engine.experiments.record import Arm, Record
+from sgate.engine.experiments.record import Record, TrialSite
 from sgate.engine.experiments.rows import rows_of
 from sgate.engine.experiments.sampling import MIXED
-from sgate.model.known_failure import KnownFailure
-from sgate.model.trials import Conclusion, Inquiry
+from sgate.model.experiments import Conclusion, Investigation, KnownFailure
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.testing.records import TestResult
 
@@ -32,14 +31,16 @@ _BASE_FIX = "Run with --base REF, so that the base can be tried too."
 _PREEXISTING_FIX = "Fix the base branch, or waive the test there."
 
 
-def conclude(inquiry: Inquiry, records: Mapping[str, Record], findings: Mapping[str, Finding]) -> Conclusion:
+def conclude(
+    inquiry: Investigation, records: Mapping[str, Record], findings: Mapping[str, Finding]
+) -> Conclusion:
     def named(category: Category) -> list[str]:
         tests = {test for test, finding in findings.items() if finding.category is category}
         return [test for test in _failed_tests(inquiry) if (test in tests if inquiry.failed else tests)]
 
     victims = (records[test] for test, each in findings.items() if each.category is Category.NODE)
     bad_nodes = tuple(
-        sorted({node for each in victims if Arm.PEER in each.clean for node in each.failure.nodes})
+        sorted({node for each in victims if TrialSite.PEER in each.clean for node in each.failure.nodes})
     )
     reasons = {test: f"It {finding.because}." for test, finding in findings.items()}
     step_reason = next(iter(reasons.values()))
@@ -59,7 +60,7 @@ def conclude(inquiry: Inquiry, records: Mapping[str, Record], findings: Mapping[
 
 
 def _verdict(
-    inquiry: Inquiry,
+    inquiry: Investigation,
     records: Mapping[str, Record],
     findings: Mapping[str, Finding],
     bad_nodes: tuple[str, ...],
@@ -140,7 +141,7 @@ def _others(findings: Mapping[str, Finding], lead: str, failed: int) -> str:
     return f"The other failed tests: {counts}."
 
 
-def _failed_tests(inquiry: Inquiry) -> tuple[str, ...]:
+def _failed_tests(inquiry: Investigation) -> tuple[str, ...]:
     if inquiry.failed:
         return tuple(failure.test for failure in inquiry.failed)
     return inquiry.named or inquiry.first.failed_tests

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from sgate.engine.experiments.record import Arm, Record
+from sgate.engine.experiments.record import Record, TrialSite
 from sgate.model.verdict import Category, Confidence
 
 NOT_REPRODUCED = "not-reproduced"
@@ -12,7 +12,7 @@ NOT_REPRODUCED = "not-reproduced"
 
 @dataclass(frozen=True)
 class Need:
-    arm: Arm
+    arm: TrialSite
     setting: str
     times: int = 1
     enough_passes: int | None = None
@@ -41,7 +41,7 @@ def undecided(because: str) -> Finding:
 
 def top_up(
     record: Record,
-    arm: Arm,
+    arm: TrialSite,
     setting: str,
     total: int,
     *,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from sgate.engine.experiments.finding import NOT_REPRODUCED, Finding, Need, Step, of_trials, top_up, undecided
-from sgate.engine.experiments.record import ALONE, NEAR, REPLAY, SETTINGS, Arm, Record
+from sgate.engine.experiments.record import ALONE, NEAR, REPLAY, SETTINGS, Record, TrialSite
 from sgate.model.verdict import Category, Confidence
 from sgate.protocol.testing.rates import (
     FEWEST_PASSES,
@@ -27,10 +27,10 @@ def judge_intermittent(record: Record, quick: str | None = None) -> Step:
     """Compares change and base in a quick setting, and in a costly one if that does not tell it all."""
     setting = quick or _quick(record)
     while True:
-        if setting not in record.rates and not record.obstacle(Arm.SAME, setting):
+        if setting not in record.rates and not record.obstacle(TrialSite.SAME, setting):
             # The replay that an excuse needs comes first, since a comparison may use up the budget.
-            replays = [] if record.edited else top_up(record, Arm.SAME, REPLAY, FIRST_REPLAYS, passes=1)
-            return [*replays, Need(Arm.SAME, setting, compared=True)]
+            replays = [] if record.edited else top_up(record, TrialSite.SAME, REPLAY, FIRST_REPLAYS, passes=1)
+            return [*replays, Need(TrialSite.SAME, setting, compared=True)]
         if not (costlier := _costlier(record, setting)):
             break
         setting = costlier
@@ -42,8 +42,8 @@ def _quick(record: Record) -> str:
     """The first that the test can work in: alone, it may skip itself or lack what others prepare."""
 
     def works(setting: str) -> bool:
-        count = record.count(Arm.SAME, setting)
-        return bool(count.passed or record.recurs(Arm.SAME, setting))
+        count = record.count(TrialSite.SAME, setting)
+        return bool(count.passed or record.recurs(TrialSite.SAME, setting))
 
     if record.quick == NEAR or works(ALONE):
         return record.quick
@@ -56,8 +56,8 @@ def _costlier(record: Record, setting: str) -> str | None:
     if not rates or rates.worse >= PROVEN_WORSE:
         return None
     for other in (each for each in record.settings if SETTINGS.index(each) > SETTINGS.index(setting)):
-        count = record.count(Arm.SAME, other)
-        if other not in record.rates and record.obstacle(Arm.SAME, other) and not count.failed:
+        count = record.count(TrialSite.SAME, other)
+        if other not in record.rates and record.obstacle(TrialSite.SAME, other) and not count.failed:
             continue
         if other == REPLAY and not rates.change.passed and count.passed:
             return other  # it needs tests further back
@@ -71,13 +71,13 @@ def _costlier(record: Record, setting: str) -> str | None:
 def _finding(record: Record, rates: Rates, setting: str) -> Finding:
     change, base = rates.change, rates.base
     if not change.total:  # no comparison ran, so the first trials are all there is
-        first = [record.count(Arm.SAME, each) for each in record.settings]
+        first = [record.count(TrialSite.SAME, each) for each in record.settings]
         change = Side(sum(each.passed for each in first), sum(each.failed for each in first))
     seen = f"failed {of_trials(change.failed, change.total)}"
     if not change.failed:
         seen = f"passed {of_trials(change.total, change.total)}"
     if record.edited or base.silent is TestStatus.ABSENT:
-        if change.failed or record.manners(Arm.SAME):
+        if change.failed or record.manners(TrialSite.SAME):
             return Finding(
                 Category.CODE, Confidence.HIGH, f"is new or edited, and {_recurrences(record)}", "race"
             )
@@ -92,7 +92,9 @@ def _finding(record: Record, rates: Rates, setting: str) -> Finding:
         return _flaky(record, rates, seen)
     if rates.worse >= PROVEN_WORSE or (change.failed > 2 and chance_of_excess(change, base) < SIGNIFICANT):
         sure = Confidence.PROVEN if rates.worse >= PROVEN_WORSE else Confidence.HIGH
-        kind = "race" if change.passed else "pollution" if record.count(Arm.SAME, ALONE).passed else None
+        kind = (
+            "race" if change.passed else "pollution" if record.count(TrialSite.SAME, ALONE).passed else None
+        )
         return Finding(
             Category.CODE, sure, seen + ": the change makes it fail more often" * bool(base.failed), kind
         )
@@ -109,11 +111,11 @@ def _finding(record: Record, rates: Rates, setting: str) -> Finding:
 
 
 def _why_no_base(record: Record, setting: str) -> str | None:
-    return record.obstacle(Arm.BASE, setting) or record.obstacle(Arm.SAME, setting)
+    return record.obstacle(TrialSite.BASE, setting) or record.obstacle(TrialSite.SAME, setting)
 
 
 def _recurrences(record: Record) -> str:
-    counts = [count for (arm, _), count in record.counts.items() if arm is Arm.SAME]
+    counts = [count for (arm, _), count in record.counts.items() if arm is TrialSite.SAME]
     sides = [
         *(Side(each.passed, each.failed) for each in counts),
         *(each.change for each in record.rates.values()),

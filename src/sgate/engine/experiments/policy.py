@@ -5,10 +5,10 @@ from __future__ import annotations
 from sgate.engine.experiments.conclusion import conclude
 from sgate.engine.experiments.finding import Finding
 from sgate.engine.experiments.reading import records_of
-from sgate.engine.experiments.record import ALONE, Arm
+from sgate.engine.experiments.record import ALONE, TrialSite
 from sgate.engine.experiments.requests import make_requests
 from sgate.engine.experiments.sampling import judge_all
-from sgate.model.trials import Conclusion, Inquiry, Request
+from sgate.model.experiments import Conclusion, ExperimentRequest, Investigation
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol.testing.records import BUDGET_SPENT
 
@@ -21,11 +21,11 @@ def worth_trying(first: Verdict, failed_tests: bool) -> bool:
     return first.category in _OPEN_TO_DOUBT and (failed_tests or first.kind not in _UNTRIED_KINDS)
 
 
-def decide(inquiry: Inquiry) -> tuple[Request, ...] | Conclusion:
+def decide(inquiry: Investigation) -> tuple[ExperimentRequest, ...] | Conclusion:
     """The experiments to run next, side by side, or the end of the matter."""
     records = records_of(inquiry)
     for record in records.values() if inquiry.budget_left_s <= 0 else ():
-        record.closed = dict.fromkeys(Arm, BUDGET_SPENT) | record.closed
+        record.closed = dict.fromkeys(TrialSite, BUDGET_SPENT) | record.closed
     steps = judge_all(records)
     findings = {test: step for test, step in steps.items() if isinstance(step, Finding)}
     needs = {test: step for test, step in steps.items() if not isinstance(step, Finding)}

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from sgate.engine.experiments.record import ALONE, NEAR, NEAR_TESTS, REPLAY, Arm, Record
-from sgate.model.trials import Experiment, Inquiry, Place, Request
+from sgate.engine.experiments.record import ALONE, NEAR, NEAR_TESTS, REPLAY, Record, TrialSite
+from sgate.model.experiments import Arm, Experiment, ExperimentRequest, Investigation
 from sgate.model.verdict import Verdict
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.rates import Rates
@@ -18,7 +18,7 @@ _QUICK_S = 0.5  # about what it takes to start a test process
 _NO_BASE = "there is no base to compare with"
 
 
-def failures_of(inquiry: Inquiry) -> dict[str, TestResult]:
+def failures_of(inquiry: Investigation) -> dict[str, TestResult]:
     """Those of the job, and those that showed only in a replay of the change: they count as much."""
     if not inquiry.failed:
         step = TestResult(
@@ -47,7 +47,7 @@ def failures_of(inquiry: Inquiry) -> dict[str, TestResult]:
     return failures
 
 
-def records_of(inquiry: Inquiry) -> dict[str, Record]:
+def records_of(inquiry: Investigation) -> dict[str, Record]:
     records = {test: _blank(inquiry, failure) for test, failure in failures_of(inquiry).items()}
     used = set(inquiry.used_nodes)
     undiscovered = records.keys() - {each.test for each in inquiry.failed} if inquiry.failed else set()
@@ -56,7 +56,7 @@ def records_of(inquiry: Inquiry) -> dict[str, Record]:
         _enter_replays(records, experiment)
         if not _may_find_a_peer_yet(experiment):
             _enter_obstacles(records, experiment)
-        if experiment.request.place is not Place.BASE:
+        if experiment.request.place is not Arm.BASE:
             used.update(experiment.nodes)
     for record in records.values():
         _enter_comparisons(record, inquiry)
@@ -65,7 +65,7 @@ def records_of(inquiry: Inquiry) -> dict[str, Record]:
 
 def trials_of(experiment: Experiment) -> tuple[Trial, ...]:
     trials = experiment.report.trials if experiment.report else ()
-    if experiment.request.place is Place.BASE:
+    if experiment.request.place is Arm.BASE:
         return tuple(replace(each, at_base=True) for each in trials)
     return trials
 
@@ -84,7 +84,7 @@ def step_name(verdict: Verdict) -> str:
     return f"step {verdict.step}" if verdict.step else "the step"
 
 
-def ran_before(inquiry: Inquiry, failure: TestResult) -> list[str]:
+def ran_before(inquiry: Investigation, failure: TestResult) -> list[str]:
     processes = (
         process
         for course in inquiry.courses
@@ -94,7 +94,7 @@ def ran_before(inquiry: Inquiry, failure: TestResult) -> list[str]:
     return list(itertools.takewhile(failure.test.__ne__, itertools.chain.from_iterable(processes)))
 
 
-def _blank(inquiry: Inquiry, failure: TestResult) -> Record:
+def _blank(inquiry: Investigation, failure: TestResult) -> Record:
     before = ran_before(inquiry, failure)
     near_s = sum(inquiry.seconds.get(test, _QUICK_S) for test in before[-NEAR_TESTS:])
     record = Record(
@@ -109,16 +109,16 @@ def _blank(inquiry: Inquiry, failure: TestResult) -> Record:
         is_step=not inquiry.failed,
     )
     if no_base := inquiry.base_obstacle if inquiry.has_base else _NO_BASE:
-        record.closed[Arm.BASE] = no_base
+        record.closed[TrialSite.BASE] = no_base
     if unpaired := no_base or inquiry.unpaired:
-        record.closed[Arm.PEER_BASE] = unpaired
+        record.closed[TrialSite.PEER_BASE] = unpaired
     return record
 
 
-def _arm(request: Request, at_base: bool) -> Arm:
-    if request.place is Place.PEER:
-        return Arm.PEER_BASE if at_base else Arm.PEER
-    return Arm.BASE if at_base or request.place is Place.BASE else Arm.SAME
+def _arm(request: ExperimentRequest, at_base: bool) -> TrialSite:
+    if request.place is Arm.PEER:
+        return TrialSite.PEER_BASE if at_base else TrialSite.PEER
+    return TrialSite.BASE if at_base or request.place is Arm.BASE else TrialSite.SAME
 
 
 def _enter_trials(
@@ -177,7 +177,7 @@ def _enter_obstacles(records: Mapping[str, Record], experiment: Experiment) -> N
                 records[test].obstacles[arm, series.setting] = why_not(experiment, arm.at_base)
 
 
-def _enter_comparisons(record: Record, inquiry: Inquiry) -> None:
+def _enter_comparisons(record: Record, inquiry: Investigation) -> None:
     test, compared = record.failure.test, list(_comparisons(record.failure.test, inquiry))
     for _ in range(2):  # the second time, each knows what the others have seen
         own, outside = record.own_manners, record.outside_manners
@@ -188,13 +188,13 @@ def _enter_comparisons(record: Record, inquiry: Inquiry) -> None:
                     record.rates[setting].add(trial)
     for setting, experiment in compared:
         if not record.rates[setting].change.total:
-            record.obstacles.setdefault((Arm.SAME, setting), why_not(experiment, False))
+            record.obstacles.setdefault((TrialSite.SAME, setting), why_not(experiment, False))
         if not record.rates[setting].base.total:
-            why = record.closed.get(Arm.PEER_BASE) or why_not(experiment, True)
-            record.obstacles.setdefault((Arm.BASE, setting), why)
+            why = record.closed.get(TrialSite.PEER_BASE) or why_not(experiment, True)
+            record.obstacles.setdefault((TrialSite.BASE, setting), why)
 
 
-def _comparisons(test: str, inquiry: Inquiry) -> Iterator[tuple[str, Experiment]]:
+def _comparisons(test: str, inquiry: Investigation) -> Iterator[tuple[str, Experiment]]:
     for experiment in inquiry.experiments:
         yield from (
             (each.series.setting, experiment) for each in experiment.request.comparisons if test in each.first

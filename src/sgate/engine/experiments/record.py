@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import Enum
 
-from sgate.model.known_failure import Recalled
-from sgate.model.trials import Place
+from sgate.model.experiments import Arm, Recalled
 from sgate.protocol.testing.rates import Rates
 from sgate.protocol.testing.records import TestResult, TestStatus, Trial
 from sgate.protocol.testing.similarity import accounted_for, resembles
@@ -25,15 +24,15 @@ _ABSENCES = {
 }
 
 
-class Arm(Enum):
+class TrialSite(Enum):
     """Which source is tried, and where."""
 
-    SAME = Place.SAME, False
-    PEER = Place.PEER, False
-    BASE = Place.BASE, True
-    PEER_BASE = Place.PEER, True  # before the change runs on that peer
+    SAME = Arm.SAME, False
+    PEER = Arm.PEER, False
+    BASE = Arm.BASE, True
+    PEER_BASE = Arm.PEER, True  # before the change runs on that peer
 
-    def __init__(self, place: Place, at_base: bool) -> None:
+    def __init__(self, place: Arm, at_base: bool) -> None:
         self.place = place
         self.at_base = at_base
 
@@ -79,37 +78,37 @@ class Record:
     known: tuple[Recalled, ...]
     base_has_passed: bool
     is_step: bool = False
-    counts: dict[tuple[Arm, str], Count] = field(default_factory=dict)  # without those in `rates`
+    counts: dict[tuple[TrialSite, str], Count] = field(default_factory=dict)  # without those in `rates`
     rates: dict[str, Rates] = field(default_factory=dict)  # by setting, once a comparison has been asked for
-    obstacles: dict[tuple[Arm, str], str] = field(default_factory=dict)  # why asking again is no use
-    closed: dict[Arm, str] = field(default_factory=dict)  # the same, for every setting
-    clean: set[Arm] = field(default_factory=set)  # where its shard has passed as a whole
+    obstacles: dict[tuple[TrialSite, str], str] = field(default_factory=dict)  # why asking again is no use
+    closed: dict[TrialSite, str] = field(default_factory=dict)  # the same, for every setting
+    clean: set[TrialSite] = field(default_factory=set)  # where its shard has passed as a whole
     tried_for_clean: bool = False
     replay_fault: str = ""  # what went wrong in a replay of the change, outside any test
 
-    def count(self, arm: Arm, setting: str) -> Count:
+    def count(self, arm: TrialSite, setting: str) -> Count:
         return self.counts.setdefault((arm, setting), Count())
 
-    def obstacle(self, arm: Arm, setting: str) -> str | None:
+    def obstacle(self, arm: TrialSite, setting: str) -> str | None:
         return self.obstacles.get((arm, setting)) or self.closed.get(arm)
 
-    def manners(self, *arms: Arm) -> list[str]:
+    def manners(self, *arms: TrialSite) -> list[str]:
         return [each for (arm, _), count in self.counts.items() if arm in arms for each in count.manners]
 
-    def recurs(self, arm: Arm, setting: str) -> bool:
+    def recurs(self, arm: TrialSite, setting: str) -> bool:
         return any(resembles(each, self.failure.manner) for each in self.count(arm, setting).manners)
 
-    def fails_alike(self, arm: Arm, setting: str) -> bool:
+    def fails_alike(self, arm: TrialSite, setting: str) -> bool:
         """Whether the base failed there in the words in which the change failed the job."""
-        at_base = self.manners(Arm.BASE, Arm.PEER_BASE)
+        at_base = self.manners(TrialSite.BASE, TrialSite.PEER_BASE)
         return self.recurs(arm, setting) and accounted_for([self.failure.manner], at_base)
 
     @property
     def fails_by_itself(self) -> bool:
         """Whether it always fails alone, and not over something that another test left on its node."""
-        same, peer = self.count(Arm.SAME, ALONE), self.count(Arm.PEER, ALONE)
-        is_steady = self.recurs(Arm.SAME, ALONE) and not (same.passed or peer.passed or self.rates)
-        return is_steady and (self.recurs(Arm.PEER, ALONE) or not same.left_behind)
+        same, peer = self.count(TrialSite.SAME, ALONE), self.count(TrialSite.PEER, ALONE)
+        is_steady = self.recurs(TrialSite.SAME, ALONE) and not (same.passed or peer.passed or self.rates)
+        return is_steady and (self.recurs(TrialSite.PEER, ALONE) or not same.left_behind)
 
     @property
     def own_manners(self) -> tuple[str, ...]:

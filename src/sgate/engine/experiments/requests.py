@@ -6,18 +6,27 @@ import math
 from collections.abc import Mapping, Sequence
 
 from sgate.engine.experiments.finding import Need
-from sgate.engine.experiments.record import ALONE, NEAR, NEAR_TESTS, REPLAY, SETTINGS, TOGETHER, Arm, Record
-from sgate.model.trials import Inquiry, Place, Request
+from sgate.engine.experiments.record import (
+    ALONE,
+    NEAR,
+    NEAR_TESTS,
+    REPLAY,
+    SETTINGS,
+    TOGETHER,
+    Record,
+    TrialSite,
+)
+from sgate.model.experiments import Arm, ExperimentRequest, Investigation
 from sgate.protocol.testing.records import Comparison, Series, up_to
 
 Processes = tuple[tuple[str, ...], ...]
-_FIRST_IN_LINE = (Place.SAME, Place.BASE, Place.PEER)
+_FIRST_IN_LINE = (Arm.SAME, Arm.BASE, Arm.PEER)
 
 
 def make_requests(
-    inquiry: Inquiry, records: Mapping[str, Record], needs: Mapping[str, Sequence[Need]]
-) -> tuple[Request, ...]:
-    allocations: dict[tuple[int, Place], dict[Need, list[str]]] = {}
+    inquiry: Investigation, records: Mapping[str, Record], needs: Mapping[str, Sequence[Need]]
+) -> tuple[ExperimentRequest, ...]:
+    allocations: dict[tuple[int, Arm], dict[Need, list[str]]] = {}
     for test, own in needs.items():
         for need in own:
             allocation = allocations.setdefault((records[test].failure.attempt, need.arm.place), {})
@@ -38,9 +47,11 @@ def make_requests(
                     comparisons.append(_comparison(each, records))
                 else:
                     series.append(each)
-        avoid = _avoid(inquiry, nodes_of[origin]) if place is Place.PEER else ()
+        avoid = _avoid(inquiry, nodes_of[origin]) if place is Arm.PEER else ()
         requests.append(
-            Request(place, origin, nodes_of[origin], avoid, share_s, tuple(series), tuple(comparisons))
+            ExperimentRequest(
+                place, origin, nodes_of[origin], avoid, share_s, tuple(series), tuple(comparisons)
+            )
         )
     return tuple(requests)
 
@@ -49,19 +60,19 @@ def _order(need: Need) -> tuple[bool, bool, int]:
     return not need.arm.at_base, need.last, SETTINGS.index(need.setting)
 
 
-def _course(inquiry: Inquiry, origin: int, place: Place) -> Processes:
+def _course(inquiry: Investigation, origin: int, place: Arm) -> Processes:
     """What the attempt ran. A peer first runs the other shards of that node, which may have spoiled it."""
     if not inquiry.failed:
         return (inquiry.named,)
     own = [course for course in inquiry.courses if course.attempt == origin]
-    nodes = {node for course in own for node in course.nodes} if place is Place.PEER else set()
+    nodes = {node for course in own for node in course.nodes} if place is Arm.PEER else set()
     others = [course for course in inquiry.courses if course not in own and nodes & set(course.nodes)]
     return tuple(process for course in (*others, *own) for process in course.processes)
 
 
-def _avoid(inquiry: Inquiry, failed_on: tuple[str, ...]) -> tuple[str, ...]:
+def _avoid(inquiry: Investigation, failed_on: tuple[str, ...]) -> tuple[str, ...]:
     """Every node where the change has run, since it may be bad or spoiled; unless that left none."""
-    if any(each.obstacle and each.request.place is Place.PEER for each in inquiry.experiments):
+    if any(each.obstacle and each.request.place is Arm.PEER for each in inquiry.experiments):
         return failed_on
     tried = (node for each in inquiry.experiments for node in each.nodes)
     return tuple(sorted({*failed_on, *inquiry.used_nodes, *tried}))
@@ -106,7 +117,9 @@ def _comparison(series: Series, records: Mapping[str, Record]) -> Comparison:
         {test: record.failure.manner for test, record in own.items()},
         {test: record.own_manners for test, record in own.items()},
         {test: record.outside_manners for test, record in own.items()},
-        with_base=any(not record.edited and Arm.PEER_BASE not in record.closed for record in own.values()),
+        with_base=any(
+            not record.edited and TrialSite.PEER_BASE not in record.closed for record in own.values()
+        ),
     )
 
 

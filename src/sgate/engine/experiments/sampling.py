@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from sgate.engine.experiments.diagnosis import diagnose
 from sgate.engine.experiments.finding import Finding, Need, Step, top_up, undecided
 from sgate.engine.experiments.intermittent import judge_intermittent
-from sgate.engine.experiments.record import REPLAY, TOGETHER, Arm, Record
+from sgate.engine.experiments.record import REPLAY, TOGETHER, Record, TrialSite
 from sgate.engine.experiments.steady import NEW_ON_ONE_NODE
 from sgate.model.verdict import Category, Confidence
 
@@ -65,18 +65,22 @@ def _like(record: Record, model: Finding) -> Step | None:
     """None if the test does not behave like its model."""
     if model.category is Category.FLAKY:
         return judge_intermittent(record, TOGETHER)
-    on_peer = record.count(Arm.PEER, REPLAY)
-    needs = top_up(record, Arm.BASE, REPLAY, 1)
-    if needs := needs + (top_up(record, Arm.PEER, REPLAY, 1) if model.category is Category.NODE else []):
+    on_peer = record.count(TrialSite.PEER, REPLAY)
+    needs = top_up(record, TrialSite.BASE, REPLAY, 1)
+    if needs := needs + (
+        top_up(record, TrialSite.PEER, REPLAY, 1) if model.category is Category.NODE else []
+    ):
         return needs
-    at_base = record.fails_alike(Arm.BASE, REPLAY)
+    at_base = record.fails_alike(TrialSite.BASE, REPLAY)
     if model.category is Category.NODE:
         like = on_peer.passed and not on_peer.failed and (at_base or not record.has_base)
         because = "passed on a peer of a bad node, in a replay of its shard"
     else:
-        if model.confidence is Confidence.PROVEN and (needs := top_up(record, Arm.PEER_BASE, REPLAY, 1)):
+        if model.confidence is Confidence.PROVEN and (
+            needs := top_up(record, TrialSite.PEER_BASE, REPLAY, 1)
+        ):
             return needs
-        like = at_base and not record.count(Arm.PEER_BASE, REPLAY).passed
+        like = at_base and not record.count(TrialSite.PEER_BASE, REPLAY).passed
         because = "fails the same way at the base"
     return Finding(model.category, model.confidence, because, model.kind) if like else None
 
@@ -102,7 +106,7 @@ def _with_clean_replays(steps: dict[str, Step], records: Mapping[str, Record]) -
     categories = {each.category for each in findings.values()}
     if len(findings) < len(steps) or categories not in ({Category.FLAKY}, {Category.NODE}):
         return steps
-    arm, cause = (Arm.PEER, "its node") if Category.NODE in categories else (Arm.SAME, "chance")
+    arm, cause = (TrialSite.PEER, "its node") if Category.NODE in categories else (TrialSite.SAME, "chance")
     revised: dict[str, Step] = {}
     for test in findings:
         record = records[test]

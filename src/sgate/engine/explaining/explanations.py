@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sgate.explain.answers import NoAnswer
 from sgate.model.errors import SgateError
-from sgate.model.explanation import Explanation
+from sgate.model.llm import Explanation
 from sgate.model.run import JobRun, RunView
 from sgate.model.site import Site
 from sgate.model.verdict import Category, Verdict

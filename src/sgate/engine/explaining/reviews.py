@@ -9,7 +9,7 @@ from sgate.engine.explaining.model_material import Secrets, shown_diff
 from sgate.explain import client, review
 from sgate.explain.answers import NoAnswer
 from sgate.explain.grounds import Grounds
-from sgate.model.explanation import Remark, Review
+from sgate.model.llm import LlmReview, Remark
 from sgate.model.site import ModelSettings
 from sgate.source.excerpts import Excerpts
 
@@ -27,7 +27,7 @@ class _Part:
     changed: set[tuple[str, int]] = field(default_factory=set)
 
 
-def review_change(settings: ModelSettings, code: Excerpts, secrets: Secrets) -> Review:
+def review_change(settings: ModelSettings, code: Excerpts, secrets: Secrets) -> LlmReview:
     parts, unread = _divide(code, secrets)
     remarks: list[Remark] = []
     dropped, trouble = 0, None if parts else "The change has no new lines of text that can be sent."
@@ -44,7 +44,7 @@ def review_change(settings: ModelSettings, code: Excerpts, secrets: Secrets) -> 
         remarks += found
         dropped += elsewhere
     unread.update(each.path for each in remarks[_MOST_REMARKS:])
-    return Review(settings.name, tuple(remarks[:_MOST_REMARKS]), dropped, tuple(sorted(unread)), trouble)
+    return LlmReview(settings.name, tuple(remarks[:_MOST_REMARKS]), dropped, tuple(sorted(unread)), trouble)
 
 
 def _divide(code: Excerpts, secrets: Secrets) -> tuple[list[_Part], set[str]]:

@@ -16,10 +16,9 @@ from sgate.engine.previewing.gpu_hours import gpu_hours
 from sgate.engine.previewing.preview import preview
 from sgate.engine.redefined import pipeline_at
 from sgate.model.errors import InputError
-from sgate.model.job import Job, Pipeline
-from sgate.model.preview import ChangedJob, Comparison, GpuHours, Preview
+from sgate.model.job import Job, Pipeline, Selection
+from sgate.model.preview import ChangedJob, GpuHours, PipelineDiff, Preview
 from sgate.model.run import Base, JobRun
-from sgate.model.selection import Selection
 from sgate.pipeline.select import select
 from sgate.report.plan_markdown import plan_markdown
 from sgate.store.store import Store
@@ -38,7 +37,7 @@ def plan_markdown_for(options: Options, clusters: Clusters, store: Store) -> str
 
 def _compare(
     after: Pipeline, base: Base, options: Options, clusters: Clusters, forecaster: Forecaster
-) -> Comparison:
+) -> PipelineDiff:
     def hours(pipeline: Pipeline) -> tuple[GpuHours, GpuHours]:
         """Of a default run that `paths` spares nothing, and of all jobs: neither depends on the flags."""
         requests = {}
@@ -60,7 +59,7 @@ def _compare(
         ChangedJob(job.name, job_differences(old[job.name], job)) for job in after.jobs if job.name in old
     )
     pre_merge_hours, all_hours = zip(hours(before), hours(after), strict=True)
-    return Comparison(
+    return PipelineDiff(
         base.ref,
         base.commit,
         note,

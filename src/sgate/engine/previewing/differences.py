@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sgate.model.job import ALL_GPUS, Job, Need, Pipeline
-from sgate.model.preview import Difference
+from sgate.model.preview import ChangedValue
 from sgate.protocol.durations import format_duration, parse_duration
 
 _UNWRITTEN_LEVELS = ("work", "resources")
@@ -23,19 +23,19 @@ _KEYS = {
 _WORDS = {("gpus", ALL_GPUS): "all", ("flaky_passes", True): "pass", ("flaky_passes", False): "fail"}
 
 
-def job_differences(before: Job, after: Job) -> tuple[Difference, ...]:
+def job_differences(before: Job, after: Job) -> tuple[ChangedValue, ...]:
     return () if dataclasses.replace(before, line=after.line) == after else _differences(before, after)
 
 
-def pipeline_differences(before: Pipeline, after: Pipeline) -> tuple[Difference, ...]:
-    renamed = (Difference("name", before.name, after.name),) if before.name != after.name else ()
+def pipeline_differences(before: Pipeline, after: Pipeline) -> tuple[ChangedValue, ...]:
+    renamed = (ChangedValue("name", before.name, after.name),) if before.name != after.name else ()
     return renamed + _differences(before, after)
 
 
-def _differences(before: Job | Pipeline, after: Job | Pipeline) -> tuple[Difference, ...]:
+def _differences(before: Job | Pipeline, after: Job | Pipeline) -> tuple[ChangedValue, ...]:
     old, new = dict(_fields(before, "")), dict(_fields(after, ""))
     return tuple(
-        Difference(key, old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)
+        ChangedValue(key, old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)
     )
 
 

@@ -6,9 +6,9 @@ import math
 from collections.abc import Mapping, Sequence
 
 from sgate.cluster.scheduler import Request, own_limit_s
+from sgate.model.experiments import Arm
 from sgate.model.job import ALL_GPUS, Job
 from sgate.model.preview import GpuHours
-from sgate.model.trials import Place
 
 
 def gpu_hours(
@@ -46,4 +46,4 @@ def _experiments_s(job: Job, limit_s: float, shards: int) -> float:
     if not job.experiments:
         return 0
     steps_s = sum(step.timeout_s or math.inf for step in job.work.steps if step.run is not None)
-    return (job.experiment_budget_s or limit_s) + shards * len(Place) * min(steps_s, limit_s)
+    return (job.experiment_budget_s or limit_s) + shards * len(Arm) * min(steps_s, limit_s)

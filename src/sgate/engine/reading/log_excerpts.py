@@ -12,12 +12,12 @@ from sgate.engine.reading.reading_room import ReadingRoom
 from sgate.host import log_lines, own_files
 from sgate.host.log_lines import Index, Lines, Span
 from sgate.model.errors import InputError
-from sgate.model.log import Excerpt, LogLine
+from sgate.model.log import LogLine, LogWindow
 from sgate.model.run import Attempt, Run
 from sgate.protocol.layout import AttemptDir
 from sgate.triage.scan.markup import printable
 
-COLLECTED = Excerpt(missing="sgate gc has removed this run's logs.")
+COLLECTED = LogWindow(missing="sgate gc has removed this run's logs.")
 _STAMPED = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z) \[(.{0,200}?)\] ")
 _SEARCH_BUDGET_S = 0.12
 _BLOCK_BYTES = 4 << 20
@@ -29,14 +29,14 @@ class LogReader:
         self._cluster, self._attempt = cluster, attempt
         self._path = AttemptDir(Path(attempt.folder)).log
 
-    def spans(self, spans: Sequence[Span]) -> Excerpt:
+    def spans(self, spans: Sequence[Span]) -> LogWindow:
         return self._excerpt(
             lambda index: self._desk().call(
                 log_lines.read_spans, self._path, index, list(spans), not self._attempt.live
             )
         )
 
-    def search(self, text: str, first: int, most: int) -> Excerpt:
+    def search(self, text: str, first: int, most: int) -> LogWindow:
         """Stops after a moment, so that a long log holds up nobody; `resume_at` says where."""
         wanted, finished = text.encode(errors="replace"), not self._attempt.live
         return self._excerpt(
@@ -50,24 +50,24 @@ class LogReader:
             most = min(_BLOCK_BYTES, size_bytes - offset)
             yield self._desk().call(own_files.read_own, self._path, own_files.IN_ATTEMPT, offset, most)
 
-    def _excerpt(self, read: Callable[[Index], Lines]) -> Excerpt:
+    def _excerpt(self, read: Callable[[Index], Lines]) -> LogWindow:
         unstarted = "It has not started yet." if self._attempt.live else "It never started, so it has no log."
         if not self._attempt.folder:
-            return Excerpt(missing=unstarted)
+            return LogWindow(missing=unstarted)
         kept = _kept_index(self._cluster, self._path)
         try:
             found = read(kept[0])
         except FileNotFoundError:
             gone = self._attempt.job_id and not self._attempt.live
-            return Excerpt(missing="The log is no longer in the work directory." if gone else unstarted)
+            return LogWindow(missing="The log is no longer in the work directory." if gone else unstarted)
         except OSError as error:
-            return Excerpt(missing=f"The log cannot be shown: {error.strerror or error}.")
+            return LogWindow(missing=f"The log cannot be shown: {error.strerror or error}.")
         except (NoAnswer, InputError) as error:
             said = str(error).rstrip(".")
-            return Excerpt(missing=f"Cluster {self._cluster} does not answer: {said}.", may_return=True)
+            return LogWindow(missing=f"Cluster {self._cluster} does not answer: {said}.", may_return=True)
         kept[0] = found.index
         lines = tuple(_line(*each) for each in found.lines)
-        return Excerpt(lines, found.total, found.size_bytes, found.resume_at)
+        return LogWindow(lines, found.total, found.size_bytes, found.resume_at)
 
 
 @lru_cache(maxsize=256)

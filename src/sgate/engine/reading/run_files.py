@@ -10,8 +10,8 @@ from sgate.engine.reading.log_excerpts import COLLECTED, LogReader
 from sgate.engine.reading.reading_room import ReadingRoom
 from sgate.host import own_files
 from sgate.host.log_lines import Span
-from sgate.model.explanation import Explanation
-from sgate.model.log import Excerpt
+from sgate.model.llm import Explanation
+from sgate.model.log import LogWindow
 from sgate.model.run import JobRun, RunView
 from sgate.store.home import Home
 
@@ -20,10 +20,10 @@ _LAST_LINES = {True: 30, False: 10}  # by whether the attempt has a verdict
 _MOST_JUNIT_BYTES = 256 << 20
 
 
-def log_excerpts(room: ReadingRoom, view: RunView, collected: bool) -> dict[tuple[str, int], Excerpt]:
+def log_excerpts(room: ReadingRoom, view: RunView, collected: bool) -> dict[tuple[str, int], LogWindow]:
     """By job and attempt: the lines around the evidence, and the end."""
-    excerpts: dict[tuple[str, int], Excerpt] = {}
-    silent: dict[str, Excerpt] = {}
+    excerpts: dict[tuple[str, int], LogWindow] = {}
+    silent: dict[str, LogWindow] = {}
     for job in view.jobs:
         for attempt in view.real_attempts(job):
             evidence = attempt.verdict.evidence if attempt.verdict else ()

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from sgate.engine.running.context import Context
 from sgate.model.errors import SgateError
+from sgate.model.revision import Snapshot
 from sgate.model.run import Run
-from sgate.model.snapshot import Snapshot
 from sgate.protocol.blobs import Blobs
 from sgate.source.ancestry import default_branch, fork_point, history_of
 from sgate.source.git import Repository

@@ -9,8 +9,8 @@ from sgate.engine.running.baseline import BaseCommit, Baseline, BaseUnusable
 from sgate.engine.running.context import Context
 from sgate.engine.verdicts import QUEUE_TIMEOUT
 from sgate.model.errors import SgateError
+from sgate.model.experiments import Conclusion, Experiment, Investigation
 from sgate.model.run import Attempt, JobRun, Purpose, State
-from sgate.model.trials import Conclusion, Experiment, Inquiry
 from sgate.protocol.blobs import Blobs
 from sgate.protocol.testing.merge import Merged
 from sgate.protocol.testing.records import TestStatus
@@ -72,12 +72,12 @@ class Investigator:
             for attempt in waiting:
                 state.put_attempt(replace(attempt, state=State.CANCELLED, obstacle=str(obstacle)))
 
-    def _inquiry(self, job: JobRun, failed: Attempt, merged: Merged | None) -> Inquiry:
+    def _inquiry(self, job: JobRun, failed: Attempt, merged: Merged | None) -> Investigation:
         assert failed.verdict
         done = [each for each in self._context.state.attempts[job.name] if each.experiment]
         without_base = [each for each in done if _lacked_base(each, job)]
         report = failed.result.tests if failed.result and not merged else None
-        return Inquiry(
+        return Investigation(
             failed.verdict,
             failed.number,
             failed.nodes,
@@ -94,7 +94,9 @@ class Investigator:
             - sum(each.ended - each.started for each in done if each.started and each.ended),
         )
 
-    def _with_outside_evidence(self, inquiry: Inquiry, job: JobRun, base: BaseCommit | None) -> Inquiry:
+    def _with_outside_evidence(
+        self, inquiry: Investigation, job: JobRun, base: BaseCommit | None
+    ) -> Investigation:
         from sgate.engine.experiments.reading import failures_of
         from sgate.engine.running.known_failures import recall
         from sgate.source.edits import any_test_edited, edited_tests, steps_edited

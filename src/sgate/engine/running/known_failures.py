@@ -8,7 +8,7 @@ from functools import cache
 
 from sgate.engine.running.context import Context
 from sgate.engine.running.default_base import UNREADABLE, difference_from, same_file
-from sgate.model.known_failure import Footprint, KnownFailure, Recalled
+from sgate.model.experiments import Footprint, KnownFailure, Recalled
 from sgate.model.run import JobRun, Run
 from sgate.protocol.blobs import Blobs
 from sgate.source.ancestry import USUAL_DEFAULTS, fork_point, history_of

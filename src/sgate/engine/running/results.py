@@ -9,9 +9,9 @@ from dataclasses import replace
 from sgate.engine.running.context import Context
 from sgate.engine.running.unmended import evasion_verdict, unmended_tests
 from sgate.host import shards
+from sgate.model.experiments import Conclusion
 from sgate.model.health import TestRecord
 from sgate.model.run import Attempt, JobRun, State, TestSummary
-from sgate.model.trials import Conclusion
 from sgate.protocol.testing.merge import Merged, merge
 from sgate.protocol.testing.records import TestStatus
 

@@ -18,8 +18,8 @@ from sgate.engine.running.quarantine import quarantine_confirmed
 from sgate.engine.running.results import merged_results, with_results
 from sgate.engine.running.reuse import ran_as_keyed
 from sgate.model.errors import SgateError
+from sgate.model.experiments import Conclusion
 from sgate.model.run import Attempt, JobRun, Purpose, State
-from sgate.model.trials import Conclusion
 from sgate.model.verdict import Category, Verdict
 
 

@@ -11,9 +11,9 @@ from sgate.engine.running import exposure
 from sgate.engine.running.context import Context
 from sgate.engine.running.reuse import failed_scenes, reusable_tests
 from sgate.host import cleanup, transfer
+from sgate.model.experiments import Arm
 from sgate.model.job import Job
 from sgate.model.run import Attempt, Setup
-from sgate.model.trials import Place
 from sgate.protocol.spec import Input, Spec
 from sgate.protocol.testing.records import TestSpec
 
@@ -83,7 +83,7 @@ def _test_orders(context: Context, attempt: Attempt, job: Job) -> TestSpec | Non
         return TestSpec(
             experiment=True,
             series=tuple(
-                replace(each, at_base=each.at_base or request.place is Place.BASE) for each in request.series
+                replace(each, at_base=each.at_base or request.place is Arm.BASE) for each in request.series
             ),
             comparisons=request.comparisons,
             budget_s=request.budget_s,

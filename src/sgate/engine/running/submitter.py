@@ -18,8 +18,8 @@ from sgate.engine.running.context import Context
 from sgate.engine.running.specs import spec_for
 from sgate.host import cleanup, transfer, workdir
 from sgate.model.errors import InputError
+from sgate.model.experiments import Arm
 from sgate.model.run import Attempt, Phase, Setup
-from sgate.model.trials import Place
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol.result import Cause
 
@@ -45,7 +45,7 @@ class Submitter:
         if not all(setups):
             return replace(attempt, reason="the base is being built")
         ready = [setup for setup in setups if setup]
-        placed = ready[-1 if request and request.place is Place.BASE else 0].job
+        placed = ready[-1 if request and request.place is Arm.BASE else 0].job
         attempt = replace(attempt, waiting_since=attempt.waiting_since or now)
         self._doubt_deliveries(attempt.job)
         if now < self._not_before:
@@ -142,7 +142,7 @@ class Submitter:
         never, rather_not = blamed_nodes(state.attempts[attempt.job]), tuple(doubted)
         if not (experiment := attempt.experiment):
             return Wishes(never, rather_not)
-        if experiment.place is Place.PEER:
+        if experiment.place is Arm.PEER:
             return Wishes((*never, *experiment.avoid, *doubted), like=next(iter(experiment.nodes), None))
         return Wishes(exactly=experiment.nodes)
 

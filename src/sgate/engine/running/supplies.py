@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from sgate.model.errors import InputError
 from sgate.model.job import Job
-from sgate.model.run import JobRun, Setup, Supply
+from sgate.model.run import JobInput, JobRun, Setup
 from sgate.pipeline.expressions import with_needs
 
 BASE_SUFFIX = "@base"  # and the commit's start, if a run builds more than one base
@@ -18,7 +18,7 @@ BASE_SUFFIX = "@base"  # and the commit's start, if a run builds more than one b
 def set_up(job: Job, jobs: Mapping[str, JobRun], source: str, commit: str) -> Setup:
     """Raises InputError if the needed jobs' outputs collide, or lack one that an image names."""
     supplies = [
-        Supply(need.job, need.into, product) for need in job.needs if (product := jobs[need.job].product)
+        JobInput(need.job, need.into, product) for need in job.needs if (product := jobs[need.job].product)
     ]
     outputs: dict[str, dict[str, str]] = defaultdict(dict)
     for supply in supplies:
@@ -33,9 +33,9 @@ def set_up(job: Job, jobs: Mapping[str, JobRun], source: str, commit: str) -> Se
     )
 
 
-def _variables(supplies: Sequence[Supply]) -> dict[str, str]:
+def _variables(supplies: Sequence[JobInput]) -> dict[str, str]:
     """A need with `into: DIR` gives each output as DIR_KEY, and as KEY too unless that is ambiguous."""
-    givers: dict[str, list[Supply]] = defaultdict(list)
+    givers: dict[str, list[JobInput]] = defaultdict(list)
     variables = {}
     for supply in supplies:
         for key, value in supply.product.outputs.items():

@@ -7,12 +7,12 @@ from typing import Any
 
 from ruamel.yaml import events
 
+from sgate.model.suggestions import closest
 from sgate.pipeline.limits import MAX_DEPTH, MAX_VALUES, text_size
 from sgate.pipeline.reading.faults import Faults
 from sgate.pipeline.reading.place import Items, Place, Table
 from sgate.pipeline.reading.syntax import parse_events
 from sgate.pipeline.reading.text import normalized
-from sgate.pipeline.suggestions import closest
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _STANDARD_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|seq|map|merge)")

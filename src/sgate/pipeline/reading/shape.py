@@ -8,8 +8,8 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+from sgate.model.suggestions import closest
 from sgate.pipeline.reading.place import Items, Place, Table, holds, is_free
-from sgate.pipeline.suggestions import closest
 
 Location = tuple[str | int, ...]
 

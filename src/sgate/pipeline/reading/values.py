@@ -10,8 +10,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator
 
+from sgate.model.suggestions import suggest
 from sgate.pipeline.reading.shape import mismatch
-from sgate.pipeline.suggestions import suggest
 from sgate.protocol.durations import parse_duration
 
 T = TypeVar("T")

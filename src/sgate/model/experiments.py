@@ -1,27 +1,49 @@
-"""Experiments on a failure: what is asked for, what came of it, and what that shows."""
+"""Experiments on a failure: what is asked for, what came of it, what that shows, and what is remembered."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import Enum
 
-from sgate.model.known_failure import KnownFailure, Recalled
 from sgate.model.verdict import Verdict
 from sgate.protocol.testing.merge import Course
 from sgate.protocol.testing.records import Comparison, Series, TestReport, TestResult
 
 
-class Place(str, Enum):
+@dataclass(frozen=True)
+class KnownFailure:
+    test: str
+    manner: str  # its words, without what differs from run to run
+    at_base: bool  # seen in a trial of the base commit, not of the run's own source
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """What a run's source holds beyond a commit, by which the same change is known in another form."""
+
+    base: str
+    commits: tuple[str, ...] | None = None  # None if they are not known
+    lines: tuple[str, ...] | None = None  # hashes of the changed lines; None if they are not known
+
+
+@dataclass(frozen=True)
+class Recalled:
+    manner: str
+    run: int
+    where: str  # a phrase, such as "on main"
+
+
+class Arm(str, Enum):
     SAME = "same"  # the change, on the nodes where it failed
     PEER = "peer"  # the change, on other nodes of the same hardware
     BASE = "base"  # the base. An allocation for it alone is on the nodes where the change failed
 
 
 @dataclass(frozen=True)
-class Request:
+class ExperimentRequest:
     """One allocation."""
 
-    place: Place
+    place: Arm
     origin: int  # the attempt whose failure it is about
     nodes: tuple[str, ...]  # that attempt's: required for SAME and BASE, the model of hardware for PEER
     avoid: tuple[str, ...] = ()  # for PEER
@@ -32,14 +54,14 @@ class Request:
     @property
     def needs_base(self) -> bool:
         compares = any(each.with_base for each in self.comparisons)
-        return self.place is Place.BASE or compares or any(each.at_base for each in self.series)
+        return self.place is Arm.BASE or compares or any(each.at_base for each in self.series)
 
 
 @dataclass(frozen=True)
 class Experiment:
     """A request that has ended."""
 
-    request: Request
+    request: ExperimentRequest
     nodes: tuple[str, ...] = ()  # where it ran
     report: TestReport | None = None
     verdict: Verdict | None = None  # if its attempt itself failed, as by a memory kill
@@ -47,7 +69,7 @@ class Experiment:
 
 
 @dataclass(frozen=True)
-class Inquiry:
+class Investigation:
     """All that is known about a job's failure."""
 
     first: Verdict
@@ -71,11 +93,11 @@ class Inquiry:
 
 
 @dataclass(frozen=True)
-class Row:
+class TrialRow:
     """A line of the table of trials."""
 
     test: str
-    place: Place
+    place: Arm
     nodes: tuple[str, ...]
     setting: str  # "alone", or how much of what ran before it was replayed
     passed: int = 0
@@ -86,7 +108,7 @@ class Row:
 @dataclass(frozen=True)
 class Conclusion:
     verdict: Verdict  # `flaky` or `node` only if that accounts for every failed test
-    rows: tuple[Row, ...] = ()
+    rows: tuple[TrialRow, ...] = ()
     flaky: tuple[str, ...] = ()  # these three are filled in even when the job stays red
     bad_nodes: tuple[str, ...] = ()
     excused: dict[str, str] = field(default_factory=dict)  # the flaky tests and bad nodes' victims, with why

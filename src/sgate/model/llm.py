@@ -27,7 +27,7 @@ class Remark:
 
 
 @dataclass(frozen=True)
-class Review:
+class LlmReview:
     model: str
     remarks: tuple[Remark, ...] = ()  # each on a changed line
     dropped: int = 0  # remarks that were not
