@@ -117,7 +117,7 @@ def test_value_crosses_the_wire_after_any_banner(value, banner):
 @given(
     st.recursive(
         LEAVES
-        | st.sampled_from(["sgate.host.logs:Cursor", "sgate.protocol.result:Cause", "sgate.host.no:x"]),
+        | st.sampled_from(["sgate.host.log_stream:Cursor", "sgate.protocol.result:Cause", "sgate.host.no:x"]),
         lambda inner: st.dictionaries(
             st.sampled_from(["bytes", "path", "dict", "tuple", "enum", "value", "class", "fields"]), inner
         ),

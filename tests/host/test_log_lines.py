@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sgate.host import log_lines, logs
+from sgate.host import log_lines, log_stream
 from sgate.host.log_lines import Index, Span, read_spans, search
 from sgate.protocol import log_format
 from sgate.runner.log.file import Block, Log
@@ -110,5 +110,5 @@ def test_nothing_outside_the_work_directory_is_read(log, tmp_path, trick):
     with pytest.raises(OSError) as raised:
         read_spans(log, Index(), [Span(1, 9)], True)
     assert raised.value.errno == errno.ELOOP
-    assert logs.is_replaced(log)
-    assert (logs.read_on(log, logs.Cursor(), True).data, logs.read_end(log)) == (b"", "")
+    assert log_stream.is_replaced(log)
+    assert (log_stream.read_on(log, log_stream.Cursor(), True).data, log_stream.read_end(log)) == (b"", "")

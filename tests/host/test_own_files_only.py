@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from sgate.host import belongings, cleanup, workdir
+from sgate.host import cleanup, ownership, workdir
 from sgate.protocol.blobs import FILE, Blobs, TreeEntry
 from sgate.protocol.files import remove_tree
 from sgate.protocol.layout import WorkDir, import_lock
@@ -145,7 +145,7 @@ def test_what_release_0_1_left_open_is_closed(tmp_path, monkeypatch):
     monkeypatch.setenv("SGATE_HOME", str(root))
     home = Home.find()
     assert set(readable_by_others(root)) == {root / name for name in users}
-    assert [path.name[0] for path in belongings.digest_caches(home.digests)] == ["1"]
+    assert [path.name[0] for path in ownership.digest_caches(home.digests)] == ["1"]
 
 
 def test_a_runs_folder_that_was_the_users_keeps_their_files(tmp_path):

@@ -16,7 +16,7 @@ from sgate.cluster.scheduler import Scheduler
 from sgate.cluster.slurm.scheduler import Slurm
 from sgate.cluster.ssh import Remote
 from sgate.cluster.transport import Misconfigured, ThisHost, Transport
-from sgate.host import login, workdir
+from sgate.host import commands, workdir
 from sgate.model.site import ClusterSettings
 from sgate.protocol.layout import WorkDir
 
@@ -49,11 +49,11 @@ class Cluster:
 
     @cached_property
     def login_environment(self) -> dict[str, str]:
-        return self.call(login.login_environment)
+        return self.call(commands.login_environment)
 
     @cached_property
     def fresh_environment(self) -> dict[str, str]:
-        return self.call(login.fresh_environment)
+        return self.call(commands.fresh_environment)
 
     @property
     def workdir(self) -> WorkDir:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sgate.cluster.scheduler import Forecast, Launch, Refused, Request, SchedulerJob, Wishes, own_limit_s
 from sgate.cluster.transport import Transport
-from sgate.host import local_queue, machine
+from sgate.host import local_queue
 from sgate.host.workdir import HostInfo
 from sgate.model.job import ALL_GPUS, Job
 from sgate.model.verdict import Category
@@ -18,7 +18,7 @@ class Local:
 
     def __init__(self, transport: Transport, host: HostInfo) -> None:
         self._transport, self._host = transport, host
-        self._machine = transport.call(machine.measure, with_gpus=False)
+        self._machine = transport.call(local_queue.measure, with_gpus=False)
         self._looked_for_gpus = False
         self.identity = f"{host.name} {host.architecture}"
 
@@ -96,5 +96,5 @@ class Local:
     def _look_for_gpus(self) -> None:
         """Only when a job wants one, since nvidia-smi takes seconds."""
         if not self._looked_for_gpus:
-            self._machine = self._transport.call(machine.measure, with_gpus=True)
+            self._machine = self._transport.call(local_queue.measure, with_gpus=True)
             self._looked_for_gpus = True

@@ -8,7 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from sgate.engine.clusters import UNAVAILABLE, Clusters
-from sgate.host import belongings, cleanup
+from sgate.host import cleanup, ownership
 from sgate.model.errors import SgateError
 from sgate.model.run import Run, RunView
 from sgate.model.site import Site
@@ -51,7 +51,7 @@ def collect(store: Store, site: Site, older_than_s: float, dry_run: bool) -> Col
             problems.append(f"Cluster {name} is left for next time: {error}")
             old = {run_id: run for run_id, run in old.items() if run not in runs}
     freed += cleanup.remove_runs(store.home.work, [run.key for run in old.values()], dry_run)
-    freed += cleanup.remove_unused(belongings.digest_caches(store.home.digests), older_than_s, dry_run)
+    freed += cleanup.remove_unused(ownership.digest_caches(store.home.digests), older_than_s, dry_run)
     if not dry_run:
         for run_id in old:
             store.home.remove_run_folder(run_id)

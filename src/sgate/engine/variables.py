@@ -11,7 +11,7 @@ from pathlib import Path
 from sgate.cluster.cluster import Cluster
 from sgate.engine.credentials import inherited_credentials
 from sgate.engine.secrets import logins_of, readable_secrets, secrets_of
-from sgate.host.searching import texts_in_tree
+from sgate.host.artifacts import texts_in_tree
 from sgate.model.errors import InputError
 from sgate.model.job import Job
 from sgate.model.run import JobRun, Origin

@@ -12,8 +12,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from sgate.host import belongings
-from sgate.host.closing import claim_blobs
+from sgate.host import ownership
+from sgate.host.permissions import claim_blobs
 from sgate.protocol import private
 from sgate.protocol.files import remove_tree
 from sgate.protocol.layout import AttemptDir, WorkDir
@@ -24,7 +24,7 @@ _RUN_KEY = r"\d+-\w+"
 
 def pin(workdir: WorkDir, run_key: str, digest: str, is_tree: bool = True) -> None:
     """Keep a blob, or a tree and all in it, for as long as the run's folder exists."""
-    folder = workdir.runs / run_key / (belongings.TREE_PINS if is_tree else belongings.BLOB_PINS)
+    folder = workdir.runs / run_key / (ownership.TREE_PINS if is_tree else ownership.BLOB_PINS)
     private.make_folder(folder)
     (folder / digest).touch(0o600)
 
@@ -35,25 +35,25 @@ def remove_runs(workdir: WorkDir, run_keys: list[str], dry_run: bool) -> int:
     A key is random and comes from the state folder, which proves whose the run's folder is.
     """
     keys = {key for key in run_keys if re.fullmatch(_RUN_KEY, key)}
-    released = belongings.blobs_of_runs(workdir, keys)
+    released = ownership.blobs_of_runs(workdir, keys)
     if not dry_run:
         claim_blobs(workdir, released)
     freed = sum(_remove(workdir.runs / key, dry_run) for key in keys)
-    others = {folder.name for folder in belongings.named_like(workdir.runs, _RUN_KEY, links=True)} - keys
-    needed = belongings.blobs_of_runs(workdir, others)
+    others = {folder.name for folder in ownership.named_like(workdir.runs, _RUN_KEY, links=True)} - keys
+    needed = ownership.blobs_of_runs(workdir, others)
     stale = (
         (digest, path)
-        for digest, path in belongings.blob_places(workdir)
+        for digest, path in ownership.blob_places(workdir)
         if digest not in needed and _is_unused(path, GRACE_S)
     )
-    blobs = (path for digest, path in stale if belongings.is_blob(path, digest, digest in released))
-    recipes = [path for path in belongings.recipes(workdir) if path.name not in needed]
-    return freed + remove_unused([*blobs, *recipes, *belongings.unfinished_blobs(workdir)], GRACE_S, dry_run)
+    blobs = (path for digest, path in stale if ownership.is_blob(path, digest, digest in released))
+    recipes = [path for path in ownership.recipes(workdir) if path.name not in needed]
+    return freed + remove_unused([*blobs, *recipes, *ownership.unfinished_blobs(workdir)], GRACE_S, dry_run)
 
 
 def remove_images(workdir: WorkDir, unused_s: float, dry_run: bool) -> int:
     """Each use touches an image. Lock files stay, since an importer may hold one."""
-    return remove_unused(belongings.images(workdir), unused_s, dry_run)
+    return remove_unused(ownership.images(workdir), unused_s, dry_run)
 
 
 def remove_unused(paths: Iterable[Path], unused_s: float, dry_run: bool) -> int:

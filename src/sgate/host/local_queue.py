@@ -1,8 +1,4 @@
-"""The `local` scheduler: a queue in a folder, which every sgate process on the machine advances.
-
-A job outlives the process that started it. It is alive for as long as it holds the lock on its
-`.alive` file, which cannot be fooled by a reused process id.
-"""
+"""The `local` scheduler: a queue in a folder, which every sgate process on the machine advances."""
 
 from __future__ import annotations
 
@@ -17,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sgate.host.machine import Machine
+from sgate.host import commands
 from sgate.host.workdir import batch_environment
 from sgate.protocol import codec, private
 from sgate.protocol.files import read_if_there, write_atomically
@@ -28,6 +24,27 @@ REMEMBER_S = 300
 
 # The subshell leaves sgate's family, and survives a SIGTERM to its group to record the exit code.
 _SUPERVISOR = 'echo $$ >"$3"; (trap : TERM; bash -c "$1"; echo $? >"$2") &'
+
+
+@dataclass(frozen=True)
+class Machine:
+    cpus: int
+    memory_mb: int
+    gpus: tuple[str, ...] = ()  # as CUDA_VISIBLE_DEVICES names them
+
+
+def measure(with_gpus: bool) -> Machine:
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    memory_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
+    return Machine(cpus, memory_mb, _gpus() if with_gpus else ())
+
+
+def _gpus() -> tuple[str, ...]:
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible is not None:
+        return tuple(device for device in visible.split(",") if device not in ("", "-1"))
+    listed = commands.run(["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], timeout_s=20)
+    return tuple(listed.text.split()) if listed.returncode == 0 else ()
 
 
 @dataclass(frozen=True)

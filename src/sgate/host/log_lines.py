@@ -37,7 +37,7 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Lines:
+class NumberedLines:
     lines: list[tuple[int, bytes, int]]  # number, text, and how many bytes are left out
     total: int
     size_bytes: int
@@ -45,7 +45,7 @@ class Lines:
     resume_at: int | None = None  # the line at which a search stopped
 
 
-def read_spans(path: Path, index: Index, spans: list[Span], finished: bool) -> Lines:
+def read_spans(path: Path, index: Index, spans: list[Span], finished: bool) -> NumberedLines:
     list_folder(path.parent)
     with open_own(path) as file:
         log = _Log(file, path, index, finished)
@@ -59,12 +59,12 @@ def read_spans(path: Path, index: Index, spans: list[Span], finished: bool) -> L
                 text, cut = _read_line(file, FOCUSED_BYTES if number == span.focus else SHOWN_BYTES)
                 if number not in found or number == span.focus:
                     found[number] = number, text, cut
-        return Lines(sorted(found.values()), log.total, log.size, log.index)
+        return NumberedLines(sorted(found.values()), log.total, log.size, log.index)
 
 
 def search(
     path: Path, index: Index, text: bytes, first: int, most: int, budget_s: float, finished: bool
-) -> Lines:
+) -> NumberedLines:
     """Lines from `first` on that hold `text`, whatever the case of its ASCII letters."""
     with open_own(path) as file:
         log = _Log(file, path, index, finished)
@@ -75,14 +75,14 @@ def search(
         for block in _whole_lines(file):
             for ahead, line in _matches(block, wanted):
                 if len(found) == most:
-                    return Lines(found, log.total, log.size, log.index, number + ahead)
+                    return NumberedLines(found, log.total, log.size, log.index, number + ahead)
                 if number + ahead <= log.total and (not found or found[-1][0] < number + ahead):
                     shown = _around(line, wanted)
                     found.append((number + ahead, shown, max(0, len(line) - len(shown))))
             number += block.count(b"\n")
             if time.monotonic() > deadline and block.endswith(b"\n") and number <= log.total:
-                return Lines(found, log.total, log.size, log.index, number)
-        return Lines(found, log.total, log.size, log.index)
+                return NumberedLines(found, log.total, log.size, log.index, number)
+        return NumberedLines(found, log.total, log.size, log.index)
 
 
 class _Log:

@@ -47,7 +47,7 @@ def describe(workdir: str) -> HostInfo:
     root.parent.mkdir(parents=True, exist_ok=True)
     root.mkdir(mode=0o700, exist_ok=True)
     if is_open(root):
-        from sgate.host.closing import close_workdir
+        from sgate.host.permissions import close_workdir
 
         close_workdir(WorkDir(root))
     return HostInfo(

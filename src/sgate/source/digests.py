@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from sgate.host.belongings import DIGESTS_MARK
+from sgate.host.ownership import DIGESTS_MARK
 from sgate.protocol import private
 from sgate.protocol.blobs import Blobs
 from sgate.protocol.files import write_atomically

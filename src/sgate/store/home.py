@@ -7,8 +7,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from sgate.host.belongings import digest_caches, named_like
-from sgate.host.closing import close_workdir
+from sgate.host.ownership import digest_caches, named_like
+from sgate.host.permissions import close_workdir
 from sgate.protocol import private
 from sgate.protocol.layout import WorkDir
 

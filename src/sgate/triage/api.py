@@ -12,6 +12,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
+from sgate.host.scan.decoding import UnreadableLogError
+from sgate.host.scan.excerpt import Excerpt, read_excerpt
+from sgate.host.scan.on_host import open_log
 from sgate.model.errors import InputError
 from sgate.model.facts import Facts
 from sgate.model.verdict import Category, Confidence, Verdict
@@ -22,9 +25,6 @@ from sgate.triage.reading.log import Log
 from sgate.triage.reasoning.case import read_case
 from sgate.triage.reasoning.records import known_to_have_failed
 from sgate.triage.remote import Run, fetch_excerpt
-from sgate.triage.scan.decoding import UnreadableLogError
-from sgate.triage.scan.excerpt import Excerpt, read_excerpt
-from sgate.triage.scan.on_host import open_log
 from sgate.triage.verdicts import verdict_of
 
 __all__ = [

@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from sgate.host.scan.windows import GRAVE, Probe
 from sgate.model.verdict import Category
 from sgate.triage.cache import cached
-from sgate.triage.scan.windows import GRAVE, Probe
 from sgate.triage.signature import Role, Scope, Severity, Signature
 
 _HERE = Path(__file__).parent

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
+from sgate.host.scan.finders import Finder, portable_finder
 from sgate.triage.cache import cached
-from sgate.triage.scan.finders import Finder, portable_finder
 
 
 def best_finder(keywords: Sequence[bytes], resources: ExitStack) -> Finder:

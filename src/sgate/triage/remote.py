@@ -11,10 +11,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from sgate.triage.scan.decoding import UnreadableLogError
-from sgate.triage.scan.excerpt import Excerpt, Piece
-from sgate.triage.scan.on_host import ANSWER_MARK
-from sgate.triage.scan.windows import Probe
+from sgate.host.scan.decoding import UnreadableLogError
+from sgate.host.scan.excerpt import Excerpt, Passage
+from sgate.host.scan.on_host import ANSWER_MARK
+from sgate.host.scan.windows import Probe
 
 SCAN_LIMIT_S = 300
 
@@ -57,7 +57,7 @@ Run = Callable[[list[str], bytes, float], Completed]
 
 def fetch_excerpt(run: Run, path: str, of_attempt: bool, probes: Sequence[Probe], python: str) -> Excerpt:
     root = Path(__file__).parents[2]
-    names = ["sgate.host.own_files", *(f"sgate.triage.scan.{name}" for name in _MODULES)]
+    names = ["sgate.host.own_files", *(f"sgate.host.scan.{name}" for name in _MODULES)]
     request = {
         "modules": [(name, (root / f"{name.replace('.', '/')}.py").read_text("utf-8")) for name in names],
         "path": path,
@@ -75,4 +75,4 @@ def fetch_excerpt(run: Run, path: str, of_attempt: bool, probes: Sequence[Probe]
     if "problem" in answer:
         raise UnreadableLogError(answer["problem"])
     pieces, member, cut_short = answer["excerpt"]
-    return Excerpt([Piece(*piece) for piece in pieces], member, cut_short)
+    return Excerpt([Passage(*piece) for piece in pieces], member, cut_short)

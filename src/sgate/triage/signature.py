@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
+from sgate.host.scan.patterns import compiled
 from sgate.model.verdict import Category
-from sgate.triage.scan.patterns import compiled
 
 # Where the bands of precedence start.
 RECORD = 90  # the machine's or the scheduler's own

@@ -12,10 +12,10 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sgate.host.scan.markup import printable
 from sgate.model.errors import InputError
 from sgate.model.facts import Facts
 from sgate.triage.api import triage_stream
-from sgate.triage.scan.markup import printable
 from tests.triage.test_field_logs import LOGS
 
 PREFIXES = [

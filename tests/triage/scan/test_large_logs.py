@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sgate.host.scan.excerpt import read_excerpt
+from sgate.host.scan.finders import grep_finder, plain_finder
 from sgate.model.errors import InputError
 from sgate.model.facts import Facts
 from sgate.triage.api import triage_file, triage_remote
 from sgate.triage.fast_finder import best_finder
-from sgate.triage.scan.excerpt import read_excerpt
-from sgate.triage.scan.finders import grep_finder, plain_finder
 
 LINES = 60_000
 XID = "NVRM: Xid (PCI:0000:1b:00): {}, pid=12"

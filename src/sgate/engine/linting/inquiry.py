@@ -16,7 +16,7 @@ from collections.abc import Collection
 from sgate.cluster.slurm import layout
 from sgate.cluster.ssh import Remote
 from sgate.cluster.transport import NoAnswer, ThisHost, Transport
-from sgate.host import commands, login
+from sgate.host import commands
 from sgate.lint.knowledge import Accounts, ClusterFacts
 from sgate.model.site import ClusterSettings
 from sgate.protocol import codec
@@ -77,7 +77,7 @@ def main() -> None:
                 raise NoAnswer(answer.complaint.splitlines()[-1])
             print(json.dumps([name, answer.text]), flush=True)
         if settings.remote:
-            print(json.dumps(["variables", " ".join(transport.call(login.login_environment))]), flush=True)
+            print(json.dumps(["variables", " ".join(transport.call(commands.login_environment))]), flush=True)
     except (NoAnswer, OSError) as error:
         print(json.dumps(["failure", str(error)]), flush=True)
     finally:

@@ -10,12 +10,12 @@ from pathlib import Path
 from sgate.cluster.transport import NoAnswer
 from sgate.engine.reading.reading_room import ReadingRoom
 from sgate.host import log_lines, own_files
-from sgate.host.log_lines import Index, Lines, Span
+from sgate.host.log_lines import Index, NumberedLines, Span
+from sgate.host.scan.markup import printable
 from sgate.model.errors import InputError
 from sgate.model.log import LogLine, LogWindow
 from sgate.model.run import Attempt, Run
 from sgate.protocol.layout import AttemptDir
-from sgate.triage.scan.markup import printable
 
 COLLECTED = LogWindow(missing="sgate gc has removed this run's logs.")
 _STAMPED = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z) \[(.{0,200}?)\] ")
@@ -50,7 +50,7 @@ class LogReader:
             most = min(_BLOCK_BYTES, size_bytes - offset)
             yield self._desk().call(own_files.read_own, self._path, own_files.IN_ATTEMPT, offset, most)
 
-    def _excerpt(self, read: Callable[[Index], Lines]) -> LogWindow:
+    def _excerpt(self, read: Callable[[Index], NumberedLines]) -> LogWindow:
         unstarted = "It has not started yet." if self._attempt.live else "It never started, so it has no log."
         if not self._attempt.folder:
             return LogWindow(missing=unstarted)

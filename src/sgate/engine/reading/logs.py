@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sgate.engine.clusters import Clusters
-from sgate.host import logs, workdir
+from sgate.host import log_stream, workdir
 from sgate.model.run import Attempt, JobRun, RunView
 from sgate.protocol.layout import AttemptDir
 
@@ -14,7 +14,7 @@ from sgate.protocol.layout import AttemptDir
 class LogFollower:
     def __init__(self, clusters: Clusters) -> None:
         self._clusters = clusters
-        self._cursors: dict[str, logs.Cursor] = {}
+        self._cursors: dict[str, log_stream.Cursor] = {}
         self._exhausted: set[str] = set()
 
     def new_output(
@@ -48,7 +48,10 @@ class LogFollower:
         cluster, path = self._clusters[job.cluster], AttemptDir(Path(attempt.folder)).log
         while True:
             block = cluster.call(
-                logs.read_on, path, self._cursors.get(attempt.folder, logs.Cursor()), not attempt.live
+                log_stream.read_on,
+                path,
+                self._cursors.get(attempt.folder, log_stream.Cursor()),
+                not attempt.live,
             )
             self._cursors[attempt.folder] = block.cursor
             if not block.data:

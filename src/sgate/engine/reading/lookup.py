@@ -9,7 +9,7 @@ from pathlib import Path
 from sgate.cluster.cluster import Cluster
 from sgate.cluster.slurm.inspect import inspect_job
 from sgate.engine.clusters import Clusters
-from sgate.host import commands, logs
+from sgate.host import commands, log_stream
 from sgate.model.errors import InputError
 from sgate.model.facts import Facts
 from sgate.model.site import Site
@@ -65,8 +65,8 @@ def triage_slurm_job(
             )
         facts, paths = inspect_job(cluster.transport, job_id)
         facts = replace(facts, failed_tests=failed_tests)
-        written = [path for path in paths if cluster.call(logs.size, path)] or paths[:1]
-        if not facts.failed and not cluster.call(logs.size, written[0]):
+        written = [path for path in paths if cluster.call(log_stream.size, path)] or paths[:1]
+        if not facts.failed and not cluster.call(log_stream.size, written[0]):
             raise InputError(
                 f"Job {job_id} is {facts.slurm_state}, and its log {written[0]} is empty or missing."
             )

@@ -17,7 +17,7 @@ from sgate.engine.running.judge import judge
 from sgate.engine.running.observer import Observer
 from sgate.engine.running.submitter import Submitter
 from sgate.engine.slots import jobs_in_queue
-from sgate.host import logs, shards, workdir
+from sgate.host import log_stream, shards, workdir
 from sgate.model.run import Attempt, Phase, State
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Cause
@@ -109,7 +109,7 @@ class AttemptKeeper:
         own = next((job for job in seen.queue if job.number == attempt.job_id), None)
         folder = AttemptDir(Path(attempt.folder))
         if self._lacks_accounts(attempt, seen) and self._cluster.call(
-            logs.tells_of_memory_kill, folder, attempt.job_id or ""
+            log_stream.tells_of_memory_kill, folder, attempt.job_id or ""
         ):
             attempt = replace(attempt, scheduler_state="OUT_OF_MEMORY")
         attempt = judge(self._context, attempt, seen.record or own)

@@ -11,7 +11,7 @@ from sgate.cluster.scheduler import ENDED_STATES, Refused, SchedulerJob
 from sgate.engine import verdicts
 from sgate.engine.clusters import UNAVAILABLE
 from sgate.engine.running.context import Context
-from sgate.host import cleanup, logs
+from sgate.host import cleanup, log_stream
 from sgate.model.facts import Facts
 from sgate.model.job_id import JobId
 from sgate.model.run import Attempt, State
@@ -120,7 +120,7 @@ def _from_log(context: Context, attempt: Attempt, record: SchedulerJob | None) -
         script=script_of(job.work, failure.step if failure else None, blobs, source),
     )
     cluster, log = context.cluster_of(attempt.job), AttemptDir(Path(attempt.folder)).log
-    if cluster.call(logs.is_replaced, log):
+    if cluster.call(log_stream.is_replaced, log):
         return verdicts.known(Category.UNKNOWN, "log-replaced", "The job put a link in the place of its log.")
     return triage_log(cluster, log, context.catalogue, facts, of_attempt=True)
 
@@ -154,7 +154,7 @@ def _without_record(context: Context, attempt: Attempt, verdict: Verdict) -> Ver
     """The runner left no result, or one that the scheduler contradicts."""
     cluster, folder = context.cluster_of(attempt.job), AttemptDir(Path(attempt.folder))
     numbers = [attempt.job_id] if attempt.job_id else [JobId.parse(each).number for each in attempt.job_ids]
-    output = "".join(cluster.call(logs.read_end, folder.scheduler_output(number)) for number in numbers)
+    output = "".join(cluster.call(log_stream.read_end, folder.scheduler_output(number)) for number in numbers)
     last_words = " ".join(output.strip().splitlines()[-2:])
     if not attempt.job_id:
         fix = f"Nodes need Python 3.9 and the work directory. Run `sgate doctor --cluster {cluster.name}`."

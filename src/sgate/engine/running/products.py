@@ -11,7 +11,7 @@ from dataclasses import replace
 from sgate.engine import verdicts
 from sgate.engine.policy.job import only_tests_failed
 from sgate.engine.running.context import Context
-from sgate.host import cleanup, joining
+from sgate.host import artifacts, cleanup
 from sgate.model.run import Attempt, JobRun, Product, State
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol.layout import any_workspace
@@ -83,7 +83,7 @@ def _takers(context: Context, job: JobRun) -> list[JobRun]:
     return [each for each in jobs if any(need.job == job.name for need in each.job.needs)]
 
 
-def _joined(context: Context, job: JobRun, trees: list[str]) -> joining.Joined | None:
+def _joined(context: Context, job: JobRun, trees: list[str]) -> artifacts.Joined | None:
     if not trees:
         return None
     cluster, run, work, given = context.cluster_of(job.name), context.state.run, job.job.work, []
@@ -96,14 +96,14 @@ def _joined(context: Context, job: JobRun, trees: list[str]) -> joining.Joined |
     is_split = work.tests and work.tests.shards > 1
     wanted = [each for each in work.artifacts if not re.search(r"[*?[]", each)] if is_split else []
     joined = cluster.call(
-        joining.join, cluster.workdir.blobs, str(cluster.workdir.runs), trees, given, wanted
+        artifacts.join, cluster.workdir.blobs, str(cluster.workdir.runs), trees, given, wanted
     )
     if joined.tree not in trees:
         cluster.call(cleanup.pin, cluster.workdir, run.key, joined.tree)
     return joined
 
 
-def _lack(job: JobRun, joined: joining.Joined | None, takers: Sequence[JobRun]) -> Verdict | None:
+def _lack(job: JobRun, joined: artifacts.Joined | None, takers: Sequence[JobRun]) -> Verdict | None:
     if joined and joined.missing:
         summary = f"No shard made the artifact {_listed(joined.missing)}."
         fix = "Correct the path, which is relative to the workspace, or give an optional one a wildcard."

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from sgate.triage.scan.excerpt import Excerpt
-from sgate.triage.scan.markup import RANK, STAMP, printable
+from sgate.host.scan.excerpt import Excerpt
+from sgate.host.scan.markup import RANK, STAMP, printable
 
 CONTINUED = "… "  # starts the later parts of a huge line
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
+from sgate.host.scan.patterns import any_of
 from sgate.triage.reading.log import CONTINUED, Log
 from sgate.triage.reading.tracebacks import source_lines
-from sgate.triage.scan.patterns import any_of
 
 _ECHOED_COMMAND = any_of(
     r"\+{1,6} (?!.*\+\+\+$)|\+{1,4}[a-z_./]|\$ ",  # set -x, and the prompts of CI services

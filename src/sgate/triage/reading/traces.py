@@ -6,8 +6,8 @@ import operator
 import re
 import shlex
 
+from sgate.host.scan.patterns import any_of
 from sgate.triage.reading.log import Log
-from sgate.triage.scan.patterns import any_of
 
 _ENDING_LINES = 200
 _TRAP_LINES = 20

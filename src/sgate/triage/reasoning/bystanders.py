@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from sgate.host.scan.patterns import any_of
 from sgate.model.verdict import Category
 from sgate.triage.reading.test_runs import Outcome
 from sgate.triage.reading.tracebacks import CHAINED
@@ -11,7 +12,6 @@ from sgate.triage.reasoning.case import Case
 from sgate.triage.reasoning.findings import Finding
 from sgate.triage.reasoning.subjects import DRIVER_FRAME, speaks_of
 from sgate.triage.reasoning.telling import UNEASY, alarm
-from sgate.triage.scan.patterns import any_of
 from sgate.triage.signature import RECORD, Scope
 
 _REPORT_LINES = 30

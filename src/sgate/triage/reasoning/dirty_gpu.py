@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
+from sgate.host.scan.patterns import any_of
 from sgate.model.verdict import Category, Confidence
 from sgate.triage.reasoning.case import Case
 from sgate.triage.reasoning.conclusion import Conclusion
-from sgate.triage.scan.patterns import any_of
 
 _MIB_PER = {"bytes": 2**-20, "KiB": 2**-10, "MiB": 1, "GiB": 2**10}
 _SIZE = r"\b(\d{1,18}(?:\.\d+)?) (bytes|[KMG]iB)"

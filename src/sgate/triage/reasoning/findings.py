@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from sgate.host.scan.finders import plain_finder
 from sgate.model.verdict import Category
 from sgate.triage.catalogue import Catalogue
 from sgate.triage.fast_finder import best_finder
 from sgate.triage.reading.log import Log
 from sgate.triage.reading.tracebacks import exception_lines
-from sgate.triage.scan.finders import plain_finder
 from sgate.triage.signature import PLACEHOLDER, Role, Signature
 
 _EXCEPTION_ID = "exception"  # the signature that also stands for exceptions with other names

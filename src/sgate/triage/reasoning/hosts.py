@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
+from sgate.host.scan.patterns import any_of
 from sgate.model.verdict import Category
 from sgate.triage.reasoning.case import Case
 from sgate.triage.reasoning.findings import Finding
-from sgate.triage.scan.patterns import any_of
 
 _REPORT_LINES = 60
 _NAME = r"[A-Za-z][\w-]*"

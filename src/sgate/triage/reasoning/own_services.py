@@ -7,10 +7,10 @@ import re
 from collections.abc import Collection
 from enum import Enum, auto
 
+from sgate.host.scan.patterns import any_of
 from sgate.model.verdict import Category
 from sgate.triage.reasoning.case import Case
 from sgate.triage.reasoning.findings import Finding
-from sgate.triage.scan.patterns import any_of
 from sgate.triage.signature import Scope
 
 _NEAR_LINES, _FAR_LINES = 6, 2000

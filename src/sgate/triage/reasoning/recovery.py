@@ -6,6 +6,8 @@ import re
 from bisect import bisect_left
 from functools import lru_cache
 
+from sgate.host.scan.clock import time_of
+from sgate.host.scan.patterns import any_of
 from sgate.model.verdict import Category
 from sgate.triage.fingerprints import shape
 from sgate.triage.reading.log import Line
@@ -14,8 +16,6 @@ from sgate.triage.reasoning.case import Case
 from sgate.triage.reasoning.findings import Finding
 from sgate.triage.reasoning.subjects import misses_the_gpu
 from sgate.triage.reasoning.telling import alarm
-from sgate.triage.scan.clock import time_of
-from sgate.triage.scan.patterns import any_of
 from sgate.triage.signature import JOB_LIMIT, SAYS_WHY, Scope
 
 _RECOVERY_REACH = 25

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 
+from sgate.host.scan.patterns import any_of
 from sgate.model.verdict import Category
 from sgate.triage.reading.test_runs import Outcome
 from sgate.triage.reading.tracebacks import CHAINED
@@ -14,7 +15,6 @@ from sgate.triage.reasoning.findings import Finding
 from sgate.triage.reasoning.recovery import is_tolerated, went_on
 from sgate.triage.reasoning.scopes import is_kernel_message
 from sgate.triage.reasoning.subjects import misses_the_gpu
-from sgate.triage.scan.patterns import any_of
 from sgate.triage.signature import JOB_LIMIT, RECORD, SAYS_WHY, SPECIFIC, Role, Scope
 
 _BUILD_KINDS = frozenset({"compile", "link", "lint", "format"})

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 
+from sgate.host.scan.clock import time_of
 from sgate.model.verdict import Category
 from sgate.triage.reading.steps import Place
 from sgate.triage.reasoning.case import Case
 from sgate.triage.reasoning.findings import Finding
 from sgate.triage.reasoning.hosts import is_outside_the_job
 from sgate.triage.reasoning.own_services import is_the_jobs_own
-from sgate.triage.scan.clock import time_of
 from sgate.triage.signature import RECORD, Scope
 
 _TRANSPORT_REACH = 6

@@ -5,9 +5,9 @@ from __future__ import annotations
 import dataclasses
 import re
 
+from sgate.host.scan.patterns import any_of
 from sgate.triage.reasoning.case import Case
 from sgate.triage.reasoning.conclusion import Conclusion
-from sgate.triage.scan.patterns import any_of
 
 _ALL_PASSED = any_of(
     r"\[ +PASSED +\] \d+ tests?|=* ?\d+ passed(?!.*(?:\d failed|error))|100% tests passed",

@@ -6,10 +6,10 @@ import math
 import re
 from collections import Counter
 
+from sgate.host.scan.patterns import any_of
 from sgate.triage.fingerprints import shape
 from sgate.triage.reading.steps import Place
 from sgate.triage.reasoning.case import Case
-from sgate.triage.scan.patterns import any_of
 
 ALARMING = 4.0
 UNEASY = 2.0

@@ -7,6 +7,8 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
+from sgate.host.scan.clock import Time, time_of
+from sgate.host.scan.patterns import any_of
 from sgate.model.verdict import Category, Confidence
 from sgate.protocol.durations import format_duration
 from sgate.triage.fingerprints import shape
@@ -14,8 +16,6 @@ from sgate.triage.reading.steps import Place
 from sgate.triage.reasoning.case import Case
 from sgate.triage.reasoning.conclusion import Conclusion, quotation
 from sgate.triage.reasoning.findings import Finding
-from sgate.triage.scan.clock import Time, time_of
-from sgate.triage.scan.patterns import any_of
 
 _SHORTEST_HANG_S = 10  # a shorter silence may be ordinary work under a limit that is too tight
 _SURE_HANG_S = 300

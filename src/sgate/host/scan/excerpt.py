@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from typing import IO, NamedTuple
 
-from sgate.triage.scan.blocks import Block, merged, numbered
-from sgate.triage.scan.decoding import LogReader, UnreadableLogError
-from sgate.triage.scan.finders import Finder
-from sgate.triage.scan.landmarks import LandmarkKeeper
-from sgate.triage.scan.silences import SilenceKeeper
-from sgate.triage.scan.windows import Probe, WindowKeeper
+from sgate.host.scan.blocks import Block, merged, numbered
+from sgate.host.scan.decoding import LogDecoder, UnreadableLogError
+from sgate.host.scan.finders import Finder
+from sgate.host.scan.landmarks import LandmarkKeeper
+from sgate.host.scan.silences import SilenceKeeper
+from sgate.host.scan.windows import Probe, WindowKeeper
 
 _WHOLE_BLOCKS = 2
 _WHOLE_LINES = 30_000
@@ -26,20 +26,20 @@ _NEVER_IN_TEXT = bytes({*range(1, 7), *range(14, 27), *range(28, 32)})
 FinderFactory = Callable[[Sequence[bytes], ExitStack], Finder]
 
 
-class Piece(NamedTuple):
+class Passage(NamedTuple):
     line: int  # the number of its first line
     text: str
 
 
 class Excerpt(NamedTuple):
-    pieces: Sequence[Piece]
+    pieces: Sequence[Passage]
     member: str = ""  # the file that was chosen from a zip archive
     cut_short: bool = False  # a compressed log whose end is missing or damaged
 
 
 def read_excerpt(file: IO[bytes], probes: Sequence[Probe], make_finder: FinderFactory) -> Excerpt:
     with ExitStack() as resources:
-        reader = LogReader(file, resources)
+        reader = LogDecoder(file, resources)
         blocks = numbered(reader.blocks())
         kept = list(itertools.islice(blocks, _WHOLE_BLOCKS + 1))
         if len(kept) > _WHOLE_BLOCKS or sum(_row_count(block.data) for block in kept) > _WHOLE_LINES:
@@ -50,7 +50,7 @@ def read_excerpt(file: IO[bytes], probes: Sequence[Probe], make_finder: FinderFa
         raise UnreadableLogError("is damaged: it cannot be unpacked" if reader.cut_short else "is empty")
     if _is_binary(parts[0].data[:_SAMPLE_BYTES]) and _is_binary(parts[-1].data[-_SAMPLE_BYTES:]):
         raise UnreadableLogError("is a binary file, not text")
-    pieces = [Piece(part.line, part.data.decode(errors="replace")) for part in parts]
+    pieces = [Passage(part.line, part.data.decode(errors="replace")) for part in parts]
     return Excerpt(pieces, reader.member, reader.cut_short)
 
 

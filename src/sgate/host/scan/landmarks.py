@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 
-from sgate.triage.scan.blocks import Block
+from sgate.host.scan.blocks import Block
 
 # By the text that gives a service away at the start of its log.
 _LANDMARKS = {

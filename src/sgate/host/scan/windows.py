@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from sgate.triage.scan.blocks import Block
-from sgate.triage.scan.finders import Finder
-from sgate.triage.scan.markup import own_text, printable
-from sgate.triage.scan.patterns import compiled
+from sgate.host.scan.blocks import Block
+from sgate.host.scan.finders import Finder
+from sgate.host.scan.markup import own_text, printable
+from sgate.host.scan.patterns import compiled
 
 _LONGEST_LINE_BYTES = 1000
 _MAX_WINDOWS = 60

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from sgate.triage.scan.blocks import Block
-from sgate.triage.scan.clock import Time, time_of
-from sgate.triage.scan.markup import printable
+from sgate.host.scan.blocks import Block
+from sgate.host.scan.clock import Time, time_of
+from sgate.host.scan.markup import printable
 
 _KEPT_BLOCKS = 3
 _STAMP_BYTES = 120

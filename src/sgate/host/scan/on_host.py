@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from sgate.host.own_files import open_own
-from sgate.triage.scan.decoding import UnreadableLogError
-from sgate.triage.scan.excerpt import read_excerpt
-from sgate.triage.scan.finders import portable_finder
-from sgate.triage.scan.windows import Probe
+from sgate.host.scan.decoding import UnreadableLogError
+from sgate.host.scan.excerpt import read_excerpt
+from sgate.host.scan.finders import portable_finder
+from sgate.host.scan.windows import Probe
 
 # Login scripts may print into the same stream.
 ANSWER_MARK = "sgate-excerpt:"

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sgate.host.logs import Cursor, read_on
+from sgate.host.log_stream import Cursor, read_on
 
 
 class Reader:

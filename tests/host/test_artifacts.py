@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from sgate.host.joining import join
+from sgate.host.artifacts import join
 from sgate.protocol.blobs import FILE, FOLDER, Blobs, TreeEntry
 
 RUNS = "/work/runs"

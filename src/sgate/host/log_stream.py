@@ -27,12 +27,12 @@ class Cursor:
 
 
 @dataclass(frozen=True)
-class Block:
+class LogChunk:
     data: bytes
     cursor: Cursor
 
 
-def read_on(path: Path, cursor: Cursor, finished: bool) -> Block:
+def read_on(path: Path, cursor: Cursor, finished: bool) -> LogChunk:
     """The next whole lines. A last line without its end is given only once the log is `finished`."""
     list_folder(path.parent)
     try:
@@ -44,18 +44,18 @@ def read_on(path: Path, cursor: Cursor, finished: bool) -> Block:
             if not same_head or not cursor.tail.startswith(tail):
                 cursor = Cursor()  # another file has taken the name, and all of it is new
             elif tail != cursor.tail:
-                return Block(b"", cursor)  # a shorter copy of the same log; it will catch up
+                return LogChunk(b"", cursor)  # a shorter copy of the same log; it will catch up
             file.seek(cursor.offset)
             data = file.read(BLOCK_BYTES)
     except OSError as error:
         if error.errno not in (errno.ENOENT, REPLACED):
             raise
-        return Block(b"", cursor)
+        return LogChunk(b"", cursor)
     full = len(data) == BLOCK_BYTES
     if full or not finished:
         data = data[: data.rfind(b"\n") + 1] or (data if full else b"")
     offset = cursor.offset + len(data)
-    return Block(
+    return LogChunk(
         data, Cursor(offset, head[:offset], (cursor.tail + data[-_OVERLAP_BYTES:])[-_OVERLAP_BYTES:])
     )
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from pathlib import Path
 
-from sgate.host import belongings
+from sgate.host import ownership
 from sgate.protocol import private
 from sgate.protocol.blobs import BLOB_MODE, Blobs
 from sgate.protocol.layout import WorkDir
@@ -15,14 +15,14 @@ def close_workdir(workdir: WorkDir) -> None:
     """The folders at the top keep their modes, since they may be the user's own."""
     runs: list[Path] = []
     if private.is_open(workdir.runs) or private.is_open(workdir.blobs):
-        runs = belongings.open_run_folders(workdir)
+        runs = ownership.open_run_folders(workdir)
     if runs and private.is_open(workdir.blobs):
-        claim_blobs(workdir, belongings.blobs_of_runs(workdir, {folder.name for folder in runs}))
-        runs += [*belongings.recipes(workdir), *belongings.unfinished_blobs(workdir)]
-    images = belongings.images(workdir) if private.is_open(workdir.images) else []
-    runners = belongings.named_like(workdir.runners, r"[0-9a-f]{16}-\w+-\d+\.pyz")
-    hosts = belongings.named_like(workdir.queues, ".+") if private.is_open(workdir.queues) else []
-    queues = [each for each in hosts if len(belongings.named_like(each, r"lock|queue\.json")) == 2]
+        claim_blobs(workdir, ownership.blobs_of_runs(workdir, {folder.name for folder in runs}))
+        runs += [*ownership.recipes(workdir), *ownership.unfinished_blobs(workdir)]
+    images = ownership.images(workdir) if private.is_open(workdir.images) else []
+    runners = ownership.named_like(workdir.runners, r"[0-9a-f]{16}-\w+-\d+\.pyz")
+    hosts = ownership.named_like(workdir.queues, ".+") if private.is_open(workdir.queues) else []
+    queues = [each for each in hosts if len(ownership.named_like(each, r"lock|queue\.json")) == 2]
     for path in (*runs, *images, *runners, *queues):
         private.close(path)
 
@@ -32,5 +32,5 @@ def claim_blobs(workdir: WorkDir, of_runs: set[str]) -> None:
     for digest in of_runs:
         path = Blobs(workdir.blobs).path(digest)
         with contextlib.suppress(OSError):
-            if path.lstat().st_mode & 0o777 != BLOB_MODE and belongings.is_blob(path, digest, True):
+            if path.lstat().st_mode & 0o777 != BLOB_MODE and ownership.is_blob(path, digest, True):
                 path.chmod(BLOB_MODE)

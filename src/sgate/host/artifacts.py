@@ -1,4 +1,4 @@
-"""Joins the artifacts of a job's shards, and finds the files of which one shard's would replace another's."""
+"""Work on stored artifacts: joining those of a job's shards, and looking for texts in them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
-from sgate.protocol.blobs import FILE, FOLDER, Blobs, TreeEntry
+from sgate.protocol.blobs import BLOCK_BYTES, FILE, FOLDER, Blobs, TreeEntry
 from sgate.protocol.files import is_compiled
 from sgate.protocol.layout import any_workspace
 
@@ -135,3 +135,16 @@ class _Chooser:
 
     def _size(self, entry: TreeEntry) -> int:
         return self._blobs.path(entry.content).stat().st_size
+
+
+def texts_in_tree(store: Path, tree: str, texts: list[str]) -> list[str]:
+    """Those that a file holds."""
+    blobs, missing = Blobs(store), {text: os.fsencode(text.strip()) for text in texts}
+    overlap = max(map(len, missing.values()), default=0)
+    for digest in blobs.contents(tree):
+        with open(blobs.path(digest), "rb") as file:
+            window = b""
+            while missing and (block := file.read(BLOCK_BYTES)):
+                window = window[-overlap:] + block
+                missing = {text: data for text, data in missing.items() if data not in window}
+    return [text for text in texts if text not in missing]

@@ -29,7 +29,7 @@ class UnreadableLogError(Exception):
     """The message completes "The log ..."."""
 
 
-class LogReader:
+class LogDecoder:
     """Whatever it opens is closed with `resources`."""
 
     def __init__(self, file: IO[bytes], resources: ExitStack) -> None:

@@ -1,0 +1,1 @@
+"""Cuts a log of any size down to a bounded excerpt, on the host that holds it."""
