@@ -7,7 +7,7 @@ from dataclasses import replace
 from sgate.model.experiments import Arm, TrialRow
 from sgate.model.health import NodeHealth, TestRecord
 from sgate.model.run import Origin, Purpose, TestSummary
-from sgate.runner.log.file import Log, stamped
+from sgate.runner.log.file import LogWriter, stamped
 from sgate.runner.log.masking import Masker
 from tests.support.history import add_run, attempt, job, verdict
 
@@ -50,7 +50,7 @@ def add_long_log(store, cluster):
     store.runs.save(replace(run, clusters={cluster.name: cluster}), [], [])
     folder = store.home.work.attempt(run.key, "soak", 1)
     folder.root.mkdir(parents=True)
-    log = Log(folder.log, Masker([]))
+    log = LogWriter(folder.log, Masker([]))
     for index in range(blocks):
         if index == blocks - 50:
             log.write("soak", "Segmentation fault")

@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from sgate.runner.log.file import Log
+from sgate.runner.log.file import LogWriter
 from sgate.runner.log.masking import Masker
 from sgate.runner.log.stream import Stream
 from sgate.runner.processes.loop import BLOCK_BYTES
@@ -44,7 +44,7 @@ def megabytes_per_s(text, count):
     blocks = [data[start : start + BLOCK_BYTES] for start in range(0, len(data), BLOCK_BYTES)]
     repeats = TOTAL_BYTES // ROUNDS // len(data)
     with tempfile.TemporaryDirectory() as folder:
-        log = Log(Path(folder, "log"), Masker(secrets(count)))
+        log = LogWriter(Path(folder, "log"), Masker(secrets(count)))
         stream, start = Stream([log], "step"), time.process_time()
         for block in blocks * repeats:
             stream.feed(block)

@@ -14,8 +14,8 @@ from sgate.protocol.junit import write_junit
 from sgate.protocol.testing.merge import merge
 from sgate.protocol.testing.queue import BatchPlan, Queue
 from sgate.protocol.testing.records import TestResult, TestStatus
-from sgate.runner.testing.batches import make_batches
-from sgate.runner.testing.suite import Case
+from sgate.runner.testing.sharding.batches import make_batches
+from sgate.runner.testing.suite import CollectedTest
 from tests.support.lab import own_lab
 
 SIZES = (10_000, 30_000, 100_000)
@@ -30,7 +30,7 @@ INSTANTIATE_TEST_SUITE_P(All, Many, testing::Range(0, atoi(getenv("SIZE"))));
 
 def queue_and_merge_s(size, job):
     rng = random.Random(size)
-    cases = [Case(f"tests/test_{n // 100}.py::test_case[{n}]", f"{n // 100}") for n in range(size)]
+    cases = [CollectedTest(f"tests/test_{n // 100}.py::test_case[{n}]", f"{n // 100}") for n in range(size)]
     durations_s = {case.test: rng.lognormvariate(0, 1) for case in cases}
     start, queue = time.process_time(), Queue(job)
     plan = queue.publish(BatchPlan(make_batches(cases, durations_s, SHARDS)), 1)

@@ -21,7 +21,7 @@ from sgate.protocol import hostlist
 from sgate.protocol.durations import format_duration, parse_duration
 from sgate.protocol.result import Cause
 from sgate.runner.devices import vendors
-from sgate.runner.tool import Reply
+from sgate.runner.processes.system_tool import Reply
 from tests.fuzz.soup import soup, table
 
 HOSTS = ("n", "[", "]", "-", ",", "1", "12", "[1-3]", "[1-9999999]")

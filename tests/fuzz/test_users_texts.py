@@ -18,11 +18,11 @@ from sgate.protocol import images
 from sgate.protocol.junit import write_junit
 from sgate.protocol.testing.merge import Merged
 from sgate.protocol.testing.records import TestResult, TestStatus
-from sgate.runner.globs import matches
 from sgate.runner.testing import junit
 from sgate.runner.testing.lists import parse_list
-from sgate.runner.testing.suite import Names
+from sgate.runner.testing.suite import NameIndex
 from sgate.runner.testing.waives import parse_waives
+from sgate.runner.workspace.globs import matches
 from tests.fuzz.soup import soup
 from tests.pipeline.helpers import load
 
@@ -51,7 +51,7 @@ def test_list_and_waives_name_only_tests_that_exist(text):
     tests, entries = ["a.py::t", "a.py::t[*]"], parse_list(text, "list")
     assert all((entry.timeout_s or 0) < 1e9 for entry in entries)
     for entry in entries + parse_waives(text, "waives"):
-        assert set(Names(tests).find(entry.name)) <= set(tests)
+        assert set(NameIndex(tests).find(entry.name)) <= set(tests)
 
 
 @example("a.py::t[ SKIP(y)]", 1, "")
@@ -136,7 +136,7 @@ def test_workspace_glob_finds_only_what_is_there(folder, glob):
 
 @pytest.mark.timeout(60)
 def test_many_stars_do_not_take_for_ever():
-    assert not Names(["a" * 200]).find(MANY_STARS)
+    assert not NameIndex(["a" * 200]).find(MANY_STARS)
     assert not touches([MANY_STARS, MANY_STARS.replace("*", "**")], ["a" * 200])
 
 

@@ -14,7 +14,7 @@ from sgate.host import local_queue, transfer, workdir
 from sgate.protocol.blobs import FILE, IMMUTABLE, Blobs, Damaged, TreeEntry
 from sgate.protocol.files import write_atomically
 from sgate.protocol.layout import WorkDir
-from sgate.runner.checkout import unpack
+from sgate.runner.workspace.checkout import unpack
 from sgate.source import digests
 from sgate.source.snapshot import take_snapshot
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sgate.host import log_lines, log_stream
 from sgate.host.log_lines import Index, Span, read_spans, search
 from sgate.protocol import log_format
-from sgate.runner.log.file import Block, Log
+from sgate.runner.log.file import LogWriter, StampedLines
 from sgate.runner.log.masking import Masker
 
 with_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -71,9 +71,9 @@ def test_a_long_line_is_cut_unless_it_is_the_one_asked_for(log):
 
 
 def test_the_runners_index_spares_reading_the_log(log, monkeypatch):
-    written = Log(log, Masker([]))
+    written = LogWriter(log, Masker([]))
     for number in range(1, 1001):
-        written.append(Block(b"line %d\n" % number, 1))
+        written.append(StampedLines(b"line %d\n" % number, 1))
     written.close()
     offsets, pread = [], os.pread
     monkeypatch.setattr(

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from sgate.protocol.blobs import Blobs
-from sgate.runner.checkout import unpack
+from sgate.runner.workspace.checkout import unpack
 from sgate.source.snapshot import snapshot_commit, take_snapshot
 from tests.source.repos import add_submodule, git, new_repository
 

@@ -5,7 +5,7 @@ import pytest
 from sgate.protocol import file_times
 from sgate.protocol.blobs import FILE, TreeEntry
 from sgate.protocol.file_times import BUILT, FileTimes
-from sgate.runner.checkout import unpack
+from sgate.runner.workspace.checkout import unpack
 from tests.source.repos import write
 
 

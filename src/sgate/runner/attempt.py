@@ -11,20 +11,20 @@ from sgate.protocol.files import list_folder, remove_tree, write_atomically
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Cause, Failure, Progress, Result
 from sgate.protocol.spec import VERSION, Private, Spec
-from sgate.runner.allocation import read_allocation
+from sgate.runner.commands.supervisor import Supervisor
 from sgate.runner.failure import Failed
-from sgate.runner.journal import Journal, as_failure, storage_failure
-from sgate.runner.limits import Limits, Termination
-from sgate.runner.log.file import Log
+from sgate.runner.job_environment import read_allocation
+from sgate.runner.journal import StepJournal, as_failure, storage_failure
+from sgate.runner.limits.memory import memory_used_mb
+from sgate.runner.limits.time_limit import Termination, TimeLimit
+from sgate.runner.log.file import LogWriter
 from sgate.runner.log.masking import Masker
-from sgate.runner.memory import memory_used_mb
 from sgate.runner.processes import family
 from sgate.runner.sequence import Sequence
 from sgate.runner.session import Session
-from sgate.runner.supervisor import Supervisor
 
 if TYPE_CHECKING:
-    from sgate.runner.experiments.experiment import Experiment
+    from sgate.runner.experiments.experiment import ExperimentRunner
 
 TAG = "runner"
 
@@ -77,22 +77,22 @@ class _Attempt:
         if spec.version != VERSION:
             message = f"The attempt's files have version {spec.version}, and this runner reads {VERSION}."
             raise Failed(Failure(Cause.INTERNAL, TAG, message))
-        limits = Limits(spec, termination)
+        limits = TimeLimit(spec, termination)
         allocation = read_allocation(spec)
         progress = Progress(allocation.job_id, time.time(), allocation.names, allocation.partition)
         write_atomically(folder.progress, codec.dumps(progress))
         private = codec.loads(Private, folder.private.read_bytes())
         folder.private.unlink()
-        self._log = Log(folder.log, Masker(_to_mask(private)))
+        self._log = LogWriter(folder.log, Masker(_to_mask(private)))
         family.adopt_orphans()
         self._folder = folder
         self._session = Session(spec, private, folder, allocation, limits, self._log, Supervisor(limits))
-        self._journal = Journal(folder, progress, self._log)
-        self._sequence: Sequence | Experiment
+        self._journal = StepJournal(folder, progress, self._log)
+        self._sequence: Sequence | ExperimentRunner
         if spec.tests and spec.tests.experiment:
             from sgate.runner.experiments import experiment
 
-            self._sequence = experiment.Experiment(self._session, self._journal, private, progress)
+            self._sequence = experiment.ExperimentRunner(self._session, self._journal, private, progress)
         else:
             self._sequence = Sequence(self._session, self._journal)
 
@@ -116,7 +116,7 @@ class _Attempt:
         session = self._session
         if not (session.spec.debug_hold_s and self._journal.failure and self._sequence.prepared):
             return False
-        from sgate.runner.hold import hold
+        from sgate.runner.debug.hold import hold
 
         return hold(session, lambda until: _publish(self._folder, replace(self._result(), held_until=until)))
 

@@ -14,13 +14,13 @@ from sgate.protocol.files import write_atomically
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Cause, Failure, Progress, StepRecord
 from sgate.runner.failure import Failed
-from sgate.runner.log.file import Log
+from sgate.runner.log.file import LogWriter
 
 _STORAGE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.EROFS, errno.EFBIG)
 
 
-class Journal:
-    def __init__(self, folder: AttemptDir, progress: Progress, log: Log) -> None:
+class StepJournal:
+    def __init__(self, folder: AttemptDir, progress: Progress, log: LogWriter) -> None:
         self.failure: Failure | None = None
         self.steps: list[StepRecord] = []
         self._folder = folder

@@ -17,11 +17,11 @@ USAGE = "usage: runner.pyz attempt ATTEMPT_DIR | shell ATTEMPT_DIR [COMMAND...] 
 _CHORES = {
     "relay": "processes.relay",
     "survey": "devices.survey",
-    "probe": "probe",
+    "probe": "services.probe",
     "keep_container": "containers.holder",
     "report_hang": "diagnostics.hang",
     "report_crash": "diagnostics.crash",
-    "watch_memory": "memory",
+    "watch_memory": "limits.memory",
 }
 
 
@@ -43,7 +43,7 @@ def _dispatch(command: str = "", folder: str | None = None, *rest: str) -> int:
 
         return run_attempt(AttemptDir(Path(folder).absolute()))
     if command == "shell" and folder:
-        from sgate.runner.shell import open_shell
+        from sgate.runner.debug.shell import open_shell
 
         return open_shell(AttemptDir(Path(folder).absolute()), rest)
     if command == "check":  # that this Python has all that the runner needs

@@ -8,22 +8,23 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Callable
 
 from sgate.protocol.work import Step
-from sgate.runner import artifacts, checkout, installs, preflight, workspace
-from sgate.runner.command import Command
+from sgate.runner.commands.command import Command
+from sgate.runner.devices import preflight
 from sgate.runner.failure import Failed
-from sgate.runner.journal import Journal
-from sgate.runner.memory import MemoryWatch
+from sgate.runner.journal import StepJournal
+from sgate.runner.limits.memory import MemoryWatch
 from sgate.runner.session import Session
+from sgate.runner.workspace import artifacts, checkout, installs, lifecycle
 
 if TYPE_CHECKING:
-    from sgate.runner.services import Services
+    from sgate.runner.services.lifecycle import Services
 
 TESTS = "tests"
 TAIL_BYTES = 8192
 
 
 class Sequence:
-    def __init__(self, session: Session, journal: Journal) -> None:
+    def __init__(self, session: Session, journal: StepJournal) -> None:
         self.prepared = False  # the workspace is there, and the nodes are fit
         self.artifacts: str | None = None
         self.installed: str | None = None
@@ -49,7 +50,7 @@ class Sequence:
 
     def prepare(self) -> bool:
         """Fills the workspace and checks the nodes. Whether the rest can follow."""
-        filled = self._journal.step(checkout.TAG, partial(workspace.fill, self._session))
+        filled = self._journal.step(checkout.TAG, partial(lifecycle.fill, self._session))
         self.prepared = filled and self._preflight()
         return self.prepared
 
@@ -88,7 +89,7 @@ class Sequence:
 
     def leave(self) -> None:
         """Clears up after a pass."""
-        workspace.leave(self._session)
+        lifecycle.leave(self._session)
 
     @property
     def built_in(self) -> str:
@@ -104,7 +105,7 @@ class Sequence:
         was_passing = not self._journal.failure
         self._journal.step(tag, action, "ready after" if tag.startswith("service:") else "passed in")
         if was_passing and (failure := self._journal.failure):
-            from sgate.runner.diagnostics.ask import diagnose_exit
+            from sgate.runner.diagnostics.collect import diagnose_exit
 
             self._session.supervisor.services.clear()  # `always` steps run without them too
             diagnose_exit(self._session, failure, self._journal.steps[-1].started)
@@ -160,12 +161,12 @@ class Sequence:
         return partial(read_junit, self._session, stamp_junit(self._session))
 
     def _keep_artifacts(self) -> None:
-        self.artifacts, unmatched = workspace.keep_artifacts(self._session)
+        self.artifacts, unmatched = lifecycle.keep_artifacts(self._session)
         if not self._journal.failure:
-            workspace.check_artifacts(self._session, unmatched)
+            lifecycle.check_artifacts(self._session, unmatched)
 
     @cached_property
     def _services(self) -> Services:
-        from sgate.runner.services import Services
+        from sgate.runner.services.lifecycle import Services
 
         return Services(self._session)

@@ -13,20 +13,20 @@ from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Private, Spec
 from sgate.protocol.testing.records import TestReport
-from sgate.runner.allocation import Allocation
-from sgate.runner.command import Command, Outcome
-from sgate.runner.environment import Environment
+from sgate.runner.commands.command import Command, CommandResult
+from sgate.runner.commands.environment import Environment
+from sgate.runner.commands.launcher import Launcher
+from sgate.runner.commands.running import OnOutput, Running
+from sgate.runner.commands.supervisor import Supervisor
 from sgate.runner.failure import Failed
-from sgate.runner.launcher import Launcher
-from sgate.runner.limits import Limits
-from sgate.runner.log.file import Log
-from sgate.runner.paths import Paths
-from sgate.runner.running import OnOutput, Running
-from sgate.runner.supervisor import Supervisor
+from sgate.runner.job_environment import JobEnvironment
+from sgate.runner.limits.time_limit import TimeLimit
+from sgate.runner.log.file import LogWriter
+from sgate.runner.workspace.paths import Paths
 
 if TYPE_CHECKING:
-    from sgate.runner.containers.orders import Door
-    from sgate.runner.containers.pool import Pool
+    from sgate.runner.containers.pool import ContainerPool
+    from sgate.runner.containers.spec import ContainerEntry
 
 OTHER_RANKS_S = 5  # after one has failed, for their own errors to show
 
@@ -37,9 +37,9 @@ class Session:
         spec: Spec,
         private: Private,
         folder: AttemptDir,
-        allocation: Allocation,
-        limits: Limits,
-        log: Log,
+        allocation: JobEnvironment,
+        limits: TimeLimit,
+        log: LogWriter,
         supervisor: Supervisor,
     ) -> None:
         self.spec = spec
@@ -83,13 +83,15 @@ class Session:
     def pause(self, duration_s: float, tag: str = "tests") -> None:
         self.supervisor.wait(tag, lambda: False, duration_s)
 
-    def doors(self, command: Command) -> dict[str, Door]:
+    def doors(self, command: Command) -> dict[str, ContainerEntry]:
         """The ways into the command's container on each of its nodes. The first use starts it."""
         if not (image := self.paths.image(command.image)):
             return {}
         return self._containers.doors(image, [spot.node for spot in self.launcher.places(command)])
 
-    def start(self, command: Command, on_output: OnOutput = None, own_logs: Sequence[Log] = ()) -> Running:
+    def start(
+        self, command: Command, on_output: OnOutput = None, own_logs: Sequence[LogWriter] = ()
+    ) -> Running:
         self.supervisor.check(command.tag)
         doors = self.doors(command)
         self.take_service_outputs()
@@ -102,7 +104,7 @@ class Session:
 
     def run(
         self, command: Command, on_output: OnOutput = None, overdue: Callable[[], bool] | None = None
-    ) -> Outcome:
+    ) -> CommandResult:
         """Raises `Failed` for what ends the attempt; the command's own failure is in the outcome."""
         running = self.start(command, on_output)
         outcome = None
@@ -116,7 +118,7 @@ class Session:
                 self.failed_command = self.failed_command or command
         return outcome
 
-    def _watch(self, command: Command, running: Running, overdue: Callable[[], bool] | None) -> Outcome:
+    def _watch(self, command: Command, running: Running, overdue: Callable[[], bool] | None) -> CommandResult:
         def over() -> bool:
             others_are_late = running.failed_at and time.monotonic() > running.failed_at + OTHER_RANKS_S
             return bool(running.ended or others_are_late)
@@ -130,12 +132,12 @@ class Session:
             stopped = None if running.ended or running.failed_at else self._overrun(command, running, overdue)
         if stopped:
             self._diagnose_hang(command, running, "a limit is reached")
-            return Outcome(None, stopped)
+            return CommandResult(None, stopped)
         failure = running.failure(Cause.EXIT, f"Step '{command.tag}'")
         if failure:
             self.supervisor.look_for_earlier_cause(failure)
         self._take_outputs(running, failed=failure is not None)
-        return Outcome(failure.exit_code if failure else 0, failure)
+        return CommandResult(failure.exit_code if failure else 0, failure)
 
     def _take_outputs(self, running: Running, failed: bool) -> None:
         try:
@@ -163,7 +165,7 @@ class Session:
         return None
 
     def _diagnose_hang(self, command: Command, running: Running, why: str) -> None:
-        from sgate.runner.diagnostics.ask import diagnose_hang
+        from sgate.runner.diagnostics.collect import diagnose_hang
 
         running.flush()
         if command.logged:
@@ -171,7 +173,7 @@ class Session:
             diagnose_hang(self, running)
 
     @cached_property
-    def _containers(self) -> Pool:
-        from sgate.runner.containers.pool import Pool
+    def _containers(self) -> ContainerPool:
+        from sgate.runner.containers.pool import ContainerPool
 
-        return Pool(self)
+        return ContainerPool(self)

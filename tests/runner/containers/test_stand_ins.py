@@ -12,9 +12,9 @@ from sgate.protocol.result import Cause
 from sgate.protocol.spec import Container, Private
 from sgate.protocol.work import Ready, Service, Step
 from sgate.runner.containers.enroot import hook_variables
-from sgate.runner.containers.orders import Order
 from sgate.runner.containers.pyxis import entering
-from sgate.runner.processes.task import Rank, Task
+from sgate.runner.containers.spec import ContainerSpec
+from sgate.runner.processes.task import ProcessSpec, Rank
 from tests.support.attempts import processes_with, unique_sleep, work
 from tests.support.registry import LOGIN, containers_left, root_file_system, runtime_args
 from tests.support.tools import require
@@ -108,14 +108,14 @@ def test_enroot_logs_in_to_docker_hub_with_any_password(attempts, fakes, enroot)
 def test_enroots_hook_is_asked_only_for_mellanox_adapters(tmp_path, driver, asked):
     (tmp_path / f"sys/bus/pci/drivers/{driver}/0000:10:00.0/infiniband_verbs/uverbs0").mkdir(parents=True)
     (tmp_path / "dev/infiniband/rdma_cm").mkdir(parents=True)
-    order = Order("enroot", (), "image", "name", (), {}, "", {}, None, {})
+    order = ContainerSpec("enroot", (), "image", "name", (), {}, "", {}, None, {})
     assert ("MELLANOX_VISIBLE_DEVICES=all" in hook_variables(order, tmp_path)) is asked
 
 
 @pytest.mark.parametrize(("mpi", "name"), [("pmix_v4", "box:no_exec"), ("pmi2", "box"), (None, "box")])
 def test_ranks_with_pmix_do_not_join_a_running_pyxis_container(mpi, name):
     rank = Rank("n1", enter=("srun", "--container-name=box"))
-    task = Task("marker", (), "/", (rank,), parallel=True, mpi=mpi)
+    task = ProcessSpec("marker", (), "/", (rank,), parallel=True, mpi=mpi)
     assert entering(task) == ["srun", f"--container-name={name}"]
 
 

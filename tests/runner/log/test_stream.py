@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sgate.runner.log import stream as stream_module
-from sgate.runner.log.file import Log, stamped
+from sgate.runner.log.file import LogWriter, stamped
 from sgate.runner.log.masking import Masker
 from sgate.runner.log.stream import LONGEST_LINE_BYTES, Stream
 from tests.support.attempts import LINE
@@ -19,7 +19,7 @@ from tests.support.attempts import LINE
 
 def logged(blocks, secrets=(), **limits):
     with tempfile.TemporaryDirectory() as folder:
-        log = Log(Path(folder, "log"), Masker(secrets), **limits)
+        log = LogWriter(Path(folder, "log"), Masker(secrets), **limits)
         stream = Stream([log], "step")
         for block in blocks:
             stream.feed(block)

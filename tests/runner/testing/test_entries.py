@@ -1,7 +1,7 @@
 import pytest
 
-from sgate.runner.testing.lists import Entry, parse_list
-from sgate.runner.testing.suite import Names
+from sgate.runner.testing.lists import ListEntry, parse_list
+from sgate.runner.testing.suite import NameIndex
 from sgate.runner.testing.waives import parse_waives, with_base
 
 PYTEST = [
@@ -29,15 +29,15 @@ OTHERS = ["rc/put.big/0", "rc/put.big/1", "rc/put_all.big/0", "io", "io.slow"]
     ],
 )
 def test_a_name_matches_whole_parts_only(name, found):
-    assert Names(PYTEST + OTHERS).find(name) == found
+    assert NameIndex(PYTEST + OTHERS).find(name) == found
 
 
 def test_a_list_entry_may_have_options_in_any_order():
     text = "\ufeff# all\r\na[x #1] TIMEOUT (20) ISOLATION # why\r\n\nb ISOLATION, TIMEOUT(0.5)\nc d"
     assert parse_list(text, "l") == [
-        Entry("a[x #1]", "l:2", 1200, True),
-        Entry("b", "l:4", 30, True),
-        Entry("c d", "l:5"),
+        ListEntry("a[x #1]", "l:2", 1200, True),
+        ListEntry("b", "l:4", 30, True),
+        ListEntry("c d", "l:5"),
     ]
 
 
@@ -59,4 +59,4 @@ def test_the_change_and_the_base_branch_both_add_and_remove_waives():
 
 @pytest.mark.parametrize("name", ["t.py::f", "t.py::f[a #1]", "t.py::f[:)]", "odd (name)#1"])
 def test_a_comment_may_hold_brackets(name):
-    assert parse_list(f"{name}  # see bug (12) [old]", "l") == [Entry(name, "l:1")]
+    assert parse_list(f"{name}  # see bug (12) [old]", "l") == [ListEntry(name, "l:1")]

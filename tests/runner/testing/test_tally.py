@@ -1,5 +1,5 @@
 from sgate.protocol.testing.records import TestResult, TestStatus
-from sgate.runner.testing.tally import RANKS_APPEAR_WITHIN_S, Tally
+from sgate.runner.testing.process import RANKS_APPEAR_WITHIN_S, Tally
 
 
 class Ranks:

@@ -92,7 +92,7 @@ def _verdict(context: Context, attempt: Attempt, record: SchedulerJob | None) ->
 
 def _deciding_state(attempt: Attempt) -> str | None:
     """A memory kill that the runner saw counts as one that Slurm recorded."""
-    from sgate.runner.memory import KILL_TAG
+    from sgate.runner.limits.memory import KILL_TAG
 
     if attempt.result and any(step.name == KILL_TAG and not step.passed for step in attempt.result.steps):
         return "OUT_OF_MEMORY"

@@ -6,8 +6,8 @@ import os
 from pathlib import Path
 
 from sgate.protocol.images import Reference
-from sgate.runner.containers.orders import Door
 from sgate.runner.containers.runtime import FileRuntime
+from sgate.runner.containers.spec import ContainerEntry
 
 _GPU_OPTIONS = {"cuda": ["--nv"], "rocm": ["--rocm"]}
 _OWN_OVERLAY = ("--overlay", "-o", "--writable", "-w")
@@ -23,7 +23,7 @@ class Apptainer(FileRuntime):
         plain = ["--no-https"] if reference.on_loopback else []
         self.call(["apptainer", "pull", "--disable-cache", *plain, str(path), f"docker://{reference}"], env)
 
-    def start(self, image: str) -> Door:
+    def start(self, image: str) -> ContainerEntry:
         order = self.order
         (temporary := self.scratch / "tmp").mkdir()
         options = ["--cleanenv", "--no-mount", "home,tmp,cwd", f"--bind={temporary}:/tmp"]
@@ -43,7 +43,7 @@ class Apptainer(FileRuntime):
             "--pwd=/",
             f"instance://{self.name}",
         )
-        return self.tried(Door(enter, enter))
+        return self.tried(ContainerEntry(enter, enter))
 
     def remove(self) -> None:
         if self.name in (self.ask(["apptainer", "instance", "list", self.name]) or ""):

@@ -10,7 +10,7 @@ import re
 import shlex
 from collections.abc import Mapping
 
-from sgate.runner.processes.task import Task
+from sgate.runner.processes.task import ProcessSpec
 
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _ONE_OUTPUT = "</dev/null 2>&1"  # Docker and Podman would mix two, even in the middle of a line
@@ -50,7 +50,7 @@ def unless_replaced(passed_in: Mapping[str, str]) -> str:
     )
 
 
-def script(task: Task, assignments: str, streams: str = _ONE_OUTPUT) -> bytes:
+def script(task: ProcessSpec, assignments: str, streams: str = _ONE_OUTPUT) -> bytes:
     """`assignments` beat the image's variables, and those beat the inherited ones."""
     lines = [
         f'[ -n "${{{name}+set}}" ] || export {name}={shlex.quote(value)}'

@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 
 from sgate.protocol.images import DOCKER_HUB, Reference
-from sgate.runner.containers.orders import Door, Order
 from sgate.runner.containers.runtime import FileRuntime
+from sgate.runner.containers.spec import ContainerEntry, ContainerSpec
 
 
 class Enroot(FileRuntime):
@@ -29,7 +29,7 @@ class Enroot(FileRuntime):
         finally:
             shutil.rmtree(settings, ignore_errors=True)
 
-    def start(self, image: str) -> Door:
+    def start(self, image: str) -> ContainerEntry:
         self.call(["enroot", "create", "--name", self.name, image])
         rc = self.scratch / "rc"  # in place of the image's own, which runs its entry point
         rc.write_text('exec "$@"\n')
@@ -41,7 +41,7 @@ class Enroot(FileRuntime):
             flags = "x-create=auto,rbind" + (",ro" if mount.read_only else "")
             enter += ["--mount", f"{_escaped(mount.source)}:{_escaped(mount.target)}:none:{flags}"]
         enter += [*self.order.args, self.name]
-        return self.tried(Door(tuple(enter), tuple(enter)))
+        return self.tried(ContainerEntry(tuple(enter), tuple(enter)))
 
     def remove(self) -> None:
         for name in (self.ask(["enroot", "list"]) or "").split():
@@ -49,7 +49,7 @@ class Enroot(FileRuntime):
                 self.call(["enroot", "remove", "--force", name])
 
 
-def hook_variables(order: Order, root: Path = Path("/")) -> list[str]:
+def hook_variables(order: ContainerSpec, root: Path = Path("/")) -> list[str]:
     """Enroot's hooks bring in the drivers and devices that these ask for."""
     variables = [f"NVIDIA_VISIBLE_DEVICES={'all' if order.accelerator == 'cuda' else 'void'}"]
     if order.accelerator == "cuda":  # `all` would need the display's device

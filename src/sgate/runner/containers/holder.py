@@ -12,13 +12,13 @@ from pathlib import Path
 
 from sgate.protocol import images
 from sgate.protocol.files import remove_tree
-from sgate.runner import chore
+from sgate.runner import node_task
 from sgate.runner.containers.apptainer import Apptainer
 from sgate.runner.containers.enroot import Enroot
 from sgate.runner.containers.oci import Docker, Podman
-from sgate.runner.containers.orders import Answer, Door, Order
 from sgate.runner.containers.pyxis import Pyxis
-from sgate.runner.containers.runtime import Refused, Runtime
+from sgate.runner.containers.runtime import ContainerRefused, Runtime
+from sgate.runner.containers.spec import ContainerEntry, ContainerReply, ContainerSpec
 
 # In the order of preference. Pyxis is a plugin, and needs enroot on the nodes.
 _RUNTIMES: dict[str, tuple[type[Runtime], str]] = {
@@ -32,22 +32,22 @@ _CHOOSE = "Install one, and name it in the site file: `container: {runtime: appt
 
 
 def keep_container() -> int:
-    order = chore.request(Order)
+    order = node_task.request(ContainerSpec)
     signal.signal(signal.SIGTERM, _leave)
     scratch = Path(tempfile.mkdtemp(prefix="sgate-container-"))
     runtime = None
     try:
         runtime = _runtime(order, scratch)
         image, digest = _fetch(runtime, order)
-        chore.answer(Answer(_for_anyone(runtime.start(image)), digest))
-        chore.say(f"{order.image} runs in {runtime.order.runtime} on {chore.node_name()}")
+        node_task.answer(ContainerReply(_for_anyone(runtime.start(image)), digest))
+        node_task.say(f"{order.image} runs in {runtime.order.runtime} on {node_task.node_name()}")
         sys.stdin.read()
-    except Refused as refusal:
-        chore.answer(Answer(fault=str(refusal), fix=refusal.fix))
+    except ContainerRefused as refusal:
+        node_task.answer(ContainerReply(fault=str(refusal), fix=refusal.fix))
     finally:
         signal.signal(signal.SIGTERM, lambda *_: None)
         if runtime and (fault := _remove(runtime)):
-            chore.say(f"warning: at clean-up, {fault}; this does not change the result")
+            node_task.say(f"warning: at clean-up, {fault}; this does not change the result")
         remove_tree(scratch)
     return 0
 
@@ -63,7 +63,7 @@ def _remove(runtime: Runtime) -> str | None:
         fault, signals_before = None, len(signals)
         try:
             runtime.remove()
-        except Refused as refusal:
+        except ContainerRefused as refusal:
             fault = str(refusal)
         if len(signals) == signals_before:
             return fault
@@ -74,40 +74,42 @@ def _leave(*_: object) -> None:
     sys.exit(0)
 
 
-def _for_anyone(door: Door) -> Door:
+def _for_anyone(door: ContainerEntry) -> ContainerEntry:
     """The runtime was found on the job's PATH, and whoever opens the door has only the runner's."""
     with_path = ("env", f"PATH={os.environ.get('PATH', os.defpath)}")
     return replace(door, enter=(*with_path, *door.enter), enter_terminal=(*with_path, *door.enter_terminal))
 
 
-def _runtime(order: Order, scratch: Path) -> Runtime:
+def _runtime(order: ContainerSpec, scratch: Path) -> Runtime:
     installed = [name for name, (_, program) in _RUNTIMES.items() if shutil.which(program)]
     name = order.runtime or next(iter(installed), None)
     if name is None:
-        raise Refused("no container runtime is installed", _CHOOSE)
+        raise ContainerRefused("no container runtime is installed", _CHOOSE)
     if name not in installed:
         fix = "Put it on the nodes' PATH, or choose another runtime in the site file."
-        raise Refused(f"{_RUNTIMES[name][1]} is not on PATH", fix)
+        raise ContainerRefused(f"{_RUNTIMES[name][1]} is not on PATH", fix)
     return _RUNTIMES[name][0](replace(order, runtime=name), scratch)
 
 
-def _fetch(runtime: Runtime, order: Order) -> tuple[str, str | None]:
+def _fetch(runtime: Runtime, order: ContainerSpec) -> tuple[str, str | None]:
     for mount in order.mounts:
         if not os.path.exists(mount.source):
-            raise Refused(
+            raise ContainerRefused(
                 f"the mount's source {mount.source} does not exist", "Correct the stage's `mounts`."
             )
     if images.is_file(order.image):
         if not os.path.exists(order.image):
-            raise Refused("there is no such file", "Give an absolute path, or one in the workspace.")
+            raise ContainerRefused("there is no such file", "Give an absolute path, or one in the workspace.")
         return runtime.use_file(os.path.abspath(order.image)), images.current_digest(order.image, {})
     if not (reference := images.parse(order.image)):
-        raise Refused("that is no image name", "Write it as REGISTRY/NAME:TAG, in lower case, or as a path.")
+        raise ContainerRefused(
+            "that is no image name", "Write it as REGISTRY/NAME:TAG, in lower case, or as a path."
+        )
     # If the registry does not tell, the runtime still tries: it may know a way, and says best what is wrong.
     digest, outage = images.look_up(order.image, order.logins)
     try:
         return runtime.fetch(reference._replace(digest=digest), order.logins.get(reference.registry)), digest
-    except Refused:
+    except ContainerRefused:
         if not outage:
             raise
-        raise Refused(f"its registry {reference.registry} is down ({outage})") from None
+        raise ContainerRefused(f"its registry {reference.registry} is down ({outage})") from None

@@ -16,10 +16,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sgate.protocol.images import DOCKER_HUB, Reference
-from sgate.runner import chore, ulimits
-from sgate.runner.containers.orders import Door, Order
-from sgate.runner.containers.runtime import INFINIBAND, Refused, Runtime
+from sgate.runner import node_task
+from sgate.runner.containers.runtime import INFINIBAND, ContainerRefused, Runtime
+from sgate.runner.containers.spec import ContainerEntry, ContainerSpec
 from sgate.runner.failure import describe_exit
+from sgate.runner.limits import ulimits
 
 _UP = "sgate: the container is up"
 _DEVICE_FILES = {"rocm": ("/dev/kfd", "/dev/dri"), "neuron": ("/dev/neuron*",)}
@@ -31,7 +32,7 @@ _PODMAN_GLOBAL_OPTIONS = (
 
 
 class Docker(Runtime):
-    def __init__(self, order: Order, scratch: Path) -> None:
+    def __init__(self, order: ContainerSpec, scratch: Path) -> None:
         super().__init__(order, scratch)
         self.program = ["docker"]
         self.run_args = list(order.args)
@@ -41,14 +42,14 @@ class Docker(Runtime):
         with self.import_lock(f"{os.uname().nodename} {image}"):
             if reference.digest and self._has(image):
                 return image
-            chore.say(f"importing {reference}")
+            node_task.say(f"importing {reference}")
             try:
                 with self._login_folder(reference, login) as folder:
                     self.pull(reference, folder)
-            except Refused:
+            except ContainerRefused:
                 if reference.digest or not (own := self._built_here(reference)):
                     raise
-                chore.say(f"using {own}, which was built on this node")
+                node_task.say(f"using {own}, which was built on this node")
                 return own
         return image
 
@@ -56,8 +57,10 @@ class Docker(Runtime):
         settings = ["--config", str(login_folder)] if login_folder else []
         self.call([*self.program, *settings, "pull", "--quiet", str(reference)])
 
-    def start(self, image: str) -> Door:
-        uuids = self.order.gpu_uuids.get(chore.node_name(), ()) if self.order.accelerator == "cuda" else ()
+    def start(self, image: str) -> ContainerEntry:
+        uuids = (
+            self.order.gpu_uuids.get(node_task.node_name(), ()) if self.order.accelerator == "cuda" else ()
+        )
         argv = [*self.program, "run", "--rm", "--interactive", f"--name={self.name}", "--pull=never"]
         argv += ["--network=host", "--ipc=host", "--security-opt=label=disable", "--entrypoint=bash"]
         argv += [*self.user_options(), *self._limit_options(), *self._device_options()]
@@ -66,9 +69,11 @@ class Docker(Runtime):
         argv += [*self.run_args, image, "-c", f"trap exit TERM; echo {_UP}; read -r"]
         client = subprocess.Popen(argv, stdout=subprocess.PIPE, text=True)
         if not any(_UP in line for line in client.stdout or ()):
-            raise Refused(f"{self.program[0]} {describe_exit(client.wait())}")
+            raise ContainerRefused(f"{self.program[0]} {describe_exit(client.wait())}")
         enter = (*self.program, "exec", "--interactive")
-        return Door((*enter, self.name), (*enter, "--tty", self.name), devices=uuids, passes_pmi=False)
+        return ContainerEntry(
+            (*enter, self.name), (*enter, "--tty", self.name), devices=uuids, passes_pmi=False
+        )
 
     def remove(self) -> None:
         """It has `--rm`, so it is often gone or going already."""
@@ -132,7 +137,7 @@ class Docker(Runtime):
 
 
 class Podman(Docker):
-    def __init__(self, order: Order, scratch: Path) -> None:
+    def __init__(self, order: ContainerSpec, scratch: Path) -> None:
         super().__init__(order, scratch)
         # Its warnings about the node would start the output of every step.
         self.program, self.run_args = ["podman", "--log-level=error"], []

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from sgate.protocol import codec
 from sgate.protocol.result import Cause, Failure
-from sgate.runner import chore
-from sgate.runner.allocation import Node
-from sgate.runner.containers.orders import Answer, Door, Mount, Order
+from sgate.runner import node_task
+from sgate.runner.containers.spec import ContainerEntry, ContainerReply, ContainerSpec, Mount
 from sgate.runner.failure import Failed
+from sgate.runner.job_environment import Node
 
 if TYPE_CHECKING:
     from sgate.runner.session import Session
@@ -19,12 +19,12 @@ TAG = "container"
 CLEANUP_S = 30
 
 
-class Pool:
+class ContainerPool:
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._answers: dict[str, dict[str, Answer]] = {}  # by image and node
+        self._answers: dict[str, dict[str, ContainerReply]] = {}  # by image and node
 
-    def doors(self, image: str, nodes: Sequence[Node]) -> dict[str, Door]:
+    def doors(self, image: str, nodes: Sequence[Node]) -> dict[str, ContainerEntry]:
         answers = self._answers.setdefault(image, {})
         if missing := list({node.name: node for node in nodes if node.name not in answers}.values()):
             answers.update(self._start(image, missing))
@@ -38,7 +38,7 @@ class Pool:
             doors[node.name] = answer.door
         return doors
 
-    def _start(self, image: str, nodes: list[Node]) -> dict[str, Answer]:
+    def _start(self, image: str, nodes: list[Node]) -> dict[str, ContainerReply]:
         session, supervisor = self._session, self._session.supervisor
         order = codec.dumps(self._order(image))
         holder = session.launcher.start_chore(TAG, "keep_container", order, nodes, cleanup_s=CLEANUP_S)
@@ -46,18 +46,21 @@ class Pool:
 
         def settled() -> bool:
             """A holder that refuses also ends, and by then its words are in the log."""
-            answers = enumerate(chore.answers(Answer, holder))
+            answers = enumerate(node_task.answers(ContainerReply, holder))
             return all(rank in holder.exit_codes or (answer and answer.door) for rank, answer in answers)
 
         supervisor.wait(TAG, settled)
-        answers = [answer or Answer(fault="its holder ended") for answer in chore.answers(Answer, holder)]
+        answers = [
+            answer or ContainerReply(fault="its holder ended")
+            for answer in node_task.answers(ContainerReply, holder)
+        ]
         session.image_digests.update((image, answer.digest) for answer in answers if answer.digest)
         return {node.name: answer for node, answer in zip(nodes, answers)}
 
-    def _order(self, image: str) -> Order:
+    def _order(self, image: str) -> ContainerSpec:
         session, spec, nodes = self._session, self._session.spec, self._session.allocation.nodes
         own_mounts = [Mount(str(source), target) for source, target in session.paths.mounts.items()]
-        return Order(
+        return ContainerSpec(
             runtime=spec.container.runtime if spec.container else None,
             args=spec.container.args if spec.container else (),
             image=image,

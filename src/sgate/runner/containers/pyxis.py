@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from sgate.runner import chore
+from sgate.runner import node_task
 from sgate.runner.containers.enroot import Enroot, hook_variables
-from sgate.runner.containers.orders import Door, Order
-from sgate.runner.containers.runtime import TRIAL, Refused
+from sgate.runner.containers.runtime import TRIAL, ContainerRefused
+from sgate.runner.containers.spec import ContainerEntry, ContainerSpec
 from sgate.runner.processes.srun import srun_argv, srun_environment
-from sgate.runner.processes.task import Task
+from sgate.runner.processes.task import ProcessSpec
 
 _NAME_OPTION = "--container-name="
 # Each with its opposite, which pyxis refuses beside it.
@@ -24,13 +24,15 @@ _CALLERS_SETTINGS = ("ENROOT_", "PYXIS_", "XDG_")
 
 
 class Pyxis(Enroot):
-    def __init__(self, order: Order, scratch: Path) -> None:
+    def __init__(self, order: ContainerSpec, scratch: Path) -> None:
         super().__init__(order, scratch)
         self.name = order.name  # one srun names it on all nodes
 
-    def start(self, image: str) -> Door:
+    def start(self, image: str) -> ContainerEntry:
         if "SLURM_JOB_ID" not in os.environ:
-            raise Refused("pyxis needs Slurm", "Choose `runtime: enroot` for this cluster in the site file.")
+            raise ContainerRefused(
+                "pyxis needs Slurm", "Choose `runtime: enroot` for this cluster in the site file."
+            )
         # The container must lie where the runner's srun looks, which has none of the caller's settings.
         self.environment = {
             name: value for name, value in os.environ.items() if not name.startswith(_CALLERS_SETTINGS)
@@ -41,13 +43,13 @@ class Pyxis(Enroot):
             f"--container-mounts={','.join(map(str, self.order.mounts))}",
             *self.order.args,
         )
-        here = srun_argv([chore.node_name()], "none")[1:]
+        here = srun_argv([node_task.node_name()], "none")[1:]
         of_this_step = dict.fromkeys(os.environ.keys() - srun_environment().keys())
         self.call([*enter, f"--container-image={image}", *here, *TRIAL], of_this_step)
-        return Door(enter, (*enter, *here, "--pty"), is_srun=True)
+        return ContainerEntry(enter, (*enter, *here, "--pty"), is_srun=True)
 
 
-def entering(task: Task) -> list[str]:
+def entering(task: ProcessSpec) -> list[str]:
     """Pyxis would join a running service's mounts, and they lack the PMIx folder of this step."""
     flag = ":no_exec" if task.parallel and (task.mpi or "").startswith("pmix") else ""
     return [word + flag if word.startswith(_NAME_OPTION) else word for word in task.ranks[0].enter]

@@ -12,14 +12,14 @@ from sgate.runner.processes.keeper import Program
 from sgate.runner.processes.loop import Loop
 from sgate.runner.processes.process import Process
 from sgate.runner.processes.srun import srun_argv, srun_environment
-from sgate.runner.processes.task import Listener, Task
+from sgate.runner.processes.task import OutputListener, ProcessSpec
 
 _LABEL = re.compile(rb" *(\d+): ")
 _FAILED_TASK = re.compile(rb"srun: error: \S+ tasks? (\d+)[\d,-]*: (?:Exited with exit code (\d+)|([^(]*))")
 
 
 class PyxisGroup:
-    def __init__(self, loop: Loop, task: Task, listener: Listener) -> None:
+    def __init__(self, loop: Loop, task: ProcessSpec, listener: OutputListener) -> None:
         self._listener = listener
         self._count = len(task.ranks)
         self._unfinished = b""

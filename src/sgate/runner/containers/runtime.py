@@ -1,4 +1,4 @@
-"""What sgate needs of a container runtime."""
+"""What sgate needs of a container runtime, and the check that an imported image is unchanged."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from sgate.protocol import private
+from sgate.protocol.blobs import digest_of
 from sgate.protocol.files import remove_tree, sync, temporary_beside
 from sgate.protocol.images import Reference
 from sgate.protocol.layout import import_lock
-from sgate.runner import chore
-from sgate.runner.containers import seal
-from sgate.runner.containers.orders import Door, Order
+from sgate.runner import node_task
+from sgate.runner.containers.spec import ContainerEntry, ContainerSpec
 from sgate.runner.failure import describe_exit
 from sgate.runner.processes.task import merged
 
@@ -25,7 +25,31 @@ INFINIBAND = "/dev/infiniband"
 TRIAL = ("bash", "-c", ":")
 
 
-class Refused(Exception):
+def sealed_digest(image: Path, seal: Path) -> str | None:
+    """That of its content, if this is what the seal says."""
+    digest, _, stamp = seal.read_text(errors="replace").partition(" ")
+    if not digest or image.name not in os.listdir(image.parent):
+        return None
+    return digest if stamp == _stamp(image) or digest == content_digest(image) else None
+
+
+def renew(image: Path, seal: Path, digest: str) -> None:
+    os.utime(image)  # for gc
+    seal.write_text(f"{digest} {_stamp(image)}")
+
+
+def content_digest(image: Path) -> str:
+    with open(image, "rb") as file:
+        return digest_of(file)
+
+
+def _stamp(image: Path) -> str:
+    with open(image, "rb") as file:  # which makes NFS ask its server
+        status = os.fstat(file.fileno())
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+class ContainerRefused(Exception):
     """The runtime's own words are in the log by now. With a `fix`, a retry cannot help."""
 
     def __init__(self, fault: str, fix: str | None = None) -> None:
@@ -34,9 +58,9 @@ class Refused(Exception):
 
 
 class Runtime(ABC):
-    def __init__(self, order: Order, scratch: Path) -> None:
+    def __init__(self, order: ContainerSpec, scratch: Path) -> None:
         self.order = order
-        self.name = f"{order.name}-{chore.node_name()}"
+        self.name = f"{order.name}-{node_task.node_name()}"
         self.scratch = scratch  # private, on this node, and removed with the container
         self.environment = dict(os.environ)  # of its programs
 
@@ -45,7 +69,7 @@ class Runtime(ABC):
         """Import an image, unless its digest is here already. Returns what `start` takes."""
 
     @abstractmethod
-    def start(self, image: str) -> Door: ...
+    def start(self, image: str) -> ContainerEntry: ...
 
     @abstractmethod
     def remove(self) -> None:
@@ -53,9 +77,9 @@ class Runtime(ABC):
 
     def use_file(self, path: str) -> str:
         fix = "Push the image to a registry, and use its name there."
-        raise Refused(f"{self.order.runtime} cannot run the file {path}", fix)
+        raise ContainerRefused(f"{self.order.runtime} cannot run the file {path}", fix)
 
-    def tried(self, door: Door) -> Door:
+    def tried(self, door: ContainerEntry) -> ContainerEntry:
         """So that a bad mount, or an image without bash, is not taken for a step's failure."""
         self.call([*door.enter, *TRIAL])
         return door
@@ -65,7 +89,7 @@ class Runtime(ABC):
         env = merged(self.environment, changes or {})
         code = subprocess.call(argv, stdin=subprocess.DEVNULL, cwd="/", env=env)
         if code:
-            raise Refused(f"{argv[0]} {describe_exit(code if code > 0 else 128 - code)}")
+            raise ContainerRefused(f"{argv[0]} {describe_exit(code if code > 0 else 128 - code)}")
 
     def ask(self, argv: Sequence[str]) -> str | None:
         """Its output; None if it failed."""
@@ -109,19 +133,19 @@ class FileRuntime(Runtime):
             self.order.cache, f"{reference.digest.replace(':', '-')}.{os.uname().machine}{self.suffix}"
         )
         with self.import_lock(path.name) as lock:
-            digest = seal.sealed_digest(path, lock) or self._import(path, reference, login)
-            seal.renew(path, lock, digest)
+            digest = sealed_digest(path, lock) or self._import(path, reference, login)
+            renew(path, lock, digest)
         return str(path)
 
     def _import(self, path: Path, reference: Reference, login: str | None) -> str:
         """Returns the digest of the file."""
-        chore.say(f"importing {reference}")
+        node_task.say(f"importing {reference}")
         (folder := temporary_beside(path)).mkdir(mode=0o700)
         try:
             self.import_to(unfinished := folder / path.name, reference, login)
             private.close(unfinished)
             sync(unfinished)
-            digest = seal.content_digest(unfinished)
+            digest = content_digest(unfinished)
             unfinished.rename(path)
         finally:
             remove_tree(folder)

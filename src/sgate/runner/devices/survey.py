@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 
-from sgate.runner import chore
-from sgate.runner.allocation import granted_cpus
+from sgate.runner import node_task
+from sgate.runner.commands.rendezvous import free_ports
 from sgate.runner.devices import infiniband, visibility
 from sgate.runner.devices.facts import host_facts
 from sgate.runner.devices.vendors import Inventory, take_inventory
-from sgate.runner.rendezvous import free_ports
+from sgate.runner.job_environment import granted_cpus
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Survey:
 
 
 def survey() -> int:
-    request = chore.request(SurveyRequest)
+    request = node_task.request(SurveyRequest)
     devices = visibility.granted(request.accelerator, os.environ, request.gpus)
     inventory = take_inventory(request.accelerator, devices, request.timeout_s) if devices else Inventory()
     facts = host_facts()
@@ -43,5 +43,5 @@ def survey() -> int:
     ib_variables = infiniband.active_port_variables(infiniband.read_ports())
     ports = tuple(free_ports(request.ports))
     cores = os.environ.get(visibility.NEURON_CORES)
-    chore.answer(Survey(granted_cpus(), devices, cores, inventory, ib_variables, facts, ports))
+    node_task.answer(Survey(granted_cpus(), devices, cores, inventory, ib_variables, facts, ports))
     return 0

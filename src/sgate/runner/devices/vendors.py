@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sgate.runner.tool import Reply, run_tool
+from sgate.runner.processes.system_tool import Reply, run_tool
 
 TOOLS = {"cuda": "nvidia-smi", "rocm": "rocm-smi", "neuron": "neuron-ls"}
 _NVIDIA_BASICS = "index,uuid,name,memory.used,memory.total,driver_version"

@@ -9,10 +9,10 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from sgate.runner import chore
-from sgate.runner.diagnostics import gpus, stacks
+from sgate.runner import node_task
+from sgate.runner.diagnostics import gpus, request
 from sgate.runner.diagnostics.request import Report
-from sgate.runner.paths import CONTAINER_WORKSPACE
+from sgate.runner.workspace.paths import CONTAINER_WORKSPACE
 
 MOST_CORES = 2
 _SEARCH_S = 3
@@ -35,7 +35,7 @@ def report_crash() -> int:
             if pattern[:1] == "|"
             else "see `ulimits: {core: unlimited}`"
         )
-        chore.say(f"there is no core for a backtrace; {cure}")
+        node_task.say(f"there is no core for a backtrace; {cure}")
     return 0
 
 
@@ -69,10 +69,10 @@ def _is_core(path: str, shared: bool) -> bool:
 
 def _backtrace(report: Report, core: str) -> list[str]:
     """gdb needs the program too, which is the first file that the core maps."""
-    mappings = report.ask([*stacks.GDB, "-c", core, "-ex", "info proc mappings"]).output
+    mappings = report.ask([*request.GDB, "-c", core, "-ex", "info proc mappings"]).output
     first = re.search(r"^\s*0x\w+\s+0x\w+\s+0x\w+\s+0x\w+\s+(/.*\S)", mappings, re.MULTILINE)
     program = first[1].replace(CONTAINER_WORKSPACE, os.getcwd(), 1) if first else ""
-    lines = stacks.native_stack(
+    lines = request.native_stack(
         report, *([program] if os.path.isfile(program) else []), "-c", core, "-ex", "bt 40"
     )
     return list(dict.fromkeys(lines))  # gdb prints the innermost frame twice

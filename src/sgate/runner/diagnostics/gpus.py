@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Sequence
 
-from sgate.runner import chore
+from sgate.runner import node_task
 from sgate.runner.devices.vendors import TOOLS
 from sgate.runner.diagnostics.request import Report
 
@@ -14,7 +14,7 @@ _XID = re.compile(r"\[\s*([\d.]+)\].*NVRM: Xid \((?:PCI:)?(\w+:\w+:\w+)")
 
 
 def report_state(report: Report) -> None:
-    if chore.node_name() in report.request.buses:
+    if node_task.node_name() in report.request.buses:
         tool = TOOLS[report.request.accelerator]
         reply = report.ask([tool])
         fault = [f"{tool} {reply.fault}"] if reply.fault and not reply.missing else []
@@ -22,7 +22,7 @@ def report_state(report: Report) -> None:
 
 
 def report_xids(report: Report) -> None:
-    if (buses := report.request.buses.get(chore.node_name())) is not None:
+    if (buses := report.request.buses.get(node_task.node_name())) is not None:
         since_boot_s = time.monotonic() - (time.time() - report.request.since)
         report.section("new Xid lines", new_xids(report.ask(["dmesg"]).output, since_boot_s, buses))
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from sgate.runner import chore
-from sgate.runner.diagnostics import gpus, stacks
+from sgate.runner import node_task
+from sgate.runner.diagnostics import gpus, request
 from sgate.runner.diagnostics.request import Report
 from sgate.runner.processes import family
 from sgate.runner.processes.family import read_proc
@@ -46,7 +46,7 @@ def report_hang() -> int:
 
 def _on_this_node(pids: set[int]) -> set[int]:
     """Several of Slurm's nodes can be one machine."""
-    name = chore.node_name().encode()
+    name = node_task.node_name().encode()
 
     def is_here(pid: int) -> bool:
         variables = read_proc(pid, "environ").split(b"\0")
@@ -73,8 +73,8 @@ def _stack(report: Report, pid: int) -> list[str]:
         is_python = "python" in os.path.basename(os.readlink(f"/proc/{pid}/exe"))
     except OSError:
         return []
-    python = stacks.python_stack(report, pid) if is_python else []
-    return python or stacks.native_stack(report, "-p", str(pid), "-ex", "thread apply all -ascending bt 30")
+    python = request.python_stack(report, pid) if is_python else []
+    return python or request.native_stack(report, "-p", str(pid), "-ex", "thread apply all -ascending bt 30")
 
 
 def _name(pid: int) -> str:

@@ -1,20 +1,24 @@
-"""What a diagnostic chore is told, and the report that it prints."""
+"""What a diagnostic node task is told, and the report that it prints, with backtraces."""
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sgate.runner import chore
-from sgate.runner.tool import Reply, run_tool
+from sgate.runner import node_task
+from sgate.runner.processes.system_tool import Reply, run_tool
 
 LONGEST_SECTION_LINES = 200
 TOOL_TIMEOUT_S = 20
+# Arguments may hold pieces of secrets, and debuginfod would wait for a network that nodes often lack.
+GDB = ("gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-iex", "set print frame-arguments none")
+_TELLING = re.compile(r"#\d+ |Thread \d+ |Program terminated|ptrace: ")
 
 
 @dataclass(frozen=True)
-class Request:
+class DiagnosticRequest:
     marker: str  # of the command that hangs
     others_marker: str  # of all the attempt's commands
     crashed: bool
@@ -26,7 +30,7 @@ class Request:
 
 class Report:
     def __init__(self) -> None:
-        self.request = chore.request(Request)
+        self.request = node_task.request(DiagnosticRequest)
         self._deadline = time.monotonic() + self.request.budget_s
 
     def left_s(self) -> float:
@@ -38,5 +42,14 @@ class Report:
     def section(self, title: str, lines: Sequence[str]) -> None:
         if lines:
             left_out = ["..."] if len(lines) > LONGEST_SECTION_LINES else []
-            heading = f"sgate: {title} on {chore.node_name()}"
+            heading = f"sgate: {title} on {node_task.node_name()}"
             print(heading, *lines[:LONGEST_SECTION_LINES], *left_out, sep="\n", flush=True)
+
+
+def python_stack(report: Report, pid: int) -> list[str]:
+    reply = report.ask(["py-spy", "dump", "--nonblocking", "--pid", str(pid)])
+    return [] if reply.fault else [line for line in reply.output.splitlines() if line.strip()]
+
+
+def native_stack(report: Report, *arguments: str) -> list[str]:
+    return [line for line in report.ask([*GDB, *arguments]).output.splitlines() if _TELLING.match(line)]

@@ -14,23 +14,23 @@ from sgate.protocol.spec import Private, Spec
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.records import Series, TestResult, TestStatus, Trial
 from sgate.runner.experiments import steps
+from sgate.runner.experiments.contamination import ContaminationCheck
 from sgate.runner.experiments.schedule import Obstacle, OutOfTime, Schedule, Void
 from sgate.runner.experiments.tests import TestTrials
 from sgate.runner.experiments.turn import Turn
 from sgate.runner.failure import Failed
-from sgate.runner.journal import Journal
+from sgate.runner.journal import StepJournal
 from sgate.runner.session import Session
-from sgate.runner.witness import Witness
 
 TAG = "trials"
 # How a plain step can fail by itself. Any other end says nothing about it.
 _OWN_CAUSES = (Cause.EXIT, Cause.STEP_TIMEOUT, Cause.SILENCE, Cause.TESTS, Cause.SERVICE)
 
 
-class Experiment:
+class ExperimentRunner:
     """Trials of tests share a turn while their source stays. A whole trial, or a step's, has its own."""
 
-    def __init__(self, session: Session, journal: Journal, private: Private, progress: Progress) -> None:
+    def __init__(self, session: Session, journal: StepJournal, private: Private, progress: Progress) -> None:
         assert session.spec.tests
         self.prepared = False  # there is no workspace to hold for `sgate shell`
         self.artifacts: str | None = None  # these two are of a plain step's first whole trial that passed
@@ -48,7 +48,7 @@ class Experiment:
         self._kept: Turn | None = None
         self._at_base: bool | None = None  # of the latest turn
         self._tests: TestTrials
-        self._witness: Witness
+        self._witness: ContaminationCheck
         self._watched: set[tuple[str, tuple[str, ...]]] = set()  # since the source last changed
         # For each source, from when the other may have written where this one reads.
         self._exposed_since = {True: orders.change_since, False: orders.base_since}
@@ -124,7 +124,7 @@ class Experiment:
             self._turn = turn
         _require_passing(turn)
         since = self._exposed_since[at_base] or self._orders.change_since or time.time()
-        self._witness = Witness(turn.session, since=since, other_source=spec.other_source)
+        self._witness = ContaminationCheck(turn.session, since=since, other_source=spec.other_source)
         if spec.work.tests:
             turn.sequence.begin()
             _require_passing(turn)

@@ -8,7 +8,7 @@ from sgate.protocol.result import Failure
 from sgate.protocol.testing.queue import Queue
 from sgate.protocol.testing.records import TestResult, TestStatus
 from sgate.runner.session import Session
-from sgate.runner.testing.wording import Wording, gist
+from sgate.runner.testing.failure_text import FailureText, gist
 
 
 def manner_of(session: Session, failure: Failure, last_words: bytes) -> str:
@@ -16,7 +16,7 @@ def manner_of(session: Session, failure: Failure, last_words: bytes) -> str:
     if failed := [each for each in _junit_outcomes(session) if each.status is TestStatus.FAILED]:
         return "\n".join(sorted(f"{each.test}: {each.manner}" for each in failed))
     printed = session.mask(last_words.decode(errors="replace")).strip()
-    return Wording(session).signature(f"{failure.message} {gist(printed)}")
+    return FailureText(session).signature(f"{failure.message} {gist(printed)}")
 
 
 def outcome_of(session: Session, name: str, failure: Failure | None, named: Sequence[str]) -> TestResult:

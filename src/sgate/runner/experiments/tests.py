@@ -12,15 +12,15 @@ from sgate.runner.experiments.schedule import Obstacle
 from sgate.runner.session import Session
 from sgate.runner.testing.backlog import Found
 from sgate.runner.testing.executor import Executor
+from sgate.runner.testing.inputs import TestInputs
 from sgate.runner.testing.run import framework_for
-from sgate.runner.testing.sources import Sources
 
 
 class TestTrials:
     def __init__(self, session: Session, *, whole: bool, left_s: float | None) -> None:
         tests, orders = session.spec.work.tests, session.spec.tests
         assert tests and orders
-        self._sources = Sources(session, tests, orders)
+        self._sources = TestInputs(session, tests, orders)
         framework = framework_for(session, tests, rerun=not whole)
         self._executor = Executor(session, tests, framework, self._sources.entries(), left_s)
         # A service's files cannot be told from a test's.
@@ -62,7 +62,7 @@ class TestTrials:
 
 
 class _OneBatch:
-    def __init__(self, tests: Sequence[str], selection: Sources | None) -> None:
+    def __init__(self, tests: Sequence[str], selection: TestInputs | None) -> None:
         self._tests = tests
         self._selection = selection
         self.results: dict[str, TestResult] = {}

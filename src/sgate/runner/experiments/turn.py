@@ -7,7 +7,7 @@ from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Failure, Progress
 from sgate.protocol.spec import Private, Spec
 from sgate.protocol.testing.queue import Queue
-from sgate.runner.journal import Journal
+from sgate.runner.journal import StepJournal
 from sgate.runner.processes import family
 from sgate.runner.sequence import Sequence
 from sgate.runner.session import Session
@@ -22,7 +22,7 @@ class Turn:
         self.session = Session(
             spec, private, folder, attempt.allocation, attempt.limits, attempt.log, attempt.supervisor
         )
-        self._journal = Journal(attempt.folder, progress, attempt.log)
+        self._journal = StepJournal(attempt.folder, progress, attempt.log)
         self.sequence = Sequence(self.session, self._journal)
         remove_tree(Queue(folder.job).root)  # what an earlier turn read from JUnit files
 

@@ -16,14 +16,14 @@ LIMIT_BYTES = 1 << 30
 TAIL_BYTES = 4 << 20
 
 
-class Block(NamedTuple):
+class StampedLines(NamedTuple):
     """Whole lines, masked and stamped."""
 
     data: bytes
     lines: int
 
 
-class Log:
+class LogWriter:
     """Past its limit, it keeps only the last `tail_bytes` before each call of `catch_up`."""
 
     def __init__(
@@ -36,7 +36,7 @@ class Log:
         self._indexer = Indexer(path)
         self._limit_bytes = limit_bytes
         self._tail_bytes = tail_bytes
-        self._tail: deque[Block] = deque()
+        self._tail: deque[StampedLines] = deque()
         self._held_bytes = 0
         self._dropped_bytes = 0
 
@@ -48,7 +48,7 @@ class Log:
         lines = as_bytes(text).replace(b"\r", b"").removesuffix(b"\n")
         self.append(stamped(self.masker.mask(lines), tag, time.time()))
 
-    def append(self, block: Block) -> None:
+    def append(self, block: StampedLines) -> None:
         if self.size_bytes < self._limit_bytes:
             self._store(block)
             return
@@ -63,7 +63,7 @@ class Log:
         if self._dropped_bytes:
             stamp_and_tag = self._tail[0].data.partition(b"] ")[0]
             words = f"the log is over {self._limit_bytes >> 20} MiB; {self._dropped_bytes} bytes are left out"
-            self._store(Block(stamp_and_tag + f"] sgate: {words}\n".encode(), 1))
+            self._store(StampedLines(stamp_and_tag + f"] sgate: {words}\n".encode(), 1))
         while self._tail:
             self._store(self._tail.popleft())
         self._held_bytes = self._dropped_bytes = 0
@@ -78,7 +78,7 @@ class Log:
         except OSError as error:  # NFS reports a full disk only now
             self.error = error
 
-    def _store(self, block: Block) -> None:
+    def _store(self, block: StampedLines) -> None:
         if self._file is None:
             return
         try:
@@ -93,7 +93,7 @@ class Log:
                 os.ftruncate(self._file, self.size_bytes)
 
 
-def stamped(lines: bytes, tag: str, at: float, label: str = "") -> Block:
+def stamped(lines: bytes, tag: str, at: float, label: str = "") -> StampedLines:
     """Valid UTF-8, with the time and the tag before each line. `lines` lacks its last line break."""
     if not lines.isascii():
         try:
@@ -103,4 +103,6 @@ def stamped(lines: bytes, tag: str, at: float, label: str = "") -> Block:
     clock = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(at))
     prefix = f"{clock}.{int(at % 1 * 1000):03}Z [{tag}] {label}".encode(errors="replace")
     data = b"".join((prefix, lines.replace(b"\n", b"\n" + prefix), b"\n"))
-    return Block(data, (len(data) - len(lines) - 1) // len(prefix))  # counting would take as long again
+    return StampedLines(
+        data, (len(data) - len(lines) - 1) // len(prefix)
+    )  # counting would take as long again

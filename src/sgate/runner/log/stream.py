@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Sequence
 
-from sgate.runner.log.file import Log, stamped
+from sgate.runner.log.file import LogWriter, stamped
 
 LONGEST_LINE_BYTES = 1 << 16
 PROGRESS_INTERVAL_S = 5
@@ -14,7 +14,7 @@ _RETURN_WITHIN_A_LINE = re.compile(rb"\r[^\n]")
 
 
 class Stream:
-    def __init__(self, logs: Sequence[Log], tag: str, label: str = "") -> None:
+    def __init__(self, logs: Sequence[LogWriter], tag: str, label: str = "") -> None:
         self._logs = logs
         self._masker = logs[0].masker
         self._tag = tag

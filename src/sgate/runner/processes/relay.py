@@ -7,12 +7,12 @@ import os
 import sys
 
 from sgate.protocol import codec
+from sgate.runner.commands.environment import slurm_variables
 from sgate.runner.devices.visibility import device_variables
-from sgate.runner.environment import slurm_variables
 from sgate.runner.processes.keeper import ORPHAN_GRACE_S
 from sgate.runner.processes.loop import Loop
 from sgate.runner.processes.srun import EXIT, FRAME, OUTPUT
-from sgate.runner.processes.task import Task, start_rank
+from sgate.runner.processes.task import ProcessSpec, start_rank
 
 _PIECE_BYTES = 720  # Slurm mixes the tasks' output in messages of 1024 bytes, and keeps shorter lines whole
 
@@ -24,7 +24,7 @@ def relay() -> int:
         early_order = orders.read()
     if not line or early_order is not None:
         return 0
-    task = codec.loads(Task, line)
+    task = codec.loads(ProcessSpec, line)
     loop = Loop()
     rank = int(os.environ["SLURM_PROCID"])
     if (node := os.environ["SLURMD_NODENAME"]) != task.ranks[rank].node:
@@ -35,7 +35,7 @@ def relay() -> int:
     return 0
 
 
-def _step_variables(task: Task) -> dict[str, str]:
+def _step_variables(task: ProcessSpec) -> dict[str, str]:
     """A lone process keeps the batch job's variables, so that its own srun works as on the first node."""
     step = slurm_variables(os.environ)
     step.pop("SLURM_DISTRIBUTION", None)  # since Slurm 23.11, srun refuses `arbitrary` beside a node count

@@ -12,12 +12,12 @@ from collections.abc import Sequence
 
 from sgate.protocol import codec
 from sgate.protocol.environment import without_slurm_job
-from sgate.runner.own_program import own_argv
+from sgate.runner.node_task import own_argv
 from sgate.runner.processes.family import UNKILLABLE_AFTER_S
 from sgate.runner.processes.keeper import Program
 from sgate.runner.processes.loop import Loop
 from sgate.runner.processes.process import Process
-from sgate.runner.processes.task import Listener, Task
+from sgate.runner.processes.task import OutputListener, ProcessSpec
 
 FRAME = b"sgate-frame "  # then the rank, and OUTPUT with base64 or EXIT with a number
 OUTPUT = b"output"
@@ -40,7 +40,7 @@ def srun_environment() -> dict[str, str]:
 
 
 class SrunGroup:
-    def __init__(self, loop: Loop, task: Task, listener: Listener) -> None:
+    def __init__(self, loop: Loop, task: ProcessSpec, listener: OutputListener) -> None:
         self._loop = loop
         self._listener = listener
         self._running = set(range(len(task.ranks)))

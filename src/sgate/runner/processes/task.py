@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
 
-from sgate.runner.environment import slurm_variables
+from sgate.runner.commands.environment import slurm_variables
 from sgate.runner.processes.keeper import Program
 from sgate.runner.processes.loop import Loop
 from sgate.runner.processes.process import Process
@@ -21,7 +21,7 @@ class Rank:
 
 
 @dataclass(frozen=True)
-class Task:
+class ProcessSpec:
     marker: str
     argv: tuple[str, ...]
     cwd: str  # in the container, if there is one
@@ -36,14 +36,14 @@ class Task:
     cleanup_s: float = 0  # the least time between SIGTERM and SIGKILL
 
 
-class Listener(Protocol):
+class OutputListener(Protocol):
     def output(self, rank: int | None, data: bytes) -> None:
         """Without a rank, it is the launcher that speaks."""
 
     def exited(self, rank: int, code: int) -> None: ...
 
 
-class Group(Protocol):
+class ProcessGroup(Protocol):
     """The processes of a task."""
 
     @property
@@ -53,7 +53,7 @@ class Group(Protocol):
 
 
 class LocalGroup:
-    def __init__(self, loop: Loop, task: Task, listener: Listener) -> None:
+    def __init__(self, loop: Loop, task: ProcessSpec, listener: OutputListener) -> None:
         self._processes = [start_rank(loop, task, rank, listener, {}) for rank in range(len(task.ranks))]
 
     @property
@@ -65,7 +65,9 @@ class LocalGroup:
             process.stop(grace_s)
 
 
-def start_rank(loop: Loop, task: Task, rank: int, listener: Listener, step: Mapping[str, str]) -> Process:
+def start_rank(
+    loop: Loop, task: ProcessSpec, rank: int, listener: OutputListener, step: Mapping[str, str]
+) -> Process:
     """Start one rank on this node. `step` holds the variables of the Slurm step that it belongs to."""
     variables = {**task.variables, **task.ranks[rank].variables, **step}
     on_output, on_exit = partial(listener.output, rank), partial(listener.exited, rank)
@@ -90,7 +92,7 @@ def start_rank(loop: Loop, task: Task, rank: int, listener: Listener, step: Mapp
     return process
 
 
-def host_environment(task: Task, variables: Mapping[str, str | None]) -> dict[str, str]:
+def host_environment(task: ProcessSpec, variables: Mapping[str, str | None]) -> dict[str, str]:
     env = merged(task.inherited, {**variables, "PWD": task.cwd})
     if task.library_path:
         env["LD_LIBRARY_PATH"] = ":".join(filter(None, (env.get("LD_LIBRARY_PATH"), *task.library_path)))

@@ -10,20 +10,20 @@ from typing import Protocol, runtime_checkable
 
 from sgate.protocol.testing.records import TestResult
 from sgate.runner.testing.lists import Listed
-from sgate.runner.testing.suite import Case, Names
+from sgate.runner.testing.suite import CollectedTest, NameIndex
 
 
 @dataclass(frozen=True)
 class Found:
-    cases: Sequence[Case]
-    names: Names
+    cases: Sequence[CollectedTest]
+    names: NameIndex
     listed: Listed  # every test, if there is no list
 
     @cached_property
     def position(self) -> dict[str, int]:
         return {case.test: index for index, case in enumerate(self.cases)}
 
-    def case(self, test: str) -> Case | None:
+    def case(self, test: str) -> CollectedTest | None:
         return self.cases[self.position[test]] if test in self.position else None
 
 

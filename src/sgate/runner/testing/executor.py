@@ -12,17 +12,17 @@ from typing import Protocol, runtime_checkable
 from sgate.protocol.result import Failure
 from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
 from sgate.runner.session import Session
-from sgate.runner.testing.aliases import Aliases
 from sgate.runner.testing.backlog import Backlog, Feed, Found
-from sgate.runner.testing.lists import Entry, Listed, apply_list
-from sgate.runner.testing.process import Limits, Process
+from sgate.runner.testing.failure_text import FailureText
+from sgate.runner.testing.lists import Listed, ListEntry, apply_list
+from sgate.runner.testing.masked_names import MaskedNames
+from sgate.runner.testing.process import FrameworkProcess, TestTimeouts
 from sgate.runner.testing.replay import Replay
-from sgate.runner.testing.suite import Case, Names
-from sgate.runner.testing.wording import Wording
+from sgate.runner.testing.suite import CollectedTest, NameIndex
 
 
 class Framework(Protocol):
-    def run(self, process: Process, executor: Executor) -> None:
+    def run(self, process: FrameworkProcess, executor: Executor) -> None:
         """Tell the executor what was `collected`, run the tests that it will `give`, and close `process`."""
 
 
@@ -39,7 +39,7 @@ class Executor:
         session: Session,
         tests: TestSettings,
         framework: Framework,
-        entries: Sequence[Entry] | None,
+        entries: Sequence[ListEntry] | None,
         budget_s: float | None = None,
     ) -> None:
         self._session = session
@@ -47,8 +47,8 @@ class Executor:
         self._framework = framework
         self._entries = entries
         self._deadline = None if budget_s is None else time.monotonic() + budget_s
-        self._wording = Wording(session)
-        self._aliases = Aliases()  # a process knows tests by their own names, a feed by the public ones
+        self._wording = FailureText(session)
+        self._aliases = MaskedNames()  # a process knows tests by their own names, a feed by the public ones
         self._processes = 0
         self._feed: Feed
         self._backlog: Backlog | None = None
@@ -68,7 +68,7 @@ class Executor:
         self._backlog = Backlog(feed, found) if found else None
         while self._backlog is None or self._backlog.waiting():
             self._processes += 1
-            process = Process(self._session, self._tests, self._limits(), self._record)
+            process = FrameworkProcess(self._session, self._tests, self._limits(), self._record)
             self._framework.run(process, self)
             self.failure = process.failure or self.failure
             public = self._aliases.public
@@ -80,13 +80,13 @@ class Executor:
             ):
                 return
 
-    def collected(self, cases: Sequence[Case]) -> None:
+    def collected(self, cases: Sequence[CollectedTest]) -> None:
         if self.found:
             return
         own, mask = [case.test for case in cases], self._session.mask
-        self._aliases = Aliases(own, mask)
+        self._aliases = MaskedNames(own, mask)
         public = self._aliases.public
-        names = Names(own, public, {case.test for case in cases if not case.family})
+        names = NameIndex(own, public, {case.test for case in cases if not case.family})
         cases = [
             replace(
                 case,
@@ -103,7 +103,7 @@ class Executor:
         self.found = Found(cases, names, listed)
         self._backlog = Backlog(self._feed, self.found)
 
-    def give(self, process: Process, most_chars: float = math.inf) -> list[str]:
+    def give(self, process: FrameworkProcess, most_chars: float = math.inf) -> list[str]:
         """More tests for a process; none when it is to end. `most_chars` roughly bounds their names."""
         assert self._backlog
         tests = [self._aliases.own(name) for name in self._backlog.give(most_chars)]
@@ -119,9 +119,9 @@ class Executor:
         """Whether the test has been given out here, or must not run."""
         return self._backlog is not None and self._aliases.public(test) in self._backlog.spent
 
-    def _limits(self) -> Limits:
+    def _limits(self) -> TestTimeouts:
         left_s = None if self._deadline is None else max(self._deadline - time.monotonic(), 0.001)
-        return Limits(self._timeout_s, left_s)
+        return TestTimeouts(self._timeout_s, left_s)
 
     def _timeout_s(self, test: str) -> float | None:
         listed_s = self._backlog.found.listed.timeouts_s if self._backlog else {}

@@ -13,11 +13,11 @@ from sgate.protocol.testing.merge import why_none_passed
 from sgate.protocol.testing.queue import Queue
 from sgate.protocol.testing.records import TestReport, TestResult, TestStatus
 from sgate.runner.failure import Failed
-from sgate.runner.globs import matches
 from sgate.runner.session import Session
-from sgate.runner.testing.aliases import Aliases
+from sgate.runner.testing.failure_text import FailureText
+from sgate.runner.testing.masked_names import MaskedNames
 from sgate.runner.testing.report import name_failures, report_on
-from sgate.runner.testing.wording import Wording
+from sgate.runner.workspace.globs import matches
 
 TAG = "junit"
 # CTest counts these as failures, but writes them as skips.
@@ -46,7 +46,7 @@ def read_junit(session: Session, before: Stamps) -> None:
         fault = None if _is_idle_shard(session) else str(error)
     if not (fault or session.spec.work.tests) and all(each.status is TestStatus.SKIPPED for each in outcomes):
         fault = why_none_passed([replace(each, message=session.mask(each.message)) for each in outcomes])
-    aliases = Aliases((each.test for each in outcomes), session.mask)
+    aliases = MaskedNames((each.test for each in outcomes), session.mask)
     outcomes = [aliases.public_outcome(each) for each in outcomes]
     report = replace(report_on(outcomes), fault=fault)
     problem = fault or (name_failures(report) if report.failed else None)
@@ -56,7 +56,7 @@ def read_junit(session: Session, before: Stamps) -> None:
     else:
         session.tests = report
         if not (session.spec.tests and session.spec.tests.experiment):
-            finished = map(Wording(session).finish, outcomes)
+            finished = map(FailureText(session).finish, outcomes)
             Queue(session.folder.job).journal(session.spec.attempt).replace(finished)
     if problem:
         raise Failed(Failure(Cause.TESTS, TAG, problem))

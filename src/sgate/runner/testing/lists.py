@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from sgate.runner.testing.suite import Names
+from sgate.runner.testing.suite import NameIndex
 
 _OPTION = re.compile(r"[\s,]+(?:TIMEOUT\s*\(\s*(?P<minutes>\d{1,7}(?:\.\d+)?)\s*\)|ISOLATION)$")
 _BRACKET_OR_COMMENT = re.compile(r"[][()]|\s+#")
@@ -15,7 +15,7 @@ _NOISE = re.compile(r"[\ufeff\0]|\x1b\[[\d;]*m")
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListEntry:
     name: str
     where: str  # "path:line"
     timeout_s: float | None = None
@@ -53,7 +53,7 @@ def _without_comment(line: str) -> str:
     return line
 
 
-def parse_list(text: str, source: str) -> list[Entry]:
+def parse_list(text: str, source: str) -> list[ListEntry]:
     entries = []
     for number, name in numbered_lines(text):
         timeout_s, isolated = None, False
@@ -63,11 +63,11 @@ def parse_list(text: str, source: str) -> list[Entry]:
                 timeout_s = float(option["minutes"]) * 60
             else:
                 isolated = True
-        entries.append(Entry(name, f"{source}:{number}", timeout_s, isolated))
+        entries.append(ListEntry(name, f"{source}:{number}", timeout_s, isolated))
     return entries
 
 
-def apply_list(entries: Sequence[Entry], names: Names) -> Listed:
+def apply_list(entries: Sequence[ListEntry], names: NameIndex) -> Listed:
     listed = Listed()
     for entry in entries:
         tests = names.find(entry.name) or names.unopened_above(entry.name)

@@ -13,9 +13,9 @@ from sgate.runner.testing.executor import Executor, Framework
 from sgate.runner.testing.frameworks.ctest import CTest
 from sgate.runner.testing.frameworks.gtest import GTest
 from sgate.runner.testing.frameworks.pytest import Pytest
+from sgate.runner.testing.inputs import TestInputs
 from sgate.runner.testing.report import name_failures, report_on
-from sgate.runner.testing.shard import Shard
-from sgate.runner.testing.sources import Sources
+from sgate.runner.testing.sharding.shard import Shard
 from sgate.runner.testing.suite import TAG
 
 
@@ -26,7 +26,7 @@ def run_tests(session: Session) -> None:
     if Queue(session.folder.job).state().drained:
         session.note(TAG, "No test is left for this shard.")
         return
-    sources = Sources(session, tests, orders)
+    sources = TestInputs(session, tests, orders)
     framework = framework_for(session, tests, rerun=False)  # under a coverage threshold, reuse is all or none
     executor = Executor(session, tests, framework, sources.entries())
     _run_shard(session, executor, Shard(session, tests, sources))

@@ -12,7 +12,7 @@ SERIAL = "the node"  # the lock of a test beside which no other may run
 
 
 @dataclass(frozen=True)
-class Case:
+class CollectedTest:
     test: str
     family: str  # best run together, such as a file's tests; "" for a file that was skipped whole
     group: str = ""  # never parted, since they share a fixture; "" is no group
@@ -22,7 +22,7 @@ class Case:
     locks: tuple[str, ...] = ()  # tests with a word in common never run at once
 
 
-class Names:
+class NameIndex:
     """Finds tests by their own name, by that of a folder, file, class, suite or function, or by `*`."""
 
     def __init__(

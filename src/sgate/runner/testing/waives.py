@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from sgate.runner.testing.lists import numbered_lines
-from sgate.runner.testing.suite import Names
+from sgate.runner.testing.suite import NameIndex
 
 _GPU = re.compile(r"full:([^/\s]+)/(.+)")
 _BRACKET_OR_SKIP = re.compile(r"[][]|(?<=\s)SKIP\b:?", re.IGNORECASE)
@@ -57,7 +57,7 @@ def with_base(own: list[Waive], at_tip: list[Waive], at_merge_base: list[Waive])
 
 
 def apply_waives(
-    waives: Iterable[Waive], names: Names, gpu_types: Collection[str]
+    waives: Iterable[Waive], names: NameIndex, gpu_types: Collection[str]
 ) -> tuple[dict[str, str], list[str]]:
     """The reason for each waived test, and a sentence for each waive that matches none."""
     reasons: dict[str, str] = {}

@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
+from sgate.runner.testing.failure_text import gist
 from sgate.runner.testing.frameworks.shell import quoted, words
-from sgate.runner.testing.locks import holding
-from sgate.runner.testing.process import Process
-from sgate.runner.testing.suite import SERIAL, Case
-from sgate.runner.testing.wording import gist
+from sgate.runner.testing.process import FrameworkProcess
+from sgate.runner.testing.sharding.locks import holding
+from sgate.runner.testing.suite import SERIAL, CollectedTest
 
 PATTERN_CHARS = 8000  # CMake refuses a regular expression that compiles to over 32 KB
 MESSAGE_LINES = 200
@@ -39,7 +39,7 @@ class CTest:
         self._depends: dict[str, list[str]] = {}
         self._locks: dict[str, tuple[str, ...]] = {}
 
-    def run(self, process: Process, executor: Executor) -> None:
+    def run(self, process: FrameworkProcess, executor: Executor) -> None:
         if executor.found is None and not self._collect(process, executor):
             return
         whole = executor.is_whole_suite_next()
@@ -70,7 +70,7 @@ class CTest:
         output.flush()
         process.close(ending, FAILURE_CODES)
 
-    def _collect(self, process: Process, executor: Executor) -> bool:
+    def _collect(self, process: FrameworkProcess, executor: Executor) -> bool:
         listing = self._session.exchange / "ctest.json"
         script = self._script(f"--show-only=json-v1 >{quoted(self._session, listing)}", launched=False)
         ending = process.run(f'[ "${{SGATE_RANK:-0}}" = 0 ] || exit 0\n{script}')
@@ -101,13 +101,13 @@ class CTest:
         return f'{enter}\n{launcher} ctest "$@" {flags}'
 
 
-def _case(test: str, own: dict[str, Any]) -> Case:
+def _case(test: str, own: dict[str, Any]) -> CollectedTest:
     links = [f"fixture {fixture}" for key in _FIXTURES for fixture in own.get(key, ())]
     links += [f"test {each}" for each in (test, *own.get("DEPENDS", ()))]
     locks = [f"lock {each}" for each in own.get("RESOURCE_LOCK", ())]
     locks += [SERIAL] if own.get("RUN_SERIAL") else []
     skip = "Disabled." if own.get("DISABLED") else None
-    return Case(test, test, skip=skip, links=tuple(links), locks=tuple(locks))
+    return CollectedTest(test, test, skip=skip, links=tuple(links), locks=tuple(locks))
 
 
 class _Failed(NamedTuple):
@@ -117,7 +117,7 @@ class _Failed(NamedTuple):
 
 
 class _Output:
-    def __init__(self, process: Process, tests: Collection[str]) -> None:
+    def __init__(self, process: FrameworkProcess, tests: Collection[str]) -> None:
         self._process = process
         self._tests = tests
         self._names: dict[str, str] = {}  # by ctest's number

@@ -13,8 +13,8 @@ from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
 from sgate.runner.testing.frameworks.shell import last_command, quoted
-from sgate.runner.testing.process import Process
-from sgate.runner.testing.suite import Case
+from sgate.runner.testing.process import FrameworkProcess
+from sgate.runner.testing.suite import CollectedTest
 
 FILTER_CHARS = 250_000  # before 1.12, gtest compares every test with every name in the filter
 MESSAGE_LINES = 200
@@ -47,7 +47,7 @@ class GTest:
         self._flags = session.exchange / "gtest-flags"
         self._json = session.exchange / "gtest.json"
 
-    def run(self, process: Process, executor: Executor) -> None:
+    def run(self, process: FrameworkProcess, executor: Executor) -> None:
         if executor.found is None and not self._collect(process, executor):
             return
         whole = executor.is_whole_suite_next()
@@ -70,7 +70,7 @@ class GTest:
             process.trouble = output.hidden_trouble()
         process.close(ending, FAILURE_CODES)
 
-    def _read_report(self, process: Process, statuses: Collection[TestStatus]) -> None:
+    def _read_report(self, process: FrameworkProcess, statuses: Collection[TestStatus]) -> None:
         for test, record in self._records():
             outcome = _outcome_of_record(test, record)
             if test in process.given and outcome.status in statuses:
@@ -78,7 +78,7 @@ class GTest:
                     process.tally.start(test)
                 process.tally.end(outcome)
 
-    def _collect(self, process: Process, executor: Executor) -> bool:
+    def _collect(self, process: FrameworkProcess, executor: Executor) -> bool:
         ending = process.run(self._script("--gtest_list_tests >/dev/null", json_too=True))
         if ending.exit_code == 0 and not self._json.exists():
             process.trouble = "listed no tests; `tests.gtest` needs a binary of GoogleTest 1.8.1 or later"
@@ -88,10 +88,10 @@ class GTest:
         executor.collected([self._case(test) for test, _ in self._records()])
         return True
 
-    def _case(self, test: str) -> Case:
+    def _case(self, test: str) -> CollectedTest:
         by_variable = self._session.spec.work.env.get(_ALSO_DISABLED.upper()) not in (None, "0")
         disabled = _DISABLED.search(test) and not (by_variable or _ALSO_DISABLED in self._tests.args)
-        return Case(test, family=test.partition(".")[0], skip="Disabled." if disabled else None)
+        return CollectedTest(test, family=test.partition(".")[0], skip="Disabled." if disabled else None)
 
     def _script(self, flags: str, *, json_too: bool) -> str:
         self._json.unlink(missing_ok=True)
@@ -125,7 +125,7 @@ class GTest:
 class _Output:
     """Reads what gtest's own printer writes."""
 
-    def __init__(self, process: Process) -> None:
+    def __init__(self, process: FrameworkProcess) -> None:
         self._process = process
         self._first_of_suite = {test.partition(".")[0]: test for test in reversed(process.given)}
         self._printed: dict[int, deque[str]] = {}  # by each rank, since its test began

@@ -16,8 +16,8 @@ from sgate.protocol.testing.records import TestResult, TestSettings
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
 from sgate.runner.testing.frameworks.shell import last_command, quoted
-from sgate.runner.testing.process import Process
-from sgate.runner.testing.suite import Case
+from sgate.runner.testing.process import FrameworkProcess
+from sgate.runner.testing.suite import CollectedTest
 
 PLUGIN = "sgate_pytest_plugin"
 
@@ -36,7 +36,7 @@ class Pytest:
             os.mkfifo(self._folder / "bell", 0o600)
             session.supervisor.loop.read(os.open(self._folder / "bell", os.O_RDWR), lambda _: None)
 
-    def run(self, process: Process, executor: Executor) -> None:
+    def run(self, process: FrameworkProcess, executor: Executor) -> None:
         folder = Path(tempfile.mkdtemp(dir=self._folder))
         channel = _Channel(folder, process, executor)
         ending = process.run(self._script(folder, collected=executor.found is not None), poll=channel.poll)
@@ -66,7 +66,7 @@ class Pytest:
 class _Channel:
     """The runner's end of the folder that the plugin's ranks write to."""
 
-    def __init__(self, folder: Path, process: Process, executor: Executor) -> None:
+    def __init__(self, folder: Path, process: FrameworkProcess, executor: Executor) -> None:
         self._folder = folder
         self._process = process
         self._executor = executor
@@ -94,7 +94,7 @@ class _Channel:
 
     def _handle(self, rank: str, event: dict[str, Any]) -> None:
         if event["event"] == "collected":
-            self._executor.collected([codec.decode(Case, case) for case in event["cases"]])
+            self._executor.collected([codec.decode(CollectedTest, case) for case in event["cases"]])
         elif event["event"] == "uncollected":
             self._process.trouble = self._process.trouble or f"could not collect {event['file']}"
         elif event["event"] == "ask":

@@ -1,0 +1,1 @@
+"""Running one command in the allocation: its environment, its ranks, its start and its output."""

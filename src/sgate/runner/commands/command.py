@@ -1,0 +1,33 @@
+"""A script to run in the allocation, and how it ended."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from sgate.protocol.result import Failure
+
+
+@dataclass(frozen=True)
+class Command:
+    tag: str  # in the log
+    script: str  # for bash
+    env: dict[str, str | None] = field(default_factory=dict)  # None unsets
+    image: str | None = None  # None is the job's image; HOST_IMAGE is no container
+    node: int = 0
+    ranks: str | None = None  # digits, "per-node" or "per-gpu"
+    mpi: str | None = None
+    all_devices: bool = False
+    timeout_s: float | None = None
+    logged: bool = True  # False for output that only the caller reads
+    line_buffered: bool = False  # even for C programs, which hold back what they print to a pipe
+    in_workdir: bool = True  # False starts it in the workspace, whatever the job's `workdir`
+
+    @property
+    def parallel(self) -> bool:
+        return self.ranks is not None or self.mpi is not None
+
+
+@dataclass(frozen=True)
+class CommandResult:
+    exit_code: int | None  # of the first rank to fail; 128 + N for signal N; None if it was stopped
+    failure: Failure | None  # of cause EXIT, STEP_TIMEOUT or SILENCE; not yet in the log

@@ -1,0 +1,93 @@
+"""Which node and which device each process of a command gets."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from sgate.protocol.result import Cause, Failure
+from sgate.runner.commands.command import Command
+from sgate.runner.devices import visibility
+from sgate.runner.devices.visibility import NEURON_CORES, NEURON_COUNT
+from sgate.runner.failure import Failed
+from sgate.runner.job_environment import JobEnvironment, Node
+
+
+class RankSlot(NamedTuple):
+    node: Node
+    local_rank: int
+    neighbours: int  # the ranks on its node, itself included
+
+
+def place(command: Command, allocation: JobEnvironment, env: Mapping[str, str]) -> list[RankSlot]:
+    """Ranks fill the nodes in blocks, as evenly as they can."""
+    nodes = allocation.nodes
+    if command.ranks is None:
+        if command.node >= len(nodes):
+            raise _impossible(command, f"is for node {command.node}, but the job has {len(nodes)}")
+        return [RankSlot(nodes[command.node], 0, 1)]
+    if command.ranks == "per-node":
+        counts = [1] * len(nodes)
+    elif command.ranks == "per-gpu":
+        cores = _own_cores(allocation, env)
+        counts = [len(node.devices) or len(cores) for node in nodes]
+        if not all(counts):
+            raise _impossible(command, "has `ranks: per-gpu`, but the job was granted no GPU", "Set `gpus`.")
+    else:
+        each, extra = divmod(int(command.ranks), len(nodes))
+        counts = [each + (index < extra) for index in range(len(nodes))]
+    return [RankSlot(node, index, count) for node, count in zip(nodes, counts) for index in range(count)]
+
+
+def check_mpi(command: Command, allocation: JobEnvironment, count: int, passes_pmi: bool) -> None:
+    """Ranks that nothing joins are each an MPI job of one, and may well pass."""
+    if command.mpi in (None, "none") or count == 1:
+        return
+    instead = "Start the ranks with mpirun in a step without `ranks`"
+    if not allocation.on_slurm:
+        raise _impossible(command, "has `mpi`, which needs Slurm", f"{instead}, or run it on a cluster.")
+    if not passes_pmi:
+        fix = f"{instead}, or choose apptainer, enroot or pyxis in the site file."
+        raise _impossible(command, "has `mpi`, which does not reach into Podman or Docker", fix)
+
+
+def own_device(
+    command: Command,
+    spot: RankSlot,
+    allocation: JobEnvironment,
+    devices: Sequence[str],
+    env: Mapping[str, str],
+) -> dict[str, str | None]:
+    """The variables that narrow a rank down to one device, if it is to have only one."""
+    accelerator, per_gpu = allocation.hardware.accelerator, command.ranks == "per-gpu"
+    if command.all_devices or not (per_gpu or (accelerator == "neuron" and spot.neighbours > 1)):
+        return {}
+    if accelerator != "neuron":
+        return visibility.showing(accelerator, [devices[spot.local_rank]])
+    # Each process would claim every visible core.
+    if not env.get(NEURON_CORES):
+        return {NEURON_COUNT: env.get(NEURON_COUNT) or "1"}
+    cores = _own_cores(allocation, env)
+    if len(cores) < spot.neighbours:
+        fault = f"has {spot.neighbours} ranks a node, too many for {NEURON_CORES}={env[NEURON_CORES]}"
+        raise _impossible(command, fault)
+    return {NEURON_CORES: cores[spot.local_rank]}
+
+
+def unused_cores_warning(
+    command: Command, places: Sequence[RankSlot], allocation: JobEnvironment, env: Mapping[str, str]
+) -> str | None:
+    cores, used = _own_cores(allocation, env), places[0].neighbours
+    if used >= len(cores) or not own_device(command, places[0], allocation, (), env):
+        return None
+    first = "core is" if used == 1 else f"{used} cores are"
+    return f"warning: {NEURON_CORES} is {env[NEURON_CORES]}, but only its first {first} used, one a rank"
+
+
+def _own_cores(allocation: JobEnvironment, env: Mapping[str, str]) -> list[str]:
+    is_neuron = allocation.hardware.accelerator == "neuron"
+    return visibility.neuron_cores(env.get(NEURON_CORES, "")) if is_neuron else []
+
+
+def _impossible(command: Command, fault: str, fix: str | None = None) -> Failed:
+    return Failed(Failure(Cause.CONFIG, command.tag, f"'{command.tag}' {fault}.", fix=fix))

@@ -1,0 +1,1 @@
+"""`--debug`: keeping a failed attempt, and opening a shell in it."""

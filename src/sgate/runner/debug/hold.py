@@ -1,0 +1,62 @@
+"""Keeping a failed attempt for `sgate shell`. Its environment holds secrets, so a socket hands it out."""
+
+from __future__ import annotations
+
+import contextlib
+import socket
+import time
+from dataclasses import replace
+from typing import Callable
+
+from sgate.protocol import codec
+from sgate.protocol.durations import format_duration
+from sgate.runner.commands.command import Command
+from sgate.runner.debug.shell import Invitation, address, is_same_user
+from sgate.runner.failure import Failed
+from sgate.runner.limits import ulimits
+from sgate.runner.session import Session
+
+TAG = "debug"
+_TEARDOWN_S = 5  # of the allocation's time
+
+
+def hold(session: Session, publish: Callable[[float], None]) -> bool:
+    """Whether it held. If so, it has called `publish` with the time at which the hold would end."""
+    limits = session.limits
+    hold_s = min(session.spec.debug_hold_s, limits.allocation_left_s() - _TEARDOWN_S)
+    if limits.termination.signal or hold_s <= 0:
+        return False
+    with socket.socket(socket.AF_UNIX) as server:
+        try:
+            invitation = codec.dumps(_invitation(session)).encode()
+            server.bind(address(session.spec.token))
+        except (Failed, OSError) as error:
+            session.note(TAG, f"the job cannot be kept for a shell: {error}")
+            return False
+        server.listen()
+        server.setblocking(False)
+        session.note(TAG, f"the job is kept for {format_duration(hold_s)}")
+        publish(time.time() + hold_s)
+        deadline = time.monotonic() + hold_s
+        while time.monotonic() < deadline and not limits.termination.signal:
+            _invite(server, invitation)
+            session.supervisor.turn()
+    return True
+
+
+def _invitation(session: Session) -> Invitation:
+    """To the first node, with the image and the variables of the command that failed."""
+    failed = session.failed_command or Command(TAG, "")
+    command = Command(TAG, "", failed.env, failed.image)
+    session.limits.may_use_margin = True
+    doors = session.doors(command)
+    task, _ = session.launcher.prepare(command, doors)
+    task = replace(task, argv=ulimits.setter(session.spec.work.ulimits))
+    return Invitation(task, next(iter(doors.values()), None))
+
+
+def _invite(server: socket.socket, invitation: bytes) -> None:
+    with contextlib.suppress(OSError), server.accept()[0] as guest:
+        guest.settimeout(5)
+        if is_same_user(guest):
+            guest.sendall(invitation)

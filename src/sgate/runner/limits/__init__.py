@@ -1,0 +1,1 @@
+"""The limits of an attempt: time, memory and ulimits."""

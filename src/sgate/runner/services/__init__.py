@@ -1,0 +1,1 @@
+"""A job's services: starting them, and telling when they are ready."""

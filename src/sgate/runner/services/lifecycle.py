@@ -1,0 +1,89 @@
+"""Starting, restarting and watching a job's services."""
+
+from __future__ import annotations
+
+import time
+from typing import Callable
+
+from sgate.protocol.durations import format_duration
+from sgate.protocol.result import Cause, Failure
+from sgate.protocol.work import Ready
+from sgate.runner.commands.command import Command
+from sgate.runner.commands.running import Running
+from sgate.runner.diagnostics.collect import diagnose_hang
+from sgate.runner.failure import Failed
+from sgate.runner.log.file import LogWriter
+from sgate.runner.services.readiness import LogWatch, Prober
+from sgate.runner.session import Session
+
+LAST_TRIES_S = 3  # after a service has ended: `ready: {run: ...}` may look at what it left
+
+
+class Services:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._declared = {service.name: service for service in session.spec.work.services}
+        self._running: dict[str, Running] = {}
+        self._logs: dict[str, LogWriter] = {}
+
+    def start(self, name: str) -> None:
+        session, service = self._session, self._declared[name]
+        if name not in self._logs:
+            self._logs[name] = LogWriter(session.folder.service_log(name), session.log.masker)
+        ready = service.ready
+        watch = LogWatch(ready.log) if ready and ready.log is not None else None
+        command = Command(
+            f"service:{name}",
+            service.run,
+            service.env,
+            service.image,
+            service.node,
+            line_buffered=bool(watch),
+        )
+        running = session.start(command, watch.hear if watch else None, [self._logs[name]])
+        self._running[name] = running
+        session.supervisor.services.append(running)
+        if ready and watch:
+            self._await(name, ready, lambda: watch.seen, lambda: f"it did not print '{ready.log}'")
+        elif ready:
+            prober = Prober(session, command, ready)
+            try:
+                self._await(name, ready, prober.passed, lambda: prober.last_words or "its check did not pass")
+            finally:
+                prober.stop()
+        session.take_service_outputs()
+
+    def restart(self, name: str) -> None:
+        self._session.supervisor.check(f"service:{name}")
+        self._session.take_service_outputs()
+        if name in self._running:
+            self._session.supervisor.stop([self._running[name]])
+        self.start(name)
+
+    def finish(self) -> None:
+        """After the last step has passed: a service that died meanwhile still counts."""
+        self._session.supervisor.loop.turn(0)
+        self._session.supervisor.check_services()
+        self._session.take_service_outputs()
+
+    def close_logs(self) -> None:
+        for log in self._logs.values():
+            log.close()
+
+    def _await(
+        self, name: str, ready: Ready, is_ready: Callable[[], bool], why_not: Callable[[], str]
+    ) -> None:
+        session, running = self._session, self._running[name]
+        deadline = time.monotonic() + ready.timeout_s
+        if session.supervisor.wait(running.tag, lambda: is_ready() or running.group.gone, ready.timeout_s):
+            last_tries_s = 0 if ready.log is not None else min(LAST_TRIES_S, deadline - time.monotonic())
+            if session.supervisor.wait(running.tag, is_ready, last_tries_s):
+                return
+        running.flush()
+        if running.group.gone:
+            message, limit_s = f"Service '{name}' ended before it was ready: {why_not()}.", None
+        else:
+            diagnose_hang(session, running)
+            limit_s = ready.timeout_s
+            message = f"Service '{name}' was not ready after {format_duration(limit_s)}: {why_not()}."
+        raise Failed(Failure(Cause.SERVICE, running.tag, message, limit_s=limit_s, nodes=running.nodes))

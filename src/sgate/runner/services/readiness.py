@@ -1,0 +1,91 @@
+"""Telling when a service is ready."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import time
+from dataclasses import replace
+from string import Template
+
+from sgate.protocol import codec
+from sgate.protocol.work import Ready
+from sgate.runner.commands.command import Command
+from sgate.runner.commands.running import Running
+from sgate.runner.session import Session
+
+_WINDOW_BYTES = 4096
+_FIRST_PAUSE_S = 0.05
+_LONGEST_PAUSE_S = 2.0
+
+
+class LogWatch:
+    """Looks for a text in output, also in a line that has no end yet; or for it as a pattern."""
+
+    def __init__(self, text: str) -> None:
+        self.seen = False
+        self._text = os.fsencode(text)
+        self._window = b""
+        self._pattern = None
+        with contextlib.suppress(re.error):
+            pattern = re.compile(self._text, re.MULTILINE)
+            self._pattern = None if pattern.search(b"") else pattern
+
+    def hear(self, _rank: int, data: bytes) -> None:
+        if not self.seen:
+            self._window = self._window[-_WINDOW_BYTES:] + data
+            self.seen = self._text in self._window or bool(
+                self._pattern and self._pattern.search(self._window)
+            )
+
+
+class Prober:
+    """Tries a `port`, `http` or `run` check again and again on the service's node, less and less often."""
+
+    def __init__(self, session: Session, service: Command, ready: Ready) -> None:
+        self.last_words = ""
+        self._session = session
+        self._service = service
+        self._ready = ready
+        self._try: Running | None = None
+        self._output = b""
+        self._pause_s = _FIRST_PAUSE_S
+        self._next_at = 0.0
+
+    def passed(self) -> bool:
+        """Moves on without waiting."""
+        if self._try and self._try.ended:
+            if self._try.failed_at is None:
+                return True
+            self.last_words = self._session.mask(self._output.decode(errors="replace")).strip()[-300:]
+            self._try, self._output = None, b""
+            self._next_at = time.monotonic() + self._pause_s
+            self._pause_s = min(_LONGEST_PAUSE_S, self._pause_s * 1.5)
+        if not self._try and time.monotonic() >= self._next_at:
+            self._try = self._start_try()
+        return False
+
+    def stop(self) -> None:
+        if self._try:
+            self._session.supervisor.stop([self._try])
+
+    def _start_try(self) -> Running | None:
+        session, service, ready = self._session, self._service, self._ready
+        if ready.run is not None:
+            return session.start(replace(service, script=ready.run, logged=False), self._hear)
+        session.take_service_outputs()  # it may say there which port it took
+        node = session.allocation.nodes[service.node]
+        target = Template(ready.port or ready.http or "").safe_substitute(
+            session.launcher.variables(service, node)
+        )
+        if ready.port and not target.isdecimal():
+            self.last_words = f"'{target}' is no port number"
+            return None
+        request = codec.dumps(Ready(port=target) if ready.port else Ready(http=target))
+        return session.supervisor.adopt(
+            session.launcher.start_chore(service.tag, "probe", request, [node], on_output=self._hear)
+        )
+
+    def _hear(self, _rank: int, data: bytes) -> None:
+        self._output = self._output[-(1 << 16) :] + data

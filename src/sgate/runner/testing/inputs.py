@@ -1,0 +1,111 @@
+"""Reads the list, waives and durations that the pipeline and the engine name."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+import shlex
+from pathlib import Path
+from typing import Any
+
+from sgate.protocol.blobs import Blobs
+from sgate.protocol.files import text_as_saved
+from sgate.protocol.layout import WorkDir
+from sgate.protocol.result import Cause, Failure
+from sgate.protocol.testing.records import TestSettings, TestSpec
+from sgate.runner.commands.command import Command
+from sgate.runner.failure import Failed
+from sgate.runner.session import Session
+from sgate.runner.testing.backlog import Found
+from sgate.runner.testing.lists import ListEntry, parse_list
+from sgate.runner.testing.suite import TAG
+from sgate.runner.testing.waives import Waive, apply_waives, parse_waives, with_base
+
+
+class TestInputs:
+    def __init__(self, session: Session, tests: TestSettings, orders: TestSpec) -> None:
+        self._session = session
+        self._tests = tests
+        self._orders = orders
+
+    def entries(self) -> list[ListEntry] | None:
+        """None without a list."""
+        if self._tests.list_run:
+            return parse_list(self._generated_list(self._tests.list_run), "list")
+        name = self._tests.list_file
+        return parse_list(self._read("list", name), name) if name and self._is_due(name) else None
+
+    def waives(self) -> list[Waive]:
+        name = self._tests.waives
+        if not name or not self._is_due(name):
+            return []
+        own = parse_waives(self._read("waives", name), name)
+        if self._orders.waives_at_tip is None:
+            return own
+        at_tip = parse_waives(self._orders.waives_at_tip, f"the base branch's {name}")
+        return with_base(own, at_tip, parse_waives(self._orders.waives_at_merge_base or "", name))
+
+    def left_out(self, found: Found) -> set[str]:
+        """By this source's files. A generated list has no say, since it may depend on the change."""
+        waived, _ = apply_waives(self.waives(), found.names, self.gpu_types())
+        unlisted = {case.test for case in found.cases} - found.listed.tests
+        return {*waived, *(unlisted if self._tests.list_file else ())}
+
+    def gpu_types(self) -> set[str]:
+        """What a waive may call this job's GPUs: their type in the site file, or a word of their name."""
+        words = {word for name in self._session.gpu_names for word in re.split("[ -]", name.lower())}
+        return words | {(self._session.spec.gpu_type or "").lower()}
+
+    def durations_s(self) -> dict[str, float]:
+        """History is newer than the file, and from this hardware."""
+        return {**self._durations_in_file(), **self._blob(self._orders.durations, {})}
+
+    def reused(self) -> set[str]:
+        return set(self._blob(self._orders.reused, []))
+
+    def scenes(self) -> list[list[str]]:
+        return list(self._blob(self._orders.scenes, []))
+
+    def _durations_in_file(self) -> dict[str, float]:
+        name = self._tests.durations
+        if not name:
+            return {}
+        if not self._path(name).exists():
+            self._session.note(TAG, f"There is no durations file {name}; going on without it.")
+            return {}
+        try:
+            durations = {
+                test: float(s) for test, s in dict(json.loads(self._read("durations", name))).items()
+            }
+        except (ValueError, TypeError, OverflowError, RecursionError) as error:
+            message = f"{name} is not a JSON object from test to seconds: {error}."
+            raise Failed(Failure(Cause.CONFIG, TAG, message, fix="Write it again, or delete it.")) from error
+        return {test: seconds for test, seconds in durations.items() if math.isfinite(seconds)}
+
+    def _generated_list(self, script: str) -> str:
+        output = self._session.exchange / "test-list"
+        redirect = f"exec >{shlex.quote(self._session.inside(output))}"
+        if failure := self._session.run(Command(TAG, f"{redirect}\n{script}")).failure:
+            self._session.note(TAG, "The command of `tests.list` failed.")
+            raise Failed(failure)
+        return output.read_text("utf-8", "replace")
+
+    def _is_due(self, name: str) -> bool:
+        """Whether to read a file. The base may lack one that the change adds."""
+        return not self._orders.experiment or self._path(name).exists()
+
+    def _path(self, name: str) -> Path:
+        return self._session.workspace / name
+
+    def _read(self, key: str, name: str) -> str:
+        try:
+            return text_as_saved(self._path(name).read_bytes())
+        except OSError as error:
+            message = f"Cannot read {name}, which `tests.{key}` names: {error.strerror}."
+            fix = "Give a path from the top of the workspace."
+            raise Failed(Failure(Cause.CONFIG, TAG, message, fix=fix)) from error
+
+    def _blob(self, digest: str | None, otherwise: Any) -> Any:
+        blobs = Blobs(WorkDir(Path(self._session.spec.workdir)).blobs)
+        return json.loads(blobs.read(digest)) if digest else otherwise

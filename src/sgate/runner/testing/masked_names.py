@@ -1,0 +1,32 @@
+"""Names for the tests whose own hold a secret, as a parameter may. Only the framework uses their own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from sgate.protocol.testing.records import TestResult
+
+
+class MaskedNames:
+    def __init__(self, tests: Iterable[str] = (), mask: Callable[[str], str] = str) -> None:
+        taken = set(tests)
+        self._public: dict[str, str] = {}
+        # Sorted, so that shards agree in whatever order they collect.
+        for test in sorted(test for test in taken if mask(test) != test):
+            alias, copies = mask(test), 1
+            while alias in taken:
+                copies += 1
+                alias = f"{mask(test)} ({copies})"
+            taken.add(alias)
+            self._public[test] = alias
+        self._own = {alias: test for test, alias in self._public.items()}
+
+    def public(self, test: str) -> str:
+        return self._public.get(test, test)
+
+    def public_outcome(self, outcome: TestResult) -> TestResult:
+        return replace(outcome, test=self._public[outcome.test]) if outcome.test in self._public else outcome
+
+    def own(self, name: str) -> str:
+        return self._own.get(name, name)

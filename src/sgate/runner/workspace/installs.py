@@ -1,0 +1,118 @@
+"""Finds whether a job has installed its own code outside its workspace, as into a shared prefix.
+
+The base would overwrite such a copy while other jobs use it, and a later run cannot count on finding it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import os
+import re
+import stat
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from sgate.protocol.blobs import FILE, digest_of
+from sgate.protocol.files import is_compiled
+from sgate.runner.session import Session
+from sgate.runner.tracing import named_paths
+
+MOST_ENTRIES = 2000  # of each folder that the steps name
+SOURCE_FILE_BYTES = 1 << 24
+_COPIES = re.compile(r"(?<![\w.])(install|cp|rsync|mv|tar|unzip)(?![\w.-])|\s-o\s+[\"$/~]")
+_OF_ONE_ATTEMPT = re.compile(r"SLURM_.*|SGATE_(COMMIT|RUN|ATTEMPT)")
+_TICK_S = 0.02  # of the clock that files get their times from
+
+
+def installed_file(session: Session, since: float) -> str | None:
+    """A copy of a source file, or a program or library, that was written where the steps point."""
+    own = _OwnFiles(session)
+    since -= _TICK_S
+    files = (file for place in _places(session, since) for file in _written(place, since))
+    return next(filter(own.holds, files), None)
+
+
+def _places(session: Session, since: float) -> list[str]:
+    paths = session.paths
+    places: set[str] = set()
+    common = {
+        name: value for name, value in session.variables().items() if not _OF_ONE_ATTEMPT.fullmatch(name)
+    }
+    for step in session.spec.work.steps:
+        env = {name: value or "" for name, value in {**common, **step.env}.items()}
+        texts, named = named_paths.in_script(step.run or "", str(paths.workspace), env, paths.workspace)
+        if not any(map(_COPIES.search, texts)):
+            continue
+        says_install = any("install" in text for text in texts)
+        if paths.image(step.image):
+            named = set(filter(None, map(paths.on_host, named)))
+        elif says_install:
+            places.update(_prefixes(paths.workspace, env, since))
+        for path in named:
+            places.add(path)
+            if says_install and re.search(r"/bin/(pip|python)[\d.]*$", path):
+                places.update(
+                    glob.glob(f"{glob.escape(str(Path(path).parents[1]))}/lib/python*/site-packages")
+                )
+    workdir = Path(os.path.realpath(session.spec.workdir))
+    return sorted(
+        place
+        for place in map(os.path.realpath, places)
+        if not (workdir.is_relative_to(place) or Path(place).is_relative_to(workdir))
+        if os.access(place, os.W_OK) and not re.match(r"/(proc|sys|dev|tmp$)", place)
+    )
+
+
+def _prefixes(workspace: Path, env: Mapping[str, str], since: float) -> Iterator[str]:
+    """Where a build tool may have installed: what its own files name, and where later jobs would search."""
+    for file in (*workspace.glob("[Mm]akefile"), *workspace.glob("*/install_manifest.txt")):
+        with contextlib.suppress(OSError), open(file, errors="replace") as lines:
+            text = lines.read(named_paths.SCRIPT_BYTES)
+            as_script = re.sub(r"\$\((\w+)\)", r"${\1}", re.sub(r"[ \t]*[?:]?=[ \t]*", "=", text))
+            named = named_paths.in_script(as_script, str(workspace), env, workspace)[1]
+            yield from (path for path in named if _changed(path) >= since)
+    searched = [path for name, value in env.items() if name.endswith("PATH") for path in value.split(":")]
+    searched += glob.glob(f"{glob.escape(env.get('HOME', ''))}/.local/lib/python*/site-packages")
+    yield from (path for path in searched if path.startswith("/") and _changed(path) >= since)
+
+
+def _written(place: str, since: float) -> Iterator[str]:
+    """Looks into the newest folders first."""
+    waiting, left = [place], MOST_ENTRIES
+    while waiting and left > 0:
+        path = waiting.pop()
+        with contextlib.suppress(OSError):
+            status = os.lstat(path)
+            if stat.S_ISDIR(status.st_mode):
+                names = os.listdir(path)[:left]
+                left -= len(names)
+                waiting += sorted((f"{path}/{name}" for name in names), key=_changed)
+            elif stat.S_ISREG(status.st_mode) and status.st_size and status.st_ctime >= since:
+                yield path
+
+
+def _changed(path: str) -> float:
+    try:
+        return os.lstat(path).st_ctime
+    except OSError:
+        return 0
+
+
+class _OwnFiles:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def holds(self, path: str) -> bool:
+        """Reports and logs do not count: no job runs them."""
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            if is_compiled(file):
+                return True
+            file.seek(0)
+            return os.fstat(file.fileno()).st_size <= SOURCE_FILE_BYTES and digest_of(file) in self._digests
+        return False
+
+    @cached_property
+    def _digests(self) -> set[str]:
+        return {each.content for each in self._session.launcher.confinement.source if each.kind == FILE}

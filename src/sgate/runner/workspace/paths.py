@@ -1,0 +1,126 @@
+"""The attempt's folders, as the host, a container and a compiled file see them."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from functools import cached_property
+from pathlib import Path
+
+from sgate.protocol.blobs import Blobs
+from sgate.protocol.file_times import FileTimes
+from sgate.protocol.layout import ALIAS, AttemptDir, WorkDir
+from sgate.protocol.result import Cause, Failure
+from sgate.protocol.spec import Spec
+from sgate.protocol.work import HOST_IMAGE
+from sgate.runner.commands.command import Command
+from sgate.runner.failure import Failed
+from sgate.runner.workspace.artifacts import Original, library_folders
+
+_LETTERS = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+_END = "/workspace"  # a linker may have merged another string, such as a symbol, with the old path's end
+_TRIES = 200
+_LONGEST_NAME = 255
+CONTAINER_WORKSPACE = "/sgate/workspace"
+CONTAINER_EXCHANGE = "/sgate/exchange"
+
+
+class PathAliases:
+    def __init__(self, run_folder: Path) -> None:
+        self.links: list[str] = []
+        self._run_folder = run_folder
+        self._made: dict[tuple[Path, int, str], str | None] = {}
+
+    def of(self, target: Path, length: int, tail: str) -> str | None:
+        """A path of `length` bytes that, with `tail` after it, leads to `target`. None if it is too short."""
+        key = (target, length, tail)
+        if key not in self._made:
+            self._made[key] = self._make(*key)
+        return self._made[key]
+
+    def _make(self, target: Path, length: int, tail: str) -> str | None:
+        room = length - len(os.fsencode(f"{self._run_folder}/{ALIAS}{_END}"))
+        for _ in range(_TRIES if 0 < room < _LONGEST_NAME else 0):
+            name = "".join(_LETTERS[byte % len(_LETTERS)] for byte in os.urandom(room))
+            try:
+                (folder := self._run_folder / f"{ALIAS}{name}").mkdir(0o700)
+            except FileExistsError:
+                continue
+            link = Path(f"{folder}{_END}{tail}")
+            link.parent.mkdir(0o700, parents=True, exist_ok=True)
+            link.symlink_to(target)
+            self.links.append(str(link))
+            return f"{folder}{_END}"
+        return None
+
+
+class Paths:
+    def __init__(self, spec: Spec, folder: AttemptDir) -> None:
+        self.root = folder.workspace  # the top of the source
+        self.workspace = folder.workspace / spec.subdir
+        self.exchange = folder.exchange
+        self.workdir = WorkDir(Path(spec.workdir))
+        self.blobs = Blobs(self.workdir.blobs)
+        self.timeline = FileTimes()  # of the workspace, once it is filled
+        self.originals: dict[str, Original] = {}  # of the artifacts in it
+        run_key = os.path.relpath(folder.root, self.workdir.runs).partition("/")[0]
+        self.aliases = PathAliases(self.workdir.runs / run_key)
+        self.mounts = {self.workspace: CONTAINER_WORKSPACE, self.exchange: CONTAINER_EXCHANGE}
+        self._spec = spec
+
+    def image(self, own: str | None = None) -> str | None:
+        """The image of a command that names `own`; None is the host."""
+        image = own or self._spec.work.image
+        return None if image == HOST_IMAGE else image
+
+    @cached_property
+    def main_image(self) -> str | None:
+        """The job's, unless every step names another. Artifacts hold paths as it sees them."""
+        work = self._spec.work
+        images = [self.image(step.image) for step in work.steps]
+        return self.image() if work.tests or self.image() in images or not images else images[0]
+
+    def seen(self, path: Path, image: str | None) -> str:
+        for source, target in self.mounts.items():
+            if image and path.is_relative_to(source):
+                return str(target / path.relative_to(source))
+        return str(path)
+
+    def on_host(self, seen: str) -> str | None:
+        """Where a path in a container lies, if it is mounted."""
+        own = [(str(source), target) for source, target in self.mounts.items()]
+        given = [(parts[0], parts[:2][-1]) for parts in (each.split(":") for each in self._spec.work.mounts)]
+        for source, target in (*own, *given):
+            if Path(seen).is_relative_to(target):
+                return str(source / Path(seen).relative_to(target))
+        return None
+
+    def start_folder(self, command: Command) -> str:
+        image, workdir = self.image(command.image), self._spec.work.workdir or "."
+        of_another_image = posixpath.isabs(workdir) and self.image() and not image
+        if of_another_image or not command.in_workdir:
+            workdir = "."
+        in_the_image = image and posixpath.isabs(workdir)
+        if not in_the_image and not (folder := self.workspace / workdir).is_dir():
+            message = f"'{command.tag}' cannot start in {folder}: there is no such folder."
+            fix = "Correct the stage's `workdir`, or the step that makes or removes the folder."
+            raise Failed(Failure(Cause.CONFIG, command.tag, message, fix=fix))
+        return posixpath.normpath(posixpath.join(self.seen(self.workspace, image), workdir))
+
+    def library_path(self, image: str | None) -> tuple[str, ...]:
+        """The artifacts' library folders, where the paths that their build baked in lead nowhere."""
+        stranded = self._stranded_in_container if image else self._stranded_on_host
+        return tuple(self.seen(self.workspace / folder, image) for folder in stranded)
+
+    @cached_property
+    def _stranded_on_host(self) -> list[str]:
+        return self._libraries({need.job for need in self._spec.inputs if not os.path.isdir(need.built_in)})
+
+    @cached_property
+    def _stranded_in_container(self) -> list[str]:
+        moved = {need.job for need in self._spec.inputs if need.into or need.built_in != CONTAINER_WORKSPACE}
+        return self._libraries(moved)
+
+    def _libraries(self, jobs: set[str]) -> list[str]:
+        needs = [need for need in self._spec.inputs if need.job in jobs]
+        return [folder for need in needs for folder in library_folders(self.blobs, need)]

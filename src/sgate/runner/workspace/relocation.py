@@ -1,0 +1,227 @@
+"""Points the paths that a build baked into its artifacts at this workspace, so that each job has its own.
+
+In text a path is replaced. In a compiled file it must keep its length, so it leads through an `Aliases` link.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import mmap
+import os
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from sgate.protocol.blobs import FILE, LINK, TreeEntry
+from sgate.protocol.files import list_folder
+from sgate.protocol.layout import any_workspace, runs_of
+from sgate.protocol.spec import Input, Spec
+from sgate.runner.workspace.artifacts import LIBRARY, Original, stamp
+from sgate.runner.workspace.checkout import ancestors
+from sgate.runner.workspace.paths import Paths
+
+TEXT_BYTES = 1 << 26  # gtest_discover_tests writes large files
+SHEBANG_BYTES = 127  # Linux before 5.1 reads no more
+_COMPILED = (b"\x7fELF", b"!<arch>\n", b"# ninjadeps\n")
+_MESON_STATE = re.compile(r"(^|/)meson-private/[^/]*\.dat$")
+# Outside the folder of a tool, these tell what happened, and nothing acts on them.
+_RECORDS = (".csv", ".html", ".jsonl", ".log", ".md", ".out", ".tsv", ".txt", ".xml")
+_OF_A_TOOL = ("CMakeCache.txt", "CTestTestfile.cmake", "build.ninja", "config.status", "pyvenv.cfg")
+_CHECKSUMS = re.compile(r"(sums?(\.txt)?|\.(md5|sha\d*|sig|asc))$", re.IGNORECASE)
+_REST = re.compile(rb"""[^\s\0"';:,)\]}>\\$]*""")
+_WITHIN_A_PATH = re.compile(rb"(?<!-[ILBo])(?<!-isystem)(?<=[\w.])")
+
+
+class _Baked(NamedTuple):
+    start: int
+    end: int  # of the part that names a workspace
+    rest: str  # empty, or from a slash on
+    is_top: bool  # else that part is the steps' folder, as in a container
+
+
+def relocate(spec: Spec, paths: Paths, source: list[TreeEntry]) -> dict[str, Original]:
+    """The files that it changed, and that another job can be handed as they came."""
+    originals = {}
+    for need in spec.inputs:
+        if need.built_in and need.built_in != paths.seen(paths.workspace / need.into, paths.main_image):
+            changed = dict(_Relocation(spec, paths, source, need).run())
+            if not need.into and runs_of(need.built_in) == str(paths.workdir.runs):
+                originals.update(changed)
+    return originals
+
+
+class _Relocation:
+    def __init__(self, spec: Spec, paths: Paths, source: list[TreeEntry], need: Input) -> None:
+        self._subdir = spec.subdir
+        self._paths = paths
+        self._need = need
+        self._folder = paths.workspace / need.into
+        self._entries = paths.blobs.read_tree(need.tree)
+        self._source = {entry.path: entry.content for entry in source}
+        runs = runs_of(need.built_in)
+        # What the builder only handed on may name the workspace of a job before it.
+        tops = {each for each in (runs, str(paths.workdir.runs)) if each}
+        self._patterns = [(any_workspace(top), True) for top in tops | set(map(os.path.realpath, tops))]
+        if not runs:
+            self._patterns.append((re.compile(re.escape(os.fsencode(need.built_in)) + rb"(?![\w.-])"), False))
+
+    def run(self) -> Iterator[tuple[str, Original]]:
+        tools = tuple(
+            entry.path.removesuffix(name)
+            for entry in self._entries
+            if (name := posixpath.basename(entry.path)) in _OF_A_TOOL
+        )
+        for entry in self._entries:
+            is_source = self._source.get(posixpath.join(self._subdir, entry.path)) == entry.content
+            is_record = entry.path.endswith(_RECORDS) and not entry.path.startswith(tools)
+            if entry.kind == FILE and not is_source and not is_record and not entry.path.endswith(".pyc"):
+                path = self._folder / entry.path
+                if self._rewrite(path, entry):
+                    yield entry.path, Original(stamp(path.stat()), entry.content)
+            elif entry.kind == LINK:
+                self._relink(self._folder / entry.path, os.fsencode(entry.content))
+
+    def _rewrite(self, path: Path, entry: TreeEntry) -> bool:
+        if not os.access(path, os.R_OK):
+            return False
+        with open(path, "rb") as file:
+            status, head = os.fstat(file.fileno()), file.read(1 << 16)
+            is_core = head.startswith(_COMPILED[0]) and head[16:17] == b"\4"
+            if (head.startswith(_COMPILED) and not is_core) or (head and _MESON_STATE.search(entry.path)):
+                with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                    writes = self._in_compiled(data)
+                size = status.st_size
+            elif b"\0" in head or status.st_size > TEXT_BYTES:
+                return False
+            else:
+                old = head + file.read()
+                new = self._in_text(old)
+                writes, size = [(0, new)] if new != old and b"\0" not in old else [], len(new)
+        if not writes or self._has_checksum(entry.path):
+            return False
+        path.chmod(0o600)
+        with open(path, "r+b") as target:
+            for offset, part in writes:
+                target.seek(offset)
+                target.write(part)
+            target.truncate(size)
+        path.chmod(entry.mode & 0o777)
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+        if path.suffix == ".py":  # with the same time and size, its bytecode would seem current
+            for compiled in path.parent.glob(f"__pycache__/{path.stem}.*.pyc"):
+                compiled.unlink()
+        return True
+
+    def _relink(self, link: Path, target: bytes) -> None:
+        for baked in self._baked(target)[:1]:
+            if baked.start == 0:
+                root, skipped = self._new_root(baked)
+                own = f"{root}{os.fsdecode(target[baked.end + skipped :])}"
+                link.unlink()
+                link.symlink_to(os.path.relpath(own, link.parent))
+
+    def _in_text(self, text: bytes) -> bytes:
+        parts, done = [], 0
+        for baked in self._baked(text):
+            root, skipped = self._new_root(baked)
+            new = os.fsencode(self._paths.seen(root, self._paths.main_image))
+            if space := re.search(rb"[\\$] ", text[baked.start : baked.end]):
+                new = new.replace(b" ", space[0])
+            parts += [text[done : baked.start], new]
+            done = baked.end + skipped
+        if not parts:
+            return text
+        new = b"".join([*parts, text[done:]])
+        is_interpreter = re.fullmatch(rb"#! ?", parts[0])
+        return _startable(new, len(parts[0]), len(parts[1])) if is_interpreter else new
+
+    def _in_compiled(self, data: bytes | mmap.mmap) -> list[tuple[int, bytes]]:
+        """A container sees no other workspace, and gets the libraries through LD_LIBRARY_PATH."""
+        writes = []
+        for baked in () if self._paths.main_image else self._baked(data):
+            root, skipped = self._new_root(baked)
+            old = os.fsdecode(data[baked.start : baked.end])
+            if not baked.is_top or _lacks_libraries(f"{root}{baked.rest[skipped:]}", old + baked.rest):
+                continue
+            if alias := self._paths.aliases.of(root, baked.end - baked.start, baked.rest[:skipped]):
+                writes.append((baked.start, os.fsencode(alias)))
+        return writes
+
+    def _baked(self, data: bytes | mmap.mmap) -> list[_Baked]:
+        found: dict[int, _Baked] = {}  # by their ends
+        for pattern, is_top in self._patterns:
+            for match in pattern.finditer(data):
+                start, end = match.span()
+                if not is_top and _WITHIN_A_PATH.match(data, start):
+                    continue
+                rest = _REST.match(data, end, end + 4096)
+                baked = _Baked(
+                    start, end, os.fsdecode(rest[0]) if rest and rest[0][:1] == b"/" else "", is_top
+                )
+                found[end] = min(found.get(end, baked), baked)
+        return sorted(found.values())
+
+    def _new_root(self, baked: _Baked) -> tuple[Path, int]:
+        """The folder that takes the place of the workspace, and of how many more bytes after it."""
+        prefix = f"/{self._subdir}" if baked.is_top and self._subdir else ""
+        if not f"{baked.rest}/".startswith(f"{prefix}/"):
+            return self._paths.root, 0
+        name = baked.rest[len(prefix) :].strip("/")
+        folder = self._folder if self._need.into and self._is_artifact(name) else self._paths.workspace
+        return folder, len(os.fsencode(prefix))
+
+    def _is_artifact(self, name: str) -> bool:
+        """Whether a path leads at least as far into the artifacts as into the source."""
+        for each in ancestors(f"{name}/"):
+            if each in self._own_paths:
+                return True
+            if posixpath.join(self._subdir, each) in self._source_paths:
+                return False
+        return False
+
+    def _has_checksum(self, name: str) -> bool:
+        return name in self._checksums or os.fsencode(posixpath.basename(name)) in self._checksums
+
+    @cached_property
+    def _checksums(self) -> set[str | bytes]:
+        """The paths that have a checksum or signature beside them, and the names in lists of checksums."""
+        found: set[str | bytes] = set()
+        for entry in self._entries:
+            if entry.kind == FILE and _CHECKSUMS.search(entry.path):
+                found.add(posixpath.splitext(entry.path)[0])
+                with contextlib.suppress(PermissionError), open(self._folder / entry.path, "rb") as file:
+                    found.update(re.findall(rb"(?m)^[0-9a-f]{32,} [ *](?:.*/)?(.+)$", file.read(TEXT_BYTES)))
+        return found
+
+    @cached_property
+    def _own_paths(self) -> set[str]:
+        return {each for entry in self._entries for each in ancestors(f"{entry.path}/")}
+
+    @cached_property
+    def _source_paths(self) -> set[str]:
+        return {each for path in self._source for each in ancestors(f"{path}/")}
+
+
+def _lacks_libraries(own: str, builders: str) -> bool:
+    """Those that are no artifacts can only be loaded where they were built."""
+    if LIBRARY.search(builders):
+        return os.path.exists(builders) and not os.path.exists(own)
+    with contextlib.suppress(OSError):
+        names = list_folder(Path(builders))
+        return any(LIBRARY.search(name) and not os.path.exists(f"{own}/{name}") for name in names)
+    return False
+
+
+def _startable(script: bytes, start: int, root_bytes: int) -> bytes:
+    """A first line with a space in its path, or a long one, becomes two: sh then starts Python."""
+    line, _, body = script.partition(b"\n")
+    root, (name, _, option) = line[start : start + root_bytes], line[start + root_bytes :].partition(b" ")
+    if (len(line) <= SHEBANG_BYTES and b" " not in root) or b"python" not in name:
+        return script
+    command = shlex.join(map(os.fsdecode, filter(None, (root + name, option.strip()))))
+    # After a form feed, "#" starts a comment for Python, and is a missing command for sh.
+    return b'#!/bin/sh\n\f# 2>/dev/null || exec %s "$0" "$@"\n%s' % (os.fsencode(command), body)

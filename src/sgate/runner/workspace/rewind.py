@@ -1,0 +1,139 @@
+"""Takes the workspace back to how the steps left it, for a replay. What tests left there can hide a fault."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import posixpath
+import stat
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from sgate.protocol.blobs import FILE, TreeEntry
+from sgate.protocol.files import remove_tree
+from sgate.runner.session import Session
+from sgate.runner.workspace.checkout import ancestors
+
+_SPARED = (".git", "__pycache__")
+
+
+class _Stamp(NamedTuple):
+    """A folder has only a kind, since what is in it has stamps of its own."""
+
+    kind: int
+    size: int = 0
+    time_ns: int = 0
+
+
+_FOLDER = _Stamp(stat.S_IFDIR)
+
+
+class Rewinder:
+    """Is made before the first test process. Paths are from the top of the source."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._root = session.paths.root
+        self._aside = session.folder.root / "set-aside"
+        self._before = self._stamps()
+
+    @contextlib.contextmanager
+    def rewound(self, *, keep_new: bool) -> Iterator[bool]:
+        """Yields whether all is as it was, which it is not if a test changed a file that a step made.
+
+        Afterwards the tests' own files return, since they may be artifacts. With `keep_new`, so do those
+        that only the replay made.
+        """
+        left = self._stamps()
+        changed = [path for path, stamp in self._before.items() if left.get(path) != stamp]
+        originals = self._originals(changed)
+        in_the_way = [path for path in left if path not in self._before or path in originals]
+        moved = _tops(in_the_way)
+        for path in moved:
+            _move(self._root / path, self._aside / path)
+        stuck = {path for path in moved if os.path.lexists(self._root / path)}
+        for path in filter(self._is_inside, changed):
+            self._write_back(path, originals.get(path))
+        start = self._stamps()
+        try:
+            yield start == self._before
+        finally:
+            there = self._stamps().keys()
+            new = () if keep_new else there - start.keys()
+            for path in _tops((there & {*new, *originals}) - stuck):
+                _remove(self._root / path)
+            for path in filter(self._is_inside, moved):
+                _move(self._aside / path, self._root / path)
+            remove_tree(self._aside)
+
+    def _originals(self, paths: Iterable[str]) -> dict[str, TreeEntry]:
+        """The source's entries for those of these files that no step or artifact had replaced."""
+        spec, blobs = self._session.spec, self._session.paths.blobs
+        checkout_times = set(self._session.paths.timeline.time_of.values())
+        wanted = {path for path in paths if self._before[path].time_ns in checkout_times}
+        if not wanted:
+            return {}
+        for need in spec.inputs:
+            entries = blobs.read_tree(need.tree)
+            wanted -= {posixpath.normpath(posixpath.join(spec.subdir, need.into, e.path)) for e in entries}
+        return {e.path: e for e in blobs.read_tree(spec.source) if e.path in wanted and e.kind == FILE}
+
+    def _is_inside(self, path: str) -> bool:
+        """A test may have put a link in place of a folder."""
+        return not any((self._root / folder).is_symlink() for folder in ancestors(path))
+
+    def _write_back(self, path: str, original: TreeEntry | None) -> None:
+        target, stamp = self._root / path, self._before[path]
+        with contextlib.suppress(OSError):
+            if original:
+                self._session.paths.blobs.copy_to(original.content, str(target))
+                target.chmod(original.mode & 0o777)
+                os.utime(target, ns=(stamp.time_ns, stamp.time_ns))
+            elif stamp == _FOLDER:
+                target.mkdir()
+
+    def _stamps(self) -> dict[str, _Stamp]:
+        """Each folder comes before what is in it."""
+        stamps, folders = {}, [""]
+        for folder in folders:  # grows
+            with contextlib.suppress(OSError), os.scandir(self._root / folder) as entries:
+                for entry in (each for each in entries if each.name not in _SPARED):
+                    path = posixpath.join(folder, entry.name)
+                    if entry.is_dir(follow_symlinks=False):
+                        stamps[path] = _FOLDER
+                        folders.append(path)
+                    else:
+                        found = entry.stat(follow_symlinks=False)
+                        stamps[path] = _Stamp(stat.S_IFMT(found.st_mode), found.st_size, found.st_mtime_ns)
+        return stamps
+
+
+def _tops(paths: Iterable[str]) -> list[str]:
+    """Without those that lie inside another."""
+    chosen = set(paths)
+    return sorted(path for path in chosen if chosen.isdisjoint(ancestors(path)))
+
+
+def _move(source: Path, target: Path) -> None:
+    """Folders are joined, and any other clash goes to `source`."""
+    with contextlib.suppress(OSError):
+        if _is_folder(source) and _is_folder(target):
+            for name in os.listdir(source):
+                _move(source / name, target / name)
+        elif os.path.lexists(source):
+            _remove(target)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source.rename(target)
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _remove(path: Path) -> None:
+    if _is_folder(path):
+        remove_tree(path)
+    else:
+        with contextlib.suppress(OSError):
+            path.unlink()
