@@ -15,7 +15,7 @@ from benchmarks.lab_project import fresh_project
 from sgate.engine.planning import Options
 from sgate.engine.serving.service import Service
 from sgate.model.run import Origin, State
-from sgate.pipeline.site_file import read_site_file
+from sgate.site.settings import read_site_file
 from sgate.store.home import Home
 from sgate.store.store import Store
 from tests.support.lab import own_lab

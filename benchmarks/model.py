@@ -20,7 +20,7 @@ from collections import Counter
 from pathlib import Path
 
 from sgate.bot.review import review_markdown
-from sgate.pipeline.site import load_site
+from sgate.site.load import load_site
 
 PROGRAM = """\
 def slot(ring, index):

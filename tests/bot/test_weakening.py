@@ -12,7 +12,7 @@ from sgate.engine.clusters import Clusters
 from sgate.engine.planning import Options, make_plan
 from sgate.model.errors import InputError
 from sgate.model.health import Pause
-from sgate.pipeline.site import load_site
+from sgate.site.load import load_site
 from sgate.store.store import Store
 from tests.support.forges import Clone, git
 

@@ -8,9 +8,9 @@ from sgate.engine.clusters import Clusters
 from sgate.engine.variables import Variables
 from sgate.model.job import Job, Need
 from sgate.model.run import JobRun, Origin, Product
-from sgate.pipeline.site import load_site
 from sgate.protocol.blobs import FILE, Blobs, TreeEntry
 from sgate.protocol.work import Work
+from sgate.site.load import load_site
 from sgate.store.home import Home
 
 KEY, OTHER, TOKEN = "Zq7canary4Lm9Xc2Vb8Nw5Rt1Yp6Ks3", "Hd2unused8Fj3Gk5Mn7Pq9", "Wx4caller6Bc8Df1Gh3Jk5"

@@ -9,7 +9,7 @@ from sgate.engine.clusters import Clusters
 from sgate.engine.planning import Options, make_plan
 from sgate.model.health import Pause
 from sgate.model.run import Origin, State
-from sgate.pipeline.site_file import read_site_file
+from sgate.site.settings import read_site_file
 from sgate.source.project import project_of
 from sgate.store.store import Store
 

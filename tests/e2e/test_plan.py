@@ -5,7 +5,7 @@ from sgate.engine.forecast import Forecaster
 from sgate.engine.planning import Options
 from sgate.engine.previewing.comparison import plan_markdown_for
 from sgate.model.run import Origin
-from sgate.pipeline.site import load_site
+from sgate.site.load import load_site
 from sgate.store.store import Store
 
 BEFORE = """

@@ -13,7 +13,7 @@ from sgate.engine.serving import tending
 from sgate.engine.serving.service import Service
 from sgate.model.errors import InputError
 from sgate.model.run import Origin
-from sgate.pipeline.site_file import read_site_file
+from sgate.site.settings import read_site_file
 from sgate.store.home import Home
 from sgate.store.store import Store
 from tests.support.project import Run

@@ -9,7 +9,7 @@ from sgate.engine.variables import Variables
 from sgate.model.errors import InputError
 from sgate.model.health import Pause
 from sgate.model.run import Origin, State
-from sgate.pipeline.site_file import read_site_file
+from sgate.site.settings import read_site_file
 from sgate.store.store import Store
 
 SITE = {

@@ -5,7 +5,7 @@ import pytest
 from sgate.engine.clusters import Clusters
 from sgate.engine.planning import Options, make_plan
 from sgate.model.run import State
-from sgate.pipeline.site_file import read_site_file
+from sgate.site.settings import read_site_file
 from sgate.store.store import Store
 
 PIPELINE = """

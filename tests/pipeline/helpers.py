@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 from sgate.pipeline.load import parse_pipeline
-from sgate.pipeline.reading.faults import FaultyFile
+from sgate.yamlfile.errors import InvalidFile
 
 EXAMPLE = """\
 name: transport
@@ -61,7 +61,7 @@ def job(*lines):
 
 
 def faults(text, **params):
-    with pytest.raises(FaultyFile) as raised:
+    with pytest.raises(InvalidFile) as raised:
         load(text, **params)
     return raised.value.faults
 

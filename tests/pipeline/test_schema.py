@@ -6,8 +6,8 @@ from jsonschema import Draft7Validator
 from ruamel.yaml import YAML
 
 from sgate.pipeline.load import parse_pipeline
-from sgate.pipeline.reading.faults import FaultyFile
 from sgate.pipeline.schema import pipeline_schema
+from sgate.yamlfile.errors import InvalidFile
 from tests.lint.helpers import published_pipelines
 from tests.support.project import SGATE
 from tests.support.tools import ROOT
@@ -71,6 +71,6 @@ def test_it_accepts_what_sgate_does(keys, version):
     ],
 )
 def test_it_rejects_what_sgate_does(text):
-    with pytest.raises(FaultyFile):
+    with pytest.raises(InvalidFile):
         parse_pipeline(text, "sgate.yml")
     assert faults(text)

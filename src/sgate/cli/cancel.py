@@ -6,7 +6,7 @@ from sgate.cli.common import AsJson, RunId, warn
 from sgate.cli.driving import drive, report, watch
 from sgate.engine.clusters import Clusters
 from sgate.engine.debug import release
-from sgate.pipeline.site import load_site
+from sgate.site.load import load_site
 from sgate.store.lease import take_lease
 from sgate.store.store import Store
 

@@ -14,7 +14,7 @@ from sgate.cli.common import warn
 def command(file: Annotated[Path, typer.Argument(metavar="FILE", help="A ci-demo job matrix.")]) -> None:
     """Turn a ci-demo job matrix into sgate.yml, on standard output. Lists what it cannot carry over."""
     from sgate.lint.cidemo.importing.pipeline import import_matrix
-    from sgate.pipeline.reading.text import read_text
+    from sgate.yamlfile.text import read_text
 
     imported = import_matrix(read_text(file), str(file))
     sys.stdout.buffer.write(imported.text.encode())  # a pipeline is UTF-8 in any locale

@@ -38,7 +38,7 @@ def command(
     """Find faults in a pipeline, or in a ci-demo job matrix."""
     from sgate.engine.linting.api import Linter
     from sgate.pipeline.load import pipeline_file
-    from sgate.pipeline.site import choose_cluster, load_site
+    from sgate.site.load import choose_cluster, load_site
     from sgate.store.home import Home
     from sgate.store.store import Store
 

@@ -15,7 +15,7 @@ from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.engine.reading.logs import LogFollower
 from sgate.model.errors import InputError
 from sgate.model.run import Attempt, RunView
-from sgate.pipeline.site import load_site
+from sgate.site.load import load_site
 from sgate.store.lease import is_leased
 from sgate.store.store import Store
 

@@ -15,8 +15,8 @@ from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.model.errors import InputError
 from sgate.model.health import NodeHealth
 from sgate.model.suggestions import suggest
-from sgate.pipeline.site import choose_cluster, load_site
 from sgate.report.nodes import node_json, nodes_text
+from sgate.site.load import choose_cluster, load_site
 from sgate.store.store import Store
 
 app = typer.Typer()

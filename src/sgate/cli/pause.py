@@ -72,7 +72,7 @@ def chosen_pipeline(path: Path | None, repo: str | None, everywhere: bool) -> st
 
 def _served_pipeline(name: str, path: Path | None) -> str:
     from sgate.engine.pauses import served_identity
-    from sgate.pipeline.site import load_site
+    from sgate.site.load import load_site
 
     repos = {repo.name: repo for repo in load_site().repos}
     if name not in repos:

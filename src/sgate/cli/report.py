@@ -29,7 +29,7 @@ def command(
 ) -> None:
     """Write a run as one file. As FILE, - is standard output."""
     from sgate.engine.reading.reading_room import ReadingRoom
-    from sgate.pipeline.site import load_site
+    from sgate.site.load import load_site
     from sgate.store.store import Store
 
     asked = ((html, _html), (junit, _junit), (markdown, _markdown))

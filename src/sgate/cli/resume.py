@@ -9,7 +9,7 @@ from sgate.cli.driving import EXIT_CODES, drive, report
 from sgate.engine.clusters import Clusters
 from sgate.engine.secrets import check_secrets
 from sgate.model.errors import InputError
-from sgate.pipeline.site import load_site
+from sgate.site.load import load_site
 from sgate.store.lease import take_lease
 from sgate.store.store import Store
 

@@ -19,9 +19,9 @@ from sgate.engine.start import create_run
 from sgate.model.errors import InputError
 from sgate.model.job import Selection
 from sgate.model.run import RunView
-from sgate.pipeline.site import load_site
 from sgate.protocol.private import opener
 from sgate.report.run_text import headline
+from sgate.site.load import load_site
 from sgate.store.store import Store
 
 ANY_RUN = "any"

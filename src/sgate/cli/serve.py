@@ -17,7 +17,7 @@ def command(
     ] = None,
 ) -> None:
     """Serve the web pages, and the pull-request bot if the site file names repositories."""
-    from sgate.pipeline.site import load_site
+    from sgate.site.load import load_site
     from sgate.store.home import Home
     from sgate.web.access import Access
     from sgate.web.app import build_app

@@ -10,8 +10,8 @@ import typer
 from sgate.cli.common import jobs_named
 from sgate.engine.clusters import Clusters
 from sgate.engine.debug import kept_attempt, shell_argv
-from sgate.pipeline.site import load_site
 from sgate.protocol.environment import without_slurm_job
+from sgate.site.load import load_site
 from sgate.store.store import Store
 
 

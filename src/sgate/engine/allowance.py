@@ -10,7 +10,7 @@ from sgate.model.errors import InputError
 from sgate.model.job import PIPELINE_FILE, Job
 from sgate.model.run import JobRun, Origin, State
 from sgate.model.site import RepoSettings, Site
-from sgate.pipeline.site import choose_cluster
+from sgate.site.load import choose_cluster
 
 
 def repo_of(site: Site, origin: Origin) -> RepoSettings:

@@ -10,7 +10,7 @@ from sgate.cluster.transport import NoAnswer
 from sgate.engine.slots import Slots
 from sgate.model.run import Run
 from sgate.model.site import ClusterSettings, Site
-from sgate.pipeline.site import choose_cluster
+from sgate.site.load import choose_cluster
 from sgate.store.home import Home
 
 UNAVAILABLE = (NoAnswer, OSError)  # what any call to a cluster may raise

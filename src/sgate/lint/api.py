@@ -21,10 +21,10 @@ from sgate.lint.times import check_times
 from sgate.model.finding import Finding, Severity
 from sgate.model.job import Pipeline
 from sgate.pipeline.load import pipeline_of
-from sgate.pipeline.reading.document import read_document
-from sgate.pipeline.reading.faults import FaultyFile
-from sgate.pipeline.reading.place import Place
-from sgate.pipeline.reading.text import normalized
+from sgate.yamlfile.document import read_document
+from sgate.yamlfile.errors import InvalidFile
+from sgate.yamlfile.node import YamlNode
+from sgate.yamlfile.text import normalized
 
 
 def lint_text(text: str, path: Path | str, known: Knowledge | None = None) -> list[Finding]:
@@ -34,7 +34,7 @@ def lint_text(text: str, path: Path | str, known: Knowledge | None = None) -> li
         document = read_document(text, str(path))
         secrets += secrets_in_values(document)
         pipeline = pipeline_of(document, path)
-    except FaultyFile as error:
+    except InvalidFile as error:
         findings = faults_as_findings(error)
     else:
         subjects = list(subjects_of(pipeline.jobs, document, known))
@@ -47,12 +47,12 @@ def lint_text(text: str, path: Path | str, known: Knowledge | None = None) -> li
     return [_without(finding, hidden) for finding in findings]
 
 
-def faults_as_findings(error: FaultyFile) -> list[Finding]:
+def faults_as_findings(error: InvalidFile) -> list[Finding]:
     return [Finding("invalid", Severity.ERROR, line, said, subject=said) for line, said in error.faults]
 
 
 def _check(
-    pipeline: Pipeline, subjects: Sequence[Subject], document: Place, known: Knowledge
+    pipeline: Pipeline, subjects: Sequence[Subject], document: YamlNode, known: Knowledge
 ) -> Iterator[Finding]:
     any_gpus = any(job.resources.gpus for job in pipeline.jobs)
     for subject in subjects:

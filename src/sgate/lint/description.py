@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from sgate.lint.shell.script import script_at
 from sgate.lint.subject import Subject
 from sgate.model.finding import Finding, Severity
-from sgate.pipeline.reading.place import Place
+from sgate.yamlfile.node import YamlNode
 
 _MODEL = (
     r"g?[bh][1-3]00|h[28]0|h800|a(?:10g?|[34]0|[18]00)|[vp]100|l40?s?|t4|mi[1-4]\d[05][ax]?|trn[1-3]|inf[12]"
@@ -31,7 +31,7 @@ _ASIDE = re.compile(
 
 
 def check_description(
-    subjects: Sequence[Subject], document: Place, earlier: Collection[str]
+    subjects: Sequence[Subject], document: YamlNode, earlier: Collection[str]
 ) -> Iterator[Finding]:
     """`earlier` are the partitions of earlier runs."""
     if not document.value.get("description"):

@@ -16,12 +16,12 @@ from sgate.lint.shell.variables import check_literal
 from sgate.lint.subject import Part, Subject
 from sgate.model.finding import Finding
 from sgate.model.job import Need
-from sgate.pipeline.reading.place import Place, holds
+from sgate.yamlfile.node import YamlNode, holds
 
 _OTHER_CPUS = "--(ntasks|cpus-per-gpu|mincpus|cores-per|sockets-per)|-n"
 
 
-def check_scripts(subjects: Sequence[Subject], document: Place, read: ReadFile) -> Iterator[Finding]:
+def check_scripts(subjects: Sequence[Subject], document: YamlNode, read: ReadFile) -> Iterator[Finding]:
     outputs: dict[str, Names] = {}
     of_stages: dict[str, Names] = {}
     for subject in subjects:
@@ -89,7 +89,9 @@ def _within(setting: Setting, subject: Subject, part: Part, outputs: Names) -> S
     )
 
 
-def _check_env(env: Mapping[str, str | None], places: Sequence[Place], setting: Setting) -> Iterator[Finding]:
+def _check_env(
+    env: Mapping[str, str | None], places: Sequence[YamlNode], setting: Setting
+) -> Iterator[Finding]:
     for name, value in env.items():
         if value and (place := next((each for each in places if holds(each.value, name)), None)):
             yield from check_variable(name, value, place.at(name).line, setting)

@@ -9,7 +9,7 @@ from sgate.lint.shell.commands import Command, commands_of, settings_of
 from sgate.lint.shell.script import Script
 from sgate.lint.shell.syntax import UNKNOWN
 from sgate.model.finding import Finding, Severity
-from sgate.pipeline.reading.place import Items, Place, Table
+from sgate.yamlfile.node import Items, Table, YamlNode
 
 _FORMS = {
     "a GitHub token": r"\b(?:gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,})",
@@ -50,7 +50,7 @@ def secrets_in_text(text: str) -> Iterator[tuple[Finding, str]]:
                 yield _finding(text.count("\n", 0, match.start()) + 1, what, Severity.ERROR), secret
 
 
-def secrets_in_values(place: Place, in_env: bool = False) -> Iterator[tuple[Finding, str]]:
+def secrets_in_values(place: YamlNode, in_env: bool = False) -> Iterator[tuple[Finding, str]]:
     """Variables whose names say that they hold one."""
     if not isinstance(place.value, Table | Items):
         return

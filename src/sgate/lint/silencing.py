@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from sgate.model.finding import Finding, Severity
-from sgate.pipeline.reading.text import normalized
+from sgate.yamlfile.text import normalized
 
 _COMMENT = re.compile(r"(?:^|\s)#\s*sgate:\s*ignore\s*\[([\w\s,-]*)\]")
 

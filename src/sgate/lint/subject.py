@@ -16,9 +16,9 @@ from sgate.model.job import ALL_GPUS, Job
 from sgate.model.site import PartitionSettings
 from sgate.pipeline.expressions import filled_in
 from sgate.pipeline.names import job_name
-from sgate.pipeline.reading.place import Place, Table
 from sgate.pipeline.stage import with_defaults
 from sgate.protocol.work import HOST_IMAGE
+from sgate.yamlfile.node import Table, YamlNode
 
 _MOST_READ_BYTES = 2 << 20  # the server lints strangers' files
 
@@ -29,7 +29,7 @@ class Part(NamedTuple):
     kind: str
     script: Script
     env: Mapping[str, str | None] = {}
-    env_place: Place | None = None
+    env_place: YamlNode | None = None
     image: str | None = None
     node: int = 0
     ranks: str | None = None
@@ -38,8 +38,8 @@ class Part(NamedTuple):
 @dataclass(frozen=True)
 class Subject:
     job: Job
-    written: Place  # its stage
-    place: Place  # the same with the defaults
+    written: YamlNode  # its stage
+    place: YamlNode  # the same with the defaults
     cluster: ClusterFacts
     reads_scripts: bool
 
@@ -102,7 +102,7 @@ class Subject:
         tests_at = max((index + 1 for index, is_always in enumerate(always) if not is_always), default=0)
         return [*parts, *steps[:tests_at], *self._tests(), *steps[tests_at:]]
 
-    def step_place(self, index: int) -> Place:
+    def step_place(self, index: int) -> YamlNode:
         return self.place.at("steps", index) if self.place.value.get("steps") else self.place.at("run")
 
     def _step(self, index: int) -> Part:
@@ -122,11 +122,11 @@ class Subject:
         starts.append((len(launcher.encode()), here.at(tests.runner).line))
         yield Part("tests", Script(launcher + program + tests.args, tuple(starts)), ranks=tests.ranks)
 
-    def _script(self, place: Place) -> Script:
+    def _script(self, place: YamlNode) -> Script:
         return script_at(place, lambda text: filled_in(text, self.job.matrix))
 
 
-def subjects_of(jobs: Iterable[Job], document: Place, known: Knowledge) -> Iterator[Subject]:
+def subjects_of(jobs: Iterable[Job], document: YamlNode, known: Knowledge) -> Iterator[Subject]:
     """To keep a large matrix quick, scripts are read only in cells that bring a new value of an axis."""
     defaults = document.value.get("defaults") or Table()
     stages = {job_name(name): document.at("stages", name) for name in document.value["stages"]}

@@ -10,15 +10,15 @@ from typing import Any
 from sgate.model.errors import InputError
 from sgate.model.suggestions import closest, suggest
 from sgate.pipeline.names import job_name
-from sgate.pipeline.reading.place import Items, Place, Table, is_free
 from sgate.protocol.work import Work
+from sgate.yamlfile.node import Items, Table, YamlNode, is_free
 
 _MATRIX = re.compile(r"\$\{\{\s*matrix\.([^\s{}]+)\s*\}\}")
 _NEEDS = re.compile(r"\$\{\{\s*needs\.([^{}]+)\.(\w+)\s*\}\}")
 _ANY = re.compile(r"\$\{\{(.*?)(\}\}|$)", re.MULTILINE)
 
 
-def with_cell(place: Place, cell: Mapping[str, str], path: tuple[Any, ...] = ()) -> Any:
+def with_cell(place: YamlNode, cell: Mapping[str, str], path: tuple[Any, ...] = ()) -> Any:
     """The value with the cell's values filled in. Other expressions are reported, unless they may wait."""
     value = place.value
     if isinstance(value, Table | Items):

@@ -9,16 +9,16 @@ from sgate.model.errors import InputError
 from sgate.model.job import PIPELINE_FILE, Pipeline
 from sgate.model.suggestions import suggest
 from sgate.pipeline.expressions import with_cell
-from sgate.pipeline.limits import MAX_JOBS, MAX_VALUES
 from sgate.pipeline.matrix import NO_MATRIX, read_matrix
 from sgate.pipeline.names import job_name, pipeline_name
 from sgate.pipeline.needs import link_jobs
-from sgate.pipeline.reading.document import read_document
-from sgate.pipeline.reading.place import Place, Table, is_free, size_of
-from sgate.pipeline.reading.shape import mismatch, validate
-from sgate.pipeline.reading.text import read_text
 from sgate.pipeline.shapes import HINTS, PipelineShape
-from sgate.pipeline.stage import Draft, draft_jobs, with_defaults
+from sgate.pipeline.stage import DraftJob, draft_jobs, with_defaults
+from sgate.yamlfile.document import read_document
+from sgate.yamlfile.limits import MAX_JOBS, MAX_VALUES
+from sgate.yamlfile.node import Table, YamlNode, is_free, size_of
+from sgate.yamlfile.shape import mismatch, validate
+from sgate.yamlfile.text import read_text
 
 
 def load_pipeline(path: Path, params: Mapping[str, str] = {}) -> Pipeline:
@@ -42,7 +42,7 @@ def parse_pipeline(text: str, path: Path | str, params: Mapping[str, str] = {}) 
     return pipeline_of(read_document(text, str(path)), path, params)
 
 
-def pipeline_of(document: Place, path: Path | str, params: Mapping[str, str] = {}) -> Pipeline:
+def pipeline_of(document: YamlNode, path: Path | str, params: Mapping[str, str] = {}) -> Pipeline:
     faults = document.faults
     if not isinstance(document.value, Table):
         faults.stop(document.line, f"The file: {mismatch('a mapping with stages', document.value)}")
@@ -75,7 +75,7 @@ def _without_free_stages(top: Table) -> Table:
     return top
 
 
-def _unreadable_stages(document: Place, top: PipelineShape) -> set[str]:
+def _unreadable_stages(document: YamlNode, top: PipelineShape) -> set[str]:
     written = document.value.get("stages")
     return (
         {job_name(name) for name in written if name not in top.stages}
@@ -84,7 +84,7 @@ def _unreadable_stages(document: Place, top: PipelineShape) -> set[str]:
     )
 
 
-def _params(top: PipelineShape, place: Place, given: Mapping[str, str]) -> dict[str, str]:
+def _params(top: PipelineShape, place: YamlNode, given: Mapping[str, str]) -> dict[str, str]:
     for name in given:
         if name not in top.params and "params" not in place.faulty:
             cure = suggest(name, top.params) if top.params else "Declare it under 'params', with a default."
@@ -92,10 +92,12 @@ def _params(top: PipelineShape, place: Place, given: Mapping[str, str]) -> dict[
     return {name: given.get(name, default or "") for name, default in top.params.items()}
 
 
-def _drafts(top: PipelineShape, place: Place, env: Mapping[str, str | None]) -> tuple[list[Draft], set[str]]:
+def _drafts(
+    top: PipelineShape, place: YamlNode, env: Mapping[str, str | None]
+) -> tuple[list[DraftJob], set[str]]:
     """The jobs, and the stages whose jobs are unknown."""
     defaults = place.value["defaults"] if top.defaults else Table()
-    drafts: list[Draft] = []
+    drafts: list[DraftJob] = []
     unreadable, size = set(), 0
     for name in top.stages:
         written = place.at("stages", name)

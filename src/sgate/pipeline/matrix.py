@@ -7,10 +7,10 @@ import math
 from typing import NamedTuple
 
 from sgate.model.suggestions import suggest
-from sgate.pipeline.limits import MAX_JOBS, MAX_VALUES
-from sgate.pipeline.reading.place import Place, Table, is_free
-from sgate.pipeline.reading.shape import mismatch, validate
 from sgate.pipeline.shapes import MatrixShape
+from sgate.yamlfile.limits import MAX_JOBS, MAX_VALUES
+from sgate.yamlfile.node import Table, YamlNode, is_free
+from sgate.yamlfile.shape import mismatch, validate
 
 Cell = dict[str, str]
 
@@ -23,7 +23,7 @@ class Matrix(NamedTuple):
 NO_MATRIX = Matrix(frozenset(), [{}])
 
 
-def read_matrix(place: Place) -> Matrix | None:
+def read_matrix(place: YamlNode) -> Matrix | None:
     """None if faults, which are reported, leave the cells unknown."""
     if not isinstance(place.value, Table):
         place.fault(f"matrix: {mismatch('a mapping from each axis to its values', place.value)}")
@@ -52,7 +52,7 @@ def _with_axes_gathered(matrix: Table, line: int) -> Table:
     return Table([("matrix", axes, line), *(row for row in matrix.rows() if row[0] in lists)])
 
 
-def _are_usable(axes: dict[str, list[str]], place: Place) -> bool:
+def _are_usable(axes: dict[str, list[str]], place: YamlNode) -> bool:
     if (count := math.prod(map(len, axes.values()))) > MAX_JOBS:
         place.fault(f"The matrix has {count:,} cells; the limit is {MAX_JOBS:,}. Use fewer axes or values.")
         return False
@@ -62,7 +62,7 @@ def _are_usable(axes: dict[str, list[str]], place: Place) -> bool:
     return all(axes.values())
 
 
-def _check_exclusion(entry: dict[str, list[str]], axes: dict[str, list[str]], place: Place) -> None:
+def _check_exclusion(entry: dict[str, list[str]], axes: dict[str, list[str]], place: YamlNode) -> None:
     for axis, values in entry.items():
         if axis not in axes:
             place.at(axis).fault(f"exclude: {axis!r} is not an axis. {suggest(axis, axes)}")

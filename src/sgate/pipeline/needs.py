@@ -9,21 +9,21 @@ from dataclasses import replace
 from sgate.model.job import Job, Need
 from sgate.model.suggestions import suggest
 from sgate.pipeline.expressions import needed_by_images
-from sgate.pipeline.limits import MAX_NEEDS
 from sgate.pipeline.names import job_name
-from sgate.pipeline.reading.faults import Faults
-from sgate.pipeline.stage import Draft, Wanted
+from sgate.pipeline.stage import DraftJob, Wanted
+from sgate.yamlfile.errors import ErrorList
+from sgate.yamlfile.limits import MAX_NEEDS
 
 Strings = tuple[str, ...]
-Pairing = dict[Strings, dict[Strings, list[Draft]]]  # by shared axes, then by the values on those
+Pairing = dict[Strings, dict[Strings, list[DraftJob]]]  # by shared axes, then by the values on those
 
 
-def link_jobs(drafts: list[Draft], unreadable: Collection[str], faults: Faults) -> tuple[Job, ...]:
+def link_jobs(drafts: list[DraftJob], unreadable: Collection[str], faults: ErrorList) -> tuple[Job, ...]:
     """`unreadable` are the stages whose jobs are unknown, for faults that are reported already."""
     index = _Index(drafts, unreadable)
     foundation = index.foundation()
     jobs: dict[str, Job] = {}
-    origins: dict[str, Draft] = {}
+    origins: dict[str, DraftJob] = {}
     total = 0
     for draft in drafts:
         job = draft.job
@@ -49,7 +49,7 @@ def _name_clash(job: Job, other: Job) -> str:
 
 
 class _Index:
-    def __init__(self, drafts: list[Draft], unreadable: Collection[str]) -> None:
+    def __init__(self, drafts: list[DraftJob], unreadable: Collection[str]) -> None:
         self.drafts = drafts
         self.unreadable = tuple(unreadable)
         self.stages = _grouped((draft.job.stage, draft) for draft in drafts)
@@ -68,7 +68,7 @@ class _Index:
                 names |= {each.name for draft in self.stages[stage] for each in draft.wanted}
         return stages
 
-    def resolve(self, wanted: Wanted, needer: Draft) -> list[Draft]:
+    def resolve(self, wanted: Wanted, needer: DraftJob) -> list[DraftJob]:
         name = job_name(wanted.name)
         if name not in self.named:
             if not name.startswith(self.unreadable) and wanted.name not in wanted.place.faults.spoiled:
@@ -79,7 +79,7 @@ class _Index:
             return []
         if name not in self.stages:
             return self.named[name]
-        paired: list[Draft] = []
+        paired: list[DraftJob] = []
         for shared, by_values in self._pairing(name, needer).items():
             paired += by_values.get(tuple(needer.job.matrix[axis] for axis in shared), [])
         if not paired:
@@ -87,7 +87,7 @@ class _Index:
             wanted.place.fault(f"needs: {name!r} has no cell with {cell}. Add it there, or exclude it here.")
         return paired
 
-    def _pairing(self, stage: str, needer: Draft) -> Pairing:
+    def _pairing(self, stage: str, needer: DraftJob) -> Pairing:
         key = (stage, needer.axes, *needer.job.matrix)
         if key not in self._pairings:
             pairing = self._pairings[key] = {}
@@ -99,14 +99,14 @@ class _Index:
         return self._pairings[key]
 
 
-def _grouped(pairs: Iterable[tuple[str, Draft]]) -> dict[str, list[Draft]]:
+def _grouped(pairs: Iterable[tuple[str, DraftJob]]) -> dict[str, list[DraftJob]]:
     groups = defaultdict(list)
     for name, draft in pairs:
         groups[name].append(draft)
     return dict(groups)
 
 
-def _check_images(job: Job, wanted: Iterable[Wanted], needed: list[Draft], faults: Faults) -> None:
+def _check_images(job: Job, wanted: Iterable[Wanted], needed: list[DraftJob], faults: ErrorList) -> None:
     for expression, source in needed_by_images(job.work):
         names = [name for draft in needed for name in (draft.job.stage, draft.job.name)]
         if source not in names:
@@ -116,7 +116,7 @@ def _check_images(job: Job, wanted: Iterable[Wanted], needed: list[Draft], fault
             )
 
 
-def _in_order(jobs: dict[str, Job], origins: dict[str, Draft]) -> tuple[Job, ...]:
+def _in_order(jobs: dict[str, Job], origins: dict[str, DraftJob]) -> tuple[Job, ...]:
     """The file's order, but with what a job needs moved before it. Reports every cycle."""
     ordered: dict[str, Job] = {}
     in_cycles: set[str] = set()

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 import shlex
 
-from sgate.pipeline.reading.place import Place
 from sgate.pipeline.shapes import StageShape
+from sgate.yamlfile.node import YamlNode
 
 # sgate sets these itself, or could not follow the job with them.
 _REFUSED = {
@@ -39,9 +39,9 @@ _SHORT = {
 }  # fmt: skip
 
 
-def sbatch_arguments(stage: StageShape, place: Place) -> tuple[str, ...]:
+def sbatch_arguments(stage: StageShape, place: YamlNode) -> tuple[str, ...]:
     """One word for each option and its value, so that sbatch cannot take any for the script."""
-    arguments: list[tuple[str, Place]] = []
+    arguments: list[tuple[str, YamlNode]] = []
     for index, item in enumerate(stage.sbatch):
         here = place.at("sbatch", index)
         for word in _words(item, here):
@@ -60,7 +60,7 @@ def sbatch_arguments(stage: StageShape, place: Place) -> tuple[str, ...]:
     return tuple(argument for argument, _ in arguments)
 
 
-def _words(item: str, place: Place) -> list[str]:
+def _words(item: str, place: YamlNode) -> list[str]:
     if not item.startswith("-") or re.fullmatch(r"""--[\w-]+=(?!["'])((?!\s-).)*""", item):
         return [item]
     try:

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
-from sgate.pipeline import stage_values
-from sgate.pipeline.reading import values
-from sgate.pipeline.reading.shape import Shape
+from sgate.pipeline import shapes
 from sgate.pipeline.shapes import BUILT_IN_CHECKS, CheckShape, MatrixShape, PipelineShape, StageShape
+from sgate.yamlfile import values
+from sgate.yamlfile.shape import Shape
 
 Schema = dict[str, Any]
 
@@ -30,8 +30,8 @@ def _any_case(*words: str) -> str:
 
 _SWITCH = _any_case(*values.SWITCHES)
 _VALUES: dict[Any, Schema] = {
-    **dict.fromkeys((str, values.Text, values.Line, stage_values.AxisValue), _SCALAR),
-    **dict.fromkeys((stage_values.Glob, stage_values.Folder, stage_values.Mount), _SCALAR),
+    **dict.fromkeys((str, values.Text, values.Line, shapes.AxisValue), _SCALAR),
+    **dict.fromkeys((shapes.Glob, shapes.Folder, shapes.Mount), _SCALAR),
     values.Word: _text(r"\S+", "number", "boolean"),
     values.Name: {"type": "string"},
     values.Variable: _text(values.VARIABLE_NAME),
@@ -40,14 +40,12 @@ _VALUES: dict[Any, Schema] = {
     values.Count: _text(r"0*[1-9]\d*", "integer", minimum=1),
     values.Limit: _text(_DURATION, "integer", minimum=1, examples=["90s", "45m", "2h30m"]),
     values.Megabytes: _text(rf"{_NUMBER} ?([kmgtKMGT][iI]?[bB]?)?", "number", minimum=0, examples=["64G"]),
-    stage_values.Gpus: _text(rf"\d+|{_any_case('all')}", "integer", minimum=0, examples=[1, "all"]),
-    stage_values.Ranks: _text(
-        r"\d+|per-node|per-gpu", "integer", minimum=1, examples=["per-node", "per-gpu"]
-    ),
-    stage_values.Port: _text(r"\d+|\$.+", "integer", minimum=1, maximum=65535),
-    stage_values.Ulimit: _text(r"\d+|-1|unlimited", "integer", minimum=-1, examples=["unlimited"]),
-    stage_values.Experiments: _text(f"{_SWITCH}|{_DURATION}", "boolean", "integer"),
-    stage_values.Partitions: {"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR}]},
+    shapes.Gpus: _text(rf"\d+|{_any_case('all')}", "integer", minimum=0, examples=[1, "all"]),
+    shapes.Ranks: _text(r"\d+|per-node|per-gpu", "integer", minimum=1, examples=["per-node", "per-gpu"]),
+    shapes.Port: _text(r"\d+|\$.+", "integer", minimum=1, maximum=65535),
+    shapes.Ulimit: _text(r"\d+|-1|unlimited", "integer", minimum=-1, examples=["unlimited"]),
+    shapes.Experiments: _text(f"{_SWITCH}|{_DURATION}", "boolean", "integer"),
+    shapes.Partitions: {"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR}]},
 }
 
 

@@ -9,11 +9,11 @@ from sgate.model.job import Job, Resources
 from sgate.pipeline.expressions import with_cell
 from sgate.pipeline.matrix import Cell, Matrix
 from sgate.pipeline.names import job_name
-from sgate.pipeline.reading.place import Place, Table
-from sgate.pipeline.reading.shape import validate
 from sgate.pipeline.sbatch import sbatch_arguments
 from sgate.pipeline.shapes import HINTS, StageShape
 from sgate.pipeline.work import read_work
+from sgate.yamlfile.node import Table, YamlNode
+from sgate.yamlfile.shape import validate
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,11 @@ class Wanted:
 
     name: str
     into: str
-    place: Place
+    place: YamlNode
 
 
 @dataclass(frozen=True)
-class Draft:
+class DraftJob:
     job: Job
     cell_name: str  # the job's name without its shard
     axes: frozenset[str]
@@ -46,8 +46,8 @@ def with_defaults(stage: Table, defaults: Table) -> Table:
 
 
 def draft_jobs(
-    name: str, place: Place, matrix: Matrix, base_env: Mapping[str, str | None], inherits_needs: bool
-) -> Iterator[Draft]:
+    name: str, place: YamlNode, matrix: Matrix, base_env: Mapping[str, str | None], inherits_needs: bool
+) -> Iterator[DraftJob]:
     """`place` holds the stage with its defaults and without its matrix."""
     for cell in matrix.cells:
         stage, here = validate(StageShape, place.holding(with_cell(place, cell)), HINTS)
@@ -55,7 +55,7 @@ def draft_jobs(
         needs = enumerate(stage.needs)
         wanted = tuple(Wanted(need.job, need.into, here.at("needs", i).holding(None)) for i, need in needs)
         for shard in _shards(job, stage.shards) if stage.shards else [job]:
-            yield Draft(shard, job.name, matrix.axes, wanted, inherits_needs)
+            yield DraftJob(shard, job.name, matrix.axes, wanted, inherits_needs)
 
 
 def _shards(job: Job, count: int) -> Iterator[Job]:
@@ -64,7 +64,9 @@ def _shards(job: Job, count: int) -> Iterator[Job]:
         yield replace(job, name=job_name(job.name, number), work=replace(job.work, env=env))
 
 
-def _job(name: str, cell: Cell, stage: StageShape, place: Place, base_env: Mapping[str, str | None]) -> Job:
+def _job(
+    name: str, cell: Cell, stage: StageShape, place: YamlNode, base_env: Mapping[str, str | None]
+) -> Job:
     experiments = stage.tests is not None if stage.experiments is None else stage.experiments
     return Job(
         name=job_name(name, *cell.values()),
@@ -90,7 +92,7 @@ def _job(name: str, cell: Cell, stage: StageShape, place: Place, base_env: Mappi
     )
 
 
-def _resources(stage: StageShape, place: Place) -> Resources:
+def _resources(stage: StageShape, place: YamlNode) -> Resources:
     return Resources(
         partitions=tuple(dict.fromkeys(stage.partition)),
         account=stage.account,

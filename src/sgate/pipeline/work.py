@@ -6,14 +6,14 @@ from collections.abc import Mapping
 
 from sgate.model.suggestions import suggest
 from sgate.pipeline.names import name_from_script, unique_step_names
-from sgate.pipeline.reading.place import Place
-from sgate.pipeline.reading.shape import Shape
 from sgate.pipeline.shapes import BUILT_IN_CHECKS, CheckShape, ReadyShape, StageShape, StepShape, TestsShape
 from sgate.protocol.testing.records import TestSettings
 from sgate.protocol.work import HOST_IMAGE, PreflightCheck, Ready, Service, Step, Work
+from sgate.yamlfile.node import YamlNode
+from sgate.yamlfile.shape import Shape
 
 
-def read_work(stage: StageShape, place: Place, base_env: Mapping[str, str | None]) -> Work:
+def read_work(stage: StageShape, place: YamlNode, base_env: Mapping[str, str | None]) -> Work:
     if stage.run and stage.steps:
         place.at("run").fault("A stage takes 'run' or 'steps', not both. Make the command one of the steps.")
     if not (stage.run or stage.steps or stage.tests or place.faulty):
@@ -34,7 +34,7 @@ def read_work(stage: StageShape, place: Place, base_env: Mapping[str, str | None
     )
 
 
-def _steps(stage: StageShape, place: Place) -> tuple[Step, ...]:
+def _steps(stage: StageShape, place: YamlNode) -> tuple[Step, ...]:
     written = stage.steps or ([StepShape.model_construct(run=stage.run)] if stage.run else [])
     for index, step in enumerate(stage.steps):
         _check_step(step, place.at("steps", index), stage, place)
@@ -60,7 +60,7 @@ def _wanted_name(step: StepShape) -> str:
     return step.name or (f"restart {step.restart}" if step.restart else name_from_script(step.run or ""))
 
 
-def _check_step(step: StepShape, here: Place, stage: StageShape, place: Place) -> None:
+def _check_step(step: StepShape, here: YamlNode, stage: StageShape, place: YamlNode) -> None:
     _only_one(step, ("run", "restart"), "A step", here)
     _check_node(step.node, here, stage, place)
     if step.ranks and stage.nodes > 1 and "node" in step.model_fields_set:
@@ -75,25 +75,25 @@ def _check_step(step: StepShape, here: Place, stage: StageShape, place: Place) -
         here.at(key).fault(f"{key!r} has no effect on a restart. Remove it, or set it on the service.")
 
 
-def _check_node(node: int, here: Place, stage: StageShape, place: Place) -> None:
+def _check_node(node: int, here: YamlNode, stage: StageShape, place: YamlNode) -> None:
     if node >= stage.nodes and "nodes" not in place.faulty:
         cure = f"Nodes count from 0, so this needs 'nodes: {node + 1}'."
         here.at("node").fault(f"There is no node {node} in an allocation of {stage.nodes}. {cure}")
 
 
-def _service(name: str, stage: StageShape, place: Place) -> Service:
+def _service(name: str, stage: StageShape, place: YamlNode) -> Service:
     service, here = stage.services[name], place.at("services", name)
     _check_node(service.node, here, stage, place)
     ready = _ready(service.ready, here.at("ready")) if service.ready else None
     return Service(name, service.run, service.node, service.env, service.image, ready)
 
 
-def _ready(ready: ReadyShape, place: Place) -> Ready:
+def _ready(ready: ReadyShape, place: YamlNode) -> Ready:
     _only_one(ready, ("log", "port", "http", "run"), "'ready'", place)
     return Ready(ready.log, ready.port, ready.http, ready.run, ready.timeout or Ready.timeout_s)
 
 
-def _checks(written: list[CheckShape] | None, place: Place) -> tuple[PreflightCheck, ...] | None:
+def _checks(written: list[CheckShape] | None, place: YamlNode) -> tuple[PreflightCheck, ...] | None:
     if written is None:
         return None
     for index, check in enumerate(written):
@@ -110,7 +110,7 @@ def _checks(written: list[CheckShape] | None, place: Place) -> tuple[PreflightCh
     )
 
 
-def _tests(tests: TestsShape, here: Place) -> TestSettings:
+def _tests(tests: TestsShape, here: YamlNode) -> TestSettings:
     runner = _only_one(tests, ("pytest", "gtest", "ctest"), "'tests'", here)
     if tests.list:
         _only_one(tests.list, ("file", "run"), "'list'", here.at("list"))
@@ -131,7 +131,7 @@ def _tests(tests: TestsShape, here: Place) -> TestSettings:
     )
 
 
-def _only_one(shape: Shape, keys: tuple[str, ...], what: str, place: Place) -> str:
+def _only_one(shape: Shape, keys: tuple[str, ...], what: str, place: YamlNode) -> str:
     """The one of `keys` that is given. It is a fault if there are more, or none."""
     given = [key for key in keys if key in shape.model_fields_set]
     if len(given) > 1:

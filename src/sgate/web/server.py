@@ -13,7 +13,7 @@ from starlette.types import ASGIApp
 
 from sgate.model.errors import InputError
 from sgate.model.site import ServerSettings
-from sgate.pipeline.site_serving_shapes import parse_listen
+from sgate.site.shapes import parse_listen
 
 _SHUTDOWN_PATIENCE_S = 3
 

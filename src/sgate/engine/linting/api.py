@@ -18,11 +18,11 @@ from sgate.model.errors import InputError, SgateError
 from sgate.model.finding import Finding
 from sgate.model.site import Site
 from sgate.pipeline.load import pipeline_file
-from sgate.pipeline.reading.faults import FaultyFile
-from sgate.pipeline.reading.text import read_text
-from sgate.pipeline.site import choose_cluster
+from sgate.site.load import choose_cluster
 from sgate.source.snapshot import locate
 from sgate.store.store import Store
+from sgate.yamlfile.errors import InvalidFile
+from sgate.yamlfile.text import read_text
 
 _LONGEST_SCRIPT_BYTES = 64 << 10
 _MOST_SCRIPTS = 50
@@ -61,7 +61,7 @@ class Linter:
         path = pipeline_file(path)
         try:
             text = read_text(path)
-        except FaultyFile as error:
+        except InvalidFile as error:
             return [replace(each, file=str(path)) for each in faults_as_findings(error)]
         if is_matrix(text):
             return lint_matrix(text, str(path))

@@ -11,8 +11,8 @@ from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.host import accounts
 from sgate.model.errors import InputError
 from sgate.model.site import Site
-from sgate.pipeline.site import choose_cluster
 from sgate.protocol import codec
+from sgate.site.load import choose_cluster
 from sgate.store.home import Home
 
 _START_PATIENCE_S = 15

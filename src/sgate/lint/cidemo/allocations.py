@@ -8,7 +8,7 @@ from sgate.lint.cidemo.branches import Branch, hook
 from sgate.lint.cidemo.calls import Kind
 from sgate.lint.cidemo.steps import Step, steps_of
 from sgate.lint.cidemo.values import resolve, text
-from sgate.pipeline.reading.place import Place
+from sgate.yamlfile.node import YamlNode
 
 
 @dataclass(eq=False)
@@ -28,13 +28,13 @@ class Allocation:
         return self.while_held[: max(ends, default=0)]
 
 
-def shared_requests(matrix: Place) -> list[Step]:
+def shared_requests(matrix: YamlNode) -> list[Step]:
     """The allocation that `pipeline_start` makes for all branches, if it makes one."""
     start = hook(matrix, "pipeline_start")
     return [step for step in steps_of(matrix, start) if step.kind is Kind.ALLOCATE] if start else []
 
 
-def timeline(matrix: Place, branch: Branch) -> tuple[list[Step], list[Allocation]]:
+def timeline(matrix: YamlNode, branch: Branch) -> tuple[list[Step], list[Allocation]]:
     steps, made = [*shared_requests(matrix), *steps_of(matrix, branch)], list[Allocation]()
     if not any(step.kind is Kind.ALLOCATE for step in steps):  # then a script's name has misled
         steps = [replace(step, kind=Kind.SHELL, program=None) if step.program else step for step in steps]

@@ -15,9 +15,9 @@ from sgate.lint.secrets import secrets_in_script, secrets_in_text, secrets_in_va
 from sgate.lint.shell.shellcheck import shellcheck
 from sgate.lint.silencing import reported
 from sgate.model.finding import Finding
-from sgate.pipeline.reading.faults import FaultyFile
-from sgate.pipeline.reading.place import Place
-from sgate.pipeline.reading.text import normalized
+from sgate.yamlfile.errors import InvalidFile
+from sgate.yamlfile.node import YamlNode
+from sgate.yamlfile.text import normalized
 
 _KEY = re.compile(
     r"""^( *)(?:\{ *)?["']?(job|steps|stages|runs_on_dockers|runs_on_agents)["']? *:""", re.MULTILINE
@@ -36,12 +36,12 @@ def lint_matrix(text: str, path: str) -> list[Finding]:
     found = [finding for finding, _ in secrets_in_text(normalized(text))]
     try:
         found += _findings(read_matrix(text, path))
-    except FaultyFile as error:
+    except InvalidFile as error:
         found += faults_as_findings(error)
     return reported(map(rules.with_own_fix, found), text, path)
 
 
-def _findings(matrix: Place) -> Iterator[Finding]:
+def _findings(matrix: YamlNode) -> Iterator[Finding]:
     yield from (finding for finding, _ in secrets_in_values(matrix))
     steps, allocations = [step for each in hooks(matrix) for step in steps_of(matrix, each)], []
     for branch in branches(matrix):

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 from sgate.lint.cidemo.selectors import matches
 from sgate.lint.cidemo.values import child, entries, is_true, items, names_in, resolve, text, texts
-from sgate.pipeline.limits import MAX_JOBS, MAX_VALUES
-from sgate.pipeline.reading.document import read_document
-from sgate.pipeline.reading.place import Place, Table, size_of
+from sgate.yamlfile.document import read_document
+from sgate.yamlfile.limits import MAX_JOBS, MAX_VALUES
+from sgate.yamlfile.node import Table, YamlNode, size_of
 
 MOST_STEPS = 500
 HOOKS = ("pipeline_start", "pipeline_stop")
@@ -20,14 +20,14 @@ HOOKS = ("pipeline_start", "pipeline_stop")
 
 @dataclass(frozen=True)
 class Branch:
-    target: Place  # its entry in `runs_on_dockers` or `runs_on_agents`
+    target: YamlNode  # its entry in `runs_on_dockers` or `runs_on_agents`
     cell: dict[str, str]  # with `name` and `arch`
     image: str | None  # None on a bare agent
     variables: dict[str, str]  # as written: they may name each other
-    steps: tuple[tuple[int, Place], ...]  # each with its index in `steps`
+    steps: tuple[tuple[int, YamlNode], ...]  # each with its index in `steps`
 
 
-def read_matrix(source: str, path: str) -> Place:
+def read_matrix(source: str, path: str) -> YamlNode:
     matrix = read_document(source, path, last_wins=True)
     steps = items(child(matrix, "steps"))
     builds_images = any(text(each, "file") for each in items(child(matrix, "runs_on_dockers")))
@@ -39,7 +39,7 @@ def read_matrix(source: str, path: str) -> Place:
     return matrix
 
 
-def branches(matrix: Place) -> list[Branch]:
+def branches(matrix: YamlNode) -> list[Branch]:
     axes = {
         axis: list(map(text, items(each))) for axis, each in entries(child(matrix, "matrix", "axes")).items()
     }
@@ -61,7 +61,7 @@ def branches(matrix: Place) -> list[Branch]:
     return [branch for target in targets for branch in _branches(matrix, *target, cells, steps)]
 
 
-def hook(matrix: Place, key: str) -> Branch | None:
+def hook(matrix: YamlNode, key: str) -> Branch | None:
     """`pipeline_start` or `pipeline_stop`, on the first image that it selects, or else on no image."""
     step = child(matrix, key)
     if not isinstance(step.value, Table):
@@ -75,24 +75,24 @@ def hook(matrix: Place, key: str) -> Branch | None:
     return Branch(step.holding(None), {}, None, _variables(matrix, {}, False)[0], ((0, step),))
 
 
-def hooks(matrix: Place) -> list[Branch]:
+def hooks(matrix: YamlNode) -> list[Branch]:
     return [branch for key in HOOKS if (branch := hook(matrix, key))]
 
 
-def is_enabled(place: Place, variables: dict[str, str]) -> bool | None:
+def is_enabled(place: YamlNode, variables: dict[str, str]) -> bool | None:
     """None if only Jenkins knows."""
     switch = resolve(text(place, "enable") or "true", variables)
     return None if names_in(switch) else is_true(switch)
 
 
-def _targets(matrix: Place) -> list[tuple[Place, bool]]:
+def _targets(matrix: YamlNode) -> list[tuple[YamlNode, bool]]:
     targets = [(each, True) for each in items(child(matrix, "runs_on_dockers"))]
     targets += [(each, False) for each in items(child(matrix, "runs_on_agents"))]
     return targets or [(matrix.holding(None), False)]
 
 
 def _branches(
-    matrix: Place, target: Place, is_docker: bool, cells: list[dict[str, str]], steps: list[Place]
+    matrix: YamlNode, target: YamlNode, is_docker: bool, cells: list[dict[str, str]], steps: list[YamlNode]
 ) -> Iterator[Branch]:
     own = {"name": text(target, "nodeLabel"), **texts(target)}
     if not is_docker and any(cell.get("arch") == "x86_64" for cell in cells):
@@ -117,7 +117,7 @@ def _branches(
             yield Branch(target, named | cell, image, variables, chosen)
 
 
-def _variables(matrix: Place, keys: dict[str, str], is_docker: bool) -> tuple[dict[str, str], str | None]:
+def _variables(matrix: YamlNode, keys: dict[str, str], is_docker: bool) -> tuple[dict[str, str], str | None]:
     """With the image, which is one of them."""
     image = None
     if is_docker:
@@ -136,8 +136,8 @@ def _variables(matrix: Place, keys: dict[str, str], is_docker: bool) -> tuple[di
 
 
 def _chosen(
-    matrix: Place, steps: list[Place], keys: dict[str, str], variables: dict[str, str], is_docker: bool
-) -> tuple[tuple[int, Place], ...]:
+    matrix: YamlNode, steps: list[YamlNode], keys: dict[str, str], variables: dict[str, str], is_docker: bool
+) -> tuple[tuple[int, YamlNode], ...]:
     """A step with only a selector of the other kind joins a branch that exists anyway, unless that is off."""
     own, other = ("containerSelector", "agentSelector")[:: 1 if is_docker else -1]
     is_strict = is_true(text(matrix, "step_allow_single_selector"))
@@ -163,6 +163,6 @@ def _chosen(
     return tuple(chosen) if exists else ()
 
 
-def _names_a_target(selector: Place) -> bool:
+def _names_a_target(selector: YamlNode) -> bool:
     """Rather than cells alone."""
     return bool(re.search(r"\b(name|nodeLabel|category)\b", str(selector.value)))

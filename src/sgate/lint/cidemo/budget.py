@@ -10,11 +10,11 @@ from sgate.lint.cidemo.allocations import Allocation
 from sgate.lint.cidemo.steps import Step
 from sgate.lint.cidemo.values import child, names_in, resolve, seconds, text
 from sgate.model.finding import Finding, Severity
-from sgate.pipeline.reading.place import Place
 from sgate.protocol.durations import parse_duration
+from sgate.yamlfile.node import YamlNode
 
 
-def check_allocation(matrix: Place, allocation: Allocation) -> Iterator[Finding]:
+def check_allocation(matrix: YamlNode, allocation: Allocation) -> Iterator[Finding]:
     """ci-demo keeps no margin, so steps that fill their allocation to the minute fit."""
     request, steps = allocation.request, allocation.while_needed
     certain = [step for step in steps if step.is_certain]
@@ -51,7 +51,7 @@ def _timeouts_s(steps: list[Step]) -> list[float]:
     return list(longest.values())
 
 
-def _source(matrix: Place, step: Step, option: str) -> str:
+def _source(matrix: YamlNode, step: Step, option: str) -> str:
     """Where the option's value is written."""
     written = step.options[option]
     for name in names_in(written.value):

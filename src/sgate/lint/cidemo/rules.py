@@ -15,7 +15,7 @@ from sgate.lint.description import gpu_models, stale_names
 from sgate.lint.shell.rules import check_script, check_variable
 from sgate.lint.shell.script import Script, Setting, script_at
 from sgate.model.finding import Finding, Severity
-from sgate.pipeline.reading.place import Place
+from sgate.yamlfile.node import YamlNode
 
 # The usual cures name keys of sgate.yml.
 _FIXES = {
@@ -63,7 +63,7 @@ def check_uses(allocation: Allocation) -> Iterator[Finding]:
             yield from check_variable(name, value, step.options["export"].line, setting)
 
 
-def check_heading(matrix: Place, allocations: Sequence[Allocation]) -> Iterator[Finding]:
+def check_heading(matrix: YamlNode, allocations: Sequence[Allocation]) -> Iterator[Finding]:
     """A matrix is described by the comments at its top."""
     used = {name for each in allocations for name in each.request.option("partition").split(",")}
     if "" in used or any(map(names_in, used)):

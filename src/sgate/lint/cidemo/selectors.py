@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 
 from sgate.lint.cidemo.values import items, names_in, resolve, texts
-from sgate.pipeline.reading.place import Place, Table
+from sgate.yamlfile.node import Table, YamlNode
 
 _QUOTED = r"'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\""
 _PAIR = re.compile(rf"\s*(\w+|{_QUOTED})\s*:\s*({_QUOTED}|/[^/]*/|[\w.-]+)\s*(?:,|$)")
@@ -17,10 +17,12 @@ _MOST_TRIES = 10_000_000
 _EXAMPLE = """Write it as "{name: 'builder.*', arch: 'x86_64'}"."""
 
 
-def matches(selector: Place, keys: Mapping[str, str], variables: Mapping[str, str], if_unknown: bool) -> bool:
+def matches(
+    selector: YamlNode, keys: Mapping[str, str], variables: Mapping[str, str], if_unknown: bool
+) -> bool:
     """Whether any of the selector's maps fits. `if_unknown` stands for a pattern that only Jenkins knows."""
 
-    def fits(place: Place, key: str, template: str) -> bool:
+    def fits(place: YamlNode, key: str, template: str) -> bool:
         if key not in keys:
             return False
         pattern, value = resolve(template, variables), resolve(keys[key], variables)
@@ -34,7 +36,7 @@ def matches(selector: Place, keys: Mapping[str, str], variables: Mapping[str, st
     return any(all(fits(each, *pair) for pair in _pairs(each).items()) for each in items(selector))
 
 
-def _pairs(place: Place) -> Mapping[str, str]:
+def _pairs(place: YamlNode) -> Mapping[str, str]:
     if isinstance(place.value, Table):
         return texts(place)
     pairs = groovy_map(place.value) if isinstance(place.value, str) else None

@@ -12,7 +12,7 @@ from sgate.lint.cidemo.branches import HOOKS, Branch, is_enabled
 from sgate.lint.cidemo.calls import Kind, call_in, stops
 from sgate.lint.cidemo.commands import commands_of, options_of
 from sgate.lint.cidemo.values import child, entries, is_true, items, resolve, seconds, text, texts
-from sgate.pipeline.reading.place import Place
+from sgate.yamlfile.node import YamlNode
 
 
 class Option(NamedTuple):
@@ -22,7 +22,7 @@ class Option(NamedTuple):
 
 @dataclass(frozen=True)
 class Step:
-    place: Place
+    place: YamlNode
     name: str
     kind: Kind
     variables: dict[str, str]
@@ -71,7 +71,7 @@ _READ_BY_WRAPPERS = (
 )
 
 
-def steps_of(matrix: Place, branch: Branch) -> list[Step]:
+def steps_of(matrix: YamlNode, branch: Branch) -> list[Step]:
     steps, batch, last_parallel = [], 0, -2
     for index, place in branch.steps:
         is_parallel = is_true(text(place, "parallel"))
@@ -99,7 +99,7 @@ def steps_of(matrix: Place, branch: Branch) -> list[Step]:
     return steps
 
 
-def _secret_files(matrix: Place, step: Place, variables: dict[str, str]) -> Iterator[str]:
+def _secret_files(matrix: YamlNode, step: YamlNode, variables: dict[str, str]) -> Iterator[str]:
     bound = {resolve(text(each), variables) for each in items(child(step, "credentialsId"))}
     for credential in items(child(matrix, "credentials")) if bound else ():
         key = "variable" if text(credential, "type").lower() == "file" else "keyFileVariable"
@@ -117,7 +117,7 @@ def _slurm_ci(step: Step) -> Step:
     return replace(step, kind=kind, options=options | dict(_extra_options(extra, step.variables)))
 
 
-def _extra_options(extra: Place, variables: dict[str, str]) -> Iterator[tuple[str, Option]]:
+def _extra_options(extra: YamlNode, variables: dict[str, str]) -> Iterator[tuple[str, Option]]:
     lines, words = dict[str, int](), []
     for item in items(extra):
         source = resolve(text(item), variables) if text(item).startswith("$") else text(item)

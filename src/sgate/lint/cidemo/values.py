@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Mapping
 
-from sgate.pipeline.reading.place import Items, Place, Table
+from sgate.yamlfile.node import Items, Table, YamlNode
 
 VARIABLE = re.compile(
     r"(?<!\\)\$(?:\{(?:env\.)?(?P<braced>[A-Za-z_]\w*)(?::?-(?P<default>[^{}]*))?\}|(?P<bare>[A-Za-z_]\w*))",
@@ -16,8 +16,8 @@ _MOST_NESTING = 10
 _MOST_GROWTH_CHARS = 20_000
 
 
-def child(place: Place, *keys: str) -> Place:
-    """Unlike `Place.at`, it holds None where the key is missing."""
+def child(place: YamlNode, *keys: str) -> YamlNode:
+    """Unlike `YamlNode.at`, it holds None where the key is missing."""
     for key in keys:
         place = (
             place.at(key) if isinstance(place.value, Table) and key in place.value else place.holding(None)
@@ -25,23 +25,23 @@ def child(place: Place, *keys: str) -> Place:
     return place
 
 
-def text(place: Place, *keys: str) -> str:
+def text(place: YamlNode, *keys: str) -> str:
     value = child(place, *keys).value
     return value if isinstance(value, str) else ""
 
 
-def entries(place: Place) -> dict[str, Place]:
+def entries(place: YamlNode) -> dict[str, YamlNode]:
     return {key: place.at(key) for key in place.value} if isinstance(place.value, Table) else {}
 
 
-def texts(place: Place) -> dict[str, str]:
+def texts(place: YamlNode) -> dict[str, str]:
     """The entries of a mapping that are plain values."""
     return {
         key: text(each) for key, each in entries(place).items() if not isinstance(each.value, Table | Items)
     }
 
 
-def items(place: Place) -> list[Place]:
+def items(place: YamlNode) -> list[YamlNode]:
     """One value counts as a list of one."""
     if isinstance(place.value, Items):
         return [place.at(index) for index in range(len(place.value))]

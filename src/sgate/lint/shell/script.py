@@ -6,7 +6,7 @@ import bisect
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
-from sgate.pipeline.reading.place import Place
+from sgate.yamlfile.node import YamlNode
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Setting:
     read_file: Callable[[str], str | None] = lambda _: None  # one of the project, by a step's path for it
 
 
-def script_at(place: Place, fill: Callable[[str], str] = str) -> Script:
+def script_at(place: YamlNode, fill: Callable[[str], str] = str) -> Script:
     """The text at `place`, in any of YAML's styles. `fill` puts a matrix cell's values into it."""
     text, starts = "", []
     for line, piece in _pieces(place):
@@ -43,7 +43,7 @@ def script_at(place: Place, fill: Callable[[str], str] = str) -> Script:
     return Script(whole, tuple(starts if text == whole else starts[:1]), place.value)
 
 
-def _pieces(place: Place) -> list[tuple[int, str]]:
+def _pieces(place: YamlNode) -> list[tuple[int, str]]:
     """The value, cut where the file has a new line. Folding and quoting change little but blanks."""
     value: str = place.value
     first, last = place.faults.span(value, place.line)

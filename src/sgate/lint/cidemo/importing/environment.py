@@ -8,7 +8,7 @@ from sgate.lint.cidemo.branches import Branch
 from sgate.lint.cidemo.importing.notes import Keys, Notes, loads
 from sgate.lint.cidemo.importing.variables import FROM_JENKINS, Scope, is_fixed
 from sgate.lint.cidemo.values import child, entries, texts
-from sgate.pipeline.reading.place import Place
+from sgate.yamlfile.node import YamlNode
 
 IMAGE_KEYS = ("name", "url", "uri", "tag", "arch", "category", "enable", "limits", "file", "nodeLabel")
 POD_KEYS = (
@@ -23,7 +23,7 @@ _FOR_JENKINS = re.compile(r"SLURM_\w+|\w*(JOB_ID_FILE|CREDENTIALS_ID)\w*")
 
 
 def stage_environment(
-    matrix: Place, branch: Branch, steps: list[Keys], has_shell: bool, scope: Scope, notes: Notes
+    matrix: YamlNode, branch: Branch, steps: list[Keys], has_shell: bool, scope: Scope, notes: Notes
 ) -> tuple[dict[str, str], list[Keys]]:
     """The stage's `env`, and a step for the values that name what only a run knows."""
     scripts = re.sub(r"(?m)^\s*#.*", "", "\n".join(step["run"] for step in steps))
@@ -55,7 +55,7 @@ def stage_environment(
     return env, [{"name": "variables", "run": "".join(late)}] * bool(late)
 
 
-def note_left_out(matrix: Place, notes: Notes) -> None:
+def note_left_out(matrix: YamlNode, notes: Notes) -> None:
     env = child(matrix, "env")
     if names := ", ".join(filter(_FOR_JENKINS.fullmatch, entries(env))):
         notes.add(

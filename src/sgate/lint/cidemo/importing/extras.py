@@ -13,12 +13,12 @@ from sgate.lint.cidemo.importing.steps import is_bookkeeping
 from sgate.lint.cidemo.importing.variables import is_fixed
 from sgate.lint.cidemo.steps import Step
 from sgate.lint.cidemo.values import VARIABLE, child, items, resolve, text, texts
-from sgate.pipeline.reading.place import Place
+from sgate.yamlfile.node import YamlNode
 
 ARCHIVES = {"archiveArtifacts": "artifacts", "archiveArtifacts-onfail": "artifacts", "archiveJunit": "junit"}
 
 
-def secret_names(matrix: Place, only: str | None = None) -> list[str]:
+def secret_names(matrix: YamlNode, only: str | None = None) -> list[str]:
     """The variables of all credentials, or of `only` that one."""
     return [
         value
@@ -29,7 +29,7 @@ def secret_names(matrix: Place, only: str | None = None) -> list[str]:
     ]
 
 
-def add_to(keys: Keys, matrix: Place, steps: list[Step], notes: Notes) -> None:
+def add_to(keys: Keys, matrix: YamlNode, steps: list[Step], notes: Notes) -> None:
     wanted = [each for step in steps if not is_bookkeeping(step) for each in _wanted(matrix, step, notes)]
     for key, value, line in (*wanted, *_archives(matrix, steps[0].variables)):
         is_list = key != "workdir"
@@ -41,7 +41,7 @@ def add_to(keys: Keys, matrix: Place, steps: list[Step], notes: Notes) -> None:
             notes.add(line, "A stage has one `workdir`. Let this step change to its own.")
 
 
-def _wanted(matrix: Place, step: Step, notes: Notes) -> Iterator[tuple[str, str, int]]:
+def _wanted(matrix: YamlNode, step: Step, notes: Notes) -> Iterator[tuple[str, str, int]]:
     """Keys of the stage, each with one value and its line."""
     for credential in items(child(step.place, "credentialsId")):
         names = secret_names(matrix, resolve(text(credential), step.variables))
@@ -56,7 +56,7 @@ def _wanted(matrix: Place, step: Step, notes: Notes) -> Iterator[tuple[str, str,
     yield from _archives(step.place, step.variables)
 
 
-def _archives(place: Place, variables: dict[str, str]) -> Iterator[tuple[str, str, int]]:
+def _archives(place: YamlNode, variables: dict[str, str]) -> Iterator[tuple[str, str, int]]:
     for source, key in ARCHIVES.items():
         # A name that differs from run to run is still found by a wildcard.
         globs = VARIABLE.sub("*", re.sub(r"\$\{?WORKSPACE\}?/", "", resolve(text(place, source), variables)))
@@ -65,7 +65,7 @@ def _archives(place: Place, variables: dict[str, str]) -> Iterator[tuple[str, st
         )
 
 
-def architecture_check(matrix: Place, branch: Branch) -> list[Keys]:
+def architecture_check(matrix: YamlNode, branch: Branch) -> list[Keys]:
     """Jenkins chose a machine by `arch`. Slurm does not, and an aarch64 job must not pass on x86_64."""
     targets = [*items(child(matrix, "runs_on_dockers")), *items(child(matrix, "runs_on_agents"))]
     named = {text(each, "arch") for each in targets} | set(

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from sgate.lint.cidemo.importing.notes import Keys
-from sgate.pipeline.limits import MAX_JOBS
 from sgate.pipeline.names import job_name
+from sgate.yamlfile.limits import MAX_JOBS
 
 Cell = dict[str, str]
 

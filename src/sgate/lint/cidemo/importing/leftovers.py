@@ -10,7 +10,7 @@ from sgate.lint.cidemo.importing.environment import BUILD_KEYS, POD_KEYS, note_l
 from sgate.lint.cidemo.importing.extras import ARCHIVES
 from sgate.lint.cidemo.importing.notes import Notes
 from sgate.lint.cidemo.values import child, entries, items, names_in, resolve, text, texts
-from sgate.pipeline.reading.place import Place, is_free
+from sgate.yamlfile.node import YamlNode, is_free
 
 _TOP_KEYS = (
     *("job", "description", "env", "matrix", "steps", "runs_on_dockers", "runs_on_agents", "credentials"),
@@ -31,7 +31,7 @@ _CURES = {
 }
 
 
-def note_leftovers(matrix: Place, branches: Sequence[Branch], notes: Notes) -> None:
+def note_leftovers(matrix: YamlNode, branches: Sequence[Branch], notes: Notes) -> None:
     """`branches` includes those of `pipeline_start` and `pipeline_stop`."""
     _note_keys(matrix, _TOP_KEYS, notes)
     _note_keys(child(matrix, "matrix"), ("axes", "include", "exclude"), notes)
@@ -58,13 +58,13 @@ def note_leftovers(matrix: Place, branches: Sequence[Branch], notes: Notes) -> N
             notes.add(each.line, f"Only Jenkins knows {', '.join(names)}, so this leaves nothing out.")
 
 
-def _note_keys(place: Place, carried: tuple[str, ...], notes: Notes) -> None:
+def _note_keys(place: YamlNode, carried: tuple[str, ...], notes: Notes) -> None:
     for key, each in entries(place).items():
         if key not in carried and not is_free(key):
             notes.add(each.line, f"{key} is not carried over. {_CURES.get(key, '')}".strip())
 
 
-def _note_undefined(steps: Iterable[Place], notes: Notes) -> None:
+def _note_undefined(steps: Iterable[YamlNode], notes: Notes) -> None:
     setters = {
         name: step.line
         for step in steps
@@ -79,7 +79,7 @@ def _note_undefined(steps: Iterable[Place], notes: Notes) -> None:
             notes.add(line, f"Nothing here defines {name}. If the Jenkins job does, add it to `params`.")
 
 
-def _note_unbound(matrix: Place, branches: Sequence[Branch], notes: Notes) -> None:
+def _note_unbound(matrix: YamlNode, branches: Sequence[Branch], notes: Notes) -> None:
     bound = {
         resolve(text(each), branch.variables | texts(child(step, "env")))
         for branch in branches
@@ -91,7 +91,7 @@ def _note_unbound(matrix: Place, branches: Sequence[Branch], notes: Notes) -> No
             notes.add(credential.line, f"No step binds the credential {name}, so it is left out.")
 
 
-def _note_targets(matrix: Place, used: set[int], notes: Notes) -> None:
+def _note_targets(matrix: YamlNode, used: set[int], notes: Notes) -> None:
     for target in (*items(child(matrix, "runs_on_dockers")), *items(child(matrix, "runs_on_agents"))):
         keys = texts(target)
         if file := keys.get("file"):

@@ -19,7 +19,7 @@ from sgate.lint.cidemo.values import child, is_true, resolve, seconds, text, tex
 from sgate.model.errors import InputError
 from sgate.pipeline.load import parse_pipeline
 from sgate.pipeline.names import job_name
-from sgate.pipeline.reading.place import Place
+from sgate.yamlfile.node import YamlNode
 
 _LAST_KEYS = ("env", "steps", "artifacts", "junit")
 
@@ -119,7 +119,7 @@ def _add_family(stages: Keys, family: _Family, job: str, suffix: list[str], need
     return [job_name(needs[0], *cell.values()) for cell in family.cells]
 
 
-def _add_hook(stages: Keys, matrix: Place, key: str, after: list[str], notes: Notes) -> list[str]:
+def _add_hook(stages: Keys, matrix: YamlNode, key: str, after: list[str], notes: Notes) -> list[str]:
     branch = hook(matrix, key)
     if not branch:
         return []
@@ -160,7 +160,7 @@ def _linked(keys: Keys, previous: Any) -> Keys:
     return keys | {"image": keys["image"].replace(PREVIOUS, str(previous))} if "image" in keys else dict(keys)
 
 
-def _settings(matrix: Place, notes: Notes) -> Keys:
+def _settings(matrix: YamlNode, notes: Notes) -> Keys:
     settings = {"description": harmless(text(matrix, "description"))}
     if written := text(matrix, "timeout_minutes"):
         if limit_s := seconds(resolve(written, texts(child(matrix, "env"))), 60):

@@ -9,12 +9,12 @@ from sgate.lint.cidemo.branches import Branch
 from sgate.lint.cidemo.importing.notes import Keys, Notes, loads
 from sgate.lint.cidemo.importing.variables import is_fixed
 from sgate.lint.cidemo.values import child, items, resolve, text, texts
-from sgate.pipeline.reading.place import Place
+from sgate.yamlfile.node import YamlNode
 
 _UNITS_MB = {"Mi": 1, "M": 1, "Gi": 1024, "G": 1000, "Ti": 1024 * 1024}
 
 
-def note_pod_left_behind(matrix: Place, branch: Branch, notes: Notes) -> None:
+def note_pod_left_behind(matrix: YamlNode, branch: Branch, notes: Notes) -> None:
     """For a branch whose pod only made an allocation and started steps in it."""
     if not branch.image:
         return
@@ -23,12 +23,12 @@ def note_pod_left_behind(matrix: Place, branch: Branch, notes: Notes) -> None:
             notes.add(place.line, f"These {what} were the pod's. An allocation's stage lacks them.")
 
 
-def _limits(matrix: Place, branch: Branch) -> Place:
+def _limits(matrix: YamlNode, branch: Branch) -> YamlNode:
     own = child(branch.target, "limits")
     return own if own.value else child(matrix, "kubernetes", "limits")
 
 
-def _pairs(limits: Place) -> dict[str, str]:
+def _pairs(limits: YamlNode) -> dict[str, str]:
     return texts(limits) or dict(re.findall(r"([\w./-]+)['\"]?\s*:\s*['\"]?([^\s,}'\"]+)", text(limits)))
 
 
@@ -39,7 +39,7 @@ def hardware(branch: Branch) -> tuple[str, ...]:
     return branch.cell["arch"], *labels, *devices
 
 
-def pod_keys(matrix: Place, branch: Branch, notes: Notes) -> Keys:
+def pod_keys(matrix: YamlNode, branch: Branch, notes: Notes) -> Keys:
     """An agent has neither limits nor volumes."""
     if not branch.image:
         return {}

@@ -16,9 +16,9 @@ from sgate.lint.cidemo.importing.variables import Scope, is_fixed
 from sgate.lint.cidemo.steps import Step
 from sgate.lint.cidemo.values import child, text
 from sgate.lint.times import with_margin
-from sgate.pipeline.reading.place import Place
 from sgate.protocol.durations import parse_duration
 from sgate.protocol.work import HOST_IMAGE
+from sgate.yamlfile.node import YamlNode
 
 PREVIOUS = "\0"  # stands for the name of the stage before, which is chosen later
 _HELPERS_S = 5 * 60  # for the added steps, the first of which starts the container
@@ -32,7 +32,7 @@ class Stage:
 
 
 def stages_of(
-    matrix: Place, branch: Branch, steps: list[Step], made: list[Allocation], notes: Notes
+    matrix: YamlNode, branch: Branch, steps: list[Step], made: list[Allocation], notes: Notes
 ) -> list[Stage]:
     scope = Scope(branch.variables, extras.secret_names(matrix), notes)
     stages = _stretches(steps, made)
@@ -66,7 +66,7 @@ def _stretches(steps: list[Step], made: list[Allocation]) -> list[Stage]:
     return stages
 
 
-def _keys(matrix: Place, branch: Branch, stage: Stage, scope: Scope, notes: Notes) -> Keys:
+def _keys(matrix: YamlNode, branch: Branch, stage: Stage, scope: Scope, notes: Notes) -> Keys:
     request = stage.allocation.request if stage.allocation else None
     image = branch.image and scope.filled(branch.image)
     secrets, steps = extras.secret_names(matrix), []
@@ -95,7 +95,7 @@ def _keys(matrix: Place, branch: Branch, stage: Stage, scope: Scope, notes: Note
     return keys | {"env": env, "steps": [*first, *helpers, *steps]}
 
 
-def _time(matrix: Place, steps: list[Keys], has_helpers: bool, notes: Notes) -> Keys:
+def _time(matrix: YamlNode, steps: list[Keys], has_helpers: bool, notes: Notes) -> Keys:
     """sgate adds the timeouts up by itself only if every step has one, and the added steps have none."""
     if all("timeout" in step for step in steps):
         work_s = sum(parse_duration(step["timeout"]) or 0 for step in steps)

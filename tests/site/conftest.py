@@ -1,6 +1,6 @@
 import pytest
 
-from sgate.pipeline.site import load_site
+from sgate.site.load import load_site
 
 
 @pytest.fixture

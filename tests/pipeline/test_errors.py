@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sgate.model.errors import InputError
-from sgate.pipeline.reading.faults import MAX_FAULTS
+from sgate.yamlfile.errors import MAX_FAULTS
 from tests.pipeline.helpers import EXAMPLE, fault, faults, load, stage
 
 FAULTY = """\

@@ -11,8 +11,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BeforeValidator
 
 from sgate.model.suggestions import suggest
-from sgate.pipeline.reading.shape import mismatch
 from sgate.protocol.durations import parse_duration
+from sgate.yamlfile.shape import mismatch
 
 T = TypeVar("T")
 

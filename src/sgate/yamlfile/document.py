@@ -8,11 +8,11 @@ from typing import Any
 from ruamel.yaml import events
 
 from sgate.model.suggestions import closest
-from sgate.pipeline.limits import MAX_DEPTH, MAX_VALUES, text_size
-from sgate.pipeline.reading.faults import Faults
-from sgate.pipeline.reading.place import Items, Place, Table
-from sgate.pipeline.reading.syntax import parse_events
-from sgate.pipeline.reading.text import normalized
+from sgate.yamlfile.errors import ErrorList
+from sgate.yamlfile.limits import MAX_DEPTH, MAX_VALUES, text_size
+from sgate.yamlfile.node import Items, Table, YamlNode
+from sgate.yamlfile.syntax import parse_events
+from sgate.yamlfile.text import normalized
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _STANDARD_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|seq|map|merge)")
@@ -20,17 +20,17 @@ _IN_CURLY_QUOTES = re.compile("[\u201c\u2018][^\u201d\u2019]*[\u201d\u2019]")
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
-def read_document(text: str, path: str, last_wins: bool = False) -> Place:
+def read_document(text: str, path: str, last_wins: bool = False) -> YamlNode:
     """`last_wins` lets a key repeat, as some other programs do."""
     text = normalized(text)
-    faults = Faults(path, text)
+    faults = ErrorList(path, text)
     return _Composer(text, faults, last_wins).document()
 
 
 class _Composer:
     """Builds values from events itself, to keep their lines and to stop at a limit before it is costly."""
 
-    def __init__(self, text: str, faults: Faults, last_wins: bool) -> None:
+    def __init__(self, text: str, faults: ErrorList, last_wins: bool) -> None:
         self.text = text
         self.last_wins = last_wins
         self.faults = faults
@@ -39,13 +39,13 @@ class _Composer:
         self.size = 0
         self.deepest = 0
 
-    def document(self) -> Place:
-        found = Place(None, 1, self.faults)
+    def document(self) -> YamlNode:
+        found = YamlNode(None, 1, self.faults)
         for event in self.events:
             if isinstance(event, events.NodeEvent) and (value := self._value(event, 0)) is not None:
                 if found.value is not None:
                     self.faults.stop(_line(event), "A second YAML document starts here. Remove the '---'.")
-                found = Place(value, _line(event), self.faults)
+                found = YamlNode(value, _line(event), self.faults)
         return found
 
     def _value(self, event: Any, depth: int) -> Any:

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import Reader, ReaderError
 
-from sgate.pipeline.reading.faults import Faults
+from sgate.yamlfile.errors import ErrorList
 
 _QUOTE_IT = "Put the value in quotes, or write it as a block after '|'."
 
@@ -52,7 +52,7 @@ def _layout(text: str) -> str:
     return "\n".join(lines) + "\0" * 8
 
 
-def parse_events(text: str, faults: Faults) -> Iterator[Any]:
+def parse_events(text: str, faults: ErrorList) -> Iterator[Any]:
     yaml = YAML(typ="safe", pure=True)
     yaml.Reader = _LenientReader
     yaml.reader.layout = _layout(text)

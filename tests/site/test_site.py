@@ -6,8 +6,8 @@ import pytest
 
 from sgate.model.errors import InputError
 from sgate.model.site import ClusterSettings, PartitionSettings, SecretSource
-from sgate.pipeline.site import choose_cluster, load_site
 from sgate.protocol.spec import Container
+from sgate.site.load import choose_cluster, load_site
 from tests.support.tools import ROOT
 
 
@@ -106,7 +106,7 @@ def test_a_named_file_must_exist(tmp_path, monkeypatch):
 
 
 def test_without_a_file_no_parser_is_imported():
-    code = "import sys, sgate.pipeline.site as site; site.load_site(); print(*sys.modules)"
+    code = "import sys, sgate.site.load as site; site.load_site(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"pydantic", "ruamel"} & set(modules)
 

@@ -6,8 +6,8 @@ import json
 from pathlib import Path
 
 from sgate.model.errors import InputError
-from sgate.pipeline.limits import MAX_FILE_BYTES
-from sgate.pipeline.reading.faults import Fault, FaultyFile
+from sgate.yamlfile.errors import InvalidFile, LineError
+from sgate.yamlfile.limits import MAX_FILE_BYTES
 
 
 def read_text(path: Path) -> str:
@@ -17,18 +17,18 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     if len(data) > MAX_FILE_BYTES:
-        fault = Fault(
+        fault = LineError(
             1, f"The file is larger than the limit of {MAX_FILE_BYTES >> 20} MB. Is it the right one?"
         )
-        raise FaultyFile(f"{path}: {fault.message}", (fault,))
+        raise InvalidFile(f"{path}: {fault.message}", (fault,))
     encoding = json.detect_encoding(data)  # YAML has the same rules: a BOM, or where the zero bytes are
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data[: error.start].decode(encoding, "replace").count("\n") + 1
         said = f"byte 0x{error.object[error.start]:02x} is not valid {error.encoding.upper()}"
-        fault = Fault(line, f"{said}. Save the file as UTF-8.")
-        raise FaultyFile(f"{path}:{line}: {fault.message}", (fault,)) from None
+        fault = LineError(line, f"{said}. Save the file as UTF-8.")
+        raise InvalidFile(f"{path}:{line}: {fault.message}", (fault,)) from None
 
 
 def normalized(text: str) -> str:

@@ -11,22 +11,22 @@ MAX_FAULTS = 100
 MAX_QUOTED_CHARS = 160
 
 
-class Fault(NamedTuple):
+class LineError(NamedTuple):
     line: int
     message: str
 
 
-class FaultyFile(InputError):
-    def __init__(self, message: str, faults: tuple[Fault, ...]) -> None:
+class InvalidFile(InputError):
+    def __init__(self, message: str, faults: tuple[LineError, ...]) -> None:
         super().__init__(message)
         self.faults = faults
 
 
-class Faults:
+class ErrorList:
     def __init__(self, path: str, text: str) -> None:
         self.path = path
         self.lines = text.split("\n")
-        self._found: dict[Fault, None] = {}  # an ordered set: every cell of a matrix repeats its faults
+        self._found: dict[LineError, None] = {}  # an ordered set: every cell of a matrix repeats its faults
         self.spoiled: set[str] = set()  # values with a reported fault, not worth a second
         self.spans: dict[str, list[tuple[int, int]]] = {}  # each scalar's first and last lines
 
@@ -42,7 +42,7 @@ class Faults:
         if near:
             later = range(line, len(self.lines) + 1)
             line = next((number for number in later if near in self.lines[number - 1]), line)
-        self._found[Fault(line, message)] = None
+        self._found[LineError(line, message)] = None
         if len(self._found) >= MAX_FAULTS:
             self._raise()
 
@@ -65,9 +65,9 @@ class Faults:
         if len(faults) > 1:
             at_least = "at least " if len(faults) >= MAX_FAULTS else ""
             parts.insert(0, f"{self.path} has {at_least}{len(faults)} faults")
-        raise FaultyFile("\n".join(parts), faults) from None
+        raise InvalidFile("\n".join(parts), faults) from None
 
-    def _describe(self, fault: Fault) -> str:
+    def _describe(self, fault: LineError) -> str:
         heading = f"{self.path}:{fault.line}: {_printable(fault.message)}"
         quoted = "".join(self.lines[fault.line - 1 : fault.line]).rstrip()
         if len(quoted) > MAX_QUOTED_CHARS:

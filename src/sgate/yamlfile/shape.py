@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from sgate.model.suggestions import closest
-from sgate.pipeline.reading.place import Items, Place, Table, holds, is_free
+from sgate.yamlfile.node import Items, Table, YamlNode, holds, is_free
 
 Location = tuple[str | int, ...]
 
@@ -41,7 +41,7 @@ class Shape(BaseModel):
 S = TypeVar("S", bound=Shape)
 
 
-def validate(shape: type[S], place: Place, hints: Mapping[str, str] = {}) -> tuple[S, Place]:
+def validate(shape: type[S], place: YamlNode, hints: Mapping[str, str] = {}) -> tuple[S, YamlNode]:
     """Report the faults and return what is left without them, for further checks.
 
     The value must be a table, and `shape` must require no key. `hints` maps unknown keys to known ones.
@@ -58,7 +58,7 @@ def validate(shape: type[S], place: Place, hints: Mapping[str, str] = {}) -> tup
         place = place.holding(_without(place.value, [error["loc"] for error in errors]))
 
 
-def _report(errors: list[Any], shape: type[Shape], place: Place, hints: Mapping[str, str]) -> None:
+def _report(errors: list[Any], shape: type[Shape], place: YamlNode, hints: Mapping[str, str]) -> None:
     with_unknown_keys = {error["loc"][:-1] for error in errors if error["type"] == "extra_forbidden"}
     for error in errors:
         path, given = error["loc"], error["input"]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from sgate.pipeline.limits import text_size
-from sgate.pipeline.reading.faults import Faults
+from sgate.yamlfile.errors import ErrorList
+from sgate.yamlfile.limits import text_size
 
 Row = tuple[Any, Any, int]  # a key or index, its value and its line
 
@@ -40,23 +40,23 @@ class Items(list[Any]):
         return zip(range(len(self)), self, self.lines, strict=True)
 
 
-class Place(NamedTuple):
+class YamlNode(NamedTuple):
     """A value in a file: None, a string, a Table or Items."""
 
     value: Any
     line: int
-    faults: Faults
+    faults: ErrorList
 
-    def at(self, *path: str | int) -> Place:
+    def at(self, *path: str | int) -> YamlNode:
         """The place down this path, or the nearest above it where the file uses a short form."""
         value, line = self.value, self.line
         for part in path:
             if holds(value, part):
                 value, line = value[part], value.lines[part]
-        return Place(value, line, self.faults)
+        return YamlNode(value, line, self.faults)
 
-    def holding(self, value: Any) -> Place:
-        return Place(value, self.line, self.faults)
+    def holding(self, value: Any) -> YamlNode:
+        return YamlNode(value, self.line, self.faults)
 
     def fault(self, message: str, near: str = "") -> None:
         self.faults.add(self.line, message, near)

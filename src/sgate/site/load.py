@@ -20,7 +20,7 @@ def load_site() -> Site:
         path = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "sgate/config.yml")
         if not os.path.lexists(path):
             return Site(clusters=dict(BUILT_IN_CLUSTERS))
-    from sgate.pipeline.site_file import read_site_file  # slow to import
+    from sgate.site.settings import read_site_file  # slow to import
 
     return read_site_file(path.absolute())
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from sgate.model.errors import InputError
-from sgate.pipeline.limits import MAX_FILE_BYTES
 from sgate.pipeline.load import load_pipeline
+from sgate.yamlfile.limits import MAX_FILE_BYTES
 from tests.pipeline.helpers import EXAMPLE, load
 
 SAVED = {

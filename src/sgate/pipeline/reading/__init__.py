@@ -1,1 +1,0 @@
-"""YAML files in, checked values out, with every fault at its line."""

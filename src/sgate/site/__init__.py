@@ -1,0 +1,1 @@
+"""The site file: the operator's clusters, secrets, server and repositories."""

@@ -1,0 +1,1 @@
+"""Reads YAML files into checked values, with every error at its line."""
