@@ -13,7 +13,7 @@ from sgate.model.job import Job
 from sgate.model.run import Base, JobRun, Origin, Run, State
 from sgate.protocol.blobs import Blobs
 from sgate.protocol.work import Work
-from sgate.source.snapshot import take_snapshot
+from sgate.source.snapshot.take import take_snapshot
 from sgate.store.home import Home
 from sgate.store.store import Store
 from tests.source.repos import commit, git, new_repository, write

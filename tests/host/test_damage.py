@@ -15,8 +15,8 @@ from sgate.protocol.blobs import FILE, IMMUTABLE, Blobs, Damaged, TreeEntry
 from sgate.protocol.files import write_atomically
 from sgate.protocol.layout import WorkDir
 from sgate.runner.workspace.checkout import unpack
-from sgate.source import digests
-from sgate.source.snapshot import take_snapshot
+from sgate.source.snapshot import digests
+from sgate.source.snapshot.take import take_snapshot
 
 
 def tree_of(blobs, *contents, kind=FILE):

@@ -5,7 +5,7 @@ import pytest
 
 from sgate.protocol.blobs import Blobs
 from sgate.runner.workspace.checkout import unpack
-from sgate.source.snapshot import snapshot_commit, take_snapshot
+from sgate.source.snapshot.take import snapshot_commit, take_snapshot
 from tests.source.repos import add_submodule, git, new_repository
 
 

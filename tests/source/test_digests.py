@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sgate.source import digests
+from sgate.source.snapshot import digests
 from tests.source.repos import write
 
 

@@ -4,7 +4,7 @@ from sgate.model.job import Job
 from sgate.protocol.blobs import FILE, TreeEntry
 from sgate.protocol.testing import records
 from sgate.protocol.work import Step, Work
-from sgate.source.edits import any_test_edited, edited_tests, steps_edited
+from sgate.source.edits.tests import any_test_edited, edited_tests, steps_edited
 
 
 def job(runner=None, run="make check"):

@@ -3,7 +3,7 @@ import pytest
 from sgate.model.errors import InputError
 from sgate.source.base import changed_paths, read_at
 from sgate.source.git import find_repository
-from sgate.source.snapshot import locate
+from sgate.source.snapshot.take import locate
 from tests.source.repos import commit, files_in, git, write
 
 

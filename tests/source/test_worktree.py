@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from sgate.source.snapshot import locate
+from sgate.source.snapshot.take import locate
 from tests.source.repos import commit, files_in, git, new_repository, write
 
 

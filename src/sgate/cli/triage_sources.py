@@ -36,7 +36,7 @@ class Sources:
         self._change = None
         self._model_timed_out = False
         if repo or base:
-            from sgate.source.changes import Change
+            from sgate.source.blame import Change
 
             self._change = Change(repo or Path(), base)
         own = [path for path in [(repo or Path()) / _REPOSITORY_SIGNATURES] if os.path.lexists(path)]

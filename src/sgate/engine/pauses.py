@@ -12,7 +12,7 @@ from sgate.model.health import Pause
 from sgate.model.job import Job, Pipeline
 from sgate.model.run import JobRun, State
 from sgate.source.project import project_of
-from sgate.source.snapshot import locate
+from sgate.source.snapshot.take import locate
 from sgate.store.store import Store
 
 

@@ -15,7 +15,7 @@ from sgate.model.run import Base, JobRun, Origin, State, is_all_paused
 from sgate.pipeline.load import load_pipeline
 from sgate.pipeline.select import select
 from sgate.source.base import changed_paths, merge_base, read_at
-from sgate.source.snapshot import locate
+from sgate.source.snapshot.take import locate
 from sgate.store.store import Store
 
 

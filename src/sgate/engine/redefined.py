@@ -13,7 +13,7 @@ from sgate.model.errors import InputError
 from sgate.model.job import Job, Pipeline
 from sgate.pipeline.load import parse_pipeline
 from sgate.source.base import read_at
-from sgate.source.snapshot import locate
+from sgate.source.snapshot.take import locate
 
 
 def redefined_jobs(

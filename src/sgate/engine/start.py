@@ -20,7 +20,7 @@ from sgate.model.run import JobRun, Origin, Run, State
 from sgate.model.site import Site
 from sgate.model.verdict import Category
 from sgate.protocol.blobs import Blobs
-from sgate.source.snapshot import take_snapshot
+from sgate.source.snapshot.take import take_snapshot
 from sgate.store.home import Home
 from sgate.store.lease import take_lease
 from sgate.store.store import Store

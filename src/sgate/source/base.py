@@ -9,7 +9,7 @@ from pathlib import Path
 from sgate.model.errors import InputError
 from sgate.protocol.files import text_as_saved
 from sgate.source.git import Repository, find_repository, has_git, records, repository_at
-from sgate.source.history import GITLINK
+from sgate.source.snapshot.git_dir import GITLINK
 
 
 def merge_base(root: Path, ref: str) -> str:

@@ -9,13 +9,13 @@ import re
 from collections import Counter
 
 from sgate.source.git import Repository, records
-from sgate.source.trees import Difference
+from sgate.source.trees import TreeDiff
 
 _LARGEST_TEXT = 4 << 20
 _MOST_LINES_TO_ALIGN = 4000  # difflib takes quadratic time
 
 
-def changed_lines(difference: Difference) -> frozenset[str]:
+def changed_lines(difference: TreeDiff) -> frozenset[str]:
     old, new = difference.old, difference.new
     hashes: set[str] = set()
     for path in difference.paths:

@@ -52,7 +52,7 @@ class Tree:
         return paths
 
 
-class Difference:
+class TreeDiff:
     def __init__(self, blobs: Blobs, old: str, new: str) -> None:
         self.old, self.new = Tree(blobs, old), Tree(blobs, new)
         self.paths = frozenset(

@@ -15,7 +15,7 @@ from sgate.model.site import Site
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol import codec
 from sgate.protocol.files import write_atomically
-from sgate.source.changes import Change
+from sgate.source.blame import Change
 from sgate.source.excerpts import Excerpts
 from sgate.store.home import Home
 

@@ -19,7 +19,7 @@ from sgate.model.finding import Finding
 from sgate.model.site import Site
 from sgate.pipeline.load import pipeline_file
 from sgate.site.load import choose_cluster
-from sgate.source.snapshot import locate
+from sgate.source.snapshot.take import locate
 from sgate.store.store import Store
 from sgate.yamlfile.errors import InvalidFile
 from sgate.yamlfile.text import read_text

@@ -109,7 +109,7 @@ class BaseCommit:
     @cached_property
     def source(self) -> str:
         """Its tree. Raises SgateError or OSError."""
-        from sgate.source.snapshot import snapshot_commit
+        from sgate.source.snapshot.take import snapshot_commit
 
         run, home = self._context.state.run, self._context.store.home
         folder = Path(run.snapshot.root, run.snapshot.subdir)

@@ -12,8 +12,8 @@ from sgate.model.run import Run
 from sgate.protocol.blobs import Blobs
 from sgate.source.ancestry import default_branch, fork_point, history_of
 from sgate.source.git import Repository
-from sgate.source.snapshot import snapshot_commit
-from sgate.source.trees import Difference
+from sgate.source.snapshot.take import snapshot_commit
+from sgate.source.trees import TreeDiff
 from sgate.store.home import Home
 
 UNREADABLE = (SgateError, OSError, ValueError)  # a checkout, a snapshot or git itself is gone or damaged
@@ -37,14 +37,12 @@ def find_base(context: Context, job: str) -> str | None:
         return None
 
 
-def difference_from(
-    home: Home, snapshot: Snapshot, commit: str, tree: str | None = None
-) -> Difference | None:
+def difference_from(home: Home, snapshot: Snapshot, commit: str, tree: str | None = None) -> TreeDiff | None:
     """How a snapshot differs from a commit, whose `tree` may be at hand. None if that cannot be known."""
     blobs = Blobs(home.work.blobs)
     try:
         tree = tree or snapshot_commit(Path(snapshot.root), commit, blobs, home.digests).tree
-        return Difference(blobs, tree, snapshot.tree)
+        return TreeDiff(blobs, tree, snapshot.tree)
     except UNREADABLE:
         return None
 
@@ -69,7 +67,7 @@ def differ_only_in_strays(home: Home, one: Snapshot, other: Snapshot) -> bool:
     if not one.commit or one.commit != other.commit or not (own := difference_from(home, one, one.commit)):
         return False
     try:
-        paths = Difference(Blobs(home.work.blobs), other.tree, one.tree).paths
+        paths = TreeDiff(Blobs(home.work.blobs), other.tree, one.tree).paths
     except UNREADABLE:
         return False
     return not any(path in own.old.entries or path.endswith(_CODE) for path in paths)
@@ -122,11 +120,11 @@ def same_file(run: Run, other: Run) -> bool:
     return os.path.relpath(run.path, run.snapshot.root) == os.path.relpath(other.path, other.snapshot.root)
 
 
-def _edits_tracked(uncommitted: Difference) -> bool:
+def _edits_tracked(uncommitted: TreeDiff) -> bool:
     return any(path in uncommitted.old.entries for path in uncommitted.paths)
 
 
-def _adds_code(uncommitted: Difference) -> bool:
+def _adds_code(uncommitted: TreeDiff) -> bool:
     """Beside tracked files. Other untracked files are taken for strays: reports, notes, build folders."""
     folders = {os.path.dirname(path) for path in uncommitted.old.entries}
     return any(path.endswith(_CODE) and os.path.dirname(path) in folders for path in uncommitted.paths)

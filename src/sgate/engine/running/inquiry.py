@@ -99,7 +99,7 @@ class Investigator:
     ) -> Investigation:
         from sgate.engine.experiments.reading import failures_of
         from sgate.engine.running.known_failures import recall
-        from sgate.source.edits import any_test_edited, edited_tests, steps_edited
+        from sgate.source.edits.tests import any_test_edited, edited_tests, steps_edited
 
         if not base:
             return inquiry

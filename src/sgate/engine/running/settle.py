@@ -72,7 +72,7 @@ def _state_after(job: JobRun, conclusion: Conclusion) -> State:
 def _completed(context: Context, verdict: Verdict, base: str | None) -> Verdict:
     """With the file as the repository names it, the commit, and where the failure was seen before."""
     from sgate.engine.related import with_related  # a run without failures never needs these
-    from sgate.source.changes import Change
+    from sgate.source.blame import Change
 
     run = context.state.run
     if verdict.places and run.snapshot.commit:

@@ -1,7 +1,7 @@
 import pytest
 
 from sgate.model.verdict import Category, Confidence, Verdict
-from sgate.source.changes import Change
+from sgate.source.blame import Change
 from tests.source.repos import commit, git, new_repository, write
 
 TEST = {"test_f.py": "import lib\nassert lib.f() == 1\n"}

@@ -10,9 +10,9 @@ from pathlib import Path
 from sgate.model.errors import InputError
 from sgate.protocol.blobs import FILE, FOLDER, LINK, TreeEntry
 from sgate.protocol.files import remove_tree
-from sgate.source.digests import Digests
 from sgate.source.git import Repository, as_records, records, repository_at
-from sgate.source.history import GITLINK, Tracked, history_entries
+from sgate.source.snapshot.digests import Digests
+from sgate.source.snapshot.git_dir import GITLINK, Tracked, history_entries
 
 _SYMLINK = "120000"
 _EXECUTABLE = "100755"

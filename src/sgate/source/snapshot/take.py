@@ -14,11 +14,11 @@ from sgate.model.revision import Snapshot
 from sgate.protocol.blobs import FOLDER, Blobs, TreeEntry
 from sgate.protocol.file_times import ranked
 from sgate.source.base import require_commit, require_repository
-from sgate.source.commit import CommitTree
-from sgate.source.digests import Digests
 from sgate.source.git import Repository, find_repository
-from sgate.source.history import tags_digest
-from sgate.source.worktree import State, WorkTree
+from sgate.source.snapshot.commit import CommitTree
+from sgate.source.snapshot.digests import Digests
+from sgate.source.snapshot.git_dir import tags_digest
+from sgate.source.snapshot.worktree import CheckoutState, WorkTree
 
 
 def locate(pipeline_path: Path) -> tuple[Path, str]:
@@ -45,7 +45,7 @@ def take_snapshot(
     with blobs.batch() as batch:
         digests = Digests(batch, cache_dir, f"files {family or root}")
         tree = WorkTree(root, digests, [path.resolve() for path in (*exclude, blobs.root, cache_dir)])
-        state = State()
+        state = CheckoutState()
         if repository:
             state = tree.add_repository(repository)
         else:
@@ -63,7 +63,7 @@ def snapshot_commit(folder: Path, ref: str, blobs: Blobs, cache_dir: Path) -> Sn
     with blobs.batch() as batch:
         tree = CommitTree(Digests(batch, cache_dir, f"commit {repository.top}"))
         tree.add_commit(repository, commit)
-        return _finish(tree, repository.top, folder.resolve(), State(commit), tree.files)
+        return _finish(tree, repository.top, folder.resolve(), CheckoutState(commit), tree.files)
 
 
 def _repository_of(folder: Path) -> Repository | None:
@@ -84,7 +84,7 @@ def _finish(
     tree: WorkTree | CommitTree,
     root: Path,
     start: Path,
-    state: State,
+    state: CheckoutState,
     entries: list[TreeEntry],
     untracked: Collection[str] = (),
 ) -> Snapshot:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sgate.source.trees import Difference, Tree
+from sgate.source.trees import Tree, TreeDiff
 
 _TOKEN = re.compile(
     r"""\#\[(=*)\[.*?\]\1\] | \#[^\n]*
@@ -25,7 +25,7 @@ class _Command(NamedTuple):
 
 
 class CTestEdits:
-    def __init__(self, difference: Difference) -> None:
+    def __init__(self, difference: TreeDiff) -> None:
         self._difference = difference
         self.paths = frozenset(filter(_is_cmake, difference.paths))
         self._parsed: dict[Tree, list[_Command]] = {}

@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 from sgate.model.errors import InputError
 from sgate.protocol.blobs import FILE, FOLDER, LINK, PARENT, TreeEntry
-from sgate.source.digests import Digests
 from sgate.source.git import Repository, has_git, records, repository_at
-from sgate.source.history import GITLINK, Tracked, history_entries
-from sgate.source.scratch import scratch_repository
+from sgate.source.snapshot.digests import Digests
+from sgate.source.snapshot.git_dir import GITLINK, Tracked, history_entries, scratch_repository
 
 
-class State(NamedTuple):
+class CheckoutState(NamedTuple):
     commit: str = ""
     branch: str | None = None
     dirty: bool = False
@@ -35,7 +34,7 @@ class WorkTree:
         self._excluded = tuple(f"{path.relative_to(root)}/" for path in excluded if root in path.parents)
         self._real_folders = {"": True}
 
-    def add_repository(self, repository: Repository, prefix: str = "") -> State:
+    def add_repository(self, repository: Repository, prefix: str = "") -> CheckoutState:
         spared = [path.removeprefix(prefix) for path in self._excluded if path.startswith(prefix)]
         pathspec = [f":(top,exclude,literal){path}" for path in spared]
         state = _state(repository, pathspec)
@@ -83,12 +82,12 @@ class WorkTree:
             ):
                 self._add_subfolder(path, ignored)
 
-    def _add_subfolder(self, path: str, ignored: Collection[str]) -> State:
+    def _add_subfolder(self, path: str, ignored: Collection[str]) -> CheckoutState:
         self.files.append(TreeEntry(path, FOLDER, 0o755, "", self.folder_times[path]))
         if repository := repository_at(self.root / path):
             return self.add_repository(repository, f"{path}/")
         self._add_contents(f"{path}/", ignored)
-        return State()
+        return CheckoutState()
 
     def _add(self, path: str) -> bool:
         """Add a file or link, and skip sockets and the like. Returns whether it is a folder instead."""
@@ -125,12 +124,12 @@ def _unreadable(error: PermissionError) -> InputError:
     return InputError(f"{error.filename}: {error.strerror}. Make it readable, or list it in .gitignore.")
 
 
-def _state(repository: Repository, pathspec: list[str]) -> State:
+def _state(repository: Repository, pathspec: list[str]) -> CheckoutState:
     options = ("--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=dirty")
     lines = records(repository.git("status", "-z", "--untracked-files=normal", *options, "--", *pathspec))
     headers = dict(line.split(" ", 2)[1:] for line in lines if line.startswith("# "))
     commit, branch = headers["branch.oid"], headers["branch.head"]
-    return State(
+    return CheckoutState(
         commit="" if commit == "(initial)" else commit,
         branch=None if branch == "(detached)" else branch,
         dirty=len(lines) > len(headers),

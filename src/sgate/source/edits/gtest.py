@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from sgate.source.trees import Difference
+from sgate.source.trees import TreeDiff
 
 _SOURCES = (
     ".cc",
@@ -50,7 +50,7 @@ class _Declaration(NamedTuple):
 
 
 class GTestEdits:
-    def __init__(self, difference: Difference) -> None:
+    def __init__(self, difference: TreeDiff) -> None:
         self._difference = difference
 
     @property

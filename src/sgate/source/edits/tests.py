@@ -8,10 +8,10 @@ from collections.abc import Collection
 
 from sgate.model.job import Job
 from sgate.protocol.blobs import Blobs
-from sgate.source.ctest_edits import CTestEdits
-from sgate.source.gtest_edits import GTestEdits
-from sgate.source.pytest_edits import PytestEdits
-from sgate.source.trees import Difference
+from sgate.source.edits.ctest import CTestEdits
+from sgate.source.edits.gtest import GTestEdits
+from sgate.source.edits.pytest import PytestEdits
+from sgate.source.trees import TreeDiff
 
 _SCRIPTS = (".sh", ".bash", ".py", ".pl", ".rb", ".js", ".jl", ".lua", ".R", ".bats", ".sbatch", ".slurm")
 _PROSE = (".md", ".rst", ".log", ".xml")
@@ -29,7 +29,7 @@ def edited_tests(
     if runner != base_runner:
         return frozenset(tests)
     try:
-        difference = Difference(blobs, base_tree, tree)
+        difference = TreeDiff(blobs, base_tree, tree)
         pytest, gtest, ctest = PytestEdits(difference), GTestEdits(difference), CTestEdits(difference)
 
         def is_edited(test: str) -> bool:
@@ -55,7 +55,7 @@ def edited_tests(
 def steps_edited(blobs: Blobs, base_tree: str, tree: str, subdir: str, base_job: Job, job: Job) -> bool:
     """Whether the steps differ, or a script that they name."""
     try:
-        return _steps_differ(Difference(blobs, base_tree, tree), subdir, base_job, job)
+        return _steps_differ(TreeDiff(blobs, base_tree, tree), subdir, base_job, job)
     except (OSError, ValueError):
         return True
 
@@ -63,12 +63,12 @@ def steps_edited(blobs: Blobs, base_tree: str, tree: str, subdir: str, base_job:
 def any_test_edited(blobs: Blobs, base_tree: str, tree: str) -> bool:
     """For a step that does not say which of its tests failed."""
     try:
-        return any(map(_TEST_FILE.search, Difference(blobs, base_tree, tree).paths))
+        return any(map(_TEST_FILE.search, TreeDiff(blobs, base_tree, tree).paths))
     except (OSError, ValueError):
         return True
 
 
-def _steps_differ(difference: Difference, subdir: str, base_job: Job, job: Job) -> bool:
+def _steps_differ(difference: TreeDiff, subdir: str, base_job: Job, job: Job) -> bool:
     before, after = (
         [(step.run, step.restart, step.env) for step in each.work.steps] for each in (base_job, job)
     )
@@ -89,7 +89,7 @@ def _steps_differ(difference: Difference, subdir: str, base_job: Job, job: Job) 
     return False
 
 
-def _is_mentioned(difference: Difference, test: str, understood: Collection[str]) -> bool:
+def _is_mentioned(difference: TreeDiff, test: str, understood: Collection[str]) -> bool:
     """For a test of no known kind: whether a changed file has its name."""
     name = re.split(r"::|\.", re.split(r"[\[(/]", test.rpartition("::")[2])[0])[-1].strip()
     word = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 
 from sgate.protocol.blobs import LINK
-from sgate.source.trees import Difference, Tree
+from sgate.source.trees import Tree, TreeDiff
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
@@ -71,7 +71,7 @@ class _Module:
 
 
 class PytestEdits:
-    def __init__(self, difference: Difference) -> None:
+    def __init__(self, difference: TreeDiff) -> None:
         self._difference = difference
         self._modules: dict[tuple[Tree, str], _Module] = {}
 

@@ -2,25 +2,85 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import re
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from sgate.protocol.blobs import FILE, FOLDER, IMMUTABLE, Blobs, TreeEntry
-from sgate.protocol.files import read_if_there
-from sgate.source.digests import Digests
+from sgate.protocol.files import list_folder, read_if_there
 from sgate.source.git import Repository, as_records, records
-from sgate.source.objects import stored_objects
-from sgate.source.scratch import config_text, scratch_repository
+from sgate.source.snapshot.digests import Digests
 
+TRIES = 4
 GITLINK = "160000"
 
 # The settings that decide whether git finds an unchanged file unchanged.
 _CARRIED = r"^(core\.(filemode|autocrlf|eol|symlinks)|extensions\.objectformat)$"
 _REFS = ("refs/heads", "refs/tags", "refs/remotes", "refs/replace")
+
+
+def config_text(settings: Mapping[str, str]) -> str:
+    """A config file with these `section.key` settings, whose values must be plain words."""
+    version = "1" if "extensions.objectformat" in settings else "0"
+    lines = []
+    for name, value in {"core.repositoryformatversion": version, **settings}.items():
+        section, _, key = name.partition(".")
+        lines.append(f"[{section}]\n\t{key} = {value}\n")
+    return "".join(lines)
+
+
+@contextlib.contextmanager
+def scratch_repository(top: Path, settings: Mapping[str, str] = {}) -> Iterator[Repository]:
+    with tempfile.TemporaryDirectory(prefix="sgate-git-") as name:
+        git_dir = Path(name)
+        (git_dir / "objects").mkdir()
+        (git_dir / "refs").mkdir()
+        (git_dir / "HEAD").write_text("ref: refs/heads/main\n")
+        (git_dir / "config").write_text(config_text(settings))
+        yield Repository(top, git_dir)
+
+
+def stored_objects(objects: Path, digests: Digests) -> dict[str, str]:
+    """Each file's path below `objects/` to its blob."""
+    for _ in range(TRIES - 1):
+        try:
+            return _store(objects, digests)
+        except FileNotFoundError:  # git is repacking in the background
+            continue
+    return _store(objects, digests)
+
+
+def _store(objects: Path, digests: Digests) -> dict[str, str]:
+    stored = {}
+    for folder in _with_alternates(objects):
+        for name in _object_files(folder):
+            path = f"{folder}/{name}"
+            stored[name] = digests.of_file(path, os.stat(path))
+    return stored
+
+
+def _with_alternates(objects: Path) -> list[Path]:
+    folders = [objects.resolve()]
+    for folder in folders:  # grows meanwhile
+        for line in os.fsdecode(read_if_there(folder / "info" / "alternates") or b"").splitlines():
+            if line and not line.startswith("#") and (other := (folder / line).resolve()) not in folders:
+                folders.append(other)
+    return folders
+
+
+def _object_files(folder: Path) -> Iterator[str]:
+    """Loose objects come first, so that one that is packed meanwhile is found in its pack."""
+    for prefix in list_folder(folder):
+        if re.fullmatch("[0-9a-f]{2}", prefix):
+            yield from (f"{prefix}/{n}" for n in list_folder(folder / prefix) if re.fullmatch("[0-9a-f]+", n))
+    for name in list_folder(folder / "pack"):
+        if re.fullmatch(r"\w+-[0-9a-f]+\.(pack|idx|promisor)", name):
+            yield f"pack/{name}"
 
 
 class Tracked(NamedTuple):
