@@ -7,13 +7,13 @@ import pytest
 
 import sgate.triage
 from sgate.model.verdict import Category
-from sgate.triage.signature import PLACEHOLDER, Role, Scope
-from sgate.triage.signature_file import read_signatures
+from sgate.triage.catalogue.signature import PLACEHOLDER, Scope, SignatureRole
+from sgate.triage.catalogue.signature_file import read_signatures
 
-FOLDER = Path(sgate.triage.__file__).parent / "signatures"
+FOLDER = Path(sgate.triage.__file__).parent / "catalogue/signatures"
 FILES = sorted(FOLDER.glob("*.yml"))
 SIGNATURES = [signature for path in FILES for signature in read_signatures(path, built_in=True)]
-CAUSES = [signature for signature in SIGNATURES if signature.role is Role.CAUSE]
+CAUSES = [signature for signature in SIGNATURES if signature.role is SignatureRole.CAUSE]
 
 
 def ids(signatures):
@@ -79,4 +79,7 @@ def test_few_services_can_excuse_a_failed_test():
 
 def test_general_vocabulary_never_blames_the_cluster():
     vocabulary = read_signatures(FOLDER / "vocabulary.yml", built_in=True)
-    assert ids(each for each in vocabulary if each.category.blames_cluster or each.role is Role.CAUSE) == []
+    assert (
+        ids(each for each in vocabulary if each.category.blames_cluster or each.role is SignatureRole.CAUSE)
+        == []
+    )

@@ -2,8 +2,8 @@
 
 import pytest
 
-from sgate.triage.catalogue import load_catalogue
-from sgate.triage.signature import Role, Scope
+from sgate.triage.catalogue.load import load_catalogue
+from sgate.triage.catalogue.signature import Scope, SignatureRole
 
 ORDINARY = """\
 -- Performing Test HAVE_WERROR - Failed
@@ -122,7 +122,7 @@ def strongest(signatures, line):
 @pytest.mark.parametrize("line", ORDINARY.splitlines())
 def test_a_line_of_a_passing_log_is_no_failure(signatures, line):
     found = strongest(signatures, line)
-    assert found is None or found.role in (Role.HARMLESS, Role.RECOVERY), found.id
+    assert found is None or found.role in (SignatureRole.HARMLESS, SignatureRole.RECOVERY), found.id
 
 
 @pytest.mark.parametrize("line", NO_EXCUSE.splitlines())

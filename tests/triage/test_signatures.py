@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sgate.model.errors import InputError
 from sgate.triage.api import load_catalogue, triage_text
 from sgate.triage.cache import cached
-from sgate.triage.keywords import keywords_of
+from sgate.triage.catalogue.keywords import keywords_of
 from tests.support.tools import ROOT
 
 

@@ -44,7 +44,7 @@ class Sources:
         self._baseline = api.read_baseline(baseline, self._catalogue) if baseline else None
         self._facts = Facts()
         if junit:
-            from sgate.triage.reading.junit import read_failed_tests
+            from sgate.triage.parse.junit import read_failed_tests
 
             self._facts = Facts(
                 failed_tests=tuple(name for path in junit for name in read_failed_tests(path))

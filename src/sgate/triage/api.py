@@ -18,14 +18,14 @@ from sgate.host.scan.on_host import open_log
 from sgate.model.errors import InputError
 from sgate.model.facts import Facts
 from sgate.model.verdict import Category, Confidence, Verdict
-from sgate.triage.catalogue import Catalogue, load_catalogue
+from sgate.triage.catalogue.load import Catalogue, load_catalogue
+from sgate.triage.diagnose.case import read_case
+from sgate.triage.diagnose.records import known_to_have_failed
 from sgate.triage.fast_finder import best_finder
 from sgate.triage.fingerprints import fingerprint, is_generic
-from sgate.triage.reading.log import Log
-from sgate.triage.reasoning.case import read_case
-from sgate.triage.reasoning.records import known_to_have_failed
+from sgate.triage.parse.log import Log
 from sgate.triage.remote import Run, fetch_excerpt
-from sgate.triage.verdicts import verdict_of
+from sgate.triage.verdict import verdict_of
 
 __all__ = [
     "Catalogue",

@@ -1,0 +1,1 @@
+"""The signatures: known log lines, and what each means."""

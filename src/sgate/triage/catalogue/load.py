@@ -1,0 +1,75 @@
+"""All signatures: the built-in ones, a site's and a repository's."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from sgate.host.scan.windows import GRAVE, Probe
+from sgate.model.verdict import Category
+from sgate.triage.cache import cached
+from sgate.triage.catalogue.signature import Persistence, Scope, Signature, SignatureRole
+
+_HERE = Path(__file__).parent
+_SHORTEST_PROBE = 7  # shorter keywords are on too many lines to lead anywhere
+_READERS = ("load.py", "keywords.py", "signature.py", "signature_file.py")
+_ENUMS = {"role": SignatureRole, "category": Category, "severity": Persistence, "scope": Scope}
+
+
+class Catalogue:
+    def __init__(self, signatures: Iterable[Signature]) -> None:
+        """Of two with one id, the later is kept."""
+        self.by_id = {signature.id: signature for signature in signatures}
+        self.signatures = tuple(self.by_id.values())
+        self.by_keyword: dict[bytes, list[tuple[Signature, str]]] = {}
+        for signature in self.signatures:
+            for pattern, keywords in zip(signature.patterns, signature.keywords, strict=True):
+                for keyword in keywords:
+                    self.by_keyword.setdefault(keyword.encode(), []).append((signature, pattern))
+
+    @cached_property
+    def probes(self) -> list[Probe]:
+        """What is worth finding in the middle of a large log."""
+        probes = []
+        for keyword, uses in self.by_keyword.items():
+            causes = [
+                (each.precedence, pattern) for each, pattern in uses if each.role is SignatureRole.CAUSE
+            ]
+            precedence = max(causes)[0] if causes else 0
+            if causes and (len(keyword) >= _SHORTEST_PROBE or precedence >= GRAVE):
+                probes.append(Probe(keyword.decode(), [pattern for _, pattern in causes], precedence))
+        return probes
+
+
+def load_catalogue(extra_files: Sequence[Path] = ()) -> Catalogue:
+    files = sorted((_HERE / "signatures").glob("*.yml"))
+    sources = [path.read_bytes() for path in (*files, *(_HERE / name for name in _READERS))]
+    stored = cached("signatures", sources, lambda: _encode(_read(files, built_in=True)))
+    return Catalogue([*map(_decode, json.loads(stored)), *_read(extra_files, built_in=False)])
+
+
+def _read(files: Sequence[Path], *, built_in: bool) -> list[Signature]:
+    if not files:
+        return []
+    from sgate.triage.catalogue.signature_file import read_signatures
+
+    return [signature for path in files for signature in read_signatures(path, built_in=built_in)]
+
+
+def _encode(signatures: list[Signature]) -> bytes:
+    return json.dumps(
+        [vars(dataclasses.replace(each, matches=(), misses=())) for each in signatures]
+    ).encode()
+
+
+def _decode(stored: dict[str, Any]) -> Signature:
+    fields = {name: _frozen(value) for name, value in stored.items()}
+    return Signature(**fields | {name: enum(fields[name]) for name, enum in _ENUMS.items()})
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

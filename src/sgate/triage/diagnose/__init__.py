@@ -1,0 +1,1 @@
+"""Decides from a parsed log what failed, and whose fault it is."""

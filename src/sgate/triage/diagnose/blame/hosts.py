@@ -1,0 +1,143 @@
+"""Tells which host an error is about: the failing one, another of the job's, or the outside world."""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+from collections.abc import Collection
+from enum import Enum, auto
+
+from sgate.host.scan.patterns import any_of
+from sgate.model.verdict import Category
+from sgate.triage.catalogue.signature import Scope
+from sgate.triage.diagnose.case import Case
+from sgate.triage.diagnose.matches import Match
+
+_REPORT_LINES = 60
+_NAME = r"[A-Za-z][\w-]*"
+_HOST = rf"({_NAME})(?:\.[\w.-]+)?"
+_WORD = re.compile(rf"(?<![\w/=-]){_NAME}")
+_DEVICE = re.compile(r"(?i)gpu\d$")
+_DIGITS = re.compile(r"\d+")
+_FAILED_ON = any_of(
+    rf"^srun: error: {_HOST}: tasks? ",
+    rf"^\[{_HOST}: ?\d+",  # Open MPI, UCX
+    rf"^{_HOST} kernel: .*(?:segfault at|traps:)",
+    rf"\bon node {_HOST} exited on signal",
+)
+_NEAR_LINES, _FAR_LINES = 6, 2000
+_SERVICE_TAG = "service:"
+_OWN_FETCH_TAG = "container"  # sgate fetches images before anything of the job has run
+# These are the cluster's wherever they listen, also on the job's own node.
+_NOT_CALLED = frozenset(
+    {"filesystem", "disk-full", "clock", "fabric", "controller", "accounting", "munge", "agent", "kubernetes"}
+)
+_SLURM_SPEAKS = re.compile(r"(?:srun|slurmstepd)[\w-]*: ")
+_HERE = any_of(
+    r"(?i:(?<![\w.-])(?:[\w-]+\.)*(?:ip6-)?localhost(?![\w-]))|(?<![\w.])(?:127(?:\.\d+){3}|0\.0\.0\.0)(?!\.?\d)",
+    r"\[::1?\]|(?<![\w:])::1(?!\w)|://(?:127\.\d+|0)[:/]|\bhost\.(?:docker|containers)\.internal",
+    r"--(?:abstract-)?unix-socket|\b(?:http\+)?unix:/|\bdial unix |UnixHTTP",
+    r"\$\{?(?:SGATE_(?:ADDR_|PORT|NODE)|HOSTNAME|SLURMD_NODENAME|MASTER_ADDR)|(?:\$\(|`)hostname\b",
+)
+# The name server that was asked, the caller's own end of a connection, and the hosts that a proxy spares.
+_NOT_THE_CALLED = re.compile(r" on \S+:53\b(?:: read udp \S+)?|\S+->|(?i:no_proxy)=\S*")
+_HOSTS = re.compile(
+    r"://(?:[^\s/@]*@)?([\w.-]+)|\bhost[=:] ?['\"]?([\w.-]+)|\bdial tcp:? (?:lookup )?([\w.-]+)"
+    r"|(?:[Cc]onnect(?:ing|ion)? to(?: host)?|Resolving|\bE[A-Z_]{6,}) ([\w.-]+)"
+)
+_SHOWS_THE_CALL = re.compile(r"\++ |\$ |--\d{4}-|Resolving |Connecting to ")
+_SERVES = re.compile(r"(?i)\b(?:listening|serving|running|started|ready)\b.{0,20}\b(?:on|at)\b")
+_SENDS_A_TOOL = re.compile(
+    r"(?i)\b(?:git|pip3?|uv|conda|mamba|npm|yarn|cargo|docker|podman|skopeo|ssh|scp|rsync|aws)\b|index|endpoint"
+)
+_ACCESS_LOG = re.compile(r"\"(?:GET|POST|PUT|DELETE|HEAD) /\S* HTTP/[\d.]+\" 5\d\d")
+
+
+def is_outside_the_job(case: Case, excuse: Match) -> bool:
+    return _is_on_none_of(excuse, {node.partition(".")[0] for node in case.facts.nodes})
+
+
+def is_on_another_host(case: Case, excuse: Match, failure: int) -> bool:
+    """Whether the launcher or the crash names the hosts that failed, and the excuse is of none of them."""
+    reports = case.log.holding(_FAILED_ON, range(failure - _REPORT_LINES, failure + _REPORT_LINES))
+    return _is_on_none_of(excuse, {found[found.lastindex or 0] for _, found in reports})
+
+
+def _is_on_none_of(excuse: Match, hosts: Collection[str]) -> bool:
+    """A word before the message is taken for a host if it differs from a known one only in its numbers."""
+    if excuse.category is not Category.NODE or excuse.kind == "node-failure":
+        return False  # a service is shared, and Slurm reports a lost node from another
+    families = {_DIGITS.sub("0", host) for host in hosts}
+    words = _WORD.findall(excuse.match.string[: excuse.match.start()])
+    named = [word for word in words if _DIGITS.sub("0", word) in families and not _DEVICE.match(word)]
+    return bool(named) and not any(word in hosts for word in named)
+
+
+class _Called(Enum):
+    OWN = auto()
+    OUTSIDE = auto()
+
+
+def is_the_jobs_own(case: Case, finding: Match) -> bool:
+    """Whether the line only seems to blame the cluster or a remote service."""
+    line, scope = case.log.lines[finding.index], finding.signature.scope
+    if case.log.from_sgate and line.tag == _OWN_FETCH_TAG:
+        return False
+    if line.tag.startswith(_SERVICE_TAG) and finding.category.blames_cluster:
+        return not _SLURM_SPEAKS.match(line.text)
+    is_call = finding.category is Category.INFRA or scope is Scope.TRANSPORT
+    if not is_call or finding.kind in _NOT_CALLED:
+        return False
+    if called := _called_in(line.text, case.facts.nodes):
+        return called is _Called.OWN
+    return _may_call_itself(case, finding)
+
+
+def _may_call_itself(case: Case, finding: Match) -> bool:
+    """For an error that names no host. The nearest address before it stands in, if the job has no server."""
+    log, nodes = case.log, case.facts.nodes
+    tag = log.lines[finding.index].tag
+    earlier = range(finding.index - 1, max(-1, finding.index - _FAR_LINES), -1)
+    before = [log.texts[index] for index in earlier if log.lines[index].tag == tag]
+    addressed = ((text, called) for text in before[:_NEAR_LINES] if (called := _called_in(text, nodes)))
+    text, called = next(addressed, ("", None))
+    if called is _Called.OWN:
+        return True
+    command = next((each for each in before if each.startswith(("+", "$ "))), text)
+    if called and _SHOWS_THE_CALL.match(text) and before.index(text) <= before.index(command):
+        return False
+    if finding.kind == "dns":
+        return False
+    # A package manager's or git's own words tell of a download, unless it was pointed here.
+    if finding.signature.scope is not Scope.TRANSPORT:
+        return not called and any(
+            _called_in(each, nodes) is _Called.OWN and _SENDS_A_TOOL.search(each)
+            for each in (command, *case.facts.script.split("\n"))
+        )
+    return (
+        case.facts.has_services
+        or any(log.lines[index].tag.startswith(_SERVICE_TAG) for index in earlier)
+        or any(_called_in(each, nodes) is _Called.OWN for each in (command, *case.facts.script.split("\n")))
+        or (not called and any(_shows_a_server(each, nodes) for each in before))
+    )
+
+
+def _shows_a_server(text: str, nodes: Collection[str]) -> bool:
+    return bool(_ACCESS_LOG.search(text) or (_SERVES.search(text) and _called_in(text, nodes) is _Called.OWN))
+
+
+def _called_in(text: str, nodes: Collection[str]) -> _Called | None:
+    text = _NOT_THE_CALLED.sub("", text)
+    hosts = {name.rstrip(".") for found in _HOSTS.finditer(text) for name in found.groups() if name}
+    own = {node.partition(".")[0] for node in nodes}
+    if _HERE.search(text) or any(host in nodes or host.partition(".")[0] in own for host in hosts):
+        return _Called.OWN
+    return _Called.OUTSIDE if any(map(_is_outside, hosts)) else None
+
+
+def _is_outside(host: str) -> bool:
+    """A bare name or a private address may be one of the job's nodes."""
+    try:
+        return ipaddress.ip_address(host).is_global
+    except ValueError:
+        return "." in host

@@ -1,0 +1,143 @@
+"""Draws the conclusion: the records first, then the likeliest signature, then the most telling line."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from sgate.model.verdict import Category, Confidence
+from sgate.triage.catalogue.signature import RECORD, SAYS_WHY, SPECIFIC, SignatureRole
+from sgate.triage.diagnose import records
+from sgate.triage.diagnose.blame.hosts import is_the_jobs_own
+from sgate.triage.diagnose.case import Case
+from sgate.triage.diagnose.draft import DraftVerdict, quotation
+from sgate.triage.diagnose.hangs import explain_timeout
+from sgate.triage.diagnose.line_scores import UNEASY, alarm, best_lines
+from sgate.triage.diagnose.matches import Match
+from sgate.triage.diagnose.recovery import is_tolerated, was_survived
+from sgate.triage.diagnose.special_cases import blame_dirty_gpu, notice_teardown
+from sgate.triage.diagnose.success import where_script_gave_up
+from sgate.triage.diagnose.unmatched import better_line
+from sgate.triage.parse.shell_traces import final_check
+from sgate.triage.parse.steps import LogRegion
+
+_LAST_FINDINGS = 20
+
+
+def conclude(
+    case: Case, ranked: list[Match], scores: dict[int, float], failed_tests: tuple[str, ...]
+) -> DraftVerdict:
+    conclusion = (
+        _by_record(case, ranked)
+        or _by_signature(case, ranked, scores)
+        or (None if failed_tests else _by_own_service(case))
+        or _by_guess(case, scores, failed_tests)
+    )
+    finding = conclusion.finding
+    if conclusion.category is Category.TIMEOUT and not (finding and finding.precedence >= SAYS_WHY):
+        return explain_timeout(case, conclusion, ranked)
+    if conclusion.kind == "device-memory":
+        return blame_dirty_gpu(case, conclusion)
+    if conclusion.kind == "host-memory":
+        return records.with_memory_used(case.facts, conclusion)
+    if conclusion.kind == "crash" and conclusion.lines:
+        return notice_teardown(case, conclusion)
+    return conclusion
+
+
+def _by_record(case: Case, ranked: list[Match]) -> DraftVerdict | None:
+    record = records.proven_by_slurm(case.facts) or records.stopped_by_limit(case.facts)
+    if record is None:
+        return None
+    agreeing = [found for found in case.findings if found.category is record.category]
+    if record.category is Category.TIMEOUT:
+        # A broken device often shows as a hang.
+        if ranked and ranked[0].category is Category.NODE and ranked[0].precedence >= RECORD:
+            return None
+        agreeing = [found for found in agreeing if found in ranked and found.precedence < SAYS_WHY]
+    if not agreeing:
+        return record
+    return dataclasses.replace(record, lines=(agreeing[0].index,), finding=agreeing[0])
+
+
+def _by_signature(case: Case, ranked: list[Match], scores: dict[int, float]) -> DraftVerdict | None:
+    if not ranked:
+        return None
+    finding = ranked[0]
+    if finding.category is Category.UNKNOWN:
+        finding = next((found for found in ranked if _is_code_of_this_failure(case, found)), finding)
+    if case.steps.places[finding.index] is LogRegion.EARLIER_COMMAND and finding.category.blames_cluster:
+        return None
+    summary = finding.fill(finding.signature.summary)
+    lines: tuple[int, ...] = (finding.index,)
+    if (better := better_line(case, finding, scores)) is not None:
+        if finding.category.blames_cluster or finding.kind == "arguments":
+            return None  # a consequence excuses nothing while an error before it is unexplained
+        lines = (better, finding.index)
+        summary = f"{summary} The likeliest cause is '{quotation(case.log.texts[better])}'.".lstrip()
+    return DraftVerdict(
+        category=finding.category,
+        kind=finding.kind,
+        confidence=_confidence(case, finding),
+        summary=summary or quotation(case.log.texts[finding.index]),
+        fix=finding.fill(finding.signature.fix) or None,
+        lines=lines,
+        finding=finding,
+    )
+
+
+def _by_own_service(case: Case) -> DraftVerdict | None:
+    for found in reversed(case.findings[-_LAST_FINDINGS:]):
+        is_last_word = case.steps.places[found.index] is LogRegion.FAILED_STEP and not was_survived(
+            case, found
+        )
+        if is_last_word and found.kind in ("service", "network") and is_the_jobs_own(case, found):
+            said = quotation(case.log.texts[found.index])
+            summary = f"A call failed that seems to go to the job's own service or machine: '{said}'."
+            fix = "Read that service's output. If the call went elsewhere, let it retry by itself."
+            return DraftVerdict(Category.CODE, "own-service", Confidence.MEDIUM, summary, fix, (found.index,))
+    return None
+
+
+def _is_code_of_this_failure(case: Case, finding: Match) -> bool:
+    return finding.category is Category.CODE and case.steps.places[finding.index] is LogRegion.FAILED_STEP
+
+
+def _confidence(case: Case, finding: Match) -> Confidence:
+    if finding.role is not SignatureRole.CAUSE or finding.precedence < SPECIFIC:
+        return Confidence.LOW
+    if is_tolerated(finding) or case.steps.places[finding.index] < LogRegion.OTHER_FAILED_STEP:
+        return Confidence.MEDIUM
+    return Confidence.HIGH
+
+
+def _by_guess(case: Case, scores: dict[int, float], failed_tests: tuple[str, ...]) -> DraftVerdict:
+    lines = tuple(best_lines(scores)[:1])
+    if failed_tests:
+        others = f" and {len(failed_tests) - 1} more" if len(failed_tests) > 1 else ""
+        summary = f"The test {failed_tests[0]}{others} failed."
+        return DraftVerdict(
+            Category.CODE, "test", Confidence.HIGH, summary, lines=(*list(case.tests.failures)[:1], *lines)
+        )
+    if crash := records.crashed_by_signal(case.facts):
+        return dataclasses.replace(crash, lines=lines)
+    gave_up = where_script_gave_up(case)
+    calm = not any(alarm(case.log.texts[index]) >= UNEASY for index in lines)
+    if gave_up is None and (check := final_check(case.log)) is not None:
+        if calm:
+            return _at_check(case, check)
+        lines = (*lines, check)
+    if gave_up is not None and calm:
+        lines = (*lines, gave_up) if lines and lines[0] == gave_up - 1 else (gave_up, *lines)
+    ended = f"It failed with exit code {case.facts.exit_code}, and no" if case.facts.exit_code else "No"
+    telling = f"; the most telling line is '{quotation(case.log.texts[lines[0]])}'" if lines else ""
+    return DraftVerdict(
+        Category.UNKNOWN, "no-match", Confidence.LOW, f"{ended} signature matched{telling}.", lines=lines
+    )
+
+
+def _at_check(case: Case, check: int) -> DraftVerdict:
+    command = quotation(case.log.texts[check].lstrip("+"))
+    doubt = "" if records.known_to_have_failed(case.facts) else " The log does not show its exit status."
+    summary = f"The script ended at the check `{command}`.{doubt}"
+    fix = "If the job failed, find why this check does not hold."
+    return DraftVerdict(Category.UNKNOWN, "no-match", Confidence.LOW, summary, fix, (check,))

@@ -1,0 +1,200 @@
+"""Tells a hang from slowness and from a wait in the queue, once a limit has stopped the job."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from itertools import pairwise
+from typing import NamedTuple
+
+from sgate.host.scan.clock import Time, time_of
+from sgate.host.scan.patterns import any_of
+from sgate.model.verdict import Category, Confidence
+from sgate.protocol.durations import format_duration
+from sgate.triage.diagnose.case import Case
+from sgate.triage.diagnose.draft import DraftVerdict, quotation
+from sgate.triage.diagnose.matches import Match
+from sgate.triage.fingerprints import shape
+from sgate.triage.parse.steps import LogRegion
+
+_SHORTEST_HANG_S = 10  # a shorter silence may be ordinary work under a limit that is too tight
+_SURE_HANG_S = 300
+_UNUSUAL = 3  # times the longest pause that the job did come back from
+
+_NOT_PROGRESS = any_of(
+    r"sgate: |(?:srun|slurmstepd\S*): (?!job \d+ queued)|\[Pipeline\] |##\[",
+    r"Terminated|Killed|Sending interrupt signal|Cancelling nested steps",
+    r".*\b(?:SIGTERM|SIGINT|KeyboardInterrupt)\b",
+    r"(?i:.*\b(?:still (?:waiting|running|alive)|heartbeat|keep-?alive))",
+)
+_WAITS = re.compile(r"(?i)\bwaiting (?:for|on)\b|\bnot (?:yet )?ready\b")
+_ABOUT_TO_STOP = "before they are stopped"
+_PERCENT = re.compile(r"(?<![\d.])(\d{1,2})%[\]|]")
+_COUNT = re.compile(r"(?<![\w/.])(\d{1,15})(?:/| of )(\d{1,15})(?![\w/.])")
+
+_HANG_FIX = "Find what it waits for after that line; a longer limit will not help."
+_SLOW_FIX = "Raise the limit, or split the work."
+_UNCLEAR_FIX = "Put timestamps in the log, so that a hang can be told from slowness."
+
+
+class _Moment(NamedTuple):
+    line: int
+    time: Time
+
+
+def explain_timeout(case: Case, stopped: DraftVerdict, ranked: list[Match]) -> DraftVerdict:
+    """`stopped` says that a limit was reached, and cites the line that says so, if any does."""
+    stop = _stop_line(case, stopped)
+    output = _output(case, stop)
+    if waiting := [
+        found.index for found in ranked if found.kind == "queue-wait" and found.index in output[-1:]
+    ]:
+        summary = "The limit ran out while the job still waited in the queue."
+        fix = "Retry, or allow more partitions or a longer wait."
+        return DraftVerdict(
+            Category.CAPACITY, "queue-wait", Confidence.HIGH, summary, fix, (*waiting, *stopped.lines)
+        )
+    moments = _moments(case, output, stop)
+    if case.facts.stopped_for == "silence" or stopped.kind == "hang":
+        return _known_hang(case, stopped, output, moments)
+    if len(moments) < 2 or moments[-1].line < stop:
+        return dataclasses.replace(
+            stopped, fix=stopped.fix or _UNCLEAR_FIX, lines=(*stopped.lines, *output[-1:])
+        )
+    if silence := _fatal_silence(case, moments):
+        return _hang(case, stopped, *silence)
+    return _slow(case, stopped, moments)
+
+
+def _stop_line(case: Case, stopped: DraftVerdict) -> int:
+    if stopped.finding:
+        return stopped.finding.index
+    if not case.log.from_sgate:
+        return len(case.log)
+    # The runner says so before it stops a step; what the step prints after that is no progress.
+    notes = [index for index in case.exits if case.steps.places[index] is LogRegion.FAILED_STEP]
+    warnings = [index for index in notes if _ABOUT_TO_STOP in case.log.texts[index]]
+    return warnings[-1] if warnings else notes[-1] if notes else len(case.log)
+
+
+def _output(case: Case, stop: int) -> list[int]:
+    """The lines that show the job at work."""
+    texts, places = case.log.texts, case.steps.places
+    own = [index for index in range(stop) if places[index] is LogRegion.FAILED_STEP]
+    output = [
+        index
+        for index in own or range(stop)
+        if texts[index].strip() and not _NOT_PROGRESS.match(texts[index])
+    ]
+    while len(output) > 1 and _repeats_a_wait(texts[output[-2]], texts[output[-1]]):
+        output.pop()
+    return output
+
+
+def _repeats_a_wait(before: str, after: str) -> bool:
+    """Counts such as 3/8 are progress, even in a wait."""
+    return (
+        bool(_WAITS.search(after))
+        and shape(before) == shape(after)
+        and _COUNT.findall(before) == _COUNT.findall(after)
+    )
+
+
+def _moments(case: Case, output: list[int], stop: int) -> list[_Moment]:
+    """Ends with the time of the stop, if that is known."""
+    lines = case.log.lines
+    start = case.steps.failed[:1] if case.log.from_sgate else []
+    moments = [
+        _Moment(index, time) for index in sorted({*start, *output}) if (time := time_of(lines[index].raw))
+    ]
+    if not moments:
+        return []
+    # Of two clocks in one log, only the later one can be compared with the stop.
+    moments = [moment for moment in moments if moment.time.utc == moments[-1].time.utc]
+    if sum(index > moments[-1].line for index in output) > len(output) / len(moments) * 5:
+        return []  # most of what came last has no time
+    for index in range(stop, min(stop + 10, len(lines))):
+        if (time := time_of(lines[index].raw)) and time.utc == moments[-1].time.utc:
+            return [*moments, _Moment(index, time)]
+    if case.facts.stopped_for == "step-timeout" and case.facts.limit_s:
+        first = moments[0].time
+        return [*moments, _Moment(stop, first._replace(seconds=first.seconds + case.facts.limit_s))]
+    return moments
+
+
+def _fatal_silence(case: Case, moments: list[_Moment]) -> tuple[int, float] | None:
+    """The last line before a silence that the job did not come back from, and how long that lasted."""
+    end = moments[-1].time
+    pauses = [
+        (after.time.since(before.time), before, after)
+        for before, after in pairwise(moments)
+        if after is moments[-1] or not case.log.omits_between(before.line, after.line)
+    ]
+    # A program that is being stopped may still print.
+    silence_s, before, _ = max(
+        pause for pause in pauses if end.since(pause[2].time) <= max(0, min(60, pause[0] / 20))
+    )
+    usual_s = max((pause[0] for pause in pauses if pause[1].line < before.line), default=0)
+    elapsed_s = end.since(moments[0].time)
+    if silence_s < max(_SHORTEST_HANG_S, min(_UNUSUAL * usual_s, 0.6 * elapsed_s)):
+        return None
+    if silence_s < _SURE_HANG_S and silence_s < elapsed_s / 2:
+        return None
+    return before.line, silence_s
+
+
+def _known_hang(case: Case, stopped: DraftVerdict, output: list[int], moments: list[_Moment]) -> DraftVerdict:
+    if not output:
+        return dataclasses.replace(stopped, kind="hang", fix=stopped.fix or _HANG_FIX)
+    if case.facts.stopped_for != "silence":
+        return dataclasses.replace(stopped, lines=(*stopped.lines, output[-1]))
+    measured_s = moments[-1].time.since(moments[-2].time) if len(moments) > 1 else 0
+    return _hang(case, stopped, output[-1], case.facts.limit_s or measured_s)
+
+
+def _hang(case: Case, stopped: DraftVerdict, last: int, silence_s: float) -> DraftVerdict:
+    sure = silence_s >= _SURE_HANG_S or case.facts.stopped_for == "silence"
+    return dataclasses.replace(
+        stopped,
+        kind="hang",
+        confidence=Confidence.HIGH if sure else Confidence.MEDIUM,
+        summary=f"No output for {format_duration(silence_s)} after '{quotation(case.log.texts[last])}'.",
+        fix=_HANG_FIX,
+        lines=(last, *stopped.lines),
+    )
+
+
+def _slow(case: Case, stopped: DraftVerdict, moments: list[_Moment]) -> DraftVerdict:
+    elapsed_s = moments[-1].time.since(moments[0].time)
+    silence_s = moments[-1].time.since(moments[-2].time)
+    steady = silence_s < elapsed_s / 2
+    summary = f"It was still making progress when the limit stopped it after {format_duration(elapsed_s)}."
+    if not steady:
+        summary = f"The limit stopped it after {format_duration(elapsed_s)}, too soon to call it a hang."
+    if needed_s := _time_needed_s(case, moments[:-1]):
+        summary += f" At that pace it needs about {format_duration(needed_s)}."
+    return dataclasses.replace(
+        stopped,
+        kind="slow",
+        confidence=Confidence.HIGH if steady else Confidence.LOW,
+        summary=summary,
+        fix=_SLOW_FIX,
+        lines=(*stopped.lines, moments[-2].line),
+    )
+
+
+def _time_needed_s(case: Case, moments: list[_Moment]) -> float | None:
+    """From the pace between the first and the last of the lines that count towards one total."""
+    done: list[tuple[float, Time]] = []
+    total = None
+    for moment in reversed(moments):
+        text = case.log.texts[moment.line]
+        if found := _PERCENT.search(text) or _COUNT.search(text):
+            count, of = int(found[1]), int(found[2]) if found.lastindex == 2 else 100
+            total = total or of
+            if of == total and count < of and (not done or count / of <= done[-1][0]):
+                done.append((count / of, moment.time))
+    if len(done) < 2 or done[0][0] == done[-1][0]:
+        return None
+    (last, last_time), (first, first_time) = done[0], done[-1]
+    return last_time.since(moments[0].time) + (1 - last) * last_time.since(first_time) / (last - first)

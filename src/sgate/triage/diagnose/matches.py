@@ -1,0 +1,84 @@
+"""Matches the catalogue against a log."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from sgate.host.scan.finders import plain_finder
+from sgate.model.verdict import Category
+from sgate.triage.catalogue.load import Catalogue
+from sgate.triage.catalogue.signature import PLACEHOLDER, Signature, SignatureRole
+from sgate.triage.fast_finder import best_finder
+from sgate.triage.parse.log import Log
+from sgate.triage.parse.tracebacks import exception_lines
+
+_EXCEPTION_ID = "exception"  # the signature that also stands for exceptions with other names
+_PLAIN_SEARCH_BYTES = 500_000  # below this, loading a faster engine costs more than it saves
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    index: int  # of its line
+    signature: Signature
+    match: re.Match[str]
+
+    @property
+    def role(self) -> SignatureRole:
+        return self.signature.role
+
+    @property
+    def category(self) -> Category:
+        return self.signature.category
+
+    @property
+    def kind(self) -> str:
+        return self.signature.kind
+
+    @property
+    def precedence(self) -> int:
+        return self.signature.precedence
+
+    @property
+    def blames_environment(self) -> bool:
+        return self.category not in (Category.CODE, Category.UNKNOWN)
+
+    def group(self, name: str) -> str | None:
+        return self.match.groupdict().get(name)
+
+    def fill(self, template: str) -> str:
+        return PLACEHOLDER.sub(lambda name: self.group(name[1]) or "?", template)
+
+
+def match_catalogue(log: Log, catalogue: Catalogue) -> list[Match]:
+    """In the order of the log; on one line, the highest precedence first."""
+    findings: dict[tuple[int, str], Match] = {}
+    for keyword, indexes in _lines_by_keyword(log, list(catalogue.by_keyword)):
+        for signature, pattern in catalogue.by_keyword[keyword]:
+            for index in indexes:
+                if match := signature.match(log.texts, index, [pattern]):
+                    findings.setdefault((index, signature.id), Match(index, signature, match))
+    if exception := catalogue.by_id.get(_EXCEPTION_ID):
+        matched = {index for index, _ in findings}
+        for index, match in exception_lines(log):
+            if index not in matched:
+                findings[index, exception.id] = Match(index, exception, match)
+    return sorted(findings.values(), key=lambda found: (found.index, -found.precedence, found.signature.id))
+
+
+def _lines_by_keyword(log: Log, keywords: list[bytes]) -> Iterator[tuple[bytes, list[int]]]:
+    folded = "\n".join(log.texts).encode(errors="replace").lower()
+    ends = list(itertools.accumulate(len(line) + 1 for line in folded.split(b"\n")))
+    with ExitStack() as resources:
+        small = len(folded) < _PLAIN_SEARCH_BYTES
+        firsts = (plain_finder(keywords) if small else best_finder(keywords, resources))(folded)
+    for which, position in sorted(firsts.items()):
+        indexes = []
+        while position >= 0:
+            indexes.append(bisect_right(ends, position))
+            position = folded.find(keywords[which], ends[indexes[-1]])
+        yield keywords[which], indexes

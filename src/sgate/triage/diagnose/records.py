@@ -1,0 +1,76 @@
+"""What Slurm's record or the runner's proves, whatever the log says."""
+
+from __future__ import annotations
+
+import dataclasses
+import signal
+
+from sgate.model.facts import Facts
+from sgate.model.verdict import Category, Confidence
+from sgate.protocol.durations import format_duration
+from sgate.triage.diagnose.draft import DraftVerdict
+
+_BY_STATE = {
+    "NODE_FAIL": (Category.NODE, "node-failure", "Slurm recorded a node failure", "Run it on other nodes."),
+    "BOOT_FAIL": (Category.NODE, "boot-failure", "Slurm could not boot a node", "Run it on other nodes."),
+    "PREEMPTED": (Category.CAPACITY, "preempted", "Slurm preempted the job", "Run it again."),
+    "DEADLINE": (Category.CAPACITY, "deadline", "The job could not finish by its deadline", "Run it again."),
+    "OUT_OF_MEMORY": (
+        Category.MEMORY,
+        "host-memory",
+        "The job ran out of host memory",
+        "Ask for more memory, or use less.",
+    ),
+}
+_CRASH_SIGNALS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGFPE, signal.SIGBUS)
+_SIGNAL_BASE = 128
+
+
+def proven_by_slurm(facts: Facts) -> DraftVerdict | None:
+    if _state(facts) not in _BY_STATE:
+        return None
+    category, kind, summary, fix = _BY_STATE[_state(facts)]
+    if category is Category.NODE and facts.nodes:
+        summary += f" {'on' if len(facts.nodes) == 1 else 'among'} {', '.join(facts.nodes[:8])}"
+    return DraftVerdict(category, kind, Confidence.PROVEN, f"{summary}.", fix)
+
+
+def stopped_by_limit(facts: Facts) -> DraftVerdict | None:
+    if not facts.stopped_for and _state(facts) != "TIMEOUT":
+        return None
+    limit = f" of {format_duration(facts.limit_s)}" if facts.limit_s else ""
+    if facts.stopped_for == "silence":
+        return DraftVerdict(Category.TIMEOUT, "hang", Confidence.HIGH, f"No output within the limit{limit}.")
+    return DraftVerdict(Category.TIMEOUT, "unclear", Confidence.HIGH, f"It reached its time limit{limit}.")
+
+
+def crashed_by_signal(facts: Facts) -> DraftVerdict | None:
+    for crash in _CRASH_SIGNALS:
+        if facts.exit_code == _SIGNAL_BASE + crash:
+            fix = "Run it under a debugger or a sanitizer."
+            return DraftVerdict(
+                Category.CODE, "crash", Confidence.MEDIUM, f"It crashed with {crash.name}.", fix
+            )
+    return None
+
+
+def with_memory_used(facts: Facts, memory: DraftVerdict) -> DraftVerdict:
+    if facts.memory_used_mb:
+        limit = f" of its {facts.memory_limit_mb} MB" if facts.memory_limit_mb else ""
+        return dataclasses.replace(
+            memory, summary=f"{memory.summary} It used {facts.memory_used_mb} MB{limit}."
+        )
+    if facts.memory_limit_mb:
+        return dataclasses.replace(
+            memory, summary=f"{memory.summary} Its limit is {facts.memory_limit_mb} MB."
+        )
+    return memory
+
+
+def known_to_have_failed(facts: Facts) -> bool:
+    ended_badly = _state(facts) in (*_BY_STATE, "FAILED", "TIMEOUT", "CANCELLED")
+    return bool(facts.failed or facts.exit_code or facts.stopped_for or facts.failed_tests or ended_badly)
+
+
+def _state(facts: Facts) -> str:
+    return (facts.slurm_state or "").partition(" ")[0]  # "CANCELLED by 0"

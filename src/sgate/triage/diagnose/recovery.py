@@ -1,0 +1,177 @@
+"""Tells an error that ended the job from one that the job survived."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from functools import lru_cache
+
+from sgate.host.scan.clock import time_of
+from sgate.host.scan.patterns import any_of
+from sgate.model.verdict import Category
+from sgate.triage.catalogue.signature import JOB_LIMIT, SAYS_WHY, Scope
+from sgate.triage.diagnose.blame.nearby import misses_the_gpu
+from sgate.triage.diagnose.case import Case
+from sgate.triage.diagnose.line_scores import alarm
+from sgate.triage.diagnose.matches import Match
+from sgate.triage.fingerprints import shape
+from sgate.triage.parse.log import Line
+from sgate.triage.parse.test_runs import LoggedResult
+
+_RECOVERY_REACH = 25
+_RECOVERABLE_KINDS = ("exception", "compile", "link", "build")  # as when pip builds a wheel another way
+_FAR_LINES = 400
+_OUTLIVED_S = 300
+_LONGEST_AFTERMATH = 60  # different lines, stacks and further errors apart
+_LONGEST_AFTERMATH_OF_A_TOOL = 25
+
+_TOLERATED = any_of(
+    r"(?i:\bretry(?:ing|\(| \d| in )|will (?:be )?retr|trying (?:again|next|another))",
+    r"(?i:\bignor(?:ed|ing)\b|fall(?:ing|s)? ?back|non-?fatal|continu(?:ing|e anyway)|\bskipping\b)",
+    r"(?i:\boptional\b|\bcaught:|\bhandled\b|\bas expected\b|best.effort)",
+    r"(?i:\busing (?:the |a )?(?:cached|local|default))",
+    r"^(?!.*(?:NCCL WARN|ERROR)).{0,60}?\b(?:WARN(?:ING)?|[Ww]arning|DEBUG)\b|^W: ",
+)
+_AFTERMATH_COMMANDS = (
+    r"rm|echo|printf|exit|return|cat|tail|head|ls|cd|popd|set|trap|kill|wait|sleep|true|false|date|local",
+    r"export|test|grep|df|du|free|dmesg|journalctl|nvidia-smi|rocm-smi|scancel|sacct|scontrol",
+    r"docker (?:rm|stop|kill|logs)|\w*(?:clean|tear|fail|err|exit|die|report|collect)\w*",
+)
+_NEW_WORK = any_of(
+    rf"(?:\++|\$) (?!(?:{'|'.join(_AFTERMATH_COMMANDS)})\b|\w+=\S*$|['\[:])",
+    r"=+ test session starts|\[=+\] Running|\[ RUN |=== RUN |Test project |running \d+ tests?$",
+    r"collected \d+ item|Successfully (?:installed|built|tagged)|Status: (?:Downloaded|Image is up)",
+    r"Setting up \S+ \(|Fetched \d|added \d+ packages|-- (?:Configuring done|Build files have)",
+    r"Submitted batch job|salloc: Granted",
+    r"(?i:.{0,40}\b(?:step|epoch|iter(?:ation)?)[ =:]+\d+\b.*\b(?:loss|lr|acc|residual|energy)\b)",
+)
+_COUNTS_WORK = re.compile(
+    r"(?i)\b(?:step|epoch|iter(?:ation)?|batch)[ =:]+\d|(?<![\w/:.])\d+(?:/\d+ |%[\]| ])"
+    r"|^[a-z]+(?<!kill)ed \d+ [a-z]+s\b|^\d+ [a-z]+s [a-z]+ed$"
+)
+_NONE_AT_ALL = re.compile(r"(?i)\bno\b|no_?device")
+_STACK = re.compile(r"\s|$|frame #|#\d|Traceback|During handling|The above exception")
+
+
+def is_played_down(text: str) -> bool:
+    """Whether the line itself makes light of its error: a warning, a retry, a fallback."""
+    return bool(_TOLERATED.search(text))
+
+
+def is_tolerated(finding: Match) -> bool:
+    return is_played_down(finding.match.string)
+
+
+def has_recovered(case: Case, finding: Match) -> bool:
+    """Whether the log soon says that the trouble is over."""
+    if finding.category is Category.CODE and finding.kind not in _RECOVERABLE_KINDS:
+        return False
+    lines = case.log.lines
+    for recovery in case.recoveries[bisect_left(case.recoveries, finding.index, key=_index) :]:
+        if case.log.distance(finding.index, recovery.index) > _FAR_LINES:
+            break
+        if recovery.category not in (Category.UNKNOWN, finding.category):
+            continue
+        if lines[recovery.index].tag == lines[finding.index].tag:
+            return _reaches(case, recovery, finding)
+    return False
+
+
+def _index(finding: Match) -> int:
+    return finding.index
+
+
+def _reaches(case: Case, recovery: Match, finding: Match) -> bool:
+    if case.steps.places[recovery.index] is not case.steps.places[finding.index]:
+        return False
+    if recovery.category is finding.category and finding.blames_environment:
+        return True
+    if not finding.blames_environment and next_exit(case, finding.index) < recovery.index:
+        return False
+    between = case.log.texts[finding.index : recovery.index]
+    return sum(not _STACK.match(text) for text in between) <= _RECOVERY_REACH
+
+
+def went_on(case: Case, start: int, stop: int, aftermath: int = _LONGEST_AFTERMATH) -> bool:
+    """Whether the stream of the line `start` did new work before the line `stop`."""
+    stream = case.log.lines[start].stream
+    span = range(start + 1, min(stop, start + _FAR_LINES))
+    own = [index for index in span if case.log.lines[index].stream == stream]
+    texts = [case.log.texts[index] for index in own]
+    if any(case.tests.outcomes[index] is LoggedResult.PASSED for index in own) or any(
+        map(_is_new_work, texts)
+    ):
+        return True
+    ordinary = {_ordinary_shape(text) for text in texts} if len(texts) > aftermath else ()
+    return len(ordinary) > aftermath
+
+
+def made_progress(case: Case, start: int, stop: int) -> bool:
+    """Weaker signs than those of `went_on`: lines that count work, or calm output minutes later."""
+    calm = _calm_lines(case, start, stop)
+    counts = {line.text for line in calm if _COUNTS_WORK.search(line.text)}
+    return len(counts) > 1 or _end_long_after(case.log.lines[start], calm)
+
+
+def worked_long_after(case: Case, start: int) -> bool:
+    """Whether the job was still counting its work minutes after the line."""
+    counts = [line for line in _calm_lines(case, start, len(case.log)) if _COUNTS_WORK.search(line.text)]
+    return _end_long_after(case.log.lines[start], counts)
+
+
+def _calm_lines(case: Case, start: int, stop: int) -> list[Line]:
+    lines = case.log.lines
+    last = lines[max(start + 1, stop - _FAR_LINES) : stop]
+    return [line for line in last if line.may_continue(lines[start]) and _ordinary_shape(line.text)]
+
+
+def _end_long_after(first: Line, lines: list[Line]) -> bool:
+    """Two lines must, since one may be a watchdog's."""
+    began = time_of(first.raw)
+    times = filter(None, (time_of(line.raw) for line in lines[-2:]))
+    return (
+        began is not None
+        and sum(time.utc == began.utc and time.since(began) > _OUTLIVED_S for time in times) > 1
+    )
+
+
+def was_survived(case: Case, finding: Match) -> bool:
+    """Whether the job did new work between the error and the next word of a failure."""
+    if case.tests.outcomes[finding.index] is LoggedResult.FAILED:
+        return False
+    if finding.category is Category.TIMEOUT and finding.precedence == JOB_LIMIT:
+        return False  # a job works on for a while after it is told to stop
+    if finding.category is Category.CONFIG and finding.precedence < SAYS_WHY:
+        # Scripts meet many a missing file or command, and exit code, without coming to harm.
+        ends = [index for index in case.exits if case.steps.places[index] is case.steps.places[finding.index]]
+        return went_on(case, finding.index, ends[-1] if ends else len(case.log))
+    if finding.kind == "driver" and not is_tolerated(finding) and _finds_no_gpu_after(case, finding.index):
+        return False
+    if not is_tolerated(finding) and misses_the_gpu(case, finding, case.findings):
+        return False
+    brief = finding.category.blames_cluster and finding.signature.scope is not Scope.ANYWHERE
+    aftermath = _LONGEST_AFTERMATH_OF_A_TOOL if brief else _LONGEST_AFTERMATH
+    return went_on(case, finding.index, next_exit(case, finding.index), aftermath)
+
+
+def _finds_no_gpu_after(case: Case, index: int) -> bool:
+    return any(
+        found.kind == "no-gpu" and found.index > index and _NONE_AT_ALL.search(found.match[0])
+        for found in case.findings
+    )
+
+
+def next_exit(case: Case, index: int) -> int:
+    position = bisect_left(case.exits, index)
+    return case.exits[position] if position < len(case.exits) else len(case.log)
+
+
+# The same lines follow many findings.
+@lru_cache(maxsize=4096)
+def _is_new_work(text: str) -> bool:
+    return bool(_NEW_WORK.match(text))
+
+
+@lru_cache(maxsize=4096)
+def _ordinary_shape(text: str) -> str:
+    return "" if _STACK.match(text) or alarm(text) > 0 else shape(text)

@@ -1,0 +1,95 @@
+"""Decides that a log shows no failure."""
+
+from __future__ import annotations
+
+import re
+
+from sgate.triage.catalogue.signature import SPECIFIC
+from sgate.triage.diagnose.case import Case
+from sgate.triage.diagnose.line_scores import ALARMING, UNEASY, alarm
+from sgate.triage.diagnose.matches import Match
+from sgate.triage.diagnose.records import known_to_have_failed
+from sgate.triage.diagnose.recovery import is_played_down, is_tolerated, was_survived, went_on
+from sgate.triage.parse.shell_traces import final_check
+from sgate.triage.parse.steps import LogRegion
+from sgate.triage.parse.test_runs import LoggedResult
+
+_LAST_LINES = 8
+_MOST_EXITS = 50
+_SERVICE_SAYS_PASSED = re.compile(r"Finished: SUCCESS|Job succeeded$|Done\. Your build exited with 0")
+_ENDS_WELL = re.compile(
+    r"=* ?\d+ passed|\[ +PASSED +\]|100% tests passed|OK\b|PASS$|test result: ok|(?:\[INFO\] )?BUILD SUCCESS"
+    r"|(?i:.*\b(?:all (?:\d+ )?\w+ passed|(?:completed|finished) successfully|(?:status|exit code):? 0$))"
+    r"|(?:Test|Result =) PASS(?:ED)?$"
+)
+_ENDS_BADLY = re.compile(r"(?i).*\b(?:exit(?:ed)?(?: with)?|status|code|returned|rc)[ :=]+-?[1-9]\d{0,2}\.?$")
+_EXITS = re.compile(r"\++ exit [1-9]")
+_FAILS = re.compile(r"\++ (?:(?:/usr)?(?:/bin/)?false$|return [1-9])")
+_COMMAND = re.compile(r"\++ ")
+_TIDIES = re.compile(r"\++ (?:rm|rmdir|kill|scancel|umount|popd|docker (?:rm|stop|kill)) ")
+_TRAP = re.compile(r"\++ \w*(?:clean|tear|fail|err|exit(?! 0)|die)")
+
+
+def where_script_gave_up(case: Case) -> int | None:
+    """Under `set -x`. A `false` may also be a condition, so nothing but a trap may follow it."""
+    texts = case.log.texts
+    last = _last_lines(case)
+    for index in last:
+        commands = [texts[later] for later in last if later > index and _COMMAND.match(texts[later])]
+        at_end = all(map(_TIDIES.match, commands)) or _TRAP.match(commands[0])
+        if _EXITS.match(texts[index]) or (at_end and _FAILS.match(texts[index])):
+            return index
+    return None
+
+
+def shows_no_failure(case: Case, ranked: list[Match]) -> bool:
+    if known_to_have_failed(case.facts):
+        return False
+    log = case.log
+    last = _last_lines(case)
+    if case.facts.slurm_state == "COMPLETED" and not case.tests.failures and not ranked:
+        return True
+    if any(_SERVICE_SAYS_PASSED.match(log.texts[index]) for index in last):
+        return True
+    if case.tests.failures or any(_ENDS_BADLY.match(log.texts[index]) for index in last[-3:]):
+        return False
+    if where_script_gave_up(case) is not None:
+        return False
+    if case.facts.exit_code != 0 and final_check(log) is not None:
+        return False
+    if last and case.tests.unfinished_test(last[-1]) and case.tests.outcomes[last[-1]] is LoggedResult.FAILED:
+        return False
+    good_end = max((index for index in last if _ENDS_WELL.match(log.texts[index])), default=-1)
+    if any(_stands(case, finding, good_end) for finding in ranked):
+        return False
+    if any(
+        index > good_end or not _was_made_good(case, index, good_end) for index in case.exits[-_MOST_EXITS:]
+    ):
+        return False
+    watched = range(
+        max(good_end + 1, len(log) - 200, *(found.index + 1 for found in case.recoveries[-1:])), len(log)
+    )
+    alarms = {index: alarm(log.texts[index]) for index in watched if index not in case.inert}
+    return not any(level >= (UNEASY if index in last else ALARMING) for index, level in alarms.items())
+
+
+def _last_lines(case: Case) -> list[int]:
+    return [index for index, text in enumerate(case.log.texts) if text.strip()][-_LAST_LINES:]
+
+
+def _was_made_good(case: Case, failure: int, good_end: int) -> bool:
+    """Tests that pass after a broken build have run an old one."""
+    if case.steps.places[failure] is LogRegion.PASSED_STEP or is_played_down(case.log.texts[failure]):
+        return True
+    if any(found.index > failure for found in case.recoveries[-1:]):
+        return True
+    return failure not in case.broken_builds and went_on(case, failure, good_end)
+
+
+def _stands(case: Case, finding: Match, good_end: int) -> bool:
+    """Before a good end, only a specific error that was neither played down nor followed by new work."""
+    if finding.index > good_end:
+        return not (is_tolerated(finding) and was_survived(case, finding))
+    if finding.precedence < SPECIFIC or is_tolerated(finding):
+        return False
+    return not was_survived(case, finding) or (not finding.blames_environment and finding.kind != "exception")

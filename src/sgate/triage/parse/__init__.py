@@ -1,0 +1,1 @@
+"""Parses a log into lines, CI steps, tests, tracebacks and quotations."""

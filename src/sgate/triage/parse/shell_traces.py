@@ -1,0 +1,89 @@
+"""Reads how a script ended from the trace of `set -x`, which shows commands but not their status."""
+
+from __future__ import annotations
+
+import operator
+import re
+import shlex
+
+from sgate.host.scan.patterns import any_of
+from sgate.triage.parse.log import Log
+
+_ENDING_LINES = 200
+_TRAP_LINES = 20
+_COMMAND = re.compile(r"\++ (?:(?:/usr)?/bin/)?(\S.*)")
+_SETS_TRAP = re.compile(r"\++ trap (?:-- )?['\"]?([\w./-]+).* (?:EXIT|ERR|0)\b")
+_HANDLER = re.compile(r"\++ \w*(?:clean|tear|fail|err|exit(?! 0)|die)(?!\w*=)")
+_SUCCEEDS = re.compile(r"\++ (?:exit 0|(?:local )?(?:rc|ret|status|exit_code)=0)$")
+_TEST = re.compile(r"(?:test|'\['|\[\[?) (.*?)(?: '\]'| \]\]?)?$")
+_SILENT_CHECK = any_of(
+    r"(?:[efz]?grep|pgrep|which|command -v) ",  # no output may mean that nothing was found
+    r"(?:cmp|mountpoint|git diff\S*)(?: .*)? (?:-s|-q|--quiet|--silent)\b",
+)
+_COMPARES_FILES = re.compile(r"\++ (?:diff|cmp|git diff.* --exit-code)\b")
+_DIFFERENCE_STARTS = re.compile(r"\d+(?:,\d+)?[acd]\d|--- |diff -|Only in |.* differ\b|cmp: EOF")
+_DIFFERENCE = re.compile(rf"{_DIFFERENCE_STARTS.pattern}|[-<>@ \\]|\+(?!\+* \S)|\+\+\+ |index |$")
+_GUARDS_A_STATUS = re.compile(r"0 (?:-ne|-gt|!=|>) \\?0$")  # as in `if [ $rc -ne 0 ]`
+_ON_NUMBERS = {f"-{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
+_ON_TEXT = {"=": operator.eq, "==": operator.eq, "!=": operator.ne}
+_NUMBER = re.compile(r"-?[0-9]{1,18}")
+
+
+def final_check(log: Log) -> int | None:
+    """The check at which the script ended, unless the log shows that it held. Only a trap may follow it."""
+    ending = [index for index in range(len(log))[-_ENDING_LINES:] if log.texts[index]]
+    if not ending:
+        return None
+    trap = _start_of_trap(log, ending[-_TRAP_LINES:])
+    if any(_SUCCEEDS.match(log.texts[index]) for index in ending if index >= trap):
+        return None
+    script = [index for index in ending if index < trap]
+    if script and _may_have_failed(log.texts[script[-1]]):
+        return script[-1]
+    return _final_difference(log, script)
+
+
+def _start_of_trap(log: Log, last: list[int]) -> int:
+    """The log's length if there is none."""
+    handlers = {found[1] for _, found in log.starting(_SETS_TRAP)}
+    start = len(log)
+    for index in reversed(last):
+        text = log.texts[index]
+        command = _COMMAND.match(text)
+        if _HANDLER.match(text) or (command and command[1].split()[0] in handlers):
+            start = index
+        elif start < len(log):
+            break
+    return start
+
+
+def _may_have_failed(text: str) -> bool:
+    if not (command := _COMMAND.match(text)):
+        return False
+    if test := _TEST.match(command[1]):
+        return not (_GUARDS_A_STATUS.match(test[1]) or _plainly_holds(test[1]))
+    return bool(_SILENT_CHECK.match(command[1]))
+
+
+def _plainly_holds(condition: str) -> bool:
+    """The trace shows values, so a comparison can be worked out. A test of a file cannot."""
+    try:
+        words = shlex.split(condition)
+    except ValueError:
+        return False
+    match words:
+        case ["-n" | "-z" as flag, value]:
+            return bool(value) == (flag == "-n")
+        case [left, sign, right] if sign in _ON_NUMBERS and all(map(_NUMBER.fullmatch, (left, right))):
+            return bool(_ON_NUMBERS[sign](int(left), int(right)))
+        case [left, sign, right] if sign in _ON_TEXT and not set(right) & set("*?["):
+            return bool(_ON_TEXT[sign](left, right))
+    return False
+
+
+def _final_difference(log: Log, script: list[int]) -> int | None:
+    """A comparison of files, after which the log holds only their differences."""
+    command = next((index for index in reversed(script) if not _DIFFERENCE.match(log.texts[index])), None)
+    if command is None or command == script[-1] or not _COMPARES_FILES.match(log.texts[command]):
+        return None
+    return command if _DIFFERENCE_STARTS.match(log.texts[command + 1]) else None

@@ -1,0 +1,165 @@
+"""Finds the step that failed, in the words of whichever CI service wrote the log."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from sgate.triage.parse.log import Log
+
+
+class LogRegion(IntEnum):
+    """Where a line stands in relation to the failure; the higher, the likelier it holds the cause."""
+
+    PASSED_STEP = 0
+    CLEAN_UP = 1
+    EARLIER_COMMAND = 2  # it passed, but may have left a server running or a file missing
+    OTHER_FAILED_STEP = 3
+    FAILED_STEP = 4
+
+
+@dataclass(frozen=True)
+class Steps:
+    places: list[LogRegion]
+    name: str | None = None
+    other_names: dict[int, str | None] = field(default_factory=dict)  # by line, in the other failed steps
+
+    def name_at(self, index: int) -> str | None:
+        return self.other_names.get(index) or self.name
+
+    @property
+    def failed(self) -> list[int]:
+        return [index for index, place in enumerate(self.places) if place is LogRegion.FAILED_STEP]
+
+
+@dataclass(frozen=True)
+class _Service:
+    starts: re.Pattern[str]  # group 1, if any, names the step
+    fails: re.Pattern[str]  # within the step, or its last line
+    before: LogRegion = LogRegion.PASSED_STEP
+    ends_at_failure: bool = False
+
+
+_SERVICES = (
+    _Service(  # Travis CI
+        re.compile(r"travis_time:start:|(?=The command \".*\" exited with 0)"),
+        re.compile(
+            r"(?:The command \".*)?\" (?:failed and )?exited with [1-9]\d*(?: during .*)?\.$"
+            r"|No output has been received in the last|The job exceeded the maximum (?:time|log)"
+        ),
+        ends_at_failure=True,
+    ),
+    _Service(re.compile(r"##\[section\]Starting: (.*)"), re.compile(r"##\[error\]")),  # Azure Pipelines
+    _Service(  # GitHub Actions
+        re.compile(r"##\[group\]Run (.*)|Post job cleanup\."),
+        re.compile(r"##\[error\]"),
+    ),
+    _Service(  # GitLab
+        re.compile(r"\$ (.*)"),
+        re.compile(
+            r"Running after[_ ]script|Uploading artifacts for failed job"
+            r"|Cleaning up (?:project dir|file based)|ERROR: Job failed"
+        ),
+        before=LogRegion.EARLIER_COMMAND,
+        ends_at_failure=True,
+    ),
+)
+_JENKINS_CLEAN_UP = re.compile(
+    r"\[Pipeline\] \{ \(Declarative: Post Actions\)|Stage \".*\" skipped due to earlier failure"
+    r"|Build step '.*' marked build as failure|Post stage$"
+)
+_JENKINS_BRANCH = re.compile(r"Failed in branch (.+)")
+_JENKINS_STAGE = re.compile(r"\[Pipeline\] \{ \((?!Branch: |Declarative: )(.+)\)")
+_COMMAND = re.compile(r"\$ (.+)")
+RUNNER_NOTE = re.compile("sgate: ")
+RUNNER_FAILURE = re.compile(
+    r"sgate: (?!warning).*(?:fail|exit(?:ed with)? code [1-9]|[Ss]topped|killed|The test )"
+)
+DIAGNOSTICS = "diagnostics"
+
+
+def find_steps(log: Log, failed_step: str | None) -> Steps:
+    if log.from_sgate:
+        return _sgate_steps(log, failed_step)
+    for service in _SERVICES:
+        if steps := _service_steps(log, service):
+            return steps
+    return _jenkins_steps(log)
+
+
+def _sgate_steps(log: Log, failed_step: str | None) -> Steps:
+    noted = (log.lines[index].tag for index, _ in log.starting(RUNNER_FAILURE))
+    name = failed_step or next(noted, None)
+    own = [index for index, line in enumerate(log.lines) if line.tag == name]
+    if not own:
+        return Steps([LogRegion.FAILED_STEP] * len(log), name)
+
+    def place(index: int, tag: str) -> LogRegion:
+        if tag == name:
+            return LogRegion.FAILED_STEP
+        if tag == DIAGNOSTICS:
+            return LogRegion.OTHER_FAILED_STEP
+        if tag.startswith("service:") and index < own[-1]:
+            return LogRegion.OTHER_FAILED_STEP if index > own[0] else LogRegion.EARLIER_COMMAND
+        return LogRegion.PASSED_STEP
+
+    return Steps([place(index, line.tag) for index, line in enumerate(log.lines)], name)
+
+
+def _service_steps(log: Log, service: _Service) -> Steps | None:
+    starts = dict(log.starting(service.starts))
+    failures = [index for index, _ in log.starting(service.fails)] if starts else []
+    if not failures:
+        return None
+    spans = []
+    for failure in failures[:20]:
+        start = max((index for index in starts if index < failure), default=0)
+        following = min((index for index in starts if index > failure), default=len(log))
+        spans.append(range(start, failure + 1 if service.ends_at_failure else following))
+    first = spans[0]
+    places = [service.before] * first.start + [LogRegion.CLEAN_UP] * (len(log) - first.start)
+    # After GitLab's script, all is clean-up; the others go on to steps that may fail by themselves.
+    other_names: dict[int, str | None] = {}
+    for span in spans[1:] if service.before is LogRegion.PASSED_STEP else ():
+        _mark(places, span, LogRegion.OTHER_FAILED_STEP)
+        other_names |= dict.fromkeys(span, _step_name(log, starts.get(span.start), span))
+    _mark(
+        places,
+        [*first, *failures],
+        LogRegion.FAILED_STEP if len(failures) == 1 else LogRegion.OTHER_FAILED_STEP,
+    )
+    _mark(places, first, LogRegion.FAILED_STEP)
+    return Steps(places, _step_name(log, starts.get(first.start), first), other_names)
+
+
+def _step_name(log: Log, start: re.Match[str] | None, span: range) -> str | None:
+    if start and start.lastindex:
+        return start[1]
+    return next((command[1] for _, command in log.starting(_COMMAND, span[:2])), None)
+
+
+def _jenkins_steps(log: Log) -> Steps:
+    """Also right for a log with no structure at all."""
+    end = next((index + 1 for index, _ in log.starting(_JENKINS_CLEAN_UP)), len(log))
+    places = [LogRegion.FAILED_STEP] * end + [LogRegion.CLEAN_UP] * (len(log) - end)
+    branches = [found[1] for _, found in log.starting(_JENKINS_BRANCH)]
+    if not branches:
+        stages = log.starting(_JENKINS_STAGE, range(end - 1))
+        return Steps(places, stages[-1][1][1] if stages else None)
+    for index, line in enumerate(log.lines):
+        if line.tag == branches[0]:
+            places[index] = LogRegion.FAILED_STEP
+        elif line.tag:
+            places[index] = LogRegion.OTHER_FAILED_STEP if line.tag in branches else LogRegion.PASSED_STEP
+    return Steps(
+        places,
+        branches[0],
+        {index: line.tag for index, line in enumerate(log.lines) if line.tag in branches[1:]},
+    )
+
+
+def _mark(places: list[LogRegion], indexes: Iterable[int], place: LogRegion) -> None:
+    for index in indexes:
+        places[index] = place

@@ -1,0 +1,153 @@
+"""Which lines a test printed, whether it passed, and the names of those that failed."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+
+from sgate.triage.parse.log import Log
+
+
+class LoggedResult(Enum):
+    PASSED = "passed"
+    FAILED = "failed"  # or never finished
+    UNTOLD = "untold"  # some test of a run that failed, but the log does not say which
+
+
+@dataclass(frozen=True)
+class _Section:
+    """Output that lies between two marks."""
+
+    opens: re.Pattern[str]
+    passes: re.Pattern[str] | None
+    closes: re.Pattern[str]  # without having passed
+    otherwise: LoggedResult
+
+
+def _section(
+    opens: str, passes: str | None, closes: str, otherwise: LoggedResult = LoggedResult.FAILED
+) -> _Section:
+    return _Section(re.compile(opens), re.compile(passes) if passes else None, re.compile(closes), otherwise)
+
+
+_PYTEST_TOTAL = r"=* ?(?:\d+ \w+(?:, )?)+ in [\d.]+ ?s"
+_PYTEST_PASSED = rf"(?!.*\b\d+ (?:failed|errors?)\b)(?=.*\d passed){_PYTEST_TOTAL}"
+_RAN_NOTHING = re.compile(r"=* ?no tests ran in ")
+_PYTEST_FINE = r"(?:PASSED|SKIPPED|XFAIL|XPASS)\b"
+_CTEST_RESULT = r" *\d+/\d+ +Test +#\d+: "
+_CTEST_FAILED = rf"{_CTEST_RESULT}(\S+) \.*\*\*\*(?!Skipped|Not Run \(Disabled)"
+
+# Whole runs first: the single tests within them then say more.
+_SECTIONS = (
+    _section(r"=+ test session starts =+", _PYTEST_PASSED, _PYTEST_TOTAL, LoggedResult.UNTOLD),
+    _section(r"=+ (?:FAILURES|ERRORS) =+", None, _PYTEST_TOTAL),
+    _section(r"=+ (?:PASSES|XFAILURES|warnings summary).* =+", r"=+ [\w ]+.* =+$", _PYTEST_TOTAL),
+    _section(
+        rf"\S+\.py::(?!.* (?:{_PYTEST_FINE}|FAILED|ERROR))",
+        rf"{_PYTEST_FINE}|.*{_PYTEST_FINE} *(?:\[ *\d+%\])?$",
+        r"FAILED|ERROR +\[|=+ ",
+    ),
+    _section(r"\[ RUN +\] ", r".*\[ +(?:OK|SKIPPED) +\] ", r".*\[ +FAILED +\] "),
+    _section(r"=== (?:RUN|CONT|NAME) ", r" *--- (?:PASS|SKIP): ", r" *--- FAIL: |FAIL\b"),
+    _section(r" *--- FAIL: ", None, r"FAIL\b|=== | *--- "),
+    _section(r" +Start +\d+: ", rf"{_CTEST_RESULT}.* Passed ", r"\d+% tests passed"),
+    # With -j, a failed test's output comes while others are running, which may pass.
+    _section(_CTEST_FAILED, None, rf" +Start +\d+: |{_CTEST_RESULT}|\d+% tests passed"),
+    _section(r"test\w* \([\w.]+\) \.\.\.(?! (?:ok|skipped|FAIL|ERROR)\b)", r"ok$", r"FAIL$|ERROR$|-{70}"),
+    _section(r"(?:FAIL|ERROR): \w+ \([\w.]+\)", None, r"Ran \d+ tests? in "),
+    _section(r"running \d+ tests?$", r"test result: ok\.", r"test result: FAILED"),
+    _section(
+        r"(?:\[INFO\] )?Running (?:\w+\.)+\w+$", r".*Tests run: \d+, Failures: 0, Errors: 0", r".*Tests run: "
+    ),
+    _section(r" *FAIL +\S+\.[jt]sx?\b", None, r"Tests: +\d| *PASS "),
+    _section(
+        r" *\d+ failing$|Failures:$|There (?:was|were) \d+ (?:failure|error)s?:",
+        None,
+        r"npm |Finished in |Tests: ",
+    ),
+)
+_PASSED_TEST = re.compile(
+    rf"\S+::.* {_PYTEST_FINE}|(?:\[gw\d+\] (?:\[ *\d+%\] )?)?{_PYTEST_FINE}|\[ +(?:OK|PASSED|SKIPPED) +\]"
+    rf"| *(?:--- )?(?:PASS|SKIP)\b| *ok\b| *[✓✔√] |{_CTEST_RESULT}.* Passed |.* \.\.\. ok$|.*\.{{4}} ?Passed$"
+    r"|not ok .*# (?:TODO|SKIP)"
+)
+_FAILED_TEST = re.compile(
+    r"(?:\[gw\d+\] (?:\[ *\d+%\] )?)?(?:FAILED|ERROR) (\S+\.py(?:::[^\s\[]+(?:\[.*?\](?= - |$))?)?)(?: - |$)"
+    r"|(\S+\.py::.+?) (?:FAILED|ERROR)\b"
+    r"|\[ +FAILED +\] ([\w/]+\.[\w/.]+)"
+    rf"|{_CTEST_FAILED}"
+    r"|\s+\d+ - (\S+) \((?:Failed|Timeout|SEGFAULT|Subprocess \w+|ILLEGAL|OTHER_FAULT|Child aborted)\)"
+    r"| *--- FAIL: (\S+)|test (\S+) \.\.\. FAILED|(?:FAIL|ERROR): (\w+ \([\w.]+\))"
+)
+_NEXT_TEST = re.compile(
+    rf"_+ \S*[^\s_].* _+$|\[ RUN +\] |=== RUN |(?:FAIL|ERROR): \w+ \(|{_CTEST_RESULT}|=+ short test summary"
+    r"|(?:FAILED|ERROR) \S+\.py::"
+)
+_RUNNING_TEST = re.compile(r"\[ RUN +\] (\S+)|(\S+\.py::\S+)")
+
+
+class TestRuns:
+    __test__ = False  # for pytest
+
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self.outcomes: list[LoggedResult | None] = [None] * len(log)
+        self._unfinished: list[range] = []
+        for section in _SECTIONS:
+            self._read(section)
+        for index, _ in log.starting(_PASSED_TEST):
+            self.outcomes[index] = LoggedResult.PASSED
+        self.failures = {
+            index: found[found.lastindex or 0]
+            for index, found in log.starting(_FAILED_TEST)
+            if self.outcomes[index] is not LoggedResult.PASSED
+        }
+
+    def number_at(self, index: int) -> int:
+        """Lines with one number belong to one test's output or report."""
+        return bisect_right(self._starts, index)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [index for index, _ in self._log.starting(_NEXT_TEST)]
+
+    def unfinished_test(self, index: int) -> str | None:
+        """The test that was running at this line and never ended, as when it crashed or hung."""
+        for span in reversed(self._unfinished):
+            if index in span and (found := _RUNNING_TEST.match(self._log.texts[span.start])):
+                return found[1] or found[2]
+        return None
+
+    def _read(self, section: _Section) -> None:
+        openings: dict[tuple[str, str], list[int]] = {}
+        for index, _ in self._log.starting(section.opens):
+            openings.setdefault(self._log.lines[index].stream, []).append(index)
+        for starts in openings.values():
+            for start, stop in zip(starts, [*starts[1:], len(self._log)], strict=True):
+                self._read_one(section, range(start, stop))
+
+    def _read_one(self, section: _Section, span: range) -> None:
+        lines = self._log.lines
+        own, outcome = [span.start], section.otherwise
+        for index in span[1:]:
+            if self._log.omits_between(index - 1, index):
+                # It may have passed in the part that is left out.
+                outcome = LoggedResult.UNTOLD if section.passes else outcome
+                break
+            if not lines[index].may_continue(lines[span.start]):
+                continue
+            own.append(index)
+            if section.passes and section.passes.match(lines[index].text):
+                outcome = LoggedResult.PASSED
+                break
+            if section.otherwise is LoggedResult.UNTOLD and _RAN_NOTHING.match(lines[index].text):
+                return
+            if section.closes.match(lines[index].text):
+                break
+        else:
+            self._unfinished.append(span)
+        for index in own:
+            self.outcomes[index] = outcome

@@ -1,0 +1,38 @@
+"""The parts of Python's tracebacks, which their position tells and not their words."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from sgate.triage.parse.log import Log
+
+CHAINED = re.compile(r"\s*(?:During handling of|The above exception was|Caused(?: by)?:)")
+_FRAME = re.compile(r"(|.*?[^ ]) *File \".*\", line \d+, in ")
+_EXCEPTION = re.compile(r"(?!KeyboardInterrupt|SystemExit)(?:\w+\.)*[A-Z]\w*[a-z]\w*(?:: |$)")
+_LINES_BELOW_A_FRAME = 3
+
+
+def source_lines(log: Log) -> set[int]:
+    return {
+        below
+        for index, frame in _frames(log)
+        for below in islice(log.following(index), 1)
+        if log.texts[below].startswith(frame[1] + "    ")
+    }
+
+
+def exception_lines(log: Log) -> Iterator[tuple[int, re.Match[str]]]:
+    """The line that ends each traceback, whatever the exception is called."""
+    for index, _ in _frames(log):
+        following = islice(log.following(index), _LINES_BELOW_A_FRAME)
+        last = next((each for each in following if not log.texts[each].startswith("    ")), None)
+        if last and (found := _EXCEPTION.match(log.texts[last])):
+            yield last, found
+
+
+def _frames(log: Log) -> Iterator[tuple[int, re.Match[str]]]:
+    for index, text in enumerate(log.texts[:-1]):
+        if 'File "' in text and (frame := _FRAME.match(text)):
+            yield index, frame

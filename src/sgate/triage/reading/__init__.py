@@ -1,1 +1,0 @@
-"""What a log is made of: lines, steps, tests and quotations."""
