@@ -1,7 +1,7 @@
 import pytest
 
 from sgate.cluster.slurm.inspect import inspect_job
-from sgate.cluster.transport import ThisHost
+from sgate.cluster.transport.interface import ThisHost
 from sgate.host import commands
 from sgate.model.errors import InputError
 from tests.support.tools import wait_for

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from sgate.cluster.scheduler import Launch, Refused, Wishes, own_limit_s
-from sgate.cluster.slurm.layout import Node, Partition
+from sgate.cluster.scheduler import Launch, NodeConstraints, SubmissionRefused, own_limit_s
+from sgate.cluster.slurm.layout import Partition, SlurmNode
 from sgate.cluster.slurm.placement import place
 from sgate.cluster.slurm.script import batch_script, resource_options
 from sgate.model.job import Job, Resources
@@ -14,7 +14,8 @@ from sgate.protocol.work import Step, Work
 
 def partition(name, gres, *states, default=False):
     nodes = (
-        Node(f"{name}{index}", 8, 1000, gres, frozenset(), state) for index, state in enumerate(states, 1)
+        SlurmNode(f"{name}{index}", 8, 1000, gres, frozenset(), state)
+        for index, state in enumerate(states, 1)
     )
     return Partition(name, default, True, None, 7200, None, tuple(nodes))
 
@@ -31,7 +32,7 @@ SITE = ClusterSettings(
 
 def options(wishes=None, **resources):
     requests = place(
-        Job("j", "j", Work(), resources=Resources(**resources)), wishes or Wishes(), SITE, LAYOUT
+        Job("j", "j", Work(), resources=Resources(**resources)), wishes or NodeConstraints(), SITE, LAYOUT
     )
     usual = ("--nodes=1", "--ntasks-per-node=1")
     return [" ".join(word for word in resource_options(request) if word not in usual) for request in requests]
@@ -55,20 +56,25 @@ def test_devices_that_slurm_does_not_count_take_the_whole_node():
 
 
 def test_exclusions_name_only_this_partitions_nodes_and_join_the_users():
-    assert options(Wishes(never=("a1", "b1", "elsewhere"))) == ["--exclude=a1"]
-    assert options(Wishes(never=("a1",)), sbatch=("-xa3",)) == ["-xa3 --no-requeue --exclude=a1,a3"]
+    assert options(NodeConstraints(never=("a1", "b1", "elsewhere"))) == ["--exclude=a1"]
+    assert options(NodeConstraints(never=("a1",)), sbatch=("-xa3",)) == ["-xa3 --no-requeue --exclude=a1,a3"]
 
 
 def test_doubted_nodes_are_used_when_no_other_is_in_service():
-    assert options(Wishes(rather_not=("a1",))) == ["--exclude=a1"]
-    assert options(Wishes(rather_not=("a1", "a2"))) == [""]
+    assert options(NodeConstraints(rather_not=("a1",))) == ["--exclude=a1"]
+    assert options(NodeConstraints(rather_not=("a1", "a2"))) == [""]
 
 
 @pytest.mark.parametrize(
-    "wishes", [Wishes(never=("b1",)), Wishes(never=("b1",), like="b1"), Wishes(exactly=("a3",))]
+    "wishes",
+    [
+        NodeConstraints(never=("b1",)),
+        NodeConstraints(never=("b1",), like="b1"),
+        NodeConstraints(exactly=("a3",)),
+    ],
 )
 def test_no_node_left(wishes):
-    with pytest.raises(Refused) as caught:
+    with pytest.raises(SubmissionRefused) as caught:
         options(wishes, partitions=("b",) if wishes.never else ("a",))
     assert caught.value.category == "node"
 
@@ -84,7 +90,7 @@ def test_limit_is_the_timeouts_and_the_margin(minutes, limit):
 def test_batch_script():
     resources = Resources(("b",), qos="ci", cpus=4, memory_mb=512, gpus=2, sbatch=("--gres=nic:1",))
     [request] = place(
-        Job("j", "j", Work(), resources=resources, lock="ib", time_s=61), Wishes(), SITE, LAYOUT
+        Job("j", "j", Work(), resources=resources, lock="ib", time_s=61), NodeConstraints(), SITE, LAYOUT
     )
     launch = Launch("sgate-1-j", "1-ab/j/1", AttemptDir(Path("/my work/runs/1-ab/j/1")), "exec runner")
     assert batch_script(request, launch) == Path(__file__).with_name("batch_script.txt").read_text()

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from sgate.cluster.copying import BATCH_BYTES, copy_tree
-from sgate.cluster.ssh import Remote
-from sgate.cluster.transport import NoAnswer, ThisHost
+from sgate.cluster.copy_tree import BATCH_BYTES, copy_tree
+from sgate.cluster.transport.interface import NoAnswer, ThisHost
+from sgate.cluster.transport.ssh import Remote
 from sgate.host import transfer, wire
 from sgate.model.site import ClusterSettings
 from sgate.protocol.blobs import FILE, Blobs, TreeEntry

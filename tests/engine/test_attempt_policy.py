@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from sgate.cluster.scheduler import SchedulerJob
+from sgate.cluster.scheduler import AllocationStatus
 from sgate.engine.policy.attempt import (
     ACCOUNTING_OUTAGE_S,
     DOUBT_S,
@@ -21,7 +21,7 @@ FINISHED = replace(RUNNING, result=Result("t"))
 
 
 def job(state, reason="", job_id="7"):
-    return SchedulerJob(job_id, "t", state, reason=reason)
+    return AllocationStatus(job_id, "t", state, reason=reason)
 
 
 def acts(attempt, seen, *times, limit_s=None):

@@ -3,7 +3,7 @@ import math
 import pytest
 from markdown_it import MarkdownIt
 
-from sgate.cluster.scheduler import Request
+from sgate.cluster.scheduler import Submission
 from sgate.engine.previewing.differences import job_differences, pipeline_differences
 from sgate.engine.previewing.gpu_hours import gpu_hours
 from sgate.model.job import Resources
@@ -39,7 +39,7 @@ def test_gpu_hours_count_shards_retries_and_experiments(keys, once, worst):
 
 
 def test_the_dearest_partition_and_the_runs_timeout_bound_the_hours():
-    requests = {"test": [Request(Resources(gpus=4), 7200), Request(Resources(gpus=8), 1800)]}
+    requests = {"test": [Submission(Resources(gpus=4), 7200), Submission(Resources(gpus=8), 1800)]}
     jobs = [job("run: make, gpus: all, retries: 0")]
     assert gpu_hours(jobs, requests, None, False)["test"].worst == 8
     assert gpu_hours(jobs, requests, 900, False)["test"].worst == 2

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sgate.cluster.transport import NoAnswer
+from sgate.cluster.transport.interface import NoAnswer
 from sgate.engine.reading.reading_room import Desk
 from sgate.model.site import ClusterSettings
 

@@ -11,9 +11,9 @@ from unittest import mock
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from sgate.cluster.scheduler import Refused
+from sgate.cluster.scheduler import SubmissionRefused
 from sgate.cluster.slurm import inspect, layout, records, refusals
-from sgate.cluster.transport import NoAnswer
+from sgate.cluster.transport.interface import NoAnswer
 from sgate.host import wire
 from sgate.host.commands import Completed
 from sgate.model.errors import SgateError
@@ -82,7 +82,7 @@ def test_layout_has_only_the_partitions_that_were_listed(partitions, nodes):
 @given(st.integers(-9, 127), soup("sbatch: ", "error: ", "MaxSubmit", "timed out", 'Try "'))
 def test_every_failure_of_sbatch_has_a_meaning(code, said):
     meaning = refusals.refusal(Completed(code, stderr=said.encode(errors="surrogateescape")))
-    assert isinstance(meaning, Refused | NoAnswer) and str(meaning)
+    assert isinstance(meaning, SubmissionRefused | NoAnswer) and str(meaning)
 
 
 @example("", " -o \\")

@@ -8,8 +8,8 @@ import zipfile
 
 import pytest
 
-from sgate.cluster.copying import LARGE_BYTES, copy_tree
-from sgate.cluster.transport import ThisHost
+from sgate.cluster.copy_tree import LARGE_BYTES, copy_tree
+from sgate.cluster.transport.interface import ThisHost
 from sgate.host import local_queue, transfer, workdir
 from sgate.protocol.blobs import FILE, IMMUTABLE, Blobs, Damaged, TreeEntry
 from sgate.protocol.files import write_atomically

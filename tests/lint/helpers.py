@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from sgate.cluster.slurm.layout import Node, Partition
+from sgate.cluster.slurm.layout import Partition, SlurmNode
 from sgate.lint.api import lint_text
 from sgate.lint.knowledge import Accounts, ClusterFacts, Knowledge, Sample
 from sgate.model.site import ClusterSettings, PartitionSettings
@@ -12,7 +12,7 @@ from tests.support.tools import ROOT
 
 
 def partition(name, count, cpus, gres):
-    nodes = tuple(Node(f"{name}-{n}", cpus, 500_000, gres, frozenset(), "idle") for n in range(count))
+    nodes = tuple(SlurmNode(f"{name}-{n}", cpus, 500_000, gres, frozenset(), "idle") for n in range(count))
     return Partition(name, name == "cpu", True, None, 4 * 3600, None, nodes)
 
 

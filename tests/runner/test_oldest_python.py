@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from sgate.cluster.bundle import bundle
+from sgate.cluster.transport.bundle import bundle
 from sgate.host.workdir import describe
 from tests.support.attempts import login_node, work
 from tests.support.tools import PYTHON39

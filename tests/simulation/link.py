@@ -1,6 +1,6 @@
 """The transport to the simulated cluster. Files are real, and so are the functions that work on them."""
 
-from sgate.cluster.transport import NoAnswer
+from sgate.cluster.transport.interface import NoAnswer
 from sgate.host import commands, workdir
 from tests.simulation.commands import Commands
 

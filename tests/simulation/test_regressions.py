@@ -2,9 +2,9 @@
 
 import pytest
 
-from sgate.cluster.scheduler import Refused
+from sgate.cluster.scheduler import SubmissionRefused
 from sgate.cluster.slurm.scheduler import Slurm
-from sgate.cluster.transport import NoAnswer
+from sgate.cluster.transport.interface import NoAnswer
 from sgate.host import commands, workdir
 from sgate.model.job import Job
 from sgate.model.verdict import Category
@@ -90,7 +90,7 @@ def test_job_that_lands_after_its_attempt_has_ended_is_cancelled(play):
 
 def test_attempt_that_is_refused_after_a_lost_answer_leaves_no_file_of_secrets(play, monkeypatch):
     def refuse(*_):
-        raise Refused(Category.NODE, "no-other-node", "No other node can run this job.")
+        raise SubmissionRefused(Category.NODE, "no-other-node", "No other node can run this job.")
 
     def lose_the_nodes(history):
         history.weather.kinds["bad-node"] = 0

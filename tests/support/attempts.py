@@ -10,8 +10,8 @@ import uuid
 from functools import cache
 from pathlib import Path
 
-from sgate.cluster.bundle import bundle
-from sgate.cluster.ssh import Remote
+from sgate.cluster.transport.bundle import bundle
+from sgate.cluster.transport.ssh import Remote
 from sgate.host.workdir import install_runner
 from sgate.model.site import ClusterSettings
 from sgate.protocol import codec

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from sgate.cli.common import AsJson, ClusterName, print_json, seconds_of
-from sgate.cluster.scheduler import Refused
+from sgate.cluster.scheduler import SubmissionRefused
 from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.model.errors import InputError
 from sgate.model.health import NodeHealth
@@ -45,7 +45,7 @@ def quarantine(
     store, now, term_s = Store(), time.time(), seconds_of("--for", term)
     with Clusters(load_site(), store.home) as clusters:
         name = clusters[cluster].name
-        with contextlib.suppress(Refused, *UNAVAILABLE):  # only a guard against typos
+        with contextlib.suppress(SubmissionRefused, *UNAVAILABLE):  # only a guard against typos
             known = sorted(
                 {each for nodes in clusters[cluster].scheduler.partition_nodes().values() for each in nodes}
             )

@@ -10,12 +10,12 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
-from sgate.cluster.bundle import bundle
 from sgate.cluster.local import Local
 from sgate.cluster.scheduler import Scheduler
 from sgate.cluster.slurm.scheduler import Slurm
-from sgate.cluster.ssh import Remote
-from sgate.cluster.transport import Misconfigured, ThisHost, Transport
+from sgate.cluster.transport.bundle import bundle
+from sgate.cluster.transport.interface import Misconfigured, ThisHost, Transport
+from sgate.cluster.transport.ssh import Remote
 from sgate.host import commands, workdir
 from sgate.model.site import ClusterSettings
 from sgate.protocol.layout import WorkDir

@@ -4,8 +4,16 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from sgate.cluster.scheduler import Forecast, Launch, Refused, Request, SchedulerJob, Wishes, own_limit_s
-from sgate.cluster.transport import Transport
+from sgate.cluster.scheduler import (
+    AllocationStatus,
+    Forecast,
+    Launch,
+    NodeConstraints,
+    Submission,
+    SubmissionRefused,
+    own_limit_s,
+)
+from sgate.cluster.transport.interface import Transport
 from sgate.host import local_queue
 from sgate.host.workdir import HostInfo
 from sgate.model.job import ALL_GPUS, Job
@@ -22,7 +30,7 @@ class Local:
         self._looked_for_gpus = False
         self.identity = f"{host.name} {host.architecture}"
 
-    def place(self, job: Job, wishes: Wishes) -> tuple[Request, ...]:
+    def place(self, job: Job, wishes: NodeConstraints) -> tuple[Submission, ...]:
         wanted = job.resources
         if wanted.gpus:
             self._look_for_gpus()
@@ -37,23 +45,23 @@ class Local:
             if asked > there:
                 unit = " MB" if key == "memory" else ""
                 reason = f"The job asks for `{key}: {asked}{unit}`, but {self._host.name} has {there}{unit}."
-                raise Refused(
+                raise SubmissionRefused(
                     Category.CONFIG, "too-large", reason, "Ask for less, or choose another --cluster."
                 )
         if wishes.never:
-            raise Refused(Category.NODE, "no-other-node", "This cluster has no other node.")
+            raise SubmissionRefused(Category.NODE, "no-other-node", "This cluster has no other node.")
         cpus = wanted.cpus or (have.cpus if wanted.exclusive else 1)
         return (
-            Request(replace(wanted, cpus=cpus, gpus=gpus, partitions=()), own_limit_s(job), lock=job.lock),
+            Submission(replace(wanted, cpus=cpus, gpus=gpus, partitions=()), own_limit_s(job), lock=job.lock),
         )
 
-    def forecast(self, request: Request) -> Forecast:
+    def forecast(self, request: Submission) -> Forecast:
         return Forecast()
 
-    def script(self, request: Request, launch: Launch) -> str:
+    def script(self, request: Submission, launch: Launch) -> str:
         return f"#!/bin/bash\n{launch.command}\n"
 
-    def submit(self, request: Request, launch: Launch) -> str:
+    def submit(self, request: Submission, launch: Launch) -> str:
         wanted = request.resources
         job = local_queue.LocalJob(
             launch.token,
@@ -66,19 +74,19 @@ class Local:
         )
         return self._transport.call(local_queue.submit, self._host.workdir, job)
 
-    def queue(self, known_ids: list[str]) -> list[SchedulerJob]:
+    def queue(self, known_ids: list[str]) -> list[AllocationStatus]:
         jobs = self._transport.call(local_queue.advance, self._host.workdir, self._machine)
         if any(job.gpus and job.state == "PENDING" for job in jobs):
             self._look_for_gpus()
         return [
-            SchedulerJob(job.id, job.token, job.state, reason=job.reason, exit_code=job.exit_code)
+            AllocationStatus(job.id, job.token, job.state, reason=job.reason, exit_code=job.exit_code)
             for job in jobs
         ]
 
-    def accounting(self, ids: list[str]) -> list[SchedulerJob]:
+    def accounting(self, ids: list[str]) -> list[AllocationStatus]:
         return []
 
-    def cancel(self, jobs: list[SchedulerJob]) -> None:
+    def cancel(self, jobs: list[AllocationStatus]) -> None:
         self._transport.call(local_queue.cancel, self._host.workdir, {job.id: job.token for job in jobs})
 
     def explain_wait(self, job: Job) -> str:

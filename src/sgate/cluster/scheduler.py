@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from sgate.cluster.transport import NoAnswer
+from sgate.cluster.transport.interface import NoAnswer
 from sgate.model.job import Job, Resources
 from sgate.model.job_id import JobId
 from sgate.model.verdict import Category
@@ -19,7 +19,7 @@ ENDED_STATES = frozenset(
 )
 
 
-class Refused(Exception):
+class SubmissionRefused(Exception):
     """The scheduler cannot take a request: never (`config`), or not now."""
 
     def __init__(self, category: Category, kind: str, reason: str, fix: str | None = None) -> None:
@@ -32,7 +32,7 @@ class AccountingDown(NoAnswer):
 
 
 @dataclass(frozen=True)
-class Wishes:
+class NodeConstraints:
     """Where an attempt should run, beyond what its job asks for."""
 
     never: tuple[str, ...] = ()
@@ -42,7 +42,7 @@ class Wishes:
 
 
 @dataclass(frozen=True)
-class Request:
+class Submission:
     """One submission. `resources` holds real numbers, one account, and a GPU type as Slurm names it."""
 
     resources: Resources
@@ -71,7 +71,7 @@ class Forecast:
 
 
 @dataclass(frozen=True)
-class SchedulerJob:
+class AllocationStatus:
     id: str  # the text of a JobId
     token: str
     state: str  # as Slurm names it. One that sgate does not know counts as not ended
@@ -101,24 +101,24 @@ class Scheduler(Protocol):
     def identity(self) -> str:
         """Tells apart the clusters that one name stands for on hosts that share a home."""
 
-    def place(self, job: Job, wishes: Wishes) -> tuple[Request, ...]:
+    def place(self, job: Job, wishes: NodeConstraints) -> tuple[Submission, ...]:
         """The submissions that compete to run an attempt. Raises Refused."""
 
-    def forecast(self, request: Request) -> Forecast:
+    def forecast(self, request: Submission) -> Forecast:
         """Ask without submitting. Raises Refused."""
 
-    def script(self, request: Request, launch: Launch) -> str: ...
+    def script(self, request: Submission, launch: Launch) -> str: ...
 
-    def submit(self, request: Request, launch: Launch) -> str:
+    def submit(self, request: Submission, launch: Launch) -> str:
         """The job's id. Raises Refused. After NoAnswer, the job may exist all the same."""
 
-    def queue(self, known_ids: list[str]) -> list[SchedulerJob]:
+    def queue(self, known_ids: list[str]) -> list[AllocationStatus]:
         """This user's jobs, including those that ended a moment ago."""
 
-    def accounting(self, ids: list[str]) -> list[SchedulerJob]:
+    def accounting(self, ids: list[str]) -> list[AllocationStatus]:
         """Raises AccountingDown."""
 
-    def cancel(self, jobs: list[SchedulerJob]) -> None: ...
+    def cancel(self, jobs: list[AllocationStatus]) -> None: ...
 
     def explain_wait(self, job: Job) -> str:
         """Sentences on how deep the queue is, and where the job would have started sooner."""

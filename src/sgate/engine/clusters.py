@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from sgate.cluster.cluster import Cluster
-from sgate.cluster.transport import NoAnswer
+from sgate.cluster.transport.interface import NoAnswer
 from sgate.engine.slots import Slots
 from sgate.model.run import Run
 from sgate.model.site import ClusterSettings, Site

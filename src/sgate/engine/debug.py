@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from sgate.cluster.scheduler import SchedulerJob
+from sgate.cluster.scheduler import AllocationStatus
 from sgate.engine.clusters import Clusters
 from sgate.model.errors import InputError
 from sgate.model.run import Attempt, JobRun, RunView
@@ -42,7 +42,7 @@ def release(clusters: Clusters, view: RunView) -> bool:
     return released
 
 
-def _held_jobs(clusters: Clusters, view: RunView, job: JobRun) -> list[SchedulerJob]:
+def _held_jobs(clusters: Clusters, view: RunView, job: JobRun) -> list[AllocationStatus]:
     attempts = [each for each in view.attempts[job.name] if each.held_until]
     if not attempts:
         return []

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sgate.cluster.cluster import Cluster
-from sgate.cluster.scheduler import Refused, Wishes
+from sgate.cluster.scheduler import NodeConstraints, SubmissionRefused
 from sgate.cluster.slurm.script import resource_options
-from sgate.cluster.transport import NoAnswer
+from sgate.cluster.transport.interface import NoAnswer
 from sgate.engine.secrets import read_secret
 from sgate.host import commands, workdir
 from sgate.model.errors import InputError
@@ -44,7 +44,7 @@ def examine(site: Site, cluster: Cluster) -> Iterator[Finding]:
         yield Finding("workdir", "failed", f"{error}. Set `workdir` to a folder that you can write to.")
     except NoAnswer as error:
         yield Finding(check, "failed", str(error))
-    except Refused as refusal:
+    except SubmissionRefused as refusal:
         yield Finding(check, "failed", f"{refusal} {refusal.fix or ''}".strip())
 
 
@@ -95,9 +95,9 @@ def _slurm(cluster: Cluster) -> Iterator[Finding]:
     )
     for name in cluster.settings.partitions:
         try:
-            scheduler.forecast(scheduler.place(_probe(name), Wishes())[0])
+            scheduler.forecast(scheduler.place(_probe(name), NodeConstraints())[0])
             yield Finding("partition", "ok", f"{name} accepts jobs")
-        except Refused as refusal:
+        except SubmissionRefused as refusal:
             status: Literal["warning", "failed"] = "warning" if name in partitions else "failed"
             yield Finding("partition", status, f"{name}: {refusal} {refusal.fix or ''}".strip())
     yield _node(
@@ -107,7 +107,7 @@ def _slurm(cluster: Cluster) -> Iterator[Finding]:
 
 def _node(cluster: Cluster, partitions: list[str]) -> Finding:
     """Start the runner on a node, which shows that the node has Python and sees the work directory."""
-    options = resource_options(cluster.scheduler.place(_probe(*partitions), Wishes())[0])
+    options = resource_options(cluster.scheduler.place(_probe(*partitions), NodeConstraints())[0])
     script = "echo sgate-node $SLURMD_NODENAME\n" + cluster.runner_command(cluster.runner, "check")
     argv = ["srun", f"--immediate={_NODE_PATIENCE_S}", "--job-name=sgate-doctor", "--chdir=/", *options]
     answer = cluster.call(commands.run, [*argv, "bash", "-c", script], timeout_s=_NODE_PATIENCE_S + 40)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from sgate.cluster.scheduler import Forecast, Refused, Request, Wishes, own_limit_s
+from sgate.cluster.scheduler import Forecast, NodeConstraints, Submission, SubmissionRefused, own_limit_s
 from sgate.engine import verdicts
 from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.model.run import JobRun
@@ -13,7 +13,7 @@ from sgate.model.verdict import Category, Verdict
 
 @dataclass(frozen=True)
 class Outlook:
-    requests: tuple[Request, ...] = ()
+    requests: tuple[Submission, ...] = ()
     forecast: Forecast = Forecast()  # noqa: RUF009
     objection: Verdict | None = None  # `config` if the job can never start
     refusals: tuple[str, ...] = ()  # of some requests, where another was accepted
@@ -24,7 +24,7 @@ class Forecaster:
         self._clusters = clusters
         self._known: dict[object, Outlook] = {}
         self._silent: dict[str, Outlook] = {}
-        self._answers: dict[tuple[str, Request], Forecast | Refused] = {}
+        self._answers: dict[tuple[str, Submission], Forecast | SubmissionRefused] = {}
 
     def outlook(self, job: JobRun) -> Outlook:
         key = (job.cluster, job.job.resources, own_limit_s(job.job), job.job.lock)
@@ -34,25 +34,25 @@ class Forecaster:
 
     def _ask(self, job: JobRun) -> Outlook:
         try:
-            requests = self._clusters[job.cluster].scheduler.place(job.job, Wishes())
+            requests = self._clusters[job.cluster].scheduler.place(job.job, NodeConstraints())
             answers = [self._answer(job.cluster, request) for request in requests]
-        except Refused as refusal:
+        except SubmissionRefused as refusal:
             return Outlook(objection=verdicts.refused(refusal))
         except UNAVAILABLE as error:
             self._silent[job.cluster] = Outlook(objection=verdicts.unavailable(job.cluster, error))
             return self._silent[job.cluster]
-        refusals = [answer for answer in answers if isinstance(answer, Refused)]
+        refusals = [answer for answer in answers if isinstance(answer, SubmissionRefused)]
         if forecasts := [answer for answer in answers if isinstance(answer, Forecast)]:
             soonest = min(forecasts, key=lambda each: each.starts_at or float("inf"))
             return Outlook(requests, soonest, refusals=tuple(map(str, refusals)))
         mildest = min(refusals, key=lambda each: each.category is Category.CONFIG)
         return Outlook(requests, objection=verdicts.refused(mildest))
 
-    def _answer(self, cluster: str, request: Request) -> Forecast | Refused:
+    def _answer(self, cluster: str, request: Submission) -> Forecast | SubmissionRefused:
         key = (cluster, replace(request, lock=None))  # a lock is no part of the question
         if key not in self._answers:
             try:
                 self._answers[key] = self._clusters[cluster].scheduler.forecast(request)
-            except Refused as refusal:
+            except SubmissionRefused as refusal:
                 self._answers[key] = refusal
         return self._answers[key]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from sgate.cluster.scheduler import Refused
-from sgate.cluster.transport import Misconfigured
+from sgate.cluster.scheduler import SubmissionRefused
+from sgate.cluster.transport.interface import Misconfigured
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.durations import format_duration
 from sgate.triage.fingerprints import fingerprint
@@ -20,7 +20,7 @@ def known(category: Category, kind: str, summary: str, fix: str | None = None) -
     return Verdict(category, kind, Confidence.PROVEN, summary, fix=fix, fingerprint=name)
 
 
-def refused(refusal: Refused) -> Verdict:
+def refused(refusal: SubmissionRefused) -> Verdict:
     return known(refusal.category, refusal.kind, str(refusal), refusal.fix)
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sgate.cluster.scheduler import Refused, Wishes
+from sgate.cluster.scheduler import NodeConstraints, SubmissionRefused
 from sgate.cluster.slurm.placement import TOO_LARGE, place
 from sgate.lint.shell.commands import commands_of
 from sgate.lint.subject import Subject
@@ -78,11 +78,11 @@ def _objection(subject: Subject, wanted: Resources) -> str | None:
     try:
         place(
             Job("", "", Work(), resources=wanted),
-            Wishes(),
+            NodeConstraints(),
             subject.cluster.settings,
             subject.cluster.partitions,
         )
-    except Refused as refusal:
+    except SubmissionRefused as refusal:
         return str(refusal) if refusal.kind == TOO_LARGE else None
     return None
 

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from sgate.cluster.slurm import records
-from sgate.cluster.transport import NoAnswer, Transport
+from sgate.cluster.transport.interface import NoAnswer, Transport
 from sgate.host import commands
 from sgate.model.errors import InputError
 from sgate.model.facts import Facts

@@ -17,7 +17,7 @@ _OUT_OF_SERVICE = re.compile(r"down|drain|fail|maint|future|unknown|inval|\*")
 
 
 @dataclass(frozen=True)
-class Node:
+class SlurmNode:
     name: str
     cpus: int
     memory_mb: int
@@ -42,13 +42,15 @@ class Partition:
     default_time_s: float | None
     max_time_s: float | None
     max_nodes: int | None
-    nodes: tuple[Node, ...]
+    nodes: tuple[SlurmNode, ...]
 
 
 def parse_layout(partitions_text: str, nodes_text: str) -> dict[str, Partition]:
     nodes = defaultdict(list)
     for name, partition, cpus, memory, gres, features, state in rows(nodes_text, 7):
-        node = Node(name, _count(cpus), _count(memory), _gres(gres), frozenset(features.split(",")), state)
+        node = SlurmNode(
+            name, _count(cpus), _count(memory), _gres(gres), frozenset(features.split(",")), state
+        )
         nodes[partition].append(node)
     partitions = {}
     for line in partitions_text.splitlines():

@@ -6,8 +6,8 @@ import difflib
 import re
 from dataclasses import dataclass, replace
 
-from sgate.cluster.scheduler import Refused, Request, Wishes, own_limit_s
-from sgate.cluster.slurm.layout import Node, Partition
+from sgate.cluster.scheduler import NodeConstraints, Submission, SubmissionRefused, own_limit_s
+from sgate.cluster.slurm.layout import Partition, SlurmNode
 from sgate.model.job import ALL_GPUS, Job
 from sgate.model.site import ClusterSettings, PartitionSettings
 from sgate.model.verdict import Category
@@ -24,8 +24,8 @@ class _Offer:
     """One partition's way to run the job, and its nodes that are large enough."""
 
     partition: Partition
-    request: Request
-    nodes: tuple[Node, ...]
+    request: Submission
+    nodes: tuple[SlurmNode, ...]
     hardware: Hardware
 
     def has_room(self, without: set[str], in_service: bool) -> bool:
@@ -36,8 +36,8 @@ class _Offer:
 
 
 def place(
-    job: Job, wishes: Wishes, settings: ClusterSettings, layout: Layout, count_nodes: bool = True
-) -> tuple[Request, ...]:
+    job: Job, wishes: NodeConstraints, settings: ClusterSettings, layout: Layout, count_nodes: bool = True
+) -> tuple[Submission, ...]:
     """One request for each set of candidate partitions that can share one, as with an equal account."""
     known = {node.name: node for partition in layout.values() for node in partition.nodes}
     offers = _offers(job, settings, layout, count_nodes)
@@ -52,9 +52,11 @@ def place(
     possible = [offer for offer in offers if offer.has_room(unusable, in_service=False)]
     serving = [offer for offer in possible if offer.has_room(unusable, in_service=True)]
     if wishes.exactly and not serving:
-        raise Refused(Category.NODE, "node-unavailable", f"{', '.join(wishes.exactly)} is out of service.")
+        raise SubmissionRefused(
+            Category.NODE, "node-unavailable", f"{', '.join(wishes.exactly)} is out of service."
+        )
     if not possible and (wishes.never or wishes.like):
-        raise Refused(Category.NODE, "no-other-node", "No other node can run this job.")
+        raise SubmissionRefused(Category.NODE, "no-other-node", "No other node can run this job.")
     requests = _merge(serving or possible or offers, excluded, wishes.exactly)
     return tuple(replace(request, short_of_nodes=bool(possible and not serving)) for request in requests)
 
@@ -69,7 +71,9 @@ def _offers(job: Job, settings: ClusterSettings, layout: Layout, count_nodes: bo
             offers.append(offer)
     if not offers:
         reason = f"The job can never start: {'; '.join(objections[:4])}."
-        raise Refused(Category.CONFIG, TOO_LARGE, reason, "Ask for less, or name another `partition`.")
+        raise SubmissionRefused(
+            Category.CONFIG, TOO_LARGE, reason, "Ask for less, or name another `partition`."
+        )
     return offers
 
 
@@ -79,7 +83,7 @@ def _candidates(job: Job, settings: ClusterSettings, layout: Layout) -> list[Par
         if name not in layout:
             close = difflib.get_close_matches(name, layout, 1)
             fix = f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(layout)}."
-            raise Refused(
+            raise SubmissionRefused(
                 Category.CONFIG, "partition", f"Cluster {settings.name} has no partition '{name}'.", fix
             )
     if wanted.partitions:
@@ -89,7 +93,9 @@ def _candidates(job: Job, settings: ClusterSettings, layout: Layout) -> list[Par
     found = found or [partition for partition in layout.values() if partition.default]
     if not found:
         fix = f"Set `partition` to one of: {', '.join(layout)}."
-        raise Refused(Category.CONFIG, "partition", f"Cluster {settings.name} has no default partition.", fix)
+        raise SubmissionRefused(
+            Category.CONFIG, "partition", f"Cluster {settings.name} has no default partition.", fix
+        )
     return found
 
 
@@ -118,7 +124,7 @@ def _offer(job: Job, partition: Partition, site: PartitionSettings) -> _Offer:
     limit_s = own_limit_s(job) or partition.default_time_s or partition.max_time_s
     types = {each for node in nodes for each in node.gpu_types}
     gpu_type = site.gpu_type or wanted.gpu_type or (types.pop() if len(types) == 1 else None)
-    request = Request(
+    request = Submission(
         resources, limit_s, own_limit_s(job) is not None, gres and f"{gres}:{gpus}", lock=job.lock
     )
     return _Offer(partition, request, tuple(nodes), Hardware(gpu_type, site.accelerator))
@@ -168,8 +174,8 @@ def _too_few_nodes(job: Job, offer: _Offer) -> str | None:
     return f"it asks for {asked}, and partition {offer.partition.name} has {len(offer.nodes) or 'none'}"
 
 
-def _merge(offers: list[_Offer], excluded: set[str], exactly: tuple[str, ...]) -> tuple[Request, ...]:
-    groups: dict[Request, list[_Offer]] = {}
+def _merge(offers: list[_Offer], excluded: set[str], exactly: tuple[str, ...]) -> tuple[Submission, ...]:
+    groups: dict[Submission, list[_Offer]] = {}
     for offer in offers:
         shared = replace(offer.request, resources=replace(offer.request.resources, partitions=()))
         groups.setdefault(shared, []).append(offer)
@@ -190,14 +196,14 @@ def _merge(offers: list[_Offer], excluded: set[str], exactly: tuple[str, ...]) -
     return tuple(requests)
 
 
-def _meets(node: Node, constraint: str | None) -> bool:
+def _meets(node: SlurmNode, constraint: str | None) -> bool:
     """Only plain `a&b` and `a|b` are judged here. Slurm judges the rest."""
     if not constraint or not re.fullmatch(r"[\w.-]+(?:[&,][\w.-]+)*|[\w.-]+(?:\|[\w.-]+)+", constraint):
         return True
     return any(set(re.split("[&,]", choice)) <= node.features for choice in constraint.split("|"))
 
 
-def _same_hardware(node: Node, other: Node) -> bool:
+def _same_hardware(node: SlurmNode, other: SlurmNode) -> bool:
     return (node.cpus, node.gres, node.features) == (other.cpus, other.gres, other.features)
 
 
@@ -210,4 +216,4 @@ def _listed_nodes(job: Job, long: str, short: str) -> tuple[str, ...]:
     try:
         return hostlist.expand(",".join(word.removeprefix(f"{long}=").removeprefix(short) for word in words))
     except ValueError as error:
-        raise Refused(Category.CONFIG, "refused", f"In {long}, {error}.") from None
+        raise SubmissionRefused(Category.CONFIG, "refused", f"In {long}, {error}.") from None

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sgate.cluster.scheduler import SchedulerJob
+from sgate.cluster.scheduler import AllocationStatus
 from sgate.protocol import hostlist
 
 SEPARATOR = "\x1f"  # Slurm does not escape its own "|", and reasons hold spaces and commas
@@ -28,21 +28,21 @@ def rows(text: str, width: int) -> Iterator[list[str]]:
             yield fields
 
 
-def parse_queue(text: str) -> list[SchedulerJob]:
+def parse_queue(text: str) -> list[AllocationStatus]:
     return [
-        SchedulerJob(job_id, _token(workdir), state, partition, node_names(nodes), _reason(reason))
+        AllocationStatus(job_id, _token(workdir), state, partition, node_names(nodes), _reason(reason))
         for job_id, state, partition, nodes, reason, workdir in rows(text, 6)
     ]
 
 
-def parse_accounting(text: str) -> list[SchedulerJob]:
+def parse_accounting(text: str) -> list[AllocationStatus]:
     """One record a job, which also tells what its steps' rows say."""
-    jobs: list[SchedulerJob] = []
+    jobs: list[AllocationStatus] = []
     for row_id, state, partition, nodes, code, rss, submitted, workdir in rows(text, 8):
         job_id, dot, _ = row_id.partition(".")
         state = state.partition(" ")[0].rstrip("+")  # "CANCELLED by 0"
         if not dot:
-            job = SchedulerJob(job_id, _token(workdir), state, partition, node_names(nodes))
+            job = AllocationStatus(job_id, _token(workdir), state, partition, node_names(nodes))
             submitted_at = float(submitted) if submitted.isdecimal() else None
             jobs.append(replace(job, exit_code=exit_code(code), submitted_at=submitted_at))
         elif jobs and jobs[-1].id == job_id:

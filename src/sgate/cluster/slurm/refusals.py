@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from sgate.cluster.scheduler import Refused
-from sgate.cluster.transport import NoAnswer
+from sgate.cluster.scheduler import SubmissionRefused
+from sgate.cluster.transport.interface import NoAnswer
 from sgate.host.commands import NOT_FOUND, TIMED_OUT, Completed
 from sgate.model.verdict import Category
 
@@ -32,21 +32,23 @@ _NEVER_STARTS = re.compile(
 )
 
 
-def refusal(answer: Completed) -> Refused | NoAnswer:
+def refusal(answer: Completed) -> SubmissionRefused | NoAnswer:
     lines = (line.removeprefix("sbatch: ").removeprefix("error: ") for line in answer.complaint.splitlines())
     said = "; ".join(line for line in lines if line.strip() and not line.startswith('Try "'))
     if answer.returncode == NOT_FOUND:
         fix = "Load Slurm's tools, name a login node with `ssh` in the site file, or use --cluster local."
-        return Refused(Category.CONFIG, "no-slurm", f"Slurm is not there: {said}.", fix)
+        return SubmissionRefused(Category.CONFIG, "no-slurm", f"Slurm is not there: {said}.", fix)
     reason = f"Slurm refused the job: {said}."
     if _SUBMIT_LIMIT.search(said):
-        return Refused(Category.CAPACITY, SUBMIT_LIMIT, reason, "Lower `max_jobs` in the site file, or wait.")
+        return SubmissionRefused(
+            Category.CAPACITY, SUBMIT_LIMIT, reason, "Lower `max_jobs` in the site file, or wait."
+        )
     if answer.returncode == TIMED_OUT or answer.returncode < 0 or _NO_ANSWER.search(said):
         return NoAnswer(f"Slurm does not answer: {said}")
     if _NOT_NOW.search(said):
-        return Refused(Category.CAPACITY, "closed", reason, "Wait, or list another `partition`.")
+        return SubmissionRefused(Category.CAPACITY, "closed", reason, "Wait, or list another `partition`.")
     kind = NO_SUCH_NODES if "node configuration is not available" in said else "refused"
-    return Refused(
+    return SubmissionRefused(
         Category.CONFIG, kind, reason, "Correct the stage's resources; `sgate plan` shows the request."
     )
 

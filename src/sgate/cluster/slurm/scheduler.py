@@ -8,9 +8,17 @@ import re
 import time
 from dataclasses import replace
 
-from sgate.cluster.scheduler import AccountingDown, Forecast, Launch, Refused, Request, SchedulerJob, Wishes
+from sgate.cluster.scheduler import (
+    AccountingDown,
+    AllocationStatus,
+    Forecast,
+    Launch,
+    NodeConstraints,
+    Submission,
+    SubmissionRefused,
+)
 from sgate.cluster.slurm import layout, placement, records, refusals, script
-from sgate.cluster.transport import NoAnswer, Transport
+from sgate.cluster.transport.interface import NoAnswer, Transport
 from sgate.host import commands
 from sgate.host.workdir import BATCH_VARIABLES
 from sgate.model.job import Job
@@ -40,13 +48,15 @@ class Slurm:
         self._identity: str | None = None
         self.keeps_accounts = True
 
-    def place(self, job: Job, wishes: Wishes) -> tuple[Request, ...]:
+    def place(self, job: Job, wishes: NodeConstraints) -> tuple[Submission, ...]:
         if re.search(r"[%\\\n]", str(self._workdir.root)):
             reason = f"Slurm would read the % or \\ in {self._workdir.root} as a pattern."
-            raise Refused(Category.CONFIG, "cluster", reason, "Set another `workdir` in the site file.")
+            raise SubmissionRefused(
+                Category.CONFIG, "cluster", reason, "Set another `workdir` in the site file."
+            )
         try:
             requests = placement.place(job, wishes, self._settings, self._current_layout())
-        except Refused as objection:
+        except SubmissionRefused as objection:
             # Slurm has the last word: a site may hide nodes from sinfo, or route jobs by a submit filter.
             if objection.kind != placement.TOO_LARGE or not (requests := self._accepted_anyway(job, wishes)):
                 raise
@@ -54,17 +64,17 @@ class Slurm:
             return (min(requests, key=self._expected_start),)
         return requests
 
-    def forecast(self, request: Request) -> Forecast:
+    def forecast(self, request: Submission) -> Forecast:
         answer = self._run(["sbatch", "--test-only", *script.resource_options(request)], b"#!/bin/sh\n")
         if answer.returncode:
             raise self._refusal(answer, request)
         match = _FORECAST.search(answer.stderr.decode(errors="replace"))
         return Forecast(float(match[1]) if match[1].isdigit() else None, match[2]) if match else Forecast()
 
-    def script(self, request: Request, launch: Launch) -> str:
+    def script(self, request: Submission, launch: Launch) -> str:
         return script.batch_script(request, launch)
 
-    def submit(self, request: Request, launch: Launch) -> str:
+    def submit(self, request: Submission, launch: Launch) -> str:
         argv = ["sbatch", "--parsable", *script.all_options(request, launch)]
         text = self.script(request, launch).encode()
         answer = self._run(argv, text)
@@ -79,16 +89,16 @@ class Slurm:
         number, cluster = ids[-1]
         return str(JobId(number, cluster if cluster and cluster != self.identity else ""))
 
-    def queue(self, known_ids: list[str]) -> list[SchedulerJob]:
-        jobs: list[SchedulerJob] = []
+    def queue(self, known_ids: list[str]) -> list[AllocationStatus]:
+        jobs: list[AllocationStatus] = []
         for name in {"", *_by_cluster(known_ids)}:
             jobs += _of_cluster(
                 name, records.parse_queue(self._output([*records.QUEUE_COMMAND, *_on_cluster(name)]))
             )
         return jobs
 
-    def accounting(self, ids: list[str]) -> list[SchedulerJob]:
-        jobs: list[SchedulerJob] = []
+    def accounting(self, ids: list[str]) -> list[AllocationStatus]:
+        jobs: list[AllocationStatus] = []
         for name, numbers in _by_cluster(ids).items():
             answer = self._run(
                 [*records.ACCOUNTING_COMMAND, f"--jobs={','.join(numbers)}", *_on_cluster(name)]
@@ -101,12 +111,12 @@ class Slurm:
                 raise AccountingDown(answer.complaint.splitlines()[-1])
         return jobs
 
-    def cancel(self, jobs: list[SchedulerJob]) -> None:
+    def cancel(self, jobs: list[AllocationStatus]) -> None:
         for name, numbers in _by_cluster([job.id for job in jobs]).items():
             self._output(["scancel", "--quiet", *_on_cluster(name), *numbers])
 
     def explain_wait(self, job: Job) -> str:
-        own = [name for request in self.place(job, Wishes()) for name in request.hardware]
+        own = [name for request in self.place(job, NodeConstraints()) for name in request.hardware]
         # This reads everyone's queue, which is why it is asked only about a job that gave up.
         waiting = self._output(["squeue", "--all", "--noheader", "--states=PENDING", "--format=%P"]).split()
         depths = {name: sum(name in each.split(",") for each in waiting) for name in self._layout}
@@ -138,31 +148,37 @@ class Slurm:
         where = [*_on_cluster(cluster), f"--jobid={number}", f"--nodelist={node}", "--nodes=1", "--ntasks=1"]
         return ["srun", "--quiet", "--overlap", *where, *["--pty"] * terminal]
 
-    def _accepted_anyway(self, job: Job, wishes: Wishes) -> tuple[Request, ...]:
-        with contextlib.suppress(Refused):
+    def _accepted_anyway(self, job: Job, wishes: NodeConstraints) -> tuple[Submission, ...]:
+        with contextlib.suppress(SubmissionRefused):
             requests = placement.place(job, wishes, self._settings, self._layout, count_nodes=False)
             return tuple(request for request in requests if self._expected_start(request) < math.inf)
         return ()
 
     def _start_in(self, job: Job, partition: str) -> float:
         moved = replace(job, lock=None, resources=replace(job.resources, partitions=(partition,)))
-        with contextlib.suppress(Refused):
+        with contextlib.suppress(SubmissionRefused):
             if self._layout[partition].up:
-                return min(map(self._expected_start, self.place(moved, Wishes())))
+                return min(map(self._expected_start, self.place(moved, NodeConstraints())))
         return math.inf
 
-    def _expected_start(self, request: Request) -> float:
+    def _expected_start(self, request: Submission) -> float:
         try:
             return self.forecast(request).starts_at or math.inf
-        except Refused:
+        except SubmissionRefused:
             return math.inf
 
-    def _refusal(self, answer: commands.Completed, request: Request) -> Exception:
+    def _refusal(self, answer: commands.Completed, request: Submission) -> Exception:
         error = refusals.refusal(answer)
         # Slurm says the same of nodes that do not exist and of nodes that are drained just now.
-        if isinstance(error, Refused) and error.kind == refusals.NO_SUCH_NODES and request.short_of_nodes:
+        if (
+            isinstance(error, SubmissionRefused)
+            and error.kind == refusals.NO_SUCH_NODES
+            and request.short_of_nodes
+        ):
             reason = "The nodes that could run the job are down or drained."
-            return Refused(Category.CAPACITY, "nodes-down", reason, "Wait, or list another `partition`.")
+            return SubmissionRefused(
+                Category.CAPACITY, "nodes-down", reason, "Wait, or list another `partition`."
+            )
         return error
 
     def _current_layout(self) -> placement.Layout:
@@ -202,7 +218,7 @@ def _by_cluster(ids: list[str]) -> dict[str, list[str]]:
     return numbers
 
 
-def _of_cluster(name: str, jobs: list[SchedulerJob]) -> list[SchedulerJob]:
+def _of_cluster(name: str, jobs: list[AllocationStatus]) -> list[AllocationStatus]:
     return [replace(job, id=str(JobId(job.id, name))) for job in jobs] if name else jobs
 
 

@@ -6,7 +6,7 @@ import math
 import shlex
 from collections.abc import Mapping
 
-from sgate.cluster.scheduler import Launch, Request
+from sgate.cluster.scheduler import Launch, Submission
 from sgate.host.workdir import batch_environment_file
 from sgate.protocol.environment import LOGIN_ACCESS
 
@@ -17,7 +17,7 @@ while ((SECONDS < 300)) && squeue --me -n "$SLURM_JOB_NAME" -t COMPLETING -o %T 
 done"""
 
 
-def resource_options(request: Request) -> list[str]:
+def resource_options(request: Submission) -> list[str]:
     wanted = request.resources
     values = {
         "partition": ",".join(wanted.partitions),
@@ -41,7 +41,7 @@ def resource_options(request: Request) -> list[str]:
     return [*_options(values), *["--exclusive"] * wanted.exclusive, *own, *_options(merged)]
 
 
-def all_options(request: Request, launch: Launch) -> list[str]:
+def all_options(request: Submission, launch: Launch) -> list[str]:
     dependencies = [*_own_values(request, "--dependency"), "singleton"]
     values = {
         "job-name": _job_name(request, launch),
@@ -57,7 +57,7 @@ def all_options(request: Request, launch: Launch) -> list[str]:
     return [*resource_options(request), *_options(values), "--no-requeue"]
 
 
-def batch_script(request: Request, launch: Launch) -> str:
+def batch_script(request: Submission, launch: Launch) -> str:
     """The options go on the command line, where nothing can override them. The comment is for readers."""
     options = (shlex.quote(option).replace("\n", " ") for option in all_options(request, launch))
     lines = ["#!/bin/bash", "# Submitted with:", *(f"#   {each}" for each in options)]
@@ -68,12 +68,12 @@ def batch_script(request: Request, launch: Launch) -> str:
     return "\n".join([*lines, launch.command, ""])
 
 
-def _job_name(request: Request, launch: Launch) -> str:
+def _job_name(request: Submission, launch: Launch) -> str:
     """Slurm runs the singletons of one name one at a time, in order."""
     return f"sgate-lock-{request.lock}" if request.lock else launch.name
 
 
-def _own_values(request: Request, option: str) -> list[str]:
+def _own_values(request: Submission, option: str) -> list[str]:
     return [word.partition("=")[2] for word in request.resources.sbatch if word.startswith(f"{option}=")]
 
 

@@ -14,8 +14,8 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from sgate.cluster.slurm import layout
-from sgate.cluster.ssh import Remote
-from sgate.cluster.transport import NoAnswer, ThisHost, Transport
+from sgate.cluster.transport.interface import NoAnswer, ThisHost, Transport
+from sgate.cluster.transport.ssh import Remote
 from sgate.host import commands
 from sgate.lint.knowledge import Accounts, ClusterFacts
 from sgate.model.site import ClusterSettings

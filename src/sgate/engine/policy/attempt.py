@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from sgate.cluster.scheduler import SchedulerJob
+from sgate.cluster.scheduler import AllocationStatus
 from sgate.cluster.slurm.refusals import never_starts
 from sgate.engine import verdicts
 from sgate.host.workdir import AttemptFiles
@@ -34,9 +34,9 @@ class Sighting:
     """What is known of an attempt. Its files were read after the scheduler was asked."""
 
     files: AttemptFiles = AttemptFiles()  # noqa: RUF009
-    queue: tuple[SchedulerJob, ...] = ()  # the jobs with its token
+    queue: tuple[AllocationStatus, ...] = ()  # the jobs with its token
     queue_at: float = 0  # when the last answered query was made
-    record: SchedulerJob | None = None  # from accounting
+    record: AllocationStatus | None = None  # from accounting
     record_at: float = 0  # when accounting was last asked about it
     accounting: bool = True  # whether the cluster keeps accounts
     accounting_down: bool = False
@@ -65,7 +65,7 @@ def follow(
     return _while_there(attempt, seen, queue_timeout_s, now)
 
 
-def unwanted_jobs(attempt: Attempt, seen: Sighting) -> list[SchedulerJob]:
+def unwanted_jobs(attempt: Attempt, seen: Sighting) -> list[AllocationStatus]:
     """Only jobs seen with the attempt's token are ever cancelled, since an id may have been reused."""
     live = [job for job in seen.queue if not job.ended and job.state != "COMPLETING"]
     return live if attempt.stopping else [job for job in live if attempt.job_id not in (None, job.number)]
@@ -100,7 +100,7 @@ def _noted(attempt: Attempt, seen: Sighting, now: float) -> Attempt:
     return attempt
 
 
-def _own_job(attempt: Attempt, seen: Sighting) -> SchedulerJob | None:
+def _own_job(attempt: Attempt, seen: Sighting) -> AllocationStatus | None:
     """The job that claimed the attempt or, before any has, the one that has come furthest."""
     if seen.record and seen.record.ended and seen.record.number == (attempt.job_id or seen.record.number):
         return seen.record

@@ -5,14 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 
-from sgate.cluster.scheduler import Request, own_limit_s
+from sgate.cluster.scheduler import Submission, own_limit_s
 from sgate.model.experiments import Arm
 from sgate.model.job import ALL_GPUS, Job
 from sgate.model.preview import GpuHours
 
 
 def gpu_hours(
-    jobs: Sequence[Job], requests: Mapping[str, Sequence[Request]], run_limit_s: float | None, has_base: bool
+    jobs: Sequence[Job],
+    requests: Mapping[str, Sequence[Submission]],
+    run_limit_s: float | None,
+    has_base: bool,
 ) -> dict[str, GpuHours]:
     """By job. `jobs` come after those that they need; one without `requests` is judged by the file alone."""
     built_at_base: set[str] = set()

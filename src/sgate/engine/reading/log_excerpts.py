@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 
-from sgate.cluster.transport import NoAnswer
+from sgate.cluster.transport.interface import NoAnswer
 from sgate.engine.reading.reading_room import ReadingRoom
 from sgate.host import log_lines, own_files
 from sgate.host.log_lines import Index, NumberedLines, Span

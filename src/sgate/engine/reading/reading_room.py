@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent import futures
 
 from sgate.cluster.cluster import Cluster
-from sgate.cluster.transport import NoAnswer, P, T
+from sgate.cluster.transport.interface import NoAnswer, P, T
 from sgate.engine.clusters import Clusters
 from sgate.model.run import Run
 from sgate.model.site import Site

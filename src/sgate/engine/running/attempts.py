@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from sgate.cluster.cluster import Cluster
-from sgate.cluster.scheduler import SchedulerJob
-from sgate.cluster.transport import NoAnswer
+from sgate.cluster.scheduler import AllocationStatus
+from sgate.cluster.transport.interface import NoAnswer
 from sgate.engine.clusters import UNAVAILABLE
 from sgate.engine.policy.attempt import Act, Sighting, follow, unwanted_jobs
 from sgate.engine.running.context import Context
@@ -82,7 +82,7 @@ class AttemptKeeper:
         slots.report(run_id, held)
         self._is_full = slots.taken() >= most
 
-    def _follow(self, before: Attempt, seen: Sighting) -> list[SchedulerJob]:
+    def _follow(self, before: Attempt, seen: Sighting) -> list[AllocationStatus]:
         attempt, act = follow(before, seen, self._queue_timeout_s(before), self._context.clock())
         self._context.state.put_attempt(attempt)
         self._observer.note_act(attempt, Act.WAIT if self._can_be_confirmed_later(attempt) else act)
@@ -142,7 +142,7 @@ class AttemptKeeper:
             is_shard and attempt.job_id and (attempt.state is State.CANCELLED or attempt.blames_cluster)
         )
 
-    def _cancel(self, jobs: list[SchedulerJob]) -> None:
+    def _cancel(self, jobs: list[AllocationStatus]) -> None:
         now = self._context.clock()
         if due := [job for job in jobs if now >= self._cancelled_at.get(job.id, 0) + _CANCEL_AGAIN_S]:
             self._context.state.flush()

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sgate.cluster.transport import NoAnswer
+from sgate.cluster.transport.interface import NoAnswer
 from sgate.engine import verdicts
 from sgate.engine.clusters import UNAVAILABLE
 from sgate.engine.policy.job import Dismiss, Retry, next_moves

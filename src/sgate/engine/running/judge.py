@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from sgate.cluster.scheduler import ENDED_STATES, Refused, SchedulerJob
+from sgate.cluster.scheduler import ENDED_STATES, AllocationStatus, SubmissionRefused
 from sgate.engine import verdicts
 from sgate.engine.clusters import UNAVAILABLE
 from sgate.engine.running.context import Context
@@ -36,7 +36,7 @@ _NO_PYTHON = ("not found", "No such file or directory", "SyntaxError", "ImportEr
 _SLURM_DECIDES = ENDED_STATES - {"COMPLETED", "FAILED", "CANCELLED"}
 
 
-def judge(context: Context, attempt: Attempt, record: SchedulerJob | None) -> Attempt:
+def judge(context: Context, attempt: Attempt, record: AllocationStatus | None) -> Attempt:
     ending = attempt.scheduler_state if attempt.scheduler_state in ENDED_STATES else None
     attempt = replace(
         attempt, ended=_end_of(attempt, context.clock()), scheduler_state=ending, reason="", step=None
@@ -72,7 +72,7 @@ def _end_of(attempt: Attempt, now: float) -> float:
     return min(now, attempt.started + max(step.ended for step in steps) - steps[0].started)
 
 
-def _verdict(context: Context, attempt: Attempt, record: SchedulerJob | None) -> Verdict:
+def _verdict(context: Context, attempt: Attempt, record: AllocationStatus | None) -> Verdict:
     verdict = _from_log(context, attempt, record)
     if attempt.result and attempt.result.workspace:
         prefix = f"{attempt.result.workspace}/"
@@ -99,7 +99,7 @@ def _deciding_state(attempt: Attempt) -> str | None:
     return attempt.scheduler_state if attempt.scheduler_state in _SLURM_DECIDES else None
 
 
-def _from_log(context: Context, attempt: Attempt, record: SchedulerJob | None) -> Verdict:
+def _from_log(context: Context, attempt: Attempt, record: AllocationStatus | None) -> Verdict:
     from sgate.engine.reading.lookup import triage_log  # a run without failures never needs these
     from sgate.engine.running.step_script import script_of
 
@@ -125,7 +125,7 @@ def _from_log(context: Context, attempt: Attempt, record: SchedulerJob | None) -
     return triage_log(cluster, log, context.catalogue, facts, of_attempt=True)
 
 
-def _peak_mb(attempt: Attempt, record: SchedulerJob | None, limit_mb: int | None) -> int | None:
+def _peak_mb(attempt: Attempt, record: AllocationStatus | None, limit_mb: int | None) -> int | None:
     """Slurm samples seldom and the runner sees one node, so both can miss the peak that killed a job."""
     peak_mb = max((each and each.memory_used_mb) or 0 for each in (record, attempt.result))
     missed = peak_mb < limit_mb / 2 if limit_mb else not attempt.result or len(attempt.nodes) > 1
@@ -195,7 +195,7 @@ def _if_workdir_is_full(context: Context, attempt: Attempt, verdict: Verdict) ->
 
 def _with_queue(context: Context, attempt: Attempt, verdict: Verdict) -> Verdict:
     if verdict.category is Category.CAPACITY and verdict.kind != verdicts.RUN_TIMEOUT:
-        with contextlib.suppress(Refused, *UNAVAILABLE):
+        with contextlib.suppress(SubmissionRefused, *UNAVAILABLE):
             more = context.cluster_of(attempt.job).scheduler.explain_wait(context.state.jobs[attempt.job].job)
             return replace(verdict, summary=f"{verdict.summary} {more}")
     return verdict

@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from sgate.cluster.cluster import Cluster
-from sgate.cluster.scheduler import AccountingDown, SchedulerJob
-from sgate.cluster.transport import NoAnswer
+from sgate.cluster.scheduler import AccountingDown, AllocationStatus
+from sgate.cluster.transport.interface import NoAnswer
 from sgate.engine.policy.attempt import ID_TRUSTED_S, Act, Sighting
 from sgate.engine.policy.polling import Polling, Query, next_query
 from sgate.engine.running.context import Context
@@ -25,10 +25,10 @@ _CLOCK_SKEW_S = 60
 class Observer:
     def __init__(self, context: Context, cluster: Cluster) -> None:
         self._context, self._cluster = context, cluster
-        self._queue: dict[str, list[SchedulerJob]] = {}
+        self._queue: dict[str, list[AllocationStatus]] = {}
         self._queue_at = 0.0
-        self._strays: list[SchedulerJob] = []
-        self._records: dict[str, tuple[SchedulerJob | None, float]] = {}
+        self._strays: list[AllocationStatus] = []
+        self._records: dict[str, tuple[AllocationStatus | None, float]] = {}
         self._accounting_failed_at = 0.0
         self._polling = Polling(0, context.clock())
         self._awaited: dict[str, Query] = {}  # by token
@@ -66,7 +66,7 @@ class Observer:
             sightings.append(Sighting(found, queue, self._queue_at, record, record_at, accounting, down))
         return sightings, trouble
 
-    def take_strays(self) -> list[SchedulerJob]:
+    def take_strays(self) -> list[AllocationStatus]:
         """Jobs of ended attempts in the last answer: submissions that timed out, and came much later."""
         strays, self._strays = self._strays, []
         return strays if self._context.clock() < self._queue_at + ID_TRUSTED_S else []
@@ -98,7 +98,7 @@ class Observer:
         self._queue, self._queue_at = queue, now
         self._strays = [job for jobs in queue.values() for job in jobs if self._is_stray(job)]
 
-    def _is_stray(self, job: SchedulerJob) -> bool:
+    def _is_stray(self, job: AllocationStatus) -> bool:
         state = self._context.state
         key, _, name = job.token.rpartition("/")[0].partition("/")
         if key != state.run.key or job.state not in ("PENDING", "RUNNING"):
@@ -128,7 +128,7 @@ class Observer:
             self._records[token] = (next(own, None), now)
 
 
-def _is_of(record: SchedulerJob, attempt: Attempt, token: str) -> bool:
+def _is_of(record: AllocationStatus, attempt: Attempt, token: str) -> bool:
     """The id is not enough: an older job may have had it."""
     if attempt.job_id not in (None, record.number):
         return False

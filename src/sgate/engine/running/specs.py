@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sgate.cluster.scheduler import Request, margin_s
+from sgate.cluster.scheduler import Submission, margin_s
 from sgate.engine.running import exposure
 from sgate.engine.running.context import Context
 from sgate.engine.running.reuse import failed_scenes, reusable_tests
@@ -19,7 +19,7 @@ from sgate.protocol.testing.records import TestSpec
 
 
 def spec_for(
-    context: Context, attempt: Attempt, setups: Sequence[Setup], requests: tuple[Request, ...]
+    context: Context, attempt: Attempt, setups: Sequence[Setup], requests: tuple[Submission, ...]
 ) -> Spec:
     """`setups` are the change's and, for an experiment that tries it, the base's."""
     change, *bases = (_spec(context, attempt, setup, requests) for setup in setups)
@@ -29,7 +29,7 @@ def spec_for(
     return replace(change, base=base, other_source=base.source if base else None)
 
 
-def _spec(context: Context, attempt: Attempt, setup: Setup, requests: tuple[Request, ...]) -> Spec:
+def _spec(context: Context, attempt: Attempt, setup: Setup, requests: tuple[Submission, ...]) -> Spec:
     run, job, cluster = context.state.run, setup.job, context.cluster_of(attempt.job)
     settings = cluster.settings
     margin = margin_s(attempt.limit_s or 0)

@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from sgate.cluster.cluster import Cluster
-from sgate.cluster.copying import copy_tree
-from sgate.cluster.scheduler import Launch, Refused, Request, Wishes
+from sgate.cluster.copy_tree import copy_tree
+from sgate.cluster.scheduler import Launch, NodeConstraints, Submission, SubmissionRefused
 from sgate.cluster.slurm.refusals import SUBMIT_LIMIT
-from sgate.cluster.transport import Misconfigured, ThisHost
+from sgate.cluster.transport.interface import Misconfigured, ThisHost
 from sgate.engine import verdicts
 from sgate.engine.clusters import UNAVAILABLE
 from sgate.engine.policy.job import blamed_nodes, doubted_nodes
@@ -64,7 +64,7 @@ class Submitter:
             context.state.put_attempt(replace(attempt, phase=Phase.IN_DOUBT, sent_at=context.clock()))
             context.state.flush()
             cluster.call(workdir.prepare_attempt, launch.folder, spec, private)
-        except Refused as refusal:
+        except SubmissionRefused as refusal:
             return self._refused(attempt, refusal)
         except UNAVAILABLE as error:
             return self._unanswered(attempt, error)
@@ -72,12 +72,12 @@ class Submitter:
             return _stopped(attempt, verdicts.known(Category.CONFIG, "secret", str(error)))
         return self._send(attempt, requests, launch)
 
-    def _send(self, attempt: Attempt, requests: tuple[Request, ...], launch: Launch) -> Attempt:
+    def _send(self, attempt: Attempt, requests: tuple[Submission, ...], launch: Launch) -> Attempt:
         ids, refusals = [], []
         for request in requests:
             try:
                 ids.append(self._cluster.scheduler.submit(request, launch))
-            except Refused as refusal:
+            except SubmissionRefused as refusal:
                 refusals.append(refusal)
             except UNAVAILABLE as error:
                 attempt = replace(attempt, phase=Phase.IN_DOUBT, sent_at=self._context.clock())
@@ -87,7 +87,7 @@ class Submitter:
         self._back_off_s = 0
         return replace(attempt, phase=Phase.SENT, job_ids=tuple(ids), sent_at=self._context.clock())
 
-    def _refused(self, attempt: Attempt, refusal: Refused) -> Attempt:
+    def _refused(self, attempt: Attempt, refusal: SubmissionRefused) -> Attempt:
         now = self._context.clock()
         if refusal.kind == SUBMIT_LIMIT:
             return self._at_submit_limit(attempt, refusal)
@@ -103,7 +103,7 @@ class Submitter:
             )
         return _stopped(attempt, verdicts.refused(refusal))
 
-    def _at_submit_limit(self, attempt: Attempt, refusal: Refused) -> Attempt:
+    def _at_submit_limit(self, attempt: Attempt, refusal: SubmissionRefused) -> Attempt:
         """A limit that is reached with no job in the queue is a limit of zero: the account may not submit."""
         if self._context.clock() > (attempt.waiting_since or 0) + OUTAGE_PATIENCE_S:
             with contextlib.suppress(*UNAVAILABLE):
@@ -132,7 +132,7 @@ class Submitter:
         self._not_before, self._reason = self._context.clock() + self._back_off_s, reason
         return replace(attempt, reason=reason)
 
-    def _wishes(self, attempt: Attempt) -> Wishes:
+    def _wishes(self, attempt: Attempt) -> NodeConstraints:
         state = self._context.state
         # A broken node is always idle, so it would draw the other jobs of the run as well.
         doubted = self._context.store.nodes.quarantined(self._cluster.name, self._context.clock())
@@ -141,10 +141,12 @@ class Submitter:
                 doubted.update(doubted_nodes(state.attempts[name]))
         never, rather_not = blamed_nodes(state.attempts[attempt.job]), tuple(doubted)
         if not (experiment := attempt.experiment):
-            return Wishes(never, rather_not)
+            return NodeConstraints(never, rather_not)
         if experiment.place is Arm.PEER:
-            return Wishes((*never, *experiment.avoid, *doubted), like=next(iter(experiment.nodes), None))
-        return Wishes(exactly=experiment.nodes)
+            return NodeConstraints(
+                (*never, *experiment.avoid, *doubted), like=next(iter(experiment.nodes), None)
+            )
+        return NodeConstraints(exactly=experiment.nodes)
 
     def _launch(self, attempt: Attempt) -> Launch:
         cluster, run = self._cluster, self._context.state.run

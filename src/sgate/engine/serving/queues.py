@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterable
 
 from sgate.cluster.cluster import Cluster
-from sgate.cluster.scheduler import Refused
+from sgate.cluster.scheduler import SubmissionRefused
 from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.model.job import Job
 from sgate.model.run import JobRun
@@ -22,7 +22,7 @@ def queue_depths(clusters: Clusters, jobs: Iterable[JobRun]) -> dict[str, str]:
         key = job.cluster, job.job.resources.partitions, job.job.resources.gpu_type
         if key not in known and job.cluster not in silent:
             try:
-                with contextlib.suppress(Refused):
+                with contextlib.suppress(SubmissionRefused):
                     known[key] = _depth(clusters[job.cluster], job.job)
             except UNAVAILABLE:
                 silent.add(job.cluster)

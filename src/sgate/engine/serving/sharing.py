@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from sgate.cluster.cluster import Cluster
-from sgate.cluster.scheduler import Request, Scheduler, SchedulerJob, Wishes, own_limit_s
-from sgate.cluster.transport import NoAnswer, P, T, Transport
+from sgate.cluster.scheduler import AllocationStatus, NodeConstraints, Scheduler, Submission, own_limit_s
+from sgate.cluster.transport.interface import NoAnswer, P, T, Transport
 from sgate.engine.clusters import Clusters
 from sgate.engine.serving.turns import Turns
 from sgate.engine.slots import Slots
@@ -97,17 +97,17 @@ class _SharedScheduler:
         self._scheduler, self._turns = scheduler, Turns(scheduler.query_gap_s)
         self._placing = threading.Lock()
 
-    def queue(self, known_ids: list[str]) -> list[SchedulerJob]:
+    def queue(self, known_ids: list[str]) -> list[AllocationStatus]:
         return self._turns.ask("queue", known_ids, self._scheduler.queue)
 
-    def accounting(self, ids: list[str]) -> list[SchedulerJob]:
+    def accounting(self, ids: list[str]) -> list[AllocationStatus]:
         return self._turns.ask("accounting", ids, self._scheduler.accounting)
 
     def explain_wait(self, job: Job) -> str:
         kind = (job.resources, own_limit_s(job), job.lock)
         return self._turns.ask(kind, (), lambda _: self._scheduler.explain_wait(job))
 
-    def place(self, job: Job, wishes: Wishes) -> tuple[Request, ...]:
+    def place(self, job: Job, wishes: NodeConstraints) -> tuple[Submission, ...]:
         with self._placing:  # one run reads the cluster's layout for all
             return self._scheduler.place(job, wishes)
 

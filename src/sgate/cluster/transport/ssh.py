@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import os
 import re
+import select
 import shlex
+import subprocess
+import tempfile
 import time
 from collections.abc import Callable
 from typing import Any, cast
 
-from sgate.cluster.bundle import bundle
-from sgate.cluster.link import Link
-from sgate.cluster.transport import Misconfigured, NoAnswer, P, T
+from sgate.cluster.transport.bundle import bundle
+from sgate.cluster.transport.interface import Misconfigured, NoAnswer, P, T
 from sgate.host import wire
 from sgate.model.site import ClusterSettings
 
+_BLOCK_BYTES = 1 << 20
 _LOGIN_PATIENCE_S = 90  # time for a person to type a second factor
 _CALL_PATIENCE_S = 30
 _LONGEST_PAUSE_S = 30
@@ -34,6 +37,69 @@ sys.path.insert(0, "/dev/fd/%d" % code.fileno())
 from sgate.host.main import main
 main()
 """
+
+
+class Link:
+    def __init__(self, argv: list[str], patience_s: float) -> None:
+        self.patience_s = patience_s
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+        # The link must outlast Ctrl-C, to cancel the jobs, and after --detach the terminal. A session of
+        # its own would do that too, but ssh needs the terminal to ask for a second factor.
+        self._process = subprocess.Popen(
+            ["sh", "-c", 'trap "" INT HUP; exec "$@"', "sh", *argv],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._errors,
+        )
+        assert self._process.stdin and self._process.stdout
+        self._pipes = (self._process.stdin, self._process.stdout)
+        self._to, self._from = (pipe.fileno() for pipe in self._pipes)
+        os.set_blocking(self._to, False)
+        self._received = bytearray()
+
+    def write(self, data: bytes) -> None:
+        left = memoryview(data)
+        while left:
+            self._wait(self._to, select.POLLOUT)
+            left = left[os.write(self._to, left[:_BLOCK_BYTES]) :]
+
+    def readline(self) -> bytes:
+        while (end := self._received.find(b"\n")) < 0:
+            self._receive()
+        return self.read(end + 1)
+
+    def read(self, size: int) -> bytes:
+        while len(self._received) < size:
+            self._receive()
+        data = bytes(self._received[:size])
+        del self._received[:size]
+        return data
+
+    def close(self) -> str:
+        """End the process. Returns the last that it complained of."""
+        for pipe in self._pipes:
+            pipe.close()
+        try:
+            self._process.wait(0.2)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+        with self._errors:
+            self._errors.seek(0)
+            return " ".join(self._errors.read().decode(errors="replace").strip().splitlines()[-2:])
+
+    def _receive(self) -> None:
+        self._wait(self._from, select.POLLIN)
+        block = os.read(self._from, _BLOCK_BYTES)
+        if not block:
+            raise EOFError("the connection was closed")
+        self._received += block
+
+    def _wait(self, descriptor: int, event: int) -> None:
+        poller = select.poll()
+        poller.register(descriptor, event)
+        if not poller.poll(self.patience_s * 1000):
+            raise TimeoutError(f"no answer for {self.patience_s:g} s")
 
 
 class Remote:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from sgate.cluster.transport import Transport
+from sgate.cluster.transport.interface import Transport
 from sgate.host import transfer
 
 T = TypeVar("T")
