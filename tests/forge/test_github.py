@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import pytest
 
-from sgate.forge import server
 from sgate.forge.api import MissingError, RefusedError, UnavailableError, open_forge
+from sgate.forge.http import server
 from sgate.model.errors import InputError
 from sgate.model.forge import ActionsJob, Annotation, CheckRun, Role
 from sgate.model.site import AppSettings, RepoSettings
@@ -184,7 +184,7 @@ def test_an_apps_token_is_renewed_before_git_gets_an_old_one(connect, repo, monk
     first = forge.git_environment()
     assert forge.git_environment() == first
     real = time.time
-    monkeypatch.setattr("sgate.forge.github_app.time", type("Clock", (), {"time": lambda: real() + 3300}))
+    monkeypatch.setattr("sgate.forge.github.app.time", type("Clock", (), {"time": lambda: real() + 3300}))
     monkeypatch.setattr(repo.forge, "_login", lambda *_: "sgate[bot]")  # its JWT is now from the future
 
     assert forge.git_environment() != first

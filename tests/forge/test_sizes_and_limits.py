@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from sgate.forge import cache
-from sgate.forge.limits import Limits
+from sgate.forge.http import cache
+from sgate.forge.http.rate_limits import RateLimits
 from sgate.forge.sizes import markdown
 
 PIECES = ["Prose.", "`@someone` and more", "```text\n@someone\n~~~\n```", "````\n```\n@someone\n````"]
@@ -23,7 +23,7 @@ def test_a_cut_comment_fits_and_wakes_no_quoted_text(pieces, limit):
 
 
 def test_pauses_grow_while_writes_stay_limited():
-    limits = Limits()
+    limits = RateLimits()
 
     def pause_s():
         limits.paused_until = 0
@@ -37,7 +37,7 @@ def test_pauses_grow_while_writes_stay_limited():
 
 
 def test_spare_writes_leave_a_reserve_in_each_minute_and_hour(monkeypatch):
-    limits, now, sent = Limits(limits_writes=True), 1e9, []
+    limits, now, sent = RateLimits(limits_writes=True), 1e9, []
     monkeypatch.setattr(time, "time", lambda: now)
     for _ in range(700):
         sent.append(now := max(now + 0.1, limits.spare_writes_at()))
@@ -50,11 +50,11 @@ def test_spare_writes_leave_a_reserve_in_each_minute_and_hour(monkeypatch):
 
 
 def test_another_server_is_spared_only_once_it_has_refused():
-    limits = Limits()
+    limits = RateLimits()
     limits.note(403, {"retry-after": "5"}, "", write=True)
     assert limits.spare_writes_at() == pytest.approx(limits.paused_until + 5)
 
-    limits = Limits()
+    limits = RateLimits()
     for _ in range(400):
         limits.note(201, {}, "", write=True)
     assert limits.spare_writes_at() == 0
@@ -63,7 +63,7 @@ def test_another_server_is_spared_only_once_it_has_refused():
 
 
 def test_retry_after_may_be_a_date_and_is_bounded():
-    limits = Limits()
+    limits = RateLimits()
     dates = {"date": "Mon, 02 Mar 2026 10:00:00 GMT", "retry-after": "Mon, 02 Mar 2026 10:05:00 GMT"}
     limits.note(503, dates, "", write=False)
     assert 240 < limits.paused_until - time.time() <= 300

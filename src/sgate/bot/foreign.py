@@ -16,7 +16,7 @@ from sgate.bot.foreign_record import Finding, Record, Records, comment_text
 from sgate.bot.foreign_verdicts import judge_log
 from sgate.bot.rota import Rota
 from sgate.forge.api import Forge, ForgeError, MissingError, RefusedError
-from sgate.forge.ci_servers import BuildLog, CiClient
+from sgate.forge.external_ci import BuildLog, CiClient
 from sgate.model.forge import ActionsEvent, ActionsJob, CommitStatus, Pull, StatusEvent
 from sgate.model.site import RepoSettings, Site
 from sgate.store.home import Home

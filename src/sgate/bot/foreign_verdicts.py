@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sgate.engine.explaining.model_material import Secrets
 from sgate.forge.api import MissingError
-from sgate.forge.ci_servers import BuildLog
+from sgate.forge.external_ci import BuildLog
 from sgate.model.facts import Facts
 from sgate.model.site import Site
 from sgate.model.verdict import Verdict

@@ -115,6 +115,6 @@ class Forge(Protocol):
 def open_forge(repo: RepoSettings) -> Forge:
     """Sends nothing yet. Raises InputError if the token's variable or the App's key is unusable."""
     from sgate.forge.gitea import Gitea
-    from sgate.forge.github import GitHub
+    from sgate.forge.github.client import GitHub
 
     return Gitea(repo) if repo.forge == "gitea" else GitHub(repo)

@@ -9,9 +9,9 @@ from urllib.parse import quote
 
 from sgate.forge import payloads, sizes
 from sgate.forge.errors import MissingError, RefusedError, UnavailableError
+from sgate.forge.http.rest import JsonResponse, Rest
+from sgate.forge.http.server import Server
 from sgate.forge.payloads import at, text
-from sgate.forge.rest import Answer, Rest
-from sgate.forge.server import Server
 from sgate.model.forge import Comment, CommitStatus, Issue, Pull, Push, Review, Role
 
 _ROLES = {
@@ -36,7 +36,7 @@ class Common(ABC):
         self._login: str | None = None
 
     @abstractmethod
-    def _list(self, path: str, inside: str = "", pages: int = ..., **query: Any) -> Answer: ...
+    def _list(self, path: str, inside: str = "", pages: int = ..., **query: Any) -> JsonResponse: ...
 
     @abstractmethod
     def pushes(self, pull: Pull) -> list[Push]: ...

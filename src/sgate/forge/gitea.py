@@ -11,10 +11,9 @@ from urllib.parse import quote
 from sgate.forge import payloads
 from sgate.forge.common import Common
 from sgate.forge.errors import MissingError, RefusedError
-from sgate.forge.logins import Login, token_from
+from sgate.forge.http.rest import MOST_PAGES, JsonResponse
+from sgate.forge.http.server import Login, Server, token_from
 from sgate.forge.payloads import at, listed, text, whole
-from sgate.forge.rest import MOST_PAGES, Answer
-from sgate.forge.server import Server
 from sgate.model.forge import ActionsJob, CheckRun, Issue, Pull, Push, Role
 from sgate.model.site import RepoSettings
 
@@ -29,7 +28,7 @@ class Gitea(Common):
             repo.name, Server(self._site + _API, Login(token_from(repo.token_env, repo.name), "token"))
         )
 
-    def _list(self, path: str, inside: str = "", pages: int = MOST_PAGES, **query: Any) -> Answer:
+    def _list(self, path: str, inside: str = "", pages: int = MOST_PAGES, **query: Any) -> JsonResponse:
         return self._rest.numbered(path, inside, pages, **query)
 
     def git_url(self) -> str:

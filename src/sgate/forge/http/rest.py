@@ -9,11 +9,11 @@ from urllib.parse import urlencode
 
 import httpx
 
-from sgate.forge.cache import Cache, Kept
 from sgate.forge.errors import UnavailableError
-from sgate.forge.limits import http_date
+from sgate.forge.http.cache import Cache, Kept
+from sgate.forge.http.rate_limits import http_date
+from sgate.forge.http.server import Server
 from sgate.forge.payloads import at
-from sgate.forge.server import Server
 
 _GITHUB_PAGE = 100
 _GITEA_PAGE = 50  # its default maximum; a site may set a smaller one
@@ -21,7 +21,7 @@ MOST_PAGES = 200
 
 
 @dataclass(frozen=True)
-class Answer:
+class JsonResponse:
     data: Any
     at: float  # by the forge's clock; of a list, when its first page was sent
     next_query: str | None = None
@@ -34,27 +34,29 @@ class Rest:
         self._cache = Cache()
         self._full_page = _GITHUB_PAGE  # until a server shows that its pages hold fewer
 
-    def get(self, path: str, **query: Any) -> Answer:
+    def get(self, path: str, **query: Any) -> JsonResponse:
         return self._get(path, urlencode(query))
 
     def send(self, method: str, path: str, body: Any = None) -> Any:
         self._cache.put(f"{path}?per_page={_GITHUB_PAGE}", None)  # what a write adds must be found at once
         return self._parsed(path, self.server.send(method, path, body).content)
 
-    def linked(self, path: str, inside: str = "", pages: int = MOST_PAGES, **query: Any) -> Answer:
+    def linked(self, path: str, inside: str = "", pages: int = MOST_PAGES, **query: Any) -> JsonResponse:
         """A list as GitHub gives it. Only the query of a `Link` is used, so that none leads elsewhere."""
-        answers: list[Answer] = []
+        answers: list[JsonResponse] = []
         asked: set[str] = set()
         following: str | None = urlencode({**query, "per_page": _GITHUB_PAGE})
         while following and following not in asked and len(answers) < pages:
             asked.add(following)
             answers.append(self._get(path, following, inside))
             following = answers[-1].next_query
-        return Answer([item for each in answers for item in self._items(path, each, inside)], answers[0].at)
+        return JsonResponse(
+            [item for each in answers for item in self._items(path, each, inside)], answers[0].at
+        )
 
     def numbered(
         self, path: str, inside: str = "", pages: int = MOST_PAGES, counted: bool = True, **query: Any
-    ) -> Answer:
+    ) -> JsonResponse:
         """A list as Gitea gives it: many have no `Link`, some a wrong count, and some ignore `page`."""
         found: dict[Any, Any] = {}
         began = 0.0
@@ -64,9 +66,9 @@ class Rest:
             found |= {str(at(item, "id") or item): item for item in self._items(path, answer, inside)}
             if len(found) == before or (counted and answer.total is not None and len(found) >= answer.total):
                 break
-        return Answer(list(found.values()), began)
+        return JsonResponse(list(found.values()), began)
 
-    def _get(self, path: str, query: str, inside: str = "") -> Answer:
+    def _get(self, path: str, query: str, inside: str = "") -> JsonResponse:
         address = f"{path}?{query}" if query else path
         kept = self._cache.get(address)
         answer = self.server.send("GET", address, etag=kept.etag if kept else None)
@@ -81,9 +83,9 @@ class Rest:
         self._cache.put(address, kept if kept.etag and kept.etag.isascii() and not may_grow else None)
         total = answer.headers.get("x-total-count", "")
         when = http_date(answer.headers.get("date", "")) or self.server.limits.forge_time
-        return Answer(data, when, kept.next_query, int(total) if total.isdecimal() else None)
+        return JsonResponse(data, when, kept.next_query, int(total) if total.isdecimal() else None)
 
-    def _items(self, path: str, answer: Answer, inside: str) -> list[Any]:
+    def _items(self, path: str, answer: JsonResponse, inside: str) -> list[Any]:
         items = at(answer.data, inside) if inside and isinstance(answer.data, dict) else answer.data
         if items is not None and not isinstance(items, list):
             raise UnavailableError(f"{self.server.url}{path}: the answer is no list")

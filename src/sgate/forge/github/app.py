@@ -13,10 +13,9 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from sgate.forge.errors import RefusedError, UnavailableError
-from sgate.forge.logins import Login
+from sgate.forge.http.rest import Rest
+from sgate.forge.http.server import Login, Server
 from sgate.forge.payloads import moment, text, whole
-from sgate.forge.rest import Rest
-from sgate.forge.server import Server
 from sgate.model.errors import InputError
 from sgate.model.site import AppSettings
 

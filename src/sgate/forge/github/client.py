@@ -8,14 +8,14 @@ from dataclasses import replace
 from typing import IO, Any
 from urllib.parse import quote, urlsplit
 
-from sgate.forge import github_checks, payloads
+from sgate.forge import payloads
 from sgate.forge.common import Common
 from sgate.forge.errors import MissingError, RefusedError
-from sgate.forge.github_app import AppLogin
-from sgate.forge.logins import Login, token_from
+from sgate.forge.github import checks
+from sgate.forge.github.app import AppLogin
+from sgate.forge.http.rest import MOST_PAGES, JsonResponse
+from sgate.forge.http.server import Login, Server, token_from
 from sgate.forge.payloads import text, whole
-from sgate.forge.rest import MOST_PAGES, Answer
-from sgate.forge.server import Server
 from sgate.model.forge import ActionsJob, CheckRun, Comment, Issue, Pull, Push
 from sgate.model.site import RepoSettings
 
@@ -31,7 +31,7 @@ class GitHub(Common):
         self._git_url = ""
         self._jobs: dict[tuple[int, str], list[ActionsJob]] = {}  # of the failed runs that were listed last
 
-    def _list(self, path: str, inside: str = "", pages: int = MOST_PAGES, **query: Any) -> Answer:
+    def _list(self, path: str, inside: str = "", pages: int = MOST_PAGES, **query: Any) -> JsonResponse:
         return self._rest.linked(path, inside, pages, **query)
 
     def close(self) -> None:
@@ -86,7 +86,7 @@ class GitHub(Common):
 
     def set_check(self, commit: str, check: CheckRun) -> None:
         if self.can_check:
-            github_checks.set_check(self._rest, self._repo, commit, check)
+            checks.set_check(self._rest, self._repo, commit, check)
 
     def add_label(self, number: int, name: str) -> None:
         self._rest.send("POST", f"{self._repo}/issues/{number}/labels", {"labels": [name]})

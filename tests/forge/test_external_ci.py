@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from sgate.forge.ci_servers import Build, CiClient
+from sgate.forge.external_ci import Build, CiClient
 from sgate.model.site import CiServer
 
 JENKINS = "https://ci.example.org/jenkins"

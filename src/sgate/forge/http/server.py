@@ -1,9 +1,11 @@
-"""Requests to one server. Its credentials go to no other, whatever a redirect or a link says."""
+"""Requests to one server, with its credentials. They go to no other, whatever a redirect or a link says."""
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import json
+import os
 import re
 import ssl
 import time
@@ -15,9 +17,9 @@ import httpx
 
 from sgate import __version__
 from sgate.forge.errors import ForgeError, MissingError, RefusedError, UnavailableError
-from sgate.forge.limits import Limits
-from sgate.forge.logins import Login
+from sgate.forge.http.rate_limits import RateLimits
 from sgate.forge.payloads import listed, text
+from sgate.model.errors import InputError
 
 LOG_LIMIT_BYTES = 1 << 30
 _LOG_LIMIT_S = 600
@@ -29,11 +31,53 @@ _GITHUBS_OWN = re.compile(
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 
+class Login:
+    """A fixed token, or none."""
+
+    def __init__(self, token: str = "", scheme: str = "Bearer", user: str = "x-access-token") -> None:
+        self._token = token
+        self._scheme = scheme
+        self._user = user
+
+    def token(self) -> str:
+        return self._token
+
+    def renew(self, rejected: str) -> bool:
+        """Whether another token is worth a try, after this header was rejected."""
+        return False
+
+    def header(self) -> str:
+        token = self.token()
+        return self.basic() if token and self._scheme == "Basic" else token and f"{self._scheme} {token}"
+
+    def basic(self) -> str:
+        return f"Basic {self._encoded(self.token())}"
+
+    def masked(self, text: str) -> str:
+        if not self._token:
+            return text
+        return text.replace(self._encoded(self._token), "***").replace(self._token, "***")
+
+    def _encoded(self, token: str) -> str:
+        return base64.b64encode(f"{self._user}:{token}".encode()).decode()
+
+
+def token_from(variable: str | None, owner: str) -> str:
+    if not variable:
+        raise InputError(f"{owner}: no token; give it `token_env` in the site file")
+    token = os.environ.get(variable, "").strip()
+    if not token:
+        raise InputError(f"{owner}: ${variable} is not set; put the token in it")
+    if not re.fullmatch("[!-~]+", token):
+        raise InputError(f"{owner}: ${variable} holds more than a token; remove spaces and other lines")
+    return token
+
+
 class Server:
     def __init__(self, url: str, login: Login, accept: str = "application/json") -> None:
         self.url = url.rstrip("/")
         self.login = login
-        self.limits = Limits(limits_writes=bool(_GITHUBS_OWN.match(self.url)))
+        self.limits = RateLimits(limits_writes=bool(_GITHUBS_OWN.match(self.url)))
         self._client = httpx.Client(
             headers={"User-Agent": f"sgate/{__version__}", "Accept": accept},
             timeout=_TIMEOUT,

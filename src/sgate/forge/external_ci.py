@@ -13,10 +13,9 @@ from typing import IO, Any
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 from sgate.forge.errors import MissingError
-from sgate.forge.logins import Login, token_from
+from sgate.forge.http.rest import Rest
+from sgate.forge.http.server import Login, Server, token_from
 from sgate.forge.payloads import listed, text, whole
-from sgate.forge.rest import Rest
-from sgate.forge.server import Server
 from sgate.model.site import CiServer
 
 _PORTS = {"http": 80, "https": 443}

@@ -7,8 +7,8 @@ from typing import Any
 
 from sgate.forge import sizes
 from sgate.forge.errors import MissingError
+from sgate.forge.http.rest import Rest
 from sgate.forge.payloads import text, whole
-from sgate.forge.rest import Rest
 from sgate.model.forge import Annotation, CheckRun
 
 _BATCH = 50

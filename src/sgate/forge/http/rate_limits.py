@@ -19,7 +19,7 @@ _HOUR_S = 3600
 _SPARE_WRITES = {60: 50, _HOUR_S: 300}
 
 
-class Limits:
+class RateLimits:
     def __init__(self, limits_writes: bool = False) -> None:
         """Any other server is taken to limit writes for an hour after it has refused a request."""
         self.paused_until = 0.0  # by our clock

@@ -1,0 +1,1 @@
+"""HTTP for forges and CI servers: credentials, pages, caching and rate limits."""
