@@ -1,13 +1,13 @@
 import pytest
 
 from sgate.model.bot import Message, Urgency
-from sgate.store.bot import Memory
+from sgate.store.bot import BotStore
 from sgate.store.store import Store
 
 
 @pytest.fixture
 def outbox():
-    return Memory(Store().database, "acme/demo").outbox
+    return BotStore(Store().database, "acme/demo").outbox
 
 
 def put(outbox, key, text, due=10, urgency=Urgency.COMMENT, **more):

@@ -7,7 +7,7 @@ import re
 from xml.etree import ElementTree
 
 from sgate.protocol import codec
-from sgate.store.bot import Memory
+from sgate.store.bot import BotStore
 from sgate.store.home import Home
 from sgate.store.store import Store
 from tests.compatibility.archive import PLACE, renamed
@@ -68,7 +68,7 @@ def _memory(home, origin):
     """No command shows what keeps the bot from obeying or answering a comment twice."""
     with contextlib.closing(Store(Home(home))) as store:
         [(repository,)] = store.database.execute("SELECT repo FROM bot_pulls")
-        memory, number = Memory(store.database, repository), origin["pull_request"]
+        memory, number = BotStore(store.database, repository), origin["pull_request"]
         orders = memory.orders.of_pull(number)
         return {
             "pull": codec.encode(memory.pulls.get(number)),

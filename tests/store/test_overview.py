@@ -9,8 +9,7 @@ from sgate.model.run import Origin, Purpose, State
 from sgate.protocol.result import Result
 from sgate.store import database
 from sgate.store.migrations import overview
-from sgate.store.overview import Overview
-from sgate.store.overview_runs import Listings
+from sgate.store.overview import Listings, Overview
 from sgate.store.store import Store
 from tests.support.history import add_run, attempt, job, verdict
 

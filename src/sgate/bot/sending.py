@@ -10,7 +10,7 @@ from sgate.bot.watch import Step, Watch, log
 from sgate.forge.api import Forge, MissingError, RefusedError
 from sgate.model.bot import Message, Urgency
 from sgate.model.forge import Comment
-from sgate.store.bot_outbox import Unsent
+from sgate.store.bot import Unsent
 
 _MARKER = re.compile(r"<!-- sgate:(\S+) -->\s*\Z")
 _AFTER_DOUBT_S = 1

@@ -20,7 +20,7 @@ from sgate.model.bot import Followup, Message, RunRequest, Urgency
 from sgate.model.forge import CommitStatus
 from sgate.model.site import RepoSettings, Site
 from sgate.report.links import Links
-from sgate.store.bot import Memory
+from sgate.store.bot import BotStore
 from sgate.store.home import Home
 from sgate.store.store import Store
 
@@ -88,12 +88,12 @@ class Watch:
         log.info(f"%s: {text}", self.repo.name, *values)
 
     @contextlib.contextmanager
-    def reading(self) -> Iterator[Memory]:
+    def reading(self) -> Iterator[BotStore]:
         with self.shared.lock:
-            yield Memory(self.shared.store.database, self.key)
+            yield BotStore(self.shared.store.database, self.key)
 
     @contextlib.contextmanager
-    def writing(self) -> Iterator[Memory]:
+    def writing(self) -> Iterator[BotStore]:
         """A transaction, which nests. Nothing slow belongs in it, nor the engine, which would wait for it."""
         with self.reading() as memory, self.shared.store.transaction():
             yield memory

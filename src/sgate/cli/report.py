@@ -58,7 +58,7 @@ def _html(store: Store, room: ReadingRoom, view: RunView) -> bytes:
 def _junit(store: Store, room: ReadingRoom, view: RunView) -> bytes:
     from sgate.engine.reading.run_files import junit_file
     from sgate.report.run_junit import run_junit
-    from sgate.store.overview_runs import Listings
+    from sgate.store.overview import Listings
 
     return run_junit(
         view,

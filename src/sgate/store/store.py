@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from sgate.store.database import Database
 from sgate.store.failures import Failures
+from sgate.store.health import Nodes, Pauses
 from sgate.store.home import Home
-from sgate.store.maintenance import Nodes, Pauses
 from sgate.store.runs import Runs
-from sgate.store.tests import Tests
+from sgate.store.tests import TestHistory
 
 
 class Store:
@@ -15,7 +15,7 @@ class Store:
         self.home = home or Home.find()
         self.database = database = Database(self.home.database, background)
         self.runs = Runs(database)
-        self.tests = Tests(database)
+        self.tests = TestHistory(database)
         self.failures = Failures(database)
         self.nodes = Nodes(database)
         self.pauses = Pauses(database)

@@ -12,7 +12,7 @@ from sgate.store.database import Database
 Rows = list[dict[str, Any]]
 
 
-class Tests:
+class TestHistory:
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -7,7 +7,7 @@ from typing import Any
 from sgate.model.overview import FailureGroup
 from sgate.report.run_json import optional_verdict, trial_json
 from sgate.report.times import iso
-from sgate.store.overview_runs import Listings
+from sgate.store.overview import Listings
 from sgate.triage.fingerprints import is_generic
 from sgate.web.page import Page, Visit
 

@@ -15,7 +15,7 @@ from sgate.report.explanation import explanation_json
 from sgate.report.run_json import job_json, optional_verdict, run_heading_json, run_json
 from sgate.report.timeline import Timeline
 from sgate.store.lease import is_leased
-from sgate.store.overview_runs import Listings
+from sgate.store.overview import Listings
 from sgate.web.page import Page, Visit
 from sgate.web.run_part import run_part
 
