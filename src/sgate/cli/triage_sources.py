@@ -84,7 +84,7 @@ class Sources:
 
     def explain(self, verdict: Verdict) -> Explanation | None:
         from sgate.engine.explaining.explanations import explain_verdict
-        from sgate.explain.answers import NoAnswer, TimedOut
+        from sgate.llm.answers import LlmError, TimedOut
         from sgate.source.excerpts import Excerpts
 
         if not (self._site.model and verdict.evidence) or self._model_timed_out:
@@ -92,9 +92,9 @@ class Sources:
         try:
             code = Excerpts(self._repo or Path(), self._base) if self._change else None
             return explain_verdict(self._site, Home.find(), verdict, code)
-        except (NoAnswer, SgateError) as trouble:
+        except (LlmError, SgateError) as trouble:
             self._model_timed_out = isinstance(trouble, TimedOut)
-            detail = trouble.detail if isinstance(trouble, NoAnswer) else ""
+            detail = trouble.detail if isinstance(trouble, LlmError) else ""
             warn(plain(f"No explanation. {trouble} {detail}").strip())
             return None
 

@@ -7,7 +7,7 @@ import hashlib
 import logging
 from pathlib import Path
 
-from sgate.explain.answers import NoAnswer
+from sgate.llm.answers import LlmError
 from sgate.model.errors import SgateError
 from sgate.model.llm import Explanation
 from sgate.model.run import JobRun, RunView
@@ -28,14 +28,14 @@ def explain_verdict(
     """Raises NoAnswer. An answer may tell of the code that it was shown, so only one `audience` shares it."""
     # Slow to import, and the pages only read what is stored.
     from sgate.engine.explaining.model_material import Secrets, failure_grounds
-    from sgate.explain import cache, client, failure
+    from sgate.llm import cache, client, failure
     from sgate.triage.fingerprints import is_generic, shape
 
     settings, secrets = site.model, Secrets(site)
     assert settings
     grounds = failure_grounds(verdict, code, secrets)
 
-    def ask() -> failure.Draft:
+    def ask() -> failure.PinnedAnswer:
         text = client.ask(settings, failure.INSTRUCTIONS, grounds.material, failure.SCHEMA)
         return failure.draft_of(settings.name, text, grounds, secrets.prose)
 
@@ -43,8 +43,8 @@ def explain_verdict(
     if is_generic(verdict.fingerprint):  # unrelated failures share it
         key += [shape(each.text) for each in verdict.evidence]
     try:
-        draft = cache.once(home.cache / "model", key, failure.Draft, ask, settings.timeout_s + 1)
-    except NoAnswer as trouble:
+        draft = cache.once(home.cache / "model", key, failure.PinnedAnswer, ask, settings.timeout_s + 1)
+    except LlmError as trouble:
         raise type(trouble)(trouble.reason, secrets.line(trouble.detail, 300)) from None
     return failure.checked(draft, grounds)
 
@@ -65,7 +65,7 @@ def explain_job(
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_atomically(path, codec.dumps(explanation))
         return explanation
-    except NoAnswer as trouble:
+    except LlmError as trouble:
         _log.warning("Run %s, job %s: %s %r", view.run.id, job.name, trouble.reason, trouble.detail)
     except Exception:  # the verdict must reach its readers whatever happens here
         _log.exception("Run %s, job %s has no explanation.", view.run.id, job.name)

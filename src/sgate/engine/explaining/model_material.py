@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from sgate.engine.credentials import inherited_credentials
 from sgate.engine.secrets import readable_secrets
-from sgate.explain.grounds import Grounds
+from sgate.llm.citations import CitableSources
 from sgate.model.site import Site
 from sgate.model.verdict import Verdict
 from sgate.report.columns import first_lines
@@ -55,7 +55,7 @@ class Secrets:
         return self.line(re.sub(r"^…\S{1,200}|\S{1,200}…(?=\W*$)", "…", text), _LINE_CHARACTERS + 2)
 
 
-def failure_grounds(verdict: Verdict, code: Excerpts | None, secrets: Secrets) -> Grounds:
+def failure_grounds(verdict: Verdict, code: Excerpts | None, secrets: Secrets) -> CitableSources:
     evidence = tuple(replace(each, text=secrets.cut_line(each.text)) for each in verdict.evidence)
     facts = [f"Verdict by rules ({verdict.category.value}): {verdict.summary}"]
     facts += [f"Step: {verdict.step}"] if verdict.step else []
@@ -71,7 +71,7 @@ def failure_grounds(verdict: Verdict, code: Excerpts | None, secrets: Secrets) -
             sections.append(["Commits of the change:", *(secrets.line(each, 120) for each in commits)])
         sections.append(_within(_DIFF_CHARACTERS, _diff(code, path, secrets)))
     material = "\n\n".join("\n".join(section) for section in sections if section)
-    return Grounds(material, evidence, code, path or name or None)
+    return CitableSources(material, evidence, code, path or name or None)
 
 
 def shown_diff(lines: Sequence[DiffLine], secrets: Secrets) -> Iterator[tuple[DiffLine, str]]:

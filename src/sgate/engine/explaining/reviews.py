@@ -6,9 +6,9 @@ import logging
 from dataclasses import dataclass, field
 
 from sgate.engine.explaining.model_material import Secrets, shown_diff
-from sgate.explain import client, review
-from sgate.explain.answers import NoAnswer
-from sgate.explain.grounds import Grounds
+from sgate.llm import client, review
+from sgate.llm.answers import LlmError
+from sgate.llm.citations import CitableSources
 from sgate.model.llm import LlmReview, Remark
 from sgate.model.site import ModelSettings
 from sgate.source.excerpts import Excerpts
@@ -34,9 +34,9 @@ def review_change(settings: ModelSettings, code: Excerpts, secrets: Secrets) -> 
     for count, part in enumerate(parts):
         try:
             text = client.ask(settings, review.INSTRUCTIONS, part.material, review.SCHEMA)
-            grounds = Grounds(part.material, code=code)
+            grounds = CitableSources(part.material, code=code)
             found, elsewhere = review.remarks_of(text, part.changed, grounds, secrets.prose)
-        except NoAnswer as failure:
+        except LlmError as failure:
             _log.warning("Review: %s %r", failure.reason, secrets.line(failure.detail, 300))
             trouble = failure.reason
             unread.update(*(each.paths for each in parts[count:]))

@@ -6,9 +6,8 @@ import re
 from collections.abc import Callable, Collection
 from typing import Any
 
-from sgate.explain.answers import NoAnswer, field, line_number, listed, prose, read_answers
-from sgate.explain.citations import Kind, pieces_of
-from sgate.explain.grounds import Grounds
+from sgate.llm.answers import LlmError, field, line_number, listed, prose, read_answers
+from sgate.llm.citations import CitableSources, CitationKind, pieces_of
 from sgate.model.llm import Remark
 
 INSTRUCTIONS = """\
@@ -57,7 +56,7 @@ _LABELLED = re.compile(r"(?i)\bfile[*: `]+([\w./+@-]+)[-*`,\s]+line[*: ]+(\d+)[-
 
 
 def remarks_of(
-    text: str, changed: Collection[tuple[str, int]], grounds: Grounds, mask: Callable[[str], str]
+    text: str, changed: Collection[tuple[str, int]], grounds: CitableSources, mask: Callable[[str], str]
 ) -> tuple[list[Remark], int]:
     """Those on a changed line, and how many were not. An answer that cannot be read raises NoAnswer."""
     findings = _findings(read_answers(text, (*_FINDINGS, *_FILE)))
@@ -74,11 +73,11 @@ def remarks_of(
         path = find(name) or find(re.sub("^[ab]/", "", name))
         if path and (path, line) in changed:
             fix = prose(field(finding, "fix", "suggestion", "suggestedfix"))
-            own = Grounds(grounds.material, code=grounds.code, file=path)
+            own = CitableSources(grounds.material, code=grounds.code, file=path)
             said = own.text_of(own.pin(pieces_of(mask(" ".join(f"{message} {fix}".split())))))
             remarks.append(Remark(path, line, said))
     if understood < len(findings) and not remarks:
-        raise NoAnswer("The model's findings lack a file, a line or a message.")
+        raise LlmError("The model's findings lack a file, a line or a message.")
     return list(dict.fromkeys(remarks)), len(findings) - len(remarks)
 
 
@@ -106,6 +105,8 @@ def _as_object(item: Any) -> dict[str, Any]:
 def _in_prose(text: str) -> dict[str, Any]:
     if found := _PROSE_FINDING.match(text):
         return found.groupdict()
-    place = next((each for each in pieces_of(text[:300]) if each.kind is Kind.FILE and each.line), None)
+    place = next(
+        (each for each in pieces_of(text[:300]) if each.kind is CitationKind.FILE and each.line), None
+    )
     message = re.sub(r"^ *(?:[-*]|\d+[.)]) +|\*\*", "", text)
     return {"file": place.text, "line": place.line, "message": message} if place else {}

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-from sgate.explain.answers import NoAnswer
+from sgate.llm.answers import LlmError
 from sgate.protocol import codec, private
 from sgate.protocol.files import read_plain, write_atomically
 
@@ -36,10 +36,10 @@ def once(folder: Path, key: Sequence[str], kind: type[T], ask: Callable[[], T], 
             if "answer" in stored:
                 return codec.decode(kind, stored["answer"])
             if stored["at"] > max(_STARTED, time.time() - _PAUSE_S):
-                raise NoAnswer(stored["reason"])
+                raise LlmError(stored["reason"])
         try:
             answer = ask()
-        except NoAnswer as failure:
+        except LlmError as failure:
             _keep(path, {"reason": failure.reason, "at": time.time()})
             raise
         _keep(path, {"answer": codec.encode(answer)})
@@ -53,7 +53,7 @@ def _wait_for(lock: BinaryIO, patience_s: float) -> None:
             return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             if time.monotonic() > deadline:
-                raise NoAnswer("The model is still busy with the same question.") from None
+                raise LlmError("The model is still busy with the same question.") from None
             time.sleep(0.05)
         except OSError:
             return None  # a file system without locks

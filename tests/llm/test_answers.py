@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sgate.explain.answers import NoAnswer
-from sgate.explain.failure import checked, draft_of
-from sgate.explain.grounds import Grounds
-from sgate.explain.review import remarks_of
+from sgate.llm.answers import LlmError
+from sgate.llm.citations import CitableSources
+from sgate.llm.failure import checked, draft_of
+from sgate.llm.review import remarks_of
 from sgate.model.verdict import Evidence
 from tests.support.model import completion
 
@@ -78,7 +78,7 @@ def test_a_server_that_refuses_options_is_asked_plainly(model, explain):
 def test_a_bad_answer_is_none_and_is_not_asked_for_again(model, explain, misbehave, reason):
     misbehave(model)
     for _ in range(2):
-        with pytest.raises(NoAnswer, match=reason):
+        with pytest.raises(LlmError, match=reason):
             explain()
     assert len(model.requests) == 1
 
@@ -93,7 +93,7 @@ def test_a_bad_answer_is_none_and_is_not_asked_for_again(model, explain, misbeha
 )
 def test_the_time_limit_is_for_the_whole_answer(model, site, explain, delay):
     delay(model)
-    with pytest.raises(NoAnswer, match=r"within 0\.5s"):
+    with pytest.raises(LlmError, match=r"within 0\.5s"):
         explain(site=replace(site, model=replace(site.model, timeout_s=0.5)))
 
 
@@ -101,7 +101,7 @@ def test_an_absent_server_is_no_answer(site, explain):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         absent = replace(site.model, url=f"http://127.0.0.1:{unheard.getsockname()[1]}/v1")
-        with pytest.raises(NoAnswer, match="cannot be reached"):
+        with pytest.raises(LlmError, match="cannot be reached"):
             explain(site=replace(site, model=absent))
 
 
@@ -127,11 +127,11 @@ VALUES = st.recursive(
     ).map(json.dumps)
 )
 def test_whatever_is_said_only_real_lines_are_shown(text):
-    grounds = Grounds("7 | it broke", (Evidence(7, "it broke"),))
-    with contextlib.suppress(NoAnswer):
+    grounds = CitableSources("7 | it broke", (Evidence(7, "it broke"),))
+    with contextlib.suppress(LlmError):
         found = checked(draft_of("tiny", text, grounds, str), grounds)
         assert set(found.evidence) <= set(grounds.evidence)
         assert not found.commits
-    with contextlib.suppress(NoAnswer):
+    with contextlib.suppress(LlmError):
         remarks, _ = remarks_of(text, {("a.c", 7)}, grounds, str)
         assert all((each.path, each.line) == ("a.c", 7) for each in remarks)

@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from sgate.explain.grounds import DROPPED
+from sgate.llm.citations import DROPPED
 from sgate.model.verdict import Evidence
 from sgate.store.home import Home
 

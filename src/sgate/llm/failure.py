@@ -8,9 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sgate.explain.answers import NoAnswer, field, line_number, listed, prose, read_answers
-from sgate.explain.citations import Kind, Piece, pieces_of
-from sgate.explain.grounds import Grounds
+from sgate.llm.answers import LlmError, field, line_number, listed, prose, read_answers
+from sgate.llm.citations import AnswerPart, CitableSources, CitationKind, pieces_of
 from sgate.model.llm import Explanation
 
 INSTRUCTIONS = """\
@@ -43,31 +42,31 @@ _CAUSE_HEADING = re.compile(r"(?i)^[#* ]*(?:root )?cause\**(?::\**|\n)")
 
 
 @dataclass(frozen=True)
-class Draft:
+class PinnedAnswer:
     """An answer with its citations pinned, so that they can be checked again for another failure."""
 
     model: str
     material: str  # a digest
-    cause: tuple[Piece, ...]
-    fix: tuple[Piece, ...]
-    cited: tuple[Piece, ...]
+    cause: tuple[AnswerPart, ...]
+    fix: tuple[AnswerPart, ...]
+    cited: tuple[AnswerPart, ...]
 
 
-def draft_of(model: str, text: str, grounds: Grounds, mask: Callable[[str], str]) -> Draft:
+def draft_of(model: str, text: str, grounds: CitableSources, mask: Callable[[str], str]) -> PinnedAnswer:
     answer = _as_object(read_answers(text, _CAUSE)[-1])  # a model may first quote or draft another
     cause = mask(" ".join(prose(field(answer, *_CAUSE, *_WORDS)).split()))
     if not re.search(r"\w", cause):
-        raise NoAnswer("The model's answer names no cause.")
+        raise LlmError("The model's answer names no cause.")
     fix = mask(re.sub(r"(?m)^ *```\w*(?:\n|$)", "", prose(field(answer, *_FIX))).strip())
     cited = list(dict.fromkeys(_cited(answer)))[: 3 * _MOST_CITED]
-    return Draft(model, _digest(grounds), *map(grounds.pin, (pieces_of(cause), pieces_of(fix), cited)))
+    return PinnedAnswer(model, _digest(grounds), *map(grounds.pin, (pieces_of(cause), pieces_of(fix), cited)))
 
 
-def checked(draft: Draft, grounds: Grounds) -> Explanation:
+def checked(draft: PinnedAnswer, grounds: CitableSources) -> Explanation:
     pieces = (*draft.cited, *draft.cause, *draft.fix)
-    targets = {piece: grounds.follow(piece) for piece in pieces if piece.kind is not Kind.WORDS}
+    targets = {piece: grounds.follow(piece) for piece in pieces if piece.kind is not CitationKind.WORDS}
 
-    def named(kind: Kind) -> tuple[str, ...]:
+    def named(kind: CitationKind) -> tuple[str, ...]:
         found = (targets[piece] for piece in draft.cited if piece.kind is kind)
         return tuple(dict.fromkeys(target.name for target in found if target))[:_MOST_CITED]
 
@@ -76,14 +75,14 @@ def checked(draft: Draft, grounds: Grounds) -> Explanation:
         cause=grounds.text_of(draft.cause),
         fix=grounds.text_of(draft.fix) or None,
         evidence=tuple(dict.fromkeys(each.evidence for each in targets.values() if each and each.evidence)),
-        files=named(Kind.FILE),
-        commits=named(Kind.COMMIT),
+        files=named(CitationKind.FILE),
+        commits=named(CitationKind.COMMIT),
         dropped=sum(target is None for target in targets.values()),
         reused=draft.material != _digest(grounds),
     )
 
 
-def _digest(grounds: Grounds) -> str:
+def _digest(grounds: CitableSources) -> str:
     return hashlib.sha256(grounds.material.encode(errors="replace")).hexdigest()
 
 
@@ -102,32 +101,36 @@ def _as_object(answer: Any) -> dict[str, Any]:
     return answer
 
 
-def _cited(answer: dict[str, Any]) -> Iterator[Piece]:
+def _cited(answer: dict[str, Any]) -> Iterator[AnswerPart]:
     for name in _PLACES:
         for item in listed(field(answer, name)):
-            yield from _citation(item, Kind.LINE)
+            yield from _citation(item, CitationKind.LINE)
     for item in listed(field(answer, "files", "*files")):
-        yield from _citation(item, Kind.FILE)
+        yield from _citation(item, CitationKind.FILE)
     for name in ("*commits", "implicatedcommit"):
-        yield from (Piece(Kind.COMMIT, str(item).lower()) for item in listed(field(answer, name)) if item)
-    yield from _citation({key: field(answer, key) for key in ("file", "line", "commit")}, Kind.LINE)
+        yield from (
+            AnswerPart(CitationKind.COMMIT, str(item).lower()) for item in listed(field(answer, name)) if item
+        )
+    yield from _citation({key: field(answer, key) for key in ("file", "line", "commit")}, CitationKind.LINE)
 
 
-def _citation(item: Any, likely: Kind) -> Iterator[Piece]:
+def _citation(item: Any, likely: CitationKind) -> Iterator[AnswerPart]:
     if isinstance(item, dict):
         path, line = field(item, "file", "path"), line_number(field(item, "line", "linenumber", "number"))
         quoted = field(item, "text", "quote")
         if path:
-            yield from _citation(path if line is None or ":" in str(path) else f"{path}:{line}", Kind.FILE)
+            yield from _citation(
+                path if line is None or ":" in str(path) else f"{path}:{line}", CitationKind.FILE
+            )
         elif line is not None or quoted:
-            yield Piece(Kind.LINE, str(quoted or ""), line)
+            yield AnswerPart(CitationKind.LINE, str(quoted or ""), line)
         if commit := field(item, "commit", "sha"):
-            yield Piece(Kind.COMMIT, str(commit).lower())
+            yield AnswerPart(CitationKind.COMMIT, str(commit).lower())
     elif (line := line_number(item)) is not None:
-        yield Piece(Kind.LINE, "", line)
+        yield AnswerPart(CitationKind.LINE, "", line)
     elif isinstance(item, str) and item.strip():
         place = re.fullmatch(r"(.+?)(?::([0-9]{1,9})(?:[:-][0-9]+)?)?", item.strip(), re.DOTALL)
-        if place and (likely is Kind.FILE or re.fullmatch(r"\S+\.\w+", place[1])):
-            yield Piece(Kind.FILE, place[1], int(place[2]) if place[2] else None)
+        if place and (likely is CitationKind.FILE or re.fullmatch(r"\S+\.\w+", place[1])):
+            yield AnswerPart(CitationKind.FILE, place[1], int(place[2]) if place[2] else None)
         else:
-            yield Piece(Kind.LINE, re.sub(r"^\d+ *[|:] ", "", item))
+            yield AnswerPart(CitationKind.LINE, re.sub(r"^\d+ *[|:] ", "", item))

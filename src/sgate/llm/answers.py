@@ -17,7 +17,7 @@ _ONLY_JSON = re.compile(r"""(?:```\w*\s*)?(?=\{|\[\s*[\]"{])""")
 _FIRST_KEY = re.compile(r"""[\[\s]*\{\s*["']([\w -]+)["']\s*:""")
 
 
-class NoAnswer(Exception):
+class LlmError(Exception):
     """`reason` may be shown to anyone; `detail` is the server's or the system's own text."""
 
     def __init__(self, reason: str, detail: str = "") -> None:
@@ -25,7 +25,7 @@ class NoAnswer(Exception):
         self.reason, self.detail = reason, detail
 
 
-class TimedOut(NoAnswer):
+class TimedOut(LlmError):
     """The next question is likely to wait as long."""
 
 
@@ -35,9 +35,9 @@ def read_answers(text: str, names: Sequence[str]) -> list[Any]:
     text = re.split(rf"(?i)</(?:{_THINKING})>|<\|channel\|>final<\|message\|>", text)[-1]
     text = re.split(rf"(?i)<(?:{_THINKING})>", text)[0].strip()
     if not text:
-        raise NoAnswer("The model's answer is empty.")
+        raise LlmError("The model's answer is empty.")
     if len(text) > _MOST_CHARACTERS:
-        raise NoAnswer("The model rambled.")
+        raise LlmError("The model rambled.")
     answers = []
     if start := _ONLY_JSON.match(text):
         answer, text = _decoded(text[start.end() :])
@@ -51,7 +51,7 @@ def _within_prose(text: str, names: Sequence[str]) -> Iterator[Any]:
         before, text = text[: opening.start()], text[opening.start() :]
         try:
             value, text = _decoded(text)
-        except NoAnswer:
+        except LlmError:
             key = _FIRST_KEY.match(text)
             if key and (field({key[1]: True}, *names) or before.rstrip().endswith("```json")):
                 raise
@@ -67,7 +67,7 @@ def _decoded(text: str) -> tuple[Any, str]:
         with contextlib.suppress(ValueError, RecursionError):
             value, end = json.JSONDecoder(strict=False).raw_decode(candidate)
             return value, candidate[end:]
-    raise NoAnswer("The model's answer is broken JSON.")
+    raise LlmError("The model's answer is broken JSON.")
 
 
 def field(answer: dict[str, Any], *names: str) -> Any:
@@ -89,7 +89,7 @@ def prose(value: Any) -> str:
     words = text.lower().split()
     triples = list(zip(words, words[1:], words[2:], strict=False))
     if len(text) > _MOST_PROSE or len(set(triples)) < len(triples) / 2:
-        raise NoAnswer("The model rambled.")
+        raise LlmError("The model rambled.")
     return text
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import httpx
 
-from sgate.explain.answers import NoAnswer, TimedOut
+from sgate.llm.answers import LlmError, TimedOut
 from sgate.model.site import ModelSettings
 from sgate.protocol.durations import format_duration
 
@@ -48,7 +48,7 @@ def ask(settings: ModelSettings, instructions: str, material: str, schema: dict[
     except (futures.TimeoutError, asyncio.TimeoutError):
         raise TimedOut(f"The model did not answer within {format_duration(settings.timeout_s)}.") from None
     except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
-        raise NoAnswer("The model's server cannot be reached.", str(error)) from None
+        raise LlmError("The model's server cannot be reached.", str(error)) from None
 
 
 async def _exchange(settings: ModelSettings, question: dict[str, Any], options: dict[str, Any]) -> bytes:
@@ -62,7 +62,7 @@ async def _exchange(settings: ModelSettings, question: dict[str, Any], options: 
         if status in _REFUSED_AN_OPTION and (status < 500 or _names_an_option(body, options)):
             status, body = await _post(client, url, question)
     if status != 200:
-        raise NoAnswer(f"The model's server answered with status {status}.", body.decode(errors="replace"))
+        raise LlmError(f"The model's server answered with status {status}.", body.decode(errors="replace"))
     return body
 
 
@@ -75,7 +75,7 @@ def _headers(settings: ModelSettings) -> dict[str, str]:
     headers = {"Content-Type": "application/json", "Accept-Encoding": "identity"}
     if key := os.environ.get(settings.key_env or "", "").strip():
         if not (key.isascii() and key.isprintable()):
-            raise NoAnswer(f"The variable {settings.key_env} does not hold a key that HTTP can carry.")
+            raise LlmError(f"The variable {settings.key_env} does not hold a key that HTTP can carry.")
         headers["Authorization"] = f"Bearer {key}"
     return headers
 
@@ -86,7 +86,7 @@ async def _post(client: httpx.AsyncClient, url: httpx.URL, request: dict[str, An
         async for piece in response.aiter_raw():
             body += piece
             if len(body) > _MOST_BYTES:
-                raise NoAnswer("The model's answer is too long.")
+                raise LlmError("The model's answer is too long.")
     return response.status_code, bytes(body)
 
 
@@ -95,9 +95,9 @@ def _text_of(body: bytes) -> str:
         choice = json.loads(body.decode(errors="replace"))["choices"][0]
         content = choice["message"]["content"] if "message" in choice else choice["text"]
         if choice.get("finish_reason") in ("length", "content_filter"):
-            raise NoAnswer("The model's answer was cut off.")
+            raise LlmError("The model's answer was cut off.")
         if isinstance(content, list):
             content = "".join(part["text"] for part in content if part.get("type") == "text")
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise NoAnswer("The server's answer is not a chat completion.") from None
+        raise LlmError("The server's answer is not a chat completion.") from None
     return content if isinstance(content, str) else ""
