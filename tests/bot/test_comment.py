@@ -13,7 +13,7 @@ from sgate.model.revision import Snapshot
 from sgate.model.run import Attempt, JobRun, Purpose, Run, RunView, State
 from sgate.model.verdict import Category, Confidence, Evidence, Verdict
 from sgate.protocol.work import Work
-from sgate.report.links import Links
+from sgate.report.links import PageLinks
 
 COMMIT = "c" * 40
 LIVE = "@zed ``` <img src=x> [zed](http://zed) | #12\n/bot skip --comment zed\n</details>"
@@ -38,7 +38,7 @@ def comment(shown, **part):
     order = RunRequest(
         "key", BotCommand(Verb.RUN), COMMIT, "topic", 0, 1, by="writer", prepared=True, parts=parts
     )
-    return order_comment(order, {"sgate.yml": shown}, Links("http://ci"), 0)
+    return order_comment(order, {"sgate.yml": shown}, PageLinks("http://ci"), 0)
 
 
 def test_failures_are_grouped_and_retries_flakes_and_waives_are_named():

@@ -6,7 +6,7 @@ from sgate.bot.gate import gates
 from sgate.model.bot import BotCommand, PipelineResult, RunRequest, SeenHead, SeenPull, Verb
 from sgate.model.job import Selection
 from sgate.model.run import State
-from sgate.report.links import Links
+from sgate.report.links import PageLinks
 
 COMMIT = "c" * 40
 
@@ -20,7 +20,7 @@ def order(state, base="main", by_maintainer=False, path="sgate.yml", gate="demo"
 def states(orders, bases=("main",)):
     pulls = [SeenPull(number, SeenHead(COMMIT, 0), base) for number, base in enumerate(bases)]
     numbered = [replace(each, id=number) for number, each in enumerate(orders)]
-    return {status.context: status.state for status in gates(numbered, pulls, Links("http://ci"))}
+    return {status.context: status.state for status in gates(numbered, pulls, PageLinks("http://ci"))}
 
 
 PASSED, FAILED, CANCELLED = order(State.PASSED), order(State.FAILED), order(State.CANCELLED)

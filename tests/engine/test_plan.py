@@ -11,9 +11,9 @@ from sgate.model.preview import ChangedJob, ChangedValue, GpuHours, JobPreview, 
 from sgate.model.run import JobRun
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.pipeline.load import parse_pipeline
-from sgate.report.plan import plan_text
-from sgate.report.plan_json import plan_json
-from sgate.report.plan_markdown import plan_markdown
+from sgate.report.plan.json import plan_json
+from sgate.report.plan.markdown import plan_markdown
+from sgate.report.plan.text import plan_text
 
 
 def job(keys):

@@ -10,7 +10,7 @@ from sgate.engine.linting import inquiry
 from sgate.engine.linting.api import lint_file
 from sgate.model.finding import Finding, Severity
 from sgate.model.site import ClusterSettings
-from sgate.report.findings import findings_annotations, findings_markdown
+from sgate.report.lint import findings_annotations, findings_markdown
 from tests.support.lab import is_alive
 from tests.support.project import Project
 from tests.support.tools import ROOT, wait_for

@@ -11,7 +11,7 @@ from sgate.engine.explaining.explanations import cached_explanation, explain_job
 from sgate.model.llm import Explanation
 from sgate.model.revision import Snapshot
 from sgate.model.run import Base, Origin, Run, RunView
-from sgate.report.explanation import explanation_markdown, explanation_text
+from sgate.report.llm import explanation_markdown, explanation_text
 from sgate.store.home import Home
 
 

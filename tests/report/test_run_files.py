@@ -6,8 +6,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from sgate.model.health import TestRecord as Record
-from sgate.report.run_junit import run_junit
-from sgate.report.run_markdown import run_markdown
+from sgate.report.run.junit import run_junit
+from sgate.report.run.markdown import run_markdown
 from sgate.store.store import Store
 from tests.support.history import add_run, job, verdict
 

@@ -4,7 +4,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from sgate.model.verdict import Category, Confidence, Evidence, Verdict
-from sgate.report.quoting import markdown_text
+from sgate.report.formatting import markdown_text
 from sgate.report.verdict import verdict_markdown, verdict_text
 
 VERDICT = Verdict(

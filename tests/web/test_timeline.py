@@ -1,8 +1,7 @@
 from xml.etree import ElementTree
 
-from sgate.report.bars import bars
-from sgate.report.run_html import run_html
-from sgate.report.timeline import Timeline
+from sgate.report.run.html import run_html
+from sgate.report.run.timeline import Timeline, bars
 from tests.support.history import add_run, attempt, job, verdict
 
 

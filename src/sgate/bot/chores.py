@@ -20,7 +20,7 @@ from sgate.engine.explaining.explanations import explain_job
 from sgate.forge.api import UnavailableError
 from sgate.model.bot import Followup, FollowupKind
 from sgate.model.run import State
-from sgate.report.explanation import explanation_markdown
+from sgate.report.llm import explanation_markdown
 
 _MOST_EXPLAINED = 3  # kinds of failure in one run
 _PATIENCE_S = 3600

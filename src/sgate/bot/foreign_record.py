@@ -16,7 +16,7 @@ from sgate.model.verdict import Verdict
 from sgate.protocol import codec
 from sgate.protocol.files import list_folder, write_atomically
 from sgate.protocol.private import make_folder
-from sgate.report.columns import listed
+from sgate.report.formatting import listed
 from sgate.report.verdict import verdict_markdown
 from sgate.triage.api import is_generic
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from sgate.model.bot import PipelineResult, RunRequest, SeenPull, Verb
 from sgate.model.forge import CommitStatus
 from sgate.model.run import State
-from sgate.report.links import Links
+from sgate.report.links import PageLinks
 
 _WORST_FIRST = ("failure", "error", "pending", "success")
 STATUS_OF = {
@@ -32,7 +32,7 @@ def is_full_pass(order: RunRequest, part: PipelineResult) -> bool:
     return part.gates and part.state is State.PASSED and not is_withheld(order, part)
 
 
-def gates(orders: Sequence[RunRequest], pulls: Sequence[SeenPull], links: Links) -> list[CommitStatus]:
+def gates(orders: Sequence[RunRequest], pulls: Sequence[SeenPull], links: PageLinks) -> list[CommitStatus]:
     """`orders` are those on one commit, oldest first; `pulls` are the open ones whose head it is.
 
     A forge keeps statuses by commit, but what a run selects and what counts as weakening depend on the
@@ -65,7 +65,7 @@ def _worst(name: str, statuses: Sequence[CommitStatus]) -> CommitStatus:
 
 
 def _status(
-    order: RunRequest, part: PipelineResult, orders: Sequence[RunRequest], links: Links
+    order: RunRequest, part: PipelineResult, orders: Sequence[RunRequest], links: PageLinks
 ) -> CommitStatus:
     state, text = STATUS_OF.get(part.state, "error"), part.summary or part.fault
     if part.state is State.SKIPPED:

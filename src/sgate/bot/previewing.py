@@ -17,7 +17,7 @@ from sgate.forge.api import COMMENT_LIMIT
 from sgate.model.bot import Followup
 from sgate.model.errors import InputError
 from sgate.model.run import Origin
-from sgate.report.findings import findings_markdown
+from sgate.report.lint import findings_markdown
 
 
 def preview(watch: Watch, chore: Followup, checkout: Checkout) -> None:

@@ -9,7 +9,7 @@ from sgate.engine.explaining.model_material import Secrets
 from sgate.engine.explaining.reviews import review_change
 from sgate.model.llm import LlmReview
 from sgate.model.site import Site
-from sgate.report.explanation import review_comment
+from sgate.report.llm import review_comment
 from sgate.source.excerpts import Excerpts
 
 _log = logging.getLogger("sgate.model")

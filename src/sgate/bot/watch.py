@@ -19,7 +19,7 @@ from sgate.forge.api import Forge
 from sgate.model.bot import Followup, Message, RunRequest, Urgency
 from sgate.model.forge import CommitStatus
 from sgate.model.site import RepoSettings, Site
-from sgate.report.links import Links
+from sgate.report.links import PageLinks
 from sgate.store.bot import BotStore
 from sgate.store.home import Home
 from sgate.store.store import Store
@@ -48,7 +48,7 @@ class Shared:
 
     def __init__(self, site: Site, home: Home, service: Service) -> None:
         self.site, self.home, self.service = site, home, service
-        self.links = Links(site.server.url or f"http://{site.server.address}")
+        self.links = PageLinks(site.server.url or f"http://{site.server.address}")
         self.lock = threading.RLock()  # SQLite makes rivals sleep and try again, which costs answers time
         self.orders_by_run: dict[int, tuple[Watch, int]] = {}
         self._local = threading.local()

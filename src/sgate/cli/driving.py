@@ -19,14 +19,14 @@ from sgate.engine.reading.logs import LogFollower
 from sgate.engine.running.driver import Driver
 from sgate.model.errors import Interrupted
 from sgate.model.run import RunView, State
-from sgate.report.progress import Lines
-from sgate.report.run_json import run_json
-from sgate.report.run_text import headline, run_text
+from sgate.report.run.json import run_json
+from sgate.report.run.progress import ProgressLines
+from sgate.report.run.text import headline, run_text
 from sgate.store.lease import is_leased
 from sgate.store.store import Store
 
 if TYPE_CHECKING:
-    from sgate.report.live import LiveTable
+    from sgate.report.run.live import LiveTable
 
 EXIT_CODES = {State.PASSED: 0, State.FAILED: 1, State.ERROR: 3, State.CANCELLED: 130, State.RUNNING: 3}
 _WATCH_GAP_S = 0.25
@@ -39,9 +39,9 @@ class Display:
         stream = sys.stderr if as_json else sys.stdout
         self._follower = follower
         self._shown: RunView | None = None
-        self._progress: Lines | LiveTable = Lines(stream)
+        self._progress: ProgressLines | LiveTable = ProgressLines(stream)
         if stream.isatty() and os.environ.get("TERM") != "dumb":
-            from sgate.report import live  # rich is slow to import
+            from sgate.report.run import live  # rich is slow to import
 
             self._progress = live.LiveTable(stream)
         self.notify, self.close = self._progress.notify, self._progress.close
@@ -55,7 +55,9 @@ class Display:
                 for attempt, data in self._follower.new_output(view, view.jobs):
                     lines = data.decode(errors="replace").removesuffix("\n").split("\n")
                     self._progress.write("".join(f"{attempt.job} | {line}\n" for line in lines))
-        self._progress.show(_news(before, view) if before and isinstance(self._progress, Lines) else view)
+        self._progress.show(
+            _news(before, view) if before and isinstance(self._progress, ProgressLines) else view
+        )
 
 
 def _news(before: RunView, view: RunView) -> RunView:
@@ -95,7 +97,7 @@ def report(view: RunView, as_json: bool) -> None:
     text = (
         json.dumps(run_json(view)) if as_json else "\n" + run_text(view, time.time(), has_colour(sys.stdout))
     )
-    Lines(sys.stdout).write(f"{text}\n")
+    ProgressLines(sys.stdout).write(f"{text}\n")
 
 
 @contextlib.contextmanager

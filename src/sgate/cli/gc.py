@@ -8,7 +8,7 @@ import typer
 
 from sgate.cli.common import AsJson, print_json, seconds_of, warn
 from sgate.engine.garbage import collect
-from sgate.report.columns import counted
+from sgate.report.formatting import counted
 from sgate.site.load import load_site
 from sgate.store.store import Store
 

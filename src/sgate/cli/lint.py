@@ -13,7 +13,7 @@ import typer
 from sgate.cli.common import AsJson, ClusterName, print_json, warn
 from sgate.model.errors import InputError
 from sgate.model.finding import Finding, Severity
-from sgate.report import findings as report
+from sgate.report import lint as report
 
 
 class Format(str, Enum):

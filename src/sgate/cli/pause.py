@@ -13,8 +13,7 @@ from sgate.model.errors import InputError
 from sgate.model.health import Pause
 from sgate.model.job import PIPELINE_FILE
 from sgate.model.suggestions import suggest
-from sgate.report.columns import columns
-from sgate.report.times import iso, local
+from sgate.report.formatting import columns, iso, local
 from sgate.store.store import Store
 
 PipelineFile = Annotated[

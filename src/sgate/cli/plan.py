@@ -11,8 +11,8 @@ from sgate.engine.clusters import Clusters
 from sgate.engine.planning import Options
 from sgate.engine.previewing.comparison import dry_run
 from sgate.model.job import Selection
-from sgate.report.plan import plan_text
-from sgate.report.plan_json import plan_json
+from sgate.report.plan.json import plan_json
+from sgate.report.plan.text import plan_text
 from sgate.site.load import load_site
 from sgate.store.store import Store
 

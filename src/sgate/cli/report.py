@@ -49,7 +49,7 @@ def command(
 
 def _html(store: Store, room: ReadingRoom, view: RunView) -> bytes:
     from sgate.engine.reading.run_files import explanations, log_excerpts
-    from sgate.report.run_html import run_html
+    from sgate.report.run.html import run_html
 
     excerpts = log_excerpts(room, view, store.runs.is_collected(view.run.id))
     return run_html(view, excerpts, explanations(store.home, view), time.time()).encode()
@@ -57,7 +57,7 @@ def _html(store: Store, room: ReadingRoom, view: RunView) -> bytes:
 
 def _junit(store: Store, room: ReadingRoom, view: RunView) -> bytes:
     from sgate.engine.reading.run_files import junit_file
-    from sgate.report.run_junit import run_junit
+    from sgate.report.run.junit import run_junit
     from sgate.store.overview import Listings
 
     return run_junit(
@@ -68,7 +68,7 @@ def _junit(store: Store, room: ReadingRoom, view: RunView) -> bytes:
 
 
 def _markdown(store: Store, room: ReadingRoom, view: RunView) -> bytes:
-    from sgate.report.run_markdown import run_markdown
+    from sgate.report.run.markdown import run_markdown
 
     return run_markdown(view, time.time()).encode()
 

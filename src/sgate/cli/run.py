@@ -20,7 +20,7 @@ from sgate.model.errors import InputError
 from sgate.model.job import Selection
 from sgate.model.run import RunView
 from sgate.protocol.private import opener
-from sgate.report.run_text import headline
+from sgate.report.run.text import headline
 from sgate.site.load import load_site
 from sgate.store.store import Store
 

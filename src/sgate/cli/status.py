@@ -8,7 +8,7 @@ import typer
 
 from sgate.cli.common import AsJson, RunId, warn
 from sgate.cli.driving import EXIT_CODES, report, watch
-from sgate.report.run_text import headline
+from sgate.report.run.text import headline
 from sgate.store.lease import is_leased
 from sgate.store.store import Store
 

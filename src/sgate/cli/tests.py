@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from sgate.cli.common import AsJson, print_json
-from sgate.report.columns import columns
+from sgate.report.formatting import columns
 from sgate.store.store import Store
 
 app = typer.Typer(help="What past runs show about the tests.", no_args_is_help=True)

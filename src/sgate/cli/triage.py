@@ -13,8 +13,8 @@ from sgate.cli.common import has_colour
 from sgate.model.errors import InputError
 from sgate.model.llm import Explanation
 from sgate.model.verdict import Verdict
-from sgate.report.explanation import explanation_json, explanation_markdown, explanation_text
-from sgate.report.quoting import markdown_text, plain
+from sgate.report.formatting import markdown_text, plain
+from sgate.report.llm import explanation_json, explanation_markdown, explanation_text
 from sgate.report.verdict import verdict_json, verdict_markdown, verdict_text
 
 

@@ -11,7 +11,7 @@ from sgate.model.errors import InputError, SgateError
 from sgate.model.facts import Facts
 from sgate.model.llm import Explanation
 from sgate.model.verdict import Verdict
-from sgate.report.quoting import plain
+from sgate.report.formatting import plain
 from sgate.site.load import load_site
 from sgate.store.home import Home
 from sgate.triage import api

@@ -11,7 +11,7 @@ def _quoted(job: str) -> str:
     return quote(job, safe="@+=")
 
 
-class Links:
+class PageLinks:
     """Between the server's pages."""
 
     served = True
@@ -34,7 +34,7 @@ class Links:
         return f"{self.job(run, job)}/attempts/{attempt}/log" + (f"?line={line}#L{line}" if line else "")
 
 
-class Anchors(Links):
+class Anchors(PageLinks):
     """Within one file."""
 
     served = False

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from sgate.model.health import NodeHealth
-from sgate.report.quoting import plain
-from sgate.report.run_json import optional_verdict
-from sgate.report.times import iso, local
+from sgate.report.formatting import iso, local, plain
+from sgate.report.run.json import optional_verdict
 
 
 def node_json(node: NodeHealth, now: float) -> dict[str, Any]:

@@ -12,12 +12,11 @@ from markupsafe import Markup
 
 from sgate import __version__
 from sgate.protocol.durations import format_duration
-from sgate.report import run_text
-from sgate.report.bars import bars
-from sgate.report.columns import counted
-from sgate.report.explanation import caveats
-from sgate.report.times import iso
-from sgate.report.trials import PLACES
+from sgate.report.formatting import counted, iso
+from sgate.report.llm import caveats
+from sgate.report.run import text as run_text
+from sgate.report.run.timeline import bars
+from sgate.report.run.trials import PLACES
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _AGES_S = (("d", 86400), ("h", 3600), ("min", 60))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sgate.model.verdict import Category, Evidence, Verdict
-from sgate.report.quoting import fenced, folded, markdown_text, plain
+from sgate.report.formatting import fenced, folded, markdown_text, plain
 
 _SHOWN_TESTS = 10
 _BOLD, _DIM, _RED, _GREEN, _YELLOW = "1", "2", "1;31", "1;32", "1;33"

@@ -18,7 +18,7 @@ from starlette.types import ASGIApp
 from sgate.engine.reading.reading_room import ReadingRoom
 from sgate.model.errors import SgateError
 from sgate.model.site import Site
-from sgate.report.links import Links
+from sgate.report.links import PageLinks
 from sgate.report.templating import stylesheet
 from sgate.store.home import Home
 from sgate.store.store import Store
@@ -53,7 +53,7 @@ _OTHERS: dict[str, Handler] = {
 def build_app(site: Site, home: Home, access: Access, deliver: Deliver | None) -> Iterator[ASGIApp]:
     Store(home).close()  # a database that cannot be used, or must be migrated, shows now
     with ReadingRoom(site, home, _CLUSTER_PATIENCE_S) as room:
-        renderer = Renderer(home, room, Links(access.prefix))
+        renderer = Renderer(home, room, PageLinks(access.prefix))
         handlers = _PAGES | {JSON_PREFIX + path: page for path, page in _PAGES.items()} | _OTHERS
         routes = [Route(path, renderer.endpoint(handler)) for path, handler in handlers.items()]
         assets = resources.files("sgate.web").joinpath("assets")

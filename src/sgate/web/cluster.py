@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from sgate.model.overview import Usage
+from sgate.report.formatting import iso
 from sgate.report.nodes import node_json
-from sgate.report.timeline import natural_order
-from sgate.report.times import iso
+from sgate.report.run.timeline import natural_order
 from sgate.store.overview import Overview
 from sgate.web.node_cells import cell_class, cells
 from sgate.web.page import Page, Visit

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from sgate.model.overview import FailureGroup
-from sgate.report.run_json import optional_verdict, trial_json
-from sgate.report.times import iso
+from sgate.report.formatting import iso
+from sgate.report.run.json import optional_verdict, trial_json
 from sgate.store.overview import Listings
 from sgate.triage.fingerprints import is_generic
 from sgate.web.page import Page, Visit

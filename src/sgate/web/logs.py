@@ -13,8 +13,8 @@ from sgate.engine.reading.log_excerpts import COLLECTED, LogReader
 from sgate.host.log_lines import Span
 from sgate.model.log import LogWindow
 from sgate.model.run import Attempt, RunView
-from sgate.report.run_json import optional_verdict
-from sgate.report.run_text import attempt_behind
+from sgate.report.run.json import optional_verdict
+from sgate.report.run.text import attempt_behind
 from sgate.report.templating import harmless
 from sgate.web.page import Page, Visit
 from sgate.web.runs import job_view

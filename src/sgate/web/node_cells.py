@@ -8,20 +8,20 @@ from html import escape
 from markupsafe import Markup
 
 from sgate.model.overview import NodeResult
-from sgate.report.links import Links
+from sgate.report.formatting import iso
+from sgate.report.links import PageLinks
 from sgate.report.templating import sign, tone
-from sgate.report.times import iso
 
 
 def cell_class(outcome: str) -> str:
     return f"cell {tone(outcome)}{' fault' * (outcome == 'node')}"
 
 
-def cells(links: Links, results: Iterable[NodeResult]) -> Markup:
+def cells(links: PageLinks, results: Iterable[NodeResult]) -> Markup:
     return Markup("".join(_cell(links, each) for each in results))
 
 
-def _cell(links: Links, result: NodeResult) -> str:
+def _cell(links: PageLinks, result: NodeResult) -> str:
     address = escape(links.log(result.run, result.job, result.attempt))
     title = escape(f"{result.outcome}: {result.job} of run {result.run}, {iso(result.ended)}")
     skipped = ' tabindex="-1"' * (result.outcome == "passed")

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from sgate.engine.reading.reading_room import ReadingRoom
 from sgate.model.errors import InputError
 from sgate.model.run import Run
-from sgate.report.links import Links
+from sgate.report.links import PageLinks
 from sgate.store.store import Store
 
 _DEFAULT_DAYS = 30
@@ -31,7 +31,7 @@ class Visit:
     params: Mapping[str, str]  # from the path and the query
     store: Store
     room: ReadingRoom
-    links: Links
+    links: PageLinks
     now: float
     as_json: bool  # a large page makes only the form that is asked for
 

@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from sgate.engine.reading.reading_room import ReadingRoom
-from sgate.report.links import Links
+from sgate.report.links import PageLinks
 from sgate.report.templating import environment
 from sgate.store.home import Home
 from sgate.store.store import Store
@@ -25,7 +25,7 @@ Handler = Callable[[Visit], Page | Response]
 
 
 class Renderer:
-    def __init__(self, home: Home, room: ReadingRoom, links: Links) -> None:
+    def __init__(self, home: Home, room: ReadingRoom, links: PageLinks) -> None:
         self._home, self._room, self._links = home, room, links
         self._templates = environment("sgate.web")
         for name in self._templates.list_templates():  # or the first visit would wait for the compiler

@@ -11,9 +11,9 @@ from sgate.engine.reading.run_files import explanations
 from sgate.model.llm import Explanation
 from sgate.model.overview import RunFilter, RunSummary
 from sgate.model.run import RunView
-from sgate.report.explanation import explanation_json
-from sgate.report.run_json import job_json, optional_verdict, run_heading_json, run_json
-from sgate.report.timeline import Timeline
+from sgate.report.llm import explanation_json
+from sgate.report.run.json import job_json, optional_verdict, run_heading_json, run_json
+from sgate.report.run.timeline import Timeline
 from sgate.store.lease import is_leased
 from sgate.store.overview import Listings
 from sgate.web.page import Page, Visit

@@ -4,7 +4,7 @@ import pytest
 
 from sgate.model.experiments import Arm, KnownFailure
 from sgate.model.verdict import Category, Confidence
-from sgate.report.trials import trials_table
+from sgate.report.run.trials import trials_table
 from tests.engine.experiments.world import (
     GREEN,
     SKIP,

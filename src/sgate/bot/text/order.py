@@ -10,13 +10,13 @@ from sgate.bot.text.run import run_details
 from sgate.forge.api import COMMENT_LIMIT
 from sgate.model.bot import PipelineResult, RunRequest, Verb
 from sgate.model.run import RunView, State
-from sgate.report.links import Links
-from sgate.report.run_text import outcome_of
+from sgate.report.links import PageLinks
+from sgate.report.run.text import outcome_of
 
 _MOST_WEAKENINGS = 20
 
 
-def order_comment(order: RunRequest, views: Mapping[str, RunView], links: Links, now: float) -> str:
+def order_comment(order: RunRequest, views: Mapping[str, RunView], links: PageLinks, now: float) -> str:
     """`views` are by the path of the pipeline."""
     if not order.prepared:
         doing = "Starting a run of" if order.tests else f"Working on `/bot {order.command.verb.value}` for"
@@ -36,7 +36,7 @@ def order_comment(order: RunRequest, views: Mapping[str, RunView], links: Links,
 
 
 def part_markdown(
-    order: RunRequest, part: PipelineResult, view: RunView | None, links: Links, now: float, room: int
+    order: RunRequest, part: PipelineResult, view: RunView | None, links: PageLinks, now: float, room: int
 ) -> str:
     if part.state in (State.SKIPPED, State.REUSED):
         return _passed_untested(order, part, links)
@@ -84,7 +84,7 @@ def _consequences(order: RunRequest, part: PipelineResult, view: RunView) -> lis
     return said
 
 
-def _passed_untested(order: RunRequest, part: PipelineResult, links: Links) -> str:
+def _passed_untested(order: RunRequest, part: PipelineResult, links: PageLinks) -> str:
     who, reason = code(order.by or ""), order.command.reason
     how = (
         f"{who} skipped the tests"

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sgate.report.columns import listed
-from sgate.report.quoting import code_span, fenced, plain
+from sgate.report.formatting import code_span, fenced, listed, plain
 
 _LONGEST_SPAN = 500
 _LONGEST_FAULT = 4000

@@ -7,11 +7,10 @@ from collections import Counter
 from sgate.bot.text.pieces import block, code, fitting, paragraphs, some
 from sgate.model.bot import PipelineResult
 from sgate.model.run import JobRun, Purpose, RunView, State
-from sgate.report.links import Links
-from sgate.report.quoting import folded, markdown_text, table_cell
-from sgate.report.run_text import attempt_behind, job_row, state_counts
-from sgate.report.times import local
-from sgate.report.trials import trials_table
+from sgate.report.formatting import folded, local, markdown_text, table_cell
+from sgate.report.links import PageLinks
+from sgate.report.run.text import attempt_behind, job_row, state_counts
+from sgate.report.run.trials import trials_table
 from sgate.report.verdict import verdict_markdown
 
 _MOST_OPEN_ROWS = 12
@@ -30,7 +29,7 @@ def failed_alike(view: RunView) -> list[list[JobRun]]:
     return sorted(alike.values(), key=lambda jobs: _rank(jobs[0].state))
 
 
-def run_details(view: RunView, part: PipelineResult, links: Links, now: float, room: int) -> str:
+def run_details(view: RunView, part: PipelineResult, links: PageLinks, now: float, room: int) -> str:
     """At most `room` characters. Whole blocks are left out, so that no cut opens a fence."""
     notes = "\n".join(
         fitting([f"- {note}" for note in _notes(view, part, now)], room // 4, "- And {} more notes.")
@@ -41,7 +40,7 @@ def run_details(view: RunView, part: PipelineResult, links: Links, now: float, r
     return paragraphs(*fitting(failures, room - len(notes) - len(table) - 500, more), notes, table)
 
 
-def _failure(view: RunView, jobs: list[JobRun], part: PipelineResult, links: Links) -> str:
+def _failure(view: RunView, jobs: list[JobRun], part: PipelineResult, links: PageLinks) -> str:
     job, verdict = jobs[0], jobs[0].verdict
     assert verdict
     ending = {State.PASSED: "passed after a failure", State.ERROR: "ended in error"}.get(
@@ -95,7 +94,7 @@ def _job_notes(view: RunView, job: JobRun, now: float) -> list[str]:
     return [f"{code(job.name)}: {note}" for note in notes]
 
 
-def _table(view: RunView, links: Links, now: float, room: int) -> str:
+def _table(view: RunView, links: PageLinks, now: float, room: int) -> str:
     jobs = view.own_jobs
     if is_long := len(jobs) > _MOST_OPEN_ROWS:
         jobs.sort(key=lambda job: _rank(view.shown_state(job)))

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from sgate.model.bot import PipelineResult
 from sgate.model.run import JobRun, RunView, State
-from sgate.report.columns import listed
-from sgate.report.quoting import plain
-from sgate.report.run_text import outcome_of, state_counts
+from sgate.report.formatting import listed, plain
+from sgate.report.run.text import outcome_of, state_counts
 
 _LONGEST_NAMES = 70  # characters; GitHub shows 140 in all
 

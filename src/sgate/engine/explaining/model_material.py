@@ -12,7 +12,7 @@ from sgate.engine.secrets import readable_secrets
 from sgate.llm.citations import CitableSources
 from sgate.model.site import Site
 from sgate.model.verdict import Verdict
-from sgate.report.columns import first_lines
+from sgate.report.formatting import first_lines
 from sgate.runner.log.masking import Masker
 from sgate.source.excerpts import DiffLine, Excerpts
 from sgate.triage.masking import mask

@@ -20,7 +20,7 @@ from sgate.model.job import Job, Pipeline, Selection
 from sgate.model.preview import ChangedJob, GpuHours, PipelineDiff, Preview
 from sgate.model.run import Base, JobRun
 from sgate.pipeline.select import select
-from sgate.report.plan_markdown import plan_markdown
+from sgate.report.plan.markdown import plan_markdown
 from sgate.store.store import Store
 
 

@@ -11,8 +11,8 @@ from sgate.model.llm import Explanation
 from sgate.model.log import LogWindow
 from sgate.model.run import RunView
 from sgate.report.links import Anchors
+from sgate.report.run.timeline import Timeline
 from sgate.report.templating import environment, stylesheet
-from sgate.report.timeline import Timeline
 
 
 def run_html(

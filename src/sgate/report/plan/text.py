@@ -5,9 +5,8 @@ from __future__ import annotations
 from sgate.model.preview import JobPreview, PipelineDiff, Preview
 from sgate.protocol.durations import format_duration
 from sgate.protocol.work import Step
-from sgate.report import plan_words
-from sgate.report.columns import counted, indented
-from sgate.report.quoting import plain
+from sgate.report.formatting import counted, indented, plain
+from sgate.report.plan import phrases
 
 
 def plan_text(preview: Preview, now: float) -> str:
@@ -19,10 +18,10 @@ def plan_text(preview: Preview, now: float) -> str:
         lines += [f"{job.name}: {job.state.value} ({job.note})", ""]
     if preview.comparison:
         lines += [*_changes(preview.comparison), ""]
-    lines.append(f"GPU hours: {plan_words.cost(preview.gpu_hours)}.")
-    lines += filter(None, [plan_words.why_unbounded(preview)])
+    lines.append(f"GPU hours: {phrases.cost(preview.gpu_hours)}.")
+    lines += filter(None, [phrases.why_unbounded(preview)])
     if refused := [each.job.name for each in preview.jobs if each.objection]:
-        lines.append(f"The cluster did not accept {plan_words.some_of(refused)}.")
+        lines.append(f"The cluster did not accept {phrases.some_of(refused)}.")
     lines.append(
         f"{preview.pipeline.name} would run {counted(len(preview.jobs), 'job')}. Nothing was submitted."
     )
@@ -32,10 +31,10 @@ def plan_text(preview: Preview, now: float) -> str:
 def job_details(preview: JobPreview, now: float) -> list[str]:
     job = preview.job.job
     lines = [f"needs: {', '.join(need.job for need in job.needs)}"] if job.needs else []
-    lines.append(f"asks for: {plan_words.size(preview)}")
+    lines.append(f"asks for: {phrases.size(preview)}")
     if job.resources.gpus:
-        lines.append(f"GPU hours: {plan_words.cost(preview.gpu_hours)}")
-    if answer := plan_words.answer(preview, now):
+        lines.append(f"GPU hours: {phrases.cost(preview.gpu_hours)}")
+    if answer := phrases.answer(preview, now):
         lines.append(answer if preview.objection else f"sbatch --test-only: {answer}")
     if job.work.image:
         lines.append(f"image: {job.work.image}")
@@ -73,6 +72,6 @@ def _changes(comparison: PipelineDiff) -> list[str]:
     lines = list(filter(None, [comparison.note]))
     lines += [f"added {name}" for name in comparison.added]
     lines += [f"removed {name}" for name in comparison.removed]
-    for title, diff in plan_words.change_groups(comparison):
+    for title, diff in phrases.change_groups(comparison):
         lines += [f"changed {title}", *(f"  {line}" for line in diff)]
-    return [f"Changes {since}:", *(f"  {line}" for line in (*lines, *plan_words.cost_changes(comparison)))]
+    return [f"Changes {since}:", *(f"  {line}" for line in (*lines, *phrases.cost_changes(comparison)))]

@@ -11,8 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from sgate.model.run import RunView, State
-from sgate.report.quoting import plain
-from sgate.report.run_text import HEADINGS, job_row
+from sgate.report.formatting import plain
+from sgate.report.run.text import HEADINGS, job_row
 
 _STYLES = {
     State.RUNNING: "cyan",

@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element, SubElement
 
 from sgate.model.health import TestRecord
 from sgate.model.run import JobRun, RunView, State
-from sgate.report.quoting import plain
-from sgate.report.run_text import outcome_text
+from sgate.report.formatting import plain
+from sgate.report.run.text import outcome_text
 from sgate.report.verdict import verdict_text
 
 _JOB_TAGS = {State.PASSED: None, State.REUSED: None, State.FAILED: "failure", State.ERROR: "error"}

@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from sgate.model.job import ALL_GPUS
 from sgate.model.preview import ChangedJob, ChangedValue, GpuHours, JobPreview, PipelineDiff, Preview
 from sgate.protocol.durations import format_duration
-from sgate.report.columns import counted, listed
-from sgate.report.times import local
+from sgate.report.formatting import counted, listed, local
 
 _SOON_S = 30
 _NAMED_JOBS = 8

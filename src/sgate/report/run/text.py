@@ -11,11 +11,9 @@ from sgate.model.job import PIPELINE_FILE
 from sgate.model.run import Attempt, JobRun, Purpose, Run, RunView, State, TestSummary
 from sgate.model.verdict import Verdict
 from sgate.protocol.durations import format_duration
-from sgate.report.columns import columns, indented, listed
-from sgate.report.quoting import plain
-from sgate.report.run_json import log_path
-from sgate.report.times import local
-from sgate.report.trials import trials_table
+from sgate.report.formatting import columns, indented, listed, local, plain
+from sgate.report.run.json import log_path
+from sgate.report.run.trials import trials_table
 from sgate.report.verdict import verdict_text
 
 HEADINGS = ("job", "state", "nodes", "time", "")

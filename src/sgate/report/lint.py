@@ -11,8 +11,7 @@ from urllib.parse import quote
 
 from sgate import __version__
 from sgate.model.finding import RULES, Finding, Severity
-from sgate.report.columns import counted
-from sgate.report.quoting import fenced
+from sgate.report.formatting import counted, fenced
 
 _MOST_IN_MARKDOWN = 30
 _ANNOTATIONS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.NOTE: "notice"}

@@ -5,10 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from sgate.model.preview import JobPreview, PipelineDiff, Preview
-from sgate.report import plan_words
-from sgate.report.columns import counted, first_lines, indented, listed
-from sgate.report.plan import job_details
-from sgate.report.quoting import fenced, folded, markdown_text, plain, table_cell
+from sgate.report.formatting import (
+    counted,
+    fenced,
+    first_lines,
+    folded,
+    indented,
+    listed,
+    markdown_text,
+    plain,
+    table_cell,
+)
+from sgate.report.plan import phrases
+from sgate.report.plan.text import job_details
 
 # Together these keep a plan at about half of the 65,536 characters that GitHub takes.
 _BLOCK_CHARS = 8000
@@ -24,9 +33,9 @@ def plan_markdown(preview: Preview, now: float) -> str:
     left_out = f", and leave out {len(preview.left_out)}" if preview.left_out else ""
     parts = [
         f"**Dry run** of {_text(preview.pipeline.name)}: it would run {counted(len(jobs), 'job')}{left_out}. "
-        f"Nothing was submitted. GPU hours: {plan_words.cost(preview.gpu_hours)}."
+        f"Nothing was submitted. GPU hours: {phrases.cost(preview.gpu_hours)}."
     ]
-    if unbounded := plan_words.why_unbounded(preview):
+    if unbounded := phrases.why_unbounded(preview):
         parts.append(_text(unbounded, 4 * _LINE_CHARS))
     if refused := sum(1 for each in jobs if each.objection):
         parts.append(f"**The cluster did not accept {counted(refused, 'job')}.**")
@@ -49,17 +58,17 @@ def _changes(comparison: PipelineDiff) -> list[str]:
         lines.append(f"Changed: {counted(len(comparison.changed), 'job')}")
     parts = [
         f"Changes {since}:",
-        "\n".join(f"- {line}" for line in (*lines, *plan_words.cost_changes(comparison))),
+        "\n".join(f"- {line}" for line in (*lines, *phrases.cost_changes(comparison))),
     ]
-    if groups := plan_words.change_groups(comparison):
+    if groups := phrases.change_groups(comparison):
         parts.append(_block("diff", (line for title, diff in groups for line in (f"@@ {title} @@", *diff))))
     return parts
 
 
 def _table(jobs: list[JobPreview], now: float) -> str:
     def row(job: JobPreview) -> str:
-        answer = plan_words.answer(job, now) or "not asked"
-        cells = (job.job.name, plan_words.size(job), plan_words.hours(job.gpu_hours.worst), answer)
+        answer = phrases.answer(job, now) or "not asked"
+        cells = (job.job.name, phrases.size(job), phrases.hours(job.gpu_hours.worst), answer)
         return "| " + " | ".join(table_cell(_shortened(cell, _LINE_CHARS)) for cell in cells) + " |"
 
     rows, _ = first_lines(map(row, jobs), _BLOCK_CHARS)

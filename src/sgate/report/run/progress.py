@@ -8,10 +8,10 @@ import time
 from typing import TextIO
 
 from sgate.model.run import Attempt, JobRun, Purpose, RunView, State
-from sgate.report.quoting import plain
+from sgate.report.formatting import plain
 
 
-class Lines:
+class ProgressLines:
     """One line for each thing that happens."""
 
     def __init__(self, stream: TextIO) -> None:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from sgate.model.run import JobRun, RunView, State
-from sgate.report.quoting import fenced, markdown_text, plain, table_cell
-from sgate.report.run_text import failed_alike, headline, job_row, outcome_text, some_names
-from sgate.report.trials import trials_table
+from sgate.report.formatting import fenced, markdown_text, plain, table_cell
+from sgate.report.run.text import failed_alike, headline, job_row, outcome_text, some_names
+from sgate.report.run.trials import trials_table
 from sgate.report.verdict import verdict_markdown
 
 

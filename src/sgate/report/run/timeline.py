@@ -1,14 +1,18 @@
-"""Where each attempt's wait and work lie on a run's time axis, in per cent."""
+"""A run's timeline: where each attempt's wait and work lie on the time axis, and its bars as SVG."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from html import escape
+
+from markupsafe import Markup
 
 from sgate.model.run import Attempt, RunView
 from sgate.protocol.durations import format_duration
-from sgate.report.times import queued_at
+from sgate.report.formatting import queued_at
 
 _TICK_GAPS_S = (
     *(0.5, 1, 2, 5, 10, 15, 30),
@@ -17,6 +21,9 @@ _TICK_GAPS_S = (
 )
 _MOST_TICKS = 6
 _THINNEST = 0.4
+_LANE_PX = 18
+_THINNEST_LANE_PX = 3
+_ROOM_PX = 4 * _LANE_PX  # more lanes than fit in it get thinner
 
 
 @dataclass(frozen=True)
@@ -80,3 +87,36 @@ class Timeline:
 def natural_order(name: str) -> list[tuple[int, str]]:
     """Puts n2 before n10."""
     return [(len(part) * (index % 2), part) for index, part in enumerate(re.split("([0-9]+)", name))]
+
+
+def bars(tracks: Sequence[Track]) -> Markup:
+    """Attempts that overlap in time lie side by side."""
+    placed = _in_lanes(tracks)
+    lanes = 1 + max((lane for lane, _ in placed), default=0)
+    lane_px = max(_THINNEST_LANE_PX, min(_LANE_PX, _ROOM_PX // lanes))
+    shapes = []
+    for lane, track in placed:
+        middle, job = (lane + 0.5) * lane_px, escape(track.attempt.job)
+        if track.attempt.job_ids:
+            shapes.append(_rect(track.wait, "wait", f"{job} waited", middle, lane_px * 2 / 9))
+        if track.work:
+            shapes.append(_rect(track.work, track.tone, f"{job} worked", middle, lane_px * 7 / 9))
+    return Markup(f'<svg aria-hidden="true" height="{lanes * lane_px}">{"".join(shapes)}</svg>')
+
+
+def _in_lanes(tracks: Sequence[Track]) -> list[tuple[int, Track]]:
+    ends: dict[int, float] = {}
+    placed = []
+    for track in sorted(tracks, key=lambda each: each.wait.left):
+        lane = next((lane for lane, end in ends.items() if end <= track.wait.left), len(ends))
+        last = track.work or track.wait
+        ends[lane] = last.left + last.width
+        placed.append((lane, track))
+    return placed
+
+
+def _rect(bar: Bar, tone: str, title: str, middle_px: float, height_px: float) -> str:
+    return (
+        f'<rect class="{tone}" x="{bar.left}%" width="{bar.width}%" y="{middle_px - height_px / 2:.1f}" '
+        f'height="{height_px:.1f}" rx="2"><title>{title} {format_duration(bar.seconds)}</title></rect>'
+    )

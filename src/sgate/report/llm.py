@@ -6,8 +6,7 @@ import re
 from typing import Any
 
 from sgate.model.llm import Explanation, LlmReview
-from sgate.report.columns import listed
-from sgate.report.quoting import fenced, markdown_text, plain
+from sgate.report.formatting import fenced, listed, markdown_text, plain
 from sgate.report.verdict import numbered
 
 _SHOWN_PATHS = 10

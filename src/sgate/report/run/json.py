@@ -10,7 +10,7 @@ from sgate.model.job_id import JobId
 from sgate.model.run import Attempt, JobRun, Origin, Run, RunView, TestSummary
 from sgate.model.verdict import Verdict
 from sgate.protocol.layout import AttemptDir
-from sgate.report.times import iso, queued_at
+from sgate.report.formatting import iso, queued_at
 from sgate.report.verdict import verdict_json
 
 

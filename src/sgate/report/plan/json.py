@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from sgate.model.preview import ChangedValue, GpuHours, JobPreview, PipelineDiff, Preview
-from sgate.report.run_json import optional_verdict
-from sgate.report.times import iso
+from sgate.report.formatting import iso
+from sgate.report.run.json import optional_verdict
 
 
 def plan_json(preview: Preview) -> dict[str, Any]:

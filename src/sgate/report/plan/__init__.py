@@ -1,0 +1,1 @@
+"""What a run would do, as text, JSON or Markdown."""

@@ -1,0 +1,1 @@
+"""A run as text, JSON, JUnit, Markdown or HTML, and its progress in a terminal."""
