@@ -70,3 +70,9 @@ def lab(running_lab, monkeypatch):
     monkeypatch.setenv("SLURM_CONF", running_lab.env["SLURM_CONF"])
     yield running_lab
     running_lab.reset()
+
+
+@pytest.fixture
+def without_shellcheck(monkeypatch):
+    """For tests of the other rules, which it would only slow down."""
+    monkeypatch.setattr("sgate.lint.api.shellcheck", lambda scripts: [])

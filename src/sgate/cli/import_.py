@@ -13,7 +13,7 @@ from sgate.cli.common import warn
 
 def command(file: Annotated[Path, typer.Argument(metavar="FILE", help="A ci-demo job matrix.")]) -> None:
     """Turn a ci-demo job matrix into sgate.yml, on standard output. Lists what it cannot carry over."""
-    from sgate.lint.cidemo.importing.pipeline import import_matrix
+    from sgate.importers.cidemo.convert.pipeline import import_matrix
     from sgate.yamlfile.text import read_text
 
     imported = import_matrix(read_text(file), str(file))

@@ -1,23 +1,24 @@
-"""Linting the text of a pipeline."""
+"""Lints the text of a pipeline, and picks from all that the rules found what is reported."""
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
-from sgate.lint.accounts import check_accounts
-from sgate.lint.description import check_description
-from sgate.lint.history import check_history
 from sgate.lint.knowledge import Knowledge
-from sgate.lint.resources import check_resources
-from sgate.lint.scripts import check_scripts
-from sgate.lint.secrets import secrets_in_script, secrets_in_text, secrets_in_values
+from sgate.lint.rules.accounts import check_accounts
+from sgate.lint.rules.description import check_description
+from sgate.lint.rules.history import check_history
+from sgate.lint.rules.resources import check_resources
+from sgate.lint.rules.scripts import check_scripts
+from sgate.lint.rules.secrets import secrets_in_script, secrets_in_text, secrets_in_values
+from sgate.lint.rules.time_budget import check_times
 from sgate.lint.shell.shellcheck import shellcheck
-from sgate.lint.silencing import reported
 from sgate.lint.subject import Subject, subjects_of
-from sgate.lint.times import check_times
 from sgate.model.finding import Finding, Severity
 from sgate.model.job import Pipeline
 from sgate.pipeline.load import pipeline_of
@@ -25,6 +26,36 @@ from sgate.yamlfile.document import read_document
 from sgate.yamlfile.errors import InvalidFile
 from sgate.yamlfile.node import YamlNode
 from sgate.yamlfile.text import normalized
+
+_COMMENT = re.compile(r"(?:^|\s)#\s*sgate:\s*ignore\s*\[([\w\s,-]*)\]")
+
+
+def reported(findings: Iterable[Finding], text: str, path: str) -> list[Finding]:
+    """Those that no comment silences, once each, in the file's order and with its path."""
+    silenced = _silenced_lines(normalized(text).split("\n"))
+    gravest: dict[tuple[int, str, str], Finding] = {}
+    for finding in sorted(findings, key=lambda each: list(Severity).index(each.severity)):
+        if finding.rule == "invalid" or finding.line not in silenced[finding.rule]:
+            gravest.setdefault((finding.line, finding.rule, finding.subject), finding)
+    return sorted((replace(each, file=path) for each in gravest.values()), key=lambda each: each.line)
+
+
+def _silenced_lines(lines: list[str]) -> defaultdict[str, set[int]]:
+    """A comment holds for its line, or the next if it stands alone, and for what is indented under that."""
+    silenced = defaultdict(set)
+    waiting: set[str] = set()
+    holding: dict[str, int] = {}  # a rule, and the indentation of the line at which it was silenced
+    for number, line in enumerate(lines, 1):
+        content = line.lstrip()
+        if match := _COMMENT.search(line):
+            waiting.update(match[1].replace(",", " ").split())
+        if content and not content.startswith("#"):
+            indent = len(line) - len(content) + content.startswith("- ")  # a list need not be indented
+            holding = dict.fromkeys(waiting, indent) | {r: at for r, at in holding.items() if at < indent}
+            waiting = set()
+        for rule in (*holding, *waiting):
+            silenced[rule].add(number)
+    return silenced
 
 
 def lint_text(text: str, path: Path | str, known: Knowledge | None = None) -> list[Finding]:

@@ -23,7 +23,7 @@ from sgate.yamlfile.node import Table, YamlNode
 _MOST_READ_BYTES = 2 << 20  # the server lints strangers' files
 
 
-class Part(NamedTuple):
+class ScriptPart(NamedTuple):
     """A check, service, step or test command."""
 
     kind: str
@@ -77,24 +77,26 @@ class Subject:
     def site(self, partition: str) -> PartitionSettings:
         return self.cluster.settings.partitions.get(partition, PartitionSettings())
 
-    def in_image(self, part: Part) -> bool:
+    def in_image(self, part: ScriptPart) -> bool:
         return (part.image or self.job.work.image or HOST_IMAGE) != HOST_IMAGE
 
     @cached_property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[ScriptPart]:
         """In the order in which they run."""
         if not self.reads_scripts:
             return []
         work, at = self.job.work, self.place.at
         parts = [
-            Part("check", self._script(at("preflight", index, "run")), image=HOST_IMAGE)
+            ScriptPart("check", self._script(at("preflight", index, "run")), image=HOST_IMAGE)
             for index, check in enumerate(work.preflight or ())
             if check.run
         ]
         for service in work.services:
             here = at("services", service.name)
             script = self._script(here.at("run"))
-            parts.append(Part("service", script, service.env, here.at("env"), service.image, service.node))
+            parts.append(
+                ScriptPart("service", script, service.env, here.at("env"), service.image, service.node)
+            )
             if service.ready and service.ready.run:
                 parts.append(parts[-1]._replace(kind="ready", script=self._script(here.at("ready", "run"))))
         steps = [self._step(index) for index, step in enumerate(work.steps) if step.run]
@@ -105,22 +107,22 @@ class Subject:
     def step_place(self, index: int) -> YamlNode:
         return self.place.at("steps", index) if self.place.value.get("steps") else self.place.at("run")
 
-    def _step(self, index: int) -> Part:
+    def _step(self, index: int) -> ScriptPart:
         step, here = self.job.work.steps[index], self.step_place(index)
         script = self._script(here.at("run"))
-        return Part("step", script, step.env, here.at("env"), step.image, step.node, step.ranks)
+        return ScriptPart("step", script, step.env, here.at("env"), step.image, step.node, step.ranks)
 
-    def _tests(self) -> Iterator[Part]:
+    def _tests(self) -> Iterator[ScriptPart]:
         if not (tests := self.job.work.tests):
             return
         here = self.place.at("tests")
         if tests.list_run:
-            yield Part("list", self._script(here.at("list", "run")))
+            yield ScriptPart("list", self._script(here.at("list", "run")))
         launcher = f"{tests.launcher.strip()} " if tests.launcher else ""
         program = "" if tests.runner == "gtest" else f"{tests.runner} "
         starts = [(0, here.at("launcher").line)] * bool(launcher)
         starts.append((len(launcher.encode()), here.at(tests.runner).line))
-        yield Part("tests", Script(launcher + program + tests.args, tuple(starts)), ranks=tests.ranks)
+        yield ScriptPart("tests", Script(launcher + program + tests.args, tuple(starts)), ranks=tests.ranks)
 
     def _script(self, place: YamlNode) -> Script:
         return script_at(place, lambda text: filled_in(text, self.job.matrix))

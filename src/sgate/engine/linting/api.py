@@ -11,8 +11,8 @@ from pathlib import Path
 from sgate.engine.clusters import Clusters
 from sgate.engine.linting.history import samples_of
 from sgate.engine.linting.inquiry import inquire
+from sgate.importers.cidemo.lint import is_matrix, lint_matrix
 from sgate.lint.api import faults_as_findings, lint_text
-from sgate.lint.cidemo.api import is_matrix, lint_matrix
 from sgate.lint.knowledge import ClusterFacts, Knowledge
 from sgate.model.errors import InputError, SgateError
 from sgate.model.finding import Finding

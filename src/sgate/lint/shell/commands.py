@@ -26,7 +26,7 @@ _INTERPRETER = re.compile(r"python[\d.]*")
 _COUNTING = re.compile(r"[\d ]+|\{\d+\.\.\d+\}|\$\(seq( \d+)+\)")
 
 
-class Command(NamedTuple):
+class ShellCommand(NamedTuple):
     path: str  # as written
     arguments: tuple[str, ...]
     node: Node
@@ -48,12 +48,14 @@ class Command(NamedTuple):
         return found
 
 
-def commands_of(text: str, env: Mapping[str, str | None]) -> list[Command]:
+def commands_of(text: str, env: Mapping[str, str | None]) -> list[ShellCommand]:
     env = with_assignments(text, env)
     return [each for node in nodes_of(text) if node.type == "command" for each in _chain(node, env)]
 
 
-def commands_in_quotes(commands: Sequence[Command], env: Mapping[str, str | None]) -> Iterator[Command]:
+def commands_in_quotes(
+    commands: Sequence[ShellCommand], env: Mapping[str, str | None]
+) -> Iterator[ShellCommand]:
     """Those of `bash -c '...'`, each at the place of its shell."""
     for shell in commands:
         if shell.name in ("bash", "sh") and (script := shell.option("-c", "-lc", "-ec", "-exc", "-xc")):
@@ -95,18 +97,18 @@ def _program(node: Node) -> str:
     return text_of(node.child_by_field_name("name")) if node.type == "command" else ""
 
 
-def _chain(node: Node, env: Mapping[str, str | None]) -> Iterator[Command]:
+def _chain(node: Node, env: Mapping[str, str | None]) -> Iterator[ShellCommand]:
     words = [value_of(node.child_by_field_name("name"), env)]
     words += (value_of(each, env) for each in node.children_by_field_name("argument"))
     through: tuple[str, ...] = ()
     while words and len(through) < 8:
-        command = Command(words[0], tuple(words[1:]), node, through)
+        command = ShellCommand(words[0], tuple(words[1:]), node, through)
         start = _start_of_wrapped(command)
         yield command._replace(arguments=tuple(words[1:start])) if command.name in _WRAPPERS else command
         words, through = words[start:], (*through, command.name)
 
 
-def _start_of_wrapped(command: Command) -> int:
+def _start_of_wrapped(command: ShellCommand) -> int:
     """The index, in all of its words, of the program that a command runs; past them if there is none."""
     words, index = command.arguments, 0
     if _INTERPRETER.fullmatch(command.name) and words[:1] == ("-m",):

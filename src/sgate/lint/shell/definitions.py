@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from sgate.lint.shell.commands import Command, commands_of
+from sgate.lint.shell.commands import ShellCommand, commands_of
 from sgate.lint.shell.syntax import UNKNOWN, ancestors, nodes_of, text_of
 
 ReadFile = Callable[[str], str | None]  # a text file of the project, by the path that a step would use
@@ -22,30 +22,34 @@ _SHELLS = re.compile(r"(ba|da|z)?sh|python[\d.]*|perl")
 _SCRIPT = re.compile(r".+\.(sh|bash|py|pl)|(\./)?\.?(ci|scripts?|tools)/.+")
 
 
-class Names(NamedTuple):
+class DefinedVariables(NamedTuple):
     known: frozenset[str] = frozenset()
     more: bool = False  # there are surely others
     perhaps_more: bool = False  # a program that cannot be read could have set others
 
-    def joined(self, other: Names) -> Names:
-        return Names(
+    def joined(self, other: DefinedVariables) -> DefinedVariables:
+        return DefinedVariables(
             self.known | other.known, self.more or other.more, self.perhaps_more or other.perhaps_more
         )
 
 
 @lru_cache(256)
-def set_by(text: str, read: ReadFile, depth: int = 0) -> Names:
+def set_by(text: str, read: ReadFile, depth: int = 0) -> DefinedVariables:
     """Wherever in the script: functions and loops make the order of its text no guide."""
     nodes = nodes_of(text)
-    names = Names(frozenset(name for node in nodes for name in _set_at(node)))
-    names = names.joined(Names(frozenset(re.findall(rf"(?<!\$)\{{({_NAME})\}}[<>]", text))))  # exec {fd}>file
+    names = DefinedVariables(frozenset(name for node in nodes for name in _set_at(node)))
+    names = names.joined(
+        DefinedVariables(frozenset(re.findall(rf"(?<!\$)\{{({_NAME})\}}[<>]", text)))
+    )  # exec {fd}>file
     # The grammar takes two pairs of backquotes side by side for one.
     if not nodes or nodes[0].has_error or re.search(r"`[\s\"]*`", text) or depth > _MOST_DEPTH:
         return names._replace(more=True)
     for command in commands_of(text, {"SGATE_WORKSPACE": "."}):
         if command.name in ("source", "."):
             sourced = read(command.arguments[0]) if command.arguments else None
-            names = names.joined(Names(more=True) if sourced is None else set_by(sourced, read, depth + 1))
+            names = names.joined(
+                DefinedVariables(more=True) if sourced is None else set_by(sourced, read, depth + 1)
+            )
         else:
             names = names.joined(_set_through(command))
         if names.more:
@@ -65,19 +69,19 @@ def _set_at(node: Node) -> Iterator[str]:
         yield from re.findall(rf"^(?:\+\+|--)?({_NAME}) *(?:[-+*/%]?=(?!=)|\+\+|--|$)", text_of(node))
 
 
-def _set_through(command: Command) -> Names:
+def _set_through(command: ShellCommand) -> DefinedVariables:
     if _LOADING.fullmatch(command.name) or _LOADING.fullmatch(" ".join([command.name, *command.arguments])):
-        return Names(more=True)
+        return DefinedVariables(more=True)
     if command.name == "eval":  # harmless only where it plainly starts a program
         is_program = re.match(
             r"[^\s=]*/[\w.-]+(\s|$)|(c?make|ctest|mpirun|srun)\s", " ".join(command.arguments)
         )
-        return Names(more=not is_program)
+        return DefinedVariables(more=not is_program)
     if command.name == "printf":
-        return Names(frozenset([command.option("-v") or ""]))
+        return DefinedVariables(frozenset([command.option("-v") or ""]))
     if command.name in _NAMING:
-        return Names(frozenset(re.findall(rf"(?<![\w${{]){_NAME}", text_of(command.node))))
-    return Names()
+        return DefinedVariables(frozenset(re.findall(rf"(?<![\w${{]){_NAME}", text_of(command.node))))
+    return DefinedVariables()
 
 
 def _declares_by_expansion(node: Node) -> bool:
@@ -87,22 +91,22 @@ def _declares_by_expansion(node: Node) -> bool:
 
 
 @lru_cache(256)
-def outputs_of(text: str, read: ReadFile, depth: int = 0) -> Names:
-    names = _written(text) if "SGATE_OUTPUT" in text else Names()
+def outputs_of(text: str, read: ReadFile, depth: int = 0) -> DefinedVariables:
+    names = _written(text) if "SGATE_OUTPUT" in text else DefinedVariables()
     for command in commands_of(text, {"SGATE_WORKSPACE": "."}):
         if not (path := _script_of(command)):
             continue
         called = read(path) if depth < _MOST_DEPTH and UNKNOWN not in path else None
         if called is None:
-            names = names.joined(Names(perhaps_more=bool(_SCRIPT.fullmatch(path))))
+            names = names.joined(DefinedVariables(perhaps_more=bool(_SCRIPT.fullmatch(path))))
         elif path.endswith((".py", ".pl")) or re.match("#!.*(python|perl)", called):
-            names = names.joined(Names(more="SGATE_OUTPUT" in called))
+            names = names.joined(DefinedVariables(more="SGATE_OUTPUT" in called))
         else:
             names = names.joined(outputs_of(called, read, depth + 1))
     return names
 
 
-def _script_of(command: Command) -> str | None:
+def _script_of(command: ShellCommand) -> str | None:
     if _SHELLS.fullmatch(command.name) or command.name in ("source", "."):
         if {"-c", "-m"}.intersection(command.arguments[:1]):
             return None
@@ -110,20 +114,20 @@ def _script_of(command: Command) -> str | None:
     return command.path if "/" in command.path else None
 
 
-def _written(text: str) -> Names:
+def _written(text: str) -> DefinedVariables:
     """Every KEY= in the statements that name the file, if only `echo` and the like write there."""
-    names = Names()
+    names = DefinedVariables()
     for statement in nodes_of(text)[0].named_children if nodes_of(text) else ():
         if "SGATE_OUTPUT" not in (source := text_of(statement)) or statement.type == "comment":
             continue
         keys = re.findall(rf"(?<![-\w$]){_NAME}(?==)", source.replace("\\n", " "))
         is_computed = re.search(r"(\$\w+|\}|%s)=|=\"?\$\{?SGATE_OUTPUT", source)
         writers = [each for each in commands_of(source, {}) if _may_write(each)]
-        names = names.joined(Names(frozenset(keys), more=bool(is_computed or writers or not keys)))
+        names = names.joined(DefinedVariables(frozenset(keys), more=bool(is_computed or writers or not keys)))
     return names
 
 
-def _may_write(command: Command) -> bool:
+def _may_write(command: ShellCommand) -> bool:
     """Whether it could put lines into the file that the script's text does not show."""
     if command.name in ("echo", "printf", "tee", "test", "true") or (command.name, command.arguments) == (
         "cat",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from sgate.lint.shell.commands import Command
+from sgate.lint.shell.commands import ShellCommand
 from sgate.lint.shell.script import Script, Setting
 from sgate.lint.shell.syntax import ancestors
 from sgate.model.finding import Finding, Severity
@@ -28,7 +28,7 @@ def check_variable(name: str, value: str, line: int, setting: Setting) -> Iterat
         yield _by_index(f"{name}={value}", line, fix)
 
 
-def check_container(command: Command, script: Script, setting: Setting) -> Iterator[Finding]:
+def check_container(command: ShellCommand, script: Script, setting: Setting) -> Iterator[Finding]:
     found = command.name in ("docker", "podman") and _DOCKER_GPUS.search(" ".join(command.arguments))
     if found and not setting.whole_node:
         fix = "Use `image`, whose container gets the job's own GPUs."
@@ -44,7 +44,7 @@ def limits_cores(script: Script, setting: Setting) -> bool:
     return any(name in setting.env or name in script.text for name in (NEURON_CORES, NEURON_COUNT))
 
 
-def check_neuron(commands: Sequence[Command], script: Script, setting: Setting) -> Iterator[Finding]:
+def check_neuron(commands: Sequence[ShellCommand], script: Script, setting: Setting) -> Iterator[Finding]:
     if not setting.neuron or limits_cores(script, setting):
         return
     commands = commands[:_MOST_COMMANDS]
@@ -63,7 +63,7 @@ def shared_cores(line: int, how: str) -> Finding:
     return Finding("neuron-cores", Severity.WARNING, line, message, f"Set {NEURON_COUNT}=1, or use `ranks`.")
 
 
-def may_use_devices(command: Command) -> bool:
+def may_use_devices(command: ShellCommand) -> bool:
     """The project's own programs and Python may; the system's tools do not."""
     if command.name.startswith("python"):
         return not {"pip", "venv", "http.server"}.intersection(command.arguments[:2])
@@ -73,7 +73,9 @@ def may_use_devices(command: Command) -> bool:
     )
 
 
-def _has_company(command: Command, users: Sequence[Command], commands: Sequence[Command]) -> bool:
+def _has_company(
+    command: ShellCommand, users: Sequence[ShellCommand], commands: Sequence[ShellCommand]
+) -> bool:
     around = [command.node, *ancestors(command.node)]
     if not any(node.next_sibling and node.next_sibling.type == "&" for node in around):
         return False

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from sgate.lint.shell.commands import Command
+from sgate.lint.shell.commands import ShellCommand
 from sgate.lint.shell.script import Script, Setting
 from sgate.lint.shell.syntax import UNKNOWN, text_of
 from sgate.model.finding import Finding, Severity
@@ -26,7 +26,7 @@ _WITHOUT_CPUS = 4  # Slurm grants one core, on which so few do no harm
 _FIX = 'Use "$SGATE_CPUS" for the number, or set `cpus`.'
 
 
-def check_command(command: Command, script: Script, setting: Setting) -> Iterator[Finding]:
+def check_command(command: ShellCommand, script: Script, setting: Setting) -> Iterator[Finding]:
     options = "-j --jobs" if _BUILD_SCRIPT.fullmatch(command.name) else _OPTIONS.get(command.name)
     if not options or setting.cpus is None or "srun" in command.through:
         return

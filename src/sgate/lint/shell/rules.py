@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sgate.lint.shell import devices, parallel
 from sgate.lint.shell.commands import commands_in_quotes, commands_of, settings_of
-from sgate.lint.shell.host import check_host
+from sgate.lint.shell.host_change import check_host
 from sgate.lint.shell.script import Script, Setting
 from sgate.lint.shell.syntax import nodes_of
 from sgate.lint.shell.variables import check_variables

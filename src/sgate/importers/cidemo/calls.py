@@ -1,0 +1,85 @@
+"""How a shell step reaches Slurm: by its commands, or by a script whose name says what it does."""
+
+from __future__ import annotations
+
+import enum
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from sgate.importers.cidemo.commands import commands_of, options_of
+from sgate.importers.cidemo.values import resolve
+
+
+class StepKind(enum.Enum):
+    """The first four have the names of slurmCI's operations."""
+
+    ALLOCATE = "allocation"
+    RUN = "run"
+    STOP = "stop"
+    STOP_ALL = "stopAllForBuild"
+    SHELL = "a script"  # where the branch itself runs
+    ACTION = "an action"  # of another Jenkins module
+
+
+@dataclass(frozen=True)
+class Call:
+    kind: StepKind
+    program: str
+    options: list[tuple[str, str]]
+    does_more: bool  # than `kind` and `options` say
+
+
+_COMMANDS = {"salloc": StepKind.ALLOCATE, "srun": StepKind.RUN, "scancel": StepKind.STOP}
+_SCRIPTS = (
+    (StepKind.RUN, r"test|srun|exec"),
+    (StepKind.STOP, r"stop|release|cancel|free|dealloc"),
+    (StepKind.ALLOCATE, r"alloc"),
+    (StepKind.RUN, r"slurm"),
+)
+_PREFIXES = re.compile(r"sudo|ssh|scctl|(ba)?sh|env|timeout|source|\.|eval|exec|xargs|\$[\w{}]+")
+_SILENT = {"set", "shopt", "echo", "printf", "cat", "touch", "chown", "mkdir", "rm", "true", ":", "exit"}
+_FILTERS = {"squeue", "grep", "awk", "sed", "tee", "cut", "tr", "head", "tail"}
+
+
+def call_in(script: str, variables: Mapping[str, str]) -> Call | None:
+    """None also where an allocation begins and ends within the script."""
+    commands = commands_of(script)
+    calls = [call for words in commands.words if (call := _call(words))]
+    if not calls:
+        return None
+    kinds = {kind for kind, _ in calls}
+    kind, (program, *written) = min(calls, key=lambda call: list(StepKind).index(call[0]))
+    arguments = [word for each in written for word in _as_options(each, variables)]
+    options, rest = options_of(arguments)
+    runs_a_command = program == "salloc" and rest and "--no-shell" not in arguments
+    if runs_a_command or kinds == set(_COMMANDS.values()):
+        return None
+    harmless = _SILENT | _FILTERS if kind is StepKind.ALLOCATE else _SILENT
+    others = sum(words[0] not in harmless for words in commands.words)
+    if kind is StepKind.STOP:
+        return Call(kind, program, options, does_more=others > len(calls))
+    is_repeated = kind is StepKind.RUN and commands.has_control_flow
+    return Call(kind, program, options, does_more=others > 1 or bool(rest) or is_repeated)
+
+
+def stops(script: str) -> bool:
+    return any(call[0] is StepKind.STOP for call in map(_call, commands_of(script).words) if call)
+
+
+def _call(words: tuple[str, ...]) -> tuple[StepKind, tuple[str, ...]] | None:
+    """With the words from the program on."""
+    for index, word in enumerate(words if _PREFIXES.fullmatch(words[0]) else words[:1]):
+        name = word.rpartition("/")[2].lower()
+        if name in _COMMANDS:
+            return _COMMANDS[name], (name, *words[index + 1 :])
+        if re.fullmatch(r"[\w.-]+\.(sh|bash|py)", name) or ("/" in word and not index):
+            kind = next((kind for kind, pattern in _SCRIPTS if re.search(pattern, name)), None)
+            is_about_slurm = re.search("slurm|salloc|srun", word.lower())
+            return (kind, words[index:]) if kind and is_about_slurm else None
+    return None
+
+
+def _as_options(word: str, variables: Mapping[str, str]) -> list[str]:
+    value = resolve(word, variables) if word.startswith("$") else ""
+    return value.split() if value.startswith("-") else [word]

@@ -1,0 +1,1 @@
+"""Converts a job matrix to a pipeline file."""

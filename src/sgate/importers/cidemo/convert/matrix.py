@@ -1,0 +1,73 @@
+"""Folding the stages of like branches into one stage with a matrix."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from sgate.importers.cidemo.convert.notes import Keys
+from sgate.pipeline.names import job_name
+from sgate.yamlfile.limits import MAX_JOBS
+
+Cell = dict[str, str]
+
+
+class Unlike(Exception):
+    """The values differ in more than their cells' values."""
+
+
+def matrix_of(cells: Sequence[Cell]) -> tuple[Keys, list[Cell]]:
+    """The `matrix` with just these cells, and the cells with only the axes that differ. Raises Unlike."""
+    axes = {axis: list(dict.fromkeys(cell[axis] for cell in cells)) for axis in cells[0]}
+    axes = {axis: values for axis, values in axes.items() if len(values) > 1}
+    own = [{axis: cell[axis] for axis in axes} for cell in cells]
+    if (
+        len({job_name("stage", *cell.values()) for cell in own}) < len(cells)
+        or math.prod(map(len, axes.values())) > min(MAX_JOBS, 2 * len(cells))
+        or any(not re.fullmatch(r"(?!(in|ex)clude$|x-)[\w-]+", axis) for axis in axes)
+        or any("$" in value or not value for values in axes.values() for value in values)
+    ):
+        raise Unlike
+    present = {tuple(cell.values()) for cell in own}
+    missing = [
+        dict(zip(axes, each, strict=True))
+        for each in itertools.product(*axes.values())
+        if each not in present
+    ]
+    return {**axes, **({"exclude": missing} if missing else {})}, own
+
+
+def folded(values: Sequence[Any], cells: Sequence[Cell]) -> Any:
+    """The value that becomes each of `values` in its cell. Raises Unlike."""
+    first = values[0]
+    if all(value == first for value in values):
+        return first
+    if all(isinstance(value, str) for value in values):
+        return _template(values, cells)
+    if all(isinstance(value, dict) and value.keys() == first.keys() for value in values):
+        return {key: folded([value[key] for value in values], cells) for key in first}
+    if all(isinstance(value, list) and len(value) == len(first) for value in values):
+        return [folded(column, cells) for column in zip(*values, strict=True)]
+    raise Unlike
+
+
+def _template(texts: Sequence[str], cells: Sequence[Cell]) -> str:
+    template, offsets = "", [0] * len(texts)
+    while (chars := {text[at : at + 1] for text, at in zip(texts, offsets, strict=True)}) != {""}:
+        rows = list(zip(texts, offsets, cells, strict=True))
+        axis = next(
+            (axis for axis in cells[0] if all(text.startswith(cell[axis], at) for text, at, cell in rows)),
+            None,
+        )
+        if axis:
+            template += f"${{{{ matrix.{axis} }}}}"
+            offsets = [at + len(cell[axis]) for _, at, cell in rows]
+        elif len(chars) == 1:
+            template += chars.pop()
+            offsets = [at + 1 for at in offsets]
+        else:
+            raise Unlike
+    return template

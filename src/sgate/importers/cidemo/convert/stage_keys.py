@@ -1,0 +1,98 @@
+"""What steps ask of their whole stage: secrets, artifacts, mounts, an architecture."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+
+from sgate.importers.cidemo.branches import Branch
+from sgate.importers.cidemo.convert.notes import Keys, Notes, loads
+from sgate.importers.cidemo.convert.steps import is_bookkeeping
+from sgate.importers.cidemo.convert.variables import is_fixed
+from sgate.importers.cidemo.steps import MatrixStep
+from sgate.importers.cidemo.values import VARIABLE, child, items, resolve, text, texts
+from sgate.yamlfile.node import YamlNode
+
+ARCHIVES = {"archiveArtifacts": "artifacts", "archiveArtifacts-onfail": "artifacts", "archiveJunit": "junit"}
+
+
+def secret_names(matrix: YamlNode, only: str | None = None) -> list[str]:
+    """The variables of all credentials, or of `only` that one."""
+    return [
+        value
+        for credential in items(child(matrix, "credentials"))
+        if only in (None, text(credential, "credentialsId"))
+        for key, value in texts(credential).items()
+        if key.lower().endswith("variable")
+    ]
+
+
+def add_to(keys: Keys, matrix: YamlNode, steps: list[MatrixStep], notes: Notes) -> None:
+    wanted = [each for step in steps if not is_bookkeeping(step) for each in _wanted(matrix, step, notes)]
+    for key, value, line in (*wanted, *_archives(matrix, steps[0].variables)):
+        is_list = key != "workdir"
+        if not is_fixed(value) or not loads({"image": "image", key: [value] if is_list else value}):
+            notes.add(line, f"{value!r} cannot be sgate's `{key}`.")
+        elif is_list:
+            keys[key] = list(dict.fromkeys([*keys.get(key, ()), value]))
+        elif keys.setdefault(key, value) != value:
+            notes.add(line, "A stage has one `workdir`. Let this step change to its own.")
+
+
+def _wanted(matrix: YamlNode, step: MatrixStep, notes: Notes) -> Iterator[tuple[str, str, int]]:
+    """Keys of the stage, each with one value and its line."""
+    for credential in items(child(step.place, "credentialsId")):
+        names = secret_names(matrix, resolve(text(credential), step.variables))
+        notes.add(
+            credential.line, f"Grant {', '.join(names) or text(credential)} as secrets in the site file."
+        )
+        yield from (("secrets", name, credential.line) for name in names)
+    for option, key in (("container-mounts", "mounts"), ("container-workdir", "workdir")):
+        yield from (
+            (key, value, step.options[option].line) for value in step.option(option).split(",") if value
+        )
+    yield from _archives(step.place, step.variables)
+
+
+def _archives(place: YamlNode, variables: dict[str, str]) -> Iterator[tuple[str, str, int]]:
+    for source, key in ARCHIVES.items():
+        # A name that differs from run to run is still found by a wildcard.
+        globs = VARIABLE.sub("*", re.sub(r"\$\{?WORKSPACE\}?/", "", resolve(text(place, source), variables)))
+        yield from (
+            (key, glob.strip(), child(place, source).line) for glob in globs.split(",") if glob.strip()
+        )
+
+
+def architecture_check(matrix: YamlNode, branch: Branch) -> list[Keys]:
+    """Jenkins chose a machine by `arch`. Slurm does not, and an aarch64 job must not pass on x86_64."""
+    targets = [*items(child(matrix, "runs_on_dockers")), *items(child(matrix, "runs_on_agents"))]
+    named = {text(each, "arch") for each in targets} | set(
+        map(text, items(child(matrix, "matrix", "axes", "arch")))
+    )
+    arch = branch.cell.get("arch")
+    if not arch or named <= {"", "x86_64"}:
+        return []
+    cure = shlex.quote(f"Give this stage a partition of {arch} nodes.")
+    script = f'[ "$(uname -m)" = {shlex.quote(arch)} ] || {{ echo {cure} >&2; exit 1; }}\n'
+    return [{"name": "architecture", "run": script}]
+
+
+def note_starting_folder(steps: list[MatrixStep], notes: Notes) -> None:
+    """An image often holds the build that its tests use, in the folder where pyxis starts them."""
+    if first := next((step for step in steps if step.option("container-image")), None):
+        notes.add(
+            first.options["container-image"].line,
+            "Steps now start in the workspace. If they use files in the image's WORKDIR, set `workdir`.",
+        )
+
+
+def note_parallel_steps(steps: list[MatrixStep], notes: Notes) -> None:
+    sizes = Counter(step.batch for step in steps if not is_bookkeeping(step))
+    for step in steps:
+        if sizes[step.batch] > 1 and (parallel := child(step.place, "parallel")).value:
+            notes.add(
+                parallel.line,
+                "This step now waits for the one before it. Allow the time, or use `services` or stages.",
+            )

@@ -1,0 +1,138 @@
+"""A branch as a chain of stages: one for each allocation, and one for each stretch of steps outside them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from sgate.importers.cidemo.allocations import AllocationSpan
+from sgate.importers.cidemo.branches import Branch
+from sgate.importers.cidemo.calls import StepKind
+from sgate.importers.cidemo.convert import resources, stage_keys
+from sgate.importers.cidemo.convert.environment import stage_environment
+from sgate.importers.cidemo.convert.notes import Keys, Notes, loads
+from sgate.importers.cidemo.convert.resources import note_pod_left_behind, pod_keys
+from sgate.importers.cidemo.convert.steps import convert
+from sgate.importers.cidemo.convert.variables import VariableScope, is_fixed
+from sgate.importers.cidemo.steps import MatrixStep
+from sgate.importers.cidemo.values import child, text
+from sgate.lint.rules.time_budget import with_margin
+from sgate.protocol.durations import parse_duration
+from sgate.protocol.work import HOST_IMAGE
+from sgate.yamlfile.node import YamlNode
+
+PREVIOUS = "\0"  # stands for the name of the stage before, which is chosen later
+_HELPERS_S = 5 * 60  # for the added steps, the first of which starts the container
+
+
+@dataclass
+class Stage:
+    allocation: AllocationSpan | None
+    sources: list[MatrixStep] = field(default_factory=list)  # none where it only names an image
+    keys: Keys = field(default_factory=dict)
+
+
+def stages_of(
+    matrix: YamlNode, branch: Branch, steps: list[MatrixStep], made: list[AllocationSpan], notes: Notes
+) -> list[Stage]:
+    scope = VariableScope(branch.variables, stage_keys.secret_names(matrix), notes)
+    stages = _stretches(steps, made)
+    for stage in stages:
+        stage.keys = _keys(matrix, branch, stage, scope, notes)
+    chain: list[Stage] = []
+    for stage in stages:
+        if stage.keys["steps"]:
+            _settle_images(stage, chain, scope, notes)
+            chain.append(stage)
+        elif stage.allocation:
+            notes.add(stage.sources[0].place.line, "No step uses this allocation, so it is left out.")
+    for stage in [stage for stage in chain if stage.sources][1:]:
+        notes.add(
+            stage.sources[0].place.line,
+            "A new job starts here. List the files that it needs under `artifacts` of the one before.",
+        )
+    return chain
+
+
+def _stretches(steps: list[MatrixStep], made: list[AllocationSpan]) -> list[Stage]:
+    owners = {id(step): each for each in made for step in each.while_needed}
+    owners |= {id(step): each for each in made for step in (each.request, *each.uses)}
+    stages: list[Stage] = []
+    for step in steps:
+        owner = owners.get(id(step))
+        stage = next((each for each in (stages if owner else stages[-1:]) if each.allocation is owner), None)
+        if not stage:
+            stages.append(stage := Stage(owner))
+        stage.sources.append(step)
+    return stages
+
+
+def _keys(matrix: YamlNode, branch: Branch, stage: Stage, scope: VariableScope, notes: Notes) -> Keys:
+    request = stage.allocation.request if stage.allocation else None
+    image = branch.image and scope.filled(branch.image)
+    secrets, steps = stage_keys.secret_names(matrix), []
+    if stage.allocation and request and request.program not in (None, "salloc") and not stage.allocation.uses:
+        reason = f"No step is seen to use what {request.program} allocates; check whether it runs anything."
+        steps.append(notes.failing_step(request.place.line, request.name, reason, text(request.place, "run")))
+    for step in stage.sources:
+        steps += convert(step, request, image, VariableScope(step.variables, secrets, notes), notes)
+    if not steps:
+        return {"steps": []}
+    stage_keys.note_parallel_steps(stage.sources, notes)
+    has_shell = any(step.kind is StepKind.SHELL for step in stage.sources)
+    if request:
+        keys, first = resources.allocation_keys(request, notes)
+        note_pod_left_behind(matrix, branch, notes)
+    else:
+        keys, first = pod_keys(matrix, branch, notes), []
+    env, setting = stage_environment(matrix, branch, steps, has_shell, scope, notes)
+    steps = [_without_repeats(step, env) for step in steps]
+    helpers = [*stage_keys.architecture_check(matrix, branch) * (not request), *setting]
+    if "time" not in keys:
+        keys |= _time(matrix, steps, bool(helpers), notes)
+    stage_keys.add_to(keys, matrix, stage.sources, notes)
+    if "workdir" not in keys:
+        stage_keys.note_starting_folder(stage.sources, notes)
+    return keys | {"env": env, "steps": [*first, *helpers, *steps]}
+
+
+def _time(matrix: YamlNode, steps: list[Keys], has_helpers: bool, notes: Notes) -> Keys:
+    """sgate adds the timeouts up by itself only if every step has one, and the added steps have none."""
+    if all("timeout" in step for step in steps):
+        work_s = sum(parse_duration(step["timeout"]) or 0 for step in steps)
+        return {"time": with_margin(work_s + _HELPERS_S)} if has_helpers else {}
+    if (whole := child(matrix, "timeout_minutes")).value:
+        notes.add(whole.line, "A stage whose steps lack timeouts gets its partition's default. Set `time`.")
+    return {}
+
+
+def _without_repeats(step: Keys, stage_env: dict[str, str]) -> Keys:
+    own = {name: value for name, value in step.get("env", {}).items() if stage_env.get(name) != value}
+    return {key: own if key == "env" else value for key, value in step.items() if key != "env" or own}
+
+
+def _settle_images(stage: Stage, before: list[Stage], scope: VariableScope, notes: Notes) -> None:
+    """The commonest image becomes the stage's. The stage before outputs a name that only a run knows."""
+    steps, line = stage.keys["steps"], stage.sources[0].place.line
+    names = {}
+    for image in dict.fromkeys(step["image"] for step in steps if "image" in step):
+        if is_fixed(image) and loads({"image": image}):
+            names[image] = image
+            continue
+        if not before:
+            before.append(Stage(None, [], {"env": {}, "steps": []}))
+        key = f"IMAGE{len(names) + 1 if names else ''}"
+        script = f'echo {scope.quoted(f"{key}={image}", line)} >> "$SGATE_OUTPUT"'
+        before[-1].keys["steps"].append({"name": "name the image", "run": script})
+        names[image] = f"${{{{ needs.{PREVIOUS}.{key} }}}}"
+    counts = Counter(step["image"] for step in steps if "image" in step)
+    common = counts.most_common(1)[0][0] if counts else HOST_IMAGE
+    for step in steps:
+        if step.get("image", common) == common:
+            step.pop("image", None)
+        else:
+            step["image"] = names[step["image"]]
+    if common != HOST_IMAGE:
+        stage.keys["image"] = names[common]
+    elif len(counts) <= 1:
+        stage.keys.pop("mounts", None)

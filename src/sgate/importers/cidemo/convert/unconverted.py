@@ -1,0 +1,113 @@
+"""Notes on the parts of a job matrix that no stage took."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+
+from sgate.importers.cidemo.branches import Branch
+from sgate.importers.cidemo.convert.environment import BUILD_KEYS, POD_KEYS, note_left_out
+from sgate.importers.cidemo.convert.notes import Notes
+from sgate.importers.cidemo.convert.stage_keys import ARCHIVES
+from sgate.importers.cidemo.values import child, entries, items, names_in, resolve, text, texts
+from sgate.yamlfile.node import YamlNode, is_free
+
+_TOP_KEYS = (
+    *("job", "description", "env", "matrix", "steps", "runs_on_dockers", "runs_on_agents", "credentials"),
+    *("registry_host", "registry_path", "failFast", "timeout", "timeout_minutes", "shell", "volumes"),
+    *("pipeline_start", "pipeline_stop", "step_allow_single_selector", "kubernetes", *ARCHIVES),
+)
+_STEP_KEYS = (
+    *("name", "run", "shell", "module", "args", "env", "timeout", "timeout_minutes", "enable", "parallel"),
+    *("containerSelector", "agentSelector", "credentialsId", "always", "onfail", *ARCHIVES),
+)
+_CURES = {
+    "registry_auth": "Give the login under `registries` in the site file.",
+    "docker_opt": "Give it as `container.args` in the site file.",
+    "batchSize": "Use `max_jobs` in the site file, or a `lock`.",
+    "taskName": "A job is named after its stage and cell.",
+    **dict.fromkeys(("pvc_volumes", "nfs_volumes"), "If steps need them, use `mounts`."),
+    "secret_volumes": "Use `secrets`.",
+}
+
+
+def note_leftovers(matrix: YamlNode, branches: Sequence[Branch], notes: Notes) -> None:
+    """`branches` includes those of `pipeline_start` and `pipeline_stop`."""
+    _note_keys(matrix, _TOP_KEYS, notes)
+    _note_keys(child(matrix, "matrix"), ("axes", "include", "exclude"), notes)
+    note_left_out(matrix, notes)
+    if others := [key for key in entries(child(matrix, "kubernetes")) if key != "limits"]:
+        notes.add(
+            child(matrix, "kubernetes").line, f"Jobs run on Slurm, so these are dropped: {', '.join(others)}."
+        )
+    taken = {id(step.value): step for branch in branches for _, step in branch.steps}
+    for step in taken.values():
+        _note_keys(step, _STEP_KEYS, notes)
+    for step in items(child(matrix, "steps")):
+        if id(step.value) not in taken:
+            notes.add(
+                step.line, f"{text(step, 'name')!r} is left out: it is not enabled, or selects no branch."
+            )
+    _note_undefined(taken.values(), notes)
+    _note_unbound(matrix, branches, notes)
+    _note_targets(matrix, {id(branch.target.value) for branch in branches}, notes)
+    filters = [child(matrix, "matrix", "include"), child(matrix, "matrix", "exclude")]
+    filters += [child(step, key) for step in taken.values() for key in ("containerSelector", "agentSelector")]
+    for each in filters:
+        if names := names_in(resolve(str(each.value), branches[0].variables if branches else {})):
+            notes.add(each.line, f"Only Jenkins knows {', '.join(names)}, so this leaves nothing out.")
+
+
+def _note_keys(place: YamlNode, carried: tuple[str, ...], notes: Notes) -> None:
+    for key, each in entries(place).items():
+        if key not in carried and not is_free(key):
+            notes.add(each.line, f"{key} is not carried over. {_CURES.get(key, '')}".strip())
+
+
+def _note_undefined(steps: Iterable[YamlNode], notes: Notes) -> None:
+    setters = {
+        name: step.line
+        for step in steps
+        if text(step, "module") == "groovy"
+        for name in re.findall(r"\benv\.(\w+)\s*=(?![=~])", text(step, "run"))
+    }
+    for name, line in notes.undefined.items():
+        if name in setters:
+            cure = "Add it to `params`, or output it from a job that this one needs."
+            notes.add(line, f"The Groovy on line {setters[name]} set {name}. {cure}")
+        else:
+            notes.add(line, f"Nothing here defines {name}. If the Jenkins job does, add it to `params`.")
+
+
+def _note_unbound(matrix: YamlNode, branches: Sequence[Branch], notes: Notes) -> None:
+    bound = {
+        resolve(text(each), branch.variables | texts(child(step, "env")))
+        for branch in branches
+        for _, step in branch.steps
+        for each in items(child(step, "credentialsId"))
+    }
+    for credential in items(child(matrix, "credentials")):
+        if (name := text(credential, "credentialsId")) not in bound:
+            notes.add(credential.line, f"No step binds the credential {name}, so it is left out.")
+
+
+def _note_targets(matrix: YamlNode, used: set[int], notes: Notes) -> None:
+    for target in (*items(child(matrix, "runs_on_dockers")), *items(child(matrix, "runs_on_agents"))):
+        keys = texts(target)
+        if file := keys.get("file"):
+            notes.add(
+                target.line, f"sgate does not build {file}. Build and push it in a stage, or beforehand."
+            )
+        elif id(target.value) not in used:
+            notes.add(target.line, "No step runs here, so it is left out.")
+        if label := keys.get("nodeLabel"):
+            notes.add(
+                target.line,
+                f"The Jenkins label {label} is dropped. Set `partition`, `cpus` and `gpus` instead.",
+            )
+        if others := [
+            key
+            for key in entries(target)
+            if key in POD_KEYS or (key not in keys and key not in (*BUILD_KEYS, "limits"))
+        ]:
+            notes.add(target.line, f"These keys of the image are dropped: {', '.join(others)}.")

@@ -1,0 +1,168 @@
+"""Recognises a ci-demo job matrix, and lints it: `time-budget`, and the pipeline rules that hold for it too."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from sgate.importers.cidemo.allocations import AllocationSpan, timeline
+from sgate.importers.cidemo.branches import branches, hooks, read_matrix
+from sgate.importers.cidemo.calls import StepKind
+from sgate.importers.cidemo.steps import MatrixStep, steps_of
+from sgate.importers.cidemo.values import child, names_in, resolve, seconds, text
+from sgate.lint.api import faults_as_findings, reported
+from sgate.lint.rules.description import gpu_models, stale_names
+from sgate.lint.rules.secrets import secrets_in_script, secrets_in_text, secrets_in_values
+from sgate.lint.rules.time_budget import RULE, add_up, outlasting_wait, overrun
+from sgate.lint.shell.rules import check_script, check_variable
+from sgate.lint.shell.script import Script, Setting, script_at
+from sgate.lint.shell.shellcheck import shellcheck
+from sgate.model.finding import Finding, Severity
+from sgate.protocol.durations import parse_duration
+from sgate.yamlfile.errors import InvalidFile
+from sgate.yamlfile.node import YamlNode
+from sgate.yamlfile.text import normalized
+
+# The usual cures name keys of sgate.yml.
+_FIXES = {
+    "parallel-jobs": "Lower the number, or raise the allocation's --mincpus.",
+    "host-change": "Have the admin set the node up, or bring software in a dockerImage.",
+    "plain-secret": "Revoke it, and bind it under `credentials`.",
+}
+_KEY = re.compile(
+    r"""^( *)(?:\{ *)?["']?(job|steps|stages|runs_on_dockers|runs_on_agents)["']? *:""", re.MULTILINE
+)
+
+
+def check_allocation(matrix: YamlNode, allocation: AllocationSpan) -> Iterator[Finding]:
+    """ci-demo keeps no margin, so steps that fill their allocation to the minute fit."""
+    request, steps = allocation.request, allocation.while_needed
+    certain = [step for step in steps if step.is_certain]
+    what, line = f"the Slurm job from {request.name!r}", request.place.line
+    if limit_s := parse_duration(request.option("time")):
+        fix = f"Raise {_source(matrix, request, 'time')}, or shorten the steps' timeouts."
+        for counted, severity, condition in (
+            (certain, Severity.ERROR, ""),
+            (steps, Severity.WARNING, " That counts steps which a parameter may turn off."),
+        ):
+            if found := overrun(what, line, _timeouts_s(counted), limit_s, fix):
+                message = found.message + condition
+                yield replace(found, severity=severity, message=message, subject=message)
+                break
+    run_s = seconds(resolve(text(matrix, "timeout_minutes"), request.variables), 60)
+    if run_s and sum(timeouts_s := _timeouts_s(certain)) > run_s:
+        message = f"The step timeouts of {what} {add_up(timeouts_s)}, but timeout_minutes is {run_s / 60:g}."
+        fix = "Raise timeout_minutes, or shorten the steps' timeouts."
+        run_line = child(matrix, "timeout_minutes").line
+        yield Finding(RULE, Severity.WARNING, run_line, message, fix, subject=message)
+    if wait_s := seconds(request.option("immediate"), 1):
+        for around, around_s in (("the step's timeout", request.timeout_s), ("timeout_minutes", run_s)):
+            fix = f"Raise {around}, or lower {_source(matrix, request, 'immediate')}."
+            if around_s and (found := outlasting_wait(request.place.line, wait_s, around, around_s, fix)):
+                yield found
+
+
+def _timeouts_s(steps: list[MatrixStep]) -> list[float]:
+    """Of steps that run together, only the longest counts."""
+    longest: dict[int, float] = {}
+    for step in steps:
+        if step.timeout_s:
+            longest[step.batch] = max(step.timeout_s, longest.get(step.batch, 0))
+    return list(longest.values())
+
+
+def _source(matrix: YamlNode, step: MatrixStep, option: str) -> str:
+    """Where the option's value is written."""
+    written = step.options[option]
+    for name in names_in(written.value):
+        if (variable := child(matrix, "env", name)).value:
+            return f"{name} on line {variable.line}"
+    return f"the value on line {written.line}"
+
+
+def with_own_fix(finding: Finding) -> Finding:
+    return replace(finding, fix=_FIXES.get(finding.rule, finding.fix))
+
+
+def script_of(step: MatrixStep) -> Script | None:
+    """None unless it is for a shell."""
+    if step.kind is StepKind.RUN and not step.program:
+        place = child(step.place, "args", "testScript")
+        return (
+            script_at(place, lambda part: resolve(part, step.variables, defaults=False))
+            if text(place)
+            else None
+        )
+    run = child(step.place, "run")
+    return script_at(run) if text(run) and not step.interpreter else None
+
+
+def check_uses(allocation: AllocationSpan) -> Iterator[Finding]:
+    """What a step takes or changes matters only on a shared node; a pod or an agent is the job's own."""
+    request = allocation.request
+    cpus = request.option("cpus-per-task") or request.option("mincpus")
+    is_whole = "exclusive" in request.options
+    for step in allocation.uses:
+        if step.program or not (script := script_of(step)):
+            continue
+        env = {name: resolve(value, step.variables) for name, value in step.exported.items()}
+        setting = Setting(
+            env=env,
+            cpus=int(cpus) if re.fullmatch("[0-9]{1,6}", cpus) and not is_whole else None,
+            in_image=bool(step.option("container-image")),
+            more_variables=True,  # the Jenkins job's parameters are in another file
+            whole_node=is_whole,
+        )
+        yield from check_script(script, setting)
+        for name, value in env.items():
+            yield from check_variable(name, value, step.options["export"].line, setting)
+
+
+def check_heading(matrix: YamlNode, allocations: Sequence[AllocationSpan]) -> Iterator[Finding]:
+    """A matrix is described by the comments at its top."""
+    used = {name for each in allocations for name in each.request.option("partition").split(",")}
+    if "" in used or any(map(names_in, used)):
+        return
+    heading = itertools.takewhile(lambda line: re.match(r"\s*(#|---|$)", line), matrix.faults.lines)
+    lines = dict(enumerate((line.lstrip("#- ") for line in heading), 1))
+    lines[child(matrix, "description").line] = text(matrix, "description")
+    gpu_types = used if all(map(gpu_models, used)) else ()
+    for word, kind in stale_names(" ".join(lines.values()), used, (), gpu_types):
+        line = next(number for number, prose in lines.items() if word in prose)
+        message = f"The description names the {kind} {word}, but the steps use {', '.join(sorted(used))}."
+        yield Finding("stale-description", Severity.WARNING, line, message, "Correct it.", subject=word)
+
+
+def is_matrix(text: str) -> bool:
+    """By its outermost keys, so that a matrix with a fault is still known as one."""
+    found = _KEY.findall(normalized(text))
+    outermost = min((indent for indent, _ in found), default="")
+    keys = {key for indent, key in found if indent == outermost}
+    return bool(keys - {"steps"}) and "stages" not in keys
+
+
+def lint_matrix(text: str, path: str) -> list[Finding]:
+    found = [finding for finding, _ in secrets_in_text(normalized(text))]
+    try:
+        found += _findings(read_matrix(text, path))
+    except InvalidFile as error:
+        found += faults_as_findings(error)
+    return reported(map(with_own_fix, found), text, path)
+
+
+def _findings(matrix: YamlNode) -> Iterator[Finding]:
+    yield from (finding for finding, _ in secrets_in_values(matrix))
+    steps, allocations = [step for each in hooks(matrix) for step in steps_of(matrix, each)], []
+    for branch in branches(matrix):
+        own_steps, own_allocations = timeline(matrix, branch)
+        steps += own_steps
+        allocations += own_allocations
+    for allocation in allocations:
+        yield from check_allocation(matrix, allocation)
+        yield from check_uses(allocation)
+    yield from check_heading(matrix, allocations)
+    scripts = list(filter(None, map(script_of, {step.place.line: step for step in steps}.values())))
+    yield from (finding for script in scripts for finding, _ in secrets_in_script(script))
+    yield from shellcheck(scripts)

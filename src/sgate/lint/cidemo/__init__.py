@@ -1,1 +1,0 @@
-"""Job matrices of Mellanox/ci-demo, the Jenkins library: reading, linting and importing them."""

@@ -1,1 +1,0 @@
-"""From a job matrix to a pipeline file."""

@@ -1,0 +1,1 @@
+"""The rules on a pipeline: one file for each subject."""
