@@ -12,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.lab_project import fresh_project
-from sgate.engine.planning import Options
-from sgate.engine.serving.service import Service
+from sgate.engine.plan.plan import Options
+from sgate.engine.server.service import RunServer
 from sgate.model.run import Origin, State
 from sgate.site.settings import read_site_file
 from sgate.store.home import Home
@@ -35,7 +35,7 @@ def main():
         project.site["repos"] = [{"name": "acme/one"}]
         site_file, home = project.save_site(), Home(Path(project.env["SGATE_HOME"]))
         began, cpu_began = time.monotonic(), time.process_time()
-        with Service(read_site_file(site_file), home, lambda _: None) as service:
+        with RunServer(read_site_file(site_file), home, lambda _: None) as service:
 
             def start_s(number):
                 start = time.monotonic()

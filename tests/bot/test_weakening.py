@@ -9,7 +9,7 @@ from sgate.bot.mirror import CannotFetch, Mirror
 from sgate.bot.planning import check_files
 from sgate.bot.weakening import weakenings
 from sgate.engine.clusters import Clusters
-from sgate.engine.planning import Options, make_plan
+from sgate.engine.plan.plan import Options, make_plan
 from sgate.model.errors import InputError
 from sgate.model.health import Pause
 from sgate.site.load import load_site

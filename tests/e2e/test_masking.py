@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from sgate.engine.clusters import Clusters
-from sgate.engine.variables import Variables
+from sgate.engine.plan.variables import Variables
 from sgate.model.job import Job, Need
 from sgate.model.run import JobRun, Origin, Product
 from sgate.protocol.blobs import FILE, Blobs, TreeEntry

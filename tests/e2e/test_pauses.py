@@ -6,7 +6,7 @@ import time
 import pytest
 
 from sgate.engine.clusters import Clusters
-from sgate.engine.planning import Options, make_plan
+from sgate.engine.plan.plan import Options, make_plan
 from sgate.model.health import Pause
 from sgate.model.run import Origin, State
 from sgate.site.settings import read_site_file

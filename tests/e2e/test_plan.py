@@ -1,12 +1,12 @@
 import shutil
 
 from sgate.engine.clusters import Clusters
-from sgate.engine.forecast import Forecaster
-from sgate.engine.planning import Options
-from sgate.engine.previewing.comparison import plan_markdown_for
+from sgate.engine.plan.forecast import Forecaster
+from sgate.engine.plan.plan import Options
 from sgate.model.run import Origin
 from sgate.site.load import load_site
 from sgate.store.store import Store
+from sgate.tools.preview.comparison import plan_markdown_for
 
 BEFORE = """
     stages:

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sgate.engine.planning import Options
-from sgate.engine.serving import tending
-from sgate.engine.serving.service import Service
+from sgate.engine.plan.plan import Options
+from sgate.engine.server import run_thread
+from sgate.engine.server.service import RunServer
 from sgate.model.errors import InputError
 from sgate.model.run import Origin
 from sgate.site.settings import read_site_file
@@ -29,7 +29,7 @@ def serving(project, changes=None, **repo):
         for name in ("acme/one", "acme/two")
     ]
     path = project.save_site()
-    with Service(read_site_file(path), Home.find(), ([] if changes is None else changes).append) as service:
+    with RunServer(read_site_file(path), Home.find(), ([] if changes is None else changes).append) as service:
         yield service
 
 
@@ -107,14 +107,14 @@ def test_a_silent_cluster_and_a_broken_run_hold_up_no_other(on_local, monkeypatc
     project.write("silent.yml", "stages: {a: {cluster: silent, run: 'true'}}")
     project.write("broken.yml", "stages: {broken: {run: sleep 600}}")
     project.pipeline("stages: {a: {run: 'true'}}")
-    tick = tending.Driver.tick
+    tick = run_thread.Driver.tick
 
     def tick_with_a_bug(driver):
         tick(driver)
         if any(each.started for each in driver._state.attempts.get("broken", ())):
             raise KeyError("a bug")
 
-    monkeypatch.setattr(tending.Driver, "tick", tick_with_a_bug)
+    monkeypatch.setattr(run_thread.Driver, "tick", tick_with_a_bug)
     with serving(project, changes, allow={"clusters": "silent"}) as service:
         try:
             stuck = service.start(asked(project, "silent.yml"))

@@ -1,6 +1,6 @@
 import pytest
 
-from sgate.engine.credentials import inherited_credentials
+from sgate.engine.plan.variables import inherited_credentials
 
 RANDOM = "Zq7canary4Lm9Xc2Vb8Nw5Rt1Yp6Ks3"
 LIKE_A_PATH = "/JalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"

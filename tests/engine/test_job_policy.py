@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
+from sgate.engine.loop.quarantine import FIRST_TERM_S, FORGIVEN_AFTER_S, has_room, sentenced
 from sgate.engine.policy.job import Dismiss, Retry, Settle, next_moves
-from sgate.engine.running.quarantine import FIRST_TERM_S, FORGIVEN_AFTER_S, has_room, sentenced
-from sgate.engine.verdicts import known
+from sgate.engine.policy.verdict import known
 from sgate.model.health import NodeHealth
 from sgate.model.job import Job
 from sgate.model.run import Attempt, JobRun, State

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from sgate.engine.running.default_base import find_base
-from sgate.engine.running.known_failures import recall, remember
+from sgate.engine.loop.experiments.find_base import find_base
+from sgate.engine.loop.experiments.known_failures import recall, remember
 from sgate.model.experiments import KnownFailure
 from sgate.model.job import Job
 from sgate.model.run import Base, JobRun, Origin, Run, State

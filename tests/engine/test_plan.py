@@ -4,8 +4,6 @@ import pytest
 from markdown_it import MarkdownIt
 
 from sgate.cluster.scheduler import Submission
-from sgate.engine.previewing.differences import job_differences, pipeline_differences
-from sgate.engine.previewing.gpu_hours import gpu_hours
 from sgate.model.job import Resources
 from sgate.model.preview import ChangedJob, ChangedValue, GpuHours, JobPreview, PipelineDiff, Preview
 from sgate.model.run import JobRun
@@ -14,6 +12,8 @@ from sgate.pipeline.load import parse_pipeline
 from sgate.report.plan.json import plan_json
 from sgate.report.plan.markdown import plan_markdown
 from sgate.report.plan.text import plan_text
+from sgate.tools.preview.comparison import job_differences, pipeline_differences
+from sgate.tools.preview.dry_run import gpu_hours
 
 
 def job(keys):

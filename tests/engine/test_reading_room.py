@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from sgate.cluster.transport.interface import NoAnswer
-from sgate.engine.reading.reading_room import Desk
+from sgate.engine.logs.reading_room import Desk
 from sgate.model.site import ClusterSettings
 
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from sgate.engine.linting.api import lint_file
 from sgate.model.run import JobRun, Origin, Purpose
 from sgate.pipeline.load import load_pipeline
 from sgate.protocol.result import Cause, Failure, Result, StepRecord
 from sgate.store.store import Store
+from sgate.tools.lint.linter import lint_file
 from tests.support.history import add_run, attempt, verdict
 
 

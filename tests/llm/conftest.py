@@ -3,11 +3,11 @@ from dataclasses import replace
 
 import pytest
 
-from sgate.engine.explaining.explanations import explain_verdict
 from sgate.model.site import ModelSettings, Site
 from sgate.model.verdict import Category, Confidence, Evidence, Verdict
 from sgate.source.excerpts import Excerpts
 from sgate.store.home import Home
+from sgate.tools.llm.explain import explain_verdict
 from tests.support.model import StandInModel
 
 RING = "".join(f"int slot{number};\n" for number in range(1, 61))

@@ -7,12 +7,12 @@ from types import SimpleNamespace
 import pytest
 from markdown_it import MarkdownIt
 
-from sgate.engine.explaining.explanations import cached_explanation, explain_job
 from sgate.model.llm import Explanation
 from sgate.model.revision import Snapshot
 from sgate.model.run import Base, Origin, Run, RunView
 from sgate.report.llm import explanation_markdown, explanation_text
 from sgate.store.home import Home
+from sgate.tools.llm.explain import cached_explanation, explain_job
 
 
 @pytest.fixture

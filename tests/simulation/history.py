@@ -9,8 +9,8 @@ from pathlib import Path
 from unittest import mock
 
 from sgate.engine.clusters import Clusters
-from sgate.engine.running.driver import Driver
-from sgate.engine.serving.sharing import Pool
+from sgate.engine.loop.driver import Driver
+from sgate.engine.server.shared_clusters import SharedClusters
 from sgate.engine.slots import jobs_in_queue
 from sgate.model.errors import SgateError
 from sgate.model.revision import Snapshot
@@ -77,7 +77,7 @@ class History:
         """From a start or a resume to the end, a crash, or giving up on a cancel."""
         with contextlib.closing(Store(self._home)) as store:
             try:
-                self._drive(store, Pool(self._site, self._home) if self._is_server else None)
+                self._drive(store, SharedClusters(self._site, self._home) if self._is_server else None)
             except Killed:
                 self.clock.sleep(self.weather.seconds(0.1, 600))
             except SgateError as error:
@@ -165,9 +165,9 @@ class History:
         with (
             mock.patch("sgate.cluster.cluster.ThisHost", lambda: link),
             mock.patch("sgate.cluster.slurm.scheduler.time", self.clock),
-            mock.patch("sgate.engine.serving.turns.time", self.clock),
-            mock.patch("sgate.engine.running.signatures.run_catalogue", lambda *_, **__: _catalogue()),
-            mock.patch("sgate.engine.reading.lookup.triage_file", _triage_file),
+            mock.patch("sgate.engine.server.shared_clusters.time", self.clock),
+            mock.patch("sgate.engine.loop.context.run_catalogue", lambda *_, **__: _catalogue()),
+            mock.patch("sgate.engine.logs.triage.triage_file", _triage_file),
             mock.patch.object(Runs, "save", save),
         ):
             yield

@@ -10,7 +10,6 @@ from dataclasses import replace
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from sgate.engine.explaining.explanations import explain_job
 from sgate.model.errors import InputError
 from sgate.model.experiments import Arm, TrialRow
 from sgate.model.health import NodeHealth
@@ -18,6 +17,7 @@ from sgate.model.health import TestRecord as Record
 from sgate.model.run import Origin, State
 from sgate.model.run import TestSummary as Summary
 from sgate.model.site import ClusterSettings, ModelSettings, ServerSettings, Site
+from sgate.tools.llm.explain import explain_job
 from sgate.web.server import with_address
 from tests.support.history import add_run, attempt, job, verdict
 from tests.support.model import StandInModel

@@ -16,11 +16,11 @@ from sgate.bot.text import replies
 from sgate.bot.text.pieces import paragraphs
 from sgate.bot.text.run import failed_alike
 from sgate.bot.watch import Watch, log
-from sgate.engine.explaining.explanations import explain_job
 from sgate.forge.api import UnavailableError
 from sgate.model.bot import Followup, FollowupKind
 from sgate.model.run import State
 from sgate.report.llm import explanation_markdown
+from sgate.tools.llm.explain import explain_job
 
 _MOST_EXPLAINED = 3  # kinds of failure in one run
 _PATIENCE_S = 3600

@@ -6,7 +6,6 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from sgate.engine.explaining.model_material import Secrets
 from sgate.forge.api import MissingError
 from sgate.forge.external_ci import BuildLog
 from sgate.model.facts import Facts
@@ -14,6 +13,7 @@ from sgate.model.site import Site
 from sgate.model.verdict import Verdict
 from sgate.protocol.private import make_folder
 from sgate.store.home import Home
+from sgate.tools.llm.material import Secrets
 from sgate.triage.api import load_catalogue, triage_stream, unreadable
 
 

@@ -11,8 +11,8 @@ from sgate.bot.mirror import Checkout
 from sgate.bot.text.pieces import fault_block
 from sgate.bot.watch import Watch
 from sgate.bot.weakening import pipeline_at, weakenings
-from sgate.engine.planning import Options, Plan
-from sgate.engine.start import REPOSITORY_SIGNATURES
+from sgate.engine.plan.create import REPOSITORY_SIGNATURES
+from sgate.engine.plan.plan import Options, Plan
 from sgate.model.bot import PipelineResult, RunRequest
 from sgate.model.errors import InputError
 from sgate.model.job import Selection

@@ -13,7 +13,7 @@ from sgate.bot.planning import Planned, fitted, gate_name, plan_part, request_of
 from sgate.bot.text.pieces import code
 from sgate.bot.watch import Step, Watch, log
 from sgate.engine.clusters import Clusters
-from sgate.engine.serving.queues import queue_depths
+from sgate.engine.server.queues import queue_depths
 from sgate.forge.api import ForgeError
 from sgate.model.bot import PipelineResult, RunRequest, Verb
 from sgate.model.errors import InputError

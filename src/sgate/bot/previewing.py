@@ -10,14 +10,14 @@ from sgate.bot.text.pieces import code, fault_block, fitting, paragraphs
 from sgate.bot.watch import Watch
 from sgate.bot.weakening import weakenings
 from sgate.engine.clusters import Clusters
-from sgate.engine.linting.api import lint_file
-from sgate.engine.planning import Options
-from sgate.engine.previewing.comparison import plan_markdown_for
+from sgate.engine.plan.plan import Options
 from sgate.forge.api import COMMENT_LIMIT
 from sgate.model.bot import Followup
 from sgate.model.errors import InputError
 from sgate.model.run import Origin
 from sgate.report.lint import findings_markdown
+from sgate.tools.lint.linter import lint_file
+from sgate.tools.preview.comparison import plan_markdown_for
 
 
 def preview(watch: Watch, chore: Followup, checkout: Checkout) -> None:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import logging
 from pathlib import Path
 
-from sgate.engine.explaining.model_material import Secrets
-from sgate.engine.explaining.reviews import review_change
 from sgate.model.llm import LlmReview
 from sgate.model.site import Site
 from sgate.report.llm import review_comment
 from sgate.source.excerpts import Excerpts
+from sgate.tools.llm.material import Secrets
+from sgate.tools.llm.review import review_change
 
 _log = logging.getLogger("sgate.model")
 

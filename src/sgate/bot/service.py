@@ -16,8 +16,8 @@ from sgate.bot.backlog import GIVING_WAY_S
 from sgate.bot.elsewhere import Elsewhere
 from sgate.bot.watch import Shared, Step, Watch
 from sgate.bot.workers import Workers
-from sgate.engine.serving.separation import Separation
-from sgate.engine.serving.service import Service
+from sgate.engine.server.outsider_account import Separation
+from sgate.engine.server.service import RunServer
 from sgate.forge.api import open_forge
 from sgate.model.bot import Followup, FollowupKind
 from sgate.model.errors import InputError
@@ -37,7 +37,7 @@ class Bot:
 
     def __init__(self, site: Site, home: Home) -> None:
         """Raises InputError if a token or secret is missing."""
-        self._shared = Shared(site, home, Service(site, home, self._on_change, Separation(site, home)))
+        self._shared = Shared(site, home, RunServer(site, home, self._on_change, Separation(site, home)))
         self._crews = {crew.watch: crew for crew in _crews(self._shared)}
         self._stack = contextlib.ExitStack()
 

@@ -14,7 +14,7 @@ from typing import Any
 from sgate.bot.backlog import Backlog
 from sgate.bot.foreign_issues import IssueIndex
 from sgate.bot.mirror import Mirror
-from sgate.engine.serving.service import Service
+from sgate.engine.server.service import RunServer
 from sgate.forge.api import Forge
 from sgate.model.bot import Followup, Message, RunRequest, Urgency
 from sgate.model.forge import CommitStatus
@@ -46,7 +46,7 @@ class Step(Enum):
 class Shared:
     """What all repositories have in common."""
 
-    def __init__(self, site: Site, home: Home, service: Service) -> None:
+    def __init__(self, site: Site, home: Home, service: RunServer) -> None:
         self.site, self.home, self.service = site, home, service
         self.links = PageLinks(site.server.url or f"http://{site.server.address}")
         self.lock = threading.RLock()  # SQLite makes rivals sleep and try again, which costs answers time

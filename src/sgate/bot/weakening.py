@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from sgate.bot.job_changes import changes
 from sgate.bot.mirror import Checkout
-from sgate.engine.planning import Plan
+from sgate.engine.plan.plan import Plan
 from sgate.model.errors import InputError
 from sgate.model.job import Job, Pipeline, Selection
 from sgate.model.run import JobRun, State

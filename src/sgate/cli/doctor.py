@@ -8,10 +8,10 @@ import typer
 
 from sgate.cli.common import AsJson, ClusterName, print_json
 from sgate.engine.clusters import Clusters
-from sgate.engine.doctor import examine
 from sgate.report.formatting import plain
 from sgate.site.load import load_site
 from sgate.store.store import Store
+from sgate.tools.doctor import examine
 
 
 def command(cluster: ClusterName = None, as_json: AsJson = False) -> None:

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING
 
 from sgate.cli.common import has_colour
 from sgate.engine.clusters import UNAVAILABLE, Clusters
-from sgate.engine.reading.logs import LogFollower
-from sgate.engine.running.driver import Driver
+from sgate.engine.logs.follow import LogFollower
+from sgate.engine.loop.driver import Driver
 from sgate.model.errors import Interrupted
 from sgate.model.run import RunView, State
 from sgate.report.run.json import run_json

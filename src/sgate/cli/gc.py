@@ -7,10 +7,10 @@ from typing import Annotated
 import typer
 
 from sgate.cli.common import AsJson, print_json, seconds_of, warn
-from sgate.engine.garbage import collect
 from sgate.report.formatting import counted
 from sgate.site.load import load_site
 from sgate.store.store import Store
+from sgate.tools.gc import collect
 
 
 def command(

@@ -36,11 +36,11 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Find faults in a pipeline, or in a ci-demo job matrix."""
-    from sgate.engine.linting.api import Linter
     from sgate.pipeline.load import pipeline_file
     from sgate.site.load import choose_cluster, load_site
     from sgate.store.home import Home
     from sgate.store.store import Store
+    from sgate.tools.lint.linter import Linter
 
     if as_json and form not in (None, Format.JSON):
         raise InputError("--json is short for --format json. Give one format.")

@@ -12,7 +12,7 @@ import typer
 
 from sgate.cli.common import AsJson, jobs_named, run_number, warn
 from sgate.engine.clusters import UNAVAILABLE, Clusters
-from sgate.engine.reading.logs import LogFollower
+from sgate.engine.logs.follow import LogFollower
 from sgate.model.errors import InputError
 from sgate.model.run import Attempt, RunView
 from sgate.site.load import load_site

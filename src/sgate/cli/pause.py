@@ -52,7 +52,7 @@ def command(
 
 def chosen_pipeline(path: Path | None, repo: str | None, everywhere: bool) -> str | None:
     """None is every pipeline."""
-    from sgate.engine.pauses import identity  # a listing needs no pipeline
+    from sgate.engine.plan.plan import identity  # a listing needs no pipeline
     from sgate.pipeline.load import load_pipeline
 
     if everywhere:
@@ -70,7 +70,7 @@ def chosen_pipeline(path: Path | None, repo: str | None, everywhere: bool) -> st
 
 
 def _served_pipeline(name: str, path: Path | None) -> str:
-    from sgate.engine.pauses import served_identity
+    from sgate.engine.plan.plan import served_identity
     from sgate.site.load import load_site
 
     repos = {repo.name: repo for repo in load_site().repos}

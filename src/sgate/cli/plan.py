@@ -8,13 +8,13 @@ from pathlib import Path
 from sgate.cli import choosing
 from sgate.cli.common import AsJson, ClusterName, print_json
 from sgate.engine.clusters import Clusters
-from sgate.engine.planning import Options
-from sgate.engine.previewing.comparison import dry_run
+from sgate.engine.plan.plan import Options
 from sgate.model.job import Selection
 from sgate.report.plan.json import plan_json
 from sgate.report.plan.text import plan_text
 from sgate.site.load import load_site
 from sgate.store.store import Store
+from sgate.tools.preview.comparison import dry_run
 
 
 @choosing.with_selection_flags

@@ -14,7 +14,7 @@ from sgate.cli.common import RunId, warn
 from sgate.model.errors import InputError
 
 if TYPE_CHECKING:
-    from sgate.engine.reading.reading_room import ReadingRoom
+    from sgate.engine.logs.reading_room import ReadingRoom
     from sgate.model.run import RunView
     from sgate.store.store import Store
 
@@ -28,7 +28,7 @@ def command(
     markdown: Annotated[str | None, typer.Option(metavar="FILE", help="Jobs and verdicts.")] = None,
 ) -> None:
     """Write a run as one file. As FILE, - is standard output."""
-    from sgate.engine.reading.reading_room import ReadingRoom
+    from sgate.engine.logs.reading_room import ReadingRoom
     from sgate.site.load import load_site
     from sgate.store.store import Store
 
@@ -48,17 +48,17 @@ def command(
 
 
 def _html(store: Store, room: ReadingRoom, view: RunView) -> bytes:
-    from sgate.engine.reading.run_files import explanations, log_excerpts
     from sgate.report.run.html import run_html
+    from sgate.tools.report_files import explanations, log_excerpts
 
     excerpts = log_excerpts(room, view, store.runs.is_collected(view.run.id))
     return run_html(view, excerpts, explanations(store.home, view), time.time()).encode()
 
 
 def _junit(store: Store, room: ReadingRoom, view: RunView) -> bytes:
-    from sgate.engine.reading.run_files import junit_file
     from sgate.report.run.junit import run_junit
     from sgate.store.overview import Listings
+    from sgate.tools.report_files import junit_file
 
     return run_junit(
         view,

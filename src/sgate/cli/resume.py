@@ -7,7 +7,7 @@ import typer
 from sgate.cli.common import AsJson, RunId
 from sgate.cli.driving import EXIT_CODES, drive, report
 from sgate.engine.clusters import Clusters
-from sgate.engine.secrets import check_secrets
+from sgate.engine.plan.secrets import check_secrets
 from sgate.model.errors import InputError
 from sgate.site.load import load_site
 from sgate.store.lease import take_lease

@@ -14,8 +14,8 @@ from sgate.cli import choosing
 from sgate.cli.common import AsJson, ClusterName, run_number
 from sgate.cli.driving import EXIT_CODES, drive, report
 from sgate.engine.clusters import Clusters
-from sgate.engine.planning import Options, make_plan
-from sgate.engine.start import create_run
+from sgate.engine.plan.create import create_run
+from sgate.engine.plan.plan import Options, make_plan
 from sgate.model.errors import InputError
 from sgate.model.job import Selection
 from sgate.model.run import RunView

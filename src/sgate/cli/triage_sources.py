@@ -58,7 +58,7 @@ class Sources:
                 "standard input", sys.stdin.buffer, self._catalogue, self._facts, self._baseline
             )
         elif self._cluster:
-            from sgate.engine.reading.lookup import triage_on_cluster
+            from sgate.engine.logs.triage import triage_on_cluster
 
             verdict = triage_on_cluster(
                 self._site, self._cluster, log, self._catalogue, self._facts, self._baseline
@@ -68,7 +68,7 @@ class Sources:
         return self._completed(verdict)
 
     def triage_job(self, job_id: str) -> tuple[str, Verdict]:
-        from sgate.engine.reading.lookup import triage_slurm_job
+        from sgate.engine.logs.triage import triage_slurm_job
 
         log, verdict = triage_slurm_job(
             self._site, self._cluster, job_id, self._catalogue, self._facts.failed_tests, self._baseline
@@ -83,9 +83,9 @@ class Sources:
             warn(f"No explanation: {where} names no model. Add '{example}' there.")
 
     def explain(self, verdict: Verdict) -> Explanation | None:
-        from sgate.engine.explaining.explanations import explain_verdict
         from sgate.llm.answers import LlmError, TimedOut
         from sgate.source.excerpts import Excerpts
+        from sgate.tools.llm.explain import explain_verdict
 
         if not (self._site.model and verdict.evidence) or self._model_timed_out:
             return None
@@ -103,6 +103,6 @@ class Sources:
             verdict = self._change.implicate(verdict)
         if api.is_generic(verdict.fingerprint) or not Home.find().database.exists():
             return verdict
-        from sgate.engine.related import with_related
+        from sgate.engine.loop.finish_job import with_related
 
         return with_related(verdict)

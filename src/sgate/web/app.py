@@ -15,7 +15,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from sgate.engine.reading.reading_room import ReadingRoom
+from sgate.engine.logs.reading_room import ReadingRoom
 from sgate.model.errors import SgateError
 from sgate.model.site import Site
 from sgate.report.links import PageLinks

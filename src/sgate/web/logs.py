@@ -9,7 +9,7 @@ from markupsafe import Markup
 from starlette.exceptions import HTTPException
 from starlette.responses import Response, StreamingResponse
 
-from sgate.engine.reading.log_excerpts import COLLECTED, LogReader
+from sgate.engine.logs.excerpts import COLLECTED, LogReader
 from sgate.host.log_lines import Span
 from sgate.model.log import LogWindow
 from sgate.model.run import Attempt, RunView

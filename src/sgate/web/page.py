@@ -9,7 +9,7 @@ from typing import Any
 
 from starlette.exceptions import HTTPException
 
-from sgate.engine.reading.reading_room import ReadingRoom
+from sgate.engine.logs.reading_room import ReadingRoom
 from sgate.model.errors import InputError
 from sgate.model.run import Run
 from sgate.report.links import PageLinks

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from sgate.engine.reading.reading_room import ReadingRoom
+from sgate.engine.logs.reading_room import ReadingRoom
 from sgate.report.links import PageLinks
 from sgate.report.templating import environment
 from sgate.store.home import Home

@@ -7,7 +7,6 @@ from typing import Any
 
 from starlette.exceptions import HTTPException
 
-from sgate.engine.reading.run_files import explanations
 from sgate.model.llm import Explanation
 from sgate.model.overview import RunFilter, RunSummary
 from sgate.model.run import RunView
@@ -16,6 +15,7 @@ from sgate.report.run.json import job_json, optional_verdict, run_heading_json, 
 from sgate.report.run.timeline import Timeline
 from sgate.store.lease import is_leased
 from sgate.store.overview import Listings
+from sgate.tools.report_files import explanations
 from sgate.web.page import Page, Visit
 from sgate.web.run_part import run_part
 

@@ -2,7 +2,7 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from sgate.engine.experiments.policy import worth_trying
+from sgate.engine.policy.experiments.decide import worth_trying
 from sgate.model.experiments import Investigation
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.testing.records import TestResult, TestStatus, Trial

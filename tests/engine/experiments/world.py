@@ -4,7 +4,7 @@ import random
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
-from sgate.engine.experiments.policy import decide
+from sgate.engine.policy.experiments.decide import decide
 from sgate.model.experiments import Arm, Conclusion, Experiment, Investigation, Recalled
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.testing import records

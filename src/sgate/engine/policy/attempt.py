@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from sgate.cluster.scheduler import AllocationStatus
 from sgate.cluster.slurm.refusals import never_starts
-from sgate.engine import verdicts
+from sgate.engine.policy import verdict
 from sgate.host.workdir import AttemptFiles
 from sgate.model.job_id import JobId
 from sgate.model.run import Attempt, Phase, State
@@ -30,7 +30,7 @@ class Act(Enum):
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Observation:
     """What is known of an attempt. Its files were read after the scheduler was asked."""
 
     files: AttemptFiles = AttemptFiles()  # noqa: RUF009
@@ -43,7 +43,7 @@ class Sighting:
 
 
 def follow(
-    attempt: Attempt, seen: Sighting, queue_timeout_s: float | None, now: float
+    attempt: Attempt, seen: Observation, queue_timeout_s: float | None, now: float
 ) -> tuple[Attempt, Act]:
     if attempt.phase is Phase.UNSENT:
         attempt = _stop_if_overdue(attempt, queue_timeout_s, now)
@@ -65,13 +65,13 @@ def follow(
     return _while_there(attempt, seen, queue_timeout_s, now)
 
 
-def unwanted_jobs(attempt: Attempt, seen: Sighting) -> list[AllocationStatus]:
+def unwanted_jobs(attempt: Attempt, seen: Observation) -> list[AllocationStatus]:
     """Only jobs seen with the attempt's token are ever cancelled, since an id may have been reused."""
     live = [job for job in seen.queue if not job.ended and job.state != "COMPLETING"]
     return live if attempt.stopping else [job for job in live if attempt.job_id not in (None, job.number)]
 
 
-def _noted(attempt: Attempt, seen: Sighting, now: float) -> Attempt:
+def _noted(attempt: Attempt, seen: Observation, now: float) -> Attempt:
     """The attempt with what was seen written in."""
     ids = dict.fromkeys([*attempt.job_ids, *(job.id for job in seen.queue)])
     if seen.files.progress and seen.files.progress.job_id not in (JobId.parse(each).number for each in ids):
@@ -100,7 +100,7 @@ def _noted(attempt: Attempt, seen: Sighting, now: float) -> Attempt:
     return attempt
 
 
-def _own_job(attempt: Attempt, seen: Sighting) -> AllocationStatus | None:
+def _own_job(attempt: Attempt, seen: Observation) -> AllocationStatus | None:
     """The job that claimed the attempt or, before any has, the one that has come furthest."""
     if seen.record and seen.record.ended and seen.record.number == (attempt.job_id or seen.record.number):
         return seen.record
@@ -108,19 +108,21 @@ def _own_job(attempt: Attempt, seen: Sighting) -> AllocationStatus | None:
     return max(candidates, key=lambda job: (not job.ended, bool(job.nodes)), default=None)
 
 
-def _is_gone(attempt: Attempt, seen: Sighting) -> bool:
+def _is_gone(attempt: Attempt, seen: Observation) -> bool:
     if seen.record and seen.record.ended and len(attempt.job_ids) == 1:
         return True
     # A record that says RUNNING or REQUEUED can outlive its job; the queue knows better.
     return seen.queue_at > attempt.sent_at and all(job.ended for job in seen.queue)
 
 
-def _while_there(attempt: Attempt, seen: Sighting, limit_s: float | None, now: float) -> tuple[Attempt, Act]:
+def _while_there(
+    attempt: Attempt, seen: Observation, limit_s: float | None, now: float
+) -> tuple[Attempt, Act]:
     waiting = not seen.files.claimed and attempt.scheduler_state in (None, "PENDING")
     if waiting and attempt.reason == LOCK_REASON:
         attempt = replace(attempt, waiting_since=seen.queue_at)  # it waits for its lock, not for nodes
     elif waiting and _none_can_start(seen) and not attempt.stopping:
-        attempt = replace(attempt, stopping=True, verdict=verdicts.never_starts(attempt.reason))
+        attempt = replace(attempt, stopping=True, verdict=verdict.never_starts(attempt.reason))
     elif waiting and seen.queue:
         attempt = _stop_if_overdue(attempt, limit_s, seen.queue_at)
     if unwanted_jobs(attempt, seen):
@@ -135,17 +137,17 @@ def _while_there(attempt: Attempt, seen: Sighting, limit_s: float | None, now: f
     return attempt, Act.ASK_ACCOUNTING if ask_accounting else Act.ASK_QUEUE
 
 
-def _none_can_start(seen: Sighting) -> bool:
+def _none_can_start(seen: Observation) -> bool:
     """A job in several partitions shows the reason of only one."""
     live = [job for job in seen.queue if not job.ended]
     return bool(live) and all(never_starts(job.reason) and "," not in (job.partition or "") for job in live)
 
 
-def _rivals_gone(attempt: Attempt, seen: Sighting) -> bool:
+def _rivals_gone(attempt: Attempt, seen: Observation) -> bool:
     return seen.queue_at > attempt.sent_at and sum(not job.ended for job in seen.queue) <= 1
 
 
-def _after_end(attempt: Attempt, seen: Sighting, now: float) -> Act:
+def _after_end(attempt: Attempt, seen: Observation, now: float) -> Act:
     if attempt.stopping and not attempt.result:
         return Act.CONCLUDE
     since_s = now - (attempt.gone_at or now)
@@ -172,4 +174,4 @@ def _is_overdue(attempt: Attempt, limit_s: float | None, now: float) -> bool:
 def _stop_if_overdue(attempt: Attempt, limit_s: float | None, now: float) -> Attempt:
     if limit_s is None or attempt.stopping or not _is_overdue(attempt, limit_s, now):
         return attempt
-    return replace(attempt, stopping=True, verdict=verdicts.queue_timeout(limit_s, attempt.reason))
+    return replace(attempt, stopping=True, verdict=verdict.queue_timeout(limit_s, attempt.reason))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sgate.engine.verdicts import NOT_STARTED, WORKDIR
+from sgate.engine.policy.verdict import NOT_STARTED, WORKDIR
 from sgate.model.run import Attempt, JobRun, Purpose, State
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol.result import Cause

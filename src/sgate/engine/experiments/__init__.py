@@ -1,1 +1,0 @@
-"""Decides which trials to run on a failure, and what they show. Pure."""

@@ -1,1 +1,0 @@
-"""Gathers what a language model is shown, and keeps its answers."""

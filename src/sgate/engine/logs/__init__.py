@@ -1,0 +1,1 @@
+"""Reads logs on the cluster where they lie."""

@@ -1,0 +1,83 @@
+"""Parts of an attempt's log, or the reason why there are none."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+
+from sgate.cluster.transport.interface import NoAnswer
+from sgate.engine.logs.reading_room import ReadingRoom
+from sgate.host import log_lines, own_files
+from sgate.host.log_lines import Index, NumberedLines, Span
+from sgate.host.scan.markup import printable
+from sgate.model.errors import InputError
+from sgate.model.log import LogLine, LogWindow
+from sgate.model.run import Attempt, Run
+from sgate.protocol.layout import AttemptDir
+
+COLLECTED = LogWindow(missing="sgate gc has removed this run's logs.")
+_STAMPED = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z) \[(.{0,200}?)\] ")
+_SEARCH_BUDGET_S = 0.12
+_BLOCK_BYTES = 4 << 20
+
+
+class LogReader:
+    def __init__(self, room: ReadingRoom, run: Run, cluster: str, attempt: Attempt) -> None:
+        self._desk = partial(room.desk, run, cluster)
+        self._cluster, self._attempt = cluster, attempt
+        self._path = AttemptDir(Path(attempt.folder)).log
+
+    def spans(self, spans: Sequence[Span]) -> LogWindow:
+        return self._excerpt(
+            lambda index: self._desk().call(
+                log_lines.read_spans, self._path, index, list(spans), not self._attempt.live
+            )
+        )
+
+    def search(self, text: str, first: int, most: int) -> LogWindow:
+        """Stops after a moment, so that a long log holds up nobody; `resume_at` says where."""
+        wanted, finished = text.encode(errors="replace"), not self._attempt.live
+        return self._excerpt(
+            lambda index: self._desk().call(
+                log_lines.search, self._path, index, wanted, first, most, _SEARCH_BUDGET_S, finished
+            )
+        )
+
+    def blocks(self, size_bytes: int) -> Iterator[bytes]:
+        for offset in range(0, size_bytes, _BLOCK_BYTES):
+            most = min(_BLOCK_BYTES, size_bytes - offset)
+            yield self._desk().call(own_files.read_own, self._path, own_files.IN_ATTEMPT, offset, most)
+
+    def _excerpt(self, read: Callable[[Index], NumberedLines]) -> LogWindow:
+        unstarted = "It has not started yet." if self._attempt.live else "It never started, so it has no log."
+        if not self._attempt.folder:
+            return LogWindow(missing=unstarted)
+        kept = _kept_index(self._cluster, self._path)
+        try:
+            found = read(kept[0])
+        except FileNotFoundError:
+            gone = self._attempt.job_id and not self._attempt.live
+            return LogWindow(missing="The log is no longer in the work directory." if gone else unstarted)
+        except OSError as error:
+            return LogWindow(missing=f"The log cannot be shown: {error.strerror or error}.")
+        except (NoAnswer, InputError) as error:
+            said = str(error).rstrip(".")
+            return LogWindow(missing=f"Cluster {self._cluster} does not answer: {said}.", may_return=True)
+        kept[0] = found.index
+        lines = tuple(_line(*each) for each in found.lines)
+        return LogWindow(lines, found.total, found.size_bytes, found.resume_at)
+
+
+@lru_cache(maxsize=256)
+def _kept_index(cluster: str, path: Path) -> list[Index]:
+    """A box for what is known of a log that was read lately."""
+    return [Index()]
+
+
+def _line(number: int, data: bytes, cut_bytes: int) -> LogLine:
+    text = printable(data.decode(errors="replace"))
+    if stamp := _STAMPED.match(text):
+        return LogLine(number, text[stamp.end() :], stamp[1], stamp[2], cut_bytes)
+    return LogLine(number, text, cut_bytes=cut_bytes)

@@ -1,0 +1,1 @@
+"""The reconcile loop of one run: it observes the cluster, asks the policy, and acts."""

@@ -1,0 +1,66 @@
+"""Tests that failed on this source and have not run since. Skipping one earns no pass."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from sgate.engine.loop.context import RunContext
+from sgate.engine.policy.verdict import known
+from sgate.model.run import JobRun, Run, State
+from sgate.model.verdict import Category, Verdict
+from sgate.protocol.testing.journal import PROCESS
+from sgate.protocol.testing.merge import Merged
+from sgate.protocol.testing.records import TestStatus
+
+
+def unmended_tests(context: RunContext, job: JobRun, merged: Merged) -> tuple[str, ...]:
+    """They failed in an earlier run, or in an attempt that was retried."""
+    failed = set() if job.for_base else _failed_earlier(context, job)
+    for attempt in context.state.attempts[job.name]:
+        if not attempt.experiment and attempt.result and attempt.result.tests:
+            failed.update(attempt.result.tests.failed)
+    answered = (
+        each.test for each in merged.outcomes if each.status not in (TestStatus.SKIPPED, TestStatus.UNRUN)
+    )
+    return tuple(sorted(failed.difference(answered, [PROCESS])))
+
+
+def evasion_verdict(job: JobRun, unmended: Sequence[str], merged: Merged) -> Verdict | None:
+    """For a job that would pass."""
+    if not job.job.work.tests:
+        # A JUnit file also names what is no test, such as a module that did not load. That goes once mended.
+        skipped = {each.test for each in merged.having(TestStatus.SKIPPED)}
+        modules = tuple(f"{test}." for test in skipped)
+        unmended = [test for test in unmended if test in skipped or test.startswith(modules)]
+    if not unmended:
+        return None
+    more = f" and {len(unmended) - 1} more" if unmended[1:] else ""
+    summary = f"{unmended[0]}{more} failed on this same source, and did not run this time."
+    fix = "Find out why it is skipped, and let it run. To go on without it, waive or skip it in the source."
+    verdict = known(Category.UNKNOWN, "skipped-after-failure", summary, fix)
+    return replace(verdict, failed_tests=tuple(unmended))
+
+
+def _failed_earlier(context: RunContext, job: JobRun) -> set[str]:
+    """Other parameters or another cluster make it another job, which may rightly skip a test."""
+    run = context.state.run
+    for other, earlier in itertools.chain(
+        _last_but_for_strays(context, job), context.store.runs.same_job(run, job.name)
+    ):
+        tests, is_alike = earlier.tests, (other.params, earlier.cluster) == (run.params, job.cluster)
+        if tests and is_alike and earlier.state is not State.REUSED:
+            return {*tests.failed, *tests.unmended, *(() if earlier.state is State.PASSED else tests.flaky)}
+    return set()
+
+
+def _last_but_for_strays(context: RunContext, job: JobRun) -> Iterator[tuple[Run, JobRun]]:
+    """The branch's last run, if the job failed in it, and a log or the like is all that has changed since."""
+    run = context.state.run
+    for other, earlier in context.store.runs.last_on_branch(run, job.name):
+        if earlier.state is State.FAILED and other.snapshot.content != run.snapshot.content:
+            from sgate.engine.loop.experiments.find_base import differ_only_in_strays  # slow to import
+
+            if differ_only_in_strays(context.store.home, run.snapshot, other.snapshot):
+                yield other, earlier

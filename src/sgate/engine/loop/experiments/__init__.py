@@ -1,0 +1,1 @@
+"""Carries out experiments on a failed job, and finds and builds the base for them."""

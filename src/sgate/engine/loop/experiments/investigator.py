@@ -1,0 +1,162 @@
+"""Carries out the experiment policy for a failed job."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sgate.engine.loop.context import RunContext
+from sgate.engine.loop.experiments import installs
+from sgate.engine.loop.experiments.build_base import BaseBuilder, BaseCommit, BaseUnusable
+from sgate.engine.policy.verdict import QUEUE_TIMEOUT
+from sgate.model.errors import SgateError
+from sgate.model.experiments import Conclusion, Experiment, Investigation
+from sgate.model.run import Attempt, JobRun, Purpose, State
+from sgate.protocol.blobs import Blobs
+from sgate.protocol.testing.merge import Merged
+from sgate.protocol.testing.records import TestStatus
+
+_MOST_PASSES = 100
+
+
+class Investigator:
+    """Its imports are late, because a run that passes never needs them."""
+
+    def __init__(self, context: RunContext, baseline: BaseBuilder) -> None:
+        self._context, self._baseline = context, baseline
+
+    def with_base(self, job: JobRun) -> JobRun:
+        """A failed job with its base, which is found once, so that all its trials have the same."""
+        from sgate.engine.loop.experiments.find_base import find_base
+
+        tried = any(each.experiment for each in self._context.state.attempts[job.name])
+        if not job.base_commit and not tried:
+            job = replace(job, base_commit=find_base(self._context, job.name))
+            self._context.state.put_job(job)
+        return job
+
+    def investigate(self, job: JobRun, failed: Attempt, merged: Merged | None) -> Conclusion | None:
+        """The conclusion, or None if experiments were started. `merged` is given when only tests failed."""
+        from sgate.engine.loop.experiments.known_failures import remember
+        from sgate.engine.policy.experiments.decide import decide, worth_trying
+
+        context, first = self._context, failed.verdict
+        assert first
+        if not job.job.experiments or job.stopping or context.state.run.debug_job == job.name:
+            return Conclusion(first)
+        if not worth_trying(first, failed_tests=merged is not None):
+            return Conclusion(first)
+        base = self._baseline.of(job)
+        decision = decide(self._with_outside_evidence(self._inquiry(job, failed, merged), job, base))
+        if isinstance(decision, Conclusion):
+            remember(context, job, base.commit if base else None, _tree_of(base), decision.to_remember)
+            return decision
+        for request in decision:
+            context.state.add_attempt(
+                job.name, context.clock(), purpose=Purpose.EXPERIMENT, shard=None, experiment=request
+            )
+        return None
+
+    def supply_base(self, job: JobRun) -> None:
+        """Give the experiments that wait for the base their set-up, or the reason why there is none."""
+        state = self._context.state
+        waiting = [
+            each
+            for each in state.attempts[job.name]
+            if each.live and each.experiment and each.experiment.needs_base
+        ]
+        if not waiting or job.base_setup or not (base := self._baseline.of(job)):
+            return
+        try:
+            state.change_job(job.name, base_setup=base.setup_of(job.name))
+        except BaseUnusable as obstacle:
+            for attempt in waiting:
+                state.put_attempt(replace(attempt, state=State.CANCELLED, obstacle=str(obstacle)))
+
+    def _inquiry(self, job: JobRun, failed: Attempt, merged: Merged | None) -> Investigation:
+        assert failed.verdict
+        done = [each for each in self._context.state.attempts[job.name] if each.experiment]
+        without_base = [each for each in done if _lacked_base(each, job)]
+        report = failed.result.tests if failed.result and not merged else None
+        return Investigation(
+            failed.verdict,
+            failed.number,
+            failed.nodes,
+            failed=merged.having(TestStatus.FAILED) if merged else (),
+            courses=merged.courses if merged else (),
+            seconds={each.test: each.seconds for each in merged.outcomes} if merged else {},
+            manner=failed.failure.manner if failed.failure else "",
+            named=report.failed if report else (),
+            experiments=tuple(_experiment(each) for each in done if each not in without_base),
+            base_obstacle=next((each.obstacle for each in without_base), None),
+            used_nodes=installs.used_nodes(self._context, job),
+            one_at_a_time=bool(job.job.work.steps),
+            budget_left_s=_budget_s(job, failed)
+            - sum(each.ended - each.started for each in done if each.started and each.ended),
+        )
+
+    def _with_outside_evidence(
+        self, inquiry: Investigation, job: JobRun, base: BaseCommit | None
+    ) -> Investigation:
+        from sgate.engine.loop.experiments.known_failures import recall
+        from sgate.engine.policy.experiments.collate import failures_of
+        from sgate.source.edits.tests import any_test_edited, edited_tests, steps_edited
+
+        if not base:
+            return inquiry
+        context, tests, base_job = self._context, list(failures_of(inquiry)), base.jobs.get(job.name, job.job)
+        if not (tree := _tree_of(base)):
+            return replace(inquiry, has_base=True, base_obstacle="the base's files cannot be read")
+        snapshot = context.state.run.snapshot
+        sources = (
+            Blobs(context.store.home.work.blobs),
+            tree,
+            snapshot.tree,
+            snapshot.subdir,
+            base_job,
+            job.job,
+        )
+        if inquiry.failed:
+            edited = edited_tests(*sources, tests)
+        else:
+            own = edited_tests(*sources, inquiry.named) if inquiry.named else any_test_edited(*sources[:3])
+            edited = frozenset(tests if own or steps_edited(*sources) else ())
+        if job.name not in base.jobs or not (inquiry.failed or base.has_pipeline):
+            return replace(inquiry, edited=edited if inquiry.failed else frozenset(tests))
+        passes = context.store.failures.runs_that_passed(context.state.run, job.name, _MOST_PASSES)
+        alike = (base_job.resources, base_job.cluster) == (job.job.resources, job.job.cluster)
+        return replace(
+            inquiry,
+            has_base=True,
+            base_obstacle=inquiry.base_obstacle or installs.why_base_must_not_run(context, job),
+            base_has_passed=any(each.snapshot.commit == base.commit for each in passes),
+            unpaired=None if alike else "the change gives the job other resources than the base has",
+            edited=edited,
+            known=recall(context, job, base.commit, tree, tests),
+        )
+
+
+def _tree_of(base: BaseCommit | None) -> str | None:
+    try:
+        return base.source if base else None
+    except (SgateError, OSError):
+        return None
+
+
+def _lacked_base(attempt: Attempt, job: JobRun) -> bool:
+    assert attempt.experiment
+    return attempt.experiment.needs_base and not job.base_setup and bool(attempt.obstacle)
+
+
+def _budget_s(job: JobRun, failed: Attempt) -> float:
+    return job.job.experiment_budget_s or failed.limit_s or float("inf")
+
+
+def _experiment(attempt: Attempt) -> Experiment:
+    assert attempt.experiment
+    obstacle = attempt.obstacle and attempt.obstacle[0].lower() + attempt.obstacle[1:].rstrip(".")
+    if not obstacle and attempt.state is State.CANCELLED:
+        obstacle = "it was cancelled"
+    elif attempt.verdict and not attempt.job_id:
+        obstacle = "the node stayed busy" if attempt.verdict.kind == QUEUE_TIMEOUT else "it did not start"
+    report = attempt.result.tests if attempt.result else None
+    return Experiment(attempt.experiment, attempt.nodes, report, attempt.verdict, obstacle)

@@ -1,0 +1,102 @@
+"""Keeping later runs off a node whose fault was confirmed by a pass elsewhere. Slurm is never told."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from sgate.engine.loop.context import RunContext
+from sgate.model.health import NodeHealth
+from sgate.model.run import Attempt, JobRun, Purpose, State
+from sgate.model.verdict import Category, Verdict
+from sgate.protocol.durations import format_duration
+from sgate.protocol.layout import AttemptDir
+
+FIRST_TERM_S = 3600
+LONGEST_TERM_S = 7 * 86400
+FORGIVEN_AFTER_S = 30 * 86400
+
+
+def quarantine_confirmed(context: RunContext, job: JobRun, proven_bad: Sequence[str]) -> None:
+    """`proven_bad` are the nodes that experiments blame. An outsider's job could fail on any node at will."""
+    if context.state.run.of_outsider:
+        return
+    attempts = [each for each in context.state.attempts[job.name] if each.nodes]
+    for failed in attempts:
+        verdict = failed.verdict
+        if failed.purpose is Purpose.EXPERIMENT or not verdict:
+            continue
+        others = [each for each in attempts if each.result and not set(each.nodes) & set(failed.nodes)]
+        passes = [each for each in attempts if each.state is State.PASSED and each.number != failed.number]
+        # Of several nodes that failed together, none is known to be the bad one.
+        if verdict.category is Category.NODE and len(verdict.nodes) == 1:
+            passes = [each for each in passes if verdict.nodes[0] not in each.nodes]
+            if passes and job.state is State.PASSED:
+                _quarantine(context, job, verdict.nodes[0], verdict, failed, passes[-1])
+        elif len(failed.nodes) == 1 and failed.nodes[0] in proven_bad and others:
+            _quarantine(context, job, failed.nodes[0], job.verdict or verdict, failed, others[-1])
+
+
+def sentenced(node: NodeHealth, earlier: NodeHealth | None, has_room: bool) -> NodeHealth:
+    """The term doubles each time that the node fails again after serving one."""
+    if earlier and earlier.until > node.since:
+        return replace(node, strikes=earlier.strikes, until=earlier.until)
+    strikes = earlier.strikes if earlier and node.since < earlier.until + FORGIVEN_AFTER_S else 0
+    if not has_room:
+        return replace(node, strikes=strikes, until=node.since)
+    return replace(
+        node, strikes=strikes + 1, until=node.since + min(LONGEST_TERM_S, FIRST_TERM_S * 2**strikes)
+    )
+
+
+def has_room(node: str, quarantined: set[str], partitions: Mapping[str, Sequence[str]]) -> bool:
+    """When many nodes seem bad at once, the check is more likely at fault than they are."""
+    own = [nodes for nodes in partitions.values() if node in nodes]
+    return bool(own) and all(
+        len((quarantined | {node}) & set(nodes)) <= max(1, len(nodes) // 4) for nodes in own
+    )
+
+
+def _quarantine(
+    context: RunContext, job: JobRun, name: str, verdict: Verdict, failed: Attempt, peer: Attempt
+) -> None:
+    cluster, store, now = context.cluster_of(job.name), context.store, context.clock()
+    partitions = cluster.scheduler.partition_nodes()
+    node = NodeHealth(
+        cluster.name,
+        name,
+        verdict.summary,
+        since=now,
+        until=now,
+        verdict=verdict,
+        run=context.state.run.id,
+        job=job.name,
+        slurm_job=failed.job_id,
+        log=str(AttemptDir(Path(failed.folder)).log),
+        passed_on=peer.nodes,
+        differences=_differences(_facts(failed, name), _facts(peer, peer.nodes[0])),
+    )
+    with store.transaction():
+        earlier = next((each for each in store.nodes.all(cluster.name) if each.name == name), None)
+        node = sentenced(
+            node, earlier, has_room(name, store.nodes.quarantined(cluster.name, now), partitions)
+        )
+        store.nodes.save(node)
+    if node.until > now and not (earlier and earlier.until > now):
+        context.notify(
+            f"Node {name} is quarantined for {format_duration(node.until - now)}; see `sgate nodes`."
+        )
+
+
+def _facts(attempt: Attempt, node: str) -> dict[str, str]:
+    return attempt.result.node_facts.get(node, {}) if attempt.result else {}
+
+
+def _differences(own: dict[str, str], peers: dict[str, str]) -> dict[str, str]:
+    names = sorted({*own, *peers}) if own and peers else []
+    return {
+        name: f"{own.get(name, 'none')} (peer: {peers.get(name, 'none')})"
+        for name in names
+        if own.get(name) != peers.get(name)
+    }

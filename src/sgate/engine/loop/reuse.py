@@ -1,0 +1,190 @@
+"""Skipping what has passed before, to finish a run that did not pass."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import itertools
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sgate.cluster.cluster import Cluster
+from sgate.engine.loop.context import RunContext
+from sgate.engine.loop.inputs import BASE_SUFFIX
+from sgate.host import cleanup, transfer
+from sgate.model.job import Job
+from sgate.model.run import Attempt, JobRun, Product, Setup, State
+from sgate.model.verdict import Category
+from sgate.protocol import codec
+from sgate.protocol.testing.merge import failed_processes
+
+# sgate cannot see a library, module or driver change outside the workspace, so a pass soon grows stale.
+FRESH_S = 86400
+_MOST_RERUNS = 10  # that are searched for failures
+
+# These differ from one shell or CI build to the next. One still counts if the job's definition names it.
+_VOLATILE = re.compile(
+    r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|DISPLAY|WINDOWID|STY|WINDOW|MOTD_SHOWN|KRB5CCNAME|XAUTHORITY|GPG_TTY|"
+    r"INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID|PYTEST_CURRENT_TEST|COLORTERM|"
+    r"(SSH|TMUX|TERM|ITERM|VSCODE|KITTY|KONSOLE|GNOME_TERMINAL|WT|DBUS|XDG_SESSION)(_\w+)?|"
+    r"BUILD_(ID|NUMBER|TAG|URL|DISPLAY_NAME)|RUN_\w*DISPLAY_URL|EXECUTOR_NUMBER|(JENKINS|HUDSON)_\w*COOKIE|"
+    r"GITHUB_(RUN_\w+|ENV|PATH|OUTPUT|STATE|STEP_SUMMARY)|RUNNER_TRACKING_ID|"
+    r"CI_(JOB|PIPELINE)_(I?ID|URL|TOKEN|STARTED_AT|CREATED_AT)"
+)
+
+
+def with_reuse_key(context: RunContext, job: JobRun, setup: Setup) -> JobRun:
+    """It gets none if something that counts is unknown, such as the digest of an image."""
+    run, cluster, definition = context.state.run, context.cluster_of(job.name), setup.job
+    if not definition.reuse or run.of_outsider:
+        return job
+    private = context.variables.private(definition, cluster)
+    text = codec.dumps(replace(definition, line=0))
+    digests = _image_digests(cluster, definition, private.logins)
+    if None in digests.values():
+        return job
+    waives = definition.work.tests.waives if definition.work.tests else None
+    parts = [
+        text,
+        [setup.commit, run.snapshot.subdir] if job.for_base else [setup.commit, run.snapshot.content],
+        run.snapshot.tags,
+        "" if job.for_base else run.snapshot.times,
+        {name: value for name, value in private.inherited.items() if not _is_volatile(name, text)},
+        private.secrets,
+        [(each.into, _content_of(context, each.product)) for each in setup.supplies],
+        setup.variables,
+        digests,
+        [codec.encode(cluster.settings), cluster.scheduler.identity],
+        # Only the change's own tests take the base's waives.
+        [run.base.waives_at_tip.get(waives), run.base.waives_at_merge_base.get(waives)]
+        if run.base and waives
+        else [],
+    ]
+    key = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+    return replace(
+        job, reuse_key=key, image_digests={image: str(digest) for image, digest in digests.items()}
+    )
+
+
+def ran_as_keyed(job: JobRun, attempts: Sequence[Attempt]) -> bool:
+    """A tag may have moved while the job waited in the queue."""
+    used = (attempt.result.image_digests for attempt in attempts if attempt.result and not attempt.experiment)
+    return all(digests.items() <= job.image_digests.items() for digests in used)
+
+
+def reused(context: RunContext, job: JobRun) -> JobRun | None:
+    """The job with an earlier run's pass in place of its own, or with the run whose tests it leaves out."""
+    found = _earlier(context, job)
+    if not found:
+        return None
+    run_id, earlier = found
+    if _may_be_overwritten(context, job, run_id):
+        return None
+    job = replace(job, reuses=run_id, oldest_pass=_oldest_pass(context, run_id, earlier))
+    if not _is_plain_pass(earlier):
+        return job if reusable_tests(context, job) else None
+    product, tests = earlier.product, earlier.tests
+    if product and product.artifacts:
+        cluster = context.cluster_of(job.name)
+        if not cluster.call(transfer.holds_tree, cluster.workdir.blobs, product.artifacts):
+            return None
+        cluster.call(cleanup.pin, cluster.workdir, context.state.run.key, product.artifacts)
+    tests = tests and replace(tests, reused=tests.passed)
+    return replace(job, state=State.REUSED, note=f"passed in run {run_id}", product=product, tests=tests)
+
+
+def reusable_tests(context: RunContext, job: JobRun) -> list[str]:
+    # Tests that are left out would leave their part of the artifacts out.
+    if job.reuses is None or job.job.work.artifacts or not job.job.work.tests:
+        return []
+    return context.store.tests.reusable(job.reuses, job.name)
+
+
+def failed_scenes(context: RunContext, job: JobRun) -> list[list[str]]:
+    """What failed since this source last passed. Split another way, a rerun might part culprit and victim."""
+    scenes: list[list[str]] = []
+    if job.for_base or not job.job.work.tests or job.job.work.tests.shards == 1:
+        return scenes
+    run, cluster = context.state.run, context.cluster_of(job.name)
+    for other, earlier in itertools.islice(context.store.runs.same_job(run, job.name), _MOST_RERUNS):
+        if (other.params, earlier.cluster) != (run.params, job.cluster):
+            continue
+        if earlier.state is State.PASSED:
+            break
+        with contextlib.suppress(OSError):
+            scenes += cluster.call(failed_processes, cluster.workdir.runs / other.key / job.name)
+        if scenes and earlier.state is State.FAILED:  # it has tried those of the runs before it
+            break
+    return scenes
+
+
+def _may_be_overwritten(context: RunContext, job: JobRun, run_id: int) -> bool:
+    """Whether it installs, hands nothing on, and ran at the base afterwards: its work may be the base's."""
+    work = job.job.work
+    if work.artifacts or not any("install" in (step.run or "") for step in work.steps):
+        return False
+    return any(name.startswith(job.name + BASE_SUFFIX) for name in context.store.runs.view(run_id).attempts)
+
+
+def _is_plain_pass(job: JobRun) -> bool:
+    """With nothing excused or skipped."""
+    excused = job.trials or (job.verdict and job.verdict.category is Category.FLAKY)
+    in_part = job.tests and (job.tests.skipped or job.tests.flaky)
+    return job.state in (State.PASSED, State.REUSED) and bool(job.product) and not excused and not in_part
+
+
+def _earlier(context: RunContext, job: JobRun) -> tuple[int, JobRun] | None:
+    """The newest result of the same work, if this run may build on it. So a failure outweighs a pass."""
+    run, runs = context.state.run, context.store.runs
+    if not job.reuse_key or not run.reuse or run.debug_job == job.name:
+        return None
+    is_asked_for = run.reuse_any or run.reuse_from is not None
+    last = None
+    if not is_asked_for and not job.for_base and not (last := _run_to_finish(context)):
+        return None
+    alike = runs.with_key(job.reuse_key, run)
+    run_id = run.reuse_from or next((run_id for run_id, each in alike.items() if _has_result(each)), 0)
+    if run_id not in alike or not runs.is_kept(run_id):
+        return None
+    if last and last != run_id and (last not in alike or alike[last].reuses != run_id):
+        return None
+    is_fresh = _oldest_pass(context, run_id, alike[run_id]) > context.clock() - FRESH_S
+    return (run_id, alike[run_id]) if is_asked_for or is_fresh else None
+
+
+def _has_result(job: JobRun) -> bool:
+    return job.state in (State.PASSED, State.FAILED) or bool(job.tests and job.tests.failed)
+
+
+def _oldest_pass(context: RunContext, run_id: int, job: JobRun) -> float:
+    return job.oldest_pass or context.store.runs.find(run_id).created
+
+
+def _run_to_finish(context: RunContext) -> int | None:
+    """The last run of the same source, if it did not pass. One that still runs may yet, unless cancelled."""
+    run, runs = context.state.run, context.store.runs
+    last = None if run.post_merge else runs.last_of_source(run)
+    if not last or last.state is State.PASSED or last.branch != run.branch:
+        return None
+    return last.id if last.state.ended or runs.cancel_requested(last.id) else None
+
+
+def _content_of(context: RunContext, product: Product) -> str | None:
+    cluster, tree = context.clusters[product.cluster], product.artifacts
+    return tree and cluster.call(transfer.content_digest, cluster.workdir.blobs, tree)
+
+
+def _is_volatile(name: str, definition: str) -> bool:
+    return bool(_VOLATILE.fullmatch(name)) and (
+        name == "PWD" or not re.search(rf"\$\{{?{name}\b", definition)
+    )
+
+
+def _image_digests(cluster: Cluster, job: Job, logins: dict[str, str]) -> dict[str, str | None]:
+    if not (images := job.work.images):
+        return {}
+    from sgate.protocol.images import current_digest  # slow to import
+
+    return {image: cluster.call(current_digest, image, logins) for image in images}

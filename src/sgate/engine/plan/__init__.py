@@ -1,0 +1,1 @@
+"""Turns a pipeline file and options into a new run."""

@@ -1,0 +1,118 @@
+"""Creating a run."""
+
+from __future__ import annotations
+
+import os
+import socket
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from sgate.engine.clusters import Clusters
+from sgate.engine.plan.forecast import Forecaster
+from sgate.engine.plan.secrets import check_secrets
+from sgate.engine.plan.variables import Variables
+from sgate.host import cleanup
+from sgate.model.errors import InputError
+from sgate.model.job import PIPELINE_FILE
+from sgate.model.run import JobRun, Origin, Run, State
+from sgate.model.site import Site
+from sgate.model.verdict import Category
+from sgate.protocol.blobs import Blobs
+from sgate.source.snapshot.take import take_snapshot
+from sgate.store.home import Home
+from sgate.store.lease import take_lease
+from sgate.store.store import Store
+
+if TYPE_CHECKING:
+    from sgate.engine.plan.plan import Options, Plan
+
+REPOSITORY_SIGNATURES = ".sgate/signatures.yml"
+
+
+def create_run(options: Options, plan: Plan, clusters: Clusters, store: Store) -> tuple[Run, BinaryIO]:
+    """The stored run, and its lease. Nothing is submitted yet."""
+    site, home, origin = clusters.site, store.home, options.origin
+    check_secrets(site, (job.job for job in plan.jobs if job.state is State.PENDING), origin)
+    if options.reuse_from is not None:
+        _check_reusable(store.runs.find(options.reuse_from), origin)
+    blobs, repo = Blobs(home.work.blobs), origin.repo if origin else None
+    snapshot = take_snapshot(plan.folder, blobs, home.digests, _never_shipped(site, home), repo)
+    _check_signatures(site, Path(snapshot.root), origin)
+    jobs = list(plan.jobs)
+    if origin:  # the server asks the clusters later, in the run's own thread
+        snapshot = replace(snapshot, branch=origin.branch)
+    else:
+        forecaster = Forecaster(clusters)
+        jobs = [_refused_if_impossible(job, forecaster) for job in jobs]
+    path = options.path / PIPELINE_FILE if options.path.is_dir() else options.path
+    run = Run(
+        plan.pipeline.name,
+        str(path.parent.resolve() / path.name),
+        snapshot,
+        time.time(),
+        partial=plan.partial,
+        fail_fast=plan.pipeline.fail_fast and options.fail_fast,
+        timeout_s=plan.pipeline.timeout_s,
+        params=options.params,
+        cluster_flag=None if origin else options.cluster,
+        base=plan.base,
+        reuse=options.reuse,
+        reuse_from=options.reuse_from,
+        reuse_any=options.reuse_any,
+        post_merge=options.selection.post_merge,
+        debug_job=plan.debug_job,
+        host=socket.gethostname(),
+        clusters={job.cluster: site.clusters[job.cluster] for job in jobs},
+        origin=origin,
+    )
+    with store.transaction():  # nobody sees the run before its lease is taken
+        run = store.runs.add(run, jobs)
+        lease = take_lease(home.run_folder(run.id), patience_s=60)
+        assert lease
+        Variables(site, home.run_folder(run.id), origin).remember()
+        cleanup.pin(home.work, run.key, snapshot.tree)
+    return run, lease
+
+
+def refuse_impossible_jobs(store: Store, clusters: Clusters, run_id: int) -> None:
+    """Before anything is submitted, so that no build is spent on a run that cannot pass."""
+    view = store.runs.view(run_id)
+    if not any(view.attempts.values()) and not store.runs.cancel_requested(run_id):
+        forecaster = Forecaster(clusters)
+        refused = [new for job in view.jobs if (new := _refused_if_impossible(job, forecaster)) is not job]
+        if refused:
+            store.runs.save(view.run, refused, ())
+
+
+def _check_reusable(earlier: Run, origin: Origin | None) -> None:
+    if earlier.repo != (origin.repo if origin else None):
+        where = f"of {origin.repo}" if origin else "from `sgate run`"
+        raise InputError(f"--reuse-test: run {earlier.id} is not a run {where}. Name one that is.")
+
+
+def _never_shipped(site: Site, home: Home) -> list[Path]:
+    workdirs = [each.workdir for each in site.clusters.values() if each.workdir and not each.remote]
+    secret_files = [each.file for each in site.secrets.values() if each.file]
+    return [
+        home.root,
+        *(Path(os.path.expanduser(each)) for each in (*workdirs, *secret_files, *site.credential_files)),
+    ]
+
+
+def _refused_if_impossible(job: JobRun, forecaster: Forecaster) -> JobRun:
+    objection = forecaster.outlook(job).objection if job.state is State.PENDING else None
+    never = objection and objection.category is Category.CONFIG
+    return replace(job, state=State.FAILED, verdict=objection) if never else job
+
+
+def _check_signatures(site: Site, root: Path, origin: Origin | None) -> None:
+    """A bad signature file is reported now, not at the first failure."""
+    files, own = list(map(Path, site.signatures)), root / REPOSITORY_SIGNATURES
+    if own.resolve() == own and own.exists() and not (origin and origin.outsider):  # a link is never read
+        files.append(own)
+    if files:
+        from sgate.triage.api import load_catalogue
+
+        load_catalogue(files)

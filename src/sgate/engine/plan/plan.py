@@ -1,0 +1,130 @@
+"""Plans a run: from a pipeline file, the options and the pauses to the run's jobs."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from sgate.engine.clusters import Clusters
+from sgate.engine.plan import permissions
+from sgate.engine.plan.changed_jobs import redefined_jobs
+from sgate.model.errors import InputError
+from sgate.model.health import Pause
+from sgate.model.job import Job, Pipeline, Selection
+from sgate.model.run import Base, JobRun, Origin, State, is_all_paused
+from sgate.pipeline.load import load_pipeline
+from sgate.pipeline.select import select
+from sgate.source.base import changed_paths, merge_base, read_at
+from sgate.source.project import project_of
+from sgate.source.snapshot.take import locate
+from sgate.store.store import Store
+
+
+def identity(pipeline: Pipeline, repo: str | None = None) -> str:
+    """A name alone will not do, since two projects may share it. `repo` is for a checkout of the bot's."""
+    path = Path(pipeline.path)
+    root, _ = locate(path)
+    file = os.path.relpath(path.parent.resolve() / path.name, root)
+    return served_identity(repo, file) if repo else f"{pipeline.name} in {project_of(root)}/{file}"
+
+
+def served_identity(repo: str, file: str) -> str:
+    """Without the name, which a pull request could choose."""
+    return f"{repo}/{os.path.normpath(file)}"
+
+
+def pauses_of(store: Store, pipeline: Pipeline, repo: str | None) -> list[Pause]:
+    pauses = store.pauses.active(time.time())
+    own = identity(pipeline, repo) if pauses else None
+    return [pause for pause in pauses if pause.pipeline in (None, own)]
+
+
+def pause_note(job: Job, pauses: Sequence[Pause], earlier: Mapping[str, JobRun]) -> str | None:
+    """Why the job is paused, if it is."""
+    for pause in pauses:
+        if any(name == pause.glob or fnmatch.fnmatchcase(name, pause.glob) for name in (job.name, job.stage)):
+            until = time.strftime("%Y-%m-%d %H:%M", time.localtime(pause.until))
+            return f"by {pause.owner} until {until}: {pause.reason}"
+    paused = (need.job for need in job.needs if earlier[need.job].state is State.PAUSED)
+    return next((f"needs {name}, which is paused" for name in paused), None)
+
+
+@dataclass(frozen=True)
+class Options:
+    path: Path
+    cluster: str | None = None  # beats every stage's own. With an origin, the site chooses instead
+    params: dict[str, str] = field(default_factory=dict)
+    base: str | None = None
+    selection: Selection = Selection()  # noqa: RUF009
+    fail_fast: bool = True  # false overrides the file
+    reuse: bool = True
+    reuse_from: int | None = None
+    reuse_any: bool = False
+    origin: Origin | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    pipeline: Pipeline
+    folder: Path  # where steps start
+    jobs: tuple[JobRun, ...]  # PENDING, or SKIPPED or PAUSED with the reason
+    partial: bool
+    base: Base | None
+    debug_job: str | None
+
+
+def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
+    site, origin = clusters.site, options.origin
+    if origin:
+        permissions.check_path(site, origin, options.path)
+    pipeline = load_pipeline(options.path, options.params)
+    root, subdir = locate(options.path)
+    base = _base(pipeline, root / subdir, options.base) if options.base else None
+
+    def cluster_of(job: Job) -> str:
+        name = permissions.cluster_for(site, origin, job) if origin else options.cluster or job.cluster
+        try:
+            return clusters[name].name
+        except InputError as error:
+            raise (
+                InputError(f"{pipeline.path}:{job.line}: {error}") if not options.cluster else error
+            ) from None
+
+    def gpu_types(job: Job) -> list[str]:
+        partitions = clusters[cluster_of(job)].settings.partitions
+        named = [partitions[name].gpu_type for name in job.resources.partitions if name in partitions]
+        return [job.resources.gpu_type] if job.resources.gpu_type else list(filter(None, named))
+
+    changed = changed_paths(root, base.commit) if base else None
+    redefined = redefined_jobs(pipeline, options.params, base.commit, changed or ()) if base else set()
+    selected = select(pipeline, options.selection, changed, gpu_types, subdir, redefined)
+    pauses = pauses_of(store, pipeline, origin.repo if origin else None)
+    jobs: dict[str, JobRun] = {}
+    for job in pipeline.jobs:
+        planned = JobRun(job, cluster_of(job))
+        if job.name in selected.left_out:
+            planned = replace(planned, state=State.SKIPPED, note=selected.left_out[job.name])
+        elif note := pause_note(job, pauses, jobs):
+            planned = replace(planned, state=State.PAUSED, note=note)
+        jobs[job.name] = planned
+    if origin:
+        chosen = (job.job for job in jobs.values() if job.state is not State.SKIPPED)
+        permissions.check_jobs(site, origin, pipeline.path, chosen)
+        jobs = {name: permissions.confined_run(origin, job) for name, job in jobs.items()}
+    partial = selected.partial or is_all_paused(jobs.values())
+    return Plan(pipeline, root / subdir, tuple(jobs.values()), partial, base, selected.debug_job)
+
+
+def _base(pipeline: Pipeline, folder: Path, ref: str) -> Base:
+    commit = merge_base(folder, ref)
+    waives = {job.work.tests.waives for job in pipeline.jobs if job.work.tests and job.work.tests.waives}
+    return Base(
+        ref,
+        commit,
+        {path: read_at(folder, ref, path) or "" for path in waives},
+        {path: read_at(folder, commit, path) or "" for path in waives},
+    )

@@ -1,0 +1,79 @@
+"""The site's secrets that a job gets. They are read anew each time, and never stored."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from sgate.engine.plan.permissions import granted_secrets
+from sgate.model.errors import InputError
+from sgate.model.job import Job
+from sgate.model.run import Origin
+from sgate.model.site import Site
+from sgate.model.suggestions import suggest
+
+
+def check_secrets(site: Site, jobs: Iterable[Job], origin: Origin | None) -> None:
+    for job in jobs:
+        secrets_of(site, job, origin)
+        logins_of(site, job, origin)
+
+
+def read_secret(site: Site, name: str, user: str = "A job") -> str:
+    where = site.path or "the site file"
+    if not (source := site.secrets.get(name)):
+        cure = (
+            suggest(name, site.secrets)
+            if site.secrets
+            else f"Add 'secrets: {{{name}: {{env: {name}}}}}' there."
+        )
+        raise InputError(f"{user} needs the secret {name}, which {where} does not grant. {cure}")
+    try:
+        value = (
+            Path(source.file).read_text().removesuffix("\n")
+            if source.file
+            else os.environ.get(source.env or "")
+        )
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"{where}: the secret {name} cannot be read: {error}. Correct its `file`.") from None
+    if not value:
+        place = source.file or f"the variable {source.env}"
+        raise InputError(
+            f"{user} needs the secret {name}, but {place}, which {where} names, is empty. Set it."
+        )
+    return value
+
+
+def readable_secrets(site: Site) -> list[str]:
+    values = []
+    for name in site.secrets:
+        with contextlib.suppress(InputError):
+            values.append(read_secret(site, name))
+    return values
+
+
+def secrets_of(site: Site, job: Job, origin: Origin | None) -> dict[str, str]:
+    user = f"Stage {job.stage} (line {job.line})"
+    for name in job.secrets:
+        if origin and name not in granted_secrets(site, origin):
+            raise InputError(
+                f"{user} needs the secret {name}, which {origin.repo} is no longer granted. "
+                "Ask the operator to add it to the repository's `secrets`."
+            )
+    return {name: read_secret(site, name, user) for name in job.secrets}
+
+
+def logins_of(site: Site, job: Job, origin: Origin | None) -> dict[str, str]:
+    """Only of the registries that the job's images come from."""
+    if not site.registries:
+        return {}
+    from sgate.protocol.images import parse  # slow to import
+
+    hosts = {reference.registry for image in job.work.images if (reference := parse(image))}
+    return {
+        host: read_secret(site, name, f"The registry {host}")
+        for host, name in site.registries.items()
+        if host in hosts and (not origin or name in granted_secrets(site, origin))
+    }

@@ -1,0 +1,1 @@
+"""Decides which trials to run on a failure, and what they show."""

@@ -1,1 +1,0 @@
-"""Logs and results, read on the cluster where they lie."""

@@ -1,0 +1,1 @@
+"""Drives many runs at once, for `sgate serve`."""

@@ -1,1 +1,0 @@
-"""Many runs at once, for `sgate serve`."""

@@ -1,0 +1,1 @@
+"""Gathers what lint's rules need to know, for `sgate lint`."""

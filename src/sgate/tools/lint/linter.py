@@ -1,0 +1,152 @@
+"""Lints a file with what its clusters, its folder and its earlier runs can tell."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from sgate.engine.clusters import Clusters
+from sgate.importers.cidemo.lint import is_matrix, lint_matrix
+from sgate.lint.api import faults_as_findings, lint_text
+from sgate.lint.knowledge import ClusterFacts, Knowledge, Sample
+from sgate.model.errors import InputError, SgateError
+from sgate.model.finding import Finding
+from sgate.model.run import Attempt, JobRun, Purpose, State
+from sgate.model.site import Site
+from sgate.pipeline.load import pipeline_file
+from sgate.protocol.result import Cause
+from sgate.site.load import choose_cluster
+from sgate.source.snapshot.take import locate
+from sgate.store.store import Store
+from sgate.tools.lint.cluster_facts import inquire
+from sgate.yamlfile.errors import InvalidFile
+from sgate.yamlfile.text import read_text
+
+_MOST_RUNS = 30
+_LONGEST_SCRIPT_BYTES = 64 << 10
+_MOST_SCRIPTS = 50
+
+
+def samples_of(store: Store, pipeline: str) -> dict[str, list[Sample]]:
+    samples = defaultdict(list)
+    sql = "SELECT id FROM runs WHERE pipeline = ? ORDER BY id DESC LIMIT ?"
+    for (run_id,) in store.database.execute(sql, pipeline, _MOST_RUNS):
+        view = store.runs.view(run_id)
+        if view.run.origin and view.run.origin.outsider:
+            continue
+        for job in view.jobs:
+            attempts = [each for each in view.attempts[job.name] if each.purpose is not Purpose.EXPERIMENT]
+            if found := [_sample(job, each) for each in attempts if each.result]:
+                samples[job.name].append(max(found, key=lambda each: (each.limit_s, each.total_s or 0)))
+    return samples
+
+
+def _sample(job: JobRun, attempt: Attempt) -> Sample:
+    steps, failure = attempt.result.steps if attempt.result else (), attempt.failure
+    passed_s = {step.name: step.ended - step.started for step in steps if step.passed}
+    is_whole = attempt.state is State.PASSED and steps and not (job.tests and job.tests.reused)
+    total_s = steps[-1].ended - steps[0].started if is_whole else None
+    # A hang says nothing of how long the work takes.
+    is_slow = attempt.verdict and attempt.verdict.kind == "slow"
+    if failure and is_slow and failure.cause in (Cause.STEP_TIMEOUT, Cause.TIME_LIMIT):
+        return Sample(job.job, passed_s, None, failure.step, failure.limit_s or 0)
+    return Sample(job.job, passed_s, total_s)
+
+
+def lint_file(
+    path: Path,
+    clusters: Clusters | None,
+    store: Store | None,
+    *,
+    cluster: str | None = None,
+    shown_as: str | None = None,
+) -> list[Finding]:
+    """For a run that inherits no variables. A broken pipeline gives findings; a missing one, InputError."""
+    findings = Linter(clusters.site if clusters else None, store, cluster).lint(path)
+    return [replace(each, file=shown_as or each.file) for each in findings]
+
+
+class Linter:
+    """Asks each cluster once, however many files there are."""
+
+    def __init__(
+        self,
+        site: Site | None,
+        store: Store | None,
+        cluster: str | None = None,
+        offline: bool = False,
+        inherited: Collection[str] = (),
+    ) -> None:
+        self.gaps: list[str] = []  # what could not be checked, and why
+        self._site, self._store, self._cluster = site, store, cluster
+        self._offline, self._inherited = offline, inherited
+        self._facts: dict[str | None, ClusterFacts] = {}
+
+    def lint(self, path: Path) -> list[Finding]:
+        path = pipeline_file(path)
+        try:
+            text = read_text(path)
+        except InvalidFile as error:
+            return [replace(each, file=str(path)) for each in faults_as_findings(error)]
+        if is_matrix(text):
+            return lint_matrix(text, str(path))
+        known = Knowledge(self._facts_of, read_file=_script_reader(*_folders(path)))
+        if self._store:
+            known = replace(known, history=partial(samples_of, self._store))
+        return lint_text(text, path, known)
+
+    def _facts_of(self, name: str | None) -> ClusterFacts:
+        name = self._cluster or name
+        if name not in self._facts:
+            self._facts[name] = self._gather(name)
+        return self._facts[name]
+
+    def _gather(self, name: str | None) -> ClusterFacts:
+        if not self._site:
+            return ClusterFacts(inherited=self._inherited)
+        try:
+            settings = choose_cluster(self._site, name)
+        except InputError as error:  # this machine need not be the one that runs the pipeline
+            self.gaps.append(f"Not checked against cluster {name}: {error}")
+            return ClusterFacts(inherited=self._inherited)
+        if settings.name != name:
+            return self._facts_of(settings.name)
+        if self._offline or settings.scheduler == "local":
+            return ClusterFacts(settings, inherited=() if settings.remote else self._inherited)
+        facts, failure = inquire(settings, self._inherited)
+        if failure:
+            self.gaps.append(f"Not checked against cluster {name}: {failure}")
+        return facts
+
+
+def _folders(path: Path) -> tuple[Path, str]:
+    try:
+        return locate(path)
+    except SgateError:  # as where git refuses another user's repository
+        return path.parent.resolve(), ""
+
+
+def _script_reader(root: Path, subdir: str) -> Callable[[str], str | None]:
+    texts: dict[str, str] = {}
+
+    def read(name: str) -> str | None:
+        if name not in texts and len(texts) < _MOST_SCRIPTS and (text := _read_script(root, subdir, name)):
+            texts[name] = text
+        return texts.get(name)
+
+    return read
+
+
+def _read_script(root: Path, subdir: str, name: str) -> str | None:
+    """Only a file of the project: a pull request must learn nothing of the server's own."""
+    try:
+        path = Path(os.path.realpath(root / subdir / name))
+        if path.is_relative_to(root) and path.is_file() and path.stat().st_size <= _LONGEST_SCRIPT_BYTES:
+            return path.read_text(encoding="utf-8")
+    except (OSError, ValueError):
+        pass
+    return None

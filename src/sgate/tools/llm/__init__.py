@@ -1,0 +1,1 @@
+"""Gathers what the LLM is shown, asks it, and keeps its answers."""

@@ -1,0 +1,164 @@
+"""The dry run of a pipeline, with what has changed in it since the merge base."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sgate.engine.clusters import Clusters
+from sgate.engine.plan import permissions
+from sgate.engine.plan.changed_jobs import pipeline_at
+from sgate.engine.plan.forecast import Forecaster
+from sgate.engine.plan.plan import Options, make_plan
+from sgate.model.errors import InputError
+from sgate.model.job import ALL_GPUS, Job, Need, Pipeline, Selection
+from sgate.model.preview import ChangedJob, ChangedValue, GpuHours, PipelineDiff, Preview
+from sgate.model.run import Base, JobRun
+from sgate.pipeline.select import select
+from sgate.protocol.durations import format_duration, parse_duration
+from sgate.report.plan.markdown import plan_markdown
+from sgate.store.store import Store
+from sgate.tools.preview.dry_run import gpu_hours, preview
+
+_UNWRITTEN_LEVELS = ("work", "resources")
+_NOT_SETTINGS = ("name", "line", "path", "jobs")
+_KEYS = {
+    "partitions": "partition",
+    "memory_mb": "memory",
+    "flaky_passes": "flaky",
+    "all_devices": "devices",
+    "list_file": "list",
+    "list_run": "list.run",
+}
+_WORDS = {("gpus", ALL_GPUS): "all", ("flaky_passes", True): "pass", ("flaky_passes", False): "fail"}
+
+
+def job_differences(before: Job, after: Job) -> tuple[ChangedValue, ...]:
+    return () if dataclasses.replace(before, line=after.line) == after else _differences(before, after)
+
+
+def pipeline_differences(before: Pipeline, after: Pipeline) -> tuple[ChangedValue, ...]:
+    renamed = (ChangedValue("name", before.name, after.name),) if before.name != after.name else ()
+    return renamed + _differences(before, after)
+
+
+def _differences(before: Job | Pipeline, after: Job | Pipeline) -> tuple[ChangedValue, ...]:
+    old, new = dict(_fields(before, "")), dict(_fields(after, ""))
+    return tuple(
+        ChangedValue(key, old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)
+    )
+
+
+def _fields(record: Any, prefix: str) -> Iterator[tuple[str, str]]:
+    """Every field that is not at its default, so that one added to the model is never overlooked."""
+    for field in dataclasses.fields(record):
+        name, value = field.name, getattr(record, field.name)
+        if name in _UNWRITTEN_LEVELS:
+            yield from _fields(value, prefix)
+        elif name not in _NOT_SETTINGS and value is not None and not (prefix and value == field.default):
+            yield from _settings(prefix + _KEYS.get(name, name.removesuffix("_s")), name, value)
+
+
+def _settings(key: str, field: str, value: Any) -> Iterator[tuple[str, str]]:
+    if dataclasses.is_dataclass(value):
+        yield from _fields(value, f"{key}.")
+    elif isinstance(value, dict):
+        yield from ((f"{key}.{name}", "null" if text is None else text) for name, text in value.items())
+    elif isinstance(value, tuple):
+        if value or field == "preflight":  # an empty one turns the built-in checks off
+            yield key, f"[{', '.join(map(_label, value))}]"
+        for item in value:
+            if hasattr(item, "name"):
+                yield from _fields(item, f"{key}.{item.name}.")
+    elif field.endswith("_s"):
+        yield key, _exact_duration(value)
+    else:
+        text = str(value).lower() if isinstance(value, bool) else f"{value}{'M' * field.endswith('_mb')}"
+        yield key, _WORDS.get((field, value), text)
+
+
+def _label(item: Any) -> str:
+    if isinstance(item, Need):
+        return f"{item.job} into {item.into}" if item.into else item.job
+    return str(getattr(item, "name", item))
+
+
+def _exact_duration(seconds: float) -> str:
+    text = format_duration(seconds)
+    return text if parse_duration(text) == seconds else f"{seconds:.10g}s"
+
+
+def dry_run(options: Options, clusters: Clusters, store: Store) -> Preview:
+    """Raises InputError for a broken pipeline, but not for a broken base."""
+    plan, forecaster = make_plan(options, clusters, store), Forecaster(clusters)
+    comparison = _compare(plan.pipeline, plan.base, options, clusters, forecaster) if plan.base else None
+    return replace(preview(plan, clusters, forecaster), comparison=comparison)
+
+
+def plan_markdown_for(options: Options, clusters: Clusters, store: Store) -> str:
+    return plan_markdown(dry_run(options, clusters, store), time.time())
+
+
+def _compare(
+    after: Pipeline, base: Base, options: Options, clusters: Clusters, forecaster: Forecaster
+) -> PipelineDiff:
+    def hours(pipeline: Pipeline) -> tuple[GpuHours, GpuHours]:
+        """Of a default run that `paths` spares nothing, and of all jobs: neither depends on the flags."""
+        requests = {}
+        for job in pipeline.jobs:
+            with contextlib.suppress(InputError):  # then the file alone must tell
+                if job.resources.gpus:
+                    planned = JobRun(job, _cluster_to_ask(job, options, clusters))
+                    requests[job.name] = forecaster.outlook(planned).requests
+        default = set(select(pipeline, Selection(), None, lambda _: ()).names)
+        some, every = (
+            GpuHours.total(gpu_hours(jobs, requests, pipeline.timeout_s, has_base=True).values())
+            for jobs in ([job for job in pipeline.jobs if job.name in default], pipeline.jobs)
+        )
+        return some, every
+
+    before, note = _at_base(after, base.commit, options)
+    old = {job.name: job for job in before.jobs}
+    changes = (
+        ChangedJob(job.name, job_differences(old[job.name], job)) for job in after.jobs if job.name in old
+    )
+    pre_merge_hours, all_hours = zip(hours(before), hours(after), strict=True)
+    return PipelineDiff(
+        base.ref,
+        base.commit,
+        note,
+        pipeline_differences(before, after),
+        added=_missing(after, before),
+        removed=_missing(before, after),
+        changed=tuple(job for job in changes if job.differences),
+        pre_merge_hours=pre_merge_hours,
+        all_hours=all_hours,
+    )
+
+
+def _cluster_to_ask(job: Job, options: Options, clusters: Clusters) -> str:
+    """Raises InputError for a cluster that is gone, or a job that the site would not let this origin run."""
+    if not options.origin:
+        return clusters[options.cluster or job.cluster].name
+    permissions.check_jobs(clusters.site, options.origin, str(options.path), [job])
+    return clusters[permissions.cluster_for(clusters.site, options.origin, job)].name
+
+
+def _at_base(pipeline: Pipeline, commit: str, options: Options) -> tuple[Pipeline, str | None]:
+    """Or one without jobs, and the reason."""
+    empty = replace(pipeline, jobs=())
+    try:
+        before = pipeline_at(commit, Path(pipeline.path), options.params)
+    except InputError:
+        return empty, "The file does not load at the base, so its jobs there are unknown."
+    return (before, None) if before else (empty, "The base does not have this file.")
+
+
+def _missing(pipeline: Pipeline, other: Pipeline) -> tuple[str, ...]:
+    kept = {job.name for job in other.jobs}
+    return tuple(job.name for job in pipeline.jobs if job.name not in kept)

@@ -1,0 +1,55 @@
+"""What a report of a run needs besides its record."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from sgate.engine.clusters import UNAVAILABLE
+from sgate.engine.logs.excerpts import COLLECTED, LogReader
+from sgate.engine.logs.reading_room import ReadingRoom
+from sgate.host import own_files
+from sgate.host.log_lines import Span
+from sgate.model.llm import Explanation
+from sgate.model.log import LogWindow
+from sgate.model.run import JobRun, RunView
+from sgate.store.home import Home
+from sgate.tools.llm.explain import cached_explanation
+
+_CONTEXT_LINES = 12
+_LAST_LINES = {True: 30, False: 10}  # by whether the attempt has a verdict
+_MOST_JUNIT_BYTES = 256 << 20
+
+
+def log_excerpts(room: ReadingRoom, view: RunView, collected: bool) -> dict[tuple[str, int], LogWindow]:
+    """By job and attempt: the lines around the evidence, and the end."""
+    excerpts: dict[tuple[str, int], LogWindow] = {}
+    silent: dict[str, LogWindow] = {}
+    for job in view.jobs:
+        for attempt in view.real_attempts(job):
+            evidence = attempt.verdict.evidence if attempt.verdict else ()
+            last = _LAST_LINES[attempt.verdict is not None]
+            spans = [Span(max(1, each.line - _CONTEXT_LINES), 2 * _CONTEXT_LINES + 1) for each in evidence]
+            excerpt = COLLECTED if collected else silent.get(job.cluster)
+            excerpt = excerpt or LogReader(room, view.run, job.cluster, attempt).spans(
+                [*spans, Span(-last, last)]
+            )
+            if excerpt.may_return:
+                silent[job.cluster] = excerpt
+            excerpts[job.name, attempt.number] = excerpt
+    return excerpts
+
+
+def junit_file(room: ReadingRoom, view: RunView, job: JobRun) -> bytes | None:
+    if not (job.tests and job.tests.junit):
+        return None
+    try:
+        desk = room.desk(view.run, job.cluster)
+        return desk.call(own_files.read_own, Path(job.tests.junit), own_files.IN_JOB, 0, _MOST_JUNIT_BYTES)
+    except UNAVAILABLE:
+        return None
+
+
+def explanations(home: Home, view: RunView) -> dict[str, Explanation]:
+    """By job: what a model has said already."""
+    found = {job.name: cached_explanation(home, view, job) for job in view.jobs if job.verdict}
+    return {name: explanation for name, explanation in found.items() if explanation}

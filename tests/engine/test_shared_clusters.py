@@ -1,0 +1,56 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sgate.engine.server.shared_clusters import QueryBatcher
+from sgate.engine.slots import Slots, shares
+from tests.support.tools import wait_for
+
+COUNTS = st.dictionaries(st.integers(1, 6), st.integers(0, 9))
+
+
+@given(st.integers(-3, 30), COUNTS, COUNTS)
+def test_shares_use_all_free_slots_and_favour_the_runs_with_fewest(free, held, wishes):
+    given = shares(free, held, wishes)
+    assert sum(given.values()) == max(0, min(free, sum(wishes.values())))
+    assert all(given[run] <= wishes[run] for run in wishes)
+    after = {run: held.get(run, 0) + given[run] for run in wishes}
+    hungry = [after[run] for run in wishes if given[run] < wishes[run]]
+    assert all(after[run] <= fewest + 1 for run in wishes if given[run] for fewest in hungry)
+
+
+def test_a_large_run_leaves_the_next_slot_to_a_newcomer_unless_that_is_stuck():
+    slots = Slots()
+    assert slots.grant(1, held=0, wanted=1000, most=4, now=0) == 4
+    assert slots.grant(2, held=0, wanted=1, most=4, now=0) == 0
+    slots.report(2, held=0)
+    assert slots.grant(1, held=3, wanted=996, most=4, now=1) == 0
+    assert slots.grant(1, held=3, wanted=996, most=4, now=60) == 1
+
+
+def test_questions_asked_during_a_query_share_the_next_one():
+    turns, queries, may_answer = QueryBatcher(0), [], threading.Event()
+
+    def query(ids):
+        queries.append(ids)
+        may_answer.wait()
+        return ids
+
+    with ThreadPoolExecutor(3) as threads:
+        answers = [threads.submit(turns.ask, "queue", "1", query)]
+        wait_for(lambda: queries)
+        answers += [threads.submit(turns.ask, "queue", each, query) for each in "23"]
+        wait_for(lambda: len(turns._waiting.get("queue", [()])[0]) == 2)
+        may_answer.set()
+    assert [each.result() for each in answers] == [["1"], ["2", "3"], ["2", "3"]]
+    assert len(queries) == 2
+
+
+def test_a_failed_query_does_not_block_the_next():
+    turns = QueryBatcher(0)
+    with pytest.raises(ZeroDivisionError):
+        turns.ask("queue", (), lambda _: 1 / 0)
+    assert turns.ask("queue", "1", list) == ["1"]
