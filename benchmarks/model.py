@@ -19,7 +19,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from sgate.bot.review import review_markdown
+from sgate.bot.followups.run import review_markdown
 from sgate.site.load import load_site
 
 PROGRAM = """\

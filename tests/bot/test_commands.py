@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sgate.bot.commands.parse import RUN_FLAGS, commands_in
-from sgate.bot.commands.words import Mistake
+from sgate.bot.commands.parse import RUN_FLAGS, CommandError, commands_in
 from sgate.bot.text import replies
 from sgate.model.bot import BotCommand, Verb
 from sgate.model.job import Selection
@@ -117,7 +116,7 @@ def test_quotations_are_no_commands(body):
 )
 def test_a_mistake_names_its_cure(body, cure):
     [mistake] = commands_in(body)
-    assert isinstance(mistake, Mistake) and cure in str(mistake)
+    assert isinstance(mistake, CommandError) and cure in str(mistake)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from dataclasses import replace
 from markdown_it import MarkdownIt
 
 from sgate.bot.commands.parse import commands_in
-from sgate.bot.text.order import order_comment
+from sgate.bot.text.request import order_comment
 from sgate.bot.text.statuses import run_summary
 from sgate.forge.api import COMMENT_LIMIT
 from sgate.model import run as model

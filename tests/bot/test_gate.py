@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from sgate.bot.gate import gates
+from sgate.bot.requests.gate import gates
 from sgate.model.bot import BotCommand, PipelineResult, RunRequest, SeenHead, SeenPull, Verb
 from sgate.model.job import Selection
 from sgate.model.run import State

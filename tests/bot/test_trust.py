@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from sgate.bot import trust
+from sgate.bot.commands import trust
 from sgate.model.bot import BotCommand, SeenHead, SeenPull, Verb
 from sgate.model.forge import Comment, Pull, Push, Role
 from sgate.model.site import RepoSettings

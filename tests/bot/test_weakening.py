@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from sgate.bot.mirror import CannotFetch, Mirror
-from sgate.bot.planning import check_files
-from sgate.bot.weakening import weakenings
+from sgate.bot.requests.checkout import CannotFetch, Mirror
+from sgate.bot.requests.plan import check_files
+from sgate.bot.requests.weakening import weakenings
 from sgate.engine.clusters import Clusters
 from sgate.engine.plan.plan import Options, make_plan
 from sgate.model.errors import InputError

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sgate.bot.label import Labeller
+from sgate.bot.followups.label import Labeller
 from sgate.forge.api import (
     COMMENT_LIMIT,
     MissingError,

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 from markdown_it import MarkdownIt
 
-from sgate.bot.foreign import ForeignCi
+from sgate.bot.external_ci.monitor import ExternalCiMonitor
 from sgate.forge.api import read_event
 from sgate.forge.http import server
 from sgate.model.site import CiServer, RepoSettings, Site
@@ -47,7 +47,7 @@ class Scene:
 
     def restart(self, **changes):
         settings = replace(self.settings, **changes)
-        self.triage = ForeignCi(Site(repos=(settings,)), settings, self.forge, Home.find(), self)
+        self.triage = ExternalCiMonitor(Site(repos=(settings,)), settings, self.forge, Home.find(), self)
         self._stack.callback(self.triage.close)
 
     def post(self, key, number, body):

@@ -1,7 +1,7 @@
 import pytest
 
-from sgate.bot.label import is_approved
-from sgate.bot.rota import Rota
+from sgate.bot.followups.label import is_approved
+from sgate.bot.round_robin import RoundRobin
 from sgate.model.forge import Pull, Review, Role
 
 
@@ -30,7 +30,7 @@ def test_which_reviews_make_two_approvals(reviews, approved):
 
 
 def test_a_poll_is_bounded_and_everyone_gets_a_turn():
-    rota, pulls = Rota(), [Pull(number, "head", "author", updated=number) for number in range(100)]
+    rota, pulls = RoundRobin(), [Pull(number, "head", "author", updated=number) for number in range(100)]
     polls = [[each.number for each in rota.due(pulls)] for _ in range(7)]
     assert max(map(len, polls)) == 20 and polls[0][0] == 99
     assert {number for poll in polls for number in poll} == set(range(100))

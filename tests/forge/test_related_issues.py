@@ -1,6 +1,6 @@
 import pytest
 
-from sgate.bot.foreign_issues import matching
+from sgate.bot.followups.issues import matching
 from sgate.model.forge import Issue
 from sgate.model.verdict import Category, Confidence, Evidence, Verdict
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from sgate.bot.review import review_markdown
+from sgate.bot.followups.run import review_markdown
 
 TYPO = {"file": "src/ring.c", "line": 30, "message": "No such type."}
 

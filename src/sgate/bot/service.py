@@ -1,4 +1,4 @@
-"""The bot as `sgate serve` uses it: which threads do which steps."""
+"""The bot as `sgate serve` uses it: which threads do which tasks."""
 
 from __future__ import annotations
 
@@ -6,21 +6,26 @@ import contextlib
 import hashlib
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from sgate.bot import chores, looking, polling, preparing, reporting, sending, webhooks
-from sgate.bot.acknowledging import acknowledge
-from sgate.bot.backlog import GIVING_WAY_S
-from sgate.bot.elsewhere import Elsewhere
-from sgate.bot.watch import Shared, Step, Watch
+from sgate.bot import outbox
+from sgate.bot.context import BotResources, RepoContext, Step, log
+from sgate.bot.external_ci.monitor import ExternalCiMonitor
+from sgate.bot.followups import run
+from sgate.bot.followups.label import Labeller
+from sgate.bot.intake import polling, sync_pull, webhooks
+from sgate.bot.intake.acknowledge import acknowledge
+from sgate.bot.intake.unanswered import GIVING_WAY_S
+from sgate.bot.requests import publish, start
 from sgate.bot.workers import Workers
 from sgate.engine.server.outsider_account import Separation
 from sgate.engine.server.service import RunServer
-from sgate.forge.api import open_forge
+from sgate.forge.api import RefusedError, open_forge
 from sgate.model.bot import Followup, FollowupKind
 from sgate.model.errors import InputError
+from sgate.model.forge import ActionsEvent, Pull, StatusEvent
 from sgate.model.site import RepoSettings, Site
 from sgate.store.home import Home
 from sgate.store.lease import take_lease
@@ -32,12 +37,52 @@ _REPORT_DELAY_S = 0.2  # gathers a burst of changes into one report
 _LEAVING_PATIENCE_S = 2
 
 
+class Elsewhere:
+    """None of this is stored as work to do: after a restart, the next survey finds it again."""
+
+    def __init__(self, watch: RepoContext) -> None:
+        self._watch = watch
+        self._labeller = Labeller(watch.repo, watch.forge)
+        self._foreign = ExternalCiMonitor(watch.shared.site, watch.repo, watch.forge, watch.shared.home, self)
+        self._refusals: set[str] = set()
+
+    def survey(self, pulls: list[Pull]) -> None:
+        for look in (self._labeller.poll, self._foreign.poll):
+            with self._unless_refused():
+                look(pulls)
+
+    def label(self, number: int) -> None:
+        with self._unless_refused():
+            self._labeller.sync(number)
+
+    def triage(self, event: ActionsEvent | StatusEvent) -> None:
+        with self._unless_refused():
+            self._foreign.on_event(event)
+
+    def close(self) -> None:
+        self._foreign.close()
+
+    def post(self, key: str, number: int, body: str) -> None:
+        self._watch.comment(key, number, body)
+
+    @contextlib.contextmanager
+    def _unless_refused(self) -> Iterator[None]:
+        try:
+            yield
+        except RefusedError as error:
+            if str(error) not in self._refusals:  # each poll would bring it again
+                self._refusals.add(str(error))
+                log.warning("%s: %s", self._watch.repo.name, error)
+
+
 class Bot:
     """A context manager. Leaving is as safe as a kill: all that is still to do is in the store."""
 
     def __init__(self, site: Site, home: Home) -> None:
         """Raises InputError if a token or secret is missing."""
-        self._shared = Shared(site, home, RunServer(site, home, self._on_change, Separation(site, home)))
+        self._shared = BotResources(
+            site, home, RunServer(site, home, self._on_change, Separation(site, home))
+        )
         self._crews = {crew.watch: crew for crew in _crews(self._shared)}
         self._stack = contextlib.ExitStack()
 
@@ -80,7 +125,7 @@ class Bot:
 
 
 class _Crew:
-    def __init__(self, shared: Shared, repo: RepoSettings) -> None:
+    def __init__(self, shared: BotResources, repo: RepoSettings) -> None:
         if (variable := repo.webhook_secret_env) and not os.environ.get(variable):
             raise InputError(
                 f"The variable {variable}, which {repo.name}'s `webhook_secret_env` names, is not set. "
@@ -89,18 +134,18 @@ class _Crew:
         # Numbers of comments and pull requests mean nothing on another server.
         server = hashlib.sha256(repo.api_url.encode()).hexdigest()[:8]
         key = f"{repo.name.lower().replace('/', '+')}+{server}"
-        self.watch = watch = Watch(shared, repo, open_forge(repo), key, self._submit)
+        self.watch = watch = RepoContext(shared, repo, open_forge(repo), key, self._submit)
         self.pools = {name: Workers(name, size) for name, size in _THREADS.items()}
         self._elsewhere = elsewhere = Elsewhere(watch)
         self._steps: dict[Step, tuple[str, Callable[[Any], None]]] = {
             Step.POLL: ("poll", lambda _: polling.poll(watch)),
             Step.BRANCH: ("look", lambda _: polling.look_at_branch(watch)),
             Step.ACKNOWLEDGE: ("send", lambda comment: acknowledge(watch, *comment)),
-            Step.LOOK: ("look", partial(looking.look, watch)),
-            Step.PREPARE: ("prepare", partial(preparing.prepare, watch)),
-            Step.REPORT: ("report", partial(reporting.report, watch)),
-            Step.SEND: ("send", partial(sending.send, watch)),
-            Step.CHORE: ("chore", partial(chores.do_chore, watch)),
+            Step.LOOK: ("look", partial(sync_pull.look, watch)),
+            Step.PREPARE: ("prepare", partial(start.prepare, watch)),
+            Step.REPORT: ("report", partial(publish.report, watch)),
+            Step.SEND: ("send", partial(outbox.send, watch)),
+            Step.CHORE: ("chore", partial(run.do_chore, watch)),
             Step.SURVEY: ("survey", elsewhere.survey),
             Step.LABEL: ("survey", elsewhere.label),
             Step.FOREIGN: ("survey", elsewhere.triage),
@@ -149,7 +194,7 @@ class _Crew:
             self._steps[step][1](subject)
 
 
-def _crews(shared: Shared) -> list[_Crew]:
+def _crews(shared: BotResources) -> list[_Crew]:
     """All faults are reported at once."""
     crews, faults = [], []
     for repo in shared.site.repos:

@@ -1,19 +1,32 @@
-"""Commands, from the lines that hold them."""
+"""Parses the lines of a comment into bot commands, with their flags and values."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sgate.bot.commands.lines import command_lines
-from sgate.bot.commands.words import Flag, Mistake, flags_of
-from sgate.bot.text.pieces import code
+from sgate.bot.commands.extract import command_lines
+from sgate.bot.text.markdown import code
 from sgate.model.bot import BotCommand, Verb
 from sgate.model.job import Selection
 from sgate.model.suggestions import closest
 
+_CURLY = str.maketrans(
+    dict.fromkeys("\u201c\u201d\u201e\u201f\u00ab\u00bb\uff02", '"') | dict.fromkeys("\u2018\u2019", "'")
+)
+_DASHES = "-\u2010\u2011\u2012\u2013\u2014\u2212"  # editors turn two hyphens into one of these
+_WORD = re.compile(
+    rf"""(?P<flag>[{_DASHES}]{{1,2}}[a-z][a-z0-9_-]*)(?:=|(?=[\s"']|$))
+    | "(?P<double>[^"]*)"
+    | '(?P<single>.*?)'(?=[\s,]|$)
+    | (?P<bare>[^\s"]\S*)
+    | (?P<unclosed>")""",
+    re.VERBOSE | re.IGNORECASE,
+)
+# Within it, the same mark may be escaped, stand in a word, or open and close an inner quotation.
+_QUOTED_PROSE = r"\s*Q((?:\\Q|(?<=\w)Q(?=\w)|(?<=[\s(\[=Q])Q[^Q\s][^Q]*Q|[^Q]){1,1000})Q(?=\s|$)"
 MOST_COMMANDS = 5  # in one comment
 _LONGEST_LINE = 8000  # anybody can comment, and unclosed quotes take quadratic time
 _SHA = re.compile("[0-9a-f]{7,64}")
@@ -47,19 +60,54 @@ _CONTRADICTIONS = (
 )
 
 
-def commands_in(body: str) -> list[BotCommand | Mistake]:
-    found: list[BotCommand | Mistake] = []
+class CommandError(Exception):
+    """Its text is Markdown for the reply: what is wrong, and the cure."""
+
+
+@dataclass
+class Flag:
+    name: str  # with two hyphens; empty for the words before any flag
+    values: list[str] = field(default_factory=list)
+
+
+def flags_of(text: str, free_text: str | None = None, known: tuple[str, ...] = ()) -> list[Flag]:
+    """The first holds the words before any flag. After the flag `free_text`, only `known` ones count."""
+    flags, text, at = [Flag("")], text.translate(_CURLY), 0
+    while word := _WORD.search(text, at):
+        in_prose, at = flags[-1].name == free_text, word.end()
+        name = word["flag"] and "--" + word["flag"].lstrip(_DASHES).lower().replace("_", "-")
+        if name and (not in_prose or name in known):
+            values, at = _quoted_prose(text, at) if name == free_text else ([], at)
+            flags.append(Flag(name, values))
+        elif word["unclosed"] and not in_prose:
+            raise CommandError('A quotation mark is not closed. Write lists as `"A, B"`.')
+        elif value := (word[word.lastgroup or 0] if not name else word[0]).strip():
+            flags[-1].values.append(value)
+    return flags
+
+
+def _quoted_prose(text: str, at: int) -> tuple[list[str], int]:
+    """The quotation that starts there, if one does, and where the line goes on."""
+    for mark in "\"'":
+        found = re.compile(_QUOTED_PROSE.replace("Q", mark)).match(text, at)
+        if found and found[1].strip():
+            return [found[1].strip().replace(f"\\{mark}", mark)], found.end()
+    return [], at
+
+
+def commands_in(body: str) -> list[BotCommand | CommandError]:
+    found: list[BotCommand | CommandError] = []
     for line in list(dict.fromkeys(command_lines(body)))[:MOST_COMMANDS]:
         try:
             found.append(_command(line))
-        except Mistake as mistake:
+        except CommandError as mistake:
             found.append(mistake)
     return found
 
 
 def _command(line: str) -> BotCommand:
     if len(line) > _LONGEST_LINE:
-        raise Mistake(
+        raise CommandError(
             f"A command has at most {_LONGEST_LINE:,} characters. Shorten it, with globs for lists."
         )
     start = re.match(r"/(bot|build|ok[\s-]+to[\s-]+test)[.!]?", line, re.IGNORECASE)
@@ -76,25 +124,27 @@ def _command(line: str) -> BotCommand:
 def _verb(flags: list[Flag]) -> Verb:
     if not flags[0].values:
         if len(flags) > 1:
-            raise Mistake("The command is missing. Write it before the flags, as in `/bot run --skip-test`.")
+            raise CommandError(
+                "The command is missing. Write it before the flags, as in `/bot run --skip-test`."
+            )
         return Verb.HELP
     word = flags[0].values.pop(0)
     if verb := _VERBS.get(word.lower().rstrip(".!")):
         return verb
-    raise Mistake(f"There is no command {code(word)}. {_cure(word, _VERBS)}")
+    raise CommandError(f"There is no command {code(word)}. {_cure(word, _VERBS)}")
 
 
 def _run(flags: list[Flag]) -> BotCommand:
     command, chosen = BotCommand(Verb.RUN, _sha(flags[0].values, "/bot run")), dict[str, Any]()
     for flag in flags[1:]:
         if flag.name not in RUN_FLAGS:
-            raise Mistake(f"`/bot run` has no flag {code(flag.name)}. {_cure(flag.name, RUN_FLAGS)}")
+            raise CommandError(f"`/bot run` has no flag {code(flag.name)}. {_cure(flag.name, RUN_FLAGS)}")
         if flag.name in LISTS:
             chosen[LISTS[flag.name]] = (*chosen.get(LISTS[flag.name], ()), *_names(flag))
         elif flag.name == "--reuse-test":
             command = replace(command, reuse_from=_run_id(flag), reuse_any=not flag.values)
         elif flag.values:
-            raise Mistake(
+            raise CommandError(
                 f"`{flag.name}` takes no value. Leave out {code(flag.values[0])}, or put it on another line."
             )
         elif flag.name in _SWITCHES:
@@ -104,7 +154,7 @@ def _run(flags: list[Flag]) -> BotCommand:
     given = {flag.name for flag in flags}
     for one, other in _CONTRADICTIONS:
         if one in given and other in given:
-            raise Mistake(f"`{one}` contradicts `{other}`. Give one of them.")
+            raise CommandError(f"`{one}` contradicts `{other}`. Give one of them.")
     return replace(command, selection=Selection(**chosen))
 
 
@@ -117,11 +167,13 @@ def _other(verb: Verb, flags: list[Flag]) -> BotCommand:
         elif flag.name == "--comment" and verb in (Verb.SKIP, Verb.REUSE):
             reason += flag.values
         elif verb is not Verb.SKIP:
-            raise Mistake(f"`{typed}` has no flag {code(flag.name)}. Leave it out.")
+            raise CommandError(f"`{typed}` has no flag {code(flag.name)}. Leave it out.")
         else:
-            raise Mistake(f'`/bot skip` has no flag {code(flag.name)}. Write `/bot skip --comment "REASON"`.')
+            raise CommandError(
+                f'`/bot skip` has no flag {code(flag.name)}. Write `/bot skip --comment "REASON"`.'
+            )
     if verb is Verb.SKIP and not reason:
-        raise Mistake('`/bot skip` needs a reason. Write `/bot skip --comment "REASON"`.')
+        raise CommandError('`/bot skip` needs a reason. Write `/bot skip --comment "REASON"`.')
     return BotCommand(verb, _sha(words, typed), " ".join(reason))
 
 
@@ -130,26 +182,26 @@ def _sha(words: list[str], typed: str) -> str | None:
         return None
     sha = words[0].strip("`.").lower()
     if not _SHA.fullmatch(sha):
-        raise Mistake(
+        raise CommandError(
             f"{code(words[0])} after `{typed}` is neither a flag nor a commit's SHA of at least 7 digits. "
             "Put other text on another line; `/bot -h` lists the flags."
         )
     if words[1:]:
-        raise Mistake(f"Leave out {code(words[1])} after the SHA, or put it on another line.")
+        raise CommandError(f"Leave out {code(words[1])} after the SHA, or put it on another line.")
     return sha
 
 
 def _names(flag: Flag) -> list[str]:
     names = [name.strip() for value in flag.values for name in value.split(",") if name.strip()]
     if not names:
-        raise Mistake(f'`{flag.name}` names nothing. Write it as `{flag.name} "A, B"`.')
+        raise CommandError(f'`{flag.name}` names nothing. Write it as `{flag.name} "A, B"`.')
     return names
 
 
 def _run_id(flag: Flag) -> int | None:
     text = " ".join(flag.values)
     if text and not re.fullmatch("#?[0-9]{1,15}", text):
-        raise Mistake(f"`--reuse-test` takes the number of a run, not {code(text)}.")
+        raise CommandError(f"`--reuse-test` takes the number of a run, not {code(text)}.")
     return int(text.lstrip("#")) if text else None
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from sgate.bot.text.pieces import block, code, fitting, paragraphs, some
+from sgate.bot.text.markdown import block, code, fitting, paragraphs, some
 from sgate.model.bot import PipelineResult
 from sgate.model.run import JobRun, Purpose, RunView, State
 from sgate.report.formatting import folded, local, markdown_text, table_cell

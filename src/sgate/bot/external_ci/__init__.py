@@ -1,0 +1,1 @@
+"""Triage for CI that stays where it is: GitHub Actions, Jenkins and Azure Pipelines."""

@@ -1,0 +1,193 @@
+"""Triage for CI that stays where it is: GitHub Actions, Jenkins and Azure Pipelines."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Protocol
+
+from sgate.bot.external_ci.comment import (
+    ExternalFailure,
+    ExternalReport,
+    ExternalReports,
+    comment_text,
+    judge_log,
+)
+from sgate.bot.followups.issues import IssueIndex
+from sgate.bot.round_robin import RoundRobin
+from sgate.forge.api import Forge, ForgeError, MissingError, RefusedError
+from sgate.forge.external_ci import BuildLog, CiClient
+from sgate.model.forge import ActionsEvent, ActionsJob, CommitStatus, Pull, StatusEvent
+from sgate.model.site import RepoSettings, Site
+from sgate.store.home import Home
+
+_RECENT_S, _RECENT_PULLS = 3 * 86400, 10  # so that a first start does not comment on all that lies dormant
+_MOST_REFUSALS = 8  # a log may appear some time after its job has ended
+_LONGEST_PAUSE_S = 600
+_MOST_FAILURES = 100  # of one commit
+log = logging.getLogger("sgate.bot")
+
+
+class CommentPoster(Protocol):
+    def post(self, key: str, number: int, body: str) -> None:
+        """Durable. The same key again edits its comment."""
+
+
+@dataclass(frozen=True)
+class _Failure:
+    commit: str
+    key: str
+    name: str
+    url: str
+    logs: Callable[[], list[BuildLog]]
+
+
+@dataclass
+class _Waiting:
+    failure: _Failure
+    tries: int = 0
+    due: float = 0
+
+
+class ExternalCiMonitor:
+    def __init__(
+        self, site: Site, repo: RepoSettings, forge: Forge, home: Home, outbox: CommentPoster
+    ) -> None:
+        """Raises InputError if a server's token is missing."""
+        self._site, self._repo, self._forge, self._home, self._outbox = site, repo, forge, home, outbox
+        self._servers = [CiClient(each) for each in repo.ci_servers]
+        self._issues = IssueIndex(forge)
+        folder = hashlib.sha256(f"{repo.api_url} {repo.name}".encode()).hexdigest()[:16]
+        self._records = ExternalReports(home.root / "bot" / "other-ci" / folder)
+        self._rota = RoundRobin()
+        self._waiting: dict[tuple[int, str], _Waiting] = {}
+        self._complained = False
+        self._lock = threading.Lock()
+
+    def close(self) -> None:
+        for server in self._servers:
+            server.close()
+
+    def on_event(self, event: ActionsEvent | StatusEvent) -> None:
+        if isinstance(event, StatusEvent):
+            failures = self._of_statuses(event.commit, [event.status])
+        elif event.job and self._repo.triage_actions:
+            failures = [self._of_job(event.job)]
+        else:
+            failures = self._of_actions([event.commit], event.run)
+        if failures:
+            self._deal_with(failures, self._forge.pulls())
+
+    def poll(self, pulls: Sequence[Pull]) -> None:
+        if self._forge.is_short_of_requests():
+            return
+        latest = sorted(pulls, key=lambda pull: -pull.updated)
+        since = time.time() - _RECENT_S
+        recent = [pull for rank, pull in enumerate(latest) if rank < _RECENT_PULLS or pull.updated > since]
+        failures = self._of_actions([pull.head for pull in recent])
+        for pull in self._rota.due(recent) if self._servers else ():
+            try:
+                failures += self._of_statuses(pull.head, self._forge.statuses(pull.head))
+            except RefusedError as error:
+                self._complain(error)
+        self._deal_with(failures, pulls)
+        with self._lock:
+            heads = {(pull.number, pull.head) for pull in pulls}
+            self._waiting = {
+                key: each for key, each in self._waiting.items() if (key[0], each.failure.commit) in heads
+            }
+            self._records.prune(pulls)
+
+    def _of_actions(self, commits: list[str], run: int | None = None) -> list[_Failure]:
+        try:
+            jobs = self._forge.failed_jobs(commits, run) if self._repo.triage_actions else []
+        except RefusedError as error:
+            self._complain(error)
+            return []
+        return [self._of_job(job) for job in jobs]
+
+    def _of_job(self, job: ActionsJob) -> _Failure:
+        own = BuildLog(f"actions/{job.id}", partial(self._forge.save_job_log, job.id), step=job.step)
+        return _Failure(job.commit, own.key, job.name, job.url, lambda: [own])
+
+    def _of_statuses(self, commit: str, statuses: Sequence[CommitStatus]) -> list[_Failure]:
+        found = []
+        for status in statuses:
+            if (
+                status.url
+                and status.state in ("failure", "error")
+                and not status.context.startswith("sgate/")
+            ):
+                for server in self._servers:
+                    if build := server.build_at(status.url):
+                        key = f"{status.id} {status.url}"  # Azure reruns failed jobs under the same link
+                        found.append(
+                            _Failure(commit, key, status.context, status.url, partial(server.logs, build))
+                        )
+                        break
+        return found
+
+    def _deal_with(self, failures: Sequence[_Failure], pulls: Sequence[Pull]) -> None:
+        with self._lock:
+            for pull in pulls:
+                for failure in (each for each in failures if each.commit == pull.head):
+                    self._waiting.setdefault((pull.number, failure.key), _Waiting(failure))
+            by_head = {(pull.number, pull.head): pull for pull in pulls}
+            for key, waiting in list(self._waiting.items()):
+                owner = by_head.get((key[0], waiting.failure.commit))
+                if owner and waiting.due <= time.time() and self._try(owner, waiting):
+                    del self._waiting[key]
+
+    def _try(self, pull: Pull, waiting: _Waiting) -> bool:
+        """Whether it is done with. A server that is down holds up no other's logs."""
+        failure, record = waiting.failure, self._records.get(pull)
+        if failure.key in record.failures or len(record.failures) >= _MOST_FAILURES:
+            return True
+        try:
+            findings = self._post(pull, failure, record)
+        except ForgeError as error:
+            waiting.tries += 1
+            waiting.due = time.time() + min(2 ** min(waiting.tries - 1, 20), _LONGEST_PAUSE_S)
+            given_up = isinstance(error, RefusedError) and waiting.tries >= _MOST_REFUSALS
+            if given_up or waiting.tries == 1:
+                then = "Giving up" if given_up else "Trying again"
+                log.warning(
+                    "%s: #%d: no log of %r: %s. %s.", self._repo.name, pull.number, failure.name, error, then
+                )
+            if not given_up:
+                return False
+            findings = record.findings
+        if findings is not None:
+            self._records.save(pull, ExternalReport((*record.failures, failure.key), findings))
+        return True
+
+    def _post(
+        self, pull: Pull, failure: _Failure, record: ExternalReport
+    ) -> tuple[ExternalFailure, ...] | None:
+        """None if a push has come in the meantime."""
+        known = {each.key for each in record.findings}
+        findings = record.findings
+        for each in failure.logs():
+            if each.key not in known:
+                verdict = judge_log(self._site, self._home, each)
+                issues = tuple(replace(issue, body="") for issue in self._issues.naming(verdict))
+                name = " / ".join(filter(None, (failure.name, each.job)))
+                findings += (ExternalFailure(each.key, name, failure.url, verdict, issues),)
+        if findings != record.findings:
+            if self._forge.pull(pull.number).head != pull.head:
+                return None
+            # Before it is recorded: a crash in between only makes the same comment again.
+            self._outbox.post(
+                f"other-ci-{pull.number}-{pull.head}", pull.number, comment_text(pull.head, findings)
+            )
+        return findings
+
+    def _complain(self, error: RefusedError) -> None:
+        if not self._complained and not isinstance(error, MissingError):
+            self._complained = True
+            log.warning("%s: other CI's results cannot be read: %s", self._repo.name, error)

@@ -1,0 +1,72 @@
+"""Keeps a label on exactly those pull requests whose head has the required approvals."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from sgate.bot.round_robin import RoundRobin
+from sgate.forge.api import Forge, MissingError, RefusedError
+from sgate.model.forge import Pull, Review, Role
+from sgate.model.site import ApprovalLabel, RepoSettings
+
+log = logging.getLogger("sgate.bot")
+
+
+def is_approved(pull: Pull, reviews: Sequence[Review], needed: int, role: Callable[[str], Role]) -> bool:
+    """An approval lapses with a push. A request for changes stands until it is withdrawn."""
+    latest = {each.author.lower(): each for each in reviews if each.state != "comment"}
+    latest.pop(pull.author.lower(), None)
+    approvals = [
+        each
+        for each in latest.values()
+        if each.state == "approved" and (each.commit == pull.head if each.commit else not each.stale)
+    ]
+    objections = [each for each in latest.values() if each.state == "changes"]
+
+    def writers(some: list[Review]) -> int:
+        return sum(role(each.author) >= Role.WRITE for each in some)
+
+    return len(approvals) >= needed and writers(approvals) >= needed and not writers(objections)
+
+
+class Labeller:
+    def __init__(self, repo: RepoSettings, forge: Forge) -> None:
+        self._repo, self._forge = repo, forge
+        self._rota = RoundRobin()
+        self._lock = threading.Lock()  # else an older answer could have the last word
+
+    def sync(self, number: int) -> None:
+        if not (label := self._repo.label):
+            return
+        with self._lock:
+            try:
+                pull = self._forge.pull(number)
+                wanted = self._change(pull, label, self._forge.role)
+                if wanted is not None:
+                    (self._forge.add_label if wanted else self._forge.remove_label)(number, label.name)
+            except MissingError:
+                pass
+            except RefusedError as error:
+                log.warning("%s: #%d cannot be labelled: %s", self._repo.name, number, error)
+
+    def poll(self, pulls: Sequence[Pull]) -> None:
+        if not (label := self._repo.label) or self._forge.is_short_of_requests():
+            return
+        role = cache(self._forge.role)
+        for pull in self._rota.due(pulls):
+            try:
+                differs = self._change(pull, label, role) is not None
+            except RefusedError:
+                differs = True
+            if differs:
+                self.sync(pull.number)  # the list may be old by now
+
+    def _change(self, pull: Pull, label: ApprovalLabel, role: Callable[[str], Role]) -> bool | None:
+        """Whether it should have the label; None if all is as it should be."""
+        if not pull.open:
+            return None
+        wanted = is_approved(pull, self._forge.reviews(pull.number), label.approvals, role)
+        return None if wanted == (label.name.lower() in map(str.lower, pull.labels)) else wanted

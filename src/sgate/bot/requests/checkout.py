@@ -1,0 +1,183 @@
+"""A repository's base branches on this host, and checkouts that borrow from them.
+
+A pull request's commits go only into its own checkout, so no job's `.git` holds another's.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+import threading
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from sgate.bot.requests import size_limits
+from sgate.forge.api import Forge
+from sgate.model.errors import InputError, SgateError
+from sgate.protocol.files import text_as_saved
+from sgate.protocol.private import make_folder
+from sgate.source.git import Repository
+
+_FETCH = (
+    *("-c", "credential.helper=", "-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false"),
+    *("-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"),
+    *("fetch", "--quiet", "--no-recurse-submodules"),
+)
+_NO_LFS = {"GIT_LFS_SKIP_SMUDGE": "1"}  # .lfsconfig would let a commit choose a host for the server to call
+_FILLED = "sgate-filled"
+
+
+class CannotFetch(SgateError):
+    """For now, at least."""
+
+
+@dataclass(frozen=True)
+class Checkout:
+    repository: Repository
+    commit: str
+    base: str | None  # a ref
+
+    @property
+    def root(self) -> Path:
+        return self.repository.top
+
+    def read(self, ref: str, path: str) -> str | None:
+        """A file of a commit. Links are followed only within that commit."""
+        if "\n" in path:
+            return None
+        question = f"{ref}:{os.path.normpath(path)}\n"
+        answer = self.repository.git("cat-file", "--batch=%(objecttype)", "--follow-symlinks", stdin=question)
+        kind, _, text = answer.partition("\n")
+        return text_as_saved(os.fsencode(text.removesuffix("\n"))) if kind == "blob" else None
+
+    def merge_base(self) -> str | None:
+        found = self.base and self.repository.ask("merge-base", self.commit, self.base)
+        return found and found.strip()
+
+    def contains(self, commit: str) -> bool:
+        return self.repository.is_ancestor(commit, self.commit)
+
+    def fill(self) -> None:
+        """Write the files, once."""
+        if not (done := self.repository.git_dir / _FILLED).exists():
+            self.repository.git("checkout", "--quiet", "--force", "--detach", self.commit, env=_NO_LFS)
+            done.touch()
+
+    def own_file(self, path: str) -> Path:
+        """For a file that the server itself reads."""
+        real = Path(os.path.realpath(self.root / path))
+        if not real.is_relative_to(self.root) or real.is_relative_to(self.repository.git_dir):
+            raise InputError(f"{path}: a symbolic link leads out of the repository. Commit the file itself.")
+        return self.root / path
+
+    def relative(self, message: object) -> str:
+        return str(message).replace(f"{self.root}/", "").replace(str(self.root), "The repository")
+
+
+class Mirror:
+    def __init__(self, folder: Path, repo: str, forge: Forge) -> None:
+        self._checkouts, self._forge = folder.resolve() / "checkouts", forge
+        self._bare = Repository(folder.resolve() / "mirror.git", folder.resolve() / "mirror.git")
+        self._name = repo.rpartition("/")[2]  # a pipeline without a name takes its folder's
+        self._lock = threading.Lock()
+        self._fetched: dict[str, float] = {}
+
+    def checkout(
+        self, key: str, commit: str, branch: str, pull: int | None, asked: float, limit_mb: int | None = None
+    ) -> Checkout:
+        """Without files as yet. `branch`, a pull request's base, is as it was at `asked` or later.
+
+        Raises TooLarge, and keeps nothing, if the commit adds more than `limit_mb` to that branch.
+        """
+        checkout = self._at(key, commit, branch if pull else None)
+        if (checkout.repository.git_dir / _FILLED).exists():
+            return checkout
+        refs = self._update(branch, asked)
+        self.remove(key)
+        self._create(checkout.repository)
+        (checkout.repository.git_dir / "objects/info/alternates").write_text(
+            f"{self._bare.git_dir}/objects\n"
+        )
+        (checkout.repository.git_dir / "packed-refs").write_bytes(os.fsencode(refs))
+        try:
+            if not checkout.repository.commit_of(commit):
+                self._fetch_commit(checkout.repository, commit, pull, limit_mb)
+                base = f"refs/remotes/origin/{branch}"
+                if limit_mb and not size_limits.unpacks_within(
+                    checkout.repository, commit, base, limit_mb << 20
+                ):
+                    raise size_limits.TooLarge(commit, limit_mb)
+        except SgateError:
+            self.remove(key)
+            raise
+        return checkout
+
+    def root_of(self, key: str) -> Path:
+        return self._checkouts / key / self._name
+
+    def remove(self, key: str) -> None:
+        shutil.rmtree(self._checkouts / key, ignore_errors=True)
+
+    def tidy(self, keep: Collection[str]) -> None:
+        """Remove what a killed process left behind."""
+        for folder in self._checkouts.glob("*"):
+            if folder.name not in keep:
+                self.remove(folder.name)
+        for pattern in ("*.lock", "refs/**/*.lock"):
+            for lock in self._bare.git_dir.glob(pattern):
+                lock.unlink(missing_ok=True)
+
+    def _at(self, key: str, commit: str, base_branch: str | None) -> Checkout:
+        root = self.root_of(key)
+        return Checkout(Repository(root, root / ".git"), commit, base_branch and f"origin/{base_branch}")
+
+    def _update(self, branch: str, asked: float) -> str:
+        """Returns the branch and the tags, in the form of packed-refs."""
+        # By its own name, a deleted branch `release` would stand in the way of `release/1`.
+        ref = f"refs/bases/{hashlib.sha256(os.fsencode(branch)).hexdigest()}"
+        with self._lock:
+            if self._fetched.get(branch, 0) < asked:
+                began = time.time()
+                if not self._fetched:
+                    self._create(self._bare)
+                self._fetch(self._bare, "--force", f"refs/heads/{branch}:{ref}")
+                self._fetched[branch] = began
+            refs = self._bare.git("for-each-ref", "--format=%(objectname) %(refname)", ref, "refs/tags")
+        # git would take a tag called origin/main for the base.
+        refs = "".join(line for line in refs.splitlines(True) if " refs/tags/origin/" not in line)
+        return refs.replace(f" {ref}\n", f" refs/remotes/origin/{branch}\n")
+
+    def _create(self, repository: Repository) -> None:
+        make_folder(repository.top)
+        repository.git("init", "--quiet", "--template=")
+
+    def _fetch_commit(
+        self, repository: Repository, commit: str, pull: int | None, limit_mb: int | None
+    ) -> None:
+        def fetch(name: str) -> None:
+            before = size_limits.bounded(limit_mb << 20) if limit_mb else ()
+            try:
+                self._fetch(repository, "--no-tags", "--no-auto-gc", name, before=before)
+            except CannotFetch as error:
+                if limit_mb and size_limits.hit_a_bound(error):
+                    raise size_limits.TooLarge(commit, limit_mb) from None
+                raise
+
+        try:
+            fetch(commit)
+        except CannotFetch:  # not every server gives out commits by their SHA
+            if not pull:
+                raise
+            fetch(f"refs/pull/{pull}/head")
+        if not repository.commit_of(commit):
+            raise CannotFetch(f"The forge does not have commit {commit[:10]}.")
+
+    def _fetch(self, repository: Repository, *arguments: str, before: tuple[str, ...] = ()) -> None:
+        url, login = self._forge.git_url(), self._forge.git_environment()
+        try:
+            repository.git(*before, *_FETCH, *arguments[:-1], "--", url, arguments[-1], env=login)
+        except SgateError as error:
+            raise CannotFetch(str(error).replace(f" in {repository.top}", "")) from None

@@ -1,0 +1,158 @@
+"""Finds how a change makes its own tests easier to pass."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Any
+
+from sgate.bot.requests.checkout import Checkout
+from sgate.engine.plan.plan import Plan
+from sgate.model.errors import InputError
+from sgate.model.job import Job, Pipeline, Selection
+from sgate.model.run import JobRun, State
+from sgate.pipeline.load import parse_pipeline
+from sgate.pipeline.select import select
+from sgate.runner.testing.lists import parse_list
+from sgate.runner.testing.waives import parse_waives
+from sgate.source.base import changed_paths
+
+_HARMLESS = {
+    *("name", "stage", "line", "matrix", "kind", "backend"),  # how it is called and picked by flags
+    *("cluster", "resources", "ulimits", "lock", "retries", "time_s", "queue_timeout_s", "silence_timeout_s"),
+}
+_JUDGED_APART = {"work", "when", "paths", "flaky_passes", "experiments", "reuse", "artifacts"}
+_KEYS = {"env": "variables", "experiment_budget_s": "experiments"}
+_OFTEN_TO_SELDOM = ("pre-merge", "post-merge", "manual")
+_STOPS, _REMOVES_TESTS = "stops running the job", "removes the tests of the job"
+
+
+def changes(old: Job, new: Job, gone: Collection[str], needed: Collection[str]) -> list[str]:
+    """`gone` are the jobs that are reported as no longer run, `needed` those that an existing job needs."""
+    before, after = _checks(old, gone), _checks(new, gone)
+    keys = [_KEYS.get(key, key) for key in before if before[key] != after[key]]
+    # A needed job's artifacts land on top of the source of the jobs that need it.
+    kept, keeps = set(old.work.artifacts), set(new.work.artifacts)
+    if kept - keeps or (keeps - kept and new.name in needed):
+        keys.append("artifacts")
+    keys += [key for key in ("experiments", "reuse") if getattr(new, key) and not getattr(old, key)]
+    found = [f"changes the {key} of the job" for key in dict.fromkeys(keys)]
+    if old.resources.gpus and not new.resources.gpus:  # its tests would skip themselves
+        found.append("takes all GPUs from the job")
+    return found
+
+
+def _checks(job: Job, gone: Collection[str]) -> dict[str, Any]:
+    work = job.work
+    fields = vars(job) | vars(work)
+    fields["steps"] = [replace(step, name="", timeout_s=None) for step in work.steps]
+    fields["tests"] = work.tests and replace(work.tests, shards=1, durations=None, waives=None)
+    fields["needs"] = [need for need in job.needs if need.job not in gone]
+    return {key: value for key, value in fields.items() if key not in _HARMLESS | _JUDGED_APART}
+
+
+def pipeline_at(checkout: Checkout, ref: str | None, path: str) -> Pipeline | None:
+    """None if it is not there, or broken."""
+    text = checkout.read(ref, path) if ref else None
+    try:
+        return None if text is None else parse_pipeline(text, checkout.root / path)
+    except InputError:
+        return None
+
+
+def weakenings(checkout: Checkout, path: str, plan: Plan) -> tuple[str, ...]:
+    """Each is `WHAT: NAME`."""
+    if not plan.base:
+        return ()
+    start = plan.base.commit
+    # A branch from before the pipeline existed must not get to write its own.
+    at_tip = pipeline_at(checkout, checkout.base, path)
+    before = pipeline_at(checkout, start, path) or at_tip
+    old, accepted = ({job.name: job for job in each.jobs} if each else {} for each in (before, at_tip))
+    new = {job.name: job for job in plan.jobs}
+    left_out = _left_out(checkout, before, plan) if before else set()
+    eased = {name: list(_easings(old[name], new[name], name in left_out)) for name in old if name in new}
+    gone = {name for name in old if name not in new or _STOPS in eased[name]}
+    needed = {need.job for job in plan.pipeline.jobs if job.name in old for need in job.needs}
+    for job in plan.pipeline.jobs:  # as written: an outsider's planned jobs have lost their secrets
+        if job.name in old and not {_STOPS, _REMOVES_TESTS}.intersection(eased[job.name]):
+            ways = [
+                changes(each, job, gone, needed) for each in (old[job.name], accepted.get(job.name)) if each
+            ]
+            eased[job.name] += ways[0] if all(ways) else ()
+            if _shortens_list(checkout, plan, old[job.name], job):
+                eased[job.name].append("drops or isolates listed tests of the job")
+    found = [f"removes the job: {name}" for name in old if name not in new]
+    found += [f"{what}: {name}" for name, ways in eased.items() for what in ways]
+    # A new job may use the waives that its file had already.
+    files = {(_waives_file(old.get(name, each.job)), _waives_file(each.job)) for name, each in new.items()}
+    for old_file, new_file in sorted(files):
+        if new_file:
+            found += _added_waives(checkout, plan, old_file, new_file)
+    return tuple(dict.fromkeys(found))
+
+
+def _waives_file(job: Job) -> str:
+    return (job.work.tests and job.work.tests.waives) or ""
+
+
+def _read(checkout: Checkout, plan: Plan, ref: str, name: str) -> str | None:
+    return checkout.read(ref, os.path.relpath(plan.folder / name, checkout.root)) if name else None
+
+
+def _shortens_list(checkout: Checkout, plan: Plan, old: Job, new: Job) -> bool:
+    """Isolating a test counts: it no longer meets what the others leave behind."""
+    assert plan.base
+    name = old.work.tests and old.work.tests.list_file
+    if not name or not new.work.tests or new.work.tests.list_file != name:
+        return False
+    earlier, text = (_read(checkout, plan, ref, name) for ref in (plan.base.commit, checkout.commit))
+    if earlier is None or text is None:  # a step writes it, or a link leads elsewhere
+        return earlier != text
+    before, now = ({(each.name, each.isolated) for each in parse_list(it, name)} for it in (earlier, text))
+    return any(entry not in now and (entry[0], False) not in now for entry in before)
+
+
+def _added_waives(checkout: Checkout, plan: Plan, old_file: str, new_file: str) -> list[str]:
+    assert plan.base
+    text = _read(checkout, plan, checkout.commit, new_file)
+    earlier = [_read(checkout, plan, ref, old_file) for ref in (plan.base.commit, plan.base.ref)]
+    if text is None:  # a step writes it, or a link leads elsewhere
+        is_new = new_file != old_file or earlier[0] is not None
+        return [f"adds waives that cannot be read beforehand: {new_file}"] if is_new else []
+    had = {waive for each in earlier for waive in parse_waives(each or "", old_file)}
+    return [f"adds the waive: {each.name}" for each in parse_waives(text, new_file) if each not in had]
+
+
+def _left_out(checkout: Checkout, before: Pipeline, plan: Plan) -> set[str]:
+    """The jobs that a plain run of this change would take by the old pipeline, and does not by the new."""
+    assert plan.base
+    if before.jobs == plan.pipeline.jobs:
+        return set()
+    changed = changed_paths(checkout.root, plan.base.commit)
+    subdir = "" if plan.folder == checkout.root else os.path.relpath(plan.folder, checkout.root)
+    old, new = (select(each, Selection(), changed, lambda _: (), subdir) for each in (before, plan.pipeline))
+    return set(old.names) - set(new.names)
+
+
+def _easings(old: Job, planned: JobRun, is_left_out: bool) -> Iterator[str]:
+    """Of a job that is still in the file."""
+    new = planned.job
+    is_sheltered = planned.state is State.PAUSED and (new.needs, new.stage) != (old.needs, old.stage)
+    if is_left_out or is_sheltered or _OFTEN_TO_SELDOM.index(new.when) > _OFTEN_TO_SELDOM.index(old.when):
+        yield _STOPS
+    elif _is_narrower(old.paths, new.paths):
+        yield "narrows the paths of the job"
+    if (old.work.tests or old.work.junit) and not (new.work.tests or new.work.junit):
+        yield _REMOVES_TESTS
+    if new.flaky_passes and not old.flaky_passes:
+        yield "lets flaky failures pass in the job"
+
+
+def _is_narrower(old: tuple[str, ...], new: tuple[str, ...]) -> bool:
+    """Later changes would skip the job, though this one may not. Only more globs and fewer `!` are safe."""
+    if all(glob.startswith("!") for glob in old) and not all(glob.startswith("!") for glob in new):
+        return True  # it took every path that it did not name
+    kept = [glob for glob in old if glob in new or not glob.startswith("!")]
+    return bool(new) and kept != [glob for glob in new if glob in old or glob.startswith("!")]
