@@ -12,7 +12,7 @@ from sgate.model.site import ServerSettings
 from sgate.store.home import Home
 from sgate.web import webhook
 from sgate.web.access import Access
-from sgate.web.front import Front
+from sgate.web.middleware import CommonMiddleware
 
 OPEN = ServerSettings(host="0.0.0.0")
 WITH_TOKEN = replace(OPEN, token_env="PAGES_TOKEN")
@@ -29,7 +29,7 @@ async def echo_path(scope, receive, send):
 
 def ask(settings, path="/runs", method="GET", peer="127.0.0.1", deliver=None, **options):
     transport = httpx.ASGITransport(
-        Front(echo_path, Access(settings, Home.find()), deliver), client=(peer, 1)
+        CommonMiddleware(echo_path, Access(settings, Home.find()), deliver), client=(peer, 1)
     )
     client = httpx.AsyncClient(transport=transport, base_url="http://localhost:8080")
     return asyncio.run(client.request(method, path, **options))

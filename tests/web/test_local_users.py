@@ -8,8 +8,7 @@ import subprocess
 import pytest
 
 from sgate.store.home import Home
-from sgate.web.peers import user_at
-from sgate.web.token import own_token
+from sgate.web.access import own_token, user_at
 from tests.support.tools import require
 
 NOBODY, DAEMON = 65534, 1

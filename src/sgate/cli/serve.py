@@ -21,14 +21,14 @@ def command(
     from sgate.store.home import Home
     from sgate.web.access import Access
     from sgate.web.app import build_app
-    from sgate.web.server import Listener, with_address
+    from sgate.web.server import WebServer, with_address
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("sgate").setLevel(logging.INFO)
     site, home = load_site(), Home.find()
     settings = site.server if listen is None else with_address(site.server, listen)
     access = Access(settings, home)
-    with Listener(settings) as listener, contextlib.ExitStack() as stack:
+    with WebServer(settings) as listener, contextlib.ExitStack() as stack:
         site = replace(site, server=replace(settings, port=listener.port))
         deliver = None
         if site.repos:

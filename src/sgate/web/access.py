@@ -1,28 +1,82 @@
-"""Who may see the pages."""
+"""Decides who may see the pages: by token, or by the Unix user at the other end of a local connection."""
 
 from __future__ import annotations
 
 import base64
+import contextlib
 import hashlib
 import hmac
 import ipaddress
 import os
+import re
+import secrets
+import socket
+import struct
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
-from sgate.model.errors import InputError
+from sgate.model.errors import InputError, SgateError
 from sgate.model.site import ServerSettings
+from sgate.protocol.files import read_plain, write_atomically
+from sgate.protocol.private import make_folder
 from sgate.store.home import Home
-from sgate.web.peers import user_at
-from sgate.web.token import own_token
 
+_NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST = 4, 20, 1
+_HEADER = struct.Struct("=IHHII")  # nlmsghdr
+_QUESTION = struct.Struct("=BBxxI36s4x8s")  # inet_diag_req_v2
+_ANSWER = struct.Struct("=4x4s56xII")  # inet_diag_msg: the ports, the user and the inode
+_ANY_STATE, _NO_COOKIE = 0xFFFFFFFF, b"\xff" * 8
 _COOKIE = "sgate"
 _COOKIE_LIFE_S = 30 * 86400
 _FIRST_PERSON = 1000  # lower user ids are the system's
 _FORWARDING = ("forwarded", "via", "x-forwarded-", "x-real-ip", "x-original-")
+
+
+def user_at(client: tuple[str, int], server: tuple[str, int]) -> int | None:
+    """None if the client is elsewhere or has gone, or the kernel does not tell."""
+    try:
+        theirs, ours = (ipaddress.ip_address(host) for host, _ in (client, server))
+        ports = struct.pack("!HH", client[1], server[1])
+        ends = ports + theirs.packed.ljust(16, b"\0") + ours.packed.ljust(16, b"\0")
+        family = socket.AF_INET if theirs.version == 4 else socket.AF_INET6
+        answer = _ask(_QUESTION.pack(family, socket.IPPROTO_TCP, _ANY_STATE, ends, _NO_COOKIE))
+        if _HEADER.unpack_from(answer)[1] != _SOCK_DIAG_BY_FAMILY:
+            return None
+        found, user, inode = _ANSWER.unpack_from(answer, _HEADER.size)
+    except (OSError, ValueError, AttributeError, struct.error):  # only Linux has AF_NETLINK
+        return None
+    # The kernel falls back on a listener at the client's port, and gives a closed socket to root.
+    return int(user) if found == ports and inode else None
+
+
+def _ask(question: bytes) -> bytes:
+    header = _HEADER.pack(_HEADER.size + len(question), _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST, 0, 0)
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_SOCK_DIAG) as kernel:
+        kernel.settimeout(1)
+        kernel.connect((0, 0))
+        kernel.send(header + question)
+        return kernel.recv(8192)
+
+
+def own_token(home: Home) -> str:
+    """The same at each start, unless others could have read or chosen it."""
+    file = home.root / "pages-token"
+    with contextlib.suppress(OSError):
+        status, token = file.lstat(), read_plain(file).strip()
+        if status.st_uid == os.geteuid() and not status.st_mode & 0o077 and re.fullmatch(rb"\w{32,}", token):
+            return token.decode()
+    made = secrets.token_hex(24)
+    try:
+        make_folder(home.root)
+        write_atomically(file, f"{made}\n", 0o600)
+    except OSError as error:
+        raise SgateError(
+            f"Cannot write {file}: {error.strerror}. Set SGATE_HOME to another folder."
+        ) from None
+    return made
 
 
 class Access:

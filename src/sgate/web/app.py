@@ -22,9 +22,10 @@ from sgate.report.links import PageLinks
 from sgate.report.templating import stylesheet
 from sgate.store.home import Home
 from sgate.store.store import Store
-from sgate.web import cluster, history, logs, metrics, runs
+from sgate.web import metrics
 from sgate.web.access import Access
-from sgate.web.front import Front
+from sgate.web.middleware import CommonMiddleware
+from sgate.web.pages import cluster, history, logs, runs
 from sgate.web.renderer import JSON_PREFIX, Handler, Renderer
 from sgate.web.webhook import Deliver
 
@@ -68,7 +69,7 @@ def build_app(site: Site, home: Home, access: Access, deliver: Deliver | None) -
         pages.router.redirect_slashes = False
         asyncio.run(run_in_threadpool(int))  # the first use of the pool imports much
         gc.freeze()  # or every few large pages, one waits while the collector walks all that is loaded
-        yield Front(pages, access, deliver)
+        yield CommonMiddleware(pages, access, deliver)
 
 
 def _asset(name: str, media_type: str, content: str) -> Route:

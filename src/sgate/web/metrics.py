@@ -11,8 +11,8 @@ from prometheus_client.registry import Collector
 from starlette.responses import Response
 
 from sgate.store.overview import Overview
-from sgate.web.page import Visit
-from sgate.web.runs import RUN_STATES
+from sgate.web.page import PageRequest
+from sgate.web.pages.runs import RUN_STATES
 
 # Gauges, not counters: a sum falls when experiments move an attempt to another outcome.
 _USAGE = {
@@ -23,14 +23,14 @@ _USAGE = {
 }
 
 
-def metrics(visit: Visit) -> Response:
+def metrics(visit: PageRequest) -> Response:
     registry = CollectorRegistry()
     registry.register(_Stored(visit))
     return Response(generate_latest(registry), media_type="text/plain; version=0.0.4")
 
 
 class _Stored(Collector):
-    def __init__(self, visit: Visit) -> None:
+    def __init__(self, visit: PageRequest) -> None:
         self._store, self._now = visit.store, visit.now
 
     def collect(self) -> Iterator[GaugeMetricFamily]:

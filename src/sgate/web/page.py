@@ -27,7 +27,7 @@ class Page:
 
 
 @dataclass(frozen=True)
-class Visit:
+class PageRequest:
     params: Mapping[str, str]  # from the path and the query
     store: Store
     room: ReadingRoom

@@ -17,11 +17,11 @@ from sgate.report.links import PageLinks
 from sgate.report.templating import environment
 from sgate.store.home import Home
 from sgate.store.store import Store
-from sgate.web.page import Page, Visit
+from sgate.web.page import Page, PageRequest
 
 JSON_PREFIX = "/api"
 
-Handler = Callable[[Visit], Page | Response]
+Handler = Callable[[PageRequest], Page | Response]
 
 
 class Renderer:
@@ -36,7 +36,7 @@ class Renderer:
             params = {**request.query_params, **request.path_params}
             with contextlib.closing(Store(self._home)) as store:
                 page = handler(
-                    Visit(params, store, self._room, self._links, time.time(), _wants_json(request))
+                    PageRequest(params, store, self._room, self._links, time.time(), _wants_json(request))
                 )
             return page if isinstance(page, Response) else self._response(request, page)
 

@@ -24,7 +24,7 @@ def with_address(settings: ServerSettings, address: str) -> ServerSettings:
     return replace(settings, host=parsed[0], port=parsed[1])
 
 
-class Listener:
+class WebServer:
     """Holds the port from the start, so that a second server fails before its bot does anything."""
 
     def __init__(self, settings: ServerSettings) -> None:
@@ -60,7 +60,7 @@ class Listener:
         if not self._stopping:
             self._server.run([self._socket])
 
-    def __enter__(self) -> Listener:
+    def __enter__(self) -> WebServer:
         # uvicorn raises the signal again once it has stopped, which must not cut the bot's own ending short.
         self._handlers = {each: signal.signal(each, self._stop) for each in (signal.SIGTERM, signal.SIGINT)}
         return self

@@ -22,7 +22,7 @@ _HEADERS = {
 }
 
 
-class Front:
+class CommonMiddleware:
     def __init__(self, pages: ASGIApp, access: Access, deliver: webhook.Deliver | None) -> None:
         self._pages, self._access, self._deliver = pages, access, deliver
 

@@ -9,7 +9,7 @@ from sgate.report.formatting import iso
 from sgate.report.run.json import optional_verdict, trial_json
 from sgate.store.overview import Listings
 from sgate.triage.fingerprints import is_generic
-from sgate.web.page import Page, Visit
+from sgate.web.page import Page, PageRequest
 
 _SHOWN_TESTS = 15
 _MOST_TESTS = 500
@@ -17,20 +17,20 @@ _MOST_FAILURES = 100
 _RUNS_A_PAGE = 25
 
 
-def tests_page(visit: Visit) -> Page:
+def tests_page(visit: PageRequest) -> Page:
     tests, most = visit.store.tests, min(visit.number("limit") or _SHOWN_TESTS, _MOST_TESTS)
     data = {"flaky": tests.flaky(most), "slow": tests.slow(most)}
     return Page("tests.html", data, {"limit": most, "higher_limit": _MOST_TESTS})
 
 
-def failures_page(visit: Visit) -> Page:
+def failures_page(visit: PageRequest) -> Page:
     days, since = visit.period()
     groups = Listings(visit.store.database).failures(since, _MOST_FAILURES)
     data = {"days": days, "failures": [_failure_json(each) for each in groups]}
     return Page("failures.html", data, {"is_cut": len(groups) == _MOST_FAILURES})
 
 
-def experiments_page(visit: Visit) -> Page:
+def experiments_page(visit: PageRequest) -> Page:
     found = Listings(visit.store.database).with_trials(visit.number("before"), _RUNS_A_PAGE + 1)
     runs = list(dict.fromkeys(run for run, _, _ in found))
     last = runs[_RUNS_A_PAGE - 1] if len(runs) > _RUNS_A_PAGE else None

@@ -2,28 +2,55 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+import math
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from starlette.exceptions import HTTPException
 
 from sgate.model.llm import Explanation
 from sgate.model.overview import RunFilter, RunSummary
-from sgate.model.run import RunView
+from sgate.model.run import JobRun, RunView, State
 from sgate.report.llm import explanation_json
 from sgate.report.run.json import job_json, optional_verdict, run_heading_json, run_json
 from sgate.report.run.timeline import Timeline
 from sgate.store.lease import is_leased
 from sgate.store.overview import Listings
 from sgate.tools.report_files import explanations
-from sgate.web.page import Page, Visit
-from sgate.web.run_part import run_part
+from sgate.web.page import Page, PageRequest
 
+JOBS_A_PAGE = 100
 _RUNS_A_PAGE = 50
 RUN_STATES = ("running", "passed", "failed", "error", "cancelled")
 
 
-def runs_page(visit: Visit) -> Page:
+@dataclass(frozen=True)
+class RunPart:
+    whole: RunView
+    view: RunView  # with this page's jobs only
+    page: int
+    pages: int
+
+
+def run_part(whole: RunView, page: int) -> RunPart:
+    """A run that fits one page keeps the pipeline's order. A page past the last is the last."""
+    pages = max(1, math.ceil(len(whole.jobs) / JOBS_A_PAGE))
+    page = min(page, pages)
+    jobs = sorted(whole.jobs, key=lambda job: _urgency(whole, job)) if pages > 1 else whole.jobs
+    shown = tuple(jobs[(page - 1) * JOBS_A_PAGE : page * JOBS_A_PAGE])
+    return RunPart(whole, replace(whole, jobs=shown), page, pages)
+
+
+def _urgency(view: RunView, job: JobRun) -> tuple[bool, ...]:
+    state = view.shown_state(job)
+    return (
+        *(state is not each for each in (State.FAILED, State.ERROR, State.RUNNING)),
+        not (job.verdict or job.warnings),
+        state.ended,
+    )
+
+
+def runs_page(visit: PageRequest) -> Page:
     wanted = RunFilter(
         repo=visit.text("repo"),
         pull_request=visit.number("pr") or visit.number("pull_request"),
@@ -45,7 +72,7 @@ def runs_page(visit: Visit) -> Page:
     return Page("runs.html", data, {"summaries": shown, "query": query, "states": RUN_STATES})
 
 
-def run_page(visit: Visit) -> Page:
+def run_page(visit: PageRequest) -> Page:
     run = visit.run()
     driven = is_leased(visit.store.home.run_folder(run.id))
     view = visit.store.runs.view(run.id)
@@ -58,7 +85,7 @@ def run_page(visit: Visit) -> Page:
     return Page("run.html", data)
 
 
-def job_page(visit: Visit) -> Page:
+def job_page(visit: PageRequest) -> Page:
     view = job_view(visit)
     [job], context = view.jobs, _context(visit, view)
     explanation = _explanation_json(context["explanations"].get(job.name))
@@ -71,7 +98,7 @@ def job_page(visit: Visit) -> Page:
     return Page("job.html", data, {**context, "job": job})
 
 
-def job_view(visit: Visit) -> RunView:
+def job_view(visit: PageRequest) -> RunView:
     """Of the one job that the path names."""
     run, name = visit.run(), visit.params["job"]
     found = Listings(visit.store.database).job(run.id, name)
@@ -80,7 +107,7 @@ def job_view(visit: Visit) -> RunView:
     return RunView(run, (found[0],), {name: found[1]})
 
 
-def _context(visit: Visit, view: RunView) -> dict[str, Any]:
+def _context(visit: PageRequest, view: RunView) -> dict[str, Any]:
     return {
         "view": view,
         "timeline": Timeline(view, visit.now),

@@ -16,14 +16,14 @@ from sgate.model.run import Attempt, RunView
 from sgate.report.run.json import optional_verdict
 from sgate.report.run.text import attempt_behind
 from sgate.report.templating import harmless
-from sgate.web.page import Page, Visit
-from sgate.web.runs import job_view
+from sgate.web.page import Page, PageRequest
+from sgate.web.pages.runs import job_view
 
 _WINDOW_LINES = 500
 _MOST_MATCHES = 200
 
 
-def log_page(visit: Visit) -> Page:
+def log_page(visit: PageRequest) -> Page:
     view, attempt, reader = _open(visit)
     [job] = view.jobs
     is_concluded = job.verdict and attempt_behind(job.verdict, view.attempts[job.name]) is attempt
@@ -77,7 +77,7 @@ def log_page(visit: Visit) -> Page:
     return Page("log.html", data, context, 503 if excerpt.may_return else 200)
 
 
-def log_file(visit: Visit) -> Response:
+def log_file(visit: PageRequest) -> Response:
     view, attempt, reader = _open(visit)
     excerpt = COLLECTED if visit.store.runs.is_collected(view.run.id) else reader.spans([])
     if excerpt.missing:
@@ -90,7 +90,7 @@ def log_file(visit: Visit) -> Response:
     return StreamingResponse(reader.blocks(excerpt.size_bytes), headers=headers, media_type="text/plain")
 
 
-def _open(visit: Visit) -> tuple[RunView, Attempt, LogReader]:
+def _open(visit: PageRequest) -> tuple[RunView, Attempt, LogReader]:
     view = job_view(visit)
     [job], number = view.jobs, visit.params["attempt"]
     attempt = next((each for each in view.attempts[job.name] if str(each.number) == number), None)

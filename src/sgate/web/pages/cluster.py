@@ -3,22 +3,42 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from html import escape
 from typing import Any, TypeVar
 
-from sgate.model.overview import Usage
+from markupsafe import Markup
+
+from sgate.model.overview import NodeResult, Usage
 from sgate.report.formatting import iso
+from sgate.report.links import PageLinks
 from sgate.report.nodes import node_json
 from sgate.report.run.timeline import natural_order
+from sgate.report.templating import sign, tone
 from sgate.store.overview import Overview
-from sgate.web.node_cells import cell_class, cells
-from sgate.web.page import Page, Visit
+from sgate.web.page import Page, PageRequest
 
 K = TypeVar("K")
 _NODES_A_PAGE = 100
 
 
-def nodes_page(visit: Visit) -> Page:
+def cell_class(outcome: str) -> str:
+    return f"cell {tone(outcome)}{' fault' * (outcome == 'node')}"
+
+
+def cells(links: PageLinks, results: Iterable[NodeResult]) -> Markup:
+    return Markup("".join(_cell(links, each) for each in results))
+
+
+def _cell(links: PageLinks, result: NodeResult) -> str:
+    address = escape(links.log(result.run, result.job, result.attempt))
+    title = escape(f"{result.outcome}: {result.job} of run {result.run}, {iso(result.ended)}")
+    skipped = ' tabindex="-1"' * (result.outcome == "passed")
+    look = escape(cell_class(result.outcome))
+    return f'<a class="{look}" href="{address}" title="{title}"{skipped}>{sign(result.outcome)}</a>'
+
+
+def nodes_page(visit: PageRequest) -> Page:
     overview, page = Overview(visit.store.database), visit.number("page") or 1
     faults = overview.node_faults()
     health = {(each.cluster, each.name): node_json(each, visit.now) for each in visit.store.nodes.all()}
@@ -45,7 +65,7 @@ def nodes_page(visit: Visit) -> Page:
     return Page("nodes.html", data, context)
 
 
-def usage_page(visit: Visit) -> Page:
+def usage_page(visit: PageRequest) -> Page:
     days, since = visit.period()
     usage = Overview(visit.store.database).usage(since)
     partitions = _grouped(usage, lambda each: (each.cluster, each.partition))
