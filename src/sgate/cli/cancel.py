@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from sgate.cli.common import AsJson, RunId, warn
-from sgate.cli.driving import drive, report, watch
+from sgate.cli.support.common import AsJson, RunId, warn
+from sgate.cli.support.progress import drive, report, watch
 from sgate.engine.clusters import Clusters
 from sgate.engine.debug import release
 from sgate.site.load import load_site

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import typer
 
-from sgate.cli.common import AsJson, ClusterName, print_json
+from sgate.cli.support.common import AsJson, ClusterName, print_json
 from sgate.engine.clusters import Clusters
 from sgate.report.formatting import plain
 from sgate.site.load import load_site

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sgate.cli.common import AsJson, print_json, seconds_of, warn
+from sgate.cli.support.common import AsJson, print_json, seconds_of, warn
 from sgate.report.formatting import counted
 from sgate.site.load import load_site
 from sgate.store.store import Store

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from sgate.cli.common import warn
+from sgate.cli.support.common import warn
 
 
 def command(file: Annotated[Path, typer.Argument(metavar="FILE", help="A ci-demo job matrix.")]) -> None:

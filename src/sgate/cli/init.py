@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from sgate.cli.common import AsJson, print_json
+from sgate.cli.support.common import AsJson, print_json
 from sgate.model.errors import InputError
 from sgate.model.job import PIPELINE_FILE
 from sgate.pipeline.starter import starter_for

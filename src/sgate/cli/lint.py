@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from sgate.cli.common import AsJson, ClusterName, print_json, warn
+from sgate.cli.support.common import AsJson, ClusterName, print_json, warn
 from sgate.model.errors import InputError
 from sgate.model.finding import Finding, Severity
 from sgate.report import lint as report

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from sgate.cli.common import AsJson, jobs_named, run_number, warn
+from sgate.cli.support.common import AsJson, jobs_named, run_number, warn
 from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.engine.logs.follow import LogFollower
 from sgate.model.errors import InputError

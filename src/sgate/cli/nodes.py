@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from sgate.cli.common import AsJson, ClusterName, print_json, seconds_of
+from sgate.cli.support.common import AsJson, ClusterName, print_json, seconds_of
 from sgate.cluster.scheduler import SubmissionRefused
 from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.model.errors import InputError

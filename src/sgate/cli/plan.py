@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 from pathlib import Path
 
-from sgate.cli import choosing
-from sgate.cli.common import AsJson, ClusterName, print_json
+from sgate.cli.support import run_options
+from sgate.cli.support.common import AsJson, ClusterName, print_json
 from sgate.engine.clusters import Clusters
 from sgate.engine.plan.plan import Options
 from sgate.model.job import Selection
@@ -17,18 +17,18 @@ from sgate.store.store import Store
 from sgate.tools.preview.comparison import dry_run
 
 
-@choosing.with_selection_flags
+@run_options.with_selection_flags
 def command(
     *,
-    path: choosing.PipelinePath = Path(),
+    path: run_options.PipelinePath = Path(),
     cluster: ClusterName = None,
-    base: choosing.BaseRef = None,
-    param: choosing.Params = None,
+    base: run_options.BaseRef = None,
+    param: run_options.Params = None,
     selection: Selection,
     as_json: AsJson = False,
 ) -> None:
     """Show the jobs, scripts, expected starts and GPU hours; with --base, what changed. Submits nothing."""
-    options = Options(path, cluster, choosing.parameters(param), base, selection)
+    options = Options(path, cluster, run_options.parameters(param), base, selection)
     store = Store()
     with Clusters(load_site(), store.home) as clusters:
         preview = dry_run(options, clusters, store)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sgate.cli.common import RunId, warn
+from sgate.cli.support.common import RunId, warn
 from sgate.model.errors import InputError
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import typer
 
-from sgate.cli.common import AsJson, RunId
-from sgate.cli.driving import EXIT_CODES, drive, report
+from sgate.cli.support.common import AsJson, RunId
+from sgate.cli.support.progress import EXIT_CODES, drive, report
 from sgate.engine.clusters import Clusters
 from sgate.engine.plan.secrets import check_secrets
 from sgate.model.errors import InputError

@@ -10,9 +10,9 @@ from typing import Annotated
 
 import typer
 
-from sgate.cli import choosing
-from sgate.cli.common import AsJson, ClusterName, run_number
-from sgate.cli.driving import EXIT_CODES, drive, report
+from sgate.cli.support import run_options
+from sgate.cli.support.common import AsJson, ClusterName, run_number
+from sgate.cli.support.progress import EXIT_CODES, drive, report
 from sgate.engine.clusters import Clusters
 from sgate.engine.plan.create import create_run
 from sgate.engine.plan.plan import Options, make_plan
@@ -27,13 +27,13 @@ from sgate.store.store import Store
 ANY_RUN = "any"
 
 
-@choosing.with_selection_flags
+@run_options.with_selection_flags
 def command(
     *,
-    path: choosing.PipelinePath = Path(),
+    path: run_options.PipelinePath = Path(),
     cluster: ClusterName = None,
-    base: choosing.BaseRef = None,
-    param: choosing.Params = None,
+    base: run_options.BaseRef = None,
+    param: run_options.Params = None,
     detach: Annotated[
         bool, typer.Option("--detach", help="Return at once; the run outlives the terminal.")
     ] = False,
@@ -66,7 +66,7 @@ def command(
     options = Options(
         path,
         cluster,
-        choosing.parameters(param),
+        run_options.parameters(param),
         base,
         replace(selection, debug=debug),
         fail_fast=not disable_fail_fast,

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from sgate.cli.common import jobs_named
+from sgate.cli.support.common import jobs_named
 from sgate.engine.clusters import Clusters
 from sgate.engine.debug import kept_attempt, shell_argv
 from sgate.protocol.environment import without_slurm_job

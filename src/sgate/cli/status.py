@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from sgate.cli.common import AsJson, RunId, warn
-from sgate.cli.driving import EXIT_CODES, report, watch
+from sgate.cli.support.common import AsJson, RunId, warn
+from sgate.cli.support.progress import EXIT_CODES, report, watch
 from sgate.report.run.text import headline
 from sgate.store.lease import is_leased
 from sgate.store.store import Store

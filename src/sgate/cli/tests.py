@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from sgate.cli.common import AsJson, print_json
+from sgate.cli.support.common import AsJson, print_json
 from sgate.report.formatting import columns
 from sgate.store.store import Store
 

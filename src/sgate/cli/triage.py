@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from sgate.cli.common import has_colour
+from sgate.cli.support.common import has_colour
 from sgate.model.errors import InputError
 from sgate.model.llm import Explanation
 from sgate.model.verdict import Verdict
@@ -48,7 +48,7 @@ def command(
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a comment.")] = False,
 ) -> None:
     """Explain a failed log: whose fault, which line, what to do."""
-    from sgate.cli.triage_sources import Sources
+    from sgate.cli.support.triage_inputs import TriageInputs
     from sgate.triage.api import unreadable
 
     logs = logs or []
@@ -56,7 +56,7 @@ def command(
         raise InputError("Give either logs (- for standard input) or --job ID.")
     if as_json and markdown:
         raise InputError("Give --json or --markdown, not both.")
-    sources = Sources(cluster, baseline, junit or [], repo, base, signatures or [])
+    sources = TriageInputs(cluster, baseline, junit or [], repo, base, signatures or [])
     if explain:
         sources.warn_without_model()
 

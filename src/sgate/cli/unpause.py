@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from sgate.cli.common import AsJson
 from sgate.cli.pause import AllPipelines, PipelineFile, RepoName, chosen_pipeline, list_pauses
+from sgate.cli.support.common import AsJson
 from sgate.model.errors import InputError
 from sgate.model.suggestions import suggest
 from sgate.store.store import Store

@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-from sgate.cli.common import warn
+from sgate.cli.support.common import warn
 from sgate.model.errors import InputError, SgateError
 from sgate.model.facts import Facts
 from sgate.model.llm import Explanation
@@ -19,7 +19,7 @@ from sgate.triage import api
 _REPOSITORY_SIGNATURES = ".sgate/signatures.yml"
 
 
-class Sources:
+class TriageInputs:
     """The engine, git and XML are imported only when asked for: most calls need none of them."""
 
     def __init__(

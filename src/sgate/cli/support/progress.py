@@ -13,7 +13,7 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
-from sgate.cli.common import has_colour
+from sgate.cli.support.common import has_colour
 from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.engine.logs.follow import LogFollower
 from sgate.engine.loop.driver import Driver

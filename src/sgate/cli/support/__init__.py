@@ -1,0 +1,1 @@
+"""What several commands share: options, output and the progress of a run."""
