@@ -1,4 +1,4 @@
-"""Recognises a ci-demo job matrix, and lints it: `time-budget`, and the pipeline rules that hold for it too."""
+"""Recognises a ci-demo job matrix, and lints it: `time-budget`, and the pipeline rules that apply to it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the experiments so far say about one failed test or step, and what can follow: more trials, or blame."""
+"""What the experiments so far say about one failed test or step, and what follows: more trials, or blame."""
 
 from __future__ import annotations
 
