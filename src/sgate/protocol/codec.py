@@ -1,4 +1,9 @@
-"""Dataclasses to and from JSON. Unknown fields are ignored and absent ones take their defaults."""
+"""Converts dataclasses to and from JSON, for the database and for the files that engine and runner exchange.
+
+Unknown fields are ignored and absent ones take their defaults, so a new field needs no migration. A renamed
+field would silently take its default too: give it `stored_as` its first name. A class may define a static
+`upgrade(record)`, which fills in what an earlier format lacks.
+"""
 
 from __future__ import annotations
 
@@ -12,6 +17,16 @@ from typing import Any, Callable, TypeVar, cast
 T = TypeVar("T")
 Decoder = Callable[[Any], Any]
 DAMAGED = (ValueError, TypeError, AttributeError)  # what reading raises: a job can write anything anywhere
+_SCALARS = {"str", "int", "float", "bool"}
+
+
+class UnsupportedType(Exception):
+    """A field has a type that would not come back from JSON as it went in. This is a bug in sgate."""
+
+
+def stored_as(name: str) -> dict[str, str]:
+    """The `metadata` of a field that has another name in JSON."""
+    return {"stored_as": name}
 
 
 def encode(value: Any) -> Any:
@@ -19,8 +34,10 @@ def encode(value: Any) -> Any:
 
 
 def decode(kind: type[T], data: dict[str, Any]) -> T:
-    decoders = _field_decoders(cast(Any, kind))
-    return kind(**{name: decoders[name](item) for name, item in data.items() if name in decoders})
+    fields = _fields(cast(Any, kind))
+    if upgrade := getattr(kind, "upgrade", None):
+        data = upgrade(data)
+    return kind(**{field[0]: field[1](item) for key, item in data.items() if (field := fields.get(key))})
 
 
 def dumps(value: Any) -> str:
@@ -34,34 +51,37 @@ def loads(kind: type[T], text: str | bytes) -> T:
 def _plain(value: Any) -> Any:
     if isinstance(value, Enum):
         return value.value
-    return {name: getattr(value, name) for name in _field_names(cast(Any, type(value)))}
+    return {key: getattr(value, name) for key, (name, _) in _fields(cast(Any, type(value))).items()}
 
 
 @cache
-def _field_names(kind: Any) -> list[str]:
-    return [field.name for field in dataclasses.fields(kind)]
+def _fields(kind: Any) -> dict[str, tuple[str, Decoder]]:
+    """Each field's name and decoder, by its key in JSON."""
+    return {
+        field.metadata.get("stored_as", field.name): (field.name, _decoder(str(field.type), kind))
+        for field in dataclasses.fields(kind)
+    }
 
 
-@cache
-def _field_decoders(kind: Any) -> dict[str, Decoder]:
-    names = vars(sys.modules[kind.__module__])
-    return {field.name: _decoder(str(field.type), names) for field in dataclasses.fields(kind)}
-
-
-def _decoder(annotation: str, names: dict[str, Any]) -> Decoder:
+def _decoder(annotation: str, owner: type) -> Decoder:
     """Read an annotation as text, because Python 3.9 cannot evaluate `X | None`."""
+    if annotation in _SCALARS:
+        return lambda data: data
     if annotation.endswith(" | None"):
-        present = _decoder(annotation.removesuffix(" | None"), names)
+        present = _decoder(annotation.removesuffix(" | None"), owner)
         return lambda data: None if data is None else present(data)
-    if annotation.startswith("tuple["):
-        element = _decoder(annotation.removeprefix("tuple[").removesuffix(", ...]"), names)
+    if annotation.startswith("tuple[") and annotation.endswith(", ...]"):
+        element = _decoder(annotation.removeprefix("tuple[").removesuffix(", ...]"), owner)
         return lambda data: tuple(map(element, data))
     if annotation.startswith("dict[str, "):
-        entry = _decoder(annotation.removeprefix("dict[str, ").removesuffix("]"), names)
+        entry = _decoder(annotation.removeprefix("dict[str, ").removesuffix("]"), owner)
         return lambda data: {key: entry(item) for key, item in data.items()}
-    named = names.get(annotation)
+    named = vars(sys.modules[owner.__module__]).get(annotation)
     if isinstance(named, type) and issubclass(named, Enum):
         return named
     if isinstance(named, type) and dataclasses.is_dataclass(named):
         return partial(decode, named)
-    return lambda data: data
+    raise UnsupportedType(
+        f"{owner.__name__} has a field of type {annotation}. Use a scalar, an enum, a dataclass, "
+        "`X | None`, `tuple[X, ...]` or `dict[str, X]`."
+    )
