@@ -10,6 +10,7 @@ from sgate.bot.intake.unanswered import GIVING_WAY_S
 from sgate.forge.api import Forge, MissingError, RefusedError
 from sgate.model.bot import Message, Urgency
 from sgate.model.forge import Comment
+from sgate.protocol.backoff import back_off_s
 from sgate.store.bot import Unsent
 
 _MARKER = re.compile(r"<!-- sgate:(\S+) -->\s*\Z")
@@ -56,7 +57,11 @@ def _try(watch: RepoContext, unsent: Unsent) -> None:
         comment = _deliver(watch.forge, unsent)
     except RefusedError as error:
         log.warning("%s: the forge refused %s: %s", watch.repo.name, unsent.key, error)
-        again = time.time() + _AFTER_REFUSAL_S * 2**unsent.tries if unsent.tries < _MOST_REFUSALS else None
+        again = (
+            time.time() + back_off_s(unsent.tries, _AFTER_REFUSAL_S)
+            if unsent.tries < _MOST_REFUSALS
+            else None
+        )
         with watch.writing() as memory:
             memory.outbox.failed(unsent, again)
     except Exception:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from sgate.model.bot import Followup, Message, RunRequest, SeenPull, Urgency
 from sgate.model.forge import Comment
 from sgate.protocol import codec
+from sgate.protocol.backoff import back_off_s
 from sgate.store.database import Database
 
 T = TypeVar("T")
@@ -66,7 +67,7 @@ class Outbox(RepoTable):
         if rank < old_rank or (rank, record) == (old_rank, old_record):
             return None
         if progress:
-            due = max(due, sent + min(_LONGEST_GAP_S, _FIRST_GAP_S * 1.5 ** min(sends - 1, 20)))
+            due = max(due, sent + back_off_s(sends - 1, _FIRST_GAP_S, _LONGEST_GAP_S, factor=1.5))
             urgency = Urgency(old_urgency) if old_due else Urgency.PROGRESS  # it may hold unsent news
         self._execute(
             """UPDATE bot_outbox SET rank = ?3, urgency = ?4, due = ?5, record = ?6, version = version + 1

@@ -24,6 +24,7 @@ from sgate.forge.api import Forge, ForgeError, MissingError, RefusedError
 from sgate.forge.external_ci import BuildLog, CiClient
 from sgate.model.forge import ActionsEvent, ActionsJob, CommitStatus, Pull, StatusEvent
 from sgate.model.site import RepoSettings, Site
+from sgate.protocol.backoff import back_off_s
 from sgate.store.home import Home
 
 _RECENT_S, _RECENT_PULLS = 3 * 86400, 10  # so that a first start does not comment on all that lies dormant
@@ -152,7 +153,7 @@ class ExternalCiMonitor:
             findings = self._post(pull, failure, record)
         except ForgeError as error:
             waiting.tries += 1
-            waiting.due = time.time() + min(2 ** min(waiting.tries - 1, 20), _LONGEST_PAUSE_S)
+            waiting.due = time.time() + back_off_s(waiting.tries - 1, 1, _LONGEST_PAUSE_S)
             given_up = isinstance(error, RefusedError) and waiting.tries >= _MOST_REFUSALS
             if given_up or waiting.tries == 1:
                 then = "Giving up" if given_up else "Trying again"

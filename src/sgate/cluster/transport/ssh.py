@@ -16,6 +16,7 @@ from sgate.cluster.transport.bundle import bundle
 from sgate.cluster.transport.interface import Misconfigured, NoAnswer, P, T
 from sgate.host import wire
 from sgate.model.site import ClusterSettings
+from sgate.protocol.backoff import back_off_s
 
 _BLOCK_BYTES = 1 << 20
 _LOGIN_PATIENCE_S = 90  # time for a person to type a second factor
@@ -107,7 +108,7 @@ class Remote:
         self._settings = settings
         self._hosts = list(settings.ssh) or [settings.command[0]]  # the first is the one in use
         self._link: Link | None = None
-        self._pause_s = 0.0
+        self._failures = 0
         self._retry_at = 0.0
         self._complaint = ""
 
@@ -157,10 +158,10 @@ class Remote:
                 complaints.append(f"cannot reach {host}: {said}")
                 self._hosts.append(self._hosts.pop(0))
                 continue
-            self._link, self._pause_s = link, 0
+            self._link, self._failures = link, 0
             return link
-        self._pause_s = min(_LONGEST_PAUSE_S, self._pause_s * 1.5 or 1)
-        self._retry_at = time.monotonic() + self._pause_s
+        self._retry_at = time.monotonic() + back_off_s(self._failures, 1, _LONGEST_PAUSE_S, factor=1.5)
+        self._failures += 1
         self._complaint = "; ".join(complaints)
         raise NoAnswer(self._complaint)
 

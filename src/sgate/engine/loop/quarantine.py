@@ -10,6 +10,7 @@ from sgate.engine.loop.context import RunContext
 from sgate.model.health import NodeHealth
 from sgate.model.run import Attempt, JobRun, Purpose, State
 from sgate.model.verdict import Category, Verdict
+from sgate.protocol.backoff import back_off_s
 from sgate.protocol.durations import format_duration
 from sgate.protocol.layout import AttemptDir
 
@@ -46,7 +47,7 @@ def sentenced(node: NodeHealth, earlier: NodeHealth | None, has_room: bool) -> N
     if not has_room:
         return replace(node, strikes=strikes, until=node.since)
     return replace(
-        node, strikes=strikes + 1, until=node.since + min(LONGEST_TERM_S, FIRST_TERM_S * 2**strikes)
+        node, strikes=strikes + 1, until=node.since + back_off_s(strikes, FIRST_TERM_S, LONGEST_TERM_S)
     )
 
 

@@ -25,6 +25,7 @@ from sgate.model.experiments import Arm
 from sgate.model.job import Job
 from sgate.model.run import Attempt, Phase, Setup
 from sgate.model.verdict import Category, Verdict
+from sgate.protocol.backoff import back_off_s
 from sgate.protocol.result import Cause
 from sgate.protocol.spec import Input, Spec
 from sgate.protocol.testing.records import TestSpec
@@ -120,7 +121,7 @@ class Submitter:
         self._context, self._cluster = context, cluster
         self._delivered: set[str] = set()
         self._doubted: set[tuple[str, int]] = set()  # the attempts that could not use the work directory
-        self._back_off_s = 0.0
+        self._back_offs = 0  # in a row
         self._not_before = 0.0
         self._reason = ""
 
@@ -172,7 +173,7 @@ class Submitter:
                 return self._unanswered(attempt, error)
         if not ids:
             return self._refused(attempt, min(refusals, key=lambda each: each.category is Category.CONFIG))
-        self._back_off_s = 0
+        self._back_offs = 0
         return replace(attempt, phase=Phase.SENT, job_ids=tuple(ids), sent_at=self._context.clock())
 
     def _refused(self, attempt: Attempt, refusal: SubmissionRefused) -> Attempt:
@@ -216,8 +217,9 @@ class Submitter:
         return self._backed_off(attempt, f"{self._cluster.name} does not answer")
 
     def _backed_off(self, attempt: Attempt, reason: str) -> Attempt:
-        self._back_off_s = min(_LONGEST_BACK_OFF_S, self._back_off_s * 1.5 or 1)
-        self._not_before, self._reason = self._context.clock() + self._back_off_s, reason
+        pause_s = back_off_s(self._back_offs, 1, _LONGEST_BACK_OFF_S, factor=1.5)
+        self._back_offs += 1
+        self._not_before, self._reason = self._context.clock() + pause_s, reason
         return replace(attempt, reason=reason)
 
     def _wishes(self, attempt: Attempt) -> NodeConstraints:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from sgate.engine.policy.verdict import NOT_STARTED, WORKDIR
 from sgate.model.run import Attempt, JobRun, Purpose, State
 from sgate.model.verdict import Category, Verdict
+from sgate.protocol.backoff import back_off_s
 from sgate.protocol.result import Cause
 
 LONGEST_PAUSE_S = 600
@@ -116,8 +117,8 @@ def _retries(job: JobRun, work: Sequence[Attempt], first_pause_s: float) -> list
         if _was_cut_short(last):  # dismissed just as it started, and it took tests with it
             retries.append(Retry(shard, 0))
         elif last.blames_cluster and len(tries) <= job.job.retries and not last.held_until:
-            pause_s = 0 if _node_verdict(last) else first_pause_s * 3 ** min(len(tries) - 1, 20)
-            retries.append(Retry(shard, min(pause_s, LONGEST_PAUSE_S)))
+            pause_s = back_off_s(len(tries) - 1, first_pause_s, LONGEST_PAUSE_S, factor=3)
+            retries.append(Retry(shard, 0 if _node_verdict(last) else pause_s))
     return retries
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import logging
 import threading
 import time
@@ -23,6 +24,7 @@ from sgate.host import workdir
 from sgate.model.errors import InputError, SgateError
 from sgate.model.run import Attempt, Run, RunView, State
 from sgate.model.verdict import Category
+from sgate.protocol.backoff import back_off_s
 from sgate.protocol.layout import AttemptDir
 from sgate.store.lease import take_lease
 from sgate.store.store import Store
@@ -129,9 +131,8 @@ class RunThread:
     def _persist(self) -> None:
         """Outages of a disk or cluster are sat out. A crash that comes back ends the run."""
         crashes: list[Exception] = []
-        pause_s = 0.0
-        while True:
-            self._pause(pause_s)
+        self._pause(0)  # the server may be stopping already
+        for failures in itertools.count():
             try:
                 with contextlib.closing(Store(self._pool.home, background=True)) as store:
                     self._drive(store, crashes[-1] if len(crashes) >= MOST_CRASHES else None)
@@ -142,7 +143,7 @@ class RunThread:
                 else:
                     log.exception("Run %d could not be driven.", self._run_id)
                     crashes.append(error)
-            pause_s = min(_LONGEST_PAUSE_S, pause_s * 3 or 0.2)
+            self._pause(back_off_s(failures, 0.2, _LONGEST_PAUSE_S, factor=3))
 
     def _drive(self, store: Store, fatal: Exception | None) -> None:
         while not self._lease:  # `sgate cancel` or `resume` may have taken it while no server ran

@@ -10,6 +10,8 @@ from collections import deque
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 
+from sgate.protocol.backoff import back_off_s
+
 _SECONDARY = re.compile("rate limit|abuse detection|too quickly", re.IGNORECASE)
 _FIRST_PAUSE_S = 60  # GitHub asks for this much when it names no time, and for more each time
 _LONGEST_PAUSE_S = 3700  # its windows last an hour
@@ -63,8 +65,8 @@ class RateLimits:
             elif left == 0 and reset_s:
                 self._pause(now, reset_s)
             elif limited and now >= self.paused_until:
-                self._pause(now, _FIRST_PAUSE_S * 2**self._strikes)
-                self._strikes = min(self._strikes + 1, 4)
+                self._pause(now, back_off_s(self._strikes, _FIRST_PAUSE_S, 16 * _FIRST_PAUSE_S))
+                self._strikes += 1
             elif write and status < 400:  # reads go on working while writes are limited
                 self._strikes = 0
             if limited:  # what piles up in the pause goes first

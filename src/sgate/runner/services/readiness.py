@@ -10,6 +10,7 @@ from dataclasses import replace
 from string import Template
 
 from sgate.protocol import codec
+from sgate.protocol.backoff import back_off_s
 from sgate.protocol.work import Ready
 from sgate.runner.commands.command import Command
 from sgate.runner.commands.running import Running
@@ -50,7 +51,7 @@ class Prober:
         self._ready = ready
         self._try: Running | None = None
         self._output = b""
-        self._pause_s = _FIRST_PAUSE_S
+        self._failures = 0
         self._next_at = 0.0
 
     def passed(self) -> bool:
@@ -60,8 +61,10 @@ class Prober:
                 return True
             self.last_words = self._session.mask(self._output.decode(errors="replace")).strip()[-300:]
             self._try, self._output = None, b""
-            self._next_at = time.monotonic() + self._pause_s
-            self._pause_s = min(_LONGEST_PAUSE_S, self._pause_s * 1.5)
+            self._next_at = time.monotonic() + back_off_s(
+                self._failures, _FIRST_PAUSE_S, _LONGEST_PAUSE_S, factor=1.5
+            )
+            self._failures += 1
         if not self._try and time.monotonic() >= self._next_at:
             self._try = self._start_try()
         return False
