@@ -77,7 +77,7 @@ def test_what_is_refused(plan, stage, what, key):
 
 def test_an_outsider_is_confined_whatever_the_stage_says(plan):
     job = plan("cluster: local, secrets: [HF], lock: fabric", outsider=True)
-    assert (job.cluster, job.job.secrets, job.job.lock) == ("guest", (), "outsiders+fabric")
+    assert (job.cluster, job.definition.secrets, job.definition.lock) == ("guest", (), "outsiders+fabric")
     with pytest.raises(InputError, match="the qos top"):
         plan("qos: top", outsider=True)
     with pytest.raises(InputError, match="no `outsiders_cluster`"):
@@ -92,7 +92,7 @@ def test_a_registry_login_is_a_secret_like_any(plan, tmp_path, monkeypatch, gran
     monkeypatch.setenv("CI_LOGIN", "u:p")
     job = plan("image: registry.example.org/a", outsider, secrets=granted)
     cluster = Clusters(plan.site, Store().home)["local"]
-    assert Variables(plan.site, tmp_path, plan.origin).private(job.job, cluster).logins == logins
+    assert Variables(plan.site, tmp_path, plan.origin).private(job.definition, cluster).logins == logins
 
 
 @pytest.mark.parametrize("link", ["ci", "ci/p.yml"])

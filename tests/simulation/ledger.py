@@ -97,7 +97,7 @@ class Ledger:
         fault, said = self._world.truths[key].fault, f"{job.name} is {job.state.value}: {job.verdict}"
         hidden = self._world.truths[key].silent and not self._world.accounts_are_prompt
         if job.state is State.PASSED:
-            needed = {key, *((*key, test) for test in TESTS if job.job.work.tests)}
+            needed = {key, *((*key, test) for test in TESTS if job.definition.work.tests)}
             check(needed <= self._passes and (not fault or hidden), EARNED, f"{job.name}, with fault {fault}")
         if job.state is State.FAILED and not fault:
             verdict = job.verdict

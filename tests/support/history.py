@@ -45,7 +45,7 @@ def add_run(store, jobs, attempts=(), state="passed", at=1000.0, branch="main", 
     run = Run(
         "transport", "sgate.yml", snapshot, at, clusters={"local": BUILT_IN_CLUSTERS["local"]}, **fields
     )
-    run = store.runs.add(run, [JobRun(each.job, each.cluster) for each in jobs])
+    run = store.runs.add(run, [JobRun(each.definition, each.cluster) for each in jobs])
     folders = [store.home.work.attempt(run.key, each.job, each.number) for each in attempts]
     attempts = [
         replace(each, folder=str(folder.root)) for each, folder in zip(attempts, folders, strict=True)

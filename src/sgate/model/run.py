@@ -11,6 +11,7 @@ from sgate.model.job import Job
 from sgate.model.revision import Snapshot
 from sgate.model.site import ClusterSettings
 from sgate.model.verdict import Verdict
+from sgate.protocol.codec import stored_as
 from sgate.protocol.result import Failure, Result
 
 
@@ -118,7 +119,7 @@ class JobInput:
 class Setup:
     """A job with all that it needs at hand."""
 
-    job: Job
+    definition: Job = field(metadata=stored_as("job"))
     source: str  # a tree
     commit: str
     supplies: tuple[JobInput, ...] = ()
@@ -140,7 +141,9 @@ class TestSummary:
 
 @dataclass(frozen=True)
 class JobRun:
-    job: Job
+    """A job within one run: its definition, its state and what came of it."""
+
+    definition: Job = field(metadata=stored_as("job"))
     cluster: str
     state: State = State.PENDING
     note: str = ""  # why it was skipped, paused, reused or cancelled
@@ -161,14 +164,14 @@ class JobRun:
 
     @property
     def name(self) -> str:
-        return self.job.name
+        return self.definition.name
 
 
 def is_all_paused(jobs: Iterable[JobRun]) -> bool:
     """Whether pauses leave a run no job, or only the builds for its paused tests."""
     selected = [job for job in jobs if not job.for_base and job.state is not State.SKIPPED]
-    paused = {job.job.kind for job in selected if job.state is State.PAUSED}
-    left = {job.job.kind for job in selected if job.state is not State.PAUSED}
+    paused = {job.definition.kind for job in selected if job.state is State.PAUSED}
+    left = {job.definition.kind for job in selected if job.state is not State.PAUSED}
     return "test" not in left if "test" in paused else bool(paused) and not left
 
 

@@ -86,7 +86,10 @@ def weakenings(checkout: Checkout, path: str, plan: Plan) -> tuple[str, ...]:
     found = [f"removes the job: {name}" for name in old if name not in new]
     found += [f"{what}: {name}" for name, ways in eased.items() for what in ways]
     # A new job may use the waives that its file had already.
-    files = {(_waives_file(old.get(name, each.job)), _waives_file(each.job)) for name, each in new.items()}
+    files = {
+        (_waives_file(old.get(name, each.definition)), _waives_file(each.definition))
+        for name, each in new.items()
+    }
     for old_file, new_file in sorted(files):
         if new_file:
             found += _added_waives(checkout, plan, old_file, new_file)
@@ -138,7 +141,7 @@ def _left_out(checkout: Checkout, before: Pipeline, plan: Plan) -> set[str]:
 
 def _easings(old: Job, planned: JobRun, is_left_out: bool) -> Iterator[str]:
     """Of a job that is still in the file."""
-    new = planned.job
+    new = planned.definition
     is_sheltered = planned.state is State.PAUSED and (new.needs, new.stage) != (old.needs, old.stage)
     if is_left_out or is_sheltered or _OFTEN_TO_SELDOM.index(new.when) > _OFTEN_TO_SELDOM.index(old.when):
         yield _STOPS

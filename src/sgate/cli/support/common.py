@@ -52,7 +52,7 @@ def jobs_named(view: RunView, name: str) -> list[JobRun]:
     from sgate.model.suggestions import suggest
 
     jobs = [job for job in view.jobs if job.name == name] or [
-        job for job in view.jobs if job.job.stage == name
+        job for job in view.jobs if job.definition.stage == name
     ]
     if not jobs:
         raise InputError(

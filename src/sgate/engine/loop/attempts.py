@@ -137,7 +137,7 @@ class AttemptReconciler:
         return judge(self._context, attempt, None)
 
     def _gives_tests_back(self, attempt: Attempt) -> bool:
-        is_shard = self._context.state.jobs[attempt.job].job.work.tests and not attempt.experiment
+        is_shard = self._context.state.jobs[attempt.job].definition.work.tests and not attempt.experiment
         return bool(
             is_shard and attempt.job_id and (attempt.state is State.CANCELLED or attempt.blames_cluster)
         )
@@ -150,5 +150,5 @@ class AttemptReconciler:
             self._cancelled_at.update((job.id, now) for job in due)
 
     def _queue_timeout_s(self, attempt: Attempt) -> float | None:
-        limit_s = self._context.state.jobs[attempt.job].job.queue_timeout_s
+        limit_s = self._context.state.jobs[attempt.job].definition.queue_timeout_s
         return limit_s or (_EXPERIMENT_QUEUE_TIMEOUT_S if attempt.experiment else None)

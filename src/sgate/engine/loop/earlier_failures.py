@@ -29,7 +29,7 @@ def unmended_tests(context: RunContext, job: JobRun, merged: Merged) -> tuple[st
 
 def evasion_verdict(job: JobRun, unmended: Sequence[str], merged: Merged) -> Verdict | None:
     """For a job that would pass."""
-    if not job.job.work.tests:
+    if not job.definition.work.tests:
         # A JUnit file also names what is no test, such as a module that did not load. That goes once mended.
         skipped = {each.test for each in merged.having(TestStatus.SKIPPED)}
         modules = tuple(f"{test}." for test in skipped)

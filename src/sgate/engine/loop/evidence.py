@@ -135,7 +135,7 @@ def _deciding_state(attempt: Attempt) -> str | None:
 def _from_log(context: RunContext, attempt: Attempt, record: AllocationStatus | None) -> Verdict:
     from sgate.engine.logs.triage import triage_log  # a run without failures never needs these
 
-    result, failure, job = attempt.result, attempt.failure, context.state.jobs[attempt.job].job
+    result, failure, job = attempt.result, attempt.failure, context.state.jobs[attempt.job].definition
     blobs, source = Blobs(context.store.home.work.blobs), context.state.run.snapshot.tree
     facts = Facts(
         failed=True,
@@ -226,7 +226,9 @@ def _if_workdir_is_full(context: RunContext, attempt: Attempt, verdict: Verdict)
 def _with_queue(context: RunContext, attempt: Attempt, verdict: Verdict) -> Verdict:
     if verdict.category is Category.CAPACITY and verdict.kind != RUN_TIMEOUT:
         with contextlib.suppress(SubmissionRefused, *UNAVAILABLE):
-            more = context.cluster_of(attempt.job).scheduler.explain_wait(context.state.jobs[attempt.job].job)
+            more = context.cluster_of(attempt.job).scheduler.explain_wait(
+                context.state.jobs[attempt.job].definition
+            )
             return replace(verdict, summary=f"{verdict.summary} {more}")
     return verdict
 

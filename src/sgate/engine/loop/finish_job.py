@@ -52,7 +52,9 @@ def _sighting(run: Run, job: str) -> str:
 
 
 def merged_results(context: RunContext, job: JobRun, attempts: Sequence[Attempt]) -> Merged | None:
-    if not (job.job.work.tests or job.job.work.junit) or not any(each.job_id for each in attempts):
+    if not (job.definition.work.tests or job.definition.work.junit) or not any(
+        each.job_id for each in attempts
+    ):
         return None
     return context.cluster_of(job.name).call(merge, context.job_folder(job.name))
 
@@ -116,14 +118,14 @@ def settle(context: RunContext, investigator: Investigator, job: JobRun, move: S
     merged = merged_results(context, job, attempts)
     state, failed, conclusion = move.state, move.decisive, None
     verdict = (failed and failed.verdict) or last_verdict(attempts)
-    tests_decide = job.job.work.tests is not None and state is State.PASSED
+    tests_decide = job.definition.work.tests is not None and state is State.PASSED
     if tests_decide and not (merged and merged.passed):
         state, failed = State.FAILED, next((each for each in attempts if only_tests_failed(job, each)), None)
         verdict = failed.verdict if failed else incomplete_verdict(merged)
     if state is State.FAILED and not job.for_base:
         job = investigator.with_base(job)
     # Experiments can clear failed tests only if every other test has its result.
-    can_be_tried = bool(tests_decide and merged and merged.complete) or not job.job.work.tests
+    can_be_tried = bool(tests_decide and merged and merged.complete) or not job.definition.work.tests
     if state is State.FAILED and failed and can_be_tried:
         conclusion = investigator.investigate(job, failed, merged if tests_decide else None)
         if not conclusion:
@@ -152,7 +154,7 @@ def _state_after(job: JobRun, conclusion: Conclusion) -> State:
     category = conclusion.verdict.category
     # Experiments say `node` only when all that failed has passed on a peer.
     cleared = bool(conclusion.rows) and (
-        category is Category.NODE or (category is Category.FLAKY and job.job.flaky_passes)
+        category is Category.NODE or (category is Category.FLAKY and job.definition.flaky_passes)
     )
     return State.PASSED if cleared else State.FAILED
 

@@ -22,7 +22,7 @@ def set_up(job: Job, jobs: Mapping[str, JobRun], source: str, commit: str) -> Se
     ]
     outputs: dict[str, dict[str, str]] = defaultdict(dict)
     for supply in supplies:
-        for name in (jobs[supply.job].job.stage, re.sub(rf"{BASE_SUFFIX}(-\w+)?$", "", supply.job)):
+        for name in (jobs[supply.job].definition.stage, re.sub(rf"{BASE_SUFFIX}(-\w+)?$", "", supply.job)):
             outputs[name].update(supply.product.outputs)
     return Setup(
         replace(job, work=with_needs(job.work, outputs)),

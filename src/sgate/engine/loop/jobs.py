@@ -84,7 +84,7 @@ class JobReconciler:
             setup = (
                 self._baseline.set_up(job)
                 if job.for_base
-                else set_up(job.job, self._state.jobs, snapshot.tree, snapshot.commit)
+                else set_up(job.definition, self._state.jobs, snapshot.tree, snapshot.commit)
             )
         except InputError as error:
             verdict = known(Category.CONFIG, "needs", str(error))
@@ -99,14 +99,14 @@ class JobReconciler:
                 job = earlier
         self._state.put_job(job)
         if job.state is State.RUNNING:
-            for shard in range(job.job.work.tests.shards if job.job.work.tests else 1):
+            for shard in range(job.definition.work.tests.shards if job.definition.work.tests else 1):
                 self._state.add_attempt(job.name, context.clock(), shard=shard + 1)
 
     def _move(self, job: JobRun) -> None:
         context, now = self._context, self._context.clock()
         attempts, cluster = self._state.attempts[job.name], context.cluster_of(job.name)
         self._investigator.supply_base(job)
-        if not job.job.work.tests:
+        if not job.definition.work.tests:
             # Those that need it may start on the runner's word. Green still waits for the scheduler's.
             last = attempts[-1]
             passing = last.live and not last.experiment and last.result and not last.result.failure
@@ -125,7 +125,7 @@ class JobReconciler:
 
     def _is_drained(self, job: JobRun) -> bool:
         attempts = self._state.attempts[job.name]
-        if not job.job.work.tests or not any(each.job_id for each in attempts):
+        if not job.definition.work.tests or not any(each.job_id for each in attempts):
             return False
         if all(each.live and each.started for each in attempts):  # nothing hangs on the answer
             return False

@@ -42,8 +42,8 @@ def with_product(context: RunContext, job: JobRun, attempts: Sequence[Attempt]) 
         summary = f"Its shards gave different values to the output {_listed(disputed)}, so none is handed on."
         fix = "Put $SGATE_ATTEMPT, which differs between shards, in the output's name."
         # What a service tells, such as its port, is for the steps beside it.
-        if job.job.work.services and not any(
-            key in repr(each.job.work) for key in disputed for each in takers
+        if job.definition.work.services and not any(
+            key in repr(each.definition.work) for key in disputed for each in takers
         ):
             warnings.append(summary)
         else:
@@ -63,7 +63,7 @@ def can_be_handed_on(context: RunContext, job: JobRun) -> bool:
 
 def _givers(job: JobRun, attempts: Sequence[Attempt]) -> list[Attempt]:
     """The attempt that passed or, for a job with tests, all its shards."""
-    if not job.job.work.tests:
+    if not job.definition.work.tests:
         return [each for each in attempts if _did_all_the_work(each)][-1:]
     work = (each for each in attempts if not each.experiment)
     return [each for each in work if each.state is State.PASSED or only_tests_failed(job, each)]
@@ -79,14 +79,14 @@ def _takers(context: RunContext, job: JobRun) -> list[JobRun]:
     """Also those that this run leaves out, since a later one may reuse the job for them."""
     if job.for_base:
         return [job]  # it runs only because an experiment needs it
-    jobs = context.state.jobs.values() if job.job.work.artifacts or job.job.work.tests else ()
-    return [each for each in jobs if any(need.job == job.name for need in each.job.needs)]
+    jobs = context.state.jobs.values() if job.definition.work.artifacts or job.definition.work.tests else ()
+    return [each for each in jobs if any(need.job == job.name for need in each.definition.needs)]
 
 
 def _joined(context: RunContext, job: JobRun, trees: list[str]) -> artifacts.Joined | None:
     if not trees:
         return None
-    cluster, run, work, given = context.cluster_of(job.name), context.state.run, job.job.work, []
+    cluster, run, work, given = context.cluster_of(job.name), context.state.run, job.definition.work, []
     if job.setup:
         inputs = (
             (each.product.artifacts, "", each.into) for each in job.setup.supplies if each.product.artifacts
@@ -109,7 +109,7 @@ def _lack(job: JobRun, joined: artifacts.Joined | None, takers: Sequence[JobRun]
         fix = "Correct the path, which is relative to the workspace, or give an optional one a wildcard."
     elif joined and joined.is_empty and takers:
         needy = "an experiment" if job.for_base else takers[0].name
-        summary = f"It delivered no file for {_listed(job.job.work.artifacts)}, and {needy} needs it."
+        summary = f"It delivered no file for {_listed(job.definition.work.artifacts)}, and {needy} needs it."
         fix = "Make the steps write the files there, or correct `artifacts`."
     else:
         return None
@@ -131,7 +131,7 @@ def _outputs(context: RunContext, job: JobRun, results: Sequence[Result]) -> tup
 
 def _lost_shards(job: JobRun, attempts: Sequence[Attempt], givers: Sequence[Attempt]) -> list[str]:
     """The results of the tests that a broken shard finished still count."""
-    if not (job.job.work.tests and job.job.work.artifacts):
+    if not (job.definition.work.tests and job.definition.work.artifacts):
         return []
     return [
         f"Attempt {each.number} broke off, so what its tests wrote is not among the artifacts."

@@ -37,7 +37,7 @@ _VOLATILE = re.compile(
 
 def with_reuse_key(context: RunContext, job: JobRun, setup: Setup) -> JobRun:
     """It gets none if something that counts is unknown, such as the digest of an image."""
-    run, cluster, definition = context.state.run, context.cluster_of(job.name), setup.job
+    run, cluster, definition = context.state.run, context.cluster_of(job.name), setup.definition
     if not definition.reuse or run.of_outsider:
         return job
     private = context.variables.private(definition, cluster)
@@ -97,7 +97,7 @@ def reused(context: RunContext, job: JobRun) -> JobRun | None:
 
 def reusable_tests(context: RunContext, job: JobRun) -> list[str]:
     # Tests that are left out would leave their part of the artifacts out.
-    if job.reuses is None or job.job.work.artifacts or not job.job.work.tests:
+    if job.reuses is None or job.definition.work.artifacts or not job.definition.work.tests:
         return []
     return context.store.tests.reusable(job.reuses, job.name)
 
@@ -105,7 +105,7 @@ def reusable_tests(context: RunContext, job: JobRun) -> list[str]:
 def failed_scenes(context: RunContext, job: JobRun) -> list[list[str]]:
     """What failed since this source last passed. Split another way, a rerun might part culprit and victim."""
     scenes: list[list[str]] = []
-    if job.for_base or not job.job.work.tests or job.job.work.tests.shards == 1:
+    if job.for_base or not job.definition.work.tests or job.definition.work.tests.shards == 1:
         return scenes
     run, cluster = context.state.run, context.cluster_of(job.name)
     for other, earlier in itertools.islice(context.store.runs.same_job(run, job.name), _MOST_RERUNS):
@@ -122,7 +122,7 @@ def failed_scenes(context: RunContext, job: JobRun) -> list[list[str]]:
 
 def _may_be_overwritten(context: RunContext, job: JobRun, run_id: int) -> bool:
     """Whether it installs, hands nothing on, and ran at the base afterwards: its work may be the base's."""
-    work = job.job.work
+    work = job.definition.work
     if work.artifacts or not any("install" in (step.run or "") for step in work.steps):
         return False
     return any(name.startswith(job.name + BASE_SUFFIX) for name in context.store.runs.view(run_id).attempts)

@@ -32,7 +32,7 @@ class JobIndex:
             del self._groups[before.state, before.for_base][job.name]
         else:
             self._places[job.name] = len(self._places)
-            for need in job.job.needs:
+            for need in job.definition.needs:
                 self._dependents[need.job].append(job.name)
         self._groups[job.state, job.for_base][job.name] = job
         if not before:
@@ -109,7 +109,7 @@ class RunState:
         self.run = view.run
         self.jobs = {job.name: job for job in view.jobs}
         self.attempts = dict(view.attempts)
-        self.needed = {need.job for job in view.jobs if not job.state.ended for need in job.job.needs}
+        self.needed = {need.job for job in view.jobs if not job.state.ended for need in job.definition.needs}
         self.agenda = JobIndex()
         for job in view.jobs:
             self.agenda.note_job(None, job, self.attempts[job.name])

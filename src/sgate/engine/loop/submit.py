@@ -46,7 +46,7 @@ def spec_for(
 
 
 def _spec(context: RunContext, attempt: Attempt, setup: Setup, requests: tuple[Submission, ...]) -> Spec:
-    run, job, cluster = context.state.run, setup.job, context.cluster_of(attempt.job)
+    run, job, cluster = context.state.run, setup.definition, context.cluster_of(attempt.job)
     settings = cluster.settings
     margin = margin_s(attempt.limit_s or 0)
     if job.time_s is None and all(step.timeout_s for step in job.work.steps) and not job.work.tests:
@@ -134,7 +134,7 @@ class Submitter:
         if not all(setups):
             return replace(attempt, reason="the base is being built")
         ready = [setup for setup in setups if setup]
-        placed = ready[-1 if request and request.place is Arm.BASE else 0].job
+        placed = ready[-1 if request and request.place is Arm.BASE else 0].definition
         attempt = replace(attempt, waiting_since=attempt.waiting_since or now)
         self._doubt_deliveries(attempt.job)
         if now < self._not_before:
@@ -146,7 +146,7 @@ class Submitter:
             for setup in ready:
                 self._deliver_all(setup)
             spec, launch = spec_for(context, attempt, ready, requests), self._launch(attempt)
-            private, *at_base = (context.variables.private(setup.job, cluster) for setup in ready)
+            private, *at_base = (context.variables.private(setup.definition, cluster) for setup in ready)
             private = replace(private, base=next(iter(at_base), None))
             attempt = replace(attempt, folder=str(launch.folder.root), reason="")
             # Stored first, so that whoever ends the attempt finds its job and its file of secrets.
@@ -184,7 +184,7 @@ class Submitter:
             return replace(attempt, stopping=True, obstacle=str(refusal))
         if (
             refusal.category is Category.CAPACITY
-            and self._context.state.jobs[attempt.job].job.queue_timeout_s
+            and self._context.state.jobs[attempt.job].definition.queue_timeout_s
         ):
             waited_s = now - (attempt.waiting_since or now)
             return replace(

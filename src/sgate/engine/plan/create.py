@@ -34,7 +34,7 @@ REPOSITORY_SIGNATURES = ".sgate/signatures.yml"
 def create_run(options: Options, plan: Plan, clusters: Clusters, store: Store) -> tuple[Run, BinaryIO]:
     """The stored run, and its lease. Nothing is submitted yet."""
     site, home, origin = clusters.site, store.home, options.origin
-    check_secrets(site, (job.job for job in plan.jobs if job.state is State.PENDING), origin)
+    check_secrets(site, (job.definition for job in plan.jobs if job.state is State.PENDING), origin)
     if options.reuse_from is not None:
         _check_reusable(store.runs.find(options.reuse_from), origin)
     blobs, repo = Blobs(home.work.blobs), origin.repo if origin else None

@@ -27,14 +27,14 @@ class Forecaster:
         self._answers: dict[tuple[str, Submission], Forecast | SubmissionRefused] = {}
 
     def outlook(self, job: JobRun) -> Outlook:
-        key = (job.cluster, job.job.resources, own_limit_s(job.job), job.job.lock)
+        key = (job.cluster, job.definition.resources, own_limit_s(job.definition), job.definition.lock)
         if key not in self._known:
             self._known[key] = self._silent.get(job.cluster) or self._ask(job)
         return self._known[key]
 
     def _ask(self, job: JobRun) -> Outlook:
         try:
-            requests = self._clusters[job.cluster].scheduler.place(job.job, NodeConstraints())
+            requests = self._clusters[job.cluster].scheduler.place(job.definition, NodeConstraints())
             answers = [self._answer(job.cluster, request) for request in requests]
         except SubmissionRefused as refusal:
             return Outlook(objection=verdict.refused(refusal))

@@ -39,9 +39,9 @@ def confined(origin: Origin, job: Job) -> Job:
 
 
 def confined_run(origin: Origin, job: JobRun) -> JobRun:
-    names = ", ".join(job.job.secrets) if origin.outsider and job.state is State.PENDING else ""
+    names = ", ".join(job.definition.secrets) if origin.outsider and job.state is State.PENDING else ""
     warnings = (f"An outsider's commit gets no secrets, so it runs without {names}.",) if names else ()
-    return replace(job, job=confined(origin, job.job), warnings=warnings)
+    return replace(job, definition=confined(origin, job.definition), warnings=warnings)
 
 
 def check_jobs(site: Site, origin: Origin, path: str, jobs: Iterable[Job]) -> None:

@@ -112,7 +112,7 @@ def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
             planned = replace(planned, state=State.PAUSED, note=note)
         jobs[job.name] = planned
     if origin:
-        chosen = (job.job for job in jobs.values() if job.state is not State.SKIPPED)
+        chosen = (job.definition for job in jobs.values() if job.state is not State.SKIPPED)
         permissions.check_jobs(site, origin, pipeline.path, chosen)
         jobs = {name: permissions.confined_run(origin, job) for name, job in jobs.items()}
     partial = selected.partial or is_all_paused(jobs.values())

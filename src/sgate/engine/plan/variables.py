@@ -152,12 +152,12 @@ class Variables:
         due = [] if name in self._seen_by else [name]
         while due:
             needed, cluster = self._find_job(due[-1])
-            if earlier := [need.job for need in needed.job.needs if need.job not in self._seen_by]:
+            if earlier := [need.job for need in needed.definition.needs if need.job not in self._seen_by]:
                 due += earlier
                 continue
-            values = self._within_reach(needed.job, cluster)
+            values = self._within_reach(needed.definition, cluster)
             with contextlib.suppress(InputError):  # it has gone since that job ran
-                values.update(secrets_of(self._site, needed.job, self._origin).values())
+                values.update(secrets_of(self._site, needed.definition, self._origin).values())
             self._seen_by[due.pop()] = values
         return self._seen_by[name]
 

@@ -61,7 +61,7 @@ def only_tests_failed(job: JobRun, attempt: Attempt) -> bool:
     """Whether a shard did its work in full, and some tests failed for a reason that is not the cluster's."""
     result = attempt.result
     return bool(
-        job.job.work.tests
+        job.definition.work.tests
         and attempt.verdict
         and not attempt.verdict.category.blames_cluster
         and attempt.state is State.FAILED
@@ -103,7 +103,7 @@ def _node_verdict(attempt: Attempt) -> Verdict | None:
 def _ends_job(job: JobRun, attempt: Attempt) -> bool:
     """Whether no further attempt could change the outcome."""
     if attempt.state is State.PASSED:
-        return not job.job.work.tests
+        return not job.definition.work.tests
     if attempt.state is State.CANCELLED:
         return attempt.verdict is not None  # by someone else; sgate's own cancels carry no verdict
     return not attempt.blames_cluster and not only_tests_failed(job, attempt)
@@ -116,7 +116,7 @@ def _retries(job: JobRun, work: Sequence[Attempt], first_pause_s: float) -> list
         last = tries[-1]
         if _was_cut_short(last):  # dismissed just as it started, and it took tests with it
             retries.append(Retry(shard, 0))
-        elif last.blames_cluster and len(tries) <= job.job.retries and not last.held_until:
+        elif last.blames_cluster and len(tries) <= job.definition.retries and not last.held_until:
             pause_s = back_off_s(len(tries) - 1, first_pause_s, LONGEST_PAUSE_S, factor=3)
             retries.append(Retry(shard, 0 if _node_verdict(last) else pause_s))
     return retries

@@ -30,12 +30,12 @@ def reason_to_stop(run: Run, jobs: Iterable[JobRun], cancel_requested: bool, now
 
 def blocker(job: JobRun, jobs: Mapping[str, JobRun]) -> JobRun | None:
     """A needed job that has ended with nothing to give."""
-    needed = (jobs[need.job] for need in job.job.needs)
+    needed = (jobs[need.job] for need in job.definition.needs)
     return next((each for each in needed if each.state.ended and not each.product), None)
 
 
 def is_ready(job: JobRun, jobs: Mapping[str, JobRun]) -> bool:
-    return all(jobs[need.job].product for need in job.job.needs)
+    return all(jobs[need.job].product for need in job.definition.needs)
 
 
 def final_state(jobs: Collection[JobRun], stop: Stop | None) -> State:

@@ -19,11 +19,11 @@ def queue_depths(clusters: Clusters, jobs: Iterable[JobRun]) -> dict[str, str]:
     known: dict[object, str] = {}
     depths, silent = {}, set()
     for job in jobs:
-        key = job.cluster, job.job.resources.partitions, job.job.resources.gpu_type
+        key = job.cluster, job.definition.resources.partitions, job.definition.resources.gpu_type
         if key not in known and job.cluster not in silent:
             try:
                 with contextlib.suppress(SubmissionRefused):
-                    known[key] = _depth(clusters[job.cluster], job.job)
+                    known[key] = _depth(clusters[job.cluster], job.definition)
             except UNAVAILABLE:
                 silent.add(job.cluster)
         depths[job.name] = known.setdefault(key, _UNKNOWN)

@@ -26,7 +26,7 @@ def plan_json(preview: Preview) -> dict[str, Any]:
 
 
 def _job(preview: JobPreview) -> dict[str, Any]:
-    job = preview.job.job
+    job = preview.job.definition
     return {
         "name": job.name,
         "stage": job.stage,

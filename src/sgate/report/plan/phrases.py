@@ -17,7 +17,7 @@ _DIFFED_LINES = 2000  # beyond this difflib may take minutes
 
 
 def size(preview: JobPreview) -> str:
-    wanted = preview.job.job.resources
+    wanted = preview.job.definition.resources
     parts = [
         counted(wanted.nodes, "node"),
         wanted.cpus and counted(wanted.cpus, "CPU"),

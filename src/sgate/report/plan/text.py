@@ -29,7 +29,7 @@ def plan_text(preview: Preview, now: float) -> str:
 
 
 def job_details(preview: JobPreview, now: float) -> list[str]:
-    job = preview.job.job
+    job = preview.job.definition
     lines = [f"needs: {', '.join(need.job for need in job.needs)}"] if job.needs else []
     lines.append(f"asks for: {phrases.size(preview)}")
     if job.resources.gpus:

@@ -49,7 +49,7 @@ def optional_verdict(verdict: Verdict | None) -> dict[str, Any] | None:
 def job_json(view: RunView, job: JobRun) -> dict[str, Any]:
     return {
         "name": job.name,
-        "stage": job.job.stage,
+        "stage": job.definition.stage,
         "cluster": job.cluster,
         "state": view.shown_state(job).value,
         "note": job.note or None,

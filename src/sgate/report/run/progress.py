@@ -47,7 +47,7 @@ class ProgressLines:
 
 
 def _name(job: JobRun, attempt: Attempt) -> str:
-    tests, details = job.job.work.tests, []
+    tests, details = job.definition.work.tests, []
     if tests and tests.shards > 1 and attempt.shard:
         details.append(f"shard {attempt.shard}")
     if attempt.purpose is not Purpose.FIRST:

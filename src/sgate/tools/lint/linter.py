@@ -53,8 +53,8 @@ def _sample(job: JobRun, attempt: Attempt) -> Sample:
     # A hang says nothing of how long the work takes.
     is_slow = attempt.verdict and attempt.verdict.kind == "slow"
     if failure and is_slow and failure.cause in (Cause.STEP_TIMEOUT, Cause.TIME_LIMIT):
-        return Sample(job.job, passed_s, None, failure.step, failure.limit_s or 0)
-    return Sample(job.job, passed_s, total_s)
+        return Sample(job.definition, passed_s, None, failure.step, failure.limit_s or 0)
+    return Sample(job.definition, passed_s, total_s)
 
 
 def lint_file(

@@ -63,7 +63,7 @@ def preview(plan: Plan, clusters: Clusters, forecaster: Forecaster) -> Preview:
     outlooks = {job.name: forecaster.outlook(job) for job in pending}
     requests = {name: outlook.requests for name, outlook in outlooks.items()}
     has_base = find_repository(plan.folder) is not None  # experiments find one without --base
-    hours = gpu_hours([job.job for job in pending], requests, plan.pipeline.timeout_s, has_base)
+    hours = gpu_hours([job.definition for job in pending], requests, plan.pipeline.timeout_s, has_base)
     return Preview(
         plan.pipeline,
         tuple(_preview(job, outlooks[job.name], hours[job.name], clusters) for job in pending),
@@ -87,7 +87,7 @@ def _preview(job: JobRun, outlook: Outlook, hours: GpuHours, clusters: Clusters)
     return JobPreview(
         job,
         scripts,
-        max(limits_s, default=own_limit_s(job.job)),
+        max(limits_s, default=own_limit_s(job.definition)),
         outlook.forecast.starts_at,
         outlook.forecast.partition,
         outlook.objection,

@@ -40,7 +40,7 @@ class BaseBuilder:
         """Of a job that builds a base."""
         base = self.of(job)
         assert base
-        return base.set_up(job.job)
+        return base.set_up(job.definition)
 
 
 class BaseCommit:
@@ -99,7 +99,9 @@ class BaseCommit:
             if text is None:
                 self.has_pipeline = False
                 return {
-                    name: each.job for name, each in self._context.state.jobs.items() if not each.for_base
+                    name: each.definition
+                    for name, each in self._context.state.jobs.items()
+                    if not each.for_base
                 }
             return {job.name: job for job in parse_pipeline(text, run.path, run.params).jobs}
         except SgateError as error:

@@ -34,7 +34,7 @@ def why_base_must_not_run(context: RunContext, job: JobRun) -> str | None:
     for name in names:
         if path := installed_by(context.state.attempts[name]):
             return f"{name} installs {path} outside its workspace, and the base would overwrite that"
-        names += [need.job for need in context.state.jobs[name].job.needs if need.job not in names]
+        names += [need.job for need in context.state.jobs[name].definition.needs if need.job not in names]
     return None
 
 

@@ -41,7 +41,7 @@ class Investigator:
 
         context, first = self._context, failed.verdict
         assert first
-        if not job.job.experiments or job.stopping or context.state.run.debug_job == job.name:
+        if not job.definition.experiments or job.stopping or context.state.run.debug_job == job.name:
             return Conclusion(first)
         if not worth_trying(first, failed_tests=merged is not None):
             return Conclusion(first)
@@ -89,7 +89,7 @@ class Investigator:
             experiments=tuple(_experiment(each) for each in done if each not in without_base),
             base_obstacle=next((each.obstacle for each in without_base), None),
             used_nodes=installs.used_nodes(self._context, job),
-            one_at_a_time=bool(job.job.work.steps),
+            one_at_a_time=bool(job.definition.work.steps),
             budget_left_s=_budget_s(job, failed)
             - sum(each.ended - each.started for each in done if each.started and each.ended),
         )
@@ -103,7 +103,11 @@ class Investigator:
 
         if not base:
             return inquiry
-        context, tests, base_job = self._context, list(failures_of(inquiry)), base.jobs.get(job.name, job.job)
+        context, tests, base_job = (
+            self._context,
+            list(failures_of(inquiry)),
+            base.jobs.get(job.name, job.definition),
+        )
         if not (tree := _tree_of(base)):
             return replace(inquiry, has_base=True, base_obstacle="the base's files cannot be read")
         snapshot = context.state.run.snapshot
@@ -113,7 +117,7 @@ class Investigator:
             snapshot.tree,
             snapshot.subdir,
             base_job,
-            job.job,
+            job.definition,
         )
         if inquiry.failed:
             edited = edited_tests(*sources, tests)
@@ -123,7 +127,7 @@ class Investigator:
         if job.name not in base.jobs or not (inquiry.failed or base.has_pipeline):
             return replace(inquiry, edited=edited if inquiry.failed else frozenset(tests))
         passes = context.store.failures.runs_that_passed(context.state.run, job.name, _MOST_PASSES)
-        alike = (base_job.resources, base_job.cluster) == (job.job.resources, job.job.cluster)
+        alike = (base_job.resources, base_job.cluster) == (job.definition.resources, job.definition.cluster)
         return replace(
             inquiry,
             has_base=True,
@@ -148,7 +152,7 @@ def _lacked_base(attempt: Attempt, job: JobRun) -> bool:
 
 
 def _budget_s(job: JobRun, failed: Attempt) -> float:
-    return job.job.experiment_budget_s or failed.limit_s or float("inf")
+    return job.definition.experiment_budget_s or failed.limit_s or float("inf")
 
 
 def _experiment(attempt: Attempt) -> Experiment:
