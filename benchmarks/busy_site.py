@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from sgate.model.experiments import Arm, TrialRow
 from sgate.model.health import NodeHealth, TestRecord
-from sgate.model.run import Origin, Purpose, TestSummary
+from sgate.model.run import Purpose, TestSummary
+from sgate.model.trigger import Trigger, TriggerKind
 from sgate.runner.log.file import LogWriter, stamped
 from sgate.runner.log.masking import Masker
 from tests.support.history import add_run, attempt, job, verdict
@@ -62,7 +63,9 @@ def add_long_log(store, cluster):
 def _add_one(store, dice, index, at):
     pull = None if index % 5 == 0 else index // 8 + 1
     branch = f"topic-{pull}" if pull else "main"
-    origin = Origin("acme/transport", str(index), branch, pull, commanded_by="maintainer")
+    trigger = Trigger(
+        TriggerKind.PULL_REQUEST, "acme/transport", str(index), branch, pull, commanded_by="maintainer"
+    )
     suite = [f"ucp/test_{index % 400}.case_{case}" for case in range(TESTS_A_JOB)]
     parts = [
         (job("build"), [attempt("build", at=at, work_s=600, partition="cpu", nodes=(f"cpu{index % 4}",))])
@@ -72,7 +75,7 @@ def _add_one(store, dice, index, at):
     ]
     jobs = [each for each, _ in parts]
     state = "failed" if any(each.state == "failed" for each in jobs) else "passed"
-    run = add_run(store, jobs, [a for _, own in parts for a in own], state, at, branch, origin=origin)
+    run = add_run(store, jobs, [a for _, own in parts for a in own], state, at, branch, trigger=trigger)
     for each in jobs[1:3]:
         odd = dict.fromkeys(each.tests.flaky, "flaky") | dict.fromkeys(each.tests.failed, "failed")
         records = [TestRecord(test, odd.get(test, "passed"), dice.expovariate(0.05), True) for test in suite]

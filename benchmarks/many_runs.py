@@ -14,7 +14,8 @@ from pathlib import Path
 from benchmarks.lab_project import fresh_project
 from sgate.engine.plan.plan import Options
 from sgate.engine.server.service import RunServer
-from sgate.model.run import Origin, State
+from sgate.model.run import State
+from sgate.model.trigger import Trigger, TriggerKind
 from sgate.site.settings import read_site_file
 from sgate.store.home import Home
 from sgate.store.store import Store
@@ -39,13 +40,18 @@ def main():
 
             def start_s(number):
                 start = time.monotonic()
-                service.start(Options(project.root, origin=Origin("acme/one", str(number), "topic", number)))
+                service.start(
+                    Options(
+                        project.root,
+                        trigger=Trigger(TriggerKind.PULL_REQUEST, "acme/one", str(number), "topic", number),
+                    )
+                )
                 return time.monotonic() - start
 
             with ThreadPoolExecutor(4) as workers:
                 starts_s = list(workers.map(start_s, range(count)))
             store = Store(home)
-            wait_for(lambda: not store.runs.unfinished_with_origin(), 600)
+            wait_for(lambda: not store.runs.unfinished_of_server(), 600)
         assert {run.state for run in store.runs.uncollected()} == {State.PASSED}
         print(f"A start takes {statistics.median(starts_s):.2f} s, and at most {max(starts_s):.2f} s")
         wall_s, cpu_s = time.monotonic() - began, time.process_time() - cpu_began

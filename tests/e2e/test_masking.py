@@ -7,11 +7,14 @@ from pathlib import Path
 from sgate.engine.clusters import Clusters
 from sgate.engine.plan.variables import Variables
 from sgate.model.job import Job, Need
-from sgate.model.run import JobRun, Origin, Product
+from sgate.model.run import JobRun, Product
+from sgate.model.trigger import Trigger, TriggerKind
 from sgate.protocol.blobs import FILE, Blobs, TreeEntry
 from sgate.protocol.work import Work
 from sgate.site.load import load_site
 from sgate.store.home import Home
+
+MANUAL = Trigger()
 
 KEY, OTHER, TOKEN = "Zq7canary4Lm9Xc2Vb8Nw5Rt1Yp6Ks3", "Hd2unused8Fj3Gk5Mn7Pq9", "Wx4caller6Bc8Df1Gh3Jk5"
 
@@ -62,11 +65,14 @@ def test_another_account_learns_only_the_secrets_that_the_artifacts_hold(project
             job = Job(str(number), "link", Work(), needs=(Need(str(number - 1)),))
             jobs[job.name] = JobRun(job, "test", product=product)
 
-        def masked(cluster, origin=None):
+        def masked(cluster, trigger=MANUAL):
             variables = Variables(
-                clusters.site, project.root, origin, lambda name: (jobs[name], clusters["test"])
+                clusters.site, project.root, trigger, lambda name: (jobs[name], clusters["test"])
             )
             return {KEY, OTHER}.intersection(variables.private(job, clusters[cluster]).masked)
 
         assert (masked("twin"), masked("far")) == ({KEY, OTHER}, {KEY})
-        assert masked("test", Origin("a/b", "request", "fix", 1, outsider=True)) == set()
+        assert (
+            masked("test", Trigger(TriggerKind.PULL_REQUEST, "a/b", "request", "fix", 1, outsider=True))
+            == set()
+        )

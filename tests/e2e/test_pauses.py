@@ -8,7 +8,8 @@ import pytest
 from sgate.engine.clusters import Clusters
 from sgate.engine.plan.plan import Options, make_plan
 from sgate.model.health import Pause
-from sgate.model.run import Origin, State
+from sgate.model.run import State
+from sgate.model.trigger import Trigger, TriggerKind
 from sgate.site.settings import read_site_file
 from sgate.source.project import project_of
 from sgate.store.store import Store
@@ -30,9 +31,10 @@ def project(on_local):
 
 
 def is_paused(project, path, repo=None):
-    store, origin = Store(), repo and Origin(repo, "request", "topic", 1)
+    store = Store()
+    trigger = Trigger(TriggerKind.PULL_REQUEST, repo, "request", "topic", 1) if repo else Trigger()
     with Clusters(read_site_file(project.save_site()), store.home) as clusters:
-        plan = make_plan(Options(project.root / path, origin=origin), clusters, store)
+        plan = make_plan(Options(project.root / path, trigger=trigger), clusters, store)
     return plan.jobs[1].state is State.PAUSED
 
 

@@ -3,7 +3,7 @@ import shutil
 from sgate.engine.clusters import Clusters
 from sgate.engine.plan.forecast import Forecaster
 from sgate.engine.plan.plan import Options
-from sgate.model.run import Origin
+from sgate.model.trigger import Trigger, TriggerKind
 from sgate.site.load import load_site
 from sgate.store.store import Store
 from sgate.tools.preview.comparison import plan_markdown_for
@@ -92,7 +92,11 @@ def test_a_pull_requests_plan_asks_only_what_the_site_allows_it(on_local, monkey
     monkeypatch.setattr(
         Forecaster, "outlook", lambda self, job: asked.add((job.name, job.cluster)) or outlook(self, job)
     )
-    options = Options(on_local.root, base="main", origin=Origin("acme/ring", "1", "", 1, outsider=True))
+    options = Options(
+        on_local.root,
+        base="main",
+        trigger=Trigger(TriggerKind.PULL_REQUEST, "acme/ring", "1", "", 1, outsider=True),
+    )
     store = Store()
     with Clusters(load_site(), store.home) as clusters:
         assert "from 0 to 3 (+3)" in plan_markdown_for(options, clusters, store)

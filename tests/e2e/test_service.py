@@ -12,7 +12,7 @@ from sgate.engine.plan.plan import Options
 from sgate.engine.server import run_thread
 from sgate.engine.server.service import RunServer
 from sgate.model.errors import InputError
-from sgate.model.run import Origin
+from sgate.model.trigger import Trigger, TriggerKind
 from sgate.site.settings import read_site_file
 from sgate.store.home import Home
 from sgate.store.store import Store
@@ -34,8 +34,10 @@ def serving(project, changes=None, **repo):
 
 
 def asked(project, path="sgate.yml", repo="acme/one", outsider=False, **options):
-    origin = Origin(repo, f"request {next(_requests)}", "topic", 1, outsider=outsider)
-    return Options(project.root / path, origin=origin, **options)
+    trigger = Trigger(
+        TriggerKind.PULL_REQUEST, repo, f"request {next(_requests)}", "topic", 1, outsider=outsider
+    )
+    return Options(project.root / path, trigger=trigger, **options)
 
 
 def outcome(project, run):
@@ -93,7 +95,7 @@ def test_runs_share_max_jobs_and_the_query_budget(on_slurm, tmp_path, monkeypatc
             options = [asked(project) for _ in range(7)]
             runs = list(workers.map(service.start, [each for each in options for _ in "ab"]))
             assert len({run.id for run in runs}) == 7
-            wait_for(lambda: not Store().runs.unfinished_with_origin(), 150)
+            wait_for(lambda: not Store().runs.unfinished_of_server(), 150)
     assert {Store().runs.find(run.id).state.value for run in runs} == {"passed"}
     assert len(project.mark("n")) == 14
     assert max(itertools.accumulate(map(int, project.mark("n")))) <= 3

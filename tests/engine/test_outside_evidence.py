@@ -10,7 +10,8 @@ from sgate.engine.loop.experiments.find_base import find_base
 from sgate.engine.loop.experiments.known_failures import recall, remember
 from sgate.model.experiments import KnownFailure
 from sgate.model.job import Job
-from sgate.model.run import Base, JobRun, Origin, Run, State
+from sgate.model.run import Base, JobRun, Run, State
+from sgate.model.trigger import Trigger, TriggerKind
 from sgate.protocol.blobs import Blobs
 from sgate.protocol.work import Work
 from sgate.source.snapshot.take import take_snapshot
@@ -149,12 +150,14 @@ def test_a_shallow_clone_of_a_branch_and_a_plain_folder_have_no_base(project):
 
 def test_after_a_merge_the_bot_takes_its_own_repositorys_last_pass(project):
     project.git("checkout", "-q", "--detach")
-    project.run(State.PASSED, origin=Origin("o/r", "1", "release"))
+    project.run(State.PASSED, trigger=Trigger(TriggerKind.MERGE, "o/r", "1", "release"))
     project.commit({"a": "1"})
-    project.run(State.PASSED, origin=Origin("o/r", "2", "fork:x", 7, outsider=True))
-    project.run(State.PASSED, origin=Origin("o/other", "3", "release"))
+    project.run(
+        State.PASSED, trigger=Trigger(TriggerKind.PULL_REQUEST, "o/r", "2", "fork:x", 7, outsider=True)
+    )
+    project.run(State.PASSED, trigger=Trigger(TriggerKind.MERGE, "o/other", "3", "release"))
     project.commit(RACE)
-    assert project.base(origin=Origin("o/r", "4", "release")) == project.first
+    assert project.base(trigger=Trigger(TriggerKind.MERGE, "o/r", "4", "release")) == project.first
 
 
 def test_failures_on_main_at_the_base_and_on_unrelated_branches_count_for_a_month(project):
@@ -233,9 +236,13 @@ def test_on_main_neither_a_rerun_nor_a_commit_since_the_last_pass_counts(project
 def test_an_outsiders_or_another_projects_failure_does_not_count(project, tmp_path):
     base = Base("main", project.first)
     project.branch("theirs", {"a": "1"})
-    project.fail(base=base, origin=Origin("o/r", "1", "fork:theirs", 1, outsider=True))
+    project.fail(
+        base=base, trigger=Trigger(TriggerKind.PULL_REQUEST, "o/r", "1", "fork:theirs", 1, outsider=True)
+    )
     project.branch("change", RACE)
-    assert project.recalled(base=base, origin=Origin("o/r", "2", "change", 2)) == []
+    assert (
+        project.recalled(base=base, trigger=Trigger(TriggerKind.PULL_REQUEST, "o/r", "2", "change", 2)) == []
+    )
     own, project.root = project.root, new_repository(tmp_path / "other", {"b": "2"})
     project.fail()
     project.root = own

@@ -8,7 +8,8 @@ from sgate.engine.plan.plan import Options, make_plan
 from sgate.engine.plan.variables import Variables
 from sgate.model.errors import InputError
 from sgate.model.health import Pause
-from sgate.model.run import Origin, State
+from sgate.model.run import State
+from sgate.model.trigger import Trigger, TriggerKind
 from sgate.site.settings import read_site_file
 from sgate.store.store import Store
 
@@ -34,9 +35,9 @@ def plan(tmp_path):
         path = tmp_path / "checkout" / "ci" / "p.yml"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"stages:\n  first: {{run: make}}\n  a: {{run: make, {stage}}}")
-        store, origin = Store(), Origin("acme/one", "r", "topic", outsider=outsider)
-        make.site, make.origin = read_site_file(tmp_path / "site.yml"), origin
-        options = Options(path, cluster="local", origin=origin)
+        store, trigger = Store(), Trigger(TriggerKind.MERGE, "acme/one", "r", "topic", outsider=outsider)
+        make.site, make.trigger = read_site_file(tmp_path / "site.yml"), trigger
+        options = Options(path, cluster="local", trigger=trigger)
         return make_plan(options, Clusters(make.site, store.home), store).jobs[1]
 
     return make
@@ -92,7 +93,7 @@ def test_a_registry_login_is_a_secret_like_any(plan, tmp_path, monkeypatch, gran
     monkeypatch.setenv("CI_LOGIN", "u:p")
     job = plan("image: registry.example.org/a", outsider, secrets=granted)
     cluster = Clusters(plan.site, Store().home)["local"]
-    assert Variables(plan.site, tmp_path, plan.origin).private(job.definition, cluster).logins == logins
+    assert Variables(plan.site, tmp_path, plan.trigger).private(job.definition, cluster).logins == logins
 
 
 @pytest.mark.parametrize("link", ["ci", "ci/p.yml"])
@@ -112,7 +113,7 @@ def test_a_link_to_a_folder_with_a_pipeline_is_no_way_out(plan, tmp_path):
     path.unlink()
     path.symlink_to(tmp_path / "elsewhere")
     with pytest.raises(InputError, match=r"ci/p\.yml is a link that leads out"):
-        make_plan(Options(path, origin=plan.origin), Clusters(plan.site, Store().home), Store())
+        make_plan(Options(path, trigger=plan.trigger), Clusters(plan.site, Store().home), Store())
 
 
 def test_a_paused_job_is_checked_too_since_its_queue_is_asked_about(plan):

@@ -2,7 +2,8 @@
 
 import pytest
 
-from sgate.model.run import JobRun, Origin, Purpose
+from sgate.model.run import JobRun, Purpose
+from sgate.model.trigger import Trigger, TriggerKind
 from sgate.pipeline.load import load_pipeline
 from sgate.protocol.result import Cause, Failure, Result, StepRecord
 from sgate.store.store import Store
@@ -21,20 +22,20 @@ def passed(seconds, **fields):
 
 
 @pytest.mark.parametrize(
-    ("last", "origin", "proposal"),
+    ("last", "trigger", "proposal"),
     [
-        (passed(560), None, "14m"),
-        (stopped("slow"), None, "15m"),
-        (stopped("hang"), None, None),
-        (passed(560, purpose=Purpose.EXPERIMENT), None, None),
-        (passed(560), Origin("acme/a", "request", "fork:main", outsider=True), None),
+        (passed(560), Trigger(), "14m"),
+        (stopped("slow"), Trigger(), "15m"),
+        (stopped("hang"), Trigger(), None),
+        (passed(560, purpose=Purpose.EXPERIMENT), Trigger(), None),
+        (passed(560), Trigger(TriggerKind.MERGE, "acme/a", "request", "fork:main", outsider=True), None),
     ],
 )
-def test_only_honest_work_makes_a_timeout_tight(tmp_path, without_shellcheck, last, origin, proposal):
+def test_only_honest_work_makes_a_timeout_tight(tmp_path, without_shellcheck, last, trigger, proposal):
     (tmp_path / "sgate.yml").write_text("name: transport\nstages: {a: {steps: [{run: soak, timeout: 10m}]}}")
     jobs, store = [JobRun(job, "local") for job in load_pipeline(tmp_path).jobs], Store()
     for _ in range(3):
         add_run(store, jobs, [attempt("a", **passed(200))])
-    add_run(store, jobs, [attempt("a", **last)], origin=origin)
+    add_run(store, jobs, [attempt("a", **last)], trigger=trigger)
     fixes = [finding.fix.partition(".")[0] for finding in lint_file(tmp_path, None, store)]
     assert fixes == ([f"Set `timeout: {proposal}`"] if proposal else [])

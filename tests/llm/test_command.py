@@ -9,7 +9,8 @@ from markdown_it import MarkdownIt
 
 from sgate.model.llm import Explanation
 from sgate.model.revision import Snapshot
-from sgate.model.run import Base, Origin, Run, RunView
+from sgate.model.run import Base, Run, RunView
+from sgate.model.trigger import Trigger, TriggerKind
 from sgate.report.llm import explanation_markdown, explanation_text
 from sgate.store.home import Home
 from sgate.tools.llm.explain import cached_explanation, explain_job
@@ -78,16 +79,16 @@ def test_without_a_model_the_verdict_stands(model, start, monkeypatch):
 def test_jobs_share_an_answer_only_within_a_repository_and_never_an_outsiders(model, site, checkout, verdict):
     home, job = Home.find(), SimpleNamespace(name="build", verdict=verdict)
     snapshot, base = Snapshot("", "", "", checkout.head), Base("main", checkout.git("rev-parse", "main"))
-    ours = Origin("acme/ring", "", "change", 1)
-    origins = [
+    ours = Trigger(TriggerKind.PULL_REQUEST, "acme/ring", "", "change", 1)
+    triggers = [
         replace(ours, outsider=True),
         ours,
         replace(ours, pull_request=2),
         replace(ours, repo="acme/pool"),
     ]
     calls = []
-    for number, origin in enumerate(origins):
-        view = RunView(Run("ring", "", snapshot, 0, id=number, base=base, origin=origin), (), {})
+    for number, trigger in enumerate(triggers):
+        view = RunView(Run("ring", "", snapshot, 0, id=number, base=base, trigger=trigger), (), {})
         assert cached_explanation(home, view, job) is None
         assert explain_job(replace(site, model=None), home, view, job, checkout.path) is None
         assert explain_job(site, home, view, job, checkout.path) == cached_explanation(home, view, job)

@@ -2,11 +2,11 @@ import pytest
 
 from sgate.model.errors import InputError
 from sgate.model.site import (
+    AllowSettings,
     ApprovalLabel,
     AppSettings,
     CiServer,
     ModelSettings,
-    Permissions,
     RepoSettings,
     ServerSettings,
 )
@@ -55,7 +55,7 @@ def test_every_key(site, tmp_path):
             run_on_push=True,
             post_merge=True,
             secrets=("HF",),
-            allow=Permissions(("local",), ("a",), ("q",), ("--licenses", "--comment=ci")),
+            allow=AllowSettings(("local",), ("a",), ("q",), ("--licenses", "--comment=ci")),
             triage_actions=False,
             ci_servers=(CiServer("jenkins", "https://jenkins.example.org", "ci", "J"),),
             label=ApprovalLabel("approved", 2),

@@ -5,7 +5,8 @@ import pytest
 from sgate.model.experiments import Arm, ExperimentRequest, TrialRow
 from sgate.model.job import ALL_GPUS
 from sgate.model.overview import RunFilter
-from sgate.model.run import Origin, Purpose, State
+from sgate.model.run import Purpose, State
+from sgate.model.trigger import Trigger, TriggerKind
 from sgate.protocol.result import Result
 from sgate.store import database
 from sgate.store.migrations import overview
@@ -80,8 +81,10 @@ def test_only_the_blamed_node_is_marked_and_only_recent_results_stay(store):
 
 def test_an_outsiders_run_costs_hours_but_blames_nothing(store):
     blamed = verdict("node")
-    origin = Origin("acme/transport", "request", "guest:main", 7, outsider=True)
-    add_run(store, [job("a", "error", gpus=1, verdict=blamed)], [attempt("a", verdict=blamed)], origin=origin)
+    trigger = Trigger(TriggerKind.PULL_REQUEST, "acme/transport", "request", "guest:main", 7, outsider=True)
+    add_run(
+        store, [job("a", "error", gpus=1, verdict=blamed)], [attempt("a", verdict=blamed)], trigger=trigger
+    )
     assert gpu_hours(store) == {"node": 1}
     assert not Overview(store.database).node_faults()
     assert not Listings(store.database).failures(0, 9)

@@ -14,9 +14,10 @@ from sgate.model.errors import InputError
 from sgate.model.experiments import Arm, TrialRow
 from sgate.model.health import NodeHealth
 from sgate.model.health import TestRecord as Record
-from sgate.model.run import Origin, State
+from sgate.model.run import State
 from sgate.model.run import TestSummary as Summary
 from sgate.model.site import ClusterSettings, ModelSettings, ServerSettings, Site
+from sgate.model.trigger import Trigger, TriggerKind
 from sgate.tools.llm.explain import explain_job
 from sgate.web.server import with_address
 from tests.support.history import add_run, attempt, job, verdict
@@ -43,10 +44,12 @@ def add_nasty_run(store):
         warnings=(NASTY,),
     )
     tried = attempt("unit", at=now - 4000, verdict=said, nodes=(NASTY,), partition=NASTY)
-    origin = Origin("acme/transport", "request", NASTY, 7, "javascript:alert(1)", NASTY)
+    trigger = Trigger(
+        TriggerKind.PULL_REQUEST, "acme/transport", "request", NASTY, 7, "javascript:alert(1)", NASTY
+    )
     logs = {"unit": f"one\n{NASTY[:-1]} \x1b[31mred\x1b[0m\nthree\n"}
     jobs = [unit, job("é+@.json", "skipped", note=NASTY)]
-    run = add_run(store, jobs, [tried], "failed", now - 4000, NASTY, logs, origin=origin)
+    run = add_run(store, jobs, [tried], "failed", now - 4000, NASTY, logs, trigger=trigger)
     store.tests.record(run, "unit", [Record(NASTY, "flaky", 1, False), Record(NASTY * 2, "passed", 1, True)])
     store.nodes.save(NodeHealth("local", "n9", NASTY, now, now + 999, differences={NASTY: NASTY}))
     return run
@@ -109,9 +112,17 @@ def test_lists_filter_page_and_add_up(project, store):
                 unit = replace(
                     unit, trials=(TrialRow("test_a", Arm.SAME, (), "alone", 0, 3),) * bool(failure)
                 )
-                origin = Origin("acme/transport", str(number), f"topic-{number % 3}", number % 10 + 1)
+                trigger = Trigger(
+                    TriggerKind.PULL_REQUEST,
+                    "acme/transport",
+                    str(number),
+                    f"topic-{number % 3}",
+                    number % 10 + 1,
+                )
                 tried = attempt("unit", at=now - 9000 + number, verdict=failure, nodes=(f"n{number % 2}",))
-                add_run(store, [unit], [tried], unit.state.value, tried.created, origin.branch, origin=origin)
+                add_run(
+                    store, [unit], [tried], unit.state.value, tried.created, trigger.branch, trigger=trigger
+                )
         waiting = attempt("unit", started=None, ended=None, state=State.PENDING)
         add_run(store, [job("unit", "running")], [waiting], "running", now)
 

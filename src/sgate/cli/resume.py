@@ -25,7 +25,7 @@ def command(run: RunId = None, as_json: AsJson = False) -> None:
         )
     with lease, Clusters(site, store.home) as clusters:
         view = store.runs.view(run_id)
-        check_secrets(site, (job.definition for job in view.jobs if not job.state.ended), view.run.origin)
+        check_secrets(site, (job.definition for job in view.jobs if not job.state.ended), view.run.trigger)
         view = drive(store, clusters, run_id, as_json)
     report(view, as_json)
     raise typer.Exit(EXIT_CODES[view.run.state])

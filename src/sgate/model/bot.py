@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
+from typing import Any
 
 from sgate.model.forge import CheckRun, CommitStatus
 from sgate.model.job import Selection
 from sgate.model.run import State
+from sgate.model.trigger import TriggerKind
 
 
 class Verb(str, Enum):
@@ -80,7 +82,7 @@ class RunRequest:
     commit: str
     branch: str
     created: float
-    pull: int | None = None  # None after a merge
+    pull: int | None = None
     base_branch: str = ""
     url: str = ""
     by: str | None = None  # None if a push gave it
@@ -93,6 +95,12 @@ class RunRequest:
     delay: str = ""  # what keeps it from being prepared
     stop: str | None = None  # Markdown: why its runs are to be cancelled
     removed: bool = False  # a force-push took its commit out of the pull request
+    trigger: TriggerKind = TriggerKind.PULL_REQUEST
+
+    @staticmethod
+    def upgrade(record: dict[str, Any]) -> dict[str, Any]:
+        """Format 4 names no trigger."""
+        return {"trigger": TriggerKind.in_format_4(record.get("pull")), **record}
 
     @property
     def tests(self) -> bool:

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import Any
 
 from sgate.model.experiments import ExperimentRequest, TrialRow
 from sgate.model.job import Job
 from sgate.model.revision import Snapshot
 from sgate.model.site import ClusterSettings
+from sgate.model.trigger import Trigger, TriggerKind
 from sgate.model.verdict import Verdict
 from sgate.protocol.codec import stored_as
 from sgate.protocol.result import Failure, Result
@@ -184,20 +186,6 @@ class Base:
 
 
 @dataclass(frozen=True)
-class Origin:
-    """Why `sgate serve` started a run."""
-
-    repo: str
-    request: str  # names the command or push and the pipeline; at most one run has it
-    branch: str  # for a fork, "owner:branch"
-    pull_request: int | None = None  # None after a merge
-    url: str = ""  # of the pull request or commit
-    commanded_by: str | None = None  # None if a push started it
-    outsider: bool = False  # it gets no secrets, and nothing learns from its results
-    detailed_log: bool = False
-
-
-@dataclass(frozen=True)
 class Run:
     pipeline: str
     path: str  # of the pipeline file
@@ -220,19 +208,27 @@ class Run:
     debug_job: str | None = None
     host: str = ""  # where it was started
     clusters: dict[str, ClusterSettings] = field(default_factory=dict)  # as they were then
-    origin: Origin | None = None
+    trigger: Trigger = field(default_factory=Trigger, metadata=stored_as("origin"))
+
+    @staticmethod
+    def upgrade(record: dict[str, Any]) -> dict[str, Any]:
+        """Format 4 has no trigger for a manual run, and no kind for the others."""
+        trigger = record.get("origin") or {}
+        if trigger and "kind" not in trigger:
+            trigger = {**trigger, "kind": TriggerKind.in_format_4(trigger.get("pull_request"))}
+        return {**record, "origin": trigger}
 
     @property
     def of_outsider(self) -> bool:
-        return self.origin is not None and self.origin.outsider
+        return self.trigger.outsider
 
     @property
     def repo(self) -> str | None:
-        return self.origin.repo if self.origin else None
+        return self.trigger.repo
 
     @property
     def branch(self) -> str | None:
-        return self.origin.branch if self.origin else self.snapshot.branch
+        return self.trigger.branch if self.trigger.by_server else self.snapshot.branch
 
     @property
     def history_name(self) -> str:

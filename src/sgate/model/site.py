@@ -33,7 +33,7 @@ class ApprovalLabel:
 
 
 @dataclass(frozen=True)
-class Permissions:
+class AllowSettings:
     """What a repository's pipelines may choose, beyond what the site file gives them."""
 
     clusters: tuple[str, ...] = ()
@@ -60,7 +60,7 @@ class RepoSettings:
     run_on_push: bool = False
     post_merge: bool = False
     secrets: tuple[str, ...] = ()  # those granted to it
-    allow: Permissions = Permissions()
+    allow: AllowSettings = AllowSettings()
     triage_actions: bool = True
     ci_servers: tuple[CiServer, ...] = ()
     label: ApprovalLabel | None = None

@@ -11,13 +11,13 @@ from pydantic import ValidationError
 
 from sgate.model.site import (
     BUILT_IN_CLUSTERS,
+    AllowSettings,
     ApprovalLabel,
     AppSettings,
     CiServer,
     ClusterSettings,
     ModelSettings,
     PartitionSettings,
-    Permissions,
     RepoSettings,
     SecretSource,
     ServerSettings,
@@ -79,7 +79,7 @@ def repo_settings(repo: RepoShape, local_path: Callable[[str], str]) -> RepoSett
         run_on_push=repo.run_on_push,
         post_merge=repo.post_merge,
         secrets=tuple(repo.secrets),
-        allow=Permissions(
+        allow=AllowSettings(
             tuple(allow.clusters), tuple(allow.accounts), tuple(allow.qos), tuple(allow.sbatch)
         ),
         triage_actions=repo.triage_actions,

@@ -28,7 +28,7 @@ class Runs:
         self._database = database
 
     def add(self, run: Run, jobs: Iterable[JobRun]) -> Run:
-        request, pull = (run.origin.request, run.origin.pull_request) if run.origin else (None, None)
+        request, pull = run.trigger.request, run.trigger.pull_request
         with self._database.transaction():
             if request is not None and (twin := self.asked_by(request)):
                 raise AskedBefore(twin)
@@ -81,7 +81,7 @@ class Runs:
         rows = self._database.execute("SELECT record FROM runs WHERE request = ?", request)
         return codec.loads(Run, rows[0][0]) if rows else None
 
-    def unfinished_with_origin(self) -> list[int]:
+    def unfinished_of_server(self) -> list[int]:
         sql = "SELECT id FROM runs WHERE repo IS NOT NULL AND state = ? ORDER BY id"
         return [run_id for (run_id,) in self._database.execute(sql, State.RUNNING.value)]
 

@@ -14,7 +14,7 @@ from sgate.engine.plan.plan import Options
 from sgate.forge.api import COMMENT_LIMIT
 from sgate.model.bot import Followup
 from sgate.model.errors import InputError
-from sgate.model.run import Origin
+from sgate.model.trigger import Trigger, TriggerKind
 from sgate.report.lint import findings_markdown
 from sgate.tools.lint.linter import lint_file
 from sgate.tools.preview.comparison import plan_markdown_for
@@ -53,8 +53,8 @@ def _section(watch: RepoContext, chore: Followup, checkout: Checkout, path: str,
     except InputError as error:
         return paragraphs(heading, fault_block(str(error)))
     shared, repo = watch.shared, watch.repo
-    origin = Origin(repo.name, chore.key, "", chore.pull, outsider=chore.outsider)
-    options = Options(checkout.root / path, base=checkout.base, origin=origin)
+    trigger = Trigger(TriggerKind.PULL_REQUEST, repo.name, chore.key, "", chore.pull, outsider=chore.outsider)
+    options = Options(checkout.root / path, base=checkout.base, trigger=trigger)
     with Clusters(shared.site, shared.home) as clusters:
         try:
             # This asks no cluster, and refuses whatever the site does not allow before one is asked.

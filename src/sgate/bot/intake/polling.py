@@ -13,6 +13,7 @@ from sgate.bot.requests import lifecycle
 from sgate.model.bot import BotCommand, RunRequest, SeenHead, SeenPull, Verb
 from sgate.model.forge import Pull
 from sgate.model.job import Selection
+from sgate.model.trigger import TriggerKind
 
 _CURSOR = "comments since"
 _OVERLAP_S = 30  # a forge may list a comment a moment after a newer one
@@ -55,7 +56,12 @@ def look_at_branch(watch: RepoContext) -> None:
                 watch.say("%s moved to %s", branch, head[:10])
                 command = BotCommand(Verb.RUN, selection=Selection(post_merge=True))
                 order = RunRequest(
-                    f"merge-{memory.marks.count('changes')}", command, head, branch, time.time()
+                    f"merge-{memory.marks.count('changes')}",
+                    command,
+                    head,
+                    branch,
+                    time.time(),
+                    trigger=TriggerKind.MERGE,
                 )
                 lifecycle.give(watch, order)
 

@@ -15,7 +15,8 @@ from sgate.engine.plan.plan import Options, Plan
 from sgate.model.bot import PipelineResult, RunRequest
 from sgate.model.errors import InputError
 from sgate.model.job import Selection
-from sgate.model.run import Origin, State
+from sgate.model.run import State
+from sgate.model.trigger import Trigger
 from sgate.pipeline.names import pipeline_name
 
 _EVERYTHING = Selection()
@@ -102,7 +103,8 @@ def _options(
     watch: RepoContext, order: RunRequest, checkout: Checkout, path: str, selection: Selection
 ) -> Options:
     command = order.command
-    origin = Origin(
+    trigger = Trigger(
+        order.trigger,
         watch.repo.name,
         request_of(watch, order, path),
         order.branch,
@@ -120,7 +122,7 @@ def _options(
         reuse=command.reuse,
         reuse_from=command.reuse_from,
         reuse_any=command.reuse_any,
-        origin=origin,
+        trigger=trigger,
     )
 
 

@@ -93,10 +93,10 @@ def _check_reuse_from(watch: RepoContext, order: RunRequest) -> None:
     if (wanted := order.command.reuse_from) is None:
         return
     try:
-        origin = watch.shared.store.runs.find(wanted).origin
+        repo = watch.shared.store.runs.find(wanted).repo
     except InputError:
-        origin = None
-    if not origin or origin.repo != watch.repo.name:
+        repo = None
+    if repo != watch.repo.name:
         raise CommandError(
             f"This repository has no run {wanted}. Name one that it has, or write `--reuse-test` alone."
         )

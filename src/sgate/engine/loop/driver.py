@@ -48,7 +48,7 @@ class Driver:
         self._notified_at: dict[str, float] = {}
         self._state = RunState(store, run_id)
         folder = store.home.run_folder(run_id)
-        variables = Variables(clusters.site, folder, self._state.run.origin, self._find_job)
+        variables = Variables(clusters.site, folder, self._state.run.trigger, self._find_job)
         clusters.adopt(self._state.run)
         _check_host(self._state.run)
         self._context = RunContext(store, clusters, self._state, variables, clock, self._notify)

@@ -16,8 +16,9 @@ from sgate.engine.plan.variables import Variables
 from sgate.host import cleanup
 from sgate.model.errors import InputError
 from sgate.model.job import PIPELINE_FILE
-from sgate.model.run import JobRun, Origin, Run, State
+from sgate.model.run import JobRun, Run, State
 from sgate.model.site import Site
+from sgate.model.trigger import Trigger
 from sgate.model.verdict import Category
 from sgate.protocol.blobs import Blobs
 from sgate.source.snapshot.take import take_snapshot
@@ -33,16 +34,16 @@ REPOSITORY_SIGNATURES = ".sgate/signatures.yml"
 
 def create_run(options: Options, plan: Plan, clusters: Clusters, store: Store) -> tuple[Run, BinaryIO]:
     """The stored run, and its lease. Nothing is submitted yet."""
-    site, home, origin = clusters.site, store.home, options.origin
-    check_secrets(site, (job.definition for job in plan.jobs if job.state is State.PENDING), origin)
+    site, home, trigger = clusters.site, store.home, options.trigger
+    check_secrets(site, (job.definition for job in plan.jobs if job.state is State.PENDING), trigger)
     if options.reuse_from is not None:
-        _check_reusable(store.runs.find(options.reuse_from), origin)
-    blobs, repo = Blobs(home.work.blobs), origin.repo if origin else None
-    snapshot = take_snapshot(plan.folder, blobs, home.digests, _never_shipped(site, home), repo)
-    _check_signatures(site, Path(snapshot.root), origin)
+        _check_reusable(store.runs.find(options.reuse_from), trigger)
+    blobs = Blobs(home.work.blobs)
+    snapshot = take_snapshot(plan.folder, blobs, home.digests, _never_shipped(site, home), trigger.repo)
+    _check_signatures(site, Path(snapshot.root), trigger)
     jobs = list(plan.jobs)
-    if origin:  # the server asks the clusters later, in the run's own thread
-        snapshot = replace(snapshot, branch=origin.branch)
+    if trigger.by_server:  # the server asks the clusters later, in the run's own thread
+        snapshot = replace(snapshot, branch=trigger.branch)
     else:
         forecaster = Forecaster(clusters)
         jobs = [_refused_if_impossible(job, forecaster) for job in jobs]
@@ -56,7 +57,7 @@ def create_run(options: Options, plan: Plan, clusters: Clusters, store: Store) -
         fail_fast=plan.pipeline.fail_fast and options.fail_fast,
         timeout_s=plan.pipeline.timeout_s,
         params=options.params,
-        cluster_flag=None if origin else options.cluster,
+        cluster_flag=None if trigger.by_server else options.cluster,
         base=plan.base,
         reuse=options.reuse,
         reuse_from=options.reuse_from,
@@ -65,13 +66,13 @@ def create_run(options: Options, plan: Plan, clusters: Clusters, store: Store) -
         debug_job=plan.debug_job,
         host=socket.gethostname(),
         clusters={job.cluster: site.clusters[job.cluster] for job in jobs},
-        origin=origin,
+        trigger=trigger,
     )
     with store.transaction():  # nobody sees the run before its lease is taken
         run = store.runs.add(run, jobs)
         lease = take_lease(home.run_folder(run.id), patience_s=60)
         assert lease
-        Variables(site, home.run_folder(run.id), origin).remember()
+        Variables(site, home.run_folder(run.id), trigger).remember()
         cleanup.pin(home.work, run.key, snapshot.tree)
     return run, lease
 
@@ -86,9 +87,9 @@ def refuse_impossible_jobs(store: Store, clusters: Clusters, run_id: int) -> Non
             store.runs.save(view.run, refused, ())
 
 
-def _check_reusable(earlier: Run, origin: Origin | None) -> None:
-    if earlier.repo != (origin.repo if origin else None):
-        where = f"of {origin.repo}" if origin else "from `sgate run`"
+def _check_reusable(earlier: Run, trigger: Trigger) -> None:
+    if earlier.repo != trigger.repo:
+        where = f"of {trigger.repo}" if trigger.by_server else "from `sgate run`"
         raise InputError(f"--reuse-test: run {earlier.id} is not a run {where}. Name one that is.")
 
 
@@ -107,10 +108,10 @@ def _refused_if_impossible(job: JobRun, forecaster: Forecaster) -> JobRun:
     return replace(job, state=State.FAILED, verdict=objection) if never else job
 
 
-def _check_signatures(site: Site, root: Path, origin: Origin | None) -> None:
+def _check_signatures(site: Site, root: Path, trigger: Trigger) -> None:
     """A bad signature file is reported now, not at the first failure."""
     files, own = list(map(Path, site.signatures)), root / REPOSITORY_SIGNATURES
-    if own.resolve() == own and own.exists() and not (origin and origin.outsider):  # a link is never read
+    if own.resolve() == own and own.exists() and not trigger.outsider:  # a link is never read
         files.append(own)
     if files:
         from sgate.triage.api import load_catalogue

@@ -10,12 +10,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sgate.engine.clusters import Clusters
-from sgate.engine.plan import permissions
 from sgate.engine.plan.changed_jobs import redefined_jobs
+from sgate.engine.plan.permissions import permissions_of
 from sgate.model.errors import InputError
 from sgate.model.health import Pause
 from sgate.model.job import Job, Pipeline, Selection
-from sgate.model.run import Base, JobRun, Origin, State, is_all_paused
+from sgate.model.run import Base, JobRun, State, is_all_paused
+from sgate.model.trigger import Trigger
 from sgate.pipeline.load import load_pipeline
 from sgate.pipeline.select import select
 from sgate.source.base import changed_paths, merge_base, read_at
@@ -56,7 +57,7 @@ def pause_note(job: Job, pauses: Sequence[Pause], earlier: Mapping[str, JobRun])
 @dataclass(frozen=True)
 class Options:
     path: Path
-    cluster: str | None = None  # beats every stage's own. With an origin, the site chooses instead
+    cluster: str | None = None  # beats every stage's own. For the server's runs, the site chooses instead
     params: dict[str, str] = field(default_factory=dict)
     base: str | None = None
     selection: Selection = Selection()  # noqa: RUF009
@@ -64,7 +65,7 @@ class Options:
     reuse: bool = True
     reuse_from: int | None = None
     reuse_any: bool = False
-    origin: Origin | None = None
+    trigger: Trigger = Trigger()  # noqa: RUF009
 
 
 @dataclass(frozen=True)
@@ -78,15 +79,14 @@ class Plan:
 
 
 def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
-    site, origin = clusters.site, options.origin
-    if origin:
-        permissions.check_path(site, origin, options.path)
+    permissions = permissions_of(clusters.site, options.trigger, options.cluster)
+    permissions.check_path(options.path)
     pipeline = load_pipeline(options.path, options.params)
     root, subdir = locate(options.path)
     base = _base(pipeline, root / subdir, options.base) if options.base else None
 
     def cluster_of(job: Job) -> str:
-        name = permissions.cluster_for(site, origin, job) if origin else options.cluster or job.cluster
+        name = permissions.cluster_for(job)
         try:
             return clusters[name].name
         except InputError as error:
@@ -102,7 +102,7 @@ def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
     changed = changed_paths(root, base.commit) if base else None
     redefined = redefined_jobs(pipeline, options.params, base.commit, changed or ()) if base else set()
     selected = select(pipeline, options.selection, changed, gpu_types, subdir, redefined)
-    pauses = pauses_of(store, pipeline, origin.repo if origin else None)
+    pauses = pauses_of(store, pipeline, options.trigger.repo)
     jobs: dict[str, JobRun] = {}
     for job in pipeline.jobs:
         planned = JobRun(job, cluster_of(job))
@@ -111,10 +111,9 @@ def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
         elif note := pause_note(job, pauses, jobs):
             planned = replace(planned, state=State.PAUSED, note=note)
         jobs[job.name] = planned
-    if origin:
-        chosen = (job.definition for job in jobs.values() if job.state is not State.SKIPPED)
-        permissions.check_jobs(site, origin, pipeline.path, chosen)
-        jobs = {name: permissions.confined_run(origin, job) for name, job in jobs.items()}
+    chosen = (job.definition for job in jobs.values() if job.state is not State.SKIPPED)
+    permissions.check_jobs(pipeline.path, chosen)
+    jobs = {name: permissions.confined_run(job) for name, job in jobs.items()}
     partial = selected.partial or is_all_paused(jobs.values())
     return Plan(pipeline, root / subdir, tuple(jobs.values()), partial, base, selected.debug_job)
 

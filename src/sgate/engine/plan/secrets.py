@@ -7,18 +7,18 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from sgate.engine.plan.permissions import granted_secrets
+from sgate.engine.plan.permissions import permissions_of
 from sgate.model.errors import InputError
 from sgate.model.job import Job
-from sgate.model.run import Origin
 from sgate.model.site import Site
 from sgate.model.suggestions import suggest
+from sgate.model.trigger import Trigger
 
 
-def check_secrets(site: Site, jobs: Iterable[Job], origin: Origin | None) -> None:
+def check_secrets(site: Site, jobs: Iterable[Job], trigger: Trigger) -> None:
     for job in jobs:
-        secrets_of(site, job, origin)
-        logins_of(site, job, origin)
+        secrets_of(site, job, trigger)
+        logins_of(site, job, trigger)
 
 
 def read_secret(site: Site, name: str, user: str = "A job") -> str:
@@ -54,18 +54,18 @@ def readable_secrets(site: Site) -> list[str]:
     return values
 
 
-def secrets_of(site: Site, job: Job, origin: Origin | None) -> dict[str, str]:
+def secrets_of(site: Site, job: Job, trigger: Trigger) -> dict[str, str]:
     user = f"Stage {job.stage} (line {job.line})"
     for name in job.secrets:
-        if origin and name not in granted_secrets(site, origin):
+        if not permissions_of(site, trigger).grants(name):
             raise InputError(
-                f"{user} needs the secret {name}, which {origin.repo} is no longer granted. "
+                f"{user} needs the secret {name}, which {trigger.repo} is no longer granted. "
                 "Ask the operator to add it to the repository's `secrets`."
             )
     return {name: read_secret(site, name, user) for name in job.secrets}
 
 
-def logins_of(site: Site, job: Job, origin: Origin | None) -> dict[str, str]:
+def logins_of(site: Site, job: Job, trigger: Trigger) -> dict[str, str]:
     """Only of the registries that the job's images come from."""
     if not site.registries:
         return {}
@@ -75,5 +75,5 @@ def logins_of(site: Site, job: Job, origin: Origin | None) -> dict[str, str]:
     return {
         host: read_secret(site, name, f"The registry {host}")
         for host, name in site.registries.items()
-        if host in hosts and (not origin or name in granted_secrets(site, origin))
+        if host in hosts and permissions_of(site, trigger).grants(name)
     }

@@ -15,8 +15,9 @@ from sgate.engine.plan.secrets import logins_of, readable_secrets, secrets_of
 from sgate.host.artifacts import texts_in_tree
 from sgate.model.errors import InputError
 from sgate.model.job import Job
-from sgate.model.run import JobRun, Origin
+from sgate.model.run import JobRun
 from sgate.model.site import Site
+from sgate.model.trigger import Trigger
 from sgate.protocol.environment import without_slurm_job
 from sgate.protocol.files import read_if_there, write_atomically
 from sgate.protocol.spec import Private
@@ -88,18 +89,18 @@ def _is_path(value: str) -> bool:
 
 
 class Variables:
-    """A run with an origin inherits nothing, whichever process drives it."""
+    """The variables and secrets of a run's jobs. A run of the server inherits none, whoever drives it."""
 
     def __init__(
         self,
         site: Site,
         run_folder: Path,
-        origin: Origin | None,
+        trigger: Trigger,
         find_job: Callable[[str], tuple[JobRun, Cluster]] | None = None,
     ) -> None:
         """`find_job` gives a job of the run by its name, with its cluster. `private` needs it."""
         self._find_job = find_job
-        self._site, self._file, self._origin = site, run_folder / _FILE, origin
+        self._site, self._file, self._trigger = site, run_folder / _FILE, trigger
         self._callers: dict[str, str] = json.loads(read_if_there(self._file) or "null") or dict(os.environ)
         self._inherited: dict[str, dict[str, str]] = {}  # by cluster
         self._credentials: dict[str, set[str]] = {}  # among those
@@ -108,15 +109,15 @@ class Variables:
 
     def remember(self) -> None:
         """Keep the caller's environment until the run ends, for a `resume` from another shell."""
-        if not self._origin:
+        if not self._trigger.by_server:
             write_atomically(self._file, json.dumps(self._inheritable(os.environ)), 0o600)
 
     def forget(self) -> None:
         self._file.unlink(missing_ok=True)
 
     def private(self, job: Job, cluster: Cluster) -> Private:
-        site, origin = self._site, self._origin
-        secrets, logins = secrets_of(site, job, origin), logins_of(site, job, origin)
+        site, trigger = self._site, self._trigger
+        secrets, logins = secrets_of(site, job, trigger), logins_of(site, job, trigger)
         masked = self._within_reach(job, cluster).difference(secrets.values())
         return Private(self._inherited_on(cluster), secrets, logins, tuple(sorted(masked)))
 
@@ -157,12 +158,12 @@ class Variables:
                 continue
             values = self._within_reach(needed.definition, cluster)
             with contextlib.suppress(InputError):  # it has gone since that job ran
-                values.update(secrets_of(self._site, needed.definition, self._origin).values())
+                values.update(secrets_of(self._site, needed.definition, self._trigger).values())
             self._seen_by[due.pop()] = values
         return self._seen_by[name]
 
     def _environment_on(self, cluster: Cluster) -> Mapping[str, str]:
-        if self._origin:
+        if self._trigger.by_server:
             return cluster.fresh_environment
         return cluster.login_environment if cluster.settings.remote else self._callers
 

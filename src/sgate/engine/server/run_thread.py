@@ -106,7 +106,7 @@ class RunThread:
         self._thread.join(patience_s)
 
     def show(self, view: RunView) -> None:
-        if view.run.origin and view.run.origin.detailed_log:
+        if view.run.trigger.detailed_log:
             self._log_output(view)
         if view is not self._shown:
             self._shown = view

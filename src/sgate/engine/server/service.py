@@ -1,4 +1,4 @@
-"""Drives every run that has an origin, for as long as `sgate serve` lives."""
+"""Drives every run that the bot starts, for as long as `sgate serve` lives."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ class RunServer:
             self._pool.close()
             raise
         with self._store() as store:
-            views = [store.runs.view(run_id) for run_id in store.runs.unfinished_with_origin()]
+            views = [store.runs.view(run_id) for run_id in store.runs.unfinished_of_server()]
         for view in views:  # all are counted before any submits
             self._count_jobs(view)
         for view in views:
@@ -76,9 +76,9 @@ class RunServer:
 
         `plan` is that of these options, if the caller has made it already.
         """
-        assert options.origin
+        assert options.trigger.request
         with self._store() as store:
-            if run := store.runs.asked_by(options.origin.request):
+            if run := store.runs.asked_by(options.trigger.request):
                 return run
             clusters = self._pool.for_one_run()
             plan = plan or make_plan(options, clusters, store)

@@ -7,7 +7,8 @@ from typing import Any
 
 from sgate.model.experiments import TrialRow
 from sgate.model.job_id import JobId
-from sgate.model.run import Attempt, JobRun, Origin, Run, RunView, TestSummary
+from sgate.model.run import Attempt, JobRun, Run, RunView, TestSummary
+from sgate.model.trigger import Trigger
 from sgate.model.verdict import Verdict
 from sgate.protocol.layout import AttemptDir
 from sgate.report.formatting import iso, queued_at
@@ -34,7 +35,7 @@ def run_heading_json(run: Run) -> dict[str, Any]:
         "created": iso(run.created),
         "ended": iso(run.ended),
         "branch": run.branch,
-        "origin": _origin(run.origin) if run.origin else None,
+        "origin": _trigger(run.trigger) if run.trigger.by_server else None,
     }
 
 
@@ -73,13 +74,13 @@ def trial_json(row: TrialRow) -> dict[str, Any]:
     }
 
 
-def _origin(origin: Origin) -> dict[str, Any]:
+def _trigger(trigger: Trigger) -> dict[str, Any]:
     return {
-        "repository": origin.repo,
-        "pull_request": origin.pull_request,
-        "url": origin.url or None,
-        "commanded_by": origin.commanded_by,
-        "outsider": origin.outsider,
+        "repository": trigger.repo,
+        "pull_request": trigger.pull_request,
+        "url": trigger.url or None,
+        "commanded_by": trigger.commanded_by,
+        "outsider": trigger.outsider,
     }
 
 

@@ -36,7 +36,7 @@ def samples_of(store: Store, pipeline: str) -> dict[str, list[Sample]]:
     sql = "SELECT id FROM runs WHERE pipeline = ? ORDER BY id DESC LIMIT ?"
     for (run_id,) in store.database.execute(sql, pipeline, _MOST_RUNS):
         view = store.runs.view(run_id)
-        if view.run.origin and view.run.origin.outsider:
+        if view.run.of_outsider:
             continue
         for job in view.jobs:
             attempts = [each for each in view.attempts[job.name] if each.purpose is not Purpose.EXPERIMENT]

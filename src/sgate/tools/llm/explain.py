@@ -95,7 +95,5 @@ def _with_code(view: RunView, verdict: Verdict, checkout: Path | None) -> tuple[
 
 def _audience(view: RunView) -> str:
     """An outsider's log could steer an answer, which must not reach others' pull requests."""
-    origin = view.run.origin
-    if not origin:
-        return ""
-    return f"{origin.repo} {origin.pull_request}" if origin.outsider else origin.repo
+    trigger = view.run.trigger
+    return f"{trigger.repo} {trigger.pull_request}" if trigger.outsider else trigger.repo or ""

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from sgate.engine.clusters import Clusters
-from sgate.engine.plan import permissions
 from sgate.engine.plan.changed_jobs import pipeline_at
 from sgate.engine.plan.forecast import Forecaster
+from sgate.engine.plan.permissions import permissions_of
 from sgate.engine.plan.plan import Options, make_plan
 from sgate.model.errors import InputError
 from sgate.model.job import ALL_GPUS, Job, Need, Pipeline, Selection
@@ -142,11 +142,10 @@ def _compare(
 
 
 def _cluster_to_ask(job: Job, options: Options, clusters: Clusters) -> str:
-    """Raises InputError for a cluster that is gone, or a job that the site would not let this origin run."""
-    if not options.origin:
-        return clusters[options.cluster or job.cluster].name
-    permissions.check_jobs(clusters.site, options.origin, str(options.path), [job])
-    return clusters[permissions.cluster_for(clusters.site, options.origin, job)].name
+    """Raises InputError for a cluster that is gone, or a job that the site would not let this run have."""
+    permissions = permissions_of(clusters.site, options.trigger, options.cluster)
+    permissions.check_jobs(str(options.path), [job])
+    return clusters[permissions.cluster_for(job)].name
 
 
 def _at_base(pipeline: Pipeline, commit: str, options: Options) -> tuple[Pipeline, str | None]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.inputs import BASE_SUFFIX, set_up
-from sgate.engine.plan import permissions
+from sgate.engine.plan.permissions import permissions_of
 from sgate.engine.plan.secrets import check_secrets
 from sgate.host import cleanup
 from sgate.model.errors import SgateError
@@ -68,16 +68,15 @@ class BaseCommit:
     def _add_needs(self, name: str) -> Job:
         """The base's job, after adding to the run all that it needs."""
         state, job = self._context.state, self.jobs[name]
-        site, origin = self._context.clusters.site, state.run.origin
-        if origin:
-            permissions.check_jobs(site, origin, os.path.basename(state.run.path), [job])
-            job = permissions.confined(origin, job)
-        check_secrets(site, [job], origin)
+        site, trigger = self._context.clusters.site, state.run.trigger
+        permissions = permissions_of(site, trigger, state.run.cluster_flag)
+        permissions.check_jobs(os.path.basename(state.run.path), [job])
+        job = permissions.confined(job)
+        check_secrets(site, [job], trigger)
         for need in job.needs:
             if self._name(need.job) not in state.jobs:
                 needed = replace(self._add_needs(need.job), name=self._name(need.job), experiments=False)
-                cluster = permissions.cluster_for(site, origin, needed) if origin else state.run.cluster_flag
-                cluster = self._context.clusters[cluster or needed.cluster].name
+                cluster = self._context.clusters[permissions.cluster_for(needed)].name
                 state.put_job(JobRun(needed, cluster, for_base=True, base_commit=self.commit))
         return replace(job, needs=tuple(replace(need, job=self._name(need.job)) for need in job.needs))
 

@@ -9,6 +9,7 @@ from sgate.engine.loop.context import RunContext
 from sgate.model.errors import SgateError
 from sgate.model.revision import Snapshot
 from sgate.model.run import Run
+from sgate.model.trigger import TriggerKind
 from sgate.protocol.blobs import Blobs
 from sgate.source.ancestry import default_branch, fork_point, history_of
 from sgate.source.git import Repository
@@ -26,11 +27,11 @@ def find_base(context: RunContext, job: str) -> str | None:
     run = context.state.run
     if run.base:
         return _before_itself(context, job) or run.base.commit
-    if not run.snapshot.commit or (run.origin and run.origin.pull_request):
+    if not run.snapshot.commit or run.trigger.kind is TriggerKind.PULL_REQUEST:
         return None
     try:
         with history_of(Blobs(context.store.home.work.blobs), run.snapshot.tree) as repository:
-            if run.origin:
+            if run.trigger.kind is TriggerKind.MERGE:
                 return _last_passed(context, repository, job, run.snapshot.commit)
             return _of_checkout(context, repository, job)
     except UNREADABLE:

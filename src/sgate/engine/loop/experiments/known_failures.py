@@ -10,6 +10,7 @@ from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.experiments.find_base import UNREADABLE, difference_from, same_file
 from sgate.model.experiments import Footprint, KnownFailure, Recalled
 from sgate.model.run import JobRun, Run
+from sgate.model.trigger import TriggerKind
 from sgate.protocol.blobs import Blobs
 from sgate.source.ancestry import USUAL_DEFAULTS, fork_point, history_of
 from sgate.source.changed_lines import changed_between, changed_lines
@@ -135,5 +136,5 @@ def _place(other: Run, footprint: Footprint, at_base: bool, base: str) -> str:
     if at_base or not other.branch:
         commit = footprint.base if at_base else other.snapshot.commit
         return "at the base" if commit == base else f"at commit {commit[:10]}"
-    merged = other.branch in USUAL_DEFAULTS or (other.origin and not other.origin.pull_request)
+    merged = other.branch in USUAL_DEFAULTS or other.trigger.kind is TriggerKind.MERGE
     return f"on {other.branch}" if merged else f"on the branch {other.branch}"

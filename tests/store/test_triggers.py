@@ -3,7 +3,8 @@ import itertools
 from sgate.model.health import TestRecord as Record
 from sgate.model.job import Job
 from sgate.model.revision import Snapshot
-from sgate.model.run import JobRun, Origin, Run
+from sgate.model.run import JobRun, Run
+from sgate.model.trigger import Trigger, TriggerKind
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.work import Work
 from sgate.store.store import Store
@@ -13,9 +14,9 @@ _numbers = itertools.count()
 
 def add_run(store, repo, outsider=False):
     branch = f"branch {next(_numbers)}"
-    origin = repo and Origin(repo, branch, branch, outsider=outsider)
+    trigger = Trigger(TriggerKind.MERGE, repo, branch, branch, outsider=outsider) if repo else Trigger()
     verdict = Verdict(Category.CODE, "test", Confidence.HIGH, "It broke.", fingerprint="f")
-    run = Run("p", "sgate.yml", Snapshot("t", "c", "/", branch=branch), created=1, origin=origin)
+    run = Run("p", "sgate.yml", Snapshot("t", "c", "/", branch=branch), created=1, trigger=trigger)
     return store.runs.add(run, [JobRun(Job("job", "job", Work()), "local", verdict=verdict)])
 
 
