@@ -10,7 +10,8 @@ from sgate.engine.loop.experiments.find_base import find_base
 from sgate.engine.loop.experiments.known_failures import recall, remember
 from sgate.model.experiments import KnownFailure
 from sgate.model.job import Job
-from sgate.model.run import Base, JobRun, Run, State
+from sgate.model.revision import Base
+from sgate.model.run import JobRun, Run, State
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.protocol.blobs import Blobs
 from sgate.protocol.work import Work

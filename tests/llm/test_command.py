@@ -8,8 +8,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from sgate.model.llm import Explanation
-from sgate.model.revision import Snapshot
-from sgate.model.run import Base, Run, RunView
+from sgate.model.revision import Base, Snapshot
+from sgate.model.run import Run, RunView
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.report.llm import explanation_markdown, explanation_text
 from sgate.store.home import Home

@@ -1,12 +1,28 @@
-"""The source that a run works on."""
+"""The source under test: which commits it involves, and the files that were taken from it."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Revision:
+    """The source under test, by its commits. They are empty in a folder without git."""
+
+    head: str  # the commit that was asked about, and that gets the statuses
+    tested: str  # the commit whose files the jobs get
+    base: str | None = None  # the commit that the change starts from, and that experiments compare with
+    dirty: bool = False  # uncommitted edits lie on top of `tested`
+
+    def at_base(self) -> Revision | None:
+        """The revision that tests the base instead of the change."""
+        return Revision(self.head, self.base) if self.base else None
 
 
 @dataclass(frozen=True)
 class Snapshot:
+    """The files of a revision, stored as a tree of blobs."""
+
     tree: str  # with .git
     content: str  # a digest of the files without .git: equal when the source is
     root: str  # the folder that became the workspace
@@ -16,3 +32,13 @@ class Snapshot:
     subdir: str = ""  # where steps start, below the root
     tags: str = ""  # a digest of them: a build may take its version from `git describe`
     times: str = ""  # a digest of as much of the order of the files' times as `make` could act on
+
+
+@dataclass(frozen=True)
+class Base:
+    """The branch that `--base` names, with the waives that it has."""
+
+    ref: str
+    commit: str  # the merge base
+    waives_at_tip: dict[str, str] = field(default_factory=dict)  # by path
+    waives_at_merge_base: dict[str, str] = field(default_factory=dict)

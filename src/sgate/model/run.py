@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any
 
 from sgate.model.experiments import ExperimentRequest, TrialRow
 from sgate.model.job import Job
-from sgate.model.revision import Snapshot
+from sgate.model.revision import Base, Revision, Snapshot
 from sgate.model.site import ClusterSettings
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.model.verdict import Verdict
@@ -178,14 +178,6 @@ def is_all_paused(jobs: Iterable[JobRun]) -> bool:
 
 
 @dataclass(frozen=True)
-class Base:
-    ref: str
-    commit: str  # the merge base
-    waives_at_tip: dict[str, str] = field(default_factory=dict)  # by path
-    waives_at_merge_base: dict[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
 class Run:
     pipeline: str
     path: str  # of the pipeline file
@@ -209,6 +201,7 @@ class Run:
     host: str = ""  # where it was started
     clusters: dict[str, ClusterSettings] = field(default_factory=dict)  # as they were then
     trigger: Trigger = field(default_factory=Trigger, metadata=stored_as("origin"))
+    head: str | None = None  # the commit that was asked about; None if that is the snapshot's
 
     @staticmethod
     def upgrade(record: dict[str, Any]) -> dict[str, Any]:
@@ -217,6 +210,19 @@ class Run:
         if trigger and "kind" not in trigger:
             trigger = {**trigger, "kind": TriggerKind.in_format_4(trigger.get("pull_request"))}
         return {**record, "origin": trigger}
+
+    @property
+    def revision(self) -> Revision:
+        """What the run tests. Its base is the one given by `--base`."""
+        tested = self.snapshot.commit
+        return Revision(
+            self.head or tested, tested, self.base.commit if self.base else None, self.snapshot.dirty
+        )
+
+    def revision_of(self, job: JobRun) -> Revision:
+        """What a job tests: the run's revision with the job's own base, or that base if the job builds it."""
+        revision = replace(self.revision, base=job.base_commit or self.revision.base)
+        return (revision.at_base() or revision) if job.for_base else revision
 
     @property
     def of_outsider(self) -> bool:

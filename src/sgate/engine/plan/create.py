@@ -67,6 +67,7 @@ def create_run(options: Options, plan: Plan, clusters: Clusters, store: Store) -
         host=socket.gethostname(),
         clusters={job.cluster: site.clusters[job.cluster] for job in jobs},
         trigger=trigger,
+        head=options.head,
     )
     with store.transaction():  # nobody sees the run before its lease is taken
         run = store.runs.add(run, jobs)

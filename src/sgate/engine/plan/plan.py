@@ -15,7 +15,8 @@ from sgate.engine.plan.permissions import permissions_of
 from sgate.model.errors import InputError
 from sgate.model.health import Pause
 from sgate.model.job import Job, Pipeline, Selection
-from sgate.model.run import Base, JobRun, State, is_all_paused
+from sgate.model.revision import Base
+from sgate.model.run import JobRun, State, is_all_paused
 from sgate.model.trigger import Trigger
 from sgate.pipeline.load import load_pipeline
 from sgate.pipeline.select import select
@@ -66,6 +67,7 @@ class Options:
     reuse_from: int | None = None
     reuse_any: bool = False
     trigger: Trigger = Trigger()  # noqa: RUF009
+    head: str | None = None  # the commit that was asked about, if the checkout may be at another
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ from sgate.engine.plan.plan import Options, make_plan
 from sgate.model.errors import InputError
 from sgate.model.job import ALL_GPUS, Job, Need, Pipeline, Selection
 from sgate.model.preview import ChangedJob, ChangedValue, GpuHours, PipelineDiff, Preview
-from sgate.model.run import Base, JobRun
+from sgate.model.revision import Base
+from sgate.model.run import JobRun
 from sgate.pipeline.select import select
 from sgate.protocol.durations import format_duration, parse_duration
 from sgate.report.plan.markdown import plan_markdown
