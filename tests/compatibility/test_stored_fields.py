@@ -1,0 +1,63 @@
+"""The codec ignores a field that it does not know, so a renamed one would silently take its default."""
+
+import dataclasses
+import typing
+from enum import Enum
+from pathlib import Path
+
+from sgate.bot.external_ci.comment import ExternalReport
+from sgate.llm.failure import PinnedAnswer
+from sgate.model.bot import Followup, Message, RunRequest, SeenPull
+from sgate.model.experiments import Footprint
+from sgate.model.forge import Comment
+from sgate.model.health import NodeHealth, Pause
+from sgate.model.llm import Explanation
+from sgate.model.run import Attempt, JobRun, Run
+from sgate.protocol.result import Progress
+from sgate.protocol.spec import Private, Spec
+from sgate.protocol.testing.queue import BatchPlan
+
+RECORDS = {
+    "answer": PinnedAnswer,
+    "attempt": Attempt,
+    "batches": BatchPlan,
+    "comment": Comment,
+    "explanation": Explanation,
+    "external": ExternalReport,
+    "followup": Followup,
+    "footprint": Footprint,
+    "job": JobRun,
+    "message": Message,
+    "node": NodeHealth,
+    "pause": Pause,
+    "private": Private,
+    "progress": Progress,
+    "pull": SeenPull,
+    "request": RunRequest,
+    "run": Run,
+    "spec": Spec,
+}
+# A line is a place in a record, and the keys or enum values that have been stored there.
+STORED = [line.split(": ") for line in Path(__file__).with_name("stored_fields.txt").read_text().splitlines()]
+
+
+def fields_of(kind):
+    """The types within `kind` by their keys in JSON, or an enum's values. Empty for a scalar."""
+    while typing.get_args(kind):
+        kind = [each for each in typing.get_args(kind) if each not in (type(None), ...)][-1]
+    if issubclass(kind, Enum):
+        return {str(each.value).replace(" ", "+"): str for each in kind}
+    if not dataclasses.is_dataclass(kind):
+        return {}
+    hints = typing.get_type_hints(kind)
+    return {each.metadata.get("stored_as", each.name): hints[each.name] for each in dataclasses.fields(kind)}
+
+
+def test_every_key_and_value_that_was_ever_stored_is_still_read():
+    lost = []
+    for place, keys in STORED:
+        fields = RECORDS
+        for key in place.split("."):
+            fields = fields_of(fields.get(key, str))
+        lost += [f"{place}.{key}" for key in keys.split() if key not in fields]
+    assert lost == []
