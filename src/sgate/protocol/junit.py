@@ -1,59 +1,152 @@
-"""A job's merged results as one JUnit file."""
+"""Reads and writes JUnit XML, for the runner, `sgate triage` and the reports alike.
+
+Reading streams the file, so that a large one takes little memory. The parser loads no external entity.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
 from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
 
 from sgate.protocol.files import write_atomically
-from sgate.protocol.testing.merge import Merged
 from sgate.protocol.testing.records import TestResult, TestStatus
 
-_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
-_TAGS = {
-    TestStatus.FAILED: "failure",
-    TestStatus.UNRUN: "error",
-    TestStatus.SKIPPED: "skipped",
-    TestStatus.WAIVED: "skipped",
-}
+if TYPE_CHECKING:
+    from sgate.protocol.testing.merge import Merged
+
+_SUITES = ("testsuites", "testsuite")
+# CTest counts these as failures, but writes them as skips.
+_COULD_NOT_RUN = ("Unable to find executable", "Required Files Missing", "Fixture dependency failed")
+_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_COUNTS = {"tests": "", "failures": "/failure", "errors": "/error", "skipped": "/skipped"}
+_TAGS = {"failed": "failure", "unrun": "error", "skipped": "skipped", "waived": "skipped"}
+
+
+class InvalidXml(ValueError):
+    """A report is not well-formed XML, or has an unknown encoding. The message is the parser's."""
+
+
+class NotJunit(ValueError):
+    """A report is XML of another kind. The message is the tag of its root."""
+
+
+def read_results(path: Path, shown_as: str, test_name: Callable[[str, str], str]) -> Iterator[TestResult]:
+    """Yield the result of each test in a report. `test_name` joins a case's class name and name.
+
+    If no test failed but a suite did, as in its set-up, the last result is that suite's failure; a suite
+    without a name is called `shown_as`. Raises `InvalidXml`, `NotJunit` or `OSError`, perhaps after results.
+    """
+    suites, any_failed = [], False
+    for event, element in _parse(path):
+        if event == "start" and element.tag in _SUITES:
+            suites.append(element)
+        elif event == "end" and element.tag == "testcase":
+            result = _result(element, test_name(element.get("classname", ""), element.get("name", "")))
+            any_failed |= result.status is TestStatus.FAILED
+            element.clear()
+            yield result
+    failed = [s for s in suites if _failure(s) is not None or _number(s, "failures") or _number(s, "errors")]
+    if failed and not any_failed:
+        name = failed[-1].get("name") or shown_as
+        yield TestResult(name, TestStatus.FAILED, message="The suite reports a failure.", kind="test")
+
+
+def read_cases(file: BinaryIO) -> list[Element]:
+    """The `<testcase>` elements of a report, to copy into another. Raises `InvalidXml` or `NotJunit`."""
+    return [element for event, element in _parse(file) if event == "start" and element.tag == "testcase"]
 
 
 def write_junit(job: Path, merged: Merged, excused: Mapping[str, str] | None = None) -> Path:
-    """`excused` gives the reason for each failed test that experiments cleared."""
-    suite = ElementTree.Element("testsuite", name=_text(job.name))
-    outcomes = merged.outcomes + merged.faults
-    suite.extend([_case(outcome, (excused or {}).get(outcome.test)) for outcome in outcomes])
-    suite.set("tests", str(len(outcomes)))
-    for count, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
-        suite.set(count, str(len(suite.findall(f"testcase/{tag}"))))
-    suite.set("time", f"{sum(outcome.seconds for outcome in outcomes):.3f}")
-    root = ElementTree.Element("testsuites")
-    root.append(suite)
+    """Write a job's merged results to `junit.xml` in its folder, and return that path.
+
+    `excused` gives the reason for each failed test that experiments cleared.
+    """
+    root = Element("testsuites")
+    suite = SubElement(root, "testsuite", name=_text(job.name))
+    results = merged.outcomes + merged.faults
+    suite.extend([_case_of(result, (excused or {}).get(result.test)) for result in results])
+    set_totals(suite, sum(result.seconds for result in results))
     path = job / "junit.xml"
     write_atomically(path, ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
     return path
 
 
-def _case(outcome: TestResult, excuse: str | None) -> ElementTree.Element:
-    classname, name = _names(_text(outcome.test))
-    case = ElementTree.Element("testcase", classname=classname, name=name, time=f"{outcome.seconds:.3f}")
-    message = _text(outcome.message)
-    if excuse is not None:
-        ElementTree.SubElement(case, "flakyFailure", message=_text(excuse)).text = message
-    elif outcome.status is TestStatus.REUSED:
-        ElementTree.SubElement(case, "system-out").text = "Passed in an earlier run on the same source."
-    elif tag := _TAGS.get(outcome.status):
-        headline = _text(outcome.signature) or message.partition("\n")[0]
-        detail = ElementTree.SubElement(case, tag, type=outcome.kind or outcome.status.value)
-        detail.set("message", headline or outcome.status.value)
-        detail.text = message
+def make_case(
+    classname: str, name: str, seconds: float | None, tag: str | None = None, text: str = "", **details: str
+) -> Element:
+    """Make a `<testcase>`. With `tag`, such as "failure", it has a child with that text and those attributes.
+
+    Characters that XML forbids become U+FFFD.
+    """
+    time = {} if seconds is None else {"time": f"{seconds:.3f}"}
+    case = Element("testcase", {"classname": _text(classname), "name": _text(name), **time})
+    if tag:
+        SubElement(case, tag, {key: _text(value) for key, value in details.items()}).text = _text(text)
     return case
 
 
-def _names(test: str) -> tuple[str, str]:
-    """The class name and name that the test's own runner would write."""
+def set_totals(suite: Element, seconds: float) -> None:
+    """Give a `<testsuite>` or `<testsuites>` its time, and the counts of the cases below it."""
+    for name, path in _COUNTS.items():
+        suite.set(name, str(len(suite.findall(f".//testcase{path}"))))
+    suite.set("time", f"{seconds:.3f}")
+
+
+def _parse(source: Path | BinaryIO) -> Iterator[tuple[str, Element]]:
+    """Yield the "start" and "end" of each element, with the namespace taken off its tag."""
+    try:
+        for event, element in ElementTree.iterparse(source, ("start", "end")):
+            element.tag = element.tag.rpartition("}")[2]
+            yield event, element
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise InvalidXml(error) from error
+    if element.tag not in (*_SUITES, "testcase"):  # the root ends last
+        raise NotJunit(element.tag)
+
+
+def _result(case: Element, test: str) -> TestResult:
+    seconds, failure, skip = _number(case, "time"), _failure(case), case.find("skipped")
+    if skip is not None and skip.get("message") in _COULD_NOT_RUN:
+        failure = skip
+    if failure is not None or case.get("status") in ("fail", "failed"):
+        title, text = ("", "") if failure is None else (failure.get("message", ""), failure.text or "")
+        location = f"{case.get('file')}:{case.get('line')}" if case.get("file") and case.get("line") else None
+        return TestResult(test, TestStatus.FAILED, seconds, text or title, "test", title or text, location)
+    if skip is not None or {case.get("status"), case.get("result")} & {"notrun", "disabled", "skipped"}:
+        reason = "" if skip is None else skip.get("message") or skip.text or ""
+        return TestResult(test, TestStatus.SKIPPED, seconds, reason)
+    return TestResult(test, TestStatus.PASSED, seconds)
+
+
+def _failure(element: Element) -> Element | None:
+    return next((child for child in element if child.tag in ("failure", "error")), None)
+
+
+def _number(element: Element, attribute: str) -> float:
+    """An attribute as a positive, finite number; 0 if it is anything else."""
+    try:
+        number = float(element.get(attribute, "0").replace(",", ""))
+    except ValueError:
+        return 0
+    return number if 0 < number < float("inf") else 0
+
+
+def _case_of(result: TestResult, excuse: str | None) -> Element:
+    head, status = (*_split_name(result.test), result.seconds), result.status.value
+    if excuse is not None:
+        return make_case(*head, "flakyFailure", result.message, message=excuse)
+    if result.status is TestStatus.REUSED:
+        return make_case(*head, "system-out", "Passed in an earlier run on the same source.")
+    title = result.signature or result.message.partition("\n")[0] or status
+    return make_case(*head, _TAGS.get(status), result.message, type=result.kind or status, message=title)
+
+
+def _split_name(test: str) -> tuple[str, str]:
+    """The class name and name that the test's own framework would write."""
     plain, bracket, parameters = test.partition("[")
     file, *inner = plain.split("::")
     if inner or file.endswith(".py"):

@@ -1,7 +1,7 @@
 import pytest
 
+from sgate.cli.support.triage_inputs import read_failed_tests
 from sgate.model.errors import InputError
-from sgate.triage.parse.junit import read_failed_tests
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,10 @@ _REPOSITORY_SIGNATURES = ".sgate/signatures.yml"
 
 
 class TriageInputs:
-    """The engine, git and XML are imported only when asked for: most calls need none of them."""
+    """Loads the inputs of one `sgate triage` call once, and triages each log or Slurm job with them.
+
+    The engine, git and XML are imported only when asked for: most calls need none of them.
+    """
 
     def __init__(
         self,
@@ -34,7 +37,7 @@ class TriageInputs:
         self._cluster, self._repo, self._base = cluster, repo, base
         self._site = load_site()
         self._change = None
-        self._model_timed_out = False
+        self._llm_timed_out = False
         if repo or base:
             from sgate.source.blame import Change
 
@@ -42,15 +45,10 @@ class TriageInputs:
         own = [path for path in [(repo or Path()) / _REPOSITORY_SIGNATURES] if os.path.lexists(path)]
         self._catalogue = api.load_catalogue([*map(Path, self._site.signatures), *own, *signatures])
         self._baseline = api.read_baseline(baseline, self._catalogue) if baseline else None
-        self._facts = Facts()
-        if junit:
-            from sgate.triage.parse.junit import read_failed_tests
-
-            self._facts = Facts(
-                failed_tests=tuple(name for path in junit for name in read_failed_tests(path))
-            )
+        self._facts = Facts(failed_tests=tuple(name for path in junit for name in read_failed_tests(path)))
 
     def triage_log(self, log: str) -> Verdict:
+        """The verdict on a local file, a file on the cluster, or `-` for standard input."""
         if log == "-":
             if sys.stdin is None:
                 raise InputError("Standard input is closed. Pipe a log into it, or name a file.")
@@ -65,40 +63,49 @@ class TriageInputs:
             )
         else:
             verdict = api.triage_file(Path(log), self._catalogue, self._facts, self._baseline)
-        return self._completed(verdict)
+        return self._with_source_and_history(verdict)
 
     def triage_job(self, job_id: str) -> tuple[str, Verdict]:
+        """The path of a Slurm job's log, and the verdict on the job."""
         from sgate.engine.logs.triage import triage_slurm_job
 
         log, verdict = triage_slurm_job(
             self._site, self._cluster, job_id, self._catalogue, self._facts.failed_tests, self._baseline
         )
-        return str(log), self._completed(verdict)
+        return str(log), self._with_source_and_history(verdict)
 
     def warn_without_model(self) -> None:
-        """It is no error, so that one script can serve sites with and without one."""
+        """Warn if the site file names no LLM.
+
+        It is no error, so that one script can serve sites with and without one.
+        """
         if not self._site.model:
             where = self._site.path or "the site file (~/.config/sgate/config.yml)"
             example = 'model: {url: "http://127.0.0.1:8081/v1", name: local}'
             warn(f"No explanation: {where} names no model. Add '{example}' there.")
 
     def explain(self, verdict: Verdict) -> Explanation | None:
+        """Ask the LLM to explain a verdict.
+
+        Its errors are only warnings, and after a timeout it is asked no more.
+        """
         from sgate.llm.answers import LlmError, TimedOut
         from sgate.source.excerpts import Excerpts
         from sgate.tools.llm.explain import explain_verdict
 
-        if not (self._site.model and verdict.evidence) or self._model_timed_out:
+        if not (self._site.model and verdict.evidence) or self._llm_timed_out:
             return None
         try:
             code = Excerpts(self._repo or Path(), self._base) if self._change else None
             return explain_verdict(self._site, Home.find(), verdict, code)
-        except (LlmError, SgateError) as trouble:
-            self._model_timed_out = isinstance(trouble, TimedOut)
-            detail = trouble.detail if isinstance(trouble, LlmError) else ""
-            warn(plain(f"No explanation. {trouble} {detail}").strip())
+        except (LlmError, SgateError) as error:
+            self._llm_timed_out = isinstance(error, TimedOut)
+            detail = error.detail if isinstance(error, LlmError) else ""
+            warn(plain(f"No explanation. {error} {detail}").strip())
             return None
 
-    def _completed(self, verdict: Verdict) -> Verdict:
+    def _with_source_and_history(self, verdict: Verdict) -> Verdict:
+        """Add the file and commit to blame, and the related failures of past runs."""
         if self._change:
             verdict = self._change.implicate(verdict)
         if api.is_generic(verdict.fingerprint) or not Home.find().database.exists():
@@ -106,3 +113,20 @@ class TriageInputs:
         from sgate.engine.loop.finish_job import with_related
 
         return with_related(verdict)
+
+
+def read_failed_tests(path: Path) -> list[str]:
+    """The names of the failed tests in a report that `--junit` names, by the same rules as in a job."""
+    from sgate.protocol.junit import InvalidXml, NotJunit, read_results
+    from sgate.protocol.testing.records import TestStatus
+
+    try:
+        results = read_results(path, str(path), lambda *parts: ".".join(dict.fromkeys(filter(None, parts))))
+        return [result.test for result in results if result.status is TestStatus.FAILED]
+    except OSError as error:
+        problem = f"cannot read this JUnit report: {error.strerror}"
+    except InvalidXml as error:
+        problem = f"not valid XML ({error}); give --junit a JUnit report"
+    except NotJunit:
+        problem = "not a JUnit report, which starts with <testsuites> or <testsuite>"
+    raise InputError(f"{path}: {problem}")

@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from xml.etree import ElementTree
 
+from sgate.protocol.junit import InvalidXml, NotJunit, read_results
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.testing.merge import why_none_passed
 from sgate.protocol.testing.queue import Queue
@@ -20,8 +20,6 @@ from sgate.runner.testing.report import name_failures, report_on
 from sgate.runner.workspace.globs import matches
 
 TAG = "junit"
-# CTest counts these as failures, but writes them as skips.
-_COULD_NOT_RUN = ("Unable to find executable", "Required Files Missing", "Fixture dependency failed")
 Stamps = dict[Path, tuple[int, int, int]]
 
 
@@ -92,57 +90,12 @@ def _stamp(path: Path) -> tuple[int, int, int]:
 
 def _read(path: Path, name: str) -> list[TestResult]:
     try:
-        root = ElementTree.parse(path).getroot()
-    except (ElementTree.ParseError, OSError, ValueError, LookupError) as error:
+        return list(read_results(path, name, _test_name))
+    except (InvalidXml, OSError) as error:
         raise _Unusable(f"Cannot read the JUnit file {name}: {error}.") from error
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2]
-    if root.tag not in ("testsuites", "testsuite", "testcase"):
-        raise _Unusable(f"{name} is not a JUnit file: it begins with <{root.tag}>.")
-    outcomes = [_outcome(case) for case in root.iter("testcase")]
-    if all(outcome.status is not TestStatus.FAILED for outcome in outcomes):
-        outcomes += _failed_suites(root, name)
-    return outcomes
+    except NotJunit as root:
+        raise _Unusable(f"{name} is not a JUnit file: it begins with <{root}>.") from None
 
 
-def _failed_suites(root: ElementTree.Element, file: str) -> list[TestResult]:
-    """Those that failed outside their tests, such as in a set-up."""
-    return [
-        TestResult(
-            suite.get("name") or file, TestStatus.FAILED, message="The suite reports a failure.", kind="test"
-        )
-        for suite in root.iter()
-        if suite.tag in ("testsuite", "testsuites")
-        and (_problem(suite) is not None or _number(suite, "failures") or _number(suite, "errors"))
-    ][-1:]
-
-
-def _outcome(case: ElementTree.Element) -> TestResult:
-    classname, name = case.get("classname", ""), case.get("name", "")
-    test = f"{classname}.{name}" if classname and classname != name else name
-    seconds = _number(case, "time")
-    problem, skip = _problem(case), case.find("skipped")
-    if skip is not None and skip.get("message") in _COULD_NOT_RUN:
-        problem = skip
-    if problem is not None or case.get("status") in ("fail", "failed"):
-        headline, text = ("", "") if problem is None else (problem.get("message", ""), problem.text or "")
-        location = f"{case.get('file')}:{case.get('line')}" if case.get("file") and case.get("line") else None
-        return TestResult(
-            test, TestStatus.FAILED, seconds, text or headline, "test", headline or text, location
-        )
-    if skip is not None or {case.get("status"), case.get("result")} & {"notrun", "disabled", "skipped"}:
-        reason = "" if skip is None else skip.get("message") or skip.text or ""
-        return TestResult(test, TestStatus.SKIPPED, seconds, reason)
-    return TestResult(test, TestStatus.PASSED, seconds)
-
-
-def _problem(element: ElementTree.Element) -> ElementTree.Element | None:
-    return next((child for child in element if child.tag in ("failure", "error")), None)
-
-
-def _number(element: ElementTree.Element, attribute: str) -> float:
-    try:
-        number = float(element.get(attribute, "0").replace(",", ""))
-    except ValueError:
-        return 0
-    return number if 0 < number < float("inf") else 0
+def _test_name(classname: str, name: str) -> str:
+    return f"{classname}.{name}" if classname and classname != name else name
