@@ -2,10 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sgate.bot.commands.parse import RUN_FLAGS, CommandError, commands_in
+from sgate.bot.commands.parse import CommandError, commands_in
 from sgate.bot.text import replies
 from sgate.model.bot import BotCommand, Verb
 from sgate.model.job import Selection
+from sgate.pipeline.run_flags import RUN_FLAGS
 
 SHA = "4f1c9e07" * 5
 RUN = BotCommand(Verb.RUN)

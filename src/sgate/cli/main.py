@@ -18,6 +18,7 @@ from sgate import __version__
 from sgate.model.errors import Interrupted, SgateError
 
 # Each has a module of that name here, with a function `command` or, for subcommands, a Typer `app`.
+# A module's `PARSER`, if it has one, is the class that parses the arguments of `command`.
 COMMANDS = (
     "init",
     "run",
@@ -64,7 +65,7 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)
         else:
-            app.command(name)(module.command)
+            app.command(name, cls=getattr(module, "PARSER", None))(module.command)
     return app
 
 
@@ -82,10 +83,7 @@ def main() -> None:
     _prepare_output()
     called = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
     try:
-        app, words = build_app(called or COMMANDS), sys.argv[1:]
-        if called == ("run",):
-            words = sys.modules["sgate.cli.run"].rewrite_arguments(words)
-        app(words, prog_name="sgate")
+        build_app(called or COMMANDS)(sys.argv[1:], prog_name="sgate")
     except KeyboardInterrupt:
         sys.exit(Interrupted.exit_code)
     except (SgateError, Interrupted) as error:

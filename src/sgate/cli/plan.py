@@ -5,30 +5,31 @@ from __future__ import annotations
 import time
 from pathlib import Path
 
+import typer
+
 from sgate.cli.support import run_options
 from sgate.cli.support.common import AsJson, ClusterName, print_json
 from sgate.engine.clusters import Clusters
 from sgate.engine.plan.plan import Options
-from sgate.model.job import Selection
 from sgate.report.plan.json import plan_json
 from sgate.report.plan.text import plan_text
 from sgate.site.load import load_site
 from sgate.store.store import Store
 from sgate.tools.preview.comparison import dry_run
 
+PARSER = run_options.PlanParser
 
-@run_options.with_selection_flags
+
 def command(
-    *,
+    context: typer.Context,
     path: run_options.PipelinePath = Path(),
     cluster: ClusterName = None,
     base: run_options.BaseRef = None,
     param: run_options.Params = None,
-    selection: Selection,
     as_json: AsJson = False,
 ) -> None:
     """Show the jobs, scripts, expected starts and GPU hours; with --base, what changed. Submits nothing."""
-    options = Options(path, cluster, run_options.parameters(param), base, selection)
+    options = Options(path, cluster, run_options.parameters(param), base, context.obj["selection"])
     store = Store()
     with Clusters(load_site(), store.home) as clusters:
         preview = dry_run(options, clusters, store)

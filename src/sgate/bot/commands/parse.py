@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from sgate.bot.commands.extract import command_lines
 from sgate.bot.text.markdown import code
 from sgate.model.bot import BotCommand, Verb
-from sgate.model.job import Selection
+from sgate.model.errors import InputError
 from sgate.model.suggestions import closest
+from sgate.pipeline.run_flags import ANY_RUN, RUN_FLAGS, check_contradictions, read_flags, split_names
 
 _CURLY = str.maketrans(
     dict.fromkeys("\u201c\u201d\u201e\u201f\u00ab\u00bb\uff02", '"') | dict.fromkeys("\u2018\u2019", "'")
@@ -33,31 +34,6 @@ _SHA = re.compile("[0-9a-f]{7,64}")
 _VERBS = {verb.value: verb for verb in Verb if verb is not Verb.APPROVE}
 _HELP = ("--h", "--help")
 _SHA_FLAGS = ("--sha", "--commit")
-_SWITCHES = {
-    "--skip-test": "skip_test",
-    "--add-multi-gpu-test": "add_multi_gpu",
-    "--only-multi-gpu-test": "only_multi_gpu",
-    "--disable-multi-gpu-test": "disable_multi_gpu",
-    "--post-merge": "post_merge",
-    "--debug": "debug",
-}
-LISTS = {
-    "--stage-list": "stage_list",
-    "--gpu-type": "gpu_types",
-    "--test-backend": "backends",
-    "--extra-stage": "extra_stages",
-}
-_SETTINGS: dict[str, dict[str, Any]] = {
-    "--disable-reuse-test": {"reuse": False},
-    "--disable-fail-fast": {"fail_fast": False},
-    "--detailed-log": {"detailed_log": True},
-}
-RUN_FLAGS = ("--reuse-test", *_SETTINGS, *_SWITCHES, *LISTS)
-_CONTRADICTIONS = (
-    ("--reuse-test", "--disable-reuse-test"),
-    ("--disable-multi-gpu-test", "--only-multi-gpu-test"),
-    ("--disable-multi-gpu-test", "--add-multi-gpu-test"),
-)
 
 
 class CommandError(Exception):
@@ -100,8 +76,8 @@ def commands_in(body: str) -> list[BotCommand | CommandError]:
     for line in list(dict.fromkeys(command_lines(body)))[:MOST_COMMANDS]:
         try:
             found.append(_command(line))
-        except CommandError as mistake:
-            found.append(mistake)
+        except (CommandError, InputError) as error:
+            found.append(CommandError(str(error)))
     return found
 
 
@@ -135,27 +111,22 @@ def _verb(flags: list[Flag]) -> Verb:
 
 
 def _run(flags: list[Flag]) -> BotCommand:
-    command, chosen = BotCommand(Verb.RUN, _sha(flags[0].values, "/bot run")), dict[str, Any]()
+    commit, given = _sha(flags[0].values, "/bot run"), dict[str, Any]()
     for flag in flags[1:]:
-        if flag.name not in RUN_FLAGS:
+        if not (known := RUN_FLAGS.get(flag.name)):
             raise CommandError(f"`/bot run` has no flag {code(flag.name)}. {_cure(flag.name, RUN_FLAGS)}")
-        if flag.name in LISTS:
-            chosen[LISTS[flag.name]] = (*chosen.get(LISTS[flag.name], ()), *_names(flag))
-        elif flag.name == "--reuse-test":
-            command = replace(command, reuse_from=_run_id(flag), reuse_any=not flag.values)
+        if known.takes == "names":
+            given[flag.name] = given.get(flag.name, ()) + split_names(flag.name, flag.values, code)
+        elif known.takes == "run":
+            given[flag.name] = _run_id(flag) if flag.values else ANY_RUN
         elif flag.values:
             raise CommandError(
                 f"`{flag.name}` takes no value. Leave out {code(flag.values[0])}, or put it on another line."
             )
-        elif flag.name in _SWITCHES:
-            chosen[_SWITCHES[flag.name]] = True
         else:
-            command = replace(command, **_SETTINGS[flag.name])
-    given = {flag.name for flag in flags}
-    for one, other in _CONTRADICTIONS:
-        if one in given and other in given:
-            raise CommandError(f"`{one}` contradicts `{other}`. Give one of them.")
-    return replace(command, selection=Selection(**chosen))
+            given[flag.name] = True
+    check_contradictions(given, code)
+    return BotCommand(Verb.RUN, commit, **read_flags(given))
 
 
 def _other(verb: Verb, flags: list[Flag]) -> BotCommand:
@@ -191,18 +162,10 @@ def _sha(words: list[str], typed: str) -> str | None:
     return sha
 
 
-def _names(flag: Flag) -> list[str]:
-    names = [name.strip() for value in flag.values for name in value.split(",") if name.strip()]
-    if not names:
-        raise CommandError(f'`{flag.name}` names nothing. Write it as `{flag.name} "A, B"`.')
-    return names
-
-
-def _run_id(flag: Flag) -> int | None:
-    text = " ".join(flag.values)
-    if text and not re.fullmatch("#?[0-9]{1,15}", text):
-        raise CommandError(f"`--reuse-test` takes the number of a run, not {code(text)}.")
-    return int(text.lstrip("#")) if text else None
+def _run_id(flag: Flag) -> int:
+    if not re.fullmatch("#?[0-9]{1,15}", text := " ".join(flag.values)):
+        raise CommandError(f"`{flag.name}` takes the number of a run, not {code(text)}.")
+    return int(text.lstrip("#"))
 
 
 def _cure(word: str, known: Iterable[str]) -> str:

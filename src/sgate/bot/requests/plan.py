@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from sgate.bot.commands.parse import LISTS, CommandError
+from sgate.bot.commands.parse import CommandError
 from sgate.bot.context import RepoContext
 from sgate.bot.requests.checkout import Checkout
 from sgate.bot.requests.weakening import pipeline_at, weakenings
@@ -18,8 +18,10 @@ from sgate.model.job import Selection
 from sgate.model.run import State
 from sgate.model.trigger import Trigger
 from sgate.pipeline.names import pipeline_name
+from sgate.pipeline.run_flags import RUN_FLAGS, read_flags
 
 _EVERYTHING = Selection()
+_LIST_FIELDS = [flag.field for flag in RUN_FLAGS.values() if flag.takes == "names"]
 
 
 class Planned(NamedTuple):
@@ -69,7 +71,7 @@ def fitted(watch: RepoContext, order: RunRequest, checkout: Checkout) -> dict[st
     """Of several pipelines, each gets the names that it knows; one that a list passes over does not run."""
     wanted, paths = order.command.selection, watch.repo.pipelines
     selections = dict.fromkeys(paths, wanted)
-    for field in LISTS.values() if len(paths) > 1 else ():
+    for field in _LIST_FIELDS if len(paths) > 1 else ():
         known: dict[str, list[str]] = {path: [] for path in paths}
         for name in getattr(wanted, field):
             alone = _with(_EVERYTHING, field, [name])
@@ -102,7 +104,8 @@ def _with(selection: Selection, field: str, names: list[str]) -> Selection:
 def _options(
     watch: RepoContext, order: RunRequest, checkout: Checkout, path: str, selection: Selection
 ) -> Options:
-    command = order.command
+    flags = {name: getattr(order.command, name) for name in read_flags({})}
+    flags["selection"] = selection
     trigger = Trigger(
         order.trigger,
         watch.repo.name,
@@ -112,18 +115,9 @@ def _options(
         order.url,
         order.by,
         order.outsider,
-        command.detailed_log,
+        flags.pop("detailed_log"),
     )
-    return Options(
-        checkout.root / path,
-        base=checkout.base,
-        selection=selection,
-        fail_fast=command.fail_fast,
-        reuse=command.reuse,
-        reuse_from=command.reuse_from,
-        reuse_any=command.reuse_any,
-        trigger=trigger,
-    )
+    return Options(checkout.root / path, base=checkout.base, trigger=trigger, **flags)
 
 
 def _fault(watch: RepoContext, checkout: Checkout, path: str, options: Options) -> str:

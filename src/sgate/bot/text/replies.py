@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from sgate.model.bot import RunRequest
 from sgate.model.site import RepoSettings
+from sgate.pipeline.run_flags import RUN_FLAGS, RunFlag
 
 NO_ACCESS = "Only people with write access, or on the site's list, can command this bot. Ask one of them."
 EDITED = "That comment was edited before I read it, so I did nothing. Post the command as a new comment."
@@ -14,7 +15,7 @@ CANNOT_ASK = (
     "The forge would not tell me who may give this command, so I did nothing. sgate's log has the reason."
 )
 OWN_FAULT = "A fault in sgate kept me from this command, so I did nothing. sgate's log has the details."
-HELP = """\
+_HELP = """\
 | Command | Does |
 |---|---|
 | `/bot run [FLAGS]`, `/build` | Kills this pull request's earlier runs and tests its head |
@@ -27,22 +28,18 @@ HELP = """\
 
 | Flag of `/bot run` | Does | Partial |
 |---|---|---|
-| `--reuse-test [ID]` | Reuses passes of any run of this commit, or of run ID; not only of a red last run | |
-| `--disable-reuse-test` | Runs even what has passed | |
-| `--disable-fail-fast` | Goes on after a job fails | |
-| `--post-merge` | Adds the post-merge stages | |
-| `--extra-stage "A, B"` | Adds these stages or jobs | |
-| `--add-multi-gpu-test` | Adds the multi-GPU jobs that `paths` would skip | |
-| `--detailed-log` | Streams all output | |
-| `--skip-test` | Only the build stages | yes |
-| `--stage-list "A, B"` | Only these stages or jobs | yes |
-| `--gpu-type "A30, H100"` | Only jobs on these GPU types | yes |
-| `--test-backend "pytorch, cpp"` | Only jobs with these backends | yes |
-| `--only-multi-gpu-test` | Only multi-GPU jobs | yes |
-| `--disable-multi-gpu-test` | No multi-GPU jobs | yes |
-| `--debug` | Keeps the nodes of the one job in `--stage-list` if it fails | yes |
+{flags}
 
 Selected jobs bring what they need. A partial run never updates the gating status."""
+
+
+def _help_row(flag: RunFlag) -> str:
+    value = {"nothing": "", "names": f' "{flag.example}"', "run": " [ID]"}[flag.takes]
+    return f"| `{flag.name}{value}` | {flag.bot_help} |{' yes' * flag.is_partial} |"
+
+
+_FLAGS = sorted(RUN_FLAGS.values(), key=lambda flag: (flag.is_partial, flag.bot_rank))
+HELP = _HELP.format(flags="\n".join(map(_help_row, _FLAGS)))
 
 
 def greeting_key(pull: int) -> str:

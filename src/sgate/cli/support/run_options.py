@@ -1,28 +1,25 @@
-"""The arguments by which `run` and `plan` choose a pipeline's jobs."""
+"""The arguments that `run` and `plan` share, and the parsers that give them the flags of a run."""
 
 from __future__ import annotations
 
-import functools
-import inspect
-from collections.abc import Callable
+from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
+from sgate.cli.support.common import run_number
 from sgate.model.errors import InputError
-from sgate.model.job import Selection
+from sgate.pipeline.run_flags import (
+    ANY_RUN,
+    RUN_FLAGS,
+    RunFlag,
+    check_contradictions,
+    read_flags,
+    split_names,
+)
 
-
-def _flag(name: str, text: str) -> Any:
-    return typer.Option(name, help=text)
-
-
-def _list(name: str, text: str) -> Any:
-    return typer.Option(name, metavar='"A, B"', help=text)
-
-
-Names = list[str] | None
 PipelinePath = Annotated[Path, typer.Argument(help="A pipeline file, or a folder that holds sgate.yml.")]
 Params = Annotated[list[str] | None, typer.Option("--param", metavar="NAME=VALUE", help="Set a parameter.")]
 BaseRef = Annotated[
@@ -31,59 +28,56 @@ BaseRef = Annotated[
 ]
 
 
-def _selection(
-    skip_test: Annotated[bool, _flag("--skip-test", "Only the build stages.")] = False,
-    stages: Annotated[Names, _list("--stage-list", "Only these stages or jobs. Takes globs.")] = None,
-    gpu_types: Annotated[Names, _list("--gpu-type", "Only the jobs on these GPU types.")] = None,
-    backends: Annotated[Names, _list("--test-backend", "Only the jobs of these backends.")] = None,
-    add_multi_gpu: Annotated[
-        bool, _flag("--add-multi-gpu-test", "Multi-GPU jobs too, whatever their `paths`.")
-    ] = False,
-    only_multi_gpu: Annotated[bool, _flag("--only-multi-gpu-test", "Only multi-GPU jobs.")] = False,
-    disable_multi_gpu: Annotated[bool, _flag("--disable-multi-gpu-test", "No multi-GPU jobs.")] = False,
-    post_merge: Annotated[bool, _flag("--post-merge", "The post-merge stages too.")] = False,
-    extra_stages: Annotated[Names, _list("--extra-stage", "These stages or jobs too.")] = None,
-) -> Selection:
-    return Selection(
-        skip_test=skip_test,
-        stage_list=_names(stages, "--stage-list"),
-        gpu_types=_names(gpu_types, "--gpu-type"),
-        backends=_names(backends, "--test-backend"),
-        add_multi_gpu=add_multi_gpu,
-        only_multi_gpu=only_multi_gpu,
-        disable_multi_gpu=disable_multi_gpu,
-        post_merge=post_merge,
-        extra_stages=_names(extra_stages, "--extra-stage"),
+class RunParser(TyperCommand):
+    """Adds the flags of a run to a command, which finds the result of `read_flags` in `context.obj`."""
+
+    flags = tuple(RUN_FLAGS.values())
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params[-1:-1] = map(_option, self.flags)  # --json stays last
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Supply a run's number that is left out, since typer has no options with an optional value."""
+        optional = [flag.name for flag in self.flags if flag.takes == "run"]
+        words = [
+            f"{word}={ANY_RUN}" if word in optional and not after.isdecimal() else word
+            for word, after in zip_longest(args, args[1:], fillvalue="")
+        ]
+        return super().parse_args(ctx, words)
+
+    def invoke(self, ctx: Any) -> Any:
+        given: dict[str, Any] = {}
+        for flag in self.flags:
+            if (value := ctx.params.pop(flag.field)) or value == "":
+                given[flag.name] = split_names(flag.name, value) if flag.takes == "names" else value
+        check_contradictions([name for name, value in given.items() if value])
+        if (text := given.get("--reuse-test", ANY_RUN)) != ANY_RUN:
+            if run_number(text) is None:
+                raise InputError(f"--reuse-test takes the number of a run, not {text!r}.")
+            given["--reuse-test"] = int(text)
+        ctx.obj = read_flags(given)
+        return super().invoke(ctx)
+
+
+class PlanParser(RunParser):
+    """Adds only the flags that `sgate plan` has."""
+
+    flags = tuple(flag for flag in RUN_FLAGS.values() if flag.in_plan)
+
+
+def _option(flag: RunFlag) -> TyperOption:
+    return TyperOption(
+        param_decls=[flag.field, flag.name],
+        help=flag.cli_help,
+        is_flag=flag.takes == "nothing",
+        multiple=flag.takes == "names",
+        metavar={"names": '"A, B"', "run": "[RUN]"}.get(flag.takes),
     )
 
 
-def with_selection_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows typer the flags of `_selection` in the place of the command's parameter `selection`."""
-    flags = inspect.signature(_selection, eval_str=True).parameters
-    shown = [
-        each.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for name, own in inspect.signature(command, eval_str=True).parameters.items()
-        for each in (flags.values() if name == "selection" else [own])
-    ]
-
-    @functools.wraps(command)
-    def call(**given: Any) -> None:
-        selection = _selection(**{name: given.pop(name) for name in flags})
-        command(selection=selection, **given)
-
-    call.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
-    call.__annotations__ = {each.name: each.annotation for each in shown}
-    return call
-
-
-def _names(values: Names, flag: str) -> tuple[str, ...]:
-    listed = tuple(name.strip() for value in values or () for name in value.split(",") if name.strip())
-    if values and not listed:
-        raise InputError(f'{flag} names nothing. Write it as {flag} "A, B".')
-    return listed
-
-
 def parameters(assignments: list[str] | None) -> dict[str, str]:
+    """The values of --param, by name."""
     for assignment in assignments or ():
         if "=" not in assignment:
             raise InputError(f"--param takes NAME=VALUE, not {assignment!r}.")
