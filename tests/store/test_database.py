@@ -47,3 +47,11 @@ def test_duration_survives_a_failure_and_a_reuse():
     for status, seconds in [("passed", 5), ("failed", 900), ("reused", 0)]:
         store.tests.record(add_run(store), "job", [Record("t", status, seconds, False)])
     assert store.tests.durations("p", "job") == {"t": 5}
+
+
+def test_format_from_before_the_first_release_is_refused_untouched():
+    sqlite3.connect(Home.find().database).execute("PRAGMA user_version = 3")
+    before = Home.find().database.read_bytes()
+    with pytest.raises(InputError, match=r"Open it once with sgate 0\.1\.0"):
+        Store()
+    assert Home.find().database.read_bytes() == before

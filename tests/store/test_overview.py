@@ -8,10 +8,10 @@ from sgate.model.overview import RunFilter
 from sgate.model.run import Purpose, State
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.protocol.result import Result
-from sgate.store import database
-from sgate.store.migrations import overview
+from sgate.store.home import Home
 from sgate.store.overview import Listings, Overview
 from sgate.store.store import Store
+from tests.store.first_release import FirstRelease
 from tests.support.history import add_run, attempt, job, verdict
 
 TRIALS = (TrialRow("test_a", Arm.SAME, ("n1",), "alone", 1, 1),)
@@ -103,12 +103,8 @@ def test_strange_records_fail_neither_the_write_nor_the_read(store):
     assert not Listings(store.database).with_trials(None, 9)
 
 
-def test_runs_of_an_older_release_are_counted(monkeypatch):
-    with monkeypatch.context() as older:
-        older.setattr(
-            database, "MIGRATIONS", database.MIGRATIONS[: database.MIGRATIONS.index(overview.STATEMENTS)]
-        )
-        add_run(Store(), [job("a", gpus=2, trials=TRIALS)], [attempt("a")])
+def test_runs_of_an_older_release_are_counted(tmp_path):
+    add_run(FirstRelease(Home.find(), tmp_path), [job("a", gpus=2, trials=TRIALS)], [attempt("a")])
     store = Store()
     assert (gpu_hours(store), outcomes(store, "n1")) == ({"passed": 2}, ["passed"])
     assert [run for run, _, _ in Listings(store.database).with_trials(None, 9)] == [1]

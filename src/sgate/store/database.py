@@ -12,7 +12,7 @@ from typing import Any
 
 from sgate.model.errors import InputError, SgateError
 from sgate.protocol import private
-from sgate.store.schema import MIGRATIONS
+from sgate.store.schema import MIGRATIONS, OLDEST_FORMAT
 
 _BUSY_PATIENCE_S = 120
 # SQLite waits for a lock by sleeping, which starves some of many threads. So they queue here instead.
@@ -70,6 +70,11 @@ class Database:
                 raise InputError(
                     f"{self._path} was written by a newer sgate (format {version}; this one reads up to "
                     f"{len(MIGRATIONS)}). Upgrade sgate, or set SGATE_HOME to another folder."
+                )
+            if 0 < version < OLDEST_FORMAT:
+                raise InputError(
+                    f"{self._path} has format {version}, which is older than any release. Open it once with "
+                    "sgate 0.1.0, which upgrades it, or set SGATE_HOME to another folder."
                 )
             for migration in MIGRATIONS[version:]:
                 for statement in migration:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import astuple
 
 from sgate.model.health import TestRecord
@@ -9,6 +10,8 @@ from sgate.model.overview import FailureGroup, NodeResult, RunFilter, RunSummary
 from sgate.model.run import Attempt, JobRun, Run
 from sgate.protocol import codec
 from sgate.store.database import Database
+from sgate.store.runs import Runs
+from sgate.store.summaries import DAY_S
 
 Node = tuple[str, str]  # a cluster and a name
 _CONDITIONS = (  # for the fields of RunFilter
@@ -19,7 +22,6 @@ _CONDITIONS = (  # for the fields of RunFilter
     "id IN (SELECT run FROM jobs WHERE fingerprint = ?)",
     "id < ?",
 )
-_OWN_JOB = """NOT instr(record, '"for_base":true')"""
 
 
 class Overview:
@@ -29,20 +31,16 @@ class Overview:
     def usage(self, since: float) -> list[Usage]:
         """From the start of that day, in UTC."""
         rows = self._database.execute(
-            """SELECT cluster, CAST(partition AS BLOB), outcome,
-                sum(attempts), sum(gpu_s), sum(node_s), sum(wait_s)
+            """SELECT cluster, partition, outcome, sum(attempts), sum(gpu_s), sum(node_s), sum(wait_s)
             FROM usage WHERE day >= ? GROUP BY cluster, partition, outcome HAVING sum(attempts)""",
-            since // 86400,
+            since // DAY_S,
         )
-        return [Usage(cluster, _text(partition), *rest) for cluster, partition, *rest in rows]
+        return [Usage(*row) for row in rows]
 
     def node_faults(self) -> dict[Node, int]:
         """For every node that has run something: how many of its recent results blame it."""
-        rows = self._database.execute(
-            """SELECT cluster, CAST(node AS BLOB), sum(outcome = 'node')
-            FROM node_results GROUP BY cluster, node"""
-        )
-        return {(cluster, _text(node)): faults for cluster, node, faults in rows}
+        sql = "SELECT cluster, node, sum(outcome = 'node') FROM node_results GROUP BY cluster, node"
+        return {(cluster, node): faults for cluster, node, faults in self._database.execute(sql)}
 
     def node_results(self, nodes: list[Node]) -> dict[Node, list[NodeResult]]:
         """The newest first."""
@@ -56,21 +54,17 @@ class Overview:
         return dict(self._database.execute("SELECT state, count(*) FROM runs GROUP BY state"))
 
     def live_attempts(self) -> dict[tuple[str, str], int]:
-        """By cluster and state."""
+        """How many attempts are `pending` and `running`, by cluster and state."""
         rows = self._database.execute(
-            """SELECT json_extract(jobs.record, '$.cluster'),
-                CASE WHEN instr(attempts.record, '"started":null') THEN 'pending' ELSE 'running' END, count(*)
-            FROM runs CROSS JOIN jobs ON jobs.run = runs.id
+            """SELECT cluster, attempts.record FROM runs CROSS JOIN jobs ON jobs.run = runs.id
             CROSS JOIN attempts ON attempts.run = runs.id AND job = name
-            WHERE runs.state = 'running' AND jobs.state = 'running' AND json_valid(jobs.record)
-            AND instr(attempts.record, '"ended":null') GROUP BY 1, 2"""
+            WHERE runs.state = 'running' AND jobs.state = 'running' AND cluster IS NOT NULL"""
         )
-        return {(cluster, state): count for cluster, state, count in rows}
-
-
-def _text(data: bytes) -> str:
-    """These names come from a file that the job can write, so they need not be UTF-8."""
-    return data.decode(errors="replace")
+        return Counter(
+            (cluster, "pending" if attempt.started is None else "running")
+            for cluster, record in rows
+            if (attempt := codec.loads(Attempt, record)).ended is None
+        )
 
 
 class Listings:
@@ -108,23 +102,20 @@ class Listings:
 
     def with_trials(self, before: int | None, most_runs: int) -> list[tuple[int, float, JobRun]]:
         """The jobs that had experiments, each with its run's number and start."""
-        has_trials = """instr(record, '"trials":[{')"""
         rows = self._database.execute(
-            f"""SELECT run, record FROM jobs WHERE {has_trials} AND run IN (
-                SELECT DISTINCT run FROM jobs WHERE {has_trials} AND run < ? ORDER BY run DESC LIMIT ?)
+            """SELECT run, record FROM jobs WHERE has_trials AND run IN (
+                SELECT DISTINCT run FROM jobs WHERE has_trials AND run < ? ORDER BY run DESC LIMIT ?)
             ORDER BY run DESC, id""",
             *(before or 1 << 62, most_runs),
         )
         return [(run, self._created(run), codec.loads(JobRun, record)) for run, record in rows]
 
     def job(self, run_id: int, name: str) -> tuple[JobRun, tuple[Attempt, ...]] | None:
-        """Quicker than the view of a large run."""
+        """One job with its attempts, which is quicker than the view of a large run."""
+        runs = Runs(self._database)
         with self._database.transaction(write=False):
-            jobs = self._database.execute("SELECT record FROM jobs WHERE run = ? AND name = ?", run_id, name)
-            sql = "SELECT record FROM attempts WHERE run = ? AND job = ? ORDER BY number"
-            rows = self._database.execute(sql, run_id, name)
-        attempts = tuple(codec.loads(Attempt, record) for (record,) in rows)
-        return (codec.loads(JobRun, jobs[0][0]), attempts) if jobs else None
+            job = runs.job(run_id, name)
+            return (job, runs.attempts(run_id, name)) if job else None
 
     def tests(self, run_id: int, job: str) -> list[TestRecord]:
         sql = "SELECT test, status, seconds, reusable FROM test_results WHERE run = ? AND job = ?"
@@ -132,12 +123,12 @@ class Listings:
 
     def _summary(self, run: Run) -> RunSummary:
         states = self._database.execute(
-            f"SELECT state, count(*) FROM jobs WHERE run = ? AND {_OWN_JOB} GROUP BY state", run.id
+            "SELECT state, count(*) FROM jobs WHERE run = ? AND NOT for_base GROUP BY state", run.id
         )
         gravest = self._database.execute(
-            f"""SELECT record FROM jobs
+            """SELECT record FROM jobs
             WHERE run = ? AND (fingerprint IS NOT NULL OR state IN ('failed', 'error'))
-            AND {_OWN_JOB} ORDER BY state != 'failed', state != 'error', id LIMIT 1""",
+            AND NOT for_base ORDER BY state != 'failed', state != 'error', id LIMIT 1""",
             run.id,
         )
         return RunSummary(run, dict(states), codec.loads(JobRun, gravest[0][0]) if gravest else None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -11,8 +12,10 @@ from sgate.model.errors import InputError
 from sgate.model.run import Attempt, JobRun, Run, RunView, State
 from sgate.protocol import codec
 from sgate.store.database import Database
+from sgate.store.summaries import count_attempt
 
 _KEPT, _COLLECTED, _DOOMED = range(3)  # the column `collected`
+_PARTLY, _WHOLLY = 1, 2  # the column `summarised`, which is 0 in a row that release 0.1.0 inserts
 
 
 class AskedBefore(Exception):
@@ -34,10 +37,10 @@ class Runs:
                 raise AskedBefore(twin)
             self._database.execute(
                 """INSERT INTO runs
-                (pipeline, branch, state, created, repo, pull_request, request, outsider, record)
-                VALUES (?, ?, ?, ?, ?, ?, ?, ?, '')""",
+                (pipeline, branch, state, created, repo, pull_request, request, outsider, content,
+                summarised, record) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '')""",
                 *(run.pipeline, run.snapshot.branch, run.state.value, run.created),
-                *(run.repo, pull, request, run.of_outsider),
+                *(run.repo, pull, request, run.of_outsider, run.snapshot.content, _WHOLLY),
             )
             [(run_id,)] = self._database.execute("SELECT last_insert_rowid()")
             run = replace(run, id=run_id, key=f"{run_id}-{os.urandom(4).hex()}")
@@ -45,6 +48,8 @@ class Runs:
         return run
 
     def save(self, run: Run, jobs: Iterable[JobRun], attempts: Iterable[Attempt]) -> None:
+        """Writes a run with its changed jobs and attempts, and their summaries, in one transaction."""
+        changed, attempts = {job.name: job for job in jobs}, list(attempts)
         with self._database.transaction():
             self._database.execute(
                 "UPDATE runs SET state = ?, record = ? WHERE id = ?",
@@ -53,19 +58,62 @@ class Runs:
                 run.id,
             )
             self._database.execute_many(
-                """INSERT INTO jobs (run, name, state, reuse_key, fingerprint, record)
-                VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-                ON CONFLICT (run, name) DO UPDATE
-                SET state = ?3, reuse_key = ?4, fingerprint = ?5, record = ?6""",
+                """INSERT INTO jobs
+                (run, name, cluster, for_base, has_trials, state, reuse_key, fingerprint, record)
+                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (run, name) DO UPDATE
+                SET cluster = ?3, for_base = ?4, has_trials = ?5,
+                state = ?6, reuse_key = ?7, fingerprint = ?8, record = ?9""",
                 (
-                    (run.id, job.name, job.state.value, job.reuse_key, _fingerprint(job), codec.dumps(job))
-                    for job in jobs
+                    (*_columns(run, job), job.state.value, job.reuse_key, _fingerprint(job), codec.dumps(job))
+                    for job in changed.values()
                 ),
             )
             self._database.execute_many(
                 "INSERT OR REPLACE INTO attempts VALUES (?, ?, ?, ?)",
                 ((run.id, attempt.job, attempt.number, codec.dumps(attempt)) for attempt in attempts),
             )
+            # The conclusion of a job's experiments changes how its earlier attempts count.
+            concluded = [job.name for job in changed.values() if job.trials]
+            due = [attempt for attempt in attempts if attempt.ended and attempt.job not in concluded]
+            due += [attempt for name in concluded for attempt in self.attempts(run.id, name)]
+            for attempt in due:
+                if job := changed.get(attempt.job) or self.job(run.id, attempt.job):
+                    count_attempt(self._database, run, job, attempt)
+
+    def catch_up(self) -> None:
+        """Fills in the summaries and the columns beside the records, for runs that release 0.1.0 wrote.
+
+        Such a process may outlive the migration and go on writing records. So a run of its is read when it
+        is first seen, and again once it has ended.
+        """
+        sql = "SELECT id, state FROM runs WHERE summarised < 2 AND (NOT summarised OR state != 'running')"
+        if not self._database.execute(sql):
+            return
+        with self._database.transaction():
+            for run_id, state in self._database.execute(sql):
+                with contextlib.suppress(*codec.DAMAGED):  # one damaged record must not lock all runs away
+                    self._summarise(self.view(run_id))
+                mark = _PARTLY if state == State.RUNNING else _WHOLLY
+                self._database.execute("UPDATE runs SET summarised = ? WHERE id = ?", mark, run_id)
+
+    def _summarise(self, view: RunView) -> None:
+        run = view.run
+        self._database.execute("UPDATE runs SET content = ? WHERE id = ?", run.snapshot.content, run.id)
+        self._database.execute_many(
+            "UPDATE jobs SET cluster = ?3, for_base = ?4, has_trials = ?5 WHERE run = ?1 AND name = ?2",
+            (_columns(run, job) for job in view.jobs),
+        )
+        for job in view.jobs:
+            for attempt in view.attempts[job.name]:
+                count_attempt(self._database, run, job, attempt)
+
+    def job(self, run_id: int, name: str) -> JobRun | None:
+        rows = self._database.execute("SELECT record FROM jobs WHERE run = ? AND name = ?", run_id, name)
+        return codec.loads(JobRun, rows[0][0]) if rows else None
+
+    def attempts(self, run_id: int, job: str) -> tuple[Attempt, ...]:
+        sql = "SELECT record FROM attempts WHERE run = ? AND job = ? ORDER BY number"
+        return tuple(codec.loads(Attempt, record) for (record,) in self._database.execute(sql, run_id, job))
 
     def find(self, run_id: int | None) -> Run:
         """None is the latest."""
@@ -183,6 +231,10 @@ class Runs:
     def _mark(self, run_ids: Iterable[int], mark: int) -> None:
         sql = "UPDATE runs SET collected = ? WHERE id = ? AND collected != ?"
         self._database.execute_many(sql, ((mark, each, _COLLECTED) for each in run_ids))
+
+
+def _columns(run: Run, job: JobRun) -> tuple[object, ...]:
+    return run.id, job.name, job.cluster, job.for_base, bool(job.trials)
 
 
 def _fingerprint(job: JobRun) -> str | None:

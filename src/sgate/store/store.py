@@ -7,7 +7,7 @@ from sgate.store.failures import Failures
 from sgate.store.health import Nodes, Pauses
 from sgate.store.home import Home
 from sgate.store.runs import Runs
-from sgate.store.tests import TestHistory
+from sgate.store.test_history import TestHistory
 
 
 class Store:
@@ -21,3 +21,4 @@ class Store:
         self.pauses = Pauses(database)
         self.transaction = database.transaction
         self.close = database.close
+        self.runs.catch_up()

@@ -1,1 +1,0 @@
-"""The statements that bring the database from one format to the next."""
