@@ -14,11 +14,11 @@ from sgate.cli.support.common import RunId, warn
 from sgate.model.errors import InputError
 
 if TYPE_CHECKING:
-    from sgate.engine.logs.reading_room import ReadingRoom
+    from sgate.engine.clusters import Clusters
     from sgate.model.run import RunView
     from sgate.store.store import Store
 
-_PATIENCE_S = 120  # time for a person to type a second factor
+_DEADLINE_S = 120  # time for a person to type a second factor
 
 
 def command(
@@ -28,7 +28,7 @@ def command(
     markdown: Annotated[str | None, typer.Option(metavar="FILE", help="Jobs and verdicts.")] = None,
 ) -> None:
     """Write a run as one file. As FILE, - is standard output."""
-    from sgate.engine.logs.reading_room import ReadingRoom
+    from sgate.engine.clusters import Clusters
     from sgate.site.load import load_site
     from sgate.store.store import Store
 
@@ -42,32 +42,32 @@ def command(
     view = store.runs.view(run)
     if not view.run.state.ended:
         warn(f"Run {view.run.id} has not ended, so the report shows it as it stands.")
-    with ReadingRoom(load_site(), store.home, _PATIENCE_S) as room:
+    with Clusters(load_site(), store.home, deadline_s=_DEADLINE_S).adopt(view.run) as clusters:
         for name, render in targets:
-            _write(name, render(store, room, view))
+            _write(name, render(store, clusters, view))
 
 
-def _html(store: Store, room: ReadingRoom, view: RunView) -> bytes:
+def _html(store: Store, clusters: Clusters, view: RunView) -> bytes:
     from sgate.report.run.html import run_html
     from sgate.tools.report_files import explanations, log_excerpts
 
-    excerpts = log_excerpts(room, view, store.runs.is_collected(view.run.id))
+    excerpts = log_excerpts(clusters, view, store.runs.is_collected(view.run.id))
     return run_html(view, excerpts, explanations(store.home, view), time.time()).encode()
 
 
-def _junit(store: Store, room: ReadingRoom, view: RunView) -> bytes:
+def _junit(store: Store, clusters: Clusters, view: RunView) -> bytes:
     from sgate.report.run.junit import run_junit
     from sgate.store.overview import Listings
     from sgate.tools.report_files import junit_file
 
     return run_junit(
         view,
-        written=lambda job: junit_file(room, view, job),
+        written=lambda job: junit_file(clusters, job),
         stored=lambda job: Listings(store.database).tests(view.run.id, job.name),
     )
 
 
-def _markdown(store: Store, room: ReadingRoom, view: RunView) -> bytes:
+def _markdown(store: Store, clusters: Clusters, view: RunView) -> bytes:
     from sgate.report.run.markdown import run_markdown
 
     return run_markdown(view, time.time()).encode()

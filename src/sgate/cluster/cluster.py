@@ -7,14 +7,15 @@ import shutil
 import threading
 import time
 from collections import defaultdict
-from functools import cached_property
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, cast
 
 from sgate.cluster.local import Local
 from sgate.cluster.scheduler import Scheduler
 from sgate.cluster.slurm.scheduler import Slurm
 from sgate.cluster.transport.bundle import bundle
-from sgate.cluster.transport.interface import Misconfigured, ThisHost, Transport
+from sgate.cluster.transport.interface import Misconfigured, T, ThisHost, Transport
 from sgate.cluster.transport.ssh import Remote
 from sgate.host import commands, workdir
 from sgate.model.site import ClusterSettings
@@ -22,59 +23,67 @@ from sgate.protocol.layout import WorkDir
 
 _DEFAULT_REMOTE_WORKDIR = "~/.local/state/sgate/work"
 _RUNNER_TRUSTED_S = 60
+_MOST_LOCAL_CALLS = 8  # with a deadline; a link carries one at a time
 
 
 class Cluster:
-    """Connects when first used, so any attribute may raise NoAnswer or OSError."""
+    """One cluster of the site file: the way to its login node, its scheduler and its work directory.
 
-    def __init__(self, settings: ClusterSettings, home_workdir: Path) -> None:
+    It connects when first used, so any property may raise NoAnswer or OSError. Threads may share it.
+    `home_workdir` is the work directory of a cluster on this host that names none.
+    """
+
+    def __init__(
+        self, settings: ClusterSettings, home_workdir: Path, deadline_s: float | None = None
+    ) -> None:
         self.name, self.settings = settings.name, settings
-        self.transport: Transport = Remote(settings) if settings.remote else ThisHost()
+        self.transport = open_transport(settings, deadline_s)
         self.call = self.transport.call
-        self.has_answered = False  # whether its scheduler has, for any run of this process
-        # Runs that start together would each send the source that they have in common.
+        self.has_answered = False  # whether its scheduler has answered any run of this process
+        # By sending cluster, None being this host. Without it, runs would each send their common source.
         self.receiving_from: dict[str | None, threading.Lock] = defaultdict(threading.Lock)
+        # Not cached_property: before Python 3.12 all instances share its lock, which a silent cluster holds.
+        self._cache: dict[str, Any] = {}
+        self._cache_lock = threading.RLock()
         self._runner: Path | None = None
         self._runner_checked = 0.0
         self._workdir = settings.workdir or (
             _DEFAULT_REMOTE_WORKDIR if settings.remote else str(home_workdir)
         )
 
-    @cached_property
+    @property
     def host(self) -> workdir.HostInfo:
         try:
-            return self.call(workdir.describe, self._workdir)
+            return self._cached("host", lambda: self.call(workdir.describe, self._workdir))
         except (FileNotFoundError, FileExistsError, NotADirectoryError, PermissionError) as error:
             raise Misconfigured(f"its `workdir` cannot be made: {error}") from None
 
-    @cached_property
+    @property
     def login_environment(self) -> dict[str, str]:
-        return self.call(commands.login_environment)
+        return self._cached("login_environment", lambda: self.call(commands.login_environment))
 
-    @cached_property
+    @property
     def fresh_environment(self) -> dict[str, str]:
-        return self.call(commands.fresh_environment)
+        return self._cached("fresh_environment", lambda: self.call(commands.fresh_environment))
 
     @property
     def workdir(self) -> WorkDir:
         return self.host.workdir
 
-    @cached_property
+    @property
     def scheduler(self) -> Scheduler:
-        if self.settings.scheduler == "local":
-            return Local(self.transport, self.host)
-        return Slurm(self.transport, self.settings, self.workdir)
+        return self._cached("scheduler", self._make_scheduler)
 
     @property
     def runner(self) -> Path:
-        """Checked again from time to time, since a server may outlive the file."""
+        """The runner's path there, where it is installed. Checked each minute: a server may outlive it."""
         if not self._runner or time.monotonic() > self._runner_checked + _RUNNER_TRUSTED_S:
             self._runner = self.call(workdir.install_runner, self.workdir, bundle("runner"))
             self._runner_checked = time.monotonic()
         return self._runner
 
     def runner_command(self, runner: Path, *args: str) -> str:
-        """Lines of bash that become the runner."""
+        """Lines of bash that exec the runner with these arguments."""
         named = self.settings.python
         # The login node's own interpreter comes first: on a node, PATH may lead to an old one or a slow shim.
         # If that node has another architecture, exec fails and the next line is tried.
@@ -82,3 +91,30 @@ class Cluster:
         pythons = [named] if "/" in named or not exact else [exact, named]
         starts = [f"exec {shlex.join([python, '-I', '-S', str(runner), *args])}" for python in pythons]
         return "\n".join(["shopt -s execfail", *starts])
+
+    def _make_scheduler(self) -> Scheduler:
+        if self.settings.scheduler == "local":
+            return Local(self.transport, self.host)
+        return Slurm(self.transport, self.settings, self.workdir)
+
+    def _cached(self, name: str, make: Callable[[], T]) -> T:
+        if name not in self._cache:
+            with self._cache_lock:
+                if name not in self._cache:
+                    self._cache[name] = make()
+        return cast(T, self._cache[name])
+
+
+def open_transport(
+    settings: ClusterSettings, deadline_s: float | None = None, may_prompt: bool = True
+) -> Transport:
+    """The transport to a cluster. Without `may_prompt`, ssh never asks for a password.
+
+    `deadline_s` is for callers that only read: see `WithDeadline`.
+    """
+    transport: Transport = Remote(settings, may_prompt) if settings.remote else ThisHost()
+    if deadline_s is None:
+        return transport
+    from sgate.cluster.transport.deadline import WithDeadline  # a run starts without it
+
+    return WithDeadline(transport, deadline_s, 1 if settings.remote else _MOST_LOCAL_CALLS)

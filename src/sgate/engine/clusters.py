@@ -17,21 +17,27 @@ UNAVAILABLE = (NoAnswer, OSError)  # what any call to a cluster may raise
 
 
 class Clusters:
+    """The site's clusters by name, as one command or one run sees them.
+
+    Leaving a `with` block closes their connections, and `deadline_s` limits each call. Neither holds where
+    several runs share the clusters: then `connect` and `slots` give the shared ones.
+    """
+
     def __init__(
         self,
         site: Site,
         home: Home,
         connect: Callable[[ClusterSettings], Cluster] | None = None,
         slots: dict[str, Slots] | None = None,
+        deadline_s: float | None = None,
     ) -> None:
-        """`connect` and `slots` are given where several runs share the clusters."""
-        self.site = site
-        self._connect = connect or (lambda settings: Cluster(settings, home.work.root))
+        self.site, self._is_shared = site, connect is not None
+        self._connect = connect or (lambda settings: Cluster(settings, home.work.root, deadline_s))
         self._slots = {} if slots is None else slots
         self._open: dict[str, Cluster] = {}
 
     def __getitem__(self, name: str | None) -> Cluster:
-        """None is the default cluster."""
+        """The cluster of this name, or for None the default one. Raises InputError if there is none."""
         if name not in self._open:
             settings = choose_cluster(self.site, name)
             name = settings.name
@@ -39,21 +45,26 @@ class Clusters:
         return self._open[name]
 
     def slots(self, name: str) -> Slots:
+        """The share-out of this cluster's `max_jobs`."""
         return self._slots.setdefault(name, Slots())
 
     def vacate(self, run_id: int) -> None:
+        """Free a run's slots on every cluster."""
         for slots in list(self._slots.values()):
             slots.vacate(run_id)
 
     def adopt(self, run: Run) -> Clusters:
-        """Look for a run where it was started, even if the site file has changed. Only the way there may."""
+        """Use the work directories and schedulers that a run started with, whatever the site file says now.
+
+        How to reach a remote cluster still comes from the site file, so that a login node can be replaced.
+        """
         clusters = dict(self.site.clusters)
-        for name, then in run.clusters.items():
-            now = clusters.get(name, then)
+        for name, stored in run.clusters.items():
+            current = clusters.get(name, stored)
             clusters[name] = (
-                replace(now, workdir=then.workdir, scheduler=then.scheduler)
-                if now.remote == then.remote
-                else then
+                replace(current, workdir=stored.workdir, scheduler=stored.scheduler)
+                if current.remote == stored.remote
+                else stored
             )
         self.site = replace(self.site, clusters=clusters)
         return self
@@ -62,5 +73,5 @@ class Clusters:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for cluster in self._open.values():
+        for cluster in () if self._is_shared else self._open.values():
             cluster.transport.close()

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from sgate.engine.clusters import UNAVAILABLE
+from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.engine.logs.excerpts import COLLECTED, LogReader
-from sgate.engine.logs.reading_room import ReadingRoom
 from sgate.host import own_files
 from sgate.host.log_lines import Span
 from sgate.model.llm import Explanation
@@ -20,7 +19,7 @@ _LAST_LINES = {True: 30, False: 10}  # by whether the attempt has a verdict
 _MOST_JUNIT_BYTES = 256 << 20
 
 
-def log_excerpts(room: ReadingRoom, view: RunView, collected: bool) -> dict[tuple[str, int], LogWindow]:
+def log_excerpts(clusters: Clusters, view: RunView, collected: bool) -> dict[tuple[str, int], LogWindow]:
     """By job and attempt: the lines around the evidence, and the end."""
     excerpts: dict[tuple[str, int], LogWindow] = {}
     silent: dict[str, LogWindow] = {}
@@ -30,21 +29,19 @@ def log_excerpts(room: ReadingRoom, view: RunView, collected: bool) -> dict[tupl
             last = _LAST_LINES[attempt.verdict is not None]
             spans = [Span(max(1, each.line - _CONTEXT_LINES), 2 * _CONTEXT_LINES + 1) for each in evidence]
             excerpt = COLLECTED if collected else silent.get(job.cluster)
-            excerpt = excerpt or LogReader(room, view.run, job.cluster, attempt).spans(
-                [*spans, Span(-last, last)]
-            )
+            excerpt = excerpt or LogReader(clusters, job.cluster, attempt).spans([*spans, Span(-last, last)])
             if excerpt.may_return:
                 silent[job.cluster] = excerpt
             excerpts[job.name, attempt.number] = excerpt
     return excerpts
 
 
-def junit_file(room: ReadingRoom, view: RunView, job: JobRun) -> bytes | None:
+def junit_file(clusters: Clusters, job: JobRun) -> bytes | None:
     if not (job.tests and job.tests.junit):
         return None
     try:
-        desk = room.desk(view.run, job.cluster)
-        return desk.call(own_files.read_own, Path(job.tests.junit), own_files.IN_JOB, 0, _MOST_JUNIT_BYTES)
+        path = Path(job.tests.junit)
+        return clusters[job.cluster].call(own_files.read_own, path, own_files.IN_JOB, 0, _MOST_JUNIT_BYTES)
     except UNAVAILABLE:
         return None
 

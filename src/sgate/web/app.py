@@ -15,7 +15,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from sgate.engine.logs.reading_room import ReadingRoom
+from sgate.engine.server.shared_clusters import SharedClusters
 from sgate.model.errors import SgateError
 from sgate.model.site import Site
 from sgate.report.links import PageLinks
@@ -29,7 +29,7 @@ from sgate.web.pages import cluster, history, logs, runs
 from sgate.web.renderer import JSON_PREFIX, Handler, Renderer
 from sgate.web.webhook import Deliver
 
-_CLUSTER_PATIENCE_S = 5
+_CLUSTER_DEADLINE_S = 5
 _LOG = "/runs/{run}/jobs/{job}/attempts/{attempt}/log"
 _PAGES: dict[str, Handler] = {
     "/runs": runs.runs_page,
@@ -53,8 +53,8 @@ _OTHERS: dict[str, Handler] = {
 @contextlib.contextmanager
 def build_app(site: Site, home: Home, access: Access, deliver: Deliver | None) -> Iterator[ASGIApp]:
     Store(home).close()  # a database that cannot be used, or must be migrated, shows now
-    with ReadingRoom(site, home, _CLUSTER_PATIENCE_S) as room:
-        renderer = Renderer(home, room, PageLinks(access.prefix))
+    with contextlib.closing(SharedClusters(site, home, _CLUSTER_DEADLINE_S)) as clusters:
+        renderer = Renderer(home, clusters, PageLinks(access.prefix))
         handlers = _PAGES | {JSON_PREFIX + path: page for path, page in _PAGES.items()} | _OTHERS
         routes = [Route(path, renderer.endpoint(handler)) for path, handler in handlers.items()]
         assets = resources.files("sgate.web").joinpath("assets")

@@ -9,7 +9,7 @@ from typing import Any
 
 from starlette.exceptions import HTTPException
 
-from sgate.engine.logs.reading_room import ReadingRoom
+from sgate.engine.clusters import Clusters
 from sgate.model.errors import InputError
 from sgate.model.run import Run
 from sgate.report.links import PageLinks
@@ -30,7 +30,7 @@ class Page:
 class PageRequest:
     params: Mapping[str, str]  # from the path and the query
     store: Store
-    room: ReadingRoom
+    clusters: Clusters  # with a deadline
     links: PageLinks
     now: float
     as_json: bool  # a large page makes only the form that is asked for

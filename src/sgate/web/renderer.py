@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from sgate.engine.logs.reading_room import ReadingRoom
+from sgate.engine.server.shared_clusters import SharedClusters
 from sgate.report.links import PageLinks
 from sgate.report.templating import environment
 from sgate.store.home import Home
@@ -25,8 +25,8 @@ Handler = Callable[[PageRequest], Page | Response]
 
 
 class Renderer:
-    def __init__(self, home: Home, room: ReadingRoom, links: PageLinks) -> None:
-        self._home, self._room, self._links = home, room, links
+    def __init__(self, home: Home, clusters: SharedClusters, links: PageLinks) -> None:
+        self._home, self._clusters, self._links = home, clusters, links
         self._templates = environment("sgate.web")
         for name in self._templates.list_templates():  # or the first visit would wait for the compiler
             self._templates.get_template(name)
@@ -35,9 +35,8 @@ class Renderer:
         def answer(request: Request) -> Response:
             params = {**request.query_params, **request.path_params}
             with contextlib.closing(Store(self._home)) as store:
-                page = handler(
-                    PageRequest(params, store, self._room, self._links, time.time(), _wants_json(request))
-                )
+                clusters, as_json = self._clusters.for_one_run(), _wants_json(request)
+                page = handler(PageRequest(params, store, clusters, self._links, time.time(), as_json))
             return page if isinstance(page, Response) else self._response(request, page)
 
         return answer

@@ -12,7 +12,7 @@ _PACKAGE = Path(__file__).resolve().parents[2]
 
 @cache
 def bundle(package: str) -> bytes:
-    """A zipapp that calls `sgate.PACKAGE.main.main()`. Equal sources give equal bytes."""
+    """A zipapp of a package and `protocol`, which runs its `main.main()`. Equal sources give equal bytes."""
     files = [_PACKAGE / "__init__.py"]
     for name in ("protocol", package):
         files += sorted((_PACKAGE / name).rglob("*.py"))

@@ -1,4 +1,4 @@
-"""Calling the functions of `sgate.host` where the cluster is."""
+"""What a transport is, what it raises, and the one for a cluster on this host."""
 
 from __future__ import annotations
 
@@ -20,8 +20,13 @@ class Misconfigured(NoAnswer):
 
 
 class Transport(Protocol):
+    """Calls the functions of `sgate.host` on a cluster's login node.
+
+    Any number of threads may use one at once. `sgate.cluster.cluster.open_transport` makes a cluster's.
+    """
+
     def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Raises NoAnswer, or the OSError that the function raised."""
+        """Run the function there and return its result. Raises NoAnswer, or the function's OSError."""
 
     def interactive_argv(self, argv: list[str], terminal: bool) -> list[str]:
         """A command for this machine that runs `argv` there, on the user's own input and output."""
@@ -30,6 +35,8 @@ class Transport(Protocol):
 
 
 class ThisHost:
+    """The transport when this host is the login node: a plain function call."""
+
     def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         return function(*args, **kwargs)
 

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 
+from sgate.cluster.cluster import Cluster
 from sgate.cluster.transport.interface import NoAnswer
-from sgate.engine.logs.reading_room import ReadingRoom
+from sgate.engine.clusters import Clusters
 from sgate.host import log_lines, own_files
 from sgate.host.log_lines import Index, NumberedLines, Span
 from sgate.host.scan.markup import printable
 from sgate.model.errors import InputError
 from sgate.model.log import LogLine, LogWindow
-from sgate.model.run import Attempt, Run
+from sgate.model.run import Attempt
 from sgate.protocol.layout import AttemptDir
 
 COLLECTED = LogWindow(missing="sgate gc has removed this run's logs.")
@@ -24,14 +25,13 @@ _BLOCK_BYTES = 4 << 20
 
 
 class LogReader:
-    def __init__(self, room: ReadingRoom, run: Run, cluster: str, attempt: Attempt) -> None:
-        self._desk = partial(room.desk, run, cluster)
-        self._cluster, self._attempt = cluster, attempt
+    def __init__(self, clusters: Clusters, cluster: str, attempt: Attempt) -> None:
+        self._clusters, self._cluster, self._attempt = clusters, cluster, attempt
         self._path = AttemptDir(Path(attempt.folder)).log
 
     def spans(self, spans: Sequence[Span]) -> LogWindow:
         return self._excerpt(
-            lambda index: self._desk().call(
+            lambda cluster, index: cluster.call(
                 log_lines.read_spans, self._path, index, list(spans), not self._attempt.live
             )
         )
@@ -40,23 +40,24 @@ class LogReader:
         """Stops after a moment, so that a long log holds up nobody; `resume_at` says where."""
         wanted, finished = text.encode(errors="replace"), not self._attempt.live
         return self._excerpt(
-            lambda index: self._desk().call(
+            lambda cluster, index: cluster.call(
                 log_lines.search, self._path, index, wanted, first, most, _SEARCH_BUDGET_S, finished
             )
         )
 
     def blocks(self, size_bytes: int) -> Iterator[bytes]:
+        cluster = self._clusters[self._cluster]
         for offset in range(0, size_bytes, _BLOCK_BYTES):
             most = min(_BLOCK_BYTES, size_bytes - offset)
-            yield self._desk().call(own_files.read_own, self._path, own_files.IN_ATTEMPT, offset, most)
+            yield cluster.call(own_files.read_own, self._path, own_files.IN_ATTEMPT, offset, most)
 
-    def _excerpt(self, read: Callable[[Index], NumberedLines]) -> LogWindow:
+    def _excerpt(self, read: Callable[[Cluster, Index], NumberedLines]) -> LogWindow:
         unstarted = "It has not started yet." if self._attempt.live else "It never started, so it has no log."
         if not self._attempt.folder:
             return LogWindow(missing=unstarted)
         kept = _kept_index(self._cluster, self._path)
         try:
-            found = read(kept[0])
+            found = read(self._clusters[self._cluster], kept[0])
         except FileNotFoundError:
             gone = self._attempt.job_id and not self._attempt.live
             return LogWindow(missing="The log is no longer in the work directory." if gone else unstarted)

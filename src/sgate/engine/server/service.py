@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import BinaryIO
 
-from sgate.engine.clusters import UNAVAILABLE
+from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.engine.debug import release
 from sgate.engine.plan.create import create_run
 from sgate.engine.plan.plan import Options, Plan, make_plan
@@ -45,7 +45,7 @@ class RunServer:
     def __enter__(self) -> RunServer:
         try:
             if self._separation:
-                self._separation.check_all(self._pool.for_one_run())
+                self._separation.check_all(self.clusters())
         except InputError:
             self._pool.close()
             raise
@@ -67,9 +67,13 @@ class RunServer:
             tender.join(max(0, deadline - time.monotonic()))
         self._pool.close()
 
+    def clusters(self) -> Clusters:
+        """The clusters through the runs' own connections and query budget, for whatever else asks them."""
+        return self._pool.for_one_run()
+
     def plan(self, options: Options) -> Plan:
         with self._store() as store:
-            return make_plan(options, self._pool.for_one_run(), store)
+            return make_plan(options, self.clusters(), store)
 
     def start(self, options: Options, plan: Plan | None = None) -> Run:
         """The run of this request, new or not. No cluster is asked, so none can hold this up.
@@ -80,7 +84,7 @@ class RunServer:
         with self._store() as store:
             if run := store.runs.asked_by(options.trigger.request):
                 return run
-            clusters = self._pool.for_one_run()
+            clusters = self.clusters()
             plan = plan or make_plan(options, clusters, store)
             try:
                 run, lease = create_run(options, plan, clusters, store)
@@ -104,12 +108,12 @@ class RunServer:
 
     def _release(self, view: RunView) -> None:
         with contextlib.suppress(*UNAVAILABLE):  # then the hold ends by itself
-            release(self._pool.for_one_run().adopt(view.run), view)
+            release(self.clusters().adopt(view.run), view)
 
     def _count_jobs(self, view: RunView) -> None:
         for name in {job.cluster for job in view.jobs}:
             attempts = (each for job in view.jobs if job.cluster == name for each in view.attempts[job.name])
-            self._pool.for_one_run().slots(name).report(view.run.id, jobs_in_queue(attempts))
+            self.clusters().slots(name).report(view.run.id, jobs_in_queue(attempts))
 
     def _tend(self, run_id: int, lease: BinaryIO | None = None) -> None:
         tender = RunThread(

@@ -6,12 +6,11 @@ import threading
 import time
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future, wait
-from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from sgate.cluster.cluster import Cluster
 from sgate.cluster.scheduler import AllocationStatus, NodeConstraints, Scheduler, Submission, own_limit_s
-from sgate.cluster.transport.interface import NoAnswer, P, T, Transport
+from sgate.cluster.transport.interface import T
 from sgate.engine.clusters import Clusters
 from sgate.engine.slots import Slots
 from sgate.model.job import Job
@@ -20,7 +19,66 @@ from sgate.protocol import codec
 from sgate.store.home import Home
 
 
+class SharedClusters:
+    """The server's clusters: one connection, one query budget and one `max_jobs` for each.
+
+    The pages have a second set, with a `deadline_s`, so that no run waits behind a slow read of a log.
+    """
+
+    def __init__(self, site: Site, home: Home, deadline_s: float | None = None) -> None:
+        self.site, self.home, self._deadline_s = site, home, deadline_s
+        self._clusters: dict[str, Cluster] = {}  # by settings
+        self._slots: dict[str, Slots] = {}
+
+    def for_one_run(self) -> Clusters:
+        """A new view of the clusters. Each run needs its own, since `Clusters.adopt` changes it."""
+        return Clusters(self.site, self.home, self._connect, self._slots)
+
+    def close(self) -> None:
+        for cluster in list(self._clusters.values()):
+            cluster.transport.close()
+
+    def _connect(self, settings: ClusterSettings) -> Cluster:
+        cluster = _SharedCluster(settings, self.home.work.root, self._deadline_s)  # not connected until used
+        return self._clusters.setdefault(codec.dumps(settings), cluster)
+
+
+class _SharedCluster(Cluster):
+    def _make_scheduler(self) -> Scheduler:
+        return cast(Scheduler, _SharedScheduler(super()._make_scheduler()))
+
+
+class _SharedScheduler:
+    """A scheduler whose queries are batched across runs. So an answer may list other runs' jobs too."""
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler, self._batcher = scheduler, QueryBatcher(scheduler.query_gap_s)
+        self._placing = threading.Lock()
+
+    def queue(self, known_ids: list[str]) -> list[AllocationStatus]:
+        return self._batcher.ask("queue", known_ids, self._scheduler.queue)
+
+    def accounting(self, ids: list[str]) -> list[AllocationStatus]:
+        return self._batcher.ask("accounting", ids, self._scheduler.accounting)
+
+    def explain_wait(self, job: Job) -> str:
+        kind = (job.resources, own_limit_s(job), job.lock)
+        return self._batcher.ask(kind, (), lambda _: self._scheduler.explain_wait(job))
+
+    def place(self, job: Job, wishes: NodeConstraints) -> tuple[Submission, ...]:
+        with self._placing:  # one run reads the cluster's layout for all
+            return self._scheduler.place(job, wishes)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._scheduler, name)
+
+
 class QueryBatcher:
+    """Merges the queries that threads make at the same time, and leaves `gap_s` between two queries.
+
+    The first thread to ask for a kind of query runs it, with the ids of all that have joined by then.
+    """
+
     def __init__(self, gap_s: float) -> None:
         self._gap_s = gap_s
         self._lock = threading.Lock()
@@ -29,7 +87,7 @@ class QueryBatcher:
         self._next_at = 0.0
 
     def ask(self, kind: Hashable, ids: Iterable[str], query: Callable[[list[str]], T]) -> T:
-        """Join the next query of this kind. It starts after this call, so its answer is never stale."""
+        """Join the next query of this kind and return its answer. It starts after this call: never stale."""
         with self._lock:
             is_first, before = kind not in self._waiting, self._last
             all_ids, answer = self._waiting.setdefault(kind, (set(), Future[T]()))
@@ -53,99 +111,3 @@ class QueryBatcher:
             return query(ids)
         finally:
             self._next_at = time.monotonic() + self._gap_s
-
-
-class SharedClusters:
-    """One connection, one query budget and one `max_jobs` for each cluster."""
-
-    def __init__(self, site: Site, home: Home) -> None:
-        self.site, self.home = site, home
-        self._clusters: dict[str, Cluster] = {}
-        self._slots: dict[str, Slots] = {}
-
-    def for_one_run(self) -> Clusters:
-        """A view of its own, since a run may look for its clusters where an earlier site file had them."""
-        return Clusters(self.site, self.home, self._connect, self._slots)
-
-    def close(self) -> None:
-        for cluster in list(self._clusters.values()):
-            cluster.transport.close()
-
-    def _connect(self, settings: ClusterSettings) -> Cluster:
-        return self._clusters.setdefault(codec.dumps(settings), _SharedCluster(settings, self.home.work.root))
-
-
-class _Once:
-    """Stands in for a cached property of `Cluster`, with a lock for each cluster.
-
-    Before Python 3.12 all instances share one lock, which a silent cluster would hold for minutes.
-    """
-
-    def __init__(self, wrap: Callable[[Any], Any] = lambda value: value) -> None:
-        self._wrap = wrap
-
-    def __set_name__(self, _: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, cluster: _SharedCluster, _: type) -> Any:
-        with cluster.lock:
-            if self._name not in vars(cluster):
-                vars(cluster)[self._name] = self._wrap(vars(Cluster)[self._name].func(cluster))
-            return vars(cluster)[self._name]
-
-
-class _SharedCluster(Cluster):
-    def __init__(self, settings: ClusterSettings, home_workdir: Path) -> None:
-        super().__init__(settings, home_workdir)
-        self.lock = threading.RLock()
-        if settings.remote:
-            self.transport = _OneCallAtATime(self.transport)
-            self.call = self.transport.call
-
-    host: Any = _Once()
-    fresh_environment: Any = _Once()
-    scheduler: Any = _Once(lambda scheduler: _SharedScheduler(scheduler))
-
-
-class _OneCallAtATime:
-    def __init__(self, transport: Transport) -> None:
-        self._transport, self._lock, self._closed = transport, threading.Lock(), False
-        self.interactive_argv = transport.interactive_argv
-
-    def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        with self._lock:
-            if self._closed:
-                raise NoAnswer("the server is stopping")
-            return self._transport.call(function, *args, **kwargs)
-
-    def close(self) -> None:
-        """A link that hangs in a call is left to end with the process."""
-        self._closed = True
-        if self._lock.acquire(timeout=1):
-            self._transport.close()
-            self._lock.release()
-
-
-class _SharedScheduler:
-    """Answers may tell of other runs' jobs too."""
-
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler, self._turns = scheduler, QueryBatcher(scheduler.query_gap_s)
-        self._placing = threading.Lock()
-
-    def queue(self, known_ids: list[str]) -> list[AllocationStatus]:
-        return self._turns.ask("queue", known_ids, self._scheduler.queue)
-
-    def accounting(self, ids: list[str]) -> list[AllocationStatus]:
-        return self._turns.ask("accounting", ids, self._scheduler.accounting)
-
-    def explain_wait(self, job: Job) -> str:
-        kind = (job.resources, own_limit_s(job), job.lock)
-        return self._turns.ask(kind, (), lambda _: self._scheduler.explain_wait(job))
-
-    def place(self, job: Job, wishes: NodeConstraints) -> tuple[Submission, ...]:
-        with self._placing:  # one run reads the cluster's layout for all
-            return self._scheduler.place(job, wishes)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._scheduler, name)

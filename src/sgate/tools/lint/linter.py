@@ -22,7 +22,7 @@ from sgate.protocol.result import Cause
 from sgate.site.load import choose_cluster
 from sgate.source.snapshot.take import locate
 from sgate.store.store import Store
-from sgate.tools.lint.cluster_facts import inquire
+from sgate.tools.lint.cluster_facts import ask_cluster
 from sgate.yamlfile.errors import InvalidFile
 from sgate.yamlfile.text import read_text
 
@@ -117,9 +117,9 @@ class Linter:
             return self._facts_of(settings.name)
         if self._offline or settings.scheduler == "local":
             return ClusterFacts(settings, inherited=() if settings.remote else self._inherited)
-        facts, failure = inquire(settings, self._inherited)
-        if failure:
-            self.gaps.append(f"Not checked against cluster {name}: {failure}")
+        facts, reason = ask_cluster(settings, self._inherited)
+        if reason:
+            self.gaps.append(f"Not checked against cluster {name}: {reason}")
         return facts
 
 

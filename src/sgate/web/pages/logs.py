@@ -96,7 +96,7 @@ def _open(visit: PageRequest) -> tuple[RunView, Attempt, LogReader]:
     attempt = next((each for each in view.attempts[job.name] if str(each.number) == number), None)
     if not attempt:
         raise HTTPException(404, f"Job {job.name} of run {view.run.id} has no attempt “{number}”.")
-    return view, attempt, LogReader(visit.room, view.run, job.cluster, attempt)
+    return view, attempt, LogReader(visit.clusters.adopt(view.run), job.cluster, attempt)
 
 
 def _window(reader: LogReader, first: int | None, focus: int | None) -> LogWindow:
