@@ -6,10 +6,12 @@ import io
 import lzma
 import random
 import zipfile
+from contextlib import ExitStack
 
 import pytest
 import zstandard
 
+from sgate.host.scan.decoding import LogDecoder
 from sgate.model.errors import InputError
 from sgate.triage.api import triage_file, triage_stream
 
@@ -42,6 +44,11 @@ FORMS = {
     "utf-8 with a mark": LOG.encode("utf-8-sig"),
     "latin-1": LOG.encode("latin-1"),
     "a hole of zeros": bytes(20_000) + LOG.encode(),
+    **{f"a hole of {size} zeros": bytes(size) + LOG.encode() for size in (1, 2, 3, 4, 5, 300)},
+    "a zero as the second byte": b"a\0" + LOG.encode(),
+    "utf-16-le without a mark": LOG.encode("utf-16-le"),
+    "utf-16-be with a mark": f"\ufeff错误{LOG}".encode("utf-16-be"),
+    "utf-32 without a mark": LOG.encode("utf-32-le"),
     "crlf": LOG.replace("\n", "\r\n").encode(),
     "colours": LOG.replace("error: ", "\x1b[01;31m\x1b[Kerror: \x1b[m\x1b[K").encode(),
     "progress bar": LOG.replace("src/", " 10%|#   |\r 50%|##  |\rsrc/").encode(),
@@ -66,6 +73,13 @@ def test_the_form_does_not_change_the_verdict(catalogue, triage, form, stream):
     verdict, expected = triage_stream("log", stream(FORMS[form]), catalogue), triage(LOG)
     assert (verdict.fingerprint, verdict.file) == (expected.fingerprint, "src/a.c:3")
     assert verdict.evidence[0].line == 3
+
+
+@pytest.mark.parametrize("zeros", [1, 2, 3, 4, 600])
+def test_a_truncated_log_is_still_utf_8(zeros):
+    data = bytes(zeros) + LOG.encode()
+    with ExitStack() as resources:
+        assert b"".join(LogDecoder(io.BytesIO(data), resources).blocks()) == data
 
 
 def test_of_githubs_zip_the_job_that_failed_by_itself_is_read(catalogue):

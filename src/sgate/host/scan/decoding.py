@@ -5,6 +5,8 @@ from __future__ import annotations
 import codecs
 import importlib
 import io
+import json
+import re
 import shutil
 import subprocess
 import tempfile
@@ -17,12 +19,7 @@ _READ_BYTES = 1 << 16  # of a compressed log; a damaged one loses at most this m
 _LONGEST_REST_BYTES = 1 << 16
 _STANDARD_COMPRESSORS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ": "lzma", b"BZh91AY": "bz2"}
 _ZSTD_MAGICS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_LATIN_START = re.compile("[\x01-\xff]{2}")
 
 
 class UnreadableLogError(Exception):
@@ -114,13 +111,12 @@ def _blame(member: IO[bytes]) -> int:
 
 
 def _wide_encoding(start: bytes) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[0::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 4 and min(even, odd) < len(start) / 32:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
+    """The UTF-16 or UTF-32 encoding of a log that starts with these bytes, or None for UTF-8."""
+    encoding = json.detect_encoding(start)
+    # Without a byte order mark the library goes by NUL bytes, which also open a log that was truncated.
+    if encoding.endswith(("-le", "-be")) and not _LATIN_START.match(start.decode(encoding, "replace")):
+        return None
+    return None if encoding.startswith("utf-8") else encoding
 
 
 def _peek(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:
