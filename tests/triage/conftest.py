@@ -4,7 +4,8 @@ from textwrap import dedent
 import pytest
 
 from sgate.model.facts import Facts
-from sgate.triage.api import load_catalogue, triage_text
+from sgate.triage.api import load_catalogue
+from tests.triage.text import triage_text
 
 
 @pytest.fixture(scope="session")

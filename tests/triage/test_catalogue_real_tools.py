@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
-from sgate.triage.api import load_catalogue, triage_text
+from sgate.triage.api import load_catalogue
 from tests.support.tools import require
+from tests.triage.text import triage_text
 
 CMAKE_PROJECT = "cmake_minimum_required(VERSION 3.10)\nproject(p NONE)\n"
 

@@ -1,14 +1,17 @@
 import re
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sgate.model.errors import InputError
-from sgate.triage.api import load_catalogue, triage_text
+from sgate.triage.api import load_catalogue
 from sgate.triage.cache import cached
 from sgate.triage.catalogue.keywords import keywords_of
 from tests.support.tools import ROOT
+from tests.triage.text import triage_text
 
 
 @pytest.fixture
@@ -60,6 +63,33 @@ def test_an_own_signature_replaces_one_of_its_id(load, catalogue):
 def test_a_bad_signature_is_refused_at_its_line(load, field, problem):
     with pytest.raises(InputError, match=rf"own\.yml:4: .*{re.escape(problem)}"):
         load(f"defaults: {{pattern: abc, category: code}}\nsignatures:\n  - id: x\n    {field}\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "error"),
+    [
+        ("defaults:\n  pattern: 'abc('\nsignatures: [{id: x, role: exit}]", ":2: invalid pattern"),
+        (
+            "defaults: {pattern: abc, role: exit}\nsignatures:\n- id: x\n- id: x",
+            ":4: the id 'x' is used twice",
+        ),
+        ("signatures:\n- {id: x, pattern: abc}", ":2: `category` is missing"),
+        ("signatures:\n- id: [x]", ":2: .*expected text"),
+        ("signatures:\n-", ":2: .*expected a mapping"),
+        ("signatures:", ":1: `signatures` must be a list"),
+        ("- id: x", ":1: expected a mapping"),
+    ],
+)
+def test_a_bad_file_is_refused_at_its_line(load, text, error):
+    with pytest.raises(InputError, match=rf"own\.yml{error}"):
+        load(text)
+
+
+def test_a_cached_catalogue_needs_no_yaml_reader(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    load_catalogue()
+    script = "import sys; from sgate.triage import api; api.load_catalogue(); print(*sys.modules)"
+    assert not {b"pydantic", b"ruamel"} & set(subprocess.check_output([sys.executable, "-c", script]).split())
 
 
 ATOMS = [

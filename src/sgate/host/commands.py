@@ -8,6 +8,7 @@ import pwd
 import shutil
 import signal
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sgate.protocol.environment import without_slurm_job
@@ -34,7 +35,11 @@ class Completed:
 
 
 def run(
-    argv: list[str], stdin: bytes = b"", timeout_s: float = 60, only: list[str] | None = None
+    argv: list[str],
+    stdin: bytes = b"",
+    timeout_s: float = 60,
+    only: list[str] | None = None,
+    pass_fds: Sequence[int] = (),
 ) -> Completed:
     """`only` names all the variables that it may see."""
     environment = {**without_slurm_job(os.environ), "SLURM_TIME_FORMAT": "%s"}
@@ -48,6 +53,7 @@ def run(
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env={name: value for name, value in environment.items() if only is None or name in only},
+            pass_fds=pass_fds,
             start_new_session=True,  # Ctrl-C must not cut an sbatch short
         )
     except FileNotFoundError:

@@ -7,14 +7,12 @@ rests on them alone, or is `unknown` of kind `unreadable`.
 from __future__ import annotations
 
 import dataclasses
-import io
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from sgate.host.scan.decoding import UnreadableLogError
-from sgate.host.scan.excerpt import Excerpt, read_excerpt
-from sgate.host.scan.on_host import open_log
+from sgate.host.scan.excerpt import Excerpt, read_excerpt, read_file_excerpt
 from sgate.model.errors import InputError
 from sgate.model.facts import Facts
 from sgate.model.verdict import Category, Confidence, Verdict
@@ -24,7 +22,6 @@ from sgate.triage.diagnose.records import known_to_have_failed
 from sgate.triage.fast_finder import best_finder
 from sgate.triage.fingerprints import fingerprint, is_generic
 from sgate.triage.parse.log import Log
-from sgate.triage.remote import Run, fetch_excerpt
 from sgate.triage.verdict import verdict_of
 
 __all__ = [
@@ -37,7 +34,6 @@ __all__ = [
     "triage_file",
     "triage_remote",
     "triage_stream",
-    "triage_text",
     "unreadable",
 ]
 
@@ -63,28 +59,26 @@ def triage_stream(
     )
 
 
-def triage_text(text: str, catalogue: Catalogue, facts: Facts = _NO_FACTS) -> Verdict:
-    return triage_stream("text", io.BytesIO(text.encode(errors="replace")), catalogue, facts)
-
-
 def triage_remote(
-    run: Run,
+    call: Callable[..., Any],
     path: str | Path,
     catalogue: Catalogue,
     facts: Facts = _NO_FACTS,
     baseline: Log | None = None,
     *,
-    python: str = "python3",
     of_attempt: bool = False,
 ) -> Verdict:
-    """`run(argv, stdin, timeout_s)` executes on the log's host; what it raises passes through."""
-    return _triage(
-        str(path),
-        lambda: fetch_excerpt(run, str(path), of_attempt, catalogue.probes, python),
-        catalogue,
-        facts,
-        baseline,
-    )
+    """Triage a log on another host. It is scanned there, and only its excerpt comes back.
+
+    `call` is that host's `Transport.call`; what it raises passes through.
+    """
+    from sgate.host.scan.child import scan_log
+
+    def read() -> Excerpt:
+        excerpt: Excerpt = call(scan_log, str(path), of_attempt, catalogue.probes).unpack()
+        return excerpt
+
+    return _triage(str(path), read, catalogue, facts, baseline)
 
 
 def read_baseline(path: Path, catalogue: Catalogue) -> Log:
@@ -101,11 +95,7 @@ def unreadable(summary: str) -> Verdict:
 
 
 def _read_file(path: Path, catalogue: Catalogue, of_attempt: bool = False) -> Excerpt:
-    try:
-        with open_log(str(path), of_attempt) as file:
-            return read_excerpt(file, catalogue.probes, best_finder)
-    except OSError as error:
-        raise UnreadableLogError(f"cannot be read: {error.strerror or error}") from None
+    return read_file_excerpt(str(path), of_attempt, catalogue.probes, best_finder)
 
 
 def _triage(

@@ -1,20 +1,24 @@
 import io
-import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sgate.cluster.transport.interface import ThisHost
+from sgate.host import commands, log_stream, wire
+from sgate.host.scan.child import scan_log
 from sgate.host.scan.excerpt import read_excerpt
 from sgate.host.scan.finders import grep_finder, plain_finder
+from sgate.host.scan.windows import Probe
 from sgate.model.errors import InputError
 from sgate.model.facts import Facts
 from sgate.triage.api import triage_file, triage_remote
 from sgate.triage.fast_finder import best_finder
+from tests.support.attempts import login_node
 
 LINES = 60_000
 XID = "NVRM: Xid (PCI:0000:1b:00): {}, pid=12"
@@ -33,13 +37,11 @@ def large_log(tmp_path_factory):
     return path
 
 
-def run_here(argv, stdin, timeout_s):
-    """As on a login node: a banner comes first, and none of sgate's packages is installed."""
-    done = subprocess.run(
-        [argv[0], "-I", "-S", *argv[1:]], input=stdin, capture_output=True, timeout=timeout_s
-    )
-    done.stdout = b"Welcome" + done.stdout
-    return done
+@pytest.fixture(scope="module")
+def call():
+    """Calls an agent that runs from the zip file, as on a login node where sgate is not installed."""
+    with login_node() as transport:
+        yield transport.call
 
 
 def test_a_cause_in_the_middle_is_found_at_its_line(catalogue, large_log):
@@ -53,38 +55,54 @@ def test_without_hyperscan_the_verdict_is_the_same(catalogue, large_log, monkeyp
     assert triage_file(large_log, catalogue) == expected
 
 
-def test_a_remote_scan_gives_the_same_verdict_and_sends_little(catalogue, large_log):
+def test_a_remote_scan_gives_the_same_verdict_and_sends_little(catalogue, large_log, call):
     answers = []
 
-    def run(*arguments):
-        answers.append(run_here(*arguments))
+    def recorded(*arguments):
+        answers.append(call(*arguments))
         return answers[-1]
 
-    assert triage_remote(run, large_log, catalogue, python=sys.executable) == triage_file(
-        large_log, catalogue
-    )
-    assert len(answers[0].stdout) < large_log.stat().st_size / 50
+    assert triage_remote(recorded, large_log, catalogue) == triage_file(large_log, catalogue)
+    assert len(wire.frame(answers[0])) < large_log.stat().st_size / 50
 
 
-def test_a_remote_log_that_is_missing_is_said_to_be(catalogue, tmp_path):
+def test_a_runaway_pattern_is_stopped_and_the_connection_serves_on(large_log, call):
+    probes = [Probe("error budget", [r"(?:.*)*(?:.*)*never\d"], 90)]
+    assert "timed out after 1 s" in call(scan_log, str(large_log), False, probes, 1).error
+    assert call(log_stream.size, large_log) == large_log.stat().st_size
+
+
+def test_threads_on_this_host_can_scan_at_once(tmp_path):
+    logs = [tmp_path / name for name in ("a", "b")]
+    for log in logs:
+        log.write_text(log.name)
+    with ThreadPoolExecutor() as threads:
+        answers = threads.map(lambda log: ThisHost().call(scan_log, str(log), False, []), logs)
+    assert [answer.unpack().pieces for answer in answers] == [[(1, "a")], [(1, "b")]]
+
+
+def test_a_remote_log_that_is_missing_is_said_to_be(catalogue, tmp_path, call):
     with pytest.raises(InputError, match="cannot be read: No such file"):
-        triage_remote(run_here, tmp_path / "gone.log", catalogue, python=sys.executable)
+        triage_remote(call, tmp_path / "gone.log", catalogue)
 
 
-def test_a_link_is_followed_unless_it_stands_for_an_attempts_log(catalogue, tmp_path):
+def test_a_link_is_followed_unless_it_stands_for_an_attempts_log(catalogue, tmp_path, call):
     (tmp_path / "secret").write_text("error: private words\n")
     log = tmp_path / "run/job/1/log"
     log.parent.mkdir(parents=True)
     log.symlink_to(tmp_path / "secret")
-    for triage in (triage_file, partial(triage_remote, run_here, python=sys.executable)):
+    for triage in (triage_file, partial(triage_remote, call)):
         assert "private" in triage(log, catalogue, Facts(failed=True)).evidence[0].text
         verdict = triage(log, catalogue, Facts(failed=True), of_attempt=True)
         assert (verdict.kind, verdict.evidence) == ("unreadable", ())
 
 
-def test_a_scan_that_fails_excuses_nothing(catalogue):
-    broken = SimpleNamespace(returncode=255, stdout=b"", stderr=b"ssh: connect to host a: Connection refused")
-    verdict = triage_remote(lambda *_: broken, "job.log", catalogue, Facts(failed=True))
+def test_a_scan_that_fails_excuses_nothing(catalogue, monkeypatch):
+    broken = commands.Completed(
+        returncode=255, stdout=b"", stderr=b"ssh: connect to host a: Connection refused"
+    )
+    monkeypatch.setattr(commands, "run", lambda *_: broken)
+    verdict = triage_remote(ThisHost().call, "job.log", catalogue, Facts(failed=True))
     assert (verdict.category.value, verdict.kind) == ("unknown", "unreadable")
 
 

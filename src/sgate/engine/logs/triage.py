@@ -9,7 +9,7 @@ from pathlib import Path
 from sgate.cluster.cluster import Cluster
 from sgate.cluster.slurm.inspect import inspect_job
 from sgate.engine.clusters import Clusters
-from sgate.host import commands, log_stream
+from sgate.host import log_stream
 from sgate.model.errors import InputError
 from sgate.model.facts import Facts
 from sgate.model.site import Site
@@ -31,12 +31,7 @@ def triage_log(
 ) -> Verdict:
     if not cluster.settings.remote:
         return triage_file(path, catalogue, facts, baseline, of_attempt=of_attempt)
-    python = cluster.settings.python if "/" in cluster.settings.python else cluster.host.python
-
-    def run(argv: list[str], stdin: bytes, timeout_s: float) -> commands.Completed:
-        return cluster.call(commands.run, argv, stdin, timeout_s)
-
-    return triage_remote(run, path, catalogue, facts, baseline, python=python, of_attempt=of_attempt)
+    return triage_remote(cluster.call, path, catalogue, facts, baseline, of_attempt=of_attempt)
 
 
 def triage_on_cluster(

@@ -6,8 +6,10 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 from typing import IO, NamedTuple
 
+from sgate.host.own_files import open_own
 from sgate.host.scan.blocks import Block, merged, numbered
 from sgate.host.scan.decoding import LogDecoder, UnreadableLogError
 from sgate.host.scan.finders import Finder
@@ -35,6 +37,21 @@ class Excerpt(NamedTuple):
     pieces: Sequence[Passage]
     member: str = ""  # the file that was chosen from a zip archive
     cut_short: bool = False  # a compressed log whose end is missing or damaged
+
+
+def read_file_excerpt(
+    path: str, of_attempt: bool, probes: Sequence[Probe], make_finder: FinderFactory
+) -> Excerpt:
+    """Open a log and return its excerpt, or raise UnreadableLogError.
+
+    With `of_attempt` no link is followed, since a job can put one in the place of its log at any moment.
+    A user's own link is fine.
+    """
+    try:
+        with open_own(Path(path)) if of_attempt else open(path, "rb") as file:
+            return read_excerpt(file, probes, make_finder)
+    except OSError as error:
+        raise UnreadableLogError(f"cannot be read: {error.strerror or error}") from None
 
 
 def read_excerpt(file: IO[bytes], probes: Sequence[Probe], make_finder: FinderFactory) -> Excerpt:
