@@ -1,6 +1,7 @@
 """The built-in signatures are well formed, and each wins on its own examples."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,12 @@ def ids(signatures):
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_passes_the_checks_that_a_users_file_gets(path):
     assert read_signatures(path)
+
+
+def test_the_quick_reader_of_built_in_files_agrees_with_that_of_a_users():
+    path = FOLDER / "compilers.yml"
+    quick, full = (read_signatures(path, built_in=built_in) for built_in in (True, False))
+    assert [replace(one, precedence=0) for one in quick] == [replace(one, precedence=0) for one in full]
 
 
 def test_ids_are_unique_across_files():

@@ -7,17 +7,15 @@ import json
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from sgate.host.scan.windows import GRAVE, Probe
-from sgate.model.verdict import Category
+from sgate.protocol import codec
 from sgate.triage.cache import cached
-from sgate.triage.catalogue.signature import Persistence, Scope, Signature, SignatureRole
+from sgate.triage.catalogue.signature import Signature, SignatureRole
 
 _HERE = Path(__file__).parent
 _SHORTEST_PROBE = 7  # shorter keywords are on too many lines to lead anywhere
 _READERS = ("load.py", "keywords.py", "signature.py", "signature_file.py")
-_ENUMS = {"role": SignatureRole, "category": Category, "severity": Persistence, "scope": Scope}
 
 
 class Catalogue:
@@ -49,7 +47,8 @@ def load_catalogue(extra_files: Sequence[Path] = ()) -> Catalogue:
     files = sorted((_HERE / "signatures").glob("*.yml"))
     sources = [path.read_bytes() for path in (*files, *(_HERE / name for name in _READERS))]
     stored = cached("signatures", sources, lambda: _encode(_read(files, built_in=True)))
-    return Catalogue([*map(_decode, json.loads(stored)), *_read(extra_files, built_in=False)])
+    built_in = [codec.decode(Signature, record) for record in json.loads(stored)]
+    return Catalogue([*built_in, *_read(extra_files, built_in=False)])
 
 
 def _read(files: Sequence[Path], *, built_in: bool) -> list[Signature]:
@@ -61,15 +60,6 @@ def _read(files: Sequence[Path], *, built_in: bool) -> list[Signature]:
 
 
 def _encode(signatures: list[Signature]) -> bytes:
-    return json.dumps(
-        [vars(dataclasses.replace(each, matches=(), misses=())) for each in signatures]
-    ).encode()
-
-
-def _decode(stored: dict[str, Any]) -> Signature:
-    fields = {name: _frozen(value) for name, value in stored.items()}
-    return Signature(**fields | {name: enum(fields[name]) for name, enum in _ENUMS.items()})
-
-
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+    """Leaves out the examples, which only the checks of a file need."""
+    bare = [dataclasses.replace(signature, matches=(), misses=()) for signature in signatures]
+    return codec.dumps(bare).encode()

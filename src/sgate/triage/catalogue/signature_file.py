@@ -1,165 +1,178 @@
-"""Reads and checks one file of signatures."""
+"""Reads and checks one YAML file of signatures, in the format of docs/signatures.md."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from enum import Enum
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Annotated, Any, NoReturn
 
+from pydantic import BeforeValidator
 from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
 
 from sgate.model.errors import InputError
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.keywords import MIN_LENGTH, keywords_of
 from sgate.triage.catalogue.signature import PLACEHOLDER, Persistence, Scope, Signature, SignatureRole
+from sgate.yamlfile.document import read_document
+from sgate.yamlfile.errors import ErrorList, InvalidFile
+from sgate.yamlfile.node import Items, Table, YamlNode
+from sgate.yamlfile.shape import Shape, validate
+from sgate.yamlfile.text import read_text
+from sgate.yamlfile.values import parsed
 
-_KEYS = (
-    *("id", "pattern", "unless", "near", "role", "category", "kind", "precedence", "severity", "scope"),
-    *("summary", "fix", "issue", "matches", "misses"),
-)
 _BUILT_IN_PRECEDENCE = 50
 _USERS_PRECEDENCE = 80
 
-_Choice = TypeVar("_Choice", bound=Enum)
+
+def _texts(given: Any) -> list[str]:
+    texts = given if isinstance(given, list) else [given]
+    if not all(isinstance(text, str) for text in texts):
+        raise ValueError("must be text; put it in single quotes")
+    return texts
+
+
+def _member_of(members: Iterable[Enum]) -> BeforeValidator:
+    by_value = {member.value: member for member in members}
+
+    def choose(text: str) -> Enum:
+        if text not in by_value:
+            raise ValueError(f"{text!r} is not known; use one of {', '.join(by_value)}")
+        return by_value[text]
+
+    return parsed(choose, "a word")
+
+
+def _precedence(text: str) -> int | None:
+    return int(text) if re.fullmatch("[0-9]{1,2}|100", text) else None
+
+
+_Text = Annotated[str, parsed(str, "text")]
+_Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
+
+
+class _Entry(Shape):
+    id: _Text = ""
+    pattern: _Texts = ()
+    unless: _Texts = ()
+    near: _Texts = ()
+    role: Annotated[SignatureRole, _member_of(SignatureRole)] = SignatureRole.CAUSE
+    category: Annotated[Category | None, _member_of(c for c in Category if c is not Category.NONE)] = None
+    kind: _Text = ""
+    precedence: Annotated[int | None, parsed(_precedence, "a whole number from 0 to 100")] = None
+    severity: Annotated[Persistence, _member_of(Persistence)] = Persistence.PERSISTENT
+    scope: Annotated[Scope, _member_of(Scope)] = Scope.ANYWHERE
+    summary: _Text = ""
+    fix: _Text = ""
+    issue: _Text = ""
+    matches: _Texts = ()
+    misses: _Texts = ()
+
+
+class _File(Shape):
+    defaults: _Entry | None = None
+    signatures: list[_Entry] | None = None
 
 
 def read_signatures(path: Path, *, built_in: bool = False) -> list[Signature]:
-    """Built-in files skip the slow checks, which their tests make."""
-    root = _compose(path)
-    if root is None:
+    """Return a file's signatures, or raise InputError with the line of each error.
+
+    Built-in files are parsed in C, several times as fast but without lines, and skip the slow checks.
+    Their tests read them as a user's too.
+    """
+    if built_in:
+        value = _without_lines(YAML(typ="base").load(path))
+        return _read(YamlNode(value, 1, ErrorList(str(path), "")), built_in)
+    try:
+        return _read(read_document(read_text(path), str(path), last_wins=True), built_in)
+    except InvalidFile as error:  # a signature file's errors are worded as clauses
+        message = str(error).replace(": Not valid YAML", ": invalid YAML")
+        raise InputError(message.replace(": Unknown key", ": unknown key")) from None
+
+
+def _without_lines(value: Any) -> Any:
+    if isinstance(value, dict):
+        return Table((key, _without_lines(item), 1) for key, item in value.items())
+    return Items((0, _without_lines(item), 1) for item in value) if isinstance(value, list) else value
+
+
+def _read(root: YamlNode, built_in: bool) -> list[Signature]:
+    if root.value is None:
         return []
-    top = _Fields(path, root, ("defaults", "signatures"))
-    defaults = _Fields(path, top.nodes["defaults"], _KEYS).nodes if "defaults" in top.nodes else {}
-    entries = top.nodes.get("signatures")
-    if not isinstance(entries, SequenceNode):
-        top.refuse("signatures", "`signatures` must be a list")
+    if not isinstance(root.value, Table):
+        root.faults.stop(root.line, "expected a mapping with the key `signatures`")
+    file, _ = validate(_File, root)
+    root.faults.raise_any()
+    if file.signatures is None:
+        root.faults.stop(root.at("signatures").line, "`signatures` must be a list")
     signatures: dict[str, Signature] = {}
-    for entry in entries.value:
-        fields = _Fields(path, entry, _KEYS, defaults)
-        signature = _signature(fields, _BUILT_IN_PRECEDENCE if built_in else _USERS_PRECEDENCE)
+    for index in range(len(file.signatures)):
+        own = root.at("signatures", index)
+        node = own.holding(Table([*(root.value.get("defaults") or Table()).rows(), *own.value.rows()]))
+        signature = _signature(node, built_in)
         if signature.id in signatures:
-            fields.refuse("id", f"the id {signature.id!r} is used twice; rename one")
+            _refuse(node, "id", f"the id {signature.id!r} is used twice; rename one")
         if not built_in:
-            _check(signature, fields)
+            _check(signature, node)
         signatures[signature.id] = signature
     return list(signatures.values())
 
 
-def _compose(path: Path) -> Any:
+def _refuse(node: YamlNode, key: str, message: str) -> NoReturn:
+    node.faults.stop(node.at(key).line, message)
+
+
+def _signature(node: YamlNode, built_in: bool) -> Signature:
+    """Build the signature of an entry that is valid and has the file's defaults merged in."""
+    entry = _Entry.model_validate(node.value)
+    has_category = entry.category or entry.role is not SignatureRole.CAUSE
+    required = {"id": entry.id, "pattern": "".join(entry.pattern).strip(), "category": has_category}
+    for key, value in required.items():
+        if not value:
+            _refuse(node, key, f"`{key}` is missing or empty")
+    default_precedence = _BUILT_IN_PRECEDENCE if built_in else _USERS_PRECEDENCE
+    fields: dict[str, Any] = dict(entry) | {
+        "keywords": tuple(_keywords(pattern, node) for pattern in entry.pattern),
+        "category": entry.category or Category.UNKNOWN,
+        "kind": entry.kind or entry.id,
+        "precedence": default_precedence if entry.precedence is None else entry.precedence,
+    }
+    return Signature(patterns=fields.pop("pattern"), **fields)
+
+
+def _keywords(pattern: str, node: YamlNode) -> tuple[str, ...]:
     try:
-        return YAML(typ="safe").compose(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"{path}: cannot read these signatures: {error.strerror}") from None
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f"{path}:{mark.line + 1}" if mark else path
-        problem = getattr(error, "problem", None) or "not text"
-        raise InputError(f"{where}: invalid YAML: {problem}. Put patterns in single quotes") from None
+        keywords = keywords_of(pattern)
+    except (re.error, OverflowError) as error:
+        _refuse(node, "pattern", f"invalid pattern '{pattern}': {error}")
+    if not keywords:
+        fix = f"every alternative needs {MIN_LENGTH} or more characters of fixed text"
+        _refuse(node, "pattern", f"the pattern '{pattern}' is too general: {fix}")
+    if any("\n" in keyword for keyword in keywords) or pattern.endswith("\n"):
+        _refuse(node, "pattern", "a pattern matches one line, so it cannot hold a line break")
+    return keywords
 
 
-class _Fields:
-    """A YAML mapping whose faults are reported at their line."""
-
-    def __init__(self, path: Path, node: Any, keys: tuple[str, ...], defaults: dict[str, Any] | None = None):
-        self._path, self._node = path, node
-        self.nodes: dict[str, Any] = dict(defaults or {})
-        if not isinstance(node, MappingNode):
-            self.refuse("", f"expected a mapping with keys among {', '.join(keys)}")
-        for key, value in node.value:
-            name = str(key.value)
-            self.nodes[name] = value if name in keys else key
-            if name not in keys:
-                self.refuse(name, f"unknown key {name!r}; use one of {', '.join(keys)}")
-
-    def refuse(self, key: str, problem: str) -> NoReturn:
-        line = self.nodes.get(key, self._node).start_mark.line + 1
-        raise InputError(f"{self._path}:{line}: {problem}")
-
-    def texts(self, key: str) -> tuple[str, ...]:
-        if key not in self.nodes:
-            return ()
-        node = self.nodes[key]
-        items = node.value if isinstance(node, SequenceNode) else [node]
-        if not all(isinstance(item, ScalarNode) for item in items):
-            self.refuse(key, f"`{key}` must be text; put it in single quotes")
-        return tuple(item.value for item in items)
-
-    def text(self, key: str, default: str = "") -> str:
-        if isinstance(self.nodes.get(key), SequenceNode):
-            self.refuse(key, f"`{key}` must be text, not a list")
-        return "".join(self.texts(key)).strip() or default
-
-    def choice(self, key: str, default: _Choice) -> _Choice:
-        choices = {member.value: member for member in type(default) if member is not Category.NONE}
-        if (value := self.text(key, default.value)) not in choices:
-            self.refuse(key, f"`{key}` is {value!r}; use one of {', '.join(choices)}")
-        return choices[value]
-
-
-def _signature(fields: _Fields, default_precedence: int) -> Signature:
-    role = fields.choice("role", SignatureRole.CAUSE)
-    for key in ("id", "pattern", *(["category"] if role is SignatureRole.CAUSE else [])):
-        if not any(text.strip() for text in fields.texts(key)):
-            fields.refuse(key, f"`{key}` is missing or empty")
-    precedence = fields.text("precedence", str(default_precedence))
-    if not re.fullmatch(r"[0-9]{1,2}|100", precedence):
-        fields.refuse("precedence", "`precedence` must be a whole number from 0 to 100")
-    return Signature(
-        id=fields.text("id"),
-        patterns=fields.texts("pattern"),
-        keywords=_keywords(fields),
-        unless=fields.texts("unless"),
-        near=fields.texts("near"),
-        role=role,
-        category=fields.choice("category", Category.UNKNOWN),
-        kind=fields.text("kind", fields.text("id")),
-        precedence=int(precedence),
-        severity=fields.choice("severity", Persistence.PERSISTENT),
-        scope=fields.choice("scope", Scope.ANYWHERE),
-        summary=fields.text("summary"),
-        fix=fields.text("fix"),
-        issue=fields.text("issue"),
-        matches=fields.texts("matches"),
-        misses=fields.texts("misses"),
-    )
-
-
-def _keywords(fields: _Fields) -> tuple[tuple[str, ...], ...]:
-    keywords = []
-    for pattern in fields.texts("pattern"):
-        try:
-            found = keywords_of(pattern)
-        except (re.error, OverflowError) as error:
-            fields.refuse("pattern", f"invalid pattern '{pattern}': {error}")
-        if not found:
-            cure = f"every alternative needs {MIN_LENGTH} or more characters of fixed text"
-            fields.refuse("pattern", f"the pattern '{pattern}' is too general: {cure}")
-        if any("\n" in keyword for keyword in found) or pattern.endswith("\n"):
-            fields.refuse("pattern", "a pattern matches one line, so it cannot hold a line break")
-        keywords.append(found)
-    return tuple(keywords)
-
-
-def _check(signature: Signature, fields: _Fields) -> None:
+def _check(signature: Signature, node: YamlNode) -> None:
+    """The slow checks: every expression compiles, placeholders have groups, and the examples hold."""
     groups: set[str] = set()
-    for key in ("pattern", "unless", "near"):
-        for pattern in fields.texts(key):
+    expressions = {"pattern": signature.patterns, "unless": signature.unless, "near": signature.near}
+    for key, patterns in expressions.items():
+        for pattern in patterns:
             try:
                 compiled = re.compile(pattern)
             except (re.error, OverflowError) as error:
-                fields.refuse(key, f"invalid pattern '{pattern}': {error}")
+                _refuse(node, key, f"invalid pattern '{pattern}': {error}")
             if not pattern:
-                fields.refuse(key, f"`{key}` is empty; remove it")
+                _refuse(node, key, f"`{key}` is empty; remove it")
             groups.update(compiled.groupindex if key == "pattern" else ())
-    for key in ("summary", "fix"):
-        for name in set(PLACEHOLDER.findall(fields.text(key))) - groups:
-            fields.refuse(key, f"{{{name}}} needs a group (?P<{name}>…) in the pattern")
+    for key, text in (("summary", signature.summary), ("fix", signature.fix)):
+        for name in set(PLACEHOLDER.findall(text)) - groups:
+            _refuse(node, key, f"{{{name}}} needs a group (?P<{name}>…) in the pattern")
     for example in signature.matches:
         if not signature.matches_text(example):
-            fields.refuse("matches", f"{signature.id} does not match its example '{example}'")
+            _refuse(node, "matches", f"{signature.id} does not match its example '{example}'")
     for example in signature.misses:
         if signature.matches_text(example):
-            fields.refuse("misses", f"{signature.id} matches '{example}', which it must miss")
+            _refuse(node, "misses", f"{signature.id} matches '{example}', which it must miss")
