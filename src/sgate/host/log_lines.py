@@ -14,13 +14,13 @@ from typing import BinaryIO
 
 from sgate.host.own_files import IN_ATTEMPT, open_own, read_own
 from sgate.protocol.files import list_folder
-from sgate.protocol.log_format import STRIDE_BYTES, Mark, index_path, parse_index
+from sgate.protocol.log_format import STRIDE_BYTES, TIME_PATTERN, Mark, index_path, parse_index
 
 SHOWN_BYTES = 2000  # of a line
 FOCUSED_BYTES = 1 << 17
 _BLOCK_BYTES = 1 << 18
 _HEAD_BYTES = 64
-_STAMP = re.compile(rb"[0-9-]{10}T[0-9:.]{12}Z ")
+_STAMP = re.compile(f"{TIME_PATTERN} ".encode())
 
 
 @dataclass(frozen=True)

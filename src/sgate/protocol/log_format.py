@@ -1,15 +1,51 @@
-"""A sparse index beside a log, so that any line of a long one is found without reading all before it."""
+"""The format of an attempt's log, which the runner writes and triage and the log viewers read.
+
+Each line has the time in UTC, a tag that names the step or the runner's activity, and the text. The
+runner's own lines, its notes, start with "sgate: ":
+
+    2026-01-31T23:50:00.125Z [build] make: *** [a.o] Error 1
+    2026-01-31T23:50:00.131Z [build] sgate: failed after 2m
+
+A sparse index lies beside a long log, so that any line is found without reading all before it.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import re
+import time
 from pathlib import Path
 
-STRIDE_BYTES = 4 << 20
+# The patterns are left for their readers to compile, so that the runner starts sooner.
+TIME_PATTERN = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z"
+PREFIX_PATTERN = rf"({TIME_PATTERN}) \[(.{{0,200}}?)\] "  # what `line_prefix` gives: the time and the tag
+
+NOTE = "sgate: "
+# A log that comes without the runner's result has only these words to show what failed, and where a
+# step was told to stop. Old logs are read too, so add to them but take nothing away.
+FAILURE_NOTE_PATTERN = rf"{NOTE}(?!warning).*(?:fail|exit(?:ed with)? code [1-9]|[Ss]topped|killed|The test )"
+ABOUT_TO_STOP = "before they are stopped"
+
+# The tags that triage gives a meaning. A step's tag is its name.
+CONTAINER_TAG = "container"
+DIAGNOSTICS_TAG = "diagnostics"
+TESTS_TAG = "tests"
+SERVICE_TAG_PREFIX = "service:"
+
+STRIDE_BYTES = 4 << 20  # between two marks of the index
 
 Mark = tuple[int, int]  # a line's number, from 1, and the offset at which it starts
+
+
+def line_prefix(at: float, tag: str) -> str:
+    """What stands before the text of a line that was printed at this Unix time."""
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(at))}.{int(at % 1 * 1000):03}Z [{tag}] "
+
+
+def prefix_of(lines: bytes) -> bytes:
+    """The time and the tag of the first of these lines, as `line_prefix` gave them."""
+    return lines.partition(b"] ")[0] + b"] "
 
 
 def index_path(log: Path) -> Path:

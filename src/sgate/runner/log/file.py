@@ -9,7 +9,7 @@ from collections import deque
 from pathlib import Path
 from typing import NamedTuple
 
-from sgate.protocol.log_format import Indexer
+from sgate.protocol.log_format import NOTE, Indexer, line_prefix, prefix_of
 from sgate.runner.log.masking import Masker, as_bytes
 
 LIMIT_BYTES = 1 << 30
@@ -42,7 +42,7 @@ class LogWriter:
 
     def note(self, tag: str, text: str) -> None:
         """The runner's own words."""
-        self.write(tag, f"sgate: {text}")
+        self.write(tag, NOTE + text)
 
     def write(self, tag: str, text: str) -> None:
         lines = as_bytes(text).replace(b"\r", b"").removesuffix(b"\n")
@@ -61,9 +61,8 @@ class LogWriter:
 
     def catch_up(self) -> None:
         if self._dropped_bytes:
-            stamp_and_tag = self._tail[0].data.partition(b"] ")[0]
             words = f"the log is over {self._limit_bytes >> 20} MiB; {self._dropped_bytes} bytes are left out"
-            self._store(StampedLines(stamp_and_tag + f"] sgate: {words}\n".encode(), 1))
+            self._store(StampedLines(prefix_of(self._tail[0].data) + f"{NOTE}{words}\n".encode(), 1))
         while self._tail:
             self._store(self._tail.popleft())
         self._held_bytes = self._dropped_bytes = 0
@@ -100,9 +99,7 @@ def stamped(lines: bytes, tag: str, at: float, label: str = "") -> StampedLines:
             lines.decode()
         except UnicodeDecodeError:
             lines = lines.decode(errors="replace").encode()
-    clock = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(at))
-    prefix = f"{clock}.{int(at % 1 * 1000):03}Z [{tag}] {label}".encode(errors="replace")
+    prefix = (line_prefix(at, tag) + label).encode(errors="replace")
     data = b"".join((prefix, lines.replace(b"\n", b"\n" + prefix), b"\n"))
-    return StampedLines(
-        data, (len(data) - len(lines) - 1) // len(prefix)
-    )  # counting would take as long again
+    count = (len(data) - len(lines) - 1) // len(prefix)  # counting line breaks would take as long again
+    return StampedLines(data, count)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from dataclasses import dataclass
 
+from sgate.model import kinds
 from sgate.model.facts import Facts
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.load import Catalogue
@@ -58,7 +59,9 @@ def read_case(log: Log, catalogue: Catalogue, facts: Facts, baseline: Log | None
         inert=inert,
         findings=[found for found in findings if found.index not in notes or _is_about_notes(found)],
         exits=sorted({found.index for found in by_role[SignatureRole.EXIT]} - inert | failure_notes),
-        broken_builds={found.index for found in by_role[SignatureRole.EXIT] if found.kind == "build-exit"},
+        broken_builds={
+            found.index for found in by_role[SignatureRole.EXIT] if found.kind == kinds.BUILD_EXIT
+        },
         recoveries=by_role[SignatureRole.RECOVERY],
     )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 
+from sgate.model import kinds
 from sgate.model.verdict import Category, Confidence
 from sgate.triage.catalogue.signature import RECORD, SAYS_WHY, SPECIFIC, SignatureRole
 from sgate.triage.diagnose import records
@@ -35,11 +36,11 @@ def conclude(
     finding = conclusion.finding
     if conclusion.category is Category.TIMEOUT and not (finding and finding.precedence >= SAYS_WHY):
         return explain_timeout(case, conclusion, ranked)
-    if conclusion.kind == "device-memory":
+    if conclusion.kind == kinds.DEVICE_MEMORY:
         return blame_dirty_gpu(case, conclusion)
-    if conclusion.kind == "host-memory":
+    if conclusion.kind == kinds.HOST_MEMORY:
         return records.with_memory_used(case.facts, conclusion)
-    if conclusion.kind == "crash" and conclusion.lines:
+    if conclusion.kind == kinds.CRASH and conclusion.lines:
         return notice_teardown(case, conclusion)
     return conclusion
 
@@ -70,7 +71,7 @@ def _by_signature(case: Case, ranked: list[Match], scores: dict[int, float]) -> 
     summary = finding.fill(finding.signature.summary)
     lines: tuple[int, ...] = (finding.index,)
     if (better := better_line(case, finding, scores)) is not None:
-        if finding.category.blames_cluster or finding.kind == "arguments":
+        if finding.category.blames_cluster or finding.kind == kinds.ARGUMENTS:
             return None  # a consequence excuses nothing while an error before it is unexplained
         lines = (better, finding.index)
         summary = f"{summary} The likeliest cause is '{quotation(case.log.texts[better])}'.".lstrip()
@@ -90,7 +91,7 @@ def _by_own_service(case: Case) -> DraftVerdict | None:
         is_last_word = case.steps.places[found.index] is LogRegion.FAILED_STEP and not was_survived(
             case, found
         )
-        if is_last_word and found.kind in ("service", "network") and is_the_jobs_own(case, found):
+        if is_last_word and found.kind in (kinds.SERVICE, kinds.NETWORK) and is_the_jobs_own(case, found):
             said = quotation(case.log.texts[found.index])
             summary = f"A call failed that seems to go to the job's own service or machine: '{said}'."
             fix = "Read that service's output. If the call went elsewhere, let it retry by itself."
@@ -116,7 +117,11 @@ def _by_guess(case: Case, scores: dict[int, float], failed_tests: tuple[str, ...
         others = f" and {len(failed_tests) - 1} more" if len(failed_tests) > 1 else ""
         summary = f"The test {failed_tests[0]}{others} failed."
         return DraftVerdict(
-            Category.CODE, "test", Confidence.HIGH, summary, lines=(*list(case.tests.failures)[:1], *lines)
+            Category.CODE,
+            kinds.TEST,
+            Confidence.HIGH,
+            summary,
+            lines=(*list(case.tests.failures)[:1], *lines),
         )
     if crash := records.crashed_by_signal(case.facts):
         return dataclasses.replace(crash, lines=lines)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 from sgate.model.verdict import Confidence, Evidence
+from sgate.protocol.log_format import DIAGNOSTICS_TAG
 from sgate.triage.catalogue.signature import SAYS_WHY
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.draft import DraftVerdict
@@ -15,7 +16,7 @@ from sgate.triage.diagnose.matches import Match
 from sgate.triage.fingerprints import shape
 from sgate.triage.masking import mask
 from sgate.triage.parse.log import Log
-from sgate.triage.parse.steps import DIAGNOSTICS, LogRegion
+from sgate.triage.parse.steps import LogRegion
 
 MOST_LINES = 10
 _MOST_FINDINGS = 5
@@ -85,7 +86,7 @@ def _continues(case: Case, index: int, scores: dict[int, float]) -> bool:
 def _diagnostics(case: Case) -> list[int]:
     """The innermost frames of the stacks that sgate's runner saved."""
     texts = case.log.texts
-    saved = [index for index, line in enumerate(case.log.lines) if line.tag == DIAGNOSTICS]
+    saved = [index for index, line in enumerate(case.log.lines) if line.tag == DIAGNOSTICS_TAG]
     return [
         index
         for index in saved

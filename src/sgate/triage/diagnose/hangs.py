@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from sgate.host.scan.clock import Time, time_of
 from sgate.host.scan.patterns import any_of
+from sgate.model import kinds
 from sgate.model.verdict import Category, Confidence
 from sgate.protocol.durations import format_duration
+from sgate.protocol.log_format import ABOUT_TO_STOP, NOTE
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.draft import DraftVerdict, quotation
 from sgate.triage.diagnose.matches import Match
@@ -22,13 +24,13 @@ _SURE_HANG_S = 300
 _UNUSUAL = 3  # times the longest pause that the job did come back from
 
 _NOT_PROGRESS = any_of(
-    r"sgate: |(?:srun|slurmstepd\S*): (?!job \d+ queued)|\[Pipeline\] |##\[",
+    NOTE,
+    r"(?:srun|slurmstepd\S*): (?!job \d+ queued)|\[Pipeline\] |##\[",
     r"Terminated|Killed|Sending interrupt signal|Cancelling nested steps",
     r".*\b(?:SIGTERM|SIGINT|KeyboardInterrupt)\b",
     r"(?i:.*\b(?:still (?:waiting|running|alive)|heartbeat|keep-?alive))",
 )
 _WAITS = re.compile(r"(?i)\bwaiting (?:for|on)\b|\bnot (?:yet )?ready\b")
-_ABOUT_TO_STOP = "before they are stopped"
 _PERCENT = re.compile(r"(?<![\d.])(\d{1,2})%[\]|]")
 _COUNT = re.compile(r"(?<![\w/.])(\d{1,15})(?:/| of )(\d{1,15})(?![\w/.])")
 
@@ -47,15 +49,15 @@ def explain_timeout(case: Case, stopped: DraftVerdict, ranked: list[Match]) -> D
     stop = _stop_line(case, stopped)
     output = _output(case, stop)
     if waiting := [
-        found.index for found in ranked if found.kind == "queue-wait" and found.index in output[-1:]
+        found.index for found in ranked if found.kind == kinds.QUEUE_WAIT and found.index in output[-1:]
     ]:
         summary = "The limit ran out while the job still waited in the queue."
         fix = "Retry, or allow more partitions or a longer wait."
         return DraftVerdict(
-            Category.CAPACITY, "queue-wait", Confidence.HIGH, summary, fix, (*waiting, *stopped.lines)
+            Category.CAPACITY, kinds.QUEUE_WAIT, Confidence.HIGH, summary, fix, (*waiting, *stopped.lines)
         )
     moments = _moments(case, output, stop)
-    if case.facts.stopped_for == "silence" or stopped.kind == "hang":
+    if case.facts.stopped_for == "silence" or stopped.kind == kinds.HANG:
         return _known_hang(case, stopped, output, moments)
     if len(moments) < 2 or moments[-1].line < stop:
         return dataclasses.replace(
@@ -73,7 +75,7 @@ def _stop_line(case: Case, stopped: DraftVerdict) -> int:
         return len(case.log)
     # The runner says so before it stops a step; what the step prints after that is no progress.
     notes = [index for index in case.exits if case.steps.places[index] is LogRegion.FAILED_STEP]
-    warnings = [index for index in notes if _ABOUT_TO_STOP in case.log.texts[index]]
+    warnings = [index for index in notes if ABOUT_TO_STOP in case.log.texts[index]]
     return warnings[-1] if warnings else notes[-1] if notes else len(case.log)
 
 
@@ -145,7 +147,7 @@ def _fatal_silence(case: Case, moments: list[_Moment]) -> tuple[int, float] | No
 
 def _known_hang(case: Case, stopped: DraftVerdict, output: list[int], moments: list[_Moment]) -> DraftVerdict:
     if not output:
-        return dataclasses.replace(stopped, kind="hang", fix=stopped.fix or _HANG_FIX)
+        return dataclasses.replace(stopped, kind=kinds.HANG, fix=stopped.fix or _HANG_FIX)
     if case.facts.stopped_for != "silence":
         return dataclasses.replace(stopped, lines=(*stopped.lines, output[-1]))
     measured_s = moments[-1].time.since(moments[-2].time) if len(moments) > 1 else 0
@@ -156,7 +158,7 @@ def _hang(case: Case, stopped: DraftVerdict, last: int, silence_s: float) -> Dra
     sure = silence_s >= _SURE_HANG_S or case.facts.stopped_for == "silence"
     return dataclasses.replace(
         stopped,
-        kind="hang",
+        kind=kinds.HANG,
         confidence=Confidence.HIGH if sure else Confidence.MEDIUM,
         summary=f"No output for {format_duration(silence_s)} after '{quotation(case.log.texts[last])}'.",
         fix=_HANG_FIX,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.signature import SPECIFIC, SignatureRole
 from sgate.triage.diagnose.case import Case
@@ -16,7 +17,7 @@ _DISTINCTIVE_WORDS = 7
 _WORD = re.compile(r"[A-Za-z]{2,}")
 # These read the same whichever program they befall.
 _ANONYMOUS_CATEGORIES = (Category.TIMEOUT, Category.MEMORY)
-_ANONYMOUS_KINDS = ("crash", "teardown")
+_ANONYMOUS_KINDS = (kinds.CRASH, kinds.TEARDOWN)
 
 
 def identify(
@@ -39,7 +40,7 @@ def _is_specific(finding: Match) -> bool:
 
 def _is_distinct(conclusion: DraftVerdict, line: str, names_a_file: bool) -> bool:
     finding = conclusion.finding
-    if conclusion.kind == "hang" and line and (finding is None or finding.index != conclusion.lines[0]):
+    if conclusion.kind == kinds.HANG and line and (finding is None or finding.index != conclusion.lines[0]):
         return True  # the line is the program's last
     if finding is None or not _is_specific(finding):
         return False

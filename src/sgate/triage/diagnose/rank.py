@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.signature import ENVIRONMENT, JOB_LIMIT, RECORD, SAYS_WHY, SPECIFIC, SignatureRole
 from sgate.triage.diagnose.blame.explains_failure import explains, faults_of_code
@@ -31,7 +32,7 @@ def rank_findings(case: Case) -> list[Match]:
     ]
     survived = {found for found in standing if _may_be_survived(case, found) and was_survived(case, found)}
     survived |= {
-        found for found in standing if found.kind == "exception" and is_ignored_exception(case, found)
+        found for found in standing if found.kind == kinds.EXCEPTION and is_ignored_exception(case, found)
     }
     standing = [found for found in standing if found not in survived or _outlasts_new_work(found)]
     in_failure = [
@@ -47,7 +48,7 @@ def rank_findings(case: Case) -> list[Match]:
     standing = [
         found
         for found in standing
-        if found not in unrelated and not (found.kind == "exception" and found.index in reports)
+        if found not in unrelated and not (found.kind == kinds.EXCEPTION and found.index in reports)
     ]
     counted = [
         found
@@ -79,7 +80,7 @@ def _may_be_survived(case: Case, finding: Match) -> bool:
         return not is_kernel_message(case, finding) and (
             finding.precedence < RECORD or finding.category is Category.NODE
         )
-    return finding.kind == "exception" or finding.precedence < SPECIFIC
+    return finding.kind == kinds.EXCEPTION or finding.precedence < SPECIFIC
 
 
 def _outlasts_new_work(finding: Match) -> bool:
@@ -94,7 +95,7 @@ def _likelihood(case: Case, finding: Match, survived: bool, consequences: set[in
     if finding.precedence >= RECORD and finding.role is SignatureRole.CAUSE:
         place = LogRegion.FAILED_STEP
     rank = _rank(finding)
-    if finding.kind == "exception" and finding.index in consequences:
+    if finding.kind == kinds.EXCEPTION and finding.index in consequences:
         rank = _TELLING_CONSEQUENCE  # such as a client's ConnectionError
     in_failure = place >= LogRegion.OTHER_FAILED_STEP and not survived
     return (

@@ -5,19 +5,25 @@ from __future__ import annotations
 import dataclasses
 import signal
 
+from sgate.model import kinds
 from sgate.model.facts import Facts
 from sgate.model.verdict import Category, Confidence
 from sgate.protocol.durations import format_duration
 from sgate.triage.diagnose.draft import DraftVerdict
 
 _BY_STATE = {
-    "NODE_FAIL": (Category.NODE, "node-failure", "Slurm recorded a node failure", "Run it on other nodes."),
+    "NODE_FAIL": (
+        Category.NODE,
+        kinds.NODE_FAILURE,
+        "Slurm recorded a node failure",
+        "Run it on other nodes.",
+    ),
     "BOOT_FAIL": (Category.NODE, "boot-failure", "Slurm could not boot a node", "Run it on other nodes."),
-    "PREEMPTED": (Category.CAPACITY, "preempted", "Slurm preempted the job", "Run it again."),
+    "PREEMPTED": (Category.CAPACITY, kinds.PREEMPTED, "Slurm preempted the job", "Run it again."),
     "DEADLINE": (Category.CAPACITY, "deadline", "The job could not finish by its deadline", "Run it again."),
     "OUT_OF_MEMORY": (
         Category.MEMORY,
-        "host-memory",
+        kinds.HOST_MEMORY,
         "The job ran out of host memory",
         "Ask for more memory, or use less.",
     ),
@@ -40,7 +46,9 @@ def stopped_by_limit(facts: Facts) -> DraftVerdict | None:
         return None
     limit = f" of {format_duration(facts.limit_s)}" if facts.limit_s else ""
     if facts.stopped_for == "silence":
-        return DraftVerdict(Category.TIMEOUT, "hang", Confidence.HIGH, f"No output within the limit{limit}.")
+        return DraftVerdict(
+            Category.TIMEOUT, kinds.HANG, Confidence.HIGH, f"No output within the limit{limit}."
+        )
     return DraftVerdict(Category.TIMEOUT, "unclear", Confidence.HIGH, f"It reached its time limit{limit}.")
 
 
@@ -49,7 +57,7 @@ def crashed_by_signal(facts: Facts) -> DraftVerdict | None:
         if facts.exit_code == _SIGNAL_BASE + crash:
             fix = "Run it under a debugger or a sanitizer."
             return DraftVerdict(
-                Category.CODE, "crash", Confidence.MEDIUM, f"It crashed with {crash.name}.", fix
+                Category.CODE, kinds.CRASH, Confidence.MEDIUM, f"It crashed with {crash.name}.", fix
             )
     return None
 

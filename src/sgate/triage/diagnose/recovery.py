@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from sgate.host.scan.clock import time_of
 from sgate.host.scan.patterns import any_of
+from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.signature import JOB_LIMIT, SAYS_WHY, Scope
 from sgate.triage.diagnose.blame.nearby import misses_the_gpu
@@ -19,7 +20,12 @@ from sgate.triage.parse.log import Line
 from sgate.triage.parse.test_runs import LoggedResult
 
 _RECOVERY_REACH = 25
-_RECOVERABLE_KINDS = ("exception", "compile", "link", "build")  # as when pip builds a wheel another way
+_RECOVERABLE_KINDS = (
+    kinds.EXCEPTION,
+    kinds.COMPILE,
+    kinds.LINK,
+    kinds.BUILD,
+)  # as when pip builds a wheel another way
 _FAR_LINES = 400
 _OUTLIVED_S = 300
 _LONGEST_AFTERMATH = 60  # different lines, stacks and further errors apart
@@ -145,7 +151,11 @@ def was_survived(case: Case, finding: Match) -> bool:
         # Scripts meet many a missing file or command, and exit code, without coming to harm.
         ends = [index for index in case.exits if case.steps.places[index] is case.steps.places[finding.index]]
         return went_on(case, finding.index, ends[-1] if ends else len(case.log))
-    if finding.kind == "driver" and not is_tolerated(finding) and _finds_no_gpu_after(case, finding.index):
+    if (
+        finding.kind == kinds.DRIVER
+        and not is_tolerated(finding)
+        and _finds_no_gpu_after(case, finding.index)
+    ):
         return False
     if not is_tolerated(finding) and misses_the_gpu(case, finding, case.findings):
         return False
@@ -156,7 +166,7 @@ def was_survived(case: Case, finding: Match) -> bool:
 
 def _finds_no_gpu_after(case: Case, index: int) -> bool:
     return any(
-        found.kind == "no-gpu" and found.index > index and _NONE_AT_ALL.search(found.match[0])
+        found.kind == kinds.NO_GPU and found.index > index and _NONE_AT_ALL.search(found.match[0])
         for found in case.findings
     )
 

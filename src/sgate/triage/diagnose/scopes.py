@@ -6,6 +6,7 @@ import re
 
 from sgate.host.scan.clock import time_of
 from sgate.model.verdict import Category
+from sgate.protocol.log_format import TESTS_TAG
 from sgate.triage.catalogue.signature import RECORD, Scope
 from sgate.triage.diagnose.blame.hosts import is_outside_the_job, is_the_jobs_own
 from sgate.triage.diagnose.case import Case
@@ -47,7 +48,7 @@ def counts_here(case: Case, finding: Match) -> bool:
 def _is_in_test(case: Case, finding: Match) -> bool:
     if case.tests.outcomes[finding.index]:
         return True
-    return case.log.lines[finding.index].tag == "tests" and bool(case.facts.failed_tests)
+    return case.log.lines[finding.index].tag == TESTS_TAG and bool(case.facts.failed_tests)
 
 
 def _may_follow_clean_up(finding: Match) -> bool:

@@ -6,7 +6,9 @@ import dataclasses
 import re
 
 from sgate.host.scan.patterns import any_of
+from sgate.model import kinds
 from sgate.model.verdict import Category, Confidence
+from sgate.protocol.log_format import SERVICE_TAG_PREFIX
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.draft import DraftVerdict
 
@@ -39,7 +41,9 @@ def blame_dirty_gpu(case: Case, memory: DraftVerdict) -> DraftVerdict:
     """The job's own processes may have filled the device, so in doubt `memory` stands."""
     index = memory.lines[0]
     before = range(index)
-    if case.log.holding(_AT_WORK, before) or any(line.tag.startswith("service:") for line in case.log.lines):
+    if case.log.holding(_AT_WORK, before) or any(
+        line.tag.startswith(SERVICE_TAG_PREFIX) for line in case.log.lines
+    ):
         return memory
     usage = [
         (line, int(found[1]) / max(1, int(found[2]))) for line, found in case.log.holding(_USAGE, before)
@@ -90,7 +94,7 @@ def notice_teardown(case: Case, crash: DraftVerdict) -> DraftVerdict:
         return crash
     return dataclasses.replace(
         crash,
-        kind="teardown",
+        kind=kinds.TEARDOWN,
         summary=f"The tests passed, and then the process crashed in teardown. {crash.summary}",
         fix="Look at what runs at exit: static destructors, atexit handlers and threads still running.",
         lines=(*crash.lines, total),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from sgate.model import kinds
 from sgate.triage.catalogue.signature import SPECIFIC
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.line_scores import ALARMING, UNEASY, alarm
@@ -92,4 +93,6 @@ def _stands(case: Case, finding: Match, good_end: int) -> bool:
         return not (is_tolerated(finding) and was_survived(case, finding))
     if finding.precedence < SPECIFIC or is_tolerated(finding):
         return False
-    return not was_survived(case, finding) or (not finding.blames_environment and finding.kind != "exception")
+    return not was_survived(case, finding) or (
+        not finding.blames_environment and finding.kind != kinds.EXCEPTION
+    )

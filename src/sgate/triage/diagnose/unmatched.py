@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.signature import SAYS_WHY, SPECIFIC, SignatureRole
 from sgate.triage.diagnose.case import Case
@@ -27,12 +28,12 @@ def better_line(case: Case, finding: Match, scores: dict[int, float]) -> int | N
     announces = (
         finding.role is SignatureRole.CAUSE
         or finding.category is Category.UNKNOWN
-        or finding.kind == "arguments"
+        or finding.kind == kinds.ARGUMENTS
     )
     known = {found.index for found in case.findings if found.role is SignatureRole.CONSEQUENCE}.union(
         case.exits
     )
-    if finding.kind == "crash":  # trouble that was weighed, and found not to explain it
+    if finding.kind == kinds.CRASH:  # trouble that was weighed, and found not to explain it
         known.update(
             found.index
             for found in case.findings

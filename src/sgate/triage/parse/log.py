@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sgate.host.scan.excerpt import Excerpt
 from sgate.host.scan.markup import RANK, STAMP, printable
+from sgate.protocol.log_format import TIME_PATTERN
 
 CONTINUED = "… "  # starts the later parts of a huge line
 
@@ -16,9 +17,7 @@ _OVERLAP = 200
 _INTERLEAVED_LINES = 64
 _SAMPLE_CHARACTERS = 4000
 _TAG = re.compile(r"\[([^\]\n]{1,100})\](?: |$)")
-_SGATE_LINE = re.compile(
-    r"\d{4}-\d\d-\d\dT[\d:]{8}\.\d{3}Z \[(?!(?:INFO|WARN|WARNING|ERROR|DEBUG)\])[^\]]+\]"
-)
+_SGATE_LINE = re.compile(rf"{TIME_PATTERN} \[(?!(?:INFO|WARN|WARNING|ERROR|DEBUG)\])[^\]]+\]")
 _PADDED_STAMP = re.compile(f"^({STAMP.pattern}) ", re.MULTILINE)
 _JENKINS_BRANCH = re.compile(r"\(Branch: (.+)\)|Failed in branch (.*\S)")
 

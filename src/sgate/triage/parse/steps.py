@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 
+from sgate.protocol.log_format import DIAGNOSTICS_TAG, FAILURE_NOTE_PATTERN, NOTE, SERVICE_TAG_PREFIX
 from sgate.triage.parse.log import Log
 
 
@@ -73,11 +74,8 @@ _JENKINS_CLEAN_UP = re.compile(
 _JENKINS_BRANCH = re.compile(r"Failed in branch (.+)")
 _JENKINS_STAGE = re.compile(r"\[Pipeline\] \{ \((?!Branch: |Declarative: )(.+)\)")
 _COMMAND = re.compile(r"\$ (.+)")
-RUNNER_NOTE = re.compile("sgate: ")
-RUNNER_FAILURE = re.compile(
-    r"sgate: (?!warning).*(?:fail|exit(?:ed with)? code [1-9]|[Ss]topped|killed|The test )"
-)
-DIAGNOSTICS = "diagnostics"
+RUNNER_NOTE = re.compile(NOTE)
+RUNNER_FAILURE = re.compile(FAILURE_NOTE_PATTERN)
 
 
 def find_steps(log: Log, failed_step: str | None) -> Steps:
@@ -90,8 +88,8 @@ def find_steps(log: Log, failed_step: str | None) -> Steps:
 
 
 def _sgate_steps(log: Log, failed_step: str | None) -> Steps:
-    noted = (log.lines[index].tag for index, _ in log.starting(RUNNER_FAILURE))
-    name = failed_step or next(noted, None)
+    """The runner's result names the failed step. Its notes are read only for a log that comes without."""
+    name = failed_step or next((log.lines[index].tag for index, _ in log.starting(RUNNER_FAILURE)), None)
     own = [index for index, line in enumerate(log.lines) if line.tag == name]
     if not own:
         return Steps([LogRegion.FAILED_STEP] * len(log), name)
@@ -99,9 +97,9 @@ def _sgate_steps(log: Log, failed_step: str | None) -> Steps:
     def place(index: int, tag: str) -> LogRegion:
         if tag == name:
             return LogRegion.FAILED_STEP
-        if tag == DIAGNOSTICS:
+        if tag == DIAGNOSTICS_TAG:
             return LogRegion.OTHER_FAILED_STEP
-        if tag.startswith("service:") and index < own[-1]:
+        if tag.startswith(SERVICE_TAG_PREFIX) and index < own[-1]:
             return LogRegion.OTHER_FAILED_STEP if index > own[0] else LogRegion.EARLIER_COMMAND
         return LogRegion.PASSED_STEP
 

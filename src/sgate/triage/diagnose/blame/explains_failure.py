@@ -6,6 +6,7 @@ import re
 from bisect import bisect_left
 
 from sgate.host.scan.patterns import any_of
+from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.signature import JOB_LIMIT, RECORD, SAYS_WHY, SPECIFIC, Scope, SignatureRole
 from sgate.triage.diagnose.blame.nearby import cannot_account_for, misses_the_gpu
@@ -16,9 +17,8 @@ from sgate.triage.diagnose.scopes import is_kernel_message
 from sgate.triage.parse.test_runs import LoggedResult
 from sgate.triage.parse.tracebacks import CHAINED
 
-_BUILD_KINDS = frozenset({"compile", "link", "lint", "format"})
-_FIRM_KINDS = _BUILD_KINDS | {"assertion", "test"}
-_MEMORY_FAULT_KINDS = ("gpu-fault", "sanitizer")  # no service brings these about
+_FIRM_KINDS = kinds.BEFORE_TESTS | {kinds.ASSERTION, kinds.TEST}
+_MEMORY_FAULT_KINDS = (kinds.GPU_FAULT, kinds.SANITIZER)  # no service brings these about
 _ASSERTION_LINES = 6
 _REPORT_LINES = 60
 _APART_LINES = 300
@@ -76,7 +76,7 @@ def explains(case: Case, excuse: Match, fault: Match) -> bool:
         return _fails_alike(case, excuse, fault)
     if cannot_account_for(case, excuse, fault):
         return False
-    if fault.kind == "test" and _may_fail_a_test(case, excuse):
+    if fault.kind == kinds.TEST and _may_fail_a_test(case, excuse):
         # A failed test's name does not say why it failed.
         return fault.index < excuse.index or not _is_apart(case, excuse, fault)
     if excuse.precedence >= RECORD:
@@ -87,7 +87,7 @@ def explains(case: Case, excuse: Match, fault: Match) -> bool:
 
 
 def _is_in_another_test(case: Case, excuse: Match, fault: Match) -> bool:
-    if not excuse.category.blames_cluster or excuse.precedence >= RECORD or fault.kind == "test":
+    if not excuse.category.blames_cluster or excuse.precedence >= RECORD or fault.kind == kinds.TEST:
         return False
     both_in_tests = all(case.tests.outcomes[each.index] is LoggedResult.FAILED for each in (excuse, fault))
     return both_in_tests and case.tests.number_at(excuse.index) < case.tests.number_at(fault.index)
@@ -110,7 +110,7 @@ def _fails_alike(case: Case, excuse: Match, fault: Match) -> bool:
 def _reports_the_stop(case: Case, excuse: Match, fault: Match) -> bool:
     """A preempted job may work on until it notices the signal."""
     soon = excuse.index < fault.index and case.log.distance(excuse.index, fault.index) <= _REPORT_LINES
-    return excuse.kind == "preempted" and soon and bool(_TERMINATED.search(fault.match.string))
+    return excuse.kind == kinds.PREEMPTED and soon and bool(_TERMINATED.search(fault.match.string))
 
 
 def _may_fail_a_test(case: Case, excuse: Match) -> bool:
@@ -123,7 +123,7 @@ def _may_fail_a_test(case: Case, excuse: Match) -> bool:
 
 def _record_explains(case: Case, record: Match, fault: Match) -> bool:
     killed = record.category is Category.MEMORY
-    if fault.kind in _BUILD_KINDS and fault.index < record.index:
+    if fault.kind in kinds.BEFORE_TESTS and fault.index < record.index:
         return killed
     if record.category is Category.NODE and _concerns_a_device(case, fault):
         return True
@@ -141,7 +141,7 @@ def _is_of_logic(fault: Match) -> bool:
 
 
 def _concerns_a_device(case: Case, fault: Match, after: int = -1) -> bool:
-    if _ERROR_OF_LOGIC.search(fault.match.string) or fault.kind in _BUILD_KINDS:
+    if _ERROR_OF_LOGIC.search(fault.match.string) or fault.kind in kinds.BEFORE_TESTS:
         source = case.log.texts[fault.index - 1] if fault.index - 1 in case.inert else ""
         return bool(_DEVICE_FAILED.search(fault.match.string) or _DEVICE_FAILED.search(source))
     around = case.log.texts[max(after + 1, fault.index - _ASSERTION_LINES) : fault.index + _ASSERTION_LINES]
@@ -163,7 +163,7 @@ def _could_follow(case: Case, excuse: Match, fault: Match) -> bool:
         same_test = case.tests.outcomes[excuse.index] is LoggedResult.FAILED
         plausible = not is_tolerated(excuse) and (same_test or not _is_of_logic(fault))
         return plausible or _concerns_a_device(case, fault, excuse.index if is_tolerated(excuse) else -1)
-    return fault.kind not in ("test", "assertion") and is_about_the_outside(fault.match.string)
+    return fault.kind not in (kinds.TEST, kinds.ASSERTION) and is_about_the_outside(fault.match.string)
 
 
 def _is_apart(case: Case, excuse: Match, fault: Match) -> bool:
@@ -172,7 +172,7 @@ def _is_apart(case: Case, excuse: Match, fault: Match) -> bool:
         return False
     if excuse.signature.scope is not Scope.ANYWHERE and case.tests.outcomes[fault.index]:
         return True
-    if case.tests.outcomes[excuse.index] is LoggedResult.UNTOLD and fault.kind == "assertion":
+    if case.tests.outcomes[excuse.index] is LoggedResult.UNTOLD and fault.kind == kinds.ASSERTION:
         return True
     return case.log.distance(excuse.index, fault.index) > _APART_LINES or went_on(
         case, excuse.index, fault.index
@@ -182,9 +182,9 @@ def _is_apart(case: Case, excuse: Match, fault: Match) -> bool:
 def _starts_the_report(case: Case, fault: Match, excuse: Match) -> bool:
     """Whether an earlier fault only opens the report that goes on to name the cause."""
     outside = excuse.signature.scope is not Scope.ANYWHERE or excuse.category is Category.CAPACITY
-    if outside and (_is_of_logic(fault) or fault.kind not in ("exception", "build", "configure")):
+    if outside and (_is_of_logic(fault) or fault.kind not in (kinds.EXCEPTION, kinds.BUILD)):
         return False
-    stands_alone = fault.precedence >= SAYS_WHY and fault.kind not in ("exception", "assertion")
+    stands_alone = fault.precedence >= SAYS_WHY and fault.kind not in (kinds.EXCEPTION, kinds.ASSERTION)
     if excuse.category.blames_cluster and (stands_alone or _ERROR_OF_LOGIC.search(fault.match.string)):
         return False
     firm = fault.kind in _FIRM_KINDS

@@ -8,7 +8,9 @@ from collections.abc import Collection
 from enum import Enum, auto
 
 from sgate.host.scan.patterns import any_of
+from sgate.model import kinds
 from sgate.model.verdict import Category
+from sgate.protocol.log_format import CONTAINER_TAG, SERVICE_TAG_PREFIX
 from sgate.triage.catalogue.signature import Scope
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
@@ -26,11 +28,19 @@ _FAILED_ON = any_of(
     rf"\bon node {_HOST} exited on signal",
 )
 _NEAR_LINES, _FAR_LINES = 6, 2000
-_SERVICE_TAG = "service:"
-_OWN_FETCH_TAG = "container"  # sgate fetches images before anything of the job has run
 # These are the cluster's wherever they listen, also on the job's own node.
 _NOT_CALLED = frozenset(
-    {"filesystem", "disk-full", "clock", "fabric", "controller", "accounting", "munge", "agent", "kubernetes"}
+    {
+        kinds.FILESYSTEM,
+        kinds.DISK_FULL,
+        kinds.CLOCK,
+        kinds.FABRIC,
+        kinds.CONTROLLER,
+        kinds.ACCOUNTING,
+        kinds.MUNGE,
+        kinds.AGENT,
+        kinds.KUBERNETES,
+    }
 )
 _SLURM_SPEAKS = re.compile(r"(?:srun|slurmstepd)[\w-]*: ")
 _HERE = any_of(
@@ -65,7 +75,7 @@ def is_on_another_host(case: Case, excuse: Match, failure: int) -> bool:
 
 def _is_on_none_of(excuse: Match, hosts: Collection[str]) -> bool:
     """A word before the message is taken for a host if it differs from a known one only in its numbers."""
-    if excuse.category is not Category.NODE or excuse.kind == "node-failure":
+    if excuse.category is not Category.NODE or excuse.kind == kinds.NODE_FAILURE:
         return False  # a service is shared, and Slurm reports a lost node from another
     families = {_DIGITS.sub("0", host) for host in hosts}
     words = _WORD.findall(excuse.match.string[: excuse.match.start()])
@@ -81,9 +91,9 @@ class _Called(Enum):
 def is_the_jobs_own(case: Case, finding: Match) -> bool:
     """Whether the line only seems to blame the cluster or a remote service."""
     line, scope = case.log.lines[finding.index], finding.signature.scope
-    if case.log.from_sgate and line.tag == _OWN_FETCH_TAG:
-        return False
-    if line.tag.startswith(_SERVICE_TAG) and finding.category.blames_cluster:
+    if case.log.from_sgate and line.tag == CONTAINER_TAG:
+        return False  # sgate fetches images before anything of the job has run
+    if line.tag.startswith(SERVICE_TAG_PREFIX) and finding.category.blames_cluster:
         return not _SLURM_SPEAKS.match(line.text)
     is_call = finding.category is Category.INFRA or scope is Scope.TRANSPORT
     if not is_call or finding.kind in _NOT_CALLED:
@@ -106,7 +116,7 @@ def _may_call_itself(case: Case, finding: Match) -> bool:
     command = next((each for each in before if each.startswith(("+", "$ "))), text)
     if called and _SHOWS_THE_CALL.match(text) and before.index(text) <= before.index(command):
         return False
-    if finding.kind == "dns":
+    if finding.kind == kinds.DNS:
         return False
     # A package manager's or git's own words tell of a download, unless it was pointed here.
     if finding.signature.scope is not Scope.TRANSPORT:
@@ -116,7 +126,7 @@ def _may_call_itself(case: Case, finding: Match) -> bool:
         )
     return (
         case.facts.has_services
-        or any(log.lines[index].tag.startswith(_SERVICE_TAG) for index in earlier)
+        or any(log.lines[index].tag.startswith(SERVICE_TAG_PREFIX) for index in earlier)
         or any(_called_in(each, nodes) is _Called.OWN for each in (command, *case.facts.script.split("\n")))
         or (not called and any(_shows_a_server(each, nodes) for each in before))
     )

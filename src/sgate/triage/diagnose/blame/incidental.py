@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.signature import RECORD, Scope, SignatureRole
 from sgate.triage.diagnose.blame.explains_failure import is_about_the_outside
@@ -50,7 +51,11 @@ def _exits_with_segfault(case: Case, excuse: Match) -> bool:
 def _follows_a_crash(excuse: Match, in_failure: list[Match]) -> bool:
     """After a crash, the other processes are killed and their links break."""
     first = next((found for found in in_failure if found.category is not Category.UNKNOWN), excuse)
-    return first.index < excuse.index and first.category is Category.CODE and first.kind in ("crash", "abort")
+    return (
+        first.index < excuse.index
+        and first.category is Category.CODE
+        and first.kind in (kinds.CRASH, kinds.ABORT)
+    )
 
 
 def _follows_another_failure(case: Case, excuse: Match, in_failure: list[Match]) -> bool:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 
 from sgate.host.scan.patterns import any_of
+from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.signature import RECORD, Scope
 from sgate.triage.diagnose.case import Case
@@ -32,10 +33,10 @@ _BY_CATEGORY = {
     Category.INFRA: re.compile(rf"(?i){_FILES}|http|connect|fetch|server"),
 }
 _BY_KIND = {
-    "disk": re.compile(rf"(?i){_FILES}|disk"),
-    "host-memory-fault": re.compile(r"(?i)bus error|SIGBUS|signal 7\b|\bkilled\b"),
-    "ib-link": PEERS,
-    "ib-adapter": PEERS,
+    kinds.DISK: re.compile(rf"(?i){_FILES}|disk"),
+    kinds.HOST_MEMORY_FAULT: re.compile(r"(?i)bus error|SIGBUS|signal 7\b|\bkilled\b"),
+    kinds.IB_LINK: PEERS,
+    kinds.IB_ADAPTER: PEERS,
 }
 _REPORT_LINES = 30
 _AROUND_LINES = 6
@@ -63,7 +64,7 @@ def speaks_of(excuse: Match, text: str) -> bool:
 
 def misses_the_gpu(case: Case, excuse: Match, faults: Iterable[Match]) -> bool:
     """Whether one of the faults is the program's own check for the GPU that was lost before it."""
-    return excuse.kind in ("driver", "gpu-lost") and any(
+    return excuse.kind in (kinds.DRIVER, kinds.GPU_LOST) and any(
         case.log.holding(_MISSES_A_GPU, range(fault.index - 1, fault.index + 1))
         for fault in faults
         if fault.index > excuse.index and "AssertionError" in fault.match.string
@@ -80,9 +81,9 @@ def cannot_account_for(case: Case, excuse: Match, fault: Match) -> bool:
         if _comes_too_late(case, excuse, fault):
             return not (_REPORTS_A_COMMAND.search(text) or _shares_a_subject(case, excuse, fault))
         return crashes_on_a_service(excuse, fault)
-    if fault.kind in ("gpu-fault", "sanitizer"):
+    if fault.kind in (kinds.GPU_FAULT, kinds.SANITIZER):
         return True
-    if fault.kind == "test" and case.tests.outcomes[excuse.index] is LoggedResult.FAILED:
+    if fault.kind == kinds.TEST and case.tests.outcomes[excuse.index] is LoggedResult.FAILED:
         return False
     if fault.index > excuse.index and _REPORTS_A_COMMAND.search(text):
         return False
@@ -91,7 +92,7 @@ def cannot_account_for(case: Case, excuse: Match, fault: Match) -> bool:
 
 def crashes_on_a_service(excuse: Match, fault: Match) -> bool:
     """A service's failure comes as an error code. A program that crashes on one has a fault of its own."""
-    crashed = fault.kind == "crash" and bool(_STRAY_ACCESS.search(fault.match.string))
+    crashed = fault.kind == kinds.CRASH and bool(_STRAY_ACCESS.search(fault.match.string))
     return excuse.category is Category.INFRA and crashed
 
 
@@ -103,7 +104,9 @@ def is_ignored_exception(case: Case, finding: Match) -> bool:
 def is_bystander(case: Case, excuse: Match, fault: Match) -> bool:
     """Whether something other than the program that failed met the trouble."""
     text = excuse.match.string
-    if (excuse.index > fault.index and _COPIES.match(text)) or (fault.kind == "crash" and monitors(excuse)):
+    if (excuse.index > fault.index and _COPIES.match(text)) or (
+        fault.kind == kinds.CRASH and monitors(excuse)
+    ):
         return True
     return is_onlooker(case, excuse)
 
@@ -120,14 +123,14 @@ def monitors(excuse: Match) -> bool:
 def _is_beside_the_test(case: Case, excuse: Match, fault: Match) -> bool:
     """Whether a failed test only printed the trouble, and then failed in words of its own."""
     if case.tests.outcomes[excuse.index] is not LoggedResult.FAILED or fault.kind not in (
-        "assertion",
-        "exception",
+        kinds.ASSERTION,
+        kinds.EXCEPTION,
     ):
         return False
     if fault.index < excuse.index:
         between = range(fault.index, min(excuse.index, fault.index + _REPORT_LINES))
         return bool(case.log.starting(_CAPTURED, between))
-    return excuse.category is Category.INFRA and fault.kind == "assertion"
+    return excuse.category is Category.INFRA and fault.kind == kinds.ASSERTION
 
 
 def _heading(case: Case, finding: Match) -> str:
@@ -147,17 +150,17 @@ def _comes_too_late(case: Case, excuse: Match, fault: Match) -> bool:
     if case.tests.outcomes[excuse.index] or case.log.starting(CHAINED, range(fault.index, excuse.index)):
         return False
     final = excuse.category is Category.INFRA or fault.index in case.tests.failures
-    return fault.kind == "assertion" or (fault.kind == "exception" and final)
+    return fault.kind == kinds.ASSERTION or (fault.kind == kinds.EXCEPTION and final)
 
 
 def _shares_a_subject(case: Case, excuse: Match, fault: Match) -> bool:
     own_words = [fault.match.string]
     if "AssertionError" in fault.match.string and fault.index - 1 in case.inert:
         own_words.append(case.log.texts[fault.index - 1])  # what was asserted
-    if fault.kind == "crash":
+    if fault.kind == kinds.CRASH:
         stack = case.log.holding(DRIVER_FRAME, range(fault.index, fault.index + _REPORT_LINES))
         own_words += [frame[0] for _, frame in stack]
-    if fault.kind != "exception":
+    if fault.kind != kinds.EXCEPTION:
         own_words += [
             text
             for text in case.log.texts[max(0, fault.index - _AROUND_LINES) : fault.index + _AROUND_LINES]

@@ -6,7 +6,9 @@ import re
 from bisect import bisect_left
 from operator import attrgetter
 
+from sgate.model import kinds
 from sgate.model.verdict import Category
+from sgate.protocol.log_format import DIAGNOSTICS_TAG
 from sgate.triage.catalogue.signature import SPECIFIC, SignatureRole
 from sgate.triage.diagnose.blame.explains_failure import is_about_the_outside
 from sgate.triage.diagnose.blame.hosts import is_on_another_host
@@ -30,7 +32,7 @@ from sgate.triage.diagnose.recovery import (
     worked_long_after,
 )
 from sgate.triage.diagnose.scopes import is_kernel_message
-from sgate.triage.parse.steps import DIAGNOSTICS, LogRegion
+from sgate.triage.parse.steps import LogRegion
 
 _AROUND_LINES = 6
 _REPORT_LINES = 100
@@ -64,7 +66,7 @@ def is_coincidence(case: Case, excuse: Match, failures: dict[int, Match | None])
 
 def _is_own_failure(finding: Match) -> bool:
     if finding.role is SignatureRole.CONSEQUENCE:
-        return finding.category is Category.CODE and finding.kind == "crash"
+        return finding.category is Category.CODE and finding.kind == kinds.CRASH
     own = finding.category in (Category.CODE, Category.CONFIG, Category.MEMORY)
     return own and finding.precedence >= SPECIFIC
 
@@ -81,10 +83,10 @@ def _unknown_errors(case: Case, end: int) -> list[int]:
 
 
 def _is_unrelated(case: Case, excuse: Match, failure: int, found: Match | None) -> bool:
-    if excuse.category is Category.CAPACITY or excuse.kind == "node-failure":
+    if excuse.category is Category.CAPACITY or excuse.kind == kinds.NODE_FAILURE:
         # A job that is being stopped may work on, and fail in many ways. A requeued one adds to the same log.
         return bool(_STRAY.search(case.log.texts[failure])) and went_on(case, excuse.index, failure)
-    if case.log.lines[excuse.index].tag == DIAGNOSTICS:
+    if case.log.lines[excuse.index].tag == DIAGNOSTICS_TAG:
         return False  # the runner prints only what befell the job's own devices while it ran
     if is_on_another_host(case, excuse, failure):
         return not any(map(PEERS.search, _report(case, excuse, failure, found)))
@@ -121,7 +123,7 @@ def _names_the_process(case: Case, excuse: Match, failure: int) -> bool:
 def _report(case: Case, excuse: Match, failure: int, found: Match | None) -> list[str]:
     """The failure's own words. An abort or a test's name leaves the reason to other lines."""
     log = case.log
-    terse = not found or found.role is SignatureRole.CONSEQUENCE or found.kind == "test"
+    terse = not found or found.role is SignatureRole.CONSEQUENCE or found.kind == kinds.TEST
     reach = _REPORT_LINES if terse else _AROUND_LINES
     start = max(failure - reach, excuse.index + 1 if excuse.index < failure else 0)
     span = range(start, min(len(log), failure + reach))
@@ -130,7 +132,7 @@ def _report(case: Case, excuse: Match, failure: int, found: Match | None) -> lis
     telling = {index for index in span if index not in case.inert and alarm(log.texts[index]) >= UNEASY}
     telling |= {other.index for other in near if not is_tolerated(other)}
     telling |= {index for index, _ in log.holding(DRIVER_FRAME, range(failure, failure + _REPORT_LINES))}
-    if found and found.kind == "assertion":  # what was asserted
+    if found and found.kind == kinds.ASSERTION:  # what was asserted
         telling |= {index for index in span if index >= failure - 1 and log.texts[index].startswith(" ")}
     telling -= {
         other.index
@@ -140,5 +142,5 @@ def _report(case: Case, excuse: Match, failure: int, found: Match | None) -> lis
             other.signature is excuse.signature or is_kernel_message(case, other) or is_onlooker(case, other)
         )
     }
-    own = (log.lines[failure].tag, DIAGNOSTICS)
+    own = (log.lines[failure].tag, DIAGNOSTICS_TAG)
     return [log.texts[index] for index in {failure, *telling} if log.lines[index].tag in own]
