@@ -47,7 +47,7 @@ class Scene:
 
     def restart(self, **changes):
         settings = replace(self.settings, **changes)
-        self.triage = ExternalCiMonitor(Site(repos=(settings,)), settings, self.forge, Home.find(), self)
+        self.triage = ExternalCiMonitor(Site(repos=(settings,)), settings, self.forge, Home.find(), self.post)
         self._stack.callback(self.triage.close)
 
     def post(self, key, number, body):

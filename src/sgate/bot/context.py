@@ -8,9 +8,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from enum import Enum
-from typing import Any
 
+from sgate.bot import tasks
 from sgate.bot.followups.issues import IssueIndex
 from sgate.bot.intake.unanswered import UnansweredCommands
 from sgate.bot.requests.checkout import Mirror
@@ -25,22 +24,6 @@ from sgate.store.home import Home
 from sgate.store.store import Store
 
 log = logging.getLogger("sgate.bot")
-
-
-class Step(Enum):
-    """The kinds of task, which ask for each other through `RepoContext.later`. Each is safe to repeat."""
-
-    POLL = "poll"
-    ACKNOWLEDGE = "acknowledge"
-    LOOK = "look at pull request"
-    BRANCH = "look at the default branch"
-    PREPARE = "prepare runs of pull request"
-    REPORT = "report on order"
-    SEND = "send to pull request"
-    CHORE = "chore"
-    SURVEY = "survey labels and other CI"
-    LABEL = "label pull request"
-    FOREIGN = "triage"
 
 
 class BotResources:
@@ -69,7 +52,7 @@ class RepoContext:
         repo: RepoSettings,
         forge: Forge,
         key: str,
-        submit: Callable[[Step, Any, float, bool], None],
+        submit: Callable[[tasks.BotTask, float, bool], None],
     ) -> None:
         """`key` tells the repository from those of the same name on other forges."""
         self.shared, self.repo, self.forge, self.key, self._submit = shared, repo, forge, key, submit
@@ -77,9 +60,9 @@ class RepoContext:
         self.backlog = UnansweredCommands()
         self.issues = IssueIndex(forge)
 
-    def later(self, step: Step, subject: Any = None, delay_s: float = 0, urgent: bool = False) -> None:
+    def schedule(self, task: tasks.BotTask, delay_s: float = 0, urgent: bool = False) -> None:
         """May be called in `writing`: the task cannot read the memory before that ends."""
-        self._submit(step, subject, delay_s, urgent)
+        self._submit(task, delay_s, urgent)
 
     def size_limit_mb(self, outsider: bool) -> int | None:
         return self.repo.outsiders_max_mb if outsider else None
@@ -103,7 +86,7 @@ class RepoContext:
         self.put(key, Message(pull, text), Urgency.COMMENT, delay_s, progress=progress)
 
     def status(self, order: RunRequest, status: CommitStatus, urgency: Urgency, rank: int = 0) -> None:
-        message = Message(order.pull or 0, commit=order.commit, status=status)
+        message = Message(order.lane, commit=order.commit, status=status)
         self.put(f"{order.commit} {status.context}", message, urgency, rank=rank)
 
     def put(
@@ -118,14 +101,14 @@ class RepoContext:
         with self.writing() as memory:
             lane = memory.outbox.put(key, message, urgency, time.time() + delay_s, rank, progress)
             if lane is not None:
-                self.later(Step.SEND, lane, urgent=urgency is Urgency.COMMENT and not progress)
+                self.schedule(tasks.SendMessage(lane), urgent=urgency is Urgency.COMMENT and not progress)
 
     def add_chore(self, chore: Followup) -> None:
         with self.writing() as memory:
             if memory.chores.add(chore := replace(chore, created=time.time())):
-                self.later(Step.CHORE, chore)
+                self.schedule(tasks.RunFollowup(chore))
 
     def update(self, order: RunRequest) -> None:
         with self.writing() as memory:
             memory.orders.save(order)
-            self.later(Step.REPORT, order.id)
+            self.schedule(tasks.PublishRequest(order.id))

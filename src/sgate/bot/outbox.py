@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 import time
 
-from sgate.bot.context import RepoContext, Step, log
+from sgate.bot import tasks
+from sgate.bot.context import RepoContext, log
 from sgate.bot.intake.unanswered import GIVING_WAY_S
 from sgate.forge.api import Forge, MissingError, RefusedError
 from sgate.model.bot import Message, Urgency
@@ -35,12 +36,12 @@ def send(watch: RepoContext, lane: int) -> None:
     unsent = _next(watch, lane)
     if unsent and unsent.due <= time.time():
         if not _is_answer(unsent) and watch.backlog.is_crowded():
-            watch.later(Step.SEND, lane, GIVING_WAY_S)
+            watch.schedule(tasks.SendMessage(lane), GIVING_WAY_S)
             return
         _try(watch, unsent)
         unsent = _next(watch, lane)
     if unsent:
-        watch.later(Step.SEND, lane, unsent.due - time.time(), urgent=_is_answer(unsent))
+        watch.schedule(tasks.SendMessage(lane), unsent.due - time.time(), urgent=_is_answer(unsent))
 
 
 def _next(watch: RepoContext, lane: int) -> Unsent | None:
@@ -93,8 +94,8 @@ def _comment(forge: Forge, unsent: Unsent, message: Message) -> int:
         except MissingError:  # somebody deleted it
             pass
     if unsent.tries:
-        for comment in forge.comments(message.pull):
+        for comment in forge.comments(message.lane):
             if own_key(forge, comment) == key:
                 forge.edit_comment(comment.id, body)
                 return comment.id
-    return forge.add_comment(message.pull, body).id
+    return forge.add_comment(message.lane, body).id

@@ -10,6 +10,9 @@ from sgate.model.forge import CheckRun, CommitStatus
 from sgate.model.job import Selection
 from sgate.model.run import State
 from sgate.model.trigger import TriggerKind
+from sgate.protocol.codec import stored_as
+
+_DEFAULT_BRANCH_LANE = 0  # no pull request has this number
 
 
 class Verb(str, Enum):
@@ -108,6 +111,11 @@ class RunRequest:
         return self.command.verb in (Verb.RUN, Verb.APPROVE)
 
     @property
+    def lane(self) -> int:
+        """The lane of the outbox that its statuses and checks take."""
+        return self.pull or _DEFAULT_BRANCH_LANE
+
+    @property
     def live(self) -> bool:
         return not self.prepared or any(not part.state.ended for part in self.parts)
 
@@ -148,7 +156,7 @@ class Urgency(IntEnum):
 class Message:
     """What the forge is to show under one key: a comment, a status or a check."""
 
-    pull: int = 0
+    lane: int = field(metadata=stored_as("pull"))  # a pull request's number, or the default branch's lane
     text: str | None = None
     commit: str = ""
     status: CommitStatus | None = None

@@ -60,9 +60,9 @@ class Outbox(RepoTable):
         if not (rows := self._execute(sql, key)):
             sql = "INSERT INTO bot_outbox (repo, key, lane, rank, urgency, version, due, record) VALUES "
             self._execute(
-                f"{sql} (?, ?, ?, ?, ?, 1, ?, ?)", key, message.pull, rank, urgency.value, due, record
+                f"{sql} (?, ?, ?, ?, ?, 1, ?, ?)", key, message.lane, rank, urgency.value, due, record
             )
-            return message.pull
+            return message.lane
         [(lane, old_rank, old_record, old_due, old_urgency, sends, sent)] = rows
         if rank < old_rank or (rank, record) == (old_rank, old_record):
             return None

@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Protocol
 
 from sgate.bot.external_ci.comment import (
     ExternalFailure,
@@ -34,11 +33,6 @@ _MOST_FAILURES = 100  # of one commit
 log = logging.getLogger("sgate.bot")
 
 
-class CommentPoster(Protocol):
-    def post(self, key: str, number: int, body: str) -> None:
-        """Durable. The same key again edits its comment."""
-
-
 @dataclass(frozen=True)
 class _Failure:
     commit: str
@@ -57,10 +51,15 @@ class _Waiting:
 
 class ExternalCiMonitor:
     def __init__(
-        self, site: Site, repo: RepoSettings, forge: Forge, home: Home, outbox: CommentPoster
+        self,
+        site: Site,
+        repo: RepoSettings,
+        forge: Forge,
+        home: Home,
+        comment: Callable[[str, int, str], None],
     ) -> None:
         """Raises InputError if a server's token is missing."""
-        self._site, self._repo, self._forge, self._home, self._outbox = site, repo, forge, home, outbox
+        self._site, self._repo, self._forge, self._home, self._comment = site, repo, forge, home, comment
         self._servers = [CiClient(each) for each in repo.ci_servers]
         self._issues = IssueIndex(forge)
         folder = hashlib.sha256(f"{repo.api_url} {repo.name}".encode()).hexdigest()[:16]
@@ -183,7 +182,7 @@ class ExternalCiMonitor:
             if self._forge.pull(pull.number).head != pull.head:
                 return None
             # Before it is recorded: a crash in between only makes the same comment again.
-            self._outbox.post(
+            self._comment(
                 f"other-ci-{pull.number}-{pull.head}", pull.number, comment_text(pull.head, findings)
             )
         return findings

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
+from sgate.bot import tasks
 from sgate.bot.commands.extract import command_lines
-from sgate.bot.context import RepoContext, Step
+from sgate.bot.context import RepoContext
 from sgate.bot.intake.unanswered import answer_key
 from sgate.bot.outbox import has_marker
 from sgate.model.forge import Comment
@@ -25,9 +26,8 @@ def receive_new(watch: RepoContext, comment: Comment) -> None:
         watch.backlog.add(key)
     _keep(watch, [(replace(comment, updated=comment.created), has_command)])
     if awaits_answer:
-        watch.later(
-            Step.ACKNOWLEDGE, (comment.id, comment.number), watch.backlog.patience_s(key), urgent=True
-        )
+        task = tasks.AcknowledgeCommand(comment.id, comment.number)
+        watch.schedule(task, watch.backlog.patience_s(key), urgent=True)
 
 
 def receive_listed(watch: RepoContext, comments: Iterable[Comment]) -> None:
@@ -47,5 +47,5 @@ def _keep(watch: RepoContext, judged: list[tuple[Comment, bool]]) -> None:
         with watch.writing() as memory:
             for comment, has_command in judged:
                 if has_command and not memory.inbox.has(comment.id):
-                    watch.later(Step.LOOK, comment.number, urgent=True)
+                    watch.schedule(tasks.SyncPull(comment.number), urgent=True)
                 memory.inbox.add(comment, has_command)

@@ -6,7 +6,8 @@ import os
 import time
 from pathlib import Path
 
-from sgate.bot.context import RepoContext, Step
+from sgate.bot import tasks
+from sgate.bot.context import RepoContext
 from sgate.bot.intake.inbox import FIRST_SEEN, receive_listed
 from sgate.bot.intake.sync_pull import differs
 from sgate.bot.requests import lifecycle
@@ -36,11 +37,12 @@ def poll(watch: RepoContext) -> None:
         known = {each.number: each for each in memory.pulls.open()}
     changed = [pull.number for pull in pulls if differs(known.pop(pull.number, None), pull)]
     for number in (*changed, *known):
-        watch.later(Step.LOOK, number)
+        watch.schedule(tasks.SyncPull(number))
     if watch.repo.post_merge and watch.repo.pipelines:
-        watch.later(Step.BRANCH)
-    watch.later(Step.SURVEY, pulls)
-    watch.later(Step.POLL, delay_s=watch.repo.poll_s * (_THRIFT if forge.is_short_of_requests() else 1))
+        watch.schedule(tasks.SyncDefaultBranch())
+    watch.schedule(tasks.PollLabelsAndExternalCi(pulls))
+    slowdown = _THRIFT if forge.is_short_of_requests() else 1
+    watch.schedule(tasks.PollForge(), watch.repo.poll_s * slowdown)
 
 
 def look_at_branch(watch: RepoContext) -> None:

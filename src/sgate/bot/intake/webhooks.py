@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 
-from sgate.bot.context import RepoContext, Step, log
+from sgate.bot import tasks
+from sgate.bot.context import RepoContext, log
 from sgate.bot.intake.inbox import receive_new
 from sgate.bot.intake.sync_pull import differs
 from sgate.forge.api import is_signed, read_event, webhook_repo
@@ -37,11 +38,11 @@ def _take(watch: RepoContext, event: Event) -> None:
     elif isinstance(event, PullEvent):
         _pull_changed(watch, event)
     elif isinstance(event, ReviewEvent):
-        watch.later(Step.LABEL, event.number)
+        watch.schedule(tasks.SyncLabel(event.number))
     elif not isinstance(event, PushEvent):
-        watch.later(Step.FOREIGN, event)
+        watch.schedule(tasks.TriageExternalCi(event))
     elif event.default_branch and watch.repo.post_merge and watch.repo.pipelines:
-        watch.later(Step.BRANCH)
+        watch.schedule(tasks.SyncDefaultBranch())
 
 
 def _pull_changed(watch: RepoContext, event: PullEvent) -> None:
@@ -51,5 +52,5 @@ def _pull_changed(watch: RepoContext, event: PullEvent) -> None:
             memory.pulls.add_pusher(number, event.sender)
     with watch.reading() as memory:
         if differs(memory.pulls.get(number), event.pull):
-            watch.later(Step.LOOK, number)
-    watch.later(Step.LABEL, number)
+            watch.schedule(tasks.SyncPull(number))
+    watch.schedule(tasks.SyncLabel(number))

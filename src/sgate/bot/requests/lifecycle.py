@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from sgate.bot.context import RepoContext, Step
+from sgate.bot import tasks
+from sgate.bot.context import RepoContext
 from sgate.bot.requests import gate
 from sgate.bot.text.request import order_comment
 from sgate.model.bot import BotCommand, RunRequest, Urgency
@@ -36,7 +37,7 @@ def give(watch: RepoContext, order: RunRequest) -> None:
             text = order_comment(order, {}, watch.shared.links, time.time())
             is_edit = memory.outbox.has(order.key)
             watch.comment(order.key, order.pull, text, watch.backlog.patience_s(order.key), progress=is_edit)
-        watch.later(Step.PREPARE, order.pull or 0)
+        watch.schedule(tasks.to_start(order))
 
 
 def stop(

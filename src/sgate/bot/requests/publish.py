@@ -93,7 +93,7 @@ def _put_check(watch: RepoContext, order: RunRequest, part: PipelineResult, view
         )
     else:
         check = replace(check, summary=f"[Run {run.id}]({links.run(run.id)}) is running.")
-    message = Message(order.pull or 0, commit=order.commit, check=check)
+    message = Message(order.lane, commit=order.commit, check=check)
     watch.put(f"check of run {run.id}", message, Urgency.CHECK)
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import time
 from dataclasses import replace
 
+from sgate.bot import tasks
 from sgate.bot.commands.parse import CommandError
-from sgate.bot.context import RepoContext, Step, log
+from sgate.bot.context import RepoContext, log
 from sgate.bot.requests import gate, lifecycle
 from sgate.bot.requests.checkout import CannotFetch, Checkout
 from sgate.bot.requests.plan import Planned, fitted, gate_name, plan_part, request_of
@@ -18,14 +19,17 @@ from sgate.forge.api import ForgeError
 from sgate.model.bot import PipelineResult, RunRequest, Verb
 from sgate.model.errors import InputError
 from sgate.model.run import State
+from sgate.model.trigger import TriggerKind
 
 _QUIET_S, _PATIENCE_S = 10, 3600  # until a fetch that fails is mentioned, and until it is given up
 
 
-def prepare(watch: RepoContext, pull: int) -> None:
+def prepare(watch: RepoContext, task: tasks.StartRequest | tasks.StartPostMerge) -> None:
     """The oldest order of a pull request (0: of the default branch), since each may stop those before it."""
     with watch.reading() as memory:
-        due = [each for each in memory.orders.unsettled() if (each.pull or 0) == pull and not each.prepared]
+        due = [
+            each for each in memory.orders.unsettled() if not each.prepared and tasks.to_start(each) == task
+        ]
     if not due:
         return
     order = due[0]
@@ -42,14 +46,14 @@ def prepare(watch: RepoContext, pull: int) -> None:
         else:
             _note_delay(watch, order, str(error))
             raise
-    watch.later(Step.PREPARE, pull)
+    watch.schedule(task)
 
 
 def _prepare(watch: RepoContext, order: RunRequest) -> None:
     if order.stop and not _started(watch, order):
         _finish(watch, order, [], f"Nothing was done for commit {order.commit}, because {order.stop}.")
         return
-    branch = order.base_branch or order.branch
+    branch = order.branch if order.trigger is TriggerKind.MERGE else order.base_branch
     limit_mb = watch.size_limit_mb(order.outsider)
     checkout = watch.mirror.checkout(order.key, order.commit, branch, order.pull, order.created, limit_mb)
     if order.command.verb is Verb.SKIP:
@@ -104,9 +108,10 @@ def _check_reuse_from(watch: RepoContext, order: RunRequest) -> None:
 
 def _reuse(watch: RepoContext, order: RunRequest, checkout: Checkout) -> None:
     """An outsider's pass is no ground for another commit's, here as in all reuse."""
+    assert order.pull
     with watch.reading() as memory:
         earlier = [
-            each for each in memory.orders.of_pull(order.pull or 0) if each.base_branch == order.base_branch
+            each for each in memory.orders.of_pull(order.pull) if each.base_branch == order.base_branch
         ]
     passes = [(each, part) for each in earlier for part in each.parts if gate.is_full_pass(each, part)]
     runs = {part.path: part.run for each, part in passes if not each.outsider}

@@ -1,0 +1,145 @@
+"""The bot's tasks: the units of work that its parts hand to each other with `RepoContext.schedule`.
+
+Search for a task's class to find who schedules it; `service.py` says which function does it. One `/bot run`
+goes from the webhook to `SyncPull`, `StartRequest`, `PublishRequest` and `SendMessage`, and ends with
+`RunFollowup`.
+
+Tasks are not stored. What they work on is, so a restart schedules them again, and each is safe to repeat.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from sgate.model.bot import Followup, RunRequest
+from sgate.model.forge import ActionsEvent, Pull, StatusEvent
+from sgate.model.trigger import TriggerKind
+
+
+class _Task:
+    pool: ClassVar[str]  # the threads that do it
+    label: ClassVar[str]  # a format for its fields
+
+    @property
+    def key(self) -> str:
+        """Names the task in the log. Tasks with equal keys wait as one, and never run at the same time."""
+        return self.label.format_map(vars(self))
+
+
+@dataclass(frozen=True)
+class PollForge(_Task):
+    """List the open pull requests and the new comments, and schedule the next poll."""
+
+    pool, label = "poll", "poll"
+
+
+@dataclass(frozen=True)
+class AcknowledgeCommand(_Task):
+    """Give a first answer to a comment whose real answer is slow to come."""
+
+    pool, label = "send", "acknowledge ({comment_id}, {pull})"
+    comment_id: int
+    pull: int
+
+
+@dataclass(frozen=True)
+class SyncPull(_Task):
+    """Read a pull request from the forge, react to what changed, and execute its waiting commands."""
+
+    pool, label = "sync", "look at pull request {pull}"
+    pull: int
+
+
+@dataclass(frozen=True)
+class SyncDefaultBranch(_Task):
+    """Request a post-merge run if the default branch has moved."""
+
+    pool, label = "sync", "look at the default branch"
+
+
+@dataclass(frozen=True)
+class StartRequest(_Task):
+    """Check out and start the oldest waiting run request of a pull request."""
+
+    pool, label = "start", "prepare runs of pull request {pull}"
+    pull: int
+
+
+@dataclass(frozen=True)
+class StartPostMerge(_Task):
+    """Check out and start the oldest waiting run request that a merge has triggered."""
+
+    pool, label = "start", "prepare runs of pull request 0"
+
+
+@dataclass(frozen=True)
+class PublishRequest(_Task):
+    """Put a run request's comment, statuses and gate in the outbox, as its runs now stand."""
+
+    pool, label = "publish", "report on order {request_id}"
+    request_id: int
+
+
+@dataclass(frozen=True)
+class SendMessage(_Task):
+    """Send the next message of one lane of the outbox to the forge."""
+
+    pool, label = "send", "send to pull request {lane}"
+    lane: int
+
+
+@dataclass(frozen=True)
+class RunFollowup(_Task):
+    """Do a follow-up. One that asks the LLM has a pool of its own, so that the others do not wait for it."""
+
+    pool, label = "followup", "chore {followup.key}"
+    followup: Followup
+
+
+@dataclass(frozen=True)
+class PollLabelsAndExternalCi(_Task):
+    """Find the reviews and the failures of external CI that no webhook has announced."""
+
+    pool, label = "external", "survey labels and other CI"
+    pulls: list[Pull]
+
+
+@dataclass(frozen=True)
+class SyncLabel(_Task):
+    """Add or remove a pull request's approval label."""
+
+    pool, label = "external", "label pull request {pull}"
+    pull: int
+
+
+@dataclass(frozen=True)
+class TriageExternalCi(_Task):
+    """Triage the failures of external CI that a webhook has announced."""
+
+    pool, label = "external", "triage {event}"
+    event: ActionsEvent | StatusEvent
+
+
+def to_start(request: RunRequest) -> StartRequest | StartPostMerge:
+    """The task that starts this run request, after those that came before it."""
+    if request.trigger is TriggerKind.MERGE:
+        return StartPostMerge()
+    assert request.pull
+    return StartRequest(request.pull)
+
+
+BotTask = (
+    PollForge
+    | AcknowledgeCommand
+    | SyncPull
+    | SyncDefaultBranch
+    | StartRequest
+    | StartPostMerge
+    | PublishRequest
+    | SendMessage
+    | RunFollowup
+    | PollLabelsAndExternalCi
+    | SyncLabel
+    | TriageExternalCi
+)
