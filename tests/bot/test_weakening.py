@@ -1,6 +1,7 @@
 """What a pull request's checkout tells of it, with real git."""
 
 import time
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -12,6 +13,8 @@ from sgate.engine.clusters import Clusters
 from sgate.engine.plan.plan import Options, make_plan
 from sgate.model.errors import InputError
 from sgate.model.health import Pause
+from sgate.model.revision import Revision
+from sgate.model.trigger import Trigger
 from sgate.site.load import load_site
 from sgate.store.store import Store
 from tests.support.forges import Clone, git
@@ -99,7 +102,7 @@ def test_ways_to_test_less(change, files, links, found):
 def weakenings_of(checkout):
     store = Store()
     store.pauses.add(Pause("down", "new driver", "lab-team", time.time() + 3600))
-    options = Options(checkout.root / "sgate.yml", "local", base=checkout.base)
+    options = Options(checkout.root / "sgate.yml", "local", base=checkout.base_ref)
     with Clusters(load_site(), store.home) as clusters:
         return weakenings(checkout, "sgate.yml", make_plan(options, clusters, store))
 
@@ -132,7 +135,7 @@ def test_so_does_one_for_all_jobs(change, top):
 
 def test_a_change_that_the_base_branch_has_too_is_free(change, tmp_path):
     forge = tmp_path / "forge"
-    head = change(edited("run: make", "run: make all")).commit
+    head = change(edited("run: make", "run: make all")).revision.head
     git(forge, "checkout", "-q", "main")
     git(forge, "checkout", head, "sgate.yml")
     git(forge, "commit", "-qm", "the same")
@@ -146,9 +149,21 @@ def test_a_change_that_the_base_branch_has_too_is_free(change, tmp_path):
 def test_a_link_out_of_the_repository_is_not_followed(change, tmp_path, link):
     (tmp_path / "private").write_text(PIPELINE)
     checkout = change(links={link: tmp_path / "private"})
-    assert checkout.read(checkout.commit, link) is None
+    assert checkout.read(checkout.revision.tested, link) is None
     with pytest.raises(InputError, match="leads out of the repository"):
         check_files(checkout, "sgate.yml")
+
+
+def test_files_come_from_the_tested_commit_and_the_run_is_for_the_head(change, tmp_path):
+    checkout = change({"waives.txt": WAIVES + "a.py::new SKIP\n"})
+    tested, main = checkout.revision.head, git(tmp_path / "forge", "rev-parse", "main").strip()
+    assert checkout.revision == Revision(tested, tested, main)
+
+    merged = replace(checkout, revision=Revision("1" * 40, tested, main))
+    (merged.repository.git_dir / "sgate-filled").unlink()
+    merged.fill()
+    assert weakenings_of(merged) == ("adds the waive: a.py::new",)
+    assert merged.options("sgate.yml", Trigger()).head == "1" * 40
 
 
 def test_a_commit_that_is_gone_cannot_be_fetched(change):
@@ -162,4 +177,4 @@ def test_a_deleted_base_branch_does_not_block_one_below_its_name(tmp_path):
     mirror, head = Mirror(tmp_path / "state", "acme/demo", forge), clone.commit("main", {})
     for branch in ("release", "release/1"):
         git(clone.dir, "branch", "-m", branch)
-        assert mirror.checkout("key", head, branch, 1, time.time()).merge_base() == head
+        assert mirror.checkout("key", head, branch, 1, time.time()).revision.base == head

@@ -10,7 +10,6 @@ from sgate.bot.text import replies
 from sgate.bot.text.markdown import code, fault_block, fitting, paragraphs
 from sgate.bot.text.request import weakenings_markdown
 from sgate.engine.clusters import Clusters
-from sgate.engine.plan.plan import Options
 from sgate.forge.api import COMMENT_LIMIT
 from sgate.model.bot import Followup
 from sgate.model.errors import InputError
@@ -22,12 +21,9 @@ from sgate.tools.preview.comparison import plan_markdown_for
 
 def preview(watch: RepoContext, chore: Followup, checkout: Checkout) -> None:
     """An outsider's goes below the greeting, so that a stranger's pull request draws one comment only."""
-    start = checkout.merge_base()
-    changed = [
-        path
-        for path in watch.repo.pipelines
-        if start and checkout.read(start, path) != checkout.read(chore.commit, path)
-    ]
+    base, tested = checkout.revision.base, checkout.revision.tested
+    paths = watch.repo.pipelines
+    changed = [path for path in paths if base and checkout.read(base, path) != checkout.read(tested, path)]
     with watch.reading() as memory:
         pull = memory.pulls.get(chore.pull)
     may_ask = not chore.outsider or (pull is not None and pull.approved == chore.commit)
@@ -54,7 +50,7 @@ def _section(watch: RepoContext, chore: Followup, checkout: Checkout, path: str,
         return paragraphs(heading, fault_block(str(error)))
     shared, repo = watch.shared, watch.repo
     trigger = Trigger(TriggerKind.PULL_REQUEST, repo.name, chore.key, "", chore.pull, outsider=chore.outsider)
-    options = Options(checkout.root / path, base=checkout.base, trigger=trigger)
+    options = checkout.options(path, trigger)
     with Clusters(shared.site, shared.home) as clusters:
         try:
             # This asks no cluster, and refuses whatever the site does not allow before one is asked.

@@ -115,8 +115,8 @@ def _force_push(watch: RepoContext, chore: Followup) -> None:
 def _review(watch: RepoContext, chore: Followup) -> None:
     checkout = _checkout(watch, chore)
     checkout.fill()
-    assert checkout.base
-    review = review_markdown(watch.shared.site, checkout.root, checkout.base)
+    assert checkout.base_ref
+    review = review_markdown(watch.shared.site, checkout.root, checkout.base_ref)
     watch.comment(chore.key, chore.pull, f"Commit {chore.commit[:10]}: {review}")
 
 

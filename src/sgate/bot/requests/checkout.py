@@ -13,10 +13,14 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from sgate.bot.requests import size_limits
+from sgate.engine.plan.plan import Options
 from sgate.forge.api import Forge
 from sgate.model.errors import InputError, SgateError
+from sgate.model.revision import Revision
+from sgate.model.trigger import Trigger
 from sgate.protocol.files import text_as_saved
 from sgate.protocol.private import make_folder
 from sgate.source.git import Repository
@@ -37,8 +41,8 @@ class CannotFetch(SgateError):
 @dataclass(frozen=True)
 class Checkout:
     repository: Repository
-    commit: str
-    base: str | None  # a ref
+    revision: Revision
+    base_ref: str | None  # the tip of a pull request's base branch, such as origin/main
 
     @property
     def root(self) -> Path:
@@ -53,18 +57,22 @@ class Checkout:
         kind, _, text = answer.partition("\n")
         return text_as_saved(os.fsencode(text.removesuffix("\n"))) if kind == "blob" else None
 
-    def merge_base(self) -> str | None:
-        found = self.base and self.repository.ask("merge-base", self.commit, self.base)
-        return found and found.strip()
-
     def contains(self, commit: str) -> bool:
-        return self.repository.is_ancestor(commit, self.commit)
+        return self.repository.is_ancestor(commit, self.revision.head)
 
     def fill(self) -> None:
         """Write the files, once."""
         if not (done := self.repository.git_dir / _FILLED).exists():
-            self.repository.git("checkout", "--quiet", "--force", "--detach", self.commit, env=_NO_LFS)
+            self.repository.git(
+                "checkout", "--quiet", "--force", "--detach", self.revision.tested, env=_NO_LFS
+            )
             done.touch()
+
+    def options(self, path: str, trigger: Trigger, **flags: Any) -> Options:
+        """The engine's options for a run of the pipeline at `path` on this revision."""
+        return Options(
+            self.root / path, base=self.base_ref, trigger=trigger, head=self.revision.head, **flags
+        )
 
     def own_file(self, path: str) -> Path:
         """For a file that the server itself reads."""
@@ -86,34 +94,31 @@ class Mirror:
         self._fetched: dict[str, float] = {}
 
     def checkout(
-        self, key: str, commit: str, branch: str, pull: int | None, asked: float, limit_mb: int | None = None
+        self, key: str, head: str, branch: str, pull: int | None, asked: float, limit_mb: int | None = None
     ) -> Checkout:
         """Without files as yet. `branch`, a pull request's base, is as it was at `asked` or later.
 
         Raises TooLarge, and keeps nothing, if the commit adds more than `limit_mb` to that branch.
         """
-        checkout = self._at(key, commit, branch if pull else None)
-        if (checkout.repository.git_dir / _FILLED).exists():
-            return checkout
-        refs = self._update(branch, asked)
-        self.remove(key)
-        self._create(checkout.repository)
-        (checkout.repository.git_dir / "objects/info/alternates").write_text(
-            f"{self._bare.git_dir}/objects\n"
-        )
-        (checkout.repository.git_dir / "packed-refs").write_bytes(os.fsencode(refs))
-        try:
-            if not checkout.repository.commit_of(commit):
-                self._fetch_commit(checkout.repository, commit, pull, limit_mb)
-                base = f"refs/remotes/origin/{branch}"
-                if limit_mb and not size_limits.unpacks_within(
-                    checkout.repository, commit, base, limit_mb << 20
-                ):
-                    raise size_limits.TooLarge(commit, limit_mb)
-        except SgateError:
+        repository = Repository(root := self.root_of(key), root / ".git")
+        if not (repository.git_dir / _FILLED).exists():
+            refs = self._update(branch, asked)
             self.remove(key)
-            raise
-        return checkout
+            self._create(repository)
+            (repository.git_dir / "objects/info/alternates").write_text(f"{self._bare.git_dir}/objects\n")
+            (repository.git_dir / "packed-refs").write_bytes(os.fsencode(refs))
+            try:
+                if not repository.commit_of(head):
+                    self._fetch_commit(repository, head, pull, limit_mb)
+                    tip = f"refs/remotes/origin/{branch}"
+                    if limit_mb and not size_limits.unpacks_within(repository, head, tip, limit_mb << 20):
+                        raise size_limits.TooLarge(head, limit_mb)
+            except SgateError:
+                self.remove(key)
+                raise
+        base_ref = f"origin/{branch}" if pull else None
+        base = base_ref and repository.ask("merge-base", head, base_ref)
+        return Checkout(repository, Revision(head, tested=head, base=base and base.strip()), base_ref)
 
     def root_of(self, key: str) -> Path:
         return self._checkouts / key / self._name
@@ -129,10 +134,6 @@ class Mirror:
         for pattern in ("*.lock", "refs/**/*.lock"):
             for lock in self._bare.git_dir.glob(pattern):
                 lock.unlink(missing_ok=True)
-
-    def _at(self, key: str, commit: str, base_branch: str | None) -> Checkout:
-        root = self.root_of(key)
-        return Checkout(Repository(root, root / ".git"), commit, base_branch and f"origin/{base_branch}")
 
     def _update(self, branch: str, asked: float) -> str:
         """Returns the branch and the tags, in the form of packed-refs."""

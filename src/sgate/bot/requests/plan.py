@@ -36,7 +36,8 @@ def request_of(watch: RepoContext, order: RunRequest, path: str) -> str:
 
 def gate_name(checkout: Checkout, path: str) -> str:
     """The base branch's name for the pipeline, or a change could answer for another gate than its own."""
-    pipeline = pipeline_at(checkout, checkout.base, path) or pipeline_at(checkout, checkout.commit, path)
+    tested = checkout.revision.tested
+    pipeline = pipeline_at(checkout, checkout.base_ref, path) or pipeline_at(checkout, tested, path)
     return pipeline.name if pipeline else pipeline_name(None, checkout.root / path)
 
 
@@ -117,7 +118,7 @@ def _options(
         order.outsider,
         flags.pop("detailed_log"),
     )
-    return Options(checkout.root / path, base=checkout.base, trigger=trigger, **flags)
+    return checkout.options(path, trigger, **flags)
 
 
 def _fault(watch: RepoContext, checkout: Checkout, path: str, options: Options) -> str:

@@ -86,7 +86,7 @@ def _start(watch: RepoContext, planned: Planned, checkout: Checkout) -> Pipeline
         run = watch.shared.service.start(options, plan)
     except InputError as error:
         return replace(part, state=State.FAILED, fault=checkout.relative(error))
-    watch.say("run %d of %s starts on %s", run.id, run.pipeline, checkout.commit[:10])
+    watch.say("run %d of %s starts on %s", run.id, run.pipeline, checkout.revision.head[:10])
     jobs = watch.shared.store.runs.view(run.id).jobs
     with Clusters(watch.shared.site, watch.shared.home) as clusters:
         queues = queue_depths(clusters, [job for job in jobs if job.state is State.PAUSED])

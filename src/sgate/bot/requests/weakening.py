@@ -67,7 +67,7 @@ def weakenings(checkout: Checkout, path: str, plan: Plan) -> tuple[str, ...]:
         return ()
     start = plan.base.commit
     # A branch from before the pipeline existed must not get to write its own.
-    at_tip = pipeline_at(checkout, checkout.base, path)
+    at_tip = pipeline_at(checkout, checkout.base_ref, path)
     before = pipeline_at(checkout, start, path) or at_tip
     old, accepted = ({job.name: job for job in each.jobs} if each else {} for each in (before, at_tip))
     new = {job.name: job for job in plan.jobs}
@@ -110,7 +110,8 @@ def _shortens_list(checkout: Checkout, plan: Plan, old: Job, new: Job) -> bool:
     name = old.work.tests and old.work.tests.list_file
     if not name or not new.work.tests or new.work.tests.list_file != name:
         return False
-    earlier, text = (_read(checkout, plan, ref, name) for ref in (plan.base.commit, checkout.commit))
+    commits = plan.base.commit, checkout.revision.tested
+    earlier, text = (_read(checkout, plan, commit, name) for commit in commits)
     if earlier is None or text is None:  # a step writes it, or a link leads elsewhere
         return earlier != text
     before, now = ({(each.name, each.isolated) for each in parse_list(it, name)} for it in (earlier, text))
@@ -119,7 +120,7 @@ def _shortens_list(checkout: Checkout, plan: Plan, old: Job, new: Job) -> bool:
 
 def _added_waives(checkout: Checkout, plan: Plan, old_file: str, new_file: str) -> list[str]:
     assert plan.base
-    text = _read(checkout, plan, checkout.commit, new_file)
+    text = _read(checkout, plan, checkout.revision.tested, new_file)
     earlier = [_read(checkout, plan, ref, old_file) for ref in (plan.base.commit, plan.base.ref)]
     if text is None:  # a step writes it, or a link leads elsewhere
         is_new = new_file != old_file or earlier[0] is not None
