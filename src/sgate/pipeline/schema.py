@@ -1,128 +1,67 @@
-"""A JSON Schema of sgate.yml, made from its shapes.
+"""The JSON Schema of sgate.yml for editors, which pydantic generates from the shapes.
 
-sgate reads every scalar as text, but an editor's parser makes numbers and booleans of some.
+A value type that takes only some texts carries its own schema, in `yamlfile/values.py` or `shapes.py`.
 """
 
 from __future__ import annotations
 
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from typing import Any
 
-from sgate.pipeline import shapes
-from sgate.pipeline.shapes import BUILT_IN_CHECKS, CheckShape, MatrixShape, PipelineShape, StageShape
-from sgate.yamlfile import values
-from sgate.yamlfile.shape import Shape
+from pydantic.json_schema import GenerateJsonSchema
 
-Schema = dict[str, Any]
+from sgate.pipeline.shapes import MatrixShape, PipelineShape, StageShape
+from sgate.yamlfile.values import ANY_SCALAR, JsonSchema
 
-_SCALAR = {"type": ["string", "number", "boolean"]}
-_NUMBER = r"\d+(\.\d+)?"
-_DURATION = rf"({_NUMBER} ?[dhmsDHMS] ?)+|(\d+-)?\d+(:\d+){{0,2}}"
+_UNCHECKED_KEYS = {"patternProperties": {"^(x-|<<$)": dict[str, Any]()}}  # extension keys, and YAML's merge
 
 
-def _text(pattern: str, *other_types: str, **more: object) -> Schema:
-    """A cell's value may stand for any text."""
-    return {"type": ["string", *other_types], "pattern": rf"^\s*({pattern})\s*$|\$\{{\{{", **more}
-
-
-def _any_case(*words: str) -> str:
-    return "|".join("".join(f"[{c}{c.upper()}]" if c.isalpha() else c for c in word) for word in words)
-
-
-_SWITCH = _any_case(*values.SWITCHES)
-_VALUES: dict[Any, Schema] = {
-    **dict.fromkeys((str, values.Text, values.Line, shapes.AxisValue), _SCALAR),
-    **dict.fromkeys((shapes.Glob, shapes.Folder, shapes.Mount), _SCALAR),
-    values.Word: _text(r"\S+", "number", "boolean"),
-    values.Name: {"type": "string"},
-    values.Variable: _text(values.VARIABLE_NAME),
-    values.Switch: _text(_SWITCH, "boolean"),
-    values.Number: _text(r"\d+", "integer", minimum=0),
-    values.Count: _text(r"0*[1-9]\d*", "integer", minimum=1),
-    values.Limit: _text(_DURATION, "integer", minimum=1, examples=["90s", "45m", "2h30m"]),
-    values.Megabytes: _text(rf"{_NUMBER} ?([kmgtKMGT][iI]?[bB]?)?", "number", minimum=0, examples=["64G"]),
-    shapes.Gpus: _text(rf"\d+|{_any_case('all')}", "integer", minimum=0, examples=[1, "all"]),
-    shapes.Ranks: _text(r"\d+|per-node|per-gpu", "integer", minimum=1, examples=["per-node", "per-gpu"]),
-    shapes.Port: _text(r"\d+|\$.+", "integer", minimum=1, maximum=65535),
-    shapes.Ulimit: _text(r"\d+|-1|unlimited", "integer", minimum=-1, examples=["unlimited"]),
-    shapes.Experiments: _text(f"{_SWITCH}|{_DURATION}", "boolean", "integer"),
-    shapes.Partitions: {"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR}]},
-}
-
-
-def pipeline_schema() -> Schema:
-    definitions: Schema = {}
-    top = _mapping(PipelineShape, definitions)
-    stage = _schema(StageShape, definitions)
-    matrix = _mapping(MatrixShape, definitions)
+def pipeline_schema() -> JsonSchema:
+    """The schema of a whole file, in draft 7. The loader's three passes each have a shape, joined here."""
+    top, stage, matrix = (
+        shape.model_json_schema(ref_template="#/definitions/{model}", schema_generator=_EditorSchema)
+        for shape in (PipelineShape, StageShape, MatrixShape)
+    )
+    # In the file, the axes stand beside `exclude` and `include`.
     matrix["additionalProperties"] = matrix["properties"].pop("matrix")["additionalProperties"]
-    definitions["stage"]["properties"]["matrix"] = _or_null(matrix)
-    stages = {"type": "object", "minProperties": 1, "additionalProperties": stage, **_free_keys()}
-    top["properties"] |= {"defaults": _or_null(stage), "stages": stages}
-    return {
-        "$schema": "http://json-schema.org/draft-07/schema#",
-        "title": "sgate pipeline",
-        **top,
-        "required": ["stages"],
-        "definitions": definitions,
-    }
+    stage["properties"]["matrix"] = _or_null(matrix)
+    a_stage = {"$ref": "#/definitions/stage"}
+    stages = {"type": "object", "minProperties": 1, "additionalProperties": a_stage, **_UNCHECKED_KEYS}
+    top["properties"] |= {"defaults": _or_null(a_stage), "stages": stages}
+    top |= {"required": ["stages"], "definitions": stage.pop("$defs") | {"stage": stage}}
+    return {"$schema": "http://json-schema.org/draft-07/schema#", "title": "sgate pipeline", **top}
 
 
-def _schema(kind: Any, definitions: Schema) -> Schema:
-    if kind in _VALUES:
-        return _VALUES[kind]
-    origin, arguments = get_origin(kind), get_args(kind)
-    if origin is Annotated:
-        return _annotated(arguments[0], arguments[1], definitions)
-    if origin is dict:
-        keys = {} if arguments[0] in (str, values.Name) else {"propertyNames": _keys(arguments[0])}
-        return {"type": "object", "additionalProperties": _schema(arguments[1], definitions), **keys}
-    if type(None) in arguments:
-        return _or_null(_schema(arguments[0], definitions))
-    if kind is Any:
-        return {}
-    name = kind.__name__.removesuffix("Shape").lower()
-    if name not in definitions:
-        definitions[name] = _mapping(kind, definitions)
-    return {"$ref": f"#/definitions/{name}"}
+class _EditorSchema(GenerateJsonSchema):
+    """Pydantic's generator, for a file as an editor's YAML parser reads it.
+
+    It leaves out titles, docstrings and defaults, which are written for this code and not for its users.
+    """
+
+    def str_schema(self, schema: Any) -> JsonSchema:
+        return dict(ANY_SCALAR)
+
+    def nullable_schema(self, schema: Any) -> JsonSchema:
+        return _or_null(self.generate_inner(schema["schema"]))
+
+    def default_schema(self, schema: Any) -> JsonSchema:
+        return self.nullable_schema(schema)  # a key without a value counts as absent
+
+    def dict_schema(self, schema: Any) -> JsonSchema:
+        keys, values = (self.generate_inner(schema[side]) for side in ("keys_schema", "values_schema"))
+        names = {"propertyNames": {"anyOf": [keys, {"const": "<<"}]}} if "pattern" in keys else {}
+        return {"type": "object", "additionalProperties": values, **names}
+
+    def model_schema(self, schema: Any) -> JsonSchema:
+        return {**self.generate_inner(schema["schema"]), **_UNCHECKED_KEYS, "additionalProperties": False}
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def normalize_name(self, name: str) -> str:
+        return super().normalize_name(name).removesuffix("Shape").lower()
 
 
-def _annotated(kind: Any, validator: Any, definitions: Schema) -> Schema:
-    if isinstance(validator, values.Choice):
-        return _text(_any_case(*validator.choices), examples=list(validator.choices))
-    if isinstance(validator, values.ShortForm):
-        short = _text("|".join(BUILT_IN_CHECKS), examples=list(BUILT_IN_CHECKS))
-        return {"anyOf": [short if kind is CheckShape else _SCALAR, _schema(kind, definitions)]}
-    assert get_origin(kind) is list, f"{kind} needs a row in _VALUES"
-    item = _schema(get_args(kind)[0], definitions)
-    return {"anyOf": [item, {"type": "array", "items": item}]}
-
-
-def _mapping(shape: type[Shape], definitions: Schema) -> Schema:
-    hints = get_type_hints(shape, include_extras=True, localns={})
-    fields = shape.model_fields
-    required = [name for name, field in fields.items() if field.is_required()]
-    properties = {name: _schema(hints[name], definitions) for name in fields}
-    return {
-        "type": "object",
-        "properties": {
-            name: each if name in required else _or_null(each) for name, each in properties.items()
-        },
-        **({"required": required} if required else {}),
-        **_free_keys(),
-        "additionalProperties": False,
-    }
-
-
-def _keys(kind: Any) -> Schema:
-    return {"anyOf": [_schema(kind, {}), {"const": "<<"}]}
-
-
-def _free_keys() -> Schema:
-    return {"patternProperties": {"^(x-|<<$)": {}}}
-
-
-def _or_null(schema: Schema) -> Schema:
-    """A key without a value counts as absent."""
+def _or_null(schema: JsonSchema) -> JsonSchema:
     if "type" in schema:
         types = [schema["type"]] if isinstance(schema["type"], str) else schema["type"]
         return {**schema, "type": list(dict.fromkeys([*types, "null"]))}

@@ -7,11 +7,13 @@ import posixpath
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, WithJsonSchema, model_validator
 
 from sgate.model.job import ALL_GPUS
 from sgate.yamlfile.shape import Shape
 from sgate.yamlfile.values import (
+    ANY_SCALAR,
+    DURATION_PATTERN,
     SWITCHES,
     VARIABLE_NAME,
     Count,
@@ -25,12 +27,15 @@ from sgate.yamlfile.values import (
     Text,
     Variable,
     Word,
+    any_case,
     matching,
     one_of,
     parse_number,
     parse_seconds,
     parsed,
+    schema,
     short_for,
+    text_schema,
 )
 
 ULIMITS = (
@@ -38,6 +43,7 @@ ULIMITS = (
     *("nofile", "nproc", "rss", "rtprio", "sigpending", "stack"),
 )
 BUILT_IN_CHECKS = ("gpu-healthy", "gpu-idle", "ib-active")
+_BUILT_IN_CHECK = text_schema("|".join(BUILT_IN_CHECKS), examples=list(BUILT_IN_CHECKS))
 
 
 def _inside_workspace(path: str) -> str:
@@ -87,16 +93,40 @@ def _split_at_commas(given: Any) -> Any:
 
 Env = dict[Variable, str | None]
 Glob = Annotated[Line, AfterValidator(_inside_workspace), AfterValidator(_without_braces)]
-Ranks = Annotated[str, matching("[1-9][0-9]{0,5}|per-node|per-gpu", "a number, per-node or per-gpu")]
-Port = Annotated[str, parsed(_parse_port, "a port from 1 to 65535, or a variable such as $PORT")]
+Ranks = Annotated[
+    str,
+    matching("[1-9][0-9]{0,5}|per-node|per-gpu", "a number, per-node or per-gpu"),
+    schema(r"\d+|per-node|per-gpu", "integer", minimum=1, examples=["per-node", "per-gpu"]),
+]
+Port = Annotated[
+    str,
+    parsed(_parse_port, "a port from 1 to 65535, or a variable such as $PORT"),
+    schema(r"\d+|\$.+", "integer", minimum=1, maximum=65535),
+]
 Mount = Annotated[
     str, matching(r"[^:,\n]+(:[^:,\n]+(:r[ow])?)?", "SOURCE, SOURCE:TARGET or SOURCE:TARGET:ro")
 ]
-Ulimit = Annotated[str, parsed(_parse_ulimit, "a number or unlimited")]
-Experiments = Annotated[bool | float, parsed(_parse_experiments, "true, false or a duration such as 30m")]
+Ulimit = Annotated[
+    str,
+    parsed(_parse_ulimit, "a number or unlimited"),
+    schema(r"\d+|-1|unlimited", "integer", minimum=-1, examples=["unlimited"]),
+]
+Experiments = Annotated[
+    bool | float,
+    parsed(_parse_experiments, "true, false or a duration such as 30m"),
+    schema(f"{any_case(*SWITCHES)}|{DURATION_PATTERN}", "boolean", "integer"),
+]
 Folder = Annotated[str, parsed(_parse_folder, "a folder")]
-Partitions = Annotated[OneOrMore[Word], BeforeValidator(_split_at_commas)]
-Gpus = Annotated[int, parsed(_parse_gpus, "a whole number, or all")]
+Partitions = Annotated[
+    OneOrMore[Word],
+    BeforeValidator(_split_at_commas),
+    WithJsonSchema({"anyOf": [ANY_SCALAR, {"type": "array", "items": ANY_SCALAR}]}),
+]
+Gpus = Annotated[
+    int,
+    parsed(_parse_gpus, "a whole number, or all"),
+    schema(rf"\d+|{any_case('all')}", "integer", minimum=0, examples=[1, "all"]),
+]
 UlimitName = Annotated[str, one_of(*ULIMITS)]
 AxisValue = Annotated[str, BeforeValidator(_axis_value)]
 
@@ -201,7 +231,7 @@ class StageShape(Shape):
     junit: OneOrMore[Glob] = []
     tests: TestsShape | None = None
     services: dict[Name, ServiceShape] = {}
-    preflight: OneOrMore[Annotated[CheckShape, short_for("name")]] | None = None
+    preflight: OneOrMore[Annotated[CheckShape, short_for("name", _BUILT_IN_CHECK)]] | None = None
     lock: Line | None = None
     kind: Annotated[str, one_of("build", "test")] | None = None
     when: Annotated[str, one_of("pre-merge", "post-merge", "manual")] = "pre-merge"
