@@ -4,7 +4,7 @@ import pytest
 
 from sgate.model.errors import InputError
 from sgate.pipeline.load import load_pipeline
-from sgate.yamlfile.limits import MAX_FILE_BYTES
+from sgate.yamlfile.text import MAX_FILE_BYTES
 from tests.pipeline.helpers import EXAMPLE, load
 
 SAVED = {

@@ -9,14 +9,13 @@ from sgate.model.errors import InputError
 from sgate.model.job import PIPELINE_FILE, Pipeline
 from sgate.model.suggestions import suggest
 from sgate.pipeline.expressions import with_cell
-from sgate.pipeline.matrix import NO_MATRIX, read_matrix
+from sgate.pipeline.matrix import MAX_JOBS, NO_MATRIX, read_matrix
 from sgate.pipeline.names import job_name, pipeline_name
 from sgate.pipeline.needs import link_jobs
 from sgate.pipeline.shapes import HINTS, PipelineShape
 from sgate.pipeline.stage import DraftJob, draft_jobs, with_defaults
 from sgate.yamlfile.document import read_document
-from sgate.yamlfile.limits import MAX_JOBS, MAX_VALUES
-from sgate.yamlfile.node import Table, YamlNode, is_free, size_of
+from sgate.yamlfile.node import MAX_VALUES, Table, YamlNode, is_free, size_of
 from sgate.yamlfile.shape import mismatch, validate
 from sgate.yamlfile.text import read_text
 

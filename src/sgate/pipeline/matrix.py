@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from sgate.model.suggestions import suggest
 from sgate.pipeline.shapes import MatrixShape
-from sgate.yamlfile.limits import MAX_JOBS, MAX_VALUES
-from sgate.yamlfile.node import Table, YamlNode, is_free
+from sgate.yamlfile.node import MAX_VALUES, Table, YamlNode, is_free
 from sgate.yamlfile.shape import mismatch, validate
 
-Cell = dict[str, str]
+MAX_JOBS = 10_000  # of one matrix, and of the whole pipeline
+
+Cell = dict[str, str]  # a value for each axis
 
 
 class Matrix(NamedTuple):

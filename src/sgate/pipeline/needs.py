@@ -12,7 +12,8 @@ from sgate.pipeline.expressions import needed_by_images
 from sgate.pipeline.names import job_name
 from sgate.pipeline.stage import DraftJob, Wanted
 from sgate.yamlfile.errors import ErrorList
-from sgate.yamlfile.limits import MAX_NEEDS
+
+MAX_NEEDS = 1_000_000  # of all jobs together
 
 Strings = tuple[str, ...]
 Pairing = dict[Strings, dict[Strings, list[DraftJob]]]  # by shared axes, then by the values on those

@@ -9,10 +9,11 @@ from ruamel.yaml import events
 
 from sgate.model.suggestions import closest
 from sgate.yamlfile.errors import ErrorList
-from sgate.yamlfile.limits import MAX_DEPTH, MAX_VALUES, text_size
-from sgate.yamlfile.node import Items, Table, YamlNode
+from sgate.yamlfile.node import MAX_VALUES, Items, Table, YamlNode, text_size
 from sgate.yamlfile.syntax import parse_events
 from sgate.yamlfile.text import normalized
+
+MAX_DEPTH = 30
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _STANDARD_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|seq|map|merge)")

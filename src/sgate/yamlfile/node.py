@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from sgate.yamlfile.errors import ErrorList
-from sgate.yamlfile.limits import text_size
+
+MAX_VALUES = 2_000_000  # the most that a document may expand to, as `size_of` counts
 
 Row = tuple[Any, Any, int]  # a key or index, its value and its line
 
@@ -77,6 +78,11 @@ def size_of(value: Any) -> int:
     if isinstance(value, Table | Items):
         return 1 + sum(size_of(item) for key, item, _ in value.rows() if not is_free(str(key)))
     return text_size(value or "")
+
+
+def text_size(text: str) -> int:
+    """How many values a text counts as."""
+    return 1 + len(text) // 200
 
 
 def is_free(key: str) -> bool:

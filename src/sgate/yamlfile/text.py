@@ -7,7 +7,8 @@ from pathlib import Path
 
 from sgate.model.errors import InputError
 from sgate.yamlfile.errors import InvalidFile, LineError
-from sgate.yamlfile.limits import MAX_FILE_BYTES
+
+MAX_FILE_BYTES = 8 << 20
 
 
 def read_text(path: Path) -> str:

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from sgate.importers.cidemo.values import child, entries, is_true, items, names_in, resolve, text, texts
+from sgate.pipeline.matrix import MAX_JOBS
 from sgate.yamlfile.document import read_document
-from sgate.yamlfile.limits import MAX_JOBS, MAX_VALUES
-from sgate.yamlfile.node import Table, YamlNode, size_of
+from sgate.yamlfile.node import MAX_VALUES, Table, YamlNode, size_of
 
 _QUOTED = r"'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\""
 _PAIR = re.compile(rf"\s*(\w+|{_QUOTED})\s*:\s*({_QUOTED}|/[^/]*/|[\w.-]+)\s*(?:,|$)")

@@ -9,10 +9,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from sgate.importers.cidemo.convert.notes import Keys
+from sgate.pipeline.matrix import MAX_JOBS, Cell
 from sgate.pipeline.names import job_name
-from sgate.yamlfile.limits import MAX_JOBS
-
-Cell = dict[str, str]
 
 
 class Unlike(Exception):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from sgate.importers.cidemo.allocations import shared_requests, timeline
 from sgate.importers.cidemo.branches import Branch, branches, hook, hooks, is_enabled, read_matrix
-from sgate.importers.cidemo.convert.matrix import Cell, Unlike, folded, matrix_of
+from sgate.importers.cidemo.convert.matrix import Unlike, folded, matrix_of
 from sgate.importers.cidemo.convert.notes import Keys, Notes, duration, harmless
 from sgate.importers.cidemo.convert.resources import hardware
 from sgate.importers.cidemo.convert.stages import PREVIOUS, Stage, stages_of
@@ -18,6 +18,7 @@ from sgate.importers.cidemo.steps import steps_of
 from sgate.importers.cidemo.values import child, is_true, resolve, seconds, text, texts
 from sgate.model.errors import InputError
 from sgate.pipeline.load import parse_pipeline
+from sgate.pipeline.matrix import Cell
 from sgate.pipeline.names import job_name
 from sgate.yamlfile.node import YamlNode
 
