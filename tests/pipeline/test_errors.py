@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sgate.model.errors import InputError
-from sgate.yamlfile.errors import MAX_FAULTS
+from sgate.yamlfile.errors import MAX_ERRORS
 from tests.pipeline.helpers import EXAMPLE, fault, faults, load, stage
 
 FAULTY = """\
@@ -112,7 +112,7 @@ def test_one_mistake_is_one_fault(text):
 
 
 def test_a_flood_of_faults_is_cut_short():
-    assert len(faults(stage("run: x", *(f"key{n}: 1" for n in range(500))))) == MAX_FAULTS
+    assert len(faults(stage("run: x", *(f"key{n}: 1" for n in range(500))))) == MAX_ERRORS
 
 
 PIECES = [

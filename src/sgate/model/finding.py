@@ -1,4 +1,4 @@
-"""A fault that `sgate lint` found in a file."""
+"""What `sgate lint` reports: findings, and the names of its rules."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from enum import Enum
 
 
 class Severity(str, Enum):
-    """The gravest comes first."""
+    """How serious a finding is, from the most to the least."""
 
     ERROR = "error"
     WARNING = "warning"
@@ -16,7 +16,9 @@ class Severity(str, Enum):
 
 @dataclass(frozen=True)
 class Finding:
-    rule: str
+    """One problem that a lint rule found in a file, with what the user should do about it."""
+
+    rule: str  # a key of RULES
     severity: Severity
     line: int
     message: str
@@ -25,6 +27,7 @@ class Finding:
     subject: str = ""  # tells apart one rule's findings on one line; those with the same are reported once
 
 
+# Every rule's name and summary, in the order of the manual. The rules themselves are in `sgate.lint.rules`.
 RULES = {
     "invalid": "The file does not load",
     "time-budget": "Time limits that do not fit inside each other",

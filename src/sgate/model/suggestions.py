@@ -1,4 +1,4 @@
-"""Guesses at what a mistyped name was meant to be."""
+"""Guesses at what a mistyped name was meant to be, for "Did you mean" in messages."""
 
 from __future__ import annotations
 
@@ -9,12 +9,15 @@ MAX_LISTED = 12
 
 
 def closest(word: str, known: Iterable[str], count: int = 1) -> list[str]:
-    by_folded = {name.lower(): name for name in known}
-    return [by_folded[name] for name in difflib.get_close_matches(word.lower(), by_folded, count, 0.65)]
+    """Up to `count` of the known names that resemble `word` in any case, the nearest first."""
+    by_lower_case = {name.lower(): name for name in known}
+    return [
+        by_lower_case[name] for name in difflib.get_close_matches(word.lower(), by_lower_case, count, 0.65)
+    ]
 
 
 def suggest(word: str, known: Iterable[str], count: int = 1) -> str:
-    """A sentence with the nearest names or, when none is near, those that there are."""
+    """A sentence for an error message: the nearest names or, when none is near, those that there are."""
     names = list(dict.fromkeys(known))
     if near := closest(word, names, count):
         return f"Did you mean {' or '.join(map(repr, near))}?"

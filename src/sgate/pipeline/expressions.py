@@ -1,4 +1,4 @@
-"""`${{ matrix.AXIS }}`, filled in at load, and `${{ needs.STAGE.KEY }}`, once the needed job has run."""
+"""Fills in `${{ matrix.AXIS }}` at load, and `${{ needs.STAGE.KEY }}` once the needed job has run."""
 
 from __future__ import annotations
 
@@ -11,43 +11,49 @@ from sgate.model.errors import InputError
 from sgate.model.suggestions import closest, suggest
 from sgate.pipeline.names import job_name
 from sgate.protocol.work import Work
-from sgate.yamlfile.node import Items, Table, YamlNode, is_free
+from sgate.yamlfile.node import Items, Table, YamlNode, is_extension_key
 
 _MATRIX = re.compile(r"\$\{\{\s*matrix\.([^\s{}]+)\s*\}\}")
 _NEEDS = re.compile(r"\$\{\{\s*needs\.([^{}]+)\.(\w+)\s*\}\}")
 _ANY = re.compile(r"\$\{\{(.*?)(\}\}|$)", re.MULTILINE)
 
 
-def with_cell(place: YamlNode, cell: Mapping[str, str], path: tuple[Any, ...] = ()) -> Any:
-    """The value with the cell's values filled in. Other expressions are reported, unless they may wait."""
-    value = place.value
+def with_cell(node: YamlNode, cell: Mapping[str, str], path: tuple[Any, ...] = ()) -> Any:
+    """A copy of the node's value, with a matrix cell's values filled in.
+
+    Any other expression is reported as an error, except `needs` in an image, which is filled in later. `path`
+    holds the keys that lead to the node.
+    """
+    value = node.value
     if isinstance(value, Table | Items):
         return type(value)(
-            (key, item if _is_plain(key, item) else with_cell(place.at(key), cell, (*path, key)), line)
+            (key, item if _is_plain(key, item) else with_cell(node.at(key), cell, (*path, key)), line)
             for key, item, line in value.rows()
         )
     text = filled_in(value, cell)
     is_image = path[-1:] == ("image",) and path[-2:-1] != ("env",)
     for match in _ANY.finditer(_NEEDS.sub("", text) if is_image else text):
-        place.fault(f"{match[0]!r} cannot be filled in. {_cure(match, cell)}", near=match[0])
-        place.faults.spoiled.add(text)
+        node.fault(f"{match[0]!r} cannot be filled in. {_fix_for(match, cell)}", near=match[0])
+        node.faults.spoiled.add(text)
     return text
 
 
 def filled_in(text: str, cell: Mapping[str, str]) -> str:
+    """The text with a cell's values filled in. Expressions that name other axes stay."""
     return _MATRIX.sub(lambda match: cell.get(match[1], match[0]), text)
 
 
 def _is_plain(key: str | int, value: Any) -> bool:
-    return value is None or (isinstance(value, str) and "${{" not in value) or is_free(str(key))
+    """Whether the entry needs no filling in."""
+    return value is None or (isinstance(value, str) and "${{" not in value) or is_extension_key(str(key))
 
 
-def _cure(expression: re.Match[str], cell: Mapping[str, str]) -> str:
+def _fix_for(expression: re.Match[str], cell: Mapping[str, str]) -> str:
     scope, _, name = expression[1].strip().partition(".")
     if not expression[2]:
         return "Close it with '}}'."
     if scope == "matrix":
-        return _axis_cure(name, cell)
+        return _fix_for_axis(name, cell)
     if scope == "needs":
         return "Only an image may use ${{ needs.STAGE.KEY }}; steps get the output as the variable $KEY."
     if scope in ("env", "params", "secrets", "vars", "inputs"):
@@ -57,14 +63,14 @@ def _cure(expression: re.Match[str], cell: Mapping[str, str]) -> str:
     return "There are only ${{ matrix.AXIS }} and, in an image, ${{ needs.STAGE.KEY }}."
 
 
-def _axis_cure(axis: str, cell: Mapping[str, str]) -> str:
+def _fix_for_axis(axis: str, cell: Mapping[str, str]) -> str:
     if not cell:
         return "No matrix applies here."
     return f"The cell has no value for {axis!r}. {suggest(axis, cell)}"
 
 
 def needed_by_images(work: Work) -> list[tuple[str, str]]:
-    """Each expression left in the images, with the stage or job that it names."""
+    """Each `needs` expression in the work's images, with the stage or job that it names."""
     return [(match[0], job_name(match[1])) for image in work.images for match in _NEEDS.finditer(image)]
 
 
@@ -76,8 +82,8 @@ def with_needs(work: Work, outputs: Mapping[str, Mapping[str, str]]) -> Work:
         if value := outputs.get(source, {}).get(key):
             return value
         near = "".join(f" Did you mean {name!r}?" for name in closest(key, outputs.get(source, {})))
-        cure = f'Add a step there with: echo "{key}=..." >> "$SGATE_OUTPUT"'
-        raise InputError(f"The image uses {match[0]}, but {source} did not output {key}.{near} {cure}")
+        fix = f'Add a step there with: echo "{key}=..." >> "$SGATE_OUTPUT"'
+        raise InputError(f"The image uses {match[0]}, but {source} did not output {key}.{near} {fix}")
 
     def filled(image: str | None) -> str | None:
         return image and _NEEDS.sub(output, image)

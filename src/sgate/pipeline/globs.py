@@ -1,4 +1,7 @@
-"""Globs over the paths of a change. As one regular expression, a dozen stars could take hours to fail."""
+"""Matches a stage's `paths` against the files that a change touches.
+
+It tracks offsets in the path, because as one regular expression a dozen stars could take hours to fail.
+"""
 
 from __future__ import annotations
 
@@ -20,32 +23,33 @@ def touches(globs: Sequence[str], paths: Sequence[str], subdir: str = "") -> boo
 
 
 def _pieces(glob: str) -> list[str]:
+    """Splits a glob into wildcards and literal text. One like `*.c` matches in any folder."""
     glob = "/".join(part for part in glob.split("/") if part not in ("", ".")) or "**"
     return _PIECE.findall(f"**/{glob}" if glob.startswith("*") and "/" not in glob else glob)
 
 
 def _matches(pieces: list[str], path: str, subdir: str) -> bool:
-    """From the top or from `subdir`. All below a folder that matches does too."""
-    places = {0, len(subdir) + 1} if path.startswith(f"{subdir}/") else {0}
+    """Whether a glob matches the path or a folder above it, from the repository's top or from `subdir`."""
+    offsets = {0, len(subdir) + 1} if path.startswith(f"{subdir}/") else {0}
     for piece in pieces:
-        if not (places := _after(piece, path, places)):
+        if not (offsets := _after(piece, path, offsets)):
             return False
-    return any(path[place : place + 1] in ("", "/") for place in places)
+    return any(path[offset : offset + 1] in ("", "/") for offset in offsets)
 
 
-def _after(piece: str, path: str, places: set[int]) -> set[int]:
-    """Where in the path a piece can end, if it begins at one of `places`."""
+def _after(piece: str, path: str, offsets: set[int]) -> set[int]:
+    """The offsets in the path at which a piece can end, if it begins at one of `offsets`."""
     if piece.startswith("**"):
-        ends = range(min(places), len(path) + 1)
-        return places | {end for end in ends if not piece.endswith("/") or path[end - 1 : end] == "/"}
+        ends = range(min(offsets), len(path) + 1)
+        return offsets | {end for end in ends if not piece.endswith("/") or path[end - 1 : end] == "/"}
     if piece == "*":
-        reached = set(places)
-        for place in range(min(places), len(path)):
-            if place in reached and path[place] != "/":
-                reached.add(place + 1)
+        reached = set(offsets)
+        for offset in range(min(offsets), len(path)):
+            if offset in reached and path[offset] != "/":
+                reached.add(offset + 1)
         return reached
     if piece == "?":
-        return {place + 1 for place in places if path[place : place + 1] not in ("", "/")}
+        return {offset + 1 for offset in offsets if path[offset : offset + 1] not in ("", "/")}
     if piece.startswith("[") and len(piece) > 1:
-        return {place + 1 for place in places if fnmatch.fnmatchcase(path[place : place + 1], piece)}
-    return {place + len(piece) for place in places if path.startswith(piece, place)}
+        return {offset + 1 for offset in offsets if fnmatch.fnmatchcase(path[offset : offset + 1], piece)}
+    return {offset + len(piece) for offset in offsets if path.startswith(piece, offset)}

@@ -1,4 +1,4 @@
-"""From sgate.yml to a pipeline."""
+"""Loads a pipeline file into a `Pipeline` of jobs."""
 
 from __future__ import annotations
 
@@ -15,48 +15,48 @@ from sgate.pipeline.needs import link_jobs
 from sgate.pipeline.shapes import HINTS, PipelineShape
 from sgate.pipeline.stage import DraftJob, draft_jobs, with_defaults
 from sgate.yamlfile.document import read_document
-from sgate.yamlfile.node import MAX_VALUES, Table, YamlNode, is_free, size_of
+from sgate.yamlfile.node import MAX_VALUES, Table, YamlNode, is_extension_key, size_of
 from sgate.yamlfile.shape import mismatch, validate
 from sgate.yamlfile.text import read_text
 
 
 def load_pipeline(path: Path, params: Mapping[str, str] = {}) -> Pipeline:
+    """Reads the pipeline at `path`, a file or its folder. `params` override the defaults of its `params`."""
     path = pipeline_file(path)
     return parse_pipeline(read_text(path), path, params)
 
 
 def pipeline_file(path: Path) -> Path:
-    """`path` is a file, or a folder that holds sgate.yml."""
+    """The file that `path` means: itself, or sgate.yml in it. Raises InputError if there is none."""
     if path.is_dir():
         path /= PIPELINE_FILE
     if not path.exists():
         other = path.with_suffix(".yaml" if path.suffix == ".yml" else ".yml")
-        cure = f"Did you mean {other}?" if other.exists() else "'sgate init' writes a pipeline to start from."
-        raise InputError(f"{path}: no such file. {cure}")
+        fix = f"Did you mean {other}?" if other.exists() else "'sgate init' writes a pipeline to start from."
+        raise InputError(f"{path}: no such file. {fix}")
     return path
 
 
 def parse_pipeline(text: str, path: Path | str, params: Mapping[str, str] = {}) -> Pipeline:
-    """Raises one InputError with all of the file's faults."""
+    """The pipeline in this text. Raises one InvalidFile with all of its errors."""
     return pipeline_of(read_document(text, str(path)), path, params)
 
 
 def pipeline_of(document: YamlNode, path: Path | str, params: Mapping[str, str] = {}) -> Pipeline:
-    faults = document.faults
+    """`parse_pipeline` for a document that is parsed already, as lint's is."""
+    errors = document.faults
     if not isinstance(document.value, Table):
-        faults.stop(document.line, f"The file: {mismatch('a mapping with stages', document.value)}")
-    top, place = validate(PipelineShape, document.holding(_without_free_stages(document.value)), HINTS)
-    if not top.stages and not place.faulty:
-        place.at("stages").fault(
-            "The pipeline has no stages. Add one, such as 'stages: {test: {run: make}}'."
-        )
+        errors.stop(document.line, f"The file: {mismatch('a mapping with stages', document.value)}")
+    top, node = validate(PipelineShape, document.holding(_without_extension_stages(document.value)), HINTS)
+    if not top.stages and not node.faulty:
+        node.at("stages").fault("The pipeline has no stages. Add one, such as 'stages: {test: {run: make}}'.")
     for key in ("env", "params"):
         if getattr(top, key):
-            with_cell(place.at(key), {}, ("env",))
-    values = _params(top, place, params)
-    drafts, unreadable = _drafts(top, place, top.env | values)
-    jobs = link_jobs(drafts, unreadable | _unreadable_stages(document, top), faults)
-    faults.raise_any()
+            with_cell(node.at(key), {}, ("env",))
+    values = _params(top, node, params)
+    drafts, unreadable = _draft_all_jobs(top, node, top.env | values)
+    jobs = link_jobs(drafts, unreadable | _unreadable_stages(document, top), errors)
+    errors.raise_any()
     return Pipeline(
         name=pipeline_name(top.name, Path(path)),
         path=str(path),
@@ -68,13 +68,14 @@ def pipeline_of(document: YamlNode, path: Path | str, params: Mapping[str, str] 
     )
 
 
-def _without_free_stages(top: Table) -> Table:
+def _without_extension_stages(top: Table) -> Table:
     if isinstance(stages := top.get("stages"), Table):
-        top["stages"] = Table(row for row in stages.rows() if not is_free(row[0]))
+        top["stages"] = Table(row for row in stages.rows() if not is_extension_key(row[0]))
     return top
 
 
 def _unreadable_stages(document: YamlNode, top: PipelineShape) -> set[str]:
+    """The stages that are written in the file, but that validation removed."""
     written = document.value.get("stages")
     return (
         {job_name(name) for name in written if name not in top.stages}
@@ -83,23 +84,23 @@ def _unreadable_stages(document: YamlNode, top: PipelineShape) -> set[str]:
     )
 
 
-def _params(top: PipelineShape, place: YamlNode, given: Mapping[str, str]) -> dict[str, str]:
+def _params(top: PipelineShape, node: YamlNode, given: Mapping[str, str]) -> dict[str, str]:
     for name in given:
-        if name not in top.params and "params" not in place.faulty:
-            cure = suggest(name, top.params) if top.params else "Declare it under 'params', with a default."
-            place.at("params").fault(f"--param {name}: the pipeline has no such parameter. {cure}")
+        if name not in top.params and "params" not in node.faulty:
+            fix = suggest(name, top.params) if top.params else "Declare it under 'params', with a default."
+            node.at("params").fault(f"--param {name}: the pipeline has no such parameter. {fix}")
     return {name: given.get(name, default or "") for name, default in top.params.items()}
 
 
-def _drafts(
-    top: PipelineShape, place: YamlNode, env: Mapping[str, str | None]
+def _draft_all_jobs(
+    top: PipelineShape, node: YamlNode, env: Mapping[str, str | None]
 ) -> tuple[list[DraftJob], set[str]]:
-    """The jobs, and the stages whose jobs are unknown."""
-    defaults = place.value["defaults"] if top.defaults else Table()
+    """The jobs of all stages, and the stages whose jobs are unknown because their matrix is invalid."""
+    defaults = node.value["defaults"] if top.defaults else Table()
     drafts: list[DraftJob] = []
     unreadable, size = set(), 0
     for name in top.stages:
-        written = place.at("stages", name)
+        written = node.at("stages", name)
         stage = written.holding(with_defaults(written.value, defaults))
         matrix = NO_MATRIX if stage.value.get("matrix") is None else read_matrix(stage.at("matrix"))
         if matrix is None:
@@ -109,10 +110,10 @@ def _drafts(
         size += (size_of(stage.value) + len(env)) * len(matrix.cells)
         if size > MAX_VALUES:
             message = f"With this stage's cells the pipeline passes the limit of {MAX_VALUES:,} values."
-            place.faults.stop(stage.line, f"{message} Use fewer cells, or move scripts into files.")
+            node.faults.stop(stage.line, f"{message} Use fewer cells, or move scripts into files.")
         for draft in draft_jobs(name, stage, matrix, env, inherits_needs="needs" not in written.value):
             drafts.append(draft)
             if len(drafts) > MAX_JOBS:
                 message = f"With this stage the pipeline passes the limit of {MAX_JOBS:,} jobs."
-                place.faults.stop(stage.line, f"{message} Use fewer cells or shards.")
+                node.faults.stop(stage.line, f"{message} Use fewer cells or shards.")
     return drafts, unreadable

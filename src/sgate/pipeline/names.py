@@ -1,4 +1,4 @@
-"""Names of pipelines, jobs and steps."""
+"""Makes the names of pipelines, jobs and steps."""
 
 from __future__ import annotations
 
@@ -27,15 +27,18 @@ def job_name(*parts: str) -> str:
 
 
 def pipeline_name(written: str | None, path: Path) -> str:
-    """The same for names that look the same."""
+    """The pipeline's `name`, else that of its folder (for sgate.yml) or its file.
+
+    It is normalized, so that names which look the same are equal.
+    """
     folder = path.absolute().parent.resolve().name if path.name == PIPELINE_FILE else ""
     return " ".join(unicodedata.normalize("NFC", written or folder or path.stem).split())
 
 
 def name_from_script(script: str) -> str:
-    """The first words of the first real command, such as `make install`."""
+    """A name for a step without one: the first words of its first real command, such as `make install`."""
     commands = (command.strip() for command in re.split(r"\n|&&", script))
-    command = next((each for each in commands if each and not re.match(r"#|(set|cd|export) ", each)), "")
+    command = next((text for text in commands if text and not re.match(r"#|(set|cd|export) ", text)), "")
     program, *arguments = re.sub(r"^(\w+=\S*\s+)+", "", command).split() or [""]
     name = program.rpartition("/")[2]
     if not re.fullmatch(r"\w[\w.+-]*", name) or name in ("if", "for", "while", "until", "case"):
@@ -46,10 +49,10 @@ def name_from_script(script: str) -> str:
     return name[:MAX_STEP_NAME_CHARS]
 
 
-def unique_step_names(wanted: Iterable[str]) -> list[str]:
-    """Names fit to tag the lines of a log, each unlike the others and the runner's own."""
+def unique_step_names(proposed: Iterable[str]) -> list[str]:
+    """Makes step names fit to tag the lines of a log, and distinct from each other and the runner's tags."""
     taken, names = dict.fromkeys(_RUNNER_TAGS, 1), []
-    for text in wanted:
+    for text in proposed:
         base = " ".join(text.split()).replace("[", "(").replace("]", ")")
         base = re.sub("^service:", "service-", "".join(filter(str.isprintable, base))) or "step"
         name = base = f"{base}-step" if base in _RUNNER_TAGS else base

@@ -1,4 +1,4 @@
-"""From the names in `needs` to jobs, and jobs into an order that puts each after those that it needs."""
+"""Resolves the names in `needs` to jobs, and orders the jobs so that each follows those that it needs."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from sgate.model.job import Job, Need
 from sgate.model.suggestions import suggest
 from sgate.pipeline.expressions import needed_by_images
 from sgate.pipeline.names import job_name
-from sgate.pipeline.stage import DraftJob, Wanted
+from sgate.pipeline.stage import DraftJob, NeedEntry
 from sgate.yamlfile.errors import ErrorList
 
 MAX_NEEDS = 1_000_000  # of all jobs together
@@ -19,28 +19,32 @@ Strings = tuple[str, ...]
 Pairing = dict[Strings, dict[Strings, list[DraftJob]]]  # by shared axes, then by the values on those
 
 
-def link_jobs(drafts: list[DraftJob], unreadable: Collection[str], faults: ErrorList) -> tuple[Job, ...]:
-    """`unreadable` are the stages whose jobs are unknown, for faults that are reported already."""
-    index = _Index(drafts, unreadable)
-    foundation = index.foundation()
+def link_jobs(drafts: list[DraftJob], unreadable: Collection[str], errors: ErrorList) -> tuple[Job, ...]:
+    """Gives each job its needs, and returns the jobs in an order in which they can run.
+
+    `unreadable` are the stages whose jobs are unknown for errors that are recorded already. A need of one of
+    them is no further error.
+    """
+    index = _JobIndex(drafts, unreadable)
+    exempt = index.needed_by_default()
     jobs: dict[str, Job] = {}
-    origins: dict[str, DraftJob] = {}
+    drafted: dict[str, DraftJob] = {}
     total = 0
     for draft in drafts:
         job = draft.job
         if job.name in jobs:
-            faults.add(job.line, _name_clash(job, jobs[job.name]))
+            errors.add(job.line, _name_clash(job, jobs[job.name]))
             continue
-        wanted = () if draft.inherits_needs and job.stage in foundation else draft.wanted
-        found = [(need, each.into) for each in wanted for need in index.resolve(each, draft)]
+        entries = () if draft.inherits_needs and job.stage in exempt else draft.needs
+        found = [(need, entry.into) for entry in entries for need in index.resolve(entry, draft)]
         if (total := total + len(found)) > MAX_NEEDS:
-            faults.stop(
+            errors.stop(
                 job.line, f"The jobs have over {MAX_NEEDS:,} needs in all. Pair them by a shared axis."
             )
-        _check_images(job, wanted, [need for need, _ in found], faults)
+        _check_images(job, [need for need, _ in found], errors)
         needs = dict.fromkeys(Need(need.job.name, into) for need, into in found)
-        jobs[job.name], origins[job.name] = replace(job, needs=tuple(needs)), draft
-    return _in_order(jobs, origins)
+        jobs[job.name], drafted[job.name] = replace(job, needs=tuple(needs)), draft
+    return _in_order(jobs, drafted)
 
 
 def _name_clash(job: Job, other: Job) -> str:
@@ -49,7 +53,9 @@ def _name_clash(job: Job, other: Job) -> str:
     return f"The stage on line {other.line} also has a job named {job.name!r}. Rename one of the stages."
 
 
-class _Index:
+class _JobIndex:
+    """Finds the jobs that a name in `needs` means: those of a stage, the shards of a cell, or one job."""
+
     def __init__(self, drafts: list[DraftJob], unreadable: Collection[str]) -> None:
         self.drafts = drafts
         self.unreadable = tuple(unreadable)
@@ -58,43 +64,48 @@ class _Index:
         self.named = _grouped((draft.cell_name, draft) for draft in drafts) | jobs | self.stages
         self._pairings: dict[tuple[object, ...], Pairing] = {}
 
-    def foundation(self) -> set[str]:
-        """The stages that a default `needs` leads to. They cannot need themselves, so it spares them."""
-        names = {each.name for draft in self.drafts if draft.inherits_needs for each in draft.wanted}
+    def needed_by_default(self) -> set[str]:
+        """The stages that the `needs` in `defaults` leads to, directly or not.
+
+        They do not inherit that default, since they would then need themselves.
+        """
+        names = {entry.name for draft in self.drafts if draft.inherits_needs for entry in draft.needs}
         stages: set[str] = set()
         while names:
             found = self.named.get(job_name(names.pop()))
             if found and (stage := found[0].job.stage) not in stages:
                 stages.add(stage)
-                names |= {each.name for draft in self.stages[stage] for each in draft.wanted}
+                names |= {entry.name for draft in self.stages[stage] for entry in draft.needs}
         return stages
 
-    def resolve(self, wanted: Wanted, needer: DraftJob) -> list[DraftJob]:
-        name = job_name(wanted.name)
+    def resolve(self, entry: NeedEntry, dependent: DraftJob) -> list[DraftJob]:
+        """The jobs that an entry means. For a stage's name, those whose cells agree with `dependent`'s."""
+        name = job_name(entry.name)
         if name not in self.named:
-            if not name.startswith(self.unreadable) and wanted.name not in wanted.place.faults.spoiled:
-                cure = suggest(name, [*self.stages, *self.named])
-                if "," in wanted.name:
-                    cure = f"Write several as a list: [{wanted.name}]."
-                wanted.place.fault(f"needs: no stage or job is named {wanted.name!r}. {cure}")
+            if not name.startswith(self.unreadable) and entry.name not in entry.node.faults.spoiled:
+                fix = suggest(name, [*self.stages, *self.named])
+                if "," in entry.name:
+                    fix = f"Write several as a list: [{entry.name}]."
+                entry.node.fault(f"needs: no stage or job is named {entry.name!r}. {fix}")
             return []
         if name not in self.stages:
             return self.named[name]
         paired: list[DraftJob] = []
-        for shared, by_values in self._pairing(name, needer).items():
-            paired += by_values.get(tuple(needer.job.matrix[axis] for axis in shared), [])
+        for shared, by_values in self._pairing(name, dependent).items():
+            paired += by_values.get(tuple(dependent.job.matrix[axis] for axis in shared), [])
         if not paired:
-            cell = ", ".join(f"{axis}={needer.job.matrix[axis]}" for axis in shared)
-            wanted.place.fault(f"needs: {name!r} has no cell with {cell}. Add it there, or exclude it here.")
+            cell = ", ".join(f"{axis}={dependent.job.matrix[axis]}" for axis in shared)
+            entry.node.fault(f"needs: {name!r} has no cell with {cell}. Add it there, or exclude it here.")
         return paired
 
-    def _pairing(self, stage: str, needer: DraftJob) -> Pairing:
-        key = (stage, needer.axes, *needer.job.matrix)
+    def _pairing(self, stage: str, dependent: DraftJob) -> Pairing:
+        """A stage's jobs, indexed by the axes that they share with `dependent` and their values on those."""
+        key = (stage, dependent.axes, *dependent.job.matrix)
         if key not in self._pairings:
             pairing = self._pairings[key] = {}
             for draft in self.stages[stage]:
-                cell, axes = draft.job.matrix, needer.axes | draft.axes
-                shared = tuple(axis for axis in needer.job.matrix if axis in cell and axis in axes)
+                cell, axes = draft.job.matrix, dependent.axes | draft.axes
+                shared = tuple(axis for axis in dependent.job.matrix if axis in cell and axis in axes)
                 values = tuple(cell[axis] for axis in shared)
                 pairing.setdefault(shared, {}).setdefault(values, []).append(draft)
         return self._pairings[key]
@@ -107,18 +118,19 @@ def _grouped(pairs: Iterable[tuple[str, DraftJob]]) -> dict[str, list[DraftJob]]
     return dict(groups)
 
 
-def _check_images(job: Job, wanted: Iterable[Wanted], needed: list[DraftJob], faults: ErrorList) -> None:
+def _check_images(job: Job, needed: list[DraftJob], errors: ErrorList) -> None:
+    """Reports an image that uses an output of a job which is not among the `needed`."""
     for expression, source in needed_by_images(job.work):
         names = [name for draft in needed for name in (draft.job.stage, draft.job.name)]
         if source not in names:
-            cure = f"Add it to 'needs'. {suggest(source, names)}" if names else "Add it to 'needs'."
-            faults.add(
-                job.line, f"An image uses an output of {source!r}, which is not needed. {cure}", expression
+            fix = f"Add it to 'needs'. {suggest(source, names)}" if names else "Add it to 'needs'."
+            errors.add(
+                job.line, f"An image uses an output of {source!r}, which is not needed. {fix}", expression
             )
 
 
-def _in_order(jobs: dict[str, Job], origins: dict[str, DraftJob]) -> tuple[Job, ...]:
-    """The file's order, but with what a job needs moved before it. Reports every cycle."""
+def _in_order(jobs: dict[str, Job], drafted: dict[str, DraftJob]) -> tuple[Job, ...]:
+    """The jobs in the file's order, but with what a job needs moved before it. Reports every cycle."""
     ordered: dict[str, Job] = {}
     in_cycles: set[str] = set()
     for start in jobs:
@@ -136,5 +148,5 @@ def _in_order(jobs: dict[str, Job], origins: dict[str, DraftJob]) -> tuple[Job, 
                 in_cycles.add(jobs[name].stage)
                 names = list(trail)
                 cycle = " -> ".join([name, *names[names.index(need.job) :]])
-                origins[name].wanted[0].place.fault(f"needs: a cycle, {cycle}. Remove one of these needs.")
+                drafted[name].needs[0].node.fault(f"needs: a cycle, {cycle}. Remove one of these needs.")
     return tuple(ordered.values())

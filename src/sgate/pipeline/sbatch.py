@@ -1,4 +1,4 @@
-"""A stage's own arguments for sbatch."""
+"""Checks a stage's `sbatch` key: further arguments, which must not work against sgate's own."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import shlex
 from sgate.pipeline.shapes import StageShape
 from sgate.yamlfile.node import YamlNode
 
-# sgate sets these itself, or could not follow the job with them.
+# Options that sgate sets itself, or with which it could not follow the job; each with its fix.
 _REFUSED = {
     "wrap": "Put the command in 'run'.",
     "array": "Use 'matrix' or 'shards'.",
@@ -39,38 +39,42 @@ _SHORT = {
 }  # fmt: skip
 
 
-def sbatch_arguments(stage: StageShape, place: YamlNode) -> tuple[str, ...]:
-    """One word for each option and its value, so that sbatch cannot take any for the script."""
+def sbatch_arguments(stage: StageShape, node: YamlNode) -> tuple[str, ...]:
+    """The stage's arguments for sbatch. It records an error for each that is refused.
+
+    An option and its value become one word, so that sbatch cannot take a value for the script.
+    """
     arguments: list[tuple[str, YamlNode]] = []
     for index, item in enumerate(stage.sbatch):
-        here = place.at("sbatch", index)
-        for word in _words(item, here):
+        origin = node.at("sbatch", index)
+        for word in _split_words(item, origin):
             previous = arguments[-1][0] if arguments else ""
             if re.match(r"--?[A-Za-z]", word):
-                arguments.append((word, here))
+                arguments.append((word, origin))
             elif re.fullmatch(r"--[\w-]+|-\w", previous):
                 arguments[-1] = (previous + ("=" if previous[1] == "-" else "") + word, arguments[-1][1])
             else:
-                here.fault(
+                origin.fault(
                     f"sbatch: {word!r} is not an option. Write --NAME=VALUE, in quotes if it has commas."
                 )
-    for argument, here in arguments:
-        if objection := _objection(argument, stage):
-            here.fault(f"sbatch: {argument!r} {objection}")
+    for argument, origin in arguments:
+        if conflict := _conflict(argument, stage):
+            origin.fault(f"sbatch: {argument!r} {conflict}")
     return tuple(argument for argument, _ in arguments)
 
 
-def _words(item: str, place: YamlNode) -> list[str]:
+def _split_words(item: str, node: YamlNode) -> list[str]:
     if not item.startswith("-") or re.fullmatch(r"""--[\w-]+=(?!["'])((?!\s-).)*""", item):
         return [item]
     try:
         return shlex.split(item)
     except ValueError:
-        place.fault(f"sbatch: a quote in {item!r} is not closed. Close it.")
+        node.fault(f"sbatch: a quote in {item!r} is not closed. Close it.")
         return []
 
 
-def _objection(argument: str, stage: StageShape) -> str | None:
+def _conflict(argument: str, stage: StageShape) -> str | None:
+    """Why the argument is refused, as the end of a sentence; None if it is allowed."""
     option = _long_name(argument)
     if re.match(r"--gres=(.*,)?gpu\b", argument):
         option = "gpus"

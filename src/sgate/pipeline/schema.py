@@ -28,7 +28,7 @@ def pipeline_schema() -> JsonSchema:
     stages = {"type": "object", "minProperties": 1, "additionalProperties": a_stage, **_UNCHECKED_KEYS}
     top["properties"] |= {"defaults": _or_null(a_stage), "stages": stages}
     top |= {"required": ["stages"], "definitions": stage.pop("$defs") | {"stage": stage}}
-    return {"$schema": "http://json-schema.org/draft-07/schema#", "title": "sgate pipeline", **top}
+    return {"$schema": "http://json-schema.org/draft-07/schema#", **top, "title": "sgate pipeline"}
 
 
 class _EditorSchema(GenerateJsonSchema):
@@ -47,7 +47,8 @@ class _EditorSchema(GenerateJsonSchema):
         return self.nullable_schema(schema)  # a key without a value counts as absent
 
     def dict_schema(self, schema: Any) -> JsonSchema:
-        keys, values = (self.generate_inner(schema[side]) for side in ("keys_schema", "values_schema"))
+        keys = self.generate_inner(schema["keys_schema"])
+        values = self.generate_inner(schema.get("values_schema", {"type": "any"}))
         names = {"propertyNames": {"anyOf": [keys, {"const": "<<"}]}} if "pattern" in keys else {}
         return {"type": "object", "additionalProperties": values, **names}
 

@@ -1,4 +1,4 @@
-"""Which jobs a run takes."""
+"""Selects the jobs that a run takes, by its flags, each job's `when`, and the paths that changed."""
 
 from __future__ import annotations
 
@@ -23,10 +23,11 @@ def select(
     subdir: str = "",
     redefined: Collection[str] = (),
 ) -> Selected:
-    """`changed_paths` is None when the change is unknown; then `paths` skips nothing.
+    """The jobs that a run takes, with all that they need, and the reason why each other job is left out.
 
-    They start at the repository's top. A glob may start there too, or in `subdir`, where steps start.
-    `paths` skips none of the `redefined` jobs either.
+    `changed_paths` start at the repository's top. A glob of `paths` may start there too, or in `subdir`,
+    where steps start. `paths` skips nothing if `changed_paths` is None, which means that the change is
+    unknown. Nor does it skip the `redefined` jobs, whose definitions the change touched.
     """
     _check_flags(selection)
     listed = {job.name for job in match_jobs(pipeline, selection.stage_list)}
@@ -73,16 +74,17 @@ def _names(job: Job) -> tuple[str, str]:
 
 
 def _matching(globs: Iterable[str], known: Iterable[str], what: str) -> set[str]:
+    """The known names that the globs match, in any case if need be. Raises if a glob matches none."""
     names = list(dict.fromkeys(known))
-    matched, complaints = set(), []
+    matched, errors = set(), []
     for glob in globs:
         found = [name for name in names if name == job_name(glob) or fnmatch.fnmatchcase(name, glob)]
         found = found or [name for name in names if fnmatch.fnmatchcase(name.lower(), glob.lower())]
         if not found:
-            complaints.append(f"No {what} matches {glob!r}. {suggest(glob, names, count=3)}")
+            errors.append(f"No {what} matches {glob!r}. {suggest(glob, names, count=3)}")
         matched.update(found)
-    if complaints:
-        raise InputError("\n".join(complaints))
+    if errors:
+        raise InputError("\n".join(errors))
     return matched
 
 
@@ -105,6 +107,7 @@ def _not_due(job: Job, selection: Selection, is_touched: bool) -> str | None:
 def _filters(
     pipeline: Pipeline, selection: Selection, gpu_type_of: Callable[[Job], Sequence[str]]
 ) -> list[Filter]:
+    """A filter for each flag that narrows the run."""
     filters: list[Filter] = []
     if selection.skip_test:
         filters.append(("--skip-test", lambda job: job.kind == "build"))

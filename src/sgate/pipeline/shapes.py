@@ -1,4 +1,8 @@
-"""The keys of sgate.yml, and the values that each takes. A stage is checked once for each matrix cell."""
+"""The keys of sgate.yml, and the values that each takes.
+
+A file is validated in three passes: the top level, each stage's matrix, and the stage once for each cell,
+with the cell's values filled in.
+"""
 
 # ruff: noqa: RUF012 (pydantic copies the defaults)
 from __future__ import annotations
@@ -132,6 +136,8 @@ AxisValue = Annotated[str, BeforeValidator(_axis_value)]
 
 
 class StepShape(Shape):
+    """An entry of a stage's `steps`."""
+
     name: Text | None = None
     run: Text | None = None
     restart: Line | None = None
@@ -146,6 +152,8 @@ class StepShape(Shape):
 
 
 class ReadyShape(Shape):
+    """A service's `ready`: how to tell that it has started."""
+
     log: Text | None = None
     port: Port | None = None
     http: Line | None = None
@@ -154,6 +162,8 @@ class ReadyShape(Shape):
 
 
 class ServiceShape(Shape):
+    """An entry of a stage's `services`."""
+
     run: Text
     node: Number = 0
     env: Env = {}
@@ -162,17 +172,23 @@ class ServiceShape(Shape):
 
 
 class CheckShape(Shape):
+    """An entry of a stage's `preflight`: a built-in check's name, or a command."""
+
     name: Line | None = None
     run: Text | None = None
     timeout: Limit | None = None
 
 
 class ListShape(Shape):
+    """The `list` of a stage's `tests`: the file or command that names the tests to run."""
+
     file: Line | None = None
     run: Text | None = None
 
 
 class TestsShape(Shape):
+    """A stage's `tests`."""
+
     pytest: str | None = None
     gtest: Text | None = None
     ctest: Text | None = None
@@ -192,11 +208,15 @@ class TestsShape(Shape):
 
 
 class NeedShape(Shape):
+    """An entry of a stage's `needs`."""
+
     job: Line
     into: Folder = ""
 
 
 class StageShape(Shape):
+    """An entry of `stages`, with the pipeline's `defaults` applied."""
+
     run: Text | None = None
     steps: OneOrMore[Annotated[StepShape, short_for("run")]] = []
     needs: OneOrMore[Annotated[NeedShape, short_for("job")]] = []
@@ -240,7 +260,7 @@ class StageShape(Shape):
 
 
 class MatrixShape(Shape):
-    """A matrix, with its axes gathered under one key."""
+    """A stage's `matrix`, with its axes gathered under one key."""
 
     matrix: dict[str, OneOrMore[AxisValue]] = {}
     exclude: OneOrMore[dict[str, OneOrMore[str]]] = []
@@ -248,6 +268,8 @@ class MatrixShape(Shape):
 
 
 class PipelineShape(Shape):
+    """The top level of sgate.yml. The stages and their defaults are validated later, as StageShape."""
+
     name: Line | None = None
     description: str = ""
     env: Env = {}
@@ -258,7 +280,7 @@ class PipelineShape(Shape):
     stages: dict[str, dict[str, Any]] = {}
 
 
-# What other CI systems and Slurm call things.
+# Keys that people know from other CI systems and Slurm, each with the one to suggest.
 HINTS = {
     **dict.fromkeys(("script", "command", "commands", "cmd"), "run"),
     **dict.fromkeys(("depends_on", "dependencies", "depends", "requires", "after"), "needs"),

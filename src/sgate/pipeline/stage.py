@@ -1,4 +1,4 @@
-"""A stage's jobs, one for each cell and shard, before their needs are resolved."""
+"""Makes a stage's jobs, one for each matrix cell and shard, before their needs are resolved."""
 
 from __future__ import annotations
 
@@ -17,25 +17,31 @@ from sgate.yamlfile.shape import validate
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """One entry of `needs`, as written."""
+class NeedEntry:
+    """One entry of a stage's `needs`, as written."""
 
     name: str
     into: str
-    place: YamlNode
+    node: YamlNode
 
 
 @dataclass(frozen=True)
 class DraftJob:
+    """A job whose needs are still names, with what `needs.link_jobs` takes to resolve them."""
+
     job: Job
     cell_name: str  # the job's name without its shard
     axes: frozenset[str]
-    wanted: tuple[Wanted, ...]
-    inherits_needs: bool
+    needs: tuple[NeedEntry, ...]
+    inherits_needs: bool  # they come from `defaults`
 
 
 def with_defaults(stage: Table, defaults: Table) -> Table:
-    """A stage's key replaces the default, even with null. Only `env` is merged."""
+    """The stage with the pipeline's `defaults` applied.
+
+    A stage's key replaces the default, even with null, and `run` or `steps` replaces both. Only `env` is
+    merged.
+    """
     commands = {"run", "steps"}
     replaced = commands if commands & stage.keys() else set()
     merged = Table([*(row for row in defaults.rows() if row[0] not in replaced), *stage.rows()])
@@ -46,16 +52,19 @@ def with_defaults(stage: Table, defaults: Table) -> Table:
 
 
 def draft_jobs(
-    name: str, place: YamlNode, matrix: Matrix, base_env: Mapping[str, str | None], inherits_needs: bool
+    name: str, node: YamlNode, matrix: Matrix, base_env: Mapping[str, str | None], inherits_needs: bool
 ) -> Iterator[DraftJob]:
-    """`place` holds the stage with its defaults and without its matrix."""
+    """Validates a stage for each cell of its matrix, and yields its jobs.
+
+    `node` holds the stage with its defaults and without its matrix.
+    """
     for cell in matrix.cells:
-        stage, here = validate(StageShape, place.holding(with_cell(place, cell)), HINTS)
-        job = _job(name, cell, stage, here, base_env)
-        needs = enumerate(stage.needs)
-        wanted = tuple(Wanted(need.job, need.into, here.at("needs", i).holding(None)) for i, need in needs)
+        stage, valid = validate(StageShape, node.holding(with_cell(node, cell)), HINTS)
+        job = _job(name, cell, stage, valid, base_env)
+        listed = enumerate(stage.needs)
+        needs = tuple(NeedEntry(n.job, n.into, valid.at("needs", i).holding(None)) for i, n in listed)
         for shard in _shards(job, stage.shards) if stage.shards else [job]:
-            yield DraftJob(shard, job.name, matrix.axes, wanted, inherits_needs)
+            yield DraftJob(shard, job.name, matrix.axes, needs, inherits_needs)
 
 
 def _shards(job: Job, count: int) -> Iterator[Job]:
@@ -64,18 +73,16 @@ def _shards(job: Job, count: int) -> Iterator[Job]:
         yield replace(job, name=job_name(job.name, number), work=replace(job.work, env=env))
 
 
-def _job(
-    name: str, cell: Cell, stage: StageShape, place: YamlNode, base_env: Mapping[str, str | None]
-) -> Job:
+def _job(name: str, cell: Cell, stage: StageShape, node: YamlNode, base_env: Mapping[str, str | None]) -> Job:
     experiments = stage.tests is not None if stage.experiments is None else stage.experiments
     return Job(
         name=job_name(name, *cell.values()),
         stage=job_name(name),
-        work=read_work(stage, place, base_env),
-        line=place.line,
+        work=read_work(stage, node, base_env),
+        line=node.line,
         matrix=cell,
         cluster=stage.cluster,
-        resources=_resources(stage, place),
+        resources=_resources(stage, node),
         secrets=tuple(dict.fromkeys(stage.secrets)),
         lock=stage.lock,
         time_s=stage.time,
@@ -92,7 +99,7 @@ def _job(
     )
 
 
-def _resources(stage: StageShape, place: YamlNode) -> Resources:
+def _resources(stage: StageShape, node: YamlNode) -> Resources:
     return Resources(
         partitions=tuple(dict.fromkeys(stage.partition)),
         account=stage.account,
@@ -104,5 +111,5 @@ def _resources(stage: StageShape, place: YamlNode) -> Resources:
         memory_mb=stage.memory,
         gpus=stage.gpus,
         gpu_type=stage.gpu_type,
-        sbatch=sbatch_arguments(stage, place),
+        sbatch=sbatch_arguments(stage, node),
     )

@@ -1,4 +1,4 @@
-"""A first pipeline for a folder, from the build system that it uses."""
+"""Writes the first pipeline for `sgate init`, from the build system that a folder uses."""
 
 from __future__ import annotations
 
@@ -30,12 +30,17 @@ stages:
 
 
 class Starter(NamedTuple):
+    """The text of a first sgate.yml, and the build system that it is for, if one was found."""
+
     build_system: str | None
     text: str
 
 
 def starter_for(folder: Path) -> Starter:
-    """One stage, which builds and tests in the same workspace: most build folders cannot be moved."""
+    """A first pipeline for the project in `folder`.
+
+    It has one stage, which builds and tests in the same workspace, since most build folders cannot be moved.
+    """
     found = ((name, steps) for name, detect in _BUILD_SYSTEMS if (steps := detect(folder)))
     build_system, steps = next(found, (None, {"hello": 'echo "Replace this with your build and tests."'}))
     text = _TEMPLATE.format(
@@ -133,7 +138,8 @@ def _make_test(folder: Path, *makefiles: str) -> Steps:
     return {"test": f"make {target[1]}"} if target else {}
 
 
-# The first that fits. A Makefile beside another system's file is often generated, or only holds shortcuts.
+# The first that finds its files is used. Make comes late, since a Makefile beside another system's file is
+# often generated, or only holds shortcuts.
 _BUILD_SYSTEMS = (
     ("CMake", _cmake),
     ("Meson", _meson),

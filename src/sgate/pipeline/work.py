@@ -1,4 +1,4 @@
-"""What a stage does: its steps, services, checks and tests."""
+"""Turns a stage's steps, services, preflight checks and tests into the `Work` that the runner executes."""
 
 from __future__ import annotations
 
@@ -13,16 +13,20 @@ from sgate.yamlfile.node import YamlNode
 from sgate.yamlfile.shape import Shape
 
 
-def read_work(stage: StageShape, place: YamlNode, base_env: Mapping[str, str | None]) -> Work:
+def read_work(stage: StageShape, node: YamlNode, base_env: Mapping[str, str | None]) -> Work:
+    """The stage's work. It records an error for keys that are valid alone but contradict each other.
+
+    `base_env` holds the pipeline's `env` and `params`.
+    """
     if stage.run and stage.steps:
-        place.at("run").fault("A stage takes 'run' or 'steps', not both. Make the command one of the steps.")
-    if not (stage.run or stage.steps or stage.tests or place.faulty):
-        place.fault("The stage has nothing to run. Add 'run', 'steps' or 'tests'.")
+        node.at("run").fault("A stage takes 'run' or 'steps', not both. Make the command one of the steps.")
+    if not (stage.run or stage.steps or stage.tests or node.faulty):
+        node.fault("The stage has nothing to run. Add 'run', 'steps' or 'tests'.")
     return Work(
-        steps=_steps(stage, place),
-        services=tuple(_service(name, stage, place) for name in stage.services),
-        preflight=_checks(stage.preflight, place.at("preflight")),
-        tests=_tests(stage.tests, place.at("tests")) if stage.tests else None,
+        steps=_steps(stage, node),
+        services=tuple(_service(name, stage, node) for name in stage.services),
+        preflight=_checks(stage.preflight, node.at("preflight")),
+        tests=_tests(stage.tests, node.at("tests")) if stage.tests else None,
         env={**base_env, **stage.env},
         image=None if stage.image == HOST_IMAGE else stage.image,
         mounts=tuple(mount.removesuffix(":rw") for mount in stage.mounts),
@@ -34,10 +38,10 @@ def read_work(stage: StageShape, place: YamlNode, base_env: Mapping[str, str | N
     )
 
 
-def _steps(stage: StageShape, place: YamlNode) -> tuple[Step, ...]:
+def _steps(stage: StageShape, node: YamlNode) -> tuple[Step, ...]:
     written = stage.steps or ([StepShape.model_construct(run=stage.run)] if stage.run else [])
     for index, step in enumerate(stage.steps):
-        _check_step(step, place.at("steps", index), stage, place)
+        _check_step(step, node.at("steps", index), stage, node)
     return tuple(
         Step(
             name=name,
@@ -52,54 +56,55 @@ def _steps(stage: StageShape, place: YamlNode) -> tuple[Step, ...]:
             all_devices=step.devices == "all",
             always=step.always,
         )
-        for step, name in zip(written, unique_step_names(map(_wanted_name, written)), strict=True)
+        for step, name in zip(written, unique_step_names(map(_step_name, written)), strict=True)
     )
 
 
-def _wanted_name(step: StepShape) -> str:
+def _step_name(step: StepShape) -> str:
     return step.name or (f"restart {step.restart}" if step.restart else name_from_script(step.run or ""))
 
 
-def _check_step(step: StepShape, here: YamlNode, stage: StageShape, place: YamlNode) -> None:
-    _only_one(step, ("run", "restart"), "A step", here)
-    _check_node(step.node, here, stage, place)
+def _check_step(step: StepShape, node: YamlNode, stage: StageShape, stage_node: YamlNode) -> None:
+    _only_one(step, ("run", "restart"), "A step", node)
+    _check_node_number(step.node, node, stage, stage_node)
     if step.ranks and stage.nodes > 1 and "node" in step.model_fields_set:
-        cure = "Remove 'node', or start the processes with mpirun or srun in a step without 'ranks'."
-        here.at("node").fault(f"'ranks' are spread over all the nodes, so 'node' has no effect. {cure}")
+        fix = "Remove 'node', or start the processes with mpirun or srun in a step without 'ranks'."
+        node.at("node").fault(f"'ranks' are spread over all the nodes, so 'node' has no effect. {fix}")
     if not step.restart or step.run:
         return
-    if step.restart not in stage.services and "services" not in place.faulty:
-        cure = suggest(step.restart, stage.services)
-        here.at("restart").fault(f"The stage has no service {step.restart!r}. {cure}")
+    if step.restart not in stage.services and "services" not in stage_node.faulty:
+        fix = suggest(step.restart, stage.services)
+        node.at("restart").fault(f"The stage has no service {step.restart!r}. {fix}")
     for key in sorted(step.model_fields_set - {"restart", "name", "timeout", "always"}):
-        here.at(key).fault(f"{key!r} has no effect on a restart. Remove it, or set it on the service.")
+        node.at(key).fault(f"{key!r} has no effect on a restart. Remove it, or set it on the service.")
 
 
-def _check_node(node: int, here: YamlNode, stage: StageShape, place: YamlNode) -> None:
-    if node >= stage.nodes and "nodes" not in place.faulty:
-        cure = f"Nodes count from 0, so this needs 'nodes: {node + 1}'."
-        here.at("node").fault(f"There is no node {node} in an allocation of {stage.nodes}. {cure}")
+def _check_node_number(number: int, node: YamlNode, stage: StageShape, stage_node: YamlNode) -> None:
+    """Reports a step or service whose `node` is beyond the allocation."""
+    if number >= stage.nodes and "nodes" not in stage_node.faulty:
+        fix = f"Nodes count from 0, so this needs 'nodes: {number + 1}'."
+        node.at("node").fault(f"There is no node {number} in an allocation of {stage.nodes}. {fix}")
 
 
-def _service(name: str, stage: StageShape, place: YamlNode) -> Service:
-    service, here = stage.services[name], place.at("services", name)
-    _check_node(service.node, here, stage, place)
-    ready = _ready(service.ready, here.at("ready")) if service.ready else None
+def _service(name: str, stage: StageShape, stage_node: YamlNode) -> Service:
+    service, node = stage.services[name], stage_node.at("services", name)
+    _check_node_number(service.node, node, stage, stage_node)
+    ready = _ready(service.ready, node.at("ready")) if service.ready else None
     return Service(name, service.run, service.node, service.env, service.image, ready)
 
 
-def _ready(ready: ReadyShape, place: YamlNode) -> Ready:
-    _only_one(ready, ("log", "port", "http", "run"), "'ready'", place)
+def _ready(ready: ReadyShape, node: YamlNode) -> Ready:
+    _only_one(ready, ("log", "port", "http", "run"), "'ready'", node)
     return Ready(ready.log, ready.port, ready.http, ready.run, ready.timeout or Ready.timeout_s)
 
 
-def _checks(written: list[CheckShape] | None, place: YamlNode) -> tuple[PreflightCheck, ...] | None:
+def _checks(written: list[CheckShape] | None, node: YamlNode) -> tuple[PreflightCheck, ...] | None:
     if written is None:
         return None
     for index, check in enumerate(written):
-        if not check.run and check.name not in BUILT_IN_CHECKS and not place.at(index).faulty:
-            cure = f"{suggest(check.name or '', BUILT_IN_CHECKS)} Write a check of your own as {{run: CMD}}."
-            place.at(index).fault(f"{check.name or ''!r} is not a built-in check. {cure}")
+        if not check.run and check.name not in BUILT_IN_CHECKS and not node.at(index).faulty:
+            fix = f"{suggest(check.name or '', BUILT_IN_CHECKS)} Write a check of your own as {{run: CMD}}."
+            node.at(index).fault(f"{check.name or ''!r} is not a built-in check. {fix}")
     return tuple(
         PreflightCheck(
             check.name or name_from_script(check.run or ""),
@@ -110,12 +115,12 @@ def _checks(written: list[CheckShape] | None, place: YamlNode) -> tuple[Prefligh
     )
 
 
-def _tests(tests: TestsShape, here: YamlNode) -> TestSettings:
-    runner = _only_one(tests, ("pytest", "gtest", "ctest"), "'tests'", here)
+def _tests(tests: TestsShape, node: YamlNode) -> TestSettings:
+    runner = _only_one(tests, ("pytest", "gtest", "ctest"), "'tests'", node)
     if tests.list:
-        _only_one(tests.list, ("file", "run"), "'list'", here.at("list"))
+        _only_one(tests.list, ("file", "run"), "'list'", node.at("list"))
     if tests.launcher and tests.ranks:
-        here.at("launcher").fault("'launcher' and 'ranks' both start the processes. Keep one of them.")
+        node.at("launcher").fault("'launcher' and 'ranks' both start the processes. Keep one of them.")
     return TestSettings(
         runner=runner,
         args=getattr(tests, runner) or "",
@@ -131,11 +136,11 @@ def _tests(tests: TestsShape, here: YamlNode) -> TestSettings:
     )
 
 
-def _only_one(shape: Shape, keys: tuple[str, ...], what: str, place: YamlNode) -> str:
-    """The one of `keys` that is given. It is a fault if there are more, or none."""
+def _only_one(shape: Shape, keys: tuple[str, ...], what: str, node: YamlNode) -> str:
+    """Which of `keys` is given. It is an error if there are more, or none."""
     given = [key for key in keys if key in shape.model_fields_set]
     if len(given) > 1:
-        place.at(given[1]).fault(f"{what} takes only one of {' and '.join(map(repr, given))}. Keep one.")
-    elif not given and not place.faulty:
-        place.fault(f"{what} needs a value for {' or '.join(map(repr, keys))}. Add one.")
+        node.at(given[1]).fault(f"{what} takes only one of {' and '.join(map(repr, given))}. Keep one.")
+    elif not given and not node.faulty:
+        node.fault(f"{what} needs a value for {' or '.join(map(repr, keys))}. Add one.")
     return (given or keys)[0]

@@ -1,4 +1,4 @@
-"""The site file, which is optional, and the choice of a cluster."""
+"""Finds and loads the site file, which is optional, and chooses a cluster from it."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from sgate.model.suggestions import suggest
 
 
 def load_site() -> Site:
+    """The settings in $SGATE_CONFIG or the user's config folder; without a file, the built-in clusters."""
     if named := os.environ.get("SGATE_CONFIG"):
         path = Path(os.path.expanduser(named))
         if not path.exists():
@@ -26,6 +27,7 @@ def load_site() -> Site:
 
 
 def choose_cluster(site: Site, name: str | None) -> ClusterSettings:
+    """The cluster of this name, else the site's default, else `slurm` if sbatch is found, else `local`."""
     name = name or site.default_cluster or ("slurm" if shutil.which("sbatch") else "local")
     if name not in site.clusters:
         where = site.path or "the site file (~/.config/sgate/config.yml)"

@@ -1,4 +1,4 @@
-"""The keys of the site file, and the values that each takes."""
+"""The keys of the site file, and the values that each takes. `SiteShape` is the whole file."""
 
 # ruff: noqa: RUF012 (pydantic copies the defaults)
 from __future__ import annotations
@@ -47,6 +47,7 @@ def _parse_url(text: str) -> str | None:
 
 
 def parse_listen(text: str) -> tuple[str, int] | None:
+    """The host and port in `[HOST:]PORT`, or None. An IPv6 host stands in brackets."""
     match = re.fullmatch(r"(?:(?:\[([0-9A-Za-z:.%]+)\]|([\w.-]*)):)?([0-9]{1,5})", text)
     if not match or int(match[3]) > 65535:
         return None
@@ -79,7 +80,9 @@ Option = Annotated[str, parsed(_parse_option, "a long option of sbatch, such as 
 Login = Annotated[str, parsed(lambda text: re.sub(r"^@|.*\s.*", "", text) or None, "one login on the forge")]
 
 
-class ModelShape(Shape):
+class LlmShape(Shape):
+    """`model`: the LLM that explains failures."""
+
     url: Url
     name: Line
     key_env: Variable | None = None
@@ -87,6 +90,8 @@ class ModelShape(Shape):
 
 
 class ServerShape(Shape):
+    """`server`: where `sgate serve` listens, and how it is reached."""
+
     listen: Listen = (ServerSettings.host, ServerSettings.port)
     url: Url | None = None
     token_env: Variable | None = None
@@ -94,11 +99,15 @@ class ServerShape(Shape):
 
 
 class AppShape(Shape):
+    """A repository's `app`: the GitHub App that the bot logs in as."""
+
     id: Word
     key_file: Line
 
 
 class CiServerShape(Shape):
+    """An entry of a repository's `ci_servers`: an external CI whose logs the bot may read."""
+
     kind: Annotated[str, one_of("jenkins", "azure")]
     url: Url
     user: Line | None = None
@@ -106,11 +115,15 @@ class CiServerShape(Shape):
 
 
 class LabelShape(Shape):
+    """A repository's `label`: the label for pull requests with enough approvals."""
+
     name: Line
     approvals: Count = ApprovalLabel.approvals
 
 
 class AllowShape(Shape):
+    """A repository's `allow`: further clusters, accounts, QOS and sbatch options for its pipelines."""
+
     clusters: OneOrMore[Line] = []
     accounts: OneOrMore[Word] = []
     qos: OneOrMore[Word] = []
@@ -118,6 +131,8 @@ class AllowShape(Shape):
 
 
 class RepoShape(Shape):
+    """An entry of `repos`: a repository that the bot serves."""
+
     name: Annotated[str, matching(r"(?!\.+/)[\w.-]+/(?!\.+$)[\w.-]+", "OWNER/NAME, such as acme/transport")]
     forge: Annotated[str, one_of("github", "gitea")] = RepoSettings.forge
     api_url: Url | None = None
@@ -141,17 +156,23 @@ class RepoShape(Shape):
 
 
 class ContainerShape(Shape):
+    """A cluster's `container`: the runtime for images."""
+
     runtime: Annotated[str, one_of("pyxis", "enroot", "apptainer", "podman", "docker")]
     args: Words = []
 
 
 class PartitionShape(Shape):
+    """An entry of a cluster's `partitions`: what Slurm does not tell about a partition."""
+
     account: Word | None = None
     gpu_type: Line | None = None
     accelerator: Annotated[str, one_of("cuda", "rocm", "neuron")] = "cuda"
 
 
 class ClusterShape(Shape):
+    """An entry of `clusters`: how to reach a cluster and work on it."""
+
     ssh: OneOrMore[Host] = []
     ssh_config: Line | None = None
     command: Words = []
@@ -166,25 +187,32 @@ class ClusterShape(Shape):
 
 
 class SecretShape(Shape):
+    """An entry of `secrets`: the variable or file that holds a secret's value."""
+
     env: Variable | None = None
     file: Line | None = None
 
 
 class RegistryShape(Shape):
+    """An entry of `registries`: the secret with the login to a container registry."""
+
     secret: Variable
 
 
 class SiteShape(Shape):
+    """The top level of the site file."""
+
     default_cluster: Line | None = None
     clusters: dict[Name, ClusterShape | None] = {}
     secrets: dict[Variable, Any] = {}  # each a SecretShape
     registries: dict[Word, RegistryShape] = {}
     signatures: OneOrMore[Line] = []
-    model: ModelShape | None = None
+    model: LlmShape | None = None
     server: ServerShape | None = None
     repos: OneOrMore[RepoShape] = []
 
 
+# Keys that people try, each with the one to suggest.
 HINTS = {
     "host": "ssh",
     "hosts": "ssh",

@@ -1,4 +1,4 @@
-"""YAML as tables, lists and strings. Scalars stay as written, so `3.10` is not `3.1`."""
+"""Builds a YAML document of tables, lists and strings. Scalars stay as written, so `3.10` is not `3.1`."""
 
 from __future__ import annotations
 
@@ -22,32 +22,39 @@ _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
 def read_document(text: str, path: str, last_wins: bool = False) -> YamlNode:
-    """`last_wins` lets a key repeat, as some other programs do."""
+    """Parses the text of a file with one YAML document, and returns its root.
+
+    Raises InvalidFile if the text cannot be parsed. Lesser errors wait in the root's ErrorList until the
+    caller raises them. `path` names the file in messages. `last_wins` lets a key repeat, as some other
+    programs do.
+    """
     text = normalized(text)
-    faults = ErrorList(path, text)
-    return _Composer(text, faults, last_wins).document()
+    return _Composer(text, ErrorList(path, text), last_wins).document()
 
 
 class _Composer:
-    """Builds values from events itself, to keep their lines and to stop at a limit before it is costly."""
+    """Builds values from the parser's events, with their anchors, aliases and merges.
 
-    def __init__(self, text: str, faults: ErrorList, last_wins: bool) -> None:
+    The library's own composer would lose the lines, and could not stop at a limit before it is costly.
+    """
+
+    def __init__(self, text: str, errors: ErrorList, last_wins: bool) -> None:
         self.text = text
         self.last_wins = last_wins
-        self.faults = faults
-        self.events = parse_events(text, faults)
+        self.errors = errors
+        self.events = parse_events(text, errors)
         self.anchors: dict[str, tuple[Any, int, int]] = {}  # the value, its size and its height
         self.size = 0
         self.deepest = 0
 
     def document(self) -> YamlNode:
-        found = YamlNode(None, 1, self.faults)
+        root = YamlNode(None, 1, self.errors)
         for event in self.events:
             if isinstance(event, events.NodeEvent) and (value := self._value(event, 0)) is not None:
-                if found.value is not None:
-                    self.faults.stop(_line(event), "A second YAML document starts here. Remove the '---'.")
-                found = YamlNode(value, _line(event), self.faults)
-        return found
+                if root.value is not None:
+                    self.errors.stop(_line(event), "A second YAML document starts here. Remove the '---'.")
+                root = YamlNode(value, _line(event), self.errors)
+        return root
 
     def _value(self, event: Any, depth: int) -> Any:
         if isinstance(event, events.AliasEvent):
@@ -55,7 +62,7 @@ class _Composer:
         size_before, deepest_before, self.deepest = self.size, self.deepest, depth
         self._count(event, text_size(getattr(event, "value", "")), depth)
         if event.tag and not _STANDARD_TAG.fullmatch(str(event.tag)):
-            self.faults.add(_line(event), "YAML takes a leading '!' for a tag. Put the value in quotes.")
+            self.errors.add(_line(event), "YAML takes a leading '!' for a tag. Put the value in quotes.")
         value: Any
         if isinstance(event, events.MappingStartEvent):
             value = self._table(depth + 1, bool(event.flow_style))
@@ -69,19 +76,20 @@ class _Composer:
         return value
 
     def _count(self, event: Any, size: int, depth: int) -> None:
+        """Adds a value to the document's size and depth, and stops at their limits."""
         self.size += size
         self.deepest = max(self.deepest, depth)
         if depth > MAX_DEPTH:
-            self.faults.stop(_line(event), f"Nested more than {MAX_DEPTH} levels deep. Flatten it.")
+            self.errors.stop(_line(event), f"Nested more than {MAX_DEPTH} levels deep. Flatten it.")
         if self.size > MAX_VALUES:
             message = f"With its aliases expanded, the file passes the limit of {MAX_VALUES:,} values."
-            self.faults.stop(_line(event), f"{message} Use fewer aliases inside anchors.")
+            self.errors.stop(_line(event), f"{message} Use fewer aliases inside anchors.")
 
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self.anchors:
             near = closest(event.anchor, self.anchors)
-            cure = f"Did you mean '*{near[0]}'?" if near else "If it is a glob, put it in quotes."
-            self.faults.stop(_line(event), f"No complete anchor '&{event.anchor}' comes before this. {cure}")
+            fix = f"Did you mean '*{near[0]}'?" if near else "If it is a glob, put it in quotes."
+            self.errors.stop(_line(event), f"No complete anchor '&{event.anchor}' comes before this. {fix}")
         value, size, height = self.anchors[event.anchor]
         self._count(event, size, depth + height)
         return value
@@ -90,15 +98,16 @@ class _Composer:
         # JSON writes a character beyond 16 bits as two escapes.
         text: str = event.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
         if _NOT_TEXT.search(text):
-            self.faults.stop(_line(event), "The value holds a NUL or half a surrogate pair. Remove it.")
+            self.errors.stop(_line(event), "The value holds a NUL or half a surrogate pair. Remove it.")
         if not event.style and _IN_CURLY_QUOTES.fullmatch(text):
-            self.faults.add(_line(event), "Curly quotes would become part of the value. Use straight ones.")
-        self.faults.spans.setdefault(text, []).append(self._span(event))
+            self.errors.add(_line(event), "Curly quotes would become part of the value. Use straight ones.")
+        self.errors.spans.setdefault(text, []).append(self._span(event))
         is_null = str(event.tag).endswith(":null") if event.tag else not event.style and text in _NULLS
         return None if is_null else text
 
     def _span(self, event: Any) -> tuple[int, int]:
-        first, last = _line(event), min(event.end_mark.line + 1, len(self.faults.lines))
+        """The first and last lines of a scalar. A block starts on the line after its `|` or `>`."""
+        first, last = _line(event), min(event.end_mark.line + 1, len(self.errors.lines))
         return min(first + (event.style in ("|", ">")), last), last
 
     def _items(self, depth: int) -> Items:
@@ -114,12 +123,12 @@ class _Composer:
             value_event = next(self.events)
             value = self._value(value_event, depth)
             if in_braces and value is None and not self._has_colon(key_event):
-                cure = "Inside {...} a comma ends a value, and a colon needs a space after it"
-                self.faults.add(line, f"{key!r} has no value. {cure}: put text with commas in quotes.")
+                fix = "Inside {...} a comma ends a value, and a colon needs a space after it"
+                self.errors.add(line, f"{key!r} has no value. {fix}: put text with commas in quotes.")
             elif key == "<<":
                 self._merge(table, value, line)
             elif key in written and not self.last_wins:
-                self.faults.add(line, f"{key!r} is given twice; first on line {written[key]}. Keep one.")
+                self.errors.add(line, f"{key!r} is given twice; first on line {written[key]}. Keep one.")
             else:
                 written[key] = line
                 table.put(key, value, line)
@@ -130,7 +139,7 @@ class _Composer:
         if key is None and isinstance(event, events.ScalarEvent):
             return str(event.value)
         if not isinstance(key, str):
-            self.faults.stop(_line(event), "A key must be text. If this is a value, put it in quotes.")
+            self.errors.stop(_line(event), "A key must be text. If this is a value, put it in quotes.")
         return key
 
     def _has_colon(self, key_event: Any) -> bool:
@@ -138,9 +147,10 @@ class _Composer:
         return self.text[end : end + 80].lstrip().startswith(":")
 
     def _merge(self, table: Table, merged: Any, line: int) -> None:
+        """Applies a `<<` key. The table's own keys win, then those of earlier merges."""
         for source in merged if isinstance(merged, Items) else [merged]:
             if not isinstance(source, Table):
-                self.faults.add(line, "'<<' takes the alias of a mapping, or a list of them.")
+                self.errors.add(line, "'<<' takes the alias of a mapping, or a list of them.")
                 continue
             for row in source.rows():
                 if row[0] not in table:

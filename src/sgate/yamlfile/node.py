@@ -1,4 +1,4 @@
-"""Values that remember the lines where they were written."""
+"""The values of a YAML document, which remember the lines where they were written."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ Row = tuple[Any, Any, int]  # a key or index, its value and its line
 
 
 class Table(dict[str, Any]):
+    """A YAML mapping, with the line of each key."""
+
     def __init__(self, rows: Iterable[Row] = ()) -> None:
         self.lines: dict[str, int] = {}
         self.faulty: set[str] = set()  # keys from which something invalid was removed
@@ -28,6 +30,8 @@ class Table(dict[str, Any]):
 
 
 class Items(list[Any]):
+    """A YAML list, with the line of each item."""
+
     def __init__(self, rows: Iterable[Row] = ()) -> None:
         self.lines: list[int] = []
         for _, value, line in rows:
@@ -42,41 +46,48 @@ class Items(list[Any]):
 
 
 class YamlNode(NamedTuple):
-    """A value in a file: None, a string, a Table or Items."""
+    """A value in a file, with its line and the file's errors. It is None, a string, a Table or Items."""
 
     value: Any
     line: int
     faults: ErrorList
 
     def at(self, *path: str | int) -> YamlNode:
-        """The place down this path, or the nearest above it where the file uses a short form."""
+        """The node at this path of keys and indexes. A step that the file lacks is skipped.
+
+        So where the file leaves a key out or uses a short form, an error lands on the nearest line above.
+        """
         value, line = self.value, self.line
-        for part in path:
-            if holds(value, part):
-                value, line = value[part], value.lines[part]
+        for key in path:
+            if has_entry(value, key):
+                value, line = value[key], value.lines[key]
         return YamlNode(value, line, self.faults)
 
     def holding(self, value: Any) -> YamlNode:
+        """A node on the same line, with another value."""
         return YamlNode(value, self.line, self.faults)
 
     def fault(self, message: str, near: str = "") -> None:
+        """Records an error at this node's line or, within a long value, at the line that holds `near`."""
         self.faults.add(self.line, message, near)
 
     @property
     def faulty(self) -> set[str]:
-        """The keys whose faults are reported already. Checks that depend on them would only add noise."""
+        """The keys whose errors are reported already. Checks that depend on them would only add noise."""
         return self.value.faulty if isinstance(self.value, Table) else set()
 
 
-def holds(value: Any, part: str | int) -> bool:
+def has_entry(value: Any, key: str | int) -> bool:
+    """Whether `value` is a Table with this key, or Items with this index."""
     if isinstance(value, Items):
-        return isinstance(part, int) and part < len(value)
-    return isinstance(value, Table) and part in value
+        return isinstance(key, int) and key < len(value)
+    return isinstance(value, Table) and key in value
 
 
 def size_of(value: Any) -> int:
+    """How many values this is, with all that it holds. What is under an extension key does not count."""
     if isinstance(value, Table | Items):
-        return 1 + sum(size_of(item) for key, item, _ in value.rows() if not is_free(str(key)))
+        return 1 + sum(size_of(item) for key, item, _ in value.rows() if not is_extension_key(str(key)))
     return text_size(value or "")
 
 
@@ -85,6 +96,6 @@ def text_size(text: str) -> int:
     return 1 + len(text) // 200
 
 
-def is_free(key: str) -> bool:
-    """Whether the key is there only to hold an anchor."""
+def is_extension_key(key: str) -> bool:
+    """Whether the key starts with `x-`. Such keys are not checked, and exist to hold anchors."""
     return key.startswith("x-")

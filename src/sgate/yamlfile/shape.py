@@ -1,4 +1,4 @@
-"""Checking a value against its model, so that one fault does not hide the others."""
+"""Checks a YAML node against a pydantic model, so that one error does not hide the others."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from sgate.model.suggestions import closest
-from sgate.yamlfile.node import Items, Table, YamlNode, holds, is_free
+from sgate.yamlfile.node import Items, Table, YamlNode, has_entry, is_extension_key
 
 Location = tuple[str | int, ...]
 
@@ -22,19 +22,22 @@ _EXPECTED = {
 
 
 class Shape(BaseModel):
-    """A mapping with fixed keys. A key with no value counts as absent."""
+    """The base of the pydantic models that describe a YAML mapping with fixed keys.
+
+    An unknown key is an error, unless it is an extension key. A key with no value counts as absent.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, protected_namespaces=())
 
     @model_validator(mode="before")
     @classmethod
-    def _drop_blank_and_free_keys(cls, data: Any) -> Any:
+    def _drop_blank_and_extension_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
         return {
             key: value
             for key, value in data.items()
-            if not is_free(key) and (value is not None or key not in cls.model_fields)
+            if not is_extension_key(key) and (value is not None or key not in cls.model_fields)
         }
 
 
@@ -42,9 +45,11 @@ S = TypeVar("S", bound=Shape)
 
 
 def validate(shape: type[S], place: YamlNode, hints: Mapping[str, str] = {}) -> tuple[S, YamlNode]:
-    """Report the faults and return what is left without them, for further checks.
+    """Checks a node against `shape`, and records each error at its line without raising it.
 
-    The value must be a table, and `shape` must require no key. `hints` maps unknown keys to known ones.
+    Returns the shape and the node without their invalid values, so that further checks can go on. The value
+    must be a table, and `shape` must require no key. `hints` maps unknown keys to the known ones that were
+    probably meant.
     """
     reported = False
     while True:
@@ -58,7 +63,7 @@ def validate(shape: type[S], place: YamlNode, hints: Mapping[str, str] = {}) -> 
         place = place.holding(_without(place.value, [error["loc"] for error in errors]))
 
 
-def _report(errors: list[Any], shape: type[Shape], place: YamlNode, hints: Mapping[str, str]) -> None:
+def _report(errors: list[Any], shape: type[Shape], node: YamlNode, hints: Mapping[str, str]) -> None:
     with_unknown_keys = {error["loc"][:-1] for error in errors if error["type"] == "extra_forbidden"}
     for error in errors:
         path, given = error["loc"], error["input"]
@@ -68,48 +73,50 @@ def _report(errors: list[Any], shape: type[Shape], place: YamlNode, hints: Mappi
             if path[:-1] in with_unknown_keys:
                 continue
             message = f"{_label(path[:-1])}: {path[-1]!r} is missing. Add it."
-        elif isinstance(given, str) and given in place.faults.spoiled:
+        elif isinstance(given, str) and given in node.faults.spoiled:
             continue
         else:
-            message = f"{_label(path)}: {_complaint(error)}"
-        place.at(*path).fault(message)
+            message = f"{_label(path)}: {_error_text(error)}"
+        node.at(*path).fault(message)
 
 
 def _unknown_key(key: str, known: list[str], hints: Mapping[str, str]) -> str:
     near = [hints[key]] if hints.get(key) in known else closest(key, known)
     if near:
-        cure = f"Did you mean {near[0]!r}?"
+        fix = f"Did you mean {near[0]!r}?"
     elif " " in key:
-        cure = "A colon and a space start a mapping: if this is a command, put it in quotes."
+        fix = "A colon and a space start a mapping: if this is a command, put it in quotes."
     else:
-        cure = f"Check its indentation; the keys here are: {', '.join(known)}."
-    return f"Unknown key {key!r}. {cure}"
+        fix = f"Check its indentation; the keys here are: {', '.join(known)}."
+    return f"Unknown key {key!r}. {fix}"
 
 
-def _complaint(error: Any) -> str:
+def _error_text(error: Any) -> str:
     if error["type"] in _EXPECTED:
         return mismatch(_EXPECTED[error["type"]], error["input"])
     return str(error.get("ctx", {}).get("error", error["msg"]))
 
 
 def mismatch(expected: str, given: Any) -> str:
+    """The message for a value of the wrong kind, such as "expected a list, not 'abc'"."""
     if isinstance(given, str):
         is_run_on = "mapping" in expected and re.match(r"[\w-]+[:=]\S", given)
-        cure = " A key needs a colon and a space after it." if is_run_on else ""
-        return f"expected {expected}, not {given[:60]!r}.{cure}"
+        fix = " A key needs a colon and a space after it." if is_run_on else ""
+        return f"expected {expected}, not {given[:60]!r}.{fix}"
     found = "an empty value" if given is None else "a list" if isinstance(given, list) else "a mapping"
-    cure = " If it is meant as text, put it in quotes." if expected == "text" else ""
-    return f"expected {expected}, not {found}.{cure}"
+    fix = " If it is meant as text, put it in quotes." if expected == "text" else ""
+    return f"expected {expected}, not {found}.{fix}"
 
 
 def _label(path: Location) -> str:
-    return ".".join(part for part in path if isinstance(part, str) and part != "[key]")
+    return ".".join(key for key in path if isinstance(key, str) and key != "[key]")
 
 
 def _shape_at(kind: Any, path: Location) -> type[Shape]:
-    for part in path:
+    """The shape that describes the mapping at `path` below the type `kind`."""
+    for key in path:
         kind = _bare(kind)
-        kind = get_args(kind)[-1] if get_origin(kind) else kind.model_fields[part].annotation
+        kind = get_args(kind)[-1] if get_origin(kind) else kind.model_fields[key].annotation
     found: type[Shape] = _bare(kind)
     return found
 
@@ -125,7 +132,7 @@ def _without(value: Table | Items, paths: list[Location]) -> Table | Items:
     """A copy without the innermost written value on each path."""
     inner: dict[str | int, list[Location]] = {}
     for path in paths:
-        first, *rest = _written(value, path)
+        first, *rest = _written_path(value, path)
         inner.setdefault(first, []).append(tuple(rest))
     kept = type(value)(
         (key, _without(item, inner[key]) if key in inner else item, line)
@@ -137,11 +144,11 @@ def _without(value: Table | Items, paths: list[Location]) -> Table | Items:
     return kept
 
 
-def _written(value: Any, path: Location) -> Location:
-    """The parts of a path that the file has: a short form leaves some out."""
-    parts = []
-    for part in path:
-        if holds(value, part):
-            parts.append(part)
-            value = value[part]
-    return tuple(parts)
+def _written_path(value: Any, path: Location) -> Location:
+    """The written of a path that the file has: a short form leaves some out."""
+    written = []
+    for key in path:
+        if has_entry(value, key):
+            written.append(key)
+            value = value[key]
+    return tuple(written)

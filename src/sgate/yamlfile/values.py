@@ -1,4 +1,8 @@
-"""The kinds of value that the files hold. Each is read from the text as it was written."""
+"""The types for a Shape's fields, such as `Count` and `Limit`. Each parses the text as it was written.
+
+A type that takes only some texts also carries its JSON Schema, for editors. Without one, the schema of a
+`str` is any scalar.
+"""
 
 from __future__ import annotations
 
@@ -37,7 +41,10 @@ class _WithSchema(BeforeValidator):
 
 
 def parsed(parse: Callable[[str], Any], expected: str) -> BeforeValidator:
-    """A validator from a function that returns None for text that it cannot read."""
+    """An annotation that reads a value with `parse`, which returns None for text that it cannot read.
+
+    `expected` completes the error message "expected ...".
+    """
 
     def check(given: Any) -> Any:
         value = parse(given.strip()) if isinstance(given, str) else None
@@ -49,6 +56,7 @@ def parsed(parse: Callable[[str], Any], expected: str) -> BeforeValidator:
 
 
 def matching(pattern: str, expected: str) -> BeforeValidator:
+    """An annotation that accepts text which matches the whole of `pattern`."""
     return parsed(lambda text: text if re.fullmatch(pattern, text) else None, expected)
 
 
@@ -90,8 +98,8 @@ def any_case(*words: str) -> str:
     return "|".join("".join(f"[{c}{c.upper()}]" if c.isalpha() else c for c in word) for word in words)
 
 
-def parse_number(text: str, least: int = 0) -> int | None:
-    return int(text) if re.fullmatch("[0-9]{1,9}", text) and int(text) >= least else None
+def parse_number(text: str, minimum: int = 0) -> int | None:
+    return int(text) if re.fullmatch("[0-9]{1,9}", text) and int(text) >= minimum else None
 
 
 def parse_seconds(text: str) -> float | None:
@@ -104,12 +112,13 @@ def _parse_megabytes(text: str) -> int | None:
     return math.ceil(float(match[1]) * _MEGABYTES[match[2] or "m"]) if match else None
 
 
-def _filled(given: Any) -> Any:
+def _not_blank(given: Any) -> Any:
     if isinstance(given, str) and not given.strip():
         raise ValueError("the value is empty. Fill it in or remove it.")
     return given
 
 
+# A list, or one item by itself.
 OneOrMore = Annotated[
     list[T],
     _WithSchema(
@@ -117,7 +126,7 @@ OneOrMore = Annotated[
         adapt=lambda array: {"anyOf": [array["items"], array]},
     ),
 ]
-Text = Annotated[str, BeforeValidator(_filled)]
+Text = Annotated[str, BeforeValidator(_not_blank)]
 Word = Annotated[str, matching(r"\S+", "a name without spaces"), schema(r"\S+", "number", "boolean")]
 Name = Annotated[str, matching(r"\w[\w.-]*", "a name of letters, digits, - and _")]
 Line = Annotated[str, matching(r".+", "one line of text")]
@@ -132,6 +141,7 @@ Count = Annotated[
     parsed(lambda text: parse_number(text, 1), "a whole number from 1"),
     schema(r"0*[1-9]\d*", "integer", minimum=1),
 ]
+# Both are durations in seconds. Only a Pause may be 0.
 Pause = Annotated[float, parsed(parse_seconds, _DURATION), schema(DURATION_PATTERN, "integer", minimum=0)]
 Limit = Annotated[
     float,

@@ -22,10 +22,10 @@ def check_accounts(subject: Subject) -> Iterator[Finding]:
             message = f"The account {named} is not one of cluster {subject.cluster.settings.name}."
             severity = Severity.ERROR if accounts.enforced else Severity.WARNING
             yield Finding("unknown-account", severity, line, message, suggest(account, accounts.parents))
-        if cure := _barred(account.lower(), partition, accounts):
+        if fix := _barred(account.lower(), partition, accounts):
             if not (is_unknown and accounts.enforced):
                 message = f"The account {named} may not use partition {partition}."
-                yield Finding("account-partition", Severity.ERROR, line, message, cure, subject=partition)
+                yield Finding("account-partition", Severity.ERROR, line, message, fix, subject=partition)
         elif own and (tied := _tied_elsewhere(subject, own, partition)):
             message = (
                 f"The site file gives the account {own!r} to partition {tied}, "

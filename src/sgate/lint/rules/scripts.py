@@ -15,7 +15,7 @@ from sgate.lint.shell.variables import OF_IB_ACTIVE, SGATE, check_literal
 from sgate.lint.subject import ScriptPart, Subject
 from sgate.model.finding import Finding
 from sgate.model.job import Need
-from sgate.yamlfile.node import YamlNode, holds
+from sgate.yamlfile.node import YamlNode, has_entry
 
 _OTHER_CPUS = "--(ntasks|cpus-per-gpu|mincpus|cores-per|sockets-per)|-n"
 
@@ -92,7 +92,7 @@ def _check_env(
     env: Mapping[str, str | None], places: Sequence[YamlNode], setting: Setting
 ) -> Iterator[Finding]:
     for name, value in env.items():
-        if value and (place := next((each for each in places if holds(each.value, name)), None)):
+        if value and (place := next((each for each in places if has_entry(each.value, name)), None)):
             yield from check_variable(name, value, place.at(name).line, setting)
             yield from check_literal(name, value, place.at(name).line, setting)
 

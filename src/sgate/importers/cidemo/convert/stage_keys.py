@@ -74,8 +74,8 @@ def architecture_check(matrix: YamlNode, branch: Branch) -> list[Keys]:
     arch = branch.cell.get("arch")
     if not arch or named <= {"", "x86_64"}:
         return []
-    cure = shlex.quote(f"Give this stage a partition of {arch} nodes.")
-    script = f'[ "$(uname -m)" = {shlex.quote(arch)} ] || {{ echo {cure} >&2; exit 1; }}\n'
+    fix = shlex.quote(f"Give this stage a partition of {arch} nodes.")
+    script = f'[ "$(uname -m)" = {shlex.quote(arch)} ] || {{ echo {fix} >&2; exit 1; }}\n'
     return [{"name": "architecture", "run": script}]
 
 

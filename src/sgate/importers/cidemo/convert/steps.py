@@ -43,8 +43,8 @@ def convert(
         if step.program or step.kind is not StepKind.ALLOCATE:
             notes.add(line, f"{step.name!r} is left out, since sgate makes and ends allocations itself.")
         if (login := child(step.place, "credentialsId")).value:
-            cure = "Put a login to the cluster or to a registry in the site file."
-            notes.add(login.line, f"credentialsId is left out with its step. {cure}")
+            fix = "Put a login to the cluster or to a registry in the site file."
+            notes.add(login.line, f"credentialsId is left out with its step. {fix}")
         _note_lost_keys(step, notes)
         return []
     if reason := _obstacle(step, request):
@@ -163,9 +163,9 @@ def _ranks(step: MatrixStep, request: MatrixStep | None, notes: Notes) -> Keys:
     if ranks == 1:
         return {"mpi": mpi} if mpi else {}
     if not mpi:
-        cure = "It gets `mpi: pmix`; check that." if asked else "For an MPI program, add `mpi`."
+        fix = "It gets `mpi: pmix`; check that." if asked else "For an MPI program, add `mpi`."
         notes.add(
-            step.place.line, f"{step.name!r} has several ranks, and the file names no MPI plugin. {cure}"
+            step.place.line, f"{step.name!r} has several ranks, and the file names no MPI plugin. {fix}"
         )
     # Without a plugin, each rank of an MPI program runs alone, and may pass.
     mpi = mpi or "pmix" * bool(asked)

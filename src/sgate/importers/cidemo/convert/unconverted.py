@@ -10,7 +10,7 @@ from sgate.importers.cidemo.convert.environment import BUILD_KEYS, POD_KEYS, not
 from sgate.importers.cidemo.convert.notes import Notes
 from sgate.importers.cidemo.convert.stage_keys import ARCHIVES
 from sgate.importers.cidemo.values import child, entries, items, names_in, resolve, text, texts
-from sgate.yamlfile.node import YamlNode, is_free
+from sgate.yamlfile.node import YamlNode, is_extension_key
 
 _TOP_KEYS = (
     *("job", "description", "env", "matrix", "steps", "runs_on_dockers", "runs_on_agents", "credentials"),
@@ -60,7 +60,7 @@ def note_leftovers(matrix: YamlNode, branches: Sequence[Branch], notes: Notes) -
 
 def _note_keys(place: YamlNode, carried: tuple[str, ...], notes: Notes) -> None:
     for key, each in entries(place).items():
-        if key not in carried and not is_free(key):
+        if key not in carried and not is_extension_key(key):
             notes.add(each.line, f"{key} is not carried over. {_CURES.get(key, '')}".strip())
 
 
@@ -73,8 +73,8 @@ def _note_undefined(steps: Iterable[YamlNode], notes: Notes) -> None:
     }
     for name, line in notes.undefined.items():
         if name in setters:
-            cure = "Add it to `params`, or output it from a job that this one needs."
-            notes.add(line, f"The Groovy on line {setters[name]} set {name}. {cure}")
+            fix = "Add it to `params`, or output it from a job that this one needs."
+            notes.add(line, f"The Groovy on line {setters[name]} set {name}. {fix}")
         else:
             notes.add(line, f"Nothing here defines {name}. If the Jenkins job does, add it to `params`.")
 
