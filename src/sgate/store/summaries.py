@@ -65,7 +65,7 @@ def _outcome(job: JobRun, attempt: Attempt) -> str:
     if attempt.purpose is Purpose.EXPERIMENT:
         return "experiment"
     if attempt.state is not State.FAILED:
-        return attempt.state.value
+        return str(attempt.state.value)
     concluded = job.trials and attempt.verdict and not attempt.blames_cluster
     verdict = job.verdict if concluded else attempt.verdict
     return verdict.category.value if verdict else "unknown"
