@@ -12,19 +12,19 @@ from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Cause, Failure, Progress, Result
 from sgate.protocol.spec import VERSION, Private, Spec
 from sgate.runner.commands.supervisor import Supervisor
-from sgate.runner.failure import Failed
+from sgate.runner.failure import Failed, as_failure, storage_failure
 from sgate.runner.job_environment import read_allocation
-from sgate.runner.journal import StepJournal, as_failure, storage_failure
 from sgate.runner.limits.memory import memory_used_mb
 from sgate.runner.limits.time_limit import Termination, TimeLimit
 from sgate.runner.log.file import LogWriter
 from sgate.runner.log.masking import Masker
-from sgate.runner.processes import family
-from sgate.runner.sequence import Sequence
+from sgate.runner.processes import descendants
 from sgate.runner.session import Session
+from sgate.runner.steps.job_runner import JobRunner
+from sgate.runner.steps.recorder import StepRecorder
 
 if TYPE_CHECKING:
-    from sgate.runner.experiments.experiment import ExperimentRunner
+    from sgate.runner.experiments.experiment_runner import ExperimentRunner
 
 TAG = "runner"
 
@@ -84,17 +84,19 @@ class _Attempt:
         private = codec.loads(Private, folder.private.read_bytes())
         folder.private.unlink()
         self._log = LogWriter(folder.log, Masker(_to_mask(private)))
-        family.adopt_orphans()
+        descendants.adopt_orphans()
         self._folder = folder
         self._session = Session(spec, private, folder, allocation, limits, self._log, Supervisor(limits))
-        self._journal = StepJournal(folder, progress, self._log)
-        self._sequence: Sequence | ExperimentRunner
+        self._journal = StepRecorder(folder, progress, self._log)
+        self._sequence: JobRunner | ExperimentRunner
         if spec.tests and spec.tests.experiment:
-            from sgate.runner.experiments import experiment
+            from sgate.runner.experiments import experiment_runner
 
-            self._sequence = experiment.ExperimentRunner(self._session, self._journal, private, progress)
+            self._sequence = experiment_runner.ExperimentRunner(
+                self._session, self._journal, private, progress
+            )
         else:
-            self._sequence = Sequence(self._session, self._journal)
+            self._sequence = JobRunner(self._session, self._journal)
 
     def run(self) -> int:
         try:
@@ -105,7 +107,7 @@ class _Attempt:
         finally:
             self._tear_down()
             self._session.supervisor.wait_for_the_last()
-            family.end(self._session.launcher.marker, grace_s=0)
+            descendants.end(self._session.launcher.marker, grace_s=0)
         if self._journal.failure:
             return 1
         self._sequence.leave()
@@ -150,7 +152,7 @@ class _Attempt:
             installed=masker.mask_value(self._sequence.installed),
             tests=masker.mask_value(session.tests),
             node_facts={node.name: node.facts for node in session.allocation.nodes},
-            image_digests=session.image_digests,
+            image_digests=session.containers.digests if session.containers else {},
             memory_used_mb=memory_used_mb(),
             log_bytes=self._log.size_bytes,
         )

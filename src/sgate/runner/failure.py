@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import errno
 import signal
 
-from sgate.protocol.result import Failure
+from sgate.protocol.result import Cause, Failure
 
+_STORAGE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.EROFS, errno.EFBIG)
 _CRASHES = (signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV)
 CRASH_CODES = tuple(128 + number for number in _CRASHES)
 
@@ -22,3 +24,15 @@ def describe_exit(code: int) -> str:
         return f"exited with code {code} ({signal.Signals(code - 128).name})"
     except ValueError:
         return f"exited with code {code}"
+
+
+def as_failure(error: Exception, tag: str) -> Failure:
+    if isinstance(error, Failed):
+        return error.failure
+    if isinstance(error, OSError) and error.errno in _STORAGE_ERRORS:
+        return storage_failure(error, tag)
+    return Failure(Cause.INTERNAL, tag, f"The runner failed in '{tag}': {type(error).__name__}: {error}")
+
+
+def storage_failure(error: Exception, tag: str) -> Failure:
+    return Failure(Cause.WORKDIR, tag, f"The work directory cannot be used: {error}")

@@ -3,14 +3,25 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from sgate.protocol import hostlist
+from sgate.protocol.environment import CLUSTER_ACCESS, LOGIN_ACCESS, without_slurm_job
 from sgate.protocol.spec import Hardware, Spec
 
 if TYPE_CHECKING:
     from sgate.runner.devices.vendors import Gpu
+
+
+# A site may have srun pass no variables on; and services may be running.
+_FOR_OWN_SRUN = {"SLURM_EXPORT_ENV": "ALL", "SLURM_OVERLAP": "1"}
+# Open MPI (4, then 5) takes the job's one task a node for one slot, however many CPUs the job has.
+_FOR_OWN_MPIRUN = {
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": "slot:oversubscribe",  # by core, all would be on the first node
+}
 
 
 @dataclass
@@ -29,35 +40,51 @@ class Node:
         return tuple(gpu.uuid for gpu in self.gpus if gpu.uuid) or granted
 
 
-@dataclass
 class JobEnvironment:
-    job_id: str
-    partition: str | None
-    nodes: list[Node]  # the runner is on the first
-    hardware: Hardware
-    on_slurm: bool
+    has_srun = False  # to start ranks on other nodes, and to join them by MPI
+    has_job_cgroup = False
+    assigns_gpus = False  # so the caller's GPU variables never reach the job
+    default_variables: Mapping[str, str] = {}
+    withheld_variables: Container[str] = ()  # the caller's, which the job must not inherit
 
-    @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(node.name for node in self.nodes)
+    def __init__(self, spec: Spec, job_id: str, names: Sequence[str], partition: str | None = None) -> None:
+        self.job_id = job_id
+        self.partition = partition
+        self.names = tuple(names)
+        self.nodes = [Node(name, spec.cpus or granted_cpus()) for name in names]  # the runner is on the first
+        self.hardware = spec.hardware.get(partition or "", Hardware(spec.gpu_type, spec.accelerator))
+
+    def scheduler_variables(self, node: Node, parallel: bool) -> dict[str, str]:
+        return {}
+
+
+class SlurmJobEnvironment(JobEnvironment):
+    has_srun = has_job_cgroup = assigns_gpus = True
+    default_variables = _FOR_OWN_MPIRUN
+    withheld_variables = LOGIN_ACCESS
+
+    def __init__(self, spec: Spec) -> None:
+        env, here = os.environ, os.environ["SLURMD_NODENAME"]
+        others = (name for name in hostlist.expand(env["SLURM_JOB_NODELIST"]) if name != here)
+        super().__init__(spec, env.get("SLURM_JOB_ID", ""), [here, *others], env.get("SLURM_JOB_PARTITION"))
+        self._batch_job = slurm_variables(env)
+
+    def scheduler_variables(self, node: Node, parallel: bool) -> dict[str, str]:
+        access = {name: os.environ[name] for name in CLUSTER_ACCESS if name in os.environ}
+        job = {} if parallel else self._batch_job  # srun describes its own step
+        return {**job, **access, **_FOR_OWN_SRUN, "SLURMD_NODENAME": node.name}
 
 
 def read_allocation(spec: Spec) -> JobEnvironment:
-    env = os.environ
-    on_slurm = spec.scheduler == "slurm"
-    partition = env.get("SLURM_JOB_PARTITION") if on_slurm else None
-    if on_slurm:
-        here = env["SLURMD_NODENAME"]
-        names = [here, *(name for name in hostlist.expand(env["SLURM_JOB_NODELIST"]) if name != here)]
-    else:
-        names = [os.uname().nodename]
-    return JobEnvironment(
-        job_id=env.get("SLURM_JOB_ID" if on_slurm else "SGATE_LOCAL_JOB_ID", ""),
-        partition=partition,
-        nodes=[Node(name, spec.cpus or granted_cpus()) for name in names],
-        hardware=spec.hardware.get(partition or "", Hardware(spec.gpu_type, spec.accelerator)),
-        on_slurm=on_slurm,
-    )
+    if spec.scheduler == "slurm":
+        return SlurmJobEnvironment(spec)
+    return JobEnvironment(spec, os.environ.get("SGATE_LOCAL_JOB_ID", ""), [os.uname().nodename])
+
+
+def slurm_variables(env: Mapping[str, str]) -> dict[str, str]:
+    """Those that describe a Slurm job or step."""
+    others = without_slurm_job(env)
+    return {name: value for name, value in env.items() if name not in others and name not in _FOR_OWN_SRUN}
 
 
 def granted_cpus() -> int:

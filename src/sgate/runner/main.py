@@ -14,11 +14,11 @@ from sgate.protocol.layout import AttemptDir
 USAGE = "usage: runner.pyz attempt ATTEMPT_DIR | shell ATTEMPT_DIR [COMMAND...] | check"
 
 # What the runner starts on nodes for itself: functions of these names, in these modules.
-_CHORES = {
-    "relay": "processes.relay",
-    "survey": "devices.survey",
+_NODE_TASKS = {
+    "relay": "spawn.relay",
+    "survey": "preflight.survey",
     "probe": "services.probe",
-    "keep_container": "containers.holder",
+    "keep_container": "containers.on_node",
     "report_hang": "diagnostics.hang",
     "report_crash": "diagnostics.crash",
     "watch_memory": "limits.memory",
@@ -36,8 +36,8 @@ def main() -> NoReturn:
 
 
 def _dispatch(command: str = "", folder: str | None = None, *rest: str) -> int:
-    if command in _CHORES:
-        return int(getattr(importlib.import_module(f"sgate.runner.{_CHORES[command]}"), command)())
+    if command in _NODE_TASKS:
+        return int(getattr(importlib.import_module(f"sgate.runner.{_NODE_TASKS[command]}"), command)())
     if command == "attempt" and folder and not rest:
         from sgate.runner.attempt import run_attempt
 
@@ -47,7 +47,7 @@ def _dispatch(command: str = "", folder: str | None = None, *rest: str) -> int:
 
         return open_shell(AttemptDir(Path(folder).absolute()), rest)
     if command == "check":  # that this Python has all that the runner needs
-        for module in ("attempt", *_CHORES.values()):
+        for module in ("attempt", *_NODE_TASKS.values()):
             importlib.import_module(f"sgate.runner.{module}")
         return 0
     print(USAGE, file=sys.stderr)

@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from sgate.protocol import codec
+
+T = TypeVar("T")
 
 
 def own_argv(*arguments: str) -> tuple[str, ...]:
     return (sys.executable, "-I", "-S", os.path.abspath(sys.argv[0]), *arguments)
-
-
-if TYPE_CHECKING:
-    from sgate.runner.commands.running import Running
-
-T = TypeVar("T")
 
 
 def request(kind: type[T]) -> T:
@@ -35,9 +31,3 @@ def say(text: str) -> None:
 
 def node_name() -> str:
     return os.environ["SGATE_NODE"]
-
-
-def answers(kind: type[T], chore: Running) -> list[T | None]:
-    """Each node's, as far as they have come."""
-    texts = (file.read() for file in chore.output_files)
-    return [codec.loads(kind, text) if text.endswith(b"\n") else None for text in texts]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Callable
 
@@ -26,7 +25,7 @@ from sgate.runner.workspace.paths import Paths
 
 if TYPE_CHECKING:
     from sgate.runner.containers.pool import ContainerPool
-    from sgate.runner.containers.spec import ContainerEntry
+    from sgate.runner.spawn.container import ContainerEntry
 
 OTHER_RANKS_S = 5  # after one has failed, for their own errors to show
 
@@ -47,16 +46,16 @@ class Session:
         self.allocation = allocation
         self.limits = limits
         self.log = log
-        self.logins = private.logins
         self.paths = Paths(spec, folder)
         self.workspace = self.paths.workspace
         self.exchange = self.paths.exchange
         self.environment = Environment(spec, private, allocation)
         self.supervisor = supervisor
-        self.launcher = Launcher(spec, allocation, self.environment, self.paths, self.supervisor.loop, log)
+        self.launcher = Launcher(spec, allocation, self.environment, self.paths, supervisor, log)
+        self.containers: ContainerPool | None = None  # made by the first command that has an image
+        self.failed_command: Command | None = None  # the first, whose environment `sgate shell` opens
         self.tests: TestReport | None = None
-        self.image_digests: dict[str, str] = {}
-        self.failed_command: Command | None = None
+        self._logins = private.logins
 
     @property
     def nodes(self) -> tuple[str, ...]:
@@ -87,7 +86,11 @@ class Session:
         """The ways into the command's container on each of its nodes. The first use starts it."""
         if not (image := self.paths.image(command.image)):
             return {}
-        return self._containers.doors(image, [spot.node for spot in self.launcher.places(command)])
+        if not self.containers:
+            from sgate.runner.containers import pool
+
+            self.containers = pool.ContainerPool(self.spec, self._logins, self.paths, self.launcher)
+        return self.containers.doors(image, [spot.node for spot in self.launcher.places(command)])
 
     def start(
         self, command: Command, on_output: OnOutput = None, own_logs: Sequence[LogWriter] = ()
@@ -96,7 +99,7 @@ class Session:
         doors = self.doors(command)
         self.take_service_outputs()
         logs = [self.log, *own_logs] if command.logged else []
-        return self.supervisor.adopt(self.launcher.start(command, doors, logs, on_output))
+        return self.launcher.start(command, doors, logs, on_output)
 
     def take_service_outputs(self) -> None:
         for service in self.supervisor.services:
@@ -170,10 +173,4 @@ class Session:
         running.flush()
         if command.logged:
             self.note(command.tag, f"{why}; looking at the processes before they are stopped")
-            diagnose_hang(self, running)
-
-    @cached_property
-    def _containers(self) -> ContainerPool:
-        from sgate.runner.containers.pool import ContainerPool
-
-        return ContainerPool(self)
+            diagnose_hang(self.launcher, running)

@@ -12,9 +12,9 @@ from sgate.protocol.result import Cause
 from sgate.protocol.spec import Container, Private
 from sgate.protocol.work import Ready, Service, Step
 from sgate.runner.containers.enroot import hook_variables
-from sgate.runner.containers.pyxis import entering
 from sgate.runner.containers.spec import ContainerSpec
-from sgate.runner.processes.task import ProcessSpec, Rank
+from sgate.runner.spawn.pyxis import entering
+from sgate.runner.spawn.spec import ProcessSpec, Rank
 from tests.support.attempts import processes_with, unique_sleep, work
 from tests.support.registry import LOGIN, containers_left, root_file_system, runtime_args
 from tests.support.tools import require

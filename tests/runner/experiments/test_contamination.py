@@ -27,8 +27,8 @@ class Seen(NamedTuple):
     printed: str
 
 
-def witnessed(attempt, since, other_source):
-    program, runner = Path(__file__).with_name("witnessed.py"), attempt.runner[-1]
+def run_traced(attempt, since, other_source):
+    program, runner = Path(__file__).with_name("run_traced.py"), attempt.runner[-1]
     argv = [sys.executable, program, runner, attempt.folder.root, str(since), other_source]
     return Seen(*json.loads(subprocess.check_output(argv)))
 
@@ -52,7 +52,7 @@ def base(attempts, tmp_path, shared):
         since = time.time()
         subprocess.run(["bash", "-ec", before], env=env, cwd=tmp_path / "live", check=True)
         attempt = attempts.make(work(script), BASE | (files or {}), Private(env), checkout=env["LIVE"])
-        return witnessed(attempt, since, attempts.tree(CHANGE | (files or {})))
+        return run_traced(attempt, since, attempts.tree(CHANGE | (files or {})))
 
     return run
 
@@ -117,7 +117,7 @@ def test_in_a_container_it_sees_what_is_mounted(attempts, registry, shared):
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         container = Container("apptainer", runtime_args("apptainer", folder))
         attempt = attempts.make(job, BASE, Private(logins={registry.host: LOGIN}), container=container)
-        seen = witnessed(attempt, since, attempts.tree(CHANGE))
+        seen = run_traced(attempt, since, attempts.tree(CHANGE))
     assert (seen.code, seen.printed) == (f"{shared}/ring.py", "/sgate/workspace\n")
 
 

@@ -6,11 +6,12 @@ import pytest
 
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Progress
-from sgate.runner.journal import StepJournal
 from sgate.runner.limits import memory
-from sgate.runner.limits.cgroups import JobKills, own_group
+from sgate.runner.limits.memory import JobKills, own_group
 from sgate.runner.log.file import LogWriter
 from sgate.runner.log.masking import Masker
+from sgate.runner.steps.memory_watch import MemoryWatch
+from sgate.runner.steps.recorder import StepRecorder
 from tests.source.repos import write
 
 JOB_1 = "sys/fs/cgroup/memory/slurm/uid_5/job_7"
@@ -40,11 +41,11 @@ def failure_after(tmp_path, monkeypatch):
     def failure_after(before, after, on_slurm):
         monkeypatch.setattr(memory, "own_group", lambda: own_group(tmp_path))
         write(tmp_path, before)
-        allocation = SimpleNamespace(on_slurm=on_slurm, nodes=["n1"])
-        watch = memory.MemoryWatch(SimpleNamespace(allocation=allocation, nodes=("n1",)))
+        allocation = SimpleNamespace(has_job_cgroup=on_slurm, nodes=["n1"])
+        watch = MemoryWatch(SimpleNamespace(allocation=allocation, nodes=("n1",)))
         write(tmp_path, after)
         log = LogWriter(tmp_path / "log", Masker([]))
-        journal = StepJournal(AttemptDir(tmp_path), Progress("7", 0), log)
+        journal = StepRecorder(AttemptDir(tmp_path), Progress("7", 0), log)
         watch.report(journal)
         log.close()
         return journal.failure and journal.failure.message
@@ -62,7 +63,7 @@ def test_a_kill_in_any_step_of_a_slurm_job_fails_it(failure_after):
 def test_in_a_shared_group_only_a_new_kill_of_a_large_process_counts(
     failure_after, monkeypatch, kills, largest, fails
 ):
-    monkeypatch.setattr(memory, "_largest_child_bytes", lambda: largest)
+    monkeypatch.setattr(memory, "largest_child_bytes", lambda: largest)
     before = {
         "proc/self/cgroup": "0::/user.slice/session.scope\n",
         "sys/fs/cgroup/user.slice/memory.max": "1000\n",

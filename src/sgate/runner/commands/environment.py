@@ -5,28 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
-from sgate.protocol.environment import CLUSTER_ACCESS, LOGIN_ACCESS, without_slurm_job
+from sgate.protocol.environment import without_slurm_job
 from sgate.protocol.spec import Private, Spec
 from sgate.protocol.work import HOST_IMAGE
 from sgate.runner.devices.visibility import DEVICE_VARIABLES, GPU_VARIABLES, device_variables
 from sgate.runner.job_environment import JobEnvironment, Node
 
-# A site may have srun pass no variables on; and services may be running.
-_FOR_OWN_SRUN = {"SLURM_EXPORT_ENV": "ALL", "SLURM_OVERLAP": "1"}
-# Open MPI (4, then 5) takes the job's one task a node for one slot, however many CPUs the job has.
-_FOR_OWN_MPIRUN = {
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "PRTE_MCA_rmaps_default_mapping_policy": "slot:oversubscribe",  # by core, all would be on the first node
-}
 _OF_THE_CALLERS_SHELL = ("PWD", "OLDPWD", "SHLVL", "_")
 # Folders that this node may lack, each with the variables that point into it.
 _ON_THE_LOGIN_NODE = (("TMPDIR",), ("XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"))
-
-
-def slurm_variables(env: Mapping[str, str]) -> dict[str, str]:
-    """Those that describe a Slurm job or step."""
-    others = without_slurm_job(env)
-    return {name: value for name, value in env.items() if name not in others and name not in _FOR_OWN_SRUN}
 
 
 class Environment:
@@ -35,7 +22,6 @@ class Environment:
         self.rendezvous: dict[str, str] = {}
         self.inherited = _inherited(private, allocation)
         self._allocation = allocation
-        self._batch_job = slurm_variables(os.environ) if allocation.on_slurm else {}
         self._job = {**spec.work.env, **spec.variables, **private.secrets}
         self._host_path = spec.work.env.get("PATH") if spec.work.image in (None, HOST_IMAGE) else None
         self._identity = {
@@ -51,31 +37,26 @@ class Environment:
         """All that lies between `inherited` and a step's `env`. `own` is what sgate tells this process."""
         job = {**self._job, **self.rendezvous, **self.outputs}
         told = {**self._identity, "SGATE_NODE": node.name, "SGATE_CPUS": str(node.cpus), **own}
-        return {**self._scheduler(node, parallel), **node.variables, **job, **told}
+        return {**self._allocation.scheduler_variables(node, parallel), **node.variables, **job, **told}
 
     def chore_variables(self, node: Node) -> dict[str, str | None]:
         """None of the job's, which may be meant for an image; but its PATH on the host may lead to tools."""
         path = ":".join(filter(None, (self._host_path, self.inherited.get("PATH"))))
         devices = {name: os.environ.get(name) for name in DEVICE_VARIABLES}
-        return {**self._scheduler(node, parallel=False), **devices, "PATH": path, "SGATE_NODE": node.name}
-
-    def _scheduler(self, node: Node, parallel: bool) -> dict[str, str]:
-        if not self._allocation.on_slurm:
-            return {}
-        access = {name: os.environ[name] for name in CLUSTER_ACCESS if name in os.environ}
-        job = {} if parallel else self._batch_job  # srun describes its own step
-        return {**job, **access, **_FOR_OWN_SRUN, "SLURMD_NODENAME": node.name}
+        scheduler = self._allocation.scheduler_variables(node, parallel=False)
+        return {**scheduler, **devices, "PATH": path, "SGATE_NODE": node.name}
 
 
 def _inherited(private: Private, allocation: JobEnvironment) -> dict[str, str]:
-    unwanted = LOGIN_ACCESS if allocation.on_slurm else ()
+    unwanted = allocation.withheld_variables
     callers = {name: value for name, value in private.inherited.items() if name not in unwanted}
     for folder, *dependents in _ON_THE_LOGIN_NODE:
         if not os.path.isdir(callers.get(folder, "/")):
             callers = {name: value for name, value in callers.items() if name not in (folder, *dependents)}
-    defaults = {"PYTHONUNBUFFERED": "1", **(_FOR_OWN_MPIRUN if allocation.on_slurm else {})}
-    env = without_slurm_job({**defaults, **os.environ, **callers})
-    scheduled = allocation.on_slurm or device_variables(os.environ)
+    env = without_slurm_job(
+        {"PYTHONUNBUFFERED": "1", **allocation.default_variables, **os.environ, **callers}
+    )
+    scheduled = allocation.assigns_gpus or device_variables(os.environ)
     for name in (*_OF_THE_CALLERS_SHELL, *(GPU_VARIABLES if scheduled else ())):
         env.pop(name, None)
     return env

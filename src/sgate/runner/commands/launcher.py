@@ -4,30 +4,33 @@ from __future__ import annotations
 
 import itertools
 import os
+import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Spec
 from sgate.runner.commands import ranks
 from sgate.runner.commands.command import Command
 from sgate.runner.commands.environment import Environment
-from sgate.runner.commands.outputs import OutputFile
-from sgate.runner.commands.running import OnOutput, Running
+from sgate.runner.commands.running import OnOutput, OutputFile, Running
+from sgate.runner.commands.supervisor import Supervisor
 from sgate.runner.devices import visibility
+from sgate.runner.failure import Failed
 from sgate.runner.job_environment import JobEnvironment, Node
 from sgate.runner.limits import ulimits
 from sgate.runner.log.file import LogWriter
 from sgate.runner.node_task import own_argv
-from sgate.runner.processes.family import MARKER
-from sgate.runner.processes.loop import Loop
-from sgate.runner.processes.task import LocalGroup, ProcessGroup, ProcessSpec, Rank, merged
-from sgate.runner.python import hook
+from sgate.runner.processes.descendants import MARKER
+from sgate.runner.python_hook import hook
+from sgate.runner.spawn.local import LocalGroup
+from sgate.runner.spawn.spec import ProcessGroup, ProcessSpec, Rank, merged
 from sgate.runner.workspace.confinement import Confinement
 from sgate.runner.workspace.paths import Paths
 
 if TYPE_CHECKING:
-    from sgate.runner.containers.spec import ContainerEntry
+    from sgate.runner.spawn.container import ContainerEntry
     from sgate.runner.tracing.recording import Recording
 
 BASH = ("bash", "--noprofile", "--norc", "-e", "-o", "pipefail")
@@ -40,18 +43,18 @@ class Launcher:
         allocation: JobEnvironment,
         environment: Environment,
         paths: Paths,
-        loop: Loop,
+        supervisor: Supervisor,
         log: LogWriter,
     ) -> None:
         self.marker = f"{os.urandom(6).hex()}-"  # every process of this attempt has one that starts so
         self.commands_marker = f"{self.marker}command-"
         self.confinement = Confinement(spec, paths)
         self.recording: Recording | None = None  # of the commands that start meanwhile
+        self.allocation = allocation
+        self.supervisor = supervisor
         self._spec = spec
-        self._allocation = allocation
         self._environment = environment
         self._paths = paths
-        self._loop = loop
         self._log = log
         self._serials = itertools.count(1)
 
@@ -61,7 +64,7 @@ class Launcher:
         return merged(self._environment.inherited, {**variables, **command.env})
 
     def places(self, command: Command) -> list[ranks.RankSlot]:
-        return ranks.place(command, self._allocation, self.variables(command, self._allocation.nodes[0]))
+        return ranks.place(command, self.allocation, self.variables(command, self.allocation.nodes[0]))
 
     def prepare(
         self, command: Command, doors: Mapping[str, ContainerEntry]
@@ -69,14 +72,14 @@ class Launcher:
         """`doors` lead into the command's container on each of its nodes; there are none on the host."""
         serial, image, places = next(self._serials), self._paths.image(command.image), self.places(command)
         ranks.check_mpi(
-            command, self._allocation, len(places), all(door.passes_pmi for door in doors.values())
+            command, self.allocation, len(places), all(door.passes_pmi for door in doors.values())
         )
         command, prefix = self._confined(command, places[0].node)
         script = self._paths.exchange / f"{serial}.sh"
         script.write_bytes(os.fsencode(f"{command.script}\n"))
         files = self._output_files(command.tag, serial, len(places))
         env = self.variables(command, places[0].node)
-        if warning := ranks.unused_cores_warning(command, places, self._allocation, env):
+        if warning := ranks.unused_cores_warning(command, places, self.allocation, env):
             self._log.note(command.tag, warning)
         all_ranks = []
         for number, (spot, file) in enumerate(zip(places, files)):
@@ -97,7 +100,7 @@ class Launcher:
                 *BASH,
                 self._paths.seen(script, image),
             ),
-            cwd=self._paths.start_folder(command),
+            cwd=self._start_folder(command),
             ranks=tuple(all_ranks),
             library_path=self._paths.library_path(image),
             parallel=command.parallel,
@@ -115,7 +118,7 @@ class Launcher:
     ) -> Running:
         running = Running(command.tag, *self.prepare(command, doors), logs, on_output)
         running.group = self._group(running, through_srun=any(door.is_srun for door in doors.values()))
-        return running
+        return self.supervisor.adopt(running)
 
     def start_chore(
         self,
@@ -139,7 +142,19 @@ class Launcher:
             tag, self._with_environment(task), files, [] if on_output else [self._log], on_output
         )
         running.group = self._group(running, through_srun=False)
-        return running
+        return self.supervisor.adopt(running)
+
+    def _start_folder(self, command: Command) -> str:
+        image, workdir = self._paths.image(command.image), self._spec.work.workdir or "."
+        of_another_image = posixpath.isabs(workdir) and self._paths.image() and not image
+        if of_another_image or not command.in_workdir:
+            workdir = "."
+        in_the_image = image and posixpath.isabs(workdir)
+        if not in_the_image and not (folder := self._paths.workspace / workdir).is_dir():
+            message = f"'{command.tag}' cannot start in {folder}: there is no such folder."
+            fix = "Correct the stage's `workdir`, or the step that makes or removes the folder."
+            raise Failed(Failure(Cause.CONFIG, command.tag, message, fix=fix))
+        return posixpath.normpath(posixpath.join(self._paths.seen(self._paths.workspace, image), workdir))
 
     def _confined(self, command: Command, node: Node) -> tuple[Command, tuple[str, ...]]:
         """With what keeps it in its workspace, and records it; and what is to stand before its arguments."""
@@ -149,7 +164,7 @@ class Launcher:
         reaching = {**self._environment.variables(node, {}), **command.env} if image else env
         changes = self.confinement.redirected(reaching, image)
         if recording:
-            changes.update(recording.join(script, image, self._paths.start_folder(command), env | changes))
+            changes.update(recording.join(script, image, self._start_folder(command), env | changes))
         if not image and (folder := recording.folder if recording else self.confinement.python_hook):
             changes["PYTHONPATH"] = hook.in_front(str(folder), (env | changes).get("PYTHONPATH"))
             script = hook.kept_in_front(str(folder), script)
@@ -166,9 +181,9 @@ class Launcher:
     ) -> Rank:
         node = spot.node
         if door and door.devices:
-            shown = visibility.showing(self._allocation.hardware.accelerator, door.devices)
+            shown = visibility.showing(self.allocation.hardware.accelerator, door.devices)
             node = replace(node, devices=door.devices, variables={**node.variables, **shown})
-        device = ranks.own_device(command, spot, self._allocation, node.devices, env)
+        device = ranks.own_device(command, spot, self.allocation, node.devices, env)
         variables = {**self._environment.variables(node, own, command.parallel), **command.env, **device}
         return Rank(node.name, variables, door.enter if door else ())
 
@@ -187,13 +202,13 @@ class Launcher:
         return [OutputFile(path, tag, self._log.masker) for path in paths]
 
     def _group(self, running: Running, through_srun: bool) -> ProcessGroup:
-        task, allocation = running.task, self._allocation
+        task, allocation = running.task, self.allocation
         if through_srun:
-            from sgate.runner.containers.pyxis_group import PyxisGroup
+            from sgate.runner.spawn.pyxis import PyxisGroup
 
-            return PyxisGroup(self._loop, task, running)
-        if allocation.on_slurm and (task.parallel or running.nodes != allocation.names[:1]):
-            from sgate.runner.processes.srun import SrunGroup
+            return PyxisGroup(self.supervisor.loop, task, running)
+        if allocation.has_srun and (task.parallel or running.nodes != allocation.names[:1]):
+            from sgate.runner.spawn.srun import SrunGroup
 
-            return SrunGroup(self._loop, task, running)
-        return LocalGroup(self._loop, task, running)
+            return SrunGroup(self.supervisor.loop, task, running)
+        return LocalGroup(self.supervisor.loop, task, running)

@@ -44,7 +44,7 @@ def check_mpi(command: Command, allocation: JobEnvironment, count: int, passes_p
     if command.mpi in (None, "none") or count == 1:
         return
     instead = "Start the ranks with mpirun in a step without `ranks`"
-    if not allocation.on_slurm:
+    if not allocation.has_srun:
         raise _impossible(command, "has `mpi`, which needs Slurm", f"{instead}, or run it on a cluster.")
     if not passes_pmi:
         fix = f"{instead}, or choose apptainer, enroot or pyxis in the site file."

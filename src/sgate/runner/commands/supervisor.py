@@ -10,7 +10,7 @@ from sgate.protocol.result import Cause, Failure
 from sgate.runner.commands.running import Running
 from sgate.runner.failure import CRASH_CODES, Failed
 from sgate.runner.limits.time_limit import TimeLimit
-from sgate.runner.processes.family import UNKILLABLE_AFTER_S
+from sgate.runner.processes.descendants import UNKILLABLE_AFTER_S
 from sgate.runner.processes.loop import TICK_S, Loop
 
 EARLIER_CAUSE_S = 1.0
@@ -23,7 +23,7 @@ class Supervisor:
         self.loop = Loop()
         self.services: list[Running] = []  # whose death ends the attempt
         self.containers: list[Running] = []  # stopped last
-        self._limits = limits
+        self.limits = limits
         self._living: list[Running] = []
 
     def adopt(self, running: Running) -> Running:
@@ -34,7 +34,7 @@ class Supervisor:
         return running
 
     def check(self, tag: str) -> None:
-        self._limits.check(tag)
+        self.limits.check(tag)
         self.check_services()
 
     def check_services(self) -> None:
@@ -61,7 +61,7 @@ class Supervisor:
 
         A command that crashed is itself the cause, and may well take its server with it.
         """
-        termination = self._limits.termination
+        termination = self.limits.termination
         suspects = [] if failure.exit_code in CRASH_CODES else list(self.services)
         if failure.exit_code in _KILLED_CODES or any(not service.ended for service in suspects):
             self.loop.until(
@@ -73,7 +73,7 @@ class Supervisor:
 
     def stop(self, which: Sequence[Running]) -> None:
         """End them, with all that they started."""
-        grace_s = self._limits.grace_s()
+        grace_s = self.limits.grace_s()
         for running in which:
             if running in self.services:
                 self.services.remove(running)
@@ -97,4 +97,4 @@ class Supervisor:
         self.loop.until(lambda: all(running.group.gone for running in self._living), slowest_s)
 
     def _out_of_time(self) -> bool:
-        return self._limits.termination.age_s() > AFTER_SIGTERM_S
+        return self.limits.termination.age_s() > AFTER_SIGTERM_S

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sgate.protocol.images import Reference
 from sgate.runner.containers.runtime import FileRuntime
-from sgate.runner.containers.spec import ContainerEntry
+from sgate.runner.spawn.container import ContainerEntry
 
 _GPU_OPTIONS = {"cuda": ["--nv"], "rocm": ["--rocm"]}
 _OWN_OVERLAY = ("--overlay", "-o", "--writable", "-w")

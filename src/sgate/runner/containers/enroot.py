@@ -7,7 +7,8 @@ from pathlib import Path
 
 from sgate.protocol.images import DOCKER_HUB, Reference
 from sgate.runner.containers.runtime import FileRuntime
-from sgate.runner.containers.spec import ContainerEntry, ContainerSpec
+from sgate.runner.containers.spec import ContainerSpec
+from sgate.runner.spawn.container import ContainerEntry
 
 
 class Enroot(FileRuntime):

@@ -18,9 +18,10 @@ from pathlib import Path
 from sgate.protocol.images import DOCKER_HUB, Reference
 from sgate.runner import node_task
 from sgate.runner.containers.runtime import INFINIBAND, ContainerRefused, Runtime
-from sgate.runner.containers.spec import ContainerEntry, ContainerSpec
+from sgate.runner.containers.spec import ContainerSpec
 from sgate.runner.failure import describe_exit
 from sgate.runner.limits import ulimits
+from sgate.runner.spawn.container import ContainerEntry
 
 _UP = "sgate: the container is up"
 _DEVICE_FILES = {"rocm": ("/dev/kfd", "/dev/dri"), "neuron": ("/dev/neuron*",)}

@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from sgate.protocol import codec
 from sgate.protocol.result import Cause, Failure
-from sgate.runner import node_task
-from sgate.runner.containers.spec import ContainerEntry, ContainerReply, ContainerSpec, Mount
+from sgate.protocol.spec import Spec
+from sgate.runner.commands.launcher import Launcher
+from sgate.runner.containers.spec import ContainerReply, ContainerSpec, Mount
 from sgate.runner.failure import Failed
 from sgate.runner.job_environment import Node
-
-if TYPE_CHECKING:
-    from sgate.runner.session import Session
+from sgate.runner.spawn.container import ContainerEntry
+from sgate.runner.workspace.paths import Paths
 
 TAG = "container"
 CLEANUP_S = 30
 
 
 class ContainerPool:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, spec: Spec, logins: dict[str, str], paths: Paths, launcher: Launcher) -> None:
+        self.digests: dict[str, str] = {}  # by image
+        self._spec = spec
+        self._logins = logins
+        self._paths = paths
+        self._launcher = launcher
         self._answers: dict[str, dict[str, ContainerReply]] = {}  # by image and node
 
     def doors(self, image: str, nodes: Sequence[Node]) -> dict[str, ContainerEntry]:
@@ -39,43 +42,41 @@ class ContainerPool:
         return doors
 
     def _start(self, image: str, nodes: list[Node]) -> dict[str, ContainerReply]:
-        session, supervisor = self._session, self._session.supervisor
         order = codec.dumps(self._order(image))
-        holder = session.launcher.start_chore(TAG, "keep_container", order, nodes, cleanup_s=CLEANUP_S)
-        supervisor.containers.append(supervisor.adopt(holder))
+        holder = self._launcher.start_chore(TAG, "keep_container", order, nodes, cleanup_s=CLEANUP_S)
+        self._launcher.supervisor.containers.append(holder)
 
         def settled() -> bool:
             """A holder that refuses also ends, and by then its words are in the log."""
-            answers = enumerate(node_task.answers(ContainerReply, holder))
+            answers = enumerate(holder.answers(ContainerReply))
             return all(rank in holder.exit_codes or (answer and answer.door) for rank, answer in answers)
 
-        supervisor.wait(TAG, settled)
+        self._launcher.supervisor.wait(TAG, settled)
         answers = [
-            answer or ContainerReply(fault="its holder ended")
-            for answer in node_task.answers(ContainerReply, holder)
+            answer or ContainerReply(fault="its holder ended") for answer in holder.answers(ContainerReply)
         ]
-        session.image_digests.update((image, answer.digest) for answer in answers if answer.digest)
+        self.digests.update((image, answer.digest) for answer in answers if answer.digest)
         return {node.name: answer for node, answer in zip(nodes, answers)}
 
     def _order(self, image: str) -> ContainerSpec:
-        session, spec, nodes = self._session, self._session.spec, self._session.allocation.nodes
-        own_mounts = [Mount(str(source), target) for source, target in session.paths.mounts.items()]
+        spec, allocation = self._spec, self._launcher.allocation
+        own_mounts = [Mount(str(source), target) for source, target in self._paths.mounts.items()]
         return ContainerSpec(
             runtime=spec.container.runtime if spec.container else None,
             args=spec.container.args if spec.container else (),
             image=image,
-            name=f"sgate-{session.launcher.marker}{list(self._answers).index(image)}",
+            name=f"sgate-{self._launcher.marker}{list(self._answers).index(image)}",
             mounts=(*own_mounts, *map(self._mount, spec.work.mounts)),
-            logins=session.logins,
-            cache=str(session.paths.workdir.images),
+            logins=self._logins,
+            cache=str(self._paths.workdir.images),
             ulimits=spec.work.ulimits,
-            accelerator=session.allocation.hardware.accelerator if nodes[0].devices else None,
-            gpu_uuids={node.name: node.gpu_uuids for node in nodes},
+            accelerator=allocation.hardware.accelerator if allocation.nodes[0].devices else None,
+            gpu_uuids={node.name: node.gpu_uuids for node in allocation.nodes},
         )
 
     def _mount(self, text: str) -> Mount:
         source, *rest = text.split(":")
         read_only = rest[-1:] == ["ro"]
         target = rest[0] if rest and rest[0] not in ("", "ro", "rw") else None
-        path = self._session.workspace / source
-        return Mount(str(path), target or self._session.paths.seen(path, image="any"), read_only)
+        path = self._paths.workspace / source
+        return Mount(str(path), target or self._paths.seen(path, image="any"), read_only)

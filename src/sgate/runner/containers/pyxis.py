@@ -8,11 +8,10 @@ from pathlib import Path
 from sgate.runner import node_task
 from sgate.runner.containers.enroot import Enroot, hook_variables
 from sgate.runner.containers.runtime import TRIAL, ContainerRefused
-from sgate.runner.containers.spec import ContainerEntry, ContainerSpec
-from sgate.runner.processes.srun import srun_argv, srun_environment
-from sgate.runner.processes.task import ProcessSpec
+from sgate.runner.containers.spec import ContainerSpec
+from sgate.runner.spawn.container import ContainerEntry
+from sgate.runner.spawn.srun import PYXIS_NAME_OPTION, srun_argv, srun_environment
 
-_NAME_OPTION = "--container-name="
 # Each with its opposite, which pyxis refuses beside it.
 _DEFAULTS = {
     "--container-writable": "--container-readonly",
@@ -38,7 +37,7 @@ class Pyxis(Enroot):
             name: value for name, value in os.environ.items() if not name.startswith(_CALLERS_SETTINGS)
         }
         enter = (
-            *("env", *hook_variables(self.order), "srun", f"{_NAME_OPTION}{self.name}"),
+            *("env", *hook_variables(self.order), "srun", f"{PYXIS_NAME_OPTION}{self.name}"),
             *(option for option, opposite in _DEFAULTS.items() if opposite not in self.order.args),
             f"--container-mounts={','.join(map(str, self.order.mounts))}",
             *self.order.args,
@@ -47,9 +46,3 @@ class Pyxis(Enroot):
         of_this_step = dict.fromkeys(os.environ.keys() - srun_environment().keys())
         self.call([*enter, f"--container-image={image}", *here, *TRIAL], of_this_step)
         return ContainerEntry(enter, (*enter, *here, "--pty"), is_srun=True)
-
-
-def entering(task: ProcessSpec) -> list[str]:
-    """Pyxis would join a running service's mounts, and they lack the PMIx folder of this step."""
-    flag = ":no_exec" if task.parallel and (task.mpi or "").startswith("pmix") else ""
-    return [word + flag if word.startswith(_NAME_OPTION) else word for word in task.ranks[0].enter]

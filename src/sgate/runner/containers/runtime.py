@@ -17,9 +17,10 @@ from sgate.protocol.files import remove_tree, sync, temporary_beside
 from sgate.protocol.images import Reference
 from sgate.protocol.layout import import_lock
 from sgate.runner import node_task
-from sgate.runner.containers.spec import ContainerEntry, ContainerSpec
+from sgate.runner.containers.spec import ContainerSpec
 from sgate.runner.failure import describe_exit
-from sgate.runner.processes.task import merged
+from sgate.runner.spawn.container import ContainerEntry
+from sgate.runner.spawn.spec import merged
 
 INFINIBAND = "/dev/infiniband"
 TRIAL = ("bash", "-c", ":")

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from sgate.runner.spawn.container import ContainerEntry
+
 
 @dataclass(frozen=True)
 class Mount:
@@ -27,17 +29,6 @@ class ContainerSpec:
     ulimits: dict[str, str]
     accelerator: str | None  # None without devices
     gpu_uuids: dict[str, tuple[str, ...]]  # by node, where they are known
-
-
-@dataclass(frozen=True)
-class ContainerEntry:
-    """The way into a container."""
-
-    enter: tuple[str, ...]  # runs its arguments there, with standard input
-    enter_terminal: tuple[str, ...]
-    devices: tuple[str, ...] = ()  # if they go by other names inside
-    passes_pmi: bool = True  # the socket through which Slurm joins MPI ranks
-    is_srun: bool = False  # `enter` is an srun, and starts all the ranks itself
 
 
 @dataclass(frozen=True)

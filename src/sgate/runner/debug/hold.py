@@ -11,7 +11,7 @@ from typing import Callable
 from sgate.protocol import codec
 from sgate.protocol.durations import format_duration
 from sgate.runner.commands.command import Command
-from sgate.runner.debug.shell import Invitation, address, is_same_user
+from sgate.runner.debug.shell import ShellSpec, address, is_same_user
 from sgate.runner.failure import Failed
 from sgate.runner.limits import ulimits
 from sgate.runner.session import Session
@@ -44,7 +44,7 @@ def hold(session: Session, publish: Callable[[float], None]) -> bool:
     return True
 
 
-def _invitation(session: Session) -> Invitation:
+def _invitation(session: Session) -> ShellSpec:
     """To the first node, with the image and the variables of the command that failed."""
     failed = session.failed_command or Command(TAG, "")
     command = Command(TAG, "", failed.env, failed.image)
@@ -52,7 +52,7 @@ def _invitation(session: Session) -> Invitation:
     doors = session.doors(command)
     task, _ = session.launcher.prepare(command, doors)
     task = replace(task, argv=ulimits.setter(session.spec.work.ulimits))
-    return Invitation(task, next(iter(doors.values()), None))
+    return ShellSpec(task, next(iter(doors.values()), None))
 
 
 def _invite(server: socket.socket, invitation: bytes) -> None:

@@ -16,15 +16,15 @@ from dataclasses import dataclass, replace
 from sgate.protocol import codec
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.spec import Spec
-from sgate.runner.containers import bootstrap
-from sgate.runner.containers.spec import ContainerEntry
-from sgate.runner.processes.srun import srun_environment
-from sgate.runner.processes.task import ProcessSpec, host_environment
+from sgate.runner.spawn import container
+from sgate.runner.spawn.container import ContainerEntry
+from sgate.runner.spawn.spec import ProcessSpec, host_environment
+from sgate.runner.spawn.srun import srun_environment
 from sgate.runner.workspace.paths import CONTAINER_EXCHANGE
 
 
 @dataclass(frozen=True)
-class Invitation:
+class ShellSpec:
     task: ProcessSpec  # its argv takes the command as further arguments
     door: ContainerEntry | None
 
@@ -54,19 +54,19 @@ def open_shell(folder: AttemptDir, command: Sequence[str]) -> int:
     # Standard input is the terminal, so the variables go through a file that lasts until it is read.
     with tempfile.NamedTemporaryFile(dir=folder.exchange) as file:
         path = f"{CONTAINER_EXCHANGE}/{os.path.basename(file.name)}"
-        file.write(bootstrap.script(task, f"{bootstrap.exports(variables)}\n: >{path}", streams=""))
+        file.write(container.script(task, f"{container.exports(variables)}\n: >{path}", streams=""))
         file.flush()
         enter = door.enter_terminal if sys.stdin.isatty() or door.is_srun else door.enter
         env = srun_environment() if door.is_srun else {**os.environ, **task.inherited}
-        return _call([*enter, *bootstrap.argv(f"<{path}")], env, "/")
+        return _call([*enter, *container.argv(f"<{path}")], env, "/")
 
 
-def _fetch_invitation(token: str) -> Invitation:
+def _fetch_invitation(token: str) -> ShellSpec:
     with socket.socket(socket.AF_UNIX) as holder:
         holder.connect(address(token))
         if not is_same_user(holder):
             raise PermissionError
-        return codec.loads(Invitation, holder.makefile("rb").read())
+        return codec.loads(ShellSpec, holder.makefile("rb").read())
 
 
 def _call(argv: Sequence[str], env: dict[str, str], cwd: str | os.PathLike[str]) -> int:

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sgate.runner import node_task
-from sgate.runner.diagnostics import gpus, request
-from sgate.runner.diagnostics.request import Report
+from sgate.runner.diagnostics import gpus
+from sgate.runner.diagnostics.report import GDB, DiagnosticReport, native_stack
 from sgate.runner.workspace.paths import CONTAINER_WORKSPACE
 
 MOST_CORES = 2
@@ -21,7 +21,7 @@ _ELF_CORE = re.compile(rb"\x7fELF.{12}(\x04\x00|\x00\x04)", re.DOTALL)
 
 
 def report_crash() -> int:
-    report = Report()
+    report = DiagnosticReport()
     gpus.report_xids(report)
     pattern = Path("/proc/sys/kernel/core_pattern").read_text().strip()
     cores = sorted(_new_cores(pattern, report.request.since - _CLOCK_SLACK_S))
@@ -67,12 +67,10 @@ def _is_core(path: str, shared: bool) -> bool:
     return bool(_ELF_CORE.match(notes)) and (ours or not shared)
 
 
-def _backtrace(report: Report, core: str) -> list[str]:
+def _backtrace(report: DiagnosticReport, core: str) -> list[str]:
     """gdb needs the program too, which is the first file that the core maps."""
-    mappings = report.ask([*request.GDB, "-c", core, "-ex", "info proc mappings"]).output
+    mappings = report.ask([*GDB, "-c", core, "-ex", "info proc mappings"]).output
     first = re.search(r"^\s*0x\w+\s+0x\w+\s+0x\w+\s+0x\w+\s+(/.*\S)", mappings, re.MULTILINE)
     program = first[1].replace(CONTAINER_WORKSPACE, os.getcwd(), 1) if first else ""
-    lines = request.native_stack(
-        report, *([program] if os.path.isfile(program) else []), "-c", core, "-ex", "bt 40"
-    )
+    lines = native_stack(report, *([program] if os.path.isfile(program) else []), "-c", core, "-ex", "bt 40")
     return list(dict.fromkeys(lines))  # gdb prints the innermost frame twice

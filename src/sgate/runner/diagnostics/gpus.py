@@ -8,12 +8,12 @@ from collections.abc import Sequence
 
 from sgate.runner import node_task
 from sgate.runner.devices.vendors import TOOLS
-from sgate.runner.diagnostics.request import Report
+from sgate.runner.diagnostics.report import DiagnosticReport
 
 _XID = re.compile(r"\[\s*([\d.]+)\].*NVRM: Xid \((?:PCI:)?(\w+:\w+:\w+)")
 
 
-def report_state(report: Report) -> None:
+def report_state(report: DiagnosticReport) -> None:
     if node_task.node_name() in report.request.buses:
         tool = TOOLS[report.request.accelerator]
         reply = report.ask([tool])
@@ -21,7 +21,7 @@ def report_state(report: Report) -> None:
         report.section("GPU state", reply.output.splitlines() + fault)
 
 
-def report_xids(report: Report) -> None:
+def report_xids(report: DiagnosticReport) -> None:
     if (buses := report.request.buses.get(node_task.node_name())) is not None:
         since_boot_s = time.monotonic() - (time.time() - report.request.since)
         report.section("new Xid lines", new_xids(report.ask(["dmesg"]).output, since_boot_s, buses))

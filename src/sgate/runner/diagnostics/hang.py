@@ -6,10 +6,10 @@ import os
 from collections.abc import Iterator
 
 from sgate.runner import node_task
-from sgate.runner.diagnostics import gpus, request
-from sgate.runner.diagnostics.request import Report
-from sgate.runner.processes import family
-from sgate.runner.processes.family import read_proc
+from sgate.runner.diagnostics import gpus
+from sgate.runner.diagnostics.report import DiagnosticReport, native_stack, python_stack
+from sgate.runner.processes import descendants
+from sgate.runner.processes.descendants import read_proc
 
 MOST_STACKS = 8
 _ONLY_WAITING = {
@@ -28,10 +28,10 @@ _ONLY_WAITING = {
 
 
 def report_hang() -> int:
-    report = Report()
-    hung = _on_this_node(family.find(None, report.request.marker))
-    others = _on_this_node(family.find(None, report.request.others_marker)) - hung
-    parents = family.parents()
+    report = DiagnosticReport()
+    hung = _on_this_node(descendants.find(None, report.request.marker))
+    others = _on_this_node(descendants.find(None, report.request.others_marker)) - hung
+    parents = descendants.parents()
     report.section("process tree", list(_tree(hung, parents)))
     report.section("other processes of the job", list(_tree(others, parents)))
     gpus.report_xids(report)
@@ -68,13 +68,13 @@ def _tree(
             yield from _tree(pids, parents, pid, depth + 1)
 
 
-def _stack(report: Report, pid: int) -> list[str]:
+def _stack(report: DiagnosticReport, pid: int) -> list[str]:
     try:
         is_python = "python" in os.path.basename(os.readlink(f"/proc/{pid}/exe"))
     except OSError:
         return []
-    python = request.python_stack(report, pid) if is_python else []
-    return python or request.native_stack(report, "-p", str(pid), "-ex", "thread apply all -ascending bt 30")
+    python = python_stack(report, pid) if is_python else []
+    return python or native_stack(report, "-p", str(pid), "-ex", "thread apply all -ascending bt 30")
 
 
 def _name(pid: int) -> str:

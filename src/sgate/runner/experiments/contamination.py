@@ -14,7 +14,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from sgate.protocol.blobs import FILE, TreeEntry, digest_of
-from sgate.runner.python.detours import below
+from sgate.runner.python_hook.redirects import below
 from sgate.runner.session import Session
 from sgate.runner.tracing import named_paths
 from sgate.runner.tracing.recording import Recording, Traces

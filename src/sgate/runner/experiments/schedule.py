@@ -34,7 +34,7 @@ class Obstacle(Exception):
     """A source cannot be tried any further. Its text is a phrase that says why."""
 
 
-class Void(Obstacle):
+class Contaminated(Obstacle):
     """Nor do its trials so far count."""
 
 
@@ -42,7 +42,7 @@ class OutOfTime(Exception):
     pass
 
 
-class Bench(Protocol):
+class TrialRunner(Protocol):
     """Runs trials, and sets up the source that each needs."""
 
     set_up_s: float  # what it took last time, without the trial
@@ -54,7 +54,7 @@ class Bench(Protocol):
 
 
 class Schedule:
-    def __init__(self, bench: Bench, orders: TestSpec, chance: random.Random) -> None:
+    def __init__(self, bench: TrialRunner, orders: TestSpec, chance: random.Random) -> None:
         self._bench = bench
         self._orders = orders
         self._chance = chance
@@ -158,7 +158,7 @@ class Schedule:
             ]
         except Obstacle as obstacle:
             self._obstacles[series.at_base] = str(obstacle)
-            if isinstance(obstacle, Void):
+            if isinstance(obstacle, Contaminated):
                 self._trials = [each for each in self._trials if each.at_base != series.at_base]
             return []
         except OutOfTime:

@@ -1,107 +1,173 @@
-"""How much memory the attempt used, and whether the kernel killed any of its processes for lack of it."""
+"""Reads this process's memory control group, of version 1 or 2, and counts the kernel's kills in it."""
 
 from __future__ import annotations
 
+import contextlib
+import os
+import re
 import resource
 import signal
-from typing import TYPE_CHECKING
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
 
-from sgate.protocol.result import Cause, Failure
-from sgate.runner.failure import Failed
-from sgate.runner.limits.cgroups import Cgroup, JobKills, own_group
+_VERSIONS = (
+    (1, r"^\d+:(?:\w+,)*memory(?:,\w+)*:(.*)", "sys/fs/cgroup/memory"),
+    (2, r"^0::(.*)", "sys/fs/cgroup"),
+)
+_LATE_S = 2
 
-if TYPE_CHECKING:
-    from sgate.runner.journal import StepJournal
-    from sgate.runner.session import Session
 
 KILL_TAG = "memory-kill"  # a step that is recorded only if there was one
-_POLL_S = 0.25
-_START_S = 30
+POLL_S = 0.25
 
 
 def memory_used_mb() -> int:
     """On the first node: the peak of Slurm's group for the job, or else that of the largest process."""
-    job = _job_group()
-    return ((job and job.peak_bytes()) or _largest_child_bytes()) >> 20
-
-
-class MemoryWatch:
-    """Sees the kills that no exit code shows: of a background process, or of a task whose srun is ignored."""
-
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._nodes: set[str] = set()
-        self._watching: set[int] = set()
-        job = _job_group() if session.allocation.on_slurm else None
-        self._job_kills = job and JobKills(job)
-        self._shared = None if job else own_group()
-        self._kills_before = self._shared.kills() if self._shared else 0
-        if job and job.version == 1:
-            self._poll()
-        if job and (others := session.allocation.nodes[1:]):
-            # Slurm keeps the job's group on a node only while a step runs there.
-            watchers = session.launcher.start_chore(
-                KILL_TAG, "watch_memory", "", others, on_output=self._hear
-            )
-            session.supervisor.adopt(watchers)
-            session.supervisor.loop.until(
-                lambda: (
-                    len({*self._watching, *watchers.exit_codes}) == len(others)
-                    or session.limits.termination.signal
-                ),
-                _START_S,
-            )
-
-    def report(self, journal: StepJournal) -> None:
-        """Once the commands are stopped."""
-        if (self._job_kills and self._job_kills.seen_in_the_end()) or self._was_killed_in_shared_group():
-            self._nodes.add(self._session.nodes[0])
-        if self._job_kills:  # an experiment has a watch for each of its many turns
-            self._job_kills.close()
-            self._job_kills = None
-        if self._nodes:
-            journal.step(KILL_TAG, self._fail)
-
-    def _poll(self) -> None:
-        if self._job_kills and not self._job_kills.seen():
-            self._session.supervisor.loop.later(_POLL_S, self._poll)
-
-    def _hear(self, rank: int, data: bytes) -> None:
-        self._watching.add(rank)
-        if KILL_TAG.encode() in data:
-            self._nodes.add(self._session.nodes[rank + 1])
-
-    def _was_killed_in_shared_group(self) -> bool:
-        """The kernel kills the largest process. One that took half of the memory was that."""
-        group = self._shared
-        if not group or group.kills() <= self._kills_before:
-            return False
-        return _largest_child_bytes() > group.limit_bytes() / 2
-
-    def _fail(self) -> None:
-        nodes = tuple(sorted(self._nodes))
-        message = f"The kernel killed a process of this job for lack of memory, on {', '.join(nodes)}."
-        raise Failed(Failure(Cause.EXIT, KILL_TAG, message, nodes=nodes))
+    job = job_group()
+    return ((job and job.peak_bytes()) or largest_child_bytes()) >> 20
 
 
 def watch_memory() -> int:
     """The chore for the other nodes. It prints a word when it has begun, and another if there was a kill."""
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
-    if job := _job_group():
+    if job := job_group():
         kills = JobKills(job)
         kills.seen()
         print("watching", flush=True)
-        while not kills.seen() and not signal.sigtimedwait([signal.SIGTERM], _POLL_S):
+        while not kills.seen() and not signal.sigtimedwait([signal.SIGTERM], POLL_S):
             pass
         if kills.seen_in_the_end():
             print(KILL_TAG, flush=True)
     return 0
 
 
-def _job_group() -> Cgroup | None:
+def job_group() -> Cgroup | None:
     group = own_group()
     return group and group.of_slurm_job()
 
 
-def _largest_child_bytes() -> int:
+def largest_child_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss << 10
+
+
+class Cgroup(NamedTuple):
+    folder: Path
+    version: int
+    top: Path
+
+    def of_slurm_job(self) -> Cgroup | None:
+        """The group above this one that holds all steps of the job."""
+        steps = (each for each in (self.folder, *self.folder.parents) if each.name.startswith("step_"))
+        return next((self._replace(folder=step.parent) for step in steps if self.top in step.parents), None)
+
+    def peak_bytes(self) -> int | None:
+        return _number(self.folder / ("memory.peak" if self.version == 2 else "memory.max_usage_in_bytes"))
+
+    def limit_bytes(self) -> int:
+        """The least of its own limit, those above it, and the machine's memory."""
+        name = "memory.max" if self.version == 2 else "memory.limit_in_bytes"
+        limits = (_number(each / name) for each in (self.folder, *self.folder.parents))
+        return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *filter(None, limits)])
+
+    def kills(self) -> int:
+        """Version 2 counts those of the groups below it too, even removed ones. Version 1 does not."""
+        name = "memory.events" if self.version == 2 else "memory.oom_control"
+        return _number(self.folder / name, "oom_kill ") or 0
+
+
+def own_group(root: Path = Path("/")) -> Cgroup | None:
+    with contextlib.suppress(OSError):
+        listing = (root / "proc/self/cgroup").read_text()
+        for version, pattern, mount in _VERSIONS:
+            if found := re.search(pattern, listing, re.MULTILINE):
+                top = root / mount
+                folder = top / found[1].lstrip("/")
+                if not folder.is_dir():  # a container is shown only its own group
+                    folder = top
+                while version == 2 and folder != top and not (folder / "memory.events").exists():
+                    folder = folder.parent
+                return Cgroup(folder, version, top)
+    return None
+
+
+class JobKills:
+    """The kills in a Slurm job's group on this node. With version 1, `seen` must be called now and then.
+
+    There a step's counter goes with its group, a moment after the kill. So each group's alarm is set too.
+    """
+
+    def __init__(self, job: Cgroup) -> None:
+        self._job = job
+        self._alarms: dict[Path, int] = {}
+        self._rings: Counter[Path] = Counter()
+        self._removed_at: dict[Path, float] = {}
+        self._seen = False
+        self._on_node_before = _kills_on_node()
+
+    def seen_in_the_end(self) -> bool:
+        """One ring of a group that was just removed may be either. If the node had a kill, wait for more."""
+        if not self.seen() and self._removed_at and _kills_on_node() != self._on_node_before:
+            time.sleep(_LATE_S)
+        return self.seen()
+
+    def seen(self) -> bool:
+        if self._job.version == 2:
+            return self._job.kills() > 0
+        self._hear_alarms()
+        for parent, _, _ in os.walk(self._job.folder):
+            folder = Path(parent)
+            self._seen |= self._job._replace(folder=folder).kills() > 0
+            if folder not in self._alarms and (alarm := _set_alarm(folder)) is not None:
+                self._alarms[folder] = alarm
+        return self._seen
+
+    def close(self) -> None:
+        while self._alarms:
+            os.close(self._alarms.popitem()[1])
+
+    def _hear_alarms(self) -> None:
+        """An alarm also rings once, a little late, when its group is removed."""
+        for folder, alarm in list(self._alarms.items()):
+            with contextlib.suppress(BlockingIOError):
+                self._rings[folder] += int.from_bytes(os.read(alarm, 8), sys.byteorder)
+            is_removed = not folder.exists()
+            self._seen |= self._rings[folder] > is_removed
+            if (
+                is_removed
+                and time.monotonic() > self._removed_at.setdefault(folder, time.monotonic()) + _LATE_S
+            ):
+                os.close(self._alarms.pop(folder))
+                del self._rings[folder], self._removed_at[folder]
+
+
+def _set_alarm(folder: Path) -> int | None:
+    """An eventfd that counts the times when the group runs out of memory. Anyone may ask for one."""
+    alarm = -1
+    try:
+        import ctypes  # os.eventfd needs Python 3.10
+
+        alarm = ctypes.CDLL(None).eventfd(0, os.O_NONBLOCK | os.O_CLOEXEC)
+        with (
+            open(folder / "memory.oom_control") as control,
+            open(folder / "cgroup.event_control", "w") as events,
+        ):
+            events.write(f"{alarm} {control.fileno()}")
+    except (OSError, ImportError):
+        if alarm >= 0:
+            os.close(alarm)
+        return None
+    return int(alarm)
+
+
+def _kills_on_node() -> int | None:
+    return _number(Path("/proc/vmstat"), "oom_kill ")
+
+
+def _number(path: Path, label: str = "") -> int | None:
+    with contextlib.suppress(OSError):
+        if found := re.search(rf"^{label}(\d+)$", path.read_text(), re.MULTILINE):
+            return int(found[1])
+    return None

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from typing import Callable
 
-from sgate.runner.processes import keeper
-from sgate.runner.processes.keeper import Pipes, Program
+from sgate.runner.processes import watchdog
 from sgate.runner.processes.loop import Loop
+from sgate.runner.processes.watchdog import Pipes, Program
 
 LATE_OUTPUT_S = 0.2  # for a `tee` behind the command; a background process may hold the pipe for ever
 _LAST_READS = 32  # enough to empty a pipe or a terminal; something may keep filling it
@@ -36,7 +36,7 @@ class Process:
         self._orders: int | None = orders_end
         reports_end, reports = os.pipe()
         pipes = Pipes(stdin, output, orders, reports)
-        self._keeper = os.fork() or keeper.keep(program, pipes)
+        self._keeper = os.fork() or watchdog.keep(program, pipes)
         for descriptor in pipes:
             os.close(descriptor)
         loop.read(self._output, self._hear)
@@ -74,9 +74,9 @@ class Process:
             self._announce_exit()
 
     def _bury_keeper(self) -> None:
-        keepers_code = keeper.exit_code(os.waitpid(self._keeper, 0)[1])
+        keepers_code = watchdog.exit_code(os.waitpid(self._keeper, 0)[1])
         if self._exit_code is None:
-            self._exit_code = keepers_code or keeper.CANNOT_START
+            self._exit_code = keepers_code or watchdog.CANNOT_START
         self.stop(0)
         self.end_input()
         self.gone = True

@@ -86,9 +86,7 @@ class Prober:
             self.last_words = f"'{target}' is no port number"
             return None
         request = codec.dumps(Ready(port=target) if ready.port else Ready(http=target))
-        return session.supervisor.adopt(
-            session.launcher.start_chore(service.tag, "probe", request, [node], on_output=self._hear)
-        )
+        return session.launcher.start_chore(service.tag, "probe", request, [node], on_output=self._hear)
 
     def _hear(self, _rank: int, data: bytes) -> None:
         self._output = self._output[-(1 << 16) :] + data

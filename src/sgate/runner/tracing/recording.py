@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sgate.protocol.files import list_folder
-from sgate.runner.python import hook
-from sgate.runner.python.recorder import CODE, LIST
+from sgate.runner.python_hook import hook
+from sgate.runner.python_hook.recorder import CODE, LIST
 from sgate.runner.tracing import named_paths
 from sgate.runner.workspace.confinement import Confinement
 from sgate.runner.workspace.paths import Paths

@@ -22,7 +22,7 @@ TAG = "artifacts"
 LIBRARY = re.compile(r"(^|/)lib[^/]*\.so[.\d]*$")
 
 
-class Original(NamedTuple):
+class OriginalContent(NamedTuple):
     """An artifact of another job as it came, before its paths were pointed at this workspace."""
 
     stamp: tuple[int, int, int]  # of the file after that
@@ -65,7 +65,7 @@ def store(
     seen_as: str,
     paths: set[str],
     timeline: FileTimes,
-    originals: Mapping[str, Original],
+    originals: Mapping[str, OriginalContent],
 ) -> str:
     """Returns their tree. What a job only hands on stays as it came, to collide with no other copy."""
     # What was reached through a link is kept as plain files, in a folder that takes the link's place.
@@ -97,7 +97,7 @@ def _with_contents(workspace: Path, name: str, through_link: bool) -> Iterator[s
 
 
 def _entry(
-    blobs: Blobs, workspace: Path, seen_as: str, name: str, is_parent: bool, original: Original | None
+    blobs: Blobs, workspace: Path, seen_as: str, name: str, is_parent: bool, original: OriginalContent | None
 ) -> TreeEntry | None:
     path = workspace / name
     status = path.stat() if is_parent else path.lstat()

@@ -11,8 +11,14 @@ from pathlib import Path
 
 from sgate.protocol.blobs import FOLDER, LINK, TreeEntry
 from sgate.protocol.spec import Spec
-from sgate.runner.python import hook
-from sgate.runner.python.detours import VERSION_MODULES, Detours, below, is_placeholder, split_workspace
+from sgate.runner.python_hook import hook
+from sgate.runner.python_hook.redirects import (
+    VERSION_MODULES,
+    PathRedirector,
+    below,
+    is_placeholder,
+    split_workspace,
+)
 from sgate.runner.workspace.checkout import ancestors
 from sgate.runner.workspace.paths import Paths
 
@@ -37,7 +43,7 @@ class Confinement:
             if need.into and (found := split_workspace(f"{workdir}/runs", built_in)):
                 intos[found[0]] = (built_in, posixpath.join(self._real_root, spec.subdir, need.into))
         self._settings = (spec.checkout and os.path.realpath(spec.checkout), workdir, self._real_root, intos)
-        self.detours = Detours(*self._settings, tracked=lambda: self.tracked)
+        self.detours = PathRedirector(*self._settings, tracked=lambda: self.tracked)
 
     @cached_property
     def source(self) -> list[TreeEntry]:

@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import os
-import posixpath
 from functools import cached_property
 from pathlib import Path
 
 from sgate.protocol.blobs import Blobs
 from sgate.protocol.file_times import FileTimes
 from sgate.protocol.layout import ALIAS, AttemptDir, WorkDir
-from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Spec
 from sgate.protocol.work import HOST_IMAGE
-from sgate.runner.commands.command import Command
-from sgate.runner.failure import Failed
-from sgate.runner.workspace.artifacts import Original, library_folders
+from sgate.runner.workspace.artifacts import OriginalContent, library_folders
 
 _LETTERS = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 _END = "/workspace"  # a linker may have merged another string, such as a symbol, with the old path's end
@@ -62,7 +58,7 @@ class Paths:
         self.workdir = WorkDir(Path(spec.workdir))
         self.blobs = Blobs(self.workdir.blobs)
         self.timeline = FileTimes()  # of the workspace, once it is filled
-        self.originals: dict[str, Original] = {}  # of the artifacts in it
+        self.originals: dict[str, OriginalContent] = {}  # of the artifacts in it
         run_key = os.path.relpath(folder.root, self.workdir.runs).partition("/")[0]
         self.aliases = PathAliases(self.workdir.runs / run_key)
         self.mounts = {self.workspace: CONTAINER_WORKSPACE, self.exchange: CONTAINER_EXCHANGE}
@@ -94,18 +90,6 @@ class Paths:
             if Path(seen).is_relative_to(target):
                 return str(source / Path(seen).relative_to(target))
         return None
-
-    def start_folder(self, command: Command) -> str:
-        image, workdir = self.image(command.image), self._spec.work.workdir or "."
-        of_another_image = posixpath.isabs(workdir) and self.image() and not image
-        if of_another_image or not command.in_workdir:
-            workdir = "."
-        in_the_image = image and posixpath.isabs(workdir)
-        if not in_the_image and not (folder := self.workspace / workdir).is_dir():
-            message = f"'{command.tag}' cannot start in {folder}: there is no such folder."
-            fix = "Correct the stage's `workdir`, or the step that makes or removes the folder."
-            raise Failed(Failure(Cause.CONFIG, command.tag, message, fix=fix))
-        return posixpath.normpath(posixpath.join(self.seen(self.workspace, image), workdir))
 
     def library_path(self, image: str | None) -> tuple[str, ...]:
         """The artifacts' library folders, where the paths that their build baked in lead nowhere."""

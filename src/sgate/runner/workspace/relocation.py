@@ -20,7 +20,7 @@ from sgate.protocol.blobs import FILE, LINK, TreeEntry
 from sgate.protocol.files import list_folder
 from sgate.protocol.layout import any_workspace, runs_of
 from sgate.protocol.spec import Input, Spec
-from sgate.runner.workspace.artifacts import LIBRARY, Original, stamp
+from sgate.runner.workspace.artifacts import LIBRARY, OriginalContent, stamp
 from sgate.runner.workspace.checkout import ancestors
 from sgate.runner.workspace.paths import Paths
 
@@ -43,7 +43,7 @@ class _Baked(NamedTuple):
     is_top: bool  # else that part is the steps' folder, as in a container
 
 
-def relocate(spec: Spec, paths: Paths, source: list[TreeEntry]) -> dict[str, Original]:
+def relocate(spec: Spec, paths: Paths, source: list[TreeEntry]) -> dict[str, OriginalContent]:
     """The files that it changed, and that another job can be handed as they came."""
     originals = {}
     for need in spec.inputs:
@@ -69,7 +69,7 @@ class _Relocation:
         if not runs:
             self._patterns.append((re.compile(re.escape(os.fsencode(need.built_in)) + rb"(?![\w.-])"), False))
 
-    def run(self) -> Iterator[tuple[str, Original]]:
+    def run(self) -> Iterator[tuple[str, OriginalContent]]:
         tools = tuple(
             entry.path.removesuffix(name)
             for entry in self._entries
@@ -81,7 +81,7 @@ class _Relocation:
             if entry.kind == FILE and not is_source and not is_record and not entry.path.endswith(".pyc"):
                 path = self._folder / entry.path
                 if self._rewrite(path, entry):
-                    yield entry.path, Original(stamp(path.stat()), entry.content)
+                    yield entry.path, OriginalContent(stamp(path.stat()), entry.content)
             elif entry.kind == LINK:
                 self._relink(self._folder / entry.path, os.fsencode(entry.content))
 

@@ -8,12 +8,13 @@ import posixpath
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from sgate.protocol.blobs import FILE, TreeEntry
 from sgate.protocol.files import remove_tree
-from sgate.runner.session import Session
+from sgate.protocol.spec import Spec
 from sgate.runner.workspace.checkout import ancestors
+from sgate.runner.workspace.paths import Paths
 
 _SPARED = (".git", "__pycache__")
 
@@ -29,13 +30,19 @@ class _Stamp(NamedTuple):
 _FOLDER = _Stamp(stat.S_IFDIR)
 
 
+class _Job(Protocol):
+    spec: Spec
+    paths: Paths
+
+
 class Rewinder:
     """Is made before the first test process. Paths are from the top of the source."""
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._root = session.paths.root
-        self._aside = session.folder.root / "set-aside"
+    def __init__(self, job: _Job) -> None:
+        self._spec = job.spec
+        self._paths = job.paths
+        self._root = job.paths.root
+        self._aside = self._root.parent / "set-aside"
         self._before = self._stamps()
 
     @contextlib.contextmanager
@@ -69,8 +76,8 @@ class Rewinder:
 
     def _originals(self, paths: Iterable[str]) -> dict[str, TreeEntry]:
         """The source's entries for those of these files that no step or artifact had replaced."""
-        spec, blobs = self._session.spec, self._session.paths.blobs
-        checkout_times = set(self._session.paths.timeline.time_of.values())
+        spec, blobs = self._spec, self._paths.blobs
+        checkout_times = set(self._paths.timeline.time_of.values())
         wanted = {path for path in paths if self._before[path].time_ns in checkout_times}
         if not wanted:
             return {}
@@ -87,7 +94,7 @@ class Rewinder:
         target, stamp = self._root / path, self._before[path]
         with contextlib.suppress(OSError):
             if original:
-                self._session.paths.blobs.copy_to(original.content, str(target))
+                self._paths.blobs.copy_to(original.content, str(target))
                 target.chmod(original.mode & 0o777)
                 os.utime(target, ns=(stamp.time_ns, stamp.time_ns))
             elif stamp == _FOLDER:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import errno
 import time
 from dataclasses import replace
 from typing import Callable
@@ -13,13 +12,11 @@ from sgate.protocol.durations import format_duration
 from sgate.protocol.files import write_atomically
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Cause, Failure, Progress, StepRecord
-from sgate.runner.failure import Failed
+from sgate.runner.failure import as_failure
 from sgate.runner.log.file import LogWriter
 
-_STORAGE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.EROFS, errno.EFBIG)
 
-
-class StepJournal:
+class StepRecorder:
     def __init__(self, folder: AttemptDir, progress: Progress, log: LogWriter) -> None:
         self.failure: Failure | None = None
         self.steps: list[StepRecord] = []
@@ -55,15 +52,3 @@ class StepJournal:
             self.failure = self.failure or failure
             return failure
         return None
-
-
-def as_failure(error: Exception, tag: str) -> Failure:
-    if isinstance(error, Failed):
-        return error.failure
-    if isinstance(error, OSError) and error.errno in _STORAGE_ERRORS:
-        return storage_failure(error, tag)
-    return Failure(Cause.INTERNAL, tag, f"The runner failed in '{tag}': {type(error).__name__}: {error}")
-
-
-def storage_failure(error: Exception, tag: str) -> Failure:
-    return Failure(Cause.WORKDIR, tag, f"The work directory cannot be used: {error}")

@@ -7,12 +7,13 @@ import os
 import sys
 
 from sgate.protocol import codec
-from sgate.runner.commands.environment import slurm_variables
 from sgate.runner.devices.visibility import device_variables
-from sgate.runner.processes.keeper import ORPHAN_GRACE_S
+from sgate.runner.job_environment import slurm_variables
 from sgate.runner.processes.loop import Loop
-from sgate.runner.processes.srun import EXIT, FRAME, OUTPUT
-from sgate.runner.processes.task import ProcessSpec, start_rank
+from sgate.runner.processes.watchdog import ORPHAN_GRACE_S
+from sgate.runner.spawn.local import start_rank
+from sgate.runner.spawn.spec import ProcessSpec
+from sgate.runner.spawn.srun import EXIT, FRAME, OUTPUT
 
 _PIECE_BYTES = 720  # Slurm mixes the tasks' output in messages of 1024 bytes, and keeps shorter lines whole
 

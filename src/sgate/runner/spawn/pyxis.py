@@ -6,13 +6,12 @@ import os
 import re
 import signal
 
-from sgate.runner.containers import bootstrap
-from sgate.runner.containers.pyxis import entering
-from sgate.runner.processes.keeper import Program
 from sgate.runner.processes.loop import Loop
 from sgate.runner.processes.process import Process
-from sgate.runner.processes.srun import srun_argv, srun_environment
-from sgate.runner.processes.task import OutputListener, ProcessSpec
+from sgate.runner.processes.watchdog import Program
+from sgate.runner.spawn import container
+from sgate.runner.spawn.spec import OutputListener, ProcessSpec
+from sgate.runner.spawn.srun import PYXIS_NAME_OPTION, srun_argv, srun_environment
 
 _LABEL = re.compile(rb" *(\d+): ")
 _FAILED_TASK = re.compile(rb"srun: error: \S+ tasks? (\d+)[\d,-]*: (?:Exited with exit code (\d+)|([^(]*))")
@@ -28,14 +27,14 @@ class PyxisGroup:
         options = srun_argv([rank.node for rank in task.ranks], task.mpi if task.parallel else "none")[1:]
         options += ["--kill-on-bad-exit=1", "--label" if self._count > 1 else "--unbuffered"]
         env = srun_environment()
-        program = Program((*entering(task), *options, *bootstrap.argv()), env, "/", task.marker)
+        program = Program((*entering(task), *options, *container.argv()), env, "/", task.marker)
         self._srun = Process(loop, program, self._hear, self._exited, piped_input=True)
         cases = (
-            f"{number})\n{bootstrap.exports(rank.variables)}\n;;" for number, rank in enumerate(task.ranks)
+            f"{number})\n{container.exports(rank.variables)}\n;;" for number, rank in enumerate(task.ranks)
         )
-        assignments = [bootstrap.exports(task.variables), 'case "$_sgate_rank" in', *cases, "esac"]
-        opening = f"_sgate_rank=$SLURM_PROCID\n{bootstrap.unless_replaced(env)}\n"
-        self._srun.send(os.fsencode(opening) + bootstrap.script(task, "\n".join(assignments)))
+        assignments = [container.exports(task.variables), 'case "$_sgate_rank" in', *cases, "esac"]
+        opening = f"_sgate_rank=$SLURM_PROCID\n{container.unless_replaced(env)}\n"
+        self._srun.send(os.fsencode(opening) + container.script(task, "\n".join(assignments)))
         self._srun.end_input()
 
     @property
@@ -62,6 +61,12 @@ class PyxisGroup:
     def _exited(self, code: int) -> None:
         for rank in sorted(range(self._count), key=lambda rank: rank != self._first_to_fail):
             self._listener.exited(rank, code and (self._first_code or code))
+
+
+def entering(task: ProcessSpec) -> list[str]:
+    """Pyxis would join a running service's mounts, and they lack the PMIx folder of this step."""
+    flag = ":no_exec" if task.parallel and (task.mpi or "").startswith("pmix") else ""
+    return [word + flag if word.startswith(PYXIS_NAME_OPTION) else word for word in task.ranks[0].enter]
 
 
 def _signal_code(description: bytes) -> int:

@@ -1,19 +1,26 @@
-"""Trials of a job with `tests`, in a workspace that its steps have made ready."""
+"""A job without `tests` as one test: the words of its failure, and the outcome of a trial of it."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+import contextlib
+import os
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from sgate.protocol.files import remove_tree
+from sgate.protocol.result import Failure
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.records import Series, TestResult, TestStatus, up_to
-from sgate.runner.experiments.leftovers import Leftovers
 from sgate.runner.experiments.schedule import Obstacle
 from sgate.runner.session import Session
+from sgate.runner.steps.signature import junit_results
 from sgate.runner.testing.backlog import Found
 from sgate.runner.testing.executor import Executor
 from sgate.runner.testing.inputs import TestInputs
 from sgate.runner.testing.run import framework_for
+
+_SPARED = (".git", "__pycache__")
 
 
 class TestTrials:
@@ -86,3 +93,47 @@ class _OneBatch:
 
     def record(self, outcomes: Sequence[TestResult]) -> None:
         self.results.update((outcome.test, outcome) for outcome in outcomes)
+
+
+class Leftovers:
+    def __init__(self, workspace: Path) -> None:
+        self._workspace = workspace
+        self._original = {entry.path for entry in _walk(str(workspace))}
+
+    def remove(self) -> None:
+        for entry in _walk(str(self._workspace)):
+            if entry.path in self._original:
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                remove_tree(Path(entry.path))
+            else:
+                with contextlib.suppress(OSError):
+                    os.unlink(entry.path)
+
+
+def _walk(folder: str) -> Iterator[os.DirEntry[str]]:
+    try:
+        entries = [entry for entry in os.scandir(folder) if entry.name not in _SPARED]
+    except OSError:
+        return
+    for entry in entries:
+        yield entry
+        if entry.is_dir(follow_symlinks=False):
+            yield from _walk(entry.path)
+
+
+def outcome_of(session: Session, name: str, failure: Failure | None, named: Sequence[str]) -> TestResult:
+    """`named` are the tests that failed the job. Unless they pass, the step has not."""
+    statuses = {each.test: each.status for each in junit_results(session)}
+    unproven = [
+        statuses.get(test, TestStatus.ABSENT) for test in named if statuses.get(test) is not TestStatus.PASSED
+    ]
+    if (
+        unproven
+        and TestStatus.FAILED not in statuses.values()
+        and (not failure or TestStatus.SKIPPED in unproven)
+    ):
+        return TestResult(name, unproven[0])
+    if failure:
+        return TestResult(name, TestStatus.FAILED, message=failure.manner, signature=failure.manner)
+    return TestResult(name, TestStatus.PASSED)

@@ -35,7 +35,7 @@ def is_placeholder(name: str) -> bool:
     return name in PLACEHOLDERS or name.startswith("README")
 
 
-class Detours:
+class PathRedirector:
     """Its folders have no links in their paths."""
 
     def __init__(
@@ -129,7 +129,7 @@ def _has_contents(path: str) -> bool:
         return os.path.lexists(path)
 
 
-def redirect_imports(detours: Detours) -> None:
+def redirect_imports(detours: PathRedirector) -> None:
     """Editable installs have by now put their folders on `sys.path`, or their finders on `sys.meta_path`."""
     for index, entry in enumerate(list(sys.path)):
         if os.path.isabs(entry) and detours.lead(entry) != entry:
@@ -160,7 +160,7 @@ def _keep_metadata(folder: str) -> None:
 class _Finder:
     """Corrects what the other finders find, whichever link or table led them out of the workspace."""
 
-    def __init__(self, detours: Detours) -> None:
+    def __init__(self, detours: PathRedirector) -> None:
         self._detours = detours
 
     def find_spec(self, name: str, path: "Sequence[str] | None" = None, target: "Any" = None) -> "Any":

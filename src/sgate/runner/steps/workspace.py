@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from sgate.protocol.files import remove_tree
-from sgate.runner.failure import Failed
-from sgate.runner.journal import storage_failure
+from sgate.runner.failure import Failed, storage_failure
 from sgate.runner.session import Session
 from sgate.runner.workspace import artifacts, checkout
 

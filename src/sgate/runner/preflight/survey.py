@@ -6,11 +6,11 @@ import os
 from dataclasses import dataclass
 
 from sgate.runner import node_task
-from sgate.runner.commands.rendezvous import free_ports
 from sgate.runner.devices import infiniband, visibility
 from sgate.runner.devices.facts import host_facts
 from sgate.runner.devices.vendors import Inventory, take_inventory
 from sgate.runner.job_environment import granted_cpus
+from sgate.runner.preflight.rendezvous import free_ports
 
 
 @dataclass(frozen=True)

@@ -8,23 +8,25 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Callable
 
 from sgate.protocol.work import Step
+from sgate.runner import preflight
 from sgate.runner.commands.command import Command
-from sgate.runner.devices import preflight
 from sgate.runner.failure import Failed
-from sgate.runner.journal import StepJournal
-from sgate.runner.limits.memory import MemoryWatch
+from sgate.runner.preflight import checks
 from sgate.runner.session import Session
-from sgate.runner.workspace import artifacts, checkout, installs, lifecycle
+from sgate.runner.steps import installs, workspace
+from sgate.runner.steps.memory_watch import MemoryWatch
+from sgate.runner.steps.recorder import StepRecorder
+from sgate.runner.workspace import artifacts, checkout
 
 if TYPE_CHECKING:
-    from sgate.runner.services.lifecycle import Services
+    from sgate.runner.services.manager import ServiceManager
 
 TESTS = "tests"
 TAIL_BYTES = 8192
 
 
-class Sequence:
-    def __init__(self, session: Session, journal: StepJournal) -> None:
+class JobRunner:
+    def __init__(self, session: Session, journal: StepRecorder) -> None:
         self.prepared = False  # the workspace is there, and the nodes are fit
         self.artifacts: str | None = None
         self.installed: str | None = None
@@ -50,7 +52,7 @@ class Sequence:
 
     def prepare(self) -> bool:
         """Fills the workspace and checks the nodes. Whether the rest can follow."""
-        filled = self._journal.step(checkout.TAG, partial(lifecycle.fill, self._session))
+        filled = self._journal.step(checkout.TAG, partial(workspace.fill, self._session))
         self.prepared = filled and self._preflight()
         return self.prepared
 
@@ -81,15 +83,15 @@ class Sequence:
         if self._work.artifacts:
             self._journal.step(artifacts.TAG, self._keep_artifacts)
         if (failure := self._journal.failure) and not self._work.tests:
-            from sgate.runner.experiments.steps import manner_of
+            from sgate.runner.steps.signature import failure_signature
 
             self._journal.failure = replace(
-                failure, manner=manner_of(self._session, failure, self._last_words)
+                failure, manner=failure_signature(self._session, failure, self._last_words)
             )
 
     def leave(self) -> None:
         """Clears up after a pass."""
-        lifecycle.leave(self._session)
+        workspace.leave(self._session)
 
     @property
     def built_in(self) -> str:
@@ -108,7 +110,9 @@ class Sequence:
             from sgate.runner.diagnostics.collect import diagnose_exit
 
             self._session.supervisor.services.clear()  # `always` steps run without them too
-            diagnose_exit(self._session, failure, self._journal.steps[-1].started)
+            diagnose_exit(
+                self._session.launcher, failure, self._journal.steps[-1].started, self._work.ulimits
+            )
 
     def _terminated(self) -> bool:
         """Also records it: an attempt that skips anything for it has not passed."""
@@ -118,8 +122,8 @@ class Sequence:
         return termination.signal is not None
 
     def _preflight(self) -> bool:
-        action = partial(preflight.run, self._session)
-        if preflight.is_needed(self._session):
+        action = partial(checks.run, self._session)
+        if checks.is_needed(self._session):
             return self._journal.step(preflight.TAG, action)
         return not self._journal.guard(preflight.TAG, action)
 
@@ -161,12 +165,12 @@ class Sequence:
         return partial(read_junit, self._session, stamp_junit(self._session))
 
     def _keep_artifacts(self) -> None:
-        self.artifacts, unmatched = lifecycle.keep_artifacts(self._session)
+        self.artifacts, unmatched = workspace.keep_artifacts(self._session)
         if not self._journal.failure:
-            lifecycle.check_artifacts(self._session, unmatched)
+            workspace.check_artifacts(self._session, unmatched)
 
     @cached_property
-    def _services(self) -> Services:
-        from sgate.runner.services.lifecycle import Services
+    def _services(self) -> ServiceManager:
+        from sgate.runner.services.manager import ServiceManager
 
-        return Services(self._session)
+        return ServiceManager(self._session)

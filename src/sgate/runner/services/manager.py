@@ -19,7 +19,7 @@ from sgate.runner.session import Session
 LAST_TRIES_S = 3  # after a service has ended: `ready: {run: ...}` may look at what it left
 
 
-class Services:
+class ServiceManager:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._declared = {service.name: service for service in session.spec.work.services}
@@ -83,7 +83,7 @@ class Services:
         if running.group.gone:
             message, limit_s = f"Service '{name}' ended before it was ready: {why_not()}.", None
         else:
-            diagnose_hang(session, running)
+            diagnose_hang(session.launcher, running)
             limit_s = ready.timeout_s
             message = f"Service '{name}' was not ready after {format_duration(limit_s)}: {why_not()}."
         raise Failed(Failure(Cause.SERVICE, running.tag, message, limit_s=limit_s, nodes=running.nodes))

@@ -34,7 +34,7 @@ def _read_tracked():
         with open(_here + "/tracked", "rb") as file:
             _tracked.append(set(os.fsdecode(file.read()).split("\\0")))
     return _tracked[0]
-sgate_detours.redirect_imports(sgate_detours.Detours(*{!a}, tracked=_read_tracked))"""
+sgate_detours.redirect_imports(sgate_detours.PathRedirector(*{!a}, tracked=_read_tracked))"""
 _RECORD = "import sgate_recorder\nsgate_recorder.Recorder(_here, {!a}).start()"
 _ASSIGNMENT = re.compile(
     r"((?:^|[;&|(]|\b(?:export|env|then|do) )[ \t]*(?:\w+=\S*[ \t]+)*PYTHONPATH=)"
@@ -50,11 +50,11 @@ def write_hook(
     folder.mkdir(exist_ok=True)
     code = []
     if detours:
-        _copy("detours", folder)
+        _copy("redirects.py", folder / "sgate_detours.py")
         (folder / "tracked").write_text("\0".join(tracked), "utf-8", "surrogateescape")
         code += _REDIRECT.format(tuple(detours)).splitlines()
     if own:
-        _copy("recorder", folder)
+        _copy("recorder.py", folder / "sgate_recorder.py")
         code += _RECORD.format(tuple(own)).splitlines()
     (folder / "sitecustomize.py").write_text(_SITECUSTOMIZE.format("\n        ".join(code)))
 
@@ -73,5 +73,5 @@ def kept_in_front(hook: str, script: str) -> str:
     return _ASSIGNMENT.sub(lambda match: f"{match[1]}{hook}:", script)
 
 
-def _copy(module: str, folder: Path) -> None:
-    (folder / f"sgate_{module}.py").write_bytes(pkgutil.get_data(__package__, f"{module}.py") or b"")
+def _copy(name: str, target: Path) -> None:
+    target.write_bytes(pkgutil.get_data(__package__, name) or b"")

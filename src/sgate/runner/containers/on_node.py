@@ -18,7 +18,8 @@ from sgate.runner.containers.enroot import Enroot
 from sgate.runner.containers.oci import Docker, Podman
 from sgate.runner.containers.pyxis import Pyxis
 from sgate.runner.containers.runtime import ContainerRefused, Runtime
-from sgate.runner.containers.spec import ContainerEntry, ContainerReply, ContainerSpec
+from sgate.runner.containers.spec import ContainerReply, ContainerSpec
+from sgate.runner.spawn.container import ContainerEntry
 
 # In the order of preference. Pyxis is a plugin, and needs enroot on the nodes.
 _RUNTIMES: dict[str, tuple[type[Runtime], str]] = {

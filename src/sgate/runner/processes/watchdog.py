@@ -12,7 +12,7 @@ import os
 import signal
 from typing import NamedTuple, NoReturn
 
-from sgate.runner.processes import family
+from sgate.runner.processes import descendants
 from sgate.runner.processes.loop import Loop
 
 ORPHAN_GRACE_S = 1.0
@@ -44,7 +44,7 @@ def keep(program: Program, pipes: Pipes) -> NoReturn:
             signal.signal(number, lambda *_: None)  # unlike SIG_IGN, the command does not inherit it
         signal.set_wakeup_fd(-1)
         _close_runners_descriptors(pipes)
-        family.adopt_orphans()
+        descendants.adopt_orphans()
         _Keeper(program, pipes).watch()
     finally:
         os._exit(0)
@@ -61,10 +61,10 @@ class _Keeper:
     def watch(self) -> None:
         self._loop.read(self._pipes.orders, self._take_order)
         self._loop.until(lambda: self._grace_s is not None or not self._reap())
-        if self._grace_s is None and self._program.escapes and family.find(None, self._program.marker):
+        if self._grace_s is None and self._program.escapes and descendants.find(None, self._program.marker):
             self._loop.until(lambda: self._grace_s is not None)
         if self._grace_s is not None:
-            family.end(self._program.marker, self._grace_s, self._pause)
+            descendants.end(self._program.marker, self._grace_s, self._pause)
             self._reap()
 
     def _spawn(self) -> int | None:

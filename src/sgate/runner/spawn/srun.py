@@ -13,16 +13,17 @@ from collections.abc import Sequence
 from sgate.protocol import codec
 from sgate.protocol.environment import without_slurm_job
 from sgate.runner.node_task import own_argv
-from sgate.runner.processes.family import UNKILLABLE_AFTER_S
-from sgate.runner.processes.keeper import Program
+from sgate.runner.processes.descendants import UNKILLABLE_AFTER_S
 from sgate.runner.processes.loop import Loop
 from sgate.runner.processes.process import Process
-from sgate.runner.processes.task import OutputListener, ProcessSpec
+from sgate.runner.processes.watchdog import Program
+from sgate.runner.spawn.spec import OutputListener, ProcessSpec
 
 FRAME = b"sgate-frame "  # then the rank, and OUTPUT with base64 or EXIT with a number
 OUTPUT = b"output"
 EXIT = b"exit"
 LOST = 255  # the exit code of a rank that srun never heard from
+PYXIS_NAME_OPTION = "--container-name="
 
 
 def srun_argv(nodes: Sequence[str], mpi: str | None) -> list[str]:

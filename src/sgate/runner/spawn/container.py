@@ -9,8 +9,9 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
+from dataclasses import dataclass
 
-from sgate.runner.processes.task import ProcessSpec
+from sgate.runner.spawn.spec import ProcessSpec
 
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _ONE_OUTPUT = "</dev/null 2>&1"  # Docker and Podman would mix two, even in the middle of a line
@@ -20,6 +21,17 @@ _OF_THE_HOST = re.compile(
     r".*(PATH|_HOME|_ROOT|_PREFIX|DIRS?)|(LD|LC|XDG|CONDA|LMOD|MODULES?|APPTAINER|SINGULARITY|ENROOT|BASH)_.*"
     r"|HOME|SHELL|ENV|LANG|CC|CXX|FC|PYTHONHOME|VIRTUAL_ENV|TMP|TEMP|.*_CA_BUNDLE|SSL_CERT_FILE"
 )
+
+
+@dataclass(frozen=True)
+class ContainerEntry:
+    """The way into a container."""
+
+    enter: tuple[str, ...]  # runs its arguments there, with standard input
+    enter_terminal: tuple[str, ...]
+    devices: tuple[str, ...] = ()  # if they go by other names inside
+    passes_pmi: bool = True  # the socket through which Slurm joins MPI ranks
+    is_srun: bool = False  # `enter` is an srun, and starts all the ranks itself
 
 
 def argv(redirection: str = "") -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""An attempt that is an experiment: runs each trial in a turn of the source that it asks for."""
+"""A turn: one source set up afresh within an experiment's allocation, much as an attempt of its own."""
 
 from __future__ import annotations
 
@@ -9,18 +9,22 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sgate.protocol.files import remove_tree
+from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Cause, Failure, Progress
 from sgate.protocol.spec import Private, Spec
 from sgate.protocol.testing.journal import PROCESS
+from sgate.protocol.testing.queue import Queue
 from sgate.protocol.testing.records import Series, TestResult, TestStatus, Trial
-from sgate.runner.experiments import steps
+from sgate.runner.experiments import trials
 from sgate.runner.experiments.contamination import ContaminationCheck
-from sgate.runner.experiments.schedule import Obstacle, OutOfTime, Schedule, Void
-from sgate.runner.experiments.tests import TestTrials
-from sgate.runner.experiments.turn import Turn
+from sgate.runner.experiments.schedule import Contaminated, Obstacle, OutOfTime, Schedule
+from sgate.runner.experiments.trials import TestTrials
 from sgate.runner.failure import Failed
-from sgate.runner.journal import StepJournal
+from sgate.runner.processes import descendants
 from sgate.runner.session import Session
+from sgate.runner.steps.job_runner import JobRunner
+from sgate.runner.steps.recorder import StepRecorder
 
 TAG = "trials"
 # How a plain step can fail by itself. Any other end says nothing about it.
@@ -30,7 +34,7 @@ _OWN_CAUSES = (Cause.EXIT, Cause.STEP_TIMEOUT, Cause.SILENCE, Cause.TESTS, Cause
 class ExperimentRunner:
     """Trials of tests share a turn while their source stays. A whole trial, or a step's, has its own."""
 
-    def __init__(self, session: Session, journal: StepJournal, private: Private, progress: Progress) -> None:
+    def __init__(self, session: Session, journal: StepRecorder, private: Private, progress: Progress) -> None:
         assert session.spec.tests
         self.prepared = False  # there is no workspace to hold for `sgate shell`
         self.artifacts: str | None = None  # these two are of a plain step's first whole trial that passed
@@ -44,8 +48,8 @@ class ExperimentRunner:
         self._orders = orders = session.spec.tests
         self._deadline = self.now() + (math.inf if orders.budget_s is None else orders.budget_s)
         self._turns = 0
-        self._turn: Turn | None = None
-        self._kept: Turn | None = None
+        self._turn: TrialSetup | None = None
+        self._kept: TrialSetup | None = None
         self._at_base: bool | None = None  # of the latest turn
         self._tests: TestTrials
         self._witness: ContaminationCheck
@@ -107,7 +111,7 @@ class ExperimentRunner:
             self._session.tests = schedule.report()
             self._end_turn()
 
-    def _begin_turn(self, series: Series) -> Turn:
+    def _begin_turn(self, series: Series) -> TrialSetup:
         started, at_base = self.now(), series.at_base
         spec = self._spec(series)
         private = self._private.base if at_base else self._private
@@ -117,7 +121,7 @@ class ExperimentRunner:
         if at_base:
             self._exposed_since[False] = self._exposed_since[False] or time.time()
         self._at_base, self._turns = at_base, self._turns + 1
-        turn = Turn(self._session, self._progress, self._turns, spec, private)
+        turn = TrialSetup(self._session, self._progress, self._turns, spec, private)
         try:
             turn.sequence.prepare()
         finally:
@@ -147,24 +151,28 @@ class ExperimentRunner:
     def _may_deliver(self, series: Series) -> bool:
         return series.whole and not series.at_base and not self._kept
 
-    def _outcomes(self, turn: Turn, series: Series, judged: Sequence[str]) -> list[TestResult]:
+    def _outcomes(self, turn: TrialSetup, series: Series, judged: Sequence[str]) -> list[TestResult]:
         if turn.session.spec.work.tests:
             return self._tests.run(series, judged)
         turn.sequence.begin()
         turn.sequence.end()
         if turn.failure and turn.failure.cause not in _OWN_CAUSES:
             raise Failed(turn.failure)
-        return [steps.outcome_of(turn.session, judged[0], turn.failure, _named(series))]
+        return [trials.outcome_of(turn.session, judged[0], turn.failure, _named(series))]
 
     def _testimony(self, series: Series, outcomes: Sequence[TestResult]) -> str:
         """What a failure may have stumbled over. Raises Void if the trial did not run its own source."""
         may_be_mixed = series.at_base or self._exposed_since[False]
         if may_be_mixed and (path := self._witness.foreign_code()):
-            raise Void(f"the {'base' if series.at_base else 'change'} ran {path}, which is not its own")
+            raise Contaminated(
+                f"the {'base' if series.at_base else 'change'} ran {path}, which is not its own"
+            )
         messages = [each.message for each in outcomes if each.status is TestStatus.FAILED]
         return (self._witness.foreign_state(messages) or "") if messages else ""
 
-    def _end_own_turn(self, turn: Turn, series: Series, outcomes: Sequence[TestResult]) -> list[TestResult]:
+    def _end_own_turn(
+        self, turn: TrialSetup, series: Series, outcomes: Sequence[TestResult]
+    ) -> list[TestResult]:
         """Returns what went wrong after the tests, such as a service that died."""
         if (
             not turn.session.spec.work.tests
@@ -205,7 +213,7 @@ def _named(series: Series) -> tuple[str, ...]:
     return series.processes[0] if series.processes else ()
 
 
-def _require_passing(turn: Turn) -> None:
+def _require_passing(turn: TrialSetup) -> None:
     if turn.failure:
         raise Failed(turn.failure)
 
@@ -214,3 +222,34 @@ def _stop_for(failure: Failure) -> Exception:
     if failure.cause is Cause.TIME_LIMIT:
         return OutOfTime()
     return Failed(failure) if failure.cause is Cause.TERMINATED else Obstacle(failure.message)
+
+
+class TrialSetup:
+    def __init__(
+        self, attempt: Session, progress: Progress, number: int, spec: Spec, private: Private
+    ) -> None:
+        folder = AttemptDir(attempt.folder.root / f"turn-{number}")
+        folder.root.mkdir(mode=0o700)
+        self.session = Session(
+            spec, private, folder, attempt.allocation, attempt.limits, attempt.log, attempt.supervisor
+        )
+        self._journal = StepRecorder(attempt.folder, progress, attempt.log)
+        self.sequence = JobRunner(self.session, self._journal)
+        remove_tree(Queue(folder.job).root)  # what an earlier turn read from JUnit files
+
+    @property
+    def failure(self) -> Failure | None:
+        return self._journal.failure
+
+    def stop(self) -> None:
+        """Ends all that it started."""
+        supervisor = self.session.supervisor
+        supervisor.stop_commands()
+        supervisor.stop_containers()
+        supervisor.containers.clear()
+        descendants.end(self.session.launcher.marker, grace_s=0)
+        self.session.limits.may_use_margin = False
+        remove_tree(self.session.exchange)
+
+    def remove(self) -> None:
+        remove_tree(self.session.folder.root)

@@ -28,7 +28,7 @@ class DiagnosticRequest:
     budget_s: float
 
 
-class Report:
+class DiagnosticReport:
     def __init__(self) -> None:
         self.request = node_task.request(DiagnosticRequest)
         self._deadline = time.monotonic() + self.request.budget_s
@@ -46,10 +46,10 @@ class Report:
             print(heading, *lines[:LONGEST_SECTION_LINES], *left_out, sep="\n", flush=True)
 
 
-def python_stack(report: Report, pid: int) -> list[str]:
+def python_stack(report: DiagnosticReport, pid: int) -> list[str]:
     reply = report.ask(["py-spy", "dump", "--nonblocking", "--pid", str(pid)])
     return [] if reply.fault else [line for line in reply.output.splitlines() if line.strip()]
 
 
-def native_stack(report: Report, *arguments: str) -> list[str]:
+def native_stack(report: DiagnosticReport, *arguments: str) -> list[str]:
     return [line for line in report.ask([*GDB, *arguments]).output.splitlines() if _TELLING.match(line)]

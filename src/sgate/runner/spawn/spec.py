@@ -4,13 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Protocol
-
-from sgate.runner.commands.environment import slurm_variables
-from sgate.runner.processes.keeper import Program
-from sgate.runner.processes.loop import Loop
-from sgate.runner.processes.process import Process
 
 
 @dataclass(frozen=True)
@@ -50,46 +44,6 @@ class ProcessGroup(Protocol):
     def gone(self) -> bool: ...
 
     def stop(self, grace_s: float) -> None: ...
-
-
-class LocalGroup:
-    def __init__(self, loop: Loop, task: ProcessSpec, listener: OutputListener) -> None:
-        self._processes = [start_rank(loop, task, rank, listener, {}) for rank in range(len(task.ranks))]
-
-    @property
-    def gone(self) -> bool:
-        return all(process.gone for process in self._processes)
-
-    def stop(self, grace_s: float) -> None:
-        for process in self._processes:
-            process.stop(grace_s)
-
-
-def start_rank(
-    loop: Loop, task: ProcessSpec, rank: int, listener: OutputListener, step: Mapping[str, str]
-) -> Process:
-    """Start one rank on this node. `step` holds the variables of the Slurm step that it belongs to."""
-    variables = {**task.variables, **task.ranks[rank].variables, **step}
-    on_output, on_exit = partial(listener.output, rank), partial(listener.exited, rank)
-    if enter := task.ranks[rank].enter:
-        from sgate.runner.containers import bootstrap
-
-        # Enroot's settings may name the job, and its hook mounts the step's PMIx folder.
-        env = {**task.inherited, **slurm_variables(merged({}, variables))}
-        program = Program((*enter, *bootstrap.argv()), env, "/", task.marker, escapes=True)
-        process = Process(loop, program, on_output, on_exit, piped_input=True, terminal=task.line_buffered)
-        process.send(bootstrap.script(task, bootstrap.exports(variables)))
-        process.end_input()
-        return process
-    program = Program(
-        task.argv, host_environment(task, variables), task.cwd, task.marker, cleanup_s=task.cleanup_s
-    )
-    process = Process(
-        loop, program, on_output, on_exit, piped_input=task.request is not None, terminal=task.line_buffered
-    )
-    if task.request is not None:
-        process.send(f"{task.request}\n".encode())
-    return process
 
 
 def host_environment(task: ProcessSpec, variables: Mapping[str, str | None]) -> dict[str, str]:

@@ -1,0 +1,3 @@
+"""x"""
+
+TAG = "preflight"

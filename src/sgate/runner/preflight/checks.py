@@ -1,0 +1,75 @@
+"""The preflight: before the steps, learn what each node has, and check that it is fit."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+
+from sgate.protocol.result import Cause, Failure
+from sgate.protocol.work import HOST_IMAGE, PreflightCheck
+from sgate.runner.commands.command import Command
+from sgate.runner.devices.facts import host_facts
+from sgate.runner.devices.visibility import device_variables
+from sgate.runner.failure import Failed, describe_exit
+from sgate.runner.preflight import TAG, rendezvous
+from sgate.runner.session import Session
+
+_CANNOT_RUN = (126, 127)  # bash's codes for a program that is not executable, or not there
+_CHECK_SYNTAX = '"$BASH" -O extglob -n "$0" || exit 126'
+
+
+def is_needed(session: Session) -> bool:
+    """Whether there is more to do than a look at this machine."""
+    return _needs_survey(session) or bool(session.spec.work.ulimits)
+
+
+def run(session: Session) -> None:
+    ports = rendezvous.candidate_ports()
+    if _needs_survey(session):
+        from sgate.runner.preflight.device_checks import survey_and_check
+
+        ports = survey_and_check(session, ports)
+    else:
+        session.allocation.nodes[0].facts = host_facts()
+    session.environment.rendezvous = rendezvous.variables(session.allocation, ports)
+    if session.spec.work.ulimits:
+        _check_ulimits(session)
+    for check in session.spec.work.preflight or ():
+        if check.run is not None:
+            _run_custom(session, check)
+
+
+def _needs_survey(session: Session) -> bool:
+    spec = session.spec
+    return bool(spec.gpus or len(session.nodes) > 1 or spec.work.preflight or device_variables(os.environ))
+
+
+def _on_every_node(session: Session, script: str, image: str | None, timeout_s: float | None) -> Command:
+    ranks = "per-node" if len(session.nodes) > 1 else None
+    return Command(TAG, script, image=image, ranks=ranks, timeout_s=timeout_s, in_workdir=False)
+
+
+def _check_ulimits(session: Session) -> None:
+    output = bytearray()
+    failure = session.run(
+        _on_every_node(session, ":", None, None), lambda _, data: output.extend(data)
+    ).failure
+    if failure:
+        reason = output.decode(errors="replace").partition("sgate: ")[2].partition("\n")[0]
+        message = f"The job's `ulimits` are refused on {failure.nodes[0]}: {reason or failure.message}."
+        fix = "Ask for no more than the hard limit, or have the cluster's admin raise it."
+        raise Failed(Failure(Cause.CONFIG, TAG, message, nodes=failure.nodes, fix=fix))
+
+
+def _run_custom(session: Session, check: PreflightCheck) -> None:
+    command = _on_every_node(session, f"{_CHECK_SYNTAX}\n{check.run}", HOST_IMAGE, check.timeout_s)
+    if not (failure := session.run(command).failure):
+        return
+    where = ", ".join(failure.nodes)
+    if failure.exit_code in _CANNOT_RUN:  # a typo must not take one good node after another away
+        message = f"The check '{check.name}' cannot be run on {where}."
+        fix = "Correct it. If a node without the program is a bad node, write `PROGRAM || exit 1`."
+        raise Failed(replace(failure, cause=Cause.CONFIG, message=message, fix=fix))
+    how = describe_exit(failure.exit_code) if failure.exit_code else "did not end in time"
+    message = f"The check '{check.name}' {how} on {where}."
+    raise Failed(replace(failure, cause=Cause.PREFLIGHT, message=message))

@@ -1,1 +1,0 @@
-"""What sgate adds to the start of a job's Python programs."""

@@ -1,0 +1,70 @@
+"""x"""
+
+from __future__ import annotations
+
+from sgate.protocol.result import Cause, Failure
+from sgate.runner.failure import Failed
+from sgate.runner.limits import memory
+from sgate.runner.limits.memory import KILL_TAG, POLL_S, JobKills
+from sgate.runner.session import Session
+from sgate.runner.steps.recorder import StepRecorder
+
+_START_S = 30
+
+
+class MemoryWatch:
+    """Sees the kills that no exit code shows: of a background process, or of a task whose srun is ignored."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._nodes: set[str] = set()
+        self._watching: set[int] = set()
+        job = memory.job_group() if session.allocation.has_job_cgroup else None
+        self._job_kills = job and JobKills(job)
+        self._shared = None if job else memory.own_group()
+        self._kills_before = self._shared.kills() if self._shared else 0
+        if job and job.version == 1:
+            self._poll()
+        if job and (others := session.allocation.nodes[1:]):
+            # Slurm keeps the job's group on a node only while a step runs there.
+            watchers = session.launcher.start_chore(
+                KILL_TAG, "watch_memory", "", others, on_output=self._hear
+            )
+            session.supervisor.loop.until(
+                lambda: (
+                    len({*self._watching, *watchers.exit_codes}) == len(others)
+                    or session.limits.termination.signal
+                ),
+                _START_S,
+            )
+
+    def report(self, journal: StepRecorder) -> None:
+        """Once the commands are stopped."""
+        if (self._job_kills and self._job_kills.seen_in_the_end()) or self._was_killed_in_shared_group():
+            self._nodes.add(self._session.nodes[0])
+        if self._job_kills:  # an experiment has a watch for each of its many turns
+            self._job_kills.close()
+            self._job_kills = None
+        if self._nodes:
+            journal.step(KILL_TAG, self._fail)
+
+    def _poll(self) -> None:
+        if self._job_kills and not self._job_kills.seen():
+            self._session.supervisor.loop.later(POLL_S, self._poll)
+
+    def _hear(self, rank: int, data: bytes) -> None:
+        self._watching.add(rank)
+        if KILL_TAG.encode() in data:
+            self._nodes.add(self._session.nodes[rank + 1])
+
+    def _was_killed_in_shared_group(self) -> bool:
+        """The kernel kills the largest process. One that took half of the memory was that."""
+        group = self._shared
+        if not group or group.kills() <= self._kills_before:
+            return False
+        return memory.largest_child_bytes() > group.limit_bytes() / 2
+
+    def _fail(self) -> None:
+        nodes = tuple(sorted(self._nodes))
+        message = f"The kernel killed a process of this job for lack of memory, on {', '.join(nodes)}."
+        raise Failed(Failure(Cause.EXIT, KILL_TAG, message, nodes=nodes))
