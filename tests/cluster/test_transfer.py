@@ -63,12 +63,12 @@ def test_an_edit_of_a_large_file_sends_little_of_it(tmp_path, remote, kind):
     assert there.path(here.add_bytes(new)).read_bytes() == new
 
 
-@pytest.mark.parametrize("mishap", [Path.unlink, lambda path: path.write_bytes(b"damaged")])
-def test_chunks_of_a_lost_or_damaged_blob_are_sent_again(tmp_path, mishap):
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"damaged")])
+def test_chunks_of_a_lost_or_damaged_blob_are_sent_again(tmp_path, damage):
     here, there, old = Blobs(tmp_path / "here"), Blobs(tmp_path / "there"), os.urandom(BATCH_BYTES)
     copy_tree(tree_of(here, old), ThisHost(), here.root, ThisHost(), there.root)
     there.path(here.add_bytes(old)).chmod(0o644)
-    mishap(there.path(here.add_bytes(old)))
+    damage(there.path(here.add_bytes(old)))
     copy_tree(tree_of(here, old + b"!"), ThisHost(), here.root, ThisHost(), there.root)
     assert there.path(here.add_bytes(old + b"!")).read_bytes() == old + b"!"
 

@@ -33,7 +33,7 @@ def serving(project, changes=None, **repo):
         yield service
 
 
-def asked(project, path="sgate.yml", repo="acme/one", outsider=False, **options):
+def options_for(project, path="sgate.yml", repo="acme/one", outsider=False, **options):
     trigger = Trigger(
         TriggerKind.PULL_REQUEST, repo, f"request {next(_requests)}", "topic", 1, outsider=outsider
     )
@@ -55,7 +55,7 @@ def test_steps_get_nothing_of_the_server_and_only_granted_secrets(anywhere, monk
     project.site["secrets"] = {"HF": {"env": "CI_HF"}}
     project.pipeline("stages: {show: {secrets: [HF], run: 'env > $MARKS/$SGATE_RUN; git --version'}}")
     with serving(project, secrets="HF") as service:
-        runs = [service.start(asked(project, outsider=each)) for each in (False, True)]
+        runs = [service.start(options_for(project, outsider=each)) for each in (False, True)]
         assert [outcome(project, run)["state"] for run in runs] == ["passed", "passed"]
     trusted, outsider = (project.mark(str(run.id)) for run in runs)
     assert [line for line in trusted + outsider if "of-the-server" in line] == []
@@ -92,7 +92,7 @@ def test_runs_share_max_jobs_and_the_query_budget(on_slurm, tmp_path, monkeypatc
     with monkeypatch.context() as patch:
         patch.setenv("PATH", f"{spies}:{os.environ['PATH']}")
         with serving(project) as service, ThreadPoolExecutor(4) as workers:
-            options = [asked(project) for _ in range(7)]
+            options = [options_for(project) for _ in range(7)]
             runs = list(workers.map(service.start, [each for each in options for _ in "ab"]))
             assert len({run.id for run in runs}) == 7
             wait_for(lambda: not Store().runs.unfinished_of_server(), 150)
@@ -119,17 +119,20 @@ def test_a_silent_cluster_and_a_broken_run_hold_up_no_other(on_local, monkeypatc
     monkeypatch.setattr(run_thread.Driver, "tick", tick_with_a_bug)
     with serving(project, changes, allow={"clusters": "silent"}) as service:
         try:
-            stuck = service.start(asked(project, "silent.yml"))
+            stuck = service.start(options_for(project, "silent.yml"))
             project.wait_for_mark("asked")
-            broken, sound = service.start(asked(project, "broken.yml")), service.start(asked(project))
+            broken, sound = (
+                service.start(options_for(project, "broken.yml")),
+                service.start(options_for(project)),
+            )
             assert outcome(project, sound)["state"] == "passed"
-            wreck = outcome(project, broken)
+            aborted = outcome(project, broken)
             assert Run(project.json("status", stuck.id))["state"] == "running"
             service.cancel(stuck.id)
         finally:
             (project.marks / "over").touch()
         assert outcome(project, stuck)["state"] == "cancelled"
-    assert (wreck["state"], wreck.job("broken")["verdict"]["kind"]) == ("error", "internal")
+    assert (aborted["state"], aborted.job("broken")["verdict"]["kind"]) == ("error", "internal")
     wait_for(lambda: list(project.workdir.glob("runs/*/broken/1/result.json")))
     assert set(changes) == {stuck.id, broken.id, sound.id}
 
@@ -143,7 +146,7 @@ def test_the_next_service_or_a_command_goes_on_with_a_run(on_local):
           second: {needs: first, run: 'echo "$SGATE_RUN [$LEAK]" >> $MARKS/second'}
     """)
     with serving(project) as service:
-        served, resumed, cancelled = (service.start(asked(project)) for _ in "abc")
+        served, resumed, cancelled = (service.start(options_for(project)) for _ in "abc")
         project.wait_for_mark("began")
         assert project.json("cancel", cancelled.id)["state"] == "cancelled"
     for run in (served, resumed):
@@ -161,7 +164,7 @@ def test_reuse_stays_within_a_repository_and_leaves_outsiders_out(on_local):
     with serving(project) as service:
 
         def state(**options):
-            return outcome(project, service.start(asked(project, reuse_any=True, **options))).job("a")[
+            return outcome(project, service.start(options_for(project, reuse_any=True, **options))).job("a")[
                 "state"
             ]
 
@@ -179,7 +182,7 @@ def test_an_outsiders_signatures_excuse_nothing(on_local):
     project.write(".sgate/signatures.yml", SIGNATURE)
     project.pipeline("stages: {a: {run: 'echo the moon is in the way; exit 1', retries: 0}}")
     with serving(project) as service:
-        runs = [service.start(asked(project, outsider=each)) for each in (False, True)]
+        runs = [service.start(options_for(project, outsider=each)) for each in (False, True)]
         assert [outcome(project, run).category("a") for run in runs] == ["infra", "unknown"]
 
 

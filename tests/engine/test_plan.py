@@ -13,7 +13,7 @@ from sgate.report.plan.json import plan_json
 from sgate.report.plan.markdown import plan_markdown
 from sgate.report.plan.text import plan_text
 from sgate.tools.preview.comparison import job_differences, pipeline_differences
-from sgate.tools.preview.dry_run import gpu_hours
+from sgate.tools.preview.jobs import gpu_hours
 
 
 def job(keys):

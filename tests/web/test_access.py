@@ -1,4 +1,4 @@
-"""The front of the server, called without a socket."""
+"""The server's middleware and its check of access, called without a socket."""
 
 import asyncio
 from dataclasses import replace

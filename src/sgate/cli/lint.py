@@ -1,4 +1,4 @@
-"""sgate lint"""
+"""`sgate lint`: checks pipeline files without running them."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ from sgate.report import lint as report
 
 
 class Format(str, Enum):
+    """The values of --format."""
+
     TEXT = "text"
     JSON = "json"
     SARIF = "sarif"
@@ -53,7 +55,7 @@ def command(
     for gap in linter.gaps:
         warn(gap)
     _print(findings, Format.JSON if as_json else form)
-    raise typer.Exit(int(any(each.severity is Severity.ERROR for each in findings)))
+    raise typer.Exit(int(any(finding.severity is Severity.ERROR for finding in findings)))
 
 
 def _print(findings: list[Finding], form: Format | None) -> None:

@@ -1,4 +1,4 @@
-"""sgate report"""
+"""`sgate report`: writes a run as HTML, JUnit or Markdown."""
 
 from __future__ import annotations
 

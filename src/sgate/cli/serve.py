@@ -1,4 +1,4 @@
-"""sgate serve"""
+"""`sgate serve`: runs the web server and the bot."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Copying a tree from one store of blobs to another, wherever the two lie."""
+"""Copies a tree of files from one blob store to another, on any two hosts."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ _MOST_IN_A_BATCH = 2000
 def copy_tree(
     tree: str, source: Transport, source_store: Path, target: Transport, target_store: Path
 ) -> None:
-    """Copy what the target lacks. The tree itself goes last."""
+    """Copy the blobs of a tree that the target lacks, in batches and through this process.
+
+    The tree's own blob goes last, so a store that has it has all the files too.
+    """
     digests = [*source.call(transfer.contents, source_store, tree), tree]
     sizes = source.call(transfer.sizes, source_store, digests)
     wanted = set(target.call(transfer.missing, target_store, digests, sizes))
@@ -35,7 +38,7 @@ def copy_tree(
                     transfer.write_blobs, target_store, source.call(transfer.read_blobs, source_store, batch)
                 )
     except OSError as error:
-        if error.errno in (errno.EIO, errno.ENOENT):  # so that the next run stores all that is damaged again
+        if error.errno in (errno.EIO, errno.ENOENT):  # drops all damaged blobs, for the next run to store
             source.call(transfer.holds_tree, source_store, tree)
         raise
 
@@ -43,6 +46,7 @@ def copy_tree(
 def _copy_in_chunks(
     digest: str, source: Transport, source_store: Path, target: Transport, target_store: Path
 ) -> None:
+    """Copy a large blob, sending only the chunks that the target does not have from other blobs."""
     from sgate.host import chunks  # most trees have no large file
 
     transfer_id = os.urandom(6).hex()
@@ -55,7 +59,7 @@ def _copy_in_chunks(
 
 
 def _batches(sized: Iterable[tuple[T, int]]) -> Iterator[list[T]]:
-    """A large one stands alone."""
+    """Group items into batches of at most BATCH_BYTES. A large item gets a batch of its own."""
     batch: list[T] = []
     room = BATCH_BYTES
     for item, size in sized:

@@ -1,4 +1,4 @@
-"""The allocation that `--debug` keeps after a failure."""
+"""Enters and releases the allocation that `sgate run --debug` keeps after a failure."""
 
 from __future__ import annotations
 
@@ -11,17 +11,20 @@ from sgate.model.run import Attempt, JobRun, RunView
 
 
 def kept_attempt(view: RunView, job: JobRun) -> Attempt | None:
+    """The job's attempt whose allocation is still kept, according to the store."""
     now = time.time()
-    return next(
-        (each for each in view.attempts[job.name] if each.held_until > now),
-        None,
-    )
+    return next((attempt for attempt in view.attempts[job.name] if attempt.held_until > now), None)
 
 
 def shell_argv(
     clusters: Clusters, view: RunView, job: JobRun, command: list[str], terminal: bool
 ) -> list[str]:
-    cluster, attempt, held = clusters[job.cluster], kept_attempt(view, job), _held_jobs(clusters, view, job)
+    """A command for this machine that opens a shell, or runs `command`, in a job's kept allocation."""
+    cluster, attempt, held = (
+        clusters[job.cluster],
+        kept_attempt(view, job),
+        _held_allocations(clusters, view, job),
+    )
     if not attempt or not held:
         raise InputError(
             f"Run {view.run.id} keeps no allocation of {job.name}. One is kept for a while "
@@ -33,17 +36,17 @@ def shell_argv(
 
 
 def release(clusters: Clusters, view: RunView) -> bool:
-    """Give back what a run keeps. Returns whether it kept anything."""
+    """Cancel the allocations that a run keeps. Returns whether there were any."""
     released = False
     for job in view.jobs:
-        if held := _held_jobs(clusters, view, job):
+        if held := _held_allocations(clusters, view, job):
             clusters[job.cluster].scheduler.cancel(held)
             released = True
     return released
 
 
-def _held_jobs(clusters: Clusters, view: RunView, job: JobRun) -> list[AllocationStatus]:
-    attempts = [each for each in view.attempts[job.name] if each.held_until]
+def _held_allocations(clusters: Clusters, view: RunView, job: JobRun) -> list[AllocationStatus]:
+    attempts = [attempt for attempt in view.attempts[job.name] if attempt.held_until]
     if not attempts:
         return []
     queue = clusters[job.cluster].scheduler.queue([each for attempt in attempts for each in attempt.job_ids])

@@ -17,29 +17,35 @@ from sgate.store.store import Store
 
 
 @dataclass(frozen=True)
-class Collection:
+class GcResult:
+    """The runs whose files were removed, the bytes freed, and a sentence for each cluster left out."""
+
     runs: tuple[int, ...]
     freed_bytes: int
     problems: tuple[str, ...]
 
 
-def collect(store: Store, site: Site, older_than_s: float, dry_run: bool) -> Collection:
+def collect(store: Store, site: Site, older_than_s: float, dry_run: bool) -> GcResult:
+    """Remove the files of runs that ended over `older_than_s` ago, and unused images and caches.
+
+    A run is spared while a recent or live one needs its builds, or may yet reuse its results.
+    """
     now = time.time()
-    old, in_use = _survey(store, now, older_than_s)
+    old, in_use = _sort_runs(store, now, older_than_s)
     if old and not dry_run:
-        # A run that starts from now on reuses none of them, and the second look sees any that just did.
-        with contextlib.suppress(SgateError):  # on a full disk, no run starts
+        # No new run reuses a doomed one. Sorting again finds the runs that did so just before the mark.
+        with contextlib.suppress(SgateError):  # a full disk: then no new run can start either
             doomed = set(old)
             store.runs.mark_doomed(doomed)
-            old, in_use = _survey(store, now, older_than_s)
+            old, in_use = _sort_runs(store, now, older_than_s)
             old = {run_id: run for run_id, run in old.items() if run_id in doomed}
             store.runs.mark_spared(doomed - old.keys())
-    by_place: dict[tuple[str, str], list[Run]] = defaultdict(list)
+    by_cluster: dict[tuple[str, str], list[Run]] = defaultdict(list)
     for run in old.values():
         for name, settings in run.clusters.items():
-            by_place[name, codec.dumps(settings)].append(run)
+            by_cluster[name, codec.dumps(settings)].append(run)
     freed, problems = 0, []
-    for (name, _), runs in by_place.items():
+    for (name, _), runs in by_cluster.items():
         try:
             with Clusters(site, store.home).adopt(runs[0]) as clusters:
                 cluster, keys = clusters[name], [run.key for run in runs]
@@ -55,12 +61,12 @@ def collect(store: Store, site: Site, older_than_s: float, dry_run: bool) -> Col
     if not dry_run:
         for run_id in old:
             store.home.remove_run_folder(run_id)
-        store.runs.mark_collected(old)  # last, since it needs disk
-    return Collection(tuple(old), freed, tuple(problems))
+        store.runs.mark_collected(old)  # last, since writing needs the space that was freed
+    return GcResult(tuple(old), freed, tuple(problems))
 
 
-def _survey(store: Store, now: float, older_than_s: float) -> tuple[dict[int, Run], list[RunView]]:
-    """The runs that nothing needs, and those in use."""
+def _sort_runs(store: Store, now: float, older_than_s: float) -> tuple[dict[int, Run], list[RunView]]:
+    """The old runs that nothing needs, by id, and the runs that are live or keep an allocation."""
     runs, in_use = store.runs.uncollected(), []
     needed: set[str] = set()
     for run in runs:
@@ -83,7 +89,7 @@ def _is_in_use(view: RunView, now: float) -> bool:
 
 
 def _keys_needed_by(view: RunView) -> set[str]:
-    """Its own, and those of the builds that it reuses, which may have their workspace's path baked in."""
+    """The run's own key, and those of the runs whose builds it reuses: their paths may be baked in."""
     workspaces = (job.product.workspace for job in view.jobs if job.product)
     return {view.run.key, *(part for path in workspaces for part in path.split("/"))}
 

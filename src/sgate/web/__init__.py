@@ -1,1 +1,1 @@
-"""The pages and the webhook route."""
+"""The HTTP side of `sgate serve`: read-only pages, their JSON, metrics and the webhook route."""

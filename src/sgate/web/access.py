@@ -26,66 +26,29 @@ from sgate.store.home import Home
 
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST = 4, 20, 1
 _HEADER = struct.Struct("=IHHII")  # nlmsghdr
-_QUESTION = struct.Struct("=BBxxI36s4x8s")  # inet_diag_req_v2
+_QUERY = struct.Struct("=BBxxI36s4x8s")  # inet_diag_req_v2
 _ANSWER = struct.Struct("=4x4s56xII")  # inet_diag_msg: the ports, the user and the inode
 _ANY_STATE, _NO_COOKIE = 0xFFFFFFFF, b"\xff" * 8
 _COOKIE = "sgate"
 _COOKIE_LIFE_S = 30 * 86400
-_FIRST_PERSON = 1000  # lower user ids are the system's
-_FORWARDING = ("forwarded", "via", "x-forwarded-", "x-real-ip", "x-original-")
-
-
-def user_at(client: tuple[str, int], server: tuple[str, int]) -> int | None:
-    """None if the client is elsewhere or has gone, or the kernel does not tell."""
-    try:
-        theirs, ours = (ipaddress.ip_address(host) for host, _ in (client, server))
-        ports = struct.pack("!HH", client[1], server[1])
-        ends = ports + theirs.packed.ljust(16, b"\0") + ours.packed.ljust(16, b"\0")
-        family = socket.AF_INET if theirs.version == 4 else socket.AF_INET6
-        answer = _ask(_QUESTION.pack(family, socket.IPPROTO_TCP, _ANY_STATE, ends, _NO_COOKIE))
-        if _HEADER.unpack_from(answer)[1] != _SOCK_DIAG_BY_FAMILY:
-            return None
-        found, user, inode = _ANSWER.unpack_from(answer, _HEADER.size)
-    except (OSError, ValueError, AttributeError, struct.error):  # only Linux has AF_NETLINK
-        return None
-    # The kernel falls back on a listener at the client's port, and gives a closed socket to root.
-    return int(user) if found == ports and inode else None
-
-
-def _ask(question: bytes) -> bytes:
-    header = _HEADER.pack(_HEADER.size + len(question), _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST, 0, 0)
-    with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_SOCK_DIAG) as kernel:
-        kernel.settimeout(1)
-        kernel.connect((0, 0))
-        kernel.send(header + question)
-        return kernel.recv(8192)
-
-
-def own_token(home: Home) -> str:
-    """The same at each start, unless others could have read or chosen it."""
-    file = home.root / "pages-token"
-    with contextlib.suppress(OSError):
-        status, token = file.lstat(), read_plain(file).strip()
-        if status.st_uid == os.geteuid() and not status.st_mode & 0o077 and re.fullmatch(rb"\w{32,}", token):
-            return token.decode()
-    made = secrets.token_hex(24)
-    try:
-        make_folder(home.root)
-        write_atomically(file, f"{made}\n", 0o600)
-    except OSError as error:
-        raise SgateError(
-            f"Cannot write {file}: {error.strerror}. Set SGATE_HOME to another folder."
-        ) from None
-    return made
+_FIRST_HUMAN_UID = 1000  # lower user ids are the system's
+_FORWARDING_HEADERS = ("forwarded", "via", "x-forwarded-", "x-real-ip", "x-original-")
 
 
 class Access:
+    """Checks each request for a page against the `server` settings.
+
+    It admits the token or its cookie, and a trusted proxy. A server on loopback without `token_env` makes its
+    own token (`made_token`), and admits its own Unix user without it. Raises InputError for settings that
+    would let anyone read the logs.
+    """
+
     def __init__(self, settings: ServerSettings, home: Home) -> None:
         url = urlsplit(settings.url or "")
         self.prefix = url.path.rstrip("/")
         self._public_host, self._https = url.hostname, url.scheme == "https"
         self._loopback = _is_loopback(settings.host)
-        self._proxies = [ipaddress.ip_network(each, strict=False) for each in settings.trusted_proxies]
+        self._proxies = [ipaddress.ip_network(proxy, strict=False) for proxy in settings.trusted_proxies]
         self._token = (
             os.fsencode(os.environ.get(settings.token_env, "").strip()) if settings.token_env else b""
         )
@@ -100,9 +63,10 @@ class Access:
         if self.made_token:
             self._token = self.made_token.encode()
         # Browsers send a cookie to every port of a host, so it must not be the token itself.
-        self._pass = hmac.new(self._token, b"pages", hashlib.sha256).hexdigest()
+        self._cookie_value = hmac.new(self._token, b"pages", hashlib.sha256).hexdigest()
 
     def refusal(self, request: Request) -> Response | None:
+        """The response that turns a request away, or None if it may see the pages."""
         if self._token and self._has_token(request):
             return None
         if self._is_proxy(request):
@@ -121,17 +85,17 @@ class Access:
         return PlainTextResponse(text, 401, {"WWW-Authenticate": 'Basic realm="sgate"'})
 
     def cookie_for(self, request: Request) -> str | None:
-        """Lets a browser that came with ?token= follow the links."""
+        """The Set-Cookie value for a browser that came with ?token=, so that it can follow links."""
         given = request.query_params.get("token", "").encode()
         if not self._token or not hmac.compare_digest(given, self._token):
             return None
         rules = f"Max-Age={_COOKIE_LIFE_S}; Path={self.prefix or '/'}; HttpOnly; SameSite=Lax"
-        return f"{_COOKIE}={self._pass}; {rules}{'; Secure' * self._https}"
+        return f"{_COOKIE}={self._cookie_value}; {rules}{'; Secure' * self._https}"
 
     def _has_token(self, request: Request) -> bool:
-        if hmac.compare_digest(request.cookies.get(_COOKIE, "").encode(), self._pass.encode()):
+        if hmac.compare_digest(request.cookies.get(_COOKIE, "").encode(), self._cookie_value.encode()):
             return True
-        return any(hmac.compare_digest(each, self._token) for each in _offered_tokens(request))
+        return any(hmac.compare_digest(token, self._token) for token in _offered_tokens(request))
 
     def _is_proxy(self, request: Request) -> bool:
         if not request.client or not self._proxies:
@@ -139,19 +103,69 @@ class Access:
         peer = ipaddress.ip_address(request.client.host)
         if not any(peer in network for network in self._proxies):
             return False
-        # Every user of this machine has its addresses.
+        # Any user of this machine can connect from its addresses, so a local peer's user counts too.
         if (user := _user_of(request)) is None:
             return not peer.is_loopback and request.client.host != request.scope["server"][0]
-        return user < _FIRST_PERSON or user == os.geteuid()
+        return user < _FIRST_HUMAN_UID or user == os.geteuid()
+
+
+def own_token(home: Home) -> str:
+    """The token in sgate's home. It is made anew if it is missing, or others could have read or chosen it."""
+    file = home.root / "pages-token"
+    with contextlib.suppress(OSError):
+        status, token = file.lstat(), read_plain(file).strip()
+        if status.st_uid == os.geteuid() and not status.st_mode & 0o077 and re.fullmatch(rb"\w{32,}", token):
+            return token.decode()
+    made = secrets.token_hex(24)
+    try:
+        make_folder(home.root)
+        write_atomically(file, f"{made}\n", 0o600)
+    except OSError as error:
+        raise SgateError(
+            f"Cannot write {file}: {error.strerror}. Set SGATE_HOME to another folder."
+        ) from None
+    return made
 
 
 def _user_of(request: Request) -> int | None:
     return user_at(request.client, request.scope["server"]) if request.client else None
 
 
+def user_at(client: tuple[str, int], server: tuple[str, int]) -> int | None:
+    """The id of the local user who owns the client's end of a TCP connection, by Linux's sock_diag.
+
+    None if the client is on another machine or has gone, or if the kernel does not tell.
+    """
+    try:
+        theirs, ours = (ipaddress.ip_address(host) for host, _ in (client, server))
+        ports = struct.pack("!HH", client[1], server[1])
+        ends = ports + theirs.packed.ljust(16, b"\0") + ours.packed.ljust(16, b"\0")
+        family = socket.AF_INET if theirs.version == 4 else socket.AF_INET6
+        answer = _query_kernel(_QUERY.pack(family, socket.IPPROTO_TCP, _ANY_STATE, ends, _NO_COOKIE))
+        if _HEADER.unpack_from(answer)[1] != _SOCK_DIAG_BY_FAMILY:
+            return None
+        found, user, inode = _ANSWER.unpack_from(answer, _HEADER.size)
+    except (OSError, ValueError, AttributeError, struct.error):  # only Linux has AF_NETLINK
+        return None
+    # The kernel may answer with a listener on the client's port, and reports a closed socket as root's.
+    return int(user) if found == ports and inode else None
+
+
+def _query_kernel(query: bytes) -> bytes:
+    header = _HEADER.pack(_HEADER.size + len(query), _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST, 0, 0)
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_SOCK_DIAG) as kernel:
+        kernel.settimeout(1)
+        kernel.connect((0, 0))
+        kernel.send(header + query)
+        return kernel.recv(8192)
+
+
 def _is_direct(request: Request) -> bool:
-    """A proxy that the server's user runs asks for others. nginx may show only by speaking HTTP/1.0."""
-    is_forwarded = any(name.startswith(_FORWARDING) for name in request.headers)
+    """Whether a request shows no sign of a proxy, which the server's own user may run for others.
+
+    The only sign of nginx may be that it speaks HTTP/1.0.
+    """
+    is_forwarded = any(name.startswith(_FORWARDING_HEADERS) for name in request.headers)
     return not is_forwarded and request.scope["http_version"] != "1.0" and _is_loopback(_host_named(request))
 
 

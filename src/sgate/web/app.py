@@ -1,4 +1,4 @@
-"""The server's routes."""
+"""The server's routes: which function answers which path."""
 
 from __future__ import annotations
 
@@ -52,6 +52,7 @@ _OTHERS: dict[str, Handler] = {
 
 @contextlib.contextmanager
 def build_app(site: Site, home: Home, access: Access, deliver: Deliver | None) -> Iterator[ASGIApp]:
+    """The ASGI application, for a `with` block. `deliver` takes webhooks, and is None without a bot."""
     Store(home).close()  # a database that cannot be used, or must be migrated, shows now
     with contextlib.closing(SharedClusters(site, home, _CLUSTER_DEADLINE_S)) as clusters:
         renderer = Renderer(home, clusters, PageLinks(access.prefix))
@@ -67,8 +68,8 @@ def build_app(site: Site, home: Home, access: Access, deliver: Deliver | None) -
             routes=routes, exception_handlers=dict.fromkeys((HTTPException, SgateError), renderer.error)
         )
         pages.router.redirect_slashes = False
-        asyncio.run(run_in_threadpool(int))  # the first use of the pool imports much
-        gc.freeze()  # or every few large pages, one waits while the collector walks all that is loaded
+        asyncio.run(run_in_threadpool(int))  # the pool's first use imports much, so do it before a request
+        gc.freeze()  # or the garbage collector, walking all that is loaded, would delay large pages
         yield CommonMiddleware(pages, access, deliver)
 
 

@@ -23,15 +23,16 @@ _USAGE = {
 }
 
 
-def metrics(visit: PageRequest) -> Response:
+def metrics(request: PageRequest) -> Response:
+    """The /metrics page, in Prometheus' text format."""
     registry = CollectorRegistry()
-    registry.register(_Stored(visit))
+    registry.register(_StoreCollector(request))
     return Response(generate_latest(registry), media_type="text/plain; version=0.0.4")
 
 
-class _Stored(Collector):
-    def __init__(self, visit: PageRequest) -> None:
-        self._store, self._now = visit.store, visit.now
+class _StoreCollector(Collector):
+    def __init__(self, request: PageRequest) -> None:
+        self._store, self._now = request.store, request.now
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         overview = Overview(self._store.database)

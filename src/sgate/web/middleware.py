@@ -1,4 +1,4 @@
-"""What every request passes: the path's prefix, the check of access, and the protective headers."""
+"""The middleware that every request passes."""
 
 from __future__ import annotations
 
@@ -23,6 +23,11 @@ _HEADERS = {
 
 
 class CommonMiddleware:
+    """Wraps the pages: strips the path's prefix, checks access, and adds the protective headers.
+
+    Webhooks and /healthz are answered here, with no check of access.
+    """
+
     def __init__(self, pages: ASGIApp, access: Access, deliver: webhook.Deliver | None) -> None:
         self._pages, self._access, self._deliver = pages, access, deliver
 

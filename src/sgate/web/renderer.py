@@ -1,4 +1,4 @@
-"""Turns a request into a visit, and a page into HTML or JSON."""
+"""Calls a page's function for a request, and renders its result as HTML or JSON."""
 
 from __future__ import annotations
 
@@ -25,13 +25,17 @@ Handler = Callable[[PageRequest], Page | Response]
 
 
 class Renderer:
+    """Makes Starlette endpoints of the pages' functions, and renders errors in the same two forms."""
+
     def __init__(self, home: Home, clusters: SharedClusters, links: PageLinks) -> None:
         self._home, self._clusters, self._links = home, clusters, links
         self._templates = environment("sgate.web")
-        for name in self._templates.list_templates():  # or the first visit would wait for the compiler
+        for name in self._templates.list_templates():  # or the first request would wait for the compiler
             self._templates.get_template(name)
 
     def endpoint(self, handler: Handler) -> Callable[[Request], Response]:
+        """The endpoint for a page's function. Each request gets its own connection to the store."""
+
         def answer(request: Request) -> Response:
             params = {**request.query_params, **request.path_params}
             with contextlib.closing(Store(self._home)) as store:
@@ -42,11 +46,12 @@ class Renderer:
         return answer
 
     def error(self, request: Request, error: Exception) -> Response:
+        """Starlette's exception handler: an HTTPException keeps its status, and sgate's errors are 503."""
         status, text = (
             (error.status_code, error.detail) if isinstance(error, HTTPException) else (503, str(error))
         )
         path = request.scope["path"]
-        if status == 404 and path.endswith(".json"):  # only now, since a job's name may end so
+        if status == 404 and path.endswith(".json"):  # not sooner, since a job's name may end in .json
             return RedirectResponse(self._json_link(request, path.removesuffix(".json")))
         text = "There is no such page." if text == "Not Found" else text
         return self._response(request, Page("error.html", {"error": text}, {"status": status}, status))

@@ -15,17 +15,14 @@ from sgate.model.errors import InputError
 from sgate.model.site import ServerSettings
 from sgate.site.shapes import parse_listen
 
-_SHUTDOWN_PATIENCE_S = 3
-
-
-def with_address(settings: ServerSettings, address: str) -> ServerSettings:
-    if not (parsed := parse_listen(address)):
-        raise InputError(f"--listen takes HOST:PORT, such as 127.0.0.1:8080, not {address!r}.")
-    return replace(settings, host=parsed[0], port=parsed[1])
+_SHUTDOWN_TIMEOUT_S = 3
 
 
 class WebServer:
-    """Holds the port from the start, so that a second server fails before its bot does anything."""
+    """The HTTP server: a listening socket that uvicorn serves.
+
+    It takes the port when it is made, so that a second server fails before its bot does anything.
+    """
 
     def __init__(self, settings: ServerSettings) -> None:
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
@@ -45,7 +42,7 @@ class WebServer:
         self._server: uvicorn.Server | None = None
 
     def serve(self, app: ASGIApp) -> None:
-        """Until SIGTERM or SIGINT."""
+        """Serve the application until SIGTERM or SIGINT."""
         config = uvicorn.Config(
             app,
             log_config=None,
@@ -54,7 +51,7 @@ class WebServer:
             ws="none",
             proxy_headers=False,  # a proxy is trusted for its own address, never for one that a header claims
             server_header=False,
-            timeout_graceful_shutdown=_SHUTDOWN_PATIENCE_S,
+            timeout_graceful_shutdown=_SHUTDOWN_TIMEOUT_S,
         )
         self._server = uvicorn.Server(config)
         if not self._stopping:
@@ -72,6 +69,13 @@ class WebServer:
 
     def _stop(self, number: int, _: FrameType | None) -> None:
         self._stopping = True
-        if self._server:  # it has not put its own handlers in yet
+        if self._server:  # uvicorn has not installed its own handlers yet
             self._server.should_exit = True
         signal.signal(number, signal.SIG_DFL)  # a second one ends the process at once
+
+
+def with_address(settings: ServerSettings, address: str) -> ServerSettings:
+    """The settings with the host and port of --listen."""
+    if not (parsed := parse_listen(address)):
+        raise InputError(f"--listen takes HOST:PORT, such as 127.0.0.1:8080, not {address!r}.")
+    return replace(settings, host=parsed[0], port=parsed[1])

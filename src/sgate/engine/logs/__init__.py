@@ -1,1 +1,1 @@
-"""Reads logs on the cluster where they lie."""
+"""Reads, follows and triages logs on the cluster that holds them."""

@@ -1,4 +1,4 @@
-"""Parts of an attempt's log, or the reason why there are none."""
+"""Reads parts of an attempt's log on its cluster, for pages and reports."""
 
 from __future__ import annotations
 
@@ -18,18 +18,24 @@ from sgate.model.log import LogLine, LogWindow
 from sgate.model.run import Attempt
 from sgate.protocol.layout import AttemptDir
 
-COLLECTED = LogWindow(missing="sgate gc has removed this run's logs.")
+LOGS_REMOVED = LogWindow(missing="sgate gc has removed this run's logs.")
 _STAMPED = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z) \[(.{0,200}?)\] ")
 _SEARCH_BUDGET_S = 0.12
 _BLOCK_BYTES = 4 << 20
 
 
 class LogReader:
+    """Reads one attempt's log by line number, by search, or whole.
+
+    `spans` and `search` do not raise if the log cannot be read: their result says why it is missing.
+    """
+
     def __init__(self, clusters: Clusters, cluster: str, attempt: Attempt) -> None:
         self._clusters, self._cluster, self._attempt = clusters, cluster, attempt
         self._path = AttemptDir(Path(attempt.folder)).log
 
     def spans(self, spans: Sequence[Span]) -> LogWindow:
+        """The lines in these ranges."""
         return self._excerpt(
             lambda cluster, index: cluster.call(
                 log_lines.read_spans, self._path, index, list(spans), not self._attempt.live
@@ -37,7 +43,10 @@ class LogReader:
         )
 
     def search(self, text: str, first: int, most: int) -> LogWindow:
-        """Stops after a moment, so that a long log holds up nobody; `resume_at` says where."""
+        """Up to `most` lines that contain `text`, from line `first` on.
+
+        It stops after a moment, so that a long log holds up nobody; `resume_at` says where.
+        """
         wanted, finished = text.encode(errors="replace"), not self._attempt.live
         return self._excerpt(
             lambda cluster, index: cluster.call(
@@ -46,6 +55,7 @@ class LogReader:
         )
 
     def blocks(self, size_bytes: int) -> Iterator[bytes]:
+        """The log's first `size_bytes` as they are, for a download. Raises NoAnswer or OSError."""
         cluster = self._clusters[self._cluster]
         for offset in range(0, size_bytes, _BLOCK_BYTES):
             most = min(_BLOCK_BYTES, size_bytes - offset)
@@ -55,25 +65,25 @@ class LogReader:
         unstarted = "It has not started yet." if self._attempt.live else "It never started, so it has no log."
         if not self._attempt.folder:
             return LogWindow(missing=unstarted)
-        kept = _kept_index(self._cluster, self._path)
+        cached = _cached_index(self._cluster, self._path)
         try:
-            found = read(self._clusters[self._cluster], kept[0])
+            found = read(self._clusters[self._cluster], cached[0])
         except FileNotFoundError:
             gone = self._attempt.job_id and not self._attempt.live
             return LogWindow(missing="The log is no longer in the work directory." if gone else unstarted)
         except OSError as error:
             return LogWindow(missing=f"The log cannot be shown: {error.strerror or error}.")
         except (NoAnswer, InputError) as error:
-            said = str(error).rstrip(".")
-            return LogWindow(missing=f"Cluster {self._cluster} does not answer: {said}.", may_return=True)
-        kept[0] = found.index
+            reason = str(error).rstrip(".")
+            return LogWindow(missing=f"Cluster {self._cluster} does not answer: {reason}.", may_return=True)
+        cached[0] = found.index
         lines = tuple(_line(*each) for each in found.lines)
         return LogWindow(lines, found.total, found.size_bytes, found.resume_at)
 
 
 @lru_cache(maxsize=256)
-def _kept_index(cluster: str, path: Path) -> list[Index]:
-    """A box for what is known of a log that was read lately."""
+def _cached_index(cluster: str, path: Path) -> list[Index]:
+    """The line index of a log that was read lately, in a list of one so that it can be replaced."""
     return [Index()]
 
 

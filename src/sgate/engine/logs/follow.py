@@ -1,4 +1,4 @@
-"""Follows the logs of a run's attempts where they lie."""
+"""Follows the logs of a run's attempts as they grow, like `tail -f`."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from sgate.protocol.layout import AttemptDir
 
 
 class LogFollower:
+    """Reads the new output of attempts from their clusters, and remembers how far it has read each log."""
+
     def __init__(self, clusters: Clusters) -> None:
         self._clusters = clusters
         self._cursors: dict[str, log_stream.Cursor] = {}
@@ -20,7 +22,10 @@ class LogFollower:
     def new_output(
         self, view: RunView, jobs: Sequence[JobRun], number: int | None = None
     ) -> Iterator[tuple[Attempt, bytes]]:
-        """Whole lines that were not given before. After an error, the next call picks up the rest."""
+        """Whole lines that were not yielded before, of all the jobs' attempts or of attempt `number`.
+
+        After an error, the next call picks up the rest.
+        """
         for job in jobs:
             for attempt in view.attempts[job.name]:
                 if (
@@ -31,12 +36,15 @@ class LogFollower:
                     yield from ((attempt, data) for data in self._read(job, attempt))
 
     def is_still_written(self, view: RunView, jobs: Sequence[JobRun]) -> bool:
-        """For a run that no process drives, whose stored state therefore stands still."""
+        """Whether a submitted attempt of these jobs has no result file yet.
+
+        It is for a run that no process drives, whose stored state therefore stands still.
+        """
         for job in jobs:
             folders = [
-                AttemptDir(Path(each.folder))
-                for each in view.attempts[job.name]
-                if each.live and each.job_ids
+                AttemptDir(Path(attempt.folder))
+                for attempt in view.attempts[job.name]
+                if attempt.live and attempt.job_ids
             ]
             if folders and not all(
                 each.result for each in self._clusters[job.cluster].call(workdir.read_attempts, folders)

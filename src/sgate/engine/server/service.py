@@ -23,48 +23,56 @@ from sgate.store.home import Home
 from sgate.store.runs import AskedBefore
 from sgate.store.store import Store
 
-_LEAVING_PATIENCE_S = 5
+_STOP_TIMEOUT_S = 5
 
 
 class RunServer:
-    """Each run has its own thread, so none waits for another. Any thread may call the methods.
+    """Starts, drives and cancels the runs of `sgate serve`, each in a thread of its own.
 
-    Leaving is as safe as a kill: the jobs go on, and the next service picks them up.
+    Entering picks up the unfinished runs of an earlier server. Leaving is as safe as a kill: the jobs go on,
+    for the next server to pick up. Any thread may call the methods.
     """
 
     def __init__(
-        self, site: Site, home: Home, on_change: Callable[[int], None], separation: Separation | None = None
+        self,
+        site: Site,
+        home: Home,
+        on_change: Callable[[int], None],
+        account_check: Separation | None = None,
     ) -> None:
-        """With `separation`, outsiders' jobs run only under an account that it has checked."""
-        self._home, self._on_change, self._separation = home, on_change, separation
+        """`on_change` is called with a run's id, from its thread, whenever the run has changed.
+
+        With `account_check`, outsiders' jobs run only under an account that it has accepted.
+        """
+        self._home, self._on_change, self._account_check = home, on_change, account_check
         self._pool = SharedClusters(site, home)
         self._lock = threading.Lock()
-        self._tenders: dict[int, RunThread] = {}
-        self._has_left = False
+        self._threads: dict[int, RunThread] = {}
+        self._stopping = False
 
     def __enter__(self) -> RunServer:
         try:
-            if self._separation:
-                self._separation.check_all(self.clusters())
+            if self._account_check:
+                self._account_check.check_all(self.clusters())
         except InputError:
             self._pool.close()
             raise
         with self._store() as store:
             views = [store.runs.view(run_id) for run_id in store.runs.unfinished_of_server()]
-        for view in views:  # all are counted before any submits
+        for view in views:  # `max_jobs` must know all runs' jobs before any run submits
             self._count_jobs(view)
         for view in views:
-            self._tend(view.run.id)
+            self._start_thread(view.run.id)
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            self._has_left, tenders = True, list(self._tenders.values())
-        for tender in tenders:
-            tender.leave()
-        deadline = time.monotonic() + _LEAVING_PATIENCE_S
-        for tender in tenders:
-            tender.join(max(0, deadline - time.monotonic()))
+            self._stopping, threads = True, list(self._threads.values())
+        for thread in threads:
+            thread.stop()
+        deadline = time.monotonic() + _STOP_TIMEOUT_S
+        for thread in threads:
+            thread.join(max(0, deadline - time.monotonic()))
         self._pool.close()
 
     def clusters(self) -> Clusters:
@@ -72,13 +80,15 @@ class RunServer:
         return self._pool.for_one_run()
 
     def plan(self, options: Options) -> Plan:
+        """The plan that `start` would make for these options."""
         with self._store() as store:
             return make_plan(options, self.clusters(), store)
 
     def start(self, options: Options, plan: Plan | None = None) -> Run:
-        """The run of this request, new or not. No cluster is asked, so none can hold this up.
+        """Start the run for the trigger's request, or return the one that it already has.
 
-        `plan` is that of these options, if the caller has made it already.
+        No cluster is asked, so none can hold this up. `plan` is that of these options, if the caller has made
+        it already.
         """
         assert options.trigger.request
         with self._store() as store:
@@ -88,26 +98,26 @@ class RunServer:
             plan = plan or make_plan(options, clusters, store)
             try:
                 run, lease = create_run(options, plan, clusters, store)
-            except AskedBefore as twin:
-                return twin.run
-        self._tend(run.id, lease)
+            except AskedBefore as duplicate:
+                return duplicate.run
+        self._start_thread(run.id, lease)
         return run
 
     def cancel(self, run_id: int) -> None:
-        """Returns at once. Of a run that has ended, it gives back what --debug keeps."""
+        """Ask a run to stop, without waiting for it. Also releases an allocation that --debug keeps."""
         with self._store() as store:
             view = store.runs.view(run_id)
             if not view.run.state.ended:
                 store.runs.request_cancel(run_id)
         with self._lock:
-            tender = self._tenders.get(run_id)
-        if tender:
-            tender.wake()
+            thread = self._threads.get(run_id)
+        if thread:
+            thread.wake()
         if view.run.debug_job:
             threading.Thread(target=self._release, args=(view,), daemon=True).start()
 
     def _release(self, view: RunView) -> None:
-        with contextlib.suppress(*UNAVAILABLE):  # then the hold ends by itself
+        with contextlib.suppress(*UNAVAILABLE):  # the allocation then ends by itself
             release(self.clusters().adopt(view.run), view)
 
     def _count_jobs(self, view: RunView) -> None:
@@ -115,19 +125,19 @@ class RunServer:
             attempts = (each for job in view.jobs if job.cluster == name for each in view.attempts[job.name])
             self.clusters().slots(name).report(view.run.id, jobs_in_queue(attempts))
 
-    def _tend(self, run_id: int, lease: BinaryIO | None = None) -> None:
-        tender = RunThread(
-            self._pool, run_id, lease, self._on_change, lambda: len(self._tenders), self._separation
+    def _start_thread(self, run_id: int, lease: BinaryIO | None = None) -> None:
+        thread = RunThread(
+            self._pool, run_id, lease, self._on_change, lambda: len(self._threads), self._account_check
         )
         with self._lock:
-            if self._has_left:
-                tender.leave()
-            self._tenders[run_id] = tender
-            tender.start(then=lambda: self._forget(run_id))
+            if self._stopping:
+                thread.stop()
+            self._threads[run_id] = thread
+            thread.start(then=lambda: self._forget(run_id))
 
     def _forget(self, run_id: int) -> None:
         with self._lock:
-            del self._tenders[run_id]
+            del self._threads[run_id]
 
     def _store(self) -> contextlib.closing[Store]:
         return contextlib.closing(Store(self._home))

@@ -31,47 +31,13 @@ _LONGEST_SCRIPT_BYTES = 64 << 10
 _MOST_SCRIPTS = 50
 
 
-def samples_of(store: Store, pipeline: str) -> dict[str, list[Sample]]:
-    samples = defaultdict(list)
-    sql = "SELECT id FROM runs WHERE pipeline = ? ORDER BY id DESC LIMIT ?"
-    for (run_id,) in store.database.execute(sql, pipeline, _MOST_RUNS):
-        view = store.runs.view(run_id)
-        if view.run.of_outsider:
-            continue
-        for job in view.jobs:
-            attempts = [each for each in view.attempts[job.name] if each.purpose is not Purpose.EXPERIMENT]
-            if found := [_sample(job, each) for each in attempts if each.result]:
-                samples[job.name].append(max(found, key=lambda each: (each.limit_s, each.total_s or 0)))
-    return samples
-
-
-def _sample(job: JobRun, attempt: Attempt) -> Sample:
-    steps, failure = attempt.result.steps if attempt.result else (), attempt.failure
-    passed_s = {step.name: step.ended - step.started for step in steps if step.passed}
-    is_whole = attempt.state is State.PASSED and steps and not (job.tests and job.tests.reused)
-    total_s = steps[-1].ended - steps[0].started if is_whole else None
-    # A hang says nothing of how long the work takes.
-    is_slow = attempt.verdict and attempt.verdict.kind == "slow"
-    if failure and is_slow and failure.cause in (Cause.STEP_TIMEOUT, Cause.TIME_LIMIT):
-        return Sample(job.definition, passed_s, None, failure.step, failure.limit_s or 0)
-    return Sample(job.definition, passed_s, total_s)
-
-
-def lint_file(
-    path: Path,
-    clusters: Clusters | None,
-    store: Store | None,
-    *,
-    cluster: str | None = None,
-    shown_as: str | None = None,
-) -> list[Finding]:
-    """For a run that inherits no variables. A broken pipeline gives findings; a missing one, InputError."""
-    findings = Linter(clusters.site if clusters else None, store, cluster).lint(path)
-    return [replace(each, file=shown_as or each.file) for each in findings]
-
-
 class Linter:
-    """Asks each cluster once, however many files there are."""
+    """Lints pipeline files and ci-demo matrices, asking each cluster once for all of them.
+
+    Without `site`, or if `offline`, no cluster is asked. Without `store`, no earlier runs are used. `cluster`
+    overrides the files' own choice, and `inherited` names the variables that a job on this host would
+    inherit.
+    """
 
     def __init__(
         self,
@@ -87,16 +53,17 @@ class Linter:
         self._facts: dict[str | None, ClusterFacts] = {}
 
     def lint(self, path: Path) -> list[Finding]:
+        """The findings of a file, or of a folder's sgate.yml. Raises InputError only if it is missing."""
         path = pipeline_file(path)
         try:
             text = read_text(path)
         except InvalidFile as error:
-            return [replace(each, file=str(path)) for each in faults_as_findings(error)]
+            return [replace(finding, file=str(path)) for finding in faults_as_findings(error)]
         if is_matrix(text):
             return lint_matrix(text, str(path))
         known = Knowledge(self._facts_of, read_file=_script_reader(*_folders(path)))
         if self._store:
-            known = replace(known, history=partial(samples_of, self._store))
+            known = replace(known, history=partial(_samples_of, self._store))
         return lint_text(text, path, known)
 
     def _facts_of(self, name: str | None) -> ClusterFacts:
@@ -123,7 +90,51 @@ class Linter:
         return facts
 
 
+def lint_file(
+    path: Path,
+    clusters: Clusters | None,
+    store: Store | None,
+    *,
+    cluster: str | None = None,
+    shown_as: str | None = None,
+) -> list[Finding]:
+    """Lint one file for a run that inherits no variables, as the bot's runs do.
+
+    A broken pipeline gives findings; a missing one raises InputError. `shown_as` replaces the path in them.
+    """
+    findings = Linter(clusters.site if clusters else None, store, cluster).lint(path)
+    return [replace(finding, file=shown_as or finding.file) for finding in findings]
+
+
+def _samples_of(store: Store, pipeline: str) -> dict[str, list[Sample]]:
+    """How long each job took in the pipeline's latest runs, outsiders' apart."""
+    samples = defaultdict(list)
+    sql = "SELECT id FROM runs WHERE pipeline = ? ORDER BY id DESC LIMIT ?"
+    for (run_id,) in store.database.execute(sql, pipeline, _MOST_RUNS):
+        view = store.runs.view(run_id)
+        if view.run.of_outsider:
+            continue
+        for job in view.jobs:
+            attempts = [each for each in view.attempts[job.name] if each.purpose is not Purpose.EXPERIMENT]
+            if found := [_sample(job, attempt) for attempt in attempts if attempt.result]:
+                samples[job.name].append(max(found, key=lambda each: (each.limit_s, each.total_s or 0)))
+    return samples
+
+
+def _sample(job: JobRun, attempt: Attempt) -> Sample:
+    steps, failure = attempt.result.steps if attempt.result else (), attempt.failure
+    passed_s = {step.name: step.ended - step.started for step in steps if step.passed}
+    is_whole = attempt.state is State.PASSED and steps and not (job.tests and job.tests.reused)
+    total_s = steps[-1].ended - steps[0].started if is_whole else None
+    # A hang says nothing of how long the work takes.
+    is_slow = attempt.verdict and attempt.verdict.kind == "slow"
+    if failure and is_slow and failure.cause in (Cause.STEP_TIMEOUT, Cause.TIME_LIMIT):
+        return Sample(job.definition, passed_s, None, failure.step, failure.limit_s or 0)
+    return Sample(job.definition, passed_s, total_s)
+
+
 def _folders(path: Path) -> tuple[Path, str]:
+    """The project's root, and the folder below it in which steps start."""
     try:
         return locate(path)
     except SgateError:  # as where git refuses another user's repository
@@ -131,6 +142,7 @@ def _folders(path: Path) -> tuple[Path, str]:
 
 
 def _script_reader(root: Path, subdir: str) -> Callable[[str], str | None]:
+    """A function that reads the scripts which a pipeline calls, up to a limit on their number."""
     texts: dict[str, str] = {}
 
     def read(name: str) -> str | None:
@@ -142,7 +154,7 @@ def _script_reader(root: Path, subdir: str) -> Callable[[str], str | None]:
 
 
 def _read_script(root: Path, subdir: str, name: str) -> str | None:
-    """Only a file of the project: a pull request must learn nothing of the server's own."""
+    """A script's text, if it is a small file of the project: a pull request must not read the server's."""
     try:
         path = Path(os.path.realpath(root / subdir / name))
         if path.is_relative_to(root) and path.is_file() and path.stat().st_size <= _LONGEST_SCRIPT_BYTES:

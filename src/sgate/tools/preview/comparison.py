@@ -24,11 +24,11 @@ from sgate.pipeline.select import select
 from sgate.protocol.durations import format_duration, parse_duration
 from sgate.report.plan.markdown import plan_markdown
 from sgate.store.store import Store
-from sgate.tools.preview.dry_run import gpu_hours, preview
+from sgate.tools.preview.jobs import gpu_hours, preview
 
-_UNWRITTEN_LEVELS = ("work", "resources")
+_FLATTENED = ("work", "resources")  # fields of a job that are no level in the file
 _NOT_SETTINGS = ("name", "line", "path", "jobs")
-_KEYS = {
+_KEYS = {  # the file's key, where a field has another name
     "partitions": "partition",
     "memory_mb": "memory",
     "flaky_passes": "flaky",
@@ -39,11 +39,89 @@ _KEYS = {
 _WORDS = {("gpus", ALL_GPUS): "all", ("flaky_passes", True): "pass", ("flaky_passes", False): "fail"}
 
 
+def dry_run(options: Options, clusters: Clusters, store: Store) -> Preview:
+    """What a run with these options would submit, and how its pipeline differs from the base's.
+
+    Raises InputError for a broken pipeline, but not for a broken base.
+    """
+    plan, forecaster = make_plan(options, clusters, store), Forecaster(clusters)
+    comparison = _compare(plan.pipeline, plan.base, options, clusters, forecaster) if plan.base else None
+    return replace(preview(plan, clusters, forecaster), comparison=comparison)
+
+
+def plan_markdown_for(options: Options, clusters: Clusters, store: Store) -> str:
+    """The dry run as Markdown, for a pull request's comment."""
+    return plan_markdown(dry_run(options, clusters, store), time.time())
+
+
+def _compare(
+    after: Pipeline, base: Base, options: Options, clusters: Clusters, forecaster: Forecaster
+) -> PipelineDiff:
+    """The changes since the base, with the GPU hours before and after, whatever jobs the flags select."""
+
+    def hours(pipeline: Pipeline) -> tuple[GpuHours, GpuHours]:
+        """The GPU hours of a default run in which `paths` skips no job, and of all jobs."""
+        submissions = {}
+        for job in pipeline.jobs:
+            with contextlib.suppress(InputError):  # the job is then judged by the file alone
+                if job.resources.gpus:
+                    planned = JobRun(job, _cluster_to_ask(job, options, clusters))
+                    submissions[job.name] = forecaster.outlook(planned).requests
+        default = set(select(pipeline, Selection(), None, lambda _: ()).names)
+        some, every = (
+            GpuHours.total(gpu_hours(jobs, submissions, pipeline.timeout_s, has_base=True).values())
+            for jobs in ([job for job in pipeline.jobs if job.name in default], pipeline.jobs)
+        )
+        return some, every
+
+    before, note = _at_base(after, base.commit, options)
+    old = {job.name: job for job in before.jobs}
+    changes = (
+        ChangedJob(job.name, job_differences(old[job.name], job)) for job in after.jobs if job.name in old
+    )
+    pre_merge_hours, all_hours = zip(hours(before), hours(after), strict=True)
+    return PipelineDiff(
+        base.ref,
+        base.commit,
+        note,
+        pipeline_differences(before, after),
+        added=_missing(after, before),
+        removed=_missing(before, after),
+        changed=tuple(job for job in changes if job.differences),
+        pre_merge_hours=pre_merge_hours,
+        all_hours=all_hours,
+    )
+
+
+def _cluster_to_ask(job: Job, options: Options, clusters: Clusters) -> str:
+    """The job's cluster. Raises InputError if it is gone, or if the site denies this run the job."""
+    permissions = permissions_of(clusters.site, options.trigger, options.cluster)
+    permissions.check_jobs(str(options.path), [job])
+    return clusters[permissions.cluster_for(job)].name
+
+
+def _at_base(pipeline: Pipeline, commit: str, options: Options) -> tuple[Pipeline, str | None]:
+    """The pipeline at the base commit; or else one without jobs, and the reason."""
+    empty = replace(pipeline, jobs=())
+    try:
+        before = pipeline_at(commit, Path(pipeline.path), options.params)
+    except InputError:
+        return empty, "The file does not load at the base, so its jobs there are unknown."
+    return (before, None) if before else (empty, "The base does not have this file.")
+
+
+def _missing(pipeline: Pipeline, other: Pipeline) -> tuple[str, ...]:
+    kept = {job.name for job in other.jobs}
+    return tuple(job.name for job in pipeline.jobs if job.name not in kept)
+
+
 def job_differences(before: Job, after: Job) -> tuple[ChangedValue, ...]:
+    """The settings that differ between two definitions of a job, by their keys in the file."""
     return () if dataclasses.replace(before, line=after.line) == after else _differences(before, after)
 
 
 def pipeline_differences(before: Pipeline, after: Pipeline) -> tuple[ChangedValue, ...]:
+    """The same for a pipeline's own settings, without its jobs."""
     renamed = (ChangedValue("name", before.name, after.name),) if before.name != after.name else ()
     return renamed + _differences(before, after)
 
@@ -56,10 +134,13 @@ def _differences(before: Job | Pipeline, after: Job | Pipeline) -> tuple[Changed
 
 
 def _fields(record: Any, prefix: str) -> Iterator[tuple[str, str]]:
-    """Every field that is not at its default, so that one added to the model is never overlooked."""
+    """A dataclass's settings as (key, text), leaving out the defaults of nested ones.
+
+    It walks all fields, so that one which is added later is never overlooked.
+    """
     for field in dataclasses.fields(record):
         name, value = field.name, getattr(record, field.name)
-        if name in _UNWRITTEN_LEVELS:
+        if name in _FLATTENED:
             yield from _fields(value, prefix)
         elif name not in _NOT_SETTINGS and value is not None and not (prefix and value == field.default):
             yield from _settings(prefix + _KEYS.get(name, name.removesuffix("_s")), name, value)
@@ -92,73 +173,3 @@ def _label(item: Any) -> str:
 def _exact_duration(seconds: float) -> str:
     text = format_duration(seconds)
     return text if parse_duration(text) == seconds else f"{seconds:.10g}s"
-
-
-def dry_run(options: Options, clusters: Clusters, store: Store) -> Preview:
-    """Raises InputError for a broken pipeline, but not for a broken base."""
-    plan, forecaster = make_plan(options, clusters, store), Forecaster(clusters)
-    comparison = _compare(plan.pipeline, plan.base, options, clusters, forecaster) if plan.base else None
-    return replace(preview(plan, clusters, forecaster), comparison=comparison)
-
-
-def plan_markdown_for(options: Options, clusters: Clusters, store: Store) -> str:
-    return plan_markdown(dry_run(options, clusters, store), time.time())
-
-
-def _compare(
-    after: Pipeline, base: Base, options: Options, clusters: Clusters, forecaster: Forecaster
-) -> PipelineDiff:
-    def hours(pipeline: Pipeline) -> tuple[GpuHours, GpuHours]:
-        """Of a default run that `paths` spares nothing, and of all jobs: neither depends on the flags."""
-        requests = {}
-        for job in pipeline.jobs:
-            with contextlib.suppress(InputError):  # then the file alone must tell
-                if job.resources.gpus:
-                    planned = JobRun(job, _cluster_to_ask(job, options, clusters))
-                    requests[job.name] = forecaster.outlook(planned).requests
-        default = set(select(pipeline, Selection(), None, lambda _: ()).names)
-        some, every = (
-            GpuHours.total(gpu_hours(jobs, requests, pipeline.timeout_s, has_base=True).values())
-            for jobs in ([job for job in pipeline.jobs if job.name in default], pipeline.jobs)
-        )
-        return some, every
-
-    before, note = _at_base(after, base.commit, options)
-    old = {job.name: job for job in before.jobs}
-    changes = (
-        ChangedJob(job.name, job_differences(old[job.name], job)) for job in after.jobs if job.name in old
-    )
-    pre_merge_hours, all_hours = zip(hours(before), hours(after), strict=True)
-    return PipelineDiff(
-        base.ref,
-        base.commit,
-        note,
-        pipeline_differences(before, after),
-        added=_missing(after, before),
-        removed=_missing(before, after),
-        changed=tuple(job for job in changes if job.differences),
-        pre_merge_hours=pre_merge_hours,
-        all_hours=all_hours,
-    )
-
-
-def _cluster_to_ask(job: Job, options: Options, clusters: Clusters) -> str:
-    """Raises InputError for a cluster that is gone, or a job that the site would not let this run have."""
-    permissions = permissions_of(clusters.site, options.trigger, options.cluster)
-    permissions.check_jobs(str(options.path), [job])
-    return clusters[permissions.cluster_for(job)].name
-
-
-def _at_base(pipeline: Pipeline, commit: str, options: Options) -> tuple[Pipeline, str | None]:
-    """Or one without jobs, and the reason."""
-    empty = replace(pipeline, jobs=())
-    try:
-        before = pipeline_at(commit, Path(pipeline.path), options.params)
-    except InputError:
-        return empty, "The file does not load at the base, so its jobs there are unknown."
-    return (before, None) if before else (empty, "The base does not have this file.")
-
-
-def _missing(pipeline: Pipeline, other: Pipeline) -> tuple[str, ...]:
-    kept = {job.name for job in other.jobs}
-    return tuple(job.name for job in pipeline.jobs if job.name not in kept)

@@ -1,4 +1,4 @@
-"""The nodes' health, and where the hours went."""
+"""The pages on the clusters: the nodes' health, and where the hours went."""
 
 from __future__ import annotations
 
@@ -22,26 +22,11 @@ K = TypeVar("K")
 _NODES_A_PAGE = 100
 
 
-def cell_class(outcome: str) -> str:
-    return f"cell {tone(outcome)}{' fault' * (outcome == 'node')}"
-
-
-def cells(links: PageLinks, results: Iterable[NodeResult]) -> Markup:
-    return Markup("".join(_cell(links, each) for each in results))
-
-
-def _cell(links: PageLinks, result: NodeResult) -> str:
-    address = escape(links.log(result.run, result.job, result.attempt))
-    title = escape(f"{result.outcome}: {result.job} of run {result.run}, {iso(result.ended)}")
-    skipped = ' tabindex="-1"' * (result.outcome == "passed")
-    look = escape(cell_class(result.outcome))
-    return f'<a class="{look}" href="{address}" title="{title}"{skipped}>{sign(result.outcome)}</a>'
-
-
-def nodes_page(visit: PageRequest) -> Page:
-    overview, page = Overview(visit.store.database), visit.number("page") or 1
+def nodes_page(request: PageRequest) -> Page:
+    """/nodes: each node's latest results. Quarantined nodes come first, then those with the most faults."""
+    overview, page = Overview(request.store.database), request.number("page") or 1
     faults = overview.node_faults()
-    health = {(each.cluster, each.name): node_json(each, visit.now) for each in visit.store.nodes.all()}
+    health = {(each.cluster, each.name): node_json(each, request.now) for each in request.store.nodes.all()}
     quarantined = {node for node, each in health.items() if each["quarantined"]}
     nodes = sorted(
         {*faults, *health},
@@ -51,7 +36,7 @@ def nodes_page(visit: PageRequest) -> Page:
     results = overview.node_results(shown)
     rows = [health.get(node) or {"cluster": node[0], "name": node[1], "quarantined": False} for node in shown]
     data = {"nodes": rows, "next_page": page + 1 if len(nodes) > page * _NODES_A_PAGE else None}
-    if visit.as_json:
+    if request.as_json:
         for node, row in zip(shown, rows, strict=True):
             row["results"] = [{**each._asdict(), "ended": iso(each.ended)} for each in results[node]]
         return Page("nodes.html", data)
@@ -59,15 +44,16 @@ def nodes_page(visit: PageRequest) -> Page:
         "page": page,
         "count": len(nodes),
         "quarantined": len(quarantined),
-        "cells": [cells(visit.links, results[node]) for node in shown],
+        "cells": [_cells(request.links, results[node]) for node in shown],
         "cell_class": cell_class,
     }
     return Page("nodes.html", data, context)
 
 
-def usage_page(visit: PageRequest) -> Page:
-    days, since = visit.period()
-    usage = Overview(visit.store.database).usage(since)
+def usage_page(request: PageRequest) -> Page:
+    """/usage: the GPU, node and queue hours of a period, by outcome and by partition."""
+    days, since = request.period()
+    usage = Overview(request.store.database).usage(since)
     partitions = _grouped(usage, lambda each: (each.cluster, each.partition))
     data = {
         "days": days,
@@ -82,12 +68,29 @@ def usage_page(visit: PageRequest) -> Page:
     return Page("usage.html", data)
 
 
+def cell_class(outcome: str) -> str:
+    """The CSS classes of the cell that shows one result on a node."""
+    return f"cell {tone(outcome)}{' fault' * (outcome == 'node')}"
+
+
+def _cells(links: PageLinks, results: Iterable[NodeResult]) -> Markup:
+    return Markup("".join(_cell(links, result) for result in results))
+
+
+def _cell(links: PageLinks, result: NodeResult) -> str:
+    address = escape(links.log(result.run, result.job, result.attempt))
+    title = escape(f"{result.outcome}: {result.job} of run {result.run}, {iso(result.ended)}")
+    skipped = ' tabindex="-1"' * (result.outcome == "passed")
+    look = escape(cell_class(result.outcome))
+    return f'<a class="{look}" href="{address}" title="{title}"{skipped}>{sign(result.outcome)}</a>'
+
+
 def _by_outcome(usage: Sequence[Usage]) -> list[dict[str, Any]]:
     return [{"outcome": outcome, **_sums(own)} for outcome, own in _grouped(usage, lambda each: each.outcome)]
 
 
 def _grouped(usage: Sequence[Usage], key: Callable[[Usage], K]) -> list[tuple[K, list[Usage]]]:
-    """The costliest first."""
+    """The usage grouped by `key`, with the costliest group first."""
     groups = defaultdict(list)
     for each in usage:
         groups[key(each)].append(each)

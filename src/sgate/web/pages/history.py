@@ -1,4 +1,4 @@
-"""What past runs show about tests and failures."""
+"""The pages on what past runs show: tests, failures and experiments."""
 
 from __future__ import annotations
 
@@ -17,21 +17,24 @@ _MOST_FAILURES = 100
 _RUNS_A_PAGE = 25
 
 
-def tests_page(visit: PageRequest) -> Page:
-    tests, most = visit.store.tests, min(visit.number("limit") or _SHOWN_TESTS, _MOST_TESTS)
+def tests_page(request: PageRequest) -> Page:
+    """/tests: the flakiest and the slowest tests."""
+    tests, most = request.store.tests, min(request.number("limit") or _SHOWN_TESTS, _MOST_TESTS)
     data = {"flaky": tests.flaky(most), "slow": tests.slow(most)}
     return Page("tests.html", data, {"limit": most, "higher_limit": _MOST_TESTS})
 
 
-def failures_page(visit: PageRequest) -> Page:
-    days, since = visit.period()
-    groups = Listings(visit.store.database).failures(since, _MOST_FAILURES)
-    data = {"days": days, "failures": [_failure_json(each) for each in groups]}
+def failures_page(request: PageRequest) -> Page:
+    """/failures: a period's failures, grouped by fingerprint."""
+    days, since = request.period()
+    groups = Listings(request.store.database).failures(since, _MOST_FAILURES)
+    data = {"days": days, "failures": [_failure_json(group) for group in groups]}
     return Page("failures.html", data, {"is_cut": len(groups) == _MOST_FAILURES})
 
 
-def experiments_page(visit: PageRequest) -> Page:
-    found = Listings(visit.store.database).with_trials(visit.number("before"), _RUNS_A_PAGE + 1)
+def experiments_page(request: PageRequest) -> Page:
+    """/experiments: the trials of the jobs that had experiments, the newest runs first."""
+    found = Listings(request.store.database).with_trials(request.number("before"), _RUNS_A_PAGE + 1)
     runs = list(dict.fromkeys(run for run, _, _ in found))
     last = runs[_RUNS_A_PAGE - 1] if len(runs) > _RUNS_A_PAGE else None
     experiments = [

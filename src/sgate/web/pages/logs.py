@@ -9,7 +9,7 @@ from markupsafe import Markup
 from starlette.exceptions import HTTPException
 from starlette.responses import Response, StreamingResponse
 
-from sgate.engine.logs.excerpts import COLLECTED, LogReader
+from sgate.engine.logs.excerpts import LOGS_REMOVED, LogReader
 from sgate.host.log_lines import Span
 from sgate.model.log import LogWindow
 from sgate.model.run import Attempt, RunView
@@ -23,19 +23,20 @@ _WINDOW_LINES = 500
 _MOST_MATCHES = 200
 
 
-def log_page(visit: PageRequest) -> Page:
-    view, attempt, reader = _open(visit)
+def log_page(request: PageRequest) -> Page:
+    """A window of a log, by default around the verdict's evidence or at the end; with `q`, a search."""
+    view, attempt, reader = _open(request)
     [job] = view.jobs
     is_concluded = job.verdict and attempt_behind(job.verdict, view.attempts[job.name]) is attempt
     verdict = job.verdict if is_concluded else attempt.verdict
-    cited = [each.line for each in verdict.evidence] if verdict else []
-    text, first, focus = visit.text("q"), visit.number("from"), visit.number("line")
+    cited = [evidence.line for evidence in verdict.evidence] if verdict else []
+    text, first, focus = request.text("q"), request.number("from"), request.number("line")
     if text and re.search("[\r\n]", text):
         raise HTTPException(400, "A search is for a part of one line.")
-    if not (text or first or focus or visit.text("end")):
+    if not (text or first or focus or request.text("end")):
         focus = next(iter(cited), None)
-    if visit.store.runs.is_collected(view.run.id):
-        excerpt = COLLECTED
+    if request.store.runs.is_collected(view.run.id):
+        excerpt = LOGS_REMOVED
     elif text:
         excerpt = reader.search(text, first or 1, _MOST_MATCHES)
     else:
@@ -52,13 +53,13 @@ def log_page(visit: PageRequest) -> Page:
         "next_from": excerpt.resume_at if text else _line_after(excerpt),
         "lines": [
             {
-                "line": each.number,
-                "time": each.time,
-                "step": each.step,
-                "text": each.text,
-                "cut_bytes": each.cut_bytes,
+                "line": line.number,
+                "time": line.time,
+                "step": line.step,
+                "text": line.text,
+                "cut_bytes": line.cut_bytes,
             }
-            for each in excerpt.lines
+            for line in excerpt.lines
         ],
     }
     context = {
@@ -77,9 +78,10 @@ def log_page(visit: PageRequest) -> Page:
     return Page("log.html", data, context, 503 if excerpt.may_return else 200)
 
 
-def log_file(visit: PageRequest) -> Response:
-    view, attempt, reader = _open(visit)
-    excerpt = COLLECTED if visit.store.runs.is_collected(view.run.id) else reader.spans([])
+def log_file(request: PageRequest) -> Response:
+    """The whole log, as a download."""
+    view, attempt, reader = _open(request)
+    excerpt = LOGS_REMOVED if request.store.runs.is_collected(view.run.id) else reader.spans([])
     if excerpt.missing:
         raise HTTPException(503 if excerpt.may_return else 404, excerpt.missing)
     name = re.sub(r"[^A-Za-z0-9.-]", "_", f"run-{view.run.id}-{attempt.job}-{attempt.number}.log")
@@ -90,16 +92,17 @@ def log_file(visit: PageRequest) -> Response:
     return StreamingResponse(reader.blocks(excerpt.size_bytes), headers=headers, media_type="text/plain")
 
 
-def _open(visit: PageRequest) -> tuple[RunView, Attempt, LogReader]:
-    view = job_view(visit)
-    [job], number = view.jobs, visit.params["attempt"]
+def _open(request: PageRequest) -> tuple[RunView, Attempt, LogReader]:
+    view = job_view(request)
+    [job], number = view.jobs, request.params["attempt"]
     attempt = next((each for each in view.attempts[job.name] if str(each.number) == number), None)
     if not attempt:
         raise HTTPException(404, f"Job {job.name} of run {view.run.id} has no attempt “{number}”.")
-    return view, attempt, LogReader(visit.clusters.adopt(view.run), job.cluster, attempt)
+    return view, attempt, LogReader(request.clusters.adopt(view.run), job.cluster, attempt)
 
 
 def _window(reader: LogReader, first: int | None, focus: int | None) -> LogWindow:
+    """The lines from `first` on, else those around `focus`, else the last ones."""
     end = Span(-_WINDOW_LINES, _WINDOW_LINES)
     if first:
         return reader.spans([Span(first, _WINDOW_LINES, focus or 0)])
@@ -116,6 +119,7 @@ def _line_after(excerpt: LogWindow) -> int | None:
 
 
 def _marked(wanted: str, text: str) -> Markup:
+    """A line as HTML, with each occurrence of `wanted` highlighted."""
     pieces = re.split(f"({re.escape(wanted)})", text, flags=re.IGNORECASE | re.ASCII)
     return Markup().join(
         Markup("<mark>{}</mark>").format(harmless(piece)) if index % 2 else harmless(piece)

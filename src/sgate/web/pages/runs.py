@@ -19,26 +19,94 @@ from sgate.store.overview import Listings
 from sgate.tools.report_files import explanations
 from sgate.web.page import Page, PageRequest
 
-JOBS_A_PAGE = 100
+_JOBS_A_PAGE = 100
 _RUNS_A_PAGE = 50
 RUN_STATES = ("running", "passed", "failed", "error", "cancelled")
 
 
+def runs_page(request: PageRequest) -> Page:
+    """/runs: the runs that match the query, the newest first."""
+    wanted = RunFilter(
+        repo=request.text("repo"),
+        pull_request=request.number("pr") or request.number("pull_request"),
+        branch=request.text("branch"),
+        state=request.text("state"),
+        fingerprint=request.text("fingerprint"),
+        before=request.number("before"),
+    )
+    if wanted.state not in (None, *RUN_STATES):
+        raise HTTPException(400, f"“state” is one of {', '.join(RUN_STATES)}, not “{wanted.state}”.")
+    found = Listings(request.store.database).runs(wanted, _RUNS_A_PAGE + 1)
+    shown = found[:_RUNS_A_PAGE]
+    data = {
+        "runs": [_summary_json(summary) for summary in shown],
+        "next_before": shown[-1].run.id if len(found) > len(shown) else None,
+    }
+    query = asdict(wanted)
+    query["pr"] = query.pop("pull_request")
+    return Page("runs.html", data, {"summaries": shown, "query": query, "states": RUN_STATES})
+
+
+def run_page(request: PageRequest) -> Page:
+    """/runs/RUN: a run's jobs and timeline. The HTML comes in pages, and the JSON whole."""
+    run = request.run()
+    driven = is_leased(request.store.home.run_folder(run.id))
+    view = request.store.runs.view(run.id)
+    if not request.as_json:
+        shown, undriven = (
+            _page_of_jobs(view, request.number("page") or 1),
+            not (driven or view.run.state.ended),
+        )
+        return Page("run.html", {}, {**_context(request, shown.view), "part": shown, "undriven": undriven})
+    data, explained = run_json(view), explanations(request.store.home, view)
+    for job in data["jobs"]:
+        job["explanation"] = _explanation_json(explained.get(job["name"]))
+    return Page("run.html", data)
+
+
+def job_page(request: PageRequest) -> Page:
+    """/runs/RUN/jobs/JOB: a job's attempts, steps and verdict."""
+    view = job_view(request)
+    [job], context = view.jobs, _context(request, view)
+    explanation = _explanation_json(context["explanations"].get(job.name))
+    data: dict[str, Any] = {"run": view.run.id, **job_json(view, job), "explanation": explanation}
+    for shown, attempt in zip(data["attempts"], view.real_attempts(job), strict=True):
+        shown["steps"] = [
+            {"name": step.name, "passed": step.passed, "seconds": round(step.ended - step.started, 3)}
+            for step in (attempt.result.steps if attempt.result else ())
+        ]
+    return Page("job.html", data, {**context, "job": job})
+
+
+def job_view(request: PageRequest) -> RunView:
+    """A view of the run with only the job that the path names. An unknown one gives status 404."""
+    run, name = request.run(), request.params["job"]
+    found = Listings(request.store.database).job(run.id, name)
+    if not found:
+        raise HTTPException(404, f"Run {run.id} has no job “{name}”.")
+    return RunView(run, (found[0],), {name: found[1]})
+
+
 @dataclass(frozen=True)
-class RunPart:
+class _PageOfJobs:
+    """One page of a run's jobs, as the template run_body.html gets it."""
+
     whole: RunView
     view: RunView  # with this page's jobs only
     page: int
     pages: int
 
 
-def run_part(whole: RunView, page: int) -> RunPart:
-    """A run that fits one page keeps the pipeline's order. A page past the last is the last."""
-    pages = max(1, math.ceil(len(whole.jobs) / JOBS_A_PAGE))
+def _page_of_jobs(whole: RunView, page: int) -> _PageOfJobs:
+    """Cut one page out of a run's jobs. A page past the last gives the last.
+
+    Failed and running jobs come first, unless the run fits one page: then it keeps the pipeline's order.
+    """
+    pages = max(1, math.ceil(len(whole.jobs) / _JOBS_A_PAGE))
     page = min(page, pages)
     jobs = sorted(whole.jobs, key=lambda job: _urgency(whole, job)) if pages > 1 else whole.jobs
-    shown = tuple(jobs[(page - 1) * JOBS_A_PAGE : page * JOBS_A_PAGE])
-    return RunPart(whole, replace(whole, jobs=shown), page, pages)
+    shown = tuple(jobs[(page - 1) * _JOBS_A_PAGE : page * _JOBS_A_PAGE])
+    return _PageOfJobs(whole, replace(whole, jobs=shown), page, pages)
 
 
 def _urgency(view: RunView, job: JobRun) -> tuple[bool, ...]:
@@ -50,68 +118,11 @@ def _urgency(view: RunView, job: JobRun) -> tuple[bool, ...]:
     )
 
 
-def runs_page(visit: PageRequest) -> Page:
-    wanted = RunFilter(
-        repo=visit.text("repo"),
-        pull_request=visit.number("pr") or visit.number("pull_request"),
-        branch=visit.text("branch"),
-        state=visit.text("state"),
-        fingerprint=visit.text("fingerprint"),
-        before=visit.number("before"),
-    )
-    if wanted.state not in (None, *RUN_STATES):
-        raise HTTPException(400, f"“state” is one of {', '.join(RUN_STATES)}, not “{wanted.state}”.")
-    found = Listings(visit.store.database).runs(wanted, _RUNS_A_PAGE + 1)
-    shown = found[:_RUNS_A_PAGE]
-    data = {
-        "runs": [_summary_json(each) for each in shown],
-        "next_before": shown[-1].run.id if len(found) > len(shown) else None,
-    }
-    query = asdict(wanted)
-    query["pr"] = query.pop("pull_request")
-    return Page("runs.html", data, {"summaries": shown, "query": query, "states": RUN_STATES})
-
-
-def run_page(visit: PageRequest) -> Page:
-    run = visit.run()
-    driven = is_leased(visit.store.home.run_folder(run.id))
-    view = visit.store.runs.view(run.id)
-    if not visit.as_json:
-        part, undriven = run_part(view, visit.number("page") or 1), not (driven or view.run.state.ended)
-        return Page("run.html", {}, {**_context(visit, part.view), "part": part, "undriven": undriven})
-    data, said = run_json(view), explanations(visit.store.home, view)
-    for job in data["jobs"]:
-        job["explanation"] = _explanation_json(said.get(job["name"]))
-    return Page("run.html", data)
-
-
-def job_page(visit: PageRequest) -> Page:
-    view = job_view(visit)
-    [job], context = view.jobs, _context(visit, view)
-    explanation = _explanation_json(context["explanations"].get(job.name))
-    data: dict[str, Any] = {"run": view.run.id, **job_json(view, job), "explanation": explanation}
-    for shown, attempt in zip(data["attempts"], view.real_attempts(job), strict=True):
-        shown["steps"] = [
-            {"name": step.name, "passed": step.passed, "seconds": round(step.ended - step.started, 3)}
-            for step in (attempt.result.steps if attempt.result else ())
-        ]
-    return Page("job.html", data, {**context, "job": job})
-
-
-def job_view(visit: PageRequest) -> RunView:
-    """Of the one job that the path names."""
-    run, name = visit.run(), visit.params["job"]
-    found = Listings(visit.store.database).job(run.id, name)
-    if not found:
-        raise HTTPException(404, f"Run {run.id} has no job “{name}”.")
-    return RunView(run, (found[0],), {name: found[1]})
-
-
-def _context(visit: PageRequest, view: RunView) -> dict[str, Any]:
+def _context(request: PageRequest, view: RunView) -> dict[str, Any]:
     return {
         "view": view,
-        "timeline": Timeline(view, visit.now),
-        "explanations": explanations(visit.store.home, view),
+        "timeline": Timeline(view, request.now),
+        "explanations": explanations(request.store.home, view),
     }
 
 
