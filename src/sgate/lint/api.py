@@ -1,65 +1,36 @@
-"""Lints the text of a pipeline, and picks from all that the rules found what is reported."""
+"""Lints the text of a pipeline file, and chooses which of the rules' findings are reported."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 
+from sgate.lint.job import linted_jobs
 from sgate.lint.knowledge import Knowledge
-from sgate.lint.rules.accounts import check_accounts
-from sgate.lint.rules.description import check_description
-from sgate.lint.rules.history import check_history
-from sgate.lint.rules.resources import check_resources
-from sgate.lint.rules.scripts import check_scripts
+from sgate.lint.registry import check_jobs, check_pipeline
 from sgate.lint.rules.secrets import secrets_in_script, secrets_in_text, secrets_in_values
-from sgate.lint.rules.time_budget import check_times
-from sgate.lint.shell.shellcheck import shellcheck
-from sgate.lint.subject import Subject, subjects_of
+from sgate.lint.rules.shellcheck import shellcheck
+from sgate.lint.scripts import check_scripts
 from sgate.model.finding import Finding, Severity
-from sgate.model.job import Pipeline
 from sgate.pipeline.load import pipeline_of
 from sgate.yamlfile.document import read_document
 from sgate.yamlfile.errors import InvalidFile
-from sgate.yamlfile.node import YamlNode
 from sgate.yamlfile.text import normalized
 
-_COMMENT = re.compile(r"(?:^|\s)#\s*sgate:\s*ignore\s*\[([\w\s,-]*)\]")
+_IGNORE_COMMENT = re.compile(r"(?:^|\s)#\s*sgate:\s*ignore\s*\[([\w\s,-]*)\]")
 
 
-def reported(findings: Iterable[Finding], text: str, path: str) -> list[Finding]:
-    """Those that no comment silences, once each, in the file's order and with its path."""
-    silenced = _silenced_lines(normalized(text).split("\n"))
-    gravest: dict[tuple[int, str, str], Finding] = {}
-    for finding in sorted(findings, key=lambda each: list(Severity).index(each.severity)):
-        if finding.rule == "invalid" or finding.line not in silenced[finding.rule]:
-            gravest.setdefault((finding.line, finding.rule, finding.subject), finding)
-    return sorted((replace(each, file=path) for each in gravest.values()), key=lambda each: each.line)
+def lint_text(text: str, path: Path | str, facts: Knowledge | None = None) -> list[Finding]:
+    """The findings in the text of a pipeline file, in the order of its lines.
 
-
-def _silenced_lines(lines: list[str]) -> defaultdict[str, set[int]]:
-    """A comment holds for its line, or the next if it stands alone, and for what is indented under that."""
-    silenced = defaultdict(set)
-    waiting: set[str] = set()
-    holding: dict[str, int] = {}  # a rule, and the indentation of the line at which it was silenced
-    for number, line in enumerate(lines, 1):
-        content = line.lstrip()
-        if match := _COMMENT.search(line):
-            waiting.update(match[1].replace(",", " ").split())
-        if content and not content.startswith("#"):
-            indent = len(line) - len(content) + content.startswith("- ")  # a list need not be indented
-            holding = dict.fromkeys(waiting, indent) | {r: at for r, at in holding.items() if at < indent}
-            waiting = set()
-        for rule in (*holding, *waiting):
-            silenced[rule].add(number)
-    return silenced
-
-
-def lint_text(text: str, path: Path | str, known: Knowledge | None = None) -> list[Finding]:
-    known = known or Knowledge()
+    A file that does not load gives its errors as findings. Two rules run from here and not from the registry:
+    `plain-secret`, which also applies to such a file and whose secrets are masked in all other findings, and
+    `shellcheck`, which takes all scripts in one call.
+    """
+    facts = facts or Knowledge()
     secrets = list(secrets_in_text(normalized(text)))
     try:
         document = read_document(text, str(path))
@@ -68,39 +39,60 @@ def lint_text(text: str, path: Path | str, known: Knowledge | None = None) -> li
     except InvalidFile as error:
         findings = faults_as_findings(error)
     else:
-        subjects = list(subjects_of(pipeline.jobs, document, known))
-        findings = list(_check(pipeline, subjects, document, known))
-        parts = {part.script: part.kind for subject in subjects for part in subject.parts}
-        secrets += (each for script in parts for each in secrets_in_script(script))
-        findings += shellcheck(script for script, kind in parts.items() if kind != "tests")
+        jobs = list(linted_jobs(pipeline.jobs, document, facts))
+        findings = list(check_jobs(jobs, pipeline.timeout_s))
+        findings += check_scripts(jobs, document, facts.read_file)
+        findings += check_pipeline(jobs, document, facts.history(pipeline.name))
+        kinds = {script.source: script.kind for linted in jobs for script in linted.scripts}
+        secrets += (secret for script in kinds for secret in secrets_in_script(script))
+        findings += shellcheck(script for script, kind in kinds.items() if kind != "tests")
     findings = reported([*findings, *(finding for finding, _ in secrets)], text, str(path))
     hidden = {secret for _, secret in secrets}
-    return [_without(finding, hidden) for finding in findings]
+    return [_masked(finding, hidden) for finding in findings]
 
 
 def faults_as_findings(error: InvalidFile) -> list[Finding]:
-    return [Finding("invalid", Severity.ERROR, line, said, subject=said) for line, said in error.faults]
+    """Each error of a file that does not load, as a finding of the rule `invalid`."""
+    return [Finding("invalid", Severity.ERROR, line, message, key=message) for line, message in error.faults]
 
 
-def _check(
-    pipeline: Pipeline, subjects: Sequence[Subject], document: YamlNode, known: Knowledge
-) -> Iterator[Finding]:
-    any_gpus = any(job.resources.gpus for job in pipeline.jobs)
-    for subject in subjects:
-        yield from check_times(subject, pipeline.timeout_s)
-        yield from check_resources(subject, any_gpus)
-        yield from check_accounts(subject)
-    yield from check_scripts(subjects, document, known.read_file)
-    history = known.history(pipeline.name)
-    for _, cells in groupby(sorted(subjects, key=lambda each: each.job.stage), lambda each: each.job.stage):
-        yield from check_history(list(cells), history)
-    earlier = {name for own in history.values() for each in own for name in each.job.resources.partitions}
-    yield from check_description(subjects, document, earlier)
+def reported(findings: Iterable[Finding], text: str, path: str) -> list[Finding]:
+    """The findings that no ignore comment covers, once each, in the file's order and with its path."""
+    ignored = _ignored_lines(normalized(text).split("\n"))
+    kept: dict[tuple[int, str, str], Finding] = {}
+    for finding in sorted(findings, key=lambda each: list(Severity).index(each.severity)):
+        if finding.rule == "invalid" or finding.line not in ignored[finding.rule]:
+            kept.setdefault((finding.line, finding.rule, finding.key), finding)
+    return sorted((replace(each, file=path) for each in kept.values()), key=lambda each: each.line)
 
 
-def _without(finding: Finding, secrets: Iterable[str]) -> Finding:
-    """The loader's messages quote values, the longer ones cut short."""
+def _ignored_lines(lines: list[str]) -> defaultdict[str, set[int]]:
+    """For each rule, the lines that an ignore comment covers.
+
+    A comment covers its own line, or the next if it stands alone, and what is indented under that.
+    """
+    ignored = defaultdict(set)
+    pending: set[str] = set()
+    active: dict[str, int] = {}  # a rule, and the indentation of the line that its comment covers
+    for number, line in enumerate(lines, 1):
+        content = line.lstrip()
+        if match := _IGNORE_COMMENT.search(line):
+            pending.update(match[1].replace(",", " ").split())
+        if content and not content.startswith("#"):
+            indent = len(line) - len(content) + content.startswith("- ")  # a list need not be indented
+            active = dict.fromkeys(pending, indent) | {r: at for r, at in active.items() if at < indent}
+            pending = set()
+        for rule in (*active, *pending):
+            ignored[rule].add(number)
+    return ignored
+
+
+def _masked(finding: Finding, secrets: Iterable[str]) -> Finding:
+    """The finding without secrets in its message.
+
+    The loader's errors quote values, or the start of a long one.
+    """
     message = finding.message
     for secret in secrets if finding.rule != "plain-secret" else ():
         message = message.replace(secret, "***").replace(secret[:20], "***")
-    return replace(finding, message=message, subject="")
+    return replace(finding, message=message, key="")

@@ -1,4 +1,7 @@
-"""What the rules may know besides the file. Any of it may be missing."""
+"""What the rules may know besides the file: its clusters, its earlier runs and the project's scripts.
+
+Any of it may be missing, and a rule then reports less.
+"""
 
 from __future__ import annotations
 
@@ -12,10 +15,13 @@ from sgate.model.site import BUILT_IN_CLUSTERS, ClusterSettings
 
 @dataclass(frozen=True)
 class Accounts:
-    """Names are in lower case, as Slurm keeps them."""
+    """A cluster's Slurm accounts, and the partitions that they may use.
+
+    Names are in lower case, as Slurm keeps them.
+    """
 
     parents: Mapping[str, str] = field(default_factory=dict)  # of every account; empty if they are not known
-    enforced: bool = False
+    enforced: bool = False  # Slurm refuses a job without a matching association
     allowed: Mapping[str, Collection[str]] = field(default_factory=dict)  # by partition, if it has a list
     denied: Mapping[str, Collection[str]] = field(default_factory=dict)
     own_partitions: Mapping[str, Collection[str]] = field(default_factory=dict)  # by account; "" is any
@@ -23,6 +29,8 @@ class Accounts:
 
 @dataclass(frozen=True)
 class ClusterFacts:
+    """What is known of one cluster, from the site file and from Slurm."""
+
     settings: ClusterSettings = BUILT_IN_CLUSTERS["slurm"]
     partitions: dict[str, Partition] = field(default_factory=dict)  # empty unless it answered
     accounts: Accounts = Accounts()
@@ -31,7 +39,7 @@ class ClusterFacts:
 
 @dataclass(frozen=True)
 class Sample:
-    """One attempt of an earlier run."""
+    """How long a job and its steps took in one attempt of an earlier run."""
 
     job: Job  # as it was then
     passed_steps_s: Mapping[str, float]
@@ -42,6 +50,8 @@ class Sample:
 
 @dataclass(frozen=True)
 class Knowledge:
+    """The look-ups through which lint gets its facts. The defaults know nothing."""
+
     cluster: Callable[[str | None], ClusterFacts] = lambda _: ClusterFacts()  # by a stage's `cluster`
     history: Callable[[str], Mapping[str, Sequence[Sample]]] = lambda _: {}  # of a pipeline, by job
-    read_file: Callable[[str], str | None] = lambda _: None
+    read_file: Callable[[str], str | None] = lambda _: None  # a file of the project, by a step's path for it

@@ -24,7 +24,7 @@ class Finding:
     message: str
     fix: str = ""
     file: str = ""
-    subject: str = ""  # tells apart one rule's findings on one line; those with the same are reported once
+    key: str = ""  # of the findings with the same rule, line and key, only the most severe is reported
 
 
 # Every rule's name and summary, in the order of the manual. The rules themselves are in `sgate.lint.rules`.

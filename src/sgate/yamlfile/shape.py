@@ -145,7 +145,7 @@ def _without(value: Table | Items, paths: list[Location]) -> Table | Items:
 
 
 def _written_path(value: Any, path: Location) -> Location:
-    """The written of a path that the file has: a short form leaves some out."""
+    """The keys of a path that the file has: a short form leaves some out."""
     written = []
     for key in path:
         if has_entry(value, key):

@@ -13,12 +13,12 @@ from sgate.importers.cidemo.calls import StepKind
 from sgate.importers.cidemo.steps import MatrixStep, steps_of
 from sgate.importers.cidemo.values import child, names_in, resolve, seconds, text
 from sgate.lint.api import faults_as_findings, reported
+from sgate.lint.registry import check_script, check_variable
 from sgate.lint.rules.description import gpu_models, stale_names
 from sgate.lint.rules.secrets import secrets_in_script, secrets_in_text, secrets_in_values
-from sgate.lint.rules.time_budget import RULE, add_up, outlasting_wait, overrun
-from sgate.lint.shell.rules import check_script, check_variable
-from sgate.lint.shell.script import Script, Setting, script_at
-from sgate.lint.shell.shellcheck import shellcheck
+from sgate.lint.rules.shellcheck import shellcheck
+from sgate.lint.rules.time_budget import RULE, add_up, check_queue_wait, check_timeouts_fit
+from sgate.lint.shell.script import Script, ScriptContext, script_at
 from sgate.model.finding import Finding, Severity
 from sgate.protocol.durations import parse_duration
 from sgate.yamlfile.errors import InvalidFile
@@ -47,20 +47,20 @@ def check_allocation(matrix: YamlNode, allocation: AllocationSpan) -> Iterator[F
             (certain, Severity.ERROR, ""),
             (steps, Severity.WARNING, " That counts steps which a parameter may turn off."),
         ):
-            if found := overrun(what, line, _timeouts_s(counted), limit_s, fix):
+            if found := check_timeouts_fit(what, line, _timeouts_s(counted), limit_s, fix):
                 message = found.message + condition
-                yield replace(found, severity=severity, message=message, subject=message)
+                yield replace(found, severity=severity, message=message, key=message)
                 break
     run_s = seconds(resolve(text(matrix, "timeout_minutes"), request.variables), 60)
     if run_s and sum(timeouts_s := _timeouts_s(certain)) > run_s:
         message = f"The step timeouts of {what} {add_up(timeouts_s)}, but timeout_minutes is {run_s / 60:g}."
         fix = "Raise timeout_minutes, or shorten the steps' timeouts."
         run_line = child(matrix, "timeout_minutes").line
-        yield Finding(RULE, Severity.WARNING, run_line, message, fix, subject=message)
+        yield Finding(RULE, Severity.WARNING, run_line, message, fix, key=message)
     if wait_s := seconds(request.option("immediate"), 1):
-        for around, around_s in (("the step's timeout", request.timeout_s), ("timeout_minutes", run_s)):
-            fix = f"Raise {around}, or lower {_source(matrix, request, 'immediate')}."
-            if around_s and (found := outlasting_wait(request.place.line, wait_s, around, around_s, fix)):
+        for outer, outer_s in (("the step's timeout", request.timeout_s), ("timeout_minutes", run_s)):
+            fix = f"Raise {outer}, or lower {_source(matrix, request, 'immediate')}."
+            if outer_s and (found := check_queue_wait(request.place.line, wait_s, outer, outer_s, fix)):
                 yield found
 
 
@@ -108,16 +108,16 @@ def check_uses(allocation: AllocationSpan) -> Iterator[Finding]:
         if step.program or not (script := script_of(step)):
             continue
         env = {name: resolve(value, step.variables) for name, value in step.exported.items()}
-        setting = Setting(
+        context = ScriptContext(
             env=env,
             cpus=int(cpus) if re.fullmatch("[0-9]{1,6}", cpus) and not is_whole else None,
             in_image=bool(step.option("container-image")),
             more_variables=True,  # the Jenkins job's parameters are in another file
             whole_node=is_whole,
         )
-        yield from check_script(script, setting)
+        yield from check_script(script, context)
         for name, value in env.items():
-            yield from check_variable(name, value, step.options["export"].line, setting)
+            yield from check_variable(name, value, step.options["export"].line, context)
 
 
 def check_heading(matrix: YamlNode, allocations: Sequence[AllocationSpan]) -> Iterator[Finding]:
@@ -132,7 +132,7 @@ def check_heading(matrix: YamlNode, allocations: Sequence[AllocationSpan]) -> It
     for word, kind in stale_names(" ".join(lines.values()), used, (), gpu_types):
         line = next(number for number, prose in lines.items() if word in prose)
         message = f"The description names the {kind} {word}, but the steps use {', '.join(sorted(used))}."
-        yield Finding("stale-description", Severity.WARNING, line, message, "Correct it.", subject=word)
+        yield Finding("stale-description", Severity.WARNING, line, message, "Correct it.", key=word)
 
 
 def is_matrix(text: str) -> bool:

@@ -1,1 +1,1 @@
-"""The rules on a pipeline: one file for each subject."""
+"""The lint rules, one file for each topic. A rule runs only if it is registered: see `sgate.lint`."""

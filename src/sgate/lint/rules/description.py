@@ -1,21 +1,21 @@
-"""`stale-description`: prose that was left behind when the jobs moved."""
+"""`stale-description`: a description that names a partition or GPU type which the jobs do not use."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Sequence
 
+from sgate.lint.job import LintedJob
 from sgate.lint.shell.script import script_at
-from sgate.lint.subject import Subject
 from sgate.model.finding import Finding, Severity
 from sgate.yamlfile.node import YamlNode
 
-_MODEL = (
+_GPU_MODEL = (
     r"g?[bh][1-3]00|h[28]0|h800|a(?:10g?|[34]0|[18]00)|[vp]100|l40?s?|t4|mi[1-4]\d[05][ax]?|trn[1-3]|inf[12]"
 )
-_GPU = re.compile(rf"(?:(?<![a-z0-9])|(?<=\dx))({_MODEL})(?=(?:s|nvl\d*)?(?![a-z0-9]))", re.IGNORECASE)
+_GPU = re.compile(rf"(?:(?<![a-z0-9])|(?<=\dx))({_GPU_MODEL})(?=(?:s|nvl\d*)?(?![a-z0-9]))", re.IGNORECASE)
 _WORD = re.compile(r"\w+(?:[.-]\w+)*")
-_BESIDE_THE_WORD = re.compile(
+_CALLED_A_PARTITION = re.compile(
     r"([\w.-]+)[`'\"]? (?=partition)|partitions?:? [`'\"]?([\w.-]*\w)", re.IGNORECASE
 )
 _ARCHITECTURE = r"(?:sm|compute|gfx)_?\d\w* ?\([^()]*\)"  # such as "sm_80 (A100)"
@@ -31,34 +31,36 @@ _ASIDE = re.compile(
 
 
 def check_description(
-    subjects: Sequence[Subject], document: YamlNode, earlier: Collection[str]
+    jobs: Sequence[LintedJob], document: YamlNode, earlier: Collection[str]
 ) -> Iterator[Finding]:
-    """`earlier` are the partitions of earlier runs."""
+    """Checks the pipeline's `description`. `earlier` are the partitions of earlier runs."""
     if not document.value.get("description"):
         return
-    used = {name for subject in subjects for name in subject.partition_names}
-    clusters = {id(subject.cluster): subject.cluster for subject in subjects}.values()
+    used = {name for linted in jobs for name in linted.partition_names}
+    clusters = {id(linted.cluster): linted.cluster for linted in jobs}.values()
     known = {*earlier, *(name for each in clusters for name in (*each.partitions, *each.settings.partitions))}
-    with_gpus = [each for each in subjects if each.job.resources.gpus] or subjects
-    types = set() if not all(map(_gpu_types, with_gpus)) else set().union(*map(_gpu_types, subjects))
+    with_gpus = [each for each in jobs if each.job.resources.gpus] or jobs
+    types = set() if not all(map(_gpu_types, with_gpus)) else set().union(*map(_gpu_types, jobs))
     prose = script_at(document.at("description"))
     for word, kind in stale_names(prose.text, used, known, types):
-        now = ", ".join(sorted(used if kind == "partition" else types))
+        in_use = ", ".join(sorted(used if kind == "partition" else types))
         line = prose.line_at(len(prose.text[: prose.text.index(word)].encode()))
-        message = f"The description names the {kind} {word}, but the jobs use {now}."
-        yield Finding(
-            "stale-description", Severity.WARNING, line, message, "Correct it.", subject=word.lower()
-        )
+        message = f"The description names the {kind} {word}, but the jobs use {in_use}."
+        yield Finding("stale-description", Severity.WARNING, line, message, "Correct it.", key=word.lower())
 
 
 def stale_names(
     prose: str, used: Collection[str], known: Collection[str], gpu_types: Collection[str]
 ) -> list[tuple[str, str]]:
-    """Each name with its kind. Where `used` partitions or `gpu_types` are empty, they are not known."""
+    """The words of `prose` that name a partition or GPU type which is not in use, each with its kind.
+
+    `known` are names that are partitions, used or not. Empty `used` or `gpu_types` mean that they are not
+    known, and then no name of that kind is stale.
+    """
     prose = _ASIDE.sub(" ", " ".join(prose[:5000].split()))
     in_use = {name.lower() for name in used}
     models = {model.lower() for name in (*gpu_types, *used) for model in _GPU.findall(name)}
-    called = {word.lower() for pair in _BESIDE_THE_WORD.findall(prose) for word in pair}
+    called = {word.lower() for pair in _CALLED_A_PARTITION.findall(prose) for word in pair}
     partitions = {name.lower() for name in known}
     families, stale = set(map(_family, in_use)), {}
     for word in _WORD.findall(prose) if used else ():
@@ -78,21 +80,20 @@ def stale_names(
 
 
 def _family(partition: str) -> str:
-    """What gpu-a shares with gpu-b, and gb200_ci with gb300_ci."""
+    """A pattern that sibling partitions share, such as gpu-a and gpu-b, or gb200_ci and gb300_ci."""
     return re.sub(r"\d|(?<=[-_])[a-z]$", "#", partition)
 
 
 def gpu_models(name: str) -> set[str]:
+    """The GPU models in a name, such as H100 in `gpu-h100`."""
     return {model.upper() for model in _GPU.findall(name)}
 
 
-def _gpu_types(subject: Subject) -> set[str]:
-    wanted = subject.job.resources
-    names = [wanted.gpu_type, wanted.constraint]
+def _gpu_types(linted: LintedJob) -> set[str]:
+    resources = linted.job.resources
+    names = [resources.gpu_type, resources.constraint]
     if not any(_GPU.search(name or "") for name in names):
-        names += [
-            *subject.partition_names,
-            *(subject.site(name).gpu_type for name in subject.partition_names),
-        ]
-        names += {kind for each in subject.partitions for node in each.nodes for kind in node.gpu_types}
+        names += linted.partition_names
+        names += (linted.site_settings(name).gpu_type for name in linted.partition_names)
+        names += {kind for each in linted.partitions for node in each.nodes for kind in node.gpu_types}
     return {model for name in names if name for model in gpu_models(name)}

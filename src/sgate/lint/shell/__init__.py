@@ -1,1 +1,1 @@
-"""What a script does, read with tree-sitter, and the rules on it."""
+"""Reads bash scripts with tree-sitter: their syntax, commands and variables. The rules are in `rules/`."""

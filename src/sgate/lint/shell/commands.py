@@ -1,4 +1,8 @@
-"""The programs that a script starts, also through others such as `env` and `srun`."""
+"""The programs that a script starts, also through wrappers such as `env` and `srun`.
+
+Words are given as the program would get them: known variables are filled in, and any other expansion is
+UNKNOWN. The ci-demo importer must keep them as written, so it has its own `shell_words.py`.
+"""
 
 from __future__ import annotations
 
@@ -23,10 +27,12 @@ _WRAPPERS = {
     "xargs": "-n -P -I -d",
 }
 _INTERPRETER = re.compile(r"python[\d.]*")
-_COUNTING = re.compile(r"[\d ]+|\{\d+\.\.\d+\}|\$\(seq( \d+)+\)")
+_FIXED_NUMBERS = re.compile(r"[\d ]+|\{\d+\.\.\d+\}|\$\(seq( \d+)+\)")
 
 
 class ShellCommand(NamedTuple):
+    """One program that a script starts, with its arguments. `sudo make` is two of them."""
+
     path: str  # as written
     arguments: tuple[str, ...]
     node: Node
@@ -37,7 +43,10 @@ class ShellCommand(NamedTuple):
         return self.path.rpartition("/")[2]
 
     def option(self, *names: str) -> str | None:
-        """The value of the last of these options, however it is attached. Empty if there is none."""
+        """The value of the last of these options, however it is attached.
+
+        It is empty if the option has no value, and None if the option is absent.
+        """
         found = None
         for word, following in zip(self.arguments, (*self.arguments[1:], ""), strict=False):
             for name in names:
@@ -49,39 +58,24 @@ class ShellCommand(NamedTuple):
 
 
 def commands_of(text: str, env: Mapping[str, str | None]) -> list[ShellCommand]:
-    env = with_assignments(text, env)
-    return [each for node in nodes_of(text) if node.type == "command" for each in _chain(node, env)]
+    """All commands of a script, in the order of its text. `env` holds the variables that it starts with."""
+    env = _with_assignments(text, env)
+    return [command for node in nodes_of(text) if node.type == "command" for command in _unwrapped(node, env)]
 
 
 def commands_in_quotes(
     commands: Sequence[ShellCommand], env: Mapping[str, str | None]
 ) -> Iterator[ShellCommand]:
-    """Those of `bash -c '...'`, each at the place of its shell."""
+    """The commands inside each `bash -c '...'`. They have the syntax node of their shell."""
     for shell in commands:
         if shell.name in ("bash", "sh") and (script := shell.option("-c", "-lc", "-ec", "-exc", "-xc")):
             for inner in commands_of(script.replace(UNKNOWN, "$1"), env):
                 yield inner._replace(node=shell.node, through=(*shell.through, shell.name, *inner.through))
 
 
-def with_assignments(text: str, env: Mapping[str, str | None]) -> dict[str, str | None]:
-    """A variable that the script sets has a known value only if nothing else may set it."""
-    nodes = nodes_of(text)
-    assigned = [_counter(node) for node in nodes if node.type == "for_statement"]
-    assigned += [value_of(node, env).partition("=") for node in nodes if node.type == "variable_assignment"]
-    counts = Counter([*env, *(name for name, _, _ in assigned)])
-    return {**env, **{name: value if counts[name] == 1 else None for name, _, value in assigned}}
-
-
-def _counter(loop: Node) -> tuple[str, str, str]:
-    """As an assignment. A loop over fixed numbers is judged by its last."""
-    words = " ".join(map(text_of, loop.children_by_field_name("value")))
-    last = re.findall(r"\d+", words)[-1] if _COUNTING.fullmatch(words) else UNKNOWN
-    return text_of(loop.child_by_field_name("variable")), "=", last
-
-
-def settings_of(text: str, env: Mapping[str, str | None]) -> Iterator[tuple[str, str, Node]]:
+def assignments_of(text: str, env: Mapping[str, str | None]) -> Iterator[tuple[str, str, Node]]:
     """Each NAME=value that a script assigns, exports or hands to a program such as `env`."""
-    known = with_assignments(text, env)
+    known = _with_assignments(text, env)
     for node in nodes_of(text):
         words = []
         if node.type == "variable_assignment":
@@ -93,11 +87,28 @@ def settings_of(text: str, env: Mapping[str, str | None]) -> Iterator[tuple[str,
                 yield match[1], match[2], word
 
 
+def _with_assignments(text: str, env: Mapping[str, str | None]) -> dict[str, str | None]:
+    """`env` with the variables that the script sets. One that is set more than once has no known value."""
+    nodes = nodes_of(text)
+    assigned = [_loop_variable(node) for node in nodes if node.type == "for_statement"]
+    assigned += [value_of(node, env).partition("=") for node in nodes if node.type == "variable_assignment"]
+    counts = Counter([*env, *(name for name, _, _ in assigned)])
+    return {**env, **{name: value if counts[name] == 1 else None for name, _, value in assigned}}
+
+
+def _loop_variable(loop: Node) -> tuple[str, str, str]:
+    """A `for` loop's variable as an assignment. Over fixed numbers it takes the last, and else is unknown."""
+    words = " ".join(map(text_of, loop.children_by_field_name("value")))
+    last = re.findall(r"\d+", words)[-1] if _FIXED_NUMBERS.fullmatch(words) else UNKNOWN
+    return text_of(loop.child_by_field_name("variable")), "=", last
+
+
 def _program(node: Node) -> str:
     return text_of(node.child_by_field_name("name")) if node.type == "command" else ""
 
 
-def _chain(node: Node, env: Mapping[str, str | None]) -> Iterator[ShellCommand]:
+def _unwrapped(node: Node, env: Mapping[str, str | None]) -> Iterator[ShellCommand]:
+    """A command and, if it is a wrapper, the commands that it starts in turn."""
     words = [value_of(node.child_by_field_name("name"), env)]
     words += (value_of(each, env) for each in node.children_by_field_name("argument"))
     through: tuple[str, ...] = ()

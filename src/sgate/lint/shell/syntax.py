@@ -1,4 +1,4 @@
-"""A script's syntax tree, and the text of its words."""
+"""Parses a bash script into a syntax tree, and gives the text of its words."""
 
 from __future__ import annotations
 
@@ -12,18 +12,18 @@ from tree_sitter import Language, Node, Parser
 
 UNKNOWN = "\0"  # stands for a part of a word that only running the script would tell
 _BASH = Language(tree_sitter_bash.language())
-_LONGEST_BYTES = 64 << 10
-_DEEPEST = 80
-_LONGEST_VALUE = 200
-_MOST_REPAIRS = 5
+_MAX_SCRIPT_BYTES = 64 << 10
+_MAX_DEPTH = 80
+_MAX_VALUE_CHARS = 200
+_MAX_REPAIRS = 5
 _PLAIN = ("word", "number", "string_content", "variable_name")
 
 
 @lru_cache(256)
 def nodes_of(text: str) -> tuple[Node, ...]:
-    """All nodes in order, the root first; none of a script too long or deep to be a person's."""
+    """All nodes of a script's tree in order, the root first. Empty if it is too long or too deeply nested."""
     data, nodes = text.encode(), tuple[Node, ...]()
-    for _ in range(_MOST_REPAIRS if len(data) <= _LONGEST_BYTES else 0):
+    for _ in range(_MAX_REPAIRS if len(data) <= _MAX_SCRIPT_BYTES else 0):
         nodes = _walk(Parser(_BASH).parse(data).root_node)
         if data == (data := _with_commands_ended(data, nodes)):
             break
@@ -31,7 +31,10 @@ def nodes_of(text: str) -> tuple[Node, ...]:
 
 
 def _with_commands_ended(data: bytes, nodes: tuple[Node, ...]) -> bytes:
-    """After `a | b | c` the grammar may take the next lines for arguments. A `;` there stops it."""
+    """Works round a bug of the grammar, which after `a | b | c` may take the next lines for arguments.
+
+    A `;` replaces the line end, so all offsets stay the same.
+    """
     mended = bytearray(data)
     for command in (node for node in nodes if node.type == "command"):
         words = [child for child in command.children if child.type != "comment"]
@@ -44,13 +47,13 @@ def _with_commands_ended(data: bytes, nodes: tuple[Node, ...]) -> bytes:
 
 
 def _walk(root: Node) -> tuple[Node, ...]:
-    nodes, waiting = [], [(root, 0)]
-    while waiting:
-        node, depth = waiting.pop()
-        if depth > _DEEPEST:
+    nodes, stack = [], [(root, 0)]
+    while stack:
+        node, depth = stack.pop()
+        if depth > _MAX_DEPTH:
             return ()
         nodes.append(node)
-        waiting += ((child, depth + 1) for child in reversed(node.named_children))
+        stack += ((child, depth + 1) for child in reversed(node.named_children))
     return tuple(nodes)
 
 
@@ -78,5 +81,5 @@ def value_of(node: Node | None, env: Mapping[str, str | None], depth: int = 0) -
         return "".join(value_of(child, env, depth + 1) for child in node.named_children)
     if match := re.fullmatch(r"\$\{?(\w+)(?::?[-=](\w+))?\}?", text_of(node)):
         value = env.get(match[1], match[2]) or UNKNOWN
-        return value if len(value) <= _LONGEST_VALUE else UNKNOWN
+        return value if len(value) <= _MAX_VALUE_CHARS else UNKNOWN
     return UNKNOWN

@@ -85,9 +85,9 @@ def _keys(matrix: YamlNode, branch: Branch, stage: Stage, scope: VariableScope, 
         note_pod_left_behind(matrix, branch, notes)
     else:
         keys, first = pod_keys(matrix, branch, notes), []
-    env, setting = stage_environment(matrix, branch, steps, has_shell, scope, notes)
+    env, context = stage_environment(matrix, branch, steps, has_shell, scope, notes)
     steps = [_without_repeats(step, env) for step in steps]
-    helpers = [*stage_keys.architecture_check(matrix, branch) * (not request), *setting]
+    helpers = [*stage_keys.architecture_check(matrix, branch) * (not request), *context]
     if "time" not in keys:
         keys |= _time(matrix, steps, bool(helpers), notes)
     stage_keys.add_to(keys, matrix, stage.sources, notes)

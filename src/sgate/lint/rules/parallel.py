@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from sgate.lint.shell.commands import ShellCommand
-from sgate.lint.shell.script import Script, Setting
+from sgate.lint.shell.script import Script, ScriptContext
 from sgate.lint.shell.syntax import UNKNOWN, text_of
 from sgate.model.finding import Finding, Severity
 
@@ -16,19 +16,20 @@ _OPTIONS = {
     **dict.fromkeys(("pytest", "py.test"), "-n --numprocesses"),
     "parallel": "-j --jobs",
 }
-_COUNTS = re.compile(
+_COUNT_VARIABLES = re.compile(
     "MAX_JOBS|CARGO_BUILD_JOBS|(CMAKE_BUILD|CTEST)_PARALLEL_LEVEL|(OMP|MKL|OPENBLAS)_NUM_THREADS"
 )
-_OF_THE_NODE = re.compile("nproc +--all|/proc/cpuinfo")
+_NODE_CPU_COUNT = re.compile("nproc +--all|/proc/cpuinfo")
 _BUILD_SCRIPT = re.compile(r"[\w-]*build[\w-]*\.(sh|py)")
 _MAKES = ("make", "gmake")
-_WITHOUT_CPUS = 4  # Slurm grants one core, on which so few do no harm
+_HARMLESS_JOBS = 4  # without `cpus` Slurm grants one core, on which so few do no harm
 _FIX = 'Use "$SGATE_CPUS" for the number, or set `cpus`.'
 
 
-def check_command(command: ShellCommand, script: Script, setting: Setting) -> Iterator[Finding]:
+def check_command(command: ShellCommand, script: Script, context: ScriptContext) -> Iterator[Finding]:
+    """Checks the number of parallel jobs that a build or test tool is given, as in `make -j64`."""
     options = "-j --jobs" if _BUILD_SCRIPT.fullmatch(command.name) else _OPTIONS.get(command.name)
-    if not options or setting.cpus is None or "srun" in command.through:
+    if not options or context.cpus is None or "srun" in command.through:
         return
     if command.name in _MAKES:  # -sj8 is -s -j8
         words = (re.sub("^-[BeiknrsSw]+j", "-j", word) for word in command.arguments)
@@ -38,23 +39,24 @@ def check_command(command: ShellCommand, script: Script, setting: Setting) -> It
         if command.option("-l", "--load-average", "--max-load") is None:
             message = f"`{command.name} -j` without a number starts every job at once, whatever the CPUs."
             yield Finding("parallel-jobs", Severity.WARNING, line, message, _FIX)
-    elif count == UNKNOWN and not setting.whole_node and _OF_THE_NODE.search(text_of(command.node)):
+    elif count == UNKNOWN and not context.whole_node and _NODE_CPU_COUNT.search(text_of(command.node)):
         message = f"{command.name} is given the number of the node's CPUs, not of the job's."
         yield Finding("parallel-jobs", Severity.WARNING, line, message, 'Use "$SGATE_CPUS".')
     elif count:
-        yield from _check_count(command.name, count, line, setting)
+        yield from _check_count(command.name, count, line, context)
 
 
-def check_variable(name: str, value: str, line: int, setting: Setting) -> Iterator[Finding]:
+def check_variable(name: str, value: str, line: int, context: ScriptContext) -> Iterator[Finding]:
+    """Checks a variable that sets a number of jobs or threads, such as OMP_NUM_THREADS."""
     if name == "MAKEFLAGS" and (match := re.search(r"(?:-j|--jobs)[= ]?(\d+)", value)):
-        yield from _check_count(name, match[1], line, setting)
-    elif _COUNTS.fullmatch(name):
-        yield from _check_count(name, value, line, setting)
+        yield from _check_count(name, match[1], line, context)
+    elif _COUNT_VARIABLES.fullmatch(name):
+        yield from _check_count(name, value, line, context)
 
 
-def _check_count(who: str, count: str, line: int, setting: Setting) -> Iterator[Finding]:
-    cpus = setting.cpus
-    if cpus is not None and re.fullmatch("[0-9]{1,9}", count) and int(count) > (cpus or _WITHOUT_CPUS):
+def _check_count(who: str, count: str, line: int, context: ScriptContext) -> Iterator[Finding]:
+    cpus = context.cpus
+    if cpus is not None and re.fullmatch("[0-9]{1,9}", count) and int(count) > (cpus or _HARMLESS_JOBS):
         has = f"has {cpus} CPU{'s' * (cpus > 1)}" if cpus else "sets no `cpus`, so it may get only one"
         message = f"{who} asks for {count} parallel jobs, but the stage {has}."
         yield Finding("parallel-jobs", Severity.WARNING, line, message, _FIX)
