@@ -1,11 +1,11 @@
-"""Which steps of a branch run while each of its allocations is needed."""
+"""Works out which steps of a branch run while each of its Slurm allocations is needed."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
 from sgate.importers.cidemo.branches import Branch, hook
-from sgate.importers.cidemo.calls import StepKind
+from sgate.importers.cidemo.slurm_calls import StepKind
 from sgate.importers.cidemo.steps import MatrixStep, steps_of
 from sgate.importers.cidemo.values import resolve, text
 from sgate.yamlfile.node import YamlNode
@@ -13,16 +13,19 @@ from sgate.yamlfile.node import YamlNode
 
 @dataclass(eq=False)
 class AllocationSpan:
-    request: MatrixStep
-    uses: list[MatrixStep] = field(default_factory=list)
-    while_held: list[MatrixStep] = field(
-        default_factory=list
-    )  # with the uses, and those of other allocations
+    """One Slurm allocation of a branch, and the steps from its request to its release."""
+
+    request: MatrixStep  # the step that makes it
+    uses: list[MatrixStep] = field(default_factory=list)  # the steps that run in it
+    while_held: list[MatrixStep] = field(default_factory=list)  # its uses, and the other steps meanwhile
     is_held: bool = True
 
     @property
     def while_needed(self) -> list[MatrixStep]:
-        """It may run out after its last use. Without a known one, any shell step may be a use."""
+        """The steps up to its last use, after which it may expire.
+
+        If a script made it and no use is known, any shell step may be one.
+        """
         last = self.uses or [
             step for step in self.while_held if step.kind is StepKind.SHELL and self.request.program
         ]
@@ -31,37 +34,45 @@ class AllocationSpan:
 
 
 def shared_requests(matrix: YamlNode) -> list[MatrixStep]:
-    """The allocation that `pipeline_start` makes for all branches, if it makes one."""
+    """The steps of `pipeline_start` that make an allocation for all branches."""
     start = hook(matrix, "pipeline_start")
     return [step for step in steps_of(matrix, start) if step.kind is StepKind.ALLOCATE] if start else []
 
 
 def timeline(matrix: YamlNode, branch: Branch) -> tuple[list[MatrixStep], list[AllocationSpan]]:
-    steps, made = [*shared_requests(matrix), *steps_of(matrix, branch)], list[AllocationSpan]()
-    if not any(step.kind is StepKind.ALLOCATE for step in steps):  # then a script's name has misled
+    """A branch's steps in order, after any shared request, and the allocations that they make."""
+    steps, spans = [*shared_requests(matrix), *steps_of(matrix, branch)], list[AllocationSpan]()
+    if not any(
+        step.kind is StepKind.ALLOCATE for step in steps
+    ):  # then scripts' names only looked like Slurm
         steps = [replace(step, kind=StepKind.SHELL, program=None) if step.program else step for step in steps]
     for step in steps:
-        meant = _meant(step, made) if step.kind in (StepKind.RUN, StepKind.STOP) or step.then_stops else None
+        target = (
+            _target_of(step, spans) if step.kind in (StepKind.RUN, StepKind.STOP) or step.then_stops else None
+        )
         if step.kind is StepKind.ALLOCATE:
-            made.append(AllocationSpan(step))
+            spans.append(AllocationSpan(step))
         elif step.kind not in (StepKind.STOP, StepKind.STOP_ALL):
-            for allocation in made:
+            for allocation in spans:
                 allocation.while_held += [step] * allocation.is_held
-        if step.kind is StepKind.RUN and meant and meant.is_held:
-            meant.uses.append(step)
-        for allocation in made:
+        if step.kind is StepKind.RUN and target and target.is_held:
+            target.uses.append(step)
+        for allocation in spans:
             if step.kind is StepKind.STOP_ALL or (
-                allocation is meant and (step.kind is StepKind.STOP or step.then_stops)
+                allocation is target and (step.kind is StepKind.STOP or step.then_stops)
             ):
                 allocation.is_held = False
-    return steps, made
+    return steps, spans
 
 
-def _meant(step: MatrixStep, made: list[AllocationSpan]) -> AllocationSpan | None:
-    """The latest with the step's file of the job id; else the latest that is held."""
-    script = resolve(text(step.place, "run"), step.variables) if step.program else ""
-    for allocation in reversed(made):
+def _target_of(step: MatrixStep, spans: list[AllocationSpan]) -> AllocationSpan | None:
+    """The allocation that a step runs in or ends.
+
+    That is the latest one whose job id file the step names, else the latest that is still held.
+    """
+    script = resolve(text(step.yaml, "run"), step.variables) if step.program else ""
+    for allocation in reversed(spans):
         file = allocation.request.option("job-file")
         if file and (file == step.option("job-file") or file in script or file in step.option("jobid")):
             return allocation
-    return next((allocation for allocation in reversed(made) if allocation.is_held), None)
+    return next((allocation for allocation in reversed(spans) if allocation.is_held), None)

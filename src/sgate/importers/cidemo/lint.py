@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sgate.importers.cidemo.allocations import AllocationSpan, timeline
-from sgate.importers.cidemo.branches import branches, hooks, read_matrix
-from sgate.importers.cidemo.calls import StepKind
+from sgate.importers.cidemo.branches import branches, hooks, read_job_matrix
+from sgate.importers.cidemo.slurm_calls import StepKind
 from sgate.importers.cidemo.steps import MatrixStep, steps_of
 from sgate.importers.cidemo.values import child, names_in, resolve, seconds, text
 from sgate.lint.api import faults_as_findings, reported
@@ -25,7 +25,7 @@ from sgate.yamlfile.errors import InvalidFile
 from sgate.yamlfile.node import YamlNode
 from sgate.yamlfile.text import normalized
 
-# The usual cures name keys of sgate.yml.
+# These replace the rules' own fixes, which name keys of sgate.yml.
 _FIXES = {
     "parallel-jobs": "Lower the number, or raise the allocation's --mincpus.",
     "host-change": "Have the admin set the node up, or bring software in a dockerImage.",
@@ -36,13 +36,50 @@ _KEY = re.compile(
 )
 
 
-def check_allocation(matrix: YamlNode, allocation: AllocationSpan) -> Iterator[Finding]:
-    """ci-demo keeps no margin, so steps that fill their allocation to the minute fit."""
+def is_matrix(text: str) -> bool:
+    """Whether a file is a job matrix. Its outermost keys tell, so that an invalid one is still recognised."""
+    found = _KEY.findall(normalized(text))
+    outermost = min((indent for indent, _ in found), default="")
+    keys = {key for indent, key in found if indent == outermost}
+    return bool(keys - {"steps"}) and "stages" not in keys
+
+
+def lint_matrix(text: str, path: str) -> list[Finding]:
+    """The findings in the text of a job matrix, in the order of its lines."""
+    found = [finding for finding, _ in secrets_in_text(normalized(text))]
+    try:
+        found += _findings(read_job_matrix(text, path))
+    except InvalidFile as error:
+        found += faults_as_findings(error)
+    return reported(map(_with_own_fix, found), text, path)
+
+
+def _findings(matrix: YamlNode) -> Iterator[Finding]:
+    yield from (finding for finding, _ in secrets_in_values(matrix))
+    steps, allocations = [step for each in hooks(matrix) for step in steps_of(matrix, each)], []
+    for branch in branches(matrix):
+        own_steps, own_allocations = timeline(matrix, branch)
+        steps += own_steps
+        allocations += own_allocations
+    for allocation in allocations:
+        yield from _check_time_budget(matrix, allocation)
+        yield from _check_scripts(allocation)
+    yield from _check_description(matrix, allocations)
+    scripts = list(filter(None, map(_script_of, {step.yaml.line: step for step in steps}.values())))
+    yield from (finding for script in scripts for finding, _ in secrets_in_script(script))
+    yield from shellcheck(scripts)
+
+
+def _check_time_budget(matrix: YamlNode, allocation: AllocationSpan) -> Iterator[Finding]:
+    """Checks an allocation's time and queue wait against the timeouts of its steps and of the whole build.
+
+    ci-demo keeps no margin, so steps that fill their allocation to the minute fit.
+    """
     request, steps = allocation.request, allocation.while_needed
     certain = [step for step in steps if step.is_certain]
-    what, line = f"the Slurm job from {request.name!r}", request.place.line
+    what, line = f"the Slurm job from {request.name!r}", request.yaml.line
     if limit_s := parse_duration(request.option("time")):
-        fix = f"Raise {_source(matrix, request, 'time')}, or shorten the steps' timeouts."
+        fix = f"Raise {_where_written(matrix, request, 'time')}, or shorten the steps' timeouts."
         for counted, severity, condition in (
             (certain, Severity.ERROR, ""),
             (steps, Severity.WARNING, " That counts steps which a parameter may turn off."),
@@ -59,13 +96,13 @@ def check_allocation(matrix: YamlNode, allocation: AllocationSpan) -> Iterator[F
         yield Finding(RULE, Severity.WARNING, run_line, message, fix, key=message)
     if wait_s := seconds(request.option("immediate"), 1):
         for outer, outer_s in (("the step's timeout", request.timeout_s), ("timeout_minutes", run_s)):
-            fix = f"Raise {outer}, or lower {_source(matrix, request, 'immediate')}."
-            if outer_s and (found := check_queue_wait(request.place.line, wait_s, outer, outer_s, fix)):
+            fix = f"Raise {outer}, or lower {_where_written(matrix, request, 'immediate')}."
+            if outer_s and (found := check_queue_wait(request.yaml.line, wait_s, outer, outer_s, fix)):
                 yield found
 
 
 def _timeouts_s(steps: list[MatrixStep]) -> list[float]:
-    """Of steps that run together, only the longest counts."""
+    """The timeouts that add up. Of steps that run together, only the longest counts."""
     longest: dict[int, float] = {}
     for step in steps:
         if step.timeout_s:
@@ -73,7 +110,7 @@ def _timeouts_s(steps: list[MatrixStep]) -> list[float]:
     return list(longest.values())
 
 
-def _source(matrix: YamlNode, step: MatrixStep, option: str) -> str:
+def _where_written(matrix: YamlNode, step: MatrixStep, option: str) -> str:
     """Where the option's value is written."""
     written = step.options[option]
     for name in names_in(written.value):
@@ -82,30 +119,33 @@ def _source(matrix: YamlNode, step: MatrixStep, option: str) -> str:
     return f"the value on line {written.line}"
 
 
-def with_own_fix(finding: Finding) -> Finding:
+def _with_own_fix(finding: Finding) -> Finding:
     return replace(finding, fix=_FIXES.get(finding.rule, finding.fix))
 
 
-def script_of(step: MatrixStep) -> Script | None:
-    """None unless it is for a shell."""
+def _script_of(step: MatrixStep) -> Script | None:
+    """The step's shell script, if it has one."""
     if step.kind is StepKind.RUN and not step.program:
-        place = child(step.place, "args", "testScript")
+        node = child(step.yaml, "args", "testScript")
         return (
-            script_at(place, lambda part: resolve(part, step.variables, defaults=False))
-            if text(place)
+            script_at(node, lambda piece: resolve(piece, step.variables, defaults=False))
+            if text(node)
             else None
         )
-    run = child(step.place, "run")
+    run = child(step.yaml, "run")
     return script_at(run) if text(run) and not step.interpreter else None
 
 
-def check_uses(allocation: AllocationSpan) -> Iterator[Finding]:
-    """What a step takes or changes matters only on a shared node; a pod or an agent is the job's own."""
+def _check_scripts(allocation: AllocationSpan) -> Iterator[Finding]:
+    """Runs the script rules on the steps in an allocation.
+
+    What a step takes or changes matters only on a shared node; a pod or an agent is the job's own.
+    """
     request = allocation.request
     cpus = request.option("cpus-per-task") or request.option("mincpus")
     is_whole = "exclusive" in request.options
     for step in allocation.uses:
-        if step.program or not (script := script_of(step)):
+        if step.program or not (script := _script_of(step)):
             continue
         env = {name: resolve(value, step.variables) for name, value in step.exported.items()}
         context = ScriptContext(
@@ -120,8 +160,8 @@ def check_uses(allocation: AllocationSpan) -> Iterator[Finding]:
             yield from check_variable(name, value, step.options["export"].line, context)
 
 
-def check_heading(matrix: YamlNode, allocations: Sequence[AllocationSpan]) -> Iterator[Finding]:
-    """A matrix is described by the comments at its top."""
+def _check_description(matrix: YamlNode, allocations: Sequence[AllocationSpan]) -> Iterator[Finding]:
+    """`stale-description` for a matrix, whose description includes the comments at its top."""
     used = {name for each in allocations for name in each.request.option("partition").split(",")}
     if "" in used or any(map(names_in, used)):
         return
@@ -133,36 +173,3 @@ def check_heading(matrix: YamlNode, allocations: Sequence[AllocationSpan]) -> It
         line = next(number for number, prose in lines.items() if word in prose)
         message = f"The description names the {kind} {word}, but the steps use {', '.join(sorted(used))}."
         yield Finding("stale-description", Severity.WARNING, line, message, "Correct it.", key=word)
-
-
-def is_matrix(text: str) -> bool:
-    """By its outermost keys, so that a matrix with a fault is still known as one."""
-    found = _KEY.findall(normalized(text))
-    outermost = min((indent for indent, _ in found), default="")
-    keys = {key for indent, key in found if indent == outermost}
-    return bool(keys - {"steps"}) and "stages" not in keys
-
-
-def lint_matrix(text: str, path: str) -> list[Finding]:
-    found = [finding for finding, _ in secrets_in_text(normalized(text))]
-    try:
-        found += _findings(read_matrix(text, path))
-    except InvalidFile as error:
-        found += faults_as_findings(error)
-    return reported(map(with_own_fix, found), text, path)
-
-
-def _findings(matrix: YamlNode) -> Iterator[Finding]:
-    yield from (finding for finding, _ in secrets_in_values(matrix))
-    steps, allocations = [step for each in hooks(matrix) for step in steps_of(matrix, each)], []
-    for branch in branches(matrix):
-        own_steps, own_allocations = timeline(matrix, branch)
-        steps += own_steps
-        allocations += own_allocations
-    for allocation in allocations:
-        yield from check_allocation(matrix, allocation)
-        yield from check_uses(allocation)
-    yield from check_heading(matrix, allocations)
-    scripts = list(filter(None, map(script_of, {step.place.line: step for step in steps}.values())))
-    yield from (finding for script in scripts for finding, _ in secrets_in_script(script))
-    yield from shellcheck(scripts)

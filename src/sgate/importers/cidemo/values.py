@@ -1,4 +1,8 @@
-"""The values of a job matrix, and the variables in them. Nothing is ever evaluated."""
+"""Reads the values of a job matrix leniently, and fills in their variables. No Groovy or shell is run.
+
+`child`, `text`, `entries`, `texts` and `items` take a node and a path of keys below it, and give an empty
+result where the file has nothing of that kind.
+"""
 
 from __future__ import annotations
 
@@ -12,40 +16,39 @@ VARIABLE = re.compile(
     r"(?<!\\)\$(?:\{(?:env\.)?(?P<braced>[A-Za-z_]\w*)(?::?-(?P<default>[^{}]*))?\}|(?P<bare>[A-Za-z_]\w*))",
     re.ASCII,
 )
-_MOST_NESTING = 10
-_MOST_GROWTH_CHARS = 20_000
+_MAX_NESTING = 10
+_MAX_GROWTH_CHARS = 20_000
 
 
-def child(place: YamlNode, *keys: str) -> YamlNode:
-    """Unlike `YamlNode.at`, it holds None where the key is missing."""
+def child(node: YamlNode, *keys: str) -> YamlNode:
+    """The node at this path. Unlike that of `YamlNode.at`, it holds None where a key is missing."""
     for key in keys:
-        place = (
-            place.at(key) if isinstance(place.value, Table) and key in place.value else place.holding(None)
-        )
-    return place
+        node = node.at(key) if isinstance(node.value, Table) and key in node.value else node.holding(None)
+    return node
 
 
-def text(place: YamlNode, *keys: str) -> str:
-    value = child(place, *keys).value
+def text(node: YamlNode, *keys: str) -> str:
+    value = child(node, *keys).value
     return value if isinstance(value, str) else ""
 
 
-def entries(place: YamlNode) -> dict[str, YamlNode]:
-    return {key: place.at(key) for key in place.value} if isinstance(place.value, Table) else {}
+def entries(node: YamlNode, *keys: str) -> dict[str, YamlNode]:
+    node = child(node, *keys)
+    return {key: node.at(key) for key in node.value} if isinstance(node.value, Table) else {}
 
 
-def texts(place: YamlNode) -> dict[str, str]:
+def texts(node: YamlNode, *keys: str) -> dict[str, str]:
     """The entries of a mapping that are plain values."""
-    return {
-        key: text(each) for key, each in entries(place).items() if not isinstance(each.value, Table | Items)
-    }
+    found = entries(node, *keys).items()
+    return {key: text(entry) for key, entry in found if not isinstance(entry.value, Table | Items)}
 
 
-def items(place: YamlNode) -> list[YamlNode]:
-    """One value counts as a list of one."""
-    if isinstance(place.value, Items):
-        return [place.at(index) for index in range(len(place.value))]
-    return [place] if place.value else []
+def items(node: YamlNode, *keys: str) -> list[YamlNode]:
+    """The items of a list. One value counts as a list of one."""
+    node = child(node, *keys)
+    if isinstance(node.value, Items):
+        return [node.at(index) for index in range(len(node.value))]
+    return [node] if node.value else []
 
 
 def is_true(value: str) -> bool:
@@ -53,7 +56,7 @@ def is_true(value: str) -> bool:
 
 
 def seconds(number: str, unit_s: int) -> float | None:
-    """None unless `number` is a positive one."""
+    """`number` times its unit, in seconds. None unless it is a positive number."""
     try:
         return value if 0 < (value := float(number) * unit_s) < math.inf else None
     except ValueError:
@@ -61,8 +64,11 @@ def seconds(number: str, unit_s: int) -> float | None:
 
 
 def resolve(template: str, variables: Mapping[str, str], defaults: bool = True) -> str:
-    """What is not defined stays as written; so does `${NAME:-DEFAULT}` then, unless `defaults`."""
-    room = _MOST_GROWTH_CHARS
+    """The template with its variables filled in, and theirs in turn.
+
+    One that is not defined stays as written. With `defaults`, its `${NAME:-DEFAULT}` becomes the default.
+    """
+    room = _MAX_GROWTH_CHARS
 
     def fill(source: str, within: tuple[str, ...]) -> str:
         return VARIABLE.sub(lambda match: value_of(match, within), source)
@@ -70,7 +76,7 @@ def resolve(template: str, variables: Mapping[str, str], defaults: bool = True) 
     def value_of(match: re.Match[str], within: tuple[str, ...]) -> str:
         nonlocal room
         name, default = name_of(match), match["default"]
-        if name not in variables or name in within or len(within) > _MOST_NESTING or room < 0:
+        if name not in variables or name in within or len(within) > _MAX_NESTING or room < 0:
             return default if defaults and default is not None else match[0]
         room -= len(variables[name]) + 1
         return fill(variables[name], (*within, name)) or default or ""
@@ -83,4 +89,5 @@ def name_of(match: re.Match[str]) -> str:
 
 
 def names_in(template: str) -> list[str]:
+    """The names of the variables in a template, once each."""
     return list(dict.fromkeys(map(name_of, VARIABLE.finditer(template))))

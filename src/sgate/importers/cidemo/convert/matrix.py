@@ -1,4 +1,4 @@
-"""Folding the stages of like branches into one stage with a matrix."""
+"""Merges the stages of similar branches into one stage with a matrix."""
 
 from __future__ import annotations
 
@@ -8,17 +8,17 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from sgate.importers.cidemo.convert.notes import Keys
+from sgate.importers.cidemo.convert.output import Keys
 from sgate.pipeline.matrix import MAX_JOBS, Cell
 from sgate.pipeline.names import job_name
 
 
-class Unlike(Exception):
-    """The values differ in more than their cells' values."""
+class NotAMatrix(Exception):
+    """The branches differ in a way that one matrix cannot express."""
 
 
 def matrix_of(cells: Sequence[Cell]) -> tuple[Keys, list[Cell]]:
-    """The `matrix` with just these cells, and the cells with only the axes that differ. Raises Unlike."""
+    """The `matrix` with just these cells, and the cells with only the axes that differ. Raises NotAMatrix."""
     axes = {axis: list(dict.fromkeys(cell[axis] for cell in cells)) for axis in cells[0]}
     axes = {axis: values for axis, values in axes.items() if len(values) > 1}
     own = [{axis: cell[axis] for axis in axes} for cell in cells]
@@ -28,7 +28,7 @@ def matrix_of(cells: Sequence[Cell]) -> tuple[Keys, list[Cell]]:
         or any(not re.fullmatch(r"(?!(in|ex)clude$|x-)[\w-]+", axis) for axis in axes)
         or any("$" in value or not value for values in axes.values() for value in values)
     ):
-        raise Unlike
+        raise NotAMatrix
     present = {tuple(cell.values()) for cell in own}
     missing = [
         dict(zip(axes, each, strict=True))
@@ -38,21 +38,21 @@ def matrix_of(cells: Sequence[Cell]) -> tuple[Keys, list[Cell]]:
     return {**axes, **({"exclude": missing} if missing else {})}, own
 
 
-def folded(values: Sequence[Any], cells: Sequence[Cell]) -> Any:
-    """The value that becomes each of `values` in its cell. Raises Unlike."""
+def template_of(values: Sequence[Any], cells: Sequence[Cell]) -> Any:
+    """The value with `${{ matrix.AXIS }}` that becomes each of `values` in its cell. Raises NotAMatrix."""
     first = values[0]
     if all(value == first for value in values):
         return first
     if all(isinstance(value, str) for value in values):
-        return _template(values, cells)
+        return _text_template(values, cells)
     if all(isinstance(value, dict) and value.keys() == first.keys() for value in values):
-        return {key: folded([value[key] for value in values], cells) for key in first}
+        return {key: template_of([value[key] for value in values], cells) for key in first}
     if all(isinstance(value, list) and len(value) == len(first) for value in values):
-        return [folded(column, cells) for column in zip(*values, strict=True)]
-    raise Unlike
+        return [template_of(column, cells) for column in zip(*values, strict=True)]
+    raise NotAMatrix
 
 
-def _template(texts: Sequence[str], cells: Sequence[Cell]) -> str:
+def _text_template(texts: Sequence[str], cells: Sequence[Cell]) -> str:
     template, offsets = "", [0] * len(texts)
     while (chars := {text[at : at + 1] for text, at in zip(texts, offsets, strict=True)}) != {""}:
         rows = list(zip(texts, offsets, cells, strict=True))
@@ -67,5 +67,5 @@ def _template(texts: Sequence[str], cells: Sequence[Cell]) -> str:
             template += chars.pop()
             offsets = [at + 1 for at in offsets]
         else:
-            raise Unlike
+            raise NotAMatrix
     return template

@@ -1,19 +1,19 @@
-"""The whole import: the branches' stages, folded, named and linked."""
+"""Converts a whole job matrix: makes the stages of its branches, then merges, names and links them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from sgate.importers.cidemo.allocations import shared_requests, timeline
-from sgate.importers.cidemo.branches import Branch, branches, hook, hooks, is_enabled, read_matrix
-from sgate.importers.cidemo.convert.matrix import Unlike, folded, matrix_of
-from sgate.importers.cidemo.convert.notes import Keys, Notes, duration, harmless
+from sgate.importers.cidemo.branches import Branch, branches, hook, hooks, is_enabled, read_job_matrix
+from sgate.importers.cidemo.convert.matrix import NotAMatrix, matrix_of, template_of
+from sgate.importers.cidemo.convert.notes import Notes
+from sgate.importers.cidemo.convert.output import Keys, duration, no_expressions, pipeline_text
 from sgate.importers.cidemo.convert.resources import hardware
-from sgate.importers.cidemo.convert.stages import PREVIOUS, Stage, stages_of
-from sgate.importers.cidemo.convert.unconverted import note_leftovers
-from sgate.importers.cidemo.convert.write import pipeline_text
+from sgate.importers.cidemo.convert.stages import PREVIOUS, DraftStage, stages_of
+from sgate.importers.cidemo.convert.unconverted import note_unconverted
 from sgate.importers.cidemo.steps import steps_of
 from sgate.importers.cidemo.values import child, is_true, resolve, seconds, text, texts
 from sgate.model.errors import InputError
@@ -26,18 +26,22 @@ _LAST_KEYS = ("env", "steps", "artifacts", "junit")
 
 
 class Imported(NamedTuple):
+    """The result of an import: the pipeline file's text, and the notes with their lines in the job matrix."""
+
     text: str
     notes: list[tuple[int, str]]
 
 
 class _Chain(NamedTuple):
+    """One branch and its stages, each of which needs the one before."""
+
     branch: Branch
-    stages: list[Stage]
+    stages: list[DraftStage]
 
 
 @dataclass(frozen=True)
-class _Family:
-    """Branches that became one chain of stages."""
+class _Group:
+    """Branches that were merged into one chain of stages, with a matrix cell for each."""
 
     chains: list[_Chain]
     cells: list[Cell]
@@ -45,23 +49,22 @@ class _Family:
 
 
 def import_matrix(source: str, path: str) -> Imported:
-    matrix, notes = read_matrix(source, path), Notes()
+    """Converts the text of a job matrix. Raises InputError if it is invalid, or if the result would be."""
+    matrix, notes = read_job_matrix(source, path), Notes()
     all_branches = branches(matrix)
     chains = [_Chain(each, stages_of(matrix, each, *timeline(matrix, each), notes)) for each in all_branches]
-    families = list(_families([chain for chain in chains if chain.stages], _SPLITS))
+    groups = list(_merged([chain for chain in chains if chain.stages], _SPLITS))
     name = job_name(text(matrix, "job")[:60] or "main")
     stages = Keys()
     started = _add_hook(stages, matrix, "pipeline_start", [], notes)
     ends = [
-        end
-        for family in families
-        for end in _add_family(stages, family, name, _suffix(family, families), started)
+        end for group in groups for end in _add_group(stages, group, name, _suffix(group, groups), started)
     ]
     if not ends:
         stages[name] = {"steps": [notes.failing_step(matrix.line, "nothing", "No step is left to run.")]}
     _add_hook(stages, matrix, "pipeline_stop", ends, notes)
-    note_leftovers(matrix, [*all_branches, *hooks(matrix)], notes)
-    pipeline = {"name": name, **_settings(matrix, notes), **_shared(stages), "stages": stages}
+    note_unconverted(matrix, [*all_branches, *hooks(matrix)], notes)
+    pipeline = {"name": name, **_settings(matrix, notes), **_move_shared(stages), "stages": stages}
     written = pipeline_text(pipeline, path, notes.in_order())
     try:
         parse_pipeline(written, "the imported pipeline")
@@ -70,81 +73,87 @@ def import_matrix(source: str, path: str) -> Imported:
     return Imported(written, notes.in_order())
 
 
-def _kind(chain: _Chain) -> object:
-    """Branches for different machines stay apart, so that each can be given its `partition`."""
+def _split_key(chain: _Chain) -> object:
+    """What branches must share to be merged: their steps, and their kind of machine.
+
+    Branches for different machines stay apart, so that each can be given its `partition`.
+    """
     runs_in_pod = any(stage.sources and not stage.allocation for stage in chain.stages)
     return tuple(index for index, _ in chain.branch.steps), runs_in_pod and hardware(chain.branch)
 
 
+# Ever finer ways to split the branches. A set that cannot be merged is split by the next.
 _SPLITS: tuple[Callable[[_Chain], object], ...] = (
-    _kind,
+    _split_key,
     lambda chain: id(chain.branch.target.value),
     lambda chain: chain.branch.cell["arch"],
     id,
 )
 
 
-def _families(chains: list[_Chain], splits: tuple[Callable[[_Chain], object], ...]) -> Iterator[_Family]:
-    """As few as will fold."""
+def _merged(chains: list[_Chain], splits: Sequence[Callable[[_Chain], object]]) -> Iterator[_Group]:
+    """Merges the chains into as few groups as `splits` allows."""
     groups: dict[object, list[_Chain]] = {}
     for chain in chains:
         groups.setdefault(splits[0](chain), []).append(chain)
     for group in groups.values():
         try:
             matrix, cells = matrix_of([chain.branch.cell for chain in group])
-            stages = folded([[stage.keys for stage in chain.stages] for chain in group], cells)
-        except Unlike:
-            yield from _families(group, splits[1:])
+            stages = template_of([[stage.keys for stage in chain.stages] for chain in group], cells)
+        except NotAMatrix:
+            yield from _merged(group, splits[1:])
         else:
-            yield _Family(group, cells, [{"matrix": matrix, **stage} for stage in stages])
+            yield _Group(group, cells, [{"matrix": matrix, **stage} for stage in stages])
 
 
-def _suffix(family: _Family, families: list[_Family]) -> list[str]:
-    """The values that all its branches have, and those of some other family do not."""
-    cell = family.chains[0].branch.cell
+def _suffix(group: _Group, groups: list[_Group]) -> list[str]:
+    """The end of a group's stage names: the values that all its branches have, and another group's lack."""
+    cell = group.chains[0].branch.cell
     return [
         value
         for axis, value in cell.items()
-        if axis not in family.cells[0]
-        and any(axis in other.cells[0] or other.chains[0].branch.cell[axis] != value for other in families)
+        if axis not in group.cells[0]
+        and any(axis in other.cells[0] or other.chains[0].branch.cell[axis] != value for other in groups)
     ]
 
 
-def _add_family(stages: Keys, family: _Family, job: str, suffix: list[str], needs: list[str]) -> list[str]:
-    """Returns its last jobs."""
-    allocated = [bool(stage.allocation) for stage in family.chains[0].stages]
+def _add_group(stages: Keys, group: _Group, job: str, suffix: list[str], needs: list[str]) -> list[str]:
+    """Adds a group's stages, of which the first has these `needs`. Returns the jobs of its last stage."""
+    allocated = [bool(stage.allocation) for stage in group.chains[0].stages]
     main = allocated.index(True) if any(allocated) else len(allocated) - 1
-    for index, keys in enumerate(family.stages):
+    for index, keys in enumerate(group.stages):
         role = job if allocated[index] or index == main else "prepare" if index < main else "finish"
-        needs = [_add(stages, job_name(role, *suffix), keys, needs)]
-    return [job_name(needs[0], *cell.values()) for cell in family.cells]
+        needs = [_add_stage(stages, job_name(role, *suffix), keys, needs)]
+    return [job_name(needs[0], *cell.values()) for cell in group.cells]
 
 
 def _add_hook(stages: Keys, matrix: YamlNode, key: str, after: list[str], notes: Notes) -> list[str]:
+    """Adds the stages for `pipeline_start` or `pipeline_stop`. Returns what a later stage must need."""
     branch = hook(matrix, key)
     if not branch:
         return []
-    place, name = child(matrix, key), key.removeprefix("pipeline_")
+    node, name = child(matrix, key), key.removeprefix("pipeline_")
     if name == "start" and shared_requests(matrix):
-        notes.add(place.line, "The branches shared this allocation. Now each job has its own.")
+        notes.add(node.line, "The branches shared this allocation. Now each job has its own.")
         return []
-    if is_enabled(place, branch.variables) is False:
-        notes.add(place.line, f"{key} is left out: it is not enabled.")
+    if is_enabled(node, branch.variables) is False:
+        notes.add(node.line, f"{key} is left out: it is not enabled.")
         return []
     chain = stages_of(matrix, branch, steps_of(matrix, branch), [], notes)
     if chain and after:
-        notes.add(place.line, f"{key} now runs only if all other jobs pass.")
+        notes.add(node.line, f"{key} now runs only if all other jobs pass.")
     # Their artifacts and outputs must not collide.
     needs: list[Any] = [{"job": job, "into": f"from/{job}"} for job in after] if len(after) > 1 else after
     for stage in chain:
-        needs = [_add(stages, name, stage.keys, needs)]
+        needs = [_add_stage(stages, name, stage.keys, needs)]
     return needs if chain else []
 
 
-def _add(stages: Keys, wanted: str, keys: Keys, needs: list[Any]) -> str:
-    name, count = wanted, 1
+def _add_stage(stages: Keys, base: str, keys: Keys, needs: list[Any]) -> str:
+    """Adds a stage under a name that is not taken yet, and returns that name."""
+    name, count = base, 1
     while name in stages:
-        name = f"{wanted}.{(count := count + 1)}"
+        name = f"{base}.{(count := count + 1)}"
     only = needs[0] if len(needs) == 1 else needs
     own = {"needs": only, **keys}
     ordered = {
@@ -158,13 +167,14 @@ def _add(stages: Keys, wanted: str, keys: Keys, needs: list[Any]) -> str:
 
 
 def _linked(keys: Keys, previous: Any) -> Keys:
+    """The keys with the previous stage's name filled into their image."""
     return keys | {"image": keys["image"].replace(PREVIOUS, str(previous))} if "image" in keys else dict(keys)
 
 
 def _settings(matrix: YamlNode, notes: Notes) -> Keys:
-    settings = {"description": harmless(text(matrix, "description"))}
+    settings = {"description": no_expressions(text(matrix, "description"))}
     if written := text(matrix, "timeout_minutes"):
-        if limit_s := seconds(resolve(written, texts(child(matrix, "env"))), 60):
+        if limit_s := seconds(resolve(written, texts(matrix, "env")), 60):
             settings["timeout"] = duration(limit_s)
         else:
             notes.add(child(matrix, "timeout_minutes").line, f"{written!r} is no number. Set `timeout`.")
@@ -172,7 +182,7 @@ def _settings(matrix: YamlNode, notes: Notes) -> Keys:
     return {key: value for key, value in settings.items() if value}
 
 
-def _shared(stages: Keys) -> Keys:
+def _move_shared(stages: Keys) -> Keys:
     """Moves what all stages have in common to `env` and `defaults`."""
 
     def pulled_out(mappings: list[Keys], but: tuple[str, ...] = ()) -> Keys:

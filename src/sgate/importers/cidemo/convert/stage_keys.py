@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from sgate.importers.cidemo.branches import Branch
-from sgate.importers.cidemo.convert.notes import Keys, Notes, loads
+from sgate.importers.cidemo.convert.notes import Notes
+from sgate.importers.cidemo.convert.output import Keys, is_valid
 from sgate.importers.cidemo.convert.steps import is_bookkeeping
 from sgate.importers.cidemo.convert.variables import is_fixed
 from sgate.importers.cidemo.steps import MatrixStep
@@ -19,21 +20,22 @@ ARCHIVES = {"archiveArtifacts": "artifacts", "archiveArtifacts-onfail": "artifac
 
 
 def secret_names(matrix: YamlNode, only: str | None = None) -> list[str]:
-    """The variables of all credentials, or of `only` that one."""
+    """The variables that the matrix's credentials are bound to; with `only`, those of that credential."""
     return [
         value
-        for credential in items(child(matrix, "credentials"))
+        for credential in items(matrix, "credentials")
         if only in (None, text(credential, "credentialsId"))
         for key, value in texts(credential).items()
         if key.lower().endswith("variable")
     ]
 
 
-def add_to(keys: Keys, matrix: YamlNode, steps: list[MatrixStep], notes: Notes) -> None:
-    wanted = [each for step in steps if not is_bookkeeping(step) for each in _wanted(matrix, step, notes)]
-    for key, value, line in (*wanted, *_archives(matrix, steps[0].variables)):
+def add_step_keys(keys: Keys, matrix: YamlNode, steps: list[MatrixStep], notes: Notes) -> None:
+    """Adds to `keys` the secrets, mounts, workdir, artifacts and JUnit files that the steps name."""
+    asked = [each for step in steps if not is_bookkeeping(step) for each in _keys_of(matrix, step, notes)]
+    for key, value, line in (*asked, *_archives(matrix, steps[0].variables)):
         is_list = key != "workdir"
-        if not is_fixed(value) or not loads({"image": "image", key: [value] if is_list else value}):
+        if not is_fixed(value) or not is_valid({"image": "image", key: [value] if is_list else value}):
             notes.add(line, f"{value!r} cannot be sgate's `{key}`.")
         elif is_list:
             keys[key] = list(dict.fromkeys([*keys.get(key, ()), value]))
@@ -41,9 +43,9 @@ def add_to(keys: Keys, matrix: YamlNode, steps: list[MatrixStep], notes: Notes) 
             notes.add(line, "A stage has one `workdir`. Let this step change to its own.")
 
 
-def _wanted(matrix: YamlNode, step: MatrixStep, notes: Notes) -> Iterator[tuple[str, str, int]]:
-    """Keys of the stage, each with one value and its line."""
-    for credential in items(child(step.place, "credentialsId")):
+def _keys_of(matrix: YamlNode, step: MatrixStep, notes: Notes) -> Iterator[tuple[str, str, int]]:
+    """The keys that a step asks of its stage, each with one value and its line."""
+    for credential in items(step.yaml, "credentialsId"):
         names = secret_names(matrix, resolve(text(credential), step.variables))
         notes.add(
             credential.line, f"Grant {', '.join(names) or text(credential)} as secrets in the site file."
@@ -53,24 +55,25 @@ def _wanted(matrix: YamlNode, step: MatrixStep, notes: Notes) -> Iterator[tuple[
         yield from (
             (key, value, step.options[option].line) for value in step.option(option).split(",") if value
         )
-    yield from _archives(step.place, step.variables)
+    yield from _archives(step.yaml, step.variables)
 
 
-def _archives(place: YamlNode, variables: dict[str, str]) -> Iterator[tuple[str, str, int]]:
+def _archives(node: YamlNode, variables: dict[str, str]) -> Iterator[tuple[str, str, int]]:
     for source, key in ARCHIVES.items():
         # A name that differs from run to run is still found by a wildcard.
-        globs = VARIABLE.sub("*", re.sub(r"\$\{?WORKSPACE\}?/", "", resolve(text(place, source), variables)))
+        globs = VARIABLE.sub("*", re.sub(r"\$\{?WORKSPACE\}?/", "", resolve(text(node, source), variables)))
         yield from (
-            (key, glob.strip(), child(place, source).line) for glob in globs.split(",") if glob.strip()
+            (key, glob.strip(), child(node, source).line) for glob in globs.split(",") if glob.strip()
         )
 
 
 def architecture_check(matrix: YamlNode, branch: Branch) -> list[Keys]:
-    """Jenkins chose a machine by `arch`. Slurm does not, and an aarch64 job must not pass on x86_64."""
-    targets = [*items(child(matrix, "runs_on_dockers")), *items(child(matrix, "runs_on_agents"))]
-    named = {text(each, "arch") for each in targets} | set(
-        map(text, items(child(matrix, "matrix", "axes", "arch")))
-    )
+    """A step that fails on the wrong architecture, if the matrix names any but x86_64.
+
+    Jenkins chose a machine by `arch`. Slurm does not, and an aarch64 job must not pass on x86_64.
+    """
+    targets = [*items(matrix, "runs_on_dockers"), *items(matrix, "runs_on_agents")]
+    named = {text(each, "arch") for each in targets} | set(map(text, items(matrix, "matrix", "axes", "arch")))
     arch = branch.cell.get("arch")
     if not arch or named <= {"", "x86_64"}:
         return []
@@ -80,7 +83,10 @@ def architecture_check(matrix: YamlNode, branch: Branch) -> list[Keys]:
 
 
 def note_starting_folder(steps: list[MatrixStep], notes: Notes) -> None:
-    """An image often holds the build that its tests use, in the folder where pyxis starts them."""
+    """Notes that steps start in the workspace, and not in the image's WORKDIR as with pyxis.
+
+    An image often holds the build that its tests use there.
+    """
     if first := next((step for step in steps if step.option("container-image")), None):
         notes.add(
             first.options["container-image"].line,
@@ -91,7 +97,7 @@ def note_starting_folder(steps: list[MatrixStep], notes: Notes) -> None:
 def note_parallel_steps(steps: list[MatrixStep], notes: Notes) -> None:
     sizes = Counter(step.batch for step in steps if not is_bookkeeping(step))
     for step in steps:
-        if sizes[step.batch] > 1 and (parallel := child(step.place, "parallel")).value:
+        if sizes[step.batch] > 1 and (parallel := child(step.yaml, "parallel")).value:
             notes.add(
                 parallel.line,
                 "This step now waits for the one before it. Allow the time, or use `services` or stages.",

@@ -1,4 +1,4 @@
-"""A branch as a chain of stages: one for each allocation, and one for each stretch of steps outside them."""
+"""Cuts a branch into a chain of stages: one for each allocation, and one for each stretch outside them."""
 
 from __future__ import annotations
 
@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 
 from sgate.importers.cidemo.allocations import AllocationSpan
 from sgate.importers.cidemo.branches import Branch
-from sgate.importers.cidemo.calls import StepKind
 from sgate.importers.cidemo.convert import resources, stage_keys
-from sgate.importers.cidemo.convert.environment import stage_environment
-from sgate.importers.cidemo.convert.notes import Keys, Notes, loads
+from sgate.importers.cidemo.convert.notes import Notes
+from sgate.importers.cidemo.convert.output import Keys, is_valid
 from sgate.importers.cidemo.convert.resources import note_pod_left_behind, pod_keys
-from sgate.importers.cidemo.convert.steps import convert
-from sgate.importers.cidemo.convert.variables import VariableScope, is_fixed
+from sgate.importers.cidemo.convert.steps import convert_step
+from sgate.importers.cidemo.convert.variables import VariableScope, is_fixed, stage_environment
+from sgate.importers.cidemo.slurm_calls import StepKind
 from sgate.importers.cidemo.steps import MatrixStep
 from sgate.importers.cidemo.values import child, text
 from sgate.lint.rules.time_budget import with_margin
@@ -22,60 +22,63 @@ from sgate.protocol.work import HOST_IMAGE
 from sgate.yamlfile.node import YamlNode
 
 PREVIOUS = "\0"  # stands for the name of the stage before, which is chosen later
-_HELPERS_S = 5 * 60  # for the added steps, the first of which starts the container
+_ADDED_STEPS_S = 5 * 60  # for the added steps, the first of which starts the container
 
 
 @dataclass
-class Stage:
+class DraftStage:
+    """A stage in the making: its allocation, if any, the steps that it comes from, and its keys."""
+
     allocation: AllocationSpan | None
     sources: list[MatrixStep] = field(default_factory=list)  # none where it only names an image
     keys: Keys = field(default_factory=dict)
 
 
 def stages_of(
-    matrix: YamlNode, branch: Branch, steps: list[MatrixStep], made: list[AllocationSpan], notes: Notes
-) -> list[Stage]:
+    matrix: YamlNode, branch: Branch, steps: list[MatrixStep], spans: list[AllocationSpan], notes: Notes
+) -> list[DraftStage]:
+    """The stages of one branch, in order, still without names or needs."""
     scope = VariableScope(branch.variables, stage_keys.secret_names(matrix), notes)
-    stages = _stretches(steps, made)
+    stages = _split(steps, spans)
     for stage in stages:
         stage.keys = _keys(matrix, branch, stage, scope, notes)
-    chain: list[Stage] = []
+    chain: list[DraftStage] = []
     for stage in stages:
         if stage.keys["steps"]:
-            _settle_images(stage, chain, scope, notes)
+            _assign_images(stage, chain, scope, notes)
             chain.append(stage)
         elif stage.allocation:
-            notes.add(stage.sources[0].place.line, "No step uses this allocation, so it is left out.")
+            notes.add(stage.sources[0].yaml.line, "No step uses this allocation, so it is left out.")
     for stage in [stage for stage in chain if stage.sources][1:]:
         notes.add(
-            stage.sources[0].place.line,
+            stage.sources[0].yaml.line,
             "A new job starts here. List the files that it needs under `artifacts` of the one before.",
         )
     return chain
 
 
-def _stretches(steps: list[MatrixStep], made: list[AllocationSpan]) -> list[Stage]:
-    owners = {id(step): each for each in made for step in each.while_needed}
-    owners |= {id(step): each for each in made for step in (each.request, *each.uses)}
-    stages: list[Stage] = []
+def _split(steps: list[MatrixStep], spans: list[AllocationSpan]) -> list[DraftStage]:
+    owners = {id(step): each for each in spans for step in each.while_needed}
+    owners |= {id(step): each for each in spans for step in (each.request, *each.uses)}
+    stages: list[DraftStage] = []
     for step in steps:
         owner = owners.get(id(step))
         stage = next((each for each in (stages if owner else stages[-1:]) if each.allocation is owner), None)
         if not stage:
-            stages.append(stage := Stage(owner))
+            stages.append(stage := DraftStage(owner))
         stage.sources.append(step)
     return stages
 
 
-def _keys(matrix: YamlNode, branch: Branch, stage: Stage, scope: VariableScope, notes: Notes) -> Keys:
+def _keys(matrix: YamlNode, branch: Branch, stage: DraftStage, scope: VariableScope, notes: Notes) -> Keys:
     request = stage.allocation.request if stage.allocation else None
     image = branch.image and scope.filled(branch.image)
     secrets, steps = stage_keys.secret_names(matrix), []
     if stage.allocation and request and request.program not in (None, "salloc") and not stage.allocation.uses:
         reason = f"No step is seen to use what {request.program} allocates; check whether it runs anything."
-        steps.append(notes.failing_step(request.place.line, request.name, reason, text(request.place, "run")))
+        steps.append(notes.failing_step(request.yaml.line, request.name, reason, text(request.yaml, "run")))
     for step in stage.sources:
-        steps += convert(step, request, image, VariableScope(step.variables, secrets, notes), notes)
+        steps += convert_step(step, request, image, VariableScope(step.variables, secrets, notes), notes)
     if not steps:
         return {"steps": []}
     stage_keys.note_parallel_steps(stage.sources, notes)
@@ -85,22 +88,25 @@ def _keys(matrix: YamlNode, branch: Branch, stage: Stage, scope: VariableScope, 
         note_pod_left_behind(matrix, branch, notes)
     else:
         keys, first = pod_keys(matrix, branch, notes), []
-    env, context = stage_environment(matrix, branch, steps, has_shell, scope, notes)
+    env, variables_step = stage_environment(matrix, branch, steps, has_shell, scope, notes)
     steps = [_without_repeats(step, env) for step in steps]
-    helpers = [*stage_keys.architecture_check(matrix, branch) * (not request), *context]
+    added = [*stage_keys.architecture_check(matrix, branch) * (not request), *variables_step]
     if "time" not in keys:
-        keys |= _time(matrix, steps, bool(helpers), notes)
-    stage_keys.add_to(keys, matrix, stage.sources, notes)
+        keys |= _time(matrix, steps, bool(added), notes)
+    stage_keys.add_step_keys(keys, matrix, stage.sources, notes)
     if "workdir" not in keys:
         stage_keys.note_starting_folder(stage.sources, notes)
-    return keys | {"env": env, "steps": [*first, *helpers, *steps]}
+    return keys | {"env": env, "steps": [*first, *added, *steps]}
 
 
-def _time(matrix: YamlNode, steps: list[Keys], has_helpers: bool, notes: Notes) -> Keys:
-    """sgate adds the timeouts up by itself only if every step has one, and the added steps have none."""
+def _time(matrix: YamlNode, steps: list[Keys], has_added_steps: bool, notes: Notes) -> Keys:
+    """The stage's `time`, if it needs one and the steps' timeouts give it.
+
+    sgate adds the timeouts up by itself only if every step has one, and the added steps have none.
+    """
     if all("timeout" in step for step in steps):
         work_s = sum(parse_duration(step["timeout"]) or 0 for step in steps)
-        return {"time": with_margin(work_s + _HELPERS_S)} if has_helpers else {}
+        return {"time": with_margin(work_s + _ADDED_STEPS_S)} if has_added_steps else {}
     if (whole := child(matrix, "timeout_minutes")).value:
         notes.add(whole.line, "A stage whose steps lack timeouts gets its partition's default. Set `time`.")
     return {}
@@ -111,16 +117,20 @@ def _without_repeats(step: Keys, stage_env: dict[str, str]) -> Keys:
     return {key: own if key == "env" else value for key, value in step.items() if key != "env" or own}
 
 
-def _settle_images(stage: Stage, before: list[Stage], scope: VariableScope, notes: Notes) -> None:
-    """The commonest image becomes the stage's. The stage before outputs a name that only a run knows."""
-    steps, line = stage.keys["steps"], stage.sources[0].place.line
+def _assign_images(stage: DraftStage, before: list[DraftStage], scope: VariableScope, notes: Notes) -> None:
+    """Makes the steps' commonest image the stage's.
+
+    An image whose name only a run knows becomes an output of the stage before, which is added if there is
+    none.
+    """
+    steps, line = stage.keys["steps"], stage.sources[0].yaml.line
     names = {}
     for image in dict.fromkeys(step["image"] for step in steps if "image" in step):
-        if is_fixed(image) and loads({"image": image}):
+        if is_fixed(image) and is_valid({"image": image}):
             names[image] = image
             continue
         if not before:
-            before.append(Stage(None, [], {"env": {}, "steps": []}))
+            before.append(DraftStage(None, [], {"env": {}, "steps": []}))
         key = f"IMAGE{len(names) + 1 if names else ''}"
         script = f'echo {scope.quoted(f"{key}={image}", line)} >> "$SGATE_OUTPUT"'
         before[-1].keys["steps"].append({"name": "name the image", "run": script})

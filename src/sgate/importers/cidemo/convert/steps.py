@@ -1,14 +1,15 @@
-"""A step of a job matrix as steps of a stage."""
+"""Converts a step of a job matrix to steps of a stage."""
 
 from __future__ import annotations
 
 import re
 
-from sgate.importers.cidemo.calls import StepKind, stops
-from sgate.importers.cidemo.convert.notes import Keys, Notes, duration, harmless, loads
+from sgate.importers.cidemo.convert.notes import Notes
+from sgate.importers.cidemo.convert.output import Keys, duration, is_valid, no_expressions
 from sgate.importers.cidemo.convert.resources import BOOKKEEPING, TASKS
-from sgate.importers.cidemo.convert.scripts import note_changed_meaning
+from sgate.importers.cidemo.convert.script_notes import note_changed_meaning
 from sgate.importers.cidemo.convert.variables import VariableScope, is_fixed
+from sgate.importers.cidemo.slurm_calls import StepKind, ends_allocation
 from sgate.importers.cidemo.steps import MatrixStep
 from sgate.importers.cidemo.values import child, entries, names_in, text, texts
 from sgate.protocol.work import HOST_IMAGE
@@ -26,75 +27,80 @@ _MAY_FAIL_THE_BUILD = {
 
 
 def is_bookkeeping(step: MatrixStep) -> bool:
-    """Whether sgate does all that the step did by itself."""
+    """Whether the step only manages an allocation, which sgate does by itself."""
     if step.kind is StepKind.ACTION:
-        return text(step.place, "module") == "groovy" and bool(
-            _READS_JOB_ID.fullmatch(text(step.place, "run"))
-        )
+        return text(step.yaml, "module") == "groovy" and bool(_READS_JOB_ID.fullmatch(text(step.yaml, "run")))
     return step.kind in (StepKind.ALLOCATE, StepKind.STOP, StepKind.STOP_ALL) and not step.does_more
 
 
-def convert(
+def convert_step(
     step: MatrixStep, request: MatrixStep | None, image: str | None, scope: VariableScope, notes: Notes
 ) -> list[Keys]:
-    """`request` made the step's allocation; `image` is the branch's. Each step names its image."""
-    line, original = step.place.line, step.option("script") or text(step.place, "run")
+    """The steps that replace one of the matrix: none for bookkeeping, a failing one if it cannot convert.
+
+    `request` made the step's allocation, and `image` is the branch's. Each step that runs a script names its
+    image.
+    """
+    line, original = step.yaml.line, step.option("script") or text(step.yaml, "run")
     if is_bookkeeping(step):
         if step.program or step.kind is not StepKind.ALLOCATE:
             notes.add(line, f"{step.name!r} is left out, since sgate makes and ends allocations itself.")
-        if (login := child(step.place, "credentialsId")).value:
+        if (login := child(step.yaml, "credentialsId")).value:
             fix = "Put a login to the cluster or to a registry in the site file."
             notes.add(login.line, f"credentialsId is left out with its step. {fix}")
         _note_lost_keys(step, notes)
         return []
-    if reason := _obstacle(step, request):
-        return [_stand_in(step, f"{step.name!r}: {reason}", original, notes)]
+    if reason := _why_not_converted(step, request):
+        return [_failing_step(step, f"{step.name!r}: {reason}", original, notes)]
     note_changed_meaning(step, original, scope, notes)
     if step.kind is StepKind.RUN and (request or not step.program):
         keys = _in_allocation(step, request, scope, notes)
     else:
-        scope.unknown(original, child(step.place, "run").line)
-        if (arguments := child(step.place, "args")).value:
+        scope.unknown(original, child(step.yaml, "run").line)
+        if (arguments := child(step.yaml, "args")).value:
             notes.add(arguments.line, "args are not carried over. Write them into the script.")
         keys = {"image": image or HOST_IMAGE, "env": _own_env(step, scope), "run": _with_interpreter(step)}
-    keys = {"name": harmless(step.name), **_with_late_variables(keys, step, scope, notes)}
+    keys = {"name": no_expressions(step.name), **_with_late_variables(keys, step, scope, notes)}
     keys |= _timeout(step, notes)
-    if not loads({"steps": [{key: value for key, value in keys.items() if key != "image"}]}):
-        return [_stand_in(step, f"{step.name!r} is no valid step of sgate.", original, notes)]
-    return [keys, *_afterwards(step, image, notes)]
+    if not is_valid({"steps": [{key: value for key, value in keys.items() if key != "image"}]}):
+        return [_failing_step(step, f"{step.name!r} is no valid step of sgate.", original, notes)]
+    return [keys, *_always_step(step, image, notes)]
 
 
 def _timeout(step: MatrixStep, notes: Notes) -> Keys:
     if step.timeout_s:
         return {"timeout": duration(step.timeout_s)}
-    if timeout := text(step.place, "timeout"):
-        line = child(step.place, "timeout").line
+    if timeout := text(step.yaml, "timeout"):
+        line = child(step.yaml, "timeout").line
         notes.add(line, f"The timeout {timeout!r} is no number. Set the step's `timeout`.")
     return {}
 
 
-def _stand_in(step: MatrixStep, reason: str, original: str, notes: Notes) -> Keys:
-    """It keeps the timeout, for the command that will replace it and for `time-budget`."""
+def _failing_step(step: MatrixStep, reason: str, original: str, notes: Notes) -> Keys:
+    """A step that fails in place of this one.
+
+    It keeps the timeout, for the command that will replace it and for `time-budget`.
+    """
     _note_lost_keys(step, notes)
     handed = [
         f"{name}: {step.option(name)}"
         for name in (*TASKS, "mpi", "container-image", "export")
         if name in step.options and not step.program
     ]
-    failing = notes.failing_step(step.place.line, step.name, reason, "\n".join([*handed, original]))
+    failing = notes.failing_step(step.yaml.line, step.name, reason, "\n".join([*handed, original]))
     timed = failing | _timeout(step, notes)
-    return timed if loads({"steps": [timed]}) else failing
+    return timed if is_valid({"steps": [timed]}) else failing
 
 
 def _note_lost_keys(step: MatrixStep, notes: Notes) -> None:
-    for key, place in entries(step.place).items():
+    for key, node in entries(step.yaml).items():
         if key in ("always", "onfail", "env") or key.startswith("archive"):
-            notes.add(place.line, f"{key} is left out with its step.")
+            notes.add(node.line, f"{key} is left out with its step.")
 
 
-def _obstacle(step: MatrixStep, request: MatrixStep | None) -> str | None:
+def _why_not_converted(step: MatrixStep, request: MatrixStep | None) -> str | None:
     if step.kind is StepKind.ACTION:
-        return f"The Jenkins module {text(step.place, 'module')} cannot run in sgate; write it as a script."
+        return f"The Jenkins module {text(step.yaml, 'module')} cannot run in sgate; write it as a script."
     if step.program and (request or step.kind is not StepKind.RUN):
         if step.does_more or not step.option("script"):
             return f"It reaches Slurm through {step.program}; write the command that should run on the node."
@@ -109,10 +115,12 @@ def _obstacle(step: MatrixStep, request: MatrixStep | None) -> str | None:
     # A test of what one node shares may skip itself on two, and pass.
     if step.kind is StepKind.RUN and nodes < allocated and (asked or nodes) > 1:
         return f"sgate spreads ranks over all nodes; move it to a stage with `nodes: {nodes}`."
-    return next((reason for key, reason in _MAY_FAIL_THE_BUILD.items() if child(step.place, key).value), None)
+    return next((reason for key, reason in _MAY_FAIL_THE_BUILD.items() if child(step.yaml, key).value), None)
 
 
 def _in_allocation(step: MatrixStep, request: MatrixStep | None, scope: VariableScope, notes: Notes) -> Keys:
+    """The keys for a step that ran its script on an allocation's nodes."""
+
     def option(name: str) -> str:
         return scope.filled(step.options[name].value) if name in step.options else ""
 
@@ -121,10 +129,10 @@ def _in_allocation(step: MatrixStep, request: MatrixStep | None, scope: Variable
             notes.add(line, f"{name} of {step.name!r} is not carried over.")
     if step.program:
         notes.add(
-            step.place.line, f"{step.name!r} runs its command without {step.program}. Check what that adds."
+            step.yaml.line, f"{step.name!r} runs its command without {step.program}. Check what that adds."
         )
     if not request:
-        notes.add(step.place.line, f"{step.name!r} has no allocation here. Set its stage's resources.")
+        notes.add(step.yaml.line, f"{step.name!r} has no allocation here. Set its stage's resources.")
     script, line = option("script"), step.options["script"].line
     # With an empty variable in its place, a script may do nothing and pass.
     guards = [
@@ -135,7 +143,7 @@ def _in_allocation(step: MatrixStep, request: MatrixStep | None, scope: Variable
     env = {name: scope.filled(value) for name, value in step.exported.items()}
     for name in re.findall(r"(?m)^(?!ALL$|NONE$)\w+$", option("export")):  # passed on by its name alone
         scope.unknown(f"${name}", step.options["export"].line)
-    keys = {"image": image_name(option("container-image")) or HOST_IMAGE, **_ranks(step, request, notes)}
+    keys = {"image": _image_name(option("container-image")) or HOST_IMAGE, **_ranks(step, request, notes)}
     return keys | {"env": _own_env(step, scope) | env, "run": "".join(guards) + script}
 
 
@@ -164,39 +172,40 @@ def _ranks(step: MatrixStep, request: MatrixStep | None, notes: Notes) -> Keys:
         return {"mpi": mpi} if mpi else {}
     if not mpi:
         fix = "It gets `mpi: pmix`; check that." if asked else "For an MPI program, add `mpi`."
-        notes.add(
-            step.place.line, f"{step.name!r} has several ranks, and the file names no MPI plugin. {fix}"
-        )
+        notes.add(step.yaml.line, f"{step.name!r} has several ranks, and the file names no MPI plugin. {fix}")
     # Without a plugin, each rank of an MPI program runs alone, and may pass.
     mpi = mpi or "pmix" * bool(asked)
     return {"ranks": "per-node" if ranks == allocated else str(ranks), **({"mpi": mpi} if mpi else {})}
 
 
-def image_name(enroot_name: str) -> str:
+def _image_name(enroot_name: str) -> str:
     """`USER@REGISTRY#NAME` as all other tools write it."""
     return re.sub(r"^(?:[^@#/]+@)?([^#]+)#/?", r"\1/", enroot_name.removeprefix("docker://"))
 
 
 def _own_env(step: MatrixStep, scope: VariableScope) -> dict[str, str]:
-    return {name: scope.filled(f"${{{name}}}") for name in texts(child(step.place, "env"))}
+    return {name: scope.filled(f"${{{name}}}") for name in texts(step.yaml, "env")}
 
 
 def _with_interpreter(step: MatrixStep) -> str:
-    script = text(step.place, "run")
+    script = text(step.yaml, "run")
     if not step.interpreter:
         return script
     return f"{step.interpreter} /dev/stdin <<'END_OF_STEP'\n{script.rstrip()}\nEND_OF_STEP\n"
 
 
 def _with_late_variables(keys: Keys, step: MatrixStep, scope: VariableScope, notes: Notes) -> Keys:
-    """sgate's `env` is literal, so the script itself sets a value that names other variables."""
+    """Moves the variables whose values name others into the script, since sgate's `env` is literal.
+
+    It also guards the script of a step that a Jenkins parameter enables.
+    """
     env: dict[str, str] = keys.pop("env")
     late = {name: value for name, value in env.items() if not is_fixed(value)}
-    lines = [f"export {name}={scope.quoted(value, step.place.line)}\n" for name, value in late.items()]
+    lines = [f"export {name}={scope.quoted(value, step.yaml.line)}\n" for name, value in late.items()]
     if not step.is_certain:
-        switch = text(step.place, "enable")
+        switch = text(step.yaml, "enable")
         notes.add(
-            child(step.place, "enable").line,
+            child(step.yaml, "enable").line,
             f"Jenkins sets {switch}. Here the step runs unless that is false.",
         )
         lines.insert(0, f"case {_or_true(scope.filled(switch))} in [Ff]alse|FALSE|no|0) exit 0 ;; esac\n")
@@ -209,19 +218,20 @@ def _or_true(switch: str) -> str:
     return f'"${{{names_in(switch)[0]}:-true}}"' if names_in(switch) else "true"
 
 
-def _afterwards(step: MatrixStep, image: str | None, notes: Notes) -> list[Keys]:
-    if (onfail := child(step.place, "onfail")).value:
+def _always_step(step: MatrixStep, image: str | None, notes: Notes) -> list[Keys]:
+    """The step for this one's `always` script, if that is carried over."""
+    if (onfail := child(step.yaml, "onfail")).value:
         notes.add(onfail.line, "onfail is not carried over: no step of sgate runs only after a failure.")
-    always = child(step.place, "always")
+    always = child(step.yaml, "always")
     if not text(always):
         return []
-    if stops(text(always)) or "${{" in text(always):
+    if ends_allocation(text(always)) or "${{" in text(always):
         notes.add(always.line, "This `always` is left out; sgate ends allocations itself.")
         return []
     script = f"trap 'exit 0' EXIT  # as in ci-demo, its failure does not count\n{text(always)}"
     return [
         {
-            "name": harmless(f"after {step.name}"),
+            "name": no_expressions(f"after {step.name}"),
             "image": image or HOST_IMAGE,
             "always": "true",
             "run": script,

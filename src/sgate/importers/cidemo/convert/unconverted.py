@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from sgate.importers.cidemo.branches import Branch
-from sgate.importers.cidemo.convert.environment import BUILD_KEYS, POD_KEYS, note_left_out
 from sgate.importers.cidemo.convert.notes import Notes
 from sgate.importers.cidemo.convert.stage_keys import ARCHIVES
+from sgate.importers.cidemo.convert.variables import BUILD_KEYS, POD_KEYS, note_jenkins_variables
 from sgate.importers.cidemo.values import child, entries, items, names_in, resolve, text, texts
 from sgate.yamlfile.node import YamlNode, is_extension_key
 
@@ -21,7 +21,7 @@ _STEP_KEYS = (
     *("name", "run", "shell", "module", "args", "env", "timeout", "timeout_minutes", "enable", "parallel"),
     *("containerSelector", "agentSelector", "credentialsId", "always", "onfail", *ARCHIVES),
 )
-_CURES = {
+_FIXES = {
     "registry_auth": "Give the login under `registries` in the site file.",
     "docker_opt": "Give it as `container.args` in the site file.",
     "batchSize": "Use `max_jobs` in the site file, or a `lock`.",
@@ -31,19 +31,22 @@ _CURES = {
 }
 
 
-def note_leftovers(matrix: YamlNode, branches: Sequence[Branch], notes: Notes) -> None:
-    """`branches` includes those of `pipeline_start` and `pipeline_stop`."""
+def note_unconverted(matrix: YamlNode, branches: Sequence[Branch], notes: Notes) -> None:
+    """Notes the keys, steps, images and credentials that were left out, and the undefined variables.
+
+    `branches` includes those of `pipeline_start` and `pipeline_stop`.
+    """
     _note_keys(matrix, _TOP_KEYS, notes)
     _note_keys(child(matrix, "matrix"), ("axes", "include", "exclude"), notes)
-    note_left_out(matrix, notes)
-    if others := [key for key in entries(child(matrix, "kubernetes")) if key != "limits"]:
+    note_jenkins_variables(matrix, notes)
+    if others := [key for key in entries(matrix, "kubernetes") if key != "limits"]:
         notes.add(
             child(matrix, "kubernetes").line, f"Jobs run on Slurm, so these are dropped: {', '.join(others)}."
         )
     taken = {id(step.value): step for branch in branches for _, step in branch.steps}
     for step in taken.values():
         _note_keys(step, _STEP_KEYS, notes)
-    for step in items(child(matrix, "steps")):
+    for step in items(matrix, "steps"):
         if id(step.value) not in taken:
             notes.add(
                 step.line, f"{text(step, 'name')!r} is left out: it is not enabled, or selects no branch."
@@ -58,10 +61,10 @@ def note_leftovers(matrix: YamlNode, branches: Sequence[Branch], notes: Notes) -
             notes.add(each.line, f"Only Jenkins knows {', '.join(names)}, so this leaves nothing out.")
 
 
-def _note_keys(place: YamlNode, carried: tuple[str, ...], notes: Notes) -> None:
-    for key, each in entries(place).items():
+def _note_keys(node: YamlNode, carried: tuple[str, ...], notes: Notes) -> None:
+    for key, each in entries(node).items():
         if key not in carried and not is_extension_key(key):
-            notes.add(each.line, f"{key} is not carried over. {_CURES.get(key, '')}".strip())
+            notes.add(each.line, f"{key} is not carried over. {_FIXES.get(key, '')}".strip())
 
 
 def _note_undefined(steps: Iterable[YamlNode], notes: Notes) -> None:
@@ -81,18 +84,18 @@ def _note_undefined(steps: Iterable[YamlNode], notes: Notes) -> None:
 
 def _note_unbound(matrix: YamlNode, branches: Sequence[Branch], notes: Notes) -> None:
     bound = {
-        resolve(text(each), branch.variables | texts(child(step, "env")))
+        resolve(text(each), branch.variables | texts(step, "env"))
         for branch in branches
         for _, step in branch.steps
-        for each in items(child(step, "credentialsId"))
+        for each in items(step, "credentialsId")
     }
-    for credential in items(child(matrix, "credentials")):
+    for credential in items(matrix, "credentials"):
         if (name := text(credential, "credentialsId")) not in bound:
             notes.add(credential.line, f"No step binds the credential {name}, so it is left out.")
 
 
 def _note_targets(matrix: YamlNode, used: set[int], notes: Notes) -> None:
-    for target in (*items(child(matrix, "runs_on_dockers")), *items(child(matrix, "runs_on_agents"))):
+    for target in (*items(matrix, "runs_on_dockers"), *items(matrix, "runs_on_agents")):
         keys = texts(target)
         if file := keys.get("file"):
             notes.add(

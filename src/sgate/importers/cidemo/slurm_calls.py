@@ -1,4 +1,4 @@
-"""How a shell step reaches Slurm: by its commands, or by a script whose name says what it does."""
+"""Finds how a shell step reaches Slurm: by its commands, or by a script whose name says what it does."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from sgate.importers.cidemo.commands import commands_of, options_of
+from sgate.importers.cidemo.shell_words import options_of, words_of
 from sgate.importers.cidemo.values import resolve
 
 
 class StepKind(enum.Enum):
-    """The first four have the names of slurmCI's operations."""
+    """What a step does with Slurm. The first four values are the names of the module slurmCI's operations."""
 
     ALLOCATE = "allocation"
     RUN = "run"
@@ -23,11 +23,13 @@ class StepKind(enum.Enum):
 
 
 @dataclass(frozen=True)
-class Call:
+class SlurmCall:
+    """The main Slurm command or wrapper script in a shell step."""
+
     kind: StepKind
     program: str
     options: list[tuple[str, str]]
-    does_more: bool  # than `kind` and `options` say
+    does_more: bool  # the script does more than `kind` and `options` say
 
 
 _COMMANDS = {"salloc": StepKind.ALLOCATE, "srun": StepKind.RUN, "scancel": StepKind.STOP}
@@ -38,13 +40,26 @@ _SCRIPTS = (
     (StepKind.RUN, r"slurm"),
 )
 _PREFIXES = re.compile(r"sudo|ssh|scctl|(ba)?sh|env|timeout|source|\.|eval|exec|xargs|\$[\w{}]+")
-_SILENT = {"set", "shopt", "echo", "printf", "cat", "touch", "chown", "mkdir", "rm", "true", ":", "exit"}
+_WITHOUT_EFFECT = {
+    "set",
+    "shopt",
+    "echo",
+    "printf",
+    "cat",
+    "touch",
+    "chown",
+    "mkdir",
+    "rm",
+    "true",
+    ":",
+    "exit",
+}
 _FILTERS = {"squeue", "grep", "awk", "sed", "tee", "cut", "tr", "head", "tail"}
 
 
-def call_in(script: str, variables: Mapping[str, str]) -> Call | None:
-    """None also where an allocation begins and ends within the script."""
-    commands = commands_of(script)
+def slurm_call_in(script: str, variables: Mapping[str, str]) -> SlurmCall | None:
+    """A script's main call to Slurm. None if it has none, or if an allocation begins and ends within it."""
+    commands = words_of(script)
     calls = [call for words in commands.words if (call := _call(words))]
     if not calls:
         return None
@@ -55,20 +70,20 @@ def call_in(script: str, variables: Mapping[str, str]) -> Call | None:
     runs_a_command = program == "salloc" and rest and "--no-shell" not in arguments
     if runs_a_command or kinds == set(_COMMANDS.values()):
         return None
-    harmless = _SILENT | _FILTERS if kind is StepKind.ALLOCATE else _SILENT
+    harmless = _WITHOUT_EFFECT | _FILTERS if kind is StepKind.ALLOCATE else _WITHOUT_EFFECT
     others = sum(words[0] not in harmless for words in commands.words)
     if kind is StepKind.STOP:
-        return Call(kind, program, options, does_more=others > len(calls))
+        return SlurmCall(kind, program, options, does_more=others > len(calls))
     is_repeated = kind is StepKind.RUN and commands.has_control_flow
-    return Call(kind, program, options, does_more=others > 1 or bool(rest) or is_repeated)
+    return SlurmCall(kind, program, options, does_more=others > 1 or bool(rest) or is_repeated)
 
 
-def stops(script: str) -> bool:
-    return any(call[0] is StepKind.STOP for call in map(_call, commands_of(script).words) if call)
+def ends_allocation(script: str) -> bool:
+    return any(call[0] is StepKind.STOP for call in map(_call, words_of(script).words) if call)
 
 
 def _call(words: tuple[str, ...]) -> tuple[StepKind, tuple[str, ...]] | None:
-    """With the words from the program on."""
+    """What one command does with Slurm, if anything, and its words from the program on."""
     for index, word in enumerate(words if _PREFIXES.fullmatch(words[0]) else words[:1]):
         name = word.rpartition("/")[2].lower()
         if name in _COMMANDS:
@@ -81,5 +96,6 @@ def _call(words: tuple[str, ...]) -> tuple[StepKind, tuple[str, ...]] | None:
 
 
 def _as_options(word: str, variables: Mapping[str, str]) -> list[str]:
+    """A variable that holds options, as those options; any other word as it is."""
     value = resolve(word, variables) if word.startswith("$") else ""
     return value.split() if value.startswith("-") else [word]

@@ -1,4 +1,9 @@
-"""The commands of a shell step, as words, and their options."""
+"""Splits a shell step into commands and words, and a Slurm command's words into options.
+
+It shares its parser with `lint/shell/commands.py`, but not its result. Here variables and other expansions
+stay as written, because Jenkins or the converted pipeline fills them in, and a wrapper stays one command with
+what it starts. There they become values or UNKNOWN, and wrappers are taken apart.
+"""
 
 from __future__ import annotations
 
@@ -18,19 +23,21 @@ _SHORT = {
 _WITHOUT_VALUE = re.compile(r"no-.*|exclusive|immediate|overlap|contiguous|quiet|verbose|label|unbuffered")
 _SLURM_IN_QUOTES = re.compile(r"(?:^|\s)(?:salloc|srun|scancel)\s")
 _CONTROL_FLOW = ("do_group", "if_statement", "case_statement", "function_definition", "negated_command")
-_MOST_QUOTING = 3
+_MAX_QUOTING = 3
 
 
 @dataclass(frozen=True)
-class Commands:
-    words: tuple[tuple[str, ...], ...]  # of each, without their quotes; variables stay as written
+class ScriptWords:
+    """What a script holds: the words of its commands, its assignments, and whether it branches or loops."""
+
+    words: tuple[tuple[str, ...], ...]  # of each command, without their quotes; variables stay as written
     assigned: dict[str, str]
     has_control_flow: bool
 
 
 @functools.lru_cache(maxsize=1024)
-def commands_of(script: str, depth: int = 0) -> Commands:
-    """A Slurm command in quotes, as for ssh, takes the place of the command that carries it."""
+def words_of(script: str, depth: int = 0) -> ScriptWords:
+    """Parses a script. A Slurm command in quotes, as for ssh, replaces the command that carries it."""
     found, assigned = list[tuple[str, ...]](), {}
     has_control_flow = False
     for node in nodes_of(script):
@@ -45,15 +52,15 @@ def commands_of(script: str, depth: int = 0) -> Commands:
             parts = [node.child_by_field_name("name"), *node.children_by_field_name("argument")]
             words = tuple(map(_unquoted, parts))
             carried = [word for word in words[1:] if _SLURM_IN_QUOTES.search(word)]
-            if carried and words[0] not in ("echo", "printf") and depth < _MOST_QUOTING:
-                found += [each for word in carried for each in commands_of(word, depth + 1).words]
+            if carried and words[0] not in ("echo", "printf") and depth < _MAX_QUOTING:
+                found += [each for word in carried for each in words_of(word, depth + 1).words]
             else:
                 found.append(words)
-    return Commands(tuple(found), assigned, has_control_flow)
+    return ScriptWords(tuple(found), assigned, has_control_flow)
 
 
 def options_of(words: Sequence[str]) -> tuple[list[tuple[str, str]], list[str]]:
-    """The options, by their long names, and the words from the first that is none."""
+    """The leading options as (long name, value), and the words from the first that is no option."""
     options, left = [], list(reversed(words))
     while left and (match := re.fullmatch(r"--([\w-]+)(=.*)?|-([A-Za-z])(.*)", left[-1], re.DOTALL)):
         left.pop()

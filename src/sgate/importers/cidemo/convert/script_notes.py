@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from sgate.importers.cidemo.calls import StepKind
-from sgate.importers.cidemo.commands import commands_of
 from sgate.importers.cidemo.convert.notes import Notes
 from sgate.importers.cidemo.convert.variables import VariableScope
+from sgate.importers.cidemo.shell_words import words_of
+from sgate.importers.cidemo.slurm_calls import StepKind
 from sgate.importers.cidemo.steps import MatrixStep
 from sgate.lint.shell.syntax import nodes_of, text_of
 
@@ -18,13 +18,14 @@ _STOPS_READING = re.compile(r"head\b|[ef]?grep +-\w*[qm]")
 
 
 def note_changed_meaning(step: MatrixStep, script: str, scope: VariableScope, notes: Notes) -> None:
+    """Notes where a script's git clone, or its reliance on shell options, would work differently."""
     for change in (*_clones(step, script, scope), *_shell_options(step, script)):
-        notes.add(step.place.line, f"{step.name!r} {change}")
+        notes.add(step.yaml.line, f"{step.name!r} {change}")
 
 
 def _clones(step: MatrixStep, script: str, scope: VariableScope) -> Iterator[str]:
     is_elsewhere, has_cloned = bool(step.option("container-workdir")), False
-    for words in commands_of(script).words:
+    for words in words_of(script).words:
         is_elsewhere |= words[0] in ("cd", "pushd")
         if words[:2] == ("git", "clone") and not is_elsewhere and _WORKSPACE.fullmatch(words[-1]):
             yield (
@@ -58,6 +59,7 @@ def _shell_options(step: MatrixStep, script: str) -> Iterator[str]:
 
 
 def _has_fragile_pipe(script: str) -> bool:
+    """Whether the script has a pipe that succeeds only without `pipefail`, as when a grep finds nothing."""
     for pipe in (node for node in nodes_of(script) if node.type == "pipeline"):
         parts = [text_of(part) for part in pipe.named_children]
         is_handled = pipe.next_sibling is not None and pipe.next_sibling.type == "||"

@@ -1,7 +1,8 @@
-"""A pipeline as YAML that people like to read."""
+"""The pipeline file that an import produces: makes values fit for it, and writes it as readable YAML."""
 
 from __future__ import annotations
 
+import functools
 import io
 import json
 import re
@@ -12,16 +13,18 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
-from sgate.importers.cidemo.convert.notes import Keys, printable
+from sgate.model.errors import InputError
+from sgate.pipeline.load import parse_pipeline
+
+Keys = dict[str, Any]  # a part of the pipeline file. All its scalars are text
 
 _WIDTH = 110
 
 
 def pipeline_text(pipeline: Keys, path: str, notes: list[tuple[int, str]]) -> str:
-    heading = f"Imported from {printable(path)}." + " What was not carried over, by its line there:" * bool(
-        notes
-    )
-    comments = [f"# {heading}"]
+    """The pipeline as YAML, under a comment that lists the notes."""
+    lead_in = " What was not carried over, by its line there:" if notes else ""
+    comments = [f"# Imported from {printable(path)}.{lead_in}"]
     for line, note in notes:
         comments += textwrap.wrap(
             note,
@@ -44,7 +47,10 @@ def pipeline_text(pipeline: Keys, path: str, notes: list[tuple[int, str]]) -> st
 
 
 def _styled(value: Any, shared: dict[str, CommentedSeq]) -> Any:
-    """Equal lists of steps become one, with an anchor."""
+    """The value in ruamel's types, which choose its style.
+
+    Equal lists of steps become one, with an anchor.
+    """
     if isinstance(value, dict):
         return CommentedMap(
             {
@@ -75,3 +81,35 @@ def _steps(steps: list[Keys], shared: dict[str, CommentedSeq]) -> CommentedSeq:
         shared[key] = CommentedSeq(_styled(step, shared) for step in steps)
         shared[key].yaml_set_anchor(f"steps{len(shared)}")
     return shared[key]
+
+
+def is_valid(keys: Keys) -> bool:
+    """Whether a stage may hold these keys, by the pipeline reader's own rules."""
+    return _is_valid(json.dumps({"stages": {"stage": keys if "steps" in keys else {"run": "true", **keys}}}))
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_valid(pipeline: str) -> bool:
+    try:
+        return "${{" not in pipeline and bool(parse_pipeline(pipeline, "import"))
+    except InputError:
+        return False
+
+
+def no_expressions(text: str) -> str:
+    """The text with each `${{` broken up, so that sgate does not take it for an expression."""
+    return re.sub(r"\$\{(?=\{)", "${ ", text)
+
+
+def escaped(literal: str) -> str:
+    """The text escaped for double quotes in bash."""
+    return re.sub(r'([\\"`$])', r"\\\1", literal)
+
+
+def printable(text: str) -> str:
+    return "".join(char if char.isprintable() else " " for char in text)
+
+
+def duration(seconds: float) -> str:
+    """A duration for the file: in minutes, as ci-demo counts, if they are whole."""
+    return f"{seconds / 60:.0f}m" if seconds % 60 == 0 else f"{max(seconds, 1):.0f}s"
