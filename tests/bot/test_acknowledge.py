@@ -7,7 +7,7 @@ from sgate.bot.context import BotResources, RepoContext
 from sgate.bot.intake import unanswered
 from sgate.bot.intake.acknowledge import acknowledge
 from sgate.bot.intake.inbox import receive_new
-from sgate.bot.intake.sync_pull import look
+from sgate.bot.intake.sync_pull import sync_pull
 from sgate.bot.text import replies
 from sgate.forge.api import open_forge
 from sgate.model.site import RepoSettings, Site
@@ -23,7 +23,7 @@ def repo(github):
 
 
 @pytest.fixture
-def watch(repo, github, monkeypatch):
+def context(repo, github, monkeypatch):
     """No thread does its tasks."""
     monkeypatch.setenv("FORGE_TOKEN", github.token("bot"))
     monkeypatch.setattr(unanswered, "_WRITER_S", 600)
@@ -32,24 +32,24 @@ def watch(repo, github, monkeypatch):
         yield RepoContext(BotResources(Site(), Home.find(), None), settings, forge, "key", lambda *_: None)
 
 
-def is_acknowledged(watch, repo, login):
+def is_acknowledged(context, repo, login):
     number = repo.comment(login, 1, "/bot run")
-    receive_new(watch, watch.forge.comments(1)[-1])
-    acknowledge(watch, number, 1)
-    with watch.reading() as memory:
-        return memory.outbox.has(unanswered.answer_key(number))
+    receive_new(context, context.forge.comments(1)[-1])
+    acknowledge(context, number, 1)
+    with context.reading() as store:
+        return store.outbox.has(unanswered.answer_key(number))
 
 
-def test_a_writers_many_commands_cost_one_question_and_a_stranger_gets_no_answer(watch, repo, github):
+def test_a_writers_many_commands_cost_one_question_and_a_stranger_gets_no_answer(context, repo, github):
     logins = ["writer", "outsider", "writer", "outsider", "writer"]
-    assert [is_acknowledged(watch, repo, login) for login in logins] == [True, False, True, False, True]
+    assert [is_acknowledged(context, repo, login) for login in logins] == [True, False, True, False, True]
     assert sum(each.path.endswith("/writer/permission") for each in github.requests) == 1
 
 
-def test_a_first_answer_is_no_ground_for_obeying(watch, repo):
-    assert is_acknowledged(watch, repo, "writer")
+def test_a_first_answer_is_no_ground_for_obeying(context, repo):
+    assert is_acknowledged(context, repo, "writer")
     repo.grant("writer", "read")
-    look(watch, 1)
-    with watch.reading() as memory:
-        assert not memory.inbox.waiting(1) and not memory.orders.of_pull(1)
-        assert memory.outbox.next(1, time.time()).message.text == replies.NO_ACCESS
+    sync_pull(context, 1)
+    with context.reading() as store:
+        assert not store.inbox.waiting(1) and not store.requests.of_pull(1)
+        assert store.outbox.next(1, time.time()).message.text == replies.NO_ACCESS

@@ -98,7 +98,7 @@ def test_quotations_are_no_commands(body):
 
 
 @pytest.mark.parametrize(
-    ("body", "cure"),
+    ("body", "fix"),
     [
         ("/bot rnu", "Did you mean `run`?"),
         ("/bot --skip-test", "before the flags"),
@@ -115,9 +115,9 @@ def test_quotations_are_no_commands(body):
         ("/ok to test 4f1c", "at least 7"),
     ],
 )
-def test_a_mistake_names_its_cure(body, cure):
-    [mistake] = commands_in(body)
-    assert isinstance(mistake, CommandError) and cure in str(mistake)
+def test_an_error_names_its_fix(body, fix):
+    [error] = commands_in(body)
+    assert isinstance(error, CommandError) and fix in str(error)
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,7 @@ TEXTS = st.lists(st.sampled_from([*PIECES, *" \n\r\t\"'`>~=,\u201c\u2014"]) | st
 
 
 @given(TEXTS)
-def test_any_text_gives_commands_or_mistakes_and_no_reply_is_a_command(text):
+def test_any_text_gives_commands_or_errors_and_no_reply_is_a_command(text):
     for found in commands_in(f"/bot {text}"):
         assert isinstance(found, BotCommand) or commands_in(str(found)) == []
 
@@ -178,5 +178,5 @@ def test_nothing_quoted_or_fenced_is_a_command(text):
 
 
 def test_an_endless_line_is_refused_unread():
-    [mistake] = commands_in("/bot run --stage-list " + "'a " * 20_000)
-    assert "at most 8,000 characters" in str(mistake)
+    [error] = commands_in("/bot run --stage-list " + "'a " * 20_000)
+    assert "at most 8,000 characters" in str(error)

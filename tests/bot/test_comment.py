@@ -3,7 +3,7 @@ from dataclasses import replace
 from markdown_it import MarkdownIt
 
 from sgate.bot.commands.parse import commands_in
-from sgate.bot.text.request import order_comment
+from sgate.bot.text.request import request_comment
 from sgate.bot.text.statuses import run_summary
 from sgate.forge.api import COMMENT_LIMIT
 from sgate.model import run as model
@@ -33,12 +33,12 @@ def view(jobs, attempts=None, name="demo", state=State.FAILED):
     return RunView(run, tuple(jobs), {each.name: () for each in jobs} | (attempts or {}))
 
 
-def comment(shown, **part):
-    parts = (PipelineResult("sgate.yml", "demo", shown.run.state, 7, **part),)
-    order = RunRequest(
-        "key", BotCommand(Verb.RUN), COMMIT, "topic", 0, 1, by="writer", prepared=True, parts=parts
+def comment(shown, **fields):
+    results = (PipelineResult("sgate.yml", "demo", shown.run.state, 7, **fields),)
+    request = RunRequest(
+        "key", BotCommand(Verb.RUN), COMMIT, "topic", 0, 1, by="writer", prepared=True, results=results
     )
-    return order_comment(order, {"sgate.yml": shown}, PageLinks("http://ci"), 0)
+    return request_comment(request, {"sgate.yml": shown}, PageLinks("http://ci"), 0)
 
 
 def test_failures_are_grouped_and_retries_flakes_and_waives_are_named():
@@ -83,8 +83,8 @@ def test_a_huge_run_fits_by_leaving_out_whole_blocks():
 
 def test_paused_jobs_and_the_queue_fit_in_a_status():
     jobs = [job("unit", State.PASSED), *(job(f"gb200-collectives-{n}", State.PAUSED) for n in range(30))]
-    part = PipelineResult(
+    result = PipelineResult(
         "sgate.yml", "demo", queues={each.name: "Queue depth: 30 in gb200." for each in jobs[1:]}
     )
-    shown = run_summary(view(jobs, state=State.PASSED), part)[:140]
+    shown = run_summary(view(jobs, state=State.PASSED), result)[:140]
     assert "gb200-collectives-0" in shown and "27 more" in shown and "Queue depth: 30 in gb200." in shown

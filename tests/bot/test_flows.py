@@ -210,8 +210,8 @@ def test_a_change_that_tests_less_needs_a_maintainer(gitea, project):
         repo.call("writer", "PATCH", f"/pulls/{number}", base="main")
         served.gate(head, "success")
 
-        for text, complaint in ((two + "  x: {runn: a}\n", "sgate.yml:12"), (None, "no such file")):
+        for text, error in ((two + "  x: {runn: a}\n", "sgate.yml:12"), (None, "no such file")):
             head = repo.push("writer", "change", {"sgate.yml": text})
             answer = served.ask("maintainer", number, "/bot run", "did not run")
-            assert complaint in answer and "checkouts" not in answer
+            assert error in answer and "checkouts" not in answer
             assert served.gate(head)["state"] == "failure"

@@ -11,55 +11,59 @@ from sgate.report.links import PageLinks
 COMMIT = "c" * 40
 
 
-def order(state, base="main", by_maintainer=False, path="sgate.yml", gate="demo", gates=True, **part):
-    parts = (PipelineResult(path, gate, state, run=1, gates=gates, **part),)
-    made = RunRequest("key", BotCommand(Verb.RUN), COMMIT, "topic", 0, 1, base, prepared=True, parts=parts)
+def requested(
+    state, base="main", by_maintainer=False, path="sgate.yml", gate="demo", is_gating=True, **fields
+):
+    results = (PipelineResult(path, gate, state, run=1, is_gating=is_gating, **fields),)
+    made = RunRequest(
+        "key", BotCommand(Verb.RUN), COMMIT, "topic", 0, 1, base, prepared=True, results=results
+    )
     return replace(made, by_maintainer=by_maintainer)
 
 
-def states(orders, bases=("main",)):
+def states(requests, bases=("main",)):
     pulls = [SeenPull(number, SeenHead(COMMIT, 0), base) for number, base in enumerate(bases)]
-    numbered = [replace(each, id=number) for number, each in enumerate(orders)]
+    numbered = [replace(each, id=number) for number, each in enumerate(requests)]
     return {status.context: status.state for status in gates(numbered, pulls, PageLinks("http://ci"))}
 
 
-PASSED, FAILED, CANCELLED = order(State.PASSED), order(State.FAILED), order(State.CANCELLED)
-COMING = replace(PASSED, prepared=False, parts=())
+PASSED, FAILED, CANCELLED = requested(State.PASSED), requested(State.FAILED), requested(State.CANCELLED)
+COMING = replace(PASSED, prepared=False, results=())
 WEAKER = {"weakenings": ("removes the job: slow",)}
 
 
 @pytest.mark.parametrize(
-    ("orders", "state"),
+    ("requests", "state"),
     [
         ([PASSED], "success"),
-        ([order(State.ERROR)], "error"),
+        ([requested(State.ERROR)], "error"),
         ([PASSED, FAILED], "failure"),
-        ([PASSED, order(State.RUNNING)], "pending"),
-        ([FAILED, order(State.SKIPPED)], "success"),
-        ([order(State.SKIPPED), FAILED], "failure"),
-        ([FAILED, order(State.PASSED, gates=False)], "failure"),
-        ([PASSED, order(State.FAILED, gates=False)], "success"),
-        ([CANCELLED, order(State.PASSED, gates=False)], "error"),
+        ([PASSED, requested(State.RUNNING)], "pending"),
+        ([FAILED, requested(State.SKIPPED)], "success"),
+        ([requested(State.SKIPPED), FAILED], "failure"),
+        ([FAILED, requested(State.PASSED, is_gating=False)], "failure"),
+        ([PASSED, requested(State.FAILED, is_gating=False)], "success"),
+        ([CANCELLED, requested(State.PASSED, is_gating=False)], "error"),
         ([CANCELLED, COMING], "pending"),
-        ([CANCELLED, replace(COMING, stop="killed")], "error"),
+        ([CANCELLED, replace(COMING, stop_reason="killed")], "error"),
         (
             [CANCELLED, replace(COMING, command=BotCommand(Verb.RUN, selection=Selection(skip_test=True)))],
             "error",
         ),
-        ([order(State.PASSED, **WEAKER)], "failure"),
-        ([order(State.PASSED, by_maintainer=True, **WEAKER)], "success"),
+        ([requested(State.PASSED, **WEAKER)], "failure"),
+        ([requested(State.PASSED, by_maintainer=True, **WEAKER)], "success"),
     ],
 )
-def test_the_newest_full_order_decides(orders, state):
-    assert states(orders) == {"sgate/demo": state}
+def test_the_newest_full_request_decides(requests, state):
+    assert states(requests) == {"sgate/demo": state}
 
 
 def test_partial_runs_alone_make_no_gate():
-    assert states([order(State.PASSED, gates=False), COMING]) == {}
+    assert states([requested(State.PASSED, is_gating=False), COMING]) == {}
 
 
 def test_a_pass_against_one_base_says_nothing_of_another():
-    easy = order(State.PASSED, base="no-tests")
+    easy = requested(State.PASSED, base="no-tests")
     assert states([easy], ["main"]) == states([easy], ["no-tests", "main"]) == {"sgate/demo": "pending"}
     assert states([FAILED, easy], ["no-tests", "main"]) == {"sgate/demo": "failure"}
     assert states([PASSED, easy], ["no-tests", "main", "main"]) == {"sgate/demo": "success"}
@@ -67,8 +71,8 @@ def test_a_pass_against_one_base_says_nothing_of_another():
 
 
 def test_two_pipelines_of_one_name_must_both_pass():
-    assert states([FAILED, order(State.PASSED, path="new.yml")]) == {"sgate/demo": "failure"}
-    twins = states([FAILED, order(State.PASSED, path="new.yml", gate="Demo")])
+    assert states([FAILED, requested(State.PASSED, path="new.yml")]) == {"sgate/demo": "failure"}
+    twins = states([FAILED, requested(State.PASSED, path="new.yml", gate="Demo")])
     assert twins == {"sgate/demo": "failure", "sgate/Demo": "failure"}
-    both = states([FAILED, order(State.PASSED, path="docs.yml", gate="docs")])
+    both = states([FAILED, requested(State.PASSED, path="docs.yml", gate="docs")])
     assert both == {"sgate/demo": "failure", "sgate/docs": "success"}

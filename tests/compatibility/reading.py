@@ -27,7 +27,7 @@ def read_all(project, home):
         seen[f"logs {run['id']}"] = project.json("logs", run["id"])
         seen[f"report {run['id']}"] = _report(project, run)
         if run["origin"]:
-            seen[f"bot {run['id']}"] = _memory(home, run["origin"])
+            seen[f"bot {run['id']}"] = _bot_records(home, run["origin"])
     with serving(project) as client:
         for page in (*_PAGES, *(page for run in runs for page in _pages_of(run))):
             assert client.get(page).status_code == 200, page
@@ -64,15 +64,15 @@ def _assert_tells(text, run):
             assert word in text, f"run {run['id']}, job {job['name']}: {word}"
 
 
-def _memory(home, origin):
+def _bot_records(home, origin):
     """No command shows what keeps the bot from obeying or answering a comment twice."""
     with contextlib.closing(Store(Home(home))) as store:
         [(repository,)] = store.database.execute("SELECT repo FROM bot_pulls")
-        memory, number = BotStore(store.database, repository), origin["pull_request"]
-        orders = memory.orders.of_pull(number)
+        bot, number = BotStore(store.database, repository), origin["pull_request"]
+        requests = bot.requests.of_pull(number)
         return {
-            "pull": codec.encode(memory.pulls.get(number)),
-            "orders": codec.encode(orders),
-            "seen": [memory.inbox.has(int(each.key.rpartition("-")[2])) for each in orders],
-            "answered": [memory.outbox.has(each.key) for each in orders],
+            "pull": codec.encode(bot.pulls.get(number)),
+            "orders": codec.encode(requests),
+            "seen": [bot.inbox.has(int(each.key.rpartition("-")[2])) for each in requests],
+            "answered": [bot.outbox.has(each.key) for each in requests],
         }

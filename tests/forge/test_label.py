@@ -30,11 +30,12 @@ def test_which_reviews_make_two_approvals(reviews, approved):
 
 
 def test_a_poll_is_bounded_and_everyone_gets_a_turn():
-    rota, pulls = RoundRobin(), [Pull(number, "head", "author", updated=number) for number in range(100)]
-    polls = [[each.number for each in rota.due(pulls)] for _ in range(7)]
+    round_robin = RoundRobin()
+    pulls = [Pull(number, "head", "author", updated=number) for number in range(100)]
+    polls = [[each.number for each in round_robin.due(pulls)] for _ in range(7)]
     assert max(map(len, polls)) == 20 and polls[0][0] == 99
     assert {number for poll in polls for number in poll} == set(range(100))
 
     pulls[50] = Pull(50, "new", "author", updated=50)
-    polls = [[each.number for each in rota.due(pulls)] for _ in range(6)]
+    polls = [[each.number for each in round_robin.due(pulls)] for _ in range(6)]
     assert polls[0][0] == 50 and len({number for poll in polls for number in poll}) == 100

@@ -1,4 +1,4 @@
-"""One watched repository: all that the bot's tasks work with."""
+"""What the bot's tasks work with: one repository's context, and what all repositories share."""
 
 from __future__ import annotations
 
@@ -27,18 +27,18 @@ log = logging.getLogger("sgate.bot")
 
 
 class BotResources:
-    """What all repositories have in common."""
+    """What all repositories share: the site, the server that drives runs, and the database's lock."""
 
-    def __init__(self, site: Site, home: Home, service: RunServer) -> None:
-        self.site, self.home, self.service = site, home, service
+    def __init__(self, site: Site, home: Home, server: RunServer) -> None:
+        self.site, self.home, self.server = site, home, server
         self.links = PageLinks(site.server.url or f"http://{site.server.address}")
-        self.lock = threading.RLock()  # SQLite makes rivals sleep and try again, which costs answers time
-        self.orders_by_run: dict[int, tuple[RepoContext, int]] = {}
+        self.lock = threading.RLock()  # SQLite's own lock makes writers sleep and retry, which is slower
+        self.requests_by_run: dict[int, tuple[RepoContext, int]] = {}  # with the request's id
         self._local = threading.local()
 
     @property
     def store(self) -> Store:
-        """This thread's."""
+        """The calling thread's own connection to the database."""
         if not hasattr(self._local, "store"):
             self._local.store = Store(self.home)
         store: Store = self._local.store
@@ -46,6 +46,16 @@ class BotResources:
 
 
 class RepoContext:
+    """One repository that the bot serves, and the way to its forge, mirror, store and task queue.
+
+    The store is used only inside `reading` or `writing`, which hold one lock for all repositories. The rules:
+
+    - Never call the forge or git inside them: every other task would wait for the answer.
+    - Never call the engine (`shared.server`) inside `writing`: it has its own connection to the database,
+      and would wait for this transaction to end.
+    - `schedule` may be called inside them: the task cannot read the store before the block ends.
+    """
+
     def __init__(
         self,
         shared: BotResources,
@@ -57,37 +67,40 @@ class RepoContext:
         """`key` tells the repository from those of the same name on other forges."""
         self.shared, self.repo, self.forge, self.key, self._submit = shared, repo, forge, key, submit
         self.mirror = Mirror(shared.home.root / "bot" / key, repo.name, forge)
-        self.backlog = UnansweredCommands()
+        self.unanswered = UnansweredCommands()
         self.issues = IssueIndex(forge)
 
     def schedule(self, task: tasks.BotTask, delay_s: float = 0, urgent: bool = False) -> None:
-        """May be called in `writing`: the task cannot read the memory before that ends."""
+        """Have a worker thread do the task. Urgent tasks go before the others in their pool."""
         self._submit(task, delay_s, urgent)
 
     def size_limit_mb(self, outsider: bool) -> int | None:
+        """How much a commit may add to the server's disk; None for no limit."""
         return self.repo.outsiders_max_mb if outsider else None
 
-    def say(self, text: str, *values: object) -> None:
+    def log_info(self, text: str, *values: object) -> None:
         log.info(f"%s: {text}", self.repo.name, *values)
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[BotStore]:
+        """The repository's part of the store, which no other thread of the bot changes meanwhile."""
         with self.shared.lock:
             yield BotStore(self.shared.store.database, self.key)
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[BotStore]:
-        """A transaction, which nests. Nothing slow belongs in it, nor the engine, which would wait for it."""
-        with self.reading() as memory, self.shared.store.transaction():
-            yield memory
+        """The repository's part of the store, in a transaction. Calls may nest."""
+        with self.reading() as store, self.shared.store.transaction():
+            yield store
 
     def comment(self, key: str, pull: int, text: str, delay_s: float = 0, progress: bool = False) -> None:
-        """Post it or, if the key has a comment, edit that."""
+        """Queue a comment for the pull request, or an edit if this key already has a comment."""
         self.put(key, Message(pull, text), Urgency.COMMENT, delay_s, progress=progress)
 
-    def status(self, order: RunRequest, status: CommitStatus, urgency: Urgency, rank: int = 0) -> None:
-        message = Message(order.lane, commit=order.commit, status=status)
-        self.put(f"{order.commit} {status.context}", message, urgency, rank=rank)
+    def status(self, request: RunRequest, status: CommitStatus, urgency: Urgency, rank: int = 0) -> None:
+        """Queue a status for the request's head."""
+        message = Message(request.lane, commit=request.head, status=status)
+        self.put(f"{request.head} {status.context}", message, urgency, rank=rank)
 
     def put(
         self,
@@ -98,17 +111,20 @@ class RepoContext:
         rank: int = 0,
         progress: bool = False,
     ) -> None:
-        with self.writing() as memory:
-            lane = memory.outbox.put(key, message, urgency, time.time() + delay_s, rank, progress)
+        """Put a message in the outbox, and schedule its sending if it says anything new."""
+        with self.writing() as store:
+            lane = store.outbox.put(key, message, urgency, time.time() + delay_s, rank, progress)
             if lane is not None:
                 self.schedule(tasks.SendMessage(lane), urgent=urgency is Urgency.COMMENT and not progress)
 
-    def add_chore(self, chore: Followup) -> None:
-        with self.writing() as memory:
-            if memory.chores.add(chore := replace(chore, created=time.time())):
-                self.schedule(tasks.RunFollowup(chore))
+    def add_followup(self, followup: Followup) -> None:
+        """Store and schedule a follow-up, unless one with its key was ever added."""
+        with self.writing() as store:
+            if store.followups.add(followup := replace(followup, created=time.time())):
+                self.schedule(tasks.RunFollowup(followup))
 
-    def update(self, order: RunRequest) -> None:
-        with self.writing() as memory:
-            memory.orders.save(order)
-            self.schedule(tasks.PublishRequest(order.id))
+    def update(self, request: RunRequest) -> None:
+        """Save a changed run request, and schedule its publication."""
+        with self.writing() as store:
+            store.requests.save(request)
+            self.schedule(tasks.PublishRequest(request.id))

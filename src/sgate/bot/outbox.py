@@ -1,4 +1,7 @@
-"""Empties the outbox."""
+"""Sends the outbox's comments, statuses and checks to the forge, and retries those that fail.
+
+Each comment ends in a hidden marker with its key, so that one whose answer was lost is not posted twice.
+"""
 
 from __future__ import annotations
 
@@ -15,64 +18,65 @@ from sgate.protocol.backoff import back_off_s
 from sgate.store.bot import Unsent
 
 _MARKER = re.compile(r"<!-- sgate:(\S+) -->\s*\Z")
-_AFTER_DOUBT_S = 1
-_AFTER_REFUSAL_S, _MOST_REFUSALS = 30, 12  # doubling: an operator has a day to mend the token's rights
+_AFTER_ERROR_S = 1
+_AFTER_REFUSAL_S, _MOST_REFUSALS = 30, 12  # doubling: an operator has a day to fix the token's rights
 
 
 def own_key(forge: Forge, comment: Comment) -> str | None:
-    """The token may be a maintainer's, so it takes both our login and our marker to make a comment ours."""
+    """The key in a comment that the bot wrote; None for any other comment.
+
+    The token may be a maintainer's, so it takes both the bot's login and its marker.
+    """
     marker = _MARKER.search(comment.body[-1000:])
-    return (
-        marker[1] if marker and comment.author.lower() == (forge.login() or comment.author).lower() else None
-    )
+    is_own = marker and comment.author.lower() == (forge.login() or comment.author).lower()
+    return marker[1] if marker and is_own else None
 
 
 def has_marker(comment: Comment) -> bool:
     return bool(_MARKER.search(comment.body[-1000:]))
 
 
-def send(watch: RepoContext, lane: int) -> None:
-    """One message, so that a lane with many keeps no other's answer waiting."""
-    unsent = _next(watch, lane)
+def send(context: RepoContext, lane: int) -> None:
+    """Send a lane's next message, and schedule the one after it.
+
+    One at a time, so that a lane with many messages does not hold up an answer in another.
+    """
+    unsent = _next(context, lane)
     if unsent and unsent.due <= time.time():
-        if not _is_answer(unsent) and watch.backlog.is_crowded():
-            watch.schedule(tasks.SendMessage(lane), GIVING_WAY_S)
+        if not _is_answer(unsent) and context.unanswered.is_crowded():
+            context.schedule(tasks.SendMessage(lane), GIVING_WAY_S)
             return
-        _try(watch, unsent)
-        unsent = _next(watch, lane)
+        _try(context, unsent)
+        unsent = _next(context, lane)
     if unsent:
-        watch.schedule(tasks.SendMessage(lane), unsent.due - time.time(), urgent=_is_answer(unsent))
+        context.schedule(tasks.SendMessage(lane), unsent.due - time.time(), urgent=_is_answer(unsent))
 
 
-def _next(watch: RepoContext, lane: int) -> Unsent | None:
-    with watch.reading() as memory:
-        return memory.outbox.next(lane, time.time(), watch.forge.spare_writes_at())
+def _next(context: RepoContext, lane: int) -> Unsent | None:
+    with context.reading() as store:
+        return store.outbox.next(lane, time.time(), context.forge.spare_writes_at())
 
 
 def _is_answer(unsent: Unsent) -> bool:
     return unsent.urgency == Urgency.COMMENT and unsent.comment is None
 
 
-def _try(watch: RepoContext, unsent: Unsent) -> None:
+def _try(context: RepoContext, unsent: Unsent) -> None:
     try:
-        comment = _deliver(watch.forge, unsent)
+        comment = _deliver(context.forge, unsent)
     except RefusedError as error:
-        log.warning("%s: the forge refused %s: %s", watch.repo.name, unsent.key, error)
-        again = (
-            time.time() + back_off_s(unsent.tries, _AFTER_REFUSAL_S)
-            if unsent.tries < _MOST_REFUSALS
-            else None
-        )
-        with watch.writing() as memory:
-            memory.outbox.failed(unsent, again)
+        log.warning("%s: the forge refused %s: %s", context.repo.name, unsent.key, error)
+        again = time.time() + back_off_s(unsent.tries, _AFTER_REFUSAL_S)
+        with context.writing() as store:
+            store.outbox.failed(unsent, again if unsent.tries < _MOST_REFUSALS else None)
     except Exception:
-        with watch.writing() as memory:
-            memory.outbox.failed(unsent, time.time() + _AFTER_DOUBT_S)
+        with context.writing() as store:
+            store.outbox.failed(unsent, time.time() + _AFTER_ERROR_S)
         raise
     else:
-        watch.backlog.remove(unsent.key)
-        with watch.writing() as memory:
-            memory.outbox.sent(unsent, comment, time.time())
+        context.unanswered.remove(unsent.key)
+        with context.writing() as store:
+            store.outbox.sent(unsent, comment, time.time())
 
 
 def _deliver(forge: Forge, unsent: Unsent) -> int | None:
@@ -85,6 +89,7 @@ def _deliver(forge: Forge, unsent: Unsent) -> int | None:
 
 
 def _comment(forge: Forge, unsent: Unsent, message: Message) -> int:
+    """Edit the key's comment, or post one, and return its id."""
     key = re.sub(r"[^\w./:]+", "-", unsent.key)
     body = f"{message.text}\n\n<!-- sgate:{key} -->"
     if unsent.comment is not None:

@@ -1,4 +1,4 @@
-"""The bot as `sgate serve` uses it: which threads do which tasks."""
+"""The bot as `sgate serve` runs it: each repository's threads, and the function that does each task."""
 
 from __future__ import annotations
 
@@ -13,12 +13,14 @@ from typing import TypeVar
 from sgate.bot import outbox, tasks
 from sgate.bot.context import BotResources, RepoContext, log
 from sgate.bot.external_ci.monitor import ExternalCiMonitor
-from sgate.bot.followups import run
 from sgate.bot.followups.label import Labeller
-from sgate.bot.intake import polling, sync_pull, webhooks
+from sgate.bot.followups.run import run_followup
+from sgate.bot.intake import polling, webhooks
 from sgate.bot.intake.acknowledge import acknowledge
+from sgate.bot.intake.sync_pull import sync_pull
 from sgate.bot.intake.unanswered import GIVING_WAY_S
-from sgate.bot.requests import publish, start
+from sgate.bot.requests.publish import publish_request
+from sgate.bot.requests.start import start_next
 from sgate.bot.workers import Workers
 from sgate.engine.server.outsider_account import Separation
 from sgate.engine.server.service import RunServer
@@ -30,17 +32,20 @@ from sgate.store.home import Home
 from sgate.store.lease import take_lease
 
 T = TypeVar("T")
-# Each repository has its own, so that one forge's silence holds up no other.
+# The size of each pool. Each repository has its own, so that one forge's silence holds up no other.
 _THREADS = {"poll": 1, "sync": 3, "start": 2, "publish": 1, "send": 6, "followup": 1, "llm": 1, "external": 2}
 # These wait while many commands are unanswered.
 _GIVING_WAY = tasks.SyncPull | tasks.StartRequest | tasks.StartPostMerge | tasks.RunFollowup
-_ASKING_LLM = (FollowupKind.REVIEW, FollowupKind.AFTERMATH)
-_REPORT_DELAY_S = 0.2  # gathers a burst of changes into one report
-_LEAVING_PATIENCE_S = 2
+_ASKING_LLM = (FollowupKind.REVIEW, FollowupKind.EXPLAIN)
+_PUBLISH_DELAY_S = 0.2  # gathers a burst of changes into one edit
+_STOP_TIMEOUT_S = 2
 
 
 class Bot:
-    """A context manager. Leaving is as safe as a kill: all that is still to do is in the store."""
+    """The bot of all the site's repositories, which runs for as long as this context manager is entered.
+
+    Leaving is as safe as a kill: all that is still to do is in the store.
+    """
 
     def __init__(self, site: Site, home: Home) -> None:
         """Raises InputError if a token or secret is missing."""
@@ -58,7 +63,7 @@ class Bot:
             )
         with contextlib.ExitStack() as stack:
             stack.enter_context(lease)
-            stack.enter_context(self._shared.service)
+            stack.enter_context(self._shared.server)
             stack.callback(self._stop)
             for repo in self._repos:
                 repo.start()
@@ -70,18 +75,18 @@ class Bot:
 
     def deliver(self, headers: Mapping[str, str], body: bytes) -> tuple[int, str]:
         """Take a webhook, whose header names are in lower case. Returns the HTTP status and text."""
-        return webhooks.deliver([repo.watch for repo in self._repos], headers, body)
+        return webhooks.deliver([repo.context for repo in self._repos], headers, body)
 
     def _on_change(self, run_id: int) -> None:
-        if found := self._shared.orders_by_run.get(run_id):
-            watch, order_id = found
-            watch.schedule(tasks.PublishRequest(order_id), _REPORT_DELAY_S)
+        if found := self._shared.requests_by_run.get(run_id):
+            context, request_id = found
+            context.schedule(tasks.PublishRequest(request_id), _PUBLISH_DELAY_S)
 
     def _stop(self) -> None:
         pools = [pool for repo in self._repos for pool in repo.pools.values()]
         for pool in pools:
             pool.stop()
-        deadline = time.monotonic() + _LEAVING_PATIENCE_S
+        deadline = time.monotonic() + _STOP_TIMEOUT_S
         for pool in pools:
             pool.join(deadline)
         for repo in self._repos:
@@ -89,6 +94,8 @@ class Bot:
 
 
 class _RepoBot:
+    """One repository's context and worker threads."""
+
     def __init__(self, shared: BotResources, repo: RepoSettings) -> None:
         if (variable := repo.webhook_secret_env) and not os.environ.get(variable):
             raise InputError(
@@ -98,65 +105,68 @@ class _RepoBot:
         # Numbers of comments and pull requests mean nothing on another server.
         server = hashlib.sha256(repo.api_url.encode()).hexdigest()[:8]
         key = f"{repo.name.lower().replace('/', '+')}+{server}"
-        self.watch = watch = RepoContext(shared, repo, open_forge(repo), key, self._submit)
+        self.context = context = RepoContext(shared, repo, open_forge(repo), key, self._submit)
         self.pools = {name: Workers(name, size) for name, size in _THREADS.items()}
-        self._labeller = Labeller(repo, watch.forge)
-        self._external_ci = ExternalCiMonitor(shared.site, repo, watch.forge, shared.home, watch.comment)
+        self._labeller = Labeller(repo, context.forge)
+        self._external_ci = ExternalCiMonitor(shared.site, repo, context.forge, shared.home, context.comment)
         self._refusals: set[str] = set()
 
     def start(self) -> None:
         """Schedule what an earlier process left undone, and start the threads."""
-        watch = self.watch
-        with watch.writing() as memory:
-            unsettled, undone = memory.orders.unsettled(), memory.chores.undone()
-            in_use = [*unsettled, *(memory.orders.get(each.order) for each in undone if each.order)]
+        context = self.context
+        with context.writing() as store:
+            unsettled, undone = store.requests.unsettled(), store.followups.undone()
+            in_use = [
+                *unsettled,
+                *(store.requests.get(followup.request_id) for followup in undone if followup.request_id),
+            ]
             left: list[tasks.BotTask] = [
                 tasks.PollForge(),
-                *map(tasks.SendMessage, memory.outbox.resume()),
-                *map(tasks.SyncPull, memory.inbox.waiting_pulls()),
-                *(tasks.to_start(order) for order in unsettled if not order.prepared),
-                *(tasks.PublishRequest(order.id) for order in unsettled),
+                *map(tasks.SendMessage, store.outbox.resume()),
+                *map(tasks.SyncPull, store.inbox.waiting_pulls()),
+                *(tasks.to_start(request) for request in unsettled if not request.prepared),
+                *(tasks.PublishRequest(request.id) for request in unsettled),
                 *map(tasks.RunFollowup, undone),
             ]
-        watch.mirror.tidy(keep={order.key for order in in_use})
+        context.mirror.tidy(keep={request.key for request in in_use})
         for task in left:
-            watch.schedule(task)
+            context.schedule(task)
         for pool in self.pools.values():
             pool.start()
-        hooks = "taking webhooks, and " if watch.repo.webhook_secret_env else ""
-        watch.say("%spolling every %g s", hooks, watch.repo.poll_s)
+        hooks = "taking webhooks, and " if context.repo.webhook_secret_env else ""
+        context.log_info("%spolling every %g s", hooks, context.repo.poll_s)
 
     def close(self) -> None:
         self._external_ci.close()
-        self.watch.forge.close()
+        self.context.forge.close()
 
     def _submit(self, task: tasks.BotTask, delay_s: float, urgent: bool) -> None:
-        watch = self.watch
-        asks_llm = isinstance(task, tasks.RunFollowup) and task.followup.task in _ASKING_LLM
-        pool = self.pools["llm" if asks_llm and watch.shared.site.model else task.pool]
-        pool.submit(f"{watch.repo.name}: {task.key}", partial(self._do, task, urgent), delay_s, urgent)
+        context = self.context
+        asks_llm = isinstance(task, tasks.RunFollowup) and task.followup.kind in _ASKING_LLM
+        pool = self.pools["llm" if asks_llm and context.shared.site.model else task.pool]
+        pool.submit(f"{context.repo.name}: {task.key}", partial(self._do, task, urgent), delay_s, urgent)
 
     def _do(self, task: tasks.BotTask, urgent: bool) -> None:
-        watch = self.watch
+        context = self.context
         match task:
-            case _ if isinstance(task, _GIVING_WAY) and watch.backlog.is_crowded():
-                watch.schedule(task, GIVING_WAY_S, urgent)
+            case _ if isinstance(task, _GIVING_WAY) and context.unanswered.is_crowded():
+                context.schedule(task, GIVING_WAY_S, urgent)
             case tasks.PollForge():
-                polling.poll(watch)
+                polling.poll(context)
             case tasks.AcknowledgeCommand():
-                acknowledge(watch, task.comment_id, task.pull)
+                acknowledge(context, task.comment_id, task.pull)
             case tasks.SyncPull():
-                sync_pull.look(watch, task.pull)
+                sync_pull(context, task.pull)
             case tasks.SyncDefaultBranch():
-                polling.look_at_branch(watch)
+                polling.sync_default_branch(context)
             case tasks.StartRequest() | tasks.StartPostMerge():
-                start.prepare(watch, task)
+                start_next(context, task)
             case tasks.PublishRequest():
-                publish.report(watch, task.request_id)
+                publish_request(context, task.request_id)
             case tasks.SendMessage():
-                outbox.send(watch, task.lane)
+                outbox.send(context, task.lane)
             case tasks.RunFollowup():
-                run.do_chore(watch, task.followup)
+                run_followup(context, task.followup)
             case tasks.PollLabelsAndExternalCi():
                 self._unless_refused(self._labeller.poll, task.pulls)
                 self._unless_refused(self._external_ci.poll, task.pulls)
@@ -172,17 +182,17 @@ class _RepoBot:
         except RefusedError as error:
             if str(error) not in self._refusals:  # each poll would bring it again
                 self._refusals.add(str(error))
-                log.warning("%s: %s", self.watch.repo.name, error)
+                log.warning("%s: %s", self.context.repo.name, error)
 
 
 def _repo_bots(shared: BotResources) -> list[_RepoBot]:
-    """All faults are reported at once."""
-    bots, faults = [], []
+    """A bot for each repository. Raises one InputError for all that cannot be set up."""
+    bots, errors = [], []
     for repo in shared.site.repos:
         try:
             bots.append(_RepoBot(shared, repo))
         except InputError as error:
-            faults.append(str(error))
-    if faults:
-        raise InputError("\n".join(faults))
+            errors.append(str(error))
+    if errors:
+        raise InputError("\n".join(errors))
     return bots

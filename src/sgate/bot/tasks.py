@@ -70,7 +70,7 @@ class StartRequest(_Task):
 class StartPostMerge(_Task):
     """Check out and start the oldest waiting run request that a merge has triggered."""
 
-    pool, label = "start", "prepare runs of pull request 0"
+    pool, label = "start", "prepare runs of pull request 0"  # as in the outbox's lane
 
 
 @dataclass(frozen=True)

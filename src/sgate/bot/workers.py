@@ -1,4 +1,4 @@
-"""Threads that do keyed tasks, and repeat those that fail."""
+"""A pool of threads that does keyed work, and retries work that raises."""
 
 from __future__ import annotations
 
@@ -17,18 +17,21 @@ log = logging.getLogger("sgate.bot")
 
 
 @dataclass(frozen=True)
-class _Task:
+class _Queued:
     work: Callable[[], None]
     due: float
     urgent: bool
 
 
 class Workers:
-    """A key waits at most once and never runs twice at a time; asked for while it runs, it runs again."""
+    """A pool of threads with a queue in which each key waits at most once.
+
+    A key never runs twice at a time. If it is submitted while it runs, it runs again afterwards.
+    """
 
     def __init__(self, name: str, size: int) -> None:
         self._changed = threading.Condition()
-        self._waiting: dict[str, _Task] = {}
+        self._waiting: dict[str, _Queued] = {}
         self._running: set[str] = set()
         self._failing: dict[str, tuple[float, float]] = {}  # since when, and when that was last logged
         self._stopped = False
@@ -49,7 +52,8 @@ class Workers:
                 thread.join(max(0, deadline - time.monotonic()))
 
     def submit(self, key: str, work: Callable[[], None], delay_s: float = 0, urgent: bool = False) -> None:
-        task = _Task(work, time.monotonic() + delay_s, urgent)
+        """Queue work. If its key waits already, this replaces it and keeps the earlier due time."""
+        task = _Queued(work, time.monotonic() + delay_s, urgent)
         with self._changed:
             earlier = self._waiting.get(key, task)
             self._waiting[key] = replace(
@@ -68,20 +72,21 @@ class Workers:
             with self._changed:
                 self._running.remove(key)
 
-    def _take(self) -> tuple[str, _Task] | None:
+    def _take(self) -> tuple[str, _Queued] | None:
         with self._changed:
             while not self._stopped:
                 now = time.monotonic()
-                free = [each for each in self._waiting.items() if each[0] not in self._running]
-                if ready := [each for each in free if each[1].due <= now]:
-                    key, _ = min(ready, key=lambda each: (not each[1].urgent, each[1].due))
+                free = {key: task for key, task in self._waiting.items() if key not in self._running}
+                if ready := [key for key, task in free.items() if task.due <= now]:
+                    key = min(ready, key=lambda key: (not free[key].urgent, free[key].due))
                     self._running.add(key)
-                    self._changed.notify()  # another thread takes over the watch for what is left
+                    self._changed.notify()  # another thread now waits for what is left
                     return key, self._waiting.pop(key)
-                self._changed.wait(min((task.due - now for _, task in free), default=None))
+                self._changed.wait(min((task.due - now for task in free.values()), default=None))
         return None
 
     def _pause_after(self, key: str, error: Exception) -> float:
+        """Log a failure, at most once a minute, and return how long to wait before the retry."""
         now = time.monotonic()
         since, logged = self._failing.get(key, (now, now - _LOG_GAP_S))
         if now - logged >= _LOG_GAP_S and not self._stopped:

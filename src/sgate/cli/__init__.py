@@ -1,1 +1,1 @@
-"""One small file per command: parse, call, print."""
+"""The `sgate` command line. Each command has one small module, which parses, calls and prints."""

@@ -1,9 +1,9 @@
-"""sgate cancel"""
+"""`sgate cancel`: cancels a run, or frees the nodes that --debug kept for it."""
 
 from __future__ import annotations
 
 from sgate.cli.support.common import AsJson, RunId, warn
-from sgate.cli.support.progress import drive, report, watch
+from sgate.cli.support.progress import drive, follow, report
 from sgate.engine.clusters import Clusters
 from sgate.engine.debug import release
 from sgate.site.load import load_site
@@ -24,7 +24,7 @@ def command(run: RunId = None, as_json: AsJson = False) -> None:
                 with lease:
                     view = drive(store, clusters, run_id, as_json)
             else:
-                view = watch(store, run_id, as_json)
+                view = follow(store, run_id, as_json)
         released = release(clusters, view)
     if had_ended:
         warn(

@@ -1,4 +1,4 @@
-"""sgate doctor"""
+"""`sgate doctor`: checks that a cluster can run jobs."""
 
 from __future__ import annotations
 
@@ -16,16 +16,16 @@ from sgate.tools.doctor import examine
 
 def command(cluster: ClusterName = None, as_json: AsJson = False) -> None:
     """Check that a cluster can run jobs. Exits with 1 if it cannot."""
-    site, findings = load_site(), []
+    site, checks = load_site(), []
     with Clusters(site, Store().home) as clusters:
         name = clusters[cluster].name
         if not as_json:
             print(f"Cluster {name}, {f'from {site.path}' if site.path else 'without a site file'}")
-        for finding in examine(site, clusters[cluster]):
-            findings.append(finding)
+        for check in examine(site, clusters[cluster]):
+            checks.append(check)
             if not as_json:
-                print(f"  {finding.status:8}{finding.check:12}{plain(finding.message)}", flush=True)
-    works = all(finding.status != "failed" for finding in findings)
+                print(f"  {check.status:8}{check.check:12}{plain(check.message)}", flush=True)
+    works = all(check.status != "failed" for check in checks)
     if as_json:
-        print_json(cluster=name, ok=works, checks=[asdict(finding) for finding in findings])
+        print_json(cluster=name, ok=works, checks=[asdict(check) for check in checks])
     raise typer.Exit(0 if works else 1)

@@ -1,4 +1,4 @@
-"""sgate gc"""
+"""`sgate gc`: removes the files of old runs."""
 
 from __future__ import annotations
 

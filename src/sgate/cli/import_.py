@@ -1,4 +1,4 @@
-"""sgate import"""
+"""`sgate import`: converts a ci-demo job matrix into a pipeline file."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`sgate init`."""
+"""`sgate init`: writes a first pipeline file for a project."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""sgate logs"""
+"""`sgate logs`: prints or follows the logs of a run's jobs."""
 
 from __future__ import annotations
 
@@ -42,11 +42,8 @@ def command(
     jobs = jobs_named(view, job) if job else view.jobs
     if store.runs.is_collected(view.run.id):
         raise InputError(f"`sgate gc` has removed the logs of run {view.run.id}.")
-    if (
-        attempt is not None
-        and not follow
-        and not any(0 < attempt <= len(view.attempts[each.name]) for each in jobs)
-    ):
+    most = max((len(view.attempts[chosen.name]) for chosen in jobs), default=0)
+    if attempt is not None and not follow and not 0 < attempt <= most:
         raise InputError(f"There is no attempt {attempt}. `sgate status {view.run.id} --json` lists them.")
     with Clusters(load_site(), store.home).adopt(view.run) as clusters:
         follower = LogFollower(clusters)
@@ -64,13 +61,14 @@ def command(
 def _follow(
     store: Store, follower: LogFollower, view: RunView, job: str | None, attempt: int | None
 ) -> Output:
+    """New output until the jobs end, or until nothing drives the run and nothing writes their logs."""
     run_id, silent = view.run.id, False
     while True:
         driven = is_leased(store.home.run_folder(run_id))
         view = store.runs.view(run_id)
         jobs = jobs_named(view, job) if job else view.jobs
         try:
-            last = all(each.state.ended for each in jobs) or not (
+            last = all(job.state.ended for job in jobs) or not (
                 driven or follower.is_still_written(view, jobs)
             )
             yield from follower.new_output(view, jobs, attempt)
@@ -98,7 +96,7 @@ def _print_text(output: Output, with_job: bool) -> None:
 
 
 def _print_json(output: Output, one_document: bool) -> None:
-    """Written piece by piece, since logs may not fit in memory."""
+    """Print the lines as JSON, piece by piece, since logs may not fit in memory."""
     lines = (
         json.dumps({"schema": 1, "job": attempt.job, "attempt": attempt.number, "text": text})
         for attempt, data in output

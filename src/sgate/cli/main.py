@@ -1,4 +1,7 @@
-"""The entry point. A command's module is imported only when it is called, to keep start-up short."""
+"""The entry point of `sgate`.
+
+A command's module is imported only when it is called, to keep start-up short.
+"""
 
 from __future__ import annotations
 
@@ -58,6 +61,7 @@ def _root(
 
 
 def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+    """The application with these commands, whose modules it imports."""
     app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_root)
     for name in names:
@@ -78,6 +82,7 @@ def _prepare_output() -> None:
 
 
 def main() -> None:
+    """Run the command in `sys.argv`, and turn any error into a message and an exit code."""
     gc.set_threshold(50_000)  # collections during the imports cost a tenth of the start-up time
     atexit.register(gc.freeze)  # and those at the exit delay every command
     _prepare_output()

@@ -1,4 +1,4 @@
-"""sgate nodes"""
+"""`sgate nodes`: lists the nodes that have failed, and quarantines or releases one."""
 
 from __future__ import annotations
 
@@ -47,12 +47,12 @@ def quarantine(
         name = clusters[cluster].name
         with contextlib.suppress(SubmissionRefused, *UNAVAILABLE):  # only a guard against typos
             known = sorted(
-                {each for nodes in clusters[cluster].scheduler.partition_nodes().values() for each in nodes}
+                {name for nodes in clusters[cluster].scheduler.partition_nodes().values() for name in nodes}
             )
             if known and node not in known:
                 raise InputError(f"Cluster {name} has no node {node!r}. {suggest(node, known)}")
     earlier = next(
-        (each for each in store.nodes.all(name) if each.name == node), NodeHealth(name, node, "", 0, 0)
+        (health for health in store.nodes.all(name) if health.name == node), NodeHealth(name, node, "", 0, 0)
     )
     health = replace(earlier, reason=reason, since=now, until=now + term_s)
     store.nodes.save(health)
@@ -64,13 +64,13 @@ def release(node: NodeName, cluster: ClusterName = None, as_json: AsJson = False
     """End a node's quarantine."""
     store, now = Store(), time.time()
     known = store.nodes.all(cluster)
-    found = [replace(each, until=min(each.until, now)) for each in known if each.name == node]
+    found = [replace(health, until=min(health.until, now)) for health in known if health.name == node]
     if not found:
-        cure = suggest(node, [each.name for each in known]) if known else "No node is."
-        raise InputError(f"Node {node!r} is not quarantined. {cure}")
+        fix = suggest(node, [health.name for health in known]) if known else "No node is."
+        raise InputError(f"Node {node!r} is not quarantined. {fix}")
     if len(found) > 1:
         raise InputError(
-            f"{' and '.join(each.cluster for each in found)} each have a node {node}. Give --cluster."
+            f"{' and '.join(health.cluster for health in found)} each have a node {node}. Give --cluster."
         )
     store.nodes.save(found[0])
     _print(found, as_json)

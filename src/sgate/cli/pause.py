@@ -1,4 +1,4 @@
-"""sgate pause"""
+"""`sgate pause`: keeps jobs from running for a while, and lists the pauses."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def command(
 
 
 def chosen_pipeline(path: Path | None, repo: str | None, everywhere: bool) -> str | None:
-    """None is every pipeline."""
+    """The identity of the pipeline that the options name; None for every pipeline."""
     from sgate.engine.plan.plan import identity  # a listing needs no pipeline
     from sgate.pipeline.load import load_pipeline
 
@@ -75,8 +75,8 @@ def _served_pipeline(name: str, path: Path | None) -> str:
 
     repos = {repo.name: repo for repo in load_site().repos}
     if name not in repos:
-        cure = suggest(name, repos) if repos else "Add it under `repos`."
-        raise InputError(f"The site file has no repository {name!r}. {cure}")
+        fix = suggest(name, repos) if repos else "Add it under `repos`."
+        raise InputError(f"The site file has no repository {name!r}. {fix}")
     files = repos[name].pipelines
     if not files:
         raise InputError(f"The bot runs no pipeline of {name}, so there is nothing to pause.")
@@ -89,18 +89,7 @@ def _served_pipeline(name: str, path: Path | None) -> str:
 def list_pauses(store: Store, as_json: bool) -> None:
     pauses = store.pauses.active(time.time())
     if as_json:
-        print_json(
-            pauses=[
-                {
-                    "glob": p.glob,
-                    "reason": p.reason,
-                    "owner": p.owner,
-                    "until": iso(p.until),
-                    "pipeline": p.pipeline,
-                }
-                for p in pauses
-            ]
-        )
+        print_json(pauses=[_pause_json(pause) for pause in pauses])
     elif pauses:
         rows = [
             (each.glob, each.pipeline or "all", each.owner, local(each.until), each.reason) for each in pauses
@@ -108,3 +97,8 @@ def list_pauses(store: Store, as_json: bool) -> None:
         print("\n".join(columns([("paused", "pipeline", "owner", "until", "reason"), *rows])))
     else:
         print("Nothing is paused.")
+
+
+def _pause_json(pause: Pause) -> dict[str, object]:
+    names = ("glob", "reason", "owner", "until", "pipeline")
+    return {name: getattr(pause, name) for name in names} | {"until": iso(pause.until)}

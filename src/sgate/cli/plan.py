@@ -1,4 +1,4 @@
-"""sgate plan"""
+"""`sgate plan`: shows what a run would submit. Its flags for choosing jobs are in `pipeline/run_flags.py`."""
 
 from __future__ import annotations
 

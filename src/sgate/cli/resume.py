@@ -1,4 +1,4 @@
-"""sgate resume"""
+"""`sgate resume`: drives a run whose process has died."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""sgate run"""
+"""`sgate run`: runs a pipeline. The flags that it shares with `/bot run` are in `pipeline/run_flags.py`."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ def _announce(view: RunView, as_json: bool) -> None:
 
 
 def _detach(log: Path) -> bool:
-    """Returns true in a child process, which has the lease and no terminal, and false in the parent."""
+    """Fork. Returns true in the child, which has the lease and no terminal, and false in the parent."""
     sys.stdout.flush()
     parent_waits, child_is_free = os.pipe()
     if os.fork():

@@ -1,4 +1,4 @@
-"""sgate schema"""
+"""`sgate schema`: prints the JSON Schema of the pipeline file."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""sgate shell"""
+"""`sgate shell`: opens a shell in a failed job that --debug kept."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def command(
     """Open a shell in the container and environment of a job that --debug kept."""
     store = Store()
     view = store.runs.view(run)
-    kept = max(jobs_named(view, job), key=lambda each: kept_attempt(view, each) is not None)
+    kept = max(jobs_named(view, job), key=lambda named: kept_attempt(view, named) is not None)
     with Clusters(load_site(), store.home).adopt(view.run) as clusters:
         argv = shell_argv(clusters, view, kept, words or [], os.isatty(0))
     os.execvpe(argv[0], argv, without_slurm_job(os.environ))

@@ -1,4 +1,4 @@
-"""sgate status"""
+"""`sgate status`: shows a run, or follows it to its end."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from sgate.cli.support.common import AsJson, RunId, warn
-from sgate.cli.support.progress import EXIT_CODES, report, watch
+from sgate.cli.support.progress import EXIT_CODES, follow, report
 from sgate.report.run.text import headline
 from sgate.store.lease import is_leased
 from sgate.store.store import Store
@@ -24,7 +24,7 @@ def command(
     store = Store()
     run_id = store.runs.find(run).id
     if wait:
-        watch(store, run_id, as_json)
+        follow(store, run_id, as_json)
     driven = is_leased(store.home.run_folder(run_id))
     view = store.runs.view(run_id)
     if not as_json and not wait:

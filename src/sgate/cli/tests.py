@@ -1,4 +1,4 @@
-"""sgate tests"""
+"""`sgate tests`: lists flaky and slow tests, and the jobs that have run a test."""
 
 from __future__ import annotations
 

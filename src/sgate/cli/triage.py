@@ -56,31 +56,31 @@ def command(
         raise InputError("Give either logs (- for standard input) or --job ID.")
     if as_json and markdown:
         raise InputError("Give --json or --markdown, not both.")
-    sources = TriageInputs(cluster, baseline, junit or [], repo, base, signatures or [])
+    inputs = TriageInputs(cluster, baseline, junit or [], repo, base, signatures or [])
     if explain:
-        sources.warn_without_model()
+        inputs.warn_without_model()
 
     def show(log: str, verdict: Verdict, named: bool) -> None:
         if as_json:
-            more = {"explanation": _json_of(sources.explain(verdict))} if explain else {}
+            more = {"explanation": _json_of(inputs.explain(verdict))} if explain else {}
             _print(json.dumps({**verdict_json(verdict), "log": log, **more}))
             return
         _print(_as_markdown(log, verdict, named) if markdown else _as_text(log, verdict, named))
-        if explain and (explanation := sources.explain(verdict)):  # the verdict does not wait for it
+        if explain and (explanation := inputs.explain(verdict)):  # the verdict does not wait for it
             _print((explanation_markdown if markdown else explanation_text)(explanation) + "\n" * named)
 
     if job is not None:
-        show(*sources.triage_job(job), True)
-    faults = []
+        show(*inputs.triage_job(job), True)
+    errors = []
     for log in logs:
         try:
-            show(log, sources.triage_log(log), len(logs) > 1)
-        except InputError as fault:
-            faults.append(str(fault))
+            show(log, inputs.triage_log(log), len(logs) > 1)
+        except InputError as error:
+            errors.append(str(error))
             if as_json and len(logs) > 1:  # so that the lines stay paired with the logs
-                show(log, unreadable(str(fault)), True)
-    if faults:
-        raise InputError("\n".join(map(plain, faults)))
+                show(log, unreadable(str(error)), True)
+    if errors:
+        raise InputError("\n".join(map(plain, errors)))
 
 
 def _json_of(explanation: Explanation | None) -> dict[str, object] | None:

@@ -1,4 +1,4 @@
-"""sgate unpause"""
+"""`sgate unpause`: ends pauses."""
 
 from __future__ import annotations
 
@@ -25,18 +25,18 @@ def command(
     """Let paused jobs run again."""
     store = Store()
     pauses = store.pauses.active(time.time())
-    matching = [each for each in pauses if each.glob == glob or fnmatch.fnmatchcase(each.glob, glob)]
+    matching = [pause for pause in pauses if pause.glob == glob or fnmatch.fnmatchcase(pause.glob, glob)]
     if not matching:
-        cure = suggest(glob, [each.glob for each in pauses]) if pauses else "Nothing is paused."
-        raise InputError(f"No pause matches {glob!r}. {cure}")
-    if pipeline or repo or everywhere or any(each.pipeline for each in matching):
+        fix = suggest(glob, [pause.glob for pause in pauses]) if pauses else "Nothing is paused."
+        raise InputError(f"No pause matches {glob!r}. {fix}")
+    if pipeline or repo or everywhere or any(pause.pipeline for pause in matching):
         chosen = chosen_pipeline(pipeline, repo, everywhere)
-        ended = [each for each in matching if chosen in (None, each.pipeline)]
+        ended = [pause for pause in matching if chosen in (None, pause.pipeline)]
     else:
         ended = matching  # all are pauses of every pipeline, so there is nothing to choose
     if not ended:
-        others = ", ".join(dict.fromkeys(each.pipeline or "all pipelines" for each in matching))
+        others = ", ".join(dict.fromkeys(pause.pipeline or "all pipelines" for pause in matching))
         raise InputError(f"{glob!r} is paused only for {others}. Say which with --pipeline, --repo or --all.")
-    for each in ended:
-        store.pauses.remove(each)
+    for pause in ended:
+        store.pauses.remove(pause)
     list_pauses(store, as_json)

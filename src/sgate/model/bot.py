@@ -1,4 +1,4 @@
-"""What the pull-request bot remembers."""
+"""The bot's records: commands, pull requests as it saw them, run requests, follow-ups and messages."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from typing import Any
 
-from sgate.model.forge import CheckRun, CommitStatus
+from sgate.model.forge import CheckRun, CommitStatus, Pull
 from sgate.model.job import Selection
 from sgate.model.run import State
 from sgate.model.trigger import TriggerKind
@@ -16,6 +16,8 @@ _DEFAULT_BRANCH_LANE = 0  # no pull request has this number
 
 
 class Verb(str, Enum):
+    """The kinds of bot command, as they are typed."""
+
     RUN = "run"
     KILL = "kill"
     SKIP = "skip"
@@ -27,6 +29,8 @@ class Verb(str, Enum):
 
 @dataclass(frozen=True)
 class BotCommand:
+    """One parsed command line of a comment. The flags of `/bot run` set `selection` and what follows it."""
+
     verb: Verb
     commit: str | None = None  # as typed, so perhaps short
     reason: str = ""
@@ -40,7 +44,7 @@ class BotCommand:
 
 @dataclass(frozen=True)
 class SeenHead:
-    """When the bot first saw a pull request's head."""
+    """A pull request's head, and when the bot first saw it."""
 
     commit: str
     at: float  # by the forge's clock
@@ -61,53 +65,56 @@ class SeenPull:
 
 @dataclass(frozen=True)
 class PipelineResult:
-    """What became of an order for one pipeline."""
+    """What became of a run request for one pipeline."""
 
     path: str
     gate: str  # the pipeline's name on the base branch, which a change cannot choose
     state: State = State.RUNNING  # SKIPPED and REUSED are a maintainer's passes
     run: int | None = None  # for REUSED, the run that passed earlier
-    gates: bool = False  # whether it has a say in the gate
-    fault: str = ""  # why there is no run
+    is_gating: bool = field(default=False, metadata=stored_as("gates"))  # false for a partial run
+    error: str = field(default="", metadata=stored_as("fault"))  # why there is no run
     summary: str = ""  # of the run, for the gate's description
     selected: tuple[str, ...] = ()  # the jobs that were to run
     weakenings: tuple[str, ...] = ()  # such as "removes the job unit"
-    queues: dict[str, str] = field(default_factory=dict)  # paused job to the depth of its queue
-    additions: dict[str, str] = field(default_factory=dict)  # failed job to Markdown that came later
+    queues: dict[str, str] = field(default_factory=dict)  # the depth of the queue, by paused job
+    additions: dict[str, str] = field(default_factory=dict)  # issues and explanations, by failed job
 
 
 @dataclass(frozen=True)
 class RunRequest:
-    """A command or push that asks for a result on one commit."""
+    """A demand for a result on one commit, from a command, a push or a merge.
+
+    It starts a run of each pipeline, or passes the commit on a maintainer's word.
+    """
 
     key: str  # names its comment, checkout and runs
     command: BotCommand
-    commit: str
+    head: str = field(metadata=stored_as("commit"))  # the commit that gets the statuses
     branch: str
     created: float
-    pull: int | None = None
+    pull: int | None = None  # the pull request that gets its comment
     base_branch: str = ""
     url: str = ""
-    by: str | None = None  # None if a push gave it
-    by_maintainer: bool = False  # who certainly meant this commit
+    by: str | None = None  # None if a push or merge made it
+    by_maintainer: bool = False  # a maintainer commanded it, and certainly meant this commit
     outsider: bool = False
-    id: int = 0  # later orders have higher ones
-    prepared: bool = False  # `parts` is filled in
-    parts: tuple[PipelineResult, ...] = ()
+    id: int = 0  # later requests have higher ones
+    prepared: bool = False  # `results` is filled in
+    results: tuple[PipelineResult, ...] = field(default=(), metadata=stored_as("parts"))
     remarks: tuple[str, ...] = ()  # Markdown, such as why nothing was started
-    delay: str = ""  # what keeps it from being prepared
-    stop: str | None = None  # Markdown: why its runs are to be cancelled
+    fetch_error: str = field(default="", metadata=stored_as("delay"))  # what keeps it from starting
+    stop_reason: str | None = field(default=None, metadata=stored_as("stop"))  # Markdown; set to cancel it
     removed: bool = False  # a force-push took its commit out of the pull request
     trigger: TriggerKind = TriggerKind.PULL_REQUEST
 
     @staticmethod
     def upgrade(record: dict[str, Any]) -> dict[str, Any]:
-        """Format 4 names no trigger."""
+        """Fill in the trigger, which database format 4 does not store."""
         return {"trigger": TriggerKind.in_format_4(record.get("pull")), **record}
 
     @property
-    def tests(self) -> bool:
-        """Or else it passes the commit untested."""
+    def runs_tests(self) -> bool:
+        """Whether it starts runs. `/bot skip` and `/bot reuse-pipeline` pass the commit without any."""
         return self.command.verb in (Verb.RUN, Verb.APPROVE)
 
     @property
@@ -117,32 +124,42 @@ class RunRequest:
 
     @property
     def live(self) -> bool:
-        return not self.prepared or any(not part.state.ended for part in self.parts)
+        """Whether it has yet to start, or has a run that has not ended."""
+        return not self.prepared or any(not result.state.ended for result in self.results)
 
 
 class FollowupKind(str, Enum):
-    PREVIEW = "preview"
-    FORCE_PUSH = "force-push"
-    REVIEW = "review"
-    AFTERMATH = "aftermath"
+    """The kinds of follow-up."""
+
+    PREVIEW = "preview"  # comment on a changed pipeline
+    FORCE_PUSH = "force-push"  # find out whether a push removed a tested commit
+    REVIEW = "review"  # `/bot review`
+    EXPLAIN = "aftermath"  # add issues and explanations to an ended request's failures
 
 
 @dataclass(frozen=True)
 class Followup:
-    """Slow work that no status waits for."""
+    """A piece of slow work that no status waits for. It is stored until it is done."""
 
-    task: FollowupKind
-    key: str  # it is done once
-    commit: str
-    pull: int = 0
+    kind: FollowupKind = field(metadata=stored_as("task"))
+    key: str  # a follow-up is done once for each key
+    head: str = field(metadata=stored_as("commit"))
+    pull: int = 0  # not set for EXPLAIN
     base_branch: str = ""
-    order: int = 0
+    request_id: int = field(default=0, metadata=stored_as("order"))  # for FORCE_PUSH and EXPLAIN
     outsider: bool = False
     created: float = 0
 
+    @staticmethod
+    def of_pull(kind: FollowupKind, key: str, pull: Pull, outsider: bool, request_id: int = 0) -> Followup:
+        return Followup(kind, key, pull.head, pull.number, pull.base_branch, request_id, outsider)
+
 
 class Urgency(IntEnum):
-    """The order of sending. Whoever sees the gate decided finds the comment and the jobs' statuses there."""
+    """The order in which a lane's messages are sent.
+
+    The decided gate comes late, so that whoever sees it finds the comment and the jobs' statuses there.
+    """
 
     COMMENT = 0
     PENDING_GATE = 1

@@ -1,4 +1,4 @@
-"""What the bot remembers of one repository: pull requests, the inbox, run requests and the outbox."""
+"""The bot's tables for one repository: pull requests, the inbox, run requests, follow-ups and the outbox."""
 
 from __future__ import annotations
 
@@ -13,11 +13,23 @@ from sgate.store.database import Database
 
 T = TypeVar("T")
 _FIRST_GAP_S, _LONGEST_GAP_S = 2, 300  # between two edits that only show progress
-_TRIES_A_TURN = 3
+_TRIES_A_TURN = 3  # then a failing message lets the others of its lane pass
+
+
+class BotStore:
+    """All that the bot has stored about one repository."""
+
+    def __init__(self, database: Database, repo: str) -> None:
+        self.marks = Marks(database, repo)
+        self.pulls = Pulls(database, repo)
+        self.inbox = Inbox(database, repo)
+        self.requests = RunRequests(database, repo)
+        self.followups = Followups(database, repo)
+        self.outbox = Outbox(database, repo)
 
 
 class RepoTable:
-    """The first parameter of each statement is the repository."""
+    """One repository's rows of a table. The repository is the first parameter of each statement."""
 
     def __init__(self, database: Database, repo: str) -> None:
         self._database, self._repo = database, repo
@@ -32,99 +44,8 @@ class RepoTable:
         return [codec.loads(kind, record) for record in self._column(sql, *values)]
 
 
-@dataclass(frozen=True)
-class Unsent:
-    key: str
-    version: int
-    due: float
-    tries: int  # if any, the forge may have taken one without our hearing of it
-    comment: int | None  # its id, once it is posted
-    urgency: int
-    message: Message
-
-
-class Outbox(RepoTable):
-    """A lane's messages are sent one at a time, so none overtakes an older one with its key."""
-
-    def has(self, key: str) -> bool:
-        return bool(self._execute("SELECT 1 FROM bot_outbox WHERE repo = ? AND key = ?", key))
-
-    def put(
-        self, key: str, message: Message, urgency: Urgency, due: float, rank: int = 0, progress: bool = False
-    ) -> int | None:
-        """Returns the lane, if there is news. A message never replaces one of a higher rank."""
-        record = codec.dumps(message)
-        sql = (
-            "SELECT lane, rank, record, due, urgency, sends, sent FROM bot_outbox WHERE repo = ? AND key = ?"
-        )
-        if not (rows := self._execute(sql, key)):
-            sql = "INSERT INTO bot_outbox (repo, key, lane, rank, urgency, version, due, record) VALUES "
-            self._execute(
-                f"{sql} (?, ?, ?, ?, ?, 1, ?, ?)", key, message.lane, rank, urgency.value, due, record
-            )
-            return message.lane
-        [(lane, old_rank, old_record, old_due, old_urgency, sends, sent)] = rows
-        if rank < old_rank or (rank, record) == (old_rank, old_record):
-            return None
-        if progress:
-            due = max(due, sent + back_off_s(sends - 1, _FIRST_GAP_S, _LONGEST_GAP_S, factor=1.5))
-            urgency = Urgency(old_urgency) if old_due else Urgency.PROGRESS  # it may hold unsent news
-        self._execute(
-            """UPDATE bot_outbox SET rank = ?3, urgency = ?4, due = ?5, record = ?6, version = version + 1
-            WHERE repo = ?1 AND key = ?2""",
-            *(key, rank, urgency.value, min(due, old_due or due), record),
-        )
-        return int(lane)
-
-    def next(self, lane: int, now: float, spare_at: float = 0) -> Unsent | None:
-        """The most urgent that is due, else the next to become so. Those that keep failing go last.
-
-        Progress and the jobs' statuses are not due before `spare_at`.
-        """
-        rows = self._execute(
-            """SELECT key, version, max(due, ?5 * (urgency IN (?6, ?7))) AS ready,
-            tries, comment, urgency, record FROM bot_outbox WHERE repo = ?1 AND lane = ?2 AND due IS NOT NULL
-            ORDER BY max(ready, ?3), tries / ?4, urgency, due LIMIT 1""",
-            *(lane, now, _TRIES_A_TURN, spare_at, Urgency.PROGRESS.value, Urgency.JOB.value),
-        )
-        if not rows:
-            return None
-        key, version, due, tries, comment, urgency, record = rows[0]
-        return Unsent(key, version, due, tries, comment, urgency, codec.loads(Message, record))
-
-    def sent(self, unsent: Unsent, comment: int | None, now: float) -> None:
-        self._execute(
-            """UPDATE bot_outbox SET comment = ?3, sent = ?4, sends = sends + 1, tries = 0,
-            due = CASE WHEN version = ?5 THEN NULL ELSE due END WHERE repo = ?1 AND key = ?2""",
-            *(unsent.key, comment, now, unsent.version),
-        )
-
-    def failed(self, unsent: Unsent, due: float | None) -> None:
-        """None gives this version up."""
-        self._execute(
-            """UPDATE bot_outbox SET tries = tries + 1,
-            due = coalesce(?4, CASE WHEN version != ?3 THEN due END) WHERE repo = ?1 AND key = ?2""",
-            *(unsent.key, unsent.version, due),
-        )
-
-    def resume(self) -> list[int]:
-        """The lanes with work left by an earlier process, which may have died while sending any of it."""
-        self._execute("UPDATE bot_outbox SET tries = 1, due = 1 WHERE repo = ? AND due IS NOT NULL")
-        return self._column("SELECT DISTINCT lane FROM bot_outbox WHERE repo = ? AND due IS NOT NULL")
-
-
-class BotStore:
-    def __init__(self, database: Database, repo: str) -> None:
-        self.marks = Marks(database, repo)
-        self.pulls = Pulls(database, repo)
-        self.inbox = Inbox(database, repo)
-        self.orders = RunRequests(database, repo)
-        self.chores = Followups(database, repo)
-        self.outbox = Outbox(database, repo)
-
-
 class Marks(RepoTable):
-    """How far the bot has got."""
+    """Named values that record how far the bot has got, such as the time of the last comment that it read."""
 
     def get(self, name: str) -> str | None:
         rows = self._execute("SELECT value FROM bot_marks WHERE repo = ? AND name = ?", name)
@@ -134,13 +55,15 @@ class Marks(RepoTable):
         self._execute("INSERT OR REPLACE INTO bot_marks VALUES (?, ?, ?)", name, str(value))
 
     def count(self, name: str) -> int:
-        """One more each time."""
+        """Add one to a counter, and return it."""
         number = int(self.get(name) or 0) + 1
         self.set(name, number)
         return number
 
 
 class Pulls(RepoTable):
+    """The pull requests as the bot last saw them, and who has pushed to them."""
+
     def get(self, number: int) -> SeenPull | None:
         found = self._records(SeenPull, "SELECT record FROM bot_pulls WHERE repo = ? AND number = ?", number)
         return found[0] if found else None
@@ -165,7 +88,7 @@ class Pulls(RepoTable):
 
 
 class Inbox(RepoTable):
-    """Every comment that was seen. One with a command keeps its text until that is handled."""
+    """Every comment that the bot has seen. One with a command keeps its text until it is handled."""
 
     def has(self, comment_id: int) -> bool:
         return bool(self._execute("SELECT 1 FROM bot_inbox WHERE repo = ? AND id = ?", comment_id))
@@ -188,22 +111,26 @@ class Inbox(RepoTable):
 
 
 class RunRequests(RepoTable):
-    """Lists are oldest first. An order is unsettled until all that it has to say is in the outbox."""
+    """The run requests, listed oldest first.
 
-    def add(self, order: RunRequest) -> RunRequest:
+    A request is unsettled until all that it has to say is in the outbox.
+    """
+
+    def add(self, request: RunRequest) -> RunRequest:
+        """Store a new request, and return it with its id."""
         sql = "INSERT INTO bot_orders (repo, key, pull, head, unsettled, record) VALUES (?, ?, ?, ?, 1, '')"
-        self._execute(sql, order.key, order.pull, order.commit)
-        [order_id] = self._column("SELECT id FROM bot_orders WHERE repo = ? AND key = ?", order.key)
-        order = replace(order, id=order_id)
-        self.save(order)
-        return order
+        self._execute(sql, request.key, request.pull, request.head)
+        [request_id] = self._column("SELECT id FROM bot_orders WHERE repo = ? AND key = ?", request.key)
+        request = replace(request, id=request_id)
+        self.save(request)
+        return request
 
-    def save(self, order: RunRequest, settled: bool = False) -> None:
+    def save(self, request: RunRequest, settled: bool = False) -> None:
         sql = "UPDATE bot_orders SET record = ?2, unsettled = ?3 WHERE repo = ?1 AND id = ?4"
-        self._execute(sql, codec.dumps(order), not settled, order.id)
+        self._execute(sql, codec.dumps(request), not settled, request.id)
 
-    def get(self, order_id: int) -> RunRequest:
-        return self._where("id = ?", order_id)[0]
+    def get(self, request_id: int) -> RunRequest:
+        return self._where("id = ?", request_id)[0]
 
     def of_pull(self, number: int) -> list[RunRequest]:
         return self._where("pull = ?", number)
@@ -220,11 +147,13 @@ class RunRequests(RepoTable):
 
 
 class Followups(RepoTable):
-    def add(self, chore: Followup) -> bool:
-        """Whether it is new."""
-        if self._execute("SELECT 1 FROM bot_chores WHERE repo = ? AND key = ?", chore.key):
+    """The follow-ups. One that is done keeps its key, so that it is never added again."""
+
+    def add(self, followup: Followup) -> bool:
+        """Store a follow-up unless its key is known, and return whether it was new."""
+        if self._execute("SELECT 1 FROM bot_chores WHERE repo = ? AND key = ?", followup.key):
             return False
-        self._execute("INSERT INTO bot_chores VALUES (?, ?, ?)", chore.key, codec.dumps(chore))
+        self._execute("INSERT INTO bot_chores VALUES (?, ?, ?)", followup.key, codec.dumps(followup))
         return True
 
     def undone(self) -> list[Followup]:
@@ -232,3 +161,97 @@ class Followups(RepoTable):
 
     def done(self, key: str) -> None:
         self._execute("UPDATE bot_chores SET record = NULL WHERE repo = ? AND key = ?", key)
+
+
+@dataclass(frozen=True)
+class Unsent:
+    """A message in the outbox whose latest version the forge does not have yet."""
+
+    key: str
+    version: int
+    due: float
+    tries: int  # if any, the forge may have taken one without an answer
+    comment: int | None  # its id, once it is posted
+    urgency: int
+    message: Message
+
+
+class Outbox(RepoTable):
+    """The messages for the forge, each under a key. Only a key's latest version is sent.
+
+    A lane holds the messages of one pull request, or of the default branch. They are sent one at a time, so
+    none overtakes an older one with its key.
+    """
+
+    def has(self, key: str) -> bool:
+        return bool(self._execute("SELECT 1 FROM bot_outbox WHERE repo = ? AND key = ?", key))
+
+    def put(
+        self, key: str, message: Message, urgency: Urgency, due: float, rank: int = 0, progress: bool = False
+    ) -> int | None:
+        """Store a message, and return its lane; None if there is nothing new to send.
+
+        A message never replaces one of a higher rank. Edits that only show `progress` come ever more seldom.
+        """
+        record = codec.dumps(message)
+        sql = (
+            "SELECT lane, rank, record, due, urgency, sends, sent FROM bot_outbox WHERE repo = ? AND key = ?"
+        )
+        if not (rows := self._execute(sql, key)):
+            sql = "INSERT INTO bot_outbox (repo, key, lane, rank, urgency, version, due, record) VALUES "
+            self._execute(
+                f"{sql} (?, ?, ?, ?, ?, 1, ?, ?)", key, message.lane, rank, urgency.value, due, record
+            )
+            return message.lane
+        [(lane, old_rank, old_record, old_due, old_urgency, sends, sent)] = rows
+        if rank < old_rank or (rank, record) == (old_rank, old_record):
+            return None
+        if progress:
+            due = max(due, sent + back_off_s(sends - 1, _FIRST_GAP_S, _LONGEST_GAP_S, factor=1.5))
+            urgency = Urgency(old_urgency) if old_due else Urgency.PROGRESS  # it may hold unsent news
+        self._execute(
+            """UPDATE bot_outbox SET rank = ?3, urgency = ?4, due = ?5, record = ?6, version = version + 1
+            WHERE repo = ?1 AND key = ?2""",
+            *(key, rank, urgency.value, min(due, old_due or due), record),
+        )
+        return int(lane)
+
+    def next(self, lane: int, now: float, spare_at: float = 0) -> Unsent | None:
+        """The lane's most urgent message that is due, or else the next to become due.
+
+        Those that keep failing go last. Progress and the jobs' statuses are not due before `spare_at`.
+        """
+        rows = self._execute(
+            """SELECT key, version, max(due, ?5 * (urgency IN (?6, ?7))) AS ready,
+            tries, comment, urgency, record FROM bot_outbox WHERE repo = ?1 AND lane = ?2 AND due IS NOT NULL
+            ORDER BY max(ready, ?3), tries / ?4, urgency, due LIMIT 1""",
+            *(lane, now, _TRIES_A_TURN, spare_at, Urgency.PROGRESS.value, Urgency.JOB.value),
+        )
+        if not rows:
+            return None
+        key, version, due, tries, comment, urgency, record = rows[0]
+        return Unsent(key, version, due, tries, comment, urgency, codec.loads(Message, record))
+
+    def sent(self, unsent: Unsent, comment: int | None, now: float) -> None:
+        """Record that a version was sent. If a newer one has come meanwhile, that stays due."""
+        self._execute(
+            """UPDATE bot_outbox SET comment = ?3, sent = ?4, sends = sends + 1, tries = 0,
+            due = CASE WHEN version = ?5 THEN NULL ELSE due END WHERE repo = ?1 AND key = ?2""",
+            *(unsent.key, comment, now, unsent.version),
+        )
+
+    def failed(self, unsent: Unsent, due: float | None) -> None:
+        """Record a failed try, and when to try again. None gives this version up."""
+        self._execute(
+            """UPDATE bot_outbox SET tries = tries + 1,
+            due = coalesce(?4, CASE WHEN version != ?3 THEN due END) WHERE repo = ?1 AND key = ?2""",
+            *(unsent.key, unsent.version, due),
+        )
+
+    def resume(self) -> list[int]:
+        """Make all unsent messages due after a restart, and return their lanes.
+
+        Each counts as tried, since the earlier process may have died while sending it.
+        """
+        self._execute("UPDATE bot_outbox SET tries = 1, due = 1 WHERE repo = ? AND due IS NOT NULL")
+        return self._column("SELECT DISTINCT lane FROM bot_outbox WHERE repo = ? AND due IS NOT NULL")

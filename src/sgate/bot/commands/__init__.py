@@ -1,1 +1,1 @@
-"""From the text of a comment to commands. Pure."""
+"""Bot commands: finding them in a comment, parsing them, checking who may give them, and executing them."""

@@ -1,4 +1,4 @@
-"""The lines of a comment that are commands, and not quotations of one."""
+"""Finds the lines of a comment that are commands, and not quotations of one."""
 
 from __future__ import annotations
 
@@ -10,12 +10,16 @@ from markdown_it import MarkdownIt
 
 _START = re.compile(r"/(?:bot|build|ok[\s-]+to[\s-]+test)(?=[.!]?$|\s)", re.IGNORECASE)
 _INVISIBLE = re.compile("[\u200b-\u200d\u2060\ufeff]")
-_SHOWING = ("blockquote", "pre", "code", "tt", "kbd", "samp", "script", "style", "textarea")
+_QUOTING_TAGS = ("blockquote", "pre", "code", "tt", "kbd", "samp", "script", "style", "textarea")
 _MARKDOWN = MarkdownIt("commonmark")
 
 
 def command_lines(body: str) -> list[str]:
-    """Each candidate gets a tag, and counts if the tag comes out of the rendering as ordinary text."""
+    """The lines that start with a command, outside quotes and code.
+
+    Each candidate gets a random tag, and counts if the tag comes out of the rendered Markdown as ordinary
+    text.
+    """
     lines = re.split(r"\r\n|\r|\n", _INVISIBLE.sub("", body))
     candidates = {}
     for index, line in enumerate(lines):
@@ -32,13 +36,15 @@ def command_lines(body: str) -> list[str]:
 
 
 class _Prose(HTMLParser):
+    """Collects the text of an HTML page that is neither quoted nor code."""
+
     def __init__(self) -> None:
         super().__init__()
         self.text = ""
         self._open: list[str] = []
 
     def handle_starttag(self, tag: str, attrs: object) -> None:
-        if tag in _SHOWING:
+        if tag in _QUOTING_TAGS:
             self._open.append(tag)
 
     def handle_endtag(self, tag: str) -> None:
@@ -50,5 +56,5 @@ class _Prose(HTMLParser):
             self.text += data
 
     def parse_marked_section(self, i: int, report: bool = True) -> int:
-        """The inherited one raises on `<![anything`."""
+        """Skip `<![`, on which the inherited method raises."""
         return i + 3

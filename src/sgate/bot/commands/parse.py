@@ -1,4 +1,4 @@
-"""Parses the lines of a comment into bot commands, with their flags and values."""
+"""Parses the lines of a comment into bot commands. The flags of `/bot run` are in `pipeline/run_flags.py`."""
 
 from __future__ import annotations
 
@@ -26,9 +26,9 @@ _WORD = re.compile(
     | (?P<unclosed>")""",
     re.VERBOSE | re.IGNORECASE,
 )
-# Within it, the same mark may be escaped, stand in a word, or open and close an inner quotation.
+# A quotation in the marks Q. Within it, that mark may be escaped, stand in a word, or quote again.
 _QUOTED_PROSE = r"\s*Q((?:\\Q|(?<=\w)Q(?=\w)|(?<=[\s(\[=Q])Q[^Q\s][^Q]*Q|[^Q]){1,1000})Q(?=\s|$)"
-MOST_COMMANDS = 5  # in one comment
+_MOST_COMMANDS = 5  # in one comment
 _LONGEST_LINE = 8000  # anybody can comment, and unclosed quotes take quadratic time
 _SHA = re.compile("[0-9a-f]{7,64}")
 _VERBS = {verb.value: verb for verb in Verb if verb is not Verb.APPROVE}
@@ -37,17 +37,22 @@ _SHA_FLAGS = ("--sha", "--commit")
 
 
 class CommandError(Exception):
-    """Its text is Markdown for the reply: what is wrong, and the cure."""
+    """A command that cannot be executed. Its text is Markdown for the reply: the error and its fix."""
 
 
 @dataclass
 class Flag:
+    """A flag as it was typed, with the words that follow it."""
+
     name: str  # with two hyphens; empty for the words before any flag
     values: list[str] = field(default_factory=list)
 
 
 def flags_of(text: str, free_text: str | None = None, known: tuple[str, ...] = ()) -> list[Flag]:
-    """The first holds the words before any flag. After the flag `free_text`, only `known` ones count."""
+    """Split a command into flags; the first item holds the words before any flag.
+
+    The flag `free_text` takes prose, in which only the `known` flags count as flags.
+    """
     flags, text, at = [Flag("")], text.translate(_CURLY), 0
     while word := _WORD.search(text, at):
         in_prose, at = flags[-1].name == free_text, word.end()
@@ -63,7 +68,7 @@ def flags_of(text: str, free_text: str | None = None, known: tuple[str, ...] = (
 
 
 def _quoted_prose(text: str, at: int) -> tuple[list[str], int]:
-    """The quotation that starts there, if one does, and where the line goes on."""
+    """The quotation that starts at `at`, if one does, and the position after it."""
     for mark in "\"'":
         found = re.compile(_QUOTED_PROSE.replace("Q", mark)).match(text, at)
         if found and found[1].strip():
@@ -72,8 +77,9 @@ def _quoted_prose(text: str, at: int) -> tuple[list[str], int]:
 
 
 def commands_in(body: str) -> list[BotCommand | CommandError]:
+    """The commands in a comment, in order, with an error in place of each that cannot be parsed."""
     found: list[BotCommand | CommandError] = []
-    for line in list(dict.fromkeys(command_lines(body)))[:MOST_COMMANDS]:
+    for line in list(dict.fromkeys(command_lines(body)))[:_MOST_COMMANDS]:
         try:
             found.append(_command(line))
         except (CommandError, InputError) as error:
@@ -107,14 +113,14 @@ def _verb(flags: list[Flag]) -> Verb:
     word = flags[0].values.pop(0)
     if verb := _VERBS.get(word.lower().rstrip(".!")):
         return verb
-    raise CommandError(f"There is no command {code(word)}. {_cure(word, _VERBS)}")
+    raise CommandError(f"There is no command {code(word)}. {_fix(word, _VERBS)}")
 
 
 def _run(flags: list[Flag]) -> BotCommand:
     commit, given = _sha(flags[0].values, "/bot run"), dict[str, Any]()
     for flag in flags[1:]:
         if not (known := RUN_FLAGS.get(flag.name)):
-            raise CommandError(f"`/bot run` has no flag {code(flag.name)}. {_cure(flag.name, RUN_FLAGS)}")
+            raise CommandError(f"`/bot run` has no flag {code(flag.name)}. {_fix(flag.name, RUN_FLAGS)}")
         if known.takes == "names":
             given[flag.name] = given.get(flag.name, ()) + split_names(flag.name, flag.values, code)
         elif known.takes == "run":
@@ -130,6 +136,7 @@ def _run(flags: list[Flag]) -> BotCommand:
 
 
 def _other(verb: Verb, flags: list[Flag]) -> BotCommand:
+    """Parse any command but `run` and `help`."""
     typed = "/ok to test" if verb is Verb.APPROVE else f"/bot {verb.value}"
     words, reason = flags[0].values, []
     for flag in flags[1:]:
@@ -168,6 +175,6 @@ def _run_id(flag: Flag) -> int:
     return int(text.lstrip("#"))
 
 
-def _cure(word: str, known: Iterable[str]) -> str:
+def _fix(word: str, known: Iterable[str]) -> str:
     near = closest(word[:50], known)
     return f"Did you mean `{near[0]}`?" if near else "`/bot -h` lists all commands and flags."

@@ -1,4 +1,4 @@
-"""Whose code is an outsider's, and whether a command may be obeyed. Pure."""
+"""The rules of trust: whose code is an outsider's, and whether a command may be executed. Pure."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ _PASSING = (Verb.SKIP, Verb.REUSE)
 
 @dataclass(frozen=True)
 class Circumstances:
+    """The facts that decide whether a command may be executed."""
+
     repo: RepoSettings
     role: Role  # of whoever commands
     pull: SeenPull
@@ -24,6 +26,7 @@ class Circumstances:
 
 
 def listed_role(repo: RepoSettings, login: str) -> Role:
+    """The role that the site file gives a user."""
     for role, logins in ((Role.MAINTAIN, repo.maintainers), (Role.WRITE, repo.users)):
         if login.lower() in map(str.lower, logins):
             return role
@@ -31,37 +34,46 @@ def listed_role(repo: RepoSettings, login: str) -> Role:
 
 
 def responsible_for(pull: Pull, pushers: Iterable[str]) -> list[str]:
-    """Those who must all be trusted, or the code is an outsider's. A fork's owner can push unseen."""
+    """The logins that must all be trusted, or the code is an outsider's.
+
+    A fork's owner is among them, since they can push unseen.
+    """
     owner = [(pull.head_repo or NOBODY).partition("/")[0]] if pull.fork else []
     return list(dict.fromkeys(login.lower() for login in (pull.author, *owner, *pushers)))
 
 
 def lacks_head(head: str, pushes: list[Push]) -> bool:
     """Whether the forge keeps records of pushes, but has none of this one."""
-    return bool(pushes) and all(each.head != head for each in pushes)
+    return bool(pushes) and all(push.head != head for push in pushes)
 
 
 def pushers_of(head: str, pushes: list[Push]) -> list[str]:
-    """A head without a record may be anybody's."""
-    return [each.by for each in pushes] + [NOBODY] * lacks_head(head, pushes)
+    """The logins that pushed. If the head has no record, NOBODY is among them: it may be anybody's."""
+    return [push.by for push in pushes] + [NOBODY] * lacks_head(head, pushes)
 
 
 def seen_before(head: SeenHead, comment: Comment) -> bool:
-    """Clocks give whole seconds, so within one second only the order of looking tells."""
+    """Whether the bot saw the head before the comment was written.
+
+    The forge's clock gives whole seconds, so within one second the comment ids decide.
+    """
     if int(head.at) != comment.created:
         return head.at < comment.created
     return head.last_comment is not None and head.last_comment < comment.id
 
 
 def may_have_come_back(head: str, pushes: list[Push]) -> bool:
-    """Gitea erases the records that came before a force-push."""
-    heads = [each.head for each in pushes]
+    """Whether the head may have been replaced and then pushed again.
+
+    Any recent force-push counts, because Gitea erases the records that came before it.
+    """
+    heads = [push.head for push in pushes]
     left = head in heads and set(heads[heads.index(head) :]) != {head}
-    return left or any(each.forced for each in pushes[-2:])
+    return left or any(push.forced for push in pushes[-2:])
 
 
 def objection(command: BotCommand, given: Circumstances) -> str | None:
-    """Markdown that says why someone with write access is refused, and the cure."""
+    """Markdown that says why a writer's command is refused and what to do; None if it is allowed."""
     verb, head = command.verb, given.pull.head.commit
     if verb in (Verb.HELP, Verb.KILL):
         return None
@@ -72,7 +84,7 @@ def objection(command: BotCommand, given: Circumstances) -> str | None:
     if not given.pull.open:
         return "This pull request is closed. Reopen it first."
     if command.commit and not head.startswith(command.commit):
-        was = any(each.startswith(command.commit) for each in given.pull.earlier_heads)
+        was = any(earlier.startswith(command.commit) for earlier in given.pull.earlier_heads)
         return (
             f"{code(command.commit)} is not the head of this pull request"
             f"{': a push or force-push has replaced it' if was else ''}. The head is `{head}`. "
@@ -89,11 +101,14 @@ def objection(command: BotCommand, given: Circumstances) -> str | None:
 
 
 def means_the_head(command: BotCommand, given: Circumstances) -> bool:
-    """A short SHA proves nothing: a commit that starts with the same digits takes seconds to make."""
+    """Whether the command's author certainly meant the present head.
+
+    A short SHA proves nothing: a commit that starts with the same digits takes seconds to make.
+    """
     head = given.pull.head.commit
     if command.commit == head or head in command.reason.lower():
         return True
-    lookalikes = [each for each in given.pull.earlier_heads if each.startswith(command.commit or head)]
+    lookalikes = [old for old in given.pull.earlier_heads if old.startswith(command.commit or head)]
     return given.head_is_certain and set(lookalikes) <= {head}
 
 
@@ -113,6 +128,7 @@ def _outsider_objection(verb: Verb, given: Circumstances) -> str | None:
 
 
 def _retyped(command: BotCommand, head: str) -> str:
+    """The command as it should be typed again, with the head's full SHA."""
     if command.verb is Verb.APPROVE:
         return f"`/ok to test {head}`"
     reason = ' --comment "REASON"' if command.verb is Verb.SKIP else ""

@@ -1,1 +1,1 @@
-"""Triage for CI that stays where it is: GitHub Actions, Jenkins and Azure Pipelines."""
+"""Triage of external CI (GitHub Actions, Jenkins and Azure Pipelines) on a repository's pull requests."""

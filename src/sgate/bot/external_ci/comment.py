@@ -6,7 +6,7 @@ import contextlib
 import tempfile
 import time
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote
 
@@ -19,6 +19,7 @@ from sgate.model.forge import Issue, Pull
 from sgate.model.site import Site
 from sgate.model.verdict import Verdict
 from sgate.protocol import codec
+from sgate.protocol.codec import stored_as
 from sgate.protocol.files import list_folder, write_atomically
 from sgate.protocol.private import make_folder
 from sgate.report.formatting import listed
@@ -33,11 +34,14 @@ _MOST_GROUPS = 10
 
 
 def judge_log(site: Site, home: Home, log: BuildLog) -> Verdict:
-    """Only the site's signatures count: the repository's would let a change choose its own verdict."""
+    """Fetch and triage one log, and mask the site's secrets in the verdict.
+
+    Only the site's signatures count: the repository's would let a change choose its own verdict.
+    """
     make_folder(home.cache)
     with tempfile.TemporaryFile(dir=home.cache) as file:
         if not log.save(file):
-            # Its start may hold a harmless hiccup, which would excuse the change.
+            # Its start may hold a harmless error, which would excuse the change.
             return unreadable("The log is too long, or too slow to fetch, for its end to be read.")
         if not file.tell():
             raise MissingError("the log is empty")
@@ -48,7 +52,7 @@ def judge_log(site: Site, home: Home, log: BuildLog) -> Verdict:
     return replace(
         verdict,
         summary=hide(verdict.summary),
-        evidence=tuple(replace(each, text=hide(each.text)) for each in verdict.evidence),
+        evidence=tuple(replace(line, text=hide(line.text)) for line in verdict.evidence),
         failed_tests=tuple(map(hide, verdict.failed_tests)),
         step=verdict.step and hide(verdict.step),
         file=verdict.file and hide(verdict.file),
@@ -59,6 +63,8 @@ def judge_log(site: Site, home: Home, log: BuildLog) -> Verdict:
 
 @dataclass(frozen=True)
 class ExternalFailure:
+    """One failed job of external CI, with its verdict."""
+
     key: str  # of its log
     name: str
     url: str
@@ -68,11 +74,15 @@ class ExternalFailure:
 
 @dataclass(frozen=True)
 class ExternalReport:
-    failures: tuple[str, ...] = ()  # the keys of those that were dealt with
-    findings: tuple[ExternalFailure, ...] = ()
+    """All that was said about external CI on one commit of a pull request."""
+
+    handled: tuple[str, ...] = field(default=(), metadata=stored_as("failures"))  # keys of jobs and builds
+    failures: tuple[ExternalFailure, ...] = field(default=(), metadata=stored_as("findings"))
 
 
 class ExternalReports:
+    """The stored reports, in one file for each pull request and head."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
@@ -82,25 +92,26 @@ class ExternalReports:
         except (FileNotFoundError, ValueError, TypeError):  # then the logs are read again
             return ExternalReport()
 
-    def save(self, pull: Pull, record: ExternalReport) -> None:
+    def save(self, pull: Pull, report: ExternalReport) -> None:
         make_folder(self._folder)
-        write_atomically(self._folder / _name(pull), codec.dumps(record))
+        write_atomically(self._folder / _name(pull), codec.dumps(report))
 
     def prune(self, pulls: Collection[Pull]) -> None:
+        """Remove the old reports of all but these pull requests' heads."""
         for name in set(list_folder(self._folder)) - set(map(_name, pulls)):
             with contextlib.suppress(FileNotFoundError):
                 if (self._folder / name).stat().st_mtime < time.time() - _KEPT_S:
                     (self._folder / name).unlink()
 
 
-def comment_text(commit: str, findings: Sequence[ExternalFailure]) -> str:
-    """Jobs that failed in the same way share a verdict."""
+def comment_text(commit: str, failures: Sequence[ExternalFailure]) -> str:
+    """The comment on a commit's failures. Jobs that failed in the same way share a verdict."""
     groups: dict[str, list[ExternalFailure]] = {}
-    for each in findings:
-        fingerprint = each.verdict.fingerprint
-        groups.setdefault(each.key if is_generic(fingerprint) else fingerprint, []).append(each)
+    for failure in failures:
+        fingerprint = failure.verdict.fingerprint
+        groups.setdefault(failure.key if is_generic(fingerprint) else fingerprint, []).append(failure)
     ordered = list(groups.values())
-    left = [each for group in ordered[_MOST_GROUPS:] for each in group]
+    left = [failure for group in ordered[_MOST_GROUPS:] for failure in group]
     return paragraphs(
         f"### Why CI failed on `{commit[:10]}`",
         *(_group_text(group) for group in ordered[:_MOST_GROUPS]),
@@ -117,14 +128,14 @@ def _group_text(group: Sequence[ExternalFailure]) -> str:
     )
 
 
-def _links(findings: Sequence[ExternalFailure]) -> str:
-    return listed(findings, _MOST_NAMES, _link)
+def _links(failures: Sequence[ExternalFailure]) -> str:
+    return listed(failures, _MOST_NAMES, _link)
 
 
-def _link(finding: ExternalFailure) -> str:
-    if not finding.url.startswith(("https://", "http://")):
-        return code(finding.name)
-    return f"{code(finding.name)} ([log]({quote(finding.url, safe='%/:?&=#+,', errors='replace')}))"
+def _link(failure: ExternalFailure) -> str:
+    if not failure.url.startswith(("https://", "http://")):
+        return code(failure.name)
+    return f"{code(failure.name)} ([log]({quote(failure.url, safe='%/:?&=#+,', errors='replace')}))"
 
 
 def _name(pull: Pull) -> str:

@@ -1,4 +1,4 @@
-"""Triage for CI that stays where it is: GitHub Actions, Jenkins and Azure Pipelines."""
+"""Finds the failed jobs of external CI, has their logs triaged, and keeps one comment for each commit."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from sgate.model.site import RepoSettings, Site
 from sgate.protocol.backoff import back_off_s
 from sgate.store.home import Home
 
-_RECENT_S, _RECENT_PULLS = 3 * 86400, 10  # so that a first start does not comment on all that lies dormant
+_RECENT_S, _RECENT_PULLS = 3 * 86400, 10  # so that a first start does not comment on idle pull requests
 _MOST_REFUSALS = 8  # a log may appear some time after its job has ended
 _LONGEST_PAUSE_S = 600
 _MOST_FAILURES = 100  # of one commit
@@ -35,6 +35,8 @@ log = logging.getLogger("sgate.bot")
 
 @dataclass(frozen=True)
 class _Failure:
+    """A failed job or build whose logs have yet to be read."""
+
     commit: str
     key: str
     name: str
@@ -50,6 +52,11 @@ class _Waiting:
 
 
 class ExternalCiMonitor:
+    """Follows one repository's external CI, by webhook and by polling.
+
+    Failures that wait for their logs are not stored: after a restart, the next poll finds them again.
+    """
+
     def __init__(
         self,
         site: Site,
@@ -58,15 +65,18 @@ class ExternalCiMonitor:
         home: Home,
         comment: Callable[[str, int, str], None],
     ) -> None:
-        """Raises InputError if a server's token is missing."""
+        """`comment(key, pull, text)` must store the comment durably, and edit it for the same key.
+
+        Raises InputError if a server's token is missing.
+        """
         self._site, self._repo, self._forge, self._home, self._comment = site, repo, forge, home, comment
-        self._servers = [CiClient(each) for each in repo.ci_servers]
+        self._servers = [CiClient(server) for server in repo.ci_servers]
         self._issues = IssueIndex(forge)
         folder = hashlib.sha256(f"{repo.api_url} {repo.name}".encode()).hexdigest()[:16]
-        self._records = ExternalReports(home.root / "bot" / "other-ci" / folder)
-        self._rota = RoundRobin()
+        self._reports = ExternalReports(home.root / "bot" / "other-ci" / folder)
+        self._round_robin = RoundRobin()
         self._waiting: dict[tuple[int, str], _Waiting] = {}
-        self._complained = False
+        self._has_warned = False
         self._lock = threading.Lock()
 
     def close(self) -> None:
@@ -74,6 +84,7 @@ class ExternalCiMonitor:
             server.close()
 
     def on_event(self, event: ActionsEvent | StatusEvent) -> None:
+        """Triage the failures that a webhook announces."""
         if isinstance(event, StatusEvent):
             failures = self._of_statuses(event.commit, [event.status])
         elif event.job and self._repo.triage_actions:
@@ -81,33 +92,34 @@ class ExternalCiMonitor:
         else:
             failures = self._of_actions([event.commit], event.run)
         if failures:
-            self._deal_with(failures, self._forge.pulls())
+            self._handle(failures, self._forge.pulls())
 
     def poll(self, pulls: Sequence[Pull]) -> None:
+        """Triage the failures on the heads of recent pull requests, and retry logs that are due."""
         if self._forge.is_short_of_requests():
             return
         latest = sorted(pulls, key=lambda pull: -pull.updated)
         since = time.time() - _RECENT_S
         recent = [pull for rank, pull in enumerate(latest) if rank < _RECENT_PULLS or pull.updated > since]
         failures = self._of_actions([pull.head for pull in recent])
-        for pull in self._rota.due(recent) if self._servers else ():
+        for pull in self._round_robin.due(recent) if self._servers else ():
             try:
                 failures += self._of_statuses(pull.head, self._forge.statuses(pull.head))
             except RefusedError as error:
-                self._complain(error)
-        self._deal_with(failures, pulls)
+                self._warn_once(error)
+        self._handle(failures, pulls)
         with self._lock:
             heads = {(pull.number, pull.head) for pull in pulls}
             self._waiting = {
                 key: each for key, each in self._waiting.items() if (key[0], each.failure.commit) in heads
             }
-            self._records.prune(pulls)
+            self._reports.prune(pulls)
 
     def _of_actions(self, commits: list[str], run: int | None = None) -> list[_Failure]:
         try:
             jobs = self._forge.failed_jobs(commits, run) if self._repo.triage_actions else []
         except RefusedError as error:
-            self._complain(error)
+            self._warn_once(error)
             return []
         return [self._of_job(job) for job in jobs]
 
@@ -118,25 +130,24 @@ class ExternalCiMonitor:
     def _of_statuses(self, commit: str, statuses: Sequence[CommitStatus]) -> list[_Failure]:
         found = []
         for status in statuses:
-            if (
-                status.url
-                and status.state in ("failure", "error")
-                and not status.context.startswith("sgate/")
-            ):
-                for server in self._servers:
-                    if build := server.build_at(status.url):
-                        key = f"{status.id} {status.url}"  # Azure reruns failed jobs under the same link
-                        found.append(
-                            _Failure(commit, key, status.context, status.url, partial(server.logs, build))
-                        )
-                        break
+            is_failure = status.state in ("failure", "error") and not status.context.startswith("sgate/")
+            if not (is_failure and status.url):
+                continue
+            for server in self._servers:
+                if build := server.build_at(status.url):
+                    key = f"{status.id} {status.url}"  # Azure reruns failed jobs under the same link
+                    logs = partial(server.logs, build)
+                    found.append(_Failure(commit, key, status.context, status.url, logs))
+                    break
         return found
 
-    def _deal_with(self, failures: Sequence[_Failure], pulls: Sequence[Pull]) -> None:
+    def _handle(self, failures: Sequence[_Failure], pulls: Sequence[Pull]) -> None:
+        """Queue the failures that are on a pull request's head, and try all that are due."""
         with self._lock:
             for pull in pulls:
-                for failure in (each for each in failures if each.commit == pull.head):
-                    self._waiting.setdefault((pull.number, failure.key), _Waiting(failure))
+                for failure in failures:
+                    if failure.commit == pull.head:
+                        self._waiting.setdefault((pull.number, failure.key), _Waiting(failure))
             by_head = {(pull.number, pull.head): pull for pull in pulls}
             for key, waiting in list(self._waiting.items()):
                 owner = by_head.get((key[0], waiting.failure.commit))
@@ -144,12 +155,15 @@ class ExternalCiMonitor:
                     del self._waiting[key]
 
     def _try(self, pull: Pull, waiting: _Waiting) -> bool:
-        """Whether it is done with. A server that is down holds up no other's logs."""
-        failure, record = waiting.failure, self._records.get(pull)
-        if failure.key in record.failures or len(record.failures) >= _MOST_FAILURES:
+        """Report one failure, and return whether it needs no retry.
+
+        Errors are caught here, so that a server that is down holds up no other's logs.
+        """
+        failure, report = waiting.failure, self._reports.get(pull)
+        if failure.key in report.handled or len(report.handled) >= _MOST_FAILURES:
             return True
         try:
-            findings = self._post(pull, failure, record)
+            triaged = self._post(pull, failure, report)
         except ForgeError as error:
             waiting.tries += 1
             waiting.due = time.time() + back_off_s(waiting.tries - 1, 1, _LONGEST_PAUSE_S)
@@ -161,33 +175,32 @@ class ExternalCiMonitor:
                 )
             if not given_up:
                 return False
-            findings = record.findings
-        if findings is not None:
-            self._records.save(pull, ExternalReport((*record.failures, failure.key), findings))
+            triaged = report.failures
+        if triaged is not None:
+            self._reports.save(pull, ExternalReport((*report.handled, failure.key), triaged))
         return True
 
     def _post(
-        self, pull: Pull, failure: _Failure, record: ExternalReport
+        self, pull: Pull, failure: _Failure, report: ExternalReport
     ) -> tuple[ExternalFailure, ...] | None:
-        """None if a push has come in the meantime."""
-        known = {each.key for each in record.findings}
-        findings = record.findings
-        for each in failure.logs():
-            if each.key not in known:
-                verdict = judge_log(self._site, self._home, each)
+        """Triage a failure's new logs, and comment. Returns all failures, or None after a new push."""
+        known = {earlier.key for earlier in report.failures}
+        triaged = report.failures
+        for build_log in failure.logs():
+            if build_log.key not in known:
+                verdict = judge_log(self._site, self._home, build_log)
                 issues = tuple(replace(issue, body="") for issue in self._issues.naming(verdict))
-                name = " / ".join(filter(None, (failure.name, each.job)))
-                findings += (ExternalFailure(each.key, name, failure.url, verdict, issues),)
-        if findings != record.findings:
+                name = " / ".join(filter(None, (failure.name, build_log.job)))
+                triaged += (ExternalFailure(build_log.key, name, failure.url, verdict, issues),)
+        if triaged != report.failures:
             if self._forge.pull(pull.number).head != pull.head:
                 return None
             # Before it is recorded: a crash in between only makes the same comment again.
-            self._comment(
-                f"other-ci-{pull.number}-{pull.head}", pull.number, comment_text(pull.head, findings)
-            )
-        return findings
+            key = f"other-ci-{pull.number}-{pull.head}"
+            self._comment(key, pull.number, comment_text(pull.head, triaged))
+        return triaged
 
-    def _complain(self, error: RefusedError) -> None:
-        if not self._complained and not isinstance(error, MissingError):
-            self._complained = True
+    def _warn_once(self, error: RefusedError) -> None:
+        if not self._has_warned and not isinstance(error, MissingError):
+            self._has_warned = True
             log.warning("%s: other CI's results cannot be read: %s", self._repo.name, error)

@@ -1,1 +1,1 @@
-"""Slow work that no status waits for: the plan's comment, reviews, related issues and the label."""
+"""Follow-ups, the slow work that no status waits for: the plan's comment, reviews, issues and the label."""

@@ -1,5 +1,7 @@
-"""The open issues that name a failure's test or message. They are searched here, so that no log text
-reaches a forge's query language, and GitHub's search, which is slow to index, costs nothing.
+"""Finds the open issues that name a failure's test or message.
+
+The search is done here, so that no log text reaches a forge's query language, and nothing waits for GitHub's
+search, which is slow to index.
 """
 
 from __future__ import annotations
@@ -23,7 +25,7 @@ _LEAST_WORDS = 4
 _LEAST_NAME = 6
 _BREAKS = re.compile(r"^E\s+|[:\]]\s+|\s-\s")
 _WORDS = re.compile(r"[^\W\d]\w*")
-_STOCK = re.compile(  # said of too many different things
+_STOCK = re.compile(  # messages that too many different failures share
     r"(?:\w*error |fatal )*"
     r"(?:no such file or directory|segmentation fault core dumped|connection reset by peer"
     r"|process completed with exit code|script returned exit code|returned non zero exit status"
@@ -32,6 +34,8 @@ _STOCK = re.compile(  # said of too many different things
 
 
 class IssueIndex:
+    """A repository's open issues, listed again when they are needed and no longer fresh."""
+
     def __init__(self, forge: Forge) -> None:
         self._forge = forge
         self._issues: list[Issue] = []
@@ -39,7 +43,7 @@ class IssueIndex:
         self._lock = threading.Lock()
 
     def naming(self, verdict: Verdict) -> list[Issue]:
-        """Never raises: a verdict does not wait for links."""
+        """The issues that match a verdict. Never raises, since a verdict must not wait for links."""
         if not verdict.failed_tests and not _message(verdict):
             return []
         with self._lock:
@@ -53,7 +57,7 @@ class IssueIndex:
 
 
 def matching(issues: Sequence[Issue], verdict: Verdict) -> list[Issue]:
-    """Those that name a test come first."""
+    """The issues that name one of the verdict's tests, and then those that quote its message."""
     tests = [(test, _short_name(test)) for test in verdict.failed_tests[:_MOST_TESTS]]
     message = _message(verdict)
     longest = max(message.split(), key=len, default="")
@@ -73,13 +77,14 @@ def issues_markdown(issues: Sequence[Issue]) -> str:
 
 
 def _short_name(test: str) -> str:
-    """Without pytest's file, class and parameters, or gtest's instance and index."""
+    """A test's name without pytest's file, class and parameters, or gtest's instance and index."""
     if "::" in test:
         return test.partition("[")[0].rpartition("::")[2]
     return next((part for part in test.split("/") if "." in part), test)
 
 
 def _names(text: str, test: str, short: str) -> bool:
+    """Whether the text names this test, and not a common word or a namesake in another file."""
     if len(short) < _LEAST_NAME or short.isalpha():  # a word like any other
         short = test.partition("[")[0]
     if len(short) < _LEAST_NAME or (short.isalpha() and short.islower()):
@@ -93,7 +98,10 @@ def _names(text: str, test: str, short: str) -> bool:
 
 
 def _message(verdict: Verdict) -> str:
-    """The shortest end of the most telling line that is still a message: prefixes name ranks and files."""
+    """The words to search for: the shortest end of the main evidence line that is still a message.
+
+    The start is left out because it names ranks and files.
+    """
     if is_generic(verdict.fingerprint) or not verdict.evidence:
         return ""
     line = verdict.evidence[0].text
@@ -103,5 +111,5 @@ def _message(verdict: Verdict) -> str:
 
 
 def _wording(text: str) -> str:
-    """Only the words, since numbers, folders and quotes differ from one telling to the next."""
+    """Only the words of a text, since numbers, folders and quotes differ between reports of one failure."""
     return " ".join(_WORDS.findall(shape(text).lower()))

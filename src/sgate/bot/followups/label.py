@@ -16,29 +16,35 @@ log = logging.getLogger("sgate.bot")
 
 
 def is_approved(pull: Pull, reviews: Sequence[Review], needed: int, role: Callable[[str], Role]) -> bool:
-    """An approval lapses with a push. A request for changes stands until it is withdrawn."""
-    latest = {each.author.lower(): each for each in reviews if each.state != "comment"}
+    """Whether enough writers approve of the head, and none asks for changes.
+
+    An approval lapses with a push. A request for changes stands until it is withdrawn.
+    """
+    latest = {review.author.lower(): review for review in reviews if review.state != "comment"}
     latest.pop(pull.author.lower(), None)
     approvals = [
-        each
-        for each in latest.values()
-        if each.state == "approved" and (each.commit == pull.head if each.commit else not each.stale)
+        review
+        for review in latest.values()
+        if review.state == "approved" and (review.commit == pull.head if review.commit else not review.stale)
     ]
-    objections = [each for each in latest.values() if each.state == "changes"]
+    objections = [review for review in latest.values() if review.state == "changes"]
 
     def writers(some: list[Review]) -> int:
-        return sum(role(each.author) >= Role.WRITE for each in some)
+        return sum(role(review.author) >= Role.WRITE for review in some)
 
     return len(approvals) >= needed and writers(approvals) >= needed and not writers(objections)
 
 
 class Labeller:
+    """Adds and removes one repository's approval label."""
+
     def __init__(self, repo: RepoSettings, forge: Forge) -> None:
         self._repo, self._forge = repo, forge
-        self._rota = RoundRobin()
-        self._lock = threading.Lock()  # else an older answer could have the last word
+        self._round_robin = RoundRobin()
+        self._lock = threading.Lock()  # or a thread with older reviews could set the label last
 
     def sync(self, number: int) -> None:
+        """Correct the label of one pull request."""
         if not (label := self._repo.label):
             return
         with self._lock:
@@ -53,10 +59,11 @@ class Labeller:
                 log.warning("%s: #%d cannot be labelled: %s", self._repo.name, number, error)
 
     def poll(self, pulls: Sequence[Pull]) -> None:
+        """Correct the labels of the pull requests whose turn it is."""
         if not (label := self._repo.label) or self._forge.is_short_of_requests():
             return
         role = cache(self._forge.role)
-        for pull in self._rota.due(pulls):
+        for pull in self._round_robin.due(pulls):
             try:
                 differs = self._change(pull, label, role) is not None
             except RefusedError:
@@ -65,7 +72,7 @@ class Labeller:
                 self.sync(pull.number)  # the list may be old by now
 
     def _change(self, pull: Pull, label: ApprovalLabel, role: Callable[[str], Role]) -> bool | None:
-        """Whether it should have the label; None if all is as it should be."""
+        """True to add the label, false to remove it, and None if it is as it should be."""
         if not pull.open:
             return None
         wanted = is_approved(pull, self._forge.reviews(pull.number), label.approvals, role)

@@ -1,4 +1,4 @@
-"""Carries out follow-ups: `/bot review`, what is added to a failed run's comment, and the others."""
+"""Does each kind of follow-up: the plan's comment, a force-push's note, `/bot review` and explanations."""
 
 from __future__ import annotations
 
@@ -28,133 +28,132 @@ from sgate.tools.llm.explain import explain_job
 from sgate.tools.llm.material import Secrets
 from sgate.tools.llm.review import review_change
 
-_log = logging.getLogger("sgate.model")
+_llm_log = logging.getLogger("sgate.model")
 _MOST_EXPLAINED = 3  # kinds of failure in one run
-_PATIENCE_S = 3600
+_RETRY_TIMEOUT_S = 3600  # for a forge that is down
 
 
 def review_markdown(site: Site, checkout: Path, base: str) -> str:
-    """Blocks while the model works, and never raises."""
+    """The LLM's review of a checkout's diff against `base`. Blocks meanwhile, and never raises."""
     if not site.model:
         return "There is no model to review with. The operator can add `model` to the site file."
     try:
         review = review_change(site.model, Excerpts(checkout, base), Secrets(site))
     except Exception:  # the command must be answered whatever happens here
-        _log.exception("The review of %s failed.", checkout)
+        _llm_log.exception("The review of %s failed.", checkout)
         review = LlmReview(site.model.name, trouble="The diff could not be read; the server's log says why.")
     return review_comment(review)
 
 
-def do_chore(watch: RepoContext, chore: Followup) -> None:
+def run_followup(context: RepoContext, followup: Followup) -> None:
+    """Do a follow-up, and record it as done. Raises, so that it is retried, while the forge is down."""
     try:
-        _TASKS[chore.task](watch, chore)
+        _BY_KIND[followup.kind](context, followup)
     except (CannotFetch, UnavailableError) as error:
-        if time.time() < chore.created + _PATIENCE_S and _is_current(watch, chore):
+        if time.time() < followup.created + _RETRY_TIMEOUT_S and _is_current(context, followup):
             raise
-        _give_up(watch, chore, error)
+        _give_up(context, followup, error)
     except TooLarge as error:
-        _refuse(watch, chore, error)
+        _refuse(context, followup, error)
     except Exception as error:
-        log.exception("%s: %s", watch.repo.name, chore.key)
-        _give_up(watch, chore, error)
+        log.exception("%s: %s", context.repo.name, followup.key)
+        _give_up(context, followup, error)
     finally:
-        watch.mirror.remove(chore.key)
-    with watch.writing() as memory:
-        memory.chores.done(chore.key)
+        context.mirror.remove(followup.key)
+    with context.writing() as store:
+        store.followups.done(followup.key)
 
 
-def _give_up(watch: RepoContext, chore: Followup, error: Exception) -> None:
-    watch.say("gave up %s: %s", chore.key, error)
-    if chore.task is FollowupKind.REVIEW:
-        watch.comment(
-            chore.key, chore.pull, f"`{chore.commit[:10]}` could not be reviewed. Try `/bot review` again."
-        )
+def _give_up(context: RepoContext, followup: Followup, error: Exception) -> None:
+    context.log_info("gave up %s: %s", followup.key, error)
+    if followup.kind is FollowupKind.REVIEW:
+        text = f"`{followup.head[:10]}` could not be reviewed. Try `/bot review` again."
+        context.comment(followup.key, followup.pull, text)
 
 
-def _refuse(watch: RepoContext, chore: Followup, error: TooLarge) -> None:
-    watch.say("#%d: %s", chore.pull, error)
-    if chore.task is FollowupKind.REVIEW:
-        watch.comment(chore.key, chore.pull, str(error))
-    elif chore.task is FollowupKind.PREVIEW and _is_current(watch, chore):
-        greeting = paragraphs(replies.greeting(watch.repo), str(error))
-        watch.comment(replies.greeting_key(chore.pull), chore.pull, greeting)
+def _refuse(context: RepoContext, followup: Followup, error: TooLarge) -> None:
+    context.log_info("#%d: %s", followup.pull, error)
+    if followup.kind is FollowupKind.REVIEW:
+        context.comment(followup.key, followup.pull, str(error))
+    elif followup.kind is FollowupKind.PREVIEW and _is_current(context, followup):
+        greeting = paragraphs(replies.greeting(context.repo), str(error))
+        context.comment(replies.greeting_key(followup.pull), followup.pull, greeting)
 
 
-def _is_current(watch: RepoContext, chore: Followup) -> bool:
-    with watch.reading() as memory:
-        pull = memory.pulls.get(chore.pull)
-    return (
-        pull is not None
-        and pull.open
-        and (pull.head.commit, pull.base_branch) == (chore.commit, chore.base_branch)
+def _is_current(context: RepoContext, followup: Followup) -> bool:
+    """Whether the follow-up's pull request is still open, with the same head and base branch."""
+    with context.reading() as store:
+        pull = store.pulls.get(followup.pull)
+    now = pull and (pull.open, pull.head.commit, pull.base_branch)
+    return now == (True, followup.head, followup.base_branch)
+
+
+def _checkout(context: RepoContext, followup: Followup) -> Checkout:
+    limit_mb = context.size_limit_mb(followup.outsider)
+    return context.mirror.checkout(
+        followup.key, followup.head, followup.base_branch, followup.pull, followup.created, limit_mb
     )
 
 
-def _checkout(watch: RepoContext, chore: Followup) -> Checkout:
-    limit_mb = watch.size_limit_mb(chore.outsider)
-    return watch.mirror.checkout(
-        chore.key, chore.commit, chore.base_branch, chore.pull, chore.created, limit_mb
-    )
+def _preview(context: RepoContext, followup: Followup) -> None:
+    if _is_current(context, followup):
+        preview(context, followup, _checkout(context, followup))
 
 
-def _preview(watch: RepoContext, chore: Followup) -> None:
-    if _is_current(watch, chore):
-        preview(watch, chore, _checkout(watch, chore))
+def _force_push(context: RepoContext, followup: Followup) -> None:
+    """Mark the earlier requests whose commit the push has removed from the pull request."""
+    with context.reading() as store:
+        commit = store.requests.get(followup.request_id).head
+    if not _checkout(context, followup).contains(commit):
+        with context.writing() as store:
+            for request in store.requests.on_commit(commit):
+                if request.pull == followup.pull and request.id <= followup.request_id:
+                    context.update(replace(request, removed=True))
 
 
-def _force_push(watch: RepoContext, chore: Followup) -> None:
-    with watch.reading() as memory:
-        commit = memory.orders.get(chore.order).commit
-    if not _checkout(watch, chore).contains(commit):
-        with watch.writing() as memory:
-            for order in memory.orders.on_commit(commit):
-                if order.pull == chore.pull and order.id <= chore.order:
-                    watch.update(replace(order, removed=True))
-
-
-def _review(watch: RepoContext, chore: Followup) -> None:
-    checkout = _checkout(watch, chore)
+def _review(context: RepoContext, followup: Followup) -> None:
+    checkout = _checkout(context, followup)
     checkout.fill()
     assert checkout.base_ref
-    review = review_markdown(watch.shared.site, checkout.root, checkout.base_ref)
-    watch.comment(chore.key, chore.pull, f"Commit {chore.commit[:10]}: {review}")
+    review = review_markdown(context.shared.site, checkout.root, checkout.base_ref)
+    context.comment(followup.key, followup.pull, f"Commit {followup.head[:10]}: {review}")
 
 
-def _aftermath(watch: RepoContext, chore: Followup) -> None:
-    """Add the open issues and the model's explanation to each failure; then the checkout can go."""
-    with watch.reading() as memory:
-        order = memory.orders.get(chore.order)
-    shared, root = watch.shared, watch.mirror.root_of(order.key)
+def _explain(context: RepoContext, followup: Followup) -> None:
+    """Add open issues and the LLM's explanation to each failure, then remove the request's checkout."""
+    with context.reading() as store:
+        request = store.requests.get(followup.request_id)
+    shared, root = context.shared, context.mirror.root_of(request.key)
     try:
-        for path, view in views_of(watch, order).items() if order.pull else ():
-            jobs = [each[0] for each in failed_alike(view)]
+        for path, view in views_of(context, request).items() if request.pull else ():
+            jobs = [alike[0] for alike in failed_alike(view)]
             issues = {
-                job.name: issues_markdown(watch.issues.naming(job.verdict)) for job in jobs if job.verdict
+                job.name: issues_markdown(context.issues.naming(job.verdict)) for job in jobs if job.verdict
             }
-            _add(watch, order.id, path, issues)
+            _add(context, request.id, path, issues)
             for job in [job for job in jobs if job.state is State.FAILED][:_MOST_EXPLAINED]:
                 if said := explain_job(shared.site, shared.home, view, job, root if root.exists() else None):
-                    _add(
-                        watch,
-                        order.id,
-                        path,
-                        {job.name: paragraphs(issues[job.name], explanation_markdown(said))},
-                    )
+                    text = paragraphs(issues[job.name], explanation_markdown(said))
+                    _add(context, request.id, path, {job.name: text})
     finally:
-        watch.mirror.remove(order.key)
+        context.mirror.remove(request.key)
 
 
-def _add(watch: RepoContext, order_id: int, path: str, texts: dict[str, str]) -> None:
+def _add(context: RepoContext, request_id: int, path: str, texts: dict[str, str]) -> None:
+    """Add Markdown, by job, to the failures in a request's comment."""
     if texts := {job: text for job, text in texts.items() if text}:
-        with watch.writing() as memory:
-            order = memory.orders.get(order_id)
-            parts = (replace(p, additions=p.additions | texts) if p.path == path else p for p in order.parts)
-            watch.update(replace(order, parts=tuple(parts)))
+        with context.writing() as store:
+            request = store.requests.get(request_id)
+            results = (
+                replace(result, additions=result.additions | texts) if result.path == path else result
+                for result in request.results
+            )
+            context.update(replace(request, results=tuple(results)))
 
 
-_TASKS: dict[FollowupKind, Callable[[RepoContext, Followup], None]] = {
+_BY_KIND: dict[FollowupKind, Callable[[RepoContext, Followup], None]] = {
     FollowupKind.PREVIEW: _preview,
     FollowupKind.FORCE_PUSH: _force_push,
     FollowupKind.REVIEW: _review,
-    FollowupKind.AFTERMATH: _aftermath,
+    FollowupKind.EXPLAIN: _explain,
 }

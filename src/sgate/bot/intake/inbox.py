@@ -1,4 +1,4 @@
-"""Takes in comments, from webhooks and listings alike. Each is judged once, as it was first seen."""
+"""Puts comments in the inbox, from webhooks and from listings. Each is judged once, as it was first seen."""
 
 from __future__ import annotations
 
@@ -12,40 +12,42 @@ from sgate.bot.intake.unanswered import answer_key
 from sgate.bot.outbox import has_marker
 from sgate.model.forge import Comment
 
-FIRST_SEEN = "first seen"
+FIRST_SEEN = "first seen"  # the mark that holds the time of the bot's first start
 
 
-def receive_new(watch: RepoContext, comment: Comment) -> None:
-    """From a webhook, which holds the text as it was posted. Asks the forge nothing."""
+def receive_new(context: RepoContext, comment: Comment) -> None:
+    """Take in a comment from a webhook, which holds the text as it was posted. Asks the forge nothing."""
     has_command = bool(command_lines(comment.body))
-    with watch.reading() as memory:
-        if memory.inbox.has(comment.id):
+    with context.reading() as store:
+        if store.inbox.has(comment.id):
             return
     key, awaits_answer = answer_key(comment.id), has_command and not has_marker(comment)
     if awaits_answer:
-        watch.backlog.add(key)
-    _keep(watch, [(replace(comment, updated=comment.created), has_command)])
+        context.unanswered.add(key)
+    _keep(context, [(replace(comment, updated=comment.created), has_command)])
     if awaits_answer:
         task = tasks.AcknowledgeCommand(comment.id, comment.number)
-        watch.schedule(task, watch.backlog.patience_s(key), urgent=True)
+        context.schedule(task, context.unanswered.delay_s(key), urgent=True)
 
 
-def receive_listed(watch: RepoContext, comments: Iterable[Comment]) -> None:
-    with watch.reading() as memory:
-        first_seen = float(memory.marks.get(FIRST_SEEN) or "inf")
+def receive_listed(context: RepoContext, comments: Iterable[Comment]) -> None:
+    """Take in the listed comments that are new, apart from those from before the bot's first start."""
+    with context.reading() as store:
+        first_seen = float(store.marks.get(FIRST_SEEN) or "inf")
         new = [
-            each
-            for each in comments
-            if each.on_pull and each.created >= first_seen and not memory.inbox.has(each.id)
+            comment
+            for comment in comments
+            if comment.on_pull and comment.created >= first_seen and not store.inbox.has(comment.id)
         ]
-    _keep(watch, [(each, bool(command_lines(each.body))) for each in new])
+    _keep(context, [(comment, bool(command_lines(comment.body))) for comment in new])
 
 
-def _keep(watch: RepoContext, judged: list[tuple[Comment, bool]]) -> None:
+def _keep(context: RepoContext, judged: list[tuple[Comment, bool]]) -> None:
+    """Store comments, each with whether it has a command, and schedule the commands' execution."""
     # The bot's own comments are many, and not worth a write each.
-    if judged := [(each, commands) for each, commands in judged if commands or not has_marker(each)]:
-        with watch.writing() as memory:
+    if judged := [(comment, commands) for comment, commands in judged if commands or not has_marker(comment)]:
+        with context.writing() as store:
             for comment, has_command in judged:
-                if has_command and not memory.inbox.has(comment.id):
-                    watch.schedule(tasks.SyncPull(comment.number), urgent=True)
-                memory.inbox.add(comment, has_command)
+                if has_command and not store.inbox.has(comment.id):
+                    context.schedule(tasks.SyncPull(comment.number), urgent=True)
+                store.inbox.add(comment, has_command)

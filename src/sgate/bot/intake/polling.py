@@ -1,4 +1,4 @@
-"""Asks the forge what has changed. With webhooks too, since a delivery can be missed."""
+"""Polls the forge for changes. This runs beside webhooks too, since a delivery can be missed."""
 
 from __future__ import annotations
 
@@ -18,81 +18,84 @@ from sgate.model.trigger import TriggerKind
 
 _CURSOR = "comments since"
 _OVERLAP_S = 30  # a forge may list a comment a moment after a newer one
-_CLOCK_SLACK_S = 2  # what the forge's whole seconds and a slow answer explain
+_CLOCK_SLACK_S = 2  # whole seconds and a slow answer explain this much skew
 _RECENT_S = 3600
 _LONGEST_LOADING_S = 30
 _LOADED = time.time()
-_THRIFT = 5  # times slower, when the rate limit is nearly used up
+_SLOWDOWN = 5  # of polling, when the rate limit is nearly used up
 
 
-def poll(watch: RepoContext) -> None:
-    forge = watch.forge
+def poll(context: RepoContext) -> None:
+    """Take in new comments, schedule a task for whatever else has changed, and schedule the next poll."""
+    forge = context.forge
     pulls = forge.pulls()
-    with watch.reading() as memory:
-        is_first = memory.marks.get(FIRST_SEEN) is None
+    with context.reading() as store:
+        is_first = store.marks.get(FIRST_SEEN) is None
     if is_first:
-        _begin(watch, pulls)
-    _comments(watch)
-    with watch.reading() as memory:
-        known = {each.number: each for each in memory.pulls.open()}
+        _record_first_start(context, pulls)
+    _poll_comments(context)
+    with context.reading() as store:
+        known = {seen.number: seen for seen in store.pulls.open()}
     changed = [pull.number for pull in pulls if differs(known.pop(pull.number, None), pull)]
     for number in (*changed, *known):
-        watch.schedule(tasks.SyncPull(number))
-    if watch.repo.post_merge and watch.repo.pipelines:
-        watch.schedule(tasks.SyncDefaultBranch())
-    watch.schedule(tasks.PollLabelsAndExternalCi(pulls))
-    slowdown = _THRIFT if forge.is_short_of_requests() else 1
-    watch.schedule(tasks.PollForge(), watch.repo.poll_s * slowdown)
+        context.schedule(tasks.SyncPull(number))
+    if context.repo.post_merge and context.repo.pipelines:
+        context.schedule(tasks.SyncDefaultBranch())
+    context.schedule(tasks.PollLabelsAndExternalCi(pulls))
+    slowdown = _SLOWDOWN if forge.is_short_of_requests() else 1
+    context.schedule(tasks.PollForge(), context.repo.poll_s * slowdown)
 
 
-def look_at_branch(watch: RepoContext) -> None:
-    """The head that is there at the first look is not run."""
-    branch = watch.forge.default_branch()
-    head = watch.forge.branch_head(branch)
-    with watch.reading() as memory:
-        before = memory.marks.get("default head")
+def sync_default_branch(context: RepoContext) -> None:
+    """Request a post-merge run if the default branch has moved. The first head seen is not run."""
+    branch = context.forge.default_branch()
+    head = context.forge.branch_head(branch)
+    with context.reading() as store:
+        before = store.marks.get("default head")
     if before != head:
-        with watch.writing() as memory:
-            memory.marks.set("default head", head)
+        with context.writing() as store:
+            store.marks.set("default head", head)
             if before:
-                watch.say("%s moved to %s", branch, head[:10])
+                context.log_info("%s moved to %s", branch, head[:10])
                 command = BotCommand(Verb.RUN, selection=Selection(post_merge=True))
-                order = RunRequest(
-                    f"merge-{memory.marks.count('changes')}",
-                    command,
-                    head,
-                    branch,
-                    time.time(),
-                    trigger=TriggerKind.MERGE,
-                )
-                lifecycle.give(watch, order)
+                key = f"merge-{store.marks.count('changes')}"
+                request = RunRequest(key, command, head, branch, time.time(), trigger=TriggerKind.MERGE)
+                lifecycle.add(context, request)
 
 
-def _begin(watch: RepoContext, pulls: list[Pull]) -> None:
-    """What was said before the first start is history, and so are pull requests that have lain still."""
-    skew_s = watch.forge.now() - time.time()
-    first_seen = int(_process_start() + (skew_s if abs(skew_s) > _CLOCK_SLACK_S else 0))
-    with watch.writing() as memory:
-        memory.marks.set(FIRST_SEEN, first_seen)
-        memory.marks.set(_CURSOR, first_seen)
+def _record_first_start(context: RepoContext, pulls: list[Pull]) -> None:
+    """Record the bot's first start: earlier comments, and pull requests that lie idle, start nothing."""
+    skew_s = context.forge.now() - time.time()
+    first_seen = int(process_start() + (skew_s if abs(skew_s) > _CLOCK_SLACK_S else 0))
+    with context.writing() as store:
+        store.marks.set(FIRST_SEEN, first_seen)
+        store.marks.set(_CURSOR, first_seen)
         for pull in pulls:
-            if pull.updated < first_seen - _RECENT_S and not memory.pulls.get(pull.number):
-                memory.pulls.save(SeenPull(pull.number, SeenHead(pull.head, pull.updated), pull.base_branch))
+            if pull.updated < first_seen - _RECENT_S and not store.pulls.get(pull.number):
+                store.pulls.save(SeenPull(pull.number, SeenHead(pull.head, pull.updated), pull.base_branch))
 
 
-def _comments(watch: RepoContext) -> None:
-    """The cursor moves only with the comments, so that a quiet repository's request stays the same."""
-    with watch.reading() as memory:
-        cursor = float(memory.marks.get(_CURSOR) or 0)
-    comments = watch.forge.comments_since(cursor - _OVERLAP_S)
-    receive_listed(watch, comments)
-    if (newest := min(watch.forge.now(), max((each.updated for each in comments), default=0))) > cursor:
-        with watch.writing() as memory:
-            memory.marks.set(_CURSOR, newest)
+def _poll_comments(context: RepoContext) -> None:
+    """Take in the comments since the cursor.
+
+    The cursor moves only with the comments, so that the HTTP request for a quiet repository stays the same.
+    """
+    with context.reading() as store:
+        cursor = float(store.marks.get(_CURSOR) or 0)
+    comments = context.forge.comments_since(cursor - _OVERLAP_S)
+    receive_listed(context, comments)
+    newest = min(context.forge.now(), max((comment.updated for comment in comments), default=0))
+    if newest > cursor:
+        with context.writing() as store:
+            store.marks.set(_CURSOR, newest)
 
 
-def _process_start() -> float:
-    """Whoever comments right after starting the server need not know how long Python takes to load."""
+def process_start() -> float:
+    """When this process was started, which is when the operator expects the bot to begin listening.
+
+    A time taken in Python would be late by the loading, which takes seconds on a busy host or a network file
+    system. A command that was written meanwhile would count as history, and get no answer.
+    """
     try:
         ticks = int(Path("/proc/self/stat").read_text().rpartition(") ")[2].split()[19])
         age_s = time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")

@@ -1,4 +1,7 @@
-"""A look at one pull request. Webhooks and polls only say where to look; the forge says what is true."""
+"""Brings the bot up to date with one pull request.
+
+Webhooks and polls only say which one to read; the forge says what is true.
+"""
 
 from __future__ import annotations
 
@@ -16,103 +19,97 @@ from sgate.model.bot import BotCommand, Followup, FollowupKind, SeenHead, SeenPu
 from sgate.model.forge import Pull
 
 
-def look(watch: RepoContext, number: int) -> None:
-    with watch.reading() as memory:
-        has_commands = bool(memory.inbox.waiting(number))
+def sync_pull(context: RepoContext, number: int) -> None:
+    """Read a pull request from the forge, react to its changes, and execute its waiting commands."""
+    with context.reading() as store:
+        has_commands = bool(store.inbox.waiting(number))
     try:
-        if has_commands:  # an earlier one's delivery may have been missed
-            receive_listed(watch, watch.forge.comments(number))
-        with watch.reading() as memory:
-            waiting, before = memory.inbox.waiting(number), memory.pulls.get(number)
-        pull = watch.forge.pull(number)  # after the comments, so that the head is at least as new as they
+        if has_commands:  # the webhook of an earlier command may have been missed
+            receive_listed(context, context.forge.comments(number))
+        with context.reading() as store:
+            waiting, before = store.inbox.waiting(number), store.pulls.get(number)
+        pull = context.forge.pull(number)  # after the comments, so that the head is no older than they are
     except MissingError:
-        _forget(watch, number)
+        _forget(context, number)
         return
-    people = Roles(watch, pull)
-    _notice(watch, pull, before, people)
+    roles = Roles(context, pull)
+    _handle_change(context, pull, before, roles)
     for comment in waiting:
-        CommandExecutor(watch, pull, people, comment).all()
+        CommandExecutor(context, pull, roles, comment).execute()
 
 
-def differs(watched: SeenPull | None, pull: Pull) -> bool:
-    seen = watched and (watched.head.commit, watched.base_branch, watched.open)
-    return seen != (pull.head, pull.base_branch, pull.open)
+def differs(seen: SeenPull | None, pull: Pull) -> bool:
+    """Whether the head, the base branch or the open state has changed since the bot last saw it."""
+    before = seen and (seen.head.commit, seen.base_branch, seen.open)
+    return before != (pull.head, pull.base_branch, pull.open)
 
 
-def _notice(watch: RepoContext, pull: Pull, before: SeenPull | None, people: Roles) -> None:
+def _handle_change(context: RepoContext, pull: Pull, before: SeenPull | None, roles: Roles) -> None:
+    """Store a changed pull request, stop its stale requests, and update its gates."""
     if not differs(before, pull):
         return
-    now = _watched(watch, pull, before)
+    now = _as_seen(context, pull, before)
     try:
-        outsider = people.outsider if pull.open and watch.repo.pipelines else None
+        outsider = roles.outsider if pull.open and context.repo.pipelines else None
     except RefusedError as error:  # a command will get the same answer, and say so
-        log.warning("%s: cannot tell whose #%d is: %s", watch.repo.name, pull.number, error)
+        log.warning("%s: cannot tell whose #%d is: %s", context.repo.name, pull.number, error)
         outsider = None
-    with watch.writing() as memory:
-        memory.pulls.save(now)
+    with context.writing() as store:
+        store.pulls.save(now)
         if before:
-            _withdraw(watch, pull, before, outsider is not False)
+            _stop_stale(context, pull, before, outsider is not False)
         for commit in {pull.head, (before or now).head.commit}:
-            lifecycle.put_gates(watch, commit)
+            lifecycle.put_gates(context, commit)
         if outsider is not None:
-            _welcome(watch, pull, outsider)
+            _handle_open(context, pull, outsider)
 
 
-def _watched(watch: RepoContext, pull: Pull, before: SeenPull | None) -> SeenPull:
+def _as_seen(context: RepoContext, pull: Pull, before: SeenPull | None) -> SeenPull:
+    """The record of the pull request as it is now."""
     if before and before.head.commit == pull.head:
         return replace(before, base_branch=pull.base_branch, open=pull.open)
-    last_comment = max((each.id for each in watch.forge.comments(pull.number)), default=0)
+    last_comment = max((comment.id for comment in context.forge.comments(pull.number)), default=0)
     earlier = (*before.earlier_heads, before.head.commit) if before else ()
-    return SeenPull(
-        pull.number, SeenHead(pull.head, pull.seen, last_comment), pull.base_branch, pull.open, earlier
-    )
+    head = SeenHead(pull.head, pull.seen, last_comment)
+    return SeenPull(pull.number, head, pull.base_branch, pull.open, earlier)
 
 
-def _withdraw(watch: RepoContext, pull: Pull, before: SeenPull, outsider: bool) -> None:
+def _stop_stale(context: RepoContext, pull: Pull, before: SeenPull, outsider: bool) -> None:
+    """Stop the requests that a push, the closing or a new base branch has made stale."""
     if before.head.commit != pull.head:
-        watch.say("#%d moved to %s", pull.number, pull.head[:10])
-        lifecycle.stop(watch, pull.number, f"a new push, `{pull.head[:10]}`, made it stale")
-        with watch.reading() as memory:
-            given = memory.orders.of_pull(pull.number)
-        if given and not given[-1].removed:
+        context.log_info("#%d moved to %s", pull.number, pull.head[:10])
+        lifecycle.stop(context, pull.number, f"a new push, `{pull.head[:10]}`, made it stale")
+        with context.reading() as store:
+            requests = store.requests.of_pull(pull.number)
+        if requests and not requests[-1].removed:
             key = f"force-push-{pull.number}-{len(before.earlier_heads)}"
-            watch.add_chore(
-                Followup(
-                    FollowupKind.FORCE_PUSH,
-                    key,
-                    pull.head,
-                    pull.number,
-                    pull.base_branch,
-                    given[-1].id,
-                    outsider,
-                )
-            )
+            followup = Followup.of_pull(FollowupKind.FORCE_PUSH, key, pull, outsider, requests[-1].id)
+            context.add_followup(followup)
     elif not pull.open:
-        lifecycle.stop(watch, pull.number, f"the pull request was {'merged' if pull.merged else 'closed'}")
+        lifecycle.stop(context, pull.number, f"the pull request was {'merged' if pull.merged else 'closed'}")
     elif before.base_branch != pull.base_branch:
-        lifecycle.stop(watch, pull.number, f"the base branch became {code(pull.base_branch)}")
+        lifecycle.stop(context, pull.number, f"the base branch became {code(pull.base_branch)}")
 
 
-def _welcome(watch: RepoContext, pull: Pull, outsider: bool) -> None:
-    with watch.writing() as memory:
-        change = f"{pull.number}-{memory.marks.count('changes')}"
-        if outsider and not memory.outbox.has(key := replies.greeting_key(pull.number)):
-            watch.comment(key, pull.number, replies.greeting(watch.repo))
-        preview = Followup(
-            FollowupKind.PREVIEW, f"preview-{change}", pull.head, pull.number, pull.base_branch
-        )
-        watch.add_chore(replace(preview, outsider=outsider))
-        if watch.repo.run_on_push and not outsider:
-            watch.say("#%d runs after a push", pull.number)
-            lifecycle.give(watch, lifecycle.order_for(pull, f"push-{change}", BotCommand(Verb.RUN), outsider))
+def _handle_open(context: RepoContext, pull: Pull, outsider: bool) -> None:
+    """Greet an outsider, preview the plan, and run if the site runs on each push."""
+    with context.writing() as store:
+        change = f"{pull.number}-{store.marks.count('changes')}"
+        if outsider and not store.outbox.has(key := replies.greeting_key(pull.number)):
+            context.comment(key, pull.number, replies.greeting(context.repo))
+        context.add_followup(Followup.of_pull(FollowupKind.PREVIEW, f"preview-{change}", pull, outsider))
+        if context.repo.run_on_push and not outsider:
+            context.log_info("#%d runs after a push", pull.number)
+            request = lifecycle.request_for(pull, f"push-{change}", BotCommand(Verb.RUN), outsider)
+            lifecycle.add(context, request)
 
 
-def _forget(watch: RepoContext, number: int) -> None:
-    """It was deleted, or is a plain issue."""
-    with watch.writing() as memory:
-        for comment in memory.inbox.waiting(number):
-            memory.inbox.handled(comment.id)
-        if before := memory.pulls.get(number):
-            memory.pulls.save(replace(before, open=False))
-            lifecycle.stop(watch, number, "the pull request is gone")
-            lifecycle.put_gates(watch, before.head.commit)
+def _forget(context: RepoContext, number: int) -> None:
+    """Drop the commands and requests of a pull request that was deleted, or that is a plain issue."""
+    with context.writing() as store:
+        for comment in store.inbox.waiting(number):
+            store.inbox.handled(comment.id)
+        if before := store.pulls.get(number):
+            store.pulls.save(replace(before, open=False))
+            lifecycle.stop(context, number, "the pull request is gone")
+            lifecycle.put_gates(context, before.head.commit)

@@ -1,23 +1,27 @@
-"""The commands whose webhook has come and whose answer has not gone out."""
+"""Tracks the commands that have arrived by webhook and have no answer yet, so that answers go first."""
 
 from __future__ import annotations
 
 import threading
 import time
 
-PATIENCE_S = 0.6  # how long an answer waits for substance: a small repository's run has its number by then
-GIVING_WAY_S = 0.5
-_CROWD = 2
-_LONGEST_S = 10  # then the forge is down, and holding back other work would not help
-_WRITER_S = 10
+GIVING_WAY_S = 0.5  # how long other work is put off at a time
+_ANSWER_DELAY_S = 0.6  # by then a small repository's run has its number, and the first answer can name it
+_MOST_UNCROWDED = 2
+_TIMEOUT_S = 10  # then the forge is down, and holding back other work would not help
+_WRITER_S = 10  # how long a user's write access is assumed for first answers
 
 
 def answer_key(comment_id: int) -> str:
+    """The outbox key of the answer to a comment."""
     return f"comment-{comment_id}"
 
 
 class UnansweredCommands:
-    """While it is crowded all other work waits, since answers and fetches load the same forge."""
+    """The commands that wait for their first answer, by its key.
+
+    While more than a few wait, all other work gives way, since answers and fetches load the same forge.
+    """
 
     def __init__(self) -> None:
         self._heard: dict[str, float] = {}
@@ -36,16 +40,17 @@ class UnansweredCommands:
         self._writers[login] = time.time()
 
     def was_writer_just_now(self, login: str) -> bool:
-        """Spares the forge one question for each of a person's many commands."""
+        """Whether the forge just confirmed write access. This spares a question for each command."""
         return time.time() < self._writers.get(login, 0) + _WRITER_S
 
-    def patience_s(self, key: str) -> float:
-        """What is left of it."""
+    def delay_s(self, key: str) -> float:
+        """How much longer the first answer may wait for something to say."""
         now = time.time()
-        return 0 if self.is_crowded() else self._heard.get(key, now) + PATIENCE_S - now
+        return 0 if self.is_crowded() else self._heard.get(key, now) + _ANSWER_DELAY_S - now
 
     def is_crowded(self) -> bool:
-        oldest = time.time() - _LONGEST_S
+        """Whether so many commands wait that other work should give way."""
+        oldest = time.time() - _TIMEOUT_S
         with self._lock:
             self._heard = {key: moment for key, moment in self._heard.items() if moment > oldest}
-            return len(self._heard) > _CROWD
+            return len(self._heard) > _MOST_UNCROWDED

@@ -1,4 +1,4 @@
-"""Takes a delivery: stores what only it can tell, and says where to look."""
+"""Receives webhooks: checks the signature, stores what only a webhook can tell, and schedules tasks."""
 
 from __future__ import annotations
 
@@ -13,44 +13,47 @@ from sgate.forge.api import is_signed, read_event, webhook_repo
 from sgate.model.forge import CommentEvent, Event, PullEvent, PushEvent, ReviewEvent
 
 
-def deliver(watches: Sequence[RepoContext], headers: Mapping[str, str], body: bytes) -> tuple[int, str]:
-    """A stranger gets the same answer whether or not the repository is watched."""
+def deliver(contexts: Sequence[RepoContext], headers: Mapping[str, str], body: bytes) -> tuple[int, str]:
+    """Take one webhook, and return the HTTP status and text of the response.
+
+    A sender without a secret gets the same response whether or not the bot serves the repository.
+    """
     name = (webhook_repo(body) or "").lower()
     signed = [
-        watch
-        for watch in watches
-        if (variable := watch.repo.webhook_secret_env) and is_signed(headers, body, os.environ[variable])
+        context
+        for context in contexts
+        if (variable := context.repo.webhook_secret_env) and is_signed(headers, body, os.environ[variable])
     ]
-    named = [watch for watch in signed if watch.repo.name.lower() == name]
-    if not named and (not signed or any(watch.repo.name.lower() == name for watch in watches)):
+    named = [context for context in signed if context.repo.name.lower() == name]
+    if not named and (not signed or any(context.repo.name.lower() == name for context in contexts)):
         log.warning("A webhook for %r was refused: no secret of that repository signed it.", name[:200])
         return 401, "The signature is missing or wrong."
     if not named or not (event := read_event(headers, body)):
         return 200, "Ignored."
-    for watch in named:
-        _take(watch, event)
+    for context in named:
+        _take(context, event)
     return 200, "Accepted."
 
 
-def _take(watch: RepoContext, event: Event) -> None:
+def _take(context: RepoContext, event: Event) -> None:
     if isinstance(event, CommentEvent):
-        receive_new(watch, event.comment)
+        receive_new(context, event.comment)
     elif isinstance(event, PullEvent):
-        _pull_changed(watch, event)
+        _pull_changed(context, event)
     elif isinstance(event, ReviewEvent):
-        watch.schedule(tasks.SyncLabel(event.number))
+        context.schedule(tasks.SyncLabel(event.number))
     elif not isinstance(event, PushEvent):
-        watch.schedule(tasks.TriageExternalCi(event))
-    elif event.default_branch and watch.repo.post_merge and watch.repo.pipelines:
-        watch.schedule(tasks.SyncDefaultBranch())
+        context.schedule(tasks.TriageExternalCi(event))
+    elif event.default_branch and context.repo.post_merge and context.repo.pipelines:
+        context.schedule(tasks.SyncDefaultBranch())
 
 
-def _pull_changed(watch: RepoContext, event: PullEvent) -> None:
+def _pull_changed(context: RepoContext, event: PullEvent) -> None:
     number = event.pull.number
     if event.action == "pushed":
-        with watch.writing() as memory:
-            memory.pulls.add_pusher(number, event.sender)
-    with watch.reading() as memory:
-        if differs(memory.pulls.get(number), event.pull):
-            watch.schedule(tasks.SyncPull(number))
-    watch.schedule(tasks.SyncLabel(number))
+        with context.writing() as store:
+            store.pulls.add_pusher(number, event.sender)
+    with context.reading() as store:
+        if differs(store.pulls.get(number), event.pull):
+            context.schedule(tasks.SyncPull(number))
+    context.schedule(tasks.SyncLabel(number))

@@ -1,4 +1,4 @@
-"""A repository's base branches on this host, and checkouts that borrow from them.
+"""Checks commits out on the server: a mirror of a repository's base branches, and checkouts that use it.
 
 A pull request's commits go only into its own checkout, so no job's `.git` holds another's.
 """
@@ -31,15 +31,20 @@ _FETCH = (
     *("fetch", "--quiet", "--no-recurse-submodules"),
 )
 _NO_LFS = {"GIT_LFS_SKIP_SMUDGE": "1"}  # .lfsconfig would let a commit choose a host for the server to call
-_FILLED = "sgate-filled"
+_FILLED = "sgate-filled"  # a file in .git that says that the files are written
 
 
 class CannotFetch(SgateError):
-    """For now, at least."""
+    """A commit or branch could not be fetched. A later try may succeed."""
 
 
 @dataclass(frozen=True)
 class Checkout:
+    """A git repository on the server that holds one revision, for one run request or follow-up.
+
+    Files are read at `revision.tested`; runs and statuses are for `revision.head`.
+    """
+
     repository: Repository
     revision: Revision
     base_ref: str | None  # the tip of a pull request's base branch, such as origin/main
@@ -49,7 +54,7 @@ class Checkout:
         return self.repository.top
 
     def read(self, ref: str, path: str) -> str | None:
-        """A file of a commit. Links are followed only within that commit."""
+        """The text of a file at a commit, or None. Links are followed only within that commit."""
         if "\n" in path:
             return None
         question = f"{ref}:{os.path.normpath(path)}\n"
@@ -58,10 +63,11 @@ class Checkout:
         return text_as_saved(os.fsencode(text.removesuffix("\n"))) if kind == "blob" else None
 
     def contains(self, commit: str) -> bool:
+        """Whether the commit is the head or one of its ancestors."""
         return self.repository.is_ancestor(commit, self.revision.head)
 
     def fill(self) -> None:
-        """Write the files, once."""
+        """Write the tested commit's files to `root`, unless that is done already."""
         if not (done := self.repository.git_dir / _FILLED).exists():
             self.repository.git(
                 "checkout", "--quiet", "--force", "--detach", self.revision.tested, env=_NO_LFS
@@ -75,17 +81,20 @@ class Checkout:
         )
 
     def own_file(self, path: str) -> Path:
-        """For a file that the server itself reads."""
+        """The path of a file that the server itself reads. Raises InputError if a link leads outside."""
         real = Path(os.path.realpath(self.root / path))
         if not real.is_relative_to(self.root) or real.is_relative_to(self.repository.git_dir):
             raise InputError(f"{path}: a symbolic link leads out of the repository. Commit the file itself.")
         return self.root / path
 
     def relative(self, message: object) -> str:
+        """The message without the server's path to this checkout."""
         return str(message).replace(f"{self.root}/", "").replace(str(self.root), "The repository")
 
 
 class Mirror:
+    """A bare copy of a repository's base branches, and the checkouts that borrow its objects."""
+
     def __init__(self, folder: Path, repo: str, forge: Forge) -> None:
         self._checkouts, self._forge = folder.resolve() / "checkouts", forge
         self._bare = Repository(folder.resolve() / "mirror.git", folder.resolve() / "mirror.git")
@@ -96,7 +105,10 @@ class Mirror:
     def checkout(
         self, key: str, head: str, branch: str, pull: int | None, asked: float, limit_mb: int | None = None
     ) -> Checkout:
-        """Without files as yet. `branch`, a pull request's base, is as it was at `asked` or later.
+        """Fetch `head` into the checkout of this key. It has no files until `fill` is called.
+
+        `branch` is the base branch of the pull request `pull` or, after a merge, the branch that holds
+        `head`. It is fetched as it was at the time `asked` or later.
 
         Raises TooLarge, and keeps nothing, if the commit adds more than `limit_mb` to that branch.
         """
@@ -127,7 +139,7 @@ class Mirror:
         shutil.rmtree(self._checkouts / key, ignore_errors=True)
 
     def tidy(self, keep: Collection[str]) -> None:
-        """Remove what a killed process left behind."""
+        """Remove what a killed process left behind: git's locks, and the checkouts that are not in `keep`."""
         for folder in self._checkouts.glob("*"):
             if folder.name not in keep:
                 self.remove(folder.name)
@@ -136,7 +148,7 @@ class Mirror:
                 lock.unlink(missing_ok=True)
 
     def _update(self, branch: str, asked: float) -> str:
-        """Returns the branch and the tags, in the form of packed-refs."""
+        """Fetch the branch unless it is fresh, and return it and the tags in the form of packed-refs."""
         # By its own name, a deleted branch `release` would stand in the way of `release/1`.
         ref = f"refs/bases/{hashlib.sha256(os.fsencode(branch)).hexdigest()}"
         with self._lock:

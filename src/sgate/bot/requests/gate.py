@@ -1,4 +1,4 @@
-"""The gating statuses of a commit, from the orders given for it. Pure."""
+"""Works out a commit's gates, the statuses that allow or block a merge, from its run requests. Pure."""
 
 from __future__ import annotations
 
@@ -20,65 +20,72 @@ STATUS_OF = {
 }
 
 
-def context(part: PipelineResult) -> str:
-    return f"sgate/{part.gate}"
+def status_name(result: PipelineResult) -> str:
+    """The name of a pipeline's gating status on the forge."""
+    return f"sgate/{result.gate}"
 
 
-def is_withheld(order: RunRequest, part: PipelineResult) -> bool:
-    return bool(part.weakenings) and not order.by_maintainer
+def is_withheld(request: RunRequest, result: PipelineResult) -> bool:
+    """Whether a pass does not count, because the change tests less and no maintainer commanded the run."""
+    return bool(result.weakenings) and not request.by_maintainer
 
 
-def is_full_pass(order: RunRequest, part: PipelineResult) -> bool:
-    return part.gates and part.state is State.PASSED and not is_withheld(order, part)
+def is_full_pass(request: RunRequest, result: PipelineResult) -> bool:
+    """Whether a run really passed, in a way that passes the gate."""
+    return result.is_gating and result.state is State.PASSED and not is_withheld(request, result)
 
 
-def gates(orders: Sequence[RunRequest], pulls: Sequence[SeenPull], links: PageLinks) -> list[CommitStatus]:
-    """`orders` are those on one commit, oldest first; `pulls` are the open ones whose head it is.
+def gates(requests: Sequence[RunRequest], pulls: Sequence[SeenPull], links: PageLinks) -> list[CommitStatus]:
+    """The gating statuses of one commit.
 
-    A forge keeps statuses by commit, but what a run selects and what counts as weakening depend on the
-    base. So the newest order for each base decides, and the worst base is shown.
+    `requests` are those on that commit, oldest first; `pulls` are the open pull requests whose head it is.
+
+    A forge keeps statuses by commit, but what a run selects and what counts as weakening depend on the base.
+    So the newest request for each base decides, and the worst base is shown.
     """
     newest = {
-        (order.base_branch, part.path): (order, part)
-        for order in orders
-        for part in order.parts
-        if part.gates
+        (request.base_branch, result.path): (request, result)
+        for request in requests
+        for result in request.results
+        if result.is_gating
     }
     if not newest:
         return []
-    last = max((order for order, _ in newest.values()), key=lambda order: order.id)
+    last = max((request for request, _ in newest.values()), key=lambda request: request.id)
     bases = {pull.base_branch for pull in pulls} or {last.base_branch}
     found: list[CommitStatus] = []
-    for order, part in newest.values():
-        if order.base_branch in bases:
-            found.append(_status(order, part, orders, links))
-        for base in sorted(base for base in bases if (base, part.path) not in newest):
+    for request, result in newest.values():
+        if request.base_branch in bases:
+            found.append(_status(request, result, requests, links))
+        for base in sorted(base for base in bases if (base, result.path) not in newest):
             untested = f"Not tested as a change to {base or 'the default branch'}. Comment /bot run."
-            found.append(CommitStatus(context(part), "pending", untested))
+            found.append(CommitStatus(status_name(result), "pending", untested))
     return [_worst(name, found) for name in dict.fromkeys(status.context for status in found)]
 
 
 def _worst(name: str, statuses: Sequence[CommitStatus]) -> CommitStatus:
-    """GitHub takes names that differ only in case for one."""
-    alike = (each for each in statuses if each.context.lower() == name.lower())
+    """The worst status of this name. GitHub takes names that differ only in case for one."""
+    alike = (status for status in statuses if status.context.lower() == name.lower())
     return replace(min(alike, key=lambda status: _WORST_FIRST.index(status.state)), context=name)
 
 
 def _status(
-    order: RunRequest, part: PipelineResult, orders: Sequence[RunRequest], links: PageLinks
+    request: RunRequest, result: PipelineResult, requests: Sequence[RunRequest], links: PageLinks
 ) -> CommitStatus:
-    state, text = STATUS_OF.get(part.state, "error"), part.summary or part.fault
-    if part.state is State.SKIPPED:
-        state, text = "success", f"Skipped by {order.by}: {order.command.reason}"
-    elif part.state is State.REUSED:
-        text = f"{order.by} reused run {part.run}{order.command.reason and ': '}{order.command.reason}"
-    elif part.state is State.PASSED and is_withheld(order, part):
-        state, text = "failure", f"Needs a run commanded by a maintainer: the change {part.weakenings[0]}"
-    elif part.state is State.CANCELLED and any(_will_replace(each, order) for each in orders):
+    state, text = STATUS_OF.get(result.state, "error"), result.summary or result.error
+    if result.state is State.SKIPPED:
+        state, text = "success", f"Skipped by {request.by}: {request.command.reason}"
+    elif result.state is State.REUSED:
+        reason = request.command.reason
+        text = f"{request.by} reused run {result.run}{reason and ': '}{reason}"
+    elif result.state is State.PASSED and is_withheld(request, result):
+        state, text = "failure", f"Needs a run commanded by a maintainer: the change {result.weakenings[0]}"
+    elif result.state is State.CANCELLED and any(_will_replace(other, request) for other in requests):
         state, text = "pending", "A new run is starting."
-    return CommitStatus(context(part), state, text, links.run(part.run) if part.run else None)
+    return CommitStatus(status_name(result), state, text, links.run(result.run) if result.run else None)
 
 
-def _will_replace(later: RunRequest, order: RunRequest) -> bool:
+def _will_replace(later: RunRequest, request: RunRequest) -> bool:
+    """Whether `later` is a newer request for a full result that has yet to start."""
     is_full = later.command.verb is not Verb.RUN or not later.command.selection.narrows
-    return later.id > order.id and not later.prepared and not later.stop and is_full
+    return later.id > request.id and not later.prepared and not later.stop_reason and is_full

@@ -1,4 +1,4 @@
-"""What an order asks of each pipeline, and whether a fault lies with the command or with the commit."""
+"""Plans each pipeline of a run request, and tells an error in the command from one in the commit."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from sgate.bot.commands.parse import CommandError
 from sgate.bot.context import RepoContext
 from sgate.bot.requests.checkout import Checkout
 from sgate.bot.requests.weakening import pipeline_at, weakenings
-from sgate.bot.text.markdown import fault_block
+from sgate.bot.text.markdown import error_block
 from sgate.engine.plan.create import REPOSITORY_SIGNATURES
 from sgate.engine.plan.plan import Options, Plan
 from sgate.model.bot import PipelineResult, RunRequest
@@ -25,71 +25,78 @@ _LIST_FIELDS = [flag.field for flag in RUN_FLAGS.values() if flag.takes == "name
 
 
 class Planned(NamedTuple):
-    part: PipelineResult
+    """One pipeline of a run request, ready to start."""
+
+    result: PipelineResult
     options: Options
-    plan: Plan | None  # None if the pipeline is at fault
+    plan: Plan | None  # None if the pipeline file is broken
 
 
-def request_of(watch: RepoContext, order: RunRequest, path: str) -> str:
-    return f"{watch.key} {order.key} {path}"
+def trigger_name(context: RepoContext, request: RunRequest, path: str) -> str:
+    """The name by which the engine makes sure that a request starts one run of a pipeline at most."""
+    return f"{context.key} {request.key} {path}"
 
 
 def gate_name(checkout: Checkout, path: str) -> str:
-    """The base branch's name for the pipeline, or a change could answer for another gate than its own."""
+    """The name of a pipeline's gate.
+
+    It is the base branch's name for the pipeline, or a change could answer for another gate than its own.
+    """
     tested = checkout.revision.tested
     pipeline = pipeline_at(checkout, checkout.base_ref, path) or pipeline_at(checkout, tested, path)
     return pipeline.name if pipeline else pipeline_name(None, checkout.root / path)
 
 
-def plan_part(
-    watch: RepoContext, order: RunRequest, checkout: Checkout, path: str, selection: Selection
+def plan_pipeline(
+    context: RepoContext, request: RunRequest, checkout: Checkout, path: str, selection: Selection
 ) -> Planned:
-    """Raises Mistake if the flags do not fit the pipeline."""
-    options = _options(watch, order, checkout, path, selection)
-    part = PipelineResult(path, gate_name(checkout, path), gates=not order.command.selection.narrows)
+    """Plan one pipeline. A broken one gives a failed result; flags that do not fit raise CommandError."""
+    options = _options(context, request, checkout, path, selection)
+    result = PipelineResult(path, gate_name(checkout, path), is_gating=not request.command.selection.narrows)
     try:
         check_files(checkout, path)
-        plan = watch.shared.service.plan(options)
+        plan = context.shared.server.plan(options)
     except InputError as error:
-        if selection != _EVERYTHING and not _fault(
-            watch, checkout, path, replace(options, selection=_EVERYTHING)
-        ):
-            raise _mistake(checkout.relative(error)) from None
-        return Planned(replace(part, state=State.FAILED, fault=checkout.relative(error)), options, None)
+        message, unflagged = checkout.relative(error), replace(options, selection=_EVERYTHING)
+        if selection != _EVERYTHING and not _planning_error(context, checkout, path, unflagged):
+            raise _nothing_started(message) from None
+        return Planned(replace(result, state=State.FAILED, error=message), options, None)
     selected = tuple(job.name for job in plan.jobs if job.state is State.PENDING)
-    return Planned(
-        replace(part, selected=selected, weakenings=weakenings(checkout, path, plan)), options, plan
-    )
+    result = replace(result, selected=selected, weakenings=weakenings(checkout, path, plan))
+    return Planned(result, options, plan)
 
 
 def check_files(checkout: Checkout, path: str) -> None:
+    """Raise InputError if the pipeline file is missing, or it or the signatures lie outside the checkout."""
     checkout.own_file(REPOSITORY_SIGNATURES)
     if not checkout.own_file(path).is_file():
         raise InputError(f"{path}: this commit has no such file. Restore it, or merge the base branch.")
 
 
-def fitted(watch: RepoContext, order: RunRequest, checkout: Checkout) -> dict[str, Selection]:
-    """Of several pipelines, each gets the names that it knows; one that a list passes over does not run."""
-    wanted, paths = order.command.selection, watch.repo.pipelines
+def selections_for(context: RepoContext, request: RunRequest, checkout: Checkout) -> dict[str, Selection]:
+    """The selection for each pipeline that is to run, by its path.
+
+    Of several pipelines, each gets the listed names that it knows, and does not run if it knows none.
+    """
+    wanted, paths = request.command.selection, context.repo.pipelines
     selections = dict.fromkeys(paths, wanted)
     for field in _LIST_FIELDS if len(paths) > 1 else ():
         known: dict[str, list[str]] = {path: [] for path in paths}
         for name in getattr(wanted, field):
             alone = _with(_EVERYTHING, field, [name])
-            faults = {
-                path: _fault(
-                    watch, checkout, path, replace(_options(watch, order, checkout, path, alone), base=None)
-                )
-                for path in paths
-            }
-            if all(faults.values()):
-                raise _mistake("\n".join(faults.values()))
-            for path in (path for path, fault in faults.items() if not fault):
-                known[path].append(name)
+            errors = []
+            for path in paths:
+                options = replace(_options(context, request, checkout, path, alone), base=None)
+                if error := _planning_error(context, checkout, path, options):
+                    errors.append(error)
+                else:
+                    known[path].append(name)
+            if len(errors) == len(paths):
+                raise _nothing_started("\n".join(errors))
         narrows = field != "extra_stages" and getattr(wanted, field)
         selections = {
-            path: _with(each, field, known[path])
-            for path, each in selections.items()
+            path: _with(selection, field, known[path])
+            for path, selection in selections.items()
             if known[path] or not narrows
         }
     if not selections:
@@ -103,32 +110,33 @@ def _with(selection: Selection, field: str, names: list[str]) -> Selection:
 
 
 def _options(
-    watch: RepoContext, order: RunRequest, checkout: Checkout, path: str, selection: Selection
+    context: RepoContext, request: RunRequest, checkout: Checkout, path: str, selection: Selection
 ) -> Options:
-    flags = {name: getattr(order.command, name) for name in read_flags({})}
+    flags = {name: getattr(request.command, name) for name in read_flags({})}  # all that flags can set
     flags["selection"] = selection
     trigger = Trigger(
-        order.trigger,
-        watch.repo.name,
-        request_of(watch, order, path),
-        order.branch,
-        order.pull,
-        order.url,
-        order.by,
-        order.outsider,
+        request.trigger,
+        context.repo.name,
+        trigger_name(context, request, path),
+        request.branch,
+        request.pull,
+        request.url,
+        request.by,
+        request.outsider,
         flags.pop("detailed_log"),
     )
     return checkout.options(path, trigger, **flags)
 
 
-def _fault(watch: RepoContext, checkout: Checkout, path: str, options: Options) -> str:
+def _planning_error(context: RepoContext, checkout: Checkout, path: str, options: Options) -> str:
+    """Why the pipeline cannot be planned with these options; empty if it can."""
     try:
         check_files(checkout, path)
-        watch.shared.service.plan(options)
+        context.shared.server.plan(options)
     except InputError as error:
         return checkout.relative(error)
     return ""
 
 
-def _mistake(message: str) -> CommandError:
-    return CommandError(f"Nothing was started.\n\n{fault_block(message)}")
+def _nothing_started(message: str) -> CommandError:
+    return CommandError(f"Nothing was started.\n\n{error_block(message)}")

@@ -1,4 +1,4 @@
-"""Brings an order's comment, statuses and checks in line with its runs."""
+"""Keeps a run request's comment, statuses and checks in line with its runs."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from sgate.bot.context import RepoContext
 from sgate.bot.requests import gate, lifecycle
-from sgate.bot.text.request import order_comment, part_markdown
+from sgate.bot.text.request import request_comment, result_markdown
 from sgate.bot.text.run import failed_alike
 from sgate.bot.text.statuses import job_summary, run_summary
 from sgate.forge.api import COMMENT_LIMIT
@@ -16,85 +16,93 @@ from sgate.model.bot import Followup, FollowupKind, Message, PipelineResult, Run
 from sgate.model.forge import Annotation, CheckRun, CommitStatus
 from sgate.model.run import RunView, State
 
-_PLACE = re.compile(r"(?!/|\.\./)(?P<path>.+?):(?P<line>[1-9][0-9]{0,8})(:[0-9]+)?")
+_LOCATION = re.compile(r"(?!/|\.\./)(?P<path>.+?):(?P<line>[1-9][0-9]{0,8})(:[0-9]+)?")
 
 
-def report(watch: RepoContext, order_id: int) -> None:
-    with watch.reading() as memory:
-        seen = memory.orders.get(order_id)
-    if not seen.prepared and not seen.delay:
+def publish_request(context: RepoContext, request_id: int) -> None:
+    """Copy the state of a request's runs into it, and queue what the forge should show.
+
+    It also cancels the runs of a stopped request, and adds the last follow-up when all have ended.
+    """
+    with context.reading() as store:
+        seen = store.requests.get(request_id)
+    if not seen.prepared and not seen.fetch_error:
         return
-    for part in seen.parts:  # before reading the runs, so that no change falls in between
-        if part.run and not part.state.ended:
-            watch.shared.orders_by_run[part.run] = watch, order_id
-    views = views_of(watch, seen)
+    for result in seen.results:  # before reading the runs, so that no change falls in between
+        if result.run and not result.state.ended:
+            context.shared.requests_by_run[result.run] = context, request_id
+    views = views_of(context, seen)
     for view in views.values():
-        if seen.stop and (not view.run.state.ended or view.run.debug_job):
-            watch.shared.service.cancel(view.run.id)
-    with watch.writing() as memory:
-        if (before := memory.orders.get(order_id)) != seen:
-            return  # whoever changed it has asked for another report
-        order = replace(before, parts=tuple(_updated(part, views.get(part.path)) for part in before.parts))
-        if order != before or not order.live:
-            memory.orders.save(order, settled=not order.live)
-        _publish(watch, order, views, is_news=order != before or not order.live)
-        if not order.live:
-            watch.add_chore(
-                Followup(FollowupKind.AFTERMATH, f"after-{order.key}", order.commit, order=order.id)
-            )
-    for part, old in zip(order.parts, before.parts, strict=True):
-        if part.state.ended and not old.state.ended:
-            watch.say("%s", part.summary)
-            watch.shared.orders_by_run.pop(part.run or 0, None)
+        if seen.stop_reason and (not view.run.state.ended or view.run.debug_job):
+            context.shared.server.cancel(view.run.id)
+    with context.writing() as store:
+        if (before := store.requests.get(request_id)) != seen:
+            return  # whoever changed it has scheduled this task again
+        results = tuple(_updated(result, views.get(result.path)) for result in before.results)
+        request = replace(before, results=results)
+        if request != before or not request.live:
+            store.requests.save(request, settled=not request.live)
+        _publish(context, request, views, is_news=request != before or not request.live)
+        if not request.live:
+            key = f"after-{request.key}"
+            context.add_followup(Followup(FollowupKind.EXPLAIN, key, request.head, request_id=request.id))
+    for result, old in zip(request.results, before.results, strict=True):
+        if result.state.ended and not old.state.ended:
+            context.log_info("%s", result.summary)
+            context.shared.requests_by_run.pop(result.run or 0, None)
 
 
-def views_of(watch: RepoContext, order: RunRequest) -> dict[str, RunView]:
-    runs = watch.shared.store.runs
-    return {part.path: runs.view(part.run) for part in order.parts if part.run and order.tests}
+def views_of(context: RepoContext, request: RunRequest) -> dict[str, RunView]:
+    """The runs that a request has started, by the path of the pipeline."""
+    runs, results = context.shared.store.runs, request.results if request.runs_tests else ()
+    return {result.path: runs.view(result.run) for result in results if result.run}
 
 
-def _updated(part: PipelineResult, view: RunView | None) -> PipelineResult:
-    return replace(part, state=view.run.state, summary=run_summary(view, part)) if view else part
+def _updated(result: PipelineResult, view: RunView | None) -> PipelineResult:
+    return replace(result, state=view.run.state, summary=run_summary(view, result)) if view else result
 
 
-def _publish(watch: RepoContext, order: RunRequest, views: dict[str, RunView], is_news: bool) -> None:
-    if order.pull:
-        text = order_comment(order, views, watch.shared.links, time.time())
-        watch.comment(order.key, order.pull, text, progress=not is_news)
-    for part in order.parts:
-        if view := views.get(part.path):
-            _put_jobs(watch, order, part, view)
-            if watch.forge.can_check:
-                _put_check(watch, order, part, view)
-    lifecycle.put_gates(watch, order.commit)
+def _publish(context: RepoContext, request: RunRequest, views: dict[str, RunView], is_news: bool) -> None:
+    if request.pull:
+        text = request_comment(request, views, context.shared.links, time.time())
+        context.comment(request.key, request.pull, text, progress=not is_news)
+    for result in request.results:
+        if view := views.get(result.path):
+            _put_jobs(context, request, result, view)
+            if context.forge.can_check:
+                _put_check(context, request, result, view)
+    lifecycle.put_gates(context, request.head)
 
 
-def _put_jobs(watch: RepoContext, order: RunRequest, part: PipelineResult, view: RunView) -> None:
+def _put_jobs(context: RepoContext, request: RunRequest, result: PipelineResult, view: RunView) -> None:
     for job in view.own_jobs:
-        if job.name in part.selected:
-            state, url = gate.STATUS_OF.get(job.state, "error"), watch.shared.links.job(view.run.id, job.name)
-            status = CommitStatus(f"{gate.context(part)}/{job.name}", state, job_summary(view, job), url)
-            watch.status(order, status, Urgency.JOB, rank=order.id)
+        if job.name in result.selected:
+            name, state = f"{gate.status_name(result)}/{job.name}", gate.STATUS_OF.get(job.state, "error")
+            url = context.shared.links.job(view.run.id, job.name)
+            status = CommitStatus(name, state, job_summary(view, job), url)
+            context.status(request, status, Urgency.JOB, rank=request.id)
 
 
-def _put_check(watch: RepoContext, order: RunRequest, part: PipelineResult, view: RunView) -> None:
-    """Its name is not the gate's, since a required check is met by a check run of that name too."""
-    run, links = view.run, watch.shared.links
-    check = CheckRun(
-        f"{gate.context(part)} (report)", f"run-{run.id}", part.summary, part.summary, url=links.run(run.id)
-    )
+def _put_check(context: RepoContext, request: RunRequest, result: PipelineResult, view: RunView) -> None:
+    """Queue a run's check.
+
+    Its name is not the gate's, since a required check is met by a check run of that name too.
+    """
+    run, links = view.run, context.shared.links
+    name = f"{gate.status_name(result)} (report)"
+    check = CheckRun(name, f"run-{run.id}", result.summary, result.summary, url=links.run(run.id))
     if run.state.ended:
-        passed = "success" if gate.is_full_pass(order, part) else "neutral"
+        passed = "success" if gate.is_full_pass(request, result) else "neutral"
         check = replace(
             check,
-            summary=part_markdown(order, part, view, links, time.time(), COMMENT_LIMIT // 2),
+            summary=result_markdown(request, result, view, links, time.time(), COMMENT_LIMIT // 2),
             conclusion={State.PASSED: passed, State.CANCELLED: "cancelled"}.get(run.state, "failure"),
             annotations=_annotations(view),
         )
     else:
         check = replace(check, summary=f"[Run {run.id}]({links.run(run.id)}) is running.")
-    message = Message(order.lane, commit=order.commit, check=check)
-    watch.put(f"check of run {run.id}", message, Urgency.CHECK)
+    message = Message(request.lane, commit=request.head, check=check)
+    context.put(f"check of run {run.id}", message, Urgency.CHECK)
 
 
 def _annotations(view: RunView) -> tuple[Annotation, ...]:
@@ -102,8 +110,8 @@ def _annotations(view: RunView) -> tuple[Annotation, ...]:
     for jobs in failed_alike(view):
         verdict = jobs[0].verdict
         assert verdict
-        if not verdict.category.blames_cluster and (place := _PLACE.fullmatch(verdict.file or "")):
+        if not verdict.category.blames_cluster and (location := _LOCATION.fullmatch(verdict.file or "")):
             level = "failure" if jobs[0].state is State.FAILED else "warning"
             title = f"{jobs[0].name}: {verdict.category.value}"
-            found.append(Annotation(place["path"], int(place["line"]), verdict.summary, title, level))
+            found.append(Annotation(location["path"], int(location["line"]), verdict.summary, title, level))
     return tuple(found)

@@ -11,6 +11,8 @@ _OVER_LIMIT = ("File too large", "over limit")
 
 
 class TooLarge(InputError):
+    """An outsider's commit is over the repository's `outsiders_max_size`."""
+
     def __init__(self, commit: str, limit_mb: int) -> None:
         super().__init__(
             f"Commit {commit[:10]} and its history add more than {limit_mb} MiB, which is the limit for a "
@@ -20,17 +22,18 @@ class TooLarge(InputError):
 
 
 def bounded(limit_bytes: int) -> tuple[str, ...]:
-    """Words before git's arguments, with which no pack and no object in memory outgrows the limit."""
+    """Arguments to put before git's own, so that no pack, and no object in memory, outgrows the limit."""
     limits = f"trap '' XFSZ; ulimit -f {limit_bytes // 512}; GIT_ALLOC_LIMIT={limit_bytes + _GITS_OWN_BYTES}"
     return ("-c", f"alias.sgate-bounded=!{limits} git -c fetch.unpackLimit=1", "sgate-bounded")
 
 
 def hit_a_bound(error: SgateError) -> bool:
+    """Whether a fetch failed on the limits of `bounded`."""
     return any(words in str(error) for words in _OVER_LIMIT)
 
 
 def unpacks_within(repository: Repository, commit: str, base: str, limit_bytes: int) -> bool:
-    """Whether neither the new objects, nor the files beyond those that it started from, outgrow the limit."""
+    """Whether the commit's new objects fit the limit, and so do the files that it adds to its base."""
     new = repository.git("rev-list", "--objects", "--no-object-names", commit, "--not", base)
     sizes = repository.git("cat-file", "--batch-check=%(objectsize)", stdin=new)
     if sum(map(int, sizes.split())) > limit_bytes:

@@ -1,4 +1,7 @@
-"""Turns orders into runs or passes. This is the slow part of a command, and comes after its answer."""
+"""Starts run requests: checks the commit out, then starts runs or records a maintainer's pass.
+
+This is the slow part of a command, and comes after its first answer.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from sgate.bot.commands.parse import CommandError
 from sgate.bot.context import RepoContext, log
 from sgate.bot.requests import gate, lifecycle
 from sgate.bot.requests.checkout import CannotFetch, Checkout
-from sgate.bot.requests.plan import Planned, fitted, gate_name, plan_part, request_of
+from sgate.bot.requests.plan import Planned, gate_name, plan_pipeline, selections_for, trigger_name
 from sgate.bot.requests.size_limits import TooLarge
 from sgate.bot.text.markdown import code
 from sgate.engine.clusters import Clusters
@@ -21,147 +24,152 @@ from sgate.model.errors import InputError
 from sgate.model.run import State
 from sgate.model.trigger import TriggerKind
 
-_QUIET_S, _PATIENCE_S = 10, 3600  # until a fetch that fails is mentioned, and until it is given up
+_QUIET_S, _FETCH_TIMEOUT_S = 10, 3600  # until a failing fetch is mentioned, and until it is given up
 
 
-def prepare(watch: RepoContext, task: tasks.StartRequest | tasks.StartPostMerge) -> None:
-    """The oldest order of a pull request (0: of the default branch), since each may stop those before it."""
-    with watch.reading() as memory:
-        due = [
-            each for each in memory.orders.unsettled() if not each.prepared and tasks.to_start(each) == task
-        ]
-    if not due:
+def start_next(context: RepoContext, task: tasks.StartRequest | tasks.StartPostMerge) -> None:
+    """Start the oldest request that waits for this task, and schedule the task again for the next.
+
+    They go in order, since each may stop those before it. A failed fetch raises, so that it is retried.
+    """
+    with context.reading() as store:
+        waiting = [request for request in store.requests.unsettled() if not request.prepared]
+    if not (request := next((first for first in waiting if tasks.to_start(first) == task), None)):
         return
-    order = due[0]
     try:
-        _prepare(watch, order)
-    except (CommandError, TooLarge) as mistake:
-        _finish(watch, order, [], str(mistake))
+        _prepare(context, request)
+    except (CommandError, TooLarge) as error:
+        _finish(context, request, [], str(error))
     except Exception as error:
         if not isinstance(error, CannotFetch | ForgeError):
-            log.exception("%s: cannot prepare %s", watch.repo.name, order.key)
-            _give_up(watch, order, "A fault on sgate's side kept it from starting. Its log has the details.")
-        elif time.time() > order.created + _PATIENCE_S and order.delay:
-            _give_up(watch, order, str(error))
+            log.exception("%s: cannot prepare %s", context.repo.name, request.key)
+            why = "A fault on sgate's side kept it from starting. Its log has the details."
+            _give_up(context, request, why)
+        elif time.time() > request.created + _FETCH_TIMEOUT_S and request.fetch_error:
+            _give_up(context, request, str(error))
         else:
-            _note_delay(watch, order, str(error))
+            _note_fetch_error(context, request, str(error))
             raise
-    watch.schedule(task)
+    context.schedule(task)
 
 
-def _prepare(watch: RepoContext, order: RunRequest) -> None:
-    if order.stop and not _started(watch, order):
-        _finish(watch, order, [], f"Nothing was done for commit {order.commit}, because {order.stop}.")
+def _prepare(context: RepoContext, request: RunRequest) -> None:
+    if request.stop_reason and not _started(context, request):
+        remark = f"Nothing was done for commit {request.head}, because {request.stop_reason}."
+        _finish(context, request, [], remark)
         return
-    branch = order.branch if order.trigger is TriggerKind.MERGE else order.base_branch
-    limit_mb = watch.size_limit_mb(order.outsider)
-    checkout = watch.mirror.checkout(order.key, order.commit, branch, order.pull, order.created, limit_mb)
-    if order.command.verb is Verb.SKIP:
-        paths = watch.repo.pipelines
-        _finish(
-            watch,
-            order,
-            [PipelineResult(path, gate_name(checkout, path), State.SKIPPED, gates=True) for path in paths],
-        )
-    elif order.command.verb is Verb.REUSE:
-        _reuse(watch, order, checkout)
+    branch = request.branch if request.trigger is TriggerKind.MERGE else request.base_branch
+    mirror, limit_mb = context.mirror, context.size_limit_mb(request.outsider)
+    checkout = mirror.checkout(request.key, request.head, branch, request.pull, request.created, limit_mb)
+    if request.command.verb is Verb.SKIP:
+        names = {path: gate_name(checkout, path) for path in context.repo.pipelines}
+        results = [PipelineResult(path, name, State.SKIPPED, is_gating=True) for path, name in names.items()]
+        _finish(context, request, results)
+    elif request.command.verb is Verb.REUSE:
+        _reuse(context, request, checkout)
     else:
-        _run(watch, order, checkout)
+        _run(context, request, checkout)
 
 
-def _run(watch: RepoContext, order: RunRequest, checkout: Checkout) -> None:
+def _run(context: RepoContext, request: RunRequest, checkout: Checkout) -> None:
     checkout.fill()
-    _check_reuse_from(watch, order)
-    planned = [plan_part(watch, order, checkout, *each) for each in fitted(watch, order, checkout).items()]
-    for run in _stop_earlier(watch, order, "a later command or push replaced it"):
-        watch.shared.service.cancel(run)  # before the new ones start
-    _finish(watch, order, [_start(watch, each, checkout) for each in planned])
+    _check_reuse_from(context, request)
+    selections = selections_for(context, request, checkout)
+    planned = [plan_pipeline(context, request, checkout, path, selections[path]) for path in selections]
+    for run in _stop_earlier(context, request, "a later command or push replaced it"):
+        context.shared.server.cancel(run)  # before the new ones start
+    _finish(context, request, [_start(context, pipeline, checkout) for pipeline in planned])
 
 
-def _start(watch: RepoContext, planned: Planned, checkout: Checkout) -> PipelineResult:
-    part, options, plan = planned
+def _start(context: RepoContext, planned: Planned, checkout: Checkout) -> PipelineResult:
+    result, options, plan = planned
     if not plan:
-        return part
+        return result
     try:
-        run = watch.shared.service.start(options, plan)
+        run = context.shared.server.start(options, plan)
     except InputError as error:
-        return replace(part, state=State.FAILED, fault=checkout.relative(error))
-    watch.say("run %d of %s starts on %s", run.id, run.pipeline, checkout.revision.head[:10])
-    jobs = watch.shared.store.runs.view(run.id).jobs
-    with Clusters(watch.shared.site, watch.shared.home) as clusters:
+        return replace(result, state=State.FAILED, error=checkout.relative(error))
+    context.log_info("run %d of %s starts on %s", run.id, run.pipeline, checkout.revision.head[:10])
+    jobs = context.shared.store.runs.view(run.id).jobs
+    with Clusters(context.shared.site, context.shared.home) as clusters:
         queues = queue_depths(clusters, [job for job in jobs if job.state is State.PAUSED])
-    return replace(part, run=run.id, gates=not run.partial, queues=queues)
+    return replace(result, run=run.id, is_gating=not run.partial, queues=queues)
 
 
-def _check_reuse_from(watch: RepoContext, order: RunRequest) -> None:
-    if (wanted := order.command.reuse_from) is None:
+def _check_reuse_from(context: RepoContext, request: RunRequest) -> None:
+    if (wanted := request.command.reuse_from) is None:
         return
     try:
-        repo = watch.shared.store.runs.find(wanted).repo
+        repo = context.shared.store.runs.find(wanted).repo
     except InputError:
         repo = None
-    if repo != watch.repo.name:
+    if repo != context.repo.name:
         raise CommandError(
             f"This repository has no run {wanted}. Name one that it has, or write `--reuse-test` alone."
         )
 
 
-def _reuse(watch: RepoContext, order: RunRequest, checkout: Checkout) -> None:
-    """An outsider's pass is no ground for another commit's, here as in all reuse."""
-    assert order.pull
-    with watch.reading() as memory:
-        earlier = [
-            each for each in memory.orders.of_pull(order.pull) if each.base_branch == order.base_branch
-        ]
-    passes = [(each, part) for each in earlier for part in each.parts if gate.is_full_pass(each, part)]
-    runs = {part.path: part.run for each, part in passes if not each.outsider}
-    parts = [
-        PipelineResult(path, gate_name(checkout, path), State.REUSED, runs[path], gates=True)
-        for path in watch.repo.pipelines
+def _reuse(context: RepoContext, request: RunRequest, checkout: Checkout) -> None:
+    """Pass the head on the earlier full passes in its pull request.
+
+    An outsider's pass does not count, here as in all reuse.
+    """
+    assert request.pull
+    with context.reading() as store:
+        earlier = store.requests.of_pull(request.pull)
+    earlier = [old for old in earlier if old.base_branch == request.base_branch]
+    passes = [(old, result) for old in earlier for result in old.results if gate.is_full_pass(old, result)]
+    runs = {result.path: result.run for old, result in passes if not old.outsider}
+    results = [
+        PipelineResult(path, gate_name(checkout, path), State.REUSED, runs[path], is_gating=True)
+        for path in context.repo.pipelines
         if path in runs
     ]
     remarks = [
         f"{code(path)} has no earlier full pass in this pull request to reuse"
-        f"{' (runs as an outsider do not count)' if any(each.outsider for each, _ in passes) else ''}. "
+        f"{' (runs as an outsider do not count)' if any(old.outsider for old, _ in passes) else ''}. "
         'Use `/bot run`, or `/bot skip --comment "REASON"`.'
-        for path in watch.repo.pipelines
+        for path in context.repo.pipelines
         if path not in runs
     ]
-    with watch.writing():
-        if parts:
-            _stop_earlier(watch, order, f"{code(order.by or '')} reused an earlier pass")
-        _finish(watch, order, parts, *remarks)
+    with context.writing():
+        if results:
+            _stop_earlier(context, request, f"{code(request.by or '')} reused an earlier pass")
+        _finish(context, request, results, *remarks)
 
 
-def _stop_earlier(watch: RepoContext, order: RunRequest, why: str) -> list[int]:
-    """Returns their live runs, which each order's report cancels."""
-    stopped = lifecycle.stop(watch, order.pull, why, lambda each: each.id < order.id) if order.pull else []
-    return [part.run for each in stopped for part in each.parts if part.run and not part.state.ended]
+def _stop_earlier(context: RepoContext, request: RunRequest, why: str) -> list[int]:
+    """Stop the pull request's earlier requests, and return their live runs. Publishing cancels them."""
+    if request.trigger is TriggerKind.MERGE:  # each merge gets its own result
+        return []
+    assert request.pull
+    stopped = lifecycle.stop(context, request.pull, why, lambda old: old.id < request.id)
+    return [result.run for old in stopped for result in old.results if result.run and not result.state.ended]
 
 
-def _started(watch: RepoContext, order: RunRequest) -> dict[str, int]:
-    """The runs that were made before a kill or a fault kept them from being noted."""
-    runs = {
-        path: watch.shared.store.runs.asked_by(request_of(watch, order, path))
-        for path in watch.repo.pipelines
-    }
-    return {path: run.id for path, run in runs.items() if run}
+def _started(context: RepoContext, request: RunRequest) -> list[int]:
+    """The runs that were created before a kill or an error kept them from being recorded."""
+    names = (trigger_name(context, request, path) for path in context.repo.pipelines)
+    return [run.id for run in map(context.shared.store.runs.asked_by, names) if run]
 
 
-def _give_up(watch: RepoContext, order: RunRequest, why: str) -> None:
-    for run in _started(watch, order).values():
-        watch.shared.service.cancel(run)
-    parts = [PipelineResult(path, "", State.ERROR, fault=why) for path in watch.repo.pipelines]
-    _finish(watch, order, parts)
+def _give_up(context: RepoContext, request: RunRequest, why: str) -> None:
+    for run in _started(context, request):
+        context.shared.server.cancel(run)
+    results = [PipelineResult(path, "", State.ERROR, error=why) for path in context.repo.pipelines]
+    _finish(context, request, results)
 
 
-def _note_delay(watch: RepoContext, order: RunRequest, why: str) -> None:
-    if not order.delay and time.time() > order.created + _QUIET_S:
-        with watch.writing() as memory:
-            watch.update(replace(memory.orders.get(order.id), delay=why))
+def _note_fetch_error(context: RepoContext, request: RunRequest, why: str) -> None:
+    """Record why the fetch fails, once it has failed for long enough to be worth a comment."""
+    if not request.fetch_error and time.time() > request.created + _QUIET_S:
+        with context.writing() as store:
+            context.update(replace(store.requests.get(request.id), fetch_error=why))
 
 
-def _finish(watch: RepoContext, order: RunRequest, parts: list[PipelineResult], *remarks: str) -> None:
-    with watch.writing() as memory:
-        order = memory.orders.get(order.id)  # it may have been stopped meanwhile
-        watch.update(replace(order, prepared=True, parts=tuple(parts), remarks=(*remarks, *order.remarks)))
+def _finish(context: RepoContext, request: RunRequest, results: list[PipelineResult], *remarks: str) -> None:
+    """Record the request as prepared, with a result for each pipeline."""
+    with context.writing() as store:
+        request = store.requests.get(request.id)  # it may have been stopped meanwhile
+        remarks += request.remarks
+        context.update(replace(request, prepared=True, results=tuple(results), remarks=remarks))

@@ -1,4 +1,4 @@
-"""Finds how a change makes its own tests easier to pass."""
+"""Finds the ways in which a change makes its own tests easier to pass."""
 
 from __future__ import annotations
 
@@ -18,18 +18,21 @@ from sgate.runner.testing.lists import parse_list
 from sgate.runner.testing.waives import parse_waives
 from sgate.source.base import changed_paths
 
-_HARMLESS = {
+_HARMLESS = {  # the fields of a job that cannot make it check less
     *("name", "stage", "line", "matrix", "kind", "backend"),  # how it is called and picked by flags
     *("cluster", "resources", "ulimits", "lock", "retries", "time_s", "queue_timeout_s", "silence_timeout_s"),
 }
 _JUDGED_APART = {"work", "when", "paths", "flaky_passes", "experiments", "reuse", "artifacts"}
-_KEYS = {"env": "variables", "experiment_budget_s": "experiments"}
+_KEYS = {"env": "variables", "experiment_budget_s": "experiments"}  # as the comment calls these fields
 _OFTEN_TO_SELDOM = ("pre-merge", "post-merge", "manual")
 _STOPS, _REMOVES_TESTS = "stops running the job", "removes the tests of the job"
 
 
 def changes(old: Job, new: Job, gone: Collection[str], needed: Collection[str]) -> list[str]:
-    """`gone` are the jobs that are reported as no longer run, `needed` those that an existing job needs."""
+    """Phrases for the changes to a job's definition that could make it check less.
+
+    `gone` are the jobs that are reported as no longer run, `needed` those that an existing job needs.
+    """
     before, after = _checks(old, gone), _checks(new, gone)
     keys = [_KEYS.get(key, key) for key in before if before[key] != after[key]]
     # A needed job's artifacts land on top of the source of the jobs that need it.
@@ -44,6 +47,7 @@ def changes(old: Job, new: Job, gone: Collection[str], needed: Collection[str]) 
 
 
 def _checks(job: Job, gone: Collection[str]) -> dict[str, Any]:
+    """The fields of a job that decide what it checks, without what is harmless or judged elsewhere."""
     work = job.work
     fields = vars(job) | vars(work)
     fields["steps"] = [replace(step, name="", timeout_s=None) for step in work.steps]
@@ -53,7 +57,7 @@ def _checks(job: Job, gone: Collection[str]) -> dict[str, Any]:
 
 
 def pipeline_at(checkout: Checkout, ref: str | None, path: str) -> Pipeline | None:
-    """None if it is not there, or broken."""
+    """The pipeline as it is at a commit; None if it is missing or broken there."""
     text = checkout.read(ref, path) if ref else None
     try:
         return None if text is None else parse_pipeline(text, checkout.root / path)
@@ -62,7 +66,7 @@ def pipeline_at(checkout: Checkout, ref: str | None, path: str) -> Pipeline | No
 
 
 def weakenings(checkout: Checkout, path: str, plan: Plan) -> tuple[str, ...]:
-    """Each is `WHAT: NAME`."""
+    """The ways in which the planned pipeline tests less than its base does, each as `WHAT: NAME`."""
     if not plan.base:
         return ()
     start = plan.base.commit
@@ -72,23 +76,25 @@ def weakenings(checkout: Checkout, path: str, plan: Plan) -> tuple[str, ...]:
     old, accepted = ({job.name: job for job in each.jobs} if each else {} for each in (before, at_tip))
     new = {job.name: job for job in plan.jobs}
     left_out = _left_out(checkout, before, plan) if before else set()
-    eased = {name: list(_easings(old[name], new[name], name in left_out)) for name in old if name in new}
-    gone = {name for name in old if name not in new or _STOPS in eased[name]}
+    relaxed = {
+        name: list(_relaxations(old[name], new[name], name in left_out)) for name in old if name in new
+    }
+    gone = {name for name in old if name not in new or _STOPS in relaxed[name]}
     needed = {need.job for job in plan.pipeline.jobs if job.name in old for need in job.needs}
     for job in plan.pipeline.jobs:  # as written: an outsider's planned jobs have lost their secrets
-        if job.name in old and not {_STOPS, _REMOVES_TESTS}.intersection(eased[job.name]):
+        if job.name in old and not {_STOPS, _REMOVES_TESTS}.intersection(relaxed[job.name]):
             ways = [
                 changes(each, job, gone, needed) for each in (old[job.name], accepted.get(job.name)) if each
             ]
-            eased[job.name] += ways[0] if all(ways) else ()
+            relaxed[job.name] += ways[0] if all(ways) else ()
             if _shortens_list(checkout, plan, old[job.name], job):
-                eased[job.name].append("drops or isolates listed tests of the job")
+                relaxed[job.name].append("drops or isolates listed tests of the job")
     found = [f"removes the job: {name}" for name in old if name not in new]
-    found += [f"{what}: {name}" for name, ways in eased.items() for what in ways]
+    found += [f"{what}: {name}" for name, ways in relaxed.items() for what in ways]
     # A new job may use the waives that its file had already.
     files = {
-        (_waives_file(old.get(name, each.definition)), _waives_file(each.definition))
-        for name, each in new.items()
+        (_waives_file(old.get(name, planned.definition)), _waives_file(planned.definition))
+        for name, planned in new.items()
     }
     for old_file, new_file in sorted(files):
         if new_file:
@@ -105,7 +111,10 @@ def _read(checkout: Checkout, plan: Plan, ref: str, name: str) -> str | None:
 
 
 def _shortens_list(checkout: Checkout, plan: Plan, old: Job, new: Job) -> bool:
-    """Isolating a test counts: it no longer meets what the others leave behind."""
+    """Whether the job's list file loses or isolates a test.
+
+    Isolating counts, since the test no longer meets what the others leave behind.
+    """
     assert plan.base
     name = old.work.tests and old.work.tests.list_file
     if not name or not new.work.tests or new.work.tests.list_file != name:
@@ -114,7 +123,7 @@ def _shortens_list(checkout: Checkout, plan: Plan, old: Job, new: Job) -> bool:
     earlier, text = (_read(checkout, plan, commit, name) for commit in commits)
     if earlier is None or text is None:  # a step writes it, or a link leads elsewhere
         return earlier != text
-    before, now = ({(each.name, each.isolated) for each in parse_list(it, name)} for it in (earlier, text))
+    before, now = ({(test.name, test.isolated) for test in parse_list(it, name)} for it in (earlier, text))
     return any(entry not in now and (entry[0], False) not in now for entry in before)
 
 
@@ -125,8 +134,8 @@ def _added_waives(checkout: Checkout, plan: Plan, old_file: str, new_file: str) 
     if text is None:  # a step writes it, or a link leads elsewhere
         is_new = new_file != old_file or earlier[0] is not None
         return [f"adds waives that cannot be read beforehand: {new_file}"] if is_new else []
-    had = {waive for each in earlier for waive in parse_waives(each or "", old_file)}
-    return [f"adds the waive: {each.name}" for each in parse_waives(text, new_file) if each not in had]
+    had = {waive for old_text in earlier for waive in parse_waives(old_text or "", old_file)}
+    return [f"adds the waive: {waive.name}" for waive in parse_waives(text, new_file) if waive not in had]
 
 
 def _left_out(checkout: Checkout, before: Pipeline, plan: Plan) -> set[str]:
@@ -140,8 +149,8 @@ def _left_out(checkout: Checkout, before: Pipeline, plan: Plan) -> set[str]:
     return set(old.names) - set(new.names)
 
 
-def _easings(old: Job, planned: JobRun, is_left_out: bool) -> Iterator[str]:
-    """Of a job that is still in the file."""
+def _relaxations(old: Job, planned: JobRun, is_left_out: bool) -> Iterator[str]:
+    """The ways in which a job that is still in the file runs less often or passes more easily."""
     new = planned.definition
     is_sheltered = planned.state is State.PAUSED and (new.needs, new.stage) != (old.needs, old.stage)
     if is_left_out or is_sheltered or _OFTEN_TO_SELDOM.index(new.when) > _OFTEN_TO_SELDOM.index(old.when):
@@ -155,7 +164,10 @@ def _easings(old: Job, planned: JobRun, is_left_out: bool) -> Iterator[str]:
 
 
 def _is_narrower(old: tuple[str, ...], new: tuple[str, ...]) -> bool:
-    """Later changes would skip the job, though this one may not. Only more globs and fewer `!` are safe."""
+    """Whether the new `paths` could skip the job for a later change that the old ones would test.
+
+    Only more globs and fewer `!` are safe.
+    """
     if all(glob.startswith("!") for glob in old) and not all(glob.startswith("!") for glob in new):
         return True  # it took every path that it did not name
     kept = [glob for glob in old if glob in new or not glob.startswith("!")]

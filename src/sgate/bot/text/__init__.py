@@ -1,1 +1,1 @@
-"""What the bot writes. Pure; whatever came from a log, a file or a user stays text."""
+"""The text of the bot's comments and statuses. Pure; what came from a log, a file or a user is escaped."""

@@ -1,4 +1,4 @@
-"""Small pieces of Markdown."""
+"""Helpers that build Markdown, and that keep untrusted text from acting as markup."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sgate.report.formatting import code_span, fenced, listed, plain
 
 _LONGEST_SPAN = 500
-_LONGEST_FAULT = 4000
+_LONGEST_ERROR = 4000
 _MOST_NAMES = 20
 
 
@@ -17,15 +17,19 @@ def code(text: str) -> str:
 
 
 def block(text: str) -> str:
-    """Lines are indented, so that none starts with a command that another bot would read."""
+    """A code block.
+
+    Its lines are indented, so that none starts with a command that another bot would read.
+    """
     return fenced([f"  {plain(line)}" for line in text.splitlines()])
 
 
-def fault_block(message: str) -> str:
-    return block(message[:_LONGEST_FAULT])
+def error_block(message: str) -> str:
+    return block(message[:_LONGEST_ERROR])
 
 
 def some(names: Sequence[str]) -> str:
+    """The first names as code, with the number of the others."""
     return listed(names, _MOST_NAMES, code)
 
 
@@ -34,7 +38,7 @@ def paragraphs(*texts: str | None) -> str:
 
 
 def fitting(texts: list[str], room: int, more: str) -> list[str]:
-    """Those that fit. `more` stands for the others, with their number in place of `{}`."""
+    """The texts that fit in `room` characters. `more` stands for the others, with their number for `{}`."""
     kept = []
     for text in texts:
         if len(text) + 2 <= room:

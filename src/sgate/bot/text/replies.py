@@ -1,4 +1,4 @@
-"""Answers that start nothing."""
+"""The bot's fixed replies: its help, its greeting, refusals, and the answer to `/bot kill`."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from sgate.pipeline.run_flags import RUN_FLAGS, RunFlag
 
 NO_ACCESS = "Only people with write access, or on the site's list, can command this bot. Ask one of them."
 EDITED = "That comment was edited before I read it, so I did nothing. Post the command as a new comment."
-NO_MODEL = "`/bot review` needs a language model, and sgate's site file names no `model`."
+NO_LLM = "`/bot review` needs a language model, and sgate's site file names no `model`."
 CANNOT_ASK = (
     "The forge would not tell me who may give this command, so I did nothing. sgate's log has the reason."
 )
-OWN_FAULT = "A fault in sgate kept me from this command, so I did nothing. sgate's log has the details."
+OWN_ERROR = "A fault in sgate kept me from this command, so I did nothing. sgate's log has the details."
 _HELP = """\
 | Command | Does |
 |---|---|
@@ -47,6 +47,7 @@ def greeting_key(pull: int) -> str:
 
 
 def greeting(repo: RepoSettings) -> str:
+    """The comment that tells an outsider how their pull request gets tested."""
     how = (
         "Thank you for this pull request. Its tests run on a shared cluster, so they do not start by "
         "themselves: someone with write access looks at the change, then comments `/ok to test SHA` with "
@@ -58,10 +59,11 @@ def greeting(repo: RepoSettings) -> str:
     return how if repo.outsiders_cluster else how + lacking
 
 
-def killed(orders: Sequence[RunRequest]) -> str:
-    if not orders:
+def killed(requests: Sequence[RunRequest]) -> str:
+    """The answer to `/bot kill`, given the requests that it stopped."""
+    if not requests:
         return "No run is going on for this pull request, so there is nothing to kill."
-    if not any(order.live for order in orders):
+    if not any(request.live for request in requests):
         return "No run is going on. Any nodes that `--debug` kept are freed."
-    runs = [str(part.run) for order in orders for part in order.parts if not part.state.ended]
+    runs = [str(result.run) for request in requests for result in request.results if not result.state.ended]
     return f"Killed run {', '.join(runs)}." if runs else "Killed the run that was about to start."

@@ -15,40 +15,42 @@ from sgate.report.verdict import verdict_markdown
 
 _MOST_OPEN_ROWS = 12
 _MOST_TRIAL_LINES = 40
-_TELLING_FIRST = (State.FAILED, State.ERROR, State.RUNNING, State.PENDING, State.CANCELLED, State.PAUSED)
+_IMPORTANT_FIRST = (State.FAILED, State.ERROR, State.RUNNING, State.PENDING, State.CANCELLED, State.PAUSED)
 
 
 def failed_alike(view: RunView) -> list[list[JobRun]]:
-    """The jobs with a verdict, by fingerprint. Those that passed in the end come last."""
+    """The jobs that have a verdict, grouped by fingerprint. Those that passed in the end come last."""
     alike: dict[object, list[JobRun]] = {}
     for job in view.own_jobs:
         if verdict := job.verdict:
-            alike.setdefault(
-                (job.state, verdict.category, verdict.fingerprint or verdict.summary), []
-            ).append(job)
+            key = job.state, verdict.category, verdict.fingerprint or verdict.summary
+            alike.setdefault(key, []).append(job)
     return sorted(alike.values(), key=lambda jobs: _rank(jobs[0].state))
 
 
-def run_details(view: RunView, part: PipelineResult, links: PageLinks, now: float, room: int) -> str:
-    """At most `room` characters. Whole blocks are left out, so that no cut opens a fence."""
+def run_details(view: RunView, result: PipelineResult, links: PageLinks, now: float, room: int) -> str:
+    """A run's failures, notes and table of jobs, in at most `room` characters.
+
+    Whole blocks are left out, so that no cut leaves a code block open.
+    """
     notes = "\n".join(
-        fitting([f"- {note}" for note in _notes(view, part, now)], room // 4, "- And {} more notes.")
+        fitting([f"- {note}" for note in _notes(view, result, now)], room // 4, "- And {} more notes.")
     )
     table = _table(view, links, now, room // 4)
-    failures = [_failure(view, jobs, part, links) for jobs in failed_alike(view)]
+    failures = [_failure(view, jobs, result, links) for jobs in failed_alike(view)]
     more = f"{{}} more kinds of failure are on [the run's page]({links.run(view.run.id)})."
     return paragraphs(*fitting(failures, room - len(notes) - len(table) - 500, more), notes, table)
 
 
-def _failure(view: RunView, jobs: list[JobRun], part: PipelineResult, links: PageLinks) -> str:
+def _failure(view: RunView, jobs: list[JobRun], result: PipelineResult, links: PageLinks) -> str:
     job, verdict = jobs[0], jobs[0].verdict
     assert verdict
     ending = {State.PASSED: "passed after a failure", State.ERROR: "ended in error"}.get(
         job.state, job.state.value
     )
-    title = f"{some([each.name for each in jobs])} {ending}"
+    title = f"{some([job.name for job in jobs])} {ending}"
     where = [f"At {code(verdict.file)}."] if verdict.file else []
-    if tests := list(dict.fromkeys(test for each in jobs if each.tests for test in each.tests.failed)):
+    if tests := list(dict.fromkeys(test for job in jobs if job.tests for test in job.tests.failed)):
         where.append(f"Failed tests: {some(tests)}.")
     if attempt := attempt_behind(verdict, view.attempts[job.name]):
         line = verdict.evidence[0].line if verdict.evidence else None
@@ -61,15 +63,15 @@ def _failure(view: RunView, jobs: list[JobRun], part: PipelineResult, links: Pag
         " ".join(where),
         sections,
         trials and folded("Experiments", block(trials)),
-        part.additions.get(job.name),
+        result.additions.get(job.name),
     )
 
 
-def _notes(view: RunView, part: PipelineResult, now: float) -> list[str]:
+def _notes(view: RunView, result: PipelineResult, now: float) -> list[str]:
     jobs, paused = view.own_jobs, dict[tuple[str, str], list[str]]()
     for job in jobs:
         if job.state is State.PAUSED:
-            paused.setdefault((job.note, part.queues.get(job.name, "")), []).append(job.name)
+            paused.setdefault((job.note, result.queues.get(job.name, "")), []).append(job.name)
     notes = [
         f"Paused, which blocks no merge: {some(names)}, {code(note)}. {markdown_text(queue)}"
         for (note, queue), names in paused.items()
@@ -79,7 +81,7 @@ def _notes(view: RunView, part: PipelineResult, now: float) -> list[str]:
 
 def _job_notes(view: RunView, job: JobRun, now: float) -> list[str]:
     notes, attempts = [markdown_text(warning) for warning in job.warnings], view.attempts[job.name]
-    if retries := sum(each.purpose is Purpose.RETRY for each in view.real_attempts(job)):
+    if retries := sum(attempt.purpose is Purpose.RETRY for attempt in view.real_attempts(job)):
         causes = Counter(
             each.verdict.category.value for each in attempts if each.verdict and each.blames_cluster
         )
@@ -88,7 +90,7 @@ def _job_notes(view: RunView, job: JobRun, now: float) -> list[str]:
     if job.tests:
         listed = {"flaky": job.tests.flaky, "waived": job.tests.waived}
         notes += [f"{kind} tests: {some(tests)}." for kind, tests in listed.items() if tests]
-    if (until := max((each.held_until for each in attempts), default=0)) > now:
+    if (until := max((attempt.held_until for attempt in attempts), default=0)) > now:
         shell = code(f"sgate shell {view.run.id} {job.name}")
         notes.append(f"its nodes are kept until {local(until)}. Enter with {shell}; `/bot kill` frees them.")
     return [f"{code(job.name)}: {note}" for note in notes]
@@ -102,7 +104,7 @@ def _table(view: RunView, links: PageLinks, now: float, room: int) -> str:
     for job in jobs:
         name, state, _, elapsed, remark = job_row(view, job, now)
         remark = table_cell(remark)
-        took = elapsed if job.state.ended else ""  # or every look at the clock would be an edit
+        took = elapsed if job.state.ended else ""  # a running time would make every update an edit
         rows.append(f"| [{code(name)}]({links.job(view.run.id, name)}) | {state} | {took} | {remark} |")
     table = "\n".join(
         ["| Job | State | Time | |", "|---|---|---|---|", *fitting(rows, room, "| {} more | | | |")]
@@ -111,4 +113,4 @@ def _table(view: RunView, links: PageLinks, now: float, room: int) -> str:
 
 
 def _rank(state: State) -> int:
-    return _TELLING_FIRST.index(state) if state in _TELLING_FIRST else len(_TELLING_FIRST)
+    return _IMPORTANT_FIRST.index(state) if state in _IMPORTANT_FIRST else len(_IMPORTANT_FIRST)

@@ -10,12 +10,12 @@ from sgate.report.run.text import outcome_of, state_counts
 _LONGEST_NAMES = 70  # characters; GitHub shows 140 in all
 
 
-def run_summary(view: RunView, part: PipelineResult) -> str:
-    """Paused jobs come before the details, since the end may be cut."""
+def run_summary(view: RunView, result: PipelineResult) -> str:
+    """A run in one line. Paused jobs come before the details, since the forge may cut the end."""
     run, jobs = view.run, view.own_jobs
     sentences = [f"Run {run.id} {outcome_of(run.state)}."]
     if paused := [job.name for job in jobs if job.state is State.PAUSED]:
-        sentences += [f"Paused: {_names(paused)}.", *dict.fromkeys(part.queues.values())]
+        sentences += [f"Paused: {_names(paused)}.", *dict.fromkeys(result.queues.values())]
     culprit = next((job for job in jobs if job.state is run.state and job.verdict), None)
     if run.state in (State.FAILED, State.ERROR) and culprit and culprit.verdict:
         sentences.append(f"{culprit.name}: {culprit.verdict.summary}")
@@ -27,7 +27,7 @@ def run_summary(view: RunView, part: PipelineResult) -> str:
 
 
 def job_summary(view: RunView, job: JobRun) -> str:
-    """The same until the job ends, since each change costs a request."""
+    """A job in one line. It stays the same until the job ends, since each change costs a request."""
     if not job.state.ended:
         return f"Run {view.run.id}: queued or running."
     verdict = job.verdict

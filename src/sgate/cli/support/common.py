@@ -36,6 +36,7 @@ def warn(text: str) -> None:
 
 
 def seconds_of(flag: str, text: str) -> float:
+    """The seconds in a flag's duration. Raises InputError if it is none."""
     seconds = parse_duration(text)
     if seconds is None or not math.isfinite(seconds) or seconds > 1e10:
         raise InputError(f"{flag} takes a duration such as 90m, 12h or 7d, not {text!r}.")
@@ -43,12 +44,15 @@ def seconds_of(flag: str, text: str) -> float:
 
 
 def run_number(text: str | None) -> int | None:
-    """None if it is no number. The length is bounded because `int` refuses thousands of digits."""
+    """The text as a run's number, or None.
+
+    The length is bounded because `int` refuses thousands of digits.
+    """
     return int(text) if text and text.isdecimal() and len(text) < 100 else None
 
 
 def jobs_named(view: RunView, name: str) -> list[JobRun]:
-    """A job, or all of a stage's."""
+    """The job of this name, or else all jobs of that stage. Raises InputError if there are none."""
     from sgate.model.suggestions import suggest
 
     jobs = [job for job in view.jobs if job.name == name] or [

@@ -1,4 +1,4 @@
-"""Driving a run from a terminal or a pipe: progress, Ctrl-C, the report and the exit code."""
+"""Drives or follows a run from a terminal or a pipe: progress, Ctrl-C, the report and the exit code."""
 
 from __future__ import annotations
 
@@ -29,11 +29,15 @@ if TYPE_CHECKING:
     from sgate.report.run.live import LiveTable
 
 EXIT_CODES = {State.PASSED: 0, State.FAILED: 1, State.ERROR: 3, State.CANCELLED: 130, State.RUNNING: 3}
-_WATCH_GAP_S = 0.25
+_FOLLOW_GAP_S = 0.25
 
 
 class Display:
-    """Progress goes to standard error when standard output is for JSON."""
+    """Shows a run's progress: a live table on a terminal, and otherwise a line for each change.
+
+    It writes to standard error when standard output is for JSON. With a follower it also shows the jobs'
+    output.
+    """
 
     def __init__(self, as_json: bool, follower: LogFollower | None = None) -> None:
         stream = sys.stderr if as_json else sys.stdout
@@ -61,7 +65,7 @@ class Display:
 
 
 def _news(before: RunView, view: RunView) -> RunView:
-    """Only the jobs that changed, so that a large run's lines are not all worded again for each tick."""
+    """The view with only the jobs that changed, so that a large run is not formatted whole at each tick."""
     changed = (
         job
         for job, old in zip_longest(view.jobs, before.jobs)
@@ -73,7 +77,7 @@ def _news(before: RunView, view: RunView) -> RunView:
 def drive(
     store: Store, clusters: Clusters, run_id: int, as_json: bool, detailed_log: bool = False
 ) -> RunView:
-    """The caller holds the run's lease."""
+    """Drive a run to its end, and show its progress. The caller must hold the run's lease."""
     with contextlib.closing(Display(as_json, LogFollower(clusters) if detailed_log else None)) as display:
         display.show(store.runs.view(run_id))
         driver = Driver(store, clusters, run_id, display)
@@ -81,7 +85,7 @@ def drive(
             return driver.drive()
 
 
-def watch(store: Store, run_id: int, as_json: bool) -> RunView:
+def follow(store: Store, run_id: int, as_json: bool) -> RunView:
     """Show a run that another process drives, until it ends or that process does."""
     with contextlib.closing(Display(as_json)) as display:
         while True:
@@ -90,10 +94,11 @@ def watch(store: Store, run_id: int, as_json: bool) -> RunView:
             display.show(view)
             if view.run.state.ended or not driven:
                 return view
-            time.sleep(_WATCH_GAP_S + len(view.jobs) / 500)
+            time.sleep(_FOLLOW_GAP_S + len(view.jobs) / 500)
 
 
 def report(view: RunView, as_json: bool) -> None:
+    """Print the run's report, as text or JSON."""
     text = (
         json.dumps(run_json(view)) if as_json else "\n" + run_text(view, time.time(), has_colour(sys.stdout))
     )
@@ -102,7 +107,7 @@ def report(view: RunView, as_json: bool) -> None:
 
 @contextlib.contextmanager
 def _cancel_on_signals(driver: Driver, run_id: int) -> Iterator[None]:
-    """The first Ctrl-C or SIGTERM cancels the jobs and waits for them. A second Ctrl-C leaves at once."""
+    """Make the first Ctrl-C or SIGTERM cancel the jobs and wait. A second Ctrl-C leaves at once."""
     first_at: float | None = None
 
     def on_signal(number: int, _: object) -> None:
