@@ -1,4 +1,4 @@
-"""Which Unix account this is, and whether it is apart from another."""
+"""Checks that two Unix accounts are apart, so that jobs under one cannot reach the other's files."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Folder:
-    """Its inode and owner tell it from one with the same path on another machine's disk."""
+    """A folder's identity. Its inode and owner tell it from one with the same path on another machine."""
 
     path: Path
     inode: int
@@ -21,6 +21,8 @@ class Folder:
 
 @dataclass(frozen=True)
 class Account:
+    """A Unix account on a machine, with its work directory and home, where those exist."""
+
     machine: str
     user: int
     workdir: Folder | None
@@ -28,6 +30,7 @@ class Account:
 
 
 def account(workdir: Path) -> Account:
+    """Describe the account that this process runs as."""
     home = None
     with contextlib.suppress(KeyError):  # as in some containers
         home = _folder(Path(pwd.getpwuid(os.geteuid()).pw_dir))
@@ -35,17 +38,19 @@ def account(workdir: Path) -> Account:
 
 
 def overlap(other: Account, workdir: str) -> str | None:
-    """What this account, with this work directory, has in common with the other."""
+    """How this account, with this work directory, overlaps the other, as words for a message; None if not."""
     user, own = os.geteuid(), Path(os.path.realpath(os.path.expanduser(workdir)))
     is_here = _machine() == other.machine
-    seen = [each for each in (other.workdir, other.home) if each and _folder(each.path) == each]
-    if user == other.user and (is_here or any(each.owner == user for each in seen)):
+    seen = [folder for folder in (other.workdir, other.home) if folder and _folder(folder.path) == folder]
+    if user == other.user and (is_here or any(folder.owner == user for folder in seen)):
         return "is the same Unix account as"
     if other.workdir and (is_here or other.workdir in seen):
         theirs = other.workdir.path
         if own.is_relative_to(theirs) or theirs.is_relative_to(own):
             return "shares its `workdir` with"
-    writable = (each.path for each in seen if each.owner == other.user and os.access(each.path, os.W_OK))
+    writable = (
+        folder.path for folder in seen if folder.owner == other.user and os.access(folder.path, os.W_OK)
+    )
     return next((f"may write to {path}, a folder of" for path in writable), None)
 
 

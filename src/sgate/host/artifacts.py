@@ -28,6 +28,8 @@ _BOOKKEEPING = re.compile(
 
 @dataclass(frozen=True)
 class Joined:
+    """The artifacts of all shards as one tree, and what was wrong with them."""
+
     tree: str
     clashes: tuple[str, ...]  # paths
     is_empty: bool  # but for folders and placeholders
@@ -37,7 +39,11 @@ class Joined:
 def join(
     store: Path, runs: str, trees: list[str], given: list[tuple[str, str, str]], wanted: list[str]
 ) -> Joined:
-    """`given` has each tree that the shards began with, the part of it that they got, and where."""
+    """Join the artifact trees of a job's shards into one. Files that clash are all kept, under new names.
+
+    `given` has each tree that the shards began with, the part of it that they got, and where. `wanted` are
+    the paths that the job declares.
+    """
     blobs = Blobs(store)
     versions: dict[str, dict[tuple[str, str], TreeEntry]] = defaultdict(dict)
     for tree in trees:
@@ -68,7 +74,7 @@ def join(
 
 
 def _set_aside(entries: Iterable[TreeEntry]) -> dict[str, TreeEntry]:
-    """Under names of their own."""
+    """Rename the files to PATH~HASH, so that clashing versions can lie side by side."""
     files = (each for each in entries if each.kind != FOLDER)
     renamed = (
         each._replace(path=f"{each.path}~{sha256(os.fsencode(each.content)).hexdigest()[:8]}")
@@ -78,6 +84,7 @@ def _set_aside(entries: Iterable[TreeEntry]) -> dict[str, TreeEntry]:
 
 
 def _received(blobs: Blobs, given: list[tuple[str, str, str]]) -> dict[str, TreeEntry]:
+    """The files that the shards got as inputs, by their path in the workspace."""
     return {
         posixpath.normpath(posixpath.join(into, entry.path[len(folder) :].lstrip("/"))): entry
         for tree, folder, into in given
@@ -91,12 +98,14 @@ def _parents(path: str) -> list[str]:
 
 
 class _Chooser:
+    """Chooses between the shards' versions of one file."""
+
     def __init__(self, blobs: Blobs, runs: str) -> None:
         self._blobs = blobs
         self._workspaces = [any_workspace(each) for each in {runs, os.path.realpath(runs)}]
 
     def choose(self, versions: list[TreeEntry], received: TreeEntry | None) -> TreeEntry | None:
-        """The version that holds all that the others do."""
+        """The version that holds all that the others do, or None if they clash."""
         made = [each for each in versions if not (received and self._is_same(each, received))] or versions
         if len(made) == 1 or _BOOKKEEPING.search(made[0].path):
             return made[-1]
@@ -108,7 +117,7 @@ class _Chooser:
         return largest if all(alike) else None
 
     def _is_same(self, one: TreeEntry, other: TreeEntry) -> bool:
-        """But for the paths of the workspaces."""
+        """Whether two versions are equal but for the paths of their workspaces."""
         if (one.kind, one.content) == (other.kind, other.content):
             return True
         if {one.kind, other.kind} != {FILE} or max(self._size(one), self._size(other)) > COMPARED_BYTES:
@@ -116,7 +125,7 @@ class _Chooser:
         return self._essence(one) == self._essence(other)
 
     def _is_same_build(self, one: TreeEntry, largest: TreeEntry) -> bool:
-        """A compiler stamps what it makes, so only the size tells."""
+        """Whether both seem one compiled file. A compiler stamps what it makes, so only the size tells."""
         with open(self._blobs.path(one.content), "rb") as file:
             return is_compiled(file) and self._size(one) >= 0.99 * self._size(largest)
 
@@ -138,7 +147,7 @@ class _Chooser:
 
 
 def texts_in_tree(store: Path, tree: str, texts: list[str]) -> list[str]:
-    """Those that a file holds."""
+    """Those of the texts that some file of the tree holds."""
     blobs, missing = Blobs(store), {text: os.fsencode(text.strip()) for text in texts}
     overlap = max(map(len, missing.values()), default=0)
     for digest in blobs.contents(tree):

@@ -1,6 +1,7 @@
-"""Copying a large blob, less the parts that came before within another.
+"""Copies a large blob in chunks, and skips the chunks that the receiver has from earlier blobs.
 
-Cuts depend on the content near them, so an edit changes only the chunks that it touches.
+The sender gives a `recipe` and answers `read`; the receiver calls `begin`, `write` and `finish`. Cuts depend
+on the content near them, so an edit changes only the chunks that it touches.
 """
 
 from __future__ import annotations
@@ -30,6 +31,7 @@ Chunk = tuple[str, int, int]  # digest, offset and size
 
 
 def recipe(store: Path, digest: str) -> list[Chunk]:
+    """The list of chunks that a blob consists of."""
     chunks, offset = [], 0
     with open(Blobs(store).path(digest), "rb") as file:
         for data in _cut(file):
@@ -72,6 +74,7 @@ def write(store: Path, chunks: list[Chunk], parts: list[bytes], transfer_id: str
 
 
 def finish(store: Path, digest: str, chunks: list[Chunk], transfer_id: str) -> None:
+    """Check the copy against its digest, store it, and keep its recipe for later copies."""
     blobs = Blobs(store)
     with open(copy := blobs.unfinished(transfer_id), "rb") as file:
         is_sound = digest_of(file) == digest
@@ -84,7 +87,7 @@ def finish(store: Path, digest: str, chunks: list[Chunk], transfer_id: str) -> N
 
 
 def _known_chunks(store: Path) -> dict[str, tuple[str, int]]:
-    """Each with a blob that holds it, and its offset there."""
+    """The chunks in this store's recipes, each with a blob that holds it and its offset there."""
     used_at = {}
     for digest in list_folder(store / RECIPES):
         with contextlib.suppress(OSError):
@@ -108,13 +111,13 @@ def _cut(file: BinaryIO) -> Iterator[bytes]:
 
 
 def _first_cut(data: bytes) -> int:
-    """Only line breaks are tried, which `find` reaches far faster than Python could roll a hash."""
-    place = _SHORTEST_BYTES
+    """Where the first chunk ends. Only line breaks are tried: `find` is far faster than a rolling hash."""
+    position = _SHORTEST_BYTES
     for _ in range(_MOST_TRIES):
-        if (place := data.find(b"\n", place + 1)) < 0:
+        if (position := data.find(b"\n", position + 1)) < 0:
             break
-        if zlib.crc32(data[place - _WINDOW_BYTES : place]) % _ONE_CUT_IN == 0:
-            return place
+        if zlib.crc32(data[position - _WINDOW_BYTES : position]) % _ONE_CUT_IN == 0:
+            return position
     return len(data)
 
 

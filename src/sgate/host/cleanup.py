@@ -1,4 +1,4 @@
-"""Freeing disk in a work directory, which several state folders and the user's own files may share."""
+"""Frees disk in a work directory, which several state folders and the user's own files may share."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def remove_runs(workdir: WorkDir, run_keys: list[str], dry_run: bool) -> int:
     needed = ownership.blobs_of_runs(workdir, others)
     stale = (
         (digest, path)
-        for digest, path in ownership.blob_places(workdir)
+        for digest, path in ownership.blob_paths(workdir)
         if digest not in needed and _is_unused(path, GRACE_S)
     )
     blobs = (path for digest, path in stale if ownership.is_blob(path, digest, digest in released))
@@ -52,12 +52,18 @@ def remove_runs(workdir: WorkDir, run_keys: list[str], dry_run: bool) -> int:
 
 
 def remove_images(workdir: WorkDir, unused_s: float, dry_run: bool) -> int:
-    """Each use touches an image. Lock files stay, since an importer may hold one."""
+    """Remove the container images that were unused for this long. Returns the bytes freed.
+
+    Each use touches an image. Lock files stay, since an importer may hold one.
+    """
     return remove_unused(ownership.images(workdir), unused_s, dry_run)
 
 
 def remove_unused(paths: Iterable[Path], unused_s: float, dry_run: bool) -> int:
-    """The caller has proved that these are sgate's."""
+    """Remove the paths that were unchanged for this long. Returns the bytes freed.
+
+    The caller must have proved that they are sgate's.
+    """
     return sum(_remove(path, dry_run) for path in paths if _is_unused(path, max(unused_s, GRACE_S)))
 
 
@@ -74,7 +80,7 @@ def _remove(path: Path, dry_run: bool) -> int:
     except (FileNotFoundError, NotADirectoryError):
         return 0
     if stat.S_ISDIR(status.st_mode):
-        size = sum(each.st_size for _, each in _files(path) if each.st_nlink == 1)
+        size = sum(inner.st_size for _, inner in _files(path) if inner.st_nlink == 1)
         if not dry_run:
             remove_tree(path)
         return size
@@ -95,6 +101,8 @@ def _files(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
 
 @dataclass(frozen=True)
 class FullDisk:
+    """The size of a full file system, and of the workspace that was removed from it."""
+
     workspace_bytes: int
     total_bytes: int
 

@@ -1,4 +1,4 @@
-"""Running a program on the login node, and finding the environment that a login gives there."""
+"""Runs a program on the login node, and finds the environment that a login gives there."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 @dataclass(frozen=True)
 class Completed:
+    """The exit code and the output of a program that has ended."""
+
     returncode: int
     stdout: bytes = b""
     stderr: bytes = b""
@@ -31,6 +33,7 @@ class Completed:
 
     @property
     def complaint(self) -> str:
+        """What to show if it failed: its error output, else its output, else its exit code."""
         return (self.stderr or self.stdout).decode(errors="replace").strip() or f"exit code {self.returncode}"
 
 
@@ -41,7 +44,10 @@ def run(
     only: list[str] | None = None,
     pass_fds: Sequence[int] = (),
 ) -> Completed:
-    """`only` names all the variables that it may see."""
+    """Run a program to its end. One that is missing or times out gives NOT_FOUND or TIMED_OUT, not an error.
+
+    `only`, if given, names all the environment variables that it may see.
+    """
     environment = {**without_slurm_job(os.environ), "SLURM_TIME_FORMAT": "%s"}
     conf = environment.get("SLURM_CONF")
     if argv[0] in _SLURM_COMMANDS and conf and not os.path.exists(conf):  # it would wait a minute for that
@@ -69,12 +75,12 @@ def run(
 
 
 def login_environment() -> dict[str, str]:
-    """What a person gets who logs in here, with the site's modules and paths."""
+    """The environment of a person who logs in here, with the site's modules and paths."""
     return _after_profiles([]) or dict(os.environ)
 
 
 def fresh_environment() -> dict[str, str]:
-    """The same from a clean start: nothing of this process, of the SSH session or of a gateway is in it."""
+    """A login's environment from a clean start, free of this process, the SSH session and a gateway."""
     try:
         account = pwd.getpwuid(os.getuid())
         user, home = account.pw_name, account.pw_dir
@@ -94,5 +100,5 @@ def _after_profiles(prefix: list[str]) -> dict[str, str]:
     answer = run([*prefix, "bash", "-lc", r"printf '\0sgate\0'; exec env -0"], timeout_s=30)
     if answer.returncode or mark not in answer.stdout:
         return {}
-    pairs = (os.fsdecode(each).partition("=") for each in answer.stdout.rpartition(mark)[2].split(b"\0"))
+    pairs = (os.fsdecode(entry).partition("=") for entry in answer.stdout.rpartition(mark)[2].split(b"\0"))
     return {name: value for name, _, value in pairs if name and name != "SLURM_TIME_FORMAT"}

@@ -1,4 +1,4 @@
-"""A log by line number. The caller keeps the `Index`, since a call leaves nothing on the host."""
+"""Reads and searches a log by line number. The caller keeps the `Index`, since a call leaves nothing here."""
 
 from __future__ import annotations
 
@@ -25,12 +25,18 @@ _STAMP = re.compile(f"{TIME_PATTERN} ".encode())
 
 @dataclass(frozen=True)
 class Index:
+    """Where some lines of a log start, as found by earlier calls, so that the next need not count from the
+    top.
+    """
+
     marks: tuple[Mark, ...] = ()
     head: bytes = b""  # how the file began, which tells when another has taken its name
 
 
 @dataclass(frozen=True)
 class Span:
+    """A range of lines to read."""
+
     first: int  # below 1, it counts from the end: -1 is the last line
     count: int
     focus: int = 0  # a line to give at greater length
@@ -38,6 +44,8 @@ class Span:
 
 @dataclass(frozen=True)
 class NumberedLines:
+    """The lines that were read or found, with the log's size and the index to pass to the next call."""
+
     lines: list[tuple[int, bytes, int]]  # number, text, and how many bytes are left out
     total: int
     size_bytes: int
@@ -46,6 +54,7 @@ class NumberedLines:
 
 
 def read_spans(path: Path, index: Index, spans: list[Span], finished: bool) -> NumberedLines:
+    """Read these ranges of lines. A last line without its end counts only once the log is `finished`."""
     list_folder(path.parent)
     with open_own(path) as file:
         log = _Log(file, path, index, finished)
@@ -65,7 +74,10 @@ def read_spans(path: Path, index: Index, spans: list[Span], finished: bool) -> N
 def search(
     path: Path, index: Index, text: bytes, first: int, most: int, budget_s: float, finished: bool
 ) -> NumberedLines:
-    """Lines from `first` on that hold `text`, whatever the case of its ASCII letters."""
+    """Find the lines from `first` on that hold `text`, whatever the case of its ASCII letters.
+
+    It stops after `most` lines or `budget_s` seconds, and then says where to resume.
+    """
     with open_own(path) as file:
         log = _Log(file, path, index, finished)
         deadline, wanted = time.monotonic() + budget_s, text.lower()
@@ -86,7 +98,7 @@ def search(
 
 
 class _Log:
-    """As far as it went when it was opened. A last line without its end counts once it is `finished`."""
+    """An open log, as far as it went when it was opened, with its line count and an index of all of it."""
 
     def __init__(self, file: BinaryIO, path: Path, index: Index, finished: bool) -> None:
         self._file, self.size = file, os.fstat(file.fileno()).st_size
@@ -117,7 +129,7 @@ class _Log:
     def _adopt_runners_marks(self, path: Path) -> None:
         with contextlib.suppress(OSError):
             written = parse_index(read_own(index_path(path), IN_ATTEMPT, 0, 1 << 20))
-            marks = self._marks + [each for each in written if self._marks[-1][1] < each[1] <= self.size]
+            marks = self._marks + [mark for mark in written if self._marks[-1][1] < mark[1] <= self.size]
             if self._is_sound(marks):
                 self._marks = marks
 
@@ -147,7 +159,7 @@ def _whole_lines(file: BinaryIO) -> Iterator[bytes]:
 
 
 def _matches(block: bytes, wanted: bytes) -> Iterator[tuple[int, bytes]]:
-    """Each line that holds it, with the number of lines before it in the block."""
+    """Each line of the block that holds the text, with the number of lines before it."""
     folded, ahead, start, end = block.lower(), 0, 0, -1
     while (at := folded.find(wanted, end + 1)) >= 0:
         ahead += block.count(b"\n", start, at)

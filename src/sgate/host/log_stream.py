@@ -1,4 +1,4 @@
-"""Reading a growing log by offset."""
+"""Reads a growing log by byte offset, and answers small questions about it."""
 
 from __future__ import annotations
 
@@ -28,12 +28,14 @@ class Cursor:
 
 @dataclass(frozen=True)
 class LogChunk:
+    """The next bytes of a log, and the cursor after them."""
+
     data: bytes
     cursor: Cursor
 
 
 def read_on(path: Path, cursor: Cursor, finished: bool) -> LogChunk:
-    """The next whole lines. A last line without its end is given only once the log is `finished`."""
+    """Read the next whole lines. A last line without its end is given only once the log is `finished`."""
     list_folder(path.parent)
     try:
         with open_own(path) as file:
@@ -61,6 +63,7 @@ def read_on(path: Path, cursor: Cursor, finished: bool) -> LogChunk:
 
 
 def size(path: Path) -> int:
+    """The log's size in bytes, or 0 if it is missing."""
     list_folder(path.parent)
     try:
         return path.stat().st_size
@@ -78,6 +81,7 @@ def is_replaced(path: Path) -> bool:
 
 
 def read_end(path: Path, most_bytes: int = 16384) -> str:
+    """The end of an attempt's log, or nothing if it cannot be read."""
     try:
         with open_own(path) as file:
             file.seek(max(0, os.fstat(file.fileno()).st_size - most_bytes))

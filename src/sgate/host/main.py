@@ -1,4 +1,4 @@
-"""Answers calls on standard input until it closes. One such process serves an SSH connection."""
+"""The process that serves one SSH connection: it answers calls on standard input until that closes."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ HEARTBEAT_S = 5
 
 
 def main() -> None:
+    """Answer one call after another, with heartbeats while a call takes long."""
     with contextlib.suppress(EOFError, BrokenPipeError), futures.ThreadPoolExecutor(1) as worker:
         while True:
             answer = worker.submit(_answer, *wire.read_frame(sys.stdin.buffer))

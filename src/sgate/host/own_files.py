@@ -1,4 +1,4 @@
-"""Opening what a job left in the work directory. It may have put a link or a pipe in a file's place."""
+"""Opens a file that a job left in the work directory, where it may have put a link or a pipe instead."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ REPLACED = errno.ELOOP
 
 
 def open_own(path: Path, depth: int = IN_ATTEMPT) -> BinaryIO:
-    """Follows no link in the last `depth` parts. All but a plain file raise an OSError with REPLACED."""
+    """Open a plain file, following no link in the last `depth` parts of its path.
+
+    Anything but a plain file with one name raises an OSError with REPLACED.
+    """
     replaced = OSError(REPLACED, "it was replaced by a link or a special file, and is not read", str(path))
     descriptor = os.open(Path(*path.parts[:-depth] or "/"), os.O_RDONLY | os.O_DIRECTORY)
     try:

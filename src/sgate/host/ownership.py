@@ -1,4 +1,4 @@
-"""What sgate can prove that it made in a work directory or a cache.
+"""Finds the files that sgate can prove it made in a work directory or a cache, and so may change or remove.
 
 The user may keep `images/`, `runs/` or `blobs/` of their own there, so neither a place nor a name is proof.
 """
@@ -28,7 +28,7 @@ _IMAGE = r"sha256-[0-9a-f]{64}\.\w+\.(?:sif|sqsh)"
 
 
 def named_like(folder: Path, pattern: str, links: bool = False) -> list[Path]:
-    """What lies in a folder under such a name."""
+    """The paths in a folder whose names match the pattern; links only if asked for."""
     names: list[str] = []
     with contextlib.suppress(*_NOT_OURS):
         names = os.listdir(folder)
@@ -37,13 +37,15 @@ def named_like(folder: Path, pattern: str, links: bool = False) -> list[Path]:
 
 
 def open_run_folders(workdir: WorkDir) -> list[Path]:
-    """Those that others can enter, of every state folder. Each has pinned its source."""
+    """The run folders, of every state folder, that other users can enter. A pinned source marks one as
+    sgate's.
+    """
     folders = named_like(workdir.runs, r"\d+-[0-9a-f]{8}")
     return [folder for folder in folders if is_open(folder) and named_like(folder / TREE_PINS, DIGEST)]
 
 
 def blobs_of_runs(workdir: WorkDir, run_keys: set[str]) -> set[str]:
-    """Those that the runs pinned or made."""
+    """The digests of the blobs and trees that these runs pinned or made."""
     trees: set[str] = set()
     blobs: set[str] = set()
     for folder in (workdir.runs / key for key in run_keys):
@@ -60,14 +62,17 @@ def blobs_of_runs(workdir: WorkDir, run_keys: set[str]) -> set[str]:
     return {blob for blob in blobs if re.fullmatch(DIGEST, blob)} | trees
 
 
-def blob_places(workdir: WorkDir) -> Iterator[tuple[str, Path]]:
-    """Each file that has a blob's place, with the digest that goes with it. `is_blob` has the last word."""
+def blob_paths(workdir: WorkDir) -> Iterator[tuple[str, Path]]:
+    """Each file whose path is like a blob's, with that blob's digest. `is_blob` must confirm it."""
     for folder in named_like(workdir.blobs, "[0-9a-f]{2}"):
         yield from ((folder.name + path.name, path) for path in named_like(folder, "[0-9a-f]{62}"))
 
 
 def is_blob(path: Path, digest: str, is_of_a_run: bool) -> bool:
-    """One that no run names must have the mode of a blob, and its content must give its name."""
+    """Whether the file is a blob of sgate's.
+
+    One that no run names must have the mode of a blob, and its content must give its name.
+    """
     with contextlib.suppress(*_NOT_OURS):
         mode = path.lstat().st_mode
         if is_of_a_run:  # unless it is an ordinary file, which the user's own store had there before
@@ -79,10 +84,12 @@ def is_blob(path: Path, digest: str, is_of_a_run: bool) -> bool:
 
 
 def recipes(workdir: WorkDir) -> list[Path]:
+    """The files that list the chunks of large blobs."""
     return [path for path in named_like(workdir.blobs / RECIPES, DIGEST) if _starts_like(path, _RECIPE)]
 
 
 def digest_caches(folder: Path) -> list[Path]:
+    """The files in which snapshots keep the digests of a checkout."""
     paths = named_like(folder, r"[0-9a-f]{32}\.json")
     return [path for path in paths if _starts_like(path, DIGESTS_MARK + b"|" + _DIGESTS_OF_0_1)]
 
@@ -96,12 +103,12 @@ def _starts_like(path: Path, pattern: bytes) -> bool:
 
 
 def unfinished_blobs(workdir: WorkDir) -> list[Path]:
-    """Files and folders. Those without sgate's name are of release 0.1."""
+    """The files and folders of copies that never finished. Those without sgate's name are of release 0.1."""
     return named_like(workdir.blobs, rf"{re.escape(UNFINISHED)}[0-9a-f]{{12}}|\.blob\.[0-9a-f]{{12}}\.tmp")
 
 
 def images(workdir: WorkDir) -> list[Path]:
-    """With the unfinished ones. Each has its importer's lock beside it, which is named after it."""
+    """The container images, unfinished ones too. An importer's lock beside one shows that it is sgate's."""
     pattern = rf"({_IMAGE})|\.({_IMAGE})\.[0-9a-f]{{12}}\.tmp"
     paths = named_like(workdir.images, pattern)
     return [

@@ -1,4 +1,4 @@
-"""Shutting other users out of what release 0.1 left open in a work directory that existed before it."""
+"""Shuts other users out of what release 0.1 left open in a work directory that existed before it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from sgate.protocol.layout import WorkDir
 
 
 def close_workdir(workdir: WorkDir) -> None:
-    """The folders at the top keep their modes, since they may be the user's own."""
+    """Make sgate's own files private. The top folders keep their modes, as they may be the user's."""
     runs: list[Path] = []
     if private.is_open(workdir.runs) or private.is_open(workdir.blobs):
         runs = ownership.open_run_folders(workdir)
@@ -22,13 +22,15 @@ def close_workdir(workdir: WorkDir) -> None:
     images = ownership.images(workdir) if private.is_open(workdir.images) else []
     runners = ownership.named_like(workdir.runners, r"[0-9a-f]{16}-\w+-\d+\.pyz")
     hosts = ownership.named_like(workdir.queues, ".+") if private.is_open(workdir.queues) else []
-    queues = [each for each in hosts if len(ownership.named_like(each, r"lock|queue\.json")) == 2]
+    queues = [host for host in hosts if len(ownership.named_like(host, r"lock|queue\.json")) == 2]
     for path in (*runs, *images, *runners, *queues):
         private.close(path)
 
 
 def claim_blobs(workdir: WorkDir, of_runs: set[str]) -> None:
-    """Give them the mode of a blob, which is private and shows whose they are once their runs are gone."""
+    """Give these blobs the mode of a blob, which is private and shows whose they are once their runs are
+    gone.
+    """
     for digest in of_runs:
         path = Blobs(workdir.blobs).path(digest)
         with contextlib.suppress(OSError):

@@ -1,4 +1,4 @@
-"""The engine's side of a job's test queue."""
+"""The engine's calls on the queue of tests that a job's shards share."""
 
 from __future__ import annotations
 
@@ -13,10 +13,14 @@ def is_drained(job: Path) -> bool:
 
 
 def release(job: Path, attempt: int, failures_too: bool) -> None:
+    """Put the tests that an attempt had taken and not finished back in the queue, and its failed ones if
+    asked.
+    """
     Queue(job).release(attempt, failures_too=failures_too)
 
 
 def write_report(job: Path, excused: dict[str, str]) -> Path:
+    """Merge the shards' results into the job's JUnit report, and return its path."""
     from sgate.protocol.junit import write_junit  # slow to import
 
     return write_junit(job, merge(job), excused)

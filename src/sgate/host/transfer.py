@@ -1,4 +1,4 @@
-"""Both ends of copying blobs between two stores."""
+"""The calls at both ends of a copy of blobs between two stores. `chunks` has those for large blobs."""
 
 from __future__ import annotations
 
@@ -12,24 +12,26 @@ from sgate.protocol.blobs import Blobs, Damaged
 
 
 def contents(store: Path, tree: str) -> list[str]:
+    """The digests of the blobs in a tree."""
     return sorted(Blobs(store).contents(tree))
 
 
 def missing(store: Path, digests: list[str], sizes: list[int | None]) -> list[str]:
+    """The digests that this store lacks. The blobs that it has are marked as used."""
     blobs = Blobs(store)
     return [digest for digest, size in zip(digests, sizes) if not blobs.keep(digest, size)]
 
 
 def holds_tree(store: Path, tree: str) -> bool:
-    """Reads all of it, and removes every blob that is damaged."""
+    """Whether the store has all of the tree. Reads every blob, and removes those that are damaged."""
     blobs = Blobs(store)
     if not (blobs.keep(tree) and blobs.is_sound(tree)):
         return False
-    return not [each for each in blobs.contents(tree) if not (blobs.keep(each) and blobs.is_sound(each))]
+    return not [blob for blob in blobs.contents(tree) if not (blobs.keep(blob) and blobs.is_sound(blob))]
 
 
 def sizes(store: Path, digests: list[str]) -> list[int | None]:
-    """None for one that is missing."""
+    """Each blob's size in bytes, or None for one that is missing."""
     return [_size(Blobs(store).path(digest)) for digest in digests]
 
 
@@ -44,6 +46,7 @@ def read_blobs(store: Path, digests: list[str]) -> dict[str, bytes]:
 
 
 def write_blobs(store: Path, blobs: dict[str, bytes]) -> None:
+    """Store these blobs, or raise OSError if one does not match its digest."""
     with Blobs(store).batch() as batch:
         for digest, data in blobs.items():
             if batch.add_bytes(data) != digest:
@@ -51,6 +54,7 @@ def write_blobs(store: Path, blobs: dict[str, bytes]) -> None:
 
 
 def garbled(store: Path, digest: str) -> OSError:
+    """The error for a blob that changed on its way."""
     return OSError(errno.EIO, f"the copy of {digest} differs from its original", str(store))
 
 
@@ -65,7 +69,7 @@ def join_trees(store: Path, trees: list[str]) -> str:
 
 
 def content_digest(store: Path, tree: str) -> str:
-    """Equal for trees that differ only in the order of their times, as two builds of one source do."""
+    """A digest of a tree without the order of its files' times, so that two builds of one source agree."""
     try:
         rows = [entry[:4] for entry in Blobs(store).read_tree(tree)]
     except (FileNotFoundError, Damaged):
@@ -74,6 +78,7 @@ def content_digest(store: Path, tree: str) -> str:
 
 
 def require_tree(store: Path, tree: str) -> None:
+    """Raise OSError unless the store has all of the tree, undamaged."""
     if not holds_tree(store, tree):
-        fault = "stored source or artifacts were damaged or removed; a new run stores them again"
-        raise OSError(errno.EIO, fault, str(store))
+        message = "stored source or artifacts were damaged or removed; a new run stores them again"
+        raise OSError(errno.EIO, message, str(store))

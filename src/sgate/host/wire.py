@@ -1,4 +1,6 @@
-"""Calls and answers as bytes. JSON, not pickle: the other end is trusted with data only."""
+"""Turns calls and answers into bytes and back. It is JSON, not pickle: the other end is trusted with data
+only.
+"""
 
 from __future__ import annotations
 
@@ -19,6 +21,7 @@ def name_of(thing: Any) -> str:
 
 
 def named(name: str) -> Any:
+    """The function or class with this `name_of`. Only those of `host` and `protocol` can be named."""
     module, _, attribute = name.partition(":")
     if not module.startswith(_PACKAGES):
         raise ValueError(f"{name} does not travel between hosts")
@@ -26,7 +29,7 @@ def named(name: str) -> Any:
 
 
 def frame(message: Any) -> bytes:
-    """MARK, a line with the sizes of the parts, then the parts: the JSON and each bytes value."""
+    """Encode a message: MARK, a line with the sizes of the parts, then the JSON and each bytes value."""
     attached: list[bytes] = []
     parts = [json.dumps(_pack(message, attached)).encode(), *attached]
     return b"".join([MARK, " ".join(str(len(part)) for part in parts).encode(), b"\n", *parts])

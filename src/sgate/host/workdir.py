@@ -1,4 +1,4 @@
-"""Setting up a cluster's work directory and its attempts, and reading what the runner wrote."""
+"""Sets up a cluster's work directory and its attempts' folders, and reads what the runner wrote there."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ BATCH_VARIABLES = ("PATH", "HOME", "USER", "LOGNAME", "LD_LIBRARY_PATH", *CLUSTE
 
 @dataclass(frozen=True)
 class HostInfo:
+    """What the engine needs to know about a login node."""
+
     name: str
     workdir: WorkDir
     python: str
@@ -35,12 +37,15 @@ class HostInfo:
 
 @dataclass(frozen=True)
 class AttemptFiles:
+    """What an attempt's folder shows: whether a runner has claimed it, its progress and its result."""
+
     claimed: bool = False
     progress: Progress | None = None
     result: Result | None = None
 
 
 def describe(workdir: str) -> HostInfo:
+    """Make the work directory if it is missing, keep sgate's files in it private, and describe this host."""
     root = Path(os.path.expanduser(workdir))
     if not root.is_absolute():
         raise FileNotFoundError(errno.ENOENT, "No such user", workdir)
@@ -60,7 +65,7 @@ def describe(workdir: str) -> HostInfo:
 
 
 def check_writable(workdir: WorkDir) -> int:
-    """Returns the bytes that are free."""
+    """Write a file in the work directory, or raise OSError. Returns the bytes that are free."""
     probe = temporary_beside(workdir.root / "probe")
     write_atomically(probe, "probe")
     probe.unlink()
@@ -101,7 +106,7 @@ def _with_bytecode(zipapp: bytes) -> bytes:
 
 
 def batch_environment() -> dict[str, str]:
-    """The little that the runner needs to start. Slurm keeps this on the controller's disk."""
+    """The few variables that the runner needs to start. Slurm keeps them on the controller's disk."""
     return {name: os.environ[name] for name in BATCH_VARIABLES if name in os.environ}
 
 
@@ -110,6 +115,7 @@ def batch_environment_file(folder: AttemptDir) -> Path:
 
 
 def prepare_attempt(folder: AttemptDir, spec: Spec, private: Private) -> None:
+    """Write what the runner reads into the attempt's folder, unless a runner has claimed it already."""
     make_folder(folder.root)
     if "claim" in list_folder(folder.root):
         return
@@ -132,7 +138,7 @@ def read_attempts(folders: list[AttemptDir]) -> list[AttemptFiles]:
 
 
 def _read_attempt(folder: AttemptDir) -> AttemptFiles:
-    """What cannot be read, is damaged or has not all arrived counts as not there yet."""
+    """Read one attempt's files. What cannot be read, is damaged or is incomplete counts as not there yet."""
     files = AttemptFiles()
     with contextlib.suppress(OSError, *codec.DAMAGED):
         if folder.claim.name in list_folder(folder.root):

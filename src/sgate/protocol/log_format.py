@@ -53,16 +53,19 @@ def index_path(log: Path) -> Path:
 
 
 def parse_index(text: bytes) -> list[Mark]:
+    """The marks in an index file. A line that is damaged or unfinished is passed over."""
     return [(int(line), int(offset)) for line, offset in re.findall(rb"(\d{1,18}) (\d{1,18})\n", text)]
 
 
 class Indexer:
+    """Writes the index beside a log as the log grows, one mark every STRIDE_BYTES."""
+
     def __init__(self, log: Path) -> None:
         self._log = log
         self._line, self._offset, self._marked = 1, 0, 0
 
     def note(self, size_bytes: int, lines: int) -> None:
-        """Whole lines that were just appended."""
+        """Count whole lines that were just appended to the log, and write a mark if one is due."""
         self._line += lines
         self._offset += size_bytes
         if self._offset - self._marked < STRIDE_BYTES:

@@ -1,7 +1,8 @@
-"""Evidence in, verdict out.
+"""The entry points of triage: a log in a file, in a stream or on another host goes in, and a verdict comes
+out.
 
-A log that cannot be read raises InputError, unless the facts say that the job failed: then the verdict
-rests on them alone, or is `unknown` of kind `unreadable`.
+A log that cannot be read raises InputError, unless the facts say that the job failed: then the verdict rests
+on them alone, or is `unknown` of kind `unreadable`.
 """
 
 from __future__ import annotations
@@ -48,12 +49,14 @@ def triage_file(
     *,
     of_attempt: bool = False,
 ) -> Verdict:
+    """Triage a log on this host. With `of_attempt` no link is followed, since a job could have made it."""
     return _triage(str(path), lambda: _read_file(path, catalogue, of_attempt), catalogue, facts, baseline)
 
 
 def triage_stream(
     name: str, stream: IO[bytes], catalogue: Catalogue, facts: Facts = _NO_FACTS, baseline: Log | None = None
 ) -> Verdict:
+    """Triage a log that is read once from a stream. `name` stands for it in errors."""
     return _triage(
         name, lambda: read_excerpt(stream, catalogue.probes, best_finder), catalogue, facts, baseline
     )
@@ -82,7 +85,7 @@ def triage_remote(
 
 
 def read_baseline(path: Path, catalogue: Catalogue) -> Log:
-    """A passing log, whose lines are then discounted in others."""
+    """Read a passing log. Lines that it holds too are then ignored in the log that is triaged."""
     try:
         return Log(_read_file(path, catalogue))
     except UnreadableLogError as error:
@@ -90,6 +93,7 @@ def read_baseline(path: Path, catalogue: Catalogue) -> Log:
 
 
 def unreadable(summary: str) -> Verdict:
+    """The `unknown` verdict for a log that cannot be read."""
     name = fingerprint("unreadable", generic=True)
     return Verdict(Category.UNKNOWN, "unreadable", Confidence.LOW, summary, fingerprint=name)
 

@@ -1,4 +1,4 @@
-"""Keeps what is slow to compile. A cache that is missing, damaged or read-only costs only time."""
+"""A cache on disk for what is slow to compile. One that is missing, damaged or read-only costs only time."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 def cached(name: str, inputs: Iterable[bytes], build: Callable[[], bytes]) -> bytes:
+    """Return what `build` gives, from the user's cache folder if it was built from the same inputs before."""
     folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "sgate"
     key = hashlib.sha256(b"\0".join(inputs)).hexdigest()[:24]
     path = folder / f"{name}-{key}"

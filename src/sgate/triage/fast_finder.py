@@ -12,6 +12,7 @@ from sgate.triage.cache import cached
 
 
 def best_finder(keywords: Sequence[bytes], resources: ExitStack) -> Finder:
+    """Return a finder that uses hyperscan, or the portable one where hyperscan cannot be used."""
     try:
         import hyperscan
     except ImportError:

@@ -1,4 +1,7 @@
-"""Hides credentials. It goes by their form or their label, so commit hashes and digests stay."""
+"""Hides credentials in text that sgate quotes, by their form or label, so commit hashes and digests stay.
+
+Secrets whose values are known are masked earlier, by `sgate.runner.log.masking`.
+"""
 
 from __future__ import annotations
 
@@ -38,11 +41,12 @@ _SECRETS = (
 
 
 def mask(text: str) -> str:
+    """The text with `***` in place of whatever looks like a credential."""
     for secret in _SECRETS:
         text = re.sub(secret, rf"\1{_MASK}", text)
     return text
 
 
 def credentials_in(text: str) -> list[str]:
-    """What `mask` would hide."""
+    """The parts of the text that `mask` would hide."""
     return [text[found.end(1) : found.end()] for secret in _SECRETS for found in re.finditer(secret, text)]

@@ -1,4 +1,4 @@
-"""Triage of logs that lie on a cluster."""
+"""Triages logs that lie on a cluster: an attempt's, a path that the user gives, or a Slurm job's."""
 
 from __future__ import annotations
 
@@ -29,6 +29,7 @@ def triage_log(
     *,
     of_attempt: bool = False,
 ) -> Verdict:
+    """Triage a log on the cluster: in this process if that is this host, else scanned where it lies."""
     if not cluster.settings.remote:
         return triage_file(path, catalogue, facts, baseline, of_attempt=of_attempt)
     return triage_remote(cluster.call, path, catalogue, facts, baseline, of_attempt=of_attempt)
@@ -37,6 +38,7 @@ def triage_log(
 def triage_on_cluster(
     site: Site, cluster_name: str | None, path: str, catalogue: Catalogue, facts: Facts, baseline: Log | None
 ) -> Verdict:
+    """Connect to one of the site's clusters, and triage the log at this path there."""
     with Clusters(site, Home.find()) as clusters:
         return triage_log(clusters[cluster_name], Path(path), catalogue, facts, baseline)
 
@@ -49,7 +51,7 @@ def triage_slurm_job(
     failed_tests: tuple[str, ...],
     baseline: Log | None,
 ) -> tuple[str, Verdict]:
-    """The path of the log that tells most, and the verdict."""
+    """Triage a Slurm job's output and error files. Returns the one that says most, and its verdict."""
     if not re.fullmatch(r"[0-9]+(_[0-9]+)?", job_id):
         raise InputError(f"--job takes a Slurm job id such as 1234 or 1234_7, not {job_id!r}.")
     with Clusters(site, Home.find()) as clusters:
@@ -66,11 +68,15 @@ def triage_slurm_job(
                 f"Job {job_id} is {facts.slurm_state}, and its log {written[0]} is empty or missing."
             )
         verdicts = [(str(path), triage_log(cluster, path, catalogue, facts, baseline)) for path in written]
-        return min(verdicts, key=lambda found: _doubt(found[1]))
+        return min(verdicts, key=lambda found: _sort_key(found[1]))
 
 
-def _doubt(verdict: Verdict) -> tuple[bool, ...]:
-    """Output and errors cannot be put in one order, so an excuse in one never covers a fault in the other."""
+def _sort_key(verdict: Verdict) -> tuple[bool, ...]:
+    """Orders the verdicts on a job's files, the one to report first.
+
+    The lines of two files cannot be put in one order, so a cluster error in one never excuses a failure of
+    the code in the other.
+    """
     return (
         verdict.category is Category.NONE,
         verdict.category is Category.UNKNOWN,

@@ -1,1 +1,5 @@
-"""Cuts a log of any size down to a bounded excerpt, on the host that holds it."""
+"""Cuts a log of any size down to a bounded excerpt for triage, on the host that holds it.
+
+`excerpt` is the way in, and `child` the way in from another host. Of a large log, `windows`, `silences` and
+`landmarks` each choose some parts to keep.
+"""

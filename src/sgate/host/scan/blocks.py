@@ -1,4 +1,4 @@
-"""Stretches of a log that know where in it they lie."""
+"""Blocks: stretches of a log's bytes, each with its offset and line number."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ _MARK_BYTES = 1 << 16
 
 
 class Block(NamedTuple):
+    """A stretch of a log, and where in the log it lies."""
+
     offset: int
     line: int  # the number of its first line
     data: bytes
@@ -22,7 +24,7 @@ class Block(NamedTuple):
         return Block(self.offset + start, line, self.data[start:end])
 
     def around(self, position: int) -> Block:
-        """Whole lines, unless they are huge."""
+        """The few kilobytes around a position, in whole lines unless they are huge."""
         start, end = max(0, position - _BEFORE_BYTES), position + _AFTER_BYTES
         if start:
             start = self.data.find(b"\n", start, position) + 1 or start
@@ -30,6 +32,7 @@ class Block(NamedTuple):
 
 
 def numbered(chunks: Iterable[bytes]) -> Iterator[Block]:
+    """Make blocks of a log's consecutive chunks."""
     offset, line = 0, 1
     for data in chunks:
         lines = [line]
@@ -42,7 +45,7 @@ def numbered(chunks: Iterable[bytes]) -> Iterator[Block]:
 
 
 def merged(blocks: Iterable[Block]) -> list[Block]:
-    """In order, with those that touch or overlap joined."""
+    """The blocks in order, with those that touch or overlap joined."""
     joined: list[Block] = []
     for block in sorted(blocks):
         overlap = joined[-1].offset + len(joined[-1].data) - block.offset if joined else -1

@@ -23,11 +23,11 @@ _LATIN_START = re.compile("[\x01-\xff]{2}")
 
 
 class UnreadableLogError(Exception):
-    """The message completes "The log ..."."""
+    """A log cannot be read as text. The message completes "The log ..."."""
 
 
 class LogDecoder:
-    """Whatever it opens is closed with `resources`."""
+    """Reads a log as UTF-8, however it is compressed or encoded. What it opens is closed with `resources`."""
 
     def __init__(self, file: IO[bytes], resources: ExitStack) -> None:
         self.member = ""  # the file that was chosen from a zip archive
@@ -36,7 +36,7 @@ class LogDecoder:
         self._stream = self._decoded(self._unpacked(file))
 
     def blocks(self) -> Iterator[bytes]:
-        """Blocks end with a line, unless that is huge."""
+        """The log in blocks of about BLOCK_BYTES, each ending with a whole line unless that is huge."""
         while block := self._stream.read(BLOCK_BYTES):
             yield block if block.endswith(b"\n") else block + self._stream.readline(_LONGEST_REST_BYTES)
 
@@ -52,7 +52,7 @@ class LogDecoder:
         return file
 
     def _salvaged(self, stream: Any) -> IO[bytes]:
-        """A job that was killed leaves its compressed log unfinished; keep what can be read."""
+        """Read as much of a compressed stream as is sound. A job that was killed leaves it unfinished."""
 
         def chunks() -> Iterator[bytes]:
             try:
@@ -73,14 +73,19 @@ class LogDecoder:
         return zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
 
     def _unzip(self, file: IO[bytes]) -> IO[bytes]:
-        """GitHub's archive has a log for each job, and the same text again in a folder of steps."""
+        """Open the failed job's log in a zip archive.
+
+        GitHub's archive has a log for each job, and the same text again in a folder of steps.
+        """
         import zipfile
 
         try:
             archive = self._resources.enter_context(zipfile.ZipFile(self._on_disk(file)))
             names = sorted(entry.filename for entry in archive.infolist() if entry.file_size)
             if names:
-                self.member = max(names, key=lambda name: (_blame(archive.open(name)), "/" not in name))
+                self.member = max(
+                    names, key=lambda name: (_failure_rank(archive.open(name)), "/" not in name)
+                )
                 return archive.open(self.member)
         except Exception as error:  # each decompressor has its own
             raise UnreadableLogError(f"is a zip archive that cannot be read: {error}") from None
@@ -101,13 +106,13 @@ class LogDecoder:
         return io.BufferedReader(_Chunks(text.encode() for text in texts))
 
 
-def _blame(member: IO[bytes]) -> int:
-    """A job that failed by itself counts for more than one that was cancelled beside it."""
-    blame = 0
+def _failure_rank(member: IO[bytes]) -> int:
+    """2 for the log of a job that failed by itself, 1 for one that was cancelled beside it, else 0."""
+    rank = 0
     for line in iter(lambda: member.readline(BLOCK_BYTES), b""):
         if b"##[error]" in line:
-            blame = max(blame, 1 if b"cancel" in line else 2)
-    return blame
+            rank = max(rank, 1 if b"cancel" in line else 2)
+    return rank
 
 
 def _wide_encoding(start: bytes) -> str | None:
@@ -134,6 +139,8 @@ def _peek(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:
 
 
 class _Chunks(io.RawIOBase):
+    """A readable stream over an iterator of bytes."""
+
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = filter(None, chunks)
         self._rest = memoryview(b"")

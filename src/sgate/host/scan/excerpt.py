@@ -29,12 +29,16 @@ FinderFactory = Callable[[Sequence[bytes], ExitStack], Finder]
 
 
 class Passage(NamedTuple):
+    """Consecutive lines of a log."""
+
     line: int  # the number of its first line
     text: str
 
 
 class Excerpt(NamedTuple):
-    pieces: Sequence[Passage]
+    """The parts of a log that triage reads, in order."""
+
+    passages: Sequence[Passage]
     member: str = ""  # the file that was chosen from a zip archive
     cut_short: bool = False  # a compressed log whose end is missing or damaged
 
@@ -55,6 +59,7 @@ def read_file_excerpt(
 
 
 def read_excerpt(file: IO[bytes], probes: Sequence[Probe], make_finder: FinderFactory) -> Excerpt:
+    """Read a log to its end and return its excerpt. Raises UnreadableLogError if it is empty or not text."""
     with ExitStack() as resources:
         reader = LogDecoder(file, resources)
         blocks = numbered(reader.blocks())
@@ -67,8 +72,8 @@ def read_excerpt(file: IO[bytes], probes: Sequence[Probe], make_finder: FinderFa
         raise UnreadableLogError("is damaged: it cannot be unpacked" if reader.cut_short else "is empty")
     if _is_binary(parts[0].data[:_SAMPLE_BYTES]) and _is_binary(parts[-1].data[-_SAMPLE_BYTES:]):
         raise UnreadableLogError("is a binary file, not text")
-    pieces = [Passage(part.line, part.data.decode(errors="replace")) for part in parts]
-    return Excerpt(pieces, reader.member, reader.cut_short)
+    passages = [Passage(part.line, part.data.decode(errors="replace")) for part in parts]
+    return Excerpt(passages, reader.member, reader.cut_short)
 
 
 def _row_count(data: bytes) -> int:
@@ -76,6 +81,7 @@ def _row_count(data: bytes) -> int:
 
 
 def _select(first: Block, blocks: Iterable[Block], matches: WindowKeeper) -> list[Block]:
+    """The blocks to keep of a large log: its head, what each keeper chose, and its tail."""
     head = first.part(0, first.data.rfind(b"\n", 0, _HEAD_BYTES) + 1 or _HEAD_BYTES)
     keepers = (matches, SilenceKeeper(), LandmarkKeeper(first.data))
     last: deque[Block] = deque(maxlen=2)

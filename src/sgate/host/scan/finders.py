@@ -16,11 +16,15 @@ Finder = Callable[[bytes], "dict[int, int]"]
 
 
 def portable_finder(keywords: Sequence[bytes], resources: ExitStack) -> Finder:
+    """Return a finder that needs nothing installed: grep where there is one, else plain Python."""
     return grep_finder(keywords, resources) if keywords and shutil.which("grep") else plain_finder(keywords)
 
 
 def plain_finder(keywords: Sequence[bytes]) -> Finder:
-    """For small logs, and hosts without grep. A keyword is looked for only if each of its words occurs."""
+    """Return a finder in plain Python, for small logs and hosts without grep.
+
+    A keyword is looked for only if each of its words occurs.
+    """
     words_by_keyword = [keyword.translate(_LETTERS_ONLY).split() for keyword in keywords]
     words = {word for some in words_by_keyword for word in some}
 
@@ -39,7 +43,7 @@ def plain_finder(keywords: Sequence[bytes]) -> Finder:
 
 
 def grep_finder(keywords: Sequence[bytes], resources: ExitStack) -> Finder:
-    """Lets grep drop the lines that hold no keyword."""
+    """Return a finder that lets grep drop the lines without a keyword, and searches only the rest."""
     listing = resources.enter_context(tempfile.NamedTemporaryFile())  # noqa: SIM115
     listing.write(b"\n".join(keywords))
     listing.flush()

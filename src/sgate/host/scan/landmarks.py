@@ -6,7 +6,7 @@ from collections import deque
 
 from sgate.host.scan.blocks import Block
 
-# By the text that gives a service away at the start of its log.
+# Keyed by a text that identifies the CI service at the start of its log.
 _LANDMARKS = {
     b"##[group]": (b"##[group]Run ", b"##[error]"),
     b"##[section]": (b"##[section]Starting: ", b"##[error]"),
@@ -17,7 +17,10 @@ _KEPT_OF_EACH = 20
 
 
 class LandmarkKeeper:
-    """Without these, an error in a step that passed would seem to be part of the step that failed."""
+    """Keeps the last few marks of a step's start and failure.
+
+    Without them, an error in a step that passed would seem to be part of the step that failed.
+    """
 
     def __init__(self, start: bytes) -> None:
         self._latest: dict[bytes, deque[Block]] = {

@@ -32,12 +32,13 @@ RANK = re.compile(
 
 
 def printable(text: str) -> str:
-    """Only tabs, carriage returns and line feeds are left of the control characters."""
+    """The text without escape sequences, and without control characters but tabs and line ends."""
     text = _CONTROLS.sub("", _ESCAPES.sub("", text))
     return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def own_text(line: str) -> str:
+    """A line without its timestamps and its rank's prefix."""
     for prefix in (STAMP, RANK, STAMP):
         if found := prefix.match(line):
             line = line[found.end() :]

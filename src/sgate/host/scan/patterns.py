@@ -1,4 +1,4 @@
-"""Regular expressions that cost nothing until they are used."""
+"""Helpers for regular expressions: compiling on first use, and joining alternatives."""
 
 from __future__ import annotations
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from sgate.host.scan.blocks import Block
-from sgate.host.scan.clock import Time, time_of
 from sgate.host.scan.markup import printable
+from sgate.host.scan.timestamps import Time, time_of
 
 _KEPT_BLOCKS = 3
 _STAMP_BYTES = 120
@@ -12,7 +12,10 @@ _LINES_TRIED = 4
 
 
 class SilenceKeeper:
-    """A silence is no longer than the time that its block spans, so the slowest blocks are kept."""
+    """Keeps the lines around the longest pauses in a log's output, which may be hangs.
+
+    A silence is no longer than the time that its block spans, so only the slowest blocks are searched.
+    """
 
     def __init__(self) -> None:
         self._slowest: list[tuple[float, Block]] = []

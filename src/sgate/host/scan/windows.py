@@ -1,4 +1,4 @@
-"""Keeps the surroundings of the few lines in a large log that may matter."""
+"""Keeps a window of lines around each of the few places in a large log where a signature matches."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ from sgate.host.scan.patterns import compiled
 _LONGEST_LINE_BYTES = 1000
 _MAX_WINDOWS = 60
 _KEPT_AT_EACH_END = 2  # of one probe's matches
-GRAVE = 70  # a precedence
+SEVERE = 70  # the precedence from which a probe is given up less readily
 # A finder reports one occurrence a block. Looking for more is slow, so it is rationed.
 _FIRST_SECOND_LOOKS = 150
 _SECOND_LOOKS_PER_BLOCK = 0.1
 _LINES_PER_LOOK = 20
-# A keyword that is in block after block is part of this log's ordinary talk, and is given up.
+# A keyword that is in block after block is ordinary output in this log, and is not searched for further.
 _COMMON_BLOCKS = 8
-_COMMON_BLOCKS_IF_GRAVE = 64
+_COMMON_BLOCKS_IF_SEVERE = 64
 _REVIEWED_AFTER_BLOCKS = (16, 48, 128, 384, 1024)
 
 
@@ -34,6 +34,8 @@ class Probe(NamedTuple):
 
 
 class WindowKeeper:
+    """Searches block after block for the probes, and keeps the first and last matches of each."""
+
     def __init__(self, probes: Sequence[Probe], make_finder: Callable[[list[bytes]], Finder]) -> None:
         self._make_finder = make_finder
         self._blocks = 0
@@ -56,7 +58,7 @@ class WindowKeeper:
             self._look_for([probe for probe in self._probes if not self._is_common(probe)])
 
     def windows(self) -> list[Block]:
-        """Each probe gets one window before any gets a second; the highest precedence first."""
+        """The blocks to keep. Each probe gets one before any gets a second, the highest precedence first."""
         ranked = sorted(
             (turn, -precedence, window)
             for (precedence, _), kept in self._kept.items()
@@ -69,7 +71,7 @@ class WindowKeeper:
         self._find = self._make_finder([probe.keyword.encode() for probe in probes])
 
     def _is_common(self, probe: Probe) -> bool:
-        most = _COMMON_BLOCKS_IF_GRAVE if probe.precedence >= GRAVE else _COMMON_BLOCKS
+        most = _COMMON_BLOCKS_IF_SEVERE if probe.precedence >= SEVERE else _COMMON_BLOCKS
         return self._blocks_by_keyword[probe.keyword] > max(most, self._blocks / 20)
 
     def _keep(self, probe: Probe, block: Block, position: int) -> bool:
@@ -81,9 +83,12 @@ class WindowKeeper:
         return True
 
     def _look_again(self, block: Block, missed: list[tuple[Probe, int]]) -> None:
-        """The gravest first, and only while the keyword is new to the log."""
-        new = [each for each in missed if self._blocks_by_keyword[each[0].keyword] <= _COMMON_BLOCKS / 2]
-        chosen = sorted(new, key=lambda each: -each[0].precedence)[: int(self._looks_left)]
+        """Try further occurrences of keywords whose first did not match.
+
+        The highest precedence goes first, and only while the keyword is new to the log.
+        """
+        new = [miss for miss in missed if self._blocks_by_keyword[miss[0].keyword] <= _COMMON_BLOCKS / 2]
+        chosen = sorted(new, key=lambda miss: -miss[0].precedence)[: int(self._looks_left)]
         self._looks_left -= len(chosen)
         folded = block.data.lower() if chosen else b""
         for probe, position in chosen:

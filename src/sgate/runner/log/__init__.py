@@ -1,1 +1,1 @@
-"""The attempt's log: timestamps, tags, whole lines, no secrets."""
+"""Writes the attempt's log: whole lines, each with its time and tag, and with secrets masked."""

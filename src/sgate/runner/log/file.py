@@ -1,4 +1,4 @@
-"""The log file."""
+"""Writes stamped lines to the log file, up to a limit on its size."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ class StampedLines(NamedTuple):
 
 
 class LogWriter:
-    """Past its limit, it keeps only the last `tail_bytes` before each call of `catch_up`."""
+    """Appends to an attempt's log and its index. An error in writing is kept in `error`, and not raised.
+
+    Past `limit_bytes` it holds lines back, and writes only the last `tail_bytes` at each call of `catch_up`.
+    """
 
     def __init__(
         self, path: Path, masker: Masker, limit_bytes: int = LIMIT_BYTES, tail_bytes: int = TAIL_BYTES
@@ -41,14 +44,16 @@ class LogWriter:
         self._dropped_bytes = 0
 
     def note(self, tag: str, text: str) -> None:
-        """The runner's own words."""
+        """Write a line of the runner's own, which starts with "sgate: "."""
         self.write(tag, NOTE + text)
 
     def write(self, tag: str, text: str) -> None:
+        """Mask, stamp and write text that did not come through a `Stream`."""
         lines = as_bytes(text).replace(b"\r", b"").removesuffix(b"\n")
         self.append(stamped(self.masker.mask(lines), tag, time.time()))
 
     def append(self, block: StampedLines) -> None:
+        """Write lines that are masked and stamped already, or hold them back if the log is over its limit."""
         if self.size_bytes < self._limit_bytes:
             self._store(block)
             return
@@ -60,6 +65,7 @@ class LogWriter:
             self._dropped_bytes += dropped
 
     def catch_up(self) -> None:
+        """Write the lines that were held back, after a note of how much was left out."""
         if self._dropped_bytes:
             words = f"the log is over {self._limit_bytes >> 20} MiB; {self._dropped_bytes} bytes are left out"
             self._store(StampedLines(prefix_of(self._tail[0].data) + f"{NOTE}{words}\n".encode(), 1))
@@ -68,7 +74,7 @@ class LogWriter:
         self._held_bytes = self._dropped_bytes = 0
 
     def close(self) -> None:
-        """Later lines are dropped."""
+        """Write what was held back, and close the file. Later lines are dropped."""
         self.catch_up()
         file, self._file = self._file, None
         try:
@@ -93,7 +99,7 @@ class LogWriter:
 
 
 def stamped(lines: bytes, tag: str, at: float, label: str = "") -> StampedLines:
-    """Valid UTF-8, with the time and the tag before each line. `lines` lacks its last line break."""
+    """Put the time and the tag before each line, as valid UTF-8. `lines` lacks its last line break."""
     if not lines.isascii():
         try:
             lines.decode()

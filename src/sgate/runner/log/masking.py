@@ -1,4 +1,4 @@
-"""Hiding secrets and their long pieces in output and results."""
+"""Hides the values of known secrets in output and results."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from enum import Enum
 from typing import Any, TypeVar, cast
 
-from sgate.runner.log.pieces import telling_texts
+from sgate.runner.log.secret_forms import forms_of
 
 T = TypeVar("T")
 MASK = b"***"
@@ -20,8 +20,10 @@ _SHORTEST_SIEVED = _STRIDE_BYTES + _WORD_BYTES - 1
 
 
 class Masker:
+    """Replaces secrets with `***`, in every form that `secret_forms` lists."""
+
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        texts = {text for secret in set(secrets) for text in telling_texts(secret)}
+        texts = {text for secret in set(secrets) for text in forms_of(secret)}
         self.longest_bytes = max(map(len, texts), default=0)
         self._sieve = _Sieve(text for text in texts if len(text) >= _SHORTEST_SIEVED)
         self._short = [text for text in texts if len(text) < _SHORTEST_SIEVED]
@@ -30,7 +32,7 @@ class Masker:
         return self.mask_start(data, len(data))[0] if self.longest_bytes else data
 
     def mask_start(self, data: bytes, size: int) -> tuple[bytes, bytes]:
-        """The first `size` bytes, masked, and the rest as it is. The cut moves to spare a secret."""
+        """Mask about the first `size` bytes, and return them and the raw rest. No secret is cut in two."""
         kept, done = [], 0
         for start, end in self._spans(data):
             if end > size and start:
@@ -56,10 +58,10 @@ class Masker:
         return value
 
     def _spans(self, data: bytes) -> list[list[int]]:
-        """Where the secrets are, in order. Pieces that overlap are one."""
+        """The start and end of each secret in the data, in order. Those that overlap are joined."""
         suspects = (*self._short, *self._sieve.suspects(data))
         spans: list[list[int]] = []
-        for start, end in sorted(place for text in suspects for place in _places(text, data)):
+        for start, end in sorted(span for text in suspects for span in _occurrences(text, data)):
             if spans and start < spans[-1][1]:
                 spans[-1][1] = max(end, spans[-1][1])
             else:
@@ -68,7 +70,10 @@ class Masker:
 
 
 class _Sieve:
-    """Samples a block's machine words so closely that no text fits between, at one cost for any number."""
+    """Tells quickly which of many texts may be in a block, at one cost for any number of texts.
+
+    It samples the block's machine words so closely that no text fits between two samples.
+    """
 
     def __init__(self, texts: Iterable[bytes]) -> None:
         self._texts: dict[int, list[bytes]] = defaultdict(list)
@@ -85,7 +90,7 @@ class _Sieve:
         return {text for word in met for text in self._texts[word]}
 
 
-def _places(text: bytes, data: bytes) -> Iterator[tuple[int, int]]:
+def _occurrences(text: bytes, data: bytes) -> Iterator[tuple[int, int]]:
     start = data.find(text)
     while start >= 0:
         yield start, start + len(text)
@@ -93,7 +98,7 @@ def _places(text: bytes, data: bytes) -> Iterator[tuple[int, int]]:
 
 
 def as_bytes(text: str) -> bytes:
-    """A test's message may hold what no encoding can, such as half of a surrogate pair."""
+    """Encode any text. A test's message may hold what no encoding can, such as half of a surrogate pair."""
     try:
         return os.fsencode(text)
     except UnicodeEncodeError:

@@ -14,6 +14,8 @@ _RETURN_WITHIN_A_LINE = re.compile(rb"\r[^\n]")
 
 
 class Stream:
+    """One process's output on its way to the logs. It holds an unfinished line until its end arrives."""
+
     def __init__(self, logs: Sequence[LogWriter], tag: str, label: str = "") -> None:
         self._logs = logs
         self._masker = logs[0].masker
@@ -23,6 +25,7 @@ class Stream:
         self._heard_at = self._shown_at = time.time()
 
     def feed(self, data: bytes) -> None:
+        """Take the next bytes of output, and write the lines that they complete."""
         self._heard_at = time.time()
         lines, line_break, self._unfinished = (self._unfinished + data).rpartition(b"\n")
         if line_break:
@@ -67,6 +70,7 @@ class Stream:
 
 
 def _without_returns(lines: bytes) -> bytes:
+    """Remove carriage returns. Of a line that was redrawn, the last drawing is kept."""
     plain = lines.replace(b"\r", b"")
     all_crlf = plain.replace(b"\n", b"\r\n") + b"\r" == lines  # twice as fast as the search
     if all_crlf or not _RETURN_WITHIN_A_LINE.search(lines):

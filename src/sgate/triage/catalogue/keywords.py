@@ -32,6 +32,7 @@ def keywords_of(pattern: str) -> tuple[str, ...]:
 
 
 def _required(nodes: Iterable[_Node]) -> _Texts:
+    """The rarest set of texts of which every match of this sequence holds one."""
     choices = []
     run = _EMPTY
     for node in nodes:

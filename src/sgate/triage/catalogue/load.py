@@ -1,4 +1,4 @@
-"""All signatures: the built-in ones, a site's and a repository's."""
+"""Loads the catalogue: the built-in signatures, from a cache, and then a site's and a repository's."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from sgate.host.scan.windows import GRAVE, Probe
+from sgate.host.scan.windows import SEVERE, Probe
 from sgate.protocol import codec
 from sgate.triage.cache import cached
 from sgate.triage.catalogue.signature import Signature, SignatureRole
@@ -19,8 +19,10 @@ _READERS = ("load.py", "keywords.py", "signature.py", "signature_file.py")
 
 
 class Catalogue:
+    """All signatures in use, indexed by id and by keyword."""
+
     def __init__(self, signatures: Iterable[Signature]) -> None:
-        """Of two with one id, the later is kept."""
+        """Of two signatures with one id, the later is kept."""
         self.by_id = {signature.id: signature for signature in signatures}
         self.signatures = tuple(self.by_id.values())
         self.by_keyword: dict[bytes, list[tuple[Signature, str]]] = {}
@@ -31,19 +33,22 @@ class Catalogue:
 
     @cached_property
     def probes(self) -> list[Probe]:
-        """What is worth finding in the middle of a large log."""
+        """What the scanner looks for in the middle of a large log: the keywords and patterns of causes."""
         probes = []
         for keyword, uses in self.by_keyword.items():
             causes = [
-                (each.precedence, pattern) for each, pattern in uses if each.role is SignatureRole.CAUSE
+                (signature.precedence, pattern)
+                for signature, pattern in uses
+                if signature.role is SignatureRole.CAUSE
             ]
             precedence = max(causes)[0] if causes else 0
-            if causes and (len(keyword) >= _SHORTEST_PROBE or precedence >= GRAVE):
+            if causes and (len(keyword) >= _SHORTEST_PROBE or precedence >= SEVERE):
                 probes.append(Probe(keyword.decode(), [pattern for _, pattern in causes], precedence))
         return probes
 
 
 def load_catalogue(extra_files: Sequence[Path] = ()) -> Catalogue:
+    """Return the built-in signatures and those of `extra_files`, which replace any with the same id."""
     files = sorted((_HERE / "signatures").glob("*.yml"))
     sources = [path.read_bytes() for path in (*files, *(_HERE / name for name in _READERS))]
     stored = cached("signatures", sources, lambda: _encode(_read(files, built_in=True)))

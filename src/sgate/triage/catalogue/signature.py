@@ -1,4 +1,4 @@
-"""What one kind of log line means. docs/signatures.md defines each field."""
+"""A signature: the patterns of a known log line, and what it means. docs/signatures.md defines each field."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from sgate.host.scan.patterns import compiled
 from sgate.model.verdict import Category
 
 # Where the bands of precedence start.
-RECORD = 90  # the machine's or the scheduler's own
-ENVIRONMENT = 70
-SAYS_WHY = 50
-JOB_LIMIT = 40
+RECORD = 90  # the machine's or the scheduler's own record, such as a fatal Xid
+ENVIRONMENT = 70  # a specific error of the environment, such as a full disk
+SAYS_WHY = 50  # a specific error of the code, such as a compiler's
+JOB_LIMIT = 40  # a time limit
 SPECIFIC = 30  # says at least what failed
 
 NEAR_LINES = 12
@@ -22,6 +22,8 @@ PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
 class SignatureRole(str, Enum):
+    """What a matching line does: name a cause, follow from one, mark an exit or a recovery, or nothing."""
+
     CAUSE = "cause"
     CONSEQUENCE = "consequence"
     EXIT = "exit"
@@ -30,18 +32,24 @@ class SignatureRole(str, Enum):
 
 
 class Scope(str, Enum):
+    """Where a signature counts: anywhere, only outside tests, or only beside a download or a remote login."""
+
     ANYWHERE = "anywhere"
     TOOLING = "tooling"
     TRANSPORT = "transport"
 
 
 class Persistence(str, Enum):
+    """Whether the same job may pass unchanged on the same machine. Users know it as `severity`."""
+
     TRANSIENT = "transient"
     PERSISTENT = "persistent"
 
 
 @dataclass(frozen=True)
 class Signature:
+    """A known kind of log line: how to recognise it, whose fault it shows, and what to tell the user."""
+
     id: str
     patterns: tuple[str, ...]
     keywords: tuple[tuple[str, ...], ...]  # for each pattern, in lower case: a line that matches it holds one
@@ -60,7 +68,11 @@ class Signature:
     misses: tuple[str, ...]
 
     def match(self, lines: Sequence[str], index: int, patterns: Sequence[str] = ()) -> re.Match[str] | None:
-        """`patterns` are the only ones of its own that can match, if the caller knows."""
+        """Match the line at `index`, with regard to `unless` and `near`.
+
+        `patterns` narrows the search to some of the signature's own, if the caller knows that no other can
+        match.
+        """
         found = _search(patterns or self.patterns, lines[index])
         if found is None or _search(self.unless, lines[index]):
             return None
@@ -70,6 +82,7 @@ class Signature:
         return found if any(_search(self.near, line) for line in around) else None
 
     def matches_text(self, text: str) -> bool:
+        """Whether any line of the text matches."""
         lines = text.split("\n")
         return any(self.match(lines, index) for index in range(len(lines)))
 

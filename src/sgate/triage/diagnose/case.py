@@ -1,4 +1,4 @@
-"""Everything that was read from one log, for the reasoning to draw on."""
+"""Gathers everything that is read from one log, for the rest of the diagnosis to draw on."""
 
 from __future__ import annotations
 
@@ -20,45 +20,48 @@ from sgate.triage.parse.test_runs import LoggedResult, TestRuns
 
 @dataclass(frozen=True)
 class Case:
+    """One log under diagnosis: its lines, steps, tests and signature matches, and the facts of its job."""
+
     log: Log
     facts: Facts
     steps: Steps
     tests: TestRuns
-    inert: set[int]  # lines that say nothing about this failure, whatever they hold
-    findings: list[Match]  # of causes and consequences, on the other lines
-    exits: list[int]
+    ignored: set[int]  # lines that say nothing about this failure, whatever they hold
+    matches: list[Match]  # of causes and consequences, on the lines that are not ignored
+    exits: list[int]  # lines that only say that something failed, such as `make: *** Error 2`
     broken_builds: set[int]  # those of the exits that are a build tool's
-    recoveries: list[Match]
+    recoveries: list[Match]  # lines that say that an error is over, such as a retry that succeeded
 
 
 def read_case(log: Log, catalogue: Catalogue, facts: Facts, baseline: Log | None = None) -> Case:
+    """Parse the log's steps and tests, match the catalogue, and sort the matches by their role."""
     tests = TestRuns(log)
-    inert = echoed_lines(log)
-    inert.update(index for index, outcome in enumerate(tests.outcomes) if outcome is LoggedResult.PASSED)
+    ignored = echoed_lines(log)
+    ignored.update(index for index, outcome in enumerate(tests.outcomes) if outcome is LoggedResult.PASSED)
     notes = {index for index, _ in log.starting(RUNNER_NOTE)} if log.from_sgate else set()
     failure_notes = {index for index in notes if RUNNER_FAILURE.match(log.texts[index])}
-    inert = (inert | notes) - failure_notes
+    ignored = (ignored | notes) - failure_notes
     by_role: dict[SignatureRole, list[Match]] = {role: [] for role in SignatureRole}
     for index, group in itertools.groupby(match_catalogue(log, catalogue), lambda found: found.index):
-        counted = [] if index in inert else _on_one_line(list(group))
+        counted = [] if index in ignored else _on_one_line(list(group))
         for found in counted:
             by_role[found.role].append(found)
-    inert.update(found.index for found in by_role[SignatureRole.HARMLESS])
-    findings = sorted(
+    ignored.update(found.index for found in by_role[SignatureRole.HARMLESS])
+    matches = sorted(
         by_role[SignatureRole.CAUSE] + by_role[SignatureRole.CONSEQUENCE], key=lambda found: found.index
     )
     if baseline:
-        familiar = _also_in(baseline, log, findings)
-        inert |= familiar
-        findings = [found for found in findings if found.index not in familiar]
+        familiar = _also_in(baseline, log, matches)
+        ignored |= familiar
+        matches = [found for found in matches if found.index not in familiar]
     return Case(
         log=log,
         facts=facts,
         steps=find_steps(log, facts.step),
         tests=tests,
-        inert=inert,
-        findings=[found for found in findings if found.index not in notes or _is_about_notes(found)],
-        exits=sorted({found.index for found in by_role[SignatureRole.EXIT]} - inert | failure_notes),
+        ignored=ignored,
+        matches=[found for found in matches if found.index not in notes or _is_about_notes(found)],
+        exits=sorted({found.index for found in by_role[SignatureRole.EXIT]} - ignored | failure_notes),
         broken_builds={
             found.index for found in by_role[SignatureRole.EXIT] if found.kind == kinds.BUILD_EXIT
         },
@@ -66,41 +69,47 @@ def read_case(log: Log, catalogue: Catalogue, facts: Facts, baseline: Log | None
     )
 
 
-def _is_about_notes(finding: Match) -> bool:
-    """The runner's notes quote names and commands, so only a pattern for the whole note counts on one."""
-    return bool(RUNNER_NOTE.match(finding.match[0]))
+def _is_about_notes(match: Match) -> bool:
+    """Whether the pattern was written for the runner's notes. Others would match names that notes quote."""
+    return bool(RUNNER_NOTE.match(match.regex_match[0]))
 
 
-def _on_one_line(findings: list[Match]) -> list[Match]:
-    """The highest precedence gives a line its meaning; the others serve if it is out of scope."""
-    findings = [found for found in findings if not _is_only_quoted(found)]
-    if not findings:
+def _on_one_line(matches: list[Match]) -> list[Match]:
+    """Choose which of one line's matches count.
+
+    The highest precedence gives the line its meaning; the others serve if that one is out of scope.
+    """
+    matches = [found for found in matches if not _is_only_quoted(found)]
+    if not matches:
         return []
-    top = [found for found in findings if found.precedence == findings[0].precedence]
+    top = [found for found in matches if found.precedence == matches[0].precedence]
     if harmless := [found for found in top if found.role is SignatureRole.HARMLESS]:
         return harmless
     # A known wrapper or consequence is not also a cause just because it has the form of one.
-    if findings[0].role in (SignatureRole.EXIT, SignatureRole.CONSEQUENCE):
-        findings = [found for found in findings if found.role is not SignatureRole.CAUSE or found in top]
-    return [found for found in findings if found.role is not SignatureRole.HARMLESS]
+    if matches[0].role in (SignatureRole.EXIT, SignatureRole.CONSEQUENCE):
+        matches = [found for found in matches if found.role is not SignatureRole.CAUSE or found in top]
+    return [found for found in matches if found.role is not SignatureRole.HARMLESS]
 
 
-def _is_only_quoted(finding: Match) -> bool:
-    """A test may put anything into its own message. Only a device's error is believed there."""
-    if finding.category in (Category.INFRA, Category.CAPACITY) and is_tests_message(finding.match):
+def _is_only_quoted(match: Match) -> bool:
+    """Whether an environment error is only mentioned on its line.
+
+    A test may put anything into its own message, so of the cluster's errors only a device's counts there.
+    """
+    if match.category in (Category.INFRA, Category.CAPACITY) and is_tests_message(match.regex_match):
         return True
-    return finding.blames_environment and is_mentioned(finding.match)
+    return match.blames_environment and is_mentioned(match.regex_match)
 
 
-def _also_in(baseline: Log, log: Log, findings: list[Match]) -> set[int]:
-    """Lines that a passing log holds too. Numbers may differ, unless a signature tells them apart."""
+def _also_in(baseline: Log, log: Log, matches: list[Match]) -> set[int]:
+    """The indexes of the lines that the baseline holds too. Numbers may differ, unless a signature minds."""
     known = {shape(text): index for index, text in enumerate(baseline.texts)}
-    twins = {index: known[key] for index, key in enumerate(map(shape, log.texts)) if key in known}
+    counterparts = {index: known[key] for index, key in enumerate(map(shape, log.texts)) if key in known}
     verbatim = set(baseline.texts)
-    return set(twins) - {
+    return set(counterparts) - {
         found.index
-        for found in findings
-        if found.index in twins
+        for found in matches
+        if found.index in counterparts
         and log.texts[found.index] not in verbatim
-        and not found.signature.match(baseline.texts, twins[found.index])
+        and not found.signature.match(baseline.texts, counterparts[found.index])
     }

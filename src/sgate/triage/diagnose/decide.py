@@ -1,4 +1,4 @@
-"""Draws the conclusion: the records first, then the likeliest signature, then the most telling line."""
+"""Decides on the cause: by the job's records, else the best match, else the best-scored line."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from sgate.triage.diagnose.blame.hosts import is_the_jobs_own
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.draft import DraftVerdict, quotation
 from sgate.triage.diagnose.hangs import explain_timeout
-from sgate.triage.diagnose.line_scores import UNEASY, alarm, best_lines
+from sgate.triage.diagnose.line_scores import SUSPICIOUS, best_lines, error_score
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.recovery import is_tolerated, was_survived
 from sgate.triage.diagnose.special_cases import blame_dirty_gpu, notice_teardown
@@ -21,35 +21,37 @@ from sgate.triage.diagnose.unmatched import better_line
 from sgate.triage.parse.shell_traces import final_check
 from sgate.triage.parse.steps import LogRegion
 
-_LAST_FINDINGS = 20
+_LAST_MATCHES = 20
 
 
-def conclude(
+def draft_verdict(
     case: Case, ranked: list[Match], scores: dict[int, float], failed_tests: tuple[str, ...]
 ) -> DraftVerdict:
-    conclusion = (
+    """Decide on the cause, and refine it if it is a timeout, a lack of memory or a crash."""
+    draft = (
         _by_record(case, ranked)
         or _by_signature(case, ranked, scores)
         or (None if failed_tests else _by_own_service(case))
         or _by_guess(case, scores, failed_tests)
     )
-    finding = conclusion.finding
-    if conclusion.category is Category.TIMEOUT and not (finding and finding.precedence >= SAYS_WHY):
-        return explain_timeout(case, conclusion, ranked)
-    if conclusion.kind == kinds.DEVICE_MEMORY:
-        return blame_dirty_gpu(case, conclusion)
-    if conclusion.kind == kinds.HOST_MEMORY:
-        return records.with_memory_used(case.facts, conclusion)
-    if conclusion.kind == kinds.CRASH and conclusion.lines:
-        return notice_teardown(case, conclusion)
-    return conclusion
+    match = draft.match
+    if draft.category is Category.TIMEOUT and not (match and match.precedence >= SAYS_WHY):
+        return explain_timeout(case, draft, ranked)
+    if draft.kind == kinds.DEVICE_MEMORY:
+        return blame_dirty_gpu(case, draft)
+    if draft.kind == kinds.HOST_MEMORY:
+        return records.with_memory_used(case.facts, draft)
+    if draft.kind == kinds.CRASH and draft.lines:
+        return notice_teardown(case, draft)
+    return draft
 
 
 def _by_record(case: Case, ranked: list[Match]) -> DraftVerdict | None:
+    """The cause that Slurm or the runner recorded, with a line that agrees with it if there is one."""
     record = records.proven_by_slurm(case.facts) or records.stopped_by_limit(case.facts)
     if record is None:
         return None
-    agreeing = [found for found in case.findings if found.category is record.category]
+    agreeing = [found for found in case.matches if found.category is record.category]
     if record.category is Category.TIMEOUT:
         # A broken device often shows as a hang.
         if ranked and ranked[0].category is Category.NODE and ranked[0].precedence >= RECORD:
@@ -57,41 +59,43 @@ def _by_record(case: Case, ranked: list[Match]) -> DraftVerdict | None:
         agreeing = [found for found in agreeing if found in ranked and found.precedence < SAYS_WHY]
     if not agreeing:
         return record
-    return dataclasses.replace(record, lines=(agreeing[0].index,), finding=agreeing[0])
+    return dataclasses.replace(record, lines=(agreeing[0].index,), match=agreeing[0])
 
 
 def _by_signature(case: Case, ranked: list[Match], scores: dict[int, float]) -> DraftVerdict | None:
+    """The cause by the best-ranked match, or None if that cannot be trusted."""
     if not ranked:
         return None
-    finding = ranked[0]
-    if finding.category is Category.UNKNOWN:
-        finding = next((found for found in ranked if _is_code_of_this_failure(case, found)), finding)
-    if case.steps.places[finding.index] is LogRegion.EARLIER_COMMAND and finding.category.blames_cluster:
+    match = ranked[0]
+    if match.category is Category.UNKNOWN:
+        match = next((found for found in ranked if _is_code_of_this_failure(case, found)), match)
+    if case.steps.regions[match.index] is LogRegion.EARLIER_COMMAND and match.category.blames_cluster:
         return None
-    summary = finding.fill(finding.signature.summary)
-    lines: tuple[int, ...] = (finding.index,)
-    if (better := better_line(case, finding, scores)) is not None:
-        if finding.category.blames_cluster or finding.kind == kinds.ARGUMENTS:
+    summary = match.fill(match.signature.summary)
+    lines: tuple[int, ...] = (match.index,)
+    if (better := better_line(case, match, scores)) is not None:
+        if match.category.blames_cluster or match.kind == kinds.ARGUMENTS:
             return None  # a consequence excuses nothing while an error before it is unexplained
-        lines = (better, finding.index)
+        lines = (better, match.index)
         summary = f"{summary} The likeliest cause is '{quotation(case.log.texts[better])}'.".lstrip()
     return DraftVerdict(
-        category=finding.category,
-        kind=finding.kind,
-        confidence=_confidence(case, finding),
-        summary=summary or quotation(case.log.texts[finding.index]),
-        fix=finding.fill(finding.signature.fix) or None,
+        category=match.category,
+        kind=match.kind,
+        confidence=_confidence(case, match),
+        summary=summary or quotation(case.log.texts[match.index]),
+        fix=match.fill(match.signature.fix) or None,
         lines=lines,
-        finding=finding,
+        match=match,
     )
 
 
 def _by_own_service(case: Case) -> DraftVerdict | None:
-    for found in reversed(case.findings[-_LAST_FINDINGS:]):
-        is_last_word = case.steps.places[found.index] is LogRegion.FAILED_STEP and not was_survived(
+    """Blame the code if the failed step ended with a failed call to the job's own service."""
+    for found in reversed(case.matches[-_LAST_MATCHES:]):
+        is_final_error = case.steps.regions[found.index] is LogRegion.FAILED_STEP and not was_survived(
             case, found
         )
-        if is_last_word and found.kind in (kinds.SERVICE, kinds.NETWORK) and is_the_jobs_own(case, found):
+        if is_final_error and found.kind in (kinds.SERVICE, kinds.NETWORK) and is_the_jobs_own(case, found):
             said = quotation(case.log.texts[found.index])
             summary = f"A call failed that seems to go to the job's own service or machine: '{said}'."
             fix = "Read that service's output. If the call went elsewhere, let it retry by itself."
@@ -99,19 +103,20 @@ def _by_own_service(case: Case) -> DraftVerdict | None:
     return None
 
 
-def _is_code_of_this_failure(case: Case, finding: Match) -> bool:
-    return finding.category is Category.CODE and case.steps.places[finding.index] is LogRegion.FAILED_STEP
+def _is_code_of_this_failure(case: Case, match: Match) -> bool:
+    return match.category is Category.CODE and case.steps.regions[match.index] is LogRegion.FAILED_STEP
 
 
-def _confidence(case: Case, finding: Match) -> Confidence:
-    if finding.role is not SignatureRole.CAUSE or finding.precedence < SPECIFIC:
+def _confidence(case: Case, match: Match) -> Confidence:
+    if match.role is not SignatureRole.CAUSE or match.precedence < SPECIFIC:
         return Confidence.LOW
-    if is_tolerated(finding) or case.steps.places[finding.index] < LogRegion.OTHER_FAILED_STEP:
+    if is_tolerated(match) or case.steps.regions[match.index] < LogRegion.OTHER_FAILED_STEP:
         return Confidence.MEDIUM
     return Confidence.HIGH
 
 
 def _by_guess(case: Case, scores: dict[int, float], failed_tests: tuple[str, ...]) -> DraftVerdict:
+    """The last resort: a failed test, a crash's exit code, a script's last check, or the best-scored line."""
     lines = tuple(best_lines(scores)[:1])
     if failed_tests:
         others = f" and {len(failed_tests) - 1} more" if len(failed_tests) > 1 else ""
@@ -126,7 +131,7 @@ def _by_guess(case: Case, scores: dict[int, float], failed_tests: tuple[str, ...
     if crash := records.crashed_by_signal(case.facts):
         return dataclasses.replace(crash, lines=lines)
     gave_up = where_script_gave_up(case)
-    calm = not any(alarm(case.log.texts[index]) >= UNEASY for index in lines)
+    calm = not any(error_score(case.log.texts[index]) >= SUSPICIOUS for index in lines)
     if gave_up is None and (check := final_check(case.log)) is not None:
         if calm:
             return _at_check(case, check)
@@ -134,9 +139,9 @@ def _by_guess(case: Case, scores: dict[int, float], failed_tests: tuple[str, ...
     if gave_up is not None and calm:
         lines = (*lines, gave_up) if lines and lines[0] == gave_up - 1 else (gave_up, *lines)
     ended = f"It failed with exit code {case.facts.exit_code}, and no" if case.facts.exit_code else "No"
-    telling = f"; the most telling line is '{quotation(case.log.texts[lines[0]])}'" if lines else ""
+    best_line = f"; the most telling line is '{quotation(case.log.texts[lines[0]])}'" if lines else ""
     return DraftVerdict(
-        Category.UNKNOWN, "no-match", Confidence.LOW, f"{ended} signature matched{telling}.", lines=lines
+        Category.UNKNOWN, "no-match", Confidence.LOW, f"{ended} signature matched{best_line}.", lines=lines
     )
 
 

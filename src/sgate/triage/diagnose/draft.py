@@ -1,4 +1,4 @@
-"""A verdict in the making: its lines are still indexes, and nothing is masked yet."""
+"""The draft verdict, which the steps of the diagnosis pass on and refine."""
 
 from __future__ import annotations
 
@@ -13,16 +13,18 @@ _QUOTED_CHARACTERS = 160
 
 @dataclass(frozen=True)
 class DraftVerdict:
+    """A verdict before its evidence is picked and its text is masked, with the match that it rests on."""
+
     category: Category
     kind: str
     confidence: Confidence
     summary: str
     fix: str | None = None
-    lines: tuple[int, ...] = ()  # the most telling first
-    finding: Match | None = None
+    lines: tuple[int, ...] = ()  # indexes into the log, the most informative first
+    match: Match | None = None
 
 
 def quotation(text: str) -> str:
-    """A line, short enough for a summary. It is masked first, since a cut could hide a secret's form."""
+    """Shorten a line for a summary. It is masked first, since a cut could hide a secret's form."""
     text = " ".join(mask(text).split())
     return text if len(text) <= _QUOTED_CHARACTERS else text[: _QUOTED_CHARACTERS - 1] + "…"

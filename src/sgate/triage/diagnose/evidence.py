@@ -19,18 +19,18 @@ from sgate.triage.parse.log import Log
 from sgate.triage.parse.steps import LogRegion
 
 MOST_LINES = 10
-_MOST_FINDINGS = 5
+_MOST_MATCHES = 5
 _MOST_DIAGNOSTICS = 3
 _SHOWN_CHARACTERS = 500
 _WORTH_SHOWING = 1.0
 _WORTH_SHOWING_BESIDE_A_CAUSE = 4.0
 _REACH = 40
-_MOST_PLACES = 12
+_MOST_LOCATIONS = 12
 _SUFFIXES = (
     "c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inl|hip|[fF](?:90|95|03|08)?|py|pyx|rs|go|java|kt|scala|groovy|cs|swift|m|mm|[cm]?[jt]sx?"
     "|rb|php|p[lm]|t|lua|exs?|erl|hs|ml|clj|jl|R|sh|bash|cmake|txt|mk|s?[ac]ss|md|rst|tex|ya?ml|toml|json|proto"
 )
-_PLACE = re.compile(
+_SOURCE_LOCATION = re.compile(
     r"File \"([^\"<]+)\", line (\d+)"
     rf"|(?<![\w./+@-])(?<!:/)([\w./+@-]+\.(?:{_SUFFIXES}))(?::|\(|: line | line |:\[)(\d+)"
 )
@@ -41,43 +41,44 @@ _NOT_OURS = re.compile(
 
 
 def pick_evidence(
-    case: Case, conclusion: DraftVerdict, ranked: list[Match], scores: dict[int, float]
+    case: Case, draft: DraftVerdict, ranked: list[Match], scores: dict[int, float]
 ) -> tuple[Evidence, ...]:
-    """Each thing once: of lines that differ only in numbers, the first."""
+    """Choose the log lines to show, the best first. Of lines that differ only in numbers, one is shown."""
     picked: dict[str, Evidence] = {}
     numbers = set()
-    for index in _candidates(case, conclusion, ranked, scores):
+    for index in _candidates(case, draft, ranked, scores):
         line = case.log.lines[index]
         if line.number not in numbers and (key := shape(line.text)) not in picked:
             numbers.add(line.number)
-            picked[key] = Evidence(line.number, _shown(line.shown, conclusion.finding))
+            picked[key] = Evidence(line.number, _shown(line.shown, draft.match))
         if len(picked) == MOST_LINES:
             break
     return tuple(picked.values())
 
 
 def _candidates(
-    case: Case, conclusion: DraftVerdict, ranked: list[Match], scores: dict[int, float]
+    case: Case, draft: DraftVerdict, ranked: list[Match], scores: dict[int, float]
 ) -> Iterator[int]:
+    """The indexes of the lines that are worth showing, the best first, with repeats."""
     by_score = best_lines(scores)
-    first = conclusion.lines or tuple(by_score[:1])
+    first = draft.lines or tuple(by_score[:1])
     yield from first
-    if first and conclusion.finding and _continues(case, first[0], scores):
+    if first and draft.match and _continues(case, first[0], scores):
         yield first[0] + 1
     one_each = {found.signature.id: found.index for found in reversed(ranked)}
     yield from [found.index for found in ranked if one_each[found.signature.id] == found.index][
-        :_MOST_FINDINGS
+        :_MOST_MATCHES
     ]
-    vague = conclusion.finding is not None and conclusion.finding.precedence < SAYS_WHY
-    sure = conclusion.confidence is not Confidence.LOW and not vague
+    vague = draft.match is not None and draft.match.precedence < SAYS_WHY
+    sure = draft.confidence is not Confidence.LOW and not vague
     least_score = _WORTH_SHOWING_BESIDE_A_CAUSE if sure else _WORTH_SHOWING
     yield from _diagnostics(case)[:_MOST_DIAGNOSTICS]
     yield from (index for index in by_score if scores[index] >= least_score)
-    yield from [index for index in case.exits if case.steps.places[index] is LogRegion.FAILED_STEP][:1]
+    yield from [index for index in case.exits if case.steps.regions[index] is LogRegion.FAILED_STEP][:1]
 
 
 def _continues(case: Case, index: int, scores: dict[int, float]) -> bool:
-    """A message often has its details on the next line."""
+    """Whether the next line may hold the details of this line's message."""
     return (
         index + 1 in scores and index + 1 not in case.exits and not case.log.omits_between(index, index + 1)
     )
@@ -94,29 +95,34 @@ def _diagnostics(case: Case) -> list[int]:
     ]
 
 
-def _shown(text: str, finding: Match | None) -> str:
+def _shown(text: str, match: Match | None) -> str:
     text = mask(text).strip()
     if len(text) <= _SHOWN_CHARACTERS:
         return text
-    start = max(0, text.find(finding.match[0][:40]) - _SHOWN_CHARACTERS // 3) if finding else 0
+    start = max(0, text.find(match.regex_match[0][:40]) - _SHOWN_CHARACTERS // 3) if match else 0
     end = start + _SHOWN_CHARACTERS
     return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
 
 
-def find_places(log: Log, index: int, finding: Match | None) -> tuple[str, ...]:
-    """The cause's own line, then its stack from the innermost frame; a library's files are left out."""
-    places = []
-    if finding and (file := finding.group("file")):
-        line = finding.group("line")
-        places.append(f"{file}:{line}" if line else file)
+def find_source_locations(log: Log, index: int, match: Match | None) -> tuple[str, ...]:
+    """Each "path:line" that a failure names: on the cause's line, then its stack from the innermost frame.
+
+    A library's files are left out.
+    """
+    locations = []
+    if match and (file := match.group("file")):
+        line = match.group("line")
+        locations.append(f"{file}:{line}" if line else file)
     for near in (index, *_stack(log, index)):
-        for found in _PLACE.finditer(log.texts[near]):
-            places.append(":".join(filter(None, found.groups())))
-    ours = [place.removeprefix("./") for place in places if not _NOT_OURS.search(place)]
-    return tuple(dict.fromkeys(ours))[:_MOST_PLACES]
+        for found in _SOURCE_LOCATION.finditer(log.texts[near]):
+            locations.append(":".join(filter(None, found.groups())))
+    ours = [location.removeprefix("./") for location in locations if not _NOT_OURS.search(location)]
+    return tuple(dict.fromkeys(ours))[:_MOST_LOCATIONS]
 
 
 def _stack(log: Log, index: int) -> list[int]:
+    """The indexes of the lines that may hold the error's stack: above it in Python, else below it."""
+
     def same_stream(other: int) -> bool:
         return log.lines[other].stream == log.lines[index].stream
 

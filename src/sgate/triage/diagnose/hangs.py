@@ -7,8 +7,8 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from sgate.host.scan.clock import Time, time_of
 from sgate.host.scan.patterns import any_of
+from sgate.host.scan.timestamps import Time, time_of
 from sgate.model import kinds
 from sgate.model.verdict import Category, Confidence
 from sgate.protocol.durations import format_duration
@@ -39,13 +39,18 @@ _SLOW_FIX = "Raise the limit, or split the work."
 _UNCLEAR_FIX = "Put timestamps in the log, so that a hang can be told from slowness."
 
 
-class _Moment(NamedTuple):
+class _TimedLine(NamedTuple):
+    """A line's index, and the time at which it was printed."""
+
     line: int
     time: Time
 
 
 def explain_timeout(case: Case, stopped: DraftVerdict, ranked: list[Match]) -> DraftVerdict:
-    """`stopped` says that a limit was reached, and cites the line that says so, if any does."""
+    """Refine a timeout into a hang, slowness or a wait in the queue, by the times of the job's output.
+
+    `stopped` says that a limit was reached, and cites the line that says so, if any does.
+    """
     stop = _stop_line(case, stopped)
     output = _output(case, stop)
     if waiting := [
@@ -56,33 +61,34 @@ def explain_timeout(case: Case, stopped: DraftVerdict, ranked: list[Match]) -> D
         return DraftVerdict(
             Category.CAPACITY, kinds.QUEUE_WAIT, Confidence.HIGH, summary, fix, (*waiting, *stopped.lines)
         )
-    moments = _moments(case, output, stop)
+    timeline = _timeline(case, output, stop)
     if case.facts.stopped_for == "silence" or stopped.kind == kinds.HANG:
-        return _known_hang(case, stopped, output, moments)
-    if len(moments) < 2 or moments[-1].line < stop:
+        return _known_hang(case, stopped, output, timeline)
+    if len(timeline) < 2 or timeline[-1].line < stop:
         return dataclasses.replace(
             stopped, fix=stopped.fix or _UNCLEAR_FIX, lines=(*stopped.lines, *output[-1:])
         )
-    if silence := _fatal_silence(case, moments):
+    if silence := _fatal_silence(case, timeline):
         return _hang(case, stopped, *silence)
-    return _slow(case, stopped, moments)
+    return _slow(case, stopped, timeline)
 
 
 def _stop_line(case: Case, stopped: DraftVerdict) -> int:
-    if stopped.finding:
-        return stopped.finding.index
+    """The index of the line at which the job was told to stop, or the log's length."""
+    if stopped.match:
+        return stopped.match.index
     if not case.log.from_sgate:
         return len(case.log)
     # The runner says so before it stops a step; what the step prints after that is no progress.
-    notes = [index for index in case.exits if case.steps.places[index] is LogRegion.FAILED_STEP]
+    notes = [index for index in case.exits if case.steps.regions[index] is LogRegion.FAILED_STEP]
     warnings = [index for index in notes if ABOUT_TO_STOP in case.log.texts[index]]
     return warnings[-1] if warnings else notes[-1] if notes else len(case.log)
 
 
 def _output(case: Case, stop: int) -> list[int]:
-    """The lines that show the job at work."""
-    texts, places = case.log.texts, case.steps.places
-    own = [index for index in range(stop) if places[index] is LogRegion.FAILED_STEP]
+    """The indexes of the lines before the stop that show the job at work."""
+    texts, regions = case.log.texts, case.steps.regions
+    own = [index for index in range(stop) if regions[index] is LogRegion.FAILED_STEP]
     output = [
         index
         for index in own or range(stop)
@@ -94,7 +100,7 @@ def _output(case: Case, stop: int) -> list[int]:
 
 
 def _repeats_a_wait(before: str, after: str) -> bool:
-    """Counts such as 3/8 are progress, even in a wait."""
+    """Whether a line only repeats that the job waits. A changed count such as 3/8 is progress."""
     return (
         bool(_WAITS.search(after))
         and shape(before) == shape(after)
@@ -102,42 +108,42 @@ def _repeats_a_wait(before: str, after: str) -> bool:
     )
 
 
-def _moments(case: Case, output: list[int], stop: int) -> list[_Moment]:
-    """Ends with the time of the stop, if that is known."""
+def _timeline(case: Case, output: list[int], stop: int) -> list[_TimedLine]:
+    """The times of the output lines, and last the time of the stop, if that is known."""
     lines = case.log.lines
     start = case.steps.failed[:1] if case.log.from_sgate else []
-    moments = [
-        _Moment(index, time) for index in sorted({*start, *output}) if (time := time_of(lines[index].raw))
+    timeline = [
+        _TimedLine(index, time) for index in sorted({*start, *output}) if (time := time_of(lines[index].raw))
     ]
-    if not moments:
+    if not timeline:
         return []
     # Of two clocks in one log, only the later one can be compared with the stop.
-    moments = [moment for moment in moments if moment.time.utc == moments[-1].time.utc]
-    if sum(index > moments[-1].line for index in output) > len(output) / len(moments) * 5:
+    timeline = [timed for timed in timeline if timed.time.utc == timeline[-1].time.utc]
+    if sum(index > timeline[-1].line for index in output) > len(output) / len(timeline) * 5:
         return []  # most of what came last has no time
     for index in range(stop, min(stop + 10, len(lines))):
-        if (time := time_of(lines[index].raw)) and time.utc == moments[-1].time.utc:
-            return [*moments, _Moment(index, time)]
+        if (time := time_of(lines[index].raw)) and time.utc == timeline[-1].time.utc:
+            return [*timeline, _TimedLine(index, time)]
     if case.facts.stopped_for == "step-timeout" and case.facts.limit_s:
-        first = moments[0].time
-        return [*moments, _Moment(stop, first._replace(seconds=first.seconds + case.facts.limit_s))]
-    return moments
+        first = timeline[0].time
+        return [*timeline, _TimedLine(stop, first._replace(seconds=first.seconds + case.facts.limit_s))]
+    return timeline
 
 
-def _fatal_silence(case: Case, moments: list[_Moment]) -> tuple[int, float] | None:
+def _fatal_silence(case: Case, timeline: list[_TimedLine]) -> tuple[int, float] | None:
     """The last line before a silence that the job did not come back from, and how long that lasted."""
-    end = moments[-1].time
+    end = timeline[-1].time
     pauses = [
         (after.time.since(before.time), before, after)
-        for before, after in pairwise(moments)
-        if after is moments[-1] or not case.log.omits_between(before.line, after.line)
+        for before, after in pairwise(timeline)
+        if after is timeline[-1] or not case.log.omits_between(before.line, after.line)
     ]
     # A program that is being stopped may still print.
     silence_s, before, _ = max(
         pause for pause in pauses if end.since(pause[2].time) <= max(0, min(60, pause[0] / 20))
     )
     usual_s = max((pause[0] for pause in pauses if pause[1].line < before.line), default=0)
-    elapsed_s = end.since(moments[0].time)
+    elapsed_s = end.since(timeline[0].time)
     if silence_s < max(_SHORTEST_HANG_S, min(_UNUSUAL * usual_s, 0.6 * elapsed_s)):
         return None
     if silence_s < _SURE_HANG_S and silence_s < elapsed_s / 2:
@@ -145,12 +151,14 @@ def _fatal_silence(case: Case, moments: list[_Moment]) -> tuple[int, float] | No
     return before.line, silence_s
 
 
-def _known_hang(case: Case, stopped: DraftVerdict, output: list[int], moments: list[_Moment]) -> DraftVerdict:
+def _known_hang(
+    case: Case, stopped: DraftVerdict, output: list[int], timeline: list[_TimedLine]
+) -> DraftVerdict:
     if not output:
         return dataclasses.replace(stopped, kind=kinds.HANG, fix=stopped.fix or _HANG_FIX)
     if case.facts.stopped_for != "silence":
         return dataclasses.replace(stopped, lines=(*stopped.lines, output[-1]))
-    measured_s = moments[-1].time.since(moments[-2].time) if len(moments) > 1 else 0
+    measured_s = timeline[-1].time.since(timeline[-2].time) if len(timeline) > 1 else 0
     return _hang(case, stopped, output[-1], case.facts.limit_s or measured_s)
 
 
@@ -166,14 +174,14 @@ def _hang(case: Case, stopped: DraftVerdict, last: int, silence_s: float) -> Dra
     )
 
 
-def _slow(case: Case, stopped: DraftVerdict, moments: list[_Moment]) -> DraftVerdict:
-    elapsed_s = moments[-1].time.since(moments[0].time)
-    silence_s = moments[-1].time.since(moments[-2].time)
+def _slow(case: Case, stopped: DraftVerdict, timeline: list[_TimedLine]) -> DraftVerdict:
+    elapsed_s = timeline[-1].time.since(timeline[0].time)
+    silence_s = timeline[-1].time.since(timeline[-2].time)
     steady = silence_s < elapsed_s / 2
     summary = f"It was still making progress when the limit stopped it after {format_duration(elapsed_s)}."
     if not steady:
         summary = f"The limit stopped it after {format_duration(elapsed_s)}, too soon to call it a hang."
-    if needed_s := _time_needed_s(case, moments[:-1]):
+    if needed_s := _time_needed_s(case, timeline[:-1]):
         summary += f" At that pace it needs about {format_duration(needed_s)}."
     return dataclasses.replace(
         stopped,
@@ -181,22 +189,22 @@ def _slow(case: Case, stopped: DraftVerdict, moments: list[_Moment]) -> DraftVer
         confidence=Confidence.HIGH if steady else Confidence.LOW,
         summary=summary,
         fix=_SLOW_FIX,
-        lines=(*stopped.lines, moments[-2].line),
+        lines=(*stopped.lines, timeline[-2].line),
     )
 
 
-def _time_needed_s(case: Case, moments: list[_Moment]) -> float | None:
-    """From the pace between the first and the last of the lines that count towards one total."""
+def _time_needed_s(case: Case, timeline: list[_TimedLine]) -> float | None:
+    """Estimate the job's whole time from its first and last progress counts towards one total."""
     done: list[tuple[float, Time]] = []
     total = None
-    for moment in reversed(moments):
-        text = case.log.texts[moment.line]
+    for timed in reversed(timeline):
+        text = case.log.texts[timed.line]
         if found := _PERCENT.search(text) or _COUNT.search(text):
             count, of = int(found[1]), int(found[2]) if found.lastindex == 2 else 100
             total = total or of
             if of == total and count < of and (not done or count / of <= done[-1][0]):
-                done.append((count / of, moment.time))
+                done.append((count / of, timed.time))
     if len(done) < 2 or done[0][0] == done[-1][0]:
         return None
     (last, last_time), (first, first_time) = done[0], done[-1]
-    return last_time.since(moments[0].time) + (1 - last) * last_time.since(first_time) / (last - first)
+    return last_time.since(timeline[0].time) + (1 - last) * last_time.since(first_time) / (last - first)

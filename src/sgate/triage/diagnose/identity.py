@@ -1,4 +1,4 @@
-"""What makes two failures the same, and when too little is known to say."""
+"""Chooses what goes into a failure's fingerprint, and so which failures count as the same."""
 
 from __future__ import annotations
 
@@ -15,34 +15,37 @@ from sgate.triage.masking import mask
 
 _DISTINCTIVE_WORDS = 7
 _WORD = re.compile(r"[A-Za-z]{2,}")
-# These read the same whichever program they befall.
+# These read the same whichever program they happen to.
 _ANONYMOUS_CATEGORIES = (Category.TIMEOUT, Category.MEMORY)
 _ANONYMOUS_KINDS = (kinds.CRASH, kinds.TEARDOWN)
 
 
-def identify(
-    case: Case, conclusion: DraftVerdict, places: tuple[str, ...], failed_tests: tuple[str, ...]
+def fingerprint_of(
+    case: Case, draft: DraftVerdict, locations: tuple[str, ...], failed_tests: tuple[str, ...]
 ) -> str:
-    """Line numbers are left out, since an edit elsewhere in the file moves them."""
-    label = (conclusion.category.value, conclusion.kind)
-    finding = conclusion.finding
-    if finding and _is_specific(finding) and conclusion.category.blames_cluster:
-        return fingerprint(*label, finding.signature.id, shape(finding.match[0]))
-    line = shape(mask(case.log.texts[conclusion.lines[0]])) if conclusion.lines else ""
-    file = [place.rpartition("/")[2].partition(":")[0] for place in places[:1]]
-    distinct = bool(failed_tests) or _is_distinct(conclusion, line, names_a_file=bool(file))
+    """The fingerprint of a draft verdict; a generic one if too little is known to tell failures apart.
+
+    Line numbers are left out, since an edit elsewhere in the file moves them.
+    """
+    label = (draft.category.value, draft.kind)
+    match = draft.match
+    if match and _is_specific(match) and draft.category.blames_cluster:
+        return fingerprint(*label, match.signature.id, shape(match.regex_match[0]))
+    line = shape(mask(case.log.texts[draft.lines[0]])) if draft.lines else ""
+    file = [location.rpartition("/")[2].partition(":")[0] for location in locations[:1]]
+    distinct = bool(failed_tests) or _is_distinct(draft, line, names_a_file=bool(file))
     return fingerprint(*label, line, *file, *sorted(failed_tests)[:1], generic=not distinct)
 
 
-def _is_specific(finding: Match) -> bool:
-    return finding.role is SignatureRole.CAUSE and finding.precedence >= SPECIFIC
+def _is_specific(match: Match) -> bool:
+    return match.role is SignatureRole.CAUSE and match.precedence >= SPECIFIC
 
 
-def _is_distinct(conclusion: DraftVerdict, line: str, names_a_file: bool) -> bool:
-    finding = conclusion.finding
-    if conclusion.kind == kinds.HANG and line and (finding is None or finding.index != conclusion.lines[0]):
+def _is_distinct(draft: DraftVerdict, line: str, names_a_file: bool) -> bool:
+    match = draft.match
+    if draft.kind == kinds.HANG and line and (match is None or match.index != draft.lines[0]):
         return True  # the line is the program's last
-    if finding is None or not _is_specific(finding):
+    if match is None or not _is_specific(match):
         return False
-    anonymous = conclusion.category in _ANONYMOUS_CATEGORIES or conclusion.kind in _ANONYMOUS_KINDS
+    anonymous = draft.category in _ANONYMOUS_CATEGORIES or draft.kind in _ANONYMOUS_KINDS
     return names_a_file or (not anonymous and len(_WORD.findall(line)) >= _DISTINCTIVE_WORDS)

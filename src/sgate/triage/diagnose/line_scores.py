@@ -1,4 +1,4 @@
-"""Scores how telling each line is by general means, for the failures that no signature knows."""
+"""Scores how likely each line is to explain the failure, by its wording and position, without signatures."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from sgate.triage.diagnose.case import Case
 from sgate.triage.fingerprints import shape
 from sgate.triage.parse.steps import LogRegion
 
-ALARMING = 4.0
-UNEASY = 2.0
+CLEAR_ERROR = 4.0
+SUSPICIOUS = 2.0
 
 _WORD_STARTS, _WORD_ENDS = r"(?<![\w/.=-])", r"(?![\w/=-]|\.\w)"  # so not in a path, a flag or a name
-_SHOUTS = any_of(
+_ERROR_LABEL = any_of(
     rf"{_WORD_STARTS}(?:ERROR|FATAL|FAIL(?:ED|URE)?|PANIC|CRITICAL){_WORD_ENDS}",
     rf"{_WORD_STARTS}(?:[Ee]rror|[Ff]atal|[Ff]ail(?:ed|ure)?|[Pp]anic)(?:\[\w+\])? ?[:!]",
     r"\w(?:Error|Exception)(?::|$)|^E\d*: |[✗✖✘❌]|^ *not ok\b",
@@ -24,13 +24,13 @@ _NAMES_A_FAILURE = re.compile(
     rf"(?i){_WORD_STARTS}(?:errors?|fail(?:s|ed|ures?|ing)?|fatal|exception|abort(?:ed|ing)?|crash(?:ed)?"
     rf"|panic(?:ked)?|killed|died|timed out|timeout(?=[ .!]|$)|violations?|offenses?){_WORD_ENDS}"
 )
-_COMPLAINS = re.compile(
+_NAMES_A_PROBLEM = re.compile(
     r"(?i)\b(?:cannot|can't|could ?n[o']t|unable to|no such|not (?:found|defined|exist|match|allowed|support)"
     r"|un(?:defined|known|recognized|expected|resolved|used)|invalid|illegal|missing|denied|refused|mismatch"
     r"|expected|exceed|duplicate|conflict|broken|incorrect|wrong|must\b|should\b|issues?\b|not be"
     r"|unsuccessful)"
 )
-_NAMES_A_PLACE = re.compile(r"^\s*(?:[\w./-]+\.\w{1,5}(?::\d+|\(\d+)|\d+:\d+ |\d+\) )|\bline \d+")
+_NAMES_A_SOURCE_LINE = re.compile(r"^\s*(?:[\w./-]+\.\w{1,5}(?::\d+|\(\d+)|\d+:\d+ |\d+\) )|\bline \d+")
 _PLAYS_DOWN = re.compile(
     r"(?i)(?<![\w$-])warn(?:ing)?s?\b(?!.*\berror)|deprecat|\b(?:note:|hint:|debug\b|skip|retry|ignoring$)"
 )
@@ -58,10 +58,10 @@ _IS_DETAIL = any_of(
 )
 # A line scores the sum of what it matches.
 _FORMS = {
-    _SHOUTS: 4.0,
+    _ERROR_LABEL: 4.0,
     _NAMES_A_FAILURE: 2.5,
-    _COMPLAINS: 2.0,
-    _NAMES_A_PLACE: 1.5,
+    _NAMES_A_PROBLEM: 2.0,
+    _NAMES_A_SOURCE_LINE: 1.5,
     _PLAYS_DOWN: -4.0,
     _COUNTS_NONE: -5.0,
     _IS_DETAIL: -3.0,
@@ -70,7 +70,7 @@ _SUMMARY_SCORE = -4.5
 _WORDS = re.compile(r"[A-Za-z]{2}.*[A-Za-z]")
 _SCORED_CHARACTERS = 300
 _SCORED_LINES = 1200
-_PLACE_SCORES = {
+_REGION_SCORES = {
     LogRegion.FAILED_STEP: 0.0,
     LogRegion.OTHER_FAILED_STEP: -2.5,
     LogRegion.EARLIER_COMMAND: -5.0,
@@ -83,30 +83,35 @@ _HEADED_SCORE = 2.5
 _HEADED_LINES = 3
 
 
-def alarm(text: str) -> float:
+def error_score(text: str) -> float:
+    """How much a line's wording suggests an error. Compare it with SUSPICIOUS and CLEAR_ERROR."""
     text = text[:_SCORED_CHARACTERS]
     return sum(weight for form, weight in _FORMS.items() if form.search(text))
 
 
-def shouts(text: str) -> bool:
+def is_labelled_error(text: str) -> bool:
     """Whether the line is labelled as an error, and does not just speak of one."""
-    return bool(_SHOUTS.search(text[:_SCORED_CHARACTERS])) and alarm(text) >= ALARMING
+    return bool(_ERROR_LABEL.search(text[:_SCORED_CHARACTERS])) and error_score(text) >= CLEAR_ERROR
 
 
-def only_sums_up(text: str) -> bool:
+def is_only_a_summary(text: str) -> bool:
     """Whether the line counts failures or reports an exit, and so cannot say what went wrong."""
     return bool(_SUMS_UP.search(text[:_SCORED_CHARACTERS]))
 
 
 def best_lines(scores: dict[int, float]) -> list[int]:
+    """The indexes of the scored lines, the highest score first."""
     return sorted(scores, key=lambda index: (-scores[index], index))
 
 
 def score_lines(case: Case) -> dict[int, float]:
-    """By index. Lines that could not be evidence are left out."""
-    texts, places = case.log.texts, case.steps.places
-    usable = [index for index, text in enumerate(texts) if index not in case.inert and _WORDS.search(text)]
-    usable = sorted(sorted(usable, key=places.__getitem__)[-_SCORED_LINES:])
+    """Score each line, by index, for its wording, its region, its nearness to an exit and its rarity.
+
+    Lines that could not be evidence are left out.
+    """
+    texts, regions = case.log.texts, case.steps.regions
+    usable = [index for index, text in enumerate(texts) if index not in case.ignored and _WORDS.search(text)]
+    usable = sorted(sorted(usable, key=regions.__getitem__)[-_SCORED_LINES:])
     exits = set(case.exits)
     shapes = {index: shape(texts[index][:_SCORED_CHARACTERS]) for index in usable}
     repeats = Counter(shapes.values())
@@ -114,15 +119,15 @@ def score_lines(case: Case) -> dict[int, float]:
     before_exit = 0
     for index in reversed(usable):
         if index in exits:
-            scores[index] = _EXIT_SCORE + _PLACE_SCORES[places[index]]
+            scores[index] = _EXIT_SCORE + _REGION_SCORES[regions[index]]
             before_exit = 0
             continue
-        if index + 1 < len(places) and places[index + 1] != places[index]:
+        if index + 1 < len(regions) and regions[index + 1] != regions[index]:
             before_exit = 0
         nearness = _NEAR_END_SCORE / (1 + before_exit / 8)
         monotony = min(2.0, 0.5 * math.log2(repeats[shapes[index]]))
-        scores[index] = alarm(texts[index]) + nearness - monotony + _PLACE_SCORES[places[index]]
-        scores[index] += _SUMMARY_SCORE * only_sums_up(texts[index])
+        scores[index] = error_score(texts[index]) + nearness - monotony + _REGION_SCORES[regions[index]]
+        scores[index] += _SUMMARY_SCORE * is_only_a_summary(texts[index])
         before_exit += 1
     for index in _under_headings(texts, usable):
         scores[index] += _HEADED_SCORE
@@ -130,11 +135,11 @@ def score_lines(case: Case) -> dict[int, float]:
 
 
 def _under_headings(texts: list[str], usable: list[int]) -> set[int]:
-    """What follows "Failures:" is the failure, whatever its words."""
+    """The lines just below a heading such as "Failures:". They are the failure, whatever their words."""
     return {
         below
         for position, index in enumerate(usable)
-        if _HEADING.search(texts[index][-20:]) and alarm(texts[index]) >= UNEASY
+        if _HEADING.search(texts[index][-20:]) and error_score(texts[index]) >= SUSPICIOUS
         for below in usable[position + 1 : position + 1 + _HEADED_LINES]
         if below - index <= 2 * _HEADED_LINES
     }

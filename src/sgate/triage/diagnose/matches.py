@@ -23,9 +23,16 @@ _PLAIN_SEARCH_BYTES = 500_000  # below this, loading a faster engine costs more 
 
 @dataclass(frozen=True, eq=False)
 class Match:
+    """A signature that was found on a line of the log."""
+
     index: int  # of its line
     signature: Signature
-    match: re.Match[str]
+    regex_match: re.Match[str]
+
+    @property
+    def text(self) -> str:
+        """The whole line."""
+        return self.regex_match.string
 
     @property
     def role(self) -> SignatureRole:
@@ -45,29 +52,31 @@ class Match:
 
     @property
     def blames_environment(self) -> bool:
+        """Whether the category is anything but the code: the cluster, or a limit or the configuration."""
         return self.category not in (Category.CODE, Category.UNKNOWN)
 
     def group(self, name: str) -> str | None:
-        return self.match.groupdict().get(name)
+        return self.regex_match.groupdict().get(name)
 
     def fill(self, template: str) -> str:
+        """A summary or a fix, with each `{name}` replaced by that group of the pattern."""
         return PLACEHOLDER.sub(lambda name: self.group(name[1]) or "?", template)
 
 
 def match_catalogue(log: Log, catalogue: Catalogue) -> list[Match]:
-    """In the order of the log; on one line, the highest precedence first."""
-    findings: dict[tuple[int, str], Match] = {}
+    """Find every signature on every line, in the log's order; on one line, the highest precedence first."""
+    matches: dict[tuple[int, str], Match] = {}
     for keyword, indexes in _lines_by_keyword(log, list(catalogue.by_keyword)):
         for signature, pattern in catalogue.by_keyword[keyword]:
             for index in indexes:
-                if match := signature.match(log.texts, index, [pattern]):
-                    findings.setdefault((index, signature.id), Match(index, signature, match))
+                if found := signature.match(log.texts, index, [pattern]):
+                    matches.setdefault((index, signature.id), Match(index, signature, found))
     if exception := catalogue.by_id.get(_EXCEPTION_ID):
-        matched = {index for index, _ in findings}
-        for index, match in exception_lines(log):
+        matched = {index for index, _ in matches}
+        for index, found in exception_lines(log):
             if index not in matched:
-                findings[index, exception.id] = Match(index, exception, match)
-    return sorted(findings.values(), key=lambda found: (found.index, -found.precedence, found.signature.id))
+                matches[index, exception.id] = Match(index, exception, found)
+    return sorted(matches.values(), key=lambda found: (found.index, -found.precedence, found.signature.id))
 
 
 def _lines_by_keyword(log: Log, keywords: list[bytes]) -> Iterator[tuple[bytes, list[int]]]:

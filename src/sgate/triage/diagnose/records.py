@@ -1,4 +1,4 @@
-"""What Slurm's record or the runner's proves, whatever the log says."""
+"""Draft verdicts from what Slurm or the runner recorded (`Facts`), whatever the log says."""
 
 from __future__ import annotations
 
@@ -33,6 +33,7 @@ _SIGNAL_BASE = 128
 
 
 def proven_by_slurm(facts: Facts) -> DraftVerdict | None:
+    """The draft for a Slurm state that names the cause, such as NODE_FAIL, or None."""
     if _state(facts) not in _BY_STATE:
         return None
     category, kind, summary, fix = _BY_STATE[_state(facts)]
@@ -42,6 +43,7 @@ def proven_by_slurm(facts: Facts) -> DraftVerdict | None:
 
 
 def stopped_by_limit(facts: Facts) -> DraftVerdict | None:
+    """The draft for a job that a time limit or a silence limit stopped, or None."""
     if not facts.stopped_for and _state(facts) != "TIMEOUT":
         return None
     limit = f" of {format_duration(facts.limit_s)}" if facts.limit_s else ""
@@ -53,6 +55,7 @@ def stopped_by_limit(facts: Facts) -> DraftVerdict | None:
 
 
 def crashed_by_signal(facts: Facts) -> DraftVerdict | None:
+    """The draft for an exit code that shows a crash, such as 139, or None."""
     for crash in _CRASH_SIGNALS:
         if facts.exit_code == _SIGNAL_BASE + crash:
             fix = "Run it under a debugger or a sanitizer."
@@ -63,6 +66,7 @@ def crashed_by_signal(facts: Facts) -> DraftVerdict | None:
 
 
 def with_memory_used(facts: Facts, memory: DraftVerdict) -> DraftVerdict:
+    """Add the job's memory use and limit to the summary, as far as they are known."""
     if facts.memory_used_mb:
         limit = f" of its {facts.memory_limit_mb} MB" if facts.memory_limit_mb else ""
         return dataclasses.replace(

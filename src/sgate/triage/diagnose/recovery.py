@@ -6,14 +6,14 @@ import re
 from bisect import bisect_left
 from functools import lru_cache
 
-from sgate.host.scan.clock import time_of
 from sgate.host.scan.patterns import any_of
+from sgate.host.scan.timestamps import time_of
 from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.signature import JOB_LIMIT, SAYS_WHY, Scope
-from sgate.triage.diagnose.blame.nearby import misses_the_gpu
+from sgate.triage.diagnose.blame.bystanders import misses_the_gpu
 from sgate.triage.diagnose.case import Case
-from sgate.triage.diagnose.line_scores import alarm
+from sgate.triage.diagnose.line_scores import error_score
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.fingerprints import shape
 from sgate.triage.parse.log import Line
@@ -64,41 +64,42 @@ def is_played_down(text: str) -> bool:
     return bool(_TOLERATED.search(text))
 
 
-def is_tolerated(finding: Match) -> bool:
-    return is_played_down(finding.match.string)
+def is_tolerated(match: Match) -> bool:
+    return is_played_down(match.text)
 
 
-def has_recovered(case: Case, finding: Match) -> bool:
-    """Whether the log soon says that the trouble is over."""
-    if finding.category is Category.CODE and finding.kind not in _RECOVERABLE_KINDS:
+def has_recovered(case: Case, match: Match) -> bool:
+    """Whether a `recovery` line soon after says that this error is over."""
+    if match.category is Category.CODE and match.kind not in _RECOVERABLE_KINDS:
         return False
     lines = case.log.lines
-    for recovery in case.recoveries[bisect_left(case.recoveries, finding.index, key=_index) :]:
-        if case.log.distance(finding.index, recovery.index) > _FAR_LINES:
+    for recovery in case.recoveries[bisect_left(case.recoveries, match.index, key=_index) :]:
+        if case.log.distance(match.index, recovery.index) > _FAR_LINES:
             break
-        if recovery.category not in (Category.UNKNOWN, finding.category):
+        if recovery.category not in (Category.UNKNOWN, match.category):
             continue
-        if lines[recovery.index].tag == lines[finding.index].tag:
-            return _reaches(case, recovery, finding)
+        if lines[recovery.index].tag == lines[match.index].tag:
+            return _reaches(case, recovery, match)
     return False
 
 
-def _index(finding: Match) -> int:
-    return finding.index
+def _index(match: Match) -> int:
+    return match.index
 
 
-def _reaches(case: Case, recovery: Match, finding: Match) -> bool:
-    if case.steps.places[recovery.index] is not case.steps.places[finding.index]:
+def _reaches(case: Case, recovery: Match, match: Match) -> bool:
+    """Whether a recovery line is near enough to this match to be about it."""
+    if case.steps.regions[recovery.index] is not case.steps.regions[match.index]:
         return False
-    if recovery.category is finding.category and finding.blames_environment:
+    if recovery.category is match.category and match.blames_environment:
         return True
-    if not finding.blames_environment and next_exit(case, finding.index) < recovery.index:
+    if not match.blames_environment and next_exit(case, match.index) < recovery.index:
         return False
-    between = case.log.texts[finding.index : recovery.index]
+    between = case.log.texts[match.index : recovery.index]
     return sum(not _STACK.match(text) for text in between) <= _RECOVERY_REACH
 
 
-def went_on(case: Case, start: int, stop: int, aftermath: int = _LONGEST_AFTERMATH) -> bool:
+def did_new_work(case: Case, start: int, stop: int, aftermath: int = _LONGEST_AFTERMATH) -> bool:
     """Whether the stream of the line `start` did new work before the line `stop`."""
     stream = case.log.lines[start].stream
     span = range(start + 1, min(stop, start + _FAR_LINES))
@@ -113,7 +114,9 @@ def went_on(case: Case, start: int, stop: int, aftermath: int = _LONGEST_AFTERMA
 
 
 def made_progress(case: Case, start: int, stop: int) -> bool:
-    """Weaker signs than those of `went_on`: lines that count work, or calm output minutes later."""
+    """Whether there are weaker signs than those of `did_new_work`: counts of work, or calm output minutes
+    later.
+    """
     calm = _calm_lines(case, start, stop)
     counts = {line.text for line in calm if _COUNTS_WORK.search(line.text)}
     return len(counts) > 1 or _end_long_after(case.log.lines[start], calm)
@@ -132,7 +135,7 @@ def _calm_lines(case: Case, start: int, stop: int) -> list[Line]:
 
 
 def _end_long_after(first: Line, lines: list[Line]) -> bool:
-    """Two lines must, since one may be a watchdog's."""
+    """Whether the last two lines came minutes after `first`. One is not enough: it may be a watchdog's."""
     began = time_of(first.raw)
     times = filter(None, (time_of(line.raw) for line in lines[-2:]))
     return (
@@ -141,37 +144,34 @@ def _end_long_after(first: Line, lines: list[Line]) -> bool:
     )
 
 
-def was_survived(case: Case, finding: Match) -> bool:
+def was_survived(case: Case, match: Match) -> bool:
     """Whether the job did new work between the error and the next word of a failure."""
-    if case.tests.outcomes[finding.index] is LoggedResult.FAILED:
+    if case.tests.outcomes[match.index] is LoggedResult.FAILED:
         return False
-    if finding.category is Category.TIMEOUT and finding.precedence == JOB_LIMIT:
+    if match.category is Category.TIMEOUT and match.precedence == JOB_LIMIT:
         return False  # a job works on for a while after it is told to stop
-    if finding.category is Category.CONFIG and finding.precedence < SAYS_WHY:
+    if match.category is Category.CONFIG and match.precedence < SAYS_WHY:
         # Scripts meet many a missing file or command, and exit code, without coming to harm.
-        ends = [index for index in case.exits if case.steps.places[index] is case.steps.places[finding.index]]
-        return went_on(case, finding.index, ends[-1] if ends else len(case.log))
-    if (
-        finding.kind == kinds.DRIVER
-        and not is_tolerated(finding)
-        and _finds_no_gpu_after(case, finding.index)
-    ):
+        ends = [index for index in case.exits if case.steps.regions[index] is case.steps.regions[match.index]]
+        return did_new_work(case, match.index, ends[-1] if ends else len(case.log))
+    if match.kind == kinds.DRIVER and not is_tolerated(match) and _finds_no_gpu_after(case, match.index):
         return False
-    if not is_tolerated(finding) and misses_the_gpu(case, finding, case.findings):
+    if not is_tolerated(match) and misses_the_gpu(case, match, case.matches):
         return False
-    brief = finding.category.blames_cluster and finding.signature.scope is not Scope.ANYWHERE
+    brief = match.category.blames_cluster and match.signature.scope is not Scope.ANYWHERE
     aftermath = _LONGEST_AFTERMATH_OF_A_TOOL if brief else _LONGEST_AFTERMATH
-    return went_on(case, finding.index, next_exit(case, finding.index), aftermath)
+    return did_new_work(case, match.index, next_exit(case, match.index), aftermath)
 
 
 def _finds_no_gpu_after(case: Case, index: int) -> bool:
     return any(
-        found.kind == kinds.NO_GPU and found.index > index and _NONE_AT_ALL.search(found.match[0])
-        for found in case.findings
+        found.kind == kinds.NO_GPU and found.index > index and _NONE_AT_ALL.search(found.regex_match[0])
+        for found in case.matches
     )
 
 
 def next_exit(case: Case, index: int) -> int:
+    """The index of the first exit line from this line on, or the log's length."""
     position = bisect_left(case.exits, index)
     return case.exits[position] if position < len(case.exits) else len(case.log)
 
@@ -184,4 +184,4 @@ def _is_new_work(text: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _ordinary_shape(text: str) -> str:
-    return "" if _STACK.match(text) or alarm(text) > 0 else shape(text)
+    return "" if _STACK.match(text) or error_score(text) > 0 else shape(text)

@@ -1,10 +1,10 @@
-"""Whether a signature counts where it was found."""
+"""Decides whether a match counts where it was found: in that region, test, host and time."""
 
 from __future__ import annotations
 
 import re
 
-from sgate.host.scan.clock import time_of
+from sgate.host.scan.timestamps import time_of
 from sgate.model.verdict import Category
 from sgate.protocol.log_format import TESTS_TAG
 from sgate.triage.catalogue.signature import RECORD, Scope
@@ -23,46 +23,50 @@ _KERNEL = re.compile(r"NVRM:|\bkernel: |amdgpu|\bEDAC |\bmce: |mlx5_core|^\[ *\d
 _STALE_S = 26 * 3600  # more than time zones can differ
 
 
-def is_kernel_message(case: Case, finding: Match) -> bool:
-    return bool(_KERNEL.search(case.log.lines[finding.index].raw))
+def is_kernel_message(case: Case, match: Match) -> bool:
+    return bool(_KERNEL.search(case.log.lines[match.index].raw))
 
 
-def counts_here(case: Case, finding: Match) -> bool:
-    place = case.steps.places[finding.index]
-    if place is LogRegion.PASSED_STEP:
+def counts_here(case: Case, match: Match) -> bool:
+    """Whether a match counts, given its region of the log and its signature's scope."""
+    region = case.steps.regions[match.index]
+    if region is LogRegion.PASSED_STEP:
         return False
-    if place is LogRegion.CLEAN_UP and not _may_follow_clean_up(finding):
+    if region is LogRegion.CLEAN_UP and not _may_follow_clean_up(match):
         return False
-    if finding.category is Category.NODE and (_is_stale(case, finding) or is_outside_the_job(case, finding)):
+    if match.category is Category.NODE and (_is_stale(case, match) or is_outside_the_job(case, match)):
         return False
-    if is_the_jobs_own(case, finding):
+    if is_the_jobs_own(case, match):
         return False
-    scope = finding.signature.scope
+    scope = match.signature.scope
     if scope is Scope.ANYWHERE:
         return True
-    if _is_in_test(case, finding) and finding.precedence < RECORD:
+    if _is_in_test(case, match) and match.precedence < RECORD:
         return False
-    return scope is Scope.TOOLING or _is_transport(case, finding)
+    return scope is Scope.TOOLING or _is_transport(case, match)
 
 
-def _is_in_test(case: Case, finding: Match) -> bool:
-    if case.tests.outcomes[finding.index]:
+def _is_in_test(case: Case, match: Match) -> bool:
+    if case.tests.outcomes[match.index]:
         return True
-    return case.log.lines[finding.index].tag == TESTS_TAG and bool(case.facts.failed_tests)
+    return case.log.lines[match.index].tag == TESTS_TAG and bool(case.facts.failed_tests)
 
 
-def _may_follow_clean_up(finding: Match) -> bool:
-    """The kernel's log is often printed last, and a CI service gives its own reason at the very end."""
-    return finding.precedence >= RECORD or finding.category is Category.TIMEOUT
+def _may_follow_clean_up(match: Match) -> bool:
+    """Whether a match counts even in the clean-up.
+
+    The kernel's log is often printed last, and a CI service gives its own reason at the very end.
+    """
+    return match.precedence >= RECORD or match.category is Category.TIMEOUT
 
 
-def _is_transport(case: Case, finding: Match) -> bool:
-    start = max(0, finding.index - _TRANSPORT_REACH)
-    return any(map(_TRANSPORT.search, case.log.texts[start : finding.index + 3]))
+def _is_transport(case: Case, match: Match) -> bool:
+    start = max(0, match.index - _TRANSPORT_REACH)
+    return any(map(_TRANSPORT.search, case.log.texts[start : match.index + 3]))
 
 
-def _is_stale(case: Case, finding: Match) -> bool:
+def _is_stale(case: Case, match: Match) -> bool:
     """Whether a kernel message dates from before the job."""
-    written = time_of(case.log.lines[finding.index].raw)
-    started = next(filter(None, (time_of(line.raw) for line in case.log.lines[: finding.index][:50])), None)
+    written = time_of(case.log.lines[match.index].raw)
+    started = next(filter(None, (time_of(line.raw) for line in case.log.lines[: match.index][:50])), None)
     return bool(written and started and written.dated and started.dated and started.since(written) > _STALE_S)

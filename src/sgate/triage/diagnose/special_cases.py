@@ -38,7 +38,10 @@ _REACH = 40
 
 
 def blame_dirty_gpu(case: Case, memory: DraftVerdict) -> DraftVerdict:
-    """The job's own processes may have filled the device, so in doubt `memory` stands."""
+    """Blame the node for a lack of GPU memory if other processes held most of it at start-up.
+
+    The job's own processes may have filled the device, so in doubt `memory` is returned as it is.
+    """
     index = memory.lines[0]
     before = range(index)
     if case.log.holding(_AT_WORK, before) or any(
@@ -50,18 +53,18 @@ def blame_dirty_gpu(case: Case, memory: DraftVerdict) -> DraftVerdict:
     ]
     share = 0.0 if _may_be_own(case, index) else _share_held_by_others(case.log.texts[index])
     if usage:
-        shares = [each for _, each in usage]
+        shares = [used for _, used in usage]
         # Seen before the program started, which settles it, if it is known which device the program took.
         share = max(min(shares), min(max(shares), _share_held_by_others(case.log.texts[index])))
     if share <= _MOST:
         return memory
-    lines = (index, *[line for line, each in usage if each > _MOST][:1])
+    lines = (index, *[line for line, used in usage if used > _MOST][:1])
     summary = f"The GPU ran out of memory at start-up, with {share:.0%} of it held by other processes."
-    return DraftVerdict(Category.NODE, "dirty-gpu", Confidence.MEDIUM, summary, _FIX, lines, memory.finding)
+    return DraftVerdict(Category.NODE, "dirty-gpu", Confidence.MEDIUM, summary, _FIX, lines, memory.match)
 
 
 def _may_be_own(case: Case, index: int) -> bool:
-    """Several ranks that all take device 0 look, to each of them, like strangers."""
+    """Whether the other processes on the GPU may be the job's, as when several ranks all take device 0."""
     line = case.log.lines[index]
     others = len(_OTHER_PROCESS.findall(line.text))
     if others > 2 or (line.rank and f"GPU {int(line.rank) % _GPUS_PER_NODE}" not in line.text):
@@ -82,6 +85,7 @@ def _sizes_mib(pattern: re.Pattern[str], message: str) -> list[float]:
 
 
 def notice_teardown(case: Case, crash: DraftVerdict) -> DraftVerdict:
+    """Make a crash's kind `teardown` if it came right after all tests had passed."""
     index = crash.lines[0]
     totals = case.log.starting(_ALL_PASSED, range(index - _REACH, index))
     if not totals or case.tests.failures or case.facts.failed_tests:

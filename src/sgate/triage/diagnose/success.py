@@ -1,4 +1,4 @@
-"""Decides that a log shows no failure."""
+"""Decides whether a log shows no failure at all."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ import re
 from sgate.model import kinds
 from sgate.triage.catalogue.signature import SPECIFIC
 from sgate.triage.diagnose.case import Case
-from sgate.triage.diagnose.line_scores import ALARMING, UNEASY, alarm
+from sgate.triage.diagnose.line_scores import CLEAR_ERROR, SUSPICIOUS, error_score
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.records import known_to_have_failed
-from sgate.triage.diagnose.recovery import is_played_down, is_tolerated, was_survived, went_on
+from sgate.triage.diagnose.recovery import did_new_work, is_played_down, is_tolerated, was_survived
 from sgate.triage.parse.shell_traces import final_check
 from sgate.triage.parse.steps import LogRegion
 from sgate.triage.parse.test_runs import LoggedResult
@@ -32,7 +32,10 @@ _TRAP = re.compile(r"\++ \w*(?:clean|tear|fail|err|exit(?! 0)|die)")
 
 
 def where_script_gave_up(case: Case) -> int | None:
-    """Under `set -x`. A `false` may also be a condition, so nothing but a trap may follow it."""
+    """The index of the `exit 1` or `false` that ended a script under `set -x`, or None.
+
+    A `false` may also be a condition, so nothing but a trap or tidying up may follow it.
+    """
     texts = case.log.texts
     last = _last_lines(case)
     for index in last:
@@ -44,6 +47,7 @@ def where_script_gave_up(case: Case) -> int | None:
 
 
 def shows_no_failure(case: Case, ranked: list[Match]) -> bool:
+    """Whether the job seems to have passed. Never true if the facts say that it failed."""
     if known_to_have_failed(case.facts):
         return False
     log = case.log
@@ -61,38 +65,42 @@ def shows_no_failure(case: Case, ranked: list[Match]) -> bool:
     if last and case.tests.unfinished_test(last[-1]) and case.tests.outcomes[last[-1]] is LoggedResult.FAILED:
         return False
     good_end = max((index for index in last if _ENDS_WELL.match(log.texts[index])), default=-1)
-    if any(_stands(case, finding, good_end) for finding in ranked):
+    if any(_still_counts(case, match, good_end) for match in ranked):
         return False
     if any(
-        index > good_end or not _was_made_good(case, index, good_end) for index in case.exits[-_MOST_EXITS:]
+        index > good_end or not _was_recovered_from(case, index, good_end)
+        for index in case.exits[-_MOST_EXITS:]
     ):
         return False
     watched = range(
         max(good_end + 1, len(log) - 200, *(found.index + 1 for found in case.recoveries[-1:])), len(log)
     )
-    alarms = {index: alarm(log.texts[index]) for index in watched if index not in case.inert}
-    return not any(level >= (UNEASY if index in last else ALARMING) for index, level in alarms.items())
+    error_scores = {index: error_score(log.texts[index]) for index in watched if index not in case.ignored}
+    return not any(
+        level >= (SUSPICIOUS if index in last else CLEAR_ERROR) for index, level in error_scores.items()
+    )
 
 
 def _last_lines(case: Case) -> list[int]:
     return [index for index, text in enumerate(case.log.texts) if text.strip()][-_LAST_LINES:]
 
 
-def _was_made_good(case: Case, failure: int, good_end: int) -> bool:
-    """Tests that pass after a broken build have run an old one."""
-    if case.steps.places[failure] is LogRegion.PASSED_STEP or is_played_down(case.log.texts[failure]):
+def _was_recovered_from(case: Case, exit_line: int, good_end: int) -> bool:
+    """Whether the job got over an exit line. Tests that pass after a broken build have run an old build."""
+    if case.steps.regions[exit_line] is LogRegion.PASSED_STEP or is_played_down(case.log.texts[exit_line]):
         return True
-    if any(found.index > failure for found in case.recoveries[-1:]):
+    if any(found.index > exit_line for found in case.recoveries[-1:]):
         return True
-    return failure not in case.broken_builds and went_on(case, failure, good_end)
+    return exit_line not in case.broken_builds and did_new_work(case, exit_line, good_end)
 
 
-def _stands(case: Case, finding: Match, good_end: int) -> bool:
-    """Before a good end, only a specific error that was neither played down nor followed by new work."""
-    if finding.index > good_end:
-        return not (is_tolerated(finding) and was_survived(case, finding))
-    if finding.precedence < SPECIFIC or is_tolerated(finding):
+def _still_counts(case: Case, match: Match, good_end: int) -> bool:
+    """Whether a match shows a failure although the log may end well, at the line `good_end`.
+
+    Before that line, only a specific error does that was neither played down nor followed by new work.
+    """
+    if match.index > good_end:
+        return not (is_tolerated(match) and was_survived(case, match))
+    if match.precedence < SPECIFIC or is_tolerated(match):
         return False
-    return not was_survived(case, finding) or (
-        not finding.blames_environment and finding.kind != kinds.EXCEPTION
-    )
+    return not was_survived(case, match) or (not match.blames_environment and match.kind != kinds.EXCEPTION)

@@ -1,4 +1,4 @@
-"""A log as lines of a program's own text, each with the stream that it came from."""
+"""Splits a log into lines, and separates each line's own text from its timestamp, tag and rank."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ _JENKINS_BRANCH = re.compile(r"\(Branch: (.+)\)|Failed in branch (.*\S)")
 
 
 class Line(NamedTuple):
+    """One line of a log, or one part of a line that is huge or redrawn."""
+
     number: int  # shared by the parts of a line that is huge or redrawn
     raw: str  # without colours
     shown: str  # also without its timestamp
@@ -32,27 +34,37 @@ class Line(NamedTuple):
 
     @property
     def stream(self) -> tuple[str, str]:
+        """The tag and the rank, which together tell one program's output from that of others."""
         return self.tag, self.rank
 
     def may_continue(self, earlier: Line) -> bool:
-        """A line without a rank may be the launcher's, or that of a rank which labels only some."""
+        """Whether this line may come from the same program as an earlier one.
+
+        A line without a rank may be the launcher's, or that of a rank which labels only some lines.
+        """
         return self.tag == earlier.tag and (self.rank == earlier.rank or not (self.rank and earlier.rank))
 
 
 class Log:
+    """The parsed lines of an excerpt. Triage refers to a line by its index here, not by its number in the
+    file.
+    """
+
     def __init__(self, excerpt: Excerpt) -> None:
-        pieces = [(piece.line, printable(piece.text)) for piece in excerpt.pieces]
-        if pieces and _pads_stamps(pieces[0][1]):
-            pieces = [(first, _PADDED_STAMP.sub(r"\1", text)) for first, text in pieces]
-        self.from_sgate = bool(pieces) and _is_from_sgate(pieces[0][1])
-        branches = {a or b for _, text in pieces if "ranch" in text for a, b in _JENKINS_BRANCH.findall(text)}
+        passages = [(passage.line, printable(passage.text)) for passage in excerpt.passages]
+        if passages and _pads_stamps(passages[0][1]):
+            passages = [(first, _PADDED_STAMP.sub(r"\1", text)) for first, text in passages]
+        self.from_sgate = bool(passages) and _is_from_sgate(passages[0][1])
+        branches = {
+            a or b for _, text in passages if "ranch" in text for a, b in _JENKINS_BRANCH.findall(text)
+        }
 
         def is_tag(name: str) -> bool:
             return self.from_sgate or name in branches
 
         self.lines = [
             line
-            for first, text in pieces
+            for first, text in passages
             for number, raw in enumerate(text.removesuffix("\n").split("\n"), first)
             for line in _parts(number, raw.rstrip(), is_tag)
         ]
@@ -64,23 +76,24 @@ class Log:
     def starting(
         self, pattern: re.Pattern[str], span: range | None = None
     ) -> list[tuple[int, re.Match[str]]]:
-        """The lines that start with the pattern, by index."""
+        """The index and the match of each line that starts with the pattern."""
         start, stop = (0, len(self)) if span is None else (max(0, span.start), span.stop)
         matches = enumerate(map(pattern.match, self.texts[start:stop]), start)
         return [(index, match) for index, match in matches if match]
 
     def holding(self, pattern: re.Pattern[str], span: range) -> list[tuple[int, re.Match[str]]]:
+        """The index and the match of each line in the span that holds the pattern anywhere."""
         start = max(0, span.start)
         matches = enumerate(map(pattern.search, self.texts[start : span.stop]), start)
         return [(index, match) for index, match in matches if match]
 
     def following(self, index: int) -> Iterator[int]:
-        """The next few lines of the same stream, between which other ranks and branches may print."""
+        """The indexes of the next few lines of the same stream. Other streams may print between."""
         near = range(index + 1, min(len(self), index + _INTERLEAVED_LINES))
         return (other for other in near if self.lines[other].stream == self.lines[index].stream)
 
     def distance(self, earlier: int, later: int) -> int:
-        """In lines of the log itself, of which an excerpt omits some."""
+        """How many lines apart two indexes are in the log itself, of which an excerpt omits some."""
         return max(later - earlier, self.lines[later].number - self.lines[earlier].number)
 
     def omits_between(self, earlier: int, later: int) -> bool:
@@ -114,7 +127,7 @@ def _parts(number: int, raw: str, is_tag: Callable[[str], bool]) -> Iterator[Lin
 
 
 def _cuts(text: str) -> Iterator[str]:
-    """Cuts at spaces where it can, so that no secret is split and so missed by the mask."""
+    """Cut a huge line into overlapping parts, at spaces where possible, so that the mask misses no secret."""
     while len(text) > _LONGEST:
         end = text.rfind(" ", _LONGEST // 2, _LONGEST) + 1 or _LONGEST
         yield text[:end]

@@ -1,4 +1,4 @@
-"""Tells a message that was printed from one that is only mentioned."""
+"""Tells an error that happened from one that is only quoted: in a command, source code, a name or advice."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ _MENTION = any_of(
 
 
 def echoed_lines(log: Log) -> set[int]:
-    """Commands and source code, on which no signature counts."""
+    """The indexes of the lines that echo commands or source code. No signature counts on them."""
     echoed = {index for index, _ in log.starting(_ECHOED_COMMAND)}
     for start, _ in log.starting(_SCRIPT_OPENS):
         closings = log.starting(_SCRIPT_CLOSES, range(start, start + _LONGEST_SCRIPT))
@@ -78,7 +78,7 @@ def is_tests_message(match: re.Match[str]) -> bool:
 
 
 def _pytest_source(log: Log) -> set[int]:
-    """pytest's report of a failure is the test's code and arguments, but for the lines marked E."""
+    """The lines of pytest's failure reports that show a test's code and arguments: those not marked E."""
     source: set[int] = set()
     for start, _ in log.starting(_PYTEST_REPORT):
         report = []

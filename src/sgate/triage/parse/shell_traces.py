@@ -30,7 +30,10 @@ _NUMBER = re.compile(r"-?[0-9]{1,18}")
 
 
 def final_check(log: Log) -> int | None:
-    """The check at which the script ended, unless the log shows that it held. Only a trap may follow it."""
+    """The index of the check, such as `test -f x`, at which the script ended and which may have failed.
+
+    Only a trap may follow it. A check that the log shows to have held does not count.
+    """
     ending = [index for index in range(len(log))[-_ENDING_LINES:] if log.texts[index]]
     if not ending:
         return None
@@ -44,7 +47,7 @@ def final_check(log: Log) -> int | None:
 
 
 def _start_of_trap(log: Log, last: list[int]) -> int:
-    """The log's length if there is none."""
+    """The index at which a trap's handler starts among the last lines, or the log's length if none does."""
     handlers = {found[1] for _, found in log.starting(_SETS_TRAP)}
     start = len(log)
     for index in reversed(last):
@@ -66,7 +69,7 @@ def _may_have_failed(text: str) -> bool:
 
 
 def _plainly_holds(condition: str) -> bool:
-    """The trace shows values, so a comparison can be worked out. A test of a file cannot."""
+    """Whether a `test` condition is true by the values in the trace. One about a file cannot be told."""
     try:
         words = shlex.split(condition)
     except ValueError:

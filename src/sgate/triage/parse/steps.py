@@ -1,4 +1,4 @@
-"""Finds the step that failed, in the words of whichever CI service wrote the log."""
+"""Divides a log into regions around the step that failed, by the marks of the CI service that wrote it."""
 
 from __future__ import annotations
 
@@ -23,28 +23,36 @@ class LogRegion(IntEnum):
 
 @dataclass(frozen=True)
 class Steps:
-    places: list[LogRegion]
+    """The region of each line of a log, by index, and the name of the step that failed."""
+
+    regions: list[LogRegion]
     name: str | None = None
-    other_names: dict[int, str | None] = field(default_factory=dict)  # by line, in the other failed steps
+    other_names: dict[int, str | None] = field(
+        default_factory=dict
+    )  # by line index, in the other failed steps
 
     def name_at(self, index: int) -> str | None:
+        """The name of the failed step that this line belongs to."""
         return self.other_names.get(index) or self.name
 
     @property
     def failed(self) -> list[int]:
-        return [index for index, place in enumerate(self.places) if place is LogRegion.FAILED_STEP]
+        """The indexes of the failed step's lines."""
+        return [index for index, region in enumerate(self.regions) if region is LogRegion.FAILED_STEP]
 
 
 @dataclass(frozen=True)
-class _Service:
+class _CiService:
+    """How one CI service marks the start and the failure of a step."""
+
     starts: re.Pattern[str]  # group 1, if any, names the step
     fails: re.Pattern[str]  # within the step, or its last line
     before: LogRegion = LogRegion.PASSED_STEP
     ends_at_failure: bool = False
 
 
-_SERVICES = (
-    _Service(  # Travis CI
+_CI_SERVICES = (
+    _CiService(  # Travis CI
         re.compile(r"travis_time:start:|(?=The command \".*\" exited with 0)"),
         re.compile(
             r"(?:The command \".*)?\" (?:failed and )?exited with [1-9]\d*(?: during .*)?\.$"
@@ -52,12 +60,12 @@ _SERVICES = (
         ),
         ends_at_failure=True,
     ),
-    _Service(re.compile(r"##\[section\]Starting: (.*)"), re.compile(r"##\[error\]")),  # Azure Pipelines
-    _Service(  # GitHub Actions
+    _CiService(re.compile(r"##\[section\]Starting: (.*)"), re.compile(r"##\[error\]")),  # Azure Pipelines
+    _CiService(  # GitHub Actions
         re.compile(r"##\[group\]Run (.*)|Post job cleanup\."),
         re.compile(r"##\[error\]"),
     ),
-    _Service(  # GitLab
+    _CiService(  # GitLab
         re.compile(r"\$ (.*)"),
         re.compile(
             r"Running after[_ ]script|Uploading artifacts for failed job"
@@ -79,22 +87,26 @@ RUNNER_FAILURE = re.compile(FAILURE_NOTE_PATTERN)
 
 
 def find_steps(log: Log, failed_step: str | None) -> Steps:
+    """Find the regions of a log. `failed_step` is the one that the runner's result names, if any."""
     if log.from_sgate:
         return _sgate_steps(log, failed_step)
-    for service in _SERVICES:
+    for service in _CI_SERVICES:
         if steps := _service_steps(log, service):
             return steps
     return _jenkins_steps(log)
 
 
 def _sgate_steps(log: Log, failed_step: str | None) -> Steps:
-    """The runner's result names the failed step. Its notes are read only for a log that comes without."""
+    """The regions of sgate's own log, by tag.
+
+    The runner's result names the failed step. The words of its notes decide only where there is no result.
+    """
     name = failed_step or next((log.lines[index].tag for index, _ in log.starting(RUNNER_FAILURE)), None)
     own = [index for index, line in enumerate(log.lines) if line.tag == name]
     if not own:
         return Steps([LogRegion.FAILED_STEP] * len(log), name)
 
-    def place(index: int, tag: str) -> LogRegion:
+    def region(index: int, tag: str) -> LogRegion:
         if tag == name:
             return LogRegion.FAILED_STEP
         if tag == DIAGNOSTICS_TAG:
@@ -103,10 +115,10 @@ def _sgate_steps(log: Log, failed_step: str | None) -> Steps:
             return LogRegion.OTHER_FAILED_STEP if index > own[0] else LogRegion.EARLIER_COMMAND
         return LogRegion.PASSED_STEP
 
-    return Steps([place(index, line.tag) for index, line in enumerate(log.lines)], name)
+    return Steps([region(index, line.tag) for index, line in enumerate(log.lines)], name)
 
 
-def _service_steps(log: Log, service: _Service) -> Steps | None:
+def _service_steps(log: Log, service: _CiService) -> Steps | None:
     starts = dict(log.starting(service.starts))
     failures = [index for index, _ in log.starting(service.fails)] if starts else []
     if not failures:
@@ -117,19 +129,19 @@ def _service_steps(log: Log, service: _Service) -> Steps | None:
         following = min((index for index in starts if index > failure), default=len(log))
         spans.append(range(start, failure + 1 if service.ends_at_failure else following))
     first = spans[0]
-    places = [service.before] * first.start + [LogRegion.CLEAN_UP] * (len(log) - first.start)
+    regions = [service.before] * first.start + [LogRegion.CLEAN_UP] * (len(log) - first.start)
     # After GitLab's script, all is clean-up; the others go on to steps that may fail by themselves.
     other_names: dict[int, str | None] = {}
     for span in spans[1:] if service.before is LogRegion.PASSED_STEP else ():
-        _mark(places, span, LogRegion.OTHER_FAILED_STEP)
+        _mark(regions, span, LogRegion.OTHER_FAILED_STEP)
         other_names |= dict.fromkeys(span, _step_name(log, starts.get(span.start), span))
     _mark(
-        places,
+        regions,
         [*first, *failures],
         LogRegion.FAILED_STEP if len(failures) == 1 else LogRegion.OTHER_FAILED_STEP,
     )
-    _mark(places, first, LogRegion.FAILED_STEP)
-    return Steps(places, _step_name(log, starts.get(first.start), first), other_names)
+    _mark(regions, first, LogRegion.FAILED_STEP)
+    return Steps(regions, _step_name(log, starts.get(first.start), first), other_names)
 
 
 def _step_name(log: Log, start: re.Match[str] | None, span: range) -> str | None:
@@ -139,25 +151,25 @@ def _step_name(log: Log, start: re.Match[str] | None, span: range) -> str | None
 
 
 def _jenkins_steps(log: Log) -> Steps:
-    """Also right for a log with no structure at all."""
+    """The regions of a Jenkins log. This also suits a log with no structure, which is one failed step."""
     end = next((index + 1 for index, _ in log.starting(_JENKINS_CLEAN_UP)), len(log))
-    places = [LogRegion.FAILED_STEP] * end + [LogRegion.CLEAN_UP] * (len(log) - end)
+    regions = [LogRegion.FAILED_STEP] * end + [LogRegion.CLEAN_UP] * (len(log) - end)
     branches = [found[1] for _, found in log.starting(_JENKINS_BRANCH)]
     if not branches:
         stages = log.starting(_JENKINS_STAGE, range(end - 1))
-        return Steps(places, stages[-1][1][1] if stages else None)
+        return Steps(regions, stages[-1][1][1] if stages else None)
     for index, line in enumerate(log.lines):
         if line.tag == branches[0]:
-            places[index] = LogRegion.FAILED_STEP
+            regions[index] = LogRegion.FAILED_STEP
         elif line.tag:
-            places[index] = LogRegion.OTHER_FAILED_STEP if line.tag in branches else LogRegion.PASSED_STEP
+            regions[index] = LogRegion.OTHER_FAILED_STEP if line.tag in branches else LogRegion.PASSED_STEP
     return Steps(
-        places,
+        regions,
         branches[0],
         {index: line.tag for index, line in enumerate(log.lines) if line.tag in branches[1:]},
     )
 
 
-def _mark(places: list[LogRegion], indexes: Iterable[int], place: LogRegion) -> None:
+def _mark(regions: list[LogRegion], indexes: Iterable[int], region: LogRegion) -> None:
     for index in indexes:
-        places[index] = place
+        regions[index] = region

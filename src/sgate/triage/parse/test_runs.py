@@ -1,4 +1,4 @@
-"""Which lines a test printed, whether it passed, and the names of those that failed."""
+"""Reads test frameworks' output: which lines a test printed, whether it passed, and which failed."""
 
 from __future__ import annotations
 
@@ -12,14 +12,16 @@ from sgate.triage.parse.log import Log
 
 
 class LoggedResult(Enum):
+    """The result of the test that printed a line, as far as the log shows it."""
+
     PASSED = "passed"
     FAILED = "failed"  # or never finished
-    UNTOLD = "untold"  # some test of a run that failed, but the log does not say which
+    UNKNOWN = "untold"  # some test of a run that failed, but the log does not say which
 
 
 @dataclass(frozen=True)
 class _Section:
-    """Output that lies between two marks."""
+    """How to know a stretch of a test framework's output, and its result, by its first and last lines."""
 
     opens: re.Pattern[str]
     passes: re.Pattern[str] | None
@@ -42,7 +44,7 @@ _CTEST_FAILED = rf"{_CTEST_RESULT}(\S+) \.*\*\*\*(?!Skipped|Not Run \(Disabled)"
 
 # Whole runs first: the single tests within them then say more.
 _SECTIONS = (
-    _section(r"=+ test session starts =+", _PYTEST_PASSED, _PYTEST_TOTAL, LoggedResult.UNTOLD),
+    _section(r"=+ test session starts =+", _PYTEST_PASSED, _PYTEST_TOTAL, LoggedResult.UNKNOWN),
     _section(r"=+ (?:FAILURES|ERRORS) =+", None, _PYTEST_TOTAL),
     _section(r"=+ (?:PASSES|XFAILURES|warnings summary).* =+", r"=+ [\w ]+.* =+$", _PYTEST_TOTAL),
     _section(
@@ -90,6 +92,8 @@ _RUNNING_TEST = re.compile(r"\[ RUN +\] (\S+)|(\S+\.py::\S+)")
 
 
 class TestRuns:
+    """The tests in a log: each line's result (`outcomes`), and failed tests' names by line (`failures`)."""
+
     __test__ = False  # for pytest
 
     def __init__(self, log: Log) -> None:
@@ -107,7 +111,7 @@ class TestRuns:
         }
 
     def number_at(self, index: int) -> int:
-        """Lines with one number belong to one test's output or report."""
+        """A number that the lines of one test's output or report share, and that grows from test to test."""
         return bisect_right(self._starts, index)
 
     @cached_property
@@ -135,7 +139,7 @@ class TestRuns:
         for index in span[1:]:
             if self._log.omits_between(index - 1, index):
                 # It may have passed in the part that is left out.
-                outcome = LoggedResult.UNTOLD if section.passes else outcome
+                outcome = LoggedResult.UNKNOWN if section.passes else outcome
                 break
             if not lines[index].may_continue(lines[span.start]):
                 continue
@@ -143,7 +147,7 @@ class TestRuns:
             if section.passes and section.passes.match(lines[index].text):
                 outcome = LoggedResult.PASSED
                 break
-            if section.otherwise is LoggedResult.UNTOLD and _RAN_NOTHING.match(lines[index].text):
+            if section.otherwise is LoggedResult.UNKNOWN and _RAN_NOTHING.match(lines[index].text):
                 return
             if section.closes.match(lines[index].text):
                 break

@@ -1,4 +1,4 @@
-"""The parts of Python's tracebacks, which their position tells and not their words."""
+"""Finds the parts of Python tracebacks by their position, whatever their words."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ _LINES_BELOW_A_FRAME = 3
 
 
 def source_lines(log: Log) -> set[int]:
+    """The indexes of the lines of source code that tracebacks quote."""
     return {
         below
         for index, frame in _frames(log)
@@ -27,7 +28,7 @@ def exception_lines(log: Log) -> Iterator[tuple[int, re.Match[str]]]:
     """The line that ends each traceback, whatever the exception is called."""
     for index, _ in _frames(log):
         following = islice(log.following(index), _LINES_BELOW_A_FRAME)
-        last = next((each for each in following if not log.texts[each].startswith("    ")), None)
+        last = next((below for below in following if not log.texts[below].startswith("    ")), None)
         if last and (found := _EXCEPTION.match(log.texts[last])):
             yield last, found
 

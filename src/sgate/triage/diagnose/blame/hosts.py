@@ -1,4 +1,9 @@
-"""Tells which host an error is about: the failing one, another of the job's, or the outside world."""
+"""Where was the error? Tells which host it is about: the failing node, another node, or the outside world.
+
+An error on a node outside the job, or from a call to the job's own service, excuses nothing:
+
+    curl: (7) Failed to connect to localhost port 8000: Connection refused     <- the job's own server
+"""
 
 from __future__ import annotations
 
@@ -63,72 +68,81 @@ _SENDS_A_TOOL = re.compile(
 _ACCESS_LOG = re.compile(r"\"(?:GET|POST|PUT|DELETE|HEAD) /\S* HTTP/[\d.]+\" 5\d\d")
 
 
-def is_outside_the_job(case: Case, excuse: Match) -> bool:
-    return _is_on_none_of(excuse, {node.partition(".")[0] for node in case.facts.nodes})
+def is_outside_the_job(case: Case, env_error: Match) -> bool:
+    """Whether a node's error names a host that is not among the job's nodes."""
+    return _is_on_none_of(env_error, {node.partition(".")[0] for node in case.facts.nodes})
 
 
-def is_on_another_host(case: Case, excuse: Match, failure: int) -> bool:
-    """Whether the launcher or the crash names the hosts that failed, and the excuse is of none of them."""
-    reports = case.log.holding(_FAILED_ON, range(failure - _REPORT_LINES, failure + _REPORT_LINES))
-    return _is_on_none_of(excuse, {found[found.lastindex or 0] for _, found in reports})
+def is_on_another_host(case: Case, env_error: Match, failure_line: int) -> bool:
+    """Whether the launcher or the crash names the hosts that failed, and the error is on none of them."""
+    reports = case.log.holding(_FAILED_ON, range(failure_line - _REPORT_LINES, failure_line + _REPORT_LINES))
+    return _is_on_none_of(env_error, {found[found.lastindex or 0] for _, found in reports})
 
 
-def _is_on_none_of(excuse: Match, hosts: Collection[str]) -> bool:
-    """A word before the message is taken for a host if it differs from a known one only in its numbers."""
-    if excuse.category is not Category.NODE or excuse.kind == kinds.NODE_FAILURE:
+def _is_on_none_of(env_error: Match, hosts: Collection[str]) -> bool:
+    """Whether a node's error names a host, and none of these.
+
+    A word before the message is taken for a host if it differs from a known one only in its numbers.
+    """
+    if env_error.category is not Category.NODE or env_error.kind == kinds.NODE_FAILURE:
         return False  # a service is shared, and Slurm reports a lost node from another
     families = {_DIGITS.sub("0", host) for host in hosts}
-    words = _WORD.findall(excuse.match.string[: excuse.match.start()])
+    words = _WORD.findall(env_error.text[: env_error.regex_match.start()])
     named = [word for word in words if _DIGITS.sub("0", word) in families and not _DEVICE.match(word)]
     return bool(named) and not any(word in hosts for word in named)
 
 
 class _Called(Enum):
+    """Where a failed call went: to the job's own machines, or outside."""
+
     OWN = auto()
     OUTSIDE = auto()
 
 
-def is_the_jobs_own(case: Case, finding: Match) -> bool:
-    """Whether the line only seems to blame the cluster or a remote service."""
-    line, scope = case.log.lines[finding.index], finding.signature.scope
+def is_the_jobs_own(case: Case, match: Match) -> bool:
+    """Whether an error that seems the cluster's comes from the job's own service, or from a call to it."""
+    line, scope = case.log.lines[match.index], match.signature.scope
     if case.log.from_sgate and line.tag == CONTAINER_TAG:
         return False  # sgate fetches images before anything of the job has run
-    if line.tag.startswith(SERVICE_TAG_PREFIX) and finding.category.blames_cluster:
+    if line.tag.startswith(SERVICE_TAG_PREFIX) and match.category.blames_cluster:
         return not _SLURM_SPEAKS.match(line.text)
-    is_call = finding.category is Category.INFRA or scope is Scope.TRANSPORT
-    if not is_call or finding.kind in _NOT_CALLED:
+    is_call = match.category is Category.INFRA or scope is Scope.TRANSPORT
+    if not is_call or match.kind in _NOT_CALLED:
         return False
     if called := _called_in(line.text, case.facts.nodes):
         return called is _Called.OWN
-    return _may_call_itself(case, finding)
+    return _may_call_itself(case, match)
 
 
-def _may_call_itself(case: Case, finding: Match) -> bool:
-    """For an error that names no host. The nearest address before it stands in, if the job has no server."""
+def _may_call_itself(case: Case, match: Match) -> bool:
+    """Whether a failed call that names no host may have gone to the job's own service.
+
+    The nearest address before it stands in for the host, if the job has no server.
+    """
     log, nodes = case.log, case.facts.nodes
-    tag = log.lines[finding.index].tag
-    earlier = range(finding.index - 1, max(-1, finding.index - _FAR_LINES), -1)
+    tag = log.lines[match.index].tag
+    earlier = range(match.index - 1, max(-1, match.index - _FAR_LINES), -1)
     before = [log.texts[index] for index in earlier if log.lines[index].tag == tag]
     addressed = ((text, called) for text in before[:_NEAR_LINES] if (called := _called_in(text, nodes)))
     text, called = next(addressed, ("", None))
     if called is _Called.OWN:
         return True
-    command = next((each for each in before if each.startswith(("+", "$ "))), text)
+    command = next((line for line in before if line.startswith(("+", "$ "))), text)
     if called and _SHOWS_THE_CALL.match(text) and before.index(text) <= before.index(command):
         return False
-    if finding.kind == kinds.DNS:
+    if match.kind == kinds.DNS:
         return False
     # A package manager's or git's own words tell of a download, unless it was pointed here.
-    if finding.signature.scope is not Scope.TRANSPORT:
+    if match.signature.scope is not Scope.TRANSPORT:
         return not called and any(
-            _called_in(each, nodes) is _Called.OWN and _SENDS_A_TOOL.search(each)
-            for each in (command, *case.facts.script.split("\n"))
+            _called_in(line, nodes) is _Called.OWN and _SENDS_A_TOOL.search(line)
+            for line in (command, *case.facts.script.split("\n"))
         )
     return (
         case.facts.has_services
         or any(log.lines[index].tag.startswith(SERVICE_TAG_PREFIX) for index in earlier)
-        or any(_called_in(each, nodes) is _Called.OWN for each in (command, *case.facts.script.split("\n")))
-        or (not called and any(_shows_a_server(each, nodes) for each in before))
+        or any(_called_in(line, nodes) is _Called.OWN for line in (command, *case.facts.script.split("\n")))
+        or (not called and any(_shows_a_server(line, nodes) for line in before))
     )
 
 
@@ -146,7 +160,7 @@ def _called_in(text: str, nodes: Collection[str]) -> _Called | None:
 
 
 def _is_outside(host: str) -> bool:
-    """A bare name or a private address may be one of the job's nodes."""
+    """Whether a host is surely outside the job. A bare name or a private address may be one of its nodes."""
     try:
         return ipaddress.ip_address(host).is_global
     except ValueError:

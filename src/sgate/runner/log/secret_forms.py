@@ -1,4 +1,4 @@
-"""The texts that give a secret away: itself as programs quote and encode it, and its long pieces."""
+"""Lists the forms in which a secret may reach a log: quoted, encoded, shortened, or as a long piece of it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _PIECE_BYTES = 11
 _WORDY_PIECE_BYTES = 16  # words and numbers are met by chance more easily
 _SHORTEST_END = 8
 _DIFF_CONTEXT_BYTES = 10  # what pytest shows of the start that two long texts share
-_SHORTEST_TELLING_LINE = 4  # the braces of a JSON key give nothing away
+_SHORTEST_SIGNIFICANT_LINE = 4  # the braces of a JSON key give nothing away
 _SHORTEST_BASE64 = 8
 _FEWEST_CHARACTERS = 5  # different ones in a piece, which rules out padding
 _LONG_SECRET_BYTES = 1024  # every fourth piece of a longer one is enough
@@ -25,9 +25,12 @@ _PUBLIC = re.compile(
 _URL_SAFE = bytes.maketrans(b"+/", b"-_")
 
 
-def telling_texts(secret: str) -> set[bytes]:
-    """Line by line, because the lines of a long secret may reach the log with others between them."""
-    whole, lines = os.fsencode(secret), _telling_lines(secret)
+def forms_of(secret: str) -> set[bytes]:
+    """Every text that would give the secret away, and so must be masked.
+
+    It goes line by line, because the lines of a long secret may reach the log with others between them.
+    """
+    whole, lines = os.fsencode(secret), _significant_lines(secret)
     step = 1 if len(whole) <= _LONG_SECRET_BYTES else 4
     parts = [part for line in lines for part in _PUBLIC.split(line) if len(part) >= _PIECE_BYTES]
     is_document = len(lines) > 1 or whole.startswith(b"{")  # its words are not what is secret
@@ -45,9 +48,9 @@ def telling_texts(secret: str) -> set[bytes]:
     return texts
 
 
-def _telling_lines(secret: str) -> list[bytes]:
+def _significant_lines(secret: str) -> list[bytes]:
     lines = [line.strip() for line in os.fsencode(secret).splitlines() if line.strip()]
-    return [line for line in lines if len(line) >= _SHORTEST_TELLING_LINE] or lines
+    return [line for line in lines if len(line) >= _SHORTEST_SIGNIFICANT_LINE] or lines
 
 
 def _pieces(text: bytes, size: int, step: int) -> Iterator[bytes]:
@@ -65,6 +68,7 @@ def _ends(text: bytes) -> Iterator[bytes]:
 
 
 def _quoted(line: bytes) -> set[bytes]:
+    """The line as it is, and as shells and JSON quote it."""
     ansi_c = re.sub(rb"(['\\])", rb"\\\1", line).replace(b"\t", b"\\t")
     return {
         line,
@@ -82,17 +86,20 @@ def _in_url(text: bytes) -> bytes:
 
 
 def _in_base64(text: bytes) -> set[bytes]:
-    """Behind any prefix, such as the `USER:` of an HTTP login."""
+    """The text's forms in base64 behind any prefix, such as the `USER:` of an HTTP login."""
     # Base64 works on groups of three bytes, and only whole groups do not depend on their neighbours.
     groups = (text[start : len(text) - (len(text) - start) % 3] for start in range(3))
     forms = [binascii.b2a_base64(group, newline=False) for group in groups]
     return {
-        each for form in forms if len(form) >= _SHORTEST_BASE64 for each in (form, form.translate(_URL_SAFE))
+        variant
+        for form in forms
+        if len(form) >= _SHORTEST_BASE64
+        for variant in (form, form.translate(_URL_SAFE))
     }
 
 
 def _wrapped(form: bytes) -> Iterator[bytes]:
-    """A line break near an end cuts off less than a piece."""
+    """The form's two ends with a line break in them, which would cut off less than a piece."""
     if len(form) >= _PIECE_BYTES:
         for end in (form[:_PIECE_BYTES], form[-_PIECE_BYTES:]):
             yield from (b"%b\n%b" % (end[:cut], end[cut:]) for cut in range(1, _PIECE_BYTES))

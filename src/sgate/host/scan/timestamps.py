@@ -22,12 +22,14 @@ _SLURM_CANCELLATION = re.compile(f" CANCELLED AT {_MOMENT}")
 
 
 class Time(NamedTuple):
+    """The time of a log line, in seconds, with how much the timestamp told."""
+
     seconds: float
     dated: bool  # if not, the seconds count from some midnight
     utc: bool  # known to be; other times are in a zone that the log does not name
 
     def since(self, earlier: Time) -> float:
-        """Negative if this time is the earlier one."""
+        """The seconds since another time; negative if this one is the earlier."""
         elapsed_s = self.seconds - earlier.seconds
         if self.dated and earlier.dated:
             return elapsed_s
@@ -35,6 +37,7 @@ class Time(NamedTuple):
 
 
 def time_of(line: str) -> Time | None:
+    """The time at the start of a line, or in Slurm's notice of a cancellation, if there is one."""
     found = _AT_START.match(line) or _SLURM_CANCELLATION.search(line)
     if not found:
         return None

@@ -1,0 +1,175 @@
+"""How far apart are they? Rules out a real cluster error that the log separates from the first failure.
+
+New work, a parallel branch or another host separates them, unless the failure's report is about the same
+thing. Unlike `bystanders`, this also weighs failures that no signature knows.
+
+    NVRM: Xid (PCI:0000:3b:00): 79, GPU has fallen off the bus.
+    + ./unit
+    Segmentation fault (core dumped)      <- the code's fault: a new command had started
+"""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from operator import attrgetter
+
+from sgate.model import kinds
+from sgate.model.verdict import Category
+from sgate.protocol.log_format import DIAGNOSTICS_TAG
+from sgate.triage.catalogue.signature import SPECIFIC, SignatureRole
+from sgate.triage.diagnose.blame.bystanders import (
+    DRIVER_FRAME,
+    PEERS,
+    crashes_on_a_service,
+    is_bystander,
+    is_from_optional_tool,
+    mentions_subject,
+)
+from sgate.triage.diagnose.blame.explains_failure import is_about_the_outside
+from sgate.triage.diagnose.blame.hosts import is_on_another_host
+from sgate.triage.diagnose.case import Case
+from sgate.triage.diagnose.line_scores import SUSPICIOUS, error_score, is_labelled_error, is_only_a_summary
+from sgate.triage.diagnose.matches import Match
+from sgate.triage.diagnose.records import crashed_by_signal
+from sgate.triage.diagnose.recovery import (
+    did_new_work,
+    is_played_down,
+    is_tolerated,
+    made_progress,
+    worked_long_after,
+)
+from sgate.triage.diagnose.scopes import is_kernel_message
+from sgate.triage.parse.steps import LogRegion
+
+_AROUND_LINES = 6
+_REPORT_LINES = 100
+_PROCESS = re.compile(r"\bpid=(\d+)|\bKilling \S+:(\d+)")
+_BAD_ACCESS = re.compile(r"illegal (?:memory|address)|misaligned address|device-side assert")
+_STRAY = re.compile(r"(?i)segmentation|segfault|SIGSEGV|signal 11|\b139\b")
+
+
+def first_failures(case: Case, in_failed_steps: list[Match]) -> dict[int, Match | None]:
+    """The first failure in each parallel branch that is not the cluster's, by line; later ones may follow
+    from it.
+
+    The value is None for a failure that no signature matched.
+    """
+    excused = {match.index for match in in_failed_steps if match.category.blames_cluster}
+    firsts: dict[str, Match] = {}
+    for match in in_failed_steps:
+        if match.index not in excused and _is_own_failure(match):
+            firsts.setdefault("" if case.log.from_sgate else case.log.lines[match.index].tag, match)
+    if firsts:
+        return {match.index: match for match in firsts.values()}
+    end = next((index for index in case.exits if case.steps.regions[index] is LogRegion.FAILED_STEP), None)
+    if crashed_by_signal(case.facts) and len(case.log):
+        return {len(case.log) - 1 if end is None else end: None}
+    return dict.fromkeys(_unknown_errors(case, len(case.log) if end is None else end)[:1])
+
+
+def is_ruled_out_by_separation(case: Case, env_error: Match, failures: dict[int, Match | None]) -> bool:
+    """Whether the log separates a cluster error from any of the `first_failures`."""
+    if not env_error.category.blames_cluster:
+        return False
+    if not failures:  # such as at a time limit
+        return is_kernel_message(case, env_error) and worked_long_after(case, env_error.index)
+    return any(_is_unrelated(case, env_error, index, failure) for index, failure in failures.items())
+
+
+def _is_own_failure(match: Match) -> bool:
+    if match.role is SignatureRole.CONSEQUENCE:
+        return match.category is Category.CODE and match.kind == kinds.CRASH
+    own = match.category in (Category.CODE, Category.CONFIG, Category.MEMORY)
+    return own and match.precedence >= SPECIFIC
+
+
+def _unknown_errors(case: Case, end: int) -> list[int]:
+    known = {match.index for match in case.matches} | case.ignored
+    return [
+        index
+        for index in range(max(0, end - _AROUND_LINES), end)
+        if index not in known
+        and is_labelled_error(text := case.log.texts[index])
+        and not (is_played_down(text) or is_only_a_summary(text) or is_about_the_outside(text))
+    ]
+
+
+def _is_unrelated(case: Case, env_error: Match, failure_line: int, failure: Match | None) -> bool:
+    if env_error.category is Category.CAPACITY or env_error.kind == kinds.NODE_FAILURE:
+        # A job that is being stopped may work on, and fail in many ways. A requeued one adds to the same log.
+        return bool(_STRAY.search(case.log.texts[failure_line])) and did_new_work(
+            case, env_error.index, failure_line
+        )
+    if case.log.lines[env_error.index].tag == DIAGNOSTICS_TAG:
+        return False  # the runner prints only the errors of the job's own devices, from while it ran
+    if is_on_another_host(case, env_error, failure_line):
+        return not any(map(PEERS.search, _report(case, env_error, failure_line, failure)))
+    if failure and crashes_on_a_service(env_error, failure):
+        return True
+    if not _is_set_apart(case, env_error, failure_line, failure) or _names_the_process(
+        case, env_error, failure_line
+    ):
+        return False
+    if failure and failure.category is Category.MEMORY:
+        return True
+    if env_error.index < failure_line and _BAD_ACCESS.search(case.log.texts[failure_line]):
+        return True  # the device worked well enough to run the kernel
+    return not any(
+        mentions_subject(env_error, text) for text in _report(case, env_error, failure_line, failure)
+    )
+
+
+def _is_set_apart(case: Case, env_error: Match, failure_line: int, failure: Match | None) -> bool:
+    tags = {case.log.lines[index].tag for index in (env_error.index, failure_line)}
+    if len(tags - {""}) > 1 and not case.log.from_sgate:
+        return True  # parallel branches
+    if failure and failure.role is SignatureRole.CONSEQUENCE and is_bystander(case, env_error, failure):
+        return True
+    if not failure and is_from_optional_tool(case, env_error):
+        return True
+    if failure_line < env_error.index:
+        return is_kernel_message(case, env_error)  # printed on request, so of any age
+    return did_new_work(case, env_error.index, failure_line) or made_progress(
+        case, env_error.index, failure_line
+    )
+
+
+def _names_the_process(case: Case, env_error: Match, failure_line: int) -> bool:
+    named = _PROCESS.search(env_error.text)
+    pid = named and named[named.lastindex or 0]
+    return bool(pid and len(pid) > 1 and re.search(rf"[ \[:]{pid}[ \]:]", case.log.texts[failure_line]))
+
+
+def _report(case: Case, env_error: Match, failure_line: int, failure: Match | None) -> list[str]:
+    """The lines of the failure's report. An abort or a test's name leaves the reason to other lines."""
+    log = case.log
+    terse = not failure or failure.role is SignatureRole.CONSEQUENCE or failure.kind == kinds.TEST
+    reach = _REPORT_LINES if terse else _AROUND_LINES
+    start = max(failure_line - reach, env_error.index + 1 if env_error.index < failure_line else 0)
+    span = range(start, min(len(log), failure_line + reach))
+    first, last = (bisect_left(case.matches, end, key=attrgetter("index")) for end in (start, span.stop))
+    near = case.matches[first:last]
+    relevant = {
+        index for index in span if index not in case.ignored and error_score(log.texts[index]) >= SUSPICIOUS
+    }
+    relevant |= {other.index for other in near if not is_tolerated(other)}
+    relevant |= {
+        index for index, _ in log.holding(DRIVER_FRAME, range(failure_line, failure_line + _REPORT_LINES))
+    }
+    if failure and failure.kind == kinds.ASSERTION:  # what was asserted
+        relevant |= {
+            index for index in span if index >= failure_line - 1 and log.texts[index].startswith(" ")
+        }
+    relevant -= {
+        other.index
+        for other in near
+        if other.category.blames_cluster
+        and (
+            other.signature is env_error.signature
+            or is_kernel_message(case, other)
+            or is_from_optional_tool(case, other)
+        )
+    }
+    own = (log.lines[failure_line].tag, DIAGNOSTICS_TAG)
+    return [log.texts[index] for index in {failure_line, *relevant} if log.lines[index].tag in own]
