@@ -30,9 +30,12 @@ SITE = ClusterSettings(
 )
 
 
-def options(wishes=None, **resources):
+def options(constraints=None, **resources):
     requests = place(
-        Job("j", "j", Work(), resources=Resources(**resources)), wishes or NodeConstraints(), SITE, LAYOUT
+        Job("j", "j", Work(), resources=Resources(**resources)),
+        constraints or NodeConstraints(),
+        SITE,
+        LAYOUT,
     )
     usual = ("--nodes=1", "--ntasks-per-node=1")
     return [" ".join(word for word in resource_options(request) if word not in usual) for request in requests]
@@ -66,16 +69,16 @@ def test_doubted_nodes_are_used_when_no_other_is_in_service():
 
 
 @pytest.mark.parametrize(
-    "wishes",
+    "constraints",
     [
         NodeConstraints(never=("b1",)),
         NodeConstraints(never=("b1",), like="b1"),
         NodeConstraints(exactly=("a3",)),
     ],
 )
-def test_no_node_left(wishes):
+def test_no_node_left(constraints):
     with pytest.raises(SubmissionRefused) as caught:
-        options(wishes, partitions=("b",) if wishes.never else ("a",))
+        options(constraints, partitions=("b",) if constraints.never else ("a",))
     assert caught.value.category == "node"
 
 

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from sgate.cluster.slurm.layout import parse_layout
 from sgate.cluster.slurm.records import SEPARATOR, parse_accounting, parse_queue
-from sgate.cluster.slurm.refusals import never_starts, refusal
+from sgate.cluster.slurm.refusals import refusal
+from sgate.cluster.slurm.states import never_starts
 from sgate.cluster.transport.interface import NoAnswer
 from sgate.host.commands import Completed
 

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 from sgate.cluster.scheduler import AllocationStatus
+from sgate.cluster.slurm.states import meaning_of
 from sgate.engine.policy.attempt import (
     ACCOUNTING_OUTAGE_S,
     DOUBT_S,
@@ -21,7 +22,7 @@ FINISHED = replace(RUNNING, result=Result("t"))
 
 
 def job(state, reason="", job_id="7"):
-    return AllocationStatus(job_id, "t", state, reason=reason)
+    return AllocationStatus(job_id, "t", state, meaning_of(state, reason), reason=reason)
 
 
 def acts(attempt, seen, *times, limit_s=None):
@@ -84,15 +85,15 @@ def test_job_that_pends_for_ever_is_config():
     assert (act, attempt.verdict.category) == (Act.CANCEL, "config")
 
 
-def test_only_the_rival_that_lost_is_cancelled():
+def test_only_the_submission_that_lost_is_cancelled():
     seen = Observation(RUNNING, (job("RUNNING"), job("PENDING", job_id="8")), 102)
     attempt, act = follow(SENT, seen, None, 103)
     assert (act, [each.id for each in unwanted_jobs(attempt, seen)]) == (Act.CANCEL, ["8"])
 
 
-def test_one_rival_that_can_never_start_does_not_end_the_attempt():
-    rivals = (job("PENDING", "AssocMaxCpuPerJobLimit"), job("PENDING", "Resources", job_id="8"))
-    assert acts(SENT, Observation(queue=rivals, queue_at=102), 103) == [Act.WAIT]
+def test_one_submission_that_can_never_start_does_not_end_the_attempt():
+    competing = (job("PENDING", "AssocMaxCpuPerJobLimit"), job("PENDING", "Resources", job_id="8"))
+    assert acts(SENT, Observation(queue=competing, queue_at=102), 103) == [Act.WAIT]
 
 
 def test_winner_is_remembered_after_it_has_left_the_queue():

@@ -2,8 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from sgate.engine.loop.quarantine import FIRST_TERM_S, FORGIVEN_AFTER_S, has_room, sentenced
-from sgate.engine.policy.job import Dismiss, Retry, Settle, next_moves
+from sgate.engine.loop.quarantine import FIRST_TERM_S, FORGIVEN_AFTER_S, has_room, with_term
+from sgate.engine.policy.job import Dismiss, Settle, next_moves
+from sgate.engine.policy.retry import Retry
 from sgate.engine.policy.verdict import known
 from sgate.model.health import NodeHealth
 from sgate.model.job import Job
@@ -69,7 +70,7 @@ def test_quarantine_doubles_on_repeats_and_is_forgiven():
     node, now, terms = None, 0, []
     for pause_s in (0, 1, 1, FORGIVEN_AFTER_S + 1):
         now = (node.until if node else 0) + pause_s
-        node = sentenced(NodeHealth("c", "n", "", now, now), node, has_room=True)
+        node = with_term(NodeHealth("c", "n", "", now, now), node, has_room=True)
         terms.append((node.until - now) / FIRST_TERM_S)
     assert terms == [1, 2, 4, 1]
 

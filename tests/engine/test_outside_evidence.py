@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sgate.engine.loop.experiments.find_base import find_base
+from sgate.engine.loop.experiments import find_base as finder
 from sgate.engine.loop.experiments.known_failures import recall, remember
 from sgate.model.experiments import KnownFailure
 from sgate.model.job import Job
@@ -22,6 +22,14 @@ from tests.source.repos import commit, git, new_repository, write
 
 JOB = JobRun(Job("unit", "unit", Work()), "local")
 RACE = {"lib.py": "one\nrace\nthree\n"}
+
+
+def find_base(context, job):
+    return finder.find_base(context, context.state.run.revision, job)
+
+
+def with_base(context):
+    return replace(context.state.run.revision, base=find_base(context, "unit"))
 
 
 class Project:
@@ -58,11 +66,11 @@ class Project:
     def fail(self, at_base=False, **fields):
         context = self.run(**fields)
         for _ in range(2):
-            remember(context, JOB, find_base(context, "unit"), None, [KnownFailure("t", "boom", at_base)])
+            remember(context, JOB, with_base(context), None, [KnownFailure("t", "boom", at_base)])
 
     def recalled(self, **fields):
         context = self.run(**fields)
-        found = recall(context, JOB, find_base(context, "unit"), None, ["t", "other"])
+        found = recall(context, JOB, with_base(context), None, ["t", "other"])
         assert set(found) <= {"t"}
         return [each.where for each in found.get("t", ())]
 

@@ -20,15 +20,15 @@ def always(*_):
 # What is replaced, by what, the weather that shows it, and the promise.
 BREAKS = {
     "a step's memory kill is overlooked": (
-        "engine.running.observer._is_of",
+        "engine.loop.observer._is_of",
         lambda *_: False,
         "busy",
         ledger.EARNED,
     ),
-    "failed tests are overlooked": ("protocol.merge.Merged.passed", True, "busy", ledger.EARNED),
+    "failed tests are overlooked": ("protocol.testing.merge.Merged.passed", True, "busy", ledger.EARNED),
     "any run passes": ("engine.policy.run._GREEN", tuple(policy.State), "node-failure", ledger.EARNED),
     "a job's id is trusted": (
-        "engine.running.observer._is_of",
+        "engine.loop.observer._is_of",
         always,
         "reused-ids accounting-lag",
         ledger.FAIR,
@@ -39,7 +39,7 @@ BREAKS = {
         "no-accounting",
         ledger.ONCE,
     ),
-    "rivals do not claim": (
+    "competing submissions do not claim": (
         "runner.attempt.claim",
         lambda folder: not folder.claim.mkdir(exist_ok=True),
         "submit-timeout",
@@ -51,7 +51,7 @@ BREAKS = {
         "busy",
         ledger.ONCE,
     ),
-    "needs are not awaited": ("engine.running.jobs.is_ready", always, "busy", ledger.IN_ORDER),
+    "needs are not awaited": ("engine.loop.jobs.is_ready", always, "busy", ledger.IN_ORDER),
     "a cancel is taken for an end": (
         "engine.policy.attempt._is_gone",
         lambda attempt, seen: attempt.stopping or _real_is_gone(attempt, seen),
@@ -65,8 +65,13 @@ BREAKS = {
         ledger.STRANGERS,
     ),
     "doubt never ends": ("engine.policy.attempt.DOUBT_S", math.inf, "submit-timeout", ledger.ENDS),
-    "no outage is sat out": ("engine.running.submitter.OUTAGE_PATIENCE_S", 0, "lost-answer", ledger.KEPT),
-    "Slurm's word is ignored": ("engine.running.judge._SLURM_DECIDES", (), "node-failure", ledger.FAIR),
+    "no outage is sat out": ("engine.policy.submission.OUTAGE_TIMEOUT_S", 0, "lost-answer", ledger.KEPT),
+    "Slurm's word is ignored": (
+        "model.scheduler_state.SchedulerState.killed",
+        False,
+        "node-failure",
+        ledger.FAIR,
+    ),
     "max_jobs is ignored": ("engine.slots.Slots.grant", lambda *_: 99, "busy", ledger.BOUNDED),
     "nothing is withdrawn": ("host.workdir.withdraw_attempt", lambda _: None, "cancel", ledger.SECRETS),
 }

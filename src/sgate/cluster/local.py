@@ -1,4 +1,4 @@
-"""Plain processes on one host, within its CPUs."""
+"""The `local` scheduler, which runs jobs as plain processes on one host, within its CPUs, memory and GPUs."""
 
 from __future__ import annotations
 
@@ -17,10 +17,23 @@ from sgate.cluster.transport.interface import Transport
 from sgate.host import local_queue
 from sgate.host.workdir import HostInfo
 from sgate.model.job import ALL_GPUS, Job
+from sgate.model.scheduler_state import SchedulerState
+from sgate.model.site import ClusterSettings
 from sgate.model.verdict import Category
+from sgate.protocol.layout import AttemptDir
+
+_MEANINGS = {
+    "PENDING": SchedulerState.QUEUED,
+    "RUNNING": SchedulerState.RUNNING,
+    "COMPLETED": SchedulerState.SUCCEEDED,
+    "FAILED": SchedulerState.FAILED,
+    "CANCELLED": SchedulerState.CANCELLED,
+}
 
 
 class Local:
+    """The `Scheduler` for a host without a batch system. Its queue is in `sgate.host.local_queue`."""
+
     query_gap_s = 0.05
     keeps_accounts = False
 
@@ -30,7 +43,7 @@ class Local:
         self._looked_for_gpus = False
         self.identity = f"{host.name} {host.architecture}"
 
-    def place(self, job: Job, wishes: NodeConstraints) -> tuple[Submission, ...]:
+    def place(self, job: Job, constraints: NodeConstraints) -> tuple[Submission, ...]:
         wanted = job.resources
         if wanted.gpus:
             self._look_for_gpus()
@@ -48,29 +61,29 @@ class Local:
                 raise SubmissionRefused(
                     Category.CONFIG, "too-large", reason, "Ask for less, or choose another --cluster."
                 )
-        if wishes.never:
+        if constraints.never:
             raise SubmissionRefused(Category.NODE, "no-other-node", "This cluster has no other node.")
         cpus = wanted.cpus or (have.cpus if wanted.exclusive else 1)
         return (
             Submission(replace(wanted, cpus=cpus, gpus=gpus, partitions=()), own_limit_s(job), lock=job.lock),
         )
 
-    def forecast(self, request: Submission) -> Forecast:
+    def forecast(self, submission: Submission) -> Forecast:
         return Forecast()
 
-    def script(self, request: Submission, launch: Launch) -> str:
+    def script(self, submission: Submission, launch: Launch) -> str:
         return f"#!/bin/bash\n{launch.command}\n"
 
-    def submit(self, request: Submission, launch: Launch) -> str:
-        wanted = request.resources
+    def submit(self, submission: Submission, launch: Launch) -> str:
+        wanted = submission.resources
         job = local_queue.LocalJob(
             launch.token,
             str(launch.folder.root),
-            self.script(request, launch),
+            self.script(submission, launch),
             cpus=self._machine.cpus if wanted.exclusive else wanted.cpus or 1,
             memory_mb=wanted.memory_mb or 0,
             gpus=wanted.gpus,
-            lock=request.lock,
+            lock=submission.lock,
         )
         return self._transport.call(local_queue.submit, self._host.workdir, job)
 
@@ -78,16 +91,19 @@ class Local:
         jobs = self._transport.call(local_queue.advance, self._host.workdir, self._machine)
         if any(job.gpus and job.state == "PENDING" for job in jobs):
             self._look_for_gpus()
-        return [
-            AllocationStatus(job.id, job.token, job.state, reason=job.reason, exit_code=job.exit_code)
-            for job in jobs
-        ]
+        return [_status(job) for job in jobs]
 
     def accounting(self, ids: list[str]) -> list[AllocationStatus]:
         return []
 
     def cancel(self, jobs: list[AllocationStatus]) -> None:
         self._transport.call(local_queue.cancel, self._host.workdir, {job.id: job.token for job in jobs})
+
+    def find_memory_kill(self, folder: AttemptDir, job_id: str) -> str | None:
+        return None
+
+    def queue_depth(self, job: Job) -> dict[str, int]:
+        return {"": sum(status.meaning.waiting for status in self.queue([]))}
 
     def explain_wait(self, job: Job) -> str:
         return f"Other jobs fill the {self._machine.cpus} CPUs of {self._host.name}."
@@ -102,7 +118,18 @@ class Local:
         return []
 
     def _look_for_gpus(self) -> None:
-        """Only when a job wants one, since nvidia-smi takes seconds."""
+        """List the host's GPUs. It is put off until a job wants one, since nvidia-smi takes seconds."""
         if not self._looked_for_gpus:
             self._machine = self._transport.call(local_queue.measure, with_gpus=True)
             self._looked_for_gpus = True
+
+
+def runs_on_this_host(settings: ClusterSettings) -> bool:
+    """Whether a cluster's jobs are processes on the very host where sgate runs."""
+    return settings.scheduler == "local" and not settings.remote
+
+
+def _status(job: local_queue.LocalJob) -> AllocationStatus:
+    is_locked = job.state == "PENDING" and job.reason == local_queue.WAITS_FOR_LOCK
+    meaning = SchedulerState.LOCKED if is_locked else _MEANINGS.get(job.state, SchedulerState.OTHER)
+    return AllocationStatus(job.id, job.token, job.state, meaning, reason=job.reason, exit_code=job.exit_code)

@@ -1,4 +1,4 @@
-"""What the engine needs of a scheduler."""
+"""The interface between the engine and a scheduler, with the values that pass through it."""
 
 from __future__ import annotations
 
@@ -6,28 +6,27 @@ import math
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from sgate.cluster.transport.interface import NoAnswer
+from sgate.model.errors import SgateError
 from sgate.model.job import Job, Resources
 from sgate.model.job_id import JobId
+from sgate.model.scheduler_state import SchedulerState
 from sgate.model.verdict import Category
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.spec import Hardware
 
 LONGEST_MARGIN_S = 600
-ENDED_STATES = frozenset(
-    "BOOT_FAIL CANCELLED COMPLETED DEADLINE FAILED NODE_FAIL OUT_OF_MEMORY PREEMPTED TIMEOUT".split()  # noqa: SIM905
-)
+SUBMIT_LIMIT = "submit-limit"  # a kind of refusal: the user has as many jobs as the scheduler allows
 
 
 class SubmissionRefused(Exception):
-    """The scheduler cannot take a request: never (`config`), or not now."""
+    """The scheduler does not take a submission: never (category `config`), or not now."""
 
     def __init__(self, category: Category, kind: str, reason: str, fix: str | None = None) -> None:
         super().__init__(reason)
         self.category, self.kind, self.fix = category, kind, fix
 
 
-class AccountingDown(NoAnswer):
+class AccountingDown(SgateError):
     """The login node answered, and accounting did not."""
 
 
@@ -43,11 +42,14 @@ class NodeConstraints:
 
 @dataclass(frozen=True)
 class Submission:
-    """One submission. `resources` holds real numbers, one account, and a GPU type as Slurm names it."""
+    """What is asked of the scheduler for one attempt.
+
+    Its `resources` are resolved: real numbers, one account, and a GPU type as the scheduler names it.
+    """
 
     resources: Resources
     limit_s: float | None = None
-    names_limit: bool = False  # else it is the partition's, which Slurm may lower to fit the account
+    names_limit: bool = False  # whether to pass it on. Slurm may lower a partition's to fit the account
     gres: str | None = None
     exclude: tuple[str, ...] = ()
     nodelist: tuple[str, ...] = ()
@@ -58,6 +60,8 @@ class Submission:
 
 @dataclass(frozen=True)
 class Launch:
+    """What a submitted job runs, in which folder, and the name and token by which it is found again."""
+
     name: str
     token: str  # the end of the folder's path, which Slurm keeps as the job's WorkDir
     folder: AttemptDir
@@ -66,25 +70,30 @@ class Launch:
 
 @dataclass(frozen=True)
 class Forecast:
+    """When and where the scheduler expects that a submission would start."""
+
     starts_at: float | None = None
     partition: str | None = None
 
 
 @dataclass(frozen=True)
 class AllocationStatus:
+    """What the scheduler's queue or its accounting says about one of its jobs."""
+
     id: str  # the text of a JobId
     token: str
-    state: str  # as Slurm names it. One that sgate does not know counts as not ended
+    state: str  # as the scheduler spells it, for users
+    meaning: SchedulerState  # what that means, for decisions
     partition: str | None = None
     nodes: tuple[str, ...] = ()
-    reason: str = ""
+    reason: str = ""  # why it waits, in the scheduler's words
     exit_code: int | None = None
     memory_used_mb: int | None = None
     submitted_at: float | None = None
 
     @property
     def ended(self) -> bool:
-        return self.state in ENDED_STATES
+        return self.meaning.ended
 
     @property
     def number(self) -> str:
@@ -92,51 +101,73 @@ class AllocationStatus:
 
 
 class Scheduler(Protocol):
-    """Any method may raise NoAnswer."""
+    """A batch scheduler, such as Slurm. Any method may raise NoAnswer."""
 
     query_gap_s: float  # the least time between two calls of `queue` or `accounting`
     keeps_accounts: bool  # whether `accounting` may know more than `queue`
 
     @property
     def identity(self) -> str:
-        """Tells apart the clusters that one name stands for on hosts that share a home."""
+        """A name of the real cluster. Hosts that share a home may mean different ones by one name."""
 
-    def place(self, job: Job, wishes: NodeConstraints) -> tuple[Submission, ...]:
-        """The submissions that compete to run an attempt. Raises Refused."""
+    def place(self, job: Job, constraints: NodeConstraints) -> tuple[Submission, ...]:
+        """The competing submissions for one attempt of a job. Raises SubmissionRefused."""
 
-    def forecast(self, request: Submission) -> Forecast:
-        """Ask without submitting. Raises Refused."""
+    def forecast(self, submission: Submission) -> Forecast:
+        """Ask when a submission would start, without submitting it. Raises SubmissionRefused."""
 
-    def script(self, request: Submission, launch: Launch) -> str: ...
+    def script(self, submission: Submission, launch: Launch) -> str:
+        """The batch script that `submit` would send."""
 
-    def submit(self, request: Submission, launch: Launch) -> str:
-        """The job's id. Raises Refused. After NoAnswer, the job may exist all the same."""
+    def submit(self, submission: Submission, launch: Launch) -> str:
+        """Submit, and return the job's id. Raises SubmissionRefused.
+
+        After NoAnswer, the job may exist all the same.
+        """
 
     def queue(self, known_ids: list[str]) -> list[AllocationStatus]:
         """This user's jobs, including those that ended a moment ago."""
 
     def accounting(self, ids: list[str]) -> list[AllocationStatus]:
-        """Raises AccountingDown."""
+        """The records of these jobs, which outlast the queue's. Raises AccountingDown."""
 
     def cancel(self, jobs: list[AllocationStatus]) -> None: ...
 
+    def find_memory_kill(self, folder: AttemptDir, job_id: str) -> str | None:
+        """The state that accounting would give a job, if the job's output shows a memory kill."""
+
+    def queue_depth(self, job: Job) -> dict[str, int]:
+        """How many jobs wait in each partition that the job could use. Without partitions, the key is ""."""
+
     def explain_wait(self, job: Job) -> str:
-        """Sentences on how deep the queue is, and where the job would have started sooner."""
+        """Sentences for a user on why the job got no nodes, and where it would have started sooner."""
 
-    def failed_nodes(self, nodes: tuple[str, ...]) -> tuple[str, ...]: ...
+    def failed_nodes(self, nodes: tuple[str, ...]) -> tuple[str, ...]:
+        """Those of the nodes that are out of service."""
 
-    def partition_nodes(self) -> dict[str, tuple[str, ...]]: ...
+    def partition_nodes(self) -> dict[str, tuple[str, ...]]:
+        """The names of the nodes in each partition."""
 
     def enter_argv(self, job_id: str, node: str, terminal: bool) -> list[str]:
-        """A prefix that runs a command inside a job's allocation."""
+        """The prefix that makes a command run inside a job's allocation."""
+
+
+def describe_queue_depth(depths: dict[str, int]) -> str:
+    """The sentence for what `Scheduler.queue_depth` returns."""
+    counts = (f"{depth} in {name}" if name else str(depth) for name, depth in depths.items())
+    return f"Queue depth: {', '.join(counts)}."
 
 
 def margin_s(limit_s: float) -> float:
+    """How long before its time limit the runner stops a job, so that it can still collect and report."""
     return min(LONGEST_MARGIN_S, limit_s / 10)
 
 
 def own_limit_s(job: Job) -> float | None:
-    """The job's `time`, else what its steps' timeouts add up to, if they bound all that it does."""
+    """The time limit that a job's definition gives, if any.
+
+    That is its `time`, or else the sum of its steps' timeouts with a margin, if they bound all that it does.
+    """
     if job.time_s is not None:
         return job.time_s
     timeouts = [step.timeout_s for step in job.work.steps if step.run is not None]

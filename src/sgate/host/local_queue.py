@@ -1,4 +1,4 @@
-"""The `local` scheduler: a queue in a folder, which every sgate process on the machine advances."""
+"""The queue of the `local` scheduler: a file that every sgate process on the host advances."""
 
 from __future__ import annotations
 
@@ -19,21 +19,25 @@ from sgate.protocol import codec, private
 from sgate.protocol.files import read_if_there, write_atomically
 from sgate.protocol.layout import AttemptDir, WorkDir
 
-KILL_WAIT_S = 10
-REMEMBER_S = 300
+KILL_WAIT_S = 10  # between SIGTERM and SIGKILL
+REMEMBER_S = 300  # how long an ended job is still listed
+WAITS_FOR_LOCK = "Dependency"  # the pending reason that Slurm gives
 
-# The subshell leaves sgate's family, and survives a SIGTERM to its group to record the exit code.
+# The subshell outlives the sgate process, and survives its group's SIGTERM to record the exit code.
 _SUPERVISOR = 'echo $$ >"$3"; (trap : TERM; bash -c "$1"; echo $? >"$2") &'
 
 
 @dataclass(frozen=True)
 class Machine:
+    """The resources of this host that jobs share."""
+
     cpus: int
     memory_mb: int
     gpus: tuple[str, ...] = ()  # as CUDA_VISIBLE_DEVICES names them
 
 
 def measure(with_gpus: bool) -> Machine:
+    """Count this host's CPUs and memory and, if asked, list its GPUs."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     memory_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
     return Machine(cpus, memory_mb, _gpus() if with_gpus else ())
@@ -49,6 +53,8 @@ def _gpus() -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class LocalJob:
+    """A job in the queue: what it asks for, and from `id` on, what has become of it."""
+
     token: str
     folder: str
     script: str
@@ -57,7 +63,7 @@ class LocalJob:
     gpus: int = 0
     lock: str | None = None
     id: str = ""
-    state: str = "PENDING"  # as Slurm names them
+    state: str = "PENDING"  # spelt as in Slurm, so that users see the same words
     reason: str = ""
     devices: tuple[str, ...] = ()
     process_group: int = 0
@@ -73,6 +79,7 @@ class _Queue:
 
 
 def submit(workdir: WorkDir, job: LocalJob) -> str:
+    """Add a job to the queue, and return its id. The next `advance` may start it."""
     with _locked(workdir) as folder:
         queue = _read(folder)
         number = queue.last_id + 1
@@ -81,6 +88,7 @@ def submit(workdir: WorkDir, job: LocalJob) -> str:
 
 
 def cancel(workdir: WorkDir, tokens_by_id: dict[str, str]) -> None:
+    """Cancel each job whose id and token both match."""
     with _locked(workdir) as folder:
         queue = _read(folder)
         jobs = [_cancel(folder, job) if tokens_by_id.get(job.id) == job.token else job for job in queue.jobs]
@@ -102,7 +110,7 @@ def advance(workdir: WorkDir, machine: Machine) -> list[LocalJob]:
 def _start_what_fits(folder: Path, jobs: list[LocalJob], machine: Machine) -> None:
     running = [job for job in jobs if job.state == "RUNNING"]
     locks = {job.lock for job in running}
-    overtaking = False  # no job passes one that waits for room, so that large ones get their turn
+    is_blocked = False  # no job overtakes one that waits for room, so that large ones get their turn
     for index, job in enumerate(jobs):
         if job.state != "PENDING":
             continue
@@ -112,10 +120,10 @@ def _start_what_fits(folder: Path, jobs: list[LocalJob], machine: Machine) -> No
             or sum(other.memory_mb for other in running) + job.memory_mb > machine.memory_mb
         )
         if job.lock and job.lock in locks:
-            jobs[index] = replace(job, reason="Dependency")
-        elif overtaking or crowded or len(free_gpus) < job.gpus:
+            jobs[index] = replace(job, reason=WAITS_FOR_LOCK)
+        elif is_blocked or crowded or len(free_gpus) < job.gpus:
             jobs[index] = replace(job, reason="Resources")
-            overtaking = overtaking or job.gpus <= len(machine.gpus)
+            is_blocked = is_blocked or job.gpus <= len(machine.gpus)
         else:
             jobs[index] = _start(folder, replace(job, devices=tuple(free_gpus[: job.gpus])))
             running.append(jobs[index])
@@ -152,6 +160,7 @@ def _start(folder: Path, job: LocalJob) -> LocalJob:
 
 
 def _refresh(folder: Path, job: LocalJob) -> LocalJob:
+    """The job with its end recorded, if its process has ended."""
     alive, exit_file = folder / f"{job.id}.alive", folder / f"{job.id}.exit"
     if job.state != "RUNNING":
         if job.ended_at:
@@ -184,6 +193,7 @@ def _signal(job: LocalJob, number: int) -> None:
 
 
 def _is_alive(folder: Path, job: LocalJob) -> bool:
+    """Whether a process of the job still holds the lock on its `.alive` file."""
     with open(folder / f"{job.id}.alive", "ab") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 
 class JobId(NamedTuple):
+    """A scheduler's job id, split into its number and the federation's cluster, if it names one."""
+
     number: str
     cluster: str = ""
 

@@ -12,11 +12,20 @@ class Revision:
     head: str  # the commit that was asked about, and that gets the statuses
     tested: str  # the commit whose files the jobs get
     base: str | None = None  # the commit that the change starts from, and that experiments compare with
-    dirty: bool = False  # uncommitted edits lie on top of `tested`
+    snapshot: Snapshot | None = None  # the files that a run began with; None if they come from git
 
-    def at_base(self) -> Revision | None:
-        """The revision that tests the base instead of the change."""
-        return Revision(self.head, self.base) if self.base else None
+    @property
+    def dirty(self) -> bool:
+        """Whether uncommitted edits lie on top of `tested`."""
+        return bool(self.snapshot and self.snapshot.dirty)
+
+    def at(self, commit: str) -> Revision:
+        """The revision that tests another commit, such as the base, just as git has it."""
+        return Revision(self.head, commit)
+
+    def is_exactly(self, commit: str | None) -> bool:
+        """Whether its files are those of this commit, with no uncommitted edits."""
+        return self.tested == commit and not self.dirty
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Any
 from sgate.model.experiments import ExperimentRequest, TrialRow
 from sgate.model.job import Job
 from sgate.model.revision import Base, Revision, Snapshot
+from sgate.model.scheduler_state import SchedulerState
 from sgate.model.site import ClusterSettings
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.model.verdict import Verdict
@@ -18,6 +19,8 @@ from sgate.protocol.result import Failure, Result
 
 
 class State(str, Enum):
+    """The state of a run, a job or an attempt. Only a job can be skipped, reused or paused."""
+
     PENDING = "pending"
     RUNNING = "running"
     PASSED = "passed"
@@ -34,13 +37,15 @@ class State(str, Enum):
 
 
 class Purpose(str, Enum):
+    """Why an attempt is made."""
+
     FIRST = "first"
     RETRY = "retry"
     EXPERIMENT = "experiment"
 
 
 class Phase(str, Enum):
-    """What the scheduler knows of an attempt."""
+    """How far an attempt's submission to the scheduler has come."""
 
     UNSENT = "unsent"
     IN_DOUBT = "in-doubt"  # stored before each submission, whose answer may never come
@@ -49,35 +54,51 @@ class Phase(str, Enum):
 
 @dataclass(frozen=True)
 class Attempt:
+    """One try of a job, of one of its shards, or of an experiment on it. It gets at most one allocation."""
+
+    # Intent: what the engine wants.
     job: str
-    number: int
+    number: int  # from 1 within its job
     created: float
     purpose: Purpose = Purpose.FIRST
-    shard: int | None = 1
-    not_before: float = 0
+    shard: int | None = 1  # None for an experiment
+    not_before: float = 0  # it is not submitted before this time
     experiment: ExperimentRequest | None = None
-    state: State = State.PENDING
-    phase: Phase = Phase.UNSENT
     stopping: bool = False  # it is to be cancelled; `verdict`, if set, says why
+
+    # Submission: what was asked of the scheduler.
+    phase: Phase = Phase.UNSENT
     folder: str = ""  # on its cluster
     waiting_since: float | None = None  # for nodes, as `queue_timeout` counts it
-    troubled_since: float | None = None  # when submitting first got no answer
+    unanswered_since: float | None = field(default=None, metadata=stored_as("troubled_since"))
     sent_at: float = 0
-    limit_s: float | None = None  # its allocation's
-    job_ids: tuple[str, ...] = ()  # every scheduler job that holds its token
-    job_id: str | None = None  # the one that ran it
-    reason: str = ""  # why it waits
+    limit_s: float | None = None  # its allocation's time limit
+    job_ids: tuple[str, ...] = ()  # of its competing submissions: every scheduler job that holds its token
+
+    # Observation: what the scheduler and the runner have said.
+    job_id: str | None = None  # the scheduler job that claimed it
+    scheduler_state: str | None = None  # as the scheduler spells it, for users and for triage
+    allocation_state: SchedulerState | None = None  # what that means, for decisions
+    reason: str = ""  # why it waits, for users
     partition: str | None = None
     nodes: tuple[str, ...] = ()
     step: str | None = None
     started: float | None = None
     gone_at: float | None = None  # when the scheduler was first seen to be done with it
-    scheduler_state: str | None = None
+    result: Result | None = None
+
+    # Outcome: what the engine has decided.
+    state: State = State.PENDING
     ended: float | None = None
     exit_code: int | None = None
-    result: Result | None = None
     verdict: Verdict | None = None
-    obstacle: str | None = None  # why it could not be submitted at all
+    submit_error: str | None = field(default=None, metadata=stored_as("obstacle"))  # why it never ran
+
+    @staticmethod
+    def upgrade(record: dict[str, Any]) -> dict[str, Any]:
+        """Derive `allocation_state` for a record of format 4, which lacks it."""
+        name = record.get("scheduler_state")
+        return {"allocation_state": SchedulerState.in_format_4(name), **record} if name else record
 
     @property
     def live(self) -> bool:
@@ -85,6 +106,7 @@ class Attempt:
 
     @property
     def blames_cluster(self) -> bool:
+        """Whether it failed through the cluster's fault, so that a retry is fair."""
         return (
             self.state is State.FAILED and self.verdict is not None and self.verdict.category.blames_cluster
         )
@@ -102,16 +124,18 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Product:
-    """What a job hands to those that need it."""
+    """What a job gives to the jobs that need it: its artifacts and outputs."""
 
     cluster: str
-    artifacts: str | None = None  # a tree
+    artifacts: str | None = None  # a tree in the cluster's blob store
     outputs: dict[str, str] = field(default_factory=dict)
     workspace: str = ""
 
 
 @dataclass(frozen=True)
 class JobInput:
+    """Another job's product, as a job that needs it gets it: unpacked into the folder `into`."""
+
     job: str
     into: str
     product: Product
@@ -119,17 +143,19 @@ class JobInput:
 
 @dataclass(frozen=True)
 class Setup:
-    """A job with all that it needs at hand."""
+    """All that a job starts from at one revision: its definition, its source and its inputs."""
 
     definition: Job = field(metadata=stored_as("job"))
-    source: str  # a tree
+    source: str  # the tree of the revision's files
     commit: str
-    supplies: tuple[JobInput, ...] = ()
+    inputs: tuple[JobInput, ...] = field(default=(), metadata=stored_as("supplies"))
     variables: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class TestSummary:
+    """The counts and names of a job's test results, over all its shards."""
+
     passed: int = 0  # with the reused ones
     skipped: int = 0
     reused: int = 0
@@ -138,7 +164,8 @@ class TestSummary:
     flaky: tuple[str, ...] = ()
     waived: tuple[str, ...] = ()
     junit: str | None = None  # a path on the job's cluster
-    unmended: tuple[str, ...] = ()  # these failed before on the same source, and have not run since
+    # These failed before on the same source, and have not run since.
+    not_rerun: tuple[str, ...] = field(default=(), metadata=stored_as("unmended"))
 
 
 @dataclass(frozen=True)
@@ -149,11 +176,11 @@ class JobRun:
     cluster: str
     state: State = State.PENDING
     note: str = ""  # why it was skipped, paused, reused or cancelled
-    for_base: bool = False  # builds the merge base for an experiment, and has no say in the run's state
+    for_base: bool = False  # it builds a base for an experiment, and has no say in the run's state
     setup: Setup | None = None
-    base_setup: Setup | None = None
-    base_commit: str | None = None  # the one that its experiments try, or that it builds
-    reuse_key: str | None = None
+    base_setup: Setup | None = None  # the job as its base defines it, for experiments
+    base_commit: str | None = None  # the base that its experiments try, or that it builds
+    reuse_key: str | None = None  # a digest of all that its result depends on
     image_digests: dict[str, str] = field(default_factory=dict)  # those in the key
     reuses: int | None = None  # the run whose pass it takes, of the job or of some tests
     oldest_pass: float | None = None  # when the run began that earned the oldest of those
@@ -179,6 +206,8 @@ def is_all_paused(jobs: Iterable[JobRun]) -> bool:
 
 @dataclass(frozen=True)
 class Run:
+    """One execution of a pipeline: what it tests, with which options, and its state."""
+
     pipeline: str
     path: str  # of the pipeline file
     snapshot: Snapshot
@@ -205,7 +234,7 @@ class Run:
 
     @staticmethod
     def upgrade(record: dict[str, Any]) -> dict[str, Any]:
-        """Format 4 has no trigger for a manual run, and no kind for the others."""
+        """Complete the trigger of a record of format 4, which has none for a manual run, and no kinds."""
         trigger = record.get("origin") or {}
         if trigger and "kind" not in trigger:
             trigger = {**trigger, "kind": TriggerKind.in_format_4(trigger.get("pull_request"))}
@@ -215,14 +244,12 @@ class Run:
     def revision(self) -> Revision:
         """What the run tests. Its base is the one given by `--base`."""
         tested = self.snapshot.commit
-        return Revision(
-            self.head or tested, tested, self.base.commit if self.base else None, self.snapshot.dirty
-        )
+        return Revision(self.head or tested, tested, self.base.commit if self.base else None, self.snapshot)
 
     def revision_of(self, job: JobRun) -> Revision:
         """What a job tests: the run's revision with the job's own base, or that base if the job builds it."""
-        revision = replace(self.revision, base=job.base_commit or self.revision.base)
-        return (revision.at_base() or revision) if job.for_base else revision
+        base = job.base_commit or self.revision.base
+        return self.revision.at(base or "") if job.for_base else replace(self.revision, base=base)
 
     @property
     def of_outsider(self) -> bool:
@@ -238,7 +265,7 @@ class Run:
 
     @property
     def history_name(self) -> str:
-        """Ties runs together. Two repositories may name their pipelines alike."""
+        """The name under which a pipeline's runs share a history. Two repositories never share one."""
         return f"{self.repo}:{self.pipeline}" if self.repo else self.pipeline
 
     def token(self, attempt: Attempt) -> str:
@@ -248,7 +275,7 @@ class Run:
 
 @dataclass(frozen=True)
 class RunView:
-    """A whole run at one moment."""
+    """A run with its jobs and their attempts, at one moment."""
 
     run: Run
     jobs: tuple[JobRun, ...]
@@ -256,22 +283,22 @@ class RunView:
 
     @property
     def own_jobs(self) -> list[JobRun]:
-        """Without those that build the base."""
+        """The pipeline's jobs, without those that build a base."""
         return [job for job in self.jobs if not job.for_base]
 
     @property
     def ended_paused(self) -> bool:
         """Whether pauses are all that kept it from passing."""
-        troubled = any(job.state in (State.ERROR, State.CANCELLED) for job in self.own_jobs)
-        return self.run.state is State.ERROR and not troubled and is_all_paused(self.jobs)
+        broken = any(job.state in (State.ERROR, State.CANCELLED) for job in self.own_jobs)
+        return self.run.state is State.ERROR and not broken and is_all_paused(self.jobs)
 
     def real_attempts(self, job: JobRun) -> tuple[Attempt, ...]:
-        """Without those that were given up before they were submitted."""
+        """A job's attempts, without those that were cancelled before they were submitted."""
         return tuple(
             each for each in self.attempts[job.name] if each.job_ids or each.state is not State.CANCELLED
         )
 
     def shown_state(self, job: JobRun) -> State:
-        """To users, a job is pending until it has had nodes."""
+        """A job's state as users see it: pending until it has had nodes."""
         began = any(attempt.started for attempt in self.attempts[job.name])
         return State.PENDING if job.state is State.RUNNING and not began else job.state

@@ -1,4 +1,4 @@
-"""Checks that a cluster can run jobs."""
+"""The checks of `sgate doctor`, which show whether a cluster can run jobs."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sgate.cluster.cluster import Cluster
-from sgate.cluster.scheduler import NodeConstraints, SubmissionRefused
+from sgate.cluster.scheduler import AccountingDown, NodeConstraints, SubmissionRefused
 from sgate.cluster.slurm.script import resource_options
 from sgate.cluster.transport.interface import NoAnswer
 from sgate.engine.plan.secrets import read_secret
@@ -19,17 +19,20 @@ from sgate.model.site import Site
 from sgate.protocol.work import Work
 
 _LITTLE_DISK_BYTES = 1 << 30
-_NODE_PATIENCE_S = 20
+_NODE_TIMEOUT_S = 20
 
 
 @dataclass(frozen=True)
 class DoctorCheck:
+    """The result of one check: a line of `sgate doctor`."""
+
     check: str
     status: Literal["ok", "warning", "failed"]
     message: str
 
 
 def examine(site: Site, cluster: Cluster) -> Iterator[DoctorCheck]:
+    """Check the secrets, the login node, the work directory, the container runtime and Slurm, in turn."""
     yield from _secrets(site)
     check = "host"
     try:
@@ -86,13 +89,13 @@ def _slurm(cluster: Cluster) -> Iterator[DoctorCheck]:
     yield DoctorCheck("slurm", "ok", f"{version}, with partitions {', '.join(partitions)}")
     try:
         scheduler.accounting(["1"])
-        problem = None if scheduler.keeps_accounts else "it is turned off"
-    except NoAnswer as error:
-        problem = str(error)
+        error_text = None if scheduler.keeps_accounts else "it is turned off"
+    except (AccountingDown, NoAnswer) as error:
+        error_text = str(error)
     cost = "a step that is killed for memory may go unnoticed"
     yield (
-        DoctorCheck("accounting", "warning", f"{problem}; {cost}")
-        if problem
+        DoctorCheck("accounting", "warning", f"{error_text}; {cost}")
+        if error_text
         else DoctorCheck("accounting", "ok", "answers")
     )
     for name in cluster.settings.partitions:
@@ -111,18 +114,19 @@ def _node(cluster: Cluster, partitions: list[str]) -> DoctorCheck:
     """Start the runner on a node, which shows that the node has Python and sees the work directory."""
     options = resource_options(cluster.scheduler.place(_probe(*partitions), NodeConstraints())[0])
     script = "echo sgate-node $SLURMD_NODENAME\n" + cluster.runner_command(cluster.runner, "check")
-    argv = ["srun", f"--immediate={_NODE_PATIENCE_S}", "--job-name=sgate-doctor", "--chdir=/", *options]
-    answer = cluster.call(commands.run, [*argv, "bash", "-c", script], timeout_s=_NODE_PATIENCE_S + 40)
+    argv = ["srun", f"--immediate={_NODE_TIMEOUT_S}", "--job-name=sgate-doctor", "--chdir=/", *options]
+    answer = cluster.call(commands.run, [*argv, "bash", "-c", script], timeout_s=_NODE_TIMEOUT_S + 40)
     node = answer.text.partition("sgate-node ")[2].partition("\n")[0]
     if not node:
         return DoctorCheck("node", "warning", f"not checked, since no node could be had: {answer.complaint}")
     if answer.returncode:
-        cure = "It needs Python 3.9 or newer (`python`), and must see the same `workdir` as the login node."
+        fix = "It needs Python 3.9 or newer (`python`), and must see the same `workdir` as the login node."
         return DoctorCheck(
-            "node", "failed", f"{node} cannot start the runner: {answer.complaint.splitlines()[0]}. {cure}"
+            "node", "failed", f"{node} cannot start the runner: {answer.complaint.splitlines()[0]}. {fix}"
         )
     return DoctorCheck("node", "ok", f"{node} starts the runner from the work directory")
 
 
 def _probe(*partitions: str) -> Job:
+    """A one-minute job for these partitions."""
     return Job("doctor", "doctor", Work(), resources=Resources(partitions), time_s=60)

@@ -1,1 +1,1 @@
-"""Slurm, through its command-line tools."""
+"""The Slurm scheduler, driven through its command-line tools."""

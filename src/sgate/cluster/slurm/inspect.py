@@ -1,4 +1,4 @@
-"""What Slurm knows of any job, sgate's or not: how it ended, and where its output went."""
+"""Looks up any Slurm job, sgate's or not, for `sgate triage --job`: how it ended, and where its output is."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ _STILL_FINE = ("COMPLETED", "PENDING", "RUNNING", "COMPLETING", "CONFIGURING", "
 
 
 def inspect_job(transport: Transport, job_id: str) -> tuple[Facts, list[Path]]:
-    """The controller forgets a job after some minutes; accounting then has to do."""
+    """The facts of a job's end, and the paths of its logs.
+
+    The controller forgets a job after some minutes. Then only accounting is left to ask.
+    """
     accounted = transport.call(commands.run, [*records.ACCOUNTING_COMMAND, f"--jobs={job_id}"])
     ended = [job for job in records.parse_accounting(accounted.text) if job.ended]
     # Of an array, the first task that failed.
@@ -51,6 +54,7 @@ def inspect_job(transport: Transport, job_id: str) -> tuple[Facts, list[Path]]:
 
 
 def _shown_fields(text: str) -> dict[str, str]:
+    """The fields that `scontrol show job` printed; empty if it showed no job."""
     fields = dict(re.findall(r"(?:^|\s)(\w+)=(\S*)", text.partition("\n\n")[0]))
     # These have a line each, since they may hold spaces.
     fields.update(
@@ -60,7 +64,7 @@ def _shown_fields(text: str) -> dict[str, str]:
 
 
 def _recorded_fields(transport: Transport, job_id: str) -> dict[str, str]:
-    """The same names as `_shown_fields` gives. Before Slurm 24.05, accounting has no output paths."""
+    """The fields of `_shown_fields`, from accounting. Before Slurm 24.05, that has no output paths."""
     sacct = ["sacct", "--noheader", "--parsable2", f"--delimiter={records.SEPARATOR}", f"--jobs={job_id}"]
     answer = transport.call(commands.run, [*sacct, "--allocations", f"--format={','.join(_RECORDED)}"])
     row = next(records.rows(answer.text, len(_RECORDED)), None)
@@ -89,6 +93,7 @@ def _recorded_fields(transport: Transport, job_id: str) -> dict[str, str]:
 
 
 def _option(options: str, long: str, short: str) -> str:
+    """The last value of an sbatch option in a command line."""
     values = re.findall(
         rf"(?:^| )(?:{long}[= ]|{short} ?)([^\s'\"]+|'[^']*'|\"[^\"]*\")", options.partition("--wrap")[0]
     )
@@ -96,7 +101,7 @@ def _option(options: str, long: str, short: str) -> str:
 
 
 def _filled(pattern: str, fields: dict[str, str], nodes: tuple[str, ...]) -> str:
-    """sbatch's filename pattern."""
+    """A filename pattern of sbatch, with its % symbols filled in."""
     values = {
         "j": fields["JobId"],
         "J": fields["JobId"],

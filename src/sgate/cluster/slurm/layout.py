@@ -1,4 +1,4 @@
-"""A cluster's partitions and nodes, from scontrol and sinfo."""
+"""Parses a cluster's partitions and nodes from what scontrol and sinfo print."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ _OUT_OF_SERVICE = re.compile(r"down|drain|fail|maint|future|unknown|inval|\*")
 
 @dataclass(frozen=True)
 class SlurmNode:
+    """A compute node, as sinfo describes it."""
+
     name: str
     cpus: int
     memory_mb: int
@@ -36,6 +38,8 @@ class SlurmNode:
 
 @dataclass(frozen=True)
 class Partition:
+    """A Slurm partition, with its limits and its nodes."""
+
     name: str
     default: bool
     up: bool
@@ -46,6 +50,7 @@ class Partition:
 
 
 def parse_layout(partitions_text: str, nodes_text: str) -> dict[str, Partition]:
+    """The partitions by name, from the output of PARTITIONS_COMMAND and NODES_COMMAND."""
     nodes = defaultdict(list)
     for name, partition, cpus, memory, gres, features, state in rows(nodes_text, 7):
         node = SlurmNode(

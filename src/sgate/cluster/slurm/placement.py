@@ -1,4 +1,4 @@
-"""Turns what a job asks for into requests that this cluster's partitions and nodes can meet. Pure."""
+"""Turns what a job asks for into submissions that a cluster's partitions and nodes can meet, without I/O."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class _Offer:
     """One partition's way to run the job, and its nodes that are large enough."""
 
     partition: Partition
-    request: Submission
+    submission: Submission
     nodes: tuple[SlurmNode, ...]
     hardware: Hardware
 
@@ -32,45 +32,53 @@ class _Offer:
         nodes = [
             node for node in self.nodes if node.name not in without and (node.in_service or not in_service)
         ]
-        return len(nodes) >= self.request.resources.nodes and (self.partition.up or not in_service)
+        return len(nodes) >= self.submission.resources.nodes and (self.partition.up or not in_service)
 
 
 def place(
-    job: Job, wishes: NodeConstraints, settings: ClusterSettings, layout: Layout, count_nodes: bool = True
+    job: Job,
+    constraints: NodeConstraints,
+    settings: ClusterSettings,
+    layout: Layout,
+    count_nodes: bool = True,
 ) -> tuple[Submission, ...]:
-    """One request for each set of candidate partitions that can share one, as with an equal account."""
+    """The competing submissions for a job. Raises SubmissionRefused if no partition can run it.
+
+    Candidate partitions share one submission where they can, as with an equal account. Without `count_nodes`,
+    a partition is kept although it seems to have too few nodes that fit.
+    """
     known = {node.name: node for partition in layout.values() for node in partition.nodes}
     offers = _offers(job, settings, layout, count_nodes)
-    excluded = {*wishes.never, *_listed_nodes(job, "--exclude", "-x")}
-    if model := known.get(wishes.like or ""):
-        excluded |= {name for name, node in known.items() if not _same_hardware(node, model)}
-    only = set(wishes.exactly or _listed_nodes(job, "--nodelist", "-w"))
+    excluded = {*constraints.never, *_listed_nodes(job, "--exclude", "-x")}
+    if template := known.get(constraints.like or ""):
+        excluded |= {name for name, node in known.items() if not _same_hardware(node, template)}
+    only = set(constraints.exactly or _listed_nodes(job, "--nodelist", "-w"))
     unusable = excluded | (set(known) - only if len(only) >= job.resources.nodes else set())
-    if any(offer.has_room(unusable | set(wishes.rather_not), in_service=True) for offer in offers):
-        excluded |= set(wishes.rather_not)
+    if any(offer.has_room(unusable | set(constraints.rather_not), in_service=True) for offer in offers):
+        excluded |= set(constraints.rather_not)
         unusable |= excluded
     possible = [offer for offer in offers if offer.has_room(unusable, in_service=False)]
     serving = [offer for offer in possible if offer.has_room(unusable, in_service=True)]
-    if wishes.exactly and not serving:
+    if constraints.exactly and not serving:
         raise SubmissionRefused(
-            Category.NODE, "node-unavailable", f"{', '.join(wishes.exactly)} is out of service."
+            Category.NODE, "node-unavailable", f"{', '.join(constraints.exactly)} is out of service."
         )
-    if not possible and (wishes.never or wishes.like):
+    if not possible and (constraints.never or constraints.like):
         raise SubmissionRefused(Category.NODE, "no-other-node", "No other node can run this job.")
-    requests = _merge(serving or possible or offers, excluded, wishes.exactly)
-    return tuple(replace(request, short_of_nodes=bool(possible and not serving)) for request in requests)
+    submissions = _merge(serving or possible or offers, excluded, constraints.exactly)
+    return tuple(replace(each, short_of_nodes=bool(possible and not serving)) for each in submissions)
 
 
 def _offers(job: Job, settings: ClusterSettings, layout: Layout, count_nodes: bool) -> list[_Offer]:
-    offers, objections = [], []
+    offers, reasons = [], []
     for partition in _candidates(job, settings, layout):
         offer = _offer(job, partition, settings.partitions.get(partition.name, PartitionSettings()))
-        if objection := _over_limit(job, offer) or (count_nodes and _too_few_nodes(job, offer)):
-            objections.append(objection)
+        if unfit := _over_limit(job, offer) or (count_nodes and _too_few_nodes(job, offer)):
+            reasons.append(unfit)
         else:
             offers.append(offer)
     if not offers:
-        reason = f"The job can never start: {'; '.join(objections[:4])}."
+        reason = f"The job can never start: {'; '.join(reasons[:4])}."
         raise SubmissionRefused(
             Category.CONFIG, TOO_LARGE, reason, "Ask for less, or name another `partition`."
         )
@@ -78,6 +86,7 @@ def _offers(job: Job, settings: ClusterSettings, layout: Layout, count_nodes: bo
 
 
 def _candidates(job: Job, settings: ClusterSettings, layout: Layout) -> list[Partition]:
+    """The partitions that the job names, else those with its GPU type, else the default one."""
     wanted = job.resources
     for name in wanted.partitions:
         if name not in layout:
@@ -124,14 +133,18 @@ def _offer(job: Job, partition: Partition, site: PartitionSettings) -> _Offer:
     limit_s = own_limit_s(job) or partition.default_time_s or partition.max_time_s
     types = {each for node in nodes for each in node.gpu_types}
     gpu_type = site.gpu_type or wanted.gpu_type or (types.pop() if len(types) == 1 else None)
-    request = Submission(
+    submission = Submission(
         resources, limit_s, own_limit_s(job) is not None, gres and f"{gres}:{gpus}", lock=job.lock
     )
-    return _Offer(partition, request, tuple(nodes), Hardware(gpu_type, site.accelerator))
+    return _Offer(partition, submission, tuple(nodes), Hardware(gpu_type, site.accelerator))
 
 
 def _gres_name(job: Job, partition: Partition, site: PartitionSettings) -> str | None:
-    """None where Slurm does not count the devices that the site file names: whole nodes are taken there."""
+    """The generic resource to ask for, such as "gpu:a100".
+
+    None for a job without GPUs, and where Slurm does not count the devices that the site file names: whole
+    nodes are taken there.
+    """
     wanted = job.resources
     if not wanted.gpus:
         return None
@@ -146,7 +159,8 @@ def _gres_name(job: Job, partition: Partition, site: PartitionSettings) -> str |
 
 
 def _over_limit(job: Job, offer: _Offer) -> str | None:
-    partition, wanted, limit_s = offer.partition, job.resources, offer.request.limit_s
+    """A phrase, if the job exceeds the partition's limit on time or nodes."""
+    partition, wanted, limit_s = offer.partition, job.resources, offer.submission.limit_s
     # A QOS can lift a partition's limits, so only Slurm can judge a job that names one.
     if not wanted.qos and limit_s and partition.max_time_s and limit_s > partition.max_time_s:
         allowed = format_duration(partition.max_time_s)
@@ -159,13 +173,14 @@ def _over_limit(job: Job, offer: _Offer) -> str | None:
 
 
 def _too_few_nodes(job: Job, offer: _Offer) -> str | None:
+    """A phrase, if the partition has too few nodes that fit the job."""
     wanted = job.resources
     if len(offer.nodes) >= wanted.nodes:
         return None
     sizes = [
         wanted.cpus and f"{wanted.cpus} CPUs",
         wanted.memory_mb and f"{wanted.memory_mb} MB",
-        offer.request.gres,
+        offer.submission.gres,
         wanted.constraint and f"features {wanted.constraint}",
     ]
     asked = "1 node" if wanted.nodes == 1 else f"{wanted.nodes} nodes"
@@ -175,16 +190,17 @@ def _too_few_nodes(job: Job, offer: _Offer) -> str | None:
 
 
 def _merge(offers: list[_Offer], excluded: set[str], exactly: tuple[str, ...]) -> tuple[Submission, ...]:
+    """Join the offers that differ only in their partition into one submission each."""
     groups: dict[Submission, list[_Offer]] = {}
     for offer in offers:
-        shared = replace(offer.request, resources=replace(offer.request.resources, partitions=()))
+        shared = replace(offer.submission, resources=replace(offer.submission.resources, partitions=()))
         groups.setdefault(shared, []).append(offer)
-    requests = []
+    submissions = []
     for shared, members in groups.items():
-        named = len(offers) > 1 or members[0].request.resources.partitions
+        named = len(offers) > 1 or members[0].submission.resources.partitions
         partitions = tuple(offer.partition.name for offer in members) if named else ()
         present = {node.name for offer in members for node in offer.partition.nodes}
-        requests.append(
+        submissions.append(
             replace(
                 shared,
                 resources=replace(shared.resources, partitions=partitions),
@@ -193,11 +209,11 @@ def _merge(offers: list[_Offer], excluded: set[str], exactly: tuple[str, ...]) -
                 hardware={offer.partition.name: offer.hardware for offer in members},
             )
         )
-    return tuple(requests)
+    return tuple(submissions)
 
 
 def _meets(node: SlurmNode, constraint: str | None) -> bool:
-    """Only plain `a&b` and `a|b` are judged here. Slurm judges the rest."""
+    """Whether a node has the features of a --constraint. Any but a plain `a&b` or `a|b` is left to Slurm."""
     if not constraint or not re.fullmatch(r"[\w.-]+(?:[&,][\w.-]+)*|[\w.-]+(?:\|[\w.-]+)+", constraint):
         return True
     return any(set(re.split("[&,]", choice)) <= node.features for choice in constraint.split("|"))
@@ -212,6 +228,7 @@ def _same_name(one: str | None, other: str | None) -> bool:
 
 
 def _listed_nodes(job: Job, long: str, short: str) -> tuple[str, ...]:
+    """The nodes that an option in the stage's `sbatch` lists."""
     words = (word for word in job.resources.sbatch if word.startswith((f"{long}=", short)))
     try:
         return hostlist.expand(",".join(word.removeprefix(f"{long}=").removeprefix(short) for word in words))

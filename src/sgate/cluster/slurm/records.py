@@ -1,4 +1,4 @@
-"""Jobs as squeue and sacct print them. Their --json output is not used: it misreports exit codes."""
+"""Parses the jobs that squeue and sacct print. Their --json output is not used: it misreports exit codes."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from sgate.cluster.scheduler import AllocationStatus
+from sgate.cluster.slurm.states import OUT_OF_MEMORY, meaning_of
 from sgate.protocol import hostlist
 
 SEPARATOR = "\x1f"  # Slurm does not escape its own "|", and reasons hold spaces and commas
@@ -21,7 +22,7 @@ _MB_PER_UNIT = {"": 2**-20, "K": 2**-10, "M": 1, "G": 2**10, "T": 2**20}
 
 
 def rows(text: str, width: int) -> Iterator[list[str]]:
-    """The lines that are records, without whatever a site's wrappers print around them."""
+    """The fields of each line that is a record, without whatever a site's wrappers print around them."""
     for line in text.split("\n"):
         fields = [field.strip() for field in line.split(SEPARATOR)]
         if len(fields) == width:
@@ -29,48 +30,46 @@ def rows(text: str, width: int) -> Iterator[list[str]]:
 
 
 def parse_queue(text: str) -> list[AllocationStatus]:
-    return [
-        AllocationStatus(job_id, _token(workdir), state, partition, node_names(nodes), _reason(reason))
-        for job_id, state, partition, nodes, reason, workdir in rows(text, 6)
-    ]
+    """The jobs in the output of QUEUE_COMMAND."""
+    return [_status(*row) for row in rows(text, 6)]
 
 
 def parse_accounting(text: str) -> list[AllocationStatus]:
-    """One record a job, which also tells what its steps' rows say."""
+    """The jobs in the output of ACCOUNTING_COMMAND, each with its steps' rows folded in."""
     jobs: list[AllocationStatus] = []
     for row_id, state, partition, nodes, code, rss, submitted, workdir in rows(text, 8):
         job_id, dot, _ = row_id.partition(".")
         state = state.partition(" ")[0].rstrip("+")  # "CANCELLED by 0"
         if not dot:
-            job = AllocationStatus(job_id, _token(workdir), state, partition, node_names(nodes))
+            job = _status(job_id, state, partition, nodes, "", workdir)
             submitted_at = float(submitted) if submitted.isdecimal() else None
             jobs.append(replace(job, exit_code=exit_code(code), submitted_at=submitted_at))
         elif jobs and jobs[-1].id == job_id:
             job = jobs[-1]
             # A step that was killed for memory can leave its job COMPLETED, with exit code 0.
-            starved = state == "OUT_OF_MEMORY" and job.state in ("COMPLETED", "FAILED")
+            if state == OUT_OF_MEMORY and job.state in ("COMPLETED", "FAILED"):
+                job = replace(job, state=state, meaning=meaning_of(state))
             used_mb = max(job.memory_used_mb or 0, megabytes(rss)) or None
-            jobs[-1] = replace(job, state=state if starved else job.state, memory_used_mb=used_mb)
+            jobs[-1] = replace(job, memory_used_mb=used_mb)
     return jobs
 
 
+def _status(job: str, state: str, partition: str, nodes: str, reason: str, folder: str) -> AllocationStatus:
+    token, reason = "/".join(folder.split("/")[-3:]), "" if reason == "None" else reason
+    meaning = meaning_of(state, reason, partition)
+    return AllocationStatus(job, token, state, meaning, partition, node_names(nodes), reason)
+
+
 def node_names(text: str) -> tuple[str, ...]:
-    """One damaged row, perhaps of another job, must not spoil the whole answer."""
+    """The names in a host list. A damaged one, perhaps another job's, is empty and spoils no answer."""
     try:
         return hostlist.expand(text)
     except ValueError:
         return ()
 
 
-def _token(workdir: str) -> str:
-    return "/".join(workdir.split("/")[-3:])
-
-
-def _reason(text: str) -> str:
-    return "" if text == "None" else text
-
-
 def exit_code(text: str) -> int | None:
+    """Slurm's "CODE:SIGNAL" as a shell's exit code."""
     match = re.fullmatch(r"([0-9]{1,9}):([0-9]{1,9})", text)
     if not match:
         return None
@@ -79,5 +78,6 @@ def exit_code(text: str) -> int | None:
 
 
 def megabytes(text: str) -> int:
+    """A size such as "1.5G" in MB, or 0 if it is unreadable."""
     match = re.fullmatch(r"([0-9]{1,20}(?:\.[0-9]+)?)([KMGT]?)", text)
     return round(float(match[1]) * _MB_PER_UNIT[match[2]]) if match else 0

@@ -1,15 +1,14 @@
-"""What it means when sbatch says no, or a job pends for a reason that will never pass."""
+"""Classifies sbatch's errors: a request that can never run, one that must wait, or no answer at all."""
 
 from __future__ import annotations
 
 import re
 
-from sgate.cluster.scheduler import SubmissionRefused
+from sgate.cluster.scheduler import SUBMIT_LIMIT, SubmissionRefused
 from sgate.cluster.transport.interface import NoAnswer
 from sgate.host.commands import NOT_FOUND, TIMED_OUT, Completed
 from sgate.model.verdict import Category
 
-SUBMIT_LIMIT = "submit-limit"
 NO_SUCH_NODES = "no-such-nodes"
 
 _NO_ANSWER = re.compile(
@@ -25,14 +24,10 @@ _SUBMIT_LIMIT = re.compile(
     r"(Max|Grp)Submit|temporarily (unavailable|unable)|queue (is )?full|MaxJobCount|create job record"
 )
 _NOT_NOW = re.compile(r"Required (partition|node) not available|not available now|nodes are busy")
-_NEVER_STARTS = re.compile(
-    r"PartitionTimeLimit|InvalidQOS|AccountNotAllowed|QOSNotAllowed|"
-    r"DependencyNeverSatisfied|(QOS|Assoc)Max\w+Per(Job|Node)\w*|QOSMin\w+|MaxMemPerLimit|"
-    r"Job's (account|QOS) not permitted"
-)
 
 
 def refusal(answer: Completed) -> SubmissionRefused | NoAnswer:
+    """The exception that a failed sbatch call stands for."""
     lines = (line.removeprefix("sbatch: ").removeprefix("error: ") for line in answer.complaint.splitlines())
     said = "; ".join(line for line in lines if line.strip() and not line.startswith('Try "'))
     if answer.returncode == NOT_FOUND:
@@ -51,7 +46,3 @@ def refusal(answer: Completed) -> SubmissionRefused | NoAnswer:
     return SubmissionRefused(
         Category.CONFIG, kind, reason, "Correct the stage's resources; `sgate plan` shows the request."
     )
-
-
-def never_starts(pending_reason: str) -> bool:
-    return bool(_NEVER_STARTS.match(pending_reason))

@@ -1,4 +1,4 @@
-"""The scheduler interface, on Slurm's commands."""
+"""Implements the scheduler interface with sbatch, squeue, sacct, scancel, sinfo and scontrol."""
 
 from __future__ import annotations
 
@@ -16,29 +16,35 @@ from sgate.cluster.scheduler import (
     NodeConstraints,
     Submission,
     SubmissionRefused,
+    describe_queue_depth,
 )
-from sgate.cluster.slurm import layout, placement, records, refusals, script
+from sgate.cluster.slurm import layout, placement, records, refusals, script, states
 from sgate.cluster.transport.interface import NoAnswer, Transport
-from sgate.host import commands
+from sgate.host import commands, log_stream
 from sgate.host.workdir import BATCH_VARIABLES
 from sgate.model.job import Job
 from sgate.model.job_id import JobId
 from sgate.model.site import ClusterSettings
 from sgate.model.verdict import Category
 from sgate.protocol.environment import LOGIN_ACCESS
-from sgate.protocol.layout import WorkDir
+from sgate.protocol.layout import AttemptDir, WorkDir
 
 _LAYOUT_FRESH_S = 5
 _MOST_ALTERNATIVES = 8
 _JOB_ID = re.compile(r"^(?:Submitted batch job )?([0-9]+)(?:(?:;| on cluster )(\S+))?\s*$", re.MULTILINE)
 _NO_ACCOUNTS = re.compile("accounting storage is disabled|sacct: command not found")
-# Slurm 23.11 may lack that option. With it, sbatch forgets its own variables before it logs in.
+# Slurm 23.11 may lack --export-file. And with it, sbatch drops its own variables before it authenticates.
 _EXPORT_FILE_FAILS = re.compile("option .{0,3}export-file|any sack sockets|Munge encode failed")
 _CLUSTER_NAME = re.compile(r"^ClusterName\s*=\s*(\S+)", re.MULTILINE)
 _FORECAST = re.compile(r"to start at (\S+).* in partition (\S+)")
 
 
 class Slurm:
+    """The `Scheduler` for a Slurm cluster.
+
+    It runs Slurm's commands on the login node, through a transport.
+    """
+
     query_gap_s = 1.0
 
     def __init__(self, transport: Transport, settings: ClusterSettings, workdir: WorkDir) -> None:
@@ -48,41 +54,43 @@ class Slurm:
         self._identity: str | None = None
         self.keeps_accounts = True
 
-    def place(self, job: Job, wishes: NodeConstraints) -> tuple[Submission, ...]:
+    def place(self, job: Job, constraints: NodeConstraints) -> tuple[Submission, ...]:
         if re.search(r"[%\\\n]", str(self._workdir.root)):
             reason = f"Slurm would read the % or \\ in {self._workdir.root} as a pattern."
             raise SubmissionRefused(
                 Category.CONFIG, "cluster", reason, "Set another `workdir` in the site file."
             )
         try:
-            requests = placement.place(job, wishes, self._settings, self._current_layout())
-        except SubmissionRefused as objection:
+            submissions = placement.place(job, constraints, self._settings, self._current_layout())
+        except SubmissionRefused as refusal:
             # Slurm has the last word: a site may hide nodes from sinfo, or route jobs by a submit filter.
-            if objection.kind != placement.TOO_LARGE or not (requests := self._accepted_anyway(job, wishes)):
+            if refusal.kind != placement.TOO_LARGE or not (
+                submissions := self._accepted_anyway(job, constraints)
+            ):
                 raise
-        if job.lock and len(requests) > 1:  # rivals for one attempt would wait for each other's lock
-            return (min(requests, key=self._expected_start),)
-        return requests
+        if job.lock and len(submissions) > 1:  # competing submissions would wait for each other's lock
+            return (min(submissions, key=self._expected_start),)
+        return submissions
 
-    def forecast(self, request: Submission) -> Forecast:
-        answer = self._run(["sbatch", "--test-only", *script.resource_options(request)], b"#!/bin/sh\n")
+    def forecast(self, submission: Submission) -> Forecast:
+        answer = self._run(["sbatch", "--test-only", *script.resource_options(submission)], b"#!/bin/sh\n")
         if answer.returncode:
-            raise self._refusal(answer, request)
+            raise self._refusal(answer, submission)
         match = _FORECAST.search(answer.stderr.decode(errors="replace"))
         return Forecast(float(match[1]) if match[1].isdigit() else None, match[2]) if match else Forecast()
 
-    def script(self, request: Submission, launch: Launch) -> str:
-        return script.batch_script(request, launch)
+    def script(self, submission: Submission, launch: Launch) -> str:
+        return script.batch_script(submission, launch)
 
-    def submit(self, request: Submission, launch: Launch) -> str:
-        argv = ["sbatch", "--parsable", *script.all_options(request, launch)]
-        text = self.script(request, launch).encode()
+    def submit(self, submission: Submission, launch: Launch) -> str:
+        argv = ["sbatch", "--parsable", *script.all_options(submission, launch)]
+        text = self.script(submission, launch).encode()
         answer = self._run(argv, text)
         if answer.returncode and _EXPORT_FILE_FAILS.search(answer.complaint):
             argv = [word for word in argv if not word.startswith("--export-file=")]
             answer = self._transport.call(commands.run, argv, text, only=[*BATCH_VARIABLES, *LOGIN_ACCESS])
         if answer.returncode:
-            raise self._refusal(answer, request)
+            raise self._refusal(answer, submission)
         ids = _JOB_ID.findall(answer.text)
         if not ids:
             raise NoAnswer(f"sbatch printed no job id: {answer.complaint}")
@@ -115,12 +123,16 @@ class Slurm:
         for name, numbers in _by_cluster([job.id for job in jobs]).items():
             self._output(["scancel", "--quiet", *_on_cluster(name), *numbers])
 
+    def find_memory_kill(self, folder: AttemptDir, job_id: str) -> str | None:
+        was_killed = self._transport.call(log_stream.tells_of_memory_kill, folder, job_id)
+        return states.OUT_OF_MEMORY if was_killed else None
+
+    def queue_depth(self, job: Job) -> dict[str, int]:
+        return self._depths(job)[0]
+
     def explain_wait(self, job: Job) -> str:
-        own = [name for request in self.place(job, NodeConstraints()) for name in request.hardware]
-        # This reads everyone's queue, which is why it is asked only about a job that gave up.
-        waiting = self._output(["squeue", "--all", "--noheader", "--states=PENDING", "--format=%P"]).split()
-        depths = {name: sum(name in each.split(",") for each in waiting) for name in self._layout}
-        sentences = [f"Queue depth: {', '.join(f'{depths[name]} in {name}' for name in own)}."]
+        own, depths = self._depths(job)
+        sentences = [describe_queue_depth(own)]
         others = sorted(
             (name for name in depths if name not in own and self._layout[name].up), key=depths.__getitem__
         )
@@ -148,32 +160,43 @@ class Slurm:
         where = [*_on_cluster(cluster), f"--jobid={number}", f"--nodelist={node}", "--nodes=1", "--ntasks=1"]
         return ["srun", "--quiet", "--overlap", *where, *["--pty"] * terminal]
 
-    def _accepted_anyway(self, job: Job, wishes: NodeConstraints) -> tuple[Submission, ...]:
+    def _depths(self, job: Job) -> tuple[dict[str, int], dict[str, int]]:
+        """How many jobs wait in the job's partitions, and in all. It reads everyone's queue: ask seldom."""
+        own = [name for submission in self.place(job, NodeConstraints()) for name in submission.hardware]
+        waiting = self._output(["squeue", "--all", "--noheader", "--states=PENDING", "--format=%P"]).split()
+        depths = {name: sum(name in names.split(",") for names in waiting) for name in self._layout}
+        return {name: depths[name] for name in own}, depths
+
+    def _accepted_anyway(self, job: Job, constraints: NodeConstraints) -> tuple[Submission, ...]:
+        """The submissions that `sbatch --test-only` accepts although sinfo shows too few nodes for them."""
         with contextlib.suppress(SubmissionRefused):
-            requests = placement.place(job, wishes, self._settings, self._layout, count_nodes=False)
-            return tuple(request for request in requests if self._expected_start(request) < math.inf)
+            submissions = placement.place(job, constraints, self._settings, self._layout, count_nodes=False)
+            return tuple(
+                submission for submission in submissions if self._expected_start(submission) < math.inf
+            )
         return ()
 
     def _start_in(self, job: Job, partition: str) -> float:
+        """When the job would start in another partition; infinity if never."""
         moved = replace(job, lock=None, resources=replace(job.resources, partitions=(partition,)))
         with contextlib.suppress(SubmissionRefused):
             if self._layout[partition].up:
                 return min(map(self._expected_start, self.place(moved, NodeConstraints())))
         return math.inf
 
-    def _expected_start(self, request: Submission) -> float:
+    def _expected_start(self, submission: Submission) -> float:
         try:
-            return self.forecast(request).starts_at or math.inf
+            return self.forecast(submission).starts_at or math.inf
         except SubmissionRefused:
             return math.inf
 
-    def _refusal(self, answer: commands.Completed, request: Submission) -> Exception:
+    def _refusal(self, answer: commands.Completed, submission: Submission) -> Exception:
         error = refusals.refusal(answer)
         # Slurm says the same of nodes that do not exist and of nodes that are drained just now.
         if (
             isinstance(error, SubmissionRefused)
             and error.kind == refusals.NO_SUCH_NODES
-            and request.short_of_nodes
+            and submission.short_of_nodes
         ):
             reason = "The nodes that could run the job are down or drained."
             return SubmissionRefused(
@@ -192,7 +215,8 @@ class Slurm:
 
     @property
     def identity(self) -> str:
-        """No cached_property: before Python 3.12, all clusters would wait for a silent one's lock."""
+        """The cluster's name in slurm.conf."""
+        # No cached_property: before Python 3.12, all clusters would wait for a silent one's lock.
         if self._identity is None:
             match = _CLUSTER_NAME.search(self._output(["scontrol", "show", "config"]))
             self._identity = match[1] if match else ""

@@ -1,4 +1,4 @@
-"""The sbatch options and batch script of a request."""
+"""Builds the sbatch options and the batch script of a submission."""
 
 from __future__ import annotations
 
@@ -17,8 +17,9 @@ while ((SECONDS < 300)) && squeue --me -n "$SLURM_JOB_NAME" -t COMPLETING -o %T 
 done"""
 
 
-def resource_options(request: Submission) -> list[str]:
-    wanted = request.resources
+def resource_options(submission: Submission) -> list[str]:
+    """The options that say what to allocate. They suit `sbatch --test-only` and srun as well."""
+    wanted = submission.resources
     values = {
         "partition": ",".join(wanted.partitions),
         "account": wanted.account,
@@ -28,24 +29,25 @@ def resource_options(request: Submission) -> list[str]:
         "ntasks-per-node": 1,
         "cpus-per-task": wanted.cpus,
         "mem": None if wanted.memory_mb is None else f"{wanted.memory_mb}M",
-        "time": request.names_limit and request.limit_s and math.ceil(request.limit_s / 60),
+        "time": submission.names_limit and submission.limit_s and math.ceil(submission.limit_s / 60),
     }
     # The last of two equal options wins, so these include the stage's own.
     merged = {
-        "gres": request.gres and ",".join([request.gres, *_own_values(request, "--gres")]),
-        "exclude": ",".join(request.exclude),
-        "nodelist": ",".join(request.nodelist),
+        "gres": submission.gres and ",".join([submission.gres, *_own_values(submission, "--gres")]),
+        "exclude": ",".join(submission.exclude),
+        "nodelist": ",".join(submission.nodelist),
     }
-    # An option of the stage's that lacks its value would take the next one for it, so that is a spare.
+    # If the stage's last option lacks its value, it swallows the next word. Give it a spare one.
     own = [*wanted.sbatch, *["--no-requeue"] * any("=" not in last for last in wanted.sbatch[-1:])]
     return [*_options(values), *["--exclusive"] * wanted.exclusive, *own, *_options(merged)]
 
 
-def all_options(request: Submission, launch: Launch) -> list[str]:
-    dependencies = [*_own_values(request, "--dependency"), "singleton"]
+def all_options(submission: Submission, launch: Launch) -> list[str]:
+    """The options for sbatch: the resources, and the job's name, lock, folder and environment."""
+    dependencies = [*_own_values(submission, "--dependency"), "singleton"]
     values = {
-        "job-name": _job_name(request, launch),
-        "dependency": request.lock and ",".join(dependencies),
+        "job-name": _job_name(submission, launch),
+        "dependency": submission.lock and ",".join(dependencies),
         "comment": f"sgate:{launch.token}",
         "chdir": launch.folder.root,
         "output": launch.folder.scheduler_output("%j").name,
@@ -54,27 +56,33 @@ def all_options(request: Submission, launch: Launch) -> list[str]:
         "export-file": batch_environment_file(launch.folder),
     }
     # A requeue by Slurm would collide with sgate's own retry.
-    return [*resource_options(request), *_options(values), "--no-requeue"]
+    return [*resource_options(submission), *_options(values), "--no-requeue"]
 
 
-def batch_script(request: Submission, launch: Launch) -> str:
-    """The options go on the command line, where nothing can override them. The comment is for readers."""
-    options = (shlex.quote(option).replace("\n", " ") for option in all_options(request, launch))
+def batch_script(submission: Submission, launch: Launch) -> str:
+    """The script that sbatch is given.
+
+    It lists the options only in a comment, for readers. They go on the command line, where nothing can
+    override them.
+    """
+    options = (shlex.quote(option).replace("\n", " ") for option in all_options(submission, launch))
     lines = ["#!/bin/bash", "# Submitted with:", *(f"#   {each}" for each in options)]
-    lines.append(f"export SLURM_JOB_NAME={shlex.quote(_job_name(request, launch))}")  # --export-file drops it
+    lines.append(
+        f"export SLURM_JOB_NAME={shlex.quote(_job_name(submission, launch))}"
+    )  # --export-file drops it
     lines.append(f"unset {' '.join(LOGIN_ACCESS)}")  # without --export-file, sbatch passes them on
-    if request.lock:
+    if submission.lock:
         lines.append(_AWAIT_LAST_HOLDER)
     return "\n".join([*lines, launch.command, ""])
 
 
-def _job_name(request: Submission, launch: Launch) -> str:
-    """Slurm runs the singletons of one name one at a time, in order."""
-    return f"sgate-lock-{request.lock}" if request.lock else launch.name
+def _job_name(submission: Submission, launch: Launch) -> str:
+    """The Slurm job's name. Jobs with one lock share it, since Slurm runs such singletons in turn."""
+    return f"sgate-lock-{submission.lock}" if submission.lock else launch.name
 
 
-def _own_values(request: Submission, option: str) -> list[str]:
-    return [word.partition("=")[2] for word in request.resources.sbatch if word.startswith(f"{option}=")]
+def _own_values(submission: Submission, option: str) -> list[str]:
+    return [word.partition("=")[2] for word in submission.resources.sbatch if word.startswith(f"{option}=")]
 
 
 def _options(values: Mapping[str, object]) -> list[str]:

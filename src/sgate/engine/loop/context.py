@@ -1,4 +1,4 @@
-"""What the parts of the engine share while they drive one run, with the signatures that judge it."""
+"""What the parts of the loop share while they drive one run."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from sgate.cluster.cluster import Cluster
 from sgate.engine.clusters import Clusters
@@ -24,15 +23,53 @@ from sgate.store.store import Store
 from sgate.triage.api import Catalogue, load_catalogue
 
 
-def run_catalogue(site: Site, run: Run, home: Home) -> Catalogue:
-    """A change's own file could excuse any failure, so the base's counts if there is one.
+@dataclass
+class RunContext:
+    """One run's state, with the store, the clusters, the clock and the way to tell the user."""
 
-    Else it comes from the snapshot, so that an edit during the run changes nothing. Never from an outsider's:
-    that could also stall the server with a slow pattern.
+    store: Store
+    clusters: Clusters
+    state: RunState
+    variables: Variables
+    clock: Callable[[], float]
+    notify: Callable[[str], None]  # tells the user of something that no job's state shows
+    silent_at: dict[str, float] = field(default_factory=dict)  # when each cluster last failed to answer
+
+    def note_silence(self, cluster: str, error: Exception) -> None:
+        """Note that a cluster did not answer. The user is told once for each outage."""
+        if cluster not in self.silent_at:
+            self.notify(f"{cluster} does not answer ({error}). Its jobs go on; waiting.")
+        self.silent_at[cluster] = self.clock()
+
+    def note_answer(self, cluster: str, asked_at: float) -> None:
+        """Note that a cluster answered. Only a query made after its last silence ends the outage."""
+        if asked_at > self.silent_at.get(cluster, asked_at):
+            del self.silent_at[cluster]
+            self.notify(f"{cluster} answers again.")
+
+    def cluster_of(self, job: str) -> Cluster:
+        return self.clusters[self.state.jobs[job].cluster]
+
+    def job_folder(self, job: str) -> Path:
+        """The folder on the job's cluster that holds its attempts and its test queue."""
+        return self.cluster_of(job).workdir.runs / self.state.run.key / job
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        """The run's signatures. They are loaded at the first failure."""
+        return run_catalogue(self.clusters.site, self.state.run, self.store.home)
+
+
+def run_catalogue(site: Site, run: Run, home: Home) -> Catalogue:
+    """The signatures for triage in a run: the built-in ones, the site's and the repository's.
+
+    A change's own file could excuse any failure, so the base's counts if the run has one. Else it comes from
+    the snapshot, so that an edit during the run changes nothing. It never comes from an outsider's snapshot,
+    which could also stall the server with a slow pattern.
     """
     blobs, files = Blobs(home.work.blobs), list(map(Path, site.signatures))
     if run.base:
-        with contextlib.suppress(SgateError, OSError):  # the change may be what mends the file
+        with contextlib.suppress(SgateError, OSError):  # the change may be what fixes the file
             if text := read_at(Path(run.snapshot.root), run.base.commit, REPOSITORY_SIGNATURES):
                 return load_catalogue([*files, blobs.path(blobs.add_bytes(text.encode()))])
         return load_catalogue(files)
@@ -42,42 +79,3 @@ def run_catalogue(site: Site, run: Run, home: Home) -> Catalogue:
         found = (each.content for each in entries if each.path == REPOSITORY_SIGNATURES and each.kind == FILE)
         own = [blobs.path(digest) for digest in found if blobs.is_sound(digest)]
     return load_catalogue([*files, *own])
-
-
-if TYPE_CHECKING:
-    from sgate.triage.api import Catalogue
-
-
-@dataclass
-class RunContext:
-    store: Store
-    clusters: Clusters
-    state: RunState
-    variables: Variables
-    clock: Callable[[], float]
-    notify: Callable[[str], None]  # tells the user of something that no job's state shows
-    silent_at: dict[str, float] = field(
-        default_factory=dict
-    )  # when each silent cluster last failed to answer
-
-    def note_silence(self, cluster: str, error: Exception) -> None:
-        if cluster not in self.silent_at:
-            self.notify(f"{cluster} does not answer ({error}). Its jobs go on; waiting.")
-        self.silent_at[cluster] = self.clock()
-
-    def note_answer(self, cluster: str, asked_at: float) -> None:
-        if asked_at > self.silent_at.get(cluster, asked_at):
-            del self.silent_at[cluster]
-            self.notify(f"{cluster} answers again.")
-
-    def cluster_of(self, job: str) -> Cluster:
-        return self.clusters[self.state.jobs[job].cluster]
-
-    def job_folder(self, job: str) -> Path:
-        return self.cluster_of(job).workdir.runs / self.state.run.key / job
-
-    @cached_property
-    def catalogue(self) -> Catalogue:
-        # a run without failures never needs it
-
-        return run_catalogue(self.clusters.site, self.state.run, self.store.home)

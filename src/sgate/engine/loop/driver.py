@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from sgate.cluster.cluster import Cluster
+from sgate.cluster.local import runs_on_this_host
 from sgate.engine.clusters import Clusters
 from sgate.engine.loop.attempts import AttemptReconciler
 from sgate.engine.loop.context import RunContext
@@ -22,19 +23,31 @@ from sgate.store.store import Store
 
 _SHORTEST_TICK_S = 0.05
 _LONGEST_TICK_S = 1.0
-_TICK_PER_JOB_S = 0.002
+_TICK_PER_JOB_S = 0.002  # the pause between ticks grows with the jobs under way
+_TICK_PER_QUIET_S = 0.05  # and with the time since anything changed
 _REPEAT_NOTICE_S = 600
-_STOP_PATIENCE_S = 60
+_STOP_TIMEOUT_S = 60  # how long a cancel waits for a cluster that does not answer
 
 
 class Watcher(Protocol):
-    def show(self, view: RunView) -> None: ...
+    """Shows a run's progress: in the terminal, or through the server."""
 
-    def notify(self, text: str) -> None: ...
+    def show(self, view: RunView) -> None:
+        """Called after each tick, with the same object for as long as nothing has changed."""
+
+    def notify(self, text: str) -> None:
+        """Tell the user something that no job's state shows, such as an outage."""
 
 
 class Driver:
-    """The caller holds the run's lease."""
+    """Drives one stored run to its end, by comparing what is wanted with what the clusters show.
+
+    It keeps nothing in memory that it cannot do without: each intent is stored before it is acted on. So a
+    new driver can take over after a crash, and to resume or cancel a run is only to drive it. The decisions
+    are made in `sgate.engine.policy`.
+
+    The caller must hold the run's lease, so that no two drivers act on one run.
+    """
 
     def __init__(
         self,
@@ -53,7 +66,7 @@ class Driver:
         _check_host(self._state.run)
         self._context = RunContext(store, clusters, self._state, variables, clock, self._notify)
         self._jobs = JobReconciler(self._context)
-        self._keepers: dict[str, AttemptReconciler] = {}
+        self._reconcilers: dict[str, AttemptReconciler] = {}
         self._interrupted = False
         self._stopping_since: float | None = None
 
@@ -62,6 +75,10 @@ class Driver:
         self._interrupted = True
 
     def drive(self, pause: Callable[[float], None] = time.sleep) -> RunView:
+        """Tick until the run has ended, and return its last view.
+
+        Raises SgateError if a cluster stays silent while the run is being cancelled or has timed out.
+        """
         changed_at = self._context.clock()
         while not self._state.run.state.ended:
             changes = self._state.changes
@@ -70,14 +87,21 @@ class Driver:
             if self._state.changes != changes:
                 changed_at = self._context.clock()
             if not self._state.run.state.ended:
-                quiet_s = self._context.clock() - changed_at
-                busy_s = len(self._state.agenda.under_way()) * _TICK_PER_JOB_S
-                pause(min(_LONGEST_TICK_S, max(_SHORTEST_TICK_S, quiet_s / 20, busy_s)))
+                idle_s = (self._context.clock() - changed_at) * _TICK_PER_QUIET_S
+                busy_s = len(self._state.index.under_way()) * _TICK_PER_JOB_S
+                pause(min(_LONGEST_TICK_S, max(_SHORTEST_TICK_S, idle_s, busy_s)))
         return self._state.view()
 
     def tick(self) -> None:
-        for keeper, attempts in self._by_cluster():
-            keeper.watch(attempts)
+        """Go once round the loop.
+
+        1. Observe the submitted attempts, and conclude those that are over.
+        2. Retry or end the running jobs, and start those that are ready, unless the run must stop.
+        3. Submit the new attempts.
+        4. End the run if all its jobs have ended, and store what changed.
+        """
+        for reconciler, attempts in self._by_cluster():
+            reconciler.watch(attempts)
         self._jobs.advance()
         stop = self._reason_to_stop()
         if not stop:
@@ -85,9 +109,9 @@ class Driver:
             stop = self._reason_to_stop()
         if stop:
             self._jobs.stop(stop)
-        for keeper, attempts in self._by_cluster():
-            keeper.submit(attempts)
-        if all(job.state.ended for job in self._state.agenda.one_of_each_state()):
+        for reconciler, attempts in self._by_cluster():
+            reconciler.submit(attempts)
+        if all(job.state.ended for job in self._state.index.one_of_each_state()):
             state = final_state(self._state.jobs.values(), stop)
             self._state.put_run(replace(self._state.run, state=state, ended=self._context.clock()))
             self._context.variables.forget()
@@ -100,26 +124,30 @@ class Driver:
         cancel_requested = runs.cancel_requested(run.id)
         if self._interrupted and not cancel_requested:
             runs.request_cancel(run.id)
-        jobs = self._state.agenda.one_of_each_state()
+        jobs = self._state.index.one_of_each_state()
         return reason_to_stop(run, jobs, cancel_requested or self._interrupted, self._context.clock())
 
     def _by_cluster(self) -> list[tuple[AttemptReconciler, list[Attempt]]]:
-        agenda, clusters, now = self._state.agenda, self._context.clusters, self._context.clock()
+        """Each busy cluster's reconciler, with the attempts that it must look at.
+
+        Idle clusters' slots are freed.
+        """
+        index, clusters, now = self._state.index, self._context.clusters, self._context.clock()
         live = {
-            name: agenda.attempts_on(name, clusters[name].settings.max_jobs, now)
-            for name in agenda.busy_clusters()
+            name: index.attempts_on(name, clusters[name].settings.max_jobs, now)
+            for name in index.busy_clusters()
         }
-        for name in live.keys() - self._keepers.keys():
-            self._keepers[name] = AttemptReconciler(self._context, clusters[name])
-        for name in self._keepers.keys() - live.keys():
+        for name in live.keys() - self._reconcilers.keys():
+            self._reconcilers[name] = AttemptReconciler(self._context, clusters[name])
+        for name in self._reconcilers.keys() - live.keys():
             clusters.slots(name).vacate(self._state.run.id)
-        return [(self._keepers[name], attempts) for name, attempts in live.items()]
+        return [(self._reconcilers[name], attempts) for name, attempts in live.items()]
 
     def _give_up_on_silent_clusters(self) -> None:
         now = self._context.clock()
         self._stopping_since = self._stopping_since or now
         for name, silent_at in self._context.silent_at.items():
-            if silent_at > self._stopping_since + _STOP_PATIENCE_S:
+            if silent_at > self._stopping_since + _STOP_TIMEOUT_S:
                 raise SgateError(
                     f"{name} does not answer, so its jobs are not cancelled yet. "
                     f"When it is back, run `sgate cancel {self._state.run.id}`."
@@ -136,7 +164,7 @@ class Driver:
 
 
 def _check_host(run: Run) -> None:
-    """Processes on another machine can be neither seen nor ended from here."""
-    has_processes = any(each.scheduler == "local" and not each.remote for each in run.clusters.values())
+    """Refuse to drive local jobs from another host, where they can be neither seen nor ended."""
+    has_processes = any(map(runs_on_this_host, run.clusters.values()))
     if has_processes and not run.state.ended and run.host != socket.gethostname():
         raise InputError(f"The jobs of run {run.id} are processes on {run.host}. Give this command there.")

@@ -1,4 +1,4 @@
-"""Tests that failed on this source and have not run since. Skipping one earns no pass."""
+"""Finds tests that failed on this source and have not run since, so that skipping one earns no pass."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from sgate.protocol.testing.merge import Merged
 from sgate.protocol.testing.records import TestStatus
 
 
-def unmended_tests(context: RunContext, job: JobRun, merged: Merged) -> tuple[str, ...]:
-    """They failed in an earlier run, or in an attempt that was retried."""
+def tests_not_rerun(context: RunContext, job: JobRun, merged: Merged) -> tuple[str, ...]:
+    """The tests that failed in an earlier run or a retried attempt, and were skipped or not run this time."""
     failed = set() if job.for_base else _failed_earlier(context, job)
     for attempt in context.state.attempts[job.name]:
         if not attempt.experiment and attempt.result and attempt.result.tests:
@@ -27,31 +27,34 @@ def unmended_tests(context: RunContext, job: JobRun, merged: Merged) -> tuple[st
     return tuple(sorted(failed.difference(answered, [PROCESS])))
 
 
-def evasion_verdict(job: JobRun, unmended: Sequence[str], merged: Merged) -> Verdict | None:
-    """For a job that would pass."""
+def not_rerun_verdict(job: JobRun, not_rerun: Sequence[str], merged: Merged) -> Verdict | None:
+    """The verdict that fails a job which would otherwise pass, if it left such a test out."""
     if not job.definition.work.tests:
-        # A JUnit file also names what is no test, such as a module that did not load. That goes once mended.
+        # A JUnit file also names what is no test, such as a module that did not load. That goes once fixed.
         skipped = {each.test for each in merged.having(TestStatus.SKIPPED)}
         modules = tuple(f"{test}." for test in skipped)
-        unmended = [test for test in unmended if test in skipped or test.startswith(modules)]
-    if not unmended:
+        not_rerun = [test for test in not_rerun if test in skipped or test.startswith(modules)]
+    if not not_rerun:
         return None
-    more = f" and {len(unmended) - 1} more" if unmended[1:] else ""
-    summary = f"{unmended[0]}{more} failed on this same source, and did not run this time."
+    more = f" and {len(not_rerun) - 1} more" if not_rerun[1:] else ""
+    summary = f"{not_rerun[0]}{more} failed on this same source, and did not run this time."
     fix = "Find out why it is skipped, and let it run. To go on without it, waive or skip it in the source."
     verdict = known(Category.UNKNOWN, "skipped-after-failure", summary, fix)
-    return replace(verdict, failed_tests=tuple(unmended))
+    return replace(verdict, failed_tests=tuple(not_rerun))
 
 
 def _failed_earlier(context: RunContext, job: JobRun) -> set[str]:
-    """Other parameters or another cluster make it another job, which may rightly skip a test."""
+    """The tests that failed in the job's last result on this source.
+
+    Other parameters or another cluster make it another job, which may rightly skip a test.
+    """
     run = context.state.run
     for other, earlier in itertools.chain(
         _last_but_for_strays(context, job), context.store.runs.same_job(run, job.name)
     ):
         tests, is_alike = earlier.tests, (other.params, earlier.cluster) == (run.params, job.cluster)
         if tests and is_alike and earlier.state is not State.REUSED:
-            return {*tests.failed, *tests.unmended, *(() if earlier.state is State.PASSED else tests.flaky)}
+            return {*tests.failed, *tests.not_rerun, *(() if earlier.state is State.PASSED else tests.flaky)}
     return set()
 
 

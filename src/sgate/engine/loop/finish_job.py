@@ -5,69 +5,103 @@ from __future__ import annotations
 import contextlib
 import itertools
 import time
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from sgate.engine.loop.context import RunContext
-from sgate.engine.loop.earlier_failures import evasion_verdict, unmended_tests
+from sgate.engine.loop.earlier_failures import not_rerun_verdict, tests_not_rerun
 from sgate.engine.loop.experiments.installs import installed_by
 from sgate.engine.loop.experiments.investigator import Investigator
 from sgate.engine.loop.products import with_product
 from sgate.engine.loop.quarantine import quarantine_confirmed
 from sgate.engine.loop.reuse import ran_as_keyed
-from sgate.engine.policy.job import Settle, blamed_nodes, last_verdict, only_tests_failed
+from sgate.engine.policy.job import (
+    Settle,
+    last_verdict,
+    only_tests_failed,
+    retry_warnings,
+    state_after_experiments,
+)
 from sgate.engine.policy.verdict import incomplete_verdict
 from sgate.host import shards
 from sgate.model.errors import SgateError
 from sgate.model.experiments import Conclusion
 from sgate.model.health import TestRecord
-from sgate.model.run import Attempt, JobRun, Purpose, Run, State, TestSummary
-from sgate.model.verdict import Category, Verdict
+from sgate.model.run import Attempt, JobRun, Run, State, TestSummary
+from sgate.model.verdict import Verdict
 from sgate.protocol.testing.merge import Merged, merge
 from sgate.protocol.testing.records import TestStatus
 from sgate.store.home import Home
 from sgate.store.store import Store
 from sgate.triage.fingerprints import is_generic
 
-_MOST = 5
+_MOST_RELATED = 5
 
 
-def with_related(verdict: Verdict, store: Store | None = None, this_run: int | None = None) -> Verdict:
-    """History only informs: it never changes the category."""
-    if not verdict.fingerprint or is_generic(verdict.fingerprint):
-        return verdict
-    with contextlib.suppress(SgateError, OSError):  # a verdict does not depend on the store
-        if store or Home.find().database.exists():
-            seen = (store or Store()).runs.seen_with(verdict.fingerprint, this_run, _MOST)
-            return replace(verdict, related=(*verdict.related, *(_sighting(run, job) for run, job in seen)))
-    return verdict
+def finish_job(context: RunContext, investigator: Investigator, job: JobRun, move: Settle) -> None:
+    """End a job with its state, verdict, test results and product, or start experiments on it first.
+
+    After experiments it is called again. Nodes whose fault was confirmed are quarantined.
+    """
+    attempts = context.state.attempts[job.name]
+    merged = _merged_results(context, job, attempts)
+    state, failed, conclusion = move.state, move.decisive, None
+    verdict = (failed and failed.verdict) or last_verdict(attempts)
+    tests_decide = job.definition.work.tests is not None and state is State.PASSED
+    if tests_decide and not (merged and merged.passed):
+        state, failed = State.FAILED, next((each for each in attempts if only_tests_failed(job, each)), None)
+        verdict = failed.verdict if failed else incomplete_verdict(merged)
+    if state is State.FAILED and not job.for_base:
+        job = investigator.with_base(job)
+    # Experiments can clear failed tests only if every other test has its result.
+    can_be_tried = bool(tests_decide and merged and merged.complete) or not job.definition.work.tests
+    if state is State.FAILED and failed and can_be_tried:
+        conclusion = investigator.investigate(job, failed, merged if tests_decide else None)
+        if not conclusion:
+            return
+        state, verdict = state_after_experiments(job, conclusion), conclusion.verdict
+    job = replace(
+        job,
+        state=state,
+        verdict=verdict and _with_blame_and_history(context, verdict, job.base_commit),
+        product=None,
+        warnings=job.warnings + retry_warnings(attempts),
+    )
+    if not ran_as_keyed(job, attempts) or installed_by(attempts):
+        job = replace(job, reuse_key=None)
+    if conclusion:
+        job = replace(job, trials=conclusion.rows)
+    if merged:
+        job = _record_results(context, job, merged, conclusion)
+    if job.state is State.PASSED:
+        job = with_product(context, job, attempts)
+    quarantine_confirmed(context, job, conclusion.bad_nodes if conclusion else ())
+    context.state.put_job(job)
 
 
-def _sighting(run: Run, job: str) -> str:
-    where = ", ".join(filter(None, [run.snapshot.branch, run.snapshot.commit[:10]]))
-    day = time.strftime("%Y-%m-%d", time.localtime(run.created))
-    return f"run {run.id} of {run.pipeline}, job {job}, {day}{where and f' ({where})'}"
-
-
-def merged_results(context: RunContext, job: JobRun, attempts: Sequence[Attempt]) -> Merged | None:
-    if not (job.definition.work.tests or job.definition.work.junit) or not any(
-        each.job_id for each in attempts
-    ):
+def _merged_results(context: RunContext, job: JobRun, attempts: Sequence[Attempt]) -> Merged | None:
+    """The test results of all the job's attempts. None if it has no tests, or never ran."""
+    work = job.definition.work
+    if not (work.tests or work.junit) or not any(attempt.job_id for attempt in attempts):
         return None
     return context.cluster_of(job.name).call(merge, context.job_folder(job.name))
 
 
-def with_results(context: RunContext, job: JobRun, merged: Merged, conclusion: Conclusion | None) -> JobRun:
-    """A job that has passed so far may come back failed."""
+def _record_results(
+    context: RunContext, job: JobRun, merged: Merged, conclusion: Conclusion | None
+) -> JobRun:
+    """Store the tests' results in the history, write the JUnit file, and sum them up in the job.
+
+    A job that has passed so far comes back failed if it skipped a test that failed before.
+    """
     flaky = set(conclusion.flaky if conclusion else ())
     excused = conclusion.excused if conclusion else {}
     failed = [each.test for each in merged.having(TestStatus.FAILED)]
-    unmended = unmended_tests(context, job, merged)
-    if job.state is State.PASSED and (verdict := evasion_verdict(job, unmended, merged)):
+    not_rerun = tests_not_rerun(context, job, merged)
+    if job.state is State.PASSED and (verdict := not_rerun_verdict(job, not_rerun, merged)):
         job, conclusion = replace(job, state=State.FAILED, verdict=verdict), None
-    doubtful = {*merged.unreusable, *flaky, *excused, *_after(merged, set(failed) - excused.keys())}
+    doubtful = {*merged.unreusable, *flaky, *excused, *_tests_after(merged, set(failed) - excused.keys())}
     # Any test that passed may have caused a failure, or may yet break a test that has not run.
     if conclusion or failed:
         trusted = bool(conclusion and conclusion.independent) and merged.complete
@@ -96,7 +130,7 @@ def with_results(context: RunContext, job: JobRun, merged: Merged, conclusion: C
         failed=tuple(test for test in failed if test not in excused and test not in flaky),
         flaky=tuple(sorted(flaky)),
         waived=tuple(each.test for each in merged.having(TestStatus.WAIVED)),
-        unmended=unmended,
+        not_rerun=not_rerun,
     )
     job = replace(job, tests=summary, warnings=job.warnings + merged.unmatched)
     try:
@@ -106,78 +140,38 @@ def with_results(context: RunContext, job: JobRun, merged: Merged, conclusion: C
     return replace(job, tests=replace(summary, junit=str(path)))
 
 
-def _after(merged: Merged, failed: Collection[str]) -> Iterator[str]:
-    """The tests that ran after one of these. Once it gets to its end, it may break them."""
+def _tests_after(merged: Merged, failed: Collection[str]) -> Iterator[str]:
+    """The tests from the first failed one on, in each shard. Once that one is fixed, it may break them."""
     for course in merged.courses:
         tests = itertools.chain.from_iterable(course.processes)
         yield from itertools.dropwhile(lambda test: test not in failed, tests)
 
 
-def settle(context: RunContext, investigator: Investigator, job: JobRun, move: Settle) -> None:
-    attempts = context.state.attempts[job.name]
-    merged = merged_results(context, job, attempts)
-    state, failed, conclusion = move.state, move.decisive, None
-    verdict = (failed and failed.verdict) or last_verdict(attempts)
-    tests_decide = job.definition.work.tests is not None and state is State.PASSED
-    if tests_decide and not (merged and merged.passed):
-        state, failed = State.FAILED, next((each for each in attempts if only_tests_failed(job, each)), None)
-        verdict = failed.verdict if failed else incomplete_verdict(merged)
-    if state is State.FAILED and not job.for_base:
-        job = investigator.with_base(job)
-    # Experiments can clear failed tests only if every other test has its result.
-    can_be_tried = bool(tests_decide and merged and merged.complete) or not job.definition.work.tests
-    if state is State.FAILED and failed and can_be_tried:
-        conclusion = investigator.investigate(job, failed, merged if tests_decide else None)
-        if not conclusion:
-            return
-        state, verdict = _state_after(job, conclusion), conclusion.verdict
-    job = replace(
-        job,
-        state=state,
-        verdict=verdict and _completed(context, verdict, job.base_commit),
-        product=None,
-        warnings=job.warnings + _warnings(attempts),
-    )
-    if not ran_as_keyed(job, attempts) or installed_by(attempts):
-        job = replace(job, reuse_key=None)
-    if conclusion:
-        job = replace(job, trials=conclusion.rows)
-    if merged:
-        job = with_results(context, job, merged, conclusion)
-    if job.state is State.PASSED:
-        job = with_product(context, job, attempts)
-    quarantine_confirmed(context, job, conclusion.bad_nodes if conclusion else ())
-    context.state.put_job(job)
-
-
-def _state_after(job: JobRun, conclusion: Conclusion) -> State:
-    category = conclusion.verdict.category
-    # Experiments say `node` only when all that failed has passed on a peer.
-    cleared = bool(conclusion.rows) and (
-        category is Category.NODE or (category is Category.FLAKY and job.definition.flaky_passes)
-    )
-    return State.PASSED if cleared else State.FAILED
-
-
-def _completed(context: RunContext, verdict: Verdict, base: str | None) -> Verdict:
-    """With the file as the repository names it, the commit, and where the failure was seen before."""
-    # a run without failures never needs these
-    from sgate.source.blame import Change
+def _with_blame_and_history(context: RunContext, verdict: Verdict, base: str | None) -> Verdict:
+    """The verdict with its file as the repository names it, the commit, and where it was seen before."""
+    from sgate.source.blame import Change  # a run without failures never needs it
 
     run = context.state.run
-    if verdict.places and run.snapshot.commit:
+    if verdict.places and run.revision.tested:
         with contextlib.suppress(SgateError, OSError):  # the checkout may be gone by now
             verdict = Change(Path(run.snapshot.root), base).implicate(verdict)
     return with_related(verdict, context.store, run.id)
 
 
-def _warnings(attempts: Sequence[Attempt]) -> tuple[str, ...]:
-    warnings = [
-        f"Not retried: {each.obstacle}"
-        for each in attempts
-        if each.purpose is Purpose.RETRY and each.obstacle
-    ]
-    blamed = Counter(each.verdict.fingerprint for each in attempts if each.verdict and blamed_nodes([each]))
-    if max(blamed.values(), default=0) > 1 and not any(each.state is State.PASSED for each in attempts):
-        warnings.append("It failed alike on every node that it tried, so the nodes may not be at fault.")
-    return tuple(dict.fromkeys(warnings))
+def with_related(verdict: Verdict, store: Store | None = None, this_run: int | None = None) -> Verdict:
+    """The verdict with the earlier runs that had the same failure. That never changes its category."""
+    if not verdict.fingerprint or is_generic(verdict.fingerprint):
+        return verdict
+    with contextlib.suppress(SgateError, OSError):  # a verdict does not depend on the store
+        if store or Home.find().database.exists():
+            seen = (store or Store()).runs.seen_with(verdict.fingerprint, this_run, _MOST_RELATED)
+            return replace(
+                verdict, related=(*verdict.related, *(_describe_run(run, job) for run, job in seen))
+            )
+    return verdict
+
+
+def _describe_run(run: Run, job: str) -> str:
+    where = ", ".join(filter(None, [run.snapshot.branch, run.snapshot.commit[:10]]))
+    day = time.strftime("%Y-%m-%d", time.localtime(run.created))
+    return f"run {run.id} of {run.pipeline}, job {job}, {day}{where and f' ({where})'}"

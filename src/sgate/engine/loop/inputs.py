@@ -1,4 +1,4 @@
-"""What a job gets from the jobs that it needs."""
+"""Works out a job's inputs: the artifacts and outputs that it gets from the jobs that it needs."""
 
 from __future__ import annotations
 
@@ -16,35 +16,36 @@ BASE_SUFFIX = "@base"  # and the commit's start, if a run builds more than one b
 
 
 def set_up(job: Job, jobs: Mapping[str, JobRun], source: str, commit: str) -> Setup:
-    """Raises InputError if the needed jobs' outputs collide, or lack one that an image names."""
-    supplies = [
+    """A job's set-up, from its source and the products of the jobs that it needs.
+
+    Raises InputError if their outputs collide, or lack one that an image names.
+    """
+    inputs = [
         JobInput(need.job, need.into, product) for need in job.needs if (product := jobs[need.job].product)
     ]
     outputs: dict[str, dict[str, str]] = defaultdict(dict)
-    for supply in supplies:
-        for name in (jobs[supply.job].definition.stage, re.sub(rf"{BASE_SUFFIX}(-\w+)?$", "", supply.job)):
-            outputs[name].update(supply.product.outputs)
-    return Setup(
-        replace(job, work=with_needs(job.work, outputs)),
-        source,
-        commit,
-        tuple(supplies),
-        _variables(supplies),
-    )
+    for given in inputs:
+        for name in (jobs[given.job].definition.stage, re.sub(rf"{BASE_SUFFIX}(-\w+)?$", "", given.job)):
+            outputs[name].update(given.product.outputs)
+    job = replace(job, work=with_needs(job.work, outputs))
+    return Setup(job, source, commit, tuple(inputs), _variables(inputs))
 
 
-def _variables(supplies: Sequence[JobInput]) -> dict[str, str]:
-    """A need with `into: DIR` gives each output as DIR_KEY, and as KEY too unless that is ambiguous."""
+def _variables(inputs: Sequence[JobInput]) -> dict[str, str]:
+    """The environment variables that the inputs' outputs become.
+
+    A need with `into: DIR` gives each output as DIR_KEY, and as KEY too unless that is ambiguous.
+    """
     givers: dict[str, list[JobInput]] = defaultdict(list)
     variables = {}
-    for supply in supplies:
-        for key, value in supply.product.outputs.items():
-            givers[key].append(supply)
-            if supply.into:
-                variables[f"{re.sub(r'[^A-Z0-9]', '_', supply.into.upper())}_{key}"] = value
+    for given in inputs:
+        for key, value in given.product.outputs.items():
+            givers[key].append(given)
+            if given.into:
+                variables[f"{re.sub(r'[^A-Z0-9]', '_', given.into.upper())}_{key}"] = value
     for key, all_givers in givers.items():
-        plain = [supply for supply in all_givers if not supply.into]
-        values = {supply.product.outputs[key]: supply.job for supply in plain or all_givers}
+        plain = [given for given in all_givers if not given.into]
+        values = {given.product.outputs[key]: given.job for given in plain or all_givers}
         if len(values) == 1:
             variables[key] = next(iter(values))
         elif plain:

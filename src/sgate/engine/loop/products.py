@@ -1,4 +1,4 @@
-"""What a job that passed hands to those that need it, and whether that is whole."""
+"""Assembles a passed job's product, its artifacts and outputs, and checks that it is whole."""
 
 from __future__ import annotations
 
@@ -21,14 +21,14 @@ _MOST_NAMED = 3
 
 
 def with_product(context: RunContext, job: JobRun, attempts: Sequence[Attempt]) -> JobRun:
-    """A job that has passed so far, with its product; or failed, if others would get only a part of that."""
-    givers = _givers(job, attempts)
-    results = [each.result for each in givers if each.result]
+    """The job, which has passed so far, with its product; or failed, if that is incomplete or ambiguous."""
+    producers = _producers(job, attempts)
+    results = [each.result for each in producers if each.result]
     joined = _joined(context, job, [each.artifacts for each in results if each.artifacts])
     outputs, disputed = _outputs(context, job, results)
-    takers = _takers(context, job)
-    fault = _lack(job, joined, takers)
-    warnings = _lost_shards(job, attempts, givers)
+    dependents = _dependents(context, job)
+    failure = _missing_artifacts(job, joined, dependents)
+    warnings = _lost_shards(job, attempts, producers)
     if joined and joined.clashes:
         summary = (
             f"Its shards wrote different contents to {_listed(joined.clashes)}; all but one get a suffix."
@@ -36,33 +36,37 @@ def with_product(context: RunContext, job: JobRun, attempts: Sequence[Attempt]) 
         fix = (
             "Put $SGATE_ATTEMPT, which differs between shards, in the file's name, and keep it by a wildcard."
         )
-        fault = fault or (verdict.known(Category.CONFIG, "artifacts", summary, fix) if takers else None)
-        warnings += [] if takers else [f"{summary} {fix}"]
-    if disputed and takers:
+        failure = failure or (
+            verdict.known(Category.CONFIG, "artifacts", summary, fix) if dependents else None
+        )
+        warnings += [] if dependents else [f"{summary} {fix}"]
+    if disputed and dependents:
         summary = f"Its shards gave different values to the output {_listed(disputed)}, so none is handed on."
         fix = "Put $SGATE_ATTEMPT, which differs between shards, in the output's name."
-        # What a service tells, such as its port, is for the steps beside it.
+        # A service's outputs, such as its port, may be meant only for its own shard's steps.
         if job.definition.work.services and not any(
-            key in repr(each.definition.work) for key in disputed for each in takers
+            key in repr(each.definition.work) for key in disputed for each in dependents
         ):
             warnings.append(summary)
         else:
-            fault = fault or verdict.known(Category.CONFIG, "outputs", summary, fix)
+            failure = failure or verdict.known(Category.CONFIG, "outputs", summary, fix)
     job = replace(job, warnings=(*job.warnings, *warnings))
-    if fault:
-        return replace(job, state=State.FAILED, verdict=fault, product=None, reuse_key=None)
+    if failure:
+        return replace(job, state=State.FAILED, verdict=failure, product=None, reuse_key=None)
     workspace = results[-1].workspace if results else ""
     return replace(job, product=Product(job.cluster, joined.tree if joined else None, outputs, workspace))
 
 
 def can_be_handed_on(context: RunContext, job: JobRun) -> bool:
-    """Of a job with an earlier run's product, which no job may have needed then."""
-    takers, tree = _takers(context, job), job.product and job.product.artifacts
-    return not takers or not _lack(job, _joined(context, job, [tree] if tree else []), takers)
+    """Whether a reused product will do for the jobs that need it. In its own run, none may have."""
+    dependents, tree = _dependents(context, job), job.product and job.product.artifacts
+    return not dependents or not _missing_artifacts(
+        job, _joined(context, job, [tree] if tree else []), dependents
+    )
 
 
-def _givers(job: JobRun, attempts: Sequence[Attempt]) -> list[Attempt]:
-    """The attempt that passed or, for a job with tests, all its shards."""
+def _producers(job: JobRun, attempts: Sequence[Attempt]) -> list[Attempt]:
+    """The attempts that make the product: the one that passed or, for a job with tests, all its shards."""
     if not job.definition.work.tests:
         return [each for each in attempts if _did_all_the_work(each)][-1:]
     work = (each for each in attempts if not each.experiment)
@@ -70,13 +74,16 @@ def _givers(job: JobRun, attempts: Sequence[Attempt]) -> list[Attempt]:
 
 
 def _did_all_the_work(attempt: Attempt) -> bool:
-    """An experiment names a workspace only if a whole trial of the change has passed in it."""
+    """Whether an attempt ran all the job's steps with success.
+
+    An experiment names a workspace only if a whole trial of the change has passed in it.
+    """
     result = attempt.result
     return bool(result and not result.failure and (not attempt.experiment or result.workspace))
 
 
-def _takers(context: RunContext, job: JobRun) -> list[JobRun]:
-    """Also those that this run leaves out, since a later one may reuse the job for them."""
+def _dependents(context: RunContext, job: JobRun) -> list[JobRun]:
+    """The jobs that need this one, even if this run leaves them out: a later run may reuse it for them."""
     if job.for_base:
         return [job]  # it runs only because an experiment needs it
     jobs = context.state.jobs.values() if job.definition.work.artifacts or job.definition.work.tests else ()
@@ -84,15 +91,16 @@ def _takers(context: RunContext, job: JobRun) -> list[JobRun]:
 
 
 def _joined(context: RunContext, job: JobRun, trees: list[str]) -> artifacts.Joined | None:
+    """Join the shards' artifacts into one tree on the cluster, and pin it."""
     if not trees:
         return None
     cluster, run, work, given = context.cluster_of(job.name), context.state.run, job.definition.work, []
     if job.setup:
         inputs = (
-            (each.product.artifacts, "", each.into) for each in job.setup.supplies if each.product.artifacts
+            (each.product.artifacts, "", each.into) for each in job.setup.inputs if each.product.artifacts
         )
         given = [(job.setup.source, run.snapshot.subdir, ""), *inputs]
-    # A single shard has looked for them itself.
+    # The runner of a single shard has itself checked that these paths exist.
     is_split = work.tests and work.tests.shards > 1
     wanted = [each for each in work.artifacts if not re.search(r"[*?[]", each)] if is_split else []
     joined = cluster.call(
@@ -103,13 +111,18 @@ def _joined(context: RunContext, job: JobRun, trees: list[str]) -> artifacts.Joi
     return joined
 
 
-def _lack(job: JobRun, joined: artifacts.Joined | None, takers: Sequence[JobRun]) -> Verdict | None:
+def _missing_artifacts(
+    job: JobRun, joined: artifacts.Joined | None, dependents: Sequence[JobRun]
+) -> Verdict | None:
+    """A verdict, if a named artifact is missing, or there is no file for a job that needs some."""
     if joined and joined.missing:
         summary = f"No shard made the artifact {_listed(joined.missing)}."
         fix = "Correct the path, which is relative to the workspace, or give an optional one a wildcard."
-    elif joined and joined.is_empty and takers:
-        needy = "an experiment" if job.for_base else takers[0].name
-        summary = f"It delivered no file for {_listed(job.definition.work.artifacts)}, and {needy} needs it."
+    elif joined and joined.is_empty and dependents:
+        dependent = "an experiment" if job.for_base else dependents[0].name
+        summary = (
+            f"It delivered no file for {_listed(job.definition.work.artifacts)}, and {dependent} needs it."
+        )
         fix = "Make the steps write the files there, or correct `artifacts`."
     else:
         return None
@@ -117,7 +130,7 @@ def _lack(job: JobRun, joined: artifacts.Joined | None, takers: Sequence[JobRun]
 
 
 def _outputs(context: RunContext, job: JobRun, results: Sequence[Result]) -> tuple[dict[str, str], list[str]]:
-    """Those that the shards agree on, but for the paths of their workspaces; and the keys of the others."""
+    """The outputs that the shards agree on, and the keys of the others. Workspace paths may differ."""
     workspaces = any_workspace(str(context.cluster_of(job.name).workdir.runs))
     outputs, values = {}, defaultdict(set)
     for result in results:
@@ -129,14 +142,14 @@ def _outputs(context: RunContext, job: JobRun, results: Sequence[Result]) -> tup
     return {key: value for key, value in outputs.items() if key not in disputed}, disputed
 
 
-def _lost_shards(job: JobRun, attempts: Sequence[Attempt], givers: Sequence[Attempt]) -> list[str]:
-    """The results of the tests that a broken shard finished still count."""
+def _lost_shards(job: JobRun, attempts: Sequence[Attempt], producers: Sequence[Attempt]) -> list[str]:
+    """Warnings for shards that broke off. Their finished tests count, but their files are lost."""
     if not (job.definition.work.tests and job.definition.work.artifacts):
         return []
     return [
         f"Attempt {each.number} broke off, so what its tests wrote is not among the artifacts."
         for each in attempts
-        if not each.experiment and each not in givers
+        if not each.experiment and each not in producers
         if (each.result.tests if each.result else each.step == "tests")
     ]
 

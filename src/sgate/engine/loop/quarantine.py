@@ -1,4 +1,4 @@
-"""Keeping later runs off a node whose fault was confirmed by a pass elsewhere. Slurm is never told."""
+"""Decides when a node is quarantined, and for how long. Later runs avoid it; Slurm is never told."""
 
 from __future__ import annotations
 
@@ -20,7 +20,11 @@ FORGIVEN_AFTER_S = 30 * 86400
 
 
 def quarantine_confirmed(context: RunContext, job: JobRun, proven_bad: Sequence[str]) -> None:
-    """`proven_bad` are the nodes that experiments blame. An outsider's job could fail on any node at will."""
+    """Quarantine each node on which an ended job failed, if a pass elsewhere confirms the node's fault.
+
+    `proven_bad` are the nodes that experiments blame. An outsider's run quarantines none, since its job could
+    fail on any node at will.
+    """
     if context.state.run.of_outsider:
         return
     attempts = [each for each in context.state.attempts[job.name] if each.nodes]
@@ -34,13 +38,16 @@ def quarantine_confirmed(context: RunContext, job: JobRun, proven_bad: Sequence[
         if verdict.category is Category.NODE and len(verdict.nodes) == 1:
             passes = [each for each in passes if verdict.nodes[0] not in each.nodes]
             if passes and job.state is State.PASSED:
-                _quarantine(context, job, verdict.nodes[0], verdict, failed, passes[-1])
+                _record(context, job, verdict.nodes[0], verdict, failed, passes[-1])
         elif len(failed.nodes) == 1 and failed.nodes[0] in proven_bad and others:
-            _quarantine(context, job, failed.nodes[0], job.verdict or verdict, failed, others[-1])
+            _record(context, job, failed.nodes[0], job.verdict or verdict, failed, others[-1])
 
 
-def sentenced(node: NodeHealth, earlier: NodeHealth | None, has_room: bool) -> NodeHealth:
-    """The term doubles each time that the node fails again after serving one."""
+def with_term(node: NodeHealth, earlier: NodeHealth | None, has_room: bool) -> NodeHealth:
+    """The node's record with the end of its quarantine.
+
+    The term doubles each time that the node fails again after serving one. Without room, it gets no term.
+    """
     if earlier and earlier.until > node.since:
         return replace(node, strikes=earlier.strikes, until=earlier.until)
     strikes = earlier.strikes if earlier and node.since < earlier.until + FORGIVEN_AFTER_S else 0
@@ -52,16 +59,20 @@ def sentenced(node: NodeHealth, earlier: NodeHealth | None, has_room: bool) -> N
 
 
 def has_room(node: str, quarantined: set[str], partitions: Mapping[str, Sequence[str]]) -> bool:
-    """When many nodes seem bad at once, the check is more likely at fault than they are."""
+    """Whether quarantining the node keeps within a quarter of each of its partitions, or one node.
+
+    When many nodes seem bad at once, the check is more likely at fault than they are.
+    """
     own = [nodes for nodes in partitions.values() if node in nodes]
     return bool(own) and all(
         len((quarantined | {node}) & set(nodes)) <= max(1, len(nodes) // 4) for nodes in own
     )
 
 
-def _quarantine(
+def _record(
     context: RunContext, job: JobRun, name: str, verdict: Verdict, failed: Attempt, peer: Attempt
 ) -> None:
+    """Store the node's fault and its term, and tell the user of a new quarantine."""
     cluster, store, now = context.cluster_of(job.name), context.store, context.clock()
     partitions = cluster.scheduler.partition_nodes()
     node = NodeHealth(
@@ -80,7 +91,7 @@ def _quarantine(
     )
     with store.transaction():
         earlier = next((each for each in store.nodes.all(cluster.name) if each.name == name), None)
-        node = sentenced(
+        node = with_term(
             node, earlier, has_room(name, store.nodes.quarantined(cluster.name, now), partitions)
         )
         store.nodes.save(node)
@@ -95,6 +106,7 @@ def _facts(attempt: Attempt, node: str) -> dict[str, str]:
 
 
 def _differences(own: dict[str, str], peers: dict[str, str]) -> dict[str, str]:
+    """The facts in which a node differs from its peer, such as a driver's version."""
     names = sorted({*own, *peers}) if own and peers else []
     return {
         name: f"{own.get(name, 'none')} (peer: {peers.get(name, 'none')})"

@@ -1,4 +1,8 @@
-"""Skipping what has passed before, to finish a run that did not pass."""
+"""Decides when an earlier run's pass of a job, or of some of its tests, is reused.
+
+A pass is reused if its reuse key is equal, no newer run with that key has failed, and either the user asked
+for it or this run finishes the last one of the same source, which did not pass, and the pass is fresh.
+"""
 
 from __future__ import annotations
 
@@ -15,6 +19,7 @@ from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.inputs import BASE_SUFFIX
 from sgate.host import cleanup, transfer
 from sgate.model.job import Job
+from sgate.model.revision import Revision
 from sgate.model.run import Attempt, JobRun, Product, Setup, State
 from sgate.model.verdict import Category
 from sgate.protocol import codec
@@ -22,9 +27,10 @@ from sgate.protocol.testing.merge import failed_processes
 
 # sgate cannot see a library, module or driver change outside the workspace, so a pass soon grows stale.
 FRESH_S = 86400
-_MOST_RERUNS = 10  # that are searched for failures
+_MOST_RERUNS = 10  # how many earlier runs are searched for failures
 
-# These differ from one shell or CI build to the next. One still counts if the job's definition names it.
+# Variables that differ from one shell or CI build to the next. They are left out of the reuse key, unless
+# the job's definition names them.
 _VOLATILE = re.compile(
     r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|DISPLAY|WINDOWID|STY|WINDOW|MOTD_SHOWN|KRB5CCNAME|XAUTHORITY|GPG_TTY|"
     r"INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID|PYTEST_CURRENT_TEST|COLORTERM|"
@@ -35,8 +41,11 @@ _VOLATILE = re.compile(
 )
 
 
-def with_reuse_key(context: RunContext, job: JobRun, setup: Setup) -> JobRun:
-    """It gets none if something that counts is unknown, such as the digest of an image."""
+def with_reuse_key(context: RunContext, job: JobRun, revision: Revision, setup: Setup) -> JobRun:
+    """The job with its reuse key: a digest of all that its result depends on.
+
+    It gets none if something that counts is unknown, such as the digest of an image.
+    """
     run, cluster, definition = context.state.run, context.cluster_of(job.name), setup.definition
     if not definition.reuse or run.of_outsider:
         return job
@@ -48,12 +57,12 @@ def with_reuse_key(context: RunContext, job: JobRun, setup: Setup) -> JobRun:
     waives = definition.work.tests.waives if definition.work.tests else None
     parts = [
         text,
-        [setup.commit, run.snapshot.subdir] if job.for_base else [setup.commit, run.snapshot.content],
+        [revision.tested, revision.snapshot.content if revision.snapshot else run.snapshot.subdir],
         run.snapshot.tags,
-        "" if job.for_base else run.snapshot.times,
+        revision.snapshot.times if revision.snapshot else "",
         {name: value for name, value in private.inherited.items() if not _is_volatile(name, text)},
         private.secrets,
-        [(each.into, _content_of(context, each.product)) for each in setup.supplies],
+        [(each.into, _content_of(context, each.product)) for each in setup.inputs],
         setup.variables,
         digests,
         [codec.encode(cluster.settings), cluster.scheduler.identity],
@@ -69,13 +78,13 @@ def with_reuse_key(context: RunContext, job: JobRun, setup: Setup) -> JobRun:
 
 
 def ran_as_keyed(job: JobRun, attempts: Sequence[Attempt]) -> bool:
-    """A tag may have moved while the job waited in the queue."""
+    """Whether the job ran the images in its key. A tag may have moved while it waited in the queue."""
     used = (attempt.result.image_digests for attempt in attempts if attempt.result and not attempt.experiment)
     return all(digests.items() <= job.image_digests.items() for digests in used)
 
 
 def reused(context: RunContext, job: JobRun) -> JobRun | None:
-    """The job with an earlier run's pass in place of its own, or with the run whose tests it leaves out."""
+    """The job with an earlier run's pass in place of its own, or with the run whose passed tests it skips."""
     found = _earlier(context, job)
     if not found:
         return None
@@ -96,17 +105,21 @@ def reused(context: RunContext, job: JobRun) -> JobRun | None:
 
 
 def reusable_tests(context: RunContext, job: JobRun) -> list[str]:
+    """The tests that the job may leave out, because they passed in the run that it reuses."""
     # Tests that are left out would leave their part of the artifacts out.
     if job.reuses is None or job.definition.work.artifacts or not job.definition.work.tests:
         return []
     return context.store.tests.reusable(job.reuses, job.name)
 
 
-def failed_scenes(context: RunContext, job: JobRun) -> list[list[str]]:
-    """What failed since this source last passed. Split another way, a rerun might part culprit and victim."""
-    scenes: list[list[str]] = []
+def earlier_failed_processes(context: RunContext, job: JobRun) -> list[list[str]]:
+    """The tests of each test process that failed since this source last passed.
+
+    A rerun keeps them together. Split another way, it might part a culprit from its victim, and pass.
+    """
+    processes: list[list[str]] = []
     if job.for_base or not job.definition.work.tests or job.definition.work.tests.shards == 1:
-        return scenes
+        return processes
     run, cluster = context.state.run, context.cluster_of(job.name)
     for other, earlier in itertools.islice(context.store.runs.same_job(run, job.name), _MOST_RERUNS):
         if (other.params, earlier.cluster) != (run.params, job.cluster):
@@ -114,14 +127,17 @@ def failed_scenes(context: RunContext, job: JobRun) -> list[list[str]]:
         if earlier.state is State.PASSED:
             break
         with contextlib.suppress(OSError):
-            scenes += cluster.call(failed_processes, cluster.workdir.runs / other.key / job.name)
-        if scenes and earlier.state is State.FAILED:  # it has tried those of the runs before it
+            processes += cluster.call(failed_processes, cluster.workdir.runs / other.key / job.name)
+        if processes and earlier.state is State.FAILED:  # it has tried those of the runs before it
             break
-    return scenes
+    return processes
 
 
 def _may_be_overwritten(context: RunContext, job: JobRun, run_id: int) -> bool:
-    """Whether it installs, hands nothing on, and ran at the base afterwards: its work may be the base's."""
+    """Whether what the job installed in that run may have been replaced by the base's.
+
+    That is so if it installs, hands nothing on, and ran at the base afterwards.
+    """
     work = job.definition.work
     if work.artifacts or not any("install" in (step.run or "") for step in work.steps):
         return False
@@ -129,14 +145,17 @@ def _may_be_overwritten(context: RunContext, job: JobRun, run_id: int) -> bool:
 
 
 def _is_plain_pass(job: JobRun) -> bool:
-    """With nothing excused or skipped."""
+    """Whether the job passed with no failure excused and no test skipped."""
     excused = job.trials or (job.verdict and job.verdict.category is Category.FLAKY)
     in_part = job.tests and (job.tests.skipped or job.tests.flaky)
     return job.state in (State.PASSED, State.REUSED) and bool(job.product) and not excused and not in_part
 
 
 def _earlier(context: RunContext, job: JobRun) -> tuple[int, JobRun] | None:
-    """The newest result of the same work, if this run may build on it. So a failure outweighs a pass."""
+    """The newest run and result with the job's key, if this run may build on it.
+
+    Taking the newest means that a later failure outweighs a pass.
+    """
     run, runs = context.state.run, context.store.runs
     if not job.reuse_key or not run.reuse or run.debug_job == job.name:
         return None

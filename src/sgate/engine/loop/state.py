@@ -12,97 +12,12 @@ from typing import Any
 from sgate.model.run import Attempt, JobRun, Phase, Purpose, Run, RunView, State
 from sgate.store.store import Store
 
-_Attempts = dict[tuple[int, int], Attempt]  # by their job's place in the run, and their number
-
-
-class JobIndex:
-    def __init__(self) -> None:
-        self._places: dict[str, int] = {}
-        self._groups: dict[tuple[State, bool], dict[str, JobRun]] = defaultdict(dict)
-        self._dependents: dict[str, list[str]] = defaultdict(list)
-        self._unsettled: set[str] = set()  # pending jobs whose needs changed since they were looked at
-        self._unsettled_order: list[tuple[int, str]] = []
-        self._under_way: set[str] = set()
-        self._backlogs: dict[str, _Attempts] = defaultdict(dict)  # by cluster
-        self._active: dict[str, _Attempts] = defaultdict(dict)
-        self.with_verdicts: set[str] = set()  # jobs of which some attempt has one
-
-    def note_job(self, before: JobRun | None, job: JobRun, attempts: Sequence[Attempt]) -> None:
-        if before:
-            del self._groups[before.state, before.for_base][job.name]
-        else:
-            self._places[job.name] = len(self._places)
-            for need in job.definition.needs:
-                self._dependents[need.job].append(job.name)
-        self._groups[job.state, job.for_base][job.name] = job
-        if not before:
-            self._unsettle(job.name)
-        elif (before.state.ended, before.product) != (job.state.ended, job.product):
-            for name in self._dependents[job.name]:
-                self._unsettle(name)
-        self._note_way(job, attempts)
-
-    def note_attempt(self, job: JobRun, attempt: Attempt, attempts: Sequence[Attempt]) -> None:
-        key = (self._places[job.name], attempt.number)
-        backlog, active = self._backlogs[job.cluster], self._active[job.cluster]
-        backlog.pop(key, None)
-        active.pop(key, None)
-        if attempt.live:
-            (backlog if _is_untouched(attempt) else active)[key] = attempt
-        if attempt.verdict:
-            self.with_verdicts.add(job.name)
-        self._note_way(job, attempts)
-
-    def one_of_each_state(self) -> list[JobRun]:
-        """Enough to tell whether the run goes on, and how it ends."""
-        return [next(iter(group.values())) for group in self._groups.values() if group]
-
-    def in_state(self, state: State) -> list[str]:
-        return self._in_order([*self._groups[state, False], *self._groups[state, True]])
-
-    def under_way(self) -> list[str]:
-        """The running jobs, less those that only wait for room under `max_jobs`."""
-        return self._in_order(list(self._under_way))
-
-    def may_have_become_ready(self) -> Iterator[str]:
-        """In the run's order, and with those that become so on the way."""
-        while self._unsettled_order:
-            _, name = heapq.heappop(self._unsettled_order)
-            self._unsettled.remove(name)
-            yield name
-
-    def busy_clusters(self) -> list[str]:
-        return [name for name, active in self._active.items() if active or self._backlogs[name]]
-
-    def attempts_on(self, cluster: str, max_jobs: int, now: float) -> list[Attempt]:
-        """The live ones, but of those that were never tried only as many as could be submitted."""
-        active = self._active[cluster]
-        ahead = sum(each.waiting_since is not None and each.not_before <= now for each in active.values())
-        next_ones = islice(self._backlogs[cluster].items(), max(0, max_jobs - ahead))
-        return [attempt for _, attempt in sorted([*active.items(), *next_ones])]
-
-    def _unsettle(self, name: str) -> None:
-        is_pending = name in self._groups[State.PENDING, False] or name in self._groups[State.PENDING, True]
-        if is_pending and name not in self._unsettled:
-            self._unsettled.add(name)
-            heapq.heappush(self._unsettled_order, (self._places[name], name))
-
-    def _note_way(self, job: JobRun, attempts: Sequence[Attempt]) -> None:
-        if job.state is State.RUNNING and not (attempts and all(map(_is_untouched, attempts))):
-            self._under_way.add(job.name)
-        else:
-            self._under_way.discard(job.name)
-
-    def _in_order(self, names: list[str]) -> list[str]:
-        return sorted(names, key=self._places.__getitem__)
-
-
-def _is_untouched(attempt: Attempt) -> bool:
-    is_first = attempt.purpose is Purpose.FIRST and attempt.phase is Phase.UNSENT
-    return is_first and attempt.live and not attempt.stopping and attempt.waiting_since is None
+_Attempts = dict[tuple[int, int], Attempt]  # by their job's position in the run, and their number
 
 
 class RunState:
+    """The run that a driver works on, in memory. Changes reach the store at `flush`, all at once."""
+
     def __init__(self, store: Store, run_id: int) -> None:
         self._store = store
         view = store.runs.view(run_id)
@@ -110,11 +25,11 @@ class RunState:
         self.jobs = {job.name: job for job in view.jobs}
         self.attempts = dict(view.attempts)
         self.needed = {need.job for job in view.jobs if not job.state.ended for need in job.definition.needs}
-        self.agenda = JobIndex()
+        self.index = JobIndex()
         for job in view.jobs:
-            self.agenda.note_job(None, job, self.attempts[job.name])
+            self.index.note_job(None, job, self.attempts[job.name])
             for attempt in self.attempts[job.name]:
-                self.agenda.note_attempt(job, attempt, self.attempts[job.name])
+                self.index.note_attempt(job, attempt, self.attempts[job.name])
         self.changes = 0
         self._view, self._viewed_changes = view, 0
         self._stored_changes = 0
@@ -122,7 +37,7 @@ class RunState:
         self._changed_attempts: dict[tuple[str, int], Attempt] = {}
 
     def view(self) -> RunView:
-        """The very same object for as long as nothing changes."""
+        """The run as it stands. It is the very same object for as long as nothing changes."""
         if self._viewed_changes != self.changes:
             self._view = RunView(self.run, tuple(self.jobs.values()), dict(self.attempts))
             self._viewed_changes = self.changes
@@ -135,7 +50,7 @@ class RunState:
     def put_job(self, job: JobRun) -> None:
         if job != (before := self.jobs.get(job.name)):
             self.jobs[job.name] = self._changed_jobs[job.name] = job
-            self.agenda.note_job(before, job, self.attempts.setdefault(job.name, ()))
+            self.index.note_job(before, job, self.attempts.setdefault(job.name, ()))
             self.changes += 1
 
     def change_job(self, name: str, **fields: Any) -> None:
@@ -144,19 +59,112 @@ class RunState:
             self.put_job(replace(job, **fields))
 
     def put_attempt(self, attempt: Attempt) -> None:
-        """Attempts are numbered from 1 within their job."""
+        """Add or replace an attempt. Attempts are numbered from 1 within their job."""
         known, index = self.attempts[attempt.job], attempt.number - 1
         if known[index : index + 1] != (attempt,):
             self.attempts[attempt.job] = (*known[:index], attempt, *known[index + 1 :])
             self._changed_attempts[attempt.job, attempt.number] = attempt
-            self.agenda.note_attempt(self.jobs[attempt.job], attempt, self.attempts[attempt.job])
+            self.index.note_attempt(self.jobs[attempt.job], attempt, self.attempts[attempt.job])
             self.changes += 1
 
     def add_attempt(self, job: str, now: float, **fields: Any) -> None:
         self.put_attempt(Attempt(job, len(self.attempts[job]) + 1, now, **fields))
 
     def flush(self) -> None:
+        """Store all changes in one transaction."""
         if self.changes != self._stored_changes:
             self._store.runs.save(self.run, self._changed_jobs.values(), self._changed_attempts.values())
             self._changed_jobs, self._changed_attempts = {}, {}
             self._stored_changes = self.changes
+
+
+class JobIndex:
+    """Finds the jobs and attempts that need work, so that a tick need not look at all of a large run."""
+
+    def __init__(self) -> None:
+        self._positions: dict[str, int] = {}
+        self._groups: dict[tuple[State, bool], dict[str, JobRun]] = defaultdict(
+            dict
+        )  # by state and `for_base`
+        self._dependents: dict[str, list[str]] = defaultdict(list)
+        self._to_check: set[str] = set()  # pending jobs whose needs changed since they were looked at
+        self._to_check_order: list[tuple[int, str]] = []
+        self._under_way: set[str] = set()
+        self._backlogs: dict[str, _Attempts] = defaultdict(dict)  # by cluster: the untouched attempts
+        self._active: dict[str, _Attempts] = defaultdict(dict)  # by cluster: the other live ones
+        self.with_verdicts: set[str] = set()  # the jobs that have an attempt with a verdict
+
+    def note_job(self, before: JobRun | None, job: JobRun, attempts: Sequence[Attempt]) -> None:
+        if before:
+            del self._groups[before.state, before.for_base][job.name]
+        else:
+            self._positions[job.name] = len(self._positions)
+            for need in job.definition.needs:
+                self._dependents[need.job].append(job.name)
+        self._groups[job.state, job.for_base][job.name] = job
+        if not before:
+            self._check_later(job.name)
+        elif (before.state.ended, before.product) != (job.state.ended, job.product):
+            for name in self._dependents[job.name]:
+                self._check_later(name)
+        self._note_under_way(job, attempts)
+
+    def note_attempt(self, job: JobRun, attempt: Attempt, attempts: Sequence[Attempt]) -> None:
+        key = (self._positions[job.name], attempt.number)
+        backlog, active = self._backlogs[job.cluster], self._active[job.cluster]
+        backlog.pop(key, None)
+        active.pop(key, None)
+        if attempt.live:
+            (backlog if _is_untouched(attempt) else active)[key] = attempt
+        if attempt.verdict:
+            self.with_verdicts.add(job.name)
+        self._note_under_way(job, attempts)
+
+    def one_of_each_state(self) -> list[JobRun]:
+        """One job in each state. That is enough to tell whether the run goes on, and how it ends."""
+        return [next(iter(group.values())) for group in self._groups.values() if group]
+
+    def in_state(self, state: State) -> list[str]:
+        return self._in_order([*self._groups[state, False], *self._groups[state, True]])
+
+    def under_way(self) -> list[str]:
+        """The running jobs, less those that only wait for room under `max_jobs`."""
+        return self._in_order(list(self._under_way))
+
+    def may_have_become_ready(self) -> Iterator[str]:
+        """The pending jobs whose needs have changed, in the run's order, and those that join meanwhile."""
+        while self._to_check_order:
+            _, name = heapq.heappop(self._to_check_order)
+            self._to_check.remove(name)
+            yield name
+
+    def busy_clusters(self) -> list[str]:
+        return [name for name, active in self._active.items() if active or self._backlogs[name]]
+
+    def attempts_on(self, cluster: str, max_jobs: int, now: float) -> list[Attempt]:
+        """A cluster's live attempts, but of the untouched ones only as many as could be submitted."""
+        active = self._active[cluster]
+        ahead = sum(each.waiting_since is not None and each.not_before <= now for each in active.values())
+        next_ones = islice(self._backlogs[cluster].items(), max(0, max_jobs - ahead))
+        return [attempt for _, attempt in sorted([*active.items(), *next_ones])]
+
+    def _check_later(self, name: str) -> None:
+        is_pending = name in self._groups[State.PENDING, False] or name in self._groups[State.PENDING, True]
+        if is_pending and name not in self._to_check:
+            self._to_check.add(name)
+            heapq.heappush(self._to_check_order, (self._positions[name], name))
+
+    def _note_under_way(self, job: JobRun, attempts: Sequence[Attempt]) -> None:
+        if job.state is State.RUNNING and not (attempts and all(map(_is_untouched, attempts))):
+            self._under_way.add(job.name)
+        else:
+            self._under_way.discard(job.name)
+
+    def _in_order(self, names: list[str]) -> list[str]:
+        return sorted(names, key=self._positions.__getitem__)
+
+
+def _is_untouched(attempt: Attempt) -> bool:
+    """Whether this is a first attempt that nobody has tried to submit or to stop."""
+    is_first = attempt.purpose is Purpose.FIRST and attempt.phase is Phase.UNSENT
+    return is_first and attempt.live and not attempt.stopping and attempt.waiting_since is None

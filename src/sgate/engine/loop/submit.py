@@ -1,4 +1,4 @@
-"""Submits an attempt to its cluster, with the spec that tells the runner what to do."""
+"""Submits an attempt to its cluster, with its source, its inputs and the spec that the runner follows."""
 
 from __future__ import annotations
 
@@ -10,15 +10,23 @@ from pathlib import Path
 
 from sgate.cluster.cluster import Cluster
 from sgate.cluster.copy_tree import copy_tree
-from sgate.cluster.scheduler import Launch, NodeConstraints, Submission, SubmissionRefused, margin_s
-from sgate.cluster.slurm.refusals import SUBMIT_LIMIT
+from sgate.cluster.scheduler import (
+    SUBMIT_LIMIT,
+    Launch,
+    NodeConstraints,
+    Submission,
+    SubmissionRefused,
+    margin_s,
+)
 from sgate.cluster.transport.interface import Misconfigured, ThisHost
 from sgate.engine.clusters import UNAVAILABLE
 from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.experiments import installs
-from sgate.engine.loop.reuse import failed_scenes, reusable_tests
-from sgate.engine.policy.job import blamed_nodes, doubted_nodes
-from sgate.engine.policy.verdict import known, refused, unavailable
+from sgate.engine.loop.reuse import earlier_failed_processes, reusable_tests
+from sgate.engine.policy import submission as policy
+from sgate.engine.policy.retry import blamed_nodes, doubted_nodes
+from sgate.engine.policy.verdict import known
+from sgate.engine.unavailable import unavailable
 from sgate.host import cleanup, transfer, workdir
 from sgate.model.errors import InputError
 from sgate.model.experiments import Arm
@@ -30,22 +38,172 @@ from sgate.protocol.result import Cause
 from sgate.protocol.spec import Input, Spec
 from sgate.protocol.testing.records import TestSpec
 
-OUTAGE_PATIENCE_S = 900
-_LONGEST_BACK_OFF_S = 60
+
+class Submitter:
+    """Submits one run's attempts to one cluster, and backs off while that is full or does not answer."""
+
+    def __init__(self, context: RunContext, cluster: Cluster) -> None:
+        self._context, self._cluster = context, cluster
+        self._delivered: set[str] = set()  # the trees that the cluster has
+        self._workdir_failures: set[tuple[str, int]] = set()  # by job and attempt
+        self._back_offs = 0  # in a row
+        self._not_before = 0.0
+        self._reason = ""  # why no attempt is submitted before then
+
+    def submit(self, attempt: Attempt) -> Attempt:
+        """Try to submit an attempt. Returns it as sent, in doubt, still waiting, or stopped."""
+        context, cluster = self._context, self._cluster
+        job, now = context.state.jobs[attempt.job], context.clock()
+        experiment = attempt.experiment
+        setups = [job.setup, job.base_setup] if experiment and experiment.needs_base else [job.setup]
+        if not all(setups):
+            return replace(attempt, reason="the base is being built")
+        ready = [setup for setup in setups if setup]
+        placed = ready[-1 if experiment and experiment.place is Arm.BASE else 0].definition
+        attempt = replace(attempt, waiting_since=attempt.waiting_since or now)
+        self._forget_damaged_deliveries(attempt.job)
+        if now < self._not_before:
+            return replace(attempt, reason=self._reason)
+        try:
+            submissions = cluster.scheduler.place(placed, self._constraints(attempt))
+            limit_s = min((each.limit_s for each in submissions if each.limit_s), default=None)
+            attempt, cluster.has_answered = replace(attempt, limit_s=limit_s), True
+            for setup in ready:
+                self._deliver_all(setup)
+            spec, launch = _spec_for(context, attempt, ready, submissions), self._launch(attempt)
+            private, *at_base = (context.variables.private(setup.definition, cluster) for setup in ready)
+            private = replace(private, base=next(iter(at_base), None))
+            attempt = replace(attempt, folder=str(launch.folder.root), reason="")
+            # Stored first, so that whoever ends the attempt finds its job and its file of secrets.
+            context.state.put_attempt(replace(attempt, phase=Phase.IN_DOUBT, sent_at=context.clock()))
+            context.state.flush()
+            cluster.call(workdir.prepare_attempt, launch.folder, spec, private)
+        except SubmissionRefused as refusal:
+            return self._refused(attempt, refusal)
+        except UNAVAILABLE as error:
+            return self._unanswered(attempt, error)
+        except InputError as error:  # a secret has gone since the run began
+            return _stopped(attempt, known(Category.CONFIG, "secret", str(error)))
+        return self._send(attempt, submissions, launch)
+
+    def _send(self, attempt: Attempt, submissions: tuple[Submission, ...], launch: Launch) -> Attempt:
+        """Hand the competing submissions to the scheduler. It is enough that one is accepted."""
+        ids, refusals = [], []
+        for submission in submissions:
+            try:
+                ids.append(self._cluster.scheduler.submit(submission, launch))
+            except SubmissionRefused as refusal:
+                refusals.append(refusal)
+            except UNAVAILABLE as error:
+                attempt = replace(attempt, phase=Phase.IN_DOUBT, sent_at=self._context.clock())
+                return self._unanswered(attempt, error)
+        if not ids:
+            return self._refused(attempt, min(refusals, key=lambda each: each.category is Category.CONFIG))
+        self._back_offs = 0
+        return replace(attempt, phase=Phase.SENT, job_ids=tuple(ids), sent_at=self._context.clock())
+
+    def _refused(self, attempt: Attempt, refusal: SubmissionRefused) -> Attempt:
+        if refusal.kind == SUBMIT_LIMIT:
+            return self._at_submit_limit(attempt, refusal)
+        may_wait = bool(self._context.state.jobs[attempt.job].definition.queue_timeout_s)
+        return policy.after_refusal(attempt, refusal, may_wait, self._context.clock())
+
+    def _at_submit_limit(self, attempt: Attempt, refusal: SubmissionRefused) -> Attempt:
+        """Wait for room under the scheduler's limit on submitted jobs, unless there will never be any.
+
+        A limit that is reached with no job in the queue is a limit of zero: the account may not submit.
+        """
+        if self._context.clock() > (attempt.waiting_since or 0) + policy.OUTAGE_TIMEOUT_S:
+            with contextlib.suppress(*UNAVAILABLE):
+                if all(job.ended for job in self._cluster.scheduler.queue([])):
+                    fix = "You have no jobs in the queue, so check the `account`, `qos` and `partition`."
+                    return _stopped(attempt, known(Category.CONFIG, SUBMIT_LIMIT, str(refusal), fix))
+        return self._backed_off(attempt, str(refusal))
+
+    def _unanswered(self, attempt: Attempt, error: Exception) -> Attempt:
+        """Put the attempt off after a call to the cluster failed, or give it up."""
+        now, state = self._context.clock(), self._context.state
+        attempt = replace(attempt, unanswered_since=attempt.unanswered_since or now)
+        jobs = (job.name for job in state.jobs.values() if job.cluster == self._cluster.name)
+        sent = (each.sent_at for job in jobs for each in state.attempts[job])
+        has_answered = self._cluster.has_answered or any(sent)
+        if not policy.sits_out_outage(attempt, has_answered, isinstance(error, OSError | Misconfigured), now):
+            return _stopped(attempt, unavailable(self._cluster.name, error))
+        self._context.note_silence(self._cluster.name, error)
+        return self._backed_off(attempt, f"{self._cluster.name} does not answer")
+
+    def _backed_off(self, attempt: Attempt, reason: str) -> Attempt:
+        pause_s = back_off_s(self._back_offs, 1, policy.LONGEST_BACK_OFF_S, factor=1.5)
+        self._back_offs += 1
+        self._not_before, self._reason = self._context.clock() + pause_s, reason
+        return replace(attempt, reason=reason)
+
+    def _constraints(self, attempt: Attempt) -> NodeConstraints:
+        state = self._context.state
+        # A broken node is always idle, so it would draw the other jobs of the run as well.
+        doubted = self._context.store.nodes.quarantined(self._cluster.name, self._context.clock())
+        for name in state.index.with_verdicts:
+            if state.jobs[name].cluster == self._cluster.name:
+                doubted.update(doubted_nodes(state.attempts[name]))
+        return policy.node_constraints(attempt, blamed_nodes(state.attempts[attempt.job]), tuple(doubted))
+
+    def _launch(self, attempt: Attempt) -> Launch:
+        cluster, run = self._cluster, self._context.state.run
+        folder = cluster.workdir.attempt(run.key, attempt.job, attempt.number)
+        command = cluster.runner_command(cluster.runner, "attempt", str(folder.root))
+        return Launch(f"sgate-{run.id}-{attempt.job}", run.token(attempt), folder, command)
+
+    def _forget_damaged_deliveries(self, job: str) -> None:
+        """Send all trees again after a runner could not use them, since it removes damaged blobs."""
+        for attempt in self._context.state.attempts[job]:
+            key = (job, attempt.number)
+            if (
+                attempt.failure
+                and attempt.failure.cause is Cause.WORKDIR
+                and key not in self._workdir_failures
+            ):
+                self._workdir_failures.add(key)
+                self._delivered.clear()
+
+    def _deliver_all(self, setup: Setup) -> None:
+        self._deliver(setup.source, None)
+        for given in setup.inputs:
+            if given.product.artifacts:
+                self._deliver(given.product.artifacts, self._context.clusters[given.product.cluster])
+
+    def _deliver(self, tree: str, giver: Cluster | None) -> None:
+        """Bring a tree into this cluster's store, from another's or from the snapshots on this machine."""
+        if tree in self._delivered:
+            return
+        cluster = self._cluster
+        cluster.call(cleanup.pin, cluster.workdir, self._context.state.run.key, tree)
+        source = giver.transport if giver else ThisHost()
+        store: Path = (giver.workdir if giver else self._context.store.home.work).blobs
+        on_this_host = not cluster.settings.remote and not (giver and giver.settings.remote)
+        if giver is not cluster and not (on_this_host and store == cluster.workdir.blobs):
+            with cluster.receiving_from[giver.name if giver else None]:
+                copy_tree(tree, source, store, cluster.transport, cluster.workdir.blobs)
+        elif self._workdir_failures:  # no copy could repair it, and a retry would queue in vain
+            cluster.call(transfer.require_tree, store, tree)
+        self._delivered.add(tree)
 
 
-def spec_for(
-    context: RunContext, attempt: Attempt, setups: Sequence[Setup], requests: tuple[Submission, ...]
+def _stopped(attempt: Attempt, verdict: Verdict) -> Attempt:
+    return replace(attempt, stopping=True, verdict=verdict)
+
+
+def _spec_for(
+    context: RunContext, attempt: Attempt, setups: Sequence[Setup], submissions: tuple[Submission, ...]
 ) -> Spec:
-    """`setups` are the change's and, for an experiment that tries it, the base's."""
-    change, *bases = (_spec(context, attempt, setup, requests) for setup in setups)
+    """The runner's spec. `setups` are the change's and, for an experiment that tries it, the base's."""
+    change, *bases = (_spec(context, attempt, setup, submissions) for setup in setups)
     if not attempt.experiment:
         return change
     base = replace(bases[0], other_source=change.source, tests=None) if bases else None
     return replace(change, base=base, other_source=base.source if base else None)
 
 
-def _spec(context: RunContext, attempt: Attempt, setup: Setup, requests: tuple[Submission, ...]) -> Spec:
+def _spec(context: RunContext, attempt: Attempt, setup: Setup, submissions: tuple[Submission, ...]) -> Spec:
     run, job, cluster = context.state.run, setup.definition, context.cluster_of(attempt.job)
     settings = cluster.settings
     margin = margin_s(attempt.limit_s or 0)
@@ -65,24 +223,25 @@ def _spec(context: RunContext, attempt: Attempt, setup: Setup, requests: tuple[S
         checkout=run.snapshot.root,
         inputs=tuple(
             Input(each.job, each.product.artifacts, each.into, each.product.workspace)
-            for each in setup.supplies
+            for each in setup.inputs
             if each.product.artifacts
         ),
         variables=setup.variables,
         nodes=job.resources.nodes,
-        cpus=requests[0].resources.cpus,
-        gpus=min(request.resources.gpus for request in requests),
+        cpus=submissions[0].resources.cpus,
+        gpus=min(submission.resources.gpus for submission in submissions),
         gpu_type=job.resources.gpu_type,
-        hardware={name: each for request in requests for name, each in request.hardware.items()},
+        hardware={name: each for submission in submissions for name, each in submission.hardware.items()},
         container=settings.container,
         limit_s=attempt.limit_s,
         margin_s=margin,
         debug_hold_s=settings.debug_hold_s if run.debug_job == attempt.job else 0,
-        tests=_test_orders(context, attempt, job),
+        tests=_test_spec(context, attempt, job),
     )
 
 
-def _test_orders(context: RunContext, attempt: Attempt, job: Job) -> TestSpec | None:
+def _test_spec(context: RunContext, attempt: Attempt, job: Job) -> TestSpec | None:
+    """What the runner needs to run tests or trials. Large values go to the cluster as blobs."""
     if not job.work.tests and not attempt.experiment:
         return None
     run, cluster = context.state.run, context.cluster_of(attempt.job)
@@ -95,14 +254,15 @@ def _test_orders(context: RunContext, attempt: Attempt, job: Job) -> TestSpec | 
         cluster.call(cleanup.pin, cluster.workdir, run.key, digest, is_tree=False)
         return digest
 
-    if request := attempt.experiment:
+    if experiment := attempt.experiment:
         return TestSpec(
             experiment=True,
             series=tuple(
-                replace(each, at_base=each.at_base or request.place is Arm.BASE) for each in request.series
+                replace(each, at_base=each.at_base or experiment.place is Arm.BASE)
+                for each in experiment.series
             ),
-            comparisons=request.comparisons,
-            budget_s=request.budget_s,
+            comparisons=experiment.comparisons,
+            budget_s=experiment.budget_s,
             change_since=installs.change_since(context, job_run),
             base_since=installs.base_since(context),
         )
@@ -110,173 +270,7 @@ def _test_orders(context: RunContext, attempt: Attempt, job: Job) -> TestSpec | 
     return TestSpec(
         durations=as_blob(context.store.tests.durations(run.history_name, attempt.job)),
         reused=as_blob(reusable_tests(context, job_run)),
-        scenes=as_blob(failed_scenes(context, job_run)),
+        scenes=as_blob(earlier_failed_processes(context, job_run)),
         waives_at_tip=run.base.waives_at_tip.get(waives) if run.base else None,
         waives_at_merge_base=run.base.waives_at_merge_base.get(waives) if run.base else None,
     )
-
-
-class Submitter:
-    def __init__(self, context: RunContext, cluster: Cluster) -> None:
-        self._context, self._cluster = context, cluster
-        self._delivered: set[str] = set()
-        self._doubted: set[tuple[str, int]] = set()  # the attempts that could not use the work directory
-        self._back_offs = 0  # in a row
-        self._not_before = 0.0
-        self._reason = ""
-
-    def submit(self, attempt: Attempt) -> Attempt:
-        """The attempt as it stands afterwards: sent, in doubt, still waiting, or stopped with a verdict."""
-        context, cluster = self._context, self._cluster
-        job, now = context.state.jobs[attempt.job], context.clock()
-        request = attempt.experiment
-        setups = [job.setup, job.base_setup] if request and request.needs_base else [job.setup]
-        if not all(setups):
-            return replace(attempt, reason="the base is being built")
-        ready = [setup for setup in setups if setup]
-        placed = ready[-1 if request and request.place is Arm.BASE else 0].definition
-        attempt = replace(attempt, waiting_since=attempt.waiting_since or now)
-        self._doubt_deliveries(attempt.job)
-        if now < self._not_before:
-            return replace(attempt, reason=self._reason)
-        try:
-            requests = cluster.scheduler.place(placed, self._wishes(attempt))
-            limit_s = min((each.limit_s for each in requests if each.limit_s), default=None)
-            attempt, cluster.has_answered = replace(attempt, limit_s=limit_s), True
-            for setup in ready:
-                self._deliver_all(setup)
-            spec, launch = spec_for(context, attempt, ready, requests), self._launch(attempt)
-            private, *at_base = (context.variables.private(setup.definition, cluster) for setup in ready)
-            private = replace(private, base=next(iter(at_base), None))
-            attempt = replace(attempt, folder=str(launch.folder.root), reason="")
-            # Stored first, so that whoever ends the attempt finds its job and its file of secrets.
-            context.state.put_attempt(replace(attempt, phase=Phase.IN_DOUBT, sent_at=context.clock()))
-            context.state.flush()
-            cluster.call(workdir.prepare_attempt, launch.folder, spec, private)
-        except SubmissionRefused as refusal:
-            return self._refused(attempt, refusal)
-        except UNAVAILABLE as error:
-            return self._unanswered(attempt, error)
-        except InputError as error:  # a secret has gone since the run began
-            return _stopped(attempt, known(Category.CONFIG, "secret", str(error)))
-        return self._send(attempt, requests, launch)
-
-    def _send(self, attempt: Attempt, requests: tuple[Submission, ...], launch: Launch) -> Attempt:
-        ids, refusals = [], []
-        for request in requests:
-            try:
-                ids.append(self._cluster.scheduler.submit(request, launch))
-            except SubmissionRefused as refusal:
-                refusals.append(refusal)
-            except UNAVAILABLE as error:
-                attempt = replace(attempt, phase=Phase.IN_DOUBT, sent_at=self._context.clock())
-                return self._unanswered(attempt, error)
-        if not ids:
-            return self._refused(attempt, min(refusals, key=lambda each: each.category is Category.CONFIG))
-        self._back_offs = 0
-        return replace(attempt, phase=Phase.SENT, job_ids=tuple(ids), sent_at=self._context.clock())
-
-    def _refused(self, attempt: Attempt, refusal: SubmissionRefused) -> Attempt:
-        now = self._context.clock()
-        if refusal.kind == SUBMIT_LIMIT:
-            return self._at_submit_limit(attempt, refusal)
-        if refusal.category is Category.NODE or attempt.experiment:
-            return replace(attempt, stopping=True, obstacle=str(refusal))
-        if (
-            refusal.category is Category.CAPACITY
-            and self._context.state.jobs[attempt.job].definition.queue_timeout_s
-        ):
-            waited_s = now - (attempt.waiting_since or now)
-            return replace(
-                attempt, reason=str(refusal), not_before=now + min(_LONGEST_BACK_OFF_S, 1 + waited_s / 2)
-            )
-        return _stopped(attempt, refused(refusal))
-
-    def _at_submit_limit(self, attempt: Attempt, refusal: SubmissionRefused) -> Attempt:
-        """A limit that is reached with no job in the queue is a limit of zero: the account may not submit."""
-        if self._context.clock() > (attempt.waiting_since or 0) + OUTAGE_PATIENCE_S:
-            with contextlib.suppress(*UNAVAILABLE):
-                if all(job.ended for job in self._cluster.scheduler.queue([])):
-                    fix = "You have no jobs in the queue, so check the `account`, `qos` and `partition`."
-                    return _stopped(attempt, known(Category.CONFIG, SUBMIT_LIMIT, str(refusal), fix))
-        return self._backed_off(attempt, str(refusal))
-
-    def _unanswered(self, attempt: Attempt, error: Exception) -> Attempt:
-        """Sit out an outage, but not on a cluster that has never answered: that is more likely a mistake."""
-        now, state = self._context.clock(), self._context.state
-        attempt = replace(attempt, troubled_since=attempt.troubled_since or now)
-        jobs = (job.name for job in state.jobs.values() if job.cluster == self._cluster.name)
-        sent = (each.sent_at for job in jobs for each in state.attempts[job])
-        has_answered = self._cluster.has_answered or any(sent)
-        patience_s = (
-            OUTAGE_PATIENCE_S if has_answered and not isinstance(error, OSError | Misconfigured) else 0
-        )
-        if now - (attempt.troubled_since or now) >= patience_s:
-            return _stopped(attempt, unavailable(self._cluster.name, error))
-        self._context.note_silence(self._cluster.name, error)
-        return self._backed_off(attempt, f"{self._cluster.name} does not answer")
-
-    def _backed_off(self, attempt: Attempt, reason: str) -> Attempt:
-        pause_s = back_off_s(self._back_offs, 1, _LONGEST_BACK_OFF_S, factor=1.5)
-        self._back_offs += 1
-        self._not_before, self._reason = self._context.clock() + pause_s, reason
-        return replace(attempt, reason=reason)
-
-    def _wishes(self, attempt: Attempt) -> NodeConstraints:
-        state = self._context.state
-        # A broken node is always idle, so it would draw the other jobs of the run as well.
-        doubted = self._context.store.nodes.quarantined(self._cluster.name, self._context.clock())
-        for name in state.agenda.with_verdicts:
-            if state.jobs[name].cluster == self._cluster.name:
-                doubted.update(doubted_nodes(state.attempts[name]))
-        never, rather_not = blamed_nodes(state.attempts[attempt.job]), tuple(doubted)
-        if not (experiment := attempt.experiment):
-            return NodeConstraints(never, rather_not)
-        if experiment.place is Arm.PEER:
-            return NodeConstraints(
-                (*never, *experiment.avoid, *doubted), like=next(iter(experiment.nodes), None)
-            )
-        return NodeConstraints(exactly=experiment.nodes)
-
-    def _launch(self, attempt: Attempt) -> Launch:
-        cluster, run = self._cluster, self._context.state.run
-        folder = cluster.workdir.attempt(run.key, attempt.job, attempt.number)
-        command = cluster.runner_command(cluster.runner, "attempt", str(folder.root))
-        return Launch(f"sgate-{run.id}-{attempt.job}", run.token(attempt), folder, command)
-
-    def _doubt_deliveries(self, job: str) -> None:
-        """A runner removes the blobs that it finds damaged."""
-        for each in self._context.state.attempts[job]:
-            if (
-                each.failure
-                and each.failure.cause is Cause.WORKDIR
-                and (job, each.number) not in self._doubted
-            ):
-                self._doubted.add((job, each.number))
-                self._delivered.clear()
-
-    def _deliver_all(self, setup: Setup) -> None:
-        self._deliver(setup.source, None)
-        for supply in setup.supplies:
-            if supply.product.artifacts:
-                self._deliver(supply.product.artifacts, self._context.clusters[supply.product.cluster])
-
-    def _deliver(self, tree: str, origin: Cluster | None) -> None:
-        """Bring a tree into this cluster's store, from another's or from the snapshots on this machine."""
-        if tree in self._delivered:
-            return
-        cluster = self._cluster
-        cluster.call(cleanup.pin, cluster.workdir, self._context.state.run.key, tree)
-        source = origin.transport if origin else ThisHost()
-        store: Path = (origin.workdir if origin else self._context.store.home.work).blobs
-        on_this_host = not cluster.settings.remote and not (origin and origin.settings.remote)
-        if origin is not cluster and not (on_this_host and store == cluster.workdir.blobs):
-            with cluster.receiving_from[origin.name if origin else None]:
-                copy_tree(tree, source, store, cluster.transport, cluster.workdir.blobs)
-        elif self._doubted:  # nothing can mend it here, and a retry would wait in the queue in vain
-            cluster.call(transfer.require_tree, store, tree)
-        self._delivered.add(tree)
-
-
-def _stopped(attempt: Attempt, verdict: Verdict) -> Attempt:
-    return replace(attempt, stopping=True, verdict=verdict)

@@ -1,4 +1,4 @@
-"""Asking the scheduler about jobs without submitting them, once for each distinct request."""
+"""Asks the scheduler whether and when jobs would start, without submitting them."""
 
 from __future__ import annotations
 
@@ -7,19 +7,24 @@ from dataclasses import dataclass, replace
 from sgate.cluster.scheduler import Forecast, NodeConstraints, Submission, SubmissionRefused, own_limit_s
 from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.engine.policy import verdict
+from sgate.engine.unavailable import unavailable
 from sgate.model.run import JobRun
 from sgate.model.verdict import Category, Verdict
 
 
 @dataclass(frozen=True)
 class Outlook:
+    """What would be submitted for a job, and what the scheduler says to that."""
+
     requests: tuple[Submission, ...] = ()
     forecast: Forecast = Forecast()  # noqa: RUF009
     objection: Verdict | None = None  # `config` if the job can never start
-    refusals: tuple[str, ...] = ()  # of some requests, where another was accepted
+    refusals: tuple[str, ...] = ()  # of some submissions, where another was accepted
 
 
 class Forecaster:
+    """Gives each job's outlook, asking once for each distinct submission and no more of a silent cluster."""
+
     def __init__(self, clusters: Clusters) -> None:
         self._clusters = clusters
         self._known: dict[object, Outlook] = {}
@@ -34,25 +39,25 @@ class Forecaster:
 
     def _ask(self, job: JobRun) -> Outlook:
         try:
-            requests = self._clusters[job.cluster].scheduler.place(job.definition, NodeConstraints())
-            answers = [self._answer(job.cluster, request) for request in requests]
+            submissions = self._clusters[job.cluster].scheduler.place(job.definition, NodeConstraints())
+            answers = [self._answer(job.cluster, each) for each in submissions]
         except SubmissionRefused as refusal:
             return Outlook(objection=verdict.refused(refusal))
         except UNAVAILABLE as error:
-            self._silent[job.cluster] = Outlook(objection=verdict.unavailable(job.cluster, error))
+            self._silent[job.cluster] = Outlook(objection=unavailable(job.cluster, error))
             return self._silent[job.cluster]
         refusals = [answer for answer in answers if isinstance(answer, SubmissionRefused)]
         if forecasts := [answer for answer in answers if isinstance(answer, Forecast)]:
             soonest = min(forecasts, key=lambda each: each.starts_at or float("inf"))
-            return Outlook(requests, soonest, refusals=tuple(map(str, refusals)))
+            return Outlook(submissions, soonest, refusals=tuple(map(str, refusals)))
         mildest = min(refusals, key=lambda each: each.category is Category.CONFIG)
-        return Outlook(requests, objection=verdict.refused(mildest))
+        return Outlook(submissions, objection=verdict.refused(mildest))
 
-    def _answer(self, cluster: str, request: Submission) -> Forecast | SubmissionRefused:
-        key = (cluster, replace(request, lock=None))  # a lock is no part of the question
+    def _answer(self, cluster: str, submission: Submission) -> Forecast | SubmissionRefused:
+        key = (cluster, replace(submission, lock=None))  # a lock is no part of the question
         if key not in self._answers:
             try:
-                self._answers[key] = self._clusters[cluster].scheduler.forecast(request)
+                self._answers[key] = self._clusters[cluster].scheduler.forecast(submission)
             except SubmissionRefused as refusal:
                 self._answers[key] = refusal
         return self._answers[key]

@@ -1,23 +1,17 @@
-"""What a started job does next, given its attempts."""
+"""What a started job does next, given its attempts, and the state in which it ends."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sgate.engine.policy.verdict import NOT_STARTED, WORKDIR
+from sgate.engine.policy.retry import Retry, blamed_nodes, due_retries, was_cut_short
+from sgate.model.experiments import Conclusion
 from sgate.model.run import Attempt, JobRun, Purpose, State
+from sgate.model.scheduler_state import SchedulerState
 from sgate.model.verdict import Category, Verdict
-from sgate.protocol.backoff import back_off_s
 from sgate.protocol.result import Cause
-
-LONGEST_PAUSE_S = 600
-
-
-@dataclass(frozen=True)
-class Retry:
-    shard: int | None
-    pause_s: float
 
 
 @dataclass(frozen=True)
@@ -29,7 +23,11 @@ class Dismiss:
 
 @dataclass(frozen=True)
 class Settle:
-    """All attempts have ended. With `tests`, PASSED means that only their results are left to judge."""
+    """End the job, since all its attempts have ended.
+
+    For a job with `tests`, PASSED means only that its shards did their work: their results are still to be
+    judged.
+    """
 
     state: State
     decisive: Attempt | None = None  # the attempt that passed, or whose verdict stands
@@ -39,9 +37,12 @@ Move = Retry | Dismiss | Settle
 
 
 def next_moves(job: JobRun, attempts: Sequence[Attempt], drained: bool, first_pause_s: float) -> list[Move]:
-    """`drained` tells whether the job's test queue is empty. It is false for a job without `tests`."""
+    """What to do for a running job: retry shards, dismiss unneeded ones, end it, or nothing yet.
+
+    `drained` tells whether the job's test queue is empty. It is false for a job without `tests`.
+    """
     work = [attempt for attempt in attempts if attempt.purpose is not Purpose.EXPERIMENT]
-    ended = [attempt for attempt in work if not attempt.live and not attempt.obstacle]
+    ended = [attempt for attempt in work if not attempt.live and not attempt.submit_error]
     decided = next((attempt for attempt in ended if _ends_job(job, attempt)), None)
     # Emptying the queue is not enough: some shard must have come through its steps, too.
     covered = drained and any(
@@ -51,7 +52,7 @@ def next_moves(job: JobRun, attempts: Sequence[Attempt], drained: bool, first_pa
     if decided or covered or (drained and any(attempt.live and attempt.started for attempt in work)):
         moves += [Dismiss(each) for each in work if each.live and not each.started and not each.stopping]
     elif not job.stopping:
-        moves += _retries(job, work, first_pause_s)
+        moves += due_retries(job, work, first_pause_s)
     if moves or any(attempt.live for attempt in attempts):
         return moves
     return [_settlement(job, ended, decided, covered)]
@@ -65,7 +66,7 @@ def only_tests_failed(job: JobRun, attempt: Attempt) -> bool:
         and attempt.verdict
         and not attempt.verdict.category.blames_cluster
         and attempt.state is State.FAILED
-        and attempt.scheduler_state not in ("OUT_OF_MEMORY", "TIMEOUT")
+        and attempt.allocation_state not in (SchedulerState.OUT_OF_MEMORY, SchedulerState.TIMED_OUT)
         and result
         and result.failure
         and result.failure.cause is Cause.TESTS
@@ -76,28 +77,39 @@ def only_tests_failed(job: JobRun, attempt: Attempt) -> bool:
     )
 
 
-def blamed_nodes(attempts: Sequence[Attempt]) -> tuple[str, ...]:
-    return tuple(
-        node for attempt in attempts if (verdict := _node_verdict(attempt)) for node in verdict.nodes
-    )
-
-
-def doubted_nodes(attempts: Sequence[Attempt]) -> tuple[str, ...]:
-    """The blamed ones, and those that could not use the work directory: the fault may be theirs alone."""
-    stuck = (each for each in attempts if each.verdict and each.verdict.kind in (NOT_STARTED, WORKDIR))
-    return (*blamed_nodes(attempts), *(node for attempt in stuck for node in attempt.nodes))
-
-
 def last_verdict(attempts: Sequence[Attempt]) -> Verdict | None:
+    """The verdict of the last attempt that has one, experiments apart."""
     verdicts = (each.verdict for each in reversed(attempts) if each.purpose is not Purpose.EXPERIMENT)
     return next(filter(None, verdicts), None)
 
 
-def _node_verdict(attempt: Attempt) -> Verdict | None:
-    counts = attempt.purpose is not Purpose.EXPERIMENT and not attempt.live
-    return (
-        attempt.verdict if counts and attempt.verdict and attempt.verdict.category is Category.NODE else None
+def state_after_experiments(job: JobRun, conclusion: Conclusion) -> State:
+    """A failed job's state once experiments have concluded. Only trials can clear a failure."""
+    category = conclusion.verdict.category
+    # Experiments say `node` only when all that failed has passed on a peer.
+    cleared = bool(conclusion.rows) and (
+        category is Category.NODE or (category is Category.FLAKY and job.definition.flaky_passes)
     )
+    return State.PASSED if cleared else State.FAILED
+
+
+def state_without_results(attempts: Sequence[Attempt]) -> State:
+    """A job's state when its results cannot be read. That earns no pass, and undoes no failure."""
+    own_fault = any(each.state is State.FAILED and not each.blames_cluster for each in attempts)
+    return State.FAILED if own_fault else State.ERROR
+
+
+def retry_warnings(attempts: Sequence[Attempt]) -> tuple[str, ...]:
+    """Warnings about retries that could not be made, or that put the blame on nodes in doubt."""
+    warnings = [
+        f"Not retried: {each.submit_error}"
+        for each in attempts
+        if each.purpose is Purpose.RETRY and each.submit_error
+    ]
+    blamed = Counter(each.verdict.fingerprint for each in attempts if each.verdict and blamed_nodes([each]))
+    if max(blamed.values(), default=0) > 1 and not any(each.state is State.PASSED for each in attempts):
+        warnings.append("It failed alike on every node that it tried, so the nodes may not be at fault.")
+    return tuple(dict.fromkeys(warnings))
 
 
 def _ends_job(job: JobRun, attempt: Attempt) -> bool:
@@ -109,30 +121,14 @@ def _ends_job(job: JobRun, attempt: Attempt) -> bool:
     return not attempt.blames_cluster and not only_tests_failed(job, attempt)
 
 
-def _retries(job: JobRun, work: Sequence[Attempt], first_pause_s: float) -> list[Move]:
-    retries: list[Move] = []
-    for shard in dict.fromkeys(attempt.shard for attempt in work):
-        tries = [attempt for attempt in work if attempt.shard == shard]
-        last = tries[-1]
-        if _was_cut_short(last):  # dismissed just as it started, and it took tests with it
-            retries.append(Retry(shard, 0))
-        elif last.blames_cluster and len(tries) <= job.definition.retries and not last.held_until:
-            pause_s = back_off_s(len(tries) - 1, first_pause_s, LONGEST_PAUSE_S, factor=3)
-            retries.append(Retry(shard, 0 if _node_verdict(last) else pause_s))
-    return retries
-
-
 def _settlement(job: JobRun, ended: Sequence[Attempt], decided: Attempt | None, covered: bool) -> Settle:
+    """How a job ends. `decided` is an attempt that ends it alone; `covered` says that all tests were run."""
     if decided:
         return Settle(decided.state, decided)
-    if covered and not (job.stopping and any(_was_cut_short(attempt) for attempt in ended)):
+    if covered and not (job.stopping and any(was_cut_short(attempt) for attempt in ended)):
         return Settle(State.PASSED)
     if failed_tests := next((attempt for attempt in ended if only_tests_failed(job, attempt)), None):
         return Settle(State.FAILED, failed_tests)
     if job.stopping and not (ended and ended[-1].blames_cluster and ended[-1].stopping):
         return Settle(State.CANCELLED)
     return Settle(State.ERROR, next((each for each in reversed(ended) if each.blames_cluster), None))
-
-
-def _was_cut_short(attempt: Attempt) -> bool:
-    return attempt.state is State.CANCELLED and attempt.started is not None

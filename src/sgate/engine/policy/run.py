@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from enum import Enum
 
 from sgate.model.run import JobRun, Run, State, is_all_paused
@@ -11,6 +12,8 @@ _GREEN = (State.PASSED, State.REUSED, State.SKIPPED, State.PAUSED)
 
 
 class Stop(Enum):
+    """Why a run stops its remaining jobs. The value is the note that they get."""
+
     CANCEL = "the run was cancelled"
     TIMEOUT = "the run's timeout ended"
     FAIL_FAST = "another job failed"
@@ -18,6 +21,7 @@ class Stop(Enum):
 
 
 def reason_to_stop(run: Run, jobs: Iterable[JobRun], cancel_requested: bool, now: float) -> Stop | None:
+    """Why the run must stop now, if it must. Jobs that build a base have no say."""
     states = {job.state for job in jobs if not job.for_base}
     if cancel_requested:
         return Stop.CANCEL
@@ -28,17 +32,22 @@ def reason_to_stop(run: Run, jobs: Iterable[JobRun], cancel_requested: bool, now
     return Stop.UNNEEDED if all(state.ended for state in states) else None
 
 
-def blocker(job: JobRun, jobs: Mapping[str, JobRun]) -> JobRun | None:
-    """A needed job that has ended with nothing to give."""
-    needed = (jobs[need.job] for need in job.definition.needs)
-    return next((each for each in needed if each.state.ended and not each.product), None)
+def if_blocked(job: JobRun, jobs: Mapping[str, JobRun]) -> JobRun | None:
+    """The pending job as skipped or cancelled, if a job that it needs has ended without a product."""
+    for needed in (jobs[need.job] for need in job.definition.needs):
+        if needed.state.ended and not needed.product:
+            state = State.CANCELLED if needed.state is State.CANCELLED else State.SKIPPED
+            return replace(job, state=state, note=f"needs {needed.name}, which did not pass")
+    return None
 
 
 def is_ready(job: JobRun, jobs: Mapping[str, JobRun]) -> bool:
+    """Whether every job that this one needs has delivered its product."""
     return all(jobs[need.job].product for need in job.definition.needs)
 
 
 def final_state(jobs: Collection[JobRun], stop: Stop | None) -> State:
+    """The state of a run whose jobs have all ended. It does not pass if pauses left nothing to test."""
     states = {job.state for job in jobs if not job.for_base}
     if stop is Stop.CANCEL and State.CANCELLED in states:
         return State.CANCELLED

@@ -1,43 +1,265 @@
-"""Verdicts that rest on the scheduler's word or the engine's own, with no log to read."""
+"""Whether an attempt passed and, if not, whose fault that is. Also the verdicts that need no log."""
 
 from __future__ import annotations
 
-from sgate.cluster.scheduler import SubmissionRefused
-from sgate.cluster.transport.interface import Misconfigured
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from sgate.cluster.scheduler import AllocationStatus, SubmissionRefused
+from sgate.model.run import Attempt, State
+from sgate.model.scheduler_state import SchedulerState
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.durations import format_duration
+from sgate.protocol.result import Cause, Failure
 from sgate.protocol.testing.merge import Merged, why_none_passed
 from sgate.protocol.testing.records import TestStatus
 from sgate.triage.fingerprints import fingerprint
 
+# Kinds of verdict that other decisions depend on.
 QUEUE_TIMEOUT = "queue-timeout"
 RUN_TIMEOUT = "run-timeout"
-CANCELLED = "cancelled"
 NOT_STARTED = "not-started"
 WORKDIR = "workdir"
 
+# The runner knows these causes better than any log does.
+_CERTAIN = {
+    Cause.INTERNAL: Category.UNKNOWN,
+    Cause.PREFLIGHT: Category.NODE,
+    Cause.CONFIG: Category.CONFIG,
+    Cause.WORKDIR: Category.INFRA,
+}
+_NO_PYTHON = ("not found", "No such file or directory", "SyntaxError", "ImportError")
+
+
+@dataclass(frozen=True)
+class AttemptEvidence:
+    """What is known about the end of an attempt, besides the runner's result, which the attempt holds."""
+
+    cluster: str
+    now: float
+    record: AllocationStatus | None = None  # from accounting
+    queued: AllocationStatus | None = None  # from the queue
+    runner_saw_memory_kill: bool = False
+    # Each of these costs calls to the cluster, and is None until `decide` has asked for it.
+    memory_kill: str | None = None  # the scheduler's name for that state if its output shows one, else ""
+    log: Verdict | None = None  # what triage makes of the log
+    scheduler_output: str | None = None  # the end of what the batch script printed
+    full_disk: tuple[int, ...] | None = None  # the bytes of the workspace and the disk; empty if it has room
+    failed_nodes: tuple[str, ...] | None = None  # the attempt's nodes that are out of service
+    why_waiting: str | None = None  # the scheduler's sentences on its queue
+
+
+class Missing(Enum):
+    """The field of AttemptEvidence that must be filled in before `decide` can go on."""
+
+    MEMORY_KILL = auto()
+    LOG = auto()
+    SCHEDULER_OUTPUT = auto()
+    FULL_DISK = auto()
+    FAILED_NODES = auto()
+    WHY_WAITING = auto()
+
+
+@dataclass(frozen=True)
+class Decision:
+    """An attempt with its final state and verdict, and what the loop must do about it."""
+
+    attempt: Attempt
+    free_workspace: bool = False  # the disk is full, and the verdict says that the workspace was removed
+
+
+def decide(attempt: Attempt, evidence: AttemptEvidence) -> Decision | Missing:
+    """Decide how an attempt ended, or name the evidence that is missing for that.
+
+    An attempt passes only if the runner left a result without a failure, and the scheduler says that the job
+    succeeded or has no record of its end. Evidence is asked for piece by piece, so a pass needs next to none.
+    """
+    if evidence.memory_kill is None and _may_hide_memory_kill(attempt, evidence):
+        return Missing.MEMORY_KILL
+    attempt = as_ended(attempt, evidence)
+    failure, ending = attempt.failure, attempt.allocation_state
+    if attempt.result and not failure and ending in (None, SchedulerState.SUCCEEDED):
+        return Decision(replace(attempt, state=State.PASSED, exit_code=0, verdict=None))
+    # Withdrawing an attempt takes away its private file, which a runner that is just starting misses.
+    failed_by_itself = failure is not None and failure.cause not in (Cause.TERMINATED, Cause.WORKDIR)
+    if attempt.stopping and not failed_by_itself:
+        return _stopped(attempt, evidence)
+    if ending is SchedulerState.CANCELLED and not failed_by_itself:
+        summary = "Someone cancelled the job, but not through sgate."
+        verdict = known(Category.UNKNOWN, "cancelled", summary, "Run it again.")
+        return Decision(replace(attempt, state=State.CANCELLED, verdict=verdict))
+    # A runner that is told to stop exits with 1. So the success is a second runner's, which found the claim.
+    if ending is SchedulerState.SUCCEEDED and failure and failure.cause is Cause.TERMINATED:
+        verdict = known(Category.CAPACITY, "requeued", "Slurm stopped the job and requeued it.")
+        return Decision(replace(attempt, state=State.FAILED, verdict=verdict))
+    return _failed(replace(attempt, state=State.FAILED, exit_code=exit_code(attempt, evidence)), evidence)
+
+
+def as_ended(attempt: Attempt, evidence: AttemptEvidence) -> Attempt:
+    """The attempt with the time of its end, and with the scheduler's state only if that is a final one."""
+    name, state = attempt.scheduler_state, attempt.allocation_state
+    if evidence.memory_kill:
+        name, state = evidence.memory_kill, SchedulerState.OUT_OF_MEMORY
+    elif not (state and state.ended):
+        name, state = None, None
+    attempt = replace(attempt, scheduler_state=name, allocation_state=state, reason="", step=None)
+    # With a job id, an earlier submission that was taken for lost has run after all.
+    error = None if attempt.job_id else attempt.submit_error
+    return replace(attempt, ended=_end_of(attempt, evidence.now), submit_error=error)
+
+
+def exit_code(attempt: Attempt, evidence: AttemptEvidence) -> int | None:
+    """The exit code of a failed attempt: the runner's, else the scheduler's."""
+    if attempt.failure:
+        return attempt.failure.exit_code
+    status = evidence.record or evidence.queued
+    return (status and status.exit_code) or None  # a timeout or a lost node is recorded with code 0
+
+
+def _may_hide_memory_kill(attempt: Attempt, evidence: AttemptEvidence) -> bool:
+    """Whether the job seems to have ended normally, by the queue alone. That misses a step's memory kill."""
+    state = attempt.allocation_state
+    is_abnormal = state and (state.killed or state in (SchedulerState.CANCELLED, SchedulerState.OTHER))
+    return bool(attempt.result) and not is_abnormal and not (evidence.record and evidence.record.ended)
+
+
+def _end_of(attempt: Attempt, now: float) -> float:
+    """When the attempt ended, which may be long before that is noticed, as by `resume`.
+
+    The node's clock is trusted only for durations.
+    """
+    steps = attempt.result.steps if attempt.result else ()
+    if not steps or not attempt.started:
+        return now
+    return min(now, attempt.started + max(step.ended for step in steps) - steps[0].started)
+
+
+def _stopped(attempt: Attempt, evidence: AttemptEvidence) -> Decision | Missing:
+    """End an attempt that sgate stopped: failed if it was stopped with a verdict, else cancelled."""
+    verdict = attempt.verdict
+    if verdict and verdict.category is Category.CAPACITY and verdict.kind != RUN_TIMEOUT:
+        if evidence.why_waiting is None:
+            return Missing.WHY_WAITING
+        verdict = replace(verdict, summary=f"{verdict.summary} {evidence.why_waiting}".rstrip())
+    return Decision(replace(attempt, state=State.FAILED if verdict else State.CANCELLED, verdict=verdict))
+
+
+def _failed(attempt: Attempt, evidence: AttemptEvidence) -> Decision | Missing:
+    """Give a failed attempt the log's verdict, corrected by what the runner and the cluster know."""
+    if not (verdict := evidence.log):
+        return Missing.LOG
+    if attempt.result and attempt.result.workspace:
+        prefix = f"{attempt.result.workspace}/"
+        file = verdict.file and verdict.file.removeprefix(prefix)
+        verdict = replace(verdict, file=file, summary=verdict.summary.replace(prefix, ""))
+    # Triage was told of a kill, and nothing corrects its verdict then.
+    if not (
+        evidence.runner_saw_memory_kill or (attempt.allocation_state and attempt.allocation_state.killed)
+    ):
+        if attempt.failure:
+            verdict = _with_failure(verdict, attempt.failure, attempt)
+        elif evidence.scheduler_output is None:
+            return Missing.SCHEDULER_OUTPUT
+        else:
+            verdict = _without_failure(verdict, attempt, evidence.scheduler_output, evidence.cluster)
+    if verdict.kind in ("disk-full", "lost", WORKDIR):
+        if evidence.full_disk is None:
+            return Missing.FULL_DISK
+        if evidence.full_disk:
+            verdict = _workdir_full(verdict, *evidence.full_disk)
+            return Decision(replace(attempt, verdict=verdict), free_workspace=True)
+    if verdict.category is Category.NODE:
+        if (suspects := _suspected_nodes(verdict, attempt, evidence)) is None:
+            return Missing.FAILED_NODES
+        own = tuple(node for node in suspects if node in attempt.nodes)
+        verdict = replace(verdict, nodes=own or attempt.nodes)
+    return Decision(replace(attempt, verdict=verdict))
+
+
+def _with_failure(verdict: Verdict, failure: Failure, attempt: Attempt) -> Verdict:
+    """The log's verdict, corrected by what the runner knows."""
+    if category := _CERTAIN.get(failure.cause):
+        certain = known(category, failure.cause.value, failure.message, failure.fix)
+        return replace(certain, confidence=Confidence.HIGH, evidence=verdict.evidence, step=failure.step)
+    tests = attempt.result.tests if attempt.result else None
+    if tests and tests.hung and len(tests.hung) == len(tests.failed) and not verdict.category.blames_cluster:
+        return replace(verdict, category=Category.TIMEOUT, kind="hang", summary=failure.message)
+    if verdict.category is Category.UNKNOWN and tests and tests.failed:
+        return replace(verdict, category=Category.CODE, kind="test", summary=failure.message)
+    # An exit code says nothing that the log's verdict lacks; the other causes do.
+    if verdict.category is Category.UNKNOWN and failure.cause is not Cause.EXIT:
+        return replace(
+            verdict, kind=failure.cause.value, summary=failure.message, fix=failure.fix or verdict.fix
+        )
+    return verdict
+
+
+def _without_failure(verdict: Verdict, attempt: Attempt, output: str, cluster: str) -> Verdict:
+    """The verdict when the runner left no result, or a pass that the scheduler contradicts."""
+    last_words = " ".join(output.strip().splitlines()[-2:])
+    if not attempt.job_id:
+        fix = f"Nodes need Python 3.9 and the work directory. Run `sgate doctor --cluster {cluster}`."
+        if any(words in last_words for words in _NO_PYTHON):
+            return known(Category.CONFIG, "python", f"The runner cannot start: {last_words}", fix)
+        summary = f"The job ended before the runner started. {last_words}".strip()
+        return known(Category.INFRA, NOT_STARTED, summary, fix)
+    if "oom-kill" in output or "oom_kill" in output:
+        return known(Category.MEMORY, "host-memory", last_words, "Raise the stage's `memory`.")
+    if verdict.category is not Category.UNKNOWN and not verdict.category.blames_cluster:
+        return verdict
+    ending = attempt.scheduler_state or "gone, with no record"
+    said = "passed" if attempt.result else "left no result"
+    summary = f"The runner {said}, and the job is {ending}. {last_words}".strip()
+    return replace(
+        verdict, category=Category.UNKNOWN, kind="lost", summary=summary, confidence=Confidence.LOW
+    )
+
+
+def _workdir_full(verdict: Verdict, workspace_bytes: int, total_bytes: int) -> Verdict:
+    """The verdict when the work directory is full. All nodes share it, so none is to blame."""
+    sizes = f"{workspace_bytes / 1e9:.3g} of its {total_bytes / 1e9:.3g} GB"
+    summary = f"The work directory is full. This attempt's workspace took {sizes}, and was removed."
+    if workspace_bytes > total_bytes / 2:
+        found = known(Category.CONFIG, "disk-full", summary, "Write less, or set a larger `workdir`.")
+    else:
+        found = known(Category.INFRA, "disk-full", summary, "Free disk with `sgate gc`.")
+    return replace(found, confidence=Confidence.HIGH, evidence=verdict.evidence, step=verdict.step)
+
+
+def _suspected_nodes(verdict: Verdict, attempt: Attempt, evidence: AttemptEvidence) -> tuple[str, ...] | None:
+    """The nodes that the scheduler, the runner's check or the log singles out. None if not known yet."""
+    if len(attempt.nodes) > 1 and attempt.allocation_state is SchedulerState.NODE_LOST:
+        return evidence.failed_nodes
+    failure = attempt.failure
+    return failure.nodes if failure and failure.cause is Cause.PREFLIGHT else verdict.nodes
+
 
 def known(category: Category, kind: str, summary: str, fix: str | None = None) -> Verdict:
+    """A proven verdict that rests on the scheduler's word or the engine's own."""
     name = fingerprint(category.value, kind, generic=True)
     return Verdict(category, kind, Confidence.PROVEN, summary, fix=fix, fingerprint=name)
 
 
 def refused(refusal: SubmissionRefused) -> Verdict:
+    """The verdict for a submission that the scheduler did not take."""
     return known(refusal.category, refusal.kind, str(refusal), refusal.fix)
 
 
 def queue_timeout(limit_s: float, reason: str) -> Verdict:
+    """The verdict for an attempt that got no nodes within its `queue_timeout`."""
     reason = reason.rstrip(".") or "none given"
     summary = f"No nodes within {format_duration(limit_s)}; the pending reason was '{reason}'."
     return known(Category.CAPACITY, QUEUE_TIMEOUT, summary, "List more partitions, or raise `queue_timeout`.")
 
 
 def never_starts(reason: str) -> Verdict:
+    """The verdict for a job that pends for a reason that will never pass."""
     summary = f"Slurm accepted the job but will never start it: {reason}."
     return known(Category.CONFIG, "never-starts", summary, "Correct the stage's resources, account or QOS.")
 
 
 def run_timeout(limit_s: float, had_started: bool) -> Verdict:
+    """The verdict for an attempt that the pipeline's `timeout` stopped."""
     limit, fix = format_duration(limit_s), "Raise the pipeline's `timeout`."
     if had_started:
         return known(
@@ -48,16 +270,8 @@ def run_timeout(limit_s: float, had_started: bool) -> Verdict:
     )
 
 
-def unavailable(cluster: str, error: Exception) -> Verdict:
-    fix = f"Check it with `sgate doctor --cluster {cluster}`."
-    if isinstance(error, PermissionError | Misconfigured):
-        return known(Category.CONFIG, "cluster", f"Cannot use {cluster}: {error}.", fix)
-    if isinstance(error, OSError):
-        return known(Category.INFRA, WORKDIR, f"Cannot use the job's files on {cluster}: {error}.", fix)
-    return known(Category.INFRA, "unreachable", f"Cannot submit to {cluster}: {error}.", fix)
-
-
 def incomplete_verdict(merged: Merged | None) -> Verdict:
+    """The verdict for a job with tests that has no failed shard, and yet has not earned a pass."""
     if merged and merged.complete and not merged.having(TestStatus.FAILED):
         fix = "Give the job what its tests need, or mend what makes them skip. To leave it out, pause it."
         return known(Category.CONFIG, "tests", why_none_passed(merged.outcomes), fix)

@@ -1,4 +1,7 @@
-"""Where, and from when, a source may have left something outside its workspaces."""
+"""Tracks where and since when a revision may have installed files outside its workspaces.
+
+A trial of one revision could pick up what another left there, and so mislead an experiment.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +15,7 @@ _MOST_RUNS = 10
 
 
 def used_nodes(context: RunContext, job: JobRun) -> frozenset[str]:
-    """Where the change has run, apart from this job's own experiments."""
+    """The nodes where the change has run, apart from this job's own experiments."""
     return frozenset(
         node
         for view in _runs_of_change(context, job)
@@ -25,6 +28,7 @@ def used_nodes(context: RunContext, job: JobRun) -> frozenset[str]:
 
 
 def installed_by(attempts: Iterable[Attempt]) -> str | None:
+    """A file that one of these attempts installed outside its workspace, if any did."""
     return next((each.result.installed for each in attempts if each.result and each.result.installed), None)
 
 
@@ -39,11 +43,12 @@ def why_base_must_not_run(context: RunContext, job: JobRun) -> str | None:
 
 
 def change_since(context: RunContext, job: JobRun) -> float:
+    """When the change may first have installed something."""
     return min(view.run.created for view in _runs_of_change(context, job))
 
 
 def base_since(context: RunContext) -> float | None:
-    """None if the run has not begun to build or try a base."""
+    """When the run first submitted a build or a trial of a base. None if it has not."""
     state = context.state
     return min(
         (
@@ -58,12 +63,10 @@ def base_since(context: RunContext) -> float | None:
 
 
 def _runs_of_change(context: RunContext, job: JobRun) -> list[RunView]:
-    """This one, and those of its branch in which the job failed lately: what they left may still be there."""
+    """This run, and the recent ones of its branch in which the job failed: their files may remain."""
     run, store = context.state.run, context.store
     earlier = map(
         store.runs.view, store.failures.runs_that_failed(run, job.name, run.created - _EARLIER_S, _MOST_RUNS)
     )
-    of_change = (
-        view for view in earlier if view.run.snapshot.dirty or view.run.snapshot.commit != job.base_commit
-    )
-    return [context.state.view(), *of_change]
+    base = run.revision_of(job).base
+    return [context.state.view(), *(view for view in earlier if not view.run.revision.is_exactly(base))]

@@ -1,4 +1,4 @@
-"""Carries out the experiment policy for a failed job."""
+"""Carries out `policy.experiments` for a failed job: it gathers what is known, and adds the attempts."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.experiments import installs
-from sgate.engine.loop.experiments.build_base import BaseBuilder, BaseCommit, BaseUnusable
+from sgate.engine.loop.sources import BaseUnusable, RevisionSource, Sources
 from sgate.engine.policy.verdict import QUEUE_TIMEOUT
 from sgate.model.errors import SgateError
 from sgate.model.experiments import Conclusion, Experiment, Investigation
@@ -19,23 +19,31 @@ _MOST_PASSES = 100
 
 
 class Investigator:
-    """Its imports are late, because a run that passes never needs them."""
+    """Runs experiments on failed jobs, round by round, until the policy comes to a conclusion.
 
-    def __init__(self, context: RunContext, baseline: BaseBuilder) -> None:
-        self._context, self._baseline = context, baseline
+    Its imports are late, because a run that passes never needs them.
+    """
+
+    def __init__(self, context: RunContext, sources: Sources) -> None:
+        self._context, self._sources = context, sources
 
     def with_base(self, job: JobRun) -> JobRun:
-        """A failed job with its base, which is found once, so that all its trials have the same."""
+        """The failed job with its base commit. That is found once, so that all its trials use the same."""
         from sgate.engine.loop.experiments.find_base import find_base
 
         tried = any(each.experiment for each in self._context.state.attempts[job.name])
         if not job.base_commit and not tried:
-            job = replace(job, base_commit=find_base(self._context, job.name))
+            job = replace(
+                job, base_commit=find_base(self._context, self._context.state.run.revision, job.name)
+            )
             self._context.state.put_job(job)
         return job
 
     def investigate(self, job: JobRun, failed: Attempt, merged: Merged | None) -> Conclusion | None:
-        """The conclusion, or None if experiments were started. `merged` is given when only tests failed."""
+        """Conclude on a failed attempt, or start the next experiments and return None.
+
+        `merged` is given when only tests failed.
+        """
         from sgate.engine.loop.experiments.known_failures import remember
         from sgate.engine.policy.experiments.decide import decide, worth_trying
 
@@ -45,10 +53,10 @@ class Investigator:
             return Conclusion(first)
         if not worth_trying(first, failed_tests=merged is not None):
             return Conclusion(first)
-        base = self._baseline.of(job)
-        decision = decide(self._with_outside_evidence(self._inquiry(job, failed, merged), job, base))
+        base = self._base_of(job)
+        decision = decide(self._with_outside_evidence(self._investigation(job, failed, merged), job, base))
         if isinstance(decision, Conclusion):
-            remember(context, job, base.commit if base else None, _tree_of(base), decision.to_remember)
+            remember(context, job, context.state.run.revision_of(job), _tree_of(base), decision.to_remember)
             return decision
         for request in decision:
             context.state.add_attempt(
@@ -56,23 +64,25 @@ class Investigator:
             )
         return None
 
-    def supply_base(self, job: JobRun) -> None:
+    def set_up_base(self, job: JobRun) -> None:
         """Give the experiments that wait for the base their set-up, or the reason why there is none."""
         state = self._context.state
-        waiting = [
-            each
-            for each in state.attempts[job.name]
-            if each.live and each.experiment and each.experiment.needs_base
-        ]
-        if not waiting or job.base_setup or not (base := self._baseline.of(job)):
+        attempts = state.attempts[job.name]
+        waiting = [each for each in attempts if each.live and each.experiment and each.experiment.needs_base]
+        if not waiting or job.base_setup or not (base := self._base_of(job)):
             return
         try:
-            state.change_job(job.name, base_setup=base.setup_of(job.name))
-        except BaseUnusable as obstacle:
+            state.change_job(job.name, base_setup=base.build_for(job.name))
+        except BaseUnusable as error:
             for attempt in waiting:
-                state.put_attempt(replace(attempt, state=State.CANCELLED, obstacle=str(obstacle)))
+                state.put_attempt(replace(attempt, state=State.CANCELLED, submit_error=str(error)))
 
-    def _inquiry(self, job: JobRun, failed: Attempt, merged: Merged | None) -> Investigation:
+    def _base_of(self, job: JobRun) -> RevisionSource | None:
+        revision = self._context.state.run.revision_of(job)
+        return self._sources.of(revision.at(revision.base)) if revision.base else None
+
+    def _investigation(self, job: JobRun, failed: Attempt, merged: Merged | None) -> Investigation:
+        """What the job's own attempts show about its failure."""
         assert failed.verdict
         done = [each for each in self._context.state.attempts[job.name] if each.experiment]
         without_base = [each for each in done if _lacked_base(each, job)]
@@ -87,7 +97,7 @@ class Investigator:
             manner=failed.failure.manner if failed.failure else "",
             named=report.failed if report else (),
             experiments=tuple(_experiment(each) for each in done if each not in without_base),
-            base_obstacle=next((each.obstacle for each in without_base), None),
+            base_obstacle=next((each.submit_error for each in without_base), None),
             used_nodes=installs.used_nodes(self._context, job),
             one_at_a_time=bool(job.definition.work.steps),
             budget_left_s=_budget_s(job, failed)
@@ -95,60 +105,56 @@ class Investigator:
         )
 
     def _with_outside_evidence(
-        self, inquiry: Investigation, job: JobRun, base: BaseCommit | None
+        self, investigation: Investigation, job: JobRun, base: RevisionSource | None
     ) -> Investigation:
+        """Add what the base and earlier runs tell: which tests the change edits, and known failures."""
         from sgate.engine.loop.experiments.known_failures import recall
         from sgate.engine.policy.experiments.collate import failures_of
         from sgate.source.edits.tests import any_test_edited, edited_tests, steps_edited
 
         if not base:
-            return inquiry
-        context, tests, base_job = (
-            self._context,
-            list(failures_of(inquiry)),
-            base.jobs.get(job.name, job.definition),
-        )
+            return investigation
+        context, tests = self._context, list(failures_of(investigation))
+        base_job = base.definitions.get(job.name, job.definition)
         if not (tree := _tree_of(base)):
-            return replace(inquiry, has_base=True, base_obstacle="the base's files cannot be read")
-        snapshot = context.state.run.snapshot
-        sources = (
-            Blobs(context.store.home.work.blobs),
-            tree,
-            snapshot.tree,
-            snapshot.subdir,
-            base_job,
-            job.definition,
-        )
-        if inquiry.failed:
-            edited = edited_tests(*sources, tests)
+            return replace(investigation, has_base=True, base_obstacle="the base's files cannot be read")
+        snapshot, blobs = context.state.run.snapshot, Blobs(context.store.home.work.blobs)
+        compared = (blobs, tree, snapshot.tree, snapshot.subdir, base_job, job.definition)
+        if investigation.failed:
+            edited = edited_tests(*compared, tests)
         else:
-            own = edited_tests(*sources, inquiry.named) if inquiry.named else any_test_edited(*sources[:3])
-            edited = frozenset(tests if own or steps_edited(*sources) else ())
-        if job.name not in base.jobs or not (inquiry.failed or base.has_pipeline):
-            return replace(inquiry, edited=edited if inquiry.failed else frozenset(tests))
+            own = (
+                edited_tests(*compared, investigation.named)
+                if investigation.named
+                else any_test_edited(*compared[:3])
+            )
+            edited = frozenset(tests if own or steps_edited(*compared) else ())
+        if job.name not in base.definitions or not (investigation.failed or base.has_pipeline):
+            return replace(investigation, edited=edited if investigation.failed else frozenset(tests))
         passes = context.store.failures.runs_that_passed(context.state.run, job.name, _MOST_PASSES)
         alike = (base_job.resources, base_job.cluster) == (job.definition.resources, job.definition.cluster)
         return replace(
-            inquiry,
+            investigation,
             has_base=True,
-            base_obstacle=inquiry.base_obstacle or installs.why_base_must_not_run(context, job),
-            base_has_passed=any(each.snapshot.commit == base.commit for each in passes),
+            base_obstacle=investigation.base_obstacle or installs.why_base_must_not_run(context, job),
+            base_has_passed=any(run.revision.tested == base.revision.tested for run in passes),
             unpaired=None if alike else "the change gives the job other resources than the base has",
             edited=edited,
-            known=recall(context, job, base.commit, tree, tests),
+            known=recall(context, job, context.state.run.revision_of(job), tree, tests),
         )
 
 
-def _tree_of(base: BaseCommit | None) -> str | None:
+def _tree_of(base: RevisionSource | None) -> str | None:
     try:
-        return base.source if base else None
+        return base.tree if base else None
     except (SgateError, OSError):
         return None
 
 
 def _lacked_base(attempt: Attempt, job: JobRun) -> bool:
+    """Whether an experiment was dropped because the base could not be set up."""
     assert attempt.experiment
-    return attempt.experiment.needs_base and not job.base_setup and bool(attempt.obstacle)
+    return attempt.experiment.needs_base and not job.base_setup and bool(attempt.submit_error)
 
 
 def _budget_s(job: JobRun, failed: Attempt) -> float:
@@ -156,8 +162,10 @@ def _budget_s(job: JobRun, failed: Attempt) -> float:
 
 
 def _experiment(attempt: Attempt) -> Experiment:
+    """An experiment's ended attempt, as the policy sees it."""
     assert attempt.experiment
-    obstacle = attempt.obstacle and attempt.obstacle[0].lower() + attempt.obstacle[1:].rstrip(".")
+    error = attempt.submit_error
+    obstacle = error and error[0].lower() + error[1:].rstrip(".")
     if not obstacle and attempt.state is State.CANCELLED:
         obstacle = "it was cancelled"
     elif attempt.verdict and not attempt.job_id:

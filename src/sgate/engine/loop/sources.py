@@ -1,0 +1,138 @@
+"""Gives any revision's files, job definitions and set-ups, be it the run's own or a base."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from sgate.engine.loop.context import RunContext
+from sgate.engine.loop.inputs import BASE_SUFFIX, set_up
+from sgate.engine.plan.permissions import permissions_of
+from sgate.engine.plan.secrets import check_secrets
+from sgate.host import cleanup
+from sgate.model.errors import SgateError
+from sgate.model.job import Job
+from sgate.model.revision import Revision
+from sgate.model.run import JobRun, Setup, State
+from sgate.protocol.blobs import Blobs
+
+
+class BaseUnusable(Exception):
+    """A job cannot be set up at its base. The text is a phrase for the table of trials."""
+
+
+class Sources:
+    """The sources of all revisions that a run uses, each read once.
+
+    Without `--base` there may be several bases, since each job has its own: the last commit that passed it.
+    """
+
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
+        self._known: dict[Revision, RevisionSource] = {}
+
+    def of(self, revision: Revision) -> RevisionSource:
+        revision = replace(revision, base=None)  # what it is compared with does not change its files
+        return self._known.setdefault(revision, RevisionSource(self._context, revision))
+
+
+class RevisionSource:
+    """The source of one revision: its tree, its job definitions, and each job's set-up.
+
+    The run's own revision has the snapshot and the jobs that the run began with. Any other is read from git,
+    and the jobs that build it are added to the run, with names such as `build@base`.
+    """
+
+    def __init__(self, context: RunContext, revision: Revision) -> None:
+        self._context, self.revision = context, revision
+        self._tree = revision.snapshot.tree if revision.snapshot else None
+
+    @property
+    def tree(self) -> str:
+        """Its files, in this machine's blob store. Raises SgateError or OSError."""
+        if not self._tree:
+            from sgate.source.snapshot.take import snapshot_commit
+
+            run, home = self._context.state.run, self._context.store.home
+            folder = Path(run.snapshot.root, run.snapshot.subdir)
+            tree = snapshot_commit(folder, self.revision.tested, Blobs(home.work.blobs), home.digests).tree
+            cleanup.pin(home.work, run.key, tree)
+            self._tree = tree
+        return self._tree
+
+    @cached_property
+    def definitions(self) -> dict[str, Job]:
+        """Its jobs by name: as its own pipeline file defines them, or the run's if it has no such file.
+
+        With the run's file at the base, a change that breaks that file would seem a preexisting failure.
+        """
+        if not self.revision.snapshot and self._jobs_in_git is not None:
+            return self._jobs_in_git
+        return {name: job.definition for name, job in self._context.state.jobs.items() if not job.for_base}
+
+    @property
+    def has_pipeline(self) -> bool:
+        """Whether it has the run's pipeline file, be that valid or not."""
+        return bool(self.revision.snapshot) or self._jobs_in_git is not None
+
+    def set_up(self, job: Job) -> Setup:
+        """The set-up of a job whose needs have delivered. Raises InputError, or what `tree` raises."""
+        return set_up(job, self._context.state.jobs, self.tree, self.revision.tested)
+
+    def build_for(self, name: str) -> Setup | None:
+        """Add the jobs that one job needs to the run, and give its set-up once they have delivered.
+
+        Returns None while they still run. Raises BaseUnusable.
+        """
+        jobs = self._context.state.jobs
+        try:
+            job = self._add_needs(name)
+            needed = [jobs[need.job] for need in job.needs]
+            if any(each.state.ended and not each.product for each in needed):
+                broken = any(each.for_base and each.state is State.FAILED for each in jobs.values())
+                raise BaseUnusable("the base does not build" if broken else "the base could not be built")
+            return self.set_up(job) if all(each.product for each in needed) else None
+        except (SgateError, OSError) as error:
+            raise BaseUnusable(f"the base cannot be set up: {error}") from None
+
+    def _add_needs(self, name: str) -> Job:
+        """Add all that a job needs to the run, and return its definition with their names in the run."""
+        state, job = self._context.state, self.definitions[name]
+        site, trigger = self._context.clusters.site, state.run.trigger
+        permissions = permissions_of(site, trigger, state.run.cluster_flag)
+        permissions.check_jobs(os.path.basename(state.run.path), [job])
+        job = permissions.confined(job)
+        check_secrets(site, [job], trigger)
+        for need in job.needs:
+            if self._name(need.job) not in state.jobs:
+                needed = replace(self._add_needs(need.job), name=self._name(need.job), experiments=False)
+                cluster = self._context.clusters[permissions.cluster_for(needed)].name
+                state.put_job(JobRun(needed, cluster, for_base=True, base_commit=self.revision.tested))
+        return replace(job, needs=tuple(replace(need, job=self._name(need.job)) for need in job.needs))
+
+    def _name(self, job: str) -> str:
+        """The name in the run of this revision's job."""
+        if self.revision.snapshot:
+            return job
+        first, commit = self._context.state.jobs.get(job + BASE_SUFFIX), self.revision.tested
+        is_taken = first and first.base_commit not in (None, commit)
+        return job + BASE_SUFFIX + (f"-{commit[:10]}" if is_taken else "")
+
+    @cached_property
+    def _jobs_in_git(self) -> dict[str, Job] | None:
+        """The jobs of the commit's pipeline file. None if it has no such file, and empty if it is invalid."""
+        from sgate.pipeline.load import parse_pipeline
+        from sgate.source.base import read_at
+
+        run = self._context.state.run
+        root = Path(run.snapshot.root)
+        try:
+            text = read_at(root, self.revision.tested, os.path.relpath(run.path, root))
+            if text is None:
+                return None
+            return {job.name: job for job in parse_pipeline(text, run.path, run.params).jobs}
+        except SgateError as error:
+            self._context.notify(f"No experiment can use the base: {str(error).splitlines()[0]}")
+            return {}

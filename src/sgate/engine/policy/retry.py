@@ -1,0 +1,66 @@
+"""When a job is retried, after what pause, and which nodes the retry avoids."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sgate.engine.policy.verdict import NOT_STARTED, WORKDIR
+from sgate.model.run import Attempt, JobRun, Purpose, State
+from sgate.model.verdict import Category, Verdict
+from sgate.protocol.backoff import back_off_s
+
+LONGEST_PAUSE_S = 600
+
+
+@dataclass(frozen=True)
+class Retry:
+    """Make another attempt of a shard, after a pause."""
+
+    shard: int | None
+    pause_s: float
+
+
+def due_retries(job: JobRun, work: Sequence[Attempt], first_pause_s: float) -> list[Retry]:
+    """The retries that a job needs now. `work` are its attempts without the experiments.
+
+    Only a failure that is the cluster's fault is retried, up to the job's `retries` for each shard. The pause
+    triples each time. A bad node costs no pause, since the retry goes elsewhere.
+    """
+    retries: list[Retry] = []
+    for shard in dict.fromkeys(attempt.shard for attempt in work):
+        tries = [attempt for attempt in work if attempt.shard == shard]
+        last = tries[-1]
+        if was_cut_short(last):  # dismissed just as it started, and it took tests with it
+            retries.append(Retry(shard, 0))
+        elif last.blames_cluster and len(tries) <= job.definition.retries and not last.held_until:
+            pause_s = back_off_s(len(tries) - 1, first_pause_s, LONGEST_PAUSE_S, factor=3)
+            retries.append(Retry(shard, 0 if _node_verdict(last) else pause_s))
+    return retries
+
+
+def was_cut_short(attempt: Attempt) -> bool:
+    """Whether the attempt was cancelled after it had started."""
+    return attempt.state is State.CANCELLED and attempt.started is not None
+
+
+def blamed_nodes(attempts: Sequence[Attempt]) -> tuple[str, ...]:
+    """The nodes that these attempts' verdicts blame. A retry never runs there."""
+    return tuple(
+        node for attempt in attempts if (verdict := _node_verdict(attempt)) for node in verdict.nodes
+    )
+
+
+def doubted_nodes(attempts: Sequence[Attempt]) -> tuple[str, ...]:
+    """The nodes to avoid if possible: the blamed ones, and those that could not use the work directory."""
+    stuck = (
+        attempt for attempt in attempts if attempt.verdict and attempt.verdict.kind in (NOT_STARTED, WORKDIR)
+    )
+    return (*blamed_nodes(attempts), *(node for attempt in stuck for node in attempt.nodes))
+
+
+def _node_verdict(attempt: Attempt) -> Verdict | None:
+    counts = attempt.purpose is not Purpose.EXPERIMENT and not attempt.live
+    return (
+        attempt.verdict if counts and attempt.verdict and attempt.verdict.category is Category.NODE else None
+    )

@@ -1,0 +1,17 @@
+"""What it means for a job when a call to its cluster fails."""
+
+from __future__ import annotations
+
+from sgate.cluster.transport.interface import Misconfigured
+from sgate.engine.policy.verdict import WORKDIR, known
+from sgate.model.verdict import Category, Verdict
+
+
+def unavailable(cluster: str, error: Exception) -> Verdict:
+    """The verdict for a job that was given up because its cluster could not be used."""
+    fix = f"Check it with `sgate doctor --cluster {cluster}`."
+    if isinstance(error, PermissionError | Misconfigured):
+        return known(Category.CONFIG, "cluster", f"Cannot use {cluster}: {error}.", fix)
+    if isinstance(error, OSError):
+        return known(Category.INFRA, WORKDIR, f"Cannot use the job's files on {cluster}: {error}.", fix)
+    return known(Category.INFRA, "unreachable", f"Cannot submit to {cluster}: {error}.", fix)
