@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from sgate.cluster.scheduler import AllocationStatus, SubmissionRefused
+from sgate.model import kinds
 from sgate.model.run import Attempt, State
 from sgate.model.scheduler_state import SchedulerState
 from sgate.model.verdict import Category, Confidence, Verdict
@@ -162,7 +163,7 @@ def _failed(attempt: Attempt, evidence: AttemptEvidence) -> Decision | Missing:
             return Missing.SCHEDULER_OUTPUT
         else:
             verdict = _without_failure(verdict, attempt, evidence.scheduler_output, evidence.cluster)
-    if verdict.kind in ("disk-full", "lost", WORKDIR):
+    if verdict.kind in (kinds.DISK_FULL, "lost", WORKDIR):
         if evidence.full_disk is None:
             return Missing.FULL_DISK
         if evidence.full_disk:
@@ -183,9 +184,9 @@ def _with_failure(verdict: Verdict, failure: Failure, attempt: Attempt) -> Verdi
         return replace(certain, confidence=Confidence.HIGH, evidence=verdict.evidence, step=failure.step)
     tests = attempt.result.tests if attempt.result else None
     if tests and tests.hung and len(tests.hung) == len(tests.failed) and not verdict.category.blames_cluster:
-        return replace(verdict, category=Category.TIMEOUT, kind="hang", summary=failure.message)
+        return replace(verdict, category=Category.TIMEOUT, kind=kinds.HANG, summary=failure.message)
     if verdict.category is Category.UNKNOWN and tests and tests.failed:
-        return replace(verdict, category=Category.CODE, kind="test", summary=failure.message)
+        return replace(verdict, category=Category.CODE, kind=kinds.TEST, summary=failure.message)
     # An exit code says nothing that the log's verdict lacks; the other causes do.
     if verdict.category is Category.UNKNOWN and failure.cause is not Cause.EXIT:
         return replace(
@@ -204,7 +205,7 @@ def _without_failure(verdict: Verdict, attempt: Attempt, output: str, cluster: s
         summary = f"The job ended before the runner started. {last_words}".strip()
         return known(Category.INFRA, NOT_STARTED, summary, fix)
     if "oom-kill" in output or "oom_kill" in output:
-        return known(Category.MEMORY, "host-memory", last_words, "Raise the stage's `memory`.")
+        return known(Category.MEMORY, kinds.HOST_MEMORY, last_words, "Raise the stage's `memory`.")
     if verdict.category is not Category.UNKNOWN and not verdict.category.blames_cluster:
         return verdict
     ending = attempt.scheduler_state or "gone, with no record"
@@ -220,9 +221,9 @@ def _workdir_full(verdict: Verdict, workspace_bytes: int, total_bytes: int) -> V
     sizes = f"{workspace_bytes / 1e9:.3g} of its {total_bytes / 1e9:.3g} GB"
     summary = f"The work directory is full. This attempt's workspace took {sizes}, and was removed."
     if workspace_bytes > total_bytes / 2:
-        found = known(Category.CONFIG, "disk-full", summary, "Write less, or set a larger `workdir`.")
+        found = known(Category.CONFIG, kinds.DISK_FULL, summary, "Write less, or set a larger `workdir`.")
     else:
-        found = known(Category.INFRA, "disk-full", summary, "Free disk with `sgate gc`.")
+        found = known(Category.INFRA, kinds.DISK_FULL, summary, "Free disk with `sgate gc`.")
     return replace(found, confidence=Confidence.HIGH, evidence=verdict.evidence, step=verdict.step)
 
 
