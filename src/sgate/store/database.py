@@ -1,4 +1,4 @@
-"""The SQLite connection, and bringing its file up to date."""
+"""The SQLite connection: transactions, taking turns between threads, and migration."""
 
 from __future__ import annotations
 
@@ -14,32 +14,41 @@ from sgate.model.errors import InputError, SgateError
 from sgate.protocol import private
 from sgate.store.schema import MIGRATIONS, OLDEST_FORMAT
 
-_BUSY_PATIENCE_S = 120
+_BUSY_TIMEOUT_S = 120
 # SQLite waits for a lock by sleeping, which starves some of many threads. So they queue here instead.
 _QUEUES: dict[Path, threading.RLock] = {}
 _BACKGROUND_QUEUES: dict[Path, threading.RLock] = {}
 
 
 class Database:
-    """Keeps SQLite's rollback journal: WAL needs shared memory, which a home on NFS does not give."""
+    """One thread's connection to the database file, which it creates or migrates if need be.
+
+    It keeps SQLite's rollback journal: WAL needs shared memory, which a home on NFS does not give.
+    """
 
     def __init__(self, path: Path, background: bool = False) -> None:
-        """Of all `background` connections only one queues at a time, so a person waits for one at most."""
+        """Opens the file. A `background` connection gives way to the others.
+
+        Only one such connection joins the queue at a time, so a person's request waits for one at most.
+        """
         self._path = path
-        self._turn = _QUEUES.setdefault(path, threading.RLock())
-        self._place = _BACKGROUND_QUEUES.setdefault(path, threading.RLock()) if background else self._turn
+        self._queue = _QUEUES.setdefault(path, threading.RLock())
+        self._outer_queue = (
+            _BACKGROUND_QUEUES.setdefault(path, threading.RLock()) if background else self._queue
+        )
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # SQLite gives its journal the same mode. Closing the file would end another thread's lock on it.
         if not os.path.exists(path):
-            with self._turn, contextlib.suppress(OSError):
+            with self._queue, contextlib.suppress(OSError):
                 open(path, "xb", opener=private.opener).close()
         with self._explained():
-            self._connection = sqlite3.connect(path, timeout=_BUSY_PATIENCE_S, isolation_level=None)
+            self._connection = sqlite3.connect(path, timeout=_BUSY_TIMEOUT_S, isolation_level=None)
         if self._version() != len(MIGRATIONS):
             self._migrate()
 
     def execute(self, sql: str, *values: object) -> list[Any]:
-        with self._place, self._turn, self._explained():
+        """Runs one statement, and returns all its rows."""
+        with self._outer_queue, self._queue, self._explained():
             return self._connection.execute(sql, _storable(values)).fetchall()
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
@@ -48,11 +57,14 @@ class Database:
 
     @contextlib.contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[None]:
-        """Nests. A writer takes its lock first, since SQLite fails at once on an upgrade that must wait."""
+        """Commits the block as a whole, or rolls it back. Inside another transaction, it joins that one.
+
+        A writer takes its lock first, since SQLite fails at once on an upgrade that must wait.
+        """
         if self._connection.in_transaction:
             yield
             return
-        with self._place, self._turn:
+        with self._outer_queue, self._queue:
             self.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             with self._explained(), self._connection:
                 yield
@@ -83,6 +95,7 @@ class Database:
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
+        """Turns an error of the file or its disk into a message. An error in the SQL stays a traceback."""
         try:
             yield
         except sqlite3.DatabaseError as error:
@@ -95,10 +108,13 @@ class Database:
 
 
 def _storable(values: Sequence[object]) -> list[object]:
-    """Names of branches, files and tests need not be valid Unicode, but SQLite's text must be."""
+    """The values with invalid Unicode escaped.
+
+    Names of branches, files and tests need not be valid Unicode, but SQLite's text must be.
+    """
     return [
-        each.encode(errors="backslashreplace").decode()
-        if isinstance(each, str) and not each.isascii()
-        else each
-        for each in values
+        value.encode(errors="backslashreplace").decode()
+        if isinstance(value, str) and not value.isascii()
+        else value
+        for value in values
     ]

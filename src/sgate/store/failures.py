@@ -11,10 +11,13 @@ from sgate.store.database import Database
 
 
 class Failures:
+    """The tables of failures that came and went, and the queries on other runs that experiments need."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def add(self, run: Run, job: str, footprint: Footprint, failures: Sequence[KnownFailure]) -> None:
+        """Remembers a job's failures, with the footprint of the change in which they happened."""
         with self._database.transaction():
             self._database.execute(
                 "INSERT OR REPLACE INTO footprints VALUES (?, ?, ?)", run.id, job, codec.dumps(footprint)
@@ -32,7 +35,7 @@ class Failures:
                 )
 
     def of_test(self, run: Run, job: str, test: str, since: float) -> list[tuple[int, KnownFailure]]:
-        """In the pipeline's other runs, the newest first."""
+        """A test's remembered failures in the pipeline's other runs, each with its run, newest first."""
         rows = self._database.execute(
             """SELECT run, manner, at_base FROM known_failures JOIN runs ON runs.id = run
             WHERE job = ? AND test = ? AND run != ? AND pipeline = ? AND repo IS ? AND created >= ?
@@ -46,7 +49,7 @@ class Failures:
         return codec.loads(Footprint, rows[0][0]) if rows else None
 
     def runs_that_passed(self, run: Run, job: str, most: int) -> list[Run]:
-        """The pipeline's newest, without outsiders'."""
+        """The pipeline's newest runs in which the job passed or was reused, without outsiders'."""
         rows = self._database.execute(
             """SELECT runs.record FROM runs JOIN jobs ON run = runs.id AND name = ?
             WHERE pipeline = ? AND repo IS ? AND NOT outsider AND jobs.state IN (?, ?)
@@ -56,7 +59,7 @@ class Failures:
         return [codec.loads(Run, record) for (record,) in rows]
 
     def runs_that_failed(self, run: Run, job: str, since: float, most: int) -> list[int]:
-        """The newest other runs of the pipeline on the same branch."""
+        """The pipeline's newest other runs on the same branch in which the job failed."""
         rows = self._database.execute(
             """SELECT runs.id FROM runs JOIN jobs ON run = runs.id AND name = ?
             WHERE pipeline = ? AND repo IS ? AND branch IS ? AND created >= ?

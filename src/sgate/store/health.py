@@ -1,4 +1,4 @@
-"""Nodes' health, and paused jobs."""
+"""The tables of failed nodes and of paused jobs."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from sgate.store.database import Database
 
 
 class Nodes:
+    """The nodes that have failed or were quarantined, one record each."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -24,6 +26,8 @@ class Nodes:
 
 
 class Pauses:
+    """The pauses that `sgate pause` sets, one for each pipeline and glob."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

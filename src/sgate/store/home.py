@@ -1,4 +1,4 @@
-"""The state folder."""
+"""The state folder: where it is, and where each thing lies in it."""
 
 from __future__ import annotations
 
@@ -17,11 +17,13 @@ _OF_A_RUN = r"lease|progress\.log|environment\.json|\.environment\.json\.[0-9a-f
 
 @dataclass(frozen=True)
 class Home:
+    """The paths within a state folder, which is `$SGATE_HOME` or else `~/.local/state/sgate`."""
+
     root: Path
 
     @staticmethod
     def find() -> Home:
-        """The user's, with all that sgate has written there closed to others."""
+        """The user's state folder, after closing all that sgate has written there to other users."""
         default = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state", "sgate")
         home = Home(Path(os.environ.get("SGATE_HOME") or default).expanduser().absolute())
         home._close_to_others()
@@ -37,19 +39,22 @@ class Home:
 
     @property
     def digests(self) -> Path:
-        """What snapshots know of unchanged files."""
+        """The cache of files' digests, which spares a snapshot from reading unchanged files."""
         return self.cache / "digests"
 
     @property
     def work(self) -> WorkDir:
-        """Holds the snapshots, and is the work directory of clusters on this host that name none."""
+        """The folder of the snapshots, and the work directory of clusters on this host that name none."""
         return WorkDir(self.root / "work")
 
     def run_folder(self, run_id: int) -> Path:
         return self.root / "runs" / str(run_id)
 
     def remove_run_folder(self, run_id: int) -> None:
-        """Only sgate's files: a folder such as `runs/1` may have been the user's before."""
+        """Removes sgate's files from a run's folder, and the folder if that leaves it empty.
+
+        Other files stay: a folder such as `runs/1` may have been the user's before.
+        """
         folder = self.run_folder(run_id)
         for path in _files_of_run(folder):
             path.unlink(missing_ok=True)
@@ -59,7 +64,7 @@ class Home:
                     path.rmdir()
 
     def _close_to_others(self) -> None:
-        """What release 0.1 left open in a state folder that existed before it."""
+        """Makes private what release 0.1 left readable in a state folder that existed before it."""
         if not private.is_open(self.root):
             return
         close_workdir(self.work)
@@ -70,9 +75,9 @@ class Home:
         if private.is_open(runs):
             paths += (
                 path
-                for each in named_like(runs, r"\d+")
-                if private.is_open(each)
-                for path in _files_of_run(each)
+                for folder in named_like(runs, r"\d+")
+                if private.is_open(folder)
+                for path in _files_of_run(folder)
             )
         if private.is_open(bot) and os.path.exists(bot / "lease"):
             paths += named_like(bot, r"other-ci|.+\+.+\+[0-9a-f]{8}")
@@ -81,7 +86,7 @@ class Home:
 
 
 def _files_of_run(folder: Path) -> list[Path]:
-    """None without a lease, which comes first."""
+    """The files that sgate wrote in a run's folder. It writes `lease` first, so without that none."""
     if not os.path.isfile(folder / "lease"):
         return []
     paths = [*named_like(folder / "explanations", "[0-9a-f]{32}"), *named_like(folder, _OF_A_RUN)]

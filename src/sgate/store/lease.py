@@ -1,4 +1,4 @@
-"""The right to drive a run. It is a file lock, so it ends with its process, however that dies."""
+"""The lease: a lock that lets only one process drive a run. It ends with the process, however that dies."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ def take_lease(folder: Path, patience_s: float = 0.5) -> BinaryIO | None:
 
 
 def is_leased(folder: Path) -> bool:
+    """Whether some process holds the lease of this folder."""
     try:
         with open(folder / "lease", "rb") as file:
             return not _lock(file, fcntl.LOCK_SH)

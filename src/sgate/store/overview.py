@@ -1,4 +1,7 @@
-"""What all runs together show, for the pages. Every query is short, since a reader keeps writers waiting."""
+"""The queries behind the pages and metrics that span many runs.
+
+Each must be short, since a reader keeps writers waiting. `store.summaries` writes the tables of totals.
+"""
 
 from __future__ import annotations
 
@@ -25,11 +28,13 @@ _CONDITIONS = (  # for the fields of RunFilter
 
 
 class Overview:
+    """Reads totals over all runs: the use of the clusters, and what happened on each node."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def usage(self, since: float) -> list[Usage]:
-        """From the start of that day, in UTC."""
+        """The totals for each cluster, partition and outcome, from the start of that day in UTC."""
         rows = self._database.execute(
             """SELECT cluster, partition, outcome, sum(attempts), sum(gpu_s), sum(node_s), sum(wait_s)
             FROM usage WHERE day >= ? GROUP BY cluster, partition, outcome HAVING sum(attempts)""",
@@ -43,7 +48,7 @@ class Overview:
         return {(cluster, node): faults for cluster, node, faults in self._database.execute(sql)}
 
     def node_results(self, nodes: list[Node]) -> dict[Node, list[NodeResult]]:
-        """The newest first."""
+        """The latest outcomes on each of these nodes, newest first."""
         sql = """SELECT run, job, number, ended, outcome FROM node_results
             WHERE cluster = ? AND node = ? ORDER BY ended DESC"""
         with self._database.transaction(write=False):
@@ -68,10 +73,13 @@ class Overview:
 
 
 class Listings:
+    """Reads the lists that the pages show: of runs, failures, experiments and tests."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def runs(self, wanted: RunFilter, most: int) -> list[RunSummary]:
+        """The newest runs that match the filter."""
         given = {
             sql: value for sql, value in zip(_CONDITIONS, astuple(wanted), strict=True) if value is not None
         }
@@ -83,7 +91,10 @@ class Listings:
         return [self._summary(codec.loads(Run, record)) for (record,) in rows]
 
     def failures(self, since: float, most: int) -> list[FailureGroup]:
-        """The most widespread first. An outsider's log can say anything, so their runs do not count."""
+        """Failed jobs grouped by fingerprint, the group in the most runs first.
+
+        An outsider's log can say anything, so their runs do not count.
+        """
         rows = self._database.execute(
             """SELECT fingerprint, count(*), count(DISTINCT run), min(run), max(run)
             FROM jobs INDEXED BY jobs_by_fingerprint WHERE fingerprint IS NOT NULL

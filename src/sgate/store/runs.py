@@ -1,4 +1,4 @@
-"""Runs, jobs and attempts."""
+"""The tables of runs, jobs and attempts."""
 
 from __future__ import annotations
 
@@ -14,12 +14,13 @@ from sgate.protocol import codec
 from sgate.store.database import Database
 from sgate.store.summaries import count_attempt
 
-_KEPT, _COLLECTED, _DOOMED = range(3)  # the column `collected`
+# The column `collected`: gc has left the run's files alone, has removed them, or is about to.
+_KEPT, _COLLECTED, _DOOMED = range(3)
 _PARTLY, _WHOLLY = 1, 2  # the column `summarised`, which is 0 in a row that release 0.1.0 inserts
 
 
 class AskedBefore(Exception):
-    """The request has its run already."""
+    """Raised for a second run of one run request and pipeline. `run` is the first."""
 
     def __init__(self, run: Run) -> None:
         super().__init__(run.id)
@@ -27,14 +28,17 @@ class AskedBefore(Exception):
 
 
 class Runs:
+    """Saves and loads runs with their jobs and attempts, and finds earlier ones to compare with or reuse."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def add(self, run: Run, jobs: Iterable[JobRun]) -> Run:
+        """Stores a new run, and returns it with its id and key. Raises AskedBefore if its request has one."""
         request, pull = run.trigger.request, run.trigger.pull_request
         with self._database.transaction():
-            if request is not None and (twin := self.asked_by(request)):
-                raise AskedBefore(twin)
+            if request is not None and (earlier := self.asked_by(request)):
+                raise AskedBefore(earlier)
             self._database.execute(
                 """INSERT INTO runs
                 (pipeline, branch, state, created, repo, pull_request, request, outsider, content,
@@ -116,7 +120,7 @@ class Runs:
         return tuple(codec.loads(Attempt, record) for (record,) in self._database.execute(sql, run_id, job))
 
     def find(self, run_id: int | None) -> Run:
-        """None is the latest."""
+        """The run with this id, or the latest for None. Raises InputError if there is no such run."""
         [(latest,)] = self._database.execute("SELECT max(id) FROM runs")
         if latest is None:
             raise InputError("There is no run yet. Start one with `sgate run`.")
@@ -126,14 +130,17 @@ class Runs:
         return codec.loads(Run, record)
 
     def asked_by(self, request: str) -> Run | None:
+        """The run whose `Trigger.request` this is."""
         rows = self._database.execute("SELECT record FROM runs WHERE request = ?", request)
         return codec.loads(Run, rows[0][0]) if rows else None
 
     def unfinished_of_server(self) -> list[int]:
+        """The ids of the runs that `sgate serve` started and that have not ended."""
         sql = "SELECT id FROM runs WHERE repo IS NOT NULL AND state = ? ORDER BY id"
         return [run_id for (run_id,) in self._database.execute(sql, State.RUNNING.value)]
 
     def view(self, run_id: int | None) -> RunView:
+        """A run with all its jobs and attempts, read at one moment. None is the latest run."""
         with self._database.transaction(write=False):
             run = self.find(run_id)
             job_rows = self._database.execute("SELECT record FROM jobs WHERE run = ? ORDER BY id", run.id)
@@ -147,13 +154,17 @@ class Runs:
         return RunView(run, jobs, {job.name: tuple(attempts[job.name]) for job in jobs})
 
     def request_cancel(self, run_id: int) -> None:
+        """Leaves word for whichever process drives the run that it is to be cancelled."""
         self._database.execute("UPDATE runs SET cancel_requested = 1 WHERE id = ?", run_id)
 
     def cancel_requested(self, run_id: int) -> bool:
         return bool(self._database.execute("SELECT 1 FROM runs WHERE id = ? AND cancel_requested", run_id))
 
     def with_key(self, reuse_key: str, run: Run) -> dict[int, JobRun]:
-        """The jobs with this key, by run and newest first, of the other runs that `run` may learn from."""
+        """The jobs with this reuse key in the repository's other runs, by run and newest first.
+
+        Outsiders' runs are left out, since nothing is learnt from them.
+        """
         rows = self._database.execute(
             """SELECT run, jobs.record FROM jobs JOIN runs ON runs.id = run
             WHERE reuse_key = ? AND run != ? AND repo IS ? AND NOT outsider ORDER BY run DESC""",
@@ -169,10 +180,10 @@ class Runs:
             *(run.snapshot.content, run.pipeline, run.repo, run.id),
         )
         earlier = (codec.loads(Run, record) for (record,) in rows)
-        return next((each for each in earlier if each.snapshot.commit == run.snapshot.commit), None)
+        return next((other for other in earlier if other.snapshot.commit == run.snapshot.commit), None)
 
     def same_job(self, run: Run, name: str) -> Iterator[tuple[Run, JobRun]]:
-        """In other runs of the same files, newest first. Only outsiders are told of outsiders' runs."""
+        """The job in the other runs of the same files, newest first. Only outsiders see outsiders' runs."""
         rows = self._database.execute(
             """SELECT runs.record, jobs.record FROM runs JOIN jobs ON runs.id = run
             WHERE content = ? AND pipeline = ? AND repo IS ? AND outsider <= ? AND run != ? AND name = ?
@@ -182,7 +193,7 @@ class Runs:
         return ((codec.loads(Run, other), codec.loads(JobRun, job)) for other, job in rows)
 
     def last_on_branch(self, run: Run, name: str) -> list[tuple[Run, JobRun]]:
-        """The job in the last run before this one in which it passed or failed, if there is one."""
+        """The job in the branch's last earlier run in which it passed or failed: one pair, or none."""
         rows = self._database.execute(
             """SELECT runs.record, jobs.record FROM runs JOIN jobs ON runs.id = run
             WHERE branch IS ? AND pipeline = ? AND repo IS ? AND outsider <= ? AND run < ? AND name = ?
@@ -206,6 +217,7 @@ class Runs:
         return [(codec.loads(Run, record), name) for record, name in rows]
 
     def uncollected(self) -> list[Run]:
+        """The runs whose files gc has not finished removing, oldest first."""
         rows = self._database.execute("SELECT record FROM runs WHERE collected != ? ORDER BY id", _COLLECTED)
         return [codec.loads(Run, record) for (record,) in rows]
 
@@ -215,14 +227,15 @@ class Runs:
         )
 
     def is_kept(self, run_id: int) -> bool:
-        """Whether gc has neither removed its files nor begun to."""
+        """Whether gc has neither removed the run's files nor begun to."""
         return bool(self._database.execute("SELECT 1 FROM runs WHERE id = ? AND NOT collected", run_id))
 
     def mark_doomed(self, run_ids: Iterable[int]) -> None:
-        """Nothing is reused from these any more, though their files are still there."""
+        """Notes that gc is about to remove these runs' files, so that nothing more is reused from them."""
         self._mark(run_ids, _DOOMED)
 
     def mark_spared(self, run_ids: Iterable[int]) -> None:
+        """Takes `mark_doomed` back."""
         self._mark(run_ids, _KEPT)
 
     def mark_collected(self, run_ids: Iterable[int]) -> None:
@@ -230,7 +243,7 @@ class Runs:
 
     def _mark(self, run_ids: Iterable[int], mark: int) -> None:
         sql = "UPDATE runs SET collected = ? WHERE id = ? AND collected != ?"
-        self._database.execute_many(sql, ((mark, each, _COLLECTED) for each in run_ids))
+        self._database.execute_many(sql, ((mark, run_id, _COLLECTED) for run_id in run_ids))
 
 
 def _columns(run: Run, job: JobRun) -> tuple[object, ...]:

@@ -1,4 +1,4 @@
-"""All of sgate's state, behind one object."""
+"""Opens the database, and gathers the objects that read and write its tables."""
 
 from __future__ import annotations
 
@@ -11,6 +11,11 @@ from sgate.store.test_history import TestHistory
 
 
 class Store:
+    """One connection to sgate's state, with an attribute for each group of tables.
+
+    Opening it brings the database up to date. Each thread needs its own.
+    """
+
     def __init__(self, home: Home | None = None, background: bool = False) -> None:
         self.home = home or Home.find()
         self.database = database = Database(self.home.database, background)

@@ -1,4 +1,4 @@
-"""The history of tests. `Run.history_name` is what ties runs together."""
+"""The history of each test: its results and how long it takes. `Run.history_name` ties runs together."""
 
 from __future__ import annotations
 
@@ -13,10 +13,13 @@ Rows = list[dict[str, Any]]
 
 
 class TestHistory:
+    """Stores each test's result in each run, and answers `sgate tests` and the sharding from them."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def record(self, run: Run, job: str, records: Sequence[TestRecord]) -> None:
+        """Stores the results of a job's tests. Those of an outsider's run are dropped."""
         if run.of_outsider:
             return
         name = run.history_name
@@ -34,14 +37,17 @@ class TestHistory:
             )
 
     def reusable(self, run_id: int, job: str) -> list[str]:
+        """The tests of a job whose passes a later run may reuse."""
         sql = "SELECT test FROM test_results WHERE run = ? AND job = ? AND reusable"
         return [test for (test,) in self._database.execute(sql, run_id, job)]
 
     def durations(self, pipeline: str, job: str) -> dict[str, float]:
+        """The seconds that each test of a job took when it last passed."""
         sql = "SELECT test, seconds FROM latest_tests WHERE pipeline = ? AND job = ? AND seconds IS NOT NULL"
         return dict(self._database.execute(sql, pipeline, job))
 
     def flaky(self, most: int) -> Rows:
+        """The tests that were found flaky most often."""
         rows = self._database.execute(
             """SELECT test, coalesce(repo || ':', '') || pipeline, count(*), max(run),
             group_concat(DISTINCT job)
@@ -58,7 +64,7 @@ class TestHistory:
         return self._latest("seconds IS NOT NULL ORDER BY seconds DESC LIMIT ?", most)
 
     def where(self, test: str) -> Rows:
-        """By whole name if there is such a test, else by a part of it or a glob."""
+        """The jobs that run a test: by its whole name if there is one, else by a part of it or a glob."""
         order = "ORDER BY test, pipeline, job"
         return self._latest(f"test = ? {order}", test) or self._latest(
             f"instr(test, ?1) OR test GLOB ?1 {order}", test
