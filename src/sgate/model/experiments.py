@@ -1,4 +1,8 @@
-"""Experiments on a failure: what is asked for, what came of it, what that shows, and what is remembered."""
+"""Experiments on a failure: what is asked for, what came of it, what that shows, and what is remembered.
+
+An experiment is one allocation that reruns failed tests, and a trial is one such rerun. The manner of a
+failure is its message without what differs from run to run, such as addresses and temporary paths.
+"""
 
 from __future__ import annotations
 
@@ -12,14 +16,19 @@ from sgate.protocol.testing.records import Comparison, Series, TestReport, TestR
 
 @dataclass(frozen=True)
 class KnownFailure:
+    """A failure that came and went. It is stored, since it may show a later one to be an old flake."""
+
     test: str
-    manner: str  # its words, without what differs from run to run
+    manner: str  # its message, without what differs from run to run
     at_base: bool  # seen in a trial of the base commit, not of the run's own source
 
 
 @dataclass(frozen=True)
 class Footprint:
-    """What a run's source holds beyond a commit, by which the same change is known in another form."""
+    """The commits and changed lines that a run's source has on top of its base.
+
+    They show two runs to be of the same change even after a rebase, so that it cannot vouch for itself.
+    """
 
     base: str
     commits: tuple[str, ...] | None = None  # None if they are not known
@@ -28,12 +37,16 @@ class Footprint:
 
 @dataclass(frozen=True)
 class Recalled:
+    """A known failure of a test that happened outside the change, with where it was seen."""
+
     manner: str
     run: int
     where: str  # a phrase, such as "on main"
 
 
 class Arm(str, Enum):
+    """Which source an experiment runs, and on which nodes."""
+
     SAME = "same"  # the change, on the nodes where it failed
     PEER = "peer"  # the change, on other nodes of the same hardware
     BASE = "base"  # the base. An allocation for it alone is on the nodes where the change failed
@@ -41,13 +54,13 @@ class Arm(str, Enum):
 
 @dataclass(frozen=True)
 class ExperimentRequest:
-    """One allocation."""
+    """The trials that one allocation is to run, and where."""
 
     place: Arm
-    origin: int  # the attempt whose failure it is about
-    nodes: tuple[str, ...]  # that attempt's: required for SAME and BASE, the model of hardware for PEER
-    avoid: tuple[str, ...] = ()  # for PEER
-    budget_s: float | None = None  # its share of what is left
+    origin: int  # the number of the attempt whose failure it is about
+    nodes: tuple[str, ...]  # that attempt's. SAME and BASE must run on them, PEER on the same hardware
+    avoid: tuple[str, ...] = ()  # nodes that a PEER must not use
+    budget_s: float | None = None  # its share of what is left of the job's budget
     series: tuple[Series, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
 
@@ -59,7 +72,7 @@ class ExperimentRequest:
 
 @dataclass(frozen=True)
 class Experiment:
-    """A request that has ended."""
+    """An experiment that has ended: its request, and the trials that it ran or why it ran none."""
 
     request: ExperimentRequest
     nodes: tuple[str, ...] = ()  # where it ran
@@ -70,21 +83,21 @@ class Experiment:
 
 @dataclass(frozen=True)
 class Investigation:
-    """All that is known about a job's failure."""
+    """All that is known about a job's failure. `engine.policy.experiments` decides from this alone."""
 
-    first: Verdict
+    first: Verdict  # what the log said, before any experiment
     attempt: int  # the one that `first` is about
     nodes: tuple[str, ...]  # that attempt's
     failed: tuple[TestResult, ...] = ()  # from `tests`; empty when a plain step failed
-    courses: tuple[Course, ...] = ()
+    courses: tuple[Course, ...] = ()  # the tests that each attempt ran, in order
     seconds: dict[str, float] = field(default_factory=dict)  # what each test took
     manner: str = ""  # of a plain step's failure
     named: tuple[str, ...] = ()  # the failed tests in a plain step's JUnit files
     experiments: tuple[Experiment, ...] = ()
     has_base: bool = False
     base_has_passed: bool = False  # this job, in an earlier run
-    base_obstacle: str | None = None  # why the base that there is cannot be tried
-    unpaired: str | None = None  # why it cannot be tried in an allocation of the change
+    base_obstacle: str | None = None  # why the base cannot be tried, though there is one
+    unpaired: str | None = None  # why the base cannot take turns with the change in one allocation
     edited: frozenset[str] = frozenset()  # the failed tests, or the step, that the change adds or edits
     known: dict[str, tuple[Recalled, ...]] = field(default_factory=dict)  # failures outside the change
     used_nodes: frozenset[str] = frozenset()  # where the change has run, apart from `experiments`
@@ -94,7 +107,7 @@ class Investigation:
 
 @dataclass(frozen=True)
 class TrialRow:
-    """A line of the table of trials."""
+    """One line of the table of trials: how often a test passed and failed in one arm and setting."""
 
     test: str
     place: Arm
@@ -107,10 +120,12 @@ class TrialRow:
 
 @dataclass(frozen=True)
 class Conclusion:
+    """What the experiments on a job's failure have shown, once no more are to run."""
+
     verdict: Verdict  # `flaky` or `node` only if that accounts for every failed test
     rows: tuple[TrialRow, ...] = ()
     flaky: tuple[str, ...] = ()  # these three are filled in even when the job stays red
     bad_nodes: tuple[str, ...] = ()
-    excused: dict[str, str] = field(default_factory=dict)  # the flaky tests and bad nodes' victims, with why
+    excused: dict[str, str] = field(default_factory=dict)  # why, by flaky test or test on a bad node
     independent: bool = False  # trials showed that no failure depends on a test that passed
     to_remember: tuple[KnownFailure, ...] = ()  # the failures that came and went

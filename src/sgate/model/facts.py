@@ -1,4 +1,4 @@
-"""What is known about a failure besides its log."""
+"""What triage is told about a failure besides its log."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Facts:
+    """What the scheduler and the runner know of a failed job, such as its exit code and memory use."""
+
     failed: bool = False  # known to have failed, so the verdict is never `none`
     slurm_state: str | None = None  # such as NODE_FAIL; OUT_OF_MEMORY if any of its steps was
     exit_code: int | None = None  # 128 + N for signal N

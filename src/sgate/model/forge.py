@@ -1,7 +1,8 @@
-"""What a forge says, is told and reports by webhook.
+"""The data of a forge (GitHub or Gitea) in sgate's words: what is read, written, and sent by webhook.
 
-Times are Unix seconds by the forge's clock, which gives whole ones. An event's `repo` is "owner/name", in
-the forge's spelling."""
+Times are Unix seconds by the forge's clock, which gives whole ones. An event's `repo` is "owner/name", in the
+forge's spelling.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +11,8 @@ from enum import IntEnum
 
 
 class Role(IntEnum):
+    """What a user may do in a repository. Each role includes the lower ones."""
+
     NONE = 0
     READ = 1
     WRITE = 2
@@ -18,6 +21,8 @@ class Role(IntEnum):
 
 @dataclass(frozen=True)
 class Pull:
+    """A pull request, as the forge described it at one moment."""
+
     number: int
     head: str  # a commit
     author: str  # the login that opened it
@@ -39,7 +44,7 @@ class Pull:
 
 @dataclass(frozen=True)
 class Push:
-    """The forge's record of how a pull request came by a head."""
+    """The forge's record of a push that gave a pull request a new head."""
 
     head: str
     by: str  # a login; empty if the account is gone
@@ -50,6 +55,8 @@ class Push:
 
 @dataclass(frozen=True)
 class Comment:
+    """A comment on a pull request or an issue."""
+
     id: int
     number: int  # of its pull request or issue
     author: str
@@ -66,6 +73,8 @@ class Comment:
 
 @dataclass(frozen=True)
 class CommitStatus:
+    """A status on a commit. A later one with the same `context` replaces it."""
+
     context: str
     state: str  # "pending", "success", "failure" or "error"
     description: str = ""
@@ -75,6 +84,8 @@ class CommitStatus:
 
 @dataclass(frozen=True)
 class Annotation:
+    """A message that a check run attaches to a line of a file."""
+
     path: str  # within the repository
     line: int
     message: str
@@ -84,6 +95,8 @@ class Annotation:
 
 @dataclass(frozen=True)
 class CheckRun:
+    """A GitHub check run: like a status, but with a Markdown summary and annotations."""
+
     name: str
     key: str  # with the name and commit, it tells an update from a new check
     title: str
@@ -95,6 +108,8 @@ class CheckRun:
 
 @dataclass(frozen=True)
 class Review:
+    """A person's submitted review of a pull request."""
+
     author: str
     state: str  # "approved", "changes", "dismissed" or "comment"
     commit: str = ""
@@ -103,6 +118,8 @@ class Review:
 
 @dataclass(frozen=True)
 class Issue:
+    """An open issue, which may describe a known failure."""
+
     number: int
     title: str
     body: str = ""
@@ -122,6 +139,8 @@ class ActionsJob:
 
 @dataclass(frozen=True)
 class PullEvent:
+    """A pull request was opened, pushed to, reopened, closed or otherwise changed."""
+
     repo: str
     action: str  # "opened", "pushed", "reopened", "closed", or "changed" for all else
     pull: Pull
@@ -149,12 +168,16 @@ class PushEvent:
 
 @dataclass(frozen=True)
 class ReviewEvent:
+    """A pull request's reviews changed."""
+
     repo: str
     number: int
 
 
 @dataclass(frozen=True)
 class StatusEvent:
+    """A commit got a status, perhaps from an external CI."""
+
     repo: str
     commit: str
     status: CommitStatus

@@ -1,4 +1,4 @@
-"""What sgate remembers between runs: bad nodes, paused jobs and tests' pasts."""
+"""What sgate remembers between runs: failed nodes, paused jobs and tests' results."""
 
 from __future__ import annotations
 
@@ -9,33 +9,39 @@ from sgate.model.verdict import Verdict
 
 @dataclass(frozen=True)
 class NodeHealth:
+    """A node's latest failure or quarantine, with the evidence to hand to an admin."""
+
     cluster: str
     name: str
     reason: str
     since: float
     until: float  # not after `since` if the node failed but was not quarantined
-    strikes: int = 0
+    strikes: int = 0  # how often it has been quarantined
     verdict: Verdict | None = None
     run: int | None = None
     job: str | None = None
     slurm_job: str | None = None
     log: str | None = None
-    passed_on: tuple[str, ...] = ()
+    passed_on: tuple[str, ...] = ()  # the nodes where the same job passed
     differences: dict[str, str] = field(default_factory=dict)  # fact to "VALUE (peers: VALUE)"
 
 
 @dataclass(frozen=True)
 class Pause:
+    """An entry of `sgate pause`: the jobs and stages that match `glob` do not run until it ends."""
+
     glob: str
     reason: str
     owner: str
     until: float
-    pipeline: str | None = None  # as `engine.pauses` names it. None is every pipeline
+    pipeline: str | None = None  # as `engine.plan.plan.identity` names it. None is every pipeline
 
 
 @dataclass(frozen=True)
 class TestRecord:
+    """One test's final result in one job, as the history of tests keeps it."""
+
     test: str
-    status: str  # as protocol.testing.Status, or "flaky"
+    status: str  # a value of `TestStatus`, or "flaky"
     seconds: float
     reusable: bool

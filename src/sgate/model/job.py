@@ -12,12 +12,16 @@ PIPELINE_FILE = "sgate.yml"
 
 @dataclass(frozen=True)
 class Need:
+    """A job's dependency on another job, whose artifacts it gets in the folder `into`."""
+
     job: str  # a job's name, never a stage's
     into: str = ""
 
 
 @dataclass(frozen=True)
 class Resources:
+    """What a job asks the scheduler for."""
+
     partitions: tuple[str, ...] = ()
     account: str | None = None
     qos: str | None = None
@@ -33,6 +37,8 @@ class Resources:
 
 @dataclass(frozen=True)
 class Job:
+    """A job's definition: one cell of a stage's matrix, as the pipeline file states it."""
+
     name: str  # safe as a file name and in a Slurm job name
     stage: str
     work: Work  # images may still hold `${{ needs.STAGE.KEY }}`
@@ -58,6 +64,8 @@ class Job:
 
 @dataclass(frozen=True)
 class Pipeline:
+    """A pipeline file that has been loaded and checked, with its stages expanded into jobs."""
+
     name: str
     path: str
     jobs: tuple[Job, ...]  # each after those that it needs
@@ -69,6 +77,8 @@ class Pipeline:
 
 @dataclass(frozen=True)
 class Selection:
+    """The flags of `sgate run` or `/bot run` that choose which jobs run."""
+
     skip_test: bool = False
     stage_list: tuple[str, ...] = ()
     gpu_types: tuple[str, ...] = ()
@@ -82,13 +92,15 @@ class Selection:
 
     @property
     def narrows(self) -> bool:
-        """Whether it makes any run partial."""
+        """Whether these flags make a run partial, whatever its pipeline."""
         lists = self.stage_list or self.gpu_types or self.backends
         return bool(lists or self.skip_test or self.only_multi_gpu or self.disable_multi_gpu or self.debug)
 
 
 @dataclass(frozen=True)
 class Selected:
+    """The jobs that a selection chose from a pipeline, and why the others are left out."""
+
     names: tuple[str, ...]  # in the pipeline's order, with all that they need
     left_out: dict[str, str]  # job to the reason, as a short phrase
     partial: bool

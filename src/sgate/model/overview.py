@@ -1,4 +1,4 @@
-"""What many runs show together."""
+"""The rows of the pages that span many runs: lists of runs and failures, nodes' results, and usage."""
 
 from __future__ import annotations
 
@@ -10,16 +10,20 @@ from sgate.model.run import JobRun, Run
 
 @dataclass(frozen=True)
 class RunFilter:
+    """What the list of runs is narrowed to. A field that is None matches every run."""
+
     repo: str | None = None
     pull_request: int | None = None
     branch: str | None = None
     state: str | None = None
     fingerprint: str | None = None
-    before: int | None = None
+    before: int | None = None  # only runs with lower ids
 
 
 @dataclass(frozen=True)
 class RunSummary:
+    """A run as one row of a list: how many of its jobs are in each state, and its worst failure."""
+
     run: Run
     job_states: dict[str, int]
     gravest: JobRun | None  # the job whose failure matters most
@@ -27,6 +31,8 @@ class RunSummary:
 
 @dataclass(frozen=True)
 class FailureGroup:
+    """The jobs that failed with one fingerprint: how many, in how many runs, and the latest of them."""
+
     latest: JobRun
     jobs: int
     runs: int
@@ -36,6 +42,8 @@ class FailureGroup:
 
 
 class NodeResult(NamedTuple):
+    """How one attempt ended on one node."""
+
     run: int
     job: str
     attempt: int
@@ -44,6 +52,8 @@ class NodeResult(NamedTuple):
 
 
 class Usage(NamedTuple):
+    """The totals of the attempts in one partition that had one outcome."""
+
     cluster: str
     partition: str
     outcome: str  # "passed", "cancelled", "experiment" or a verdict's category

@@ -13,7 +13,7 @@ from sgate.model.verdict import Verdict
 
 @dataclass(frozen=True)
 class GpuHours:
-    """Both are infinite where nothing bounds them."""
+    """The most GPU hours that jobs can take. Both figures are infinite where nothing bounds them."""
 
     once: float = 0  # every shard runs to its limit
     worst: float = 0  # so does every retry, and experiments spend their budget
@@ -26,18 +26,22 @@ class GpuHours:
 
 @dataclass(frozen=True)
 class JobPreview:
+    """What one job would submit, what the scheduler says of that, and what it could cost."""
+
     job: JobRun
     scripts: tuple[str, ...] = ()  # one for each submission that competes to run it
     limit_s: float | None = None
     starts_at: float | None = None  # were it submitted now
     partition: str | None = None
-    objection: Verdict | None = None
+    objection: Verdict | None = None  # why the cluster did not accept it
     refusals: tuple[str, ...] = ()  # of some submissions, where another was accepted
     gpu_hours: GpuHours = GpuHours()
 
 
 @dataclass(frozen=True)
 class ChangedValue:
+    """One key of the pipeline file that differs from the base's. None stands for an absent key."""
+
     key: str  # as the pipeline file names it, such as `env.CC` or `steps.make.timeout`
     before: str | None
     after: str | None
@@ -45,12 +49,16 @@ class ChangedValue:
 
 @dataclass(frozen=True)
 class ChangedJob:
+    """A job whose definition differs from the base's."""
+
     name: str
     differences: tuple[ChangedValue, ...]
 
 
 @dataclass(frozen=True)
 class PipelineDiff:
+    """How a pipeline differs from the one at the base, in jobs, settings and GPU hours."""
+
     ref: str
     commit: str  # the merge base
     note: str | None  # why the base has no pipeline to compare with
@@ -68,6 +76,8 @@ class PipelineDiff:
 
 @dataclass(frozen=True)
 class Preview:
+    """What a run would do, with nothing submitted: the result of `sgate plan`."""
+
     pipeline: Pipeline
     jobs: tuple[JobPreview, ...]  # those that would run
     left_out: tuple[JobRun, ...]

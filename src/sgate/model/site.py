@@ -10,7 +10,7 @@ from sgate.protocol.spec import Container
 
 @dataclass(frozen=True)
 class AppSettings:
-    """A GitHub App's login."""
+    """The id and private key with which sgate logs in as a GitHub App."""
 
     id: str
     key_file: str
@@ -18,7 +18,7 @@ class AppSettings:
 
 @dataclass(frozen=True)
 class CiServer:
-    """Another CI's server, from which failed builds' logs may be fetched."""
+    """An external CI's server, from which the logs of failed builds may be fetched."""
 
     kind: str  # "jenkins" or "azure"
     url: str
@@ -28,6 +28,8 @@ class CiServer:
 
 @dataclass(frozen=True)
 class ApprovalLabel:
+    """The label that the bot puts on a pull request once it has so many approvals."""
+
     name: str
     approvals: int = 1
 
@@ -44,6 +46,8 @@ class AllowSettings:
 
 @dataclass(frozen=True)
 class RepoSettings:
+    """A repository that `sgate serve` watches: how to reach it, what runs, and who may ask."""
+
     name: str  # "owner/name"
     forge: str = "github"  # or "gitea"
     api_url: str = "https://api.github.com"
@@ -51,7 +55,7 @@ class RepoSettings:
     app: AppSettings | None = None
     webhook_secret_env: str | None = None  # without it, the forge is only polled
     poll_s: float = 30
-    pipelines: tuple[str, ...] = (PIPELINE_FILE,)  # empty for a repository whose CI stays elsewhere
+    pipelines: tuple[str, ...] = (PIPELINE_FILE,)  # empty for a repository with only an external CI
     cluster: str | None = None
     outsiders_cluster: str | None = None
     outsiders_max_mb: int = 100  # what their commits may add to the base branch
@@ -68,6 +72,8 @@ class RepoSettings:
 
 @dataclass(frozen=True)
 class PartitionSettings:
+    """What the site says of one partition: the account to charge, and its GPUs."""
+
     account: str | None = None
     gpu_type: str | None = None
     accelerator: str = "cuda"
@@ -75,6 +81,8 @@ class PartitionSettings:
 
 @dataclass(frozen=True)
 class ClusterSettings:
+    """A cluster in the site file: how to reach it, its scheduler, and where sgate works on it."""
+
     name: str
     scheduler: str = "slurm"  # or "local"
     ssh: tuple[str, ...] = ()
@@ -94,7 +102,10 @@ class ClusterSettings:
 
     @property
     def login(self) -> tuple[object, ...]:
-        """Clusters with the same one share an account. Others may, too."""
+        """A key that is equal for clusters that are reached in the same way, and so share an account.
+
+        Clusters with different keys may share one too.
+        """
         return (frozenset(self.ssh), self.ssh_config if self.ssh else None, self.command)
 
 
@@ -103,7 +114,7 @@ BUILT_IN_CLUSTERS = {"local": ClusterSettings("local", scheduler="local"), "slur
 
 @dataclass(frozen=True)
 class SecretSource:
-    """Exactly one of the two."""
+    """Where a secret's value is read from: a variable or a file, never both."""
 
     env: str | None = None
     file: str | None = None
@@ -111,6 +122,8 @@ class SecretSource:
 
 @dataclass(frozen=True)
 class ModelSettings:
+    """The LLM's server, and the name by which that knows it."""
+
     url: str  # an OpenAI-compatible base, such as http://127.0.0.1:8081/v1
     name: str
     key_env: str | None = None
@@ -119,6 +132,8 @@ class ModelSettings:
 
 @dataclass(frozen=True)
 class ServerSettings:
+    """Where `sgate serve` listens, how users reach it, and the token that guards its pages."""
+
     host: str = "127.0.0.1"
     port: int = 8080
     url: str | None = None  # as users reach it, without a final slash
@@ -132,6 +147,8 @@ class ServerSettings:
 
 @dataclass(frozen=True)
 class Site:
+    """The site file, loaded and checked."""
+
     path: str | None = None  # None without a site file
     default_cluster: str | None = None
     clusters: dict[str, ClusterSettings] = field(default_factory=dict)  # always with `local` and `slurm`
@@ -144,7 +161,7 @@ class Site:
 
     @property
     def credential_variables(self) -> set[str]:
-        """Those that hold sgate's own tokens and keys, which no job may get."""
+        """The variables that hold sgate's own tokens and keys, which no job may get."""
         names = [self.model.key_env if self.model else None, self.server.token_env]
         for repo in self.repos:
             names += [repo.token_env, repo.webhook_secret_env, *(each.token_env for each in repo.ci_servers)]
@@ -152,4 +169,5 @@ class Site:
 
     @property
     def credential_files(self) -> set[str]:
+        """The files that hold sgate's own keys, which no snapshot may include."""
         return {repo.app.key_file for repo in self.repos if repo.app}

@@ -1,4 +1,4 @@
-"""Why something failed, and who must act."""
+"""The verdict: why something failed, and whose fault that is."""
 
 from __future__ import annotations
 
@@ -7,17 +7,19 @@ from enum import Enum
 
 
 class Category(str, Enum):
-    CODE = "code"
-    PREEXISTING = "preexisting"
-    FLAKY = "flaky"
-    NODE = "node"
-    CAPACITY = "capacity"
-    INFRA = "infra"
-    CONFIG = "config"
+    """Whose fault a failure is, and so who must act."""
+
+    CODE = "code"  # the change
+    PREEXISTING = "preexisting"  # it fails at the base too
+    FLAKY = "flaky"  # it comes and goes, also outside the change
+    NODE = "node"  # a node's hardware or set-up
+    CAPACITY = "capacity"  # the cluster had no room
+    INFRA = "infra"  # a service, such as a registry or a file system
+    CONFIG = "config"  # the pipeline or the site file
     MEMORY = "memory"
     TIMEOUT = "timeout"
     UNKNOWN = "unknown"
-    NONE = "none"
+    NONE = "none"  # nothing failed
 
     @property
     def blames_cluster(self) -> bool:
@@ -26,6 +28,8 @@ class Category(str, Enum):
 
 
 class Confidence(str, Enum):
+    """How sure a verdict is, the surest first."""
+
     PROVEN = "proven"
     HIGH = "high"
     MEDIUM = "medium"
@@ -34,14 +38,18 @@ class Confidence(str, Enum):
 
 @dataclass(frozen=True)
 class Evidence:
+    """A line of the log that backs a verdict."""
+
     line: int  # from 1; only "\n" ends a line
     text: str
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """Why a job failed and whose fault that is, with the evidence and the fix."""
+
     category: Category
-    kind: str
+    kind: str  # a word within the category, such as "compile" or "ecc"
     confidence: Confidence
     summary: str
     evidence: tuple[Evidence, ...] = ()  # at most 10, the most telling first
@@ -49,7 +57,7 @@ class Verdict:
     commit: str | None = None
     fix: str | None = None
     related: tuple[str, ...] = ()
-    fingerprint: str = ""
+    fingerprint: str = ""  # equal for the same failure in other runs
     step: str | None = None
     failed_tests: tuple[str, ...] = ()
     nodes: tuple[str, ...] = ()  # those to blame, when the evidence singles them out
