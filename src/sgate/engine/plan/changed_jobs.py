@@ -1,4 +1,4 @@
-"""The jobs that a change defines anew, which `paths` must not skip."""
+"""Finds the jobs whose definition a change alters. A stage's `paths` must not skip these."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from sgate.source.snapshot.take import locate
 def redefined_jobs(
     pipeline: Pipeline, params: Mapping[str, str], commit: str, changed: Collection[str]
 ) -> set[str]:
-    """Those whose definition, list or waives differ from the commit's, and all that need one of them."""
+    """The jobs whose definition, test list or waives differ from the commit's, and all that need them."""
     if not any(job.paths for job in pipeline.jobs):
         return set()
     path, changed = Path(pipeline.path), set(changed)
@@ -32,10 +32,10 @@ def redefined_jobs(
 
     @cache
     def is_changed(name: str) -> bool:
-        """Also by way of a link."""
+        """Whether the change touches this file, a folder above it, or what it links to."""
         named = root / subdir / name
-        places = (Path(os.path.realpath(named)), named, *named.parents)
-        return any(os.path.relpath(each, root) in changed for each in places)
+        paths = (Path(os.path.realpath(named)), named, *named.parents)
+        return any(os.path.relpath(candidate, root) in changed for candidate in paths)
 
     found: set[str] = set()
     for job in pipeline.jobs:
@@ -46,7 +46,10 @@ def redefined_jobs(
 
 
 def pipeline_at(commit: str, path: Path, params: Mapping[str, str]) -> Pipeline | None:
-    """With those of `params` that it has. None if the commit lacks the file; InputError if it is broken."""
+    """The pipeline as a commit has it, with those of `params` that it declares there.
+
+    None if the commit lacks the file. Raises InputError if the file is broken there.
+    """
     text = read_at(path.parent, commit, path.name)
     if path.is_symlink() and text == os.readlink(path):  # git holds only where a link leads
         text = read_at(path.parent, commit, text)
@@ -58,12 +61,12 @@ def pipeline_at(commit: str, path: Path, params: Mapping[str, str]) -> Pipeline 
 
 
 def _definition(job: Job) -> str:
-    """As text, since the order of variables counts."""
+    """A job's definition as text, since comparing dicts would miss a new order of variables."""
     return repr(replace(job, line=0))
 
 
 def _files(job: Job) -> list[str]:
-    """That choose its tests. Any word of a command that writes the list may name one."""
+    """The files that choose a job's tests. Any word of a command that writes the list may name one."""
     tests = job.work.tests
     if not tests:
         return []

@@ -1,4 +1,4 @@
-"""Creating a run."""
+"""Makes a stored run of a plan: checks its secrets, takes the snapshot, and takes the lease."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ REPOSITORY_SIGNATURES = ".sgate/signatures.yml"
 
 
 def create_run(options: Options, plan: Plan, clusters: Clusters, store: Store) -> tuple[Run, BinaryIO]:
-    """The stored run, and its lease. Nothing is submitted yet."""
+    """Stores a new run, and returns it with its lease. Nothing is submitted yet."""
     site, home, trigger = clusters.site, store.home, options.trigger
     check_secrets(site, (job.definition for job in plan.jobs if job.state is State.PENDING), trigger)
     if options.reuse_from is not None:
@@ -79,7 +79,10 @@ def create_run(options: Options, plan: Plan, clusters: Clusters, store: Store) -
 
 
 def refuse_impossible_jobs(store: Store, clusters: Clusters, run_id: int) -> None:
-    """Before anything is submitted, so that no build is spent on a run that cannot pass."""
+    """Fails the jobs that the scheduler says can never start, unless the run has begun.
+
+    That spares the builds of a run that cannot pass.
+    """
     view = store.runs.view(run_id)
     if not any(view.attempts.values()) and not store.runs.cancel_requested(run_id):
         forecaster = Forecaster(clusters)
@@ -95,6 +98,7 @@ def _check_reusable(earlier: Run, trigger: Trigger) -> None:
 
 
 def _never_shipped(site: Site, home: Home) -> list[Path]:
+    """The paths that a snapshot leaves out: sgate's own folders, and files with secrets or keys."""
     workdirs = [each.workdir for each in site.clusters.values() if each.workdir and not each.remote]
     secret_files = [each.file for each in site.secrets.values() if each.file]
     return [
@@ -110,7 +114,7 @@ def _refused_if_impossible(job: JobRun, forecaster: Forecaster) -> JobRun:
 
 
 def _check_signatures(site: Site, root: Path, trigger: Trigger) -> None:
-    """A bad signature file is reported now, not at the first failure."""
+    """Loads the users' signature files, so that a bad one is reported before the first failure."""
     files, own = list(map(Path, site.signatures)), root / REPOSITORY_SIGNATURES
     if own.resolve() == own and own.exists() and not trigger.outsider:  # a link is never read
         files.append(own)

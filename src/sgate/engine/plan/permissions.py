@@ -30,10 +30,11 @@ class Permissions:
         return self._cluster_flag or job.cluster
 
     def grants(self, secret: str) -> bool:
+        """Whether the run's jobs may have this secret."""
         return True
 
     def confined(self, job: Job) -> Job:
-        """The job without what it must do without."""
+        """The job's definition, less what the run may not have."""
         return job
 
     def confined_run(self, job: JobRun) -> JobRun:
@@ -88,7 +89,10 @@ class RepoPermissions(Permissions):
             raise InputError("\n".join(errors))
 
     def check_path(self, path: Path) -> None:
-        """A link in a commit must not make the server read, quote or ship a file of its own."""
+        """Refuses a pipeline file that is a link out of the checkout.
+
+        A link in a commit must not make the server read, quote or ship a file of its own.
+        """
         file = path / PIPELINE_FILE if path.is_dir() and not path.is_symlink() else path
         names = [name for name in self._repo.pipelines if f"/{file}".endswith(f"/{name}")]
         name = max(names, key=len, default=file.name)
@@ -97,6 +101,7 @@ class RepoPermissions(Permissions):
             raise InputError(f"{name} is a link that leads out of the repository. Commit the file itself.")
 
     def _excesses(self, job: Job) -> Iterator[str]:
+        """A phrase for each thing that the job asks for and may not have."""
         repo, cluster, wanted = self._repo, self.cluster_for(job), job.resources
 
         def refusal(what: str, key: str) -> str:

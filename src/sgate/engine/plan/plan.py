@@ -26,37 +26,10 @@ from sgate.source.snapshot.take import locate
 from sgate.store.store import Store
 
 
-def identity(pipeline: Pipeline, repo: str | None = None) -> str:
-    """A name alone will not do, since two projects may share it. `repo` is for a checkout of the bot's."""
-    path = Path(pipeline.path)
-    root, _ = locate(path)
-    file = os.path.relpath(path.parent.resolve() / path.name, root)
-    return served_identity(repo, file) if repo else f"{pipeline.name} in {project_of(root)}/{file}"
-
-
-def served_identity(repo: str, file: str) -> str:
-    """Without the name, which a pull request could choose."""
-    return f"{repo}/{os.path.normpath(file)}"
-
-
-def pauses_of(store: Store, pipeline: Pipeline, repo: str | None) -> list[Pause]:
-    pauses = store.pauses.active(time.time())
-    own = identity(pipeline, repo) if pauses else None
-    return [pause for pause in pauses if pause.pipeline in (None, own)]
-
-
-def pause_note(job: Job, pauses: Sequence[Pause], earlier: Mapping[str, JobRun]) -> str | None:
-    """Why the job is paused, if it is."""
-    for pause in pauses:
-        if any(name == pause.glob or fnmatch.fnmatchcase(name, pause.glob) for name in (job.name, job.stage)):
-            until = time.strftime("%Y-%m-%d %H:%M", time.localtime(pause.until))
-            return f"by {pause.owner} until {until}: {pause.reason}"
-    paused = (need.job for need in job.needs if earlier[need.job].state is State.PAUSED)
-    return next((f"needs {name}, which is paused" for name in paused), None)
-
-
 @dataclass(frozen=True)
 class Options:
+    """What a run is asked to do, by the flags of `sgate run` or by a bot command."""
+
     path: Path
     cluster: str | None = None  # beats every stage's own. For the server's runs, the site chooses instead
     params: dict[str, str] = field(default_factory=dict)
@@ -72,6 +45,8 @@ class Options:
 
 @dataclass(frozen=True)
 class Plan:
+    """The jobs that a run would have, each with its cluster. Nothing of it is stored yet."""
+
     pipeline: Pipeline
     folder: Path  # where steps start
     jobs: tuple[JobRun, ...]  # PENDING, or SKIPPED or PAUSED with the reason
@@ -81,6 +56,7 @@ class Plan:
 
 
 def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
+    """Loads the pipeline, selects its jobs, and applies the pauses and the run's permissions."""
     permissions = permissions_of(clusters.site, options.trigger, options.cluster)
     permissions.check_path(options.path)
     pipeline = load_pipeline(options.path, options.params)
@@ -104,13 +80,13 @@ def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
     changed = changed_paths(root, base.commit) if base else None
     redefined = redefined_jobs(pipeline, options.params, base.commit, changed or ()) if base else set()
     selected = select(pipeline, options.selection, changed, gpu_types, subdir, redefined)
-    pauses = pauses_of(store, pipeline, options.trigger.repo)
+    pauses = _pauses_of(store, pipeline, options.trigger.repo)
     jobs: dict[str, JobRun] = {}
     for job in pipeline.jobs:
         planned = JobRun(job, cluster_of(job))
         if job.name in selected.left_out:
             planned = replace(planned, state=State.SKIPPED, note=selected.left_out[job.name])
-        elif note := pause_note(job, pauses, jobs):
+        elif note := _pause_note(job, pauses, jobs):
             planned = replace(planned, state=State.PAUSED, note=note)
         jobs[job.name] = planned
     chosen = (job.definition for job in jobs.values() if job.state is not State.SKIPPED)
@@ -129,3 +105,36 @@ def _base(pipeline: Pipeline, folder: Path, ref: str) -> Base:
         {path: read_at(folder, ref, path) or "" for path in waives},
         {path: read_at(folder, commit, path) or "" for path in waives},
     )
+
+
+def identity(pipeline: Pipeline, repo: str | None = None) -> str:
+    """The text by which a pause names its pipeline, with the project and the file.
+
+    The name alone will not do, since two projects may share it. `repo` is given for a checkout of the bot's.
+    """
+    path = Path(pipeline.path)
+    root, _ = locate(path)
+    file = os.path.relpath(path.parent.resolve() / path.name, root)
+    return served_identity(repo, file) if repo else f"{pipeline.name} in {project_of(root)}/{file}"
+
+
+def served_identity(repo: str, file: str) -> str:
+    """The identity of a watched repository's pipeline. It omits the name, which a pull request can choose."""
+    return f"{repo}/{os.path.normpath(file)}"
+
+
+def _pauses_of(store: Store, pipeline: Pipeline, repo: str | None) -> list[Pause]:
+    """The active pauses that apply to this pipeline."""
+    pauses = store.pauses.active(time.time())
+    own = identity(pipeline, repo) if pauses else None
+    return [pause for pause in pauses if pause.pipeline in (None, own)]
+
+
+def _pause_note(job: Job, pauses: Sequence[Pause], earlier: Mapping[str, JobRun]) -> str | None:
+    """Why the job is paused, if it is."""
+    for pause in pauses:
+        if any(name == pause.glob or fnmatch.fnmatchcase(name, pause.glob) for name in (job.name, job.stage)):
+            until = time.strftime("%Y-%m-%d %H:%M", time.localtime(pause.until))
+            return f"by {pause.owner} until {until}: {pause.reason}"
+    paused = (need.job for need in job.needs if earlier[need.job].state is State.PAUSED)
+    return next((f"needs {name}, which is paused" for name in paused), None)

@@ -16,20 +16,22 @@ from sgate.model.trigger import Trigger
 
 
 def check_secrets(site: Site, jobs: Iterable[Job], trigger: Trigger) -> None:
+    """Raises InputError if a job needs a secret or a registry's login that it cannot get."""
     for job in jobs:
         secrets_of(site, job, trigger)
         logins_of(site, job, trigger)
 
 
 def read_secret(site: Site, name: str, user: str = "A job") -> str:
+    """A secret's value. Raises InputError, whose message names `user` as the one who needs it."""
     where = site.path or "the site file"
     if not (source := site.secrets.get(name)):
-        cure = (
+        fix = (
             suggest(name, site.secrets)
             if site.secrets
             else f"Add 'secrets: {{{name}: {{env: {name}}}}}' there."
         )
-        raise InputError(f"{user} needs the secret {name}, which {where} does not grant. {cure}")
+        raise InputError(f"{user} needs the secret {name}, which {where} does not grant. {fix}")
     try:
         value = (
             Path(source.file).read_text().removesuffix("\n")
@@ -39,14 +41,15 @@ def read_secret(site: Site, name: str, user: str = "A job") -> str:
     except (OSError, UnicodeError) as error:
         raise InputError(f"{where}: the secret {name} cannot be read: {error}. Correct its `file`.") from None
     if not value:
-        place = source.file or f"the variable {source.env}"
+        holder = source.file or f"the variable {source.env}"
         raise InputError(
-            f"{user} needs the secret {name}, but {place}, which {where} names, is empty. Set it."
+            f"{user} needs the secret {name}, but {holder}, which {where} names, is empty. Set it."
         )
     return value
 
 
 def readable_secrets(site: Site) -> list[str]:
+    """The values of all the site's secrets that can be read, for masking."""
     values = []
     for name in site.secrets:
         with contextlib.suppress(InputError):
@@ -55,6 +58,7 @@ def readable_secrets(site: Site) -> list[str]:
 
 
 def secrets_of(site: Site, job: Job, trigger: Trigger) -> dict[str, str]:
+    """The secrets that a job names, with their values. Raises InputError if one is not granted."""
     user = f"Stage {job.stage} (line {job.line})"
     for name in job.secrets:
         if not permissions_of(site, trigger).grants(name):
@@ -66,7 +70,7 @@ def secrets_of(site: Site, job: Job, trigger: Trigger) -> dict[str, str]:
 
 
 def logins_of(site: Site, job: Job, trigger: Trigger) -> dict[str, str]:
-    """Only of the registries that the job's images come from."""
+    """The logins of the registries that the job's images come from, by host."""
     if not site.registries:
         return {}
     from sgate.protocol.images import parse  # slow to import

@@ -25,6 +25,7 @@ from sgate.triage.masking import credentials_in
 
 _SHORTEST = 6  # a shorter value is met by chance in any log
 _SHORTEST_RANDOM = 16
+# A sure name marks a credential by itself, a likely one only with a value that looks random.
 _SURE_NAME = re.compile(
     r"(?:TOKEN|SECRET|PASSW(?:OR)?D|PASSPHRASE|(?:API|ACCESS|SECRET|PRIVATE|ACCOUNT|AUTH)_?KEY"
     r"|_(?:PASS|PWD|PW|PSW|PAT|JWT)|(?:SSH|DB|PG)PASS|REDISCLI_AUTH)(?:_?\d+)?$"
@@ -46,8 +47,117 @@ _FILE = "environment.json"
 _SHORTEST_TOKEN = 12  # a shorter one may be a placeholder, which other variables hold by chance
 
 
+class Variables:
+    """Works out the environment, the secrets and the texts to mask for each job of a run.
+
+    A run of the server inherits no caller's environment, whichever process drives it.
+    """
+
+    def __init__(
+        self,
+        site: Site,
+        run_folder: Path,
+        trigger: Trigger,
+        find_job: Callable[[str], tuple[JobRun, Cluster]] | None = None,
+    ) -> None:
+        """`find_job` gives a job of the run by its name, with its cluster. `private` needs it."""
+        self._find_job = find_job
+        self._site, self._file, self._trigger = site, run_folder / _FILE, trigger
+        self._callers_environment: dict[str, str] = json.loads(read_if_there(self._file) or "null") or dict(
+            os.environ
+        )
+        self._inherited: dict[str, dict[str, str]] = {}  # by cluster
+        self._credentials: dict[str, set[str]] = {}  # among those
+        self._known_to_job: dict[str, set[str]] = {}  # by needed job
+        self._handed_on: dict[tuple[str, str], set[str]] = {}  # by that and its artifacts
+
+    def remember(self) -> None:
+        """Keeps the caller's environment until the run ends, for a `resume` from another shell."""
+        if not self._trigger.by_server:
+            write_atomically(self._file, json.dumps(self._inheritable(os.environ)), 0o600)
+
+    def forget(self) -> None:
+        self._file.unlink(missing_ok=True)
+
+    def private(self, job: Job, cluster: Cluster) -> Private:
+        """What the runner gets apart from the spec: variables, secrets, logins, and further texts to mask."""
+        site, trigger = self._site, self._trigger
+        secrets, logins = secrets_of(site, job, trigger), logins_of(site, job, trigger)
+        masked = self._printable_by(job, cluster).difference(secrets.values())
+        return Private(self._inherited_on(cluster), secrets, logins, tuple(sorted(masked)))
+
+    def _inherited_on(self, cluster: Cluster) -> dict[str, str]:
+        if cluster.name not in self._inherited:
+            self._inherited[cluster.name] = self._inheritable(self._environment_on(cluster))
+        return self._inherited[cluster.name]
+
+    def _printable_by(self, job: Job, cluster: Cluster) -> set[str]:
+        """The credentials that a job could print without having asked for them."""
+        if cluster.name not in self._credentials:
+            known = readable_secrets(self._site)
+            self._credentials[cluster.name] = inherited_credentials(self._inherited_on(cluster), known)
+        handed_on = (self._handed_on_by(need.job, cluster) for need in job.needs)
+        return self._credentials[cluster.name].union(*handed_on)
+
+    def _handed_on_by(self, name: str, receiver: Cluster) -> set[str]:
+        """The credentials that a needed job may pass to a job on the `receiver` cluster.
+
+        Under another account, only those that its artifacts hold: the list of texts to mask must not tell
+        that account a secret that it would not get anyway.
+        """
+        assert self._find_job
+        needed, cluster = self._find_job(name)
+        if cluster.settings.login == receiver.settings.login:
+            return self._known_to(name)
+        if not (tree := needed.product and needed.product.artifacts) or not (values := self._known_to(name)):
+            return set()
+        if (name, tree) not in self._handed_on:
+            held = cluster.call(texts_in_tree, cluster.workdir.blobs, tree, sorted(values))
+            self._handed_on[name, tree] = set(held)
+        return self._handed_on[name, tree]
+
+    def _known_to(self, name: str) -> set[str]:
+        """All the credentials that a job could have written into its files.
+
+        It does not recurse, since a chain of needs may be long.
+        """
+        assert self._find_job
+        due = [] if name in self._known_to_job else [name]
+        while due:
+            needed, cluster = self._find_job(due[-1])
+            if earlier := [
+                need.job for need in needed.definition.needs if need.job not in self._known_to_job
+            ]:
+                due += earlier
+                continue
+            values = self._printable_by(needed.definition, cluster)
+            with contextlib.suppress(InputError):  # it has gone since that job ran
+                values.update(secrets_of(self._site, needed.definition, self._trigger).values())
+            self._known_to_job[due.pop()] = values
+        return self._known_to_job[name]
+
+    def _environment_on(self, cluster: Cluster) -> Mapping[str, str]:
+        if self._trigger.by_server:
+            return cluster.fresh_environment
+        return cluster.login_environment if cluster.settings.remote else self._callers_environment
+
+    def _inheritable(self, environment: Mapping[str, str]) -> dict[str, str]:
+        """The environment without secrets, which a job gets only by naming them, and sgate's own tokens."""
+        own = self._site.credential_variables
+        hidden = own | {source.env for source in self._site.secrets.values()}
+        tokens = [value for name in own if len(value := os.environ.get(name, "")) >= _SHORTEST_TOKEN]
+        return {
+            name: value
+            for name, value in without_slurm_job(environment).items()
+            if name not in hidden and not any(token in value for token in tokens)
+        }
+
+
 def inherited_credentials(environment: Mapping[str, str], secrets: Collection[str] = ()) -> set[str]:
-    """The texts to mask. A variable may also have been put together from one of the site's `secrets`."""
+    """The credentials in an environment, as texts to mask in logs.
+
+    One of the site's `secrets` counts too if a variable holds it, as when a URL was put together from it.
+    """
     found = {text for name, value in environment.items() for text in _in_variable(name, value.strip())}
     held = (secret for secret in secrets if any(secret in value for value in environment.values()))
     return found.union(filter(_stands_out, held))
@@ -73,6 +183,7 @@ def _is_credential(name: str, value: str) -> bool:
 
 
 def _stands_out(value: str) -> bool:
+    """Whether a value is unusual enough to be masked wherever it occurs."""
     if _SETTING.fullmatch(value) or _WORD.fullmatch(value):
         return False
     return len(value) >= _SHORTEST
@@ -86,94 +197,3 @@ def _looks_random(value: str) -> bool:
 
 def _is_path(value: str) -> bool:
     return bool(_PATH.fullmatch(value)) and not _BASE64.fullmatch(value)
-
-
-class Variables:
-    """The variables and secrets of a run's jobs. A run of the server inherits none, whoever drives it."""
-
-    def __init__(
-        self,
-        site: Site,
-        run_folder: Path,
-        trigger: Trigger,
-        find_job: Callable[[str], tuple[JobRun, Cluster]] | None = None,
-    ) -> None:
-        """`find_job` gives a job of the run by its name, with its cluster. `private` needs it."""
-        self._find_job = find_job
-        self._site, self._file, self._trigger = site, run_folder / _FILE, trigger
-        self._callers: dict[str, str] = json.loads(read_if_there(self._file) or "null") or dict(os.environ)
-        self._inherited: dict[str, dict[str, str]] = {}  # by cluster
-        self._credentials: dict[str, set[str]] = {}  # among those
-        self._seen_by: dict[str, set[str]] = {}  # by needed job
-        self._handed_on: dict[tuple[str, str], set[str]] = {}  # by that and its artifacts
-
-    def remember(self) -> None:
-        """Keep the caller's environment until the run ends, for a `resume` from another shell."""
-        if not self._trigger.by_server:
-            write_atomically(self._file, json.dumps(self._inheritable(os.environ)), 0o600)
-
-    def forget(self) -> None:
-        self._file.unlink(missing_ok=True)
-
-    def private(self, job: Job, cluster: Cluster) -> Private:
-        site, trigger = self._site, self._trigger
-        secrets, logins = secrets_of(site, job, trigger), logins_of(site, job, trigger)
-        masked = self._within_reach(job, cluster).difference(secrets.values())
-        return Private(self._inherited_on(cluster), secrets, logins, tuple(sorted(masked)))
-
-    def _inherited_on(self, cluster: Cluster) -> dict[str, str]:
-        if cluster.name not in self._inherited:
-            self._inherited[cluster.name] = self._inheritable(self._environment_on(cluster))
-        return self._inherited[cluster.name]
-
-    def _within_reach(self, job: Job, cluster: Cluster) -> set[str]:
-        """What a job could print without having asked for it."""
-        if cluster.name not in self._credentials:
-            known = readable_secrets(self._site)
-            self._credentials[cluster.name] = inherited_credentials(self._inherited_on(cluster), known)
-        handed_on = (self._from(need.job, cluster) for need in job.needs)
-        return self._credentials[cluster.name].union(*handed_on)
-
-    def _from(self, name: str, receiver: Cluster) -> set[str]:
-        """What a needed job may hand on. Another account learns only the secrets that it gets anyway."""
-        assert self._find_job
-        needed, cluster = self._find_job(name)
-        if cluster.settings.login == receiver.settings.login:
-            return self._seen(name)
-        if not (tree := needed.product and needed.product.artifacts) or not (values := self._seen(name)):
-            return set()
-        if (name, tree) not in self._handed_on:
-            held = cluster.call(texts_in_tree, cluster.workdir.blobs, tree, sorted(values))
-            self._handed_on[name, tree] = set(held)
-        return self._handed_on[name, tree]
-
-    def _seen(self, name: str) -> set[str]:
-        """All that a job could have written down. No recursion, since a chain of needs may be long."""
-        assert self._find_job
-        due = [] if name in self._seen_by else [name]
-        while due:
-            needed, cluster = self._find_job(due[-1])
-            if earlier := [need.job for need in needed.definition.needs if need.job not in self._seen_by]:
-                due += earlier
-                continue
-            values = self._within_reach(needed.definition, cluster)
-            with contextlib.suppress(InputError):  # it has gone since that job ran
-                values.update(secrets_of(self._site, needed.definition, self._trigger).values())
-            self._seen_by[due.pop()] = values
-        return self._seen_by[name]
-
-    def _environment_on(self, cluster: Cluster) -> Mapping[str, str]:
-        if self._trigger.by_server:
-            return cluster.fresh_environment
-        return cluster.login_environment if cluster.settings.remote else self._callers
-
-    def _inheritable(self, environment: Mapping[str, str]) -> dict[str, str]:
-        """Without secrets, which a job gets only by naming them, and without sgate's own credentials."""
-        own = self._site.credential_variables
-        hidden = own | {source.env for source in self._site.secrets.values()}
-        tokens = [value for name in own if len(value := os.environ.get(name, "")) >= _SHORTEST_TOKEN]
-        return {
-            name: value
-            for name, value in without_slurm_job(environment).items()
-            if name not in hidden and not any(token in value for token in tokens)
-        }
