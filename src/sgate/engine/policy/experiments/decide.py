@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from sgate.engine.policy.experiments.collate import records_of
 from sgate.engine.policy.experiments.conclusion import conclude
+from sgate.engine.policy.experiments.diagnose import judge_all
 from sgate.engine.policy.experiments.record import (
     ALONE,
     NEAR,
@@ -19,86 +20,125 @@ from sgate.engine.policy.experiments.record import (
     TrialSite,
     TrialsNeeded,
 )
-from sgate.engine.policy.experiments.sampling import judge_all
 from sgate.model.experiments import Arm, Conclusion, ExperimentRequest, Investigation
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol.testing.records import BUDGET_SPENT, Comparison, Series, up_to
 
 Processes = tuple[tuple[str, ...], ...]
-_FIRST_IN_LINE = (Arm.SAME, Arm.BASE, Arm.PEER)
+_ARM_ORDER = (Arm.SAME, Arm.BASE, Arm.PEER)
+# Reruns can overturn only these verdicts.
 _OPEN_TO_DOUBT = (Category.CODE, Category.PREEXISTING, Category.FLAKY, Category.TIMEOUT, Category.UNKNOWN)
-# A runner that was lost or stopped left no words to compare trials with.
+# A failed step of these kinds is not rerun. A runner that was lost or stopped left no message to compare
+# trials with, and the others fail the same way each time. Only users' signatures give the last two.
 _UNTRIED_KINDS = ("lost", "terminated", "compile", "link", "lint", "format", "syntax", "type-check")
 
 
-def make_requests(
-    inquiry: Investigation, records: Mapping[str, TrialRecord], needs: Mapping[str, Sequence[TrialsNeeded]]
+def worth_trying(first: Verdict, failed_tests: bool) -> bool:
+    """Whether experiments could overturn the log's verdict on a failure."""
+    return first.category in _OPEN_TO_DOUBT and (failed_tests or first.kind not in _UNTRIED_KINDS)
+
+
+def decide(investigation: Investigation) -> tuple[ExperimentRequest, ...] | Conclusion:
+    """The experiments to run next, side by side, or the conclusion if no more are needed or possible."""
+    records = records_of(investigation)
+    for record in records.values() if investigation.budget_left_s <= 0 else ():
+        record.closed_sites = dict.fromkeys(TrialSite, BUDGET_SPENT) | record.closed_sites
+    judgements = judge_all(records)
+    diagnoses = {
+        test: judgement for test, judgement in judgements.items() if isinstance(judgement, Diagnosis)
+    }
+    needs = {
+        test: judgement for test, judgement in judgements.items() if not isinstance(judgement, Diagnosis)
+    }
+    if any(each.category is Category.CODE for each in diagnoses.values()):
+        # The job's verdict is settled. Knowing about the other tests is worth only cheap trials.
+        needs = {
+            test: own
+            for test, own in needs.items()
+            if all(each.setting == ALONE and not each.compared for each in own)
+        }
+    return _requests(investigation, records, needs) if needs else conclude(investigation, records, diagnoses)
+
+
+def _requests(
+    investigation: Investigation,
+    records: Mapping[str, TrialRecord],
+    needs: Mapping[str, Sequence[TrialsNeeded]],
 ) -> tuple[ExperimentRequest, ...]:
+    """Packs the needed trials into one allocation for each failed attempt and arm, sharing the budget."""
     allocations: dict[tuple[int, Arm], dict[TrialsNeeded, list[str]]] = {}
     for test, own in needs.items():
         for need in own:
-            allocation = allocations.setdefault((records[test].failure.attempt, need.arm.place), {})
+            allocation = allocations.setdefault((records[test].failure.attempt, need.site.arm), {})
             allocation.setdefault(need, []).append(test)
-    keys = sorted(allocations, key=lambda key: _FIRST_IN_LINE.index(key[1]))[
-        : 1 if inquiry.one_at_a_time else None
+    keys = sorted(allocations, key=lambda key: _ARM_ORDER.index(key[1]))[
+        : 1 if investigation.one_at_a_time else None
     ]
-    share_s = inquiry.budget_left_s / len(keys) if math.isfinite(inquiry.budget_left_s) else None
+    share_s = investigation.budget_left_s / len(keys) if math.isfinite(investigation.budget_left_s) else None
     nodes_of = {record.failure.attempt: record.failure.nodes for record in records.values()}
     requests = []
-    for origin, place in keys:
-        course = _course(inquiry, origin, place)
+    for attempt, arm in keys:
+        course = _course(investigation, attempt, arm)
         series: list[Series] = []
         comparisons: list[Comparison] = []
-        for need in sorted(allocations[origin, place], key=_order):
-            for each in _series(need, allocations[origin, place][need], course, records):
+        for need in sorted(allocations[attempt, arm], key=_order):
+            for each in _series(need, allocations[attempt, arm][need], course, records):
                 if need.compared:
                     comparisons.append(_comparison(each, records))
                 else:
                     series.append(each)
-        avoid = _avoid(inquiry, nodes_of[origin]) if place is Arm.PEER else ()
+        avoid = _avoid(investigation, nodes_of[attempt]) if arm is Arm.PEER else ()
         requests.append(
             ExperimentRequest(
-                place, origin, nodes_of[origin], avoid, share_s, tuple(series), tuple(comparisons)
+                arm, attempt, nodes_of[attempt], avoid, share_s, tuple(series), tuple(comparisons)
             )
         )
     return tuple(requests)
 
 
 def _order(need: TrialsNeeded) -> tuple[bool, bool, int]:
-    return not need.arm.at_base, need.last, SETTINGS.index(need.setting)
+    """The order within an allocation: the base first, while the node is clean, then the cheapest setting."""
+    return not need.site.at_base, need.last, SETTINGS.index(need.setting)
 
 
-def _course(inquiry: Investigation, origin: int, place: Arm) -> Processes:
-    """What the attempt ran. A peer first runs the other shards of that node, which may have spoiled it."""
-    if not inquiry.failed:
-        return (inquiry.named,)
-    own = [course for course in inquiry.courses if course.attempt == origin]
-    nodes = {node for course in own for node in course.nodes} if place is Arm.PEER else set()
-    others = [course for course in inquiry.courses if course not in own and nodes & set(course.nodes)]
+def _course(investigation: Investigation, attempt: int, arm: Arm) -> Processes:
+    """The test processes that a replay runs: those of the failed attempt, in order.
+
+    A peer first runs the job's other shards of the failed node, since they may have spoiled it.
+    """
+    if not investigation.failed:
+        return (investigation.named,)
+    own = [course for course in investigation.courses if course.attempt == attempt]
+    nodes = {node for course in own for node in course.nodes} if arm is Arm.PEER else set()
+    others = [course for course in investigation.courses if course not in own and nodes & set(course.nodes)]
     return tuple(process for course in (*others, *own) for process in course.processes)
 
 
-def _avoid(inquiry: Investigation, failed_on: tuple[str, ...]) -> tuple[str, ...]:
-    """Every node where the change has run, since it may be bad or spoiled; unless that left none."""
-    if any(each.obstacle and each.request.place is Arm.PEER for each in inquiry.experiments):
+def _avoid(investigation: Investigation, failed_on: tuple[str, ...]) -> tuple[str, ...]:
+    """The nodes that are no peer: all where the change has run, since they may be bad or spoiled.
+
+    If an earlier request for a peer could not run, only the nodes where it failed.
+    """
+    if any(each.obstacle and each.request.place is Arm.PEER for each in investigation.experiments):
         return failed_on
-    tried = (node for each in inquiry.experiments for node in each.nodes)
-    return tuple(sorted({*failed_on, *inquiry.used_nodes, *tried}))
+    tried = (node for each in investigation.experiments for node in each.nodes)
+    return tuple(sorted({*failed_on, *investigation.used_nodes, *tried}))
 
 
 def _series(
     need: TrialsNeeded, tests: list[str], course: Processes, records: Mapping[str, TrialRecord]
 ) -> list[Series]:
-    scenes: list[tuple[list[str], Processes]]
+    """What the runner is to run for these tests: a series for each, or one for all if they run together."""
+    groups: list[tuple[list[str], Processes]]
     if need.setting == REPLAY or records[tests[0]].is_step:
-        scenes = [(tests, course)]
+        groups = [(tests, course)]
     elif need.setting == ALONE:
-        scenes = [([test], ((test,),)) for test in tests]
+        groups = [([test], ((test,),)) for test in tests]
     elif need.setting == NEAR:
-        scenes = [([test], _last(up_to(course, {test}), NEAR_TESTS + 1)) for test in tests]
+        groups = [([test], _last(up_to(course, {test}), NEAR_TESTS + 1)) for test in tests]
     else:
         assert need.setting == TOGETHER
-        scenes = [(tests, _only(course, set(tests)))]
+        groups = [(tests, _only(course, set(tests)))]
     whole = need.setting == REPLAY
     failed = tuple(test for process in course for test in process if test in records) if whole else ()
     return [
@@ -111,12 +151,12 @@ def _series(
             need.enough_failures,
             need.unless_failed,
             need.unless_passed,
-            need.arm.at_base,
+            need.site.at_base,
             whole,
             failed or tuple(judged),
             need.until_clean,
         )
-        for judged, processes in scenes
+        for judged, processes in groups
     ]
 
 
@@ -128,37 +168,16 @@ def _comparison(series: Series, records: Mapping[str, TrialRecord]) -> Compariso
         {test: record.own_manners for test, record in own.items()},
         {test: record.outside_manners for test, record in own.items()},
         with_base=any(
-            not record.edited and TrialSite.PEER_BASE not in record.closed for record in own.values()
+            not record.edited and TrialSite.PEER_BASE not in record.closed_sites for record in own.values()
         ),
     )
 
 
 def _last(course: Processes, count: int) -> Processes:
+    """The course cut down to its last `count` tests."""
     return _only(course, set([test for process in course for test in process][-count:]))
 
 
 def _only(course: Processes, tests: set[str]) -> Processes:
     processes = (tuple(test for test in process if test in tests) for process in course)
     return tuple(process for process in processes if process)
-
-
-def worth_trying(first: Verdict, failed_tests: bool) -> bool:
-    return first.category in _OPEN_TO_DOUBT and (failed_tests or first.kind not in _UNTRIED_KINDS)
-
-
-def decide(inquiry: Investigation) -> tuple[ExperimentRequest, ...] | Conclusion:
-    """The experiments to run next, side by side, or the end of the matter."""
-    records = records_of(inquiry)
-    for record in records.values() if inquiry.budget_left_s <= 0 else ():
-        record.closed = dict.fromkeys(TrialSite, BUDGET_SPENT) | record.closed
-    steps = judge_all(records)
-    findings = {test: step for test, step in steps.items() if isinstance(step, Diagnosis)}
-    needs = {test: step for test, step in steps.items() if not isinstance(step, Diagnosis)}
-    if any(each.category is Category.CODE for each in findings.values()):
-        # The job's verdict is settled. Knowing about the other tests is worth only cheap trials.
-        needs = {
-            test: own
-            for test, own in needs.items()
-            if all(each.setting == ALONE and not each.compared for each in own)
-        }
-    return make_requests(inquiry, records, needs) if needs else conclude(inquiry, records, findings)

@@ -1,4 +1,4 @@
-"""What the experiments so far say about one failed test or step, and what follows: more trials, or blame."""
+"""The types that the trials of one failed test are counted in, and that say what follows from them."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from sgate.protocol.testing.rates import Rates
 from sgate.protocol.testing.records import TestResult, TestStatus, Trial
 from sgate.protocol.testing.similarity import accounted_for, resembles
 
-# The settings of trials, from the least to the most like the run that failed.
+# A trial's setting is what runs before the test. They go from the least to the most like the run that failed.
 ALONE = "alone"
 NEAR = "after the tests just before it"
-TOGETHER = "with the other failed tests"  # for those outside the sample
-REPLAY = "in a full replay"
+TOGETHER = "with the other failed tests"  # for the tests that are not studied singly
+REPLAY = "in a full replay"  # its whole shard, in the same processes and order
 SETTINGS = (ALONE, NEAR, TOGETHER, REPLAY)
-NEAR_TESTS = 12
+NEAR_TESTS = 12  # how many tests run before it in the setting NEAR
 _ABSENCES = {
     TestStatus.ABSENT: "is new",
     TestStatus.SKIPPED: "is skipped at the base",
@@ -27,25 +27,27 @@ NOT_REPRODUCED = "not-reproduced"
 
 
 class TrialSite(Enum):
-    """Which source is tried, and where."""
+    """Which source a trial runs, the change or the base, and on which nodes."""
 
-    SAME = Arm.SAME, False
-    PEER = Arm.PEER, False
-    BASE = Arm.BASE, True
-    PEER_BASE = Arm.PEER, True  # before the change runs on that peer
+    SAME = Arm.SAME, False  # the change, on the nodes where it failed
+    PEER = Arm.PEER, False  # the change, on other nodes of the same hardware
+    BASE = Arm.BASE, True  # the base, on the nodes where the change failed
+    PEER_BASE = Arm.PEER, True  # the base on a peer, before the change runs there
 
-    def __init__(self, place: Arm, at_base: bool) -> None:
-        self.place = place
+    def __init__(self, arm: Arm, at_base: bool) -> None:
+        self.arm = arm
         self.at_base = at_base
 
 
 @dataclass
-class Count:
+class TrialCount:
+    """The passes and failures of one test at one trial site, in one setting."""
+
     passed: int = 0
-    manners: list[str] = field(default_factory=list)  # of the failures
-    absent: str = ""  # why the base has no say, as a phrase that follows the test's name
+    manners: list[str] = field(default_factory=list)  # one for each failure
+    absent: str = ""  # why the base does not run it, as a phrase that follows the test's name: "is new"
     left_behind: str = ""  # a path that a failure met, and that the change may have left
-    stumbled: bool = False  # that path is the likely cause
+    blames_leftover: bool = False  # the failure names that path, or it is shared memory
     after_change: bool = False  # the change had run on the node before
 
     @property
@@ -57,53 +59,63 @@ class Count:
         return self.passed + self.failed
 
     def add(self, trial: Trial, after_change: bool) -> None:
-        outcome, path = trial.outcome, trial.left_behind
-        if outcome.status is TestStatus.PASSED:
+        result, path = trial.outcome, trial.left_behind
+        if result.status is TestStatus.PASSED:
             self.passed += 1
-        elif outcome.status is TestStatus.FAILED:
-            self.manners.append(outcome.manner)
+        elif result.status is TestStatus.FAILED:
+            self.manners.append(result.manner)
             self.left_behind = self.left_behind or path
-            self.stumbled |= bool(path) and (path in outcome.message or path.startswith("/dev/shm/"))
+            self.blames_leftover |= bool(path) and (path in result.message or path.startswith("/dev/shm/"))
             self.after_change |= after_change
-        elif trial.at_base and outcome.status in _ABSENCES:
-            self.absent = _ABSENCES[outcome.status]
+        elif trial.at_base and result.status in _ABSENCES:
+            self.absent = _ABSENCES[result.status]
 
 
 @dataclass
 class TrialRecord:
+    """All that is known about one failed test: how it failed the job, and its trials since.
+
+    In a job without `tests`, the failed step takes the place of a test.
+    """
+
     failure: TestResult
     settings: tuple[str, ...]  # in which to look for the failure
-    quick: str  # the one most like the run that hardly costs more than ALONE
+    quick_setting: str  # NEAR if the tests before it take hardly any time, else ALONE
     ran_first: bool  # nothing ran before it
     has_base: bool
-    edited: bool
-    known: tuple[Recalled, ...]
-    base_has_passed: bool
+    edited: bool  # the change adds or edits it, so that nothing excuses it
+    known: tuple[Recalled, ...]  # its remembered failures outside the change
+    base_has_passed: bool  # this job, in an earlier run
     is_step: bool = False
-    counts: dict[tuple[TrialSite, str], Count] = field(default_factory=dict)  # without those in `rates`
-    rates: dict[str, Rates] = field(default_factory=dict)  # by setting, once a comparison has been asked for
-    obstacles: dict[tuple[TrialSite, str], str] = field(default_factory=dict)  # why asking again is no use
-    closed: dict[TrialSite, str] = field(default_factory=dict)  # the same, for every setting
-    clean: set[TrialSite] = field(default_factory=set)  # where its shard has passed as a whole
-    tried_for_clean: bool = False
-    replay_fault: str = ""  # what went wrong in a replay of the change, outside any test
+    counts: dict[tuple[TrialSite, str], TrialCount] = field(default_factory=dict)  # without comparisons
+    rates: dict[str, Rates] = field(default_factory=dict)  # of the comparisons with the base, by setting
+    blocked: dict[tuple[TrialSite, str], str] = field(default_factory=dict)  # why no more trials can run
+    closed_sites: dict[TrialSite, str] = field(default_factory=dict)  # the same, for every setting
+    clean_replay_at: set[TrialSite] = field(default_factory=set)  # where its whole shard has passed
+    tried_clean_replay: bool = False  # replays were run only to see the whole shard pass
+    replay_failure: str = ""  # what went wrong in a replay of the change, outside any test
 
-    def count(self, arm: TrialSite, setting: str) -> Count:
-        return self.counts.setdefault((arm, setting), Count())
+    def count(self, site: TrialSite, setting: str) -> TrialCount:
+        return self.counts.setdefault((site, setting), TrialCount())
 
-    def obstacle(self, arm: TrialSite, setting: str) -> str | None:
-        return self.obstacles.get((arm, setting)) or self.closed.get(arm)
+    def why_blocked(self, site: TrialSite, setting: str) -> str | None:
+        """Why no more trials can run there in this setting; None if they can."""
+        return self.blocked.get((site, setting)) or self.closed_sites.get(site)
 
-    def manners(self, *arms: TrialSite) -> list[str]:
-        return [each for (arm, _), count in self.counts.items() if arm in arms for each in count.manners]
+    def manners(self, *sites: TrialSite) -> list[str]:
+        """The manners of all its failures at these trial sites, in any setting."""
+        return [
+            manner for (site, _), count in self.counts.items() if site in sites for manner in count.manners
+        ]
 
-    def recurs(self, arm: TrialSite, setting: str) -> bool:
-        return any(resembles(each, self.failure.manner) for each in self.count(arm, setting).manners)
+    def recurs(self, site: TrialSite, setting: str) -> bool:
+        """Whether a trial there failed in a way that resembles the failure in the job."""
+        return any(resembles(each, self.failure.manner) for each in self.count(site, setting).manners)
 
-    def fails_alike(self, arm: TrialSite, setting: str) -> bool:
-        """Whether the base failed there in the words in which the change failed the job."""
+    def fails_alike(self, site: TrialSite, setting: str) -> bool:
+        """Whether the failure recurs there, and the base has shown every line of it in the same words."""
         at_base = self.manners(TrialSite.BASE, TrialSite.PEER_BASE)
-        return self.recurs(arm, setting) and accounted_for([self.failure.manner], at_base)
+        return self.recurs(site, setting) and accounted_for([self.failure.manner], at_base)
 
     @property
     def fails_by_itself(self) -> bool:
@@ -114,7 +126,11 @@ class TrialRecord:
 
     @property
     def own_manners(self) -> tuple[str, ...]:
-        """Of the change's failures in trials, less those in a setting that the test cannot work in."""
+        """The manners in which it has failed in trials of the change.
+
+        A setting that the test cannot work in is left out: one, short of a replay, in which it has neither
+        passed nor failed as it did in the job.
+        """
         counts = [(count, key) for key, count in self.counts.items() if not key[0].at_base]
         usable = (count for count, key in counts if count.passed or key[1] == REPLAY or self.recurs(*key))
         compared = (each for rates in self.rates.values() for each in sorted(rates.own))
@@ -122,55 +138,63 @@ class TrialRecord:
 
     @property
     def outside_manners(self) -> tuple[str, ...]:
+        """The manners in which it has come and gone outside the change. An edited test has none."""
         compared = (each for rates in self.rates.values() for each in sorted(rates.at_base))
         return () if self.edited else tuple(dict.fromkeys([*(each.manner for each in self.known), *compared]))
 
 
 @dataclass(frozen=True)
 class TrialsNeeded:
-    arm: TrialSite
+    """A request for more trials of one test at one trial site, in one setting."""
+
+    site: TrialSite
     setting: str
-    times: int = 1
-    enough_passes: int | None = None
+    times: int = 1  # at most
+    enough_passes: int | None = None  # stop early after so many
     enough_failures: int | None = None
-    unless_failed: bool = False
+    unless_failed: bool = False  # skip them if the test has failed earlier in the same allocation
     unless_passed: bool = False
-    until_clean: bool = False
+    until_clean: bool = False  # stop at the first replay in which nothing fails
     last: bool = False  # after the replays of its allocation
     compared: bool = False  # a comparison with the base, which ends by its own rule
 
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """Whose fault one test's failure is, according to its trials."""
+
     category: Category | None  # None: the trials do not tell
     confidence: Confidence
-    because: str  # follows the test's name
-    kind: str | None = None  # None is that of the failure
+    because: str  # follows the test's name: "failed 5 of 5 trials; it passes at the base"
+    kind: str | None = None  # None keeps the kind of the failure
 
 
-Step = Diagnosis | list[TrialsNeeded]
+Judgement = Diagnosis | list[TrialsNeeded]  # an answer, or the trials that it takes to get one
 
 
 def undecided(because: str) -> Diagnosis:
     return Diagnosis(None, Confidence.LOW, because)
 
 
-def top_up(
+def trials_up_to(
     record: TrialRecord,
-    arm: TrialSite,
+    site: TrialSite,
     setting: str,
     total: int,
     *,
     passes: int | None = None,
     failures: int | None = None,
 ) -> list[TrialsNeeded]:
-    """Trials up to `total`, or until so many pass or fail. Empty if none is due or possible."""
-    count = record.count(arm, setting)
+    """Asks for the trials that bring the count up to `total`, stopping early at so many passes or failures.
+
+    The list is empty if the count is there already, or if no more trials can run.
+    """
+    count = record.count(site, setting)
     done = count.total >= total or count.passed >= (passes or total) or count.failed >= (failures or total)
-    if done or record.obstacle(arm, setting):
+    if done or record.why_blocked(site, setting):
         return []
     left_passes, left_failures = passes and passes - count.passed, failures and failures - count.failed
-    return [TrialsNeeded(arm, setting, total - count.total, left_passes, left_failures)]
+    return [TrialsNeeded(site, setting, total - count.total, left_passes, left_failures)]
 
 
 def unless_failed(needs: list[TrialsNeeded]) -> list[TrialsNeeded]:
