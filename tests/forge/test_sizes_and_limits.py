@@ -72,7 +72,7 @@ def test_retry_after_may_be_a_date_and_is_bounded():
 
 
 def test_the_cache_drops_what_was_used_longest_ago():
-    kept, big = cache.Cache(), cache.Kept("tag", bytes(30 << 20), None)
+    kept, big = cache.ResponseCache(), cache.CachedResponse("tag", bytes(30 << 20), None)
     for address in ("a", "b", "a", "c"):
         kept.put(address, big)
     assert [kept.get(address) is big for address in "abc"] == [True, False, True]

@@ -1,7 +1,8 @@
-"""GitHub and Gitea behind one interface.
+"""`Forge`, the interface to a repository on GitHub or Gitea, and all else that the bot needs of a forge.
 
-Every method blocks, may be called from any thread, and raises only ForgeError. None waits out an
-outage or a rate limit: it raises UnavailableError, which says when to try again.
+To add a forge, implement `Forge`, choose it in `open_forge`, allow its name in `site.shapes`, and let
+`webhooks` read its events. One whose REST API resembles GitHub's can extend `common.RestForge`, as `gitea`
+does. tests/forge/test_both_forges.py holds what every forge must do.
 """
 
 from __future__ import annotations
@@ -30,9 +31,15 @@ __all__ = [
 
 
 class Forge(Protocol):
-    """One repository."""
+    """One repository on a forge: all that sgate reads from it and writes to it.
+
+    Every method blocks, may be called from any thread, and raises only ForgeError. None waits out an outage
+    or a rate limit: it raises UnavailableError, which says when to try again.
+    """
 
     can_check: bool  # whether `set_check` does anything: only a GitHub App has check runs
+
+    # The connection and its rate limits.
 
     def close(self) -> None: ...
 
@@ -45,75 +52,99 @@ class Forge(Protocol):
     def spare_writes_at(self) -> float:
         """Until this `time.time()`, the rate limits leave room only for the writes that matter most."""
 
+    # Users.
+
     def login(self) -> str | None:
-        """The author of our comments. None if the token may not ask, until our first comment shows it."""
+        """The login under which sgate comments. None if the token may not ask, until a comment shows it."""
 
     def role(self, login: str) -> Role:
-        """Asked anew each time."""
+        """What a user may do in the repository. It is asked anew each time."""
+
+    # Branches and git.
 
     def default_branch(self) -> str: ...
 
-    def branch_head(self, branch: str) -> str: ...
+    def branch_head(self, branch: str) -> str:
+        """The commit at the tip of a branch."""
 
     def git_url(self) -> str:
-        """Holds no credentials. A pull request's head is `refs/pull/N/head` there."""
+        """The address to fetch from, without credentials. A pull request's head is `refs/pull/N/head`."""
 
     def git_environment(self) -> dict[str, str]:
         """Variables that log one `git fetch` in. Ask anew for each: an App's token expires."""
 
+    # Pull requests.
+
     def pulls(self) -> list[Pull]:
-        """The open ones."""
+        """The open pull requests."""
 
     def pull(self, number: int) -> Pull:
-        """Raises MissingError for a plain issue."""
+        """A pull request as it is now, open or not. Raises MissingError for a plain issue."""
 
     def pushes(self, pull: Pull) -> list[Push]:
-        """Oldest first. Empty if the forge does not tell; the newest may be late to appear."""
+        """The pushes to a pull request, oldest first.
+
+        Empty if the forge does not tell. The newest may be late to appear.
+        """
 
     def head_predates(self, pull: Pull, comment: Comment) -> bool | None:
         """Whether the forge's records prove that `pull.head` came before the comment; None without any."""
 
+    # Comments.
+
     def comments(self, number: int) -> list[Comment]:
-        """Oldest first."""
+        """A pull request's comments, oldest first."""
 
     def comments_since(self, since: float) -> list[Comment]:
-        """Those on any pull request that were made or edited at that time or later, oldest first."""
+        """The comments on any pull request that were made or edited at that time or later, oldest first."""
 
     def add_comment(self, number: int, body: str) -> Comment:
-        """A body over COMMENT_LIMIT loses its last lines, but not the HTML comments at its end."""
+        """Posts a comment on a pull request.
+
+        A body over COMMENT_LIMIT loses its last lines, but not the HTML comments at its end.
+        """
 
     def edit_comment(self, comment_id: int, body: str) -> None:
-        """Raises MissingError if it was deleted."""
+        """Replaces a comment's text. Raises MissingError if it was deleted."""
+
+    # Results on a commit.
 
     def statuses(self, commit: str) -> list[CommitStatus]:
-        """The latest of each context."""
+        """A commit's latest status for each context."""
 
     def set_status(self, commit: str, status: CommitStatus) -> None:
-        """Cuts a description that is too long."""
+        """Sets a status on a commit. A description that is too long is cut."""
 
     def set_check(self, commit: str, check: CheckRun) -> None:
-        """Creates or updates it. Safe to repeat: no annotation is sent twice."""
+        """Creates or updates a check run. Safe to repeat: no annotation is sent twice."""
+
+    # Reviews, labels and issues.
 
     def reviews(self, number: int) -> list[Review]:
-        """The submitted ones, oldest first."""
+        """A pull request's submitted reviews, oldest first."""
 
     def add_label(self, number: int, name: str) -> None:
-        """Creates the label if need be. Safe to repeat, as is `remove_label`."""
+        """Labels a pull request, creating the label if need be. Safe to repeat, as is `remove_label`."""
 
     def remove_label(self, number: int, name: str) -> None: ...
 
     def open_issues(self) -> list[Issue]:
-        """Without pull requests. Of very many, the latest."""
+        """The open issues, without pull requests. Of very many, the latest."""
+
+    # The forge's own CI. A forge without one lists no jobs.
 
     def failed_jobs(self, commits: Collection[str], run: int | None = None) -> list[ActionsJob]:
-        """Those of GitHub Actions on these commits, in the latest failed workflow runs or the one given."""
+        """The failed Actions jobs on these commits, in the latest failed workflow runs or the one given."""
 
     def save_job_log(self, job: int, file: IO[bytes]) -> bool:
         """Writes an Actions job's log to a seekable file. False if the log was too long to be read whole."""
 
 
 def open_forge(repo: RepoSettings) -> Forge:
-    """Sends nothing yet. Raises InputError if the token's variable or the App's key is unusable."""
+    """The client for a repository's forge. It sends nothing yet.
+
+    Raises InputError if the token's variable or the App's key is unusable.
+    """
     from sgate.forge.gitea import Gitea
     from sgate.forge.github.client import GitHub
 

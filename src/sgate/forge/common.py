@@ -1,18 +1,19 @@
-"""What GitHub and Gitea do alike."""
+"""The part of `Forge` in which the REST APIs of GitHub and Gitea are alike."""
 
 from __future__ import annotations
 
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import Any
 from urllib.parse import quote
 
 from sgate.forge import payloads, sizes
+from sgate.forge.api import Forge
 from sgate.forge.errors import MissingError, RefusedError, UnavailableError
 from sgate.forge.http.rest import JsonResponse, Rest
 from sgate.forge.http.server import Server
 from sgate.forge.payloads import at, text
-from sgate.model.forge import Comment, CommitStatus, Issue, Pull, Push, Review, Role
+from sgate.model.forge import Comment, CommitStatus, Issue, Pull, Review, Role
 
 _ROLES = {
     "owner": Role.MAINTAIN,
@@ -25,7 +26,9 @@ _ROLES = {
 _ISSUE_PAGES = 20
 
 
-class Common(ABC):
+class RestForge(Forge):
+    """The methods of `Forge` that GitHub and Gitea share. Each adds the rest, and its way of paging."""
+
     can_check = False
 
     def __init__(self, name: str, server: Server) -> None:
@@ -36,13 +39,8 @@ class Common(ABC):
         self._login: str | None = None
 
     @abstractmethod
-    def _list(self, path: str, inside: str = "", pages: int = ..., **query: Any) -> JsonResponse: ...
-
-    @abstractmethod
-    def pushes(self, pull: Pull) -> list[Push]: ...
-
-    @abstractmethod
-    def git_url(self) -> str: ...
+    def _list(self, path: str, inside: str = "", pages: int = ..., **query: Any) -> JsonResponse:
+        """All items of a paged list. `inside` is the key that holds them, if a page is an object."""
 
     def close(self) -> None:
         self._server.close()
@@ -100,16 +98,17 @@ class Common(ABC):
         return variables
 
     def _may_log_in(self, git_url: str) -> bool:
+        """Whether git may send the token to this address."""
         return True
 
     def pulls(self) -> list[Pull]:
-        answer = self._list(f"{self._repo}/pulls", state="open")
-        found = [self._read_pull(each, answer.at) for each in answer.data]
+        response = self._list(f"{self._repo}/pulls", state="open")
+        found = [self._read_pull(each, response.at) for each in response.data]
         return list({pull.number: pull for pull in found if pull and pull.open}.values())
 
     def pull(self, number: int) -> Pull:
-        answer = self._rest.get(f"{self._repo}/pulls/{number}")
-        if pull := self._read_pull(answer.data, answer.at):
+        response = self._rest.get(f"{self._repo}/pulls/{number}")
+        if pull := self._read_pull(response.data, response.at):
             return pull
         raise UnavailableError(f"{self._name}: the forge names no head for pull request {number}")
 
@@ -138,7 +137,7 @@ class Common(ABC):
         return _in_order(self._on_pulls([each for each in comments if not 0 < each.updated < int(since)]))
 
     def _on_pulls(self, comments: list[Comment]) -> list[Comment]:
-        return [each for each in comments if each.on_pull]
+        return [comment for comment in comments if comment.on_pull]
 
     def add_comment(self, number: int, body: str) -> Comment:
         made = self._rest.send(
@@ -184,4 +183,6 @@ class Common(ABC):
 
 
 def _in_order(comments: list[Comment]) -> list[Comment]:
-    return sorted({each.id: each for each in comments if each.id}.values(), key=lambda each: each.id)
+    return sorted(
+        {comment.id: comment for comment in comments if comment.id}.values(), key=lambda comment: comment.id
+    )

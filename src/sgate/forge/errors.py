@@ -1,4 +1,4 @@
-"""Why a request came to nothing. No message holds a token."""
+"""The errors of a request to a forge or a CI server. No message holds a token."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from sgate.model.errors import SgateError
 
 
 class ForgeError(SgateError):
-    pass
+    """A request failed. The subclass says whether to try again."""
 
 
 class UnavailableError(ForgeError):
@@ -18,7 +18,7 @@ class UnavailableError(ForgeError):
 
 
 class RefusedError(ForgeError):
-    """The same request would be refused again."""
+    """The server refused the request, and would refuse it again."""
 
     def __init__(self, message: str, status: int = 0) -> None:
         super().__init__(message)
@@ -26,4 +26,4 @@ class RefusedError(ForgeError):
 
 
 class MissingError(RefusedError):
-    """It does not exist, or the token may not see it."""
+    """What was asked for does not exist, or the token may not see it."""

@@ -1,6 +1,7 @@
-"""The logs of failed builds on Jenkins and Azure Pipelines.
+"""Fetches the logs of failed builds from Jenkins and Azure Pipelines.
 
-A status's link only says which build: the address that is asked is put together from its checked parts.
+A status's link only says which build it is. The address that is asked is put together from the link's checked
+parts.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ from sgate.forge.payloads import listed, text, whole
 from sgate.model.site import CiServer
 
 _PORTS = {"http": 80, "https": 443}
-# Nothing else may follow a job's name: Jenkins takes /job/NAME/build/... as an order.
+# Nothing else may follow a job's name: Jenkins takes /job/NAME/build/... as a command.
 _JENKINS = re.compile(
     r"((?:/(?!job/|view/)[^/]+)*(?:/(?:job|view)/[^/]+)*/job/[^/]+(?:/[^/]+=[^/]+)?/[0-9]+)(?:/.*)?"
 )
@@ -32,6 +33,8 @@ _MOST_LOGS = 20
 
 @dataclass(frozen=True)
 class BuildLog:
+    """One log of a failed build, which `save` downloads into a file."""
+
     key: str
     save: Callable[[IO[bytes]], bool]  # False if it was too long to be read whole
     job: str = ""
@@ -40,11 +43,15 @@ class BuildLog:
 
 @dataclass(frozen=True)
 class Build:
+    """A build on a CI server, by its checked path there."""
+
     path: str
     job: str = ""  # the id of one of its jobs, if the link singles that out
 
 
 class CiClient:
+    """The client for one Jenkins or Azure Pipelines server of the site file."""
+
     def __init__(self, settings: CiServer) -> None:
         self._settings = settings
         token = token_from(settings.token_env, settings.url) if settings.token_env else ""
@@ -60,16 +67,16 @@ class CiClient:
         self._server.close()
 
     def build_at(self, link: str) -> Build | None:
-        """None unless the link is to a build within the server's address."""
+        """The build that a status links to. None unless it lies within this server's address."""
         ours = urlsplit(self._settings.url)
         try:
             given = urlsplit(link)
-            places = {
-                (each.scheme, each.hostname, each.port or _PORTS.get(each.scheme)) for each in (ours, given)
+            origins = {
+                (url.scheme, url.hostname, url.port or _PORTS.get(url.scheme)) for url in (ours, given)
             }
         except ValueError:
             return None
-        if len(places) > 1 or len(link) > _LONGEST_LINK:
+        if len(origins) > 1 or len(link) > _LONGEST_LINK:
             return None
         azure = self._settings.kind == "azure"
         build = _azure_build(given.path, given.query) if azure else _jenkins_build(given.path)
@@ -79,6 +86,7 @@ class CiClient:
         return Build(path, build.job) if fold(path).startswith(fold(f"{_checked(ours.path)}/")) else None
 
     def logs(self, build: Build) -> list[BuildLog]:
+        """A build's logs: Jenkins' console, or on Azure one for each failed job. None is downloaded yet."""
         key = self._server.url + build.path
         if self._settings.kind != "azure":
             return [BuildLog(key, partial(self._server.download, f"{build.path}/consoleText"))]
@@ -96,7 +104,7 @@ class CiClient:
         return Rest(self._server).send("GET", f"{path}?{_AZURE_VERSION}")
 
     def _save(self, build: Build, numbers: Sequence[int] | None, file: IO[bytes]) -> bool:
-        """Without `numbers`, all of the build's logs in a row."""
+        """Downloads these logs of an Azure build into one file; without `numbers`, all of them."""
         if numbers is None:
             numbers = sorted(whole(each, "id") for each in listed(self._ask(f"{build.path}/logs"), "value"))
         if not numbers:
@@ -107,7 +115,7 @@ class CiClient:
 
 
 def _checked(path: str) -> str:
-    """In one spelling. Empty if any part could climb out, however often a server decodes it."""
+    """A URL's path in one spelling. Empty if a part could climb out, however often a server decodes it."""
     parts = [unquote(part) for part in path.split("/") if part]
     if re.search(r"(?:^|[/\\])\.\.?(?:$|[/\\;])", unquote(unquote("/".join(parts)))):
         return ""

@@ -1,4 +1,4 @@
-"""Gitea."""
+"""The client for Gitea."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import IO, Any
 from urllib.parse import quote
 
 from sgate.forge import payloads
-from sgate.forge.common import Common
+from sgate.forge.common import RestForge
 from sgate.forge.errors import MissingError, RefusedError
 from sgate.forge.http.rest import MOST_PAGES, JsonResponse
 from sgate.forge.http.server import Login, Server, token_from
@@ -21,7 +21,9 @@ _API = "/api/v1"
 _LABEL_COLOUR = "#2da44e"
 
 
-class Gitea(Common):
+class Gitea(RestForge):
+    """`Forge` for Gitea, logged in with a token."""
+
     def __init__(self, repo: RepoSettings) -> None:
         self._site = repo.api_url.rstrip("/").removesuffix(_API)
         super().__init__(
@@ -32,7 +34,7 @@ class Gitea(Common):
         return self._rest.numbered(path, inside, pages, **query)
 
     def git_url(self) -> str:
-        """Not the repository's `clone_url`: the server's public name may be out of a login node's reach."""
+        """The address made from `api_url`. The `clone_url` may be out of a login node's reach."""
         return f"{self._site}/{self._name}.git"
 
     def role(self, login: str) -> Role:
@@ -45,7 +47,10 @@ class Gitea(Common):
         return Role.WRITE if role is Role.READ and self._writes_through_team(login) else role
 
     def _role_without_asking(self, login: str) -> Role:
-        """Only an admin may ask. But work can be assigned to exactly the writers and the teams' members."""
+        """Infers a role when the bot is no admin, and so may not ask for it.
+
+        Gitea lists who can be assigned work, and those are exactly the writers and the teams' members.
+        """
         owner, teams = self._name.partition("/")[0], self._teams()
         assignees = {text(each, "login").lower() for each in self._list(f"{self._repo}/assignees").data}
         if login.lower() not in assignees:
@@ -61,7 +66,10 @@ class Gitea(Common):
         raise RefusedError(f"{self._name}: Gitea tells only admins who may write; make the bot one", 403)
 
     def _writes_through_team(self, login: str) -> bool:
-        """Gitea calls such a user a reader, and shows a team's members only to each other and to owners."""
+        """Whether a team lets the user write, in which case Gitea still calls them a reader.
+
+        It shows a team's members only to each other and to owners.
+        """
         for team in filter(_writes_code, self._teams() or []):
             with contextlib.suppress(RefusedError):
                 self._rest.get(f"/teams/{whole(team, 'id')}/members/{quote(login, safe='')}")
@@ -69,19 +77,19 @@ class Gitea(Common):
         return False
 
     def _teams(self) -> list[Any] | None:
-        """None for a person's repository."""
+        """The repository's teams; None if a person owns it."""
         try:
             return list(self._list(f"{self._repo}/teams").data)
         except RefusedError as error:
             return None if error.status == 405 else []
 
     def pushes(self, pull: Pull) -> list[Push]:
-        """A force-push erases the records before it."""
+        """Reads the pull request's timeline, from which a force-push erases the earlier pushes."""
         events = self._rest.numbered(f"{self._repo}/issues/{pull.number}/timeline", counted=False).data
         return list(filter(None, (_read_push(each) for each in events if text(each, "type") == "pull_push")))
 
     def add_label(self, number: int, name: str) -> None:
-        """Gitea ignores a name that it does not know."""
+        """Adds the label, and creates it if that had no effect: Gitea ignores an unknown name."""
         path = f"{self._repo}/issues/{number}/labels"
         if not any(
             text(each, "name") == name for each in self._rest.send("POST", path, {"labels": [name]}) or []
@@ -100,7 +108,7 @@ class Gitea(Common):
         return self._open_issues(type="issues")
 
     def set_check(self, commit: str, check: CheckRun) -> None:
-        """Gitea has no check runs."""
+        """Does nothing: Gitea has no check runs."""
 
     def failed_jobs(self, commits: Collection[str], run: int | None = None) -> list[ActionsJob]:
         return []

@@ -1,4 +1,7 @@
-"""Both forges' JSON as plain types. Whatever is absent, null or of another type counts as unsaid."""
+"""Reads the JSON of GitHub and Gitea into the types of `model.forge`.
+
+No reader raises: a value that is absent, null or of another type counts as empty.
+"""
 
 from __future__ import annotations
 
@@ -22,17 +25,19 @@ _ISSUE_PAGE = re.compile(r"/issues/\d+#[^/]*$")
 
 
 def at(data: Any, path: str) -> Any:
+    """The value at a dotted path, such as `head.repo.name`, or None."""
     for key in path.split("."):
         data = data.get(key) if isinstance(data, dict) else None
     return data
 
 
 def text(data: Any, *paths: str) -> str:
-    """The first that is given."""
+    """The first non-empty string at one of these paths."""
     return next((value for path in paths if isinstance(value := at(data, path), str) and value), "")
 
 
 def whole(data: Any, path: str) -> int:
+    """The integer at a path, or 0."""
     value = at(data, path)
     return value if type(value) is int else 0
 
@@ -43,6 +48,7 @@ def listed(data: Any, path: str) -> list[Any]:
 
 
 def moment(data: Any, path: str) -> float:
+    """The ISO time at a path as Unix seconds, or 0."""
     try:
         when = datetime.fromisoformat(re.sub(r"\.\d+", "", text(data, path)).replace("Z", "+00:00"))
         return when.replace(tzinfo=when.tzinfo or timezone.utc).timestamp()
@@ -51,6 +57,7 @@ def moment(data: Any, path: str) -> float:
 
 
 def stamp(when: float) -> str:
+    """Unix seconds as an ISO time."""
     return datetime.fromtimestamp(max(when, 0), timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
@@ -64,12 +71,13 @@ def repo_name(data: Any, path: str) -> str:
 
 
 def commit(data: Any, *paths: str) -> str:
-    """Checked, because it goes into paths and git's arguments."""
+    """The commit's hash at one of these paths, checked because it goes into paths and git's arguments."""
     found = text(data, *paths)
     return found if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", found) else ""
 
 
 def read_pull(data: Any, repo: str, seen: float = 0) -> Pull | None:
+    """A pull request of `repo`; None without a number and a head. `seen` is when the forge said so."""
     number, head = whole(data, "number"), commit(data, "head.sha")
     if not number or not head:
         return None
@@ -124,7 +132,7 @@ def read_status(data: Any) -> CommitStatus:
 
 
 def read_review(data: Any) -> Review | None:
-    """None for a draft, or a request for a review."""
+    """A submitted review. None for a draft, or a request for a review."""
     state = _REVIEW_STATES.get(text(data, "state").lower())
     if not state:
         return None
@@ -137,6 +145,7 @@ def read_issue(data: Any) -> Issue:
 
 
 def read_failed_job(data: Any, head: str = "") -> ActionsJob | None:
+    """An Actions job, if it failed or timed out."""
     conclusion, head = text(data, "conclusion"), commit(data, "head_sha") or head
     if conclusion not in FAILED or not head or not whole(data, "id"):
         return None

@@ -1,4 +1,4 @@
-"""Texts cut to what a forge accepts."""
+"""Cuts texts to the sizes and characters that a forge accepts."""
 
 from __future__ import annotations
 
@@ -22,12 +22,15 @@ def shortened(text: str, limit: int) -> str:
 
 
 def description(text: str) -> str:
-    """GitHub refuses one with a character of four bytes."""
+    """A status's description: one short line, without the four-byte characters that GitHub refuses."""
     return shortened(re.sub("[\U00010000-\U0010ffff]", "\ufffd", " ".join(text.split())), _DESCRIPTION_LIMIT)
 
 
 def markdown(text: str, limit: int = COMMENT_LIMIT) -> str:
-    """Drops whole lines from the end, so that no quoted text comes to life. Final HTML comments stay."""
+    """Markdown cut to the limit, with an open code block closed. HTML comments at its end stay.
+
+    Only whole lines are dropped, so that no quoted text turns into a link or a mention.
+    """
     text = storable(text)
     if len(text) <= limit:
         return text

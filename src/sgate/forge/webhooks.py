@@ -1,4 +1,4 @@
-"""Checking and reading webhooks. Header names are in lower case."""
+"""Checks a webhook's signature, and reads it into an event. Header names must be in lower case."""
 
 from __future__ import annotations
 
@@ -37,13 +37,14 @@ def webhook_repo(body: bytes) -> str | None:
 
 
 def is_signed(headers: Mapping[str, str], body: bytes, secret: str) -> bool:
+    """Whether the body bears this secret's signature. Without a secret, none does."""
     given = headers.get("x-hub-signature-256") or headers.get("x-gitea-signature", "")
     right = hmac.new(os.fsencode(secret), body, "sha256").hexdigest()
     return bool(secret) and given.isascii() and hmac.compare_digest(given.removeprefix("sha256="), right)
 
 
 def read_event(headers: Mapping[str, str], body: bytes) -> Event | None:
-    """None for whatever is of no concern or cannot be read."""
+    """The event in a delivery. None if sgate has no use for it, or it cannot be read."""
     data = _payload(body)
     repo = payloads.repo_name(data, "repository")
     read = _READERS.get(headers.get("x-gitea-event") or headers.get("x-github-event", ""))
@@ -98,7 +99,7 @@ def _job(repo: str, data: Any) -> Event | None:
 
 
 def _check(repo: str, data: Any) -> Event | None:
-    """Each job of Actions is also a check run, with the same id."""
+    """Reads a failed Actions job from a check run: each job is also one, with the same id."""
     job = payloads.read_failed_job(at(data, "check_run"))
     of_actions = text(data, "check_run.app.slug") == "github-actions"
     return ActionsEvent(repo, job.commit, job) if job and of_actions else None

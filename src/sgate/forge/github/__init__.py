@@ -1,1 +1,1 @@
-"""GitHub and GitHub Enterprise."""
+"""The client for GitHub and GitHub Enterprise, with an App's login and check runs."""

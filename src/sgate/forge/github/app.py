@@ -1,4 +1,4 @@
-"""A GitHub App's login: its key signs a JWT, which buys a token for one repository and one hour."""
+"""A GitHub App's login: its key signs a JWT, which is exchanged for a token for one repository and hour."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ _RENEW_EARLY_S = 600  # so that a long fetch does not outlive its token
 
 
 class AppLogin(Login):
+    """A login with an App's installation token, which it renews before it expires."""
+
     def __init__(self, app: AppSettings, repo: str, api_url: str, accept: str) -> None:
         super().__init__()
         self._repo = repo
@@ -34,13 +36,14 @@ class AppLogin(Login):
         self._rest.server.close()
 
     def name(self) -> str:
+        """The login that the App's comments bear."""
         slug = text(self._rest.get("/app").data, "slug")
         return slug and f"{slug}[bot]"
 
     def token(self) -> str:
         with self._lock:
             if time.time() >= self._renew_at:
-                self._buy()
+                self._fetch_token()
             return self._token
 
     def renew(self, rejected: str) -> bool:
@@ -49,7 +52,7 @@ class AppLogin(Login):
                 self._renew_at = 0
         return True
 
-    def _buy(self) -> None:
+    def _fetch_token(self) -> None:
         try:
             installation = whole(self._rest.get(f"/repos/{quote(self._repo)}/installation").data, "id")
             wanted = {"repositories": [self._repo.partition("/")[2]]}
@@ -65,6 +68,8 @@ class AppLogin(Login):
 
 
 class _Signer(Login):
+    """A login as the App itself, with a fresh JWT for each request."""
+
     def __init__(self, app_id: str, key: RSAPrivateKey) -> None:
         super().__init__()
         self._id = app_id

@@ -1,4 +1,4 @@
-"""Check runs, which only a GitHub App may write."""
+"""Writes check runs, which only a GitHub App may do."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _SUMMARY_BYTES = 65_000
 
 
 def set_check(rest: Rest, repo: str, commit: str, check: CheckRun) -> None:
-    """GitHub appends annotations, so those that it has counted already are left out."""
+    """Creates or updates a check run. GitHub appends annotations, so those that it has are left out."""
     name = sizes.shortened(check.name, 255)
     earlier = _find(rest, repo, commit, name, check.key)
     number = whole(earlier, "id")
@@ -49,7 +49,7 @@ def _find(rest: Rest, repo: str, commit: str, name: str, key: str) -> Any:
 
 
 def _summary(markdown: str) -> str:
-    """Unlike a comment's, its limit counts bytes."""
+    """The summary cut to GitHub's limit, which counts bytes, unlike that of a comment."""
     limit = _SUMMARY_BYTES
     while len((cut := sizes.markdown(markdown, limit)).encode()) > _SUMMARY_BYTES:
         limit = limit * 3 // 4

@@ -1,4 +1,4 @@
-"""GitHub and GitHub Enterprise."""
+"""The client for GitHub and GitHub Enterprise."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import IO, Any
 from urllib.parse import quote, urlsplit
 
 from sgate.forge import payloads
-from sgate.forge.common import Common
+from sgate.forge.common import RestForge
 from sgate.forge.errors import MissingError, RefusedError
 from sgate.forge.github import checks
 from sgate.forge.github.app import AppLogin
@@ -22,7 +22,9 @@ from sgate.model.site import RepoSettings
 _ACCEPT = "application/vnd.github+json"
 
 
-class GitHub(Common):
+class GitHub(RestForge):
+    """`Forge` for GitHub, logged in with a token or as an App."""
+
     def __init__(self, repo: RepoSettings) -> None:
         self._app = repo.app and AppLogin(repo.app, repo.name, repo.api_url, _ACCEPT)
         login = self._app or Login(token_from(repo.token_env, repo.name))
@@ -47,7 +49,11 @@ class GitHub(Common):
         return super()._read_pull(data, seen)
 
     def _on_pulls(self, comments: list[Comment]) -> list[Comment]:
-        """Only a comment's web address tells, and GitHub does not promise its form."""
+        """The comments that are on pull requests.
+
+        Only a comment's web address tells, and GitHub does not promise its form. So one that seems to be on
+        an issue is checked against the open pull requests.
+        """
         numbers = set() if all(each.on_pull for each in comments) else {pull.number for pull in self.pulls()}
         return [replace(each, on_pull=True) for each in comments if each.on_pull or each.number in numbers]
 
@@ -65,7 +71,7 @@ class GitHub(Common):
         return git.scheme in ("https", api.scheme) and api.hostname in (git.hostname, f"api.{git.hostname}")
 
     def pushes(self, pull: Pull) -> list[Push]:
-        """From the activity of the head's repository, which the token may not see if it is a private fork."""
+        """Reads the activity of the head's repository, which the token may not see in a private fork."""
         if not (pull.head_repo and pull.head_branch):
             return []
         ref = f"refs/heads/{pull.head_branch}"
@@ -99,7 +105,7 @@ class GitHub(Common):
         return self._open_issues()
 
     def failed_jobs(self, commits: Collection[str], run: int | None = None) -> list[ActionsJob]:
-        """One request for all pull requests, and one for each run that has newly failed."""
+        """Takes one request for all commits, and one for each workflow run that has newly failed."""
         if not commits:
             return []
         if run:
@@ -123,5 +129,5 @@ class GitHub(Common):
         return list(filter(None, (payloads.read_failed_job(job, head) for job in found)))
 
     def save_job_log(self, job: int, file: IO[bytes]) -> bool:
-        """GitHub redirects to a signed address at its storage."""
-        return self._server.download(f"{self._repo}/actions/jobs/{job}/logs", file, leave=True)
+        """Downloads the log, following GitHub's redirect to a signed address at its storage."""
+        return self._server.download(f"{self._repo}/actions/jobs/{job}/logs", file, follow_away=True)

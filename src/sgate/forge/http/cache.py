@@ -1,4 +1,4 @@
-"""Answers kept for conditional requests, which GitHub does not count against the rate limit."""
+"""Responses kept for conditional requests, which GitHub does not count against the rate limit."""
 
 from __future__ import annotations
 
@@ -11,30 +11,35 @@ _OVERHEAD_BYTES = 2000
 
 
 @dataclass(frozen=True)
-class Kept:
+class CachedResponse:
+    """A response's body and ETag, with the query of its next page."""
+
     etag: str
     content: bytes
     next_query: str | None
 
 
-class Cache:
+class ResponseCache:
+    """Responses by address, for any thread. Beyond 64 MB, those that were put longest ago are dropped."""
+
     def __init__(self) -> None:
-        self._kept: OrderedDict[str, Kept] = OrderedDict()
+        self._responses: OrderedDict[str, CachedResponse] = OrderedDict()
         self._bytes = 0
         self._lock = threading.Lock()
 
-    def get(self, url: str) -> Kept | None:
+    def get(self, url: str) -> CachedResponse | None:
         with self._lock:
-            return self._kept.get(url)
+            return self._responses.get(url)
 
-    def put(self, url: str, kept: Kept | None) -> None:
+    def put(self, url: str, cached: CachedResponse | None) -> None:
+        """Stores the address's response, or forgets it for None."""
         with self._lock:
-            self._bytes += _size(kept) - _size(self._kept.pop(url, None))
-            if kept:
-                self._kept[url] = kept
+            self._bytes += _size(cached) - _size(self._responses.pop(url, None))
+            if cached:
+                self._responses[url] = cached
             while self._bytes > _MOST_BYTES:
-                self._bytes -= _size(self._kept.popitem(last=False)[1])
+                self._bytes -= _size(self._responses.popitem(last=False)[1])
 
 
-def _size(kept: Kept | None) -> int:
-    return len(kept.content) + _OVERHEAD_BYTES if kept else 0
+def _size(cached: CachedResponse | None) -> int:
+    return len(cached.content) + _OVERHEAD_BYTES if cached else 0

@@ -1,4 +1,4 @@
-"""The forge's clock and rate limits, as its answers' headers tell them."""
+"""Tracks a forge's clock and rate limits from the headers of its responses."""
 
 from __future__ import annotations
 
@@ -22,12 +22,17 @@ _SPARE_WRITES = {60: 50, _HOUR_S: 300}
 
 
 class RateLimits:
+    """What one server's rate limits allow: when to pause, and when to hold back what can wait."""
+
     def __init__(self, limits_writes: bool = False) -> None:
-        """Any other server is taken to limit writes for an hour after it has refused a request."""
+        """`limits_writes` is for a server that is known to limit writes.
+
+        Any other is taken to do so for an hour after it has refused a request.
+        """
         self.paused_until = 0.0  # by our clock
         self.forge_time = 0.0
         self._short_until = 0.0
-        self._strikes = 0
+        self._refusals = 0
         self._writes: deque[float] = deque(maxlen=max(_SPARE_WRITES.values()))
         self._counting_until = math.inf if limits_writes else 0
         self._caught_up = 0.0
@@ -35,17 +40,18 @@ class RateLimits:
 
     @property
     def short(self) -> bool:
+        """Whether less than the reserve of requests is left until the limit resets."""
         return time.time() < self._short_until
 
     def spare_writes_at(self) -> float:
-        """From when on a write that could wait takes nothing from those that cannot."""
+        """The time from which a write that could wait takes nothing from those that cannot."""
         with self._lock:
             writes = self._writes if time.time() < self._counting_until else ()
             full = [writes[-most] + span_s for span_s, most in _SPARE_WRITES.items() if len(writes) >= most]
             return max(self._short_until, self._caught_up, *full)
 
     def note(self, status: int, headers: Mapping[str, str], message: str, write: bool) -> bool:
-        """Takes in an answer. True if it is a refusal because of a rate limit."""
+        """Takes in a response, and returns whether it is a refusal because of a rate limit."""
         now = time.time()
         forge_time = http_date(headers.get("date", "")) or int(now)
         left = _number(headers, "x-ratelimit-remaining")
@@ -65,10 +71,10 @@ class RateLimits:
             elif left == 0 and reset_s:
                 self._pause(now, reset_s)
             elif limited and now >= self.paused_until:
-                self._pause(now, back_off_s(self._strikes, _FIRST_PAUSE_S, 16 * _FIRST_PAUSE_S))
-                self._strikes += 1
+                self._pause(now, back_off_s(self._refusals, _FIRST_PAUSE_S, 16 * _FIRST_PAUSE_S))
+                self._refusals += 1
             elif write and status < 400:  # reads go on working while writes are limited
-                self._strikes = 0
+                self._refusals = 0
             if limited:  # what piles up in the pause goes first
                 self._caught_up = self.paused_until + min(self.paused_until - now, _FIRST_PAUSE_S)
                 self._counting_until = max(self._counting_until, now + _HOUR_S)
@@ -81,6 +87,7 @@ class RateLimits:
 
 
 def http_date(text: str) -> float:
+    """A header's date as Unix seconds, or 0."""
     try:
         return parsedate_to_datetime(text).timestamp()
     except (ValueError, OverflowError):

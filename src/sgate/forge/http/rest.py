@@ -1,4 +1,4 @@
-"""JSON over HTTP, with ETags and pages."""
+"""JSON over HTTP, with conditional requests and paged lists."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import httpx
 
 from sgate.forge.errors import UnavailableError
-from sgate.forge.http.cache import Cache, Kept
+from sgate.forge.http.cache import CachedResponse, ResponseCache
 from sgate.forge.http.rate_limits import http_date
 from sgate.forge.http.server import Server
 from sgate.forge.payloads import at
@@ -22,6 +22,8 @@ MOST_PAGES = 200
 
 @dataclass(frozen=True)
 class JsonResponse:
+    """A response's parsed JSON, with what its headers say of the time and of further pages."""
+
     data: Any
     at: float  # by the forge's clock; of a list, when its first page was sent
     next_query: str | None = None
@@ -29,29 +31,32 @@ class JsonResponse:
 
 
 class Rest:
+    """A JSON client for one server. It repeats a GET with its ETag, and joins the pages of a list."""
+
     def __init__(self, server: Server) -> None:
         self.server = server
-        self._cache = Cache()
+        self._cache = ResponseCache()
         self._full_page = _GITHUB_PAGE  # until a server shows that its pages hold fewer
 
     def get(self, path: str, **query: Any) -> JsonResponse:
         return self._get(path, urlencode(query))
 
     def send(self, method: str, path: str, body: Any = None) -> Any:
+        """Sends a request past the cache, and returns the response's JSON."""
         self._cache.put(f"{path}?per_page={_GITHUB_PAGE}", None)  # what a write adds must be found at once
         return self._parsed(path, self.server.send(method, path, body).content)
 
     def linked(self, path: str, inside: str = "", pages: int = MOST_PAGES, **query: Any) -> JsonResponse:
         """A list as GitHub gives it. Only the query of a `Link` is used, so that none leads elsewhere."""
-        answers: list[JsonResponse] = []
+        responses: list[JsonResponse] = []
         asked: set[str] = set()
         following: str | None = urlencode({**query, "per_page": _GITHUB_PAGE})
-        while following and following not in asked and len(answers) < pages:
+        while following and following not in asked and len(responses) < pages:
             asked.add(following)
-            answers.append(self._get(path, following, inside))
-            following = answers[-1].next_query
+            responses.append(self._get(path, following, inside))
+            following = responses[-1].next_query
         return JsonResponse(
-            [item for each in answers for item in self._items(path, each, inside)], answers[0].at
+            [item for each in responses for item in self._items(path, each, inside)], responses[0].at
         )
 
     def numbered(
@@ -61,32 +66,34 @@ class Rest:
         found: dict[Any, Any] = {}
         began = 0.0
         for page in range(1, pages + 1):
-            answer = self.get(path, **query, limit=_GITEA_PAGE, page=page)
-            began, before = began or answer.at, len(found)
-            found |= {str(at(item, "id") or item): item for item in self._items(path, answer, inside)}
-            if len(found) == before or (counted and answer.total is not None and len(found) >= answer.total):
+            response = self.get(path, **query, limit=_GITEA_PAGE, page=page)
+            began, before = began or response.at, len(found)
+            found |= {str(at(item, "id") or item): item for item in self._items(path, response, inside)}
+            if len(found) == before or (
+                counted and response.total is not None and len(found) >= response.total
+            ):
                 break
         return JsonResponse(list(found.values()), began)
 
     def _get(self, path: str, query: str, inside: str = "") -> JsonResponse:
         address = f"{path}?{query}" if query else path
-        kept = self._cache.get(address)
-        answer = self.server.send("GET", address, etag=kept.etag if kept else None)
-        if not (kept and answer.status_code == 304):
-            kept = Kept(answer.headers.get("etag", ""), answer.content, _next_query(answer))
-        data = self._parsed(path, kept.content)
+        cached = self._cache.get(address)
+        response = self.server.send("GET", address, etag=cached.etag if cached else None)
+        if not (cached and response.status_code == 304):
+            cached = CachedResponse(response.headers.get("etag", ""), response.content, _next_query(response))
+        data = self._parsed(path, cached.content)
         items = at(data, inside) if inside else data
-        if isinstance(items, list) and items and kept.next_query and len(items) < self._full_page:
+        if isinstance(items, list) and items and cached.next_query and len(items) < self._full_page:
             self._full_page = len(items)
         # A full last page keeps its ETag when another page comes after it.
-        may_grow = isinstance(items, list) and len(items) >= self._full_page and not kept.next_query
-        self._cache.put(address, kept if kept.etag and kept.etag.isascii() and not may_grow else None)
-        total = answer.headers.get("x-total-count", "")
-        when = http_date(answer.headers.get("date", "")) or self.server.limits.forge_time
-        return JsonResponse(data, when, kept.next_query, int(total) if total.isdecimal() else None)
+        may_grow = isinstance(items, list) and len(items) >= self._full_page and not cached.next_query
+        self._cache.put(address, cached if cached.etag and cached.etag.isascii() and not may_grow else None)
+        total = response.headers.get("x-total-count", "")
+        when = http_date(response.headers.get("date", "")) or self.server.limits.forge_time
+        return JsonResponse(data, when, cached.next_query, int(total) if total.isdecimal() else None)
 
-    def _items(self, path: str, answer: JsonResponse, inside: str) -> list[Any]:
-        items = at(answer.data, inside) if inside and isinstance(answer.data, dict) else answer.data
+    def _items(self, path: str, response: JsonResponse, inside: str) -> list[Any]:
+        items = at(response.data, inside) if inside and isinstance(response.data, dict) else response.data
         if items is not None and not isinstance(items, list):
             raise UnavailableError(f"{self.server.url}{path}: the answer is no list")
         return items or []
@@ -100,5 +107,5 @@ class Rest:
             ) from None
 
 
-def _next_query(answer: httpx.Response) -> str | None:
-    return answer.links.get("next", {}).get("url", "").partition("?")[2] or None
+def _next_query(response: httpx.Response) -> str | None:
+    return response.links.get("next", {}).get("url", "").partition("?")[2] or None

@@ -1,4 +1,4 @@
-"""Requests to one server, with its credentials. They go to no other, whatever a redirect or a link says."""
+"""Sends requests to one server with its credentials, which go to no other, whatever a redirect says."""
 
 from __future__ import annotations
 
@@ -25,14 +25,13 @@ LOG_LIMIT_BYTES = 1 << 30
 _LOG_LIMIT_S = 600
 _TIMEOUT = httpx.Timeout(30, connect=10)
 _MOST_REDIRECTS = 4
-_GITHUBS_OWN = re.compile(
-    r"https://api\.(github|[^/]+\.ghe)\.com$"
-)  # Enterprise Server has no limits by default
+# The hosts that GitHub runs itself. Enterprise Server has no limits by default.
+_GITHUBS_OWN = re.compile(r"https://api\.(github|[^/]+\.ghe)\.com$")
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 
 class Login:
-    """A fixed token, or none."""
+    """The credentials for a server's `Authorization` header: a fixed token, or none."""
 
     def __init__(self, token: str = "", scheme: str = "Bearer", user: str = "x-access-token") -> None:
         self._token = token
@@ -54,6 +53,7 @@ class Login:
         return f"Basic {self._encoded(self.token())}"
 
     def masked(self, text: str) -> str:
+        """The text with the token hidden, also in its Basic form."""
         if not self._token:
             return text
         return text.replace(self._encoded(self._token), "***").replace(self._token, "***")
@@ -63,6 +63,7 @@ class Login:
 
 
 def token_from(variable: str | None, owner: str) -> str:
+    """The token in an environment variable. Raises InputError, which names `owner`, if there is none."""
     if not variable:
         raise InputError(f"{owner}: no token; give it `token_env` in the site file")
     token = os.environ.get(variable, "").strip()
@@ -74,6 +75,8 @@ def token_from(variable: str | None, owner: str) -> str:
 
 
 class Server:
+    """An HTTP client for one server. It logs in, heeds rate limits, and raises only ForgeError."""
+
     def __init__(self, url: str, login: Login, accept: str = "application/json") -> None:
         self.url = url.rstrip("/")
         self.login = login
@@ -89,33 +92,36 @@ class Server:
         self._client.close()
 
     def send(self, method: str, path: str, body: Any = None, etag: str | None = None) -> httpx.Response:
-        """The answer, if it is a success or 304. `path` may have a query."""
+        """Sends a request, and returns the response if it is a success or 304. `path` may have a query."""
         with self._translated(method, path):
-            answer = self._within(method, httpx.URL(self.url + path), body, etag)
-            with contextlib.closing(answer):
-                answer.read()
-            if answer.has_redirect_location:
+            response = self._send_within_host(method, httpx.URL(self.url + path), body, etag)
+            with contextlib.closing(response):
+                response.read()
+            if response.has_redirect_location:
                 raise self._error(RefusedError, method, path, "it redirects elsewhere; check the address")
-            return answer
+            return response
 
-    def download(self, path: str, file: IO[bytes], leave: bool = False) -> bool:
-        """False if cut short. With `leave`, one redirect to another host is followed, as a stranger."""
+    def download(self, path: str, file: IO[bytes], follow_away: bool = False) -> bool:
+        """Streams a log into a file. Returns False if the limit on its size or time cut it short.
+
+        With `follow_away`, one redirect to another host is followed, without the credentials.
+        """
         with self._translated("GET", path):
-            answer = self._within("GET", httpx.URL(self.url + path), stream=True)
-            if answer.has_redirect_location and leave:
-                answer.close()
-                target = _target(answer)
-                if target.scheme in ("https", answer.url.scheme):
-                    answer = self._within("GET", target, stream=True, stranger=True)
-            with contextlib.closing(answer):
-                if answer.has_redirect_location:
+            response = self._send_within_host("GET", httpx.URL(self.url + path), stream=True)
+            if response.has_redirect_location and follow_away:
+                response.close()
+                target = _target(response)
+                if target.scheme in ("https", response.url.scheme):
+                    response = self._send_within_host("GET", target, stream=True, anonymous=True)
+            with contextlib.closing(response):
+                if response.has_redirect_location:
                     raise self._error(RefusedError, "GET", path, "it redirects to another host")
-                moved = answer.status_code == 203 or answer.url != httpx.URL(self.url + path)
-                if moved and "html" in answer.headers.get("content-type", ""):
+                moved = response.status_code == 203 or response.url != httpx.URL(self.url + path)
+                if moved and "html" in response.headers.get("content-type", ""):
                     raise self._error(RefusedError, "GET", path, "it answers with a page to log in")
-                return _copy(answer, file)
+                return _copy(response, file)
 
-    def _within(
+    def _send_within_host(
         self,
         method: str,
         url: httpx.URL,
@@ -123,7 +129,7 @@ class Server:
         etag: str | None = None,
         *,
         stream: bool = False,
-        stranger: bool = False,
+        anonymous: bool = False,
     ) -> httpx.Response:
         """Follows redirects within the address's host, and returns the first that leaves it."""
         headers = {"If-None-Match": etag} if etag else {}
@@ -135,26 +141,26 @@ class Server:
         for _ in range(_MOST_REDIRECTS):
             request = httpx.Request(method, url, headers={**self._client.headers, **headers}, content=content)
             request.extensions["timeout"] = _TIMEOUT.as_dict()
-            answer = self._open(request) if stranger else self._logged_in(request)
-            self._check(request, answer, stranger)
-            if not answer.has_redirect_location or origin(_target(answer)) != origin(url):
-                return answer
-            answer.close()
-            url = _target(answer)
+            response = self._open(request) if anonymous else self._send_logged_in(request)
+            self._check(request, response, anonymous)
+            if not response.has_redirect_location or _origin(_target(response)) != _origin(url):
+                return response
+            response.close()
+            url = _target(response)
         raise self._error(RefusedError, method, url.path, "it redirects without end")
 
-    def _logged_in(self, request: httpx.Request) -> httpx.Response:
+    def _send_logged_in(self, request: httpx.Request) -> httpx.Response:
         if time.time() < (until := self.limits.paused_until):
             wait = f"asks for a pause until {time.strftime('%H:%M:%S', time.localtime(until))}"
             raise UnavailableError(f"{self.url} {wait}", until)
         if header := self.login.header():
             request.headers["Authorization"] = header
-        answer = self._open(request)
-        if answer.status_code == 401 and self.login.renew(header):
-            answer.close()
+        response = self._open(request)
+        if response.status_code == 401 and self.login.renew(header):
+            response.close()
             request.headers["Authorization"] = self.login.header()
             return self._open(request)
-        return answer
+        return response
 
     def _open(self, request: httpx.Request) -> httpx.Response:
         if request.method == "GET":
@@ -162,13 +168,16 @@ class Server:
                 return self._client.send(request, stream=True)
         return self._client.send(request, stream=True)
 
-    def _check(self, request: httpx.Request, answer: httpx.Response, stranger: bool) -> None:
-        status = answer.status_code
-        said = _complaint(answer) if status >= 400 else ""
-        limited = not stranger and self.limits.note(status, answer.headers, said, request.method != "GET")
+    def _check(self, request: httpx.Request, response: httpx.Response, anonymous: bool) -> None:
+        """Notes the response's rate limits, and raises the ForgeError that its status calls for."""
+        status = response.status_code
+        error_text = _error_text(response) if status >= 400 else ""
+        limited = not anonymous and self.limits.note(
+            status, response.headers, error_text, request.method != "GET"
+        )
         if status < 400:
             return
-        why = f"{status} {said or answer.reason_phrase}"
+        why = f"{status} {error_text or response.reason_phrase}"
         if limited or status in (401, 408, 429) or (status >= 500 and status != 501):
             raise self._error(
                 UnavailableError, request.method, request.url.path, why, self.limits.paused_until
@@ -190,22 +199,24 @@ class Server:
         return kind(f"{httpx.URL(self.url).host}: {method} {path.partition('?')[0]}: {why}", *more)
 
 
-def origin(url: httpx.URL) -> tuple[str, str, int | None]:
+def _origin(url: httpx.URL) -> tuple[str, str, int | None]:
     return url.scheme, url.host, url.port
 
 
-def _target(answer: httpx.Response) -> httpx.URL:
-    return answer.url.join(answer.headers["location"]).copy_with(userinfo=b"")
+def _target(response: httpx.Response) -> httpx.URL:
+    return response.url.join(response.headers["location"]).copy_with(userinfo=b"")
 
 
-def _complaint(answer: httpx.Response) -> str:
-    with contextlib.closing(answer):
-        content = answer.read()
+def _error_text(response: httpx.Response) -> str:
+    with contextlib.closing(response):
+        content = response.read()
     try:
         data = json.loads(content)
     except ValueError:
         return (
-            content.decode(errors="replace") if "text/plain" in answer.headers.get("content-type", "") else ""
+            content.decode(errors="replace")
+            if "text/plain" in response.headers.get("content-type", "")
+            else ""
         )
     details = [
         each if isinstance(each, str) else text(each, "message", "code") for each in listed(data, "errors")
@@ -213,9 +224,9 @@ def _complaint(answer: httpx.Response) -> str:
     return "; ".join(filter(None, [text(data, "message"), *details]))
 
 
-def _copy(answer: httpx.Response, file: IO[bytes]) -> bool:
+def _copy(response: httpx.Response, file: IO[bytes]) -> bool:
     deadline = time.monotonic() + _LOG_LIMIT_S
-    for chunk in answer.iter_bytes():
+    for chunk in response.iter_bytes():
         file.write(chunk)
         if file.tell() > LOG_LIMIT_BYTES or time.monotonic() > deadline:
             return False
@@ -224,7 +235,7 @@ def _copy(answer: httpx.Response, file: IO[bytes]) -> bool:
 
 @cache
 def _certificates() -> ssl.SSLContext:
-    """Also the system's, where a company keeps its own authority."""
+    """The trusted certificates: httpx's, and the system's, where a company keeps its own authority."""
     context = httpx.create_ssl_context()
     context.load_default_certs()
     return context
