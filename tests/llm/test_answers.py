@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from sgate.llm.answers import LlmError
 from sgate.llm.citations import CitableSources
-from sgate.llm.failure import checked, draft_of
+from sgate.llm.failure import check_answer, pin_answer
 from sgate.llm.review import remarks_of
 from sgate.model.verdict import Evidence
 from tests.support.model import completion
@@ -129,7 +129,7 @@ VALUES = st.recursive(
 def test_whatever_is_said_only_real_lines_are_shown(text):
     grounds = CitableSources("7 | it broke", (Evidence(7, "it broke"),))
     with contextlib.suppress(LlmError):
-        found = checked(draft_of("tiny", text, grounds, str), grounds)
+        found = check_answer(pin_answer("tiny", text, grounds, str), grounds)
         assert set(found.evidence) <= set(grounds.evidence)
         assert not found.commits
     with contextlib.suppress(LlmError):

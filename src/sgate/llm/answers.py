@@ -1,4 +1,4 @@
-"""Finds the JSON or prose in whatever a model wrote."""
+"""Finds the JSON or prose in whatever the LLM wrote, which may ignore the schema that it was given."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ _FIRST_KEY = re.compile(r"""[\[\s]*\{\s*["']([\w -]+)["']\s*:""")
 
 
 class LlmError(Exception):
-    """`reason` may be shown to anyone; `detail` is the server's or the system's own text."""
+    """The LLM gave no usable answer.
+
+    `reason` may be shown to anyone; `detail` is the server's or the system's own text.
+    """
 
     def __init__(self, reason: str, detail: str = "") -> None:
         super().__init__(reason)
@@ -26,11 +29,14 @@ class LlmError(Exception):
 
 
 class TimedOut(LlmError):
-    """The next question is likely to wait as long."""
+    """The LLM did not answer in time, and is likely to take as long over the next question."""
 
 
 def read_answers(text: str, names: Sequence[str]) -> list[Any]:
-    """Each JSON value that answers, or else the prose. `names` are fields that an answer may have."""
+    """The JSON values in the LLM's text, or else its prose, without its thinking.
+
+    `names` are the fields by which a JSON object within prose is known to be an answer.
+    """
     # Some chat templates hold the opening tag themselves.
     text = re.split(rf"(?i)</(?:{_THINKING})>|<\|channel\|>final<\|message\|>", text)[-1]
     text = re.split(rf"(?i)<(?:{_THINKING})>", text)[0].strip()
@@ -46,7 +52,7 @@ def read_answers(text: str, names: Sequence[str]) -> list[Any]:
 
 
 def _within_prose(text: str, names: Sequence[str]) -> Iterator[Any]:
-    """Braces are as likely to be quoted code."""
+    """The JSON objects in prose that have one of these fields. Other braces may be quoted code."""
     while opening := _OPENING.search(text):
         before, text = text[: opening.start()], text[opening.start() :]
         try:
@@ -71,7 +77,7 @@ def _decoded(text: str) -> tuple[Any, str]:
 
 
 def field(answer: dict[str, Any], *names: str) -> Any:
-    """The first of these that is filled, whatever its case or separators. A name may hold a `*`."""
+    """The first of these fields that is filled, whatever its case or separators. A name may hold a `*`."""
     given = {re.sub(r"[\W_]", "", key).lower(): value for key, value in answer.items()}
     keys = [key for name in names for key in fnmatch.filter(given, name)]
     values = [given[key] for key in keys if given[key] not in (None, "")]
@@ -83,7 +89,7 @@ def listed(value: Any) -> list[Any]:
 
 
 def prose(value: Any) -> str:
-    """Text, also from a list of steps or a nested object, if it is short and does not go round in circles."""
+    """A value as text, also from a list or an object. Raises LlmError if it is long or repeats itself."""
     parts = list(value.values()) if isinstance(value, dict) else listed(value)
     text = "\n".join(part.strip() for part in parts if isinstance(part, str)).strip()
     words = text.lower().split()
@@ -94,5 +100,6 @@ def prose(value: Any) -> str:
 
 
 def line_number(value: Any) -> int | None:
+    """The number in a value such as `12`, `"line 12"` or `"L12-L14"`."""
     found = re.fullmatch(r"(?i)(?:lines? *|L)?([0-9]{1,9})(?:\.0| *- *L?[0-9]+)?", str(value).strip())
     return int(found[1]) if found else None

@@ -1,4 +1,4 @@
-"""Asks each question once, whichever thread or process has it first."""
+"""A cache of the LLM's answers on disk, so that all threads and processes ask each question once."""
 
 from __future__ import annotations
 
@@ -21,8 +21,11 @@ _PAUSE_S = 300
 _STARTED = time.time()
 
 
-def once(folder: Path, key: Sequence[str], kind: type[T], ask: Callable[[], T], patience_s: float) -> T:
-    """A failure is remembered for a while too, but not by a command that starts after it."""
+def once(folder: Path, key: Sequence[str], kind: type[T], ask: Callable[[], T], timeout_s: float) -> T:
+    """The stored answer for the key, or else that of `ask`. It waits while another is asking the same.
+
+    An error is stored for five minutes too, but a command that starts after it asks again.
+    """
     path = folder / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]
     try:
         private.make_folder(folder)
@@ -30,7 +33,7 @@ def once(folder: Path, key: Sequence[str], kind: type[T], ask: Callable[[], T], 
     except OSError:
         return ask()
     with lock:
-        _wait_for(lock, patience_s)
+        _wait_for(lock, timeout_s)
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
             stored = json.loads(path.read_bytes())
             if "answer" in stored:
@@ -39,15 +42,15 @@ def once(folder: Path, key: Sequence[str], kind: type[T], ask: Callable[[], T], 
                 raise LlmError(stored["reason"])
         try:
             answer = ask()
-        except LlmError as failure:
-            _keep(path, {"reason": failure.reason, "at": time.time()})
+        except LlmError as error:
+            _keep(path, {"reason": error.reason, "at": time.time()})
             raise
         _keep(path, {"answer": codec.encode(answer)})
         return answer
 
 
-def _wait_for(lock: BinaryIO, patience_s: float) -> None:
-    deadline = time.monotonic() + patience_s
+def _wait_for(lock: BinaryIO, timeout_s: float) -> None:
+    deadline = time.monotonic() + timeout_s
     while True:
         try:
             return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -60,6 +63,7 @@ def _wait_for(lock: BinaryIO, patience_s: float) -> None:
 
 
 def _keep(path: Path, record: dict[str, object]) -> None:
+    """Stores a record, and removes those that are older than 30 days."""
     with contextlib.suppress(OSError):
         write_atomically(path, json.dumps(record))
         path.with_suffix(".lock").touch()
@@ -70,5 +74,5 @@ def _keep(path: Path, record: dict[str, object]) -> None:
 
 
 def _is_record(path: Path) -> bool:
-    """The folder may hold the user's own files too."""
+    """Whether sgate wrote this file. The folder may hold the user's own files too."""
     return path.is_file() and read_plain(path).startswith((b'{"answer": ', b'{"reason": '))

@@ -15,6 +15,8 @@ DROPPED = "[citation dropped]"
 
 
 class CitationKind(str, Enum):
+    """What a part of an answer cites."""
+
     WORDS = "words"  # cites nothing
     LINE = "line"
     FILE = "file"
@@ -25,10 +27,10 @@ class CitationKind(str, Enum):
 
 @dataclass(frozen=True)
 class AnswerPart:
-    """A part of an answer."""
+    """A stretch of an answer: one citation, or the words between two."""
 
     kind: CitationKind
-    text: str  # the words, path, hash or quotation; for a line, what the model says stands there
+    text: str  # the words, path, hash or quotation; for a line, what the LLM says stands there
     line: int | None = None
     anchor: str | None = None  # a digest of what it pointed at when it was written; None if at nothing
 
@@ -62,7 +64,8 @@ _QUOTATION = re.compile(
 )
 
 
-def pieces_of(text: str) -> Iterator[AnswerPart]:
+def parts_of(text: str) -> Iterator[AnswerPart]:
+    """Splits the LLM's prose into citations and the words between them."""
     start = 0
     for found in _QUOTATION.finditer(text):
         yield from _unquoted(text[start : found.start("quote")])
@@ -94,7 +97,7 @@ def _unquoted(text: str) -> Iterator[AnswerPart]:
 
 
 def _numbered(kind: CitationKind, text: str, numbers: str | None) -> Iterator[AnswerPart]:
-    """Each number of a list or range is a citation of its own."""
+    """One citation for each number of a list or range, such as `lines 3, 7 and 9`."""
     if not numbers:
         yield AnswerPart(kind, text)
         return
@@ -106,6 +109,8 @@ def _numbered(kind: CitationKind, text: str, numbers: str | None) -> Iterator[An
 
 
 class Code(Protocol):
+    """The checkout in which cited files, lines and commits are looked up."""
+
     def find(self, name: str) -> str | None: ...
     def lines(self, path: str) -> Sequence[str]: ...
     def commit(self, name: str) -> str | None: ...
@@ -125,73 +130,79 @@ class Target(NamedTuple):
 
 @dataclass(frozen=True)
 class CitableSources:
+    """What the LLM was shown, and so may cite: the material, the log's lines and the checkout."""
+
     material: str  # all that is sent, masked
     evidence: tuple[Evidence, ...] = ()
     code: Code | None = None
     file: str | None = None  # whose lines are meant when the log has no such line
 
-    def pin(self, pieces: Iterable[AnswerPart]) -> tuple[AnswerPart, ...]:
-        """Notes what each piece of a fresh answer points at."""
+    def pin(self, parts: Iterable[AnswerPart]) -> tuple[AnswerPart, ...]:
+        """Gives each part of a fresh answer its anchor: a digest of what it points at."""
         pinned = []
-        for piece in pieces:
-            if piece.kind is CitationKind.LINE and not piece.text and self._is_in_the_code(piece.line):
-                piece = AnswerPart(CitationKind.FILE, self.file or "", piece.line)
-            target = self._target(piece)
-            pinned.append(replace(piece, anchor=target and target.anchor))
+        for part in parts:
+            if part.kind is CitationKind.LINE and not part.text and self._is_in_the_code(part.line):
+                part = AnswerPart(CitationKind.FILE, self.file or "", part.line)
+            target = self._target(part)
+            pinned.append(replace(part, anchor=target and target.anchor))
         return tuple(pinned)
 
-    def follow(self, piece: AnswerPart) -> Target | None:
-        """Where a pinned piece points here. The same line may have another number in another log."""
-        targets = [self._target(piece)]
-        if piece.kind is CitationKind.LINE:
-            targets += map(_log_line, self.evidence)
-        return next((each for each in targets if each and each.anchor == piece.anchor), None)
+    def follow(self, part: AnswerPart) -> Target | None:
+        """What a pinned part points at in these sources; None if that is not what it was pinned to.
 
-    def text_of(self, pieces: Iterable[AnswerPart]) -> str:
-        return "".join(target.name if (target := self.follow(piece)) else DROPPED for piece in pieces)
+        The same line may have another number in another log.
+        """
+        targets = [self._target(part)]
+        if part.kind is CitationKind.LINE:
+            targets += map(_log_line, self.evidence)
+        return next((each for each in targets if each and each.anchor == part.anchor), None)
+
+    def text_of(self, parts: Iterable[AnswerPart]) -> str:
+        """The parts as text again, with a mark in place of each citation that does not hold."""
+        return "".join(target.name if (target := self.follow(part)) else DROPPED for part in parts)
 
     def _is_in_the_code(self, line: int | None) -> bool:
         shown = re.search(rf"(?m)^\+?{line}: |{re.escape(self.file or '')}:{line}\b", self.material)
         return bool(self.file and shown) and all(each.line != line for each in self.evidence)
 
-    def _target(self, piece: AnswerPart) -> Target | None:
-        if piece.kind is CitationKind.LINE:
-            return self._line(piece)
-        if piece.kind is CitationKind.FILE:
-            return self._file(piece)
+    def _target(self, part: AnswerPart) -> Target | None:
+        if part.kind is CitationKind.LINE:
+            return self._line(part)
+        if part.kind is CitationKind.FILE:
+            return self._file(part)
         if (
-            piece.kind in (CitationKind.COMMIT, CitationKind.DIGEST)
+            part.kind in (CitationKind.COMMIT, CitationKind.DIGEST)
             and self.code
-            and (found := self.code.commit(piece.text))
+            and (found := self.code.commit(part.text))
         ):
-            return Target(piece.text, found)
-        shown = piece.kind is not CitationKind.COMMIT and _squeezed(piece.text) in _squeezed(self.material)
-        return Target(piece.text, piece.text) if shown or piece.kind is CitationKind.WORDS else None
+            return Target(part.text, found)
+        shown = part.kind is not CitationKind.COMMIT and _squeezed(part.text) in _squeezed(self.material)
+        return Target(part.text, part.text) if shown or part.kind is CitationKind.WORDS else None
 
-    def _line(self, piece: AnswerPart) -> Target | None:
+    def _line(self, part: AnswerPart) -> Target | None:
         for each in self.evidence:
-            named = piece.line == each.line if piece.line is not None else bool(_squeezed(piece.text))
-            if named and _squeezed(piece.text) in _squeezed(each.text):
+            named = part.line == each.line if part.line is not None else bool(_squeezed(part.text))
+            if named and _squeezed(part.text) in _squeezed(each.text):
                 return _log_line(each)
         return None
 
-    def _file(self, piece: AnswerPart) -> Target | None:
-        name, suffix = piece.text, "" if piece.line is None else f":{piece.line}"
+    def _file(self, part: AnswerPart) -> Target | None:
+        name, suffix = part.text, "" if part.line is None else f":{part.line}"
         if self.code and (path := self.code.find(name)):
-            if piece.line is None:
+            if part.line is None:
                 return Target(name, path)
             lines = self.code.lines(path)
-            there = 0 < piece.line <= len(lines)
-            return Target(path + suffix, f"{path}:{lines[piece.line - 1]}") if there else None
+            there = 0 < part.line <= len(lines)
+            return Target(path + suffix, f"{path}:{lines[part.line - 1]}") if there else None
         if self.code and suffix and not name.startswith("/"):
             return None  # a log may name what the repository lacks
-        at_line = rf"(?::|\(|\", line |: line ){piece.line}\b" if suffix else r"(?!\w)"
+        at_line = rf"(?::|\(|\", line |: line ){part.line}\b" if suffix else r"(?!\w)"
         named = re.search(rf"(?<![\w.-]){re.escape(name)}{at_line}", self.material)
         return Target(name + suffix, name + suffix) if named else None
 
 
 def _log_line(evidence: Evidence) -> Target:
-    """Times, addresses and process numbers differ between logs of one failure."""
+    """A log line as a target. Its numbers do not count, since they differ between logs of one failure."""
     return Target(f"log line {evidence.line}", re.sub(r"0x\w+|\d+", "", evidence.text), evidence)
 
 

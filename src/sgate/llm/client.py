@@ -1,4 +1,4 @@
-"""One question to an OpenAI-compatible server, within a deadline and a size."""
+"""Sends one question to an OpenAI-compatible server, with limits on the time and the answer's size."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _THIS_HOST = ("localhost", "127.0.0.1", "::1")
 
 
 def ask(settings: ModelSettings, instructions: str, material: str, schema: dict[str, Any]) -> str:
-    """The model's text. Raises NoAnswer."""
+    """The LLM's answer as text. Raises LlmError if there is none."""
     question = {
         "model": settings.name,
         "messages": [{"role": "system", "content": instructions}, {"role": "user", "content": material}],
@@ -66,8 +66,8 @@ async def _exchange(settings: ModelSettings, question: dict[str, Any], options: 
     return body
 
 
-def _names_an_option(complaint: bytes, options: dict[str, Any]) -> bool:
-    return any(word.encode() in complaint for word in (*options, "schema", "grammar"))
+def _names_an_option(error_body: bytes, options: dict[str, Any]) -> bool:
+    return any(word.encode() in error_body for word in (*options, "schema", "grammar"))
 
 
 def _headers(settings: ModelSettings) -> dict[str, str]:
@@ -83,8 +83,8 @@ def _headers(settings: ModelSettings) -> dict[str, str]:
 async def _post(client: httpx.AsyncClient, url: httpx.URL, request: dict[str, Any]) -> tuple[int, bytes]:
     body = bytearray()
     async with client.stream("POST", url, content=json.dumps(request)) as response:
-        async for piece in response.aiter_raw():
-            body += piece
+        async for part in response.aiter_raw():
+            body += part
             if len(body) > _MOST_BYTES:
                 raise LlmError("The model's answer is too long.")
     return response.status_code, bytes(body)

@@ -1,4 +1,4 @@
-"""Asks why something failed, and keeps what holds of the answer."""
+"""The prompt that asks why a job failed, and the reading and checking of its answer."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sgate.llm.answers import LlmError, field, line_number, listed, prose, read_answers
-from sgate.llm.citations import AnswerPart, CitableSources, CitationKind, pieces_of
+from sgate.llm.citations import AnswerPart, CitableSources, CitationKind, parts_of
 from sgate.model.llm import Explanation
 
 INSTRUCTIONS = """\
@@ -36,7 +36,7 @@ SCHEMA = {
 _CAUSE = ("cause", "rootcause", "explanation", "analysis", "diagnosis", "*cause*", "reason", "summary")
 _WORDS = ("answer", "text", "description", "message", "response", "content")
 _FIX = ("fix", "*fix", "*fixes", "fix*", "suggest*", "*solution", "recommend*", "remed*")
-_PLACES = ("lines", "loglines", "evidence", "evidencelines", "citedlines", "citations", "references")
+_LINES = ("lines", "loglines", "evidence", "evidencelines", "citedlines", "citations", "references")
 _FIX_HEADING = re.compile(r"(?im)(?:^|(?<=\. ))[#* ]*(?:suggested )?(?:fix|solution)\**(?::\**|$)")
 _CAUSE_HEADING = re.compile(r"(?i)^[#* ]*(?:root )?cause\**(?::\**|\n)")
 
@@ -52,38 +52,40 @@ class PinnedAnswer:
     cited: tuple[AnswerPart, ...]
 
 
-def draft_of(model: str, text: str, grounds: CitableSources, mask: Callable[[str], str]) -> PinnedAnswer:
-    answer = _as_object(read_answers(text, _CAUSE)[-1])  # a model may first quote or draft another
+def pin_answer(model: str, text: str, sources: CitableSources, mask: Callable[[str], str]) -> PinnedAnswer:
+    """Reads the LLM's text into a cause, a fix and citations, masked and pinned. May raise LlmError."""
+    answer = _as_object(read_answers(text, _CAUSE)[-1])  # the LLM may first quote or draft another
     cause = mask(" ".join(prose(field(answer, *_CAUSE, *_WORDS)).split()))
     if not re.search(r"\w", cause):
         raise LlmError("The model's answer names no cause.")
     fix = mask(re.sub(r"(?m)^ *```\w*(?:\n|$)", "", prose(field(answer, *_FIX))).strip())
     cited = list(dict.fromkeys(_cited(answer)))[: 3 * _MOST_CITED]
-    return PinnedAnswer(model, _digest(grounds), *map(grounds.pin, (pieces_of(cause), pieces_of(fix), cited)))
+    return PinnedAnswer(model, _digest(sources), *map(sources.pin, (parts_of(cause), parts_of(fix), cited)))
 
 
-def checked(draft: PinnedAnswer, grounds: CitableSources) -> Explanation:
-    pieces = (*draft.cited, *draft.cause, *draft.fix)
-    targets = {piece: grounds.follow(piece) for piece in pieces if piece.kind is not CitationKind.WORDS}
+def check_answer(pinned_answer: PinnedAnswer, sources: CitableSources) -> Explanation:
+    """The explanation that an answer gives for this failure, less the citations that do not hold."""
+    parts = (*pinned_answer.cited, *pinned_answer.cause, *pinned_answer.fix)
+    targets = {part: sources.follow(part) for part in parts if part.kind is not CitationKind.WORDS}
 
     def named(kind: CitationKind) -> tuple[str, ...]:
-        found = (targets[piece] for piece in draft.cited if piece.kind is kind)
+        found = (targets[part] for part in pinned_answer.cited if part.kind is kind)
         return tuple(dict.fromkeys(target.name for target in found if target))[:_MOST_CITED]
 
     return Explanation(
-        model=draft.model,
-        cause=grounds.text_of(draft.cause),
-        fix=grounds.text_of(draft.fix) or None,
+        model=pinned_answer.model,
+        cause=sources.text_of(pinned_answer.cause),
+        fix=sources.text_of(pinned_answer.fix) or None,
         evidence=tuple(dict.fromkeys(each.evidence for each in targets.values() if each and each.evidence)),
         files=named(CitationKind.FILE),
         commits=named(CitationKind.COMMIT),
         dropped=sum(target is None for target in targets.values()),
-        reused=draft.material != _digest(grounds),
+        reused=pinned_answer.material != _digest(sources),
     )
 
 
-def _digest(grounds: CitableSources) -> str:
-    return hashlib.sha256(grounds.material.encode(errors="replace")).hexdigest()
+def _digest(sources: CitableSources) -> str:
+    return hashlib.sha256(sources.material.encode(errors="replace")).hexdigest()
 
 
 def _as_object(answer: Any) -> dict[str, Any]:
@@ -102,7 +104,7 @@ def _as_object(answer: Any) -> dict[str, Any]:
 
 
 def _cited(answer: dict[str, Any]) -> Iterator[AnswerPart]:
-    for name in _PLACES:
+    for name in _LINES:
         for item in listed(field(answer, name)):
             yield from _citation(item, CitationKind.LINE)
     for item in listed(field(answer, "files", "*files")):
@@ -129,8 +131,8 @@ def _citation(item: Any, likely: CitationKind) -> Iterator[AnswerPart]:
     elif (line := line_number(item)) is not None:
         yield AnswerPart(CitationKind.LINE, "", line)
     elif isinstance(item, str) and item.strip():
-        place = re.fullmatch(r"(.+?)(?::([0-9]{1,9})(?:[:-][0-9]+)?)?", item.strip(), re.DOTALL)
-        if place and (likely is CitationKind.FILE or re.fullmatch(r"\S+\.\w+", place[1])):
-            yield AnswerPart(CitationKind.FILE, place[1], int(place[2]) if place[2] else None)
+        location = re.fullmatch(r"(.+?)(?::([0-9]{1,9})(?:[:-][0-9]+)?)?", item.strip(), re.DOTALL)
+        if location and (likely is CitationKind.FILE or re.fullmatch(r"\S+\.\w+", location[1])):
+            yield AnswerPart(CitationKind.FILE, location[1], int(location[2]) if location[2] else None)
         else:
             yield AnswerPart(CitationKind.LINE, re.sub(r"^\d+ *[|:] ", "", item))

@@ -1,4 +1,4 @@
-"""Asks what is wrong in a diff, and keeps the remarks that lie on its changed lines."""
+"""The prompt that asks for a review of a diff, and the reading and checking of its answer."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from sgate.llm.answers import LlmError, field, line_number, listed, prose, read_answers
-from sgate.llm.citations import CitableSources, CitationKind, pieces_of
+from sgate.llm.citations import CitableSources, CitationKind, parts_of
 from sgate.model.llm import Remark
 
 INSTRUCTIONS = """\
@@ -56,33 +56,36 @@ _LABELLED = re.compile(r"(?i)\bfile[*: `]+([\w./+@-]+)[-*`,\s]+line[*: ]+(\d+)[-
 
 
 def remarks_of(
-    text: str, changed: Collection[tuple[str, int]], grounds: CitableSources, mask: Callable[[str], str]
+    text: str, changed: Collection[tuple[str, int]], sources: CitableSources, mask: Callable[[str], str]
 ) -> tuple[list[Remark], int]:
-    """Those on a changed line, and how many were not. An answer that cannot be read raises NoAnswer."""
-    findings = _findings(read_answers(text, (*_FINDINGS, *_FILE)))
+    """The answer's remarks that lie on a changed line, and the number of the others.
+
+    Raises LlmError if the answer cannot be read.
+    """
+    items = _items(read_answers(text, (*_FINDINGS, *_FILE)))
     remarks, understood = [], 0
-    for finding in findings:
-        name, _, suffix = str(field(finding, *_FILE) or "").partition(":")
-        numbers = listed(field(finding, "line", "linenumber", "startline", "lines"))
+    for item in items:
+        name, _, suffix = str(field(item, *_FILE) or "").partition(":")
+        numbers = listed(field(item, "line", "linenumber", "startline", "lines"))
         line = line_number(numbers[0] if numbers else suffix)
-        message = prose(field(finding, *_MESSAGE))
+        message = prose(field(item, *_MESSAGE))
         if not (name and line is not None and message):
             continue
         understood += 1
-        find = grounds.code.find if grounds.code else str
+        find = sources.code.find if sources.code else str
         path = find(name) or find(re.sub("^[ab]/", "", name))
         if path and (path, line) in changed:
-            fix = prose(field(finding, "fix", "suggestion", "suggestedfix"))
-            own = CitableSources(grounds.material, code=grounds.code, file=path)
-            said = own.text_of(own.pin(pieces_of(mask(" ".join(f"{message} {fix}".split())))))
+            fix = prose(field(item, "fix", "suggestion", "suggestedfix"))
+            own = CitableSources(sources.material, code=sources.code, file=path)
+            said = own.text_of(own.pin(parts_of(mask(" ".join(f"{message} {fix}".split())))))
             remarks.append(Remark(path, line, said))
-    if understood < len(findings) and not remarks:
+    if understood < len(items) and not remarks:
         raise LlmError("The model's findings lack a file, a line or a message.")
-    return list(dict.fromkeys(remarks)), len(findings) - len(remarks)
+    return list(dict.fromkeys(remarks)), len(items) - len(remarks)
 
 
-def _findings(answers: list[Any]) -> list[dict[str, Any]]:
-    answer = answers[-1]  # a model may first quote or draft another
+def _items(answers: list[Any]) -> list[dict[str, Any]]:
+    answer = answers[-1]  # the LLM may first quote or draft another
     if isinstance(answer, dict):
         found = field(answer, *_FINDINGS)
         answer = answers if found is None else found  # without a list, it may give one object a finding
@@ -98,15 +101,15 @@ def _findings(answers: list[Any]) -> list[dict[str, Any]]:
 def _as_object(item: Any) -> dict[str, Any]:
     if not isinstance(item, dict):
         return _in_prose(item) if isinstance(item, str) else {}
-    place = field(item, "location")
-    return item | place if isinstance(place, dict) else item
+    location = field(item, "location")
+    return item | location if isinstance(location, dict) else item
 
 
 def _in_prose(text: str) -> dict[str, Any]:
     if found := _PROSE_FINDING.match(text):
         return found.groupdict()
-    place = next(
-        (each for each in pieces_of(text[:300]) if each.kind is CitationKind.FILE and each.line), None
+    location = next(
+        (each for each in parts_of(text[:300]) if each.kind is CitationKind.FILE and each.line), None
     )
     message = re.sub(r"^ *(?:[-*]|\d+[.)]) +|\*\*", "", text)
-    return {"file": place.text, "line": place.line, "message": message} if place else {}
+    return {"file": location.text, "line": location.line, "message": message} if location else {}

@@ -1,4 +1,4 @@
-"""Asks the site's model about a failure."""
+"""Asks the site's LLM to explain a failure, and stores the explanation with the run."""
 
 from __future__ import annotations
 
@@ -25,34 +25,42 @@ _log = logging.getLogger("sgate.model")
 def explain_verdict(
     site: Site, home: Home, verdict: Verdict, code: Excerpts | None, audience: str = ""
 ) -> Explanation:
-    """Raises NoAnswer. An answer may tell of the code that it was shown, so only one `audience` shares it."""
+    """The LLM's explanation of a verdict, asked once for each fingerprint. Raises LlmError.
+
+    An answer may tell of the code that it was shown, so only one `audience` shares it.
+    """
     # Slow to import, and the pages only read what is stored.
     from sgate.llm import cache, client, failure
-    from sgate.tools.llm.material import Secrets, failure_grounds
+    from sgate.tools.llm.material import Secrets, failure_sources
     from sgate.triage.fingerprints import is_generic, shape
 
     settings, secrets = site.model, Secrets(site)
     assert settings
-    grounds = failure_grounds(verdict, code, secrets)
+    sources = failure_sources(verdict, code, secrets)
 
     def ask() -> failure.PinnedAnswer:
-        text = client.ask(settings, failure.INSTRUCTIONS, grounds.material, failure.SCHEMA)
-        return failure.draft_of(settings.name, text, grounds, secrets.prose)
+        text = client.ask(settings, failure.INSTRUCTIONS, sources.material, failure.SCHEMA)
+        return failure.pin_answer(settings.name, text, sources, secrets.prose)
 
     key = [settings.url, settings.name, audience, verdict.fingerprint]
     if is_generic(verdict.fingerprint):  # unrelated failures share it
         key += [shape(each.text) for each in verdict.evidence]
     try:
-        draft = cache.once(home.cache / "model", key, failure.PinnedAnswer, ask, settings.timeout_s + 1)
-    except LlmError as trouble:
-        raise type(trouble)(trouble.reason, secrets.line(trouble.detail, 300)) from None
-    return failure.checked(draft, grounds)
+        pinned_answer = cache.once(
+            home.cache / "model", key, failure.PinnedAnswer, ask, settings.timeout_s + 1
+        )
+    except LlmError as error:
+        raise type(error)(error.reason, secrets.line(error.detail, 300)) from None
+    return failure.check_answer(pinned_answer, sources)
 
 
 def explain_job(
     site: Site, home: Home, view: RunView, job: JobRun, checkout: Path | None
 ) -> Explanation | None:
-    """Blocks for up to the model's time limit, and never raises. `checkout` is at the run's commit."""
+    """Explains a job's failure and stores that; None without an LLM, evidence or an answer.
+
+    It blocks for up to the LLM's timeout, and never raises. `checkout` is at the run's commit.
+    """
     verdict = job.verdict
     if not (site.model and verdict and verdict.evidence) or verdict.category is Category.NONE:
         return None
@@ -65,15 +73,15 @@ def explain_job(
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_atomically(path, codec.dumps(explanation))
         return explanation
-    except LlmError as trouble:
-        _log.warning("Run %s, job %s: %s %r", view.run.id, job.name, trouble.reason, trouble.detail)
+    except LlmError as error:
+        _log.warning("Run %s, job %s: %s %r", view.run.id, job.name, error.reason, error.detail)
     except Exception:  # the verdict must reach its readers whatever happens here
         _log.exception("Run %s, job %s has no explanation.", view.run.id, job.name)
     return None
 
 
 def cached_explanation(home: Home, view: RunView, job: JobRun) -> Explanation | None:
-    """What `explain_job` found for this job and verdict. It asks nobody."""
+    """The explanation that `explain_job` stored for this job and verdict. It asks nobody."""
     try:
         return codec.loads(Explanation, _stored_at(home, view, job).read_bytes())
     except (OSError, *codec.DAMAGED):
@@ -94,6 +102,9 @@ def _with_code(view: RunView, verdict: Verdict, checkout: Path | None) -> tuple[
 
 
 def _audience(view: RunView) -> str:
-    """An outsider's log could steer an answer, which must not reach others' pull requests."""
+    """Who may share an answer: the repository, or for an outsider only the pull request.
+
+    An outsider's log could steer an answer, which must not reach others' pull requests.
+    """
     trigger = view.run.trigger
     return f"{trigger.repo} {trigger.pull_request}" if trigger.outsider else trigger.repo or ""

@@ -1,4 +1,4 @@
-"""All that is sent to a model: masked, then cut to size."""
+"""Puts together all that is sent to the LLM: masked, then cut to size."""
 
 from __future__ import annotations
 
@@ -42,20 +42,23 @@ class Secrets:
         self._masker = Masker([*values, *readable_secrets(site), *inherited_credentials(os.environ)])
 
     def line(self, text: str, most: int = _LINE_CHARACTERS) -> str:
+        """One line, masked and then cut to `most` characters."""
         text = self._masker.mask(text.encode(errors="replace")).decode(errors="replace")
         # Cut twice: patterns are slow on a huge line, and miss half a secret.
         text = _LITERAL.sub(r"\1***", mask(text[: most + _LINE_CHARACTERS]))
         return text if len(text) <= most else text[:most] + "…"
 
     def prose(self, text: str) -> str:
+        """Text of several lines, masked but not cut."""
         return "\n".join(self.line(line, len(line) + _LINE_CHARACTERS) for line in text.split("\n"))
 
     def cut_line(self, text: str) -> str:
-        """For a line of a verdict, which may have been cut in the middle of a secret."""
+        """A verdict's line, masked. A word at an earlier cut is dropped: it may be half a secret."""
         return self.line(re.sub(r"^…\S{1,200}|\S{1,200}…(?=\W*$)", "…", text), _LINE_CHARACTERS + 2)
 
 
-def failure_grounds(verdict: Verdict, code: Excerpts | None, secrets: Secrets) -> CitableSources:
+def failure_sources(verdict: Verdict, code: Excerpts | None, secrets: Secrets) -> CitableSources:
+    """What the LLM is shown of a failure: the verdict, its log lines, the code there, and the diff."""
     evidence = tuple(replace(each, text=secrets.cut_line(each.text)) for each in verdict.evidence)
     facts = [f"Verdict by rules ({verdict.category.value}): {verdict.summary}"]
     facts += [f"Step: {verdict.step}"] if verdict.step else []
@@ -75,6 +78,7 @@ def failure_grounds(verdict: Verdict, code: Excerpts | None, secrets: Secrets) -
 
 
 def shown_diff(lines: Sequence[DiffLine], secrets: Secrets) -> Iterator[tuple[DiffLine, str]]:
+    """Each line of a diff, with the numbered and masked text that the LLM is shown for it."""
     for line, text in zip(lines, _without_keys([each.text for each in lines]), strict=True):
         start = {"@": "@@", "-": "-", "+": f"+{line.number}:", " ": f"{line.number}:"}[line.sign]
         yield line, f"{start} {secrets.line(text)}"
@@ -99,7 +103,7 @@ def _diff(code: Excerpts, first: str | None, secrets: Secrets) -> Iterator[str]:
 
 
 def _without_keys(lines: Sequence[str]) -> list[str]:
-    """A private key spans lines, which tell nothing one by one."""
+    """The lines with private keys masked. A key spans lines, so masking one by one would miss it."""
     return _KEY_BLOCK.sub(lambda key: re.sub(r".+", "***", key[0]), "\n".join(lines)).split("\n")[
         : len(lines)
     ]

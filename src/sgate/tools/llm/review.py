@@ -1,4 +1,4 @@
-"""Has the site's model review a change, a part at a time."""
+"""Has the site's LLM review a change, a part at a time."""
 
 from __future__ import annotations
 
@@ -22,33 +22,36 @@ _log = logging.getLogger("sgate.model")
 
 @dataclass
 class _Part:
+    """As much of the diff as one question holds, with its files and its new lines."""
+
     material: str = ""
     paths: set[str] = field(default_factory=set)
     changed: set[tuple[str, int]] = field(default_factory=set)
 
 
 def review_change(settings: ModelSettings, code: Excerpts, secrets: Secrets) -> LlmReview:
+    """The LLM's review of a change. It stops at the first part without an answer, and says why."""
     parts, unread = _divide(code, secrets)
     remarks: list[Remark] = []
-    dropped, trouble = 0, None if parts else "The change has no new lines of text that can be sent."
+    dropped, reason = 0, None if parts else "The change has no new lines of text that can be sent."
     for count, part in enumerate(parts):
         try:
             text = client.ask(settings, review.INSTRUCTIONS, part.material, review.SCHEMA)
-            grounds = CitableSources(part.material, code=code)
-            found, elsewhere = review.remarks_of(text, part.changed, grounds, secrets.prose)
-        except LlmError as failure:
-            _log.warning("Review: %s %r", failure.reason, secrets.line(failure.detail, 300))
-            trouble = failure.reason
+            sources = CitableSources(part.material, code=code)
+            found, elsewhere = review.remarks_of(text, part.changed, sources, secrets.prose)
+        except LlmError as error:
+            _log.warning("Review: %s %r", error.reason, secrets.line(error.detail, 300))
+            reason = error.reason
             unread.update(*(each.paths for each in parts[count:]))
             break
         remarks += found
         dropped += elsewhere
     unread.update(each.path for each in remarks[_MOST_REMARKS:])
-    return LlmReview(settings.name, tuple(remarks[:_MOST_REMARKS]), dropped, tuple(sorted(unread)), trouble)
+    return LlmReview(settings.name, tuple(remarks[:_MOST_REMARKS]), dropped, tuple(sorted(unread)), reason)
 
 
 def _divide(code: Excerpts, secrets: Secrets) -> tuple[list[_Part], set[str]]:
-    """The parts, and the files that are not wholly in them."""
+    """Splits the diff into parts. Also returns the files that are not wholly in them."""
     parts, unread = [_Part()], set(code.changed)
     for path in list(code.changed)[:_MOST_FILES]:
         if (lines := code.diff(path)) is None:
