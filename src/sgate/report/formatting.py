@@ -16,18 +16,24 @@ T = TypeVar("T")
 
 
 def plain(text: str) -> str:
-    """One line that cannot steer a terminal."""
+    """The text as one line, without the control characters that could steer a terminal."""
     return _CONTROLS.sub(" ", text)
 
 
 def markdown_text(text: str) -> str:
-    """Anything but simple prose goes in a code span: forges find mentions and links even behind escapes."""
+    """Untrusted text as Markdown that holds no link, mention or markup.
+
+    Anything but simple prose goes in a code span: forges find mentions and links even behind escapes.
+    """
     text = plain(text).strip()
     return text if _PROSE.fullmatch(text) and not _LIVE_PROSE.search(text) else code_span(text)
 
 
 def table_cell(text: str) -> str:
-    """A table is split at bars before code spans are read, and renderers differ on escaping them."""
+    """Untrusted text for a cell of a Markdown table, with a broken bar for each `|`.
+
+    A table is split at bars before code spans are read, and renderers differ on escaping them.
+    """
     return markdown_text(text.replace("|", "\N{BROKEN BAR}"))
 
 
@@ -37,6 +43,7 @@ def code_span(line: str) -> str:
 
 
 def fenced(lines: list[str], language: str = "text") -> str:
+    """A code block with a fence that its lines cannot close."""
     fence = _ticks("\n".join(lines), 3)
     return "\n".join([f"{fence}{language}", *lines, fence])
 
@@ -50,6 +57,7 @@ def _ticks(text: str, least: int) -> str:
 
 
 def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Rows as lines, with their cells aligned."""
     cells = [[plain(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
@@ -60,7 +68,7 @@ def indented(text: str, margin: str = "  ") -> list[str]:
 
 
 def first_lines(lines: Iterable[str], characters: int) -> tuple[list[str], bool]:
-    """Those that fit, with their line breaks, and whether there were more."""
+    """The first lines that fit in so many characters, with their breaks, and whether there were more."""
     kept: list[str] = []
     for line in lines:
         characters -= len(line) + 1
@@ -75,7 +83,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def listed(items: Sequence[T], most: int, word: Callable[[T], str] = str) -> str:
-    """Such as `a, b and 3 more`."""
+    """The first `most` items and the number of the rest, such as `a, b and 3 more`."""
     shown, more = ", ".join(map(word, items[:most])), len(items) - most
     return f"{shown} and {more} more" if more > 0 else shown
 
@@ -85,7 +93,7 @@ def iso(moment: float | None) -> str | None:
 
 
 def queued_at(attempt: Attempt) -> float | None:
-    """When it was first submitted. Before, it may have waited for a pause to end or for the base's build."""
+    """When an attempt was first submitted. Waiting for a pause or the base's build comes before that."""
     return min(filter(None, (attempt.waiting_since, attempt.sent_at)), default=None)
 
 

@@ -12,7 +12,7 @@ def _quoted(job: str) -> str:
 
 
 class PageLinks:
-    """Between the server's pages."""
+    """The addresses of the server's pages, below `prefix`."""
 
     served = True
 
@@ -30,12 +30,12 @@ class PageLinks:
         return f"{self._prefix}/runs/{run}/jobs/{_quoted(job)}"
 
     def log(self, run: int, job: str, attempt: int, line: int | None = None) -> str:
-        """A server never sees what follows the #, so the line is named twice."""
+        """The address of a log, at a line. That is named twice, since a server never sees the `#` part."""
         return f"{self.job(run, job)}/attempts/{attempt}/log" + (f"?line={line}#L{line}" if line else "")
 
 
 class Anchors(PageLinks):
-    """Within one file."""
+    """Links within the one-file HTML report, in place of the server's pages."""
 
     served = False
 

@@ -18,16 +18,18 @@ _ANNOTATIONS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.N
 
 
 def findings_text(findings: Sequence[Finding]) -> str:
-    """In the form of a compiler's messages, which editors can follow."""
+    """The findings in the form of a compiler's messages, which editors can follow."""
     lines = []
-    for each in findings:
-        lines.append(f"{each.file}:{each.line}: {each.severity.value}: {each.message} [{each.rule}]")
-        lines += [f"    {each.fix}"] * bool(each.fix)
-    return "\n".join(map(_printable, [*lines, tally(findings)]))
+    for finding in findings:
+        lines.append(
+            f"{finding.file}:{finding.line}: {finding.severity.value}: {finding.message} [{finding.rule}]"
+        )
+        lines += [f"    {finding.fix}"] * bool(finding.fix)
+    return "\n".join(map(_printable, [*lines, _tally(findings)]))
 
 
-def tally(findings: Sequence[Finding]) -> str:
-    counts = Counter(each.severity for each in findings)
+def _tally(findings: Sequence[Finding]) -> str:
+    counts = Counter(finding.severity for finding in findings)
     parts = [counted(counts[kind], kind.value) for kind in Severity if counts[kind]]
     return f"{', '.join(parts) or 'No findings'}."
 
@@ -35,50 +37,54 @@ def tally(findings: Sequence[Finding]) -> str:
 def findings_json(findings: Sequence[Finding]) -> list[dict[str, Any]]:
     return [
         {
-            "rule": each.rule,
-            "severity": each.severity.value,
-            "file": each.file,
-            "line": each.line,
-            "message": each.message,
-            "fix": each.fix or None,
+            "rule": finding.rule,
+            "severity": finding.severity.value,
+            "file": finding.file,
+            "line": finding.line,
+            "message": finding.message,
+            "fix": finding.fix or None,
         }
-        for each in findings
+        for finding in findings
     ]
 
 
 def findings_markdown(findings: Sequence[Finding]) -> str:
-    """Findings quote the file, so they stand in a code block, where nothing is a link or a mention."""
+    """The gravest findings for a comment.
+
+    They quote the file, so they stand in a code block, where nothing is a link or a mention.
+    """
     if not findings:
         return "`sgate lint` has no findings."
-    shown = sorted(findings, key=lambda each: list(Severity).index(each.severity))[:_MOST_IN_MARKDOWN]
+    shown = sorted(findings, key=lambda finding: list(Severity).index(finding.severity))[:_MOST_IN_MARKDOWN]
     lines = [line[:600] for line in findings_text(shown).split("\n")[:-1]]
     if len(findings) > len(shown):
         lines.append(f"... and {len(findings) - len(shown)} more")
-    return f"`sgate lint`: {tally(findings)}\n\n{fenced(lines)}"
+    return f"`sgate lint`: {_tally(findings)}\n\n{fenced(lines)}"
 
 
 def findings_annotations(findings: Sequence[Finding]) -> str:
-    """Workflow commands of GitHub Actions."""
+    """The findings as workflow commands, which GitHub Actions shows on their lines."""
     lines = [
-        f"::{_ANNOTATIONS[each.severity]} file={_escaped(each.file, ':,')},line={each.line},"
-        f"title={each.rule}::{_escaped(_with_fix(each))}"
-        for each in findings
+        f"::{_ANNOTATIONS[finding.severity]} file={_escaped(finding.file, ':,')},line={finding.line},"
+        f"title={finding.rule}::{_escaped(_with_fix(finding))}"
+        for finding in findings
     ]
-    return "\n".join([*lines, tally(findings)])
+    return "\n".join([*lines, _tally(findings)])
 
 
 def findings_sarif(findings: Sequence[Finding]) -> dict[str, Any]:
-    names = list(dict.fromkeys([*RULES, *(each.rule for each in findings)]))
+    """The findings as SARIF 2.1.0, for code scanning."""
+    names = list(dict.fromkeys([*RULES, *(finding.rule for finding in findings)]))
     rules = [{"id": name, "shortDescription": {"text": RULES.get(name, name)}} for name in names]
     results = [
         {
-            "ruleId": each.rule,
-            "ruleIndex": names.index(each.rule),
-            "level": each.severity.value,
-            "message": {"text": _with_fix(each)},
-            "locations": [_sarif_location(each)],
+            "ruleId": finding.rule,
+            "ruleIndex": names.index(finding.rule),
+            "level": finding.severity.value,
+            "message": {"text": _with_fix(finding)},
+            "locations": [_sarif_location(finding)],
         }
-        for each in findings
+        for finding in findings
     ]
     driver = {"name": "sgate", "version": __version__, "rules": rules}
     return {

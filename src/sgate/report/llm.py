@@ -1,4 +1,4 @@
-"""A model's words as JSON, terminal text or Markdown: labelled as a model's, and text in each."""
+"""The LLM's explanations and reviews as JSON, terminal text or Markdown, always labelled as an LLM's."""
 
 from __future__ import annotations
 
@@ -54,6 +54,7 @@ def explanation_markdown(explanation: Explanation) -> str:
 
 
 def caveats(explanation: Explanation) -> str:
+    """The warnings that go with every showing of an explanation."""
     said = ["It may be wrong, and has no say in the verdict."]
     if explanation.reused:
         said.append("It was written for an earlier failure with the same fingerprint.")
@@ -63,6 +64,7 @@ def caveats(explanation: Explanation) -> str:
 
 
 def review_comment(review: LlmReview) -> str:
+    """A review as the Markdown of a comment on the pull request."""
     heading = f"**Review by a language model** ({markdown_text(review.model)})"
     notes = [f"Dropped, as not on a changed line: {review.dropped}."] if review.dropped else []
     if review.trouble:
@@ -89,6 +91,6 @@ def _cited(explanation: Explanation) -> list[tuple[str, str]]:
 
 
 def _prose(text: str) -> str:
-    """Word by word, since a whole paragraph in one code span is hard to read."""
+    """The LLM's prose as harmless Markdown, word by word: a paragraph in one code span is hard to read."""
     pieces = (markdown_text(found[1] or found[0]) for found in _WORD.finditer(plain(text)))
     return re.sub(r" ([,.;:])(?= |$)", r"\1", " ".join(filter(None, pieces)))

@@ -1,4 +1,4 @@
-"""Nodes' health, in a form to hand to an admin."""
+"""Failed and quarantined nodes as text or JSON, in a form to hand to an admin."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The templates' environment, shared by the server's pages and the one-file report."""
+"""The Jinja environment and filters, shared by the server's pages and the one-file report."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from sgate.report.formatting import counted, iso
 from sgate.report.llm import caveats
 from sgate.report.run import text as run_text
 from sgate.report.run.timeline import bars
-from sgate.report.run.trials import PLACES
+from sgate.report.run.trials import ARM_LABELS
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _AGES_S = (("d", 86400), ("h", 3600), ("min", 60))
@@ -50,6 +50,7 @@ _WHO_ACTS = {
 
 
 def environment(*packages: str) -> jinja2.Environment:
+    """A Jinja environment that escapes all values, with these packages' templates before the shared ones."""
     loaders = [jinja2.PackageLoader(package) for package in (*packages, "sgate.report")]
     env = jinja2.Environment(
         loader=jinja2.ChoiceLoader(loaders),
@@ -72,7 +73,7 @@ def environment(*packages: str) -> jinja2.Environment:
     }
     env.globals |= {
         "version": __version__,
-        "places": PLACES,
+        "places": ARM_LABELS,
         "who_acts": _WHO_ACTS,
         "caveats": caveats,
         "bars": bars,
@@ -86,15 +87,17 @@ def stylesheet() -> str:
 
 
 def tone(name: str) -> str:
+    """The CSS class that colours a state, an outcome or a category."""
     return _TONES.get(name, name)
 
 
 def sign(name: str) -> str:
+    """The symbol that goes with that colour."""
     return _SIGNS.get(tone(name), "?")
 
 
 def harmless(text: str) -> str:
-    """Escaping leaves in what reorders text, or cannot be encoded."""
+    """The text without characters that reorder it or cannot be encoded, which escaping leaves in."""
     return text if text.isprintable() else _CONTROLS.sub("\ufffd", text)
 
 

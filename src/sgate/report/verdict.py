@@ -47,8 +47,8 @@ def verdict_text(verdict: Verdict, colour: bool) -> str:
     headline = (
         _GREEN if verdict.category is Category.NONE else _YELLOW if verdict.category.blames_cluster else _RED
     )
-    sureness = styled(_DIM, f"({_sureness(verdict)})")
-    lines = [f"{styled(headline, _label(verdict))}: {plain(verdict.summary)} {sureness}"]
+    confidence = styled(_DIM, f"({_confidence(verdict)})")
+    lines = [f"{styled(headline, _label(verdict))}: {plain(verdict.summary)} {confidence}"]
     lines += [f"  {line}" for line in numbered(verdict.evidence)]
     for title, values in (*_where(verdict), *_details(verdict)):
         lines += [f"  {styled(_BOLD, f'{title}:')} {plain(value)}" for value in values]
@@ -56,7 +56,7 @@ def verdict_text(verdict: Verdict, colour: bool) -> str:
 
 
 def verdict_markdown(verdict: Verdict) -> str:
-    cause = [f"{markdown_text(_label(verdict))}, {_sureness(verdict)}.", ""]
+    cause = [f"{markdown_text(_label(verdict))}, {_confidence(verdict)}.", ""]
     cause += [f"- {title}: {markdown_text(value)}" for title, values in _where(verdict) for value in values]
     sections = [folded("Root cause", "\n".join(cause).strip("\n"))]
     if verdict.evidence:
@@ -69,6 +69,7 @@ def verdict_markdown(verdict: Verdict) -> str:
 
 
 def numbered(evidence: Sequence[Evidence]) -> list[str]:
+    """Evidence as lines of the form `12 | text`, with the numbers aligned."""
     width = max((len(str(each.line)) for each in evidence), default=0)
     return [f"{each.line:>{width}} | {plain(each.text)}" for each in evidence]
 
@@ -77,7 +78,7 @@ def _label(verdict: Verdict) -> str:
     return plain("/".join(dict.fromkeys(filter(None, (verdict.category.value, verdict.kind)))))
 
 
-def _sureness(verdict: Verdict) -> str:
+def _confidence(verdict: Verdict) -> str:
     confidence = verdict.confidence.value
     return confidence if confidence == "proven" else f"{confidence} confidence"
 

@@ -17,6 +17,7 @@ _DIFFED_LINES = 2000  # beyond this difflib may take minutes
 
 
 def size(preview: JobPreview) -> str:
+    """What a job asks for, such as `2 nodes, 4 GPUs, 30m`."""
     wanted = preview.job.definition.resources
     parts = [
         counted(wanted.nodes, "node"),
@@ -29,7 +30,7 @@ def size(preview: JobPreview) -> str:
 
 
 def answer(preview: JobPreview, now: float) -> str | None:
-    """What the scheduler said of the job. The local one foresees nothing."""
+    """What the scheduler said of the job: when it would start, or why not. The local one says nothing."""
     if objection := preview.objection:
         return f"{objection.category.value}: {objection.summary} {objection.fix or ''}".strip()
     if not preview.starts_at:
@@ -53,6 +54,7 @@ def cost(spent: GpuHours) -> str:
 
 
 def why_unbounded(preview: Preview) -> str | None:
+    """Which jobs have no bound on their GPU hours, and what to do; None if all have one."""
     jobs = [each for each in preview.jobs if math.isinf(each.gpu_hours.worst)]
     if not jobs:
         return None
@@ -64,6 +66,7 @@ def why_unbounded(preview: Preview) -> str | None:
 
 
 def cost_changes(comparison: PipelineDiff) -> list[str]:
+    """Sentences on how the change alters the worst-case GPU hours."""
     lines = [f"Worst-case GPU hours before a merge: {_cost_change(*comparison.pre_merge_hours)}."]
     if comparison.all_hours != comparison.pre_merge_hours:
         lines.append(f"With post-merge and manual jobs: {_cost_change(*comparison.all_hours)}.")
@@ -71,7 +74,7 @@ def cost_changes(comparison: PipelineDiff) -> list[str]:
 
 
 def change_groups(comparison: PipelineDiff) -> list[tuple[str, list[str]]]:
-    """What was changed, and the lines of its diff. Jobs that changed alike share an entry."""
+    """A title and a diff for each thing that was changed. Jobs that changed alike share an entry."""
     groups = [("the pipeline", comparison.settings)] if comparison.settings else []
     groups += [(some_of(names), alike) for alike, names in _alike(comparison.changed).items()]
     return [(title, [line for each in alike for line in _diff(each)]) for title, alike in groups]

@@ -29,6 +29,7 @@ def plan_text(preview: Preview, now: float) -> str:
 
 
 def job_details(preview: JobPreview, now: float) -> list[str]:
+    """The lines that describe one job: its resources, steps and batch scripts."""
     job = preview.job.definition
     lines = [f"needs: {', '.join(need.job for need in job.needs)}"] if job.needs else []
     lines.append(f"asks for: {phrases.size(preview)}")

@@ -1,4 +1,4 @@
-"""A run as one page that needs nothing else."""
+"""A run as one HTML file that needs nothing else."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def run_html(
     explanations: dict[str, Explanation],
     now: float,
 ) -> str:
-    """`excerpts` are by job and attempt, `explanations` by job."""
+    """The report's HTML. `excerpts` are by job and attempt, `explanations` by job."""
     style = stylesheet()
     return (
         environment()

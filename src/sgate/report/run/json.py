@@ -25,6 +25,7 @@ def run_json(view: RunView) -> dict[str, Any]:
 
 
 def run_heading_json(run: Run) -> dict[str, Any]:
+    """A run's own fields, without its jobs."""
     return {
         "id": run.id,
         "pipeline": run.pipeline,
@@ -40,6 +41,7 @@ def run_heading_json(run: Run) -> dict[str, Any]:
 
 
 def log_path(attempt: Attempt) -> str | None:
+    """The path of an attempt's log on its cluster; None if it never ran."""
     return str(AttemptDir(Path(attempt.folder)).log) if attempt.job_id else None
 
 

@@ -1,4 +1,4 @@
-"""A run as it goes, in a table that a terminal redraws."""
+"""A run's progress, in a table that a terminal redraws."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ _REDRAW_S = 0.2
 
 
 class LiveTable:
+    """Shows a run's progress on a terminal, as a table of its jobs below the messages."""
+
     def __init__(self, stream: TextIO) -> None:
         self._console = Console(file=stream, highlight=False)
         self._live = Live(console=self._console, auto_refresh=False, transient=True)

@@ -12,8 +12,8 @@ from sgate.report.verdict import verdict_markdown
 def run_markdown(view: RunView, now: float) -> str:
     rows = [("Job", "State", "Nodes", "Time", "Remarks"), ("---",) * 5]
     rows += [
-        (table_cell(a), b, table_cell(c), d, table_cell(e))
-        for a, b, c, d, e in (job_row(view, job, now) for job in view.jobs)
+        (table_cell(name), state, table_cell(nodes), took, table_cell(remark))
+        for name, state, nodes, took, remark in (job_row(view, job, now) for job in view.jobs)
     ]
     blocks = [
         f"## {outcome_text(view)}",

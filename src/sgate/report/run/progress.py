@@ -1,4 +1,4 @@
-"""A run as it goes, in plain lines."""
+"""A run's progress in plain lines, for a file, a pipe or another CI's log."""
 
 from __future__ import annotations
 
@@ -12,13 +12,14 @@ from sgate.report.formatting import plain
 
 
 class ProgressLines:
-    """One line for each thing that happens."""
+    """Shows a run's progress as one line, with the time, for each thing that happens."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
         self._said: dict[tuple[str, int], str] = {}
 
     def show(self, view: RunView) -> None:
+        """Writes a line for each job and attempt that has changed since the last call."""
         for job in view.jobs:
             for attempt in view.real_attempts(job):
                 self._say_once(job.name, attempt.number, _attempt_news(job, attempt))

@@ -21,6 +21,7 @@ _MOST_NAMES = 10
 
 
 def headline(view: RunView) -> str:
+    """The line that names a run, its commit and its clusters."""
     run, clusters = view.run, dict.fromkeys(job.cluster for job in view.jobs)
     changes = " with local changes" if run.snapshot.dirty else ""
     at = f" at {run.snapshot.commit[:10]}{changes}" if run.snapshot.commit else ""
@@ -28,6 +29,7 @@ def headline(view: RunView) -> str:
 
 
 def job_row(view: RunView, job: JobRun, now: float) -> tuple[str, str, str, str, str]:
+    """A job's cells in the table of jobs, in the order of HEADINGS."""
     attempts = view.real_attempts(job)
     live, started = [each for each in attempts if each.live], [each for each in attempts if each.started]
     shown = live or [each for each in started if not each.experiment][-1:]
@@ -39,6 +41,7 @@ def job_row(view: RunView, job: JobRun, now: float) -> tuple[str, str, str, str,
 
 
 def run_text(view: RunView, now: float, colour: bool) -> str:
+    """The whole report for a terminal: the table of jobs, the failures, notes, and the outcome."""
     lines = columns([HEADINGS, *(job_row(view, job, now) for job in view.jobs)])
     for jobs in failed_alike(view):
         lines += ["", *_explanation(view, jobs, colour)]
@@ -56,7 +59,8 @@ def failed_alike(view: RunView) -> list[list[JobRun]]:
     return list(alike.values())
 
 
-def rerun_command(run: Run, job: JobRun) -> str:
+def _rerun_command(run: Run, job: JobRun) -> str:
+    """The `sgate run` command that runs only this job again, with the run's options."""
     path = os.path.relpath(run.path)
     words = ["sgate", "run"]
     if path != PIPELINE_FILE:
@@ -97,7 +101,7 @@ def tests_text(tests: TestSummary) -> str:
 
 
 def _explanation(view: RunView, jobs: list[JobRun], colour: bool) -> list[str]:
-    """Jobs that failed alike are explained once."""
+    """The lines that explain a group of jobs that failed alike: verdict, trials, log and rerun command."""
     job = jobs[0]
     assert job.verdict
     failed = attempt_behind(job.verdict, view.attempts[job.name])
@@ -111,11 +115,12 @@ def _explanation(view: RunView, jobs: list[JobRun], colour: bool) -> list[str]:
     if failed:
         lines.append(plain(f"  Log: {log_path(failed)}  (sgate logs {view.run.id} {shlex.quote(job.name)})"))
     if job.state is not State.PASSED:
-        lines.append(f"  Rerun: {rerun_command(view.run, job)}")
+        lines.append(f"  Rerun: {_rerun_command(view.run, job)}")
     return lines
 
 
 def attempt_behind(verdict: Verdict, attempts: tuple[Attempt, ...]) -> Attempt | None:
+    """The attempt whose log a job's verdict cites, or else its last one that failed."""
     failures = [each for each in reversed(attempts) if each.verdict and each.job_id and not each.experiment]
     cited = [each for each in failures if each.verdict and each.verdict.evidence == verdict.evidence]
     return next(iter(cited or failures), None)
@@ -149,6 +154,7 @@ def outcome_of(state: State) -> str:
 
 
 def outcome_text(view: RunView) -> str:
+    """The sentences that end a report: how the run ended, and what it does not vouch for."""
     run = view.run
     took = f" in {format_duration(run.ended - run.created)}" if run.ended else ""
     outcome = f"Run {run.id} {outcome_of(run.state)}{took} ({job_counts(view)})."

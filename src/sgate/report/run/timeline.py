@@ -28,6 +28,8 @@ _ROOM_PX = 4 * _LANE_PX  # more lanes than fit in it get thinner
 
 @dataclass(frozen=True)
 class Bar:
+    """A span of time on the axis. `left` and `width` are percentages of the run's length."""
+
     seconds: float
     left: float
     width: float
@@ -35,6 +37,8 @@ class Bar:
 
 @dataclass(frozen=True)
 class Track:
+    """An attempt on the timeline: its wait in the queue, and its work if it started."""
+
     attempt: Attempt
     wait: Bar
     work: Bar | None
@@ -48,6 +52,8 @@ class Track:
 
 
 class Timeline:
+    """The tracks of a run's attempts on one time axis, by job and by node."""
+
     def __init__(self, view: RunView, now: float) -> None:
         self._start, self._now = view.run.created, view.run.ended or now
         ends = [each.ended or 0 for attempts in view.attempts.values() for each in attempts]
@@ -65,6 +71,7 @@ class Timeline:
 
     @property
     def ticks(self) -> list[tuple[float, str]]:
+        """The axis's marks, each as a percentage and a label."""
         days_s = (self._length_s // (86400 * _MOST_TICKS) + 1) * 86400
         gap_s = next((gap for gap in _TICK_GAPS_S if self._length_s / gap <= _MOST_TICKS), days_s)
         moments = [gap_s * index for index in range(_MOST_TICKS + 1) if gap_s * index < 0.92 * self._length_s]
@@ -85,12 +92,12 @@ class Timeline:
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:
-    """Puts n2 before n10."""
+    """A sort key that puts n2 before n10."""
     return [(len(part) * (index % 2), part) for index, part in enumerate(re.split("([0-9]+)", name))]
 
 
 def bars(tracks: Sequence[Track]) -> Markup:
-    """Attempts that overlap in time lie side by side."""
+    """The tracks as one SVG image. Attempts that overlap in time get lanes of their own."""
     placed = _in_lanes(tracks)
     lanes = 1 + max((lane for lane, _ in placed), default=0)
     lane_px = max(_THINNEST_LANE_PX, min(_LANE_PX, _ROOM_PX // lanes))
