@@ -24,7 +24,7 @@ class Scene:
 
 
 def behave(faults, test, scene):
-    """The words of its failure, SKIP, or None for a pass."""
+    """What the test does under these faults: its failure's message, SKIP, or None for a pass."""
     results = [(fault, _KINDS[fault["kind"]](fault, test, scene)) for fault in faults]
     scene.ran.append(test)
     for fault, result in results:
@@ -49,12 +49,12 @@ def _steady(fault, test, scene):
 
 
 def _node(fault, test, scene):
-    """The bad node is whichever first runs a test that needs the broken part."""
+    """Fails on one node: whichever first runs a test that needs the broken part."""
     return test in fault["tests"] and scene.notes.settle("bad node", scene.node) == scene.node and WORDS
 
 
 def _random(fault, test, scene):
-    """Unless it is hidden, its first run fails, or there would be nothing to judge."""
+    """Fails at a rate. Unless it is hidden, its first run fails, or there would be nothing to judge."""
     if test not in fault["tests"] or not _is_in(fault, scene):
         return None
     runs = scene.notes.count(f"runs {fault['seed']}")
@@ -82,7 +82,7 @@ def _self_skip(fault, test, scene):
 
 
 def _earlier_test(fault, scene, when_chosen=lambda: None):
-    """One that ran before it the first time, wherever the shards put it."""
+    """A test that ran before this one the first time, wherever the shards put it."""
     name = f"earlier {fault['seed']}"
     if not scene.notes.settle(name, None) and scene.ran:
         scene.notes.settle(name, str(random.Random(fault["seed"]).choice(scene.ran[-fault["reach"] :])))

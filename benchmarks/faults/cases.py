@@ -34,6 +34,8 @@ KINDS = [
 
 @dataclass
 class Case:
+    """The faults that are injected together, and the categories that a right verdict may have."""
+
     name: str
     faults: list
     right: tuple
@@ -44,7 +46,7 @@ class Case:
 
 
 def cases(seed, tests, times=1):
-    """Among so many tests, and with so many times the lab's number of each kind."""
+    """The cases for a suite of so many tests, with `times` the lab's number of each kind."""
     rng = random.Random(seed)
     for causes, count, right in KINDS:
         for _ in range(count * times):

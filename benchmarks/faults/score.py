@@ -10,6 +10,8 @@ _NOT_YOUR_FAULT = ("node", "flaky", "preexisting", "infra")
 
 @dataclass
 class Seen:
+    """What sgate concluded in one case, and what its experiments cost."""
+
     case: Case
     category: str
     summary: str

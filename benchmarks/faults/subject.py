@@ -16,7 +16,7 @@ SETTINGS = json.loads(Path("faults.json").read_text())
 
 class Notes:
     def settle(self, name, value):
-        """The first value that anyone gave."""
+        """The first value that any process gave for this name."""
         if value:
             with contextlib.suppress(FileExistsError):
                 os.symlink(value, MARKS / name)

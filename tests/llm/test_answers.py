@@ -127,11 +127,11 @@ VALUES = st.recursive(
     ).map(json.dumps)
 )
 def test_whatever_is_said_only_real_lines_are_shown(text):
-    grounds = CitableSources("7 | it broke", (Evidence(7, "it broke"),))
+    sources = CitableSources("7 | it broke", (Evidence(7, "it broke"),))
     with contextlib.suppress(LlmError):
-        found = check_answer(pin_answer("tiny", text, grounds, str), grounds)
-        assert set(found.evidence) <= set(grounds.evidence)
+        found = check_answer(pin_answer("tiny", text, sources, str), sources)
+        assert set(found.evidence) <= set(sources.evidence)
         assert not found.commits
     with contextlib.suppress(LlmError):
-        remarks, _ = remarks_of(text, {("a.c", 7)}, grounds, str)
+        remarks, _ = remarks_of(text, {("a.c", 7)}, sources, str)
         assert all((each.path, each.line) == ("a.c", 7) for each in remarks)

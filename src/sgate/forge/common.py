@@ -103,7 +103,7 @@ class RestForge(Forge):
 
     def pulls(self) -> list[Pull]:
         response = self._list(f"{self._repo}/pulls", state="open")
-        found = [self._read_pull(each, response.at) for each in response.data]
+        found = [self._read_pull(item, response.at) for item in response.data]
         return list({pull.number: pull for pull in found if pull and pull.open}.values())
 
     def pull(self, number: int) -> Pull:
@@ -124,16 +124,16 @@ class RestForge(Forge):
 
     def comments(self, number: int) -> list[Comment]:
         found = self._list(f"{self._repo}/issues/{number}/comments").data
-        return _in_order([payloads.read_comment(each, number) for each in found])
+        return _in_order([payloads.read_comment(item, number) for item in found])
 
     def comments_since(self, since: float) -> list[Comment]:
         try:  # GitHub documents `since` as "after"
             found = self._list(f"{self._repo}/issues/comments", since=payloads.stamp(since - 1)).data
-            comments = [payloads.read_comment(each) for each in found]
+            comments = [payloads.read_comment(item) for item in found]
         except MissingError:
             comments = None
-        if comments is None or not all(each.number for each in comments):
-            comments = [each for pull in self.pulls() for each in self.comments(pull.number)]
+        if comments is None or not all(comment.number for comment in comments):
+            comments = [comment for pull in self.pulls() for comment in self.comments(pull.number)]
         return _in_order(self._on_pulls([each for each in comments if not 0 < each.updated < int(since)]))
 
     def _on_pulls(self, comments: list[Comment]) -> list[Comment]:
@@ -176,9 +176,9 @@ class RestForge(Forge):
     def _open_issues(self, **query: str) -> list[Issue]:
         found = self._list(f"{self._repo}/issues", pages=_ISSUE_PAGES, state="open", **query).data
         return [
-            payloads.read_issue(each)
-            for each in found
-            if at(each, "pull_request") is None and text(each, "state") != "closed"
+            payloads.read_issue(item)
+            for item in found
+            if at(item, "pull_request") is None and text(item, "state") != "closed"
         ]
 
 

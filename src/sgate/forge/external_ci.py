@@ -110,7 +110,7 @@ class CiClient:
         if not numbers:
             raise MissingError(f"{self._server.url}{build.path}: the build has no logs")
         return all(
-            self._server.download(f"{build.path}/logs/{each}?{_AZURE_VERSION}", file) for each in numbers
+            self._server.download(f"{build.path}/logs/{number}?{_AZURE_VERSION}", file) for number in numbers
         )
 
 
@@ -144,10 +144,10 @@ def _azure_build(path: str, query: str) -> Build | None:
 def _first_failures(records: list[Any], only_job: str) -> list[tuple[int, str, str | None]]:
     """For each failed job its log, name and step. A job that ran out of time has no failed step."""
     records = sorted(
-        (each for each in records if whole(each, "log.id")), key=lambda each: whole(each, "order")
+        (record for record in records if whole(record, "log.id")), key=lambda each: whole(each, "order")
     )
-    jobs = {text(each, "id"): each for each in records if text(each, "type") == "Job"}
-    failed = [each for each in records if text(each, "result") == "failed"]
+    jobs = {text(record, "id"): record for record in records if text(record, "type") == "Job"}
+    failed = [record for record in records if text(record, "result") == "failed"]
     found: dict[str, tuple[int, str, str | None]] = {}
     for task in (each for each in failed if text(each, "type") not in ("Job", "Phase", "Stage")):
         job = text(task, "parentId")

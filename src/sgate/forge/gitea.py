@@ -52,7 +52,7 @@ class Gitea(RestForge):
         Gitea lists who can be assigned work, and those are exactly the writers and the teams' members.
         """
         owner, teams = self._name.partition("/")[0], self._teams()
-        assignees = {text(each, "login").lower() for each in self._list(f"{self._repo}/assignees").data}
+        assignees = {text(item, "login").lower() for item in self._list(f"{self._repo}/assignees").data}
         if login.lower() not in assignees:
             return Role.NONE
         if teams is None:

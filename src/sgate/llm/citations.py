@@ -155,7 +155,7 @@ class CitableSources:
         targets = [self._target(part)]
         if part.kind is CitationKind.LINE:
             targets += map(_log_line, self.evidence)
-        return next((each for each in targets if each and each.anchor == part.anchor), None)
+        return next((target for target in targets if target and target.anchor == part.anchor), None)
 
     def text_of(self, parts: Iterable[AnswerPart]) -> str:
         """The parts as text again, with a mark in place of each citation that does not hold."""
@@ -180,10 +180,10 @@ class CitableSources:
         return Target(part.text, part.text) if shown or part.kind is CitationKind.WORDS else None
 
     def _line(self, part: AnswerPart) -> Target | None:
-        for each in self.evidence:
-            named = part.line == each.line if part.line is not None else bool(_squeezed(part.text))
-            if named and _squeezed(part.text) in _squeezed(each.text):
-                return _log_line(each)
+        for cited in self.evidence:
+            named = part.line == cited.line if part.line is not None else bool(_squeezed(part.text))
+            if named and _squeezed(part.text) in _squeezed(cited.text):
+                return _log_line(cited)
         return None
 
     def _file(self, part: AnswerPart) -> Target | None:

@@ -109,7 +109,7 @@ def _in_prose(text: str) -> dict[str, Any]:
     if found := _PROSE_FINDING.match(text):
         return found.groupdict()
     location = next(
-        (each for each in parts_of(text[:300]) if each.kind is CitationKind.FILE and each.line), None
+        (part for part in parts_of(text[:300]) if part.kind is CitationKind.FILE and part.line), None
     )
     message = re.sub(r"^ *(?:[-*]|\d+[.)]) +|\*\*", "", text)
     return {"file": location.text, "line": location.line, "message": message} if location else {}

@@ -66,8 +66,8 @@ class ExperimentRequest:
 
     @property
     def needs_base(self) -> bool:
-        compares = any(each.with_base for each in self.comparisons)
-        return self.place is Arm.BASE or compares or any(each.at_base for each in self.series)
+        compares = any(comparison.with_base for comparison in self.comparisons)
+        return self.place is Arm.BASE or compares or any(series.at_base for series in self.series)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ class GpuHours:
     @staticmethod
     def total(parts: Iterable[GpuHours]) -> GpuHours:
         listed = list(parts)
-        return GpuHours(math.fsum(each.once for each in listed), math.fsum(each.worst for each in listed))
+        return GpuHours(math.fsum(part.once for part in listed), math.fsum(part.worst for part in listed))
 
 
 @dataclass(frozen=True)

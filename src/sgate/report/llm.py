@@ -18,7 +18,7 @@ def explanation_json(explanation: Explanation) -> dict[str, Any]:
         "model": explanation.model,
         "cause": explanation.cause,
         "fix": explanation.fix,
-        "evidence": [{"line": each.line, "text": each.text} for each in explanation.evidence],
+        "evidence": [{"line": cited.line, "text": cited.text} for cited in explanation.evidence],
         "files": list(explanation.files),
         "commits": list(explanation.commits),
         "dropped": explanation.dropped,
@@ -85,8 +85,8 @@ def review_comment(review: LlmReview) -> str:
 
 def _cited(explanation: Explanation) -> list[tuple[str, str]]:
     return [
-        *(("File", each) for each in explanation.files),
-        *(("Commit", each) for each in explanation.commits),
+        *(("File", file) for file in explanation.files),
+        *(("Commit", commit) for commit in explanation.commits),
     ]
 
 

@@ -42,6 +42,8 @@ def _lines(node: NodeHealth, now: float) -> list[str]:
         job, peers = f"{node.job} of run {node.run}", ",".join(node.passed_on)
         lines.append(f"  {job} failed there, as Slurm job {node.slurm_job}, and passed on {peers}.")
         lines.append(f"  Log: {node.log}")
-    lines += [f"    {each.line}: {each.text}" for each in (node.verdict.evidence[:3] if node.verdict else ())]
+    lines += [
+        f"    {cited.line}: {cited.text}" for cited in (node.verdict.evidence[:3] if node.verdict else ())
+    ]
     lines += [f"  Differs in {fact}: {values}" for fact, values in node.differences.items()]
     return lines

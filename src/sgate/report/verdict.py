@@ -26,7 +26,7 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
         "kind": verdict.kind,
         "confidence": verdict.confidence.value,
         "summary": verdict.summary,
-        "evidence": [{"line": each.line, "text": each.text} for each in verdict.evidence],
+        "evidence": [{"line": cited.line, "text": cited.text} for cited in verdict.evidence],
         "file": verdict.file,
         "commit": verdict.commit,
         "fix": verdict.fix,
@@ -70,8 +70,8 @@ def verdict_markdown(verdict: Verdict) -> str:
 
 def numbered(evidence: Sequence[Evidence]) -> list[str]:
     """Evidence as lines of the form `12 | text`, with the numbers aligned."""
-    width = max((len(str(each.line)) for each in evidence), default=0)
-    return [f"{each.line:>{width}} | {plain(each.text)}" for each in evidence]
+    width = max((len(str(cited.line)) for cited in evidence), default=0)
+    return [f"{cited.line:>{width}} | {plain(cited.text)}" for cited in evidence]
 
 
 def _label(verdict: Verdict) -> str:

@@ -24,7 +24,7 @@ class Failures:
             )
             self._database.execute_many(
                 "INSERT OR IGNORE INTO known_failures VALUES (?, ?, ?, ?, ?)",
-                ((job, each.test, run.id, each.manner, each.at_base) for each in failures),
+                ((job, failure.test, run.id, failure.manner, failure.at_base) for failure in failures),
             )
 
     def forget_before(self, created: float) -> None:

@@ -33,7 +33,7 @@ class TestHistory:
                 """INSERT INTO latest_tests VALUES (?1, ?2, ?3, ?4, ?5, CASE ?5 WHEN 'passed' THEN ?6 END)
                 ON CONFLICT (pipeline, job, test) DO UPDATE
                 SET run = ?4, status = ?5, seconds = coalesce(excluded.seconds, seconds)""",
-                ((name, job, each.test, run.id, each.status, each.seconds) for each in records),
+                ((name, job, record.test, run.id, record.status, record.seconds) for record in records),
             )
 
     def reusable(self, run_id: int, job: str) -> list[str]:

@@ -110,15 +110,17 @@ class World:
         self.node = HOME
         first = self.run_tests(self.shard, False)
         self.clock = self.tests_run = 0
-        inquiry = self._inquiry(
+        investigation = self._investigation(
             self.faults or [each.test for each in first if each.status is TestStatus.FAILED]
         )
         for _ in range(30):
-            answer = decide(replace(inquiry, budget_left_s=self.budget - self.clock))
+            answer = decide(replace(investigation, budget_left_s=self.budget - self.clock))
             if isinstance(answer, Conclusion):
                 return answer
             self.requests += answer
-            inquiry = replace(inquiry, experiments=(*inquiry.experiments, *map(self.run, answer)))
+            investigation = replace(
+                investigation, experiments=(*investigation.experiments, *map(self.run, answer))
+            )
         raise AssertionError("the experiments never end")
 
     def verdict(self):
@@ -127,7 +129,7 @@ class World:
     def category(self):
         return self.verdict().category
 
-    def _inquiry(self, tests):
+    def _investigation(self, tests):
         failed = tuple(
             TestResult(
                 test,

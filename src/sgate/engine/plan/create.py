@@ -100,7 +100,7 @@ def _check_reusable(earlier: Run, trigger: Trigger) -> None:
 def _never_shipped(site: Site, home: Home) -> list[Path]:
     """The paths that a snapshot leaves out: sgate's own folders, and files with secrets or keys."""
     workdirs = [each.workdir for each in site.clusters.values() if each.workdir and not each.remote]
-    secret_files = [each.file for each in site.secrets.values() if each.file]
+    secret_files = [source.file for source in site.secrets.values() if source.file]
     return [
         home.root,
         *(Path(os.path.expanduser(each)) for each in (*workdirs, *secret_files, *site.credential_files)),

@@ -42,9 +42,9 @@ def _find(rest: Rest, repo: str, commit: str, name: str, key: str) -> Any:
         found = rest.linked(
             f"{repo}/commits/{commit}/check-runs", "check_runs", check_name=name, filter="all"
         )
-        for each in found.data:
-            if text(each, "external_id") == key and text(each, "name") == name:
-                return each
+        for item in found.data:
+            if text(item, "external_id") == key and text(item, "name") == name:
+                return item
     return None
 
 

@@ -81,13 +81,13 @@ class GitHub(RestForge):
             return []
         return [
             Push(
-                head=payloads.commit(each, "after"),
-                by=payloads.login(each, "actor"),
-                at=payloads.moment(each, "timestamp"),
-                forced=text(each, "activity_type") == "force_push",
+                head=payloads.commit(item, "after"),
+                by=payloads.login(item, "actor"),
+                at=payloads.moment(item, "timestamp"),
+                forced=text(item, "activity_type") == "force_push",
             )
-            for each in reversed(found)
-            if text(each, "ref") == ref and payloads.commit(each, "after").strip("0")
+            for item in reversed(found)
+            if text(item, "ref") == ref and payloads.commit(item, "after").strip("0")
         ]
 
     def set_check(self, commit: str, check: CheckRun) -> None:

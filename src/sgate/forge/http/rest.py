@@ -56,7 +56,7 @@ class Rest:
             responses.append(self._get(path, following, inside))
             following = responses[-1].next_query
         return JsonResponse(
-            [item for each in responses for item in self._items(path, each, inside)], responses[0].at
+            [item for response in responses for item in self._items(path, response, inside)], responses[0].at
         )
 
     def numbered(

@@ -17,7 +17,7 @@ def plan_json(preview: Preview) -> dict[str, Any]:
         "pipeline": preview.pipeline.name,
         "partial": preview.partial,
         "gpu_hours": _hours(preview.gpu_hours),
-        "jobs": [_job(each) for each in preview.jobs],
+        "jobs": [_job(job) for job in preview.jobs],
         "left_out": [
             {"name": job.name, "state": job.state.value, "note": job.note} for job in preview.left_out
         ],

@@ -37,7 +37,7 @@ def plan_markdown(preview: Preview, now: float) -> str:
     ]
     if unbounded := phrases.why_unbounded(preview):
         parts.append(_text(unbounded, 4 * _LINE_CHARS))
-    if refused := sum(1 for each in jobs if each.objection):
+    if refused := sum(1 for job in jobs if job.objection):
         parts.append(f"**The cluster did not accept {counted(refused, 'job')}.**")
     if comparison:
         parts += _changes(comparison)

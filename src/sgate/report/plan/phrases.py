@@ -55,12 +55,12 @@ def cost(spent: GpuHours) -> str:
 
 def why_unbounded(preview: Preview) -> str | None:
     """Which jobs have no bound on their GPU hours, and what to do; None if all have one."""
-    jobs = [each for each in preview.jobs if math.isinf(each.gpu_hours.worst)]
+    jobs = [job for job in preview.jobs if math.isinf(job.gpu_hours.worst)]
     if not jobs:
         return None
-    rest = math.fsum(each.gpu_hours.worst for each in preview.jobs if math.isfinite(each.gpu_hours.worst))
+    rest = math.fsum(job.gpu_hours.worst for job in preview.jobs if math.isfinite(job.gpu_hours.worst))
     return (
-        f"No time limit, or no number of GPUs, is known for {some_of([each.job.name for each in jobs])}. "
+        f"No time limit, or no number of GPUs, is known for {some_of([job.job.name for job in jobs])}. "
         f"Set their time and gpus. The other jobs take at most {hours(rest)} GPU hours."
     )
 
@@ -77,7 +77,7 @@ def change_groups(comparison: PipelineDiff) -> list[tuple[str, list[str]]]:
     """A title and a diff for each thing that was changed. Jobs that changed alike share an entry."""
     groups = [("the pipeline", comparison.settings)] if comparison.settings else []
     groups += [(some_of(names), alike) for alike, names in _alike(comparison.changed).items()]
-    return [(title, [line for each in alike for line in _diff(each)]) for title, alike in groups]
+    return [(title, [line for difference in alike for line in _diff(difference)]) for title, alike in groups]
 
 
 def some_of(names: Sequence[str]) -> str:
@@ -113,5 +113,5 @@ def _diff(difference: ChangedValue) -> list[str]:
     lines = list(difflib.unified_diff(old, new, n=1, lineterm=""))[3:]
     return [
         f"  {difference.key}:",
-        *("    ..." if each[0] == "@" else f"{each[0]}   {each[1:]}" for each in lines),
+        *("    ..." if line[0] == "@" else f"{line[0]}   {line[1:]}" for line in lines),
     ]

@@ -20,7 +20,7 @@ def plan_text(preview: Preview, now: float) -> str:
         lines += [*_changes(preview.comparison), ""]
     lines.append(f"GPU hours: {phrases.cost(preview.gpu_hours)}.")
     lines += filter(None, [phrases.why_unbounded(preview)])
-    if refused := [each.job.name for each in preview.jobs if each.objection]:
+    if refused := [job.job.name for job in preview.jobs if job.objection]:
         lines.append(f"The cluster did not accept {phrases.some_of(refused)}.")
     lines.append(
         f"{preview.pipeline.name} would run {counted(len(preview.jobs), 'job')}. Nothing was submitted."

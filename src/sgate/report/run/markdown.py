@@ -32,7 +32,7 @@ def _failure(jobs: list[JobRun]) -> list[str]:
     assert job.verdict
     ending = "passed after a failure" if job.state is State.PASSED else job.state.value
     blocks = [
-        f"### {markdown_text(some_names([each.name for each in jobs]))}: {ending}",
+        f"### {markdown_text(some_names([job.name for job in jobs]))}: {ending}",
         verdict_markdown(job.verdict),
     ]
     if job.trials:

@@ -32,10 +32,10 @@ def job_row(view: RunView, job: JobRun, now: float) -> tuple[str, str, str, str,
     """A job's cells in the table of jobs, in the order of HEADINGS."""
     attempts = view.real_attempts(job)
     live, started = [each for each in attempts if each.live], [each for each in attempts if each.started]
-    shown = live or [each for each in started if not each.experiment][-1:]
+    shown = live or [attempt for attempt in started if not attempt.experiment][-1:]
     nodes = dict.fromkeys(node for attempt in shown for node in attempt.nodes)
-    starts = [each.started or each.created for each in started or live]
-    ends = [now if each.live else each.ended or now for each in attempts]
+    starts = [attempt.started or attempt.created for attempt in started or live]
+    ends = [now if attempt.live else attempt.ended or now for attempt in attempts]
     elapsed = format_duration(max(ends) - min(starts)) if starts else ""
     return job.name, view.shown_state(job).value, ",".join(nodes), elapsed, _remark(job, attempts, now)
 
@@ -72,7 +72,7 @@ def _rerun_command(run: Run, job: JobRun) -> str:
 
 
 def _remark(job: JobRun, attempts: tuple[Attempt, ...], now: float) -> str:
-    if live := [each for each in attempts if each.live]:
+    if live := [attempt for attempt in attempts if attempt.live]:
         attempt = max(live, key=lambda each: each.started is not None)
         doing = attempt.step or attempt.reason or ("queued" if attempt.job_ids else "not yet submitted")
         if attempt.result:
@@ -108,7 +108,7 @@ def _explanation(view: RunView, jobs: list[JobRun], colour: bool) -> list[str]:
     where = f" on {','.join(failed.nodes)}" if failed and len(jobs) == 1 else ""
     ending = f"passed after a failure{where}" if job.state is State.PASSED else f"{job.state.value}{where}"
     lines = [
-        f"{some_names([each.name for each in jobs])}: {ending}",
+        f"{some_names([job.name for job in jobs])}: {ending}",
         *indented(verdict_text(job.verdict, colour)),
     ]
     lines += indented("\n".join(map(plain, trials_table(job.trials)))) if job.trials else []

@@ -56,7 +56,7 @@ class Timeline:
 
     def __init__(self, view: RunView, now: float) -> None:
         self._start, self._now = view.run.created, view.run.ended or now
-        ends = [each.ended or 0 for attempts in view.attempts.values() for each in attempts]
+        ends = [attempt.ended or 0 for attempts in view.attempts.values() for attempt in attempts]
         self._length_s = max(max([self._now, *ends]) - self._start, 0.001)
         self.by_job = {job.name: [self._track(each) for each in view.real_attempts(job)] for job in view.jobs}
         by_node = defaultdict(list)
@@ -75,7 +75,7 @@ class Timeline:
         days_s = (self._length_s // (86400 * _MOST_TICKS) + 1) * 86400
         gap_s = next((gap for gap in _TICK_GAPS_S if self._length_s / gap <= _MOST_TICKS), days_s)
         moments = [gap_s * index for index in range(_MOST_TICKS + 1) if gap_s * index < 0.92 * self._length_s]
-        return [(round(100 * each / self._length_s, 2), format_duration(each)) for each in moments]
+        return [(round(100 * moment / self._length_s, 2), format_duration(moment)) for moment in moments]
 
     def _track(self, attempt: Attempt) -> Track:
         end = attempt.ended or self._now

@@ -44,7 +44,7 @@ def explain_verdict(
 
     key = [settings.url, settings.name, audience, verdict.fingerprint]
     if is_generic(verdict.fingerprint):  # unrelated failures share it
-        key += [shape(each.text) for each in verdict.evidence]
+        key += [shape(cited.text) for cited in verdict.evidence]
     try:
         pinned_answer = cache.once(
             home.cache / "model", key, failure.PinnedAnswer, ask, settings.timeout_s + 1

@@ -59,7 +59,7 @@ class Secrets:
 
 def failure_sources(verdict: Verdict, code: Excerpts | None, secrets: Secrets) -> CitableSources:
     """What the LLM is shown of a failure: the verdict, its log lines, the code there, and the diff."""
-    evidence = tuple(replace(each, text=secrets.cut_line(each.text)) for each in verdict.evidence)
+    evidence = tuple(replace(cited, text=secrets.cut_line(cited.text)) for cited in verdict.evidence)
     facts = [f"Verdict by rules ({verdict.category.value}): {verdict.summary}"]
     facts += [f"Step: {verdict.step}"] if verdict.step else []
     facts += [f"Failed test: {name}" for name in verdict.failed_tests[:3]]
@@ -71,7 +71,7 @@ def failure_sources(verdict: Verdict, code: Excerpts | None, secrets: Secrets) -
         if path and line.isdecimal() and (around := _around(code.lines(path), int(line), secrets)):
             sections.append([f"Code of {secrets.line(path)}:", *around])
         if commits := code.commits(5):
-            sections.append(["Commits of the change:", *(secrets.line(each, 120) for each in commits)])
+            sections.append(["Commits of the change:", *(secrets.line(commit, 120) for commit in commits)])
         sections.append(_within(_DIFF_CHARACTERS, _diff(code, path, secrets)))
     material = "\n\n".join("\n".join(section) for section in sections if section)
     return CitableSources(material, evidence, code, path or name or None)
@@ -79,7 +79,7 @@ def failure_sources(verdict: Verdict, code: Excerpts | None, secrets: Secrets) -
 
 def shown_diff(lines: Sequence[DiffLine], secrets: Secrets) -> Iterator[tuple[DiffLine, str]]:
     """Each line of a diff, with the numbered and masked text that the LLM is shown for it."""
-    for line, text in zip(lines, _without_keys([each.text for each in lines]), strict=True):
+    for line, text in zip(lines, _without_keys([line.text for line in lines]), strict=True):
         start = {"@": "@@", "-": "-", "+": f"+{line.number}:", " ": f"{line.number}:"}[line.sign]
         yield line, f"{start} {secrets.line(text)}"
 

@@ -42,11 +42,11 @@ def review_change(settings: ModelSettings, code: Excerpts, secrets: Secrets) -> 
         except LlmError as error:
             _log.warning("Review: %s %r", error.reason, secrets.line(error.detail, 300))
             reason = error.reason
-            unread.update(*(each.paths for each in parts[count:]))
+            unread.update(*(part.paths for part in parts[count:]))
             break
         remarks += found
         dropped += elsewhere
-    unread.update(each.path for each in remarks[_MOST_REMARKS:])
+    unread.update(remark.path for remark in remarks[_MOST_REMARKS:])
     return LlmReview(settings.name, tuple(remarks[:_MOST_REMARKS]), dropped, tuple(sorted(unread)), reason)
 
 
@@ -56,7 +56,7 @@ def _divide(code: Excerpts, secrets: Secrets) -> tuple[list[_Part], set[str]]:
     for path in list(code.changed)[:_MOST_FILES]:
         if (lines := code.diff(path)) is None:
             continue
-        for line, text in shown_diff(lines, secrets) if any(each.sign == "+" for each in lines) else ():
+        for line, text in shown_diff(lines, secrets) if any(line.sign == "+" for line in lines) else ():
             if len(parts[-1].material) > _PART_CHARACTERS:
                 if len(parts) == _MOST_PARTS:
                     return parts, unread

@@ -34,7 +34,7 @@ def failures_of(investigation: Investigation) -> dict[str, TestResult]:
             nodes=investigation.nodes,
         )
         return {step.test: step}
-    failures = {each.test: each for each in investigation.failed}
+    failures = {result.test: result for result in investigation.failed}
     courses = {
         test: course for course in investigation.courses for process in course.processes for test in process
     }
@@ -57,7 +57,7 @@ def records_of(investigation: Investigation) -> dict[str, TrialRecord]:
     }
     used = set(investigation.used_nodes)
     undiscovered = (
-        records.keys() - {each.test for each in investigation.failed} if investigation.failed else set()
+        records.keys() - {result.test for result in investigation.failed} if investigation.failed else set()
     )
     for experiment in investigation.experiments:
         _enter_trials(records, experiment, undiscovered, after_change=not used.isdisjoint(experiment.nodes))
@@ -75,7 +75,7 @@ def trials_of(experiment: Experiment) -> tuple[Trial, ...]:
     """An experiment's trials. Those of the base arm are marked as at the base."""
     trials = experiment.report.trials if experiment.report else ()
     if experiment.request.place is Arm.BASE:
-        return tuple(replace(each, at_base=True) for each in trials)
+        return tuple(replace(trial, at_base=True) for trial in trials)
     return trials
 
 
@@ -152,12 +152,12 @@ def _enter_replays(records: Mapping[str, TrialRecord], experiment: Experiment) -
 
     A replay is clean only if nothing at all went wrong, in it or in its allocation.
     """
-    replays = (each for each in trials_of(experiment) if each.setting == REPLAY and not each.at_base)
+    replays = (trial for trial in trials_of(experiment) if trial.setting == REPLAY and not trial.at_base)
     for _, trials in itertools.groupby(replays, key=lambda each: each.number):
         results = [trial.outcome for trial in trials]
         failure = next(filter(None, map(_failure_outside_tests, results)), "")
-        is_clean = not experiment.verdict and all(each.status is TestStatus.PASSED for each in results)
-        for record in (records[each.test] for each in results if each.test in records):
+        is_clean = not experiment.verdict and all(result.status is TestStatus.PASSED for result in results)
+        for record in (records[result.test] for result in results if result.test in records):
             record.replay_failure = record.replay_failure or failure
             if is_clean:
                 record.clean_replay_at.add(_site_of(experiment.request, False))
@@ -185,8 +185,8 @@ def _enter_blocked(records: Mapping[str, TrialRecord], experiment: Experiment) -
 
     Those that `unless_failed` or `unless_passed` left out are not blocked.
     """
-    trials = [each for each in trials_of(experiment) if not each.compared]
-    statuses = {(each.outcome.test, each.at_base, each.setting, each.outcome.status) for each in trials}
+    trials = [trial for trial in trials_of(experiment) if not trial.compared]
+    statuses = {(trial.outcome.test, trial.at_base, trial.setting, trial.outcome.status) for trial in trials}
     seen = {(test, at_base, status) for test, at_base, _, status in statuses}
     for series in experiment.request.series:
         site = _site_of(experiment.request, series.at_base)

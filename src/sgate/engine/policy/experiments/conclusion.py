@@ -159,7 +159,7 @@ def _left_open(verdict: Verdict, has_base: bool) -> Verdict:
 
 def _rows_of(investigation: Investigation, failed: Collection[str]) -> tuple[TrialRow, ...]:
     """The table of trials. The tests that were not studied singly share their rows."""
-    series = [each for done in investigation.experiments for each in done.request.series]
+    series = [series for done in investigation.experiments for series in done.request.series]
     studied = {PROCESS, *(each.judged[0] for each in series if len(each.judged) == 1)}
     counts: dict[tuple[str, Arm, tuple[str, ...], str], Counter[TestStatus]] = {}
     untried: dict[Arm, TrialRow] = {}
@@ -195,8 +195,8 @@ def _count_of_others(diagnoses: Mapping[str, Diagnosis], lead: str, failed: int)
     if failed == 1:
         return ""
     labels = [
-        each.category.value if each.category else "undecided"
-        for test, each in diagnoses.items()
+        diagnosis.category.value if diagnosis.category else "undecided"
+        for test, diagnosis in diagnoses.items()
         if test != lead
     ]
     labels += ["not studied"] * (failed - len(diagnoses))
@@ -216,7 +216,7 @@ def _to_remember(record: TrialRecord, diagnosis: Diagnosis) -> list[KnownFailure
     A steady failure, or one that is the change's own, must never vouch for a later one.
     """
     test = record.failure.test
-    at_base = {each for rates in record.rates.values() for each in rates.at_base}
+    at_base = {manner for rates in record.rates.values() for manner in rates.at_base}
     known = [KnownFailure(test, manner, True) for manner in sorted(at_base)[:_MOST_MANNERS]]
     if not record.edited and (diagnosis.category is Category.FLAKY or diagnosis.kind == NOT_REPRODUCED):
         known.append(KnownFailure(test, record.failure.manner, False))

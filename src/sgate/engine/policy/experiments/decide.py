@@ -50,12 +50,12 @@ def decide(investigation: Investigation) -> tuple[ExperimentRequest, ...] | Conc
     needs = {
         test: judgement for test, judgement in judgements.items() if not isinstance(judgement, Diagnosis)
     }
-    if any(each.category is Category.CODE for each in diagnoses.values()):
+    if any(diagnosis.category is Category.CODE for diagnosis in diagnoses.values()):
         # The job's verdict is settled. Knowing about the other tests is worth only cheap trials.
         needs = {
             test: own
             for test, own in needs.items()
-            if all(each.setting == ALONE and not each.compared for each in own)
+            if all(need.setting == ALONE and not need.compared for need in own)
         }
     return _requests(investigation, records, needs) if needs else conclude(investigation, records, diagnoses)
 
@@ -121,7 +121,7 @@ def _avoid(investigation: Investigation, failed_on: tuple[str, ...]) -> tuple[st
     """
     if any(each.obstacle and each.request.place is Arm.PEER for each in investigation.experiments):
         return failed_on
-    tried = (node for each in investigation.experiments for node in each.nodes)
+    tried = (node for experiment in investigation.experiments for node in experiment.nodes)
     return tuple(sorted({*failed_on, *investigation.used_nodes, *tried}))
 
 

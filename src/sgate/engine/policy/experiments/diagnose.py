@@ -39,7 +39,7 @@ def judge_all(records: Mapping[str, TrialRecord]) -> dict[str, Judgement]:
         test: judgement for test, judgement in judgements.items() if isinstance(judgement, Diagnosis)
     }
     if len(diagnoses) == len(judgements) and all(
-        each.category in _NOT_THE_CHANGE for each in diagnoses.values()
+        diagnosis.category in _NOT_THE_CHANGE for diagnosis in diagnoses.values()
     ):
         judgements |= _judge_others(records, diagnoses)
     return _with_clean_replays(_allow_for_bad_nodes(judgements, records), records)
@@ -61,11 +61,11 @@ def _sample(records: Mapping[str, TrialRecord]) -> list[str]:
 def _judge_one(record: TrialRecord) -> Judgement:
     """Studies one test: finds a setting in which its failure comes back, then whether it always does."""
     # A test that needs those before it fails without them too, but in other words.
-    setting = next((each for each in record.settings if record.recurs(TrialSite.SAME, each)), None)
+    setting = next((setting for setting in record.settings if record.recurs(TrialSite.SAME, setting)), None)
     if setting is None:
         if needs := _trials_to_reproduce(record):
             return needs
-        if any(record.count(TrialSite.SAME, each).passed for each in record.settings):
+        if any(record.count(TrialSite.SAME, setting).passed for setting in record.settings):
             return judge_intermittent(record)
         setting = next((each for each in record.settings if record.count(TrialSite.SAME, each).failed), None)
     if setting is None:
@@ -166,7 +166,7 @@ def _with_clean_replays(
     diagnoses = {
         test: judgement for test, judgement in judgements.items() if isinstance(judgement, Diagnosis)
     }
-    categories = {each.category for each in diagnoses.values()}
+    categories = {diagnosis.category for diagnosis in diagnoses.values()}
     if len(diagnoses) < len(judgements) or categories not in ({Category.FLAKY}, {Category.NODE}):
         return judgements
     site, cause = (TrialSite.PEER, "its node") if Category.NODE in categories else (TrialSite.SAME, "chance")

@@ -96,7 +96,7 @@ def _diagnosis(record: TrialRecord, rates: Rates, setting: str) -> Diagnosis:
     """What a finished comparison shows: `code`, `flaky`, not reproduced, or undecided."""
     change, base = rates.change, rates.base
     if not change.total:  # no comparison ran, so the first trials are all there is
-        first = [record.count(TrialSite.SAME, each) for each in record.settings]
+        first = [record.count(TrialSite.SAME, setting) for setting in record.settings]
         change = Side(sum(each.passed for each in first), sum(each.failed for each in first))
     summary = f"failed {of_trials(change.failed, change.total)}"
     if not change.failed:
@@ -150,7 +150,7 @@ def _recurrences(record: TrialRecord) -> str:
     """How often it failed with the change on its node, over all settings and comparisons, as a phrase."""
     counts = [count for (site, _), count in record.counts.items() if site is TrialSite.SAME]
     sides = [
-        *(Side(each.passed, each.failed) for each in counts),
+        *(Side(count.passed, count.failed) for count in counts),
         *(each.change for each in record.rates.values()),
     ]
     return f"failed {of_trials(sum(each.failed for each in sides), sum(each.total for each in sides))}"
@@ -162,7 +162,7 @@ def _flaky(record: TrialRecord, rates: Rates, summary: str) -> Diagnosis:
     def shows_it(manner: str) -> bool:
         return resembles(manner, record.failure.manner)
 
-    earlier = next((each for each in record.known if shows_it(each.manner)), None)
+    earlier = next((recalled for recalled in record.known if shows_it(recalled.manner)), None)
     if earlier and not any(map(shows_it, rates.at_base)):
         because = f"{summary}, and has failed in the same words {earlier.where}, in run {earlier.run}"
         return Diagnosis(Category.FLAKY, Confidence.HIGH, because + _ruled_out(rates.change), "flaky")

@@ -110,7 +110,7 @@ class TrialRecord:
 
     def recurs(self, site: TrialSite, setting: str) -> bool:
         """Whether a trial there failed in a way that resembles the failure in the job."""
-        return any(resembles(each, self.failure.manner) for each in self.count(site, setting).manners)
+        return any(resembles(manner, self.failure.manner) for manner in self.count(site, setting).manners)
 
     def fails_alike(self, site: TrialSite, setting: str) -> bool:
         """Whether the failure recurs there, and the base has shown every line of it in the same words."""
@@ -133,13 +133,13 @@ class TrialRecord:
         """
         counts = [(count, key) for key, count in self.counts.items() if not key[0].at_base]
         usable = (count for count, key in counts if count.passed or key[1] == REPLAY or self.recurs(*key))
-        compared = (each for rates in self.rates.values() for each in sorted(rates.own))
-        return tuple(dict.fromkeys([*(each for count in usable for each in count.manners), *compared]))
+        compared = (manner for rates in self.rates.values() for manner in sorted(rates.own))
+        return tuple(dict.fromkeys([*(manner for count in usable for manner in count.manners), *compared]))
 
     @property
     def outside_manners(self) -> tuple[str, ...]:
         """The manners in which it has come and gone outside the change. An edited test has none."""
-        compared = (each for rates in self.rates.values() for each in sorted(rates.at_base))
+        compared = (manner for rates in self.rates.values() for manner in sorted(rates.at_base))
         return () if self.edited else tuple(dict.fromkeys([*(each.manner for each in self.known), *compared]))
 
 

@@ -156,7 +156,7 @@ def _bad_node(record: TrialRecord, setting: str) -> Diagnosis:
         record.count(site, setting) for site in (TrialSite.SAME, TrialSite.PEER, TrialSite.BASE)
     )
     summary = _summary(record, setting)
-    if left := next((each.left_behind for each in (same, base) if each.blames_leftover), None):
+    if left := next((count.left_behind for count in (same, base) if count.blames_leftover), None):
         return undecided(f"{summary}, but there it stumbles over {left}, which the change may have left")
     enough = (
         same.total >= DOUBTED_TRIALS,
