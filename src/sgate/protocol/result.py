@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import Enum
 
-from sgate.protocol.spec import VERSION
 from sgate.protocol.testing.records import TestReport
 
 
@@ -75,4 +74,3 @@ class Result:
     memory_used_mb: int | None = None
     held_until: float | None = None  # the allocation is kept for `sgate shell`
     log_bytes: int = 0
-    version: int = VERSION
