@@ -1,4 +1,4 @@
-"""The commits and branches as a snapshot holds them, whatever has become of the checkout since."""
+"""Reads commits and branches from a snapshot's own `.git`, whatever has become of the checkout since."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ USUAL_DEFAULTS = ("main", "master", "trunk")
 
 @dataclass(frozen=True)
 class DefaultBranch:
+    """A repository's default branch, and the commits at its tips."""
+
     name: str
     local: str | None  # its tip in this clone
     published: tuple[str, ...]  # its tips on the remotes
@@ -23,7 +25,7 @@ class DefaultBranch:
 
 @contextlib.contextmanager
 def history_of(blobs: Blobs, tree: str) -> Iterator[Repository]:
-    """A repository without files, only to be read."""
+    """Yield a snapshot's git history as a temporary repository, which has no files and is only to be read."""
     with tempfile.TemporaryDirectory(prefix="sgate-git-") as name:
         top = Path(name)
         for entry in blobs.read_tree(tree):
@@ -41,7 +43,7 @@ def history_of(blobs: Blobs, tree: str) -> Iterator[Repository]:
 
 
 def default_branch(repository: Repository) -> DefaultBranch | None:
-    """What origin calls so, else a branch with a usual name, else the only one of a clone without remotes."""
+    """The default branch: origin's, else one with a usual name, else the only one if no remote exists."""
     local: dict[str, str] = {}
     published: dict[str, list[str]] = {}
     names = []

@@ -1,4 +1,4 @@
-"""The commit that a change starts from, and what differs since."""
+"""Finds the commit that a change starts from, and the paths that differ since."""
 
 from __future__ import annotations
 
@@ -13,20 +13,24 @@ from sgate.source.snapshot.git_dir import GITLINK
 
 
 def merge_base(root: Path, ref: str) -> str:
+    """The commit at which HEAD left `ref`. Raises `InputError`, with a fix, if there is none."""
     repository = require_repository(root)
     commit = require_commit(repository, ref)
     if not repository.commit_of("HEAD"):
         raise InputError(f"The current branch has no commit to compare with {ref!r}. Commit first.")
     if found := repository.ask("merge-base", "HEAD", commit):
         return found.strip()
-    cure = "Name a branch that this one started from."
+    fix = "Name a branch that this one started from."
     if repository.git("rev-parse", "--is-shallow-repository").strip() == "true":
-        cure = "This clone is shallow: run 'git fetch --unshallow'."
-    raise InputError(f"HEAD and {ref!r} have no commit in common. {cure}")
+        fix = "This clone is shallow: run 'git fetch --unshallow'."
+    raise InputError(f"HEAD and {ref!r} have no commit in common. {fix}")
 
 
 def changed_paths(root: Path, base_commit: str) -> list[str]:
-    """From the repository's top, with what is uncommitted, both sides of renames, and files in submodules."""
+    """The paths, from the repository's top, that differ between a commit and the work tree.
+
+    They include what is uncommitted, both sides of renames, and files in submodules.
+    """
     repository = require_repository(root)
     return sorted(_changed(repository, require_commit(repository, base_commit)))
 
@@ -52,12 +56,12 @@ def require_commit(repository: Repository, ref: str) -> str:
         return commit
     names = repository.git("for-each-ref", "--format=%(refname:short)").split()
     near = [name for name in names if name.endswith(f"/{ref}")] or difflib.get_close_matches(ref, names, 1)
-    cure = f"Did you mean {near[0]!r}?" if near else "Fetch it first, or correct the name."
-    raise InputError(f"{repository.top} has no branch, tag or commit {ref!r}. {cure}")
+    fix = f"Did you mean {near[0]!r}?" if near else "Fetch it first, or correct the name."
+    raise InputError(f"{repository.top} has no branch, tag or commit {ref!r}. {fix}")
 
 
 def _changed(repository: Repository, base: str | None) -> set[str]:
-    """Without a base, every path counts as changed."""
+    """The paths that differ from the commit `base`; without one, every path."""
     base = base or repository.git("hash-object", "-t", "tree", "--stdin").strip()
     untracked = records(repository.git("ls-files", "-z", "--others", "--exclude-standard"))
     paths = {path.rstrip("/") for path in untracked}

@@ -33,7 +33,10 @@ _KEYWORDS = {
 
 
 class Change:
-    """A work tree, and what differs in it since it left the base, if there is one."""
+    """A work tree and what differs in it from the base, if there is one.
+
+    It finds a verdict's file and commit.
+    """
 
     def __init__(self, folder: Path, base: str | None, commit: str | None = None) -> None:
         """`commit` is the one that failed. Once the checkout has left it, no commit is named."""
@@ -48,23 +51,29 @@ class Change:
             self._by_name.setdefault(PurePosixPath(path).name, []).append(path)
 
     def implicate(self, verdict: Verdict) -> Verdict:
-        """Of the places that the failure names, takes the first that the change touches, else the first."""
+        """The verdict with its file, whether the change touches that, and the commit to blame.
+
+        Of the locations that the failure names, it takes the first that the change touches, else the first.
+        """
         if verdict.category not in _IN_THE_SOURCE:
             return verdict
-        named = (place.partition(":") for place in verdict.places)
-        places = [(path, line) for printed, _, line in named if (path := self._find(printed))]
-        if not places:
+        named = (location.partition(":") for location in verdict.places)
+        locations = [(path, line) for printed, _, line in named if (path := self._find(printed))]
+        if not locations:
             return verdict
-        path, line = min(places, key=lambda place: place[0] not in self._changed)
+        path, line = min(locations, key=lambda location: location[0] not in self._changed)
         return dataclasses.replace(
             verdict,
             file=f"{path}:{line}" if line else path,
             touched=path in self._changed if self._base else None,
-            commit=self._culprit(verdict, path, line, {other for other, _ in places} - {path}),
+            commit=self._culprit(verdict, path, line, {other for other, _ in locations} - {path}),
         )
 
     def _find(self, printed: str) -> str | None:
-        """A log names files from another root or a build folder, so the longest common end wins."""
+        """The repository's file for a path in a log; None if none or several fit.
+
+        A log names files from another root or a build folder, so the longest common end wins.
+        """
         parts = [part for part in PurePosixPath(printed).parts if part != ".."]
         scored = []
         for path in self._by_name.get(parts[-1], ()) if parts else ():
@@ -83,7 +92,7 @@ class Change:
             return None
         is_build = verdict.kind in _BUILD_KINDS
         if not is_build and (verdict.kind in _CHECK_KINDS or _TEST_FILE.search(path)):
-            # A test only shows the fault. Trials can prove it of a change that is one commit.
+            # A test's line only reveals a bug. Trials can prove the commit of a change that has only one.
             proven = verdict.confidence is Confidence.PROVEN and self._base and len(self._commits) == 1
             return self._commits[0] if proven and not self._since("HEAD") else None
         blamed = self._repository.ask("blame", "--porcelain", f"-L{line},{line}", "--", path) if line else ""
@@ -103,7 +112,10 @@ class Change:
 
     @cached_property
     def _commits(self) -> list[str]:
-        """Without a base the change is the newest commit. In a shallow clone it may be all history."""
+        """The commits of the change; without a base, only the newest.
+
+        The only commit of a shallow clone does not count, since it may stand for all history.
+        """
         head = self._repository.commit_of("HEAD")
         if not head or head != (self._commit or head):
             return []
@@ -116,7 +128,10 @@ class Change:
         return records(self._repository.git("diff", "-z", "--name-only", commit, "--"))
 
     def _names_changed(self, commit: str, only_removed: bool) -> set[str]:
-        """In the code, since the commit. A build breaks for what is taken away."""
+        """The identifiers in the lines of code that have changed since the commit.
+
+        `only_removed` is for a build, which breaks for what is taken away.
+        """
         options = ("--no-ext-diff", "--no-textconv", "--no-color", "--unified=0")
         patch = self._repository.git("diff", *options, commit, "--", ":(exclude)*.md", ":(exclude)*.rst")
         signs = "-" if only_removed else "-+"

@@ -1,4 +1,4 @@
-"""Small hashes of the lines that a change adds and removes. They outlast an amend, a rebase or a squash."""
+"""Identifies a change by hashes of the lines that it adds and removes. They outlast a rebase or a squash."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ _MOST_LINES_TO_ALIGN = 4000  # difflib takes quadratic time
 
 
 def changed_lines(difference: TreeDiff) -> frozenset[str]:
+    """The hashes of the lines that differ between two snapshots."""
     old, new = difference.old, difference.new
     hashes: set[str] = set()
     for path in difference.paths:
@@ -27,7 +28,7 @@ def changed_lines(difference: TreeDiff) -> frozenset[str]:
 
 
 def changed_between(repository: Repository, old: str, new: str, paths: frozenset[str]) -> frozenset[str]:
-    """The same for two commits, in the files that are named like any of `paths`."""
+    """The hashes of the lines that differ between two commits, in the files named like any of `paths`."""
     names = {os.path.basename(path) for path in paths}
     rows = records(repository.git("diff-tree", "-r", "-z", "--no-renames", old, new))
     hashes: set[str] = set()
@@ -35,25 +36,28 @@ def changed_between(repository: Repository, old: str, new: str, paths: frozenset
         if os.path.basename(path) in names:
             ids = details.split(" ")[2:4]
             before, after = (
-                os.fsencode(repository.git("cat-file", "blob", each)) if each.strip("0") else b""
-                for each in ids
+                os.fsencode(repository.git("cat-file", "blob", blob)) if blob.strip("0") else b""
+                for blob in ids
             )
             hashes |= _of_file(path, before, after, bool(ids[0].strip("0")))
     return frozenset(hashes)
 
 
 def _of_file(path: str, old: bytes, new: bytes, existed: bool) -> set[str]:
-    """A file without a telling line is one line. A new, empty one is none: a shell makes it for `> FILE`."""
+    """The hashes for one file. If no changed line has a word in it, the file counts as one line.
+
+    A new, empty file counts as none: a shell makes it for `> FILE`.
+    """
     if not existed and not new:
         return set()
     is_text = b"\0" not in old and b"\0" not in new and max(len(old), len(new)) <= _LARGEST_TEXT
     lines = _differing(old.splitlines(), new.splitlines()) if is_text else []
-    telling = {b"".join(line.split()) for line in lines if re.search(rb"[\w\x80-\xff]", line)}
-    return {_hash(path, line) for line in telling or {b""}}
+    significant = {b"".join(line.split()) for line in lines if re.search(rb"[\w\x80-\xff]", line)}
+    return {_hash(path, line) for line in significant or {b""}}
 
 
 def _differing(old: list[bytes], new: list[bytes]) -> list[bytes]:
-    """Each with `-` or `+` before it."""
+    """The removed and added lines, each with `-` or `+` before it."""
     for _ in range(2):  # drop the common start, then the common end
         pairs = enumerate(zip(old, new, strict=False))
         same = next((index for index, (one, other) in pairs if one != other), min(len(old), len(new)))
@@ -61,12 +65,12 @@ def _differing(old: list[bytes], new: list[bytes]) -> list[bytes]:
     if max(len(old), len(new)) > _MOST_LINES_TO_ALIGN:
         removed, added = list(Counter(old) - Counter(new)), list(Counter(new) - Counter(old))
     else:
-        edits = [each for each in difflib.SequenceMatcher(None, old, new).get_opcodes() if each[0] != "equal"]
+        edits = [edit for edit in difflib.SequenceMatcher(None, old, new).get_opcodes() if edit[0] != "equal"]
         removed = [line for _, start, end, _, _ in edits for line in old[start:end]]
         added = [line for _, _, _, start, end in edits for line in new[start:end]]
     return [b"-" + line for line in removed] + [b"+" + line for line in added]
 
 
 def _hash(path: str, line: bytes) -> str:
-    """The folder is left out, since a rebase may move the file."""
+    """The hash of a line and its file's name. The folder is left out, since a rebase may move the file."""
     return hashlib.blake2b(os.fsencode(os.path.basename(path)) + b"\0" + line, digest_size=6).hexdigest()

@@ -1,4 +1,4 @@
-"""The parts of a checkout that may be shown to a model: tracked, plain files that hold no keys."""
+"""Reads the parts of a checkout that may be shown to an LLM: tracked, plain files that hold no keys."""
 
 from __future__ import annotations
 
@@ -23,12 +23,16 @@ _DIFF = (
 
 
 class DiffLine(NamedTuple):
+    """One line of a file's diff."""
+
     sign: str  # "+", "-", " ", or "@" where a hunk starts
     number: int  # in the new file
     text: str
 
 
 class Excerpts:
+    """The files, diffs and commits of a checkout and of its change since `base`, as an LLM may see them."""
+
     def __init__(self, folder: Path, base: str | None) -> None:
         self._repository = require_repository(folder)
         self._base = merge_base(folder, base) if base else None
@@ -46,6 +50,7 @@ class Excerpts:
         return found[0] if len(found) == 1 else None
 
     def lines(self, path: str) -> list[str]:
+        """A file's lines; none if it is untracked, behind a link, binary or huge, or holds keys."""
         file = self._repository.top / path
         if path not in self._tracked or _HOLDS_KEYS.search(path) or os.path.realpath(file) != str(file):
             return []
@@ -61,14 +66,14 @@ class Excerpts:
         return found if found and self._repository.is_ancestor(found, "HEAD") else None
 
     def commits(self, most: int) -> list[str]:
-        """Those of the change, each as its short name and subject."""
+        """The change's newest commits, each as its short name and subject."""
         if not self._base:
             return []
         options = (f"-{most}", "--no-merges", "--no-show-signature", "-z", "--format=%h %s")
         return records(self._repository.git("log", *options, f"{self._base}..HEAD", "--"))
 
     def diff(self, path: str) -> list[DiffLine] | None:
-        """None for a file that is binary, huge or holds keys."""
+        """A changed file's diff; None if the file is binary or huge, or holds keys."""
         names = (path, self.changed[path])
         if not self._base or any(map(_HOLDS_KEYS.search, names)):
             return None

@@ -1,4 +1,4 @@
-"""Running git without changing the user's repository."""
+"""Finds repositories and runs git in them, without their hooks and without changing them."""
 
 from __future__ import annotations
 
@@ -21,17 +21,20 @@ _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitInde
 
 @dataclass(frozen=True)
 class Repository:
+    """A git repository, by the top of its work tree and its git folder."""
+
     top: Path
     git_dir: Path
 
     def git(self, *arguments: str, stdin: str = "", env: Mapping[str, str] = {}) -> str:
+        """Run git and return its output. Raises `SgateError` if it fails."""
         done = self._run(arguments, stdin, env)
         if done.returncode:
             raise SgateError(f"git failed in {self.top}: {os.fsdecode(done.stderr).strip()}")
         return os.fsdecode(done.stdout)
 
     def ask(self, *arguments: str) -> str | None:
-        """The output of a command whose failure means no."""
+        """Run a git command whose failure means no, and return its output or None."""
         done = self._run(arguments, "", {})
         return None if done.returncode else os.fsdecode(done.stdout)
 
@@ -62,10 +65,10 @@ def find_repository(folder: Path) -> Repository | None:
     folder = _outside_bare_repositories(folder.resolve())
     done = _run_git(folder, ("rev-parse", "--show-cdup", "--absolute-git-dir"), "", {})
     if done.returncode:
-        complaint = os.fsdecode(done.stderr).strip()
-        if "not a git repository" in complaint:
+        message = os.fsdecode(done.stderr).strip()
+        if "not a git repository" in message:
             return None
-        raise InputError(f"git cannot read {folder}: {complaint}")
+        raise InputError(f"git cannot read {folder}: {message}")
     up, _, git_dir = os.fsdecode(done.stdout).removesuffix("\n").partition("\n")
     return Repository((folder / up).resolve(), Path(git_dir)) if git_dir else None
 
@@ -77,7 +80,7 @@ def repository_at(folder: Path) -> Repository | None:
 
 
 def records(output: str) -> list[str]:
-    """What a command printed under `-z`."""
+    """Split what a command printed under `-z`."""
     return output.split("\0")[:-1]
 
 
@@ -86,13 +89,16 @@ def as_records(lines: list[str]) -> str:
 
 
 def _outside_bare_repositories(folder: Path) -> Path:
-    """A commit can hold a folder that git takes for a repository, with a config that names commands."""
+    """The folder from which git may safely look for the repository: above any that looks like a bare one.
+
+    A commit can hold a folder that git takes for a repository, with a config that names commands.
+    """
     start = folder
-    for each in (folder, *folder.parents):
-        if each.name == ".git" or os.path.lexists(each / ".git"):
+    for above in (folder, *folder.parents):
+        if above.name == ".git" or os.path.lexists(above / ".git"):
             break
-        if os.path.lexists(each / "HEAD"):
-            start = each.parent
+        if os.path.lexists(above / "HEAD"):
+            start = above.parent
     return start
 
 

@@ -1,4 +1,4 @@
-"""What tells one project from another on this machine."""
+"""Identifies the project that a checkout belongs to."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from sgate.source.git import repository_at
 
 
 def project_of(root: Path) -> str:
-    """The same for a repository's work trees and clones: where `origin` is, or else the repository itself."""
+    """A key that a repository's work trees and clones share: `origin`'s address, or else its own path."""
     repository = repository_at(root)
     if not repository:
         return str(root)
     url = (repository.ask("config", "remote.origin.url") or "").strip()
     # Without the scheme and the login, which differ between clones and may hold a token.
     if ":" in url.partition("/")[0] and not url.startswith("file://"):
-        place = re.sub(r"^([\w+]+://)?([^/]*@)?|\?.*", "", url)
-        return place.replace(":", "/", 1).rstrip("/").removesuffix(".git")
+        address = re.sub(r"^([\w+]+://)?([^/]*@)?|\?.*", "", url)
+        return address.replace(":", "/", 1).rstrip("/").removesuffix(".git")
     folder = url.removeprefix("file://") or repository.git("rev-parse", "--git-common-dir").removesuffix("\n")
     return str((root / folder).resolve()).removesuffix("/.git")

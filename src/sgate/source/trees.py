@@ -14,13 +14,13 @@ class Tree:
     def __init__(self, blobs: Blobs, digest: str) -> None:
         self._blobs = blobs
         self.entries = {
-            each.path: each
-            for each in blobs.read_tree(digest)
-            if each.kind in (FILE, LINK) and ".git" not in each.path.split("/")
+            entry.path: entry
+            for entry in blobs.read_tree(digest)
+            if entry.kind in (FILE, LINK) and ".git" not in entry.path.split("/")
         }
 
     def identity(self, path: str) -> tuple[str, int] | None:
-        """Of a mode only the executable bit counts, as in git."""
+        """What tells versions of a file apart: its content and, as in git, the mode's executable bit."""
         entry = self.entries.get(path)
         return (entry.content, entry.mode & 0o100) if entry else None
 
@@ -29,7 +29,7 @@ class Tree:
         return self._blobs.path(entry.content).stat().st_size if entry and entry.kind == FILE else 0
 
     def read(self, path: str) -> bytes:
-        """Empty if it is not there. A link reads as its target's name."""
+        """A file's content; empty if it is not there. A link reads as its target's name."""
         if not (entry := self.entries.get(path)):
             return b""
         if entry.kind == LINK:
@@ -53,6 +53,8 @@ class Tree:
 
 
 class TreeDiff:
+    """Two snapshots, and the `paths` that differ between them, apart from Python's caches."""
+
     def __init__(self, blobs: Blobs, old: str, new: str) -> None:
         self.old, self.new = Tree(blobs, old), Tree(blobs, new)
         self.paths = frozenset(

@@ -15,7 +15,8 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _VARIABLE = re.compile(r"\$\{[^}]*\}")
-_COMPILED = (".c", ".cc", ".cpp", ".cxx", ".cu", ".f", ".f90", ".F90")
+# What `add_executable` compiles. Headers are not among them, and Fortran is.
+_COMPILED_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".f", ".f90", ".F90")
 
 
 class _Command(NamedTuple):
@@ -25,6 +26,8 @@ class _Command(NamedTuple):
 
 
 class CTestEdits:
+    """Compares the CMake commands behind a test in two snapshots. `paths` are the changed CMake files."""
+
     def __init__(self, difference: TreeDiff) -> None:
         self._difference = difference
         self.paths = frozenset(filter(_is_cmake, difference.paths))
@@ -50,7 +53,7 @@ class CTestEdits:
         return any(posixpath.basename(path) in words for path in difference.paths)
 
     def _sources(self, command: _Command, source: str, test: str) -> list[str]:
-        """What a word among a program's sources may stand for."""
+        """The files that a word among a program's sources may stand for, if it has variables."""
         if "${" not in posixpath.basename(source):
             return [source]
         if not _VARIABLE.fullmatch(source):
@@ -69,7 +72,7 @@ class CTestEdits:
         if values and not any("${" in posixpath.basename(each) for each in values):
             return values
         folder = posixpath.dirname(command.file)  # as from a glob, or a function's arguments
-        changed = (path for path in self._difference.paths if path.endswith(_COMPILED))
+        changed = (path for path in self._difference.paths if path.endswith(_COMPILED_SUFFIXES))
         return [posixpath.relpath(path, folder or ".") for path in changed if "test" in path.lower()]
 
     def _defining(self, tree: Tree, test: str) -> list[_Command]:
@@ -122,7 +125,7 @@ def _tests_of(command: _Command) -> tuple[str, ...]:
 
 
 def _only(test: str, command: _Command, names: tuple[str, ...]) -> _Command:
-    """Another test that joins a list of names is no edit of this one."""
+    """The command without the names of other tests: one that joins a list of names is no edit of this one."""
     return command._replace(
         arguments=tuple(each for each in command.arguments if each == test or each not in names)
     )

@@ -10,21 +10,10 @@ from typing import NamedTuple
 
 from sgate.source.trees import TreeDiff
 
-_SOURCES = (
-    ".cc",
-    ".cpp",
-    ".cxx",
-    ".c++",
-    ".C",
-    ".cu",
-    ".hip",
-    ".mm",
-    ".h",
-    ".hh",
-    ".hpp",
-    ".cuh",
-    ".inc",
-    ".inl",
+# The C++ sources and headers that may hold a GoogleTest test or its helpers.
+_CPP_SUFFIXES = (
+    *(".cc", ".cpp", ".cxx", ".c++", ".C", ".cu", ".hip", ".mm"),
+    *(".h", ".hh", ".hpp", ".cuh", ".inc", ".inl"),
 )
 _USES_GTEST = re.compile(r"gtest|gmock|\btesting::|\b\w*TEST\w*\s*\(\s*\w+\s*,")
 _TOKEN = re.compile(
@@ -50,6 +39,8 @@ class _Declaration(NamedTuple):
 
 
 class GTestEdits:
+    """Compares the C++ declarations that a test uses in two snapshots, token by token."""
+
     def __init__(self, difference: TreeDiff) -> None:
         self._difference = difference
 
@@ -59,7 +50,10 @@ class GTestEdits:
         return frozenset(self._files)
 
     def is_edited(self, test: str) -> bool:
-        """Takes `Suite.Name`, `Prefix/Suite/0.Name/1`, or CMake's `Suite.Name<Type>`."""
+        """Whether a test is edited.
+
+        Takes `Suite.Name`, `Prefix/Suite/0.Name/1`, or CMake's `Suite.Name<Type>`.
+        """
         suites, dot, rest = test.partition("<")[0].partition(".")
         # CMake may put a prefix with a dot before it, and a parameter's value after it.
         parts = [suites, *rest.split(".")] if dot else []
@@ -74,7 +68,7 @@ class GTestEdits:
     def _files(self) -> dict[str, tuple[list[_Declaration], list[_Declaration]]]:
         trees, files = (self._difference.old, self._difference.new), {}
         for path in self._difference.paths:
-            if path.endswith(_SOURCES):
+            if path.endswith(_CPP_SUFFIXES):
                 old, new = (tree.text(path) for tree in trees)
                 if _USES_GTEST.search(old + new):
                     files[path] = (list(_declarations(old)), list(_declarations(new)))
@@ -97,7 +91,7 @@ def _reached(declarations: list[_Declaration], suites: set[str], name: str) -> l
 
 
 def _concerns(declaration: _Declaration, suites: set[str], name: str) -> bool:
-    """The fixture, or a macro that instantiates the suite or makes the test."""
+    """Whether this is the test's fixture, or a macro that instantiates the suite or makes the test."""
     if declaration.name in suites:
         return True
     if declaration.name or declaration.text.startswith(("#", "REGISTER_")):
@@ -106,7 +100,7 @@ def _concerns(declaration: _Declaration, suites: set[str], name: str) -> bool:
 
 
 def _declarations(source: str) -> Iterator[_Declaration]:
-    """What stands at the top of a file or a namespace."""
+    """The declarations at the top level of a file or of its namespaces."""
     tokens: list[str] = []
     depth = 0
     for token in (match[1] for match in _TOKEN.finditer(source) if match[1]):

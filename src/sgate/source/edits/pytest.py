@@ -71,17 +71,22 @@ class _Module:
 
 
 class PytestEdits:
+    """Compares the syntax trees of the statements that a test uses in two snapshots."""
+
     def __init__(self, difference: TreeDiff) -> None:
         self._difference = difference
         self._modules: dict[tuple[Tree, str], _Module] = {}
 
     def is_edited(self, test: str) -> bool | None:
-        """Takes a node id or a JUnit name. None if the source has no such file."""
+        """Whether a test is edited, by its node id or JUnit name. None if the source has no such file."""
         paths, names = self._locate(test.partition("[")[0])
         return any(self._differs(path, names) for path in paths) if paths else None
 
     def _locate(self, test: str) -> tuple[list[str], list[str]]:
-        """A name starts at pytest's root folder, which may be any, or at a copy of the tests."""
+        """The files that may hold a test, and the names of its class and function there.
+
+        A test's name starts at pytest's root folder, which may be any, or at a copy of the tests.
+        """
         file, separator, inner = test.partition("::")
         if separator or file.endswith(".py"):
             readings = [(file.split("/"), inner.split("::"))]
@@ -118,19 +123,19 @@ class PytestEdits:
             return touched
 
     def _is_edited_elsewhere(self, path: str, names: Sequence[str]) -> bool:
-        """In a class that it inherits from another file, or in the file that it is imported from."""
+        """Whether a test is edited in another file, which it is imported from or which has a base class."""
         old, new = self._difference.old, self._difference.new
         module = self._module(new, path)
         classes = [each for each in module.bound.get(names[0], ()) if isinstance(each, ast.ClassDef)]
         bases = {ast.unparse(base).rpartition(".")[2] for each in classes for base in each.bases}
-        is_foreign = names[-1] not in module.functions
-        if not is_foreign and not bases:
+        is_external = names[-1] not in module.functions
+        if not is_external and not bases:
             return False
         wanted = re.compile(rf"\b(def|class)\s+({'|'.join(map(re.escape, [names[-1], *bases]))})\b")
         for other in self._difference.paths - {path}:
             if other.endswith(".py") and wanted.search(new.text(other)):
                 try:
-                    roots = {*bases, *self._holders(new, other, names[-1] if is_foreign else None)}
+                    roots = {*bases, *self._holders(new, other, names[-1] if is_external else None)}
                     if self._uses(old, other, (), names, roots) != self._uses(new, other, (), names, roots):
                         return True
                 except (SyntaxError, ValueError):
@@ -192,7 +197,7 @@ def _without_other_tests(node: ast.AST, names: Sequence[str]) -> ast.AST:
 
 
 def _words(node: ast.AST) -> Iterator[str]:
-    """A fixture is asked for by an argument or in a string."""
+    """The names that a statement may use. Arguments and strings count, since they can ask for fixtures."""
     for each in ast.walk(node):
         if isinstance(each, ast.Name):
             yield each.id

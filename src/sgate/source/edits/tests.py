@@ -1,4 +1,4 @@
-"""Tells which tests a change adds or edits. When in doubt, a test is edited."""
+"""Tells which tests a change adds or edits, whatever their framework. When in doubt, a test is edited."""
 
 from __future__ import annotations
 
@@ -13,9 +13,12 @@ from sgate.source.edits.gtest import GTestEdits
 from sgate.source.edits.pytest import PytestEdits
 from sgate.source.trees import TreeDiff
 
-_SCRIPTS = (".sh", ".bash", ".py", ".pl", ".rb", ".js", ".jl", ".lua", ".R", ".bats", ".sbatch", ".slurm")
-_PROSE = (".md", ".rst", ".log", ".xml")
-_TEST_FILE = re.compile(
+_SCRIPT_SUFFIXES = (
+    *(".sh", ".bash", ".bats", ".sbatch", ".slurm"),
+    *(".py", ".pl", ".rb", ".js", ".jl", ".lua", ".R"),
+)
+_DOCUMENT_SUFFIXES = (".md", ".rst", ".log", ".xml")
+_TEST_SOURCE_PATH = re.compile(
     r"(?i)(?:^|[/_.-])g?(?:test|spec)s?(?:[/_.-].*)?\.(?:py|sh|bats|c|cc|cpp|cxx|cu|f90|go|rs|js|ts|jl|rb|pl)$"
 )
 _LARGEST_SOURCE = 4 << 20
@@ -24,7 +27,10 @@ _LARGEST_SOURCE = 4 << 20
 def edited_tests(
     blobs: Blobs, base_tree: str, tree: str, subdir: str, base_job: Job, job: Job, tests: Collection[str]
 ) -> frozenset[str]:
-    """For a job without `tests`, the names are JUnit's."""
+    """Those of `tests` that differ between two snapshots.
+
+    For a job without `tests`, the names are JUnit's.
+    """
     runner, base_runner = (each.work.tests.runner if each.work.tests else None for each in (job, base_job))
     if runner != base_runner:
         return frozenset(tests)
@@ -61,9 +67,9 @@ def steps_edited(blobs: Blobs, base_tree: str, tree: str, subdir: str, base_job:
 
 
 def any_test_edited(blobs: Blobs, base_tree: str, tree: str) -> bool:
-    """For a step that does not say which of its tests failed."""
+    """Whether any changed file looks like a test's source, for a step that does not name its failed tests."""
     try:
-        return any(map(_TEST_FILE.search, TreeDiff(blobs, base_tree, tree).paths))
+        return any(map(_TEST_SOURCE_PATH.search, TreeDiff(blobs, base_tree, tree).paths))
     except (OSError, ValueError):
         return True
 
@@ -84,19 +90,23 @@ def _steps_differ(difference: TreeDiff, subdir: str, base_job: Job, job: Job) ->
         exact = posixpath.normpath(posixpath.join(subdir, word))
         sure = exact in difference.new.entries and not re.search(r"\b(cd|pushd)\s", text)
         for path in difference.paths.intersection([exact] if sure else difference.new.ending_in(end)):
-            if path.endswith(_SCRIPTS) or difference.new.entries[path].mode & 0o100 or "." not in word:
+            is_script = path.endswith(_SCRIPT_SUFFIXES) or difference.new.entries[path].mode & 0o100
+            if is_script or "." not in word:
                 return True
     return False
 
 
 def _is_mentioned(difference: TreeDiff, test: str, understood: Collection[str]) -> bool:
-    """For a test of no known kind: whether a changed file has its name."""
+    """Whether a changed file has a test's name in its path or text.
+
+    This is for a test of no known framework.
+    """
     name = re.split(r"::|\.", re.split(r"[\[(/]", test.rpartition("::")[2])[0])[-1].strip()
     word = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
     return any(
         word.search(f"{path}\n{difference.new.text(path)}")
         for path in difference.paths
         if path not in understood
-        and not path.endswith(_PROSE)
+        and not path.endswith(_DOCUMENT_SUFFIXES)
         and difference.new.size(path) < _LARGEST_SOURCE
     )

@@ -1,4 +1,4 @@
-"""The files of a commit and of its submodules."""
+"""Collects the files of a commit and of its submodules, for a snapshot."""
 
 from __future__ import annotations
 
@@ -12,14 +12,17 @@ from sgate.protocol.blobs import FILE, FOLDER, LINK, TreeEntry
 from sgate.protocol.files import remove_tree
 from sgate.source.git import Repository, as_records, records, repository_at
 from sgate.source.snapshot.digests import Digests
-from sgate.source.snapshot.git_dir import GITLINK, Tracked, history_entries
+from sgate.source.snapshot.git_dir import GITLINK, IndexEntry, history_entries
 
 _SYMLINK = "120000"
 _EXECUTABLE = "100755"
 
 
 class CommitTree:
-    """Collects entries. git checks the files out itself, so that line ends and filters apply as usual."""
+    """Collects a commit's tree entries.
+
+    git checks the files out itself, so that line ends and filters apply as usual.
+    """
 
     def __init__(self, digests: Digests) -> None:
         self.digests = digests
@@ -28,51 +31,51 @@ class CommitTree:
 
     def add_commit(self, repository: Repository, commit: str, prefix: str = "") -> None:
         index = _listing(repository, commit)
-        self._add_files(repository, commit, [each for each in index if each.mode != GITLINK], prefix)
+        self._add_files(repository, commit, [file for file in index if file.mode != GITLINK], prefix)
         # After the files, whose objects a partial clone fetches only when they are checked out.
         self.history += history_entries(repository, commit, index, self.digests, prefix)
-        for link in (each for each in index if each.mode == GITLINK):
+        for link in (file for file in index if file.mode == GITLINK):
             self.files.append(TreeEntry(prefix + link.path, FOLDER, 0o755, ""))
             if submodule := _submodule(repository, commit, link):
                 self.add_commit(submodule, link.object_id, f"{prefix}{link.path}/")
 
-    def _add_files(self, repository: Repository, commit: str, index: list[Tracked], prefix: str) -> None:
-        attributes = ascii([each for each in index if each.path.endswith(".gitattributes")])
+    def _add_files(self, repository: Repository, commit: str, index: list[IndexEntry], prefix: str) -> None:
+        attributes = ascii([file for file in index if file.path.endswith(".gitattributes")])
         rules = hashlib.sha256(attributes.encode()).hexdigest()[:16]
         missing = {}
-        for each in index:
-            key = f"{each.object_id} {rules} {prefix}{each.path}"
-            if each.mode != _SYMLINK and (digest := self.digests.known(key)):
-                self._add_file(each, prefix, digest)
+        for file in index:
+            key = f"{file.object_id} {rules} {prefix}{file.path}"
+            if file.mode != _SYMLINK and (digest := self.digests.known(key)):
+                self._add_file(file, prefix, digest)
             else:
-                missing[key] = each
+                missing[key] = file
         if not missing:
             return
         (scratch := self.digests.blobs.unfinished()).mkdir(mode=0o700)
         try:
-            top = _check_out(repository, commit, [each.path for each in missing.values()], scratch)
-            for key, each in missing.items():
-                if each.mode == _SYMLINK:
+            top = _check_out(repository, commit, [file.path for file in missing.values()], scratch)
+            for key, file in missing.items():
+                if file.mode == _SYMLINK:
                     self.files.append(
-                        TreeEntry(prefix + each.path, LINK, 0o777, os.readlink(top / each.path))
+                        TreeEntry(prefix + file.path, LINK, 0o777, os.readlink(top / file.path))
                     )
                 else:
-                    self._add_file(each, prefix, self.digests.add(key, f"{top}/{each.path}"))
+                    self._add_file(file, prefix, self.digests.add(key, f"{top}/{file.path}"))
         finally:
             remove_tree(scratch)
 
-    def _add_file(self, file: Tracked, prefix: str, digest: str) -> None:
+    def _add_file(self, file: IndexEntry, prefix: str, digest: str) -> None:
         self.files.append(
             TreeEntry(prefix + file.path, FILE, 0o755 if file.mode == _EXECUTABLE else 0o644, digest)
         )
 
 
-def _listing(repository: Repository, commit: str) -> list[Tracked]:
+def _listing(repository: Repository, commit: str) -> list[IndexEntry]:
     index = []
     for record in records(repository.git("ls-tree", "-r", "-z", "--full-tree", commit)):
         details, _, path = record.partition("\t")
         mode, _, object_id = details.split(" ")
-        index.append(Tracked(path, mode, object_id))
+        index.append(IndexEntry(path, mode, object_id))
     return index
 
 
@@ -86,7 +89,7 @@ def _check_out(repository: Repository, commit: str, paths: list[str], scratch: P
     return elsewhere.top
 
 
-def _submodule(repository: Repository, commit: str, link: Tracked) -> Repository | None:
+def _submodule(repository: Repository, commit: str, link: IndexEntry) -> Repository | None:
     """The clone that holds a submodule's commit. None if it was never cloned: then it stays empty."""
     checked_out = repository_at(repository.top / link.path)
     if checked_out and checked_out.commit_of(link.object_id):
@@ -103,7 +106,7 @@ def _submodule(repository: Repository, commit: str, link: Tracked) -> Repository
 
 
 def _kept_clone(repository: Repository, commit: str, path: str) -> Repository | None:
-    """git keeps the clone of a submodule that has since been moved or removed."""
+    """The clone that git keeps of a submodule which has since been moved or removed, if there is one."""
     listed = repository.ask("config", "-z", "--blob", f"{commit}:.gitmodules", "--get-regexp", r"\.path$")
     for record in records(listed or ""):
         key, _, value = record.partition("\n")

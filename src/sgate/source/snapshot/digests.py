@@ -1,4 +1,4 @@
-"""Files into blobs, without reading those that are unchanged since the last snapshot."""
+"""Stores files as blobs, without reading those that are unchanged since the last snapshot."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ SETTLED_AFTER_NS = 2_000_000_000
 
 
 class Digests:
-    """Each entry is true by itself, so it does no harm when concurrent processes overwrite each other."""
+    """A cache, on disk, from a file's identity to the digest of its blob. There is one for each `subject`.
+
+    Each entry is true by itself, so it does no harm when concurrent processes overwrite each other.
+    """
 
     def __init__(self, blobs: Blobs, cache_dir: Path, subject: str) -> None:
         self.blobs = blobs
@@ -28,6 +31,7 @@ class Digests:
         self._now: dict[str, list[Any]] = {}  # by key: a digest and a size
 
     def known(self, key: str) -> str | None:
+        """The digest that is cached for a key, if its blob is still in the store."""
         if key not in self._before or not self.blobs.keep(*self._before[key]):
             return None
         self._now[key] = self._before[key]
@@ -40,6 +44,7 @@ class Digests:
         return digest
 
     def of_file(self, path: str, status: os.stat_result) -> str:
+        """The digest of a file's blob. The file is read only if its inode, size or times are new."""
         key = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {path}"
         if time.time_ns() - status.st_ctime_ns < SETTLED_AFTER_NS:
             return self.blobs.add_file(path)
@@ -57,7 +62,10 @@ def _heading(text: bytes) -> bytes:
 
 
 def _read_cache(path: Path) -> dict[str, list[Any]]:
-    """A damaged one could give a file another's content, so it counts as empty."""
+    """The entries in a cache file.
+
+    A damaged one could give a file another's content, so it counts as empty.
+    """
     try:
         heading, _, text = path.read_bytes().partition(b"\n")
     except OSError:

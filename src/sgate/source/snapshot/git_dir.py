@@ -1,4 +1,4 @@
-"""The `.git` of a snapshot: the objects and refs, but no hooks, remotes or credentials."""
+"""Builds the `.git` of a snapshot: the objects and refs, but no hooks, remotes or credentials."""
 
 from __future__ import annotations
 
@@ -36,6 +36,7 @@ def config_text(settings: Mapping[str, str]) -> str:
 
 @contextlib.contextmanager
 def scratch_repository(top: Path, settings: Mapping[str, str] = {}) -> Iterator[Repository]:
+    """Yield an empty, temporary repository whose work tree is `top`."""
     with tempfile.TemporaryDirectory(prefix="sgate-git-") as name:
         git_dir = Path(name)
         (git_dir / "objects").mkdir()
@@ -46,7 +47,7 @@ def scratch_repository(top: Path, settings: Mapping[str, str] = {}) -> Iterator[
 
 
 def stored_objects(objects: Path, digests: Digests) -> dict[str, str]:
-    """Each file's path below `objects/` to its blob."""
+    """Store git's object files as blobs, and return each one's digest by its path below `objects/`."""
     for _ in range(TRIES - 1):
         try:
             return _store(objects, digests)
@@ -74,7 +75,10 @@ def _with_alternates(objects: Path) -> list[Path]:
 
 
 def _object_files(folder: Path) -> Iterator[str]:
-    """Loose objects come first, so that one that is packed meanwhile is found in its pack."""
+    """The paths of the object files.
+
+    Loose ones come first, so that one packed meanwhile is found in its pack.
+    """
     for prefix in list_folder(folder):
         if re.fullmatch("[0-9a-f]{2}", prefix):
             yield from (f"{prefix}/{n}" for n in list_folder(folder / prefix) if re.fullmatch("[0-9a-f]+", n))
@@ -83,7 +87,7 @@ def _object_files(folder: Path) -> Iterator[str]:
             yield f"pack/{name}"
 
 
-class Tracked(NamedTuple):
+class IndexEntry(NamedTuple):
     """An entry of git's index."""
 
     path: str
@@ -94,9 +98,12 @@ class Tracked(NamedTuple):
 
 
 def history_entries(
-    repository: Repository, head: str, index: Sequence[Tracked], digests: Digests, prefix: str
+    repository: Repository, head: str, index: Sequence[IndexEntry], digests: Digests, prefix: str
 ) -> Iterator[TreeEntry]:
-    """`head` is a commit or `ref: NAME`. `prefix` is the work tree's place in the snapshot."""
+    """Yield the tree entries of a snapshot's `.git`.
+
+    `head` is a commit or `ref: NAME`. `prefix` is the work tree's path in the snapshot.
+    """
     common = _common_dir(repository)
     settings = _settings(repository)
     files = {
@@ -116,7 +123,7 @@ def history_entries(
 
 
 def tags_digest(history: Iterable[TreeEntry], blobs: Blobs) -> str:
-    """Of the tags in a snapshot's history, those of its submodules too."""
+    """A digest of the tags in a snapshot's history, those of its submodules too."""
     digest = hashlib.sha256()
     for entry in sorted(each for each in history if each.path.endswith(".git/packed-refs")):
         for line in blobs.path(entry.content).read_bytes().splitlines(keepends=True):
@@ -126,7 +133,7 @@ def tags_digest(history: Iterable[TreeEntry], blobs: Blobs) -> str:
 
 
 def _common_dir(repository: Repository) -> Path:
-    """A linked work tree shares most of another's git folder."""
+    """The git folder with the objects and refs, which a linked work tree shares with another."""
     return repository.git_dir / os.fsdecode(read_if_there(repository.git_dir / "commondir") or b"").strip(
         "\n"
     )
@@ -152,14 +159,14 @@ def _ref_files(repository: Repository) -> dict[str, bytes]:
 
 
 def _index_file(
-    repository: Repository, index: Sequence[Tracked], settings: Mapping[str, str]
+    repository: Repository, index: Sequence[IndexEntry], settings: Mapping[str, str]
 ) -> bytes | None:
     """An index without file times, so that it changes only when what is staged does."""
     with scratch_repository(repository.top, settings) as scratch:
         plain = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        lines = [f"{each.mode} {each.object_id} {each.stage}\t{each.path}" for each in index]
+        lines = [f"{entry.mode} {entry.object_id} {entry.stage}\t{entry.path}" for entry in index]
         scratch.git("update-index", "-z", "--index-info", stdin=as_records(lines), env=plain)
-        if sparse := [each.path for each in index if each.sparse]:
+        if sparse := [entry.path for entry in index if entry.sparse]:
             scratch.git(
                 "update-index", "--skip-worktree", "-z", "--stdin", stdin=as_records(sparse), env=plain
             )

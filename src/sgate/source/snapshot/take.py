@@ -1,4 +1,4 @@
-"""The source of a run, as a tree of blobs."""
+"""Takes a snapshot, the source of a run as a tree of blobs, of a work tree or a commit."""
 
 from __future__ import annotations
 
@@ -34,10 +34,10 @@ def locate(pipeline_path: Path) -> tuple[Path, str]:
 def take_snapshot(
     folder: Path, blobs: Blobs, cache_dir: Path, exclude: Sequence[Path] = (), family: str | None = None
 ) -> Snapshot:
-    """The files as they are now. `folder` is where steps start; all of its repository is taken.
+    """Snapshot the files as they are now. `folder` is where steps start; all of its repository is taken.
 
-    Checkouts of one `family` borrow the same git objects, which are then read only once. Their
-    files all get one time, as a commit's do: the order in which git wrote them means nothing.
+    Checkouts of one `family` borrow the same git objects, which are then read only once. Their files all get
+    one time, as a commit's do: the order in which git wrote them means nothing.
     """
     folder = folder.resolve()
     repository = _repository_of(folder)
@@ -57,7 +57,7 @@ def take_snapshot(
 
 
 def snapshot_commit(folder: Path, ref: str, blobs: Blobs, cache_dir: Path) -> Snapshot:
-    """The same for a commit. The user's work tree and index stay as they are."""
+    """Snapshot the commit `ref`. The user's work tree and index stay as they are."""
     repository = require_repository(folder)
     commit = require_commit(repository, ref)
     with blobs.batch() as batch:
@@ -67,7 +67,7 @@ def snapshot_commit(folder: Path, ref: str, blobs: Blobs, cache_dir: Path) -> Sn
 
 
 def _repository_of(folder: Path) -> Repository | None:
-    """None also for a folder that lies in a repository without belonging to it."""
+    """The repository that a folder belongs to; None also if it only lies in one, as when it is ignored."""
     repository = find_repository(folder)
     if not repository or not (subdir := _subdir(folder, repository.top)):
         return repository
@@ -109,9 +109,10 @@ def _finish(
 
 
 def _content_digest(files: list[TreeEntry], subdir: str, untracked: Collection[str]) -> str:
-    """Of a mode only the executable bit counts, as in git: the rest depends on the umask.
+    """A digest of the files without their history, by which runs of the same source are recognised.
 
-    Of a time only its side of each untracked file counts, since that file may have been built.
+    Of a mode only the executable bit counts, as in git: the rest depends on the umask. Of a time only its
+    side of each untracked file counts, since that file may have been built.
     """
     rows = sorted((entry.path, entry.kind, entry.mode & 0o100, entry.content) for entry in files)
     parts: list[object] = [subdir, rows]

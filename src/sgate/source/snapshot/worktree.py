@@ -1,4 +1,4 @@
-"""The files of a folder as they are now, less those that git ignores."""
+"""Collects the files of a folder as they are now, less those that git ignores, for a snapshot."""
 
 from __future__ import annotations
 
@@ -12,46 +12,56 @@ from sgate.model.errors import InputError
 from sgate.protocol.blobs import FILE, FOLDER, LINK, PARENT, TreeEntry
 from sgate.source.git import Repository, has_git, records, repository_at
 from sgate.source.snapshot.digests import Digests
-from sgate.source.snapshot.git_dir import GITLINK, Tracked, history_entries, scratch_repository
+from sgate.source.snapshot.git_dir import GITLINK, IndexEntry, history_entries, scratch_repository
 
 
 class CheckoutState(NamedTuple):
+    """The commit and branch that a work tree is on, and whether it has uncommitted changes."""
+
     commit: str = ""
     branch: str | None = None
     dirty: bool = False
 
 
 class WorkTree:
-    """Collects entries. A `prefix` is a folder's path below the root: empty, or ending in `/`."""
+    """Collects a folder's tree entries.
+
+    A `prefix` is a folder's path below the root: empty, or ending in `/`.
+    """
 
     def __init__(self, root: Path, digests: Digests, excluded: Collection[Path]) -> None:
         self.root = root
         self.digests = digests
         self.files: list[TreeEntry] = []  # each with its time for an order
-        self.untracked: set[str] = set()  # of repositories
+        self.untracked: set[str] = set()  # the paths in repositories that git does not track
         self.folder_times: dict[str, int] = {}
         self.history: list[TreeEntry] = []
         self._excluded = tuple(f"{path.relative_to(root)}/" for path in excluded if root in path.parents)
         self._real_folders = {"": True}
 
     def add_repository(self, repository: Repository, prefix: str = "") -> CheckoutState:
+        """Add a repository's tracked and untracked files, its history, and the repositories nested in it."""
         spared = [path.removeprefix(prefix) for path in self._excluded if path.startswith(prefix)]
         pathspec = [f":(top,exclude,literal){path}" for path in spared]
         state = _state(repository, pathspec)
         index, untracked = _listing(repository, pathspec)
         head = f"ref: refs/heads/{state.branch}" if state.branch else state.commit
         self.history += history_entries(repository, head, index, self.digests, prefix)
-        nested = {each.path for each in index if each.mode == GITLINK}
+        nested = {entry.path for entry in index if entry.mode == GITLINK}
         nested |= {path[:-1] for path in untracked if path.endswith("/")}
         self.untracked.update(prefix + path for path in untracked)
         dirty = state.dirty
-        for name in {each.path for each in index} | {path.rstrip("/") for path in untracked}:
+        for name in {entry.path for entry in index} | {path.rstrip("/") for path in untracked}:
             path = prefix + name
             if self._is_real_folder(path.rpartition("/")[0]) and self._add(path) and name in nested:
                 dirty |= self._add_subfolder(path, ignored=()).dirty
         return state._replace(dirty=dirty)
 
     def add_plain_root(self) -> None:
+        """Add the files of a root that is no repository.
+
+        `.gitignore` files hold there too, if git is installed.
+        """
         ignored: list[str] = []
         if has_git():
             with scratch_repository(self.root) as scratch:
@@ -110,7 +120,10 @@ class WorkTree:
         return stat.S_ISDIR(status.st_mode)
 
     def _is_real_folder(self, path: str) -> bool:
-        """The index may still list files in a folder that has become a link or a file."""
+        """Whether a path is a folder, with no link above it.
+
+        The index may list files where that has changed.
+        """
         if path not in self._real_folders:
             full = self.root / path
             in_real_folder = self._is_real_folder(path.rpartition("/")[0])
@@ -136,7 +149,7 @@ def _state(repository: Repository, pathspec: list[str]) -> CheckoutState:
     )
 
 
-def _listing(repository: Repository, pathspec: list[str]) -> tuple[list[Tracked], list[str]]:
+def _listing(repository: Repository, pathspec: list[str]) -> tuple[list[IndexEntry], list[str]]:
     """The index, and the untracked paths; of those, a repository ends in `/`."""
     index, untracked = [], []
     options = ("-t", "--stage", "--others", "--exclude-standard")
@@ -147,5 +160,5 @@ def _listing(repository: Repository, pathspec: list[str]) -> tuple[list[Tracked]
         else:
             details, _, path = rest.partition("\t")
             mode, object_id, stage = details.split(" ")
-            index.append(Tracked(path, mode, object_id, stage, sparse=tag == "S"))
+            index.append(IndexEntry(path, mode, object_id, stage, sparse=tag == "S"))
     return index, untracked
