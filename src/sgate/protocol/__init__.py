@@ -1,1 +1,4 @@
-"""The versioned files that engine and runner exchange. Standard library only, Python 3.9."""
+"""What the engine, the host agent and the runner share: the files that they exchange, and small helpers.
+
+This package travels to the cluster, so it uses only the standard library of Python 3.9.
+"""

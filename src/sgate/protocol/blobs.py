@@ -36,6 +36,8 @@ PARENT = "parent"  # the folder of other entries, listed only for its order
 
 
 class TreeEntry(NamedTuple):
+    """One file, link or folder in a tree. A tree is itself a blob, which lists its entries."""
+
     path: str  # relative, with "/"; parents need no entry
     kind: str
     mode: int
@@ -44,12 +46,16 @@ class TreeEntry(NamedTuple):
 
 
 class Damaged(OSError):
+    """A blob's content differs from its digest. The blob has been removed."""
+
     def __init__(self, blob: Path) -> None:
-        fault = "a stored file is damaged (it differs from its digest), and was removed to be stored again"
-        super().__init__(errno.EIO, fault, str(blob))
+        message = "a stored file is damaged (it differs from its digest), and was removed to be stored again"
+        super().__init__(errno.EIO, message, str(blob))
 
 
 class Blobs:
+    """A content-addressed store in a folder, where a blob's name is the SHA-256 digest of its content."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self._unsynced: dict[str, Path] | None = None  # by digest, within `batch`
@@ -71,6 +77,7 @@ class Blobs:
         return (found > 0 if size is None else found == size) or self.is_sound(digest)
 
     def is_sound(self, digest: str) -> bool:
+        """Whether the blob is here and matches its digest. This reads all of it."""
         try:
             with open(self.path(digest), "rb") as file:
                 self._check(file, digest, digest_of(file))
@@ -97,7 +104,10 @@ class Blobs:
         return self._add(io.BytesIO(data))
 
     def add_tree(self, entries: Iterable[TreeEntry]) -> str:
-        """The orders stand apart, at the end: one edit shifts many, and the rows need not be sent again."""
+        """Store a tree, and return its digest.
+
+        The orders are stored apart, at the end: one edit shifts many, and the rows need not be sent again.
+        """
         self._sync()
         entries = sorted(entries)
         rows: list[object] = [entry[:4] for entry in entries]
@@ -108,6 +118,7 @@ class Blobs:
         return digest
 
     def read_tree(self, digest: str, with_parents: bool = False) -> list[TreeEntry]:
+        """A tree's entries; those of kind `PARENT` only if `with_parents`."""
         rows = json.loads(self.read(digest))
         orders = rows.pop().get("order") if rows and isinstance(rows[-1], dict) else [0] * len(rows)
         entries = (TreeEntry._make([*row, order]) for row, order in zip(rows, orders))
@@ -119,7 +130,10 @@ class Blobs:
 
     @contextlib.contextmanager
     def batch(self) -> Iterator[Blobs]:
-        """The same store, for adding many. They are synced together, and readable from the next tree on."""
+        """Yield the same store, for adding many blobs.
+
+        They are synced together, and can be read once a tree is added or the block ends.
+        """
         batch, unsynced = copy.copy(self), dict[str, Path]()
         batch._unsynced = unsynced
         try:
@@ -130,12 +144,12 @@ class Blobs:
                 path.unlink(missing_ok=True)
 
     def unfinished(self, name: str = "") -> Path:
-        """A place in the store for a file that is still being written."""
+        """A path in the store for a file that is still being written."""
         private.make_folder(self.root)
         return self.root / f"{UNFINISHED}{name or os.urandom(6).hex()}"
 
     def adopt(self, finished: dict[str, Path]) -> None:
-        """Move complete files, each at an `unfinished` place, to those of their digests."""
+        """Make blobs of complete files, which are given by digest and lie at `unfinished` paths."""
         for path in finished.values():
             path.chmod(BLOB_MODE)
         sync_all(finished.values())
@@ -183,6 +197,7 @@ class Blobs:
 
 
 def digest_of(file: BinaryIO, target: BinaryIO | None = None) -> str:
+    """The SHA-256 digest of the rest of a file, which is copied to `target` meanwhile."""
     digest = hashlib.sha256()
     while block := file.read(BLOCK_BYTES):
         digest.update(block)

@@ -30,10 +30,12 @@ def stored_as(name: str) -> dict[str, str]:
 
 
 def encode(value: Any) -> Any:
+    """A dataclass as plain dicts, lists and scalars."""
     return json.loads(dumps(value))
 
 
 def decode(kind: type[T], data: dict[str, Any]) -> T:
+    """The dataclass of type `kind` that `encode` gave as `data`. Bad data raises one of `DAMAGED`."""
     fields = _fields(cast(Any, kind))
     if upgrade := getattr(kind, "upgrade", None):
         data = upgrade(data)
@@ -64,7 +66,10 @@ def _fields(kind: Any) -> dict[str, tuple[str, Decoder]]:
 
 
 def _decoder(annotation: str, owner: type) -> Decoder:
-    """Read an annotation as text, because Python 3.9 cannot evaluate `X | None`."""
+    """The function that restores a field from JSON, by its annotation.
+
+    The annotation is read as text, because Python 3.9 cannot evaluate `X | None`.
+    """
     if annotation in _SCALARS:
         return lambda data: data
     if annotation.endswith(" | None"):

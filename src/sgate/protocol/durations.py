@@ -1,4 +1,4 @@
-"""Durations as people and Slurm write them."""
+"""Parses and formats durations, as people (`2h30m`) and Slurm (`1-12:00:00`) write them."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def _seconds(text: str) -> float | None:
 
 
 def format_duration(seconds: float) -> str:
-    """The two largest units, such as `2h30m`."""
+    """A duration in its two largest units, such as `2h30m`."""
     if seconds < 10:
         return f"{round(seconds, 1):g}s"
     left, parts = round(seconds), list[str]()

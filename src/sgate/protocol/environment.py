@@ -11,6 +11,10 @@ LOGIN_ACCESS = ("SLURM_JWT", "SLURM_SACK_SOCKET")  # not for a node: srun fails 
 
 
 def without_slurm_job(environment: Mapping[str, str]) -> dict[str, str]:
+    """The environment without the variables of an enclosing Slurm job, or options for Slurm's commands.
+
+    Those that say how to reach the cluster stay.
+    """
     return {
         name: value
         for name, value in environment.items()

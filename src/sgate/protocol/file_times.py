@@ -1,4 +1,4 @@
-"""The order of files' times, which is all that `make` asks of them.
+"""Carries the order of files' modification times between machines, which is all that `make` asks of them.
 
 The times themselves would not survive another host's clock, or a disk that keeps only whole seconds.
 """
@@ -21,8 +21,8 @@ _LEAST_STEP_NS = 10**6
 
 
 def ranked(entries: Sequence[TreeEntry]) -> list[TreeEntry]:
-    """For entries whose order is a time: 1 for the oldest, and so on."""
-    ranks = {each: rank for rank, each in enumerate(sorted({entry.order for entry in entries}), 1)}
+    """Turn the entries' `order` from a time into a rank: 1 for the oldest, and so on."""
+    ranks = {mtime: rank for rank, mtime in enumerate(sorted({entry.order for entry in entries}), 1)}
     return [entry._replace(order=ranks[entry.order]) for entry in entries]
 
 
@@ -35,7 +35,7 @@ class FileTimes:
 
     @staticmethod
     def ending_now(orders: Iterable[float], folder: Path) -> FileTimes:
-        """Times that the disk of `folder` tells apart, all before that of the next file written there."""
+        """Choose times that the disk of `folder` tells apart, all before that of any file written later."""
         ascending = sorted(set(orders))
         tick, now = _clock_of(folder)
         wanted = max(_LEAST_STEP_NS, min(_SECOND_NS, _SPAN_NS // max(1, len(ascending))))
@@ -44,23 +44,23 @@ class FileTimes:
         return FileTimes(ascending, [last - step * back for back in reversed(range(len(ascending)))])
 
     def placed(self, entries: Sequence[TreeEntry]) -> list[TreeEntry]:
-        """For entries whose order is a time in this workspace: their order among all that it began with."""
+        """Turn the entries' `order` from a time in this workspace into an order among its first files."""
         orders: dict[float, float] = dict(zip(self._times, self._orders))
         gaps: dict[int, list[float]] = defaultdict(list)
-        for each in sorted({entry.order for entry in entries} - orders.keys()):
-            gaps[bisect.bisect(self._times, each)].append(each)
+        for mtime in sorted({entry.order for entry in entries} - orders.keys()):
+            gaps[bisect.bisect(self._times, mtime)].append(mtime)
         for index, times in gaps.items():
             low = self._orders[index - 1] if index else 0
             if index == len(self._orders):
                 low, step = max(low, BUILT), 1.0
             else:
                 step = min(1, self._orders[index] - low) / (len(times) + 1)
-            orders.update((each, low + step * number) for number, each in enumerate(times, 1))
+            orders.update((mtime, low + step * number) for number, mtime in enumerate(times, 1))
         return [entry._replace(order=orders[entry.order]) for entry in entries]
 
 
 def _clock_of(folder: Path) -> tuple[int, int]:
-    """The finest difference in time that its disk keeps, and the time by the slower of its and our clock."""
+    """The resolution of a folder's disk, and the earlier of its time and this host's, in nanoseconds."""
     probe = 1_000_000_002 * _SECOND_NS - 1
     os.utime(folder, ns=(probe, probe))
     lost = probe - folder.stat().st_mtime_ns

@@ -20,13 +20,13 @@ _FICLONE = 0x40049409
 
 
 def is_compiled(file: BinaryIO) -> bool:
-    """Whether it is a program, an object or a library, and no core dump. Reads its first bytes."""
+    """Whether a file is a program, an object or a library, and no core dump. Reads its first bytes."""
     head = file.read(17)
     return head.startswith((b"\x7fELF", b"!<arch>\n")) and head[16:] != b"\4"
 
 
 def text_as_saved(data: bytes) -> str:
-    """UTF-8, or the UTF-16 of Windows, which shows by its byte order mark or by where its zero bytes are."""
+    """Decode a user's text file: UTF-8, or the UTF-16 of Windows. Bad bytes are replaced."""
     return data.decode(json.detect_encoding(data), "replace")
 
 
@@ -59,7 +59,7 @@ def sync(path: Path) -> None:
 
 
 def sync_all(paths: Collection[Path]) -> None:
-    """Many at once: a file server takes about as long for those as for one."""
+    """Sync many paths in parallel: a file server takes about as long for those as for one."""
     if len(paths) <= 4:
         for path in paths:
             sync(path)
@@ -79,7 +79,7 @@ def _sync_descriptor(descriptor: int) -> None:
 
 
 def clone(file: BinaryIO, copy: BinaryIO) -> bool:
-    """Make a copy that takes no space until it is changed. Few file systems can."""
+    """Make a copy that takes no space until it is changed, and return whether the file system could."""
     try:
         fcntl.ioctl(copy, _FICLONE, file.fileno())
     except OSError:
@@ -96,7 +96,10 @@ def list_folder(folder: Path) -> list[str]:
 
 
 def read_plain(path: Path) -> bytes:
-    """A job may have left a pipe or a device in a file's place. Such a thing counts as empty."""
+    """The content of a regular file.
+
+    A pipe or device, which a job may have left in its place, reads as empty.
+    """
     with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
         return file.read() if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else b""
 
@@ -110,7 +113,7 @@ def read_if_there(path: Path) -> bytes | None:
 
 
 def remove_tree(folder: Path) -> None:
-    """Remove as much as can be, including the read-only folders that some build tools leave.
+    """Remove as much of a folder as can be, including the read-only folders that some build tools leave.
 
     What a step has mounted in it, such as a data set, is left alone, and so is all behind a link.
     """
@@ -140,7 +143,8 @@ def _mount_points() -> list[str]:
         return []
     points = (line.split(b" ")[1] for line in lines)
     return [
-        os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), each)) for each in points
+        os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), point))
+        for point in points
     ]
 
 

@@ -13,6 +13,7 @@ _NO_NODES = ("", "(null)", "None assigned", "n/a")
 
 
 def expand(hostlist: str) -> tuple[str, ...]:
+    """The node names in a host list. Raises `ValueError` if there are more than `MOST_NODES`."""
     if hostlist.strip() in _NO_NODES:
         return ()
     names: list[str] = []

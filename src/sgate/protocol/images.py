@@ -1,4 +1,4 @@
-"""Container images: their names, and the digest that a name stands for now."""
+"""Parses the names of container images, and asks a registry which digest a name stands for."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 DOCKER_HUB = "docker.io"
 TIMEOUT_S = 15
-_NO_WAY_THERE = (errno.EHOSTUNREACH, errno.ENETUNREACH, socket.EAI_AGAIN)
+_UNREACHABLE = (errno.EHOSTUNREACH, errno.ENETUNREACH, socket.EAI_AGAIN)
 _NAME = re.compile(
     r"(?:(?P<registry>localhost|\w[\w-]*(?:\.[\w-]+)+|\w[\w.-]*:\d+|\w[\w-]*(?=#))[/#])?"
     r"(?P<repository>[a-z0-9][a-z0-9._/-]*)(?::(?P<tag>\w[\w.-]*))?(?:@(?P<digest>sha256:[0-9a-f]{64}))?",
@@ -33,6 +33,8 @@ _MANIFESTS = (
 
 
 class Reference(NamedTuple):
+    """The parsed name of an image in a registry."""
+
     registry: str
     repository: str
     tag: str
@@ -49,11 +51,13 @@ class Reference(NamedTuple):
 
     @property
     def on_loopback(self) -> bool:
-        """Such a registry may speak plain HTTP, as Docker has it."""
+        """Whether the registry is on this machine. It may then speak plain HTTP, as Docker allows."""
         return _is_loopback(self.registry)
 
 
 class Lookup(NamedTuple):
+    """The answer to `look_up`: an image's digest if it is known, or else perhaps a sign of an outage."""
+
     digest: str | None
     outage: str | None = None  # what showed that the registry is down
 
@@ -63,7 +67,7 @@ def is_file(image: str) -> bool:
 
 
 def parse(image: str) -> Reference | None:
-    """Docker's form, with or without `docker://`, or enroot's with `#`."""
+    """Parse an image's name in Docker's form, with or without `docker://`, or in enroot's with `#`."""
     if not (name := _NAME.fullmatch(image.removeprefix("docker://"))):
         return None
     registry, repository = name["registry"] or DOCKER_HUB, name["repository"]
@@ -73,11 +77,15 @@ def parse(image: str) -> Reference | None:
 
 
 def current_digest(image: str, logins: Mapping[str, str]) -> str | None:
-    """None if it cannot be told. An image file is known by its size and time: it may be tens of gigabytes."""
+    """The digest that an image's name stands for now; None if it cannot be told."""
     return look_up(image, logins).digest
 
 
 def look_up(image: str, logins: Mapping[str, str]) -> Lookup:
+    """Find an image's digest. `logins` maps a registry's host to "USER:PASSWORD".
+
+    An image file is known by its size and time instead: it may be tens of gigabytes.
+    """
     try:
         if is_file(image):
             status = os.stat(image) if os.path.isabs(image) and os.path.isfile(image) else None
@@ -90,14 +98,17 @@ def look_up(image: str, logins: Mapping[str, str]) -> Lookup:
 
 
 def _outage(error: object) -> str | None:
-    """A host that does not exist may be a typing error, and a refusal is an answer."""
+    """How an error shows that the registry is down; None if it does not.
+
+    A host that does not exist may be a typing error, and a refusal is an answer.
+    """
     if isinstance(error, HTTPError):
         return f"HTTP {error.code}" if error.code >= 500 or error.code == 429 else None
     if isinstance(error, URLError):
         return _outage(error.reason)
     if isinstance(error, (ConnectionError, socket.timeout, TimeoutError)):
         return str(error)
-    return str(error) if isinstance(error, OSError) and error.errno in _NO_WAY_THERE else None
+    return str(error) if isinstance(error, OSError) and error.errno in _UNREACHABLE else None
 
 
 def _ask_registry(reference: Reference, login: str | None) -> str:
@@ -106,10 +117,10 @@ def _ask_registry(reference: Reference, login: str | None) -> str:
     url = f"{scheme}://{host}/v2/{reference.repository}/manifests/{reference.tag}"
     try:
         return _manifest_digest(url, None)
-    except HTTPError as refusal:
-        if refusal.code != 401:
+    except HTTPError as error:
+        if error.code != 401:
             raise
-        challenge = refusal.headers.get("WWW-Authenticate", "")
+        challenge = error.headers.get("WWW-Authenticate", "")
     return _manifest_digest(url, _authorization(challenge, reference, login))
 
 
@@ -123,6 +134,7 @@ def _manifest_digest(url: str, authorization: str | None) -> str:
 
 
 def _authorization(challenge: str, reference: Reference, login: str | None) -> str | None:
+    """The header that answers a registry's challenge: the login itself, or a token fetched with it."""
     basic = f"Basic {base64.b64encode(login.encode()).decode()}" if login else None
     if not challenge.lower().startswith("bearer"):
         return basic

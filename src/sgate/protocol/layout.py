@@ -14,11 +14,14 @@ _BELOW_RUNS = rb"/%s/(?:%s\w+|%s/\d+(?:/turn-\d+)?)/workspace(?![\w.-])" % (_NAM
 
 
 def import_lock(images: Path, subject: str) -> Path:
+    """The lock file, in the folder of images, that is held while `subject` is imported."""
     return images / f"{hashlib.sha256(subject.encode()).hexdigest()[:16]}.lock"
 
 
 @dataclass(frozen=True)
 class WorkDir:
+    """The paths in sgate's work directory, which a cluster's login node and compute nodes share."""
+
     root: Path
 
     @property
@@ -47,7 +50,10 @@ class WorkDir:
 
 @dataclass(frozen=True)
 class AttemptDir:
-    """The engine writes `spec`, `private` and `cancel`; the runner writes the rest."""
+    """The paths in one attempt's folder, `runs/RUN/JOB/NUMBER`.
+
+    The engine writes `spec`, `private` and `cancel`; the runner writes the rest.
+    """
 
     root: Path
 
@@ -57,17 +63,17 @@ class AttemptDir:
 
     @property
     def private(self) -> Path:
-        """Mode 0600. The runner deletes it once read."""
+        """The attempt's secrets, with mode 0600. The runner deletes the file once it is read."""
         return self.root / "private.json"
 
     @property
     def cancel(self) -> Path:
-        """Written before the job is cancelled. A runner that finds it runs nothing."""
+        """A marker that is written before the job is cancelled. A runner that finds it runs nothing."""
         return self.root / "cancel"
 
     @property
     def claim(self) -> Path:
-        """A folder. Whoever makes it runs the attempt; any other job with this token exits."""
+        """A folder that serves as a lock: whoever makes it runs the attempt, and any other job exits."""
         return self.root / "claim"
 
     @property
@@ -80,7 +86,7 @@ class AttemptDir:
 
     @property
     def log(self) -> Path:
-        """Lines of `2026-01-31T12:00:00.000Z [STEP] TEXT`, only ever appended."""
+        """The attempt's log: lines of `2026-01-31T12:00:00.000Z [STEP] TEXT`, only ever appended."""
         return self.root / "log"
 
     @property
@@ -89,12 +95,15 @@ class AttemptDir:
 
     @property
     def exchange(self) -> Path:
-        """Scripts and outputs, seen by every node and container. Removed when the attempt ends."""
+        """A folder for scripts and outputs that every node and container sees.
+
+        Removed with the attempt's end.
+        """
         return self.root / "exchange"
 
     @property
     def job(self) -> Path:
-        """What all the attempts of a job share."""
+        """The job's folder, with what all its attempts share."""
         return self.root.parent
 
     def service_log(self, name: str) -> Path:
@@ -107,7 +116,7 @@ class AttemptDir:
 
 
 def any_workspace(runs: str) -> re.Pattern[bytes]:
-    """Matches the top of every workspace in a work directory's `runs`. Make and Ninja escape spaces."""
+    """A pattern for the top of every workspace in `runs`, also with spaces escaped as by Make and Ninja."""
     return re.compile(rb"[\\$]? ".join(map(re.escape, os.fsencode(runs).split(b" "))) + _BELOW_RUNS)
 
 

@@ -11,7 +11,7 @@ _OTHERS = 0o077
 
 
 def make_folder(folder: Path) -> None:
-    """With its missing parents. A folder that exists keeps its mode: it may be the user's own."""
+    """Make a private folder and its missing parents. One that exists keeps its mode: it may be the user's."""
     try:
         folder.mkdir(mode=0o700, exist_ok=True)
     except FileNotFoundError:
@@ -20,12 +20,12 @@ def make_folder(folder: Path) -> None:
 
 
 def opener(path: str | Path, flags: int) -> int:
-    """For `open`."""
+    """An `opener` for `open` that creates the file with mode 0600."""
     return os.open(path, flags, 0o600)
 
 
 def is_open(path: Path) -> bool:
-    """Whether it is there, and its mode lets others in."""
+    """Whether the path exists, and its mode lets other users in."""
     try:
         return bool(path.stat().st_mode & _OTHERS)
     except OSError:
@@ -33,7 +33,7 @@ def is_open(path: Path) -> bool:
 
 
 def close(path: Path) -> None:
-    """Shut others out of something that sgate made. A link is not followed."""
+    """Take away other users' access to a file or folder that sgate made. A link is not followed."""
     with contextlib.suppress(OSError):  # gone, or on a disk that is read-only or has no modes
         status = path.lstat()
         if status.st_mode & _OTHERS and status.st_uid == os.geteuid() and not stat.S_ISLNK(status.st_mode):

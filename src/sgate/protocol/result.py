@@ -1,4 +1,4 @@
-"""What the runner tells the engine."""
+"""What the runner tells the engine about one attempt: the files `progress.json` and `result.json`."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from sgate.protocol.testing.records import TestReport
 
 
 class Cause(str, Enum):
+    """Why the runner failed an attempt. Whose fault that is, the engine decides."""
+
     EXIT = "exit"  # a step exited with an error, or died of a signal
     STEP_TIMEOUT = "step-timeout"
     SILENCE = "silence"
@@ -20,12 +22,12 @@ class Cause(str, Enum):
     CONTAINER = "container"  # an image could not be fetched or started
     CONFIG = "config"  # the pipeline asks for what cannot be; a retry cannot help
     WORKDIR = "workdir"  # the work directory is full, unreadable or damaged
-    INTERNAL = "internal"  # a fault in the runner itself; the log has the traceback
+    INTERNAL = "internal"  # an error in the runner itself; the log has the traceback
 
 
 @dataclass(frozen=True)
 class Failure:
-    """The first thing that went wrong."""
+    """The first thing that went wrong in an attempt."""
 
     cause: Cause
     step: str  # its tag in the log
@@ -34,11 +36,13 @@ class Failure:
     limit_s: float | None = None
     nodes: tuple[str, ...] = ()  # where it happened
     fix: str | None = None
-    manner: str = ""  # of a job without `tests`: the words by which trials know this failure
+    manner: str = ""  # for a job without `tests`: the text by which trials recognise this failure
 
 
 @dataclass(frozen=True)
 class StepRecord:
+    """When one step ran, and how it ended."""
+
     name: str
     started: float
     ended: float
@@ -48,7 +52,10 @@ class StepRecord:
 
 @dataclass(frozen=True)
 class Progress:
-    """Written once the attempt is claimed, and again as each step starts."""
+    """Where a running attempt is.
+
+    It is written once the attempt is claimed, and again as each step starts.
+    """
 
     job_id: str
     started: float
@@ -59,13 +66,13 @@ class Progress:
 
 @dataclass(frozen=True)
 class Result:
-    """The runner's last record. It is written after the log's last line."""
+    """How an attempt ended and what it produced. It is written last, after the log's last line."""
 
     token: str
     failure: Failure | None = None
     steps: tuple[StepRecord, ...] = ()
     outputs: dict[str, str] = field(default_factory=dict)
-    artifacts: str | None = None  # a tree
+    artifacts: str | None = None  # the digest of a tree of blobs
     workspace: str = ""  # as the steps saw it
     installed: str | None = None  # a file of the job's own code that it put outside its workspace
     tests: TestReport | None = None

@@ -1,4 +1,4 @@
-"""What the engine tells the runner."""
+"""What the engine tells the runner about one attempt: the files `spec.json` and `private.json`."""
 
 from __future__ import annotations
 
@@ -15,31 +15,37 @@ class Input:
     """The artifacts of a job that this one needs."""
 
     job: str
-    tree: str
+    tree: str  # the digest of a tree of blobs
     into: str = ""
     built_in: str = ""  # the workspace as that job's steps saw it, for paths that a build baked in
 
 
 @dataclass(frozen=True)
 class Container:
+    """The cluster's container runtime, with the site's extra arguments for it."""
+
     runtime: str  # "pyxis", "enroot", "apptainer", "podman" or "docker"
     args: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Hardware:
+    """The kind of devices that a partition's nodes have."""
+
     gpu_type: str | None = None
     accelerator: str = "cuda"
 
 
 @dataclass(frozen=True)
 class Spec:
+    """All that the runner needs to execute one attempt, apart from secrets. It refuses another `version`."""
+
     run: int
     job: str
     attempt: int
     token: str
     workdir: str
-    source: str  # a tree
+    source: str  # the digest of a tree of blobs
     work: Work
     scheduler: str = "local"  # or "slurm"
     commit: str = ""
@@ -65,7 +71,10 @@ class Spec:
 
 @dataclass(frozen=True)
 class Private:
-    """What may be in no script, argument list, Slurm record or database."""
+    """An attempt's secrets and environment.
+
+    They may be in no script, argument list, Slurm record or database.
+    """
 
     inherited: dict[str, str] = field(default_factory=dict)  # the environment under everything else
     secrets: dict[str, str] = field(default_factory=dict)  # set in the steps, and masked

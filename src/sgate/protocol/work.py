@@ -1,4 +1,4 @@
-"""What a job does, as the pipeline file says it."""
+"""What a job does on its nodes, as the pipeline file says it: steps, services, checks and tests."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ HOST_IMAGE = "none"
 
 @dataclass(frozen=True)
 class Step:
+    """One of a job's `steps`: a script to run, or a service to restart."""
+
     name: str  # unique in its job; one line, without "]"
     run: str | None = None
     restart: str | None = None  # a service; set instead of `run`
@@ -26,7 +28,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Ready:
-    """Exactly one of `log`, `port`, `http` and `run`."""
+    """How to tell that a service is ready. Exactly one of `log`, `port`, `http` and `run` is set."""
 
     log: str | None = None
     port: str | None = None  # digits, or a variable such as "$SGATE_PORT"
@@ -37,6 +39,8 @@ class Ready:
 
 @dataclass(frozen=True)
 class Service:
+    """A program that runs in the background while the job's steps do."""
+
     name: str
     run: str
     node: int = 0
@@ -47,6 +51,8 @@ class Service:
 
 @dataclass(frozen=True)
 class PreflightCheck:
+    """A check of the nodes before the steps start: a built-in one, or the script `run`."""
+
     name: str  # "gpu-healthy", "gpu-idle", "ib-active", or any name beside `run`
     run: str | None = None
     timeout_s: float = 60
@@ -54,6 +60,8 @@ class PreflightCheck:
 
 @dataclass(frozen=True)
 class Work:
+    """The part of a job's definition that the runner executes. Its resources and needs are not here."""
+
     steps: tuple[Step, ...] = ()
     services: tuple[Service, ...] = ()
     preflight: tuple[PreflightCheck, ...] | None = None  # None: the GPU checks, if the job has GPUs
@@ -69,6 +77,6 @@ class Work:
 
     @property
     def images(self) -> tuple[str, ...]:
-        """Of the job, its steps and its services, each once."""
+        """The container images of the job, its steps and its services, each once."""
         named = (self.image, *(step.image for step in self.steps), *(each.image for each in self.services))
         return tuple(dict.fromkeys(image for image in named if image and image != HOST_IMAGE))

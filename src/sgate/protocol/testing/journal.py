@@ -11,42 +11,47 @@ from sgate.protocol import codec
 from sgate.protocol.files import list_folder, read_plain, write_atomically
 from sgate.protocol.testing.records import TestResult, TestStatus
 
-PROCESS = "(test process)"  # stands for a test in the outcome of a process that failed outside any test
+PROCESS = "(test process)"  # stands for a test in the result of a process that failed outside any test
 
 
 class ResultJournal:
+    """A file of test results, each a line of JSON. A damaged line is skipped."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def append(self, outcomes: Iterable[TestResult]) -> None:
+    def append(self, results: Iterable[TestResult]) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with open(self.path, "a", encoding="ascii") as file:  # closed each time, which makes NFS send it
-            file.write(_lines(outcomes))
+            file.write(_lines(results))
 
-    def replace(self, outcomes: Iterable[TestResult]) -> None:
+    def replace(self, results: Iterable[TestResult]) -> None:
         os.makedirs(self.path.parent, exist_ok=True)
-        write_atomically(self.path, _lines(outcomes))
+        write_atomically(self.path, _lines(results))
 
     def read(self) -> list[TestResult]:
         if self.path.name not in list_folder(self.path.parent):
             return []
-        outcomes = []
+        results = []
         for line in read_plain(self.path).splitlines():
             with contextlib.suppress(*codec.DAMAGED):  # as by a node's failure; that test has no result
-                outcomes.append(codec.loads(TestResult, line))
-        return outcomes
+                results.append(codec.loads(TestResult, line))
+        return results
 
 
-def vouched_for(outcomes: Sequence[TestResult]) -> list[TestResult]:
-    """All but the passes in a process that then failed outside any test: any of them may be why."""
-    spoilt = {(each.attempt, each.process) for each in outcomes if each.test == PROCESS}
+def trusted_results(results: Sequence[TestResult]) -> list[TestResult]:
+    """The tests' results, less the passes of a process that then failed outside any test.
+
+    Any of those tests may have caused that failure.
+    """
+    failed_processes = {(result.attempt, result.process) for result in results if result.test == PROCESS}
     return [
-        each
-        for each in outcomes
-        if each.test != PROCESS
-        and (each.status is TestStatus.FAILED or (each.attempt, each.process) not in spoilt)
+        result
+        for result in results
+        if result.test != PROCESS
+        and (result.status is TestStatus.FAILED or (result.attempt, result.process) not in failed_processes)
     ]
 
 
-def _lines(outcomes: Iterable[TestResult]) -> str:
-    return "".join(f"{codec.dumps(outcome)}\n" for outcome in outcomes)
+def _lines(results: Iterable[TestResult]) -> str:
+    return "".join(f"{codec.dumps(result)}\n" for result in results)

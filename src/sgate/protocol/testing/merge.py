@@ -1,4 +1,4 @@
-"""One outcome for each of a job's tests, from all its shards."""
+"""Merges the results of a job's shards into one result for each test."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sgate.protocol.testing.journal import PROCESS, vouched_for
+from sgate.protocol.testing.journal import PROCESS, trusted_results
 from sgate.protocol.testing.queue import Queue
 from sgate.protocol.testing.records import TestResult, TestStatus
 
@@ -17,7 +17,7 @@ REASON_CHARS = 200
 
 @dataclass(frozen=True)
 class Course:
-    """What an attempt ran, process by process."""
+    """The order in which an attempt ran its tests, process by process, so that a trial can repeat it."""
 
     attempt: int
     processes: tuple[tuple[str, ...], ...]
@@ -26,14 +26,16 @@ class Course:
 
 @dataclass(frozen=True)
 class Merged:
-    outcomes: tuple[TestResult, ...] = ()  # by name
-    faults: tuple[TestResult, ...] = ()  # of processes that failed outside any test
+    """The test results of a whole job, from all its attempts."""
+
+    outcomes: tuple[TestResult, ...] = ()  # one for each test, sorted by name
+    faults: tuple[TestResult, ...] = ()  # the results of processes that failed outside any test
     unreusable: tuple[str, ...] = ()  # the tests that passed in those processes
     courses: tuple[Course, ...] = ()  # of every attempt, if any test failed
     unmatched: tuple[str, ...] = ()  # a sentence for each waive that names no test
 
     def having(self, status: TestStatus) -> tuple[TestResult, ...]:
-        return tuple(outcome for outcome in self.outcomes if outcome.status is status)
+        return tuple(result for result in self.outcomes if result.status is status)
 
     @property
     def complete(self) -> bool:
@@ -48,26 +50,29 @@ class Merged:
 
 
 def merge(job: Path) -> Merged:
-    """For a job with `junit` and no `tests`, this is what its last attempt that read any found."""
+    """Read and merge the results in a job's folder. A planned test without a result is `UNRUN`.
+
+    For a job with `junit` and no `tests`, only the last attempt that has results counts.
+    """
     queue = Queue(job)
     plan = queue.plan()
     by_test: dict[str, TestResult] = {}
     if plan:
         by_test = {test: TestResult(test, TestStatus.UNRUN) for batch in plan.batches for test in batch}
-        by_test.update((outcome.test, outcome) for outcome in plan.settled)
+        by_test.update((result.test, result) for result in plan.settled)
     faults: list[TestResult] = []
     unreusable: list[str] = []
     courses: list[Course] = []
     for attempt in queue.attempts() if plan else queue.attempts()[-1:]:
-        outcomes = queue.outcomes(attempt)
-        faults += (outcome for outcome in outcomes if outcome.test == PROCESS)
-        results = [outcome for outcome in outcomes if outcome.test != PROCESS]
-        for outcome in results:
-            by_test[outcome.test] = weightier(by_test.get(outcome.test, outcome), outcome)
-        unreusable += {each.test for each in results} - {each.test for each in vouched_for(outcomes)}
+        journal = queue.outcomes(attempt)
+        faults += (result for result in journal if result.test == PROCESS)
+        results = [result for result in journal if result.test != PROCESS]
+        for result in results:
+            by_test[result.test] = prevailing(by_test.get(result.test, result), result)
+        unreusable += {each.test for each in results} - {each.test for each in trusted_results(journal)}
         if results:
-            courses.append(Course(attempt, _course(results), results[0].nodes))
-    any_failed = any(each.status is TestStatus.FAILED for each in by_test.values())
+            courses.append(Course(attempt, _by_process(results), results[0].nodes))
+    any_failed = any(result.status is TestStatus.FAILED for result in by_test.values())
     return Merged(
         tuple(by_test[test] for test in sorted(by_test)),
         tuple(faults),
@@ -79,34 +84,37 @@ def merge(job: Path) -> Merged:
 
 def failed_processes(job: Path) -> list[list[str]]:
     """The tests of each process in which something failed, in their order, as far as its last failure."""
-    queue, scenes = Queue(job), []
+    queue, sequences = Queue(job), []
     for attempt in queue.attempts():
-        for _, group in itertools.groupby(queue.outcomes(attempt), key=lambda outcome: outcome.process):
-            outcomes = list(group)
-            if ends := [end for end, each in enumerate(outcomes, 1) if each.status is TestStatus.FAILED]:
-                scenes.append([each.test for each in outcomes[: ends[-1]] if each.test != PROCESS])
-    return scenes
+        for _, group in itertools.groupby(queue.outcomes(attempt), key=lambda result: result.process):
+            results = list(group)
+            if ends := [end for end, each in enumerate(results, 1) if each.status is TestStatus.FAILED]:
+                sequences.append([result.test for result in results[: ends[-1]] if result.test != PROCESS])
+    return sequences
 
 
-def weightier(earlier: TestResult, later: TestResult) -> TestResult:
-    """A slower rank, or a test that needs this one, may give a second word. It never lifts a failure."""
+def prevailing(earlier: TestResult, later: TestResult) -> TestResult:
+    """Which of two results of one test counts: the later, but a failure stands, and a pass beats a skip.
+
+    A second result comes from a slower rank, or from a rerun for a test that needs this one.
+    """
     stands = earlier.status is TestStatus.FAILED or (
         earlier.status is TestStatus.PASSED and later.status is TestStatus.SKIPPED
     )
     return earlier if stands else later
 
 
-def why_none_passed(outcomes: Sequence[TestResult]) -> str:
-    """For tests that were all skipped or waived. It quotes the commonest reason."""
-    skipped = [each for each in outcomes if each.status is TestStatus.SKIPPED]
-    counts = {"skipped": len(skipped), "waived": len(outcomes) - len(skipped)}
+def why_none_passed(results: Sequence[TestResult]) -> str:
+    """A sentence about tests that were all skipped or waived, which quotes the commonest reason."""
+    skipped = [result for result in results if result.status is TestStatus.SKIPPED]
+    counts = {"skipped": len(skipped), "waived": len(results) - len(skipped)}
     sentence = "No test passed: " + " and ".join(f"{n} {word}" for word, n in counts.items() if n)
-    reasons = Counter(" ".join(each.message.split()) for each in skipped or outcomes if each.message.strip())
+    reasons = Counter(" ".join(each.message.split()) for each in skipped or results if each.message.strip())
     if not reasons:
         return f"{sentence}."
     return f'{sentence}, with the reason "{max(reasons, key=reasons.__getitem__)[:REASON_CHARS]}".'
 
 
-def _course(outcomes: Sequence[TestResult]) -> tuple[tuple[str, ...], ...]:
-    processes = itertools.groupby(outcomes, key=lambda outcome: outcome.process)
-    return tuple(tuple(dict.fromkeys(outcome.test for outcome in group)) for _, group in processes)
+def _by_process(results: Sequence[TestResult]) -> tuple[tuple[str, ...], ...]:
+    processes = itertools.groupby(results, key=lambda result: result.process)
+    return tuple(tuple(dict.fromkeys(result.test for result in group)) for _, group in processes)

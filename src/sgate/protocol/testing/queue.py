@@ -17,13 +17,13 @@ from pathlib import Path
 
 from sgate.protocol import codec
 from sgate.protocol.files import list_folder, read_plain, write_atomically
-from sgate.protocol.testing.journal import ResultJournal, vouched_for
+from sgate.protocol.testing.journal import ResultJournal, trusted_results
 from sgate.protocol.testing.records import TestResult, TestStatus
 
 
 @dataclass(frozen=True)
 class BatchPlan:
-    """Every shard makes one from what it collected. The first to be published is the job's."""
+    """A job's tests, cut into batches. Each shard may make one; the first to be published holds for all."""
 
     batches: tuple[tuple[str, ...], ...]  # in the order that they are taken
     settled: tuple[TestResult, ...] = ()  # the tests that need not run
@@ -33,6 +33,8 @@ class BatchPlan:
 
 @dataclass(frozen=True)
 class QueueState:
+    """How much of a queue is left."""
+
     planned: bool  # false until a shard has collected the tests
     unclaimed: int = 0  # batches
 
@@ -43,6 +45,8 @@ class QueueState:
 
 
 class Queue:
+    """The test queue in a job's folder: the plan, the claims on its batches, and each attempt's results."""
+
     def __init__(self, job: Path) -> None:
         self.root = job / "tests"
         self._claims = self.root / "claims"
@@ -56,6 +60,7 @@ class Queue:
         return QueueState(True, sum(1 for _ in self._free(_read(self.root / f"size-{author}", int))))
 
     def plan(self) -> BatchPlan | None:
+        """The plan that holds; None until a shard has published one."""
         author = self.author()
         return (
             None if author is None else _read(self.root / f"plan-{author}", partial(codec.loads, BatchPlan))
@@ -74,28 +79,31 @@ class Queue:
         """Claim the next batch, or `only` that one, and return its tests that have no result, if any."""
         if attempt in _numbers(self._released):
             return ()
-        for batch, turn in self._free(len(plan.batches)):
-            if only in (None, batch) and _claim(self._claims / f"{batch}.{turn}", attempt):
-                earlier = {_owner(self._claims / f"{batch}.{before}") for before in range(turn)}
-                done = {outcome.test for owner in earlier for outcome in self.outcomes(owner)}
+        for batch, holders in self._free(len(plan.batches)):
+            if only in (None, batch) and _claim(self._claims / f"{batch}.{holders}", attempt):
+                earlier = {_owner(self._claims / f"{batch}.{before}") for before in range(holders)}
+                done = {result.test for owner in earlier for result in self.outcomes(owner)}
                 if left := tuple(test for test in plan.batches[batch] if test not in done):
                     return left
         return ()
 
     def release(self, attempt: int, *, failures_too: bool) -> None:
-        """Put back what an attempt held and did not finish. Only the first call for an attempt counts."""
+        """Put back the tests that an attempt held and did not finish; with `failures_too`, also failed ones.
+
+        Only the first call for an attempt counts.
+        """
         if attempt in _numbers(self._released):
             return
-        outcomes = self.journal(attempt).read()
-        failed = {outcome.test for outcome in outcomes if outcome.status is TestStatus.FAILED}
-        kept = [each for each in vouched_for(outcomes) if not (failures_too and each.test in failed)]
+        results = self.journal(attempt).read()
+        failed = {result.test for result in results if result.status is TestStatus.FAILED}
+        kept = [result for result in trusted_results(results) if not (failures_too and result.test in failed)]
         ResultJournal(self._released / str(attempt)).replace(kept)
 
     def journal(self, attempt: int) -> ResultJournal:
         return ResultJournal(self._journals / str(attempt))
 
     def attempts(self) -> list[int]:
-        """Those that have results."""
+        """The numbers of the attempts that have results."""
         return sorted(_numbers(self._journals))
 
     def outcomes(self, attempt: int) -> list[TestResult]:
@@ -114,11 +122,11 @@ class Queue:
         """Each batch that nobody holds, with how many have held it."""
         claims, released = set(list_folder(self._claims)), _numbers(self._released)
         for batch in range(batches):
-            turn = 0
-            while f"{batch}.{turn}" in claims:
-                turn += 1
-            if not turn or (released and _owner(self._claims / f"{batch}.{turn - 1}") in released):
-                yield batch, turn
+            holders = 0
+            while f"{batch}.{holders}" in claims:
+                holders += 1
+            if not holders or (released and _owner(self._claims / f"{batch}.{holders - 1}") in released):
+                yield batch, holders
 
 
 def _claim(link: Path, attempt: int) -> bool:

@@ -1,6 +1,6 @@
-"""The sequential test: does the change make a test fail more often than the base does?
+"""A sequential statistical test: does the change make a test fail more often than the base does?
 
-The runner asks it when to stop, and the engine what the trials have shown.
+The runner asks it when to stop the trials, and the engine what they have shown.
 """
 
 from __future__ import annotations
@@ -16,19 +16,21 @@ WORSE_ODDS = 3  # "clearly more often": the odds of a failure are so many times 
 # These four are likelihood ratios of "clearly more often" to "as often".
 PROVEN_WORSE = 100
 SUSPECT = 2  # from here on there is no excuse, however the trials ended
-OPEN = 1 / 10  # from here on, more trials are worth their time
+UNDECIDED = 1 / 10  # from here on, more trials are worth their time
 PROVEN_ALIKE = 1 / 100
 RARE = 0.05  # a race that fails less often than this is not hunted for
 FEWEST_PASSES = 3  # one lucky pass proves nothing
-ENOUGH_FAILURES = 3  # of a test that nothing outside the change can excuse
+ENOUGH_FAILURES = 3  # of a test that has no trials at the base to excuse it
 # An open question is given up after so many trials of each side and so many seconds, whichever pair comes
 # first. Three times as much is spent on a flake that the change may have made worse.
 _ENOUGH = ((400, 0), (60, 90), (10, 1200))
-_PERSEVERANCE = 3
+_DOUBT_FACTOR = 3
 
 
 @dataclass
 class Side:
+    """The counts of one test's trials on one side of a comparison: the change or the base."""
+
     passed: int = 0
     failed: int = 0
     failed_alike: int = 0  # those of `failed` that resemble the failure of the job
@@ -40,13 +42,17 @@ class Side:
 
 
 class Rates:
-    """One test's trials in a comparison."""
+    """One test's trials with the change and at the base, and what they prove so far."""
 
     def __init__(self, first: str, own: Iterable[str] = (), outside: Iterable[str] = ()) -> None:
+        """`first` is the text of the failure that failed the job.
+
+        `own` are the texts of its other failures with the change, and `outside` of those known without it.
+        """
         self.change, self.base = Side(), Side()
         self.own = {first, *own}
-        self._after_own_pass: set[str] = set()  # the base's manners
-        self._at_first_try: set[str] = set()
+        self._after_own_pass: set[str] = set()  # the texts of the base's failures that followed a pass there
+        self._at_first_try: set[str] = set()  # and of its first trial, right after the change's
         self._first = first
         self._outside = set(outside)
         self._base_just_passed = False
@@ -70,10 +76,10 @@ class Rates:
 
     @property
     def at_base(self) -> set[str]:
-        """The manners that have come and gone at the base by themselves.
+        """The texts of the failures that have come and gone at the base by themselves.
 
-        Right after the change, the base may stumble over what that left on the node. But the change's own
-        trials would have stumbled over it too.
+        Right after the change, the base may fail on what that left on the node. But the change's own trials
+        would have failed on it too.
         """
         return self._after_own_pass | (
             self._at_first_try if self.base.passed and not self.change.failed else set()
@@ -86,7 +92,11 @@ class Rates:
 
     @property
     def worse(self) -> float:
-        """The likelihood ratio. Failures in other words at the base must not hide a rise in these."""
+        """The likelihood ratio that the change fails clearly more often than the base.
+
+        It is also taken for the failures that resemble the job's: others at the base must not hide a rise in
+        these.
+        """
         change, base = self.change, self.base
         return max(
             likelihood_ratio(change.failed, change.total, base.failed, base.total),
@@ -95,6 +105,7 @@ class Rates:
 
     @property
     def excusable(self) -> bool:
+        """Whether the failure may count as a flake that the change neither caused nor made more frequent."""
         if not self.accounted_for or self.change.passed < FEWEST_PASSES or self.change.silent:
             return False
         if not self.base.failed_alike:  # only history speaks for it, and that tells no rate
@@ -104,7 +115,7 @@ class Rates:
     @property
     def is_no_worse(self) -> bool:
         """Whether the trials speak against a clear rise, and do not merely fail to show one."""
-        return self.worse <= OPEN or self._is_rare
+        return self.worse <= UNDECIDED or self._is_rare
 
     def is_over(self, with_base: bool, elapsed_s: float) -> bool:
         """Whether to stop the trials."""
@@ -117,10 +128,10 @@ class Rates:
             return True
         trials = min(self.change.total, self.base.total) if with_base else self.change.total
         if self.base.failed_alike:
-            in_doubt = self.worse > OPEN or not self.accounted_for
+            in_doubt = self.worse > UNDECIDED or not self.accounted_for
         else:
             in_doubt = self.accounted_for
-        factor = _PERSEVERANCE if in_doubt else 1
+        factor = _DOUBT_FACTOR if in_doubt else 1
         return any(trials >= factor * least and elapsed_s >= factor * least_s for least, least_s in _ENOUGH)
 
     @property
@@ -129,14 +140,17 @@ class Rates:
 
 
 def likelihood_ratio(change_failed: int, change_total: int, base_failed: int, base_total: int) -> float:
-    """Of WORSE_ODDS to equal odds, given the sum of the failures: the base's rate need not be known."""
+    """The likelihood ratio of `WORSE_ODDS` to equal odds.
+
+    It is conditional on the sum of the failures, so that the base's rate need not be known.
+    """
     weights = _splits(change_total, base_total, change_failed + base_failed)
     tilted = [weight + (own - change_failed) * math.log(WORSE_ODDS) for own, weight in weights.items()]
     return math.exp(min(_log_sum(list(weights.values())) - _log_sum(tilted), 700))
 
 
 def chance_of_excess(change: Side, base: Side) -> float:
-    """That the change would have this many of the failures, or more, if it were no worse (Fisher's test)."""
+    """The chance that a change that is no worse has this many of the failures, or more (Fisher's test)."""
     weights = _splits(change.total, base.total, change.failed + base.failed)
     as_many = [weight for own, weight in weights.items() if own >= change.failed]
     return math.exp(_log_sum(as_many) - _log_sum(list(weights.values())))

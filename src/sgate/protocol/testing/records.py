@@ -11,6 +11,8 @@ BUDGET_SPENT = "the budget for experiments ended"
 
 @dataclass(frozen=True)
 class TestSettings:
+    """A job's `tests` key, as the pipeline file gives it."""
+
     runner: str  # "pytest", "gtest" or "ctest"
     args: str  # shell words, as written
     shards: int = 1
@@ -25,6 +27,8 @@ class TestSettings:
 
 
 class TestStatus(str, Enum):
+    """Whether a test passed or failed, or why it did not run."""
+
     PASSED = "passed"
     FAILED = "failed"
     SKIPPED = "skipped"  # by the test itself
@@ -36,7 +40,7 @@ class TestStatus(str, Enum):
 
 @dataclass(frozen=True)
 class TestResult:
-    """What became of one test."""
+    """The result of one test, with where it ran and, for a failure, how it failed."""
 
     test: str
     status: TestStatus
@@ -48,24 +52,25 @@ class TestResult:
     attempt: int = 0
     process: int = 0  # counts the attempt's test processes
     nodes: tuple[str, ...] = ()
-    statement: str = ""  # of the test, where it failed
+    statement: str = ""  # the test's line of code that failed
 
     @property
     def manner(self) -> str:
-        """What two failures of one test share if they are the same. A step's has a line for each test."""
+        """The text by which two failures of one test are compared. A step's has a line for each test."""
         return f"{self.signature} {self.statement}".rstrip()
 
 
 @dataclass(frozen=True)
 class Series:
-    """Trials of one kind. Each runs `processes` in order, from the workspace as the steps left it.
+    """A request for trials of one kind.
 
-    For a job without `tests`, a trial runs the steps: `judged` names the step, and `processes` holds the
-    failed tests that its JUnit files named.
+    Each runs `processes` in order, in the workspace as the steps left it. For a job without `tests`, a trial
+    runs the steps: `judged` names the step, and `processes` holds the failed tests that its JUnit files
+    named.
     """
 
-    setting: str  # comes back in each trial
-    judged: tuple[str, ...]  # the tests whose outcomes matter; the others only set the scene
+    setting: str  # a label, which comes back in each trial
+    judged: tuple[str, ...]  # the tests whose results matter; the others only prepare their state
     processes: tuple[tuple[str, ...], ...]
     times: int = 1
     enough_passes: int | None = None  # a test is judged no more after this many
@@ -80,21 +85,23 @@ class Series:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Trials of the change and the base in turn, until their rates of failure are told apart or alike."""
+    """A request for trials of the change and the base in turn, until their failure rates differ or agree."""
 
     series: Series  # what a trial runs
-    first: dict[str, str]  # by test, the manner in which it failed the job
-    own: dict[str, tuple[str, ...]] = field(default_factory=dict)  # its other manners with the change
-    outside: dict[str, tuple[str, ...]] = field(default_factory=dict)  # its manners outside the change
+    first: dict[str, str]  # by test, the text of the failure by which it failed the job
+    own: dict[str, tuple[str, ...]] = field(default_factory=dict)  # its other failures with the change
+    outside: dict[str, tuple[str, ...]] = field(default_factory=dict)  # its failures outside the change
     with_base: bool = True
 
 
 @dataclass(frozen=True)
 class Trial:
+    """The result of one test in one rerun of an experiment."""
+
     setting: str
     outcome: TestResult
     at_base: bool = False
-    number: int = 0  # within its experiment; the outcomes of one run of the tests share it
+    number: int = 0  # within its experiment; the results of one run of the tests share it
     compared: bool = False  # part of a Comparison
     left_behind: str = ""  # a path outside the workspace that it met, and that the change may have left
 
@@ -131,7 +138,7 @@ class TestReport:
 
 
 def up_to(processes: tuple[tuple[str, ...], ...], tests: Collection[str]) -> tuple[tuple[str, ...], ...]:
-    """As far as the last of these tests: what runs after it cannot matter to them."""
+    """Cut the processes off after the last of `tests`: what runs later cannot matter to them."""
     for index in reversed(range(len(processes))):
         if ends := [end for end, test in enumerate(processes[index], 1) if test in tests]:
             return (*processes[:index], processes[index][: ends[-1]])

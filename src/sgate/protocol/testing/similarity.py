@@ -1,4 +1,4 @@
-"""Whether two failures are in the same words."""
+"""Compares the texts of failures, to tell whether two are the same failure."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ _NUMBER = re.compile(r"\b\d+(?:\.\d+)?(?:e-?\d+)?")
 
 
 def resembles(one: str, other: str) -> bool:
-    """Whether they share a line, apart from its numbers."""
+    """Whether two failures' texts share a line, apart from its numbers."""
     return not set(map(_shape, _lines([one]))).isdisjoint(map(_shape, _lines([other])))
 
 
@@ -33,8 +33,8 @@ def accounted_for(own: Collection[str], outside: Collection[str]) -> bool:
     return all(map(is_known, _lines(own)))
 
 
-def _lines(manners: Iterable[str]) -> set[str]:
-    return {line for manner in manners for line in manner.split("\n")}
+def _lines(texts: Iterable[str]) -> set[str]:
+    return {line for text in texts for line in text.split("\n")}
 
 
 def _shape(line: str) -> str:
