@@ -17,7 +17,7 @@ from tests.support.tools import QUICK
 
 class Job:
     def __init__(self, attempts, files, tests=None, env=None, **work):
-        """`files` maps a path to its text or to a file to copy; `tests` holds the fields of `Tests`."""
+        """`files` maps a path to its text or to a file to copy; `tests` has the fields of `TestSettings`."""
         self.attempts = attempts
         self.folder = attempts.workdir.attempt("run", "job", 1).job
         self.marks = attempts.workdir.root / "marks"  # a file that the tests may append to, as $MARKS
@@ -34,18 +34,18 @@ class Job:
     def blob(self, value):
         return self.attempts.blobs.add_bytes(json.dumps(value).encode())
 
-    def make(self, orders=None, secrets=None, **spec):
+    def make(self, test_spec=None, secrets=None, **spec):
         path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
         private = Private({"PATH": path, "MARKS": str(self.marks)}, secrets or {})
-        return self.attempts.make(self.work, self.files, private, tests=orders, **spec)
+        return self.attempts.make(self.work, self.files, private, tests=test_spec, **spec)
 
     def run(self, *args, **kwargs):
         return self.make(*args, **kwargs).start().finish().result
 
-    def split(self, *tests, **orders):
-        """Orders by which these tests are long enough to be split, each longer than the one before."""
+    def split(self, *tests, **fields):
+        """A spec by which these tests are long enough to be split, each longer than the one before."""
         durations = {test: 100 * number for number, test in enumerate(tests, 1)}
-        return records.TestSpec(durations=self.blob(durations), **orders)
+        return records.TestSpec(durations=self.blob(durations), **fields)
 
     def batches(self):
         return [[test.rpartition("::")[2] for test in batch] for batch in Queue(self.folder).plan().batches]

@@ -57,8 +57,8 @@ def test_tests_that_are_linked_in_any_way_share_a_batch_in_their_order():
     cases = [
         CollectedTest("a", "1", group="fixture"),
         CollectedTest("free", "2"),
-        CollectedTest("b", "3", group="fixture", links=("order",)),
-        CollectedTest("c", "4", links=("order",)),
+        CollectedTest("b", "3", group="fixture", dependency_keys=("order",)),
+        CollectedTest("c", "4", dependency_keys=("order",)),
         CollectedTest("d", "5", needs=("c",), locks=("port",)),
         CollectedTest("e", "6", locks=("port",)),
     ]

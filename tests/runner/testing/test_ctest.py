@@ -51,9 +51,9 @@ def ctest(attempts):
 
     def run(args, into="", reused=(), **tests):
         job = Job(attempts, FILES, tests={"runner": "ctest", "args": args, **tests})
-        orders = records.TestSpec(reused=job.blob(reused))
+        spec = records.TestSpec(reused=job.blob(reused))
         assert (
-            job.run(orders, inputs=(Input("build", built.artifacts, into, built.workspace),)).tests.fault
+            job.run(spec, inputs=(Input("build", built.artifacts, into, built.workspace),)).tests.fault
             is None
         )
         return job

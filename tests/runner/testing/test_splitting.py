@@ -8,8 +8,8 @@ from sgate.protocol.testing import records
 from sgate.protocol.testing.queue import BatchPlan, Queue
 from sgate.protocol.testing.records import TestResult, TestStatus
 from sgate.protocol.work import Step
-from sgate.runner.testing.sharding.skips import Skips
-from sgate.runner.testing.sharding.splitting import lead, split
+from sgate.runner.testing.sharding.skips import HeldSkips
+from sgate.runner.testing.sharding.splitting import plan_batches, take_in_order
 from sgate.runner.testing.suite import CollectedTest
 from tests.runner.testing.jobs import Job, module
 from tests.support.tools import require, wait_for
@@ -127,20 +127,20 @@ class LongSuite:
 
     cases = tuple(CollectedTest(f"{file}::{n}", file) for file in "abcde" for n in range(10))
 
-    def scene(self, *known, reason="no peer"):
-        skips = Skips(self.cases, share_process=True)
+    def replay_order(self, *known, reason="no peer"):
+        skips = HeldSkips(self.cases, share_process=True)
         assert skips.holds_back(TestResult("d::8", TestStatus.SKIPPED, signature=reason, process=1))
-        return skips.scene(known, {case.test: 5 for case in self.cases}, 0, ())
+        return skips.replay_order(known, {case.test: 5 for case in self.cases}, 0, ())
 
 
 def test_in_a_long_suite_a_skip_is_replayed_after_its_own_file():
-    assert LongSuite().scene() == [f"d::{n}" for n in range(9)]
+    assert LongSuite().replay_order() == [f"d::{n}" for n in range(9)]
 
 
 def test_a_reason_that_is_known_to_be_honest_is_believed():
     honest = TestResult("a::1", TestStatus.SKIPPED, signature="no GPU")
-    assert LongSuite().scene(honest, reason="no GPU") == []
-    assert LongSuite().scene(honest) != []
+    assert LongSuite().replay_order(honest, reason="no GPU") == []
+    assert LongSuite().replay_order(honest) != []
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,7 @@ def test_a_reason_that_is_known_to_be_honest_is_believed():
 def test_a_suite_is_split_only_if_that_may_save_time(runner, durations_s, batches, head_start):
     cases = [CollectedTest(str(n), str(n)) for n in range(4)]
     known_s = {str(n): seconds for n, seconds in enumerate(durations_s) if seconds}
-    plan = split(cases, known_s, records.TestSettings(runner, "", shards=2), ())
+    plan = plan_batches(cases, known_s, records.TestSettings(runner, "", shards=2), ())
     assert (len(plan.batches), plan.open_at > time.time()) == (batches, head_start)
 
 
@@ -180,7 +180,7 @@ def test_a_short_suite_runs_in_one_process_in_plain_order_however_many_shards_st
 def test_the_shard_that_leads_claims_only_the_batches_that_it_reaches(tmp_path):
     queue = Queue(tmp_path)
     plan = queue.publish(BatchPlan((("a", "c"), ("b",), ("d",), ("e",))), 1)
-    runs = lead(queue, plan, 1, "abcde", {})
+    runs = take_in_order(queue, plan, 1, "abcde", {})
     assert [next(runs), next(runs)] == [["a"], ["b", "c"]]
     assert queue.take(plan, 2) == ("d",)
     assert list(runs) == [["e"]]
@@ -280,6 +280,6 @@ def test_a_shard_without_tests_need_not_end_well(attempts):
 def test_no_later_test_cleans_up_after_tests_that_failed_together(attempts):
     leak = "state.append(1); __import__('atexit').register(lambda: state and os._exit(3))"
     job = pair(attempts, "state.clear()", leak)
-    orders = job.split(FIRST, SECOND, scenes=job.blob([[SECOND]]))
-    assert "after its last test" in job.run(orders).tests.fault
+    spec = job.split(FIRST, SECOND, scenes=job.blob([[SECOND]]))
+    assert "after its last test" in job.run(spec).tests.fault
     assert job.statuses() == {"test_first": "passed", "test_second": "passed"}

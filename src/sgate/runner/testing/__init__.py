@@ -1,1 +1,7 @@
-"""Runs a job's `tests`, and reads its `junit` files."""
+"""Runs a job's `tests` (pytest, GoogleTest or CTest), and reads the files that its `junit` key names.
+
+Start at `run.run_tests`. An `Executor` takes batches of tests from a `BatchProvider`, usually a `Shard` of
+the job's queue, and has a `Framework` run them in one `FrameworkProcess` after another.
+
+A "plain run" is what the user would get from the framework alone: every test, in its order, in one process.
+"""

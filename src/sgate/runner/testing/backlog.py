@@ -1,4 +1,4 @@
-"""The tests that this attempt has taken on and not yet run."""
+"""The tests that an attempt has taken and not yet run, and the interface through which it takes them."""
 
 from __future__ import annotations
 
@@ -9,15 +9,17 @@ from functools import cached_property
 from typing import Protocol, runtime_checkable
 
 from sgate.protocol.testing.records import TestResult
-from sgate.runner.testing.lists import Listed
+from sgate.runner.testing.lists import ListedTests
 from sgate.runner.testing.suite import CollectedTest, NameIndex
 
 
 @dataclass(frozen=True)
 class Found:
+    """The suite as its framework collected it, with what the job's `list` says about it."""
+
     cases: Sequence[CollectedTest]
     names: NameIndex
-    listed: Listed  # every test, if there is no list
+    listed: ListedTests  # every test, if there is no list
 
     @cached_property
     def position(self) -> dict[str, int]:
@@ -27,8 +29,8 @@ class Found:
         return self.cases[self.position[test]] if test in self.position else None
 
 
-class Feed(Protocol):
-    """Where tests come from and results go: the job's queue, or one trial."""
+class BatchProvider(Protocol):
+    """Supplies an executor with batches of tests, and takes their results: a shard, a replay or a trial."""
 
     def begin(self, found: Found) -> Collection[str]:
         """Called once, before the first `take`. Returns the tests that must not run."""
@@ -36,33 +38,39 @@ class Feed(Protocol):
     def take(self) -> Sequence[str]:
         """The next batch; empty when there is none."""
 
-    def record(self, outcomes: Sequence[TestResult]) -> None:
-        """Also of the tests that had to run first because those that were taken need them."""
+    def record(self, results: Sequence[TestResult]) -> None:
+        """Take results, also those of tests that ran only because the tests that were taken need them."""
 
 
 @runtime_checkable
-class Staging(Protocol):
-    """A feed with batches that must end their process, since a later test could undo what they leave."""
+class EndsProcesses(Protocol):
+    """A provider with batches that must end their process: a later test could undo what they leave."""
 
     def ends_process(self) -> bool:
-        """Whether the batch that was taken last does."""
+        """Whether the process must end after the batch that was taken last."""
 
 
-class Backlog:
-    def __init__(self, feed: Feed, found: Found) -> None:
+class PendingTests:
+    """Hands a provider's tests to one process after another.
+
+    It puts a test's prerequisites before it, keeps isolated tests alone, and takes back what a process left
+    unfinished.
+    """
+
+    def __init__(self, provider: BatchProvider, found: Found) -> None:
         self.found = found
-        self._feed = feed
+        self._provider = provider
         self._isolated = found.listed.isolated
         self._waiting: deque[str] = deque()
-        self._barred = set(feed.begin(found))
-        self._taken: dict[str, None] = {}  # from the feed, for the present process
-        self._needed: set[str] = set()  # by those
-        self.spent = set(self._barred)  # given to a process, or barred
+        self._excluded = set(provider.begin(found))
+        self._taken: dict[str, None] = {}  # from the provider, for the present process
+        self._needed: set[str] = set()  # the tests that those need
+        self.handed_out = set(self._excluded)  # given to a process, or excluded
 
     def waiting(self) -> int:
         """How many tests are left of the present batch, or else are in the next."""
         if not self._waiting:
-            self._waiting.extend(self._feed.take())
+            self._waiting.extend(self._provider.take())
         return len(self._waiting)
 
     def is_whole_suite_next(self) -> bool:
@@ -70,13 +78,9 @@ class Backlog:
         return not self._isolated and self.waiting() == len(runnable) and list(self._waiting) == runnable
 
     def give(self, most_chars: float) -> list[str]:
-        """More tests for the present process, each after those that it needs."""
-        if (
-            self._taken
-            and not self._waiting
-            and isinstance(self._feed, Staging)
-            and self._feed.ends_process()
-        ):
+        """More tests for the present process, each after those that it needs; none if it is to end."""
+        is_batch_over = self._taken and not self._waiting
+        if is_batch_over and isinstance(self._provider, EndsProcesses) and self._provider.ends_process():
             return []
         if next(iter(self._taken), None) in self._isolated or not self.waiting():
             return []
@@ -87,25 +91,25 @@ class Backlog:
                 tests += [*self._needs(test), test]
             self._taken[test] = None
             most_chars = 0 if test in self._isolated else most_chars - len(test) - 1
-        self.spent.update(tests)
+        self.handed_out.update(tests)
         return tests
 
     def end_process(self, unfinished: Collection[str], failed: Collection[str]) -> bool:
-        """Take back what it did not finish. Whether it got anywhere."""
+        """Take back the tests that the process did not finish, and return whether it made any progress."""
         back = [test for test in self._taken if test in unfinished]
-        got_anywhere = bool(failed) or len(back) < len(self._taken)
+        progressed = bool(failed) or len(back) < len(self._taken)
         self._waiting.extendleft(reversed(back))
-        self._barred.update(failed)  # what needs these skips itself, as in a plain run
+        self._excluded.update(failed)  # what needs these skips itself, as in a plain run
         self._taken, self._needed = {}, set()
-        return got_anywhere
+        return progressed
 
     def _needs(self, test: str) -> list[str]:
-        """Those that the process has not had."""
+        """The tests that must run before this one and that the process has not had, in the suite's order."""
         tests = [test]
-        for each in tests:  # grows
-            case = self.found.case(each)
+        for name in tests:  # grows meanwhile
+            case = self.found.case(name)
             for need in case.needs if case else ():
-                if not (need in self._taken or need in self._needed or need in self._barred):
+                if not (need in self._taken or need in self._needed or need in self._excluded):
                     self._needed.add(need)
                     tests.append(need)
         return sorted(tests[1:], key=self.found.position.__getitem__)

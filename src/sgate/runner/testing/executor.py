@@ -1,4 +1,4 @@
-"""Runs whatever a feed gives, in as few processes as crashes and isolation allow."""
+"""Runs a provider's batches of tests, in as few processes as crashes and isolation allow."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from typing import Protocol, runtime_checkable
 from sgate.protocol.result import Failure
 from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
 from sgate.runner.session import Session
-from sgate.runner.testing.backlog import Backlog, Feed, Found
+from sgate.runner.testing.backlog import BatchProvider, Found, PendingTests
 from sgate.runner.testing.failure_text import FailureText
-from sgate.runner.testing.lists import Listed, ListEntry, apply_list
+from sgate.runner.testing.lists import ListedTests, ListEntry, apply_list
 from sgate.runner.testing.masked_names import MaskedNames
 from sgate.runner.testing.process import FrameworkProcess, TestTimeouts
 from sgate.runner.testing.replay import Replay
@@ -22,70 +22,78 @@ from sgate.runner.testing.suite import CollectedTest, NameIndex
 
 
 class Framework(Protocol):
+    """The adapter of one test framework. Each lies in `frameworks/`."""
+
     def run(self, process: FrameworkProcess, executor: Executor) -> None:
         """Tell the executor what was `collected`, run the tests that it will `give`, and close `process`."""
 
 
 @runtime_checkable
-class Doubting(Protocol):
-    """A feed that has some tests run again, because they were parted."""
+class HasReplays(Protocol):
+    """A provider that has some tests run again at the end, because they were split up."""
 
     def replays(self) -> Generator[Replay, None, None]: ...
 
 
 class Executor:
+    """Starts framework processes until a provider's tests have all run, and passes their results back.
+
+    `entries` is the job's `list`, if it has one. `budget_s` limits all processes together, for an experiment.
+    """
+
     def __init__(
         self,
         session: Session,
-        tests: TestSettings,
+        settings: TestSettings,
         framework: Framework,
         entries: Sequence[ListEntry] | None,
         budget_s: float | None = None,
     ) -> None:
         self._session = session
-        self._tests = tests
+        self._settings = settings
         self._framework = framework
         self._entries = entries
         self._deadline = None if budget_s is None else time.monotonic() + budget_s
-        self._wording = FailureText(session)
-        self._aliases = MaskedNames()  # a process knows tests by their own names, a feed by the public ones
+        self._failure_text = FailureText(session)
+        self._masked = MaskedNames()  # a process uses tests' own names, a provider the public ones
         self._processes = 0
-        self._feed: Feed
-        self._backlog: Backlog | None = None
+        self._provider: BatchProvider
+        self._pending: PendingTests | None = None
         self.found: Found | None = None  # pytest finds the tests in the process that goes on to run them
         self.failure: Failure | None = None  # of the last process that ended badly
 
-    def drain(self, feed: Feed) -> None:
-        """Stops early if a process gets nowhere, since the next would do the same."""
-        self._drain(feed, self.found)
-        if self.found and isinstance(feed, Doubting):
-            with contextlib.closing(feed.replays()) as replays:
-                for replay in replays:
-                    self._drain(replay, replay.unisolated(self.found))
+    def drain(self, provider: BatchProvider) -> None:
+        """Run all of the provider's tests, and then its replays.
 
-    def _drain(self, feed: Feed, found: Found | None) -> None:
-        self._feed = feed
-        self._backlog = Backlog(feed, found) if found else None
-        while self._backlog is None or self._backlog.waiting():
+        Stops early if a process makes no progress, since the next would do the same.
+        """
+        self._drain(provider, self.found)
+        if self.found and isinstance(provider, HasReplays):
+            with contextlib.closing(provider.replays()) as replays:
+                for replay in replays:
+                    self._drain(replay, replay.without_isolation(self.found))
+
+    def _drain(self, provider: BatchProvider, found: Found | None) -> None:
+        self._provider = provider
+        self._pending = PendingTests(provider, found) if found else None
+        while self._pending is None or self._pending.waiting():
             self._processes += 1
-            process = FrameworkProcess(self._session, self._tests, self._limits(), self._record)
+            process = FrameworkProcess(self._session, self._settings, self._timeouts(), self._record)
             self._framework.run(process, self)
             self.failure = process.failure or self.failure
-            public = self._aliases.public
-            failed = [
-                public(test) for test, status in process.tally.settled.items() if status is TestStatus.FAILED
-            ]
-            if not (
-                self._backlog and self._backlog.end_process(set(map(public, process.unfinished())), failed)
-            ):
+            public, settled = self._masked.public, process.tracker.settled
+            failed = [public(test) for test, status in settled.items() if status is TestStatus.FAILED]
+            unfinished = set(map(public, process.unfinished()))
+            if not (self._pending and self._pending.end_process(unfinished, failed)):
                 return
 
     def collected(self, cases: Sequence[CollectedTest]) -> None:
+        """Take the tests that the framework found. Only the first call counts."""
         if self.found:
             return
         own, mask = [case.test for case in cases], self._session.mask
-        self._aliases = MaskedNames(own, mask)
-        public = self._aliases.public
+        self._masked = MaskedNames(own, mask)
+        public = self._masked.public
         names = NameIndex(own, public, {case.test for case in cases if not case.family})
         cases = [
             replace(
@@ -97,37 +105,37 @@ class Executor:
             for case in cases
         ]
         if self._entries is None:
-            listed = Listed({case.test for case in cases})
+            listed = ListedTests({case.test for case in cases})
         else:
             listed = apply_list(self._entries, names)
         self.found = Found(cases, names, listed)
-        self._backlog = Backlog(self._feed, self.found)
+        self._pending = PendingTests(self._provider, self.found)
 
     def give(self, process: FrameworkProcess, most_chars: float = math.inf) -> list[str]:
         """More tests for a process; none when it is to end. `most_chars` roughly bounds their names."""
-        assert self._backlog
-        tests = [self._aliases.own(name) for name in self._backlog.give(most_chars)]
+        assert self._pending
+        tests = [self._masked.own(name) for name in self._pending.give(most_chars)]
         process.given.update(dict.fromkeys(tests))
         return tests
 
     def is_whole_suite_next(self) -> bool:
         """Whether one process is to run every test that can run, in order, and so needs no list of them."""
-        assert self._backlog
-        return self._backlog.is_whole_suite_next()
+        assert self._pending
+        return self._pending.is_whole_suite_next()
 
-    def spent(self, test: str) -> bool:
-        """Whether the test has been given out here, or must not run."""
-        return self._backlog is not None and self._aliases.public(test) in self._backlog.spent
+    def handed_out(self, test: str) -> bool:
+        """Whether the test has been given to a process of this attempt, or must not run."""
+        return self._pending is not None and self._masked.public(test) in self._pending.handed_out
 
-    def _limits(self) -> TestTimeouts:
+    def _timeouts(self) -> TestTimeouts:
         left_s = None if self._deadline is None else max(self._deadline - time.monotonic(), 0.001)
         return TestTimeouts(self._timeout_s, left_s)
 
     def _timeout_s(self, test: str) -> float | None:
-        listed_s = self._backlog.found.listed.timeouts_s if self._backlog else {}
-        return listed_s.get(self._aliases.public(test)) or self._tests.timeout_s
+        listed_s = self._pending.found.listed.timeouts_s if self._pending else {}
+        return listed_s.get(self._masked.public(test)) or self._settings.timeout_s
 
-    def _record(self, outcomes: Sequence[TestResult]) -> None:
-        if outcomes:
-            named = map(self._aliases.public_outcome, outcomes)
-            self._feed.record([self._wording.finish(outcome, self._processes) for outcome in named])
+    def _record(self, results: Sequence[TestResult]) -> None:
+        if results:
+            named = map(self._masked.public_result, results)
+            self._provider.record([self._failure_text.finish(result, self._processes) for result in named])

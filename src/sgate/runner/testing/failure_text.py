@@ -1,4 +1,4 @@
-"""Makes a failure's text fit to keep and to compare between nodes, workspaces and commits."""
+"""Normalises the text of failures, so that it can be stored and compared across nodes and commits."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _VOLATILE = re.compile(
     ),
     re.IGNORECASE,
 )
-_TELLING = re.compile(
+_FAILURE_WORDS = re.compile(
     r"\b(?:fail(?:ed|ure)?|\w*error|assert\w*|expected|actual|which is"
     r"|fatal|panic\w*|abort\w*|segmentation|\w*exception|timed out)\b",
     re.IGNORECASE,
@@ -32,40 +32,45 @@ _TRAILER = re.compile(r"g?make(\[\d+\])?: |ninja: |npm (ERR!|error)|srun: |error
 
 
 def gist(printed: str) -> str:
-    """The lines that speak of a failure, and the last, which alone is often a count, whatever went wrong."""
+    """The telling part of a command's output: the lines that speak of a failure, and the last line.
+
+    The last alone would not do: it is often a count, whatever went wrong.
+    """
     lines = printed.split("\n")
     last = max((at for at, line in enumerate(lines) if not _TRAILER.match(line)), default=0)
-    return " ".join([*filter(_TELLING.search, lines[:last]), *lines[last:]])
+    return " ".join([*filter(_FAILURE_WORDS.search, lines[:last]), *lines[last:]])
 
 
 class FailureText:
+    """Removes secrets, and this attempt's paths and node names, from the text of failures."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
-        roots = {session.inside(session.workspace), *(each.built_in for each in session.spec.inputs)} - {""}
+        roots = {session.inside(session.workspace), *(given.built_in for given in session.spec.inputs)} - {""}
         roots.update(session.paths.aliases.links)
         self._roots = re.compile("|".join(re.escape(f"{root}/") for root in sorted(roots, reverse=True)))
         self._nodes = re.compile(rf"\b(?:{'|'.join(map(re.escape, session.nodes))})\b")
 
-    def finish(self, outcome: TestResult, process: int = 0) -> TestResult:
-        """Say where the outcome is from, and take secrets and this attempt's own paths out of it."""
-        origin = replace(
-            outcome, attempt=self._session.spec.attempt, process=process, nodes=self._session.nodes
+    def finish(self, result: TestResult, process: int = 0) -> TestResult:
+        """A result as it is stored: with its attempt, process and nodes, and its texts cleaned and cut."""
+        located = replace(
+            result, attempt=self._session.spec.attempt, process=process, nodes=self._session.nodes
         )
-        if outcome.status is TestStatus.PASSED:
-            return replace(origin, message="")
-        message = self._clean(outcome.message)
+        if result.status is TestStatus.PASSED:
+            return replace(located, message="")
+        message = self._clean(result.message)
         if len(message) > MESSAGE_CHARS:
             message = f"{message[: MESSAGE_CHARS // 4]}\n[...]\n{message[-MESSAGE_CHARS * 3 // 4 :]}"
         return replace(
-            origin,
+            located,
             message=message,
-            signature=self.signature(outcome.signature),
-            statement=self._clean(outcome.statement)[:SIGNATURE_CHARS],
-            location=outcome.location and self._clean(outcome.location),
+            signature=self.signature(result.signature),
+            statement=self._clean(result.statement)[:SIGNATURE_CHARS],
+            location=result.location and self._clean(result.location),
         )
 
     def signature(self, text: str) -> str:
-        """One line, without what differs from run to run. A long one keeps both ends."""
+        """The text as one line, without what differs from run to run. A long one keeps both ends."""
         line = self._nodes.sub("_", _VOLATILE.sub("_", " ".join(self._clean(text).split())))
         half = SIGNATURE_CHARS // 2
         return line if len(line) <= SIGNATURE_CHARS else f"{line[:half]} ... {line[-half:]}"

@@ -1,4 +1,4 @@
-"""Reads the list, waives and durations that the pipeline and the engine name."""
+"""Loads the list, waives and durations that the pipeline names, and the test history that the engine sent."""
 
 from __future__ import annotations
 
@@ -24,33 +24,39 @@ from sgate.runner.testing.waives import Waive, apply_waives, parse_waives, with_
 
 
 class TestInputs:
-    def __init__(self, session: Session, tests: TestSettings, orders: TestSpec) -> None:
+    """The files and blobs that decide which of an attempt's tests run, and how they are batched."""
+
+    def __init__(self, session: Session, settings: TestSettings, test_spec: TestSpec) -> None:
         self._session = session
-        self._tests = tests
-        self._orders = orders
+        self._settings = settings
+        self._spec = test_spec
 
     def entries(self) -> list[ListEntry] | None:
-        """None without a list."""
-        if self._tests.list_run:
-            return parse_list(self._generated_list(self._tests.list_run), "list")
-        name = self._tests.list_file
-        return parse_list(self._read("list", name), name) if name and self._is_due(name) else None
+        """The entries of `tests.list`, from its file or its command; None without a list."""
+        if self._settings.list_run:
+            return parse_list(self._generated_list(self._settings.list_run), "list")
+        name = self._settings.list_file
+        return parse_list(self._read("list", name), name) if name and self._should_read(name) else None
 
     def waives(self) -> list[Waive]:
-        name = self._tests.waives
-        if not name or not self._is_due(name):
+        """The waives in force: the file's, brought up to date with the base branch's if there is one."""
+        name = self._settings.waives
+        if not name or not self._should_read(name):
             return []
         own = parse_waives(self._read("waives", name), name)
-        if self._orders.waives_at_tip is None:
+        if self._spec.waives_at_tip is None:
             return own
-        at_tip = parse_waives(self._orders.waives_at_tip, f"the base branch's {name}")
-        return with_base(own, at_tip, parse_waives(self._orders.waives_at_merge_base or "", name))
+        at_tip = parse_waives(self._spec.waives_at_tip, f"the base branch's {name}")
+        return with_base(own, at_tip, parse_waives(self._spec.waives_at_merge_base or "", name))
 
     def left_out(self, found: Found) -> set[str]:
-        """By this source's files. A generated list has no say, since it may depend on the change."""
+        """The tests that this source's waives or list file exclude.
+
+        A generated list does not count, since it may depend on the change.
+        """
         waived, _ = apply_waives(self.waives(), found.names, self.gpu_types())
         unlisted = {case.test for case in found.cases} - found.listed.tests
-        return {*waived, *(unlisted if self._tests.list_file else ())}
+        return {*waived, *(unlisted if self._settings.list_file else ())}
 
     def gpu_types(self) -> set[str]:
         """What a waive may call this job's GPUs: their type in the site file, or a word of their name."""
@@ -58,17 +64,19 @@ class TestInputs:
         return words | {(self._session.spec.gpu_type or "").lower()}
 
     def durations_s(self) -> dict[str, float]:
-        """History is newer than the file, and from this hardware."""
-        return {**self._durations_in_file(), **self._blob(self._orders.durations, {})}
+        """Each test's known duration. sgate's history beats the file: it is newer, and from this hardware."""
+        return {**self._durations_in_file(), **self._blob(self._spec.durations, {})}
 
     def reused(self) -> set[str]:
-        return set(self._blob(self._orders.reused, []))
+        """The tests to leave out, because an earlier run passed them on the same source."""
+        return set(self._blob(self._spec.reused, []))
 
-    def scenes(self) -> list[list[str]]:
-        return list(self._blob(self._orders.scenes, []))
+    def failed_sequences(self) -> list[list[str]]:
+        """The tests, in order, of each process that failed in an earlier run of this source."""
+        return list(self._blob(self._spec.scenes, []))
 
     def _durations_in_file(self) -> dict[str, float]:
-        name = self._tests.durations
+        name = self._settings.durations
         if not name:
             return {}
         if not self._path(name).exists():
@@ -91,9 +99,9 @@ class TestInputs:
             raise Failed(failure)
         return output.read_text("utf-8", "replace")
 
-    def _is_due(self, name: str) -> bool:
-        """Whether to read a file. The base may lack one that the change adds."""
-        return not self._orders.experiment or self._path(name).exists()
+    def _should_read(self, name: str) -> bool:
+        """Whether to read a file. In an experiment, the base may lack one that the change adds."""
+        return not self._spec.experiment or self._path(name).exists()
 
     def _path(self, name: str) -> Path:
         return self._session.workspace / name

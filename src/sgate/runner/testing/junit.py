@@ -1,4 +1,4 @@
-"""The `junit` key: reads the XML files that the steps wrote."""
+"""The entry point for a job's `junit` key: judges the attempt by the XML files that its steps wrote."""
 
 from __future__ import annotations
 
@@ -24,44 +24,48 @@ Stamps = dict[Path, tuple[int, int, int]]
 
 
 class _Unusable(Exception):
-    pass
+    """The JUnit files are missing, unreadable or empty. The message says which."""
 
 
 def stamp_junit(session: Session) -> Stamps:
-    """What matches now. Taken before the steps, it tells their files from the source's and artifacts'."""
+    """Note the files that match before the steps run, to tell them from those that the steps write."""
     return {path: _stamp(path) for pattern in session.spec.work.junit for path in _files(session, pattern)}
 
 
 def read_junit(session: Session, before: Stamps) -> None:
-    outcomes: list[TestResult] = []
-    fault = None
+    """Read the files that the steps wrote into `session.tests` and the job's journal.
+
+    Raises `Failed` if a file is missing or unusable, a test failed, or no test passed.
+    """
+    results: list[TestResult] = []
+    error = None
     try:
         for path in _written(session, before):
-            outcomes += _read(path, os.path.relpath(path, session.workspace))
-        if not outcomes:
+            results += _read(path, os.path.relpath(path, session.workspace))
+        if not results:
             raise _Unusable("The JUnit files hold no test.")
-    except _Unusable as error:
-        fault = None if _is_idle_shard(session) else str(error)
-    if not (fault or session.spec.work.tests) and all(each.status is TestStatus.SKIPPED for each in outcomes):
-        fault = why_none_passed([replace(each, message=session.mask(each.message)) for each in outcomes])
-    aliases = MaskedNames((each.test for each in outcomes), session.mask)
-    outcomes = [aliases.public_outcome(each) for each in outcomes]
-    report = replace(report_on(outcomes), fault=fault)
-    problem = fault or (name_failures(report) if report.failed else None)
-    if session.spec.work.tests:  # its report stands, and what it does not explain is a fault
+    except _Unusable as unusable:
+        error = None if _is_idle_shard(session) else str(unusable)
+    if not (error or session.spec.work.tests) and all(each.status is TestStatus.SKIPPED for each in results):
+        error = why_none_passed([replace(result, message=session.mask(result.message)) for result in results])
+    masked = MaskedNames((result.test for result in results), session.mask)
+    results = [masked.public_result(result) for result in results]
+    report = replace(report_on(results), fault=error)
+    message = error or (name_failures(report) if report.failed else None)
+    if session.spec.work.tests:  # their report stands; these files can only add a failure outside the tests
         own = session.tests or TestReport()
-        session.tests = replace(own, fault=own.fault or problem)
+        session.tests = replace(own, fault=own.fault or message)
     else:
         session.tests = report
         if not (session.spec.tests and session.spec.tests.experiment):
-            finished = map(FailureText(session).finish, outcomes)
+            finished = map(FailureText(session).finish, results)
             Queue(session.folder.job).journal(session.spec.attempt).replace(finished)
-    if problem:
-        raise Failed(Failure(Cause.TESTS, TAG, problem))
+    if message:
+        raise Failed(Failure(Cause.TESTS, TAG, message))
 
 
 def _is_idle_shard(session: Session) -> bool:
-    """Whether the other shards took every test, so that this one had nothing to write of."""
+    """Whether the other shards took every test, so that this one had nothing to report."""
     tests = session.spec.work.tests
     return bool(tests and tests.shards > 1 and session.tests == TestReport())
 

@@ -1,4 +1,4 @@
-"""Test lists: one name a line, perhaps followed by `TIMEOUT (MINUTES)` and `ISOLATION`."""
+"""Parses and applies `tests.list`: one name a line, perhaps with `TIMEOUT (MINUTES)` and `ISOLATION`."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ _NOISE = re.compile(r"[\ufeff\0]|\x1b\[[\d;]*m")
 
 @dataclass(frozen=True)
 class ListEntry:
+    """One line of a list. Its name may stand for many tests."""
+
     name: str
     where: str  # "path:line"
     timeout_s: float | None = None
@@ -23,8 +25,8 @@ class ListEntry:
 
 
 @dataclass
-class Listed:
-    """What a list says about the tests that exist."""
+class ListedTests:
+    """The collected tests that a list selects, with their options, and a sentence for each bad entry."""
 
     tests: set[str] = field(default_factory=set)
     timeouts_s: dict[str, float] = field(default_factory=dict)
@@ -41,7 +43,7 @@ def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _without_comment(line: str) -> str:
-    """A "#" inside parameters or a reason starts none."""
+    """The line up to its comment. A "#" inside parameters or a reason starts none."""
     depth = 0
     for match in _BRACKET_OR_COMMENT.finditer(line):
         if match[0] in "[(":
@@ -54,6 +56,7 @@ def _without_comment(line: str) -> str:
 
 
 def parse_list(text: str, source: str) -> list[ListEntry]:
+    """The entries in a list's text. `source` names the list in messages."""
     entries = []
     for number, name in numbered_lines(text):
         timeout_s, isolated = None, False
@@ -67,8 +70,9 @@ def parse_list(text: str, source: str) -> list[ListEntry]:
     return entries
 
 
-def apply_list(entries: Sequence[ListEntry], names: NameIndex) -> Listed:
-    listed = Listed()
+def apply_list(entries: Sequence[ListEntry], names: NameIndex) -> ListedTests:
+    """Match a list's entries against the collected tests."""
+    listed = ListedTests()
     for entry in entries:
         tests = names.find(entry.name) or names.unopened_above(entry.name)
         listed.tests.update(tests)

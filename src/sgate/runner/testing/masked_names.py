@@ -1,4 +1,4 @@
-"""Names for the tests whose own hold a secret, as a parameter may. Only the framework uses their own."""
+"""Masks secrets in the names of tests, where a parameter may put one."""
 
 from __future__ import annotations
 
@@ -9,6 +9,11 @@ from sgate.protocol.testing.records import TestResult
 
 
 class MaskedNames:
+    """Maps each test's own name to a unique public name without secrets, and back.
+
+    Only the framework sees the own names. The queue, the results and the log get the public ones.
+    """
+
     def __init__(self, tests: Iterable[str] = (), mask: Callable[[str], str] = str) -> None:
         taken = set(tests)
         self._public: dict[str, str] = {}
@@ -25,8 +30,8 @@ class MaskedNames:
     def public(self, test: str) -> str:
         return self._public.get(test, test)
 
-    def public_outcome(self, outcome: TestResult) -> TestResult:
-        return replace(outcome, test=self._public[outcome.test]) if outcome.test in self._public else outcome
+    def public_result(self, result: TestResult) -> TestResult:
+        return replace(result, test=self._public[result.test]) if result.test in self._public else result
 
     def own(self, name: str) -> str:
         return self._own.get(name, name)

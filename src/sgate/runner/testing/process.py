@@ -1,4 +1,4 @@
-"""One start of a test framework: counts and watches its tests, and finds whom to blame if it ends badly."""
+"""One process of a test framework: tracks its tests, stops those that overrun, and blames a crash on one."""
 
 from __future__ import annotations
 
@@ -13,8 +13,7 @@ from sgate.protocol.durations import format_duration
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
-from sgate.runner.commands.command import Command
-from sgate.runner.commands.command import CommandResult as Ending
+from sgate.runner.commands.command import Command, CommandResult
 from sgate.runner.failure import Failed, describe_exit
 from sgate.runner.session import Session
 from sgate.runner.testing.suite import TAG
@@ -29,7 +28,9 @@ STOP_CODES = (128 + signal.SIGTERM, 128 + signal.SIGKILL)
 STOP_GRACE_S = 1
 
 
-class Tally:
+class ResultTracker:
+    """Follows the starts and ends of tests on all ranks, and makes one result for each test: the worst."""
+
     def __init__(self, *, several_ranks: bool, clock: Callable[[], float] = time.monotonic) -> None:
         self._several_ranks = several_ranks
         self._clock = clock
@@ -38,7 +39,7 @@ class Tally:
         self._starts: Counter[str] = Counter()
         self._ends: Counter[str] = Counter()
         self._running: dict[str, float] = {}  # since when
-        self._open: dict[str, TestResult] = {}  # ended on some rank, and not yet given out
+        self._unsettled: dict[str, TestResult] = {}  # ended on some rank, and not yet returned by `settle`
         self.settled: dict[str, TestStatus] = {}
 
     def start(self, test: str) -> None:
@@ -50,20 +51,20 @@ class Tally:
             self._ranks = max(self._ranks, self._starts[test])
 
     def restart(self, test: str) -> None:
-        """The framework tries the test again, and the try so far does not count."""
+        """Note that the framework tries the test again, so that the try so far does not count."""
         self._running[test] = self._clock()
 
-    def end(self, outcome: TestResult) -> None:
-        """An end without a start, such as a summary's line, is ignored."""
-        test = outcome.test
+    def end(self, result: TestResult) -> None:
+        """Note one rank's result. An end without a start, such as a summary's line, is ignored."""
+        test = result.test
         if test not in self._running:
             return
         self._ends[test] += 1
         if self._ends[test] == self._starts[test]:
             del self._running[test]
-        earlier = self._open.get(test, outcome)
-        worst = max(earlier, outcome, key=lambda each: _WORST_LAST.index(each.status))
-        self._open[test] = replace(worst, seconds=max(earlier.seconds, outcome.seconds))
+        earlier = self._unsettled.get(test, result)
+        worst = max(earlier, result, key=lambda one: _WORST_LAST.index(one.status))
+        self._unsettled[test] = replace(worst, seconds=max(earlier.seconds, result.seconds))
 
     def running_s(self) -> dict[str, float]:
         """How long each unfinished test has run."""
@@ -76,44 +77,51 @@ class Tally:
             return []
         if self._several_ranks and not ended and self._clock() < self._first_start + RANKS_APPEAR_WITHIN_S:
             return []
-        news = []
-        for test, outcome in list(self._open.items()):
-            failed = outcome.status is TestStatus.FAILED
+        settled = []
+        for test, result in list(self._unsettled.items()):
+            failed = result.status is TestStatus.FAILED
             if (self._ends[test] >= self._ranks and test not in self._running) or (ended and failed):
-                del self._open[test]
+                del self._unsettled[test]
                 if test not in self.settled or (failed and self.settled[test] is not TestStatus.FAILED):
-                    self.settled[test] = outcome.status
-                    news.append(outcome)
-        return news
+                    self.settled[test] = result.status
+                    settled.append(result)
+        return settled
 
 
 @dataclass(frozen=True)
 class TestTimeouts:
+    """How long each test, and a whole process, may run."""
+
     timeout_s: Callable[[str], float | None]  # of a test
     left_s: float | None = None  # of an experiment's budget
 
 
 class FrameworkProcess:
+    """Runs a framework's command once, and records the results of the tests that it was `given`.
+
+    The framework's adapter reports starts and ends to `tracker`, and calls `close` when the command is over.
+    """
+
     def __init__(
         self,
         session: Session,
-        tests: TestSettings,
-        limits: TestTimeouts,
+        settings: TestSettings,
+        timeouts: TestTimeouts,
         record: Callable[[Sequence[TestResult]], None],
     ) -> None:
         self._session = session
-        self._tests = tests
+        self._settings = settings
         self._record = record
-        self.several_ranks = bool(tests.launcher or tests.ranks)
+        self.several_ranks = bool(settings.launcher or settings.ranks)
         self._partial: dict[int, bytes] = {}
         self._tail: deque[str] = deque(maxlen=TAIL_LINES)
         self._overdue: str | None = None
-        self.limits = limits
-        self.tally = Tally(several_ranks=self.several_ranks)
+        self.timeouts = timeouts
+        self.tracker = ResultTracker(several_ranks=self.several_ranks)
         self.given: dict[str, None] = {}  # in order
-        self.next_up: str | None = None  # the test whose set-up is under way, if it has not started
-        self.trouble: str | None = None  # what the framework reported outside any test
-        self.may_stop_early = self.several_ranks  # at a failed test, with the rest unrun
+        self.in_set_up: str | None = None  # the test whose set-up is under way, if it has not started
+        self.error: str | None = None  # what the framework reported outside any test
+        self.may_stop_early = self.several_ranks  # it may stop at a failed test, with the rest unrun
         self.failure: Failure | None = None  # how it ended, if badly
 
     def run(
@@ -122,8 +130,11 @@ class FrameworkProcess:
         on_line: Callable[[int, str], None] = lambda rank, line: None,
         poll: Callable[[], None] = lambda: None,
         slack_s: float = 0,
-    ) -> Ending:
-        """`slack_s` is added to each test's timeout, for a framework that enforces it too."""
+    ) -> CommandResult:
+        """Run the script until it ends or a test overruns, with each line of output going to `on_line`.
+
+        `slack_s` is added to each test's timeout, for a framework that enforces it too.
+        """
 
         def on_output(rank: int, data: bytes) -> None:
             *lines, rest = (self._partial.get(rank, b"") + data).split(b"\n")
@@ -134,62 +145,65 @@ class FrameworkProcess:
 
         def overdue() -> bool:
             poll()
-            self._record(self.tally.settle())
-            for test, seconds in self.tally.running_s().items():
-                if seconds > (self.limits.timeout_s(test) or math.inf) + slack_s:
+            self._record(self.tracker.settle())
+            for test, seconds in self.tracker.running_s().items():
+                if seconds > (self.timeouts.timeout_s(test) or math.inf) + slack_s:
                     self._overdue = self._overdue or test
             return self._overdue is not None
 
         command = Command(
-            TAG, script, ranks=self._tests.ranks, mpi=self._tests.mpi, timeout_s=self.limits.left_s
+            TAG, script, ranks=self._settings.ranks, mpi=self._settings.mpi, timeout_s=self.timeouts.left_s
         )
         try:
-            ending = self._session.run(command, on_output, overdue)
-            if ending.exit_code in STOP_CODES:
+            done = self._session.run(command, on_output, overdue)
+            if done.exit_code in STOP_CODES:
                 self._session.pause(STOP_GRACE_S)
-            if ending.failure and ending.failure.cause is Cause.STEP_TIMEOUT and not self._overdue:
+            if done.failure and done.failure.cause is Cause.STEP_TIMEOUT and not self._overdue:
                 raise Failed(Failure(Cause.TIME_LIMIT, TAG, "The experiment's budget is spent."))
         except Failed:
-            for test in self.tally.running_s():
+            for test in self.tracker.running_s():
                 self._session.note(TAG, f"Stopped during {test}.")
             raise
         for rank in [rank for rank, rest in self._partial.items() if rest]:
             on_output(rank, b"\n")
         poll()
-        return ending
+        return done
 
-    def close(self, ending: Ending, failure_codes: Collection[int] = ()) -> None:
-        """Record the last results. `failure_codes` are the exit codes that mean only that tests failed."""
-        self.failure = ending.failure
-        self._record(self.tally.settle(ended=True))
-        failed = TestStatus.FAILED in self.tally.settled.values()
-        orderly = ending.exit_code == 0 or (failed and ending.exit_code in failure_codes)
-        running_s = self.tally.running_s()
+    def close(self, done: CommandResult, failure_codes: Collection[int] = ()) -> None:
+        """Record the last results, and blame a bad end on the running test or else on the process itself.
+
+        `failure_codes` are the exit codes that mean only that tests failed.
+        """
+        self.failure = done.failure
+        self._record(self.tracker.settle(ended=True))
+        failed = TestStatus.FAILED in self.tracker.settled.values()
+        orderly = done.exit_code == 0 or (failed and done.exit_code in failure_codes)
+        running_s = self.tracker.running_s()
         # A rank that dies falls behind the others, so the earliest unfinished test is the likeliest.
         earliest = next((test for test in self.given if test in running_s), None)
-        culprit = self._overdue or earliest or self.next_up
-        if culprit and orderly and self.several_ranks and ending.exit_code:
+        culprit = self._overdue or earliest or self.in_set_up
+        if culprit and orderly and self.several_ranks and done.exit_code:
             culprit = None  # a rank that had run all its tests ended the slower ones
         if culprit:
-            self.tally.settled[culprit] = TestStatus.FAILED
-            self._blame(culprit, self._how(ending, culprit), ending, running_s.get(culprit, 0))
+            self.tracker.settled[culprit] = TestStatus.FAILED
+            self._blame(culprit, self._how(done, culprit), done, running_s.get(culprit, 0))
         # Beside a failed test too: experiments may excuse that test, and nothing else with it.
-        if self.trouble:
-            self._blame(PROCESS, self.trouble, ending)
+        if self.error:
+            self._blame(PROCESS, self.error, done)
         elif not culprit and (not orderly or (self.unfinished() and not (failed and self.may_stop_early))):
-            self._blame(PROCESS, f"{self._how(ending)} {self._when()}", ending)
+            self._blame(PROCESS, f"{self._how(done)} {self._when()}", done)
 
     def unfinished(self) -> list[str]:
-        return [test for test in self.given if test not in self.tally.settled]
+        return [test for test in self.given if test not in self.tracker.settled]
 
-    def _how(self, ending: Ending, test: str | None = None) -> str:
+    def _how(self, done: CommandResult, test: str | None = None) -> str:
         if test and self._overdue:
-            return f"timed out after {format_duration(self.limits.timeout_s(test) or 0)}"
-        if ending.exit_code is None:
+            return f"timed out after {format_duration(self.timeouts.timeout_s(test) or 0)}"
+        if done.exit_code is None:
             return (
                 f"hung with no output for {format_duration(self._session.spec.work.silence_timeout_s or 0)}"
             )
-        exit_ = describe_exit(ending.exit_code)
+        exit_ = describe_exit(done.exit_code)
         return f"ended its process, which {exit_}" if test else exit_
 
     def _when(self) -> str:
@@ -197,9 +211,9 @@ class FrameworkProcess:
             return f"with {len(unrun)} of its {len(self.given)} tests unrun"
         return "after its last test" if self.given else "before its first test"
 
-    def _blame(self, test: str, how: str, ending: Ending, seconds: float = 0) -> None:
+    def _blame(self, test: str, how: str, done: CommandResult, seconds: float = 0) -> None:
         sentence = f"The test process {how}." if test == PROCESS else f"The test {test} {how}."
         self._session.note(TAG, sentence)
         message = "\n".join([sentence, *self._tail])
-        kind = "hang" if ending.exit_code is None else "crash"
+        kind = "hang" if done.exit_code is None else "crash"
         self._record([TestResult(test, TestStatus.FAILED, seconds, message, kind, signature=how)])

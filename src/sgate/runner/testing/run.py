@@ -1,4 +1,4 @@
-"""The `tests` key: runs this attempt's part of the tests."""
+"""The entry point for a job's `tests` key: runs this attempt's share of the tests."""
 
 from __future__ import annotations
 
@@ -20,41 +20,46 @@ from sgate.runner.testing.suite import TAG
 
 
 def run_tests(session: Session) -> None:
-    tests, orders = session.spec.work.tests, session.spec.tests or TestSpec()
-    assert tests
+    """Run tests from the job's queue until it is empty, and leave their report in `session.tests`.
+
+    Raises `Failed` if a test failed, or a process failed outside any test.
+    """
+    settings, test_spec = session.spec.work.tests, session.spec.tests or TestSpec()
+    assert settings
     session.tests = TestReport()
     if Queue(session.folder.job).state().drained:
         session.note(TAG, "No test is left for this shard.")
         return
-    sources = TestInputs(session, tests, orders)
-    framework = framework_for(session, tests, rerun=False)  # under a coverage threshold, reuse is all or none
-    executor = Executor(session, tests, framework, sources.entries())
-    _run_shard(session, executor, Shard(session, tests, sources))
+    inputs = TestInputs(session, settings, test_spec)
+    framework = framework_for(session, settings, rerun=False)  # with a coverage threshold, all or none run
+    executor = Executor(session, settings, framework, inputs.entries())
+    _run_shard(session, executor, Shard(session, settings, inputs))
     if session.tests.fault or session.tests.failed:
         raise Failed(_failure(session, session.tests, executor.failure))
 
 
-def _failure(session: Session, report: TestReport, ending: Failure | None) -> Failure:
-    """`ending` is that of the last process to end badly."""
-    if report.fault and ending and ending.cause is Cause.SILENCE:
-        return replace(ending, message=report.fault)
-    exit_code = (ending.exit_code if ending else None) or 1
+def _failure(session: Session, report: TestReport, last: Failure | None) -> Failure:
+    """The attempt's failure for a bad report. `last` is that of the last process to end badly."""
+    if report.fault and last and last.cause is Cause.SILENCE:
+        return replace(last, message=report.fault)
+    exit_code = (last.exit_code if last else None) or 1
     return Failure(Cause.TESTS, TAG, report.fault or name_failures(report), exit_code, nodes=session.nodes)
 
 
-def framework_for(session: Session, tests: TestSettings, *, rerun: bool) -> Framework:
-    if tests.runner == "pytest":
-        return Pytest(session, tests, rerun=rerun)
-    return GTest(session, tests) if tests.runner == "gtest" else CTest(session, tests)
+def framework_for(session: Session, settings: TestSettings, *, rerun: bool) -> Framework:
+    """The adapter for the job's framework. `rerun` says that only a part of the suite is run again."""
+    if settings.runner == "pytest":
+        return Pytest(session, settings, rerun=rerun)
+    return GTest(session, settings) if settings.runner == "gtest" else CTest(session, settings)
 
 
 def _run_shard(session: Session, executor: Executor, shard: Shard) -> None:
-    fault = None
+    stopped = None
     try:
         executor.drain(shard)
     except Failed as stop:
-        fault = stop.failure.message
+        stopped = stop.failure.message
         raise
     finally:
-        report = report_on(shard.outcomes)
-        session.tests = replace(report, fault=report.fault or fault)
+        report = report_on(shard.results)
+        session.tests = replace(report, fault=report.fault or stopped)

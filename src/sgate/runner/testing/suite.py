@@ -1,4 +1,4 @@
-"""The tests that a framework found, and finding them by the names in lists and waives."""
+"""The tests that a framework collected, and an index to find them by the names in lists and waives."""
 
 from __future__ import annotations
 
@@ -8,22 +8,28 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 TAG = "tests"  # in the log
-SERIAL = "the node"  # the lock of a test beside which no other may run
+SERIAL_LOCK = "the node"  # the lock of a test beside which no other may run
 
 
 @dataclass(frozen=True)
 class CollectedTest:
+    """One test as its framework lists it, with what constrains how it may be batched."""
+
     test: str
     family: str  # best run together, such as a file's tests; "" for a file that was skipped whole
-    group: str = ""  # never parted, since they share a fixture; "" is no group
+    group: str = ""  # never split up, since they share a fixture; "" is no group
     skip: str | None = None  # why the framework will not run it
-    links: tuple[str, ...] = ()  # tests with a word in common depend on each other, in their order
+    dependency_keys: tuple[str, ...] = ()  # tests with a key in common depend on each other, in their order
     needs: tuple[str, ...] = ()  # earlier tests, without which in its own process it skips itself
-    locks: tuple[str, ...] = ()  # tests with a word in common never run at once
+    locks: tuple[str, ...] = ()  # tests with a lock in common never run at once
 
 
 class NameIndex:
-    """Finds tests by their own name, by that of a folder, file, class, suite or function, or by `*`."""
+    """Finds tests by their own name, by that of a folder, file, class, suite or function, or by `*`.
+
+    `public` masks the names that are returned. `unopened` are the files and folders that pytest skipped
+    whole.
+    """
 
     def __init__(
         self, tests: Iterable[str], public: Callable[[str], str] = str, unopened: Collection[str] = ()
@@ -58,6 +64,7 @@ class NameIndex:
 
 
 def _parents(test: str) -> Iterator[str]:
+    """The names above a test: its folders, file, class or suite, and its function without parameters."""
     plain, bracket, _ = test.partition("[")
     for separator in re.finditer("::|/" if "::" in plain else "[./]", plain):
         yield plain[: separator.start()]

@@ -1,4 +1,4 @@
-"""Waives: `[full:GPU/]NAME SKIP (REASON)`, one a line."""
+"""Parses and applies `tests.waives`, the tests to leave out: `[full:GPU/]NAME SKIP (REASON)`, one a line."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _BRACKET_OR_SKIP = re.compile(r"[][]|(?<=\s)SKIP\b:?", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Waive:
-    """Two waives of the same tests are equal, whatever their reasons."""
+    """One line of a waives file. Two waives of the same tests are equal, whatever their reasons."""
 
     name: str
     gpu_type: str | None = None  # in lower case
@@ -24,6 +24,7 @@ class Waive:
 
 
 def parse_waives(text: str, source: str) -> list[Waive]:
+    """The waives in a file's text. `source` names the file in messages."""
     waives = []
     for number, line in numbered_lines(text):
         name, reason = _split_at_skip(line)
@@ -33,7 +34,7 @@ def parse_waives(text: str, source: str) -> list[Waive]:
 
 
 def _split_at_skip(line: str) -> tuple[str, str]:
-    """The name and the reason, which is all that follows. A parameter may hold the word too."""
+    """Split a line into the name and the reason, which follows `SKIP`. A parameter may hold the word too."""
     depth, skips = 0, []
     for match in _BRACKET_OR_SKIP.finditer(line):
         depth += (match[0] == "[") - (match[0] == "]")

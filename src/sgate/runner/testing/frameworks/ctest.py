@@ -1,4 +1,4 @@
-"""CTest: one `ctest -R` a batch, followed through its output. The job needs no Python."""
+"""The adapter for CTest: one `ctest -R` a batch, followed through its output. The job needs no Python."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from sgate.runner.testing.executor import Executor
 from sgate.runner.testing.failure_text import gist
 from sgate.runner.testing.frameworks.shell import quoted, words
 from sgate.runner.testing.process import FrameworkProcess
-from sgate.runner.testing.sharding.locks import holding
-from sgate.runner.testing.suite import SERIAL, CollectedTest
+from sgate.runner.testing.sharding.locks import hold_locks
+from sgate.runner.testing.suite import SERIAL_LOCK, CollectedTest
 
 PATTERN_CHARS = 8000  # CMake refuses a regular expression that compiles to over 32 KB
 MESSAGE_LINES = 200
@@ -33,9 +33,11 @@ _SUMMARY = re.compile(r"\d+% tests passed")
 
 
 class CTest:
-    def __init__(self, session: Session, tests: TestSettings) -> None:
+    """Lists a build folder's tests with their fixtures, dependencies and locks, and runs each batch."""
+
+    def __init__(self, session: Session, settings: TestSettings) -> None:
         self._session = session
-        self._tests = tests
+        self._settings = settings
         self._depends: dict[str, list[str]] = {}
         self._locks: dict[str, tuple[str, ...]] = {}
 
@@ -46,47 +48,46 @@ class CTest:
         tests = executor.give(process, math.inf if whole else PATTERN_CHARS)
         if not tests:
             return
-        for test in tests:  # grows: what passed elsewhere or earlier has left nothing in this workspace
+        for test in tests:  # grows: a prerequisite that passed elsewhere has left nothing in this workspace
             needed = self._depends.get(test, ())
             tests += [
-                each
-                for each in needed
-                if each in self._depends and not executor.spent(each) and each not in tests
+                other
+                for other in needed
+                if other in self._depends and not executor.handed_out(other) and other not in tests
             ]
         names = "|".join(re.sub(r"[][\\^$.|?*+()]", r"\\\g<0>", test) for test in tests)
         flags = "--output-on-failure" + ("" if whole else f" -R {shlex.quote(f'^({names})$')}")
-        timeout_s = max(process.limits.timeout_s(test) or math.inf for test in tests)
+        timeout_s = max(process.timeouts.timeout_s(test) or math.inf for test in tests)
         if timeout_s < math.inf:
             flags += f" --timeout {timeout_s:g}"
         process.may_stop_early = True  # --stop-on-failure
         output = _Output(process, self._depends)
         locks = {lock for test in tests for lock in self._locks.get(test, ())}
         with (
-            holding(self._session, locks)
-            if self._locks and self._tests.shards > 1
+            hold_locks(self._session, locks)
+            if self._locks and self._settings.shards > 1
             else contextlib.nullcontext()
         ):
-            ending = process.run(self._script(flags), output.read, slack_s=TIMEOUT_SLACK_S)
+            done = process.run(self._script(flags), output.read, slack_s=TIMEOUT_SLACK_S)
         output.flush()
-        process.close(ending, FAILURE_CODES)
+        process.close(done, FAILURE_CODES)
 
     def _collect(self, process: FrameworkProcess, executor: Executor) -> bool:
+        """List the tests for the executor. Returns whether that worked; if not, the process is closed."""
         listing = self._session.exchange / "ctest.json"
         script = self._script(f"--show-only=json-v1 >{quoted(self._session, listing)}", launched=False)
-        ending = process.run(f'[ "${{SGATE_RANK:-0}}" = 0 ] || exit 0\n{script}')
-        if ending.exit_code == 0:
+        done = process.run(f'[ "${{SGATE_RANK:-0}}" = 0 ] || exit 0\n{script}')
+        if done.exit_code == 0:
             text = listing.read_text("utf-8", "replace")
             try:  # a script that discovers tests may print before it
                 records = json.loads(text[max(text.find('{\n  "backtraceGraph"'), 0) :])["tests"]
             except (ValueError, KeyError):
-                process.trouble = (
-                    "listed no tests; `tests.ctest` needs a build folder and CMake 3.14 or later"
-                )
-        if ending.exit_code != 0 or process.trouble:
-            process.close(ending)
+                process.error = "listed no tests; `tests.ctest` needs a build folder and CMake 3.14 or later"
+        if done.exit_code != 0 or process.error:
+            process.close(done)
             return False
         properties = {
-            record["name"]: {each["name"]: each["value"] for each in record.get("properties", ())}
+            record["name"]: {item["name"]: item["value"] for item in record.get("properties", ())}
             for record in records
         }
         self._depends = {test: list(own.get("DEPENDS", ())) for test, own in properties.items()}
@@ -96,38 +97,42 @@ class CTest:
         return True
 
     def _script(self, flags: str, *, launched: bool = True) -> str:
-        launcher = words(self._tests.launcher) if launched else ""
-        enter = f'set -- {words(self._tests.args)}\ncd "$1"\nshift'
+        launcher = words(self._settings.launcher) if launched else ""
+        enter = f'set -- {words(self._settings.args)}\ncd "$1"\nshift'
         return f'{enter}\n{launcher} ctest "$@" {flags}'
 
 
 def _case(test: str, own: dict[str, Any]) -> CollectedTest:
-    links = [f"fixture {fixture}" for key in _FIXTURES for fixture in own.get(key, ())]
-    links += [f"test {each}" for each in (test, *own.get("DEPENDS", ()))]
-    locks = [f"lock {each}" for each in own.get("RESOURCE_LOCK", ())]
-    locks += [SERIAL] if own.get("RUN_SERIAL") else []
+    keys = [f"fixture {fixture}" for key in _FIXTURES for fixture in own.get(key, ())]
+    keys += [f"test {each}" for each in (test, *own.get("DEPENDS", ()))]
+    locks = [f"lock {report}" for report in own.get("RESOURCE_LOCK", ())]
+    locks += [SERIAL_LOCK] if own.get("RUN_SERIAL") else []
     skip = "Disabled." if own.get("DISABLED") else None
-    return CollectedTest(test, test, skip=skip, links=tuple(links), locks=tuple(locks))
+    return CollectedTest(test, test, skip=skip, dependency_keys=tuple(keys), locks=tuple(locks))
 
 
-class _Failed(NamedTuple):
+class _FailedTest(NamedTuple):
+    """A failed test whose output, which ctest prints after the result, is still being read."""
+
     number: str
-    outcome: TestResult
+    result: TestResult
     printed: deque[str]
 
 
 class _Output:
+    """Parses what ctest prints, line by line, into the starts and ends of tests."""
+
     def __init__(self, process: FrameworkProcess, tests: Collection[str]) -> None:
         self._process = process
         self._tests = tests
         self._names: dict[str, str] = {}  # by ctest's number
-        self._failed: dict[int, _Failed] = {}  # by rank: the output follows the result
+        self._failed: dict[int, _FailedTest] = {}  # by rank: the output follows the result
 
     def read(self, rank: int, line: str) -> None:
         start, end = (None, None) if _RELAYED.match(line) else (_START.search(line), _END.search(line))
         if start and rank in self._failed and self._failed[rank].number == start["number"]:
             # `--repeat until-pass` or `after-timeout`. With `until-fail` no try follows a failure.
-            self._process.tally.restart(self._failed.pop(rank).outcome.test)
+            self._process.tracker.restart(self._failed.pop(rank).result.test)
             return
         if start or end or _SUMMARY.match(line):
             self._end_failed(rank)
@@ -136,14 +141,14 @@ class _Output:
         if start and start["test"] in self._tests:
             self._names[start["number"]] = start["test"]
             if start["test"] in self._process.given:
-                self._process.tally.start(start["test"])
+                self._process.tracker.start(start["test"])
         elif end and end["number"] in self._names:
             test = self._names[end["number"]]
-            outcome = _outcome(test, end["rest"].removeprefix(test).lstrip(" .*"), float(end["seconds"] or 0))
-            if outcome.status is TestStatus.FAILED:
-                self._failed[rank] = _Failed(end["number"], outcome, deque(maxlen=MESSAGE_LINES))
+            result = _result(test, end["rest"].removeprefix(test).lstrip(" .*"), float(end["seconds"] or 0))
+            if result.status is TestStatus.FAILED:
+                self._failed[rank] = _FailedTest(end["number"], result, deque(maxlen=MESSAGE_LINES))
             else:
-                self._process.tally.end(outcome)
+                self._process.tracker.end(result)
 
     def flush(self) -> None:
         for rank in list(self._failed):
@@ -151,21 +156,21 @@ class _Output:
 
     def _end_failed(self, rank: int) -> None:
         if rank in self._failed:
-            _, outcome, printed = self._failed.pop(rank)
-            if outcome.test not in self._process.given:  # ctest runs a fixture whether or not it is asked to
-                self._process.trouble = f"failed in {outcome.test}, which its tests need"
+            _, result, printed = self._failed.pop(rank)
+            if result.test not in self._process.given:  # ctest runs a fixture whether or not it is asked to
+                self._process.error = f"failed in {result.test}, which its tests need"
             # The result's line goes on in the next when it quotes a regular expression.
             text = re.sub(r"^\] +[\d.]+ sec", "", "\n".join(printed)).strip()
-            signature = f"{outcome.signature}: {gist(text)}".rstrip(": ")
-            self._process.tally.end(
-                replace(outcome, message=f"{outcome.signature}\n{text}", signature=signature)
+            signature = f"{result.signature}: {gist(text)}".rstrip(": ")
+            self._process.tracker.end(
+                replace(result, message=f"{result.signature}\n{text}", signature=signature)
             )
 
 
-def _outcome(test: str, result: str, seconds: float) -> TestResult:
-    if result == "Passed":
+def _result(test: str, printed: str, seconds: float) -> TestResult:
+    if printed == "Passed":
         return TestResult(test, TestStatus.PASSED, seconds)
-    if result.startswith(("Skipped", "Not Run (Disabled)")):
-        return TestResult(test, TestStatus.SKIPPED, seconds, result, signature=f"{test} skipped itself")
-    kind = "hang" if result.startswith("Timeout") else "crash" if "Exception" in result else "test"
-    return TestResult(test, TestStatus.FAILED, seconds, kind=kind, signature=result)
+    if printed.startswith(("Skipped", "Not Run (Disabled)")):
+        return TestResult(test, TestStatus.SKIPPED, seconds, printed, signature=f"{test} skipped itself")
+    kind = "hang" if printed.startswith("Timeout") else "crash" if "Exception" in printed else "test"
+    return TestResult(test, TestStatus.FAILED, seconds, kind=kind, signature=printed)

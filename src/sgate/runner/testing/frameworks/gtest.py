@@ -1,4 +1,4 @@
-"""GoogleTest: one process a batch, followed through its output. The job needs no Python."""
+"""The adapter for GoogleTest: one process a batch, followed through its output. The job needs no Python."""
 
 from __future__ import annotations
 
@@ -34,16 +34,21 @@ _DISABLED = re.compile(r"(?:^|[./])DISABLED_")
 _ALSO_DISABLED = "gtest_also_run_disabled_tests"
 # These exit with the code that failed tests give, and so could hide behind one.
 _LATE_FAILURE = re.compile(r": Failure$|^SUMMARY: \w+Sanitizer")
-# So can the last word of a leak check, Valgrind or compute-sanitizer, whatever printer the binary has.
+# So can the summary of a leak check, Valgrind or compute-sanitizer, whatever printer the binary has.
 _CHECKER_FAILED = re.compile(r"SUMMARY: \w+Sanitizer: \d+ byte\(s\) leaked|= ERROR SUMMARY: [1-9]")
 _SKIP = re.compile(r"^(?P<location>.+:\d+): Skipped$", re.MULTILINE)
 _NEVER = ("1970-01-01", "1969-12-31")  # the start of a test that did not run, in any time zone
 
 
 class GTest:
-    def __init__(self, session: Session, tests: TestSettings) -> None:
+    """Lists a binary's tests, and runs each batch through `--gtest_filter`.
+
+    Results come from the printed output, and from gtest's JSON report if the binary has a printer of its own.
+    """
+
+    def __init__(self, session: Session, settings: TestSettings) -> None:
         self._session = session
-        self._tests = tests
+        self._settings = settings
         self._flags = session.exchange / "gtest-flags"
         self._json = session.exchange / "gtest.json"
 
@@ -57,49 +62,53 @@ class GTest:
         self._flags.write_text(f"--gtest_filter={':'.join(tests)}\n", "utf-8")
         output = _Output(process)
         flags = "" if whole else f"--gtest_flagfile={quoted(self._session, self._flags)}"
-        ending = process.run(
-            self._script(flags, json_too="gtest_output" not in self._tests.args), output.read
+        done = process.run(
+            self._script(flags, json_too="gtest_output" not in self._settings.args), output.read
         )
-        if not output.understood:  # the binary has a printer of its own
+        if not output.recognised:  # the binary has a printer of its own
             self._read_report(process, tuple(TestStatus))
             if _NAMELESS.search(self._report_text()):
-                process.trouble = "failed outside its tests, in a set-up or tear-down"
+                process.error = "failed outside its tests, in a set-up or tear-down"
         elif not process.several_ranks:  # a test, or a child that it forked, may have printed an OK
             self._read_report(process, (TestStatus.FAILED,))
-        if ending.exit_code in FAILURE_CODES and not process.trouble:
-            process.trouble = output.hidden_trouble()
-        process.close(ending, FAILURE_CODES)
+        if done.exit_code in FAILURE_CODES and not process.error:
+            process.error = output.hidden_error()
+        process.close(done, FAILURE_CODES)
 
     def _read_report(self, process: FrameworkProcess, statuses: Collection[TestStatus]) -> None:
+        """Take the results that have one of `statuses` from gtest's JSON report."""
         for test, record in self._records():
-            outcome = _outcome_of_record(test, record)
-            if test in process.given and outcome.status in statuses:
-                if test not in process.tally.running_s():
-                    process.tally.start(test)
-                process.tally.end(outcome)
+            result = _result_of_record(test, record)
+            if test in process.given and result.status in statuses:
+                if test not in process.tracker.running_s():
+                    process.tracker.start(test)
+                process.tracker.end(result)
 
     def _collect(self, process: FrameworkProcess, executor: Executor) -> bool:
-        ending = process.run(self._script("--gtest_list_tests >/dev/null", json_too=True))
-        if ending.exit_code == 0 and not self._json.exists():
-            process.trouble = "listed no tests; `tests.gtest` needs a binary of GoogleTest 1.8.1 or later"
-        if ending.exit_code != 0 or process.trouble:
-            process.close(ending)
+        """List the tests for the executor. Returns whether that worked; if not, the process is closed."""
+        done = process.run(self._script("--gtest_list_tests >/dev/null", json_too=True))
+        if done.exit_code == 0 and not self._json.exists():
+            process.error = "listed no tests; `tests.gtest` needs a binary of GoogleTest 1.8.1 or later"
+        if done.exit_code != 0 or process.error:
+            process.close(done)
             return False
         executor.collected([self._case(test) for test, _ in self._records()])
         return True
 
     def _case(self, test: str) -> CollectedTest:
         by_variable = self._session.spec.work.env.get(_ALSO_DISABLED.upper()) not in (None, "0")
-        disabled = _DISABLED.search(test) and not (by_variable or _ALSO_DISABLED in self._tests.args)
+        disabled = _DISABLED.search(test) and not (by_variable or _ALSO_DISABLED in self._settings.args)
         return CollectedTest(test, family=test.partition(".")[0], skip="Disabled." if disabled else None)
 
     def _script(self, flags: str, *, json_too: bool) -> str:
         self._json.unlink(missing_ok=True)
         # An older gtest refuses a flag that it does not know, so only those that were given are undone.
-        undone = [f"--gtest_{name}=0" for name in _TURNED_OFF if f"gtest_{name}" in self._tests.args]
+        undone = [f"--gtest_{name}=0" for name in _TURNED_OFF if f"gtest_{name}" in self._settings.args]
         if json_too:
             flags += f" --gtest_output=json:{quoted(self._session, self._json)}"
-        command = last_command(self._tests.launcher, self._tests.args, "--gtest_color=no", *undone, flags)
+        command = last_command(
+            self._settings.launcher, self._settings.args, "--gtest_color=no", *undone, flags
+        )
         unset = [
             "unset",
             *(f"GTEST_{name.upper()}" for name in (*_TURNED_OFF, "total_shards", "shard_index")),
@@ -123,7 +132,7 @@ class GTest:
 
 
 class _Output:
-    """Reads what gtest's own printer writes."""
+    """Parses what gtest's default printer writes, line by line, into the starts and ends of tests."""
 
     def __init__(self, process: FrameworkProcess) -> None:
         self._process = process
@@ -132,77 +141,80 @@ class _Output:
         self._tests_ended: set[int] = set()  # the ranks that are past their last test
         self._setting_up = True  # until the first suite
         self._awaits_summary = False
-        self._checker_said: str | None = None  # since the last test ended
-        self.understood = False
+        self._checker_line: str | None = None  # since the last test ended
+        self.recognised = False
 
     def read(self, rank: int, line: str) -> None:
         printed = self._printed.setdefault(rank, deque(maxlen=MESSAGE_LINES))
         mark = _MARK.search(line)
         if _CHECKER_FAILED.search(line):
-            self._checker_said = line
+            self._checker_line = line
         if summary := _SUMMARY.search(line):
             self._awaits_summary = bool(summary["to_come"])
         if mark and mark["test"] in self._process.given:
             self._take_mark(rank, mark, "\n".join(printed))
             printed.clear()
         elif suite := _SUITE.search(line):
-            self._process.next_up = self._first_of_suite.pop(suite["suite"], None)
+            self._process.in_set_up = self._first_of_suite.pop(suite["suite"], None)
             self._setting_up = False
-        elif self._setting_up and self.understood and line.endswith(": Failure"):
-            self._process.trouble = f"failed before its first test: {line}"
+        elif self._setting_up and self.recognised and line.endswith(": Failure"):
+            self._process.error = f"failed before its first test: {line}"
         elif mark and line.endswith("SetUpTestSuite or TearDownTestSuite"):
-            self._process.trouble = f"failed to set up or tear down the suite {mark['test'].rstrip(':')}"
+            self._process.error = f"failed to set up or tear down the suite {mark['test'].rstrip(':')}"
         elif line.endswith("Global test environment tear-down"):
             self._tests_ended.add(rank)
-            if self._setting_up and not self._process.trouble:
+            if self._setting_up and not self._process.error:
                 self._skip_all("\n".join(printed))
         elif rank in self._tests_ended and _LATE_FAILURE.search(line):
-            self._process.trouble = f"failed after its last test: {line}"
+            self._process.error = f"failed after its last test: {line}"
         else:
             printed.append(line)
-        self.understood = self.understood or bool(mark) or "Global test environment set-up" in line
+        self.recognised = self.recognised or bool(mark) or "Global test environment set-up" in line
 
-    def hidden_trouble(self) -> str | None:
+    def hidden_error(self) -> str | None:
         """What else went wrong in a process whose exit code says only that tests failed."""
-        if self._process.tally.running_s() or self._process.next_up:  # it ended in a test, which is blamed
+        if self._process.tracker.running_s() or self._process.in_set_up:  # that test is blamed
             return None
-        if self._checker_said:
-            return f"failed after its last test: {self._checker_said}"
+        if self._checker_line:
+            return f"failed after its last test: {self._checker_line}"
         if self._awaits_summary:
             return "exited outside any test, before its tear-down was over"
         return None
 
     def _take_mark(self, rank: int, mark: re.Match[str], printed: str) -> None:
-        self._checker_said = None
+        self._checker_line = None
         if mark["mark"] == "RUN":
-            self._process.tally.start(mark["test"])
-            self._process.next_up = None
+            self._process.tracker.start(mark["test"])
+            self._process.in_set_up = None
             self._setting_up = False
             self._tests_ended.discard(rank)
         else:
             seconds = int(mark["ms"] or 0) / 1000
-            self._process.tally.end(_outcome(mark["test"], _STATUSES[mark["mark"]], seconds, printed))
+            self._process.tracker.end(_result(mark["test"], _STATUSES[mark["mark"]], seconds, printed))
 
     def _skip_all(self, printed: str) -> None:
-        """gtest runs no test after a skip in a global environment, yet counts them all as passed."""
+        """Record every test as skipped, after a skip in a global environment.
+
+        gtest then runs no test, yet counts them all as passed.
+        """
         skip = _SKIP.search(printed)
         reason = printed[skip.end() :] if skip else printed.rpartition("environment set-up.")[2]
         lines = dict.fromkeys(filter(None, reason.split("\n")))
         message = " ".join(["Skipped by a global environment:", *lines]).rstrip(":")
         for test in self._process.given:
-            self._process.tally.start(test)
-            self._process.tally.end(TestResult(test, TestStatus.SKIPPED, message=message))
+            self._process.tracker.start(test)
+            self._process.tracker.end(TestResult(test, TestStatus.SKIPPED, message=message))
 
 
-def _outcome_of_record(test: str, record: dict[str, Any]) -> TestResult:
+def _result_of_record(test: str, record: dict[str, Any]) -> TestResult:
     failures = "\n".join(failure["failure"] for failure in record.get("failures", ()))
     ran = record.get("status") == "RUN" and record.get("result") != "SKIPPED"
     ran = ran and not record.get("timestamp", "").startswith(_NEVER)
     status = TestStatus.FAILED if failures else TestStatus.PASSED if ran else TestStatus.SKIPPED
-    return _outcome(test, status, float(record.get("time", "0").rstrip("s")), failures)
+    return _result(test, status, float(record.get("time", "0").rstrip("s")), failures)
 
 
-def _outcome(test: str, status: TestStatus, seconds: float, printed: str) -> TestResult:
+def _result(test: str, status: TestStatus, seconds: float, printed: str) -> TestResult:
     if status is TestStatus.SKIPPED:
         skip = _SKIP.search(printed)
         reason = (printed[skip.end() :] if skip else printed).strip()

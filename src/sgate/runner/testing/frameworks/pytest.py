@@ -1,4 +1,4 @@
-"""pytest, through a plugin that collects once and then asks for batches."""
+"""The adapter for pytest. It loads a plugin into pytest, which collects once and then asks for batches."""
 
 from __future__ import annotations
 
@@ -23,14 +23,16 @@ PLUGIN = "sgate_pytest_plugin"
 
 
 class Pytest:
-    def __init__(self, session: Session, tests: TestSettings, *, rerun: bool) -> None:
+    """Copies the plugin into the job, starts pytest with it, and answers its requests for tests."""
+
+    def __init__(self, session: Session, settings: TestSettings, *, rerun: bool) -> None:
         """`rerun` says that only a part is to run of a suite that has run before."""
         self._rerun = rerun
         self._session = session
-        self._tests = tests
+        self._settings = settings
         self._folder = session.exchange / "pytest"
         self._folder.mkdir(exist_ok=True)
-        for name in ("pytest_plugin.py", "pytest_links.py"):
+        for name in ("pytest_plugin.py", "pytest_dependencies.py"):
             (self._folder / f"sgate_{name}").write_bytes(pkgutil.get_data(__package__, name) or b"")
         with contextlib.suppress(OSError):  # not every file system has pipes
             os.mkfifo(self._folder / "bell", 0o600)
@@ -39,13 +41,13 @@ class Pytest:
     def run(self, process: FrameworkProcess, executor: Executor) -> None:
         folder = Path(tempfile.mkdtemp(dir=self._folder))
         channel = _Channel(folder, process, executor)
-        ending = process.run(self._script(folder, collected=executor.found is not None), poll=channel.poll)
-        if ending.exit_code == 0 and not channel.answered:
-            process.trouble = process.trouble or "exited with code 0 before it ran any test"
-        # A plain run never ends a session without tests, so how a shard that got none ends tells nothing.
-        is_idle = self._tests.shards > 1 and channel.answered and not (process.given or process.trouble)
+        done = process.run(self._script(folder, collected=executor.found is not None), poll=channel.poll)
+        if done.exit_code == 0 and not channel.answered:
+            process.error = process.error or "exited with code 0 before it ran any test"
+        # A plain run always has tests, so the exit code of a shard that got none tells nothing.
+        is_idle = self._settings.shards > 1 and channel.answered and not (process.given or process.error)
         if not is_idle:
-            process.close(ending)
+            process.close(done)
         remove_tree(folder)
         self._rerun = True
 
@@ -58,7 +60,7 @@ class Pytest:
         lines = [
             f'export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}"{quoted(self._session, self._folder)}',
             "if command -v pytest >/dev/null; then set -- pytest; else set -- python3 -m pytest; fi",
-            last_command(self._tests.launcher, '"$@"', plugin, self._tests.args),
+            last_command(self._settings.launcher, '"$@"', plugin, self._settings.args),
         ]
         return "\n".join(lines)
 
@@ -75,17 +77,18 @@ class _Channel:
         self.answered = 0
 
     def poll(self) -> None:
+        """Handle the ranks' new events, and write the next batch once every rank has asked for it."""
         for rank in list_folder(self._folder):
             if rank.startswith("events-"):
                 self._asked.setdefault(rank, 0)
-                for event in self._news(rank):
+                for event in self._new_events(rank):
                     self._handle(rank, event)
         if self._asked and min(self._asked.values()) > self.answered:
             self.answered += 1
             batch = json.dumps(self._executor.give(self._process))
             write_atomically(self._folder / f"batch-{self.answered}", batch)
 
-    def _news(self, rank: str) -> list[dict[str, Any]]:
+    def _new_events(self, rank: str) -> list[dict[str, Any]]:
         with open(self._folder / rank, "rb") as file:
             file.seek(self._read_bytes.get(rank, 0))
             *lines, unfinished = file.read().split(b"\n")
@@ -96,10 +99,10 @@ class _Channel:
         if event["event"] == "collected":
             self._executor.collected([codec.decode(CollectedTest, case) for case in event["cases"]])
         elif event["event"] == "uncollected":
-            self._process.trouble = self._process.trouble or f"could not collect {event['file']}"
+            self._process.error = self._process.error or f"could not collect {event['file']}"
         elif event["event"] == "ask":
             self._asked[rank] = event["number"]
         elif event["event"] == "start":
-            self._process.tally.start(event["test"])
+            self._process.tracker.start(event["test"])
         else:
-            self._process.tally.end(codec.decode(TestResult, event))
+            self._process.tracker.end(codec.decode(TestResult, event))

@@ -14,7 +14,7 @@ import time
 from collections import deque
 from typing import Any
 
-from sgate_pytest_links import Links  # type: ignore[import-not-found]
+from sgate_pytest_dependencies import PytestDependencies  # type: ignore[import-not-found]
 
 
 def pytest_addoption(parser: Any) -> None:
@@ -24,7 +24,10 @@ def pytest_addoption(parser: Any) -> None:
 
 
 def pytest_cmdline_main(config: Any) -> None:
-    """The shards are the workers, every test gets a result, and every process collects the same tests."""
+    """Turn off xdist, `-x`, `--lf` and `--sw`.
+
+    The shards are the workers, every test must get a result, and every process must collect the same tests.
+    """
     plain = {"dist": "no", "numprocesses": 0, "tx": [], "maxfail": 0, "lf": False}
     plain.update(dict.fromkeys(("stepwise", "stepwise_skip", "stepwise_reset"), False))
     for name, value in plain.items():
@@ -35,7 +38,7 @@ def pytest_cmdline_main(config: Any) -> None:
 def pytest_configure(config: Any) -> None:
     if config.option.sgate_rerun:
         _lift_coverage_threshold(config)
-    config.pluginmanager.register(Worker(Channel(config.option.sgate_channel), str(config.rootpath)))
+    config.pluginmanager.register(BatchLoop(PluginChannel(config.option.sgate_channel), str(config.rootpath)))
 
 
 def _coverage_options(config: Any) -> Any:
@@ -43,12 +46,14 @@ def _coverage_options(config: Any) -> Any:
 
 
 def _lift_coverage_threshold(config: Any) -> None:
-    """A few tests cannot reach the suite's."""
+    """Turn off pytest-cov's threshold, which a part of the suite cannot reach."""
     if options := _coverage_options(config):
         options.cov_fail_under = 0
 
 
-class Channel:
+class PluginChannel:
+    """The plugin's end of the folder through which it talks to the runner."""
+
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self._events = f"{folder}/events-{os.urandom(6).hex()}"
@@ -67,6 +72,7 @@ class Channel:
         self._close(file)
 
     def next_batch(self) -> list[str]:
+        """Ask the runner for more tests, and wait for them. An empty list means that there are no more."""
         self._asked += 1
         self.tell("ask", number=self._asked)
         self._ring()
@@ -87,8 +93,10 @@ class Channel:
                 self._close(bell)
 
 
-class Worker:
-    def __init__(self, channel: Channel, root: str) -> None:
+class BatchLoop:
+    """Replaces pytest's loop over its tests with one over the runner's batches, and reports each result."""
+
+    def __init__(self, channel: PluginChannel, root: str) -> None:
         self._channel = channel
         self._root = root
         workspace = os.environ.get("SGATE_WORKSPACE", root)
@@ -109,7 +117,7 @@ class Worker:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.outcome == "rerun":  # pytest-rerunfailures: the next try decides
-            self._reports = [each for each in self._reports if not _is_subtest(each)]
+            self._reports = [report for report in self._reports if not _is_subtest(report)]
         self._reports.append(report)
         self._failed_reports += report.failed and not hasattr(report, "wasxfail")  # as pytest counts
 
@@ -123,28 +131,29 @@ class Worker:
         for item in session.items:
             self._items[self._name(item.nodeid)] = item
         if not option.sgate_collected:
-            links = Links(self._items, session.config)
+            dependencies = PytestDependencies(self._items, session.config)
             if getattr(_coverage_options(session.config), "cov_fail_under", None):
-                for own in links.links.values():  # it is for all tests together
-                    own.add("coverage threshold")
-            cases = [_case(test, item, links) for test, item in self._items.items()]
+                for keys in dependencies.keys.values():  # the threshold is for all tests together
+                    keys.add("coverage threshold")
+            cases = [_case(test, item, dependencies) for test, item in self._items.items()]
             self._channel.tell("collected", cases=cases + self._skipped_files)
         if self.next_item() is None:  # the other shards have them all
             _lift_coverage_threshold(session.config)
-        objection = session.shouldfail or session.shouldstop
+        stop_reason = session.shouldfail or session.shouldstop
         while self.next_item() is not None:
             before = (self._failed_reports, session.shouldfail, session.shouldstop)
             self._run(self._waiting.popleft())
             # To stop at a failed test is what `-x` does. To stop at any other is to fail the session.
             if self._failed_reports == before[0] and (session.shouldfail, session.shouldstop) != before[1:]:
-                objection = objection or session.shouldfail or session.shouldstop
-        # A bad exit code is to mean trouble outside the tests, such as a plugin that fails the session.
+                stop_reason = stop_reason or session.shouldfail or session.shouldstop
+        # A bad exit code is to mean a failure outside the tests, such as a plugin that fails the session.
         session.testsfailed = max(collection_errors, session.testsfailed - self._failed_reports)
-        if objection:
-            raise session.Failed(objection)
+        if stop_reason:
+            raise session.Failed(stop_reason)
         return True
 
     def next_item(self) -> Any:
+        """The item that runs next, from a new batch if need be; None at the end."""
         while not self._drained and not (self._waiting and self._waiting[0] in self._items):
             if self._waiting:
                 self._report_missing(self._waiting.popleft())
@@ -154,7 +163,7 @@ class Worker:
         return self._items[self._waiting[0]] if self._waiting else None
 
     def _name(self, nodeid: str) -> str:
-        """Unique, and the same in every shard, though a parameter may be a path into its own workspace."""
+        """A test's name: unique, and the same in every shard even if a parameter is a workspace path."""
         for workspace in self._workspaces:
             nodeid = nodeid.replace(f"{workspace}/", "").replace(workspace, ".")
         name, copies = nodeid, 1
@@ -188,17 +197,20 @@ class Worker:
         if any(report.when == "call" and report.passed for report in own):
             return {"status": "passed"}
         if any(report.skipped for report in self._reports):
-            return self._skip([each for each in own if each.skipped])
+            return self._skip([report for report in own if report.skipped])
         return _failure("pytest neither ran nor skipped the test; an option such as --setup-only does that.")
 
     def _skip(self, reports: list[Any]) -> dict[str, Any]:
-        """A signature tells the runner that the test chose to skip, and may not after other tests."""
+        """The result of a skipped test. It has a signature if the test itself chose to skip.
+
+        That tells the runner that the test might not skip after other tests.
+        """
         message = "".join(map(_skip_reason, reports))
         skip = {"status": "skipped", "message": message}
-        if self._skip_is_fixed or any(hasattr(each, "wasxfail") for each in reports):
+        if self._skip_is_fixed or any(hasattr(report, "wasxfail") for report in reports):
             return skip
         path, line, _ = next(
-            (each.longrepr for each in reports if isinstance(each.longrepr, tuple)), ("", 0, "")
+            (report.longrepr for report in reports if isinstance(report.longrepr, tuple)), ("", 0, "")
         )
         is_own = str(path).startswith(self._root) and "site-packages" not in str(path)
         return {**skip, "signature": message or "Skipped", "location": f"{path}:{line}" if is_own else None}
@@ -217,18 +229,19 @@ class NextItem:
     idle shard for as long as this test runs.
     """
 
-    def __init__(self, worker: Worker, current: Any) -> None:
-        self._worker = worker
+    def __init__(self, loop: BatchLoop, current: Any) -> None:
+        self._loop = loop
         self._current = current
 
     def __bool__(self) -> bool:
-        return self._worker.next_item() is not None
+        return self._loop.next_item() is not None
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._worker.next_item() or self._current, name)
+        return getattr(self._loop.next_item() or self._current, name)
 
 
-def _case(test: str, item: Any, links: Any) -> dict[str, Any]:
+def _case(test: str, item: Any, dependencies: Any) -> dict[str, Any]:
+    """The fields of the runner's `CollectedTest` for an item."""
     file = item.nodeid.partition("::")[0]
     fixtures = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
     parameters = getattr(getattr(item, "callspec", None), "indices", {})
@@ -240,11 +253,11 @@ def _case(test: str, item: Any, links: Any) -> dict[str, Any]:
         group = f"xdist_group {mark.args} {mark.kwargs}"
     variants = [f"{name}={index}" for name, index in parameters.items() if scopes.get(name) == "session"]
     case = {"test": test, "family": " ".join([*variants, file]), "group": group}
-    return {**case, "links": sorted(links.links[test]), "needs": links.needs[test]}
+    return {**case, "dependency_keys": sorted(dependencies.keys[test]), "needs": dependencies.needs[test]}
 
 
 def _is_bookkeeping(fixture: str, item: Any) -> bool:
-    """pytest gives every unittest class a class fixture, even one that has nothing to set up."""
+    """Whether this is the class fixture that pytest gives even a unittest class with nothing to set up."""
     if not fixture.startswith("_unittest_setUpClass"):
         return False
     hooks = (item.cls.setUpClass, item.cls.tearDownClass)
@@ -271,7 +284,7 @@ def _signature(report: Any) -> str:
 
 
 def _is_fixed_skip(item: Any, error: Any) -> bool:
-    """Whether a mark, a decorator or a missing module decided, which no earlier test can change."""
+    """Whether a mark, a decorator or a missing module caused a skip, which no earlier test can change."""
     trace = error.tb
     while trace.tb_next:
         trace = trace.tb_next

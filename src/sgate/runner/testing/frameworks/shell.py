@@ -1,4 +1,4 @@
-"""What the frameworks' scripts have in common."""
+"""Helpers for building the shell scripts that start the frameworks."""
 
 from __future__ import annotations
 
@@ -18,11 +18,14 @@ def words(text: str | None) -> str:
 
 
 def last_command(*parts: str | None) -> str:
-    """Takes bash's place if it can, which would else report a crash as one of this script's."""
+    """Join the parts into a script's last command, with `exec` if that is possible.
+
+    Without it, bash would report the command's crash as one of this script's.
+    """
     command = " ".join(filter(None, map(words, parts)))
     return command if re.match(r"\w+=|time\s", command) or re.search("[;&|]", command) else f"exec {command}"
 
 
 def quoted(session: Session, path: Path) -> str:
-    """A path in the workspace or the exchange folder, for a script."""
+    """A path in the workspace or the exchange folder, quoted and as the job's container sees it."""
     return shlex.quote(session.inside(path))

@@ -1,1 +1,1 @@
-"""Splits a job's tests among its shards, without hiding a failure that a plain run shows."""
+"""Splits a job's tests among its shards, without hiding a failure that an unsplit run would show."""

@@ -10,21 +10,24 @@ from collections.abc import Collection, Iterator
 
 from sgate.protocol.testing.queue import Queue
 from sgate.runner.session import Session
-from sgate.runner.testing.suite import SERIAL, TAG
+from sgate.runner.testing.suite import SERIAL_LOCK, TAG
 
 TRY_EVERY_S = 0.2
 
 
 @contextlib.contextmanager
-def holding(session: Session, locks: Collection[str]) -> Iterator[None]:
-    """Only one node's processes contend for a file, so locks need not work across nodes."""
+def hold_locks(session: Session, locks: Collection[str]) -> Iterator[None]:
+    """Wait for the locks on each of the attempt's nodes, and hold them within the block.
+
+    Only one node's processes contend for a file, so file locks need not work across nodes.
+    """
     with contextlib.ExitStack() as held:
         for node in sorted(session.nodes):
-            # Whoever waits holds the gate, so that a stream of ordinary batches cannot keep it out.
+            # A shard holds the gate while it waits, so that a stream of ordinary batches cannot starve it.
             with _locked(session, f"{node} gate", fcntl.LOCK_EX):
-                mode = fcntl.LOCK_EX if SERIAL in locks else fcntl.LOCK_SH
-                held.enter_context(_locked(session, f"{node} {SERIAL}", mode))
-            for lock in sorted(set(locks) - {SERIAL}):
+                mode = fcntl.LOCK_EX if SERIAL_LOCK in locks else fcntl.LOCK_SH
+                held.enter_context(_locked(session, f"{node} {SERIAL_LOCK}", mode))
+            for lock in sorted(set(locks) - {SERIAL_LOCK}):
                 held.enter_context(_locked(session, f"{node} {lock}", fcntl.LOCK_EX))
         yield
 

@@ -1,4 +1,8 @@
-"""Decides whether to split a suite at all, and in which order a shard takes the queue's batches."""
+"""Decides whether to split a suite at all, and in which order a shard takes the queue's batches.
+
+A suite of unknown length gets a head start: for a while only the shard that planned it takes batches, in the
+suite's order. A short suite is thus over before the other shards join.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,7 @@ from dataclasses import replace
 from sgate.protocol.testing.queue import BatchPlan, Queue
 from sgate.protocol.testing.records import TestSettings
 from sgate.runner.session import Session
-from sgate.runner.testing.sharding.batches import make_batches, parts
+from sgate.runner.testing.sharding.batches import make_batches, unsplittable_groups
 from sgate.runner.testing.suite import CollectedTest
 
 WORTH_SAVING_S = 10
@@ -19,35 +23,38 @@ FEW_GTESTS = 20
 LOOK_EVERY_S = 0.25
 
 
-def split(
+def plan_batches(
     cases: Sequence[CollectedTest],
     durations_s: Mapping[str, float],
-    tests: TestSettings,
+    settings: TestSettings,
     isolated: Collection[str],
 ) -> BatchPlan:
-    """One batch if shards would save little. If that is not known, a head start for the shard that plans."""
+    """Cut a suite into batches; into a single one if shards would save little.
+
+    If the saving is not known, the shard that plans gets a head start.
+    """
     known_s = {case.test: durations_s[case.test] for case in cases if case.test in durations_s}
-    if tests.shards > 1 and _saving_s(cases, known_s, tests.shards, isolated) >= WORTH_SAVING_S:
-        return BatchPlan(make_batches(cases, durations_s, tests.shards, isolated))
-    if tests.shards == 1 or len(cases) - len(known_s) <= (FEW_GTESTS if tests.runner == "gtest" else 0):
+    if settings.shards > 1 and _saving_s(cases, known_s, settings.shards, isolated) >= WORTH_SAVING_S:
+        return BatchPlan(make_batches(cases, durations_s, settings.shards, isolated))
+    if settings.shards == 1 or len(cases) - len(known_s) <= (FEW_GTESTS if settings.runner == "gtest" else 0):
         return BatchPlan(make_batches(cases, durations_s, 1, isolated))
     head_start_s = min(sum(known_s.values()) + WORTH_SAVING_S, LONGEST_HEAD_START_S)
     # What is known of the short tests says nothing of the rest, which must spread if they are long.
-    return BatchPlan(make_batches(cases, {}, tests.shards, isolated), open_at=time.time() + head_start_s)
+    return BatchPlan(make_batches(cases, {}, settings.shards, isolated), open_at=time.time() + head_start_s)
 
 
 def keep_together(
-    plan: BatchPlan, scenes: Sequence[Sequence[str]], cases: Sequence[CollectedTest]
+    plan: BatchPlan, sequences: Sequence[Sequence[str]], cases: Sequence[CollectedTest]
 ) -> BatchPlan:
-    """Makes first batches of tests that have failed together, in the order that they then had."""
-    if len(plan.batches) < 2 or not scenes:
+    """Put each sequence of tests that failed together into one of the first batches, in its earlier order."""
+    if len(plan.batches) < 2 or not sequences:
         return plan
-    part_of, due = parts(cases), {case.test for case in cases}
+    group_of, due = unsplittable_groups(cases), {case.test for case in cases}
     firsts: list[tuple[str, ...]] = []
-    for scene in scenes:
-        tests = [test for test in scene if test in due]
-        heads = dict.fromkeys(part_of[test][0] for test in tests if test in part_of)
-        tests += [other for head in heads for other in part_of[head]]
+    for sequence in sequences:
+        tests = [test for test in sequence if test in due]
+        heads = dict.fromkeys(group_of[test][0] for test in tests if test in group_of)
+        tests += [other for head in heads for other in group_of[head]]
         chosen = set(tests)
         overlapping = [batch for batch in firsts if not chosen.isdisjoint(batch)]
         joined = tuple(dict.fromkeys(test for batch in (*overlapping, tests) for test in batch))
@@ -60,16 +67,18 @@ def keep_together(
 def _saving_s(
     cases: Sequence[CollectedTest], known_s: Mapping[str, float], shards: int, isolated: Collection[str]
 ) -> float:
-    firsts = {part[0]: part for part in parts([each for each in cases if each.test not in isolated]).values()}
-    parts_s = (sum(known_s.get(test, 0) for test in part) for part in firsts.values())
+    """How much sooner the tests with known durations would end on `shards` shards than on one."""
+    groups = unsplittable_groups([case for case in cases if case.test not in isolated])
+    firsts = {group[0]: group for group in groups.values()}
+    groups_s = (sum(known_s.get(test, 0) for test in group) for group in firsts.values())
     total_s = sum(known_s.values())
-    return total_s - max([total_s / shards, *known_s.values(), *parts_s])
+    return total_s - max([total_s / shards, *known_s.values(), *groups_s])
 
 
-def lead(
+def take_in_order(
     queue: Queue, plan: BatchPlan, attempt: int, order: Sequence[str], together: Mapping[str, Sequence[str]]
 ) -> Iterator[Sequence[str]]:
-    """Go through the tests in `order`, and claim each batch only on reaching it.
+    """Yield the tests in `order` for the shard with the head start, and claim each batch only on reaching it.
 
     A test is handed out at once with those that `together` has for it.
     """
@@ -92,6 +101,7 @@ def lead(
 
 
 def wait_for_head_start(session: Session, queue: Queue, plan: BatchPlan) -> None:
+    """Wait until the queue is open to all shards, or empty."""
     # The nodes' clocks may differ, and a process that waits here is silent.
     silence_s = session.spec.work.silence_timeout_s or float("inf")
     deadline = time.monotonic() + min(plan.open_at - time.time(), LONGEST_HEAD_START_S, silence_s / 2)

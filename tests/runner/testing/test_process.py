@@ -1,18 +1,18 @@
 from sgate.protocol.testing.records import TestResult, TestStatus
-from sgate.runner.testing.process import RANKS_APPEAR_WITHIN_S, Tally
+from sgate.runner.testing.process import RANKS_APPEAR_WITHIN_S, ResultTracker
 
 
 class Ranks:
     def __init__(self):
         self.now = 0
-        self.tally = Tally(several_ranks=True, clock=lambda: self.now)
+        self.tracker = ResultTracker(several_ranks=True, clock=lambda: self.now)
 
     def run(self, test, status=TestStatus.PASSED):
-        self.tally.start(test)
-        self.tally.end(TestResult(test, status))
+        self.tracker.start(test)
+        self.tracker.end(TestResult(test, status))
 
     def settle(self, **options):
-        return [(outcome.test, outcome.status) for outcome in self.tally.settle(**options)]
+        return [(result.test, result.status) for result in self.tracker.settle(**options)]
 
 
 def test_a_pass_waits_for_every_rank():

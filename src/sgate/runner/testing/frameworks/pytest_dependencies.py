@@ -1,7 +1,7 @@
-"""Reads from pytest's items which tests depend on which.
+"""Reads from pytest's items which tests depend on which, by the marks of the usual ordering plugins.
 
-It is copied into the job beside the plugin, for any Python from 3.7. Where a plugin's own rule for finding
-a test is intricate, this takes every test that the name could mean.
+The runner copies this file into the job beside `pytest_plugin.py`, for any Python from 3.7. Where a plugin's
+own rule for finding a test is intricate, this takes every test that the name could mean.
 """
 
 from __future__ import annotations
@@ -11,14 +11,19 @@ from collections.abc import Iterator
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-_PLACES = ("second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
+_POSITIONS = ("second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
 # pytest-ordering's marks
-_ORDINALS = {"first", "last", *_PLACES, *(f"{place}_to_last" for place in _PLACES)}
+_ORDINALS = {"first", "last", *_POSITIONS, *(f"{place}_to_last" for place in _POSITIONS)}
 _WIDE_SCOPES = ("session", "package")
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
-class Links:
+class PytestDependencies:
+    """The `keys` and `needs` of each test, as `CollectedTest` takes them.
+
+    It knows pytest-order, pytest-ordering, pytest-dependency, pytest-depends and the `incremental` mark.
+    """
+
     def __init__(self, items: dict[str, Any], config: Any) -> None:
         self._items = items
         self._position = {test: index for index, test in enumerate(items)}
@@ -29,12 +34,12 @@ class Links:
         self._named: dict[str, list[str]] = {}
         self._scopes: dict[Any, set[str]] = {}
         self._recorded: dict[str, list[str]] = {}  # by file, the tests whose results pytest-dependency keeps
-        self.links: dict[str, set[str]] = {test: set() for test in items}  # a word in common is a link
+        self.keys: dict[str, set[str]] = {test: set() for test in items}  # tests that share one are linked
         self.needs: dict[str, list[str]] = {}  # earlier tests that must have run in the same process
         ordered_files = {_file(item) for test, item in items.items() if self._has_ordinal(test)}
         for test, item in items.items():
             if _file(item) in ordered_files:  # an ordinal also places a test among those that have none
-                self.links[test].add(f"order {_file(item) if self._orders_by_file else ''}")
+                self.keys[test].add(f"order {_file(item) if self._orders_by_file else ''}")
             self._read(test, item)
 
     def _has_ordinal(self, test: str) -> bool:
@@ -51,23 +56,26 @@ class Links:
             if mark.name in ("order", "run"):
                 for label in (*_names(mark, "before"), *_names(mark, "after")):
                     for other in (test, *self._find(label, item)):
-                        self.links[other].add(f"order of {self._position[test]}")
+                        self.keys[other].add(f"order of {self._position[test]}")
             elif mark.name == "incremental":  # the recipe in pytest's manual
-                self.links[test].add(f"steps of {item.parent.nodeid}")
+                self.keys[test].add(f"steps of {item.parent.nodeid}")
             elif mark.name == "dependency":
                 wide = mark.kwargs.get("scope") in _WIDE_SCOPES
-                needs += (each for name in _names(mark, "depends") for each in self._find(name, item, wide))
+                needs += (other for name in _names(mark, "depends") for other in self._find(name, item, wide))
             elif mark.name == "depends":  # pytest-depends
-                needs += (each for name in _names(mark, "on") for each in self._find(name, item))
+                needs += (other for name in _names(mark, "on") for other in self._find(name, item))
         needs += self._needs_at_run_time(item)
         self.needs[test] = [
-            each for each in dict.fromkeys(needs) if self._position[each] < self._position[test]
+            other for other in dict.fromkeys(needs) if self._position[other] < self._position[test]
         ]
         if self._marks_all or any(mark.name == "dependency" for mark in self._marks[test]):
             self._recorded.setdefault(_file(item), []).append(test)
 
     def _find(self, name: str, item: Any, wide: bool = False) -> list[str]:
-        """By a name that a mark gives, or by the end of an id. Unless `wide`, the item's own file wins."""
+        """The tests that a mark means, by a given name or an id's end.
+
+        Unless `wide`, the item's file wins.
+        """
         if not self._named:
             for test, each in self._items.items():
                 given = [
@@ -80,7 +88,7 @@ class Links:
         return near or self._named.get(name, [])
 
     def _needs_at_run_time(self, item: Any) -> list[str]:
-        """What `depends()` will be asked is not known yet, so any earlier test in its scope may be needed."""
+        """The tests that pytest-dependency's `depends()` may ask for: any earlier one in its scope."""
         if not self._recorded:
             return []
         fixtures = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
@@ -93,7 +101,7 @@ class Links:
         return self._recorded.get(_file(item), []) if scopes else []
 
     def _scopes_asked(self, function: Any, cls: Any) -> set[str]:
-        """Those in which a function, or a helper that it names, calls `depends()`."""
+        """The scopes in which a function, or a helper that it names, calls `depends()`."""
         # By type alone: any other question may set off a lazy import or a proxy among a module's names.
         if type(function) in (MethodType, staticmethod, classmethod):
             function = function.__func__
@@ -120,6 +128,7 @@ class Links:
 
 
 def _automarks(config: Any) -> bool:
+    """Whether pytest-dependency treats every test as marked."""
     try:
         return str(config.getini("automark_dependency")).lower() in ("1", "y", "yes", "t", "true", "on")
     except ValueError:  # pytest-dependency is not there
