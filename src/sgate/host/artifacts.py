@@ -49,16 +49,16 @@ def join(
     for tree in trees:
         for entry in blobs.read_tree(tree):
             versions[entry.path][entry.kind, entry.content] = entry
-    several = [path for path, each in versions.items() if len(each) > 1]
+    several = [path for path, found in versions.items() if len(found) > 1]
     received = _received(blobs, given) if several else {}
-    chosen = {path: list(each.values())[-1] for path, each in versions.items()}
+    chosen = {path: list(found.values())[-1] for path, found in versions.items()}
     clashes, chooser = [], _Chooser(blobs, runs)
     for path in several:
         if whole := chooser.choose(list(versions[path].values()), received.get(path)):
             chosen[path] = whole
         else:
             clashes.append(path)
-            chosen |= _set_aside(each for each in versions[path].values() if each != chosen[path])
+            chosen |= _set_aside(entry for entry in versions[path].values() if entry != chosen[path])
     folders = {folder for path in chosen for folder in _parents(path)}
     for path in folders & chosen.keys():
         if chosen[path].kind != FOLDER:
@@ -75,12 +75,12 @@ def join(
 
 def _set_aside(entries: Iterable[TreeEntry]) -> dict[str, TreeEntry]:
     """Rename the files to PATH~HASH, so that clashing versions can lie side by side."""
-    files = (each for each in entries if each.kind != FOLDER)
+    files = (entry for entry in entries if entry.kind != FOLDER)
     renamed = (
-        each._replace(path=f"{each.path}~{sha256(os.fsencode(each.content)).hexdigest()[:8]}")
-        for each in files
+        entry._replace(path=f"{entry.path}~{sha256(os.fsencode(entry.content)).hexdigest()[:8]}")
+        for entry in files
     )
-    return {each.path: each for each in renamed}
+    return {entry.path: entry for entry in renamed}
 
 
 def _received(blobs: Blobs, given: list[tuple[str, str, str]]) -> dict[str, TreeEntry]:
@@ -102,18 +102,18 @@ class _Chooser:
 
     def __init__(self, blobs: Blobs, runs: str) -> None:
         self._blobs = blobs
-        self._workspaces = [any_workspace(each) for each in {runs, os.path.realpath(runs)}]
+        self._workspaces = [any_workspace(path) for path in {runs, os.path.realpath(runs)}]
 
     def choose(self, versions: list[TreeEntry], received: TreeEntry | None) -> TreeEntry | None:
         """The version that holds all that the others do, or None if they clash."""
-        made = [each for each in versions if not (received and self._is_same(each, received))] or versions
+        made = [entry for entry in versions if not (received and self._is_same(entry, received))] or versions
         if len(made) == 1 or _BOOKKEEPING.search(made[0].path):
             return made[-1]
-        if any(each.kind != FILE for each in made):
+        if any(entry.kind != FILE for entry in made):
             return None
         largest = max(made, key=self._size)
-        others = (each for each in made if each != largest and self._size(each))
-        alike = (self._is_same(each, largest) or self._is_same_build(each, largest) for each in others)
+        others = (entry for entry in made if entry != largest and self._size(entry))
+        alike = (self._is_same(entry, largest) or self._is_same_build(entry, largest) for entry in others)
         return largest if all(alike) else None
 
     def _is_same(self, one: TreeEntry, other: TreeEntry) -> bool:
@@ -136,7 +136,7 @@ class _Chooser:
 
             with contextlib.suppress(zipfile.BadZipFile, ValueError, NotImplementedError):
                 return sorted(
-                    (each.filename, each.CRC) for each in zipfile.ZipFile(io.BytesIO(data)).filelist
+                    (entry.filename, entry.CRC) for entry in zipfile.ZipFile(io.BytesIO(data)).filelist
                 )
         for workspace in self._workspaces:
             data = workspace.sub(b"/sgate/workspace", data)

@@ -25,9 +25,7 @@ _STAMP = re.compile(f"{TIME_PATTERN} ".encode())
 
 @dataclass(frozen=True)
 class Index:
-    """Where some lines of a log start, as found by earlier calls, so that the next need not count from the
-    top.
-    """
+    """Where some lines of a log start, kept between calls so that the next need not count from the top."""
 
     marks: tuple[Mark, ...] = ()
     head: bytes = b""  # how the file began, which tells when another has taken its name

@@ -37,9 +37,7 @@ def named_like(folder: Path, pattern: str, links: bool = False) -> list[Path]:
 
 
 def open_run_folders(workdir: WorkDir) -> list[Path]:
-    """The run folders, of every state folder, that other users can enter. A pinned source marks one as
-    sgate's.
-    """
+    """The run folders, of every state folder, that others can enter. A pinned source proves one sgate's."""
     folders = named_like(workdir.runs, r"\d+-[0-9a-f]{8}")
     return [folder for folder in folders if is_open(folder) and named_like(folder / TREE_PINS, DIGEST)]
 

@@ -28,9 +28,7 @@ def close_workdir(workdir: WorkDir) -> None:
 
 
 def claim_blobs(workdir: WorkDir, of_runs: set[str]) -> None:
-    """Give these blobs the mode of a blob, which is private and shows whose they are once their runs are
-    gone.
-    """
+    """Give these blobs the mode of a blob, which is private and marks them even after their runs are gone."""
     for digest in of_runs:
         path = Blobs(workdir.blobs).path(digest)
         with contextlib.suppress(OSError):

@@ -13,9 +13,7 @@ def is_drained(job: Path) -> bool:
 
 
 def release(job: Path, attempt: int, failures_too: bool) -> None:
-    """Put the tests that an attempt had taken and not finished back in the queue, and its failed ones if
-    asked.
-    """
+    """Put an attempt's unfinished tests back in the queue, and its failed ones if asked."""
     Queue(job).release(attempt, failures_too=failures_too)
 
 

@@ -62,12 +62,6 @@ def add(store: Path, data: bytes) -> str:
     return Blobs(store).add_bytes(data)
 
 
-def join_trees(store: Path, trees: list[str]) -> str:
-    """One tree with the files of all. Where paths are equal, the last tree wins."""
-    blobs = Blobs(store)
-    return blobs.add_tree({entry.path: entry for tree in trees for entry in blobs.read_tree(tree)}.values())
-
-
 def content_digest(store: Path, tree: str) -> str:
     """A digest of a tree without the order of its files' times, so that two builds of one source agree."""
     try:

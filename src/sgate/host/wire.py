@@ -1,6 +1,4 @@
-"""Turns calls and answers into bytes and back. It is JSON, not pickle: the other end is trusted with data
-only.
-"""
+"""Turns calls and answers into bytes and back. JSON, not pickle: the other end is trusted with data only."""
 
 from __future__ import annotations
 

@@ -1,5 +1,4 @@
-"""The entry points of triage: a log in a file, in a stream or on another host goes in, and a verdict comes
-out.
+"""The entry points of triage: each takes a log, in a file, a stream or on another host, and gives a verdict.
 
 A log that cannot be read raises InputError, unless the facts say that the job failed: then the verdict rests
 on them alone, or is `unknown` of kind `unreadable`.
@@ -9,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -50,16 +50,16 @@ def triage_file(
     of_attempt: bool = False,
 ) -> Verdict:
     """Triage a log on this host. With `of_attempt` no link is followed, since a job could have made it."""
-    return _triage(str(path), lambda: _read_file(path, catalogue, of_attempt), catalogue, facts, baseline)
+    read = partial(read_file_excerpt, str(path), of_attempt, catalogue.probes, best_finder)
+    return _triage(str(path), read, catalogue, facts, baseline)
 
 
 def triage_stream(
     name: str, stream: IO[bytes], catalogue: Catalogue, facts: Facts = _NO_FACTS, baseline: Log | None = None
 ) -> Verdict:
     """Triage a log that is read once from a stream. `name` stands for it in errors."""
-    return _triage(
-        name, lambda: read_excerpt(stream, catalogue.probes, best_finder), catalogue, facts, baseline
-    )
+    read = partial(read_excerpt, stream, catalogue.probes, best_finder)
+    return _triage(name, read, catalogue, facts, baseline)
 
 
 def triage_remote(
@@ -77,17 +77,14 @@ def triage_remote(
     """
     from sgate.host.scan.child import scan_log
 
-    def read() -> Excerpt:
-        excerpt: Excerpt = call(scan_log, str(path), of_attempt, catalogue.probes).unpack()
-        return excerpt
-
-    return _triage(str(path), read, catalogue, facts, baseline)
+    scan = partial(call, scan_log, str(path), of_attempt, catalogue.probes)
+    return _triage(str(path), lambda: scan().unpack(), catalogue, facts, baseline)
 
 
 def read_baseline(path: Path, catalogue: Catalogue) -> Log:
     """Read a passing log. Lines that it holds too are then ignored in the log that is triaged."""
     try:
-        return Log(_read_file(path, catalogue))
+        return Log(read_file_excerpt(str(path), False, catalogue.probes, best_finder))
     except UnreadableLogError as error:
         raise InputError(f"{path}: the baseline {error}") from None
 
@@ -96,10 +93,6 @@ def unreadable(summary: str) -> Verdict:
     """The `unknown` verdict for a log that cannot be read."""
     name = fingerprint("unreadable", generic=True)
     return Verdict(Category.UNKNOWN, "unreadable", Confidence.LOW, summary, fingerprint=name)
-
-
-def _read_file(path: Path, catalogue: Catalogue, of_attempt: bool = False) -> Excerpt:
-    return read_file_excerpt(str(path), of_attempt, catalogue.probes, best_finder)
 
 
 def _triage(

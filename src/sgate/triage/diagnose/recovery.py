@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from functools import lru_cache
+from operator import attrgetter
 
 from sgate.host.scan.patterns import any_of
 from sgate.host.scan.timestamps import time_of
@@ -73,7 +74,7 @@ def has_recovered(case: Case, match: Match) -> bool:
     if match.category is Category.CODE and match.kind not in _RECOVERABLE_KINDS:
         return False
     lines = case.log.lines
-    for recovery in case.recoveries[bisect_left(case.recoveries, match.index, key=_index) :]:
+    for recovery in case.recoveries[bisect_left(case.recoveries, match.index, key=attrgetter("index")) :]:
         if case.log.distance(match.index, recovery.index) > _FAR_LINES:
             break
         if recovery.category not in (Category.UNKNOWN, match.category):
@@ -81,10 +82,6 @@ def has_recovered(case: Case, match: Match) -> bool:
         if lines[recovery.index].tag == lines[match.index].tag:
             return _reaches(case, recovery, match)
     return False
-
-
-def _index(match: Match) -> int:
-    return match.index
 
 
 def _reaches(case: Case, recovery: Match, match: Match) -> bool:
@@ -99,7 +96,7 @@ def _reaches(case: Case, recovery: Match, match: Match) -> bool:
     return sum(not _STACK.match(text) for text in between) <= _RECOVERY_REACH
 
 
-def did_new_work(case: Case, start: int, stop: int, aftermath: int = _LONGEST_AFTERMATH) -> bool:
+def worked_on(case: Case, start: int, stop: int, aftermath: int = _LONGEST_AFTERMATH) -> bool:
     """Whether the stream of the line `start` did new work before the line `stop`."""
     stream = case.log.lines[start].stream
     span = range(start + 1, min(stop, start + _FAR_LINES))
@@ -114,9 +111,7 @@ def did_new_work(case: Case, start: int, stop: int, aftermath: int = _LONGEST_AF
 
 
 def made_progress(case: Case, start: int, stop: int) -> bool:
-    """Whether there are weaker signs than those of `did_new_work`: counts of work, or calm output minutes
-    later.
-    """
+    """Whether there are weaker signs than `worked_on` needs: counts of work, or calm output minutes later."""
     calm = _calm_lines(case, start, stop)
     counts = {line.text for line in calm if _COUNTS_WORK.search(line.text)}
     return len(counts) > 1 or _end_long_after(case.log.lines[start], calm)
@@ -153,14 +148,14 @@ def was_survived(case: Case, match: Match) -> bool:
     if match.category is Category.CONFIG and match.precedence < SAYS_WHY:
         # Scripts meet many a missing file or command, and exit code, without coming to harm.
         ends = [index for index in case.exits if case.steps.regions[index] is case.steps.regions[match.index]]
-        return did_new_work(case, match.index, ends[-1] if ends else len(case.log))
+        return worked_on(case, match.index, ends[-1] if ends else len(case.log))
     if match.kind == kinds.DRIVER and not is_tolerated(match) and _finds_no_gpu_after(case, match.index):
         return False
     if not is_tolerated(match) and misses_the_gpu(case, match, case.matches):
         return False
     brief = match.category.blames_cluster and match.signature.scope is not Scope.ANYWHERE
     aftermath = _LONGEST_AFTERMATH_OF_A_TOOL if brief else _LONGEST_AFTERMATH
-    return did_new_work(case, match.index, next_exit(case, match.index), aftermath)
+    return worked_on(case, match.index, next_exit(case, match.index), aftermath)
 
 
 def _finds_no_gpu_after(case: Case, index: int) -> bool:
@@ -176,7 +171,7 @@ def next_exit(case: Case, index: int) -> int:
     return case.exits[position] if position < len(case.exits) else len(case.log)
 
 
-# The same lines follow many findings.
+# The same lines follow many matches.
 @lru_cache(maxsize=4096)
 def _is_new_work(text: str) -> bool:
     return bool(_NEW_WORK.match(text))

@@ -10,7 +10,7 @@ from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.line_scores import CLEAR_ERROR, SUSPICIOUS, error_score
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.records import known_to_have_failed
-from sgate.triage.diagnose.recovery import did_new_work, is_played_down, is_tolerated, was_survived
+from sgate.triage.diagnose.recovery import is_played_down, is_tolerated, was_survived, worked_on
 from sgate.triage.parse.shell_traces import final_check
 from sgate.triage.parse.steps import LogRegion
 from sgate.triage.parse.test_runs import LoggedResult
@@ -91,7 +91,7 @@ def _was_recovered_from(case: Case, exit_line: int, good_end: int) -> bool:
         return True
     if any(found.index > exit_line for found in case.recoveries[-1:]):
         return True
-    return exit_line not in case.broken_builds and did_new_work(case, exit_line, good_end)
+    return exit_line not in case.broken_builds and worked_on(case, exit_line, good_end)
 
 
 def _still_counts(case: Case, match: Match, good_end: int) -> bool:

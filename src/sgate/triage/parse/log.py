@@ -46,9 +46,7 @@ class Line(NamedTuple):
 
 
 class Log:
-    """The parsed lines of an excerpt. Triage refers to a line by its index here, not by its number in the
-    file.
-    """
+    """The parsed lines of an excerpt. Triage refers to a line by its index here, not by its number."""
 
     def __init__(self, excerpt: Excerpt) -> None:
         passages = [(passage.line, printable(passage.text)) for passage in excerpt.passages]

@@ -1,7 +1,8 @@
 """Decides whether an error of the environment caused the failure, or only appears in the same log.
 
-Saying "not your fault" wrongly is the worst mistake, so such an error (`env_error`) must pass every test
-here. Each module asks a different question:
+Saying "not your fault" wrongly is the worst outcome, so such an error must pass every test here. In these
+modules `error` is the match that blames the environment, and `failure` one that blames the code. Each module
+asks a different question:
 
 - `hosts`: where? Is the error about this job's nodes, and not about the job's own service?
 - `bystanders`: who? Did the program that failed meet the error, and not `rm` or `nvidia-smi`?

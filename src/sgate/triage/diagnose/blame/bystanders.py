@@ -63,45 +63,45 @@ _REPORTS_A_COMMAND = re.compile(
 _CAPTURED = re.compile(r"-+ Captured ")
 
 
-def mentions_subject(env_error: Match, text: str) -> bool:
+def mentions_subject(error: Match, text: str) -> bool:
     """Whether the text is about what the environment error broke: a GPU, files, or the network."""
-    subject = _BY_KIND.get(env_error.kind) or _BY_CATEGORY.get(env_error.category)
+    subject = _BY_KIND.get(error.kind) or _BY_CATEGORY.get(error.category)
     return bool(subject and subject.search(_HOST.sub("", text)))
 
 
-def misses_the_gpu(case: Case, env_error: Match, code_failures: Iterable[Match]) -> bool:
+def misses_the_gpu(case: Case, error: Match, code_failures: Iterable[Match]) -> bool:
     """Whether one of the failures is the program's own check for the GPU that was lost before it."""
-    return env_error.kind in (kinds.DRIVER, kinds.GPU_LOST) and any(
+    return error.kind in (kinds.DRIVER, kinds.GPU_LOST) and any(
         case.log.holding(_MISSES_A_GPU, range(failure.index - 1, failure.index + 1))
         for failure in code_failures
-        if failure.index > env_error.index and "AssertionError" in failure.text
+        if failure.index > error.index and "AssertionError" in failure.text
     )
 
 
-def is_ruled_out_as_bystander(case: Case, env_error: Match, failure: Match) -> bool:
+def is_ruled_out_as_bystander(case: Case, error: Match, failure: Match) -> bool:
     """Whether only nearness ties the error to the failure: another program met it, or it came too late."""
-    if env_error.category not in (Category.NODE, Category.INFRA):
+    if error.category not in (Category.NODE, Category.INFRA):
         return False
     text = failure.text
-    if _is_beside_the_test(case, env_error, failure):
-        return not (_REPORTS_A_COMMAND.search(text) or _shares_a_subject(case, env_error, failure))
-    if not is_bystander(case, env_error, failure):
-        if _comes_too_late(case, env_error, failure):
-            return not (_REPORTS_A_COMMAND.search(text) or _shares_a_subject(case, env_error, failure))
-        return crashes_on_a_service(env_error, failure)
+    if _is_beside_the_test(case, error, failure):
+        return not (_REPORTS_A_COMMAND.search(text) or _shares_a_subject(case, error, failure))
+    if not is_bystander(case, error, failure):
+        if _comes_too_late(case, error, failure):
+            return not (_REPORTS_A_COMMAND.search(text) or _shares_a_subject(case, error, failure))
+        return crashes_on_a_service(error, failure)
     if failure.kind in (kinds.GPU_FAULT, kinds.SANITIZER):
         return True
-    if failure.kind == kinds.TEST and case.tests.outcomes[env_error.index] is LoggedResult.FAILED:
+    if failure.kind == kinds.TEST and case.tests.outcomes[error.index] is LoggedResult.FAILED:
         return False
-    if failure.index > env_error.index and _REPORTS_A_COMMAND.search(text):
+    if failure.index > error.index and _REPORTS_A_COMMAND.search(text):
         return False
-    return not _shares_a_subject(case, env_error, failure)
+    return not _shares_a_subject(case, error, failure)
 
 
-def crashes_on_a_service(env_error: Match, failure: Match) -> bool:
+def crashes_on_a_service(error: Match, failure: Match) -> bool:
     """Whether it crashed on a service's error. That is only an error code, so the crash is a bug."""
     crashed = failure.kind == kinds.CRASH and bool(_STRAY_ACCESS.search(failure.text))
-    return env_error.category is Category.INFRA and crashed
+    return error.category is Category.INFRA and crashed
 
 
 def is_ignored_exception(case: Case, match: Match) -> bool:
@@ -109,36 +109,36 @@ def is_ignored_exception(case: Case, match: Match) -> bool:
     return bool(_IGNORED_EXCEPTION.match(_heading(case, match)))
 
 
-def is_bystander(case: Case, env_error: Match, failure: Match) -> bool:
+def is_bystander(case: Case, error: Match, failure: Match) -> bool:
     """Whether something other than the program that failed met the environment error."""
-    text = env_error.text
-    if (env_error.index > failure.index and _COPIES.match(text)) or (
-        failure.kind == kinds.CRASH and is_from_nvml(env_error)
+    text = error.text
+    if (error.index > failure.index and _COPIES.match(text)) or (
+        failure.kind == kinds.CRASH and is_from_nvml(error)
     ):
         return True
-    return is_from_optional_tool(case, env_error)
+    return is_from_optional_tool(case, error)
 
 
-def is_from_optional_tool(case: Case, env_error: Match) -> bool:
+def is_from_optional_tool(case: Case, error: Match) -> bool:
     """Whether the line is from a tool or a handler that a job can do without."""
-    return bool(_OPTIONAL_TOOL.match(env_error.text)) or is_ignored_exception(case, env_error)
+    return bool(_OPTIONAL_TOOL.match(error.text)) or is_ignored_exception(case, error)
 
 
-def is_from_nvml(env_error: Match) -> bool:
-    return bool(_NVML.search(env_error.text))
+def is_from_nvml(error: Match) -> bool:
+    return bool(_NVML.search(error.text))
 
 
-def _is_beside_the_test(case: Case, env_error: Match, failure: Match) -> bool:
+def _is_beside_the_test(case: Case, error: Match, failure: Match) -> bool:
     """Whether a failed test only printed the environment error, and then failed in words of its own."""
-    if case.tests.outcomes[env_error.index] is not LoggedResult.FAILED or failure.kind not in (
+    if case.tests.outcomes[error.index] is not LoggedResult.FAILED or failure.kind not in (
         kinds.ASSERTION,
         kinds.EXCEPTION,
     ):
         return False
-    if failure.index < env_error.index:
-        between = range(failure.index, min(env_error.index, failure.index + _REPORT_LINES))
+    if failure.index < error.index:
+        between = range(failure.index, min(error.index, failure.index + _REPORT_LINES))
         return bool(case.log.starting(_CAPTURED, between))
-    return env_error.category is Category.INFRA and failure.kind == kinds.ASSERTION
+    return error.category is Category.INFRA and failure.kind == kinds.ASSERTION
 
 
 def _heading(case: Case, match: Match) -> str:
@@ -147,26 +147,24 @@ def _heading(case: Case, match: Match) -> str:
     return next((text for text in above if not text.startswith((" ", "Traceback"))), "")
 
 
-def _comes_too_late(case: Case, env_error: Match, failure: Match) -> bool:
+def _comes_too_late(case: Case, error: Match, failure: Match) -> bool:
     """Whether the failure's report was complete before the environment error.
 
     It may not be for a device's error, which often follows an exception that wraps it.
     """
     if (
-        env_error.index < failure.index
-        or env_error.precedence > RECORD
-        or env_error.signature.scope is not Scope.ANYWHERE
+        error.index < failure.index
+        or error.precedence > RECORD
+        or error.signature.scope is not Scope.ANYWHERE
     ):
         return False
-    if case.tests.outcomes[env_error.index] or case.log.starting(
-        CHAINED, range(failure.index, env_error.index)
-    ):
+    if case.tests.outcomes[error.index] or case.log.starting(CHAINED, range(failure.index, error.index)):
         return False
-    final = env_error.category is Category.INFRA or failure.index in case.tests.failures
+    final = error.category is Category.INFRA or failure.index in case.tests.failures
     return failure.kind == kinds.ASSERTION or (failure.kind == kinds.EXCEPTION and final)
 
 
-def _shares_a_subject(case: Case, env_error: Match, failure: Match) -> bool:
+def _shares_a_subject(case: Case, error: Match, failure: Match) -> bool:
     own_words = [failure.text]
     if "AssertionError" in failure.text and failure.index - 1 in case.ignored:
         own_words.append(case.log.texts[failure.index - 1])  # what was asserted
@@ -177,6 +175,6 @@ def _shares_a_subject(case: Case, env_error: Match, failure: Match) -> bool:
         own_words += [
             text
             for text in case.log.texts[max(0, failure.index - _AROUND_LINES) : failure.index + _AROUND_LINES]
-            if error_score(text) >= SUSPICIOUS and text != env_error.text and not _OPTIONAL_TOOL.match(text)
+            if error_score(text) >= SUSPICIOUS and text != error.text and not _OPTIONAL_TOOL.match(text)
         ]
-    return any(mentions_subject(env_error, text) for text in own_words)
+    return any(mentions_subject(error, text) for text in own_words)

@@ -15,12 +15,11 @@ from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.signature import RECORD, Scope, SignatureRole
 from sgate.triage.diagnose.blame.bystanders import is_from_nvml
-from sgate.triage.diagnose.blame.explains_failure import is_about_the_outside
+from sgate.triage.diagnose.blame.separation import unknown_errors
 from sgate.triage.diagnose.case import Case
-from sgate.triage.diagnose.line_scores import is_labelled_error, is_only_a_summary
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.records import crashed_by_signal
-from sgate.triage.diagnose.recovery import did_new_work, is_played_down, is_tolerated, next_exit
+from sgate.triage.diagnose.recovery import is_tolerated, next_exit, worked_on
 from sgate.triage.parse.steps import LogRegion
 
 _REACH = 60
@@ -28,51 +27,47 @@ _SEGFAULT = 139
 _SEGFAULT_CODE = re.compile(rf"(?:code|status|with):? {_SEGFAULT}\b")
 
 
-def is_ruled_out_by_order(case: Case, env_error: Match, in_failed_steps: list[Match]) -> bool:
+def is_ruled_out_by_order(case: Case, error: Match, in_failed_steps: list[Match]) -> bool:
     """Whether the error came after the job had failed, or the job went on to another error.
 
     `in_failed_steps` are the matches that count within the failed steps.
     """
-    if env_error.role is SignatureRole.CAUSE and env_error.precedence >= RECORD:
+    if error.role is SignatureRole.CAUSE and error.precedence >= RECORD:
         return False
-    from_tooling = env_error.signature.scope is not Scope.ANYWHERE
-    could_be_aftermath = env_error.role is SignatureRole.CONSEQUENCE or (
-        from_tooling and env_error.category.blames_cluster
+    from_tooling = error.signature.scope is not Scope.ANYWHERE
+    could_be_aftermath = error.role is SignatureRole.CONSEQUENCE or (
+        from_tooling and error.category.blames_cluster
     )
-    if could_be_aftermath and _follows_a_crash(env_error, in_failed_steps):
+    if could_be_aftermath and _follows_a_crash(error, in_failed_steps):
         return True
-    if not env_error.category.blames_cluster:
+    if not error.category.blames_cluster:
         return False
-    if (env_error.category is Category.INFRA or is_from_nvml(env_error)) and _exits_with_segfault(
-        case, env_error
-    ):
+    if (error.category is Category.INFRA or is_from_nvml(error)) and _exits_with_segfault(case, error):
         return True
     if not from_tooling:
-        return is_tolerated(env_error) and _precedes_another_error(case, env_error)
+        return is_tolerated(error) and _precedes_another_error(case, error)
     if case.facts.failed_tests or crashed_by_signal(case.facts):
         return True
-    return _follows_another_failure(case, env_error, in_failed_steps) or _precedes_another_error(
-        case, env_error
-    )
+    return _follows_another_failure(case, error, in_failed_steps) or _precedes_another_error(case, error)
 
 
-def _exits_with_segfault(case: Case, env_error: Match) -> bool:
+def _exits_with_segfault(case: Case, error: Match) -> bool:
     """Whether the next exit is that of a segmentation fault, even if only its exit code shows it."""
-    end = next_exit(case, env_error.index)
+    end = next_exit(case, error.index)
     return case.facts.exit_code == _SEGFAULT or bool(case.log.holding(_SEGFAULT_CODE, range(end, end + 1)))
 
 
-def _follows_a_crash(env_error: Match, in_failed_steps: list[Match]) -> bool:
+def _follows_a_crash(error: Match, in_failed_steps: list[Match]) -> bool:
     """Whether the code crashed first. The other processes are then killed, and their connections break."""
-    first = next((found for found in in_failed_steps if found.category is not Category.UNKNOWN), env_error)
+    first = next((found for found in in_failed_steps if found.category is not Category.UNKNOWN), error)
     return (
-        first.index < env_error.index
+        first.index < error.index
         and first.category is Category.CODE
         and first.kind in (kinds.CRASH, kinds.ABORT)
     )
 
 
-def _follows_another_failure(case: Case, env_error: Match, in_failed_steps: list[Match]) -> bool:
+def _follows_another_failure(case: Case, error: Match, in_failed_steps: list[Match]) -> bool:
     """Whether the error is from work after a command that had failed, such as an upload of the results."""
     regions, texts = case.steps.regions, case.log.texts
     final_errors = [
@@ -80,26 +75,21 @@ def _follows_another_failure(case: Case, env_error: Match, in_failed_steps: list
         for found in case.matches
         if found.category is Category.CODE
         and found.role is SignatureRole.CAUSE
-        and 0 < env_error.index - found.index < _REACH
+        and 0 < error.index - found.index < _REACH
         and texts[found.index + 1].startswith("+ ")
     ]
     first = min(
         (index for index in (*case.exits, *final_errors) if regions[index] is LogRegion.FAILED_STEP),
         default=None,
     )
-    if first is None or first >= env_error.index:
+    if first is None or first >= error.index:
         return False
     if any(found.category.blames_cluster and found.index <= first for found in in_failed_steps):
         return False
-    return did_new_work(case, first, env_error.index)
+    return worked_on(case, first, error.index)
 
 
-def _precedes_another_error(case: Case, env_error: Match) -> bool:
+def _precedes_another_error(case: Case, error: Match) -> bool:
     """Whether the job went on to an error that no signature knows, and that names no tool or service."""
-    known = {found.index for found in case.matches} | case.ignored
-    later = range(env_error.index + 1, min(next_exit(case, env_error.index), env_error.index + _REACH))
-    return any(
-        is_labelled_error(text)
-        and not (is_played_down(text) or is_only_a_summary(text) or is_about_the_outside(text))
-        for text in (case.log.texts[index] for index in later if index not in known)
-    )
+    later = range(error.index + 1, min(next_exit(case, error.index), error.index + _REACH))
+    return bool(unknown_errors(case, later))

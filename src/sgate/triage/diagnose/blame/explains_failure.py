@@ -18,12 +18,12 @@ from sgate.triage.catalogue.signature import JOB_LIMIT, RECORD, SAYS_WHY, SPECIF
 from sgate.triage.diagnose.blame.bystanders import is_ruled_out_as_bystander, misses_the_gpu
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
-from sgate.triage.diagnose.recovery import did_new_work, is_tolerated
+from sgate.triage.diagnose.recovery import is_tolerated, worked_on
 from sgate.triage.diagnose.scopes import is_kernel_message
 from sgate.triage.parse.test_runs import LoggedResult
 from sgate.triage.parse.tracebacks import CHAINED
 
-_DETERMINISTIC_KINDS = kinds.BEFORE_TESTS | {kinds.ASSERTION, kinds.TEST}
+_LOGIC_KINDS = kinds.BEFORE_TESTS | {kinds.ASSERTION, kinds.TEST}
 _MEMORY_FAULT_KINDS = (kinds.GPU_FAULT, kinds.SANITIZER)  # no service brings these about
 _ASSERTION_LINES = 6
 _REPORT_LINES = 60
@@ -74,69 +74,63 @@ def is_about_the_outside(text: str) -> bool:
     return bool(_ABOUT_THE_OUTSIDE.search(text))
 
 
-def explains(case: Case, env_error: Match, failure: Match) -> bool:
+def explains(case: Case, error: Match, failure: Match) -> bool:
     """Whether the environment error can have brought about this failure of the code."""
-    if env_error.category is Category.TIMEOUT and env_error.precedence <= JOB_LIMIT:
-        return failure.index > env_error.index or failure.kind not in _DETERMINISTIC_KINDS
-    if misses_the_gpu(case, env_error, [failure]) or _reports_the_stop(case, env_error, failure):
+    if error.category is Category.TIMEOUT and error.precedence <= JOB_LIMIT:
+        return failure.index > error.index or failure.kind not in _LOGIC_KINDS
+    if misses_the_gpu(case, error, [failure]) or _reports_the_stop(case, error, failure):
         return True
-    if _is_in_another_test(case, env_error, failure):
-        return _fails_alike(case, env_error, failure)
-    if is_ruled_out_as_bystander(case, env_error, failure):
+    if _is_in_another_test(case, error, failure):
+        return _fails_alike(case, error, failure)
+    if is_ruled_out_as_bystander(case, error, failure):
         return False
-    if failure.kind == kinds.TEST and _may_fail_a_test(case, env_error):
+    if failure.kind == kinds.TEST and _may_fail_a_test(case, error):
         # A failed test's name does not say why it failed.
-        return failure.index < env_error.index or not _is_apart(case, env_error, failure)
-    if env_error.precedence >= RECORD:
-        return _record_explains(case, env_error, failure)
-    if failure.index < env_error.index:
-        return _starts_the_report(case, failure, env_error)
-    return _could_follow(case, env_error, failure) and not _is_apart(case, env_error, failure)
+        return failure.index < error.index or not _is_apart(case, error, failure)
+    if error.precedence >= RECORD:
+        return _record_explains(case, error, failure)
+    if failure.index < error.index:
+        return _starts_the_report(case, failure, error)
+    return _could_follow(case, error, failure) and not _is_apart(case, error, failure)
 
 
-def _is_in_another_test(case: Case, env_error: Match, failure: Match) -> bool:
-    if not env_error.category.blames_cluster or env_error.precedence >= RECORD or failure.kind == kinds.TEST:
+def _is_in_another_test(case: Case, error: Match, failure: Match) -> bool:
+    if not error.category.blames_cluster or error.precedence >= RECORD or failure.kind == kinds.TEST:
         return False
-    both_in_tests = all(
-        case.tests.outcomes[match.index] is LoggedResult.FAILED for match in (env_error, failure)
-    )
-    return both_in_tests and case.tests.number_at(env_error.index) < case.tests.number_at(failure.index)
+    both_in_tests = all(case.tests.outcomes[match.index] is LoggedResult.FAILED for match in (error, failure))
+    return both_in_tests and case.tests.number_at(error.index) < case.tests.number_at(failure.index)
 
 
-def _fails_alike(case: Case, env_error: Match, failure: Match) -> bool:
+def _fails_alike(case: Case, error: Match, failure: Match) -> bool:
     """Whether a later test met the same kind of error as an earlier one. A broken device stays broken."""
-    if env_error.category is Category.NODE and _concerns_a_device(case, failure, env_error.index):
+    if error.category is Category.NODE and _concerns_a_device(case, failure, error.index):
         return True
     number = case.tests.number_at(failure.index)
     start = bisect_left(case.matches, failure.index - _APART_LINES, key=lambda found: found.index)
     return any(
-        other.category is env_error.category
+        other.category is error.category
         and case.tests.number_at(other.index) == number
         and explains(case, other, failure)
         for other in case.matches[start : start + _APART_LINES]
     )
 
 
-def _reports_the_stop(case: Case, env_error: Match, failure: Match) -> bool:
+def _reports_the_stop(case: Case, error: Match, failure: Match) -> bool:
     """Whether the failure is a preempted job's report of SIGTERM, which it may notice late."""
-    soon = (
-        env_error.index < failure.index and case.log.distance(env_error.index, failure.index) <= _REPORT_LINES
-    )
-    return env_error.kind == kinds.PREEMPTED and soon and bool(_TERMINATED.search(failure.text))
+    soon = error.index < failure.index and case.log.distance(error.index, failure.index) <= _REPORT_LINES
+    return error.kind == kinds.PREEMPTED and soon and bool(_TERMINATED.search(failure.text))
 
 
-def _may_fail_a_test(case: Case, env_error: Match) -> bool:
-    if env_error.category is Category.CAPACITY or env_error.signature.scope is not Scope.ANYWHERE:
+def _may_fail_a_test(case: Case, error: Match) -> bool:
+    if error.category is Category.CAPACITY or error.signature.scope is not Scope.ANYWHERE:
         return False
-    if is_kernel_message(case, env_error) and env_error.category is Category.NODE:
-        return bool(case.log.holding(_DEVICE_FAILED, range(env_error.index - _REPORT_LINES, env_error.index)))
-    return case.tests.outcomes[env_error.index] is LoggedResult.FAILED or not is_tolerated(env_error)
+    if is_kernel_message(case, error) and error.category is Category.NODE:
+        return bool(case.log.holding(_DEVICE_FAILED, range(error.index - _REPORT_LINES, error.index)))
+    return case.tests.outcomes[error.index] is LoggedResult.FAILED or not is_tolerated(error)
 
 
 def _record_explains(case: Case, record: Match, failure: Match) -> bool:
-    """Whether a record of the machine or the scheduler, such as an Xid or a memory kill, explains the
-    failure.
-    """
+    """Whether the machine's or the scheduler's record, such as an Xid, explains the failure."""
     killed = record.category is Category.MEMORY
     if failure.kind in kinds.BEFORE_TESTS and failure.index < record.index:
         return killed
@@ -152,7 +146,7 @@ def _record_explains(case: Case, record: Match, failure: Match) -> bool:
 
 
 def _is_logic_error(failure: Match) -> bool:
-    return failure.kind in _DETERMINISTIC_KINDS or bool(_LOGIC_ERROR.search(failure.text))
+    return failure.kind in _LOGIC_KINDS or bool(_LOGIC_ERROR.search(failure.text))
 
 
 def _concerns_a_device(case: Case, failure: Match, after: int = -1) -> bool:
@@ -166,68 +160,64 @@ def _concerns_a_device(case: Case, failure: Match, after: int = -1) -> bool:
     return any(map(_DEVICE_FAILED.search, around))
 
 
-def _could_follow(case: Case, env_error: Match, failure: Match) -> bool:
+def _could_follow(case: Case, error: Match, failure: Match) -> bool:
     """Whether a later failure is of a sort that the environment error can bring about."""
-    if is_tolerated(env_error) and _is_logic_error(failure):
-        return env_error.category is Category.NODE and _concerns_a_device(case, failure, env_error.index)
-    if not env_error.category.blames_cluster or (
-        failure.precedence < SAYS_WHY and failure.kind not in _DETERMINISTIC_KINDS
+    if is_tolerated(error) and _is_logic_error(failure):
+        return error.category is Category.NODE and _concerns_a_device(case, failure, error.index)
+    if not error.category.blames_cluster or (
+        failure.precedence < SAYS_WHY and failure.kind not in _LOGIC_KINDS
     ):
         return True
-    if env_error.category is Category.INFRA and failure.kind in _MEMORY_FAULT_KINDS:
+    if error.category is Category.INFRA and failure.kind in _MEMORY_FAULT_KINDS:
         return False
-    between = range(env_error.index, min(failure.index, env_error.index + _APART_LINES))
+    between = range(error.index, min(failure.index, error.index + _APART_LINES))
     if case.log.starting(CHAINED, between) and not _is_logic_error(failure):
         return True
-    if env_error.signature.scope is Scope.ANYWHERE and env_error.category is not Category.CAPACITY:
-        same_test = case.tests.outcomes[env_error.index] is LoggedResult.FAILED
-        plausible = not is_tolerated(env_error) and (same_test or not _is_logic_error(failure))
-        return plausible or _concerns_a_device(
-            case, failure, env_error.index if is_tolerated(env_error) else -1
-        )
+    if error.signature.scope is Scope.ANYWHERE and error.category is not Category.CAPACITY:
+        same_test = case.tests.outcomes[error.index] is LoggedResult.FAILED
+        plausible = not is_tolerated(error) and (same_test or not _is_logic_error(failure))
+        return plausible or _concerns_a_device(case, failure, error.index if is_tolerated(error) else -1)
     return failure.kind not in (kinds.TEST, kinds.ASSERTION) and is_about_the_outside(failure.text)
 
 
-def _is_apart(case: Case, env_error: Match, failure: Match) -> bool:
+def _is_apart(case: Case, error: Match, failure: Match) -> bool:
     """Whether the job got past the environment error before the failure."""
-    if case.tests.outcomes[env_error.index] is LoggedResult.FAILED:
+    if case.tests.outcomes[error.index] is LoggedResult.FAILED:
         return False
-    if env_error.signature.scope is not Scope.ANYWHERE and case.tests.outcomes[failure.index]:
+    if error.signature.scope is not Scope.ANYWHERE and case.tests.outcomes[failure.index]:
         return True
-    if case.tests.outcomes[env_error.index] is LoggedResult.UNKNOWN and failure.kind == kinds.ASSERTION:
+    if case.tests.outcomes[error.index] is LoggedResult.UNKNOWN and failure.kind == kinds.ASSERTION:
         return True
-    return case.log.distance(env_error.index, failure.index) > _APART_LINES or did_new_work(
-        case, env_error.index, failure.index
+    return case.log.distance(error.index, failure.index) > _APART_LINES or worked_on(
+        case, error.index, failure.index
     )
 
 
-def _starts_the_report(case: Case, failure: Match, env_error: Match) -> bool:
+def _starts_the_report(case: Case, failure: Match, error: Match) -> bool:
     """Whether an earlier failure only opens the report that goes on to name the environment error."""
-    outside = env_error.signature.scope is not Scope.ANYWHERE or env_error.category is Category.CAPACITY
+    outside = error.signature.scope is not Scope.ANYWHERE or error.category is Category.CAPACITY
     if outside and (_is_logic_error(failure) or failure.kind not in (kinds.EXCEPTION, kinds.BUILD)):
         return False
     stands_alone = failure.precedence >= SAYS_WHY and failure.kind not in (kinds.EXCEPTION, kinds.ASSERTION)
-    if env_error.category.blames_cluster and (stands_alone or _LOGIC_ERROR.search(failure.text)):
+    if error.category.blames_cluster and (stands_alone or _LOGIC_ERROR.search(failure.text)):
         return False
-    deterministic = failure.kind in _DETERMINISTIC_KINDS
-    if case.log.distance(failure.index, env_error.index) > (
-        _ASSERTION_LINES if deterministic else _REPORT_LINES
-    ):
+    of_logic = failure.kind in _LOGIC_KINDS
+    if case.log.distance(failure.index, error.index) > (_ASSERTION_LINES if of_logic else _REPORT_LINES):
         return False
-    between = range(failure.index + 1, env_error.index)
-    if env_error.category.blames_cluster and case.log.starting(_ENDS_A_REPORT, between):
+    between = range(failure.index + 1, error.index)
+    if error.category.blames_cluster and case.log.starting(_ENDS_A_REPORT, between):
         return False  # such as the nvidia-smi or the rm of a script that cleans up
     own_reason = _GIVES_A_REASON.search(failure.text) and not is_about_the_outside(failure.text)
     # A watchdog also fires when the process that it waits for has died.
-    needs_link = outside or env_error.category is Category.TIMEOUT
+    needs_link = outside or error.category is Category.TIMEOUT
     if needs_link and own_reason and not case.log.starting(CHAINED, between):
         return False
-    if deterministic and any(
+    if of_logic and any(
         other.signature is failure.signature and other.index in between for other in case.matches
     ):
         return False
-    if case.log.lines[env_error.index].rank not in ("", case.log.lines[failure.index].rank):
+    if case.log.lines[error.index].rank not in ("", case.log.lines[failure.index].rank):
         return False
-    return not any(index in between for index in case.exits) and not did_new_work(
-        case, failure.index, env_error.index
+    return not any(index in between for index in case.exits) and not worked_on(
+        case, failure.index, error.index
     )

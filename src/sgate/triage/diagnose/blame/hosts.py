@@ -68,26 +68,26 @@ _SENDS_A_TOOL = re.compile(
 _ACCESS_LOG = re.compile(r"\"(?:GET|POST|PUT|DELETE|HEAD) /\S* HTTP/[\d.]+\" 5\d\d")
 
 
-def is_outside_the_job(case: Case, env_error: Match) -> bool:
+def is_outside_the_job(case: Case, error: Match) -> bool:
     """Whether a node's error names a host that is not among the job's nodes."""
-    return _is_on_none_of(env_error, {node.partition(".")[0] for node in case.facts.nodes})
+    return _is_on_none_of(error, {node.partition(".")[0] for node in case.facts.nodes})
 
 
-def is_on_another_host(case: Case, env_error: Match, failure_line: int) -> bool:
+def is_on_another_host(case: Case, error: Match, failed_at: int) -> bool:
     """Whether the launcher or the crash names the hosts that failed, and the error is on none of them."""
-    reports = case.log.holding(_FAILED_ON, range(failure_line - _REPORT_LINES, failure_line + _REPORT_LINES))
-    return _is_on_none_of(env_error, {found[found.lastindex or 0] for _, found in reports})
+    reports = case.log.holding(_FAILED_ON, range(failed_at - _REPORT_LINES, failed_at + _REPORT_LINES))
+    return _is_on_none_of(error, {found[found.lastindex or 0] for _, found in reports})
 
 
-def _is_on_none_of(env_error: Match, hosts: Collection[str]) -> bool:
+def _is_on_none_of(error: Match, hosts: Collection[str]) -> bool:
     """Whether a node's error names a host, and none of these.
 
     A word before the message is taken for a host if it differs from a known one only in its numbers.
     """
-    if env_error.category is not Category.NODE or env_error.kind == kinds.NODE_FAILURE:
+    if error.category is not Category.NODE or error.kind == kinds.NODE_FAILURE:
         return False  # a service is shared, and Slurm reports a lost node from another
     families = {_DIGITS.sub("0", host) for host in hosts}
-    words = _WORD.findall(env_error.text[: env_error.regex_match.start()])
+    words = _WORD.findall(error.text[: error.regex_match.start()])
     named = [word for word in words if _DIGITS.sub("0", word) in families and not _DEVICE.match(word)]
     return bool(named) and not any(word in hosts for word in named)
 

@@ -33,11 +33,11 @@ from sgate.triage.diagnose.line_scores import SUSPICIOUS, error_score, is_labell
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.records import crashed_by_signal
 from sgate.triage.diagnose.recovery import (
-    did_new_work,
     is_played_down,
     is_tolerated,
     made_progress,
     worked_long_after,
+    worked_on,
 )
 from sgate.triage.diagnose.scopes import is_kernel_message
 from sgate.triage.parse.steps import LogRegion
@@ -50,10 +50,9 @@ _STRAY = re.compile(r"(?i)segmentation|segfault|SIGSEGV|signal 11|\b139\b")
 
 
 def first_failures(case: Case, in_failed_steps: list[Match]) -> dict[int, Match | None]:
-    """The first failure in each parallel branch that is not the cluster's, by line; later ones may follow
-    from it.
+    """The first failure in each parallel branch that is not the cluster's, by line.
 
-    The value is None for a failure that no signature matched.
+    Later ones may follow from it. The value is None for a failure that no signature matched.
     """
     excused = {match.index for match in in_failed_steps if match.category.blames_cluster}
     firsts: dict[str, Match] = {}
@@ -65,16 +64,17 @@ def first_failures(case: Case, in_failed_steps: list[Match]) -> dict[int, Match 
     end = next((index for index in case.exits if case.steps.regions[index] is LogRegion.FAILED_STEP), None)
     if crashed_by_signal(case.facts) and len(case.log):
         return {len(case.log) - 1 if end is None else end: None}
-    return dict.fromkeys(_unknown_errors(case, len(case.log) if end is None else end)[:1])
+    stop = len(case.log) if end is None else end
+    return dict.fromkeys(unknown_errors(case, range(max(0, stop - _AROUND_LINES), stop))[:1])
 
 
-def is_ruled_out_by_separation(case: Case, env_error: Match, failures: dict[int, Match | None]) -> bool:
+def is_ruled_out_by_separation(case: Case, error: Match, failures: dict[int, Match | None]) -> bool:
     """Whether the log separates a cluster error from any of the `first_failures`."""
-    if not env_error.category.blames_cluster:
+    if not error.category.blames_cluster:
         return False
     if not failures:  # such as at a time limit
-        return is_kernel_message(case, env_error) and worked_long_after(case, env_error.index)
-    return any(_is_unrelated(case, env_error, index, failure) for index, failure in failures.items())
+        return is_kernel_message(case, error) and worked_long_after(case, error.index)
+    return any(_is_unrelated(case, error, index, failure) for index, failure in failures.items())
 
 
 def _is_own_failure(match: Match) -> bool:
@@ -84,92 +84,81 @@ def _is_own_failure(match: Match) -> bool:
     return own and match.precedence >= SPECIFIC
 
 
-def _unknown_errors(case: Case, end: int) -> list[int]:
+def unknown_errors(case: Case, span: range) -> list[int]:
+    """The lines that are labelled as errors, that no signature knows, and that name no tool or service."""
     known = {match.index for match in case.matches} | case.ignored
     return [
         index
-        for index in range(max(0, end - _AROUND_LINES), end)
+        for index in span
         if index not in known
         and is_labelled_error(text := case.log.texts[index])
         and not (is_played_down(text) or is_only_a_summary(text) or is_about_the_outside(text))
     ]
 
 
-def _is_unrelated(case: Case, env_error: Match, failure_line: int, failure: Match | None) -> bool:
-    if env_error.category is Category.CAPACITY or env_error.kind == kinds.NODE_FAILURE:
+def _is_unrelated(case: Case, error: Match, failed_at: int, failure: Match | None) -> bool:
+    if error.category is Category.CAPACITY or error.kind == kinds.NODE_FAILURE:
         # A job that is being stopped may work on, and fail in many ways. A requeued one adds to the same log.
-        return bool(_STRAY.search(case.log.texts[failure_line])) and did_new_work(
-            case, env_error.index, failure_line
-        )
-    if case.log.lines[env_error.index].tag == DIAGNOSTICS_TAG:
+        return bool(_STRAY.search(case.log.texts[failed_at])) and worked_on(case, error.index, failed_at)
+    if case.log.lines[error.index].tag == DIAGNOSTICS_TAG:
         return False  # the runner prints only the errors of the job's own devices, from while it ran
-    if is_on_another_host(case, env_error, failure_line):
-        return not any(map(PEERS.search, _report(case, env_error, failure_line, failure)))
-    if failure and crashes_on_a_service(env_error, failure):
+    if is_on_another_host(case, error, failed_at):
+        return not any(map(PEERS.search, _report(case, error, failed_at, failure)))
+    if failure and crashes_on_a_service(error, failure):
         return True
-    if not _is_set_apart(case, env_error, failure_line, failure) or _names_the_process(
-        case, env_error, failure_line
-    ):
+    if not _is_set_apart(case, error, failed_at, failure) or _names_the_process(case, error, failed_at):
         return False
     if failure and failure.category is Category.MEMORY:
         return True
-    if env_error.index < failure_line and _BAD_ACCESS.search(case.log.texts[failure_line]):
+    if error.index < failed_at and _BAD_ACCESS.search(case.log.texts[failed_at]):
         return True  # the device worked well enough to run the kernel
-    return not any(
-        mentions_subject(env_error, text) for text in _report(case, env_error, failure_line, failure)
-    )
+    return not any(mentions_subject(error, text) for text in _report(case, error, failed_at, failure))
 
 
-def _is_set_apart(case: Case, env_error: Match, failure_line: int, failure: Match | None) -> bool:
-    tags = {case.log.lines[index].tag for index in (env_error.index, failure_line)}
+def _is_set_apart(case: Case, error: Match, failed_at: int, failure: Match | None) -> bool:
+    tags = {case.log.lines[index].tag for index in (error.index, failed_at)}
     if len(tags - {""}) > 1 and not case.log.from_sgate:
         return True  # parallel branches
-    if failure and failure.role is SignatureRole.CONSEQUENCE and is_bystander(case, env_error, failure):
+    if failure and failure.role is SignatureRole.CONSEQUENCE and is_bystander(case, error, failure):
         return True
-    if not failure and is_from_optional_tool(case, env_error):
+    if not failure and is_from_optional_tool(case, error):
         return True
-    if failure_line < env_error.index:
-        return is_kernel_message(case, env_error)  # printed on request, so of any age
-    return did_new_work(case, env_error.index, failure_line) or made_progress(
-        case, env_error.index, failure_line
-    )
+    if failed_at < error.index:
+        return is_kernel_message(case, error)  # printed on request, so of any age
+    return worked_on(case, error.index, failed_at) or made_progress(case, error.index, failed_at)
 
 
-def _names_the_process(case: Case, env_error: Match, failure_line: int) -> bool:
-    named = _PROCESS.search(env_error.text)
+def _names_the_process(case: Case, error: Match, failed_at: int) -> bool:
+    named = _PROCESS.search(error.text)
     pid = named and named[named.lastindex or 0]
-    return bool(pid and len(pid) > 1 and re.search(rf"[ \[:]{pid}[ \]:]", case.log.texts[failure_line]))
+    return bool(pid and len(pid) > 1 and re.search(rf"[ \[:]{pid}[ \]:]", case.log.texts[failed_at]))
 
 
-def _report(case: Case, env_error: Match, failure_line: int, failure: Match | None) -> list[str]:
+def _report(case: Case, error: Match, failed_at: int, failure: Match | None) -> list[str]:
     """The lines of the failure's report. An abort or a test's name leaves the reason to other lines."""
     log = case.log
     terse = not failure or failure.role is SignatureRole.CONSEQUENCE or failure.kind == kinds.TEST
     reach = _REPORT_LINES if terse else _AROUND_LINES
-    start = max(failure_line - reach, env_error.index + 1 if env_error.index < failure_line else 0)
-    span = range(start, min(len(log), failure_line + reach))
+    start = max(failed_at - reach, error.index + 1 if error.index < failed_at else 0)
+    span = range(start, min(len(log), failed_at + reach))
     first, last = (bisect_left(case.matches, end, key=attrgetter("index")) for end in (start, span.stop))
     near = case.matches[first:last]
     relevant = {
         index for index in span if index not in case.ignored and error_score(log.texts[index]) >= SUSPICIOUS
     }
     relevant |= {other.index for other in near if not is_tolerated(other)}
-    relevant |= {
-        index for index, _ in log.holding(DRIVER_FRAME, range(failure_line, failure_line + _REPORT_LINES))
-    }
+    relevant |= {index for index, _ in log.holding(DRIVER_FRAME, range(failed_at, failed_at + _REPORT_LINES))}
     if failure and failure.kind == kinds.ASSERTION:  # what was asserted
-        relevant |= {
-            index for index in span if index >= failure_line - 1 and log.texts[index].startswith(" ")
-        }
+        relevant |= {index for index in span if index >= failed_at - 1 and log.texts[index].startswith(" ")}
     relevant -= {
         other.index
         for other in near
         if other.category.blames_cluster
         and (
-            other.signature is env_error.signature
+            other.signature is error.signature
             or is_kernel_message(case, other)
             or is_from_optional_tool(case, other)
         )
     }
-    own = (log.lines[failure_line].tag, DIAGNOSTICS_TAG)
-    return [log.texts[index] for index in {failure_line, *relevant} if log.lines[index].tag in own]
+    own = (log.lines[failed_at].tag, DIAGNOSTICS_TAG)
+    return [log.texts[index] for index in {failed_at, *relevant} if log.lines[index].tag in own]
