@@ -20,7 +20,7 @@ class Steps(World):
     step: object = None
     named: tuple = ()
 
-    def _inquiry(self, _):
+    def _investigation(self, _):
         return Investigation(
             FIRST, 1, (HOME,), manner="no", named=self.named, has_base=True, one_at_a_time=True
         )
