@@ -1,9 +1,10 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from sgate.engine.loop.quarantine import FIRST_TERM_S, FORGIVEN_AFTER_S, has_room, with_term
-from sgate.engine.policy.job import Dismiss, Settle, next_moves
+from sgate.engine.policy.job import Dismiss, Settle, next_moves, with_test_results
 from sgate.engine.policy.retry import Retry
 from sgate.engine.policy.verdict import known
 from sgate.model.health import NodeHealth
@@ -64,6 +65,17 @@ def test_one_shards_crash_fails_the_job():
 def test_cancelled_job_does_not_pass_on_one_shard():
     shards = [attempt(State.PASSED), attempt(State.CANCELLED, 2)]
     assert next_moves(replace(SHARDED, stopping=True), shards, True, 5) == [Settle(State.CANCELLED)]
+
+
+def test_passed_shards_earn_no_pass_without_their_tests_results():
+    shards, move = [attempt(State.PASSED)], Settle(State.PASSED)
+    assert with_test_results(SHARDED, shards, move, SimpleNamespace(passed=True)) == (
+        State.PASSED,
+        None,
+        None,
+    )
+    state, _, verdict = with_test_results(SHARDED, shards, move, None)
+    assert (state, verdict.summary) == (State.FAILED, "The tests' results are incomplete.")
 
 
 def test_quarantine_doubles_on_repeats_and_is_forgiven():

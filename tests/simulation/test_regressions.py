@@ -1,5 +1,8 @@
 """What the histories once found, each as one fault at one moment of a run with one job."""
 
+import shutil
+from types import SimpleNamespace
+
 import pytest
 
 from sgate.cluster.scheduler import SubmissionRefused
@@ -8,6 +11,7 @@ from sgate.cluster.transport.interface import NoAnswer
 from sgate.host import commands, workdir
 from sgate.model.job import Job
 from sgate.model.verdict import Category
+from sgate.protocol.layout import AttemptDir
 from sgate.protocol.work import Step, Work
 from tests.simulation import history as module
 from tests.simulation.history import History
@@ -99,3 +103,19 @@ def test_attempt_that_is_refused_after_a_lost_answer_leaves_no_file_of_secrets(p
 
     job = play(workdir.prepare_attempt, lose_the_nodes)
     assert job.state.value == "error"
+
+
+@pytest.mark.parametrize(("free", "kind", "is_kept"), [(0, "disk-full", False), (50, "lost", True)])
+def test_workspace_of_a_lost_attempt_is_removed_only_from_a_full_disk(play, monkeypatch, free, kind, is_kept):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=100, free=free))
+    kept = []
+
+    def fill_and_kill(history):
+        job = history.slurm.all_jobs[-1]
+        workspace = AttemptDir(job.folder).workspace
+        workspace.mkdir()
+        (workspace / "large").write_bytes(bytes(60))
+        history.clock.after(10, lambda: (job.runner.kill(), history.slurm.exited(job, 137)))
+        history.ledger.run_ended = lambda _: kept.append(workspace.exists())
+
+    assert (play("sbatch", fill_and_kill).verdict.kind, kept) == (kind, [is_kept])

@@ -58,15 +58,13 @@ class Local:
             if asked > there:
                 unit = " MB" if key == "memory" else ""
                 reason = f"The job asks for `{key}: {asked}{unit}`, but {self._host.name} has {there}{unit}."
-                raise SubmissionRefused(
-                    Category.CONFIG, "too-large", reason, "Ask for less, or choose another --cluster."
-                )
+                fix = "Ask for less, or choose another --cluster."
+                raise SubmissionRefused(Category.CONFIG, "too-large", reason, fix)
         if constraints.never:
             raise SubmissionRefused(Category.NODE, "no-other-node", "This cluster has no other node.")
         cpus = wanted.cpus or (have.cpus if wanted.exclusive else 1)
-        return (
-            Submission(replace(wanted, cpus=cpus, gpus=gpus, partitions=()), own_limit_s(job), lock=job.lock),
-        )
+        resources = replace(wanted, cpus=cpus, gpus=gpus, partitions=())
+        return (Submission(resources, own_limit_s(job), lock=job.lock),)
 
     def forecast(self, submission: Submission) -> Forecast:
         return Forecast()

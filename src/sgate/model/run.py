@@ -107,9 +107,12 @@ class Attempt:
     @property
     def blames_cluster(self) -> bool:
         """Whether it failed through the cluster's fault, so that a retry is fair."""
-        return (
-            self.state is State.FAILED and self.verdict is not None and self.verdict.category.blames_cluster
-        )
+        return self.state is State.FAILED and bool(self.verdict and self.verdict.category.blames_cluster)
+
+    @property
+    def was_killed(self) -> bool:
+        """Whether the scheduler ended it for a reason of its own, such as memory, time or a lost node."""
+        return bool(self.allocation_state and self.allocation_state.killed)
 
     @property
     def held_until(self) -> float:

@@ -69,11 +69,9 @@ def _workdir(cluster: Cluster) -> DoctorCheck:
 def _container(cluster: Cluster) -> Iterator[DoctorCheck]:
     if container := cluster.settings.container:
         runtime = container.runtime
-        test = (
-            "srun --help | grep -q container-image"
-            if runtime == "pyxis"
-            else f"command -v {shlex.quote(runtime)}"
-        )
+        test = f"command -v {shlex.quote(runtime)}"
+        if runtime == "pyxis":
+            test = "srun --help | grep -q container-image"
         if cluster.call(commands.run, ["bash", "-c", test]).returncode:
             yield DoctorCheck(
                 "container", "warning", f"{runtime} is not on this host; the nodes must have it"
@@ -92,12 +90,8 @@ def _slurm(cluster: Cluster) -> Iterator[DoctorCheck]:
         error_text = None if scheduler.keeps_accounts else "it is turned off"
     except (AccountingDown, NoAnswer) as error:
         error_text = str(error)
-    cost = "a step that is killed for memory may go unnoticed"
-    yield (
-        DoctorCheck("accounting", "warning", f"{error_text}; {cost}")
-        if error_text
-        else DoctorCheck("accounting", "ok", "answers")
-    )
+    warning = error_text and f"{error_text}; a step that is killed for memory may go unnoticed"
+    yield DoctorCheck("accounting", "warning" if warning else "ok", warning or "answers")
     for name in cluster.settings.partitions:
         try:
             scheduler.forecast(scheduler.place(_probe(name), NodeConstraints())[0])
@@ -105,9 +99,8 @@ def _slurm(cluster: Cluster) -> Iterator[DoctorCheck]:
         except SubmissionRefused as refusal:
             status: Literal["warning", "failed"] = "warning" if name in partitions else "failed"
             yield DoctorCheck("partition", status, f"{name}: {refusal} {refusal.fix or ''}".strip())
-    yield _node(
-        cluster, [name for name in cluster.settings.partitions if name in partitions] or list(partitions)
-    )
+    configured = [name for name in cluster.settings.partitions if name in partitions]
+    yield _node(cluster, configured or list(partitions))
 
 
 def _node(cluster: Cluster, partitions: list[str]) -> DoctorCheck:

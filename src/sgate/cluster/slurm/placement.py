@@ -60,9 +60,8 @@ def place(
     possible = [offer for offer in offers if offer.has_room(unusable, in_service=False)]
     serving = [offer for offer in possible if offer.has_room(unusable, in_service=True)]
     if constraints.exactly and not serving:
-        raise SubmissionRefused(
-            Category.NODE, "node-unavailable", f"{', '.join(constraints.exactly)} is out of service."
-        )
+        reason = f"{', '.join(constraints.exactly)} is out of service."
+        raise SubmissionRefused(Category.NODE, "node-unavailable", reason)
     if not possible and (constraints.never or constraints.like):
         raise SubmissionRefused(Category.NODE, "no-other-node", "No other node can run this job.")
     submissions = _merge(serving or possible or offers, excluded, constraints.exactly)
@@ -79,9 +78,8 @@ def _offers(job: Job, settings: ClusterSettings, layout: Layout, count_nodes: bo
             offers.append(offer)
     if not offers:
         reason = f"The job can never start: {'; '.join(reasons[:4])}."
-        raise SubmissionRefused(
-            Category.CONFIG, TOO_LARGE, reason, "Ask for less, or name another `partition`."
-        )
+        fix = "Ask for less, or name another `partition`."
+        raise SubmissionRefused(Category.CONFIG, TOO_LARGE, reason, fix)
     return offers
 
 
@@ -92,9 +90,8 @@ def _candidates(job: Job, settings: ClusterSettings, layout: Layout) -> list[Par
         if name not in layout:
             close = difflib.get_close_matches(name, layout, 1)
             fix = f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(layout)}."
-            raise SubmissionRefused(
-                Category.CONFIG, "partition", f"Cluster {settings.name} has no partition '{name}'.", fix
-            )
+            reason = f"Cluster {settings.name} has no partition '{name}'."
+            raise SubmissionRefused(Category.CONFIG, "partition", reason, fix)
     if wanted.partitions:
         return [layout[name] for name in wanted.partitions]
     typed = [name for name, each in settings.partitions.items() if _same_name(each.gpu_type, wanted.gpu_type)]
@@ -102,9 +99,8 @@ def _candidates(job: Job, settings: ClusterSettings, layout: Layout) -> list[Par
     found = found or [partition for partition in layout.values() if partition.default]
     if not found:
         fix = f"Set `partition` to one of: {', '.join(layout)}."
-        raise SubmissionRefused(
-            Category.CONFIG, "partition", f"Cluster {settings.name} has no default partition.", fix
-        )
+        reason = f"Cluster {settings.name} has no default partition."
+        raise SubmissionRefused(Category.CONFIG, "partition", reason, fix)
     return found
 
 

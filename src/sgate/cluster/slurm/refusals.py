@@ -35,14 +35,12 @@ def refusal(answer: Completed) -> SubmissionRefused | NoAnswer:
         return SubmissionRefused(Category.CONFIG, "no-slurm", f"Slurm is not there: {said}.", fix)
     reason = f"Slurm refused the job: {said}."
     if _SUBMIT_LIMIT.search(said):
-        return SubmissionRefused(
-            Category.CAPACITY, SUBMIT_LIMIT, reason, "Lower `max_jobs` in the site file, or wait."
-        )
+        fix = "Lower `max_jobs` in the site file, or wait."
+        return SubmissionRefused(Category.CAPACITY, SUBMIT_LIMIT, reason, fix)
     if answer.returncode == TIMED_OUT or answer.returncode < 0 or _NO_ANSWER.search(said):
         return NoAnswer(f"Slurm does not answer: {said}")
     if _NOT_NOW.search(said):
         return SubmissionRefused(Category.CAPACITY, "closed", reason, "Wait, or list another `partition`.")
     kind = NO_SUCH_NODES if "node configuration is not available" in said else "refused"
-    return SubmissionRefused(
-        Category.CONFIG, kind, reason, "Correct the stage's resources; `sgate plan` shows the request."
-    )
+    fix = "Correct the stage's resources; `sgate plan` shows the request."
+    return SubmissionRefused(Category.CONFIG, kind, reason, fix)

@@ -57,16 +57,15 @@ class Slurm:
     def place(self, job: Job, constraints: NodeConstraints) -> tuple[Submission, ...]:
         if re.search(r"[%\\\n]", str(self._workdir.root)):
             reason = f"Slurm would read the % or \\ in {self._workdir.root} as a pattern."
-            raise SubmissionRefused(
-                Category.CONFIG, "cluster", reason, "Set another `workdir` in the site file."
-            )
+            fix = "Set another `workdir` in the site file."
+            raise SubmissionRefused(Category.CONFIG, "cluster", reason, fix)
         try:
             submissions = placement.place(job, constraints, self._settings, self._current_layout())
         except SubmissionRefused as refusal:
             # Slurm has the last word: a site may hide nodes from sinfo, or route jobs by a submit filter.
-            if refusal.kind != placement.TOO_LARGE or not (
-                submissions := self._accepted_anyway(job, constraints)
-            ):
+            is_too_large = refusal.kind == placement.TOO_LARGE
+            submissions = self._accepted_anyway(job, constraints) if is_too_large else ()
+            if not submissions:
                 raise
         if job.lock and len(submissions) > 1:  # competing submissions would wait for each other's lock
             return (min(submissions, key=self._expected_start),)
@@ -100,9 +99,8 @@ class Slurm:
     def queue(self, known_ids: list[str]) -> list[AllocationStatus]:
         jobs: list[AllocationStatus] = []
         for name in {"", *_by_cluster(known_ids)}:
-            jobs += _of_cluster(
-                name, records.parse_queue(self._output([*records.QUEUE_COMMAND, *_on_cluster(name)]))
-            )
+            text = self._output([*records.QUEUE_COMMAND, *_on_cluster(name)])
+            jobs += _of_cluster(name, records.parse_queue(text))
         return jobs
 
     def accounting(self, ids: list[str]) -> list[AllocationStatus]:
@@ -133,14 +131,12 @@ class Slurm:
     def explain_wait(self, job: Job) -> str:
         own, depths = self._depths(job)
         sentences = [describe_queue_depth(own)]
-        others = sorted(
-            (name for name in depths if name not in own and self._layout[name].up), key=depths.__getitem__
-        )
+        others = [name for name in depths if name not in own and self._layout[name].up]
+        others.sort(key=depths.__getitem__)
         starts = {name: self._start_in(job, name) for name in others[:_MOST_ALTERNATIVES]}
         own_start = min(self._start_in(job, name) for name in own)
-        if sooner := [
-            name for name in sorted(starts, key=starts.__getitem__) if starts[name] + 1 < own_start
-        ]:
+        soonest_first = sorted(starts, key=starts.__getitem__)
+        if sooner := [name for name in soonest_first if starts[name] + 1 < own_start]:
             sentences.append(f"It would have started sooner in partition {' or '.join(sooner[:3])}.")
         return " ".join(sentences)
 
@@ -171,9 +167,7 @@ class Slurm:
         """The submissions that `sbatch --test-only` accepts although sinfo shows too few nodes for them."""
         with contextlib.suppress(SubmissionRefused):
             submissions = placement.place(job, constraints, self._settings, self._layout, count_nodes=False)
-            return tuple(
-                submission for submission in submissions if self._expected_start(submission) < math.inf
-            )
+            return tuple(each for each in submissions if self._expected_start(each) < math.inf)
         return ()
 
     def _start_in(self, job: Job, partition: str) -> float:
@@ -193,15 +187,11 @@ class Slurm:
     def _refusal(self, answer: commands.Completed, submission: Submission) -> Exception:
         error = refusals.refusal(answer)
         # Slurm says the same of nodes that do not exist and of nodes that are drained just now.
-        if (
-            isinstance(error, SubmissionRefused)
-            and error.kind == refusals.NO_SUCH_NODES
-            and submission.short_of_nodes
-        ):
+        no_such_nodes = isinstance(error, SubmissionRefused) and error.kind == refusals.NO_SUCH_NODES
+        if no_such_nodes and submission.short_of_nodes:
             reason = "The nodes that could run the job are down or drained."
-            return SubmissionRefused(
-                Category.CAPACITY, "nodes-down", reason, "Wait, or list another `partition`."
-            )
+            fix = "Wait, or list another `partition`."
+            return SubmissionRefused(Category.CAPACITY, "nodes-down", reason, fix)
         return error
 
     def _current_layout(self) -> placement.Layout:

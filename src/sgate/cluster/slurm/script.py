@@ -67,9 +67,8 @@ def batch_script(submission: Submission, launch: Launch) -> str:
     """
     options = (shlex.quote(option).replace("\n", " ") for option in all_options(submission, launch))
     lines = ["#!/bin/bash", "# Submitted with:", *(f"#   {each}" for each in options)]
-    lines.append(
-        f"export SLURM_JOB_NAME={shlex.quote(_job_name(submission, launch))}"
-    )  # --export-file drops it
+    name = shlex.quote(_job_name(submission, launch))
+    lines.append(f"export SLURM_JOB_NAME={name}")  # --export-file drops it
     lines.append(f"unset {' '.join(LOGIN_ACCESS)}")  # without --export-file, sbatch passes them on
     if submission.lock:
         lines.append(_AWAIT_LAST_HOLDER)

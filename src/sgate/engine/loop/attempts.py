@@ -48,12 +48,8 @@ class AttemptReconciler:
         try:
             observations, scheduler_error = self._observer.observe(sent)
             self._cancel(self._observer.take_strays())
-            unwanted = [
-                job
-                for attempt, seen in zip(sent, observations, strict=True)
-                for job in self._follow(attempt, seen)
-            ]
-            self._cancel(unwanted)
+            pairs = zip(sent, observations, strict=True)
+            self._cancel([job for attempt, seen in pairs for job in self._follow(attempt, seen)])
         except UNAVAILABLE as error:
             self._context.note_silence(self._cluster.name, error)
             return

@@ -38,11 +38,9 @@ _STOPS: dict[Cause, Literal["silence", "step-timeout", "time-limit"]] = {
 
 def gather_and_decide(context: RunContext, attempt: Attempt, seen: Observation) -> Decision:
     """Look up each piece of evidence that the policy asks for, until it decides. This changes nothing."""
-    cluster = context.state.jobs[attempt.job].cluster
+    cluster, now = context.state.jobs[attempt.job].cluster, context.clock()
     queued = next((job for job in seen.queue if job.number == attempt.job_id), None)
-    evidence = AttemptEvidence(
-        cluster, context.clock(), seen.record, queued, _runner_saw_memory_kill(attempt)
-    )
+    evidence = AttemptEvidence(cluster, now, seen.record, queued, _runner_saw_memory_kill(attempt))
     while isinstance(decision := decide(attempt, evidence), Missing):
         evidence = _look_up(decision, context, attempt, evidence)
     return decision
@@ -60,10 +58,9 @@ def _look_up(
         case Missing.LOG:
             return replace(evidence, log=_triage(context, as_ended(attempt, evidence), evidence))
         case Missing.SCHEDULER_OUTPUT:
-            ids = (
-                [attempt.job_id] if attempt.job_id else [JobId.parse(each).number for each in attempt.job_ids]
-            )
-            ends = (cluster.call(log_stream.read_end, folder.scheduler_output(job_id)) for job_id in ids)
+            ids = [JobId.parse(job_id).number for job_id in attempt.job_ids]
+            paths = map(folder.scheduler_output, [attempt.job_id] if attempt.job_id else ids)
+            ends = (cluster.call(log_stream.read_end, path) for path in paths)
             return replace(evidence, scheduler_output="".join(ends))
         case Missing.FULL_DISK:
             with contextlib.suppress(OSError):
@@ -93,9 +90,7 @@ def _triage(context: RunContext, attempt: Attempt, evidence: AttemptEvidence) ->
     result, failure, job = attempt.result, attempt.failure, context.state.jobs[attempt.job].definition
     blobs, source = Blobs(context.store.home.work.blobs), context.state.run.snapshot.tree
     # A memory kill that the runner saw counts as one that Slurm recorded.
-    killed_as = (
-        attempt.scheduler_state if attempt.allocation_state and attempt.allocation_state.killed else None
-    )
+    killed_as = attempt.scheduler_state if attempt.was_killed else None
     slurm_state = OUT_OF_MEMORY if evidence.runner_saw_memory_kill else killed_as
     facts = Facts(
         failed=True,

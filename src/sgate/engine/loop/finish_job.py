@@ -16,14 +16,7 @@ from sgate.engine.loop.experiments.investigator import Investigator
 from sgate.engine.loop.products import with_product
 from sgate.engine.loop.quarantine import quarantine_confirmed
 from sgate.engine.loop.reuse import ran_as_keyed
-from sgate.engine.policy.job import (
-    Settle,
-    last_verdict,
-    only_tests_failed,
-    retry_warnings,
-    state_after_experiments,
-)
-from sgate.engine.policy.verdict import incomplete_verdict
+from sgate.engine.policy.job import Settle, retry_warnings, state_after_experiments, with_test_results
 from sgate.host import shards
 from sgate.model.errors import SgateError
 from sgate.model.experiments import Conclusion
@@ -46,12 +39,8 @@ def finish_job(context: RunContext, investigator: Investigator, job: JobRun, mov
     """
     attempts = context.state.attempts[job.name]
     merged = _merged_results(context, job, attempts)
-    state, failed, conclusion = move.state, move.decisive, None
-    verdict = (failed and failed.verdict) or last_verdict(attempts)
-    tests_decide = job.definition.work.tests is not None and state is State.PASSED
-    if tests_decide and not (merged and merged.passed):
-        state, failed = State.FAILED, next((each for each in attempts if only_tests_failed(job, each)), None)
-        verdict = failed.verdict if failed else incomplete_verdict(merged)
+    state, failed, verdict = with_test_results(job, attempts, move, merged)
+    tests_decide, conclusion = job.definition.work.tests is not None and move.state is State.PASSED, None
     if state is State.FAILED and not job.for_base:
         job = investigator.with_base(job)
     # Experiments can clear failed tests only if every other test has its result.
@@ -165,9 +154,7 @@ def with_related(verdict: Verdict, store: Store | None = None, this_run: int | N
     with contextlib.suppress(SgateError, OSError):  # a verdict does not depend on the store
         if store or Home.find().database.exists():
             seen = (store or Store()).runs.seen_with(verdict.fingerprint, this_run, _MOST_RELATED)
-            return replace(
-                verdict, related=(*verdict.related, *(_describe_run(run, job) for run, job in seen))
-            )
+            return replace(verdict, related=(*verdict.related, *itertools.starmap(_describe_run, seen)))
     return verdict
 
 

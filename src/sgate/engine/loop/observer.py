@@ -58,19 +58,16 @@ class Observer:
             self._ask_scheduler(attempts)
         except NoAnswer as error:
             scheduler_error = error
-        files = self._cluster.call(
-            workdir.read_attempts, [AttemptDir(Path(each.folder)) for each in attempts]
-        )
+        folders = [AttemptDir(Path(attempt.folder)) for attempt in attempts]
+        files = self._cluster.call(workdir.read_attempts, folders)
         down = self._context.clock() < self._accounting_failed_at + _ACCOUNTING_RETRY_S
         observations = []
         for attempt, found in zip(attempts, files, strict=True):
             token = self._context.state.run.token(attempt)
             record, record_at = self._records.get(token, (None, 0))
             queue = tuple(self._queue.get(token, ()))
-            accounting = self._cluster.scheduler.keeps_accounts
-            observations.append(
-                Observation(found, queue, self._queue_at, record, record_at, accounting, down)
-            )
+            accounts = self._cluster.scheduler.keeps_accounts
+            observations.append(Observation(found, queue, self._queue_at, record, record_at, accounts, down))
         return observations, scheduler_error
 
     def take_strays(self) -> list[AllocationStatus]:

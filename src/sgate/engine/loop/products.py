@@ -30,23 +30,21 @@ def with_product(context: RunContext, job: JobRun, attempts: Sequence[Attempt]) 
     failure = _missing_artifacts(job, joined, dependents)
     warnings = _lost_shards(job, attempts, producers)
     if joined and joined.clashes:
-        summary = (
-            f"Its shards wrote different contents to {_listed(joined.clashes)}; all but one get a suffix."
-        )
+        paths = _listed(joined.clashes)
+        summary = f"Its shards wrote different contents to {paths}; all but one get a suffix."
         fix = (
             "Put $SGATE_ATTEMPT, which differs between shards, in the file's name, and keep it by a wildcard."
         )
-        failure = failure or (
-            verdict.known(Category.CONFIG, "artifacts", summary, fix) if dependents else None
-        )
-        warnings += [] if dependents else [f"{summary} {fix}"]
+        if dependents:
+            failure = failure or verdict.known(Category.CONFIG, "artifacts", summary, fix)
+        else:
+            warnings.append(f"{summary} {fix}")
     if disputed and dependents:
         summary = f"Its shards gave different values to the output {_listed(disputed)}, so none is handed on."
         fix = "Put $SGATE_ATTEMPT, which differs between shards, in the output's name."
         # A service's outputs, such as its port, may be meant only for its own shard's steps.
-        if job.definition.work.services and not any(
-            key in repr(each.definition.work) for key in disputed for each in dependents
-        ):
+        is_used = any(key in repr(each.definition.work) for key in disputed for each in dependents)
+        if job.definition.work.services and not is_used:
             warnings.append(summary)
         else:
             failure = failure or verdict.known(Category.CONFIG, "outputs", summary, fix)
@@ -60,9 +58,8 @@ def with_product(context: RunContext, job: JobRun, attempts: Sequence[Attempt]) 
 def can_be_handed_on(context: RunContext, job: JobRun) -> bool:
     """Whether a reused product will do for the jobs that need it. In its own run, none may have."""
     dependents, tree = _dependents(context, job), job.product and job.product.artifacts
-    return not dependents or not _missing_artifacts(
-        job, _joined(context, job, [tree] if tree else []), dependents
-    )
+    trees = [tree] if tree else []
+    return not dependents or not _missing_artifacts(job, _joined(context, job, trees), dependents)
 
 
 def _producers(job: JobRun, attempts: Sequence[Attempt]) -> list[Attempt]:
@@ -112,17 +109,16 @@ def _joined(context: RunContext, job: JobRun, trees: list[str]) -> artifacts.Joi
 
 
 def _missing_artifacts(
-    job: JobRun, joined: artifacts.Joined | None, dependents: Sequence[JobRun]
+    job: JobRun, joined: artifacts.Joined | None, dependents: list[JobRun]
 ) -> Verdict | None:
     """A verdict, if a named artifact is missing, or there is no file for a job that needs some."""
     if joined and joined.missing:
         summary = f"No shard made the artifact {_listed(joined.missing)}."
         fix = "Correct the path, which is relative to the workspace, or give an optional one a wildcard."
     elif joined and joined.is_empty and dependents:
+        paths = _listed(job.definition.work.artifacts)
         dependent = "an experiment" if job.for_base else dependents[0].name
-        summary = (
-            f"It delivered no file for {_listed(job.definition.work.artifacts)}, and {dependent} needs it."
-        )
+        summary = f"It delivered no file for {paths}, and {dependent} needs it."
         fix = "Make the steps write the files there, or correct `artifacts`."
     else:
         return None

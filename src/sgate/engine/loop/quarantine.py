@@ -53,9 +53,8 @@ def with_term(node: NodeHealth, earlier: NodeHealth | None, has_room: bool) -> N
     strikes = earlier.strikes if earlier and node.since < earlier.until + FORGIVEN_AFTER_S else 0
     if not has_room:
         return replace(node, strikes=strikes, until=node.since)
-    return replace(
-        node, strikes=strikes + 1, until=node.since + back_off_s(strikes, FIRST_TERM_S, LONGEST_TERM_S)
-    )
+    term_s = back_off_s(strikes, FIRST_TERM_S, LONGEST_TERM_S)
+    return replace(node, strikes=strikes + 1, until=node.since + term_s)
 
 
 def has_room(node: str, quarantined: set[str], partitions: Mapping[str, Sequence[str]]) -> bool:
@@ -91,9 +90,8 @@ def _record(
     )
     with store.transaction():
         earlier = next((each for each in store.nodes.all(cluster.name) if each.name == name), None)
-        node = with_term(
-            node, earlier, has_room(name, store.nodes.quarantined(cluster.name, now), partitions)
-        )
+        quarantined = store.nodes.quarantined(cluster.name, now)
+        node = with_term(node, earlier, has_room(name, quarantined, partitions))
         store.nodes.save(node)
     if node.until > now and not (earlier and earlier.until > now):
         context.notify(

@@ -83,9 +83,8 @@ class JobIndex:
 
     def __init__(self) -> None:
         self._positions: dict[str, int] = {}
-        self._groups: dict[tuple[State, bool], dict[str, JobRun]] = defaultdict(
-            dict
-        )  # by state and `for_base`
+        # By state and `for_base`.
+        self._groups: dict[tuple[State, bool], dict[str, JobRun]] = defaultdict(dict)
         self._dependents: dict[str, list[str]] = defaultdict(list)
         self._to_check: set[str] = set()  # pending jobs whose needs changed since they were looked at
         self._to_check_order: list[tuple[int, str]] = []

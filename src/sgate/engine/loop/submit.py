@@ -156,12 +156,8 @@ class Submitter:
     def _forget_damaged_deliveries(self, job: str) -> None:
         """Send all trees again after a runner could not use them, since it removes damaged blobs."""
         for attempt in self._context.state.attempts[job]:
-            key = (job, attempt.number)
-            if (
-                attempt.failure
-                and attempt.failure.cause is Cause.WORKDIR
-                and key not in self._workdir_failures
-            ):
+            key, cause = (job, attempt.number), attempt.failure and attempt.failure.cause
+            if cause is Cause.WORKDIR and key not in self._workdir_failures:
                 self._workdir_failures.add(key)
                 self._delivered.clear()
 
@@ -255,12 +251,10 @@ def _test_spec(context: RunContext, attempt: Attempt, job: Job) -> TestSpec | No
         return digest
 
     if experiment := attempt.experiment:
+        at_base = experiment.place is Arm.BASE
         return TestSpec(
             experiment=True,
-            series=tuple(
-                replace(each, at_base=each.at_base or experiment.place is Arm.BASE)
-                for each in experiment.series
-            ),
+            series=tuple(replace(series, at_base=series.at_base or at_base) for series in experiment.series),
             comparisons=experiment.comparisons,
             budget_s=experiment.budget_s,
             change_since=installs.change_since(context, job_run),

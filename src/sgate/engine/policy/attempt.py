@@ -180,11 +180,8 @@ def _after_end(attempt: Attempt, seen: Observation, now: float) -> Act:
 
 
 def _is_overdue(attempt: Attempt, timeout_s: float | None, now: float) -> bool:
-    return (
-        timeout_s is not None
-        and attempt.waiting_since is not None
-        and now - attempt.waiting_since >= timeout_s
-    )
+    since = attempt.waiting_since
+    return timeout_s is not None and since is not None and now - since >= timeout_s
 
 
 def _stop_if_overdue(attempt: Attempt, timeout_s: float | None, now: float) -> Attempt:

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sgate.engine.policy.retry import Retry, blamed_nodes, due_retries, was_cut_short
+from sgate.engine.policy.verdict import incomplete_verdict
 from sgate.model.experiments import Conclusion
 from sgate.model.run import Attempt, JobRun, Purpose, State
 from sgate.model.scheduler_state import SchedulerState
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol.result import Cause
+from sgate.protocol.testing.merge import Merged
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,7 @@ def next_moves(job: JobRun, attempts: Sequence[Attempt], drained: bool, first_pa
     ended = [attempt for attempt in work if not attempt.live and not attempt.submit_error]
     decided = next((attempt for attempt in ended if _ends_job(job, attempt)), None)
     # Emptying the queue is not enough: some shard must have come through its steps, too.
-    covered = drained and any(
-        attempt.state is State.PASSED or only_tests_failed(job, attempt) for attempt in ended
-    )
+    covered = drained and any(each.state is State.PASSED or only_tests_failed(job, each) for each in ended)
     moves: list[Move] = []
     if decided or covered or (drained and any(attempt.live and attempt.started for attempt in work)):
         moves += [Dismiss(each) for each in work if each.live and not each.started and not each.stopping]
@@ -77,10 +77,17 @@ def only_tests_failed(job: JobRun, attempt: Attempt) -> bool:
     )
 
 
-def last_verdict(attempts: Sequence[Attempt]) -> Verdict | None:
-    """The verdict of the last attempt that has one, experiments apart."""
-    verdicts = (each.verdict for each in reversed(attempts) if each.purpose is not Purpose.EXPERIMENT)
-    return next(filter(None, verdicts), None)
+def with_test_results(
+    job: JobRun, attempts: Sequence[Attempt], move: Settle, merged: Merged | None
+) -> tuple[State, Attempt | None, Verdict | None]:
+    """A job's state, decisive attempt and verdict before experiments.
+
+    A job with `tests` passes only if their merged results do, whatever its shards' states are.
+    """
+    if job.definition.work.tests and move.state is State.PASSED and not (merged and merged.passed):
+        failed = next((attempt for attempt in attempts if only_tests_failed(job, attempt)), None)
+        return State.FAILED, failed, failed.verdict if failed else incomplete_verdict(merged)
+    return move.state, move.decisive, (move.decisive and move.decisive.verdict) or _last_verdict(attempts)
 
 
 def state_after_experiments(job: JobRun, conclusion: Conclusion) -> State:
@@ -101,15 +108,18 @@ def state_without_results(attempts: Sequence[Attempt]) -> State:
 
 def retry_warnings(attempts: Sequence[Attempt]) -> tuple[str, ...]:
     """Warnings about retries that could not be made, or that put the blame on nodes in doubt."""
-    warnings = [
-        f"Not retried: {each.submit_error}"
-        for each in attempts
-        if each.purpose is Purpose.RETRY and each.submit_error
-    ]
+    retries = (attempt for attempt in attempts if attempt.purpose is Purpose.RETRY)
+    warnings = [f"Not retried: {retry.submit_error}" for retry in retries if retry.submit_error]
     blamed = Counter(each.verdict.fingerprint for each in attempts if each.verdict and blamed_nodes([each]))
     if max(blamed.values(), default=0) > 1 and not any(each.state is State.PASSED for each in attempts):
         warnings.append("It failed alike on every node that it tried, so the nodes may not be at fault.")
     return tuple(dict.fromkeys(warnings))
+
+
+def _last_verdict(attempts: Sequence[Attempt]) -> Verdict | None:
+    """The verdict of the last attempt that has one, experiments apart."""
+    verdicts = (each.verdict for each in reversed(attempts) if each.purpose is not Purpose.EXPERIMENT)
+    return next(filter(None, verdicts), None)
 
 
 def _ends_job(job: JobRun, attempt: Attempt) -> bool:

@@ -46,21 +46,15 @@ def was_cut_short(attempt: Attempt) -> bool:
 
 def blamed_nodes(attempts: Sequence[Attempt]) -> tuple[str, ...]:
     """The nodes that these attempts' verdicts blame. A retry never runs there."""
-    return tuple(
-        node for attempt in attempts if (verdict := _node_verdict(attempt)) for node in verdict.nodes
-    )
+    return tuple(node for verdict in filter(None, map(_node_verdict, attempts)) for node in verdict.nodes)
 
 
 def doubted_nodes(attempts: Sequence[Attempt]) -> tuple[str, ...]:
     """The nodes to avoid if possible: the blamed ones, and those that could not use the work directory."""
-    stuck = (
-        attempt for attempt in attempts if attempt.verdict and attempt.verdict.kind in (NOT_STARTED, WORKDIR)
-    )
+    stuck = (each for each in attempts if each.verdict and each.verdict.kind in (NOT_STARTED, WORKDIR))
     return (*blamed_nodes(attempts), *(node for attempt in stuck for node in attempt.nodes))
 
 
 def _node_verdict(attempt: Attempt) -> Verdict | None:
-    counts = attempt.purpose is not Purpose.EXPERIMENT and not attempt.live
-    return (
-        attempt.verdict if counts and attempt.verdict and attempt.verdict.category is Category.NODE else None
-    )
+    verdict, counts = attempt.verdict, attempt.purpose is not Purpose.EXPERIMENT and not attempt.live
+    return verdict if counts and verdict and verdict.category is Category.NODE else None

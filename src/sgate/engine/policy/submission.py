@@ -19,9 +19,8 @@ def node_constraints(attempt: Attempt, blamed: tuple[str, ...], doubted: tuple[s
     if not (experiment := attempt.experiment):
         return NodeConstraints(blamed, doubted)
     if experiment.place is Arm.PEER:
-        return NodeConstraints(
-            (*blamed, *experiment.avoid, *doubted), like=next(iter(experiment.nodes), None)
-        )
+        like = next(iter(experiment.nodes), None)
+        return NodeConstraints((*blamed, *experiment.avoid, *doubted), like=like)
     return NodeConstraints(exactly=experiment.nodes)
 
 

@@ -120,7 +120,7 @@ def exit_code(attempt: Attempt, evidence: AttemptEvidence) -> int | None:
 def _may_hide_memory_kill(attempt: Attempt, evidence: AttemptEvidence) -> bool:
     """Whether the job seems to have ended normally, by the queue alone. That misses a step's memory kill."""
     state = attempt.allocation_state
-    is_abnormal = state and (state.killed or state in (SchedulerState.CANCELLED, SchedulerState.OTHER))
+    is_abnormal = attempt.was_killed or state in (SchedulerState.CANCELLED, SchedulerState.OTHER)
     return bool(attempt.result) and not is_abnormal and not (evidence.record and evidence.record.ended)
 
 
@@ -154,9 +154,7 @@ def _failed(attempt: Attempt, evidence: AttemptEvidence) -> Decision | Missing:
         file = verdict.file and verdict.file.removeprefix(prefix)
         verdict = replace(verdict, file=file, summary=verdict.summary.replace(prefix, ""))
     # Triage was told of a kill, and nothing corrects its verdict then.
-    if not (
-        evidence.runner_saw_memory_kill or (attempt.allocation_state and attempt.allocation_state.killed)
-    ):
+    if not (attempt.was_killed or evidence.runner_saw_memory_kill):
         if attempt.failure:
             verdict = _with_failure(verdict, attempt.failure, attempt)
         elif evidence.scheduler_output is None:
@@ -189,9 +187,8 @@ def _with_failure(verdict: Verdict, failure: Failure, attempt: Attempt) -> Verdi
         return replace(verdict, category=Category.CODE, kind=kinds.TEST, summary=failure.message)
     # An exit code says nothing that the log's verdict lacks; the other causes do.
     if verdict.category is Category.UNKNOWN and failure.cause is not Cause.EXIT:
-        return replace(
-            verdict, kind=failure.cause.value, summary=failure.message, fix=failure.fix or verdict.fix
-        )
+        fix = failure.fix or verdict.fix
+        return replace(verdict, kind=failure.cause.value, summary=failure.message, fix=fix)
     return verdict
 
 
@@ -262,13 +259,9 @@ def never_starts(reason: str) -> Verdict:
 def run_timeout(limit_s: float, had_started: bool) -> Verdict:
     """The verdict for an attempt that the pipeline's `timeout` stopped."""
     limit, fix = format_duration(limit_s), "Raise the pipeline's `timeout`."
-    if had_started:
-        return known(
-            Category.TIMEOUT, "unclear", f"Still running when the run's timeout of {limit} ended.", fix
-        )
-    return known(
-        Category.CAPACITY, RUN_TIMEOUT, f"Still waiting when the run's timeout of {limit} ended.", fix
-    )
+    summary = f"Still {'running' if had_started else 'waiting'} when the run's timeout of {limit} ended."
+    category, kind = (Category.TIMEOUT, "unclear") if had_started else (Category.CAPACITY, RUN_TIMEOUT)
+    return known(category, kind, summary, fix)
 
 
 def incomplete_verdict(merged: Merged | None) -> Verdict:
@@ -276,10 +269,7 @@ def incomplete_verdict(merged: Merged | None) -> Verdict:
     if merged and merged.complete and not merged.having(TestStatus.FAILED):
         fix = "Give the job what its tests need, or mend what makes them skip. To leave it out, pause it."
         return known(Category.CONFIG, "tests", why_none_passed(merged.outcomes), fix)
-    unrun = merged.having(TestStatus.UNRUN) if merged else ()
-    summary = (
-        f"{len(unrun)} tests have no result, such as {unrun[0].test}."
-        if unrun
-        else "The tests' results are incomplete."
-    )
+    summary = "The tests' results are incomplete."
+    if merged and (unrun := merged.having(TestStatus.UNRUN)):
+        summary = f"{len(unrun)} tests have no result, such as {unrun[0].test}."
     return known(Category.UNKNOWN, "tests", summary)

@@ -65,8 +65,6 @@ def base_since(context: RunContext) -> float | None:
 def _runs_of_change(context: RunContext, job: JobRun) -> list[RunView]:
     """This run, and the recent ones of its branch in which the job failed: their files may remain."""
     run, store = context.state.run, context.store
-    earlier = map(
-        store.runs.view, store.failures.runs_that_failed(run, job.name, run.created - _EARLIER_S, _MOST_RUNS)
-    )
-    base = run.revision_of(job).base
+    failed = store.failures.runs_that_failed(run, job.name, run.created - _EARLIER_S, _MOST_RUNS)
+    earlier, base = map(store.runs.view, failed), run.revision_of(job).base
     return [context.state.view(), *(view for view in earlier if not view.run.revision.is_exactly(base))]

@@ -31,12 +31,11 @@ class Investigator:
         """The failed job with its base commit. That is found once, so that all its trials use the same."""
         from sgate.engine.loop.experiments.find_base import find_base
 
-        tried = any(each.experiment for each in self._context.state.attempts[job.name])
+        state = self._context.state
+        tried = any(attempt.experiment for attempt in state.attempts[job.name])
         if not job.base_commit and not tried:
-            job = replace(
-                job, base_commit=find_base(self._context, self._context.state.run.revision, job.name)
-            )
-            self._context.state.put_job(job)
+            job = replace(job, base_commit=find_base(self._context, state.run.revision, job.name))
+            state.put_job(job)
         return job
 
     def investigate(self, job: JobRun, failed: Attempt, merged: Merged | None) -> Conclusion | None:
@@ -123,11 +122,8 @@ class Investigator:
         if investigation.failed:
             edited = edited_tests(*compared, tests)
         else:
-            own = (
-                edited_tests(*compared, investigation.named)
-                if investigation.named
-                else any_test_edited(*compared[:3])
-            )
+            named = investigation.named
+            own = edited_tests(*compared, named) if named else any_test_edited(*compared[:3])
             edited = frozenset(tests if own or steps_edited(*compared) else ())
         if job.name not in base.definitions or not (investigation.failed or base.has_pipeline):
             return replace(investigation, edited=edited if investigation.failed else frozenset(tests))
