@@ -1,4 +1,4 @@
-"""An attempt from its claim to its result."""
+"""Runs one attempt: claims its folder, runs the job or the experiment, and writes the result file."""
 
 from __future__ import annotations
 
@@ -30,6 +30,10 @@ TAG = "runner"
 
 
 def run_attempt(folder: AttemptDir) -> int:
+    """Runs the attempt in `folder`, and returns the runner's exit code.
+
+    Even a spec that cannot be read gives a result. If the claim fails, nothing is written, and the code is 0.
+    """
     termination = Termination()
     if not claim(folder):
         return 0
@@ -49,6 +53,7 @@ def run_attempt(folder: AttemptDir) -> int:
 
 
 def claim(folder: AttemptDir) -> bool:
+    """Takes the attempt for this allocation. False if it was cancelled, or another allocation has it."""
     if folder.cancel.name in list_folder(folder.root):
         return False
     try:
@@ -67,12 +72,15 @@ def _publish(folder: AttemptDir, result: Result) -> None:
 
 
 def _to_mask(private: Private) -> list[str]:
+    """Every secret that must not show in the log or the result, those of the base included."""
     passwords = [login.split(":", 1)[-1] for login in private.logins.values()]
     at_base = _to_mask(private.base) if private.base else []
     return [*private.secrets.values(), *passwords, *private.masked, *at_base]
 
 
 class _Attempt:
+    """A claimed attempt. It reads and deletes the file of secrets, opens the log and builds the session."""
+
     def __init__(self, spec: Spec, folder: AttemptDir, termination: Termination) -> None:
         if spec.version != VERSION:
             message = f"The attempt's files have version {spec.version}, and this runner reads {VERSION}."
@@ -87,36 +95,37 @@ class _Attempt:
         descendants.adopt_orphans()
         self._folder = folder
         self._session = Session(spec, private, folder, allocation, limits, self._log, Supervisor(limits))
-        self._journal = StepRecorder(folder, progress, self._log)
-        self._sequence: JobRunner | ExperimentRunner
+        self._recorder = StepRecorder(folder, progress, self._log)
+        self._runner: JobRunner | ExperimentRunner
         if spec.tests and spec.tests.experiment:
             from sgate.runner.experiments import experiment_runner
 
-            self._sequence = experiment_runner.ExperimentRunner(
-                self._session, self._journal, private, progress
+            self._runner = experiment_runner.ExperimentRunner(
+                self._session, self._recorder, private, progress
             )
         else:
-            self._sequence = JobRunner(self._session, self._journal)
+            self._runner = JobRunner(self._session, self._recorder)
 
     def run(self) -> int:
+        """Runs the job, publishes the result and ends every process. Returns the runner's exit code."""
         try:
-            self._journal.guard(TAG, self._sequence.run)
+            self._recorder.guard(TAG, self._runner.run)
             if not self._hold():
-                self._journal.guard(TAG, self._tear_down)
+                self._recorder.guard(TAG, self._tear_down)
                 _publish(self._folder, self._result())
         finally:
             self._tear_down()
-            self._session.supervisor.wait_for_the_last()
+            self._session.supervisor.wait_until_all_gone()
             descendants.end(self._session.launcher.marker, grace_s=0)
-        if self._journal.failure:
+        if self._recorder.failure:
             return 1
-        self._sequence.leave()
+        self._runner.clean_up()
         return 0
 
     def _hold(self) -> bool:
-        """Whether the result was published, and the allocation kept for `sgate shell`."""
+        """Publishes a failure early and keeps the allocation for `sgate shell`. Returns whether it did."""
         session = self._session
-        if not (session.spec.debug_hold_s and self._journal.failure and self._sequence.prepared):
+        if not (session.spec.debug_hold_s and self._recorder.failure and self._runner.prepared):
             return False
         from sgate.runner.debug.hold import hold
 
@@ -128,7 +137,7 @@ class _Attempt:
         remove_tree(self._folder.exchange)
 
     def _result(self) -> Result:
-        """Ends the log."""
+        """Closes the log and builds the result, with secrets masked."""
         session, masker = self._session, self._log.masker
         outputs = {}
         for key, value in session.environment.outputs.items():
@@ -137,19 +146,19 @@ class _Attempt:
             else:
                 self._log.note(TAG, f"warning: the output {key} holds a secret, so other jobs do not get it")
         self._log.close()
-        if self._log.error and not self._journal.failure:
-            self._journal.failure = storage_failure(self._log.error, TAG)
-        failure = self._journal.failure
+        if self._log.error and not self._recorder.failure:
+            self._recorder.failure = storage_failure(self._log.error, TAG)
+        failure = self._recorder.failure
         if failure:
             failure = replace(failure, message=session.mask(failure.message))
         return Result(
             token=session.spec.token,
             failure=failure,
-            steps=tuple(self._journal.steps),
+            steps=tuple(self._recorder.steps),
             outputs=outputs,
-            artifacts=self._sequence.artifacts,
-            workspace=self._sequence.built_in,
-            installed=masker.mask_value(self._sequence.installed),
+            artifacts=self._runner.artifacts,
+            workspace=self._runner.built_in,
+            installed=masker.mask_value(self._runner.installed),
             tests=masker.mask_value(session.tests),
             node_facts={node.name: node.facts for node in session.allocation.nodes},
             image_digests=session.containers.digests if session.containers else {},

@@ -1,4 +1,4 @@
-"""How any part of the runner ends the attempt."""
+"""`Failed`, by which any part of the runner fails the attempt, and helpers that describe a failure."""
 
 from __future__ import annotations
 
@@ -13,13 +13,15 @@ CRASH_CODES = tuple(128 + number for number in _CRASHES)
 
 
 class Failed(Exception):
+    """Fails the current step. Its `Failure` goes into the result, if it is the attempt's first."""
+
     def __init__(self, failure: Failure) -> None:
         super().__init__(failure.message)
         self.failure = failure
 
 
 def describe_exit(code: int) -> str:
-    """Such as `exited with code 139 (SIGSEGV)`."""
+    """An exit code in words, such as `exited with code 139 (SIGSEGV)`."""
     try:
         return f"exited with code {code} ({signal.Signals(code - 128).name})"
     except ValueError:
@@ -27,6 +29,7 @@ def describe_exit(code: int) -> str:
 
 
 def as_failure(error: Exception, tag: str) -> Failure:
+    """Classifies an exception in the step `tag`. One that nobody expected is sgate's own error."""
     if isinstance(error, Failed):
         return error.failure
     if isinstance(error, OSError) and error.errno in _STORAGE_ERRORS:

@@ -1,4 +1,4 @@
-"""What the scheduler granted."""
+"""What the scheduler granted, read from the batch job's variables, and how the schedulers differ."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from sgate.runner.devices.vendors import Gpu
 
 
-# A site may have srun pass no variables on; and services may be running.
+# For a step's own srun: a site may have it pass no variables on, and it must run beside the services.
 _FOR_OWN_SRUN = {"SLURM_EXPORT_ENV": "ALL", "SLURM_OVERLAP": "1"}
 # Open MPI (4, then 5) takes the job's one task a node for one slot, however many CPUs the job has.
 _FOR_OWN_MPIRUN = {
@@ -26,21 +26,28 @@ _FOR_OWN_MPIRUN = {
 
 @dataclass
 class Node:
+    """A node of the allocation. The preflight fills in its devices, variables and facts."""
+
     name: str
     cpus: int
     devices: tuple[str, ...] = ()  # as the scheduler names them
     gpus: tuple[Gpu, ...] = ()  # the same devices, if the vendor's tool knows them
-    variables: dict[str, str | None] = field(default_factory=dict)  # that hold only here
+    variables: dict[str, str | None] = field(default_factory=dict)  # that apply only to this node
     facts: dict[str, str] = field(default_factory=dict)
 
     @property
     def gpu_uuids(self) -> tuple[str, ...]:
-        """As far as they are known. MIG devices are not among `gpus`, but are granted by their UUIDs."""
+        """The known UUIDs of the job's GPUs. MIG devices are not in `gpus`, but are granted by UUID."""
         granted = tuple(device for device in self.devices if device.startswith(("GPU-", "MIG-")))
         return tuple(gpu.uuid for gpu in self.gpus if gpu.uuid) or granted
 
 
 class JobEnvironment:
+    """The allocation as the runner sees it: its nodes, their hardware, and what the scheduler provides.
+
+    This class serves the local scheduler, which provides nothing. Any other scheduler has a subclass.
+    """
+
     has_srun = False  # to start ranks on other nodes, and to join them by MPI
     has_job_cgroup = False
     assigns_gpus = False  # so the caller's GPU variables never reach the job
@@ -55,10 +62,13 @@ class JobEnvironment:
         self.hardware = spec.hardware.get(partition or "", Hardware(spec.gpu_type, spec.accelerator))
 
     def scheduler_variables(self, node: Node, parallel: bool) -> dict[str, str]:
+        """The scheduler's variables for a process on `node`. If `parallel`, it is one of several ranks."""
         return {}
 
 
 class SlurmJobEnvironment(JobEnvironment):
+    """A Slurm batch job. Its steps get the variables that they need to call srun or mpirun themselves."""
+
     has_srun = has_job_cgroup = assigns_gpus = True
     default_variables = _FOR_OWN_MPIRUN
     withheld_variables = LOGIN_ACCESS
@@ -82,7 +92,7 @@ def read_allocation(spec: Spec) -> JobEnvironment:
 
 
 def slurm_variables(env: Mapping[str, str]) -> dict[str, str]:
-    """Those that describe a Slurm job or step."""
+    """The variables in `env` that describe a Slurm job or step."""
     others = without_slurm_job(env)
     return {name: value for name, value in env.items() if name not in others and name not in _FOR_OWN_SRUN}
 

@@ -1,4 +1,4 @@
-"""The entry point of runner.pyz."""
+"""The entry point of runner.pyz: runs an attempt, a debug shell or a node task, as its arguments say."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from sgate.protocol.layout import AttemptDir
 
 USAGE = "usage: runner.pyz attempt ATTEMPT_DIR | shell ATTEMPT_DIR [COMMAND...] | check"
 
-# What the runner starts on nodes for itself: functions of these names, in these modules.
+# Each node task is the function of that name in that module.
 _NODE_TASKS = {
     "relay": "spawn.relay",
     "survey": "preflight.survey",

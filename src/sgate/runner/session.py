@@ -1,4 +1,4 @@
-"""A live attempt, as steps, services, checks and tests use it: run a command, and watch it."""
+"""`Session`, through which steps, services, checks and tests run commands in the allocation."""
 
 from __future__ import annotations
 
@@ -27,10 +27,17 @@ if TYPE_CHECKING:
     from sgate.runner.containers.pool import ContainerPool
     from sgate.runner.spawn.container import ContainerEntry
 
-OTHER_RANKS_S = 5  # after one has failed, for their own errors to show
+OTHER_RANKS_S = 5  # how long they may run on after one has failed, so that their own errors show
 
 
 class Session:
+    """Runs a job's commands in one workspace, and gives access to its spec, folders, log and limits.
+
+    An attempt has one, and an experiment makes another for each set-up. It also carries one result upwards:
+    whatever runs tests leaves its report in `tests`, because failed tests end the step with `Failed`, and the
+    attempt's result needs the report then too.
+    """
+
     def __init__(
         self,
         spec: Spec,
@@ -70,7 +77,7 @@ class Session:
         return self.paths.seen(path, self.paths.image())
 
     def variables(self) -> dict[str, str]:
-        """What a step on the host would see now."""
+        """The environment that a step on the host would get now."""
         return self.launcher.variables(Command("", ""), self.allocation.nodes[0])
 
     def note(self, tag: str, text: str) -> None:
@@ -80,35 +87,42 @@ class Session:
         return self.log.masker.mask_value(text)
 
     def pause(self, duration_s: float, tag: str = "tests") -> None:
+        """Sleeps while output is still read. Raises `Failed` if the attempt must end meanwhile."""
         self.supervisor.wait(tag, lambda: False, duration_s)
 
-    def doors(self, command: Command) -> dict[str, ContainerEntry]:
-        """The ways into the command's container on each of its nodes. The first use starts it."""
+    def container_entries(self, command: Command) -> dict[str, ContainerEntry]:
+        """How to enter the command's container, by node. Starts the container where it does not run yet."""
         if not (image := self.paths.image(command.image)):
             return {}
         if not self.containers:
             from sgate.runner.containers import pool
 
             self.containers = pool.ContainerPool(self.spec, self._logins, self.paths, self.launcher)
-        return self.containers.doors(image, [spot.node for spot in self.launcher.places(command)])
+        return self.containers.entries(image, [slot.node for slot in self.launcher.slots(command)])
 
     def start(
         self, command: Command, on_output: OnOutput = None, own_logs: Sequence[LogWriter] = ()
     ) -> Running:
+        """Starts a command and does not wait for it. Its output also goes to `own_logs`."""
         self.supervisor.check(command.tag)
-        doors = self.doors(command)
+        entries = self.container_entries(command)
         self.take_service_outputs()
         logs = [self.log, *own_logs] if command.logged else []
-        return self.launcher.start(command, doors, logs, on_output)
+        return self.launcher.start(command, entries, logs, on_output)
 
     def take_service_outputs(self) -> None:
+        """Adds what services have written to SGATE_OUTPUT to the environment of later commands."""
         for service in self.supervisor.services:
             self.environment.outputs.update(service.take_outputs())
 
     def run(
         self, command: Command, on_output: OnOutput = None, overdue: Callable[[], bool] | None = None
     ) -> CommandResult:
-        """Raises `Failed` for what ends the attempt; the command's own failure is in the outcome."""
+        """Runs a command to its end, or until its timeout, the silence timeout or `overdue` stops it.
+
+        The command's own failure is returned. What ends the whole attempt, such as the time limit, a cancel
+        or a service's death, raises `Failed`.
+        """
         running = self.start(command, on_output)
         outcome = None
         try:
@@ -116,7 +130,7 @@ class Session:
         finally:
             if not running.ended:
                 self.supervisor.stop([running])
-            running.on_output = None  # what it left in the background speaks only to the log
+            running.on_output = None  # what it left in the background prints only to the log
             if not outcome or outcome.failure:
                 self.failed_command = self.failed_command or command
         return outcome
@@ -131,7 +145,7 @@ class Session:
             if self.limits.left_s() <= 0:
                 self._diagnose_hang(command, running, "the job's time is up")
             self.supervisor.check(command.tag)
-            self.supervisor.turn()
+            self.supervisor.run_once()
             stopped = None if running.ended or running.failed_at else self._overrun(command, running, overdue)
         if stopped:
             self._diagnose_hang(command, running, "a limit is reached")
@@ -143,6 +157,7 @@ class Session:
         return CommandResult(failure.exit_code if failure else 0, failure)
 
     def _take_outputs(self, running: Running, failed: bool) -> None:
+        """Reads the command's SGATE_OUTPUT. A malformed line must not hide the command's own failure."""
         try:
             self.environment.outputs.update(running.take_outputs())
         except Failed:
@@ -152,8 +167,9 @@ class Session:
     def _overrun(
         self, command: Command, running: Running, overdue: Callable[[], bool] | None
     ) -> Failure | None:
+        """The failure of a command that has passed one of its own timeouts, if it has."""
         now, tag, silence_s = time.monotonic(), command.tag, self.spec.work.silence_timeout_s
-        if silence_s and now - running.heard_at > silence_s:
+        if silence_s and now - running.last_output_at > silence_s:
             message = f"Step '{tag}' was stopped after {format_duration(silence_s)} without output."
             return Failure(Cause.SILENCE, tag, message, limit_s=silence_s, nodes=running.busy_nodes)
         if command.timeout_s and now - running.started > command.timeout_s:

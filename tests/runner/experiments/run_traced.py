@@ -1,4 +1,4 @@
-"""Runs an attempt's steps under a witness, and prints what it saw. Takes RUNNER FOLDER SINCE TREE."""
+"""Runs an attempt's steps, and prints the contamination that it found. Takes RUNNER FOLDER SINCE TREE."""
 
 import json
 import sys
@@ -28,14 +28,18 @@ if __name__ == "__main__":
     limits = TimeLimit(spec, Termination())
     session = Session(spec, private, folder, read_allocation(spec), limits, log, Supervisor(limits))
     workspace.fill(session)
-    witness, output = (
+    check, output = (
         ContaminationCheck(session, since=float(sys.argv[2]), other_source=sys.argv[3]),
         bytearray(),
     )
-    with witness.watching():
+    with check.watching():
         for step in spec.work.steps:
             session.run(Command(step.name, step.run), lambda _, data: output.extend(data))
     session.supervisor.stop_commands()
     session.supervisor.stop_containers()
     log.close()
-    print(json.dumps([witness.foreign_code(), witness.foreign_state([output.decode()]), output.decode()]))
+    print(
+        json.dumps(
+            [check.contaminating_code(), check.contaminating_state([output.decode()]), output.decode()]
+        )
+    )

@@ -45,10 +45,10 @@ def failure_after(tmp_path, monkeypatch):
         watch = MemoryWatch(SimpleNamespace(allocation=allocation, nodes=("n1",)))
         write(tmp_path, after)
         log = LogWriter(tmp_path / "log", Masker([]))
-        journal = StepRecorder(AttemptDir(tmp_path), Progress("7", 0), log)
-        watch.report(journal)
+        recorder = StepRecorder(AttemptDir(tmp_path), Progress("7", 0), log)
+        watch.report(recorder)
         log.close()
-        return journal.failure and journal.failure.message
+        return recorder.failure and recorder.failure.message
 
     return failure_after
 

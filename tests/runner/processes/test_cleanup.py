@@ -30,7 +30,7 @@ def test_killing_the_runners_group_ends_its_processes_and_no_others(attempts):
     assert processes_with(theirs) and bystander.process.poll() is None
 
 
-def test_a_step_that_kills_its_keeper_fails_and_leaves_nothing(attempts):
+def test_a_step_that_kills_its_watchdog_fails_and_leaves_nothing(attempts):
     sleep = unique_sleep()
     attempt = attempts.run(work(f"{escapes(sleep)} kill -9 $PPID; wait"))
     assert attempt.failure.exit_code == 137

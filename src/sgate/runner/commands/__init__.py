@@ -1,1 +1,1 @@
-"""Running one command in the allocation: its environment, its ranks, its start and its output."""
+"""Running one command in the allocation: its environment, its ranks, its start and its supervision."""

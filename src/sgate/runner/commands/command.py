@@ -9,6 +9,8 @@ from sgate.protocol.result import Failure
 
 @dataclass(frozen=True)
 class Command:
+    """A bash script, with the node, image, ranks and variables that it is to run with."""
+
     tag: str  # in the log
     script: str  # for bash
     env: dict[str, str | None] = field(default_factory=dict)  # None unsets
@@ -29,5 +31,7 @@ class Command:
 
 @dataclass(frozen=True)
 class CommandResult:
+    """How a command ended."""
+
     exit_code: int | None  # of the first rank to fail; 128 + N for signal N; None if it was stopped
     failure: Failure | None  # of cause EXIT, STEP_TIMEOUT or SILENCE; not yet in the log

@@ -1,4 +1,4 @@
-"""The layers of a command's environment."""
+"""Builds a command's environment variables from their layers."""
 
 from __future__ import annotations
 
@@ -17,6 +17,12 @@ _ON_THE_LOGIN_NODE = (("TMPDIR",), ("XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS
 
 
 class Environment:
+    """The variables of a job's commands.
+
+    From weakest to strongest: the inherited ones, the scheduler's, the node's, the job's with its secrets,
+    the rendezvous, earlier steps' outputs, and sgate's own. The launcher puts a step's `env` on top.
+    """
+
     def __init__(self, spec: Spec, private: Private, allocation: JobEnvironment) -> None:
         self.outputs: dict[str, str] = {}
         self.rendezvous: dict[str, str] = {}
@@ -34,13 +40,17 @@ class Environment:
         }
 
     def variables(self, node: Node, own: Mapping[str, str], parallel: bool = False) -> dict[str, str | None]:
-        """All that lies between `inherited` and a step's `env`. `own` is what sgate tells this process."""
+        """The layers between `inherited` and a step's `env`. `own` is what sgate tells this process."""
         job = {**self._job, **self.rendezvous, **self.outputs}
-        told = {**self._identity, "SGATE_NODE": node.name, "SGATE_CPUS": str(node.cpus), **own}
-        return {**self._allocation.scheduler_variables(node, parallel), **node.variables, **job, **told}
+        from_sgate = {**self._identity, "SGATE_NODE": node.name, "SGATE_CPUS": str(node.cpus), **own}
+        return {**self._allocation.scheduler_variables(node, parallel), **node.variables, **job, **from_sgate}
 
-    def chore_variables(self, node: Node) -> dict[str, str | None]:
-        """None of the job's, which may be meant for an image; but its PATH on the host may lead to tools."""
+    def node_task_variables(self, node: Node) -> dict[str, str | None]:
+        """The variables of a node task.
+
+        It gets none of the job's, which may be meant for an image, except a PATH for the host: that may lead
+        to the tools that it needs.
+        """
         path = ":".join(filter(None, (self._host_path, self.inherited.get("PATH"))))
         devices = {name: os.environ.get(name) for name in DEVICE_VARIABLES}
         scheduler = self._allocation.scheduler_variables(node, parallel=False)
@@ -48,6 +58,7 @@ class Environment:
 
 
 def _inherited(private: Private, allocation: JobEnvironment) -> dict[str, str]:
+    """The runner's and the caller's variables, less those that would be wrong in this allocation."""
     unwanted = allocation.withheld_variables
     callers = {name: value for name, value in private.inherited.items() if name not in unwanted}
     for folder, *dependents in _ON_THE_LOGIN_NODE:

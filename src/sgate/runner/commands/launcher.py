@@ -1,4 +1,4 @@
-"""Turns a command into a task, and starts it in the way that its nodes and container need."""
+"""Turns a command into a `ProcessSpec`, and starts it directly, through srun or through pyxis."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from sgate.protocol import codec
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Spec
 from sgate.runner.commands import ranks
@@ -37,6 +38,8 @@ BASH = ("bash", "--noprofile", "--norc", "-e", "-o", "pipefail")
 
 
 class Launcher:
+    """Starts commands and node tasks, and hands them to the supervisor. It never waits for them."""
+
     def __init__(
         self,
         spec: Spec,
@@ -59,47 +62,46 @@ class Launcher:
         self._serials = itertools.count(1)
 
     def variables(self, command: Command, node: Node) -> dict[str, str]:
-        """What the command would see on the host."""
+        """The environment that the command would get on the host of `node`."""
         variables = self._environment.variables(node, {"SGATE_WORKSPACE": str(self._paths.workspace)})
         return merged(self._environment.inherited, {**variables, **command.env})
 
-    def places(self, command: Command) -> list[ranks.RankSlot]:
-        return ranks.place(command, self.allocation, self.variables(command, self.allocation.nodes[0]))
+    def slots(self, command: Command) -> list[ranks.RankSlot]:
+        return ranks.assign_slots(command, self.allocation, self.variables(command, self.allocation.nodes[0]))
 
     def prepare(
-        self, command: Command, doors: Mapping[str, ContainerEntry]
+        self, command: Command, entries: Mapping[str, ContainerEntry]
     ) -> tuple[ProcessSpec, list[OutputFile]]:
-        """`doors` lead into the command's container on each of its nodes; there are none on the host."""
-        serial, image, places = next(self._serials), self._paths.image(command.image), self.places(command)
+        """Writes the command's script, and returns its processes' spec and their SGATE_OUTPUT files.
+
+        `entries` lead into the command's container, by node. A command on the host has none.
+        """
+        serial, image, slots = next(self._serials), self._paths.image(command.image), self.slots(command)
         ranks.check_mpi(
-            command, self.allocation, len(places), all(door.passes_pmi for door in doors.values())
+            command, self.allocation, len(slots), all(entry.passes_pmi for entry in entries.values())
         )
-        command, prefix = self._confined(command, places[0].node)
+        command, prefix = self._confined(command, slots[0].node)
         script = self._paths.exchange / f"{serial}.sh"
         script.write_bytes(os.fsencode(f"{command.script}\n"))
-        files = self._output_files(command.tag, serial, len(places))
-        env = self.variables(command, places[0].node)
-        if warning := ranks.unused_cores_warning(command, places, self.allocation, env):
+        files = self._output_files(command.tag, serial, len(slots))
+        env = self.variables(command, slots[0].node)
+        if warning := ranks.unused_cores_warning(command, slots, self.allocation, env):
             self._log.note(command.tag, warning)
         all_ranks = []
-        for number, (spot, file) in enumerate(zip(places, files)):
+        for number, (slot, file) in enumerate(zip(slots, files)):
             own = {
                 "SGATE_WORKSPACE": self._paths.seen(self._paths.workspace, image),
                 "SGATE_OUTPUT": self._paths.seen(file.path, image),
                 "SGATE_RANK": str(number),
-                "SGATE_RANKS": str(len(places)),
-                "SGATE_LOCAL_RANK": str(spot.local_rank),
+                "SGATE_RANKS": str(len(slots)),
+                "SGATE_LOCAL_RANK": str(slot.local_rank),
             }
-            all_ranks.append(self._rank(command, spot, own, doors.get(spot.node.name), env))
-        limits = self._spec.work.ulimits
-        task = ProcessSpec(
+            all_ranks.append(self._rank(command, slot, own, entries.get(slot.node.name), env))
+        if limits := self._spec.work.ulimits:
+            prefix += ulimits.setter(limits)
+        spec = ProcessSpec(
             marker=f"{self.commands_marker}{serial}.",
-            argv=(
-                *prefix,
-                *(ulimits.setter(limits) if limits else ()),
-                *BASH,
-                self._paths.seen(script, image),
-            ),
+            argv=(*prefix, *BASH, self._paths.seen(script, image)),
             cwd=self._start_folder(command),
             ranks=tuple(all_ranks),
             library_path=self._paths.library_path(image),
@@ -107,44 +109,44 @@ class Launcher:
             mpi=command.mpi,
             line_buffered=command.line_buffered,
         )
-        return self._with_environment(task), files
+        return self._with_environment(spec), files
 
     def start(
         self,
         command: Command,
-        doors: Mapping[str, ContainerEntry],
+        entries: Mapping[str, ContainerEntry],
         logs: Sequence[LogWriter],
         on_output: OnOutput,
     ) -> Running:
-        running = Running(command.tag, *self.prepare(command, doors), logs, on_output)
-        running.group = self._group(running, through_srun=any(door.is_srun for door in doors.values()))
+        running = Running(command.tag, *self.prepare(command, entries), logs, on_output)
+        running.group = self._group(running, through_srun=any(entry.is_srun for entry in entries.values()))
         return self.supervisor.adopt(running)
 
-    def start_chore(
+    def start_node_task(
         self,
         tag: str,
-        chore: str,
-        request: str,
+        name: str,
+        request: object,
         nodes: Sequence[Node],
         cleanup_s: float = 0,
         on_output: OnOutput = None,
     ) -> Running:
-        """Run one of main.py's chores on each node's host. It logs, unless `on_output` listens."""
+        """Starts the node task `name` on each node's host. Its output goes to `on_output` or to the log."""
         serial = next(self._serials)
         files = self._output_files(tag, serial, len(nodes))
         all_ranks = tuple(
-            Rank(node.name, {**self._environment.chore_variables(node), "SGATE_OUTPUT": str(file.path)})
+            Rank(node.name, {**self._environment.node_task_variables(node), "SGATE_OUTPUT": str(file.path)})
             for node, file in zip(nodes, files)
         )
         marker, cwd = f"{self.marker}chore-{serial}.", str(self._paths.workspace)
-        task = ProcessSpec(marker, own_argv(chore), cwd, all_ranks, request=request, cleanup_s=cleanup_s)
-        running = Running(
-            tag, self._with_environment(task), files, [] if on_output else [self._log], on_output
-        )
+        line, logs = codec.dumps(request), [] if on_output else [self._log]
+        spec = ProcessSpec(marker, own_argv(name), cwd, all_ranks, request=line, cleanup_s=cleanup_s)
+        running = Running(tag, self._with_environment(spec), files, logs, on_output)
         running.group = self._group(running, through_srun=False)
         return self.supervisor.adopt(running)
 
     def _start_folder(self, command: Command) -> str:
+        """The command's working directory, as the command sees it."""
         image, workdir = self._paths.image(command.image), self._spec.work.workdir or "."
         of_another_image = posixpath.isabs(workdir) and self._paths.image() and not image
         if of_another_image or not command.in_workdir:
@@ -157,14 +159,14 @@ class Launcher:
         return posixpath.normpath(posixpath.join(self._paths.seen(self._paths.workspace, image), workdir))
 
     def _confined(self, command: Command, node: Node) -> tuple[Command, tuple[str, ...]]:
-        """With what keeps it in its workspace, and records it; and what is to stand before its arguments."""
+        """The command, changed to stay in its workspace and to be recorded; and a prefix for its argv."""
         image, script, recording = self._paths.image(command.image), command.script, self.recording
         env = self.variables(command, node)
         # Which of the inherited variables get into a container is decided there.
         reaching = {**self._environment.variables(node, {}), **command.env} if image else env
         changes = self.confinement.redirected(reaching, image)
         if recording:
-            changes.update(recording.join(script, image, self._start_folder(command), env | changes))
+            changes.update(recording.add_command(script, image, self._start_folder(command), env | changes))
         if not image and (folder := recording.folder if recording else self.confinement.python_hook):
             changes["PYTHONPATH"] = hook.in_front(str(folder), (env | changes).get("PYTHONPATH"))
             script = hook.kept_in_front(str(folder), script)
@@ -174,41 +176,44 @@ class Launcher:
     def _rank(
         self,
         command: Command,
-        spot: ranks.RankSlot,
+        slot: ranks.RankSlot,
         own: dict[str, str],
-        door: ContainerEntry | None,
+        entry: ContainerEntry | None,
         env: dict[str, str],
     ) -> Rank:
-        node = spot.node
-        if door and door.devices:
-            shown = visibility.showing(self.allocation.hardware.accelerator, door.devices)
-            node = replace(node, devices=door.devices, variables={**node.variables, **shown})
-        device = ranks.own_device(command, spot, self.allocation, node.devices, env)
+        node = slot.node
+        if entry and entry.devices:
+            shown = visibility.showing(self.allocation.hardware.accelerator, entry.devices)
+            node = replace(node, devices=entry.devices, variables={**node.variables, **shown})
+        device = ranks.own_device(command, slot, self.allocation, node.devices, env)
         variables = {**self._environment.variables(node, own, command.parallel), **command.env, **device}
-        return Rank(node.name, variables, door.enter if door else ())
+        return Rank(node.name, variables, entry.enter if entry else ())
 
-    def _with_environment(self, task: ProcessSpec) -> ProcessSpec:
-        """Every rank gets the whole task, so what they share is in it only once."""
-        shared = dict(set.intersection(*(set(rank.variables.items()) for rank in task.ranks)))
+    def _with_environment(self, spec: ProcessSpec) -> ProcessSpec:
+        """Adds the inherited variables and the marker, and stores once what all ranks share.
+
+        The whole spec is sent to every rank, so its size matters.
+        """
+        shared = dict(set.intersection(*(set(rank.variables.items()) for rank in spec.ranks)))
         lean = tuple(
-            replace(rank, variables=dict(rank.variables.items() - shared.items())) for rank in task.ranks
+            replace(rank, variables=dict(rank.variables.items() - shared.items())) for rank in spec.ranks
         )
-        variables = {**dict(sorted(shared.items())), MARKER: task.marker}
-        return replace(task, ranks=lean, variables=variables, inherited=self._environment.inherited)
+        variables = {**dict(sorted(shared.items())), MARKER: spec.marker}
+        return replace(spec, ranks=lean, variables=variables, inherited=self._environment.inherited)
 
     def _output_files(self, tag: str, serial: int, count: int) -> list[OutputFile]:
-        """One a rank, since appends from several nodes overwrite each other on NFS."""
+        """One file for each rank, since appends from several nodes overwrite each other on NFS."""
         paths = (self._paths.exchange / f"{serial}.{rank}.output" for rank in range(count))
         return [OutputFile(path, tag, self._log.masker) for path in paths]
 
     def _group(self, running: Running, through_srun: bool) -> ProcessGroup:
-        task, allocation = running.task, self.allocation
+        spec, allocation = running.spec, self.allocation
         if through_srun:
             from sgate.runner.spawn.pyxis import PyxisGroup
 
-            return PyxisGroup(self.supervisor.loop, task, running)
-        if allocation.has_srun and (task.parallel or running.nodes != allocation.names[:1]):
+            return PyxisGroup(self.supervisor.loop, spec, running)
+        if allocation.has_srun and (spec.parallel or running.nodes != allocation.names[:1]):
             from sgate.runner.spawn.srun import SrunGroup
 
-            return SrunGroup(self.supervisor.loop, task, running)
-        return LocalGroup(self.supervisor.loop, task, running)
+            return SrunGroup(self.supervisor.loop, spec, running)
+        return LocalGroup(self.supervisor.loop, spec, running)

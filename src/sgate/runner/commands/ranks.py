@@ -1,4 +1,4 @@
-"""Which node and which device each process of a command gets."""
+"""Which node and which device each rank of a command gets."""
 
 from __future__ import annotations
 
@@ -14,13 +14,15 @@ from sgate.runner.job_environment import JobEnvironment, Node
 
 
 class RankSlot(NamedTuple):
+    """Where one rank runs: its node, and its number among the ranks there."""
+
     node: Node
     local_rank: int
     neighbours: int  # the ranks on its node, itself included
 
 
-def place(command: Command, allocation: JobEnvironment, env: Mapping[str, str]) -> list[RankSlot]:
-    """Ranks fill the nodes in blocks, as evenly as they can."""
+def assign_slots(command: Command, allocation: JobEnvironment, env: Mapping[str, str]) -> list[RankSlot]:
+    """A slot for each rank. Ranks fill the nodes in blocks, as evenly as they can."""
     nodes = allocation.nodes
     if command.ranks is None:
         if command.node >= len(nodes):
@@ -34,13 +36,13 @@ def place(command: Command, allocation: JobEnvironment, env: Mapping[str, str]) 
         if not all(counts):
             raise _impossible(command, "has `ranks: per-gpu`, but the job was granted no GPU", "Set `gpus`.")
     else:
-        each, extra = divmod(int(command.ranks), len(nodes))
-        counts = [each + (index < extra) for index in range(len(nodes))]
+        share, extra = divmod(int(command.ranks), len(nodes))
+        counts = [share + (index < extra) for index in range(len(nodes))]
     return [RankSlot(node, index, count) for node, count in zip(nodes, counts) for index in range(count)]
 
 
 def check_mpi(command: Command, allocation: JobEnvironment, count: int, passes_pmi: bool) -> None:
-    """Ranks that nothing joins are each an MPI job of one, and may well pass."""
+    """Refuses `mpi` where nothing can join the ranks: each would be an MPI job of one, and might pass."""
     if command.mpi in (None, "none") or count == 1:
         return
     instead = "Start the ranks with mpirun in a step without `ranks`"
@@ -53,32 +55,33 @@ def check_mpi(command: Command, allocation: JobEnvironment, count: int, passes_p
 
 def own_device(
     command: Command,
-    spot: RankSlot,
+    slot: RankSlot,
     allocation: JobEnvironment,
     devices: Sequence[str],
     env: Mapping[str, str],
 ) -> dict[str, str | None]:
     """The variables that narrow a rank down to one device, if it is to have only one."""
     accelerator, per_gpu = allocation.hardware.accelerator, command.ranks == "per-gpu"
-    if command.all_devices or not (per_gpu or (accelerator == "neuron" and spot.neighbours > 1)):
+    if command.all_devices or not (per_gpu or (accelerator == "neuron" and slot.neighbours > 1)):
         return {}
     if accelerator != "neuron":
-        return visibility.showing(accelerator, [devices[spot.local_rank]])
+        return visibility.showing(accelerator, [devices[slot.local_rank]])
     # Each process would claim every visible core.
     if not env.get(NEURON_CORES):
         return {NEURON_COUNT: env.get(NEURON_COUNT) or "1"}
     cores = _own_cores(allocation, env)
-    if len(cores) < spot.neighbours:
-        fault = f"has {spot.neighbours} ranks a node, too many for {NEURON_CORES}={env[NEURON_CORES]}"
-        raise _impossible(command, fault)
-    return {NEURON_CORES: cores[spot.local_rank]}
+    if len(cores) < slot.neighbours:
+        error = f"has {slot.neighbours} ranks a node, too many for {NEURON_CORES}={env[NEURON_CORES]}"
+        raise _impossible(command, error)
+    return {NEURON_CORES: cores[slot.local_rank]}
 
 
 def unused_cores_warning(
-    command: Command, places: Sequence[RankSlot], allocation: JobEnvironment, env: Mapping[str, str]
+    command: Command, slots: Sequence[RankSlot], allocation: JobEnvironment, env: Mapping[str, str]
 ) -> str | None:
-    cores, used = _own_cores(allocation, env), places[0].neighbours
-    if used >= len(cores) or not own_device(command, places[0], allocation, (), env):
+    """A warning if the job names more Neuron cores than its ranks use."""
+    cores, used = _own_cores(allocation, env), slots[0].neighbours
+    if used >= len(cores) or not own_device(command, slots[0], allocation, (), env):
         return None
     first = "core is" if used == 1 else f"{used} cores are"
     return f"warning: {NEURON_CORES} is {env[NEURON_CORES]}, but only its first {first} used, one a rank"
@@ -89,5 +92,5 @@ def _own_cores(allocation: JobEnvironment, env: Mapping[str, str]) -> list[str]:
     return visibility.neuron_cores(env.get(NEURON_CORES, "")) if is_neuron else []
 
 
-def _impossible(command: Command, fault: str, fix: str | None = None) -> Failed:
-    return Failed(Failure(Cause.CONFIG, command.tag, f"'{command.tag}' {fault}.", fix=fix))
+def _impossible(command: Command, error: str, fix: str | None = None) -> Failed:
+    return Failed(Failure(Cause.CONFIG, command.tag, f"'{command.tag}' {error}.", fix=fix))

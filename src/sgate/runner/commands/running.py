@@ -1,4 +1,4 @@
-"""The files that SGATE_OUTPUT names."""
+"""A command that has been started: its log output, its SGATE_OUTPUT values and its ranks' exit codes."""
 
 from __future__ import annotations
 
@@ -25,56 +25,60 @@ _FIX = 'Write one line for each value: echo "KEY=value" >> "$SGATE_OUTPUT". Pass
 
 
 class Running:
+    """The state of a started command or node task. It is the `OutputListener` of its processes."""
+
     group: ProcessGroup
 
     def __init__(
         self,
         tag: str,
-        task: ProcessSpec,
+        spec: ProcessSpec,
         output_files: Sequence[OutputFile],
         logs: Sequence[LogWriter],
         on_output: OnOutput,
     ) -> None:
         self.tag = tag
-        self.task = task
+        self.spec = spec
         self.output_files = output_files
-        self.started = self.heard_at = time.monotonic()
+        self.started = self.last_output_at = time.monotonic()
         self.exit_codes: dict[int, int] = {}  # by rank, in the order of their ends
         self.failed_at: float | None = None
         self.on_output = on_output
         labels: dict[int | None, str] = {None: ""}
-        labels.update((rank, f"{rank}: " if task.parallel else "") for rank in range(len(task.ranks)))
+        labels.update((rank, f"{rank}: " if spec.parallel else "") for rank in range(len(spec.ranks)))
         self._streams = {rank: Stream(logs, tag, label) for rank, label in labels.items() if logs}
 
     @property
     def ended(self) -> bool:
-        return len(self.exit_codes) == len(self.task.ranks)
+        return len(self.exit_codes) == len(self.spec.ranks)
 
     @property
     def nodes(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(rank.node for rank in self.task.ranks))
+        return tuple(dict.fromkeys(rank.node for rank in self.spec.ranks))
 
     @property
     def busy_nodes(self) -> tuple[str, ...]:
-        """Those with a rank that has not ended."""
-        ranks = enumerate(self.task.ranks)
+        """The nodes with a rank that has not ended."""
+        ranks = enumerate(self.spec.ranks)
         return tuple(dict.fromkeys(rank.node for number, rank in ranks if number not in self.exit_codes))
 
     def failure(self, cause: Cause, subject: str) -> Failure | None:
-        """That of the first rank to fail: the others' are most often its consequence."""
+        """The failure of the first rank to fail, if any. The others' are most often its consequence."""
         for rank, code in self.exit_codes.items():
             if code:
-                node = self.task.ranks[rank].node
-                where = f" in rank {rank}, on {node}" if self.task.parallel else ""
+                node = self.spec.ranks[rank].node
+                where = f" in rank {rank}, on {node}" if self.spec.parallel else ""
                 return Failure(
                     cause, self.tag, f"{subject} {describe_exit(code)}{where}.", code, nodes=(node,)
                 )
         return None
 
     def take_outputs(self) -> dict[str, str]:
+        """The values that the ranks have written to SGATE_OUTPUT since the last call."""
         return {key: value for file in self.output_files for key, value in file.take(self.ended).items()}
 
     def answers(self, kind: type[T]) -> list[T | None]:
+        """A node task's answer from each node; None where it has not come yet."""
         texts = (file.read() for file in self.output_files)
         return [codec.loads(kind, text) if text.endswith(b"\n") else None for text in texts]
 
@@ -83,7 +87,7 @@ class Running:
             stream.flush()
 
     def output(self, rank: int | None, data: bytes) -> None:
-        self.heard_at = time.monotonic()
+        self.last_output_at = time.monotonic()
         if self._streams:
             self._streams[rank].feed(data)
         if self.on_output and rank is not None:
@@ -98,6 +102,8 @@ class Running:
 
 
 class OutputFile:
+    """The file that SGATE_OUTPUT names for one rank, which holds KEY=value lines."""
+
     def __init__(self, path: Path, tag: str, masker: Masker) -> None:
         self.path = path
         self._tag = tag
@@ -127,7 +133,7 @@ class OutputFile:
         match = _LINE.fullmatch(line)
         if match and len(line) <= LONGEST_LINE_BYTES:
             return os.fsdecode(match[1]), os.fsdecode(match[2])
-        fault = f"is over {LONGEST_LINE_BYTES} bytes long" if match else "is not KEY=value"
+        error = f"is over {LONGEST_LINE_BYTES} bytes long" if match else "is not KEY=value"
         quoted = self._masker.mask(line)[:80].decode(errors="replace")
-        message = f"Line {number} that '{self._tag}' wrote to SGATE_OUTPUT {fault}: {quoted!r}."
+        message = f"Line {number} that '{self._tag}' wrote to SGATE_OUTPUT {error}: {quoted!r}."
         raise Failed(Failure(Cause.CONFIG, self._tag, message, fix=_FIX))

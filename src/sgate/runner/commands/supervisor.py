@@ -1,4 +1,4 @@
-"""Keeps track of all that runs, and waits in a way that notices what ends an attempt."""
+"""`Supervisor`, which waits for the attempt's processes and stops them."""
 
 from __future__ import annotations
 
@@ -14,11 +14,17 @@ from sgate.runner.processes.descendants import UNKILLABLE_AFTER_S
 from sgate.runner.processes.loop import TICK_S, Loop
 
 EARLIER_CAUSE_S = 1.0
-AFTER_SIGTERM_S = 1.2  # then the result has to be written, before SIGKILL
+AFTER_SIGTERM_S = 1.2  # the longest wait after SIGTERM: the result must be written before SIGKILL
 _KILLED_CODES = (128 + signal.SIGTERM, 128 + signal.SIGKILL)
 
 
 class Supervisor:
+    """Owns the event loop and all that the attempt has started.
+
+    Wait through `wait`: it notices what ends an attempt, which is a cancel, the time limit or a service's
+    death.
+    """
+
     def __init__(self, limits: TimeLimit) -> None:
         self.loop = Loop()
         self.services: list[Running] = []  # whose death ends the attempt
@@ -27,6 +33,7 @@ class Supervisor:
         self._living: list[Running] = []
 
     def adopt(self, running: Running) -> Running:
+        """Starts to track `running`, and forgets those whose processes are all gone."""
         for old in [old for old in self._living if old.group.gone]:
             old.flush()
             self._living.remove(old)
@@ -34,6 +41,7 @@ class Supervisor:
         return running
 
     def check(self, tag: str) -> None:
+        """Raises `Failed` if the attempt must end. `tag` names the current step."""
         self.limits.check(tag)
         self.check_services()
 
@@ -44,11 +52,11 @@ class Supervisor:
                 service.flush()
                 raise Failed(failure)
 
-    def turn(self) -> None:
-        self.loop.turn(TICK_S)
+    def run_once(self) -> None:
+        self.loop.run_once(TICK_S)
 
     def wait(self, tag: str, done: Callable[[], object], timeout_s: float = float("inf")) -> bool:
-        """False on a timeout."""
+        """Handles events until `done()`. Returns False on a timeout, and raises as `check` does."""
 
         def checked() -> object:
             self.check(tag)
@@ -57,9 +65,10 @@ class Supervisor:
         return self.loop.until(checked, timeout_s)
 
     def look_for_earlier_cause(self, failure: Failure) -> None:
-        """A command may feel a cancel, or a service's death, a moment before the runner hears of it.
+        """Raises `Failed` if a cancel or a service's death is what made a command fail.
 
-        A command that crashed is itself the cause, and may well take its server with it.
+        A command may feel either a moment before the runner hears of it, so this waits briefly. A command
+        that crashed is itself the cause, and may well take its server with it.
         """
         termination = self.limits.termination
         suspects = [] if failure.exit_code in CRASH_CODES else list(self.services)
@@ -72,13 +81,13 @@ class Supervisor:
             self.check_services()
 
     def stop(self, which: Sequence[Running]) -> None:
-        """End them, with all that they started."""
+        """Ends these commands, with all that they started, and waits until they are gone."""
         grace_s = self.limits.grace_s()
         for running in which:
             if running in self.services:
                 self.services.remove(running)
             running.group.stop(grace_s)
-        slowest_s = max([grace_s, *(running.task.cleanup_s for running in which)]) + UNKILLABLE_AFTER_S + 1
+        slowest_s = max([grace_s, *(running.spec.cleanup_s for running in which)]) + UNKILLABLE_AFTER_S + 1
         self.loop.until(
             lambda: all(running.group.gone for running in which) or self._out_of_time(), slowest_s
         )
@@ -91,9 +100,9 @@ class Supervisor:
     def stop_containers(self) -> None:
         self.stop(self.containers)
 
-    def wait_for_the_last(self) -> None:
-        """Once the result is safe, there is time for what a cancel could not wait for."""
-        slowest_s = max((running.task.cleanup_s for running in self._living), default=0) + UNKILLABLE_AFTER_S
+    def wait_until_all_gone(self) -> None:
+        """Waits for the clean-ups that a cancel left no time for. Call it once the result is written."""
+        slowest_s = max((running.spec.cleanup_s for running in self._living), default=0) + UNKILLABLE_AFTER_S
         self.loop.until(lambda: all(running.group.gone for running in self._living), slowest_s)
 
     def _out_of_time(self) -> bool:

@@ -1,1 +1,4 @@
-"""One container for each image and node, in any of five runtimes."""
+"""One container for each image and node, in Apptainer, Enroot, Pyxis, Podman or Docker.
+
+The runner's `pool` starts the node task in `on_node`, which drives a subclass of `runtime.Runtime`.
+"""

@@ -1,4 +1,4 @@
-"""Apptainer: an instance, with its changes in memory."""
+"""The Apptainer runtime."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ _OWN_OVERLAY = ("--overlay", "-o", "--writable", "-w")
 
 
 class Apptainer(FileRuntime):
+    """Runs an image as an Apptainer instance, whose changes to its files stay in memory."""
+
     suffix = ".sif"
 
     def import_to(self, path: Path, reference: Reference, login: str | None) -> None:
@@ -24,32 +26,24 @@ class Apptainer(FileRuntime):
         self.call(["apptainer", "pull", "--disable-cache", *plain, str(path), f"docker://{reference}"], env)
 
     def start(self, image: str) -> ContainerEntry:
-        order = self.order
+        spec = self.spec
         (temporary := self.scratch / "tmp").mkdir()
         options = ["--cleanenv", "--no-mount", "home,tmp,cwd", f"--bind={temporary}:/tmp"]
-        if not any(arg.partition("=")[0] in _OWN_OVERLAY for arg in order.args):
+        if not any(arg.partition("=")[0] in _OWN_OVERLAY for arg in spec.args):
             options.append("--writable-tmpfs")
-        options += _GPU_OPTIONS.get(order.accelerator or "", [])
-        options += (f"--bind={mount}" for mount in order.mounts)
-        self.call(["apptainer", "--quiet", "instance", "start", *options, *order.args, image, self.name])
+        options += _GPU_OPTIONS.get(spec.accelerator or "", [])
+        options += (f"--bind={mount}" for mount in spec.mounts)
+        self.call(["apptainer", "--quiet", "instance", "start", *options, *spec.args, image, self.name])
         # Each exec sets its own privileges, and where root lacks some it must not ask for all.
-        privileges = [arg for arg in order.args if arg == "--no-privs"]
-        enter = (
-            "apptainer",
-            "--quiet",
-            "exec",
-            *privileges,
-            "--cleanenv",
-            "--pwd=/",
-            f"instance://{self.name}",
-        )
-        return self.tried(ContainerEntry(enter, enter))
+        privileges = [arg for arg in spec.args if arg == "--no-privs"]
+        instance = f"instance://{self.name}"
+        enter = ("apptainer", "--quiet", "exec", *privileges, "--cleanenv", "--pwd=/", instance)
+        return self.checked(ContainerEntry(enter, enter))
 
     def remove(self) -> None:
         if self.name in (self.ask(["apptainer", "instance", "list", self.name]) or ""):
             self.call(["apptainer", "--quiet", "instance", "stop", "--force", self.name])
         settings = os.environ.get("APPTAINER_CONFIGDIR") or Path.home() / ".apptainer"
-        for log in Path(settings).glob(
-            f"instances/logs/*/*/{self.name}.*"
-        ):  # two for each instance, for ever
+        # Apptainer keeps two logs of each instance for ever.
+        for log in Path(settings).glob(f"instances/logs/*/*/{self.name}.*"):
             log.unlink(missing_ok=True)

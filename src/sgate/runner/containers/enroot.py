@@ -1,4 +1,4 @@
-"""Enroot: a root file system that each command starts in."""
+"""The Enroot runtime."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from sgate.runner.spawn.container import ContainerEntry
 
 
 class Enroot(FileRuntime):
+    """Unpacks an image into a root file system, in which each command is started separately."""
+
     suffix = ".sqsh"
 
     def import_to(self, path: Path, reference: Reference, login: str | None) -> None:
@@ -36,13 +38,13 @@ class Enroot(FileRuntime):
         rc.write_text('exec "$@"\n')
         enter = ["env", "-u", "NVIDIA_VISIBLE_DEVICES", "ENROOT_MOUNT_HOME=n"]  # the caller's would win
         enter += ["enroot", "start", "--rw", "--rc", str(rc)]
-        for variable in hook_variables(self.order):
+        for variable in hook_variables(self.spec):
             enter += ["--env", variable]
-        for mount in self.order.mounts:
+        for mount in self.spec.mounts:
             flags = "x-create=auto,rbind" + (",ro" if mount.read_only else "")
             enter += ["--mount", f"{_escaped(mount.source)}:{_escaped(mount.target)}:none:{flags}"]
-        enter += [*self.order.args, self.name]
-        return self.tried(ContainerEntry(tuple(enter), tuple(enter)))
+        enter += [*self.spec.args, self.name]
+        return self.checked(ContainerEntry(tuple(enter), tuple(enter)))
 
     def remove(self) -> None:
         for name in (self.ask(["enroot", "list"]) or "").split():
@@ -50,10 +52,10 @@ class Enroot(FileRuntime):
                 self.call(["enroot", "remove", "--force", name])
 
 
-def hook_variables(order: ContainerSpec, root: Path = Path("/")) -> list[str]:
-    """Enroot's hooks bring in the drivers and devices that these ask for."""
-    variables = [f"NVIDIA_VISIBLE_DEVICES={'all' if order.accelerator == 'cuda' else 'void'}"]
-    if order.accelerator == "cuda":  # `all` would need the display's device
+def hook_variables(spec: ContainerSpec, root: Path = Path("/")) -> list[str]:
+    """The variables that make Enroot's hooks bring in the job's drivers and devices."""
+    variables = [f"NVIDIA_VISIBLE_DEVICES={'all' if spec.accelerator == 'cuda' else 'void'}"]
+    if spec.accelerator == "cuda":  # `all` would need the display's device
         variables.append("NVIDIA_DRIVER_CAPABILITIES=compute,utility,video")
     # This hook hides other makers' adapters, such as EFA, and fails without rdma_cm.
     adapters = root.glob("sys/bus/pci/drivers/mlx?_core/*/infiniband_verbs/*")
@@ -63,14 +65,14 @@ def hook_variables(order: ContainerSpec, root: Path = Path("/")) -> list[str]:
 
 
 def _netrc(host: str, login: str) -> str:
-    """`default` is for the host that gives the registry's tokens.
+    """A credentials file for Enroot. Its `default` entry is for the host that gives the registry's tokens.
 
-    On one line with the user, a password that starts with `$` would be run by a shell.
+    The password has its own line: on one with the user, a shell would run one that starts with `$`.
     """
     user, _, password = login.partition(":")
     return "".join(f"{entry} login {user}\npassword {password}\n" for entry in (f"machine {host}", "default"))
 
 
 def _escaped(path: str) -> str:
-    """As in fstab."""
+    """A path as fstab writes it."""
     return path.replace(" ", r"\040")

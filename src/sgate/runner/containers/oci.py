@@ -1,6 +1,6 @@
-"""Docker and Podman, which take much the same command lines.
+"""The Docker and Podman runtimes, which take much the same command lines.
 
-The container's first process waits for the end of its input, so it also ends if its holder is killed.
+The container's first process waits for the end of its input, so it also ends if its node task is killed.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ from sgate.runner.spawn.container import ContainerEntry
 
 _UP = "sgate: the container is up"
 _DEVICE_FILES = {"rocm": ("/dev/kfd", "/dev/dri"), "neuron": ("/dev/neuron*",)}
-_JOBS_LIMITS = ("memlock", "nofile", "nproc", "stack")  # the daemon's are not the job's
+_JOBS_LIMITS = ("memlock", "nofile", "nproc", "stack")  # or the container would get the daemon's
 _PODMAN_GLOBAL_OPTIONS = (
     *("--cgroup-manager", "--conmon", "--events-backend", "--hooks-dir", "--imagestore", "--log-level"),
     *("--root", "--runroot", "--runtime", "--storage-driver", "--storage-opt", "--tmpdir"),
@@ -33,10 +33,12 @@ _PODMAN_GLOBAL_OPTIONS = (
 
 
 class Docker(Runtime):
-    def __init__(self, order: ContainerSpec, scratch: Path) -> None:
-        super().__init__(order, scratch)
+    """Runs an image with the node's network and IPC, as the job's user, and with the job's devices."""
+
+    def __init__(self, spec: ContainerSpec, scratch: Path) -> None:
+        super().__init__(spec, scratch)
         self.program = ["docker"]
-        self.run_args = list(order.args)
+        self.run_args = list(spec.args)
 
     def fetch(self, reference: Reference, login: str | None) -> str:
         image = str(reference)
@@ -59,14 +61,12 @@ class Docker(Runtime):
         self.call([*self.program, *settings, "pull", "--quiet", str(reference)])
 
     def start(self, image: str) -> ContainerEntry:
-        uuids = (
-            self.order.gpu_uuids.get(node_task.node_name(), ()) if self.order.accelerator == "cuda" else ()
-        )
+        uuids = self.spec.gpu_uuids.get(node_task.node_name(), ()) if self.spec.accelerator == "cuda" else ()
         argv = [*self.program, "run", "--rm", "--interactive", f"--name={self.name}", "--pull=never"]
         argv += ["--network=host", "--ipc=host", "--security-opt=label=disable", "--entrypoint=bash"]
         argv += [*self.user_options(), *self._limit_options(), *self._device_options()]
         argv += self.gpu_options(uuids) if uuids else []
-        argv += (f"--volume={mount}" for mount in self.order.mounts)
+        argv += (f"--volume={mount}" for mount in self.spec.mounts)
         argv += [*self.run_args, image, "-c", f"trap exit TERM; echo {_UP}; read -r"]
         client = subprocess.Popen(argv, stdout=subprocess.PIPE, text=True)
         if not any(_UP in line for line in client.stdout or ()):
@@ -77,7 +77,7 @@ class Docker(Runtime):
         )
 
     def remove(self) -> None:
-        """It has `--rm`, so it is often gone or going already."""
+        """Removes the container. It was started with `--rm`, so it is often gone or going already."""
         self.ask([*self.program, "kill", self.name])
         removed = self.ask([*self.program, "rm", "--force", self.name]) is not None
         if not removed and self.ask([*self.program, "container", "inspect", self.name]):
@@ -87,12 +87,12 @@ class Docker(Runtime):
         return [f"--user={os.getuid()}:{os.getgid()}", *(f"--group-add={group}" for group in os.getgroups())]
 
     def gpu_options(self, uuids: tuple[str, ...]) -> list[str]:
-        """Only the job's own: the container is outside Slurm's control group."""
+        """Options that pass in only the job's GPUs: the container is outside Slurm's control group."""
         return [f'--gpus="device={",".join(uuids)}"']
 
     def _built_here(self, reference: Reference) -> str | None:
         """The node's image of that name, if it is no copy of a registry's: a copy may be out of date."""
-        name = self.order.image.removeprefix("docker://")
+        name = self.spec.image.removeprefix("docker://")
         if reference.registry == "localhost":
             return name if self._has(name) else None
         if reference.registry != DOCKER_HUB or name.startswith(DOCKER_HUB):
@@ -108,21 +108,22 @@ class Docker(Runtime):
         return self.ask([*self.program, "image", "inspect", "--", image]) is not None
 
     def _device_options(self) -> list[str]:
-        patterns = (f"{INFINIBAND}/*", *_DEVICE_FILES.get(self.order.accelerator or "", ()))
+        patterns = (f"{INFINIBAND}/*", *_DEVICE_FILES.get(self.spec.accelerator or "", ()))
         options = [f"--device={path}" for pattern in patterns for path in sorted(glob.glob(pattern))]
         return [*options, "--cap-add=IPC_LOCK"] if os.path.isdir(INFINIBAND) else options
 
     def _limit_options(self) -> Iterator[str]:
-        for name in sorted({*_JOBS_LIMITS, *self.order.ulimits} - {"as"}):
+        for name in sorted({*_JOBS_LIMITS, *self.spec.ulimits} - {"as"}):
             if not any(arg.removeprefix("--ulimit=").startswith(f"{name}=") for arg in self.run_args):
                 soft, hard = resource.getrlimit(getattr(resource, f"RLIMIT_{name.upper()}"))
                 if name == "nproc":  # more cannot exist, and Podman lowers its own limit to this
                     most = int(Path("/proc/sys/kernel/pid_max").read_text())
                     soft, hard = (limit if 0 <= limit < most else most for limit in (soft, hard))
-                yield f"--ulimit={name}={soft}:{ulimits.raised(name, self.order.ulimits.get(name), hard)}"
+                yield f"--ulimit={name}={soft}:{ulimits.raised(name, self.spec.ulimits.get(name), hard)}"
 
     @contextlib.contextmanager
     def _login_folder(self, reference: Reference, login: str | None) -> Iterator[Path | None]:
+        """A folder with a config.json that holds the login, for as long as the pull takes."""
         if not login:
             yield None
             return
@@ -138,11 +139,13 @@ class Docker(Runtime):
 
 
 class Podman(Docker):
-    def __init__(self, order: ContainerSpec, scratch: Path) -> None:
-        super().__init__(order, scratch)
+    """Docker's runtime with Podman's own options for logins, users and GPUs."""
+
+    def __init__(self, spec: ContainerSpec, scratch: Path) -> None:
+        super().__init__(spec, scratch)
         # Its warnings about the node would start the output of every step.
         self.program, self.run_args = ["podman", "--log-level=error"], []
-        args = iter(order.args)
+        args = iter(spec.args)
         for arg in args:
             if arg.partition("=")[0] in _PODMAN_GLOBAL_OPTIONS:
                 self.program.append(arg if "=" in arg else f"{arg}={next(args, '')}")

@@ -1,4 +1,4 @@
-"""The chore that starts a container on one node, stays for as long as it is needed, and removes it."""
+"""The node task that starts a container on one node, keeps it while it is needed, and removes it."""
 
 from __future__ import annotations
 
@@ -29,87 +29,94 @@ _RUNTIMES: dict[str, tuple[type[Runtime], str]] = {
     "docker": (Docker, "docker"),
     "pyxis": (Pyxis, "enroot"),
 }
-_CHOOSE = "Install one, and name it in the site file: `container: {runtime: apptainer}` under the cluster."
+_INSTALL_FIX = (
+    "Install one, and name it in the site file: `container: {runtime: apptainer}` under the cluster."
+)
 
 
 def keep_container() -> int:
-    order = node_task.request(ContainerSpec)
-    signal.signal(signal.SIGTERM, _leave)
+    """Starts the requested container and answers. Removes it at SIGTERM, or when standard input ends."""
+    spec = node_task.request(ContainerSpec)
+    signal.signal(signal.SIGTERM, _exit_on_sigterm)
     scratch = Path(tempfile.mkdtemp(prefix="sgate-container-"))
     runtime = None
     try:
-        runtime = _runtime(order, scratch)
-        image, digest = _fetch(runtime, order)
-        node_task.answer(ContainerReply(_for_anyone(runtime.start(image)), digest))
-        node_task.say(f"{order.image} runs in {runtime.order.runtime} on {node_task.node_name()}")
+        runtime = _runtime(spec, scratch)
+        image, digest = _fetch(runtime, spec)
+        node_task.answer(ContainerReply(_with_path(runtime.start(image)), digest))
+        node_task.say(f"{spec.image} runs in {runtime.spec.runtime} on {node_task.node_name()}")
         sys.stdin.read()
     except ContainerRefused as refusal:
-        node_task.answer(ContainerReply(fault=str(refusal), fix=refusal.fix))
+        node_task.answer(ContainerReply(error=str(refusal), fix=refusal.fix))
     finally:
         signal.signal(signal.SIGTERM, lambda *_: None)
-        if runtime and (fault := _remove(runtime)):
-            node_task.say(f"warning: at clean-up, {fault}; this does not change the result")
+        if runtime and (error := _remove(runtime)):
+            node_task.say(f"warning: at clean-up, {error}; this does not change the result")
         remove_tree(scratch)
     return 0
 
 
 def _remove(runtime: Runtime) -> str | None:
-    """What went wrong, if anything.
+    """Removes the container, and returns the error, if any.
 
-    At a cancel both Slurm and the runner signal every process, so one may end the runtime's own program.
+    It tries again after each signal: at a cancel both Slurm and the runner signal every process, so one may
+    end the runtime's own program.
     """
     signals: list[int] = []
     signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
     while True:
-        fault, signals_before = None, len(signals)
+        error, signals_before = None, len(signals)
         try:
             runtime.remove()
         except ContainerRefused as refusal:
-            fault = str(refusal)
+            error = str(refusal)
         if len(signals) == signals_before:
-            return fault
+            return error
 
 
-def _leave(*_: object) -> None:
+def _exit_on_sigterm(*_: object) -> None:
     signal.signal(signal.SIGTERM, lambda *_: None)
     sys.exit(0)
 
 
-def _for_anyone(door: ContainerEntry) -> ContainerEntry:
-    """The runtime was found on the job's PATH, and whoever opens the door has only the runner's."""
+def _with_path(entry: ContainerEntry) -> ContainerEntry:
+    """Makes the entry carry the job's PATH, on which the runtime was found: its users have the runner's."""
     with_path = ("env", f"PATH={os.environ.get('PATH', os.defpath)}")
-    return replace(door, enter=(*with_path, *door.enter), enter_terminal=(*with_path, *door.enter_terminal))
+    return replace(
+        entry, enter=(*with_path, *entry.enter), enter_terminal=(*with_path, *entry.enter_terminal)
+    )
 
 
-def _runtime(order: ContainerSpec, scratch: Path) -> Runtime:
+def _runtime(spec: ContainerSpec, scratch: Path) -> Runtime:
     installed = [name for name, (_, program) in _RUNTIMES.items() if shutil.which(program)]
-    name = order.runtime or next(iter(installed), None)
+    name = spec.runtime or next(iter(installed), None)
     if name is None:
-        raise ContainerRefused("no container runtime is installed", _CHOOSE)
+        raise ContainerRefused("no container runtime is installed", _INSTALL_FIX)
     if name not in installed:
         fix = "Put it on the nodes' PATH, or choose another runtime in the site file."
         raise ContainerRefused(f"{_RUNTIMES[name][1]} is not on PATH", fix)
-    return _RUNTIMES[name][0](replace(order, runtime=name), scratch)
+    return _RUNTIMES[name][0](replace(spec, runtime=name), scratch)
 
 
-def _fetch(runtime: Runtime, order: ContainerSpec) -> tuple[str, str | None]:
-    for mount in order.mounts:
+def _fetch(runtime: Runtime, spec: ContainerSpec) -> tuple[str, str | None]:
+    """Checks the mounts and gets the image. Returns what `Runtime.start` takes, and the image's digest."""
+    for mount in spec.mounts:
         if not os.path.exists(mount.source):
             raise ContainerRefused(
                 f"the mount's source {mount.source} does not exist", "Correct the stage's `mounts`."
             )
-    if images.is_file(order.image):
-        if not os.path.exists(order.image):
+    if images.is_file(spec.image):
+        if not os.path.exists(spec.image):
             raise ContainerRefused("there is no such file", "Give an absolute path, or one in the workspace.")
-        return runtime.use_file(os.path.abspath(order.image)), images.current_digest(order.image, {})
-    if not (reference := images.parse(order.image)):
+        return runtime.use_file(os.path.abspath(spec.image)), images.current_digest(spec.image, {})
+    if not (reference := images.parse(spec.image)):
         raise ContainerRefused(
             "that is no image name", "Write it as REGISTRY/NAME:TAG, in lower case, or as a path."
         )
     # If the registry does not tell, the runtime still tries: it may know a way, and says best what is wrong.
-    digest, outage = images.look_up(order.image, order.logins)
+    digest, outage = images.look_up(spec.image, spec.logins)
     try:
-        return runtime.fetch(reference._replace(digest=digest), order.logins.get(reference.registry)), digest
+        return runtime.fetch(reference._replace(digest=digest), spec.logins.get(reference.registry)), digest
     except ContainerRefused:
         if not outage:
             raise

@@ -1,10 +1,9 @@
-"""The attempt's containers. Each is started by the first command that needs it."""
+"""`ContainerPool`: the runner's record of the containers that it has started."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sgate.protocol import codec
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Spec
 from sgate.runner.commands.launcher import Launcher
@@ -19,6 +18,8 @@ CLEANUP_S = 30
 
 
 class ContainerPool:
+    """A session's containers, one for each image and node. The first command that needs one starts it."""
+
     def __init__(self, spec: Spec, logins: dict[str, str], paths: Paths, launcher: Launcher) -> None:
         self.digests: dict[str, str] = {}  # by image
         self._spec = spec
@@ -27,38 +28,39 @@ class ContainerPool:
         self._launcher = launcher
         self._answers: dict[str, dict[str, ContainerReply]] = {}  # by image and node
 
-    def doors(self, image: str, nodes: Sequence[Node]) -> dict[str, ContainerEntry]:
+    def entries(self, image: str, nodes: Sequence[Node]) -> dict[str, ContainerEntry]:
+        """How to enter the image's container on each node. Raises `Failed` if one cannot be started."""
         answers = self._answers.setdefault(image, {})
         if missing := list({node.name: node for node in nodes if node.name not in answers}.values()):
             answers.update(self._start(image, missing))
-        doors = {}
+        entries = {}
         for node in nodes:
             answer = answers[node.name]
-            if not answer.door:
-                message = f"The image {image} could not be started on {node.name}: {answer.fault}."
+            if not answer.entry:
+                message = f"The image {image} could not be started on {node.name}: {answer.error}."
                 cause = Cause.CONFIG if answer.fix else Cause.CONTAINER
                 raise Failed(Failure(cause, TAG, message, nodes=(node.name,), fix=answer.fix))
-            doors[node.name] = answer.door
-        return doors
+            entries[node.name] = answer.entry
+        return entries
 
     def _start(self, image: str, nodes: list[Node]) -> dict[str, ContainerReply]:
-        order = codec.dumps(self._order(image))
-        holder = self._launcher.start_chore(TAG, "keep_container", order, nodes, cleanup_s=CLEANUP_S)
-        self._launcher.supervisor.containers.append(holder)
+        request = self._container_spec(image)
+        running = self._launcher.start_node_task(TAG, "keep_container", request, nodes, cleanup_s=CLEANUP_S)
+        self._launcher.supervisor.containers.append(running)
 
         def settled() -> bool:
-            """A holder that refuses also ends, and by then its words are in the log."""
-            answers = enumerate(holder.answers(ContainerReply))
-            return all(rank in holder.exit_codes or (answer and answer.door) for rank, answer in answers)
+            """Whether each node has a container, or its task has ended, so that its error is in the log."""
+            answers = enumerate(running.answers(ContainerReply))
+            return all(rank in running.exit_codes or (answer and answer.entry) for rank, answer in answers)
 
         self._launcher.supervisor.wait(TAG, settled)
         answers = [
-            answer or ContainerReply(fault="its holder ended") for answer in holder.answers(ContainerReply)
+            answer or ContainerReply(error="its holder ended") for answer in running.answers(ContainerReply)
         ]
         self.digests.update((image, answer.digest) for answer in answers if answer.digest)
         return {node.name: answer for node, answer in zip(nodes, answers)}
 
-    def _order(self, image: str) -> ContainerSpec:
+    def _container_spec(self, image: str) -> ContainerSpec:
         spec, allocation = self._spec, self._launcher.allocation
         own_mounts = [Mount(str(source), target) for source, target in self._paths.mounts.items()]
         return ContainerSpec(
@@ -75,6 +77,7 @@ class ContainerPool:
         )
 
     def _mount(self, text: str) -> Mount:
+        """Parses one of the job's `mounts`, SOURCE[:TARGET][:ro]."""
         source, *rest = text.split(":")
         read_only = rest[-1:] == ["ro"]
         target = rest[0] if rest and rest[0] not in ("", "ro", "rw") else None

@@ -1,4 +1,4 @@
-"""What sgate needs of a container runtime, and the check that an imported image is unchanged."""
+"""The base classes of container runtimes, and the cache of imported image files."""
 
 from __future__ import annotations
 
@@ -23,77 +23,63 @@ from sgate.runner.spawn.container import ContainerEntry
 from sgate.runner.spawn.spec import merged
 
 INFINIBAND = "/dev/infiniband"
-TRIAL = ("bash", "-c", ":")
-
-
-def sealed_digest(image: Path, seal: Path) -> str | None:
-    """That of its content, if this is what the seal says."""
-    digest, _, stamp = seal.read_text(errors="replace").partition(" ")
-    if not digest or image.name not in os.listdir(image.parent):
-        return None
-    return digest if stamp == _stamp(image) or digest == content_digest(image) else None
-
-
-def renew(image: Path, seal: Path, digest: str) -> None:
-    os.utime(image)  # for gc
-    seal.write_text(f"{digest} {_stamp(image)}")
-
-
-def content_digest(image: Path) -> str:
-    with open(image, "rb") as file:
-        return digest_of(file)
-
-
-def _stamp(image: Path) -> str:
-    with open(image, "rb") as file:  # which makes NFS ask its server
-        status = os.fstat(file.fileno())
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+NO_OP = ("bash", "-c", ":")
 
 
 class ContainerRefused(Exception):
-    """The runtime's own words are in the log by now. With a `fix`, a retry cannot help."""
+    """A container could not be started or removed.
 
-    def __init__(self, fault: str, fix: str | None = None) -> None:
-        super().__init__(fault)
+    The runtime's own message is already in the log. With a `fix`, the user must act: a retry cannot help.
+    """
+
+    def __init__(self, error: str, fix: str | None = None) -> None:
+        super().__init__(error)
         self.fix = fix
 
 
 class Runtime(ABC):
-    def __init__(self, order: ContainerSpec, scratch: Path) -> None:
-        self.order = order
-        self.name = f"{order.name}-{node_task.node_name()}"
+    """Fetches, starts and removes one container on this node. `on_node` lists the subclasses."""
+
+    def __init__(self, spec: ContainerSpec, scratch: Path) -> None:
+        self.spec = spec
+        self.name = f"{spec.name}-{node_task.node_name()}"
         self.scratch = scratch  # private, on this node, and removed with the container
         self.environment = dict(os.environ)  # of its programs
 
     @abstractmethod
     def fetch(self, reference: Reference, login: str | None) -> str:
-        """Import an image, unless its digest is here already. Returns what `start` takes."""
+        """Imports an image, unless its digest is here already. Returns what `start` takes."""
 
     @abstractmethod
-    def start(self, image: str) -> ContainerEntry: ...
+    def start(self, image: str) -> ContainerEntry:
+        """Starts the container, and returns how to enter it."""
 
     @abstractmethod
     def remove(self) -> None:
-        """Also after a start that failed half-way."""
+        """Removes the container. It is also called after a start that failed half-way."""
 
     def use_file(self, path: str) -> str:
+        """What `start` takes for an image that is given as a file."""
         fix = "Push the image to a registry, and use its name there."
-        raise ContainerRefused(f"{self.order.runtime} cannot run the file {path}", fix)
+        raise ContainerRefused(f"{self.spec.runtime} cannot run the file {path}", fix)
 
-    def tried(self, door: ContainerEntry) -> ContainerEntry:
-        """So that a bad mount, or an image without bash, is not taken for a step's failure."""
-        self.call([*door.enter, *TRIAL])
-        return door
+    def checked(self, entry: ContainerEntry) -> ContainerEntry:
+        """Enters the container once, so that no step is blamed for a bad mount or a missing bash."""
+        self.call([*entry.enter, *NO_OP])
+        return entry
 
     def call(self, argv: Sequence[str], changes: Mapping[str, str | None] | None = None) -> None:
-        """With its output in the log. Apptainer would warn that the container lacks our own folder."""
+        """Runs a program with its output in the log, and raises `ContainerRefused` if it fails.
+
+        It runs in `/`, or Apptainer would warn that the container lacks the current folder.
+        """
         env = merged(self.environment, changes or {})
         code = subprocess.call(argv, stdin=subprocess.DEVNULL, cwd="/", env=env)
         if code:
             raise ContainerRefused(f"{argv[0]} {describe_exit(code if code > 0 else 128 - code)}")
 
     def ask(self, argv: Sequence[str]) -> str | None:
-        """Its output; None if it failed."""
+        """Runs a program and returns its output, or None if it failed."""
         done = subprocess.run(
             argv,
             stdin=subprocess.DEVNULL,
@@ -106,8 +92,8 @@ class Runtime(ABC):
 
     @contextlib.contextmanager
     def import_lock(self, key: str) -> Iterator[Path]:
-        """Held by one importer at a time, on any node, and released if it dies."""
-        path = import_lock(Path(self.order.cache), key)
+        """A lock that one importer holds at a time, on any node. It is released if the importer dies."""
+        path = import_lock(Path(self.spec.cache), key)
         private.make_folder(path.parent)
         with open(path, "a", opener=private.opener) as lock:
             try:
@@ -119,7 +105,7 @@ class Runtime(ABC):
 
 
 class FileRuntime(Runtime):
-    """Runs images from files, which all nodes share."""
+    """A runtime that imports each image into a file, in a cache that all nodes share."""
 
     suffix: str
 
@@ -131,7 +117,7 @@ class FileRuntime(Runtime):
             self.import_to(path := self.scratch / f"image{self.suffix}", reference, login)
             return str(path)
         path = Path(
-            self.order.cache, f"{reference.digest.replace(':', '-')}.{os.uname().machine}{self.suffix}"
+            self.spec.cache, f"{reference.digest.replace(':', '-')}.{os.uname().machine}{self.suffix}"
         )
         with self.import_lock(path.name) as lock:
             digest = sealed_digest(path, lock) or self._import(path, reference, login)
@@ -139,7 +125,7 @@ class FileRuntime(Runtime):
         return str(path)
 
     def _import(self, path: Path, reference: Reference, login: str | None) -> str:
-        """Returns the digest of the file."""
+        """Imports an image to `path` atomically, and returns the digest of the file."""
         node_task.say(f"importing {reference}")
         (folder := temporary_beside(path)).mkdir(mode=0o700)
         try:
@@ -154,3 +140,31 @@ class FileRuntime(Runtime):
 
     def use_file(self, path: str) -> str:
         return path
+
+
+def sealed_digest(image: Path, seal: Path) -> str | None:
+    """The digest of a cached image file, or None if it is missing or has changed since its import.
+
+    The `seal` file holds the digest, and the size and times that spare computing it again.
+    """
+    digest, _, stamp = seal.read_text(errors="replace").partition(" ")
+    if not digest or image.name not in os.listdir(image.parent):
+        return None
+    return digest if stamp == _stamp(image) or digest == content_digest(image) else None
+
+
+def renew(image: Path, seal: Path, digest: str) -> None:
+    """Marks a cached image file as used, and writes its seal."""
+    os.utime(image)  # for gc
+    seal.write_text(f"{digest} {_stamp(image)}")
+
+
+def content_digest(image: Path) -> str:
+    with open(image, "rb") as file:
+        return digest_of(file)
+
+
+def _stamp(image: Path) -> str:
+    with open(image, "rb") as file:  # which makes NFS ask its server
+        status = os.fstat(file.fileno())
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

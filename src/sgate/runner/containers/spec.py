@@ -1,4 +1,4 @@
-"""What the runner and a container's holder tell each other."""
+"""The request and the answer of the node task that keeps a container."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from sgate.runner.spawn.container import ContainerEntry
 
 @dataclass(frozen=True)
 class Mount:
+    """A path on the host, and where it shows in the container."""
+
     source: str
     target: str
     read_only: bool = False
@@ -19,6 +21,8 @@ class Mount:
 
 @dataclass(frozen=True)
 class ContainerSpec:
+    """The container to start: its runtime, image, mounts and devices."""
+
     runtime: str | None  # None is whichever is installed
     args: tuple[str, ...]
     image: str
@@ -33,7 +37,9 @@ class ContainerSpec:
 
 @dataclass(frozen=True)
 class ContainerReply:
-    door: ContainerEntry | None = None
+    """One node's answer: how to enter the container, or why it did not start."""
+
+    entry: ContainerEntry | None = None
     digest: str | None = None
-    fault: str | None = None
-    fix: str | None = None  # only for a fault that no retry can cure
+    error: str | None = None
+    fix: str | None = None  # only for an error that a retry cannot help

@@ -1,4 +1,7 @@
-"""Keeping a failed attempt for `sgate shell`. Its environment holds secrets, so a socket hands it out."""
+"""Keeps a failed attempt's allocation for `sgate shell`.
+
+The shell's environment holds secrets, so it is handed out through a socket and not through a file.
+"""
 
 from __future__ import annotations
 
@@ -21,14 +24,17 @@ _TEARDOWN_S = 5  # of the allocation's time
 
 
 def hold(session: Session, publish: Callable[[float], None]) -> bool:
-    """Whether it held. If so, it has called `publish` with the time at which the hold would end."""
+    """Serves shells until the hold's time is up or the job is cancelled. Returns whether it held at all.
+
+    If so, it has first called `publish` with the time at which the hold would end.
+    """
     limits = session.limits
     hold_s = min(session.spec.debug_hold_s, limits.allocation_left_s() - _TEARDOWN_S)
     if limits.termination.signal or hold_s <= 0:
         return False
     with socket.socket(socket.AF_UNIX) as server:
         try:
-            invitation = codec.dumps(_invitation(session)).encode()
+            shell = codec.dumps(_shell_spec(session)).encode()
             server.bind(address(session.spec.token))
         except (Failed, OSError) as error:
             session.note(TAG, f"the job cannot be kept for a shell: {error}")
@@ -39,24 +45,24 @@ def hold(session: Session, publish: Callable[[float], None]) -> bool:
         publish(time.time() + hold_s)
         deadline = time.monotonic() + hold_s
         while time.monotonic() < deadline and not limits.termination.signal:
-            _invite(server, invitation)
-            session.supervisor.turn()
+            _answer(server, shell)
+            session.supervisor.run_once()
     return True
 
 
-def _invitation(session: Session) -> ShellSpec:
-    """To the first node, with the image and the variables of the command that failed."""
+def _shell_spec(session: Session) -> ShellSpec:
+    """A shell on the first node, with the image and the variables of the command that failed."""
     failed = session.failed_command or Command(TAG, "")
     command = Command(TAG, "", failed.env, failed.image)
     session.limits.may_use_margin = True
-    doors = session.doors(command)
-    task, _ = session.launcher.prepare(command, doors)
-    task = replace(task, argv=ulimits.setter(session.spec.work.ulimits))
-    return ShellSpec(task, next(iter(doors.values()), None))
+    entries = session.container_entries(command)
+    spec, _ = session.launcher.prepare(command, entries)
+    spec = replace(spec, argv=ulimits.setter(session.spec.work.ulimits))
+    return ShellSpec(spec, next(iter(entries.values()), None))
 
 
-def _invite(server: socket.socket, invitation: bytes) -> None:
-    with contextlib.suppress(OSError), server.accept()[0] as guest:
-        guest.settimeout(5)
-        if is_same_user(guest):
-            guest.sendall(invitation)
+def _answer(server: socket.socket, shell: bytes) -> None:
+    with contextlib.suppress(OSError), server.accept()[0] as client:
+        client.settimeout(5)
+        if is_same_user(client):
+            client.sendall(shell)

@@ -11,9 +11,10 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from sgate.protocol import codec
+from sgate.protocol.codec import stored_as
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.spec import Spec
 from sgate.runner.spawn import container
@@ -25,12 +26,14 @@ from sgate.runner.workspace.paths import CONTAINER_EXCHANGE
 
 @dataclass(frozen=True)
 class ShellSpec:
-    task: ProcessSpec  # its argv takes the command as further arguments
-    door: ContainerEntry | None
+    """What a held attempt sends to `sgate shell`: the process to start, and the container to start it in."""
+
+    process: ProcessSpec = field(metadata=stored_as("task"))  # its argv takes the command after it
+    entry: ContainerEntry | None = field(metadata=stored_as("door"))
 
 
 def address(token: str) -> str:
-    """An abstract one: it is on no disk, and ends with its process."""
+    """The held attempt's socket address. It is abstract: on no disk, and gone with its process."""
     return f"\0sgate-shell-{hashlib.sha256(token.encode()).hexdigest()}"
 
 
@@ -40,33 +43,34 @@ def is_same_user(peer: socket.socket) -> bool:
 
 
 def open_shell(folder: AttemptDir, command: Sequence[str]) -> int:
+    """Runs `command`, or bash, in the held attempt, and returns its exit code."""
     try:
-        invitation = _fetch_invitation(codec.loads(Spec, folder.spec.read_bytes()).token)
+        shell = _fetch_shell_spec(codec.loads(Spec, folder.spec.read_bytes()).token)
     except (OSError, ValueError):
         print("sgate: this job is not kept, or no longer; run it again with --debug.", file=sys.stderr)
         return 2
-    task = replace(invitation.task, argv=(*invitation.task.argv, *(command or ["bash"])))
-    variables = {**task.variables, **({"TERM": os.environ["TERM"]} if "TERM" in os.environ else {})}
+    process = replace(shell.process, argv=(*shell.process.argv, *(command or ["bash"])))
+    variables = {**process.variables, **({"TERM": os.environ["TERM"]} if "TERM" in os.environ else {})}
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the shell
-    if not (door := invitation.door):
-        cwd = task.cwd if os.path.isdir(task.cwd) else folder.workspace
-        return _call(task.argv, host_environment(task, variables), cwd)
+    if not (entry := shell.entry):
+        cwd = process.cwd if os.path.isdir(process.cwd) else folder.workspace
+        return _call(process.argv, host_environment(process, variables), cwd)
     # Standard input is the terminal, so the variables go through a file that lasts until it is read.
     with tempfile.NamedTemporaryFile(dir=folder.exchange) as file:
         path = f"{CONTAINER_EXCHANGE}/{os.path.basename(file.name)}"
-        file.write(container.script(task, f"{container.exports(variables)}\n: >{path}", streams=""))
+        file.write(container.script(process, f"{container.exports(variables)}\n: >{path}", streams=""))
         file.flush()
-        enter = door.enter_terminal if sys.stdin.isatty() or door.is_srun else door.enter
-        env = srun_environment() if door.is_srun else {**os.environ, **task.inherited}
+        enter = entry.enter_terminal if sys.stdin.isatty() or entry.is_srun else entry.enter
+        env = srun_environment() if entry.is_srun else {**os.environ, **process.inherited}
         return _call([*enter, *container.argv(f"<{path}")], env, "/")
 
 
-def _fetch_invitation(token: str) -> ShellSpec:
-    with socket.socket(socket.AF_UNIX) as holder:
-        holder.connect(address(token))
-        if not is_same_user(holder):
+def _fetch_shell_spec(token: str) -> ShellSpec:
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(address(token))
+        if not is_same_user(connection):
             raise PermissionError
-        return codec.loads(ShellSpec, holder.makefile("rb").read())
+        return codec.loads(ShellSpec, connection.makefile("rb").read())
 
 
 def _call(argv: Sequence[str], env: dict[str, str], cwd: str | os.PathLike[str]) -> int:

@@ -1,1 +1,1 @@
-"""GPUs and InfiniBand: what a node has, who gets which, and whether they are fit for use."""
+"""Reading a node's GPUs and InfiniBand ports, and the variables that show devices to a process."""

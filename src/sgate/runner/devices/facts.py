@@ -1,4 +1,4 @@
-"""What the kernel says that a node has. A missing feature is a fact like any other."""
+"""Facts about a node from its kernel, for the log and the result."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from sgate.runner.devices.infiniband import read_ports
 
 
 def host_facts(root: Path = Path("/")) -> dict[str, str]:
+    """The architecture, kernel, adapters and GPUDirect support. A missing feature is a fact, not an error."""
     system = os.uname()
     return {
         "architecture": system.machine,
@@ -27,7 +28,7 @@ def _has_module(root: Path, name: str) -> bool:
 
 
 def _has_dmabuf(root: Path, release: str) -> bool:
-    """GPUDirect over dmabuf needs Linux 5.12, and NVIDIA's open modules or AMD's driver."""
+    """Whether GPUDirect can use dmabuf. It needs Linux 5.12, and NVIDIA's open modules or AMD's driver."""
     if not (_has_module(root, "nvidia") or _has_module(root, "amdgpu")):
         return False
     try:

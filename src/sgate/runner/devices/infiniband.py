@@ -1,4 +1,4 @@
-"""InfiniBand ports, from sysfs."""
+"""Reads a node's InfiniBand ports from sysfs."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 
 class Port(NamedTuple):
+    """One port of an InfiniBand or RoCE adapter."""
+
     name: str  # such as mlx5_0:1
     state: str  # such as ACTIVE
     link_layer: str
@@ -28,7 +30,10 @@ def read_ports(root: Path = Path("/")) -> list[Port]:
 
 
 def active_port_variables(ports: list[Port]) -> dict[str, str]:
-    """Those of the first port that can carry management datagrams; RoCE cannot. Empty without one."""
+    """The SGATE_IB_ variables of the first active InfiniBand port; empty if there is none.
+
+    A RoCE port does not count, since it cannot carry management datagrams.
+    """
     for port in ports:
         if (port.state, port.link_layer) == ("ACTIVE", "InfiniBand") and port.lid:
             guid = "0x" + "".join(port.gid.split(":")[4:])
@@ -37,7 +42,7 @@ def active_port_variables(ports: list[Port]) -> dict[str, str]:
 
 
 def _in_order(folder: Path) -> list[Path]:
-    """With mlx5_6 before mlx5_16."""
+    """A folder's entries in natural order, with mlx5_6 before mlx5_16."""
     names = os.listdir(folder) if os.path.isdir(folder) else []
     names.sort(key=lambda name: re.sub(r"\d+", lambda number: number[0].zfill(9), name))
     return [folder / name for name in names]

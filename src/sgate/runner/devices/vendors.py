@@ -1,4 +1,7 @@
-"""Reading the job's own GPUs from nvidia-smi, rocm-smi or neuron-ls."""
+"""Reads the job's GPUs from the vendor's tool: nvidia-smi, rocm-smi or neuron-ls.
+
+Another vendor's tool needs an entry in `TOOLS`, `_ARGUMENTS` and `_PARSERS`.
+"""
 
 from __future__ import annotations
 
@@ -22,6 +25,8 @@ _NVIDIA_ERRORS = ("[GPU requires reset]", "[GPU is lost]", "[Unknown Error]", "E
 
 @dataclass(frozen=True)
 class Gpu:
+    """One GPU or other accelerator, as its vendor's tool lists it."""
+
     index: str
     name: str
     uuid: str = ""
@@ -35,13 +40,18 @@ class Gpu:
 
 @dataclass(frozen=True)
 class Inventory:
+    """What the vendor's tool said about the job's GPUs on one node."""
+
     gpus: tuple[Gpu, ...] = ()  # the job's own, in the order of the grant
     tool_missing: bool = False
     fault: str | None = None  # of the tool or the driver
 
 
 def take_inventory(accelerator: str, granted: Sequence[str], timeout_s: float) -> Inventory:
-    """A tool that we do not understand, or that does not understand us, says nothing against the node."""
+    """Asks the vendor's tool about the `granted` devices.
+
+    Output that cannot be parsed, or an option that the tool lacks, gives an empty inventory and no fault.
+    """
     tool = TOOLS[accelerator]
     if accelerator == "cuda":
         reply = _ask_nvidia(granted, timeout_s)
@@ -49,9 +59,9 @@ def take_inventory(accelerator: str, granted: Sequence[str], timeout_s: float) -
         reply = run_tool([tool, *_ARGUMENTS[accelerator]], timeout_s)
     if reply.missing:
         return Inventory(tool_missing=True)
-    if reply.fault and reply.exit_code != _BAD_ARGUMENT:
+    if reply.error and reply.exit_code != _BAD_ARGUMENT:
         said = " ".join(reply.output.split())[:300]
-        return Inventory(fault=f"{tool} {reply.fault}" + (f": {said}" if said else ""))
+        return Inventory(fault=f"{tool} {reply.error}" + (f": {said}" if said else ""))
     try:
         listed = _PARSERS[accelerator](reply.output)
     except (ValueError, LookupError, TypeError, AttributeError):
@@ -61,7 +71,10 @@ def take_inventory(accelerator: str, granted: Sequence[str], timeout_s: float) -
 
 
 def _ask_nvidia(granted: Sequence[str], timeout_s: float) -> Reply:
-    """It also fails for a GPU of another job, and for a field that it does not know."""
+    """Queries nvidia-smi, and narrows the query if that fails.
+
+    It also fails for a field that it does not know, and for a broken GPU of another job.
+    """
 
     def ask(fields: str, *options: str) -> Reply:
         query = [f"--query-gpu={fields}", "--format=csv,noheader,nounits"]
@@ -70,12 +83,13 @@ def _ask_nvidia(granted: Sequence[str], timeout_s: float) -> Reply:
     reply = ask(fields := _NVIDIA_FIELDS)
     if reply.exit_code == _BAD_ARGUMENT:
         reply = ask(fields := _NVIDIA_BASICS)
-    if reply.exit_code and not (own := ask(fields, f"--id={','.join(granted)}")).fault:
+    if reply.exit_code and not (own := ask(fields, f"--id={','.join(granted)}")).error:
         return own
     return reply
 
 
 def _own(listed: list[Gpu], granted: Sequence[str], accelerator: str) -> Inventory:
+    """Picks the job's GPUs from those listed. One that is granted but not listed is a fault."""
     own = [gpu for device in granted for gpu in listed if _is_named(gpu, device)]
     if len(own) != len(granted) and len(listed) == len(granted):
         own = listed  # a control group hides the others, and the tool counts from 0
@@ -87,7 +101,7 @@ def _own(listed: list[Gpu], granted: Sequence[str], accelerator: str) -> Invento
 
 
 def _is_named(gpu: Gpu, device: str) -> bool:
-    """CUDA takes an index, or the start of a UUID."""
+    """Whether `device` names this GPU. CUDA takes an index, or the start of a UUID."""
     return gpu.index == device if device.isdigit() else gpu.uuid.startswith(device)
 
 
@@ -141,7 +155,7 @@ def _parse_neuron(output: str) -> list[Gpu]:
 
 
 def _json_in(output: str, opening: str) -> Any:
-    """Warnings may come before and after it."""
+    """The first JSON value in a tool's output, which may have warnings before and after it."""
     return json.JSONDecoder().raw_decode(output, output.index(opening))[0]
 
 

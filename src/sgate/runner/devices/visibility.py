@@ -26,14 +26,17 @@ def granted(accelerator: str, env: Mapping[str, str], asked: int) -> tuple[str, 
 
 
 def showing(accelerator: str, devices: Sequence[str]) -> dict[str, str | None]:
-    """Sets one variable and unsets the others, because HIP applies them on top of each other."""
+    """The variables that show only `devices` to a process.
+
+    One is set and the others are unset, because HIP applies them on top of each other.
+    """
     if accelerator == "neuron":
         return {}
     return {**dict.fromkeys(GPU_VARIABLES), ROCR if accelerator == "rocm" else CUDA: ",".join(devices)}
 
 
 def neuron_cores(value: str) -> list[str]:
-    """The cores in a list such as `0-3,8`; empty if it is none."""
+    """The cores in a list such as `0-3,8`; empty if `value` is no such list."""
     cores: list[str] = []
     for span in value.replace(" ", "").split(","):
         low, _, high = span.partition("-")

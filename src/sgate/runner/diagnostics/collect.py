@@ -1,13 +1,12 @@
-"""Sends the diagnostic chores to the nodes. Nothing that goes wrong in them changes the result."""
+"""Starts the diagnostic node tasks. Nothing that goes wrong in them changes the result."""
 
 from __future__ import annotations
 
 import contextlib
 import resource
 import time
-from collections.abc import Container, Sequence
+from collections.abc import Container
 
-from sgate.protocol import codec
 from sgate.protocol.result import Failure
 from sgate.runner.commands.launcher import Launcher
 from sgate.runner.commands.running import Running
@@ -20,28 +19,29 @@ MOST_NODES = 8
 
 
 def diagnose_hang(launcher: Launcher, running: Running) -> None:
-    """On the command's own nodes first; its srun or its server may be stuck on another."""
+    """Logs the processes and stacks of a command that hangs.
+
+    Its own nodes come first, but its srun or its server may be stuck on another.
+    """
     nodes = sorted(launcher.allocation.nodes, key=lambda node: node.name not in running.busy_nodes)
     since = time.time() - (time.monotonic() - running.started)
-    _ask(launcher, "report_hang", nodes, since, marker=running.task.marker)
+    _collect(launcher, "report_hang", nodes, since, running.spec.marker, crashed=False)
 
 
 def diagnose_exit(launcher: Launcher, failure: Failure, since: float, ulimits: Container[str]) -> None:
-    """A crash may also hide behind the exit code of make or of a launcher."""
+    """Logs the backtraces and Xid errors since a failed step began, if there may be any.
+
+    The exit code alone does not decide that: make or a launcher may hide a crash behind its own.
+    """
     crashed = failure.exit_code in CRASH_CODES
     may_dump = "core" in ulimits or resource.getrlimit(resource.RLIMIT_CORE)[0] != 0
     nodes = [node for node in launcher.allocation.nodes if node.name in failure.nodes]
     if failure.exit_code and nodes and (crashed or may_dump or nodes[0].gpus):
-        _ask(launcher, "report_crash", nodes, since, crashed=crashed)
+        _collect(launcher, "report_crash", nodes, since, marker="", crashed=crashed)
 
 
-def _ask(
-    launcher: Launcher,
-    chore: str,
-    nodes: Sequence[Node],
-    since: float,
-    marker: str = "",
-    crashed: bool = False,
+def _collect(
+    launcher: Launcher, task: str, nodes: list[Node], since: float, marker: str, crashed: bool
 ) -> None:
     limits, supervisor = launcher.supervisor.limits, launcher.supervisor
     if limits.termination.signal:
@@ -57,6 +57,6 @@ def _ask(
         budget_s=limits.diagnostics_s(),
     )
     with contextlib.suppress(OSError):
-        running = launcher.start_chore(TAG, chore, codec.dumps(request), nodes)
+        running = launcher.start_node_task(TAG, task, request, nodes)
         supervisor.loop.until(lambda: running.ended or limits.termination.signal, request.budget_s)
         supervisor.stop([running])

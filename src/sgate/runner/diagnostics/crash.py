@@ -1,4 +1,4 @@
-"""The chore that prints the backtrace of a new core, and new Xid lines, on one node."""
+"""The node task that prints the backtraces of new core dumps, and new Xid lines, on one node."""
 
 from __future__ import annotations
 
@@ -29,34 +29,30 @@ def report_crash() -> int:
         trace = _backtrace(report, core)
         report.section(f"backtrace of {core}", trace or ["(gdb is not installed, or cannot read it)"])
     if report.request.crashed and not cores:
-        handler = pattern[1:].partition(" ")[0]
-        cure = (
-            f"this node hands cores to {handler}"
-            if pattern[:1] == "|"
-            else "see `ulimits: {core: unlimited}`"
-        )
-        node_task.say(f"there is no core for a backtrace; {cure}")
+        handed_on = f"this node hands cores to {pattern[1:].partition(' ')[0]}"
+        fix = handed_on if pattern[:1] == "|" else "see `ulimits: {core: unlimited}`"
+        node_task.say(f"there is no core for a backtrace; {fix}")
     return 0
 
 
 def _new_cores(pattern: str, since: float) -> Iterator[tuple[float, str]]:
-    """Those in the workspace. In a folder that all jobs share, only the ones that ran from it."""
+    """The time and path of each new core dump in the workspace, or in the node's folder for them.
+
+    All jobs share that folder, so only the dumps of programs that ran from this workspace count there.
+    """
     if pattern.startswith("|"):
         return
     folder, name = os.path.split(pattern)
     start, deadline = name.partition("%")[0], time.monotonic() + _SEARCH_S
-    for parent, _, files in os.walk(folder.partition("%")[0] if os.path.isabs(folder) else os.getcwd()):
+    shared = os.path.isabs(folder)
+    for parent, _, files in os.walk(folder.partition("%")[0] if shared else os.getcwd()):
         if time.monotonic() > deadline:
             return
         for path in (os.path.join(parent, file) for file in files if file.startswith(start)):
             with contextlib.suppress(OSError):
                 status = os.lstat(path)
                 is_new_file = status.st_mtime >= since and status.st_size and os.path.isfile(path)
-                if (
-                    is_new_file
-                    and status.st_uid == os.getuid()
-                    and _is_core(path, shared=os.path.isabs(folder))
-                ):
+                if is_new_file and status.st_uid == os.getuid() and _is_core(path, shared):
                     yield status.st_mtime, path
 
 
@@ -68,7 +64,7 @@ def _is_core(path: str, shared: bool) -> bool:
 
 
 def _backtrace(report: DiagnosticReport, core: str) -> list[str]:
-    """gdb needs the program too, which is the first file that the core maps."""
+    """The core dump's backtrace. gdb needs the program too, which is the first file that the dump maps."""
     mappings = report.ask([*GDB, "-c", core, "-ex", "info proc mappings"]).output
     first = re.search(r"^\s*0x\w+\s+0x\w+\s+0x\w+\s+0x\w+\s+(/.*\S)", mappings, re.MULTILINE)
     program = first[1].replace(CONTAINER_WORKSPACE, os.getcwd(), 1) if first else ""

@@ -1,4 +1,4 @@
-"""The GPUs' state, and what their driver told the kernel."""
+"""A report's sections on GPUs: their state, and the Xid errors that NVIDIA's driver told the kernel."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ def report_state(report: DiagnosticReport) -> None:
     if node_task.node_name() in report.request.buses:
         tool = TOOLS[report.request.accelerator]
         reply = report.ask([tool])
-        fault = [f"{tool} {reply.fault}"] if reply.fault and not reply.missing else []
-        report.section("GPU state", reply.output.splitlines() + fault)
+        error = [f"{tool} {reply.error}"] if reply.error and not reply.missing else []
+        report.section("GPU state", reply.output.splitlines() + error)
 
 
 def report_xids(report: DiagnosticReport) -> None:
@@ -28,7 +28,10 @@ def report_xids(report: DiagnosticReport) -> None:
 
 
 def new_xids(kernel_log: str, since_boot_s: float, buses: Sequence[str]) -> list[str]:
-    """Those of another job's GPU, or from before this attempt, would blame the node for nothing."""
+    """The kernel log's Xid lines for the GPUs on `buses`, from `since_boot_s` on.
+
+    Those of another job's GPU, or from before this attempt, would blame the node for nothing.
+    """
     known = [bus.lower() for bus in buses if ":" in bus]
     return [
         line

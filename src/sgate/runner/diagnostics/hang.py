@@ -1,4 +1,4 @@
-"""The chore that describes the attempt's processes on one node, while they still hang."""
+"""The node task that describes the attempt's processes on one node, while they still hang."""
 
 from __future__ import annotations
 
@@ -12,22 +12,12 @@ from sgate.runner.processes import descendants
 from sgate.runner.processes.descendants import read_proc
 
 MOST_STACKS = 8
-_ONLY_WAITING = {
-    "bash",
-    "sh",
-    "dash",
-    "sleep",
-    "srun",
-    "make",
-    "tee",
-    "timeout",
-    "conmon",
-    "podman",
-    "docker",
-}
+# These only wait, so their stacks tell nothing.
+_WRAPPERS = {"bash", "sh", "dash", "sleep", "srun", "make", "tee", "timeout", "conmon", "podman", "docker"}
 
 
 def report_hang() -> int:
+    """Prints the process trees, new Xid lines, the stacks of the likeliest culprits and the GPUs' state."""
     report = DiagnosticReport()
     hung = _on_this_node(descendants.find(None, report.request.marker))
     others = _on_this_node(descendants.find(None, report.request.others_marker)) - hung
@@ -37,7 +27,7 @@ def report_hang() -> int:
     gpus.report_xids(report)
     waiting = set(parents.values())
     suspects = sorted(hung | others, key=lambda pid: (pid not in hung, pid in waiting, pid))
-    for pid in [pid for pid in suspects if _name(pid) not in _ONLY_WAITING][:MOST_STACKS]:
+    for pid in [pid for pid in suspects if _name(pid) not in _WRAPPERS][:MOST_STACKS]:
         if report.left_s() > report.request.budget_s / 3:  # the rest is for the GPUs
             report.section(f"stack of {pid} ({_name(pid)})", _stack(report, pid))
     gpus.report_state(report)
@@ -45,7 +35,7 @@ def report_hang() -> int:
 
 
 def _on_this_node(pids: set[int]) -> set[int]:
-    """Several of Slurm's nodes can be one machine."""
+    """The processes that belong to this Slurm node. Several of Slurm's nodes can be one machine."""
     name = node_task.node_name().encode()
 
     def is_here(pid: int) -> bool:

@@ -1,4 +1,4 @@
-"""What a diagnostic node task is told, and the report that it prints, with backtraces."""
+"""What the diagnostic node tasks share: their request, their report, and stacks from py-spy and gdb."""
 
 from __future__ import annotations
 
@@ -14,11 +14,13 @@ LONGEST_SECTION_LINES = 200
 TOOL_TIMEOUT_S = 20
 # Arguments may hold pieces of secrets, and debuginfod would wait for a network that nodes often lack.
 GDB = ("gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-iex", "set print frame-arguments none")
-_TELLING = re.compile(r"#\d+ |Thread \d+ |Program terminated|ptrace: ")
+_BACKTRACE_LINE = re.compile(r"#\d+ |Thread \d+ |Program terminated|ptrace: ")
 
 
 @dataclass(frozen=True)
 class DiagnosticRequest:
+    """Which processes and GPUs to look at, and for how long."""
+
     marker: str  # of the command that hangs
     others_marker: str  # of all the attempt's commands
     crashed: bool
@@ -29,6 +31,8 @@ class DiagnosticRequest:
 
 
 class DiagnosticReport:
+    """Reads the node task's request, runs tools within its time budget, and prints titled sections."""
+
     def __init__(self) -> None:
         self.request = node_task.request(DiagnosticRequest)
         self._deadline = time.monotonic() + self.request.budget_s
@@ -48,8 +52,10 @@ class DiagnosticReport:
 
 def python_stack(report: DiagnosticReport, pid: int) -> list[str]:
     reply = report.ask(["py-spy", "dump", "--nonblocking", "--pid", str(pid)])
-    return [] if reply.fault else [line for line in reply.output.splitlines() if line.strip()]
+    return [] if reply.error else [line for line in reply.output.splitlines() if line.strip()]
 
 
 def native_stack(report: DiagnosticReport, *arguments: str) -> list[str]:
-    return [line for line in report.ask([*GDB, *arguments]).output.splitlines() if _TELLING.match(line)]
+    return [
+        line for line in report.ask([*GDB, *arguments]).output.splitlines() if _BACKTRACE_LINE.match(line)
+    ]

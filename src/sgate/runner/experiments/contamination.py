@@ -16,12 +16,12 @@ from collections.abc import Iterator, Sequence
 from sgate.protocol.blobs import FILE, TreeEntry, digest_of
 from sgate.runner.python_hook.redirects import below
 from sgate.runner.session import Session
+from sgate.runner.steps.installs import FILE_CLOCK_TICK_S
 from sgate.runner.tracing import named_paths
 from sgate.runner.tracing.recording import Recording, Traces
 
 SHARED_MEMORY = "/dev/shm"
 MOST_ENTRIES = 5000  # of a folder that are looked at
-_TICK_S = 0.01  # of the clock that files get their times from
 _NO_STATE = re.compile(
     r"^/(proc|sys|dev(?!/shm/|/mqueue/))(/|$)|/__pycache__(/|$)|\.pyc$|/pytest-of-[^/]*(/[^/]*(/\.lock)?)?$"
 )
@@ -30,24 +30,26 @@ _INSTALLED = re.compile(r".*/(?:site|dist)-packages/(.*)")
 
 
 class ContaminationCheck:
+    """Records what one side's commands load and read, and looks there for the other side's files."""
+
     def __init__(self, session: Session, *, since: float, other_source: str | None) -> None:
         """From `since` until now, the side with the tree `other_source` may have written anywhere."""
         self._session = session
         self._confinement = session.launcher.confinement
-        self._detours = self._confinement.detours
+        self._redirector = self._confinement.redirector
         other = session.paths.blobs.read_tree(other_source) if other_source else []
         self._confinement.also_track(other)
         self._own, self._other = _by_name(self._confinement.source), _by_name(other)
         self._recording = Recording(session.paths, self._confinement)
         self._workdir = os.path.realpath(session.spec.workdir)
         self._workspace = os.path.realpath(session.folder.workspace)
-        self._since, self._start = since - 2 * _TICK_S, time.time() - _TICK_S
+        self._since, self._start = since - 2 * FILE_CLOCK_TICK_S, time.time() - FILE_CLOCK_TICK_S
         made = self._recording.folder.stat()
         self._skews = {made.st_dev: made.st_ctime - self._start}  # a file server has its own clock
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
-        """The session's commands that start meanwhile record what they load and read."""
+        """Makes the session's commands that start within this context record what they load and read."""
         launcher = self._session.launcher
         before, launcher.recording = launcher.recording, self._recording
         try:
@@ -55,27 +57,29 @@ class ContaminationCheck:
         finally:
             launcher.recording = before
 
-    def foreign_code(self) -> str | None:
-        """A file that ran, and is not this side's own."""
+    def contaminating_code(self) -> str | None:
+        """A file that ran and is not this side's own, if there is one."""
         traces = self._recording.read()
         ran = traces.code | {path for path in traces.named if os.access(path, os.X_OK)}
         read = (path for path in (*traces.read, *traces.named) if self._is_live_and_differs(path))
         editable = (path for python in sorted(traces.unrecorded) for path in self._editable_installs(python))
-        return next(itertools.chain(filter(self._is_foreign, sorted(ran)), read, editable), None)
+        return next(itertools.chain(filter(self._is_contaminating, sorted(ran)), read, editable), None)
 
-    def foreign_state(self, messages: Sequence[str]) -> str | None:
-        """A path that the other side may have left, and that this side met, or names in a failure.
+    def contaminating_state(self, messages: Sequence[str]) -> str | None:
+        """A path that the other side may have left, and that this side met or names in a failure.
 
-        A file that this side has written since, as a log or a counter, is its own by now.
+        A file that this side has written since, such as a log or a counter, is its own by now.
         """
         traces, text = self._recording.read(), "\n".join(messages)
-        told = named_paths.paths_in(text)
-        told += [f"{SHARED_MEMORY}/{kind}{path[1:]}" for path in told if path[1:] for kind in ("", "sem.")]
-        for path in (*told, *traces.read, *traces.named):
+        mentioned = named_paths.paths_in(text)
+        mentioned += [
+            f"{SHARED_MEMORY}/{kind}{path[1:]}" for path in mentioned if path[1:] for kind in ("", "sem.")
+        ]
+        for path in (*mentioned, *traces.read, *traces.named):
             if self._is_left(path, traces.read.get(path)):
                 return path
         busy = {"/tmp", "/var/tmp", self._session.variables().get("TMPDIR", "").rstrip("/")}
-        listed = traces.listed | {path for path in told if os.path.isdir(path)}
+        listed = traces.listed | {path for path in mentioned if os.path.isdir(path)}
         if _OF_SHARED_MEMORY.search(text):
             listed.add(SHARED_MEMORY)
         for folder in sorted(listed):
@@ -83,15 +87,16 @@ class ContaminationCheck:
                 return found
         return self._left_and_named(traces, text, busy)
 
-    def _is_foreign(self, path: str) -> bool:
-        real = self._detours.real(path)
+    def _is_contaminating(self, path: str) -> bool:
+        """Whether a file that ran comes from the live checkout, another job's workspace or the other side."""
+        real = self._redirector.real(path)
         if below(self._workspace, real) is not None or not os.path.isfile(real):
             return False
-        if self._detours.in_checkout(real) is not None:
+        if self._redirector.in_checkout(real) is not None:
             return not self._confinement.is_version_module(real) and not self._is_dependency(real)
-        if other := self._detours.in_other_workspace(real):
+        if other := self._redirector.in_other_workspace(real):
             builders = (os.path.realpath(need.built_in) for need in self._session.spec.inputs)
-            return all(below(other[0], each) is None for each in builders)
+            return all(below(other[0], builder) is None for builder in builders)
         if below(self._workdir, real) is not None:
             return False
         name = posixpath.basename(real)
@@ -105,7 +110,10 @@ class ContaminationCheck:
         return is_recent or digest in others.values() or bool(is_third_version and not self._is_new(real))
 
     def _editable_installs(self, python: str) -> Iterator[str]:
-        """Those that lead out of the workspace. Without the hook, a program may have imported from there."""
+        """The paths by which an interpreter's editable installs lead out of the workspace.
+
+        A program that started without the hook may have imported from there.
+        """
         prefix = glob.escape(posixpath.dirname(posixpath.dirname(python)))
         for pattern in ("*.pth", "_*editable*.py"):
             for file in glob.glob(f"{prefix}/lib/python*/site-packages/{pattern}"):
@@ -113,25 +121,27 @@ class ContaminationCheck:
                     text = lines.read()
                     paths = [*text.splitlines(), *named_paths.paths_in(text)]
                     yield from (
-                        path for path in paths if path[:1] == "/" and self._detours.lead(path) != path
+                        path for path in paths if path[:1] == "/" and self._redirector.redirect(path) != path
                     )
 
     def _is_dependency(self, path: str) -> bool:
-        """Whether it lies in an ignored folder of the checkout that a package manager filled."""
+        """Whether a path lies in an ignored folder of the checkout that a package manager filled."""
         folder = posixpath.dirname(path)
-        while (name := self._detours.in_checkout(folder)) and name not in self._confinement.tracked:
-            if any(each.endswith(".dist-info") or each == "node_modules" for each in (name, *_list(folder))):
+        while (name := self._redirector.in_checkout(folder)) and name not in self._confinement.tracked:
+            if any(part.endswith(".dist-info") or part == "node_modules" for part in (name, *_list(folder))):
                 return True
             folder = posixpath.dirname(folder)
         return False
 
     def _is_live_and_differs(self, path: str) -> bool:
-        name = self._detours.in_checkout(path)
+        """Whether a path is a tracked file of the live checkout that differs from this side's."""
+        name = self._redirector.in_checkout(path)
         if name not in self._confinement.tracked or not name or not os.path.isfile(path):
             return False
         return _digest(path) not in (None, self._own.get(posixpath.basename(name), {}).get(name))
 
     def _is_left(self, path: str, changed_when_met: float | None = None) -> bool:
+        """Whether the other side may have written the path."""
         if not self._may_be_state(path):
             return False
         try:
@@ -149,17 +159,20 @@ class ContaminationCheck:
     def _may_be_state(self, path: str) -> bool:
         if "\0" in path or _NO_STATE.search(path):
             return False
-        real = self._detours.real(path)
+        real = self._redirector.real(path)
         if below(self._workdir, real) is not None:
             return False
-        is_live_source = self._detours.in_checkout(real) in self._confinement.tracked
+        is_live_source = self._redirector.in_checkout(real) in self._confinement.tracked
         return below(real, self._workdir) is None and not is_live_source
 
     def _left_in(self, folder: str) -> Iterator[str]:
         return filter(self._is_left, (posixpath.join(folder, name) for name in _list(folder)))
 
     def _left_and_named(self, traces: Traces, text: str, busy: set[str]) -> str | None:
-        """Native code tells nothing of what it opens, but it has the names in it."""
+        """A path that the other side left, and that a failure or a native program of this side names.
+
+        Native code records nothing of what it opens, but it holds the names as strings.
+        """
         variables = self._session.variables()
         home = variables.get("HOME", "")
         given = {value for value in variables.values() if value.startswith("/") and ":" not in value}
@@ -172,12 +185,12 @@ class ContaminationCheck:
         left.update(
             {name: value for name, value in variables.items() if value in given and self._is_left(value)}
         )
-        own = [path for path in sorted(traces.native) if below(self._workdir, self._detours.real(path))]
+        own = [path for path in sorted(traces.native) if below(self._workdir, self._redirector.real(path))]
         held = named_paths.first_in_programs(own, list(left))
         return left[held] if held else None
 
     def _changed(self, path: str) -> float:
-        """By this node's clock."""
+        """The time of a path's last change, by this node's clock."""
         try:
             status = os.lstat(path)
         except OSError:
@@ -201,7 +214,7 @@ def _by_name(tree: list[TreeEntry]) -> dict[str, dict[str, str]]:
 
 
 def _digest(path: str) -> str | None:
-    """None for an empty file, which belongs to every side."""
+    """A file's digest. None if it is unreadable, or empty: an empty file belongs to every side."""
     try:
         with open(path, "rb") as file:
             return digest_of(file) if os.fstat(file.fileno()).st_size else None

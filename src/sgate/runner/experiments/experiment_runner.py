@@ -1,4 +1,4 @@
-"""A turn: one source set up afresh within an experiment's allocation, much as an attempt of its own."""
+"""Runs an attempt that is an experiment: sets up the change or the base for each trial, and runs it."""
 
 from __future__ import annotations
 
@@ -16,10 +16,9 @@ from sgate.protocol.spec import Private, Spec
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.queue import Queue
 from sgate.protocol.testing.records import Series, TestResult, TestStatus, Trial
-from sgate.runner.experiments import trials
 from sgate.runner.experiments.contamination import ContaminationCheck
 from sgate.runner.experiments.schedule import Contaminated, Obstacle, OutOfTime, Schedule
-from sgate.runner.experiments.trials import TestTrials
+from sgate.runner.experiments.trials import TestTrials, step_result
 from sgate.runner.failure import Failed
 from sgate.runner.processes import descendants
 from sgate.runner.session import Session
@@ -32,86 +31,91 @@ _OWN_CAUSES = (Cause.EXIT, Cause.STEP_TIMEOUT, Cause.SILENCE, Cause.TESTS, Cause
 
 
 class ExperimentRunner:
-    """Trials of tests share a turn while their source stays. A whole trial, or a step's, has its own."""
+    """Takes the place of `JobRunner` in an experiment, and is the `TrialRunner` of its schedule.
 
-    def __init__(self, session: Session, journal: StepRecorder, private: Private, progress: Progress) -> None:
+    Trials of tests share a `TrialSetup` until the side changes. A trial of the whole job, or of a job without
+    `tests`, gets its own.
+    """
+
+    def __init__(
+        self, session: Session, recorder: StepRecorder, private: Private, progress: Progress
+    ) -> None:
         assert session.spec.tests
         self.prepared = False  # there is no workspace to hold for `sgate shell`
-        self.artifacts: str | None = None  # these two are of a plain step's first whole trial that passed
+        self.artifacts: str | None = None  # this and `built_in` come from the trial in `_kept`
         self.built_in = ""
         self.installed = None
         self.set_up_s = 0.0
         self._session = session
-        self._journal = journal
+        self._recorder = recorder
         self._private = private
         self._progress = progress
-        self._orders = orders = session.spec.tests
-        self._deadline = self.now() + (math.inf if orders.budget_s is None else orders.budget_s)
-        self._turns = 0
-        self._turn: TrialSetup | None = None
+        self._test_spec = test_spec = session.spec.tests
+        self._deadline = self.now() + (math.inf if test_spec.budget_s is None else test_spec.budget_s)
+        self._setup_count = 0
+        self._setup: TrialSetup | None = None
         self._kept: TrialSetup | None = None
-        self._at_base: bool | None = None  # of the latest turn
+        self._at_base: bool | None = None  # the side of the latest set-up
         self._tests: TestTrials
-        self._witness: ContaminationCheck
-        self._watched: set[tuple[str, tuple[str, ...]]] = set()  # since the source last changed
-        # For each source, from when the other may have written where this one reads.
-        self._exposed_since = {True: orders.change_since, False: orders.base_since}
-        self._messages: set[str] = set()
+        self._contamination: ContaminationCheck
+        self._watched: set[tuple[str, tuple[str, ...]]] = set()  # since the side last changed
+        # By `at_base`: since when the other side may have written where this one reads.
+        self._exposed_since = {True: test_spec.change_since, False: test_spec.base_since}
+        self._signatures: set[str] = set()
 
     def run(self) -> None:
-        self._journal.step(TAG, self._run, "ended after")
+        self._recorder.step(TAG, self._run, "ended after")
 
-    def leave(self) -> None:
+    def clean_up(self) -> None:
         if self._kept:
-            self._kept.sequence.leave()
+            self._kept.runner.clean_up()
 
     def now(self) -> float:
         return time.monotonic()
 
     def trial(self, series: Series, judged: Sequence[str]) -> list[Trial]:
+        """Runs one trial of `series`, and returns the result of each test that matters.
+
+        The first trial of a setting after each change of side is checked for contamination.
+        """
         if self.now() >= self._deadline:
             raise OutOfTime
-        own_turn = series.whole or not self._session.spec.work.tests
+        own_setup = series.whole or not self._session.spec.work.tests
         try:
-            if own_turn or series.at_base != self._at_base:
-                self._end_turn()
-            turn = self._turn or self._begin_turn(series)
+            if own_setup or series.at_base != self._at_base:
+                self._tear_down()
+            setup = self._setup or self._set_up(series)
             subject = judged[0] if len(judged) == 1 else f"{len(judged)} tests"
             self._session.note(
                 TAG, f"{'The base' if series.at_base else 'The change'}: {subject}, {series.setting}."
             )
             watched = (series.setting, series.judged) not in self._watched
             self._watched.add((series.setting, series.judged))
-            with self._witness.watching() if watched else contextlib.nullcontext():
-                outcomes = self._outcomes(turn, series, judged)
-            left_behind = self._testimony(series, outcomes) if watched else ""
-            if own_turn:
-                outcomes += self._end_own_turn(turn, series, outcomes)
+            with self._contamination.watching() if watched else contextlib.nullcontext():
+                results = self._results(setup, series, judged)
+            left_behind = self._check_contamination(series, results) if watched else ""
+            if own_setup:
+                results += self._end_own_setup(setup, series, results)
         except Failed as stop:
-            self._end_turn()
-            raise _stop_for(stop.failure) from None
+            self._tear_down()
+            raise _exception_for(stop.failure) from None
         except Obstacle:
-            self._end_turn()
+            self._tear_down()
             raise
-        return [
-            Trial(
-                series.setting,
-                each if left_behind else self._lean(each),
-                series.at_base,
-                left_behind=left_behind,
-            )
-            for each in outcomes
-        ]
+        if not left_behind:
+            results = [self._without_repeated_message(result) for result in results]
+        return [Trial(series.setting, result, series.at_base, left_behind=left_behind) for result in results]
 
     def _run(self) -> None:
-        schedule = Schedule(self, self._orders, random.Random())
+        schedule = Schedule(self, self._test_spec, random.Random())
         try:
             schedule.run()
         finally:
             self._session.tests = schedule.report()
-            self._end_turn()
+            self._tear_down()
 
-    def _begin_turn(self, series: Series) -> TrialSetup:
+    def _set_up(self, series: Series) -> TrialSetup:
+        """Checks out the series' side. For a job with `tests`, it also runs the steps before them."""
         started, at_base = self.now(), series.at_base
         spec = self._spec(series)
         private = self._private.base if at_base else self._private
@@ -120,111 +124,100 @@ class ExperimentRunner:
             self._watched.clear()
         if at_base:
             self._exposed_since[False] = self._exposed_since[False] or time.time()
-        self._at_base, self._turns = at_base, self._turns + 1
-        turn = TrialSetup(self._session, self._progress, self._turns, spec, private)
+        self._at_base, self._setup_count = at_base, self._setup_count + 1
+        setup = TrialSetup(self._session, self._progress, self._setup_count, spec, private)
         try:
-            turn.sequence.prepare()
+            setup.runner.prepare()
         finally:
-            self._turn = turn
-        _require_passing(turn)
-        since = self._exposed_since[at_base] or self._orders.change_since or time.time()
-        self._witness = ContaminationCheck(turn.session, since=since, other_source=spec.other_source)
+            self._setup = setup
+        _require_passing(setup)
+        since = self._exposed_since[at_base] or self._test_spec.change_since or time.time()
+        self._contamination = ContaminationCheck(setup.session, since=since, other_source=spec.other_source)
         if spec.work.tests:
-            turn.sequence.begin()
-            _require_passing(turn)
-            left_s = self._deadline - self.now() if self._orders.budget_s is not None else None
-            self._tests = TestTrials(turn.session, whole=series.whole, left_s=left_s)
+            setup.runner.before_tests()
+            _require_passing(setup)
+            left_s = self._deadline - self.now() if self._test_spec.budget_s is not None else None
+            self._tests = TestTrials(setup.session, whole=series.whole, left_s=left_s)
             self.set_up_s = self.now() - started
-        return turn
+        return setup
 
     def _spec(self, series: Series) -> Spec:
+        """The spec of the series' side, without the parts that a trial does not need."""
         spec = self._session.spec.base if series.at_base else self._session.spec
         if not spec or bool(spec.work.tests) != bool(self._session.spec.work.tests):
             raise Obstacle("the base's job is of another kind")
         if spec.work.tests:
-            return replace(spec, work=replace(spec.work, artifacts=(), junit=()), tests=self._orders)
-        told = {} if series.whole or not _named(series) else {"SGATE_FAILED_TESTS": "\n".join(_named(series))}
+            return replace(spec, work=replace(spec.work, artifacts=(), junit=()), tests=self._test_spec)
+        env = {} if series.whole or not _named(series) else {"SGATE_FAILED_TESTS": "\n".join(_named(series))}
         artifacts = spec.work.artifacts if self._may_deliver(series) else ()
         work = replace(spec.work, artifacts=artifacts)
-        return replace(spec, work=work, variables={**spec.variables, **told}, tests=None)
+        return replace(spec, work=work, variables={**spec.variables, **env}, tests=None)
 
     def _may_deliver(self, series: Series) -> bool:
+        """Whether this trial's artifacts and outputs become the attempt's, if it passes."""
         return series.whole and not series.at_base and not self._kept
 
-    def _outcomes(self, turn: TrialSetup, series: Series, judged: Sequence[str]) -> list[TestResult]:
-        if turn.session.spec.work.tests:
+    def _results(self, setup: TrialSetup, series: Series, judged: Sequence[str]) -> list[TestResult]:
+        if setup.session.spec.work.tests:
             return self._tests.run(series, judged)
-        turn.sequence.begin()
-        turn.sequence.end()
-        if turn.failure and turn.failure.cause not in _OWN_CAUSES:
-            raise Failed(turn.failure)
-        return [trials.outcome_of(turn.session, judged[0], turn.failure, _named(series))]
+        setup.runner.before_tests()
+        setup.runner.after_tests()
+        if setup.failure and setup.failure.cause not in _OWN_CAUSES:
+            raise Failed(setup.failure)
+        return [step_result(setup.session, judged[0], setup.failure, _named(series))]
 
-    def _testimony(self, series: Series, outcomes: Sequence[TestResult]) -> str:
-        """What a failure may have stumbled over. Raises Void if the trial did not run its own source."""
+    def _check_contamination(self, series: Series, results: Sequence[TestResult]) -> str:
+        """A path that the other side left and that may explain a failure, or "".
+
+        Raises `Contaminated` if the trial ran code that is not its own side's.
+        """
         may_be_mixed = series.at_base or self._exposed_since[False]
-        if may_be_mixed and (path := self._witness.foreign_code()):
+        if may_be_mixed and (path := self._contamination.contaminating_code()):
             raise Contaminated(
                 f"the {'base' if series.at_base else 'change'} ran {path}, which is not its own"
             )
-        messages = [each.message for each in outcomes if each.status is TestStatus.FAILED]
-        return (self._witness.foreign_state(messages) or "") if messages else ""
+        messages = [result.message for result in results if result.status is TestStatus.FAILED]
+        return (self._contamination.contaminating_state(messages) or "") if messages else ""
 
-    def _end_own_turn(
-        self, turn: TrialSetup, series: Series, outcomes: Sequence[TestResult]
+    def _end_own_setup(
+        self, setup: TrialSetup, series: Series, results: Sequence[TestResult]
     ) -> list[TestResult]:
-        """Returns what went wrong after the tests, such as a service that died."""
-        if (
-            not turn.session.spec.work.tests
-            and self._may_deliver(series)
-            and outcomes[0].status is TestStatus.PASSED
-        ):
-            self._kept, self.artifacts, self.built_in = turn, turn.sequence.artifacts, turn.sequence.built_in
-            self._session.environment.outputs = turn.session.environment.outputs
-        self._end_turn()
-        if not (turn.session.spec.work.tests and turn.failure):
+        """Tears down a single trial's set-up. Returns any failure after the tests, such as a service's."""
+        has_tests = setup.session.spec.work.tests
+        if not has_tests and self._may_deliver(series) and results[0].status is TestStatus.PASSED:
+            self._kept, self.artifacts, self.built_in = setup, setup.runner.artifacts, setup.runner.built_in
+            self._session.environment.outputs = setup.session.environment.outputs
+        self._tear_down()
+        if not (has_tests and setup.failure):
             return []
-        if turn.failure.cause not in _OWN_CAUSES:
-            raise Failed(turn.failure)
-        return [TestResult(PROCESS, TestStatus.FAILED, message=turn.failure.message)]
+        if setup.failure.cause not in _OWN_CAUSES:
+            raise Failed(setup.failure)
+        return [TestResult(PROCESS, TestStatus.FAILED, message=setup.failure.message)]
 
-    def _end_turn(self) -> None:
-        turn, self._turn = self._turn, None
-        if not turn:
+    def _tear_down(self) -> None:
+        setup, self._setup = self._setup, None
+        if not setup:
             return
         try:
-            if turn.session.spec.work.tests and turn.sequence.prepared:
-                turn.sequence.end()
+            if setup.session.spec.work.tests and setup.runner.prepared:
+                setup.runner.after_tests()
         finally:
-            turn.stop()
-            if turn is not self._kept:
-                turn.remove()
+            setup.stop()
+            if setup is not self._kept:
+                setup.remove()
         if self._exposed_since[bool(self._at_base)]:
             self._exposed_since[bool(self._at_base)] = time.time()
 
-    def _lean(self, outcome: TestResult) -> TestResult:
-        """Hundreds of trials are stored, and one message of each manner is enough."""
-        is_new = outcome.manner not in self._messages
-        self._messages.add(outcome.manner)
-        return outcome if is_new or outcome.test == PROCESS else replace(outcome, message="")
-
-
-def _named(series: Series) -> tuple[str, ...]:
-    return series.processes[0] if series.processes else ()
-
-
-def _require_passing(turn: TrialSetup) -> None:
-    if turn.failure:
-        raise Failed(turn.failure)
-
-
-def _stop_for(failure: Failure) -> Exception:
-    if failure.cause is Cause.TIME_LIMIT:
-        return OutOfTime()
-    return Failed(failure) if failure.cause is Cause.TERMINATED else Obstacle(failure.message)
+    def _without_repeated_message(self, result: TestResult) -> TestResult:
+        """Drops the message if a failure like it has one already: hundreds of trials are stored."""
+        is_new = result.manner not in self._signatures
+        self._signatures.add(result.manner)
+        return result if is_new or result.test == PROCESS else replace(result, message="")
 
 
 class TrialSetup:
+    """A fresh workspace for one side, with its own session, much like an attempt within the attempt."""
+
     def __init__(
         self, attempt: Session, progress: Progress, number: int, spec: Spec, private: Private
     ) -> None:
@@ -233,16 +226,16 @@ class TrialSetup:
         self.session = Session(
             spec, private, folder, attempt.allocation, attempt.limits, attempt.log, attempt.supervisor
         )
-        self._journal = StepRecorder(attempt.folder, progress, attempt.log)
-        self.sequence = JobRunner(self.session, self._journal)
-        remove_tree(Queue(folder.job).root)  # what an earlier turn read from JUnit files
+        self._recorder = StepRecorder(attempt.folder, progress, attempt.log)
+        self.runner = JobRunner(self.session, self._recorder)
+        remove_tree(Queue(folder.job).root)  # what an earlier set-up read from JUnit files
 
     @property
     def failure(self) -> Failure | None:
-        return self._journal.failure
+        return self._recorder.failure
 
     def stop(self) -> None:
-        """Ends all that it started."""
+        """Ends all the processes and containers that it started."""
         supervisor = self.session.supervisor
         supervisor.stop_commands()
         supervisor.stop_containers()
@@ -253,3 +246,20 @@ class TrialSetup:
 
     def remove(self) -> None:
         remove_tree(self.session.folder.root)
+
+
+def _named(series: Series) -> tuple[str, ...]:
+    """The failed tests that a trial of a job without `tests` is about."""
+    return series.processes[0] if series.processes else ()
+
+
+def _require_passing(setup: TrialSetup) -> None:
+    if setup.failure:
+        raise Failed(setup.failure)
+
+
+def _exception_for(failure: Failure) -> Exception:
+    """What the schedule is told about a failure that is not a trial's result."""
+    if failure.cause is Cause.TIME_LIMIT:
+        return OutOfTime()
+    return Failed(failure) if failure.cause is Cause.TERMINATED else Obstacle(failure.message)

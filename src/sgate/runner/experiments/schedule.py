@@ -1,4 +1,4 @@
-"""The order of an experiment's trials, and when each series has told enough."""
+"""The order of an experiment's trials, and when each series or comparison has had enough of them."""
 
 from __future__ import annotations
 
@@ -22,69 +22,75 @@ from sgate.protocol.testing.records import (
     up_to,
 )
 
-# A turn has so many trials, at random, so that nothing periodic falls on one side alone.
-_TRIALS_A_TURN = (3, 7)
-_WORK_PER_SET_UP = 3  # but it is longer, if that keeps the steps to a quarter of the time
-_LONGEST_TURN = 50
-BESIDE = "in another test's trials"  # a setting that nobody asks for
+# A block's length is random, so that nothing periodic falls on one side alone.
+_TRIALS_PER_BLOCK = (3, 7)
+_WORK_PER_SET_UP = 3  # blocks are made longer, to keep set-ups to a quarter of the time
+_LONGEST_BLOCK = 50
+BESIDE = "in another test's trials"  # the setting of a side failure; no series has it
 _HANG_FACTOR, _HANG_SLACK_S = 10, 10
 
 
 class Obstacle(Exception):
-    """A source cannot be tried any further. Its text is a phrase that says why."""
+    """One side cannot run any more trials. The message is a phrase that says why."""
 
 
 class Contaminated(Obstacle):
-    """Nor do its trials so far count."""
+    """One side ran code that is not its own, so its earlier trials do not count either."""
 
 
 class OutOfTime(Exception):
-    pass
+    """The experiment's time budget, or the allocation's time, is spent."""
 
 
 class TrialRunner(Protocol):
-    """Runs trials, and sets up the source that each needs."""
+    """What a `Schedule` needs: a clock, and a way to run a trial on either side."""
 
-    set_up_s: float  # what it took last time, without the trial
+    set_up_s: float  # how long the last set-up took, without the trial
 
     def now(self) -> float: ...
 
     def trial(self, series: Series, judged: Sequence[str]) -> list[Trial]:
-        """Raises Obstacle or OutOfTime."""
+        """Runs one trial of the tests `judged`. Raises `Obstacle` or `OutOfTime`."""
 
 
 class Schedule:
-    def __init__(self, bench: TrialRunner, orders: TestSpec, chance: random.Random) -> None:
-        self._bench = bench
-        self._orders = orders
-        self._chance = chance
+    """Runs an experiment's series in order, then its comparisons, and collects the trials.
+
+    In a comparison the change and the base take turns, each with a block of trials. It does no I/O itself.
+    """
+
+    def __init__(self, runner: TrialRunner, spec: TestSpec, rng: random.Random) -> None:
+        self._runner = runner
+        self._spec = spec
+        self._rng = rng
         self._trials: list[Trial] = []
         self._count = 0
-        self._obstacles: dict[bool, str] = {}  # by whether it is the base's
+        self._obstacles: dict[bool, str] = {}  # by `at_base`
         self._longest_s: dict[tuple[str, tuple[str, ...]], float] = {}  # by setting and tests
-        self._bystanders = _Bystanders()
+        self._side_failures = _SideFailures()
 
     def run(self) -> None:
         try:
-            for series in self._orders.series:
+            for series in self._spec.series:
                 self._run_series(series)
-            self._compare(self._orders.comparisons)
+            self._compare(self._spec.comparisons)
         except OutOfTime:
             self._obstacles = {False: BUDGET_SPENT, True: BUDGET_SPENT, **self._obstacles}
 
     def report(self) -> TestReport:
         obstacles = self._obstacles
         return TestReport(
-            trials=(*self._trials, *self._bystanders.unsteady()),
+            trials=(*self._trials, *self._side_failures.intermittent()),
             obstacle=obstacles.get(False),
             base_obstacle=obstacles.get(True),
         )
 
     def _run_series(self, series: Series) -> None:
+        """Repeats a series until each test has passed or failed often enough."""
         earlier = {
-            (each.outcome.test, each.outcome.status)
-            for each in self._trials
-            if each.at_base == series.at_base
+            (trial.outcome.test, trial.outcome.status)
+            for trial in self._trials
+            if trial.at_base == series.at_base
         }
         judged = [
             test
@@ -111,93 +117,101 @@ class Schedule:
             ]
 
     def _compare(self, comparisons: Sequence[Comparison]) -> None:
-        """All of them share each turn, the change's first."""
-        under_way = [(each, _rates_of(each)) for each in comparisons]
-        started, trials, working_s = self._bench.now(), 0, 0.0
+        """Runs blocks of trials until each test's rates are settled.
+
+        All comparisons share each side's block, and the change goes first.
+        """
+        under_way = [(comparison, _rates_of(comparison)) for comparison in comparisons]
+        started, trials, working_s = self._runner.now(), 0, 0.0
         while under_way and False not in self._obstacles:
-            length = self._turn_length(working_s / trials if trials else math.inf)
+            length = self._block_length(working_s / trials if trials else math.inf)
             for at_base in (False, True):
                 for comparison, rates in under_way:
                     if comparison.with_base or not at_base:
-                        working_s += self._turn(replace(comparison.series, at_base=at_base), rates, length)
+                        working_s += self._run_block(
+                            replace(comparison.series, at_base=at_base), rates, length
+                        )
                 trials += length
-            elapsed_s, base_works = self._bench.now() - started, True not in self._obstacles
+            elapsed_s, base_works = self._runner.now() - started, True not in self._obstacles
             for comparison, rates in under_way:
                 for test in list(rates):
                     if rates[test].is_over(comparison.with_base and base_works, elapsed_s):
                         del rates[test]
-            under_way = [each for each in under_way if each[1]]
+            under_way = [(comparison, rates) for comparison, rates in under_way if rates]
 
-    def _turn_length(self, trial_s: float) -> int:
-        thrifty = _WORK_PER_SET_UP * self._bench.set_up_s / max(trial_s, 0.001)
-        return min(self._chance.randint(*_TRIALS_A_TURN) + int(thrifty), _LONGEST_TURN)
+    def _block_length(self, trial_s: float) -> int:
+        extra = _WORK_PER_SET_UP * self._runner.set_up_s / max(trial_s, 0.001)
+        return min(self._rng.randint(*_TRIALS_PER_BLOCK) + int(extra), _LONGEST_BLOCK)
 
-    def _turn(self, series: Series, rates: dict[str, Rates], length: int) -> float:
-        """Returns the seconds that it spent in trials."""
-        started = self._bench.now()
+    def _run_block(self, series: Series, rates: dict[str, Rates], length: int) -> float:
+        """Runs `length` trials on one side, and adds them to `rates`. Returns the seconds spent in trials."""
+        started = self._runner.now()
         for _ in range(length):
             judged = [
                 test
-                for test, each in rates.items()
-                if not (each.base if series.at_base else each.change).silent
+                for test, rate in rates.items()
+                if not (rate.base if series.at_base else rate.change).silent
             ]
             for trial in self._trial(series, judged, compared=True) if judged else ():
                 if trial.outcome.test in rates:
                     rates[trial.outcome.test].add(trial)
-        return max(self._bench.now() - started - self._bench.set_up_s, 0)
+        return max(self._runner.now() - started - self._runner.set_up_s, 0)
 
     def _trial(self, series: Series, judged: Sequence[str], compared: bool = False) -> list[Trial]:
+        """Runs and records one trial, unless its side cannot run any more."""
         if series.at_base in self._obstacles:
             return []
         self._count += 1
-        started, key = self._bench.now(), (series.setting, series.judged)
+        started, key = self._runner.now(), (series.setting, series.judged)
         try:
             trials = [
-                replace(each, number=self._count, compared=compared)
-                for each in self._bench.trial(series, judged)
+                replace(trial, number=self._count, compared=compared)
+                for trial in self._runner.trial(series, judged)
             ]
         except Obstacle as obstacle:
             self._obstacles[series.at_base] = str(obstacle)
             if isinstance(obstacle, Contaminated):
-                self._trials = [each for each in self._trials if each.at_base != series.at_base]
+                self._trials = [trial for trial in self._trials if trial.at_base != series.at_base]
             return []
         except OutOfTime:
             # Dropping a trial that hung until the budget ended would hide the very failure that is sought.
-            patience_s = _HANG_FACTOR * self._longest_s.get(key, math.inf) + _HANG_SLACK_S
-            if not series.at_base and self._bench.now() - started - self._bench.set_up_s > patience_s:
+            timeout_s = _HANG_FACTOR * self._longest_s.get(key, math.inf) + _HANG_SLACK_S
+            if not series.at_base and self._runner.now() - started - self._runner.set_up_s > timeout_s:
                 hung = TestResult(
                     judged[-1], TestStatus.FAILED, kind="hang", signature="hung until the budget ended"
                 )
                 self._trials.append(Trial(series.setting, hung, False, self._count, compared))
             raise
-        self._longest_s[key] = max(self._longest_s.get(key, 0), self._bench.now() - started)
+        self._longest_s[key] = max(self._longest_s.get(key, 0), self._runner.now() - started)
         if not series.whole:
-            trials = self._bystanders.take_from(series, judged, trials)
+            trials = self._side_failures.take_from(series, judged, trials)
         self._trials += trials
         return trials
 
 
-class _Bystanders:
-    """The change's tests that fail while they only set the scene for another.
+class _SideFailures:
+    """Failures of the change's tests that a trial runs only because they come before the judged one.
 
-    One that fails every time lacks the tests before it. One that comes and goes must be explained too.
+    A test that fails there every time only lacks the tests before it. One that fails now and then must be
+    explained too.
     """
 
     def __init__(self) -> None:
         self._seen: dict[Series, tuple[Counter[str], dict[str, list[Trial]]]] = {}  # runs and failures
 
     def take_from(self, series: Series, judged: Sequence[str], trials: Sequence[Trial]) -> list[Trial]:
-        """Returns the other trials."""
+        """Keeps the trials of such tests, and returns the others."""
         wanted = {*series.judged, *series.failed}
         if not series.at_base:
             runs, failures = self._seen.setdefault(series, (Counter(), {}))
             runs.update(test for process in up_to(series.processes, set(judged)) for test in process)
-            for trial in (each for each in trials if each.outcome.test not in wanted):
-                failures.setdefault(trial.outcome.test, []).append(trial)
-        return [each for each in trials if each.outcome.test in wanted]
+            for trial in trials:
+                if trial.outcome.test not in wanted:
+                    failures.setdefault(trial.outcome.test, []).append(trial)
+        return [trial for trial in trials if trial.outcome.test in wanted]
 
-    def unsteady(self) -> list[Trial]:
-        """The first failure of each."""
+    def intermittent(self) -> list[Trial]:
+        """The first failure of each such test that did not fail every time."""
         return [
             replace(trials[0], setting=BESIDE, compared=False)
             for runs, failures in self._seen.values()

@@ -1,14 +1,12 @@
-"""A job without `tests` as one test: the words of its failure, and the outcome of a trial of it."""
+"""One trial in a workspace that is set up: of a job's tests, or of a job without `tests` as a whole."""
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sgate.protocol.files import remove_tree
 from sgate.protocol.result import Failure
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.records import Series, TestResult, TestStatus, up_to
@@ -19,56 +17,77 @@ from sgate.runner.testing.backlog import Found
 from sgate.runner.testing.executor import Executor
 from sgate.runner.testing.inputs import TestInputs
 from sgate.runner.testing.run import framework_for
-
-_SPARED = (".git", "__pycache__")
+from sgate.runner.workspace.rewind import SPARED, remove_path
 
 
 class TestTrials:
+    """Runs trials of a job with `tests`, one after another, in the workspace that its steps made."""
+
     def __init__(self, session: Session, *, whole: bool, left_s: float | None) -> None:
-        tests, orders = session.spec.work.tests, session.spec.tests
-        assert tests and orders
-        self._sources = TestInputs(session, tests, orders)
+        tests, test_spec = session.spec.work.tests, session.spec.tests
+        assert tests and test_spec
+        self._inputs = TestInputs(session, tests, test_spec)
         framework = framework_for(session, tests, rerun=not whole)
-        self._executor = Executor(session, tests, framework, self._sources.entries(), left_s)
+        self._executor = Executor(session, tests, framework, self._inputs.entries(), left_s)
         # A service's files cannot be told from a test's.
         self._leftovers = None if whole or session.spec.work.services else Leftovers(session.workspace)
         self._is_used = False
 
     def run(self, series: Series, judged: Sequence[str]) -> list[TestResult]:
+        """Runs the series' test processes. Returns the results that were asked for, and any other failure."""
         if self._leftovers and self._is_used:
             self._leftovers.remove()
         self._is_used = True
         wanted = {*judged, *series.failed}
         results: dict[str, TestResult] = {}
         for tests in series.processes if series.whole else up_to(series.processes, set(judged)):
-            outcomes, fault = self._process(tests, series.at_base)
-            if fault and series.whole:
-                outcomes.append(fault)
-            elif fault:
+            batch, failure = self._process(tests, series.at_base)
+            if failure and series.whole:
+                batch.append(failure)
+            elif failure:
                 spared = (TestStatus.FAILED, TestStatus.ABSENT, TestStatus.WAIVED)
-                outcomes = [
-                    each
-                    if each.status in spared or each.test not in wanted
-                    else replace(fault, test=each.test)
-                    for each in outcomes
+                batch = [
+                    result
+                    if result.status in spared or result.test not in wanted
+                    else replace(failure, test=result.test)
+                    for result in batch
                 ]
             # A test that two shards ran keeps its failure.
-            failed = {test for test, each in results.items() if each.status is TestStatus.FAILED}
-            results.update((each.test, each) for each in outcomes if each.test not in failed)
+            failed = {test for test, result in results.items() if result.status is TestStatus.FAILED}
+            results.update((result.test, result) for result in batch if result.test not in failed)
         amiss = (TestStatus.FAILED, TestStatus.UNRUN) if series.whole else (TestStatus.FAILED,)
-        return [each for each in results.values() if each.test in wanted or each.status in amiss]
+        return [result for result in results.values() if result.test in wanted or result.status in amiss]
 
     def _process(self, tests: Sequence[str], at_base: bool) -> tuple[list[TestResult], TestResult | None]:
-        """Each test's outcome, and what went wrong outside them."""
-        feed = _OneBatch(tests, self._sources if at_base else None)
+        """Runs `tests` as one batch. Returns each one's result, and any failure outside them."""
+        feed = _OneBatch(tests, self._inputs if at_base else None)
         self._executor.drain(feed)
-        fault = feed.results.pop(PROCESS, None)
+        failure = feed.results.pop(PROCESS, None)
         if self._executor.found is None:
-            raise Obstacle(fault.message.partition("\n")[0] if fault else "no test was collected")
-        return [feed.results.get(test, TestResult(test, TestStatus.UNRUN)) for test in tests], fault
+            raise Obstacle(failure.message.partition("\n")[0] if failure else "no test was collected")
+        return [feed.results.get(test, TestResult(test, TestStatus.UNRUN)) for test in tests], failure
+
+
+def step_result(session: Session, name: str, failure: Failure | None, named: Sequence[str]) -> TestResult:
+    """The result of a trial of a job without `tests`, which counts as one test called `name`.
+
+    `named` are the tests that failed the job, by its JUnit files. Unless they pass, the trial has not passed.
+    """
+    statuses = {result.test: result.status for result in junit_results(session)}
+    unproven = [
+        statuses.get(test, TestStatus.ABSENT) for test in named if statuses.get(test) is not TestStatus.PASSED
+    ]
+    none_failed = TestStatus.FAILED not in statuses.values()
+    if unproven and none_failed and (not failure or TestStatus.SKIPPED in unproven):
+        return TestResult(name, unproven[0])
+    if failure:
+        return TestResult(name, TestStatus.FAILED, message=failure.manner, signature=failure.manner)
+    return TestResult(name, TestStatus.PASSED)
 
 
 class _OneBatch:
+    """Feeds the executor one fixed list of tests, and collects their results."""
+
     def __init__(self, tests: Sequence[str], selection: TestInputs | None) -> None:
         self._tests = tests
         self._selection = selection
@@ -92,48 +111,28 @@ class _OneBatch:
         return tests
 
     def record(self, outcomes: Sequence[TestResult]) -> None:
-        self.results.update((outcome.test, outcome) for outcome in outcomes)
+        self.results.update((result.test, result) for result in outcomes)
 
 
 class Leftovers:
+    """Removes the files that a trial added to the workspace, so that the next is not judged on them."""
+
     def __init__(self, workspace: Path) -> None:
         self._workspace = workspace
         self._original = {entry.path for entry in _walk(str(workspace))}
 
     def remove(self) -> None:
         for entry in _walk(str(self._workspace)):
-            if entry.path in self._original:
-                continue
-            if entry.is_dir(follow_symlinks=False):
-                remove_tree(Path(entry.path))
-            else:
-                with contextlib.suppress(OSError):
-                    os.unlink(entry.path)
+            if entry.path not in self._original:
+                remove_path(Path(entry.path))
 
 
 def _walk(folder: str) -> Iterator[os.DirEntry[str]]:
     try:
-        entries = [entry for entry in os.scandir(folder) if entry.name not in _SPARED]
+        entries = [entry for entry in os.scandir(folder) if entry.name not in SPARED]
     except OSError:
         return
     for entry in entries:
         yield entry
         if entry.is_dir(follow_symlinks=False):
             yield from _walk(entry.path)
-
-
-def outcome_of(session: Session, name: str, failure: Failure | None, named: Sequence[str]) -> TestResult:
-    """`named` are the tests that failed the job. Unless they pass, the step has not."""
-    statuses = {each.test: each.status for each in junit_results(session)}
-    unproven = [
-        statuses.get(test, TestStatus.ABSENT) for test in named if statuses.get(test) is not TestStatus.PASSED
-    ]
-    if (
-        unproven
-        and TestStatus.FAILED not in statuses.values()
-        and (not failure or TestStatus.SKIPPED in unproven)
-    ):
-        return TestResult(name, unproven[0])
-    if failure:
-        return TestResult(name, TestStatus.FAILED, message=failure.manner, signature=failure.manner)
-    return TestResult(name, TestStatus.PASSED)

@@ -1,4 +1,4 @@
-"""Reads this process's memory control group, of version 1 or 2, and counts the kernel's kills in it."""
+"""Reads memory control groups, of version 1 or 2: the job's peak use, and out-of-memory kills."""
 
 from __future__ import annotations
 
@@ -25,13 +25,16 @@ POLL_S = 0.25
 
 
 def memory_used_mb() -> int:
-    """On the first node: the peak of Slurm's group for the job, or else that of the largest process."""
+    """The peak memory use on the first node: of Slurm's group for the job, or else of the largest process."""
     job = job_group()
     return ((job and job.peak_bytes()) or largest_child_bytes()) >> 20
 
 
 def watch_memory() -> int:
-    """The chore for the other nodes. It prints a word when it has begun, and another if there was a kill."""
+    """The node task that watches for kills on the other nodes, for `MemoryWatch`.
+
+    It prints one word when it has begun, and another if there was a kill.
+    """
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
     if job := job_group():
         kills = JobKills(job)
@@ -54,13 +57,15 @@ def largest_child_bytes() -> int:
 
 
 class Cgroup(NamedTuple):
+    """A memory control group, by its folder under `top`, where the hierarchy is mounted."""
+
     folder: Path
     version: int
     top: Path
 
     def of_slurm_job(self) -> Cgroup | None:
         """The group above this one that holds all steps of the job."""
-        steps = (each for each in (self.folder, *self.folder.parents) if each.name.startswith("step_"))
+        steps = (folder for folder in (self.folder, *self.folder.parents) if folder.name.startswith("step_"))
         return next((self._replace(folder=step.parent) for step in steps if self.top in step.parents), None)
 
     def peak_bytes(self) -> int | None:
@@ -69,16 +74,17 @@ class Cgroup(NamedTuple):
     def limit_bytes(self) -> int:
         """The least of its own limit, those above it, and the machine's memory."""
         name = "memory.max" if self.version == 2 else "memory.limit_in_bytes"
-        limits = (_number(each / name) for each in (self.folder, *self.folder.parents))
+        limits = (_number(folder / name) for folder in (self.folder, *self.folder.parents))
         return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *filter(None, limits)])
 
     def kills(self) -> int:
-        """Version 2 counts those of the groups below it too, even removed ones. Version 1 does not."""
+        """The number of out-of-memory kills. Only version 2 includes the groups below, even removed ones."""
         name = "memory.events" if self.version == 2 else "memory.oom_control"
         return _number(self.folder / name, "oom_kill ") or 0
 
 
 def own_group(root: Path = Path("/")) -> Cgroup | None:
+    """This process's memory control group, if it has one."""
     with contextlib.suppress(OSError):
         listing = (root / "proc/self/cgroup").read_text()
         for version, pattern, mount in _VERSIONS:
@@ -94,9 +100,10 @@ def own_group(root: Path = Path("/")) -> Cgroup | None:
 
 
 class JobKills:
-    """The kills in a Slurm job's group on this node. With version 1, `seen` must be called now and then.
+    """Detects out-of-memory kills in a Slurm job's group on this node.
 
-    There a step's counter goes with its group, a moment after the kill. So each group's alarm is set too.
+    With version 1, `seen` must be called now and then. There a step's counter is removed with its group, a
+    moment after the kill, so an alarm (an eventfd) is set on each group too.
     """
 
     def __init__(self, job: Cgroup) -> None:
@@ -108,15 +115,20 @@ class JobKills:
         self._on_node_before = _kills_on_node()
 
     def seen_in_the_end(self) -> bool:
-        """One ring of a group that was just removed may be either. If the node had a kill, wait for more."""
+        """Like `seen`, for the last call.
+
+        One alarm from a group that was just removed may mean a kill, or only the removal. If the node had a
+        kill, this waits for a second alarm.
+        """
         if not self.seen() and self._removed_at and _kills_on_node() != self._on_node_before:
             time.sleep(_LATE_S)
         return self.seen()
 
     def seen(self) -> bool:
+        """Whether there has been a kill so far."""
         if self._job.version == 2:
             return self._job.kills() > 0
-        self._hear_alarms()
+        self._read_alarms()
         for parent, _, _ in os.walk(self._job.folder):
             folder = Path(parent)
             self._seen |= self._job._replace(folder=folder).kills() > 0
@@ -128,17 +140,15 @@ class JobKills:
         while self._alarms:
             os.close(self._alarms.popitem()[1])
 
-    def _hear_alarms(self) -> None:
-        """An alarm also rings once, a little late, when its group is removed."""
+    def _read_alarms(self) -> None:
+        """Counts each group's alarms. One, a little late, comes from the group's removal and is no kill."""
         for folder, alarm in list(self._alarms.items()):
             with contextlib.suppress(BlockingIOError):
                 self._rings[folder] += int.from_bytes(os.read(alarm, 8), sys.byteorder)
             is_removed = not folder.exists()
             self._seen |= self._rings[folder] > is_removed
-            if (
-                is_removed
-                and time.monotonic() > self._removed_at.setdefault(folder, time.monotonic()) + _LATE_S
-            ):
+            now = time.monotonic()
+            if is_removed and now > self._removed_at.setdefault(folder, now) + _LATE_S:
                 os.close(self._alarms.pop(folder))
                 del self._rings[folder], self._removed_at[folder]
 

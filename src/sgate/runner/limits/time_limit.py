@@ -1,4 +1,4 @@
-"""The allocation's time, and the order to stop."""
+"""The allocation's time limit, and the signals that end the attempt early."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ DIAGNOSTICS_S = 60.0
 
 
 class Termination:
-    """Notes SIGTERM. The event loop wakes on it; other work has to ask to be interrupted."""
+    """Records SIGTERM, SIGINT or SIGHUP. The event loop wakes on them; other work uses `interrupts`."""
 
     def __init__(self) -> None:
         self.signal: str | None = None
@@ -28,7 +28,7 @@ class Termination:
             signal.signal(number, self._receive)
 
     def age_s(self) -> float:
-        """Negative until the signal has come."""
+        """The seconds since the first signal; negative until one has come."""
         return time.monotonic() - self._received_at
 
     def check(self, tag: str) -> None:
@@ -37,6 +37,7 @@ class Termination:
 
     @contextlib.contextmanager
     def interrupts(self, tag: str) -> Iterator[None]:
+        """Within this context, a signal raises `Failed` at once."""
         self._interrupted_tag = tag
         try:
             self.check(tag)
@@ -53,9 +54,11 @@ class Termination:
 
 
 class TimeLimit:
+    """Divides the allocation's time. Steps stop a margin before its end, to leave time for the result."""
+
     def __init__(self, spec: Spec, termination: Termination) -> None:
         self.termination = termination
-        self.may_use_margin = False  # `always` steps may, but for a quarter that is kept for artifacts
+        self.may_use_margin = False  # `always` steps may use three quarters; the rest is for artifacts
         self._limit_s = spec.limit_s or float("inf")
         self._margin_s = spec.margin_s
         self._end = time.monotonic() + self._limit_s
@@ -64,11 +67,11 @@ class TimeLimit:
         return self._end - time.monotonic()
 
     def left_s(self) -> float:
-        """Until steps are stopped."""
+        """The seconds until steps are stopped."""
         return self.allocation_left_s() - self._margin_s / (4 if self.may_use_margin else 1)
 
     def grace_s(self) -> float:
-        """Between SIGTERM and SIGKILL."""
+        """The seconds that a process gets between SIGTERM and SIGKILL."""
         if self.termination.signal:
             return TERMINATED_GRACE_S
         return max(0.2, min(GRACE_S, self.allocation_left_s() / 5))
@@ -77,6 +80,7 @@ class TimeLimit:
         return min(DIAGNOSTICS_S, self.allocation_left_s() / 3)
 
     def check(self, tag: str) -> None:
+        """Raises `Failed` if a signal has come, or the steps' time is up."""
         self.termination.check(tag)
         if self.left_s() <= 0:
             limit = format_duration(self._limit_s)

@@ -25,7 +25,7 @@ LIMITS = {
 
 
 def setter(limits: Mapping[str, str]) -> tuple[str, ...]:
-    """Runs its arguments under the limits, or fails and says which one cannot be set."""
+    """A command prefix that runs its arguments under the limits, or fails and says which cannot be set."""
     lines = []
     for name, value in limits.items():
         option, value = LIMITS[name][0], shlex.quote(value)

@@ -1,4 +1,4 @@
-"""The preflight: before the steps, learn what each node has, and check that it is fit."""
+"""Runs the preflight, with the checks of `ulimits` and those that the job defines itself."""
 
 from __future__ import annotations
 
@@ -18,12 +18,8 @@ _CANNOT_RUN = (126, 127)  # bash's codes for a program that is not executable, o
 _CHECK_SYNTAX = '"$BASH" -O extglob -n "$0" || exit 126'
 
 
-def is_needed(session: Session) -> bool:
-    """Whether there is more to do than a look at this machine."""
-    return _needs_survey(session) or bool(session.spec.work.ulimits)
-
-
 def run(session: Session) -> None:
+    """Surveys the nodes, sets the rendezvous variables and runs every check. Raises `Failed` if one fails."""
     ports = rendezvous.candidate_ports()
     if _needs_survey(session):
         from sgate.runner.preflight.device_checks import survey_and_check
@@ -37,6 +33,11 @@ def run(session: Session) -> None:
     for check in session.spec.work.preflight or ():
         if check.run is not None:
             _run_custom(session, check)
+
+
+def is_needed(session: Session) -> bool:
+    """Whether the preflight does more than read this node's facts, and so shows as a step."""
+    return _needs_survey(session) or bool(session.spec.work.ulimits)
 
 
 def _needs_survey(session: Session) -> bool:

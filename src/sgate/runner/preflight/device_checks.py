@@ -1,11 +1,10 @@
-"""The preflight: before the steps, learn what each node has, and check that it is fit."""
+"""The preflight's built-in checks, gpu-healthy, gpu-idle and ib-active, from a survey of every node."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Sequence
 
-from sgate.protocol import codec
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.work import PreflightCheck
 from sgate.runner.devices import visibility
@@ -19,18 +18,18 @@ from sgate.runner.session import Session
 DEFAULT_CHECKS = (PreflightCheck("gpu-healthy"), PreflightCheck("gpu-idle"))
 IDLE_MB = 1024  # the driver, and a display, always take some
 IDLE_SHARE = 0.05
-SETTLE_S = 2  # for the job before to give its memory back
-_LEAST_PATIENCE_S = 15
+SETTLE_S = 2  # for the previous job to free its GPU memory
+_LEAST_TIMEOUT_S = 15
 _START_S = 60  # for srun and Python on a busy cluster
 
 
 def survey_and_check(session: Session, ports: Sequence[int]) -> list[int]:
-    """Fills in the allocation's nodes, and returns those of the ports that are free on all."""
+    """Fills in the allocation's nodes and checks them. Returns those of `ports` that are free on all."""
     nodes, named = session.allocation.nodes, session.spec.work.preflight
     checks = DEFAULT_CHECKS if named is None else [check for check in named if check.run is None]
     names = [check.name for check in checks]
     # A tool that hangs has to be found out before the job's own time is up.
-    affordable_s = max(_LEAST_PATIENCE_S, session.limits.left_s() / 2)
+    affordable_s = max(_LEAST_TIMEOUT_S, session.limits.left_s() / 2)
     timeout_s = min(affordable_s, *(check.timeout_s for check in checks or DEFAULT_CHECKS))
     surveys = _survey(session, ports, timeout_s)
     if "gpu-idle" in names and any(_busy(gpu) for survey in surveys for gpu in survey.inventory.gpus):
@@ -39,7 +38,7 @@ def survey_and_check(session: Session, ports: Sequence[int]) -> list[int]:
     faults: dict[str, str] = {}
     tool = TOOLS[session.allocation.hardware.accelerator]
     for node, survey in zip(nodes, surveys):
-        _learn(session, node, survey, with_ib="ib-active" in names)
+        _record(session, node, survey, with_ib="ib-active" in names)
         if survey.devices and survey.inventory == Inventory():
             session.note(TAG, f"warning: {tool} told nothing about the job's GPUs on {node.name}")
         for name in names:
@@ -51,20 +50,22 @@ def survey_and_check(session: Session, ports: Sequence[int]) -> list[int]:
 
 
 def _survey(session: Session, ports: Sequence[int], timeout_s: float) -> list[Survey]:
+    """Runs the survey on every node. One that does not answer fails the preflight."""
     allocation, supervisor = session.allocation, session.supervisor
     request = SurveyRequest(allocation.hardware.accelerator, session.spec.gpus, tuple(ports), timeout_s)
-    running = session.launcher.start_chore(TAG, "survey", codec.dumps(request), allocation.nodes)
+    running = session.launcher.start_node_task(TAG, "survey", request, allocation.nodes)
     supervisor.wait(TAG, lambda: running.ended, 2 * timeout_s + _START_S)
     surveys = running.answers(Survey)
     if not any(surveys) and (failure := running.failure(Cause.EXIT, "The survey of the nodes")):
         raise Failed(failure)  # srun itself, say, which tells nothing against any node
-    if mute := tuple(name for name, survey in zip(allocation.names, surveys) if not survey):
-        message = f"The runner could not start, or did not answer, on {', '.join(mute)}."
-        raise Failed(Failure(Cause.PREFLIGHT, TAG, message, nodes=mute))
+    if silent := tuple(name for name, survey in zip(allocation.names, surveys) if not survey):
+        message = f"The runner could not start, or did not answer, on {', '.join(silent)}."
+        raise Failed(Failure(Cause.PREFLIGHT, TAG, message, nodes=silent))
     return [survey for survey in surveys if survey]
 
 
-def _learn(session: Session, node: Node, survey: Survey, with_ib: bool) -> None:
+def _record(session: Session, node: Node, survey: Survey, with_ib: bool) -> None:
+    """Copies a survey into its `Node`, and notes the node's facts in the log."""
     node.cpus = session.spec.cpus or survey.cpus
     node.devices = survey.devices
     node.gpus = survey.inventory.gpus
@@ -81,6 +82,7 @@ def _learn(session: Session, node: Node, survey: Survey, with_ib: bool) -> None:
 
 
 def _fault(check: str, survey: Survey, required_tool: str | None) -> str | None:
+    """Why a node fails `check`, if it does. A missing tool counts only if it is the `required_tool`."""
     inventory = survey.inventory
     if check == "ib-active":
         return None if survey.ib_variables else f"no InfiniBand port is active (HCAs: {survey.facts['hcas']})"

@@ -1,4 +1,4 @@
-"""Each node's address, and a port that is free on all of them."""
+"""How a job's nodes find each other: each node's address, and a port that is free on all of them."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _PORTS = range(12000, 32000)  # under those that Linux gives to outgoing connect
 
 
 def candidate_ports() -> list[int]:
-    """Random ones, so that jobs that share a node do not choose the same before either binds it."""
+    """Some free ports. They are random, so that jobs on one node do not choose the same before binding it."""
     draws = (int.from_bytes(os.urandom(4), "big") for _ in range(16))
     return free_ports([_PORTS[draw % len(_PORTS)] for draw in draws])
 
@@ -29,13 +29,14 @@ def free_ports(ports: Sequence[int]) -> list[int]:
 
 
 def variables(allocation: JobEnvironment, ports: Sequence[int]) -> dict[str, str]:
+    """SGATE_ADDR_N for each node, and SGATE_PORT."""
     addresses = _slurm_addresses(allocation.names) if len(allocation.nodes) > 1 else ["127.0.0.1"]
     found = {f"SGATE_ADDR_{index}": address for index, address in enumerate(addresses)}
     return {**found, "SGATE_PORT": str(ports[0])} if ports else found
 
 
 def _slurm_addresses(names: Sequence[str]) -> list[str]:
-    """Where Slurm itself reaches the nodes. That is their name, unless it says otherwise."""
+    """The address at which Slurm reaches each node: its NodeAddr, or else its name."""
     from sgate.runner.processes.system_tool import run_tool
 
     listing = run_tool(["scontrol", "--oneliner", "show", "node", ",".join(names)], timeout_s=20).output

@@ -1,4 +1,4 @@
-"""The chore that looks at one node. It changes nothing there."""
+"""The node task that surveys one node's CPUs, GPUs, InfiniBand and free ports. It changes nothing there."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from sgate.runner.preflight.rendezvous import free_ports
 
 @dataclass(frozen=True)
 class SurveyRequest:
+    """The job's kind and number of GPUs, the ports to try, and the timeout for the vendor's tool."""
+
     accelerator: str
     gpus: int
     ports: tuple[int, ...]
@@ -23,6 +25,8 @@ class SurveyRequest:
 
 @dataclass(frozen=True)
 class Survey:
+    """What one node has for this job."""
+
     cpus: int
     devices: tuple[str, ...]
     granted_cores: str | None  # where the site's Slurm hands out Neuron cores

@@ -1,1 +1,1 @@
-"""Starting processes on any node, and making sure that they end."""
+"""Processes on one node: the event loop, starting a program, and ending all that it started."""

@@ -1,4 +1,4 @@
-"""Finding and ending the processes that a command left, wherever they went."""
+"""Finds and ends the processes that a command started, even those that left its process tree."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _STATE, _PARENT, _THREADS, _BORN = 0, 1, 17, 19  # in /proc/PID/stat, after the 
 
 
 def adopt_orphans() -> None:
-    """Stay an ancestor of every process started from here, also of those that fork twice."""
+    """Makes this process stay an ancestor of all that it starts, even of what forks twice."""
     with contextlib.suppress(ImportError):  # in a Python without ctypes, the marker has to do
         import ctypes
 
@@ -24,7 +24,7 @@ def adopt_orphans() -> None:
 
 
 def read_proc(pid: int, name: str) -> bytes:
-    """Empty if the process is gone or belongs to someone else."""
+    """The file /proc/PID/NAME; empty if the process is gone or belongs to someone else."""
     try:
         with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
             return file.readall()
@@ -33,7 +33,7 @@ def read_proc(pid: int, name: str) -> bytes:
 
 
 def parents(born_since: int = 0) -> dict[int, int]:
-    """The parent of each live process that is no older than that clock tick."""
+    """The parent of each live process that started at or after the clock tick `born_since`."""
     found = {}
     for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
         fields = _status(pid)
@@ -45,7 +45,7 @@ def parents(born_since: int = 0) -> dict[int, int]:
 
 
 def find(ancestor: int | None, marker: str | None, born_since: int = 0) -> set[int]:
-    """The descendants of `ancestor`, and those whose marker starts with `marker`, with theirs."""
+    """The descendants of `ancestor`, and the processes whose marker starts with `marker`, with theirs."""
     children: dict[int, list[int]] = {}
     todo: list[int] = []
     wanted = f"\0{MARKER}={marker}".encode()
@@ -63,7 +63,7 @@ def find(ancestor: int | None, marker: str | None, born_since: int = 0) -> set[i
 
 
 def end(marker: str | None, grace_s: float, pause: Callable[[float], object] = time.sleep) -> None:
-    """End this process's descendants and the marked ones: politely, and by force after `grace_s`."""
+    """Ends this process's descendants and the marked processes: SIGTERM, then SIGKILL after `grace_s`."""
     started = time.monotonic()
     # Older ones cannot be ours, and reading the variables of one that is stuck in a driver may block.
     find_ours = partial(find, os.getpid(), marker, int(_status(os.getpid())[_BORN]))

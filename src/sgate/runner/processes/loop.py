@@ -13,7 +13,7 @@ TICK_S = 0.1
 
 
 class Loop:
-    """Owns the descriptors that it is given, and the process's signal wake-up."""
+    """Polls pipes and runs timers. It owns the descriptors that it is given, and wakes on any signal."""
 
     def __init__(self) -> None:
         self._readers: dict[int, Callable[[bytes], None]] = {}
@@ -26,7 +26,7 @@ class Loop:
         self.read(woken, lambda _: None)
 
     def read(self, descriptor: int, on_data: Callable[[bytes], None]) -> None:
-        """`on_data` gets each block, and b"" at the end."""
+        """Calls `on_data` with each block that arrives, and with b"" at the end."""
         os.set_blocking(descriptor, False)
         self._readers[descriptor] = on_data
 
@@ -43,16 +43,17 @@ class Loop:
         self._timers.append((time.monotonic() + delay_s, action))
 
     def until(self, done: Callable[[], object], timeout_s: float = float("inf")) -> bool:
-        """Handle events until `done()`, which is asked after each and every tick. False on a timeout."""
+        """Handles events until `done()`, which is asked at least once a tick. Returns False on a timeout."""
         deadline = time.monotonic() + timeout_s
         while not done():
             left_s = deadline - time.monotonic()
             if left_s <= 0:
                 return False
-            self.turn(min(left_s, TICK_S))
+            self.run_once(min(left_s, TICK_S))
         return True
 
-    def turn(self, timeout_s: float) -> None:
+    def run_once(self, timeout_s: float) -> None:
+        """Waits up to `timeout_s` for events, handles them, and runs the timers that are due."""
         poll = select.poll()
         for descriptor in self._readers:
             poll.register(descriptor, select.POLLIN)
@@ -68,7 +69,7 @@ class Loop:
             timer[1]()
 
     def receive(self, descriptor: int) -> bool:
-        """Handle a block that is waiting there now. Whether there was one."""
+        """Handles a block that is waiting on the descriptor. Returns whether there was one."""
         if not (on_data := self._readers.get(descriptor)):
             return False
         try:

@@ -1,4 +1,4 @@
-"""A program on this node, under a keeper."""
+"""Starts a program on this node, under a watchdog."""
 
 from __future__ import annotations
 
@@ -14,6 +14,11 @@ _LAST_READS = 32  # enough to empty a pipe or a terminal; something may keep fil
 
 
 class Process:
+    """The runner's handle on a program: it forks the watchdog, and passes on output and the exit code.
+
+    `on_exit` is called once, after the program's last output. What it left in the background may live on.
+    """
+
     def __init__(
         self,
         loop: Loop,
@@ -32,14 +37,14 @@ class Process:
         self._input: int | None
         stdin, self._input = os.pipe() if piped_input else (os.open(os.devnull, os.O_RDONLY), None)
         self._output, output = _terminal() if terminal else os.pipe()
-        orders, orders_end = os.pipe()
-        self._orders: int | None = orders_end
+        control, control_end = os.pipe()
+        self._control: int | None = control_end
         reports_end, reports = os.pipe()
-        pipes = Pipes(stdin, output, orders, reports)
-        self._keeper = os.fork() or watchdog.keep(program, pipes)
+        pipes = Pipes(stdin, output, control, reports)
+        self._watchdog = os.fork() or watchdog.run(program, pipes)
         for descriptor in pipes:
             os.close(descriptor)
-        loop.read(self._output, self._hear)
+        loop.read(self._output, self._read_output)
         loop.read(reports_end, self._take_report)
 
     def send(self, data: bytes) -> None:
@@ -52,12 +57,13 @@ class Process:
             self._input = None
 
     def stop(self, grace_s: float) -> None:
-        if self._orders is not None:
-            self._loop.write(self._orders, b"%f" % grace_s)
-            self._loop.close_when_sent(self._orders)
-            self._orders = None
+        """Asks the watchdog to end the program and all that it started. It does not wait."""
+        if self._control is not None:
+            self._loop.write(self._control, b"%f" % grace_s)
+            self._loop.close_when_sent(self._control)
+            self._control = None
 
-    def _hear(self, data: bytes) -> None:
+    def _read_output(self, data: bytes) -> None:
         if data:
             self._on_output(data)
         else:
@@ -69,14 +75,14 @@ class Process:
             self._exit_code = int(report)
             self._loop.later(LATE_OUTPUT_S, self._announce_exit)
         else:
-            self._bury_keeper()
+            self._reap_watchdog()
         if self.gone or not self._output_open:
             self._announce_exit()
 
-    def _bury_keeper(self) -> None:
-        keepers_code = watchdog.exit_code(os.waitpid(self._keeper, 0)[1])
+    def _reap_watchdog(self) -> None:
+        watchdog_code = watchdog.exit_code(os.waitpid(self._watchdog, 0)[1])
         if self._exit_code is None:
-            self._exit_code = keepers_code or watchdog.CANNOT_START
+            self._exit_code = watchdog_code or watchdog.CANNOT_START
         self.stop(0)
         self.end_input()
         self.gone = True
@@ -92,6 +98,7 @@ class Process:
 
 
 def _terminal() -> tuple[int, int]:
+    """The two ends of a raw pseudo-terminal, or of a pipe where none can be had."""
     import tty
 
     try:

@@ -1,4 +1,4 @@
-"""Asking a system tool that may be missing, or may hang."""
+"""Runs a system tool, such as nvidia-smi or gdb, that may be missing or may hang."""
 
 from __future__ import annotations
 
@@ -12,11 +12,12 @@ from sgate.runner.failure import describe_exit
 
 
 class Reply(NamedTuple):
+    """What a tool printed, and how it ended."""
+
     output: str  # with standard error
-    fault: str | None = None  # such as "exited with code 9"
+    error: str | None = None  # such as "exited with code 9"
     exit_code: int | None = None
     missing: bool = False
-    hung: bool = False
 
 
 def run_tool(argv: Sequence[str], timeout_s: float) -> Reply:
@@ -27,9 +28,9 @@ def run_tool(argv: Sequence[str], timeout_s: float) -> Reply:
             return Reply("", "is not installed", missing=True)
         try:
             code = process.wait(timeout_s)
-            fault = describe_exit(code if code > 0 else 128 - code) if code else None
+            error = describe_exit(code if code > 0 else 128 - code) if code else None
         except subprocess.TimeoutExpired:
             process.kill()  # and no waiting: on a sick GPU it may never die
-            code, fault = None, f"did not answer within {format_duration(timeout_s)}"
+            code, error = None, f"did not answer within {format_duration(timeout_s)}"
         output.seek(0)
-        return Reply(output.read().decode(errors="replace"), fault, code, hung=code is None)
+        return Reply(output.read().decode(errors="replace"), error, code)

@@ -1,7 +1,7 @@
 """The watchdog of one command: a fork of the runner, in its own session, and the command's parent.
 
-It reports the exit code, and stays while anything that the command started lives. When it is told to,
-or when the runner dies and so closes its pipe, it ends them all.
+It reports the exit code, and stays while anything that the command started lives. When it is told to, or when
+the runner dies and so closes its control pipe, it ends them all.
 """
 
 from __future__ import annotations
@@ -17,10 +17,19 @@ from sgate.runner.processes.loop import Loop
 
 ORPHAN_GRACE_S = 1.0
 CANNOT_START = 126
-_OUTLIVED = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ)
+_SURVIVED_SIGNALS = (
+    signal.SIGTERM,
+    signal.SIGINT,
+    signal.SIGHUP,
+    signal.SIGQUIT,
+    signal.SIGPIPE,
+    signal.SIGXFSZ,
+)
 
 
 class Program(NamedTuple):
+    """A program for a watchdog to start."""
+
     argv: tuple[str, ...]
     env: dict[str, str]
     cwd: str
@@ -30,27 +39,30 @@ class Program(NamedTuple):
 
 
 class Pipes(NamedTuple):
+    """The watchdog's ends of its pipes to the runner."""
+
     stdin: int
     output: int
-    orders: int  # a number of seconds, the grace in which to stop
-    reports: int  # the exit code
+    control: int  # from the runner: a request to stop, as the grace in seconds
+    reports: int  # to the runner: the exit code
 
 
-def keep(program: Program, pipes: Pipes) -> NoReturn:
+def run(program: Program, pipes: Pipes) -> NoReturn:
+    """Turns a freshly forked process into the watchdog of `program`."""
     try:
         gc.disable()  # finalising the runner's files would close descriptors that are now ours
         os.setsid()
-        for number in (*_OUTLIVED, signal.SIGCHLD):
+        for number in (*_SURVIVED_SIGNALS, signal.SIGCHLD):
             signal.signal(number, lambda *_: None)  # unlike SIG_IGN, the command does not inherit it
         signal.set_wakeup_fd(-1)
         _close_runners_descriptors(pipes)
         descendants.adopt_orphans()
-        _Keeper(program, pipes).watch()
+        _Watchdog(program, pipes).watch()
     finally:
         os._exit(0)
 
 
-class _Keeper:
+class _Watchdog:
     def __init__(self, program: Program, pipes: Pipes) -> None:
         self._program = program
         self._pipes = pipes
@@ -59,7 +71,7 @@ class _Keeper:
         self._child = self._spawn()
 
     def watch(self) -> None:
-        self._loop.read(self._pipes.orders, self._take_order)
+        self._loop.read(self._pipes.control, self._take_stop_request)
         self._loop.until(lambda: self._grace_s is not None or not self._reap())
         if self._grace_s is None and self._program.escapes and descendants.find(None, self._program.marker):
             self._loop.until(lambda: self._grace_s is not None)
@@ -82,16 +94,16 @@ class _Keeper:
             os.close(pipes.stdin)
             os.close(pipes.output)
 
-    def _take_order(self, order: bytes) -> None:
+    def _take_stop_request(self, message: bytes) -> None:
         if self._grace_s is None:
-            self._grace_s = max(float(order) if order else ORPHAN_GRACE_S, self._program.cleanup_s)
+            self._grace_s = max(float(message) if message else ORPHAN_GRACE_S, self._program.cleanup_s)
 
     def _pause(self, duration_s: float) -> None:
-        self._loop.turn(duration_s)
+        self._loop.run_once(duration_s)
         self._reap()
 
     def _reap(self) -> bool:
-        """Whether any child is left."""
+        """Collects the children that have ended. Returns whether any is left."""
         try:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 if ended[0] == self._child:
@@ -107,13 +119,16 @@ class _Keeper:
 
 
 def exit_code(wait_status: int) -> int:
-    """As a shell gives it."""
+    """A wait status as a shell's exit code, with 128 + N for signal N."""
     code = os.waitstatus_to_exitcode(wait_status)
     return code if code >= 0 else 128 - code
 
 
 def _close_runners_descriptors(own: Pipes) -> None:
-    """Other keepers must see their pipes close. What Slurm passed in, such as PMI's socket, stays."""
+    """Closes the descriptors that came with the fork, since other watchdogs must see their pipes close.
+
+    What Slurm passed in, such as PMI's socket, stays open.
+    """
     for descriptor in map(int, os.listdir("/proc/self/fd")):
         with contextlib.suppress(OSError):
             if descriptor not in own and not os.get_inheritable(descriptor):

@@ -1,4 +1,7 @@
-"""A folder for the front of PYTHONPATH, whose `sitecustomize` runs sgate's code and then stands aside."""
+"""Writes the hook's folder, and keeps it at the front of PYTHONPATH.
+
+Its `sitecustomize` first loads the one that it hides, and then runs sgate's code.
+"""
 
 from __future__ import annotations
 
@@ -44,15 +47,19 @@ _ASSIGNMENT = re.compile(
 
 
 def write_hook(
-    folder: Path, detours: Sequence[object] | None, tracked: Iterable[str], own: Sequence[str] | None
+    folder: Path, redirect_args: Sequence[object] | None, tracked: Iterable[str], own: Sequence[str] | None
 ) -> None:
-    """`detours` are the first arguments of `Detours`. With the job's `own` folders, programs are recorded."""
+    """Writes the hook into `folder`.
+
+    With `redirect_args`, the first arguments of `PathRedirector`, it redirects imports. With `own`, the job's
+    own folders, it records what programs load and read.
+    """
     folder.mkdir(exist_ok=True)
     code = []
-    if detours:
+    if redirect_args:
         _copy("redirects.py", folder / "sgate_detours.py")
         (folder / "tracked").write_text("\0".join(tracked), "utf-8", "surrogateescape")
-        code += _REDIRECT.format(tuple(detours)).splitlines()
+        code += _REDIRECT.format(tuple(redirect_args)).splitlines()
     if own:
         _copy("recorder.py", folder / "sgate_recorder.py")
         code += _RECORD.format(tuple(own)).splitlines()
@@ -60,14 +67,17 @@ def write_hook(
 
 
 def in_front(hook: str, python_path: str | None) -> str:
-    """A hook that came along in an output gives way."""
+    """PYTHONPATH with `hook` first. Any other hook, which may come along in an output, is dropped."""
     entries = python_path.split(":") if python_path else []
     others = [entry for entry in entries if f"/exchange/{PREFIX}" not in entry]
     return ":".join([hook, *others])
 
 
 def kept_in_front(hook: str, script: str) -> str:
-    """A script whose own `PYTHONPATH=...` would else drop the hook. A here-document may be no shell code."""
+    """The script, with `hook` added to each `PYTHONPATH=...` that would drop it.
+
+    A script with a here-document stays as it is, since that may be no shell code.
+    """
     if "<<" in script or not re.fullmatch(r"[\w./+=@-]+", hook):
         return script
     return _ASSIGNMENT.sub(lambda match: f"{match[1]}{hook}:", script)

@@ -18,9 +18,11 @@ _WRITING = os.O_WRONLY | os.O_TRUNC | os.O_APPEND
 
 
 class Recorder:
+    """Appends this process's records to a file in `folder`. Of the `own` folders, only code is recorded."""
+
     def __init__(self, folder: str, own: "Sequence[str]") -> None:
         self._file = f"{folder}/python-{os.getpid()}-{os.urandom(6).hex()}"
-        self._own = tuple(f"{each}/" for each in (*own, folder, "/proc", "/sys"))
+        self._own = tuple(f"{path}/" for path in (*own, folder, "/proc", "/sys"))
         self._seen: set[tuple[str, str]] = set()
         # Held here, out of reach of tests that mock the file system.
         self._open, self._write, self._close, self._stat = os.open, os.write, os.close, os.stat
@@ -37,8 +39,8 @@ class Recorder:
         for name in ("stat", "lstat", "access"):  # these raise no audit event
             original = getattr(os, name)
             spy = _Spy(original, self)
-            for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
-                able.update([spy] if original in able else [])
+            for functions in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+                functions.update([spy] if original in functions else [])
             os.supports_effective_ids.update([spy] if original in os.supports_effective_ids else [])
             setattr(os, name, spy)
 
@@ -83,7 +85,7 @@ class Recorder:
             self._note_program(details[0])
 
     def _note_program(self, name: str) -> None:
-        """Of a script, the loader names only the interpreter."""
+        """Records a program that is started. For a script, the loader's trace names only the interpreter."""
         for folder in [""] if "/" in name else os.get_exec_path():
             try:
                 self._stat(os.path.join(folder, name))
@@ -99,7 +101,10 @@ class Recorder:
 
 
 class _Spy:
-    """No function, so that like the original it does not become a method in a class."""
+    """Wraps a function of `os`, such as `stat`, and records the path that it is given.
+
+    It is an object and no function, so that like the original it does not become a method in a class.
+    """
 
     def __init__(self, original: "Any", recorder: Recorder) -> None:
         self.__wrapped__ = original

@@ -1,6 +1,7 @@
-"""Leads paths and imports from the live checkout, or from another job's workspace, into the job's own.
+"""Redirects paths and imports from the live checkout, or another job's workspace, into the job's own.
 
-The runner uses this file, and also copies it into the job, where any Python from 3.6 may load it.
+The live checkout is the user's folder that the snapshot was taken from. The runner uses this file, and also
+copies it into the job as `sgate_detours`, where any Python from 3.6 may load it.
 """
 
 import os
@@ -36,7 +37,7 @@ def is_placeholder(name: str) -> bool:
 
 
 class PathRedirector:
-    """Its folders have no links in their paths."""
+    """Maps paths into this job's workspace. Give it folders with no links in their paths."""
 
     def __init__(
         self,
@@ -53,9 +54,10 @@ class PathRedirector:
         self._intos = intos
         self._tracked = tracked
         self._real: dict[str, str] = {}
-        self.has_led = False
+        self.has_redirected = False
 
     def real(self, path: str) -> str:
+        """`os.path.realpath`, with a cache."""
         if path not in self._real:
             folder, name = os.path.split(path)
             if name in ("", ".", "..") or not folder or os.path.islink(path):
@@ -65,13 +67,16 @@ class PathRedirector:
         return self._real[path]
 
     def in_checkout(self, path: str) -> "str | None":
-        """Relative to it. What lies in an installed environment there is a tool, and does not count."""
+        """The path relative to the live checkout, or None if it is not in it.
+
+        What lies in an installed environment there, such as a venv, is a tool and does not count.
+        """
         path = self.real(path)
         name = below(self._checkout, path)
         is_sgates = below(self._workdir, path) is not None and below(self._workdir, self._checkout) is None
         if name is None or is_sgates:
             return None
-        for folder in _steps(name):
+        for folder in _prefixes(name):
             if any(os.path.lexists(f"{self._checkout}/{folder}/{mark}") for mark in _OF_AN_ENVIRONMENT):
                 return None
         return name
@@ -80,8 +85,8 @@ class PathRedirector:
         found = split_workspace(f"{self._workdir}/runs", self.real(path))
         return found if found and found[0] != self._workspace else None
 
-    def twin(self, path: str) -> "str | None":
-        """The same place in this workspace, whether or not anything is there."""
+    def counterpart(self, path: str) -> "str | None":
+        """The same path in this workspace, whether or not anything is there. None if it has no such path."""
         name = self.in_checkout(path)
         if name is None:
             other = self.in_other_workspace(path)
@@ -94,29 +99,32 @@ class PathRedirector:
                 return f"{into}/{rest}"
         return os.path.join(self._workspace, name).rstrip("/")
 
-    def lead(self, path: str) -> str:
-        """The twin, unless the path leads to something ignored, which only the other folder has."""
-        twin = self.twin(path)
-        if twin is None:
+    def redirect(self, path: str) -> str:
+        """The path's counterpart, or the path itself if it leads to something that git ignores."""
+        counterpart = self.counterpart(path)
+        if counterpart is None:
             return path
-        self.has_led = True
-        name, real = twin[len(self._workspace) + 1 :], self.real(path)
+        self.has_redirected = True
+        name, real = counterpart[len(self._workspace) + 1 :], self.real(path)
         if not real.endswith(name):  # it came with `into`
-            return twin
+            return counterpart
         root = real[: len(real) - len(name)]
-        for step in _steps(name):
-            if not _has_contents(f"{self._workspace}/{step}") and step not in self._tracked():
-                return path if _has_contents(root + step) else twin
-        return twin
+        for prefix in _prefixes(name):
+            if not _has_contents(f"{self._workspace}/{prefix}") and prefix not in self._tracked():
+                return path if _has_contents(root + prefix) else counterpart
+        return counterpart
 
     def ignored_original(self, own: str) -> "str | None":
         """The file that a path in this workspace stands for, if the checkout has it and no snapshot does."""
         name = below(self._workspace, self.real(own))
         path = f"{self._checkout}/{name}"
-        return path if name and self._checkout and os.path.isfile(path) and self.lead(path) == path else None
+        return (
+            path if name and self._checkout and os.path.isfile(path) and self.redirect(path) == path else None
+        )
 
 
-def _steps(name: str) -> "list[str]":
+def _prefixes(name: str) -> "list[str]":
+    """`a`, `a/b` and `a/b/c` for `a/b/c`."""
     parts = name.split("/") if name else []
     return ["/".join(parts[: end + 1]) for end in range(len(parts))]
 
@@ -129,23 +137,29 @@ def _has_contents(path: str) -> bool:
         return os.path.lexists(path)
 
 
-def redirect_imports(detours: PathRedirector) -> None:
-    """Editable installs have by now put their folders on `sys.path`, or their finders on `sys.meta_path`."""
+def redirect_imports(redirector: PathRedirector) -> None:
+    """Makes this Python import from the workspace.
+
+    Call it after editable installs have put their folders on `sys.path`, or their finders on `sys.meta_path`.
+    """
     for index, entry in enumerate(list(sys.path)):
-        if os.path.isabs(entry) and detours.lead(entry) != entry:
-            sys.path[index] = detours.lead(entry)
+        if os.path.isabs(entry) and redirector.redirect(entry) != entry:
+            sys.path[index] = redirector.redirect(entry)
             _keep_metadata(entry)
     for name, module in list(sys.modules.items()):
         if name.startswith("__editable__"):  # setuptools
             packages, namespaces = getattr(module, "MAPPING", {}), getattr(module, "NAMESPACES", {})
-            packages.update({package: detours.lead(path) for package, path in packages.items()})
+            packages.update({package: redirector.redirect(path) for package, path in packages.items()})
             for paths in namespaces.values():
-                paths[:] = map(detours.lead, paths)
-    sys.meta_path.insert(0, _Finder(detours))
+                paths[:] = map(redirector.redirect, paths)
+    sys.meta_path.insert(0, _Finder(redirector))
 
 
 def _keep_metadata(folder: str) -> None:
-    """`setup.py develop` leaves a package's version and entry points in its source folder."""
+    """Keeps a folder on `sys.path` for its metadata only.
+
+    `setup.py develop` leaves a package's version and entry points in its source folder.
+    """
     if os.path.isdir(folder) and any(name.endswith(".egg-info") for name in os.listdir(folder)):
         from importlib.machinery import FileFinder
 
@@ -160,8 +174,8 @@ def _keep_metadata(folder: str) -> None:
 class _Finder:
     """Corrects what the other finders find, whichever link or table led them out of the workspace."""
 
-    def __init__(self, detours: PathRedirector) -> None:
-        self._detours = detours
+    def __init__(self, redirector: PathRedirector) -> None:
+        self._redirector = redirector
 
     def find_spec(self, name: str, path: "Sequence[str] | None" = None, target: "Any" = None) -> "Any":
         finders: list[Any] = list(sys.meta_path)
@@ -171,10 +185,10 @@ class _Finder:
             spec = finder.find_spec(name, path, target)
             if spec:
                 return self._own(spec) if spec.has_location and spec.origin else spec
-        return self._version_module(name, path) if self._detours.has_led else None
+        return self._version_module(name, path) if self._redirector.has_redirected else None
 
     def _own(self, spec: "Any") -> "Any":
-        own = self._detours.lead(spec.origin)
+        own = self._redirector.redirect(spec.origin)
         if own == spec.origin or not os.path.exists(spec.origin):  # as in a zip file
             return spec
         if not os.path.exists(own):
@@ -184,7 +198,7 @@ class _Finder:
     def _version_module(self, name: str, path: "Sequence[str] | None") -> "Any":
         last = name.rpartition(".")[2]
         for folder in (path or ()) if last in VERSION_MODULES else ():
-            file = self._detours.ignored_original(f"{folder}/{last}.py")
+            file = self._redirector.ignored_original(f"{folder}/{last}.py")
             if file:
                 return _spec(name, file)
         return None

@@ -20,6 +20,8 @@ LAST_TRIES_S = 3  # after a service has ended: `ready: {run: ...}` may look at w
 
 
 class ServiceManager:
+    """Starts a job's services, each with a log of its own, and waits until they are ready."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._declared = {service.name: service for service in session.spec.work.services}
@@ -27,6 +29,7 @@ class ServiceManager:
         self._logs: dict[str, LogWriter] = {}
 
     def start(self, name: str) -> None:
+        """Starts a service and waits for its `ready` check. From then on, its failure ends the attempt."""
         session, service = self._session, self._declared[name]
         if name not in self._logs:
             self._logs[name] = LogWriter(session.folder.service_log(name), session.log.masker)
@@ -40,7 +43,7 @@ class ServiceManager:
             service.node,
             line_buffered=bool(watch),
         )
-        running = session.start(command, watch.hear if watch else None, [self._logs[name]])
+        running = session.start(command, watch.on_output if watch else None, [self._logs[name]])
         self._running[name] = running
         session.supervisor.services.append(running)
         if ready and watch:
@@ -48,7 +51,7 @@ class ServiceManager:
         elif ready:
             prober = Prober(session, command, ready)
             try:
-                self._await(name, ready, prober.passed, lambda: prober.last_words or "its check did not pass")
+                self._await(name, ready, prober.passed, lambda: prober.last_error or "its check did not pass")
             finally:
                 prober.stop()
         session.take_service_outputs()
@@ -61,8 +64,8 @@ class ServiceManager:
         self.start(name)
 
     def finish(self) -> None:
-        """After the last step has passed: a service that died meanwhile still counts."""
-        self._session.supervisor.loop.turn(0)
+        """Checks the services once more after the last step: one that died meanwhile still fails the job."""
+        self._session.supervisor.loop.run_once(0)
         self._session.supervisor.check_services()
         self._session.take_service_outputs()
 

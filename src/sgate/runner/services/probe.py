@@ -1,4 +1,4 @@
-"""The chore that asks, on a service's node, whether its port or address answers. Exits with 0 if so."""
+"""The node task that checks, on a service's node, whether its port or URL answers. Exits with 0 if so."""
 
 from __future__ import annotations
 
@@ -15,14 +15,17 @@ _HTTP_TIMEOUT_S = 5
 
 def probe() -> int:
     ready = node_task.request(Ready)
-    fault = _port_fault(int(ready.port)) if ready.port else _http_fault(ready.http or "")
-    if fault:
-        sys.stdout.write(fault)
-    return 1 if fault else 0
+    error = _port_error(int(ready.port)) if ready.port else _http_error(ready.http or "")
+    if error:
+        sys.stdout.write(error)
+    return 1 if error else 0
 
 
-def _port_fault(port: int) -> str | None:
-    """It does not connect: a server such as ucx_perftest would take that for its one client."""
+def _port_error(port: int) -> str | None:
+    """An error unless something listens on the port.
+
+    It reads /proc and does not connect: a server such as ucx_perftest would take that for its one client.
+    """
     for table in ("tcp", "tcp6"):
         with contextlib.suppress(FileNotFoundError):
             rows = (line.split() for line in Path("/proc/net", table).read_text().splitlines())
@@ -31,7 +34,7 @@ def _port_fault(port: int) -> str | None:
     return f"nothing listens on port {port}"
 
 
-def _http_fault(url: str) -> str | None:
+def _http_error(url: str) -> str | None:
     from http.client import HTTPException
     from urllib.request import ProxyHandler, build_opener
 

@@ -1,4 +1,4 @@
-"""Telling when a service is ready."""
+"""The `ready` checks of a service: `log`, `port`, `http` and `run`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ import time
 from dataclasses import replace
 from string import Template
 
-from sgate.protocol import codec
 from sgate.protocol.backoff import back_off_s
 from sgate.protocol.work import Ready
 from sgate.runner.commands.command import Command
@@ -22,7 +21,7 @@ _LONGEST_PAUSE_S = 2.0
 
 
 class LogWatch:
-    """Looks for a text in output, also in a line that has no end yet; or for it as a pattern."""
+    """Looks for a text in a service's output, literally or as a pattern, even in an unfinished line."""
 
     def __init__(self, text: str) -> None:
         self.seen = False
@@ -33,7 +32,7 @@ class LogWatch:
             pattern = re.compile(self._text, re.MULTILINE)
             self._pattern = None if pattern.search(b"") else pattern
 
-    def hear(self, _rank: int, data: bytes) -> None:
+    def on_output(self, _rank: int, data: bytes) -> None:
         if not self.seen:
             self._window = self._window[-_WINDOW_BYTES:] + data
             self.seen = self._text in self._window or bool(
@@ -45,7 +44,7 @@ class Prober:
     """Tries a `port`, `http` or `run` check again and again on the service's node, less and less often."""
 
     def __init__(self, session: Session, service: Command, ready: Ready) -> None:
-        self.last_words = ""
+        self.last_error = ""
         self._session = session
         self._service = service
         self._ready = ready
@@ -55,11 +54,11 @@ class Prober:
         self._next_at = 0.0
 
     def passed(self) -> bool:
-        """Moves on without waiting."""
+        """Whether a try has passed. It starts the next try when that is due, and never waits."""
         if self._try and self._try.ended:
             if self._try.failed_at is None:
                 return True
-            self.last_words = self._session.mask(self._output.decode(errors="replace")).strip()[-300:]
+            self.last_error = self._session.mask(self._output.decode(errors="replace")).strip()[-300:]
             self._try, self._output = None, b""
             self._next_at = time.monotonic() + back_off_s(
                 self._failures, _FIRST_PAUSE_S, _LONGEST_PAUSE_S, factor=1.5
@@ -76,17 +75,19 @@ class Prober:
     def _start_try(self) -> Running | None:
         session, service, ready = self._session, self._service, self._ready
         if ready.run is not None:
-            return session.start(replace(service, script=ready.run, logged=False), self._hear)
+            return session.start(replace(service, script=ready.run, logged=False), self._on_output)
         session.take_service_outputs()  # it may say there which port it took
         node = session.allocation.nodes[service.node]
         target = Template(ready.port or ready.http or "").safe_substitute(
             session.launcher.variables(service, node)
         )
         if ready.port and not target.isdecimal():
-            self.last_words = f"'{target}' is no port number"
+            self.last_error = f"'{target}' is no port number"
             return None
-        request = codec.dumps(Ready(port=target) if ready.port else Ready(http=target))
-        return session.launcher.start_chore(service.tag, "probe", request, [node], on_output=self._hear)
+        request = Ready(port=target) if ready.port else Ready(http=target)
+        return session.launcher.start_node_task(
+            service.tag, "probe", request, [node], on_output=self._on_output
+        )
 
-    def _hear(self, _rank: int, data: bytes) -> None:
+    def _on_output(self, _rank: int, data: bytes) -> None:
         self._output = self._output[-(1 << 16) :] + data

@@ -1,6 +1,6 @@
-"""The first thing that runs in a container: a bash script, read from standard input.
+"""Starts a rank inside a container, by means of a bash script that is read from standard input.
 
-It sets the variables, so that none is in an argument or a file, and every runtime treats them alike.
+The script sets the variables, so that none is in an argument or a file, and every runtime treats them alike.
 """
 
 from __future__ import annotations
@@ -25,27 +25,23 @@ _OF_THE_HOST = re.compile(
 
 @dataclass(frozen=True)
 class ContainerEntry:
-    """The way into a container."""
+    """The command lines that run a program inside a started container, and what works there."""
 
     enter: tuple[str, ...]  # runs its arguments there, with standard input
     enter_terminal: tuple[str, ...]
-    devices: tuple[str, ...] = ()  # if they go by other names inside
+    devices: tuple[str, ...] = ()  # the job's GPUs, if they have other names inside
     passes_pmi: bool = True  # the socket through which Slurm joins MPI ranks
     is_srun: bool = False  # `enter` is an srun, and starts all the ranks itself
 
 
 def argv(redirection: str = "") -> tuple[str, ...]:
-    """Reads `script` and runs it."""
-    return (
-        "bash",
-        "--noprofile",
-        "--norc",
-        "-c",
-        f"""IFS= read -r -d '' _sgate {redirection}; eval "$_sgate" """,
-    )
+    """The bash command line that reads a `script` and runs it."""
+    read_and_run = f"""IFS= read -r -d '' _sgate {redirection}; eval "$_sgate" """
+    return ("bash", "--noprofile", "--norc", "-c", read_and_run)
 
 
 def exports(variables: Mapping[str, str | None]) -> str:
+    """Bash lines that set these variables, or unset those that are None."""
     return "\n".join(
         f"unset {name}" if value is None else f"export {name}={shlex.quote(value)}"
         for name, value in variables.items()
@@ -54,7 +50,10 @@ def exports(variables: Mapping[str, str | None]) -> str:
 
 
 def unless_replaced(passed_in: Mapping[str, str]) -> str:
-    """Unsets the host's folders, where a runtime passes all variables in, and the image has not set them."""
+    """Bash lines that unset the host's folders, unless the image has set those variables anew.
+
+    They are for a runtime that passes all variables in.
+    """
     return "\n".join(
         f'[ "${{{name}-}}" != {shlex.quote(passed_in[name])} ] || unset {name}'
         for name in ("LD_LIBRARY_PATH", "TMPDIR")
@@ -62,24 +61,27 @@ def unless_replaced(passed_in: Mapping[str, str]) -> str:
     )
 
 
-def script(task: ProcessSpec, assignments: str, streams: str = _ONE_OUTPUT) -> bytes:
-    """`assignments` beat the image's variables, and those beat the inherited ones."""
+def script(spec: ProcessSpec, assignments: str, streams: str = _ONE_OUTPUT) -> bytes:
+    """The script that sets the variables, changes folder and runs the spec's command.
+
+    `assignments` override the image's variables, and those override the inherited ones.
+    """
     lines = [
         f'[ -n "${{{name}+set}}" ] || export {name}={shlex.quote(value)}'
-        for name, value in task.inherited.items()
+        for name, value in spec.inherited.items()
         if _is_settable(name) and not _OF_THE_HOST.fullmatch(name)
     ]
     lines += ['[ -w "$HOME" ] || export HOME=/tmp', assignments]
-    if task.library_path:
-        folders = shlex.quote(":".join(task.library_path))
+    if spec.library_path:
+        folders = shlex.quote(":".join(spec.library_path))
         lines.append(f'export LD_LIBRARY_PATH="${{LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}}"{folders}')
     lines.append("set --")
-    if task.line_buffered:  # Docker and Podman put a pipe between the terminal and the command
+    if spec.line_buffered:  # Docker and Podman put a pipe between the terminal and the command
         lines.append("[ -t 1 ] || ! command -v stdbuf >/dev/null || set -- stdbuf -oL")
     # $BASH, because the job may have set a PATH without it.
     lines += [
-        f"cd {shlex.quote(task.cwd)} || exit",
-        f'exec "$@" "$BASH" {shlex.join(task.argv[1:])} {streams}',
+        f"cd {shlex.quote(spec.cwd)} || exit",
+        f'exec "$@" "$BASH" {shlex.join(spec.argv[1:])} {streams}',
     ]
     return os.fsencode("\n".join(lines)) + b"\0"
 

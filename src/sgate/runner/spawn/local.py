@@ -1,4 +1,4 @@
-"""A command with all its ranks, in a form that can travel to other nodes."""
+"""Starts ranks on this node, on the host or in a container that already runs."""
 
 from __future__ import annotations
 
@@ -13,8 +13,10 @@ from sgate.runner.spawn.spec import OutputListener, ProcessSpec, host_environmen
 
 
 class LocalGroup:
-    def __init__(self, loop: Loop, task: ProcessSpec, listener: OutputListener) -> None:
-        self._processes = [start_rank(loop, task, rank, listener, {}) for rank in range(len(task.ranks))]
+    """A `ProcessGroup` whose ranks all run on the runner's own node, without srun."""
+
+    def __init__(self, loop: Loop, spec: ProcessSpec, listener: OutputListener) -> None:
+        self._processes = [start_rank(loop, spec, rank, listener, {}) for rank in range(len(spec.ranks))]
 
     @property
     def gone(self) -> bool:
@@ -26,27 +28,27 @@ class LocalGroup:
 
 
 def start_rank(
-    loop: Loop, task: ProcessSpec, rank: int, listener: OutputListener, step: Mapping[str, str]
+    loop: Loop, spec: ProcessSpec, rank: int, listener: OutputListener, step: Mapping[str, str]
 ) -> Process:
-    """Start one rank on this node. `step` holds the variables of the Slurm step that it belongs to."""
-    variables = {**task.variables, **task.ranks[rank].variables, **step}
+    """Starts one rank on this node. `step` holds the variables of the Slurm step that it belongs to."""
+    variables = {**spec.variables, **spec.ranks[rank].variables, **step}
     on_output, on_exit = partial(listener.output, rank), partial(listener.exited, rank)
-    if enter := task.ranks[rank].enter:
+    if enter := spec.ranks[rank].enter:
         from sgate.runner.spawn import container
 
         # Enroot's settings may name the job, and its hook mounts the step's PMIx folder.
-        env = {**task.inherited, **slurm_variables(merged({}, variables))}
-        program = Program((*enter, *container.argv()), env, "/", task.marker, escapes=True)
-        process = Process(loop, program, on_output, on_exit, piped_input=True, terminal=task.line_buffered)
-        process.send(container.script(task, container.exports(variables)))
+        env = {**spec.inherited, **slurm_variables(merged({}, variables))}
+        program = Program((*enter, *container.argv()), env, "/", spec.marker, escapes=True)
+        process = Process(loop, program, on_output, on_exit, piped_input=True, terminal=spec.line_buffered)
+        process.send(container.script(spec, container.exports(variables)))
         process.end_input()
         return process
     program = Program(
-        task.argv, host_environment(task, variables), task.cwd, task.marker, cleanup_s=task.cleanup_s
+        spec.argv, host_environment(spec, variables), spec.cwd, spec.marker, cleanup_s=spec.cleanup_s
     )
     process = Process(
-        loop, program, on_output, on_exit, piped_input=task.request is not None, terminal=task.line_buffered
+        loop, program, on_output, on_exit, piped_input=spec.request is not None, terminal=spec.line_buffered
     )
-    if task.request is not None:
-        process.send(f"{task.request}\n".encode())
+    if spec.request is not None:
+        process.send(f"{spec.request}\n".encode())
     return process

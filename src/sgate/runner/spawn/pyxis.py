@@ -1,4 +1,4 @@
-"""Running a task in pyxis. srun itself enters the container, and an image has no Python for a relay."""
+"""Starts ranks in a pyxis container, where srun itself enters it: an image has no Python for a relay."""
 
 from __future__ import annotations
 
@@ -18,23 +18,25 @@ _FAILED_TASK = re.compile(rb"srun: error: \S+ tasks? (\d+)[\d,-]*: (?:Exited wit
 
 
 class PyxisGroup:
-    def __init__(self, loop: Loop, task: ProcessSpec, listener: OutputListener) -> None:
+    """A `ProcessGroup` that is one srun into a container. It tells the ranks apart by srun's labels."""
+
+    def __init__(self, loop: Loop, spec: ProcessSpec, listener: OutputListener) -> None:
         self._listener = listener
-        self._count = len(task.ranks)
+        self._count = len(spec.ranks)
         self._unfinished = b""
         self._first_to_fail: int | None = None
         self._first_code = 0  # srun's own is the highest of all ranks
-        options = srun_argv([rank.node for rank in task.ranks], task.mpi if task.parallel else "none")[1:]
+        options = srun_argv([rank.node for rank in spec.ranks], spec.mpi if spec.parallel else "none")[1:]
         options += ["--kill-on-bad-exit=1", "--label" if self._count > 1 else "--unbuffered"]
         env = srun_environment()
-        program = Program((*entering(task), *options, *container.argv()), env, "/", task.marker)
-        self._srun = Process(loop, program, self._hear, self._exited, piped_input=True)
+        program = Program((*entering(spec), *options, *container.argv()), env, "/", spec.marker)
+        self._srun = Process(loop, program, self._on_output, self._exited, piped_input=True)
         cases = (
-            f"{number})\n{container.exports(rank.variables)}\n;;" for number, rank in enumerate(task.ranks)
+            f"{number})\n{container.exports(rank.variables)}\n;;" for number, rank in enumerate(spec.ranks)
         )
-        assignments = [container.exports(task.variables), 'case "$_sgate_rank" in', *cases, "esac"]
+        assignments = [container.exports(spec.variables), 'case "$_sgate_rank" in', *cases, "esac"]
         opening = f"_sgate_rank=$SLURM_PROCID\n{container.unless_replaced(env)}\n"
-        self._srun.send(os.fsencode(opening) + container.script(task, "\n".join(assignments)))
+        self._srun.send(os.fsencode(opening) + container.script(spec, "\n".join(assignments)))
         self._srun.end_input()
 
     @property
@@ -44,7 +46,7 @@ class PyxisGroup:
     def stop(self, grace_s: float) -> None:
         self._srun.stop(grace_s)
 
-    def _hear(self, data: bytes) -> None:
+    def _on_output(self, data: bytes) -> None:
         if self._count == 1:
             self._listener.output(0, data)
             return
@@ -63,10 +65,14 @@ class PyxisGroup:
             self._listener.exited(rank, code and (self._first_code or code))
 
 
-def entering(task: ProcessSpec) -> list[str]:
-    """Pyxis would join a running service's mounts, and they lack the PMIx folder of this step."""
-    flag = ":no_exec" if task.parallel and (task.mpi or "").startswith("pmix") else ""
-    return [word + flag if word.startswith(PYXIS_NAME_OPTION) else word for word in task.ranks[0].enter]
+def entering(spec: ProcessSpec) -> list[str]:
+    """The start of the srun command line that enters the spec's container.
+
+    With PMIx it adds `no_exec`: pyxis would join a running service's mounts, which lack this step's PMIx
+    folder.
+    """
+    flag = ":no_exec" if spec.parallel and (spec.mpi or "").startswith("pmix") else ""
+    return [word + flag if word.startswith(PYXIS_NAME_OPTION) else word for word in spec.ranks[0].enter]
 
 
 def _signal_code(description: bytes) -> int:

@@ -1,4 +1,4 @@
-"""What srun starts on a node: runs one rank of a task, and reports to the runner in frames."""
+"""The node task that srun starts for each rank: it runs the rank, and reports to the runner in frames."""
 
 from __future__ import annotations
 
@@ -19,33 +19,39 @@ _PIECE_BYTES = 720  # Slurm mixes the tasks' output in messages of 1024 bytes, a
 
 
 def relay() -> int:
-    with open(os.dup(0), "rb") as orders:
-        line = orders.readline()
+    """Reads a `ProcessSpec` and runs this Slurm task's rank. A second line of input, or its end, stops it."""
+    with open(os.dup(0), "rb") as stdin:
+        line = stdin.readline()
         os.set_blocking(0, False)
-        early_order = orders.read()
-    if not line or early_order is not None:
+        early_stop = stdin.read()
+    if not line or early_stop is not None:
         return 0
-    task = codec.loads(ProcessSpec, line)
+    spec = codec.loads(ProcessSpec, line)
     loop = Loop()
     rank = int(os.environ["SLURM_PROCID"])
-    if (node := os.environ["SLURMD_NODENAME"]) != task.ranks[rank].node:
-        sys.exit(f"sgate: srun put rank {rank} on {node}, not on {task.ranks[rank].node}")
-    process = start_rank(loop, task, rank, _Frames(), _step_variables(task))
-    loop.read(os.dup(0), lambda order: process.stop(float(order) if order else ORPHAN_GRACE_S))
+    if (node := os.environ["SLURMD_NODENAME"]) != spec.ranks[rank].node:
+        sys.exit(f"sgate: srun put rank {rank} on {node}, not on {spec.ranks[rank].node}")
+    process = start_rank(loop, spec, rank, _Frames(), _step_variables(spec))
+    loop.read(os.dup(0), lambda grace: process.stop(float(grace) if grace else ORPHAN_GRACE_S))
     loop.until(lambda: process.gone)
     return 0
 
 
-def _step_variables(task: ProcessSpec) -> dict[str, str]:
-    """A lone process keeps the batch job's variables, so that its own srun works as on the first node."""
+def _step_variables(spec: ProcessSpec) -> dict[str, str]:
+    """The variables of this Slurm step that the rank gets.
+
+    A lone process gets none. It keeps the batch job's, so that its own srun works as on the first node.
+    """
     step = slurm_variables(os.environ)
     step.pop("SLURM_DISTRIBUTION", None)  # since Slurm 23.11, srun refuses `arbitrary` beside a node count
-    if task.request is not None:  # a chore looks at what Slurm gives this node
+    if spec.request is not None:  # a node task looks at what Slurm gives this node
         return {**step, **device_variables(os.environ)}
-    return step if task.parallel else {}
+    return step if spec.parallel else {}
 
 
 class _Frames:
+    """An `OutputListener` that prints frames for `SrunGroup`."""
+
     def output(self, rank: int | None, data: bytes) -> None:
         head = b"%s%d %s " % (FRAME, rank or 0, OUTPUT)
         starts = range(0, len(data), _PIECE_BYTES)

@@ -1,4 +1,4 @@
-"""A command with all its ranks, in a form that can travel to other nodes."""
+"""`ProcessSpec`, which describes the processes to start, and the interfaces of what starts them."""
 
 from __future__ import annotations
 
@@ -9,19 +9,23 @@ from typing import Protocol
 
 @dataclass(frozen=True)
 class Rank:
+    """One process of a `ProcessSpec`: its node, its own variables and its container."""
+
     node: str
-    variables: dict[str, str | None] = field(default_factory=dict)  # over the task's
+    variables: dict[str, str | None] = field(default_factory=dict)  # override the spec's
     enter: tuple[str, ...] = ()  # runs its arguments in this node's container
 
 
 @dataclass(frozen=True)
 class ProcessSpec:
-    marker: str
+    """A command or node task with all its ranks, resolved so that it can be sent to other nodes as JSON."""
+
+    marker: str  # set in the environment, so that the processes can be found
     argv: tuple[str, ...]
     cwd: str  # in the container, if there is one
     ranks: tuple[Rank, ...]
-    inherited: dict[str, str] = field(default_factory=dict)  # under an image's own variables
-    variables: dict[str, str | None] = field(default_factory=dict)  # over them; None unsets
+    inherited: dict[str, str] = field(default_factory=dict)  # an image's own variables override these
+    variables: dict[str, str | None] = field(default_factory=dict)  # override both; None unsets
     library_path: tuple[str, ...] = ()  # goes at the end of LD_LIBRARY_PATH
     request: str | None = None  # a line for standard input, which then stays open
     parallel: bool = False  # the ranks are one Slurm step, and see its variables
@@ -31,14 +35,16 @@ class ProcessSpec:
 
 
 class OutputListener(Protocol):
+    """Receives each rank's output and exit code."""
+
     def output(self, rank: int | None, data: bytes) -> None:
-        """Without a rank, it is the launcher that speaks."""
+        """Takes a block of output. With a `rank` of None, it comes from srun itself."""
 
     def exited(self, rank: int, code: int) -> None: ...
 
 
 class ProcessGroup(Protocol):
-    """The processes of a task."""
+    """The started ranks of a `ProcessSpec`. They are `gone` when nothing that they started lives."""
 
     @property
     def gone(self) -> bool: ...
@@ -46,12 +52,14 @@ class ProcessGroup(Protocol):
     def stop(self, grace_s: float) -> None: ...
 
 
-def host_environment(task: ProcessSpec, variables: Mapping[str, str | None]) -> dict[str, str]:
-    env = merged(task.inherited, {**variables, "PWD": task.cwd})
-    if task.library_path:
-        env["LD_LIBRARY_PATH"] = ":".join(filter(None, (env.get("LD_LIBRARY_PATH"), *task.library_path)))
+def host_environment(spec: ProcessSpec, variables: Mapping[str, str | None]) -> dict[str, str]:
+    """The whole environment of a rank that runs outside any container."""
+    env = merged(spec.inherited, {**variables, "PWD": spec.cwd})
+    if spec.library_path:
+        env["LD_LIBRARY_PATH"] = ":".join(filter(None, (env.get("LD_LIBRARY_PATH"), *spec.library_path)))
     return env
 
 
 def merged(base: Mapping[str, str], changes: Mapping[str, str | None]) -> dict[str, str]:
+    """`base` with `changes` applied, where None unsets a variable."""
     return {name: value for name, value in {**base, **changes}.items() if value is not None}

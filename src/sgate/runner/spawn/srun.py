@@ -1,4 +1,4 @@
-"""Running a task through srun. Each rank is a relay (relay.py), which reads the task from srun's input.
+"""Starts ranks through srun. Each Slurm task is a relay (relay.py), which reads the spec from srun's input.
 
 So no variable is in an argument or a file, and each rank's output and exit code arrive apart.
 """
@@ -27,7 +27,7 @@ PYXIS_NAME_OPTION = "--container-name="
 
 
 def srun_argv(nodes: Sequence[str], mpi: str | None) -> list[str]:
-    """One task on each of `nodes`, in that order, beside whatever else runs in the allocation."""
+    """An srun for one task on each of `nodes`, in that order, beside whatever else runs in the allocation."""
     argv = ["srun", "--job-name=sgate", "--overlap", "--export=ALL", "--wait=0", "--chdir=/"]
     # Only this distribution keeps the order. The job asked for one task a node, hence --overcommit.
     argv += ["--distribution=arbitrary", "--overcommit"] if len(nodes) > 1 else ["--nodes=1"]
@@ -36,21 +36,23 @@ def srun_argv(nodes: Sequence[str], mpi: str | None) -> list[str]:
 
 
 def srun_environment() -> dict[str, str]:
-    """The batch job's own task counts and GPU lists would override the step's."""
+    """The environment for srun, without the batch job's task counts and GPU lists: they override a step's."""
     return {**without_slurm_job(os.environ), "SLURM_JOB_ID": os.environ["SLURM_JOB_ID"]}
 
 
 class SrunGroup:
-    def __init__(self, loop: Loop, task: ProcessSpec, listener: OutputListener) -> None:
+    """A `ProcessGroup` that is one Slurm step. It decodes the frames that its relays print."""
+
+    def __init__(self, loop: Loop, spec: ProcessSpec, listener: OutputListener) -> None:
         self._loop = loop
         self._listener = listener
-        self._running = set(range(len(task.ranks)))
+        self._running = set(range(len(spec.ranks)))
         self._unfinished = b""
-        self._cleanup_s = task.cleanup_s
-        srun = srun_argv([rank.node for rank in task.ranks], task.mpi if task.parallel else "none")
+        self._cleanup_s = spec.cleanup_s
+        srun = srun_argv([rank.node for rank in spec.ranks], spec.mpi if spec.parallel else "none")
         program = Program((*srun, "--kill-on-bad-exit=0", *own_argv("relay")), srun_environment(), "/")
-        self._srun = Process(loop, program, self._hear, self._srun_exited, piped_input=True)
-        self._srun.send(f"{codec.dumps(task)}\n".encode())
+        self._srun = Process(loop, program, self._on_output, self._srun_exited, piped_input=True)
+        self._srun.send(f"{codec.dumps(spec)}\n".encode())
 
     @property
     def gone(self) -> bool:
@@ -61,14 +63,14 @@ class SrunGroup:
         self._srun.end_input()
         self._loop.later(max(grace_s, self._cleanup_s) + UNKILLABLE_AFTER_S / 2, lambda: self._srun.stop(1))
 
-    def _hear(self, data: bytes) -> None:
+    def _on_output(self, data: bytes) -> None:
         *lines, self._unfinished = (self._unfinished + data).split(b"\n")
         pieces: dict[int, list[bytes]] = {}
         exits = []
         for line in lines:
-            words, framed, frame = line.partition(FRAME)
-            if words or not framed:
-                self._listener.output(None, words + b"\n")
+            unframed, framed, frame = line.partition(FRAME)
+            if unframed or not framed:
+                self._listener.output(None, unframed + b"\n")
             # A relay that is killed may leave half a frame. That is dropped: it could hide a secret.
             with contextlib.suppress(ValueError):
                 rank, kind, payload = frame.split(b" ")

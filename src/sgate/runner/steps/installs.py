@@ -23,20 +23,24 @@ MOST_ENTRIES = 2000  # of each folder that the steps name
 SOURCE_FILE_BYTES = 1 << 24
 _COPIES = re.compile(r"(?<![\w.])(install|cp|rsync|mv|tar|unzip)(?![\w.-])|\s-o\s+[\"$/~]")
 _OF_ONE_ATTEMPT = re.compile(r"SLURM_.*|SGATE_(COMMIT|RUN|ATTEMPT)")
-_TICK_S = 0.02  # of the clock that files get their times from
+FILE_CLOCK_TICK_S = 0.01  # of the clock that files get their times from
 
 
 def installed_file(session: Session, since: float) -> str | None:
-    """A copy of a source file, or a program or library, that was written where the steps point."""
+    """The first file of the job's own that its steps wrote outside the workspace since then, if any.
+
+    That is a copy of a source file, or a program or library. Only the paths that the steps name are searched.
+    """
     own = _OwnFiles(session)
-    since -= _TICK_S
-    files = (file for place in _places(session, since) for file in _written(place, since))
+    since -= 2 * FILE_CLOCK_TICK_S
+    files = (file for destination in _destinations(session, since) for file in _written(destination, since))
     return next(filter(own.holds, files), None)
 
 
-def _places(session: Session, since: float) -> list[str]:
+def _destinations(session: Session, since: float) -> list[str]:
+    """The writable paths outside the work directory that the steps may have copied or installed to."""
     paths = session.paths
-    places: set[str] = set()
+    destinations: set[str] = set()
     common = {
         name: value for name, value in session.variables().items() if not _OF_ONE_ATTEMPT.fullmatch(name)
     }
@@ -49,19 +53,19 @@ def _places(session: Session, since: float) -> list[str]:
         if paths.image(step.image):
             named = set(filter(None, map(paths.on_host, named)))
         elif says_install:
-            places.update(_prefixes(paths.workspace, env, since))
+            destinations.update(_prefixes(paths.workspace, env, since))
         for path in named:
-            places.add(path)
+            destinations.add(path)
             if says_install and re.search(r"/bin/(pip|python)[\d.]*$", path):
-                places.update(
+                destinations.update(
                     glob.glob(f"{glob.escape(str(Path(path).parents[1]))}/lib/python*/site-packages")
                 )
     workdir = Path(os.path.realpath(session.spec.workdir))
     return sorted(
-        place
-        for place in map(os.path.realpath, places)
-        if not (workdir.is_relative_to(place) or Path(place).is_relative_to(workdir))
-        if os.access(place, os.W_OK) and not re.match(r"/(proc|sys|dev|tmp$)", place)
+        destination
+        for destination in map(os.path.realpath, destinations)
+        if not (workdir.is_relative_to(destination) or Path(destination).is_relative_to(workdir))
+        if os.access(destination, os.W_OK) and not re.match(r"/(proc|sys|dev|tmp$)", destination)
     )
 
 
@@ -78,9 +82,9 @@ def _prefixes(workspace: Path, env: Mapping[str, str], since: float) -> Iterator
     yield from (path for path in searched if path.startswith("/") and _changed(path) >= since)
 
 
-def _written(place: str, since: float) -> Iterator[str]:
-    """Looks into the newest folders first."""
-    waiting, left = [place], MOST_ENTRIES
+def _written(destination: str, since: float) -> Iterator[str]:
+    """The files at or under `destination` that changed since then. The newest folders are searched first."""
+    waiting, left = [destination], MOST_ENTRIES
     while waiting and left > 0:
         path = waiting.pop()
         with contextlib.suppress(OSError):
@@ -105,7 +109,7 @@ class _OwnFiles:
         self._session = session
 
     def holds(self, path: str) -> bool:
-        """Reports and logs do not count: no job runs them."""
+        """Whether a file is compiled or a copy of source. Reports and logs do not count: no job runs them."""
         with contextlib.suppress(OSError), open(path, "rb") as file:
             if is_compiled(file):
                 return True
@@ -115,4 +119,4 @@ class _OwnFiles:
 
     @cached_property
     def _digests(self) -> set[str]:
-        return {each.content for each in self._session.launcher.confinement.source if each.kind == FILE}
+        return {entry.content for entry in self._session.launcher.confinement.source if entry.kind == FILE}

@@ -1,4 +1,4 @@
-"""What an attempt does, in which order, and what it still does after a failure."""
+"""`JobRunner`: what a job does, in which order, and what it still does after a failure."""
 
 from __future__ import annotations
 
@@ -26,106 +26,112 @@ TAIL_BYTES = 8192
 
 
 class JobRunner:
-    def __init__(self, session: Session, journal: StepRecorder) -> None:
+    """Runs a job: checkout, preflight, services, steps, tests, trailing `always` steps and artifacts.
+
+    Failures go to the recorder, and are not raised. After one, `always` steps still run, and JUnit files and
+    artifacts are still collected. An experiment calls the phases of `run` one by one.
+    """
+
+    def __init__(self, session: Session, recorder: StepRecorder) -> None:
         self.prepared = False  # the workspace is there, and the nodes are fit
         self.artifacts: str | None = None
         self.installed: str | None = None
         self._session = session
-        self._journal = journal
+        self._recorder = recorder
         self._work = session.spec.work
         self._tests_at = max(
             (at + 1 for at, step in enumerate(self._work.steps) if not step.always), default=0
         )
         self._read_junit: Callable[[], None] | None = None
         self._memory: MemoryWatch
-        self._last_words = b""  # the end of the first failed step's output
+        self._output_tail = b""  # the end of the first failed step's output
 
     def run(self) -> None:
         if not self.prepare():
             return
         started = time.time()
-        self.begin()
-        if self._work.tests and not self._journal.failure:
+        self.before_tests()
+        if self._work.tests and not self._recorder.failure:
             self._step(TESTS, self._run_tests)
-        self.end()
+        self.after_tests()
         self.installed = installs.installed_file(self._session, started)
 
     def prepare(self) -> bool:
-        """Fills the workspace and checks the nodes. Whether the rest can follow."""
-        filled = self._journal.step(checkout.TAG, partial(workspace.fill, self._session))
+        """Fills the workspace and checks the nodes. Returns whether both passed."""
+        filled = self._recorder.step(checkout.TAG, partial(workspace.fill, self._session))
         self.prepared = filled and self._preflight()
         return self.prepared
 
-    def begin(self) -> None:
-        """All that comes before the tests."""
+    def before_tests(self) -> None:
+        """Starts the services, and runs the steps up to the last one that is not `always`."""
         self._memory = MemoryWatch(self._session)
         self._read_junit = self._junit_reader() if self._work.junit else None
         for service in self._work.services:
-            if not self._journal.failure:
+            if not self._recorder.failure:
                 self._step(f"service:{service.name}", partial(self._services.start, service.name))
         for step in self._work.steps[: self._tests_at]:
             self._run_if_due(step)
 
-    def end(self) -> None:
-        """All that comes after the tests."""
+    def after_tests(self) -> None:
+        """Runs the remaining steps, stops every command, and collects JUnit files and artifacts."""
         for step in self._work.steps[self._tests_at :]:
             self._run_if_due(step)
-        if self._work.services and not self._journal.failure:
-            self._journal.guard("services", self._services.finish)
+        if self._work.services and not self._recorder.failure:
+            self._recorder.guard("services", self._services.finish)
         if self._terminated():
             return
         self._session.supervisor.stop_commands()
-        self._memory.report(self._journal)
+        self._memory.report(self._recorder)
         if self._work.services:
             self._services.close_logs()
         if self._read_junit:
-            self._journal.guard(TESTS, self._read_junit)
+            self._recorder.guard(TESTS, self._read_junit)
         if self._work.artifacts:
-            self._journal.step(artifacts.TAG, self._keep_artifacts)
-        if (failure := self._journal.failure) and not self._work.tests:
+            self._recorder.step(artifacts.TAG, self._keep_artifacts)
+        if (failure := self._recorder.failure) and not self._work.tests:
             from sgate.runner.steps.signature import failure_signature
 
-            self._journal.failure = replace(
-                failure, manner=failure_signature(self._session, failure, self._last_words)
+            self._recorder.failure = replace(
+                failure, manner=failure_signature(self._session, failure, self._output_tail)
             )
 
-    def leave(self) -> None:
-        """Clears up after a pass."""
-        workspace.leave(self._session)
+    def clean_up(self) -> None:
+        """Removes what an attempt that passed does not need to keep."""
+        workspace.clean_up(self._session)
 
     @property
     def built_in(self) -> str:
-        """The workspace, as the steps saw it."""
+        """The workspace's path, as the steps saw it."""
         return self._session.inside(self._session.workspace)
 
     def _run_if_due(self, step: Step) -> None:
-        if not self._journal.failure or (step.always and not self._terminated()):
+        if not self._recorder.failure or (step.always and not self._terminated()):
             self._step(step.name, partial(self._run_step, step), always=step.always)
 
     def _step(self, tag: str, action: Callable[[], None], always: bool = False) -> None:
         self._session.limits.may_use_margin = always
-        was_passing = not self._journal.failure
-        self._journal.step(tag, action, "ready after" if tag.startswith("service:") else "passed in")
-        if was_passing and (failure := self._journal.failure):
+        was_passing = not self._recorder.failure
+        self._recorder.step(tag, action, "ready after" if tag.startswith("service:") else "passed in")
+        if was_passing and (failure := self._recorder.failure):
             from sgate.runner.diagnostics.collect import diagnose_exit
 
             self._session.supervisor.services.clear()  # `always` steps run without them too
             diagnose_exit(
-                self._session.launcher, failure, self._journal.steps[-1].started, self._work.ulimits
+                self._session.launcher, failure, self._recorder.steps[-1].started, self._work.ulimits
             )
 
     def _terminated(self) -> bool:
-        """Also records it: an attempt that skips anything for it has not passed."""
+        """Whether a signal has come. That is recorded as a failure: a job that skips work has not passed."""
         termination = self._session.limits.termination
-        if termination.signal and not self._journal.failure:
-            self._journal.guard("runner", partial(termination.check, "runner"))
+        if termination.signal and not self._recorder.failure:
+            self._recorder.guard("runner", partial(termination.check, "runner"))
         return termination.signal is not None
 
     def _preflight(self) -> bool:
         action = partial(checks.run, self._session)
         if checks.is_needed(self._session):
-            return self._journal.step(preflight.TAG, action)
-        return not self._journal.guard(preflight.TAG, action)
+            return self._recorder.step(preflight.TAG, action)
+        return not self._recorder.guard(preflight.TAG, action)
 
     def _run_step(self, step: Step) -> None:
         if step.restart:
@@ -144,13 +150,13 @@ class JobRunner:
         )
         tail = bytearray()
 
-        def hear(_: int, data: bytes) -> None:
+        def on_output(_: int, data: bytes) -> None:
             tail.extend(data[-TAIL_BYTES:])
             del tail[:-TAIL_BYTES]
 
-        if failure := self._session.run(command, hear).failure:
-            if not self._journal.failure:
-                self._last_words = bytes(tail.partition(b"\n")[2] if len(tail) == TAIL_BYTES else tail)
+        if failure := self._session.run(command, on_output).failure:
+            if not self._recorder.failure:
+                self._output_tail = bytes(tail.partition(b"\n")[2] if len(tail) == TAIL_BYTES else tail)
             raise Failed(failure)
 
     def _run_tests(self) -> None:
@@ -159,14 +165,14 @@ class JobRunner:
         run_tests(self._session)
 
     def _junit_reader(self) -> Callable[[], None]:
-        """Made before the steps, so that it can tell their files from those that were there."""
+        """A reader of the job's JUnit files. Make it before the steps, so that it knows the old files."""
         from sgate.runner.testing.junit import read_junit, stamp_junit
 
         return partial(read_junit, self._session, stamp_junit(self._session))
 
     def _keep_artifacts(self) -> None:
         self.artifacts, unmatched = workspace.keep_artifacts(self._session)
-        if not self._journal.failure:
+        if not self._recorder.failure:
             workspace.check_artifacts(self._session, unmatched)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""x"""
+"""Fails a job if the kernel killed any of its processes for lack of memory."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ _START_S = 30
 
 
 class MemoryWatch:
-    """Sees the kills that no exit code shows: of a background process, or of a task whose srun is ignored."""
+    """Watches every node for out-of-memory kills while the steps run.
+
+    It sees those that no exit code shows: of a background process, or of a task whose srun is ignored.
+    """
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -27,8 +30,8 @@ class MemoryWatch:
             self._poll()
         if job and (others := session.allocation.nodes[1:]):
             # Slurm keeps the job's group on a node only while a step runs there.
-            watchers = session.launcher.start_chore(
-                KILL_TAG, "watch_memory", "", others, on_output=self._hear
+            watchers = session.launcher.start_node_task(
+                KILL_TAG, "watch_memory", None, others, on_output=self._on_output
             )
             session.supervisor.loop.until(
                 lambda: (
@@ -38,27 +41,30 @@ class MemoryWatch:
                 _START_S,
             )
 
-    def report(self, journal: StepRecorder) -> None:
-        """Once the commands are stopped."""
+    def report(self, recorder: StepRecorder) -> None:
+        """Records a failed step if there was a kill. Call it once the commands are stopped."""
         if (self._job_kills and self._job_kills.seen_in_the_end()) or self._was_killed_in_shared_group():
             self._nodes.add(self._session.nodes[0])
-        if self._job_kills:  # an experiment has a watch for each of its many turns
+        if self._job_kills:  # an experiment has a watch for each of its many set-ups
             self._job_kills.close()
             self._job_kills = None
         if self._nodes:
-            journal.step(KILL_TAG, self._fail)
+            recorder.step(KILL_TAG, self._fail)
 
     def _poll(self) -> None:
         if self._job_kills and not self._job_kills.seen():
             self._session.supervisor.loop.later(POLL_S, self._poll)
 
-    def _hear(self, rank: int, data: bytes) -> None:
+    def _on_output(self, rank: int, data: bytes) -> None:
         self._watching.add(rank)
         if KILL_TAG.encode() in data:
             self._nodes.add(self._session.nodes[rank + 1])
 
     def _was_killed_in_shared_group(self) -> bool:
-        """The kernel kills the largest process. One that took half of the memory was that."""
+        """Whether a new kill, in a group that is shared with other programs, hit this job.
+
+        The kernel kills the largest process, and one that took half of the memory must have been that.
+        """
         group = self._shared
         if not group or group.kills() <= self._kills_before:
             return False

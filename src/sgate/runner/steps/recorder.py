@@ -1,4 +1,4 @@
-"""The record of an attempt's steps, and its first failure."""
+"""`StepRecorder`: the record of an attempt's steps, and of its first failure."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ from sgate.runner.log.file import LogWriter
 
 
 class StepRecorder:
+    """Runs actions as steps, and records them in the log, the progress file and the list for the result."""
+
     def __init__(self, folder: AttemptDir, progress: Progress, log: LogWriter) -> None:
         self.failure: Failure | None = None
         self.steps: list[StepRecord] = []
@@ -25,7 +27,7 @@ class StepRecorder:
         self._log = log
 
     def step(self, tag: str, action: Callable[[], object], success: str = "passed in") -> bool:
-        """Run `action` as a step that shows in the log and the result. Whether it passed."""
+        """Runs `action` as a step that shows in the log and the result. Returns whether it passed."""
         started = time.time()
         with contextlib.suppress(OSError):  # progress is only for show
             write_atomically(self._folder.progress, codec.dumps(replace(self._progress, step=tag)))
@@ -39,7 +41,7 @@ class StepRecorder:
         return failure is None
 
     def guard(self, tag: str, action: Callable[[], object]) -> Failure | None:
-        """Run `action`, and record whatever goes wrong in it."""
+        """Runs `action` without showing a step. Any exception is logged and returned as a failure."""
         try:
             action()
         except Exception as error:

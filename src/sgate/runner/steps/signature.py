@@ -1,4 +1,4 @@
-"""A job without `tests` as one test: the words of its failure, and the outcome of a trial of it."""
+"""Describes how a job without `tests` failed, so that two of its failures can be compared."""
 
 from __future__ import annotations
 
@@ -9,14 +9,15 @@ from sgate.runner.session import Session
 from sgate.runner.testing.failure_text import FailureText, gist
 
 
-def failure_signature(session: Session, failure: Failure, last_words: bytes) -> str:
+def failure_signature(session: Session, failure: Failure, output_tail: bytes) -> str:
     """A line for each test that the JUnit files call failed; without any, one from the step's output."""
-    if failed := [each for each in junit_results(session) if each.status is TestStatus.FAILED]:
-        return "\n".join(sorted(f"{each.test}: {each.manner}" for each in failed))
-    printed = session.mask(last_words.decode(errors="replace")).strip()
+    if failed := [result for result in junit_results(session) if result.status is TestStatus.FAILED]:
+        return "\n".join(sorted(f"{result.test}: {result.manner}" for result in failed))
+    printed = session.mask(output_tail.decode(errors="replace")).strip()
     return FailureText(session).signature(f"{failure.message} {gist(printed)}")
 
 
 def junit_results(session: Session) -> list[TestResult]:
+    """The results that were read from this attempt's JUnit files."""
     journal = Queue(session.folder.job).journal(session.spec.attempt)
     return journal.read() if session.spec.work.junit else []

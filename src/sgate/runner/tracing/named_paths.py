@@ -1,4 +1,4 @@
-"""The paths that a message, a shell script or a native program names."""
+"""Finds the paths that a message, a shell script or a native program names."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ _WORD = re.compile(r"[^\s;&|()<>=`]+")
 
 
 def paths_in(text: str) -> list[str]:
+    """The absolute paths in a text."""
     quoted = re.findall(r"""(?<=['"])/[^'"\n]+(?=['"])""", text)
     return list(dict.fromkeys([*quoted, *(path.rstrip(".") for path in _ABSOLUTE.findall(text))]))
 
@@ -32,7 +33,10 @@ def has_word(text: str, word: str) -> bool:
 
 
 def in_script(script: str, cwd: str, env: Mapping[str, str], workspace: Path) -> tuple[list[str], set[str]]:
-    """Its text and those of the workspace's scripts that it calls; and the paths and programs in them all."""
+    """Reads a shell script, and the workspace's scripts that it calls, without running them.
+
+    Returns their texts, and the programs and the paths outside the workspace that they name.
+    """
     texts, named, seen = [script], set(), set()
     for text in texts:
         for word in _words(text, {**env, "PWD": cwd}):
@@ -67,7 +71,7 @@ def first_in_programs(programs: Sequence[str], names: Sequence[str]) -> str | No
 
 
 def _words(text: str, env: Mapping[str, str]) -> list[str]:
-    """Roughly as bash would expand them. Spaces in a value do not split it."""
+    """A script's words, roughly as bash would expand them. Spaces in a value do not split it."""
     values = dict(env)
 
     def expand(word: str) -> str:

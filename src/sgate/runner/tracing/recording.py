@@ -1,4 +1,4 @@
-"""Makes commands, with their descendants, leave traces of what they load and read, and reads those."""
+"""Makes commands, with their descendants, leave traces of what they load and read, and reads those traces."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _IN_FRONT = 'export PYTHONPATH="$0${PYTHONPATH:+:$PYTHONPATH}"; hash -p "$BASH" 
 
 @dataclass
 class Traces:
-    """By their paths on the host."""
+    """The files that the recorded commands used, by their paths on the host."""
 
     code: set[str] = field(default_factory=set)
     native: set[str] = field(default_factory=set)  # of the code, the programs and libraries
@@ -38,6 +38,8 @@ class Traces:
 
 
 class Recording:
+    """A folder of traces: the dynamic loader's, through LD_DEBUG, and those of the Python hook."""
+
     def __init__(self, paths: Paths, confinement: Confinement) -> None:
         self._paths = paths
         self.folder = Path(tempfile.mkdtemp(prefix=f"{hook.PREFIX}-", dir=paths.exchange))
@@ -51,8 +53,8 @@ class Recording:
         self._traces = Traces()
         self._sizes: dict[Path, int] = {}
 
-    def join(self, script: str, image: str | None, cwd: str, env: Mapping[str, str]) -> dict[str, str]:
-        """The variables that a command needs, besides Python's hook."""
+    def add_command(self, script: str, image: str | None, cwd: str, env: Mapping[str, str]) -> dict[str, str]:
+        """Notes the paths that a script names. Returns the variables that turn on the loader's trace."""
         texts = [script]
         if not image:
             self._search_paths.add(env.get("PATH", ""))
@@ -66,10 +68,11 @@ class Recording:
         return {"LD_DEBUG": "scopes", "LD_DEBUG_OUTPUT": self._paths.seen(output, image)}
 
     def container_prefix(self, image: str) -> tuple[str, ...]:
-        """Runs its arguments with the hook before the PYTHONPATH that only the image knows."""
+        """A command prefix that puts the hook before the PYTHONPATH, which only the image knows."""
         return ("bash", "-c", _IN_FRONT, self._paths.seen(self._in_container, image))
 
     def read(self) -> Traces:
+        """All traces so far."""
         for folder in (self.folder, self._in_container):
             names = list_folder(folder)
             recorded = {f"loader.{name.split('-')[1]}" for name in names if name.startswith("python-")}
@@ -93,7 +96,7 @@ class Recording:
             elif "/" in name:
                 found = [os.path.normpath(f"{start}/{name}") for start in self._starts]
             else:  # a program, by the name that it was called by
-                found = [shutil.which(name, path=each) for each in self._search_paths if not in_container]
+                found = [shutil.which(name, path=path) for path in self._search_paths if not in_container]
             self._traces.native.update(filter(None, found))
             self._traces.code.update(filter(None, found))
             if not is_recorded and re.search(r"(^|/)python[\d.]*$", name):
@@ -109,9 +112,9 @@ class Recording:
             elif fields[1] == LIST:
                 self._traces.listed.add(path)
             else:
-                times = [each for each in (self._traces.read.get(path), float(fields[2] or 0)) if each]
+                times = [at for at in (self._traces.read.get(path), float(fields[2] or 0)) if at]
                 self._traces.read[path] = min(times, default=None)
 
     def _on_host(self, path: str, in_container: bool) -> str | None:
-        """None for a file of the image."""
+        """A traced path on the host; None for a file of the image."""
         return self._paths.on_host(path) if in_container else path

@@ -23,9 +23,9 @@ LIBRARY = re.compile(r"(^|/)lib[^/]*\.so[.\d]*$")
 
 
 class OriginalContent(NamedTuple):
-    """An artifact of another job as it came, before its paths were pointed at this workspace."""
+    """The content that an input file came with, before its paths were pointed at this workspace."""
 
-    stamp: tuple[int, int, int]  # of the file after that
+    stamp: tuple[int, int, int]  # of the file after relocation, which shows whether the job changed it
     content: str
 
 
@@ -52,7 +52,10 @@ def find(workspace: Path, patterns: Sequence[str]) -> tuple[set[str], list[str]]
 
 
 def require_named(unmatched: Sequence[str]) -> None:
-    """A plain path is a promise. A wildcard may be for what only a failure leaves, such as `core.*`."""
+    """Raises `Failed` if a plain path is among the unmatched patterns.
+
+    A wildcard may match nothing: it may be for what only a failure leaves, such as `core.*`.
+    """
     if missing := [pattern for pattern in unmatched if not re.search(r"[*?[]", pattern)]:
         message = f"The steps did not make the artifact {', '.join(map(repr, missing))}."
         fix = "Correct the path, which is relative to the workspace, or give an optional one a wildcard."
@@ -64,10 +67,13 @@ def store(
     workspace: Path,
     seen_as: str,
     paths: set[str],
-    timeline: FileTimes,
+    file_times: FileTimes,
     originals: Mapping[str, OriginalContent],
 ) -> str:
-    """Returns their tree. What a job only hands on stays as it came, to collide with no other copy."""
+    """Stores the workspace's `paths` as blobs, and returns their tree.
+
+    An input that the job only hands on is stored as it came, so that it collides with no other copy.
+    """
     # What was reached through a link is kept as plain files, in a folder that takes the link's place.
     parents = {parent for path in paths for parent in ancestors(path)}
     with blobs.batch() as batch:
@@ -75,7 +81,7 @@ def store(
             _entry(batch, workspace, seen_as, path, path in parents, originals.get(path))
             for path in paths - {"."}
         )
-        return batch.add_tree(timeline.placed(list(filter(None, entries))))
+        return batch.add_tree(file_times.placed(list(filter(None, entries))))
 
 
 def library_folders(blobs: Blobs, need: Input) -> list[str]:
@@ -117,7 +123,7 @@ def _entry(
 
 
 def _portable(target: str, link: str, workspaces: Sequence[str]) -> str:
-    """An absolute link into this workspace has to lead into the next one."""
+    """A link's target, made relative if it is in this workspace, so that it works in the next one."""
     for workspace in workspaces:
         if f"{target}/".startswith(f"{workspace}/"):
             return posixpath.relpath(target, posixpath.dirname(f"{workspace}/{link}"))

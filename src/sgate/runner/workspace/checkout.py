@@ -18,23 +18,26 @@ TAG = "checkout"
 
 
 def unpack(blobs: Blobs, tree: str, dest: Path) -> None:
-    """Write a tree into a folder that is new or empty."""
+    """Writes a tree into a folder that is new or empty."""
     _write(blobs, blobs.read_tree(tree, with_parents=True), [], dest)
 
 
 def check_out(blobs: Blobs, spec: Spec, dest: Path) -> FileTimes:
+    """Writes the source, with the inputs over it, into `dest`. Returns the times of the files."""
     artifacts = _merged_artifacts(blobs, spec.inputs, spec.subdir)
-    timeline = _write(blobs, blobs.read_tree(spec.source, with_parents=True), artifacts, dest)
+    file_times = _write(blobs, blobs.read_tree(spec.source, with_parents=True), artifacts, dest)
     (dest / spec.subdir).mkdir(parents=True, exist_ok=True)
-    return timeline
+    return file_times
 
 
 def ancestors(path: str) -> Iterator[str]:
+    """The folders that a relative path lies in, innermost first."""
     while path := path.rpartition("/")[0]:
         yield path
 
 
 def _merged_artifacts(blobs: Blobs, inputs: Sequence[Input], subdir: str) -> list[TreeEntry]:
+    """The entries of all inputs, by their paths in the workspace. Raises `Failed` if two collide."""
     owners: dict[str, tuple[TreeEntry, str]] = {}
     for need in inputs:
         for entry in blobs.read_tree(need.tree):
@@ -50,13 +53,13 @@ def _merged_artifacts(blobs: Blobs, inputs: Sequence[Input], subdir: str) -> lis
 
 
 def _collision(first: str, second: str, path: str) -> Failed:
-    cure = f"Keep them apart with needs: [{{job: {second}, into: {second}}}]."
+    fix = f"Keep them apart with needs: [{{job: {second}, into: {second}}}]."
     message = f"The artifacts of '{first}' and '{second}' collide at {path}; separate them with `into`."
-    return Failed(Failure(Cause.CONFIG, TAG, message, fix=cure))
+    return Failed(Failure(Cause.CONFIG, TAG, message, fix=fix))
 
 
 def _write(blobs: Blobs, source: list[TreeEntry], artifacts: list[TreeEntry], dest: Path) -> FileTimes:
-    """The layout is settled before anything is written, and links come last, so none is ever followed."""
+    """Writes the entries. The layout is settled first and links come last, so no link is ever followed."""
     source = [entry if entry.order else entry._replace(order=1) for entry in source]
     entries = _not_replaced(source, artifacts) + _in_order_with(source, artifacts)
     for entry in entries:
@@ -71,14 +74,18 @@ def _write(blobs: Blobs, source: list[TreeEntry], artifacts: list[TreeEntry], de
             os.symlink(entry.content, f"{dest}/{entry.path}")
         elif entry.kind == FOLDER:
             os.chmod(f"{dest}/{entry.path}", entry.mode | 0o700)
-    timeline, now = FileTimes.ending_now((entry.order for entry in entries), dest), time.time_ns()
+    file_times, now = FileTimes.ending_now((entry.order for entry in entries), dest), time.time_ns()
     for entry in entries:
-        os.utime(f"{dest}/{entry.path}", ns=(now, timeline.time_of[entry.order]), follow_symlinks=False)
-    return timeline
+        os.utime(f"{dest}/{entry.path}", ns=(now, file_times.time_of[entry.order]), follow_symlinks=False)
+    return file_times
 
 
 def _in_order_with(source: list[TreeEntry], artifacts: list[TreeEntry]) -> list[TreeEntry]:
-    """Source that a job only handed on takes its place in this snapshot: the job may be of an earlier run."""
+    """The artifacts, each with its position in the order of file times.
+
+    A source file that a job only handed on takes its position in this snapshot: the job may be of an earlier
+    run.
+    """
     orders = {(entry.path, entry.content): entry.order for entry in source} if artifacts else {}
     known = (entry._replace(order=entry.order or BUILT) for entry in artifacts)
     return [
@@ -105,12 +112,12 @@ def _not_replaced(source: list[TreeEntry], artifacts: list[TreeEntry]) -> list[T
 
 
 def _write_files(blobs: Blobs, files: list[TreeEntry], dest: Path) -> None:
-    """Always copies: through a hard link, a `chmod -R` or a write would reach every other job."""
+    """Copies the files' blobs. Through a hard link, a `chmod -R` or a write would reach other jobs."""
     try:
         for entry in files:
             blobs.copy_to(entry.content, f"{dest}/{entry.path}")
             os.chmod(f"{dest}/{entry.path}", entry.mode & 0o777)
     except (Damaged, FileNotFoundError):
-        for entry in files:  # a crash damages many, and each retry waits in the queue
+        for entry in files:  # check all at once: a crash damages many, and each retry waits in the queue
             blobs.is_sound(entry.content)
         raise

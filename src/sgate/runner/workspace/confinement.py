@@ -31,6 +31,11 @@ _PATH = re.compile(r"""(?:(?<![\w.~}/-])|(?<=-[IL])|(?<=:/)|(?<=://)|(?<=:///))/
 
 
 class Confinement:
+    """Redirects a job's variables, links and Python imports into its workspace.
+
+    They may name the user's live checkout, or another job's workspace. This guards against accidents only.
+    """
+
     def __init__(self, spec: Spec, paths: Paths) -> None:
         self._spec = spec
         self._paths = paths
@@ -43,7 +48,7 @@ class Confinement:
             if need.into and (found := split_workspace(f"{workdir}/runs", built_in)):
                 intos[found[0]] = (built_in, posixpath.join(self._real_root, spec.subdir, need.into))
         self._settings = (spec.checkout and os.path.realpath(spec.checkout), workdir, self._real_root, intos)
-        self.detours = PathRedirector(*self._settings, tracked=lambda: self.tracked)
+        self.redirector = PathRedirector(*self._settings, tracked=lambda: self.tracked)
 
     @cached_property
     def source(self) -> list[TreeEntry]:
@@ -51,25 +56,29 @@ class Confinement:
 
     @cached_property
     def tracked(self) -> set[str]:
-        """The paths of the source. A folder that has only a placeholder is none."""
+        """The paths of the source's files and folders. A folder with only a placeholder does not count."""
         entries = (*self.source, *self._other_source)
         files = [entry.path for entry in entries if not is_placeholder(posixpath.basename(entry.path))]
         folders = {posixpath.dirname(path) for path in files}
-        return {*files, *(each for folder in folders for each in ancestors(f"{folder}/"))}
+        return {*files, *(parent for folder in folders for parent in ancestors(f"{folder}/"))}
 
     def also_track(self, other_source: list[TreeEntry]) -> None:
-        """What a change adds is in the checkout and not in the base, yet it is not ignored."""
+        """Counts the other side's source as tracked.
+
+        A file that the change adds is in the checkout and not in the base, but it must not pass for an
+        ignored one.
+        """
         self._other_source = other_source
         for name in ("tracked", "python_hook"):
             vars(self).pop(name, None)
 
     def redirect_links(self) -> None:
-        """Those in the source that name the checkout by its absolute path."""
+        """Redirects the source's links that name the checkout by its absolute path."""
         for entry in self.source:
             link = self._root / entry.path
             if entry.kind == LINK and entry.content.startswith("/") and link.is_symlink():
                 target = os.readlink(link)
-                own = self.detours.lead(target)
+                own = self.redirector.redirect(target)
                 if own not in (target, f"{self._real_root}/{entry.path}"):
                     link.unlink()
                     link.symlink_to(os.path.relpath(own, os.path.realpath(link.parent)))
@@ -80,13 +89,13 @@ class Confinement:
         for name, value in variables.items():
             if value and "/" in value and not _NOT_THE_JOBS.fullmatch(name):
                 is_list = bool(_SEARCH_PATHS.fullmatch(name))
-                if (new := self._value(value, is_list, image)) != value:
+                if (new := self._redirect_value(value, is_list, image)) != value:
                     changes[name] = new
         return changes
 
     @cached_property
     def python_hook(self) -> Path | None:
-        """For commands on the host."""
+        """The folder of the Python hook for commands on the host, or None if the job needs none."""
         if not self._spec.checkout or not any(entry.path.endswith(".py") for entry in self.source):
             return None
         self.write_hook(folder := self._paths.exchange / hook.PREFIX, None)
@@ -98,22 +107,25 @@ class Confinement:
         hook.write_hook(folder, self._settings, self.tracked - files, own)
 
     def is_version_module(self, path: str) -> bool:
-        return Path(path).stem in VERSION_MODULES and self.detours.in_checkout(path) not in self.tracked
+        """Whether a path is an ignored version module, which a build tool wrote beside the source."""
+        return Path(path).stem in VERSION_MODULES and self.redirector.in_checkout(path) not in self.tracked
 
-    def _value(self, value: str, is_list: bool, image: str | None) -> str:
-        def lead(path: str) -> str:
-            own = self.detours.lead(path)
-            if own == path and is_list and (twin := self.detours.twin(path)):
+    def _redirect_value(self, value: str, is_list: bool, image: str | None) -> str:
+        def redirect(path: str) -> str:
+            own = self.redirector.redirect(path)
+            if own == path and is_list and (counterpart := self.redirector.counterpart(path)):
                 # Once the job has built there, what its build lacks must not come from an older one.
-                is_built = os.path.isdir(twin) and not all(map(is_placeholder, os.listdir(twin)))
-                return self._seen(twin, image) + ("" if is_built else f":{path}")
+                is_built = os.path.isdir(counterpart) and not all(
+                    map(is_placeholder, os.listdir(counterpart))
+                )
+                return self._seen(counterpart, image) + ("" if is_built else f":{path}")
             return path if own == path else self._seen(own, image) + "/" * path.endswith("/")
 
         whole = [part for part in value.split(":") if " " in part and part[0] == "/"]
         with_spaces = [part for part in whole if " /" not in part and " -" not in part]
         known = [re.escape(path) + r"""[^\s:;,'"]*""" for path in self._settings[:2] if " " in path]
         pattern = "|".join([*map(re.escape, sorted(with_spaces, reverse=True)), *known, _PATH.pattern])
-        return re.sub(pattern, lambda match: lead(match[0]), value)
+        return re.sub(pattern, lambda match: redirect(match[0]), value)
 
     def _seen(self, real: str, image: str | None) -> str:
         return self._paths.seen(self._root / (below(self._real_root, real) or ""), image)

@@ -21,7 +21,74 @@ CONTAINER_WORKSPACE = "/sgate/workspace"
 CONTAINER_EXCHANGE = "/sgate/exchange"
 
 
+class Paths:
+    """The attempt's folders, and the translation of paths between the host and a container."""
+
+    def __init__(self, spec: Spec, folder: AttemptDir) -> None:
+        self.root = folder.workspace  # the top of the source
+        self.workspace = folder.workspace / spec.subdir
+        self.exchange = folder.exchange
+        self.workdir = WorkDir(Path(spec.workdir))
+        self.blobs = Blobs(self.workdir.blobs)
+        self.file_times = FileTimes()  # of the workspace, once it is filled
+        self.originals: dict[str, OriginalContent] = {}  # of the artifacts in it
+        run_key = os.path.relpath(folder.root, self.workdir.runs).partition("/")[0]
+        self.aliases = PathAliases(self.workdir.runs / run_key)
+        self.mounts = {self.workspace: CONTAINER_WORKSPACE, self.exchange: CONTAINER_EXCHANGE}
+        self._spec = spec
+
+    def image(self, own: str | None = None) -> str | None:
+        """The image of a command that names `own`; None is the host."""
+        image = own or self._spec.work.image
+        return None if image == HOST_IMAGE else image
+
+    @cached_property
+    def main_image(self) -> str | None:
+        """The image that paths in artifacts are meant for: the job's, unless every step names another."""
+        work = self._spec.work
+        images = [self.image(step.image) for step in work.steps]
+        return self.image() if work.tests or self.image() in images or not images else images[0]
+
+    def seen(self, path: Path, image: str | None) -> str:
+        """A path on the host, as a command in `image` sees it."""
+        for source, target in self.mounts.items():
+            if image and path.is_relative_to(source):
+                return str(target / path.relative_to(source))
+        return str(path)
+
+    def on_host(self, seen: str) -> str | None:
+        """The host's path for a path in a container, if that is mounted."""
+        own = [(str(source), target) for source, target in self.mounts.items()]
+        given = [
+            (parts[0], parts[:2][-1]) for parts in (mount.split(":") for mount in self._spec.work.mounts)
+        ]
+        for source, target in (*own, *given):
+            if Path(seen).is_relative_to(target):
+                return str(source / Path(seen).relative_to(target))
+        return None
+
+    def library_path(self, image: str | None) -> tuple[str, ...]:
+        """The inputs' library folders that LD_LIBRARY_PATH needs, since their baked-in paths lead nowhere."""
+        stranded = self._stranded_in_container if image else self._stranded_on_host
+        return tuple(self.seen(self.workspace / folder, image) for folder in stranded)
+
+    @cached_property
+    def _stranded_on_host(self) -> list[str]:
+        return self._libraries({need.job for need in self._spec.inputs if not os.path.isdir(need.built_in)})
+
+    @cached_property
+    def _stranded_in_container(self) -> list[str]:
+        moved = {need.job for need in self._spec.inputs if need.into or need.built_in != CONTAINER_WORKSPACE}
+        return self._libraries(moved)
+
+    def _libraries(self, jobs: set[str]) -> list[str]:
+        needs = [need for need in self._spec.inputs if need.job in jobs]
+        return [folder for need in needs for folder in library_folders(self.blobs, need)]
+
+
 class PathAliases:
+    """Makes links whose paths have an exact length, to replace a path in a compiled file."""
+
     def __init__(self, run_folder: Path) -> None:
         self.links: list[str] = []
         self._run_folder = run_folder
@@ -48,63 +115,3 @@ class PathAliases:
             self.links.append(str(link))
             return f"{folder}{_END}"
         return None
-
-
-class Paths:
-    def __init__(self, spec: Spec, folder: AttemptDir) -> None:
-        self.root = folder.workspace  # the top of the source
-        self.workspace = folder.workspace / spec.subdir
-        self.exchange = folder.exchange
-        self.workdir = WorkDir(Path(spec.workdir))
-        self.blobs = Blobs(self.workdir.blobs)
-        self.timeline = FileTimes()  # of the workspace, once it is filled
-        self.originals: dict[str, OriginalContent] = {}  # of the artifacts in it
-        run_key = os.path.relpath(folder.root, self.workdir.runs).partition("/")[0]
-        self.aliases = PathAliases(self.workdir.runs / run_key)
-        self.mounts = {self.workspace: CONTAINER_WORKSPACE, self.exchange: CONTAINER_EXCHANGE}
-        self._spec = spec
-
-    def image(self, own: str | None = None) -> str | None:
-        """The image of a command that names `own`; None is the host."""
-        image = own or self._spec.work.image
-        return None if image == HOST_IMAGE else image
-
-    @cached_property
-    def main_image(self) -> str | None:
-        """The job's, unless every step names another. Artifacts hold paths as it sees them."""
-        work = self._spec.work
-        images = [self.image(step.image) for step in work.steps]
-        return self.image() if work.tests or self.image() in images or not images else images[0]
-
-    def seen(self, path: Path, image: str | None) -> str:
-        for source, target in self.mounts.items():
-            if image and path.is_relative_to(source):
-                return str(target / path.relative_to(source))
-        return str(path)
-
-    def on_host(self, seen: str) -> str | None:
-        """Where a path in a container lies, if it is mounted."""
-        own = [(str(source), target) for source, target in self.mounts.items()]
-        given = [(parts[0], parts[:2][-1]) for parts in (each.split(":") for each in self._spec.work.mounts)]
-        for source, target in (*own, *given):
-            if Path(seen).is_relative_to(target):
-                return str(source / Path(seen).relative_to(target))
-        return None
-
-    def library_path(self, image: str | None) -> tuple[str, ...]:
-        """The artifacts' library folders, where the paths that their build baked in lead nowhere."""
-        stranded = self._stranded_in_container if image else self._stranded_on_host
-        return tuple(self.seen(self.workspace / folder, image) for folder in stranded)
-
-    @cached_property
-    def _stranded_on_host(self) -> list[str]:
-        return self._libraries({need.job for need in self._spec.inputs if not os.path.isdir(need.built_in)})
-
-    @cached_property
-    def _stranded_in_container(self) -> list[str]:
-        moved = {need.job for need in self._spec.inputs if need.into or need.built_in != CONTAINER_WORKSPACE}
-        return self._libraries(moved)
-
-    def _libraries(self, jobs: set[str]) -> list[str]:
-        needs = [need for need in self._spec.inputs if need.job in jobs]
-        return [folder for need in needs for folder in library_folders(self.blobs, need)]

@@ -1,11 +1,13 @@
 """Points the paths that a build baked into its artifacts at this workspace, so that each job has its own.
 
-In text a path is replaced. In a compiled file it must keep its length, so it leads through an `Aliases` link.
+In text a path is replaced. In a compiled file it must keep its length, so it leads through a link that
+`PathAliases` makes.
 """
 
 from __future__ import annotations
 
 import contextlib
+import io
 import mmap
 import os
 import posixpath
@@ -17,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sgate.protocol.blobs import FILE, LINK, TreeEntry
-from sgate.protocol.files import list_folder
+from sgate.protocol.files import is_compiled, list_folder
 from sgate.protocol.layout import any_workspace, runs_of
 from sgate.protocol.spec import Input, Spec
 from sgate.runner.workspace.artifacts import LIBRARY, OriginalContent, stamp
@@ -26,9 +28,9 @@ from sgate.runner.workspace.paths import Paths
 
 TEXT_BYTES = 1 << 26  # gtest_discover_tests writes large files
 SHEBANG_BYTES = 127  # Linux before 5.1 reads no more
-_COMPILED = (b"\x7fELF", b"!<arch>\n", b"# ninjadeps\n")
+_NINJA_DEPS = b"# ninjadeps\n"
 _MESON_STATE = re.compile(r"(^|/)meson-private/[^/]*\.dat$")
-# Outside the folder of a tool, these tell what happened, and nothing acts on them.
+# Outside a build tool's folder, such files only record what happened, so their paths stay.
 _RECORDS = (".csv", ".html", ".jsonl", ".log", ".md", ".out", ".tsv", ".txt", ".xml")
 _OF_A_TOOL = ("CMakeCache.txt", "CTestTestfile.cmake", "build.ninja", "config.status", "pyvenv.cfg")
 _CHECKSUMS = re.compile(r"(sums?(\.txt)?|\.(md5|sha\d*|sig|asc))$", re.IGNORECASE)
@@ -37,6 +39,8 @@ _WITHIN_A_PATH = re.compile(rb"(?<!-[ILBo])(?<!-isystem)(?<=[\w.])")
 
 
 class _Baked(NamedTuple):
+    """A path into another workspace, by its offsets in a file."""
+
     start: int
     end: int  # of the part that names a workspace
     rest: str  # empty, or from a slash on
@@ -44,7 +48,7 @@ class _Baked(NamedTuple):
 
 
 def relocate(spec: Spec, paths: Paths, source: list[TreeEntry]) -> dict[str, OriginalContent]:
-    """The files that it changed, and that another job can be handed as they came."""
+    """Rewrites the paths in all inputs. Returns the changed files that can be handed on as they came."""
     originals = {}
     for need in spec.inputs:
         if need.built_in and need.built_in != paths.seen(paths.workspace / need.into, paths.main_image):
@@ -55,6 +59,8 @@ def relocate(spec: Spec, paths: Paths, source: list[TreeEntry]) -> dict[str, Ori
 
 
 class _Relocation:
+    """Rewrites the files and links of one input."""
+
     def __init__(self, spec: Spec, paths: Paths, source: list[TreeEntry], need: Input) -> None:
         self._subdir = spec.subdir
         self._paths = paths
@@ -64,7 +70,7 @@ class _Relocation:
         self._source = {entry.path: entry.content for entry in source}
         runs = runs_of(need.built_in)
         # What the builder only handed on may name the workspace of a job before it.
-        tops = {each for each in (runs, str(paths.workdir.runs)) if each}
+        tops = {top for top in (runs, str(paths.workdir.runs)) if top}
         self._patterns = [(any_workspace(top), True) for top in tops | set(map(os.path.realpath, tops))]
         if not runs:
             self._patterns.append((re.compile(re.escape(os.fsencode(need.built_in)) + rb"(?![\w.-])"), False))
@@ -86,12 +92,13 @@ class _Relocation:
                 self._relink(self._folder / entry.path, os.fsencode(entry.content))
 
     def _rewrite(self, path: Path, entry: TreeEntry) -> bool:
+        """Rewrites one file, and keeps its mode and times. Returns whether it changed."""
         if not os.access(path, os.R_OK):
             return False
         with open(path, "rb") as file:
             status, head = os.fstat(file.fileno()), file.read(1 << 16)
-            is_core = head.startswith(_COMPILED[0]) and head[16:17] == b"\4"
-            if (head.startswith(_COMPILED) and not is_core) or (head and _MESON_STATE.search(entry.path)):
+            is_binary = is_compiled(io.BytesIO(head)) or head.startswith(_NINJA_DEPS)
+            if is_binary or (head and _MESON_STATE.search(entry.path)):
                 with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
                     writes = self._in_compiled(data)
                 size = status.st_size
@@ -140,7 +147,11 @@ class _Relocation:
         return _startable(new, len(parts[0]), len(parts[1])) if is_interpreter else new
 
     def _in_compiled(self, data: bytes | mmap.mmap) -> list[tuple[int, bytes]]:
-        """A container sees no other workspace, and gets the libraries through LD_LIBRARY_PATH."""
+        """The replacements for a compiled file, each with its offset.
+
+        There are none for a container, which sees no other workspace, and gets libraries through
+        LD_LIBRARY_PATH.
+        """
         writes = []
         for baked in () if self._paths.main_image else self._baked(data):
             root, skipped = self._new_root(baked)
@@ -176,10 +187,10 @@ class _Relocation:
 
     def _is_artifact(self, name: str) -> bool:
         """Whether a path leads at least as far into the artifacts as into the source."""
-        for each in ancestors(f"{name}/"):
-            if each in self._own_paths:
+        for prefix in ancestors(f"{name}/"):
+            if prefix in self._own_paths:
                 return True
-            if posixpath.join(self._subdir, each) in self._source_paths:
+            if posixpath.join(self._subdir, prefix) in self._source_paths:
                 return False
         return False
 
@@ -199,15 +210,15 @@ class _Relocation:
 
     @cached_property
     def _own_paths(self) -> set[str]:
-        return {each for entry in self._entries for each in ancestors(f"{entry.path}/")}
+        return {prefix for entry in self._entries for prefix in ancestors(f"{entry.path}/")}
 
     @cached_property
     def _source_paths(self) -> set[str]:
-        return {each for path in self._source for each in ancestors(f"{path}/")}
+        return {prefix for path in self._source for prefix in ancestors(f"{path}/")}
 
 
 def _lacks_libraries(own: str, builders: str) -> bool:
-    """Those that are no artifacts can only be loaded where they were built."""
+    """Whether the builder's path has libraries that ours lacks. Those can only be loaded from there."""
     if LIBRARY.search(builders):
         return os.path.exists(builders) and not os.path.exists(own)
     with contextlib.suppress(OSError):
@@ -217,7 +228,10 @@ def _lacks_libraries(own: str, builders: str) -> bool:
 
 
 def _startable(script: bytes, start: int, root_bytes: int) -> bytes:
-    """A first line with a space in its path, or a long one, becomes two: sh then starts Python."""
+    """The script, with a shebang that works.
+
+    A first line that is too long, or has a space in its path, becomes two lines: sh then starts Python.
+    """
     line, _, body = script.partition(b"\n")
     root, (name, _, option) = line[start : start + root_bytes], line[start + root_bytes :].partition(b" ")
     if (len(line) <= SHEBANG_BYTES and b" " not in root) or b"python" not in name:

@@ -1,4 +1,4 @@
-"""Takes the workspace back to how the steps left it, for a replay. What tests left there can hide a fault."""
+"""Takes the workspace back to how the steps left it, for a replay. What tests left can hide a failure."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ from sgate.protocol.spec import Spec
 from sgate.runner.workspace.checkout import ancestors
 from sgate.runner.workspace.paths import Paths
 
-_SPARED = (".git", "__pycache__")
+SPARED = (".git", "__pycache__")
 
 
 class _Stamp(NamedTuple):
-    """A folder has only a kind, since what is in it has stamps of its own."""
+    """What shows that a file has changed. A folder has only a kind, since its contents have their own."""
 
     kind: int
     size: int = 0
@@ -31,12 +31,17 @@ _FOLDER = _Stamp(stat.S_IFDIR)
 
 
 class _Job(Protocol):
+    """What a `Rewinder` needs of a session."""
+
     spec: Spec
     paths: Paths
 
 
 class Rewinder:
-    """Is made before the first test process. Paths are from the top of the source."""
+    """Remembers the workspace's files, and can bring them back for a while.
+
+    Make it before the first test process. Its paths are relative to the top of the source.
+    """
 
     def __init__(self, job: _Job) -> None:
         self._spec = job.spec
@@ -47,10 +52,10 @@ class Rewinder:
 
     @contextlib.contextmanager
     def rewound(self, *, keep_new: bool) -> Iterator[bool]:
-        """Yields whether all is as it was, which it is not if a test changed a file that a step made.
+        """Rewinds the workspace within this context, and yields whether all is as it was.
 
-        Afterwards the tests' own files return, since they may be artifacts. With `keep_new`, so do those
-        that only the replay made.
+        It is not if a test changed a file that a step made. Afterwards the tests' own files return, since
+        they may be artifacts. With `keep_new`, those that only the replay made stay too.
         """
         left = self._stamps()
         changed = [path for path, stamp in self._before.items() if left.get(path) != stamp]
@@ -69,7 +74,7 @@ class Rewinder:
             there = self._stamps().keys()
             new = () if keep_new else there - start.keys()
             for path in _tops((there & {*new, *originals}) - stuck):
-                _remove(self._root / path)
+                remove_path(self._root / path)
             for path in filter(self._is_inside, moved):
                 _move(self._aside / path, self._root / path)
             remove_tree(self._aside)
@@ -77,7 +82,7 @@ class Rewinder:
     def _originals(self, paths: Iterable[str]) -> dict[str, TreeEntry]:
         """The source's entries for those of these files that no step or artifact had replaced."""
         spec, blobs = self._spec, self._paths.blobs
-        checkout_times = set(self._paths.timeline.time_of.values())
+        checkout_times = set(self._paths.file_times.time_of.values())
         wanted = {path for path in paths if self._before[path].time_ns in checkout_times}
         if not wanted:
             return {}
@@ -87,7 +92,7 @@ class Rewinder:
         return {e.path: e for e in blobs.read_tree(spec.source) if e.path in wanted and e.kind == FILE}
 
     def _is_inside(self, path: str) -> bool:
-        """A test may have put a link in place of a folder."""
+        """Whether a path stays in the workspace. A test may have put a link in place of a folder."""
         return not any((self._root / folder).is_symlink() for folder in ancestors(path))
 
     def _write_back(self, path: str, original: TreeEntry | None) -> None:
@@ -101,11 +106,11 @@ class Rewinder:
                 target.mkdir()
 
     def _stamps(self) -> dict[str, _Stamp]:
-        """Each folder comes before what is in it."""
+        """A stamp for every path, with each folder before its contents."""
         stamps, folders = {}, [""]
         for folder in folders:  # grows
             with contextlib.suppress(OSError), os.scandir(self._root / folder) as entries:
-                for entry in (each for each in entries if each.name not in _SPARED):
+                for entry in (child for child in entries if child.name not in SPARED):
                     path = posixpath.join(folder, entry.name)
                     if entry.is_dir(follow_symlinks=False):
                         stamps[path] = _FOLDER
@@ -117,19 +122,19 @@ class Rewinder:
 
 
 def _tops(paths: Iterable[str]) -> list[str]:
-    """Without those that lie inside another."""
+    """The paths that do not lie inside another of them."""
     chosen = set(paths)
     return sorted(path for path in chosen if chosen.isdisjoint(ancestors(path)))
 
 
 def _move(source: Path, target: Path) -> None:
-    """Folders are joined, and any other clash goes to `source`."""
+    """Moves a file or folder. Two folders are merged, and in any other clash `source` wins."""
     with contextlib.suppress(OSError):
         if _is_folder(source) and _is_folder(target):
             for name in os.listdir(source):
                 _move(source / name, target / name)
         elif os.path.lexists(source):
-            _remove(target)
+            remove_path(target)
             target.parent.mkdir(parents=True, exist_ok=True)
             source.rename(target)
 
@@ -138,7 +143,7 @@ def _is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
 
 
-def _remove(path: Path) -> None:
+def remove_path(path: Path) -> None:
     if _is_folder(path):
         remove_tree(path)
     else:
