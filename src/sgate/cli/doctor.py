@@ -21,11 +21,11 @@ def command(cluster: ClusterName = None, as_json: AsJson = False) -> None:
         name = clusters[cluster].name
         if not as_json:
             print(f"Cluster {name}, {f'from {site.path}' if site.path else 'without a site file'}")
-        for check in examine(site, clusters[cluster]):
-            checks.append(check)
+        for result in examine(site, clusters[cluster]):
+            checks.append(result)
             if not as_json:
-                print(f"  {check.status:8}{check.check:12}{plain(check.message)}", flush=True)
-    works = all(check.status != "failed" for check in checks)
+                print(f"  {result.status:8}{result.check:12}{plain(result.message)}", flush=True)
+    works = all(result.status != "failed" for result in checks)
     if as_json:
-        print_json(cluster=name, ok=works, checks=[asdict(check) for check in checks])
+        print_json(cluster=name, ok=works, checks=[asdict(result) for result in checks])
     raise typer.Exit(0 if works else 1)

@@ -68,7 +68,7 @@ def _follow(
         view = store.runs.view(run_id)
         jobs = jobs_named(view, job) if job else view.jobs
         try:
-            last = all(job.state.ended for job in jobs) or not (
+            last = all(chosen.state.ended for chosen in jobs) or not (
                 driven or follower.is_still_written(view, jobs)
             )
             yield from follower.new_output(view, jobs, attempt)

@@ -46,14 +46,11 @@ def quarantine(
     with Clusters(load_site(), store.home) as clusters:
         name = clusters[cluster].name
         with contextlib.suppress(SubmissionRefused, *UNAVAILABLE):  # only a guard against typos
-            known = sorted(
-                {name for nodes in clusters[cluster].scheduler.partition_nodes().values() for name in nodes}
-            )
+            known = sorted(set[str]().union(*clusters[cluster].scheduler.partition_nodes().values()))
             if known and node not in known:
                 raise InputError(f"Cluster {name} has no node {node!r}. {suggest(node, known)}")
-    earlier = next(
-        (health for health in store.nodes.all(name) if health.name == node), NodeHealth(name, node, "", 0, 0)
-    )
+    stored = {health.name: health for health in store.nodes.all(name)}
+    earlier = stored.get(node, NodeHealth(name, node, "", 0, 0))
     health = replace(earlier, reason=reason, since=now, until=now + term_s)
     store.nodes.save(health)
     _print([health], as_json)

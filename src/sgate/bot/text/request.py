@@ -19,16 +19,10 @@ _MOST_WEAKENINGS = 20
 def request_comment(request: RunRequest, views: Mapping[str, RunView], links: PageLinks, now: float) -> str:
     """The comment as the request now stands. `views` are its runs, by the path of the pipeline."""
     if not request.prepared:
-        doing = (
-            "Starting a run of"
-            if request.runs_tests
-            else f"Working on `/bot {request.command.verb.value}` for"
-        )
+        verb, error = request.command.verb.value, request.fetch_error
+        doing = "Starting a run of" if request.runs_tests else f"Working on `/bot {verb}` for"
         where = f" Follow it [here]({links.page('runs', pr=request.pull)})." if request.runs_tests else ""
-        delay = (
-            request.fetch_error
-            and f"The commit cannot be fetched yet; I keep trying.\n\n{error_block(request.fetch_error)}"
-        )
+        delay = error and f"The commit cannot be fetched yet; I keep trying.\n\n{error_block(error)}"
         return paragraphs(f"{doing} commit {request.head}{_asked_by(request)}.{where}", delay)
     removed = f"A force-push has removed commit {request.head[:10]} from this pull request."
     room = (COMMENT_LIMIT - 5000) // max(1, len(request.results))
@@ -73,15 +67,11 @@ def weakenings_markdown(weakenings: Sequence[str]) -> str:
 
 def _consequences(request: RunRequest, result: PipelineResult, view: RunView) -> list[str]:
     """Paragraphs on what the run means for the gate, and on what to do next."""
-    run, said = view.run, []
-    if request.stop_reason and (run.state is State.CANCELLED or not run.state.ended):
-        said.append(
-            f"{'Cancelled' if run.state.ended else 'Being cancelled'}, because {request.stop_reason}."
-        )
+    run, gate, said = view.run, code(status_name(result)), []
+    if (reason := request.stop_reason) and (run.state is State.CANCELLED or not run.state.ended):
+        said.append(f"{'Cancelled' if run.state.ended else 'Being cancelled'}, because {reason}.")
     if run.partial:
-        said.append(
-            f"This run is partial, so it does not update the gating status {code(status_name(result))}."
-        )
+        said.append(f"This run is partial, so it does not update the gating status {gate}.")
     if view.ended_paused:
         said.append("Pauses left nothing to test the change. Try `/bot run` again when they have ended.")
     elif run.state is State.ERROR:
@@ -89,9 +79,7 @@ def _consequences(request: RunRequest, result: PipelineResult, view: RunView) ->
             "The cluster kept it from ending, so nothing is known about the change. Try `/bot run` again."
         )
     if run.pipeline != result.gate:
-        said.append(
-            f"Until this is merged, the gate keeps the base branch's name, {code(status_name(result))}."
-        )
+        said.append(f"Until this is merged, the gate keeps the base branch's name, {gate}.")
     said.append(weakenings_markdown(result.weakenings))
     if is_withheld(request, result):
         said.append(f"So only a run that a maintainer commands passes the gate: `/bot run {request.head}`.")
