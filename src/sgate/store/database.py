@@ -8,12 +8,13 @@ import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sgate.model.errors import InputError, SgateError
-from sgate.protocol import private
+from sgate.protocol import codec, private
 from sgate.store.schema import MIGRATIONS, OLDEST_FORMAT
 
+T = TypeVar("T")
 _BUSY_TIMEOUT_S = 120
 # SQLite waits for a lock by sleeping, which starves some of many threads. So they queue here instead.
 _QUEUES: dict[Path, threading.RLock] = {}
@@ -50,6 +51,10 @@ class Database:
         """Runs one statement, and returns all its rows."""
         with self._outer_queue, self._queue, self._explained():
             return self._connection.execute(sql, _storable(values)).fetchall()
+
+    def records(self, kind: type[T], sql: str, *values: object) -> list[T]:
+        """Runs a query for one `record` column, and decodes each row."""
+        return [codec.loads(kind, record) for (record,) in self.execute(sql, *values)]
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         with self.transaction():
@@ -105,6 +110,13 @@ class Database:
                 f"{self._path}: {error}. Check its disk and permissions, or set SGATE_HOME. "
                 "Submitted jobs go on, and `sgate resume` picks them up."
             ) from None
+
+
+class Tables:
+    """The base of each class that reads and writes a group of tables."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
 
 def _storable(values: Sequence[object]) -> list[object]:

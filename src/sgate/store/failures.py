@@ -7,14 +7,11 @@ from collections.abc import Sequence
 from sgate.model.experiments import Footprint, KnownFailure
 from sgate.model.run import Run, State
 from sgate.protocol import codec
-from sgate.store.database import Database
+from sgate.store.database import Tables
 
 
-class Failures:
+class Failures(Tables):
     """The tables of failures that came and went, and the queries on other runs that experiments need."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def add(self, run: Run, job: str, footprint: Footprint, failures: Sequence[KnownFailure]) -> None:
         """Remembers a job's failures, with the footprint of the change in which they happened."""
@@ -50,13 +47,13 @@ class Failures:
 
     def runs_that_passed(self, run: Run, job: str, most: int) -> list[Run]:
         """The pipeline's newest runs in which the job passed or was reused, without outsiders'."""
-        rows = self._database.execute(
+        return self._database.records(
+            Run,
             """SELECT runs.record FROM runs JOIN jobs ON run = runs.id AND name = ?
             WHERE pipeline = ? AND repo IS ? AND NOT outsider AND jobs.state IN (?, ?)
             ORDER BY runs.id DESC LIMIT ?""",
             *(job, run.pipeline, run.repo, State.PASSED.value, State.REUSED.value, most),
         )
-        return [codec.loads(Run, record) for (record,) in rows]
 
     def runs_that_failed(self, run: Run, job: str, since: float, most: int) -> list[int]:
         """The pipeline's newest other runs on the same branch in which the job failed."""

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from sgate.model.health import NodeHealth, Pause
 from sgate.protocol import codec
-from sgate.store.database import Database
+from sgate.store.database import Tables
 
 
-class Nodes:
+class Nodes(Tables):
     """The nodes that have failed or were quarantined, one record each."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def all(self, cluster: str | None = None) -> list[NodeHealth]:
         sql = "SELECT record FROM nodes WHERE ?1 IS NULL OR cluster = ?1 ORDER BY cluster, name"
-        return [codec.loads(NodeHealth, record) for (record,) in self._database.execute(sql, cluster)]
+        return self._database.records(NodeHealth, sql, cluster)
 
     def quarantined(self, cluster: str, now: float) -> set[str]:
         return {node.name for node in self.all(cluster) if node.until > now}
@@ -25,15 +22,12 @@ class Nodes:
         self._database.execute(sql, node.cluster, node.name, codec.dumps(node))
 
 
-class Pauses:
+class Pauses(Tables):
     """The pauses that `sgate pause` sets, one for each pipeline and glob."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
     def active(self, now: float) -> list[Pause]:
-        rows = self._database.execute("SELECT record FROM pauses ORDER BY pipeline, glob")
-        return [pause for (record,) in rows if (pause := codec.loads(Pause, record)).until > now]
+        pauses = self._database.records(Pause, "SELECT record FROM pauses ORDER BY pipeline, glob")
+        return [pause for pause in pauses if pause.until > now]
 
     def add(self, pause: Pause) -> None:
         sql = "INSERT OR REPLACE INTO pauses VALUES (?, ?, ?)"

@@ -12,7 +12,7 @@ from sgate.model.health import TestRecord
 from sgate.model.overview import FailureGroup, NodeResult, RunFilter, RunSummary, Usage
 from sgate.model.run import Attempt, JobRun, Run
 from sgate.protocol import codec
-from sgate.store.database import Database
+from sgate.store.database import Tables
 from sgate.store.runs import Runs
 from sgate.store.summaries import DAY_S
 
@@ -27,11 +27,8 @@ _CONDITIONS = (  # for the fields of RunFilter
 )
 
 
-class Overview:
+class Overview(Tables):
     """Reads totals over all runs: the use of the clusters, and what happened on each node."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def usage(self, since: float) -> list[Usage]:
         """The totals for each cluster, partition and outcome, from the start of that day in UTC."""
@@ -72,23 +69,16 @@ class Overview:
         )
 
 
-class Listings:
+class Listings(Tables):
     """Reads the lists that the pages show: of runs, failures, experiments and tests."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def runs(self, wanted: RunFilter, most: int) -> list[RunSummary]:
         """The newest runs that match the filter."""
         given = {
             sql: value for sql, value in zip(_CONDITIONS, astuple(wanted), strict=True) if value is not None
         }
-        rows = self._database.execute(
-            f"SELECT record FROM runs WHERE {' AND '.join(given) or 1} ORDER BY id DESC LIMIT ?",
-            *given.values(),
-            most,
-        )
-        return [self._summary(codec.loads(Run, record)) for (record,) in rows]
+        query = f"SELECT record FROM runs WHERE {' AND '.join(given) or 1} ORDER BY id DESC LIMIT ?"
+        return list(map(self._summary, self._database.records(Run, query, *given.values(), most)))
 
     def failures(self, since: float, most: int) -> list[FailureGroup]:
         """Failed jobs grouped by fingerprint, the group in the most runs first.
@@ -105,7 +95,7 @@ class Listings:
         sql = "SELECT record FROM jobs WHERE fingerprint = ? AND run = ? LIMIT 1"
         return [
             FailureGroup(
-                codec.loads(JobRun, self._database.execute(sql, fingerprint, last)[0][0]),
+                self._database.records(JobRun, sql, fingerprint, last)[0],
                 *(jobs, runs, last, self._created(first), self._created(last)),
             )
             for fingerprint, jobs, runs, first, last in rows

@@ -11,7 +11,7 @@ from dataclasses import replace
 from sgate.model.errors import InputError
 from sgate.model.run import Attempt, JobRun, Run, RunView, State
 from sgate.protocol import codec
-from sgate.store.database import Database
+from sgate.store.database import Tables
 from sgate.store.summaries import count_attempt
 
 # The column `collected`: gc has left the run's files alone, has removed them, or is about to.
@@ -27,11 +27,8 @@ class AskedBefore(Exception):
         self.run = run
 
 
-class Runs:
+class Runs(Tables):
     """Saves and loads runs with their jobs and attempts, and finds earlier ones to compare with or reuse."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def add(self, run: Run, jobs: Iterable[JobRun]) -> Run:
         """Stores a new run, and returns it with its id and key. Raises AskedBefore if its request has one."""
@@ -55,12 +52,8 @@ class Runs:
         """Writes a run with its changed jobs and attempts, and their summaries, in one transaction."""
         changed, attempts = {job.name: job for job in jobs}, list(attempts)
         with self._database.transaction():
-            self._database.execute(
-                "UPDATE runs SET state = ?, record = ? WHERE id = ?",
-                run.state.value,
-                codec.dumps(run),
-                run.id,
-            )
+            sql = "UPDATE runs SET state = ?, record = ? WHERE id = ?"
+            self._database.execute(sql, run.state.value, codec.dumps(run), run.id)
             self._database.execute_many(
                 """INSERT INTO jobs
                 (run, name, cluster, for_base, has_trials, state, reuse_key, fingerprint, record)
@@ -117,7 +110,7 @@ class Runs:
 
     def attempts(self, run_id: int, job: str) -> tuple[Attempt, ...]:
         sql = "SELECT record FROM attempts WHERE run = ? AND job = ? ORDER BY number"
-        return tuple(codec.loads(Attempt, record) for (record,) in self._database.execute(sql, run_id, job))
+        return tuple(self._database.records(Attempt, sql, run_id, job))
 
     def find(self, run_id: int | None) -> Run:
         """The run with this id, or the latest for None. Raises InputError if there is no such run."""
@@ -126,8 +119,7 @@ class Runs:
             raise InputError("There is no run yet. Start one with `sgate run`.")
         if run_id is not None and not 1 <= run_id <= latest:
             raise InputError(f"There is no run {run_id}. The latest is {latest}.")
-        [(record,)] = self._database.execute("SELECT record FROM runs WHERE id = ?", run_id or latest)
-        return codec.loads(Run, record)
+        return self._database.records(Run, "SELECT record FROM runs WHERE id = ?", run_id or latest)[0]
 
     def asked_by(self, request: str) -> Run | None:
         """The run whose `Trigger.request` this is."""
@@ -144,9 +136,8 @@ class Runs:
         with self._database.transaction(write=False):
             run = self.find(run_id)
             job_rows = self._database.execute("SELECT record FROM jobs WHERE run = ? ORDER BY id", run.id)
-            rows = self._database.execute(
-                "SELECT job, record FROM attempts WHERE run = ? ORDER BY number", run.id
-            )
+            sql = "SELECT job, record FROM attempts WHERE run = ? ORDER BY number"
+            rows = self._database.execute(sql, run.id)
         attempts = defaultdict(list)
         for job, record in rows:
             attempts[job].append(codec.loads(Attempt, record))
@@ -218,13 +209,12 @@ class Runs:
 
     def uncollected(self) -> list[Run]:
         """The runs whose files gc has not finished removing, oldest first."""
-        rows = self._database.execute("SELECT record FROM runs WHERE collected != ? ORDER BY id", _COLLECTED)
-        return [codec.loads(Run, record) for (record,) in rows]
+        sql = "SELECT record FROM runs WHERE collected != ? ORDER BY id"
+        return self._database.records(Run, sql, _COLLECTED)
 
     def is_collected(self, run_id: int) -> bool:
-        return bool(
-            self._database.execute("SELECT 1 FROM runs WHERE id = ? AND collected = ?", run_id, _COLLECTED)
-        )
+        sql = "SELECT 1 FROM runs WHERE id = ? AND collected = ?"
+        return bool(self._database.execute(sql, run_id, _COLLECTED))
 
     def is_kept(self, run_id: int) -> bool:
         """Whether gc has neither removed the run's files nor begun to."""

@@ -7,16 +7,13 @@ from typing import Any
 
 from sgate.model.health import TestRecord
 from sgate.model.run import Run
-from sgate.store.database import Database
+from sgate.store.database import Tables
 
 Rows = list[dict[str, Any]]
 
 
-class TestHistory:
+class TestHistory(Tables):
     """Stores each test's result in each run, and answers `sgate tests` and the sharding from them."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def record(self, run: Run, job: str, records: Sequence[TestRecord]) -> None:
         """Stores the results of a job's tests. Those of an outsider's run are dropped."""
