@@ -21,9 +21,8 @@ def findings_text(findings: Sequence[Finding]) -> str:
     """The findings in the form of a compiler's messages, which editors can follow."""
     lines = []
     for finding in findings:
-        lines.append(
-            f"{finding.file}:{finding.line}: {finding.severity.value}: {finding.message} [{finding.rule}]"
-        )
+        location = f"{finding.file}:{finding.line}"
+        lines.append(f"{location}: {finding.severity.value}: {finding.message} [{finding.rule}]")
         lines += [f"    {finding.fix}"] * bool(finding.fix)
     return "\n".join(map(_printable, [*lines, _tally(findings)]))
 

@@ -42,8 +42,7 @@ def _lines(node: NodeHealth, now: float) -> list[str]:
         job, peers = f"{node.job} of run {node.run}", ",".join(node.passed_on)
         lines.append(f"  {job} failed there, as Slurm job {node.slurm_job}, and passed on {peers}.")
         lines.append(f"  Log: {node.log}")
-    lines += [
-        f"    {cited.line}: {cited.text}" for cited in (node.verdict.evidence[:3] if node.verdict else ())
-    ]
+    if node.verdict:
+        lines += [f"    {cited.line}: {cited.text}" for cited in node.verdict.evidence[:3]]
     lines += [f"  Differs in {fact}: {values}" for fact, values in node.differences.items()]
     return lines

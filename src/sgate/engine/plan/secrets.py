@@ -26,11 +26,8 @@ def read_secret(site: Site, name: str, user: str = "A job") -> str:
     """A secret's value. Raises InputError, whose message names `user` as the one who needs it."""
     where = site.path or "the site file"
     if not (source := site.secrets.get(name)):
-        fix = (
-            suggest(name, site.secrets)
-            if site.secrets
-            else f"Add 'secrets: {{{name}: {{env: {name}}}}}' there."
-        )
+        add = f"Add 'secrets: {{{name}: {{env: {name}}}}}' there."
+        fix = suggest(name, site.secrets) if site.secrets else add
         raise InputError(f"{user} needs the secret {name}, which {where} does not grant. {fix}")
     try:
         value = (

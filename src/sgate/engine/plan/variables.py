@@ -68,7 +68,7 @@ class Variables:
         )
         self._inherited: dict[str, dict[str, str]] = {}  # by cluster
         self._credentials: dict[str, set[str]] = {}  # among those
-        self._known_to_job: dict[str, set[str]] = {}  # by needed job
+        self._known_by: dict[str, set[str]] = {}  # by needed job
         self._handed_on: dict[tuple[str, str], set[str]] = {}  # by that and its artifacts
 
     def remember(self) -> None:
@@ -122,19 +122,17 @@ class Variables:
         It does not recurse, since a chain of needs may be long.
         """
         assert self._find_job
-        due = [] if name in self._known_to_job else [name]
+        due = [] if name in self._known_by else [name]
         while due:
             needed, cluster = self._find_job(due[-1])
-            if earlier := [
-                need.job for need in needed.definition.needs if need.job not in self._known_to_job
-            ]:
+            if earlier := [need.job for need in needed.definition.needs if need.job not in self._known_by]:
                 due += earlier
                 continue
             values = self._printable_by(needed.definition, cluster)
             with contextlib.suppress(InputError):  # it has gone since that job ran
                 values.update(secrets_of(self._site, needed.definition, self._trigger).values())
-            self._known_to_job[due.pop()] = values
-        return self._known_to_job[name]
+            self._known_by[due.pop()] = values
+        return self._known_by[name]
 
     def _environment_on(self, cluster: Cluster) -> Mapping[str, str]:
         if self._trigger.by_server:

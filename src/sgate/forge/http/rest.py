@@ -55,9 +55,8 @@ class Rest:
             asked.add(following)
             responses.append(self._get(path, following, inside))
             following = responses[-1].next_query
-        return JsonResponse(
-            [item for response in responses for item in self._items(path, response, inside)], responses[0].at
-        )
+        items = [item for response in responses for item in self._items(path, response, inside)]
+        return JsonResponse(items, responses[0].at)
 
     def numbered(
         self, path: str, inside: str = "", pages: int = MOST_PAGES, counted: bool = True, **query: Any
@@ -69,9 +68,8 @@ class Rest:
             response = self.get(path, **query, limit=_GITEA_PAGE, page=page)
             began, before = began or response.at, len(found)
             found |= {str(at(item, "id") or item): item for item in self._items(path, response, inside)}
-            if len(found) == before or (
-                counted and response.total is not None and len(found) >= response.total
-            ):
+            has_all = counted and response.total is not None and len(found) >= response.total
+            if has_all or len(found) == before:
                 break
         return JsonResponse(list(found.values()), began)
 

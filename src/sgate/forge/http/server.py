@@ -172,9 +172,8 @@ class Server:
         """Notes the response's rate limits, and raises the ForgeError that its status calls for."""
         status = response.status_code
         error_text = _error_text(response) if status >= 400 else ""
-        limited = not anonymous and self.limits.note(
-            status, response.headers, error_text, request.method != "GET"
-        )
+        is_write = request.method != "GET"
+        limited = not anonymous and self.limits.note(status, response.headers, error_text, is_write)
         if status < 400:
             return
         why = f"{status} {error_text or response.reason_phrase}"
@@ -213,11 +212,8 @@ def _error_text(response: httpx.Response) -> str:
     try:
         data = json.loads(content)
     except ValueError:
-        return (
-            content.decode(errors="replace")
-            if "text/plain" in response.headers.get("content-type", "")
-            else ""
-        )
+        is_plain = "text/plain" in response.headers.get("content-type", "")
+        return content.decode(errors="replace") if is_plain else ""
     details = [
         each if isinstance(each, str) else text(each, "message", "code") for each in listed(data, "errors")
     ]

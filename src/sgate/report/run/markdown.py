@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sgate.model.run import JobRun, RunView, State
 from sgate.report.formatting import fenced, markdown_text, plain, table_cell
-from sgate.report.run.text import failed_alike, headline, job_row, outcome_text, some_names
+from sgate.report.run.text import failed_alike, headline, job_notes, job_row, outcome_text, some_names
 from sgate.report.run.trials import trials_table
 from sgate.report.verdict import verdict_markdown
 
@@ -22,7 +22,7 @@ def run_markdown(view: RunView, now: float) -> str:
     ]
     for jobs in failed_alike(view):
         blocks += _failure(jobs)
-    if notes := [f"- {markdown_text(f'{job.name}: {note}')}" for job in view.jobs for note in _notes(job)]:
+    if notes := [f"- {markdown_text(f'{job.name}: {note}')}" for job in view.jobs for note in job_notes(job)]:
         blocks += ["### Notes", "\n".join(notes)]
     return "\n\n".join(blocks) + "\n"
 
@@ -38,8 +38,3 @@ def _failure(jobs: list[JobRun]) -> list[str]:
     if job.trials:
         blocks.append(fenced([plain(line) for line in trials_table(job.trials)]))
     return blocks
-
-
-def _notes(job: JobRun) -> list[str]:
-    flaky = [f"flaky tests: {some_names(list(job.tests.flaky))}"] if job.tests and job.tests.flaky else []
-    return [*job.warnings, *flaky]

@@ -126,10 +126,14 @@ def attempt_behind(verdict: Verdict, attempts: tuple[Attempt, ...]) -> Attempt |
     return next(iter(cited or failures), None)
 
 
+def job_notes(job: JobRun) -> list[str]:
+    """A job's warnings, and a line that names its flaky tests."""
+    flaky = [f"flaky tests: {some_names(list(job.tests.flaky))}"] if job.tests and job.tests.flaky else []
+    return [*job.warnings, *flaky]
+
+
 def _notes(view: RunView, job: JobRun, now: float) -> list[str]:
-    notes = list(job.warnings)
-    if job.tests and job.tests.flaky:
-        notes.append(f"flaky tests: {some_names(list(job.tests.flaky))}")
+    notes = job_notes(job)
     for attempt in view.attempts[job.name]:
         if attempt.held_until > now:
             run_id = view.run.id

@@ -46,12 +46,10 @@ def explain_verdict(
     if is_generic(verdict.fingerprint):  # unrelated failures share it
         key += [shape(cited.text) for cited in verdict.evidence]
     try:
-        pinned_answer = cache.once(
-            home.cache / "model", key, failure.PinnedAnswer, ask, settings.timeout_s + 1
-        )
+        pinned = cache.once(home.cache / "model", key, failure.PinnedAnswer, ask, settings.timeout_s + 1)
     except LlmError as error:
         raise type(error)(error.reason, secrets.line(error.detail, 300)) from None
-    return failure.check_answer(pinned_answer, sources)
+    return failure.check_answer(pinned, sources)
 
 
 def explain_job(

@@ -104,9 +104,8 @@ def _diff(code: Excerpts, first: str | None, secrets: Secrets) -> Iterator[str]:
 
 def _without_keys(lines: Sequence[str]) -> list[str]:
     """The lines with private keys masked. A key spans lines, so masking one by one would miss it."""
-    return _KEY_BLOCK.sub(lambda key: re.sub(r".+", "***", key[0]), "\n".join(lines)).split("\n")[
-        : len(lines)
-    ]
+    masked = _KEY_BLOCK.sub(lambda key: re.sub(r".+", "***", key[0]), "\n".join(lines))
+    return masked.split("\n")[: len(lines)]
 
 
 def _within(characters: int, lines: Iterable[str]) -> list[str]:

@@ -4,10 +4,18 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
-from sgate.engine.policy.experiments.record import ALONE, NEAR, NEAR_TESTS, REPLAY, TrialRecord, TrialSite
+from sgate.engine.policy.experiments.record import (
+    ALONE,
+    NEAR,
+    NEAR_TESTS,
+    REPLAY,
+    Records,
+    TrialRecord,
+    TrialSite,
+)
 from sgate.model.experiments import Arm, Experiment, ExperimentRequest, Investigation
 from sgate.model.verdict import Verdict
 from sgate.protocol.testing.journal import PROCESS
@@ -41,24 +49,19 @@ def failures_of(investigation: Investigation) -> dict[str, TestResult]:
     for experiment in investigation.experiments:
         for trial in trials_of(experiment):
             result = trial.outcome
-            if (
-                result.status is TestStatus.FAILED
-                and not trial.at_base
-                and (course := courses.get(result.test))
-            ):
+            course = courses.get(result.test)
+            if course and result.status is TestStatus.FAILED and not trial.at_base:
                 failures.setdefault(result.test, replace(result, attempt=course.attempt, nodes=course.nodes))
     return failures
 
 
 def records_of(investigation: Investigation) -> dict[str, TrialRecord]:
     """A record for each failure to explain, with all the trials so far entered."""
-    records = {
-        test: _new_record(investigation, failure) for test, failure in failures_of(investigation).items()
-    }
+    failures = failures_of(investigation)
+    records = {test: _new_record(investigation, failure) for test, failure in failures.items()}
     used = set(investigation.used_nodes)
-    undiscovered = (
-        records.keys() - {result.test for result in investigation.failed} if investigation.failed else set()
-    )
+    failed_in_job = {result.test for result in investigation.failed}
+    undiscovered = records.keys() - failed_in_job if failed_in_job else set()
     for experiment in investigation.experiments:
         _enter_trials(records, experiment, undiscovered, after_change=not used.isdisjoint(experiment.nodes))
         _enter_replays(records, experiment)
@@ -84,9 +87,8 @@ def why_not_run(experiment: Experiment, at_base: bool) -> str:
     report = experiment.report
     own = report and (report.base_obstacle if at_base else report.obstacle)
     sentence = experiment.obstacle or own or (experiment.verdict and experiment.verdict.summary)
-    return re.sub(
-        "^(The|Step|Service) ", lambda word: word[0].lower(), (sentence or "it did not run").rstrip(".")
-    )
+    phrase = (sentence or "it did not run").rstrip(".")
+    return re.sub("^(The|Step|Service) ", lambda word: word[0].lower(), phrase)
 
 
 def _step_name(verdict: Verdict) -> str:
@@ -95,13 +97,9 @@ def _step_name(verdict: Verdict) -> str:
 
 def _ran_before(investigation: Investigation, failure: TestResult) -> list[str]:
     """The tests that ran before the failed one in its attempt, in order."""
-    processes = (
-        process
-        for course in investigation.courses
-        if course.attempt == failure.attempt
-        for process in course.processes
-    )
-    return list(itertools.takewhile(failure.test.__ne__, itertools.chain.from_iterable(processes)))
+    courses = (course for course in investigation.courses if course.attempt == failure.attempt)
+    tests = (test for course in courses for process in course.processes for test in process)
+    return list(itertools.takewhile(failure.test.__ne__, tests))
 
 
 def _new_record(investigation: Investigation, failure: TestResult) -> TrialRecord:
@@ -132,7 +130,7 @@ def _site_of(request: ExperimentRequest, at_base: bool) -> TrialSite:
 
 
 def _enter_trials(
-    records: Mapping[str, TrialRecord], experiment: Experiment, undiscovered: set[str], after_change: bool
+    records: Records, experiment: Experiment, undiscovered: set[str], after_change: bool
 ) -> None:
     """Counts an experiment's trials, apart from those of comparisons.
 
@@ -147,7 +145,7 @@ def _enter_trials(
             record.count(_site_of(experiment.request, trial.at_base), trial.setting).add(trial, after_change)
 
 
-def _enter_replays(records: Mapping[str, TrialRecord], experiment: Experiment) -> None:
+def _enter_replays(records: Records, experiment: Experiment) -> None:
     """Notes where a test's whole shard has passed, and what failed in a replay outside any test.
 
     A replay is clean only if nothing at all went wrong, in it or in its allocation.
@@ -180,7 +178,7 @@ def _may_retry_peer(experiment: Experiment) -> bool:
     return bool(experiment.obstacle) and set(experiment.request.avoid) > set(experiment.request.nodes)
 
 
-def _enter_blocked(records: Mapping[str, TrialRecord], experiment: Experiment) -> None:
+def _enter_blocked(records: Records, experiment: Experiment) -> None:
     """Notes the trials that were asked for and neither passed nor failed, so that none is asked for again.
 
     Those that `unless_failed` or `unless_passed` left out are not blocked.
@@ -191,9 +189,7 @@ def _enter_blocked(records: Mapping[str, TrialRecord], experiment: Experiment) -
     for series in experiment.request.series:
         site = _site_of(experiment.request, series.at_base)
         for test in series.judged:
-            own = {
-                status for status in TestStatus if (test, site.at_base, series.setting, status) in statuses
-            }
+            own = {each for each in TestStatus if (test, site.at_base, series.setting, each) in statuses}
             spared = (series.unless_failed and (test, site.at_base, TestStatus.FAILED) in seen) or (
                 series.unless_passed and (test, site.at_base, TestStatus.PASSED) in seen
             )

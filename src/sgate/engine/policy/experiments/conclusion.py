@@ -8,12 +8,20 @@ from dataclasses import replace
 
 from sgate.engine.policy.experiments.collate import trials_of, why_not_run
 from sgate.engine.policy.experiments.diagnose import MIXED
-from sgate.engine.policy.experiments.record import NOT_REPRODUCED, TOGETHER, Diagnosis, TrialRecord, TrialSite
+from sgate.engine.policy.experiments.record import (
+    NOT_REPRODUCED,
+    TOGETHER,
+    Diagnosis,
+    Records,
+    TrialRecord,
+    TrialSite,
+)
 from sgate.model.experiments import Arm, Conclusion, Investigation, KnownFailure, TrialRow
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.records import TestResult, TestStatus
 
+Diagnoses = Mapping[str, Diagnosis]  # by test
 _OTHERS = "the other failed tests"
 _NOTES = {
     TestStatus.ABSENT: "no such test",
@@ -38,19 +46,14 @@ _BASE_FIX = "Run with --base REF, so that the base can be tried too."
 _PREEXISTING_FIX = "Fix the base branch, or waive the test there."
 
 
-def conclude(
-    investigation: Investigation, records: Mapping[str, TrialRecord], diagnoses: Mapping[str, Diagnosis]
-) -> Conclusion:
+def conclude(investigation: Investigation, records: Records, diagnoses: Diagnoses) -> Conclusion:
     """The conclusion for the job: its verdict, the tests that are excused, and what to remember."""
 
     def named(category: Category) -> list[str]:
         """The job's failed tests with this diagnosis. A step's diagnosis holds for all the tests in it."""
         tests = {test for test, diagnosis in diagnoses.items() if diagnosis.category is category}
-        return [
-            test
-            for test in _failed_tests(investigation)
-            if (test in tests if investigation.failed else tests)
-        ]
+        failed = _failed_tests(investigation)
+        return [test for test in failed if (test in tests if investigation.failed else tests)]
 
     on_bad_nodes = (records[test] for test, each in diagnoses.items() if each.category is Category.NODE)
     bad_nodes = tuple(
@@ -83,19 +86,10 @@ def conclude(
 
 
 def _verdict(
-    investigation: Investigation,
-    records: Mapping[str, TrialRecord],
-    diagnoses: Mapping[str, Diagnosis],
-    bad_nodes: tuple[str, ...],
+    investigation: Investigation, records: Records, diagnoses: Diagnoses, bad_nodes: tuple[str, ...]
 ) -> Verdict:
     """The log's verdict, rewritten by the gravest diagnosis. An excuse stands only if all tests share it."""
-    test = min(
-        diagnoses,
-        key=lambda each: (
-            _GRAVEST_FIRST.index(diagnoses[each].category),
-            list(Confidence).index(diagnoses[each].confidence),
-        ),
-    )
+    test = min(diagnoses, key=lambda test: _rank(diagnoses[test]))
     diagnosis, failure, first = diagnoses[test], records[test].failure, investigation.first
     summary = f"{test[0].upper() + test[1:] if records[test].is_step else test} {diagnosis.because}."
     if failure.kind in ("hang", "crash") and not records[test].is_step:
@@ -113,13 +107,15 @@ def _verdict(
     )
     if diagnosis.category is None:
         return _left_open(verdict, investigation.has_base)
-    if diagnosis.category in _EXCUSES and any(
-        each.category is not diagnosis.category for each in diagnoses.values()
-    ):
+    if diagnosis.category in _EXCUSES and len({each.category for each in diagnoses.values()}) > 1:
         return replace(
             verdict, category=Category.UNKNOWN, kind=MIXED, confidence=Confidence.MEDIUM, fix=_FIXES[MIXED]
         )
     return _with_cause(verdict, diagnosis, failure, bad_nodes, investigation.has_base)
+
+
+def _rank(diagnosis: Diagnosis) -> tuple[int, int]:
+    return _GRAVEST_FIRST.index(diagnosis.category), list(Confidence).index(diagnosis.confidence)
 
 
 def _with_cause(
@@ -131,15 +127,13 @@ def _with_cause(
     verdict = replace(verdict, category=diagnosis.category, kind=kind, confidence=diagnosis.confidence)
     if diagnosis.category is Category.CODE:
         hangs = kind == "hang" and not has_base  # nothing ties it to the change
-        return replace(
-            verdict, category=Category.TIMEOUT if hangs else Category.CODE, fix=_FIXES.get(kind, verdict.fix)
-        )
+        category = Category.TIMEOUT if hangs else Category.CODE
+        return replace(verdict, category=category, fix=_FIXES.get(kind, verdict.fix))
     if kind == NOT_REPRODUCED and not has_base:
         return replace(verdict, fix=_BASE_FIX)
     fix = _PREEXISTING_FIX if diagnosis.category is Category.PREEXISTING else _FIXES[kind]
-    return replace(
-        verdict, commit=None, fix=fix, nodes=bad_nodes if diagnosis.category is Category.NODE else ()
-    )
+    nodes = bad_nodes if diagnosis.category is Category.NODE else ()
+    return replace(verdict, commit=None, fix=fix, nodes=nodes)
 
 
 def _left_open(verdict: Verdict, has_base: bool) -> Verdict:
@@ -149,12 +143,9 @@ def _left_open(verdict: Verdict, has_base: bool) -> Verdict:
     excused.
     """
     blames = verdict.category in (Category.CODE, Category.TIMEOUT)
-    return replace(
-        verdict,
-        category=verdict.category if blames else Category.UNKNOWN,
-        confidence=Confidence.LOW,
-        fix=verdict.fix if has_base else _BASE_FIX,
-    )
+    category = verdict.category if blames else Category.UNKNOWN
+    fix = verdict.fix if has_base else _BASE_FIX
+    return replace(verdict, category=category, confidence=Confidence.LOW, fix=fix)
 
 
 def _rows_of(investigation: Investigation, failed: Collection[str]) -> tuple[TrialRow, ...]:
@@ -191,7 +182,7 @@ def _rows_of(investigation: Investigation, failed: Collection[str]) -> tuple[Tri
     return (*rows, *untried.values())
 
 
-def _count_of_others(diagnoses: Mapping[str, Diagnosis], lead: str, failed: int) -> str:
+def _count_of_others(diagnoses: Diagnoses, lead: str, failed: int) -> str:
     if failed == 1:
         return ""
     labels = [

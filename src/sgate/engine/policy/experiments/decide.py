@@ -15,10 +15,10 @@ from sgate.engine.policy.experiments.record import (
     REPLAY,
     SETTINGS,
     TOGETHER,
-    Diagnosis,
-    TrialRecord,
+    Records,
     TrialSite,
     TrialsNeeded,
+    diagnosed,
 )
 from sgate.model.experiments import Arm, Conclusion, ExperimentRequest, Investigation
 from sgate.model.verdict import Category, Verdict
@@ -44,12 +44,8 @@ def decide(investigation: Investigation) -> tuple[ExperimentRequest, ...] | Conc
     for record in records.values() if investigation.budget_left_s <= 0 else ():
         record.closed_sites = dict.fromkeys(TrialSite, BUDGET_SPENT) | record.closed_sites
     judgements = judge_all(records)
-    diagnoses = {
-        test: judgement for test, judgement in judgements.items() if isinstance(judgement, Diagnosis)
-    }
-    needs = {
-        test: judgement for test, judgement in judgements.items() if not isinstance(judgement, Diagnosis)
-    }
+    diagnoses = diagnosed(judgements)
+    needs = {test: judgement for test, judgement in judgements.items() if isinstance(judgement, list)}
     if any(diagnosis.category is Category.CODE for diagnosis in diagnoses.values()):
         # The job's verdict is settled. Knowing about the other tests is worth only cheap trials.
         needs = {
@@ -61,9 +57,7 @@ def decide(investigation: Investigation) -> tuple[ExperimentRequest, ...] | Conc
 
 
 def _requests(
-    investigation: Investigation,
-    records: Mapping[str, TrialRecord],
-    needs: Mapping[str, Sequence[TrialsNeeded]],
+    investigation: Investigation, records: Records, needs: Mapping[str, Sequence[TrialsNeeded]]
 ) -> tuple[ExperimentRequest, ...]:
     """Packs the needed trials into one allocation for each failed attempt and arm, sharing the budget."""
     allocations: dict[tuple[int, Arm], dict[TrialsNeeded, list[str]]] = {}
@@ -71,9 +65,8 @@ def _requests(
         for need in own:
             allocation = allocations.setdefault((records[test].failure.attempt, need.site.arm), {})
             allocation.setdefault(need, []).append(test)
-    keys = sorted(allocations, key=lambda key: _ARM_ORDER.index(key[1]))[
-        : 1 if investigation.one_at_a_time else None
-    ]
+    keys = sorted(allocations, key=lambda key: _ARM_ORDER.index(key[1]))
+    keys = keys[:1] if investigation.one_at_a_time else keys
     share_s = investigation.budget_left_s / len(keys) if math.isfinite(investigation.budget_left_s) else None
     nodes_of = {record.failure.attempt: record.failure.nodes for record in records.values()}
     requests = []
@@ -87,12 +80,9 @@ def _requests(
                     comparisons.append(_comparison(each, records))
                 else:
                     series.append(each)
-        avoid = _avoid(investigation, nodes_of[attempt]) if arm is Arm.PEER else ()
-        requests.append(
-            ExperimentRequest(
-                arm, attempt, nodes_of[attempt], avoid, share_s, tuple(series), tuple(comparisons)
-            )
-        )
+        nodes = nodes_of[attempt]
+        avoid = _avoid(investigation, nodes) if arm is Arm.PEER else ()
+        requests.append(ExperimentRequest(arm, attempt, nodes, avoid, share_s, (*series,), (*comparisons,)))
     return tuple(requests)
 
 
@@ -125,9 +115,7 @@ def _avoid(investigation: Investigation, failed_on: tuple[str, ...]) -> tuple[st
     return tuple(sorted({*failed_on, *investigation.used_nodes, *tried}))
 
 
-def _series(
-    need: TrialsNeeded, tests: list[str], course: Processes, records: Mapping[str, TrialRecord]
-) -> list[Series]:
+def _series(need: TrialsNeeded, tests: list[str], course: Processes, records: Records) -> list[Series]:
     """What the runner is to run for these tests: a series for each, or one for all if they run together."""
     groups: list[tuple[list[str], Processes]]
     if need.setting == REPLAY or records[tests[0]].is_step:
@@ -160,7 +148,7 @@ def _series(
     ]
 
 
-def _comparison(series: Series, records: Mapping[str, TrialRecord]) -> Comparison:
+def _comparison(series: Series, records: Records) -> Comparison:
     own = {test: records[test] for test in series.judged}
     return Comparison(
         series,

@@ -12,9 +12,11 @@ from sgate.engine.policy.experiments.record import (
     TOGETHER,
     Diagnosis,
     Judgement,
+    Records,
     TrialRecord,
     TrialSite,
     TrialsNeeded,
+    diagnosed,
     trials_up_to,
     undecided,
     unless_failed,
@@ -29,23 +31,20 @@ MIXED = "mixed"  # the kind of verdict when no single excuse covers every failed
 _NOT_THE_CHANGE = (Category.NODE, Category.FLAKY, Category.PREEXISTING)
 
 
-def judge_all(records: Mapping[str, TrialRecord]) -> dict[str, Judgement]:
+def judge_all(records: Records) -> dict[str, Judgement]:
     """A diagnosis, or the trials that it needs, for each test that is studied.
 
     Tests outside the sample are included only once the whole sample points away from the change.
     """
     judgements = {test: _judge_one(records[test]) for test in _sample(records)}
-    diagnoses = {
-        test: judgement for test, judgement in judgements.items() if isinstance(judgement, Diagnosis)
-    }
-    if len(diagnoses) == len(judgements) and all(
-        diagnosis.category in _NOT_THE_CHANGE for diagnosis in diagnoses.values()
-    ):
+    diagnoses = diagnosed(judgements)
+    points_away = all(diagnosis.category in _NOT_THE_CHANGE for diagnosis in diagnoses.values())
+    if len(diagnoses) == len(judgements) and points_away:
         judgements |= _judge_others(records, diagnoses)
     return _with_clean_replays(_allow_for_bad_nodes(judgements, records), records)
 
 
-def _sample(records: Mapping[str, TrialRecord]) -> list[str]:
+def _sample(records: Records) -> list[str]:
     """The tests to study singly: one of each attempt, then one for each message while there is room."""
     if len(records) <= LARGE_SAMPLE:
         return list(records)
@@ -83,9 +82,7 @@ def _trials_to_reproduce(record: TrialRecord) -> list[TrialsNeeded]:
     return needs
 
 
-def _judge_others(
-    records: Mapping[str, TrialRecord], sample: Mapping[str, Diagnosis]
-) -> dict[str, Judgement]:
+def _judge_others(records: Records, sample: Mapping[str, Diagnosis]) -> dict[str, Judgement]:
     """Judges each test outside the sample by a studied one of its attempt, if it can with the same message.
 
     A few that behave differently are studied singly. The rest of those stay undecided.
@@ -115,34 +112,29 @@ def _judge_like(record: TrialRecord, example: Diagnosis) -> Judgement | None:
         return judge_intermittent(record, TOGETHER)
     on_peer = record.count(TrialSite.PEER, REPLAY)
     needs = trials_up_to(record, TrialSite.BASE, REPLAY, 1)
-    if needs := needs + (
-        trials_up_to(record, TrialSite.PEER, REPLAY, 1) if example.category is Category.NODE else []
-    ):
+    if example.category is Category.NODE:
+        needs += trials_up_to(record, TrialSite.PEER, REPLAY, 1)
+    if needs:
         return needs
     at_base = record.fails_alike(TrialSite.BASE, REPLAY)
     if example.category is Category.NODE:
         like = on_peer.passed and not on_peer.failed and (at_base or not record.has_base)
         because = "passed on a peer of a bad node, in a replay of its shard"
     else:
-        if example.confidence is Confidence.PROVEN and (
-            needs := trials_up_to(record, TrialSite.PEER_BASE, REPLAY, 1)
-        ):
+        is_proven = example.confidence is Confidence.PROVEN
+        if is_proven and (needs := trials_up_to(record, TrialSite.PEER_BASE, REPLAY, 1)):
             return needs
         like = at_base and not record.count(TrialSite.PEER_BASE, REPLAY).passed
         because = "fails the same way at the base"
     return Diagnosis(example.category, example.confidence, because, example.kind) if like else None
 
 
-def _allow_for_bad_nodes(
-    judgements: dict[str, Judgement], records: Mapping[str, TrialRecord]
-) -> dict[str, Judgement]:
+def _allow_for_bad_nodes(judgements: dict[str, Judgement], records: Records) -> dict[str, Judgement]:
     """Makes a new or edited test `unknown` if it failed on a node that was found bad.
 
     The node may be the cause, so the change is not blamed. But such a test is never excused.
     """
-    diagnoses = {
-        test: judgement for test, judgement in judgements.items() if isinstance(judgement, Diagnosis)
-    }
+    diagnoses = diagnosed(judgements)
     bad = {records[test].failure.nodes for test, each in diagnoses.items() if each.category is Category.NODE}
     revised: dict[str, Judgement] = {}
     for test, diagnosis in diagnoses.items():
@@ -156,33 +148,26 @@ def _allow_for_bad_nodes(
     return judgements | revised
 
 
-def _with_clean_replays(
-    judgements: dict[str, Judgement], records: Mapping[str, TrialRecord]
-) -> dict[str, Judgement]:
+def _with_clean_replays(judgements: dict[str, Judgement], records: Records) -> dict[str, Judgement]:
     """Holds back the job's excuse until each excused test's shard has passed as a whole in a replay.
 
     A failed test hides whatever else is wrong with its process, such as a leak that is reported at exit.
     """
-    diagnoses = {
-        test: judgement for test, judgement in judgements.items() if isinstance(judgement, Diagnosis)
-    }
+    diagnoses = diagnosed(judgements)
     categories = {diagnosis.category for diagnosis in diagnoses.values()}
     if len(diagnoses) < len(judgements) or categories not in ({Category.FLAKY}, {Category.NODE}):
         return judgements
     site, cause = (TrialSite.PEER, "its node") if Category.NODE in categories else (TrialSite.SAME, "chance")
+    doubt = f"may have failed by {cause}"
     revised: dict[str, Judgement] = {}
     for test in diagnoses:
         record = records[test]
         why_blocked = record.why_blocked(site, REPLAY)
         if record.replay_failure:
-            revised[test] = undecided(
-                f"may have failed by {cause}, but that is not all. {record.replay_failure.rstrip('.')}"
-            )
+            revised[test] = undecided(f"{doubt}, but that is not all. {record.replay_failure.rstrip('.')}")
         elif site not in record.clean_replay_at and not why_blocked and not record.tried_clean_replay:
             revised[test] = [TrialsNeeded(site, REPLAY, CLEAN_REPLAYS, until_clean=True)]
         elif site not in record.clean_replay_at:
             why = why_blocked or "none of its replays did"
-            revised[test] = undecided(
-                f"may have failed by {cause}, but its shard must pass as a whole, and {why}"
-            )
+            revised[test] = undecided(f"{doubt}, but its shard must pass as a whole, and {why}")
     return judgements | revised

@@ -103,20 +103,17 @@ def _diagnosis(record: TrialRecord, rates: Rates, setting: str) -> Diagnosis:
         summary = f"passed {of_trials(change.total, change.total)}"
     if record.edited or base.silent is TestStatus.ABSENT:
         if change.failed or record.manners(TrialSite.SAME):
-            return Diagnosis(
-                Category.CODE, Confidence.HIGH, f"is new or edited, and {_recurrences(record)}", "race"
-            )
-        return _not_reproduced(
-            f"is new or edited, so nothing excuses its failure, though it {summary}", change
-        )
+            because = f"is new or edited, and {_recurrences(record)}"
+            return Diagnosis(Category.CODE, Confidence.HIGH, because, "race")
+        because = f"is new or edited, so nothing excuses its failure, though it {summary}"
+        return _not_reproduced(because, change)
     if not base.total:
         why = "it does not run at the base" if base.silent else _why_no_base(record, setting)
         if rates.excusable:
             return _flaky(record, rates, summary)
         return _not_reproduced(f"{summary}; nothing outside the change explains that, as {why}", change)
-    summary += (
-        f", and {'' if change.failed else 'failed '}{base.failed or 'none'} of {base.total} at the base"
-    )
+    at_base = f"{base.failed or 'none'} of {base.total} at the base"
+    summary += f", and {at_base}" if change.failed else f", and failed {at_base}"
     if rates.excusable:
         return _flaky(record, rates, summary)
     if rates.worse >= PROVEN_WORSE or (change.failed > 2 and chance_of_excess(change, base) < SIGNIFICANT):
@@ -124,19 +121,13 @@ def _diagnosis(record: TrialRecord, rates: Rates, setting: str) -> Diagnosis:
         kind = (
             "race" if change.passed else "pollution" if record.count(TrialSite.SAME, ALONE).passed else None
         )
-        return Diagnosis(
-            Category.CODE,
-            confidence,
-            summary + ": the change makes it fail more often" * bool(base.failed),
-            kind,
-        )
+        because = summary + ": the change makes it fail more often" * bool(base.failed)
+        return Diagnosis(Category.CODE, confidence, because, kind)
+    if not rates.accounted_for and base.failed:
+        because = f"{summary}, but the base does not fail in all the same words by itself"
+        return _not_reproduced(because, change)
     if not rates.accounted_for:
-        how = (
-            "the base does not fail in all the same words by itself"
-            if base.failed
-            else "nothing outside the change explains it"
-        )
-        return _not_reproduced(f"{summary}, so {how}" if not base.failed else f"{summary}, but {how}", change)
+        return _not_reproduced(f"{summary}, so nothing outside the change explains it", change)
     if change.passed >= FEWEST_PASSES:
         return _not_reproduced(f"{summary}; the change may have made it worse", change)
     return undecided(f"{summary}; it passes too seldom to be excused")
@@ -167,9 +158,8 @@ def _flaky(record: TrialRecord, rates: Rates, summary: str) -> Diagnosis:
         because = f"{summary}, and has failed in the same words {earlier.where}, in run {earlier.run}"
         return Diagnosis(Category.FLAKY, Confidence.HIGH, because + _ruled_out(rates.change), "flaky")
     confidence = Confidence.PROVEN if rates.is_no_worse else Confidence.HIGH
-    return Diagnosis(
-        Category.FLAKY, confidence, f"{summary}, in the same words{_ruled_out(rates.change)}", "flaky"
-    )
+    because = f"{summary}, in the same words{_ruled_out(rates.change)}"
+    return Diagnosis(Category.FLAKY, confidence, because, "flaky")
 
 
 def _not_reproduced(because: str, change: Side) -> Diagnosis:

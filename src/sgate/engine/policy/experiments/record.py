@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
@@ -104,9 +105,7 @@ class TrialRecord:
 
     def manners(self, *sites: TrialSite) -> list[str]:
         """The manners of all its failures at these trial sites, in any setting."""
-        return [
-            manner for (site, _), count in self.counts.items() if site in sites for manner in count.manners
-        ]
+        return [each for (site, _), count in self.counts.items() if site in sites for each in count.manners]
 
     def recurs(self, site: TrialSite, setting: str) -> bool:
         """Whether a trial there failed in a way that resembles the failure in the job."""
@@ -169,7 +168,13 @@ class Diagnosis:
     kind: str | None = None  # None keeps the kind of the failure
 
 
+Records = Mapping[str, TrialRecord]  # by test
 Judgement = Diagnosis | list[TrialsNeeded]  # an answer, or the trials that it takes to get one
+
+
+def diagnosed(judgements: Mapping[str, Judgement]) -> dict[str, Diagnosis]:
+    """The diagnoses of the tests that need no more trials."""
+    return {test: judgement for test, judgement in judgements.items() if isinstance(judgement, Diagnosis)}
 
 
 def undecided(because: str) -> Diagnosis:

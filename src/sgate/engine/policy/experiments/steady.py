@@ -9,8 +9,6 @@ It is tried at the base on the same node, and with the change on a peer. If enou
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from sgate.engine.policy.experiments.intermittent import judge_intermittent
 from sgate.engine.policy.experiments.record import (
     ALONE,
@@ -65,9 +63,8 @@ def judge_steady(record: TrialRecord, setting: str) -> Judgement:
 def _needs(record: TrialRecord, setting: str) -> list[TrialsNeeded]:
     """The trials that are missing: first on its node, then at the base and on a peer side by side."""
     is_replay = setting == REPLAY
-    if needs := trials_up_to(
-        record, TrialSite.SAME, setting, REPLAY_TRIALS if is_replay else STEADY_TRIALS, passes=1
-    ):
+    total = REPLAY_TRIALS if is_replay else STEADY_TRIALS
+    if needs := trials_up_to(record, TrialSite.SAME, setting, total, passes=1):
         return needs
     peer, base = record.count(TrialSite.PEER, setting), record.count(TrialSite.BASE, setting)
     tries = STEADY_TRIALS if is_replay else BASE_TRIALS
@@ -101,9 +98,8 @@ def _summary(record: TrialRecord, setting: str) -> str:
     nodes = ", ".join(record.failure.nodes)
     if peer.passed and not peer.failed:
         summary = f"failed {of_trials(same.failed, same.total)} on {nodes} and passed {peer.passed} on a peer"
-        return summary + ", where it failed in a replay of its shard" * bool(
-            record.count(TrialSite.PEER, REPLAY).failed
-        )
+        replay = record.count(TrialSite.PEER, REPLAY)
+        return summary + ", where it failed in a replay of its shard" * bool(replay.failed)
     summary = f"failed {of_trials(same.failed + peer.failed, same.total + peer.total)}"
     if setting != ALONE:
         return f"{'passes alone, but ' * bool(record.count(TrialSite.SAME, ALONE).passed)}{summary} {setting}"
@@ -125,9 +121,8 @@ def _fails_everywhere(record: TrialRecord, setting: str) -> Diagnosis:
         because = f"{summary}; it {base.absent or 'passes at the base'}"
         return Diagnosis(Category.CODE, Confidence.PROVEN, because, kind)
     if base.failed:
-        return Diagnosis(
-            Category.CODE, Confidence.MEDIUM, f"{summary}; at the base it fails too, but in another way", kind
-        )
+        because = f"{summary}; at the base it fails too, but in another way"
+        return Diagnosis(Category.CODE, Confidence.MEDIUM, because, kind)
     if record.has_base:
         because = f"{summary}; the base was not tried: {record.why_blocked(TrialSite.BASE, setting)}"
         return Diagnosis(Category.CODE, Confidence.MEDIUM, because, kind)
@@ -152,19 +147,14 @@ def _fails_on_one_node(record: TrialRecord, setting: str) -> Diagnosis:
 
 def _bad_node(record: TrialRecord, setting: str) -> Diagnosis:
     """Blames the node, if every trial that this takes has run and no file of the change's explains it."""
-    same, peer, base = (
-        record.count(site, setting) for site in (TrialSite.SAME, TrialSite.PEER, TrialSite.BASE)
-    )
+    sites = (TrialSite.SAME, TrialSite.PEER, TrialSite.BASE)
+    same, peer, base = (record.count(site, setting) for site in sites)
     summary = _summary(record, setting)
     if left := next((count.left_behind for count in (same, base) if count.blames_leftover), None):
         return undecided(f"{summary}, but there it stumbles over {left}, which the change may have left")
-    enough = (
-        same.total >= DOUBTED_TRIALS,
-        peer.total >= PEER_TRIALS,
-        record.count(TrialSite.PEER, REPLAY).passed,
-    )
-    if not all(enough) or (record.has_base and base.total < REPLAY_TRIALS):
-        sites = (TrialSite.SAME, TrialSite.PEER, TrialSite.BASE)
+    shard_passed = record.count(TrialSite.PEER, REPLAY).passed
+    enough = same.total >= DOUBTED_TRIALS and peer.total >= PEER_TRIALS and shard_passed
+    if not enough or (record.has_base and base.total < REPLAY_TRIALS):
         blocked = (record.why_blocked(site, each) for site in sites for each in (setting, REPLAY))
         return undecided(f"{summary}, and then {next(filter(None, blocked))}")
     too = f"; the base fails on {', '.join(record.failure.nodes)} too" if base.failed else ""
@@ -178,10 +168,8 @@ def _fails_at_base_too(record: TrialRecord, setting: str, on_peer: str | None) -
     """
     if on_peer and (needs := trials_up_to(record, TrialSite.PEER_BASE, on_peer, REPLAY_TRIALS, passes=1)):
         return needs
-    base, on_clean = (
-        record.count(TrialSite.BASE, setting),
-        record.count(TrialSite.PEER_BASE, on_peer or setting),
-    )
+    base = record.count(TrialSite.BASE, setting)
+    on_clean = record.count(TrialSite.PEER_BASE, on_peer or setting)
     summary, kind, nodes = _summary(record, setting), _kind(record, setting), ", ".join(record.failure.nodes)
     if on_clean.passed:
         because = (
@@ -191,25 +179,18 @@ def _fails_at_base_too(record: TrialRecord, setting: str, on_peer: str | None) -
     decisive = on_clean if on_clean.failed else base
     if on_clean.failed and not record.fails_alike(TrialSite.PEER_BASE, on_peer or setting):
         return undecided(f"{summary}; at the base it fails too, but on a peer in another way")
-    if decisive.left_behind:
-        path = decisive.left_behind
-        return undecided(
-            f"{summary}; the base fails alike, but it met {path}, which the change may have left"
-        )
+    alike_but = f"{summary}; the base fails alike, but"
+    if path := decisive.left_behind:
+        return undecided(f"{alike_but} it met {path}, which the change may have left")
     passed_before = record.count(TrialSite.PEER, setting).passed or record.base_has_passed
     if passed_before and decisive.after_change:
-        return undecided(
-            f"{summary}; the base fails alike, but was tried only where the change had run before"
-        )
+        return undecided(f"{alike_but} was tried only where the change had run before")
     in_order = setting == REPLAY or record.ran_first or record.fails_alike(TrialSite.BASE, REPLAY)
     if base.failed < REPLAY_TRIALS or not in_order:
         why = record.why_blocked(TrialSite.BASE, setting) or record.why_blocked(TrialSite.BASE, REPLAY)
-        return undecided(f"{summary}; the base fails alike, but {why or 'not in a full replay'}")
-    found = Diagnosis(
-        Category.PREEXISTING, Confidence.PROVEN, f"{summary}, and fails the same way at the base", kind
-    )
+        return undecided(f"{alike_but} {why or 'not in a full replay'}")
+    because = f"{summary}, and fails the same way at the base"
     if decisive.after_change:
-        return replace(
-            found, confidence=Confidence.HIGH, because=f"{found.because}, where the change had run before"
-        )
-    return found
+        because += ", where the change had run before"
+        return Diagnosis(Category.PREEXISTING, Confidence.HIGH, because, kind)
+    return Diagnosis(Category.PREEXISTING, Confidence.PROVEN, because, kind)
