@@ -5,7 +5,7 @@ import textwrap
 
 from sgate.cluster.slurm.layout import Partition, SlurmNode
 from sgate.lint.api import lint_text
-from sgate.lint.knowledge import Accounts, ClusterFacts, Knowledge, Sample
+from sgate.lint.facts import Accounts, ClusterFacts, LintFacts, Sample
 from sgate.model.site import ClusterSettings, PartitionSettings
 from sgate.pipeline.load import parse_pipeline
 from tests.support.tools import ROOT
@@ -47,7 +47,7 @@ def soak(*minutes):
 
 
 def lint(text, cluster=OFFLINE, history=None, files=None):
-    known = Knowledge(lambda _: cluster, lambda _: history or {}, (files or {}).get)
+    known = LintFacts(lambda _: cluster, lambda _: history or {}, (files or {}).get)
     return lint_text(textwrap.dedent(text).lstrip("\n"), "sgate.yml", known)
 
 

@@ -63,7 +63,7 @@ def job(*lines):
 def faults(text, **params):
     with pytest.raises(InvalidFile) as raised:
         load(text, **params)
-    return raised.value.faults
+    return raised.value.errors
 
 
 def fault(text, **params):

@@ -78,8 +78,8 @@ def test_all_faults_come_at_once(site):
         8: "'account'?",
         9: "one source",
     }
-    assert [fault.line for fault in raised.value.faults] == list(expected)
-    assert all(expected[fault.line] in fault.message for fault in raised.value.faults)
+    assert [fault.line for fault in raised.value.errors] == list(expected)
+    assert all(expected[fault.line] in fault.message for fault in raised.value.errors)
 
 
 def test_a_secret_written_into_the_file_is_not_shown(site):

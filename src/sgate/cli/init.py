@@ -11,7 +11,7 @@ import typer
 from sgate.cli.support.common import AsJson, print_json
 from sgate.model.errors import InputError
 from sgate.model.job import PIPELINE_FILE
-from sgate.pipeline.starter import starter_for
+from sgate.pipeline.scaffold import scaffold_for
 from sgate.protocol.files import write_atomically
 
 
@@ -26,10 +26,10 @@ def command(
     path = folder / PIPELINE_FILE
     if os.path.lexists(path) and not force:
         raise InputError(f"{path} exists already. Edit it, or replace it with --force.")
-    starter = starter_for(folder)
-    write_atomically(path, starter.text, 0o666)
+    scaffold = scaffold_for(folder)
+    write_atomically(path, scaffold.text, 0o666)
     if as_json:
-        print_json(path=str(path), build_system=starter.build_system)
+        print_json(path=str(path), build_system=scaffold.build_system)
     else:
-        purpose = f"for {starter.build_system}" if starter.build_system else "with a step to replace"
+        purpose = f"for {scaffold.build_system}" if scaffold.build_system else "with a step to replace"
         print(f"Wrote {path}, {purpose}. Start it with 'sgate run'.")

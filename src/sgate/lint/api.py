@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from sgate.lint.facts import LintFacts
 from sgate.lint.job import linted_jobs
-from sgate.lint.knowledge import Knowledge
 from sgate.lint.registry import check_jobs, check_pipeline
 from sgate.lint.rules.secrets import secrets_in_script, secrets_in_text, secrets_in_values
 from sgate.lint.rules.shellcheck import shellcheck
@@ -23,21 +23,21 @@ from sgate.yamlfile.text import normalized
 _IGNORE_COMMENT = re.compile(r"(?:^|\s)#\s*sgate:\s*ignore\s*\[([\w\s,-]*)\]")
 
 
-def lint_text(text: str, path: Path | str, facts: Knowledge | None = None) -> list[Finding]:
+def lint_text(text: str, path: Path | str, facts: LintFacts | None = None) -> list[Finding]:
     """The findings in the text of a pipeline file, in the order of its lines.
 
     A file that does not load gives its errors as findings. Two rules run from here and not from the registry:
     `plain-secret`, which also applies to such a file and whose secrets are masked in all other findings, and
     `shellcheck`, which takes all scripts in one call.
     """
-    facts = facts or Knowledge()
+    facts = facts or LintFacts()
     secrets = list(secrets_in_text(normalized(text)))
     try:
         document = read_document(text, str(path))
         secrets += secrets_in_values(document)
         pipeline = pipeline_of(document, path)
     except InvalidFile as error:
-        findings = faults_as_findings(error)
+        findings = errors_as_findings(error)
     else:
         jobs = list(linted_jobs(pipeline.jobs, document, facts))
         findings = list(check_jobs(jobs, pipeline.timeout_s))
@@ -51,9 +51,9 @@ def lint_text(text: str, path: Path | str, facts: Knowledge | None = None) -> li
     return [_masked(finding, hidden) for finding in findings]
 
 
-def faults_as_findings(error: InvalidFile) -> list[Finding]:
+def errors_as_findings(error: InvalidFile) -> list[Finding]:
     """Each error of a file that does not load, as a finding of the rule `invalid`."""
-    return [Finding("invalid", Severity.ERROR, line, message, key=message) for line, message in error.faults]
+    return [Finding("invalid", Severity.ERROR, line, message, key=message) for line, message in error.errors]
 
 
 def reported(findings: Iterable[Finding], text: str, path: str) -> list[Finding]:

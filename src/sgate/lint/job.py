@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sgate.cluster.slurm.layout import Partition
-from sgate.lint.knowledge import ClusterFacts, Knowledge
+from sgate.lint.facts import ClusterFacts, LintFacts
 from sgate.lint.shell.script import Script, script_at
 from sgate.model.finding import Finding, Severity
 from sgate.model.job import ALL_GPUS, Job
@@ -133,7 +133,7 @@ class LintedJob:
         return script_at(node, lambda text: filled_in(text, self.job.matrix))
 
 
-def linted_jobs(jobs: Iterable[Job], document: YamlNode, facts: Knowledge) -> Iterator[LintedJob]:
+def linted_jobs(jobs: Iterable[Job], document: YamlNode, facts: LintFacts) -> Iterator[LintedJob]:
     """Wraps each of the pipeline's jobs for the rules.
 
     To keep a large matrix quick, scripts are read only in cells that bring a new value of an axis, and only
@@ -141,7 +141,7 @@ def linted_jobs(jobs: Iterable[Job], document: YamlNode, facts: Knowledge) -> It
     """
     defaults = document.value.get("defaults") or Table()
     stages = {job_name(name): document.at("stages", name) for name in document.value["stages"]}
-    merged = {name: node.holding(with_defaults(node.value, defaults)) for name, node in stages.items()}
+    merged = {name: node.with_value(with_defaults(node.value, defaults)) for name, node in stages.items()}
     seen: set[tuple[str, ...]] = set()
     size = 0
     for job in jobs:

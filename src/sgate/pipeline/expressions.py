@@ -33,8 +33,8 @@ def with_cell(node: YamlNode, cell: Mapping[str, str], path: tuple[Any, ...] = (
     text = filled_in(value, cell)
     is_image = path[-1:] == ("image",) and path[-2:-1] != ("env",)
     for match in _ANY.finditer(_NEEDS.sub("", text) if is_image else text):
-        node.fault(f"{match[0]!r} cannot be filled in. {_fix_for(match, cell)}", near=match[0])
-        node.faults.spoiled.add(text)
+        node.error(f"{match[0]!r} cannot be filled in. {_fix_for(match, cell)}", near=match[0])
+        node.errors.bad_values.add(text)
     return text
 
 

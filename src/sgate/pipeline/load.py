@@ -44,12 +44,12 @@ def parse_pipeline(text: str, path: Path | str, params: Mapping[str, str] = {}) 
 
 def pipeline_of(document: YamlNode, path: Path | str, params: Mapping[str, str] = {}) -> Pipeline:
     """`parse_pipeline` for a document that is parsed already, as lint's is."""
-    errors = document.faults
+    errors = document.errors
     if not isinstance(document.value, Table):
         errors.stop(document.line, f"The file: {mismatch('a mapping with stages', document.value)}")
-    top, node = validate(PipelineShape, document.holding(_without_extension_stages(document.value)), HINTS)
-    if not top.stages and not node.faulty:
-        node.at("stages").fault("The pipeline has no stages. Add one, such as 'stages: {test: {run: make}}'.")
+    top, node = validate(PipelineShape, document.with_value(_without_extension_stages(document.value)), HINTS)
+    if not top.stages and not node.bad_keys:
+        node.at("stages").error("The pipeline has no stages. Add one, such as 'stages: {test: {run: make}}'.")
     for key in ("env", "params"):
         if getattr(top, key):
             with_cell(node.at(key), {}, ("env",))
@@ -86,9 +86,9 @@ def _unreadable_stages(document: YamlNode, top: PipelineShape) -> set[str]:
 
 def _params(top: PipelineShape, node: YamlNode, given: Mapping[str, str]) -> dict[str, str]:
     for name in given:
-        if name not in top.params and "params" not in node.faulty:
+        if name not in top.params and "params" not in node.bad_keys:
             fix = suggest(name, top.params) if top.params else "Declare it under 'params', with a default."
-            node.at("params").fault(f"--param {name}: the pipeline has no such parameter. {fix}")
+            node.at("params").error(f"--param {name}: the pipeline has no such parameter. {fix}")
     return {name: given.get(name, default or "") for name, default in top.params.items()}
 
 
@@ -101,7 +101,7 @@ def _draft_all_jobs(
     unreadable, size = set(), 0
     for name in top.stages:
         written = node.at("stages", name)
-        stage = written.holding(with_defaults(written.value, defaults))
+        stage = written.with_value(with_defaults(written.value, defaults))
         matrix = NO_MATRIX if stage.value.get("matrix") is None else read_matrix(stage.at("matrix"))
         if matrix is None:
             unreadable.add(job_name(name))
@@ -110,10 +110,10 @@ def _draft_all_jobs(
         size += (size_of(stage.value) + len(env)) * len(matrix.cells)
         if size > MAX_VALUES:
             message = f"With this stage's cells the pipeline passes the limit of {MAX_VALUES:,} values."
-            node.faults.stop(stage.line, f"{message} Use fewer cells, or move scripts into files.")
+            node.errors.stop(stage.line, f"{message} Use fewer cells, or move scripts into files.")
         for draft in draft_jobs(name, stage, matrix, env, inherits_needs="needs" not in written.value):
             drafts.append(draft)
             if len(drafts) > MAX_JOBS:
                 message = f"With this stage the pipeline passes the limit of {MAX_JOBS:,} jobs."
-                node.faults.stop(stage.line, f"{message} Use fewer cells or shards.")
+                node.errors.stop(stage.line, f"{message} Use fewer cells or shards.")
     return drafts, unreadable

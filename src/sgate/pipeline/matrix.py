@@ -29,14 +29,14 @@ NO_MATRIX = Matrix(frozenset(), [{}])
 def read_matrix(node: YamlNode) -> Matrix | None:
     """Expands the matrix at `node`. None if errors, which it records, leave the cells unknown."""
     if not isinstance(node.value, Table):
-        node.fault(f"matrix: {mismatch('a mapping from each axis to its values', node.value)}")
+        node.error(f"matrix: {mismatch('a mapping from each axis to its values', node.value)}")
         return None
-    shape, node = validate(MatrixShape, node.holding(_with_axes_gathered(node.value, node.line)))
+    shape, node = validate(MatrixShape, node.with_value(_with_axes_gathered(node.value, node.line)))
     axes = shape.matrix
-    if node.faulty or not _are_usable(axes, node.at("matrix")):
+    if node.bad_keys or not _are_usable(axes, node.at("matrix")):
         return None
     if math.prod(map(len, axes.values())) * len(shape.exclude + shape.include) > MAX_VALUES:
-        node.fault("The matrix has too many cells for so long an 'exclude' or 'include'. Split the stage.")
+        node.error("The matrix has too many cells for so long an 'exclude' or 'include'. Split the stage.")
         return None
     cells = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()) if axes]
     for index, entry in enumerate(shape.exclude):
@@ -44,7 +44,7 @@ def read_matrix(node: YamlNode) -> Matrix | None:
         cells = [cell for cell in cells if not all(cell.get(axis) in entry[axis] for axis in entry)]
     cells = _with_included(cells, shape)
     if not cells:
-        node.fault("The matrix has no cell, so the stage would never run. Add values or exclude less.")
+        node.error("The matrix has no cell, so the stage would never run. Add values or exclude less.")
         return None
     return Matrix(frozenset(axes or itertools.chain(*cells)), cells)
 
@@ -58,22 +58,22 @@ def _with_axes_gathered(matrix: Table, line: int) -> Table:
 
 def _are_usable(axes: dict[str, list[str]], node: YamlNode) -> bool:
     if (count := math.prod(map(len, axes.values()))) > MAX_JOBS:
-        node.fault(f"The matrix has {count:,} cells; the limit is {MAX_JOBS:,}. Use fewer axes or values.")
+        node.error(f"The matrix has {count:,} cells; the limit is {MAX_JOBS:,}. Use fewer axes or values.")
         return False
     for axis, values in axes.items():
         if not values:
-            node.at(axis).fault(f"The axis {axis!r} has no values. Add some, or remove it.")
+            node.at(axis).error(f"The axis {axis!r} has no values. Add some, or remove it.")
     return all(axes.values())
 
 
 def _check_exclusion(entry: dict[str, list[str]], axes: dict[str, list[str]], node: YamlNode) -> None:
     for axis, values in entry.items():
         if axis not in axes:
-            node.at(axis).fault(f"exclude: {axis!r} is not an axis. {suggest(axis, axes)}")
+            node.at(axis).error(f"exclude: {axis!r} is not an axis. {suggest(axis, axes)}")
             continue
         for value in values:
             if value not in axes[axis]:
-                node.at(axis).fault(f"exclude: {axis} is never {value!r}. {suggest(value, axes[axis])}")
+                node.at(axis).error(f"exclude: {axis} is never {value!r}. {suggest(value, axes[axis])}")
 
 
 def _with_included(cells: list[Cell], shape: MatrixShape) -> list[Cell]:

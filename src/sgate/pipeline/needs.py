@@ -82,11 +82,11 @@ class _JobIndex:
         """The jobs that an entry means. For a stage's name, those whose cells agree with `dependent`'s."""
         name = job_name(entry.name)
         if name not in self.named:
-            if not name.startswith(self.unreadable) and entry.name not in entry.node.faults.spoiled:
+            if not name.startswith(self.unreadable) and entry.name not in entry.node.errors.bad_values:
                 fix = suggest(name, [*self.stages, *self.named])
                 if "," in entry.name:
                     fix = f"Write several as a list: [{entry.name}]."
-                entry.node.fault(f"needs: no stage or job is named {entry.name!r}. {fix}")
+                entry.node.error(f"needs: no stage or job is named {entry.name!r}. {fix}")
             return []
         if name not in self.stages:
             return self.named[name]
@@ -95,7 +95,7 @@ class _JobIndex:
             paired += by_values.get(tuple(dependent.job.matrix[axis] for axis in shared), [])
         if not paired:
             cell = ", ".join(f"{axis}={dependent.job.matrix[axis]}" for axis in shared)
-            entry.node.fault(f"needs: {name!r} has no cell with {cell}. Add it there, or exclude it here.")
+            entry.node.error(f"needs: {name!r} has no cell with {cell}. Add it there, or exclude it here.")
         return paired
 
     def _pairing(self, stage: str, dependent: DraftJob) -> Pairing:
@@ -148,5 +148,5 @@ def _in_order(jobs: dict[str, Job], drafted: dict[str, DraftJob]) -> tuple[Job, 
                 in_cycles.add(jobs[name].stage)
                 names = list(trail)
                 cycle = " -> ".join([name, *names[names.index(need.job) :]])
-                drafted[name].needs[0].node.fault(f"needs: a cycle, {cycle}. Remove one of these needs.")
+                drafted[name].needs[0].node.error(f"needs: a cycle, {cycle}. Remove one of these needs.")
     return tuple(ordered.values())

@@ -54,12 +54,12 @@ def sbatch_arguments(stage: StageShape, node: YamlNode) -> tuple[str, ...]:
             elif re.fullmatch(r"--[\w-]+|-\w", previous):
                 arguments[-1] = (previous + ("=" if previous[1] == "-" else "") + word, arguments[-1][1])
             else:
-                origin.fault(
+                origin.error(
                     f"sbatch: {word!r} is not an option. Write --NAME=VALUE, in quotes if it has commas."
                 )
     for argument, origin in arguments:
         if conflict := _conflict(argument, stage):
-            origin.fault(f"sbatch: {argument!r} {conflict}")
+            origin.error(f"sbatch: {argument!r} {conflict}")
     return tuple(argument for argument, _ in arguments)
 
 
@@ -69,7 +69,7 @@ def _split_words(item: str, node: YamlNode) -> list[str]:
     try:
         return shlex.split(item)
     except ValueError:
-        node.fault(f"sbatch: a quote in {item!r} is not closed. Close it.")
+        node.error(f"sbatch: a quote in {item!r} is not closed. Close it.")
         return []
 
 

@@ -59,10 +59,10 @@ def draft_jobs(
     `node` holds the stage with its defaults and without its matrix.
     """
     for cell in matrix.cells:
-        stage, valid = validate(StageShape, node.holding(with_cell(node, cell)), HINTS)
+        stage, valid = validate(StageShape, node.with_value(with_cell(node, cell)), HINTS)
         job = _job(name, cell, stage, valid, base_env)
         listed = enumerate(stage.needs)
-        needs = tuple(NeedEntry(n.job, n.into, valid.at("needs", i).holding(None)) for i, n in listed)
+        needs = tuple(NeedEntry(n.job, n.into, valid.at("needs", i).with_value(None)) for i, n in listed)
         for shard in _shards(job, stage.shards) if stage.shards else [job]:
             yield DraftJob(shard, job.name, matrix.axes, needs, inherits_needs)
 

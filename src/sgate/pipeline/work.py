@@ -19,9 +19,9 @@ def read_work(stage: StageShape, node: YamlNode, base_env: Mapping[str, str | No
     `base_env` holds the pipeline's `env` and `params`.
     """
     if stage.run and stage.steps:
-        node.at("run").fault("A stage takes 'run' or 'steps', not both. Make the command one of the steps.")
-    if not (stage.run or stage.steps or stage.tests or node.faulty):
-        node.fault("The stage has nothing to run. Add 'run', 'steps' or 'tests'.")
+        node.at("run").error("A stage takes 'run' or 'steps', not both. Make the command one of the steps.")
+    if not (stage.run or stage.steps or stage.tests or node.bad_keys):
+        node.error("The stage has nothing to run. Add 'run', 'steps' or 'tests'.")
     return Work(
         steps=_steps(stage, node),
         services=tuple(_service(name, stage, node) for name in stage.services),
@@ -69,21 +69,21 @@ def _check_step(step: StepShape, node: YamlNode, stage: StageShape, stage_node: 
     _check_node_number(step.node, node, stage, stage_node)
     if step.ranks and stage.nodes > 1 and "node" in step.model_fields_set:
         fix = "Remove 'node', or start the processes with mpirun or srun in a step without 'ranks'."
-        node.at("node").fault(f"'ranks' are spread over all the nodes, so 'node' has no effect. {fix}")
+        node.at("node").error(f"'ranks' are spread over all the nodes, so 'node' has no effect. {fix}")
     if not step.restart or step.run:
         return
-    if step.restart not in stage.services and "services" not in stage_node.faulty:
+    if step.restart not in stage.services and "services" not in stage_node.bad_keys:
         fix = suggest(step.restart, stage.services)
-        node.at("restart").fault(f"The stage has no service {step.restart!r}. {fix}")
+        node.at("restart").error(f"The stage has no service {step.restart!r}. {fix}")
     for key in sorted(step.model_fields_set - {"restart", "name", "timeout", "always"}):
-        node.at(key).fault(f"{key!r} has no effect on a restart. Remove it, or set it on the service.")
+        node.at(key).error(f"{key!r} has no effect on a restart. Remove it, or set it on the service.")
 
 
 def _check_node_number(number: int, node: YamlNode, stage: StageShape, stage_node: YamlNode) -> None:
     """Reports a step or service whose `node` is beyond the allocation."""
-    if number >= stage.nodes and "nodes" not in stage_node.faulty:
+    if number >= stage.nodes and "nodes" not in stage_node.bad_keys:
         fix = f"Nodes count from 0, so this needs 'nodes: {number + 1}'."
-        node.at("node").fault(f"There is no node {number} in an allocation of {stage.nodes}. {fix}")
+        node.at("node").error(f"There is no node {number} in an allocation of {stage.nodes}. {fix}")
 
 
 def _service(name: str, stage: StageShape, stage_node: YamlNode) -> Service:
@@ -102,9 +102,9 @@ def _checks(written: list[CheckShape] | None, node: YamlNode) -> tuple[Preflight
     if written is None:
         return None
     for index, check in enumerate(written):
-        if not check.run and check.name not in BUILT_IN_CHECKS and not node.at(index).faulty:
+        if not check.run and check.name not in BUILT_IN_CHECKS and not node.at(index).bad_keys:
             fix = f"{suggest(check.name or '', BUILT_IN_CHECKS)} Write a check of your own as {{run: CMD}}."
-            node.at(index).fault(f"{check.name or ''!r} is not a built-in check. {fix}")
+            node.at(index).error(f"{check.name or ''!r} is not a built-in check. {fix}")
     return tuple(
         PreflightCheck(
             check.name or name_from_script(check.run or ""),
@@ -120,7 +120,7 @@ def _tests(tests: TestsShape, node: YamlNode) -> TestSettings:
     if tests.list:
         _only_one(tests.list, ("file", "run"), "'list'", node.at("list"))
     if tests.launcher and tests.ranks:
-        node.at("launcher").fault("'launcher' and 'ranks' both start the processes. Keep one of them.")
+        node.at("launcher").error("'launcher' and 'ranks' both start the processes. Keep one of them.")
     return TestSettings(
         runner=runner,
         args=getattr(tests, runner) or "",
@@ -140,7 +140,7 @@ def _only_one(shape: Shape, keys: tuple[str, ...], what: str, node: YamlNode) ->
     """Which of `keys` is given. It is an error if there are more, or none."""
     given = [key for key in keys if key in shape.model_fields_set]
     if len(given) > 1:
-        node.at(given[1]).fault(f"{what} takes only one of {' and '.join(map(repr, given))}. Keep one.")
-    elif not given and not node.faulty:
-        node.fault(f"{what} needs a value for {' or '.join(map(repr, keys))}. Add one.")
+        node.at(given[1]).error(f"{what} takes only one of {' and '.join(map(repr, given))}. Keep one.")
+    elif not given and not node.bad_keys:
+        node.error(f"{what} needs a value for {' or '.join(map(repr, keys))}. Add one.")
     return (given or keys)[0]

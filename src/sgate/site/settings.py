@@ -50,9 +50,9 @@ def read_site_file(path: Path) -> Site:
     """
     document = read_document(read_text(path), str(path))
     if not isinstance(document.value, Table | None):
-        document.faults.stop(document.line, f"The file: {mismatch('a mapping', document.value)}")
-    _hide_credentials(document.faults)
-    shape, node = validate(SiteShape, document.holding(document.value or Table()), HINTS)
+        document.errors.stop(document.line, f"The file: {mismatch('a mapping', document.value)}")
+    _hide_credentials(document.errors)
+    shape, node = validate(SiteShape, document.with_value(document.value or Table()), HINTS)
     folder, llm = path.parent, shape.model
     clusters = BUILT_IN_CLUSTERS | {
         name: _cluster(name, cluster or ClusterShape(), node.at("clusters", name), folder)
@@ -73,7 +73,7 @@ def read_site_file(path: Path) -> Site:
     _check_cluster_name(site.default_cluster, names, node.at("default_cluster"))
     _check_repos(shape.repos, node.at("repos"), names, _written_names(document, "secrets"))
     _check_no_credential_is_a_secret(site, node.at("secrets"))
-    node.faults.raise_any()
+    node.errors.raise_any()
     return site
 
 
@@ -81,16 +81,16 @@ def _hide_credentials(errors: ErrorList) -> None:
     """Keeps error messages from quoting a line where a token may have been written in by mistake."""
     for number, line in enumerate(errors.lines, 1):
         if _CREDENTIAL.search(line):
-            errors.withhold(number)
+            errors.hide_line(number)
 
 
 def _cluster(name: str, cluster: ClusterShape, node: YamlNode, folder: Path) -> ClusterSettings:
     if cluster.ssh and cluster.command:
-        node.at("command").fault("A cluster is reached by 'ssh' or by 'command', not both. Keep one.")
+        node.at("command").error("A cluster is reached by 'ssh' or by 'command', not both. Keep one.")
     workdir, container = cluster.workdir, cluster.container
     if workdir and not workdir.startswith(("/", "~")):
         if workdir.startswith("$") or cluster.ssh or cluster.command:
-            node.at("workdir").fault("workdir: write a full path on the cluster, starting with / or ~/.")
+            node.at("workdir").error("workdir: write a full path on the cluster, starting with / or ~/.")
         workdir = _local_path(workdir, folder)
     return ClusterSettings(
         name=name,
@@ -125,9 +125,9 @@ def _secrets(node: YamlNode, folder: Path) -> dict[str, SecretSource]:
         if bool(secret.env) != bool(secret.file):
             secrets[name] = SecretSource(secret.env, secret.file and _local_path(secret.file, folder))
         else:
-            node.faults.withhold(line)
+            node.errors.hide_line(line)
             fix = "Write {env: NAME} or {file: PATH}; the value itself does not belong in this file."
-            node.at(name).fault(f"The secret {name!r} needs one source. {fix}")
+            node.at(name).error(f"The secret {name!r} needs one source. {fix}")
     return secrets
 
 
@@ -171,7 +171,7 @@ def _check_repos(
     for index, repo in enumerate(repos):
         entry = node.at(index)
         if repo.name.lower() in names:
-            entry.at("name").fault(f"{repo.name} is listed twice. Keep one entry, with all its `pipelines`.")
+            entry.at("name").error(f"{repo.name} is listed twice. Keep one entry, with all its `pipelines`.")
         names.add(repo.name.lower())
         _check_login(repo, entry)
         for key in ("cluster", "outsiders_cluster"):
@@ -181,31 +181,31 @@ def _check_repos(
         for number, name in enumerate(repo.secrets):
             if name not in secrets:
                 fix = suggest(name, secrets) if secrets else "Add it to the file's own `secrets`."
-                entry.at("secrets", number).fault(f"No secret is named {name!r}. {fix}")
+                entry.at("secrets", number).error(f"No secret is named {name!r}. {fix}")
         for number, path in enumerate(repo.pipelines):
             if path in repo.pipelines[:number]:
-                entry.at("pipelines", number).fault(f"{path} is listed twice. Keep one.")
+                entry.at("pipelines", number).error(f"{path} is listed twice. Keep one.")
 
 
 def _check_login(repo: RepoShape, node: YamlNode) -> None:
-    if repo.forge == "gitea" and not repo.api_url and "api_url" not in node.faulty:
-        node.at("forge").fault("Gitea needs an `api_url`, such as https://git.example.org/api/v1. Add it.")
+    if repo.forge == "gitea" and not repo.api_url and "api_url" not in node.bad_keys:
+        node.at("forge").error("Gitea needs an `api_url`, such as https://git.example.org/api/v1. Add it.")
     if repo.forge == "gitea" and repo.app:
-        node.at("app").fault("Only GitHub has Apps. Give Gitea a `token_env` instead.")
+        node.at("app").error("Only GitHub has Apps. Give Gitea a `token_env` instead.")
     elif repo.app and repo.token_env:
-        node.at("app").fault("The bot logs in by 'token_env' or by 'app', not both. Keep one.")
+        node.at("app").error("The bot logs in by 'token_env' or by 'app', not both. Keep one.")
 
 
 def _check_cluster_name(name: str | None, clusters: Collection[str], node: YamlNode) -> None:
     if name and name not in clusters:
-        node.fault(f"No cluster is named {name!r}. {suggest(name, clusters)}")
+        node.error(f"No cluster is named {name!r}. {suggest(name, clusters)}")
 
 
 def _check_no_credential_is_a_secret(site: Site, node: YamlNode) -> None:
     """Refuses a secret that would hand jobs one of sgate's own tokens or keys."""
     for name, source in site.secrets.items():
         if source.env in site.credential_variables or source.file in site.credential_files:
-            node.at(name).fault(
+            node.at(name).error(
                 f"The secret {name} would give jobs {source.env or source.file}, which is one of sgate's "
                 "own credentials. Make another token for them."
             )

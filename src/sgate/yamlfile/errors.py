@@ -21,9 +21,9 @@ class LineError(NamedTuple):
 class InvalidFile(InputError):
     """Raised for a file that cannot be used. The message lists its errors, each with its line quoted."""
 
-    def __init__(self, message: str, faults: tuple[LineError, ...]) -> None:
+    def __init__(self, message: str, errors: tuple[LineError, ...]) -> None:
         super().__init__(message)
-        self.faults = faults
+        self.errors = errors
 
 
 class ErrorList:
@@ -36,7 +36,9 @@ class ErrorList:
         self.path = path
         self.lines = text.split("\n")
         self._found: dict[LineError, None] = {}  # an ordered set: every cell of a matrix repeats its errors
-        self.spoiled: set[str] = set()  # values whose error is reported already, so that they get no second
+        self.bad_values: set[str] = (
+            set()
+        )  # values whose error is reported already, so that they get no second
         self.spans: dict[str, list[tuple[int, int]]] = {}  # each scalar's first and last lines
 
     def span(self, value: str, line: int) -> tuple[int, int]:
@@ -58,7 +60,7 @@ class ErrorList:
         if len(self._found) >= MAX_ERRORS:
             self._raise()
 
-    def withhold(self, line: int) -> None:
+    def hide_line(self, line: int) -> None:
         """Keeps a line that may hold a secret from being quoted in any message."""
         self.lines[line - 1] = ""
 

@@ -17,7 +17,7 @@ class Table(dict[str, Any]):
 
     def __init__(self, rows: Iterable[Row] = ()) -> None:
         self.lines: dict[str, int] = {}
-        self.faulty: set[str] = set()  # keys from which something invalid was removed
+        self.bad_keys: set[str] = set()  # keys from which something invalid was removed
         for key, value, line in rows:
             self.put(key, value, line)
 
@@ -50,7 +50,7 @@ class YamlNode(NamedTuple):
 
     value: Any
     line: int
-    faults: ErrorList
+    errors: ErrorList
 
     def at(self, *path: str | int) -> YamlNode:
         """The node at this path of keys and indexes. A step that the file lacks is skipped.
@@ -61,20 +61,20 @@ class YamlNode(NamedTuple):
         for key in path:
             if has_entry(value, key):
                 value, line = value[key], value.lines[key]
-        return YamlNode(value, line, self.faults)
+        return YamlNode(value, line, self.errors)
 
-    def holding(self, value: Any) -> YamlNode:
+    def with_value(self, value: Any) -> YamlNode:
         """A node on the same line, with another value."""
-        return YamlNode(value, self.line, self.faults)
+        return YamlNode(value, self.line, self.errors)
 
-    def fault(self, message: str, near: str = "") -> None:
+    def error(self, message: str, near: str = "") -> None:
         """Records an error at this node's line or, within a long value, at the line that holds `near`."""
-        self.faults.add(self.line, message, near)
+        self.errors.add(self.line, message, near)
 
     @property
-    def faulty(self) -> set[str]:
+    def bad_keys(self) -> set[str]:
         """The keys whose errors are reported already. Checks that depend on them would only add noise."""
-        return self.value.faulty if isinstance(self.value, Table) else set()
+        return self.value.bad_keys if isinstance(self.value, Table) else set()
 
 
 def has_entry(value: Any, key: str | int) -> bool:

@@ -44,7 +44,7 @@ class Shape(BaseModel):
 S = TypeVar("S", bound=Shape)
 
 
-def validate(shape: type[S], place: YamlNode, hints: Mapping[str, str] = {}) -> tuple[S, YamlNode]:
+def validate(shape: type[S], node: YamlNode, hints: Mapping[str, str] = {}) -> tuple[S, YamlNode]:
     """Checks a node against `shape`, and records each error at its line without raising it.
 
     Returns the shape and the node without their invalid values, so that further checks can go on. The value
@@ -54,13 +54,13 @@ def validate(shape: type[S], place: YamlNode, hints: Mapping[str, str] = {}) -> 
     reported = False
     while True:
         try:
-            return shape.model_validate(place.value), place
+            return shape.model_validate(node.value), node
         except ValidationError as failure:
             errors = failure.errors(include_url=False)
         if not reported:  # later rounds only find what the removals broke
-            _report(errors, shape, place, hints)
+            _report(errors, shape, node, hints)
             reported = True
-        place = place.holding(_without(place.value, [error["loc"] for error in errors]))
+        node = node.with_value(_without(node.value, [error["loc"] for error in errors]))
 
 
 def _report(errors: list[Any], shape: type[Shape], node: YamlNode, hints: Mapping[str, str]) -> None:
@@ -73,11 +73,11 @@ def _report(errors: list[Any], shape: type[Shape], node: YamlNode, hints: Mappin
             if path[:-1] in with_unknown_keys:
                 continue
             message = f"{_label(path[:-1])}: {path[-1]!r} is missing. Add it."
-        elif isinstance(given, str) and given in node.faults.spoiled:
+        elif isinstance(given, str) and given in node.errors.bad_values:
             continue
         else:
             message = f"{_label(path)}: {_error_text(error)}"
-        node.at(*path).fault(message)
+        node.at(*path).error(message)
 
 
 def _unknown_key(key: str, known: list[str], hints: Mapping[str, str]) -> str:
@@ -140,7 +140,7 @@ def _without(value: Table | Items, paths: list[Location]) -> Table | Items:
         if all(inner.get(key, ()))
     )
     if isinstance(kept, Table) and isinstance(value, Table):
-        kept.faulty = value.faulty | set(map(str, inner))
+        kept.bad_keys = value.bad_keys | set(map(str, inner))
     return kept
 
 

@@ -40,10 +40,10 @@ def read_job_matrix(source: str, path: str) -> YamlNode:
     steps = items(matrix, "steps")
     builds_images = any(text(each, "file") for each in items(matrix, "runs_on_dockers"))
     if not steps and not builds_images:
-        matrix.faults.stop(matrix.line, "A ci-demo job matrix needs a list of `steps`. Is it the right file?")
+        matrix.errors.stop(matrix.line, "A ci-demo job matrix needs a list of `steps`. Is it the right file?")
     for step in steps:
         if not isinstance(step.value, Table):
-            matrix.faults.stop(step.line, "A step must be a mapping, such as {name: build, run: make}.")
+            matrix.errors.stop(step.line, "A step must be a mapping, such as {name: build, run: make}.")
     return matrix
 
 
@@ -59,7 +59,7 @@ def branches(matrix: YamlNode) -> list[Branch]:
     )
     if count > MAX_JOBS or len(steps) > _MAX_STEPS or count * branch_size > MAX_VALUES:
         limits = f"{MAX_JOBS:,} branches, {_MAX_STEPS} steps, or {MAX_VALUES:,} values once expanded"
-        matrix.faults.stop(
+        matrix.errors.stop(
             child(matrix, "matrix").line, f"The matrix passes the limit of {limits}. Split it."
         )
     cells = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
@@ -77,7 +77,7 @@ def hook(matrix: YamlNode, key: str) -> Branch | None:
         variables, image = _variables(matrix, keys, is_docker)
         if is_docker and _selects(child(step, "containerSelector"), keys, variables, if_unknown=True):
             return Branch(target, {}, image, variables, ((0, step),))
-    return Branch(step.holding(None), {}, None, _variables(matrix, {}, False)[0], ((0, step),))
+    return Branch(step.with_value(None), {}, None, _variables(matrix, {}, False)[0], ((0, step),))
 
 
 def hooks(matrix: YamlNode) -> list[Branch]:
@@ -94,7 +94,7 @@ def _targets(matrix: YamlNode) -> list[tuple[YamlNode, bool]]:
     """The images and agents, each with whether it is an image."""
     targets = [(each, True) for each in items(matrix, "runs_on_dockers")]
     targets += [(each, False) for each in items(matrix, "runs_on_agents")]
-    return targets or [(matrix.holding(None), False)]
+    return targets or [(matrix.with_value(None), False)]
 
 
 def _branches_on(
@@ -198,7 +198,7 @@ def _selects(
         try:
             return pattern == value or _is_match(pattern, value)
         except (re.error, OverflowError, RecursionError) as error:
-            node.faults.stop(node.line, f"The pattern {pattern!r} cannot be used: {error}. Simplify it.")
+            node.errors.stop(node.line, f"The pattern {pattern!r} cannot be used: {error}. Simplify it.")
 
     return any(all(fits(each, *pair) for pair in _pairs(each).items()) for each in items(selector))
 
@@ -208,7 +208,7 @@ def _pairs(node: YamlNode) -> Mapping[str, str]:
         return texts(node)
     pairs = _groovy_map(node.value) if isinstance(node.value, str) else None
     if pairs is None:
-        node.faults.stop(node.line, f"The selector is not a map of plain values. {_EXAMPLE}")
+        node.errors.stop(node.line, f"The selector is not a map of plain values. {_EXAMPLE}")
     return pairs
 
 

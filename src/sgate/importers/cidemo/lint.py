@@ -12,7 +12,7 @@ from sgate.importers.cidemo.branches import branches, hooks, read_job_matrix
 from sgate.importers.cidemo.slurm_calls import StepKind
 from sgate.importers.cidemo.steps import MatrixStep, steps_of
 from sgate.importers.cidemo.values import child, names_in, resolve, seconds, text
-from sgate.lint.api import faults_as_findings, reported
+from sgate.lint.api import errors_as_findings, reported
 from sgate.lint.registry import check_script, check_variable
 from sgate.lint.rules.description import gpu_models, stale_names
 from sgate.lint.rules.secrets import secrets_in_script, secrets_in_text, secrets_in_values
@@ -50,7 +50,7 @@ def lint_matrix(text: str, path: str) -> list[Finding]:
     try:
         found += _findings(read_job_matrix(text, path))
     except InvalidFile as error:
-        found += faults_as_findings(error)
+        found += errors_as_findings(error)
     return reported(map(_with_own_fix, found), text, path)
 
 
@@ -165,7 +165,7 @@ def _check_description(matrix: YamlNode, allocations: Sequence[AllocationSpan]) 
     used = {name for each in allocations for name in each.request.option("partition").split(",")}
     if "" in used or any(map(names_in, used)):
         return
-    heading = itertools.takewhile(lambda line: re.match(r"\s*(#|---|$)", line), matrix.faults.lines)
+    heading = itertools.takewhile(lambda line: re.match(r"\s*(#|---|$)", line), matrix.errors.lines)
     lines = dict(enumerate((line.lstrip("#- ") for line in heading), 1))
     lines[child(matrix, "description").line] = text(matrix, "description")
     gpu_types = used if all(map(gpu_models, used)) else ()

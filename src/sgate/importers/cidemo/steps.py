@@ -116,7 +116,7 @@ def _secret_files(matrix: YamlNode, step: YamlNode, variables: dict[str, str]) -
 def _slurm_ci(step: MatrixStep) -> MatrixStep:
     kind = next((each for each in StepKind if each.value == text(step.yaml, "run").strip()), StepKind.ACTION)
     arguments = entries(step.yaml, "args")
-    extra = arguments.pop("extraArgs", step.yaml.holding(None))
+    extra = arguments.pop("extraArgs", step.yaml.with_value(None))
     options = {
         _option_name(key): StepOption("\n".join(map(text, items(node))), node.line)
         for key, node in arguments.items()

@@ -23,7 +23,7 @@ _MAX_GROWTH_CHARS = 20_000
 def child(node: YamlNode, *keys: str) -> YamlNode:
     """The node at this path. Unlike that of `YamlNode.at`, it holds None where a key is missing."""
     for key in keys:
-        node = node.at(key) if isinstance(node.value, Table) and key in node.value else node.holding(None)
+        node = node.at(key) if isinstance(node.value, Table) and key in node.value else node.with_value(None)
     return node
 
 

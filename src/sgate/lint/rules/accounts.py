@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from sgate.lint.facts import Accounts
 from sgate.lint.job import LintedJob
-from sgate.lint.knowledge import Accounts
 from sgate.model.finding import Finding, Severity
 from sgate.model.suggestions import suggest
 

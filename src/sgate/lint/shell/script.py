@@ -58,8 +58,8 @@ def _pieces(node: YamlNode) -> list[tuple[int, str]]:
     blanks.
     """
     value: str = node.value
-    first, last = node.faults.span(value, node.line)
-    source = node.faults.lines
+    first, last = node.errors.span(value, node.line)
+    source = node.errors.lines
     cuts, line, column = {first: 0}, first, 0
     for offset, char in enumerate(value if last > first else ""):
         if char.isspace():

@@ -12,7 +12,7 @@ from sgate.cluster.slurm import layout
 from sgate.cluster.transport.deadline import DeadlineExceeded
 from sgate.cluster.transport.interface import NoAnswer
 from sgate.host import commands
-from sgate.lint.knowledge import Accounts, ClusterFacts
+from sgate.lint.facts import Accounts, ClusterFacts
 from sgate.model.site import ClusterSettings
 
 DEADLINE_S = 10  # for each answer

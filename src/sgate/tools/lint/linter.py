@@ -11,8 +11,8 @@ from pathlib import Path
 
 from sgate.engine.clusters import Clusters
 from sgate.importers.cidemo.lint import is_matrix, lint_matrix
-from sgate.lint.api import faults_as_findings, lint_text
-from sgate.lint.knowledge import ClusterFacts, Knowledge, Sample
+from sgate.lint.api import errors_as_findings, lint_text
+from sgate.lint.facts import ClusterFacts, LintFacts, Sample
 from sgate.model.errors import InputError, SgateError
 from sgate.model.finding import Finding
 from sgate.model.run import Attempt, JobRun, Purpose, State
@@ -58,10 +58,10 @@ class Linter:
         try:
             text = read_text(path)
         except InvalidFile as error:
-            return [replace(finding, file=str(path)) for finding in faults_as_findings(error)]
+            return [replace(finding, file=str(path)) for finding in errors_as_findings(error)]
         if is_matrix(text):
             return lint_matrix(text, str(path))
-        known = Knowledge(self._facts_of, read_file=_script_reader(*_folders(path)))
+        known = LintFacts(self._facts_of, read_file=_script_reader(*_folders(path)))
         if self._store:
             known = replace(known, history=partial(_samples_of, self._store))
         return lint_text(text, path, known)

@@ -101,15 +101,15 @@ def _read(root: YamlNode, built_in: bool) -> list[Signature]:
     if root.value is None:
         return []
     if not isinstance(root.value, Table):
-        root.faults.stop(root.line, "expected a mapping with the key `signatures`")
+        root.errors.stop(root.line, "expected a mapping with the key `signatures`")
     file, _ = validate(_File, root)
-    root.faults.raise_any()
+    root.errors.raise_any()
     if file.signatures is None:
-        root.faults.stop(root.at("signatures").line, "`signatures` must be a list")
+        root.errors.stop(root.at("signatures").line, "`signatures` must be a list")
     signatures: dict[str, Signature] = {}
     for index in range(len(file.signatures)):
         own = root.at("signatures", index)
-        node = own.holding(Table([*(root.value.get("defaults") or Table()).rows(), *own.value.rows()]))
+        node = own.with_value(Table([*(root.value.get("defaults") or Table()).rows(), *own.value.rows()]))
         signature = _signature(node, built_in)
         if signature.id in signatures:
             _refuse(node, "id", f"the id {signature.id!r} is used twice; rename one")
@@ -120,7 +120,7 @@ def _read(root: YamlNode, built_in: bool) -> list[Signature]:
 
 
 def _refuse(node: YamlNode, key: str, message: str) -> NoReturn:
-    node.faults.stop(node.at(key).line, message)
+    node.errors.stop(node.at(key).line, message)
 
 
 def _signature(node: YamlNode, built_in: bool) -> Signature:

@@ -49,7 +49,7 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Knowledge:
+class LintFacts:
     """The look-ups through which lint gets its facts. The defaults know nothing."""
 
     cluster: Callable[[str | None], ClusterFacts] = lambda _: ClusterFacts()  # by a stage's `cluster`

@@ -29,14 +29,14 @@ stages:
 """
 
 
-class Starter(NamedTuple):
+class Scaffold(NamedTuple):
     """The text of a first sgate.yml, and the build system that it is for, if one was found."""
 
     build_system: str | None
     text: str
 
 
-def starter_for(folder: Path) -> Starter:
+def scaffold_for(folder: Path) -> Scaffold:
     """A first pipeline for the project in `folder`.
 
     It has one stage, which builds and tests in the same workspace, since most build folders cannot be moved.
@@ -48,7 +48,7 @@ def starter_for(folder: Path) -> Starter:
         stage="test" if "test" in steps or not build_system else "build",
         steps="\n".join(f"      - name: {name}\n        run: {command}" for name, command in steps.items()),
     )
-    return Starter(build_system, text)
+    return Scaffold(build_system, text)
 
 
 def _has(folder: Path, *names: str) -> bool:
