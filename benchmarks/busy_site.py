@@ -5,8 +5,8 @@ import time
 from dataclasses import replace
 
 from sgate.model.experiments import Arm, TrialRow
-from sgate.model.health import NodeHealth, TestRecord
-from sgate.model.run import Purpose, TestSummary
+from sgate.model.node_health import NodeHealth
+from sgate.model.run import Purpose, TestRecord, TestSummary
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.runner.log.file import LogWriter, stamped
 from sgate.runner.log.masking import Masker

@@ -12,7 +12,7 @@ from sgate.bot.requests.weakening import weakenings
 from sgate.engine.clusters import Clusters
 from sgate.engine.plan.plan import Options, make_plan
 from sgate.model.errors import InputError
-from sgate.model.health import Pause
+from sgate.model.job import Pause
 from sgate.model.revision import Revision
 from sgate.model.trigger import Trigger
 from sgate.site.load import load_site

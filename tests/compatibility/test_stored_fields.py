@@ -10,8 +10,9 @@ from sgate.llm.failure import PinnedAnswer
 from sgate.model.bot import Followup, Message, RunRequest, SeenPull
 from sgate.model.experiments import Footprint
 from sgate.model.forge import Comment
-from sgate.model.health import NodeHealth, Pause
+from sgate.model.job import Pause
 from sgate.model.llm import Explanation
+from sgate.model.node_health import NodeHealth
 from sgate.model.run import Attempt, JobRun, Run
 from sgate.protocol.result import Progress
 from sgate.protocol.spec import Private, Spec

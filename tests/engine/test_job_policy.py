@@ -7,8 +7,8 @@ from sgate.engine.loop.quarantine import FIRST_TERM_S, FORGIVEN_AFTER_S, has_roo
 from sgate.engine.policy.job import Dismiss, Settle, next_moves, with_test_results
 from sgate.engine.policy.retry import Retry
 from sgate.engine.policy.verdict import known
-from sgate.model.health import NodeHealth
 from sgate.model.job import Job
+from sgate.model.node_health import NodeHealth
 from sgate.model.run import Attempt, JobRun, State
 from sgate.model.verdict import Category
 from sgate.protocol.testing import records

@@ -7,7 +7,7 @@ from sgate.engine.clusters import Clusters
 from sgate.engine.plan.plan import Options, make_plan
 from sgate.engine.plan.variables import Variables
 from sgate.model.errors import InputError
-from sgate.model.health import Pause
+from sgate.model.job import Pause
 from sgate.model.run import State
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.site.settings import read_site_file

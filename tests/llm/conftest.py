@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from sgate.model.site import ModelSettings, Site
+from sgate.model.site import LlmSettings, Site
 from sgate.model.verdict import Category, Confidence, Evidence, Verdict
 from sgate.source.excerpts import Excerpts
 from sgate.store.home import Home
@@ -59,7 +59,7 @@ def model():
 
 @pytest.fixture
 def site(model):
-    return Site(model=ModelSettings(model.url, "tiny"))
+    return Site(model=LlmSettings(model.url, "tiny"))
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from sgate.model.health import TestRecord as Record
+from sgate.model.run import TestRecord as Record
 from sgate.report.run.junit import run_junit
 from sgate.report.run.markdown import run_markdown
 from sgate.store.store import Store

@@ -79,7 +79,7 @@ class Runner:
         if spec.tests and spec.tests.experiment:
             return (yield from self._trials(truth))
         if truth.fault == "step":
-            return Failure(Cause.EXIT, "step", "The step exited with 3.", exit_code=3, manner=_WORDS)
+            return Failure(Cause.EXIT, "step", "The step exited with 3.", exit_code=3, symptom=_WORDS)
         job.starved = truth.fault == "memory"
         if spec.work.tests:
             yield from self._shard(truth)

@@ -6,7 +6,7 @@ from sgate.model.site import (
     ApprovalLabel,
     AppSettings,
     CiServer,
-    ModelSettings,
+    LlmSettings,
     RepoSettings,
     ServerSettings,
 )
@@ -39,7 +39,7 @@ def test_every_key(site, tmp_path):
           - {name: acme/other, forge: gitea, api_url: "http://127.0.0.1:3/api/v1",
              token_env: G, pipelines: []}
     """)
-    assert loaded.model == ModelSettings("http://127.0.0.1:8081/v1", "local", "KEY", 120)
+    assert loaded.model == LlmSettings("http://127.0.0.1:8081/v1", "local", "KEY", 120)
     assert loaded.server == ServerSettings("0.0.0.0", 9, "https://ci.example.org", "T", ("10.0.0.0/8",))
     assert loaded.repos == (
         RepoSettings(

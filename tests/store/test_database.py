@@ -3,9 +3,9 @@ import sqlite3
 import pytest
 
 from sgate.model.errors import InputError, SgateError
-from sgate.model.health import TestRecord as Record
 from sgate.model.revision import Snapshot
 from sgate.model.run import Run
+from sgate.model.run import TestRecord as Record
 from sgate.store.home import Home
 from sgate.store.schema import MIGRATIONS
 from sgate.store.store import Store

@@ -4,7 +4,7 @@ import pytest
 
 from sgate.model.experiments import Arm, ExperimentRequest, TrialRow
 from sgate.model.job import ALL_GPUS
-from sgate.model.overview import RunFilter
+from sgate.model.page_rows import RunFilter
 from sgate.model.run import Purpose, State
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.protocol.result import Result

@@ -1,9 +1,9 @@
 import itertools
 
-from sgate.model.health import TestRecord as Record
 from sgate.model.job import Job
 from sgate.model.revision import Snapshot
 from sgate.model.run import JobRun, Run
+from sgate.model.run import TestRecord as Record
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.work import Work

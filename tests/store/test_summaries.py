@@ -8,7 +8,7 @@ import pytest
 
 from sgate.model.experiments import Arm, TrialRow
 from sgate.model.job import ALL_GPUS
-from sgate.model.overview import RunFilter
+from sgate.model.page_rows import RunFilter
 from sgate.model.run import Purpose, State
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.model.verdict import Category

@@ -3,7 +3,7 @@ from textwrap import dedent
 
 import pytest
 
-from sgate.model.facts import Facts
+from sgate.model.failure_facts import Facts
 from sgate.triage.api import load_catalogue
 from tests.triage.text import triage_text
 

@@ -2,7 +2,7 @@
 
 import io
 
-from sgate.model.facts import Facts
+from sgate.model.failure_facts import Facts
 from sgate.triage.api import triage_stream
 
 

@@ -12,11 +12,11 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from sgate.model.errors import InputError
 from sgate.model.experiments import Arm, TrialRow
-from sgate.model.health import NodeHealth
-from sgate.model.health import TestRecord as Record
+from sgate.model.node_health import NodeHealth
 from sgate.model.run import State
+from sgate.model.run import TestRecord as Record
 from sgate.model.run import TestSummary as Summary
-from sgate.model.site import ClusterSettings, ModelSettings, ServerSettings, Site
+from sgate.model.site import ClusterSettings, LlmSettings, ServerSettings, Site
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.tools.llm.explain import explain_job
 from sgate.web.server import with_address
@@ -75,9 +75,7 @@ def test_every_link_works_under_a_prefix_and_users_text_stays_text(project, stor
     with StandInModel() as model:
         model.says({"cause": "<x-bad> The ring is too short."})
         view = store.runs.view(run.id)
-        assert explain_job(
-            Site(model=ModelSettings(model.url, "small")), store.home, view, view.jobs[0], None
-        )
+        assert explain_job(Site(model=LlmSettings(model.url, "small")), store.home, view, view.jobs[0], None)
     project.site["server"] = {"url": "https://ci.example.org/ci"}
     with serving(project) as client:
         pages = crawl(client, "/ci/")

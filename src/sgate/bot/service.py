@@ -57,7 +57,7 @@ class Bot:
 
     def __enter__(self) -> Bot:
         home = self._shared.home
-        if not (lease := take_lease(home.root / "bot", patience_s=3)):
+        if not (lease := take_lease(home.root / "bot", timeout_s=3)):
             raise InputError(
                 f"Another `sgate serve` runs the bot of {home.root}. Stop it, or set SGATE_HOME."
             )

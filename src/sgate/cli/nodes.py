@@ -13,7 +13,7 @@ from sgate.cli.support.common import AsJson, ClusterName, print_json, seconds_of
 from sgate.cluster.scheduler import SubmissionRefused
 from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.model.errors import InputError
-from sgate.model.health import NodeHealth
+from sgate.model.node_health import NodeHealth
 from sgate.model.suggestions import suggest
 from sgate.report.nodes import node_json, nodes_text
 from sgate.site.load import choose_cluster, load_site

@@ -10,8 +10,7 @@ import typer
 
 from sgate.cli.support.common import AsJson, print_json, seconds_of
 from sgate.model.errors import InputError
-from sgate.model.health import Pause
-from sgate.model.job import PIPELINE_FILE
+from sgate.model.job import PIPELINE_FILE, Pause
 from sgate.model.suggestions import suggest
 from sgate.report.formatting import columns, iso, local
 from sgate.store.store import Store

@@ -12,7 +12,7 @@ from typing import Any
 import httpx
 
 from sgate.llm.answers import LlmError, TimedOut
-from sgate.model.site import ModelSettings
+from sgate.model.site import LlmSettings
 from sgate.protocol.durations import format_duration
 
 _MOST_BYTES = 256 << 10
@@ -21,7 +21,7 @@ _REFUSED_AN_OPTION = (400, 422, 500, 501)
 _THIS_HOST = ("localhost", "127.0.0.1", "::1")
 
 
-def ask(settings: ModelSettings, instructions: str, material: str, schema: dict[str, Any]) -> str:
+def ask(settings: LlmSettings, instructions: str, material: str, schema: dict[str, Any]) -> str:
     """The LLM's answer as text. Raises LlmError if there is none."""
     question = {
         "model": settings.name,
@@ -51,7 +51,7 @@ def ask(settings: ModelSettings, instructions: str, material: str, schema: dict[
         raise LlmError("The model's server cannot be reached.", str(error)) from None
 
 
-async def _exchange(settings: ModelSettings, question: dict[str, Any], options: dict[str, Any]) -> bytes:
+async def _exchange(settings: LlmSettings, question: dict[str, Any], options: dict[str, Any]) -> bytes:
     url = httpx.URL(settings.url)
     path = url.path.rstrip("/").removesuffix("/chat/completions")
     url = url.copy_with(path=f"{path}/chat/completions")
@@ -70,7 +70,7 @@ def _names_an_option(error_body: bytes, options: dict[str, Any]) -> bool:
     return any(word.encode() in error_body for word in (*options, "schema", "grammar"))
 
 
-def _headers(settings: ModelSettings) -> dict[str, str]:
+def _headers(settings: LlmSettings) -> dict[str, str]:
     # Uncompressed, so that the limit on its size holds.
     headers = {"Content-Type": "application/json", "Accept-Encoding": "identity"}
     if key := os.environ.get(settings.key_env or "", "").strip():

@@ -1,6 +1,6 @@
 """Experiments on a failure: what is asked for, what came of it, what that shows, and what is remembered.
 
-An experiment is one allocation that reruns failed tests, and a trial is one such rerun. The manner of a
+An experiment is one allocation that reruns failed tests, and a trial is one such rerun. The symptom of a
 failure is its message without what differs from run to run, such as addresses and temporary paths.
 """
 
@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from sgate.model.verdict import Verdict
+from sgate.protocol.codec import stored_as
 from sgate.protocol.testing.merge import Course
 from sgate.protocol.testing.records import Comparison, Series, TestReport, TestResult
 
@@ -19,7 +20,7 @@ class KnownFailure:
     """A failure that came and went. It is stored, since it may show a later one to be an old flake."""
 
     test: str
-    manner: str  # its message, without what differs from run to run
+    symptom: str  # its message, without what differs from run to run
     at_base: bool  # seen in a trial of the base commit, not of the run's own source
 
 
@@ -36,10 +37,10 @@ class Footprint:
 
 
 @dataclass(frozen=True)
-class Recalled:
+class OutsideFailure:
     """A known failure of a test that happened outside the change, with where it was seen."""
 
-    manner: str
+    symptom: str
     run: int
     where: str  # a phrase, such as "on main"
 
@@ -56,8 +57,9 @@ class Arm(str, Enum):
 class ExperimentRequest:
     """The trials that one allocation is to run, and where."""
 
-    place: Arm
-    origin: int  # the number of the attempt whose failure it is about
+    arm: Arm = field(metadata=stored_as("place"))
+    # The number of the attempt whose failure it is about.
+    failed_attempt: int = field(metadata=stored_as("origin"))
     nodes: tuple[str, ...]  # that attempt's. SAME and BASE must run on them, PEER on the same hardware
     avoid: tuple[str, ...] = ()  # nodes that a PEER must not use
     budget_s: float | None = None  # its share of what is left of the job's budget
@@ -67,7 +69,7 @@ class ExperimentRequest:
     @property
     def needs_base(self) -> bool:
         compares = any(comparison.with_base for comparison in self.comparisons)
-        return self.place is Arm.BASE or compares or any(series.at_base for series in self.series)
+        return self.arm is Arm.BASE or compares or any(series.at_base for series in self.series)
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class Experiment:
     nodes: tuple[str, ...] = ()  # where it ran
     report: TestReport | None = None
     verdict: Verdict | None = None  # if its attempt itself failed, as by a memory kill
-    obstacle: str | None = None  # why it could not run, as a phrase: "the base does not build"
+    trial_error: str | None = None  # why it could not run, as a phrase: "the base does not build"
 
 
 @dataclass(frozen=True)
@@ -91,15 +93,15 @@ class Investigation:
     failed: tuple[TestResult, ...] = ()  # from `tests`; empty when a plain step failed
     courses: tuple[Course, ...] = ()  # the tests that each attempt ran, in order
     seconds: dict[str, float] = field(default_factory=dict)  # what each test took
-    manner: str = ""  # of a plain step's failure
+    symptom: str = ""  # of a plain step's failure
     named: tuple[str, ...] = ()  # the failed tests in a plain step's JUnit files
     experiments: tuple[Experiment, ...] = ()
     has_base: bool = False
     base_has_passed: bool = False  # this job, in an earlier run
-    base_obstacle: str | None = None  # why the base cannot be tried, though there is one
+    base_error: str | None = None  # why the base cannot be tried, though there is one
     unpaired: str | None = None  # why the base cannot take turns with the change in one allocation
     edited: frozenset[str] = frozenset()  # the failed tests, or the step, that the change adds or edits
-    known: dict[str, tuple[Recalled, ...]] = field(default_factory=dict)  # failures outside the change
+    known: dict[str, tuple[OutsideFailure, ...]] = field(default_factory=dict)  # failures outside the change
     used_nodes: frozenset[str] = frozenset()  # where the change has run, apart from `experiments`
     one_at_a_time: bool = False  # its steps may install into a place that all trials share
     budget_left_s: float = float("inf")
@@ -110,7 +112,7 @@ class TrialRow:
     """One line of the table of trials: how often a test passed and failed in one arm and setting."""
 
     test: str
-    place: Arm
+    arm: Arm = field(metadata=stored_as("place"))
     nodes: tuple[str, ...]
     setting: str  # "alone", or how much of what ran before it was replayed
     passed: int = 0

@@ -98,6 +98,17 @@ class Selection:
 
 
 @dataclass(frozen=True)
+class Pause:
+    """An entry of `sgate pause`: the jobs and stages that match `glob` do not run until it ends."""
+
+    glob: str
+    reason: str
+    owner: str
+    until: float
+    pipeline: str | None = None  # as `engine.plan.plan.identity` names it. None is every pipeline
+
+
+@dataclass(frozen=True)
 class Selected:
     """The jobs that a selection chose from a pipeline, and why the others are left out."""
 

@@ -38,4 +38,4 @@ class LlmReview:
     remarks: tuple[Remark, ...] = ()  # each on a changed line
     dropped: int = 0  # remarks that were not
     unread: tuple[str, ...] = ()  # changed files that were not reviewed, or only in part
-    trouble: str | None = None  # why the LLM stopped answering
+    error: str | None = None  # why the LLM stopped answering

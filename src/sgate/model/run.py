@@ -156,6 +156,16 @@ class Setup:
 
 
 @dataclass(frozen=True)
+class TestRecord:
+    """One test's final result in one job, as the history of tests keeps it."""
+
+    test: str
+    status: str  # a value of `TestStatus`, or "flaky"
+    seconds: float
+    reusable: bool
+
+
+@dataclass(frozen=True)
 class TestSummary:
     """The counts and names of a job's test results, over all its shards."""
 

@@ -121,7 +121,7 @@ class SecretSource:
 
 
 @dataclass(frozen=True)
-class ModelSettings:
+class LlmSettings:
     """The LLM's server, and the name by which that knows it."""
 
     url: str  # an OpenAI-compatible base, such as http://127.0.0.1:8081/v1
@@ -155,7 +155,7 @@ class Site:
     secrets: dict[str, SecretSource] = field(default_factory=dict)
     registries: dict[str, str] = field(default_factory=dict)  # host to the secret that holds its login
     signatures: tuple[str, ...] = ()  # absolute paths
-    model: ModelSettings | None = None
+    model: LlmSettings | None = None
     server: ServerSettings = ServerSettings()
     repos: tuple[RepoSettings, ...] = ()
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import Enum
 
+from sgate.protocol.codec import stored_as
 from sgate.protocol.testing.records import TestReport
 
 
@@ -36,7 +37,8 @@ class Failure:
     limit_s: float | None = None
     nodes: tuple[str, ...] = ()  # where it happened
     fix: str | None = None
-    manner: str = ""  # for a job without `tests`: the text by which trials recognise this failure
+    # For a job without `tests`: the text by which trials recognise this failure.
+    symptom: str = field(default="", metadata=stored_as("manner"))
 
 
 @dataclass(frozen=True)

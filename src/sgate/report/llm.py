@@ -67,13 +67,13 @@ def review_comment(review: LlmReview) -> str:
     """A review as the Markdown of a comment on the pull request."""
     heading = f"**Review by a language model** ({markdown_text(review.model)})"
     notes = [f"Dropped, as not on a changed line: {review.dropped}."] if review.dropped else []
-    if review.trouble:
-        notes.append(_prose(review.trouble))
+    if review.error:
+        notes.append(_prose(review.error))
     if review.unread:
         notes.append(f"Not reviewed, or only in part: {listed(review.unread, _SHOWN_PATHS, markdown_text)}.")
     if not review.remarks:
-        outcome = "could not be completed" if review.trouble else "no findings"
-        if not review.trouble and (review.unread or review.dropped):
+        outcome = "could not be completed" if review.error else "no findings"
+        if not review.error and (review.unread or review.dropped):
             outcome += " in what it read" if review.unread else " on changed lines"
         return " ".join([f"{heading}: {outcome}.", *notes])
     remarks = "\n".join(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from sgate.model.health import NodeHealth
+from sgate.model.node_health import NodeHealth
 from sgate.report.formatting import iso, local, plain
 from sgate.report.run.json import optional_verdict
 

@@ -73,7 +73,7 @@ def environment(*packages: str) -> jinja2.Environment:
     }
     env.globals |= {
         "version": __version__,
-        "places": ARM_LABELS,
+        "arm_labels": ARM_LABELS,
         "who_acts": _WHO_ACTS,
         "caveats": caveats,
         "bars": bars,

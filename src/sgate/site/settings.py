@@ -16,7 +16,7 @@ from sgate.model.site import (
     AppSettings,
     CiServer,
     ClusterSettings,
-    ModelSettings,
+    LlmSettings,
     PartitionSettings,
     RepoSettings,
     SecretSource,
@@ -65,7 +65,7 @@ def read_site_file(path: Path) -> Site:
         secrets=_secrets(node.at("secrets"), folder) if shape.secrets else {},
         registries={host: registry.secret for host, registry in shape.registries.items()},
         signatures=tuple(_local_path(name, folder) for name in shape.signatures),
-        model=ModelSettings(llm.url, llm.name, llm.key_env, llm.timeout) if llm else None,
+        model=LlmSettings(llm.url, llm.name, llm.key_env, llm.timeout) if llm else None,
         server=_server(shape.server),
         repos=tuple(_repo(repo, folder) for repo in shape.repos),
     )

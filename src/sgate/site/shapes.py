@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator
 
-from sgate.model.site import ApprovalLabel, ClusterSettings, ModelSettings, RepoSettings, ServerSettings
+from sgate.model.site import ApprovalLabel, ClusterSettings, LlmSettings, RepoSettings, ServerSettings
 from sgate.yamlfile.shape import Shape
 from sgate.yamlfile.values import (
     Count,
@@ -86,7 +86,7 @@ class LlmShape(Shape):
     url: Url
     name: Line
     key_env: Variable | None = None
-    timeout: Limit = ModelSettings.timeout_s
+    timeout: Limit = LlmSettings.timeout_s
 
 
 class ServerShape(Shape):

@@ -21,7 +21,7 @@ class Failures(Tables):
             )
             self._database.execute_many(
                 "INSERT OR IGNORE INTO known_failures VALUES (?, ?, ?, ?, ?)",
-                ((job, failure.test, run.id, failure.manner, failure.at_base) for failure in failures),
+                ((job, failure.test, run.id, failure.symptom, failure.at_base) for failure in failures),
             )
 
     def forget_before(self, created: float) -> None:
@@ -39,7 +39,7 @@ class Failures(Tables):
             ORDER BY run DESC, manner, at_base""",
             *(job, test, run.id, run.pipeline, run.repo, since),
         )
-        return [(run_id, KnownFailure(test, manner, bool(at_base))) for run_id, manner, at_base in rows]
+        return [(run_id, KnownFailure(test, symptom, bool(at_base))) for run_id, symptom, at_base in rows]
 
     def footprint(self, run_id: int, job: str) -> Footprint | None:
         rows = self._database.execute("SELECT record FROM footprints WHERE run = ? AND job = ?", run_id, job)

@@ -10,11 +10,11 @@ from typing import BinaryIO
 from sgate.protocol import private
 
 
-def take_lease(folder: Path, patience_s: float = 0.5) -> BinaryIO | None:
+def take_lease(folder: Path, timeout_s: float = 0.5) -> BinaryIO | None:
     """An open file that holds the lease until it is closed, or None if another process has it."""
     private.make_folder(folder)
     file = open(folder / "lease", "ab", opener=private.opener)  # noqa: SIM115
-    deadline = time.monotonic() + patience_s  # `is_leased` holds the lock for an instant
+    deadline = time.monotonic() + timeout_s  # `is_leased` holds the lock for an instant
     while not _lock(file, fcntl.LOCK_EX):
         if time.monotonic() >= deadline:
             file.close()

@@ -8,9 +8,8 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import astuple
 
-from sgate.model.health import TestRecord
-from sgate.model.overview import FailureGroup, NodeResult, RunFilter, RunSummary, Usage
-from sgate.model.run import Attempt, JobRun, Run
+from sgate.model.page_rows import FailureGroup, NodeResult, RunFilter, RunSummary, Usage
+from sgate.model.run import Attempt, JobRun, Run, TestRecord
 from sgate.protocol import codec
 from sgate.store.database import Tables
 from sgate.store.runs import Runs

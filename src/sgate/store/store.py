@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from sgate.store.database import Database
 from sgate.store.failures import Failures
-from sgate.store.health import Nodes, Pauses
 from sgate.store.home import Home
+from sgate.store.nodes_and_pauses import Nodes, Pauses
 from sgate.store.runs import Runs
 from sgate.store.test_history import TestHistory
 

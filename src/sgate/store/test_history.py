@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from sgate.model.health import TestRecord
-from sgate.model.run import Run
+from sgate.model.run import Run, TestRecord
 from sgate.store.database import Tables
 
 Rows = list[dict[str, Any]]

@@ -9,7 +9,7 @@ from sgate.engine.logs.excerpts import LOGS_REMOVED, LogReader
 from sgate.host import own_files
 from sgate.host.log_lines import Span
 from sgate.model.llm import Explanation
-from sgate.model.log import LogWindow
+from sgate.model.log_excerpt import LogWindow
 from sgate.model.run import JobRun, RunView
 from sgate.store.home import Home
 from sgate.tools.llm.explain import cached_explanation

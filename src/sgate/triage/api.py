@@ -15,7 +15,7 @@ from typing import IO, Any
 from sgate.host.scan.decoding import UnreadableLogError
 from sgate.host.scan.excerpt import Excerpt, read_excerpt, read_file_excerpt
 from sgate.model.errors import InputError
-from sgate.model.facts import Facts
+from sgate.model.failure_facts import Facts
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.triage.catalogue.load import Catalogue, load_catalogue
 from sgate.triage.diagnose.case import read_case

@@ -35,7 +35,7 @@ class Unreliable(World):
     def run(self, request):
         self.starts -= 1
         if self.starts < 0:
-            return Experiment(request, obstacle="the node stayed busy")
+            return Experiment(request, trial_error="the node stayed busy")
         experiment = super().run(request)
         trials = experiment.report.trials if experiment.report else ()
         if self.random.random() < 0.2:

@@ -71,7 +71,7 @@ def test_a_failure_that_never_recurs_stays_red_and_is_remembered():
     verdict = conclusion.verdict
     assert (verdict.category, verdict.kind) == (Category.UNKNOWN, "not-reproduced")
     assert "more than 3% of the time with the change is ruled out" in verdict.summary
-    assert {row.place: row.passed > 100 for row in conclusion.rows if row.passed > 5} == {
+    assert {row.arm: row.passed > 100 for row in conclusion.rows if row.passed > 5} == {
         Arm.SAME: True,
         Arm.BASE: True,
     }

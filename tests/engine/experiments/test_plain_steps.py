@@ -22,7 +22,7 @@ class Steps(World):
 
     def _investigation(self, _):
         return Investigation(
-            FIRST, 1, (HOME,), manner="no", named=self.named, has_base=True, one_at_a_time=True
+            FIRST, 1, (HOME,), symptom="no", named=self.named, has_base=True, one_at_a_time=True
         )
 
     def trial(self, series, judged):

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from sgate.engine.policy.experiments.decide import decide
-from sgate.model.experiments import Arm, Conclusion, Experiment, Investigation, Recalled
+from sgate.model.experiments import Arm, Conclusion, Experiment, Investigation, OutsideFailure
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.testing import records
 from sgate.protocol.testing.journal import PROCESS
@@ -150,17 +150,17 @@ class World:
             (Course(1, (self.shard,), (HOME,)),),
             dict.fromkeys(self.shard, self.test_s),
             has_base=self.has_base,
-            base_obstacle=self.obstacles.get(Arm.BASE),
+            base_error=self.obstacles.get(Arm.BASE),
             edited=frozenset(self.new + self.edited),
-            known=dict.fromkeys(self.known, (Recalled("assert", 7, "on the branch other"),)),
+            known=dict.fromkeys(self.known, (OutsideFailure("assert", 7, "on the branch other"),)),
             used_nodes=frozenset([HOME]),
         )
 
     def run(self, request):
         peers = [node for number in range(self.nodes) if (node := f"n{number + 1}") not in request.avoid]
-        if request.place in self.obstacles or not peers:
-            return Experiment(request, obstacle=self.obstacles.get(request.place, "no other node is left"))
-        self.node = peers[0] if request.place is Arm.PEER else HOME
+        if request.arm in self.obstacles or not peers:
+            return Experiment(request, trial_error=self.obstacles.get(request.arm, "no other node is left"))
+        self.node = peers[0] if request.arm is Arm.PEER else HOME
         self._deadline = self.clock + request.budget_s
         orders = records.TestSpec(series=request.series, comparisons=request.comparisons)
         schedule = Schedule(self, orders, self.random)

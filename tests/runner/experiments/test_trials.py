@@ -70,5 +70,5 @@ def test_the_budget_ends_a_trial_without_a_result(attempts):
     result = job.run(
         records.TestSpec(experiment=True, series=(Series("a", (DISK,), ((DISK,),)),), budget_s=1)
     )
-    assert "budget" in result.tests.obstacle
+    assert "budget" in result.tests.trial_error
     assert result.tests.trials == ()

@@ -204,7 +204,7 @@ def test_failures_with_the_same_words_are_told_apart(attempts):
     """
     job = Job(attempts, {"test_a.py": tests}, tests={})
     job.run()
-    at_open, at_read, at_read_again, at_teardown_too = (each.manner for each in job.merged().outcomes)
+    at_open, at_read, at_read_again, at_teardown_too = (each.symptom for each in job.merged().outcomes)
     assert at_read == at_read_again
     assert len({at_open, at_read, at_teardown_too}) == 3
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from sgate.host.scan.markup import printable
 from sgate.model.errors import InputError
-from sgate.model.facts import Facts
+from sgate.model.failure_facts import Facts
 from sgate.triage.api import triage_stream
 from tests.triage.test_field_logs import LOGS
 

@@ -15,7 +15,7 @@ from sgate.host.scan.excerpt import read_excerpt
 from sgate.host.scan.finders import grep_finder, plain_finder
 from sgate.host.scan.windows import Probe
 from sgate.model.errors import InputError
-from sgate.model.facts import Facts
+from sgate.model.failure_facts import Facts
 from sgate.triage.api import triage_file, triage_remote
 from sgate.triage.fast_finder import best_finder
 from tests.support.attempts import login_node

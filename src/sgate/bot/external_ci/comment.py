@@ -14,7 +14,7 @@ from sgate.bot.followups.issues import issues_markdown
 from sgate.bot.text.markdown import code, paragraphs
 from sgate.forge.api import MissingError
 from sgate.forge.external_ci import BuildLog
-from sgate.model.facts import Facts
+from sgate.model.failure_facts import Facts
 from sgate.model.forge import Issue, Pull
 from sgate.model.site import Site
 from sgate.model.verdict import Verdict

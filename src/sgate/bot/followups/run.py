@@ -41,7 +41,7 @@ def review_markdown(site: Site, checkout: Path, base: str) -> str:
         review = review_change(site.model, Excerpts(checkout, base), Secrets(site))
     except Exception:  # the command must be answered whatever happens here
         _llm_log.exception("The review of %s failed.", checkout)
-        review = LlmReview(site.model.name, trouble="The diff could not be read; the server's log says why.")
+        review = LlmReview(site.model.name, error="The diff could not be read; the server's log says why.")
     return review_comment(review)
 
 

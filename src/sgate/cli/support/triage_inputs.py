@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sgate.cli.support.common import warn
 from sgate.model.errors import InputError, SgateError
-from sgate.model.facts import Facts
+from sgate.model.failure_facts import Facts
 from sgate.model.llm import Explanation
 from sgate.model.verdict import Verdict
 from sgate.report.formatting import plain

@@ -9,7 +9,7 @@ from sgate.cluster.slurm import records
 from sgate.cluster.transport.interface import NoAnswer, Transport
 from sgate.host import commands
 from sgate.model.errors import InputError
-from sgate.model.facts import Facts
+from sgate.model.failure_facts import Facts
 from sgate.protocol.durations import parse_duration
 from sgate.protocol.layout import AttemptDir
 

@@ -14,7 +14,7 @@ from sgate.host import log_lines, own_files
 from sgate.host.log_lines import Index, NumberedLines, Span
 from sgate.host.scan.markup import printable
 from sgate.model.errors import InputError
-from sgate.model.log import LogLine, LogWindow
+from sgate.model.log_excerpt import LogLine, LogWindow
 from sgate.model.run import Attempt
 from sgate.protocol.layout import AttemptDir
 

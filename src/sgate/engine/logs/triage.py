@@ -11,7 +11,7 @@ from sgate.cluster.slurm.inspect import inspect_job
 from sgate.engine.clusters import Clusters
 from sgate.host import log_stream
 from sgate.model.errors import InputError
-from sgate.model.facts import Facts
+from sgate.model.failure_facts import Facts
 from sgate.model.site import Site
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.store.home import Home

@@ -17,7 +17,7 @@ from sgate.engine.policy.attempt import Observation
 from sgate.engine.policy.verdict import AttemptEvidence, Decision, Missing, as_ended, decide, exit_code, known
 from sgate.host import full_disk, log_stream
 from sgate.model.errors import SgateError
-from sgate.model.facts import Facts
+from sgate.model.failure_facts import Facts
 from sgate.model.job_id import JobId
 from sgate.model.run import Attempt
 from sgate.model.verdict import Category, Verdict

@@ -20,8 +20,7 @@ from sgate.engine.policy.job import Settle, retry_warnings, state_after_experime
 from sgate.host import shards
 from sgate.model.errors import SgateError
 from sgate.model.experiments import Conclusion
-from sgate.model.health import TestRecord
-from sgate.model.run import Attempt, JobRun, Run, State, TestSummary
+from sgate.model.run import Attempt, JobRun, Run, State, TestRecord, TestSummary
 from sgate.model.verdict import Verdict
 from sgate.protocol.testing.merge import Merged, merge
 from sgate.protocol.testing.records import TestStatus

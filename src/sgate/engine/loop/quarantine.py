@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sgate.engine.loop.context import RunContext
-from sgate.model.health import NodeHealth
+from sgate.model.node_health import NodeHealth
 from sgate.model.run import Attempt, JobRun, Purpose, State
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol.backoff import back_off_s

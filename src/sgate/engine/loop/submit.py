@@ -59,7 +59,7 @@ class Submitter:
         if not all(setups):
             return replace(attempt, reason="the base is being built")
         ready = [setup for setup in setups if setup]
-        placed = ready[-1 if experiment and experiment.place is Arm.BASE else 0].definition
+        placed = ready[-1 if experiment and experiment.arm is Arm.BASE else 0].definition
         attempt = replace(attempt, waiting_since=attempt.waiting_since or now)
         self._forget_damaged_deliveries(attempt.job)
         if now < self._not_before:
@@ -251,7 +251,7 @@ def _test_spec(context: RunContext, attempt: Attempt, job: Job) -> TestSpec | No
         return digest
 
     if experiment := attempt.experiment:
-        at_base = experiment.place is Arm.BASE
+        at_base = experiment.arm is Arm.BASE
         return TestSpec(
             experiment=True,
             series=tuple(replace(series, at_base=series.at_base or at_base) for series in experiment.series),

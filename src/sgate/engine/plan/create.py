@@ -71,7 +71,7 @@ def create_run(options: Options, plan: Plan, clusters: Clusters, store: Store) -
     )
     with store.transaction():  # nobody sees the run before its lease is taken
         run = store.runs.add(run, jobs)
-        lease = take_lease(home.run_folder(run.id), patience_s=60)
+        lease = take_lease(home.run_folder(run.id), timeout_s=60)
         assert lease
         Variables(site, home.run_folder(run.id), trigger).remember()
         cleanup.pin(home.work, run.key, snapshot.tree)

@@ -13,8 +13,7 @@ from sgate.engine.clusters import Clusters
 from sgate.engine.plan.changed_jobs import redefined_jobs
 from sgate.engine.plan.permissions import permissions_of
 from sgate.model.errors import InputError
-from sgate.model.health import Pause
-from sgate.model.job import Job, Pipeline, Selection
+from sgate.model.job import Job, Pause, Pipeline, Selection
 from sgate.model.revision import Base
 from sgate.model.run import JobRun, State, is_all_paused
 from sgate.model.trigger import Trigger

@@ -18,7 +18,7 @@ def node_constraints(attempt: Attempt, blamed: tuple[str, ...], doubted: tuple[s
     """The nodes that an attempt must use or avoid. An experiment's depend on its arm."""
     if not (experiment := attempt.experiment):
         return NodeConstraints(blamed, doubted)
-    if experiment.place is Arm.PEER:
+    if experiment.arm is Arm.PEER:
         like = next(iter(experiment.nodes), None)
         return NodeConstraints((*blamed, *experiment.avoid, *doubted), like=like)
     return NodeConstraints(exactly=experiment.nodes)

@@ -63,13 +63,13 @@ class Rates:
             side.passed += 1
         elif outcome.status is TestStatus.FAILED:
             if not trial.at_base:
-                self.own.add(outcome.manner)
+                self.own.add(outcome.symptom)
             elif self._base_just_passed:
-                self._after_own_pass.add(outcome.manner)
+                self._after_own_pass.add(outcome.symptom)
             elif self.change.total and not (side.total or trial.left_behind):
-                self._at_first_try.add(outcome.manner)
+                self._at_first_try.add(outcome.symptom)
             side.failed += 1
-            side.failed_alike += resembles(outcome.manner, self._first)
+            side.failed_alike += resembles(outcome.symptom, self._first)
         else:
             side.silent = outcome.status
         self._base_just_passed = trial.at_base and outcome.status is TestStatus.PASSED

@@ -6,6 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import Enum
 
+from sgate.protocol.codec import stored_as
+
 BUDGET_SPENT = "the budget for experiments ended"
 
 
@@ -55,7 +57,7 @@ class TestResult:
     statement: str = ""  # the test's line of code that failed
 
     @property
-    def manner(self) -> str:
+    def symptom(self) -> str:
         """The text by which two failures of one test are compared. A step's has a line for each test."""
         return f"{self.signature} {self.statement}".rstrip()
 
@@ -133,8 +135,9 @@ class TestReport:
     hung: tuple[str, ...] = ()  # those of `failed` that were stopped for time or silence
     fault: str | None = None  # what went wrong besides failed tests, such as a crash after the last
     trials: tuple[Trial, ...] = ()
-    obstacle: str | None = None  # why an experiment's trials of the change stopped short, as a phrase
-    base_obstacle: str | None = None
+    # Why an experiment's trials of the change stopped short, as a phrase.
+    trial_error: str | None = field(default=None, metadata=stored_as("obstacle"))
+    base_error: str | None = field(default=None, metadata=stored_as("base_obstacle"))
 
 
 def up_to(processes: tuple[tuple[str, ...], ...], tests: Collection[str]) -> tuple[tuple[str, ...], ...]:

@@ -8,7 +8,7 @@ import hashlib
 from markupsafe import Markup
 
 from sgate.model.llm import Explanation
-from sgate.model.log import LogWindow
+from sgate.model.log_excerpt import LogWindow
 from sgate.model.run import RunView
 from sgate.report.links import Anchors
 from sgate.report.run.timeline import Timeline

@@ -67,7 +67,7 @@ def job_json(view: RunView, job: JobRun) -> dict[str, Any]:
 def trial_json(row: TrialRow) -> dict[str, Any]:
     return {
         "test": row.test,
-        "place": row.place.value,
+        "place": row.arm.value,
         "nodes": list(row.nodes),
         "setting": row.setting,
         "passed": row.passed,

@@ -7,8 +7,7 @@ from collections.abc import Callable, Sequence
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from sgate.model.health import TestRecord
-from sgate.model.run import JobRun, RunView, State
+from sgate.model.run import JobRun, RunView, State, TestRecord
 from sgate.protocol.junit import make_case, read_cases, set_totals
 from sgate.report.formatting import plain
 from sgate.report.run.text import outcome_text

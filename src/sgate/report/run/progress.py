@@ -54,7 +54,7 @@ def _name(job: JobRun, attempt: Attempt) -> str:
     if attempt.purpose is not Purpose.FIRST:
         details.append(attempt.purpose.value)
     if attempt.experiment:
-        details.append(attempt.experiment.place.value)
+        details.append(attempt.experiment.arm.value)
     return f"{job.name} ({', '.join(details)})" if details else job.name
 
 

@@ -11,7 +11,7 @@ ARM_LABELS = {Arm.SAME: "same node", Arm.PEER: "other node", Arm.BASE: "base"}
 
 def trials_table(rows: Sequence[TrialRow]) -> list[str]:
     """The table's lines: each test's name, and under it a line for each arm and setting."""
-    cells = [(ARM_LABELS[row.place], ",".join(row.nodes), row.setting, _result(row)) for row in rows]
+    cells = [(ARM_LABELS[row.arm], ",".join(row.nodes), row.setting, _result(row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines, test = [], None
     for row, own in zip(rows, cells, strict=True):

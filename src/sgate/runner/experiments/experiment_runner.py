@@ -210,8 +210,8 @@ class ExperimentRunner:
 
     def _without_repeated_message(self, result: TestResult) -> TestResult:
         """Drops the message if a failure like it has one already: hundreds of trials are stored."""
-        is_new = result.manner not in self._signatures
-        self._signatures.add(result.manner)
+        is_new = result.symptom not in self._signatures
+        self._signatures.add(result.symptom)
         return result if is_new or result.test == PROCESS else replace(result, message="")
 
 

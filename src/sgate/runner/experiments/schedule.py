@@ -81,8 +81,8 @@ class Schedule:
         obstacles = self._obstacles
         return TestReport(
             trials=(*self._trials, *self._side_failures.intermittent()),
-            obstacle=obstacles.get(False),
-            base_obstacle=obstacles.get(True),
+            trial_error=obstacles.get(False),
+            base_error=obstacles.get(True),
         )
 
     def _run_series(self, series: Series) -> None:

@@ -81,7 +81,7 @@ def step_result(session: Session, name: str, failure: Failure | None, named: Seq
     if unproven and none_failed and (not failure or TestStatus.SKIPPED in unproven):
         return TestResult(name, unproven[0])
     if failure:
-        return TestResult(name, TestStatus.FAILED, message=failure.manner, signature=failure.manner)
+        return TestResult(name, TestStatus.FAILED, message=failure.symptom, signature=failure.symptom)
     return TestResult(name, TestStatus.PASSED)
 
 

@@ -92,7 +92,7 @@ class JobRunner:
             from sgate.runner.steps.signature import failure_signature
 
             self._recorder.failure = replace(
-                failure, manner=failure_signature(self._session, failure, self._output_tail)
+                failure, symptom=failure_signature(self._session, failure, self._output_tail)
             )
 
     def clean_up(self) -> None:

@@ -12,7 +12,7 @@ from sgate.runner.testing.failure_text import FailureText, gist
 def failure_signature(session: Session, failure: Failure, output_tail: bytes) -> str:
     """A line for each test that the JUnit files call failed; without any, one from the step's output."""
     if failed := [result for result in junit_results(session) if result.status is TestStatus.FAILED]:
-        return "\n".join(sorted(f"{result.test}: {result.manner}" for result in failed))
+        return "\n".join(sorted(f"{result.test}: {result.symptom}" for result in failed))
     printed = session.mask(output_tail.decode(errors="replace")).strip()
     return FailureText(session).signature(f"{failure.message} {gist(printed)}")
 

@@ -9,7 +9,7 @@ from sgate.llm import client, review
 from sgate.llm.answers import LlmError
 from sgate.llm.citations import CitableSources
 from sgate.model.llm import LlmReview, Remark
-from sgate.model.site import ModelSettings
+from sgate.model.site import LlmSettings
 from sgate.source.excerpts import Excerpts
 from sgate.tools.llm.material import Secrets, shown_diff
 
@@ -29,7 +29,7 @@ class _Part:
     changed: set[tuple[str, int]] = field(default_factory=set)
 
 
-def review_change(settings: ModelSettings, code: Excerpts, secrets: Secrets) -> LlmReview:
+def review_change(settings: LlmSettings, code: Excerpts, secrets: Secrets) -> LlmReview:
     """The LLM's review of a change. It stops at the first part without an answer, and says why."""
     parts, unread = _divide(code, secrets)
     remarks: list[Remark] = []

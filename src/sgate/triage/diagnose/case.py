@@ -6,7 +6,7 @@ import itertools
 from dataclasses import dataclass
 
 from sgate.model import kinds
-from sgate.model.facts import Facts
+from sgate.model.failure_facts import Facts
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.load import Catalogue
 from sgate.triage.catalogue.signature import SignatureRole

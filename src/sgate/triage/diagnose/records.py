@@ -6,7 +6,7 @@ import dataclasses
 import signal
 
 from sgate.model import kinds
-from sgate.model.facts import Facts
+from sgate.model.failure_facts import Facts
 from sgate.model.verdict import Category, Confidence
 from sgate.protocol.durations import format_duration
 from sgate.triage.diagnose.draft import DraftVerdict

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from markupsafe import Markup
 
-from sgate.model.overview import NodeResult, Usage
+from sgate.model.page_rows import NodeResult, Usage
 from sgate.report.formatting import iso
 from sgate.report.links import PageLinks
 from sgate.report.nodes import node_json

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from sgate.model.overview import FailureGroup
+from sgate.model.page_rows import FailureGroup
 from sgate.report.formatting import iso
 from sgate.report.run.json import optional_verdict, trial_json
 from sgate.store.overview import Listings

@@ -11,7 +11,7 @@ from starlette.responses import Response, StreamingResponse
 
 from sgate.engine.logs.excerpts import LOGS_REMOVED, LogReader
 from sgate.host.log_lines import Span
-from sgate.model.log import LogWindow
+from sgate.model.log_excerpt import LogWindow
 from sgate.model.run import Attempt, RunView
 from sgate.report.run.json import optional_verdict
 from sgate.report.run.text import attempt_behind

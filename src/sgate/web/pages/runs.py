@@ -9,7 +9,7 @@ from typing import Any
 from starlette.exceptions import HTTPException
 
 from sgate.model.llm import Explanation
-from sgate.model.overview import RunFilter, RunSummary
+from sgate.model.page_rows import RunFilter, RunSummary
 from sgate.model.run import JobRun, RunView, State
 from sgate.report.llm import explanation_json
 from sgate.report.run.json import job_json, optional_verdict, run_heading_json, run_json

@@ -93,10 +93,10 @@ class Investigator:
             failed=merged.having(TestStatus.FAILED) if merged else (),
             courses=merged.courses if merged else (),
             seconds={each.test: each.seconds for each in merged.outcomes} if merged else {},
-            manner=failed.failure.manner if failed.failure else "",
+            symptom=failed.failure.symptom if failed.failure else "",
             named=report.failed if report else (),
             experiments=tuple(_experiment(each) for each in done if each not in without_base),
-            base_obstacle=next((each.submit_error for each in without_base), None),
+            base_error=next((each.submit_error for each in without_base), None),
             used_nodes=installs.used_nodes(self._context, job),
             one_at_a_time=bool(job.definition.work.steps),
             budget_left_s=_budget_s(job, failed)
@@ -116,7 +116,7 @@ class Investigator:
         context, tests = self._context, list(failures_of(investigation))
         base_job = base.definitions.get(job.name, job.definition)
         if not (tree := _tree_of(base)):
-            return replace(investigation, has_base=True, base_obstacle="the base's files cannot be read")
+            return replace(investigation, has_base=True, base_error="the base's files cannot be read")
         snapshot, blobs = context.state.run.snapshot, Blobs(context.store.home.work.blobs)
         compared = (blobs, tree, snapshot.tree, snapshot.subdir, base_job, job.definition)
         if investigation.failed:
@@ -132,7 +132,7 @@ class Investigator:
         return replace(
             investigation,
             has_base=True,
-            base_obstacle=investigation.base_obstacle or installs.why_base_must_not_run(context, job),
+            base_error=investigation.base_error or installs.why_base_must_not_run(context, job),
             base_has_passed=any(run.revision.tested == base.revision.tested for run in passes),
             unpaired=None if alike else "the change gives the job other resources than the base has",
             edited=edited,

@@ -8,7 +8,7 @@ from functools import cache
 
 from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.experiments.find_base import UNREADABLE, difference_from, run_history, same_file
-from sgate.model.experiments import Footprint, KnownFailure, Recalled
+from sgate.model.experiments import Footprint, KnownFailure, OutsideFailure
 from sgate.model.revision import Revision
 from sgate.model.run import JobRun, Run
 from sgate.model.trigger import TriggerKind
@@ -46,7 +46,7 @@ def remember(
 
 def recall(
     context: RunContext, job: JobRun, revision: Revision, base_tree: str | None, tests: Collection[str]
-) -> dict[str, tuple[Recalled, ...]]:
+) -> dict[str, tuple[OutsideFailure, ...]]:
     """For each test, its stored failures on sources that hold nothing of this change, the newest first.
 
     Without a base nobody knows where the change begins, so nothing lies outside it.
@@ -68,7 +68,7 @@ def recall(
         recalled = {
             test: tuple(
                 dict.fromkeys(
-                    Recalled(failure.manner, run_id, where)
+                    OutsideFailure(failure.symptom, run_id, where)
                     for run_id, failure in found[:_MOST_RUNS]
                     if (where := where_failed(run_id, failure.at_base))
                 )

@@ -36,7 +36,7 @@ def failures_of(investigation: Investigation) -> dict[str, TestResult]:
             _step_name(investigation.first),
             TestStatus.FAILED,
             kind=investigation.first.kind,
-            signature=investigation.manner,
+            signature=investigation.symptom,
             location=investigation.first.file,
             attempt=investigation.attempt,
             nodes=investigation.nodes,
@@ -67,7 +67,7 @@ def records_of(investigation: Investigation) -> dict[str, TrialRecord]:
         _enter_replays(records, experiment)
         if not _may_retry_peer(experiment):
             _enter_blocked(records, experiment)
-        if experiment.request.place is not Arm.BASE:
+        if experiment.request.arm is not Arm.BASE:
             used.update(experiment.nodes)
     for record in records.values():
         _enter_comparisons(record, investigation)
@@ -77,7 +77,7 @@ def records_of(investigation: Investigation) -> dict[str, TrialRecord]:
 def trials_of(experiment: Experiment) -> tuple[Trial, ...]:
     """An experiment's trials. Those of the base arm are marked as at the base."""
     trials = experiment.report.trials if experiment.report else ()
-    if experiment.request.place is Arm.BASE:
+    if experiment.request.arm is Arm.BASE:
         return tuple(replace(trial, at_base=True) for trial in trials)
     return trials
 
@@ -85,8 +85,8 @@ def trials_of(experiment: Experiment) -> tuple[Trial, ...]:
 def why_not_run(experiment: Experiment, at_base: bool) -> str:
     """Why an experiment lacks a trial of the change or of the base, as a phrase within a sentence."""
     report = experiment.report
-    own = report and (report.base_obstacle if at_base else report.obstacle)
-    sentence = experiment.obstacle or own or (experiment.verdict and experiment.verdict.summary)
+    own = report and (report.base_error if at_base else report.trial_error)
+    sentence = experiment.trial_error or own or (experiment.verdict and experiment.verdict.summary)
     phrase = (sentence or "it did not run").rstrip(".")
     return re.sub("^(The|Step|Service) ", lambda word: word[0].lower(), phrase)
 
@@ -116,7 +116,7 @@ def _new_record(investigation: Investigation, failure: TestResult) -> TrialRecor
         base_has_passed=investigation.base_has_passed,
         is_step=not investigation.failed,
     )
-    if no_base := investigation.base_obstacle if investigation.has_base else _NO_BASE:
+    if no_base := investigation.base_error if investigation.has_base else _NO_BASE:
         record.closed_sites[TrialSite.BASE] = no_base
     if unpaired := no_base or investigation.unpaired:
         record.closed_sites[TrialSite.PEER_BASE] = unpaired
@@ -124,9 +124,9 @@ def _new_record(investigation: Investigation, failure: TestResult) -> TrialRecor
 
 
 def _site_of(request: ExperimentRequest, at_base: bool) -> TrialSite:
-    if request.place is Arm.PEER:
+    if request.arm is Arm.PEER:
         return TrialSite.PEER_BASE if at_base else TrialSite.PEER
-    return TrialSite.BASE if at_base or request.place is Arm.BASE else TrialSite.SAME
+    return TrialSite.BASE if at_base or request.arm is Arm.BASE else TrialSite.SAME
 
 
 def _enter_trials(
@@ -175,7 +175,7 @@ def _may_retry_peer(experiment: Experiment) -> bool:
 
     The next request then avoids only those, so peers do not count as blocked yet.
     """
-    return bool(experiment.obstacle) and set(experiment.request.avoid) > set(experiment.request.nodes)
+    return bool(experiment.trial_error) and set(experiment.request.avoid) > set(experiment.request.nodes)
 
 
 def _enter_blocked(records: Records, experiment: Experiment) -> None:
@@ -202,9 +202,9 @@ def _enter_blocked(records: Records, experiment: Experiment) -> None:
 def _enter_comparisons(record: TrialRecord, investigation: Investigation) -> None:
     """Counts the trials in which the change and the base took turns."""
     test, compared = record.failure.test, list(_comparisons(record.failure.test, investigation))
-    for _ in range(2):  # the second pass gives each setting the manners that the others found
-        own, outside = record.own_manners, record.outside_manners
-        record.rates = {setting: Rates(record.failure.manner, own, outside) for setting, _ in compared}
+    for _ in range(2):  # the second pass gives each setting the symptoms that the others found
+        own, outside = record.own_symptoms, record.outside_symptoms
+        record.rates = {setting: Rates(record.failure.symptom, own, outside) for setting, _ in compared}
         for setting, experiment in compared:
             for trial in trials_of(experiment):
                 if trial.compared and (trial.outcome.test, trial.setting) == (test, setting):

@@ -32,7 +32,7 @@ _NOTES = {
 # The gravest diagnosis becomes the job's verdict. An undecided one (None) comes before any excuse.
 _GRAVEST_FIRST = (Category.CODE, None, Category.UNKNOWN, Category.PREEXISTING, Category.NODE, Category.FLAKY)
 _EXCUSES = (Category.NODE, Category.FLAKY)
-_MOST_MANNERS = 5
+_MOST_SYMPTOMS = 5
 _FIXES = {
     "pollution": "Find the earlier test that leaves state behind, and make it clean up.",
     "race": "Look for timing, ordering or shared state that the change introduces.",
@@ -157,18 +157,18 @@ def _rows_of(investigation: Investigation, failed: Collection[str]) -> tuple[Tri
     for experiment in investigation.experiments:
         request, trials = experiment.request, trials_of(experiment)
         for trial in trials:
-            test, arm = trial.outcome.test, Arm.BASE if trial.at_base else request.place
+            test, arm = trial.outcome.test, Arm.BASE if trial.at_base else request.arm
             if test in failed or (test == PROCESS and not trial.at_base):
                 setting = "together" if trial.setting == TOGETHER else trial.setting
                 key = (test if test in studied else _OTHERS, arm, experiment.nodes, setting)
                 counts.setdefault(key, Counter())[trial.outcome.status] += 1
         if not trials:
-            note = why_not_run(experiment, request.place is Arm.BASE)
-            untried[request.place] = TrialRow("", request.place, experiment.nodes, "", note=note)
+            note = why_not_run(experiment, request.arm is Arm.BASE)
+            untried[request.arm] = TrialRow("", request.arm, experiment.nodes, "", note=note)
         else:
-            untried.pop(request.place, None)
-    if investigation.base_obstacle:
-        untried[Arm.BASE] = TrialRow("", Arm.BASE, (), "", note=investigation.base_obstacle)
+            untried.pop(request.arm, None)
+    if investigation.base_error:
+        untried[Arm.BASE] = TrialRow("", Arm.BASE, (), "", note=investigation.base_error)
     rows = [
         TrialRow(
             *key,
@@ -178,7 +178,7 @@ def _rows_of(investigation: Investigation, failed: Collection[str]) -> tuple[Tri
         )
         for key, count in counts.items()
     ]
-    rows.sort(key=lambda row: (row.test == _OTHERS, row.test, list(Arm).index(row.place)))
+    rows.sort(key=lambda row: (row.test == _OTHERS, row.test, list(Arm).index(row.arm)))
     return (*rows, *untried.values())
 
 
@@ -207,8 +207,8 @@ def _to_remember(record: TrialRecord, diagnosis: Diagnosis) -> list[KnownFailure
     A steady failure, or one that is the change's own, must never vouch for a later one.
     """
     test = record.failure.test
-    at_base = {manner for rates in record.rates.values() for manner in rates.at_base}
-    known = [KnownFailure(test, manner, True) for manner in sorted(at_base)[:_MOST_MANNERS]]
+    at_base = {symptom for rates in record.rates.values() for symptom in rates.at_base}
+    known = [KnownFailure(test, symptom, True) for symptom in sorted(at_base)[:_MOST_SYMPTOMS]]
     if not record.edited and (diagnosis.category is Category.FLAKY or diagnosis.kind == NOT_REPRODUCED):
-        known.append(KnownFailure(test, record.failure.manner, False))
+        known.append(KnownFailure(test, record.failure.symptom, False))
     return known

@@ -109,7 +109,7 @@ def _avoid(investigation: Investigation, failed_on: tuple[str, ...]) -> tuple[st
 
     If an earlier request for a peer could not run, only the nodes where it failed.
     """
-    if any(each.obstacle and each.request.place is Arm.PEER for each in investigation.experiments):
+    if any(each.trial_error and each.request.arm is Arm.PEER for each in investigation.experiments):
         return failed_on
     tried = (node for experiment in investigation.experiments for node in experiment.nodes)
     return tuple(sorted({*failed_on, *investigation.used_nodes, *tried}))
@@ -152,9 +152,9 @@ def _comparison(series: Series, records: Records) -> Comparison:
     own = {test: records[test] for test in series.judged}
     return Comparison(
         series,
-        {test: record.failure.manner for test, record in own.items()},
-        {test: record.own_manners for test, record in own.items()},
-        {test: record.outside_manners for test, record in own.items()},
+        {test: record.failure.symptom for test, record in own.items()},
+        {test: record.own_symptoms for test, record in own.items()},
+        {test: record.outside_symptoms for test, record in own.items()},
         with_base=any(
             not record.edited and TrialSite.PEER_BASE not in record.closed_sites for record in own.values()
         ),

@@ -58,7 +58,7 @@ def judge_intermittent(record: TrialRecord, quick: str | None = None) -> Judgeme
         if not (costlier := _costlier_setting(record, setting)):
             break
         setting = costlier
-    rates = record.rates.get(setting) or Rates(record.failure.manner)
+    rates = record.rates.get(setting) or Rates(record.failure.symptom)
     return _diagnosis(record, rates, setting)
 
 
@@ -102,7 +102,7 @@ def _diagnosis(record: TrialRecord, rates: Rates, setting: str) -> Diagnosis:
     if not change.failed:
         summary = f"passed {of_trials(change.total, change.total)}"
     if record.edited or base.silent is TestStatus.ABSENT:
-        if change.failed or record.manners(TrialSite.SAME):
+        if change.failed or record.symptoms(TrialSite.SAME):
             because = f"is new or edited, and {_recurrences(record)}"
             return Diagnosis(Category.CODE, Confidence.HIGH, because, "race")
         because = f"is new or edited, so nothing excuses its failure, though it {summary}"
@@ -150,10 +150,10 @@ def _recurrences(record: TrialRecord) -> str:
 def _flaky(record: TrialRecord, rates: Rates, summary: str) -> Diagnosis:
     """The diagnosis `flaky`, which cites an earlier run if the base's trials did not show the failure."""
 
-    def shows_it(manner: str) -> bool:
-        return resembles(manner, record.failure.manner)
+    def shows_it(symptom: str) -> bool:
+        return resembles(symptom, record.failure.symptom)
 
-    earlier = next((recalled for recalled in record.known if shows_it(recalled.manner)), None)
+    earlier = next((recalled for recalled in record.known if shows_it(recalled.symptom)), None)
     if earlier and not any(map(shows_it, rates.at_base)):
         because = f"{summary}, and has failed in the same words {earlier.where}, in run {earlier.run}"
         return Diagnosis(Category.FLAKY, Confidence.HIGH, because + _ruled_out(rates.change), "flaky")

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
-from sgate.model.experiments import Arm, Recalled
+from sgate.model.experiments import Arm, OutsideFailure
 from sgate.model.verdict import Category, Confidence
 from sgate.protocol.testing.rates import Rates
 from sgate.protocol.testing.records import TestResult, TestStatus, Trial
@@ -45,7 +45,7 @@ class TrialCount:
     """The passes and failures of one test at one trial site, in one setting."""
 
     passed: int = 0
-    manners: list[str] = field(default_factory=list)  # one for each failure
+    symptoms: list[str] = field(default_factory=list)  # one for each failure
     absent: str = ""  # why the base does not run it, as a phrase that follows the test's name: "is new"
     left_behind: str = ""  # a path that a failure met, and that the change may have left
     blames_leftover: bool = False  # the failure names that path, or it is shared memory
@@ -53,7 +53,7 @@ class TrialCount:
 
     @property
     def failed(self) -> int:
-        return len(self.manners)
+        return len(self.symptoms)
 
     @property
     def total(self) -> int:
@@ -64,7 +64,7 @@ class TrialCount:
         if result.status is TestStatus.PASSED:
             self.passed += 1
         elif result.status is TestStatus.FAILED:
-            self.manners.append(result.manner)
+            self.symptoms.append(result.symptom)
             self.left_behind = self.left_behind or path
             self.blames_leftover |= bool(path) and (path in result.message or path.startswith("/dev/shm/"))
             self.after_change |= after_change
@@ -85,7 +85,7 @@ class TrialRecord:
     ran_first: bool  # nothing ran before it
     has_base: bool
     edited: bool  # the change adds or edits it, so that nothing excuses it
-    known: tuple[Recalled, ...]  # its remembered failures outside the change
+    known: tuple[OutsideFailure, ...]  # its remembered failures outside the change
     base_has_passed: bool  # this job, in an earlier run
     is_step: bool = False
     counts: dict[tuple[TrialSite, str], TrialCount] = field(default_factory=dict)  # without comparisons
@@ -103,18 +103,18 @@ class TrialRecord:
         """Why no more trials can run there in this setting; None if they can."""
         return self.blocked.get((site, setting)) or self.closed_sites.get(site)
 
-    def manners(self, *sites: TrialSite) -> list[str]:
-        """The manners of all its failures at these trial sites, in any setting."""
-        return [each for (site, _), count in self.counts.items() if site in sites for each in count.manners]
+    def symptoms(self, *sites: TrialSite) -> list[str]:
+        """The symptoms of all its failures at these trial sites, in any setting."""
+        return [each for (site, _), count in self.counts.items() if site in sites for each in count.symptoms]
 
     def recurs(self, site: TrialSite, setting: str) -> bool:
         """Whether a trial there failed in a way that resembles the failure in the job."""
-        return any(resembles(manner, self.failure.manner) for manner in self.count(site, setting).manners)
+        return any(resembles(symptom, self.failure.symptom) for symptom in self.count(site, setting).symptoms)
 
     def fails_alike(self, site: TrialSite, setting: str) -> bool:
         """Whether the failure recurs there, and the base has shown every line of it in the same words."""
-        at_base = self.manners(TrialSite.BASE, TrialSite.PEER_BASE)
-        return self.recurs(site, setting) and accounted_for([self.failure.manner], at_base)
+        at_base = self.symptoms(TrialSite.BASE, TrialSite.PEER_BASE)
+        return self.recurs(site, setting) and accounted_for([self.failure.symptom], at_base)
 
     @property
     def fails_by_itself(self) -> bool:
@@ -124,22 +124,24 @@ class TrialRecord:
         return is_steady and (self.recurs(TrialSite.PEER, ALONE) or not same.left_behind)
 
     @property
-    def own_manners(self) -> tuple[str, ...]:
-        """The manners in which it has failed in trials of the change.
+    def own_symptoms(self) -> tuple[str, ...]:
+        """The symptoms in which it has failed in trials of the change.
 
         A setting that the test cannot work in is left out: one, short of a replay, in which it has neither
         passed nor failed as it did in the job.
         """
         counts = [(count, key) for key, count in self.counts.items() if not key[0].at_base]
         usable = (count for count, key in counts if count.passed or key[1] == REPLAY or self.recurs(*key))
-        compared = (manner for rates in self.rates.values() for manner in sorted(rates.own))
-        return tuple(dict.fromkeys([*(manner for count in usable for manner in count.manners), *compared]))
+        compared = (symptom for rates in self.rates.values() for symptom in sorted(rates.own))
+        return tuple(dict.fromkeys([*(symptom for count in usable for symptom in count.symptoms), *compared]))
 
     @property
-    def outside_manners(self) -> tuple[str, ...]:
-        """The manners in which it has come and gone outside the change. An edited test has none."""
-        compared = (manner for rates in self.rates.values() for manner in sorted(rates.at_base))
-        return () if self.edited else tuple(dict.fromkeys([*(each.manner for each in self.known), *compared]))
+    def outside_symptoms(self) -> tuple[str, ...]:
+        """The symptoms in which it has come and gone outside the change. An edited test has none."""
+        compared = (symptom for rates in self.rates.values() for symptom in sorted(rates.at_base))
+        return (
+            () if self.edited else tuple(dict.fromkeys([*(each.symptom for each in self.known), *compared]))
+        )
 
 
 @dataclass(frozen=True)

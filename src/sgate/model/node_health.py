@@ -1,4 +1,4 @@
-"""What sgate remembers between runs: failed nodes, paused jobs and tests' results."""
+"""What sgate remembers of a node that has failed."""
 
 from __future__ import annotations
 
@@ -24,24 +24,3 @@ class NodeHealth:
     log: str | None = None
     passed_on: tuple[str, ...] = ()  # the nodes where the same job passed
     differences: dict[str, str] = field(default_factory=dict)  # fact to "VALUE (peers: VALUE)"
-
-
-@dataclass(frozen=True)
-class Pause:
-    """An entry of `sgate pause`: the jobs and stages that match `glob` do not run until it ends."""
-
-    glob: str
-    reason: str
-    owner: str
-    until: float
-    pipeline: str | None = None  # as `engine.plan.plan.identity` names it. None is every pipeline
-
-
-@dataclass(frozen=True)
-class TestRecord:
-    """One test's final result in one job, as the history of tests keeps it."""
-
-    test: str
-    status: str  # a value of `TestStatus`, or "flaky"
-    seconds: float
-    reusable: bool

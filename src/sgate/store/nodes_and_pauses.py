@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from sgate.model.health import NodeHealth, Pause
+from sgate.model.job import Pause
+from sgate.model.node_health import NodeHealth
 from sgate.protocol import codec
 from sgate.store.database import Tables
 
