@@ -9,7 +9,6 @@ from sgate.bot.requests.weakening import weakenings
 from sgate.bot.text import replies
 from sgate.bot.text.markdown import code, error_block, fitting, paragraphs
 from sgate.bot.text.request import weakenings_markdown
-from sgate.engine.clusters import Clusters
 from sgate.forge.api import COMMENT_LIMIT
 from sgate.model.bot import Followup
 from sgate.model.errors import InputError
@@ -56,7 +55,7 @@ def _section(context: RepoContext, followup: Followup, checkout: Checkout, path:
         TriggerKind.PULL_REQUEST, repo.name, followup.key, "", followup.pull, outsider=followup.outsider
     )
     options = checkout.options(path, trigger)
-    with Clusters(shared.site, shared.home) as clusters:
+    with shared.server.clusters() as clusters:
         try:
             # This asks no cluster, and refuses whatever the site does not allow before one is asked.
             weakened = weakenings_markdown(weakenings(checkout, path, shared.server.plan(options)))

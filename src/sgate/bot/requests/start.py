@@ -16,7 +16,6 @@ from sgate.bot.requests.checkout import CannotFetch, Checkout
 from sgate.bot.requests.plan import Planned, gate_name, plan_pipeline, selections_for, trigger_name
 from sgate.bot.requests.size_limits import TooLarge
 from sgate.bot.text.markdown import code
-from sgate.engine.clusters import Clusters
 from sgate.engine.server.queues import queue_depths
 from sgate.forge.api import ForgeError
 from sgate.model.bot import PipelineResult, RunRequest, Verb
@@ -91,7 +90,7 @@ def _start(context: RepoContext, planned: Planned, checkout: Checkout) -> Pipeli
         return replace(result, state=State.FAILED, error=checkout.relative(error))
     context.log_info("run %d of %s starts on %s", run.id, run.pipeline, checkout.revision.head[:10])
     jobs = context.shared.store.runs.view(run.id).jobs
-    with Clusters(context.shared.site, context.shared.home) as clusters:
+    with context.shared.server.clusters() as clusters:
         queues = queue_depths(clusters, [job for job in jobs if job.state is State.PAUSED])
     return replace(result, run=run.id, is_gating=not run.partial, queues=queues)
 

@@ -65,9 +65,9 @@ class _SharedScheduler:
         kind = (job.resources, own_limit_s(job), job.lock)
         return self._batcher.ask(kind, (), lambda _: self._scheduler.explain_wait(job))
 
-    def place(self, job: Job, wishes: NodeConstraints) -> tuple[Submission, ...]:
+    def place(self, job: Job, constraints: NodeConstraints) -> tuple[Submission, ...]:
         with self._placing:  # one run reads the cluster's layout for all
-            return self._scheduler.place(job, wishes)
+            return self._scheduler.place(job, constraints)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._scheduler, name)
