@@ -27,10 +27,11 @@ NOTE = "sgate: "
 FAILURE_NOTE_PATTERN = rf"{NOTE}(?!warning).*(?:fail|exit(?:ed with)? code [1-9]|[Ss]topped|killed|The test )"
 ABOUT_TO_STOP = "before they are stopped"
 
-# The tags that triage gives a meaning. A step's tag is its name.
+# The tags that triage and the engine give a meaning. A step's tag is its name.
 CONTAINER_TAG = "container"
 DIAGNOSTICS_TAG = "diagnostics"
 TESTS_TAG = "tests"
+MEMORY_KILL_TAG = "memory-kill"  # a step that is recorded only if there was one
 SERVICE_TAG_PREFIX = "service:"
 
 STRIDE_BYTES = 4 << 20  # between two marks of the index

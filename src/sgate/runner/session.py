@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Callable
 
 from sgate.protocol.durations import format_duration
 from sgate.protocol.layout import AttemptDir
+from sgate.protocol.log_format import ABOUT_TO_STOP
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Private, Spec
 from sgate.protocol.testing.records import TestReport
@@ -188,5 +189,5 @@ class Session:
 
         running.flush()
         if command.logged:
-            self.note(command.tag, f"{why}; looking at the processes before they are stopped")
+            self.note(command.tag, f"{why}; looking at the processes {ABOUT_TO_STOP}")
             diagnose_hang(self.launcher, running)

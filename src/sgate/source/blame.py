@@ -8,13 +8,13 @@ import re
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from sgate.model import kinds
 from sgate.model.errors import InputError
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.source.base import changed_paths, merge_base
 from sgate.source.git import find_repository, records
 
 _IN_THE_SOURCE = (Category.CODE, Category.MEMORY, Category.TIMEOUT, Category.CONFIG, Category.UNKNOWN)
-_BUILD_KINDS = ("compile", "link", "lint", "format")
 _CHECK_KINDS = ("assertion", "test", "race", "pollution", "node-specific")
 _TEST_FILE = re.compile(r"(?:^|[/_.-])(?:(?:unit|g)?test(?:s|ing)?|conftest|spec)(?:[/_.-]|$)|Tests?\.\w+$")
 _KEYWORDS = {
@@ -90,7 +90,7 @@ class Change:
         """The commit of the change that wrote the line, unless something since may have broken it."""
         if verdict.category not in (Category.CODE, Category.CONFIG) or not self._commits:
             return None
-        is_build = verdict.kind in _BUILD_KINDS
+        is_build = verdict.kind in kinds.BEFORE_TESTS
         if not is_build and (verdict.kind in _CHECK_KINDS or _TEST_FILE.search(path)):
             # A test's line only reveals a bug. Trials can prove the commit of a change that has only one.
             proven = verdict.confidence is Confidence.PROVEN and self._base and len(self._commits) == 1

@@ -17,9 +17,10 @@ from sgate.model.errors import InputError
 from sgate.model.log_excerpt import LogLine, LogWindow
 from sgate.model.run import Attempt
 from sgate.protocol.layout import AttemptDir
+from sgate.protocol.log_format import PREFIX_PATTERN
 
 LOGS_REMOVED = LogWindow(missing="sgate gc has removed this run's logs.")
-_STAMPED = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z) \[(.{0,200}?)\] ")
+_STAMPED = re.compile(PREFIX_PATTERN)
 _SEARCH_BUDGET_S = 0.12
 _BLOCK_BYTES = 4 << 20
 

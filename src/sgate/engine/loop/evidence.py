@@ -23,6 +23,7 @@ from sgate.model.run import Attempt
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol.blobs import Blobs
 from sgate.protocol.layout import AttemptDir
+from sgate.protocol.log_format import MEMORY_KILL_TAG
 from sgate.protocol.result import Cause
 from sgate.protocol.work import Work
 from sgate.source.trees import Tree
@@ -40,7 +41,9 @@ def gather_and_decide(context: RunContext, attempt: Attempt, seen: Observation) 
     """Look up each piece of evidence that the policy asks for, until it decides. This changes nothing."""
     cluster, now = context.state.jobs[attempt.job].cluster, context.clock()
     queued = next((job for job in seen.queue if job.number == attempt.job_id), None)
-    evidence = AttemptEvidence(cluster, now, seen.record, queued, _runner_saw_memory_kill(attempt))
+    steps = attempt.result.steps if attempt.result else ()
+    saw_kill = any(step.name == MEMORY_KILL_TAG and not step.passed for step in steps)
+    evidence = AttemptEvidence(cluster, now, seen.record, queued, saw_kill)
     while isinstance(decision := decide(attempt, evidence), Missing):
         evidence = _look_up(decision, context, attempt, evidence)
     return decision
@@ -73,14 +76,6 @@ def _look_up(
             with contextlib.suppress(SubmissionRefused, *UNAVAILABLE):
                 return replace(evidence, why_waiting=cluster.scheduler.explain_wait(job))
             return replace(evidence, why_waiting="")
-
-
-def _runner_saw_memory_kill(attempt: Attempt) -> bool:
-    if not attempt.result or all(step.passed for step in attempt.result.steps):
-        return False
-    from sgate.runner.limits.memory import KILL_TAG  # a run without failures never needs the runner's code
-
-    return any(step.name == KILL_TAG and not step.passed for step in attempt.result.steps)
 
 
 def _triage(context: RunContext, attempt: Attempt, evidence: AttemptEvidence) -> Verdict:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from sgate.protocol.log_format import CONTAINER_TAG
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Spec
 from sgate.runner.commands.launcher import Launcher
@@ -13,7 +14,6 @@ from sgate.runner.job_environment import Node
 from sgate.runner.spawn.container import ContainerEntry
 from sgate.runner.workspace.paths import Paths
 
-TAG = "container"
 CLEANUP_S = 30
 
 
@@ -39,13 +39,15 @@ class ContainerPool:
             if not answer.entry:
                 message = f"The image {image} could not be started on {node.name}: {answer.error}."
                 cause = Cause.CONFIG if answer.fix else Cause.CONTAINER
-                raise Failed(Failure(cause, TAG, message, nodes=(node.name,), fix=answer.fix))
+                raise Failed(Failure(cause, CONTAINER_TAG, message, nodes=(node.name,), fix=answer.fix))
             entries[node.name] = answer.entry
         return entries
 
     def _start(self, image: str, nodes: list[Node]) -> dict[str, ContainerReply]:
         request = self._container_spec(image)
-        running = self._launcher.start_node_task(TAG, "keep_container", request, nodes, cleanup_s=CLEANUP_S)
+        running = self._launcher.start_node_task(
+            CONTAINER_TAG, "keep_container", request, nodes, cleanup_s=CLEANUP_S
+        )
         self._launcher.supervisor.containers.append(running)
 
         def settled() -> bool:
@@ -53,7 +55,7 @@ class ContainerPool:
             answers = enumerate(running.answers(ContainerReply))
             return all(rank in running.exit_codes or (answer and answer.entry) for rank, answer in answers)
 
-        self._launcher.supervisor.wait(TAG, settled)
+        self._launcher.supervisor.wait(CONTAINER_TAG, settled)
         answers = [
             answer or ContainerReply(error="its holder ended") for answer in running.answers(ContainerReply)
         ]

@@ -7,6 +7,7 @@ import resource
 import time
 from collections.abc import Container
 
+from sgate.protocol.log_format import DIAGNOSTICS_TAG
 from sgate.protocol.result import Failure
 from sgate.runner.commands.launcher import Launcher
 from sgate.runner.commands.running import Running
@@ -14,7 +15,6 @@ from sgate.runner.diagnostics.report import DiagnosticRequest
 from sgate.runner.failure import CRASH_CODES
 from sgate.runner.job_environment import Node
 
-TAG = "diagnostics"
 MOST_NODES = 8
 
 
@@ -57,6 +57,6 @@ def _collect(
         budget_s=limits.diagnostics_s(),
     )
     with contextlib.suppress(OSError):
-        running = launcher.start_node_task(TAG, task, request, nodes)
+        running = launcher.start_node_task(DIAGNOSTICS_TAG, task, request, nodes)
         supervisor.loop.until(lambda: running.ended or limits.termination.signal, request.budget_s)
         supervisor.stop([running])

@@ -13,6 +13,8 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+from sgate.protocol.log_format import MEMORY_KILL_TAG
+
 _VERSIONS = (
     (1, r"^\d+:(?:\w+,)*memory(?:,\w+)*:(.*)", "sys/fs/cgroup/memory"),
     (2, r"^0::(.*)", "sys/fs/cgroup"),
@@ -20,7 +22,6 @@ _VERSIONS = (
 _LATE_S = 2
 
 
-KILL_TAG = "memory-kill"  # a step that is recorded only if there was one
 POLL_S = 0.25
 
 
@@ -43,7 +44,7 @@ def watch_memory() -> int:
         while not kills.seen() and not signal.sigtimedwait([signal.SIGTERM], POLL_S):
             pass
         if kills.seen_in_the_end():
-            print(KILL_TAG, flush=True)
+            print(MEMORY_KILL_TAG, flush=True)
     return 0
 
 

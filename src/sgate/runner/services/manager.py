@@ -6,6 +6,7 @@ import time
 from typing import Callable
 
 from sgate.protocol.durations import format_duration
+from sgate.protocol.log_format import SERVICE_TAG_PREFIX
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.work import Ready
 from sgate.runner.commands.command import Command
@@ -36,7 +37,7 @@ class ServiceManager:
         ready = service.ready
         watch = LogWatch(ready.log) if ready and ready.log is not None else None
         command = Command(
-            f"service:{name}",
+            SERVICE_TAG_PREFIX + name,
             service.run,
             service.env,
             service.image,
@@ -57,7 +58,7 @@ class ServiceManager:
         session.take_service_outputs()
 
     def restart(self, name: str) -> None:
-        self._session.supervisor.check(f"service:{name}")
+        self._session.supervisor.check(SERVICE_TAG_PREFIX + name)
         self._session.take_service_outputs()
         if name in self._running:
             self._session.supervisor.stop([self._running[name]])

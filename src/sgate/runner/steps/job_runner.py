@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Callable
 
+from sgate.protocol.log_format import SERVICE_TAG_PREFIX, TESTS_TAG
 from sgate.protocol.work import Step
 from sgate.runner import preflight
 from sgate.runner.commands.command import Command
@@ -21,7 +22,6 @@ from sgate.runner.workspace import artifacts, checkout
 if TYPE_CHECKING:
     from sgate.runner.services.manager import ServiceManager
 
-TESTS = "tests"
 TAIL_BYTES = 8192
 
 
@@ -52,7 +52,7 @@ class JobRunner:
         started = time.time()
         self.before_tests()
         if self._work.tests and not self._recorder.failure:
-            self._step(TESTS, self._run_tests)
+            self._step(TESTS_TAG, self._run_tests)
         self.after_tests()
         self.installed = installs.installed_file(self._session, started)
 
@@ -68,7 +68,7 @@ class JobRunner:
         self._read_junit = self._junit_reader() if self._work.junit else None
         for service in self._work.services:
             if not self._recorder.failure:
-                self._step(f"service:{service.name}", partial(self._services.start, service.name))
+                self._step(SERVICE_TAG_PREFIX + service.name, partial(self._services.start, service.name))
         for step in self._work.steps[: self._tests_at]:
             self._run_if_due(step)
 
@@ -85,7 +85,7 @@ class JobRunner:
         if self._work.services:
             self._services.close_logs()
         if self._read_junit:
-            self._recorder.guard(TESTS, self._read_junit)
+            self._recorder.guard(TESTS_TAG, self._read_junit)
         if self._work.artifacts:
             self._recorder.step(artifacts.TAG, self._keep_artifacts)
         if (failure := self._recorder.failure) and not self._work.tests:
@@ -111,7 +111,7 @@ class JobRunner:
     def _step(self, tag: str, action: Callable[[], None], always: bool = False) -> None:
         self._session.limits.may_use_margin = always
         was_passing = not self._recorder.failure
-        self._recorder.step(tag, action, "ready after" if tag.startswith("service:") else "passed in")
+        self._recorder.step(tag, action, "ready after" if tag.startswith(SERVICE_TAG_PREFIX) else "passed in")
         if was_passing and (failure := self._recorder.failure):
             from sgate.runner.diagnostics.collect import diagnose_exit
 

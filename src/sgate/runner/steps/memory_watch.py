@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from sgate.protocol.log_format import MEMORY_KILL_TAG
 from sgate.protocol.result import Cause, Failure
 from sgate.runner.failure import Failed
 from sgate.runner.limits import memory
-from sgate.runner.limits.memory import KILL_TAG, POLL_S, JobKills
+from sgate.runner.limits.memory import POLL_S, JobKills
 from sgate.runner.session import Session
 from sgate.runner.steps.recorder import StepRecorder
 
@@ -31,7 +32,7 @@ class MemoryWatch:
         if job and (others := session.allocation.nodes[1:]):
             # Slurm keeps the job's group on a node only while a step runs there.
             watchers = session.launcher.start_node_task(
-                KILL_TAG, "watch_memory", None, others, on_output=self._on_output
+                MEMORY_KILL_TAG, "watch_memory", None, others, on_output=self._on_output
             )
             session.supervisor.loop.until(
                 lambda: (
@@ -49,7 +50,7 @@ class MemoryWatch:
             self._job_kills.close()
             self._job_kills = None
         if self._nodes:
-            recorder.step(KILL_TAG, self._fail)
+            recorder.step(MEMORY_KILL_TAG, self._fail)
 
     def _poll(self) -> None:
         if self._job_kills and not self._job_kills.seen():
@@ -57,7 +58,7 @@ class MemoryWatch:
 
     def _on_output(self, rank: int, data: bytes) -> None:
         self._watching.add(rank)
-        if KILL_TAG.encode() in data:
+        if MEMORY_KILL_TAG.encode() in data:
             self._nodes.add(self._session.nodes[rank + 1])
 
     def _was_killed_in_shared_group(self) -> bool:
@@ -73,4 +74,4 @@ class MemoryWatch:
     def _fail(self) -> None:
         nodes = tuple(sorted(self._nodes))
         message = f"The kernel killed a process of this job for lack of memory, on {', '.join(nodes)}."
-        raise Failed(Failure(Cause.EXIT, KILL_TAG, message, nodes=nodes))
+        raise Failed(Failure(Cause.EXIT, MEMORY_KILL_TAG, message, nodes=nodes))

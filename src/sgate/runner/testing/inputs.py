@@ -12,6 +12,7 @@ from typing import Any
 from sgate.protocol.blobs import Blobs
 from sgate.protocol.files import text_as_saved
 from sgate.protocol.layout import WorkDir
+from sgate.protocol.log_format import TESTS_TAG
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.testing.records import TestSettings, TestSpec
 from sgate.runner.commands.command import Command
@@ -19,7 +20,6 @@ from sgate.runner.failure import Failed
 from sgate.runner.session import Session
 from sgate.runner.testing.backlog import Found
 from sgate.runner.testing.lists import ListEntry, parse_list
-from sgate.runner.testing.suite import TAG
 from sgate.runner.testing.waives import Waive, apply_waives, parse_waives, with_base
 
 
@@ -80,7 +80,7 @@ class TestInputs:
         if not name:
             return {}
         if not self._path(name).exists():
-            self._session.note(TAG, f"There is no durations file {name}; going on without it.")
+            self._session.note(TESTS_TAG, f"There is no durations file {name}; going on without it.")
             return {}
         try:
             durations = {
@@ -88,14 +88,16 @@ class TestInputs:
             }
         except (ValueError, TypeError, OverflowError, RecursionError) as error:
             message = f"{name} is not a JSON object from test to seconds: {error}."
-            raise Failed(Failure(Cause.CONFIG, TAG, message, fix="Write it again, or delete it.")) from error
+            raise Failed(
+                Failure(Cause.CONFIG, TESTS_TAG, message, fix="Write it again, or delete it.")
+            ) from error
         return {test: seconds for test, seconds in durations.items() if math.isfinite(seconds)}
 
     def _generated_list(self, script: str) -> str:
         output = self._session.exchange / "test-list"
         redirect = f"exec >{shlex.quote(self._session.inside(output))}"
-        if failure := self._session.run(Command(TAG, f"{redirect}\n{script}")).failure:
-            self._session.note(TAG, "The command of `tests.list` failed.")
+        if failure := self._session.run(Command(TESTS_TAG, f"{redirect}\n{script}")).failure:
+            self._session.note(TESTS_TAG, "The command of `tests.list` failed.")
             raise Failed(failure)
         return output.read_text("utf-8", "replace")
 
@@ -112,7 +114,7 @@ class TestInputs:
         except OSError as error:
             message = f"Cannot read {name}, which `tests.{key}` names: {error.strerror}."
             fix = "Give a path from the top of the workspace."
-            raise Failed(Failure(Cause.CONFIG, TAG, message, fix=fix)) from error
+            raise Failed(Failure(Cause.CONFIG, TESTS_TAG, message, fix=fix)) from error
 
     def _blob(self, digest: str | None, otherwise: Any) -> Any:
         blobs = Blobs(WorkDir(Path(self._session.spec.workdir)).blobs)

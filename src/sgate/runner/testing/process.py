@@ -10,13 +10,13 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from sgate.protocol.durations import format_duration
+from sgate.protocol.log_format import TESTS_TAG
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
 from sgate.runner.commands.command import Command, CommandResult
 from sgate.runner.failure import Failed, describe_exit
 from sgate.runner.session import Session
-from sgate.runner.testing.suite import TAG
 
 # A launcher does not say how many ranks it starts. Those that come later than this can still fail a test.
 RANKS_APPEAR_WITHIN_S = 10
@@ -152,17 +152,21 @@ class FrameworkProcess:
             return self._overdue is not None
 
         command = Command(
-            TAG, script, ranks=self._settings.ranks, mpi=self._settings.mpi, timeout_s=self.timeouts.left_s
+            TESTS_TAG,
+            script,
+            ranks=self._settings.ranks,
+            mpi=self._settings.mpi,
+            timeout_s=self.timeouts.left_s,
         )
         try:
             done = self._session.run(command, on_output, overdue)
             if done.exit_code in STOP_CODES:
                 self._session.pause(STOP_GRACE_S)
             if done.failure and done.failure.cause is Cause.STEP_TIMEOUT and not self._overdue:
-                raise Failed(Failure(Cause.TIME_LIMIT, TAG, "The experiment's budget is spent."))
+                raise Failed(Failure(Cause.TIME_LIMIT, TESTS_TAG, "The experiment's budget is spent."))
         except Failed:
             for test in self.tracker.running_s():
-                self._session.note(TAG, f"Stopped during {test}.")
+                self._session.note(TESTS_TAG, f"Stopped during {test}.")
             raise
         for rank in [rank for rank, rest in self._partial.items() if rest]:
             on_output(rank, b"\n")
@@ -213,7 +217,7 @@ class FrameworkProcess:
 
     def _blame(self, test: str, how: str, done: CommandResult, seconds: float = 0) -> None:
         sentence = f"The test process {how}." if test == PROCESS else f"The test {test} {how}."
-        self._session.note(TAG, sentence)
+        self._session.note(TESTS_TAG, sentence)
         message = "\n".join([sentence, *self._tail])
         kind = "hang" if done.exit_code is None else "crash"
         self._record([TestResult(test, TestStatus.FAILED, seconds, message, kind, signature=how)])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from sgate.protocol.log_format import TESTS_TAG
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.testing.queue import Queue
 from sgate.protocol.testing.records import TestReport, TestSettings, TestSpec
@@ -16,7 +17,6 @@ from sgate.runner.testing.frameworks.pytest import Pytest
 from sgate.runner.testing.inputs import TestInputs
 from sgate.runner.testing.report import name_failures, report_on
 from sgate.runner.testing.sharding.shard import Shard
-from sgate.runner.testing.suite import TAG
 
 
 def run_tests(session: Session) -> None:
@@ -28,7 +28,7 @@ def run_tests(session: Session) -> None:
     assert settings
     session.tests = TestReport()
     if Queue(session.folder.job).state().drained:
-        session.note(TAG, "No test is left for this shard.")
+        session.note(TESTS_TAG, "No test is left for this shard.")
         return
     inputs = TestInputs(session, settings, test_spec)
     framework = framework_for(session, settings, rerun=False)  # with a coverage threshold, all or none run
@@ -43,7 +43,9 @@ def _failure(session: Session, report: TestReport, last: Failure | None) -> Fail
     if report.fault and last and last.cause is Cause.SILENCE:
         return replace(last, message=report.fault)
     exit_code = (last.exit_code if last else None) or 1
-    return Failure(Cause.TESTS, TAG, report.fault or name_failures(report), exit_code, nodes=session.nodes)
+    return Failure(
+        Cause.TESTS, TESTS_TAG, report.fault or name_failures(report), exit_code, nodes=session.nodes
+    )
 
 
 def framework_for(session: Session, settings: TestSettings, *, rerun: bool) -> Framework:

@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 
-TAG = "tests"  # in the log
 SERIAL_LOCK = "the node"  # the lock of a test beside which no other may run
 
 

@@ -20,6 +20,7 @@ from sgate.engine.policy.experiments.record import (
     TrialsNeeded,
     diagnosed,
 )
+from sgate.model import kinds
 from sgate.model.experiments import Arm, Conclusion, ExperimentRequest, Investigation
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol.testing.records import BUDGET_SPENT, Comparison, Series, up_to
@@ -30,7 +31,7 @@ _ARM_ORDER = (Arm.SAME, Arm.BASE, Arm.PEER)
 _OPEN_TO_DOUBT = (Category.CODE, Category.PREEXISTING, Category.FLAKY, Category.TIMEOUT, Category.UNKNOWN)
 # A failed step of these kinds is not rerun. A runner that was lost or stopped left no message to compare
 # trials with, and the others fail the same way each time. Only users' signatures give the last two.
-_UNTRIED_KINDS = ("lost", "terminated", "compile", "link", "lint", "format", "syntax", "type-check")
+_UNTRIED_KINDS = ("lost", "terminated", *kinds.BEFORE_TESTS, "syntax", "type-check")
 
 
 def worth_trying(first: Verdict, failed_tests: bool) -> bool:

@@ -8,9 +8,10 @@ import hashlib
 import os
 from collections.abc import Collection, Iterator
 
+from sgate.protocol.log_format import TESTS_TAG
 from sgate.protocol.testing.queue import Queue
 from sgate.runner.session import Session
-from sgate.runner.testing.suite import SERIAL_LOCK, TAG
+from sgate.runner.testing.suite import SERIAL_LOCK
 
 TRY_EVERY_S = 0.2
 
@@ -39,7 +40,9 @@ def _locked(session: Session, name: str, mode: int) -> Iterator[None]:
     file = os.open(folder / hashlib.sha256(os.fsencode(name)).hexdigest()[:16], os.O_RDWR | os.O_CREAT, 0o600)
     try:
         if not _try(session, file, mode):
-            session.note(TAG, "Waiting for another shard on this node, for RUN_SERIAL or RESOURCE_LOCK.")
+            session.note(
+                TESTS_TAG, "Waiting for another shard on this node, for RUN_SERIAL or RESOURCE_LOCK."
+            )
             while not _try(session, file, mode):
                 session.pause(TRY_EVERY_S)
         yield
@@ -53,5 +56,5 @@ def _try(session: Session, file: int, mode: int) -> bool:
     except BlockingIOError:
         return False
     except OSError as error:
-        session.note(TAG, f"The work directory has no locks ({error.strerror}), so shards may overlap.")
+        session.note(TESTS_TAG, f"The work directory has no locks ({error.strerror}), so shards may overlap.")
     return True

@@ -6,6 +6,7 @@ from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 
+from sgate.protocol.log_format import TESTS_TAG
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.queue import BatchPlan, Queue
@@ -24,7 +25,7 @@ from sgate.runner.testing.sharding.splitting import (
     take_in_order,
     wait_for_head_start,
 )
-from sgate.runner.testing.suite import TAG, CollectedTest
+from sgate.runner.testing.suite import CollectedTest
 from sgate.runner.testing.waives import apply_waives
 from sgate.runner.workspace.rewind import Rewinder
 
@@ -80,7 +81,7 @@ class Shard:
                 f"The shards collected different tests: {len(differing)} differ, such as {differing[0]}."
             )
             fix = "Keep the tests' names free of random values, addresses and facts about the node."
-            raise Failed(Failure(Cause.TESTS, TAG, message, fix=fix))
+            raise Failed(Failure(Cause.TESTS, TESTS_TAG, message, fix=fix))
         self._waived = {result.test for result in self._plan.settled if result.status is TestStatus.WAIVED}
         self._isolated = found.listed.isolated
         plain = [case for case in found.cases if case.test in runnable and case.test not in self._waived]
@@ -109,7 +110,9 @@ class Shard:
         if self._skips.held and not self._is_whole_run_due():
             yield from self._replay_skips()
         if self._is_whole_run_due() and self._claim_whole_run():
-            self._session.note(TAG, "The suite has proved short, so it runs once more, whole and in order.")
+            self._session.note(
+                TESTS_TAG, "The suite has proved short, so it runs once more, whole and in order."
+            )
             tests = [test for test in self._order if test not in self._isolated or test in self._skips.held]
             yield from self._replay(tests)
         elif self._skips.held:
@@ -122,7 +125,9 @@ class Shard:
             self._store(list(self._skips.release().values()))
             return
         others = len(tests) - len(held)
-        self._session.note(TAG, f"Running {len(held)} skipped tests again, in order with {others} others.")
+        self._session.note(
+            TESTS_TAG, f"Running {len(held)} skipped tests again, in order with {others} others."
+        )
         yield from self._replay(tests)
 
     def _replay(self, tests: Sequence[str]) -> Iterator[Replay]:
@@ -196,7 +201,7 @@ class Shard:
         more = f" Nor do {len(sentences) - 1} more." if sentences[1:] else ""
         runner = self._settings.runner
         fix = f"Correct the list, or the arguments of `tests.{runner}` if they leave the test out."
-        return Failure(Cause.CONFIG, TAG, sentences[0] + more, fix=fix)
+        return Failure(Cause.CONFIG, TESTS_TAG, sentences[0] + more, fix=fix)
 
     def _nothing_to_run(self, found: Found) -> Failure:
         message, key = "No test was collected.", self._settings.runner
@@ -204,7 +209,7 @@ class Shard:
             message = f"No test can run; {skipped.test} is skipped: {skipped.skip}"
         elif found.cases:
             message, key = "The list names no test.", "list"
-        return Failure(Cause.CONFIG, TAG, message, fix=f"Check `tests.{key}`.")
+        return Failure(Cause.CONFIG, TESTS_TAG, message, fix=f"Check `tests.{key}`.")
 
     def _make_plan(self, found: Found) -> BatchPlan:
         """Settle the skipped, waived and reused tests, and cut the others into batches."""
@@ -241,6 +246,6 @@ class Shard:
 
     def _note_unmatched(self, sentences: Sequence[str]) -> None:
         for sentence in sentences[:UNMATCHED_SHOWN]:
-            self._session.note(TAG, sentence)
+            self._session.note(TESTS_TAG, sentence)
         if len(sentences) > UNMATCHED_SHOWN:
-            self._session.note(TAG, f"{len(sentences) - UNMATCHED_SHOWN} more entries match no test.")
+            self._session.note(TESTS_TAG, f"{len(sentences) - UNMATCHED_SHOWN} more entries match no test.")
