@@ -12,9 +12,8 @@ from sgate.engine.policy.attempt import (
     follow,
     unwanted_jobs,
 )
-from sgate.host.workdir import AttemptFiles
 from sgate.model.run import Attempt, Phase
-from sgate.protocol.result import Progress, Result
+from sgate.protocol.result import AttemptFiles, Progress, Result
 
 SENT = Attempt("j", 1, 100, phase=Phase.SENT, sent_at=100, waiting_since=100, job_ids=("7",))
 RUNNING = AttemptFiles(True, Progress("7", 101, ("n1",)))

@@ -9,7 +9,6 @@ import shutil
 import stat
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from sgate.host import ownership
@@ -99,21 +98,11 @@ def _files(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
                 yield path, path.lstat()
 
 
-@dataclass(frozen=True)
-class FullDisk:
-    """The size of a full file system, and of the workspace that was removed from it."""
-
-    workspace_bytes: int
-    total_bytes: int
-
-
-def relieve_if_full(folder: AttemptDir) -> FullDisk | None:
-    """If the work directory is full, remove this failed attempt's workspace, so that others can run."""
-    if not folder.root.is_absolute():  # it never got a folder
-        return None
+def measure_if_full(folder: AttemptDir) -> tuple[int, ...]:
+    """The bytes of the attempt's workspace and of its whole file system, if that is full. Else nothing."""
+    if not folder.root.is_absolute():  # the attempt never got a folder
+        return ()
     usage = shutil.disk_usage(folder.root)
     if usage.free > min(usage.total / 20, 1 << 30):
-        return None
-    taken = sum(status.st_size for _, status in _files(folder.workspace))
-    remove_tree(folder.workspace)
-    return FullDisk(taken, usage.total)
+        return ()
+    return sum(status.st_size for _, status in _files(folder.workspace)), usage.total

@@ -18,7 +18,7 @@ from sgate.protocol.environment import CLUSTER_ACCESS
 from sgate.protocol.files import list_folder, read_if_there, temporary_beside, write_atomically
 from sgate.protocol.layout import AttemptDir, WorkDir
 from sgate.protocol.private import is_open, make_folder
-from sgate.protocol.result import Progress, Result
+from sgate.protocol.result import AttemptFiles, Progress, Result
 from sgate.protocol.spec import Private, Spec
 
 BATCH_VARIABLES = ("PATH", "HOME", "USER", "LOGNAME", "LD_LIBRARY_PATH", *CLUSTER_ACCESS)
@@ -33,15 +33,6 @@ class HostInfo:
     python: str
     python_version: str
     architecture: str
-
-
-@dataclass(frozen=True)
-class AttemptFiles:
-    """What an attempt's folder shows: whether a runner has claimed it, its progress and its result."""
-
-    claimed: bool = False
-    progress: Progress | None = None
-    result: Result | None = None
 
 
 def describe(workdir: str) -> HostInfo:

@@ -83,3 +83,12 @@ class Result:
     memory_used_mb: int | None = None
     held_until: float | None = None  # the allocation is kept for `sgate shell`
     log_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class AttemptFiles:
+    """What an attempt's folder shows: whether a runner has claimed it, its progress and its result."""
+
+    claimed: bool = False
+    progress: Progress | None = None
+    result: Result | None = None

@@ -15,7 +15,7 @@ from sgate.engine.clusters import UNAVAILABLE
 from sgate.engine.loop.context import RunContext
 from sgate.engine.policy.attempt import Observation
 from sgate.engine.policy.verdict import AttemptEvidence, Decision, Missing, as_ended, decide, exit_code, known
-from sgate.host import full_disk, log_stream
+from sgate.host import cleanup, log_stream
 from sgate.model.errors import SgateError
 from sgate.model.failure_facts import Facts
 from sgate.model.job_id import JobId
@@ -67,7 +67,7 @@ def _look_up(
             return replace(evidence, scheduler_output="".join(ends))
         case Missing.FULL_DISK:
             with contextlib.suppress(OSError):
-                return replace(evidence, full_disk=cluster.call(full_disk.measure, folder))
+                return replace(evidence, full_disk=cluster.call(cleanup.measure_if_full, folder))
             return replace(evidence, full_disk=())
         case Missing.FAILED_NODES:
             return replace(evidence, failed_nodes=cluster.scheduler.failed_nodes(attempt.nodes))

@@ -14,10 +14,10 @@ from enum import Enum, auto
 
 from sgate.cluster.scheduler import AllocationStatus
 from sgate.engine.policy import verdict
-from sgate.host.workdir import AttemptFiles
 from sgate.model.job_id import JobId
 from sgate.model.run import Attempt, Phase, State
 from sgate.model.scheduler_state import SchedulerState
+from sgate.protocol.result import AttemptFiles
 
 DOUBT_S = 3  # how long a submission without an answer may take to show in the queue
 ID_TRUSTED_S = 120  # after that, a job that was seen may be forgotten and its id be another's
