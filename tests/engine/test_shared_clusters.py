@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sgate.engine.server.service import RunServer
 from sgate.engine.server.shared_clusters import QueryBatcher
-from sgate.engine.slots import Slots, shares
+from sgate.engine.slots import JobSlots, shares
 from sgate.host import commands
 from sgate.model.site import ClusterSettings, Site
 from sgate.store.home import Home
@@ -27,7 +27,7 @@ def test_shares_use_all_free_slots_and_favour_the_runs_with_fewest(free, held, w
 
 
 def test_a_large_run_leaves_the_next_slot_to_a_newcomer_unless_that_is_stuck():
-    slots = Slots()
+    slots = JobSlots()
     assert slots.grant(1, held=0, wanted=1000, most=4, now=0) == 4
     assert slots.grant(2, held=0, wanted=1, most=4, now=0) == 0
     slots.report(2, held=0)

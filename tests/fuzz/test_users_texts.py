@@ -16,7 +16,7 @@ from sgate.pipeline.globs import touches
 from sgate.pipeline.select import select
 from sgate.protocol import images
 from sgate.protocol.junit import write_junit
-from sgate.protocol.testing.merge import Merged
+from sgate.protocol.testing.merge import MergedResults
 from sgate.protocol.testing.records import TestResult, TestStatus
 from sgate.runner.testing import junit
 from sgate.runner.testing.lists import parse_list
@@ -67,7 +67,7 @@ def test_any_tests_name_can_be_listed_and_waived(test, minutes, reason):
 @given(st.lists(st.tuples(LINES, st.sampled_from(TestStatus), st.text() | LINES), max_size=3))
 def test_written_junit_is_xml_with_the_same_failures(folder, rows):
     outcomes = tuple(TestResult(test, status, message=said, signature=said) for test, status, said in rows)
-    read = junit._read(write_junit(folder, Merged(outcomes)), "junit.xml")
+    read = junit._read(write_junit(folder, MergedResults(outcomes)), "junit.xml")
     failed = [each.status in (TestStatus.FAILED, TestStatus.UNRUN) for each in outcomes]
     assert [each.status is TestStatus.FAILED for each in read] == failed
 

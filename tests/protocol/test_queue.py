@@ -5,7 +5,7 @@ import pytest
 
 from sgate.protocol.junit import write_junit
 from sgate.protocol.testing.journal import PROCESS
-from sgate.protocol.testing.merge import Course, Merged, merge
+from sgate.protocol.testing.merge import MergedResults, RunOrder, merge
 from sgate.protocol.testing.queue import BatchPlan, Queue
 from sgate.protocol.testing.records import TestResult, TestStatus
 
@@ -66,7 +66,7 @@ def test_a_line_cut_short_is_no_result(queue, tmp_path):
         file.write('{"test":"c","status":"pass')
     merged = merge(tmp_path)
     assert [each.status.value for each in merged.outcomes] == ["passed", "failed", "unrun", "unrun"]
-    assert merged.courses == (Course(1, (("a", "b"),)),)
+    assert merged.run_orders == (RunOrder(1, (("a", "b"),)),)
 
 
 def test_the_junit_file_holds_any_text_and_every_result(queue, tmp_path):
@@ -86,7 +86,7 @@ def test_the_junit_file_holds_any_text_and_every_result(queue, tmp_path):
     ],
 )
 def test_junit_names_are_the_frameworks_own(tmp_path, test, names):
-    case = ElementTree.parse(write_junit(tmp_path, Merged((TestResult(test, TestStatus.PASSED),)))).find(
-        ".//testcase"
-    )
+    case = ElementTree.parse(
+        write_junit(tmp_path, MergedResults((TestResult(test, TestStatus.PASSED),)))
+    ).find(".//testcase")
     assert (case.get("classname"), case.get("name")) == names

@@ -18,7 +18,7 @@ class Link:
         self._cross()
         if function is commands.run:
             answer = self._commands.run(args[0])
-            self._clock.note(f"> {args[0][0]} {answer.complaint if answer.returncode else ''}")
+            self._clock.note(f"> {args[0][0]} {answer.error_text if answer.returncode else ''}")
         elif function is workdir.install_runner:  # compiling it takes longer than a whole history
             answer = args[0].runners / "runner.pyz"
         else:

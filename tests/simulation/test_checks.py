@@ -72,7 +72,7 @@ BREAKS = {
         "node-failure",
         ledger.FAIR,
     ),
-    "max_jobs is ignored": ("engine.slots.Slots.grant", lambda *_: 99, "busy", ledger.BOUNDED),
+    "max_jobs is ignored": ("engine.slots.JobSlots.grant", lambda *_: 99, "busy", ledger.BOUNDED),
     "nothing is withdrawn": ("host.workdir.withdraw_attempt", lambda _: None, "cancel", ledger.SECRETS),
 }
 

@@ -22,7 +22,7 @@ from sgate.bot.intake.unanswered import GIVING_WAY_S
 from sgate.bot.requests.publish import publish_request
 from sgate.bot.requests.start import start_next
 from sgate.bot.workers import Workers
-from sgate.engine.server.outsider_account import Separation
+from sgate.engine.server.outsider_account import OutsiderAccountCheck
 from sgate.engine.server.service import RunServer
 from sgate.forge.api import RefusedError, open_forge
 from sgate.model.bot import FollowupKind
@@ -50,7 +50,7 @@ class Bot:
     def __init__(self, site: Site, home: Home) -> None:
         """Raises InputError if a token or secret is missing."""
         self._shared = BotResources(
-            site, home, RunServer(site, home, self._on_change, Separation(site, home))
+            site, home, RunServer(site, home, self._on_change, OutsiderAccountCheck(site, home))
         )
         self._repos = _repo_bots(self._shared)
         self._stack = contextlib.ExitStack()

@@ -58,7 +58,7 @@ def command(
         raise InputError("Give --json or --markdown, not both.")
     inputs = TriageInputs(cluster, baseline, junit or [], repo, base, signatures or [])
     if explain:
-        inputs.warn_without_model()
+        inputs.warn_without_llm()
 
     def show(log: str, verdict: Verdict, named: bool) -> None:
         if as_json:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sgate.cluster.cluster import Cluster
 from sgate.cluster.transport.interface import NoAnswer
-from sgate.engine.slots import Slots
+from sgate.engine.slots import JobSlots
 from sgate.model.run import Run
 from sgate.model.site import ClusterSettings, Site
 from sgate.site.load import choose_cluster
@@ -28,7 +28,7 @@ class Clusters:
         site: Site,
         home: Home,
         connect: Callable[[ClusterSettings], Cluster] | None = None,
-        slots: dict[str, Slots] | None = None,
+        slots: dict[str, JobSlots] | None = None,
         deadline_s: float | None = None,
     ) -> None:
         self.site, self._is_shared = site, connect is not None
@@ -44,9 +44,9 @@ class Clusters:
             self._open.setdefault(name, self._connect(settings))
         return self._open[name]
 
-    def slots(self, name: str) -> Slots:
+    def slots(self, name: str) -> JobSlots:
         """The share-out of this cluster's `max_jobs`."""
-        return self._slots.setdefault(name, Slots())
+        return self._slots.setdefault(name, JobSlots())
 
     def vacate(self, run_id: int) -> None:
         """Free a run's slots on every cluster."""

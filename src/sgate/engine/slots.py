@@ -11,7 +11,7 @@ from sgate.model.run import Attempt, Phase
 _DEMAND_LASTS_S = 5  # so that no slot is kept free for a run that is stuck on another cluster
 
 
-class Slots:
+class JobSlots:
     """Shares one cluster's `max_jobs` fairly among runs. A slot is one job in the scheduler's queue."""
 
     def __init__(self) -> None:

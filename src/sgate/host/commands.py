@@ -32,7 +32,7 @@ class Completed:
         return self.stdout.decode(errors="replace")
 
     @property
-    def complaint(self) -> str:
+    def error_text(self) -> str:
         """What to show if it failed: its error output, else its output, else its exit code."""
         return (self.stderr or self.stdout).decode(errors="replace").strip() or f"exit code {self.returncode}"
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sgate.lint.facts import LintFacts
-from sgate.lint.job import linted_jobs
+from sgate.lint.linted_job import linted_jobs
 from sgate.lint.registry import check_jobs, check_pipeline
 from sgate.lint.rules.secrets import secrets_in_script, secrets_in_text, secrets_in_values
 from sgate.lint.rules.shellcheck import shellcheck

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from sgate.lint.facts import Sample
-from sgate.lint.job import LintedJob
+from sgate.lint.linted_job import LintedJob
 from sgate.lint.rules import devices, parallel
 from sgate.lint.rules.accounts import check_accounts
 from sgate.lint.rules.description import check_description

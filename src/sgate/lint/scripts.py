@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from sgate.lint.job import JobScript, LintedJob
+from sgate.lint.linted_job import JobScript, LintedJob
 from sgate.lint.registry import check_env, check_script
 from sgate.lint.rules import devices
 from sgate.lint.rules.variables import IB_VARIABLES, SGATE_VARIABLES

@@ -11,7 +11,7 @@ from enum import Enum
 
 from sgate.model.verdict import Verdict
 from sgate.protocol.codec import stored_as
-from sgate.protocol.testing.merge import Course
+from sgate.protocol.testing.merge import RunOrder
 from sgate.protocol.testing.records import Comparison, Series, TestReport, TestResult
 
 
@@ -91,7 +91,7 @@ class Investigation:
     attempt: int  # the one that `first` is about
     nodes: tuple[str, ...]  # that attempt's
     failed: tuple[TestResult, ...] = ()  # from `tests`; empty when a plain step failed
-    courses: tuple[Course, ...] = ()  # the tests that each attempt ran, in order
+    run_orders: tuple[RunOrder, ...] = ()  # the tests that each attempt ran, in order
     seconds: dict[str, float] = field(default_factory=dict)  # what each test took
     symptom: str = ""  # of a plain step's failure
     named: tuple[str, ...] = ()  # the failed tests in a plain step's JUnit files

@@ -16,7 +16,7 @@ from sgate.protocol.files import write_atomically
 from sgate.protocol.testing.records import TestResult, TestStatus
 
 if TYPE_CHECKING:
-    from sgate.protocol.testing.merge import Merged
+    from sgate.protocol.testing.merge import MergedResults
 
 _SUITES = ("testsuites", "testsuite")
 # CTest counts these as failures, but writes them as skips.
@@ -60,7 +60,7 @@ def read_cases(file: BinaryIO) -> list[Element]:
     return [element for event, element in _parse(file) if event == "start" and element.tag == "testcase"]
 
 
-def write_junit(job: Path, merged: Merged, excused: Mapping[str, str] | None = None) -> Path:
+def write_junit(job: Path, merged: MergedResults, excused: Mapping[str, str] | None = None) -> Path:
     """Write a job's merged results to `junit.xml` in its folder, and return that path.
 
     `excused` gives the reason for each failed test that experiments cleared.

@@ -111,11 +111,11 @@ def _node(cluster: Cluster, partitions: list[str]) -> DoctorCheck:
     answer = cluster.call(commands.run, [*argv, "bash", "-c", script], timeout_s=_NODE_TIMEOUT_S + 40)
     node = answer.text.partition("sgate-node ")[2].partition("\n")[0]
     if not node:
-        return DoctorCheck("node", "warning", f"not checked, since no node could be had: {answer.complaint}")
+        return DoctorCheck("node", "warning", f"not checked, since no node could be had: {answer.error_text}")
     if answer.returncode:
         fix = "It needs Python 3.9 or newer (`python`), and must see the same `workdir` as the login node."
         return DoctorCheck(
-            "node", "failed", f"{node} cannot start the runner: {answer.complaint.splitlines()[0]}. {fix}"
+            "node", "failed", f"{node} cannot start the runner: {answer.error_text.splitlines()[0]}. {fix}"
         )
     return DoctorCheck("node", "ok", f"{node} starts the runner from the work directory")
 

@@ -6,7 +6,7 @@ from sgate.engine.policy.experiments.decide import worth_trying
 from sgate.model.experiments import Investigation
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.testing.records import TestResult, TestStatus, Trial
-from sgate.runner.experiments.schedule import Obstacle
+from sgate.runner.experiments.schedule import CannotRunTrials
 from tests.engine.experiments.world import HOME, Run, World, bad_node, broken_base, flake, race, regression
 
 FIRST = Verdict(Category.UNKNOWN, "exit", Confidence.LOW, "It failed.", step="check")
@@ -64,7 +64,7 @@ def test_tests_that_fail_only_in_the_whole_step_are_polluted():
 
 def test_trials_that_the_cluster_spoils_prove_nothing():
     def spoilt(run):
-        raise Obstacle("the image could not be started")
+        raise CannotRunTrials("the image could not be started")
 
     world = Steps({}, step=spoilt)
     verdict = world.verdict()

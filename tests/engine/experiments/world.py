@@ -9,7 +9,7 @@ from sgate.model.experiments import Arm, Conclusion, Experiment, Investigation, 
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.testing import records
 from sgate.protocol.testing.journal import PROCESS
-from sgate.protocol.testing.merge import Course
+from sgate.protocol.testing.merge import RunOrder
 from sgate.protocol.testing.records import TestResult, TestStatus, Trial, up_to
 from sgate.runner.experiments.schedule import OutOfTime, Schedule
 
@@ -147,7 +147,7 @@ class World:
             1,
             (HOME,),
             failed,
-            (Course(1, (self.shard,), (HOME,)),),
+            (RunOrder(1, (self.shard,), (HOME,)),),
             dict.fromkeys(self.shard, self.test_s),
             has_base=self.has_base,
             base_error=self.obstacles.get(Arm.BASE),

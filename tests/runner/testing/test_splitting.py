@@ -36,7 +36,7 @@ def with_first_batch_elsewhere(job, *batches):
 def test_a_test_that_skips_itself_in_another_shard_gets_its_chance(attempts):
     job = Job(attempts, {"test_a.py": PEER}, tests={"shards": 2})
     assert with_first_batch_elsewhere(job, (CONNECT, BETWEEN), (SEND,)).run().tests.failed == (SEND,)
-    assert job.merged().courses[0].processes == ((CONNECT, BETWEEN, SEND),)
+    assert job.merged().run_orders[0].processes == ((CONNECT, BETWEEN, SEND),)
 
 
 @pytest.mark.parametrize(
@@ -280,6 +280,6 @@ def test_a_shard_without_tests_need_not_end_well(attempts):
 def test_no_later_test_cleans_up_after_tests_that_failed_together(attempts):
     leak = "state.append(1); __import__('atexit').register(lambda: state and os._exit(3))"
     job = pair(attempts, "state.clear()", leak)
-    spec = job.split(FIRST, SECOND, scenes=job.blob([[SECOND]]))
+    spec = job.split(FIRST, SECOND, failed_processes=job.blob([[SECOND]]))
     assert "after its last test" in job.run(spec).tests.fault
     assert job.statuses() == {"test_first": "passed", "test_second": "passed"}

@@ -74,7 +74,7 @@ class TriageInputs:
         )
         return str(log), self._with_source_and_history(verdict)
 
-    def warn_without_model(self) -> None:
+    def warn_without_llm(self) -> None:
         """Warn if the site file names no LLM.
 
         It is no error, so that one script can serve sites with and without one.

@@ -31,8 +31,8 @@ def inspect_job(transport: Transport, job_id: str) -> tuple[Facts, list[Path]]:
         raise InputError("Slurm's commands are not on PATH. Load them, or name a cluster with --cluster.")
     fields = _shown_fields(shown.text) or _recorded_fields(transport, record.id if record else job_id)
     if not fields:
-        if not re.search(r"Invalid job id|Job \S+ not found", shown.complaint):
-            raise NoAnswer(f"Slurm does not answer: {shown.complaint}")
+        if not re.search(r"Invalid job id|Job \S+ not found", shown.error_text):
+            raise NoAnswer(f"Slurm does not answer: {shown.error_text}")
         raise InputError(
             f"Slurm has no record of job {job_id}. If its log is still there, give that instead."
         )

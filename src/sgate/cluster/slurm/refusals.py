@@ -28,7 +28,7 @@ _NOT_NOW = re.compile(r"Required (partition|node) not available|not available no
 
 def refusal(answer: Completed) -> SubmissionRefused | NoAnswer:
     """The exception that a failed sbatch call stands for."""
-    lines = (line.removeprefix("sbatch: ").removeprefix("error: ") for line in answer.complaint.splitlines())
+    lines = (line.removeprefix("sbatch: ").removeprefix("error: ") for line in answer.error_text.splitlines())
     said = "; ".join(line for line in lines if line.strip() and not line.startswith('Try "'))
     if answer.returncode == NOT_FOUND:
         fix = "Load Slurm's tools, name a login node with `ssh` in the site file, or use --cluster local."

@@ -85,14 +85,14 @@ class Slurm:
         argv = ["sbatch", "--parsable", *script.all_options(submission, launch)]
         text = self.script(submission, launch).encode()
         answer = self._run(argv, text)
-        if answer.returncode and _EXPORT_FILE_FAILS.search(answer.complaint):
+        if answer.returncode and _EXPORT_FILE_FAILS.search(answer.error_text):
             argv = [word for word in argv if not word.startswith("--export-file=")]
             answer = self._transport.call(commands.run, argv, text, only=[*BATCH_VARIABLES, *LOGIN_ACCESS])
         if answer.returncode:
             raise self._refusal(answer, submission)
         ids = _JOB_ID.findall(answer.text)
         if not ids:
-            raise NoAnswer(f"sbatch printed no job id: {answer.complaint}")
+            raise NoAnswer(f"sbatch printed no job id: {answer.error_text}")
         number, cluster = ids[-1]
         return str(JobId(number, cluster if cluster and cluster != self.identity else ""))
 
@@ -111,10 +111,10 @@ class Slurm:
             )
             if not answer.returncode:
                 jobs += _of_cluster(name, records.parse_accounting(answer.text))
-            elif _NO_ACCOUNTS.search(answer.complaint):
+            elif _NO_ACCOUNTS.search(answer.error_text):
                 self.keeps_accounts = False
             else:
-                raise AccountingDown(answer.complaint.splitlines()[-1])
+                raise AccountingDown(answer.error_text.splitlines()[-1])
         return jobs
 
     def cancel(self, jobs: list[AllocationStatus]) -> None:
@@ -221,7 +221,7 @@ class Slurm:
 
 def _text(answer: commands.Completed) -> str:
     if answer.returncode:
-        raise NoAnswer(answer.complaint.splitlines()[-1])
+        raise NoAnswer(answer.error_text.splitlines()[-1])
     return answer.text
 
 

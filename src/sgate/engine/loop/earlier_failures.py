@@ -11,11 +11,11 @@ from sgate.engine.policy.verdict import known
 from sgate.model.run import JobRun, Run, State
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol.testing.journal import PROCESS
-from sgate.protocol.testing.merge import Merged
+from sgate.protocol.testing.merge import MergedResults
 from sgate.protocol.testing.records import TestStatus
 
 
-def tests_not_rerun(context: RunContext, job: JobRun, merged: Merged) -> tuple[str, ...]:
+def tests_not_rerun(context: RunContext, job: JobRun, merged: MergedResults) -> tuple[str, ...]:
     """The tests that failed in an earlier run or a retried attempt, and were skipped or not run this time."""
     failed = set() if job.for_base else _failed_earlier(context, job)
     for attempt in context.state.attempts[job.name]:
@@ -27,7 +27,7 @@ def tests_not_rerun(context: RunContext, job: JobRun, merged: Merged) -> tuple[s
     return tuple(sorted(failed.difference(answered, [PROCESS])))
 
 
-def not_rerun_verdict(job: JobRun, not_rerun: Sequence[str], merged: Merged) -> Verdict | None:
+def not_rerun_verdict(job: JobRun, not_rerun: Sequence[str], merged: MergedResults) -> Verdict | None:
     """The verdict that fails a job which would otherwise pass, if it left such a test out."""
     if not job.definition.work.tests:
         # A JUnit file also names what is no test, such as a module that did not load. That goes once fixed.

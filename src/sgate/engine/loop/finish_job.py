@@ -22,7 +22,7 @@ from sgate.model.errors import SgateError
 from sgate.model.experiments import Conclusion
 from sgate.model.run import Attempt, JobRun, Run, State, TestRecord, TestSummary
 from sgate.model.verdict import Verdict
-from sgate.protocol.testing.merge import Merged, merge
+from sgate.protocol.testing.merge import MergedResults, merge
 from sgate.protocol.testing.records import TestStatus
 from sgate.store.home import Home
 from sgate.store.store import Store
@@ -68,7 +68,7 @@ def finish_job(context: RunContext, investigator: Investigator, job: JobRun, mov
     context.state.put_job(job)
 
 
-def _merged_results(context: RunContext, job: JobRun, attempts: Sequence[Attempt]) -> Merged | None:
+def _merged_results(context: RunContext, job: JobRun, attempts: Sequence[Attempt]) -> MergedResults | None:
     """The test results of all the job's attempts. None if it has no tests, or never ran."""
     work = job.definition.work
     if not (work.tests or work.junit) or not any(attempt.job_id for attempt in attempts):
@@ -77,7 +77,7 @@ def _merged_results(context: RunContext, job: JobRun, attempts: Sequence[Attempt
 
 
 def _record_results(
-    context: RunContext, job: JobRun, merged: Merged, conclusion: Conclusion | None
+    context: RunContext, job: JobRun, merged: MergedResults, conclusion: Conclusion | None
 ) -> JobRun:
     """Store the tests' results in the history, write the JUnit file, and sum them up in the job.
 
@@ -128,10 +128,10 @@ def _record_results(
     return replace(job, tests=replace(summary, junit=str(path)))
 
 
-def _tests_after(merged: Merged, failed: Collection[str]) -> Iterator[str]:
+def _tests_after(merged: MergedResults, failed: Collection[str]) -> Iterator[str]:
     """The tests from the first failed one on, in each shard. Once that one is fixed, it may break them."""
-    for course in merged.courses:
-        tests = itertools.chain.from_iterable(course.processes)
+    for run_order in merged.run_orders:
+        tests = itertools.chain.from_iterable(run_order.processes)
         yield from itertools.dropwhile(lambda test: test not in failed, tests)
 
 

@@ -264,7 +264,7 @@ def _test_spec(context: RunContext, attempt: Attempt, job: Job) -> TestSpec | No
     return TestSpec(
         durations=as_blob(context.store.tests.durations(run.history_name, attempt.job)),
         reused=as_blob(reusable_tests(context, job_run)),
-        scenes=as_blob(earlier_failed_processes(context, job_run)),
+        failed_processes=as_blob(earlier_failed_processes(context, job_run)),
         waives_at_tip=run.base.waives_at_tip.get(waives) if run.base else None,
         waives_at_merge_base=run.base.waives_at_merge_base.get(waives) if run.base else None,
     )

@@ -13,10 +13,10 @@ from sgate.model.verdict import Category, Verdict
 
 
 @dataclass(frozen=True)
-class Outlook:
+class JobForecast:
     """What would be submitted for a job, and what the scheduler says to that."""
 
-    requests: tuple[Submission, ...] = ()
+    submissions: tuple[Submission, ...] = ()
     forecast: Forecast = Forecast()  # noqa: RUF009
     objection: Verdict | None = None  # `config` if the job can never start
     refusals: tuple[str, ...] = ()  # of some submissions, where another was accepted
@@ -27,31 +27,31 @@ class Forecaster:
 
     def __init__(self, clusters: Clusters) -> None:
         self._clusters = clusters
-        self._known: dict[object, Outlook] = {}
-        self._silent: dict[str, Outlook] = {}
+        self._known: dict[object, JobForecast] = {}
+        self._silent: dict[str, JobForecast] = {}
         self._answers: dict[tuple[str, Submission], Forecast | SubmissionRefused] = {}
 
-    def outlook(self, job: JobRun) -> Outlook:
+    def outlook(self, job: JobRun) -> JobForecast:
         key = (job.cluster, job.definition.resources, own_limit_s(job.definition), job.definition.lock)
         if key not in self._known:
             self._known[key] = self._silent.get(job.cluster) or self._ask(job)
         return self._known[key]
 
-    def _ask(self, job: JobRun) -> Outlook:
+    def _ask(self, job: JobRun) -> JobForecast:
         try:
             submissions = self._clusters[job.cluster].scheduler.place(job.definition, NodeConstraints())
             answers = [self._answer(job.cluster, each) for each in submissions]
         except SubmissionRefused as refusal:
-            return Outlook(objection=verdict.refused(refusal))
+            return JobForecast(objection=verdict.refused(refusal))
         except UNAVAILABLE as error:
-            self._silent[job.cluster] = Outlook(objection=unavailable(job.cluster, error))
+            self._silent[job.cluster] = JobForecast(objection=unavailable(job.cluster, error))
             return self._silent[job.cluster]
         refusals = [answer for answer in answers if isinstance(answer, SubmissionRefused)]
         if forecasts := [answer for answer in answers if isinstance(answer, Forecast)]:
             soonest = min(forecasts, key=lambda each: each.starts_at or float("inf"))
-            return Outlook(submissions, soonest, refusals=tuple(map(str, refusals)))
+            return JobForecast(submissions, soonest, refusals=tuple(map(str, refusals)))
         mildest = min(refusals, key=lambda each: each.category is Category.CONFIG)
-        return Outlook(submissions, objection=verdict.refused(mildest))
+        return JobForecast(submissions, objection=verdict.refused(mildest))
 
     def _answer(self, cluster: str, submission: Submission) -> Forecast | SubmissionRefused:
         key = (cluster, replace(submission, lock=None))  # a lock is no part of the question

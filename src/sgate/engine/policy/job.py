@@ -13,7 +13,7 @@ from sgate.model.run import Attempt, JobRun, Purpose, State
 from sgate.model.scheduler_state import SchedulerState
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol.result import Cause
-from sgate.protocol.testing.merge import Merged
+from sgate.protocol.testing.merge import MergedResults
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def only_tests_failed(job: JobRun, attempt: Attempt) -> bool:
 
 
 def with_test_results(
-    job: JobRun, attempts: Sequence[Attempt], move: Settle, merged: Merged | None
+    job: JobRun, attempts: Sequence[Attempt], move: Settle, merged: MergedResults | None
 ) -> tuple[State, Attempt | None, Verdict | None]:
     """A job's state, decisive attempt and verdict before experiments.
 

@@ -12,7 +12,7 @@ from sgate.model.scheduler_state import SchedulerState
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.durations import format_duration
 from sgate.protocol.result import Cause, Failure
-from sgate.protocol.testing.merge import Merged, why_none_passed
+from sgate.protocol.testing.merge import MergedResults, why_none_passed
 from sgate.protocol.testing.records import TestStatus
 from sgate.triage.fingerprints import fingerprint
 
@@ -264,7 +264,7 @@ def run_timeout(limit_s: float, had_started: bool) -> Verdict:
     return known(category, kind, summary, fix)
 
 
-def incomplete_verdict(merged: Merged | None) -> Verdict:
+def incomplete_verdict(merged: MergedResults | None) -> Verdict:
     """The verdict for a job with tests that has no failed shard, and yet has not earned a pass."""
     if merged and merged.complete and not merged.having(TestStatus.FAILED):
         fix = "Give the job what its tests need, or mend what makes them skip. To leave it out, pause it."

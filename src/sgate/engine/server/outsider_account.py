@@ -20,7 +20,7 @@ _START_TIMEOUT_S = 15
 log = logging.getLogger("sgate.runs")
 
 
-class Separation:
+class OutsiderAccountCheck:
     """Checks that each `outsiders_cluster` is separate from the server and the trusted clusters."""
 
     def __init__(self, site: Site, home: Home) -> None:

@@ -18,7 +18,7 @@ from sgate.engine.logs.follow import LogFollower
 from sgate.engine.loop.driver import Driver
 from sgate.engine.plan.create import refuse_impossible_jobs
 from sgate.engine.policy.verdict import known
-from sgate.engine.server.outsider_account import AccountNotSeparate, Separation
+from sgate.engine.server.outsider_account import AccountNotSeparate, OutsiderAccountCheck
 from sgate.engine.server.shared_clusters import SharedClusters
 from sgate.host import workdir
 from sgate.model.errors import InputError, SgateError
@@ -50,7 +50,7 @@ class RunThread:
         lease: BinaryIO | None,
         on_change: Callable[[int], None],
         count_runs: Callable[[], int],
-        account_check: Separation | None,
+        account_check: OutsiderAccountCheck | None,
     ) -> None:
         self._pool, self._run_id, self._lease = pool, run_id, lease
         self._on_change, self._count_runs, self._account_check = on_change, count_runs, account_check

@@ -12,7 +12,7 @@ from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.engine.debug import release
 from sgate.engine.plan.create import create_run
 from sgate.engine.plan.plan import Options, Plan, make_plan
-from sgate.engine.server.outsider_account import Separation
+from sgate.engine.server.outsider_account import OutsiderAccountCheck
 from sgate.engine.server.run_thread import RunThread
 from sgate.engine.server.shared_clusters import SharedClusters
 from sgate.engine.slots import jobs_in_queue
@@ -38,7 +38,7 @@ class RunServer:
         site: Site,
         home: Home,
         on_change: Callable[[int], None],
-        account_check: Separation | None = None,
+        account_check: OutsiderAccountCheck | None = None,
     ) -> None:
         """`on_change` is called with a run's id, from its thread, whenever the run has changed.
 

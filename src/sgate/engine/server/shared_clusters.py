@@ -12,7 +12,7 @@ from sgate.cluster.cluster import Cluster
 from sgate.cluster.scheduler import AllocationStatus, NodeConstraints, Scheduler, Submission, own_limit_s
 from sgate.cluster.transport.interface import T
 from sgate.engine.clusters import Clusters
-from sgate.engine.slots import Slots
+from sgate.engine.slots import JobSlots
 from sgate.model.job import Job
 from sgate.model.site import ClusterSettings, Site
 from sgate.protocol import codec
@@ -28,7 +28,7 @@ class SharedClusters:
     def __init__(self, site: Site, home: Home, deadline_s: float | None = None) -> None:
         self.site, self.home, self._deadline_s = site, home, deadline_s
         self._clusters: dict[str, Cluster] = {}  # by settings
-        self._slots: dict[str, Slots] = {}
+        self._slots: dict[str, JobSlots] = {}
 
     def for_one_run(self) -> Clusters:
         """A new view of the clusters. Each run needs its own, since `Clusters.adopt` changes it."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from sgate.lint.facts import Accounts
-from sgate.lint.job import LintedJob
+from sgate.lint.linted_job import LintedJob
 from sgate.model.finding import Finding, Severity
 from sgate.model.suggestions import suggest
 

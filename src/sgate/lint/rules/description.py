@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from sgate.lint.job import LintedJob
+from sgate.lint.linted_job import LintedJob
 from sgate.lint.shell.script import script_at
 from sgate.model.finding import Finding, Severity
 from sgate.yamlfile.node import YamlNode

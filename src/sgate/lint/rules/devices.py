@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from sgate.lint.job import JobScript, LintedJob
+from sgate.lint.linted_job import JobScript, LintedJob
 from sgate.lint.shell.commands import ShellCommand, commands_of
 from sgate.lint.shell.script import Script, ScriptContext
 from sgate.lint.shell.syntax import ancestors

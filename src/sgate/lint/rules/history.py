@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sgate.cluster.scheduler import margin_s
 from sgate.lint.facts import Sample
-from sgate.lint.job import LintedJob
+from sgate.lint.linted_job import LintedJob
 from sgate.lint.rules.time_budget import rounded_up, with_margin
 from sgate.model.finding import Finding, Severity
 from sgate.model.job import Job

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from sgate.cluster.scheduler import NodeConstraints, SubmissionRefused
 from sgate.cluster.slurm.placement import TOO_LARGE, place
-from sgate.lint.job import LintedJob
+from sgate.lint.linted_job import LintedJob
 from sgate.lint.shell.commands import commands_of
 from sgate.model.finding import Finding, Severity
 from sgate.model.job import Job, Resources

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from sgate.cluster.scheduler import LONGEST_MARGIN_S, margin_s, own_limit_s
-from sgate.lint.job import LintedJob
+from sgate.lint.linted_job import LintedJob
 from sgate.model.finding import Finding, Severity
 from sgate.protocol.durations import format_duration
 

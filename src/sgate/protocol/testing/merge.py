@@ -16,7 +16,7 @@ REASON_CHARS = 200
 
 
 @dataclass(frozen=True)
-class Course:
+class RunOrder:
     """The order in which an attempt ran its tests, process by process, so that a trial can repeat it."""
 
     attempt: int
@@ -25,13 +25,13 @@ class Course:
 
 
 @dataclass(frozen=True)
-class Merged:
+class MergedResults:
     """The test results of a whole job, from all its attempts."""
 
     outcomes: tuple[TestResult, ...] = ()  # one for each test, sorted by name
     faults: tuple[TestResult, ...] = ()  # the results of processes that failed outside any test
     unreusable: tuple[str, ...] = ()  # the tests that passed in those processes
-    courses: tuple[Course, ...] = ()  # of every attempt, if any test failed
+    run_orders: tuple[RunOrder, ...] = ()  # of every attempt, if any test failed
     unmatched: tuple[str, ...] = ()  # a sentence for each waive that names no test
 
     def having(self, status: TestStatus) -> tuple[TestResult, ...]:
@@ -49,7 +49,7 @@ class Merged:
         return self.complete and any_passed and not self.having(TestStatus.FAILED)
 
 
-def merge(job: Path) -> Merged:
+def merge(job: Path) -> MergedResults:
     """Read and merge the results in a job's folder. A planned test without a result is `UNRUN`.
 
     For a job with `junit` and no `tests`, only the last attempt that has results counts.
@@ -62,7 +62,7 @@ def merge(job: Path) -> Merged:
         by_test.update((result.test, result) for result in plan.settled)
     faults: list[TestResult] = []
     unreusable: list[str] = []
-    courses: list[Course] = []
+    run_orders: list[RunOrder] = []
     for attempt in queue.attempts() if plan else queue.attempts()[-1:]:
         journal = queue.outcomes(attempt)
         faults += (result for result in journal if result.test == PROCESS)
@@ -71,13 +71,13 @@ def merge(job: Path) -> Merged:
             by_test[result.test] = prevailing(by_test.get(result.test, result), result)
         unreusable += {each.test for each in results} - {each.test for each in trusted_results(journal)}
         if results:
-            courses.append(Course(attempt, _by_process(results), results[0].nodes))
+            run_orders.append(RunOrder(attempt, _by_process(results), results[0].nodes))
     any_failed = any(result.status is TestStatus.FAILED for result in by_test.values())
-    return Merged(
+    return MergedResults(
         tuple(by_test[test] for test in sorted(by_test)),
         tuple(faults),
         tuple(sorted(unreusable)),
-        tuple(courses) if any_failed else (),
+        tuple(run_orders) if any_failed else (),
         plan.unmatched if plan else (),
     )
 

@@ -114,7 +114,8 @@ class TestSpec:
 
     durations: str | None = None  # a blob: a JSON object from test to seconds
     reused: str | None = None  # a blob: a JSON list of the tests to leave out
-    scenes: str | None = None  # a blob: a JSON list of the tests of each process that failed on this source
+    # A blob: a JSON list of the tests of each process that failed on this source.
+    failed_processes: str | None = field(default=None, metadata=stored_as("scenes"))
     waives_at_tip: str | None = None  # the file's text on the base branch; None without a base
     waives_at_merge_base: str | None = None
     experiment: bool = False  # its results are not the job's

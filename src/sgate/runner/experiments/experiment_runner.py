@@ -17,7 +17,7 @@ from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.queue import Queue
 from sgate.protocol.testing.records import Series, TestResult, TestStatus, Trial
 from sgate.runner.experiments.contamination import ContaminationCheck
-from sgate.runner.experiments.schedule import Contaminated, Obstacle, OutOfTime, Schedule
+from sgate.runner.experiments.schedule import CannotRunTrials, Contaminated, OutOfTime, Schedule
 from sgate.runner.experiments.trials import TestTrials, step_result
 from sgate.runner.failure import Failed
 from sgate.runner.processes import descendants
@@ -99,7 +99,7 @@ class ExperimentRunner:
         except Failed as stop:
             self._tear_down()
             raise _exception_for(stop.failure) from None
-        except Obstacle:
+        except CannotRunTrials:
             self._tear_down()
             raise
         if not left_behind:
@@ -145,7 +145,7 @@ class ExperimentRunner:
         """The spec of the series' side, without the parts that a trial does not need."""
         spec = self._session.spec.base if series.at_base else self._session.spec
         if not spec or bool(spec.work.tests) != bool(self._session.spec.work.tests):
-            raise Obstacle("the base's job is of another kind")
+            raise CannotRunTrials("the base's job is of another kind")
         if spec.work.tests:
             return replace(spec, work=replace(spec.work, artifacts=(), junit=()), tests=self._test_spec)
         env = {} if series.whole or not _named(series) else {"SGATE_FAILED_TESTS": "\n".join(_named(series))}
@@ -262,4 +262,4 @@ def _exception_for(failure: Failure) -> Exception:
     """What the schedule is told about a failure that is not a trial's result."""
     if failure.cause is Cause.TIME_LIMIT:
         return OutOfTime()
-    return Failed(failure) if failure.cause is Cause.TERMINATED else Obstacle(failure.message)
+    return Failed(failure) if failure.cause is Cause.TERMINATED else CannotRunTrials(failure.message)

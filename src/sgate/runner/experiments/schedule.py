@@ -30,11 +30,11 @@ BESIDE = "in another test's trials"  # the setting of a side failure; no series 
 _HANG_FACTOR, _HANG_SLACK_S = 10, 10
 
 
-class Obstacle(Exception):
+class CannotRunTrials(Exception):
     """One side cannot run any more trials. The message is a phrase that says why."""
 
 
-class Contaminated(Obstacle):
+class Contaminated(CannotRunTrials):
     """One side ran code that is not its own, so its earlier trials do not count either."""
 
 
@@ -50,7 +50,7 @@ class TrialRunner(Protocol):
     def now(self) -> float: ...
 
     def trial(self, series: Series, judged: Sequence[str]) -> list[Trial]:
-        """Runs one trial of the tests `judged`. Raises `Obstacle` or `OutOfTime`."""
+        """Runs one trial of the tests `judged`. Raises `CannotRunTrials` or `OutOfTime`."""
 
 
 class Schedule:
@@ -168,7 +168,7 @@ class Schedule:
                 replace(trial, number=self._count, compared=compared)
                 for trial in self._runner.trial(series, judged)
             ]
-        except Obstacle as obstacle:
+        except CannotRunTrials as obstacle:
             self._obstacles[series.at_base] = str(obstacle)
             if isinstance(obstacle, Contaminated):
                 self._trials = [trial for trial in self._trials if trial.at_base != series.at_base]

@@ -10,12 +10,12 @@ from pathlib import Path
 from sgate.protocol.result import Failure
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.records import Series, TestResult, TestStatus, up_to
-from sgate.runner.experiments.schedule import Obstacle
+from sgate.runner.experiments.schedule import CannotRunTrials
 from sgate.runner.session import Session
-from sgate.runner.steps.signature import junit_results
-from sgate.runner.testing.backlog import Found
+from sgate.runner.steps.symptom import junit_results
 from sgate.runner.testing.executor import Executor
 from sgate.runner.testing.inputs import TestInputs
+from sgate.runner.testing.pending import CollectedSuite
 from sgate.runner.testing.run import framework_for
 from sgate.runner.workspace.rewind import SPARED, remove_path
 
@@ -63,8 +63,8 @@ class TestTrials:
         feed = _OneBatch(tests, self._inputs if at_base else None)
         self._executor.drain(feed)
         failure = feed.results.pop(PROCESS, None)
-        if self._executor.found is None:
-            raise Obstacle(failure.message.partition("\n")[0] if failure else "no test was collected")
+        if self._executor.suite is None:
+            raise CannotRunTrials(failure.message.partition("\n")[0] if failure else "no test was collected")
         return [feed.results.get(test, TestResult(test, TestStatus.UNRUN)) for test in tests], failure
 
 
@@ -93,9 +93,9 @@ class _OneBatch:
         self._selection = selection
         self.results: dict[str, TestResult] = {}
 
-    def begin(self, found: Found) -> Collection[str]:
-        skips = {case.test: case.skip for case in found.cases}
-        left_out = self._selection.left_out(found) if self._selection else set()
+    def begin(self, suite: CollectedSuite) -> Collection[str]:
+        skips = {case.test: case.skip for case in suite.cases}
+        left_out = self._selection.left_out(suite) if self._selection else set()
         for test in self._tests:
             if test not in skips:
                 self.results[test] = TestResult(test, TestStatus.ABSENT)

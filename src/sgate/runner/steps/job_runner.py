@@ -89,7 +89,7 @@ class JobRunner:
         if self._work.artifacts:
             self._recorder.step(artifacts.TAG, self._keep_artifacts)
         if (failure := self._recorder.failure) and not self._work.tests:
-            from sgate.runner.steps.signature import failure_signature
+            from sgate.runner.steps.symptom import failure_signature
 
             self._recorder.failure = replace(
                 failure, symptom=failure_signature(self._session, failure, self._output_tail)

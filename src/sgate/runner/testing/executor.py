@@ -12,10 +12,10 @@ from typing import Protocol, runtime_checkable
 from sgate.protocol.result import Failure
 from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
 from sgate.runner.session import Session
-from sgate.runner.testing.backlog import BatchProvider, Found, PendingTests
 from sgate.runner.testing.failure_text import FailureText
 from sgate.runner.testing.lists import ListedTests, ListEntry, apply_list
 from sgate.runner.testing.masked_names import MaskedNames
+from sgate.runner.testing.pending import BatchProvider, CollectedSuite, PendingTests
 from sgate.runner.testing.process import FrameworkProcess, TestTimeouts
 from sgate.runner.testing.replay import Replay
 from sgate.runner.testing.suite import CollectedTest, NameIndex
@@ -59,7 +59,9 @@ class Executor:
         self._processes = 0
         self._provider: BatchProvider
         self._pending: PendingTests | None = None
-        self.found: Found | None = None  # pytest finds the tests in the process that goes on to run them
+        self.suite: CollectedSuite | None = (
+            None  # pytest finds the tests in the process that goes on to run them
+        )
         self.failure: Failure | None = None  # of the last process that ended badly
 
     def drain(self, provider: BatchProvider) -> None:
@@ -67,15 +69,15 @@ class Executor:
 
         Stops early if a process makes no progress, since the next would do the same.
         """
-        self._drain(provider, self.found)
-        if self.found and isinstance(provider, HasReplays):
+        self._drain(provider, self.suite)
+        if self.suite and isinstance(provider, HasReplays):
             with contextlib.closing(provider.replays()) as replays:
                 for replay in replays:
-                    self._drain(replay, replay.without_isolation(self.found))
+                    self._drain(replay, replay.without_isolation(self.suite))
 
-    def _drain(self, provider: BatchProvider, found: Found | None) -> None:
+    def _drain(self, provider: BatchProvider, suite: CollectedSuite | None) -> None:
         self._provider = provider
-        self._pending = PendingTests(provider, found) if found else None
+        self._pending = PendingTests(provider, suite) if suite else None
         while self._pending is None or self._pending.waiting():
             self._processes += 1
             process = FrameworkProcess(self._session, self._settings, self._timeouts(), self._record)
@@ -89,7 +91,7 @@ class Executor:
 
     def collected(self, cases: Sequence[CollectedTest]) -> None:
         """Take the tests that the framework found. Only the first call counts."""
-        if self.found:
+        if self.suite:
             return
         own, mask = [case.test for case in cases], self._session.mask
         self._masked = MaskedNames(own, mask)
@@ -108,8 +110,8 @@ class Executor:
             listed = ListedTests({case.test for case in cases})
         else:
             listed = apply_list(self._entries, names)
-        self.found = Found(cases, names, listed)
-        self._pending = PendingTests(self._provider, self.found)
+        self.suite = CollectedSuite(cases, names, listed)
+        self._pending = PendingTests(self._provider, self.suite)
 
     def give(self, process: FrameworkProcess, most_chars: float = math.inf) -> list[str]:
         """More tests for a process; none when it is to end. `most_chars` roughly bounds their names."""
@@ -132,7 +134,7 @@ class Executor:
         return TestTimeouts(self._timeout_s, left_s)
 
     def _timeout_s(self, test: str) -> float | None:
-        listed_s = self._pending.found.listed.timeouts_s if self._pending else {}
+        listed_s = self._pending.suite.listed.timeouts_s if self._pending else {}
         return listed_s.get(self._masked.public(test)) or self._settings.timeout_s
 
     def _record(self, results: Sequence[TestResult]) -> None:

@@ -18,8 +18,8 @@ from sgate.protocol.testing.records import TestSettings, TestSpec
 from sgate.runner.commands.command import Command
 from sgate.runner.failure import Failed
 from sgate.runner.session import Session
-from sgate.runner.testing.backlog import Found
 from sgate.runner.testing.lists import ListEntry, parse_list
+from sgate.runner.testing.pending import CollectedSuite
 from sgate.runner.testing.waives import Waive, apply_waives, parse_waives, with_base
 
 
@@ -49,13 +49,13 @@ class TestInputs:
         at_tip = parse_waives(self._spec.waives_at_tip, f"the base branch's {name}")
         return with_base(own, at_tip, parse_waives(self._spec.waives_at_merge_base or "", name))
 
-    def left_out(self, found: Found) -> set[str]:
+    def left_out(self, suite: CollectedSuite) -> set[str]:
         """The tests that this source's waives or list file exclude.
 
         A generated list does not count, since it may depend on the change.
         """
-        waived, _ = apply_waives(self.waives(), found.names, self.gpu_types())
-        unlisted = {case.test for case in found.cases} - found.listed.tests
+        waived, _ = apply_waives(self.waives(), suite.names, self.gpu_types())
+        unlisted = {case.test for case in suite.cases} - suite.listed.tests
         return {*waived, *(unlisted if self._settings.list_file else ())}
 
     def gpu_types(self) -> set[str]:
@@ -73,7 +73,7 @@ class TestInputs:
 
     def failed_sequences(self) -> list[list[str]]:
         """The tests, in order, of each process that failed in an earlier run of this source."""
-        return list(self._blob(self._spec.scenes, []))
+        return list(self._blob(self._spec.failed_processes, []))
 
     def _durations_in_file(self) -> dict[str, float]:
         name = self._settings.durations

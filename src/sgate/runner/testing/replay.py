@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from sgate.protocol.testing.records import TestResult, TestStatus
-from sgate.runner.testing.backlog import Found
+from sgate.runner.testing.pending import CollectedSuite
 
 # A test may be isolated because it hangs beside others, so it gets a timeout when it shares a process.
 ISOLATED_TIMES_AS_LONG, ISOLATED_SLACK_S = 3, 60
@@ -37,9 +37,9 @@ class Replay:
         self._is_plain = is_plain
         self._breaks_isolation = False
 
-    def without_isolation(self, found: Found) -> Found:
+    def without_isolation(self, suite: CollectedSuite) -> CollectedSuite:
         """The suite with no test isolated, since a plain run has all its tests in one process."""
-        listed = found.listed
+        listed = suite.listed
         shared = [test for test in self._tests if test in listed.isolated and test not in self._judged]
         self._breaks_isolation = bool(shared)
         extra_s = {
@@ -47,9 +47,9 @@ class Replay:
             for test in shared
             if test in self._earlier_s
         }
-        return replace(found, listed=replace(listed, isolated=set(), timeouts_s=extra_s | listed.timeouts_s))
+        return replace(suite, listed=replace(listed, isolated=set(), timeouts_s=extra_s | listed.timeouts_s))
 
-    def begin(self, found: Found) -> Collection[str]:
+    def begin(self, suite: CollectedSuite) -> Collection[str]:
         return self._excluded
 
     def take(self) -> Sequence[str]:

@@ -8,7 +8,7 @@ import posixpath
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from sgate.protocol.blobs import FILE, TreeEntry
 from sgate.protocol.files import remove_tree
@@ -30,23 +30,16 @@ class _Stamp(NamedTuple):
 _FOLDER = _Stamp(stat.S_IFDIR)
 
 
-class _Job(Protocol):
-    """What a `Rewinder` needs of a session."""
-
-    spec: Spec
-    paths: Paths
-
-
 class Rewinder:
     """Remembers the workspace's files, and can bring them back for a while.
 
     Make it before the first test process. Its paths are relative to the top of the source.
     """
 
-    def __init__(self, job: _Job) -> None:
-        self._spec = job.spec
-        self._paths = job.paths
-        self._root = job.paths.root
+    def __init__(self, spec: Spec, paths: Paths) -> None:
+        self._spec = spec
+        self._paths = paths
+        self._root = paths.root
         self._aside = self._root.parent / "set-aside"
         self._before = self._stamps()
 

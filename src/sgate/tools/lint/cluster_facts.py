@@ -52,7 +52,7 @@ def _answers(settings: ClusterSettings) -> dict[str, str]:
             for name, argv in _QUERIES.items():
                 answer = transport.call(commands.run, argv, b"", DEADLINE_S - 1)
                 if answer.returncode:
-                    raise NoAnswer(answer.complaint.splitlines()[-1])
+                    raise NoAnswer(answer.error_text.splitlines()[-1])
                 answers[name] = answer.text
             if settings.remote:
                 answers["variables"] = " ".join(transport.call(commands.login_environment))

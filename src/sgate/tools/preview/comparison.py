@@ -66,7 +66,7 @@ def _compare(
             with contextlib.suppress(InputError):  # the job is then judged by the file alone
                 if job.resources.gpus:
                     planned = JobRun(job, _cluster_to_ask(job, options, clusters))
-                    submissions[job.name] = forecaster.outlook(planned).requests
+                    submissions[job.name] = forecaster.outlook(planned).submissions
         default = set(select(pipeline, Selection(), None, lambda _: ()).names)
         some, every = (
             GpuHours.total(gpu_hours(jobs, submissions, pipeline.timeout_s, has_base=True).values())

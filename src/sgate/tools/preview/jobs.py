@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from sgate.cluster.scheduler import Launch, Submission, own_limit_s
 from sgate.engine.clusters import UNAVAILABLE, Clusters
-from sgate.engine.plan.forecast import Forecaster, Outlook
+from sgate.engine.plan.forecast import Forecaster, JobForecast
 from sgate.engine.plan.plan import Plan
 from sgate.model.experiments import Arm
 from sgate.model.job import ALL_GPUS, Job
@@ -21,7 +21,7 @@ def preview(plan: Plan, clusters: Clusters, forecaster: Forecaster) -> Preview:
     """For each job of a plan: its batch scripts, when it would start, and its GPU hours."""
     pending = [job for job in plan.jobs if job.state is State.PENDING]
     outlooks = {job.name: forecaster.outlook(job) for job in pending}
-    submissions = {name: outlook.requests for name, outlook in outlooks.items()}
+    submissions = {name: outlook.submissions for name, outlook in outlooks.items()}
     has_base = find_repository(plan.folder) is not None  # experiments find one without --base
     hours = gpu_hours([job.definition for job in pending], submissions, plan.pipeline.timeout_s, has_base)
     return Preview(
@@ -32,18 +32,20 @@ def preview(plan: Plan, clusters: Clusters, forecaster: Forecaster) -> Preview:
     )
 
 
-def _preview(job: JobRun, outlook: Outlook, hours: GpuHours, clusters: Clusters) -> JobPreview:
+def _preview(job: JobRun, outlook: JobForecast, hours: GpuHours, clusters: Clusters) -> JobPreview:
     cluster = clusters[job.cluster]
     scripts: tuple[str, ...] = ()
     with contextlib.suppress(*UNAVAILABLE):
-        if outlook.requests:
+        if outlook.submissions:
             folder = cluster.workdir.attempt("RUN", job.name, 1)
             command = cluster.runner_command(
                 cluster.workdir.runners / "RUNNER.pyz", "attempt", str(folder.root)
             )
             launch = Launch(f"sgate-RUN-{job.name}", f"RUN/{job.name}/1", folder, command)
-            scripts = tuple(cluster.scheduler.script(submission, launch) for submission in outlook.requests)
-    limits_s = (submission.limit_s for submission in outlook.requests if submission.limit_s)
+            scripts = tuple(
+                cluster.scheduler.script(submission, launch) for submission in outlook.submissions
+            )
+    limits_s = (submission.limit_s for submission in outlook.submissions if submission.limit_s)
     return JobPreview(
         job,
         scripts,

@@ -12,7 +12,7 @@ from sgate.model.errors import SgateError
 from sgate.model.experiments import Conclusion, Experiment, Investigation
 from sgate.model.run import Attempt, JobRun, Purpose, State
 from sgate.protocol.blobs import Blobs
-from sgate.protocol.testing.merge import Merged
+from sgate.protocol.testing.merge import MergedResults
 from sgate.protocol.testing.records import TestStatus
 
 _MOST_PASSES = 100
@@ -38,7 +38,7 @@ class Investigator:
             state.put_job(job)
         return job
 
-    def investigate(self, job: JobRun, failed: Attempt, merged: Merged | None) -> Conclusion | None:
+    def investigate(self, job: JobRun, failed: Attempt, merged: MergedResults | None) -> Conclusion | None:
         """Conclude on a failed attempt, or start the next experiments and return None.
 
         `merged` is given when only tests failed.
@@ -80,7 +80,7 @@ class Investigator:
         revision = self._context.state.run.revision_of(job)
         return self._sources.of(revision.at(revision.base)) if revision.base else None
 
-    def _investigation(self, job: JobRun, failed: Attempt, merged: Merged | None) -> Investigation:
+    def _investigation(self, job: JobRun, failed: Attempt, merged: MergedResults | None) -> Investigation:
         """What the job's own attempts show about its failure."""
         assert failed.verdict
         done = [each for each in self._context.state.attempts[job.name] if each.experiment]
@@ -91,7 +91,7 @@ class Investigator:
             failed.number,
             failed.nodes,
             failed=merged.having(TestStatus.FAILED) if merged else (),
-            courses=merged.courses if merged else (),
+            run_orders=merged.run_orders if merged else (),
             seconds={each.test: each.seconds for each in merged.outcomes} if merged else {},
             symptom=failed.failure.symptom if failed.failure else "",
             named=report.failed if report else (),

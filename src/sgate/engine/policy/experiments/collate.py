@@ -43,15 +43,20 @@ def failures_of(investigation: Investigation) -> dict[str, TestResult]:
         )
         return {step.test: step}
     failures = {result.test: result for result in investigation.failed}
-    courses = {
-        test: course for course in investigation.courses for process in course.processes for test in process
+    run_orders = {
+        test: run_order
+        for run_order in investigation.run_orders
+        for process in run_order.processes
+        for test in process
     }
     for experiment in investigation.experiments:
         for trial in trials_of(experiment):
             result = trial.outcome
-            course = courses.get(result.test)
-            if course and result.status is TestStatus.FAILED and not trial.at_base:
-                failures.setdefault(result.test, replace(result, attempt=course.attempt, nodes=course.nodes))
+            run_order = run_orders.get(result.test)
+            if run_order and result.status is TestStatus.FAILED and not trial.at_base:
+                failures.setdefault(
+                    result.test, replace(result, attempt=run_order.attempt, nodes=run_order.nodes)
+                )
     return failures
 
 
@@ -97,8 +102,8 @@ def _step_name(verdict: Verdict) -> str:
 
 def _ran_before(investigation: Investigation, failure: TestResult) -> list[str]:
     """The tests that ran before the failed one in its attempt, in order."""
-    courses = (course for course in investigation.courses if course.attempt == failure.attempt)
-    tests = (test for course in courses for process in course.processes for test in process)
+    run_orders = (run_order for run_order in investigation.run_orders if run_order.attempt == failure.attempt)
+    tests = (test for run_order in run_orders for process in run_order.processes for test in process)
     return list(itertools.takewhile(failure.test.__ne__, tests))
 
 

@@ -72,11 +72,11 @@ def _requests(
     nodes_of = {record.failure.attempt: record.failure.nodes for record in records.values()}
     requests = []
     for attempt, arm in keys:
-        course = _course(investigation, attempt, arm)
+        run_order = _run_order(investigation, attempt, arm)
         series: list[Series] = []
         comparisons: list[Comparison] = []
         for need in sorted(allocations[attempt, arm], key=_order):
-            for each in _series(need, allocations[attempt, arm][need], course, records):
+            for each in _series(need, allocations[attempt, arm][need], run_order, records):
                 if need.compared:
                     comparisons.append(_comparison(each, records))
                 else:
@@ -92,17 +92,21 @@ def _order(need: TrialsNeeded) -> tuple[bool, bool, int]:
     return not need.site.at_base, need.last, SETTINGS.index(need.setting)
 
 
-def _course(investigation: Investigation, attempt: int, arm: Arm) -> Processes:
+def _run_order(investigation: Investigation, attempt: int, arm: Arm) -> Processes:
     """The test processes that a replay runs: those of the failed attempt, in order.
 
     A peer first runs the job's other shards of the failed node, since they may have spoiled it.
     """
     if not investigation.failed:
         return (investigation.named,)
-    own = [course for course in investigation.courses if course.attempt == attempt]
-    nodes = {node for course in own for node in course.nodes} if arm is Arm.PEER else set()
-    others = [course for course in investigation.courses if course not in own and nodes & set(course.nodes)]
-    return tuple(process for course in (*others, *own) for process in course.processes)
+    own = [run_order for run_order in investigation.run_orders if run_order.attempt == attempt]
+    nodes = {node for run_order in own for node in run_order.nodes} if arm is Arm.PEER else set()
+    others = [
+        run_order
+        for run_order in investigation.run_orders
+        if run_order not in own and nodes & set(run_order.nodes)
+    ]
+    return tuple(process for run_order in (*others, *own) for process in run_order.processes)
 
 
 def _avoid(investigation: Investigation, failed_on: tuple[str, ...]) -> tuple[str, ...]:
@@ -116,20 +120,20 @@ def _avoid(investigation: Investigation, failed_on: tuple[str, ...]) -> tuple[st
     return tuple(sorted({*failed_on, *investigation.used_nodes, *tried}))
 
 
-def _series(need: TrialsNeeded, tests: list[str], course: Processes, records: Records) -> list[Series]:
+def _series(need: TrialsNeeded, tests: list[str], run_order: Processes, records: Records) -> list[Series]:
     """What the runner is to run for these tests: a series for each, or one for all if they run together."""
     groups: list[tuple[list[str], Processes]]
     if need.setting == REPLAY or records[tests[0]].is_step:
-        groups = [(tests, course)]
+        groups = [(tests, run_order)]
     elif need.setting == ALONE:
         groups = [([test], ((test,),)) for test in tests]
     elif need.setting == NEAR:
-        groups = [([test], _last(up_to(course, {test}), NEAR_TESTS + 1)) for test in tests]
+        groups = [([test], _last(up_to(run_order, {test}), NEAR_TESTS + 1)) for test in tests]
     else:
         assert need.setting == TOGETHER
-        groups = [(tests, _only(course, set(tests)))]
+        groups = [(tests, _only(run_order, set(tests)))]
     whole = need.setting == REPLAY
-    failed = tuple(test for process in course for test in process if test in records) if whole else ()
+    failed = tuple(test for process in run_order for test in process if test in records) if whole else ()
     return [
         Series(
             need.setting,
@@ -162,11 +166,11 @@ def _comparison(series: Series, records: Records) -> Comparison:
     )
 
 
-def _last(course: Processes, count: int) -> Processes:
-    """The course cut down to its last `count` tests."""
-    return _only(course, set([test for process in course for test in process][-count:]))
+def _last(run_order: Processes, count: int) -> Processes:
+    """The run order cut down to its last `count` tests."""
+    return _only(run_order, set([test for process in run_order for test in process][-count:]))
 
 
-def _only(course: Processes, tests: set[str]) -> Processes:
-    processes = (tuple(test for test in process if test in tests) for process in course)
+def _only(run_order: Processes, tests: set[str]) -> Processes:
+    processes = (tuple(test for test in process if test in tests) for process in run_order)
     return tuple(process for process in processes if process)

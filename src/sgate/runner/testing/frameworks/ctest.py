@@ -42,7 +42,7 @@ class CTest:
         self._locks: dict[str, tuple[str, ...]] = {}
 
     def run(self, process: FrameworkProcess, executor: Executor) -> None:
-        if executor.found is None and not self._collect(process, executor):
+        if executor.suite is None and not self._collect(process, executor):
             return
         whole = executor.is_whole_suite_next()
         tests = executor.give(process, math.inf if whole else PATTERN_CHARS)

@@ -53,7 +53,7 @@ class GTest:
         self._json = session.exchange / "gtest.json"
 
     def run(self, process: FrameworkProcess, executor: Executor) -> None:
-        if executor.found is None and not self._collect(process, executor):
+        if executor.suite is None and not self._collect(process, executor):
             return
         whole = executor.is_whole_suite_next()
         tests = executor.give(process, math.inf if whole else FILTER_CHARS)

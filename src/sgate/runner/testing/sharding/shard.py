@@ -13,8 +13,8 @@ from sgate.protocol.testing.queue import BatchPlan, Queue
 from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
 from sgate.runner.failure import Failed
 from sgate.runner.session import Session
-from sgate.runner.testing.backlog import Found
 from sgate.runner.testing.inputs import TestInputs
+from sgate.runner.testing.pending import CollectedSuite
 from sgate.runner.testing.replay import Replay
 from sgate.runner.testing.sharding.batches import dependency_groups, make_batches
 from sgate.runner.testing.sharding.skips import HeldSkips
@@ -58,21 +58,21 @@ class Shard:
         may_be_split = settings.shards > 1 or settings.list_file or settings.list_run or inputs.reused()
         # A service's files cannot be told from a test's, and its state cannot be taken back.
         can_rewind = (may_be_split or self._queue.attempts()) and not session.spec.work.services
-        self._rewinder = Rewinder(session) if can_rewind else None
+        self._rewinder = Rewinder(session.spec, session.paths) if can_rewind else None
         self.results: list[TestResult] = []
 
-    def begin(self, found: Found) -> Collection[str]:
+    def begin(self, suite: CollectedSuite) -> Collection[str]:
         """Check the collected tests, and publish a plan or adopt the job's. Returns the waived tests.
 
         Raises `Failed` if the list names a missing test, no test can run, or the shards collected different
         tests.
         """
-        runnable = {case.test for case in found.cases if case.skip is None} & found.listed.tests
-        if found.cases and found.listed.unmatched:
-            raise Failed(self._not_found([self._session.mask(each) for each in found.listed.unmatched]))
+        runnable = {case.test for case in suite.cases if case.skip is None} & suite.listed.tests
+        if suite.cases and suite.listed.unmatched:
+            raise Failed(self._not_found([self._session.mask(each) for each in suite.listed.unmatched]))
         if not runnable:
-            raise Failed(self._nothing_to_run(found))
-        self._plan = self._queue.plan() or self._queue.publish(self._make_plan(found), self._attempt)
+            raise Failed(self._nothing_to_run(suite))
+        self._plan = self._queue.plan() or self._queue.publish(self._make_plan(suite), self._attempt)
         self._note_unmatched(self._plan.unmatched)
         planned = {test for batch in self._plan.batches for test in batch}
         planned.update(each.test for each in self._plan.settled if each.status is not TestStatus.SKIPPED)
@@ -83,8 +83,8 @@ class Shard:
             fix = "Keep the tests' names free of random values, addresses and facts about the node."
             raise Failed(Failure(Cause.TESTS, TESTS_TAG, message, fix=fix))
         self._waived = {result.test for result in self._plan.settled if result.status is TestStatus.WAIVED}
-        self._isolated = found.listed.isolated
-        plain = [case for case in found.cases if case.test in runnable and case.test not in self._waived]
+        self._isolated = suite.listed.isolated
+        plain = [case for case in suite.cases if case.test in runnable and case.test not in self._waived]
         reused = {result.test for result in self._plan.settled if result.status is TestStatus.REUSED}
         self._skips = HeldSkips(plain, reused, share_process=self._settings.runner != "ctest")
         self._order = {case.test: position for position, case in enumerate(plain)}
@@ -203,21 +203,21 @@ class Shard:
         fix = f"Correct the list, or the arguments of `tests.{runner}` if they leave the test out."
         return Failure(Cause.CONFIG, TESTS_TAG, sentences[0] + more, fix=fix)
 
-    def _nothing_to_run(self, found: Found) -> Failure:
+    def _nothing_to_run(self, suite: CollectedSuite) -> Failure:
         message, key = "No test was collected.", self._settings.runner
-        if skipped := next((case for case in found.cases if case.test in found.listed.tests), None):
+        if skipped := next((case for case in suite.cases if case.test in suite.listed.tests), None):
             message = f"No test can run; {skipped.test} is skipped: {skipped.skip}"
-        elif found.cases:
+        elif suite.cases:
             message, key = "The list names no test.", "list"
         return Failure(Cause.CONFIG, TESTS_TAG, message, fix=f"Check `tests.{key}`.")
 
-    def _make_plan(self, found: Found) -> BatchPlan:
+    def _make_plan(self, suite: CollectedSuite) -> BatchPlan:
         """Settle the skipped, waived and reused tests, and cut the others into batches."""
-        waived, unmatched = apply_waives(self._waives, found.names, self._inputs.gpu_types())
-        reused = self._reused(found, waived)
+        waived, unmatched = apply_waives(self._waives, suite.names, self._inputs.gpu_types())
+        reused = self._reused(suite, waived)
         settled, to_run = [], []
-        for case in found.cases:
-            if case.test not in found.listed.tests:
+        for case in suite.cases:
+            if case.test not in suite.listed.tests:
                 continue
             if case.skip is not None:
                 settled.append(TestResult(case.test, TestStatus.SKIPPED, message=case.skip))
@@ -227,18 +227,18 @@ class Shard:
                 settled.append(TestResult(case.test, TestStatus.REUSED))
             else:
                 to_run.append(case)
-        plan = plan_batches(to_run, self._durations_s, self._settings, found.listed.isolated)
+        plan = plan_batches(to_run, self._durations_s, self._settings, suite.listed.isolated)
         plan = keep_together(plan, self._inputs.failed_sequences(), to_run)
         return replace(plan, settled=tuple(settled), unmatched=tuple(map(self._session.mask, unmatched)))
 
-    def _reused(self, found: Found, waived: Collection[str]) -> set[str]:
+    def _reused(self, suite: CollectedSuite, waived: Collection[str]) -> set[str]:
         """The tests to leave out for reuse.
 
         Those that depend on each other are left out together or not at all.
         """
         reused = self._inputs.reused()
-        group_of = dependency_groups(found.cases) if reused else {}
-        due = (case.test for case in found.cases if case.skip is None and case.test in found.listed.tests)
+        group_of = dependency_groups(suite.cases) if reused else {}
+        due = (case.test for case in suite.cases if case.skip is None and case.test in suite.listed.tests)
         firsts = {
             group_of[test][0] for test in due if test in group_of and not (test in reused or test in waived)
         }

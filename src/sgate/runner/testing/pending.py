@@ -14,7 +14,7 @@ from sgate.runner.testing.suite import CollectedTest, NameIndex
 
 
 @dataclass(frozen=True)
-class Found:
+class CollectedSuite:
     """The suite as its framework collected it, with what the job's `list` says about it."""
 
     cases: Sequence[CollectedTest]
@@ -32,7 +32,7 @@ class Found:
 class BatchProvider(Protocol):
     """Supplies an executor with batches of tests, and takes their results: a shard, a replay or a trial."""
 
-    def begin(self, found: Found) -> Collection[str]:
+    def begin(self, suite: CollectedSuite) -> Collection[str]:
         """Called once, before the first `take`. Returns the tests that must not run."""
 
     def take(self) -> Sequence[str]:
@@ -57,12 +57,12 @@ class PendingTests:
     unfinished.
     """
 
-    def __init__(self, provider: BatchProvider, found: Found) -> None:
-        self.found = found
+    def __init__(self, provider: BatchProvider, suite: CollectedSuite) -> None:
+        self.suite = suite
         self._provider = provider
-        self._isolated = found.listed.isolated
+        self._isolated = suite.listed.isolated
         self._waiting: deque[str] = deque()
-        self._excluded = set(provider.begin(found))
+        self._excluded = set(provider.begin(suite))
         self._taken: dict[str, None] = {}  # from the provider, for the present process
         self._needed: set[str] = set()  # the tests that those need
         self.handed_out = set(self._excluded)  # given to a process, or excluded
@@ -74,7 +74,7 @@ class PendingTests:
         return len(self._waiting)
 
     def is_whole_suite_next(self) -> bool:
-        runnable = [case.test for case in self.found.cases if case.skip is None]
+        runnable = [case.test for case in self.suite.cases if case.skip is None]
         return not self._isolated and self.waiting() == len(runnable) and list(self._waiting) == runnable
 
     def give(self, most_chars: float) -> list[str]:
@@ -107,9 +107,9 @@ class PendingTests:
         """The tests that must run before this one and that the process has not had, in the suite's order."""
         tests = [test]
         for name in tests:  # grows meanwhile
-            case = self.found.case(name)
+            case = self.suite.case(name)
             for need in case.needs if case else ():
                 if not (need in self._taken or need in self._needed or need in self._excluded):
                     self._needed.add(need)
                     tests.append(need)
-        return sorted(tests[1:], key=self.found.position.__getitem__)
+        return sorted(tests[1:], key=self.suite.position.__getitem__)
