@@ -11,7 +11,7 @@ from sgate.model.job import Pause
 from sgate.model.run import State
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.site.settings import read_site_file
-from sgate.source.project import project_of
+from sgate.source.git import project_of
 from sgate.store.store import Store
 
 PIPELINE = "name: demo\nstages: {lint: {run: 'true'}, unit: {run: 'true'}}\n"

@@ -6,7 +6,7 @@ from sgate.engine.plan.plan import Options
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.site.load import load_site
 from sgate.store.store import Store
-from sgate.tools.preview.comparison import plan_markdown_for
+from sgate.tools.preview import plan_markdown_for
 
 BEFORE = """
     stages:

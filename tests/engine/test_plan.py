@@ -12,8 +12,7 @@ from sgate.pipeline.load import parse_pipeline
 from sgate.report.plan.json import plan_json
 from sgate.report.plan.markdown import plan_markdown
 from sgate.report.plan.text import plan_text
-from sgate.tools.preview.comparison import job_differences, pipeline_differences
-from sgate.tools.preview.jobs import gpu_hours
+from sgate.tools.preview import gpu_hours, job_differences, pipeline_differences
 
 
 def job(keys):

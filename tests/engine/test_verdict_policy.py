@@ -8,7 +8,7 @@ from sgate.cluster.scheduler import AllocationStatus
 from sgate.cluster.slurm.states import meaning_of
 from sgate.engine.policy.verdict import AttemptEvidence, Missing, decide, known, queue_timeout, run_timeout
 from sgate.model.run import Attempt, State
-from sgate.model.scheduler_state import SchedulerState
+from sgate.model.scheduler import SchedulerState
 from sgate.model.verdict import Category
 from sgate.protocol.result import Cause, Failure, Result
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from sgate.forge.http import cache
+from sgate.forge.http import rest
 from sgate.forge.http.rate_limits import RateLimits
 from sgate.forge.sizes import markdown
 
@@ -72,7 +72,7 @@ def test_retry_after_may_be_a_date_and_is_bounded():
 
 
 def test_the_cache_drops_what_was_used_longest_ago():
-    kept, big = cache.ResponseCache(), cache.CachedResponse("tag", bytes(30 << 20), None)
+    kept, big = rest.ResponseCache(), rest.CachedResponse("tag", bytes(30 << 20), None)
     for address in ("a", "b", "a", "c"):
         kept.put(address, big)
     assert [kept.get(address) is big for address in "abc"] == [True, False, True]

@@ -9,8 +9,8 @@ from ruamel.yaml import YAML
 from sgate.model.finding import Finding, Severity
 from sgate.model.site import ClusterSettings
 from sgate.report.lint import findings_annotations, findings_markdown
-from sgate.tools.lint import cluster_facts
-from sgate.tools.lint.linter import lint_file
+from sgate.tools import lint
+from sgate.tools.lint import lint_file
 from tests.support.lab import is_alive
 from tests.support.project import Project
 from tests.support.tools import ROOT, wait_for
@@ -91,10 +91,10 @@ def test_a_files_words_stay_text():
 def test_a_silent_cluster_is_given_up_and_nothing_is_left_running(tmp_path, monkeypatch):
     pid_file = tmp_path / "pid"
     gateway = ("sh", "-c", f"echo $$ > {pid_file}; exec sleep 600")
-    monkeypatch.setattr(cluster_facts, "DEADLINE_S", 0.5)
+    monkeypatch.setattr(lint, "DEADLINE_S", 0.5)
     while not pid_file.exists() or not pid_file.read_text():  # a busy machine may need longer to get there
-        cluster_facts.DEADLINE_S *= 2
-        facts, failure = cluster_facts.ask_cluster(ClusterSettings("far", command=gateway), ())
+        lint.DEADLINE_S *= 2
+        facts, failure = lint.ask_cluster(ClusterSettings("far", command=gateway), ())
         assert facts.partitions == {} and failure.startswith("no answer within")
     wait_for(lambda: not is_alive(int(pid_file.read_text())))
 

@@ -7,7 +7,7 @@ from sgate.model.trigger import Trigger, TriggerKind
 from sgate.pipeline.load import load_pipeline
 from sgate.protocol.result import Cause, Failure, Result, StepRecord
 from sgate.store.store import Store
-from sgate.tools.lint.linter import lint_file
+from sgate.tools.lint import lint_file
 from tests.support.history import add_run, attempt, verdict
 
 

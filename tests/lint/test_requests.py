@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from sgate.tools.lint.cluster_facts import read_accounts
+from sgate.tools.lint import read_accounts
 from tests.lint.helpers import OFFLINE, ONLINE, brief, lint, soak
 
 pytestmark = pytest.mark.usefixtures("without_shellcheck")

@@ -42,7 +42,7 @@ def command(
     from sgate.site.load import choose_cluster, load_site
     from sgate.store.home import Home
     from sgate.store.store import Store
-    from sgate.tools.lint.linter import Linter
+    from sgate.tools.lint import Linter
 
     if as_json and form not in (None, Format.JSON):
         raise InputError("--json is short for --format json. Give one format.")

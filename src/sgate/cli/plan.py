@@ -15,7 +15,7 @@ from sgate.report.plan.json import plan_json
 from sgate.report.plan.text import plan_text
 from sgate.site.load import load_site
 from sgate.store.store import Store
-from sgate.tools.preview.comparison import dry_run
+from sgate.tools.preview import dry_run
 
 PARSER = run_options.PlanParser
 

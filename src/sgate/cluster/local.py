@@ -17,7 +17,7 @@ from sgate.cluster.transport.interface import Transport
 from sgate.host import local_queue
 from sgate.host.workdir import HostInfo
 from sgate.model.job import ALL_GPUS, Job
-from sgate.model.scheduler_state import SchedulerState
+from sgate.model.scheduler import SchedulerState
 from sgate.model.site import ClusterSettings
 from sgate.model.verdict import Category
 from sgate.protocol.layout import AttemptDir

@@ -8,8 +8,7 @@ from typing import Protocol
 
 from sgate.model.errors import SgateError
 from sgate.model.job import Job, Resources
-from sgate.model.job_id import JobId
-from sgate.model.scheduler_state import SchedulerState
+from sgate.model.scheduler import JobId, SchedulerState
 from sgate.model.verdict import Category
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.spec import Hardware

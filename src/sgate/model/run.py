@@ -10,7 +10,7 @@ from typing import Any
 from sgate.model.experiments import ExperimentRequest, TrialRow
 from sgate.model.job import Job
 from sgate.model.revision import Base, Revision, Snapshot
-from sgate.model.scheduler_state import SchedulerState
+from sgate.model.scheduler import SchedulerState
 from sgate.model.site import ClusterSettings
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.model.verdict import Verdict

@@ -1,8 +1,9 @@
-"""Finds repositories and runs git in them, without their hooks and without changing them."""
+"""Runs git without changing the user's repository, and tells which project a checkout belongs to."""
 
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Mapping
@@ -113,3 +114,17 @@ def _run_git(
         input=os.fsencode(stdin),
         capture_output=True,
     )
+
+
+def project_of(root: Path) -> str:
+    """A key that a repository's work trees and clones share: `origin`'s address, or else its own path."""
+    repository = repository_at(root)
+    if not repository:
+        return str(root)
+    url = (repository.ask("config", "remote.origin.url") or "").strip()
+    # Without the scheme and the login, which differ between clones and may hold a token.
+    if ":" in url.partition("/")[0] and not url.startswith("file://"):
+        address = re.sub(r"^([\w+]+://)?([^/]*@)?|\?.*", "", url)
+        return address.replace(":", "/", 1).rstrip("/").removesuffix(".git")
+    folder = url.removeprefix("file://") or repository.git("rev-parse", "--git-common-dir").removesuffix("\n")
+    return str((root / folder).resolve()).removesuffix("/.git")

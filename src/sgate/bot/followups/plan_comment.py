@@ -14,8 +14,8 @@ from sgate.model.bot import Followup
 from sgate.model.errors import InputError
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.report.lint import findings_markdown
-from sgate.tools.lint.linter import lint_file
-from sgate.tools.preview.comparison import plan_markdown_for
+from sgate.tools.lint import lint_file
+from sgate.tools.preview import plan_markdown_for
 
 
 def preview(context: RepoContext, followup: Followup, checkout: Checkout) -> None:

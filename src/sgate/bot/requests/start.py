@@ -16,7 +16,7 @@ from sgate.bot.requests.checkout import CannotFetch, Checkout
 from sgate.bot.requests.plan import Planned, gate_name, plan_pipeline, selections_for, trigger_name
 from sgate.bot.requests.size_limits import TooLarge
 from sgate.bot.text.markdown import code
-from sgate.engine.server.queues import queue_depths
+from sgate.engine.plan.forecast import queue_depths
 from sgate.forge.api import ForgeError
 from sgate.model.bot import PipelineResult, RunRequest, Verb
 from sgate.model.errors import InputError

@@ -23,7 +23,7 @@ from sgate.cluster.transport.interface import NoAnswer, Transport
 from sgate.host import commands, log_stream
 from sgate.host.workdir import BATCH_VARIABLES
 from sgate.model.job import Job
-from sgate.model.job_id import JobId
+from sgate.model.scheduler import JobId
 from sgate.model.site import ClusterSettings
 from sgate.model.verdict import Category
 from sgate.protocol.environment import LOGIN_ACCESS

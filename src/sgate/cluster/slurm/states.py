@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from sgate.model.scheduler_state import SchedulerState
+from sgate.model.scheduler import SchedulerState
 
 OUT_OF_MEMORY = "OUT_OF_MEMORY"
 MEANINGS = {

@@ -18,8 +18,8 @@ from sgate.engine.policy.verdict import AttemptEvidence, Decision, Missing, as_e
 from sgate.host import cleanup, log_stream
 from sgate.model.errors import SgateError
 from sgate.model.failure_facts import Facts
-from sgate.model.job_id import JobId
 from sgate.model.run import Attempt
+from sgate.model.scheduler import JobId
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol.blobs import Blobs
 from sgate.protocol.layout import AttemptDir

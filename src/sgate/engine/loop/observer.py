@@ -15,7 +15,7 @@ from sgate.engine.policy.attempt import ID_TRUSTED_S, Act, Observation
 from sgate.engine.policy.polling import Polling, Query, next_query
 from sgate.host import workdir
 from sgate.model.run import Attempt
-from sgate.model.scheduler_state import SchedulerState
+from sgate.model.scheduler import SchedulerState
 from sgate.protocol.layout import AttemptDir
 
 _AWAITS = {Act.ASK_QUEUE: Query.QUEUE, Act.CANCEL: Query.QUEUE, Act.ASK_ACCOUNTING: Query.ACCOUNTING}

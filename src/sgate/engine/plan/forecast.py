@@ -1,15 +1,26 @@
-"""Asks the scheduler whether and when jobs would start, without submitting them."""
+"""Asks the scheduler whether and when jobs would start, and how deep their queues are. Submits nothing."""
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from sgate.cluster.scheduler import Forecast, NodeConstraints, Submission, SubmissionRefused, own_limit_s
+from sgate.cluster.scheduler import (
+    Forecast,
+    NodeConstraints,
+    Submission,
+    SubmissionRefused,
+    describe_queue_depth,
+    own_limit_s,
+)
 from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.engine.policy import verdict
 from sgate.engine.unavailable import unavailable
 from sgate.model.run import JobRun
 from sgate.model.verdict import Category, Verdict
+
+_UNKNOWN = "Queue depth: unknown."
 
 
 @dataclass(frozen=True)
@@ -61,3 +72,20 @@ class Forecaster:
             except SubmissionRefused as refusal:
                 self._answers[key] = refusal
         return self._answers[key]
+
+
+def queue_depths(clusters: Clusters, jobs: Iterable[JobRun]) -> dict[str, str]:
+    """A sentence on its queue for each job, by name. It says "unknown" if the cluster does not answer."""
+    known: dict[object, str] = {}
+    sentences, silent = {}, set()
+    for job in jobs:
+        key = job.cluster, job.definition.resources.partitions, job.definition.resources.gpu_type
+        if key not in known and job.cluster not in silent:
+            try:
+                with contextlib.suppress(SubmissionRefused):
+                    depths = clusters[job.cluster].scheduler.queue_depth(job.definition)
+                    known[key] = describe_queue_depth(depths)
+            except UNAVAILABLE:
+                silent.add(job.cluster)
+        sentences[job.name] = known.setdefault(key, _UNKNOWN)
+    return sentences

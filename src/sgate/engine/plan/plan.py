@@ -20,7 +20,7 @@ from sgate.model.trigger import Trigger
 from sgate.pipeline.load import load_pipeline
 from sgate.pipeline.select import select
 from sgate.source.base import changed_paths, merge_base, read_at
-from sgate.source.project import project_of
+from sgate.source.git import project_of
 from sgate.source.snapshot.take import locate
 from sgate.store.store import Store
 

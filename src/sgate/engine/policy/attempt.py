@@ -14,9 +14,8 @@ from enum import Enum, auto
 
 from sgate.cluster.scheduler import AllocationStatus
 from sgate.engine.policy import verdict
-from sgate.model.job_id import JobId
 from sgate.model.run import Attempt, Phase, State
-from sgate.model.scheduler_state import SchedulerState
+from sgate.model.scheduler import JobId, SchedulerState
 from sgate.protocol.result import AttemptFiles
 
 DOUBT_S = 3  # how long a submission without an answer may take to show in the queue

@@ -10,7 +10,7 @@ from sgate.engine.policy.retry import Retry, blamed_nodes, due_retries, was_cut_
 from sgate.engine.policy.verdict import incomplete_verdict
 from sgate.model.experiments import Conclusion
 from sgate.model.run import Attempt, JobRun, Purpose, State
-from sgate.model.scheduler_state import SchedulerState
+from sgate.model.scheduler import SchedulerState
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol.result import Cause
 from sgate.protocol.testing.merge import MergedResults

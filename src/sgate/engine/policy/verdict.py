@@ -8,7 +8,7 @@ from enum import Enum, auto
 from sgate.cluster.scheduler import AllocationStatus, SubmissionRefused
 from sgate.model import kinds
 from sgate.model.run import Attempt, State
-from sgate.model.scheduler_state import SchedulerState
+from sgate.model.scheduler import SchedulerState
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.durations import format_duration
 from sgate.protocol.result import Cause, Failure

@@ -1,8 +1,10 @@
-"""JSON over HTTP, with conditional requests and paged lists."""
+"""JSON over HTTP, with paged lists and a cache for conditional requests, which GitHub does not count."""
 
 from __future__ import annotations
 
 import json
+import threading
+from collections import OrderedDict
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
@@ -10,14 +12,50 @@ from urllib.parse import urlencode
 import httpx
 
 from sgate.forge.errors import UnavailableError
-from sgate.forge.http.cache import CachedResponse, ResponseCache
 from sgate.forge.http.rate_limits import http_date
 from sgate.forge.http.server import Server
 from sgate.forge.payloads import at
 
+_MOST_BYTES = 64 << 20
+_OVERHEAD_BYTES = 2000
 _GITHUB_PAGE = 100
 _GITEA_PAGE = 50  # its default maximum; a site may set a smaller one
 MOST_PAGES = 200
+
+
+@dataclass(frozen=True)
+class CachedResponse:
+    """A response's body and ETag, with the query of its next page."""
+
+    etag: str
+    content: bytes
+    next_query: str | None
+
+
+class ResponseCache:
+    """Responses by address, for any thread. Beyond 64 MB, those that were put longest ago are dropped."""
+
+    def __init__(self) -> None:
+        self._responses: OrderedDict[str, CachedResponse] = OrderedDict()
+        self._bytes = 0
+        self._lock = threading.Lock()
+
+    def get(self, url: str) -> CachedResponse | None:
+        with self._lock:
+            return self._responses.get(url)
+
+    def put(self, url: str, cached: CachedResponse | None) -> None:
+        """Stores the address's response, or forgets it for None."""
+        with self._lock:
+            self._bytes += _size(cached) - _size(self._responses.pop(url, None))
+            if cached:
+                self._responses[url] = cached
+            while self._bytes > _MOST_BYTES:
+                self._bytes -= _size(self._responses.popitem(last=False)[1])
+
+
+def _size(cached: CachedResponse | None) -> int:
+    return len(cached.content) + _OVERHEAD_BYTES if cached else 0
 
 
 @dataclass(frozen=True)

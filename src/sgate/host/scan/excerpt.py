@@ -1,4 +1,8 @@
-"""Reads a log once and keeps all of a small one; of a large one, its ends and what the probes find."""
+"""Reads a log once, and keeps all of a small one or an excerpt of a large one.
+
+The excerpt has the log's two ends, what the probes find, the lines at which a CI service starts or fails a
+step, and the long silences, which are found by bisection.
+"""
 
 from __future__ import annotations
 
@@ -13,8 +17,8 @@ from sgate.host.own_files import open_own
 from sgate.host.scan.blocks import Block, merged, numbered
 from sgate.host.scan.decoding import LogDecoder, UnreadableLogError
 from sgate.host.scan.finders import Finder
-from sgate.host.scan.landmarks import LandmarkKeeper
-from sgate.host.scan.silences import SilenceKeeper
+from sgate.host.scan.markup import printable
+from sgate.host.scan.timestamps import Time, time_of
 from sgate.host.scan.windows import Probe, WindowKeeper
 
 _WHOLE_BLOCKS = 2
@@ -26,6 +30,17 @@ _SAMPLE_BYTES = 8_000
 _NEVER_IN_TEXT = bytes({*range(1, 7), *range(14, 27), *range(28, 32)})
 
 FinderFactory = Callable[[Sequence[bytes], ExitStack], Finder]
+# Keyed by a text that identifies the CI service at the start of its log.
+_LANDMARKS = {
+    b"##[group]": (b"##[group]Run ", b"##[error]"),
+    b"##[section]": (b"##[section]Starting: ", b"##[error]"),
+    b"gitlab-runner": (b"\x1b[32;1m$ ", b"Running after_script"),
+    b"[Pipeline] ": (b"[Pipeline] { (", b"Failed in branch "),
+}
+_KEPT_OF_EACH = 20
+_KEPT_BLOCKS = 3
+_STAMP_BYTES = 120
+_LINES_TRIED = 4
 
 
 class Passage(NamedTuple):
@@ -106,3 +121,75 @@ def _is_binary(sample: bytes) -> bool:
     # Zeros alone prove nothing: a log that was truncated while open has a hole of them.
     rest = sample.replace(b"\0", b"")
     return len(rest) - len(rest.translate(None, _NEVER_IN_TEXT)) >= len(rest) / 25
+
+
+class LandmarkKeeper:
+    """Keeps the last few marks of a step's start and failure.
+
+    Without them, an error in a step that passed would seem to be part of the step that failed.
+    """
+
+    def __init__(self, start: bytes) -> None:
+        self._latest: dict[bytes, deque[Block]] = {
+            landmark: deque(maxlen=_KEPT_OF_EACH)
+            for sign, landmarks in _LANDMARKS.items()
+            if sign in start
+            for landmark in landmarks
+        }
+
+    def search(self, block: Block) -> None:
+        for landmark, latest in self._latest.items():
+            positions = [len(block.data)]
+            while (
+                len(positions) <= _KEPT_OF_EACH and (at := block.data.rfind(landmark, 0, positions[0])) >= 0
+            ):
+                positions.insert(0, at)
+            latest.extend(map(block.around, positions[:-1]))
+
+    def windows(self) -> list[Block]:
+        return [window for latest in self._latest.values() for window in latest]
+
+
+class SilenceKeeper:
+    """Keeps the lines around the longest pauses in a log's output, which may be hangs.
+
+    A silence is no longer than the time that its block spans, so only the slowest blocks are searched.
+    """
+
+    def __init__(self) -> None:
+        self._slowest: list[tuple[float, Block]] = []
+        self._previous: tuple[Time, Block] | None = None
+
+    def search(self, block: Block) -> None:
+        time = _time_from(block.data, 0)
+        if time and self._previous:
+            started, previous = self._previous
+            span_s = time.since(started)
+            if len(self._slowest) < _KEPT_BLOCKS or span_s > self._slowest[0][0]:
+                # With the next line, since the silence may lie between the two blocks.
+                joined = previous._replace(data=previous.data + block.around(0).data)
+                self._slowest = sorted([*self._slowest, (span_s, joined)])[-_KEPT_BLOCKS:]
+        self._previous = (time, block) if time else None
+
+    def windows(self) -> list[Block]:
+        return [block.around(_longest_silence(block.data)) for _, block in self._slowest]
+
+
+def _longest_silence(data: bytes) -> int:
+    low, high = 0, data.rfind(b"\n", 0, -1) + 1
+    while (middle := data.find(b"\n", (low + high) // 2, high - 1) + 1) > low:
+        first, between, last = (_time_from(data, start) for start in (low, middle, high))
+        if not (first and between and last):
+            break
+        low, high = (low, middle) if between.since(first) >= last.since(between) else (middle, high)
+    return high
+
+
+def _time_from(data: bytes, start: int) -> Time | None:
+    for _ in range(_LINES_TRIED):
+        if time := time_of(printable(data[start : start + _STAMP_BYTES].decode(errors="replace"))):
+            return time
+        start = data.find(b"\n", start) + 1
+        if not start:
+            break
+    return None

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from sgate.model.experiments import TrialRow
-from sgate.model.job_id import JobId
 from sgate.model.run import Attempt, JobRun, Run, RunView, TestSummary
+from sgate.model.scheduler import JobId
 from sgate.model.trigger import Trigger
 from sgate.model.verdict import Verdict
 from sgate.protocol.layout import AttemptDir

@@ -1,8 +1,9 @@
-"""The states of an allocation in sgate's own words, into which each scheduler's are translated."""
+"""An allocation's id, and its states in sgate's own words, into which each scheduler's are translated."""
 
 from __future__ import annotations
 
 from enum import Enum
+from typing import NamedTuple
 
 
 class SchedulerState(str, Enum):
@@ -48,3 +49,18 @@ _FORMAT_4 = {"PENDING": "queued", "RUNNING": "running", "COMPLETING": "ending", 
 _FORMAT_4 |= {"FAILED": "failed", "CANCELLED": "cancelled", "OUT_OF_MEMORY": "out-of-memory"}
 _FORMAT_4 |= {"TIMEOUT": "timed-out", "NODE_FAIL": "node-lost", "BOOT_FAIL": "node-lost"}
 _FORMAT_4 |= {"PREEMPTED": "evicted", "DEADLINE": "evicted"}
+
+
+class JobId(NamedTuple):
+    """A scheduler's job id, split into its number and the federation's cluster, if it names one."""
+
+    number: str
+    cluster: str = ""
+
+    @staticmethod
+    def parse(text: str) -> JobId:
+        number, _, cluster = text.partition(";")
+        return JobId(number, cluster)
+
+    def __str__(self) -> str:
+        return f"{self.number};{self.cluster}" if self.cluster else self.number

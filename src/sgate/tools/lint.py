@@ -1,34 +1,48 @@
-"""Lints a file with what its clusters, its folder and its earlier runs can tell."""
+"""Gathers what lint's rules need from a file's clusters, its folder and its earlier runs, and lints it."""
 
 from __future__ import annotations
 
+import contextlib
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from sgate.cluster.cluster import open_transport
+from sgate.cluster.slurm import layout
+from sgate.cluster.transport.deadline import DeadlineExceeded
+from sgate.cluster.transport.interface import NoAnswer
 from sgate.engine.clusters import Clusters
+from sgate.host import commands
 from sgate.importers.cidemo.lint import is_matrix, lint_matrix
 from sgate.lint.api import errors_as_findings, lint_text
-from sgate.lint.facts import ClusterFacts, LintFacts, Sample
+from sgate.lint.facts import Accounts, ClusterFacts, LintFacts, Sample
 from sgate.model.errors import InputError, SgateError
 from sgate.model.finding import Finding
 from sgate.model.run import Attempt, JobRun, Purpose, State
-from sgate.model.site import Site
+from sgate.model.site import ClusterSettings, Site
 from sgate.pipeline.load import pipeline_file
 from sgate.protocol.result import Cause
 from sgate.site.load import choose_cluster
 from sgate.source.snapshot.take import locate
 from sgate.store.store import Store
-from sgate.tools.lint.cluster_facts import ask_cluster
 from sgate.yamlfile.errors import InvalidFile
 from sgate.yamlfile.text import read_text
 
 _MOST_RUNS = 30
 _LONGEST_SCRIPT_BYTES = 64 << 10
 _MOST_SCRIPTS = 50
+DEADLINE_S = 10  # for each answer
+_QUERIES = {
+    "partitions": layout.PARTITIONS_COMMAND,
+    "nodes": layout.NODES_COMMAND,
+    "config": ["scontrol", "show", "config"],
+    "user": ["id", "-un"],
+    "associations": ["sacctmgr", "-nP", "show", "assoc", "format=cluster,account,parentname,user,partition"],
+}
 
 
 class Linter:
@@ -162,3 +176,66 @@ def _read_script(root: Path, subdir: str, name: str) -> str | None:
     except (OSError, ValueError):
         pass
     return None
+
+
+def ask_cluster(settings: ClusterSettings, inherited: Collection[str]) -> tuple[ClusterFacts, str | None]:
+    """Gather a cluster's facts, and say why if its partitions and nodes are not among them.
+
+    It never prompts for a password, gives up on silence, and leaves no process behind. `inherited` names the
+    variables that jobs get on this host; a remote cluster is asked for its own.
+    """
+    answers = _answers(settings)
+    if settings.remote:
+        inherited = answers.get("variables", "").split()
+    facts = ClusterFacts(settings, inherited=inherited)
+    if "nodes" not in answers:
+        return facts, answers["error"]
+    partitions = layout.parse_layout(answers["partitions"], answers["nodes"])
+    return ClusterFacts(settings, partitions, read_accounts(answers), inherited), None
+
+
+def _answers(settings: ClusterSettings) -> dict[str, str]:
+    """Each query's output by name, up to the first that fails, and under "error" why that one did.
+
+    Accounting comes late, so that a silent slurmdbd does not cost the partitions and nodes.
+    """
+    answers: dict[str, str] = {}
+    with contextlib.closing(open_transport(settings, DEADLINE_S, may_prompt=False)) as transport:
+        try:
+            for name, argv in _QUERIES.items():
+                answer = transport.call(commands.run, argv, b"", DEADLINE_S - 1)
+                if answer.returncode:
+                    raise NoAnswer(answer.error_text.splitlines()[-1])
+                answers[name] = answer.text
+            if settings.remote:
+                answers["variables"] = " ".join(transport.call(commands.login_environment))
+        except DeadlineExceeded:
+            answers["error"] = f"no answer within {DEADLINE_S:g} s"
+        except (NoAnswer, OSError) as error:
+            answers["error"] = str(error)
+        except Exception:  # such as a crash of the agent: lint goes on without this cluster
+            answers["error"] = "asking it failed"
+    return answers
+
+
+def read_accounts(answers: dict[str, str]) -> Accounts:
+    """Parse the accounts' tree, the user's own accounts, and those that each partition allows or denies."""
+    config = dict(re.findall(r"^(\w+) *= *(.*)$", answers.get("config", ""), re.MULTILINE))
+    parents: dict[str, str] = {}
+    own = defaultdict(list)
+    for line in answers.get("associations", "").lower().splitlines():
+        cluster, account, parent, user, partition = (*line.split("|"), *[""] * 4)[:5]
+        if cluster == config.get("ClusterName", "").lower():
+            parents[account] = parent or parents.get(account, "")
+            if user == answers["user"].strip().lower():
+                own[account].append(partition)
+    lists = {
+        key: {
+            name: accounts.lower().split(",")
+            for name, accounts in re.findall(rf"PartitionName=(\S+).* {key}=(\S+)", answers["partitions"])
+            if accounts != "ALL"
+        }
+        for key in ("AllowAccounts", "DenyAccounts")
+    }
+    enforced = "assoc" in config.get("AccountingStorageEnforce", "")
+    return Accounts(parents, enforced, lists["AllowAccounts"], lists["DenyAccounts"], own)

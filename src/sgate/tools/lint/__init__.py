@@ -1,1 +1,0 @@
-"""Gathers what lint's rules need to know, for `sgate lint`."""

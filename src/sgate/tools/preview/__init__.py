@@ -1,1 +1,0 @@
-"""Works out what a run would do, for `sgate plan`."""
