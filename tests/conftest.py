@@ -7,15 +7,37 @@ from hypothesis import settings
 
 from tests.support.lab import own_lab
 from tests.support.project import Project
-from tests.support.tools import GIT_AUTHOR, require
+from tests.support.tools import GIT_AUTHOR, ROOT, require
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("thorough", max_examples=3000, derandomize=False, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# The marker that a test gets for using a fixture, or for a parameter that names one.
+MARKERS = {
+    **dict.fromkeys(("running_lab", "on_slurm", "over_ssh", "on_lab", "slurm", "ssh"), "lab"),
+    "gitea": "gitea",
+    "registry": "containers",
+    "browser": "browser",
+}
+
 
 def pytest_configure():
     gc.set_threshold(50_000)
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    """Mark each test by the servers that it needs. One that needs none, and is not `slow`, is `fast`."""
+    for item in items:
+        picks_fixture = hasattr(item, "callspec") and "request" in item.fixturenames
+        parameters = item.callspec.id.split("-") if picks_fixture else ()
+        for marker in {MARKERS[name] for name in (*item.fixturenames, *parameters) if name in MARKERS}:
+            item.add_marker(marker)
+        if item.path.is_relative_to(ROOT / "tests" / "e2e"):
+            item.add_marker("slow")
+        if not {marker.name for marker in item.iter_markers()} & {"slow", *MARKERS.values()}:
+            item.add_marker("fast")
 
 
 def pytest_collection_finish():
@@ -65,8 +87,9 @@ def running_lab():
 
 
 @pytest.fixture
-def lab(running_lab, monkeypatch):
+def lab(request, running_lab, monkeypatch):
     """An idle cluster that this test has to itself. Each test process starts its own."""
+    assert request.node.get_closest_marker("lab"), "a test that asks for the lab late must be marked `lab`"
     monkeypatch.setenv("SLURM_CONF", running_lab.env["SLURM_CONF"])
     yield running_lab
     running_lab.reset()

@@ -13,6 +13,8 @@ from sgate.forge.api import open_forge
 from sgate.model.site import RepoSettings, Site
 from sgate.store.home import Home
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def repo(github):

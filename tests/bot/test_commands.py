@@ -163,6 +163,7 @@ TEXTS = st.lists(st.sampled_from([*PIECES, *" \n\r\t\"'`>~=,\u201c\u2014"]) | st
 )
 
 
+@pytest.mark.slow
 @given(TEXTS)
 def test_any_text_gives_commands_or_errors_and_no_reply_is_a_command(text):
     for found in commands_in(f"/bot {text}"):

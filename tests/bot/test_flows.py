@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.bot import ENDED, SECRET, Served, eventually, jobs_of
 
+pytestmark = pytest.mark.slow
+
 STAGES = """\
   build: {kind: build, run: *work}
   unit: {needs: build, backend: cpp, run: *work}

@@ -2,9 +2,13 @@
 
 import sys
 
+import pytest
+
 from tests.support.bot import Served
 from tests.support.model import StandInModel
 from tests.support.tools import wait_for
+
+pytestmark = pytest.mark.slow
 
 PIPELINE = """\
 name: demo

@@ -9,6 +9,8 @@ import pytest
 from tests.support.bot import Served, eventually
 from tests.support.tools import wait_for
 
+pytestmark = pytest.mark.slow
+
 PIPELINE = """\
 name: demo
 params: {{MARKS: {marks}}}

@@ -5,6 +5,8 @@ import pytest
 from tests.support.bot import Served
 from tests.support.tools import wait_for
 
+pytestmark = pytest.mark.slow
+
 
 def refusal(project, *others):
     repo = {"name": "a/b", "api_url": "http://127.0.0.1:1", "token_env": "T", "cluster": "test"}

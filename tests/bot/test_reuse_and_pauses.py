@@ -1,6 +1,10 @@
 """What the bot's runs reuse, and what a pause does to the gate."""
 
+import pytest
+
 from tests.support.bot import ENDED, Served, jobs_of
+
+pytestmark = pytest.mark.slow
 
 PIPELINE = """
 name: demo

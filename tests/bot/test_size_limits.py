@@ -13,6 +13,8 @@ from sgate.bot.requests.size_limits import TooLarge
 from tests.support.bot import Served, eventually
 from tests.support.forges import Clone, git
 
+pytestmark = pytest.mark.slow
+
 MIB = 1 << 20
 
 

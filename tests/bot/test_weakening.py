@@ -19,6 +19,8 @@ from sgate.site.load import load_site
 from sgate.store.store import Store
 from tests.support.forges import Clone, git
 
+pytestmark = pytest.mark.slow
+
 PIPELINE = """\
 stages:
   unit: {tests: {pytest: tests, waives: waives.txt}, flaky: fail}

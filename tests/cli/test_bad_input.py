@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 ENDLESS = "9" * 5000
 
 

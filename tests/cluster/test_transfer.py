@@ -12,6 +12,8 @@ from sgate.model.site import ClusterSettings
 from sgate.protocol.blobs import FILE, Blobs, TreeEntry
 from tests.support.attempts import login_node
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def remote():

@@ -16,6 +16,8 @@ from sgate.model.site import ClusterSettings
 from tests.support.lab import is_alive
 from tests.support.tools import wait_for
 
+pytestmark = pytest.mark.slow
+
 
 def link_of(call, deadline_s=60):
     return WithDeadline(SimpleNamespace(call=call), deadline_s, most_calls=1)

@@ -45,6 +45,7 @@ def test_this_release_has_stored_one_of_everything():
     assert bot["pull"] and bot["seen"] == bot["answered"] == [True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_stored_state_opens_whole_and_its_last_run_goes_on(project, tmp_path, release):
     home = unpack(STATES / release / "home.tar.xz", tmp_path)

@@ -39,6 +39,7 @@ def seeds():
     return {seed: "" for ends in ranges for seed in range(int(ends[0]), int(ends[-1]) + 1)}
 
 
+@pytest.mark.lab
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("seed", seeds())
 def test_sgate_is_green_only_where_a_plain_run_is(seed, request, tmp_path):

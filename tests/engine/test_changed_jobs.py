@@ -8,6 +8,8 @@ from sgate.model.run import State
 from sgate.site.settings import read_site_file
 from sgate.store.store import Store
 
+pytestmark = pytest.mark.slow
+
 PIPELINE = """
 env: {CC: gcc}
 params: {SIZE: small}

@@ -20,6 +20,8 @@ from sgate.store.home import Home
 from sgate.store.store import Store
 from tests.source.repos import commit, git, new_repository, write
 
+pytestmark = pytest.mark.slow
+
 JOB = JobRun(Job("unit", "unit", Work()), "local")
 RACE = {"lib.py": "one\nrace\nthree\n"}
 

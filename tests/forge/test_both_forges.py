@@ -32,6 +32,8 @@ from tests.support.forges import git
 from tests.support.loopback import Loopback
 from tests.support.tools import wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def repo(server):

@@ -16,6 +16,8 @@ from sgate.store.home import Home
 from tests.support.loopback import Loopback
 from tests.support.tools import wait_for
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "11d0c6b3e2a94f57"
 FAILED_TEST = f"""\
 =================================== FAILURES ===================================

@@ -16,6 +16,8 @@ from tests.support.forges import git
 from tests.support.github_openapi import InvalidRequestError, check_request
 from tests.support.tools import wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def repo(github):

@@ -9,6 +9,8 @@ from tests.support.loopback import Loopback
 from tests.support.project import Project
 from tests.support.tools import wait_for
 
+pytestmark = pytest.mark.slow
+
 COMPILE_ERROR = (
     "src/ring.c:12:3: error: implicit declaration of function 'ring_grow'\nmake: *** [all] Error 1\n"
 )

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 from unittest import mock
 
+import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -23,6 +24,8 @@ from sgate.protocol.result import Cause
 from sgate.runner.devices import vendors
 from sgate.runner.processes.system_tool import Reply
 from tests.fuzz.soup import soup, table
+
+pytestmark = pytest.mark.slow
 
 HOSTS = ("n", "[", "]", "-", ",", "1", "12", "[1-3]", "[1-9999999]")
 CELL = soup(*HOSTS, "COMPLETED", "OUT_OF_MEMORY", ".0", ":", "K", "T", "gpu", "(S:0,1)", "/", most=4)

@@ -26,6 +26,8 @@ from sgate.runner.workspace.globs import matches
 from tests.fuzz.soup import soup
 from tests.pipeline.helpers import load
 
+pytestmark = pytest.mark.slow
+
 LINES = soup(
     "a.py", "::", "t", "[", "]", "(", ")", " #", "*", ",", " TIMEOUT (", " ISOLATION", " SKIP", "full:", "/"
 )

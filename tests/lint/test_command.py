@@ -15,6 +15,8 @@ from tests.support.lab import is_alive
 from tests.support.project import Project
 from tests.support.tools import ROOT, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 def brief(answer):
     return [f"{each['file']}:{each['line']} {each['severity']} {each['rule']}" for each in answer["findings"]]

@@ -17,6 +17,7 @@ from tests.support.model import completion
 ANSWER = '{"cause": "A typo.", "fix": "Mend it."}'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [
@@ -83,6 +84,7 @@ def test_a_bad_answer_is_none_and_is_not_asked_for_again(model, explain, misbeha
     assert len(model.requests) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "delay",
     [

@@ -1,8 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from sgate.llm.citations import DROPPED
 from sgate.model.verdict import Evidence
 from sgate.store.home import Home
+
+pytestmark = pytest.mark.slow
 
 SAID_AND_SHOWN = {
     "See line 112.": "See log line 112.",

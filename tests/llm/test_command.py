@@ -15,6 +15,8 @@ from sgate.report.llm import explanation_markdown, explanation_text
 from sgate.store.home import Home
 from sgate.tools.llm.explain import cached_explanation, explain_job
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def start(tmp_path, monkeypatch, model, checkout):

@@ -1,7 +1,11 @@
 from dataclasses import replace
 
+import pytest
+
 from sgate.model.site import SecretSource
 from sgate.model.verdict import Evidence
+
+pytestmark = pytest.mark.slow
 
 KEY = (
     "-----BEGIN RSA PRIVATE KEY-----\nfirstPartOfTheKey\nlastPartOfTheKey==\n-----END RSA PRIVATE KEY-----\n"

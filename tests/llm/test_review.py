@@ -5,6 +5,8 @@ import pytest
 
 from sgate.bot.followups.run import review_markdown
 
+pytestmark = pytest.mark.slow
+
 TYPO = {"file": "src/ring.c", "line": 30, "message": "No such type."}
 
 

@@ -1,11 +1,15 @@
 import subprocess
 
+import pytest
+
 from sgate.protocol import codec
 from sgate.protocol.result import Cause, Progress
 from sgate.protocol.spec import Private
 from sgate.protocol.work import Step
 from tests.support.attempts import work
 from tests.support.tools import require
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_passing_attempt_leaves_its_record_and_no_workspace(attempts):

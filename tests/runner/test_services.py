@@ -7,6 +7,8 @@ from sgate.protocol.work import Ready, Service, Step
 from tests.support.attempts import processes_with, unique_sleep, work
 from tests.support.tools import require
 
+pytestmark = pytest.mark.slow
+
 WEB = f'sleep 0.3; exec {sys.executable} -m http.server --bind 127.0.0.1 "$SGATE_PORT"'
 CONNECT = ': <>"/dev/tcp/$SGATE_ADDR_0/$SGATE_PORT"'
 

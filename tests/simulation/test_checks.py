@@ -10,6 +10,8 @@ from sgate.engine.policy import attempt as policy
 from tests.simulation import ledger
 from tests.simulation.history import History
 
+pytestmark = pytest.mark.slow
+
 _real_cancel, _real_is_gone, _real_parse_queue = Slurm.cancel, policy._is_gone, records.parse_queue
 
 
@@ -25,7 +27,12 @@ BREAKS = {
         "busy",
         ledger.EARNED,
     ),
-    "failed tests are overlooked": ("protocol.testing.merge.Merged.passed", True, "busy", ledger.EARNED),
+    "failed tests are overlooked": (
+        "protocol.testing.merge.MergedResults.passed",
+        True,
+        "busy",
+        ledger.EARNED,
+    ),
     "any run passes": ("engine.policy.run._GREEN", tuple(policy.State), "node-failure", ledger.EARNED),
     "a job's id is trusted": (
         "engine.loop.observer._is_of",
@@ -67,7 +74,7 @@ BREAKS = {
     "doubt never ends": ("engine.policy.attempt.DOUBT_S", math.inf, "submit-timeout", ledger.ENDS),
     "no outage is sat out": ("engine.policy.submission.OUTAGE_TIMEOUT_S", 0, "lost-answer", ledger.KEPT),
     "Slurm's word is ignored": (
-        "model.scheduler_state.SchedulerState.killed",
+        "model.scheduler.SchedulerState.killed",
         False,
         "node-failure",
         ledger.FAIR,

@@ -4,6 +4,8 @@ import pytest
 
 from tests.simulation.history import History
 
+pytestmark = pytest.mark.slow
+
 HISTORIES, AT_ONCE = 2000, 100
 
 

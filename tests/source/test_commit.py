@@ -6,6 +6,8 @@ import pytest
 from sgate.model.errors import InputError
 from tests.source.repos import commit, files_in, git, write
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_commit_has_the_content_that_its_clean_work_tree_had(nested, store):
     (nested / "link").symlink_to("a.c")

@@ -5,6 +5,8 @@ import pytest
 
 from tests.source.repos import commit, git, new_repository, write
 
+pytestmark = pytest.mark.slow
+
 QUESTIONS = (
     ["describe", "--always", "--dirty"],
     ["status", "--short"],

@@ -6,6 +6,8 @@ import pytest
 from sgate.source.snapshot.take import locate
 from tests.source.repos import commit, files_in, git, new_repository, write
 
+pytestmark = pytest.mark.slow
+
 
 def test_changes_and_new_files_are_in_but_not_deleted_or_ignored_ones(repo, store):
     write(repo, {"a.c": "changed", "new/c.c": "", "a.o": "", "out/x": "", "kept.o": ""})

@@ -20,6 +20,8 @@ from tests.compatibility.archive import STATES, unpack
 from tests.store.first_release import FirstRelease
 from tests.support.history import add_run, attempt, job, verdict
 
+pytestmark = pytest.mark.slow
+
 TRIALS = (TrialRow("test_a", Arm.SAME, ("n1",), "alone", 1, 1),)
 
 

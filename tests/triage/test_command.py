@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 FAILURE = "/ci/work/src/ring.c:2:1: error: unknown type name 'sizet'\n"
 
 

@@ -11,6 +11,8 @@ from sgate.store.home import Home
 from sgate.web.access import own_token, user_at
 from tests.support.tools import require
 
+pytestmark = pytest.mark.slow
+
 NOBODY, DAEMON = 65534, 1
 
 

@@ -24,6 +24,8 @@ from tests.support.history import add_run, attempt, job, verdict
 from tests.support.model import StandInModel
 from tests.support.pages import serving
 
+pytestmark = pytest.mark.slow
+
 NASTY = '<x-bad a="b">\'\u202e\udc80'
 LOG = "/runs/1/jobs/unit/attempts/1/log"
 LISTS = ("/runs", "/failures", "/experiments", "/tests", "/nodes", "/usage")

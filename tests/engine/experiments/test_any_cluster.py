@@ -12,6 +12,8 @@ from sgate.protocol.testing.records import TestStatus
 from tests.engine.experiments import world
 from tests.engine.experiments.world import SHARD, World
 
+pytestmark = pytest.mark.slow
+
 FAULTS = (
     world.regression,
     world.broken_base,

@@ -41,6 +41,7 @@ def test_an_excuse_covers_every_failed_test(fault, category):
     assert set(conclusion.excused) == set(MANY)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("crowd", [bad_node, outage(0.2), broken_base])
 @pytest.mark.parametrize("hidden", [regression, polluted_by("t001")])
 def test_a_regression_outside_the_sample_is_found(crowd, hidden):

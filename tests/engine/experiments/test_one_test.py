@@ -51,11 +51,13 @@ def test_a_steady_cause_is_proven(fault, category, kind):
     assert verdict.nodes == (("n1",) if category is Category.NODE else ())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [0.1, 0.3, 0.5])
 def test_a_flake_that_the_base_shares_is_excused(rate):
     assert categories(flake(rate), 50).count(Category.FLAKY) >= 45
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [0, 0.05, 0.2, 0.5, 0.9])
 @pytest.mark.parametrize("options", [{}, {"has_base": False}, {"obstacles": NO_BASE}, {"budget": 20}])
 def test_a_new_race_is_never_excused(rate, options):
@@ -103,6 +105,7 @@ def test_a_test_that_the_change_adds_or_edits_is_never_excused(how, fault):
     assert not conclusion.excused and not conclusion.to_remember
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [regression, node_specific, polluted_by("t000"), polluted_by("t059")])
 @pytest.mark.parametrize("noise", [0, 0.3])
 def test_a_steady_regression_is_never_green(fault, noise):
@@ -126,11 +129,13 @@ def test_a_flake_that_is_worse_only_after_other_tests_is_not_excused():
     assert categories(worse).count(Category.FLAKY) <= 4  # its first replays may pass by luck
 
 
+@pytest.mark.slow
 def test_an_old_flake_does_not_excuse_a_new_way_of_failing():
     assert Category.FLAKY not in categories(either(race(0.1), saying("connection refused", flake(0.2))))
     assert Category.FLAKY not in categories(either(flake(0.2), saying("lost update", race(0.15))))
 
 
+@pytest.mark.slow
 def test_a_number_counts_unless_it_varies_at_the_base():
     assert Category.FLAKY not in categories(either(flake(0.2), saying("assert 5", race(0.15))))
 

@@ -6,6 +6,8 @@ from sgate.protocol.spec import Private
 from sgate.protocol.work import Step
 from tests.support.attempts import processes_with, work
 
+pytestmark = pytest.mark.slow
+
 
 def test_each_layer_beats_the_ones_before(attempts):
     show = Step("show", 'echo "$A $B $C $D $E $F ${GONE-unset} $CI"', env={"F": "step"})

@@ -4,6 +4,8 @@ from sgate.protocol.result import Cause
 from sgate.protocol.work import Step
 from tests.support.attempts import work
 
+pytestmark = pytest.mark.slow
+
 SHOW = """echo ${CUDA_VISIBLE_DEVICES--} ${ROCR_VISIBLE_DEVICES--} \\
     ${NEURON_RT_NUM_CORES--} ${NEURON_RT_VISIBLE_CORES--}"""
 

@@ -19,6 +19,8 @@ from tests.support.attempts import processes_with, unique_sleep, work
 from tests.support.registry import LOGIN, containers_left, root_file_system, runtime_args
 from tests.support.tools import require
 
+pytestmark = pytest.mark.slow
+
 SHARING = ("echo kept > /state", 'cat /state; echo "$PWD $KEY"')
 SHARED = ["kept", "/sgate/workspace ***"]
 

@@ -1,11 +1,15 @@
 import subprocess
 import time
 
+import pytest
+
 from sgate.protocol.result import Cause
 from sgate.protocol.spec import Private
 from sgate.protocol.work import Step
 from tests.support.attempts import work
 from tests.support.tools import wait_for
+
+pytestmark = pytest.mark.slow
 
 
 def shell(attempt, *command):

@@ -6,6 +6,8 @@ from sgate.runner.diagnostics.gpus import new_xids
 from tests.support.attempts import work
 from tests.support.tools import require
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = """#include <unistd.h>
 void wait_for_peer(void) { pause(); }
 void write_to_null(void) { *(volatile int *)0 = 1; }

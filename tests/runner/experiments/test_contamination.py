@@ -16,6 +16,8 @@ from tests.support.attempts import work
 from tests.support.registry import LOGIN, runtime_args
 from tests.support.tools import QUICK, require
 
+pytestmark = pytest.mark.slow
+
 BASE = {"src/ring.py": "SUM = 6\n", "tool.sh": "#!/bin/sh\necho 6\n"}
 CHANGE = {"src/ring.py": "SUM = 5\n", "tool.sh": "#!/bin/sh\necho 5\n", "added/extra.py": "X = 1\n"}
 C = "#include <fcntl.h>\n#include <stdlib.h>\n#include <sys/mman.h>\n#include <unistd.h>\n"

@@ -1,7 +1,11 @@
+import pytest
+
 from sgate.protocol.testing import records
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.records import Series
 from tests.runner.testing.jobs import Job
+
+pytestmark = pytest.mark.slow
 
 SUITE = """
 import os

@@ -1,9 +1,13 @@
 import signal
 import sys
 
+import pytest
+
 from sgate.protocol.result import Cause
 from sgate.protocol.work import Service, Step
 from tests.support.attempts import processes_with, unique_sleep, work
+
+pytestmark = pytest.mark.slow
 
 AFTERWARDS = Step("afterwards", "echo still ran", always=True)
 

@@ -8,6 +8,8 @@ from sgate.protocol import log_format
 from sgate.protocol.work import Step
 from tests.support.attempts import work
 
+pytestmark = pytest.mark.slow
+
 
 def lines_of(attempt):
     """Each line's tag and text."""

@@ -4,6 +4,8 @@ from sgate.protocol.result import Cause
 from sgate.protocol.work import PreflightCheck
 from tests.support.attempts import work
 
+pytestmark = pytest.mark.slow
+
 FULL = {"memory.used": "80000"}
 ECC = "ecc.errors.uncorrected.volatile.total"
 

@@ -1,9 +1,13 @@
 import os
 import signal
 
+import pytest
+
 from sgate.protocol.work import Step
 from tests.support.attempts import processes_with, unique_sleep, work
 from tests.support.tools import wait_for
+
+pytestmark = pytest.mark.slow
 
 
 def escapes(sleep):

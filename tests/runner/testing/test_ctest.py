@@ -9,6 +9,8 @@ from sgate.protocol.work import Step
 from tests.runner.testing.jobs import Job
 from tests.support.tools import require
 
+pytestmark = pytest.mark.slow
+
 PROJECT = """
 cmake_minimum_required(VERSION 3.19)
 project(sample NONE)

@@ -6,6 +6,8 @@ from sgate.protocol.testing import records
 from tests.runner.testing.jobs import Job, module
 from tests.support.tools import require
 
+pytestmark = pytest.mark.slow
+
 PLUGINS = "-p pytest_dependency -p pytest_order.plugin"
 DECLARED = {
     "test_a.py": """

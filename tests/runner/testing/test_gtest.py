@@ -2,6 +2,8 @@ import pytest
 
 from tests.runner.testing.jobs import Job
 
+pytestmark = pytest.mark.slow
+
 ORDINARY = {
     "Good.Passes": "passed",
     "Good.Skips": "skipped",

@@ -6,6 +6,8 @@ from sgate.protocol.result import Cause
 from sgate.protocol.work import Step
 from tests.runner.testing.jobs import Job
 
+pytestmark = pytest.mark.slow
+
 PASS = """<testsuite>
 <testcase classname="s" name="a" time="1.5"/><testcase name="b"><skipped/></testcase>
 </testsuite>"""

@@ -12,6 +12,8 @@ from sgate.cli.support.triage_inputs import read_failed_tests
 from sgate.protocol.work import Step
 from tests.runner.testing.jobs import Job
 
+pytestmark = pytest.mark.slow
+
 PYTEST = """<?xml version="1.0" encoding="utf-8"?><testsuites name="pytest tests">
 <testsuite name="pytest" errors="1" failures="1" skipped="1" tests="4" time="0.03">
 <testcase classname="tests.test_ring" name="test_max" time="0.001" />

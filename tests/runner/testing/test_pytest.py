@@ -4,6 +4,8 @@ from sgate.protocol.result import Cause
 from tests.runner.testing.jobs import Job, module
 from tests.support.tools import require
 
+pytestmark = pytest.mark.slow
+
 EVERY_KIND = """
 import pytest, unittest
 

@@ -8,6 +8,8 @@ from sgate.protocol.testing.queue import Queue
 from tests.runner.testing.jobs import Job, module
 from tests.support.tools import wait_for
 
+pytestmark = pytest.mark.slow
+
 THIRTY = """
 import pytest, time
 mark("import")

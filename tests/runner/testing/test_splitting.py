@@ -14,6 +14,8 @@ from sgate.runner.testing.suite import CollectedTest
 from tests.runner.testing.jobs import Job, module
 from tests.support.tools import require, wait_for
 
+pytestmark = pytest.mark.slow
+
 PEER = module("""
 import pytest
 state = []

@@ -13,6 +13,8 @@ from sgate.protocol.work import Step
 from tests.runner.testing.jobs import Job
 from tests.support.attempts import Attempts, work
 
+pytestmark = pytest.mark.slow
+
 SNAPSHOT = {"src/ring/__init__.py": "WHO = 'snapshot'", "bin/tool": "echo snapshot", "data/.gitkeep": ""}
 WHO = "python -c 'import ring; print(ring.WHO)'"
 FINDER = """

@@ -9,6 +9,8 @@ from sgate.protocol.spec import Input
 from tests.support.attempts import Attempts, work
 from tests.support.tools import require
 
+pytestmark = pytest.mark.slow
+
 VENV = f"""
 {sys.executable} -m venv --without-pip .venv
 echo "$PWD/src" >"$(echo .venv/lib/*/site-packages)/ring.pth"

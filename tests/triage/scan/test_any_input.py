@@ -8,6 +8,7 @@ import lzma
 import re
 import zipfile
 
+import pytest
 import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,6 +18,8 @@ from sgate.model.errors import InputError
 from sgate.model.failure_facts import Facts
 from sgate.triage.api import triage_stream
 from tests.triage.test_field_logs import LOGS
+
+pytestmark = pytest.mark.slow
 
 PREFIXES = [
     *("", "", "", "2026-01-31T23:59:59.999Z ", "2026-02-01T00:10:00.000Z [step] ", "0000-99-99 99:99:99 "),

@@ -20,6 +20,8 @@ from sgate.triage.api import triage_file, triage_remote
 from sgate.triage.fast_finder import best_finder
 from tests.support.attempts import login_node
 
+pytestmark = pytest.mark.slow
+
 LINES = 60_000
 XID = "NVRM: Xid (PCI:0000:1b:00): {}, pid=12"
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 CHATTER = "copying the next block of the data set to the scratch folder, as planned\n" * 20_000
 
 
