@@ -1,4 +1,4 @@
-"""Linting text against the cluster and the history that docs/lint.md describes."""
+"""Linting text against the cluster and the history that docs/reference/lint.md describes."""
 
 import re
 import textwrap

@@ -24,7 +24,7 @@ def load(tmp_path):
 
 
 def test_the_manuals_example_works(load):
-    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/signatures.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/guides/signatures.md").read_text(), re.DOTALL)[1]
     verdict = triage_text("FlexNet Licensing error:-96,7", load(example))
     assert (verdict.category.value, verdict.severity) == ("infra", "transient")
     assert verdict.summary == "The licence server did not answer (FlexNet error 96)."

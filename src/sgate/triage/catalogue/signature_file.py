@@ -1,4 +1,4 @@
-"""Reads and checks one YAML file of signatures, in the format of docs/signatures.md."""
+"""Reads and checks one YAML file of signatures, in the format of docs/guides/signatures.md."""
 
 from __future__ import annotations
 
