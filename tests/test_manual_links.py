@@ -1,4 +1,4 @@
-"""The manual's links lead somewhere, and every page can be reached."""
+"""The manual's links lead somewhere, every page can be reached, and the code that it names exists."""
 
 import re
 
@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from tests.support.tools import ROOT
 
 README = ROOT / "README.md"
-PAGES = [README, *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [README, ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def tokens(page):
@@ -47,3 +47,16 @@ def test_every_page_can_be_reached_from_the_readme():
     for page in reached:
         reached += {target for target, _ in links(page) if target in PAGES} - set(reached)
     assert set(reached) == set(PAGES)
+
+
+@pytest.mark.parametrize(
+    "page", [PAGES[1], *sorted(ROOT.glob("docs/internals/*.md"))], ids=lambda page: page.name
+)
+def test_the_files_and_classes_that_a_page_on_the_code_names_exist(page):
+    source, text = ROOT / "src" / "sgate", page.read_text()
+    folders = (ROOT, source, source / "engine" / "policy", source / "engine" / "loop")
+    paths = re.findall(r"`([\w/]+(?:\.py|/))`", text)
+    assert [path for path in paths if not any((folder / path).exists() for folder in folders)] == []
+    code = "".join(file.read_text() for file in source.rglob("*.py"))
+    names = set(re.findall(r"`((?:[A-Z][a-z]+)+)`", text)) - {"WorkDir"}
+    assert [name for name in names if not re.search(rf"(?m)^class {name}\b", code)] == []
