@@ -3,6 +3,7 @@ import pytest
 from sgate.model.errors import InputError
 from sgate.model.job import Selection
 from sgate.pipeline.globs import touches
+from sgate.pipeline.run_flags import check_contradictions
 from sgate.pipeline.select import match_jobs, select
 from tests.pipeline.helpers import load
 
@@ -76,12 +77,19 @@ def test_debug_keeps_the_named_job_not_its_needs():
         ({"backends": ("torch",)}, "Did you mean 'pytorch'"),
         ({"debug": True, "stage_list": ("unit",)}, r"exactly one job, not 2 \(unit-A30, unit-H100\)"),
         ({"debug": True}, "exactly one job"),
-        ({"only_multi_gpu": True, "disable_multi_gpu": True}, "contradicts"),
     ],
 )
 def test_a_bad_selection(flags, message):
     with pytest.raises(InputError, match=message):
         selected(**flags)
+
+
+@pytest.mark.parametrize("other", ["--only-multi-gpu-test", "--add-multi-gpu-test"])
+def test_flags_that_contradict_each_other(other):
+    with pytest.raises(
+        InputError, match=f"^--disable-multi-gpu-test contradicts {other}. Give one of them.$"
+    ):
+        check_contradictions([other, "--disable-multi-gpu-test"])
 
 
 def test_match_jobs_gives_each_job_once_in_order():

@@ -1,7 +1,7 @@
 """Finds mistakes in a pipeline that would waste an allocation, before it is submitted.
 
-`api.lint_text` is the way in. It wraps each job in a `job.LintedJob`, and runs the rules that `registry`
-lists. `scripts` works out the context in which each script runs, and `shell/` parses them. Nothing here asks
+`api.lint_text` is the way in. It wraps each job in a `LintedJob`, and runs the rules that `registry` lists.
+`scripts` works out the context in which each script runs, and `shell/` parses the scripts. Nothing here asks
 a cluster or the store: the caller (`tools/lint/`) passes in what it knows.
 
 To add a rule:

@@ -53,7 +53,8 @@ def _fix_for(expression: re.Match[str], cell: Mapping[str, str]) -> str:
     if not expression[2]:
         return "Close it with '}}'."
     if scope == "matrix":
-        return _fix_for_axis(name, cell)
+        missing = f"The cell has no value for {name!r}. {suggest(name, cell)}"
+        return missing if cell else "No matrix applies here."
     if scope == "needs":
         return "Only an image may use ${{ needs.STAGE.KEY }}; steps get the output as the variable $KEY."
     if scope in ("env", "params", "secrets", "vars", "inputs"):
@@ -61,12 +62,6 @@ def _fix_for(expression: re.Match[str], cell: Mapping[str, str]) -> str:
     if near := closest(expression[1].strip(), [f"matrix.{axis}" for axis in cell]):
         return f"Did you mean '${{{{ {near[0]} }}}}'?"
     return "There are only ${{ matrix.AXIS }} and, in an image, ${{ needs.STAGE.KEY }}."
-
-
-def _fix_for_axis(axis: str, cell: Mapping[str, str]) -> str:
-    if not cell:
-        return "No matrix applies here."
-    return f"The cell has no value for {axis!r}. {suggest(axis, cell)}"
 
 
 def needed_by_images(work: Work) -> list[tuple[str, str]]:

@@ -47,7 +47,9 @@ def pipeline_of(document: YamlNode, path: Path | str, params: Mapping[str, str] 
     errors = document.errors
     if not isinstance(document.value, Table):
         errors.stop(document.line, f"The file: {mismatch('a mapping with stages', document.value)}")
-    top, node = validate(PipelineShape, document.with_value(_without_extension_stages(document.value)), HINTS)
+    if isinstance(stages := document.value.get("stages"), Table):
+        document.value["stages"] = Table(row for row in stages.rows() if not is_extension_key(row[0]))
+    top, node = validate(PipelineShape, document, HINTS)
     if not top.stages and not node.bad_keys:
         node.at("stages").error("The pipeline has no stages. Add one, such as 'stages: {test: {run: make}}'.")
     for key in ("env", "params"):
@@ -55,7 +57,8 @@ def pipeline_of(document: YamlNode, path: Path | str, params: Mapping[str, str] 
             with_cell(node.at(key), {}, ("env",))
     values = _params(top, node, params)
     drafts, unreadable = _draft_all_jobs(top, node, top.env | values)
-    jobs = link_jobs(drafts, unreadable | _unreadable_stages(document, top), errors)
+    invalid = {job_name(name) for name in document.keys_under("stages") if name not in top.stages}
+    jobs = link_jobs(drafts, unreadable | invalid, errors)
     errors.raise_any()
     return Pipeline(
         name=pipeline_name(top.name, Path(path)),
@@ -65,22 +68,6 @@ def pipeline_of(document: YamlNode, path: Path | str, params: Mapping[str, str] 
         params=values,
         timeout_s=top.timeout,
         fail_fast=top.fail_fast,
-    )
-
-
-def _without_extension_stages(top: Table) -> Table:
-    if isinstance(stages := top.get("stages"), Table):
-        top["stages"] = Table(row for row in stages.rows() if not is_extension_key(row[0]))
-    return top
-
-
-def _unreadable_stages(document: YamlNode, top: PipelineShape) -> set[str]:
-    """The stages that are written in the file, but that validation removed."""
-    written = document.value.get("stages")
-    return (
-        {job_name(name) for name in written if name not in top.stages}
-        if isinstance(written, Table)
-        else set()
     )
 
 

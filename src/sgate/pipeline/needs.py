@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
 from sgate.model.job import Job, Need
@@ -38,9 +37,8 @@ def link_jobs(drafts: list[DraftJob], unreadable: Collection[str], errors: Error
         entries = () if draft.inherits_needs and job.stage in exempt else draft.needs
         found = [(need, entry.into) for entry in entries for need in index.resolve(entry, draft)]
         if (total := total + len(found)) > MAX_NEEDS:
-            errors.stop(
-                job.line, f"The jobs have over {MAX_NEEDS:,} needs in all. Pair them by a shared axis."
-            )
+            fix = "Pair them by a shared axis."
+            errors.stop(job.line, f"The jobs have over {MAX_NEEDS:,} needs in all. {fix}")
         _check_images(job, [need for need, _ in found], errors)
         needs = dict.fromkeys(Need(need.job.name, into) for need, into in found)
         jobs[job.name], drafted[job.name] = replace(job, needs=tuple(needs)), draft
@@ -59,9 +57,12 @@ class _JobIndex:
     def __init__(self, drafts: list[DraftJob], unreadable: Collection[str]) -> None:
         self.drafts = drafts
         self.unreadable = tuple(unreadable)
-        self.stages = _grouped((draft.job.stage, draft) for draft in drafts)
-        jobs = {draft.job.name: [draft] for draft in drafts}
-        self.named = _grouped((draft.cell_name, draft) for draft in drafts) | jobs | self.stages
+        self.stages: dict[str, list[DraftJob]] = {}
+        cells: dict[str, list[DraftJob]] = {}
+        for draft in drafts:
+            self.stages.setdefault(draft.job.stage, []).append(draft)
+            cells.setdefault(draft.cell_name, []).append(draft)
+        self.named = cells | {draft.job.name: [draft] for draft in drafts} | self.stages
         self._pairings: dict[tuple[object, ...], Pairing] = {}
 
     def needed_by_default(self) -> set[str]:
@@ -111,22 +112,14 @@ class _JobIndex:
         return self._pairings[key]
 
 
-def _grouped(pairs: Iterable[tuple[str, DraftJob]]) -> dict[str, list[DraftJob]]:
-    groups = defaultdict(list)
-    for name, draft in pairs:
-        groups[name].append(draft)
-    return dict(groups)
-
-
 def _check_images(job: Job, needed: list[DraftJob], errors: ErrorList) -> None:
     """Reports an image that uses an output of a job which is not among the `needed`."""
     for expression, source in needed_by_images(job.work):
         names = [name for draft in needed for name in (draft.job.stage, draft.job.name)]
         if source not in names:
             fix = f"Add it to 'needs'. {suggest(source, names)}" if names else "Add it to 'needs'."
-            errors.add(
-                job.line, f"An image uses an output of {source!r}, which is not needed. {fix}", expression
-            )
+            message = f"An image uses an output of {source!r}, which is not needed. {fix}"
+            errors.add(job.line, message, near=expression)
 
 
 def _in_order(jobs: dict[str, Job], drafted: dict[str, DraftJob]) -> tuple[Job, ...]:

@@ -54,9 +54,8 @@ def sbatch_arguments(stage: StageShape, node: YamlNode) -> tuple[str, ...]:
             elif re.fullmatch(r"--[\w-]+|-\w", previous):
                 arguments[-1] = (previous + ("=" if previous[1] == "-" else "") + word, arguments[-1][1])
             else:
-                origin.error(
-                    f"sbatch: {word!r} is not an option. Write --NAME=VALUE, in quotes if it has commas."
-                )
+                fix = "Write --NAME=VALUE, in quotes if it has commas."
+                origin.error(f"sbatch: {word!r} is not an option. {fix}")
     for argument, origin in arguments:
         if conflict := _conflict(argument, stage):
             origin.error(f"sbatch: {argument!r} {conflict}")

@@ -86,12 +86,10 @@ def _autotools(folder: Path) -> Steps:
         return {}
     steps = {"configure": "./configure", "build": _MAKE}
     if _has(folder, "configure.ac", "configure.in"):  # `configure` itself is usually ignored
-        steps = {
-            "bootstrap": "./autogen.sh" if _has(folder, "autogen.sh") else "autoreconf --install"
-        } | steps
-    return steps | (
-        {"test": "make check"} if _has(folder, "Makefile.am") else _make_test(folder, "Makefile.in")
-    )
+        bootstrap = "./autogen.sh" if _has(folder, "autogen.sh") else "autoreconf --install"
+        steps = {"bootstrap": bootstrap} | steps
+    test = {"test": "make check"} if _has(folder, "Makefile.am") else _make_test(folder, "Makefile.in")
+    return steps | test
 
 
 def _cargo(folder: Path) -> Steps:
@@ -120,10 +118,8 @@ def _python_tests(folder: Path) -> Steps:
 def _npm(folder: Path) -> Steps:
     if not _has(folder, "package.json"):
         return {}
-    steps = {
-        "install": "npm ci" if _has(folder, "package-lock.json") else "npm install",
-        "build": "npm run build --if-present",
-    }
+    install = "npm ci" if _has(folder, "package-lock.json") else "npm install"
+    steps = {"install": install, "build": "npm run build --if-present"}
     has_tests = re.search(r'"test"\s*:\s*"(?!.*no test specified)', _text(folder, "package.json"))
     return steps | ({"test": "npm test"} if has_tests else {})
 

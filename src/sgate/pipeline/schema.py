@@ -21,14 +21,18 @@ def pipeline_schema() -> JsonSchema:
         shape.model_json_schema(ref_template="#/definitions/{model}", schema_generator=_EditorSchema)
         for shape in (PipelineShape, StageShape, MatrixShape)
     )
+    definitions = stage.pop("$defs") | {"stage": stage}
+    for mapping in (top, matrix, *definitions.values()):  # older pydantic adds these after the generator
+        mapping.pop("title", None)
+        mapping.pop("description", None)
     # In the file, the axes stand beside `exclude` and `include`.
     matrix["additionalProperties"] = matrix["properties"].pop("matrix")["additionalProperties"]
     stage["properties"]["matrix"] = _or_null(matrix)
     a_stage = {"$ref": "#/definitions/stage"}
     stages = {"type": "object", "minProperties": 1, "additionalProperties": a_stage, **_UNCHECKED_KEYS}
     top["properties"] |= {"defaults": _or_null(a_stage), "stages": stages}
-    top |= {"required": ["stages"], "definitions": stage.pop("$defs") | {"stage": stage}}
-    return {"$schema": "http://json-schema.org/draft-07/schema#", **top, "title": "sgate pipeline"}
+    top |= {"required": ["stages"], "definitions": definitions}
+    return {"$schema": "http://json-schema.org/draft-07/schema#", "title": "sgate pipeline", **top}
 
 
 class _EditorSchema(GenerateJsonSchema):

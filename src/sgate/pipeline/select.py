@@ -29,13 +29,13 @@ def select(
     where steps start. `paths` skips nothing if `changed_paths` is None, which means that the change is
     unknown. Nor does it skip the `redefined` jobs, whose definitions the change touched.
     """
-    _check_flags(selection)
     listed = {job.name for job in match_jobs(pipeline, selection.stage_list)}
     extra = {job.name for job in match_jobs(pipeline, selection.extra_stages)}
     filters = _filters(pipeline, selection, gpu_type_of)
-    is_touched = cache(
-        lambda globs: changed_paths is None or not globs or touches(globs, changed_paths, subdir)
-    )
+
+    @cache
+    def is_touched(globs: tuple[str, ...]) -> bool:
+        return changed_paths is None or not globs or touches(globs, changed_paths, subdir)
 
     def reason_to_leave(job: Job) -> str | None:
         if job.name in extra:
@@ -57,9 +57,8 @@ def select(
     )
 
 
-def match_jobs(pipeline: Pipeline, globs: Iterable[str]) -> list[Job]:
+def match_jobs(pipeline: Pipeline, globs: Sequence[str]) -> list[Job]:
     """The jobs whose name or stage a glob matches, in the pipeline's order. Every glob must match."""
-    globs = list(globs)
     if not globs:
         return []
     stages = [job.stage for job in pipeline.jobs]
@@ -86,12 +85,6 @@ def _matching(globs: Iterable[str], known: Iterable[str], what: str) -> set[str]
     if errors:
         raise InputError("\n".join(errors))
     return matched
-
-
-def _check_flags(selection: Selection) -> None:
-    if selection.disable_multi_gpu and (selection.only_multi_gpu or selection.add_multi_gpu):
-        other = "--only-multi-gpu-test" if selection.only_multi_gpu else "--add-multi-gpu-test"
-        raise InputError(f"--disable-multi-gpu-test contradicts {other}. Give one of them.")
 
 
 def _not_due(job: Job, selection: Selection, is_touched: bool) -> str | None:

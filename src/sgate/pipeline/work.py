@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from sgate.model.suggestions import suggest
 from sgate.pipeline.names import name_from_script, unique_step_names
-from sgate.pipeline.shapes import BUILT_IN_CHECKS, CheckShape, ReadyShape, StageShape, StepShape, TestsShape
+from sgate.pipeline.shapes import BUILT_IN_CHECKS, CheckShape, StageShape, StepShape, TestsShape
 from sgate.protocol.testing.records import TestSettings
 from sgate.protocol.work import HOST_IMAGE, PreflightCheck, Ready, Service, Step, Work
 from sgate.yamlfile.node import YamlNode
@@ -89,30 +89,24 @@ def _check_node_number(number: int, node: YamlNode, stage: StageShape, stage_nod
 def _service(name: str, stage: StageShape, stage_node: YamlNode) -> Service:
     service, node = stage.services[name], stage_node.at("services", name)
     _check_node_number(service.node, node, stage, stage_node)
-    ready = _ready(service.ready, node.at("ready")) if service.ready else None
+    ready = None
+    if given := service.ready:
+        _only_one(given, ("log", "port", "http", "run"), "'ready'", node.at("ready"))
+        ready = Ready(given.log, given.port, given.http, given.run, given.timeout or Ready.timeout_s)
     return Service(name, service.run, service.node, service.env, service.image, ready)
-
-
-def _ready(ready: ReadyShape, node: YamlNode) -> Ready:
-    _only_one(ready, ("log", "port", "http", "run"), "'ready'", node)
-    return Ready(ready.log, ready.port, ready.http, ready.run, ready.timeout or Ready.timeout_s)
 
 
 def _checks(written: list[CheckShape] | None, node: YamlNode) -> tuple[PreflightCheck, ...] | None:
     if written is None:
         return None
+    checks = []
     for index, check in enumerate(written):
         if not check.run and check.name not in BUILT_IN_CHECKS and not node.at(index).bad_keys:
             fix = f"{suggest(check.name or '', BUILT_IN_CHECKS)} Write a check of your own as {{run: CMD}}."
             node.at(index).error(f"{check.name or ''!r} is not a built-in check. {fix}")
-    return tuple(
-        PreflightCheck(
-            check.name or name_from_script(check.run or ""),
-            check.run,
-            check.timeout or PreflightCheck.timeout_s,
-        )
-        for check in written
-    )
+        name = check.name or name_from_script(check.run or "")
+        checks.append(PreflightCheck(name, check.run, check.timeout or PreflightCheck.timeout_s))
+    return tuple(checks)
 
 
 def _tests(tests: TestsShape, node: YamlNode) -> TestSettings:

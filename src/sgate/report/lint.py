@@ -12,6 +12,7 @@ from urllib.parse import quote
 from sgate import __version__
 from sgate.model.finding import RULES, Finding, Severity
 from sgate.report.formatting import counted, fenced
+from sgate.yamlfile.errors import printable
 
 _MOST_IN_MARKDOWN = 30
 _ANNOTATIONS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.NOTE: "notice"}
@@ -24,7 +25,7 @@ def findings_text(findings: Sequence[Finding]) -> str:
         location = f"{finding.file}:{finding.line}"
         lines.append(f"{location}: {finding.severity.value}: {finding.message} [{finding.rule}]")
         lines += [f"    {finding.fix}"] * bool(finding.fix)
-    return "\n".join(map(_printable, [*lines, _tally(findings)]))
+    return "\n".join(map(printable, [*lines, _tally(findings)]))
 
 
 def _tally(findings: Sequence[Finding]) -> str:
@@ -104,8 +105,4 @@ def _with_fix(finding: Finding) -> str:
 
 
 def _escaped(text: str, also: str = "") -> str:
-    return _printable(re.sub(f"[%\r\n{also}]", lambda match: f"%{ord(match[0]):02X}", text))
-
-
-def _printable(text: str) -> str:
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return printable(re.sub(f"[%\r\n{also}]", lambda match: f"%{ord(match[0]):02X}", text))

@@ -84,10 +84,8 @@ def review_comment(review: LlmReview) -> str:
 
 
 def _cited(explanation: Explanation) -> list[tuple[str, str]]:
-    return [
-        *(("File", file) for file in explanation.files),
-        *(("Commit", commit) for commit in explanation.commits),
-    ]
+    files = [("File", file) for file in explanation.files]
+    return files + [("Commit", commit) for commit in explanation.commits]
 
 
 def _prose(text: str) -> str:

@@ -19,6 +19,7 @@ from sgate.report.run.timeline import bars
 from sgate.report.run.trials import ARM_LABELS
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SIZES = (("GB", 1e9), ("MB", 1e6), ("kB", 1e3))
 _AGES_S = (("d", 86400), ("h", 3600), ("min", 60))
 # Colour never stands alone: each state and outcome has a sign too.
 _SIGNS = {
@@ -108,9 +109,7 @@ def _shown(value: object) -> object:
 
 
 def _size(size_bytes: int) -> str:
-    unit, size = next(
-        (each for each in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)) if size_bytes >= each[1]), ("B", 1)
-    )
+    unit, size = next(((unit, size) for unit, size in _SIZES if size_bytes >= size), ("B", 1))
     return f"{size_bytes / size:.{int(size > 1)}f} {unit}"
 
 

@@ -44,9 +44,8 @@ def verdict_text(verdict: Verdict, colour: bool) -> str:
     def styled(style: str, text: str) -> str:
         return f"\x1b[{style}m{text}\x1b[0m" if colour else text
 
-    headline = (
-        _GREEN if verdict.category is Category.NONE else _YELLOW if verdict.category.blames_cluster else _RED
-    )
+    category = verdict.category
+    headline = _GREEN if category is Category.NONE else _YELLOW if category.blames_cluster else _RED
     confidence = styled(_DIM, f"({_confidence(verdict)})")
     lines = [f"{styled(headline, _label(verdict))}: {plain(verdict.summary)} {confidence}"]
     lines += [f"  {line}" for line in numbered(verdict.evidence)]
@@ -92,9 +91,8 @@ def _where(verdict: Verdict) -> _Sections:
 
 def _details(verdict: Verdict) -> _Sections:
     file = verdict.file and verdict.file + _TOUCHED[verdict.touched]
-    return _filled(
-        {"Commit": [verdict.commit], "File": [file], "Fix": [verdict.fix], "Related": verdict.related}
-    )
+    sections = {"Commit": [verdict.commit], "File": [file], "Fix": [verdict.fix], "Related": verdict.related}
+    return _filled(sections)
 
 
 def _filled(sections: dict[str, Sequence[str | None]]) -> _Sections:

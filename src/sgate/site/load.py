@@ -31,7 +31,6 @@ def choose_cluster(site: Site, name: str | None) -> ClusterSettings:
     name = name or site.default_cluster or ("slurm" if shutil.which("sbatch") else "local")
     if name not in site.clusters:
         where = site.path or "the site file (~/.config/sgate/config.yml)"
-        raise InputError(
-            f"No cluster is named {name!r}. {suggest(name, site.clusters)} Others go in {where}."
-        )
+        fix = f"{suggest(name, site.clusters)} Others go in {where}."
+        raise InputError(f"No cluster is named {name!r}. {fix}")
     return site.clusters[name]

@@ -25,15 +25,7 @@ from sgate.model.site import (
 )
 from sgate.model.suggestions import suggest
 from sgate.protocol.spec import Container
-from sgate.site.shapes import (
-    HINTS,
-    AllowShape,
-    ClusterShape,
-    RepoShape,
-    SecretShape,
-    ServerShape,
-    SiteShape,
-)
+from sgate.site.shapes import HINTS, AllowShape, ClusterShape, RepoShape, SecretShape, ServerShape, SiteShape
 from sgate.yamlfile.document import read_document
 from sgate.yamlfile.errors import ErrorList
 from sgate.yamlfile.node import Table, YamlNode
@@ -53,7 +45,7 @@ def read_site_file(path: Path) -> Site:
         document.errors.stop(document.line, f"The file: {mismatch('a mapping', document.value)}")
     _hide_credentials(document.errors)
     shape, node = validate(SiteShape, document.with_value(document.value or Table()), HINTS)
-    folder, llm = path.parent, shape.model
+    folder, llm, server = path.parent, shape.model, shape.server or ServerShape()
     clusters = BUILT_IN_CLUSTERS | {
         name: _cluster(name, cluster or ClusterShape(), node.at("clusters", name), folder)
         for name, cluster in shape.clusters.items()
@@ -66,12 +58,13 @@ def read_site_file(path: Path) -> Site:
         registries={host: registry.secret for host, registry in shape.registries.items()},
         signatures=tuple(_local_path(name, folder) for name in shape.signatures),
         model=LlmSettings(llm.url, llm.name, llm.key_env, llm.timeout) if llm else None,
-        server=_server(shape.server),
+        server=ServerSettings(*server.listen, server.url, server.token_env, tuple(server.trusted_proxies)),
         repos=tuple(_repo(repo, folder) for repo in shape.repos),
     )
-    names = [*BUILT_IN_CLUSTERS, *_written_names(document, "clusters")]
+    # The names as written, so that an invalid entry is not also reported as missing.
+    names = [*BUILT_IN_CLUSTERS, *document.keys_under("clusters")]
     _check_cluster_name(site.default_cluster, names, node.at("default_cluster"))
-    _check_repos(shape.repos, node.at("repos"), names, _written_names(document, "secrets"))
+    _check_repos(shape.repos, node.at("repos"), names, document.keys_under("secrets"))
     _check_no_credential_is_a_secret(site, node.at("secrets"))
     node.errors.raise_any()
     return site
@@ -131,11 +124,6 @@ def _secrets(node: YamlNode, folder: Path) -> dict[str, SecretSource]:
     return secrets
 
 
-def _server(server: ServerShape | None) -> ServerSettings:
-    server = server or ServerShape()
-    return ServerSettings(*server.listen, server.url, server.token_env, tuple(server.trusted_proxies))
-
-
 def _repo(repo: RepoShape, folder: Path) -> RepoSettings:
     allow = repo.allow or AllowShape()
     return RepoSettings(
@@ -155,9 +143,7 @@ def _repo(repo: RepoShape, folder: Path) -> RepoSettings:
         run_on_push=repo.run_on_push,
         post_merge=repo.post_merge,
         secrets=tuple(repo.secrets),
-        allow=AllowSettings(
-            tuple(allow.clusters), tuple(allow.accounts), tuple(allow.qos), tuple(allow.sbatch)
-        ),
+        allow=AllowSettings(**{key: tuple(names) for key, names in allow.model_dump().items()}),
         triage_actions=repo.triage_actions,
         ci_servers=tuple(CiServer(**server.model_dump()) for server in repo.ci_servers),
         label=ApprovalLabel(repo.label.name, repo.label.approvals) if repo.label else None,
@@ -209,12 +195,6 @@ def _check_no_credential_is_a_secret(site: Site, node: YamlNode) -> None:
                 f"The secret {name} would give jobs {source.env or source.file}, which is one of sgate's "
                 "own credentials. Make another token for them."
             )
-
-
-def _written_names(document: YamlNode, key: str) -> list[str]:
-    """The names under a top-level key, with the invalid ones, which must not also be reported as missing."""
-    entries = document.value.get(key) if document.value else None
-    return list(entries) if isinstance(entries, Table) else []
 
 
 def _local_path(path: str, folder: Path) -> str:

@@ -15,7 +15,7 @@ from ruamel.yaml.reader import Reader, ReaderError
 
 from sgate.model.suggestions import closest
 from sgate.yamlfile.errors import ErrorList
-from sgate.yamlfile.node import MAX_VALUES, Items, Table, YamlNode, text_size
+from sgate.yamlfile.node import MAX_VALUES, Items, Table, YamlNode, size_of
 from sgate.yamlfile.text import normalized
 
 MAX_DEPTH = 30
@@ -62,7 +62,7 @@ class _Composer:
         self.text = text
         self.last_wins = last_wins
         self.errors = errors
-        self.events = parse_events(text, errors)
+        self.events = _parse_events(text, errors)
         self.anchors: dict[str, tuple[Any, int, int]] = {}  # the value, its size and its height
         self.size = 0
         self.deepest = 0
@@ -80,7 +80,7 @@ class _Composer:
         if isinstance(event, events.AliasEvent):
             return self._alias(event, depth)
         size_before, deepest_before, self.deepest = self.size, self.deepest, depth
-        self._count(event, text_size(getattr(event, "value", "")), depth)
+        self._count(event, size_of(getattr(event, "value", "")), depth)
         if event.tag and not _STANDARD_TAG.fullmatch(str(event.tag)):
             self.errors.add(_line(event), "YAML takes a leading '!' for a tag. Put the value in quotes.")
         value: Any
@@ -181,7 +181,7 @@ def _line(event: Any) -> int:
     return int(event.start_mark.line) + 1
 
 
-def parse_events(text: str, errors: ErrorList) -> Iterator[Any]:
+def _parse_events(text: str, errors: ErrorList) -> Iterator[Any]:
     """The parser's events for `text`. A syntax error raises InvalidFile, with its line and a fix."""
     yaml = YAML(typ="safe", pure=True)
     yaml.Reader = _LenientReader

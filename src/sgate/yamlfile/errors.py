@@ -36,9 +36,7 @@ class ErrorList:
         self.path = path
         self.lines = text.split("\n")
         self._found: dict[LineError, None] = {}  # an ordered set: every cell of a matrix repeats its errors
-        self.bad_values: set[str] = (
-            set()
-        )  # values whose error is reported already, so that they get no second
+        self.bad_values: set[str] = set()  # their error is reported already, so they get no second
         self.spans: dict[str, list[tuple[int, int]]] = {}  # each scalar's first and last lines
 
     def span(self, value: str, line: int) -> tuple[int, int]:
@@ -82,12 +80,13 @@ class ErrorList:
         raise InvalidFile("\n".join(parts), errors) from None
 
     def _describe(self, error: LineError) -> str:
-        heading = f"{self.path}:{error.line}: {_printable(error.message)}"
+        heading = f"{self.path}:{error.line}: {printable(error.message)}"
         quoted = "".join(self.lines[error.line - 1 : error.line]).rstrip()
         if len(quoted) > MAX_QUOTED_CHARS:
             quoted = quoted[:MAX_QUOTED_CHARS] + "..."
-        return f"{heading}\n{error.line:>5} | {_printable(quoted)}" if quoted else heading
+        return f"{heading}\n{error.line:>5} | {printable(quoted)}" if quoted else heading
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
+    """The text with an escape, such as `\\x1b`, for each character that cannot be printed."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

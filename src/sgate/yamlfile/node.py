@@ -63,6 +63,11 @@ class YamlNode(NamedTuple):
                 value, line = value[key], value.lines[key]
         return YamlNode(value, line, self.errors)
 
+    def keys_under(self, key: str) -> list[str]:
+        """The keys of the mapping under `key`; none if there is no such mapping."""
+        inner = self.value[key] if has_entry(self.value, key) else None
+        return list(inner) if isinstance(inner, Table) else []
+
     def with_value(self, value: Any) -> YamlNode:
         """A node on the same line, with another value."""
         return YamlNode(value, self.line, self.errors)
@@ -88,12 +93,7 @@ def size_of(value: Any) -> int:
     """How many values this is, with all that it holds. What is under an extension key does not count."""
     if isinstance(value, Table | Items):
         return 1 + sum(size_of(item) for key, item, _ in value.rows() if not is_extension_key(str(key)))
-    return text_size(value or "")
-
-
-def text_size(text: str) -> int:
-    """How many values a text counts as."""
-    return 1 + len(text) // 200
+    return 1 + len(value or "") // 200  # a long text counts as several
 
 
 def is_extension_key(key: str) -> bool:

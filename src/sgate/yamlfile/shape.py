@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar, get_args, get_origin
+from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -75,8 +75,10 @@ def _report(errors: list[Any], shape: type[Shape], node: YamlNode, hints: Mappin
             message = f"{_label(path[:-1])}: {path[-1]!r} is missing. Add it."
         elif isinstance(given, str) and given in node.errors.bad_values:
             continue
+        elif error["type"] in _EXPECTED:
+            message = f"{_label(path)}: {mismatch(_EXPECTED[error['type']], given)}"
         else:
-            message = f"{_label(path)}: {_error_text(error)}"
+            message = f"{_label(path)}: {error.get('ctx', {}).get('error', error['msg'])}"
         node.at(*path).error(message)
 
 
@@ -89,12 +91,6 @@ def _unknown_key(key: str, known: list[str], hints: Mapping[str, str]) -> str:
     else:
         fix = f"Check its indentation; the keys here are: {', '.join(known)}."
     return f"Unknown key {key!r}. {fix}"
-
-
-def _error_text(error: Any) -> str:
-    if error["type"] in _EXPECTED:
-        return mismatch(_EXPECTED[error["type"]], error["input"])
-    return str(error.get("ctx", {}).get("error", error["msg"]))
 
 
 def mismatch(expected: str, given: Any) -> str:
@@ -117,8 +113,7 @@ def _shape_at(kind: Any, path: Location) -> type[Shape]:
     for key in path:
         kind = _bare(kind)
         kind = get_args(kind)[-1] if get_origin(kind) else kind.model_fields[key].annotation
-    found: type[Shape] = _bare(kind)
-    return found
+    return cast(type[Shape], _bare(kind))
 
 
 def _bare(kind: Any) -> Any:

@@ -26,9 +26,8 @@ class AllocationSpan:
 
         If a script made it and no use is known, any shell step may be one.
         """
-        last = self.uses or [
-            step for step in self.while_held if step.kind is StepKind.SHELL and self.request.program
-        ]
+        shell_steps = [step for step in self.while_held if step.kind is StepKind.SHELL]
+        last = self.uses or (shell_steps if self.request.program else [])
         ends = [index for index, step in enumerate(self.while_held, 1) if last and step is last[-1]]
         return self.while_held[: max(ends, default=0)]
 
@@ -42,14 +41,12 @@ def shared_requests(matrix: YamlNode) -> list[MatrixStep]:
 def timeline(matrix: YamlNode, branch: Branch) -> tuple[list[MatrixStep], list[AllocationSpan]]:
     """A branch's steps in order, after any shared request, and the allocations that they make."""
     steps, spans = [*shared_requests(matrix), *steps_of(matrix, branch)], list[AllocationSpan]()
-    if not any(
-        step.kind is StepKind.ALLOCATE for step in steps
-    ):  # then scripts' names only looked like Slurm
+    # Without an allocation, the scripts' names only looked like Slurm.
+    if not any(step.kind is StepKind.ALLOCATE for step in steps):
         steps = [replace(step, kind=StepKind.SHELL, program=None) if step.program else step for step in steps]
     for step in steps:
-        target = (
-            _target_of(step, spans) if step.kind in (StepKind.RUN, StepKind.STOP) or step.then_stops else None
-        )
+        stops = step.kind is StepKind.STOP or step.then_stops
+        target = _target_of(step, spans) if stops or step.kind is StepKind.RUN else None
         if step.kind is StepKind.ALLOCATE:
             spans.append(AllocationSpan(step))
         elif step.kind not in (StepKind.STOP, StepKind.STOP_ALL):
@@ -58,9 +55,7 @@ def timeline(matrix: YamlNode, branch: Branch) -> tuple[list[MatrixStep], list[A
         if step.kind is StepKind.RUN and target and target.is_held:
             target.uses.append(step)
         for allocation in spans:
-            if step.kind is StepKind.STOP_ALL or (
-                allocation is target and (step.kind is StepKind.STOP or step.then_stops)
-            ):
+            if step.kind is StepKind.STOP_ALL or (stops and allocation is target):
                 allocation.is_held = False
     return steps, spans
 

@@ -54,14 +54,12 @@ def branches(matrix: YamlNode) -> list[Branch]:
     targets, steps = _targets(matrix), items(matrix, "steps")
     count = len(targets) * math.prod(map(len, axes.values()))
     filters = [each for key in ("include", "exclude") for each in items(matrix, "matrix", key)]
-    branch_size = (
-        size_of(child(matrix, "steps").value) + len(filters) + len(steps) * len(entries(matrix, "env")) // 10
-    )
+    env_size = len(steps) * len(entries(matrix, "env")) // 10
+    branch_size = size_of(child(matrix, "steps").value) + len(filters) + env_size
     if count > MAX_JOBS or len(steps) > _MAX_STEPS or count * branch_size > MAX_VALUES:
         limits = f"{MAX_JOBS:,} branches, {_MAX_STEPS} steps, or {MAX_VALUES:,} values once expanded"
-        matrix.errors.stop(
-            child(matrix, "matrix").line, f"The matrix passes the limit of {limits}. Split it."
-        )
+        message = f"The matrix passes the limit of {limits}. Split it."
+        matrix.errors.stop(child(matrix, "matrix").line, message)
     cells = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
     return [branch for target in targets for branch in _branches_on(matrix, *target, cells, steps)]
 
@@ -81,6 +79,7 @@ def hook(matrix: YamlNode, key: str) -> Branch | None:
 
 
 def hooks(matrix: YamlNode) -> list[Branch]:
+    """The branches for `pipeline_start` and `pipeline_stop`, where the matrix has them."""
     return [branch for key in HOOKS if (branch := hook(matrix, key))]
 
 
@@ -133,11 +132,8 @@ def _variables(matrix: YamlNode, keys: dict[str, str], is_docker: bool) -> tuple
         image = keys.get("url") or f"{registry}/{uri}:{keys.get('tag') or 'latest'}".lstrip("/")
         keys = {"tag": "latest", "uri": uri, **keys, "url": image}
     # An entry of `env` such as `arch: ${arch}` only passes a key on.
-    env = {
-        name: value
-        for name, value in texts(matrix, "env").items()
-        if not (name in keys and names_in(value) == [name])
-    }
+    written = texts(matrix, "env").items()
+    env = {name: value for name, value in written if not (name in keys and names_in(value) == [name])}
     return texts(matrix) | keys | env, image
 
 
@@ -151,27 +147,19 @@ def _steps_for(
     """
     own, other = ("containerSelector", "agentSelector")[:: 1 if is_docker else -1]
     is_strict = is_true(text(matrix, "step_allow_single_selector"))
+    is_tool = keys.get("category") == "tool"
     chosen, exists = [], False
     for index, step in enumerate(steps):
         if is_enabled(step, variables | texts(step, "env")) is False:
             continue
         selectors = [child(step, own), child(step, other)]
         deciding = next((each for each in selectors if each.value), None)
-        asked = (
-            _selects(deciding, keys, variables, if_unknown=True)
-            if deciding
-            else keys.get("category") != "tool"
-        )
+        asked = _selects(deciding, keys, variables, if_unknown=True) if deciding else not is_tool
         is_other_kind = deciding is selectors[1]
         if asked and not (is_other_kind and is_strict and "nodeLabel" not in keys):
             chosen.append((index, step))
             exists = True
-        elif (
-            is_other_kind
-            and not is_strict
-            and keys.get("category") != "tool"
-            and _names_a_target(selectors[1])
-        ):
+        elif is_other_kind and not is_strict and not is_tool and _names_a_target(selectors[1]):
             chosen.append((index, step))
     return tuple(chosen) if exists else ()
 

@@ -6,6 +6,7 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from sgate.importers.cidemo.allocations import AllocationSpan, timeline
 from sgate.importers.cidemo.branches import branches, hooks, read_job_matrix
@@ -51,7 +52,7 @@ def lint_matrix(text: str, path: str) -> list[Finding]:
         found += _findings(read_job_matrix(text, path))
     except InvalidFile as error:
         found += errors_as_findings(error)
-    return reported(map(_with_own_fix, found), text, path)
+    return reported((replace(each, fix=_FIXES.get(each.rule, each.fix)) for each in found), text, path)
 
 
 def _findings(matrix: YamlNode) -> Iterator[Finding]:
@@ -119,19 +120,12 @@ def _where_written(matrix: YamlNode, step: MatrixStep, option: str) -> str:
     return f"the value on line {written.line}"
 
 
-def _with_own_fix(finding: Finding) -> Finding:
-    return replace(finding, fix=_FIXES.get(finding.rule, finding.fix))
-
-
 def _script_of(step: MatrixStep) -> Script | None:
     """The step's shell script, if it has one."""
     if step.kind is StepKind.RUN and not step.program:
         node = child(step.yaml, "args", "testScript")
-        return (
-            script_at(node, lambda piece: resolve(piece, step.variables, defaults=False))
-            if text(node)
-            else None
-        )
+        fill = partial(resolve, variables=step.variables, defaults=False)
+        return script_at(node, fill) if text(node) else None
     run = child(step.yaml, "run")
     return script_at(run) if text(run) and not step.interpreter else None
 

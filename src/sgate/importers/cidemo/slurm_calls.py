@@ -40,20 +40,7 @@ _SCRIPTS = (
     (StepKind.RUN, r"slurm"),
 )
 _PREFIXES = re.compile(r"sudo|ssh|scctl|(ba)?sh|env|timeout|source|\.|eval|exec|xargs|\$[\w{}]+")
-_WITHOUT_EFFECT = {
-    "set",
-    "shopt",
-    "echo",
-    "printf",
-    "cat",
-    "touch",
-    "chown",
-    "mkdir",
-    "rm",
-    "true",
-    ":",
-    "exit",
-}
+_NO_EFFECT = {"set", "shopt", "echo", "printf", "cat", "touch", "chown", "mkdir", "rm", "true", ":", "exit"}
 _FILTERS = {"squeue", "grep", "awk", "sed", "tee", "cut", "tr", "head", "tail"}
 
 
@@ -70,7 +57,7 @@ def slurm_call_in(script: str, variables: Mapping[str, str]) -> SlurmCall | None
     runs_a_command = program == "salloc" and rest and "--no-shell" not in arguments
     if runs_a_command or kinds == set(_COMMANDS.values()):
         return None
-    harmless = _WITHOUT_EFFECT | _FILTERS if kind is StepKind.ALLOCATE else _WITHOUT_EFFECT
+    harmless = _NO_EFFECT | _FILTERS if kind is StepKind.ALLOCATE else _NO_EFFECT
     others = sum(words[0] not in harmless for words in commands.words)
     if kind is StepKind.STOP:
         return SlurmCall(kind, program, options, does_more=others > len(calls))

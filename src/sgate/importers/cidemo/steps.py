@@ -163,6 +163,5 @@ def _shell(step: MatrixStep) -> MatrixStep:
 def _option_name(key: str) -> str:
     """The name under which `MatrixStep.options` holds an argument or variable."""
     bare = re.sub(r"^slurm[_-]?", "", key, flags=re.IGNORECASE)
-    return _NAMES.get(
-        re.sub("[_-]", "", bare).lower(), bare.lower() if key.isupper() and len(key) > 1 else bare
-    )
+    otherwise = bare.lower() if key.isupper() and len(key) > 1 else bare
+    return _NAMES.get(re.sub("[_-]", "", bare).lower(), otherwise)

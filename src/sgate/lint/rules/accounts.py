@@ -61,6 +61,5 @@ def _other_partition_of(linted: LintedJob, account: str, partition: str) -> str 
     if not given or given.lower() == account.lower() or accounts.enforced or partition in accounts.allowed:
         return None
     site = linted.cluster.settings.partitions
-    return next(
-        (name for name, settings in site.items() if (settings.account or "").lower() == account.lower()), None
-    )
+    owners = (name for name in site if (site[name].account or "").lower() == account.lower())
+    return next(owners, None)

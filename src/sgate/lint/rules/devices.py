@@ -93,9 +93,8 @@ def _may_use_devices(command: ShellCommand) -> bool:
     if command.name.startswith("python"):
         return not {"pip", "venv", "http.server"}.intersection(command.arguments[:2])
     is_own = "/" in command.path and not command.path.startswith(("/bin/", "/usr/bin/"))
-    return (is_own or bool(re.search("perftest|pytest|nccom", command.name))) and not any(
-        name.startswith("python") for name in command.through
-    )
+    is_python_module = any(name.startswith("python") for name in command.through)
+    return not is_python_module and (is_own or bool(re.search("perftest|pytest|nccom", command.name)))
 
 
 def _runs_beside_another(

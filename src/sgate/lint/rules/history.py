@@ -26,9 +26,7 @@ def check_history(cells: Sequence[LintedJob], history: Mapping[str, Sequence[Sam
     `cells` are the stage's jobs, which share its limits.
     """
     first = cells[0]
-    samples = [
-        [each for each in history.get(cell.job.name, ()) if _is_alike(each.job, cell.job)] for cell in cells
-    ]
+    samples = [_alike_samples(cell.job, history) for cell in cells]
     timeouts_s = 0.0
     for index, step in enumerate(first.job.work.steps):
         if not step.run or not (limit_s := step.timeout_s):
@@ -42,26 +40,19 @@ def check_history(cells: Sequence[LintedJob], history: Mapping[str, Sequence[Sam
         yield from filter(None, [finding])
     if (time_s := first.job.time_s) and all(cell.job.time_s == time_s for cell in cells):
         took_s = [[_job_s(each) for each in own] for own in samples]
-        finding, _ = _check_limit(
-            f"Stage {first.job.stage}", "time", first.line("time"), time_s, took_s, timeouts_s
-        )
+        what = f"Stage {first.job.stage}"
+        finding, _ = _check_limit(what, "time", first.line("time"), time_s, took_s, timeouts_s)
         yield from filter(None, [finding])
 
 
-def _is_alike(then: Job, now: Job) -> bool:
-    """Whether an earlier job did the same work with the same resources, so that its times apply."""
+def _alike_samples(job: Job, history: Mapping[str, Sequence[Sample]]) -> list[Sample]:
+    """The job's earlier attempts with the same work and resources, whose times therefore apply."""
+    return [sample for sample in history.get(job.name, ()) if _workload(sample.job) == _workload(job)]
 
-    def workload(job: Job) -> object:
-        resources = job.resources
-        return (
-            [step.run for step in job.work.steps],
-            job.work.tests,
-            resources.cpus,
-            resources.nodes,
-            resources.gpus,
-        )
 
-    return workload(then) == workload(now)
+def _workload(job: Job) -> object:
+    asked = job.resources
+    return [step.run for step in job.work.steps], job.work.tests, asked.cpus, asked.nodes, asked.gpus
 
 
 def _step_s(sample: Sample, index: int) -> float | None:

@@ -61,10 +61,9 @@ def _impossible(linted: LintedJob) -> Finding | None:
         return None
     if not (reason := _refusal(linted, asked)):
         return None
-    alone = {key: replace(Resources(), **{field: getattr(asked, field)}) for key, field in _SIZES.items()}
-    too_large = [
-        key for key in _SIZES if _refusal(linted, replace(alone[key], partitions=linted.partition_names))
-    ]
+    least = Resources(partitions=linted.partition_names)
+    alone = {key: replace(least, **{field: getattr(asked, field)}) for key, field in _SIZES.items()}
+    too_large = [key for key in _SIZES if _refusal(linted, alone[key])]
     nodes = [node for each in linted.partitions for node in each.nodes]
     types = sorted({kind for node in nodes for kind in node.gpu_types})
     named = f" ({', '.join(types)})" if types else ""
@@ -94,10 +93,8 @@ def _no_gpus(linted: LintedJob, others_ask_for_gpus: bool) -> Finding | None:
     if asked.gpus or linted.whole_node or linted.has_sbatch("--(gres|tres)"):
         return None
     fix = "Set `gpus`, or `gpus: 0` if it needs none."
-    if (
-        any(script.ranks == "per-gpu" for script in linted.scripts)
-        and "NEURON_RT_VISIBLE_CORES" not in job.work.env
-    ):
+    has_rank_per_gpu = any(script.ranks == "per-gpu" for script in linted.scripts)
+    if has_rank_per_gpu and "NEURON_RT_VISIBLE_CORES" not in job.work.env:
         message = f"Stage {job.stage} has `ranks: per-gpu`, but asks for no GPU."
         return linted.finding("no-gpus", Severity.ERROR, job.line, message, "Set `gpus`.")
     if linted.yaml.value.get("gpus") is not None:
@@ -127,6 +124,5 @@ def _has_gpus(linted: LintedJob, name: str) -> bool:
 
 def _uses_gpus(linted: LintedJob) -> bool:
     commands = (command for script in linted.scripts for command in commands_of(script.source.text, {}))
-    return any(check.name.startswith("gpu-") for check in linted.job.work.preflight or ()) or any(
-        command.name in _GPU_TOOLS for command in commands
-    )
+    checks_gpus = any(check.name.startswith("gpu-") for check in linted.job.work.preflight or ())
+    return checks_gpus or any(command.name in _GPU_TOOLS for command in commands)

@@ -56,11 +56,6 @@ def _finding(comment: dict[str, Any], script: Script, is_broken: bool) -> Findin
     *above, line = script.text.split("\n")[: comment["line"]]
     before = "\n".join([*above, line[: comment["column"] - 1]])
     code = f"SC{comment['code']}"
-    return Finding(
-        "shellcheck",
-        Severity.ERROR if is_broken else Severity.WARNING,
-        script.line_at(len(before.encode())),
-        f"{code}: {comment['message']}",
-        f"See https://www.shellcheck.net/wiki/{code}",
-        key="" if is_broken else code,
-    )
+    severity, key = (Severity.ERROR, "") if is_broken else (Severity.WARNING, code)
+    message, fix = f"{code}: {comment['message']}", f"See https://www.shellcheck.net/wiki/{code}"
+    return Finding("shellcheck", severity, script.line_at(len(before.encode())), message, fix, key=key)

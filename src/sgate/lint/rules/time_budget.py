@@ -117,8 +117,8 @@ def _other_waits_s(linted: LintedJob) -> float:
 
 def _allocation_in_partition(linted: LintedJob) -> Finding | None:
     job, limit_s = linted.job, own_limit_s(linted.job)
-    short = {each.name: each.max_time_s for each in linted.partitions if each.max_time_s}
-    short = {name: max_s for name, max_s in short.items() if limit_s and limit_s > max_s}
+    allowed_s = {each.name: each.max_time_s for each in linted.partitions if each.max_time_s}
+    short = {name: max_s for name, max_s in allowed_s.items() if limit_s and limit_s > max_s}
     if not short or not limit_s:
         return None
     allows = " and ".join(f"partition {name} allows {_minutes(max_s)}" for name, max_s in short.items())

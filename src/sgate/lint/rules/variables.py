@@ -64,7 +64,8 @@ def check_undefined(
     uses, optional = _uses(script.text, commands)
     defined = own.known.union(context.env)
     dangerous = {each.node.id: each.name for each in commands if each.name in _DANGERS}
-    hidden = own.more or context.more_variables
+    surely_more = own.more or context.more_variables  # variables whose names lint cannot see
+    perhaps_more = context.in_image or context.perhaps_more_variables
     reported: set[str] = set()
     for name, node in uses:
         if name in defined or name in optional or name in context.inherited or _ALWAYS_SET.fullmatch(name):
@@ -72,11 +73,9 @@ def check_undefined(
         command = next((each for each in ancestors(node) if each.type == "command"), None)
         program = dangerous.get(command.id) if command else None
         meant = _intended_name(name, defined)
-        doubtful = (
-            context.in_image or context.perhaps_more_variables or bool(_SOFTWARE_LOCATION.fullmatch(name))
-        )
-        is_sgates = name.startswith("SGATE_") and "SGATE_RUN" in defined and (meant or not hidden)
-        if not is_sgates and (hidden or not _is_worth_reporting(name, program, meant, doubtful)):
+        doubtful = perhaps_more or bool(_SOFTWARE_LOCATION.fullmatch(name))
+        is_sgates = name.startswith("SGATE_") and "SGATE_RUN" in defined and (meant or not surely_more)
+        if not is_sgates and (surely_more or not _is_worth_reporting(name, program, meant, doubtful)):
             continue
         if not program and name in reported:
             continue
@@ -113,11 +112,8 @@ def _is_worth_reporting(name: str, program: str | None, meant: str | None, doubt
     """
     if meant or program == "rm":
         return True
-    if (
-        _SOFTWARE_LOCATION.fullmatch(name)
-        and doubtful
-        and not re.match("BUILD|SRC|SOURCE|PROJECT|REPO|INSTALL", name)
-    ):
+    is_projects_own = re.match("BUILD|SRC|SOURCE|PROJECT|REPO|INSTALL", name)
+    if doubtful and _SOFTWARE_LOCATION.fullmatch(name) and not is_projects_own:
         return False
     return bool(program) or not (doubtful or _MAY_BE_EMPTY.fullmatch(name))
 

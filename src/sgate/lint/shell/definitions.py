@@ -18,6 +18,7 @@ _MAX_DEPTH = 3
 _NAME = r"[A-Za-z_]\w*"
 _SETTERS = ("read", "mapfile", "readarray", "getopts", "let", "coproc", "wait")
 _LOADERS = re.compile(r"module|ml|(conda|mamba|micromamba|spack) (activate|load|env)\b.*")
+_STARTS_A_PROGRAM = re.compile(r"[^\s=]*/[\w.-]+(\s|$)|(c?make|ctest|mpirun|srun)\s")
 _SHELLS = re.compile(r"(ba|da|z)?sh|python[\d.]*|perl")
 _SCRIPT = re.compile(r".+\.(sh|bash|py|pl)|(\./)?\.?(ci|scripts?|tools)/.+")
 
@@ -42,20 +43,18 @@ def set_by(text: str, read: ReadFile, depth: int = 0) -> DefinedVariables:
     Where in the script does not matter: functions and loops make the order of its text no guide.
     """
     nodes = nodes_of(text)
-    names = DefinedVariables(frozenset(name for node in nodes for name in _set_at(node)))
     descriptors = re.findall(rf"(?<!\$)\{{({_NAME})\}}[<>]", text)  # exec {fd}>file
-    names = names.joined(DefinedVariables(frozenset(descriptors)))
+    names = DefinedVariables(frozenset(name for node in nodes for name in _set_at(node)).union(descriptors))
     # The grammar takes two pairs of backquotes side by side for one.
     if not nodes or nodes[0].has_error or re.search(r"`[\s\"]*`", text) or depth > _MAX_DEPTH:
         return names._replace(more=True)
     for command in commands_of(text, {"SGATE_WORKSPACE": "."}):
         if command.name in ("source", "."):
             sourced = read(command.arguments[0]) if command.arguments else None
-            names = names.joined(
-                DefinedVariables(more=True) if sourced is None else set_by(sourced, read, depth + 1)
-            )
+            added = DefinedVariables(more=True) if sourced is None else set_by(sourced, read, depth + 1)
         else:
-            names = names.joined(_set_through(command))
+            added = _set_through(command)
+        names = names.joined(added)
         if names.more:
             break
     return names._replace(more=names.more or any(map(_declares_by_expansion, nodes)))
@@ -78,10 +77,7 @@ def _set_through(command: ShellCommand) -> DefinedVariables:
     if _LOADERS.fullmatch(command.name) or _LOADERS.fullmatch(" ".join([command.name, *command.arguments])):
         return DefinedVariables(more=True)
     if command.name == "eval":  # harmless only where it plainly starts a program
-        is_program = re.match(
-            r"[^\s=]*/[\w.-]+(\s|$)|(c?make|ctest|mpirun|srun)\s", " ".join(command.arguments)
-        )
-        return DefinedVariables(more=not is_program)
+        return DefinedVariables(more=not _STARTS_A_PROGRAM.match(" ".join(command.arguments)))
     if command.name == "printf":
         return DefinedVariables(frozenset([command.option("-v") or ""]))
     if command.name in _SETTERS:

@@ -10,7 +10,6 @@ from sgate.report.formatting import (
     fenced,
     first_lines,
     folded,
-    indented,
     listed,
     markdown_text,
     plain,
@@ -56,10 +55,8 @@ def _changes(comparison: PipelineDiff) -> list[str]:
             lines.append(f"{title}: {listed(names, _NAMED_JOBS, _text)}")
     if comparison.changed:
         lines.append(f"Changed: {counted(len(comparison.changed), 'job')}")
-    parts = [
-        f"Changes {since}:",
-        "\n".join(f"- {line}" for line in (*lines, *phrases.cost_changes(comparison))),
-    ]
+    lines += phrases.cost_changes(comparison)
+    parts = [f"Changes {since}:", "\n".join(f"- {line}" for line in lines)]
     if groups := phrases.change_groups(comparison):
         parts.append(_block("diff", (line for title, diff in groups for line in (f"@@ {title} @@", *diff))))
     return parts
@@ -77,7 +74,7 @@ def _table(jobs: list[JobPreview], now: float) -> str:
 
 
 def _scripts(jobs: list[JobPreview], now: float) -> str:
-    lines = (line for job in jobs for line in (job.job.name, *indented("\n".join(job_details(job, now)))))
+    lines = (line for job in jobs for line in (job.job.name, *job_details(job, now)))
     return folded("Steps and batch scripts", _block("text", lines))
 
 

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 
 from sgate.model.job import ALL_GPUS
-from sgate.model.preview import ChangedJob, ChangedValue, GpuHours, JobPreview, PipelineDiff, Preview
+from sgate.model.preview import ChangedValue, GpuHours, JobPreview, PipelineDiff, Preview
 from sgate.protocol.durations import format_duration
 from sgate.report.formatting import counted, listed, local
 
@@ -75,12 +75,16 @@ def cost_changes(comparison: PipelineDiff) -> list[str]:
 
 def change_groups(comparison: PipelineDiff) -> list[tuple[str, list[str]]]:
     """A title and a diff for each thing that was changed. Jobs that changed alike share an entry."""
+    jobs_by_change: dict[tuple[ChangedValue, ...], list[str]] = {}
+    for job in comparison.changed:
+        jobs_by_change.setdefault(job.differences, []).append(job.name)
     groups = [("the pipeline", comparison.settings)] if comparison.settings else []
-    groups += [(some_of(names), alike) for alike, names in _alike(comparison.changed).items()]
+    groups += [(some_of(names), alike) for alike, names in jobs_by_change.items()]
     return [(title, [line for difference in alike for line in _diff(difference)]) for title, alike in groups]
 
 
 def some_of(names: Sequence[str]) -> str:
+    """The first few of these jobs' names, and the number of the rest."""
     return listed(names, _NAMED_JOBS)
 
 
@@ -92,26 +96,15 @@ def _cost_change(before: GpuHours, after: GpuHours) -> str:
     return f"from {hours(old)} to {hours(new)}{step}"
 
 
-def _alike(jobs: Sequence[ChangedJob]) -> dict[tuple[ChangedValue, ...], list[str]]:
-    groups: dict[tuple[ChangedValue, ...], list[str]] = {}
-    for job in jobs:
-        groups.setdefault(job.differences, []).append(job.name)
-    return groups
-
-
 def _diff(difference: ChangedValue) -> list[str]:
-    old, new = (
-        [] if text is None else text.removesuffix("\n").split("\n")
-        for text in (difference.before, difference.after)
-    )
+    key, old, new = difference.key, _lines(difference.before), _lines(difference.after)
     if max(len(old), len(new)) == 1:
-        return [
-            f"{sign} {difference.key}: {line}" for sign, side in (("-", old), ("+", new)) for line in side
-        ]
+        return [f"- {key}: {line}" for line in old] + [f"+ {key}: {line}" for line in new]
     if max(len(old), len(new)) > _DIFFED_LINES:
-        return [f"- {difference.key}: ({len(old)} lines)", f"+ {difference.key}: ({len(new)} lines)"]
+        return [f"- {key}: ({len(old)} lines)", f"+ {key}: ({len(new)} lines)"]
     lines = list(difflib.unified_diff(old, new, n=1, lineterm=""))[3:]
-    return [
-        f"  {difference.key}:",
-        *("    ..." if line[0] == "@" else f"{line[0]}   {line[1:]}" for line in lines),
-    ]
+    return [f"  {key}:", *("    ..." if line[0] == "@" else f"{line[0]}   {line[1:]}" for line in lines)]
+
+
+def _lines(text: str | None) -> list[str]:
+    return [] if text is None else text.removesuffix("\n").split("\n")

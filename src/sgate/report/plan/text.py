@@ -12,8 +12,7 @@ from sgate.report.plan import phrases
 def plan_text(preview: Preview, now: float) -> str:
     lines = []
     for each in preview.jobs:
-        title = f"{each.job.name}, on cluster {each.job.cluster}"
-        lines += [title, *indented("\n".join(job_details(each, now))), ""]
+        lines += [f"{each.job.name}, on cluster {each.job.cluster}", *job_details(each, now), ""]
     for job in preview.left_out:
         lines += [f"{job.name}: {job.state.value} ({job.note})", ""]
     if preview.comparison:
@@ -22,14 +21,13 @@ def plan_text(preview: Preview, now: float) -> str:
     lines += filter(None, [phrases.why_unbounded(preview)])
     if refused := [job.job.name for job in preview.jobs if job.objection]:
         lines.append(f"The cluster did not accept {phrases.some_of(refused)}.")
-    lines.append(
-        f"{preview.pipeline.name} would run {counted(len(preview.jobs), 'job')}. Nothing was submitted."
-    )
+    jobs = counted(len(preview.jobs), "job")
+    lines.append(f"{preview.pipeline.name} would run {jobs}. Nothing was submitted.")
     return "\n".join(map(plain, lines))
 
 
 def job_details(preview: JobPreview, now: float) -> list[str]:
-    """The lines that describe one job: its resources, steps and batch scripts."""
+    """The indented lines that describe one job: its resources, steps and batch scripts."""
     job = preview.job.definition
     lines = [f"needs: {', '.join(need.job for need in job.needs)}"] if job.needs else []
     lines.append(f"asks for: {phrases.size(preview)}")
@@ -51,7 +49,7 @@ def job_details(preview: JobPreview, now: float) -> list[str]:
         lines.append(f"tests: {tests.runner} {tests.args}, in up to {counted(tests.shards, 'shard')}")
     for script in preview.scripts:
         lines += ["batch script:", *indented(script)]
-    return lines
+    return indented("\n".join(lines))
 
 
 def _terms(step: Step) -> str:

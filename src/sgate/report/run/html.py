@@ -23,17 +23,14 @@ def run_html(
 ) -> str:
     """The report's HTML. `excerpts` are by job and attempt, `explanations` by job."""
     style = stylesheet()
-    return (
-        environment()
-        .get_template("report.html")
-        .render(
-            view=view,
-            timeline=Timeline(view, now),
-            excerpts=excerpts,
-            explanations=explanations,
-            links=Anchors(),
-            now=now,
-            style=Markup(style),
-            style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
-        )
+    template = environment().get_template("report.html")
+    return template.render(
+        view=view,
+        timeline=Timeline(view, now),
+        excerpts=excerpts,
+        explanations=explanations,
+        links=Anchors(),
+        now=now,
+        style=Markup(style),
+        style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
     )

@@ -60,7 +60,6 @@ class LiveTable:
             table.caption = f"and {len(view.jobs) - room} more"
         for job in jobs:
             name, state, *rest = map(plain, job_row(view, job, now))
-            table.add_row(
-                Text(name), Text(state, _STYLES.get(view.shown_state(job), "dim")), *map(Text, rest)
-            )
+            style = _STYLES.get(view.shown_state(job), "dim")
+            table.add_row(Text(name), Text(state, style), *map(Text, rest))
         return table

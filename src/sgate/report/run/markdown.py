@@ -31,10 +31,8 @@ def _failure(jobs: list[JobRun]) -> list[str]:
     job = jobs[0]
     assert job.verdict
     ending = "passed after a failure" if job.state is State.PASSED else job.state.value
-    blocks = [
-        f"### {markdown_text(some_names([job.name for job in jobs]))}: {ending}",
-        verdict_markdown(job.verdict),
-    ]
+    names = markdown_text(some_names([job.name for job in jobs]))
+    blocks = [f"### {names}: {ending}", verdict_markdown(job.verdict)]
     if job.trials:
         blocks.append(fenced([plain(line) for line in trials_table(job.trials)]))
     return blocks

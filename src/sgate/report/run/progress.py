@@ -65,9 +65,8 @@ def _attempt_news(job: JobRun, attempt: Attempt) -> str | None:
     if attempt.state is State.FAILED and attempt.verdict:
         return f"{name}: {attempt.verdict.category.value}: {attempt.verdict.summary}"
     if attempt.state is State.RUNNING:
-        return (
-            f"{name}: running on {','.join(attempt.nodes)}{f', step {attempt.step}' if attempt.step else ''}"
-        )
+        step = f", step {attempt.step}" if attempt.step else ""
+        return f"{name}: running on {','.join(attempt.nodes)}{step}"
     if attempt.state is State.PENDING and attempt.reason:
         return f"{name}: waiting ({attempt.reason})"
     if attempt.state is State.PENDING and attempt.job_ids:

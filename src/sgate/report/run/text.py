@@ -107,10 +107,8 @@ def _explanation(view: RunView, jobs: list[JobRun], colour: bool) -> list[str]:
     failed = attempt_behind(job.verdict, view.attempts[job.name])
     where = f" on {','.join(failed.nodes)}" if failed and len(jobs) == 1 else ""
     ending = f"passed after a failure{where}" if job.state is State.PASSED else f"{job.state.value}{where}"
-    lines = [
-        f"{some_names([job.name for job in jobs])}: {ending}",
-        *indented(verdict_text(job.verdict, colour)),
-    ]
+    names = some_names([job.name for job in jobs])
+    lines = [f"{names}: {ending}", *indented(verdict_text(job.verdict, colour))]
     lines += indented("\n".join(map(plain, trials_table(job.trials)))) if job.trials else []
     if failed:
         lines.append(plain(f"  Log: {log_path(failed)}  (sgate logs {view.run.id} {shlex.quote(job.name)})"))
@@ -153,6 +151,7 @@ def state_counts(states: Iterable[State]) -> str:
 
 
 def outcome_of(state: State) -> str:
+    """The words that follow "Run 12" for a run in this state."""
     phrases = {State.RUNNING: "is running", State.CANCELLED: "was cancelled", State.ERROR: "ended in error"}
     return phrases.get(state, state.value)
 
@@ -172,4 +171,5 @@ def outcome_text(view: RunView) -> str:
 
 
 def some_names(names: list[str]) -> str:
+    """The first few names, and the number of the rest."""
     return listed(names, _MOST_NAMES)

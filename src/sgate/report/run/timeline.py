@@ -80,9 +80,8 @@ class Timeline:
     def _track(self, attempt: Attempt) -> Track:
         end = attempt.ended or self._now
         work = self._bar(attempt.started, end) if attempt.started else None
-        return Track(
-            attempt, self._bar(queued_at(attempt) or attempt.started or end, attempt.started or end), work
-        )
+        wait = self._bar(queued_at(attempt) or attempt.started or end, attempt.started or end)
+        return Track(attempt, wait, work)
 
     def _bar(self, start: float, end: float) -> Bar:
         seconds = max(0, end - start)

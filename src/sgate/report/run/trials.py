@@ -23,7 +23,5 @@ def trials_table(rows: Sequence[TrialRow]) -> list[str]:
 
 
 def _result(row: TrialRow) -> str:
-    counts = (
-        f"{number} {word}" for number, word in ((row.failed, "failed"), (row.passed, "passed")) if number
-    )
+    counts = [f"{row.failed} failed" if row.failed else "", f"{row.passed} passed" if row.passed else ""]
     return ", ".join(filter(None, [*counts, row.note]))

@@ -30,11 +30,8 @@ def matrix_of(cells: Sequence[Cell]) -> tuple[Keys, list[Cell]]:
     ):
         raise NotAMatrix
     present = {tuple(cell.values()) for cell in own}
-    missing = [
-        dict(zip(axes, each, strict=True))
-        for each in itertools.product(*axes.values())
-        if each not in present
-    ]
+    possible = itertools.product(*axes.values())
+    missing = [dict(zip(axes, values, strict=True)) for values in possible if values not in present]
     return {**axes, **({"exclude": missing} if missing else {})}, own
 
 
@@ -56,11 +53,8 @@ def _text_template(texts: Sequence[str], cells: Sequence[Cell]) -> str:
     template, offsets = "", [0] * len(texts)
     while (chars := {text[at : at + 1] for text, at in zip(texts, offsets, strict=True)}) != {""}:
         rows = list(zip(texts, offsets, cells, strict=True))
-        axis = next(
-            (axis for axis in cells[0] if all(text.startswith(cell[axis], at) for text, at, cell in rows)),
-            None,
-        )
-        if axis:
+        axes = (axis for axis in cells[0] if all(text.startswith(cell[axis], at) for text, at, cell in rows))
+        if axis := next(axes, None):
             template += f"${{{{ matrix.{axis} }}}}"
             offsets = [at + len(cell[axis]) for _, at, cell in rows]
         elif len(chars) == 1:

@@ -52,14 +52,11 @@ def _styled(value: Any, shared: dict[str, CommentedSeq]) -> Any:
     Equal lists of steps become one, with an anchor.
     """
     if isinstance(value, dict):
-        return CommentedMap(
-            {
-                key: _steps(item, shared)
-                if key == "steps" and isinstance(item, list)
-                else _styled(item, shared)
-                for key, item in value.items()
-            }
-        )
+        mapping = CommentedMap()
+        for key, item in value.items():
+            is_steps = key == "steps" and isinstance(item, list)
+            mapping[key] = _steps(item, shared) if is_steps else _styled(item, shared)
+        return mapping
     if isinstance(value, list):
         listed = CommentedSeq(_styled(item, shared) for item in value)
         # Readers of YAML 1.1 refuse a bare `:` or `?` within brackets.

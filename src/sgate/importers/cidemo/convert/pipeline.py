@@ -57,9 +57,9 @@ def import_matrix(source: str, path: str) -> Imported:
     name = job_name(text(matrix, "job")[:60] or "main")
     stages = Keys()
     started = _add_hook(stages, matrix, "pipeline_start", [], notes)
-    ends = [
-        end for group in groups for end in _add_group(stages, group, name, _suffix(group, groups), started)
-    ]
+    ends = []
+    for group in groups:
+        ends += _add_group(stages, group, name, _suffix(group, groups), started)
     if not ends:
         stages[name] = {"steps": [notes.failing_step(matrix.line, "nothing", "No step is left to run.")]}
     _add_hook(stages, matrix, "pipeline_stop", ends, notes)
@@ -156,11 +156,8 @@ def _add_stage(stages: Keys, base: str, keys: Keys, needs: list[Any]) -> str:
         name = f"{base}.{(count := count + 1)}"
     only = needs[0] if len(needs) == 1 else needs
     own = {"needs": only, **keys}
-    ordered = {
-        key: own[key]
-        for key in sorted(own, key=lambda key: _LAST_KEYS.index(key) if key in _LAST_KEYS else -1)
-        if own[key]
-    }
+    order = [*(key for key in own if key not in _LAST_KEYS), *_LAST_KEYS]
+    ordered = {key: own[key] for key in order if own.get(key)}
     ordered["steps"] = [_linked(step, only) for step in ordered["steps"]]
     stages[name] = _linked(ordered, only)
     return name
@@ -202,7 +199,6 @@ def _move_shared(stages: Keys) -> Keys:
     for stage in stages.values():
         if not stage["env"]:
             del stage["env"]
-    defaults = (
-        pulled_out(list(stages.values()), but=("needs", "matrix", "steps", "env")) if len(stages) > 1 else {}
-    )
+    own_keys = ("needs", "matrix", "steps", "env")
+    defaults = pulled_out(list(stages.values()), but=own_keys) if len(stages) > 1 else {}
     return {key: value for key, value in (("env", env), ("defaults", defaults)) if value}

@@ -152,4 +152,5 @@ def _limits(matrix: YamlNode, branch: Branch) -> YamlNode:
 
 
 def _pairs(limits: YamlNode) -> dict[str, str]:
+    """A pod's limits by name, whether they are written as a YAML mapping or as a Groovy map."""
     return texts(limits) or dict(re.findall(r"([\w./-]+)['\"]?\s*:\s*['\"]?([^\s,}'\"]+)", text(limits)))

@@ -45,11 +45,8 @@ def _shell_options(step: MatrixStep, script: str) -> Iterator[str]:
     if step.interpreter:
         return
     # ci-demo's own shell steps stop at a failure too.
-    if (
-        step.kind is StepKind.RUN
-        and "$?" in script
-        and not re.search(r"\bset +\+\w*e|^\s*set +-\w*e", script)
-    ):
+    chooses_errexit = re.search(r"\bset +\+\w*e|^\s*set +-\w*e", script)
+    if step.kind is StepKind.RUN and "$?" in script and not chooses_errexit:
         yield "reads $?, but now stops at the first command that fails. If it must go on, add `set +e`."
     if "pipefail" not in script + step.shell and _has_fragile_pipe(script):
         yield (
@@ -63,8 +60,7 @@ def _has_fragile_pipe(script: str) -> bool:
     for pipe in (node for node in nodes_of(script) if node.type == "pipeline"):
         parts = [text_of(part) for part in pipe.named_children]
         is_handled = pipe.next_sibling is not None and pipe.next_sibling.type == "||"
-        if not is_handled and (
-            any(map(_GREP.match, parts[:-1])) or any(map(_STOPS_READING.match, parts[1:]))
-        ):
+        may_fail = any(map(_GREP.match, parts[:-1])) or any(map(_STOPS_READING.match, parts[1:]))
+        if may_fail and not is_handled:
             return True
     return False

@@ -47,14 +47,12 @@ def _keys_of(matrix: YamlNode, step: MatrixStep, notes: Notes) -> Iterator[tuple
     """The keys that a step asks of its stage, each with one value and its line."""
     for credential in items(step.yaml, "credentialsId"):
         names = secret_names(matrix, resolve(text(credential), step.variables))
-        notes.add(
-            credential.line, f"Grant {', '.join(names) or text(credential)} as secrets in the site file."
-        )
+        wanted = ", ".join(names) or text(credential)
+        notes.add(credential.line, f"Grant {wanted} as secrets in the site file.")
         yield from (("secrets", name, credential.line) for name in names)
     for option, key in (("container-mounts", "mounts"), ("container-workdir", "workdir")):
-        yield from (
-            (key, value, step.options[option].line) for value in step.option(option).split(",") if value
-        )
+        for value in filter(None, step.option(option).split(",")):
+            yield key, value, step.options[option].line
     yield from _archives(step.yaml, step.variables)
 
 
@@ -62,9 +60,8 @@ def _archives(node: YamlNode, variables: dict[str, str]) -> Iterator[tuple[str, 
     for source, key in ARCHIVES.items():
         # A name that differs from run to run is still found by a wildcard.
         globs = VARIABLE.sub("*", re.sub(r"\$\{?WORKSPACE\}?/", "", resolve(text(node, source), variables)))
-        yield from (
-            (key, glob.strip(), child(node, source).line) for glob in globs.split(",") if glob.strip()
-        )
+        for glob in filter(None, map(str.strip, globs.split(","))):
+            yield key, glob, child(node, source).line
 
 
 def architecture_check(matrix: YamlNode, branch: Branch) -> list[Keys]:
@@ -88,17 +85,13 @@ def note_starting_folder(steps: list[MatrixStep], notes: Notes) -> None:
     An image often holds the build that its tests use there.
     """
     if first := next((step for step in steps if step.option("container-image")), None):
-        notes.add(
-            first.options["container-image"].line,
-            "Steps now start in the workspace. If they use files in the image's WORKDIR, set `workdir`.",
-        )
+        fix = "If they use files in the image's WORKDIR, set `workdir`."
+        notes.add(first.options["container-image"].line, f"Steps now start in the workspace. {fix}")
 
 
 def note_parallel_steps(steps: list[MatrixStep], notes: Notes) -> None:
     sizes = Counter(step.batch for step in steps if not is_bookkeeping(step))
     for step in steps:
         if sizes[step.batch] > 1 and (parallel := child(step.yaml, "parallel")).value:
-            notes.add(
-                parallel.line,
-                "This step now waits for the one before it. Allow the time, or use `services` or stages.",
-            )
+            fix = "Allow the time, or use `services` or stages."
+            notes.add(parallel.line, f"This step now waits for the one before it. {fix}")

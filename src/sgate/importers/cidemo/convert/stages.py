@@ -10,7 +10,6 @@ from sgate.importers.cidemo.branches import Branch
 from sgate.importers.cidemo.convert import resources, stage_keys
 from sgate.importers.cidemo.convert.notes import Notes
 from sgate.importers.cidemo.convert.output import Keys, is_valid
-from sgate.importers.cidemo.convert.resources import note_pod_left_behind, pod_keys
 from sgate.importers.cidemo.convert.steps import convert_step
 from sgate.importers.cidemo.convert.variables import VariableScope, is_fixed, stage_environment
 from sgate.importers.cidemo.slurm_calls import StepKind
@@ -50,10 +49,8 @@ def stages_of(
         elif stage.allocation:
             notes.add(stage.sources[0].yaml.line, "No step uses this allocation, so it is left out.")
     for stage in [stage for stage in chain if stage.sources][1:]:
-        notes.add(
-            stage.sources[0].yaml.line,
-            "A new job starts here. List the files that it needs under `artifacts` of the one before.",
-        )
+        fix = "List the files that it needs under `artifacts` of the one before."
+        notes.add(stage.sources[0].yaml.line, f"A new job starts here. {fix}")
     return chain
 
 
@@ -85,9 +82,9 @@ def _keys(matrix: YamlNode, branch: Branch, stage: DraftStage, scope: VariableSc
     has_shell = any(step.kind is StepKind.SHELL for step in stage.sources)
     if request:
         keys, first = resources.allocation_keys(request, notes)
-        note_pod_left_behind(matrix, branch, notes)
+        resources.note_pod_left_behind(matrix, branch, notes)
     else:
-        keys, first = pod_keys(matrix, branch, notes), []
+        keys, first = resources.pod_keys(matrix, branch, notes), []
     env, variables_step = stage_environment(matrix, branch, steps, has_shell, scope, notes)
     steps = [_without_repeats(step, env) for step in steps]
     added = [*stage_keys.architecture_check(matrix, branch) * (not request), *variables_step]

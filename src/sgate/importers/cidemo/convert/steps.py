@@ -107,9 +107,8 @@ def _why_not_converted(step: MatrixStep, request: MatrixStep | None) -> str | No
     elif step.kind is StepKind.RUN and not step.program and not step.option("script"):
         return "It has no testScript."
     # The secret itself would land where its path stood, such as on a command line. A wrapper's is its login.
-    if files := [
-        name for name in step.secret_files if step.kind is StepKind.SHELL or name in step.option("script")
-    ]:
+    is_shell = step.kind is StepKind.SHELL
+    if files := [name for name in step.secret_files if is_shell or name in step.option("script")]:
         return f"{files[0]} was the path of a secret file, and is now its text; write that to a file first."
     nodes, allocated, asked = _layout(step, request)
     # A test of what one node shares may skip itself on two, and pass.
@@ -128,9 +127,8 @@ def _in_allocation(step: MatrixStep, request: MatrixStep | None, scope: Variable
         if name not in _CARRIED_OPTIONS:
             notes.add(line, f"{name} of {step.name!r} is not carried over.")
     if step.program:
-        notes.add(
-            step.yaml.line, f"{step.name!r} runs its command without {step.program}. Check what that adds."
-        )
+        note = f"{step.name!r} runs its command without {step.program}. Check what that adds."
+        notes.add(step.yaml.line, note)
     if not request:
         notes.add(step.yaml.line, f"{step.name!r} has no allocation here. Set its stage's resources.")
     script, line = option("script"), step.options["script"].line
@@ -155,12 +153,8 @@ def _layout(step: MatrixStep, request: MatrixStep | None) -> tuple[int, int, int
         return next((int(value) for value in values if re.fullmatch("[0-9]{1,6}", value)), 0)
 
     nodes, allocated = number("nodes", step, request) or 1, number("nodes", request) or 1
-    asked = (
-        number("ntasks", step)
-        or number("ntasks-per-node", step, request) * nodes
-        or number("ntasks", request)
-    )
-    return nodes, allocated, asked
+    by_node = number("ntasks-per-node", step, request) * nodes
+    return nodes, allocated, number("ntasks", step) or by_node or number("ntasks", request)
 
 
 def _ranks(step: MatrixStep, request: MatrixStep | None, notes: Notes) -> Keys:
@@ -203,19 +197,14 @@ def _with_late_variables(keys: Keys, step: MatrixStep, scope: VariableScope, not
     late = {name: value for name, value in env.items() if not is_fixed(value)}
     lines = [f"export {name}={scope.quoted(value, step.yaml.line)}\n" for name, value in late.items()]
     if not step.is_certain:
-        switch = text(step.yaml, "enable")
-        notes.add(
-            child(step.yaml, "enable").line,
-            f"Jenkins sets {switch}. Here the step runs unless that is false.",
-        )
-        lines.insert(0, f"case {_or_true(scope.filled(switch))} in [Ff]alse|FALSE|no|0) exit 0 ;; esac\n")
+        switch, line = text(step.yaml, "enable"), child(step.yaml, "enable").line
+        notes.add(line, f"Jenkins sets {switch}. Here the step runs unless that is false.")
+        names = names_in(scope.filled(switch))
+        value = f'"${{{names[0]}:-true}}"' if names else "true"
+        lines.insert(0, f"case {value} in [Ff]alse|FALSE|no|0) exit 0 ;; esac\n")
     script = keys.pop("run")
     fixed = {name: value for name, value in env.items() if name not in late}
     return keys | ({"env": fixed} if fixed else {}) | {"run": "".join(lines) + script if script else ""}
-
-
-def _or_true(switch: str) -> str:
-    return f'"${{{names_in(switch)[0]}:-true}}"' if names_in(switch) else "true"
 
 
 def _always_step(step: MatrixStep, image: str | None, notes: Notes) -> list[Keys]:
@@ -229,11 +218,5 @@ def _always_step(step: MatrixStep, image: str | None, notes: Notes) -> list[Keys
         notes.add(always.line, "This `always` is left out; sgate ends allocations itself.")
         return []
     script = f"trap 'exit 0' EXIT  # as in ci-demo, its failure does not count\n{text(always)}"
-    return [
-        {
-            "name": no_expressions(f"after {step.name}"),
-            "image": image or HOST_IMAGE,
-            "always": "true",
-            "run": script,
-        }
-    ]
+    name = no_expressions(f"after {step.name}")
+    return [{"name": name, "image": image or HOST_IMAGE, "always": "true", "run": script}]

@@ -39,18 +39,15 @@ def note_unconverted(matrix: YamlNode, branches: Sequence[Branch], notes: Notes)
     _note_keys(matrix, _TOP_KEYS, notes)
     _note_keys(child(matrix, "matrix"), ("axes", "include", "exclude"), notes)
     note_jenkins_variables(matrix, notes)
-    if others := [key for key in entries(matrix, "kubernetes") if key != "limits"]:
-        notes.add(
-            child(matrix, "kubernetes").line, f"Jobs run on Slurm, so these are dropped: {', '.join(others)}."
-        )
+    if others := ", ".join(key for key in entries(matrix, "kubernetes") if key != "limits"):
+        notes.add(child(matrix, "kubernetes").line, f"Jobs run on Slurm, so these are dropped: {others}.")
     taken = {id(step.value): step for branch in branches for _, step in branch.steps}
     for step in taken.values():
         _note_keys(step, _STEP_KEYS, notes)
     for step in items(matrix, "steps"):
         if id(step.value) not in taken:
-            notes.add(
-                step.line, f"{text(step, 'name')!r} is left out: it is not enabled, or selects no branch."
-            )
+            name = text(step, "name")
+            notes.add(step.line, f"{name!r} is left out: it is not enabled, or selects no branch.")
     _note_undefined(taken.values(), notes)
     _note_unbound(matrix, branches, notes)
     _note_targets(matrix, {id(branch.target.value) for branch in branches}, notes)
@@ -96,21 +93,14 @@ def _note_unbound(matrix: YamlNode, branches: Sequence[Branch], notes: Notes) ->
 
 def _note_targets(matrix: YamlNode, used: set[int], notes: Notes) -> None:
     for target in (*items(matrix, "runs_on_dockers"), *items(matrix, "runs_on_agents")):
-        keys = texts(target)
+        keys, line = texts(target), target.line
         if file := keys.get("file"):
-            notes.add(
-                target.line, f"sgate does not build {file}. Build and push it in a stage, or beforehand."
-            )
+            notes.add(line, f"sgate does not build {file}. Build and push it in a stage, or beforehand.")
         elif id(target.value) not in used:
-            notes.add(target.line, "No step runs here, so it is left out.")
+            notes.add(line, "No step runs here, so it is left out.")
         if label := keys.get("nodeLabel"):
-            notes.add(
-                target.line,
-                f"The Jenkins label {label} is dropped. Set `partition`, `cpus` and `gpus` instead.",
-            )
-        if others := [
-            key
-            for key in entries(target)
-            if key in POD_KEYS or (key not in keys and key not in (*BUILD_KEYS, "limits"))
-        ]:
-            notes.add(target.line, f"These keys of the image are dropped: {', '.join(others)}.")
+            fix = "Set `partition`, `cpus` and `gpus` instead."
+            notes.add(line, f"The Jenkins label {label} is dropped. {fix}")
+        handled = {*keys, *BUILD_KEYS, "limits"}.difference(POD_KEYS)
+        if others := [key for key in entries(target) if key not in handled]:
+            notes.add(line, f"These keys of the image are dropped: {', '.join(others)}.")

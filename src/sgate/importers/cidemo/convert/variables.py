@@ -83,9 +83,7 @@ class VariableScope:
         return '"' + "".join(parts) + escaped(value[end:]) + '"'
 
     def _is_unknown(self, name: str) -> bool:
-        return (
-            name not in self._variables and name not in self._secrets and not _SET_ON_THE_NODE.fullmatch(name)
-        )
+        return not (name in self._variables or name in self._secrets or _SET_ON_THE_NODE.fullmatch(name))
 
 
 def stage_environment(
@@ -96,14 +94,10 @@ def stage_environment(
     mentioned, defined = set(re.findall(r"\$\{?(\w+)", scripts)), _FROM_JENKINS | branch.variables
     lines = {name: branch.target.line for name in defined if name in mentioned}
     lines |= {name: matrix.line for name in _READ_BY_SCRIPTS if has_shell and name in defined}
-    lines |= {
-        name: node.line for name, node in entries(matrix, "matrix", "axes").items() if name in branch.cell
-    }
-    lines |= {
-        name: branch.target.line
-        for name in texts(branch.target)
-        if name not in (*_IMAGE_KEYS, *POD_KEYS, *BUILD_KEYS)
-    }
+    axes = entries(matrix, "matrix", "axes")
+    lines |= {name: node.line for name, node in axes.items() if name in branch.cell}
+    not_variables = (*_IMAGE_KEYS, *POD_KEYS, *BUILD_KEYS)
+    lines |= {name: branch.target.line for name in texts(branch.target) if name not in not_variables}
     for name, node in entries(matrix, "env").items():
         if name in mentioned or not _FOR_JENKINS.fullmatch(name):
             lines[name] = node.line
@@ -123,9 +117,8 @@ def note_jenkins_variables(matrix: YamlNode, notes: Notes) -> None:
     """Notes the entries of `env` that only served Jenkins to reach Slurm."""
     env = child(matrix, "env")
     if names := ", ".join(filter(_FOR_JENKINS.fullmatch, entries(env))):
-        notes.add(
-            env.line, f"These served to reach Slurm, and only steps that name them still get them: {names}."
-        )
+        note = f"These served to reach Slurm, and only steps that name them still get them: {names}."
+        notes.add(env.line, note)
 
 
 def is_fixed(value: str) -> bool:
