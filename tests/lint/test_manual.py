@@ -7,7 +7,9 @@ from sgate.model.finding import RULES
 from tests.lint.helpers import ONLINE, lint, published_pipelines, soak
 from tests.support.tools import ROOT, require
 
-SECTIONS = dict(re.findall(r"^### `(.+?)`\n(.*?)(?=^#|\Z)", (ROOT / "docs/reference/lint.md").read_text(), re.M | re.S))
+SECTIONS = dict(
+    re.findall(r"^### `(.+?)`\n(.*?)(?=^#|\Z)", (ROOT / "docs/reference/lint.md").read_text(), re.M | re.S)
+)
 PUBLISHED = published_pipelines()
 
 

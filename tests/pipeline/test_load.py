@@ -141,7 +141,7 @@ def test_a_pipeline_survives_being_stored():
     assert codec.loads(type(pipeline), codec.dumps(pipeline)) == pipeline
 
 
-@pytest.mark.parametrize("page", ["pipeline.md", "selection.md"])
+@pytest.mark.parametrize("page", ["reference/pipeline.md", "guides/selection.md"])
 def test_the_manuals_examples_load(page):
     examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     assert examples

@@ -124,5 +124,5 @@ def test_an_unknown_cluster_is_an_error():
 
 
 def test_the_manuals_example_loads(site):
-    (example,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "site.md").read_text(), re.DOTALL)
+    (example,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/reference/site.md").read_text(), re.DOTALL)
     assert choose_cluster(site(example), None).remote
