@@ -7,20 +7,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sgate.cluster.cluster import Cluster
 from sgate.engine.clusters import Clusters
 from sgate.engine.loop.state import RunState
-from sgate.engine.plan.create import REPOSITORY_SIGNATURES
 from sgate.engine.plan.variables import Variables
 from sgate.model.errors import SgateError
 from sgate.model.run import Run
 from sgate.model.site import Site
 from sgate.protocol.blobs import FILE, Blobs
-from sgate.source.base import read_at
 from sgate.store.home import Home
 from sgate.store.store import Store
-from sgate.triage.api import Catalogue, load_catalogue
+
+if TYPE_CHECKING:
+    from sgate.triage.api import Catalogue
 
 
 @dataclass
@@ -67,6 +68,10 @@ def run_catalogue(site: Site, run: Run, home: Home) -> Catalogue:
     the snapshot, so that an edit during the run changes nothing. It never comes from an outsider's snapshot,
     which could also stall the server with a slow pattern.
     """
+    from sgate.engine.plan.create import REPOSITORY_SIGNATURES  # a run without failures never needs these
+    from sgate.source.base import read_at
+    from sgate.triage.api import load_catalogue
+
     blobs, files = Blobs(home.work.blobs), list(map(Path, site.signatures))
     if run.base:
         with contextlib.suppress(SgateError, OSError):  # the change may be what fixes the file
