@@ -1,15 +1,19 @@
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sgate.cluster.local import Local
 from sgate.engine.server.service import RunServer
 from sgate.engine.server.shared_clusters import QueryBatcher
 from sgate.engine.slots import JobSlots, shares
 from sgate.host import commands
-from sgate.model.site import ClusterSettings, Site
+from sgate.model.job import Job
+from sgate.model.site import BUILT_IN_CLUSTERS, ClusterSettings, Site
+from sgate.protocol.work import Work
 from sgate.store.home import Home
 from tests.support.tools import wait_for
 
@@ -68,3 +72,12 @@ def test_the_server_lends_its_connection_and_a_borrower_cannot_close_it(tmp_path
             with server.clusters() as clusters:
                 assert clusters["far"].call(commands.run, ["true"]).returncode == 0
     assert (tmp_path / "logins").read_text() == "\n"
+
+
+def test_asking_for_a_queues_depth_takes_a_turn_of_the_runs_queries(tmp_path, monkeypatch):
+    monkeypatch.setattr(Local, "query_gap_s", 0.3)
+    with RunServer(Site(clusters=BUILT_IN_CLUSTERS), Home(tmp_path), print) as server:
+        scheduler, began = server.clusters()["local"].scheduler, time.monotonic()
+        assert scheduler.queue([]) == []
+        assert scheduler.queue_depth(Job("j", "j", Work())) == {"": 0}
+        assert time.monotonic() - began >= 0.3

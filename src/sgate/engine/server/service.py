@@ -76,7 +76,10 @@ class RunServer:
         self._pool.close()
 
     def clusters(self) -> Clusters:
-        """The clusters through the runs' own connections and query budget, for whatever else asks them."""
+        """The clusters through the runs' own connections, for whatever else asks them.
+
+        Queries of the queue take turns with the runs'. Forecasts (`sbatch --test-only`) do not.
+        """
         return self._pool.for_one_run()
 
     def plan(self, options: Options) -> Plan:

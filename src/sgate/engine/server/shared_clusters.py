@@ -65,6 +65,10 @@ class _SharedScheduler:
         kind = (job.resources, own_limit_s(job), job.lock)
         return self._batcher.ask(kind, (), lambda _: self._scheduler.explain_wait(job))
 
+    def queue_depth(self, job: Job) -> dict[str, int]:
+        kind = ("depth", job.resources, own_limit_s(job), job.lock)
+        return self._batcher.ask(kind, (), lambda _: self._scheduler.queue_depth(job))
+
     def place(self, job: Job, constraints: NodeConstraints) -> tuple[Submission, ...]:
         with self._placing:  # one run reads the cluster's layout for all
             return self._scheduler.place(job, constraints)
