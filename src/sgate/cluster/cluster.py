@@ -47,9 +47,8 @@ class Cluster:
         self._cache_lock = threading.RLock()
         self._runner: Path | None = None
         self._runner_checked = 0.0
-        self._workdir = settings.workdir or (
-            _DEFAULT_REMOTE_WORKDIR if settings.remote else str(home_workdir)
-        )
+        default_workdir = _DEFAULT_REMOTE_WORKDIR if settings.remote else str(home_workdir)
+        self._workdir = settings.workdir or default_workdir
 
     @property
     def host(self) -> workdir.HostInfo:

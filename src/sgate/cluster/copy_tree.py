@@ -6,12 +6,9 @@ import errno
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
-from sgate.cluster.transport.interface import Transport
+from sgate.cluster.transport.interface import T, Transport
 from sgate.host import transfer
-
-T = TypeVar("T")
 
 BATCH_BYTES = 8 << 20
 LARGE_BYTES = 4 << 20  # from here on, a blob goes in chunks
@@ -34,9 +31,8 @@ def copy_tree(
             if size_of[batch[0]] >= LARGE_BYTES:
                 _copy_in_chunks(batch[0], source, source_store, target, target_store)
             else:
-                target.call(
-                    transfer.write_blobs, target_store, source.call(transfer.read_blobs, source_store, batch)
-                )
+                blobs = source.call(transfer.read_blobs, source_store, batch)
+                target.call(transfer.write_blobs, target_store, blobs)
     except OSError as error:
         if error.errno in (errno.EIO, errno.ENOENT):  # drops all damaged blobs, for the next run to store
             source.call(transfer.holds_tree, source_store, tree)

@@ -13,22 +13,14 @@ from sgate.cluster.scheduler import (
     SubmissionRefused,
     own_limit_s,
 )
+from sgate.cluster.slurm.states import meaning_of
 from sgate.cluster.transport.interface import Transport
 from sgate.host import local_queue
 from sgate.host.workdir import HostInfo
 from sgate.model.job import ALL_GPUS, Job
-from sgate.model.scheduler import SchedulerState
 from sgate.model.site import ClusterSettings
 from sgate.model.verdict import Category
 from sgate.protocol.layout import AttemptDir
-
-_MEANINGS = {
-    "PENDING": SchedulerState.QUEUED,
-    "RUNNING": SchedulerState.RUNNING,
-    "COMPLETED": SchedulerState.SUCCEEDED,
-    "FAILED": SchedulerState.FAILED,
-    "CANCELLED": SchedulerState.CANCELLED,
-}
 
 
 class Local:
@@ -128,6 +120,5 @@ def runs_on_this_host(settings: ClusterSettings) -> bool:
 
 
 def _status(job: local_queue.LocalJob) -> AllocationStatus:
-    is_locked = job.state == "PENDING" and job.reason == local_queue.WAITS_FOR_LOCK
-    meaning = SchedulerState.LOCKED if is_locked else _MEANINGS.get(job.state, SchedulerState.OTHER)
+    meaning = meaning_of(job.state, job.reason)  # the local queue uses Slurm's words
     return AllocationStatus(job.id, job.token, job.state, meaning, reason=job.reason, exit_code=job.exit_code)

@@ -33,9 +33,8 @@ def inspect_job(transport: Transport, job_id: str) -> tuple[Facts, list[Path]]:
     if not fields:
         if not re.search(r"Invalid job id|Job \S+ not found", shown.error_text):
             raise NoAnswer(f"Slurm does not answer: {shown.error_text}")
-        raise InputError(
-            f"Slurm has no record of job {job_id}. If its log is still there, give that instead."
-        )
+        fix = "If its log is still there, give that instead."
+        raise InputError(f"Slurm has no record of job {job_id}. {fix}")
     state = record.state if record else fields.get("JobState", "UNKNOWN")
     facts = Facts(
         failed=state not in (*_STILL_FINE, "UNKNOWN"),
@@ -55,11 +54,10 @@ def inspect_job(transport: Transport, job_id: str) -> tuple[Facts, list[Path]]:
 
 def _shown_fields(text: str) -> dict[str, str]:
     """The fields that `scontrol show job` printed; empty if it showed no job."""
-    fields = dict(re.findall(r"(?:^|\s)(\w+)=(\S*)", text.partition("\n\n")[0]))
+    first_job = text.partition("\n\n")[0]
+    fields = dict(re.findall(r"(?:^|\s)(\w+)=(\S*)", first_job))
     # These have a line each, since they may hold spaces.
-    fields.update(
-        re.findall(r"\b(JobName|WorkDir|StdOut|StdErr)=(.*)$", text.partition("\n\n")[0], re.MULTILINE)
-    )
+    fields.update(re.findall(r"\b(JobName|WorkDir|StdOut|StdErr)=(.*)$", first_job, re.MULTILINE))
     return {**fields, "User": fields.get("UserId", "").partition("(")[0]} if "JobId" in fields else {}
 
 
@@ -94,9 +92,8 @@ def _recorded_fields(transport: Transport, job_id: str) -> dict[str, str]:
 
 def _option(options: str, long: str, short: str) -> str:
     """The last value of an sbatch option in a command line."""
-    values = re.findall(
-        rf"(?:^| )(?:{long}[= ]|{short} ?)([^\s'\"]+|'[^']*'|\"[^\"]*\")", options.partition("--wrap")[0]
-    )
+    pattern = rf"(?:^| )(?:{long}[= ]|{short} ?)([^\s'\"]+|'[^']*'|\"[^\"]*\")"
+    values = re.findall(pattern, options.partition("--wrap")[0])
     return values[-1].strip("'\"") if values else ""
 
 

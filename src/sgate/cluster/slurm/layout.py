@@ -53,10 +53,8 @@ def parse_layout(partitions_text: str, nodes_text: str) -> dict[str, Partition]:
     """The partitions by name, from the output of PARTITIONS_COMMAND and NODES_COMMAND."""
     nodes = defaultdict(list)
     for name, partition, cpus, memory, gres, features, state in rows(nodes_text, 7):
-        node = SlurmNode(
-            name, _count(cpus), _count(memory), _gres(gres), frozenset(features.split(",")), state
-        )
-        nodes[partition].append(node)
+        has = frozenset(features.split(","))
+        nodes[partition].append(SlurmNode(name, _count(cpus), _count(memory), _gres(gres), has, state))
     partitions = {}
     for line in partitions_text.splitlines():
         if line.startswith("PartitionName="):

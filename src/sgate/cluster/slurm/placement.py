@@ -29,9 +29,8 @@ class _Offer:
     hardware: Hardware
 
     def has_room(self, without: set[str], in_service: bool) -> bool:
-        nodes = [
-            node for node in self.nodes if node.name not in without and (node.in_service or not in_service)
-        ]
+        usable = (node for node in self.nodes if node.in_service or not in_service)
+        nodes = [node for node in usable if node.name not in without]
         return len(nodes) >= self.submission.resources.nodes and (self.partition.up or not in_service)
 
 
@@ -106,13 +105,9 @@ def _candidates(job: Job, settings: ClusterSettings, layout: Layout) -> list[Par
 
 def _offer(job: Job, partition: Partition, site: PartitionSettings) -> _Offer:
     wanted = job.resources
-    nodes = [
-        node
-        for node in partition.nodes
-        if node.cpus >= (wanted.cpus or 1)
-        and node.memory_mb >= (wanted.memory_mb or 0)
-        and _meets(node, wanted.constraint)
-    ]
+    cpus, memory_mb = wanted.cpus or 1, wanted.memory_mb or 0
+    large = (node for node in partition.nodes if node.cpus >= cpus and node.memory_mb >= memory_mb)
+    nodes = [node for node in large if _meets(node, wanted.constraint)]
     gres, gpus = _gres_name(job, partition, site), wanted.gpus
     if gres:
         nodes = [node for node in nodes if node.gres.get(gres, 0) >= max(gpus, 1)]
@@ -126,12 +121,11 @@ def _offer(job: Job, partition: Partition, site: PartitionSettings) -> _Offer:
         exclusive=wanted.exclusive or wanted.gpus == ALL_GPUS or bool(gpus and not gres),
         gpus=gpus,
     )
-    limit_s = own_limit_s(job) or partition.default_time_s or partition.max_time_s
+    own_s = own_limit_s(job)
+    limit_s = own_s or partition.default_time_s or partition.max_time_s
     types = {each for node in nodes for each in node.gpu_types}
     gpu_type = site.gpu_type or wanted.gpu_type or (types.pop() if len(types) == 1 else None)
-    submission = Submission(
-        resources, limit_s, own_limit_s(job) is not None, gres and f"{gres}:{gpus}", lock=job.lock
-    )
+    submission = Submission(resources, limit_s, own_s is not None, gres and f"{gres}:{gpus}", lock=job.lock)
     return _Offer(partition, submission, tuple(nodes), Hardware(gpu_type, site.accelerator))
 
 
@@ -157,14 +151,13 @@ def _gres_name(job: Job, partition: Partition, site: PartitionSettings) -> str |
 def _over_limit(job: Job, offer: _Offer) -> str | None:
     """A phrase, if the job exceeds the partition's limit on time or nodes."""
     partition, wanted, limit_s = offer.partition, job.resources, offer.submission.limit_s
-    # A QOS can lift a partition's limits, so only Slurm can judge a job that names one.
-    if not wanted.qos and limit_s and partition.max_time_s and limit_s > partition.max_time_s:
-        allowed = format_duration(partition.max_time_s)
-        return f"it needs {format_duration(limit_s)}, and partition {partition.name} allows {allowed}"
-    if not wanted.qos and partition.max_nodes and wanted.nodes > partition.max_nodes:
-        return (
-            f"it asks for {wanted.nodes} nodes, and partition {partition.name} allows {partition.max_nodes}"
-        )
+    if wanted.qos:  # it can lift a partition's limits, so only Slurm can judge the job
+        return None
+    allows = f"partition {partition.name} allows"
+    if limit_s and partition.max_time_s and limit_s > partition.max_time_s:
+        return f"it needs {format_duration(limit_s)}, and {allows} {format_duration(partition.max_time_s)}"
+    if partition.max_nodes and wanted.nodes > partition.max_nodes:
+        return f"it asks for {wanted.nodes} nodes, and {allows} {partition.max_nodes}"
     return None
 
 
@@ -196,15 +189,10 @@ def _merge(offers: list[_Offer], excluded: set[str], exactly: tuple[str, ...]) -
         named = len(offers) > 1 or members[0].submission.resources.partitions
         partitions = tuple(offer.partition.name for offer in members) if named else ()
         present = {node.name for offer in members for node in offer.partition.nodes}
-        submissions.append(
-            replace(
-                shared,
-                resources=replace(shared.resources, partitions=partitions),
-                exclude=tuple(sorted(excluded & present)),  # Slurm rejects a node that it does not have
-                nodelist=exactly,
-                hardware={offer.partition.name: offer.hardware for offer in members},
-            )
-        )
+        exclude = tuple(sorted(excluded & present))  # Slurm rejects a node that it does not have
+        hardware = {offer.partition.name: offer.hardware for offer in members}
+        joined = replace(shared, resources=replace(shared.resources, partitions=partitions))
+        submissions.append(replace(joined, exclude=exclude, nodelist=exactly, hardware=hardware))
     return tuple(submissions)
 
 

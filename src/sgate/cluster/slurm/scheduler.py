@@ -40,10 +40,7 @@ _FORECAST = re.compile(r"to start at (\S+).* in partition (\S+)")
 
 
 class Slurm:
-    """The `Scheduler` for a Slurm cluster.
-
-    It runs Slurm's commands on the login node, through a transport.
-    """
+    """The `Scheduler` for a Slurm cluster. It runs Slurm's commands on the login node."""
 
     query_gap_s = 1.0
 
@@ -106,9 +103,8 @@ class Slurm:
     def accounting(self, ids: list[str]) -> list[AllocationStatus]:
         jobs: list[AllocationStatus] = []
         for name, numbers in _by_cluster(ids).items():
-            answer = self._run(
-                [*records.ACCOUNTING_COMMAND, f"--jobs={','.join(numbers)}", *_on_cluster(name)]
-            )
+            argv = [*records.ACCOUNTING_COMMAND, f"--jobs={','.join(numbers)}", *_on_cluster(name)]
+            answer = self._run(argv)
             if not answer.returncode:
                 jobs += _of_cluster(name, records.parse_accounting(answer.text))
             elif _NO_ACCOUNTS.search(answer.error_text):
@@ -147,9 +143,8 @@ class Slurm:
         return tuple(name for name in nodes if name in failed)
 
     def partition_nodes(self) -> dict[str, tuple[str, ...]]:
-        return {
-            name: tuple(node.name for node in each.nodes) for name, each in self._current_layout().items()
-        }
+        partitions = self._current_layout().values()
+        return {partition.name: tuple(node.name for node in partition.nodes) for partition in partitions}
 
     def enter_argv(self, job_id: str, node: str, terminal: bool) -> list[str]:
         number, cluster = JobId.parse(job_id)

@@ -13,7 +13,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, cast
+from typing import cast
 
 from sgate.cluster.transport.bundle import bundle
 from sgate.cluster.transport.interface import Misconfigured, NoAnswer, P, T
@@ -66,7 +66,9 @@ class Remote:
             link = self._link if self._link and not self._closed else self._connect()
             try:
                 link.write(wire.frame((wire.name_of(function), args, kwargs)))
-                kind, value = _read_answer(link)
+                kind = "working"  # a heartbeat, until the answer comes
+                while kind == "working":
+                    kind, value = wire.read_frame(link)
             except _LINK_ERRORS as error:
                 raise self._lost(link.close() or str(error)) from None
         if kind == "os-error":
@@ -131,10 +133,8 @@ class Remote:
         raise NoAnswer(self._last_error)
 
     def _lacks_python(self, reason: str) -> bool:
-        return (
-            _OLD_PYTHON in reason
-            or re.search(f"{re.escape(self._settings.python)}: (not found|No such)", reason) is not None
-        )
+        is_missing = re.search(f"{re.escape(self._settings.python)}: (not found|No such)", reason)
+        return _OLD_PYTHON in reason or bool(is_missing)
 
     def _start_agent(self, link: Link) -> None:
         """Start `sgate.host` at the other end, where it answers calls until the link closes."""
@@ -235,10 +235,3 @@ class Link:
         poller.register(descriptor, event)
         if not poller.poll(self.timeout_s * 1000):
             raise TimeoutError(f"no answer for {self.timeout_s:g} s")
-
-
-def _read_answer(link: Link) -> tuple[str, Any]:
-    while True:
-        kind, value = wire.read_frame(link)
-        if kind != "working":
-            return kind, value
