@@ -61,11 +61,8 @@ class Clusters:
         clusters = dict(self.site.clusters)
         for name, stored in run.clusters.items():
             current = clusters.get(name, stored)
-            clusters[name] = (
-                replace(current, workdir=stored.workdir, scheduler=stored.scheduler)
-                if current.remote == stored.remote
-                else stored
-            )
+            merged = replace(current, workdir=stored.workdir, scheduler=stored.scheduler)
+            clusters[name] = merged if current.remote == stored.remote else stored
         self.site = replace(self.site, clusters=clusters)
         return self
 

@@ -8,6 +8,7 @@ from sgate.cluster.scheduler import AllocationStatus
 from sgate.engine.clusters import Clusters
 from sgate.model.errors import InputError
 from sgate.model.run import Attempt, JobRun, RunView
+from sgate.model.scheduler import SchedulerState
 
 
 def kept_attempt(view: RunView, job: JobRun) -> Attempt | None:
@@ -20,11 +21,8 @@ def shell_argv(
     clusters: Clusters, view: RunView, job: JobRun, command: list[str], terminal: bool
 ) -> list[str]:
     """A command for this machine that opens a shell, or runs `command`, in a job's kept allocation."""
-    cluster, attempt, held = (
-        clusters[job.cluster],
-        kept_attempt(view, job),
-        _held_allocations(clusters, view, job),
-    )
+    cluster, attempt = clusters[job.cluster], kept_attempt(view, job)
+    held = _held_allocations(clusters, view, job)
     if not attempt or not held:
         raise InputError(
             f"Run {view.run.id} keeps no allocation of {job.name}. One is kept for a while "
@@ -51,4 +49,4 @@ def _held_allocations(clusters: Clusters, view: RunView, job: JobRun) -> list[Al
         return []
     queue = clusters[job.cluster].scheduler.queue([each for attempt in attempts for each in attempt.job_ids])
     tokens = set(map(view.run.token, attempts))
-    return [each for each in queue if each.token in tokens and each.state == "RUNNING"]
+    return [each for each in queue if each.token in tokens and each.meaning is SchedulerState.RUNNING]

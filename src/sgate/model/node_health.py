@@ -23,4 +23,4 @@ class NodeHealth:
     slurm_job: str | None = None
     log: str | None = None
     passed_on: tuple[str, ...] = ()  # the nodes where the same job passed
-    differences: dict[str, str] = field(default_factory=dict)  # fact to "VALUE (peers: VALUE)"
+    differences: dict[str, str] = field(default_factory=dict)  # fact to "VALUE (peer: VALUE)"

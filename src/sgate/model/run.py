@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from pathlib import Path
 from typing import Any
 
 from sgate.model.experiments import ExperimentRequest, TrialRow
@@ -15,6 +16,7 @@ from sgate.model.site import ClusterSettings
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.model.verdict import Verdict
 from sgate.protocol.codec import stored_as
+from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Failure, Result
 
 
@@ -105,9 +107,19 @@ class Attempt:
         return not self.state.ended
 
     @property
+    def paths(self) -> AttemptDir:
+        """The paths in its folder, such as that of its log."""
+        return AttemptDir(Path(self.folder))
+
+    @property
     def blames_cluster(self) -> bool:
         """Whether it failed through the cluster's fault, so that a retry is fair."""
         return self.state is State.FAILED and bool(self.verdict and self.verdict.category.blames_cluster)
+
+    @property
+    def needs_base(self) -> bool:
+        """Whether it is an experiment with trials of the base."""
+        return bool(self.experiment and self.experiment.needs_base)
 
     @property
     def was_killed(self) -> bool:
@@ -307,9 +319,8 @@ class RunView:
 
     def real_attempts(self, job: JobRun) -> tuple[Attempt, ...]:
         """A job's attempts, without those that were cancelled before they were submitted."""
-        return tuple(
-            each for each in self.attempts[job.name] if each.job_ids or each.state is not State.CANCELLED
-        )
+        attempts = self.attempts[job.name]
+        return tuple(each for each in attempts if each.job_ids or each.state is not State.CANCELLED)
 
     def shown_state(self, job: JobRun) -> State:
         """A job's state as users see it: pending until it has had nodes."""

@@ -11,9 +11,8 @@ MAX_LISTED = 12
 def closest(word: str, known: Iterable[str], count: int = 1) -> list[str]:
     """Up to `count` of the known names that resemble `word` in any case, the nearest first."""
     by_lower_case = {name.lower(): name for name in known}
-    return [
-        by_lower_case[name] for name in difflib.get_close_matches(word.lower(), by_lower_case, count, 0.65)
-    ]
+    nearest = difflib.get_close_matches(word.lower(), by_lower_case, count, 0.65)
+    return [by_lower_case[name] for name in nearest]
 
 
 def suggest(word: str, known: Iterable[str], count: int = 1) -> str:

@@ -73,9 +73,8 @@ def _container(cluster: Cluster) -> Iterator[DoctorCheck]:
         if runtime == "pyxis":
             test = "srun --help | grep -q container-image"
         if cluster.call(commands.run, ["bash", "-c", test]).returncode:
-            yield DoctorCheck(
-                "container", "warning", f"{runtime} is not on this host; the nodes must have it"
-            )
+            message = f"{runtime} is not on this host; the nodes must have it"
+            yield DoctorCheck("container", "warning", message)
         else:
             yield DoctorCheck("container", "ok", runtime)
 
@@ -114,9 +113,8 @@ def _node(cluster: Cluster, partitions: list[str]) -> DoctorCheck:
         return DoctorCheck("node", "warning", f"not checked, since no node could be had: {answer.error_text}")
     if answer.returncode:
         fix = "It needs Python 3.9 or newer (`python`), and must see the same `workdir` as the login node."
-        return DoctorCheck(
-            "node", "failed", f"{node} cannot start the runner: {answer.error_text.splitlines()[0]}. {fix}"
-        )
+        reason = answer.error_text.splitlines()[0]
+        return DoctorCheck("node", "failed", f"{node} cannot start the runner: {reason}. {fix}")
     return DoctorCheck("node", "ok", f"{node} starts the runner from the work directory")
 
 

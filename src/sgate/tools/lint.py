@@ -187,9 +187,8 @@ def ask_cluster(settings: ClusterSettings, inherited: Collection[str]) -> tuple[
     answers = _answers(settings)
     if settings.remote:
         inherited = answers.get("variables", "").split()
-    facts = ClusterFacts(settings, inherited=inherited)
     if "nodes" not in answers:
-        return facts, answers["error"]
+        return ClusterFacts(settings, inherited=inherited), answers["error"]
     partitions = layout.parse_layout(answers["partitions"], answers["nodes"])
     return ClusterFacts(settings, partitions, read_accounts(answers), inherited), None
 
@@ -229,13 +228,10 @@ def read_accounts(answers: dict[str, str]) -> Accounts:
             parents[account] = parent or parents.get(account, "")
             if user == answers["user"].strip().lower():
                 own[account].append(partition)
-    lists = {
-        key: {
-            name: accounts.lower().split(",")
-            for name, accounts in re.findall(rf"PartitionName=(\S+).* {key}=(\S+)", answers["partitions"])
-            if accounts != "ALL"
-        }
-        for key in ("AllowAccounts", "DenyAccounts")
-    }
+
+    def by_partition(key: str) -> dict[str, list[str]]:
+        found = re.findall(rf"PartitionName=(\S+).* {key}=(\S+)", answers["partitions"])
+        return {name: accounts.lower().split(",") for name, accounts in found if accounts != "ALL"}
+
     enforced = "assoc" in config.get("AccountingStorageEnforce", "")
-    return Accounts(parents, enforced, lists["AllowAccounts"], lists["DenyAccounts"], own)
+    return Accounts(parents, enforced, by_partition("AllowAccounts"), by_partition("DenyAccounts"), own)

@@ -79,9 +79,8 @@ def _compare(
 
     before, note = _at_base(after, base.commit, options)
     old = {job.name: job for job in before.jobs}
-    changes = (
-        ChangedJob(job.name, job_differences(old[job.name], job)) for job in after.jobs if job.name in old
-    )
+    kept = (job for job in after.jobs if job.name in old)
+    changes = (ChangedJob(job.name, job_differences(old[job.name], job)) for job in kept)
     pre_merge_hours, all_hours = zip(hours(before), hours(after), strict=True)
     return PipelineDiff(
         base.ref,
@@ -120,7 +119,7 @@ def _missing(pipeline: Pipeline, other: Pipeline) -> tuple[str, ...]:
 
 def job_differences(before: Job, after: Job) -> tuple[ChangedValue, ...]:
     """The settings that differ between two definitions of a job, by their keys in the file."""
-    return () if dataclasses.replace(before, line=after.line) == after else _differences(before, after)
+    return () if replace(before, line=after.line) == after else _differences(before, after)
 
 
 def pipeline_differences(before: Pipeline, after: Pipeline) -> tuple[ChangedValue, ...]:
@@ -131,9 +130,8 @@ def pipeline_differences(before: Pipeline, after: Pipeline) -> tuple[ChangedValu
 
 def _differences(before: Job | Pipeline, after: Job | Pipeline) -> tuple[ChangedValue, ...]:
     old, new = dict(_fields(before, "")), dict(_fields(after, ""))
-    return tuple(
-        ChangedValue(key, old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)
-    )
+    values = (ChangedValue(key, old.get(key), new.get(key)) for key in old | new)
+    return tuple(value for value in values if value.before != value.after)
 
 
 def _fields(record: Any, prefix: str) -> Iterator[tuple[str, str]]:
@@ -199,13 +197,10 @@ def _preview(job: JobRun, outlook: JobForecast, hours: GpuHours, clusters: Clust
     with contextlib.suppress(*UNAVAILABLE):
         if outlook.submissions:
             folder = cluster.workdir.attempt("RUN", job.name, 1)
-            command = cluster.runner_command(
-                cluster.workdir.runners / "RUNNER.pyz", "attempt", str(folder.root)
-            )
+            runner = cluster.workdir.runners / "RUNNER.pyz"
+            command = cluster.runner_command(runner, "attempt", str(folder.root))
             launch = Launch(f"sgate-RUN-{job.name}", f"RUN/{job.name}/1", folder, command)
-            scripts = tuple(
-                cluster.scheduler.script(submission, launch) for submission in outlook.submissions
-            )
+            scripts = tuple(cluster.scheduler.script(each, launch) for each in outlook.submissions)
     limits_s = (submission.limit_s for submission in outlook.submissions if submission.limit_s)
     return JobPreview(
         job,
@@ -236,12 +231,9 @@ def gpu_hours(
     hours = {}
     for job in jobs:
         sizes = [(each.resources.gpus, each.limit_s) for each in submissions.get(job.name, ())]
-        candidates = [
-            _hours(
-                job, gpus, min(limit_s or math.inf, run_limit_s or math.inf), 1 + (job.name in built_at_base)
-            )
-            for gpus, limit_s in sizes or [(job.resources.gpus, own_limit_s(job))]
-        ]
+        sizes = sizes or [(job.resources.gpus, own_limit_s(job))]
+        copies, most_s = 1 + (job.name in built_at_base), run_limit_s or math.inf
+        candidates = [_hours(job, gpus, min(limit_s or math.inf, most_s), copies) for gpus, limit_s in sizes]
         hours[job.name] = max(candidates, key=lambda each: each.worst)
     return hours
 

@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Concatenate
 
-from sgate.cluster.cluster import Cluster
-from sgate.cluster.transport.interface import NoAnswer
+from sgate.cluster.transport.interface import NoAnswer, P
 from sgate.engine.clusters import Clusters
 from sgate.host import log_lines, own_files
 from sgate.host.log_lines import Index, NumberedLines, Span
@@ -16,13 +16,13 @@ from sgate.host.scan.markup import printable
 from sgate.model.errors import InputError
 from sgate.model.log_excerpt import LogLine, LogWindow
 from sgate.model.run import Attempt
-from sgate.protocol.layout import AttemptDir
 from sgate.protocol.log_format import PREFIX_PATTERN
 
 LOGS_REMOVED = LogWindow(missing="sgate gc has removed this run's logs.")
 _STAMPED = re.compile(PREFIX_PATTERN)
 _SEARCH_BUDGET_S = 0.12
 _BLOCK_BYTES = 4 << 20
+_Reader = Callable[Concatenate[Path, Index, P], NumberedLines]
 
 
 class LogReader:
@@ -33,15 +33,11 @@ class LogReader:
 
     def __init__(self, clusters: Clusters, cluster: str, attempt: Attempt) -> None:
         self._clusters, self._cluster, self._attempt = clusters, cluster, attempt
-        self._path = AttemptDir(Path(attempt.folder)).log
+        self._path = attempt.paths.log
 
     def spans(self, spans: Sequence[Span]) -> LogWindow:
         """The lines in these ranges."""
-        return self._excerpt(
-            lambda cluster, index: cluster.call(
-                log_lines.read_spans, self._path, index, list(spans), not self._attempt.live
-            )
-        )
+        return self._excerpt(log_lines.read_spans, list(spans), not self._attempt.live)
 
     def search(self, text: str, first: int, most: int) -> LogWindow:
         """Up to `most` lines that contain `text`, from line `first` on.
@@ -49,11 +45,7 @@ class LogReader:
         It stops after a moment, so that a long log holds up nobody; `resume_at` says where.
         """
         wanted, finished = text.encode(errors="replace"), not self._attempt.live
-        return self._excerpt(
-            lambda cluster, index: cluster.call(
-                log_lines.search, self._path, index, wanted, first, most, _SEARCH_BUDGET_S, finished
-            )
-        )
+        return self._excerpt(log_lines.search, wanted, first, most, _SEARCH_BUDGET_S, finished)
 
     def blocks(self, size_bytes: int) -> Iterator[bytes]:
         """The log's first `size_bytes` as they are, for a download. Raises NoAnswer or OSError."""
@@ -62,13 +54,14 @@ class LogReader:
             most = min(_BLOCK_BYTES, size_bytes - offset)
             yield cluster.call(own_files.read_own, self._path, own_files.IN_ATTEMPT, offset, most)
 
-    def _excerpt(self, read: Callable[[Cluster, Index], NumberedLines]) -> LogWindow:
+    def _excerpt(self, read: _Reader[P], *args: P.args, **kwargs: P.kwargs) -> LogWindow:
+        """Call `read` on the cluster with the log's path, its index and these arguments."""
         unstarted = "It has not started yet." if self._attempt.live else "It never started, so it has no log."
         if not self._attempt.folder:
             return LogWindow(missing=unstarted)
         cached = _cached_index(self._cluster, self._path)
         try:
-            found = read(self._clusters[self._cluster], cached[0])
+            found = self._clusters[self._cluster].call(read, self._path, cached[0], *args, **kwargs)
         except FileNotFoundError:
             gone = self._attempt.job_id and not self._attempt.live
             return LogWindow(missing="The log is no longer in the work directory." if gone else unstarted)

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from sgate.engine.clusters import Clusters
 from sgate.host import log_stream, workdir
 from sgate.model.run import Attempt, JobRun, RunView
-from sgate.protocol.layout import AttemptDir
 
 
 class LogFollower:
@@ -28,11 +26,8 @@ class LogFollower:
         """
         for job in jobs:
             for attempt in view.attempts[job.name]:
-                if (
-                    attempt.folder
-                    and attempt.folder not in self._exhausted
-                    and number in (None, attempt.number)
-                ):
+                is_wanted = number in (None, attempt.number)
+                if is_wanted and attempt.folder and attempt.folder not in self._exhausted:
                     yield from ((attempt, data) for data in self._read(job, attempt))
 
     def is_still_written(self, view: RunView, jobs: Sequence[JobRun]) -> bool:
@@ -41,26 +36,17 @@ class LogFollower:
         It is for a run that no process drives, whose stored state therefore stands still.
         """
         for job in jobs:
-            folders = [
-                AttemptDir(Path(attempt.folder))
-                for attempt in view.attempts[job.name]
-                if attempt.live and attempt.job_ids
-            ]
-            if folders and not all(
-                each.result for each in self._clusters[job.cluster].call(workdir.read_attempts, folders)
-            ):
-                return True
+            if folders := [each.paths for each in view.attempts[job.name] if each.live and each.job_ids]:
+                found = self._clusters[job.cluster].call(workdir.read_attempts, folders)
+                if not all(files.result for files in found):
+                    return True
         return False
 
     def _read(self, job: JobRun, attempt: Attempt) -> Iterator[bytes]:
-        cluster, path = self._clusters[job.cluster], AttemptDir(Path(attempt.folder)).log
+        cluster, path = self._clusters[job.cluster], attempt.paths.log
         while True:
-            block = cluster.call(
-                log_stream.read_on,
-                path,
-                self._cursors.get(attempt.folder, log_stream.Cursor()),
-                not attempt.live,
-            )
+            cursor = self._cursors.get(attempt.folder, log_stream.Cursor())
+            block = cluster.call(log_stream.read_on, path, cursor, not attempt.live)
             self._cursors[attempt.folder] = block.cursor
             if not block.data:
                 break

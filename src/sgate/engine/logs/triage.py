@@ -17,14 +17,12 @@ from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.store.home import Home
 from sgate.triage.api import Catalogue, Log, triage_file, triage_remote
 
-_NO_FACTS = Facts()
-
 
 def triage_log(
     cluster: Cluster,
     path: Path,
     catalogue: Catalogue,
-    facts: Facts = _NO_FACTS,
+    facts: Facts,
     baseline: Log | None = None,
     *,
     of_attempt: bool = False,
@@ -57,16 +55,14 @@ def triage_slurm_job(
     with Clusters(site, Home.find()) as clusters:
         cluster = clusters[cluster_name or site.default_cluster or "slurm"]
         if cluster.settings.scheduler != "slurm":
-            raise InputError(
-                f"--job needs Slurm, which cluster {cluster.name} does not have. Give --cluster."
-            )
+            name = cluster.name
+            raise InputError(f"--job needs Slurm, which cluster {name} does not have. Give --cluster.")
         facts, paths = inspect_job(cluster.transport, job_id)
         facts = replace(facts, failed_tests=failed_tests)
         written = [path for path in paths if cluster.call(log_stream.size, path)] or paths[:1]
         if not facts.failed and not cluster.call(log_stream.size, written[0]):
-            raise InputError(
-                f"Job {job_id} is {facts.slurm_state}, and its log {written[0]} is empty or missing."
-            )
+            state = facts.slurm_state
+            raise InputError(f"Job {job_id} is {state}, and its log {written[0]} is empty or missing.")
         verdicts = [(str(path), triage_log(cluster, path, catalogue, facts, baseline)) for path in written]
         return min(verdicts, key=lambda found: _sort_key(found[1]))
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Sequence
-from pathlib import Path
 
 from sgate.cluster.cluster import Cluster
 from sgate.cluster.scheduler import AllocationStatus
@@ -19,7 +18,6 @@ from sgate.engine.slots import jobs_in_queue
 from sgate.host import shards, workdir
 from sgate.model.run import Attempt, Phase, State
 from sgate.protocol.files import remove_tree
-from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Cause
 
 _SUBMITTING_S_PER_TICK = 1  # then submitting pauses, so that the rest of the run gets its turn
@@ -87,7 +85,7 @@ class AttemptReconciler:
         self._observer.note_act(attempt, Act.WAIT if self._can_be_confirmed_later(attempt) else act)
         if attempt.stopping and attempt.folder not in self._withdrawn:
             self._context.state.flush()  # else a resumed run would take this cancel for someone else's
-            self._cluster.call(workdir.withdraw_attempt, AttemptDir(Path(attempt.folder)))
+            self._cluster.call(workdir.withdraw_attempt, attempt.paths)
             self._withdrawn.add(attempt.folder)
         if act is Act.CONCLUDE:
             self._context.state.put_attempt(self._conclude(attempt, seen))
@@ -106,7 +104,7 @@ class AttemptReconciler:
 
     def _conclude(self, attempt: Attempt, seen: Observation) -> Attempt:
         """End an attempt that the scheduler is done with, and clean up after it."""
-        folder, attempt = AttemptDir(Path(attempt.folder)), self._decide(attempt, seen)
+        folder, attempt = attempt.paths, self._decide(attempt, seen)
         self._cluster.call(workdir.withdraw_attempt, folder)
         if self._gives_tests_back(attempt):
             merely_lost = not attempt.failure or attempt.failure.cause is Cause.TERMINATED
@@ -118,7 +116,7 @@ class AttemptReconciler:
         """End an attempt that the scheduler never took."""
         if attempt.folder:
             try:
-                self._cluster.call(workdir.withdraw_attempt, AttemptDir(Path(attempt.folder)))
+                self._cluster.call(workdir.withdraw_attempt, attempt.paths)
             except NoAnswer as error:
                 self._context.note_silence(self._cluster.name, error)
                 return attempt
@@ -129,7 +127,7 @@ class AttemptReconciler:
         decision = gather_and_decide(self._context, attempt, seen)
         if decision.free_workspace:
             with contextlib.suppress(OSError):
-                self._cluster.call(remove_tree, AttemptDir(Path(attempt.folder)).workspace)
+                self._cluster.call(remove_tree, attempt.paths.workspace)
         return decision.attempt
 
     def _gives_tests_back(self, attempt: Attempt) -> bool:

@@ -133,12 +133,11 @@ class Driver:
         Idle clusters' slots are freed.
         """
         index, clusters, now = self._state.index, self._context.clusters, self._context.clock()
-        live = {
-            name: index.attempts_on(name, clusters[name].settings.max_jobs, now)
-            for name in index.busy_clusters()
-        }
-        for name in live.keys() - self._reconcilers.keys():
-            self._reconcilers[name] = AttemptReconciler(self._context, clusters[name])
+        live = {}
+        for name in index.busy_clusters():
+            live[name] = index.attempts_on(name, clusters[name].settings.max_jobs, now)
+            if name not in self._reconcilers:
+                self._reconcilers[name] = AttemptReconciler(self._context, clusters[name])
         for name in self._reconcilers.keys() - live.keys():
             clusters.slots(name).vacate(self._state.run.id)
         return [(self._reconcilers[name], attempts) for name, attempts in live.items()]

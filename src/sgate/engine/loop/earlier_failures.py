@@ -14,6 +14,8 @@ from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.merge import MergedResults
 from sgate.protocol.testing.records import TestStatus
 
+_WITHOUT_ANSWER = (TestStatus.SKIPPED, TestStatus.UNRUN)
+
 
 def tests_not_rerun(context: RunContext, job: JobRun, merged: MergedResults) -> tuple[str, ...]:
     """The tests that failed in an earlier run or a retried attempt, and were skipped or not run this time."""
@@ -21,9 +23,7 @@ def tests_not_rerun(context: RunContext, job: JobRun, merged: MergedResults) -> 
     for attempt in context.state.attempts[job.name]:
         if not attempt.experiment and attempt.result and attempt.result.tests:
             failed.update(attempt.result.tests.failed)
-    answered = (
-        each.test for each in merged.outcomes if each.status not in (TestStatus.SKIPPED, TestStatus.UNRUN)
-    )
+    answered = (each.test for each in merged.outcomes if each.status not in _WITHOUT_ANSWER)
     return tuple(sorted(failed.difference(answered, [PROCESS])))
 
 
@@ -49,9 +49,8 @@ def _failed_earlier(context: RunContext, job: JobRun) -> set[str]:
     Other parameters or another cluster make it another job, which may rightly skip a test.
     """
     run = context.state.run
-    for other, earlier in itertools.chain(
-        _last_but_for_strays(context, job), context.store.runs.same_job(run, job.name)
-    ):
+    same_source = context.store.runs.same_job(run, job.name)
+    for other, earlier in itertools.chain(_last_but_for_strays(context, job), same_source):
         tests, is_alike = earlier.tests, (other.params, earlier.cluster) == (run.params, job.cluster)
         if tests and is_alike and earlier.state is not State.REUSED:
             return {*tests.failed, *tests.not_rerun, *(() if earlier.state is State.PASSED else tests.flaky)}

@@ -6,7 +6,6 @@ import contextlib
 import posixpath
 import re
 from dataclasses import replace
-from pathlib import Path
 from typing import Literal
 
 from sgate.cluster.scheduler import SubmissionRefused
@@ -22,7 +21,6 @@ from sgate.model.run import Attempt
 from sgate.model.scheduler import JobId
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol.blobs import Blobs
-from sgate.protocol.layout import AttemptDir
 from sgate.protocol.log_format import MEMORY_KILL_TAG
 from sgate.protocol.result import Cause
 from sgate.protocol.work import Work
@@ -53,7 +51,7 @@ def _look_up(
     missing: Missing, context: RunContext, attempt: Attempt, evidence: AttemptEvidence
 ) -> AttemptEvidence:
     """The evidence with one more field filled in, from the cluster."""
-    cluster, folder = context.cluster_of(attempt.job), AttemptDir(Path(attempt.folder))
+    cluster, folder = context.cluster_of(attempt.job), attempt.paths
     match missing:
         case Missing.MEMORY_KILL:
             state = cluster.scheduler.find_memory_kill(folder, attempt.job_id or "")
@@ -101,7 +99,7 @@ def _triage(context: RunContext, attempt: Attempt, evidence: AttemptEvidence) ->
         has_services=bool(job.work.services),
         script=_script_of(job.work, failure.step if failure else None, blobs, source),
     )
-    cluster, log = context.cluster_of(attempt.job), AttemptDir(Path(attempt.folder)).log
+    cluster, log = context.cluster_of(attempt.job), attempt.paths.log
     if cluster.call(log_stream.is_replaced, log):
         return known(Category.UNKNOWN, "log-replaced", "The job put a link in the place of its log.")
     return triage_log(cluster, log, context.catalogue, facts, of_attempt=True)

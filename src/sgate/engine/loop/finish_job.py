@@ -49,6 +49,7 @@ def finish_job(context: RunContext, investigator: Investigator, job: JobRun, mov
         if not conclusion:
             return
         state, verdict = state_after_experiments(job, conclusion), conclusion.verdict
+        job = replace(job, trials=conclusion.rows)
     job = replace(
         job,
         state=state,
@@ -58,8 +59,6 @@ def finish_job(context: RunContext, investigator: Investigator, job: JobRun, mov
     )
     if not ran_as_keyed(job, attempts) or installed_by(attempts):
         job = replace(job, reuse_key=None)
-    if conclusion:
-        job = replace(job, trials=conclusion.rows)
     if merged:
         job = _record_results(context, job, merged, conclusion)
     if job.state is State.PASSED:
@@ -95,17 +94,11 @@ def _record_results(
         trusted = bool(conclusion and conclusion.independent) and merged.complete
     else:
         trusted = job.state is State.PASSED
-    records = [
-        TestRecord(
-            each.test,
-            "flaky" if each.test in flaky else each.status.value,
-            each.seconds,
-            reusable=trusted
-            and each.status in (TestStatus.PASSED, TestStatus.REUSED)
-            and each.test not in doubtful,
-        )
-        for each in merged.outcomes
-    ]
+    records = []
+    for each in merged.outcomes:
+        status = "flaky" if each.test in flaky else each.status.value
+        is_sure = each.status in (TestStatus.PASSED, TestStatus.REUSED) and each.test not in doubtful
+        records.append(TestRecord(each.test, status, each.seconds, reusable=trusted and is_sure))
     if not job.for_base:
         context.store.tests.record(context.state.run, job.name, records)
     # A test that failed only because of its node has passed on a peer.

@@ -20,9 +20,8 @@ def set_up(job: Job, jobs: Mapping[str, JobRun], source: str, commit: str) -> Se
 
     Raises InputError if their outputs collide, or lack one that an image names.
     """
-    inputs = [
-        JobInput(need.job, need.into, product) for need in job.needs if (product := jobs[need.job].product)
-    ]
+    products = ((need, jobs[need.job].product) for need in job.needs)
+    inputs = [JobInput(need.job, need.into, product) for need, product in products if product]
     outputs: dict[str, dict[str, str]] = defaultdict(dict)
     for given in inputs:
         for name in (jobs[given.job].definition.stage, re.sub(rf"{BASE_SUFFIX}(-\w+)?$", "", given.job)):

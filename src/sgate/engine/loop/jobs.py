@@ -33,7 +33,7 @@ class JobReconciler:
         self._investigator = Investigator(context, self._sources)
 
     def advance(self) -> None:
-        """Retry, dismiss or end what each running job's attempts call for."""
+        """Retry, dismiss shards of, or end each running job, as its attempts call for."""
         for job in [self._state.jobs[name] for name in self._state.index.under_way()]:
             try:
                 self._move(job)
@@ -63,9 +63,9 @@ class JobReconciler:
     def stop(self, why: Stop) -> None:
         """Cancel the pending jobs, and mark the running ones and their attempts as stopping."""
         state = self._state
-        for job in self._with_state(State.PENDING):
+        for job in state.index.in_state(State.PENDING):
             state.put_job(if_blocked(job, state.jobs) or replace(job, state=State.CANCELLED, note=why.value))
-        for job in self._with_state(State.RUNNING):
+        for job in state.index.in_state(State.RUNNING):
             state.change_job(job.name, stopping=True, note=why.value)
             for attempt in state.attempts[job.name]:
                 # One that has its result ends in a moment, and may as well count.
@@ -127,6 +127,3 @@ class JobReconciler:
         if all(each.live and each.started for each in attempts):  # the answer would change nothing
             return False
         return self._context.cluster_of(job.name).call(shards.is_drained, self._context.job_folder(job.name))
-
-    def _with_state(self, state: State) -> list[JobRun]:
-        return [self._state.jobs[name] for name in self._state.index.in_state(state)]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from sgate.cluster.cluster import Cluster
 from sgate.cluster.scheduler import AccountingDown, AllocationStatus
@@ -16,7 +15,6 @@ from sgate.engine.policy.polling import Polling, Query, next_query
 from sgate.host import workdir
 from sgate.model.run import Attempt
 from sgate.model.scheduler import SchedulerState
-from sgate.protocol.layout import AttemptDir
 
 _AWAITS = {Act.ASK_QUEUE: Query.QUEUE, Act.CANCEL: Query.QUEUE, Act.ASK_ACCOUNTING: Query.ACCOUNTING}
 _ACCOUNTING_RETRY_S = 30
@@ -58,8 +56,7 @@ class Observer:
             self._ask_scheduler(attempts)
         except NoAnswer as error:
             scheduler_error = error
-        folders = [AttemptDir(Path(attempt.folder)) for attempt in attempts]
-        files = self._cluster.call(workdir.read_attempts, folders)
+        files = self._cluster.call(workdir.read_attempts, [attempt.paths for attempt in attempts])
         down = self._context.clock() < self._accounting_failed_at + _ACCOUNTING_RETRY_S
         observations = []
         for attempt, found in zip(attempts, files, strict=True):

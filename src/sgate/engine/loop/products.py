@@ -18,6 +18,7 @@ from sgate.protocol.layout import any_workspace
 from sgate.protocol.result import Result
 
 _MOST_NAMED = 3
+_BY_ATTEMPT = "Put $SGATE_ATTEMPT, which differs between shards,"
 
 
 def with_product(context: RunContext, job: JobRun, attempts: Sequence[Attempt]) -> JobRun:
@@ -32,16 +33,14 @@ def with_product(context: RunContext, job: JobRun, attempts: Sequence[Attempt]) 
     if joined and joined.clashes:
         paths = _listed(joined.clashes)
         summary = f"Its shards wrote different contents to {paths}; all but one get a suffix."
-        fix = (
-            "Put $SGATE_ATTEMPT, which differs between shards, in the file's name, and keep it by a wildcard."
-        )
+        fix = f"{_BY_ATTEMPT} in the file's name, and keep it by a wildcard."
         if dependents:
             failure = failure or verdict.known(Category.CONFIG, "artifacts", summary, fix)
         else:
             warnings.append(f"{summary} {fix}")
     if disputed and dependents:
         summary = f"Its shards gave different values to the output {_listed(disputed)}, so none is handed on."
-        fix = "Put $SGATE_ATTEMPT, which differs between shards, in the output's name."
+        fix = f"{_BY_ATTEMPT} in the output's name."
         # A service's outputs, such as its port, may be meant only for its own shard's steps.
         is_used = any(key in repr(each.definition.work) for key in disputed for each in dependents)
         if job.definition.work.services and not is_used:
@@ -93,18 +92,15 @@ def _joined(context: RunContext, job: JobRun, trees: list[str]) -> artifacts.Joi
         return None
     cluster, run, work, given = context.cluster_of(job.name), context.state.run, job.definition.work, []
     if job.setup:
-        inputs = (
-            (each.product.artifacts, "", each.into) for each in job.setup.inputs if each.product.artifacts
-        )
-        given = [(job.setup.source, run.snapshot.subdir, ""), *inputs]
+        given = [(job.setup.source, run.snapshot.subdir, "")]
+        given += [(tree, "", each.into) for each in job.setup.inputs if (tree := each.product.artifacts)]
     # The runner of a single shard has itself checked that these paths exist.
     is_split = work.tests and work.tests.shards > 1
     wanted = [each for each in work.artifacts if not re.search(r"[*?[]", each)] if is_split else []
-    joined = cluster.call(
-        artifacts.join, cluster.workdir.blobs, str(cluster.workdir.runs), trees, given, wanted
-    )
+    workdir = cluster.workdir
+    joined = cluster.call(artifacts.join, workdir.blobs, str(workdir.runs), trees, given, wanted)
     if joined.tree not in trees:
-        cluster.call(cleanup.pin, cluster.workdir, run.key, joined.tree)
+        cluster.call(cleanup.pin, workdir, run.key, joined.tree)
     return joined
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from sgate.engine.loop.context import RunContext
 from sgate.model.node_health import NodeHealth
@@ -12,7 +11,6 @@ from sgate.model.run import Attempt, JobRun, Purpose, State
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol.backoff import back_off_s
 from sgate.protocol.durations import format_duration
-from sgate.protocol.layout import AttemptDir
 
 FIRST_TERM_S = 3600
 LONGEST_TERM_S = 7 * 86400
@@ -63,9 +61,8 @@ def has_room(node: str, quarantined: set[str], partitions: Mapping[str, Sequence
     When many nodes seem bad at once, the check is more likely at fault than they are.
     """
     own = [nodes for nodes in partitions.values() if node in nodes]
-    return bool(own) and all(
-        len((quarantined | {node}) & set(nodes)) <= max(1, len(nodes) // 4) for nodes in own
-    )
+    wanted = quarantined | {node}
+    return bool(own) and all(len(wanted & set(nodes)) <= max(1, len(nodes) // 4) for nodes in own)
 
 
 def _record(
@@ -84,7 +81,7 @@ def _record(
         run=context.state.run.id,
         job=job.name,
         slurm_job=failed.job_id,
-        log=str(AttemptDir(Path(failed.folder)).log),
+        log=str(failed.paths.log),
         passed_on=peer.nodes,
         differences=_differences(_facts(failed, name), _facts(peer, peer.nodes[0])),
     )
@@ -94,9 +91,8 @@ def _record(
         node = with_term(node, earlier, has_room(name, quarantined, partitions))
         store.nodes.save(node)
     if node.until > now and not (earlier and earlier.until > now):
-        context.notify(
-            f"Node {name} is quarantined for {format_duration(node.until - now)}; see `sgate nodes`."
-        )
+        term = format_duration(node.until - now)
+        context.notify(f"Node {name} is quarantined for {term}; see `sgate nodes`.")
 
 
 def _facts(attempt: Attempt, node: str) -> dict[str, str]:
@@ -106,8 +102,5 @@ def _facts(attempt: Attempt, node: str) -> dict[str, str]:
 def _differences(own: dict[str, str], peers: dict[str, str]) -> dict[str, str]:
     """The facts in which a node differs from its peer, such as a driver's version."""
     names = sorted({*own, *peers}) if own and peers else []
-    return {
-        name: f"{own.get(name, 'none')} (peer: {peers.get(name, 'none')})"
-        for name in names
-        if own.get(name) != peers.get(name)
-    }
+    differing = (name for name in names if own.get(name) != peers.get(name))
+    return {name: f"{own.get(name, 'none')} (peer: {peers.get(name, 'none')})" for name in differing}

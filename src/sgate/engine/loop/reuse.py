@@ -54,7 +54,7 @@ def with_reuse_key(context: RunContext, job: JobRun, revision: Revision, setup: 
     digests = _image_digests(cluster, definition, private.logins)
     if None in digests.values():
         return job
-    waives = definition.work.tests.waives if definition.work.tests else None
+    base, waives = run.base, (definition.work.tests.waives if definition.work.tests else None)
     parts = [
         text,
         [revision.tested, revision.snapshot.content if revision.snapshot else run.snapshot.subdir],
@@ -67,14 +67,11 @@ def with_reuse_key(context: RunContext, job: JobRun, revision: Revision, setup: 
         digests,
         [codec.encode(cluster.settings), cluster.scheduler.identity],
         # Only the change's own tests take the base's waives.
-        [run.base.waives_at_tip.get(waives), run.base.waives_at_merge_base.get(waives)]
-        if run.base and waives
-        else [],
+        [base.waives_at_tip.get(waives), base.waives_at_merge_base.get(waives)] if base and waives else [],
     ]
     key = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
-    return replace(
-        job, reuse_key=key, image_digests={image: str(digest) for image, digest in digests.items()}
-    )
+    known = {image: str(digest) for image, digest in digests.items()}
+    return replace(job, reuse_key=key, image_digests=known)
 
 
 def ran_as_keyed(job: JobRun, attempts: Sequence[Attempt]) -> bool:
@@ -85,8 +82,7 @@ def ran_as_keyed(job: JobRun, attempts: Sequence[Attempt]) -> bool:
 
 def reused(context: RunContext, job: JobRun) -> JobRun | None:
     """The job with an earlier run's pass in place of its own, or with the run whose passed tests it skips."""
-    found = _earlier(context, job)
-    if not found:
+    if not (found := _earlier(context, job)):
         return None
     run_id, earlier = found
     if _may_be_overwritten(context, job, run_id):

@@ -82,7 +82,7 @@ class RevisionSource:
         return set_up(job, self._context.state.jobs, self.tree, self.revision.tested)
 
     def build_for(self, name: str) -> Setup | None:
-        """Add the jobs that one job needs to the run, and give its set-up once they have delivered.
+        """For a base: add the jobs that one job needs to the run, and give its set-up once they have passed.
 
         Returns None while they still run. Raises BaseUnusable.
         """
@@ -113,9 +113,7 @@ class RevisionSource:
         return replace(job, needs=tuple(replace(need, job=self._name(need.job)) for need in job.needs))
 
     def _name(self, job: str) -> str:
-        """The name in the run of this revision's job."""
-        if self.revision.snapshot:
-            return job
+        """The name in the run of a job that builds this revision as a base."""
         first, commit = self._context.state.jobs.get(job + BASE_SUFFIX), self.revision.tested
         is_taken = first and first.base_commit not in (None, commit)
         return job + BASE_SUFFIX + (f"-{commit[:10]}" if is_taken else "")

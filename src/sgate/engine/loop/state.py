@@ -123,12 +123,14 @@ class JobIndex:
         """One job in each state. That is enough to tell whether the run goes on, and how it ends."""
         return [next(iter(group.values())) for group in self._groups.values() if group]
 
-    def in_state(self, state: State) -> list[str]:
-        return self._in_order([*self._groups[state, False], *self._groups[state, True]])
+    def in_state(self, state: State) -> list[JobRun]:
+        """The jobs in a state, in the run's order."""
+        jobs = [*self._groups[state, False].values(), *self._groups[state, True].values()]
+        return sorted(jobs, key=lambda job: self._positions[job.name])
 
     def under_way(self) -> list[str]:
         """The running jobs, less those that only wait for room under `max_jobs`."""
-        return self._in_order(list(self._under_way))
+        return sorted(self._under_way, key=self._positions.__getitem__)
 
     def may_have_become_ready(self) -> Iterator[str]:
         """The pending jobs whose needs have changed, in the run's order, and those that join meanwhile."""
@@ -158,9 +160,6 @@ class JobIndex:
             self._under_way.add(job.name)
         else:
             self._under_way.discard(job.name)
-
-    def _in_order(self, names: list[str]) -> list[str]:
-        return sorted(names, key=self._positions.__getitem__)
 
 
 def _is_untouched(attempt: Attempt) -> bool:

@@ -55,7 +55,7 @@ class Submitter:
         context, cluster = self._context, self._cluster
         job, now = context.state.jobs[attempt.job], context.clock()
         experiment = attempt.experiment
-        setups = [job.setup, job.base_setup] if experiment and experiment.needs_base else [job.setup]
+        setups = [job.setup, job.base_setup] if attempt.needs_base else [job.setup]
         if not all(setups):
             return replace(attempt, reason="the base is being built")
         ready = [setup for setup in setups if setup]

@@ -101,10 +101,8 @@ def _never_shipped(site: Site, home: Home) -> list[Path]:
     """The paths that a snapshot leaves out: sgate's own folders, and files with secrets or keys."""
     workdirs = [each.workdir for each in site.clusters.values() if each.workdir and not each.remote]
     secret_files = [source.file for source in site.secrets.values() if source.file]
-    return [
-        home.root,
-        *(Path(os.path.expanduser(each)) for each in (*workdirs, *secret_files, *site.credential_files)),
-    ]
+    paths = (*workdirs, *secret_files, *site.credential_files)
+    return [home.root, *(Path(os.path.expanduser(path)) for path in paths)]
 
 
 def _refused_if_impossible(job: JobRun, forecaster: Forecaster) -> JobRun:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -82,9 +81,9 @@ def queue_depths(clusters: Clusters, jobs: Iterable[JobRun]) -> dict[str, str]:
         key = job.cluster, job.definition.resources.partitions, job.definition.resources.gpu_type
         if key not in known and job.cluster not in silent:
             try:
-                with contextlib.suppress(SubmissionRefused):
-                    depths = clusters[job.cluster].scheduler.queue_depth(job.definition)
-                    known[key] = describe_queue_depth(depths)
+                known[key] = describe_queue_depth(clusters[job.cluster].scheduler.queue_depth(job.definition))
+            except SubmissionRefused:
+                pass
             except UNAVAILABLE:
                 silent.add(job.cluster)
         sentences[job.name] = known.setdefault(key, _UNKNOWN)

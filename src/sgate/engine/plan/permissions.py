@@ -69,9 +69,8 @@ class RepoPermissions(Permissions):
         if not self._outsider:
             return job.cluster or choose_cluster(self._site, repo.cluster).name
         if not repo.outsiders_cluster:
-            raise InputError(
-                f"Outsiders' commits do not run: the site gives {repo.name} no `outsiders_cluster`."
-            )
+            name = repo.name
+            raise InputError(f"Outsiders' commits do not run: the site gives {name} no `outsiders_cluster`.")
         return repo.outsiders_cluster
 
     def grants(self, secret: str) -> bool:
@@ -110,10 +109,8 @@ class RepoPermissions(Permissions):
                 f"Remove it, or ask the operator to add it to the repository's `{key}`."
             )
 
-        if not self._outsider and cluster not in (
-            choose_cluster(self._site, repo.cluster).name,
-            *repo.allow.clusters,
-        ):
+        is_sites_choice = self._outsider or cluster == choose_cluster(self._site, repo.cluster).name
+        if not is_sites_choice and cluster not in repo.allow.clusters:
             yield refusal(f"the cluster {cluster}", "allow.clusters")
             return
         accounts = [each.account for each in choose_cluster(self._site, cluster).partitions.values()]

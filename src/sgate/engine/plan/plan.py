@@ -67,9 +67,8 @@ def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
         try:
             return clusters[name].name
         except InputError as error:
-            raise (
-                InputError(f"{pipeline.path}:{job.line}: {error}") if not options.cluster else error
-            ) from None
+            where = "" if options.cluster else f"{pipeline.path}:{job.line}: "
+            raise InputError(f"{where}{error}") from None
 
     def gpu_types(job: Job) -> list[str]:
         partitions = clusters[cluster_of(job)].settings.partitions
@@ -98,12 +97,9 @@ def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
 def _base(pipeline: Pipeline, folder: Path, ref: str) -> Base:
     commit = merge_base(folder, ref)
     waives = {job.work.tests.waives for job in pipeline.jobs if job.work.tests and job.work.tests.waives}
-    return Base(
-        ref,
-        commit,
-        {path: read_at(folder, ref, path) or "" for path in waives},
-        {path: read_at(folder, commit, path) or "" for path in waives},
-    )
+    at_tip = {path: read_at(folder, ref, path) or "" for path in waives}
+    at_merge_base = {path: read_at(folder, commit, path) or "" for path in waives}
+    return Base(ref, commit, at_tip, at_merge_base)
 
 
 def identity(pipeline: Pipeline, repo: str | None = None) -> str:

@@ -29,19 +29,14 @@ def read_secret(site: Site, name: str, user: str = "A job") -> str:
         add = f"Add 'secrets: {{{name}: {{env: {name}}}}}' there."
         fix = suggest(name, site.secrets) if site.secrets else add
         raise InputError(f"{user} needs the secret {name}, which {where} does not grant. {fix}")
+    file = source.file
     try:
-        value = (
-            Path(source.file).read_text().removesuffix("\n")
-            if source.file
-            else os.environ.get(source.env or "")
-        )
+        value = Path(file).read_text().removesuffix("\n") if file else os.environ.get(source.env or "")
     except (OSError, UnicodeError) as error:
         raise InputError(f"{where}: the secret {name} cannot be read: {error}. Correct its `file`.") from None
     if not value:
-        holder = source.file or f"the variable {source.env}"
-        raise InputError(
-            f"{user} needs the secret {name}, but {holder}, which {where} names, is empty. Set it."
-        )
+        holder = f"{file or f'the variable {source.env}'}, which {where} names,"
+        raise InputError(f"{user} needs the secret {name}, but {holder} is empty. Set it.")
     return value
 
 

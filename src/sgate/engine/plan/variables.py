@@ -63,9 +63,8 @@ class Variables:
         """`find_job` gives a job of the run by its name, with its cluster. `private` needs it."""
         self._find_job = find_job
         self._site, self._file, self._trigger = site, run_folder / _FILE, trigger
-        self._callers_environment: dict[str, str] = json.loads(read_if_there(self._file) or "null") or dict(
-            os.environ
-        )
+        remembered = json.loads(read_if_there(self._file) or "null")
+        self._callers_environment: dict[str, str] = remembered or dict(os.environ)
         self._inherited: dict[str, dict[str, str]] = {}  # by cluster
         self._credentials: dict[str, set[str]] = {}  # among those
         self._known_by: dict[str, set[str]] = {}  # by needed job
@@ -182,9 +181,7 @@ def _is_credential(name: str, value: str) -> bool:
 
 def _stands_out(value: str) -> bool:
     """Whether a value is unusual enough to be masked wherever it occurs."""
-    if _SETTING.fullmatch(value) or _WORD.fullmatch(value):
-        return False
-    return len(value) >= _SHORTEST
+    return len(value) >= _SHORTEST and not (_SETTING.fullmatch(value) or _WORD.fullmatch(value))
 
 
 def _looks_random(value: str) -> bool:

@@ -94,10 +94,8 @@ def state_after_experiments(job: JobRun, conclusion: Conclusion) -> State:
     """A failed job's state once experiments have concluded. Only trials can clear a failure."""
     category = conclusion.verdict.category
     # Experiments say `node` only when all that failed has passed on a peer.
-    cleared = bool(conclusion.rows) and (
-        category is Category.NODE or (category is Category.FLAKY and job.definition.flaky_passes)
-    )
-    return State.PASSED if cleared else State.FAILED
+    is_excused = category is Category.NODE or (category is Category.FLAKY and job.definition.flaky_passes)
+    return State.PASSED if conclusion.rows and is_excused else State.FAILED
 
 
 def state_without_results(attempts: Sequence[Attempt]) -> State:

@@ -62,9 +62,8 @@ class OutsiderAccountCheck:
             raise AccountNotSeparate(name, "has no `ssh`, and runs its jobs under the server's own account")
         for cluster in trusted:
             if cluster.settings.login == outsiders.settings.login:
-                raise AccountNotSeparate(
-                    name, f"has the same login as {cluster.name}, where trusted jobs run"
-                )
+                why = f"has the same login as {cluster.name}, where trusted jobs run"
+                raise AccountNotSeparate(name, why)
         _compare(outsiders, accounts.account(self._home.root), "the server")
         for cluster in trusted:
             account = cluster.call(accounts.account, cluster.workdir.root)

@@ -9,7 +9,6 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import BinaryIO
 
 from sgate.cluster.cluster import Cluster
@@ -25,7 +24,6 @@ from sgate.model.errors import InputError, SgateError
 from sgate.model.run import Attempt, Run, RunView, State
 from sgate.model.verdict import Category
 from sgate.protocol.backoff import back_off_s
-from sgate.protocol.layout import AttemptDir
 from sgate.store.lease import take_lease
 from sgate.store.store import Store
 
@@ -190,7 +188,7 @@ def _abort_run(store: Store, clusters: Clusters, run_id: int, error: Exception) 
 
 def _cancel(cluster: Cluster, run: Run, attempts: list[Attempt]) -> None:
     for attempt in attempts:
-        cluster.call(workdir.withdraw_attempt, AttemptDir(Path(attempt.folder)))
+        cluster.call(workdir.withdraw_attempt, attempt.paths)
     tokens = set(map(run.token, attempts))
     queue = cluster.scheduler.queue([each for attempt in attempts for each in attempt.job_ids])
     cluster.scheduler.cancel([job for job in queue if job.token in tokens and not job.ended])

@@ -49,17 +49,10 @@ def change_since(context: RunContext, job: JobRun) -> float:
 
 def base_since(context: RunContext) -> float | None:
     """When the run first submitted a build or a trial of a base. None if it has not."""
-    state = context.state
-    return min(
-        (
-            attempt.sent_at
-            for name, attempts in state.attempts.items()
-            for attempt in attempts
-            if attempt.sent_at
-            if state.jobs[name].for_base or (attempt.experiment and attempt.experiment.needs_base)
-        ),
-        default=None,
-    )
+    jobs = context.state.jobs
+    attempts = (attempt for own in context.state.attempts.values() for attempt in own if attempt.sent_at)
+    at_base = (each for each in attempts if jobs[each.job].for_base or each.needs_base)
+    return min((attempt.sent_at for attempt in at_base), default=None)
 
 
 def _runs_of_change(context: RunContext, job: JobRun) -> list[RunView]:

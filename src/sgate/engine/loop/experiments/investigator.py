@@ -66,8 +66,7 @@ class Investigator:
     def set_up_base(self, job: JobRun) -> None:
         """Give the experiments that wait for the base their set-up, or the reason why there is none."""
         state = self._context.state
-        attempts = state.attempts[job.name]
-        waiting = [each for each in attempts if each.live and each.experiment and each.experiment.needs_base]
+        waiting = [attempt for attempt in state.attempts[job.name] if attempt.live and attempt.needs_base]
         if not waiting or job.base_setup or not (base := self._base_of(job)):
             return
         try:
@@ -84,7 +83,10 @@ class Investigator:
         """What the job's own attempts show about its failure."""
         assert failed.verdict
         done = [each for each in self._context.state.attempts[job.name] if each.experiment]
-        without_base = [each for each in done if _lacked_base(each, job)]
+        # These were dropped because the base could not be set up.
+        without_base = [each for each in done if each.needs_base and each.submit_error and not job.base_setup]
+        budget_s = job.definition.experiment_budget_s or failed.limit_s or float("inf")
+        spent_s = sum(each.ended - each.started for each in done if each.started and each.ended)
         report = failed.result.tests if failed.result and not merged else None
         return Investigation(
             failed.verdict,
@@ -99,8 +101,7 @@ class Investigator:
             base_error=next((each.submit_error for each in without_base), None),
             used_nodes=installs.used_nodes(self._context, job),
             one_at_a_time=bool(job.definition.work.steps),
-            budget_left_s=_budget_s(job, failed)
-            - sum(each.ended - each.started for each in done if each.started and each.ended),
+            budget_left_s=budget_s - spent_s,
         )
 
     def _with_outside_evidence(
@@ -147,24 +148,14 @@ def _tree_of(base: RevisionSource | None) -> str | None:
         return None
 
 
-def _lacked_base(attempt: Attempt, job: JobRun) -> bool:
-    """Whether an experiment was dropped because the base could not be set up."""
-    assert attempt.experiment
-    return attempt.experiment.needs_base and not job.base_setup and bool(attempt.submit_error)
-
-
-def _budget_s(job: JobRun, failed: Attempt) -> float:
-    return job.definition.experiment_budget_s or failed.limit_s or float("inf")
-
-
 def _experiment(attempt: Attempt) -> Experiment:
     """An experiment's ended attempt, as the policy sees it."""
     assert attempt.experiment
     error = attempt.submit_error
-    obstacle = error and error[0].lower() + error[1:].rstrip(".")
-    if not obstacle and attempt.state is State.CANCELLED:
-        obstacle = "it was cancelled"
+    why_not = error and error[0].lower() + error[1:].rstrip(".")
+    if not why_not and attempt.state is State.CANCELLED:
+        why_not = "it was cancelled"
     elif attempt.verdict and not attempt.job_id:
-        obstacle = "the node stayed busy" if attempt.verdict.kind == QUEUE_TIMEOUT else "it did not start"
+        why_not = "the node stayed busy" if attempt.verdict.kind == QUEUE_TIMEOUT else "it did not start"
     report = attempt.result.tests if attempt.result else None
-    return Experiment(attempt.experiment, attempt.nodes, report, attempt.verdict, obstacle)
+    return Experiment(attempt.experiment, attempt.nodes, report, attempt.verdict, why_not)

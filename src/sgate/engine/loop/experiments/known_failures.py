@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import cache
 
@@ -65,17 +66,12 @@ def recall(
                 return _where(other, footprint, at_base, base)
             return None
 
-        recalled = {
-            test: tuple(
-                dict.fromkeys(
-                    OutsideFailure(failure.symptom, run_id, where)
-                    for run_id, failure in found[:_MOST_RUNS]
-                    if (where := where_failed(run_id, failure.at_base))
-                )
-            )
-            for test, found in seen.items()
-        }
-        return {test: found for test, found in recalled.items() if found}
+        recalled: dict[str, list[OutsideFailure]] = defaultdict(list)
+        for test, found in seen.items():
+            for run_id, failure in found[:_MOST_RUNS]:
+                if where := where_failed(run_id, failure.at_base):
+                    recalled[test].append(OutsideFailure(failure.symptom, run_id, where))
+        return {test: tuple(dict.fromkeys(failures)) for test, failures in recalled.items()}
     return {}
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
 from sgate.engine.policy.experiments.record import (
@@ -17,7 +16,6 @@ from sgate.engine.policy.experiments.record import (
     TrialSite,
 )
 from sgate.model.experiments import Arm, Experiment, ExperimentRequest, Investigation
-from sgate.model.verdict import Verdict
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.rates import Rates
 from sgate.protocol.testing.records import TestResult, TestStatus, Trial
@@ -32,31 +30,25 @@ def failures_of(investigation: Investigation) -> dict[str, TestResult]:
     A test that passed in the job but failed in a trial of the change counts as much as the others.
     """
     if not investigation.failed:
+        first = investigation.first
         step = TestResult(
-            _step_name(investigation.first),
+            f"step {first.step}" if first.step else "the step",
             TestStatus.FAILED,
-            kind=investigation.first.kind,
+            kind=first.kind,
             signature=investigation.symptom,
-            location=investigation.first.file,
+            location=first.file,
             attempt=investigation.attempt,
             nodes=investigation.nodes,
         )
         return {step.test: step}
     failures = {result.test: result for result in investigation.failed}
-    run_orders = {
-        test: run_order
-        for run_order in investigation.run_orders
-        for process in run_order.processes
-        for test in process
-    }
+    orders = investigation.run_orders
+    ran_in = {test: order for order in orders for process in order.processes for test in process}
     for experiment in investigation.experiments:
         for trial in trials_of(experiment):
-            result = trial.outcome
-            run_order = run_orders.get(result.test)
-            if run_order and result.status is TestStatus.FAILED and not trial.at_base:
-                failures.setdefault(
-                    result.test, replace(result, attempt=run_order.attempt, nodes=run_order.nodes)
-                )
+            result, order = trial.outcome, ran_in.get(trial.outcome.test)
+            if order and result.status is TestStatus.FAILED and not trial.at_base:
+                failures.setdefault(result.test, replace(result, attempt=order.attempt, nodes=order.nodes))
     return failures
 
 
@@ -94,10 +86,6 @@ def why_not_run(experiment: Experiment, at_base: bool) -> str:
     sentence = experiment.trial_error or own or (experiment.verdict and experiment.verdict.summary)
     phrase = (sentence or "it did not run").rstrip(".")
     return re.sub("^(The|Step|Service) ", lambda word: word[0].lower(), phrase)
-
-
-def _step_name(verdict: Verdict) -> str:
-    return f"step {verdict.step}" if verdict.step else "the step"
 
 
 def _ran_before(investigation: Investigation, failure: TestResult) -> list[str]:
@@ -206,7 +194,9 @@ def _enter_blocked(records: Records, experiment: Experiment) -> None:
 
 def _enter_comparisons(record: TrialRecord, investigation: Investigation) -> None:
     """Counts the trials in which the change and the base took turns."""
-    test, compared = record.failure.test, list(_comparisons(record.failure.test, investigation))
+    test = record.failure.test
+    asked = [(each, done) for done in investigation.experiments for each in done.request.comparisons]
+    compared = [(comparison.series.setting, done) for comparison, done in asked if test in comparison.first]
     for _ in range(2):  # the second pass gives each setting the symptoms that the others found
         own, outside = record.own_symptoms, record.outside_symptoms
         record.rates = {setting: Rates(record.failure.symptom, own, outside) for setting, _ in compared}
@@ -220,10 +210,3 @@ def _enter_comparisons(record: TrialRecord, investigation: Investigation) -> Non
         if not record.rates[setting].base.total:
             why = record.closed_sites.get(TrialSite.PEER_BASE) or why_not_run(experiment, True)
             record.blocked.setdefault((TrialSite.BASE, setting), why)
-
-
-def _comparisons(test: str, investigation: Investigation) -> Iterator[tuple[str, Experiment]]:
-    for experiment in investigation.experiments:
-        yield from (
-            (each.series.setting, experiment) for each in experiment.request.comparisons if test in each.first
-        )

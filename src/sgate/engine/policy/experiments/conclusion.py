@@ -55,33 +55,22 @@ def conclude(investigation: Investigation, records: Records, diagnoses: Diagnose
         failed = _failed_tests(investigation)
         return [test for test in failed if (test in tests if investigation.failed else tests)]
 
-    on_bad_nodes = (records[test] for test, each in diagnoses.items() if each.category is Category.NODE)
-    bad_nodes = tuple(
-        sorted(
-            {
-                node
-                for each in on_bad_nodes
-                if TrialSite.PEER in each.clean_replay_at
-                for node in each.failure.nodes
-            }
-        )
-    )
+    studied = [(records[test], diagnosis) for test, diagnosis in diagnoses.items()]
+    on_bad_nodes = (record for record, diagnosis in studied if diagnosis.category is Category.NODE)
+    cleared_by_peer = (record for record in on_bad_nodes if TrialSite.PEER in record.clean_replay_at)
+    bad_nodes = tuple(sorted({node for record in cleared_by_peer for node in record.failure.nodes}))
     reasons = {test: f"It {diagnosis.because}." for test, diagnosis in diagnoses.items()}
     step_reason = next(iter(reasons.values()))
     excused = {test: reasons.get(test, step_reason) for category in _EXCUSES for test in named(category)}
+    by_itself = (record.fails_by_itself or diagnosis.category in _EXCUSES for record, diagnosis in studied)
     return Conclusion(
         _verdict(investigation, records, diagnoses, bad_nodes),
         _rows_of(investigation, records),
         tuple(named(Category.FLAKY)),
         bad_nodes,
         excused,
-        independent=len(diagnoses) == len(records)
-        and all(
-            records[test].fails_by_itself or each.category in _EXCUSES for test, each in diagnoses.items()
-        ),
-        to_remember=tuple(
-            each for test in diagnoses for each in _to_remember(records[test], diagnoses[test])
-        ),
+        independent=len(diagnoses) == len(records) and all(by_itself),
+        to_remember=tuple(known for pair in studied for known in _to_remember(*pair)),
     )
 
 
@@ -94,8 +83,8 @@ def _verdict(
     summary = f"{test[0].upper() + test[1:] if records[test].is_step else test} {diagnosis.because}."
     if failure.kind in ("hang", "crash") and not records[test].is_step:
         summary += f" It {'hangs' if failure.kind == 'hang' else 'crashes'}."
-    if others := _count_of_others(diagnoses, test, len(records)):
-        summary += f" {others}"
+    if len(records) > 1:
+        summary += f" {_count_of_others(diagnoses, test, len(records))}"
     same_attempt = failure.attempt == investigation.attempt
     verdict = replace(
         first,
@@ -169,27 +158,17 @@ def _rows_of(investigation: Investigation, failed: Collection[str]) -> tuple[Tri
             untried.pop(request.arm, None)
     if investigation.base_error:
         untried[Arm.BASE] = TrialRow("", Arm.BASE, (), "", note=investigation.base_error)
-    rows = [
-        TrialRow(
-            *key,
-            count[TestStatus.PASSED],
-            count[TestStatus.FAILED],
-            ", ".join(_NOTES[each] for each in count if each in _NOTES),
-        )
-        for key, count in counts.items()
-    ]
+    rows = []
+    for key, count in counts.items():
+        note = ", ".join(_NOTES[status] for status in count if status in _NOTES)
+        rows.append(TrialRow(*key, count[TestStatus.PASSED], count[TestStatus.FAILED], note))
     rows.sort(key=lambda row: (row.test == _OTHERS, row.test, list(Arm).index(row.arm)))
     return (*rows, *untried.values())
 
 
 def _count_of_others(diagnoses: Diagnoses, lead: str, failed: int) -> str:
-    if failed == 1:
-        return ""
-    labels = [
-        diagnosis.category.value if diagnosis.category else "undecided"
-        for test, diagnosis in diagnoses.items()
-        if test != lead
-    ]
+    categories = (diagnosis.category for test, diagnosis in diagnoses.items() if test != lead)
+    labels = [category.value if category else "undecided" for category in categories]
     labels += ["not studied"] * (failed - len(diagnoses))
     counts = ", ".join(f"{number} {label}" for label, number in Counter(labels).items())
     return f"The other failed tests: {counts}."

@@ -49,11 +49,7 @@ def decide(investigation: Investigation) -> tuple[ExperimentRequest, ...] | Conc
     needs = {test: judgement for test, judgement in judgements.items() if isinstance(judgement, list)}
     if any(diagnosis.category is Category.CODE for diagnosis in diagnoses.values()):
         # The job's verdict is settled. Knowing about the other tests is worth only cheap trials.
-        needs = {
-            test: own
-            for test, own in needs.items()
-            if all(need.setting == ALONE and not need.compared for need in own)
-        }
+        needs = {test: own for test, own in needs.items() if all(need.is_cheap for need in own)}
     return _requests(investigation, records, needs) if needs else conclude(investigation, records, diagnoses)
 
 
@@ -99,14 +95,10 @@ def _run_order(investigation: Investigation, attempt: int, arm: Arm) -> Processe
     """
     if not investigation.failed:
         return (investigation.named,)
-    own = [run_order for run_order in investigation.run_orders if run_order.attempt == attempt]
-    nodes = {node for run_order in own for node in run_order.nodes} if arm is Arm.PEER else set()
-    others = [
-        run_order
-        for run_order in investigation.run_orders
-        if run_order not in own and nodes & set(run_order.nodes)
-    ]
-    return tuple(process for run_order in (*others, *own) for process in run_order.processes)
+    own = [order for order in investigation.run_orders if order.attempt == attempt]
+    nodes = {node for order in own for node in order.nodes} if arm is Arm.PEER else set()
+    others = [order for order in investigation.run_orders if order not in own and nodes & set(order.nodes)]
+    return tuple(process for order in (*others, *own) for process in order.processes)
 
 
 def _avoid(investigation: Investigation, failed_on: tuple[str, ...]) -> tuple[str, ...]:
@@ -155,14 +147,13 @@ def _series(need: TrialsNeeded, tests: list[str], run_order: Processes, records:
 
 def _comparison(series: Series, records: Records) -> Comparison:
     own = {test: records[test] for test in series.judged}
+    unedited = (record for record in own.values() if not record.edited)
     return Comparison(
         series,
         {test: record.failure.symptom for test, record in own.items()},
         {test: record.own_symptoms for test, record in own.items()},
         {test: record.outside_symptoms for test, record in own.items()},
-        with_base=any(
-            not record.edited and TrialSite.PEER_BASE not in record.closed_sites for record in own.values()
-        ),
+        with_base=any(TrialSite.PEER_BASE not in record.closed_sites for record in unedited),
     )
 
 

@@ -17,7 +17,6 @@ from sgate.engine.policy.experiments.record import (
     TrialSite,
     TrialsNeeded,
     diagnosed,
-    trials_up_to,
     undecided,
     unless_failed,
 )
@@ -76,9 +75,9 @@ def _judge_one(record: TrialRecord) -> Judgement:
 
 def _trials_to_reproduce(record: TrialRecord) -> list[TrialsNeeded]:
     """The first trials on the test's node: alone, then in fuller settings as long as it has not failed."""
-    needs = trials_up_to(record, TrialSite.SAME, ALONE, FIRST_TRIALS, failures=STEADY_TRIALS)
+    needs = record.trials_up_to(TrialSite.SAME, ALONE, FIRST_TRIALS, failures=STEADY_TRIALS)
     for setting in record.settings[1:]:
-        needs += unless_failed(trials_up_to(record, TrialSite.SAME, setting, 1))
+        needs += unless_failed(record.trials_up_to(TrialSite.SAME, setting, 1))
     return needs
 
 
@@ -111,9 +110,9 @@ def _judge_like(record: TrialRecord, example: Diagnosis) -> Judgement | None:
     if example.category is Category.FLAKY:
         return judge_intermittent(record, TOGETHER)
     on_peer = record.count(TrialSite.PEER, REPLAY)
-    needs = trials_up_to(record, TrialSite.BASE, REPLAY, 1)
+    needs = record.trials_up_to(TrialSite.BASE, REPLAY, 1)
     if example.category is Category.NODE:
-        needs += trials_up_to(record, TrialSite.PEER, REPLAY, 1)
+        needs += record.trials_up_to(TrialSite.PEER, REPLAY, 1)
     if needs:
         return needs
     at_base = record.fails_alike(TrialSite.BASE, REPLAY)
@@ -122,7 +121,7 @@ def _judge_like(record: TrialRecord, example: Diagnosis) -> Judgement | None:
         because = "passed on a peer of a bad node, in a replay of its shard"
     else:
         is_proven = example.confidence is Confidence.PROVEN
-        if is_proven and (needs := trials_up_to(record, TrialSite.PEER_BASE, REPLAY, 1)):
+        if is_proven and (needs := record.trials_up_to(TrialSite.PEER_BASE, REPLAY, 1)):
             return needs
         like = at_base and not record.count(TrialSite.PEER_BASE, REPLAY).passed
         because = "fails the same way at the base"
@@ -138,11 +137,8 @@ def _allow_for_bad_nodes(judgements: dict[str, Judgement], records: Records) -> 
     bad = {records[test].failure.nodes for test, each in diagnoses.items() if each.category is Category.NODE}
     revised: dict[str, Judgement] = {}
     for test, diagnosis in diagnoses.items():
-        on_bad_node = records[test].failure.nodes in bad
-        if on_bad_node and (
-            diagnosis.kind == NEW_ON_ONE_NODE
-            or (diagnosis.category is Category.NODE and records[test].edited)
-        ):
+        is_edited_victim = diagnosis.category is Category.NODE and records[test].edited
+        if records[test].failure.nodes in bad and (diagnosis.kind == NEW_ON_ONE_NODE or is_edited_victim):
             because = "is new or edited, so it is not excused, though it failed on a node that seems bad"
             revised[test] = Diagnosis(Category.UNKNOWN, Confidence.MEDIUM, because, MIXED)
     return judgements | revised

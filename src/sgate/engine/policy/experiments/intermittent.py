@@ -21,7 +21,6 @@ from sgate.engine.policy.experiments.record import (
     TrialSite,
     TrialsNeeded,
     of_trials,
-    trials_up_to,
     undecided,
 )
 from sgate.model.verdict import Category, Confidence
@@ -51,10 +50,9 @@ def judge_intermittent(record: TrialRecord, quick: str | None = None) -> Judgeme
     while True:
         if setting not in record.rates and not record.why_blocked(TrialSite.SAME, setting):
             # The replay that an excuse needs comes first, since a comparison may use up the budget.
-            replays = (
-                [] if record.edited else trials_up_to(record, TrialSite.SAME, REPLAY, FIRST_REPLAYS, passes=1)
-            )
-            return [*replays, TrialsNeeded(TrialSite.SAME, setting, compared=True)]
+            replays = record.trials_up_to(TrialSite.SAME, REPLAY, FIRST_REPLAYS, passes=1)
+            comparison = TrialsNeeded(TrialSite.SAME, setting, compared=True)
+            return [comparison] if record.edited else [*replays, comparison]
         if not (costlier := _costlier_setting(record, setting)):
             break
         setting = costlier
@@ -107,15 +105,15 @@ def _diagnosis(record: TrialRecord, rates: Rates, setting: str) -> Diagnosis:
             return Diagnosis(Category.CODE, Confidence.HIGH, because, "race")
         because = f"is new or edited, so nothing excuses its failure, though it {summary}"
         return _not_reproduced(because, change)
-    if not base.total:
-        why = "it does not run at the base" if base.silent else _why_no_base(record, setting)
-        if rates.excusable:
-            return _flaky(record, rates, summary)
-        return _not_reproduced(f"{summary}; nothing outside the change explains that, as {why}", change)
-    at_base = f"{base.failed or 'none'} of {base.total} at the base"
-    summary += f", and {at_base}" if change.failed else f", and failed {at_base}"
+    if base.total:
+        at_base = f"{base.failed or 'none'} of {base.total} at the base"
+        summary += f", and {at_base}" if change.failed else f", and failed {at_base}"
     if rates.excusable:
         return _flaky(record, rates, summary)
+    if not base.total:
+        blocked = record.why_blocked(TrialSite.BASE, setting) or record.why_blocked(TrialSite.SAME, setting)
+        why = "it does not run at the base" if base.silent else blocked
+        return _not_reproduced(f"{summary}; nothing outside the change explains that, as {why}", change)
     if rates.worse >= PROVEN_WORSE or (change.failed > 2 and chance_of_excess(change, base) < SIGNIFICANT):
         confidence = Confidence.PROVEN if rates.worse >= PROVEN_WORSE else Confidence.HIGH
         kind = (
@@ -133,17 +131,11 @@ def _diagnosis(record: TrialRecord, rates: Rates, setting: str) -> Diagnosis:
     return undecided(f"{summary}; it passes too seldom to be excused")
 
 
-def _why_no_base(record: TrialRecord, setting: str) -> str | None:
-    return record.why_blocked(TrialSite.BASE, setting) or record.why_blocked(TrialSite.SAME, setting)
-
-
 def _recurrences(record: TrialRecord) -> str:
     """How often it failed with the change on its node, over all settings and comparisons, as a phrase."""
     counts = [count for (site, _), count in record.counts.items() if site is TrialSite.SAME]
-    sides = [
-        *(Side(count.passed, count.failed) for count in counts),
-        *(each.change for each in record.rates.values()),
-    ]
+    sides = [Side(count.passed, count.failed) for count in counts]
+    sides += [rates.change for rates in record.rates.values()]
     return f"failed {of_trials(sum(each.failed for each in sides), sum(each.total for each in sides))}"
 
 

@@ -103,6 +103,21 @@ class TrialRecord:
         """Why no more trials can run there in this setting; None if they can."""
         return self.blocked.get((site, setting)) or self.closed_sites.get(site)
 
+    def trials_up_to(
+        self, site: TrialSite, setting: str, total: int, *, passes: int = 0, failures: int = 0
+    ) -> list[TrialsNeeded]:
+        """The trials that bring a count up to `total`, stopping early at so many `passes` or `failures`.
+
+        The list is empty if the count is there already, or if no more trials can run.
+        """
+        count = self.count(site, setting)
+        is_enough = count.passed >= (passes or total) or count.failed >= (failures or total)
+        if count.total >= total or is_enough or self.why_blocked(site, setting):
+            return []
+        left_passes = passes - count.passed if passes else None
+        left_failures = failures - count.failed if failures else None
+        return [TrialsNeeded(site, setting, total - count.total, left_passes, left_failures)]
+
     def symptoms(self, *sites: TrialSite) -> list[str]:
         """The symptoms of all its failures at these trial sites, in any setting."""
         return [each for (site, _), count in self.counts.items() if site in sites for each in count.symptoms]
@@ -139,9 +154,8 @@ class TrialRecord:
     def outside_symptoms(self) -> tuple[str, ...]:
         """The symptoms in which it has come and gone outside the change. An edited test has none."""
         compared = (symptom for rates in self.rates.values() for symptom in sorted(rates.at_base))
-        return (
-            () if self.edited else tuple(dict.fromkeys([*(each.symptom for each in self.known), *compared]))
-        )
+        known = (failure.symptom for failure in self.known)
+        return () if self.edited else tuple(dict.fromkeys([*known, *compared]))
 
 
 @dataclass(frozen=True)
@@ -158,6 +172,10 @@ class TrialsNeeded:
     until_clean: bool = False  # stop at the first replay in which nothing fails
     last: bool = False  # after the replays of its allocation
     compared: bool = False  # a comparison with the base, which ends by its own rule
+
+    @property
+    def is_cheap(self) -> bool:
+        return self.setting == ALONE and not self.compared
 
 
 @dataclass(frozen=True)
@@ -181,27 +199,6 @@ def diagnosed(judgements: Mapping[str, Judgement]) -> dict[str, Diagnosis]:
 
 def undecided(because: str) -> Diagnosis:
     return Diagnosis(None, Confidence.LOW, because)
-
-
-def trials_up_to(
-    record: TrialRecord,
-    site: TrialSite,
-    setting: str,
-    total: int,
-    *,
-    passes: int | None = None,
-    failures: int | None = None,
-) -> list[TrialsNeeded]:
-    """Asks for the trials that bring the count up to `total`, stopping early at so many passes or failures.
-
-    The list is empty if the count is there already, or if no more trials can run.
-    """
-    count = record.count(site, setting)
-    done = count.total >= total or count.passed >= (passes or total) or count.failed >= (failures or total)
-    if done or record.why_blocked(site, setting):
-        return []
-    left_passes, left_failures = passes and passes - count.passed, failures and failures - count.failed
-    return [TrialsNeeded(site, setting, total - count.total, left_passes, left_failures)]
 
 
 def unless_failed(needs: list[TrialsNeeded]) -> list[TrialsNeeded]:

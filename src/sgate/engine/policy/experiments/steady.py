@@ -19,7 +19,6 @@ from sgate.engine.policy.experiments.record import (
     TrialSite,
     TrialsNeeded,
     of_trials,
-    trials_up_to,
     undecided,
     unless_failed,
     unless_passed,
@@ -64,29 +63,29 @@ def _needs(record: TrialRecord, setting: str) -> list[TrialsNeeded]:
     """The trials that are missing: first on its node, then at the base and on a peer side by side."""
     is_replay = setting == REPLAY
     total = REPLAY_TRIALS if is_replay else STEADY_TRIALS
-    if needs := trials_up_to(record, TrialSite.SAME, setting, total, passes=1):
+    if needs := record.trials_up_to(TrialSite.SAME, setting, total, passes=1):
         return needs
     peer, base = record.count(TrialSite.PEER, setting), record.count(TrialSite.BASE, setting)
     tries = STEADY_TRIALS if is_replay else BASE_TRIALS
-    needs = trials_up_to(record, TrialSite.BASE, setting, tries, passes=tries - 1)
+    needs = record.trials_up_to(TrialSite.BASE, setting, tries, passes=tries - 1)
     if not (base.passed or base.absent or is_replay or record.ran_first) and (needs or base.failed):
-        needs += unless_passed(trials_up_to(record, TrialSite.BASE, REPLAY, 1))
+        needs += unless_passed(record.trials_up_to(TrialSite.BASE, REPLAY, 1))
     if setting == ALONE or base.failed:  # else pollution is the simpler cause, and peers would add nothing
         needs += _needs_on_peer(record, setting)
     if peer.passed or record.known or (setting == ALONE and record.why_blocked(TrialSite.PEER, setting)):
-        needs += trials_up_to(record, TrialSite.SAME, setting, DOUBTED_TRIALS, passes=1)
+        needs += record.trials_up_to(TrialSite.SAME, setting, DOUBTED_TRIALS, passes=1)
     return needs
 
 
 def _needs_on_peer(record: TrialRecord, setting: str) -> list[TrialsNeeded]:
     """The trials on a peer: the base while the node is clean, the test, its shard, and the test again."""
     peer, base = record.count(TrialSite.PEER, setting), record.count(TrialSite.BASE, setting)
-    needs = trials_up_to(record, TrialSite.PEER, setting, PEER_TRIALS, failures=1 if setting == REPLAY else 2)
+    needs = record.trials_up_to(TrialSite.PEER, setting, PEER_TRIALS, failures=1 if setting == REPLAY else 2)
     if base.passed or base.absent:
         return needs
     if needs and not peer.total:
-        needs += trials_up_to(record, TrialSite.PEER_BASE, setting, REPLAY_TRIALS, passes=1)
-    replay = [] if setting == REPLAY or peer.failed else trials_up_to(record, TrialSite.PEER, REPLAY, 1)
+        needs += record.trials_up_to(TrialSite.PEER_BASE, setting, REPLAY_TRIALS, passes=1)
+    replay = [] if setting == REPLAY or peer.failed else record.trials_up_to(TrialSite.PEER, REPLAY, 1)
     if replay and (needs or peer.passed):
         needs += unless_failed([*replay, TrialsNeeded(TrialSite.PEER, setting, last=True)])
     return needs
@@ -166,7 +165,7 @@ def _fails_at_base_too(record: TrialRecord, setting: str, on_peer: str | None) -
 
     The change ran on that node first and may have spoiled it, so the base is also tried on a clean peer.
     """
-    if on_peer and (needs := trials_up_to(record, TrialSite.PEER_BASE, on_peer, REPLAY_TRIALS, passes=1)):
+    if on_peer and (needs := record.trials_up_to(TrialSite.PEER_BASE, on_peer, REPLAY_TRIALS, passes=1)):
         return needs
     base = record.count(TrialSite.BASE, setting)
     on_clean = record.count(TrialSite.PEER_BASE, on_peer or setting)
