@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -46,9 +46,7 @@ def lint_text(text: str, path: Path | str, facts: LintFacts | None = None) -> li
         kinds = {script.source: script.kind for linted in jobs for script in linted.scripts}
         secrets += (secret for script in kinds for secret in secrets_in_script(script))
         findings += shellcheck(script for script, kind in kinds.items() if kind != "tests")
-    findings = reported([*findings, *(finding for finding, _ in secrets)], text, str(path))
-    hidden = {secret for _, secret in secrets}
-    return [_masked(finding, hidden) for finding in findings]
+    return reported(findings, secrets, text, str(path))
 
 
 def errors_as_findings(error: InvalidFile) -> list[Finding]:
@@ -56,14 +54,21 @@ def errors_as_findings(error: InvalidFile) -> list[Finding]:
     return [Finding("invalid", Severity.ERROR, line, message, key=message) for line, message in error.errors]
 
 
-def reported(findings: Iterable[Finding], text: str, path: str) -> list[Finding]:
-    """The findings that no ignore comment covers, once each, in the file's order and with its path."""
+def reported(
+    findings: Iterable[Finding], secrets: Sequence[tuple[Finding, str]], text: str, path: str
+) -> list[Finding]:
+    """The findings that no ignore comment covers, once each, in the file's order and with its path.
+
+    `secrets` are the findings of `plain-secret`, each with its secret, which is masked in all the others.
+    """
+    findings = [*findings, *(finding for finding, _ in secrets)]
     ignored = _ignored_lines(normalized(text).split("\n"))
     kept: dict[tuple[int, str, str], Finding] = {}
     for finding in sorted(findings, key=lambda each: list(Severity).index(each.severity)):
         if finding.rule == "invalid" or finding.line not in ignored[finding.rule]:
             kept.setdefault((finding.line, finding.rule, finding.key), finding)
-    return sorted((replace(each, file=path) for each in kept.values()), key=lambda each: each.line)
+    hidden, in_order = {secret for _, secret in secrets}, sorted(kept.values(), key=lambda each: each.line)
+    return [_masked(replace(finding, file=path), hidden) for finding in in_order]
 
 
 def _ignored_lines(lines: list[str]) -> defaultdict[str, set[int]]:

@@ -42,3 +42,14 @@ def test_shellcheck_reads_the_hooks_too():
     require("shellcheck")
     findings = lint_matrix(matrix(shell("make"), pipeline_stop=shell("if true; then")), "m.yaml")
     assert {(each.rule, each.line) for each in findings} == {("shellcheck", 4)}
+
+
+def test_no_finding_repeats_a_secret():
+    token = "ghp_" + "abcdefghij0123456789ABCDEFGH"
+    text = f"""
+        runs_on_dockers: [{{name: x, url: y}}]
+        steps: [{{name: s, run: make, containerSelector: {{name: '({token}'}}}}]
+    """
+    findings = lint_matrix(text, "matrix.yaml")
+    assert {finding.rule for finding in findings} == {"invalid", "plain-secret"}
+    assert token not in repr(findings)

@@ -47,16 +47,18 @@ def is_matrix(text: str) -> bool:
 
 def lint_matrix(text: str, path: str) -> list[Finding]:
     """The findings in the text of a job matrix, in the order of its lines."""
-    found = [finding for finding, _ in secrets_in_text(normalized(text))]
+    secrets, found = list(secrets_in_text(normalized(text))), list[Finding]()
     try:
-        found += _findings(read_job_matrix(text, path))
+        found += _findings(read_job_matrix(text, path), secrets)
     except InvalidFile as error:
         found += errors_as_findings(error)
-    return reported((replace(each, fix=_FIXES.get(each.rule, each.fix)) for each in found), text, path)
+    findings = reported(found, secrets, text, path)
+    return [replace(finding, fix=_FIXES.get(finding.rule, finding.fix)) for finding in findings]
 
 
-def _findings(matrix: YamlNode) -> Iterator[Finding]:
-    yield from (finding for finding, _ in secrets_in_values(matrix))
+def _findings(matrix: YamlNode, secrets: list[tuple[Finding, str]]) -> Iterator[Finding]:
+    """The findings of all rules but `plain-secret`, whose own it adds to `secrets`."""
+    secrets += secrets_in_values(matrix)
     steps, allocations = [step for each in hooks(matrix) for step in steps_of(matrix, each)], []
     for branch in branches(matrix):
         own_steps, own_allocations = timeline(matrix, branch)
@@ -67,7 +69,7 @@ def _findings(matrix: YamlNode) -> Iterator[Finding]:
         yield from _check_scripts(allocation)
     yield from _check_description(matrix, allocations)
     scripts = list(filter(None, map(_script_of, {step.yaml.line: step for step in steps}.values())))
-    yield from (finding for script in scripts for finding, _ in secrets_in_script(script))
+    secrets += (secret for script in scripts for secret in secrets_in_script(script))
     yield from shellcheck(scripts)
 
 
