@@ -26,7 +26,7 @@ def test_passes_the_checks_that_a_users_file_gets(path):
     assert read_signatures(path)
 
 
-def test_the_quick_reader_of_built_in_files_agrees_with_that_of_a_users():
+def test_a_built_in_file_means_the_same_as_a_users():
     path = FOLDER / "compilers.yml"
     quick, full = (read_signatures(path, built_in=built_in) for built_in in (True, False))
     assert [replace(one, precedence=0) for one in quick] == [replace(one, precedence=0) for one in full]

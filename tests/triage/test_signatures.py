@@ -51,6 +51,7 @@ def test_an_own_signature_replaces_one_of_its_id(load, catalogue):
         ("pattern: 'abc|'", "too general"),
         ("pattern: {a: b}", "must be text"),
         ("unless: '['", "invalid pattern"),
+        ("near:", "`near` is empty"),
         ("category: none", "use one of code"),
         ("precedence: high", "from 0 to 100"),
         ("patern: abc", "unknown key 'patern'"),
@@ -77,12 +78,33 @@ def test_a_bad_signature_is_refused_at_its_line(load, field, problem):
         ("signatures:\n- id: [x]", ":2: .*expected text"),
         ("signatures:\n-", ":2: .*expected a mapping"),
         ("signatures:", ":1: `signatures` must be a list"),
+        ("signatures: &a [*a]", ": invalid YAML"),
         ("- id: x", ":1: expected a mapping"),
     ],
 )
 def test_a_bad_file_is_refused_at_its_line(load, text, error):
     with pytest.raises(InputError, match=rf"own\.yml{error}"):
         load(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["NULL", "null", "true", "1024", "\u2018size_t\u2019", "Erreur\xa0#12", "code\xa0:\xa0E", "a\tbc"]
+)
+def test_a_pattern_without_quotes_is_taken_as_written(load, text):
+    own = load(f"signatures:\n- id: x\n  role: exit\n  pattern: {text}\n  near: {text}\n").by_id["x"]
+    assert own.patterns == own.near == (text,)
+
+
+def test_an_empty_value_undoes_the_files_default(load):
+    defaults = "defaults: {pattern: abc, role: exit, scope: tooling, precedence: 1}"
+    own = load(f"{defaults}\nsignatures:\n- id: x\n  scope: ''\n  precedence:\n").by_id["x"]
+    assert (own.scope.value, own.precedence) == ("anywhere", 80)
+
+
+def test_an_error_does_not_quote_a_file_of_another_kind(load):
+    with pytest.raises(InputError) as refusal:
+        load("hunter2\n")
+    assert "hunter2" not in str(refusal.value)
 
 
 def test_a_cached_catalogue_needs_no_yaml_reader(tmp_path, monkeypatch):

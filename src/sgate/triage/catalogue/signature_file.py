@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from enum import Enum
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 from pydantic import BeforeValidator
-from ruamel.yaml import YAML
+from ruamel.yaml import YAML, MappingNode, SequenceNode, YAMLError
 
 from sgate.model.errors import InputError
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.keywords import MIN_LENGTH, keywords_of
 from sgate.triage.catalogue.signature import PLACEHOLDER, Persistence, Scope, Signature, SignatureRole
-from sgate.yamlfile.document import read_document
 from sgate.yamlfile.errors import ErrorList, InvalidFile
 from sgate.yamlfile.node import Items, Table, YamlNode
 from sgate.yamlfile.shape import Shape, validate
-from sgate.yamlfile.text import read_text
-from sgate.yamlfile.values import parsed
+from sgate.yamlfile.values import matching, parsed
 
 _BUILT_IN_PRECEDENCE = 50
 _USERS_PRECEDENCE = 80
@@ -33,19 +31,16 @@ def _texts(given: Any) -> list[str]:
     return texts
 
 
-def _member_of(members: Iterable[Enum]) -> BeforeValidator:
-    by_value = {member.value: member for member in members}
+def _member_or(default: Enum) -> BeforeValidator:
+    """Read a member of the default's enum. An empty value is the default, whatever `defaults` says."""
+    by_value = {member.value: member for member in type(default) if member is not Category.NONE}
 
     def choose(text: str) -> Enum:
-        if text not in by_value:
+        if text and text not in by_value:
             raise ValueError(f"{text!r} is not known; use one of {', '.join(by_value)}")
-        return by_value[text]
+        return by_value.get(text, default)
 
     return parsed(choose, "a word")
-
-
-def _precedence(text: str) -> int | None:
-    return int(text) if re.fullmatch("[0-9]{1,2}|100", text) else None
 
 
 _Text = Annotated[str, parsed(str, "text")]
@@ -57,12 +52,12 @@ class _Entry(Shape):
     pattern: _Texts = ()
     unless: _Texts = ()
     near: _Texts = ()
-    role: Annotated[SignatureRole, _member_of(SignatureRole)] = SignatureRole.CAUSE
-    category: Annotated[Category | None, _member_of(c for c in Category if c is not Category.NONE)] = None
+    role: Annotated[SignatureRole, _member_or(SignatureRole.CAUSE)] = SignatureRole.CAUSE
+    category: Annotated[Category, _member_or(Category.UNKNOWN)] = Category.UNKNOWN
     kind: _Text = ""
-    precedence: Annotated[int | None, parsed(_precedence, "a whole number from 0 to 100")] = None
-    severity: Annotated[Persistence, _member_of(Persistence)] = Persistence.PERSISTENT
-    scope: Annotated[Scope, _member_of(Scope)] = Scope.ANYWHERE
+    precedence: Annotated[str, matching("[0-9]{0,2}|100", "a whole number from 0 to 100")] = ""
+    severity: Annotated[Persistence, _member_or(Persistence.PERSISTENT)] = Persistence.PERSISTENT
+    scope: Annotated[Scope, _member_or(Scope.ANYWHERE)] = Scope.ANYWHERE
     summary: _Text = ""
     fix: _Text = ""
     issue: _Text = ""
@@ -78,23 +73,46 @@ class _File(Shape):
 def read_signatures(path: Path, *, built_in: bool = False) -> list[Signature]:
     """Return a file's signatures, or raise InputError with the line of each error.
 
-    Built-in files are parsed in C, several times as fast but without lines, and skip the slow checks.
-    Their tests read them as a user's too.
+    Built-in files skip the slow checks, which their tests make.
     """
-    if built_in:
-        value = _without_lines(YAML(typ="base").load(path))
-        return _read(YamlNode(value, 1, ErrorList(str(path), "")), built_in)
     try:
-        return _read(read_document(read_text(path), str(path), last_wins=True), built_in)
+        return _read(_parse(path), built_in)
     except InvalidFile as error:  # a signature file's errors are worded as clauses
-        message = str(error).replace(": Not valid YAML", ": invalid YAML")
-        raise InputError(message.replace(": Unknown key", ": unknown key")) from None
+        raise InputError(str(error).replace(": Unknown key", ": unknown key")) from None
 
 
-def _without_lines(value: Any) -> Any:
-    if isinstance(value, dict):
-        return Table((key, _without_lines(item), 1) for key, item in value.items())
-    return Items((0, _without_lines(item), 1) for item in value) if isinstance(value, list) else value
+def _parse(path: Path) -> YamlNode:
+    """Parse a file by plain YAML, with every scalar as the text that was written.
+
+    `yamlfile.document` reads `NULL` as no value and a no-break space as a blank, and refuses curly quotes.
+    In a pattern, all of these are text that programs print.
+    """
+    errors = ErrorList(str(path), "")  # it quotes no line: a repository's file may be a link to a secret
+
+    @cache  # an alias is converted once
+    def value_of(node: Any) -> Any:
+        if isinstance(node, MappingNode):
+            return Table((str(key.value), value_of(item), _line(item)) for key, item in node.value)
+        if isinstance(node, SequenceNode):
+            return Items((0, value_of(item), _line(item)) for item in node.value)
+        return node.value
+
+    try:
+        root = YAML(typ="safe").compose(path.read_bytes())
+        return YamlNode(value_of(root), _line(root), errors) if root else YamlNode(None, 1, errors)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read these signatures: {error.strerror}") from None
+    except RecursionError:
+        raise InputError(f"{path}: invalid YAML: nested too deeply, or an alias holds itself") from None
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{path}:{mark.line + 1}" if mark else path
+        problem = getattr(error, "problem", None) or "not text"
+        raise InputError(f"{where}: invalid YAML: {problem}. Put patterns in single quotes") from None
+
+
+def _line(node: Any) -> int:
+    return int(node.start_mark.line) + 1
 
 
 def _read(root: YamlNode, built_in: bool) -> list[Signature]:
@@ -102,12 +120,12 @@ def _read(root: YamlNode, built_in: bool) -> list[Signature]:
         return []
     if not isinstance(root.value, Table):
         root.errors.stop(root.line, "expected a mapping with the key `signatures`")
-    file, _ = validate(_File, root)
+    validate(_File, root)
+    if not isinstance(root.value.get("signatures"), Items):
+        _refuse(root, "signatures", "`signatures` must be a list")
     root.errors.raise_any()
-    if file.signatures is None:
-        root.errors.stop(root.at("signatures").line, "`signatures` must be a list")
     signatures: dict[str, Signature] = {}
-    for index in range(len(file.signatures)):
+    for index in range(len(root.value["signatures"])):
         own = root.at("signatures", index)
         node = own.with_value(Table([*(root.value.get("defaults") or Table()).rows(), *own.value.rows()]))
         signature = _signature(node, built_in)
@@ -126,17 +144,15 @@ def _refuse(node: YamlNode, key: str, message: str) -> NoReturn:
 def _signature(node: YamlNode, built_in: bool) -> Signature:
     """Build the signature of an entry that is valid and has the file's defaults merged in."""
     entry = _Entry.model_validate(node.value)
-    has_category = entry.category or entry.role is not SignatureRole.CAUSE
-    required = {"id": entry.id, "pattern": "".join(entry.pattern).strip(), "category": has_category}
-    for key, value in required.items():
-        if not value:
+    required = ("id", "pattern", "category") if entry.role is SignatureRole.CAUSE else ("id", "pattern")
+    for key in required:
+        if not "".join(node.value.get(key, "")).strip():
             _refuse(node, key, f"`{key}` is missing or empty")
     default_precedence = _BUILT_IN_PRECEDENCE if built_in else _USERS_PRECEDENCE
     fields: dict[str, Any] = dict(entry) | {
         "keywords": tuple(_keywords(pattern, node) for pattern in entry.pattern),
-        "category": entry.category or Category.UNKNOWN,
         "kind": entry.kind or entry.id,
-        "precedence": default_precedence if entry.precedence is None else entry.precedence,
+        "precedence": int(entry.precedence or default_precedence),
     }
     return Signature(patterns=fields.pop("pattern"), **fields)
 
