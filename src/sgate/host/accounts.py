@@ -48,10 +48,8 @@ def overlap(other: Account, workdir: str) -> str | None:
         theirs = other.workdir.path
         if own.is_relative_to(theirs) or theirs.is_relative_to(own):
             return "shares its `workdir` with"
-    writable = (
-        folder.path for folder in seen if folder.owner == other.user and os.access(folder.path, os.W_OK)
-    )
-    return next((f"may write to {path}, a folder of" for path in writable), None)
+    owned = (folder.path for folder in seen if folder.owner == other.user)
+    return next((f"may write to {path}, a folder of" for path in owned if os.access(path, os.W_OK)), None)
 
 
 def _folder(path: Path) -> Folder | None:

@@ -76,11 +76,8 @@ def join(
 def _set_aside(entries: Iterable[TreeEntry]) -> dict[str, TreeEntry]:
     """Rename the files to PATH~HASH, so that clashing versions can lie side by side."""
     files = (entry for entry in entries if entry.kind != FOLDER)
-    renamed = (
-        entry._replace(path=f"{entry.path}~{sha256(os.fsencode(entry.content)).hexdigest()[:8]}")
-        for entry in files
-    )
-    return {entry.path: entry for entry in renamed}
+    renamed = {f"{file.path}~{sha256(os.fsencode(file.content)).hexdigest()[:8]}": file for file in files}
+    return {path: file._replace(path=path) for path, file in renamed.items()}
 
 
 def _received(blobs: Blobs, given: list[tuple[str, str, str]]) -> dict[str, TreeEntry]:
@@ -135,9 +132,8 @@ class _Chooser:
             import zipfile
 
             with contextlib.suppress(zipfile.BadZipFile, ValueError, NotImplementedError):
-                return sorted(
-                    (entry.filename, entry.CRC) for entry in zipfile.ZipFile(io.BytesIO(data)).filelist
-                )
+                members = zipfile.ZipFile(io.BytesIO(data)).filelist
+                return sorted((member.filename, member.CRC) for member in members)
         for workspace in self._workspaces:
             data = workspace.sub(b"/sgate/workspace", data)
         return data

@@ -40,11 +40,8 @@ def remove_runs(workdir: WorkDir, run_keys: list[str], dry_run: bool) -> int:
     freed = sum(_remove(workdir.runs / key, dry_run) for key in keys)
     others = {folder.name for folder in ownership.named_like(workdir.runs, _RUN_KEY, links=True)} - keys
     needed = ownership.blobs_of_runs(workdir, others)
-    stale = (
-        (digest, path)
-        for digest, path in ownership.blob_paths(workdir)
-        if digest not in needed and _is_unused(path, GRACE_S)
-    )
+    unneeded = ((digest, path) for digest, path in ownership.blob_paths(workdir) if digest not in needed)
+    stale = ((digest, path) for digest, path in unneeded if _is_unused(path, GRACE_S))
     blobs = (path for digest, path in stale if ownership.is_blob(path, digest, digest in released))
     recipes = [path for path in ownership.recipes(workdir) if path.name not in needed]
     return freed + remove_unused([*blobs, *recipes, *ownership.unfinished_blobs(workdir)], GRACE_S, dry_run)
@@ -67,7 +64,7 @@ def remove_unused(paths: Iterable[Path], unused_s: float, dry_run: bool) -> int:
 
 
 def _is_unused(path: Path, for_s: float) -> bool:
-    times = [status.st_mtime for _, status in _files(path)]
+    times = [status.st_mtime for status in _file_stats(path)]
     with contextlib.suppress(FileNotFoundError):
         return max([path.lstat().st_mtime, *times]) < time.time() - for_s
     return False
@@ -79,7 +76,7 @@ def _remove(path: Path, dry_run: bool) -> int:
     except (FileNotFoundError, NotADirectoryError):
         return 0
     if stat.S_ISDIR(status.st_mode):
-        size = sum(inner.st_size for _, inner in _files(path) if inner.st_nlink == 1)
+        size = sum(inner.st_size for inner in _file_stats(path) if inner.st_nlink == 1)
         if not dry_run:
             remove_tree(path)
         return size
@@ -90,12 +87,12 @@ def _remove(path: Path, dry_run: bool) -> int:
     return status.st_size
 
 
-def _files(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
+def _file_stats(folder: Path) -> Iterator[os.stat_result]:
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not os.path.ismount(f"{parent}/{name}")]
-        for path in (Path(parent, name) for name in names):
+        for name in names:
             with contextlib.suppress(FileNotFoundError):
-                yield path, path.lstat()
+                yield Path(parent, name).lstat()
 
 
 def measure_if_full(folder: AttemptDir) -> tuple[int, ...]:
@@ -105,4 +102,4 @@ def measure_if_full(folder: AttemptDir) -> tuple[int, ...]:
     usage = shutil.disk_usage(folder.root)
     if usage.free > min(usage.total / 20, 1 << 30):
         return ()
-    return sum(status.st_size for _, status in _files(folder.workspace)), usage.total
+    return sum(status.st_size for status in _file_stats(folder.workspace)), usage.total

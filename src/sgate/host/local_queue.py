@@ -135,13 +135,10 @@ def _start(folder: Path, job: LocalJob) -> LocalJob:
     environment = {**batch_environment(), "SGATE_LOCAL_JOB_ID": job.id, "SGATE_LOCAL_CPUS": str(job.cpus)}
     if job.devices:
         environment["CUDA_VISIBLE_DEVICES"] = ",".join(job.devices)
-    alive = folder / f"{job.id}.alive"
+    alive, output = folder / f"{job.id}.alive", AttemptDir(Path(job.folder)).scheduler_output(job.id)
     if not read_if_there(alive) and not _is_alive(folder, job):
         try:
-            with (
-                open(alive, "wb") as held,
-                open(AttemptDir(Path(job.folder)).scheduler_output(job.id), "ab") as out,
-            ):
+            with open(alive, "wb") as held, open(output, "ab") as out:
                 fcntl.flock(held, fcntl.LOCK_EX)
                 subprocess.run(
                     ["bash", "-c", _SUPERVISOR, "sgate", job.script, folder / f"{job.id}.exit", alive],

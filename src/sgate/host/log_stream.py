@@ -57,9 +57,8 @@ def read_on(path: Path, cursor: Cursor, finished: bool) -> LogChunk:
     if full or not finished:
         data = data[: data.rfind(b"\n") + 1] or (data if full else b"")
     offset = cursor.offset + len(data)
-    return LogChunk(
-        data, Cursor(offset, head[:offset], (cursor.tail + data[-_OVERLAP_BYTES:])[-_OVERLAP_BYTES:])
-    )
+    tail = (cursor.tail + data[-_OVERLAP_BYTES:])[-_OVERLAP_BYTES:]
+    return LogChunk(data, Cursor(offset, head[:offset], tail))
 
 
 def size(path: Path) -> int:

@@ -108,7 +108,5 @@ def unfinished_blobs(workdir: WorkDir) -> list[Path]:
 def images(workdir: WorkDir) -> list[Path]:
     """The container images, unfinished ones too. An importer's lock beside one shows that it is sgate's."""
     pattern = rf"({_IMAGE})|\.({_IMAGE})\.[0-9a-f]{{12}}\.tmp"
-    paths = named_like(workdir.images, pattern)
-    return [
-        path for path in paths if import_lock(workdir.images, re.sub(pattern, r"\1\2", path.name)).is_file()
-    ]
+    names = {path: re.sub(pattern, r"\1\2", path.name) for path in named_like(workdir.images, pattern)}
+    return [path for path, name in names.items() if import_lock(workdir.images, name).is_file()]

@@ -46,13 +46,8 @@ def describe(workdir: str) -> HostInfo:
         from sgate.host.permissions import close_workdir
 
         close_workdir(WorkDir(root))
-    return HostInfo(
-        socket.gethostname(),
-        WorkDir(root),
-        os.path.realpath(sys.executable),
-        sys.version.split()[0],
-        os.uname().machine,
-    )
+    python, version = os.path.realpath(sys.executable), sys.version.split()[0]
+    return HostInfo(socket.gethostname(), WorkDir(root), python, version, os.uname().machine)
 
 
 def check_writable(workdir: WorkDir) -> int:

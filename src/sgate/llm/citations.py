@@ -170,11 +170,8 @@ class CitableSources:
             return self._line(part)
         if part.kind is CitationKind.FILE:
             return self._file(part)
-        if (
-            part.kind in (CitationKind.COMMIT, CitationKind.DIGEST)
-            and self.code
-            and (found := self.code.commit(part.text))
-        ):
+        may_be_commit = part.kind in (CitationKind.COMMIT, CitationKind.DIGEST)
+        if may_be_commit and self.code and (found := self.code.commit(part.text)):
             return Target(part.text, found)
         shown = part.kind is not CitationKind.COMMIT and _squeezed(part.text) in _squeezed(self.material)
         return Target(part.text, part.text) if shown or part.kind is CitationKind.WORDS else None

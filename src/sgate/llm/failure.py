@@ -110,9 +110,8 @@ def _cited(answer: dict[str, Any]) -> Iterator[AnswerPart]:
     for item in listed(field(answer, "files", "*files")):
         yield from _citation(item, CitationKind.FILE)
     for name in ("*commits", "implicatedcommit"):
-        yield from (
-            AnswerPart(CitationKind.COMMIT, str(item).lower()) for item in listed(field(answer, name)) if item
-        )
+        for item in filter(None, listed(field(answer, name))):
+            yield AnswerPart(CitationKind.COMMIT, str(item).lower())
     yield from _citation({key: field(answer, key) for key in ("file", "line", "commit")}, CitationKind.LINE)
 
 
@@ -121,9 +120,8 @@ def _citation(item: Any, likely: CitationKind) -> Iterator[AnswerPart]:
         path, line = field(item, "file", "path"), line_number(field(item, "line", "linenumber", "number"))
         quoted = field(item, "text", "quote")
         if path:
-            yield from _citation(
-                path if line is None or ":" in str(path) else f"{path}:{line}", CitationKind.FILE
-            )
+            cited = path if line is None or ":" in str(path) else f"{path}:{line}"
+            yield from _citation(cited, CitationKind.FILE)
         elif line is not None or quoted:
             yield AnswerPart(CitationKind.LINE, str(quoted or ""), line)
         if commit := field(item, "commit", "sha"):

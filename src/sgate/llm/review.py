@@ -108,8 +108,7 @@ def _as_object(item: Any) -> dict[str, Any]:
 def _in_prose(text: str) -> dict[str, Any]:
     if found := _PROSE_FINDING.match(text):
         return found.groupdict()
-    location = next(
-        (part for part in parts_of(text[:300]) if part.kind is CitationKind.FILE and part.line), None
-    )
+    files = (part for part in parts_of(text[:300]) if part.kind is CitationKind.FILE)
+    location = next((file for file in files if file.line), None)
     message = re.sub(r"^ *(?:[-*]|\d+[.)]) +|\*\*", "", text)
     return {"file": location.text, "line": location.line, "message": message} if location else {}

@@ -142,10 +142,8 @@ def _mount_points() -> list[str]:
     except OSError:
         return []
     points = (line.split(b" ")[1] for line in lines)
-    return [
-        os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), point))
-        for point in points
-    ]
+    unescaped = (re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), point) for point in points)
+    return list(map(os.fsdecode, unescaped))
 
 
 def _remove_all(folder: Path) -> None:

@@ -142,9 +142,8 @@ def _authorization(challenge: str, reference: Reference, login: str | None) -> s
     realm = urlsplit(fields["realm"])
     if realm.scheme != "https" and not (realm.scheme == "http" and _is_loopback(realm.netloc)):
         raise ValueError("the login would travel in the clear")
-    query = urlencode(
-        {"service": fields.get("service", ""), "scope": f"repository:{reference.repository}:pull"}
-    )
+    scope = f"repository:{reference.repository}:pull"
+    query = urlencode({"service": fields.get("service", ""), "scope": scope})
     with _open(realm._replace(query=f"{realm.query}&{query}".lstrip("&")).geturl(), "GET", basic) as response:
         grant = json.load(response)
     return f"Bearer {grant.get('token') or grant['access_token']}"

@@ -47,9 +47,8 @@ def default_branch(repository: Repository) -> DefaultBranch | None:
     local: dict[str, str] = {}
     published: dict[str, list[str]] = {}
     names = []
-    listing = repository.git(
-        "for-each-ref", "--format=%(objectname) %(refname) %(symref)", "refs/heads", "refs/remotes"
-    )
+    fields = "--format=%(objectname) %(refname) %(symref)"
+    listing = repository.git("for-each-ref", fields, "refs/heads", "refs/remotes")
     for commit, ref, target in (line.split(" ") for line in listing.split("\n")[:-1]):
         remote, _, name = ref.removeprefix("refs/remotes/").partition("/")
         if ref.startswith("refs/heads/"):

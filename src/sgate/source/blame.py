@@ -17,19 +17,8 @@ from sgate.source.git import find_repository, records
 _IN_THE_SOURCE = (Category.CODE, Category.MEMORY, Category.TIMEOUT, Category.CONFIG, Category.UNKNOWN)
 _CHECK_KINDS = ("assertion", "test", "race", "pollution", "node-specific")
 _TEST_FILE = re.compile(r"(?:^|[/_.-])(?:(?:unit|g)?test(?:s|ing)?|conftest|spec)(?:[/_.-]|$)|Tests?\.\w+$")
-_KEYWORDS = {
-    *keyword.kwlist,
-    "self",
-    "int",
-    "char",
-    "void",
-    "float",
-    "double",
-    "bool",
-    "const",
-    "auto",
-    "std",
-}
+_CPP_KEYWORDS = ("int", "char", "void", "float", "double", "bool", "const", "auto", "std")
+_KEYWORDS = {*keyword.kwlist, "self", *_CPP_KEYWORDS}
 
 
 class Change:
@@ -100,9 +89,8 @@ class Change:
         if commit not in self._commits:
             if not self._base or (commit and not commit.strip("0")):  # the line is not committed yet
                 return None
-            touching = self._repository.git(
-                "rev-list", f"{self._base}..HEAD", "--", f":(literal){path}"
-            ).split()
+            literal = f":(literal){path}"
+            touching = self._repository.git("rev-list", f"{self._base}..HEAD", "--", literal).split()
             if len(touching) != 1 or path in self._since("HEAD"):
                 return None
             commit = touching[0]

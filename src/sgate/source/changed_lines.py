@@ -35,10 +35,8 @@ def changed_between(repository: Repository, old: str, new: str, paths: frozenset
     for details, path in zip(rows[::2], rows[1::2], strict=True):
         if os.path.basename(path) in names:
             ids = details.split(" ")[2:4]
-            before, after = (
-                os.fsencode(repository.git("cat-file", "blob", blob)) if blob.strip("0") else b""
-                for blob in ids
-            )
+            texts = (repository.git("cat-file", "blob", blob) if blob.strip("0") else "" for blob in ids)
+            before, after = map(os.fsencode, texts)
             hashes |= _of_file(path, before, after, bool(ids[0].strip("0")))
     return frozenset(hashes)
 

@@ -77,9 +77,8 @@ class Excerpts:
         names = (path, self.changed[path])
         if not self._base or any(map(_HOLDS_KEYS.search, names)):
             return None
-        patch = self._repository.git(
-            *_DIFF, "-U3", self._base, "--", *(f":(literal){name}" for name in names)
-        )
+        pathspec = (f":(literal){name}" for name in names)
+        patch = self._repository.git(*_DIFF, "-U3", self._base, "--", *pathspec)
         lines, number = [], None
         for line in os.fsencode(patch).decode(errors="replace").split("\n"):
             if hunk := re.match(r"@@ -\S+ \+(\d+)\S* @@ ?(.*)", line):

@@ -29,14 +29,14 @@ class Repository:
 
     def git(self, *arguments: str, stdin: str = "", env: Mapping[str, str] = {}) -> str:
         """Run git and return its output. Raises `SgateError` if it fails."""
-        done = self._run(arguments, stdin, env)
+        done = _run_git(self.top, arguments, stdin, {**self._location, **env})
         if done.returncode:
             raise SgateError(f"git failed in {self.top}: {os.fsdecode(done.stderr).strip()}")
         return os.fsdecode(done.stdout)
 
     def ask(self, *arguments: str) -> str | None:
         """Run a git command whose failure means no, and return its output or None."""
-        done = self._run(arguments, "", {})
+        done = _run_git(self.top, arguments, "", self._location)
         return None if done.returncode else os.fsdecode(done.stdout)
 
     def commit_of(self, ref: str) -> str | None:
@@ -48,11 +48,9 @@ class Repository:
     def is_ancestor(self, commit: str, of: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", commit, of) is not None
 
-    def _run(
-        self, arguments: tuple[str, ...], stdin: str, env: Mapping[str, str]
-    ) -> subprocess.CompletedProcess[bytes]:
-        where = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.top)}
-        return _run_git(self.top, arguments, stdin, {**where, **env})
+    @property
+    def _location(self) -> dict[str, str]:
+        return {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.top)}
 
 
 def has_git() -> bool:

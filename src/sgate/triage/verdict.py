@@ -22,9 +22,8 @@ def verdict_of(case: Case) -> Verdict:
     ranked = rank_matches(case)
     if shows_no_failure(case, ranked):
         summary = "The log shows no failure."
-        return Verdict(
-            Category.NONE, "none", Confidence.MEDIUM, summary, fingerprint=fingerprint("none", generic=True)
-        )
+        name = fingerprint("none", generic=True)
+        return Verdict(Category.NONE, "none", Confidence.MEDIUM, summary, fingerprint=name)
     scores = score_lines(case)
     failed_tests = _failed_tests(case)
     draft = draft_verdict(case, ranked, scores, failed_tests)
@@ -56,8 +55,6 @@ def verdict_of(case: Case) -> Verdict:
 
 
 def _failed_tests(case: Case) -> tuple[str, ...]:
-    regions = case.steps.regions
-    named = (
-        name for index, name in case.tests.failures.items() if regions[index] is not LogRegion.PASSED_STEP
-    )
+    regions, failures = case.steps.regions, case.tests.failures
+    named = (name for index, name in failures.items() if regions[index] is not LogRegion.PASSED_STEP)
     return case.facts.failed_tests or tuple(dict.fromkeys(named))

@@ -83,9 +83,8 @@ class LogDecoder:
             archive = self._resources.enter_context(zipfile.ZipFile(self._on_disk(file)))
             names = sorted(entry.filename for entry in archive.infolist() if entry.file_size)
             if names:
-                self.member = max(
-                    names, key=lambda name: (_failure_rank(archive.open(name)), "/" not in name)
-                )
+                ranks = {name: (_failure_rank(archive.open(name)), "/" not in name) for name in names}
+                self.member = max(ranks, key=ranks.__getitem__)
                 return archive.open(self.member)
         except Exception as error:  # each decompressor has its own
             raise UnreadableLogError(f"is a zip archive that cannot be read: {error}") from None

@@ -130,21 +130,15 @@ class LandmarkKeeper:
     """
 
     def __init__(self, start: bytes) -> None:
-        self._latest: dict[bytes, deque[Block]] = {
-            landmark: deque(maxlen=_KEPT_OF_EACH)
-            for sign, landmarks in _LANDMARKS.items()
-            if sign in start
-            for landmark in landmarks
-        }
+        landmarks = [landmark for sign, marks in _LANDMARKS.items() if sign in start for landmark in marks]
+        self._latest = {landmark: deque[Block](maxlen=_KEPT_OF_EACH) for landmark in landmarks}
 
     def search(self, block: Block) -> None:
         for landmark, latest in self._latest.items():
-            positions = [len(block.data)]
-            while (
-                len(positions) <= _KEPT_OF_EACH and (at := block.data.rfind(landmark, 0, positions[0])) >= 0
-            ):
-                positions.insert(0, at)
-            latest.extend(map(block.around, positions[:-1]))
+            starts = [len(block.data)]
+            while len(starts) <= _KEPT_OF_EACH and (at := block.data.rfind(landmark, 0, starts[0])) >= 0:
+                starts.insert(0, at)
+            latest.extend(map(block.around, starts[:-1]))
 
     def windows(self) -> list[Block]:
         return [window for latest in self._latest.values() for window in latest]

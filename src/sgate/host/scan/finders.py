@@ -32,12 +32,8 @@ def plain_finder(keywords: Sequence[bytes]) -> Finder:
         folded = block.lower()
         vocabulary = b" ".join(set(folded.translate(_LETTERS_ONLY).split()))
         present = {word for word in words if word in vocabulary}
-        offsets = (
-            (index, folded.find(keywords[index]))
-            for index, some in enumerate(words_by_keyword)
-            if present.issuperset(some)
-        )
-        return {index: offset for index, offset in offsets if offset >= 0}
+        possible = (index for index, some in enumerate(words_by_keyword) if present.issuperset(some))
+        return {index: offset for index in possible if (offset := folded.find(keywords[index])) >= 0}
 
     return find
 

@@ -43,13 +43,10 @@ def time_of(line: str) -> Time | None:
         return None
     if not found["hours"]:
         return Time(float(found["epoch"]), dated=True, utc=True)
-    seconds = int(found["hours"]) * 3600 + int(found["minutes"]) * 60
+    minutes = int(found["hours"]) * 60 + int(found["minutes"])
     midnight_s = _midnight_s(found)
-    return Time(
-        (midnight_s or 0) + seconds + float(found["seconds"].replace(",", ".")),
-        dated=midnight_s is not None,
-        utc=bool(found["utc"]),
-    )
+    seconds = (midnight_s or 0) + minutes * 60 + float(found["seconds"].replace(",", "."))
+    return Time(seconds, dated=midnight_s is not None, utc=bool(found["utc"]))
 
 
 def _midnight_s(found: re.Match[str]) -> int | None:

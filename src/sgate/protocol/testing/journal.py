@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -26,7 +25,7 @@ class ResultJournal:
             file.write(_lines(results))
 
     def replace(self, results: Iterable[TestResult]) -> None:
-        os.makedirs(self.path.parent, exist_ok=True)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(self.path, _lines(results))
 
     def read(self) -> list[TestResult]:

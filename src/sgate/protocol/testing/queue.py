@@ -61,10 +61,9 @@ class Queue:
 
     def plan(self) -> BatchPlan | None:
         """The plan that holds; None until a shard has published one."""
-        author = self.author()
-        return (
-            None if author is None else _read(self.root / f"plan-{author}", partial(codec.loads, BatchPlan))
-        )
+        if (author := self.author()) is None:
+            return None
+        return _read(self.root / f"plan-{author}", partial(codec.loads, BatchPlan))
 
     def publish(self, plan: BatchPlan, attempt: int) -> BatchPlan:
         """Offer a plan, and return the one that holds."""

@@ -81,9 +81,8 @@ class Rates:
         Right after the change, the base may fail on what that left on the node. But the change's own trials
         would have failed on it too.
         """
-        return self._after_own_pass | (
-            self._at_first_try if self.base.passed and not self.change.failed else set()
-        )
+        first_try_counts = self.base.passed and not self.change.failed
+        return self._after_own_pass | (self._at_first_try if first_try_counts else set())
 
     @property
     def accounted_for(self) -> bool:

@@ -83,11 +83,8 @@ class CTestEdits:
         if not any(each.name == "add_test" for each in found):  # it is named by a loop or a function
             found += [each for each, names in about if any(_may_be(name, test) for name in names)]
         used = {(each.file, name) for each in found for name in _VARIABLE.findall(" ".join(each.arguments))}
-        return found + [
-            each
-            for each in commands
-            if each.name == "set" and each.arguments and (each.file, f"${{{each.arguments[0]}}}") in used
-        ]
+        settings = (each for each in commands if each.name == "set" and each.arguments)
+        return found + [each for each in settings if (each.file, f"${{{each.arguments[0]}}}") in used]
 
     def _commands(self, tree: Tree) -> list[_Command]:
         if tree not in self._parsed:
@@ -126,9 +123,8 @@ def _tests_of(command: _Command) -> tuple[str, ...]:
 
 def _only(test: str, command: _Command, names: tuple[str, ...]) -> _Command:
     """The command without the names of other tests: one that joins a list of names is no edit of this one."""
-    return command._replace(
-        arguments=tuple(each for each in command.arguments if each == test or each not in names)
-    )
+    arguments = tuple(word for word in command.arguments if word == test or word not in names)
+    return command._replace(arguments=arguments)
 
 
 def _may_be(name: str, test: str) -> bool:

@@ -58,15 +58,10 @@ class _Module:
                         self.autouse.add(name)
                     yield name, statement
         elif not (isinstance(statement, ast.If) and "__name__" in ast.unparse(statement.test)):
-            inner = (
-                each for each in ast.walk(statement) if isinstance(each, ast.stmt) and each is not statement
-            )
-            names = {name for each in inner for name, _ in self._bindings(each)}
-            names |= {
-                each.id
-                for each in ast.walk(statement)
-                if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
-            }
+            inner = [node for node in ast.walk(statement) if node is not statement]
+            names = {name for node in inner if isinstance(node, ast.stmt) for name, _ in self._bindings(node)}
+            variables = (node for node in inner if isinstance(node, ast.Name))
+            names |= {variable.id for variable in variables if isinstance(variable.ctx, ast.Store)}
             yield from ((name, statement) for name in names or {""})
 
 

@@ -48,10 +48,8 @@ def edited_tests(
                 return True
             if runner == "ctest":
                 return False
-            understood = gtest.paths | ctest.paths
-            return _is_mentioned(difference, test, understood) or _steps_differ(
-                difference, subdir, base_job, job
-            )
+            is_mentioned = _is_mentioned(difference, test, gtest.paths | ctest.paths)
+            return is_mentioned or _steps_differ(difference, subdir, base_job, job)
 
         return frozenset(filter(is_edited, tests))
     except (OSError, ValueError):

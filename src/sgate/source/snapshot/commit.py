@@ -56,18 +56,16 @@ class CommitTree:
             top = _check_out(repository, commit, [file.path for file in missing.values()], scratch)
             for key, file in missing.items():
                 if file.mode == _SYMLINK:
-                    self.files.append(
-                        TreeEntry(prefix + file.path, LINK, 0o777, os.readlink(top / file.path))
-                    )
+                    target = os.readlink(top / file.path)
+                    self.files.append(TreeEntry(prefix + file.path, LINK, 0o777, target))
                 else:
                     self._add_file(file, prefix, self.digests.add(key, f"{top}/{file.path}"))
         finally:
             remove_tree(scratch)
 
     def _add_file(self, file: IndexEntry, prefix: str, digest: str) -> None:
-        self.files.append(
-            TreeEntry(prefix + file.path, FILE, 0o755 if file.mode == _EXECUTABLE else 0o644, digest)
-        )
+        mode = 0o755 if file.mode == _EXECUTABLE else 0o644
+        self.files.append(TreeEntry(prefix + file.path, FILE, mode, digest))
 
 
 def _listing(repository: Repository, commit: str) -> list[IndexEntry]:

@@ -134,9 +134,8 @@ def tags_digest(history: Iterable[TreeEntry], blobs: Blobs) -> str:
 
 def _common_dir(repository: Repository) -> Path:
     """The git folder with the objects and refs, which a linked work tree shares with another."""
-    return repository.git_dir / os.fsdecode(read_if_there(repository.git_dir / "commondir") or b"").strip(
-        "\n"
-    )
+    relative = read_if_there(repository.git_dir / "commondir") or b""
+    return repository.git_dir / os.fsdecode(relative).strip("\n")
 
 
 def _settings(repository: Repository) -> dict[str, str]:
@@ -147,9 +146,8 @@ def _settings(repository: Repository) -> dict[str, str]:
 
 def _ref_files(repository: Repository) -> dict[str, bytes]:
     packed, files = [], {}
-    for line in repository.git("for-each-ref", "--format=%(objectname) %(refname) %(symref)", *_REFS).split(
-        "\n"
-    )[:-1]:
+    listing = repository.git("for-each-ref", "--format=%(objectname) %(refname) %(symref)", *_REFS)
+    for line in listing.split("\n")[:-1]:
         object_id, name, target = line.split(" ")
         if target:
             files[name] = os.fsencode(f"ref: {target}\n")
@@ -166,8 +164,6 @@ def _index_file(
         plain = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
         lines = [f"{entry.mode} {entry.object_id} {entry.stage}\t{entry.path}" for entry in index]
         scratch.git("update-index", "-z", "--index-info", stdin=as_records(lines), env=plain)
-        if sparse := [entry.path for entry in index if entry.sparse]:
-            scratch.git(
-                "update-index", "--skip-worktree", "-z", "--stdin", stdin=as_records(sparse), env=plain
-            )
+        if sparse := as_records([entry.path for entry in index if entry.sparse]):
+            scratch.git("update-index", "--skip-worktree", "-z", "--stdin", stdin=sparse, env=plain)
         return read_if_there(scratch.git_dir / "index")

@@ -84,12 +84,8 @@ class WorkTree:
             raise _unreadable(error) from None
         for name in names:
             path = prefix + name
-            if (
-                name != ".git"
-                and path not in ignored
-                and f"{path}/" not in self._excluded
-                and self._add(path)
-            ):
+            is_left_out = name == ".git" or path in ignored or f"{path}/" in self._excluded
+            if not is_left_out and self._add(path):
                 self._add_subfolder(path, ignored)
 
     def _add_subfolder(self, path: str, ignored: Collection[str]) -> CheckoutState:

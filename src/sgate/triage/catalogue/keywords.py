@@ -36,16 +36,13 @@ def _required(nodes: Iterable[_Node]) -> _Texts:
     choices = []
     run = _EMPTY
     for node in nodes:
+        choices.append(run)
         spellings = _spellings(node)
         if spellings is None:
-            choices += [run, _required_within(node)]
+            choices.append(_required_within(node))
             run = _EMPTY
-        elif len(run) * len(spellings) > _MAX_SPELLINGS:
-            choices.append(run)
-            run = spellings
         else:
-            choices.append(run)
-            run = _joined(run, spellings)
+            run = spellings if len(run) * len(spellings) > _MAX_SPELLINGS else _joined(run, spellings)
     return max([*choices, run], key=_rarity)
 
 

@@ -36,11 +36,7 @@ class Catalogue:
         """What the scanner looks for in the middle of a large log: the keywords and patterns of causes."""
         probes = []
         for keyword, uses in self.by_keyword.items():
-            causes = [
-                (signature.precedence, pattern)
-                for signature, pattern in uses
-                if signature.role is SignatureRole.CAUSE
-            ]
+            causes = [(use.precedence, pattern) for use, pattern in uses if use.role is SignatureRole.CAUSE]
             precedence = max(causes)[0] if causes else 0
             if causes and (len(keyword) >= _SHORTEST_PROBE or precedence >= SEVERE):
                 probes.append(Probe(keyword.decode(), [pattern for _, pattern in causes], precedence))
@@ -65,6 +61,6 @@ def _read(files: Sequence[Path], *, built_in: bool) -> list[Signature]:
 
 
 def _encode(signatures: list[Signature]) -> bytes:
-    """Leaves out the examples, which only the checks of a file need."""
+    """The signatures as JSON, without the examples, which only the checks of a file need."""
     bare = [dataclasses.replace(signature, matches=(), misses=()) for signature in signatures]
     return codec.dumps(bare).encode()

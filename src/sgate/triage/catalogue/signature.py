@@ -1,4 +1,7 @@
-"""A signature: the patterns of a known log line, and what it means. docs/guides/signatures.md defines each field."""
+"""A signature: the patterns of a known log line, and what it means.
+
+docs/guides/signatures.md defines each field.
+"""
 
 from __future__ import annotations
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 from pydantic import BeforeValidator
-from ruamel.yaml import YAML, MappingNode, SequenceNode, YAMLError
+from ruamel.yaml import YAML, MappingNode, SequenceNode
+from ruamel.yaml.error import YAMLError
 
 from sgate.model.errors import InputError
 from sgate.model.verdict import Category

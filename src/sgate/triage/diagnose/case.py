@@ -14,7 +14,7 @@ from sgate.triage.diagnose.matches import Match, match_catalogue
 from sgate.triage.fingerprints import shape
 from sgate.triage.parse.log import Log
 from sgate.triage.parse.quotes import echoed_lines, is_mentioned, is_tests_message
-from sgate.triage.parse.steps import RUNNER_FAILURE, RUNNER_NOTE, Steps, find_steps
+from sgate.triage.parse.steps import RUNNER_FAILURE, RUNNER_NOTE, LogRegion, Steps, find_steps
 from sgate.triage.parse.test_runs import LoggedResult, TestRuns
 
 
@@ -32,6 +32,16 @@ class Case:
     broken_builds: set[int]  # those of the exits that are a build tool's
     recoveries: list[Match]  # lines that say that an error is over, such as a retry that succeeded
 
+    def in_failed_step(self, index: int) -> bool:
+        return self.steps.regions[index] is LogRegion.FAILED_STEP
+
+    def in_failed_test(self, index: int) -> bool:
+        return self.tests.outcomes[index] is LoggedResult.FAILED
+
+    @property
+    def failed_step_exits(self) -> list[int]:
+        return list(filter(self.in_failed_step, self.exits))
+
 
 def read_case(log: Log, catalogue: Catalogue, facts: Facts, baseline: Log | None = None) -> Case:
     """Parse the log's steps and tests, match the catalogue, and sort the matches by their role."""
@@ -47,9 +57,8 @@ def read_case(log: Log, catalogue: Catalogue, facts: Facts, baseline: Log | None
         for found in counted:
             by_role[found.role].append(found)
     ignored.update(found.index for found in by_role[SignatureRole.HARMLESS])
-    matches = sorted(
-        by_role[SignatureRole.CAUSE] + by_role[SignatureRole.CONSEQUENCE], key=lambda found: found.index
-    )
+    errors = by_role[SignatureRole.CAUSE] + by_role[SignatureRole.CONSEQUENCE]
+    matches, exits = sorted(errors, key=lambda found: found.index), by_role[SignatureRole.EXIT]
     if baseline:
         familiar = _also_in(baseline, log, matches)
         ignored |= familiar
@@ -61,10 +70,8 @@ def read_case(log: Log, catalogue: Catalogue, facts: Facts, baseline: Log | None
         tests=tests,
         ignored=ignored,
         matches=[found for found in matches if found.index not in notes or _is_about_notes(found)],
-        exits=sorted({found.index for found in by_role[SignatureRole.EXIT]} - ignored | failure_notes),
-        broken_builds={
-            found.index for found in by_role[SignatureRole.EXIT] if found.kind == kinds.BUILD_EXIT
-        },
+        exits=sorted({found.index for found in exits} - ignored | failure_notes),
+        broken_builds={found.index for found in exits if found.kind == kinds.BUILD_EXIT},
         recoveries=by_role[SignatureRole.RECOVERY],
     )
 

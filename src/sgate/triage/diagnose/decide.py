@@ -12,13 +12,7 @@ from sgate.triage.diagnose.blame.hosts import is_the_jobs_own
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.draft import DraftVerdict, quotation
 from sgate.triage.diagnose.hangs import explain_timeout
-from sgate.triage.diagnose.line_scores import (
-    CLEAR_ERROR,
-    SUSPICIOUS,
-    best_lines,
-    error_score,
-    is_only_a_summary,
-)
+from sgate.triage.diagnose.line_scores import CLEAR_ERROR, SUSPICIOUS, best_lines, error_score, only_sums_up
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.recovery import is_played_down, is_tolerated, was_survived
 from sgate.triage.diagnose.scopes import counts_here
@@ -76,7 +70,8 @@ def _by_signature(case: Case, ranked: list[Match], scores: dict[int, float]) -> 
         return None
     match = ranked[0]
     if match.category is Category.UNKNOWN:
-        match = next((found for found in ranked if _is_code_of_this_failure(case, found)), match)
+        of_code = (found for found in ranked if found.category is Category.CODE)
+        match = next((found for found in of_code if case.in_failed_step(found.index)), match)
     if case.steps.regions[match.index] is LogRegion.EARLIER_COMMAND and match.category.blames_cluster:
         return None
     summary = match.fill(match.signature.summary)
@@ -100,19 +95,13 @@ def _by_signature(case: Case, ranked: list[Match], scores: dict[int, float]) -> 
 def _by_own_service(case: Case) -> DraftVerdict | None:
     """Blame the code if the failed step ended with a failed call to the job's own service."""
     for found in reversed(case.matches[-_LAST_MATCHES:]):
-        is_final_error = case.steps.regions[found.index] is LogRegion.FAILED_STEP and not was_survived(
-            case, found
-        )
+        is_final_error = case.in_failed_step(found.index) and not was_survived(case, found)
         if is_final_error and found.kind in (kinds.SERVICE, kinds.NETWORK) and is_the_jobs_own(case, found):
             said = quotation(case.log.texts[found.index])
             summary = f"A call failed that seems to go to the job's own service or machine: '{said}'."
             fix = "Read that service's output. If the call went elsewhere, let it retry by itself."
             return DraftVerdict(Category.CODE, "own-service", Confidence.MEDIUM, summary, fix, (found.index,))
     return None
-
-
-def _is_code_of_this_failure(case: Case, match: Match) -> bool:
-    return match.category is Category.CODE and case.steps.regions[match.index] is LogRegion.FAILED_STEP
 
 
 def _confidence(case: Case, match: Match) -> Confidence:
@@ -129,13 +118,8 @@ def _by_guess(case: Case, scores: dict[int, float], failed_tests: tuple[str, ...
     if failed_tests:
         others = f" and {len(failed_tests) - 1} more" if len(failed_tests) > 1 else ""
         summary = f"The test {failed_tests[0]}{others} failed."
-        return DraftVerdict(
-            Category.CODE,
-            kinds.TEST,
-            Confidence.HIGH,
-            summary,
-            lines=(*list(case.tests.failures)[:1], *lines),
-        )
+        lines = (*list(case.tests.failures)[:1], *lines)
+        return DraftVerdict(Category.CODE, kinds.TEST, Confidence.HIGH, summary, lines=lines)
     if crash := records.crashed_by_signal(case.facts):
         return dataclasses.replace(crash, lines=lines)
     gave_up = where_script_gave_up(case)
@@ -148,9 +132,8 @@ def _by_guess(case: Case, scores: dict[int, float], failed_tests: tuple[str, ...
         lines = (*lines, gave_up) if lines and lines[0] == gave_up - 1 else (gave_up, *lines)
     ended = f"It failed with exit code {case.facts.exit_code}, and no" if case.facts.exit_code else "No"
     best_line = f"; the most telling line is '{quotation(case.log.texts[lines[0]])}'" if lines else ""
-    return DraftVerdict(
-        Category.UNKNOWN, "no-match", Confidence.LOW, f"{ended} signature matched{best_line}.", lines=lines
-    )
+    summary = f"{ended} signature matched{best_line}."
+    return DraftVerdict(Category.UNKNOWN, "no-match", Confidence.LOW, summary, lines=lines)
 
 
 def _at_check(case: Case, check: int) -> DraftVerdict:
@@ -164,28 +147,18 @@ def _at_check(case: Case, check: int) -> DraftVerdict:
 def better_line(case: Case, match: Match, scores: dict[int, float]) -> int | None:
     """The index of an unmatched error near a vague match that explains the failure better, or None."""
     text = case.log.texts[match.index]
-    if match.role is SignatureRole.CAUSE:
-        is_total = match.precedence < SAYS_WHY and is_only_a_summary(text)
+    is_cause, least_score = match.role is SignatureRole.CAUSE, 0.0
+    if is_cause:
+        is_total = match.precedence < SAYS_WHY and only_sums_up(text)
         if match.blames_environment or not (is_total or match.precedence < SPECIFIC):
             return None
         least_score = 0.0 if is_total else scores.get(match.index, 0.0)
-    else:
-        least_score = 0.0
     # Only an announcement has its details below it. What follows a crash or a lost peer results from it.
-    announces = (
-        match.role is SignatureRole.CAUSE
-        or match.category is Category.UNKNOWN
-        or match.kind == kinds.ARGUMENTS
-    )
-    known = {found.index for found in case.matches if found.role is SignatureRole.CONSEQUENCE}.union(
-        case.exits
-    )
+    announces = is_cause or match.category is Category.UNKNOWN or match.kind == kinds.ARGUMENTS
+    known = {*case.exits, *(found.index for found in case.matches if found.role is SignatureRole.CONSEQUENCE)}
     if match.kind == kinds.CRASH:  # skip the environment errors that were found not to explain it
-        known.update(
-            found.index
-            for found in case.matches
-            if found.category.blames_cluster and counts_here(case, found)
-        )
+        of_cluster = (found for found in case.matches if found.category.blames_cluster)
+        known.update(found.index for found in of_cluster if counts_here(case, found))
     near = range(match.index - _LINES_BEFORE, match.index + (_LINES_AFTER if announces else 0))
     candidates = {
         index: scores[index]
@@ -193,7 +166,7 @@ def better_line(case: Case, match: Match, scores: dict[int, float]) -> int | Non
         if scores.get(index, least_score) > least_score
         and index not in known
         and error_score(case.log.texts[index]) >= CLEAR_ERROR
-        and not is_only_a_summary(case.log.texts[index])
+        and not only_sums_up(case.log.texts[index])
         and not is_played_down(case.log.texts[index])
     }
     return next(iter(best_lines(candidates)), None)

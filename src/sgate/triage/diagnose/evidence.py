@@ -16,7 +16,6 @@ from sgate.triage.diagnose.matches import Match
 from sgate.triage.fingerprints import shape
 from sgate.triage.masking import mask
 from sgate.triage.parse.log import Log
-from sgate.triage.parse.steps import LogRegion
 
 MOST_LINES = 10
 _MOST_MATCHES = 5
@@ -34,6 +33,7 @@ _SOURCE_LOCATION = re.compile(
     r"File \"([^\"<]+)\", line (\d+)"
     rf"|(?<![\w./+@-])(?<!:/)([\w./+@-]+\.(?:{_SUFFIXES}))(?::|\(|: line | line |:\[)(\d+)"
 )
+_FRAME_STARTS = ("#0 ", "#1 ", 'File "')
 _NEXT_TEST = re.compile(r"_{3,} .* _{3,}$|\[ RUN +\] ")
 _NOT_OURS = re.compile(
     r"(?:site|dist)-packages/|node_modules/|^/usr/|/lib/python\d|\.cargo/registry|^/rustc/|^//|/exchange/\d+\.sh"
@@ -66,33 +66,26 @@ def _candidates(
     if first and draft.match and _continues(case, first[0], scores):
         yield first[0] + 1
     one_each = {found.signature.id: found.index for found in reversed(ranked)}
-    yield from [found.index for found in ranked if one_each[found.signature.id] == found.index][
-        :_MOST_MATCHES
-    ]
+    firsts = [found.index for found in ranked if one_each[found.signature.id] == found.index]
+    yield from firsts[:_MOST_MATCHES]
     vague = draft.match is not None and draft.match.precedence < SAYS_WHY
     sure = draft.confidence is not Confidence.LOW and not vague
     least_score = _WORTH_SHOWING_BESIDE_A_CAUSE if sure else _WORTH_SHOWING
     yield from _diagnostics(case)[:_MOST_DIAGNOSTICS]
     yield from (index for index in by_score if scores[index] >= least_score)
-    yield from [index for index in case.exits if case.steps.regions[index] is LogRegion.FAILED_STEP][:1]
+    yield from case.failed_step_exits[:1]
 
 
 def _continues(case: Case, index: int, scores: dict[int, float]) -> bool:
     """Whether the next line may hold the details of this line's message."""
-    return (
-        index + 1 in scores and index + 1 not in case.exits and not case.log.omits_between(index, index + 1)
-    )
+    below = index + 1
+    return below in scores and below not in case.exits and not case.log.omits_between(index, below)
 
 
 def _diagnostics(case: Case) -> list[int]:
     """The innermost frames of the stacks that sgate's runner saved."""
-    texts = case.log.texts
-    saved = [index for index, line in enumerate(case.log.lines) if line.tag == DIAGNOSTICS_TAG]
-    return [
-        index
-        for index in saved
-        if texts[index].lstrip().startswith(("#0 ", "#1 ", 'File "')) or ".py:" in texts[index]
-    ]
+    saved = ((index, line.text) for index, line in enumerate(case.log.lines) if line.tag == DIAGNOSTICS_TAG)
+    return [index for index, text in saved if text.lstrip().startswith(_FRAME_STARTS) or ".py:" in text]
 
 
 def _shown(text: str, match: Match | None) -> str:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,7 +17,6 @@ from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.draft import DraftVerdict, quotation
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.fingerprints import shape
-from sgate.triage.parse.steps import LogRegion
 
 _SHORTEST_HANG_S = 10  # a shorter silence may be ordinary work under a limit that is too tight
 _SURE_HANG_S = 300
@@ -53,21 +52,16 @@ def explain_timeout(case: Case, stopped: DraftVerdict, ranked: list[Match]) -> D
     """
     stop = _stop_line(case, stopped)
     output = _output(case, stop)
-    if waiting := [
-        found.index for found in ranked if found.kind == kinds.QUEUE_WAIT and found.index in output[-1:]
-    ]:
+    if any(found.kind == kinds.QUEUE_WAIT and found.index in output[-1:] for found in ranked):
         summary = "The limit ran out while the job still waited in the queue."
         fix = "Retry, or allow more partitions or a longer wait."
-        return DraftVerdict(
-            Category.CAPACITY, kinds.QUEUE_WAIT, Confidence.HIGH, summary, fix, (*waiting, *stopped.lines)
-        )
+        lines = (output[-1], *stopped.lines)
+        return DraftVerdict(Category.CAPACITY, kinds.QUEUE_WAIT, Confidence.HIGH, summary, fix, lines)
     timeline = _timeline(case, output, stop)
     if case.facts.stopped_for == "silence" or stopped.kind == kinds.HANG:
         return _known_hang(case, stopped, output, timeline)
     if len(timeline) < 2 or timeline[-1].line < stop:
-        return dataclasses.replace(
-            stopped, fix=stopped.fix or _UNCLEAR_FIX, lines=(*stopped.lines, *output[-1:])
-        )
+        return replace(stopped, fix=stopped.fix or _UNCLEAR_FIX, lines=(*stopped.lines, *output[-1:]))
     if silence := _fatal_silence(case, timeline):
         return _hang(case, stopped, *silence)
     return _slow(case, stopped, timeline)
@@ -80,20 +74,16 @@ def _stop_line(case: Case, stopped: DraftVerdict) -> int:
     if not case.log.from_sgate:
         return len(case.log)
     # The runner says so before it stops a step; what the step prints after that is no progress.
-    notes = [index for index in case.exits if case.steps.regions[index] is LogRegion.FAILED_STEP]
+    notes = case.failed_step_exits
     warnings = [index for index in notes if ABOUT_TO_STOP in case.log.texts[index]]
     return warnings[-1] if warnings else notes[-1] if notes else len(case.log)
 
 
 def _output(case: Case, stop: int) -> list[int]:
     """The indexes of the lines before the stop that show the job at work."""
-    texts, regions = case.log.texts, case.steps.regions
-    own = [index for index in range(stop) if regions[index] is LogRegion.FAILED_STEP]
-    output = [
-        index
-        for index in own or range(stop)
-        if texts[index].strip() and not _NOT_PROGRESS.match(texts[index])
-    ]
+    texts = case.log.texts
+    own = list(filter(case.in_failed_step, range(stop))) or range(stop)
+    output = [index for index in own if texts[index].strip() and not _NOT_PROGRESS.match(texts[index])]
     while len(output) > 1 and _repeats_a_wait(texts[output[-2]], texts[output[-1]]):
         output.pop()
     return output
@@ -101,11 +91,8 @@ def _output(case: Case, stop: int) -> list[int]:
 
 def _repeats_a_wait(before: str, after: str) -> bool:
     """Whether a line only repeats that the job waits. A changed count such as 3/8 is progress."""
-    return (
-        bool(_WAITS.search(after))
-        and shape(before) == shape(after)
-        and _COUNT.findall(before) == _COUNT.findall(after)
-    )
+    same_counts = _COUNT.findall(before) == _COUNT.findall(after)
+    return bool(_WAITS.search(after)) and same_counts and shape(before) == shape(after)
 
 
 def _timeline(case: Case, output: list[int], stop: int) -> list[_TimedLine]:
@@ -155,16 +142,16 @@ def _known_hang(
     case: Case, stopped: DraftVerdict, output: list[int], timeline: list[_TimedLine]
 ) -> DraftVerdict:
     if not output:
-        return dataclasses.replace(stopped, kind=kinds.HANG, fix=stopped.fix or _HANG_FIX)
+        return replace(stopped, kind=kinds.HANG, fix=stopped.fix or _HANG_FIX)
     if case.facts.stopped_for != "silence":
-        return dataclasses.replace(stopped, lines=(*stopped.lines, output[-1]))
+        return replace(stopped, lines=(*stopped.lines, output[-1]))
     measured_s = timeline[-1].time.since(timeline[-2].time) if len(timeline) > 1 else 0
     return _hang(case, stopped, output[-1], case.facts.limit_s or measured_s)
 
 
 def _hang(case: Case, stopped: DraftVerdict, last: int, silence_s: float) -> DraftVerdict:
     sure = silence_s >= _SURE_HANG_S or case.facts.stopped_for == "silence"
-    return dataclasses.replace(
+    return replace(
         stopped,
         kind=kinds.HANG,
         confidence=Confidence.HIGH if sure else Confidence.MEDIUM,
@@ -183,7 +170,7 @@ def _slow(case: Case, stopped: DraftVerdict, timeline: list[_TimedLine]) -> Draf
         summary = f"The limit stopped it after {format_duration(elapsed_s)}, too soon to call it a hang."
     if needed_s := _time_needed_s(case, timeline[:-1]):
         summary += f" At that pace it needs about {format_duration(needed_s)}."
-    return dataclasses.replace(
+    return replace(
         stopped,
         kind="slow",
         confidence=Confidence.HIGH if steady else Confidence.LOW,

@@ -94,7 +94,7 @@ def is_labelled_error(text: str) -> bool:
     return bool(_ERROR_LABEL.search(text[:_SCORED_CHARACTERS])) and error_score(text) >= CLEAR_ERROR
 
 
-def is_only_a_summary(text: str) -> bool:
+def only_sums_up(text: str) -> bool:
     """Whether the line counts failures or reports an exit, and so cannot say what went wrong."""
     return bool(_SUMS_UP.search(text[:_SCORED_CHARACTERS]))
 
@@ -127,7 +127,7 @@ def score_lines(case: Case) -> dict[int, float]:
         nearness = _NEAR_END_SCORE / (1 + before_exit / 8)
         monotony = min(2.0, 0.5 * math.log2(repeats[shapes[index]]))
         scores[index] = error_score(texts[index]) + nearness - monotony + _REGION_SCORES[regions[index]]
-        scores[index] += _SUMMARY_SCORE * is_only_a_summary(texts[index])
+        scores[index] += _SUMMARY_SCORE * only_sums_up(texts[index])
         before_exit += 1
     for index in _under_headings(texts, usable):
         scores[index] += _HEADED_SCORE

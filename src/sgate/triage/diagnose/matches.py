@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from sgate.host.scan.finders import plain_finder
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.load import Catalogue
-from sgate.triage.catalogue.signature import PLACEHOLDER, Signature, SignatureRole
+from sgate.triage.catalogue.signature import PLACEHOLDER, Scope, Signature, SignatureRole
 from sgate.triage.fast_finder import best_finder
 from sgate.triage.parse.log import Log
 from sgate.triage.parse.tracebacks import exception_lines
@@ -54,6 +54,11 @@ class Match:
     def blames_environment(self) -> bool:
         """Whether the category is anything but the code: the cluster, or a limit or the configuration."""
         return self.category not in (Category.CODE, Category.UNKNOWN)
+
+    @property
+    def from_tooling(self) -> bool:
+        """Whether it counts only as a tool's message, such as Slurm's or curl's, and never as a test's."""
+        return self.signature.scope is not Scope.ANYWHERE
 
     def group(self, name: str) -> str | None:
         return self.regex_match.groupdict().get(name)

@@ -30,13 +30,11 @@ def rank_matches(case: Case) -> list[Match]:
 
     Left out are those that are out of scope, that the job recovered from, or that `blame` rules out.
     """
-    candidates = [
-        found for found in _bounded(case) if counts_here(case, found) and not has_recovered(case, found)
-    ]
+    in_scope = (found for found in _bounded(case) if counts_here(case, found))
+    candidates = [found for found in in_scope if not has_recovered(case, found)]
     survived = {found for found in candidates if _may_be_survived(case, found) and was_survived(case, found)}
-    survived |= {
-        found for found in candidates if found.kind == kinds.EXCEPTION and is_ignored_exception(case, found)
-    }
+    exceptions = (found for found in candidates if found.kind == kinds.EXCEPTION)
+    survived |= {found for found in exceptions if is_ignored_exception(case, found)}
     candidates = [found for found in candidates if found not in survived or _outlasts_new_work(found)]
     in_failed_steps = [
         found
@@ -85,9 +83,8 @@ def _may_be_survived(case: Case, match: Match) -> bool:
     kernel message, which is printed whenever it is asked for.
     """
     if match.blames_environment:
-        return not is_kernel_message(case, match) and (
-            match.precedence < RECORD or match.category is Category.NODE
-        )
+        is_final = match.precedence >= RECORD and match.category is not Category.NODE
+        return not (is_final or is_kernel_message(case, match))
     return match.kind == kinds.EXCEPTION or match.precedence < SPECIFIC
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
 import signal
+from dataclasses import replace
 
 from sgate.model import kinds
 from sgate.model.failure_facts import Facts
@@ -11,14 +11,10 @@ from sgate.model.verdict import Category, Confidence
 from sgate.protocol.durations import format_duration
 from sgate.triage.diagnose.draft import DraftVerdict
 
+_USE_OTHER_NODES = "Run it on other nodes."
 _BY_STATE = {
-    "NODE_FAIL": (
-        Category.NODE,
-        kinds.NODE_FAILURE,
-        "Slurm recorded a node failure",
-        "Run it on other nodes.",
-    ),
-    "BOOT_FAIL": (Category.NODE, "boot-failure", "Slurm could not boot a node", "Run it on other nodes."),
+    "NODE_FAIL": (Category.NODE, kinds.NODE_FAILURE, "Slurm recorded a node failure", _USE_OTHER_NODES),
+    "BOOT_FAIL": (Category.NODE, "boot-failure", "Slurm could not boot a node", _USE_OTHER_NODES),
     "PREEMPTED": (Category.CAPACITY, kinds.PREEMPTED, "Slurm preempted the job", "Run it again."),
     "DEADLINE": (Category.CAPACITY, "deadline", "The job could not finish by its deadline", "Run it again."),
     "OUT_OF_MEMORY": (
@@ -48,9 +44,8 @@ def stopped_by_limit(facts: Facts) -> DraftVerdict | None:
         return None
     limit = f" of {format_duration(facts.limit_s)}" if facts.limit_s else ""
     if facts.stopped_for == "silence":
-        return DraftVerdict(
-            Category.TIMEOUT, kinds.HANG, Confidence.HIGH, f"No output within the limit{limit}."
-        )
+        summary = f"No output within the limit{limit}."
+        return DraftVerdict(Category.TIMEOUT, kinds.HANG, Confidence.HIGH, summary)
     return DraftVerdict(Category.TIMEOUT, "unclear", Confidence.HIGH, f"It reached its time limit{limit}.")
 
 
@@ -58,10 +53,8 @@ def crashed_by_signal(facts: Facts) -> DraftVerdict | None:
     """The draft for an exit code that shows a crash, such as 139, or None."""
     for crash in _CRASH_SIGNALS:
         if facts.exit_code == _SIGNAL_BASE + crash:
-            fix = "Run it under a debugger or a sanitizer."
-            return DraftVerdict(
-                Category.CODE, kinds.CRASH, Confidence.MEDIUM, f"It crashed with {crash.name}.", fix
-            )
+            summary, fix = f"It crashed with {crash.name}.", "Run it under a debugger or a sanitizer."
+            return DraftVerdict(Category.CODE, kinds.CRASH, Confidence.MEDIUM, summary, fix)
     return None
 
 
@@ -69,13 +62,9 @@ def with_memory_used(facts: Facts, memory: DraftVerdict) -> DraftVerdict:
     """Add the job's memory use and limit to the summary, as far as they are known."""
     if facts.memory_used_mb:
         limit = f" of its {facts.memory_limit_mb} MB" if facts.memory_limit_mb else ""
-        return dataclasses.replace(
-            memory, summary=f"{memory.summary} It used {facts.memory_used_mb} MB{limit}."
-        )
+        return replace(memory, summary=f"{memory.summary} It used {facts.memory_used_mb} MB{limit}.")
     if facts.memory_limit_mb:
-        return dataclasses.replace(
-            memory, summary=f"{memory.summary} Its limit is {facts.memory_limit_mb} MB."
-        )
+        return replace(memory, summary=f"{memory.summary} Its limit is {facts.memory_limit_mb} MB.")
     return memory
 
 

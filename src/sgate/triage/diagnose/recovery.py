@@ -11,7 +11,7 @@ from sgate.host.scan.patterns import any_of
 from sgate.host.scan.timestamps import time_of
 from sgate.model import kinds
 from sgate.model.verdict import Category
-from sgate.triage.catalogue.signature import JOB_LIMIT, SAYS_WHY, Scope
+from sgate.triage.catalogue.signature import JOB_LIMIT, SAYS_WHY
 from sgate.triage.diagnose.blame.bystanders import misses_the_gpu
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.line_scores import error_score
@@ -21,12 +21,8 @@ from sgate.triage.parse.log import Line
 from sgate.triage.parse.test_runs import LoggedResult
 
 _RECOVERY_REACH = 25
-_RECOVERABLE_KINDS = (
-    kinds.EXCEPTION,
-    kinds.COMPILE,
-    kinds.LINK,
-    kinds.BUILD,
-)  # as when pip builds a wheel another way
+# The code recovers from these when, for example, pip builds a wheel another way.
+_RECOVERABLE_KINDS = (kinds.EXCEPTION, kinds.COMPILE, kinds.LINK, kinds.BUILD)
 _FAR_LINES = 400
 _OUTLIVED_S = 300
 _LONGEST_AFTERMATH = 60  # different lines, stacks and further errors apart
@@ -102,12 +98,10 @@ def worked_on(case: Case, start: int, stop: int, aftermath: int = _LONGEST_AFTER
     span = range(start + 1, min(stop, start + _FAR_LINES))
     own = [index for index in span if case.log.lines[index].stream == stream]
     texts = [case.log.texts[index] for index in own]
-    if any(case.tests.outcomes[index] is LoggedResult.PASSED for index in own) or any(
-        map(_is_new_work, texts)
-    ):
+    test_passed = any(case.tests.outcomes[index] is LoggedResult.PASSED for index in own)
+    if test_passed or any(map(_is_new_work, texts)):
         return True
-    ordinary = {_ordinary_shape(text) for text in texts} if len(texts) > aftermath else ()
-    return len(ordinary) > aftermath
+    return len(texts) > aftermath and len(set(map(_ordinary_shape, texts))) > aftermath
 
 
 def made_progress(case: Case, start: int, stop: int) -> bool:
@@ -133,15 +127,13 @@ def _end_long_after(first: Line, lines: list[Line]) -> bool:
     """Whether the last two lines came minutes after `first`. One is not enough: it may be a watchdog's."""
     began = time_of(first.raw)
     times = filter(None, (time_of(line.raw) for line in lines[-2:]))
-    return (
-        began is not None
-        and sum(time.utc == began.utc and time.since(began) > _OUTLIVED_S for time in times) > 1
-    )
+    later = [time for time in times if began and time.utc == began.utc and time.since(began) > _OUTLIVED_S]
+    return len(later) > 1
 
 
 def was_survived(case: Case, match: Match) -> bool:
     """Whether the job did new work between the error and the next word of a failure."""
-    if case.tests.outcomes[match.index] is LoggedResult.FAILED:
+    if case.in_failed_test(match.index):
         return False
     if match.category is Category.TIMEOUT and match.precedence == JOB_LIMIT:
         return False  # a job works on for a while after it is told to stop
@@ -153,7 +145,7 @@ def was_survived(case: Case, match: Match) -> bool:
         return False
     if not is_tolerated(match) and misses_the_gpu(case, match, case.matches):
         return False
-    brief = match.category.blames_cluster and match.signature.scope is not Scope.ANYWHERE
+    brief = match.category.blames_cluster and match.from_tooling
     aftermath = _LONGEST_AFTERMATH_OF_A_TOOL if brief else _LONGEST_AFTERMATH
     return worked_on(case, match.index, next_exit(case, match.index), aftermath)
 

@@ -38,12 +38,11 @@ def counts_here(case: Case, match: Match) -> bool:
         return False
     if is_the_jobs_own(case, match):
         return False
-    scope = match.signature.scope
-    if scope is Scope.ANYWHERE:
+    if not match.from_tooling:
         return True
     if _is_in_test(case, match) and match.precedence < RECORD:
         return False
-    return scope is Scope.TOOLING or _is_transport(case, match)
+    return match.signature.scope is Scope.TOOLING or _is_transport(case, match)
 
 
 def _is_in_test(case: Case, match: Match) -> bool:
@@ -61,8 +60,7 @@ def _may_follow_clean_up(match: Match) -> bool:
 
 
 def _is_transport(case: Case, match: Match) -> bool:
-    start = max(0, match.index - _TRANSPORT_REACH)
-    return any(map(_TRANSPORT.search, case.log.texts[start : match.index + 3]))
+    return bool(case.log.holding(_TRANSPORT, range(match.index - _TRANSPORT_REACH, match.index + 3)))
 
 
 def _is_stale(case: Case, match: Match) -> bool:

@@ -44,13 +44,11 @@ def blame_dirty_gpu(case: Case, memory: DraftVerdict) -> DraftVerdict:
     """
     index = memory.lines[0]
     before = range(index)
-    if case.log.holding(_AT_WORK, before) or any(
-        line.tag.startswith(SERVICE_TAG_PREFIX) for line in case.log.lines
-    ):
+    has_services = any(line.tag.startswith(SERVICE_TAG_PREFIX) for line in case.log.lines)
+    if has_services or case.log.holding(_AT_WORK, before):
         return memory
-    usage = [
-        (line, int(found[1]) / max(1, int(found[2]))) for line, found in case.log.holding(_USAGE, before)
-    ]
+    readings = case.log.holding(_USAGE, before)
+    usage = [(line, int(found[1]) / max(1, int(found[2]))) for line, found in readings]
     share = 0.0 if _may_be_own(case, index) else _share_held_by_others(case.log.texts[index])
     if usage:
         shares = [used for _, used in usage]
@@ -90,11 +88,8 @@ def notice_teardown(case: Case, crash: DraftVerdict) -> DraftVerdict:
     totals = case.log.starting(_ALL_PASSED, range(index - _REACH, index))
     if not totals or case.tests.failures or case.facts.failed_tests:
         return crash
-    total = totals[-1][0]
-    if (
-        case.log.starting(_NEW_RUN, range(total, index))
-        or case.log.lines[total].tag != case.log.lines[index].tag
-    ):
+    total, lines = totals[-1][0], case.log.lines
+    if case.log.starting(_NEW_RUN, range(total, index)) or lines[total].tag != lines[index].tag:
         return crash
     return dataclasses.replace(
         crash,

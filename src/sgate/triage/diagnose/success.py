@@ -13,7 +13,6 @@ from sgate.triage.diagnose.records import known_to_have_failed
 from sgate.triage.diagnose.recovery import is_played_down, is_tolerated, was_survived, worked_on
 from sgate.triage.parse.shell_traces import final_check
 from sgate.triage.parse.steps import LogRegion
-from sgate.triage.parse.test_runs import LoggedResult
 
 _LAST_LINES = 8
 _MOST_EXITS = 50
@@ -62,23 +61,18 @@ def shows_no_failure(case: Case, ranked: list[Match]) -> bool:
         return False
     if case.facts.exit_code != 0 and final_check(log) is not None:
         return False
-    if last and case.tests.unfinished_test(last[-1]) and case.tests.outcomes[last[-1]] is LoggedResult.FAILED:
+    if last and case.tests.unfinished_test(last[-1]) and case.in_failed_test(last[-1]):
         return False
     good_end = max((index for index in last if _ENDS_WELL.match(log.texts[index])), default=-1)
     if any(_still_counts(case, match, good_end) for match in ranked):
         return False
-    if any(
-        index > good_end or not _was_recovered_from(case, index, good_end)
-        for index in case.exits[-_MOST_EXITS:]
-    ):
+    exits = case.exits[-_MOST_EXITS:]
+    if any(index > good_end or not _was_recovered_from(case, index, good_end) for index in exits):
         return False
-    watched = range(
-        max(good_end + 1, len(log) - 200, *(found.index + 1 for found in case.recoveries[-1:])), len(log)
-    )
-    error_scores = {index: error_score(log.texts[index]) for index in watched if index not in case.ignored}
-    return not any(
-        level >= (SUSPICIOUS if index in last else CLEAR_ERROR) for index, level in error_scores.items()
-    )
+    recovered = case.recoveries[-1].index if case.recoveries else -1
+    watched = range(max(good_end + 1, len(log) - 200, recovered + 1), len(log))
+    scores = {index: error_score(log.texts[index]) for index in watched if index not in case.ignored}
+    return not any(score >= (SUSPICIOUS if index in last else CLEAR_ERROR) for index, score in scores.items())
 
 
 def _last_lines(case: Case) -> list[int]:

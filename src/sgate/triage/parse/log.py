@@ -22,6 +22,9 @@ _PADDED_STAMP = re.compile(f"^({STAMP.pattern}) ", re.MULTILINE)
 _JENKINS_BRANCH = re.compile(r"\(Branch: (.+)\)|Failed in branch (.*\S)")
 
 
+_Found = list[tuple[int, re.Match[str]]]
+
+
 class Line(NamedTuple):
     """One line of a log, or one part of a line that is huge or redrawn."""
 
@@ -71,15 +74,13 @@ class Log:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def starting(
-        self, pattern: re.Pattern[str], span: range | None = None
-    ) -> list[tuple[int, re.Match[str]]]:
+    def starting(self, pattern: re.Pattern[str], span: range | None = None) -> _Found:
         """The index and the match of each line that starts with the pattern."""
         start, stop = (0, len(self)) if span is None else (max(0, span.start), span.stop)
         matches = enumerate(map(pattern.match, self.texts[start:stop]), start)
         return [(index, match) for index, match in matches if match]
 
-    def holding(self, pattern: re.Pattern[str], span: range) -> list[tuple[int, re.Match[str]]]:
+    def holding(self, pattern: re.Pattern[str], span: range) -> _Found:
         """The index and the match of each line in the span that holds the pattern anywhere."""
         start = max(0, span.start)
         matches = enumerate(map(pattern.search, self.texts[start : span.stop]), start)

@@ -87,7 +87,6 @@ def _pytest_source(log: Log) -> set[int]:
                 break
             report.append(index)
         if marked := [index for index in report if log.texts[index].startswith("E  ")]:
-            source.update(
-                index for index in report if index < marked[-1] and not _PYTEST_OWN.match(log.texts[index])
-            )
+            above = (index for index in report if index < marked[-1])
+            source.update(index for index in above if not _PYTEST_OWN.match(log.texts[index]))
     return source

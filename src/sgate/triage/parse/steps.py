@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -27,9 +27,7 @@ class Steps:
 
     regions: list[LogRegion]
     name: str | None = None
-    other_names: dict[int, str | None] = field(
-        default_factory=dict
-    )  # by line index, in the other failed steps
+    other_names: Mapping[int, str | None] = field(default_factory=dict)  # by index, in other failed steps
 
     def name_at(self, index: int) -> str | None:
         """The name of the failed step that this line belongs to."""
@@ -135,11 +133,7 @@ def _service_steps(log: Log, service: _CiService) -> Steps | None:
     for span in spans[1:] if service.before is LogRegion.PASSED_STEP else ():
         _mark(regions, span, LogRegion.OTHER_FAILED_STEP)
         other_names |= dict.fromkeys(span, _step_name(log, starts.get(span.start), span))
-    _mark(
-        regions,
-        [*first, *failures],
-        LogRegion.FAILED_STEP if len(failures) == 1 else LogRegion.OTHER_FAILED_STEP,
-    )
+    _mark(regions, failures, LogRegion.FAILED_STEP if len(failures) == 1 else LogRegion.OTHER_FAILED_STEP)
     _mark(regions, first, LogRegion.FAILED_STEP)
     return Steps(regions, _step_name(log, starts.get(first.start), first), other_names)
 
@@ -163,11 +157,8 @@ def _jenkins_steps(log: Log) -> Steps:
             regions[index] = LogRegion.FAILED_STEP
         elif line.tag:
             regions[index] = LogRegion.OTHER_FAILED_STEP if line.tag in branches else LogRegion.PASSED_STEP
-    return Steps(
-        regions,
-        branches[0],
-        {index: line.tag for index, line in enumerate(log.lines) if line.tag in branches[1:]},
-    )
+    other_names = {index: line.tag for index, line in enumerate(log.lines) if line.tag in branches[1:]}
+    return Steps(regions, branches[0], other_names)
 
 
 def _mark(regions: list[LogRegion], indexes: Iterable[int], region: LogRegion) -> None:

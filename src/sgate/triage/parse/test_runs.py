@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 
+from sgate.host.scan.patterns import compiled
 from sgate.triage.parse.log import Log
 
 
@@ -23,16 +24,10 @@ class LoggedResult(Enum):
 class _Section:
     """How to know a stretch of a test framework's output, and its result, by its first and last lines."""
 
-    opens: re.Pattern[str]
-    passes: re.Pattern[str] | None
-    closes: re.Pattern[str]  # without having passed
-    otherwise: LoggedResult
-
-
-def _section(
-    opens: str, passes: str | None, closes: str, otherwise: LoggedResult = LoggedResult.FAILED
-) -> _Section:
-    return _Section(re.compile(opens), re.compile(passes) if passes else None, re.compile(closes), otherwise)
+    opens: str
+    passes: str | None
+    closes: str  # without having passed
+    otherwise: LoggedResult = LoggedResult.FAILED
 
 
 _PYTEST_TOTAL = r"=* ?(?:\d+ \w+(?:, )?)+ in [\d.]+ ?s"
@@ -44,28 +39,28 @@ _CTEST_FAILED = rf"{_CTEST_RESULT}(\S+) \.*\*\*\*(?!Skipped|Not Run \(Disabled)"
 
 # Whole runs first: the single tests within them then say more.
 _SECTIONS = (
-    _section(r"=+ test session starts =+", _PYTEST_PASSED, _PYTEST_TOTAL, LoggedResult.UNKNOWN),
-    _section(r"=+ (?:FAILURES|ERRORS) =+", None, _PYTEST_TOTAL),
-    _section(r"=+ (?:PASSES|XFAILURES|warnings summary).* =+", r"=+ [\w ]+.* =+$", _PYTEST_TOTAL),
-    _section(
+    _Section(r"=+ test session starts =+", _PYTEST_PASSED, _PYTEST_TOTAL, LoggedResult.UNKNOWN),
+    _Section(r"=+ (?:FAILURES|ERRORS) =+", None, _PYTEST_TOTAL),
+    _Section(r"=+ (?:PASSES|XFAILURES|warnings summary).* =+", r"=+ [\w ]+.* =+$", _PYTEST_TOTAL),
+    _Section(
         rf"\S+\.py::(?!.* (?:{_PYTEST_FINE}|FAILED|ERROR))",
         rf"{_PYTEST_FINE}|.*{_PYTEST_FINE} *(?:\[ *\d+%\])?$",
         r"FAILED|ERROR +\[|=+ ",
     ),
-    _section(r"\[ RUN +\] ", r".*\[ +(?:OK|SKIPPED) +\] ", r".*\[ +FAILED +\] "),
-    _section(r"=== (?:RUN|CONT|NAME) ", r" *--- (?:PASS|SKIP): ", r" *--- FAIL: |FAIL\b"),
-    _section(r" *--- FAIL: ", None, r"FAIL\b|=== | *--- "),
-    _section(r" +Start +\d+: ", rf"{_CTEST_RESULT}.* Passed ", r"\d+% tests passed"),
+    _Section(r"\[ RUN +\] ", r".*\[ +(?:OK|SKIPPED) +\] ", r".*\[ +FAILED +\] "),
+    _Section(r"=== (?:RUN|CONT|NAME) ", r" *--- (?:PASS|SKIP): ", r" *--- FAIL: |FAIL\b"),
+    _Section(r" *--- FAIL: ", None, r"FAIL\b|=== | *--- "),
+    _Section(r" +Start +\d+: ", rf"{_CTEST_RESULT}.* Passed ", r"\d+% tests passed"),
     # With -j, a failed test's output comes while others are running, which may pass.
-    _section(_CTEST_FAILED, None, rf" +Start +\d+: |{_CTEST_RESULT}|\d+% tests passed"),
-    _section(r"test\w* \([\w.]+\) \.\.\.(?! (?:ok|skipped|FAIL|ERROR)\b)", r"ok$", r"FAIL$|ERROR$|-{70}"),
-    _section(r"(?:FAIL|ERROR): \w+ \([\w.]+\)", None, r"Ran \d+ tests? in "),
-    _section(r"running \d+ tests?$", r"test result: ok\.", r"test result: FAILED"),
-    _section(
+    _Section(_CTEST_FAILED, None, rf" +Start +\d+: |{_CTEST_RESULT}|\d+% tests passed"),
+    _Section(r"test\w* \([\w.]+\) \.\.\.(?! (?:ok|skipped|FAIL|ERROR)\b)", r"ok$", r"FAIL$|ERROR$|-{70}"),
+    _Section(r"(?:FAIL|ERROR): \w+ \([\w.]+\)", None, r"Ran \d+ tests? in "),
+    _Section(r"running \d+ tests?$", r"test result: ok\.", r"test result: FAILED"),
+    _Section(
         r"(?:\[INFO\] )?Running (?:\w+\.)+\w+$", r".*Tests run: \d+, Failures: 0, Errors: 0", r".*Tests run: "
     ),
-    _section(r" *FAIL +\S+\.[jt]sx?\b", None, r"Tests: +\d| *PASS "),
-    _section(
+    _Section(r" *FAIL +\S+\.[jt]sx?\b", None, r"Tests: +\d| *PASS "),
+    _Section(
         r" *\d+ failing$|Failures:$|There (?:was|were) \d+ (?:failure|error)s?:",
         None,
         r"npm |Finished in |Tests: ",
@@ -127,7 +122,7 @@ class TestRuns:
 
     def _read(self, section: _Section) -> None:
         openings: dict[tuple[str, str], list[int]] = {}
-        for index, _ in self._log.starting(section.opens):
+        for index, _ in self._log.starting(compiled(section.opens)):
             openings.setdefault(self._log.lines[index].stream, []).append(index)
         for starts in openings.values():
             for start, stop in zip(starts, [*starts[1:], len(self._log)], strict=True):
@@ -144,12 +139,12 @@ class TestRuns:
             if not lines[index].may_continue(lines[span.start]):
                 continue
             own.append(index)
-            if section.passes and section.passes.match(lines[index].text):
+            if section.passes and compiled(section.passes).match(lines[index].text):
                 outcome = LoggedResult.PASSED
                 break
             if section.otherwise is LoggedResult.UNKNOWN and _RAN_NOTHING.match(lines[index].text):
                 return
-            if section.closes.match(lines[index].text):
+            if compiled(section.closes).match(lines[index].text):
                 break
         else:
             self._unfinished.append(span)

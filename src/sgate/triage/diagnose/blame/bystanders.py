@@ -14,11 +14,10 @@ from collections.abc import Iterable
 from sgate.host.scan.patterns import any_of
 from sgate.model import kinds
 from sgate.model.verdict import Category
-from sgate.triage.catalogue.signature import RECORD, Scope
+from sgate.triage.catalogue.signature import RECORD
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.line_scores import SUSPICIOUS, error_score
 from sgate.triage.diagnose.matches import Match
-from sgate.triage.parse.test_runs import LoggedResult
 from sgate.triage.parse.tracebacks import CHAINED
 
 _GPU = r"cuda|cublas|cudnn|[nr]ccl|nvml|nvidia|gpu|\bdevices?\b|driver|\bhip|\bhsa|\bnrt|neuron"
@@ -91,7 +90,7 @@ def is_ruled_out_as_bystander(case: Case, error: Match, failure: Match) -> bool:
         return crashes_on_a_service(error, failure)
     if failure.kind in (kinds.GPU_FAULT, kinds.SANITIZER):
         return True
-    if failure.kind == kinds.TEST and case.tests.outcomes[error.index] is LoggedResult.FAILED:
+    if failure.kind == kinds.TEST and case.in_failed_test(error.index):
         return False
     if failure.index > error.index and _REPORTS_A_COMMAND.search(text):
         return False
@@ -111,12 +110,9 @@ def is_ignored_exception(case: Case, match: Match) -> bool:
 
 def is_bystander(case: Case, error: Match, failure: Match) -> bool:
     """Whether something other than the program that failed met the environment error."""
-    text = error.text
-    if (error.index > failure.index and _COPIES.match(text)) or (
-        failure.kind == kinds.CRASH and is_from_nvml(error)
-    ):
+    if error.index > failure.index and _COPIES.match(error.text):
         return True
-    return is_from_optional_tool(case, error)
+    return (failure.kind == kinds.CRASH and is_from_nvml(error)) or is_from_optional_tool(case, error)
 
 
 def is_from_optional_tool(case: Case, error: Match) -> bool:
@@ -130,10 +126,7 @@ def is_from_nvml(error: Match) -> bool:
 
 def _is_beside_the_test(case: Case, error: Match, failure: Match) -> bool:
     """Whether a failed test only printed the environment error, and then failed in words of its own."""
-    if case.tests.outcomes[error.index] is not LoggedResult.FAILED or failure.kind not in (
-        kinds.ASSERTION,
-        kinds.EXCEPTION,
-    ):
+    if not case.in_failed_test(error.index) or failure.kind not in (kinds.ASSERTION, kinds.EXCEPTION):
         return False
     if failure.index < error.index:
         between = range(failure.index, min(error.index, failure.index + _REPORT_LINES))
@@ -152,11 +145,7 @@ def _comes_too_late(case: Case, error: Match, failure: Match) -> bool:
 
     It may not be for a device's error, which often follows an exception that wraps it.
     """
-    if (
-        error.index < failure.index
-        or error.precedence > RECORD
-        or error.signature.scope is not Scope.ANYWHERE
-    ):
+    if error.index < failure.index or error.precedence > RECORD or error.from_tooling:
         return False
     if case.tests.outcomes[error.index] or case.log.starting(CHAINED, range(failure.index, error.index)):
         return False

@@ -13,14 +13,13 @@ import re
 
 from sgate.model import kinds
 from sgate.model.verdict import Category
-from sgate.triage.catalogue.signature import RECORD, Scope, SignatureRole
+from sgate.triage.catalogue.signature import RECORD, SignatureRole
 from sgate.triage.diagnose.blame.bystanders import is_from_nvml
 from sgate.triage.diagnose.blame.separation import unknown_errors
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.records import crashed_by_signal
 from sgate.triage.diagnose.recovery import is_tolerated, next_exit, worked_on
-from sgate.triage.parse.steps import LogRegion
 
 _REACH = 60
 _SEGFAULT = 139
@@ -34,17 +33,15 @@ def is_ruled_out_by_order(case: Case, error: Match, in_failed_steps: list[Match]
     """
     if error.role is SignatureRole.CAUSE and error.precedence >= RECORD:
         return False
-    from_tooling = error.signature.scope is not Scope.ANYWHERE
-    could_be_aftermath = error.role is SignatureRole.CONSEQUENCE or (
-        from_tooling and error.category.blames_cluster
-    )
+    tool_blames_cluster = error.from_tooling and error.category.blames_cluster
+    could_be_aftermath = error.role is SignatureRole.CONSEQUENCE or tool_blames_cluster
     if could_be_aftermath and _follows_a_crash(error, in_failed_steps):
         return True
     if not error.category.blames_cluster:
         return False
     if (error.category is Category.INFRA or is_from_nvml(error)) and _exits_with_segfault(case, error):
         return True
-    if not from_tooling:
+    if not error.from_tooling:
         return is_tolerated(error) and _precedes_another_error(case, error)
     if case.facts.failed_tests or crashed_by_signal(case.facts):
         return True
@@ -60,28 +57,21 @@ def _exits_with_segfault(case: Case, error: Match) -> bool:
 def _follows_a_crash(error: Match, in_failed_steps: list[Match]) -> bool:
     """Whether the code crashed first. The other processes are then killed, and their connections break."""
     first = next((found for found in in_failed_steps if found.category is not Category.UNKNOWN), error)
-    return (
-        first.index < error.index
-        and first.category is Category.CODE
-        and first.kind in (kinds.CRASH, kinds.ABORT)
-    )
+    is_crash = first.category is Category.CODE and first.kind in (kinds.CRASH, kinds.ABORT)
+    return is_crash and first.index < error.index
 
 
 def _follows_another_failure(case: Case, error: Match, in_failed_steps: list[Match]) -> bool:
     """Whether the error is from work after a command that had failed, such as an upload of the results."""
-    regions, texts = case.steps.regions, case.log.texts
     final_errors = [
         found.index
         for found in case.matches
         if found.category is Category.CODE
         and found.role is SignatureRole.CAUSE
         and 0 < error.index - found.index < _REACH
-        and texts[found.index + 1].startswith("+ ")
+        and case.log.texts[found.index + 1].startswith("+ ")
     ]
-    first = min(
-        (index for index in (*case.exits, *final_errors) if regions[index] is LogRegion.FAILED_STEP),
-        default=None,
-    )
+    first = min(filter(case.in_failed_step, (*case.exits, *final_errors)), default=None)
     if first is None or first >= error.index:
         return False
     if any(found.category.blames_cluster and found.index <= first for found in in_failed_steps):

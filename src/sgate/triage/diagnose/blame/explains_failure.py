@@ -14,7 +14,7 @@ from bisect import bisect_left
 from sgate.host.scan.patterns import any_of
 from sgate.model import kinds
 from sgate.model.verdict import Category
-from sgate.triage.catalogue.signature import JOB_LIMIT, RECORD, SAYS_WHY, SPECIFIC, Scope, SignatureRole
+from sgate.triage.catalogue.signature import JOB_LIMIT, RECORD, SAYS_WHY, SPECIFIC, SignatureRole
 from sgate.triage.diagnose.blame.bystanders import is_ruled_out_as_bystander, misses_the_gpu
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
@@ -54,16 +54,12 @@ _ENDS_A_REPORT = re.compile(r"\++ \w|\$ |\[ +FAILED +\] |.*\(core dumped\)")
 
 def failures_of_code(matches: list[Match]) -> list[Match]:
     """The specific causes that blame the code, but for those on a line that also blames the environment."""
-    blamed = {
-        found.index for found in matches if found.blames_environment and found.role is SignatureRole.CAUSE
-    }
+    causes = [found for found in matches if found.role is SignatureRole.CAUSE]
+    blamed = {found.index for found in causes if found.blames_environment}
     code_failures = [
         found
-        for found in matches
-        if found.category is Category.CODE
-        and found.role is SignatureRole.CAUSE
-        and found.precedence >= SPECIFIC
-        and found.index not in blamed
+        for found in causes
+        if found.category is Category.CODE and found.precedence >= SPECIFIC and found.index not in blamed
     ]
     del code_failures[_KEPT_AT_EACH_END:-_KEPT_AT_EACH_END]
     return code_failures
@@ -97,7 +93,7 @@ def explains(case: Case, error: Match, failure: Match) -> bool:
 def _is_in_another_test(case: Case, error: Match, failure: Match) -> bool:
     if not error.category.blames_cluster or error.precedence >= RECORD or failure.kind == kinds.TEST:
         return False
-    both_in_tests = all(case.tests.outcomes[match.index] is LoggedResult.FAILED for match in (error, failure))
+    both_in_tests = case.in_failed_test(error.index) and case.in_failed_test(failure.index)
     return both_in_tests and case.tests.number_at(error.index) < case.tests.number_at(failure.index)
 
 
@@ -122,11 +118,11 @@ def _reports_the_stop(case: Case, error: Match, failure: Match) -> bool:
 
 
 def _may_fail_a_test(case: Case, error: Match) -> bool:
-    if error.category is Category.CAPACITY or error.signature.scope is not Scope.ANYWHERE:
+    if error.category is Category.CAPACITY or error.from_tooling:
         return False
     if is_kernel_message(case, error) and error.category is Category.NODE:
         return bool(case.log.holding(_DEVICE_FAILED, range(error.index - _REPORT_LINES, error.index)))
-    return case.tests.outcomes[error.index] is LoggedResult.FAILED or not is_tolerated(error)
+    return case.in_failed_test(error.index) or not is_tolerated(error)
 
 
 def _record_explains(case: Case, record: Match, failure: Match) -> bool:
@@ -154,27 +150,24 @@ def _concerns_a_device(case: Case, failure: Match, after: int = -1) -> bool:
     if _LOGIC_ERROR.search(failure.text) or failure.kind in kinds.BEFORE_TESTS:
         source = case.log.texts[failure.index - 1] if failure.index - 1 in case.ignored else ""
         return bool(_DEVICE_FAILED.search(failure.text) or _DEVICE_FAILED.search(source))
-    around = case.log.texts[
-        max(after + 1, failure.index - _ASSERTION_LINES) : failure.index + _ASSERTION_LINES
-    ]
-    return any(map(_DEVICE_FAILED.search, around))
+    around = range(max(after + 1, failure.index - _ASSERTION_LINES), failure.index + _ASSERTION_LINES)
+    return bool(case.log.holding(_DEVICE_FAILED, around))
 
 
 def _could_follow(case: Case, error: Match, failure: Match) -> bool:
     """Whether a later failure is of a sort that the environment error can bring about."""
     if is_tolerated(error) and _is_logic_error(failure):
         return error.category is Category.NODE and _concerns_a_device(case, failure, error.index)
-    if not error.category.blames_cluster or (
-        failure.precedence < SAYS_WHY and failure.kind not in _LOGIC_KINDS
-    ):
+    is_vague = failure.precedence < SAYS_WHY and failure.kind not in _LOGIC_KINDS
+    if is_vague or not error.category.blames_cluster:
         return True
     if error.category is Category.INFRA and failure.kind in _MEMORY_FAULT_KINDS:
         return False
     between = range(error.index, min(failure.index, error.index + _APART_LINES))
     if case.log.starting(CHAINED, between) and not _is_logic_error(failure):
         return True
-    if error.signature.scope is Scope.ANYWHERE and error.category is not Category.CAPACITY:
-        same_test = case.tests.outcomes[error.index] is LoggedResult.FAILED
+    if not error.from_tooling and error.category is not Category.CAPACITY:
+        same_test = case.in_failed_test(error.index)
         plausible = not is_tolerated(error) and (same_test or not _is_logic_error(failure))
         return plausible or _concerns_a_device(case, failure, error.index if is_tolerated(error) else -1)
     return failure.kind not in (kinds.TEST, kinds.ASSERTION) and is_about_the_outside(failure.text)
@@ -182,20 +175,19 @@ def _could_follow(case: Case, error: Match, failure: Match) -> bool:
 
 def _is_apart(case: Case, error: Match, failure: Match) -> bool:
     """Whether the job got past the environment error before the failure."""
-    if case.tests.outcomes[error.index] is LoggedResult.FAILED:
+    if case.in_failed_test(error.index):
         return False
-    if error.signature.scope is not Scope.ANYWHERE and case.tests.outcomes[failure.index]:
+    if error.from_tooling and case.tests.outcomes[failure.index]:
         return True
     if case.tests.outcomes[error.index] is LoggedResult.UNKNOWN and failure.kind == kinds.ASSERTION:
         return True
-    return case.log.distance(error.index, failure.index) > _APART_LINES or worked_on(
-        case, error.index, failure.index
-    )
+    is_far = case.log.distance(error.index, failure.index) > _APART_LINES
+    return is_far or worked_on(case, error.index, failure.index)
 
 
 def _starts_the_report(case: Case, failure: Match, error: Match) -> bool:
     """Whether an earlier failure only opens the report that goes on to name the environment error."""
-    outside = error.signature.scope is not Scope.ANYWHERE or error.category is Category.CAPACITY
+    outside = error.from_tooling or error.category is Category.CAPACITY
     if outside and (_is_logic_error(failure) or failure.kind not in (kinds.EXCEPTION, kinds.BUILD)):
         return False
     stands_alone = failure.precedence >= SAYS_WHY and failure.kind not in (kinds.EXCEPTION, kinds.ASSERTION)
@@ -212,12 +204,10 @@ def _starts_the_report(case: Case, failure: Match, error: Match) -> bool:
     needs_link = outside or error.category is Category.TIMEOUT
     if needs_link and own_reason and not case.log.starting(CHAINED, between):
         return False
-    if of_logic and any(
-        other.signature is failure.signature and other.index in between for other in case.matches
-    ):
+    repeats = (other.index for other in case.matches if other.signature is failure.signature)
+    if of_logic and any(index in between for index in repeats):
         return False
     if case.log.lines[error.index].rank not in ("", case.log.lines[failure.index].rank):
         return False
-    return not any(index in between for index in case.exits) and not worked_on(
-        case, failure.index, error.index
-    )
+    has_exited = any(index in between for index in case.exits)
+    return not has_exited and not worked_on(case, failure.index, error.index)

@@ -33,20 +33,10 @@ _FAILED_ON = any_of(
     rf"\bon node {_HOST} exited on signal",
 )
 _NEAR_LINES, _FAR_LINES = 6, 2000
+_FACILITIES = (kinds.FILESYSTEM, kinds.DISK_FULL, kinds.CLOCK, kinds.FABRIC)
+_DAEMONS = (kinds.CONTROLLER, kinds.ACCOUNTING, kinds.MUNGE, kinds.AGENT, kinds.KUBERNETES)
 # These are the cluster's wherever they listen, also on the job's own node.
-_NOT_CALLED = frozenset(
-    {
-        kinds.FILESYSTEM,
-        kinds.DISK_FULL,
-        kinds.CLOCK,
-        kinds.FABRIC,
-        kinds.CONTROLLER,
-        kinds.ACCOUNTING,
-        kinds.MUNGE,
-        kinds.AGENT,
-        kinds.KUBERNETES,
-    }
-)
+_NOT_CALLED = _FACILITIES + _DAEMONS
 _SLURM_SPEAKS = re.compile(r"(?:srun|slurmstepd)[\w-]*: ")
 _HERE = any_of(
     r"(?i:(?<![\w.-])(?:[\w-]+\.)*(?:ip6-)?localhost(?![\w-]))|(?<![\w.])(?:127(?:\.\d+){3}|0\.0\.0\.0)(?!\.?\d)",
@@ -132,16 +122,15 @@ def _may_call_itself(case: Case, match: Match) -> bool:
         return False
     if match.kind == kinds.DNS:
         return False
+    commands = (command, *case.facts.script.split("\n"))
+    own_calls = (line for line in commands if _called_in(line, nodes) is _Called.OWN)
     # A package manager's or git's own words tell of a download, unless it was pointed here.
     if match.signature.scope is not Scope.TRANSPORT:
-        return not called and any(
-            _called_in(line, nodes) is _Called.OWN and _SENDS_A_TOOL.search(line)
-            for line in (command, *case.facts.script.split("\n"))
-        )
+        return not called and any(map(_SENDS_A_TOOL.search, own_calls))
     return (
         case.facts.has_services
         or any(log.lines[index].tag.startswith(SERVICE_TAG_PREFIX) for index in earlier)
-        or any(_called_in(line, nodes) is _Called.OWN for line in (command, *case.facts.script.split("\n")))
+        or any(own_calls)
         or (not called and any(_shows_a_server(line, nodes) for line in before))
     )
 

@@ -29,7 +29,7 @@ from sgate.triage.diagnose.blame.bystanders import (
 from sgate.triage.diagnose.blame.explains_failure import is_about_the_outside
 from sgate.triage.diagnose.blame.hosts import is_on_another_host
 from sgate.triage.diagnose.case import Case
-from sgate.triage.diagnose.line_scores import SUSPICIOUS, error_score, is_labelled_error, is_only_a_summary
+from sgate.triage.diagnose.line_scores import SUSPICIOUS, error_score, is_labelled_error, only_sums_up
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.records import crashed_by_signal
 from sgate.triage.diagnose.recovery import (
@@ -40,7 +40,6 @@ from sgate.triage.diagnose.recovery import (
     worked_on,
 )
 from sgate.triage.diagnose.scopes import is_kernel_message
-from sgate.triage.parse.steps import LogRegion
 
 _AROUND_LINES = 6
 _REPORT_LINES = 100
@@ -61,7 +60,7 @@ def first_failures(case: Case, in_failed_steps: list[Match]) -> dict[int, Match 
             firsts.setdefault("" if case.log.from_sgate else case.log.lines[match.index].tag, match)
     if firsts:
         return {match.index: match for match in firsts.values()}
-    end = next((index for index in case.exits if case.steps.regions[index] is LogRegion.FAILED_STEP), None)
+    end = next(iter(case.failed_step_exits), None)
     if crashed_by_signal(case.facts) and len(case.log):
         return {len(case.log) - 1 if end is None else end: None}
     stop = len(case.log) if end is None else end
@@ -92,7 +91,7 @@ def unknown_errors(case: Case, span: range) -> list[int]:
         for index in span
         if index not in known
         and is_labelled_error(text := case.log.texts[index])
-        and not (is_played_down(text) or is_only_a_summary(text) or is_about_the_outside(text))
+        and not (is_played_down(text) or only_sums_up(text) or is_about_the_outside(text))
     ]
 
 
@@ -143,22 +142,14 @@ def _report(case: Case, error: Match, failed_at: int, failure: Match | None) -> 
     span = range(start, min(len(log), failed_at + reach))
     first, last = (bisect_left(case.matches, end, key=attrgetter("index")) for end in (start, span.stop))
     near = case.matches[first:last]
-    relevant = {
-        index for index in span if index not in case.ignored and error_score(log.texts[index]) >= SUSPICIOUS
-    }
+    relevant = {index for index in span if error_score(log.texts[index]) >= SUSPICIOUS} - case.ignored
     relevant |= {other.index for other in near if not is_tolerated(other)}
     relevant |= {index for index, _ in log.holding(DRIVER_FRAME, range(failed_at, failed_at + _REPORT_LINES))}
     if failure and failure.kind == kinds.ASSERTION:  # what was asserted
         relevant |= {index for index in span if index >= failed_at - 1 and log.texts[index].startswith(" ")}
-    relevant -= {
-        other.index
-        for other in near
-        if other.category.blames_cluster
-        and (
-            other.signature is error.signature
-            or is_kernel_message(case, other)
-            or is_from_optional_tool(case, other)
-        )
-    }
+    for other in near:
+        is_aside = is_kernel_message(case, other) or is_from_optional_tool(case, other)
+        if other.category.blames_cluster and (other.signature is error.signature or is_aside):
+            relevant.discard(other.index)
     own = (log.lines[failed_at].tag, DIAGNOSTICS_TAG)
     return [log.texts[index] for index in {failed_at, *relevant} if log.lines[index].tag in own]
