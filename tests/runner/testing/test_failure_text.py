@@ -15,9 +15,9 @@ def test_a_commands_last_words_count_under_a_build_tool(trailer):
 
 def test_a_message_counts_beyond_its_first_line_and_pytests_account_of_it_does_not(attempts):
     tests = r"""
-    import os
+    import uuid
     def test_numpy(): raise AssertionError("\nNot equal to tolerance\n\nnan location mismatch:\n ACTUAL: 1")
-    def test_plain(): assert not len(os.urandom(4).hex())
+    def test_plain(): assert not len(uuid.uuid4().hex[:8])
     """
     job = Job(attempts, {"test_a.py": tests}, tests={})
     job.run()
