@@ -78,6 +78,14 @@ def _to_mask(private: Private) -> list[str]:
     return [*private.secrets.values(), *passwords, *private.masked, *at_base]
 
 
+def _runner_for(session: Session, recorder: StepRecorder) -> JobRunner | ExperimentRunner:
+    if session.spec.tests and session.spec.tests.experiment:
+        from sgate.runner.experiments.experiment_runner import ExperimentRunner
+
+        return ExperimentRunner(session, recorder)
+    return JobRunner(session, recorder)
+
+
 class _Attempt:
     """A claimed attempt. It reads and deletes the file of secrets, opens the log and builds the session."""
 
@@ -94,17 +102,9 @@ class _Attempt:
         self._log = LogWriter(folder.log, Masker(_to_mask(private)))
         descendants.adopt_orphans()
         self._folder = folder
-        self._session = Session(spec, private, folder, allocation, limits, self._log, Supervisor(limits))
+        self._session = Session(spec, private, folder, allocation, self._log, Supervisor(limits))
         self._recorder = StepRecorder(folder, progress, self._log)
-        self._runner: JobRunner | ExperimentRunner
-        if spec.tests and spec.tests.experiment:
-            from sgate.runner.experiments import experiment_runner
-
-            self._runner = experiment_runner.ExperimentRunner(
-                self._session, self._recorder, private, progress
-            )
-        else:
-            self._runner = JobRunner(self._session, self._recorder)
+        self._runner = _runner_for(self._session, self._recorder)
 
     def run(self) -> int:
         """Runs the job, publishes the result and ends every process. Returns the runner's exit code."""
@@ -132,8 +132,7 @@ class _Attempt:
         return hold(session, lambda until: _publish(self._folder, replace(self._result(), held_until=until)))
 
     def _tear_down(self) -> None:
-        self._session.supervisor.stop_commands()
-        self._session.supervisor.stop_containers()
+        self._session.supervisor.stop_all()
         remove_tree(self._folder.exchange)
 
     def _result(self) -> Result:

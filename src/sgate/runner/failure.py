@@ -20,6 +20,16 @@ class Failed(Exception):
         self.failure = failure
 
 
+def config_error(tag: str, message: str, fix: str | None = None) -> Failed:
+    """The failure for a mistake in the pipeline, which a retry cannot help."""
+    return Failed(Failure(Cause.CONFIG, tag, message, fix=fix))
+
+
+def shell_code(returncode: int) -> int:
+    """Python's return code of a process as a shell would give it, with 128 + N for signal N."""
+    return returncode if returncode >= 0 else 128 - returncode
+
+
 def describe_exit(code: int) -> str:
     """An exit code in words, such as `exited with code 139 (SIGSEGV)`."""
     try:

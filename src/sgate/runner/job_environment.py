@@ -14,7 +14,6 @@ from sgate.protocol.spec import Hardware, Spec
 if TYPE_CHECKING:
     from sgate.runner.devices.vendors import Gpu
 
-
 # For a step's own srun: a site may have it pass no variables on, and it must run beside the services.
 _FOR_OWN_SRUN = {"SLURM_EXPORT_ENV": "ALL", "SLURM_OVERLAP": "1"}
 # Open MPI (4, then 5) takes the job's one task a node for one slot, however many CPUs the job has.

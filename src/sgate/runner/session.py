@@ -5,22 +5,21 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Callable
+from typing import TYPE_CHECKING, Callable, Optional
 
 from sgate.protocol.durations import format_duration
 from sgate.protocol.layout import AttemptDir
-from sgate.protocol.log_format import ABOUT_TO_STOP
+from sgate.protocol.log_format import ABOUT_TO_STOP, TESTS_TAG
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Private, Spec
 from sgate.protocol.testing.records import TestReport
-from sgate.runner.commands.command import Command, CommandResult
+from sgate.runner.commands.command import Command
 from sgate.runner.commands.environment import Environment
 from sgate.runner.commands.launcher import Launcher
 from sgate.runner.commands.running import OnOutput, Running
 from sgate.runner.commands.supervisor import Supervisor
 from sgate.runner.failure import Failed
 from sgate.runner.job_environment import JobEnvironment
-from sgate.runner.limits.time_limit import TimeLimit
 from sgate.runner.log.file import LogWriter
 from sgate.runner.workspace.paths import Paths
 
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
     from sgate.runner.containers.pool import ContainerPool
     from sgate.runner.spawn.container import ContainerEntry
 
+Overdue = Optional[Callable[[], bool]]  # asked while a command runs; True stops it
 OTHER_RANKS_S = 5  # how long they may run on after one has failed, so that their own errors show
 
 
@@ -45,14 +45,14 @@ class Session:
         private: Private,
         folder: AttemptDir,
         allocation: JobEnvironment,
-        limits: TimeLimit,
         log: LogWriter,
         supervisor: Supervisor,
     ) -> None:
         self.spec = spec
+        self.private = private
         self.folder = folder
         self.allocation = allocation
-        self.limits = limits
+        self.limits = supervisor.limits
         self.log = log
         self.paths = Paths(spec, folder)
         self.workspace = self.paths.workspace
@@ -63,15 +63,10 @@ class Session:
         self.containers: ContainerPool | None = None  # made by the first command that has an image
         self.failed_command: Command | None = None  # the first, whose environment `sgate shell` opens
         self.tests: TestReport | None = None
-        self._logins = private.logins
 
     @property
     def nodes(self) -> tuple[str, ...]:
         return self.allocation.names
-
-    @property
-    def gpu_names(self) -> tuple[str, ...]:
-        return tuple(gpu.name for gpu in self.allocation.nodes[0].gpus)
 
     def inside(self, path: Path) -> str:
         """A path under the workspace or the exchange folder, as the job's image sees it."""
@@ -87,7 +82,7 @@ class Session:
     def mask(self, text: str) -> str:
         return self.log.masker.mask_value(text)
 
-    def pause(self, duration_s: float, tag: str = "tests") -> None:
+    def pause(self, duration_s: float, tag: str = TESTS_TAG) -> None:
         """Sleeps while output is still read. Raises `Failed` if the attempt must end meanwhile."""
         self.supervisor.wait(tag, lambda: False, duration_s)
 
@@ -98,7 +93,7 @@ class Session:
         if not self.containers:
             from sgate.runner.containers import pool
 
-            self.containers = pool.ContainerPool(self.spec, self._logins, self.paths, self.launcher)
+            self.containers = pool.ContainerPool(self.spec, self.private.logins, self.paths, self.launcher)
         return self.containers.entries(image, [slot.node for slot in self.launcher.slots(command)])
 
     def start(
@@ -116,27 +111,27 @@ class Session:
         for service in self.supervisor.services:
             self.environment.outputs.update(service.take_outputs())
 
-    def run(
-        self, command: Command, on_output: OnOutput = None, overdue: Callable[[], bool] | None = None
-    ) -> CommandResult:
+    def run(self, command: Command, on_output: OnOutput = None, overdue: Overdue = None) -> Failure | None:
         """Runs a command to its end, or until its timeout, the silence timeout or `overdue` stops it.
 
-        The command's own failure is returned. What ends the whole attempt, such as the time limit, a cancel
+        The command's own failure is returned, and is not yet in the log. Its exit code is that of the first
+        rank to fail, or None if it was stopped. What ends the whole attempt, such as the time limit, a cancel
         or a service's death, raises `Failed`.
         """
         running = self.start(command, on_output)
-        outcome = None
+        passed = False
         try:
-            outcome = self._watch(command, running, overdue)
+            failure = self._watch(command, running, overdue)
+            passed = failure is None
         finally:
             if not running.ended:
                 self.supervisor.stop([running])
             running.on_output = None  # what it left in the background prints only to the log
-            if not outcome or outcome.failure:
+            if not passed:
                 self.failed_command = self.failed_command or command
-        return outcome
+        return failure
 
-    def _watch(self, command: Command, running: Running, overdue: Callable[[], bool] | None) -> CommandResult:
+    def _watch(self, command: Command, running: Running, overdue: Overdue) -> Failure | None:
         def over() -> bool:
             others_are_late = running.failed_at and time.monotonic() > running.failed_at + OTHER_RANKS_S
             return bool(running.ended or others_are_late)
@@ -146,42 +141,33 @@ class Session:
             if self.limits.left_s() <= 0:
                 self._diagnose_hang(command, running, "the job's time is up")
             self.supervisor.check(command.tag)
-            self.supervisor.run_once()
+            self.supervisor.loop.run_once()
             stopped = None if running.ended or running.failed_at else self._overrun(command, running, overdue)
         if stopped:
             self._diagnose_hang(command, running, "a limit is reached")
-            return CommandResult(None, stopped)
+            return stopped
         failure = running.failure(Cause.EXIT, f"Step '{command.tag}'")
         if failure:
             self.supervisor.look_for_earlier_cause(failure)
-        self._take_outputs(running, failed=failure is not None)
-        return CommandResult(failure.exit_code if failure else 0, failure)
-
-    def _take_outputs(self, running: Running, failed: bool) -> None:
-        """Reads the command's SGATE_OUTPUT. A malformed line must not hide the command's own failure."""
         try:
             self.environment.outputs.update(running.take_outputs())
         except Failed:
-            if not failed:
+            if not failure:  # a malformed line must not hide the command's own failure
                 raise
+        return failure
 
-    def _overrun(
-        self, command: Command, running: Running, overdue: Callable[[], bool] | None
-    ) -> Failure | None:
+    def _overrun(self, command: Command, running: Running, overdue: Overdue) -> Failure | None:
         """The failure of a command that has passed one of its own timeouts, if it has."""
         now, tag, silence_s = time.monotonic(), command.tag, self.spec.work.silence_timeout_s
+        nodes = running.busy_nodes
         if silence_s and now - running.last_output_at > silence_s:
             message = f"Step '{tag}' was stopped after {format_duration(silence_s)} without output."
-            return Failure(Cause.SILENCE, tag, message, limit_s=silence_s, nodes=running.busy_nodes)
+            return Failure(Cause.SILENCE, tag, message, limit_s=silence_s, nodes=nodes)
         if command.timeout_s and now - running.started > command.timeout_s:
             message = f"Step '{tag}' was stopped at its timeout of {format_duration(command.timeout_s)}."
-            return Failure(
-                Cause.STEP_TIMEOUT, tag, message, limit_s=command.timeout_s, nodes=running.busy_nodes
-            )
+            return Failure(Cause.STEP_TIMEOUT, tag, message, limit_s=command.timeout_s, nodes=nodes)
         if overdue and overdue():
-            return Failure(
-                Cause.STEP_TIMEOUT, tag, f"Step '{tag}' ran out of time.", nodes=running.busy_nodes
-            )
+            return Failure(Cause.STEP_TIMEOUT, tag, f"Step '{tag}' ran out of time.", nodes=nodes)
         return None
 
     def _diagnose_hang(self, command: Command, running: Running, why: str) -> None:

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from sgate.runner.diagnostics.gpus import new_xids
+from sgate.runner.diagnostics.report import new_xids
 from tests.support.attempts import work
 from tests.support.tools import require
 

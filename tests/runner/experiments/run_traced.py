@@ -15,7 +15,7 @@ from sgate.runner.limits.time_limit import Termination, TimeLimit
 from sgate.runner.log.file import LogWriter
 from sgate.runner.log.masking import Masker
 from sgate.runner.session import Session
-from sgate.runner.steps import workspace
+from sgate.runner.steps.job_runner import fill_workspace
 
 if __name__ == "__main__":
     del sys.argv[0]  # a session starts copies of the program that it is in
@@ -26,8 +26,8 @@ if __name__ == "__main__":
     )
     log = LogWriter(folder.log, Masker([]))
     limits = TimeLimit(spec, Termination())
-    session = Session(spec, private, folder, read_allocation(spec), limits, log, Supervisor(limits))
-    workspace.fill(session)
+    session = Session(spec, private, folder, read_allocation(spec), log, Supervisor(limits))
+    fill_workspace(session)
     check, output = (
         ContaminationCheck(session, since=float(sys.argv[2]), other_source=sys.argv[3]),
         bytearray(),
@@ -35,8 +35,7 @@ if __name__ == "__main__":
     with check.watching():
         for step in spec.work.steps:
             session.run(Command(step.name, step.run), lambda _, data: output.extend(data))
-    session.supervisor.stop_commands()
-    session.supervisor.stop_containers()
+    session.supervisor.stop_all()
     log.close()
     print(
         json.dumps(

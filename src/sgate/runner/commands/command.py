@@ -1,10 +1,8 @@
-"""A script to run in the allocation, and how it ended."""
+"""`Command`: a script to run in the allocation."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-
-from sgate.protocol.result import Failure
 
 
 @dataclass(frozen=True)
@@ -27,11 +25,3 @@ class Command:
     @property
     def parallel(self) -> bool:
         return self.ranks is not None or self.mpi is not None
-
-
-@dataclass(frozen=True)
-class CommandResult:
-    """How a command ended."""
-
-    exit_code: int | None  # of the first rank to fail; 128 + N for signal N; None if it was stopped
-    failure: Failure | None  # of cause EXIT, STEP_TIMEOUT or SILENCE; not yet in the log

@@ -64,9 +64,8 @@ def _inherited(private: Private, allocation: JobEnvironment) -> dict[str, str]:
     for folder, *dependents in _ON_THE_LOGIN_NODE:
         if not os.path.isdir(callers.get(folder, "/")):
             callers = {name: value for name, value in callers.items() if name not in (folder, *dependents)}
-    env = without_slurm_job(
-        {"PYTHONUNBUFFERED": "1", **allocation.default_variables, **os.environ, **callers}
-    )
+    defaults = {"PYTHONUNBUFFERED": "1", **allocation.default_variables}
+    env = without_slurm_job({**defaults, **os.environ, **callers})
     scheduled = allocation.assigns_gpus or device_variables(os.environ)
     for name in (*_OF_THE_CALLERS_SHELL, *(GPU_VARIABLES if scheduled else ())):
         env.pop(name, None)

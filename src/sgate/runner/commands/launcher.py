@@ -10,7 +10,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sgate.protocol import codec
-from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Spec
 from sgate.runner.commands import ranks
 from sgate.runner.commands.command import Command
@@ -18,7 +17,7 @@ from sgate.runner.commands.environment import Environment
 from sgate.runner.commands.running import OnOutput, OutputFile, Running
 from sgate.runner.commands.supervisor import Supervisor
 from sgate.runner.devices import visibility
-from sgate.runner.failure import Failed
+from sgate.runner.failure import config_error
 from sgate.runner.job_environment import JobEnvironment, Node
 from sgate.runner.limits import ulimits
 from sgate.runner.log.file import LogWriter
@@ -26,7 +25,7 @@ from sgate.runner.node_task import own_argv
 from sgate.runner.processes.descendants import MARKER
 from sgate.runner.python_hook import hook
 from sgate.runner.spawn.local import LocalGroup
-from sgate.runner.spawn.spec import ProcessGroup, ProcessSpec, Rank, merged
+from sgate.runner.spawn.spec import ProcessSpec, Rank, merged
 from sgate.runner.workspace.confinement import Confinement
 from sgate.runner.workspace.paths import Paths
 
@@ -77,9 +76,8 @@ class Launcher:
         `entries` lead into the command's container, by node. A command on the host has none.
         """
         serial, image, slots = next(self._serials), self._paths.image(command.image), self.slots(command)
-        ranks.check_mpi(
-            command, self.allocation, len(slots), all(entry.passes_pmi for entry in entries.values())
-        )
+        passes_pmi = all(entry.passes_pmi for entry in entries.values())
+        ranks.check_mpi(command, self.allocation, len(slots), passes_pmi)
         command, prefix = self._confined(command, slots[0].node)
         script = self._paths.exchange / f"{serial}.sh"
         script.write_bytes(os.fsencode(f"{command.script}\n"))
@@ -119,8 +117,7 @@ class Launcher:
         on_output: OnOutput,
     ) -> Running:
         running = Running(command.tag, *self.prepare(command, entries), logs, on_output)
-        running.group = self._group(running, through_srun=any(entry.is_srun for entry in entries.values()))
-        return self.supervisor.adopt(running)
+        return self._spawn(running, in_pyxis=any(entry.is_srun for entry in entries.values()))
 
     def start_node_task(
         self,
@@ -138,12 +135,10 @@ class Launcher:
             Rank(node.name, {**self._environment.node_task_variables(node), "SGATE_OUTPUT": str(file.path)})
             for node, file in zip(nodes, files)
         )
-        marker, cwd = f"{self.marker}chore-{serial}.", str(self._paths.workspace)
+        marker, cwd = f"{self.marker}task-{serial}.", str(self._paths.workspace)
         line, logs = codec.dumps(request), [] if on_output else [self._log]
         spec = ProcessSpec(marker, own_argv(name), cwd, all_ranks, request=line, cleanup_s=cleanup_s)
-        running = Running(tag, self._with_environment(spec), files, logs, on_output)
-        running.group = self._group(running, through_srun=False)
-        return self.supervisor.adopt(running)
+        return self._spawn(Running(tag, self._with_environment(spec), files, logs, on_output), in_pyxis=False)
 
     def _start_folder(self, command: Command) -> str:
         """The command's working directory, as the command sees it."""
@@ -155,7 +150,7 @@ class Launcher:
         if not in_the_image and not (folder := self._paths.workspace / workdir).is_dir():
             message = f"'{command.tag}' cannot start in {folder}: there is no such folder."
             fix = "Correct the stage's `workdir`, or the step that makes or removes the folder."
-            raise Failed(Failure(Cause.CONFIG, command.tag, message, fix=fix))
+            raise config_error(command.tag, message, fix)
         return posixpath.normpath(posixpath.join(self._paths.seen(self._paths.workspace, image), workdir))
 
     def _confined(self, command: Command, node: Node) -> tuple[Command, tuple[str, ...]]:
@@ -185,7 +180,7 @@ class Launcher:
         if entry and entry.devices:
             shown = visibility.showing(self.allocation.hardware.accelerator, entry.devices)
             node = replace(node, devices=entry.devices, variables={**node.variables, **shown})
-        device = ranks.own_device(command, slot, self.allocation, node.devices, env)
+        device = ranks.own_device(command, slot._replace(node=node), self.allocation, env)
         variables = {**self._environment.variables(node, own, command.parallel), **command.env, **device}
         return Rank(node.name, variables, entry.enter if entry else ())
 
@@ -195,9 +190,8 @@ class Launcher:
         The whole spec is sent to every rank, so its size matters.
         """
         shared = dict(set.intersection(*(set(rank.variables.items()) for rank in spec.ranks)))
-        lean = tuple(
-            replace(rank, variables=dict(rank.variables.items() - shared.items())) for rank in spec.ranks
-        )
+        own = (dict(rank.variables.items() - shared.items()) for rank in spec.ranks)
+        lean = tuple(replace(rank, variables=variables) for rank, variables in zip(spec.ranks, own))
         variables = {**dict(sorted(shared.items())), MARKER: spec.marker}
         return replace(spec, ranks=lean, variables=variables, inherited=self._environment.inherited)
 
@@ -206,14 +200,17 @@ class Launcher:
         paths = (self._paths.exchange / f"{serial}.{rank}.output" for rank in range(count))
         return [OutputFile(path, tag, self._log.masker) for path in paths]
 
-    def _group(self, running: Running, through_srun: bool) -> ProcessGroup:
-        spec, allocation = running.spec, self.allocation
-        if through_srun:
+    def _spawn(self, running: Running, in_pyxis: bool) -> Running:
+        """Starts the processes in the way that their nodes and container need."""
+        spec, allocation, loop = running.spec, self.allocation, self.supervisor.loop
+        if in_pyxis:
             from sgate.runner.spawn.pyxis import PyxisGroup
 
-            return PyxisGroup(self.supervisor.loop, spec, running)
-        if allocation.has_srun and (spec.parallel or running.nodes != allocation.names[:1]):
+            running.group = PyxisGroup(loop, spec, running)
+        elif allocation.has_srun and (spec.parallel or running.nodes != allocation.names[:1]):
             from sgate.runner.spawn.srun import SrunGroup
 
-            return SrunGroup(self.supervisor.loop, spec, running)
-        return LocalGroup(self.supervisor.loop, spec, running)
+            running.group = SrunGroup(loop, spec, running)
+        else:
+            running.group = LocalGroup(loop, spec, running)
+        return self.supervisor.adopt(running)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from sgate.protocol.result import Cause, Failure
 from sgate.runner.commands.command import Command
 from sgate.runner.devices import visibility
 from sgate.runner.devices.visibility import NEURON_CORES, NEURON_COUNT
-from sgate.runner.failure import Failed
+from sgate.runner.failure import Failed, config_error
 from sgate.runner.job_environment import JobEnvironment, Node
 
 
@@ -54,18 +53,14 @@ def check_mpi(command: Command, allocation: JobEnvironment, count: int, passes_p
 
 
 def own_device(
-    command: Command,
-    slot: RankSlot,
-    allocation: JobEnvironment,
-    devices: Sequence[str],
-    env: Mapping[str, str],
+    command: Command, slot: RankSlot, allocation: JobEnvironment, env: Mapping[str, str]
 ) -> dict[str, str | None]:
     """The variables that narrow a rank down to one device, if it is to have only one."""
     accelerator, per_gpu = allocation.hardware.accelerator, command.ranks == "per-gpu"
     if command.all_devices or not (per_gpu or (accelerator == "neuron" and slot.neighbours > 1)):
         return {}
     if accelerator != "neuron":
-        return visibility.showing(accelerator, [devices[slot.local_rank]])
+        return visibility.showing(accelerator, [slot.node.devices[slot.local_rank]])
     # Each process would claim every visible core.
     if not env.get(NEURON_CORES):
         return {NEURON_COUNT: env.get(NEURON_COUNT) or "1"}
@@ -81,7 +76,7 @@ def unused_cores_warning(
 ) -> str | None:
     """A warning if the job names more Neuron cores than its ranks use."""
     cores, used = _own_cores(allocation, env), slots[0].neighbours
-    if used >= len(cores) or not own_device(command, slots[0], allocation, (), env):
+    if used >= len(cores) or not own_device(command, slots[0], allocation, env):
         return None
     first = "core is" if used == 1 else f"{used} cores are"
     return f"warning: {NEURON_CORES} is {env[NEURON_CORES]}, but only its first {first} used, one a rank"
@@ -93,4 +88,4 @@ def _own_cores(allocation: JobEnvironment, env: Mapping[str, str]) -> list[str]:
 
 
 def _impossible(command: Command, error: str, fix: str | None = None) -> Failed:
-    return Failed(Failure(Cause.CONFIG, command.tag, f"'{command.tag}' {error}.", fix=fix))
+    return config_error(command.tag, f"'{command.tag}' {error}.", fix)

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Callable, Optional, TypeVar
 
 from sgate.protocol import codec
+from sgate.protocol.files import read_if_there
 from sgate.protocol.result import Cause, Failure
-from sgate.runner.failure import Failed, describe_exit
+from sgate.runner.failure import config_error, describe_exit
 from sgate.runner.log.file import LogWriter
 from sgate.runner.log.masking import Masker
 from sgate.runner.log.stream import Stream
@@ -68,9 +69,8 @@ class Running:
             if code:
                 node = self.spec.ranks[rank].node
                 where = f" in rank {rank}, on {node}" if self.spec.parallel else ""
-                return Failure(
-                    cause, self.tag, f"{subject} {describe_exit(code)}{where}.", code, nodes=(node,)
-                )
+                message = f"{subject} {describe_exit(code)}{where}."
+                return Failure(cause, self.tag, message, code, nodes=(node,))
         return None
 
     def take_outputs(self) -> dict[str, str]:
@@ -112,10 +112,7 @@ class OutputFile:
         path.touch()  # reopening a known file sees another node's writes even on NFS
 
     def read(self) -> bytes:
-        try:
-            return self.path.read_bytes()
-        except FileNotFoundError:
-            return b""
+        return read_if_there(self.path) or b""
 
     def take(self, finished: bool) -> dict[str, str]:
         """The values written since the last call. A line without its end waits until `finished`."""
@@ -125,15 +122,14 @@ class OutputFile:
         known = len(self._taken) if lines[: len(self._taken)] == self._taken else 0
         self._taken = lines
         numbered = enumerate(lines[known:], known + 1)
-        return dict(
-            self._parse(number, line.removesuffix(b"\r")) for number, line in numbered if line.strip()
-        )
+        return dict(self._parse(number, line) for number, line in numbered if line.strip())
 
     def _parse(self, number: int, line: bytes) -> tuple[str, str]:
+        line = line.removesuffix(b"\r")
         match = _LINE.fullmatch(line)
         if match and len(line) <= LONGEST_LINE_BYTES:
             return os.fsdecode(match[1]), os.fsdecode(match[2])
         error = f"is over {LONGEST_LINE_BYTES} bytes long" if match else "is not KEY=value"
         quoted = self._masker.mask(line)[:80].decode(errors="replace")
         message = f"Line {number} that '{self._tag}' wrote to SGATE_OUTPUT {error}: {quoted!r}."
-        raise Failed(Failure(Cause.CONFIG, self._tag, message, fix=_FIX))
+        raise config_error(self._tag, message, _FIX)

@@ -11,9 +11,9 @@ from sgate.runner.commands.running import Running
 from sgate.runner.failure import CRASH_CODES, Failed
 from sgate.runner.limits.time_limit import TimeLimit
 from sgate.runner.processes.descendants import UNKILLABLE_AFTER_S
-from sgate.runner.processes.loop import TICK_S, Loop
+from sgate.runner.processes.loop import Loop
 
-EARLIER_CAUSE_S = 1.0
+EARLIER_CAUSE_S = 1.0  # how long `look_for_earlier_cause` waits
 AFTER_SIGTERM_S = 1.2  # the longest wait after SIGTERM: the result must be written before SIGKILL
 _KILLED_CODES = (128 + signal.SIGTERM, 128 + signal.SIGKILL)
 
@@ -51,9 +51,6 @@ class Supervisor:
                 self.services.remove(service)
                 service.flush()
                 raise Failed(failure)
-
-    def run_once(self) -> None:
-        self.loop.run_once(TICK_S)
 
     def wait(self, tag: str, done: Callable[[], object], timeout_s: float = float("inf")) -> bool:
         """Handles events until `done()`. Returns False on a timeout, and raises as `check` does."""
@@ -97,7 +94,9 @@ class Supervisor:
     def stop_commands(self) -> None:
         self.stop([running for running in self._living if running not in self.containers])
 
-    def stop_containers(self) -> None:
+    def stop_all(self) -> None:
+        """Ends the commands, and then the containers that they ran in."""
+        self.stop_commands()
         self.stop(self.containers)
 
     def wait_until_all_gone(self) -> None:

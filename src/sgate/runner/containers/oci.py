@@ -72,9 +72,8 @@ class Docker(Runtime):
         if not any(_UP in line for line in client.stdout or ()):
             raise ContainerRefused(f"{self.program[0]} {describe_exit(client.wait())}")
         enter = (*self.program, "exec", "--interactive")
-        return ContainerEntry(
-            (*enter, self.name), (*enter, "--tty", self.name), devices=uuids, passes_pmi=False
-        )
+        enter_terminal = (*enter, "--tty", self.name)
+        return ContainerEntry((*enter, self.name), enter_terminal, devices=uuids, passes_pmi=False)
 
     def remove(self) -> None:
         """Removes the container. It was started with `--rm`, so it is often gone or going already."""
@@ -99,13 +98,14 @@ class Docker(Runtime):
             return None
         if self._has(f"localhost/{name}"):  # as Podman calls what it builds
             return f"localhost/{name}"
-        pulled_from = self.ask(
-            [*self.program, "image", "inspect", "--format={{len .RepoDigests}}", "--", name]
-        )
+        pulled_from = self._inspect(name, "--format={{len .RepoDigests}}")
         return name if (pulled_from or "").strip() == "0" else None
 
     def _has(self, image: str) -> bool:
-        return self.ask([*self.program, "image", "inspect", "--", image]) is not None
+        return self._inspect(image) is not None
+
+    def _inspect(self, image: str, *options: str) -> str | None:
+        return self.ask([*self.program, "image", "inspect", *options, "--", image])
 
     def _device_options(self) -> list[str]:
         patterns = (f"{INFINIBAND}/*", *_DEVICE_FILES.get(self.spec.accelerator or "", ()))
@@ -129,10 +129,9 @@ class Docker(Runtime):
             return
         registry = "https://index.docker.io/v1/" if reference.registry == DOCKER_HUB else reference.address
         file = self.scratch / "config.json"
+        auth = base64.b64encode(login.encode()).decode()
         try:
-            file.write_text(
-                json.dumps({"auths": {registry: {"auth": base64.b64encode(login.encode()).decode()}}})
-            )
+            file.write_text(json.dumps({"auths": {registry: {"auth": auth}}}))
             yield self.scratch
         finally:
             file.unlink(missing_ok=True)

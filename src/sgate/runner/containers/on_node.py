@@ -29,9 +29,7 @@ _RUNTIMES: dict[str, tuple[type[Runtime], str]] = {
     "docker": (Docker, "docker"),
     "pyxis": (Pyxis, "enroot"),
 }
-_INSTALL_FIX = (
-    "Install one, and name it in the site file: `container: {runtime: apptainer}` under the cluster."
-)
+_FIX = "Install one, and name it in the site file: `container: {runtime: apptainer}` under the cluster."
 
 
 def keep_container() -> int:
@@ -81,17 +79,15 @@ def _exit_on_sigterm(*_: object) -> None:
 
 def _with_path(entry: ContainerEntry) -> ContainerEntry:
     """Makes the entry carry the job's PATH, on which the runtime was found: its users have the runner's."""
-    with_path = ("env", f"PATH={os.environ.get('PATH', os.defpath)}")
-    return replace(
-        entry, enter=(*with_path, *entry.enter), enter_terminal=(*with_path, *entry.enter_terminal)
-    )
+    env = ("env", f"PATH={os.environ.get('PATH', os.defpath)}")
+    return replace(entry, enter=(*env, *entry.enter), enter_terminal=(*env, *entry.enter_terminal))
 
 
 def _runtime(spec: ContainerSpec, scratch: Path) -> Runtime:
     installed = [name for name, (_, program) in _RUNTIMES.items() if shutil.which(program)]
     name = spec.runtime or next(iter(installed), None)
     if name is None:
-        raise ContainerRefused("no container runtime is installed", _INSTALL_FIX)
+        raise ContainerRefused("no container runtime is installed", _FIX)
     if name not in installed:
         fix = "Put it on the nodes' PATH, or choose another runtime in the site file."
         raise ContainerRefused(f"{_RUNTIMES[name][1]} is not on PATH", fix)
@@ -102,17 +98,15 @@ def _fetch(runtime: Runtime, spec: ContainerSpec) -> tuple[str, str | None]:
     """Checks the mounts and gets the image. Returns what `Runtime.start` takes, and the image's digest."""
     for mount in spec.mounts:
         if not os.path.exists(mount.source):
-            raise ContainerRefused(
-                f"the mount's source {mount.source} does not exist", "Correct the stage's `mounts`."
-            )
+            fix = "Correct the stage's `mounts`."
+            raise ContainerRefused(f"the mount's source {mount.source} does not exist", fix)
     if images.is_file(spec.image):
         if not os.path.exists(spec.image):
             raise ContainerRefused("there is no such file", "Give an absolute path, or one in the workspace.")
         return runtime.use_file(os.path.abspath(spec.image)), images.current_digest(spec.image, {})
     if not (reference := images.parse(spec.image)):
-        raise ContainerRefused(
-            "that is no image name", "Write it as REGISTRY/NAME:TAG, in lower case, or as a path."
-        )
+        fix = "Write it as REGISTRY/NAME:TAG, in lower case, or as a path."
+        raise ContainerRefused("that is no image name", fix)
     # If the registry does not tell, the runtime still tries: it may know a way, and says best what is wrong.
     digest, outage = images.look_up(spec.image, spec.logins)
     try:

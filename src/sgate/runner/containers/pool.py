@@ -44,21 +44,20 @@ class ContainerPool:
         return entries
 
     def _start(self, image: str, nodes: list[Node]) -> dict[str, ContainerReply]:
-        request = self._container_spec(image)
-        running = self._launcher.start_node_task(
+        launcher, request = self._launcher, self._container_spec(image)
+        running = launcher.start_node_task(
             CONTAINER_TAG, "keep_container", request, nodes, cleanup_s=CLEANUP_S
         )
-        self._launcher.supervisor.containers.append(running)
+        launcher.supervisor.containers.append(running)
 
         def settled() -> bool:
             """Whether each node has a container, or its task has ended, so that its error is in the log."""
             answers = enumerate(running.answers(ContainerReply))
             return all(rank in running.exit_codes or (answer and answer.entry) for rank, answer in answers)
 
-        self._launcher.supervisor.wait(CONTAINER_TAG, settled)
-        answers = [
-            answer or ContainerReply(error="its holder ended") for answer in running.answers(ContainerReply)
-        ]
+        launcher.supervisor.wait(CONTAINER_TAG, settled)
+        no_answer = ContainerReply(error="its holder ended")
+        answers = [answer or no_answer for answer in running.answers(ContainerReply)]
         self.digests.update((image, answer.digest) for answer in answers if answer.digest)
         return {node.name: answer for node, answer in zip(nodes, answers)}
 

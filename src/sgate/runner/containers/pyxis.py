@@ -31,9 +31,8 @@ class Pyxis(Enroot):
 
     def start(self, image: str) -> ContainerEntry:
         if "SLURM_JOB_ID" not in os.environ:
-            raise ContainerRefused(
-                "pyxis needs Slurm", "Choose `runtime: enroot` for this cluster in the site file."
-            )
+            fix = "Choose `runtime: enroot` for this cluster in the site file."
+            raise ContainerRefused("pyxis needs Slurm", fix)
         # The container must lie where the runner's srun looks, which has none of the caller's settings.
         self.environment = {
             name: value for name, value in os.environ.items() if not name.startswith(_CALLERS_SETTINGS)

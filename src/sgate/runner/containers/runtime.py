@@ -18,7 +18,7 @@ from sgate.protocol.images import Reference
 from sgate.protocol.layout import import_lock
 from sgate.runner import node_task
 from sgate.runner.containers.spec import ContainerSpec
-from sgate.runner.failure import describe_exit
+from sgate.runner.failure import describe_exit, shell_code
 from sgate.runner.spawn.container import ContainerEntry
 from sgate.runner.spawn.spec import merged
 
@@ -76,7 +76,7 @@ class Runtime(ABC):
         env = merged(self.environment, changes or {})
         code = subprocess.call(argv, stdin=subprocess.DEVNULL, cwd="/", env=env)
         if code:
-            raise ContainerRefused(f"{argv[0]} {describe_exit(code if code > 0 else 128 - code)}")
+            raise ContainerRefused(f"{argv[0]} {describe_exit(shell_code(code))}")
 
     def ask(self, argv: Sequence[str]) -> str | None:
         """Runs a program and returns its output, or None if it failed."""
@@ -116,12 +116,12 @@ class FileRuntime(Runtime):
         if not reference.digest:  # nothing would tell later whether it is still current
             self.import_to(path := self.scratch / f"image{self.suffix}", reference, login)
             return str(path)
-        path = Path(
-            self.spec.cache, f"{reference.digest.replace(':', '-')}.{os.uname().machine}{self.suffix}"
-        )
-        with self.import_lock(path.name) as lock:
-            digest = sealed_digest(path, lock) or self._import(path, reference, login)
-            renew(path, lock, digest)
+        name = f"{reference.digest.replace(':', '-')}.{os.uname().machine}{self.suffix}"
+        path = Path(self.spec.cache, name)
+        with self.import_lock(name) as lock:
+            digest = _sealed_digest(path, lock) or self._import(path, reference, login)
+            os.utime(path)  # marks it as used, for gc
+            lock.write_text(f"{digest} {_stamp(path)}")  # the lock file is also the seal
         return str(path)
 
     def _import(self, path: Path, reference: Reference, login: str | None) -> str:
@@ -132,7 +132,7 @@ class FileRuntime(Runtime):
             self.import_to(unfinished := folder / path.name, reference, login)
             private.close(unfinished)
             sync(unfinished)
-            digest = content_digest(unfinished)
+            digest = _content_digest(unfinished)
             unfinished.rename(path)
         finally:
             remove_tree(folder)
@@ -142,7 +142,7 @@ class FileRuntime(Runtime):
         return path
 
 
-def sealed_digest(image: Path, seal: Path) -> str | None:
+def _sealed_digest(image: Path, seal: Path) -> str | None:
     """The digest of a cached image file, or None if it is missing or has changed since its import.
 
     The `seal` file holds the digest, and the size and times that spare computing it again.
@@ -150,16 +150,10 @@ def sealed_digest(image: Path, seal: Path) -> str | None:
     digest, _, stamp = seal.read_text(errors="replace").partition(" ")
     if not digest or image.name not in os.listdir(image.parent):
         return None
-    return digest if stamp == _stamp(image) or digest == content_digest(image) else None
+    return digest if stamp == _stamp(image) or digest == _content_digest(image) else None
 
 
-def renew(image: Path, seal: Path, digest: str) -> None:
-    """Marks a cached image file as used, and writes its seal."""
-    os.utime(image)  # for gc
-    seal.write_text(f"{digest} {_stamp(image)}")
-
-
-def content_digest(image: Path) -> str:
+def _content_digest(image: Path) -> str:
     with open(image, "rb") as file:
         return digest_of(file)
 

@@ -46,7 +46,7 @@ def hold(session: Session, publish: Callable[[float], None]) -> bool:
         deadline = time.monotonic() + hold_s
         while time.monotonic() < deadline and not limits.termination.signal:
             _answer(server, shell)
-            session.supervisor.run_once()
+            session.supervisor.loop.run_once()
     return True
 
 

@@ -17,6 +17,7 @@ from sgate.protocol import codec
 from sgate.protocol.codec import stored_as
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.spec import Spec
+from sgate.runner.failure import shell_code
 from sgate.runner.spawn import container
 from sgate.runner.spawn.container import ContainerEntry
 from sgate.runner.spawn.spec import ProcessSpec, host_environment
@@ -54,7 +55,7 @@ def open_shell(folder: AttemptDir, command: Sequence[str]) -> int:
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the shell
     if not (entry := shell.entry):
         cwd = process.cwd if os.path.isdir(process.cwd) else folder.workspace
-        return _call(process.argv, host_environment(process, variables), cwd)
+        return shell_code(subprocess.call(process.argv, env=host_environment(process, variables), cwd=cwd))
     # Standard input is the terminal, so the variables go through a file that lasts until it is read.
     with tempfile.NamedTemporaryFile(dir=folder.exchange) as file:
         path = f"{CONTAINER_EXCHANGE}/{os.path.basename(file.name)}"
@@ -62,7 +63,7 @@ def open_shell(folder: AttemptDir, command: Sequence[str]) -> int:
         file.flush()
         enter = entry.enter_terminal if sys.stdin.isatty() or entry.is_srun else entry.enter
         env = srun_environment() if entry.is_srun else {**os.environ, **process.inherited}
-        return _call([*enter, *container.argv(f"<{path}")], env, "/")
+        return shell_code(subprocess.call([*enter, *container.argv(f"<{path}")], env=env, cwd="/"))
 
 
 def _fetch_shell_spec(token: str) -> ShellSpec:
@@ -71,8 +72,3 @@ def _fetch_shell_spec(token: str) -> ShellSpec:
         if not is_same_user(connection):
             raise PermissionError
         return codec.loads(ShellSpec, connection.makefile("rb").read())
-
-
-def _call(argv: Sequence[str], env: dict[str, str], cwd: str | os.PathLike[str]) -> int:
-    code = subprocess.call(argv, env=env, cwd=cwd)
-    return code if code >= 0 else 128 - code

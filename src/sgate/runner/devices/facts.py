@@ -12,11 +12,11 @@ from sgate.runner.devices.infiniband import read_ports
 def host_facts(root: Path = Path("/")) -> dict[str, str]:
     """The architecture, kernel, adapters and GPUDirect support. A missing feature is a fact, not an error."""
     system = os.uname()
+    hcas = ", ".join(f"{port.name} {port.link_layer} {port.state}" for port in read_ports(root))
     return {
         "architecture": system.machine,
         "kernel": system.release,
-        "hcas": ", ".join(f"{port.name} {port.link_layer} {port.state}" for port in read_ports(root))
-        or "none",
+        "hcas": hcas or "none",
         "peermem": _yes_or_no(_has_module(root, "nvidia_peermem") or _has_module(root, "nv_peer_mem")),
         "dmabuf": _yes_or_no(_has_dmabuf(root, system.release)),
         "gdrcopy": _yes_or_no(_has_module(root, "gdrdrv")),

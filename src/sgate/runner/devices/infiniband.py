@@ -22,9 +22,8 @@ def read_ports(root: Path = Path("/")) -> list[Port]:
     ports = []
     for device in _in_order(root / "sys/class/infiniband"):
         for port in _in_order(device / "ports"):
-            state, link_layer, lid, gid = (
-                _read(port / name) for name in ("state", "link_layer", "lid", "gids/0")
-            )
+            files = ("state", "link_layer", "lid", "gids/0")
+            state, link_layer, lid, gid = (_read(port / name) for name in files)
             ports.append(Port(f"{device.name}:{port.name}", state.rpartition(" ")[2], link_layer, lid, gid))
     return ports
 

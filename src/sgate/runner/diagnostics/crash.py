@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sgate.runner import node_task
-from sgate.runner.diagnostics import gpus
-from sgate.runner.diagnostics.report import GDB, DiagnosticReport, native_stack
+from sgate.runner.diagnostics.report import GDB, DiagnosticReport, native_stack, report_xids
 from sgate.runner.workspace.paths import CONTAINER_WORKSPACE
 
 MOST_CORES = 2
@@ -22,7 +21,7 @@ _ELF_CORE = re.compile(rb"\x7fELF.{12}(\x04\x00|\x00\x04)", re.DOTALL)
 
 def report_crash() -> int:
     report = DiagnosticReport()
-    gpus.report_xids(report)
+    report_xids(report)
     pattern = Path("/proc/sys/kernel/core_pattern").read_text().strip()
     cores = sorted(_new_cores(pattern, report.request.since - _CLOCK_SLACK_S))
     for _, core in cores[-MOST_CORES:]:

@@ -6,8 +6,7 @@ import os
 from collections.abc import Iterator
 
 from sgate.runner import node_task
-from sgate.runner.diagnostics import gpus
-from sgate.runner.diagnostics.report import DiagnosticReport, native_stack, python_stack
+from sgate.runner.diagnostics.report import DiagnosticReport, native_stack, report_gpu_state, report_xids
 from sgate.runner.processes import descendants
 from sgate.runner.processes.descendants import read_proc
 
@@ -24,34 +23,30 @@ def report_hang() -> int:
     parents = descendants.parents()
     report.section("process tree", list(_tree(hung, parents)))
     report.section("other processes of the job", list(_tree(others, parents)))
-    gpus.report_xids(report)
+    report_xids(report)
     waiting = set(parents.values())
     suspects = sorted(hung | others, key=lambda pid: (pid not in hung, pid in waiting, pid))
     for pid in [pid for pid in suspects if _name(pid) not in _WRAPPERS][:MOST_STACKS]:
         if report.left_s() > report.request.budget_s / 3:  # the rest is for the GPUs
             report.section(f"stack of {pid} ({_name(pid)})", _stack(report, pid))
-    gpus.report_state(report)
+    report_gpu_state(report)
     return 0
 
 
 def _on_this_node(pids: set[int]) -> set[int]:
     """The processes that belong to this Slurm node. Several of Slurm's nodes can be one machine."""
-    name = node_task.node_name().encode()
+    here = f"SLURMD_NODENAME={node_task.node_name()}".encode()
 
     def is_here(pid: int) -> bool:
         variables = read_proc(pid, "environ").split(b"\0")
-        return all(
-            item == b"SLURMD_NODENAME=" + name for item in variables if item.startswith(b"SLURMD_NODENAME=")
-        )
+        return all(item == here for item in variables if item.startswith(b"SLURMD_NODENAME="))
 
     return set(filter(is_here, pids)) if "SLURMD_NODENAME" in os.environ else pids
 
 
-def _tree(
-    pids: set[int], parents: dict[int, int], parent: int | None = None, depth: int = 0
-) -> Iterator[str]:
+def _tree(pids: set[int], parents: dict[int, int], above: int | None = None, depth: int = 0) -> Iterator[str]:
     for pid in sorted(pids):
-        if parents.get(pid) == parent if depth else parents.get(pid) not in pids:
+        if parents.get(pid) == above if depth else parents.get(pid) not in pids:
             state = _text(pid, "stat").rpartition(") ")[2][:1]
             waits_in = _text(pid, "wchan").strip("0") or "-"
             yield f"{'  ' * depth}{pid} {state} {waits_in} {' '.join(_text(pid, 'cmdline').splitlines())}"
@@ -63,8 +58,13 @@ def _stack(report: DiagnosticReport, pid: int) -> list[str]:
         is_python = "python" in os.path.basename(os.readlink(f"/proc/{pid}/exe"))
     except OSError:
         return []
-    python = python_stack(report, pid) if is_python else []
+    python = _python_stack(report, pid) if is_python else []
     return python or native_stack(report, "-p", str(pid), "-ex", "thread apply all -ascending bt 30")
+
+
+def _python_stack(report: DiagnosticReport, pid: int) -> list[str]:
+    reply = report.ask(["py-spy", "dump", "--nonblocking", "--pid", str(pid)])
+    return [] if reply.error else [line for line in reply.output.splitlines() if line.strip()]
 
 
 def _name(pid: int) -> str:

@@ -1,4 +1,4 @@
-"""What the diagnostic node tasks share: their request, their report, and stacks from py-spy and gdb."""
+"""What the diagnostic node tasks share: their request, and a report with stacks and the GPUs' state."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sgate.runner import node_task
+from sgate.runner.devices.vendors import TOOLS
 from sgate.runner.processes.system_tool import Reply, run_tool
 
 LONGEST_SECTION_LINES = 200
@@ -15,6 +16,7 @@ TOOL_TIMEOUT_S = 20
 # Arguments may hold pieces of secrets, and debuginfod would wait for a network that nodes often lack.
 GDB = ("gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-iex", "set print frame-arguments none")
 _BACKTRACE_LINE = re.compile(r"#\d+ |Thread \d+ |Program terminated|ptrace: ")
+_XID = re.compile(r"\[\s*([\d.]+)\].*NVRM: Xid \((?:PCI:)?(\w+:\w+:\w+)")
 
 
 @dataclass(frozen=True)
@@ -50,12 +52,36 @@ class DiagnosticReport:
             print(heading, *lines[:LONGEST_SECTION_LINES], *left_out, sep="\n", flush=True)
 
 
-def python_stack(report: DiagnosticReport, pid: int) -> list[str]:
-    reply = report.ask(["py-spy", "dump", "--nonblocking", "--pid", str(pid)])
-    return [] if reply.error else [line for line in reply.output.splitlines() if line.strip()]
-
-
 def native_stack(report: DiagnosticReport, *arguments: str) -> list[str]:
+    lines = report.ask([*GDB, *arguments]).output.splitlines()
+    return [line for line in lines if _BACKTRACE_LINE.match(line)]
+
+
+def report_gpu_state(report: DiagnosticReport) -> None:
+    if node_task.node_name() in report.request.buses:
+        tool = TOOLS[report.request.accelerator]
+        reply = report.ask([tool])
+        error = [f"{tool} {reply.error}"] if reply.error and not reply.missing else []
+        report.section("GPU state", reply.output.splitlines() + error)
+
+
+def report_xids(report: DiagnosticReport) -> None:
+    """Prints the Xid errors that NVIDIA's driver has told the kernel since the step began."""
+    if (buses := report.request.buses.get(node_task.node_name())) is not None:
+        since_boot_s = time.monotonic() - (time.time() - report.request.since)
+        report.section("new Xid lines", new_xids(report.ask(["dmesg"]).output, since_boot_s, buses))
+
+
+def new_xids(kernel_log: str, since_boot_s: float, buses: Sequence[str]) -> list[str]:
+    """The kernel log's Xid lines for the GPUs on `buses`, from `since_boot_s` on.
+
+    Those of another job's GPU, or from before this attempt, would blame the node for nothing.
+    """
+    known = [bus.lower() for bus in buses if ":" in bus]
     return [
-        line for line in report.ask([*GDB, *arguments]).output.splitlines() if _BACKTRACE_LINE.match(line)
+        line
+        for line in kernel_log.splitlines()
+        if (xid := _XID.match(line))
+        and float(xid[1]) >= since_boot_s
+        and (not known or any(xid[2].lower() in bus for bus in known))
     ]

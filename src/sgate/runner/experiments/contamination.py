@@ -72,9 +72,8 @@ class ContaminationCheck:
         """
         traces, text = self._recording.read(), "\n".join(messages)
         mentioned = named_paths.paths_in(text)
-        mentioned += [
-            f"{SHARED_MEMORY}/{kind}{path[1:]}" for path in mentioned if path[1:] for kind in ("", "sem.")
-        ]
+        names = [path[1:] for path in mentioned if path[1:]]  # POSIX shared memory is named like /NAME
+        mentioned += [f"{SHARED_MEMORY}/{kind}{name}" for name in names for kind in ("", "sem.")]
         for path in (*mentioned, *traces.read, *traces.named):
             if self._is_left(path, traces.read.get(path)):
                 return path
@@ -120,9 +119,8 @@ class ContaminationCheck:
                 with contextlib.suppress(OSError), open(file, errors="surrogateescape") as lines:
                     text = lines.read()
                     paths = [*text.splitlines(), *named_paths.paths_in(text)]
-                    yield from (
-                        path for path in paths if path[:1] == "/" and self._redirector.redirect(path) != path
-                    )
+                    absolute = (path for path in paths if path.startswith("/"))
+                    yield from (path for path in absolute if self._redirector.redirect(path) != path)
 
     def _is_dependency(self, path: str) -> bool:
         """Whether a path lies in an ignored folder of the checkout that a package manager filled."""
@@ -182,9 +180,7 @@ class ContaminationCheck:
             if path.startswith(SHARED_MEMORY) and named_paths.has_word(text, name.removeprefix("sem.")):
                 return path
         left = {name.removeprefix("sem."): path for name, path in left.items()}
-        left.update(
-            {name: value for name, value in variables.items() if value in given and self._is_left(value)}
-        )
+        left |= {name: value for name, value in variables.items() if value in given and self._is_left(value)}
         own = [path for path in sorted(traces.native) if below(self._workdir, self._redirector.real(path))]
         held = named_paths.first_in_programs(own, list(left))
         return left[held] if held else None

@@ -37,9 +37,7 @@ class ExperimentRunner:
     `tests`, gets its own.
     """
 
-    def __init__(
-        self, session: Session, recorder: StepRecorder, private: Private, progress: Progress
-    ) -> None:
+    def __init__(self, session: Session, recorder: StepRecorder) -> None:
         assert session.spec.tests
         self.prepared = False  # there is no workspace to hold for `sgate shell`
         self.artifacts: str | None = None  # this and `built_in` come from the trial in `_kept`
@@ -48,20 +46,18 @@ class ExperimentRunner:
         self.set_up_s = 0.0
         self._session = session
         self._recorder = recorder
-        self._private = private
-        self._progress = progress
         self._test_spec = test_spec = session.spec.tests
         self._deadline = self.now() + (math.inf if test_spec.budget_s is None else test_spec.budget_s)
         self._setup_count = 0
         self._setup: TrialSetup | None = None
-        self._kept: TrialSetup | None = None
+        self._kept: TrialSetup | None = None  # the trial that passed and gives the attempt its product
         self._at_base: bool | None = None  # the side of the latest set-up
         self._tests: TestTrials
         self._contamination: ContaminationCheck
         self._watched: set[tuple[str, tuple[str, ...]]] = set()  # since the side last changed
         # By `at_base`: since when the other side may have written where this one reads.
         self._exposed_since = {True: test_spec.change_since, False: test_spec.base_since}
-        self._signatures: set[str] = set()
+        self._symptoms: set[str] = set()
 
     def run(self) -> None:
         self._recorder.step(TAG, self._run, "ended after")
@@ -86,9 +82,7 @@ class ExperimentRunner:
                 self._tear_down()
             setup = self._setup or self._set_up(series)
             subject = judged[0] if len(judged) == 1 else f"{len(judged)} tests"
-            self._session.note(
-                TAG, f"{'The base' if series.at_base else 'The change'}: {subject}, {series.setting}."
-            )
+            self._session.note(TAG, f"The {_side(series)}: {subject}, {series.setting}.")
             watched = (series.setting, series.judged) not in self._watched
             self._watched.add((series.setting, series.judged))
             with self._contamination.watching() if watched else contextlib.nullcontext():
@@ -118,14 +112,14 @@ class ExperimentRunner:
         """Checks out the series' side. For a job with `tests`, it also runs the steps before them."""
         started, at_base = self.now(), series.at_base
         spec = self._spec(series)
-        private = self._private.base if at_base else self._private
+        private = self._session.private.base if at_base else self._session.private
         assert private
         if at_base != self._at_base:
             self._watched.clear()
         if at_base:
             self._exposed_since[False] = self._exposed_since[False] or time.time()
         self._at_base, self._setup_count = at_base, self._setup_count + 1
-        setup = TrialSetup(self._session, self._progress, self._setup_count, spec, private)
+        setup = TrialSetup(self._session, self._recorder.progress, self._setup_count, spec, private)
         try:
             setup.runner.prepare()
         finally:
@@ -173,9 +167,7 @@ class ExperimentRunner:
         """
         may_be_mixed = series.at_base or self._exposed_since[False]
         if may_be_mixed and (path := self._contamination.contaminating_code()):
-            raise Contaminated(
-                f"the {'base' if series.at_base else 'change'} ran {path}, which is not its own"
-            )
+            raise Contaminated(f"the {_side(series)} ran {path}, which is not its own")
         messages = [result.message for result in results if result.status is TestStatus.FAILED]
         return (self._contamination.contaminating_state(messages) or "") if messages else ""
 
@@ -204,14 +196,14 @@ class ExperimentRunner:
         finally:
             setup.stop()
             if setup is not self._kept:
-                setup.remove()
+                remove_tree(setup.session.folder.root)
         if self._exposed_since[bool(self._at_base)]:
             self._exposed_since[bool(self._at_base)] = time.time()
 
     def _without_repeated_message(self, result: TestResult) -> TestResult:
         """Drops the message if a failure like it has one already: hundreds of trials are stored."""
-        is_new = result.symptom not in self._signatures
-        self._signatures.add(result.symptom)
+        is_new = result.symptom not in self._symptoms
+        self._symptoms.add(result.symptom)
         return result if is_new or result.test == PROCESS else replace(result, message="")
 
 
@@ -223,9 +215,7 @@ class TrialSetup:
     ) -> None:
         folder = AttemptDir(attempt.folder.root / f"turn-{number}")
         folder.root.mkdir(mode=0o700)
-        self.session = Session(
-            spec, private, folder, attempt.allocation, attempt.limits, attempt.log, attempt.supervisor
-        )
+        self.session = Session(spec, private, folder, attempt.allocation, attempt.log, attempt.supervisor)
         self._recorder = StepRecorder(attempt.folder, progress, attempt.log)
         self.runner = JobRunner(self.session, self._recorder)
         remove_tree(Queue(folder.job).root)  # what an earlier set-up read from JUnit files
@@ -236,16 +226,15 @@ class TrialSetup:
 
     def stop(self) -> None:
         """Ends all the processes and containers that it started."""
-        supervisor = self.session.supervisor
-        supervisor.stop_commands()
-        supervisor.stop_containers()
-        supervisor.containers.clear()
+        self.session.supervisor.stop_all()
+        self.session.supervisor.containers.clear()
         descendants.end(self.session.launcher.marker, grace_s=0)
         self.session.limits.may_use_margin = False
         remove_tree(self.session.exchange)
 
-    def remove(self) -> None:
-        remove_tree(self.session.folder.root)
+
+def _side(series: Series) -> str:
+    return "base" if series.at_base else "change"
 
 
 def _named(series: Series) -> tuple[str, ...]:

@@ -28,6 +28,7 @@ _WORK_PER_SET_UP = 3  # blocks are made longer, to keep set-ups to a quarter of 
 _LONGEST_BLOCK = 50
 BESIDE = "in another test's trials"  # the setting of a side failure; no series has it
 _HANG_FACTOR, _HANG_SLACK_S = 10, 10
+_HUNG = "hung until the budget ended"
 
 
 class CannotRunTrials(Exception):
@@ -65,7 +66,7 @@ class Schedule:
         self._rng = rng
         self._trials: list[Trial] = []
         self._count = 0
-        self._obstacles: dict[bool, str] = {}  # by `at_base`
+        self._errors: dict[bool, str] = {}  # why a side can run no more trials, by `at_base`
         self._longest_s: dict[tuple[str, tuple[str, ...]], float] = {}  # by setting and tests
         self._side_failures = _SideFailures()
 
@@ -75,23 +76,16 @@ class Schedule:
                 self._run_series(series)
             self._compare(self._spec.comparisons)
         except OutOfTime:
-            self._obstacles = {False: BUDGET_SPENT, True: BUDGET_SPENT, **self._obstacles}
+            self._errors = {False: BUDGET_SPENT, True: BUDGET_SPENT, **self._errors}
 
     def report(self) -> TestReport:
-        obstacles = self._obstacles
-        return TestReport(
-            trials=(*self._trials, *self._side_failures.intermittent()),
-            trial_error=obstacles.get(False),
-            base_error=obstacles.get(True),
-        )
+        trials, errors = (*self._trials, *self._side_failures.intermittent()), self._errors
+        return TestReport(trials=trials, trial_error=errors.get(False), base_error=errors.get(True))
 
     def _run_series(self, series: Series) -> None:
         """Repeats a series until each test has passed or failed often enough."""
-        earlier = {
-            (trial.outcome.test, trial.outcome.status)
-            for trial in self._trials
-            if trial.at_base == series.at_base
-        }
+        on_this_side = [trial.outcome for trial in self._trials if trial.at_base == series.at_base]
+        earlier = {(result.test, result.status) for result in on_this_side}
         judged = [
             test
             for test in series.judged
@@ -123,16 +117,15 @@ class Schedule:
         """
         under_way = [(comparison, _rates_of(comparison)) for comparison in comparisons]
         started, trials, working_s = self._runner.now(), 0, 0.0
-        while under_way and False not in self._obstacles:
+        while under_way and False not in self._errors:
             length = self._block_length(working_s / trials if trials else math.inf)
             for at_base in (False, True):
                 for comparison, rates in under_way:
                     if comparison.with_base or not at_base:
-                        working_s += self._run_block(
-                            replace(comparison.series, at_base=at_base), rates, length
-                        )
+                        series = replace(comparison.series, at_base=at_base)
+                        working_s += self._run_block(series, rates, length)
                 trials += length
-            elapsed_s, base_works = self._runner.now() - started, True not in self._obstacles
+            elapsed_s, base_works = self._runner.now() - started, True not in self._errors
             for comparison, rates in under_way:
                 for test in list(rates):
                     if rates[test].is_over(comparison.with_base and base_works, elapsed_s):
@@ -147,11 +140,8 @@ class Schedule:
         """Runs `length` trials on one side, and adds them to `rates`. Returns the seconds spent in trials."""
         started = self._runner.now()
         for _ in range(length):
-            judged = [
-                test
-                for test, rate in rates.items()
-                if not (rate.base if series.at_base else rate.change).silent
-            ]
+            sides = {test: rate.base if series.at_base else rate.change for test, rate in rates.items()}
+            judged = [test for test, side in sides.items() if not side.silent]
             for trial in self._trial(series, judged, compared=True) if judged else ():
                 if trial.outcome.test in rates:
                     rates[trial.outcome.test].add(trial)
@@ -159,29 +149,25 @@ class Schedule:
 
     def _trial(self, series: Series, judged: Sequence[str], compared: bool = False) -> list[Trial]:
         """Runs and records one trial, unless its side cannot run any more."""
-        if series.at_base in self._obstacles:
+        if series.at_base in self._errors:
             return []
         self._count += 1
         started, key = self._runner.now(), (series.setting, series.judged)
         try:
-            trials = [
-                replace(trial, number=self._count, compared=compared)
-                for trial in self._runner.trial(series, judged)
-            ]
-        except CannotRunTrials as obstacle:
-            self._obstacles[series.at_base] = str(obstacle)
-            if isinstance(obstacle, Contaminated):
+            trials = self._runner.trial(series, judged)
+        except CannotRunTrials as error:
+            self._errors[series.at_base] = str(error)
+            if isinstance(error, Contaminated):
                 self._trials = [trial for trial in self._trials if trial.at_base != series.at_base]
             return []
         except OutOfTime:
             # Dropping a trial that hung until the budget ended would hide the very failure that is sought.
             timeout_s = _HANG_FACTOR * self._longest_s.get(key, math.inf) + _HANG_SLACK_S
             if not series.at_base and self._runner.now() - started - self._runner.set_up_s > timeout_s:
-                hung = TestResult(
-                    judged[-1], TestStatus.FAILED, kind="hang", signature="hung until the budget ended"
-                )
+                hung = TestResult(judged[-1], TestStatus.FAILED, kind="hang", signature=_HUNG)
                 self._trials.append(Trial(series.setting, hung, False, self._count, compared))
             raise
+        trials = [replace(trial, number=self._count, compared=compared) for trial in trials]
         self._longest_s[key] = max(self._longest_s.get(key, 0), self._runner.now() - started)
         if not series.whole:
             trials = self._side_failures.take_from(series, judged, trials)

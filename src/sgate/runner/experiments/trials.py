@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from sgate.protocol.result import Failure
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.records import Series, TestResult, TestStatus, up_to
 from sgate.runner.experiments.schedule import CannotRunTrials
 from sgate.runner.session import Session
-from sgate.runner.steps.symptom import junit_results
 from sgate.runner.testing.executor import Executor
+from sgate.runner.testing.failure_text import junit_results
 from sgate.runner.testing.inputs import TestInputs
-from sgate.runner.testing.pending import CollectedSuite
+from sgate.runner.testing.pending import BatchProvider, CollectedSuite
 from sgate.runner.testing.run import framework_for
-from sgate.runner.workspace.rewind import SPARED, remove_path
+from sgate.runner.workspace.rewind import Leftovers
 
 
 class TestTrials:
@@ -60,12 +58,12 @@ class TestTrials:
 
     def _process(self, tests: Sequence[str], at_base: bool) -> tuple[list[TestResult], TestResult | None]:
         """Runs `tests` as one batch. Returns each one's result, and any failure outside them."""
-        feed = _OneBatch(tests, self._inputs if at_base else None)
-        self._executor.drain(feed)
-        failure = feed.results.pop(PROCESS, None)
+        provider = _OneBatch(tests, self._inputs if at_base else None)
+        self._executor.drain(provider)
+        failure = provider.results.pop(PROCESS, None)
         if self._executor.suite is None:
             raise CannotRunTrials(failure.message.partition("\n")[0] if failure else "no test was collected")
-        return [feed.results.get(test, TestResult(test, TestStatus.UNRUN)) for test in tests], failure
+        return [provider.results.get(test, TestResult(test, TestStatus.UNRUN)) for test in tests], failure
 
 
 def step_result(session: Session, name: str, failure: Failure | None, named: Sequence[str]) -> TestResult:
@@ -74,9 +72,8 @@ def step_result(session: Session, name: str, failure: Failure | None, named: Seq
     `named` are the tests that failed the job, by its JUnit files. Unless they pass, the trial has not passed.
     """
     statuses = {result.test: result.status for result in junit_results(session)}
-    unproven = [
-        statuses.get(test, TestStatus.ABSENT) for test in named if statuses.get(test) is not TestStatus.PASSED
-    ]
+    of_named = (statuses.get(test, TestStatus.ABSENT) for test in named)
+    unproven = [status for status in of_named if status is not TestStatus.PASSED]
     none_failed = TestStatus.FAILED not in statuses.values()
     if unproven and none_failed and (not failure or TestStatus.SKIPPED in unproven):
         return TestResult(name, unproven[0])
@@ -85,21 +82,20 @@ def step_result(session: Session, name: str, failure: Failure | None, named: Seq
     return TestResult(name, TestStatus.PASSED)
 
 
-class _OneBatch:
-    """Feeds the executor one fixed list of tests, and collects their results."""
+class _OneBatch(BatchProvider):
+    """Gives the executor one fixed list of tests, and collects their results."""
 
-    def __init__(self, tests: Sequence[str], selection: TestInputs | None) -> None:
+    def __init__(self, tests: Sequence[str], base_inputs: TestInputs | None) -> None:
         self._tests = tests
-        self._selection = selection
+        self._base_inputs = base_inputs
         self.results: dict[str, TestResult] = {}
 
     def begin(self, suite: CollectedSuite) -> Collection[str]:
-        skips = {case.test: case.skip for case in suite.cases}
-        left_out = self._selection.left_out(suite) if self._selection else set()
+        left_out = self._base_inputs.left_out(suite) if self._base_inputs else set()
         for test in self._tests:
-            if test not in skips:
+            if not (case := suite.case(test)):
                 self.results[test] = TestResult(test, TestStatus.ABSENT)
-            elif skips[test] is not None:
+            elif case.skip is not None:
                 self.results[test] = TestResult(test, TestStatus.SKIPPED)
             elif test in left_out:
                 self.results[test] = TestResult(test, TestStatus.WAIVED)
@@ -110,29 +106,5 @@ class _OneBatch:
         tests, self._tests = self._tests, ()
         return tests
 
-    def record(self, outcomes: Sequence[TestResult]) -> None:
-        self.results.update((result.test, result) for result in outcomes)
-
-
-class Leftovers:
-    """Removes the files that a trial added to the workspace, so that the next is not judged on them."""
-
-    def __init__(self, workspace: Path) -> None:
-        self._workspace = workspace
-        self._original = {entry.path for entry in _walk(str(workspace))}
-
-    def remove(self) -> None:
-        for entry in _walk(str(self._workspace)):
-            if entry.path not in self._original:
-                remove_path(Path(entry.path))
-
-
-def _walk(folder: str) -> Iterator[os.DirEntry[str]]:
-    try:
-        entries = [entry for entry in os.scandir(folder) if entry.name not in SPARED]
-    except OSError:
-        return
-    for entry in entries:
-        yield entry
-        if entry.is_dir(follow_symlinks=False):
-            yield from _walk(entry.path)
+    def record(self, results: Sequence[TestResult]) -> None:
+        self.results.update((result.test, result) for result in results)

@@ -19,9 +19,7 @@ _VERSIONS = (
     (1, r"^\d+:(?:\w+,)*memory(?:,\w+)*:(.*)", "sys/fs/cgroup/memory"),
     (2, r"^0::(.*)", "sys/fs/cgroup"),
 )
-_LATE_S = 2
-
-
+_LATE_S = 2  # how long after a group's removal its alarm may still ring
 POLL_S = 0.25
 
 

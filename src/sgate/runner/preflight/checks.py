@@ -52,10 +52,8 @@ def _on_every_node(session: Session, script: str, image: str | None, timeout_s: 
 
 def _check_ulimits(session: Session) -> None:
     output = bytearray()
-    failure = session.run(
-        _on_every_node(session, ":", None, None), lambda _, data: output.extend(data)
-    ).failure
-    if failure:
+    command = _on_every_node(session, ":", None, None)
+    if failure := session.run(command, lambda _, data: output.extend(data)):
         reason = output.decode(errors="replace").partition("sgate: ")[2].partition("\n")[0]
         message = f"The job's `ulimits` are refused on {failure.nodes[0]}: {reason or failure.message}."
         fix = "Ask for no more than the hard limit, or have the cluster's admin raise it."
@@ -64,7 +62,7 @@ def _check_ulimits(session: Session) -> None:
 
 def _run_custom(session: Session, check: PreflightCheck) -> None:
     command = _on_every_node(session, f"{_CHECK_SYNTAX}\n{check.run}", HOST_IMAGE, check.timeout_s)
-    if not (failure := session.run(command).failure):
+    if not (failure := session.run(command)):
         return
     where = ", ".join(failure.nodes)
     if failure.exit_code in _CANNOT_RUN:  # a typo must not take one good node after another away

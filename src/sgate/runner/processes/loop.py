@@ -52,7 +52,7 @@ class Loop:
             self.run_once(min(left_s, TICK_S))
         return True
 
-    def run_once(self, timeout_s: float) -> None:
+    def run_once(self, timeout_s: float = TICK_S) -> None:
         """Waits up to `timeout_s` for events, handles them, and runs the timers that are due."""
         poll = select.poll()
         for descriptor in self._readers:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sgate.protocol.durations import format_duration
-from sgate.runner.failure import describe_exit
+from sgate.runner.failure import describe_exit, shell_code
 
 
 class Reply(NamedTuple):
@@ -28,7 +28,7 @@ def run_tool(argv: Sequence[str], timeout_s: float) -> Reply:
             return Reply("", "is not installed", missing=True)
         try:
             code = process.wait(timeout_s)
-            error = describe_exit(code if code > 0 else 128 - code) if code else None
+            error = describe_exit(shell_code(code)) if code else None
         except subprocess.TimeoutExpired:
             process.kill()  # and no waiting: on a sick GPU it may never die
             code, error = None, f"did not answer within {format_duration(timeout_s)}"

@@ -17,14 +17,8 @@ from sgate.runner.processes.loop import Loop
 
 ORPHAN_GRACE_S = 1.0
 CANNOT_START = 126
-_SURVIVED_SIGNALS = (
-    signal.SIGTERM,
-    signal.SIGINT,
-    signal.SIGHUP,
-    signal.SIGQUIT,
-    signal.SIGPIPE,
-    signal.SIGXFSZ,
-)
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
+_WRITE_ERROR_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ)
 
 
 class Program(NamedTuple):
@@ -52,7 +46,7 @@ def run(program: Program, pipes: Pipes) -> NoReturn:
     try:
         gc.disable()  # finalising the runner's files would close descriptors that are now ours
         os.setsid()
-        for number in (*_SURVIVED_SIGNALS, signal.SIGCHLD):
+        for number in (*_STOP_SIGNALS, *_WRITE_ERROR_SIGNALS, signal.SIGCHLD):
             signal.signal(number, lambda *_: None)  # unlike SIG_IGN, the command does not inherit it
         signal.set_wakeup_fd(-1)
         _close_runners_descriptors(pipes)

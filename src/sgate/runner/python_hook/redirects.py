@@ -47,7 +47,7 @@ class PathRedirector:
         intos: "dict[str, tuple[str, str]]",
         tracked: "Callable[[], Container[str]]",
     ) -> None:
-        """`intos` has, for a needed job's workspace, a folder in it and where that folder's artifacts are."""
+        """`intos` is for inputs with `into`: by the needed job's workspace, their folder there and here."""
         self._checkout = checkout
         self._workdir = workdir
         self._workspace = workspace
@@ -118,9 +118,8 @@ class PathRedirector:
         """The file that a path in this workspace stands for, if the checkout has it and no snapshot does."""
         name = below(self._workspace, self.real(own))
         path = f"{self._checkout}/{name}"
-        return (
-            path if name and self._checkout and os.path.isfile(path) and self.redirect(path) == path else None
-        )
+        is_there = name and self._checkout and os.path.isfile(path)
+        return path if is_there and self.redirect(path) == path else None
 
 
 def _prefixes(name: str) -> "list[str]":

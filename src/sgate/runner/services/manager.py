@@ -34,15 +34,10 @@ class ServiceManager:
         session, service = self._session, self._declared[name]
         if name not in self._logs:
             self._logs[name] = LogWriter(session.folder.service_log(name), session.log.masker)
-        ready = service.ready
+        ready, tag = service.ready, SERVICE_TAG_PREFIX + name
         watch = LogWatch(ready.log) if ready and ready.log is not None else None
         command = Command(
-            SERVICE_TAG_PREFIX + name,
-            service.run,
-            service.env,
-            service.image,
-            service.node,
-            line_buffered=bool(watch),
+            tag, service.run, service.env, service.image, service.node, line_buffered=bool(watch)
         )
         running = session.start(command, watch.on_output if watch else None, [self._logs[name]])
         self._running[name] = running

@@ -35,9 +35,8 @@ class LogWatch:
     def on_output(self, _rank: int, data: bytes) -> None:
         if not self.seen:
             self._window = self._window[-_WINDOW_BYTES:] + data
-            self.seen = self._text in self._window or bool(
-                self._pattern and self._pattern.search(self._window)
-            )
+            matched = self._pattern and self._pattern.search(self._window)
+            self.seen = self._text in self._window or bool(matched)
 
 
 class Prober:
@@ -60,9 +59,8 @@ class Prober:
                 return True
             self.last_error = self._session.mask(self._output.decode(errors="replace")).strip()[-300:]
             self._try, self._output = None, b""
-            self._next_at = time.monotonic() + back_off_s(
-                self._failures, _FIRST_PAUSE_S, _LONGEST_PAUSE_S, factor=1.5
-            )
+            pause_s = back_off_s(self._failures, _FIRST_PAUSE_S, _LONGEST_PAUSE_S, factor=1.5)
+            self._next_at = time.monotonic() + pause_s
             self._failures += 1
         if not self._try and time.monotonic() >= self._next_at:
             self._try = self._start_try()
@@ -77,17 +75,13 @@ class Prober:
         if ready.run is not None:
             return session.start(replace(service, script=ready.run, logged=False), self._on_output)
         session.take_service_outputs()  # it may say there which port it took
-        node = session.allocation.nodes[service.node]
-        target = Template(ready.port or ready.http or "").safe_substitute(
-            session.launcher.variables(service, node)
-        )
+        launcher, node = session.launcher, session.allocation.nodes[service.node]
+        target = Template(ready.port or ready.http or "").safe_substitute(launcher.variables(service, node))
         if ready.port and not target.isdecimal():
             self.last_error = f"'{target}' is no port number"
             return None
         request = Ready(port=target) if ready.port else Ready(http=target)
-        return session.launcher.start_node_task(
-            service.tag, "probe", request, [node], on_output=self._on_output
-        )
+        return launcher.start_node_task(service.tag, "probe", request, [node], on_output=self._on_output)
 
     def _on_output(self, _rank: int, data: bytes) -> None:
         self._output = self._output[-(1 << 16) :] + data

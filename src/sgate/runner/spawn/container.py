@@ -78,11 +78,9 @@ def script(spec: ProcessSpec, assignments: str, streams: str = _ONE_OUTPUT) -> b
     lines.append("set --")
     if spec.line_buffered:  # Docker and Podman put a pipe between the terminal and the command
         lines.append("[ -t 1 ] || ! command -v stdbuf >/dev/null || set -- stdbuf -oL")
+    lines.append(f"cd {shlex.quote(spec.cwd)} || exit")
     # $BASH, because the job may have set a PATH without it.
-    lines += [
-        f"cd {shlex.quote(spec.cwd)} || exit",
-        f'exec "$@" "$BASH" {shlex.join(spec.argv[1:])} {streams}',
-    ]
+    lines.append(f'exec "$@" "$BASH" {shlex.join(spec.argv[1:])} {streams}')
     return os.fsencode("\n".join(lines)) + b"\0"
 
 

@@ -43,12 +43,9 @@ def start_rank(
         process.send(container.script(spec, container.exports(variables)))
         process.end_input()
         return process
-    program = Program(
-        spec.argv, host_environment(spec, variables), spec.cwd, spec.marker, cleanup_s=spec.cleanup_s
-    )
-    process = Process(
-        loop, program, on_output, on_exit, piped_input=spec.request is not None, terminal=spec.line_buffered
-    )
-    if spec.request is not None:
+    env, has_request = host_environment(spec, variables), spec.request is not None
+    program = Program(spec.argv, env, spec.cwd, spec.marker, cleanup_s=spec.cleanup_s)
+    process = Process(loop, program, on_output, on_exit, piped_input=has_request, terminal=spec.line_buffered)
+    if has_request:
         process.send(f"{spec.request}\n".encode())
     return process

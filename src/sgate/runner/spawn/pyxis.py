@@ -31,9 +31,8 @@ class PyxisGroup:
         env = srun_environment()
         program = Program((*entering(spec), *options, *container.argv()), env, "/", spec.marker)
         self._srun = Process(loop, program, self._on_output, self._exited, piped_input=True)
-        cases = (
-            f"{number})\n{container.exports(rank.variables)}\n;;" for number, rank in enumerate(spec.ranks)
-        )
+        own = (container.exports(rank.variables) for rank in spec.ranks)
+        cases = (f"{number})\n{exports}\n;;" for number, exports in enumerate(own))
         assignments = [container.exports(spec.variables), 'case "$_sgate_rank" in', *cases, "esac"]
         opening = f"_sgate_rank=$SLURM_PROCID\n{container.unless_replaced(env)}\n"
         self._srun.send(os.fsencode(opening) + container.script(spec, "\n".join(assignments)))

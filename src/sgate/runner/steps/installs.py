@@ -11,7 +11,6 @@ import os
 import re
 import stat
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from pathlib import Path
 
 from sgate.protocol.blobs import FILE, digest_of
@@ -31,19 +30,20 @@ def installed_file(session: Session, since: float) -> str | None:
 
     That is a copy of a source file, or a program or library. Only the paths that the steps name are searched.
     """
-    own = _OwnFiles(session)
     since -= 2 * FILE_CLOCK_TICK_S
-    files = (file for destination in _destinations(session, since) for file in _written(destination, since))
-    return next(filter(own.holds, files), None)
+    if not (destinations := _destinations(session, since)):
+        return None
+    digests = {entry.content for entry in session.launcher.confinement.source if entry.kind == FILE}
+    files = (file for destination in destinations for file in _written(destination, since))
+    return next((file for file in files if _is_own(file, digests)), None)
 
 
 def _destinations(session: Session, since: float) -> list[str]:
     """The writable paths outside the work directory that the steps may have copied or installed to."""
     paths = session.paths
     destinations: set[str] = set()
-    common = {
-        name: value for name, value in session.variables().items() if not _OF_ONE_ATTEMPT.fullmatch(name)
-    }
+    variables = session.variables()
+    common = {name: value for name, value in variables.items() if not _OF_ONE_ATTEMPT.fullmatch(name)}
     for step in session.spec.work.steps:
         env = {name: value or "" for name, value in {**common, **step.env}.items()}
         texts, named = named_paths.in_script(step.run or "", str(paths.workspace), env, paths.workspace)
@@ -57,9 +57,8 @@ def _destinations(session: Session, since: float) -> list[str]:
         for path in named:
             destinations.add(path)
             if says_install and re.search(r"/bin/(pip|python)[\d.]*$", path):
-                destinations.update(
-                    glob.glob(f"{glob.escape(str(Path(path).parents[1]))}/lib/python*/site-packages")
-                )
+                prefix = glob.escape(str(Path(path).parents[1]))
+                destinations.update(glob.glob(f"{prefix}/lib/python*/site-packages"))
     workdir = Path(os.path.realpath(session.spec.workdir))
     return sorted(
         destination
@@ -104,19 +103,11 @@ def _changed(path: str) -> float:
         return 0
 
 
-class _OwnFiles:
-    def __init__(self, session: Session) -> None:
-        self._session = session
-
-    def holds(self, path: str) -> bool:
-        """Whether a file is compiled or a copy of source. Reports and logs do not count: no job runs them."""
-        with contextlib.suppress(OSError), open(path, "rb") as file:
-            if is_compiled(file):
-                return True
-            file.seek(0)
-            return os.fstat(file.fileno()).st_size <= SOURCE_FILE_BYTES and digest_of(file) in self._digests
-        return False
-
-    @cached_property
-    def _digests(self) -> set[str]:
-        return {entry.content for entry in self._session.launcher.confinement.source if entry.kind == FILE}
+def _is_own(path: str, source_digests: set[str]) -> bool:
+    """Whether a file is compiled or a copy of source. Reports and logs do not count: no job runs them."""
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        if is_compiled(file):
+            return True
+        file.seek(0)
+        return os.fstat(file.fileno()).st_size <= SOURCE_FILE_BYTES and digest_of(file) in source_digests
+    return False

@@ -7,14 +7,15 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Callable
 
+from sgate.protocol.files import remove_tree
 from sgate.protocol.log_format import SERVICE_TAG_PREFIX, TESTS_TAG
 from sgate.protocol.work import Step
 from sgate.runner import preflight
 from sgate.runner.commands.command import Command
-from sgate.runner.failure import Failed
+from sgate.runner.failure import Failed, storage_failure
 from sgate.runner.preflight import checks
 from sgate.runner.session import Session
-from sgate.runner.steps import installs, workspace
+from sgate.runner.steps import installs
 from sgate.runner.steps.memory_watch import MemoryWatch
 from sgate.runner.steps.recorder import StepRecorder
 from sgate.runner.workspace import artifacts, checkout
@@ -22,7 +23,7 @@ from sgate.runner.workspace import artifacts, checkout
 if TYPE_CHECKING:
     from sgate.runner.services.manager import ServiceManager
 
-TAIL_BYTES = 8192
+TAIL_BYTES = 8192  # of a failed step's output, from which its symptom is taken
 
 
 class JobRunner:
@@ -39,9 +40,8 @@ class JobRunner:
         self._session = session
         self._recorder = recorder
         self._work = session.spec.work
-        self._tests_at = max(
-            (at + 1 for at, step in enumerate(self._work.steps) if not step.always), default=0
-        )
+        ordinary = [at for at, step in enumerate(self._work.steps) if not step.always]
+        self._tests_at = ordinary[-1] + 1 if ordinary else 0
         self._read_junit: Callable[[], None] | None = None
         self._memory: MemoryWatch
         self._output_tail = b""  # the end of the first failed step's output
@@ -58,7 +58,7 @@ class JobRunner:
 
     def prepare(self) -> bool:
         """Fills the workspace and checks the nodes. Returns whether both passed."""
-        filled = self._recorder.step(checkout.TAG, partial(workspace.fill, self._session))
+        filled = self._recorder.step(checkout.TAG, partial(fill_workspace, self._session))
         self.prepared = filled and self._preflight()
         return self.prepared
 
@@ -89,15 +89,15 @@ class JobRunner:
         if self._work.artifacts:
             self._recorder.step(artifacts.TAG, self._keep_artifacts)
         if (failure := self._recorder.failure) and not self._work.tests:
-            from sgate.runner.steps.symptom import failure_signature
+            from sgate.runner.testing.failure_text import job_symptom
 
-            self._recorder.failure = replace(
-                failure, symptom=failure_signature(self._session, failure, self._output_tail)
-            )
+            symptom = job_symptom(self._session, failure, self._output_tail)
+            self._recorder.failure = replace(failure, symptom=symptom)
 
     def clean_up(self) -> None:
-        """Removes what an attempt that passed does not need to keep."""
-        workspace.clean_up(self._session)
+        """Removes the workspace of an attempt that passed, unless the job has artifacts."""
+        if not self._work.artifacts:  # else later jobs may load libraries from here
+            remove_tree(self._session.folder.workspace)
 
     @property
     def built_in(self) -> str:
@@ -116,9 +116,8 @@ class JobRunner:
             from sgate.runner.diagnostics.collect import diagnose_exit
 
             self._session.supervisor.services.clear()  # `always` steps run without them too
-            diagnose_exit(
-                self._session.launcher, failure, self._recorder.steps[-1].started, self._work.ulimits
-            )
+            started = self._recorder.steps[-1].started
+            diagnose_exit(self._session.launcher, failure, started, self._work.ulimits)
 
     def _terminated(self) -> bool:
         """Whether a signal has come. That is recorded as a failure: a job that skips work has not passed."""
@@ -154,7 +153,7 @@ class JobRunner:
             tail.extend(data[-TAIL_BYTES:])
             del tail[:-TAIL_BYTES]
 
-        if failure := self._session.run(command, on_output).failure:
+        if failure := self._session.run(command, on_output):
             if not self._recorder.failure:
                 self._output_tail = bytes(tail.partition(b"\n")[2] if len(tail) == TAIL_BYTES else tail)
             raise Failed(failure)
@@ -171,12 +170,43 @@ class JobRunner:
         return partial(read_junit, self._session, stamp_junit(self._session))
 
     def _keep_artifacts(self) -> None:
-        self.artifacts, unmatched = workspace.keep_artifacts(self._session)
-        if not self._recorder.failure:
-            workspace.check_artifacts(self._session, unmatched)
+        """Stores the artifacts. If all else passed, it fails for a plain path that matches nothing."""
+        session, tests = self._session, self._work.tests
+        with session.limits.termination.interrupts(artifacts.TAG):
+            names, unmatched = artifacts.find(session.workspace, self._work.artifacts)
+            for name in sorted(name for name in names if session.mask(name) != name):
+                session.note(artifacts.TAG, f"warning: {name} is not kept, because its name holds a secret")
+                names.remove(name)
+            paths = session.paths
+            self.artifacts = artifacts.store(
+                paths.blobs, paths.workspace, self.built_in, names, paths.file_times, paths.originals
+            )
+        if self._recorder.failure:
+            return
+        if not (tests and tests.shards > 1):  # a shard may get no test; the engine checks them together
+            artifacts.require_named(unmatched)
+        for pattern in unmatched:
+            session.note(artifacts.TAG, f"warning: nothing matches {pattern}")
 
     @cached_property
     def _services(self) -> ServiceManager:
         from sgate.runner.services.manager import ServiceManager
 
         return ServiceManager(self._session)
+
+
+def fill_workspace(session: Session) -> None:
+    """Writes the source and the inputs into the workspace, and points the paths in them at it."""
+    spec, paths = session.spec, session.paths
+    try:
+        with session.limits.termination.interrupts(checkout.TAG):
+            session.exchange.mkdir(mode=0o700)
+            paths.file_times = checkout.check_out(paths.blobs, spec, paths.root)
+            confinement = session.launcher.confinement
+            confinement.redirect_links()
+            if spec.inputs:
+                from sgate.runner.workspace.relocation import relocate
+
+                paths.originals = relocate(spec, paths, confinement.source)
+    except (OSError, ValueError) as error:
+        raise Failed(storage_failure(error, checkout.TAG)) from error

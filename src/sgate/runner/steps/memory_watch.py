@@ -34,13 +34,11 @@ class MemoryWatch:
             watchers = session.launcher.start_node_task(
                 MEMORY_KILL_TAG, "watch_memory", None, others, on_output=self._on_output
             )
-            session.supervisor.loop.until(
-                lambda: (
-                    len({*self._watching, *watchers.exit_codes}) == len(others)
-                    or session.limits.termination.signal
-                ),
-                _START_S,
-            )
+
+            def have_begun() -> bool:
+                return len({*self._watching, *watchers.exit_codes}) == len(others)
+
+            session.supervisor.loop.until(lambda: have_begun() or session.limits.termination.signal, _START_S)
 
     def report(self, recorder: StepRecorder) -> None:
         """Records a failed step if there was a kill. Call it once the commands are stopped."""

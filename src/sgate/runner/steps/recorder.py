@@ -23,14 +23,14 @@ class StepRecorder:
         self.failure: Failure | None = None
         self.steps: list[StepRecord] = []
         self._folder = folder
-        self._progress = progress
+        self.progress = progress
         self._log = log
 
     def step(self, tag: str, action: Callable[[], object], success: str = "passed in") -> bool:
         """Runs `action` as a step that shows in the log and the result. Returns whether it passed."""
         started = time.time()
         with contextlib.suppress(OSError):  # progress is only for show
-            write_atomically(self._folder.progress, codec.dumps(replace(self._progress, step=tag)))
+            write_atomically(self._folder.progress, codec.dumps(replace(self.progress, step=tag)))
         self._log.note(tag, "started")
         failure = self.guard(tag, action)
         ended = time.time()

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 from sgate.protocol.result import Failure
 from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
 from sgate.runner.session import Session
 from sgate.runner.testing.failure_text import FailureText
 from sgate.runner.testing.lists import ListedTests, ListEntry, apply_list
-from sgate.runner.testing.masked_names import MaskedNames
 from sgate.runner.testing.pending import BatchProvider, CollectedSuite, PendingTests
-from sgate.runner.testing.process import FrameworkProcess, TestTimeouts
-from sgate.runner.testing.replay import Replay
-from sgate.runner.testing.suite import CollectedTest, NameIndex
+from sgate.runner.testing.process import FrameworkProcess
+from sgate.runner.testing.suite import CollectedTest, MaskedNames, NameIndex
 
 
 class Framework(Protocol):
@@ -26,13 +23,6 @@ class Framework(Protocol):
 
     def run(self, process: FrameworkProcess, executor: Executor) -> None:
         """Tell the executor what was `collected`, run the tests that it will `give`, and close `process`."""
-
-
-@runtime_checkable
-class HasReplays(Protocol):
-    """A provider that has some tests run again at the end, because they were split up."""
-
-    def replays(self) -> Generator[Replay, None, None]: ...
 
 
 class Executor:
@@ -59,28 +49,20 @@ class Executor:
         self._processes = 0
         self._provider: BatchProvider
         self._pending: PendingTests | None = None
-        self.suite: CollectedSuite | None = (
-            None  # pytest finds the tests in the process that goes on to run them
-        )
+        self.suite: CollectedSuite | None = None  # pytest collects in the process that then runs the tests
         self.failure: Failure | None = None  # of the last process that ended badly
 
-    def drain(self, provider: BatchProvider) -> None:
-        """Run all of the provider's tests, and then its replays.
+    def drain(self, provider: BatchProvider, suite: CollectedSuite | None = None) -> None:
+        """Run all of the provider's tests. `suite` replaces the collected one, to change their options.
 
         Stops early if a process makes no progress, since the next would do the same.
         """
-        self._drain(provider, self.suite)
-        if self.suite and isinstance(provider, HasReplays):
-            with contextlib.closing(provider.replays()) as replays:
-                for replay in replays:
-                    self._drain(replay, replay.without_isolation(self.suite))
-
-    def _drain(self, provider: BatchProvider, suite: CollectedSuite | None) -> None:
-        self._provider = provider
+        self._provider, suite = provider, suite or self.suite
         self._pending = PendingTests(provider, suite) if suite else None
         while self._pending is None or self._pending.waiting():
             self._processes += 1
-            process = FrameworkProcess(self._session, self._settings, self._timeouts(), self._record)
+            left_s = None if self._deadline is None else max(self._deadline - time.monotonic(), 0.001)
+            process = FrameworkProcess(self._session, self._settings, self._timeout_s, left_s, self._record)
             self._framework.run(process, self)
             self.failure = process.failure or self.failure
             public, settled = self._masked.public, process.tracker.settled
@@ -128,10 +110,6 @@ class Executor:
     def handed_out(self, test: str) -> bool:
         """Whether the test has been given to a process of this attempt, or must not run."""
         return self._pending is not None and self._masked.public(test) in self._pending.handed_out
-
-    def _timeouts(self) -> TestTimeouts:
-        left_s = None if self._deadline is None else max(self._deadline - time.monotonic(), 0.001)
-        return TestTimeouts(self._timeout_s, left_s)
 
     def _timeout_s(self, test: str) -> float | None:
         listed_s = self._pending.suite.listed.timeouts_s if self._pending else {}

@@ -5,21 +5,19 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from sgate.protocol.result import Failure
+from sgate.protocol.testing.queue import Queue
 from sgate.protocol.testing.records import TestResult, TestStatus
 from sgate.runner.session import Session
 
 MESSAGE_CHARS = 4000
 SIGNATURE_CHARS = 600
 _VOLATILE = re.compile(
-    "|".join(
-        (
-            r"0x[0-9a-f]{6,}",  # an address
-            r"[0-9a-f]{8}-[0-9a-f-]{27}",  # a UUID
-            r"/tmp/[^\s'\"]+",
-            r"(?<=\w:)\d+(?=:)",  # a line number
-            r"\(\d+ ms\)|(?<= in )[\d.]+s\b",  # how long gtest, pytest or unittest took
-        )
-    ),
+    r"0x[0-9a-f]{6,}"  # an address
+    r"|[0-9a-f]{8}-[0-9a-f-]{27}"  # a UUID
+    r"|/tmp/[^\s'\"]+"
+    r"|(?<=\w:)\d+(?=:)"  # a line number
+    r"|\(\d+ ms\)|(?<= in )[\d.]+s\b",  # how long gtest, pytest or unittest took
     re.IGNORECASE,
 )
 _FAILURE_WORDS = re.compile(
@@ -53,9 +51,8 @@ class FailureText:
 
     def finish(self, result: TestResult, process: int = 0) -> TestResult:
         """A result as it is stored: with its attempt, process and nodes, and its texts cleaned and cut."""
-        located = replace(
-            result, attempt=self._session.spec.attempt, process=process, nodes=self._session.nodes
-        )
+        attempt, nodes = self._session.spec.attempt, self._session.nodes
+        located = replace(result, attempt=attempt, process=process, nodes=nodes)
         if result.status is TestStatus.PASSED:
             return replace(located, message="")
         message = self._clean(result.message)
@@ -77,3 +74,20 @@ class FailureText:
 
     def _clean(self, text: str) -> str:
         return self._roots.sub("", self._session.mask(text)).strip()
+
+
+def job_symptom(session: Session, failure: Failure, output_tail: bytes) -> str:
+    """How a job without `tests` failed, so that two of its failures can be compared.
+
+    It has a line for each test that the JUnit files call failed; without any, one from the step's output.
+    """
+    if failed := [result for result in junit_results(session) if result.status is TestStatus.FAILED]:
+        return "\n".join(sorted(f"{result.test}: {result.symptom}" for result in failed))
+    printed = session.mask(output_tail.decode(errors="replace")).strip()
+    return FailureText(session).signature(f"{failure.message} {gist(printed)}")
+
+
+def junit_results(session: Session) -> list[TestResult]:
+    """The results that were read from this attempt's JUnit files."""
+    journal = Queue(session.folder.job).journal(session.spec.attempt)
+    return journal.read() if session.spec.work.junit else []

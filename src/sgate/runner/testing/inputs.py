@@ -9,14 +9,11 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from sgate.protocol.blobs import Blobs
 from sgate.protocol.files import text_as_saved
-from sgate.protocol.layout import WorkDir
 from sgate.protocol.log_format import TESTS_TAG
-from sgate.protocol.result import Cause, Failure
 from sgate.protocol.testing.records import TestSettings, TestSpec
 from sgate.runner.commands.command import Command
-from sgate.runner.failure import Failed
+from sgate.runner.failure import Failed, config_error
 from sgate.runner.session import Session
 from sgate.runner.testing.lists import ListEntry, parse_list
 from sgate.runner.testing.pending import CollectedSuite
@@ -60,7 +57,8 @@ class TestInputs:
 
     def gpu_types(self) -> set[str]:
         """What a waive may call this job's GPUs: their type in the site file, or a word of their name."""
-        words = {word for name in self._session.gpu_names for word in re.split("[ -]", name.lower())}
+        gpus = self._session.allocation.nodes[0].gpus
+        words = {word for gpu in gpus for word in re.split("[ -]", gpu.name.lower())}
         return words | {(self._session.spec.gpu_type or "").lower()}
 
     def durations_s(self) -> dict[str, float]:
@@ -83,20 +81,17 @@ class TestInputs:
             self._session.note(TESTS_TAG, f"There is no durations file {name}; going on without it.")
             return {}
         try:
-            durations = {
-                test: float(s) for test, s in dict(json.loads(self._read("durations", name))).items()
-            }
+            saved = dict(json.loads(self._read("durations", name)))
+            durations = {test: float(seconds) for test, seconds in saved.items()}
         except (ValueError, TypeError, OverflowError, RecursionError) as error:
             message = f"{name} is not a JSON object from test to seconds: {error}."
-            raise Failed(
-                Failure(Cause.CONFIG, TESTS_TAG, message, fix="Write it again, or delete it.")
-            ) from error
+            raise config_error(TESTS_TAG, message, "Write it again, or delete it.") from error
         return {test: seconds for test, seconds in durations.items() if math.isfinite(seconds)}
 
     def _generated_list(self, script: str) -> str:
         output = self._session.exchange / "test-list"
         redirect = f"exec >{shlex.quote(self._session.inside(output))}"
-        if failure := self._session.run(Command(TESTS_TAG, f"{redirect}\n{script}")).failure:
+        if failure := self._session.run(Command(TESTS_TAG, f"{redirect}\n{script}")):
             self._session.note(TESTS_TAG, "The command of `tests.list` failed.")
             raise Failed(failure)
         return output.read_text("utf-8", "replace")
@@ -113,9 +108,7 @@ class TestInputs:
             return text_as_saved(self._path(name).read_bytes())
         except OSError as error:
             message = f"Cannot read {name}, which `tests.{key}` names: {error.strerror}."
-            fix = "Give a path from the top of the workspace."
-            raise Failed(Failure(Cause.CONFIG, TESTS_TAG, message, fix=fix)) from error
+            raise config_error(TESTS_TAG, message, "Give a path from the top of the workspace.") from error
 
     def _blob(self, digest: str | None, otherwise: Any) -> Any:
-        blobs = Blobs(WorkDir(Path(self._session.spec.workdir)).blobs)
-        return json.loads(blobs.read(digest)) if digest else otherwise
+        return json.loads(self._session.paths.blobs.read(digest)) if digest else otherwise

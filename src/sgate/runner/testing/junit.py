@@ -15,8 +15,9 @@ from sgate.protocol.testing.records import TestReport, TestResult, TestStatus
 from sgate.runner.failure import Failed
 from sgate.runner.session import Session
 from sgate.runner.testing.failure_text import FailureText
-from sgate.runner.testing.masked_names import MaskedNames
 from sgate.runner.testing.report import name_failures, report_on
+from sgate.runner.testing.suite import MaskedNames
+from sgate.runner.workspace.artifacts import stamp
 from sgate.runner.workspace.globs import matches
 
 TAG = "junit"
@@ -29,7 +30,8 @@ class _Unusable(Exception):
 
 def stamp_junit(session: Session) -> Stamps:
     """Note the files that match before the steps run, to tell them from those that the steps write."""
-    return {path: _stamp(path) for pattern in session.spec.work.junit for path in _files(session, pattern)}
+    files = (path for pattern in session.spec.work.junit for path in _files(session, pattern))
+    return {path: stamp(path.stat()) for path in files}
 
 
 def read_junit(session: Session, before: Stamps) -> None:
@@ -73,7 +75,8 @@ def _is_idle_shard(session: Session) -> bool:
 def _written(session: Session, before: Stamps) -> Iterator[Path]:
     """The files that the steps wrote. A pattern that matches none is an error, once the others are read."""
     found = {pattern: _files(session, pattern) for pattern in session.spec.work.junit}
-    fresh = {path: None for paths in found.values() for path in paths if before.get(path) != _stamp(path)}
+    files = (path for paths in found.values() for path in paths)
+    fresh = {path: None for path in files if before.get(path) != stamp(path.stat())}
     yield from fresh
     for pattern, paths in found.items():
         if fresh.keys().isdisjoint(paths):
@@ -85,11 +88,6 @@ def _files(session: Session, pattern: str) -> list[Path]:
     found = matches(session.workspace, pattern)
     inside = [file for folder in found if folder.is_dir() for file in matches(folder, "**/*.xml")]
     return [path for path in found + inside if path.is_file()]
-
-
-def _stamp(path: Path) -> tuple[int, int, int]:
-    status = path.stat()
-    return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 def _read(path: Path, name: str) -> list[TestResult]:

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 from sgate.protocol.testing.records import TestResult
 from sgate.runner.testing.lists import ListedTests
@@ -41,13 +41,9 @@ class BatchProvider(Protocol):
     def record(self, results: Sequence[TestResult]) -> None:
         """Take results, also those of tests that ran only because the tests that were taken need them."""
 
-
-@runtime_checkable
-class EndsProcesses(Protocol):
-    """A provider with batches that must end their process: a later test could undo what they leave."""
-
     def ends_process(self) -> bool:
-        """Whether the process must end after the batch that was taken last."""
+        """Whether the process must end after the last batch: a later test could undo what that leaves."""
+        return False
 
 
 class PendingTests:
@@ -80,7 +76,7 @@ class PendingTests:
     def give(self, most_chars: float) -> list[str]:
         """More tests for the present process, each after those that it needs; none if it is to end."""
         is_batch_over = self._taken and not self._waiting
-        if is_batch_over and isinstance(self._provider, EndsProcesses) and self._provider.ends_process():
+        if is_batch_over and self._provider.ends_process():
             return []
         if next(iter(self._taken), None) in self._isolated or not self.waiting():
             return []

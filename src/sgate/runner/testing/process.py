@@ -7,14 +7,14 @@ import signal
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from sgate.protocol.durations import format_duration
 from sgate.protocol.log_format import TESTS_TAG
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
-from sgate.runner.commands.command import Command, CommandResult
+from sgate.runner.commands.command import Command
 from sgate.runner.failure import Failed, describe_exit
 from sgate.runner.session import Session
 
@@ -88,25 +88,19 @@ class ResultTracker:
         return settled
 
 
-@dataclass(frozen=True)
-class TestTimeouts:
-    """How long each test, and a whole process, may run."""
-
-    timeout_s: Callable[[str], float | None]  # of a test
-    left_s: float | None = None  # of an experiment's budget
-
-
 class FrameworkProcess:
     """Runs a framework's command once, and records the results of the tests that it was `given`.
 
     The framework's adapter reports starts and ends to `tracker`, and calls `close` when the command is over.
+    `timeout_s` gives each test's timeout, and `left_s` is what is left of an experiment's budget.
     """
 
     def __init__(
         self,
         session: Session,
         settings: TestSettings,
-        timeouts: TestTimeouts,
+        timeout_s: Callable[[str], float | None],
+        left_s: float | None,
         record: Callable[[Sequence[TestResult]], None],
     ) -> None:
         self._session = session
@@ -116,7 +110,10 @@ class FrameworkProcess:
         self._partial: dict[int, bytes] = {}
         self._tail: deque[str] = deque(maxlen=TAIL_LINES)
         self._overdue: str | None = None
-        self.timeouts = timeouts
+        self._left_s = left_s
+        self._run_failure: Failure | None = None
+        self.timeout_s = timeout_s
+        self.exit_code: int | None = 0  # of the last `run`; None if it was stopped
         self.tracker = ResultTracker(several_ranks=self.several_ranks)
         self.given: dict[str, None] = {}  # in order
         self.in_set_up: str | None = None  # the test whose set-up is under way, if it has not started
@@ -130,7 +127,7 @@ class FrameworkProcess:
         on_line: Callable[[int, str], None] = lambda rank, line: None,
         poll: Callable[[], None] = lambda: None,
         slack_s: float = 0,
-    ) -> CommandResult:
+    ) -> None:
         """Run the script until it ends or a test overruns, with each line of output going to `on_line`.
 
         `slack_s` is added to each test's timeout, for a framework that enforces it too.
@@ -147,22 +144,18 @@ class FrameworkProcess:
             poll()
             self._record(self.tracker.settle())
             for test, seconds in self.tracker.running_s().items():
-                if seconds > (self.timeouts.timeout_s(test) or math.inf) + slack_s:
+                if seconds > (self.timeout_s(test) or math.inf) + slack_s:
                     self._overdue = self._overdue or test
             return self._overdue is not None
 
-        command = Command(
-            TESTS_TAG,
-            script,
-            ranks=self._settings.ranks,
-            mpi=self._settings.mpi,
-            timeout_s=self.timeouts.left_s,
-        )
+        settings = self._settings
+        command = Command(TESTS_TAG, script, ranks=settings.ranks, mpi=settings.mpi, timeout_s=self._left_s)
         try:
-            done = self._session.run(command, on_output, overdue)
-            if done.exit_code in STOP_CODES:
+            self._run_failure = failure = self._session.run(command, on_output, overdue)
+            self.exit_code = failure.exit_code if failure else 0
+            if self.exit_code in STOP_CODES:
                 self._session.pause(STOP_GRACE_S)
-            if done.failure and done.failure.cause is Cause.STEP_TIMEOUT and not self._overdue:
+            if failure and failure.cause is Cause.STEP_TIMEOUT and not self._overdue:
                 raise Failed(Failure(Cause.TIME_LIMIT, TESTS_TAG, "The experiment's budget is spent."))
         except Failed:
             for test in self.tracker.running_s():
@@ -171,43 +164,41 @@ class FrameworkProcess:
         for rank in [rank for rank, rest in self._partial.items() if rest]:
             on_output(rank, b"\n")
         poll()
-        return done
 
-    def close(self, done: CommandResult, failure_codes: Collection[int] = ()) -> None:
+    def close(self, failure_codes: Collection[int] = ()) -> None:
         """Record the last results, and blame a bad end on the running test or else on the process itself.
 
         `failure_codes` are the exit codes that mean only that tests failed.
         """
-        self.failure = done.failure
+        self.failure = self._run_failure
         self._record(self.tracker.settle(ended=True))
         failed = TestStatus.FAILED in self.tracker.settled.values()
-        orderly = done.exit_code == 0 or (failed and done.exit_code in failure_codes)
+        orderly = self.exit_code == 0 or (failed and self.exit_code in failure_codes)
         running_s = self.tracker.running_s()
         # A rank that dies falls behind the others, so the earliest unfinished test is the likeliest.
         earliest = next((test for test in self.given if test in running_s), None)
         culprit = self._overdue or earliest or self.in_set_up
-        if culprit and orderly and self.several_ranks and done.exit_code:
+        if culprit and orderly and self.several_ranks and self.exit_code:
             culprit = None  # a rank that had run all its tests ended the slower ones
         if culprit:
             self.tracker.settled[culprit] = TestStatus.FAILED
-            self._blame(culprit, self._how(done, culprit), done, running_s.get(culprit, 0))
+            self._blame(culprit, self._how(culprit), running_s.get(culprit, 0))
         # Beside a failed test too: experiments may excuse that test, and nothing else with it.
         if self.error:
-            self._blame(PROCESS, self.error, done)
+            self._blame(PROCESS, self.error)
         elif not culprit and (not orderly or (self.unfinished() and not (failed and self.may_stop_early))):
-            self._blame(PROCESS, f"{self._how(done)} {self._when()}", done)
+            self._blame(PROCESS, f"{self._how()} {self._when()}")
 
     def unfinished(self) -> list[str]:
         return [test for test in self.given if test not in self.tracker.settled]
 
-    def _how(self, done: CommandResult, test: str | None = None) -> str:
+    def _how(self, test: str | None = None) -> str:
         if test and self._overdue:
-            return f"timed out after {format_duration(self.timeouts.timeout_s(test) or 0)}"
-        if done.exit_code is None:
-            return (
-                f"hung with no output for {format_duration(self._session.spec.work.silence_timeout_s or 0)}"
-            )
-        exit_ = describe_exit(done.exit_code)
+            return f"timed out after {format_duration(self.timeout_s(test) or 0)}"
+        if self.exit_code is None:
+            silence_s = self._session.spec.work.silence_timeout_s or 0
+            return f"hung with no output for {format_duration(silence_s)}"
+        exit_ = describe_exit(self.exit_code)
         return f"ended its process, which {exit_}" if test else exit_
 
     def _when(self) -> str:
@@ -215,9 +206,9 @@ class FrameworkProcess:
             return f"with {len(unrun)} of its {len(self.given)} tests unrun"
         return "after its last test" if self.given else "before its first test"
 
-    def _blame(self, test: str, how: str, done: CommandResult, seconds: float = 0) -> None:
+    def _blame(self, test: str, how: str, seconds: float = 0) -> None:
         sentence = f"The test process {how}." if test == PROCESS else f"The test {test} {how}."
         self._session.note(TESTS_TAG, sentence)
         message = "\n".join([sentence, *self._tail])
-        kind = "hang" if done.exit_code is None else "crash"
+        kind = "hang" if self.exit_code is None else "crash"
         self._record([TestResult(test, TestStatus.FAILED, seconds, message, kind, signature=how)])

@@ -18,11 +18,12 @@ def report_on(results: Sequence[TestResult]) -> TestReport:
         by_test[result.test] = prevailing(by_test.get(result.test, result), result)
     statuses = {test: result.status for test, result in by_test.items() if test != PROCESS}
     counted = list(statuses.values())
+    hung = (result.test for result in results if result.kind == "hang" and result.test != PROCESS)
     return TestReport(
         passed=counted.count(TestStatus.PASSED),
         skipped=counted.count(TestStatus.SKIPPED),
         failed=tuple(test for test, status in statuses.items() if status is TestStatus.FAILED),
-        hung=tuple({each.test: None for each in results if each.kind == "hang" and each.test != PROCESS}),
+        hung=tuple(dict.fromkeys(hung)),
         fault=next((result.message.partition("\n")[0] for result in results if result.test == PROCESS), None),
     )
 

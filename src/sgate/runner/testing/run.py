@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import replace
 
 from sgate.protocol.log_format import TESTS_TAG
@@ -43,9 +44,8 @@ def _failure(session: Session, report: TestReport, last: Failure | None) -> Fail
     if report.fault and last and last.cause is Cause.SILENCE:
         return replace(last, message=report.fault)
     exit_code = (last.exit_code if last else None) or 1
-    return Failure(
-        Cause.TESTS, TESTS_TAG, report.fault or name_failures(report), exit_code, nodes=session.nodes
-    )
+    message = report.fault or name_failures(report)
+    return Failure(Cause.TESTS, TESTS_TAG, message, exit_code, nodes=session.nodes)
 
 
 def framework_for(session: Session, settings: TestSettings, *, rerun: bool) -> Framework:
@@ -56,9 +56,14 @@ def framework_for(session: Session, settings: TestSettings, *, rerun: bool) -> F
 
 
 def _run_shard(session: Session, executor: Executor, shard: Shard) -> None:
+    """Run the shard's tests and then its replays. The report is made even if the attempt is stopped."""
     stopped = None
     try:
         executor.drain(shard)
+        if suite := executor.suite:
+            with contextlib.closing(shard.replays()) as replays:
+                for replay in replays:
+                    executor.drain(replay, replay.without_isolation(suite))
     except Failed as stop:
         stopped = stop.failure.message
         raise

@@ -1,11 +1,13 @@
-"""The tests that a framework collected, and an index to find them by the names in lists and waives."""
+"""The tests that a framework collected, and their names: found from lists and waives, and masked."""
 
 from __future__ import annotations
 
 import fnmatch
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from sgate.protocol.testing.records import TestResult
 
 SERIAL_LOCK = "the node"  # the lock of a test beside which no other may run
 
@@ -60,6 +62,36 @@ class NameIndex:
         # Only `*` is special. With many of them, fnmatch's pattern is quick where a plain one takes years.
         pattern = re.compile(fnmatch.translate(re.sub(r"[?[]", r"[\g<0>]", name)))
         return [test for test in self._tests if pattern.fullmatch(test)]
+
+
+class MaskedNames:
+    """Maps each test's own name to a unique public name without secrets, and back.
+
+    A parameter may put a secret in a name. Only the framework sees the own names; the queue, the results and
+    the log get the public ones.
+    """
+
+    def __init__(self, tests: Iterable[str] = (), mask: Callable[[str], str] = str) -> None:
+        taken = set(tests)
+        self._public: dict[str, str] = {}
+        # Sorted, so that shards agree in whatever order they collect.
+        for test in sorted(test for test in taken if mask(test) != test):
+            alias, copies = mask(test), 1
+            while alias in taken:
+                copies += 1
+                alias = f"{mask(test)} ({copies})"
+            taken.add(alias)
+            self._public[test] = alias
+        self._own = {alias: test for test, alias in self._public.items()}
+
+    def public(self, test: str) -> str:
+        return self._public.get(test, test)
+
+    def public_result(self, result: TestResult) -> TestResult:
+        return replace(result, test=self._public[result.test]) if result.test in self._public else result
+
+    def own(self, name: str) -> str:
+        return self._own.get(name, name)
 
 
 def _parents(test: str) -> Iterator[str]:

@@ -93,7 +93,6 @@ def _shell_script(path: str) -> str | None:
             text = os.fsdecode(file.read(SCRIPT_BYTES))
     except OSError:
         return None
-    is_shell = path.endswith((".sh", ".bash", "CTestTestfile.cmake")) or re.match(
-        r"#!.*\b(ba|da|z)?sh\b", text
-    )
+    has_shebang = re.match(r"#!.*\b(ba|da|z)?sh\b", text)
+    is_shell = has_shebang or path.endswith((".sh", ".bash", "CTestTestfile.cmake"))
     return text if is_shell else None

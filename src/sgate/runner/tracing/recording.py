@@ -49,7 +49,6 @@ class Recording:
         hook.write_hook(self._in_container, None, (), list(paths.mounts.values()))
         self._search_paths: set[str] = set()
         self._starts: set[str] = {str(paths.workspace)}
-        self._named: set[str] = set()
         self._traces = Traces()
         self._sizes: dict[Path, int] = {}
 
@@ -60,7 +59,7 @@ class Recording:
             self._search_paths.add(env.get("PATH", ""))
             self._starts.add(cwd)
             texts, named = named_paths.in_script(script, cwd, env, self._paths.workspace)
-            self._named |= named
+            self._traces.named |= named
         if "LD_DEBUG" in env or any(map(_CHANGES_ROOT_OR_USER.search, texts)):
             return {}
         # Unlike `files`, this writes nothing at exit, when its descriptor may have become another file's.
@@ -86,7 +85,6 @@ class Recording:
                         self._take_loaded(data, in_container, file.name in recorded)
                     else:
                         self._take_records(data, in_container)
-        self._traces.named = self._named
         return self._traces
 
     def _take_loaded(self, data: bytes, in_container: bool, is_recorded: bool) -> None:

@@ -12,9 +12,8 @@ from typing import NamedTuple
 
 from sgate.protocol.blobs import FILE, FOLDER, LINK, Blobs, TreeEntry
 from sgate.protocol.file_times import FileTimes
-from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Input
-from sgate.runner.failure import Failed
+from sgate.runner.failure import config_error
 from sgate.runner.workspace import globs
 from sgate.runner.workspace.checkout import ancestors
 
@@ -30,6 +29,7 @@ class OriginalContent(NamedTuple):
 
 
 def stamp(status: os.stat_result) -> tuple[int, int, int]:
+    """What shows that a file has been written or replaced."""
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
@@ -45,7 +45,7 @@ def find(workspace: Path, patterns: Sequence[str]) -> tuple[set[str], list[str]]
             name = os.path.relpath(match, workspace)
             if name.split("/")[0] == "..":
                 message = f"The artifact glob '{pattern}' leads out of the workspace."
-                raise Failed(Failure(Cause.CONFIG, TAG, message, fix="Copy the files into the workspace."))
+                raise config_error(TAG, message, "Copy the files into the workspace.")
             if name not in paths:
                 paths.update(_with_contents(workspace, name, through_link=pattern.endswith("/")))
     return paths, unmatched
@@ -59,7 +59,7 @@ def require_named(unmatched: Sequence[str]) -> None:
     if missing := [pattern for pattern in unmatched if not re.search(r"[*?[]", pattern)]:
         message = f"The steps did not make the artifact {', '.join(map(repr, missing))}."
         fix = "Correct the path, which is relative to the workspace, or give an optional one a wildcard."
-        raise Failed(Failure(Cause.CONFIG, TAG, message, fix=fix))
+        raise config_error(TAG, message, fix)
 
 
 def store(
@@ -116,7 +116,7 @@ def _entry(
     if not stat.S_ISREG(mode):
         return None
     if not os.access(path, os.R_OK):
-        raise Failed(Failure(Cause.CONFIG, TAG, f"The artifact {name} is not readable."))
+        raise config_error(TAG, f"The artifact {name} is not readable.")
     is_untouched = original and original.stamp == stamp(status)
     content = original.content if original and is_untouched else blobs.add_file(path)
     return TreeEntry(name, FILE, stat.S_IMODE(mode), content, modified)

@@ -10,9 +10,8 @@ from pathlib import Path
 
 from sgate.protocol.blobs import FOLDER, LINK, PARENT, Blobs, Damaged, TreeEntry
 from sgate.protocol.file_times import BUILT, FileTimes
-from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Input, Spec
-from sgate.runner.failure import Failed
+from sgate.runner.failure import Failed, config_error
 
 TAG = "checkout"
 
@@ -55,7 +54,7 @@ def _merged_artifacts(blobs: Blobs, inputs: Sequence[Input], subdir: str) -> lis
 def _collision(first: str, second: str, path: str) -> Failed:
     fix = f"Keep them apart with needs: [{{job: {second}, into: {second}}}]."
     message = f"The artifacts of '{first}' and '{second}' collide at {path}; separate them with `into`."
-    return Failed(Failure(Cause.CONFIG, TAG, message, fix=fix))
+    return config_error(TAG, message, fix)
 
 
 def _write(blobs: Blobs, source: list[TreeEntry], artifacts: list[TreeEntry], dest: Path) -> FileTimes:
@@ -64,7 +63,7 @@ def _write(blobs: Blobs, source: list[TreeEntry], artifacts: list[TreeEntry], de
     entries = _not_replaced(source, artifacts) + _in_order_with(source, artifacts)
     for entry in entries:
         if {"", ".", ".."} & set(entry.path.split("/")):
-            raise Failed(Failure(Cause.CONFIG, TAG, f"The path {entry.path} leads out of the workspace."))
+            raise config_error(TAG, f"The path {entry.path} leads out of the workspace.")
     dest.mkdir(parents=True, exist_ok=True)
     for folder in sorted(_folders(entries)):
         os.mkdir(f"{dest}/{folder}")

@@ -115,9 +115,8 @@ class Confinement:
             own = self.redirector.redirect(path)
             if own == path and is_list and (counterpart := self.redirector.counterpart(path)):
                 # Once the job has built there, what its build lacks must not come from an older one.
-                is_built = os.path.isdir(counterpart) and not all(
-                    map(is_placeholder, os.listdir(counterpart))
-                )
+                names = os.listdir(counterpart) if os.path.isdir(counterpart) else []
+                is_built = not all(map(is_placeholder, names))
                 return self._seen(counterpart, image) + ("" if is_built else f":{path}")
             return path if own == path else self._seen(own, image) + "/" * path.endswith("/")
 

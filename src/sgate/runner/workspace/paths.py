@@ -14,7 +14,7 @@ from sgate.protocol.work import HOST_IMAGE
 from sgate.runner.workspace.artifacts import OriginalContent, library_folders
 
 _LETTERS = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-_END = "/workspace"  # a linker may have merged another string, such as a symbol, with the old path's end
+_END = "/workspace"  # an alias ends like the path it replaces: a linker may share that end with a symbol
 _TRIES = 200
 _LONGEST_NAME = 255
 CONTAINER_WORKSPACE = "/sgate/workspace"
@@ -59,9 +59,8 @@ class Paths:
     def on_host(self, seen: str) -> str | None:
         """The host's path for a path in a container, if that is mounted."""
         own = [(str(source), target) for source, target in self.mounts.items()]
-        given = [
-            (parts[0], parts[:2][-1]) for parts in (mount.split(":") for mount in self._spec.work.mounts)
-        ]
+        mounts = (mount.split(":") for mount in self._spec.work.mounts)
+        given = [(parts[0], parts[:2][-1]) for parts in mounts]
         for source, target in (*own, *given):
             if Path(seen).is_relative_to(target):
                 return str(source / Path(seen).relative_to(target))

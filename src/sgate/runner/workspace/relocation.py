@@ -169,10 +169,9 @@ class _Relocation:
                 start, end = match.span()
                 if not is_top and _WITHIN_A_PATH.match(data, start):
                     continue
-                rest = _REST.match(data, end, end + 4096)
-                baked = _Baked(
-                    start, end, os.fsdecode(rest[0]) if rest and rest[0][:1] == b"/" else "", is_top
-                )
+                after = _REST.match(data, end, end + 4096)
+                rest = os.fsdecode(after[0]) if after and after[0][:1] == b"/" else ""
+                baked = _Baked(start, end, rest, is_top)
                 found[end] = min(found.get(end, baked), baked)
         return sorted(found.values())
 

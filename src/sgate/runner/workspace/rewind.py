@@ -1,4 +1,7 @@
-"""Takes the workspace back to how the steps left it, for a replay. What tests left can hide a failure."""
+"""Takes the workspace back to how the steps left it, since what tests leave there can hide a failure.
+
+A `Rewinder` does that for a replay. `Leftovers`, between an experiment's trials, only removes new files.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,7 @@ from sgate.protocol.spec import Spec
 from sgate.runner.workspace.checkout import ancestors
 from sgate.runner.workspace.paths import Paths
 
-SPARED = (".git", "__pycache__")
+_SPARED = (".git", "__pycache__")
 
 
 class _Stamp(NamedTuple):
@@ -67,7 +70,7 @@ class Rewinder:
             there = self._stamps().keys()
             new = () if keep_new else there - start.keys()
             for path in _tops((there & {*new, *originals}) - stuck):
-                remove_path(self._root / path)
+                _remove(self._root / path)
             for path in filter(self._is_inside, moved):
                 _move(self._aside / path, self._root / path)
             remove_tree(self._aside)
@@ -100,18 +103,41 @@ class Rewinder:
 
     def _stamps(self) -> dict[str, _Stamp]:
         """A stamp for every path, with each folder before its contents."""
-        stamps, folders = {}, [""]
-        for folder in folders:  # grows
-            with contextlib.suppress(OSError), os.scandir(self._root / folder) as entries:
-                for entry in (child for child in entries if child.name not in SPARED):
-                    path = posixpath.join(folder, entry.name)
-                    if entry.is_dir(follow_symlinks=False):
-                        stamps[path] = _FOLDER
-                        folders.append(path)
-                    else:
-                        found = entry.stat(follow_symlinks=False)
-                        stamps[path] = _Stamp(stat.S_IFMT(found.st_mode), found.st_size, found.st_mtime_ns)
+        stamps = {}
+        for entry in _walk(str(self._root)):
+            with contextlib.suppress(OSError):
+                stamps[entry.path.removeprefix(f"{self._root}/")] = _stamp(entry)
         return stamps
+
+
+class Leftovers:
+    """Removes the files that a trial added to the workspace, so that the next is not judged on them."""
+
+    def __init__(self, workspace: Path) -> None:
+        self._workspace = workspace
+        self._original = {entry.path for entry in _walk(str(workspace))}
+
+    def remove(self) -> None:
+        for entry in _walk(str(self._workspace)):
+            if entry.path not in self._original:
+                _remove(Path(entry.path))
+
+
+def _walk(top: str) -> Iterator[os.DirEntry[str]]:
+    """All that is under a folder, with each folder before its contents. It follows no link."""
+    folders = [top]
+    for folder in folders:  # grows
+        with contextlib.suppress(OSError):
+            entries = [entry for entry in os.scandir(folder) if entry.name not in _SPARED]
+            folders += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+            yield from entries
+
+
+def _stamp(entry: os.DirEntry[str]) -> _Stamp:
+    if entry.is_dir(follow_symlinks=False):
+        return _FOLDER
+    status = entry.stat(follow_symlinks=False)
+    return _Stamp(stat.S_IFMT(status.st_mode), status.st_size, status.st_mtime_ns)
 
 
 def _tops(paths: Iterable[str]) -> list[str]:
@@ -127,7 +153,7 @@ def _move(source: Path, target: Path) -> None:
             for name in os.listdir(source):
                 _move(source / name, target / name)
         elif os.path.lexists(source):
-            remove_path(target)
+            _remove(target)
             target.parent.mkdir(parents=True, exist_ok=True)
             source.rename(target)
 
@@ -136,7 +162,7 @@ def _is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
 
 
-def remove_path(path: Path) -> None:
+def _remove(path: Path) -> None:
     if _is_folder(path):
         remove_tree(path)
     else:

@@ -49,42 +49,35 @@ class CTest:
         if not tests:
             return
         for test in tests:  # grows: a prerequisite that passed elsewhere has left nothing in this workspace
-            needed = self._depends.get(test, ())
-            tests += [
-                other
-                for other in needed
-                if other in self._depends and not executor.handed_out(other) and other not in tests
-            ]
+            needed = [other for other in self._depends.get(test, ()) if other in self._depends]
+            tests += [other for other in needed if not executor.handed_out(other) and other not in tests]
         names = "|".join(re.sub(r"[][\\^$.|?*+()]", r"\\\g<0>", test) for test in tests)
         flags = "--output-on-failure" + ("" if whole else f" -R {shlex.quote(f'^({names})$')}")
-        timeout_s = max(process.timeouts.timeout_s(test) or math.inf for test in tests)
+        timeout_s = max(process.timeout_s(test) or math.inf for test in tests)
         if timeout_s < math.inf:
             flags += f" --timeout {timeout_s:g}"
         process.may_stop_early = True  # --stop-on-failure
         output = _Output(process, self._depends)
         locks = {lock for test in tests for lock in self._locks.get(test, ())}
-        with (
-            hold_locks(self._session, locks)
-            if self._locks and self._settings.shards > 1
-            else contextlib.nullcontext()
-        ):
-            done = process.run(self._script(flags), output.read, slack_s=TIMEOUT_SLACK_S)
+        may_clash = self._locks and self._settings.shards > 1
+        with hold_locks(self._session, locks) if may_clash else contextlib.nullcontext():
+            process.run(self._script(flags), output.read, slack_s=TIMEOUT_SLACK_S)
         output.flush()
-        process.close(done, FAILURE_CODES)
+        process.close(FAILURE_CODES)
 
     def _collect(self, process: FrameworkProcess, executor: Executor) -> bool:
         """List the tests for the executor. Returns whether that worked; if not, the process is closed."""
         listing = self._session.exchange / "ctest.json"
         script = self._script(f"--show-only=json-v1 >{quoted(self._session, listing)}", launched=False)
-        done = process.run(f'[ "${{SGATE_RANK:-0}}" = 0 ] || exit 0\n{script}')
-        if done.exit_code == 0:
+        process.run(f'[ "${{SGATE_RANK:-0}}" = 0 ] || exit 0\n{script}')
+        if process.exit_code == 0:
             text = listing.read_text("utf-8", "replace")
             try:  # a script that discovers tests may print before it
                 records = json.loads(text[max(text.find('{\n  "backtraceGraph"'), 0) :])["tests"]
             except (ValueError, KeyError):
                 process.error = "listed no tests; `tests.ctest` needs a build folder and CMake 3.14 or later"
-        if done.exit_code != 0 or process.error:
-            process.close(done)
+        if process.exit_code != 0 or process.error:
+            process.close()
             return False
         properties = {
             record["name"]: {item["name"]: item["value"] for item in record.get("properties", ())}
@@ -104,8 +97,8 @@ class CTest:
 
 def _case(test: str, own: dict[str, Any]) -> CollectedTest:
     keys = [f"fixture {fixture}" for key in _FIXTURES for fixture in own.get(key, ())]
-    keys += [f"test {each}" for each in (test, *own.get("DEPENDS", ()))]
-    locks = [f"lock {report}" for report in own.get("RESOURCE_LOCK", ())]
+    keys += [f"test {name}" for name in (test, *own.get("DEPENDS", ()))]
+    locks = [f"lock {resource}" for resource in own.get("RESOURCE_LOCK", ())]
     locks += [SERIAL_LOCK] if own.get("RUN_SERIAL") else []
     skip = "Disabled." if own.get("DISABLED") else None
     return CollectedTest(test, test, skip=skip, dependency_keys=tuple(keys), locks=tuple(locks))
@@ -162,9 +155,8 @@ class _Output:
             # The result's line goes on in the next when it quotes a regular expression.
             text = re.sub(r"^\] +[\d.]+ sec", "", "\n".join(printed)).strip()
             signature = f"{result.signature}: {gist(text)}".rstrip(": ")
-            self._process.tracker.end(
-                replace(result, message=f"{result.signature}\n{text}", signature=signature)
-            )
+            message = f"{result.signature}\n{text}"
+            self._process.tracker.end(replace(result, message=message, signature=signature))
 
 
 def _result(test: str, printed: str, seconds: float) -> TestResult:

@@ -62,18 +62,17 @@ class GTest:
         self._flags.write_text(f"--gtest_filter={':'.join(tests)}\n", "utf-8")
         output = _Output(process)
         flags = "" if whole else f"--gtest_flagfile={quoted(self._session, self._flags)}"
-        done = process.run(
-            self._script(flags, json_too="gtest_output" not in self._settings.args), output.read
-        )
+        json_too = "gtest_output" not in self._settings.args
+        process.run(self._script(flags, json_too=json_too), output.read)
         if not output.recognised:  # the binary has a printer of its own
             self._read_report(process, tuple(TestStatus))
             if _NAMELESS.search(self._report_text()):
                 process.error = "failed outside its tests, in a set-up or tear-down"
         elif not process.several_ranks:  # a test, or a child that it forked, may have printed an OK
             self._read_report(process, (TestStatus.FAILED,))
-        if done.exit_code in FAILURE_CODES and not process.error:
+        if process.exit_code in FAILURE_CODES and not process.error:
             process.error = output.hidden_error()
-        process.close(done, FAILURE_CODES)
+        process.close(FAILURE_CODES)
 
     def _read_report(self, process: FrameworkProcess, statuses: Collection[TestStatus]) -> None:
         """Take the results that have one of `statuses` from gtest's JSON report."""
@@ -86,11 +85,11 @@ class GTest:
 
     def _collect(self, process: FrameworkProcess, executor: Executor) -> bool:
         """List the tests for the executor. Returns whether that worked; if not, the process is closed."""
-        done = process.run(self._script("--gtest_list_tests >/dev/null", json_too=True))
-        if done.exit_code == 0 and not self._json.exists():
+        process.run(self._script("--gtest_list_tests >/dev/null", json_too=True))
+        if process.exit_code == 0 and not self._json.exists():
             process.error = "listed no tests; `tests.gtest` needs a binary of GoogleTest 1.8.1 or later"
-        if done.exit_code != 0 or process.error:
-            process.close(done)
+        if process.exit_code != 0 or process.error:
+            process.close()
             return False
         executor.collected([self._case(test) for test, _ in self._records()])
         return True
@@ -106,14 +105,10 @@ class GTest:
         undone = [f"--gtest_{name}=0" for name in _TURNED_OFF if f"gtest_{name}" in self._settings.args]
         if json_too:
             flags += f" --gtest_output=json:{quoted(self._session, self._json)}"
-        command = last_command(
-            self._settings.launcher, self._settings.args, "--gtest_color=no", *undone, flags
-        )
-        unset = [
-            "unset",
-            *(f"GTEST_{name.upper()}" for name in (*_TURNED_OFF, "total_shards", "shard_index")),
-        ]
-        return f"{' '.join(unset)}\n{command}"
+        launcher, args = self._settings.launcher, self._settings.args
+        unset = " ".join(f"GTEST_{name.upper()}" for name in (*_TURNED_OFF, "total_shards", "shard_index"))
+        command = last_command(launcher, args, "--gtest_color=no", *undone, flags)
+        return f"unset {unset}\n{command}"
 
     def _report_text(self) -> str:
         try:
@@ -219,9 +214,8 @@ def _result(test: str, status: TestStatus, seconds: float, printed: str) -> Test
         skip = _SKIP.search(printed)
         reason = (printed[skip.end() :] if skip else printed).strip()
         location = skip["location"] if skip else None
-        return TestResult(
-            test, status, seconds, reason, signature=reason or f"{test} skipped itself", location=location
-        )
+        signature = reason or f"{test} skipped itself"
+        return TestResult(test, status, seconds, reason, signature=signature, location=location)
     if status is TestStatus.PASSED:
         return TestResult(test, status, seconds)
     assertion = _ASSERTION.search(printed)

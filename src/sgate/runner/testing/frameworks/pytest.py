@@ -41,13 +41,13 @@ class Pytest:
     def run(self, process: FrameworkProcess, executor: Executor) -> None:
         folder = Path(tempfile.mkdtemp(dir=self._folder))
         channel = _Channel(folder, process, executor)
-        done = process.run(self._script(folder, collected=executor.suite is not None), poll=channel.poll)
-        if done.exit_code == 0 and not channel.answered:
+        process.run(self._script(folder, collected=executor.suite is not None), poll=channel.poll)
+        if process.exit_code == 0 and not channel.answered:
             process.error = process.error or "exited with code 0 before it ran any test"
         # A plain run always has tests, so the exit code of a shard that got none tells nothing.
         is_idle = self._settings.shards > 1 and channel.answered and not (process.given or process.error)
         if not is_idle:
-            process.close(done)
+            process.close()
         remove_tree(folder)
         self._rerun = True
 

@@ -65,9 +65,8 @@ class PytestDependencies:
             elif mark.name == "depends":  # pytest-depends
                 needs += (other for name in _names(mark, "on") for other in self._find(name, item))
         needs += self._needs_at_run_time(item)
-        self.needs[test] = [
-            other for other in dict.fromkeys(needs) if self._position[other] < self._position[test]
-        ]
+        position = self._position[test]
+        self.needs[test] = [other for other in dict.fromkeys(needs) if self._position[other] < position]
         if self._marks_all or any(mark.name == "dependency" for mark in self._marks[test]):
             self._recorded.setdefault(_file(item), []).append(test)
 
@@ -77,13 +76,12 @@ class PytestDependencies:
         Unless `wide`, the item's file wins.
         """
         if not self._named:
-            for test, each in self._items.items():
-                given = [
-                    n for m in self._marks[test] if m.name.startswith("depend") for n in _names(m, "name")
-                ]
-                for known_as in {*given, *_ends(each.nodeid)}:
+            for test, other in self._items.items():
+                marks = [mark for mark in self._marks[test] if mark.name.startswith("depend")]
+                given = [own_name for mark in marks for own_name in _names(mark, "name")]
+                for known_as in {*given, *_ends(other.nodeid)}:
                     self._named.setdefault(known_as, []).append(test)
-                    self._named.setdefault(f"{_file(each)}\0{known_as}", []).append(test)
+                    self._named.setdefault(f"{_file(other)}\0{known_as}", []).append(test)
         near = None if wide else self._named.get(f"{_file(item)}\0{name}")
         return near or self._named.get(name, [])
 
@@ -93,9 +91,8 @@ class PytestDependencies:
             return []
         fixtures = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
         functions = [getattr(item, "function", None), *(d.func for each in fixtures.values() for d in each)]
-        scopes = {
-            scope for each in functions for scope in self._scopes_asked(each, getattr(item, "cls", None))
-        }
+        cls = getattr(item, "cls", None)
+        scopes = {scope for function in functions for scope in self._scopes_asked(function, cls)}
         if not scopes.isdisjoint(_WIDE_SCOPES):
             return [test for tests in self._recorded.values() for test in tests]
         return self._recorded.get(_file(item), []) if scopes else []

@@ -209,9 +209,8 @@ class BatchLoop:
         skip = {"status": "skipped", "message": message}
         if self._skip_is_fixed or any(hasattr(report, "wasxfail") for report in reports):
             return skip
-        path, line, _ = next(
-            (report.longrepr for report in reports if isinstance(report.longrepr, tuple)), ("", 0, "")
-        )
+        places = (report.longrepr for report in reports if isinstance(report.longrepr, tuple))
+        path, line, _ = next(places, ("", 0, ""))
         is_own = str(path).startswith(self._root) and "site-packages" not in str(path)
         return {**skip, "signature": message or "Skipped", "location": f"{path}:{line}" if is_own else None}
 

@@ -14,6 +14,7 @@ from sgate.runner.session import Session
 from sgate.runner.testing.suite import SERIAL_LOCK
 
 TRY_EVERY_S = 0.2
+_WAITING = "Waiting for another shard on this node, for RUN_SERIAL or RESOURCE_LOCK."
 
 
 @contextlib.contextmanager
@@ -40,9 +41,7 @@ def _locked(session: Session, name: str, mode: int) -> Iterator[None]:
     file = os.open(folder / hashlib.sha256(os.fsencode(name)).hexdigest()[:16], os.O_RDWR | os.O_CREAT, 0o600)
     try:
         if not _try(session, file, mode):
-            session.note(
-                TESTS_TAG, "Waiting for another shard on this node, for RUN_SERIAL or RESOURCE_LOCK."
-            )
+            session.note(TESTS_TAG, _WAITING)
             while not _try(session, file, mode):
                 session.pause(TRY_EVERY_S)
         yield

@@ -14,9 +14,9 @@ from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
 from sgate.runner.failure import Failed
 from sgate.runner.session import Session
 from sgate.runner.testing.inputs import TestInputs
-from sgate.runner.testing.pending import CollectedSuite
-from sgate.runner.testing.replay import Replay
+from sgate.runner.testing.pending import BatchProvider, CollectedSuite
 from sgate.runner.testing.sharding.batches import dependency_groups, make_batches
+from sgate.runner.testing.sharding.replay import Replay
 from sgate.runner.testing.sharding.skips import HeldSkips
 from sgate.runner.testing.sharding.splitting import (
     WORTH_SAVING_S,
@@ -32,7 +32,7 @@ from sgate.runner.workspace.rewind import Rewinder
 UNMATCHED_SHOWN = 20
 
 
-class Shard:
+class Shard(BatchProvider):
     """The `BatchProvider` of an ordinary attempt. It stores results in the queue's journal.
 
     At the end it has tests replayed if splitting them up may have hidden a failure.
@@ -54,7 +54,7 @@ class Shard:
         self._order: dict[str, int] = {}  # each test's position in a plain run
         self._taken: list[str] = []
         self._sequences = [set(sequence) for sequence in inputs.failed_sequences()]
-        self._in_sequence = False
+        self._in_sequence = False  # the last batch has tests of a process that failed in an earlier run
         may_be_split = settings.shards > 1 or settings.list_file or settings.list_run or inputs.reused()
         # A service's files cannot be told from a test's, and its state cannot be taken back.
         can_rewind = (may_be_split or self._queue.attempts()) and not session.spec.work.services
@@ -69,7 +69,7 @@ class Shard:
         """
         runnable = {case.test for case in suite.cases if case.skip is None} & suite.listed.tests
         if suite.cases and suite.listed.unmatched:
-            raise Failed(self._not_found([self._session.mask(each) for each in suite.listed.unmatched]))
+            raise Failed(self._not_found(list(map(self._session.mask, suite.listed.unmatched))))
         if not runnable:
             raise Failed(self._nothing_to_run(suite))
         self._plan = self._queue.plan() or self._queue.publish(self._make_plan(suite), self._attempt)
@@ -77,9 +77,8 @@ class Shard:
         planned = {test for batch in self._plan.batches for test in batch}
         planned.update(each.test for each in self._plan.settled if each.status is not TestStatus.SKIPPED)
         if differing := sorted(planned ^ runnable):
-            message = (
-                f"The shards collected different tests: {len(differing)} differ, such as {differing[0]}."
-            )
+            examples = f"{len(differing)} differ, such as {differing[0]}"
+            message = f"The shards collected different tests: {examples}."
             fix = "Keep the tests' names free of random values, addresses and facts about the node."
             raise Failed(Failure(Cause.TESTS, TESTS_TAG, message, fix=fix))
         self._waived = {result.test for result in self._plan.settled if result.status is TestStatus.WAIVED}
@@ -110,9 +109,7 @@ class Shard:
         if self._skips.held and not self._is_whole_run_due():
             yield from self._replay_skips()
         if self._is_whole_run_due() and self._claim_whole_run():
-            self._session.note(
-                TESTS_TAG, "The suite has proved short, so it runs once more, whole and in order."
-            )
+            self._note("The suite has proved short, so it runs once more, whole and in order.")
             tests = [test for test in self._order if test not in self._isolated or test in self._skips.held]
             yield from self._replay(tests)
         elif self._skips.held:
@@ -125,9 +122,7 @@ class Shard:
             self._store(list(self._skips.release().values()))
             return
         others = len(tests) - len(held)
-        self._session.note(
-            TESTS_TAG, f"Running {len(held)} skipped tests again, in order with {others} others."
-        )
+        self._note(f"Running {len(held)} skipped tests again, in order with {others} others.")
         yield from self._replay(tests)
 
     def _replay(self, tests: Sequence[str]) -> Iterator[Replay]:
@@ -239,13 +234,15 @@ class Shard:
         reused = self._inputs.reused()
         group_of = dependency_groups(suite.cases) if reused else {}
         due = (case.test for case in suite.cases if case.skip is None and case.test in suite.listed.tests)
-        firsts = {
-            group_of[test][0] for test in due if test in group_of and not (test in reused or test in waived)
-        }
+        to_run = (test for test in due if not (test in reused or test in waived))
+        firsts = {group_of[test][0] for test in to_run if test in group_of}
         return reused.difference(*(group_of[first] for first in firsts))
+
+    def _note(self, text: str) -> None:
+        self._session.note(TESTS_TAG, text)
 
     def _note_unmatched(self, sentences: Sequence[str]) -> None:
         for sentence in sentences[:UNMATCHED_SHOWN]:
-            self._session.note(TESTS_TAG, sentence)
+            self._note(sentence)
         if len(sentences) > UNMATCHED_SHOWN:
-            self._session.note(TESTS_TAG, f"{len(sentences) - UNMATCHED_SHOWN} more entries match no test.")
+            self._note(f"{len(sentences) - UNMATCHED_SHOWN} more entries match no test.")

@@ -1,6 +1,6 @@
 """Holds back the skips that may be due to sharding, isolation, a crash or reuse, and plans their replay.
 
-A test such as `if not connected: skip()` would else hide its failure whenever it runs apart from another.
+A test such as `if not connected: skip()` would otherwise hide its failure when it runs apart from another.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ class HeldSkips:
         self._position = {case.test: index for index, case in enumerate(cases)}
         self._process = 0
         self._seen: Counter[str] = Counter()  # how many of each family, in this process
-        self._as_plain = 0  # how many tests have run as in a plain run, from its first on
+        self._as_plain = 0  # how many tests, from the first on, have run in the order of a plain run
         self._left_plain_order = False
         self._reused = reused
         self._as_before = 0  # how many tests, from the first on, are reused or have skipped themselves

@@ -6,13 +6,13 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from sgate.protocol.testing.records import TestResult, TestStatus
-from sgate.runner.testing.pending import CollectedSuite
+from sgate.runner.testing.pending import BatchProvider, CollectedSuite
 
 # A test may be isolated because it hangs beside others, so it gets a timeout when it shares a process.
 ISOLATED_TIMES_AS_LONG, ISOLATED_SLACK_S = 3, 60
 
 
-class Replay:
+class Replay(BatchProvider):
     """A `BatchProvider` with one batch: the tests to run again. It decides which of their results count."""
 
     def __init__(
