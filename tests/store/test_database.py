@@ -52,6 +52,6 @@ def test_duration_survives_a_failure_and_a_reuse():
 def test_format_from_before_the_first_release_is_refused_untouched():
     sqlite3.connect(Home.find().database).execute("PRAGMA user_version = 3")
     before = Home.find().database.read_bytes()
-    with pytest.raises(InputError, match=r"Open it once with sgate 0\.1\.0"):
+    with pytest.raises(InputError, match=r"format 3, from a build before the first release.*Set SGATE_HOME"):
         Store()
     assert Home.find().database.read_bytes() == before

@@ -141,3 +141,10 @@ def test_live_attempts_are_those_that_have_not_ended():
     attempts = [attempt("a", 1), attempt("a", 2, **live), attempt("a", 3, started=None, **live)]
     add_run(store, [job("a", "running")], attempts, "running")
     assert Overview(store.database).live_attempts() == {("local", "running"): 1, ("local", "pending"): 1}
+
+
+def test_an_end_that_a_job_has_made_infinite_is_not_counted(tmp_path):
+    attempts = [attempt("a", 1), attempt("a", 2, ended=float("-inf"))]
+    add_run(FirstRelease(Home.find(), tmp_path), [job("a")], attempts)
+    add_run(store := Store(), [job("a")], attempts)
+    assert totals(store) == [("passed", 2)]

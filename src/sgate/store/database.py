@@ -90,8 +90,9 @@ class Database:
                 )
             if 0 < version < OLDEST_FORMAT:
                 raise InputError(
-                    f"{self._path} has format {version}, which is older than any release. Open it once with "
-                    "sgate 0.1.0, which upgrades it, or set SGATE_HOME to another folder."
+                    f"{self._path} has format {version}, from a build before the first release. This sgate "
+                    f"upgrades only format {OLDEST_FORMAT} and later. Set SGATE_HOME to another folder, "
+                    "to start without its runs and history."
                 )
             for migration in MIGRATIONS[version:]:
                 for statement in migration:

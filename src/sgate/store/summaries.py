@@ -29,7 +29,8 @@ def count_attempt(database: Database, run: Run, job: JobRun, attempt: Attempt) -
 
     An attempt counts once it has ended, and only if the scheduler ever had it.
     """
-    if not (attempt.ended and attempt.job_ids):
+    # The end follows from the steps' times, which the job can write. Minus infinity would have no day.
+    if not (attempt.ended and attempt.ended > 0 and attempt.job_ids):
         return
     key, outcome = (run.id, job.name, attempt.number), _outcome(job, attempt)
     started = attempt.ended if attempt.started is None else attempt.started
