@@ -5,8 +5,7 @@ import pytest
 
 from sgate.bot.context import BotResources, RepoContext
 from sgate.bot.intake import unanswered
-from sgate.bot.intake.acknowledge import acknowledge
-from sgate.bot.intake.inbox import receive_new
+from sgate.bot.intake.inbox import acknowledge, receive_new
 from sgate.bot.intake.sync_pull import sync_pull
 from sgate.bot.text import replies
 from sgate.forge.api import open_forge

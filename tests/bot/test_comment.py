@@ -4,8 +4,8 @@ from markdown_it import MarkdownIt
 
 from sgate.bot.commands.parse import commands_in
 from sgate.bot.text.request import request_comment
-from sgate.bot.text.statuses import run_summary
-from sgate.forge.api import COMMENT_LIMIT
+from sgate.bot.text.run import run_summary
+from sgate.forge.sizes import COMMENT_LIMIT
 from sgate.model import run as model
 from sgate.model.bot import BotCommand, PipelineResult, RunRequest, Verb
 from sgate.model.job import Job

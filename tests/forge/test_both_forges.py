@@ -8,15 +8,9 @@ from types import SimpleNamespace
 import pytest
 
 from sgate.bot.followups.label import Labeller
-from sgate.forge.api import (
-    COMMENT_LIMIT,
-    MissingError,
-    RefusedError,
-    UnavailableError,
-    is_signed,
-    read_event,
-    webhook_repo,
-)
+from sgate.forge.errors import MissingError, RefusedError, UnavailableError
+from sgate.forge.sizes import COMMENT_LIMIT
+from sgate.forge.webhooks import is_signed, read_event, webhook_repo
 from sgate.model.forge import (
     CommentEvent,
     CommitStatus,

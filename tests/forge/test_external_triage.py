@@ -9,8 +9,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from sgate.bot.external_ci.monitor import ExternalCiMonitor
-from sgate.forge.api import read_event
 from sgate.forge.http import server
+from sgate.forge.webhooks import read_event
 from sgate.model.site import CiServer, RepoSettings, Site
 from sgate.store.home import Home
 from tests.support.loopback import Loopback

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import pytest
 
-from sgate.forge.api import MissingError, RefusedError, UnavailableError, open_forge
+from sgate.forge.api import open_forge
+from sgate.forge.errors import MissingError, RefusedError, UnavailableError
 from sgate.forge.http import server
 from sgate.model.errors import InputError
 from sgate.model.forge import ActionsJob, Annotation, CheckRun, Role

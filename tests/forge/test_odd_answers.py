@@ -6,7 +6,8 @@ import json
 
 import pytest
 
-from sgate.forge.api import RefusedError, UnavailableError, open_forge
+from sgate.forge.api import open_forge
+from sgate.forge.errors import RefusedError, UnavailableError
 from sgate.model.forge import Pull, Role
 from sgate.model.site import RepoSettings
 from tests.support.loopback import Loopback

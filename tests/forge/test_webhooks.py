@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sgate.forge.api import is_signed, read_event, webhook_repo
 from sgate.forge.payloads import stamp
+from sgate.forge.webhooks import is_signed, read_event, webhook_repo
 from sgate.model.forge import ActionsEvent, PushEvent, ReviewEvent
 from tests.support.forges import installed
 

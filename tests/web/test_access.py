@@ -10,7 +10,7 @@ from starlette.responses import PlainTextResponse
 from sgate.model.errors import InputError
 from sgate.model.site import ServerSettings
 from sgate.store.home import Home
-from sgate.web import webhook
+from sgate.web import middleware
 from sgate.web.access import Access
 from sgate.web.middleware import CommonMiddleware
 
@@ -102,7 +102,7 @@ def test_a_webhook_is_bounded_whether_or_not_it_says_its_length(monkeypatch):
         yield b"x" * 6
         yield b"x" * 6
 
-    monkeypatch.setattr(webhook, "MOST_BYTES", 10)
+    monkeypatch.setattr(middleware, "MOST_WEBHOOK_BYTES", 10)
     for content in (b"x" * 12, pieces()):
         assert ask(WITH_TOKEN, "/webhook", "POST", deliver=pytest.fail, content=content).status_code == 413
 

@@ -24,6 +24,7 @@ from sgate.store.home import Home
 from sgate.store.store import Store
 
 log = logging.getLogger("sgate.bot")
+Submit = Callable[[tasks.BotTask, float, bool], None]  # takes the arguments of `RepoContext.schedule`
 
 
 class BotResources:
@@ -57,12 +58,7 @@ class RepoContext:
     """
 
     def __init__(
-        self,
-        shared: BotResources,
-        repo: RepoSettings,
-        forge: Forge,
-        key: str,
-        submit: Callable[[tasks.BotTask, float, bool], None],
+        self, shared: BotResources, repo: RepoSettings, forge: Forge, key: str, submit: Submit
     ) -> None:
         """`key` tells the repository from those of the same name on other forges."""
         self.shared, self.repo, self.forge, self.key, self._submit = shared, repo, forge, key, submit

@@ -11,7 +11,8 @@ import time
 from sgate.bot import tasks
 from sgate.bot.context import RepoContext, log
 from sgate.bot.intake.unanswered import GIVING_WAY_S
-from sgate.forge.api import Forge, MissingError, RefusedError
+from sgate.forge.api import Forge
+from sgate.forge.errors import MissingError, RefusedError
 from sgate.model.bot import Message, Urgency
 from sgate.model.forge import Comment
 from sgate.protocol.backoff import back_off_s

@@ -16,7 +16,7 @@ from sgate.bot.external_ci.monitor import ExternalCiMonitor
 from sgate.bot.followups.label import Labeller
 from sgate.bot.followups.run import run_followup
 from sgate.bot.intake import polling, webhooks
-from sgate.bot.intake.acknowledge import acknowledge
+from sgate.bot.intake.inbox import acknowledge
 from sgate.bot.intake.sync_pull import sync_pull
 from sgate.bot.intake.unanswered import GIVING_WAY_S
 from sgate.bot.requests.publish import publish_request
@@ -24,7 +24,8 @@ from sgate.bot.requests.start import start_next
 from sgate.bot.workers import Workers
 from sgate.engine.server.outsider_account import OutsiderAccountCheck
 from sgate.engine.server.service import RunServer
-from sgate.forge.api import RefusedError, open_forge
+from sgate.forge.api import open_forge
+from sgate.forge.errors import RefusedError
 from sgate.model.bot import FollowupKind
 from sgate.model.errors import InputError
 from sgate.model.site import RepoSettings, Site
@@ -49,18 +50,15 @@ class Bot:
 
     def __init__(self, site: Site, home: Home) -> None:
         """Raises InputError if a token or secret is missing."""
-        self._shared = BotResources(
-            site, home, RunServer(site, home, self._on_change, OutsiderAccountCheck(site, home))
-        )
+        server = RunServer(site, home, self._on_change, OutsiderAccountCheck(site, home))
+        self._shared = BotResources(site, home, server)
         self._repos = _repo_bots(self._shared)
         self._stack = contextlib.ExitStack()
 
     def __enter__(self) -> Bot:
-        home = self._shared.home
-        if not (lease := take_lease(home.root / "bot", timeout_s=3)):
-            raise InputError(
-                f"Another `sgate serve` runs the bot of {home.root}. Stop it, or set SGATE_HOME."
-            )
+        root = self._shared.home.root
+        if not (lease := take_lease(root / "bot", timeout_s=3)):
+            raise InputError(f"Another `sgate serve` runs the bot of {root}. Stop it, or set SGATE_HOME.")
         with contextlib.ExitStack() as stack:
             stack.enter_context(lease)
             stack.enter_context(self._shared.server)
@@ -116,10 +114,7 @@ class _RepoBot:
         context = self.context
         with context.writing() as store:
             unsettled, undone = store.requests.unsettled(), store.followups.undone()
-            in_use = [
-                *unsettled,
-                *(store.requests.get(followup.request_id) for followup in undone if followup.request_id),
-            ]
+            followed = [store.requests.get(followup.request_id) for followup in undone if followup.request_id]
             left: list[tasks.BotTask] = [
                 tasks.PollForge(),
                 *map(tasks.SendMessage, store.outbox.resume()),
@@ -128,7 +123,7 @@ class _RepoBot:
                 *(tasks.PublishRequest(request.id) for request in unsettled),
                 *map(tasks.RunFollowup, undone),
             ]
-        context.mirror.tidy(keep={request.key for request in in_use})
+        context.mirror.tidy(keep={request.key for request in unsettled + followed})
         for task in left:
             context.schedule(task)
         for pool in self.pools.values():

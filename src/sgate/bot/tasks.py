@@ -23,7 +23,10 @@ class _Task:
 
     @property
     def key(self) -> str:
-        """Names the task in the log. Tasks with equal keys wait as one, and never run at the same time."""
+        """Names the task in the log. Tasks with equal keys wait as one, and never run at the same time.
+
+        The log calls a run request an "order", and a follow-up a "chore".
+        """
         return self.label.format_map(vars(self))
 
 
@@ -129,17 +132,7 @@ def to_start(request: RunRequest) -> StartRequest | StartPostMerge:
     return StartRequest(request.pull)
 
 
-BotTask = (
-    PollForge
-    | AcknowledgeCommand
-    | SyncPull
-    | SyncDefaultBranch
-    | StartRequest
-    | StartPostMerge
-    | PublishRequest
-    | SendMessage
-    | RunFollowup
-    | PollLabelsAndExternalCi
-    | SyncLabel
-    | TriageExternalCi
-)
+_OfIntake = PollForge | AcknowledgeCommand | SyncPull | SyncDefaultBranch
+_OfRequests = StartRequest | StartPostMerge | PublishRequest | SendMessage | RunFollowup
+_OfLabelsAndExternalCi = PollLabelsAndExternalCi | SyncLabel | TriageExternalCi
+BotTask = _OfIntake | _OfRequests | _OfLabelsAndExternalCi

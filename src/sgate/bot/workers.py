@@ -6,9 +6,9 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from sgate.forge.api import UnavailableError
+from sgate.forge.errors import UnavailableError
 from sgate.model.errors import SgateError
 
 _LONGEST_PAUSE_S = 60
@@ -53,12 +53,11 @@ class Workers:
 
     def submit(self, key: str, work: Callable[[], None], delay_s: float = 0, urgent: bool = False) -> None:
         """Queue work. If its key waits already, this replaces it and keeps the earlier due time."""
-        task = _Queued(work, time.monotonic() + delay_s, urgent)
+        due = time.monotonic() + delay_s
         with self._changed:
-            earlier = self._waiting.get(key, task)
-            self._waiting[key] = replace(
-                task, due=min(task.due, earlier.due), urgent=urgent or earlier.urgent
-            )
+            if earlier := self._waiting.get(key):
+                due, urgent = min(due, earlier.due), urgent or earlier.urgent
+            self._waiting[key] = _Queued(work, due, urgent)
             self._changed.notify()
 
     def _serve(self) -> None:

@@ -27,10 +27,7 @@ def command(run: RunId = None, as_json: AsJson = False) -> None:
                 view = follow(store, run_id, as_json)
         released = release(clusters, view)
     if had_ended:
-        warn(
-            f"Released what run {run_id} kept for debugging."
-            if released
-            else f"Run {run_id} had already ended."
-        )
+        freed = f"Released what run {run_id} kept for debugging."
+        warn(freed if released else f"Run {run_id} had already ended.")
     if as_json or not had_ended:
         report(view, as_json)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import asdict
 
-import typer
+from typer import Exit
 
 from sgate.cli.support.common import AsJson, ClusterName, print_json
 from sgate.engine.clusters import Clusters
@@ -28,4 +28,4 @@ def command(cluster: ClusterName = None, as_json: AsJson = False) -> None:
     works = all(result.status != "failed" for result in checks)
     if as_json:
         print_json(cluster=name, ok=works, checks=[asdict(result) for result in checks])
-    raise typer.Exit(0 if works else 1)
+    raise Exit(0 if works else 1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from sgate.cli.support.common import AsJson, print_json, seconds_of, warn
 from sgate.report.formatting import counted
@@ -14,8 +14,8 @@ from sgate.tools.gc import collect
 
 
 def command(
-    older_than: Annotated[str, typer.Option(metavar="DURATION", help="Spare runs that ended since.")] = "7d",
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    older_than: Annotated[str, Option(metavar="DURATION", help="Spare runs that ended since.")] = "7d",
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Free disk: remove the workspaces, artifacts and logs of old runs."""

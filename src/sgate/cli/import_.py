@@ -6,12 +6,12 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument
 
 from sgate.cli.support.common import warn
 
 
-def command(file: Annotated[Path, typer.Argument(metavar="FILE", help="A ci-demo job matrix.")]) -> None:
+def command(file: Annotated[Path, Argument(metavar="FILE", help="A ci-demo job matrix.")]) -> None:
     """Turn a ci-demo job matrix into sgate.yml, on standard output. Lists what it cannot carry over."""
     from sgate.importers.cidemo.convert.pipeline import import_matrix
     from sgate.yamlfile.text import read_text

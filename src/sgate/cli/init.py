@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from sgate.cli.support.common import AsJson, print_json
 from sgate.model.errors import InputError
@@ -16,8 +16,8 @@ from sgate.protocol.files import write_atomically
 
 
 def command(
-    folder: Annotated[Path, typer.Argument(help="The project's folder.")] = Path(),
-    force: Annotated[bool, typer.Option("--force", help="Replace an existing sgate.yml.")] = False,
+    folder: Annotated[Path, Argument(help="The project's folder.")] = Path(),
+    force: Annotated[bool, Option("--force", help="Replace an existing sgate.yml.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Write a working sgate.yml for this folder."""

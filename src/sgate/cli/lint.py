@@ -8,7 +8,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Exit, Option
 
 from sgate.cli.support.common import AsJson, ClusterName, print_json, warn
 from sgate.model.errors import InputError
@@ -28,12 +28,12 @@ class Format(str, Enum):
 def command(
     paths: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[PATH]...", help="Files, or folders that hold sgate.yml. Default: this one."),
+        Argument(metavar="[PATH]...", help="Files, or folders that hold sgate.yml. Default: this one."),
     ] = None,
     cluster: ClusterName = None,
-    offline: Annotated[bool, typer.Option("--offline", help="Ask no cluster.")] = False,
+    offline: Annotated[bool, Option("--offline", help="Ask no cluster.")] = False,
     form: Annotated[
-        Format | None, typer.Option("--format", help="github is annotations for GitHub Actions.")
+        Format | None, Option("--format", help="github is annotations for GitHub Actions.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -55,7 +55,7 @@ def command(
     for gap in linter.gaps:
         warn(gap)
     _print(findings, Format.JSON if as_json else form)
-    raise typer.Exit(int(any(finding.severity is Severity.ERROR for finding in findings)))
+    raise Exit(int(any(finding.severity is Severity.ERROR for finding in findings)))
 
 
 def _print(findings: list[Finding], form: Format | None) -> None:

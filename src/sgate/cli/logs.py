@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from sgate.cli.support.common import AsJson, jobs_named, run_number, warn
 from sgate.engine.clusters import UNAVAILABLE, Clusters
@@ -24,12 +24,10 @@ _FOLLOW_GAP_S = 0.25
 
 
 def command(
-    run: Annotated[
-        str | None, typer.Argument(metavar="[RUN]", help="A run's number. Default: the latest.")
-    ] = None,
-    job: Annotated[str | None, typer.Argument(metavar="[JOB]", help="A job or stage. Default: all.")] = None,
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the jobs end.")] = False,
-    attempt: Annotated[int | None, typer.Option("--attempt", metavar="N", help="Only this attempt.")] = None,
+    run: Annotated[str | None, Argument(metavar="[RUN]", help="A run's number. Default: the latest.")] = None,
+    job: Annotated[str | None, Argument(metavar="[JOB]", help="A job or stage. Default: all.")] = None,
+    follow: Annotated[bool, Option("--follow", "-f", help="Go on until the jobs end.")] = False,
+    attempt: Annotated[int | None, Option("--attempt", metavar="N", help="Only this attempt.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print the logs of a run's jobs."""
@@ -47,11 +45,10 @@ def command(
         raise InputError(f"There is no attempt {attempt}. `sgate status {view.run.id} --json` lists them.")
     with Clusters(load_site(), store.home).adopt(view.run) as clusters:
         follower = LogFollower(clusters)
-        output = (
-            _follow(store, follower, view, job, attempt)
-            if follow
-            else follower.new_output(view, jobs, attempt)
-        )
+        if follow:
+            output = _follow(store, follower, view, job, attempt)
+        else:
+            output = follower.new_output(view, jobs, attempt)
         if as_json:
             _print_json(output, one_document=not follow)
         else:
@@ -68,9 +65,8 @@ def _follow(
         view = store.runs.view(run_id)
         jobs = jobs_named(view, job) if job else view.jobs
         try:
-            last = all(chosen.state.ended for chosen in jobs) or not (
-                driven or follower.is_still_written(view, jobs)
-            )
+            have_ended = all(chosen.state.ended for chosen in jobs)
+            last = have_ended or not (driven or follower.is_still_written(view, jobs))
             yield from follower.new_output(view, jobs, attempt)
             if last:
                 return

@@ -15,54 +15,40 @@ import sys
 import traceback
 from typing import Annotated
 
-import typer
+from typer import Exit, Option, Typer
 
 from sgate import __version__
+from sgate.cli.support.common import warn
 from sgate.model.errors import Interrupted, SgateError
 
 # Each has a module of that name here, with a function `command` or, for subcommands, a Typer `app`.
 # A module's `PARSER`, if it has one, is the class that parses the arguments of `command`.
 COMMANDS = (
-    "init",
-    "run",
-    "plan",
-    "lint",
-    "status",
-    "logs",
-    "cancel",
-    "resume",
-    "shell",
-    "triage",
-    "report",
-    "tests",
-    "nodes",
-    "pause",
-    "unpause",
-    "serve",
-    "import",
-    "schema",
-    "doctor",
-    "gc",
+    *("init", "run", "plan", "lint"),  # write and start a pipeline
+    *("status", "logs", "cancel", "resume", "shell"),  # attend to a run
+    *("triage", "report", "tests"),  # learn from logs and runs
+    *("nodes", "pause", "unpause", "serve"),  # operate a site
+    *("import", "schema", "doctor", "gc"),  # set up and clean up
 )
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
         print(f"sgate {__version__}")
-        raise typer.Exit
+        raise Exit
 
 
 def _root(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
     """CI for Slurm clusters that says why a job failed."""
 
 
-def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+def build_app(names: tuple[str, ...] = COMMANDS) -> Typer:
     """The application with these commands, whose modules it imports."""
-    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app = Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_root)
     for name in names:
         module = importlib.import_module(f"sgate.cli.{name}{'_' * keyword.iskeyword(name)}")
@@ -92,16 +78,13 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(Interrupted.exit_code)
     except (SgateError, Interrupted) as error:
-        print(f"sgate: {error}", file=sys.stderr)
+        warn(f"sgate: {error}")
         sys.exit(error.exit_code)
     except OSError as error:
         where = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | bytes) else ""
-        print(f"sgate: {where}{error.strerror or error}", file=sys.stderr)
+        warn(f"sgate: {where}{error.strerror or error}")
         sys.exit(SgateError.exit_code)
     except Exception:
         traceback.print_exc()
-        print(
-            "sgate: this is a bug in sgate. Submitted jobs go on; `sgate resume` picks them up.",
-            file=sys.stderr,
-        )
+        warn("sgate: this is a bug in sgate. Submitted jobs go on; `sgate resume` picks them up.")
         sys.exit(SgateError.exit_code)  # never 1, which would blame the change

@@ -7,7 +7,7 @@ import time
 from dataclasses import replace
 from typing import Annotated
 
-import typer
+from typer import Argument, Context, Option, Typer
 
 from sgate.cli.support.common import AsJson, ClusterName, print_json, seconds_of
 from sgate.cluster.scheduler import SubmissionRefused
@@ -19,12 +19,12 @@ from sgate.report.nodes import node_json, nodes_text
 from sgate.site.load import choose_cluster, load_site
 from sgate.store.store import Store
 
-app = typer.Typer()
-NodeName = Annotated[str, typer.Argument(help="Slurm's name for the node.")]
+app = Typer()
+NodeName = Annotated[str, Argument(help="Slurm's name for the node.")]
 
 
 @app.callback(invoke_without_command=True)
-def show(context: typer.Context, cluster: ClusterName = None, as_json: AsJson = False) -> None:
+def show(context: Context, cluster: ClusterName = None, as_json: AsJson = False) -> None:
     """The nodes that have failed, with the evidence to hand to an admin."""
     if context.invoked_subcommand:
         if cluster or as_json:
@@ -36,8 +36,8 @@ def show(context: typer.Context, cluster: ClusterName = None, as_json: AsJson = 
 @app.command()
 def quarantine(
     node: NodeName,
-    reason: Annotated[str, typer.Option(help="Why.")] = "quarantined by hand",
-    term: Annotated[str, typer.Option("--for", metavar="DURATION", help="When it ends by itself.")] = "1d",
+    reason: Annotated[str, Option(help="Why.")] = "quarantined by hand",
+    term: Annotated[str, Option("--for", metavar="DURATION", help="When it ends by itself.")] = "1d",
     cluster: ClusterName = None,
     as_json: AsJson = False,
 ) -> None:
@@ -66,9 +66,8 @@ def release(node: NodeName, cluster: ClusterName = None, as_json: AsJson = False
         fix = suggest(node, [health.name for health in known]) if known else "No node is."
         raise InputError(f"Node {node!r} is not quarantined. {fix}")
     if len(found) > 1:
-        raise InputError(
-            f"{' and '.join(health.cluster for health in found)} each have a node {node}. Give --cluster."
-        )
+        clusters = " and ".join(health.cluster for health in found)
+        raise InputError(f"{clusters} each have a node {node}. Give --cluster.")
     store.nodes.save(found[0])
     _print(found, as_json)
 

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from sgate.cli.support.common import AsJson, print_json, seconds_of
 from sgate.model.errors import InputError
@@ -17,21 +17,19 @@ from sgate.store.store import Store
 
 PipelineFile = Annotated[
     Path | None,
-    typer.Option(
-        "--pipeline", metavar="PATH", help="The pipeline's file or folder. Default: sgate.yml here."
-    ),
+    Option("--pipeline", metavar="PATH", help="The pipeline's file or folder. Default: sgate.yml here."),
 ]
 RepoName = Annotated[
-    str | None, typer.Option("--repo", metavar="OWNER/NAME", help="The bot's runs of this repository.")
+    str | None, Option("--repo", metavar="OWNER/NAME", help="The bot's runs of this repository.")
 ]
-AllPipelines = Annotated[bool, typer.Option("--all", help="Every pipeline of every project.")]
+AllPipelines = Annotated[bool, Option("--all", help="Every pipeline of every project.")]
 
 
 def command(
-    glob: Annotated[str | None, typer.Argument(help="Stages or jobs. Without it, list the pauses.")] = None,
-    reason: Annotated[str, typer.Option(help="Why.", show_default=False)] = "",
-    owner: Annotated[str, typer.Option(help="Whom to ask about it.", show_default=False)] = "",
-    term: Annotated[str, typer.Option("--for", metavar="DURATION", help="When it ends by itself.")] = "7d",
+    glob: Annotated[str | None, Argument(help="Stages or jobs. Without it, list the pauses.")] = None,
+    reason: Annotated[str, Option(help="Why.", show_default=False)] = "",
+    owner: Annotated[str, Option(help="Whom to ask about it.", show_default=False)] = "",
+    term: Annotated[str, Option("--for", metavar="DURATION", help="When it ends by itself.")] = "7d",
     pipeline: PipelineFile = None,
     repo: RepoName = None,
     everywhere: AllPipelines = False,

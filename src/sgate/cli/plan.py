@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from pathlib import Path
 
-import typer
+from typer import Context
 
 from sgate.cli.support import run_options
 from sgate.cli.support.common import AsJson, ClusterName, print_json
@@ -21,7 +21,7 @@ PARSER = run_options.PlanParser
 
 
 def command(
-    context: typer.Context,
+    context: Context,
     path: run_options.PipelinePath = Path(),
     cluster: ClusterName = None,
     base: run_options.BaseRef = None,

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Option
 
 from sgate.cli.support.common import RunId, warn
 from sgate.model.errors import InputError
@@ -23,9 +23,9 @@ _DEADLINE_S = 120  # time for a person to type a second factor
 
 def command(
     run: RunId = None,
-    html: Annotated[str | None, typer.Option(metavar="FILE", help="One page, with log excerpts.")] = None,
-    junit: Annotated[str | None, typer.Option(metavar="FILE", help="Every job's tests.")] = None,
-    markdown: Annotated[str | None, typer.Option(metavar="FILE", help="Jobs and verdicts.")] = None,
+    html: Annotated[str | None, Option(metavar="FILE", help="One page, with log excerpts.")] = None,
+    junit: Annotated[str | None, Option(metavar="FILE", help="Every job's tests.")] = None,
+    markdown: Annotated[str | None, Option(metavar="FILE", help="Jobs and verdicts.")] = None,
 ) -> None:
     """Write a run as one file. As FILE, - is standard output."""
     from sgate.engine.clusters import Clusters

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import typer
+from typer import Exit
 
 from sgate.cli.support.common import AsJson, RunId
 from sgate.cli.support.progress import EXIT_CODES, drive, report
@@ -28,4 +28,4 @@ def command(run: RunId = None, as_json: AsJson = False) -> None:
         check_secrets(site, (job.definition for job in view.jobs if not job.state.ended), view.run.trigger)
         view = drive(store, clusters, run_id, as_json)
     report(view, as_json)
-    raise typer.Exit(EXIT_CODES[view.run.state])
+    raise Exit(EXIT_CODES[view.run.state])

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Context, Exit, Option
 
 from sgate.cli.support import run_options
 from sgate.cli.support.common import AsJson, ClusterName
@@ -25,13 +25,13 @@ PARSER = run_options.RunParser
 
 
 def command(
-    context: typer.Context,
+    context: Context,
     path: run_options.PipelinePath = Path(),
     cluster: ClusterName = None,
     base: run_options.BaseRef = None,
     param: run_options.Params = None,
     detach: Annotated[
-        bool, typer.Option("--detach", help="Return at once; the run outlives the terminal.")
+        bool, Option("--detach", help="Return at once; the run outlives the terminal.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -51,7 +51,7 @@ def command(
         with lease:
             view = drive(store, clusters, run.id, as_json, detailed_log)
     report(view, as_json)
-    raise typer.Exit(EXIT_CODES[view.run.state])
+    raise Exit(EXIT_CODES[view.run.state])
 
 
 def _announce(view: RunView, as_json: bool) -> None:
@@ -59,9 +59,8 @@ def _announce(view: RunView, as_json: bool) -> None:
         report(view, as_json)
     else:
         print(headline(view))
-        print(
-            f"It goes on in the background. Follow it with `sgate status {view.run.id} --wait`.", flush=True
-        )
+        command = f"sgate status {view.run.id} --wait"
+        print(f"It goes on in the background. Follow it with `{command}`.", flush=True)
 
 
 def _detach(log: Path) -> bool:

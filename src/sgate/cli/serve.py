@@ -7,13 +7,12 @@ import logging
 from dataclasses import replace
 from typing import Annotated
 
-import typer
+from typer import Option
 
 
 def command(
     listen: Annotated[
-        str | None,
-        typer.Option(metavar="HOST:PORT", help="Default: the site file's, else 127.0.0.1:8080."),
+        str | None, Option(metavar="HOST:PORT", help="Default: the site file's, else 127.0.0.1:8080.")
     ] = None,
 ) -> None:
     """Serve the web pages, and the pull-request bot if the site file names repositories."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Annotated
 
-import typer
+from typer import Argument
 
 from sgate.cli.support.common import jobs_named
 from sgate.engine.clusters import Clusters
@@ -16,10 +16,10 @@ from sgate.store.store import Store
 
 
 def command(
-    run: Annotated[int, typer.Argument(help="The number of a run that was started with --debug.")],
-    job: Annotated[str, typer.Argument(help="The job that failed.")],
+    run: Annotated[int, Argument(help="The number of a run that was started with --debug.")],
+    job: Annotated[str, Argument(help="The job that failed.")],
     words: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Run this instead of a shell.")
+        list[str] | None, Argument(metavar="[-- COMMAND...]", help="Run this instead of a shell.")
     ] = None,
 ) -> None:
     """Open a shell in the container and environment of a job that --debug kept."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated
 
-import typer
+from typer import Exit, Option
 
 from sgate.cli.support.common import AsJson, RunId, warn
 from sgate.cli.support.progress import EXIT_CODES, follow, report
@@ -15,9 +15,7 @@ from sgate.store.store import Store
 
 def command(
     run: RunId = None,
-    wait: Annotated[
-        bool, typer.Option("--wait", help="Follow it to its end, and exit as `run` would.")
-    ] = False,
+    wait: Annotated[bool, Option("--wait", help="Follow it to its end, and exit as `run` would.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show a run."""
@@ -32,4 +30,4 @@ def command(
     report(view, as_json)
     if not view.run.state.ended and not driven:
         warn(f"No process drives this run, so this may be out of date. Go on with `sgate resume {run_id}`.")
-    raise typer.Exit(EXIT_CODES[view.run.state] if wait else 0)
+    raise Exit(EXIT_CODES[view.run.state] if wait else 0)

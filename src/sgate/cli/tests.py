@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Annotated, Any
 
-import typer
+from typer import Argument, Option, Typer
 
 from sgate.cli.support.common import AsJson, print_json
 from sgate.report.formatting import columns
 from sgate.store.store import Store
 
-app = typer.Typer(help="What past runs show about the tests.", no_args_is_help=True)
-Limit = Annotated[int, typer.Option(min=1, max=10**9, help="How many to show.")]
+app = Typer(help="What past runs show about the tests.", no_args_is_help=True)
+Limit = Annotated[int, Option(min=1, max=10**9, help="How many to show.")]
 
 
 @app.command()
@@ -28,7 +28,7 @@ def slow(limit: Limit = 20, as_json: AsJson = False) -> None:
 
 @app.command()
 def where(
-    test: Annotated[str, typer.Argument(help="A name, a part of one, or a glob.")], as_json: AsJson = False
+    test: Annotated[str, Argument(help="A name, a part of one, or a glob.")], as_json: AsJson = False
 ) -> None:
     """The jobs that have run a test."""
     _print(Store().tests.where(test), as_json, f"No job has run a test like {test!r}.")

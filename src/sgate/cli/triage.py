@@ -7,45 +7,36 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from sgate.cli.support.common import has_colour
 from sgate.model.errors import InputError
-from sgate.model.llm import Explanation
 from sgate.model.verdict import Verdict
 from sgate.report.formatting import markdown_text, plain
 from sgate.report.llm import explanation_json, explanation_markdown, explanation_text
 from sgate.report.verdict import verdict_json, verdict_markdown, verdict_text
 
+Logs = Annotated[list[str] | None, Argument(metavar="LOG...", help="Log files; - is standard input.")]
+Cluster = Annotated[str | None, Option(metavar="NAME", help="The cluster that holds the job or logs.")]
+Baseline = Annotated[Path | None, Option(metavar="LOG", help="A passing log, whose lines are discounted.")]
+Reports = Annotated[list[Path] | None, Option(metavar="FILE", help="A JUnit report of the same run.")]
+Repo = Annotated[Path | None, Option(metavar="DIR", help="The checkout, to name the file and commit.")]
+Base = Annotated[str | None, Option(metavar="REF", help="The branch that the change started from.")]
+Explain = Annotated[bool, Option("--explain", help="Also ask the site file's model for a cause and a fix.")]
+
 
 def command(
-    logs: Annotated[
-        list[str] | None, typer.Argument(metavar="LOG...", help="Log files; - is standard input.")
-    ] = None,
-    job: Annotated[
-        str | None, typer.Option(metavar="ID", help="A Slurm job: its state, nodes and log.")
-    ] = None,
-    cluster: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The cluster that holds the job or logs.")
-    ] = None,
-    baseline: Annotated[
-        Path | None, typer.Option(metavar="LOG", help="A passing log, whose lines are discounted.")
-    ] = None,
-    junit: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="A JUnit report of the same run.")
-    ] = None,
-    repo: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The checkout, to name the file and commit.")
-    ] = None,
-    base: Annotated[
-        str | None, typer.Option(metavar="REF", help="The branch that the change started from.")
-    ] = None,
-    signatures: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="More signatures.")] = None,
-    explain: Annotated[
-        bool, typer.Option("--explain", help="Also ask the site file's model for a cause and a fix.")
-    ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, one verdict a line.")] = False,
-    markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a comment.")] = False,
+    logs: Logs = None,
+    job: Annotated[str | None, Option(metavar="ID", help="A Slurm job: its state, nodes and log.")] = None,
+    cluster: Cluster = None,
+    baseline: Baseline = None,
+    junit: Reports = None,
+    repo: Repo = None,
+    base: Base = None,
+    signatures: Annotated[list[Path] | None, Option(metavar="FILE", help="More signatures.")] = None,
+    explain: Explain = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON, one verdict a line.")] = False,
+    markdown: Annotated[bool, Option("--markdown", help="Print Markdown, for a comment.")] = False,
 ) -> None:
     """Explain a failed log: whose fault, which line, what to do."""
     from sgate.cli.support.triage_inputs import TriageInputs
@@ -62,7 +53,8 @@ def command(
 
     def show(log: str, verdict: Verdict, named: bool) -> None:
         if as_json:
-            more = {"explanation": _json_of(inputs.explain(verdict))} if explain else {}
+            explanation = inputs.explain(verdict) if explain else None
+            more = {"explanation": explanation and explanation_json(explanation)} if explain else {}
             _print(json.dumps({**verdict_json(verdict), "log": log, **more}))
             return
         _print(_as_markdown(log, verdict, named) if markdown else _as_text(log, verdict, named))
@@ -81,10 +73,6 @@ def command(
                 show(log, unreadable(str(error)), True)
     if errors:
         raise InputError("\n".join(map(plain, errors)))
-
-
-def _json_of(explanation: Explanation | None) -> dict[str, object] | None:
-    return explanation_json(explanation) if explanation else None
 
 
 def _as_markdown(log: str, verdict: Verdict, named: bool) -> str:

@@ -6,7 +6,7 @@ import fnmatch
 import time
 from typing import Annotated
 
-import typer
+from typer import Argument
 
 from sgate.cli.pause import AllPipelines, PipelineFile, RepoName, chosen_pipeline, list_pauses
 from sgate.cli.support.common import AsJson
@@ -16,7 +16,7 @@ from sgate.store.store import Store
 
 
 def command(
-    glob: Annotated[str, typer.Argument(help="As it was given to `pause`, or a wider one.")],
+    glob: Annotated[str, Argument(help="As it was given to `pause`, or a wider one.")],
     pipeline: PipelineFile = None,
     repo: RepoName = None,
     everywhere: AllPipelines = False,

@@ -1,4 +1,6 @@
-"""`Forge`, the interface to a repository on GitHub or Gitea, and all else that the bot needs of a forge.
+"""`Forge`, the interface to a repository on GitHub or Gitea.
+
+Its errors are in `errors`, and the limits on its texts in `sizes`.
 
 To add a forge, implement `Forge`, choose it in `open_forge`, allow its name in `site.shapes`, and let
 `webhooks` read its events. One whose REST API resembles GitHub's can extend `common.RestForge`, as `gitea`
@@ -10,24 +12,8 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import IO, Protocol
 
-from sgate.forge.errors import ForgeError, MissingError, RefusedError, UnavailableError
-from sgate.forge.sizes import COMMENT_LIMIT
-from sgate.forge.webhooks import is_signed, read_event, webhook_repo
 from sgate.model.forge import ActionsJob, CheckRun, Comment, CommitStatus, Issue, Pull, Push, Review, Role
 from sgate.model.site import RepoSettings
-
-__all__ = [
-    "COMMENT_LIMIT",
-    "Forge",
-    "ForgeError",
-    "MissingError",
-    "RefusedError",
-    "UnavailableError",
-    "is_signed",
-    "open_forge",
-    "read_event",
-    "webhook_repo",
-]
 
 
 class Forge(Protocol):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from abc import abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import quote
 
 from sgate.forge import payloads, sizes
@@ -30,6 +30,7 @@ class RestForge(Forge):
     """The methods of `Forge` that GitHub and Gitea share. Each adds the rest, and its way of paging."""
 
     can_check = False
+    _only_issues: ClassVar[dict[str, Any]] = {}  # the query that leaves pull requests out of a list of issues
 
     def __init__(self, name: str, server: Server) -> None:
         self._name = name
@@ -140,9 +141,8 @@ class RestForge(Forge):
         return [comment for comment in comments if comment.on_pull]
 
     def add_comment(self, number: int, body: str) -> Comment:
-        made = self._rest.send(
-            "POST", f"{self._repo}/issues/{number}/comments", {"body": sizes.markdown(body)}
-        )
+        path = f"{self._repo}/issues/{number}/comments"
+        made = self._rest.send("POST", path, {"body": sizes.markdown(body)})
         comment = payloads.read_comment(made, number)
         self._login = comment.author or self._login
         return comment
@@ -173,16 +173,13 @@ class RestForge(Forge):
         found.sort(key=lambda each: payloads.moment(each, "submitted_at"))
         return list(filter(None, map(payloads.read_review, found)))
 
-    def _open_issues(self, **query: str) -> list[Issue]:
-        found = self._list(f"{self._repo}/issues", pages=_ISSUE_PAGES, state="open", **query).data
-        return [
-            payloads.read_issue(item)
-            for item in found
-            if at(item, "pull_request") is None and text(item, "state") != "closed"
-        ]
+    def open_issues(self) -> list[Issue]:
+        path = f"{self._repo}/issues"
+        found = self._list(path, pages=_ISSUE_PAGES, state="open", **self._only_issues).data
+        issues = [item for item in found if at(item, "pull_request") is None]
+        return [payloads.read_issue(item) for item in issues if text(item, "state") != "closed"]
 
 
 def _in_order(comments: list[Comment]) -> list[Comment]:
-    return sorted(
-        {comment.id: comment for comment in comments if comment.id}.values(), key=lambda comment: comment.id
-    )
+    by_id = {comment.id: comment for comment in comments if comment.id}
+    return sorted(by_id.values(), key=lambda comment: comment.id)

@@ -71,9 +71,7 @@ class CiClient:
         ours = urlsplit(self._settings.url)
         try:
             given = urlsplit(link)
-            origins = {
-                (url.scheme, url.hostname, url.port or _PORTS.get(url.scheme)) for url in (ours, given)
-            }
+            origins = {(it.scheme, it.hostname, it.port or _PORTS.get(it.scheme)) for it in (ours, given)}
         except ValueError:
             return None
         if len(origins) > 1 or len(link) > _LONGEST_LINK:
@@ -109,9 +107,8 @@ class CiClient:
             numbers = sorted(whole(each, "id") for each in listed(self._ask(f"{build.path}/logs"), "value"))
         if not numbers:
             raise MissingError(f"{self._server.url}{build.path}: the build has no logs")
-        return all(
-            self._server.download(f"{build.path}/logs/{number}?{_AZURE_VERSION}", file) for number in numbers
-        )
+        paths = (f"{build.path}/logs/{number}?{_AZURE_VERSION}" for number in numbers)
+        return all(self._server.download(path, file) for path in paths)
 
 
 def _checked(path: str) -> str:
@@ -143,17 +140,14 @@ def _azure_build(path: str, query: str) -> Build | None:
 
 def _first_failures(records: list[Any], only_job: str) -> list[tuple[int, str, str | None]]:
     """For each failed job its log, name and step. A job that ran out of time has no failed step."""
-    records = sorted(
-        (record for record in records if whole(record, "log.id")), key=lambda each: whole(each, "order")
-    )
+    records = [record for record in records if whole(record, "log.id")]
+    records.sort(key=lambda record: whole(record, "order"))
     jobs = {text(record, "id"): record for record in records if text(record, "type") == "Job"}
     failed = [record for record in records if text(record, "result") == "failed"]
     found: dict[str, tuple[int, str, str | None]] = {}
     for task in (each for each in failed if text(each, "type") not in ("Job", "Phase", "Stage")):
-        job = text(task, "parentId")
-        found.setdefault(
-            job, (whole(task, "log.id"), text(jobs.get(job), "name"), text(task, "name") or None)
-        )
+        job, step = text(task, "parentId"), text(task, "name") or None
+        found.setdefault(job, (whole(task, "log.id"), text(jobs.get(job), "name"), step))
     for job, record in jobs.items():
         if text(record, "result") == "failed" or (not failed and text(record, "result") == "canceled"):
             found.setdefault(job, (whole(record, "log.id"), text(record, "name"), None))

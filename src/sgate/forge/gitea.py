@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 from collections.abc import Collection
-from typing import IO, Any
+from typing import IO, Any, ClassVar
 from urllib.parse import quote
 
 from sgate.forge import payloads
@@ -14,7 +14,7 @@ from sgate.forge.errors import MissingError, RefusedError
 from sgate.forge.http.rest import MOST_PAGES, JsonResponse
 from sgate.forge.http.server import Login, Server, token_from
 from sgate.forge.payloads import at, listed, text, whole
-from sgate.model.forge import ActionsJob, CheckRun, Issue, Pull, Push, Role
+from sgate.model.forge import ActionsJob, CheckRun, Pull, Push, Role
 from sgate.model.site import RepoSettings
 
 _API = "/api/v1"
@@ -24,11 +24,12 @@ _LABEL_COLOUR = "#2da44e"
 class Gitea(RestForge):
     """`Forge` for Gitea, logged in with a token."""
 
+    _only_issues: ClassVar[dict[str, Any]] = {"type": "issues"}
+
     def __init__(self, repo: RepoSettings) -> None:
         self._site = repo.api_url.rstrip("/").removesuffix(_API)
-        super().__init__(
-            repo.name, Server(self._site + _API, Login(token_from(repo.token_env, repo.name), "token"))
-        )
+        login = Login(token_from(repo.token_env, repo.name), "token")
+        super().__init__(repo.name, Server(self._site + _API, login))
 
     def _list(self, path: str, inside: str = "", pages: int = MOST_PAGES, **query: Any) -> JsonResponse:
         return self._rest.numbered(path, inside, pages, **query)
@@ -91,9 +92,8 @@ class Gitea(RestForge):
     def add_label(self, number: int, name: str) -> None:
         """Adds the label, and creates it if that had no effect: Gitea ignores an unknown name."""
         path = f"{self._repo}/issues/{number}/labels"
-        if not any(
-            text(each, "name") == name for each in self._rest.send("POST", path, {"labels": [name]}) or []
-        ):
+        labels = self._rest.send("POST", path, {"labels": [name]}) or []
+        if not any(text(label, "name") == name for label in labels):
             made = self._rest.send("POST", f"{self._repo}/labels", {"name": name, "color": _LABEL_COLOUR})
             self._rest.send("POST", path, {"labels": [whole(made, "id")]})
 
@@ -103,9 +103,6 @@ class Gitea(RestForge):
             if text(label, "name").lower() == name.lower():
                 with contextlib.suppress(MissingError):
                     self._rest.send("DELETE", f"{path}/{whole(label, 'id')}")
-
-    def open_issues(self) -> list[Issue]:
-        return self._open_issues(type="issues")
 
     def set_check(self, commit: str, check: CheckRun) -> None:
         """Does nothing: Gitea has no check runs."""

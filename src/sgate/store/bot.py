@@ -1,4 +1,7 @@
-"""The bot's tables for one repository: pull requests, the inbox, run requests, follow-ups and the outbox."""
+"""The bot's tables for one repository: pull requests, the inbox, run requests, follow-ups and the outbox.
+
+Run requests are in the table `bot_orders`, and follow-ups in `bot_chores`.
+"""
 
 from __future__ import annotations
 
@@ -41,7 +44,7 @@ class RepoTable:
         return [value for (value,) in self._execute(sql, *values)]
 
     def _records(self, kind: type[T], sql: str, *values: object) -> list[T]:
-        return [codec.loads(kind, record) for record in self._column(sql, *values)]
+        return self._database.records(kind, sql, self._repo, *values)
 
 
 class Marks(RepoTable):
@@ -72,9 +75,8 @@ class Pulls(RepoTable):
         return self._records(SeenPull, "SELECT record FROM bot_pulls WHERE repo = ? AND open")
 
     def open_at(self, commit: str) -> list[SeenPull]:
-        return self._records(
-            SeenPull, "SELECT record FROM bot_pulls WHERE repo = ? AND open AND head = ?", commit
-        )
+        sql = "SELECT record FROM bot_pulls WHERE repo = ? AND open AND head = ?"
+        return self._records(SeenPull, sql, commit)
 
     def save(self, pull: SeenPull) -> None:
         sql = "INSERT OR REPLACE INTO bot_pulls VALUES (?, ?, ?, ?, ?)"
@@ -95,9 +97,8 @@ class Inbox(RepoTable):
 
     def add(self, comment: Comment, has_command: bool) -> None:
         record = codec.dumps(comment) if has_command else None
-        self._execute(
-            "INSERT OR IGNORE INTO bot_inbox VALUES (?, ?, ?, ?)", comment.id, comment.number, record
-        )
+        sql = "INSERT OR IGNORE INTO bot_inbox VALUES (?, ?, ?, ?)"
+        self._execute(sql, comment.id, comment.number, record)
 
     def waiting(self, number: int) -> list[Comment]:
         sql = "SELECT record FROM bot_inbox WHERE repo = ? AND pull = ? AND record IS NOT NULL ORDER BY id"
@@ -194,14 +195,11 @@ class Outbox(RepoTable):
         A message never replaces one of a higher rank. Edits that only show `progress` come ever more seldom.
         """
         record = codec.dumps(message)
-        sql = (
-            "SELECT lane, rank, record, due, urgency, sends, sent FROM bot_outbox WHERE repo = ? AND key = ?"
-        )
-        if not (rows := self._execute(sql, key)):
-            sql = "INSERT INTO bot_outbox (repo, key, lane, rank, urgency, version, due, record) VALUES "
-            self._execute(
-                f"{sql} (?, ?, ?, ?, ?, 1, ?, ?)", key, message.lane, rank, urgency.value, due, record
-            )
+        columns = "lane, rank, record, due, urgency, sends, sent"
+        if not (rows := self._execute(f"SELECT {columns} FROM bot_outbox WHERE repo = ? AND key = ?", key)):
+            sql = """INSERT INTO bot_outbox (repo, key, lane, rank, urgency, version, due, record)
+                VALUES (?, ?, ?, ?, ?, 1, ?, ?)"""
+            self._execute(sql, key, message.lane, rank, urgency.value, due, record)
             return message.lane
         [(lane, old_rank, old_record, old_due, old_urgency, sends, sent)] = rows
         if rank < old_rank or (rank, record) == (old_rank, old_record):

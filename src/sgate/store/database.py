@@ -34,9 +34,8 @@ class Database:
         """
         self._path = path
         self._queue = _QUEUES.setdefault(path, threading.RLock())
-        self._outer_queue = (
-            _BACKGROUND_QUEUES.setdefault(path, threading.RLock()) if background else self._queue
-        )
+        outer_queues = _BACKGROUND_QUEUES if background else _QUEUES
+        self._outer_queue = outer_queues.setdefault(path, threading.RLock())
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # SQLite gives its journal the same mode. Closing the file would end another thread's lock on it.
         if not os.path.exists(path):

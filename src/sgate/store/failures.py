@@ -16,9 +16,8 @@ class Failures(Tables):
     def add(self, run: Run, job: str, footprint: Footprint, failures: Sequence[KnownFailure]) -> None:
         """Remembers a job's failures, with the footprint of the change in which they happened."""
         with self._database.transaction():
-            self._database.execute(
-                "INSERT OR REPLACE INTO footprints VALUES (?, ?, ?)", run.id, job, codec.dumps(footprint)
-            )
+            sql = "INSERT OR REPLACE INTO footprints VALUES (?, ?, ?)"
+            self._database.execute(sql, run.id, job, codec.dumps(footprint))
             self._database.execute_many(
                 "INSERT OR IGNORE INTO known_failures VALUES (?, ?, ?, ?, ?)",
                 ((job, failure.test, run.id, failure.symptom, failure.at_base) for failure in failures),
@@ -27,9 +26,8 @@ class Failures(Tables):
     def forget_before(self, created: float) -> None:
         with self._database.transaction():
             for table in ("known_failures", "footprints"):
-                self._database.execute(
-                    f"DELETE FROM {table} WHERE (SELECT created FROM runs WHERE id = run) < ?", created
-                )
+                sql = f"DELETE FROM {table} WHERE (SELECT created FROM runs WHERE id = run) < ?"
+                self._database.execute(sql, created)
 
     def of_test(self, run: Run, job: str, test: str, since: float) -> list[tuple[int, KnownFailure]]:
         """A test's remembered failures in the pipeline's other runs, each with its run, newest first."""

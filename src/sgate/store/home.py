@@ -73,12 +73,8 @@ class Home:
         if private.is_open(self.digests):
             paths += digest_caches(self.digests)
         if private.is_open(runs):
-            paths += (
-                path
-                for folder in named_like(runs, r"\d+")
-                if private.is_open(folder)
-                for path in _files_of_run(folder)
-            )
+            for folder in filter(private.is_open, named_like(runs, r"\d+")):
+                paths += _files_of_run(folder)
         if private.is_open(bot) and os.path.exists(bot / "lease"):
             paths += named_like(bot, r"other-ci|.+\+.+\+[0-9a-f]{8}")
         for path in paths:

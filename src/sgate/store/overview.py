@@ -12,7 +12,6 @@ from sgate.model.page_rows import FailureGroup, NodeResult, RunFilter, RunSummar
 from sgate.model.run import Attempt, JobRun, Run, TestRecord
 from sgate.protocol import codec
 from sgate.store.database import Tables
-from sgate.store.runs import Runs
 from sgate.store.summaries import DAY_S
 
 Node = tuple[str, str]  # a cluster and a name
@@ -73,9 +72,8 @@ class Listings(Tables):
 
     def runs(self, wanted: RunFilter, most: int) -> list[RunSummary]:
         """The newest runs that match the filter."""
-        given = {
-            sql: value for sql, value in zip(_CONDITIONS, astuple(wanted), strict=True) if value is not None
-        }
+        conditions = zip(_CONDITIONS, astuple(wanted), strict=True)
+        given = {sql: value for sql, value in conditions if value is not None}
         query = f"SELECT record FROM runs WHERE {' AND '.join(given) or 1} ORDER BY id DESC LIMIT ?"
         return list(map(self._summary, self._database.records(Run, query, *given.values(), most)))
 
@@ -109,13 +107,6 @@ class Listings(Tables):
             *(before or 1 << 62, most_runs),
         )
         return [(run, self._created(run), codec.loads(JobRun, record)) for run, record in rows]
-
-    def job(self, run_id: int, name: str) -> tuple[JobRun, tuple[Attempt, ...]] | None:
-        """One job with its attempts, which is quicker than the view of a large run."""
-        runs = Runs(self._database)
-        with self._database.transaction(write=False):
-            job = runs.job(run_id, name)
-            return (job, runs.attempts(run_id, name)) if job else None
 
     def tests(self, run_id: int, job: str) -> list[TestRecord]:
         sql = "SELECT test, status, seconds, reusable FROM test_results WHERE run = ? AND job = ?"

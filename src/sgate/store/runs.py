@@ -16,7 +16,8 @@ from sgate.store.summaries import count_attempt
 
 # The column `collected`: gc has left the run's files alone, has removed them, or is about to.
 _KEPT, _COLLECTED, _DOOMED = range(3)
-_PARTLY, _WHOLLY = 1, 2  # the column `summarised`, which is 0 in a row that release 0.1.0 inserts
+# The column `summarised`: the summaries hold the run as it once stood, or in full. Release 0.1.0 leaves it 0.
+_PARTLY, _WHOLLY = 1, 2
 
 
 class AskedBefore(Exception):

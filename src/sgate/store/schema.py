@@ -5,7 +5,7 @@ To change them, append a migration; never edit one that was released. A `record`
 the other columns repeat what queries filter on, and Python writes them.
 """
 
-# Release 0.1.0, less the summary tables and triggers that format 6 drops.
+# The tables of release 0.1.0. That also had summary tables and triggers, which format 6 drops.
 _FORMAT_4 = (
     """CREATE TABLE runs (
         id INTEGER PRIMARY KEY AUTOINCREMENT,

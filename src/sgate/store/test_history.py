@@ -62,9 +62,8 @@ class TestHistory(Tables):
     def where(self, test: str) -> Rows:
         """The jobs that run a test: by its whole name if there is one, else by a part of it or a glob."""
         order = "ORDER BY test, pipeline, job"
-        return self._latest(f"test = ? {order}", test) or self._latest(
-            f"instr(test, ?1) OR test GLOB ?1 {order}", test
-        )
+        exact = self._latest(f"test = ? {order}", test)
+        return exact or self._latest(f"instr(test, ?1) OR test GLOB ?1 {order}", test)
 
     def _latest(self, condition: str, value: object) -> Rows:
         sql = f"SELECT test, pipeline, job, seconds, status, run FROM latest_tests WHERE {condition}"

@@ -49,9 +49,8 @@ class Access:
         self._public_host, self._https = url.hostname, url.scheme == "https"
         self._loopback = _is_loopback(settings.host)
         self._proxies = [ipaddress.ip_network(proxy, strict=False) for proxy in settings.trusted_proxies]
-        self._token = (
-            os.fsencode(os.environ.get(settings.token_env, "").strip()) if settings.token_env else b""
-        )
+        given = os.environ.get(settings.token_env, "") if settings.token_env else ""
+        self._token = os.fsencode(given.strip())
         if settings.token_env and not self._token:
             raise InputError(f"{settings.token_env} is empty or not set. `server.token_env` names it.")
         if not (self._loopback or self._token or self._proxies):
@@ -175,10 +174,8 @@ def _offered_tokens(request: Request) -> Iterator[bytes]:
     if scheme.lower() != "basic":
         yield value.strip().encode("latin-1")
         return
-    try:
+    with contextlib.suppress(ValueError):
         yield base64.b64decode(value).partition(b":")[2]
-    except ValueError:
-        return
 
 
 def _host_named(request: Request) -> str:

@@ -24,10 +24,9 @@ from sgate.store.home import Home
 from sgate.store.store import Store
 from sgate.web import metrics
 from sgate.web.access import Access
-from sgate.web.middleware import CommonMiddleware
+from sgate.web.middleware import CommonMiddleware, Deliver
 from sgate.web.pages import cluster, history, logs, runs
 from sgate.web.renderer import JSON_PREFIX, Handler, Renderer
-from sgate.web.webhook import Deliver
 
 _CLUSTER_DEADLINE_S = 5
 _LOG = "/runs/{run}/jobs/{job}/attempts/{attempt}/log"
@@ -64,9 +63,8 @@ def build_app(site: Site, home: Home, access: Access, deliver: Deliver | None) -
             _asset("pages.js", "text/javascript", assets.joinpath("pages.js").read_text("utf-8")),
             _asset("icon.svg", "image/svg+xml", assets.joinpath("icon.svg").read_text("utf-8")),
         ]
-        pages = Starlette(
-            routes=routes, exception_handlers=dict.fromkeys((HTTPException, SgateError), renderer.error)
-        )
+        on_error = dict.fromkeys((HTTPException, SgateError), renderer.error)
+        pages = Starlette(routes=routes, exception_handlers=on_error)
         pages.router.redirect_slashes = False
         asyncio.run(run_in_threadpool(int))  # the pool's first use imports much, so do it before a request
         gc.freeze()  # or the garbage collector, walking all that is loaded, would delay large pages

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from starlette.responses import Response
@@ -25,9 +25,7 @@ _USAGE = {
 
 def metrics(request: PageRequest) -> Response:
     """The /metrics page, in Prometheus' text format."""
-    registry = CollectorRegistry()
-    registry.register(_StoreCollector(request))
-    return Response(generate_latest(registry), media_type="text/plain; version=0.0.4")
+    return Response(generate_latest(_StoreCollector(request)), media_type="text/plain; version=0.0.4")
 
 
 class _StoreCollector(Collector):

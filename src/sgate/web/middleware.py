@@ -1,15 +1,17 @@
-"""The middleware that every request passes."""
+"""The middleware that every request passes, which also receives the forges' webhooks."""
 
 from __future__ import annotations
 
+import asyncio
+import re
+from collections.abc import Callable, Mapping
 from urllib.parse import unquote
 
 from starlette.datastructures import MutableHeaders
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from sgate.web import webhook
 from sgate.web.access import Access
 
 _HEADERS = {
@@ -20,15 +22,20 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "private, no-cache",
 }
+Deliver = Callable[[Mapping[str, str], bytes], tuple[int, str]]  # headers and body to status and text
+
+MOST_WEBHOOK_BYTES = 25 << 20  # GitHub sends no more
+_WEBHOOK_PATHS = re.compile(r"/|/(webhooks?|hooks?)(/.*)?")
 
 
 class CommonMiddleware:
     """Wraps the pages: strips the path's prefix, checks access, and adds the protective headers.
 
-    Webhooks and /healthz are answered here, with no check of access.
+    Webhooks and /healthz are answered here, with no check of access. A webhook's signature is its only
+    credential, and the bot checks it.
     """
 
-    def __init__(self, pages: ASGIApp, access: Access, deliver: webhook.Deliver | None) -> None:
+    def __init__(self, pages: ASGIApp, access: Access, deliver: Deliver | None) -> None:
         self._pages, self._access, self._deliver = pages, access, deliver
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -52,10 +59,30 @@ class CommonMiddleware:
         await app(scope, receive, send_with_headers)
 
     async def _app_for(self, request: Request, path: str) -> ASGIApp:
-        if request.method == "POST" and webhook.PATHS.fullmatch(path):
-            return await webhook.receive_webhook(request, self._deliver)
+        if request.method == "POST" and _WEBHOOK_PATHS.fullmatch(path):
+            return await _receive_webhook(request, self._deliver)
         if request.method not in ("GET", "HEAD"):
             return PlainTextResponse("The pages are read-only.\n", 405, {"Allow": "GET, HEAD"})
         if path == "/healthz":
             return PlainTextResponse("ok\n")
         return self._access.refusal(request) or self._pages
+
+
+async def _receive_webhook(request: Request, deliver: Deliver | None) -> Response:
+    """Read a webhook's body, up to a limit, and answer with the status and text that the bot gives."""
+    if deliver is None:
+        return PlainTextResponse("The site file names no repository.\n", 404)
+    too_large = PlainTextResponse(f"A webhook has at most {MOST_WEBHOOK_BYTES >> 20} MiB.\n", 413)
+    if int(request.headers.get("content-length", 0)) > MOST_WEBHOOK_BYTES:
+        return too_large
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MOST_WEBHOOK_BYTES:
+                return too_large
+    except ClientDisconnect:
+        return PlainTextResponse("The body was cut short.\n", 400)
+    # Not in the pages' pool of threads, which a silent cluster can fill.
+    status, text = await asyncio.to_thread(deliver, dict(request.headers), bytes(body))
+    return PlainTextResponse(text, status)

@@ -15,7 +15,7 @@ from sgate.bot.outbox import own_key
 from sgate.bot.requests import lifecycle
 from sgate.bot.text import replies
 from sgate.bot.text.markdown import code
-from sgate.forge.api import RefusedError
+from sgate.forge.errors import RefusedError
 from sgate.model.bot import BotCommand, Followup, FollowupKind, Verb
 from sgate.model.errors import SgateError
 from sgate.model.forge import Comment, Pull, Role
@@ -120,9 +120,8 @@ class CommandExecutor:
         earlier, head = given.pull.earlier_heads, given.pull.head
         if not earlier or trust.means_the_head(command, given) or trust.seen_before(head, self._comment):
             return ()
-        return (
-            f"The head moved from {earlier[-1][:10]} at about the time of the command. This is the new one.",
-        )
+        old = earlier[-1][:10]
+        return (f"The head moved from {old} at about the time of the command. This is the new one.",)
 
     def _approve(self, key: str, given: trust.Circumstances) -> None:
         pull = self._pull

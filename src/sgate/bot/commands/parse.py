@@ -34,6 +34,7 @@ _SHA = re.compile("[0-9a-f]{7,64}")
 _VERBS = {verb.value: verb for verb in Verb if verb is not Verb.APPROVE}
 _HELP = ("--h", "--help")
 _SHA_FLAGS = ("--sha", "--commit")
+_SKIP_FIX = 'Write `/bot skip --comment "REASON"`.'
 
 
 class CommandError(Exception):
@@ -48,17 +49,17 @@ class Flag:
     values: list[str] = field(default_factory=list)
 
 
-def flags_of(text: str, free_text: str | None = None, known: tuple[str, ...] = ()) -> list[Flag]:
+def _flags_of(text: str) -> list[Flag]:
     """Split a command into flags; the first item holds the words before any flag.
 
-    The flag `free_text` takes prose, in which only the `known` flags count as flags.
+    `--comment` takes prose, in which only the flags for a SHA count as flags.
     """
     flags, text, at = [Flag("")], text.translate(_CURLY), 0
     while word := _WORD.search(text, at):
-        in_prose, at = flags[-1].name == free_text, word.end()
+        in_prose, at = flags[-1].name == "--comment", word.end()
         name = word["flag"] and "--" + word["flag"].lstrip(_DASHES).lower().replace("_", "-")
-        if name and (not in_prose or name in known):
-            values, at = _quoted_prose(text, at) if name == free_text else ([], at)
+        if name and (not in_prose or name in _SHA_FLAGS):
+            values, at = _quoted_prose(text, at) if name == "--comment" else ([], at)
             flags.append(Flag(name, values))
         elif word["unclosed"] and not in_prose:
             raise CommandError('A quotation mark is not closed. Write lists as `"A, B"`.')
@@ -89,12 +90,11 @@ def commands_in(body: str) -> list[BotCommand | CommandError]:
 
 def _command(line: str) -> BotCommand:
     if len(line) > _LONGEST_LINE:
-        raise CommandError(
-            f"A command has at most {_LONGEST_LINE:,} characters. Shorten it, with globs for lists."
-        )
+        fix = "Shorten it, with globs for lists."
+        raise CommandError(f"A command has at most {_LONGEST_LINE:,} characters. {fix}")
     start = re.match(r"/(bot|build|ok[\s-]+to[\s-]+test)[.!]?", line, re.IGNORECASE)
     assert start
-    flags = flags_of(line[start.end() :], "--comment", _SHA_FLAGS)
+    flags = _flags_of(line[start.end() :])
     if any(flag.name in _HELP for flag in flags):
         return BotCommand(Verb.HELP)
     verb = {"build": Verb.RUN, "bot": None}.get(start[1].lower(), Verb.APPROVE) or _verb(flags)
@@ -106,9 +106,8 @@ def _command(line: str) -> BotCommand:
 def _verb(flags: list[Flag]) -> Verb:
     if not flags[0].values:
         if len(flags) > 1:
-            raise CommandError(
-                "The command is missing. Write it before the flags, as in `/bot run --skip-test`."
-            )
+            fix = "Write it before the flags, as in `/bot run --skip-test`."
+            raise CommandError(f"The command is missing. {fix}")
         return Verb.HELP
     word = flags[0].values.pop(0)
     if verb := _VERBS.get(word.lower().rstrip(".!")):
@@ -126,9 +125,8 @@ def _run(flags: list[Flag]) -> BotCommand:
         elif known.takes == "run":
             given[flag.name] = _run_id(flag) if flag.values else ANY_RUN
         elif flag.values:
-            raise CommandError(
-                f"`{flag.name}` takes no value. Leave out {code(flag.values[0])}, or put it on another line."
-            )
+            fix = f"Leave out {code(flag.values[0])}, or put it on another line."
+            raise CommandError(f"`{flag.name}` takes no value. {fix}")
         else:
             given[flag.name] = True
     check_contradictions(given, code)
@@ -144,14 +142,11 @@ def _other(verb: Verb, flags: list[Flag]) -> BotCommand:
             words += flag.values
         elif flag.name == "--comment" and verb in (Verb.SKIP, Verb.REUSE):
             reason += flag.values
-        elif verb is not Verb.SKIP:
-            raise CommandError(f"`{typed}` has no flag {code(flag.name)}. Leave it out.")
         else:
-            raise CommandError(
-                f'`/bot skip` has no flag {code(flag.name)}. Write `/bot skip --comment "REASON"`.'
-            )
+            fix = _SKIP_FIX if verb is Verb.SKIP else "Leave it out."
+            raise CommandError(f"`{typed}` has no flag {code(flag.name)}. {fix}")
     if verb is Verb.SKIP and not reason:
-        raise CommandError('`/bot skip` needs a reason. Write `/bot skip --comment "REASON"`.')
+        raise CommandError(f"`/bot skip` needs a reason. {_SKIP_FIX}")
     return BotCommand(verb, _sha(words, typed), " ".join(reason))
 
 

@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import tempfile
 import time
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
 from sgate.bot.followups.issues import issues_markdown
 from sgate.bot.text.markdown import code, paragraphs
-from sgate.forge.api import MissingError
-from sgate.forge.external_ci import BuildLog
-from sgate.model.failure_facts import Facts
 from sgate.model.forge import Issue, Pull
-from sgate.model.site import Site
 from sgate.model.verdict import Verdict
 from sgate.protocol import codec
 from sgate.protocol.codec import stored_as
@@ -24,41 +19,11 @@ from sgate.protocol.files import list_folder, write_atomically
 from sgate.protocol.private import make_folder
 from sgate.report.formatting import listed
 from sgate.report.verdict import verdict_markdown
-from sgate.store.home import Home
-from sgate.tools.llm.material import Secrets
-from sgate.triage.api import is_generic, load_catalogue, triage_stream, unreadable
+from sgate.triage.api import is_generic
 
 _KEPT_S = 7 * 86400
 _MOST_NAMES = 20
 _MOST_GROUPS = 10
-
-
-def judge_log(site: Site, home: Home, log: BuildLog) -> Verdict:
-    """Fetch and triage one log, and mask the site's secrets in the verdict.
-
-    Only the site's signatures count: the repository's would let a change choose its own verdict.
-    """
-    make_folder(home.cache)
-    with tempfile.TemporaryFile(dir=home.cache) as file:
-        if not log.save(file):
-            # Its start may hold a harmless error, which would excuse the change.
-            return unreadable("The log is too long, or too slow to fetch, for its end to be read.")
-        if not file.tell():
-            raise MissingError("the log is empty")
-        file.seek(0)
-        catalogue = load_catalogue([*map(Path, site.signatures)])
-        verdict = triage_stream(log.key, file, catalogue, Facts(failed=True, step=log.step))
-    hide = Secrets(site).cut_line
-    return replace(
-        verdict,
-        summary=hide(verdict.summary),
-        evidence=tuple(replace(line, text=hide(line.text)) for line in verdict.evidence),
-        failed_tests=tuple(map(hide, verdict.failed_tests)),
-        step=verdict.step and hide(verdict.step),
-        file=verdict.file and hide(verdict.file),
-        fix=verdict.fix and hide(verdict.fix),
-        places=(),
-    )
 
 
 @dataclass(frozen=True)
@@ -121,11 +86,8 @@ def comment_text(commit: str, failures: Sequence[ExternalFailure]) -> str:
 
 def _group_text(group: Sequence[ExternalFailure]) -> str:
     whose = f" The lines are from the log of {code(group[0].name)}." if len(group) > 1 else ""
-    return paragraphs(
-        f"Failed: {_links(group)}.{whose}",
-        verdict_markdown(group[0].verdict),
-        issues_markdown(group[-1].issues),
-    )
+    verdict, issues = verdict_markdown(group[0].verdict), issues_markdown(group[-1].issues)
+    return paragraphs(f"Failed: {_links(group)}.{whose}", verdict, issues)
 
 
 def _links(failures: Sequence[ExternalFailure]) -> str:

@@ -3,34 +3,36 @@
 from __future__ import annotations
 
 import hashlib
-import logging
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
-from sgate.bot.external_ci.comment import (
-    ExternalFailure,
-    ExternalReport,
-    ExternalReports,
-    comment_text,
-    judge_log,
-)
+from sgate.bot.context import log
+from sgate.bot.external_ci.comment import ExternalFailure, ExternalReport, ExternalReports, comment_text
 from sgate.bot.followups.issues import IssueIndex
 from sgate.bot.round_robin import RoundRobin
-from sgate.forge.api import Forge, ForgeError, MissingError, RefusedError
+from sgate.forge.api import Forge
+from sgate.forge.errors import ForgeError, MissingError, RefusedError
 from sgate.forge.external_ci import BuildLog, CiClient
+from sgate.model.failure_facts import Facts
 from sgate.model.forge import ActionsEvent, ActionsJob, CommitStatus, Pull, StatusEvent
 from sgate.model.site import RepoSettings, Site
+from sgate.model.verdict import Verdict
 from sgate.protocol.backoff import back_off_s
+from sgate.protocol.private import make_folder
 from sgate.store.home import Home
+from sgate.tools.llm.material import Secrets
+from sgate.triage.api import load_catalogue, triage_stream, unreadable
 
 _RECENT_S, _RECENT_PULLS = 3 * 86400, 10  # so that a first start does not comment on idle pull requests
 _MOST_REFUSALS = 8  # a log may appear some time after its job has ended
 _LONGEST_PAUSE_S = 600
 _MOST_FAILURES = 100  # of one commit
-log = logging.getLogger("sgate.bot")
+Post = Callable[[str, int, str], None]
 
 
 @dataclass(frozen=True)
@@ -57,14 +59,7 @@ class ExternalCiMonitor:
     Failures that wait for their logs are not stored: after a restart, the next poll finds them again.
     """
 
-    def __init__(
-        self,
-        site: Site,
-        repo: RepoSettings,
-        forge: Forge,
-        home: Home,
-        comment: Callable[[str, int, str], None],
-    ) -> None:
+    def __init__(self, site: Site, repo: RepoSettings, forge: Forge, home: Home, comment: Post) -> None:
         """`comment(key, pull, text)` must store the comment durably, and edit it for the same key.
 
         Raises InputError if a server's token is missing.
@@ -188,7 +183,7 @@ class ExternalCiMonitor:
         triaged = report.failures
         for build_log in failure.logs():
             if build_log.key not in known:
-                verdict = judge_log(self._site, self._home, build_log)
+                verdict = _judge_log(self._site, self._home, build_log)
                 issues = tuple(replace(issue, body="") for issue in self._issues.naming(verdict))
                 name = " / ".join(filter(None, (failure.name, build_log.job)))
                 triaged += (ExternalFailure(build_log.key, name, failure.url, verdict, issues),)
@@ -204,3 +199,31 @@ class ExternalCiMonitor:
         if not self._has_warned and not isinstance(error, MissingError):
             self._has_warned = True
             log.warning("%s: other CI's results cannot be read: %s", self._repo.name, error)
+
+
+def _judge_log(site: Site, home: Home, build_log: BuildLog) -> Verdict:
+    """Fetch and triage one log, and mask the site's secrets in the verdict.
+
+    Only the site's signatures count: the repository's would let a change choose its own verdict.
+    """
+    make_folder(home.cache)
+    with tempfile.TemporaryFile(dir=home.cache) as file:
+        if not build_log.save(file):
+            # Its start may hold a harmless error, which would excuse the change.
+            return unreadable("The log is too long, or too slow to fetch, for its end to be read.")
+        if not file.tell():
+            raise MissingError("the log is empty")
+        file.seek(0)
+        catalogue = load_catalogue([*map(Path, site.signatures)])
+        verdict = triage_stream(build_log.key, file, catalogue, Facts(failed=True, step=build_log.step))
+    hide = Secrets(site).cut_line
+    return replace(
+        verdict,
+        summary=hide(verdict.summary),
+        evidence=tuple(replace(line, text=hide(line.text)) for line in verdict.evidence),
+        failed_tests=tuple(map(hide, verdict.failed_tests)),
+        step=verdict.step and hide(verdict.step),
+        file=verdict.file and hide(verdict.file),
+        fix=verdict.fix and hide(verdict.fix),
+        places=(),
+    )

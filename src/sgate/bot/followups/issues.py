@@ -13,7 +13,8 @@ import time
 from collections.abc import Sequence
 
 from sgate.bot.text.markdown import code
-from sgate.forge.api import Forge, ForgeError
+from sgate.forge.api import Forge
+from sgate.forge.errors import ForgeError
 from sgate.model.forge import Issue
 from sgate.model.verdict import Verdict
 from sgate.triage.fingerprints import is_generic, shape

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import logging
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache
 
+from sgate.bot.context import log
 from sgate.bot.round_robin import RoundRobin
-from sgate.forge.api import Forge, MissingError, RefusedError
+from sgate.forge.api import Forge
+from sgate.forge.errors import MissingError, RefusedError
 from sgate.model.forge import Pull, Review, Role
 from sgate.model.site import ApprovalLabel, RepoSettings
-
-log = logging.getLogger("sgate.bot")
 
 
 def is_approved(pull: Pull, reviews: Sequence[Review], needed: int, role: Callable[[str], Role]) -> bool:

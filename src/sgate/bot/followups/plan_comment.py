@@ -9,7 +9,7 @@ from sgate.bot.requests.weakening import weakenings
 from sgate.bot.text import replies
 from sgate.bot.text.markdown import code, error_block, fitting, paragraphs
 from sgate.bot.text.request import weakenings_markdown
-from sgate.forge.api import COMMENT_LIMIT
+from sgate.forge.sizes import COMMENT_LIMIT
 from sgate.model.bot import Followup
 from sgate.model.errors import InputError
 from sgate.model.trigger import Trigger, TriggerKind
@@ -50,10 +50,8 @@ def _section(context: RepoContext, followup: Followup, checkout: Checkout, path:
         check_files(checkout, path)
     except InputError as error:
         return paragraphs(heading, error_block(str(error)))
-    shared, repo = context.shared, context.repo
-    trigger = Trigger(
-        TriggerKind.PULL_REQUEST, repo.name, followup.key, "", followup.pull, outsider=followup.outsider
-    )
+    shared, repo, outsider = context.shared, context.repo, followup.outsider
+    trigger = Trigger(TriggerKind.PULL_REQUEST, repo.name, followup.key, "", followup.pull, outsider=outsider)
     options = checkout.options(path, trigger)
     with shared.server.clusters() as clusters:
         try:
@@ -65,13 +63,9 @@ def _section(context: RepoContext, followup: Followup, checkout: Checkout, path:
         except InputError as error:
             weakened, may_ask = "", False
             plan = f"It cannot run:\n\n{error_block(checkout.relative(error))}"
-        findings = lint_file(
-            options.path,
-            clusters if may_ask else None,
-            None if followup.outsider else shared.store,
-            cluster=repo.outsiders_cluster if followup.outsider else repo.cluster,
-            shown_as=path,
-        )
+        store, cluster = (None, repo.outsiders_cluster) if outsider else (shared.store, repo.cluster)
+        asked = clusters if may_ask else None
+        findings = lint_file(options.path, asked, store, cluster=cluster, shown_as=path)
     # Whole blocks are left out, since after a cut inside a code block its text would act as Markdown.
     room = (COMMENT_LIMIT - 2000) // len(repo.pipelines)
     blocks = [heading, weakened, findings_markdown(findings), plan]

@@ -17,7 +17,7 @@ from sgate.bot.requests.size_limits import TooLarge
 from sgate.bot.text import replies
 from sgate.bot.text.markdown import paragraphs
 from sgate.bot.text.run import failed_alike
-from sgate.forge.api import UnavailableError
+from sgate.forge.errors import UnavailableError
 from sgate.model.bot import Followup, FollowupKind
 from sgate.model.llm import LlmReview
 from sgate.model.run import State
@@ -31,18 +31,6 @@ from sgate.tools.llm.review import review_change
 _llm_log = logging.getLogger("sgate.model")
 _MOST_EXPLAINED = 3  # kinds of failure in one run
 _RETRY_TIMEOUT_S = 3600  # for a forge that is down
-
-
-def review_markdown(site: Site, checkout: Path, base: str) -> str:
-    """The LLM's review of a checkout's diff against `base`. Blocks meanwhile, and never raises."""
-    if not site.model:
-        return "There is no model to review with. The operator can add `model` to the site file."
-    try:
-        review = review_change(site.model, Excerpts(checkout, base), Secrets(site))
-    except Exception:  # the command must be answered whatever happens here
-        _llm_log.exception("The review of %s failed.", checkout)
-        review = LlmReview(site.model.name, error="The diff could not be read; the server's log says why.")
-    return review_comment(review)
 
 
 def run_followup(context: RepoContext, followup: Followup) -> None:
@@ -117,6 +105,18 @@ def _review(context: RepoContext, followup: Followup) -> None:
     assert checkout.base_ref
     review = review_markdown(context.shared.site, checkout.root, checkout.base_ref)
     context.comment(followup.key, followup.pull, f"Commit {followup.head[:10]}: {review}")
+
+
+def review_markdown(site: Site, checkout: Path, base: str) -> str:
+    """The LLM's review of a checkout's diff against `base`. Blocks meanwhile, and never raises."""
+    if not site.model:
+        return "There is no model to review with. The operator can add `model` to the site file."
+    try:
+        review = review_change(site.model, Excerpts(checkout, base), Secrets(site))
+    except Exception:  # the command must be answered whatever happens here
+        _llm_log.exception("The review of %s failed.", checkout)
+        review = LlmReview(site.model.name, error="The diff could not be read; the server's log says why.")
+    return review_comment(review)
 
 
 def _explain(context: RepoContext, followup: Followup) -> None:

@@ -14,7 +14,7 @@ from sgate.bot.intake.inbox import receive_listed
 from sgate.bot.requests import lifecycle
 from sgate.bot.text import replies
 from sgate.bot.text.markdown import code
-from sgate.forge.api import MissingError, RefusedError
+from sgate.forge.errors import MissingError, RefusedError
 from sgate.model.bot import BotCommand, Followup, FollowupKind, SeenHead, SeenPull, Verb
 from sgate.model.forge import Pull
 

@@ -9,7 +9,7 @@ from sgate.bot import tasks
 from sgate.bot.context import RepoContext, log
 from sgate.bot.intake.inbox import receive_new
 from sgate.bot.intake.sync_pull import differs
-from sgate.forge.api import is_signed, read_event, webhook_repo
+from sgate.forge.webhooks import is_signed, read_event, webhook_repo
 from sgate.model.forge import CommentEvent, Event, PullEvent, PushEvent, ReviewEvent
 
 

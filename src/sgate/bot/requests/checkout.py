@@ -69,16 +69,14 @@ class Checkout:
     def fill(self) -> None:
         """Write the tested commit's files to `root`, unless that is done already."""
         if not (done := self.repository.git_dir / _FILLED).exists():
-            self.repository.git(
-                "checkout", "--quiet", "--force", "--detach", self.revision.tested, env=_NO_LFS
-            )
+            tested = self.revision.tested
+            self.repository.git("checkout", "--quiet", "--force", "--detach", tested, env=_NO_LFS)
             done.touch()
 
     def options(self, path: str, trigger: Trigger, **flags: Any) -> Options:
         """The engine's options for a run of the pipeline at `path` on this revision."""
-        return Options(
-            self.root / path, base=self.base_ref, trigger=trigger, head=self.revision.head, **flags
-        )
+        head = self.revision.head
+        return Options(self.root / path, base=self.base_ref, trigger=trigger, head=head, **flags)
 
     def own_file(self, path: str) -> Path:
         """The path of a file that the server itself reads. Raises InputError if a link leads outside."""

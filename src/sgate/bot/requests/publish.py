@@ -9,9 +9,8 @@ from dataclasses import replace
 from sgate.bot.context import RepoContext
 from sgate.bot.requests import gate, lifecycle
 from sgate.bot.text.request import request_comment, result_markdown
-from sgate.bot.text.run import failed_alike
-from sgate.bot.text.statuses import job_summary, run_summary
-from sgate.forge.api import COMMENT_LIMIT
+from sgate.bot.text.run import failed_alike, job_summary, run_summary
+from sgate.forge.sizes import COMMENT_LIMIT
 from sgate.model.bot import Followup, FollowupKind, Message, PipelineResult, RunRequest, Urgency
 from sgate.model.forge import Annotation, CheckRun, CommitStatus
 from sgate.model.run import RunView, State

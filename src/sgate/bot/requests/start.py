@@ -17,7 +17,7 @@ from sgate.bot.requests.plan import Planned, gate_name, plan_pipeline, selection
 from sgate.bot.requests.size_limits import TooLarge
 from sgate.bot.text.markdown import code
 from sgate.engine.plan.forecast import queue_depths
-from sgate.forge.api import ForgeError
+from sgate.forge.errors import ForgeError
 from sgate.model.bot import PipelineResult, RunRequest, Verb
 from sgate.model.errors import InputError
 from sgate.model.run import State

@@ -76,16 +76,14 @@ def weakenings(checkout: Checkout, path: str, plan: Plan) -> tuple[str, ...]:
     old, accepted = ({job.name: job for job in each.jobs} if each else {} for each in (before, at_tip))
     new = {job.name: job for job in plan.jobs}
     left_out = _left_out(checkout, before, plan) if before else set()
-    relaxed = {
-        name: list(_relaxations(old[name], new[name], name in left_out)) for name in old if name in new
-    }
+    kept = [name for name in old if name in new]
+    relaxed = {name: list(_relaxations(old[name], new[name], name in left_out)) for name in kept}
     gone = {name for name in old if name not in new or _STOPS in relaxed[name]}
     needed = {need.job for job in plan.pipeline.jobs if job.name in old for need in job.needs}
     for job in plan.pipeline.jobs:  # as written: an outsider's planned jobs have lost their secrets
         if job.name in old and not {_STOPS, _REMOVES_TESTS}.intersection(relaxed[job.name]):
-            ways = [
-                changes(each, job, gone, needed) for each in (old[job.name], accepted.get(job.name)) if each
-            ]
+            versions = filter(None, (old[job.name], accepted.get(job.name)))
+            ways = [changes(version, job, gone, needed) for version in versions]
             relaxed[job.name] += ways[0] if all(ways) else ()
             if _shortens_list(checkout, plan, old[job.name], job):
                 relaxed[job.name].append("drops or isolates listed tests of the job")

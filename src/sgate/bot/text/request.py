@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from sgate.bot.requests.gate import is_withheld, status_name
 from sgate.bot.text.markdown import code, error_block, paragraphs
 from sgate.bot.text.run import run_details
-from sgate.forge.api import COMMENT_LIMIT
+from sgate.forge.sizes import COMMENT_LIMIT
 from sgate.model.bot import PipelineResult, RunRequest, Verb
 from sgate.model.run import RunView, State
 from sgate.report.links import PageLinks
@@ -26,14 +26,11 @@ def request_comment(request: RunRequest, views: Mapping[str, RunView], links: Pa
         return paragraphs(f"{doing} commit {request.head}{_asked_by(request)}.{where}", delay)
     removed = f"A force-push has removed commit {request.head[:10]} from this pull request."
     room = (COMMENT_LIMIT - 5000) // max(1, len(request.results))
-    return paragraphs(
-        *(
-            result_markdown(request, result, views.get(result.path), links, now, room)
-            for result in request.results
-        ),
-        *request.remarks,
-        removed if request.removed else None,
+    sections = (
+        result_markdown(request, result, views.get(result.path), links, now, room)
+        for result in request.results
     )
+    return paragraphs(*sections, *request.remarks, removed if request.removed else None)
 
 
 def result_markdown(
@@ -43,9 +40,8 @@ def result_markdown(
     if result.state in (State.SKIPPED, State.REUSED):
         return _passed_untested(request, result, links)
     if not view:
-        return paragraphs(
-            f"**{code(result.path)} did not run** on commit {request.head}.", error_block(result.error)
-        )
+        opening = f"**{code(result.path)} did not run** on commit {request.head}."
+        return paragraphs(opening, error_block(result.error))
     run = view.run
     is_empty = all(job.state is State.SKIPPED for job in view.jobs)
     outcome = "selected no job" if is_empty else outcome_of(run.state)
@@ -90,11 +86,10 @@ def _consequences(request: RunRequest, result: PipelineResult, view: RunView) ->
 
 def _passed_untested(request: RunRequest, result: PipelineResult, links: PageLinks) -> str:
     who, reason = code(request.by or ""), request.command.reason
-    how = (
-        f"{who} skipped the tests"
-        if request.command.verb is Verb.SKIP
-        else f"{who} reused the full pass of [run {result.run}]({links.run(result.run or 0)})"
-    )
+    if request.command.verb is Verb.SKIP:
+        how = f"{who} skipped the tests"
+    else:
+        how = f"{who} reused the full pass of [run {result.run}]({links.run(result.run or 0)})"
     why = f" Reason: {code(reason)}" if reason else ""
     return f"**{code(status_name(result))} is passed** for commit {request.head}: {how}.{why}"
 

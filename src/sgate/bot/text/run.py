@@ -1,21 +1,20 @@
-"""A run's failures, notes and jobs as Markdown."""
+"""A run's failures, notes and jobs: as Markdown for its comment, and in one plain line for each status."""
 
 from __future__ import annotations
-
-from collections import Counter
 
 from sgate.bot.text.markdown import block, code, fitting, paragraphs, some
 from sgate.model.bot import PipelineResult
 from sgate.model.run import JobRun, Purpose, RunView, State
-from sgate.report.formatting import folded, local, markdown_text, table_cell
+from sgate.report.formatting import folded, listed, local, markdown_text, plain, table_cell
 from sgate.report.links import PageLinks
-from sgate.report.run.text import attempt_behind, job_row, state_counts
+from sgate.report.run.text import attempt_behind, job_row, outcome_of, state_counts
 from sgate.report.run.trials import trials_table
 from sgate.report.verdict import verdict_markdown
 
 _MOST_OPEN_ROWS = 12
 _MOST_TRIAL_LINES = 40
 _IMPORTANT_FIRST = (State.FAILED, State.ERROR, State.RUNNING, State.PENDING, State.CANCELLED, State.PAUSED)
+_LONGEST_NAMES = 70  # characters; GitHub shows 140 in all
 
 
 def failed_alike(view: RunView) -> list[list[JobRun]]:
@@ -33,9 +32,8 @@ def run_details(view: RunView, result: PipelineResult, links: PageLinks, now: fl
 
     Whole blocks are left out, so that no cut leaves a code block open.
     """
-    notes = "\n".join(
-        fitting([f"- {note}" for note in _notes(view, result, now)], room // 4, "- And {} more notes.")
-    )
+    bullets = [f"- {note}" for note in _notes(view, result, now)]
+    notes = "\n".join(fitting(bullets, room // 4, "- And {} more notes."))
     table = _table(view, links, now, room // 4)
     failures = [_failure(view, jobs, result, links) for jobs in failed_alike(view)]
     more = f"{{}} more kinds of failure are on [the run's page]({links.run(view.run.id)})."
@@ -45,10 +43,8 @@ def run_details(view: RunView, result: PipelineResult, links: PageLinks, now: fl
 def _failure(view: RunView, jobs: list[JobRun], result: PipelineResult, links: PageLinks) -> str:
     job, verdict = jobs[0], jobs[0].verdict
     assert verdict
-    ending = {State.PASSED: "passed after a failure", State.ERROR: "ended in error"}.get(
-        job.state, job.state.value
-    )
-    title = f"{some([job.name for job in jobs])} {ending}"
+    endings = {State.PASSED: "passed after a failure", State.ERROR: "ended in error"}
+    title = f"{some([job.name for job in jobs])} {endings.get(job.state, job.state.value)}"
     where = [f"At {code(verdict.file)}."] if verdict.file else []
     if tests := list(dict.fromkeys(test for job in jobs if job.tests for test in job.tests.failed)):
         where.append(f"Failed tests: {some(tests)}.")
@@ -82,9 +78,8 @@ def _notes(view: RunView, result: PipelineResult, now: float) -> list[str]:
 def _job_notes(view: RunView, job: JobRun, now: float) -> list[str]:
     notes, attempts = [markdown_text(warning) for warning in job.warnings], view.attempts[job.name]
     if retries := sum(attempt.purpose is Purpose.RETRY for attempt in view.real_attempts(job)):
-        causes = Counter(
-            each.verdict.category.value for each in attempts if each.verdict and each.blames_cluster
-        )
+        blamed = [attempt.verdict for attempt in attempts if attempt.blames_cluster]
+        causes = dict.fromkeys(verdict.category.value for verdict in blamed if verdict)
         after = f", after {' and '.join(causes)} failures" if causes else ""
         notes.append(f"{retries} {'retry' if retries == 1 else 'retries'}{after}.")
     if job.tests:
@@ -106,11 +101,42 @@ def _table(view: RunView, links: PageLinks, now: float, room: int) -> str:
         remark = table_cell(remark)
         took = elapsed if job.state.ended else ""  # a running time would make every update an edit
         rows.append(f"| [{code(name)}]({links.job(view.run.id, name)}) | {state} | {took} | {remark} |")
-    table = "\n".join(
-        ["| Job | State | Time | |", "|---|---|---|---|", *fitting(rows, room, "| {} more | | | |")]
-    )
+    header = ["| Job | State | Time | |", "|---|---|---|---|"]
+    table = "\n".join(header + fitting(rows, room, "| {} more | | | |"))
     return folded(f"Jobs: {state_counts(map(view.shown_state, jobs))}", table) if is_long else table
 
 
 def _rank(state: State) -> int:
     return _IMPORTANT_FIRST.index(state) if state in _IMPORTANT_FIRST else len(_IMPORTANT_FIRST)
+
+
+def run_summary(view: RunView, result: PipelineResult) -> str:
+    """A run in one line. Paused jobs come before the details, since the forge may cut the end."""
+    run, jobs = view.run, view.own_jobs
+    sentences = [f"Run {run.id} {outcome_of(run.state)}."]
+    if paused := [job.name for job in jobs if job.state is State.PAUSED]:
+        sentences += [f"Paused: {_names(paused)}.", *dict.fromkeys(result.queues.values())]
+    culprit = next((job for job in jobs if job.state is run.state and job.verdict), None)
+    if run.state in (State.FAILED, State.ERROR) and culprit and culprit.verdict:
+        sentences.append(f"{culprit.name}: {culprit.verdict.summary}")
+    elif run.state is State.CANCELLED:
+        sentences.append("Comment /bot run to test again.")
+    elif run.state.ended:
+        sentences.append(f"Jobs: {state_counts(job.state for job in jobs if job.state is not State.PAUSED)}.")
+    return plain(" ".join(sentences))
+
+
+def job_summary(view: RunView, job: JobRun) -> str:
+    """A job in one line. It stays the same until the job ends, since each change costs a request."""
+    if not job.state.ended:
+        return f"Run {view.run.id}: queued or running."
+    verdict = job.verdict
+    if verdict and job.state is State.PASSED:
+        return f"Run {view.run.id}: passed after a {verdict.category.value} failure."
+    why = f"({verdict.category.value}) {verdict.summary}" if verdict else job.note and f"({job.note})"
+    return plain(f"Run {view.run.id}: {job.state.value} {why}").strip()
+
+
+def _names(names: list[str]) -> str:
+    shown = next((n for n in range(len(names[:20]), 1, -1) if len(", ".join(names[:n])) <= _LONGEST_NAMES), 1)
+    return listed(names, shown)

@@ -8,7 +8,7 @@ import os
 import sys
 from typing import TYPE_CHECKING, Annotated, TextIO
 
-import typer
+from typer import Argument, Option
 
 from sgate.model.errors import InputError
 from sgate.protocol.durations import parse_duration
@@ -16,10 +16,10 @@ from sgate.protocol.durations import parse_duration
 if TYPE_CHECKING:
     from sgate.model.run import JobRun, RunView
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
-RunId = Annotated[int | None, typer.Argument(metavar="[RUN]", help="A run's number. Default: the latest.")]
+AsJson = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
+RunId = Annotated[int | None, Argument(metavar="[RUN]", help="A run's number. Default: the latest.")]
 ClusterName = Annotated[
-    str | None, typer.Option("--cluster", metavar="NAME", help="local, slurm, or a cluster of the site file.")
+    str | None, Option("--cluster", metavar="NAME", help="local, slurm, or a cluster of the site file.")
 ]
 
 
@@ -55,11 +55,9 @@ def jobs_named(view: RunView, name: str) -> list[JobRun]:
     """The job of this name, or else all jobs of that stage. Raises InputError if there are none."""
     from sgate.model.suggestions import suggest
 
-    jobs = [job for job in view.jobs if job.name == name] or [
-        job for job in view.jobs if job.definition.stage == name
-    ]
+    jobs = [job for job in view.jobs if job.name == name]
+    jobs = jobs or [job for job in view.jobs if job.definition.stage == name]
     if not jobs:
-        raise InputError(
-            f"Run {view.run.id} has no job {name!r}. {suggest(name, [job.name for job in view.jobs])}"
-        )
+        fix = suggest(name, [job.name for job in view.jobs])
+        raise InputError(f"Run {view.run.id} has no job {name!r}. {fix}")
     return jobs

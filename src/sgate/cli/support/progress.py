@@ -59,9 +59,8 @@ class Display:
                 for attempt, data in self._follower.new_output(view, view.jobs):
                     lines = data.decode(errors="replace").removesuffix("\n").split("\n")
                     self._progress.write("".join(f"{attempt.job} | {line}\n" for line in lines))
-        self._progress.show(
-            _news(before, view) if before and isinstance(self._progress, ProgressLines) else view
-        )
+        shows_lines = isinstance(self._progress, ProgressLines)
+        self._progress.show(_news(before, view) if before and shows_lines else view)
 
 
 def _news(before: RunView, view: RunView) -> RunView:
@@ -99,9 +98,8 @@ def follow(store: Store, run_id: int, as_json: bool) -> RunView:
 
 def report(view: RunView, as_json: bool) -> None:
     """Print the run's report, as text or JSON."""
-    text = (
-        json.dumps(run_json(view)) if as_json else "\n" + run_text(view, time.time(), has_colour(sys.stdout))
-    )
+    colour = has_colour(sys.stdout)
+    text = json.dumps(run_json(view)) if as_json else "\n" + run_text(view, time.time(), colour)
     ProgressLines(sys.stdout).write(f"{text}\n")
 
 

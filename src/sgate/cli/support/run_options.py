@@ -6,25 +6,19 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from typer import Argument, Option
 from typer.core import TyperCommand, TyperOption
 
 from sgate.cli.support.common import run_number
 from sgate.model.errors import InputError
-from sgate.pipeline.run_flags import (
-    ANY_RUN,
-    RUN_FLAGS,
-    RunFlag,
-    check_contradictions,
-    read_flags,
-    split_names,
-)
+from sgate.pipeline import run_flags
+from sgate.pipeline.run_flags import ANY_RUN, RUN_FLAGS, RunFlag
 
-PipelinePath = Annotated[Path, typer.Argument(help="A pipeline file, or a folder that holds sgate.yml.")]
-Params = Annotated[list[str] | None, typer.Option("--param", metavar="NAME=VALUE", help="Set a parameter.")]
+PipelinePath = Annotated[Path, Argument(help="A pipeline file, or a folder that holds sgate.yml.")]
+Params = Annotated[list[str] | None, Option("--param", metavar="NAME=VALUE", help="Set a parameter.")]
 BaseRef = Annotated[
     str | None,
-    typer.Option("--base", metavar="REF", help="The branch that the change is for, such as origin/main."),
+    Option("--base", metavar="REF", help="The branch that the change is for, such as origin/main."),
 ]
 
 
@@ -50,13 +44,13 @@ class RunParser(TyperCommand):
         given: dict[str, Any] = {}
         for flag in self.flags:
             if (value := ctx.params.pop(flag.field)) or value == "":
-                given[flag.name] = split_names(flag.name, value) if flag.takes == "names" else value
-        check_contradictions([name for name, value in given.items() if value])
+                given[flag.name] = run_flags.split_names(flag.name, value) if flag.takes == "names" else value
+        run_flags.check_contradictions([name for name, value in given.items() if value])
         if (text := given.get("--reuse-test", ANY_RUN)) != ANY_RUN:
             if run_number(text) is None:
                 raise InputError(f"--reuse-test takes the number of a run, not {text!r}.")
             given["--reuse-test"] = int(text)
-        ctx.obj = read_flags(given)
+        ctx.obj = run_flags.read_flags(given)
         return super().invoke(ctx)
 
 

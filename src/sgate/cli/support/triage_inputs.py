@@ -49,20 +49,17 @@ class TriageInputs:
 
     def triage_log(self, log: str) -> Verdict:
         """The verdict on a local file, a file on the cluster, or `-` for standard input."""
+        inputs = self._catalogue, self._facts, self._baseline
         if log == "-":
             if sys.stdin is None:
                 raise InputError("Standard input is closed. Pipe a log into it, or name a file.")
-            verdict = api.triage_stream(
-                "standard input", sys.stdin.buffer, self._catalogue, self._facts, self._baseline
-            )
+            verdict = api.triage_stream("standard input", sys.stdin.buffer, *inputs)
         elif self._cluster:
             from sgate.engine.logs.triage import triage_on_cluster
 
-            verdict = triage_on_cluster(
-                self._site, self._cluster, log, self._catalogue, self._facts, self._baseline
-            )
+            verdict = triage_on_cluster(self._site, self._cluster, log, *inputs)
         else:
-            verdict = api.triage_file(Path(log), self._catalogue, self._facts, self._baseline)
+            verdict = api.triage_file(Path(log), *inputs)
         return self._with_source_and_history(verdict)
 
     def triage_job(self, job_id: str) -> tuple[str, Verdict]:

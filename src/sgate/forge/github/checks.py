@@ -39,10 +39,8 @@ def set_check(rest: Rest, repo: str, commit: str, check: CheckRun) -> None:
 
 def _find(rest: Rest, repo: str, commit: str, name: str, key: str) -> Any:
     with contextlib.suppress(MissingError):
-        found = rest.linked(
-            f"{repo}/commits/{commit}/check-runs", "check_runs", check_name=name, filter="all"
-        )
-        for item in found.data:
+        path = f"{repo}/commits/{commit}/check-runs"
+        for item in rest.linked(path, "check_runs", check_name=name, filter="all").data:
             if text(item, "external_id") == key and text(item, "name") == name:
                 return item
     return None

@@ -16,7 +16,7 @@ from sgate.forge.github.app import AppLogin
 from sgate.forge.http.rest import MOST_PAGES, JsonResponse
 from sgate.forge.http.server import Login, Server, token_from
 from sgate.forge.payloads import text, whole
-from sgate.model.forge import ActionsJob, CheckRun, Comment, Issue, Pull, Push
+from sgate.model.forge import ActionsJob, CheckRun, Comment, Pull, Push
 from sgate.model.site import RepoSettings
 
 _ACCEPT = "application/vnd.github+json"
@@ -100,9 +100,6 @@ class GitHub(RestForge):
     def remove_label(self, number: int, name: str) -> None:
         with contextlib.suppress(MissingError):
             self._rest.send("DELETE", f"{self._repo}/issues/{number}/labels/{quote(name, safe='')}")
-
-    def open_issues(self) -> list[Issue]:
-        return self._open_issues()
 
     def failed_jobs(self, commits: Collection[str], run: int | None = None) -> list[ActionsJob]:
         """Takes one request for all commits, and one for each workflow run that has newly failed."""

@@ -58,9 +58,8 @@ class RateLimits:
         reset = _number(headers, "x-ratelimit-reset")
         reset_s = reset and max(reset - forge_time, 1)
         asked_s = _retry_after_s(headers, forge_time)
-        limited = status == 429 or (
-            status in (403, 422) and (left == 0 or asked_s is not None or bool(_SECONDARY.search(message)))
-        )
+        names_limit = left == 0 or asked_s is not None or bool(_SECONDARY.search(message))
+        limited = status == 429 or (status in (403, 422) and names_limit)
         with self._lock:
             self.forge_time = forge_time
             if left is not None and reset_s:

@@ -177,12 +177,10 @@ class Server:
         if status < 400:
             return
         why = f"{status} {error_text or response.reason_phrase}"
+        method, path = request.method, request.url.path
         if limited or status in (401, 408, 429) or (status >= 500 and status != 501):
-            raise self._error(
-                UnavailableError, request.method, request.url.path, why, self.limits.paused_until
-            )
-        kind = MissingError if status in (404, 410) else RefusedError
-        raise self._error(kind, request.method, request.url.path, why, status)
+            raise self._error(UnavailableError, method, path, why, self.limits.paused_until)
+        raise self._error(MissingError if status in (404, 410) else RefusedError, method, path, why, status)
 
     @contextlib.contextmanager
     def _translated(self, method: str, path: str) -> Iterator[None]:
@@ -214,9 +212,8 @@ def _error_text(response: httpx.Response) -> str:
     except ValueError:
         is_plain = "text/plain" in response.headers.get("content-type", "")
         return content.decode(errors="replace") if is_plain else ""
-    details = [
-        each if isinstance(each, str) else text(each, "message", "code") for each in listed(data, "errors")
-    ]
+    errors = listed(data, "errors")
+    details = [error if isinstance(error, str) else text(error, "message", "code") for error in errors]
     return "; ".join(filter(None, [text(data, "message"), *details]))
 
 

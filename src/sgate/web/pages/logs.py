@@ -85,10 +85,8 @@ def log_file(request: PageRequest) -> Response:
     if excerpt.missing:
         raise HTTPException(503 if excerpt.may_return else 404, excerpt.missing)
     name = re.sub(r"[^A-Za-z0-9.-]", "_", f"run-{view.run.id}-{attempt.job}-{attempt.number}.log")
-    headers = {
-        "Content-Length": str(excerpt.size_bytes),
-        "Content-Disposition": f'attachment; filename="{name}"',
-    }
+    disposition = f'attachment; filename="{name}"'
+    headers = {"Content-Length": str(excerpt.size_bytes), "Content-Disposition": disposition}
     return StreamingResponse(reader.blocks(excerpt.size_bytes), headers=headers, media_type="text/plain")
 
 
@@ -113,9 +111,8 @@ def _window(reader: LogReader, first: int | None, focus: int | None) -> LogWindo
 
 
 def _line_after(excerpt: LogWindow) -> int | None:
-    return (
-        excerpt.lines[-1].number + 1 if excerpt.lines and excerpt.lines[-1].number < excerpt.total else None
-    )
+    lines = excerpt.lines
+    return lines[-1].number + 1 if lines and lines[-1].number < excerpt.total else None
 
 
 def _marked(wanted: str, text: str) -> Markup:

@@ -53,10 +53,8 @@ def run_page(request: PageRequest) -> Page:
     driven = is_leased(request.store.home.run_folder(run.id))
     view = request.store.runs.view(run.id)
     if not request.as_json:
-        shown, undriven = (
-            _page_of_jobs(view, request.number("page") or 1),
-            not (driven or view.run.state.ended),
-        )
+        shown = _page_of_jobs(view, request.number("page") or 1)
+        undriven = not (driven or view.run.state.ended)
         return Page("run.html", {}, {**_context(request, shown.view), "part": shown, "undriven": undriven})
     data, explained = run_json(view), explanations(request.store.home, view)
     for job in data["jobs"]:
@@ -79,12 +77,16 @@ def job_page(request: PageRequest) -> Page:
 
 
 def job_view(request: PageRequest) -> RunView:
-    """A view of the run with only the job that the path names. An unknown one gives status 404."""
+    """A view of the run with only the job that the path names. An unknown one gives status 404.
+
+    This is quicker than the whole view of a large run.
+    """
     run, name = request.run(), request.params["job"]
-    found = Listings(request.store.database).job(run.id, name)
-    if not found:
+    with request.store.transaction(write=False):
+        job, attempts = request.store.runs.job(run.id, name), request.store.runs.attempts(run.id, name)
+    if not job:
         raise HTTPException(404, f"Run {run.id} has no job “{name}”.")
-    return RunView(run, (found[0],), {name: found[1]})
+    return RunView(run, (job,), {name: attempts})
 
 
 @dataclass(frozen=True)
@@ -111,19 +113,13 @@ def _page_of_jobs(whole: RunView, page: int) -> _PageOfJobs:
 
 def _urgency(view: RunView, job: JobRun) -> tuple[bool, ...]:
     state = view.shown_state(job)
-    return (
-        *(state is not each for each in (State.FAILED, State.ERROR, State.RUNNING)),
-        not (job.verdict or job.warnings),
-        state.ended,
-    )
+    by_state = (state is not urgent for urgent in (State.FAILED, State.ERROR, State.RUNNING))
+    return *by_state, not (job.verdict or job.warnings), state.ended
 
 
 def _context(request: PageRequest, view: RunView) -> dict[str, Any]:
-    return {
-        "view": view,
-        "timeline": Timeline(view, request.now),
-        "explanations": explanations(request.store.home, view),
-    }
+    explained = explanations(request.store.home, view)
+    return {"view": view, "timeline": Timeline(view, request.now), "explanations": explained}
 
 
 def _explanation_json(explanation: Explanation | None) -> dict[str, Any] | None:
@@ -132,8 +128,5 @@ def _explanation_json(explanation: Explanation | None) -> dict[str, Any] | None:
 
 def _summary_json(summary: RunSummary) -> dict[str, Any]:
     verdict = summary.gravest.verdict if summary.gravest else None
-    return {
-        **run_heading_json(summary.run),
-        "job_states": summary.job_states,
-        "verdict": optional_verdict(verdict),
-    }
+    heading = run_heading_json(summary.run)
+    return {**heading, "job_states": summary.job_states, "verdict": optional_verdict(verdict)}
