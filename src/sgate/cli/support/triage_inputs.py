@@ -107,7 +107,7 @@ class TriageInputs:
             verdict = self._change.implicate(verdict)
         if api.is_generic(verdict.fingerprint) or not Home.find().database.exists():
             return verdict
-        from sgate.engine.loop.finish_job import with_related
+        from sgate.engine.related import with_related
 
         return with_related(verdict)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import time
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,18 +16,14 @@ from sgate.engine.loop.products import with_product
 from sgate.engine.loop.quarantine import quarantine_confirmed
 from sgate.engine.loop.reuse import ran_as_keyed
 from sgate.engine.policy.job import Settle, retry_warnings, state_after_experiments, with_test_results
+from sgate.engine.related import with_related
 from sgate.host import shards
 from sgate.model.errors import SgateError
 from sgate.model.experiments import Conclusion
-from sgate.model.run import Attempt, JobRun, Run, State, TestRecord, TestSummary
+from sgate.model.run import Attempt, JobRun, State, TestRecord, TestSummary
 from sgate.model.verdict import Verdict
 from sgate.protocol.testing.merge import MergedResults, merge
 from sgate.protocol.testing.records import TestStatus
-from sgate.store.home import Home
-from sgate.store.store import Store
-from sgate.triage.fingerprints import is_generic
-
-_MOST_RELATED = 5
 
 
 def finish_job(context: RunContext, investigator: Investigator, job: JobRun, move: Settle) -> None:
@@ -137,20 +132,3 @@ def _with_blame_and_history(context: RunContext, verdict: Verdict, base: str | N
         with contextlib.suppress(SgateError, OSError):  # the checkout may be gone by now
             verdict = Change(Path(run.snapshot.root), base).implicate(verdict)
     return with_related(verdict, context.store, run.id)
-
-
-def with_related(verdict: Verdict, store: Store | None = None, this_run: int | None = None) -> Verdict:
-    """The verdict with the earlier runs that had the same failure. That never changes its category."""
-    if not verdict.fingerprint or is_generic(verdict.fingerprint):
-        return verdict
-    with contextlib.suppress(SgateError, OSError):  # a verdict does not depend on the store
-        if store or Home.find().database.exists():
-            seen = (store or Store()).runs.seen_with(verdict.fingerprint, this_run, _MOST_RELATED)
-            return replace(verdict, related=(*verdict.related, *itertools.starmap(_describe_run, seen)))
-    return verdict
-
-
-def _describe_run(run: Run, job: str) -> str:
-    where = ", ".join(filter(None, [run.snapshot.branch, run.snapshot.commit[:10]]))
-    day = time.strftime("%Y-%m-%d", time.localtime(run.created))
-    return f"run {run.id} of {run.pipeline}, job {job}, {day}{where and f' ({where})'}"

@@ -1,0 +1,34 @@
+"""Adds to a verdict the earlier runs that had the same failure, for the engine and `sgate triage`."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import time
+from dataclasses import replace
+
+from sgate.model.errors import SgateError
+from sgate.model.run import Run
+from sgate.model.verdict import Verdict
+from sgate.store.home import Home
+from sgate.store.store import Store
+from sgate.triage.fingerprints import is_generic
+
+_MOST_RELATED = 5
+
+
+def with_related(verdict: Verdict, store: Store | None = None, this_run: int | None = None) -> Verdict:
+    """The verdict with the earlier runs that had the same failure. That never changes its category."""
+    if not verdict.fingerprint or is_generic(verdict.fingerprint):
+        return verdict
+    with contextlib.suppress(SgateError, OSError):  # a verdict does not depend on the store
+        if store or Home.find().database.exists():
+            seen = (store or Store()).runs.seen_with(verdict.fingerprint, this_run, _MOST_RELATED)
+            return replace(verdict, related=(*verdict.related, *itertools.starmap(_describe_run, seen)))
+    return verdict
+
+
+def _describe_run(run: Run, job: str) -> str:
+    where = ", ".join(filter(None, [run.snapshot.branch, run.snapshot.commit[:10]]))
+    day = time.strftime("%Y-%m-%d", time.localtime(run.created))
+    return f"run {run.id} of {run.pipeline}, job {job}, {day}{where and f' ({where})'}"
