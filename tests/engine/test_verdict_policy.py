@@ -10,7 +10,7 @@ from sgate.engine.policy.verdict import AttemptEvidence, Missing, decide, known,
 from sgate.model.run import Attempt, State
 from sgate.model.scheduler import SchedulerState
 from sgate.model.verdict import Category
-from sgate.protocol.result import Cause, Failure, Result
+from sgate.protocol.result import Cause, Failure, Result, StepRecord
 
 PASS = Result("t")
 UNCLEAR, CODE, NODE = (known(Category(name), "log", "") for name in ("unknown", "code", "node"))
@@ -50,7 +50,7 @@ def test_a_pass_that_accounting_confirms_needs_no_more_evidence():
     assert (decision.attempt.state, decision.attempt.exit_code, decision.attempt.ended) == ("passed", 0, 200)
 
 
-@pytest.mark.parametrize("state", [None, "PENDING", "RUNNING", "COMPLETING", "COMPLETED"])
+@pytest.mark.parametrize("state", [None, "PENDING", "RUNNING", "SUSPENDED", "COMPLETING", "COMPLETED"])
 @pytest.mark.parametrize("stale", [None, record("RUNNING")])
 def test_without_accounting_a_pass_waits_for_the_search_for_a_memory_kill(state, stale):
     passing, evidence = attempt(state, PASS), replace(NOTHING, record=stale)
@@ -155,3 +155,9 @@ def test_the_exit_code_is_the_runners_or_else_the_schedulers_but_never_zero():
     assert ended(attempt("FAILED", failure(Cause.EXIT, exit_code=2)), record=three).exit_code == 2
     assert ended(attempt("FAILED"), queued=three).exit_code == 3
     assert ended(attempt("TIMEOUT"), record=record("TIMEOUT", exit_code=0)).exit_code is None
+
+
+@pytest.mark.parametrize("step_ended", [5, float("-inf"), float("nan")])
+def test_an_attempt_never_ends_before_it_started(step_ended):
+    result = Result("t", steps=(StepRecord("step", 1000, step_ended, True),))
+    assert ended(attempt("COMPLETED", result, started=150)).ended == 150

@@ -119,8 +119,7 @@ def exit_code(attempt: Attempt, evidence: AttemptEvidence) -> int | None:
 
 def _may_hide_memory_kill(attempt: Attempt, evidence: AttemptEvidence) -> bool:
     """Whether the job seems to have ended normally, by the queue alone. That misses a step's memory kill."""
-    state = attempt.allocation_state
-    is_abnormal = attempt.was_killed or state in (SchedulerState.CANCELLED, SchedulerState.OTHER)
+    is_abnormal = attempt.was_killed or attempt.allocation_state is SchedulerState.CANCELLED
     return bool(attempt.result) and not is_abnormal and not (evidence.record and evidence.record.ended)
 
 
@@ -132,7 +131,8 @@ def _end_of(attempt: Attempt, now: float) -> float:
     steps = attempt.result.steps if attempt.result else ()
     if not steps or not attempt.started:
         return now
-    return min(now, attempt.started + max(step.ended for step in steps) - steps[0].started)
+    took_s = max(step.ended for step in steps) - steps[0].started
+    return min(now, attempt.started + max(0, took_s))
 
 
 def _stopped(attempt: Attempt, evidence: AttemptEvidence) -> Decision | Missing:
