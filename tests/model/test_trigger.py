@@ -31,3 +31,8 @@ def test_a_stored_kind_is_kept_without_a_pull_request(kind):
     run = codec.decode(Run, {**RUN, "origin": {"kind": kind.value}})
     assert codec.loads(Run, codec.dumps(run)).trigger.kind is kind
     assert codec.decode(RunRequest, {**REQUEST, "trigger": kind.value}).trigger is kind
+
+
+def test_a_trigger_with_a_repository_never_has_a_manual_runs_permissions():
+    assert Trigger(repo="a/b", outsider=True).by_server
+    assert not Trigger().by_server

@@ -36,4 +36,4 @@ class Trigger:
     @property
     def by_server(self) -> bool:
         """Whether `sgate serve` started the run. It then drives it, within its repository's permissions."""
-        return self.kind is not TriggerKind.MANUAL
+        return self.kind is not TriggerKind.MANUAL or self.repo is not None  # never fails open
