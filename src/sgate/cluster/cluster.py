@@ -14,9 +14,7 @@ from typing import Any, cast
 from sgate.cluster.local import Local
 from sgate.cluster.scheduler import Scheduler
 from sgate.cluster.slurm.scheduler import Slurm
-from sgate.cluster.transport.bundle import bundle
 from sgate.cluster.transport.interface import Misconfigured, T, ThisHost, Transport
-from sgate.cluster.transport.ssh import Remote
 from sgate.host import commands, workdir
 from sgate.model.site import ClusterSettings
 from sgate.protocol.layout import WorkDir
@@ -77,6 +75,8 @@ class Cluster:
     def runner(self) -> Path:
         """The runner's path there, where it is installed. Checked each minute: a server may outlive it."""
         if not self._runner or time.monotonic() > self._runner_checked + _RUNNER_TRUSTED_S:
+            from sgate.cluster.transport.bundle import bundle  # only a command that submits needs zipfile
+
             self._runner = self.call(workdir.install_runner, self.workdir, bundle("runner"))
             self._runner_checked = time.monotonic()
         return self._runner
@@ -111,7 +111,11 @@ def open_transport(
 
     `deadline_s` is for callers that only read: see `WithDeadline`.
     """
-    transport: Transport = Remote(settings, may_prompt) if settings.remote else ThisHost()
+    transport: Transport = ThisHost()
+    if settings.remote:
+        from sgate.cluster.transport.ssh import Remote  # slow to import
+
+        transport = Remote(settings, may_prompt)
     if deadline_s is None:
         return transport
     from sgate.cluster.transport.deadline import WithDeadline  # a run starts without it
