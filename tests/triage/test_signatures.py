@@ -150,3 +150,8 @@ def test_a_cache_that_cannot_be_written_is_done_without(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
     assert cached("x", [b"in"], lambda: b"built") == b"built"
+
+
+def test_a_signature_has_no_extension_keys(load):
+    with pytest.raises(InputError, match=r"own.yml:3: unknown key 'x-unless'"):
+        load("signatures:\n  - {id: a, pattern: broken, category: infra,\n     x-unless: fine}\n")

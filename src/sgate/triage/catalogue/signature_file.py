@@ -17,7 +17,7 @@ from sgate.model.verdict import Category
 from sgate.triage.catalogue.keywords import MIN_LENGTH, keywords_of
 from sgate.triage.catalogue.signature import PLACEHOLDER, Persistence, Scope, Signature, SignatureRole
 from sgate.yamlfile.errors import ErrorList, InvalidFile
-from sgate.yamlfile.node import Items, Table, YamlNode
+from sgate.yamlfile.node import Items, Table, YamlNode, is_extension_key
 from sgate.yamlfile.shape import Shape, validate
 from sgate.yamlfile.values import matching, parsed
 
@@ -144,6 +144,8 @@ def _refuse(node: YamlNode, key: str, message: str) -> NoReturn:
 
 def _signature(node: YamlNode, built_in: bool) -> Signature:
     """Build the signature of an entry that is valid and has the file's defaults merged in."""
+    for key in filter(is_extension_key, node.value):  # an `x-unless` that is ignored would widen it
+        _refuse(node, key, f"unknown key {key!r}; remove it")
     entry = _Entry.model_validate(node.value)
     required = ("id", "pattern", "category") if entry.role is SignatureRole.CAUSE else ("id", "pattern")
     for key in required:
