@@ -80,7 +80,7 @@ def _with_noise(rng, base, steps, action):
     place, first = rng.choice(broken if broken and rng.random() < 0.5 else running), rng.random() < 0.7
 
     def noisy(suite):
-        if (actions := suite.arm_labels.get(place)) is None:
+        if (actions := suite.places.get(place)) is None:
             return suite
         return suite.having(place, (action, *actions) if first else (*actions, action))
 
