@@ -107,6 +107,11 @@ class Attempt:
         return not self.state.ended
 
     @property
+    def queued_at(self) -> float | None:
+        """When it was first submitted. Waiting for a pause or the base's build comes before that."""
+        return min(filter(None, (self.waiting_since, self.sent_at)), default=None)
+
+    @property
     def paths(self) -> AttemptDir:
         """The paths in its folder, such as that of its log."""
         return AttemptDir(Path(self.folder))

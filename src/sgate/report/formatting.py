@@ -7,8 +7,6 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from sgate.model.run import Attempt
-
 _CONTROLS = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _PROSE = re.compile(r"(?:[^\W_]|[ ,;'\"%?=/-]|[.:](?= |$)|(?<=\d)\.(?=\d)|[()])*")
 _LIVE_PROSE = re.compile(r"^[-=/]|^\d+[.)]|(?i:\bGH-\d)")  # lists, quick actions, links to issues
@@ -90,11 +88,6 @@ def listed(items: Sequence[T], most: int, word: Callable[[T], str] = str) -> str
 
 def iso(moment: float | None) -> str | None:
     return None if moment is None else time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
-
-
-def queued_at(attempt: Attempt) -> float | None:
-    """When an attempt was first submitted. Waiting for a pause or the base's build comes before that."""
-    return min(filter(None, (attempt.waiting_since, attempt.sent_at)), default=None)
 
 
 def local(moment: float) -> str:

@@ -34,13 +34,12 @@ def count_attempt(database: Database, run: Run, job: JobRun, attempt: Attempt) -
         return
     key, outcome = (run.id, job.name, attempt.number), _outcome(job, attempt)
     started = attempt.ended if attempt.started is None else attempt.started
-    queued = min(attempt.sent_at, attempt.waiting_since or attempt.sent_at)
     node_s = len(attempt.nodes) * (attempt.ended - started)
     database.execute(_ADD_USAGE, -1, *key)
     database.execute(
         "INSERT OR REPLACE INTO counted_attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         *(*key, attempt.ended // DAY_S, job.cluster, str(attempt.partition or ""), outcome),
-        *(node_s * _gpus_a_node(job, attempt), node_s, max(0, started - queued)),
+        *(node_s * _gpus_a_node(job, attempt), node_s, max(0, started - (attempt.queued_at or 0))),
     )
     database.execute(_ADD_USAGE, 1, *key)
 

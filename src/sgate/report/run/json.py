@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 from sgate.model.experiments import TrialRow
@@ -10,8 +9,7 @@ from sgate.model.run import Attempt, JobRun, Run, RunView, TestSummary
 from sgate.model.scheduler import JobId
 from sgate.model.trigger import Trigger
 from sgate.model.verdict import Verdict
-from sgate.protocol.layout import AttemptDir
-from sgate.report.formatting import iso, queued_at
+from sgate.report.formatting import iso
 from sgate.report.verdict import verdict_json
 
 
@@ -42,7 +40,7 @@ def run_heading_json(run: Run) -> dict[str, Any]:
 
 def log_path(attempt: Attempt) -> str | None:
     """The path of an attempt's log on its cluster; None if it never ran."""
-    return str(AttemptDir(Path(attempt.folder)).log) if attempt.job_id else None
+    return str(attempt.paths.log) if attempt.job_id else None
 
 
 def optional_verdict(verdict: Verdict | None) -> dict[str, Any] | None:
@@ -109,7 +107,7 @@ def _attempt(attempt: Attempt) -> dict[str, Any]:
         "partition": attempt.partition,
         "nodes": list(attempt.nodes),
         "reason": attempt.reason or None,
-        "queued": iso(queued_at(attempt)),
+        "queued": iso(attempt.queued_at),
         "started": iso(attempt.started),
         "ended": iso(attempt.ended),
         "exit_code": attempt.exit_code,

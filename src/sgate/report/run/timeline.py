@@ -12,7 +12,6 @@ from markupsafe import Markup
 
 from sgate.model.run import Attempt, RunView
 from sgate.protocol.durations import format_duration
-from sgate.report.formatting import queued_at
 
 _TICK_GAPS_S = (
     *(0.5, 1, 2, 5, 10, 15, 30),
@@ -80,7 +79,7 @@ class Timeline:
     def _track(self, attempt: Attempt) -> Track:
         end = attempt.ended or self._now
         work = self._bar(attempt.started, end) if attempt.started else None
-        wait = self._bar(queued_at(attempt) or attempt.started or end, attempt.started or end)
+        wait = self._bar(attempt.queued_at or attempt.started or end, attempt.started or end)
         return Track(attempt, wait, work)
 
     def _bar(self, start: float, end: float) -> Bar:
