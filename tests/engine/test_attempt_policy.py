@@ -13,7 +13,8 @@ from sgate.engine.policy.attempt import (
     unwanted_jobs,
 )
 from sgate.model.run import Attempt, Phase
-from sgate.protocol.result import AttemptFiles, Progress, Result
+from sgate.protocol.allocation import AttemptFiles
+from sgate.protocol.result import Progress, Result
 
 SENT = Attempt("j", 1, 100, phase=Phase.SENT, sent_at=100, waiting_since=100, job_ids=("7",))
 RUNNING = AttemptFiles(True, Progress("7", 101, ("n1",)))

@@ -14,11 +14,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sgate.protocol import codec
+from sgate.protocol.allocation import AttemptFiles
 from sgate.protocol.environment import CLUSTER_ACCESS
 from sgate.protocol.files import list_folder, read_if_there, temporary_beside, write_atomically
 from sgate.protocol.layout import AttemptDir, WorkDir
 from sgate.protocol.private import is_open, make_folder
-from sgate.protocol.result import AttemptFiles, Progress, Result
+from sgate.protocol.result import Progress, Result
 from sgate.protocol.spec import Private, Spec
 
 BATCH_VARIABLES = ("PATH", "HOME", "USER", "LOGNAME", "LD_LIBRARY_PATH", *CLUSTER_ACCESS)

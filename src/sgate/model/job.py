@@ -49,6 +49,7 @@ class Job:
     resources: Resources = Resources()
     secrets: tuple[str, ...] = ()
     lock: str | None = None
+    share: bool = True  # whether it may run in another job's allocation, and lend its own
     time_s: float | None = None  # only if the file gives `time`
     queue_timeout_s: float | None = None
     retries: int = 2

@@ -66,6 +66,8 @@ class Attempt:
     shard: int | None = 1  # None for an experiment
     not_before: float = 0  # it is not submitted before this time
     experiment: ExperimentRequest | None = None
+    borrows: bool = True  # whether it may run in an allocation that was not asked for it alone
+    without_cache: bool = False  # it restores no `cache`
     stopping: bool = False  # it is to be cancelled; `verdict`, if set, says why
 
     # Submission: what was asked of the scheduler.
@@ -95,6 +97,7 @@ class Attempt:
     exit_code: int | None = None
     verdict: Verdict | None = None
     submit_error: str | None = field(default=None, metadata=stored_as("obstacle"))  # why it never ran
+    cut_short: str | None = None  # why it is run again with no verdict, as a phrase. Its state is CANCELLED
 
     @staticmethod
     def upgrade(record: dict[str, Any]) -> dict[str, Any]:

@@ -230,6 +230,7 @@ class StageShape(Shape):
     qos: Word | None = None
     constraint: Line | None = None
     exclusive: Switch = False
+    share: Switch = True
     nodes: Count = 1
     cpus: Count | None = None
     memory: Megabytes | None = None

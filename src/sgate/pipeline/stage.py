@@ -85,6 +85,7 @@ def _job(name: str, cell: Cell, stage: StageShape, node: YamlNode, base_env: Map
         resources=_resources(stage, node),
         secrets=tuple(dict.fromkeys(stage.secrets)),
         lock=stage.lock,
+        share=stage.share,
         time_s=stage.time,
         queue_timeout_s=stage.queue_timeout,
         retries=stage.retries,

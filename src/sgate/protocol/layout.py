@@ -29,6 +29,10 @@ class WorkDir:
         return self.root / "blobs"
 
     @property
+    def caches(self) -> Path:
+        return self.root / "caches"
+
+    @property
     def images(self) -> Path:
         return self.root / "images"
 

@@ -16,6 +16,7 @@ class Cause(str, Enum):
     STEP_TIMEOUT = "step-timeout"
     SILENCE = "silence"
     TIME_LIMIT = "time-limit"  # the margin before the allocation's limit was reached
+    CUT_SHORT = "cut-short"  # a borrowed allocation was about to end, before the attempt's own limit
     TERMINATED = "terminated"  # the runner was told to stop: a cancel, preemption or a failed node
     TESTS = "tests"  # tests failed, were not found or were left unrun, whatever the exit code
     SERVICE = "service"  # a service died or never got ready
@@ -83,12 +84,3 @@ class Result:
     memory_used_mb: int | None = None
     held_until: float | None = None  # the allocation is kept for `sgate shell`
     log_bytes: int = 0
-
-
-@dataclass(frozen=True)
-class AttemptFiles:
-    """What an attempt's folder shows: whether a runner has claimed it, its progress and its result."""
-
-    claimed: bool = False
-    progress: Progress | None = None
-    result: Result | None = None

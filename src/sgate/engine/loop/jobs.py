@@ -112,7 +112,13 @@ class JobReconciler:
         for move in next_moves(job, attempts, self._is_drained(job), cluster.settings.retry_pause_s):
             if isinstance(move, Retry):
                 self._state.add_attempt(
-                    job.name, now, purpose=Purpose.RETRY, shard=move.shard, not_before=now + move.pause_s
+                    job.name,
+                    now,
+                    purpose=Purpose.RETRY,
+                    shard=move.shard,
+                    not_before=now + move.pause_s,
+                    borrows=move.borrows,
+                    without_cache=move.without_cache,
                 )
             elif isinstance(move, Dismiss):
                 self._state.put_attempt(replace(move.attempt, stopping=True))

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,13 +14,11 @@ from sgate.cluster.scheduler import (
     NodeConstraints,
     Submission,
     SubmissionRefused,
-    margin_s,
 )
 from sgate.cluster.transport.interface import Misconfigured, ThisHost
 from sgate.engine.clusters import UNAVAILABLE
 from sgate.engine.loop.context import RunContext
-from sgate.engine.loop.experiments import installs
-from sgate.engine.loop.reuse import earlier_failed_processes, reusable_tests
+from sgate.engine.loop.spec import spec_for
 from sgate.engine.policy import submission as policy
 from sgate.engine.policy.retry import blamed_nodes, doubted_nodes
 from sgate.engine.policy.verdict import known
@@ -30,13 +26,10 @@ from sgate.engine.unavailable import unavailable
 from sgate.host import cleanup, transfer, workdir
 from sgate.model.errors import InputError
 from sgate.model.experiments import Arm
-from sgate.model.job import Job
 from sgate.model.run import Attempt, Phase, Setup
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol.backoff import back_off_s
 from sgate.protocol.result import Cause
-from sgate.protocol.spec import Input, Spec
-from sgate.protocol.testing.records import TestSpec
 
 
 class Submitter:
@@ -70,7 +63,7 @@ class Submitter:
             attempt, cluster.has_answered = replace(attempt, limit_s=limit_s), True
             for setup in ready:
                 self._deliver_all(setup)
-            spec, launch = _spec_for(context, attempt, ready, submissions), self._launch(attempt)
+            spec, launch = spec_for(context, attempt, ready, submissions), self._launch(attempt)
             private, *at_base = (context.variables.private(setup.definition, cluster) for setup in ready)
             private = replace(private, base=next(iter(at_base), None))
             attempt = replace(attempt, folder=str(launch.folder.root), reason="")
@@ -186,85 +179,3 @@ class Submitter:
 
 def _stopped(attempt: Attempt, verdict: Verdict) -> Attempt:
     return replace(attempt, stopping=True, verdict=verdict)
-
-
-def _spec_for(
-    context: RunContext, attempt: Attempt, setups: Sequence[Setup], submissions: tuple[Submission, ...]
-) -> Spec:
-    """The runner's spec. `setups` are the change's and, for an experiment that tries it, the base's."""
-    change, *bases = (_spec(context, attempt, setup, submissions) for setup in setups)
-    if not attempt.experiment:
-        return change
-    base = replace(bases[0], other_source=change.source, tests=None) if bases else None
-    return replace(change, base=base, other_source=base.source if base else None)
-
-
-def _spec(context: RunContext, attempt: Attempt, setup: Setup, submissions: tuple[Submission, ...]) -> Spec:
-    run, job, cluster = context.state.run, setup.definition, context.cluster_of(attempt.job)
-    settings = cluster.settings
-    margin = margin_s(attempt.limit_s or 0)
-    if job.time_s is None and all(step.timeout_s for step in job.work.steps) and not job.work.tests:
-        margin /= 2  # the limit was made to fit the steps' timeouts, and checkout needs some of the rest
-    return Spec(
-        run=run.id,
-        job=attempt.job,
-        attempt=attempt.number,
-        token=run.token(attempt),
-        workdir=str(cluster.workdir.root),
-        source=setup.source,
-        work=job.work,
-        scheduler=settings.scheduler,
-        commit=setup.commit,
-        subdir=run.snapshot.subdir,
-        checkout=run.snapshot.root,
-        inputs=tuple(
-            Input(each.job, each.product.artifacts, each.into, each.product.workspace)
-            for each in setup.inputs
-            if each.product.artifacts
-        ),
-        variables=setup.variables,
-        nodes=job.resources.nodes,
-        cpus=submissions[0].resources.cpus,
-        gpus=min(submission.resources.gpus for submission in submissions),
-        gpu_type=job.resources.gpu_type,
-        hardware={name: each for submission in submissions for name, each in submission.hardware.items()},
-        container=settings.container,
-        limit_s=attempt.limit_s,
-        margin_s=margin,
-        debug_hold_s=settings.debug_hold_s if run.debug_job == attempt.job else 0,
-        tests=_test_spec(context, attempt, job),
-    )
-
-
-def _test_spec(context: RunContext, attempt: Attempt, job: Job) -> TestSpec | None:
-    """What the runner needs to run tests or trials. Large values go to the cluster as blobs."""
-    if not job.work.tests and not attempt.experiment:
-        return None
-    run, cluster = context.state.run, context.cluster_of(attempt.job)
-    job_run = context.state.jobs[attempt.job]
-
-    def as_blob(value: object) -> str | None:
-        if not value:
-            return None
-        digest = cluster.call(transfer.add, cluster.workdir.blobs, json.dumps(value).encode())
-        cluster.call(cleanup.pin, cluster.workdir, run.key, digest, is_tree=False)
-        return digest
-
-    if experiment := attempt.experiment:
-        at_base = experiment.arm is Arm.BASE
-        return TestSpec(
-            experiment=True,
-            series=tuple(replace(series, at_base=series.at_base or at_base) for series in experiment.series),
-            comparisons=experiment.comparisons,
-            budget_s=experiment.budget_s,
-            change_since=installs.change_since(context, job_run),
-            base_since=installs.base_since(context),
-        )
-    waives = (job.work.tests and job.work.tests.waives) or ""
-    return TestSpec(
-        durations=as_blob(context.store.tests.durations(run.history_name, attempt.job)),
-        reused=as_blob(reusable_tests(context, job_run)),
-        failed_processes=as_blob(earlier_failed_processes(context, job_run)),
-        waives_at_tip=run.base.waives_at_tip.get(waives) if run.base else None,
-        waives_at_merge_base=run.base.waives_at_merge_base.get(waives) if run.base else None,
-    )

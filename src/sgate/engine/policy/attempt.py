@@ -16,7 +16,7 @@ from sgate.cluster.scheduler import AllocationStatus
 from sgate.engine.policy import verdict
 from sgate.model.run import Attempt, Phase, State
 from sgate.model.scheduler import JobId, SchedulerState
-from sgate.protocol.result import AttemptFiles
+from sgate.protocol.allocation import AttemptFiles
 
 DOUBT_S = 3  # how long a submission without an answer may take to show in the queue
 ID_TRUSTED_S = 120  # after that, a job that was seen may be forgotten and its id be another's

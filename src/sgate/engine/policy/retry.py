@@ -19,6 +19,8 @@ class Retry:
 
     shard: int | None
     pause_s: float
+    borrows: bool = True
+    without_cache: bool = False
 
 
 def due_retries(job: JobRun, work: Sequence[Attempt], first_pause_s: float) -> list[Retry]:
@@ -30,18 +32,18 @@ def due_retries(job: JobRun, work: Sequence[Attempt], first_pause_s: float) -> l
     retries: list[Retry] = []
     for shard in dict.fromkeys(attempt.shard for attempt in work):
         tries = [attempt for attempt in work if attempt.shard == shard]
-        last = tries[-1]
-        if was_cut_short(last):  # dismissed just as it started, and it took tests with it
-            retries.append(Retry(shard, 0))
-        elif last.blames_cluster and len(tries) <= job.definition.retries and not last.held_until:
-            pause_s = back_off_s(len(tries) - 1, first_pause_s, LONGEST_PAUSE_S, factor=3)
+        last, counted = tries[-1], sum(not attempt.cut_short for attempt in tries)
+        if was_cut_short(last):
+            retries.append(Retry(shard, 0, borrows=not last.cut_short))
+        elif last.blames_cluster and counted <= job.definition.retries and not last.held_until:
+            pause_s = back_off_s(counted - 1, first_pause_s, LONGEST_PAUSE_S, factor=3)
             retries.append(Retry(shard, 0 if _node_verdict(last) else pause_s))
     return retries
 
 
 def was_cut_short(attempt: Attempt) -> bool:
-    """Whether the attempt was cancelled after it had started."""
-    return attempt.state is State.CANCELLED and attempt.started is not None
+    """Whether a borrowed allocation failed the attempt, or it was dismissed just as it took tests."""
+    return attempt.state is State.CANCELLED and (bool(attempt.cut_short) or attempt.started is not None)
 
 
 def blamed_nodes(attempts: Sequence[Attempt]) -> tuple[str, ...]:
