@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import Enum
 
+from sgate.protocol.caches import CacheReport
 from sgate.protocol.codec import stored_as
 from sgate.protocol.testing.records import TestReport
 
@@ -79,6 +80,7 @@ class Result:
     workspace: str = ""  # as the steps saw it
     installed: str | None = None  # a file of the job's own code that it put outside its workspace
     tests: TestReport | None = None
+    caches: CacheReport | None = None
     node_facts: dict[str, dict[str, str]] = field(default_factory=dict)
     image_digests: dict[str, str] = field(default_factory=dict)
     memory_used_mb: int | None = None

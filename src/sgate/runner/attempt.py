@@ -159,6 +159,7 @@ class _Attempt:
             workspace=self._runner.built_in,
             installed=masker.mask_value(self._runner.installed),
             tests=masker.mask_value(session.tests),
+            caches=masker.mask_value(session.paths.caches),
             node_facts={node.name: node.facts for node in session.allocation.nodes},
             image_digests=session.containers.digests if session.containers else {},
             memory_used_mb=memory_used_mb(),

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from sgate.protocol.blobs import Blobs
+from sgate.protocol.caches import CacheReport
 from sgate.protocol.file_times import FileTimes
 from sgate.protocol.layout import ALIAS, AttemptDir, WorkDir
 from sgate.protocol.spec import Spec
@@ -32,6 +33,7 @@ class Paths:
         self.blobs = Blobs(self.workdir.blobs)
         self.file_times = FileTimes()  # of the workspace, once it is filled
         self.originals: dict[str, OriginalContent] = {}  # of the artifacts in it
+        self.caches: CacheReport | None = None  # what was restored into it, and saved from it
         run_key = os.path.relpath(folder.root, self.workdir.runs).partition("/")[0]
         self.aliases = PathAliases(self.workdir.runs / run_key)
         self.mounts = {self.workspace: CONTAINER_WORKSPACE, self.exchange: CONTAINER_EXCHANGE}
