@@ -61,8 +61,13 @@ def test_whatever_a_change_or_a_log_says_stays_text():
     jobs = [
         job("a@zed", verdict=verdict(LIVE), tests=tests, warnings=(LIVE,)),
         job("b", State.PAUSED, note=LIVE),
+        job("c@zed", State.RUNNING),
     ]
-    text = comment(view(jobs, name=LIVE), weakenings=(f"adds the waive: {LIVE}",))
+    first = replace(verdict(LIVE), kind=LIVE, step=LIVE, failed_tests=(LIVE,))
+    failed = Attempt("c@zed", 1, 0, state=State.FAILED, job_ids=("5",), verdict=first)
+    again = Attempt("c@zed", 2, 0, Purpose.RETRY, without_cache=True, reason=LIVE)
+    text = comment(view(jobs, {"c@zed": (failed, again)}, name=LIVE), weakenings=(f"adds the waive: {LIVE}",))
+    assert "not final" in text
     blocks = MarkdownIt("commonmark").enable("table").parse(text)
     tokens = [token for block in blocks for token in block.children or [block]]
     assert "zed" in "".join(each.content for each in tokens if each.type in ("fence", "code_inline"))

@@ -35,6 +35,7 @@ class BotResources:
         self.links = PageLinks(site.server.url or f"http://{site.server.address}")
         self.lock = threading.RLock()  # SQLite's own lock makes writers sleep and retry, which is slower
         self.requests_by_run: dict[int, tuple[RepoContext, int]] = {}  # with the request's id
+        self.failures_by_run: dict[int, dict[str, bool]] = {}  # the failing jobs, and whether each has ended
         self._local = threading.local()
 
     @property
@@ -93,10 +94,18 @@ class RepoContext:
         """Queue a comment for the pull request, or an edit if this key already has a comment."""
         self.put(key, Message(pull, text), Urgency.COMMENT, delay_s, progress=progress)
 
-    def status(self, request: RunRequest, status: CommitStatus, urgency: Urgency, rank: int = 0) -> None:
-        """Queue a status for the request's head."""
+    def status(
+        self,
+        request: RunRequest,
+        status: CommitStatus,
+        urgency: Urgency,
+        rank: int = 0,
+        progress: bool = False,
+    ) -> None:
+        """Queue a status for the request's head. One that is not pending is never mere `progress`."""
         message = Message(request.lane, commit=request.head, status=status)
-        self.put(f"{request.head} {status.context}", message, urgency, rank=rank)
+        progress = progress and status.state == "pending"
+        self.put(f"{request.head} {status.context}", message, urgency, rank=rank, progress=progress)
 
     def put(
         self,

@@ -15,6 +15,8 @@ from sgate.protocol.durations import format_duration
 from sgate.report.formatting import counted, iso
 from sgate.report.llm import caveats
 from sgate.report.run import text as run_text
+from sgate.report.run.attempts import CUT_SHORT, purpose_text, state_text
+from sgate.report.run.early_failure import NOT_FINAL, early_failure, early_failures
 from sgate.report.run.timeline import bars
 from sgate.report.run.trials import ARM_LABELS
 
@@ -36,7 +38,7 @@ _SIGNS = {
 _TONES = {
     **dict.fromkeys(("code", "config", "memory", "timeout", "unknown", "preexisting"), "failed"),
     **dict.fromkeys(("node", "capacity", "infra"), "error"),
-    **dict.fromkeys(("skipped", "paused", "bystander", "none"), "cancelled"),
+    **dict.fromkeys(("skipped", "paused", "bystander", "none", CUT_SHORT), "cancelled"),
 }
 _WHO_ACTS = {
     "code": "For the author",
@@ -79,6 +81,11 @@ def environment(*packages: str) -> jinja2.Environment:
         "caveats": caveats,
         "bars": bars,
         "run_text": run_text,
+        "purpose_text": purpose_text,
+        "state_text": state_text,
+        "early_failure": early_failure,
+        "early_failures": early_failures,
+        "not_final": NOT_FINAL,
     }
     return env
 

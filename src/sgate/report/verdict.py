@@ -47,7 +47,7 @@ def verdict_text(verdict: Verdict, colour: bool) -> str:
     category = verdict.category
     headline = _GREEN if category is Category.NONE else _YELLOW if category.blames_cluster else _RED
     confidence = styled(_DIM, f"({_confidence(verdict)})")
-    lines = [f"{styled(headline, _label(verdict))}: {plain(verdict.summary)} {confidence}"]
+    lines = [f"{styled(headline, label(verdict))}: {plain(verdict.summary)} {confidence}"]
     lines += [f"  {line}" for line in numbered(verdict.evidence)]
     for title, values in (*_where(verdict), *_details(verdict)):
         lines += [f"  {styled(_BOLD, f'{title}:')} {plain(value)}" for value in values]
@@ -55,7 +55,7 @@ def verdict_text(verdict: Verdict, colour: bool) -> str:
 
 
 def verdict_markdown(verdict: Verdict) -> str:
-    cause = [f"{markdown_text(_label(verdict))}, {_confidence(verdict)}.", ""]
+    cause = [f"{markdown_text(label(verdict))}, {_confidence(verdict)}.", ""]
     cause += [f"- {title}: {markdown_text(value)}" for title, values in _where(verdict) for value in values]
     sections = [folded("Root cause", "\n".join(cause).strip("\n"))]
     if verdict.evidence:
@@ -73,7 +73,8 @@ def numbered(evidence: Sequence[Evidence]) -> list[str]:
     return [f"{cited.line:>{width}} | {plain(cited.text)}" for cited in evidence]
 
 
-def _label(verdict: Verdict) -> str:
+def label(verdict: Verdict) -> str:
+    """The category and the kind, such as `code/compile`."""
     return plain("/".join(dict.fromkeys(filter(None, (verdict.category.value, verdict.kind)))))
 
 

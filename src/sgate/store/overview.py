@@ -63,7 +63,7 @@ class Overview(Tables):
         return Counter(
             (cluster, "pending" if attempt.started is None else "running")
             for cluster, record in rows
-            if (attempt := codec.loads(Attempt, record)).ended is None
+            if (attempt := codec.loads(Attempt, record)).live
         )
 
 

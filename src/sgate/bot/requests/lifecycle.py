@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from sgate.bot import tasks
@@ -48,10 +48,14 @@ def stop(
     return requests
 
 
-def put_gates(context: RepoContext, commit: str) -> None:
-    """Queue the gating statuses of a commit, as its run requests now stand."""
+def put_gates(context: RepoContext, commit: str, progressing: Collection[int] = ()) -> None:
+    """Queue the gating statuses of a commit, as its run requests now stand.
+
+    Those about the `progressing` runs have only new words, which can wait.
+    """
+    unhurried = {context.shared.links.run(run) for run in progressing}
     with context.writing() as store:
         requests = store.requests.on_commit(commit)
         for status in gate.gates(requests, store.pulls.open_at(commit), context.shared.links):
             urgency = Urgency.PENDING_GATE if status.state == "pending" else Urgency.DECIDED_GATE
-            context.status(requests[-1], status, urgency)
+            context.status(requests[-1], status, urgency, progress=status.url in unhurried)

@@ -9,11 +9,12 @@ from dataclasses import replace
 from sgate.bot.context import RepoContext
 from sgate.bot.requests import gate, lifecycle
 from sgate.bot.text.request import request_comment, result_markdown
-from sgate.bot.text.run import failed_alike, job_summary, run_summary
+from sgate.bot.text.run import failed_alike, failing_jobs, job_summary, run_summary
 from sgate.forge.sizes import COMMENT_LIMIT
 from sgate.model.bot import Followup, FollowupKind, Message, PipelineResult, RunRequest, Urgency
 from sgate.model.forge import Annotation, CheckRun, CommitStatus
 from sgate.model.run import RunView, State
+from sgate.report.run.attempts import Waits
 
 _LOCATION = re.compile(r"(?!/|\.\./)(?P<path>.+?):(?P<line>[1-9][0-9]{0,8})(:[0-9]+)?")
 
@@ -41,7 +42,9 @@ def publish_request(context: RepoContext, request_id: int) -> None:
         request = replace(before, results=results)
         if request != before or not request.live:
             store.requests.save(request, settled=not request.live)
-        _publish(context, request, views, is_news=request != before or not request.live)
+        has_failures = [_note_failures(context, view) for view in views.values()]
+        has_moved = any(map(_has_moved, before.results, results))
+        _publish(context, request, views, is_news=has_moved or any(has_failures) or not request.live)
         if not request.live:
             key = f"after-{request.key}"
             context.add_followup(Followup(FollowupKind.EXPLAIN, key, request.head, request_id=request.id))
@@ -61,28 +64,55 @@ def _updated(result: PipelineResult, view: RunView | None) -> PipelineResult:
     return replace(result, state=view.run.state, summary=run_summary(view, result)) if view else result
 
 
+def _has_moved(old: PipelineResult, new: PipelineResult) -> bool:
+    """Whether a run has begun or ended."""
+    return old.state is not new.state or bool(old.summary) != bool(new.summary)
+
+
+def _note_failures(context: RepoContext, view: RunView) -> bool:
+    """Record a run's failing jobs, and tell whether they call for an edit at once.
+
+    The first failure does, and the first final verdict. Then only each doubling of their numbers does, so
+    that hundreds of failures cost few requests.
+    """
+    if view.run.state.ended:
+        context.shared.failures_by_run.pop(view.run.id, None)
+        return False
+    before = context.shared.failures_by_run.get(view.run.id, {})
+    names = failing_jobs(view) | before.keys()
+    known = {job.name: job.state.ended for job in view.jobs if job.name in names}
+    context.shared.failures_by_run[view.run.id] = known
+    counts = (len(before), len(known)), (sum(before.values()), sum(known.values()))
+    return any(new.bit_length() > old.bit_length() for old, new in counts)
+
+
 def _publish(context: RepoContext, request: RunRequest, views: dict[str, RunView], is_news: bool) -> None:
     if request.pull:
         text = request_comment(request, views, context.shared.links, time.time())
         context.comment(request.key, request.pull, text, progress=not is_news)
     for result in request.results:
         if view := views.get(result.path):
-            _put_jobs(context, request, result, view)
+            _put_jobs(context, request, result, view, is_news)
             if context.forge.can_check:
-                _put_check(context, request, result, view)
-    lifecycle.put_gates(context, request.head)
+                _put_check(context, request, result, view, is_news)
+    lifecycle.put_gates(context, request.head, () if is_news else [view.run.id for view in views.values()])
 
 
-def _put_jobs(context: RepoContext, request: RunRequest, result: PipelineResult, view: RunView) -> None:
+def _put_jobs(
+    context: RepoContext, request: RunRequest, result: PipelineResult, view: RunView, is_news: bool
+) -> None:
+    waits = Waits(view, time.time())
     for job in view.own_jobs:
         if job.name in result.selected:
             name, state = f"{gate.status_name(result)}/{job.name}", gate.STATUS_OF.get(job.state, "error")
             url = context.shared.links.job(view.run.id, job.name)
-            status = CommitStatus(name, state, job_summary(view, job), url)
-            context.status(request, status, Urgency.JOB, rank=request.id)
+            status = CommitStatus(name, state, job_summary(view, job, waits), url)
+            context.status(request, status, Urgency.JOB, rank=request.id, progress=not is_news)
 
 
-def _put_check(context: RepoContext, request: RunRequest, result: PipelineResult, view: RunView) -> None:
+def _put_check(
+    context: RepoContext, request: RunRequest, result: PipelineResult, view: RunView, is_news: bool
+) -> None:
     """Queue a run's check.
 
     Its name is not the gate's, since a required check is met by a check run of that name too.
@@ -101,7 +131,7 @@ def _put_check(context: RepoContext, request: RunRequest, result: PipelineResult
     else:
         check = replace(check, summary=f"[Run {run.id}]({links.run(run.id)}) is running.")
     message = Message(request.lane, commit=request.head, check=check)
-    context.put(f"check of run {run.id}", message, Urgency.CHECK)
+    context.put(f"check of run {run.id}", message, Urgency.CHECK, progress=not (is_news or run.state.ended))
 
 
 def _annotations(view: RunView) -> tuple[Annotation, ...]:

@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+import time
+
 from sgate.bot.text.markdown import block, code, fitting, paragraphs, some
 from sgate.model.bot import PipelineResult
 from sgate.model.run import JobRun, Purpose, RunView, State
 from sgate.report.formatting import folded, listed, local, markdown_text, plain, table_cell
 from sgate.report.links import PageLinks
-from sgate.report.run.text import attempt_behind, job_row, outcome_of, state_counts
+from sgate.report.run.attempts import Waits, purpose_text
+from sgate.report.run.early_failure import (
+    NOT_FINAL,
+    EarlyFailure,
+    early_failure,
+    early_failures,
+    early_markdown,
+)
+from sgate.report.run.text import attempt_behind, job_rows, outcome_of, state_counts
 from sgate.report.run.trials import trials_table
 from sgate.report.verdict import verdict_markdown
 
@@ -35,7 +45,10 @@ def run_details(view: RunView, result: PipelineResult, links: PageLinks, now: fl
     bullets = [f"- {note}" for note in _notes(view, result, now)]
     notes = "\n".join(fitting(bullets, room // 4, "- And {} more notes."))
     table = _table(view, links, now, room // 4)
-    failures = [_failure(view, jobs, result, links) for jobs in failed_alike(view)]
+    groups, waits = failed_alike(view), Waits(view, now)
+    failures = [_failure(view, jobs, result, links) for jobs in groups]
+    grave = sum(jobs[0].state is not State.PASSED for jobs in groups)
+    failures[grave:grave] = [_early(view, *group, waits, links) for group in early_failures(view)]
     more = f"{{}} more kinds of failure are on [the run's page]({links.run(view.run.id)})."
     return paragraphs(*fitting(failures, room - len(notes) - len(table) - 500, more), notes, table)
 
@@ -63,6 +76,13 @@ def _failure(view: RunView, jobs: list[JobRun], result: PipelineResult, links: P
     )
 
 
+def _early(view: RunView, failure: EarlyFailure, names: list[str], waits: Waits, links: PageLinks) -> str:
+    line = failure.verdict.evidence[0].line if failure.verdict.evidence else None
+    log = links.log(view.run.id, failure.job.name, failure.attempt.number, line)
+    title = f"#### {some(names)}: {NOT_FINAL}"
+    return paragraphs(title, early_markdown(failure, waits), f"[Open the log]({log}).")
+
+
 def _notes(view: RunView, result: PipelineResult, now: float) -> list[str]:
     jobs, paused = view.own_jobs, dict[tuple[str, str], list[str]]()
     for job in jobs:
@@ -77,7 +97,9 @@ def _notes(view: RunView, result: PipelineResult, now: float) -> list[str]:
 
 def _job_notes(view: RunView, job: JobRun, now: float) -> list[str]:
     notes, attempts = [markdown_text(warning) for warning in job.warnings], view.attempts[job.name]
-    if retries := sum(attempt.purpose is Purpose.RETRY for attempt in view.real_attempts(job)):
+    if retries := sum(
+        purpose_text(each, attempts) == Purpose.RETRY.value for each in view.real_attempts(job)
+    ):
         blamed = [attempt.verdict for attempt in attempts if attempt.blames_cluster]
         causes = dict.fromkeys(verdict.category.value for verdict in blamed if verdict)
         after = f", after {' and '.join(causes)} failures" if causes else ""
@@ -94,11 +116,10 @@ def _job_notes(view: RunView, job: JobRun, now: float) -> list[str]:
 def _table(view: RunView, links: PageLinks, now: float, room: int) -> str:
     jobs = view.own_jobs
     if is_long := len(jobs) > _MOST_OPEN_ROWS:
-        jobs.sort(key=lambda job: _rank(view.shown_state(job)))
+        jobs.sort(key=lambda job: _rank(State.FAILED if early_failure(view, job) else view.shown_state(job)))
     rows = []
-    for job in jobs:
-        name, state, _, elapsed, remark = job_row(view, job, now)
-        remark = table_cell(remark)
+    for job, (name, state, _, elapsed, said) in zip(jobs, job_rows(view, jobs, now), strict=True):
+        remark = table_cell(said)
         took = elapsed if job.state.ended else ""  # a running time would make every update an edit
         rows.append(f"| [{code(name)}]({links.job(view.run.id, name)}) | {state} | {took} | {remark} |")
     header = ["| Job | State | Time | |", "|---|---|---|---|"]
@@ -111,9 +132,11 @@ def _rank(state: State) -> int:
 
 
 def run_summary(view: RunView, result: PipelineResult) -> str:
-    """A run in one line. Paused jobs come before the details, since the forge may cut the end."""
+    """A run in one line. What matters most comes first, since the forge may cut the end."""
     run, jobs = view.run, view.own_jobs
     sentences = [f"Run {run.id} {outcome_of(run.state)}."]
+    failure = "" if run.state.ended else _failure_so_far(view)
+    sentences += [failure] if failure else []
     if paused := [job.name for job in jobs if job.state is State.PAUSED]:
         sentences += [f"Paused: {_names(paused)}.", *dict.fromkeys(result.queues.values())]
     culprit = next((job for job in jobs if job.state is run.state and job.verdict), None)
@@ -123,13 +146,41 @@ def run_summary(view: RunView, result: PipelineResult) -> str:
         sentences.append("Comment /bot run to test again.")
     elif run.state.ended:
         sentences.append(f"Jobs: {state_counts(job.state for job in jobs if job.state is not State.PAUSED)}.")
+    elif not failure:
+        waits = Waits(view, time.time())
+        reason = next(filter(None, map(waits.in_sgate, jobs)), None)
+        sentences += [f"Jobs wait: {reason}"] if reason else []
     return plain(" ".join(sentences))
 
 
-def job_summary(view: RunView, job: JobRun) -> str:
-    """A job in one line. It stays the same until the job ends, since each change costs a request."""
+def failing_jobs(view: RunView) -> set[str]:
+    """The jobs that have failed, for good or so far."""
+    return {job.name for job in view.own_jobs if job.state is State.FAILED or early_failure(view, job)}
+
+
+def _failure_so_far(view: RunView) -> str:
+    """A sentence on one failure of a run that goes on: a final one if there is any."""
+    for job in view.own_jobs:
+        if job.state is State.FAILED and job.verdict:
+            return f"{job.name} failed: {job.verdict.summary}"
+    early = next(filter(None, (early_failure(view, job) for job in view.own_jobs)), None)
+    return _early_summary(early, f" in {early.job.name}") if early else ""
+
+
+def _early_summary(failure: EarlyFailure, where: str = "") -> str:
+    """That it is not final comes first, so that no cut leaves a bare blame."""
+    summary = failure.verdict.summary
+    what = f" ({failure.what})" if failure.what and failure.what not in summary else ""
+    return f"Not final, {failure.awaits}. Failure{where}{what}: {summary}"
+
+
+def job_summary(view: RunView, job: JobRun, waits: Waits) -> str:
+    """A job in one line. It tells no steps and no places in the queue, since each change costs a request."""
+    if early := early_failure(view, job):
+        return plain(f"Run {view.run.id}. {_early_summary(early)}")
     if not job.state.ended:
-        return f"Run {view.run.id}: queued or running."
+        reason = waits.in_sgate(job)
+        return plain(f"Run {view.run.id}: {f'waiting ({reason})' if reason else 'queued or running'}.")
     verdict = job.verdict
     if verdict and job.state is State.PASSED:
         return f"Run {view.run.id}: passed after a {verdict.category.value} failure."

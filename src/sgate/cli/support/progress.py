@@ -9,7 +9,6 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
@@ -18,7 +17,7 @@ from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.engine.logs.follow import LogFollower
 from sgate.engine.loop.driver import Driver
 from sgate.model.errors import Interrupted
-from sgate.model.run import RunView, State
+from sgate.model.run import JobRun, RunView, State
 from sgate.report.run.json import run_json
 from sgate.report.run.progress import ProgressLines
 from sgate.report.run.text import headline, run_text
@@ -59,18 +58,21 @@ class Display:
                 for attempt, data in self._follower.new_output(view, view.jobs):
                     lines = data.decode(errors="replace").removesuffix("\n").split("\n")
                     self._progress.write("".join(f"{attempt.job} | {line}\n" for line in lines))
-        shows_lines = isinstance(self._progress, ProgressLines)
-        self._progress.show(_news(before, view) if before and shows_lines else view)
+        if before and isinstance(self._progress, ProgressLines):
+            self._progress.show(view, _changed_jobs(before, view))
+        else:
+            self._progress.show(view)
 
 
-def _news(before: RunView, view: RunView) -> RunView:
-    """The view with only the jobs that changed, so that a large run is not formatted whole at each tick."""
-    changed = (
+def _changed_jobs(before: RunView, view: RunView) -> list[JobRun]:
+    """The jobs that changed, so that a large run is not formatted whole at each tick."""
+    if view is before:
+        return []
+    return [
         job
         for job, old in zip_longest(view.jobs, before.jobs)
         if job is not old or view.attempts[job.name] is not before.attempts[job.name]
-    )
-    return replace(view, jobs=() if view is before else tuple(changed))
+    ]
 
 
 def drive(

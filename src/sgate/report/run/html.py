@@ -11,6 +11,7 @@ from sgate.model.llm import Explanation
 from sgate.model.log_excerpt import LogWindow
 from sgate.model.run import RunView
 from sgate.report.links import Anchors
+from sgate.report.run.attempts import Waits
 from sgate.report.run.timeline import Timeline
 from sgate.report.templating import environment, stylesheet
 
@@ -27,6 +28,7 @@ def run_html(
     return template.render(
         view=view,
         timeline=Timeline(view, now),
+        waits=Waits(view, now),
         excerpts=excerpts,
         explanations=explanations,
         links=Anchors(),

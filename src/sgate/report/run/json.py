@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any
 
 from sgate.model.experiments import TrialRow
@@ -10,15 +11,18 @@ from sgate.model.scheduler import JobId
 from sgate.model.trigger import Trigger
 from sgate.model.verdict import Verdict
 from sgate.report.formatting import iso
+from sgate.report.run.attempts import Waits
+from sgate.report.run.early_failure import EarlyFailure, early_failure
 from sgate.report.verdict import verdict_json
 
 
 def run_json(view: RunView) -> dict[str, Any]:
+    waits = Waits(view, time.time())
     return {
         "schema": 1,
         **run_heading_json(view.run),
-        "jobs": [job_json(view, job) for job in view.own_jobs],
-        "base_jobs": [job_json(view, job) for job in view.jobs if job.for_base],
+        "jobs": [job_json(view, job, waits) for job in view.own_jobs],
+        "base_jobs": [job_json(view, job, waits) for job in view.jobs if job.for_base],
     }
 
 
@@ -47,7 +51,8 @@ def optional_verdict(verdict: Verdict | None) -> dict[str, Any] | None:
     return verdict_json(verdict) if verdict else None
 
 
-def job_json(view: RunView, job: JobRun) -> dict[str, Any]:
+def job_json(view: RunView, job: JobRun, waits: Waits) -> dict[str, Any]:
+    early = early_failure(view, job)
     return {
         "name": job.name,
         "stage": job.definition.stage,
@@ -55,10 +60,11 @@ def job_json(view: RunView, job: JobRun) -> dict[str, Any]:
         "state": view.shown_state(job).value,
         "note": job.note or None,
         "verdict": optional_verdict(job.verdict),
+        "early_failure": _early_failure(early, waits) if early else None,
         "tests": _tests(job.tests) if job.tests else None,
         "trials": [trial_json(row) for row in job.trials],
         "warnings": list(job.warnings),
-        "attempts": [_attempt(attempt) for attempt in view.real_attempts(job)],
+        "attempts": [_attempt(attempt, waits) for attempt in view.real_attempts(job)],
     }
 
 
@@ -97,7 +103,18 @@ def _tests(tests: TestSummary) -> dict[str, Any]:
     }
 
 
-def _attempt(attempt: Attempt) -> dict[str, Any]:
+def _early_failure(failure: EarlyFailure, waits: Waits) -> dict[str, Any]:
+    return {
+        "attempt": failure.attempt.number,
+        "step": failure.verdict.step,
+        "failed_tests": list(failure.tests),
+        "first_verdict": verdict_json(failure.verdict),
+        "awaits": failure.awaits,
+        "under_way": failure.whereabouts(waits),
+    }
+
+
+def _attempt(attempt: Attempt, waits: Waits) -> dict[str, Any]:
     return {
         "number": attempt.number,
         "purpose": attempt.purpose.value,
@@ -106,7 +123,9 @@ def _attempt(attempt: Attempt) -> dict[str, Any]:
         "slurm_job": attempt.job_id or next((JobId.parse(each).number for each in attempt.job_ids), None),
         "partition": attempt.partition,
         "nodes": list(attempt.nodes),
-        "reason": attempt.reason or None,
+        "reason": waits.reason(attempt) or None,
+        "cut_short": attempt.cut_short,
+        "without_cache": attempt.without_cache,
         "queued": iso(attempt.queued_at),
         "started": iso(attempt.started),
         "ended": iso(attempt.ended),

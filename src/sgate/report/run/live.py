@@ -10,9 +10,11 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from sgate.model.run import RunView, State
+from sgate.model.run import JobRun, RunView, State
 from sgate.report.formatting import plain
-from sgate.report.run.text import HEADINGS, job_row
+from sgate.report.run.attempts import Waits
+from sgate.report.run.early_failure import early_failure, early_failures, early_text
+from sgate.report.run.text import HEADINGS, job_rows
 
 _STYLES = {
     State.RUNNING: "cyan",
@@ -33,10 +35,12 @@ class LiveTable:
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
         self._live.start()
         self._drawn_at = 0.0
+        self._told: set[tuple[str, tuple[str, ...]]] = set()  # early failures, by summary and tests
 
     def show(self, view: RunView) -> None:
         now = time.time()
         if now >= self._drawn_at + _REDRAW_S:
+            self._tell_failures(view, now)
             self._live.update(self._table(view, now), refresh=True)
             self._drawn_at = now
 
@@ -49,17 +53,32 @@ class LiveTable:
     def close(self) -> None:
         self._live.stop()
 
+    def _tell_failures(self, view: RunView, now: float) -> None:
+        """Write each new early failure above the table, whose rows have no room for the evidence."""
+        for failure, names in early_failures(view):
+            if (key := (failure.verdict.summary, failure.tests)) not in self._told:
+                self._told.add(key)
+                self.write("\n".join(early_text(failure, names, Waits(view, now))))
+
     def _table(self, view: RunView, now: float) -> Table:
         table = Table(box=None, pad_edge=False)
         for heading in HEADINGS:
             table.add_column(heading, no_wrap=bool(heading))
         jobs, room = list(view.jobs), max(1, self._console.height - 4)
         if len(jobs) > room:
-            rank = {state: index for index, state in enumerate(_FIRST_IN_A_SMALL_WINDOW)}
-            jobs = sorted(jobs, key=lambda job: rank.get(view.shown_state(job), len(rank)))[:room]
+            jobs = sorted(jobs, key=lambda job: _rank(view, job))[:room]
             table.caption = f"and {len(view.jobs) - room} more"
-        for job in jobs:
-            name, state, *rest = map(plain, job_row(view, job, now))
+        for job, row in zip(jobs, job_rows(view, jobs, now), strict=True):
+            name, state, *rest, remark = map(plain, row)
             style = _STYLES.get(view.shown_state(job), "dim")
-            table.add_row(Text(name), Text(state, style), *map(Text, rest))
+            alarm = "red" if early_failure(view, job) else ""
+            table.add_row(Text(name), Text(state, style), *map(Text, rest), Text(remark, alarm))
         return table
+
+
+def _rank(view: RunView, job: JobRun) -> int:
+    state, order = (
+        State.FAILED if early_failure(view, job) else view.shown_state(job),
+        _FIRST_IN_A_SMALL_WINDOW,
+    )
+    return order.index(state) if state in order else len(order)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from sgate.model.run import JobRun, RunView, State
 from sgate.report.formatting import fenced, markdown_text, plain, table_cell
-from sgate.report.run.text import failed_alike, headline, job_notes, job_row, outcome_text, some_names
+from sgate.report.run.attempts import Waits
+from sgate.report.run.early_failure import NOT_FINAL, early_failures, early_markdown
+from sgate.report.run.text import failed_alike, headline, job_notes, job_rows, outcome_text, some_names
 from sgate.report.run.trials import trials_table
 from sgate.report.verdict import verdict_markdown
 
@@ -13,7 +15,7 @@ def run_markdown(view: RunView, now: float) -> str:
     rows = [("Job", "State", "Nodes", "Time", "Remarks"), ("---",) * 5]
     rows += [
         (table_cell(name), state, table_cell(nodes), took, table_cell(remark))
-        for name, state, nodes, took, remark in (job_row(view, job, now) for job in view.jobs)
+        for name, state, nodes, took, remark in job_rows(view, view.jobs, now)
     ]
     blocks = [
         f"## {outcome_text(view)}",
@@ -22,6 +24,9 @@ def run_markdown(view: RunView, now: float) -> str:
     ]
     for jobs in failed_alike(view):
         blocks += _failure(jobs)
+    waits = Waits(view, now)
+    for failure, names in early_failures(view):
+        blocks += [f"### {markdown_text(some_names(names))}: {NOT_FINAL}", early_markdown(failure, waits)]
     if notes := [f"- {markdown_text(f'{job.name}: {note}')}" for job in view.jobs for note in job_notes(job)]:
         blocks += ["### Notes", "\n".join(notes)]
     return "\n\n".join(blocks) + "\n"

@@ -12,12 +12,15 @@ from sgate.model.run import Attempt, JobRun, Purpose, Run, RunView, State, TestS
 from sgate.model.verdict import Verdict
 from sgate.protocol.durations import format_duration
 from sgate.report.formatting import columns, indented, listed, local, plain
+from sgate.report.run.attempts import Waits, purpose_text
+from sgate.report.run.early_failure import NOT_FINAL, early_failure, early_failures, early_text
 from sgate.report.run.json import log_path
 from sgate.report.run.trials import trials_table
 from sgate.report.verdict import verdict_text
 
 HEADINGS = ("job", "state", "nodes", "time", "")
 _MOST_NAMES = 10
+_Row = tuple[str, str, str, str, str]
 
 
 def headline(view: RunView) -> str:
@@ -28,8 +31,13 @@ def headline(view: RunView) -> str:
     return plain(f"Run {run.id} of {run.pipeline}{at}, on cluster {' and '.join(clusters)}")
 
 
-def job_row(view: RunView, job: JobRun, now: float) -> tuple[str, str, str, str, str]:
-    """A job's cells in the table of jobs, in the order of HEADINGS."""
+def job_rows(view: RunView, jobs: Iterable[JobRun], now: float) -> list[_Row]:
+    """These jobs' cells in the table of jobs, in the order of HEADINGS."""
+    waits = Waits(view, now)
+    return [_row(view, job, waits, now) for job in jobs]
+
+
+def _row(view: RunView, job: JobRun, waits: Waits, now: float) -> _Row:
     attempts = view.real_attempts(job)
     live, started = [each for each in attempts if each.live], [each for each in attempts if each.started]
     shown = live or [attempt for attempt in started if not attempt.experiment][-1:]
@@ -37,14 +45,19 @@ def job_row(view: RunView, job: JobRun, now: float) -> tuple[str, str, str, str,
     starts = [attempt.started or attempt.created for attempt in started or live]
     ends = [now if attempt.live else attempt.ended or now for attempt in attempts]
     elapsed = format_duration(max(ends) - min(starts)) if starts else ""
-    return job.name, view.shown_state(job).value, ",".join(nodes), elapsed, _remark(job, attempts, now)
+    return job.name, view.shown_state(job).value, ",".join(nodes), elapsed, _remark(view, job, waits)
 
 
 def run_text(view: RunView, now: float, colour: bool) -> str:
     """The whole report for a terminal: the table of jobs, the failures, notes, and the outcome."""
-    lines = columns([HEADINGS, *(job_row(view, job, now) for job in view.jobs)])
+    lines = columns([HEADINGS, *job_rows(view, view.jobs, now)])
     for jobs in failed_alike(view):
         lines += ["", *_explanation(view, jobs, colour)]
+    waits = Waits(view, now)
+    for failure, names in early_failures(view):
+        logs = f"sgate logs {view.run.id} {shlex.quote(failure.job.name)} --attempt {failure.attempt.number}"
+        lines += ["", *early_text(failure, names, waits)]
+        lines += [plain(f"  Log: {path}  ({logs})")] if (path := log_path(failure.attempt)) else []
     if notes := [line for job in view.jobs for line in _notes(view, job, now)]:
         lines += ["", *notes]
     return "\n".join([*lines, "", outcome_text(view)])
@@ -71,15 +84,14 @@ def _rerun_command(run: Run, job: JobRun) -> str:
     return plain(shlex.join([*words, "--stage-list", job.name]))
 
 
-def _remark(job: JobRun, attempts: tuple[Attempt, ...], now: float) -> str:
+def _remark(view: RunView, job: JobRun, waits: Waits) -> str:
+    attempts = view.attempts[job.name]
     if live := [attempt for attempt in attempts if attempt.live]:
         attempt = max(live, key=lambda each: each.started is not None)
-        doing = attempt.step or attempt.reason or ("queued" if attempt.job_ids else "not yet submitted")
-        if attempt.result:
-            doing = "ending"
-        elif attempt.stopping or (attempt.not_before > now and not attempt.reason):
-            doing = "cancelling" if attempt.stopping else "pausing"
-        return doing if attempt.purpose is Purpose.FIRST else f"{attempt.purpose.value}: {doing}"
+        doing = waits.doing(attempt)
+        if attempt.purpose is not Purpose.FIRST:
+            doing = f"{purpose_text(attempt, attempts)}: {doing}"
+        return f"{NOT_FINAL}; {doing}" if early_failure(view, job) else doing
     cause = job.verdict.category.value if job.verdict else ""
     if cause and job.state is State.PASSED:
         cause = f"after a {cause} failure"

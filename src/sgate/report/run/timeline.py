@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from sgate.model.run import Attempt, RunView
 from sgate.protocol.durations import format_duration
+from sgate.report.run.attempts import CUT_SHORT
 
 _TICK_GAPS_S = (
     *(0.5, 1, 2, 5, 10, 15, 30),
@@ -48,6 +49,10 @@ class Track:
         if attempt.experiment and not attempt.live:
             return "experiment"
         return "error" if attempt.blames_cluster else attempt.state.value
+
+    @property
+    def outcome(self) -> str:
+        return CUT_SHORT if self.attempt.cut_short else self.tone
 
 
 class Timeline:

@@ -17,7 +17,7 @@ from sgate.report.run.json import optional_verdict
 from sgate.report.run.text import attempt_behind
 from sgate.report.templating import harmless
 from sgate.web.page import Page, PageRequest
-from sgate.web.pages.runs import job_view
+from sgate.web.pages.runs import job_view, waits_of_job
 
 _WINDOW_LINES = 500
 _MOST_MATCHES = 200
@@ -66,6 +66,7 @@ def log_page(request: PageRequest) -> Page:
         "view": view,
         "job": job,
         "attempt": attempt,
+        "waits": waits_of_job(request, view),
         "verdict": verdict,
         "cited": cited,
         "excerpt": excerpt,

@@ -12,6 +12,8 @@ from sgate.model.llm import Explanation
 from sgate.model.page_rows import RunFilter, RunSummary
 from sgate.model.run import JobRun, RunView, State
 from sgate.report.llm import explanation_json
+from sgate.report.run.attempts import Waits, is_untried
+from sgate.report.run.early_failure import early_failure
 from sgate.report.run.json import job_json, optional_verdict, run_heading_json, run_json
 from sgate.report.run.timeline import Timeline
 from sgate.store.lease import is_leased
@@ -55,7 +57,8 @@ def run_page(request: PageRequest) -> Page:
     if not request.as_json:
         shown = _page_of_jobs(view, request.number("page") or 1)
         undriven = not (driven or view.run.state.ended)
-        return Page("run.html", {}, {**_context(request, shown.view), "part": shown, "undriven": undriven})
+        context = _context(request, shown.view, Waits(view, request.now))
+        return Page("run.html", {}, {**context, "part": shown, "undriven": undriven})
     data, explained = run_json(view), explanations(request.store.home, view)
     for job in data["jobs"]:
         job["explanation"] = _explanation_json(explained.get(job["name"]))
@@ -65,9 +68,10 @@ def run_page(request: PageRequest) -> Page:
 def job_page(request: PageRequest) -> Page:
     """/runs/RUN/jobs/JOB: a job's attempts, steps and verdict."""
     view = job_view(request)
-    [job], context = view.jobs, _context(request, view)
+    [job], waits = view.jobs, waits_of_job(request, view)
+    context = _context(request, view, waits)
     explanation = _explanation_json(context["explanations"].get(job.name))
-    data: dict[str, Any] = {"run": view.run.id, **job_json(view, job), "explanation": explanation}
+    data: dict[str, Any] = {"run": view.run.id, **job_json(view, job, waits), "explanation": explanation}
     for shown, attempt in zip(data["attempts"], view.real_attempts(job), strict=True):
         shown["steps"] = [
             {"name": step.name, "passed": step.passed, "seconds": round(step.ended - step.started, 3)}
@@ -87,6 +91,12 @@ def job_view(request: PageRequest) -> RunView:
     if not job:
         raise HTTPException(404, f"Run {run.id} has no job “{name}”.")
     return RunView(run, (job,), {name: attempts})
+
+
+def waits_of_job(request: PageRequest, view: RunView) -> Waits:
+    """The waits for a `job_view`. The whole run is read only if a reason depends on it."""
+    needs_all = any(is_untried(attempt) for attempts in view.attempts.values() for attempt in attempts)
+    return Waits(request.store.runs.view(view.run.id) if needs_all else view, request.now)
 
 
 @dataclass(frozen=True)
@@ -112,14 +122,14 @@ def _page_of_jobs(whole: RunView, page: int) -> _PageOfJobs:
 
 
 def _urgency(view: RunView, job: JobRun) -> tuple[bool, ...]:
-    state = view.shown_state(job)
+    state = State.FAILED if early_failure(view, job) else view.shown_state(job)
     by_state = (state is not urgent for urgent in (State.FAILED, State.ERROR, State.RUNNING))
     return *by_state, not (job.verdict or job.warnings), state.ended
 
 
-def _context(request: PageRequest, view: RunView) -> dict[str, Any]:
+def _context(request: PageRequest, view: RunView, waits: Waits) -> dict[str, Any]:
     explained = explanations(request.store.home, view)
-    return {"view": view, "timeline": Timeline(view, request.now), "explanations": explained}
+    return {"view": view, "timeline": Timeline(view, request.now), "waits": waits, "explanations": explained}
 
 
 def _explanation_json(explanation: Explanation | None) -> dict[str, Any] | None:
