@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 
 from sgate.protocol.work import Work
 
 ALL_GPUS = -1
 PIPELINE_FILE = "sgate.yml"
+BASE_SUFFIX = "@base"  # and the commit's start, if a run builds more than one base
+
+
+def name_in_file(job: str) -> str:
+    """A job's name as its pipeline file gives it, without the suffix of one that builds a base."""
+    return re.sub(rf"{BASE_SUFFIX}(-\w+)?$", "", job)
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,7 @@ class Job:
     when: str = "pre-merge"  # or "post-merge", "manual"
     backend: str | None = None
     paths: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()  # globs of the only source files that it gets; empty for all, with .git
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Matches a stage's `paths` against the files that a change touches.
+"""Matches a stage's `paths` and `inputs` against the paths of files.
 
 It tracks offsets in the path, because as one regular expression a dozen stars could take hours to fail.
 """
@@ -7,19 +7,32 @@ from __future__ import annotations
 
 import fnmatch
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 _PIECE = re.compile(r"\*\*+/?|\*|\?|\[!?.[^\]]*\]|[^*?[\n]+|.")
 
 
 def touches(globs: Sequence[str], paths: Sequence[str], subdir: str = "") -> bool:
     """Whether some path matches a glob, and no later one that starts with `!`."""
+    return any(map(matcher(globs, subdir), paths))
+
+
+def matcher(globs: Sequence[str], subdir: str = "") -> Callable[[str], bool]:
+    """A test of whether a path matches a glob, and no later one that starts with `!`."""
     rules = [(_pieces(glob.removeprefix("!")), not glob.startswith("!")) for glob in reversed(globs)]
     otherwise = not any(includes for _, includes in rules)
-    return any(
-        next((includes for pieces, includes in rules if _matches(pieces, path, subdir)), otherwise)
-        for path in paths
-    )
+    # Text that a path must hold. It rules out most of a large repository at little cost.
+    texts = [
+        max((piece for piece in each if piece[0] not in "*?["), key=len, default="") for each, _ in rules
+    ]
+
+    def matches(path: str) -> bool:
+        for (pieces, includes), text in zip(rules, texts, strict=True):
+            if text in path and _matches(pieces, path, subdir):
+                return includes
+        return otherwise
+
+    return matches
 
 
 def _pieces(glob: str) -> list[str]:

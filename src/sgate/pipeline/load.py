@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 
 from sgate.model.errors import InputError
-from sgate.model.job import PIPELINE_FILE, Pipeline
+from sgate.model.job import PIPELINE_FILE, Job, Pipeline
 from sgate.model.suggestions import suggest
 from sgate.pipeline.expressions import with_cell
 from sgate.pipeline.matrix import MAX_JOBS, NO_MATRIX, read_matrix
@@ -104,3 +105,14 @@ def _draft_all_jobs(
                 message = f"With this stage the pipeline passes the limit of {MAX_JOBS:,} jobs."
                 node.errors.stop(stage.line, f"{message} Use fewer cells or shards.")
     return drafts, unreadable
+
+
+def line_of(path: Path | str, job: Job, *keys: str | int) -> int:
+    """The line of a value in a job's stage or its defaults. It reads the file again, so it is for errors."""
+    with contextlib.suppress(InputError, OSError):
+        document = read_document(read_text(Path(path)), str(path))
+        for name in document.keys_under("stages"):
+            if job_name(name) == job.stage:
+                stage = document.at("stages", name)
+                return (stage if keys[0] in stage.value else document.at("defaults")).at(*keys).line
+    return job.line

@@ -258,6 +258,7 @@ class StageShape(Shape):
     when: Annotated[str, one_of("pre-merge", "post-merge", "manual")] = "pre-merge"
     backend: Line | None = None
     paths: OneOrMore[Glob] = []
+    inputs: OneOrMore[Glob] = []
 
 
 class MatrixShape(Shape):

@@ -97,6 +97,7 @@ def _job(name: str, cell: Cell, stage: StageShape, node: YamlNode, base_env: Map
         when=stage.when,
         backend=stage.backend,
         paths=tuple(stage.paths),
+        inputs=tuple(stage.inputs),
     )
 
 

@@ -51,6 +51,7 @@ class Spec:
     commit: str = ""
     subdir: str = ""  # the pipeline's folder in the source, which is the steps' workspace
     checkout: str = ""  # the folder that the snapshot was taken of, which the user may go on editing
+    left_out: str | None = None  # for a job with `inputs`: a blob that lists the snapshot's other files
     inputs: tuple[Input, ...] = ()
     variables: dict[str, str] = field(default_factory=dict)  # outputs of needed jobs; these beat work.env
     nodes: int = 1

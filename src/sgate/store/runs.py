@@ -152,17 +152,17 @@ class Runs(Tables):
     def cancel_requested(self, run_id: int) -> bool:
         return bool(self._database.execute("SELECT 1 FROM runs WHERE id = ? AND cancel_requested", run_id))
 
-    def with_key(self, reuse_key: str, run: Run) -> dict[int, JobRun]:
-        """The jobs with this reuse key in the repository's other runs, by run and newest first.
+    def with_key(self, reuse_key: str, repo: str | None) -> list[tuple[int, JobRun]]:
+        """The jobs with this reuse key in the repository's runs, each with its run, newest first.
 
         Outsiders' runs are left out, since nothing is learnt from them.
         """
         rows = self._database.execute(
             """SELECT run, jobs.record FROM jobs JOIN runs ON runs.id = run
-            WHERE reuse_key = ? AND run != ? AND repo IS ? AND NOT outsider ORDER BY run DESC""",
-            *(reuse_key, run.id, run.repo),
+            WHERE reuse_key = ? AND repo IS ? AND NOT outsider ORDER BY run DESC, jobs.id DESC""",
+            *(reuse_key, repo),
         )
-        return {run_id: codec.loads(JobRun, record) for run_id, record in rows}
+        return [(run_id, codec.loads(JobRun, record)) for run_id, record in rows]
 
     def last_of_source(self, run: Run) -> Run | None:
         """The pipeline's last run of the same files and commit before this one."""

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.host import cleanup, ownership
 from sgate.model.errors import SgateError
+from sgate.model.job import name_in_file
 from sgate.model.run import Run, RunView
 from sgate.model.site import Site
 from sgate.protocol import codec
@@ -95,11 +96,15 @@ def _keys_needed_by(view: RunView) -> set[str]:
 
 
 def _may_yet_reuse(store: Store, live: RunView, run: Run) -> bool:
-    if not live.run.reuse or not _sources(live.run) & _sources(run):
+    if not live.run.reuse or live.run.repo != run.repo:
         return False
-    to_come = {job.name for job in live.jobs if not job.state.ended}
-    return any(job.reuse_key and job.name in to_come for job in store.runs.view(run.id).jobs)
+    to_come = [job for job in live.jobs if not job.state.ended]
+    if not _sources(live.run) & _sources(run):
+        to_come = [job for job in to_come if job.definition.inputs]
+    names = {name_in_file(job.name) for job in to_come}
+    earlier = store.runs.view(run.id).jobs if names else ()
+    return any(job.reuse_key and name_in_file(job.name) in names for job in earlier)
 
 
 def _sources(run: Run) -> set[str]:
-    return {run.snapshot.content, *([run.base.commit] if run.base else [])}
+    return {run.snapshot.content, run.snapshot.commit, run.base.commit if run.base else ""} - {""}

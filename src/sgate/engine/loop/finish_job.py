@@ -12,6 +12,7 @@ from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.earlier_failures import not_rerun_verdict, tests_not_rerun
 from sgate.engine.loop.experiments.installs import installed_by
 from sgate.engine.loop.experiments.investigator import Investigator
+from sgate.engine.loop.left_out import with_inputs_hint
 from sgate.engine.loop.products import with_product
 from sgate.engine.loop.quarantine import quarantine_confirmed
 from sgate.engine.loop.reuse import ran_as_keyed
@@ -45,6 +46,8 @@ def finish_job(context: RunContext, investigator: Investigator, job: JobRun, mov
             return
         state, verdict = state_after_experiments(job, conclusion), conclusion.verdict
         job = replace(job, trials=conclusion.rows)
+    if state is State.FAILED and verdict:
+        verdict = with_inputs_hint(context, job, verdict)
     job = replace(
         job,
         state=state,

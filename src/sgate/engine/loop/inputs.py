@@ -8,11 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from sgate.model.errors import InputError
-from sgate.model.job import Job
+from sgate.model.job import Job, name_in_file
 from sgate.model.run import JobInput, JobRun, Setup
 from sgate.pipeline.expressions import with_needs
-
-BASE_SUFFIX = "@base"  # and the commit's start, if a run builds more than one base
 
 
 def set_up(job: Job, jobs: Mapping[str, JobRun], source: str, commit: str) -> Setup:
@@ -24,7 +22,7 @@ def set_up(job: Job, jobs: Mapping[str, JobRun], source: str, commit: str) -> Se
     inputs = [JobInput(need.job, need.into, product) for need, product in products if product]
     outputs: dict[str, dict[str, str]] = defaultdict(dict)
     for given in inputs:
-        for name in (jobs[given.job].definition.stage, re.sub(rf"{BASE_SUFFIX}(-\w+)?$", "", given.job)):
+        for name in (jobs[given.job].definition.stage, name_in_file(given.job)):
             outputs[name].update(given.product.outputs)
     job = replace(job, work=with_needs(job.work, outputs))
     return Setup(job, source, commit, tuple(inputs), _variables(inputs))

@@ -1,7 +1,8 @@
 """Decides when an earlier run's pass of a job, or of some of its tests, is reused.
 
 A pass is reused if its reuse key is equal, no newer run with that key has failed, and either the user asked
-for it or this run finishes the last one of the same source, which did not pass, and the pass is fresh.
+for it or this run finishes the last one of the same source, which did not pass, and the pass is fresh. A job
+with `inputs`, or one that builds a base, takes a fresh pass from any run.
 """
 
 from __future__ import annotations
@@ -13,20 +14,25 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
 
 from sgate.cluster.cluster import Cluster
 from sgate.engine.loop.context import RunContext
-from sgate.engine.loop.inputs import BASE_SUFFIX
+from sgate.engine.loop.left_out import commit_variables
 from sgate.host import cleanup, transfer
-from sgate.model.job import Job
+from sgate.model.job import BASE_SUFFIX, Job, name_in_file
 from sgate.model.revision import Revision
 from sgate.model.run import Attempt, JobRun, Product, Setup, State
 from sgate.model.verdict import Category
 from sgate.protocol import codec
+from sgate.protocol.blobs import Blobs
 from sgate.protocol.testing.merge import failed_processes
+from sgate.source.snapshot.parts import digest_of_files
 
 # sgate cannot see a library, module or driver change outside the workspace, so a pass soon grows stale.
 FRESH_S = 86400
+FRESH_WITH_INPUTS_S = 7 * 86400  # such a stage has said what it depends on
 _MOST_RERUNS = 10  # how many earlier runs are searched for failures
 
 # Variables that differ from one shell or CI build to the next. They are left out of the reuse key, unless
@@ -47,20 +53,19 @@ def with_reuse_key(context: RunContext, job: JobRun, revision: Revision, setup: 
     It gets none if something that counts is unknown, such as the digest of an image.
     """
     run, cluster, definition = context.state.run, context.cluster_of(job.name), setup.definition
-    if not definition.reuse or run.of_outsider:
+    if not definition.reuse or (run.of_outsider and not definition.inputs):
         return job
     private = context.variables.private(definition, cluster)
-    text = codec.dumps(replace(definition, line=0))
+    text, withheld = _definition_text(definition), commit_variables(definition, private.inherited)
+    inherited = {name: value for name, value in private.inherited.items() if name not in withheld}
     digests = _image_digests(cluster, definition, private.logins)
     if None in digests.values():
         return job
     base, waives = run.base, (definition.work.tests.waives if definition.work.tests else None)
     parts = [
         text,
-        [revision.tested, revision.snapshot.content if revision.snapshot else run.snapshot.subdir],
-        run.snapshot.tags,
-        revision.snapshot.times if revision.snapshot else "",
-        {name: value for name, value in private.inherited.items() if not _is_volatile(name, text)},
+        _source_of(context, revision, setup),
+        {name: value for name, value in inherited.items() if not _is_volatile(name, text)},
         private.secrets,
         [(each.into, _content_of(context, each.product)) for each in setup.inputs],
         setup.variables,
@@ -72,6 +77,26 @@ def with_reuse_key(context: RunContext, job: JobRun, revision: Revision, setup: 
     key = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
     known = {image: str(digest) for image, digest in digests.items()}
     return replace(job, reuse_key=key, image_digests=known)
+
+
+def _definition_text(job: Job) -> str:
+    """A definition as text, which is equal for a job and the one that builds it at a base."""
+    needs = tuple(replace(need, job=name_in_file(need.job)) for need in job.needs)
+    return codec.dumps(replace(job, name=name_in_file(job.name), needs=needs, line=0, experiments=False))
+
+
+def _source_of(context: RunContext, revision: Revision, setup: Setup) -> list[str]:
+    """What a job can see of its revision: its files and, unless it has `inputs`, the commit and the tags."""
+    own, store, snapshot = context.state.run.snapshot, context.store.home.work.blobs, revision.snapshot
+    if setup.definition.inputs:
+        return [_digest_of_files(store, setup.source, own.subdir, snapshot.tree if snapshot else None)]
+    content = snapshot.content if snapshot else _digest_of_files(store, setup.source, own.subdir, None)
+    return [content, revision.tested, own.tags, snapshot.times if snapshot else ""]
+
+
+@lru_cache(maxsize=256)
+def _digest_of_files(store: Path, tree: str, subdir: str, snapshot: str | None) -> str:
+    return digest_of_files(Blobs(store), tree, subdir, snapshot)
 
 
 def ran_as_keyed(job: JobRun, attempts: Sequence[Attempt]) -> bool:
@@ -89,6 +114,8 @@ def reused(context: RunContext, job: JobRun) -> JobRun | None:
         return None
     job = replace(job, reuses=run_id, oldest_pass=_oldest_pass(context, run_id, earlier))
     if not _is_plain_pass(earlier):
+        if job.for_base or earlier.for_base:  # the history has no tests of theirs
+            return None
         return job if reusable_tests(context, job) else None
     product, tests = earlier.product, earlier.tests
     if product and product.artifacts:
@@ -130,13 +157,16 @@ def earlier_failed_processes(context: RunContext, job: JobRun) -> list[list[str]
 
 
 def _may_be_overwritten(context: RunContext, job: JobRun, run_id: int) -> bool:
-    """Whether what the job installed in that run may have been replaced by the base's.
+    """Whether what the job installed in that run may have been replaced by another revision's.
 
-    That is so if it installs, hands nothing on, and ran at the base afterwards.
+    That is so if it installs and hands nothing on, and either ran at the base afterwards, or is needed by a
+    job and takes its pass from any run.
     """
     work = job.definition.work
     if work.artifacts or not any("install" in (step.run or "") for step in work.steps):
         return False
+    if job.for_base or (job.definition.inputs and job.name in context.state.needed):
+        return True
     return any(name.startswith(job.name + BASE_SUFFIX) for name in context.store.runs.view(run_id).attempts)
 
 
@@ -156,17 +186,39 @@ def _earlier(context: RunContext, job: JobRun) -> tuple[int, JobRun] | None:
     if not job.reuse_key or not run.reuse or run.debug_job == job.name:
         return None
     is_asked_for = run.reuse_any or run.reuse_from is not None
-    last = None
-    if not is_asked_for and not job.for_base and not (last := _run_to_finish(context)):
+    takes_any = is_asked_for or job.for_base
+    takes_passes = bool(job.definition.inputs) and not run.post_merge
+    last = None if takes_any else _run_to_finish(context)
+    if not (takes_any or takes_passes or last):
         return None
-    alike = runs.with_key(job.reuse_key, run)
+    alike = _alike(context, job)
     run_id = run.reuse_from or next((run_id for run_id, each in alike.items() if _has_result(each)), 0)
-    if run_id not in alike or not runs.is_kept(run_id):
+    if not (earlier := alike.get(run_id)) or not runs.is_kept(run_id):
         return None
-    if last and last != run_id and (last not in alike or alike[last].reuses != run_id):
+    finishes = last == run_id or (last in alike and alike[last].reuses == run_id)
+    if not (takes_any or finishes or (takes_passes and earlier.state is State.PASSED)):
         return None
-    is_fresh = _oldest_pass(context, run_id, alike[run_id]) > context.clock() - FRESH_S
-    return (run_id, alike[run_id]) if is_asked_for or is_fresh else None
+    fresh_s = FRESH_WITH_INPUTS_S if job.definition.inputs else FRESH_S
+    is_fresh = _oldest_pass(context, run_id, earlier) > context.clock() - fresh_s
+    return (run_id, earlier) if is_asked_for or is_fresh else None
+
+
+def _alike(context: RunContext, job: JobRun) -> dict[int, JobRun]:
+    """The jobs with the same key that count for this one, by run and newest first.
+
+    A base's build may take this run's own, as when the change touches none of its `inputs`. Without `inputs`
+    a job can tell that it builds a base, so only another such job takes its result.
+    """
+    assert job.reuse_key
+    run, found = context.state.run, dict[int, JobRun]()
+    for run_id, each in context.store.runs.with_key(job.reuse_key, run.repo):
+        if not job.for_base and (run_id == run.id or (each.for_base and not job.definition.inputs)):
+            continue
+        # Of a run's job and its twin at the base, a failure counts first, and then a pass.
+        known = found.get(run_id)
+        if not known or not _has_result(known) or each.state is State.FAILED:
+            found[run_id] = each
+    return found
 
 
 def _has_result(job: JobRun) -> bool:

@@ -8,15 +8,17 @@ from functools import cached_property
 from pathlib import Path
 
 from sgate.engine.loop.context import RunContext
-from sgate.engine.loop.inputs import BASE_SUFFIX, set_up
+from sgate.engine.loop.inputs import set_up
 from sgate.engine.plan.permissions import permissions_of
 from sgate.engine.plan.secrets import check_secrets
 from sgate.host import cleanup
-from sgate.model.errors import SgateError
-from sgate.model.job import Job
+from sgate.model.errors import InputError, SgateError
+from sgate.model.job import BASE_SUFFIX, Job
 from sgate.model.revision import Revision
 from sgate.model.run import JobRun, Setup, State
+from sgate.pipeline.globs import matcher
 from sgate.protocol.blobs import Blobs
+from sgate.source.snapshot.parts import part_of
 
 
 class BaseUnusable(Exception):
@@ -48,6 +50,7 @@ class RevisionSource:
     def __init__(self, context: RunContext, revision: Revision) -> None:
         self._context, self.revision = context, revision
         self._tree = revision.snapshot.tree if revision.snapshot else None
+        self._parts: dict[tuple[tuple[str, ...], ...], str] = {}  # trees, by `inputs` and further files
 
     @property
     def tree(self) -> str:
@@ -79,7 +82,7 @@ class RevisionSource:
 
     def set_up(self, job: Job) -> Setup:
         """The set-up of a job whose needs have delivered. Raises InputError, or what `tree` raises."""
-        return set_up(job, self._context.state.jobs, self.tree, self.revision.tested)
+        return set_up(job, self._context.state.jobs, self._tree_for(job), self.revision.tested)
 
     def build_for(self, name: str) -> Setup | None:
         """For a base: add the jobs that one job needs to the run, and give its set-up once they have passed.
@@ -96,6 +99,23 @@ class RevisionSource:
             return self.set_up(job) if all(each.product for each in needed) else None
         except (SgateError, OSError) as error:
             raise BaseUnusable(f"the base cannot be set up: {error}") from None
+
+    def _tree_for(self, job: Job) -> str:
+        """The files that a job gets: all, or its `inputs` and those that its other keys name."""
+        if not job.inputs:
+            return self.tree
+        tests = job.work.tests
+        named = tuple(filter(None, (tests.list_file, tests.waives, tests.durations))) if tests else ()
+        if (job.inputs, named) not in self._parts:
+            run, work = self._context.state.run, self._context.store.home.work
+            subdir = run.snapshot.subdir
+            try:
+                part = part_of(Blobs(work.blobs), self.tree, subdir, matcher(job.inputs, subdir), named)
+                cleanup.pin(work, run.key, part)
+            except OSError as error:
+                raise InputError(f"The job's `inputs` cannot be stored: {error}. Run it again.") from None
+            self._parts[job.inputs, named] = part
+        return self._parts[job.inputs, named]
 
     def _add_needs(self, name: str) -> Job:
         """Add all that a job needs to the run, and return its definition with their names in the run."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from dataclasses import replace
 from sgate.cluster.scheduler import Submission, margin_s
 from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.experiments import installs
+from sgate.engine.loop.left_out import commit_variables, left_out_paths
 from sgate.engine.loop.reuse import earlier_failed_processes, reusable_tests
 from sgate.host import cleanup, transfer
 from sgate.model.experiments import Arm
@@ -16,6 +18,8 @@ from sgate.model.job import Job
 from sgate.model.run import Attempt, Setup
 from sgate.protocol.spec import Input, Spec
 from sgate.protocol.testing.records import TestSpec
+
+_SMALL_BYTES = 1 << 16  # sending less costs no more than asking whether the cluster has it
 
 
 def spec_for(
@@ -35,7 +39,7 @@ def _spec(context: RunContext, attempt: Attempt, setup: Setup, submissions: tupl
     margin = margin_s(attempt.limit_s or 0)
     if job.time_s is None and all(step.timeout_s for step in job.work.steps) and not job.work.tests:
         margin /= 2  # the limit was made to fit the steps' timeouts, and checkout needs some of the rest
-    return Spec(
+    spec = Spec(
         run=run.id,
         job=attempt.job,
         attempt=attempt.number,
@@ -64,21 +68,33 @@ def _spec(context: RunContext, attempt: Attempt, setup: Setup, submissions: tupl
         debug_hold_s=settings.debug_hold_s if run.debug_job == attempt.job else 0,
         tests=_test_spec(context, attempt, job),
     )
+    if not job.inputs:
+        return spec
+    withheld = dict.fromkeys(commit_variables(job, context.variables.private(job, cluster).inherited))
+    left_out = _as_blob(context, attempt, left_out_paths(context, setup))
+    return replace(spec, commit="", left_out=left_out, work=replace(job.work, env=withheld | job.work.env))
+
+
+def _as_blob(context: RunContext, attempt: Attempt, value: object) -> str:
+    """Store a value as JSON on the attempt's cluster, unless it is there already. Returns its digest."""
+    cluster, data = context.cluster_of(attempt.job), json.dumps(value).encode()
+    digest = hashlib.sha256(data).hexdigest()
+    if len(data) < _SMALL_BYTES or cluster.call(
+        transfer.missing, cluster.workdir.blobs, [digest], [len(data)]
+    ):
+        cluster.call(transfer.add, cluster.workdir.blobs, data)
+    cluster.call(cleanup.pin, cluster.workdir, context.state.run.key, digest, is_tree=False)
+    return digest
 
 
 def _test_spec(context: RunContext, attempt: Attempt, job: Job) -> TestSpec | None:
     """What the runner needs to run tests or trials. Large values go to the cluster as blobs."""
     if not job.work.tests and not attempt.experiment:
         return None
-    run, cluster = context.state.run, context.cluster_of(attempt.job)
-    job_run = context.state.jobs[attempt.job]
+    run, job_run = context.state.run, context.state.jobs[attempt.job]
 
     def as_blob(value: object) -> str | None:
-        if not value:
-            return None
-        digest = cluster.call(transfer.add, cluster.workdir.blobs, json.dumps(value).encode())
-        cluster.call(cleanup.pin, cluster.workdir, run.key, digest, is_tree=False)
-        return digest
+        return _as_blob(context, attempt, value) if value else None
 
     if experiment := attempt.experiment:
         at_base = experiment.arm is Arm.BASE

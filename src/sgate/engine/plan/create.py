@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from sgate.engine.clusters import Clusters
 from sgate.engine.plan.forecast import Forecaster
+from sgate.engine.plan.inputs import check_inputs
 from sgate.engine.plan.secrets import check_secrets
 from sgate.engine.plan.variables import Variables
 from sgate.host import cleanup
@@ -35,12 +36,14 @@ REPOSITORY_SIGNATURES = ".sgate/signatures.yml"
 def create_run(options: Options, plan: Plan, clusters: Clusters, store: Store) -> tuple[Run, BinaryIO]:
     """Stores a new run, and returns it with its lease. Nothing is submitted yet."""
     site, home, trigger = clusters.site, store.home, options.trigger
-    check_secrets(site, (job.definition for job in plan.jobs if job.state is State.PENDING), trigger)
+    due = [job.definition for job in plan.jobs if job.state is State.PENDING]
+    check_secrets(site, due, trigger)
     if options.reuse_from is not None:
         _check_reusable(store.runs.find(options.reuse_from), trigger)
     blobs = Blobs(home.work.blobs)
     snapshot = take_snapshot(plan.folder, blobs, home.digests, _never_shipped(site, home), trigger.repo)
     _check_signatures(site, Path(snapshot.root), trigger)
+    check_inputs(plan.pipeline.path, due, blobs, snapshot)
     jobs = list(plan.jobs)
     if trigger.by_server:  # the server asks the clusters later, in the run's own thread
         snapshot = replace(snapshot, branch=trigger.branch)

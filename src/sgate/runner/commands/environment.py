@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 
 from sgate.protocol.environment import without_slurm_job
@@ -38,6 +39,10 @@ class Environment:
             "SGATE_COMMIT": spec.commit,
             "SGATE_NODES": ",".join(allocation.names),
         }
+        if spec.left_out:  # its pass stands for other commits, the base among them
+            self._identity["SGATE_JOB"] = re.sub(r"@base(-\w+)?$", "", spec.job)
+            # Else git would find a repository that the work directory lies in.
+            self._job = {"GIT_CEILING_DIRECTORIES": spec.workdir, **self._job}
 
     def variables(self, node: Node, own: Mapping[str, str], parallel: bool = False) -> dict[str, str | None]:
         """The layers between `inherited` and a step's `env`. `own` is what sgate tells this process."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import posixpath
 import re
@@ -58,7 +59,10 @@ class Confinement:
     def tracked(self) -> set[str]:
         """The paths of the source's files and folders. A folder with only a placeholder does not count."""
         entries = (*self.source, *self._other_source)
-        files = [entry.path for entry in entries if not is_placeholder(posixpath.basename(entry.path))]
+        # What `inputs` leave out must not be read from the live checkout, as if git ignored it.
+        left_out = json.loads(self._paths.blobs.read(self._spec.left_out)) if self._spec.left_out else []
+        paths = (*(entry.path for entry in entries), *left_out)
+        files = [path for path in paths if not is_placeholder(posixpath.basename(path))]
         folders = {posixpath.dirname(path) for path in files}
         return {*files, *(parent for folder in folders for parent in ancestors(f"{folder}/"))}
 
@@ -96,7 +100,8 @@ class Confinement:
     @cached_property
     def python_hook(self) -> Path | None:
         """The folder of the Python hook for commands on the host, or None if the job needs none."""
-        if not self._spec.checkout or not any(entry.path.endswith(".py") for entry in self.source):
+        paths = self.tracked if self._spec.left_out else (entry.path for entry in self.source)
+        if not self._spec.checkout or not any(path.endswith(".py") for path in paths):
             return None
         self.write_hook(folder := self._paths.exchange / hook.PREFIX, None)
         return folder

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sgate.model.job import PIPELINE_FILE
 from sgate.model.revision import Snapshot
-from sgate.protocol.blobs import FOLDER, Blobs, TreeEntry
+from sgate.protocol.blobs import FILE, FOLDER, Blobs, TreeEntry
 from sgate.protocol.file_times import ranked
 from sgate.source.base import require_commit, require_repository
 from sgate.source.git import Repository, find_repository
@@ -19,6 +19,8 @@ from sgate.source.snapshot.commit import CommitTree
 from sgate.source.snapshot.digests import Digests
 from sgate.source.snapshot.git_dir import tags_digest
 from sgate.source.snapshot.worktree import CheckoutState, WorkTree
+
+UNTRACKED = ".git/sgate-untracked"  # in a snapshot's tree: a JSON list of the files that git does not track
 
 
 def locate(pipeline_path: Path) -> tuple[Path, str]:
@@ -96,9 +98,12 @@ def _finish(
     latest = max((entry.order for entry in entries), default=0)
     history = [entry._replace(order=latest and latest + 1) for entry in tree.history]
     by_path = {entry.path: entry for entry in (*entries, *history, *start_folder)}
+    if untracked and (head := by_path.get(".git/HEAD")):
+        listing = tree.digests.blobs.add_bytes(json.dumps(sorted(untracked)).encode())
+        by_path[UNTRACKED] = TreeEntry(UNTRACKED, FILE, 0o644, listing, head.order)
     return Snapshot(
         tree=tree.digests.blobs.add_tree(by_path.values()),
-        content=_content_digest(tree.files, subdir, untracked),
+        content=content_digest(tree.files, subdir, untracked),
         root=str(root),
         commit=state.commit,
         branch=state.branch,
@@ -108,7 +113,7 @@ def _finish(
     )
 
 
-def _content_digest(files: list[TreeEntry], subdir: str, untracked: Collection[str]) -> str:
+def content_digest(files: list[TreeEntry], subdir: str, untracked: Collection[str]) -> str:
     """A digest of the files without their history, by which runs of the same source are recognised.
 
     Of a mode only the executable bit counts, as in git: the rest depends on the umask. Of a time only its
