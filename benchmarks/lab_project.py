@@ -1,6 +1,7 @@
 """Fresh projects on a Slurm lab, for the benchmarks of tests and experiments."""
 
 import contextlib
+import json
 import os
 import subprocess
 import sys
@@ -8,6 +9,9 @@ import tempfile
 from pathlib import Path
 
 from tests.support.project import Project
+from tests.support.tools import ROOT
+
+BUSY_QUEUE = ROOT / "lab" / "busy-queue"
 
 
 @contextlib.contextmanager
@@ -22,6 +26,21 @@ def fresh_project(lab):
         finally:
             project.close()
             lab.reset()
+
+
+def in_busy_queue(project, wait_s, *argv):
+    """Run a command in the project under lab/busy-queue. Returns the finished process and the measures."""
+    project.save_site()
+    done = subprocess.run(
+        [sys.executable, BUSY_QUEUE, str(wait_s), *argv],
+        cwd=project.root,
+        env=os.environ | project.lab.env | project.env,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return done, json.loads(done.stderr.splitlines()[-1])
 
 
 def install(folder, *packages):
