@@ -118,10 +118,12 @@ def test_jobs_that_the_engine_has_not_looked_at_say_why_they_wait():
     reasons = [each["attempts"][0]["reason"] for each in run_json(view)["jobs"]]
     assert reasons == [None, "not yet submitted", "max_jobs (2) is reached"]
     assert all("max_jobs (2) is reached" in text for text in (*documents(view).values(), *statuses(view)))
-    share = "max_jobs (9) is reached; this run's share is 1"
-    view = running(Attempt("b", 1, 0, waiting_since=1, reason=share), Attempt("c", 1, 0), max_jobs=9)
+    share = "max_jobs (9) is reached, and this run's share is 1"
+    view = running(
+        Attempt("b", 1, 0, phase=Phase.SENT, waiting_since=1, reason=share), Attempt("c", 1, 0), max_jobs=9
+    )
     assert run_json(view)["jobs"][1]["attempts"][0]["reason"] == share
-    assert not any("share" in text for text in statuses(view))
+    assert all("max_jobs (9)" in text and "share" not in text for text in statuses(view))
 
 
 def test_a_retry_tells_its_pause():
@@ -139,6 +141,11 @@ def test_an_attempt_that_was_cut_short_is_no_failure_and_no_cancel():
         words = text.replace('class="cancelled"', "").replace('class="state cancelled"', "")
         assert "run again" in text and not any(each in words for each in ("cancel", "fail", "retry")), name
     assert "cut short" in shown["piped"] and "cut short" in shown["page"]
+
+
+def test_a_change_of_allocation_is_no_news():
+    views = (running(Attempt("a", 1, 0, reason=f"its turn in job {number}", **SENT)) for number in (5, 6))
+    assert len(shown_by(ProgressLines, *views).splitlines()) == 1
 
 
 def test_many_jobs_that_wait_alike_take_few_lines():

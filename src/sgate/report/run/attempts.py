@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -42,7 +43,7 @@ class Waits:
         """Why an attempt is pending. Empty if it is not, or if the scheduler has it and gives no reason."""
         if attempt.state is not State.PENDING:
             return ""
-        if attempt.reason or attempt.phase is not Phase.UNSENT or attempt.stopping:
+        if attempt.reason or attempt.job_ids or attempt.stopping:
             return attempt.reason
         if attempt.not_before > max(self._now, attempt.created):
             return f"a pause of {format_duration(attempt.not_before - attempt.created)} before the retry"
@@ -59,14 +60,13 @@ class Waits:
         return self.reason(attempt) or "queued"
 
     def in_sgate(self, job: JobRun) -> str:
-        """Why sgate holds back all that is left of a job, less the details after a `;`, which often change.
-
-        Empty if it does not.
-        """
+        """Why sgate holds back all that is left of a job, or "". It omits the run's share, which changes."""
         live = [attempt for attempt in self._view.attempts[job.name] if attempt.live]
-        if not live or any(attempt.phase is not Phase.UNSENT for attempt in live):
+        if not live or any(attempt.job_ids for attempt in live):
             return ""
-        reason = self.reason(live[0]).partition(";")[0]
+        reason = self.reason(live[0])
+        if reason.startswith(MAX_JOBS):
+            return re.split("[,;]", reason)[0]
         return "" if reason == NOT_YET_SUBMITTED else reason
 
     @cached_property
@@ -77,10 +77,9 @@ class Waits:
             by_cluster[job.cluster] += [each for each in self._view.attempts[job.name] if each.live]
         reasons: dict[tuple[str, int], str] = {}
         for cluster, live in by_cluster.items():
-            unsent = [attempt for attempt in live if attempt.phase is Phase.UNSENT]
-            behind = list(filter(is_untried, unsent))
+            behind = list(filter(is_untried, live))
             # Only the engine knows what other runs hold, so its word on one attempt goes for those behind.
-            reason = next((each.reason for each in unsent if each.reason.startswith(MAX_JOBS)), "")
+            reason = next((each.reason for each in live if each.reason.startswith(MAX_JOBS)), "")
             if not reason and (settings := self._view.run.clusters.get(cluster)):
                 ahead = sum(each.not_before <= self._now for each in live if not is_untried(each))
                 behind = behind[max(0, settings.max_jobs - ahead) :]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -88,8 +89,9 @@ class ProgressLines:
         is_new = bool(attempt.job_ids) and key not in self._submitted
         if is_new:
             self._submitted.add(key)
-        if reason and self._said.get(key) != reason:
-            self._said[key] = reason
+        kind = re.sub("[0-9]+", "", reason)  # a reason may name the allocation
+        if reason and self._said.get(key) != kind:
+            self._said[key] = kind
             return f"waiting ({reason})"
         return f"submitted as job {', '.join(attempt.job_ids)}" if is_new else None
 
