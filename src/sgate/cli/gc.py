@@ -18,7 +18,7 @@ def command(
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Free disk: remove the workspaces, artifacts and logs of old runs."""
+    """Free disk: remove the workspaces, artifacts and logs of old runs, and unused caches."""
     done = collect(Store(), load_site(), seconds_of("--older-than", older_than), dry_run)
     for problem in done.problems:
         warn(problem)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from sgate.model.job import PIPELINE_FILE
+from sgate.protocol.caches import DEFAULT_LIMIT_MB
 from sgate.protocol.spec import Container
 
 
@@ -93,6 +94,7 @@ class ClusterSettings:
     max_jobs: int = 200
     retry_pause_s: float = 5  # before a job's first retry; each further one waits three times longer
     debug_hold_s: float = 3600
+    cache_size_mb: int = DEFAULT_LIMIT_MB  # of all jobs' caches together
     container: Container | None = None
     partitions: dict[str, PartitionSettings] = field(default_factory=dict)
 

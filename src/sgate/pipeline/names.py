@@ -13,7 +13,7 @@ from sgate.model.job import PIPELINE_FILE
 MAX_JOB_NAME_BYTES = 120
 MAX_STEP_NAME_CHARS = 32
 
-_RUNNER_TAGS = ("checkout", "preflight", "tests", "diagnostics", "artifacts", "junit")
+_RUNNER_TAGS = ("checkout", "preflight", "tests", "diagnostics", "artifacts", "junit", "cache", "save-cache")
 
 
 def job_name(*parts: str) -> str:

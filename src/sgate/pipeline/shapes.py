@@ -72,6 +72,14 @@ def _parse_folder(path: str) -> str:
     return "" if (normal := posixpath.normpath(_inside_workspace(path))) == "." else normal
 
 
+def _parse_cache_path(path: str) -> str:
+    folder = _parse_folder(path)
+    if not folder or ".git" in folder.split("/") or re.search(r"^~$|[*?[$]", folder):
+        fix = "Name one folder in the workspace, such as .ccache, without wildcards or variables."
+        raise ValueError(f"{path!r} cannot be a cache. {fix}")
+    return folder
+
+
 def _parse_gpus(text: str) -> int | None:
     return ALL_GPUS if text.lower() == "all" else parse_number(text)
 
@@ -214,6 +222,13 @@ class NeedShape(Shape):
     into: Folder = ""
 
 
+class CacheShape(Shape):
+    """An entry of a stage's `cache`."""
+
+    path: Annotated[Line, AfterValidator(_parse_cache_path)]
+    key: OneOrMore[Glob] = []
+
+
 class StageShape(Shape):
     """An entry of `stages`, with the pipeline's `defaults` applied."""
 
@@ -259,6 +274,7 @@ class StageShape(Shape):
     backend: Line | None = None
     paths: OneOrMore[Glob] = []
     inputs: OneOrMore[Glob] = []
+    cache: OneOrMore[Annotated[CacheShape, short_for("path")]] = []
 
 
 class MatrixShape(Shape):

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from pathlib import PurePosixPath
 
 from sgate.model.suggestions import suggest
 from sgate.pipeline.names import name_from_script, unique_step_names
 from sgate.pipeline.shapes import BUILT_IN_CHECKS, CheckShape, StageShape, StepShape, TestsShape
 from sgate.protocol.testing.records import TestSettings
-from sgate.protocol.work import HOST_IMAGE, PreflightCheck, Ready, Service, Step, Work
+from sgate.protocol.work import HOST_IMAGE, Cache, PreflightCheck, Ready, Service, Step, Work
 from sgate.yamlfile.node import YamlNode
 from sgate.yamlfile.shape import Shape
 
@@ -35,7 +36,23 @@ def read_work(stage: StageShape, node: YamlNode, base_env: Mapping[str, str | No
         artifacts=tuple(stage.artifacts),
         junit=tuple(stage.junit),
         silence_timeout_s=stage.silence_timeout,
+        caches=_caches(stage, node.at("cache")),
     )
+
+
+def _caches(stage: StageShape, node: YamlNode) -> tuple[Cache, ...]:
+    paths: set[str] = set()
+    above: dict[str, str] = {}  # each folder that holds a cache, with that cache
+    for index, cache in enumerate(stage.cache):
+        path = PurePosixPath(cache.path)
+        parents = list(map(str, path.parents))
+        if other := above.get(cache.path) or next(
+            (each for each in (cache.path, *parents) if each in paths), None
+        ):
+            node.at(index).error(f"The caches {other!r} and {cache.path!r} overlap. Keep one.")
+        paths.add(cache.path)
+        above.update(dict.fromkeys(parents, cache.path))
+    return tuple(Cache(cache.path, tuple(cache.key)) for cache in stage.cache)
 
 
 def _steps(stage: StageShape, node: YamlNode) -> tuple[Step, ...]:

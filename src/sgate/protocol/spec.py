@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from sgate.protocol.caches import CachePlan
 from sgate.protocol.testing.records import TestSpec
 from sgate.protocol.work import Work
 
@@ -65,6 +66,7 @@ class Spec:
     margin_s: float = 0  # steps are stopped this long before the limit
     debug_hold_s: float = 0  # how long to keep the allocation after a failure
     tests: TestSpec | None = None
+    caches: CachePlan | None = None  # None restores and saves nothing, as in an experiment
     base: Spec | None = None  # the job as the base has it, for an experiment that tries it
     other_source: str | None = None  # in an experiment: the base's tree, and in `base` the change's
     version: int = VERSION

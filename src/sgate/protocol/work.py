@@ -59,6 +59,20 @@ class PreflightCheck:
 
 
 @dataclass(frozen=True)
+class Cache:
+    """A folder of the workspace that is kept from run to run."""
+
+    path: str
+    key: tuple[str, ...] = ()  # globs of the files whose content names it
+
+    @property
+    def compiler_cache(self) -> str | None:
+        """The program whose folder it is by its name: "ccache", "sccache" or None."""
+        name = self.path.rpartition("/")[2].removeprefix(".")
+        return name if name in ("ccache", "sccache") else None
+
+
+@dataclass(frozen=True)
 class Work:
     """The part of a job's definition that the runner executes. Its resources and needs are not here."""
 
@@ -74,6 +88,7 @@ class Work:
     artifacts: tuple[str, ...] = ()
     junit: tuple[str, ...] = ()
     silence_timeout_s: float | None = None
+    caches: tuple[Cache, ...] = ()
 
     @property
     def images(self) -> tuple[str, ...]:

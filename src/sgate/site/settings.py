@@ -96,6 +96,7 @@ def _cluster(name: str, cluster: ClusterShape, node: YamlNode, folder: Path) -> 
         max_jobs=cluster.max_jobs,
         retry_pause_s=cluster.retry_pause,
         debug_hold_s=cluster.debug_hold,
+        cache_size_mb=cluster.cache_size,
         container=Container(container.runtime, tuple(container.args)) if container else None,
         partitions={
             name: PartitionSettings(**(partition.model_dump() if partition else {}))

@@ -182,6 +182,7 @@ class ClusterShape(Shape):
     max_jobs: Count = ClusterSettings.max_jobs
     retry_pause: Pause = ClusterSettings.retry_pause_s
     debug_hold: Limit = ClusterSettings.debug_hold_s
+    cache_size: Megabytes = ClusterSettings.cache_size_mb
     container: Annotated[ContainerShape, short_for("runtime")] | None = None
     partitions: dict[Word, PartitionShape | None] = {}
 

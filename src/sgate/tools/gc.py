@@ -8,7 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from sgate.engine.clusters import UNAVAILABLE, Clusters
-from sgate.host import cleanup, ownership
+from sgate.host import caches, cleanup, ownership
 from sgate.model.errors import SgateError
 from sgate.model.job import name_in_file
 from sgate.model.run import Run, RunView
@@ -57,6 +57,7 @@ def collect(store: Store, site: Site, older_than_s: float, dry_run: bool) -> GcR
         except UNAVAILABLE as error:
             problems.append(f"Cluster {name} is left for next time: {error}")
             old = {run_id: run for run_id, run in old.items() if run not in runs}
+    freed += _evict_caches(store, site, older_than_s, dry_run, problems)
     freed += cleanup.remove_runs(store.home.work, [run.key for run in old.values()], dry_run)
     freed += cleanup.remove_unused(ownership.digest_caches(store.home.digests), older_than_s, dry_run)
     if not dry_run:
@@ -64,6 +65,34 @@ def collect(store: Store, site: Site, older_than_s: float, dry_run: bool) -> GcR
             store.home.remove_run_folder(run_id)
         store.runs.mark_collected(old)  # last, since writing needs the space that was freed
     return GcResult(tuple(old), freed, tuple(problems))
+
+
+def _evict_caches(store: Store, site: Site, unused_s: float, dry_run: bool, problems: list[str]) -> int:
+    """Evict caches on each cluster where a run that still has its files used some. Returns the bytes freed.
+
+    A cache is touched no later than its run ends, so it is due by the time that the last such run is.
+    """
+    users: dict[
+        object, tuple[Run, str]
+    ] = {}  # by work directory: the newest run, and its name for the cluster
+    for run in reversed(store.runs.uncollected()):
+        places = {name: (settings.login, settings.workdir) for name, settings in run.clusters.items()}
+        if not set(places.values()) <= users.keys():
+            cached = {job.cluster for job in store.runs.view(run.id).jobs if job.definition.work.caches}
+            users.update(
+                (places[name], (run, name)) for name in cached & places.keys() if places[name] not in users
+            )
+    freed = 0
+    for run, name in users.values():
+        limit_bytes = site.clusters.get(name, run.clusters[name]).cache_size_mb << 20
+        try:
+            with Clusters(site, store.home).adopt(run) as clusters:
+                freed += clusters[name].call(
+                    caches.evict, clusters[name].workdir, limit_bytes, unused_s, dry_run
+                )
+        except UNAVAILABLE as error:
+            problems.append(f"The caches on cluster {name} are left for next time: {error}")
+    return freed
 
 
 def _sort_runs(store: Store, now: float, older_than_s: float) -> tuple[dict[int, Run], list[RunView]]:

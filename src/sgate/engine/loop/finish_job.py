@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from sgate.engine.loop.caches import drop_side_results, with_cache_news
 from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.earlier_failures import not_rerun_verdict, tests_not_rerun
 from sgate.engine.loop.experiments.installs import installed_by
@@ -33,6 +34,7 @@ def finish_job(context: RunContext, investigator: Investigator, job: JobRun, mov
     After experiments it is called again. Nodes whose fault was confirmed are quarantined.
     """
     attempts = context.state.attempts[job.name]
+    drop_side_results(context, job, move.decisive)
     merged = _merged_results(context, job, attempts)
     state, failed, verdict = with_test_results(job, attempts, move, merged)
     tests_decide, conclusion = job.definition.work.tests is not None and move.state is State.PASSED, None
@@ -62,7 +64,7 @@ def finish_job(context: RunContext, investigator: Investigator, job: JobRun, mov
     if job.state is State.PASSED:
         job = with_product(context, job, attempts)
     quarantine_confirmed(context, job, conclusion.bad_nodes if conclusion else ())
-    context.state.put_job(job)
+    context.state.put_job(with_cache_news(job, attempts))
 
 
 def _merged_results(context: RunContext, job: JobRun, attempts: Sequence[Attempt]) -> MergedResults | None:

@@ -18,6 +18,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from sgate.cluster.cluster import Cluster
+from sgate.engine.loop.caches import has_foreign_cache
 from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.left_out import commit_variables
 from sgate.host import cleanup, transfer
@@ -192,7 +193,13 @@ def _earlier(context: RunContext, job: JobRun) -> tuple[int, JobRun] | None:
     if not (takes_any or takes_passes or last):
         return None
     alike = _alike(context, job)
-    run_id = run.reuse_from or next((run_id for run_id, each in alike.items() if _has_result(each)), 0)
+    results = (
+        run_id
+        for run_id, each in alike.items()
+        if _has_result(each)
+        if is_asked_for or each.state is not State.PASSED or not has_foreign_cache(context, job, run_id, each)
+    )
+    run_id = run.reuse_from or next(results, 0)
     if not (earlier := alike.get(run_id)) or not runs.is_kept(run_id):
         return None
     finishes = last == run_id or (last in alike and alike[last].reuses == run_id)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -106,16 +107,19 @@ class RevisionSource:
             return self.tree
         tests = job.work.tests
         named = tuple(filter(None, (tests.list_file, tests.waives, tests.durations))) if tests else ()
-        if (job.inputs, named) not in self._parts:
+        keys = tuple(glob for cache in job.work.caches for glob in cache.key)
+        if (wanted := (job.inputs, named, keys)) not in self._parts:
             run, work = self._context.state.run, self._context.store.home.work
             subdir = run.snapshot.subdir
             try:
-                part = part_of(Blobs(work.blobs), self.tree, subdir, matcher(job.inputs, subdir), named)
+                part = part_of(
+                    Blobs(work.blobs), self.tree, subdir, _matcher(job.inputs, keys, subdir), (*named, *keys)
+                )
                 cleanup.pin(work, run.key, part)
             except OSError as error:
                 raise InputError(f"The job's `inputs` cannot be stored: {error}. Run it again.") from None
-            self._parts[job.inputs, named] = part
-        return self._parts[job.inputs, named]
+            self._parts[wanted] = part
+        return self._parts[wanted]
 
     def _add_needs(self, name: str) -> Job:
         """Add all that a job needs to the run, and return its definition with their names in the run."""
@@ -154,3 +158,9 @@ class RevisionSource:
         except SgateError as error:
             self._context.notify(f"No experiment can use the base: {str(error).splitlines()[0]}")
             return {}
+
+
+def _matcher(inputs: Sequence[str], keys: Sequence[str], subdir: str) -> Callable[[str], bool]:
+    """A test for the files that are inputs, or part of a cache's key."""
+    is_input, is_key = matcher(inputs, subdir), matcher(keys, subdir)
+    return (lambda path: is_input(path) or is_key(path)) if keys else is_input

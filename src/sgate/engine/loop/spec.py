@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sgate.cluster.scheduler import Submission, margin_s
+from sgate.engine.loop.caches import cache_plan
 from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.experiments import installs
 from sgate.engine.loop.left_out import commit_variables, left_out_paths
@@ -67,6 +68,7 @@ def _spec(context: RunContext, attempt: Attempt, setup: Setup, submissions: tupl
         margin_s=margin,
         debug_hold_s=settings.debug_hold_s if run.debug_job == attempt.job else 0,
         tests=_test_spec(context, attempt, job),
+        caches=cache_plan(context, attempt, job),
     )
     if not job.inputs:
         return spec

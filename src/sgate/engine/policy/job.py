@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sgate.engine.policy.caches import doubts_of
 from sgate.engine.policy.retry import Retry, blamed_nodes, due_retries, was_cut_short
 from sgate.engine.policy.verdict import incomplete_verdict
 from sgate.model.experiments import Conclusion
@@ -44,18 +45,26 @@ def next_moves(job: JobRun, attempts: Sequence[Attempt], drained: bool, first_pa
     `drained` tells whether the job's test queue is empty. It is false for a job without `tests`.
     """
     work = [attempt for attempt in attempts if attempt.purpose is not Purpose.EXPERIMENT]
-    ended = [attempt for attempt in work if not attempt.live and not attempt.submit_error]
-    decided = next((attempt for attempt in ended if _ends_job(job, attempt)), None)
+    doubts = doubts_of(job, work).values()
+    unanswered = {doubt.failed.shard: doubt.failed for doubt in doubts if doubt.is_open}
+    aside = {attempt.number for doubt in doubts for attempt in doubt.set_aside}
+    ended = [each for each in work if not each.live and not each.submit_error and each.number not in aside]
+    decided = next((doubt.stands for doubt in doubts if doubt.stands), None)
+    decided = decided or next((attempt for attempt in ended if _ends_job(job, attempt)), None)
     # Emptying the queue is not enough: some shard must have come through its steps, too.
     covered = drained and any(each.state is State.PASSED or only_tests_failed(job, each) for each in ended)
     moves: list[Move] = []
     if decided or covered or (drained and any(attempt.live and attempt.started for attempt in work)):
-        moves += [Dismiss(each) for each in work if each.live and not each.started and not each.stopping]
+        needed = () if decided else unanswered  # their failures are not undone by other shards' work
+        waiting = (each for each in work if each.live and not each.started and not each.stopping)
+        moves += [Dismiss(each) for each in waiting if each.shard not in needed]
+        if needed and not job.stopping:
+            moves += [retry for retry in due_retries(job, work, first_pause_s) if retry.shard in needed]
     elif not job.stopping:
         moves += due_retries(job, work, first_pause_s)
     if moves or any(attempt.live for attempt in attempts):
         return moves
-    return [_settlement(job, ended, decided, covered)]
+    return [_settlement(job, ended, decided or next(iter(unanswered.values()), None), covered)]
 
 
 def only_tests_failed(job: JobRun, attempt: Attempt) -> bool:

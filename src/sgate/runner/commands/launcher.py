@@ -13,6 +13,7 @@ from sgate.protocol import codec
 from sgate.protocol.spec import Spec
 from sgate.runner.commands import ranks
 from sgate.runner.commands.command import Command
+from sgate.runner.commands.compiler_caches import CompilerCaches
 from sgate.runner.commands.environment import Environment
 from sgate.runner.commands.running import OnOutput, OutputFile, Running
 from sgate.runner.commands.supervisor import Supervisor
@@ -51,6 +52,7 @@ class Launcher:
         self.marker = f"{os.urandom(6).hex()}-"  # every process of this attempt has one that starts so
         self.commands_marker = f"{self.marker}command-"
         self.confinement = Confinement(spec, paths)
+        self.compiler_caches = CompilerCaches(spec, paths)
         self.recording: Recording | None = None  # of the commands that start meanwhile
         self.allocation = allocation
         self.supervisor = supervisor
@@ -79,6 +81,7 @@ class Launcher:
         passes_pmi = all(entry.passes_pmi for entry in entries.values())
         ranks.check_mpi(command, self.allocation, len(slots), passes_pmi)
         command, prefix = self._confined(command, slots[0].node)
+        command = self._with_compiler_caches(command, slots[0].node)
         script = self._paths.exchange / f"{serial}.sh"
         script.write_bytes(os.fsencode(f"{command.script}\n"))
         files = self._output_files(command.tag, serial, len(slots))
@@ -167,6 +170,15 @@ class Launcher:
             script = hook.kept_in_front(str(folder), script)
         prefix = recording.container_prefix(image) if recording and image else ()
         return replace(command, script=script, env={**command.env, **changes}), prefix
+
+    def _with_compiler_caches(self, command: Command, node: Node) -> Command:
+        image, caches = self._paths.image(command.image), self.compiler_caches
+        inherited = self._environment.inherited
+        if image:  # the host's folders do not get in there
+            inherited = {name: value for name, value in inherited.items() if not name.endswith("DIR")}
+        given = {**inherited, **self._environment.variables(node, {}), **command.env}
+        env = {**caches.variables(given, image), **command.env}
+        return replace(command, script=caches.script_start(given) + command.script, env=env)
 
     def _rank(
         self,

@@ -22,12 +22,13 @@ from sgate.runner.workspace import artifacts, checkout
 
 if TYPE_CHECKING:
     from sgate.runner.services.manager import ServiceManager
+    from sgate.runner.steps.caches import Caches
 
 TAIL_BYTES = 8192  # of a failed step's output, from which its symptom is taken
 
 
 class JobRunner:
-    """Runs a job: checkout, preflight, services, steps, tests, trailing `always` steps and artifacts.
+    """Runs a job: checkout, preflight, caches, services, steps, tests, trailing `always` steps and artifacts.
 
     Failures go to the recorder, and are not raised. After one, `always` steps still run, and JUnit files and
     artifacts are still collected. An experiment calls the phases of `run` one by one.
@@ -49,12 +50,17 @@ class JobRunner:
     def run(self) -> None:
         if not self.prepare():
             return
+        caches = self._restore_caches()
+        if self._recorder.failure:
+            return
         started = time.time()
         self.before_tests()
         if self._work.tests and not self._recorder.failure:
             self._step(TESTS_TAG, self._run_tests)
         self.after_tests()
         self.installed = installs.installed_file(self._session, started)
+        if caches:
+            self._save_caches(caches)
 
     def prepare(self) -> bool:
         """Fills the workspace and checks the nodes. Returns whether both passed."""
@@ -81,6 +87,7 @@ class JobRunner:
         if self._terminated():
             return
         self._session.supervisor.stop_commands()
+        self._session.launcher.compiler_caches.remove_sockets()
         self._memory.report(self._recorder)
         if self._work.services:
             self._services.close_logs()
@@ -103,6 +110,24 @@ class JobRunner:
     def built_in(self) -> str:
         """The workspace's path, as the steps saw it."""
         return self._session.inside(self._session.workspace)
+
+    def _restore_caches(self) -> Caches | None:
+        if not (plan := self._session.spec.caches):
+            return None
+        from sgate.runner.steps.caches import RESTORE_TAG, Caches
+
+        caches = Caches(self._session, plan)
+        self._recorder.step(RESTORE_TAG, caches.restore)
+        return caches
+
+    def _save_caches(self, caches: Caches) -> None:
+        from sgate.runner.steps.caches import SAVE_TAG
+
+        spec, failure = self._session.spec, self._recorder.failure
+        if spec.caches and spec.caches.writes and not failure:
+            self._recorder.step(SAVE_TAG, caches.save)
+        if not (failure and spec.debug_hold_s) and not self._session.limits.termination.signal:
+            caches.remove_compiler_caches()
 
     def _run_if_due(self, step: Step) -> None:
         if not self._recorder.failure or (step.always and not self._terminated()):

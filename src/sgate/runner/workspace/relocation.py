@@ -52,21 +52,28 @@ def relocate(spec: Spec, paths: Paths, source: list[TreeEntry]) -> dict[str, Ori
     originals = {}
     for need in spec.inputs:
         if need.built_in and need.built_in != paths.seen(paths.workspace / need.into, paths.main_image):
-            changed = dict(_Relocation(spec, paths, source, need).run())
+            changed = dict(_Relocation(spec, paths, source, need, paths.blobs.read_tree(need.tree)).run())
             if not need.into and runs_of(need.built_in) == str(paths.workdir.runs):
                 originals.update(changed)
     return originals
 
 
+def relocate_restored(spec: Spec, paths: Paths, source: list[TreeEntry], entries: list[TreeEntry]) -> None:
+    """Rewrites the paths in a cache's files, which name the workspaces of earlier runs."""
+    list(_Relocation(spec, paths, source, Input("", "", built_in=str(paths.workspace)), entries).run())
+
+
 class _Relocation:
     """Rewrites the files and links of one input."""
 
-    def __init__(self, spec: Spec, paths: Paths, source: list[TreeEntry], need: Input) -> None:
+    def __init__(
+        self, spec: Spec, paths: Paths, source: list[TreeEntry], need: Input, entries: list[TreeEntry]
+    ) -> None:
         self._subdir = spec.subdir
         self._paths = paths
         self._need = need
         self._folder = paths.workspace / need.into
-        self._entries = paths.blobs.read_tree(need.tree)
+        self._entries = entries
         self._source = {entry.path: entry.content for entry in source}
         runs = runs_of(need.built_in)
         # What the builder only handed on may name the workspace of a job before it.
@@ -128,8 +135,10 @@ class _Relocation:
             if baked.start == 0:
                 root, skipped = self._new_root(baked)
                 own = f"{root}{os.fsdecode(target[baked.end + skipped :])}"
+                status = link.lstat()
                 link.unlink()
                 link.symlink_to(os.path.relpath(own, link.parent))
+                os.utime(link, ns=(status.st_atime_ns, status.st_mtime_ns), follow_symlinks=False)
 
     def _in_text(self, text: bytes) -> bytes:
         parts, done = [], 0
@@ -156,7 +165,9 @@ class _Relocation:
         for baked in () if self._paths.main_image else self._baked(data):
             root, skipped = self._new_root(baked)
             old = os.fsdecode(data[baked.start : baked.end])
-            if not baked.is_top or _lacks_libraries(f"{root}{baked.rest[skipped:]}", old + baked.rest):
+            # A cache must never lead to an earlier run's libraries: this job is yet to build its own.
+            own = f"{root}{baked.rest[skipped:]}"
+            if not baked.is_top or (self._need.tree and _lacks_libraries(own, old + baked.rest)):
                 continue
             if alias := self._paths.aliases.of(root, baked.end - baked.start, baked.rest[:skipped]):
                 writes.append((baked.start, os.fsencode(alias)))

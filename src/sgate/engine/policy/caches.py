@@ -1,0 +1,144 @@
+"""Whether a restored cache is to blame for a failure.
+
+The job is first tried without the cache. If that passes and the failure may have been a test's, it may just
+be flaky. So the cache is blamed only if the failure also comes back in controls: attempts that restore the
+very same archives.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from sgate.model import kinds
+from sgate.model.run import Attempt, JobRun, State
+from sgate.protocol.log_format import TESTS_TAG
+from sgate.protocol.result import Cause
+
+_NOT_BY_A_CACHE = (Cause.INTERNAL, Cause.TERMINATED, Cause.PREFLIGHT, Cause.CONTAINER)
+_TOO_SLOW = (Cause.TIME_LIMIT, Cause.STEP_TIMEOUT)
+_OF_TESTS = (kinds.TEST, kinds.ASSERTION, kinds.SANITIZER, kinds.TEARDOWN)
+_CONTROLS_FOR_TESTS = 3
+
+
+class Answer(Enum):
+    """What the attempts so far say about the cache."""
+
+    NEEDS_COLD = auto()  # it is yet to be tried without the cache
+    NEEDS_CONTROL = auto()
+    GUILTY = auto()
+    FAILS_WITHOUT = auto()
+    COMES_AND_GOES = auto()  # the same archives have also served an attempt that did not fail so
+    TOO_SLOW_WITHOUT = auto()
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """One shard's failure after a restored cache, with the attempts that look into it."""
+
+    failed: Attempt
+    answer: Answer
+    cold: Attempt | None = None  # the attempt without the cache
+    controls: tuple[Attempt, ...] = ()
+
+    @property
+    def is_open(self) -> bool:
+        return self.answer in (Answer.NEEDS_COLD, Answer.NEEDS_CONTROL)
+
+    @property
+    def stands(self) -> Attempt | None:
+        """The failure that ends the job, once the cache is cleared of it."""
+        if self.is_open or self.answer is Answer.GUILTY:
+            return None
+        return self.cold if self.answer is Answer.FAILS_WITHOUT else self.failed
+
+    @property
+    def set_aside(self) -> tuple[Attempt, ...]:
+        """The attempts that say nothing of how the job ends, or not yet."""
+        cold = (self.cold,) if self.cold and self.answer is not Answer.GUILTY else ()
+        return (self.failed, *cold, *self.controls)
+
+
+def doubts_of(job: JobRun, attempts: Sequence[Attempt]) -> dict[int | None, Doubt]:
+    """The job's failures that a cache may have caused, by shard."""
+    work = [each for each in attempts if is_conclusive(each)] if job.definition.work.caches else []
+    doubts = {}
+    for shard in dict.fromkeys(each.shard for each in work):
+        first, *later = (each for each in work if each.shard == shard)
+        if _may_be_the_caches(job, first):
+            doubts[shard] = _doubt(job, first, later, work)
+    return doubts
+
+
+def is_conclusive(attempt: Attempt) -> bool:
+    """Whether an attempt of the job itself passed, or failed by a fault that is not the cluster's."""
+    has_ended = attempt.state is State.PASSED or (
+        attempt.state is State.FAILED and not attempt.blames_cluster
+    )
+    return has_ended and not attempt.experiment and not attempt.submit_error
+
+
+def restored_by(attempt: Attempt) -> tuple[str, ...]:
+    return attempt.result.caches.restored if attempt.result and attempt.result.caches else ()
+
+
+def reached_tests(job: JobRun, attempt: Attempt) -> bool:
+    """Whether a shard began its `tests`. Their results stand: only experiments may run them again."""
+    steps = attempt.result.steps if attempt.result and job.definition.work.tests else ()
+    return any(step.name == TESTS_TAG for step in steps)
+
+
+def _may_be_the_caches(job: JobRun, attempt: Attempt) -> bool:
+    failure = attempt.failure
+    if (
+        attempt.state is not State.FAILED
+        or attempt.stopping
+        or attempt.held_until
+        or not restored_by(attempt)
+    ):
+        return False
+    return bool(failure and failure.cause not in _NOT_BY_A_CACHE) and not reached_tests(job, attempt)
+
+
+def _doubt(job: JobRun, failed: Attempt, later: Sequence[Attempt], work: Sequence[Attempt]) -> Doubt:
+    cold, controls = next(iter(later), None), tuple(later[1:])
+    same_archives = (each for each in work if restored_by(each) == restored_by(failed))
+    if any(_came_through(job, each) for each in same_archives):
+        answer = Answer.COMES_AND_GOES
+    elif not cold:
+        answer = Answer.NEEDS_COLD
+    elif not _came_through(job, cold):
+        answer = Answer.TOO_SLOW_WITHOUT if _ran_out(cold) and not _ran_out(failed) else Answer.FAILS_WITHOUT
+    elif not all(_fails_alike(each, failed) for each in controls):
+        answer = Answer.COMES_AND_GOES
+    else:
+        answer = Answer.NEEDS_CONTROL if len(controls) < _controls_needed(job, failed) else Answer.GUILTY
+    return Doubt(failed, answer, cold, controls)
+
+
+def _came_through(job: JobRun, attempt: Attempt) -> bool:
+    return attempt.state is State.PASSED or reached_tests(job, attempt)
+
+
+def _ran_out(attempt: Attempt) -> bool:
+    return bool(attempt.failure and attempt.failure.cause in _TOO_SLOW)
+
+
+def _fails_alike(control: Attempt, failed: Attempt) -> bool:
+    def manner(attempt: Attempt) -> object:
+        failure, tests = attempt.failure, attempt.result and attempt.result.tests
+        return failure and (failure.cause, failure.step, sorted(tests.failed) if tests else [])
+
+    return restored_by(control) == restored_by(failed) and manner(control) == manner(failed)
+
+
+def _controls_needed(job: JobRun, failed: Attempt) -> int:
+    """Three for a failed test, none for what is plainly a build's failure, and one if that is unknown."""
+    verdict, definition = failed.verdict, job.definition
+    assert verdict
+    if definition.work.tests or verdict.kind in kinds.BEFORE_TESTS:  # no test has run
+        return 0
+    if verdict.failed_tests or verdict.kind in _OF_TESTS or definition.experiments:
+        return _CONTROLS_FOR_TESTS
+    return 0 if definition.kind == "build" else 1

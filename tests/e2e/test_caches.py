@@ -1,0 +1,123 @@
+"""A stage's `cache`, from run to run and from branch to branch."""
+
+import pytest
+
+COUNTING = """
+    stages:
+      build:
+        cache: c
+        run: mkdir -p c; cat name >> c/seen; echo $(cat c/seen) >> "$MARKS/seen"
+"""
+# It fails on what an earlier version left in the cache.
+VERSIONED = """
+    stages:
+      job:
+        cache: [{path: c}]
+        retries: 0
+        run: |
+          if [ -e c/version ]; then echo warm; else echo cold; fi >> "$MARKS/tries"
+          mkdir -p c; [ -e c/version ] || cp version c/version
+          %s
+"""
+
+
+def warnings(run, name):
+    return " ".join(run.job(name)["warnings"])
+
+
+def test_a_branch_reads_its_own_cache_or_mains_and_writes_only_its_own(on_local):
+    project = on_local
+    project.pipeline(COUNTING)
+    project.commit()
+    for branch in ("main", "one", "one", "two", "main"):
+        project.git("checkout", "-qB", branch)
+        project.write("name", f"{branch}\n")
+        project.run()
+    assert project.mark("seen") == ["main", "main one", "main one one", "main two", "main main"]
+
+    (own := project.workdir / "caches" / "notes").write_text("the user's")
+    project.sgate("gc")
+    assert len(list(own.parent.iterdir())) == 4
+    project.cluster["cache_size"] = "0M"
+    project.sgate("gc")
+    assert list(own.parent.iterdir()) == [own]
+
+
+def test_a_bad_cache_is_replaced_and_the_user_is_told(over_ssh):
+    project = over_ssh
+    project.pipeline(VERSIONED % "cmp version c/version\n        kind: build")
+    project.write("version", "1")
+    project.run()
+    project.write("version", "2")
+    run = project.run()
+    assert (run.category("job"), "has been replaced" in warnings(run, "job")) == ("infra", True)
+    project.run()
+    assert project.mark("tries") == ["cold", "warm", "cold", "warm"]
+    project.sgate("gc", "--older-than", "0s")
+    assert not list((project.workdir / "caches").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("check", "tries", "state"),
+    [
+        ("cmp version c/version", "warm cold warm warm warm", "passed"),
+        ('[ $(wc -l < "$MARKS/tries") != 2 ]', "warm cold warm", "failed"),
+        ("grep 1 version", "warm cold", "failed"),
+    ],
+    ids=["bad-cache", "flaky", "broken"],
+)
+def test_only_a_failure_that_follows_the_cache_is_excused(on_local, check, tries, state):
+    report = "<testsuite><testcase classname='a' name='t'>$failure</testcase></testsuite>"
+    on_local.pipeline(
+        VERSIONED % f'{check} || failure="<failure/>"; echo "{report}" > r.xml\n        junit: r.xml'
+    )
+    on_local.write("version", "1")
+    on_local.run()
+    on_local.write("version", "2")
+    job = on_local.run(expect=None).job("job")
+    assert (" ".join(on_local.mark("tries")[1:]), job["state"]) == (tries, state)
+    assert bool(job["tests"]["failed"]) == (state == "failed")
+
+
+def test_tests_that_fail_on_a_bad_cache_are_not_blamed_on_the_change(on_local):
+    project = on_local
+    project.provide_pytest()
+    project.pipeline(VERSIONED % "true\n        tests: {pytest: ''}\n        experiments: 10s")
+    project.write("test_it.py", "def test_it(): assert open('version').read() == open('c/version').read()")
+    project.write("version", "1")
+    project.run()
+    project.write("version", "2")
+    run = project.run(expect=1)
+    assert (run.category("job"), "next run does without" in warnings(run, "job")) == ("unknown", True)
+    project.run()
+    project.run()
+    assert project.mark("tries")[-2:] == ["cold", "warm"]
+
+
+def test_main_does_not_reuse_a_build_that_was_made_from_a_branchs_cache(on_local):
+    project = on_local
+    project.pipeline(COUNTING + "        inputs: name")
+    project.commit()
+    project.git("checkout", "-qb", "change")
+    for name in ("draft", "final"):
+        project.write("name", f"{name}\n")
+        project.run()
+    assert project.run().states() == {"build": "reused"}
+    project.git("checkout", "-q", "main")
+    project.run()
+    assert project.mark("seen") == ["draft", "draft final", "final"]
+
+
+@pytest.mark.parametrize(
+    ("cache", "error"),
+    [
+        ("~/.ccache", "must stay inside the workspace"),
+        (".", "cannot be a cache"),
+        ("[a/b, a]", "overlap"),
+        ("{path: a, key: [lock.txt]}", "'lock.txt' matches no file"),
+    ],
+)
+def test_a_cache_that_cannot_be_is_an_error_at_its_line(on_local, cache, error):
+    on_local.write("sgate.yml", f"stages:\n  build:\n    run: make\n    cache: {cache}\n")
+    said = on_local.sgate("run", expect=2).stderr
+    assert "sgate.yml:4:" in said and error in said
