@@ -42,7 +42,7 @@ def measure(lab, case):
         shown=shown,
         retry_passed=retry_passed,
         reruns=reruns,
-        allocations=len(trials),
+        experiments=len(trials),
         held_s=held_s,
     )
 

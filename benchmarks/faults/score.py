@@ -19,8 +19,11 @@ class Seen:
     shown: bool  # a fault of the change struck at least once, in the job or in a trial
     retry_passed: bool
     reruns: int  # of single tests
-    allocations: int
+    experiments: int
     held_s: float
+    waits: int | None = (
+        None  # in the queue, one after another, from the start of the run; None if not counted
+    )
 
     @property
     def wrongly_excused(self):
@@ -37,7 +40,7 @@ class Seen:
 
 
 def report(title, results):
-    print(f"\n{title:34} cases right  code green retry green  median s")
+    print(f"\n{title:34} cases right  code green retry green  median s  most waits")
     for name in dict.fromkeys(each.case.name for each in results):
         own = [each for each in results if each.case.name == name]
         counts = "".join(
@@ -49,7 +52,8 @@ def report(title, results):
                 (12, lambda each: each.retry_passed),
             )
         )
-        print(f"{name:34}{len(own):6}{counts}{statistics.median(each.held_s for each in own):10.0f}")
+        median_s, waits = statistics.median(each.held_s for each in own), max(each.waits or 0 for each in own)
+        print(f"{name:34}{len(own):6}{counts}{median_s:10.0f}{waits or '-':>12}")
     shown = [each for each in results if each.shown]
     flakes = [each for each in results if each.case.name == "old flake"]
     print(f"Right: {sum(each.right for each in results)} of {len(results)}")
@@ -65,7 +69,7 @@ def report(title, results):
     )
     held_s = [each.held_s for each in results]
     print(
-        f"Cost of a case: {statistics.mean(each.allocations for each in results):.1f} allocations; "
+        f"Cost of a case: {statistics.mean(each.experiments for each in results):.1f} experiments; "
         f"{statistics.mean(each.reruns for each in results) / TESTS:.1f} times the job's tests; "
         f"{statistics.median(held_s):.0f} s on nodes (median), {max(held_s):.0f} s at most"
     )

@@ -1,6 +1,7 @@
 """Runs a case through the real policy and the real schedule of trials, on a cluster on paper.
 
-There is one shard, and a workspace lasts for one trial.
+There is one shard, and a workspace lasts for one trial. The queue is busy: the build and the tests have each
+waited once, and an experiment waits too unless it follows the last one on the same node.
 """
 
 from collections import Counter
@@ -58,6 +59,7 @@ def measure(case, seed):
         shown=shown,
         retry_passed=all(each.status is not TestStatus.FAILED for each in world.run_tests(SHARD, base=False)),
         reruns=reruns,
-        allocations=len(world.requests),
+        experiments=len(world.requests),
         held_s=held_s,
+        waits=world.waits,
     )

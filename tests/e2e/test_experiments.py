@@ -1,3 +1,7 @@
+import json
+import os
+import shutil
+
 import pytest
 
 # The pipeline builds `product.py`, so the base must be built for its experiments.
@@ -56,7 +60,8 @@ def test_a_regression_is_proven_and_the_base_is_built_once(on_lab):
     assert job["tests"]["failed"] == [LATE]
     assert [attempt["purpose"] for attempt in job["attempts"]] == ["first"] + ["experiment"] * 3
     assert len(on_lab.mark("builds")) == 2
-    assert all(place in done.stdout + done.stderr for place in ("same node", "other node", "base"))
+    assert {trial["place"] for trial in job["trials"]} == {"same", "base"}
+    assert "same node" in done.stdout + done.stderr
 
 
 def test_a_bad_node_is_proven_and_quarantined(on_slurm):
@@ -64,6 +69,55 @@ def test_a_bad_node_is_proven_and_quarantined(on_slurm):
     assert on_slurm.run("--base", "main").category("unit") == "node"
     quarantined = [node["name"] for node in on_slurm.json("nodes")["nodes"] if node["quarantined"]]
     assert quarantined == on_slurm.mark("late")[:1]
+
+
+# `test_slow` holds its shard until `test_late` has run so often, in the job and in trials.
+SLOW = """
+import os, pathlib, time
+
+def test_slow():
+    log, deadline = pathlib.Path(os.environ["MARKS"], "late"), time.time() + 90
+    while not (log.exists() and len(log.read_text().split()) >= {runs}):
+        assert time.time() < deadline, "no trials ran meanwhile"
+        time.sleep(0.1)
+    {then}
+"""
+
+
+def prepare_shards(project, runs, then):
+    project.write("tests/test_slow.py", SLOW.format(runs=runs, then=then))
+    project.write("durations.json", json.dumps({"tests/test_slow.py::test_slow": 200, LATE: 100}))
+    pipeline = PIPELINE.replace("-q tests", "-q tests, shards: 2, durations: durations.json")
+    prepare(project, "True", "False", pipeline)
+
+
+def test_a_shards_failure_is_tried_while_another_shard_still_runs(on_local):
+    prepare_shards(on_local, runs=1 + 6 + 4, then="pass")
+    job = on_local.run("--base", "main", expect=1).job("unit")
+    assert (job["verdict"]["category"], job["verdict"]["confidence"]) == ("code", "proven")
+    assert (job["tests"]["failed"], job["tests"]["passed"]) == ([LATE], 2)
+
+
+def test_early_trials_conclude_nothing_if_another_shard_then_breaks(on_local):
+    prepare_shards(on_local, runs=1 + 3, then="__import__('atexit').register(os._exit, 1)")
+    job = on_local.run("--base", "main", expect=1).job("unit")
+    assert job["tests"]["failed"] == [LATE]
+    assert not job["trials"]
+
+
+def test_a_waiting_peer_is_dropped_when_another_test_proves_the_change_at_fault(on_slurm):
+    on_slurm.write("tests/test_old.py", "def test_old(): assert False")
+    prepare(on_slurm, "True", "False")
+    # Peers are accepted, and then wait as on a busy cluster.
+    late = 'case "$*" in *--exclude=*) set -- --begin=now+1days "$@";; esac'
+    shim = on_slurm.marks / "sbatch"
+    shim.write_text(f'#!/bin/sh\n{late}\nexec {shutil.which("sbatch")} "$@"\n')
+    shim.chmod(0o755)
+    on_slurm.env["PATH"] = f"{on_slurm.marks}:{os.environ['PATH']}"
+    job = on_slurm.run("--base", "main", expect=1).job("unit")
+    assert (job["verdict"]["category"], job["verdict"]["confidence"]) == ("code", "proven")
+    assert [attempt["started"] for attempt in job["attempts"] if attempt["state"] == "cancelled"] == [None]
+    assert {trial["place"] for trial in job["trials"]} == {"same", "base"}
 
 
 def test_a_failure_on_one_node_is_the_changes_if_the_base_passes_there(on_slurm):

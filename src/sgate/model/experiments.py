@@ -1,6 +1,6 @@
 """Experiments on a failure: what is asked for, what came of it, what that shows, and what is remembered.
 
-An experiment is one allocation that reruns failed tests, and a trial is one such rerun. The symptom of a
+An experiment is one attempt that reruns failed tests, and a trial is one such rerun. The symptom of a
 failure is its message without what differs from run to run, such as addresses and temporary paths.
 """
 
@@ -50,12 +50,12 @@ class Arm(str, Enum):
 
     SAME = "same"  # the change, on the nodes where it failed
     PEER = "peer"  # the change, on other nodes of the same hardware
-    BASE = "base"  # the base. An allocation for it alone is on the nodes where the change failed
+    BASE = "base"  # the base. An experiment for it alone is on the nodes where the change failed
 
 
 @dataclass(frozen=True)
 class ExperimentRequest:
-    """The trials that one allocation is to run, and where."""
+    """The trials that one experiment is to run, and where."""
 
     arm: Arm = field(metadata=stored_as("place"))
     # The number of the attempt whose failure it is about.
@@ -71,6 +71,11 @@ class ExperimentRequest:
         compares = any(comparison.with_base for comparison in self.comparisons)
         return self.arm is Arm.BASE or compares or any(series.at_base for series in self.series)
 
+    @property
+    def lane(self) -> tuple[int, bool]:
+        """Its failed attempt, and whether it runs on a peer. A lane has one experiment at a time."""
+        return self.failed_attempt, self.arm is Arm.PEER
+
 
 @dataclass(frozen=True)
 class Experiment:
@@ -81,6 +86,24 @@ class Experiment:
     report: TestReport | None = None
     verdict: Verdict | None = None  # if its attempt itself failed, as by a memory kill
     trial_error: str | None = None  # why it could not run, as a phrase: "the base does not build"
+    cut_short: bool = False  # a borrowed allocation could not finish it
+    dropped: bool = False  # the engine cancelled it, as it was no longer needed
+    crowded: bool = False  # a shard of the job ran on its nodes at the same time
+    started: float = 0
+    ended: float = 0
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether it was stopped for a reason that says nothing about the trials that it lacks."""
+        return self.cut_short or self.dropped
+
+
+@dataclass(frozen=True)
+class LiveExperiment:
+    """An experiment that waits or runs."""
+
+    request: ExperimentRequest
+    started: bool = False
 
 
 @dataclass(frozen=True)
@@ -95,7 +118,9 @@ class Investigation:
     seconds: dict[str, float] = field(default_factory=dict)  # what each test took
     symptom: str = ""  # of a plain step's failure
     named: tuple[str, ...] = ()  # the failed tests in a plain step's JUnit files
-    experiments: tuple[Experiment, ...] = ()
+    experiments: tuple[Experiment, ...] = ()  # those that have ended, in the order that they were asked for
+    live: tuple[LiveExperiment, ...] = ()
+    open_shards: tuple[tuple[str, ...], ...] = ()  # the nodes, if any yet, of each shard that has not ended
     has_base: bool = False
     base_has_passed: bool = False  # this job, in an earlier run
     base_error: str | None = None  # why the base cannot be tried, though there is one
@@ -105,6 +130,14 @@ class Investigation:
     used_nodes: frozenset[str] = frozenset()  # where the change has run, apart from `experiments`
     one_at_a_time: bool = False  # its steps may install into a place that all trials share
     budget_left_s: float = float("inf")
+
+
+@dataclass(frozen=True)
+class Round:
+    """What to do next about a failure that has no conclusion yet. An empty one means to wait."""
+
+    start: tuple[ExperimentRequest, ...] = ()
+    drop: tuple[ExperimentRequest, ...] = ()  # live experiments that have not started
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,10 @@ def test_experiments_end_and_excuse_only_what_has_passed(failed):
             known=tuple(test for test in tests if chance.random() < 0.2),
             nodes=chance.choice([1, 2, 4]),
             budget=chance.choice([5, 60, 600]),
-            starts=chance.randrange(12),
+            starts=chance.randrange(16),
+            empty_queue=chance.random() < 0.5,
+            one_at_a_time=chance.random() < 0.3,
+            cuts=lambda _, chance=chance: chance.randrange(20) if chance.random() < 0.2 else None,
         )
         conclusion = cluster.conclude()
         assert cluster.passed >= set(conclusion.excused), seed

@@ -38,7 +38,7 @@ def categories(fault, seeds=30, **options):
         (regression, Category.CODE, "test"),
         (broken_base, Category.PREEXISTING, "test"),
         (bad_node, Category.NODE, "bad-node"),
-        (node_specific, Category.CODE, "node-specific"),
+        (node_specific, Category.CODE, "test"),
         (polluted_by("t059"), Category.CODE, "pollution"),
         (polluted_by("t000"), Category.CODE, "pollution"),
         (lambda run: "t000" in run.before, Category.PREEXISTING, "pollution"),
@@ -146,7 +146,8 @@ def test_another_failure_at_the_base_does_not_excuse():
 
 def test_a_new_test_is_the_authors():
     verdict = World({TEST: broken_base}, new=(TEST,)).verdict()
-    assert (verdict.category, verdict.confidence) == (Category.CODE, Confidence.PROVEN)
+    assert (verdict.category, verdict.confidence) == (Category.CODE, Confidence.HIGH)  # no peer bears it out
+    assert verdict.summary == "t060 failed 6 of 6 trials on its node; it is new."
 
 
 def test_a_skipped_trial_is_no_pass():
@@ -238,10 +239,11 @@ def test_only_a_failure_by_itself_frees_the_other_tests(fault, independent):
 
 
 def test_the_table_shows_each_place():
-    assert trials_table(World({TEST: regression}, obstacles=NO_PEER).conclude().rows) == [
+    assert trials_table(World({TEST: broken_base}, obstacles=NO_PEER).conclude().rows) == [
         "t060",
-        "  same node   n1  alone  6 failed",
-        "  base        n1  alone  4 passed",
+        "  same node   n1  alone             6 failed",
+        "  base        n1  alone             5 failed",
+        "  base        n1  in a full replay  1 failed",
         "not tried",
-        "  other node             no other node of this type",
+        "  other node                        no other node of this type",
     ]

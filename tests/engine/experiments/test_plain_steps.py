@@ -57,6 +57,16 @@ def test_steps_get_the_same_verdicts_as_tests(step, category, named):
     assert len(world.requests) <= 4
 
 
+@pytest.mark.parametrize("named", [(), NAMES])
+@pytest.mark.parametrize(
+    ("step", "waits"), [(regression, 2), (flake(0.2), 2), (bad_node, 3), (broken_base, 3)]
+)
+def test_steps_wait_in_the_queue_only_for_a_peer(step, waits, named):
+    world = Steps({}, step=step, named=named)
+    world.conclude()
+    assert world.waits == waits
+
+
 def test_tests_that_fail_only_in_the_whole_step_are_polluted():
     verdict = Steps({}, step=lambda run: bool(run.before) and not run.base, named=NAMES).verdict()
     assert (verdict.category, verdict.kind) == (Category.CODE, "pollution")

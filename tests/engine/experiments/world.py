@@ -5,7 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from sgate.engine.policy.experiments.decide import decide
-from sgate.model.experiments import Arm, Conclusion, Experiment, Investigation, OutsideFailure
+from sgate.engine.policy.experiments.rounds import may_borrow
+from sgate.model.experiments import Arm, Conclusion, Experiment, Investigation, LiveExperiment, OutsideFailure
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.testing import records
 from sgate.protocol.testing.journal import PROCESS
@@ -19,6 +20,7 @@ HOME = "n1"
 GREEN = (Category.FLAKY, Category.NODE)
 SKIP = TestStatus.SKIPPED
 PROCESS_S = 0.3
+JOB_WAITS = 2  # in the queue: the build's, and then the tests'
 
 
 @dataclass
@@ -28,6 +30,14 @@ class Run:
     before: list  # in this trial
     left: set  # on the node, by any trial
     random: random.Random
+
+
+@dataclass
+class Queued:
+    request: object
+    borrows: bool
+    held: str | None  # the node of the allocation that takes it, if it needs none of its own
+    waits: int
 
 
 def regression(run):
@@ -84,7 +94,8 @@ def removes_segment(run):
 class World:
     """The tests of `faults` have failed once, on HOME; without any, those that fail in a first run.
 
-    The runner's witness sees nothing here.
+    The runner's witness sees nothing here. An experiment costs a wait in the queue unless the allocation that
+    ran the last one can take it. `waits` is the longest chain of those.
     """
 
     faults: dict  # test to a function that gives true, or words, when it fails; or SKIP
@@ -102,26 +113,62 @@ class World:
     shard: tuple = SHARD
     clock: float = 0
     tests_run: int = 0
-    requests: list = field(default_factory=list)
+    requests: list = field(default_factory=list)  # those that were not dropped
+    dropped: list = field(default_factory=list)
+    waits: int = JOB_WAITS
+    cuts: object = lambda experiment: None  # how many trials a borrowed allocation finishes, if not all
+    empty_queue: bool = (
+        False  # a peer is done before the failed node is; else it starts only when that is idle
+    )
+    one_at_a_time: bool = False
     set_up_s: float = 0.05
 
-    def conclude(self):
+    def begin(self):
+        """Runs the job, and gives the investigation of its failure."""
         self.random, self.left = random.Random(self.seed), defaultdict(set)
-        self.node = HOME
+        self.node, self._held = HOME, None
         first = self.run_tests(self.shard, False)
         self.clock = self.tests_run = 0
-        investigation = self._investigation(
+        return self._investigation(
             self.faults or [each.test for each in first if each.status is TestStatus.FAILED]
         )
-        for _ in range(30):
-            answer = decide(replace(investigation, budget_left_s=self.budget - self.clock))
+
+    def conclude(self):
+        investigation = self.begin()
+        done, live, held = [], [], HOME  # `held` is the node whose allocation waits for the engine
+        for _ in range(60):
+            now = replace(
+                investigation,
+                experiments=tuple(done),
+                live=tuple(LiveExperiment(each.request) for each in live),
+                budget_left_s=self.budget - self.clock,
+            )
+            answer = decide(now)
             if isinstance(answer, Conclusion):
                 return answer
-            self.requests += answer
-            investigation = replace(
-                investigation, experiments=(*investigation.experiments, *map(self.run, answer))
-            )
+            self.dropped += answer.drop
+            live = [each for each in live if each.request not in answer.drop]
+            for request in answer.start:
+                fits = held not in request.avoid if request.arm is Arm.PEER else held == HOME
+                borrows = may_borrow(now, request)
+                is_free = fits and borrows
+                live.append(Queued(request, borrows, held if is_free else None, self.waits + (not is_free)))
+            if live:
+                live.sort(key=lambda each: (each.request.arm is Arm.PEER) != self.empty_queue)
+                done.append(self._run_queued(live.pop(0)))
+                held = done[-1].nodes[0] if done[-1].nodes else held
         raise AssertionError("the experiments never end")
+
+    def _run_queued(self, queued):
+        self.requests.append(queued.request)
+        self._held = queued.held
+        experiment = self.run(queued.request)
+        if queued.borrows and experiment.report and (kept := self.cuts(experiment)) is not None:
+            report = records.TestReport(trials=experiment.report.trials[:kept])
+            experiment = replace(experiment, report=report, cut_short=True)
+        if experiment.nodes:
+            self.waits = max(self.waits, queued.waits)
+        return experiment
 
     def verdict(self):
         return self.conclude().verdict
@@ -154,13 +201,14 @@ class World:
             edited=frozenset(self.new + self.edited),
             known=dict.fromkeys(self.known, (OutsideFailure("assert", 7, "on the branch other"),)),
             used_nodes=frozenset([HOME]),
+            one_at_a_time=self.one_at_a_time,
         )
 
     def run(self, request):
         peers = [node for number in range(self.nodes) if (node := f"n{number + 1}") not in request.avoid]
         if request.arm in self.obstacles or not peers:
             return Experiment(request, trial_error=self.obstacles.get(request.arm, "no other node is left"))
-        self.node = peers[0] if request.arm is Arm.PEER else HOME
+        self.node = (self._held or peers[0]) if request.arm is Arm.PEER else HOME
         self._deadline = self.clock + request.budget_s
         orders = records.TestSpec(series=request.series, comparisons=request.comparisons)
         schedule = Schedule(self, orders, self.random)

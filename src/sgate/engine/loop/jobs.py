@@ -33,7 +33,7 @@ class JobReconciler:
         self._investigator = Investigator(context, self._sources)
 
     def advance(self) -> None:
-        """Retry, dismiss shards of, or end each running job, as its attempts call for."""
+        """Retry, dismiss shards of, experiment on, or end each running job, as its attempts call for."""
         for job in [self._state.jobs[name] for name in self._state.index.under_way()]:
             try:
                 self._move(job)
@@ -124,6 +124,8 @@ class JobReconciler:
                 self._state.put_attempt(replace(move.attempt, stopping=True))
             else:
                 finish_job(context, self._investigator, job, move)
+                return
+        self._investigator.carry_on(job)
 
     def _is_drained(self, job: JobRun) -> bool:
         """Whether the job's test queue is empty."""

@@ -49,10 +49,11 @@ class MergedResults:
         return self.complete and any_passed and not self.having(TestStatus.FAILED)
 
 
-def merge(job: Path) -> MergedResults:
+def merge(job: Path, without: Sequence[int] = ()) -> MergedResults:
     """Read and merge the results in a job's folder. A planned test without a result is `UNRUN`.
 
-    For a job with `junit` and no `tests`, only the last attempt that has results counts.
+    For a job with `junit` and no `tests`, only the last attempt that has results counts. `without` are
+    attempts to leave out, such as those that still run.
     """
     queue = Queue(job)
     plan = queue.plan()
@@ -63,7 +64,8 @@ def merge(job: Path) -> MergedResults:
     faults: list[TestResult] = []
     unreusable: list[str] = []
     run_orders: list[RunOrder] = []
-    for attempt in queue.attempts() if plan else queue.attempts()[-1:]:
+    attempts = [attempt for attempt in queue.attempts() if attempt not in without]
+    for attempt in attempts if plan else attempts[-1:]:
         journal = queue.outcomes(attempt)
         faults += (result for result in journal if result.test == PROCESS)
         results = [result for result in journal if result.test != PROCESS]

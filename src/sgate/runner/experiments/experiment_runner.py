@@ -17,7 +17,7 @@ from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.queue import Queue
 from sgate.protocol.testing.records import Series, TestResult, TestStatus, Trial
 from sgate.runner.experiments.contamination import ContaminationCheck
-from sgate.runner.experiments.schedule import CannotRunTrials, Contaminated, OutOfTime, Schedule
+from sgate.runner.experiments.schedule import CannotRunTrials, Contaminated, CutShort, OutOfTime, Schedule
 from sgate.runner.experiments.trials import TestTrials, step_result
 from sgate.runner.failure import Failed
 from sgate.runner.processes import descendants
@@ -251,4 +251,6 @@ def _exception_for(failure: Failure) -> Exception:
     """What the schedule is told about a failure that is not a trial's result."""
     if failure.cause is Cause.TIME_LIMIT:
         return OutOfTime()
+    if failure.cause is Cause.CUT_SHORT:
+        return CutShort(failure)
     return Failed(failure) if failure.cause is Cause.TERMINATED else CannotRunTrials(failure.message)

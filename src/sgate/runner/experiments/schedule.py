@@ -21,6 +21,7 @@ from sgate.protocol.testing.records import (
     Trial,
     up_to,
 )
+from sgate.runner.failure import Failed
 
 # A block's length is random, so that nothing periodic falls on one side alone.
 _TRIALS_PER_BLOCK = (3, 7)
@@ -28,7 +29,6 @@ _WORK_PER_SET_UP = 3  # blocks are made longer, to keep set-ups to a quarter of 
 _LONGEST_BLOCK = 50
 BESIDE = "in another test's trials"  # the setting of a side failure; no series has it
 _HANG_FACTOR, _HANG_SLACK_S = 10, 10
-_HUNG = "hung until the budget ended"
 
 
 class CannotRunTrials(Exception):
@@ -43,6 +43,10 @@ class OutOfTime(Exception):
     """The experiment's time budget, or the allocation's time, is spent."""
 
 
+class CutShort(Failed):
+    """A borrowed allocation is ending. It ends the attempt, and the engine asks for the rest again."""
+
+
 class TrialRunner(Protocol):
     """What a `Schedule` needs: a clock, and a way to run a trial on either side."""
 
@@ -51,7 +55,7 @@ class TrialRunner(Protocol):
     def now(self) -> float: ...
 
     def trial(self, series: Series, judged: Sequence[str]) -> list[Trial]:
-        """Runs one trial of the tests `judged`. Raises `CannotRunTrials` or `OutOfTime`."""
+        """Runs one trial of the tests `judged`. Raises `CannotRunTrials`, `OutOfTime` or `CutShort`."""
 
 
 class Schedule:
@@ -160,11 +164,12 @@ class Schedule:
             if isinstance(error, Contaminated):
                 self._trials = [trial for trial in self._trials if trial.at_base != series.at_base]
             return []
-        except OutOfTime:
-            # Dropping a trial that hung until the budget ended would hide the very failure that is sought.
+        except (OutOfTime, CutShort) as stop:
+            # Dropping a trial that had long been hanging would hide the very failure that is sought.
             timeout_s = _HANG_FACTOR * self._longest_s.get(key, math.inf) + _HANG_SLACK_S
             if not series.at_base and self._runner.now() - started - self._runner.set_up_s > timeout_s:
-                hung = TestResult(judged[-1], TestStatus.FAILED, kind="hang", signature=_HUNG)
+                words = f"hung until the {'allocation' if isinstance(stop, CutShort) else 'budget'} ended"
+                hung = TestResult(judged[-1], TestStatus.FAILED, kind="hang", signature=words)
                 self._trials.append(Trial(series.setting, hung, False, self._count, compared))
             raise
         trials = [replace(trial, number=self._count, compared=compared) for trial in trials]

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import math
+from collections import defaultdict
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from sgate.engine.loop.context import RunContext
-from sgate.engine.loop.experiments import installs
 from sgate.engine.loop.sources import BaseUnusable, RevisionSource, Sources
-from sgate.engine.policy.verdict import QUEUE_TIMEOUT
-from sgate.model.errors import SgateError
-from sgate.model.experiments import Conclusion, Experiment, Investigation
-from sgate.model.run import Attempt, JobRun, Purpose, State
-from sgate.protocol.blobs import Blobs
-from sgate.protocol.testing.merge import MergedResults
+from sgate.engine.policy.job import only_tests_failed
+from sgate.model.experiments import Conclusion
+from sgate.model.run import Attempt, JobRun, Phase, Purpose, State
+from sgate.protocol.testing.merge import MergedResults, merge
 from sgate.protocol.testing.records import TestStatus
 
-_MOST_PASSES = 100
+if TYPE_CHECKING:
+    from sgate.engine.loop.experiments.facts import Edits
 
 
 class Investigator:
@@ -26,6 +27,8 @@ class Investigator:
 
     def __init__(self, context: RunContext, sources: Sources) -> None:
         self._context, self._sources = context, sources
+        self._edits: dict[str, Edits] = defaultdict(dict)  # by job
+        self._last_seen: dict[str, list[tuple[bool, bool]]] = {}  # by job: what `carry_on` last acted on
 
     def with_base(self, job: JobRun) -> JobRun:
         """The failed job with its base commit. That is found once, so that all its trials use the same."""
@@ -43,25 +46,38 @@ class Investigator:
 
         `merged` is given when only tests failed.
         """
+        from sgate.engine.loop.experiments.facts import tree_of
         from sgate.engine.loop.experiments.known_failures import remember
-        from sgate.engine.policy.experiments.decide import decide, worth_trying
+        from sgate.engine.policy.experiments.decide import worth_trying
 
         context, first = self._context, failed.verdict
         assert first
-        if not job.definition.experiments or job.stopping or context.state.run.debug_job == job.name:
+        if not self._may_experiment(job) or not worth_trying(first, failed_tests=merged is not None):
             return Conclusion(first)
-        if not worth_trying(first, failed_tests=merged is not None):
-            return Conclusion(first)
-        base = self._base_of(job)
-        decision = decide(self._with_outside_evidence(self._investigation(job, failed, merged), job, base))
-        if isinstance(decision, Conclusion):
-            remember(context, job, context.state.run.revision_of(job), _tree_of(base), decision.to_remember)
-            return decision
-        for request in decision:
-            context.state.add_attempt(
-                job.name, context.clock(), purpose=Purpose.EXPERIMENT, shard=None, experiment=request
-            )
-        return None
+        if conclusion := self._next_round(job, failed, merged):
+            revision, base_tree = context.state.run.revision_of(job), tree_of(self._base_of(job))
+            remember(context, job, revision, base_tree, conclusion.to_remember)
+        return conclusion
+
+    def carry_on(self, job: JobRun) -> None:
+        """Start and drop experiments while attempts of the job are still live. It never concludes.
+
+        The allocation in which a shard failed waits only seconds, not for the other shards or for a peer.
+        """
+        attempts = self._context.state.attempts[job.name]
+        if not self._may_experiment(job) or not any(each.state is State.FAILED for each in attempts):
+            return
+        seen = [(each.live, bool(each.experiment) and each.phase is Phase.UNSENT) for each in attempts]
+        if self._last_seen.get(job.name) == seen or not any(each.live for each in attempts):
+            return
+        if failure := self._failure_so_far(job):
+            self._next_round(self.with_base(job), *failure)
+        else:  # those that began before the last shard ended are in vain
+            last_end = max(each.ended or math.inf for each in attempts if not each.experiment)
+            for attempt in attempts:
+                if attempt.experiment and attempt.live and attempt.created < last_end:
+                    self._context.state.put_attempt(replace(attempt, stopping=True))
+        self._last_seen[job.name] = seen
 
     def set_up_base(self, job: JobRun) -> None:
         """Give the experiments that wait for the base their set-up, or the reason why there is none."""
@@ -79,83 +95,60 @@ class Investigator:
         revision = self._context.state.run.revision_of(job)
         return self._sources.of(revision.at(revision.base)) if revision.base else None
 
-    def _investigation(self, job: JobRun, failed: Attempt, merged: MergedResults | None) -> Investigation:
-        """What the job's own attempts show about its failure."""
-        assert failed.verdict
-        done = [each for each in self._context.state.attempts[job.name] if each.experiment]
-        # These were dropped because the base could not be set up.
-        without_base = [each for each in done if each.needs_base and each.submit_error and not job.base_setup]
-        budget_s = job.definition.experiment_budget_s or failed.limit_s or float("inf")
-        spent_s = sum(each.ended - each.started for each in done if each.started and each.ended)
-        report = failed.result.tests if failed.result and not merged else None
-        return Investigation(
-            failed.verdict,
-            failed.number,
-            failed.nodes,
-            failed=merged.having(TestStatus.FAILED) if merged else (),
-            run_orders=merged.run_orders if merged else (),
-            seconds={each.test: each.seconds for each in merged.outcomes} if merged else {},
-            symptom=failed.failure.symptom if failed.failure else "",
-            named=report.failed if report else (),
-            experiments=tuple(_experiment(each) for each in done if each not in without_base),
-            base_error=next((each.submit_error for each in without_base), None),
-            used_nodes=installs.used_nodes(self._context, job),
-            one_at_a_time=bool(job.definition.work.steps),
-            budget_left_s=budget_s - spent_s,
+    def _may_experiment(self, job: JobRun) -> bool:
+        return (
+            job.definition.experiments and not job.stopping and self._context.state.run.debug_job != job.name
         )
 
-    def _with_outside_evidence(
-        self, investigation: Investigation, job: JobRun, base: RevisionSource | None
-    ) -> Investigation:
-        """Add what the base and earlier runs tell: which tests the change edits, and known failures."""
-        from sgate.engine.loop.experiments.known_failures import recall
-        from sgate.engine.policy.experiments.collate import failures_of
-        from sgate.source.edits.tests import any_test_edited, edited_tests, steps_edited
+    def _failure_so_far(self, job: JobRun) -> tuple[Attempt, MergedResults | None] | None:
+        """The failed attempt, and the test results of the shards that have ended.
 
-        if not base:
-            return investigation
-        context, tests = self._context, list(failures_of(investigation))
-        base_job = base.definitions.get(job.name, job.definition)
-        if not (tree := _tree_of(base)):
-            return replace(investigation, has_base=True, base_error="the base's files cannot be read")
-        snapshot, blobs = context.state.run.snapshot, Blobs(context.store.home.work.blobs)
-        compared = (blobs, tree, snapshot.tree, snapshot.subdir, base_job, job.definition)
-        if investigation.failed:
-            edited = edited_tests(*compared, tests)
-        else:
-            named = investigation.named
-            own = edited_tests(*compared, named) if named else any_test_edited(*compared[:3])
-            edited = frozenset(tests if own or steps_edited(*compared) else ())
-        if job.name not in base.definitions or not (investigation.failed or base.has_pipeline):
-            return replace(investigation, edited=edited if investigation.failed else frozenset(tests))
-        passes = context.store.failures.runs_that_passed(context.state.run, job.name, _MOST_PASSES)
-        alike = (base_job.resources, base_job.cluster) == (job.definition.resources, job.definition.cluster)
-        return replace(
-            investigation,
-            has_base=True,
-            base_error=investigation.base_error or installs.why_base_must_not_run(context, job),
-            base_has_passed=any(run.revision.tested == base.revision.tested for run in passes),
-            unpaired=None if alike else "the change gives the job other resources than the base has",
-            edited=edited,
-            known=recall(context, job, context.state.run.revision_of(job), tree, tests),
-        )
+        None if experiments could not clear the job, whatever its other shards do.
+        """
+        from sgate.engine.policy.experiments.decide import worth_trying
 
+        context, attempts = self._context, self._context.state.attempts[job.name]
+        if not job.definition.work.tests:
+            request = next((each.experiment for each in attempts if each.experiment and each.live), None)
+            return (attempts[request.failed_attempt - 1], None) if request else None
+        last_of_shards = {each.shard: each for each in attempts if not each.experiment}.values()
+        live = [each.number for each in last_of_shards if each.live]
+        failed = [each for each in last_of_shards if each.verdict and not (each.live or each.blames_cluster)]
+        if not failed or not all(only_tests_failed(job, each) for each in failed):
+            return None
+        first = min(failed, key=lambda each: each.number)
+        if not (first.verdict and worth_trying(first.verdict, failed_tests=True)):
+            return None
+        merged = context.cluster_of(job.name).call(merge, context.job_folder(job.name), live)
+        can_be_cleared = not merged.faults if live else merged.complete
+        return (first, merged) if can_be_cleared and merged.having(TestStatus.FAILED) else None
 
-def _tree_of(base: RevisionSource | None) -> str | None:
-    try:
-        return base.tree if base else None
-    except (SgateError, OSError):
+    def _next_round(self, job: JobRun, failed: Attempt, merged: MergedResults | None) -> Conclusion | None:
+        """Ask the policy, and start and drop experiments as it says, unless it has a conclusion."""
+        from sgate.engine.loop.experiments.facts import from_attempts, with_outside_evidence
+        from sgate.engine.policy.experiments.decide import decide
+        from sgate.engine.policy.experiments.rounds import may_borrow
+
+        context, state = self._context, self._context.state
+        experiments = [each for each in state.attempts[job.name] if each.experiment]
+        investigation = from_attempts(context, job, failed, merged)
+        # The first trials need nothing of the base. So they are sent first, and it is read while they run.
+        is_under_way = any(each.phase is not Phase.UNSENT or not each.live for each in experiments)
+        if is_under_way and (base := self._base_of(job)):
+            investigation = with_outside_evidence(context, investigation, job, base, self._edits[job.name])
+        decision = decide(investigation)
+        if isinstance(decision, Conclusion):
+            return decision
+        for attempt in experiments:
+            if attempt.live and attempt.experiment in decision.drop:
+                state.put_attempt(replace(attempt, stopping=True))
+        for request in decision.start:
+            state.add_attempt(
+                job.name,
+                context.clock(),
+                purpose=Purpose.EXPERIMENT,
+                shard=None,
+                experiment=request,
+                borrows=may_borrow(investigation, request),
+            )
         return None
-
-
-def _experiment(attempt: Attempt) -> Experiment:
-    """An experiment's ended attempt, as the policy sees it."""
-    assert attempt.experiment
-    error = attempt.submit_error
-    why_not = error and error[0].lower() + error[1:].rstrip(".")
-    if not why_not and attempt.state is State.CANCELLED:
-        why_not = "it was cancelled"
-    elif attempt.verdict and not attempt.job_id:
-        why_not = "the node stayed busy" if attempt.verdict.kind == QUEUE_TIMEOUT else "it did not start"
-    report = attempt.result.tests if attempt.result else None
-    return Experiment(attempt.experiment, attempt.nodes, report, attempt.verdict, why_not)

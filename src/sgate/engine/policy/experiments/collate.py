@@ -18,7 +18,7 @@ from sgate.engine.policy.experiments.record import (
 from sgate.model.experiments import Arm, Experiment, ExperimentRequest, Investigation
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.rates import Rates
-from sgate.protocol.testing.records import TestResult, TestStatus, Trial
+from sgate.protocol.testing.records import BUDGET_SPENT, TestResult, TestStatus, Trial
 
 _QUICK_S = 0.5  # about what it takes to start a test process
 _NO_BASE = "there is no base to compare with"
@@ -56,18 +56,17 @@ def records_of(investigation: Investigation) -> dict[str, TrialRecord]:
     """A record for each failure to explain, with all the trials so far entered."""
     failures = failures_of(investigation)
     records = {test: _new_record(investigation, failure) for test, failure in failures.items()}
-    used = set(investigation.used_nodes)
     failed_in_job = {result.test for result in investigation.failed}
     undiscovered = records.keys() - failed_in_job if failed_in_job else set()
-    for experiment in investigation.experiments:
-        _enter_trials(records, experiment, undiscovered, after_change=not used.isdisjoint(experiment.nodes))
+    for index, experiment in enumerate(investigation.experiments):
+        _enter_trials(records, experiment, undiscovered, _is_after_change(investigation, index))
         _enter_replays(records, experiment)
-        if not _may_retry_peer(experiment):
+        if not experiment.unfinished and not _may_retry_peer(experiment):
             _enter_blocked(records, experiment)
-        if experiment.request.arm is not Arm.BASE:
-            used.update(experiment.nodes)
+    doubted = {record.failure.nodes for record in records.values() if record.recurs_at_base}
     for record in records.values():
         _enter_comparisons(record, investigation)
+        record.node_in_doubt = record.failure.nodes in doubted
     return records
 
 
@@ -116,6 +115,17 @@ def _new_record(investigation: Investigation, failure: TestResult) -> TrialRecor
     return record
 
 
+def _is_after_change(investigation: Investigation, index: int) -> bool:
+    """Whether the change had run on an experiment's nodes, or ran there meanwhile.
+
+    The queue may start experiments in any order.
+    """
+    experiments, own = investigation.experiments, investigation.experiments[index]
+    others = (*experiments[:index], *(each for each in experiments[index + 1 :] if each.started < own.ended))
+    used = (node for each in others if each.request.arm is not Arm.BASE for node in each.nodes)
+    return not set(own.nodes).isdisjoint({*investigation.used_nodes, *used})
+
+
 def _site_of(request: ExperimentRequest, at_base: bool) -> TrialSite:
     if request.arm is Arm.PEER:
         return TrialSite.PEER_BASE if at_base else TrialSite.PEER
@@ -141,19 +151,21 @@ def _enter_trials(
 def _enter_replays(records: Records, experiment: Experiment) -> None:
     """Notes where a test's whole shard has passed, and what failed in a replay outside any test.
 
-    A replay is clean only if nothing at all went wrong, in it or in its allocation.
+    A replay is clean only if nothing at all went wrong, in it or in its experiment. Of an unfinished
+    experiment that is not known.
     """
+    ended_well = not (experiment.verdict or experiment.unfinished)
     replays = (trial for trial in trials_of(experiment) if trial.setting == REPLAY and not trial.at_base)
     for _, trials in itertools.groupby(replays, key=lambda each: each.number):
         results = [trial.outcome for trial in trials]
         failure = next(filter(None, map(_failure_outside_tests, results)), "")
-        is_clean = not experiment.verdict and all(result.status is TestStatus.PASSED for result in results)
+        is_clean = ended_well and all(result.status is TestStatus.PASSED for result in results)
         for record in (records[result.test] for result in results if result.test in records):
             record.replay_failure = record.replay_failure or failure
             if is_clean:
                 record.clean_replay_at.add(_site_of(experiment.request, False))
     for series in experiment.request.series:
-        for test in series.judged if series.until_clean else ():
+        for test in series.judged if series.until_clean and not experiment.unfinished else ():
             records[test].tried_clean_replay = True
 
 
@@ -179,9 +191,11 @@ def _enter_blocked(records: Records, experiment: Experiment) -> None:
     trials = [trial for trial in trials_of(experiment) if not trial.compared]
     statuses = {(trial.outcome.test, trial.at_base, trial.setting, trial.outcome.status) for trial in trials}
     seen = {(test, at_base, status) for test, at_base, _, status in statuses}
+    out_of_time = bool(experiment.report and experiment.report.trial_error == BUDGET_SPENT)
     for series in experiment.request.series:
         site = _site_of(experiment.request, series.at_base)
         for test in series.judged:
+            records[test].short_of_time |= out_of_time and site is TrialSite.SAME
             own = {each for each in TestStatus if (test, site.at_base, series.setting, each) in statuses}
             spared = (series.unless_failed and (test, site.at_base, TestStatus.FAILED) in seen) or (
                 series.unless_passed and (test, site.at_base, TestStatus.PASSED) in seen
@@ -197,16 +211,28 @@ def _enter_comparisons(record: TrialRecord, investigation: Investigation) -> Non
     test = record.failure.test
     asked = [(each, done) for done in investigation.experiments for each in done.request.comparisons]
     compared = [(comparison.series.setting, done) for comparison, done in asked if test in comparison.first]
+    trials = [
+        [
+            each
+            for each in trials_of(done)
+            if each.compared and (each.outcome.test, each.setting) == (test, setting)
+        ]
+        for setting, done in compared
+    ]
     for _ in range(2):  # the second pass gives each setting the symptoms that the others found
         own, outside = record.own_symptoms, record.outside_symptoms
         record.rates = {setting: Rates(record.failure.symptom, own, outside) for setting, _ in compared}
-        for setting, experiment in compared:
-            for trial in trials_of(experiment):
-                if trial.compared and (trial.outcome.test, trial.setting) == (test, setting):
-                    record.rates[setting].add(trial)
-    for setting, experiment in compared:
-        if not record.rates[setting].change.total:
+        for trial in itertools.chain.from_iterable(trials):
+            record.rates[trial.setting].add(trial)
+    for (setting, experiment), ran in zip(compared, trials, strict=True):
+        if experiment.unfinished:
+            record.unfinished.add(setting)
+            continue
+        statuses = (each.outcome.status for each in ran if not each.at_base)
+        if {TestStatus.PASSED, TestStatus.FAILED}.isdisjoint(statuses):
             record.blocked.setdefault((TrialSite.SAME, setting), why_not_run(experiment, False))
+        else:
+            record.unfinished.discard(setting)
         if not record.rates[setting].base.total:
             why = record.closed_sites.get(TrialSite.PEER_BASE) or why_not_run(experiment, True)
             record.blocked.setdefault((TrialSite.BASE, setting), why)

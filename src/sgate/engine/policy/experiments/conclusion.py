@@ -151,11 +151,11 @@ def _rows_of(investigation: Investigation, failed: Collection[str]) -> tuple[Tri
                 setting = "together" if trial.setting == TOGETHER else trial.setting
                 key = (test if test in studied else _OTHERS, arm, experiment.nodes, setting)
                 counts.setdefault(key, Counter())[trial.outcome.status] += 1
-        if not trials:
+        if trials:
+            untried.pop(request.arm, None)
+        elif not experiment.unfinished:
             note = why_not_run(experiment, request.arm is Arm.BASE)
             untried[request.arm] = TrialRow("", request.arm, experiment.nodes, "", note=note)
-        else:
-            untried.pop(request.arm, None)
     if investigation.base_error:
         untried[Arm.BASE] = TrialRow("", Arm.BASE, (), "", note=investigation.base_error)
     rows = []

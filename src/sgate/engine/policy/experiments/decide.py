@@ -1,11 +1,11 @@
-"""Decides whether to experiment on a failure, which allocations to ask for next, and when to stop."""
+"""Decides whether to experiment on a failure, which experiments to ask for next, and when to stop."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 
-from sgate.engine.policy.experiments.collate import records_of
+from sgate.engine.policy.experiments.admissible import admissible
+from sgate.engine.policy.experiments.collate import records_of, trials_of
 from sgate.engine.policy.experiments.conclusion import conclude
 from sgate.engine.policy.experiments.diagnose import judge_all
 from sgate.engine.policy.experiments.record import (
@@ -20,13 +20,14 @@ from sgate.engine.policy.experiments.record import (
     TrialsNeeded,
     diagnosed,
 )
+from sgate.engine.policy.experiments.rounds import costs_no_wait, next_round
 from sgate.model import kinds
-from sgate.model.experiments import Arm, Conclusion, ExperimentRequest, Investigation
+from sgate.model.experiments import Arm, Conclusion, Experiment, ExperimentRequest, Investigation, Round
 from sgate.model.verdict import Category, Verdict
-from sgate.protocol.testing.records import BUDGET_SPENT, Comparison, Series, up_to
+from sgate.protocol.testing.records import BUDGET_SPENT, Comparison, Series, TestStatus, up_to
 
 Processes = tuple[tuple[str, ...], ...]
-_ARM_ORDER = (Arm.SAME, Arm.BASE, Arm.PEER)
+Needs = Mapping[str, Sequence[TrialsNeeded]]  # by test
 # Reruns can overturn only these verdicts.
 _OPEN_TO_DOUBT = (Category.CODE, Category.PREEXISTING, Category.FLAKY, Category.TIMEOUT, Category.UNKNOWN)
 # A failed step of these kinds is not rerun. A runner that was lost or stopped left no message to compare
@@ -39,52 +40,64 @@ def worth_trying(first: Verdict, failed_tests: bool) -> bool:
     return first.category in _OPEN_TO_DOUBT and (failed_tests or first.kind not in _UNTRIED_KINDS)
 
 
-def decide(investigation: Investigation) -> tuple[ExperimentRequest, ...] | Conclusion:
-    """The experiments to run next, side by side, or the conclusion if no more are needed or possible."""
-    records = records_of(investigation)
+def decide(investigation: Investigation) -> Round | Conclusion:
+    """The next round of experiments, or the conclusion if no more are needed or possible.
+
+    There is no conclusion while a shard or an experiment is live.
+    """
+    counted = admissible(investigation)
+    records = records_of(counted)
     for record in records.values() if investigation.budget_left_s <= 0 else ():
         record.closed_sites = dict.fromkeys(TrialSite, BUDGET_SPENT) | record.closed_sites
     judgements = judge_all(records)
     diagnoses = diagnosed(judgements)
     needs = {test: judgement for test, judgement in judgements.items() if isinstance(judgement, list)}
     if any(diagnosis.category is Category.CODE for diagnosis in diagnoses.values()):
-        # The job's verdict is settled. Knowing about the other tests is worth only cheap trials.
-        needs = {test: own for test, own in needs.items() if all(need.is_cheap for need in own)}
-    return _requests(investigation, records, needs) if needs else conclude(investigation, records, diagnoses)
+        # The job's verdict is settled. Knowing about the other tests is worth only cheap trials, and no wait.
+        needed = [each for each in _requests(counted, records, _cheap(needs)) if costs_no_wait(counted, each)]
+    else:
+        needed = _requests(counted, records, needs)
+    if needed or investigation.live or investigation.open_shards:
+        return next_round(investigation, needed)
+    return conclude(counted, records, diagnoses)
 
 
-def _requests(
-    investigation: Investigation, records: Records, needs: Mapping[str, Sequence[TrialsNeeded]]
-) -> tuple[ExperimentRequest, ...]:
-    """Packs the needed trials into one allocation for each failed attempt and arm, sharing the budget."""
-    allocations: dict[tuple[int, Arm], dict[TrialsNeeded, list[str]]] = {}
+def _cheap(needs: Needs) -> Needs:
+    """The cheap trials of the tests for which those may be enough."""
+    return {
+        test: [need for need in own if need.is_cheap]
+        for test, own in needs.items()
+        if all(need.is_cheap or need.unless_failed or need.unless_passed for need in own)
+    }
+
+
+def _requests(investigation: Investigation, records: Records, needs: Needs) -> list[ExperimentRequest]:
+    """Packs the needed trials into one experiment for each failed attempt and arm."""
+    packed: dict[tuple[int, Arm], dict[TrialsNeeded, list[str]]] = {}
     for test, own in needs.items():
         for need in own:
-            allocation = allocations.setdefault((records[test].failure.attempt, need.site.arm), {})
-            allocation.setdefault(need, []).append(test)
-    keys = sorted(allocations, key=lambda key: _ARM_ORDER.index(key[1]))
-    keys = keys[:1] if investigation.one_at_a_time else keys
-    share_s = investigation.budget_left_s / len(keys) if math.isfinite(investigation.budget_left_s) else None
+            tests_by_need = packed.setdefault((records[test].failure.attempt, need.site.arm), {})
+            tests_by_need.setdefault(need, []).append(test)
     nodes_of = {record.failure.attempt: record.failure.nodes for record in records.values()}
     requests = []
-    for attempt, arm in keys:
+    for (attempt, arm), tests_by_need in packed.items():
         run_order = _run_order(investigation, attempt, arm)
         series: list[Series] = []
         comparisons: list[Comparison] = []
-        for need in sorted(allocations[attempt, arm], key=_order):
-            for each in _series(need, allocations[attempt, arm][need], run_order, records):
+        for need in sorted(tests_by_need, key=_order):
+            for each in _series(need, tests_by_need[need], run_order, records):
                 if need.compared:
                     comparisons.append(_comparison(each, records))
                 else:
                     series.append(each)
-        nodes = nodes_of[attempt]
-        avoid = _avoid(investigation, nodes) if arm is Arm.PEER else ()
-        requests.append(ExperimentRequest(arm, attempt, nodes, avoid, share_s, (*series,), (*comparisons,)))
-    return tuple(requests)
+        nodes, with_base = nodes_of[attempt], any(each.at_base for each in series)
+        avoid = _avoid(investigation, nodes, with_base) if arm is Arm.PEER else ()
+        requests.append(ExperimentRequest(arm, attempt, nodes, avoid, None, (*series,), (*comparisons,)))
+    return requests
 
 
 def _order(need: TrialsNeeded) -> tuple[bool, bool, int]:
-    """The order within an allocation: the base first, while the node is clean, then the cheapest setting."""
+    """The order within an experiment: the base first, while the node is clean, then the cheapest setting."""
     return not need.site.at_base, need.last, SETTINGS.index(need.setting)
 
 
@@ -101,15 +114,22 @@ def _run_order(investigation: Investigation, attempt: int, arm: Arm) -> Processe
     return tuple(process for order in (*others, *own) for process in order.processes)
 
 
-def _avoid(investigation: Investigation, failed_on: tuple[str, ...]) -> tuple[str, ...]:
+def _avoid(investigation: Investigation, failed_on: tuple[str, ...], with_base: bool) -> tuple[str, ...]:
     """The nodes that are no peer: all where the change has run, since they may be bad or spoiled.
 
-    If an earlier request for a peer could not run, only the nodes where it failed.
+    A peer on which nothing failed may serve again, which saves a wait, though not for the base. If an earlier
+    request for a peer could not run, only the nodes where it failed are avoided.
     """
     if any(each.trial_error and each.request.arm is Arm.PEER for each in investigation.experiments):
         return failed_on
-    tried = (node for experiment in investigation.experiments for node in experiment.nodes)
+    spent = (each for each in investigation.experiments if with_base or not _is_sound_peer(each))
+    tried = (node for experiment in spent for node in experiment.nodes)
     return tuple(sorted({*failed_on, *investigation.used_nodes, *tried}))
+
+
+def _is_sound_peer(experiment: Experiment) -> bool:
+    any_failed = any(trial.outcome.status is TestStatus.FAILED for trial in trials_of(experiment))
+    return experiment.request.arm is Arm.PEER and not (any_failed or experiment.verdict)
 
 
 def _series(need: TrialsNeeded, tests: list[str], run_order: Processes, records: Records) -> list[Series]:

@@ -19,6 +19,7 @@ from sgate.engine.policy.experiments.record import (
     diagnosed,
     undecided,
     unless_failed,
+    unless_passed,
 )
 from sgate.engine.policy.experiments.steady import NEW_ON_ONE_NODE, STEADY_TRIALS, judge_steady
 from sgate.model.verdict import Category, Confidence
@@ -33,13 +34,16 @@ _NOT_THE_CHANGE = (Category.NODE, Category.FLAKY, Category.PREEXISTING)
 def judge_all(records: Records) -> dict[str, Judgement]:
     """A diagnosis, or the trials that it needs, for each test that is studied.
 
-    Tests outside the sample are included only once the whole sample points away from the change.
+    Tests outside the sample are included only once the whole sample points away from the change, or waits
+    for a peer that may show it to.
     """
     judgements = {test: _judge_one(records[test]) for test in _sample(records)}
     diagnoses = diagnosed(judgements)
     points_away = all(diagnosis.category in _NOT_THE_CHANGE for diagnosis in diagnoses.values())
     if len(diagnoses) == len(judgements) and points_away:
         judgements |= _judge_others(records, diagnoses)
+    elif points_away:
+        judgements |= _ahead_of_peer(records, judgements)
     return _with_clean_replays(_allow_for_bad_nodes(judgements, records), records)
 
 
@@ -102,6 +106,37 @@ def _judge_others(records: Records, sample: Mapping[str, Diagnosis]) -> dict[str
             judgements[test] = judgement or (
                 _judge_one(record) if unlike <= LARGE_SAMPLE else undecided("was not studied")
             )
+    return judgements
+
+
+def _ahead_of_peer(records: Records, sample: Mapping[str, Judgement]) -> dict[str, Judgement]:
+    """Asks now for the trials that the tests outside the sample would need once a peer has spoken.
+
+    Afterwards they would cost another wait: for the failed node, or for a second peer that is still clean.
+    """
+    needs = {test: own for test, own in sample.items() if isinstance(own, list)}
+    waiting = {test for test, own in needs.items() if any(need.site is TrialSite.PEER for need in own)}
+    attempts = {records[test].failure.attempt for test in waiting}
+    others = [test for test in records if test not in sample and records[test].failure.attempt in attempts]
+    judgements: dict[str, Judgement] = {}
+    unlike = 0
+    for test in others:
+        record = records[test]
+        at_base = record.count(TrialSite.BASE, REPLAY)
+        if (
+            at_base.passed
+            or at_base.absent
+            or (at_base.failed and not record.fails_alike(TrialSite.BASE, REPLAY))
+        ):
+            if (unlike := unlike + 1) <= LARGE_SAMPLE:
+                judgements[test] = _judge_one(record)
+        elif replay := record.trials_up_to(TrialSite.BASE, REPLAY, 1):
+            judgements[test] = replay
+    with_others = {records[test].failure.attempt for test in others}
+    for test in (test for test in needs if records[test].failure.attempt in with_others):
+        if any(need.site is TrialSite.PEER_BASE and need.setting != REPLAY for need in needs[test]):
+            replay = records[test].trials_up_to(TrialSite.PEER_BASE, REPLAY, 1)
+            judgements[test] = needs[test] + unless_passed(replay)
     return judgements
 
 

@@ -48,7 +48,7 @@ def judge_intermittent(record: TrialRecord, quick: str | None = None) -> Judgeme
     """
     setting = quick or _cheapest_setting(record)
     while True:
-        if setting not in record.rates and not record.why_blocked(TrialSite.SAME, setting):
+        if _is_open(record, setting) and not record.why_blocked(TrialSite.SAME, setting):
             # The replay that an excuse needs comes first, since a comparison may use up the budget.
             replays = record.trials_up_to(TrialSite.SAME, REPLAY, FIRST_REPLAYS, passes=1)
             comparison = TrialsNeeded(TrialSite.SAME, setting, compared=True)
@@ -58,6 +58,12 @@ def judge_intermittent(record: TrialRecord, quick: str | None = None) -> Judgeme
         setting = costlier
     rates = record.rates.get(setting) or Rates(record.failure.symptom)
     return _diagnosis(record, rates, setting)
+
+
+def _is_open(record: TrialRecord, setting: str) -> bool:
+    """Whether the comparison in this setting has not run, or was cut short before it proved anything."""
+    rates = record.rates.get(setting)
+    return not rates or (setting in record.unfinished and rates.worse < PROVEN_WORSE)
 
 
 def _cheapest_setting(record: TrialRecord) -> str:
@@ -109,7 +115,7 @@ def _diagnosis(record: TrialRecord, rates: Rates, setting: str) -> Diagnosis:
         at_base = f"{base.failed or 'none'} of {base.total} at the base"
         summary += f", and {at_base}" if change.failed else f", and failed {at_base}"
     if rates.excusable:
-        return _flaky(record, rates, summary)
+        return _flaky(record, rates, summary, setting)
     if not base.total:
         blocked = record.why_blocked(TrialSite.BASE, setting) or record.why_blocked(TrialSite.SAME, setting)
         why = "it does not run at the base" if base.silent else blocked
@@ -139,8 +145,13 @@ def _recurrences(record: TrialRecord) -> str:
     return f"failed {of_trials(sum(each.failed for each in sides), sum(each.total for each in sides))}"
 
 
-def _flaky(record: TrialRecord, rates: Rates, summary: str) -> Diagnosis:
-    """The diagnosis `flaky`, which cites an earlier run if the base's trials did not show the failure."""
+def _flaky(record: TrialRecord, rates: Rates, summary: str, setting: str) -> Diagnosis:
+    """The diagnosis `flaky`, which cites an earlier run if the base's trials did not show the failure.
+
+    A comparison that was cut short, and could not go on, excuses nothing.
+    """
+    if setting in record.unfinished:
+        return undecided(f"{summary}, and then {record.why_blocked(TrialSite.SAME, setting)}")
 
     def shows_it(symptom: str) -> bool:
         return resembles(symptom, record.failure.symptom)

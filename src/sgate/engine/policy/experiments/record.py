@@ -95,6 +95,9 @@ class TrialRecord:
     clean_replay_at: set[TrialSite] = field(default_factory=set)  # where its whole shard has passed
     tried_clean_replay: bool = False  # replays were run only to see the whole shard pass
     replay_failure: str = ""  # what went wrong in a replay of the change, outside any test
+    unfinished: set[str] = field(default_factory=set)  # the settings whose comparison was cut short
+    short_of_time: bool = False  # an experiment on its node has used up its share of the budget
+    node_in_doubt: bool = False  # the base fails some test alike on its node
 
     def count(self, site: TrialSite, setting: str) -> TrialCount:
         return self.counts.setdefault((site, setting), TrialCount())
@@ -132,6 +135,11 @@ class TrialRecord:
         return self.recurs(site, setting) and accounted_for([self.failure.symptom], at_base)
 
     @property
+    def recurs_at_base(self) -> bool:
+        """Whether the base has failed on the test's node as the job did, in any setting."""
+        return any(resembles(symptom, self.failure.symptom) for symptom in self.symptoms(TrialSite.BASE))
+
+    @property
     def fails_by_itself(self) -> bool:
         """Whether it always fails alone, and not over something that another test left on its node."""
         same, peer = self.count(TrialSite.SAME, ALONE), self.count(TrialSite.PEER, ALONE)
@@ -167,15 +175,15 @@ class TrialsNeeded:
     times: int = 1  # at most
     enough_passes: int | None = None  # stop early after so many
     enough_failures: int | None = None
-    unless_failed: bool = False  # skip them if the test has failed earlier in the same allocation
+    unless_failed: bool = False  # skip them if the test has failed earlier in the same experiment
     unless_passed: bool = False
     until_clean: bool = False  # stop at the first replay in which nothing fails
-    last: bool = False  # after the replays of its allocation
+    last: bool = False  # after the replays of its experiment
     compared: bool = False  # a comparison with the base, which ends by its own rule
 
     @property
     def is_cheap(self) -> bool:
-        return self.setting == ALONE and not self.compared
+        return self.setting == ALONE and not self.compared and self.site.arm is not Arm.PEER
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """Diagnoses a test that has failed every trial on its node: is it the change, the base or the node?
 
-It is tried at the base on the same node, and with the change on a peer. If enough trials could run:
+It is tried at the base on the same node, and then, if that leaves a doubt, on a peer. If enough trials could
+run:
 
-- The base passes: `code`, whatever the peer does.
+- The base passes: `code`. No peer is asked for, since it could not change that.
 - The base fails alike, and the peer fails: `preexisting`.
 - The base fails alike or there is none, and the peer passes: `node`.
 """
@@ -26,7 +27,7 @@ from sgate.engine.policy.experiments.record import (
 from sgate.model.verdict import Category, Confidence
 
 # A test that fails at random, at the worst rate, looks like a bad node in under 1 of 2,000 cases.
-DOUBTED_TRIALS = 6  # on its node, when there is reason to doubt that it always fails
+DOUBTED_TRIALS = 6  # on its node, when no failure on a peer shows that it always fails
 PEER_TRIALS = 5
 BASE_TRIALS = 5
 STEADY_TRIALS = 3  # failures in a row that make it steady
@@ -42,13 +43,15 @@ def judge_steady(record: TrialRecord, setting: str) -> Judgement:
     same, base = record.count(TrialSite.SAME, setting), record.count(TrialSite.BASE, setting)
     if same.passed or (base.passed and base.failed):
         return judge_intermittent(record)
-    if needs := _needs(record, setting):
+    if needs := _first_needs(record, setting):
         return needs
     if same.total < REPLAY_TRIALS:
         return undecided(f"failed once more, and then {record.why_blocked(TrialSite.SAME, setting)}")
     if base.failed and setting != REPLAY and record.count(TrialSite.BASE, REPLAY).passed:
         # The base fails it alone but passes it in its shard: trials without the tests before it mislead.
         return judge_steady(record, REPLAY)
+    if needs := _further_needs(record, setting):
+        return needs
     on_peer = next((each for each in (setting, REPLAY) if record.count(TrialSite.PEER, each).failed), None)
     if base.failed and record.fails_alike(TrialSite.BASE, setting):
         if on_peer or not record.count(TrialSite.PEER, setting).passed:
@@ -59,29 +62,51 @@ def judge_steady(record: TrialRecord, setting: str) -> Judgement:
     return _fails_on_one_node(record, setting)
 
 
-def _needs(record: TrialRecord, setting: str) -> list[TrialsNeeded]:
-    """The trials that are missing: first on its node, then at the base and on a peer side by side."""
+def _first_needs(record: TrialRecord, setting: str) -> list[TrialsNeeded]:
+    """The trials that every diagnosis takes: on its node, first with the change and then at the base."""
     is_replay = setting == REPLAY
     total = REPLAY_TRIALS if is_replay else STEADY_TRIALS
     if needs := record.trials_up_to(TrialSite.SAME, setting, total, passes=1):
         return needs
-    peer, base = record.count(TrialSite.PEER, setting), record.count(TrialSite.BASE, setting)
-    tries = STEADY_TRIALS if is_replay else BASE_TRIALS
+    base, tries = record.count(TrialSite.BASE, setting), STEADY_TRIALS if is_replay else BASE_TRIALS
     needs = record.trials_up_to(TrialSite.BASE, setting, tries, passes=tries - 1)
     if not (base.passed or base.absent or is_replay or record.ran_first) and (needs or base.failed):
         needs += unless_passed(record.trials_up_to(TrialSite.BASE, REPLAY, 1))
-    if setting == ALONE or base.failed:  # else pollution is the simpler cause, and peers would add nothing
-        needs += _needs_on_peer(record, setting)
-    if peer.passed or record.known or (setting == ALONE and record.why_blocked(TrialSite.PEER, setting)):
+    return needs
+
+
+def _further_needs(record: TrialRecord, setting: str) -> list[TrialsNeeded]:
+    """The trials on a peer if the answer depends on one, and beside them the last ones on its node.
+
+    Those run before the peer has spoken, because a return to the node would cost a wait in the queue.
+    """
+    peer = record.count(TrialSite.PEER, setting)
+    needs = _needs_on_peer(record, setting) if _depends_on_peer(record, setting) else []
+    may_be_node = record.fails_alike(TrialSite.BASE, setting) or not record.has_base
+    if needs:
+        in_doubt = not (peer.failed or record.short_of_time) and (may_be_node or setting == ALONE)
+    else:
+        in_doubt = bool(peer.passed) or (setting == ALONE and not peer.failed)
+    if in_doubt or record.known:
         needs += record.trials_up_to(TrialSite.SAME, setting, DOUBTED_TRIALS, passes=1)
     return needs
+
+
+def _depends_on_peer(record: TrialRecord, setting: str) -> bool:
+    """Whether trials on a peer could take the blame off the change."""
+    base = record.count(TrialSite.BASE, setting)
+    if base.failed:
+        return True
+    if base.passed or setting != ALONE:  # with other tests before it, pollution is the simpler cause
+        return False
+    return record.node_in_doubt or not base.absent  # only other tests can show a new one's node to be bad
 
 
 def _needs_on_peer(record: TrialRecord, setting: str) -> list[TrialsNeeded]:
     """The trials on a peer: the base while the node is clean, the test, its shard, and the test again."""
     peer, base = record.count(TrialSite.PEER, setting), record.count(TrialSite.BASE, setting)
     needs = record.trials_up_to(TrialSite.PEER, setting, PEER_TRIALS, failures=1 if setting == REPLAY else 2)
-    if base.passed or base.absent:
+    if base.absent:
         return needs
     if needs and not peer.total:
         needs += record.trials_up_to(TrialSite.PEER_BASE, setting, REPLAY_TRIALS, passes=1)
@@ -116,6 +141,8 @@ def _fails_everywhere(record: TrialRecord, setting: str) -> Diagnosis:
     """Blames the change: no peer clears the test, and the base does not fail alike."""
     peer, base = record.count(TrialSite.PEER, setting), record.count(TrialSite.BASE, setting)
     summary, kind = _summary(record, setting), _kind(record, setting)
+    if base.absent and setting == ALONE and not peer.failed:  # nothing rules out a bad node
+        return Diagnosis(Category.CODE, Confidence.HIGH, f"{summary} on its node; it {base.absent}", kind)
     if base.passed or base.absent:
         because = f"{summary}; it {base.absent or 'passes at the base'}"
         return Diagnosis(Category.CODE, Confidence.PROVEN, because, kind)
