@@ -1,16 +1,16 @@
 """How much faster a real CMake project's second commit builds with `cache`, through the installed command.
 
-python -m benchmarks.cache [--cluster local] [--repeats 3]
+python -m benchmarks.cache [--cluster local]
 
 The project is googletest with its samples, from Debian's package. The pipeline has no setting for ccache but
-`cache: .ccache`. Each later commit edits a library source on a new branch, which reads main's cache, and is
-run with that key and without it. The times are those of the whole `sgate run`.
+`cache: .ccache`. Each second commit adds a function to one file, on a new branch that reads main's cache. One
+edit is to an ordinary file. The other is the worst for one source file: gtest-all.cc includes it, with all
+the rest of the library. The times are those of the whole `sgate run`.
 """
 
 import argparse
 import contextlib
 import shutil
-import statistics
 import tempfile
 import time
 from pathlib import Path
@@ -20,7 +20,7 @@ from tests.support.lab import own_lab
 from tests.support.project import Project
 
 SOURCE = "/usr/src/googletest"
-EDITED = "googletest/src/gtest-filepath.cc"
+EDITED = ("googletest/samples/sample2.cc", "googletest/src/gtest-filepath.cc")
 PIPELINE = """
     stages:
       build:
@@ -29,7 +29,8 @@ PIPELINE = """
         run: |
           cmake -B build -DCMAKE_BUILD_TYPE=RelWithDebInfo -Dgtest_build_samples=ON
           cmake --build build -j "$SGATE_CPUS"
-          build/googletest/sample1_unittest
+          build/googletest/sample2_unittest
+          [ ! -d .ccache ] || ccache --print-stats | awk '$1 == "cache_miss" {print $2}' >> "$MARKS/misses"
         artifacts: [build/lib/]
 """
 
@@ -59,24 +60,25 @@ def timed(project, key):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--cluster", choices=["slurm", "local"], default="slurm")
-    parser.add_argument("--repeats", type=int, default=1)
-    parser.add_argument("--edit", default=EDITED, help="the file that each commit changes")
-    options = parser.parse_args()
-    with project_on(options.cluster) as project:
+    with project_on(parser.parse_args().cluster) as project:
         shutil.copytree(SOURCE, project.root, dirs_exist_ok=True)
-        print(f"first commit, filling the cache  {timed(project, 'cache: .ccache'):6.1f} s", flush=True)
-        ratios = []
-        for number in range(options.repeats):
+        first_s = timed(project, "cache: .ccache")
+        compiled = int(project.mark("misses")[0])  # the counter is kept with the cache
+        print(f"first commit, filling the cache: {first_s:.1f} s, {compiled} compilations", flush=True)
+        plain_s = None
+        for number, name in enumerate(EDITED):
             project.git("checkout", "-qb", f"change-{number}", "main")
-            with open(project.root / options.edit, "a") as file:
-                file.write(f"int EditedInChange{number}(int n) {{ return n + {number}; }}\n")
-            warm, plain = timed(project, "cache: .ccache"), timed(project, "")
-            ratios.append(plain / warm)
+            with open(project.root / name, "a") as file:
+                file.write("int AddedByTheChange(int n) { return n + 1; }\n")
+            cached_s = timed(project, "cache: .ccache")
+            again = int(project.mark("misses")[-1]) - compiled
+            if not plain_s:  # it builds everything, whatever the edit
+                plain_s = timed(project, "")
+                print(f"second commit without `cache`: {plain_s:.1f} s")
+            ratio = plain_s / cached_s
             print(
-                f"second commit: with cache {warm:6.1f} s, without {plain:6.1f} s, {ratios[-1]:.1f}x",
-                flush=True,
+                f"second commit, {name}: {cached_s:.1f} s, {again} compiled, {ratio:.1f}x faster", flush=True
             )
-        print(f"median {statistics.median(ratios):.1f}x faster")
 
 
 if __name__ == "__main__":
