@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sgate.cluster.slurm.records import SEPARATOR
 from sgate.host.commands import TIMED_OUT, Completed
-from tests.simulation.slurm import PARTITIONS, Job
+from tests.simulation.slurm import CPUS, GPUS, LIMIT_S, MB_PER_CPU, MEMORY_MB, PARTITIONS, Job
 
 SUBMIT_LIMIT = 2
 _TIMED_OUT = "error: Batch job submission failed: Socket timed out on send/recv operation"
@@ -37,6 +37,9 @@ class Commands:
         if "submit-limit" in self._weather and len(own) >= SUBMIT_LIMIT:
             return _failed(_OVER_LIMIT)
         nodes = options["nodelist"].split(",") if "nodelist" in options else PARTITIONS["all"]
+        cpus = CPUS if "exclusive" in options else int(options.get("cpus-per-task", 1))
+        if "narrow-qos" in self._weather and cpus > 2 and "exclusive" not in options:
+            return _failed(_OVER_LIMIT.replace("AssocMaxSubmitJobLimit", "QOSMaxCpuPerJobLimit"))
         job = Job(
             Path(options["chdir"]),
             options["job-name"],
@@ -44,6 +47,11 @@ class Commands:
             int(options["nodes"]),
             tuple(node for node in nodes if node not in options.get("exclude", "").split(",")),
             singleton="singleton" in options.get("dependency", ""),
+            cpus=cpus,
+            memory_mb=int(options["mem"][:-1]) if "mem" in options else cpus * MB_PER_CPU,
+            gpus=int(options.get("gres", "0").rpartition(":")[2]),
+            exclusive="exclusive" in options,
+            limit_s=int(options["time"]) * 60 if "time" in options else LIMIT_S,
         )
         if self._weather.strikes("submit-timeout", 0.3):
             return self._time_out(job)
@@ -78,9 +86,8 @@ class Commands:
         for job in filter(None, map(self._slurm.accounts.get, options["jobs"].split(","))):
             # A short job's end is entered before its start, which carries the folder.
             folder = "" if self._clock.now < job.submitted + 5 else str(job.folder)
-            rows.append([*_place(job), f"{job.exit_code}:0", "", f"{job.submitted:.0f}", folder])
-            if job.starved:
-                rows.append([f"{job.id}.0", "OUT_OF_MEMORY", "", "", "0:125", "900M", "", ""])
+            rows.append([*_place(job), f"{job.exit_code}:0", "", f"{job.submitted:.0f}", folder, job.name])
+            rows += ([f"{job.id}.{each.number}", each.state, *[""] * 6, each.name] for each in job.steps)
         return _printed(rows)
 
     def _scancel(self, _, words):
@@ -91,7 +98,7 @@ class Commands:
 
     def _scontrol(self, _, words):
         if "config" in words:
-            return _printed([["ClusterName = simulated"]])
+            return _printed([["ClusterName = simulated"], [f"DefMemPerCPU = {MB_PER_CPU}"]])
         return _printed(
             [f"PartitionName={name} Default={'YES' if name == 'all' else 'NO'} MaxTime=01:00:00 State=UP"]
             for name in PARTITIONS
@@ -102,11 +109,13 @@ class Commands:
             [
                 node,
                 partition,
-                "8",
-                "1000",
-                "(null)",
+                str(CPUS),
+                str(MEMORY_MB),
+                f"gpu:{GPUS}",
                 "(null)",
                 "down" if node in self._slurm.down else "mixed",
+                "1",
+                f"0/{CPUS}/0/{CPUS}",
             ]
             for partition, nodes in PARTITIONS.items()
             for node in nodes

@@ -9,19 +9,20 @@ from pathlib import Path
 from unittest import mock
 
 from sgate.engine.clusters import Clusters
+from sgate.engine.loop.book import count_jobs
 from sgate.engine.loop.driver import Driver
+from sgate.engine.loop.state import RunState
 from sgate.engine.server.shared_clusters import SharedClusters
-from sgate.engine.slots import jobs_in_queue
 from sgate.model.errors import SgateError
 from sgate.model.revision import Snapshot
 from sgate.model.run import JobRun, Run
 from sgate.model.site import ClusterSettings, PartitionSettings, Site
 from sgate.protocol.blobs import Blobs
 from sgate.store.home import Home
-from sgate.store.runs import Runs
 from sgate.store.store import Store
 from sgate.triage.api import load_catalogue, triage_file
 from tests.simulation.clock import START, Clock
+from tests.simulation.disk import Disk
 from tests.simulation.ledger import ENDS, Ledger, check
 from tests.simulation.link import Killed, Link
 from tests.simulation.pipelines import random_jobs
@@ -40,7 +41,7 @@ class History:
     def __init__(self, seed, kinds=None, more_runs=None):
         self.clock = Clock()
         self.weather = weather = Weather(random.Random(seed), self.clock, kinds)
-        self.ledger, self.slurm = Ledger(self), Slurm(self)
+        self.ledger, self.disk, self.slurm = Ledger(self), Disk(self), Slurm(self)
         self.jobs, self.truths = {}, {}  # by run and name
         self.views = []  # of the runs that have ended
         self.cancel_at = {}
@@ -86,14 +87,13 @@ class History:
 
     def _drive(self, store, pool):
         drivers, events, event_at = {}, 0, self.clock.now
-        for view in map(store.runs.view, self._unended if pool else ()):  # as the server does at its start
-            held = jobs_in_queue(each for attempts in view.attempts.values() for each in attempts)
-            pool.for_one_run().slots("sim").report(view.run.id, held)
+        for run_id in self._unended if pool else ():  # as the server does at its start
+            count_jobs(pool.for_one_run(), RunState(store, run_id))
         while self._unended or self._arrivals:
             check(self.clock.now < START + _LONGEST_S, ENDS, f"runs {self._unended} go on")
             while self._arrivals and self._arrivals[0] <= self.clock.now:
                 del self._arrivals[0]
-                self._add_run(store, most_jobs=2 if pool else 3)
+                self._add_run(store, most_jobs=3 if pool else 5)
             for run_id in self.weather.random.sample(self._unended, len(self._unended)):
                 if run_id not in drivers:
                     clusters = pool.for_one_run() if pool else Clusters(self._site, self._home)
@@ -155,11 +155,11 @@ class History:
 
     @contextlib.contextmanager
     def _patched(self):
-        link, real_save = Link(self), Runs.save
+        link, real_flush = Link(self), RunState.flush
 
-        def save(*args):
+        def flush(state):
             self.maybe_crash()
-            real_save(*args)
+            real_flush(state)
             self.maybe_crash()
 
         with (
@@ -168,7 +168,11 @@ class History:
             mock.patch("sgate.engine.server.shared_clusters.time", self.clock),
             mock.patch("sgate.engine.loop.context.run_catalogue", lambda *_, **__: _catalogue()),
             mock.patch("sgate.engine.logs.triage.triage_file", _triage_file),
-            mock.patch.object(Runs, "save", save),
+            mock.patch("sgate.runner.limits.time_limit.time", self.clock),
+            mock.patch("sgate.runner.worker.dispatch.write_atomically", self.disk.write),
+            mock.patch("sgate.runner.worker.dispatch.list_folder", self.disk.list_on_node),
+            mock.patch("sgate.host.folders.list_folder", self.disk.list_on_login_node),
+            mock.patch.object(RunState, "flush", flush),
         ):
             yield
 
@@ -183,4 +187,4 @@ def _triage_file(path, *args, **kwargs):
 def _described(job):
     shards = job.work.tests and job.work.tests.shards
     needs = [need.job for need in job.needs]
-    return f"{job.name}: {needs=} {shards=} lock={job.lock} retries={job.retries}"
+    return f"{job.name}: {needs=} {shards=} lock={job.lock} retries={job.retries} {job.share=} {job.time_s=} {job.resources}"

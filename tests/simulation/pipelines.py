@@ -20,26 +20,42 @@ class Truth:
 
 
 def random_jobs(weather, most):
-    """Pairs of a job and its truth."""
+    """Pairs of a job and its truth. Most ask for the same, so that they can share."""
     random, pairs = weather.random, []
-    for name in "pqr"[: random.randint(1, most)]:
+    usual = _random_resources(random)
+    for name in "pqrstu"[: random.randint(1, most)]:
         tests = (
-            TestSettings("pytest", "tests", shards=random.randint(1, 3)) if random.random() < 0.3 else None
+            TestSettings("pytest", "tests", shards=random.randint(1, 3)) if random.random() < 0.25 else None
         )
+        experiments = random.random() < 0.35
+        time_s = 60 if not tests and not experiments and random.random() < 0.4 else None
         job = Job(
             name,
             name,
             Work((Step("step", "work"),), tests=tests),
             needs=tuple(Need(other.name) for other, _ in pairs if random.random() < 0.35),
-            resources=Resources(random.choice(((), ("a",), ("a", "b"))), nodes=random.choice((1, 1, 1, 2))),
-            lock="fabric" if random.random() < 0.15 else None,
+            resources=usual if random.random() < 0.65 else _random_resources(random),
+            lock="fabric" if random.random() < 0.1 else None,
+            share=random.random() < 0.9,
+            time_s=time_s,
             queue_timeout_s=weather.seconds(1, 60) if weather.strikes("timeouts", 0.5) else None,
             retries=random.choice((0, 1, 2, 2)),
-            experiments=random.random() < 0.4,
+            experiments=experiments,
             reuse=False,
         )
         faults = ("step", "memory", *(TESTS if tests else ()))
-        pairs.append(
-            (job, Truth(weather.seconds(0.2, 30), random.choice(faults) if random.random() < 0.2 else None))
-        )
+        seconds = random.uniform(5, 48) if time_s else weather.seconds(0.2, 30)
+        pairs.append((job, Truth(seconds, random.choice(faults) if random.random() < 0.15 else None)))
     return pairs
+
+
+def _random_resources(random):
+    return Resources(
+        random.choice(((), (), ("a",), ("a", "b"))),
+        exclusive=random.random() < 0.08,
+        nodes=random.choice((1, 1, 1, 1, 1, 2)),
+        cpus=random.choice((None, None, 2)),
+        memory_mb=random.choice((None, None, None, 500)),
+        gpus=random.choice((0, 0, 0, 1, 2)),
+        sbatch=("--exclude=n3",) if random.random() < 0.1 else (),
+    )

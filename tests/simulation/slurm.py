@@ -1,15 +1,27 @@
 """A Slurm controller and its accounts, with the habits that the real one shows."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tests.simulation.runner import Runner
+from tests.simulation.worker import Worker
 
 PARTITIONS = {"all": ("n1", "n2", "n3", "n4"), "a": ("n1", "n2"), "b": ("n3", "n4")}
 JOBS_PER_NODE = 2
+CPUS, MEMORY_MB, GPUS, MB_PER_CPU, LIMIT_S = 8, 16000, 2, 1000, 3600
 ID_REST_S = 300  # MinJobAge: so long after a job's end, no other gets its id
 _FIRST_ID = 100
+
+
+@dataclass(frozen=True)
+class Step:
+    number: int
+    name: str
+    cpus: int = 0
+    memory_mb: int = 0
+    gpus: int = 0
+    overlaps: bool = True
+    state: str = "RUNNING"
 
 
 @dataclass(eq=False)
@@ -28,10 +40,15 @@ class Job:
     reason: str = "None"
     nodes: tuple = ()
     exit_code: int = 0
-    starved: bool = False  # a step was killed for memory
+    cpus: int = 1
+    memory_mb: int = MB_PER_CPU
+    gpus: int = 0
+    exclusive: bool = False
+    limit_s: float = LIMIT_S
+    steps: tuple = ()
     late: bool = False  # it reached the controller after sbatch had given up
     seen: bool = False  # its id has been in an answer that the engine got
-    runner: Runner | None = None
+    worker: Worker | None = None
     ending: str | None = None  # the state that it is to end in, once signalled
 
     @property
@@ -71,13 +88,41 @@ class Slurm:
         elif job.state == "RUNNING":
             job.ending = state
             self._enter(job, "COMPLETING")
-            job.runner.terminate()
+            job.worker.terminate()
 
     def exited(self, job, code):
         job.exit_code = 0 if job.ending else code
         state = job.ending or ("FAILED" if code else "COMPLETED")
         self._enter(job, "COMPLETING")
         self._clock.after(self._weather.seconds(0.01, 3), self._end, job, state)
+
+    def add_step(self, job, words):
+        """As srun does. Without words, it is a step that an attempt starts itself."""
+        options = dict(word[2:].partition("=")[::2] for word in words)
+        step = Step(len(job.steps), options.get("job-name", "own"))
+        if words:
+            gpus = job.gpus if "gres" not in options else int(options["gres"].partition(":")[2] or 0)
+            sizes = {
+                "cpus": int(options["cpus-per-task"]),
+                "memory_mb": int(options["mem"][:-1]),
+                "gpus": gpus,
+            }
+            step = replace(step, **sizes, overlaps="overlap" in options)
+            self._world.ledger.stepped(job, step)
+        job.steps += (step,)
+        self._account(job)
+        return step
+
+    def end_step(self, job, step, state):
+        job.steps = tuple(
+            replace(each, state=state) if each.number == step.number else each for each in job.steps
+        )
+        self.events += 1
+        self._account(job)
+
+    def _account(self, job):
+        if job.state not in ("COMPLETING", "FORGOTTEN"):
+            self._clock.after(self._lag_s, self.accounts.__setitem__, job.id, Job(**vars(job)))
 
     def _schedule_soon(self):
         self._clock.after(self._weather.seconds(0.05, 90 if "busy" in self._weather else 2), self._schedule)
@@ -99,7 +144,8 @@ class Slurm:
             if len(free) >= job.size:
                 job.partitions, job.nodes, job.reason = (partition,), tuple(free[: job.size]), "None"
                 self._enter(job, "RUNNING")
-                job.runner = Runner(self._world, job)
+                job.worker = Worker(self._world, job)
+                self._clock.after(job.limit_s + 20, self._if_running, job, lambda: self.stop(job, "TIMEOUT"))
                 self._threaten(job)
                 return
 
@@ -110,6 +156,7 @@ class Slurm:
             "requeue": lambda: self.stop(job, "REQUEUED"),  # a site's filter can undo --no-requeue
             "scancel": lambda: self.stop(job, "CANCELLED"),
             "lost-state": self._lose_state,
+            "kills": lambda: self._kill_a_process(job),
         }.items():
             if self._weather.strikes(kind, 0.25):
                 self._clock.after(self._weather.seconds(0.1, 30), self._if_running, job, action)
@@ -118,10 +165,14 @@ class Slurm:
         if job.state == "RUNNING":
             action()
 
+    def _kill_a_process(self, job):
+        steps = [runner for runner in job.worker.runners.values() if runner.step]
+        self._weather.random.choice([job.worker, *steps, *steps]).crash()
+
     def _fail_node(self, node):
         self.down.add(node)
         for job in [each for each in self.jobs.values() if each.state == "RUNNING" and node in each.nodes]:
-            job.runner.kill()
+            job.worker.kill()
             self._end(job, "NODE_FAIL")
         self._clock.after(self._weather.seconds(10, 600), self._resume, node)
 
@@ -132,8 +183,8 @@ class Slurm:
     def _lose_state(self):
         """A restart with -c. Accounting goes on saying what it last heard."""
         for job in list(self.jobs.values()):
-            if job.runner:
-                job.runner.kill()
+            if job.worker:
+                job.worker.kill()
             job.state = "FORGOTTEN"
             self._release_id(job)
         self.jobs.clear()
@@ -141,6 +192,9 @@ class Slurm:
     def _end(self, job, state):
         if job.state == "FORGOTTEN":
             return
+        job.steps = tuple(
+            replace(each, state="CANCELLED") if each.state == "RUNNING" else each for each in job.steps
+        )
         self._enter(job, state)
         self._schedule_soon()
         if state == "REQUEUED":
@@ -161,5 +215,4 @@ class Slurm:
         job.state = state
         self.events += 1
         self._clock.note(f"job {job.id} {'/'.join(job.folder.parts[-2:])} {state} {','.join(job.nodes)}")
-        if state != "COMPLETING":
-            self._clock.after(self._lag_s, self.accounts.__setitem__, job.id, Job(**vars(job)))
+        self._account(job)

@@ -17,6 +17,8 @@ HARMLESS = (
     "reused-ids",
     "submit-limit",
     "busy",
+    "no-srun",
+    "narrow-qos",
 )
 HARMFUL = (
     "node-failure",
@@ -24,6 +26,7 @@ HARMFUL = (
     "preemption",
     "requeue",
     "scancel",
+    "kills",
     "lost-state",
     "lost-files",
     "cancel",

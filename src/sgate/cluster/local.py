@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from pathlib import Path
 
 from sgate.cluster.scheduler import (
     AllocationStatus,
+    Enlarged,
     Forecast,
     Launch,
     NodeConstraints,
+    Seat,
     Submission,
     SubmissionRefused,
     own_limit_s,
@@ -17,17 +20,17 @@ from sgate.cluster.slurm.states import meaning_of
 from sgate.cluster.transport.interface import Transport
 from sgate.host import local_queue
 from sgate.host.workdir import HostInfo
-from sgate.model.job import ALL_GPUS, Job
+from sgate.model.job import ALL_GPUS, Job, Resources
 from sgate.model.site import ClusterSettings
 from sgate.model.verdict import Category
-from sgate.protocol.layout import AttemptDir
+from sgate.protocol.allocation import Start
 
 
 class Local:
     """The `Scheduler` for a host without a batch system. Its queue is in `sgate.host.local_queue`."""
 
     query_gap_s = 0.05
-    keeps_accounts = False
+    keeps_accounts = has_steps = False
 
     def __init__(self, transport: Transport, host: HostInfo) -> None:
         self._transport, self._host = transport, host
@@ -58,6 +61,15 @@ class Local:
         resources = replace(wanted, cpus=cpus, gpus=gpus, partitions=())
         return (Submission(resources, own_limit_s(job), lock=job.lock),)
 
+    def can_share(self, job: Job) -> bool:
+        return False  # a new process waits for nothing but room
+
+    def enlarge(self, job: Job, submissions: tuple[Submission, ...], width: int, limit_s: float) -> Enlarged:
+        return Enlarged(submissions)
+
+    def seat(self, job: Job, like: str | None, asked_for: Resources, start: Start) -> Seat | None:
+        return None
+
     def forecast(self, submission: Submission) -> Forecast:
         return Forecast()
 
@@ -67,7 +79,7 @@ class Local:
     def submit(self, submission: Submission, launch: Launch) -> str:
         wanted = submission.resources
         job = local_queue.LocalJob(
-            launch.token,
+            launch.folder.token,
             str(launch.folder.root),
             self.script(submission, launch),
             cpus=self._machine.cpus if wanted.exclusive else wanted.cpus or 1,
@@ -89,7 +101,7 @@ class Local:
     def cancel(self, jobs: list[AllocationStatus]) -> None:
         self._transport.call(local_queue.cancel, self._host.workdir, {job.id: job.token for job in jobs})
 
-    def find_memory_kill(self, folder: AttemptDir, job_id: str) -> str | None:
+    def find_memory_kill(self, outputs: list[Path], job_id: str) -> str | None:
         return None
 
     def queue_depth(self, job: Job) -> dict[str, int]:

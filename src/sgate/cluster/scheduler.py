@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from sgate.model.errors import SgateError
 from sgate.model.job import Job, Resources
 from sgate.model.scheduler import JobId, SchedulerState
 from sgate.model.verdict import Category
-from sgate.protocol.layout import AttemptDir
+from sgate.protocol.allocation import WHOLE, Size, Start
+from sgate.protocol.layout import AllocationDir
 from sgate.protocol.spec import Hardware
 
 LONGEST_MARGIN_S = 600
@@ -41,7 +43,7 @@ class NodeConstraints:
 
 @dataclass(frozen=True)
 class Submission:
-    """What is asked of the scheduler for one attempt.
+    """What is asked of the scheduler for one allocation.
 
     Its `resources` are resolved: real numbers, one account, and a GPU type as the scheduler names it.
     """
@@ -58,12 +60,29 @@ class Submission:
 
 
 @dataclass(frozen=True)
+class Enlarged:
+    """Submissions with room for `width` attempts of one job side by side, each of `size`."""
+
+    submissions: tuple[Submission, ...]
+    width: int = 1
+    size: Size = WHOLE
+
+
+@dataclass(frozen=True)
+class Seat:
+    """What a job would take in an allocation that was asked for another."""
+
+    size: Size = WHOLE
+    gres: str | None = None  # the scheduler's name for its GPUs
+    hardware: Hardware | None = None
+
+
+@dataclass(frozen=True)
 class Launch:
-    """What a submitted job runs, in which folder, and the name and token by which it is found again."""
+    """What a submitted job runs, under which name, and in which folder. Slurm keeps that as its WorkDir."""
 
     name: str
-    token: str  # the end of the folder's path, which Slurm keeps as the job's WorkDir
-    folder: AttemptDir
+    folder: AllocationDir
     command: str  # lines of bash
 
 
@@ -73,6 +92,17 @@ class Forecast:
 
     starts_at: float | None = None
     partition: str | None = None
+
+
+@dataclass(frozen=True)
+class StepStatus:
+    """What accounting says about one job step."""
+
+    number: int
+    name: str
+    state: str
+    meaning: SchedulerState
+    memory_used_mb: int = 0
 
 
 @dataclass(frozen=True)
@@ -89,6 +119,7 @@ class AllocationStatus:
     exit_code: int | None = None
     memory_used_mb: int | None = None
     submitted_at: float | None = None
+    steps: tuple[StepStatus, ...] = ()
 
     @property
     def ended(self) -> bool:
@@ -103,6 +134,7 @@ class Scheduler(Protocol):
     """A batch scheduler, such as Slurm. Any method may raise NoAnswer."""
 
     query_gap_s: float  # the least time between two calls of `queue` or `accounting`
+    has_steps: bool  # whether an allocation can run further attempts, as job steps
     keeps_accounts: bool  # whether `accounting` may know more than `queue`
 
     @property
@@ -110,7 +142,16 @@ class Scheduler(Protocol):
         """A name of the real cluster. Hosts that share a home may mean different ones by one name."""
 
     def place(self, job: Job, constraints: NodeConstraints) -> tuple[Submission, ...]:
-        """The competing submissions for one attempt of a job. Raises SubmissionRefused."""
+        """The competing submissions for an allocation of one attempt. Raises SubmissionRefused."""
+
+    def can_share(self, job: Job) -> bool:
+        """Whether the job's attempts can be job steps beside others, for all that it asks of the scheduler."""
+
+    def enlarge(self, job: Job, submissions: tuple[Submission, ...], width: int, limit_s: float) -> Enlarged:
+        """The submissions with room for up to `width` attempts and, within limits, with this much time."""
+
+    def seat(self, job: Job, like: str | None, asked_for: Resources, start: Start) -> Seat | None:
+        """The job's part of a running allocation, or None if that is not as good as its own would be."""
 
     def forecast(self, submission: Submission) -> Forecast:
         """Ask when a submission would start, without submitting it. Raises SubmissionRefused."""
@@ -132,8 +173,8 @@ class Scheduler(Protocol):
 
     def cancel(self, jobs: list[AllocationStatus]) -> None: ...
 
-    def find_memory_kill(self, folder: AttemptDir, job_id: str) -> str | None:
-        """The state that accounting would give a job, if the job's output shows a memory kill."""
+    def find_memory_kill(self, outputs: list[Path], job_id: str) -> str | None:
+        """The state that accounting would give a job, if one of these files shows a memory kill."""
 
     def queue_depth(self, job: Job) -> dict[str, int]:
         """How many jobs wait in each partition that the job could use. Without partitions, the key is ""."""

@@ -48,5 +48,5 @@ def _held_allocations(clusters: Clusters, view: RunView, job: JobRun) -> list[Al
     if not attempts:
         return []
     queue = clusters[job.cluster].scheduler.queue([each for attempt in attempts for each in attempt.job_ids])
-    tokens = set(map(view.run.token, attempts))
-    return [each for each in queue if each.token in tokens and each.meaning is SchedulerState.RUNNING]
+    own = (each for each in queue if view.run.owns(each.token) and each.meaning is SchedulerState.RUNNING)
+    return [each for each in own if any(each.number == attempt.job_id for attempt in attempts)]

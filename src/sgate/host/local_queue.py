@@ -17,7 +17,7 @@ from sgate.host import commands
 from sgate.host.workdir import batch_environment
 from sgate.protocol import codec, private
 from sgate.protocol.files import read_if_there, write_atomically
-from sgate.protocol.layout import AttemptDir, WorkDir
+from sgate.protocol.layout import ClaimedDir, WorkDir
 
 KILL_WAIT_S = 10  # between SIGTERM and SIGKILL
 REMEMBER_S = 300  # how long an ended job is still listed
@@ -135,7 +135,7 @@ def _start(folder: Path, job: LocalJob) -> LocalJob:
     environment = {**batch_environment(), "SGATE_LOCAL_JOB_ID": job.id, "SGATE_LOCAL_CPUS": str(job.cpus)}
     if job.devices:
         environment["CUDA_VISIBLE_DEVICES"] = ",".join(job.devices)
-    alive, output = folder / f"{job.id}.alive", AttemptDir(Path(job.folder)).scheduler_output(job.id)
+    alive, output = folder / f"{job.id}.alive", ClaimedDir(Path(job.folder)).scheduler_output(job.id)
     if not read_if_there(alive) and not _is_alive(folder, job):
         try:
             with open(alive, "wb") as held, open(output, "ab") as out:

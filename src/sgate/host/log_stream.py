@@ -11,7 +11,6 @@ from pathlib import Path
 
 from sgate.host.own_files import REPLACED, open_own
 from sgate.protocol.files import list_folder
-from sgate.protocol.layout import AttemptDir
 
 BLOCK_BYTES = 4 << 20
 _OVERLAP_BYTES = 512
@@ -89,10 +88,10 @@ def read_end(path: Path, most_bytes: int = 16384) -> str:
         return ""
 
 
-def tells_of_memory_kill(folder: AttemptDir, job_id: str) -> bool:
-    """Whether Slurm said that a process of this job was killed for memory, through an srun or at the end."""
+def tells_of_memory_kill(paths: list[Path], job_id: str) -> bool:
+    """Whether Slurm said in one of these files that a process of this job was killed for memory."""
     said = re.compile(rb"oom[-_]kill event\S* in StepId=%b\.\w" % re.escape(job_id.encode()))
-    for path in (folder.scheduler_output(job_id), folder.log):
+    for path in paths:
         tail = b""
         with contextlib.suppress(OSError), open_own(path) as file:
             while block := file.read(BLOCK_BYTES):

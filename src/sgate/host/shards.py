@@ -12,9 +12,9 @@ def is_drained(job: Path) -> bool:
     return Queue(job).state().drained
 
 
-def release(job: Path, attempt: int, failures_too: bool) -> None:
-    """Put an attempt's unfinished tests back in the queue, and its failed ones if asked."""
-    Queue(job).release(attempt, failures_too=failures_too)
+def release(job: Path, attempt: int, failures_too: bool, passes_too: bool) -> None:
+    """Put an attempt's unfinished tests back in the queue, and its failed or other ones if asked."""
+    Queue(job).release(attempt, failures_too=failures_too, passes_too=passes_too)
 
 
 def write_report(job: Path, excused: dict[str, str]) -> Path:

@@ -1,26 +1,20 @@
-"""Sets up a cluster's work directory and its attempts' folders, and reads what the runner wrote there."""
+"""Sets up a cluster's work directory, and installs the runner there."""
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import hashlib
 import os
-import re
 import shutil
 import socket
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from sgate.protocol import codec
-from sgate.protocol.allocation import AttemptFiles
 from sgate.protocol.environment import CLUSTER_ACCESS
-from sgate.protocol.files import list_folder, read_if_there, temporary_beside, write_atomically
-from sgate.protocol.layout import AttemptDir, WorkDir
+from sgate.protocol.files import read_if_there, temporary_beside, write_atomically
+from sgate.protocol.layout import WorkDir
 from sgate.protocol.private import is_open, make_folder
-from sgate.protocol.result import Progress, Result
-from sgate.protocol.spec import Private, Spec
 
 BATCH_VARIABLES = ("PATH", "HOME", "USER", "LOGNAME", "LD_LIBRARY_PATH", *CLUSTER_ACCESS)
 
@@ -95,44 +89,3 @@ def _with_bytecode(zipapp: bytes) -> bytes:
 def batch_environment() -> dict[str, str]:
     """The few variables that the runner needs to start. Slurm keeps them on the controller's disk."""
     return {name: os.environ[name] for name in BATCH_VARIABLES if name in os.environ}
-
-
-def batch_environment_file(folder: AttemptDir) -> Path:
-    return folder.root / "batch-environment"
-
-
-def prepare_attempt(folder: AttemptDir, spec: Spec, private: Private) -> None:
-    """Write what the runner reads into the attempt's folder, unless a runner has claimed it already."""
-    make_folder(folder.root)
-    if "claim" in list_folder(folder.root):
-        return
-    write_atomically(folder.spec, codec.dumps(spec))
-    write_atomically(folder.private, codec.dumps(private))
-    variables = "".join(f"{name}={value}\0" for name, value in batch_environment().items())
-    write_atomically(batch_environment_file(folder), variables)
-
-
-def withdraw_attempt(folder: AttemptDir) -> None:
-    """Make sure that a job which starts from now on runs nothing, and leave no secret behind."""
-    with contextlib.suppress(OSError):  # a broken disk must not keep the job from being cancelled
-        folder.private.unlink(missing_ok=True)
-        if "claim" not in list_folder(folder.root):
-            folder.cancel.touch()
-
-
-def read_attempts(folders: list[AttemptDir]) -> list[AttemptFiles]:
-    return [_read_attempt(folder) for folder in folders]
-
-
-def _read_attempt(folder: AttemptDir) -> AttemptFiles:
-    """Read one attempt's files. What cannot be read, is damaged or is incomplete counts as not there yet."""
-    files = AttemptFiles()
-    with contextlib.suppress(OSError, *codec.DAMAGED):
-        if folder.claim.name in list_folder(folder.root):
-            files = AttemptFiles(claimed=True)
-            result = read_if_there(folder.result)  # first: once it is there, so is the progress
-            progress = codec.loads(Progress, read_if_there(folder.progress) or "")
-            if re.fullmatch("[0-9]{1,10}", progress.job_id):  # it goes into queries that other runs share
-                files = AttemptFiles(True, progress)
-                files = replace(files, result=codec.loads(Result, result) if result else None)
-    return files

@@ -15,9 +15,12 @@ from sgate.model.scheduler import SchedulerState
 from sgate.model.site import ClusterSettings
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.model.verdict import Verdict
+from sgate.protocol.allocation import Claim, End
 from sgate.protocol.codec import stored_as
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Failure, Result
+
+UNSTORED_ALLOCATION = 0  # `Attempt.allocation` in format 4, until a driver stores one
 
 
 class State(str, Enum):
@@ -47,16 +50,16 @@ class Purpose(str, Enum):
 
 
 class Phase(str, Enum):
-    """How far an attempt's submission to the scheduler has come."""
+    """How far an attempt's spec and inputs have come on their way to the cluster."""
 
     UNSENT = "unsent"
-    IN_DOUBT = "in-doubt"  # stored before each submission, whose answer may never come
+    IN_DOUBT = "in-doubt"  # stored before they are written, whose answer may never come
     SENT = "sent"
 
 
 @dataclass(frozen=True)
 class Attempt:
-    """One try of a job, of one of its shards, or of an experiment on it. It gets at most one allocation."""
+    """One try of a job, of one of its shards, or of an experiment on it. It runs in one allocation."""
 
     # Intent: what the engine wants.
     job: str
@@ -70,17 +73,20 @@ class Attempt:
     without_cache: bool = False  # it restores no `cache`
     stopping: bool = False  # it is to be cancelled; `verdict`, if set, says why
 
-    # Submission: what was asked of the scheduler.
+    # Submission: how it gets its nodes.
     phase: Phase = Phase.UNSENT
     folder: str = ""  # on its cluster
     waiting_since: float | None = None  # for nodes, as `queue_timeout` counts it
     unanswered_since: float | None = field(default=None, metadata=stored_as("troubled_since"))
     sent_at: float = 0
-    limit_s: float | None = None  # its allocation's time limit
-    job_ids: tuple[str, ...] = ()  # of its competing submissions: every scheduler job that holds its token
+    limit_s: float | None = None  # its time limit
+    group: str = ""  # equal for attempts that one allocation can be asked for
+    allocation: int | None = None  # the one that it waits for, until one claims it
+    job_ids: tuple[str, ...] = ()  # that one's scheduler jobs
 
-    # Observation: what the scheduler and the runner have said.
-    job_id: str | None = None  # the scheduler job that claimed it
+    # Observation: what the scheduler, the worker and the runner have said.
+    claim: Claim | None = None
+    job_id: str | None = None  # the scheduler job in which its runner began
     scheduler_state: str | None = None  # as the scheduler spells it, for users and for triage
     allocation_state: SchedulerState | None = None  # what that means, for decisions
     reason: str = ""  # why it waits, for users
@@ -88,7 +94,8 @@ class Attempt:
     nodes: tuple[str, ...] = ()
     step: str | None = None
     started: float | None = None
-    gone_at: float | None = None  # when the scheduler was first seen to be done with it
+    gone_at: float | None = None  # when its step or its allocation was first seen to have ended
+    end: End | None = None
     result: Result | None = None
 
     # Outcome: what the engine has decided.
@@ -101,9 +108,17 @@ class Attempt:
 
     @staticmethod
     def upgrade(record: dict[str, Any]) -> dict[str, Any]:
-        """Derive `allocation_state` for a record of format 4, which lacks it."""
-        name = record.get("scheduler_state")
-        return {"allocation_state": SchedulerState.in_format_4(name), **record} if name else record
+        """Complete a record of format 4, which lacks `allocation_state`, and is its own allocation."""
+        if name := record.get("scheduler_state"):
+            record = {"allocation_state": SchedulerState.in_format_4(name), **record}
+        if "allocation" not in record and record.get("sent_at"):
+            record = {**record, "allocation": UNSTORED_ALLOCATION}
+        return record
+
+    @property
+    def key(self) -> str:
+        """Its name within the run."""
+        return f"{self.job}/{self.number}"
 
     @property
     def live(self) -> bool:
@@ -302,8 +317,12 @@ class Run:
         return f"{self.repo}:{self.pipeline}" if self.repo else self.pipeline
 
     def token(self, attempt: Attempt) -> str:
-        """The end of the attempt's folder, by which its jobs are known in the scheduler."""
-        return f"{self.key}/{attempt.job}/{attempt.number}"
+        """The end of the attempt's folder."""
+        return f"{self.key}/{attempt.key}"
+
+    def owns(self, token: str) -> bool:
+        """Whether the scheduler job with this token is one of this run's."""
+        return token.startswith(f"{self.key}/")
 
 
 @dataclass(frozen=True)

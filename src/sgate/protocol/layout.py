@@ -51,15 +51,58 @@ class WorkDir:
     def attempt(self, run_key: str, job: str, number: int) -> AttemptDir:
         return AttemptDir(self.runs / run_key / job / str(number))
 
+    def allocation(self, run_key: str, number: int) -> AllocationDir:
+        return AllocationDir(self.runs / run_key / ".allocations" / str(number))  # no job has such a name
+
 
 @dataclass(frozen=True)
-class AttemptDir:
-    """The paths in one attempt's folder, `runs/RUN/JOB/NUMBER`.
-
-    The engine writes `spec`, `private` and `cancel`; the runner writes the rest.
-    """
+class ClaimedDir:
+    """The paths that the folders of attempts and of allocations have in common."""
 
     root: Path
+
+    @property
+    def claim(self) -> Path:
+        """A link that serves as a lock: whoever makes it does the work, and all others leave that alone."""
+        return self.root / "claim"
+
+    @property
+    def progress(self) -> Path:
+        return self.root / "progress.json"
+
+    @property
+    def end(self) -> Path:
+        return self.root / "end.json"
+
+    def scheduler_output(self, job_id: str) -> Path:
+        """What the scheduler, or a runner that crashed, printed."""
+        return self.root / f"scheduler-{job_id}.out"
+
+
+@dataclass(frozen=True)
+class AllocationDir(ClaimedDir):
+    """The paths in one allocation's folder, `runs/RUN/.allocations/NUMBER`."""
+
+    @property
+    def offers(self) -> Path:
+        return self.root / "offers.json"
+
+    @property
+    def token(self) -> str:
+        """The end of the folder's path, by which the allocation's jobs are known in the scheduler."""
+        return "/".join(self.root.parts[-3:])
+
+    def attempt(self, job: str, number: int) -> AttemptDir:
+        """The folder of an attempt of the same run."""
+        return AttemptDir(self.root.parent.parent / job / str(number))
+
+
+@dataclass(frozen=True)
+class AttemptDir(ClaimedDir):
+    """The paths in one attempt's folder, `runs/RUN/JOB/NUMBER`.
+
+    The engine writes `spec` and `private`, the worker `claim` and `end`, and the runner the rest.
+    """
 
     @property
     def spec(self) -> Path:
@@ -69,20 +112,6 @@ class AttemptDir:
     def private(self) -> Path:
         """The attempt's secrets, with mode 0600. The runner deletes the file once it is read."""
         return self.root / "private.json"
-
-    @property
-    def cancel(self) -> Path:
-        """A marker that is written before the job is cancelled. A runner that finds it runs nothing."""
-        return self.root / "cancel"
-
-    @property
-    def claim(self) -> Path:
-        """A folder that serves as a lock: whoever makes it runs the attempt, and any other job exits."""
-        return self.root / "claim"
-
-    @property
-    def progress(self) -> Path:
-        return self.root / "progress.json"
 
     @property
     def result(self) -> Path:
@@ -113,10 +142,6 @@ class AttemptDir:
     def service_log(self, name: str) -> Path:
         """One service's lines of `log`."""
         return self.root / f"service-{name}.log"
-
-    def scheduler_output(self, job_id: str) -> Path:
-        """What the scheduler, or a runner that crashed, printed."""
-        return self.root / f"scheduler-{job_id}.out"
 
 
 def any_workspace(runs: str) -> re.Pattern[bytes]:

@@ -1,4 +1,4 @@
-"""Runs one attempt: claims its folder, runs the job or the experiment, and writes the result file."""
+"""Runs one attempt, be it of a job or an experiment, and writes the result file."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sgate.protocol import codec
-from sgate.protocol.files import list_folder, remove_tree, write_atomically
+from sgate.protocol.files import remove_tree, write_atomically
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Cause, Failure, Progress, Result
 from sgate.protocol.spec import VERSION, Private, Spec
 from sgate.runner.commands.supervisor import Supervisor
 from sgate.runner.failure import Failed, as_failure, storage_failure
+from sgate.runner.grant import Grant
 from sgate.runner.job_environment import read_allocation
 from sgate.runner.limits.memory import memory_used_mb
 from sgate.runner.limits.time_limit import Termination, TimeLimit
@@ -29,19 +30,16 @@ if TYPE_CHECKING:
 TAG = "runner"
 
 
-def run_attempt(folder: AttemptDir) -> int:
-    """Runs the attempt in `folder`, and returns the runner's exit code.
+def run_attempt(folder: AttemptDir, termination: Termination, grant: str | None = None) -> int:
+    """Runs the claimed attempt in `folder`, and returns the runner's exit code.
 
-    Even a spec that cannot be read gives a result. If the claim fails, nothing is written, and the code is 0.
+    `grant` is a `Grant` as JSON, if the attempt is a job step. Even a spec that cannot be read gives a result.
     """
-    termination = Termination()
-    if not claim(folder):
-        return 0
     token = ""
     try:
         spec = codec.loads(Spec, folder.spec.read_bytes())
         token = spec.token
-        attempt = _Attempt(spec, folder, termination)
+        attempt = _Attempt(spec, folder, termination, codec.loads(Grant, grant) if grant else None)
     except Exception as error:
         is_damage = isinstance(error, (OSError, ValueError))
         failure = storage_failure(error, TAG) if is_damage else as_failure(error, TAG)
@@ -50,17 +48,6 @@ def run_attempt(folder: AttemptDir) -> int:
         _publish(folder, Result(token, failure))
         return 1
     return attempt.run()
-
-
-def claim(folder: AttemptDir) -> bool:
-    """Takes the attempt for this allocation. False if it was cancelled, or another allocation has it."""
-    if folder.cancel.name in list_folder(folder.root):
-        return False
-    try:
-        folder.claim.mkdir()
-    except FileExistsError:
-        return False
-    return True
 
 
 def _publish(folder: AttemptDir, result: Result) -> None:
@@ -89,12 +76,12 @@ def _runner_for(session: Session, recorder: StepRecorder) -> JobRunner | Experim
 class _Attempt:
     """A claimed attempt. It reads and deletes the file of secrets, opens the log and builds the session."""
 
-    def __init__(self, spec: Spec, folder: AttemptDir, termination: Termination) -> None:
+    def __init__(self, spec: Spec, folder: AttemptDir, termination: Termination, grant: Grant | None) -> None:
         if spec.version != VERSION:
             message = f"The attempt's files have version {spec.version}, and this runner reads {VERSION}."
             raise Failed(Failure(Cause.INTERNAL, TAG, message))
-        limits = TimeLimit(spec, termination)
-        allocation = read_allocation(spec)
+        limits = TimeLimit(spec, termination, grant)
+        allocation = read_allocation(spec, grant)
         progress = Progress(allocation.job_id, time.time(), allocation.names, allocation.partition)
         write_atomically(folder.progress, codec.dumps(progress))
         private = codec.loads(Private, folder.private.read_bytes())
@@ -162,6 +149,6 @@ class _Attempt:
             caches=masker.mask_value(session.paths.caches),
             node_facts={node.name: node.facts for node in session.allocation.nodes},
             image_digests=session.containers.digests if session.containers else {},
-            memory_used_mb=memory_used_mb(),
+            memory_used_mb=memory_used_mb(session.allocation.is_step),
             log_bytes=self._log.size_bytes,
         )

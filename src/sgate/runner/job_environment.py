@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from sgate.protocol import hostlist
 from sgate.protocol.environment import CLUSTER_ACCESS, LOGIN_ACCESS, without_slurm_job
 from sgate.protocol.spec import Hardware, Spec
+from sgate.runner.grant import Grant
 
 if TYPE_CHECKING:
     from sgate.runner.devices.vendors import Gpu
@@ -49,6 +50,8 @@ class JobEnvironment:
 
     has_srun = False  # to start ranks on other nodes, and to join them by MPI
     has_job_cgroup = False
+    is_step = False  # the attempt is one job step of an allocation that may run others
+    has_neighbours = False  # even at the same time
     assigns_gpus = False  # so the caller's GPU variables never reach the job
     default_variables: Mapping[str, str] = {}
     withheld_variables: Container[str] = ()  # the caller's, which the job must not inherit
@@ -72,11 +75,15 @@ class SlurmJobEnvironment(JobEnvironment):
     default_variables = _FOR_OWN_MPIRUN
     withheld_variables = LOGIN_ACCESS
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, grant: Grant | None = None) -> None:
+        if grant:
+            grant.replace_step_variables()
+            self.is_step, self.has_neighbours = True, not grant.alone
         env, here = os.environ, os.environ["SLURMD_NODENAME"]
         others = (name for name in hostlist.expand(env["SLURM_JOB_NODELIST"]) if name != here)
         super().__init__(spec, env.get("SLURM_JOB_ID", ""), [here, *others], env.get("SLURM_JOB_PARTITION"))
         self._batch_job = slurm_variables(env)
+        self.hardware = (grant and grant.hardware) or self.hardware
 
     def scheduler_variables(self, node: Node, parallel: bool) -> dict[str, str]:
         access = {name: os.environ[name] for name in CLUSTER_ACCESS if name in os.environ}
@@ -84,9 +91,9 @@ class SlurmJobEnvironment(JobEnvironment):
         return {**job, **access, **_FOR_OWN_SRUN, "SLURMD_NODENAME": node.name}
 
 
-def read_allocation(spec: Spec) -> JobEnvironment:
+def read_allocation(spec: Spec, grant: Grant | None = None) -> JobEnvironment:
     if spec.scheduler == "slurm":
-        return SlurmJobEnvironment(spec)
+        return SlurmJobEnvironment(spec, grant)
     return JobEnvironment(spec, os.environ.get("SGATE_LOCAL_JOB_ID", ""), [os.uname().nodename])
 
 

@@ -1,4 +1,4 @@
-"""The entry point of runner.pyz: runs an attempt, a debug shell or a node task, as its arguments say."""
+"""The entry point of runner.pyz: runs an allocation, an attempt, a debug shell or a node task."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from sgate.protocol.layout import AttemptDir
+from sgate.protocol.layout import AllocationDir, AttemptDir
 
-USAGE = "usage: runner.pyz attempt ATTEMPT_DIR | shell ATTEMPT_DIR [COMMAND...] | check"
+USAGE = "usage: runner.pyz allocation DIR | attempt DIR [GRANT] | shell DIR [COMMAND...] | check"
 
 # Each node task is the function of that name in that module.
 _NODE_TASKS = {
@@ -38,16 +38,23 @@ def main() -> NoReturn:
 def _dispatch(command: str = "", folder: str | None = None, *rest: str) -> int:
     if command in _NODE_TASKS:
         return int(getattr(importlib.import_module(f"sgate.runner.{_NODE_TASKS[command]}"), command)())
-    if command == "attempt" and folder and not rest:
+    if command == "allocation" and folder and not rest:
+        from sgate.runner.worker.main import run_allocation
+
+        return run_allocation(AllocationDir(Path(folder).absolute()))
+    if command == "attempt" and folder:
+        from sgate.runner.limits.time_limit import Termination
+
+        termination = Termination()  # before the slow imports
         from sgate.runner.attempt import run_attempt
 
-        return run_attempt(AttemptDir(Path(folder).absolute()))
+        return run_attempt(AttemptDir(Path(folder).absolute()), termination, *rest[:1])
     if command == "shell" and folder:
         from sgate.runner.debug.shell import open_shell
 
         return open_shell(AttemptDir(Path(folder).absolute()), rest)
     if command == "check":  # that this Python has all that the runner needs
-        for module in ("attempt", *_NODE_TASKS.values()):
+        for module in ("worker.main", "attempt", *_NODE_TASKS.values()):
             importlib.import_module(f"sgate.runner.{module}")
         return 0
     print(USAGE, file=sys.stderr)

@@ -179,6 +179,21 @@ _FORMAT_6 = (
     "CREATE INDEX node_results_by_attempt ON node_results (run, job, number)",
 )
 
+# Allocations apart from attempts, and how long each job last took.
+_FORMAT_7 = (
+    """CREATE TABLE allocations (
+        run INTEGER NOT NULL REFERENCES runs,
+        number INTEGER NOT NULL,
+        queue TEXT NOT NULL,
+        started REAL,
+        wait_s REAL,
+        record TEXT NOT NULL,
+        PRIMARY KEY (run, number))""",
+    "CREATE INDEX allocations_by_queue ON allocations (queue, started) WHERE wait_s IS NOT NULL",
+    """CREATE TABLE job_durations (
+        pipeline TEXT, job TEXT, seconds REAL NOT NULL, PRIMARY KEY (pipeline, job)) WITHOUT ROWID""",
+)
+
 OLDEST_FORMAT = 4  # no release wrote a lower one
 # The statements at index N bring a database from format N to format N + 1.
-MIGRATIONS = ((), (), (), _FORMAT_4, _FORMAT_5, _FORMAT_6)
+MIGRATIONS = ((), (), (), _FORMAT_4, _FORMAT_5, _FORMAT_6, _FORMAT_7)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from sgate.store.allocations import Allocations
 from sgate.store.database import Database
 from sgate.store.failures import Failures
 from sgate.store.home import Home
@@ -20,6 +21,7 @@ class Store:
         self.home = home or Home.find()
         self.database = database = Database(self.home.database, background)
         self.runs = Runs(database)
+        self.allocations = Allocations(database)
         self.tests = TestHistory(database)
         self.failures = Failures(database)
         self.nodes = Nodes(database)

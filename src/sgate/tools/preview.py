@@ -196,10 +196,10 @@ def _preview(job: JobRun, outlook: JobForecast, hours: GpuHours, clusters: Clust
     scripts: tuple[str, ...] = ()
     with contextlib.suppress(*UNAVAILABLE):
         if outlook.submissions:
-            folder = cluster.workdir.attempt("RUN", job.name, 1)
+            folder = cluster.workdir.allocation("RUN", 1)
             runner = cluster.workdir.runners / "RUNNER.pyz"
-            command = cluster.runner_command(runner, "attempt", str(folder.root))
-            launch = Launch(f"sgate-RUN-{job.name}", f"RUN/{job.name}/1", folder, command)
+            command = cluster.runner_command(runner, "allocation", str(folder.root))
+            launch = Launch(f"sgate-RUN-{job.name}", folder, command)
             scripts = tuple(cluster.scheduler.script(each, launch) for each in outlook.submissions)
     limits_s = (submission.limit_s for submission in outlook.submissions if submission.limit_s)
     return JobPreview(

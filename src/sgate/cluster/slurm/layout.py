@@ -11,7 +11,7 @@ from sgate.protocol.durations import parse_duration
 
 PARTITIONS_COMMAND = ["scontrol", "--all", "--oneliner", "show", "partition"]
 NODES_COMMAND = ["sinfo", "--all", "--noheader", "--Node", "--format"]
-NODES_COMMAND.append(SEPARATOR.join(["%N", "%R", "%c", "%m", "%G", "%f", "%T"]))
+NODES_COMMAND.append(SEPARATOR.join(["%N", "%R", "%c", "%m", "%G", "%f", "%T", "%Z", "%C"]))
 
 _OUT_OF_SERVICE = re.compile(r"down|drain|fail|maint|future|unknown|inval|\*")
 
@@ -26,6 +26,8 @@ class SlurmNode:
     gres: dict[str, int]  # under "gpu" and again under "gpu:TYPE"
     features: frozenset[str]
     state: str
+    threads: int = 1  # of each core
+    idle_cpus: int = 0
 
     @property
     def in_service(self) -> bool:
@@ -34,6 +36,16 @@ class SlurmNode:
     @property
     def gpu_types(self) -> list[str]:
         return [name.removeprefix("gpu:") for name in self.gres if name.startswith("gpu:")]
+
+
+@dataclass(frozen=True)
+class JobDefaults:
+    """What Slurm gives a job that does not say. Memory is in MB, and 0 is no setting."""
+
+    memory_per_cpu: int = 0
+    memory_per_node: int = 0
+    memory_per_gpu: int = 0
+    cpus_per_gpu: int = 0
 
 
 @dataclass(frozen=True)
@@ -47,14 +59,19 @@ class Partition:
     max_time_s: float | None
     max_nodes: int | None
     nodes: tuple[SlurmNode, ...]
+    defaults: JobDefaults = JobDefaults()
 
 
 def parse_layout(partitions_text: str, nodes_text: str) -> dict[str, Partition]:
     """The partitions by name, from the output of PARTITIONS_COMMAND and NODES_COMMAND."""
     nodes = defaultdict(list)
-    for name, partition, cpus, memory, gres, features, state in rows(nodes_text, 7):
-        has = frozenset(features.split(","))
-        nodes[partition].append(SlurmNode(name, _count(cpus), _count(memory), _gres(gres), has, state))
+    for name, partition, cpus, memory, gres, features, state, threads, use in rows(nodes_text, 9):
+        has, idle = (
+            frozenset(features.split(",")),
+            _count(use.partition("/")[2]),
+        )  # allocated/idle/other/total
+        sizes = (_count(cpus), _count(memory), _gres(gres))
+        nodes[partition].append(SlurmNode(name, *sizes, has, state, _count(threads) or 1, idle))
     partitions = {}
     for line in partitions_text.splitlines():
         if line.startswith("PartitionName="):
@@ -68,8 +85,16 @@ def parse_layout(partitions_text: str, nodes_text: str) -> dict[str, Partition]:
                 max_time_s=parse_duration(fields.get("MaxTime", "")),
                 max_nodes=_count(fields.get("MaxNodes", "")) or None,
                 nodes=tuple(nodes[name]),
+                defaults=parse_defaults(line),
             )
     return partitions
+
+
+def parse_defaults(text: str) -> JobDefaults:
+    """The defaults in a partition's line, or in the output of `scontrol show config`."""
+    names = ("DefMemPerCPU", "DefMemPerNode", "DefMemPerGPU", "DefCpuPerGPU")
+    found = (re.search(rf"\b{name} *= *([0-9]{{1,18}})", text) for name in names)
+    return JobDefaults(*(int(each[1]) if each else 0 for each in found))
 
 
 def _count(text: str) -> int:

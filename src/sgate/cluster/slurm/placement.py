@@ -17,10 +17,11 @@ from sgate.protocol.spec import Hardware
 
 Layout = dict[str, Partition]
 TOO_LARGE = "too-large"
+PLAIN_CONSTRAINT = re.compile(r"[\w.-]+(?:[&,][\w.-]+)*|[\w.-]+(?:\|[\w.-]+)+")
 
 
 @dataclass(frozen=True)
-class _Offer:
+class PartitionChoice:
     """One partition's way to run the job, and its nodes that are large enough."""
 
     partition: Partition
@@ -47,42 +48,42 @@ def place(
     a partition is kept although it seems to have too few nodes that fit.
     """
     known = {node.name: node for partition in layout.values() for node in partition.nodes}
-    offers = _offers(job, settings, layout, count_nodes)
-    excluded = {*constraints.never, *_listed_nodes(job, "--exclude", "-x")}
+    choices = _choices(job, settings, layout, count_nodes)
+    excluded = {*constraints.never, *listed_nodes(job, "--exclude", "-x")}
     if template := known.get(constraints.like or ""):
-        excluded |= {name for name, node in known.items() if not _same_hardware(node, template)}
-    only = set(constraints.exactly or _listed_nodes(job, "--nodelist", "-w"))
+        excluded |= {name for name, node in known.items() if not same_hardware(node, template)}
+    only = set(constraints.exactly or listed_nodes(job, "--nodelist", "-w"))
     unusable = excluded | (set(known) - only if len(only) >= job.resources.nodes else set())
-    if any(offer.has_room(unusable | set(constraints.rather_not), in_service=True) for offer in offers):
+    if any(choice.has_room(unusable | set(constraints.rather_not), in_service=True) for choice in choices):
         excluded |= set(constraints.rather_not)
         unusable |= excluded
-    possible = [offer for offer in offers if offer.has_room(unusable, in_service=False)]
-    serving = [offer for offer in possible if offer.has_room(unusable, in_service=True)]
+    possible = [choice for choice in choices if choice.has_room(unusable, in_service=False)]
+    serving = [choice for choice in possible if choice.has_room(unusable, in_service=True)]
     if constraints.exactly and not serving:
         reason = f"{', '.join(constraints.exactly)} is out of service."
         raise SubmissionRefused(Category.NODE, "node-unavailable", reason)
     if not possible and (constraints.never or constraints.like):
         raise SubmissionRefused(Category.NODE, "no-other-node", "No other node can run this job.")
-    submissions = _merge(serving or possible or offers, excluded, constraints.exactly)
+    submissions = _merge(serving or possible or choices, excluded, constraints.exactly)
     return tuple(replace(each, short_of_nodes=bool(possible and not serving)) for each in submissions)
 
 
-def _offers(job: Job, settings: ClusterSettings, layout: Layout, count_nodes: bool) -> list[_Offer]:
-    offers, reasons = [], []
-    for partition in _candidates(job, settings, layout):
-        offer = _offer(job, partition, settings.partitions.get(partition.name, PartitionSettings()))
-        if unfit := _over_limit(job, offer) or (count_nodes and _too_few_nodes(job, offer)):
+def _choices(job: Job, settings: ClusterSettings, layout: Layout, count_nodes: bool) -> list[PartitionChoice]:
+    choices, reasons = [], []
+    for partition in candidates(job, settings, layout):
+        choice = choice_in(job, partition, settings.partitions.get(partition.name, PartitionSettings()))
+        if unfit := _over_limit(job, choice) or (count_nodes and _too_few_nodes(job, choice)):
             reasons.append(unfit)
         else:
-            offers.append(offer)
-    if not offers:
+            choices.append(choice)
+    if not choices:
         reason = f"The job can never start: {'; '.join(reasons[:4])}."
         fix = "Ask for less, or name another `partition`."
         raise SubmissionRefused(Category.CONFIG, TOO_LARGE, reason, fix)
-    return offers
+    return choices
 
 
-def _candidates(job: Job, settings: ClusterSettings, layout: Layout) -> list[Partition]:
+def candidates(job: Job, settings: ClusterSettings, layout: Layout) -> list[Partition]:
     """The partitions that the job names, else those with its GPU type, else the default one."""
     wanted = job.resources
     for name in wanted.partitions:
@@ -103,7 +104,7 @@ def _candidates(job: Job, settings: ClusterSettings, layout: Layout) -> list[Par
     return found
 
 
-def _offer(job: Job, partition: Partition, site: PartitionSettings) -> _Offer:
+def choice_in(job: Job, partition: Partition, site: PartitionSettings) -> PartitionChoice:
     wanted = job.resources
     cpus, memory_mb = wanted.cpus or 1, wanted.memory_mb or 0
     large = (node for node in partition.nodes if node.cpus >= cpus and node.memory_mb >= memory_mb)
@@ -126,7 +127,7 @@ def _offer(job: Job, partition: Partition, site: PartitionSettings) -> _Offer:
     types = {each for node in nodes for each in node.gpu_types}
     gpu_type = site.gpu_type or wanted.gpu_type or (types.pop() if len(types) == 1 else None)
     submission = Submission(resources, limit_s, own_s is not None, gres and f"{gres}:{gpus}", lock=job.lock)
-    return _Offer(partition, submission, tuple(nodes), Hardware(gpu_type, site.accelerator))
+    return PartitionChoice(partition, submission, tuple(nodes), Hardware(gpu_type, site.accelerator))
 
 
 def _gres_name(job: Job, partition: Partition, site: PartitionSettings) -> str | None:
@@ -148,9 +149,9 @@ def _gres_name(job: Job, partition: Partition, site: PartitionSettings) -> str |
     return None if declared and "gpu" not in counted else "gpu"
 
 
-def _over_limit(job: Job, offer: _Offer) -> str | None:
+def _over_limit(job: Job, choice: PartitionChoice) -> str | None:
     """A phrase, if the job exceeds the partition's limit on time or nodes."""
-    partition, wanted, limit_s = offer.partition, job.resources, offer.submission.limit_s
+    partition, wanted, limit_s = choice.partition, job.resources, choice.submission.limit_s
     if wanted.qos:  # it can lift a partition's limits, so only Slurm can judge the job
         return None
     allows = f"partition {partition.name} allows"
@@ -161,36 +162,38 @@ def _over_limit(job: Job, offer: _Offer) -> str | None:
     return None
 
 
-def _too_few_nodes(job: Job, offer: _Offer) -> str | None:
+def _too_few_nodes(job: Job, choice: PartitionChoice) -> str | None:
     """A phrase, if the partition has too few nodes that fit the job."""
     wanted = job.resources
-    if len(offer.nodes) >= wanted.nodes:
+    if len(choice.nodes) >= wanted.nodes:
         return None
     sizes = [
         wanted.cpus and f"{wanted.cpus} CPUs",
         wanted.memory_mb and f"{wanted.memory_mb} MB",
-        offer.submission.gres,
+        choice.submission.gres,
         wanted.constraint and f"features {wanted.constraint}",
     ]
     asked = "1 node" if wanted.nodes == 1 else f"{wanted.nodes} nodes"
     if size := ", ".join(str(each) for each in sizes if each):
         asked += f" with {size}"
-    return f"it asks for {asked}, and partition {offer.partition.name} has {len(offer.nodes) or 'none'}"
+    return f"it asks for {asked}, and partition {choice.partition.name} has {len(choice.nodes) or 'none'}"
 
 
-def _merge(offers: list[_Offer], excluded: set[str], exactly: tuple[str, ...]) -> tuple[Submission, ...]:
-    """Join the offers that differ only in their partition into one submission each."""
-    groups: dict[Submission, list[_Offer]] = {}
-    for offer in offers:
-        shared = replace(offer.submission, resources=replace(offer.submission.resources, partitions=()))
-        groups.setdefault(shared, []).append(offer)
+def _merge(
+    choices: list[PartitionChoice], excluded: set[str], exactly: tuple[str, ...]
+) -> tuple[Submission, ...]:
+    """Join the choices that differ only in their partition into one submission each."""
+    groups: dict[Submission, list[PartitionChoice]] = {}
+    for choice in choices:
+        shared = replace(choice.submission, resources=replace(choice.submission.resources, partitions=()))
+        groups.setdefault(shared, []).append(choice)
     submissions = []
     for shared, members in groups.items():
-        named = len(offers) > 1 or members[0].submission.resources.partitions
-        partitions = tuple(offer.partition.name for offer in members) if named else ()
-        present = {node.name for offer in members for node in offer.partition.nodes}
+        named = len(choices) > 1 or members[0].submission.resources.partitions
+        partitions = tuple(choice.partition.name for choice in members) if named else ()
+        present = {node.name for choice in members for node in choice.partition.nodes}
         exclude = tuple(sorted(excluded & present))  # Slurm rejects a node that it does not have
-        hardware = {offer.partition.name: offer.hardware for offer in members}
+        hardware = {choice.partition.name: choice.hardware for choice in members}
         joined = replace(shared, resources=replace(shared.resources, partitions=partitions))
         submissions.append(replace(joined, exclude=exclude, nodelist=exactly, hardware=hardware))
     return tuple(submissions)
@@ -198,12 +201,12 @@ def _merge(offers: list[_Offer], excluded: set[str], exactly: tuple[str, ...]) -
 
 def _meets(node: SlurmNode, constraint: str | None) -> bool:
     """Whether a node has the features of a --constraint. Any but a plain `a&b` or `a|b` is left to Slurm."""
-    if not constraint or not re.fullmatch(r"[\w.-]+(?:[&,][\w.-]+)*|[\w.-]+(?:\|[\w.-]+)+", constraint):
+    if not constraint or not PLAIN_CONSTRAINT.fullmatch(constraint):
         return True
     return any(set(re.split("[&,]", choice)) <= node.features for choice in constraint.split("|"))
 
 
-def _same_hardware(node: SlurmNode, other: SlurmNode) -> bool:
+def same_hardware(node: SlurmNode, other: SlurmNode) -> bool:
     return (node.cpus, node.gres, node.features) == (other.cpus, other.gres, other.features)
 
 
@@ -211,7 +214,7 @@ def _same_name(one: str | None, other: str | None) -> bool:
     return bool(one and other and one.casefold() == other.casefold())
 
 
-def _listed_nodes(job: Job, long: str, short: str) -> tuple[str, ...]:
+def listed_nodes(job: Job, long: str, short: str) -> tuple[str, ...]:
     """The nodes that an option in the stage's `sbatch` lists."""
     words = (word for word in job.resources.sbatch if word.startswith((f"{long}=", short)))
     try:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sgate.cluster.scheduler import AllocationStatus
+from sgate.cluster.scheduler import AllocationStatus, StepStatus
 from sgate.cluster.slurm.states import OUT_OF_MEMORY, meaning_of
 from sgate.protocol import hostlist
 
@@ -16,7 +16,7 @@ SEPARATOR = "\x1f"  # Slurm does not escape its own "|", and reasons hold spaces
 QUEUE_COMMAND = ["squeue", "--me", "--all", "--noheader", "--states=all", "--format"]
 QUEUE_COMMAND.append(SEPARATOR.join(["%i", "%T", "%P", "%N", "%r", "%Z"]))
 ACCOUNTING_COMMAND = ["sacct", "--noheader", "--parsable2", f"--delimiter={SEPARATOR}", "--format"]
-ACCOUNTING_COMMAND.append("JobIDRaw,State,Partition,NodeList,ExitCode,MaxRSS,Submit,WorkDir")
+ACCOUNTING_COMMAND.append("JobIDRaw,State,Partition,NodeList,ExitCode,MaxRSS,Submit,WorkDir,JobName")
 
 _MB_PER_UNIT = {"": 2**-20, "K": 2**-10, "M": 1, "G": 2**10, "T": 2**20}
 
@@ -37,8 +37,8 @@ def parse_queue(text: str) -> list[AllocationStatus]:
 def parse_accounting(text: str) -> list[AllocationStatus]:
     """The jobs in the output of ACCOUNTING_COMMAND, each with its steps' rows folded in."""
     jobs: list[AllocationStatus] = []
-    for row_id, state, partition, nodes, code, rss, submitted, workdir in rows(text, 8):
-        job_id, dot, _ = row_id.partition(".")
+    for row_id, state, partition, nodes, code, rss, submitted, workdir, name in rows(text, 9):
+        job_id, dot, step = row_id.partition(".")
         state = state.partition(" ")[0].rstrip("+")  # "CANCELLED by 0"
         if not dot:
             job = _status(job_id, state, partition, nodes, "", workdir)
@@ -50,7 +50,10 @@ def parse_accounting(text: str) -> list[AllocationStatus]:
             if state == OUT_OF_MEMORY and job.state in ("COMPLETED", "FAILED"):
                 job = replace(job, state=state, meaning=meaning_of(state))
             used_mb = max(job.memory_used_mb or 0, megabytes(rss)) or None
-            jobs[-1] = replace(job, memory_used_mb=used_mb)
+            steps = job.steps
+            if re.fullmatch("[0-9]{1,9}", step):  # not the batch script's, nor `extern`
+                steps += (StepStatus(int(step), name, state, meaning_of(state), megabytes(rss)),)
+            jobs[-1] = replace(job, memory_used_mb=used_mb, steps=steps)
     return jobs
 
 

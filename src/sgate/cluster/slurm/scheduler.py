@@ -6,31 +6,38 @@ import contextlib
 import math
 import re
 import time
+from collections.abc import Collection
 from dataclasses import replace
+from pathlib import Path
 
 from sgate.cluster.scheduler import (
     AccountingDown,
     AllocationStatus,
+    Enlarged,
     Forecast,
     Launch,
     NodeConstraints,
+    Seat,
     Submission,
     SubmissionRefused,
     describe_queue_depth,
 )
-from sgate.cluster.slurm import layout, placement, records, refusals, script, states
+from sgate.cluster.slurm import fit, layout, placement, records, refusals, script, states
 from sgate.cluster.transport.interface import NoAnswer, Transport
 from sgate.host import commands, log_stream
 from sgate.host.workdir import BATCH_VARIABLES
-from sgate.model.job import Job
+from sgate.model.job import Job, Resources
 from sgate.model.scheduler import JobId
 from sgate.model.site import ClusterSettings
 from sgate.model.verdict import Category
+from sgate.protocol.allocation import Start
 from sgate.protocol.environment import LOGIN_ACCESS
-from sgate.protocol.layout import AttemptDir, WorkDir
+from sgate.protocol.layout import WorkDir
 
 _LAYOUT_FRESH_S = 5
 _MOST_ALTERNATIVES = 8
+_MOST_SAMPLED = 32
+_ARCHITECTURE = re.compile(r"^NodeName=(\S+) Arch=(\S+)", re.MULTILINE)
 _JOB_ID = re.compile(r"^(?:Submitted batch job )?([0-9]+)(?:(?:;| on cluster )(\S+))?\s*$", re.MULTILINE)
 _NO_ACCOUNTS = re.compile("accounting storage is disabled|sacct: command not found")
 # Slurm 23.11 may lack --export-file. And with it, sbatch drops its own variables before it authenticates.
@@ -43,12 +50,14 @@ class Slurm:
     """The `Scheduler` for a Slurm cluster. It runs Slurm's commands on the login node."""
 
     query_gap_s = 1.0
+    has_steps = True
 
     def __init__(self, transport: Transport, settings: ClusterSettings, workdir: WorkDir) -> None:
         self._transport, self._settings, self._workdir = transport, settings, workdir
         self._layout: placement.Layout = {}
         self._layout_expires = 0.0
-        self._identity: str | None = None
+        self._config: str | None = None
+        self._architectures: dict[str, str] = {}  # by node
         self.keeps_accounts = True
 
     def place(self, job: Job, constraints: NodeConstraints) -> tuple[Submission, ...]:
@@ -67,6 +76,18 @@ class Slurm:
         if job.lock and len(submissions) > 1:  # competing submissions would wait for each other's lock
             return (min(submissions, key=self._expected_start),)
         return submissions
+
+    def can_share(self, job: Job) -> bool:
+        return fit.can_share(job)
+
+    def enlarge(self, job: Job, submissions: tuple[Submission, ...], width: int, limit_s: float) -> Enlarged:
+        return self._fitter().enlarge(job, submissions, width, limit_s)
+
+    def seat(self, job: Job, like: str | None, asked_for: Resources, start: Start) -> Seat | None:
+        try:
+            return self._fitter().seat(job, like, asked_for, start)
+        except SubmissionRefused:  # submitting the job reports it
+            return None
 
     def forecast(self, submission: Submission) -> Forecast:
         answer = self._run(["sbatch", "--test-only", *script.resource_options(submission)], b"#!/bin/sh\n")
@@ -117,8 +138,8 @@ class Slurm:
         for name, numbers in _by_cluster([job.id for job in jobs]).items():
             self._output(["scancel", "--quiet", *_on_cluster(name), *numbers])
 
-    def find_memory_kill(self, folder: AttemptDir, job_id: str) -> str | None:
-        was_killed = self._transport.call(log_stream.tells_of_memory_kill, folder, job_id)
+    def find_memory_kill(self, outputs: list[Path], job_id: str) -> str | None:
+        was_killed = self._transport.call(log_stream.tells_of_memory_kill, outputs, job_id)
         return states.OUT_OF_MEMORY if was_killed else None
 
     def queue_depth(self, job: Job) -> dict[str, int]:
@@ -201,11 +222,29 @@ class Slurm:
     @property
     def identity(self) -> str:
         """The cluster's name in slurm.conf."""
+        match = _CLUSTER_NAME.search(self._configuration())
+        return match[1] if match else ""
+
+    def _configuration(self) -> str:
         # No cached_property: before Python 3.12, all clusters would wait for a silent one's lock.
-        if self._identity is None:
-            match = _CLUSTER_NAME.search(self._output(["scontrol", "show", "config"]))
-            self._identity = match[1] if match else ""
-        return self._identity
+        if self._config is None:
+            self._config = self._output(["scontrol", "show", "config"])
+        return self._config
+
+    def _fitter(self) -> fit.Fitter:
+        """It takes the layout as it was last read: the sizes of nodes seldom change."""
+        defaults = layout.parse_defaults(self._configuration())
+        return fit.Fitter(
+            self._settings, self._layout or self._current_layout(), defaults, self._architectures_of
+        )
+
+    def _architectures_of(self, nodes: Collection[str]) -> set[str]:
+        """The architectures of these nodes, or of a sample of many. A node that never came up has none."""
+        names = sorted(nodes)[:: 1 + len(nodes) // _MOST_SAMPLED]
+        if unknown := [name for name in names if name not in self._architectures]:
+            text = self._run(["scontrol", "--oneliner", "show", "node", ",".join(unknown)]).text
+            self._architectures.update(_ARCHITECTURE.findall(text))
+        return {self._architectures[name] for name in names if name in self._architectures}
 
     def _run(self, argv: list[str], stdin: bytes = b"") -> commands.Completed:
         return self._transport.call(commands.run, argv, stdin)

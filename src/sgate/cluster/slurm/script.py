@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Mapping
 
 from sgate.cluster.scheduler import Launch, Submission
-from sgate.host.workdir import batch_environment_file
+from sgate.host.folders import batch_environment_file
 from sgate.protocol.environment import LOGIN_ACCESS
 
 # Slurm starts the next singleton as soon as a cancelled one is COMPLETING, while its processes still run.
@@ -48,7 +48,7 @@ def all_options(submission: Submission, launch: Launch) -> list[str]:
     values = {
         "job-name": _job_name(submission, launch),
         "dependency": submission.lock and ",".join(dependencies),
-        "comment": f"sgate:{launch.token}",
+        "comment": f"sgate:{launch.folder.token}",
         "chdir": launch.folder.root,
         "output": launch.folder.scheduler_output("%j").name,
         # By default sbatch writes all the caller's variables to the controller's disk. --export=NONE

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from sgate.engine.clusters import Clusters
-from sgate.host import log_stream, workdir
+from sgate.host import folders, log_stream
 from sgate.model.run import Attempt, JobRun, RunView
 
 
@@ -36,8 +36,8 @@ class LogFollower:
         It is for a run that no process drives, whose stored state therefore stands still.
         """
         for job in jobs:
-            if folders := [each.paths for each in view.attempts[job.name] if each.live and each.job_ids]:
-                found = self._clusters[job.cluster].call(workdir.read_attempts, folders)
+            if paths := [each.paths for each in view.attempts[job.name] if each.live and each.job_ids]:
+                _, found = self._clusters[job.cluster].call(folders.read_folders, [], paths)
                 if not all(files.result for files in found):
                     return True
         return False

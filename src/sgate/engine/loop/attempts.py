@@ -4,92 +4,78 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sgate.cluster.cluster import Cluster
-from sgate.cluster.scheduler import AllocationStatus
-from sgate.cluster.transport.interface import NoAnswer
-from sgate.engine.clusters import UNAVAILABLE
+from sgate.engine.loop.candidates import Candidates
 from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.evidence import gather_and_decide
 from sgate.engine.loop.observer import Observer
-from sgate.engine.loop.submit import Submitter
-from sgate.engine.policy.attempt import Act, Observation, follow, unwanted_jobs
-from sgate.engine.slots import jobs_in_queue
-from sgate.host import shards, workdir
+from sgate.engine.policy.allocation import Act
+from sgate.engine.policy.attempt import Sighting, follow
+from sgate.engine.policy.ending import MEMORY_IN_DOUBT
+from sgate.host import folders, shards
 from sgate.model.run import Attempt, Phase, State
+from sgate.protocol.allocation import WITHDRAWN, AttemptFiles
 from sgate.protocol.files import remove_tree
 from sgate.protocol.result import Cause
 
-_SUBMITTING_S_PER_TICK = 1  # then submitting pauses, so that the rest of the run gets its turn
-_CANCEL_AGAIN_S = 10
 _CONFIRM_AFTER_GAPS = 5  # how many of the scheduler's query gaps the confirmation of a pass may be put off
-_EXPERIMENT_QUEUE_TIMEOUT_S = 1800  # it waits for one certain node, which others may hold for days
 
 
-class AttemptReconciler:
-    """Submits, follows, cancels and concludes one run's attempts on one cluster."""
+class AttemptFollower:
+    """Follows, withdraws and concludes one run's attempts on one cluster."""
 
-    def __init__(self, context: RunContext, cluster: Cluster) -> None:
-        self._context, self._cluster = context, cluster
-        self._observer = Observer(context, cluster)
-        self._submitter = Submitter(context, cluster)
-        self._cancelled_at: dict[str, float] = {}  # by job id
-        self._passed_at: dict[str, float] = {}  # by folder: when the runner's pass was first seen
-        self._is_full = False  # whether `max_jobs` are submitted
-        self._withdrawn: set[str] = set()  # folders
+    def __init__(
+        self, context: RunContext, cluster: Cluster, observer: Observer, candidates: Candidates
+    ) -> None:
+        self._context, self._cluster, self._observer, self._candidates = (
+            context,
+            cluster,
+            observer,
+            candidates,
+        )
+        self._passed_at: dict[str, float] = {}  # by key: when the runner's pass was first seen
+        self._without_secrets: set[str] = set()
 
-    def watch(self, attempts: Sequence[Attempt]) -> None:
-        """Follow the attempts that the scheduler has, or may have."""
-        sent = [attempt for attempt in attempts if attempt.phase is not Phase.UNSENT]
-        if not sent:
-            return
-        try:
-            observations, scheduler_error = self._observer.observe(sent)
-            self._cancel(self._observer.take_strays())
-            pairs = zip(sent, observations, strict=True)
-            self._cancel([job for attempt, seen in pairs for job in self._follow(attempt, seen)])
-        except UNAVAILABLE as error:
-            self._context.note_silence(self._cluster.name, error)
-            return
-        if scheduler_error:
-            self._context.note_silence(self._cluster.name, scheduler_error)
-        self._context.note_answer(self._cluster.name, observations[0].queue_at)
+    def follow(self, attempts: Sequence[Attempt], files: Sequence[AttemptFiles], can_wait: bool) -> None:
+        """Take one step for each. With `can_wait`, nothing waits for the room that a passed one takes."""
+        state = self._context.state
+        for before, found in zip(attempts, files, strict=True):
+            allocation = state.allocations.get(before.allocation or 0)
+            seen = (
+                Sighting(found, allocation, self._observer.last_seen(allocation))
+                if allocation
+                else Sighting(found)
+            )
+            attempt, act = self._step(before, seen)
+            is_put_off = can_wait and self._can_be_confirmed_later(attempt)
+            self._observer.note_act(attempt.key, attempt.allocation or 0, Act.WAIT if is_put_off else act)
 
-    def submit(self, attempts: Sequence[Attempt]) -> None:
-        """Submit as many unsent attempts as `max_jobs` allows, and end those that were stopped."""
-        context, now, max_jobs = self._context, self._context.clock(), self._cluster.settings.max_jobs
-        slots, run_id = context.clusters.slots(self._cluster.name), context.state.run.id
-        unsent, held = [each for each in attempts if each.phase is Phase.UNSENT], jobs_in_queue(attempts)
-        wanted = sum(not each.stopping and each.not_before <= now for each in unsent)
-        allowed = held + slots.grant(run_id, held, wanted, max_jobs, now)
-        for attempt in unsent:
-            may_submit = held < allowed and context.clock() < now + _SUBMITTING_S_PER_TICK
-            if not (may_submit or attempt.stopping or attempt.waiting_since):
-                continue
-            attempt, act = follow(attempt, Observation(), self._queue_timeout_s(attempt), context.clock())
-            if act is Act.SUBMIT and may_submit:
-                attempt = self._submitter.submit(attempt)
-                if attempt.phase is not Phase.UNSENT:
-                    held += jobs_in_queue([attempt])
-                    self._observer.note_event()
-            elif act is Act.CONCLUDE:
-                attempt = self._abandon(attempt)
-            context.state.put_attempt(attempt)
-        slots.report(run_id, held)
-        self._is_full = slots.taken() >= max_jobs
+    def due_to_be_sent(self, attempts: Sequence[Attempt]) -> list[Attempt]:
+        """The attempts whose files must go to the cluster now. Those that were stopped before that are ended."""
+        steps = (
+            self._step(each, Sighting())
+            for each in attempts
+            if each.phase is not Phase.SENT and not each.claim
+        )
+        return [attempt for attempt, act in steps if act is Act.SUBMIT]
 
-    def _follow(self, before: Attempt, seen: Observation) -> list[AllocationStatus]:
-        """Take one step for a submitted attempt. Returns its scheduler jobs that must be cancelled."""
-        attempt, act = follow(before, seen, self._queue_timeout_s(before), self._context.clock())
-        self._context.state.put_attempt(attempt)
-        self._observer.note_act(attempt, Act.WAIT if self._can_be_confirmed_later(attempt) else act)
-        if attempt.stopping and attempt.folder not in self._withdrawn:
-            self._context.state.flush()  # else a resumed run would take this cancel for someone else's
-            self._cluster.call(workdir.withdraw_attempt, attempt.paths)
-            self._withdrawn.add(attempt.folder)
+    def _step(self, before: Attempt, seen: Sighting) -> tuple[Attempt, Act]:
+        state, timeout_s = self._context.state, self._candidates.queue_timeout_s(before)
+        attempt, act = follow(before, seen, timeout_s, self._context.clock())
+        state.put_attempt(attempt)
+        if act is Act.WITHDRAW:
+            state.flush()  # else a resumed run would not know why
+            if self._cluster.call(folders.withdraw, attempt.paths):
+                attempt, act = replace(attempt, claim=WITHDRAWN), Act.CONCLUDE
+        if attempt.held_until and seen.allocation:
+            state.put_allocation(replace(seen.allocation, kept=True, closing=True))
         if act is Act.CONCLUDE:
-            self._context.state.put_attempt(self._conclude(attempt, seen))
-        return unwanted_jobs(attempt, seen) if act is Act.CANCEL else []
+            state.put_attempt(attempt := self._conclude(attempt, seen))
+        elif attempt.stopping and attempt.claim:
+            self._remove_secrets(attempt)  # so that a runner that is just starting runs nothing
+        return attempt, act
 
     def _can_be_confirmed_later(self, attempt: Attempt) -> bool:
         """Whether the scheduler's word on a pass can wait, and share a later query.
@@ -97,52 +83,40 @@ class AttemptReconciler:
         It can when other jobs need this one, since they start on the runner's word alone.
         """
         job, now = self._context.state.jobs[attempt.job], self._context.clock()
-        if not job.product or job.name not in self._context.state.needed or attempt.stopping or self._is_full:
+        if not job.product or job.name not in self._context.state.needed or attempt.stopping:
             return False
-        passed_at = self._passed_at.setdefault(attempt.folder, now)
+        passed_at = self._passed_at.setdefault(attempt.key, now)
         return now < passed_at + self._cluster.scheduler.query_gap_s * _CONFIRM_AFTER_GAPS
 
-    def _conclude(self, attempt: Attempt, seen: Observation) -> Attempt:
-        """End an attempt that the scheduler is done with, and clean up after it."""
-        folder, attempt = attempt.paths, self._decide(attempt, seen)
-        self._cluster.call(workdir.withdraw_attempt, folder)
-        if self._gives_tests_back(attempt):
-            merely_lost = not attempt.failure or attempt.failure.cause is Cause.TERMINATED
-            with contextlib.suppress(OSError):  # its tests then stay without a result, which fails the job
-                self._cluster.call(shards.release, folder.job, attempt.number, failures_too=not merely_lost)
-        return attempt
-
-    def _abandon(self, attempt: Attempt) -> Attempt:
-        """End an attempt that the scheduler never took."""
-        if attempt.folder:
-            try:
-                self._cluster.call(workdir.withdraw_attempt, attempt.paths)
-            except NoAnswer as error:
-                self._context.note_silence(self._cluster.name, error)
-                return attempt
-        return self._decide(attempt, Observation())
-
-    def _decide(self, attempt: Attempt, seen: Observation) -> Attempt:
-        """The attempt with its final state and verdict. Its workspace is removed if the policy says so."""
+    def _conclude(self, attempt: Attempt, seen: Sighting) -> Attempt:
+        """The attempt with its final state and verdict. This also cleans up after it."""
         decision = gather_and_decide(self._context, attempt, seen)
+        attempt = decision.attempt
         if decision.free_workspace:
             with contextlib.suppress(OSError):
                 self._cluster.call(remove_tree, attempt.paths.workspace)
-        return decision.attempt
+        if attempt.folder:
+            self._remove_secrets(attempt)
+        self._give_tests_back(attempt)
+        self._candidates.note_end(attempt)
+        return attempt
 
-    def _gives_tests_back(self, attempt: Attempt) -> bool:
-        """Whether this is an interrupted shard, whose tests go back into the job's queue."""
-        is_shard = self._context.state.jobs[attempt.job].definition.work.tests and not attempt.experiment
+    def _remove_secrets(self, attempt: Attempt) -> None:
+        if attempt.key not in self._without_secrets:
+            if attempt.live:
+                self._context.state.flush()  # else a resumed run would take the missing file for damage
+            self._cluster.call(folders.remove_secrets, attempt.paths)
+            self._without_secrets.add(attempt.key)
+
+    def _give_tests_back(self, attempt: Attempt) -> None:
+        """Put an interrupted shard's unfinished tests back in the job's queue, and those that do not count."""
+        work = self._context.state.jobs[attempt.job].definition.work
         was_interrupted = attempt.state is State.CANCELLED or attempt.blames_cluster
-        return bool(is_shard and attempt.job_id and was_interrupted)
-
-    def _cancel(self, jobs: list[AllocationStatus]) -> None:
-        now = self._context.clock()
-        if due := [job for job in jobs if now >= self._cancelled_at.get(job.id, 0) + _CANCEL_AGAIN_S]:
-            self._context.state.flush()
-            self._cluster.scheduler.cancel(due)
-            self._cancelled_at.update((job.id, now) for job in due)
-
-    def _queue_timeout_s(self, attempt: Attempt) -> float | None:
-        limit_s = self._context.state.jobs[attempt.job].definition.queue_timeout_s
-        return limit_s or (_EXPERIMENT_QUEUE_TIMEOUT_S if attempt.experiment else None)
+        if not (work.tests and not attempt.experiment and attempt.job_id and was_interrupted):
+            return
+        merely_lost = not attempt.failure or attempt.failure.cause in (Cause.TERMINATED, Cause.CUT_SHORT)
+        is_in_doubt = attempt.cut_short == MEMORY_IN_DOUBT
+        passes_too = is_in_doubt or bool(attempt.cut_short and work.artifacts)  # what they wrote is lost
+        with contextlib.suppress(OSError):  # its tests then stay without a result, which fails the job
+            failures_too = is_in_doubt or not merely_lost
+            self._cluster.call(shards.release, attempt.paths.job, attempt.number, failures_too, passes_too)

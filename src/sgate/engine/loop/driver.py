@@ -11,7 +11,7 @@ from typing import Protocol
 from sgate.cluster.cluster import Cluster
 from sgate.cluster.local import runs_on_this_host
 from sgate.engine.clusters import Clusters
-from sgate.engine.loop.attempts import AttemptReconciler
+from sgate.engine.loop.cluster import ClusterReconciler
 from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.jobs import JobReconciler
 from sgate.engine.loop.state import RunState
@@ -66,7 +66,7 @@ class Driver:
         _check_host(self._state.run)
         self._context = RunContext(store, clusters, self._state, variables, clock, self._notify)
         self._jobs = JobReconciler(self._context)
-        self._reconcilers: dict[str, AttemptReconciler] = {}
+        self._reconcilers: dict[str, ClusterReconciler] = {}
         self._interrupted = False
         self._stopping_since: float | None = None
 
@@ -95,10 +95,10 @@ class Driver:
     def tick(self) -> None:
         """Go once round the loop.
 
-        1. Observe the submitted attempts, and conclude those that are over.
+        1. Observe the allocations and attempts, and conclude those that are over.
         2. Retry or end the running jobs, and start those that are ready, unless the run must stop.
-        3. Submit the new attempts.
-        4. End the run if all its jobs have ended, and store what changed.
+        3. Offer the waiting attempts to the running allocations, and submit further allocations.
+        4. End the run if all its jobs and allocations have ended, and store what changed.
         """
         for reconciler, attempts in self._by_cluster():
             reconciler.watch(attempts)
@@ -111,7 +111,7 @@ class Driver:
             self._jobs.stop(stop)
         for reconciler, attempts in self._by_cluster():
             reconciler.submit(attempts)
-        if all(job.state.ended for job in self._state.index.one_of_each_state()):
+        if not self._state.index.unended_count() and not self._state.live_allocations:
             state = final_state(self._state.jobs.values(), stop)
             self._state.put_run(replace(self._state.run, state=state, ended=self._context.clock()))
             self._context.variables.forget()
@@ -127,17 +127,19 @@ class Driver:
         jobs = self._state.index.one_of_each_state()
         return reason_to_stop(run, jobs, cancel_requested or self._interrupted, self._context.clock())
 
-    def _by_cluster(self) -> list[tuple[AttemptReconciler, list[Attempt]]]:
+    def _by_cluster(self) -> list[tuple[ClusterReconciler, list[Attempt]]]:
         """Each busy cluster's reconciler, with the attempts that it must look at.
 
         Idle clusters' slots are freed.
         """
         index, clusters, now = self._state.index, self._context.clusters, self._context.clock()
         live = {}
-        for name in index.busy_clusters():
+        for name in dict.fromkeys(
+            [*index.busy_clusters(), *(each.cluster for each in self._state.live_allocations.values())]
+        ):
             live[name] = index.attempts_on(name, clusters[name].settings.max_jobs, now)
             if name not in self._reconcilers:
-                self._reconcilers[name] = AttemptReconciler(self._context, clusters[name])
+                self._reconcilers[name] = ClusterReconciler(self._context, clusters[name])
         for name in self._reconcilers.keys() - live.keys():
             clusters.slots(name).vacate(self._state.run.id)
         return [(self._reconcilers[name], attempts) for name, attempts in live.items()]

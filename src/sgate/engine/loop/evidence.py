@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-import posixpath
 import re
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from sgate.cluster.scheduler import SubmissionRefused
 from sgate.cluster.slurm.states import OUT_OF_MEMORY
 from sgate.engine.clusters import UNAVAILABLE
 from sgate.engine.loop.context import RunContext
-from sgate.engine.policy.attempt import Observation
+from sgate.engine.loop.scripts import with_scripts
+from sgate.engine.policy.attempt import Sighting
+from sgate.engine.policy.ending import MEMORY_IN_DOUBT, ending_of
 from sgate.engine.policy.verdict import AttemptEvidence, Decision, Missing, as_ended, decide, exit_code, known
 from sgate.host import cleanup, log_stream
-from sgate.model.errors import SgateError
+from sgate.model.allocation import Allocation
 from sgate.model.failure_facts import Facts
 from sgate.model.run import Attempt
 from sgate.model.scheduler import JobId
@@ -24,10 +26,7 @@ from sgate.protocol.blobs import Blobs
 from sgate.protocol.log_format import MEMORY_KILL_TAG
 from sgate.protocol.result import Cause
 from sgate.protocol.work import Work
-from sgate.source.trees import Tree
 
-_LARGEST_SCRIPT = 1 << 16
-_MOST_SCRIPTS = 10
 _STOPS: dict[Cause, Literal["silence", "step-timeout", "time-limit"]] = {
     Cause.SILENCE: "silence",
     Cause.STEP_TIMEOUT: "step-timeout",
@@ -35,32 +34,47 @@ _STOPS: dict[Cause, Literal["silence", "step-timeout", "time-limit"]] = {
 }
 
 
-def gather_and_decide(context: RunContext, attempt: Attempt, seen: Observation) -> Decision:
+def gather_and_decide(context: RunContext, attempt: Attempt, seen: Sighting) -> Decision:
     """Look up each piece of evidence that the policy asks for, until it decides. This changes nothing."""
     cluster, now = context.state.jobs[attempt.job].cluster, context.clock()
-    queued = next((job for job in seen.queue if job.number == attempt.job_id), None)
+    ending = ending_of(attempt, seen.allocation, seen.of_allocation.record)
+    attempt = replace(attempt, scheduler_state=ending.name, allocation_state=ending.state)
+    queue = () if ending.shared else seen.of_allocation.queue
+    queued = next((job for job in queue if job.number == attempt.job_id), None)
     steps = attempt.result.steps if attempt.result else ()
     saw_kill = any(step.name == MEMORY_KILL_TAG and not step.passed for step in steps)
-    evidence = AttemptEvidence(cluster, now, seen.record, queued, saw_kill)
+    evidence = AttemptEvidence(cluster, now, ending.record, queued, saw_kill, ending.shared, ending.cut_short)
     while isinstance(decision := decide(attempt, evidence), Missing):
-        evidence = _look_up(decision, context, attempt, evidence)
+        evidence = _look_up(decision, context, attempt, seen.allocation, evidence)
     return decision
 
 
 def _look_up(
-    missing: Missing, context: RunContext, attempt: Attempt, evidence: AttemptEvidence
+    missing: Missing,
+    context: RunContext,
+    attempt: Attempt,
+    allocation: Allocation | None,
+    evidence: AttemptEvidence,
 ) -> AttemptEvidence:
     """The evidence with one more field filled in, from the cluster."""
     cluster, folder = context.cluster_of(attempt.job), attempt.paths
+    ids = [attempt.job_id] if attempt.job_id else [JobId.parse(job_id).number for job_id in attempt.job_ids]
+    own = list(map(folder.scheduler_output, ids))
+    of_batch = (
+        [path for path in map(allocation.paths.scheduler_output, ids) if path not in own]
+        if allocation
+        else []
+    )
     match missing:
         case Missing.MEMORY_KILL:
-            state = cluster.scheduler.find_memory_kill(folder, attempt.job_id or "")
-            return replace(evidence, memory_kill=state or "")
+            find = partial(cluster.scheduler.find_memory_kill, job_id=attempt.job_id or "")
+            state = find([*own, folder.log, *([] if evidence.shared else of_batch)])
+            doubt = MEMORY_IN_DOUBT if evidence.shared and not state and find(of_batch) else None
+            return replace(evidence, memory_kill=state or "", cut_short=doubt or evidence.cut_short)
         case Missing.LOG:
             return replace(evidence, log=_triage(context, as_ended(attempt, evidence), evidence))
         case Missing.SCHEDULER_OUTPUT:
-            ids = [JobId.parse(job_id).number for job_id in attempt.job_ids]
-            paths = map(folder.scheduler_output, [attempt.job_id] if attempt.job_id else ids)
+            paths = own if evidence.shared else [*of_batch, *own]
             ends = (cluster.call(log_stream.read_end, path) for path in paths)
             return replace(evidence, scheduler_output="".join(ends))
         case Missing.FULL_DISK:
@@ -120,22 +134,7 @@ def _script_of(work: Work, step_name: str | None, blobs: Blobs, source: str) -> 
     step = next((each for each in work.steps if each.name == step_name), None)
     if not step or not step.run:
         return ""
-    texts = [step.run]
-    with contextlib.suppress(SgateError, OSError, ValueError):
-        tree = Tree(blobs, source)
-        seen: set[str] = set()
-        for text in texts:  # grows meanwhile
-            for word in re.findall(r"[\w./-]+", re.sub(r"\bmake\b", "Makefile", text)):
-                for path in tree.ending_in(posixpath.basename(word)):
-                    if path not in seen and len(seen) < _MOST_SCRIPTS and _is_script(tree, path):
-                        seen.add(path)
-                        texts.append(tree.text(path))
-    script = re.sub(r"(?m)^\s*#.*", "", "\n".join(texts))
+    script = with_scripts([step.run], blobs, source)
     words = set(re.findall(r"\w+", script))
     variables = {**work.env, **step.env}
     return "\n".join([script, *(f"{name}={value}" for name, value in variables.items() if name in words)])
-
-
-def _is_script(tree: Tree, path: str) -> bool:
-    is_program = path.endswith((".sh", ".bash", ".py", "Makefile")) or tree.entries[path].mode & 0o100
-    return bool(is_program) and tree.size(path) <= _LARGEST_SCRIPT

@@ -1,4 +1,4 @@
-"""A run's state in memory: its jobs and attempts, an index of those that need work, and unsaved changes."""
+"""A run's state in memory: its jobs, attempts and allocations, an index of those that need work."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from sgate.model.run import Attempt, JobRun, Phase, Purpose, Run, RunView, State
+from sgate.model.allocation import Allocation
+from sgate.model.run import UNSTORED_ALLOCATION, Attempt, JobRun, Phase, Purpose, Run, RunView, State
 from sgate.store.store import Store
 
 _Attempts = dict[tuple[int, int], Attempt]  # by their job's position in the run, and their number
@@ -35,6 +36,14 @@ class RunState:
         self._stored_changes = 0
         self._changed_jobs: dict[str, JobRun] = {}
         self._changed_attempts: dict[tuple[str, int], Attempt] = {}
+        self._changed_allocations: dict[int, Allocation] = {}
+        self._durations: dict[str, float] = {}  # by job: measured, and not yet stored
+        self.allocations = {each.number: each for each in store.allocations.of_run(run_id)}
+        self.live_allocations = {number: each for number, each in self.allocations.items() if each.live}
+        for attempts in view.attempts.values():
+            for attempt in attempts:
+                if attempt.live and attempt.allocation == UNSTORED_ALLOCATION:
+                    self._store_allocation_of(attempt)
 
     def view(self) -> RunView:
         """The run as it stands. It is the very same object for as long as nothing changes."""
@@ -70,12 +79,55 @@ class RunState:
     def add_attempt(self, job: str, now: float, **fields: Any) -> None:
         self.put_attempt(Attempt(job, len(self.attempts[job]) + 1, now, **fields))
 
+    def put_allocation(self, allocation: Allocation) -> None:
+        """Add or replace an allocation. They are numbered from 1."""
+        number = allocation.number
+        if allocation != self.allocations.get(number):
+            self.allocations[number] = self._changed_allocations[number] = allocation
+            if allocation.live:
+                self.live_allocations[number] = allocation
+            else:
+                self.live_allocations.pop(number, None)
+            self.changes += 1
+
+    def allocations_on(self, cluster: str) -> list[Allocation]:
+        """A cluster's live allocations, oldest first."""
+        return [each for _, each in sorted(self.live_allocations.items()) if each.cluster == cluster]
+
+    def note_duration(self, job: str, seconds: float) -> None:
+        """Keep how long a job's attempt took, for later runs. It is stored with the attempt's end."""
+        self._durations[job] = seconds
+
     def flush(self) -> None:
         """Store all changes in one transaction."""
         if self.changes != self._stored_changes:
-            self._store.runs.save(self.run, self._changed_jobs.values(), self._changed_attempts.values())
-            self._changed_jobs, self._changed_attempts = {}, {}
-            self._stored_changes = self.changes
+            store = self._store
+            with store.transaction():
+                store.runs.save(self.run, self._changed_jobs.values(), self._changed_attempts.values())
+                store.allocations.save(self.run.id, self._changed_allocations.values())
+                store.allocations.note_durations(self.run.history_name, self._durations)
+            self._changed_jobs, self._changed_attempts, self._changed_allocations = {}, {}, {}
+            self._stored_changes, self._durations = self.changes, {}
+
+    def _store_allocation_of(self, attempt: Attempt) -> None:
+        """Give an attempt of format 4 the record of its allocation, which has the attempt's own folder."""
+        job, number = self.jobs[attempt.job], len(self.allocations) + 1
+        allocation = Allocation(
+            number,
+            job.cluster,
+            attempt.created,
+            attempt.folder,
+            job.name,
+            attempt.key,
+            job.definition.resources,
+        )
+        allocation = replace(
+            allocation, sent_at=attempt.sent_at, job_ids=attempt.job_ids, lock=job.definition.lock
+        )
+        self.put_allocation(replace(allocation, in_doubt=attempt.phase is not Phase.SENT))
+        self.put_attempt(
+            replace(attempt, phase=Phase.SENT, allocation=number, group=attempt.key, borrows=False)
+        )
 
 
 class JobIndex:
@@ -92,6 +144,8 @@ class JobIndex:
         self._backlogs: dict[str, _Attempts] = defaultdict(dict)  # by cluster: the untouched attempts
         self._active: dict[str, _Attempts] = defaultdict(dict)  # by cluster: the other live ones
         self.with_verdicts: set[str] = set()  # the jobs that have an attempt with a verdict
+        # By allocation: the ended attempts after which its worker waits for the engine, by key.
+        self.to_answer: dict[int, dict[str, Attempt]] = defaultdict(dict)
 
     def note_job(self, before: JobRun | None, job: JobRun, attempts: Sequence[Attempt]) -> None:
         if before:
@@ -114,7 +168,11 @@ class JobIndex:
         backlog.pop(key, None)
         active.pop(key, None)
         if attempt.live:
-            (backlog if _is_untouched(attempt) else active)[key] = attempt
+            (backlog if _is_untouched(attempt) and not job.for_base else active)[key] = attempt
+        elif attempt.allocation and attempt.claim and not attempt.claim.withdrawn:
+            is_plain_pass = attempt.state is State.PASSED and not (attempt.experiment or job.for_base)
+            if not is_plain_pass:
+                self.to_answer[attempt.allocation][attempt.key] = attempt
         if attempt.verdict:
             self.with_verdicts.add(job.name)
         self._note_under_way(job, attempts)
@@ -142,16 +200,30 @@ class JobIndex:
     def busy_clusters(self) -> list[str]:
         return [name for name, active in self._active.items() if active or self._backlogs[name]]
 
+    def has_backlog(self, cluster: str) -> bool:
+        """Whether any attempt there is still untouched."""
+        return bool(self._backlogs[cluster])
+
+    def pending_dependents(self, job: str) -> Iterator[str]:
+        """The jobs that wait for this one."""
+        return filter(self._is_pending, self._dependents[job])
+
+    def unended_count(self) -> int:
+        return sum(len(group) for (state, _), group in self._groups.items() if not state.ended)
+
     def attempts_on(self, cluster: str, max_jobs: int, now: float) -> list[Attempt]:
         """A cluster's live attempts, but of the untouched ones only as many as could be submitted."""
         active = self._active[cluster]
-        ahead = sum(each.waiting_since is not None and each.not_before <= now for each in active.values())
+        touched = (each for each in active.values() if each.folder or each.waiting_since is not None)
+        ahead = sum(each.not_before <= now for each in touched)
         next_ones = islice(self._backlogs[cluster].items(), max(0, max_jobs - ahead))
         return [attempt for _, attempt in sorted([*active.items(), *next_ones])]
 
+    def _is_pending(self, name: str) -> bool:
+        return name in self._groups[State.PENDING, False] or name in self._groups[State.PENDING, True]
+
     def _check_later(self, name: str) -> None:
-        is_pending = name in self._groups[State.PENDING, False] or name in self._groups[State.PENDING, True]
-        if is_pending and name not in self._to_check:
+        if self._is_pending(name) and name not in self._to_check:
             self._to_check.add(name)
             heapq.heappush(self._to_check_order, (self._positions[name], name))
 

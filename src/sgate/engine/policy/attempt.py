@@ -1,181 +1,199 @@
-"""The state machine of an attempt: when to submit it, wait, ask the scheduler, cancel it or conclude it.
+"""The state machine of an attempt: when to send it to the cluster, wait, withdraw it or conclude it.
 
-  UNSENT --> IN_DOUBT --> SENT --> gone from the queue --> concluded by `verdict.decide`
-     ^----------'  a later answer from the queue lacks its token
+  UNSENT --> IN_DOUBT --> SENT --> claimed by an allocation --> its step or that one ends --> concluded
+                           '--> withdrawn
 
-Silence never moves an attempt on: only an answer that is newer than the submission does. An attempt may have
-several competing submissions. The first to start claims the attempt's folder, and the others are cancelled.
+A waiting attempt is booked on one allocation, whose waiting and refusal are its own. But any allocation that
+it was offered to may claim it.
 """
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 
-from sgate.cluster.scheduler import AllocationStatus
 from sgate.engine.policy import verdict
+from sgate.engine.policy.allocation import Act, Observation
+from sgate.engine.policy.ending import has_broken_off, own_step, rests_on_allocation
+from sgate.model.allocation import Allocation
 from sgate.model.run import Attempt, Phase, State
 from sgate.model.scheduler import JobId, SchedulerState
-from sgate.protocol.allocation import AttemptFiles
+from sgate.protocol.allocation import WITHDRAWN, AttemptFiles, Claim
 
-DOUBT_S = 3  # how long a submission without an answer may take to show in the queue
-ID_TRUSTED_S = 120  # after that, a job that was seen may be forgotten and its id be another's
 LATE_OUTPUT_S = 15  # how long a shared file system may take to show the result of a job that has ended
 ACCOUNTING_LAG_S = 5  # how long accounting may take to record an end
 ACCOUNTING_OUTAGE_S = 900  # how long to wait for accounting, if nothing else tells how a job ended
 
 
-class Act(Enum):
-    """What the loop does next for an attempt."""
-
-    WAIT = auto()
-    ASK_QUEUE = auto()  # wait, but for an answer that is worth asking for soon
-    ASK_ACCOUNTING = auto()
-    SUBMIT = auto()
-    CANCEL = auto()  # the jobs that `unwanted_jobs` lists
-    CONCLUDE = auto()  # it is over: decide its verdict
-
-
 @dataclass(frozen=True)
-class Observation:
-    """What was last seen of an attempt. Its files were read after the scheduler was asked."""
+class Sighting:
+    """What was last seen of an attempt, and of the allocation that has claimed it or that it waits for."""
 
     files: AttemptFiles = AttemptFiles()  # noqa: RUF009
-    queue: tuple[AllocationStatus, ...] = ()  # the jobs with its token
-    queue_at: float = 0  # when the last answered query was made
-    record: AllocationStatus | None = None  # from accounting
-    record_at: float = 0  # when accounting was last asked about it
-    accounting: bool = True  # whether the cluster keeps accounts
-    accounting_down: bool = False
+    allocation: Allocation | None = None
+    of_allocation: Observation = Observation()  # noqa: RUF009
 
 
 def follow(
-    attempt: Attempt, seen: Observation, queue_timeout_s: float | None, now: float
+    attempt: Attempt, seen: Sighting, queue_timeout_s: float | None, now: float
 ) -> tuple[Attempt, Act]:
     """Take one step of the state machine: the attempt with what was seen written in, and the next act."""
-    if attempt.phase is Phase.UNSENT:
-        attempt = _stop_if_overdue(attempt, queue_timeout_s, now)
-        if attempt.stopping and attempt.sent_at:  # a submission that was taken for lost may have come since
-            return replace(attempt, phase=Phase.SENT, sent_at=now), Act.ASK_QUEUE
-        if attempt.stopping:
-            return attempt, Act.CONCLUDE
-        return attempt, Act.SUBMIT if now >= attempt.not_before else Act.WAIT
-    if attempt.phase is Phase.IN_DOUBT and not seen.queue and not seen.files.claimed:
-        if seen.queue_at < attempt.sent_at + DOUBT_S:
-            return attempt, Act.ASK_QUEUE
-        return replace(attempt, phase=Phase.UNSENT), Act.WAIT
-    attempt = _with_observation(attempt, seen, now)
-    if attempt.held_until and not unwanted_jobs(attempt, seen):
+    if attempt.claim and (attempt.claim.withdrawn or not seen.allocation):
         return attempt, Act.CONCLUDE
-    if _is_gone(attempt, seen):
-        attempt = replace(attempt, gone_at=attempt.gone_at or now)
-        return attempt, _after_end(attempt, seen, now)
-    return _while_in_queue(attempt, seen, queue_timeout_s, now)
+    if attempt.claim and seen.allocation:
+        return _while_claimed(_with_files(attempt, seen, seen.allocation, now), seen, seen.allocation, now)
+    if seen.allocation and not attempt.stopping:
+        attempt, act = _while_booked(attempt, seen, seen.allocation, queue_timeout_s, now)
+    else:
+        attempt = _stop_if_overdue(attempt, queue_timeout_s, now)
+        act = Act.SUBMIT if attempt.phase is not Phase.SENT and now >= attempt.not_before else Act.WAIT
+    if attempt.stopping:
+        return attempt, Act.WITHDRAW if attempt.folder else Act.CONCLUDE
+    return attempt, act
 
 
-def unwanted_jobs(attempt: Attempt, seen: Observation) -> list[AllocationStatus]:
-    """The scheduler jobs to cancel: all of a stopping attempt's, else those that lost the claim.
-
-    Only jobs that were seen with the attempt's token are ever cancelled, since an id may have been reused.
-    """
-    live = [job for job in seen.queue if not job.ended and job.meaning is not SchedulerState.ENDING]
-    return live if attempt.stopping else [job for job in live if attempt.job_id not in (None, job.number)]
-
-
-def _with_observation(attempt: Attempt, seen: Observation, now: float) -> Attempt:
-    """The attempt with the runner's progress and the scheduler's state written in."""
-    ids = dict.fromkeys([*attempt.job_ids, *(job.id for job in seen.queue)])
-    if seen.files.progress and seen.files.progress.job_id not in (JobId.parse(each).number for each in ids):
-        ids[seen.files.progress.job_id] = None
-    attempt = replace(attempt, phase=Phase.SENT, job_ids=tuple(ids))
-    if progress := seen.files.progress:
-        attempt = replace(
-            attempt,
-            state=State.RUNNING,
-            job_id=progress.job_id,
-            started=attempt.started or min(now, max(progress.started, attempt.sent_at)),
-            nodes=progress.nodes,
-            partition=progress.partition,
-            step=progress.step,
-            reason="",
-            result=attempt.result or seen.files.result,
-        )
-    if own := _own_job(attempt, seen):
-        attempt = replace(
-            attempt,
-            scheduler_state=own.state,
-            allocation_state=own.meaning,
-            nodes=attempt.nodes or own.nodes,
-            partition=attempt.partition if progress else own.partition or attempt.partition,
-            reason=own.reason if own.meaning.waiting and not progress else attempt.reason,
-        )
-    return attempt
+def claimed(attempt: Attempt, claim: Claim, allocations: Container[int]) -> Attempt:
+    """The attempt with a new claim. One that names no allocation of the run is as good as a withdrawal."""
+    number = claim.allocation or attempt.allocation
+    if claim.withdrawn or not isinstance(number, int) or number not in allocations:
+        return replace(attempt, claim=WITHDRAWN)
+    return replace(unbooked(attempt, attempt.waiting_since), claim=claim, allocation=number, phase=Phase.SENT)
 
 
-def _own_job(attempt: Attempt, seen: Observation) -> AllocationStatus | None:
-    """The job that claimed the attempt or, before any has, the one that has come furthest."""
-    if seen.record and seen.record.ended and seen.record.number == (attempt.job_id or seen.record.number):
-        return seen.record
-    candidates = [job for job in seen.queue if attempt.job_id in (None, job.number)]
-    return max(candidates, key=lambda job: (not job.ended, bool(job.nodes)), default=None)
+def never_began(allocation: Allocation) -> bool:
+    """Whether an allocation ended without running anything, and not because it was done or told to."""
+    was_done = allocation.exit_code == 0 or (
+        allocation.start and allocation.state is SchedulerState.SUCCEEDED
+    )
+    return not (allocation.live or allocation.closing or allocation.taken or was_done)
 
 
-def _is_gone(attempt: Attempt, seen: Observation) -> bool:
-    """Whether the scheduler is known to be done with all of the attempt's jobs."""
-    if seen.record and seen.record.ended and len(attempt.job_ids) == 1:
-        return True
-    # Accounting can go on listing a job as not ended after it is gone. The queue knows better.
-    return seen.queue_at > attempt.sent_at and all(job.ended for job in seen.queue)
-
-
-def _while_in_queue(
-    attempt: Attempt, seen: Observation, timeout_s: float | None, now: float
+def _while_booked(
+    attempt: Attempt, seen: Sighting, allocation: Allocation, timeout_s: float | None, now: float
 ) -> tuple[Attempt, Act]:
-    """The step for an attempt whose job waits or runs. It is stopped if it can get no nodes in time."""
-    waiting = not seen.files.claimed and (not attempt.allocation_state or attempt.allocation_state.waiting)
-    if waiting and attempt.allocation_state is SchedulerState.LOCKED:
-        attempt = replace(attempt, waiting_since=seen.queue_at)  # it waits for its lock, not for nodes
-    elif waiting and _none_can_start(seen) and not attempt.stopping:
-        attempt = replace(attempt, stopping=True, verdict=verdict.never_starts(attempt.reason))
-    elif waiting and seen.queue:
-        attempt = _stop_if_overdue(attempt, timeout_s, seen.queue_at)
-    if unwanted_jobs(attempt, seen):
-        return attempt, Act.CANCEL if now < seen.queue_at + ID_TRUSTED_S else Act.ASK_QUEUE
-    competing = len(attempt.job_ids) > 1 and seen.files.claimed and not _competitors_gone(attempt, seen)
-    if attempt.stopping or competing or (waiting and _is_overdue(attempt, timeout_s, now)):
-        return attempt, Act.ASK_QUEUE
-    if not attempt.result:
+    """The step for an attempt that waits for an allocation. It is stopped if it can get no nodes in time."""
+    if never_began(allocation):
+        attempt = replace(
+            _as_booked(attempt, allocation), nodes=allocation.nodes, gone_at=attempt.gone_at or now
+        )
+        act = _after_end(attempt, seen, now)
+        return attempt, Act.WITHDRAW if act is Act.CONCLUDE else act
+    if not allocation.live or allocation.closing:
+        return unbooked(attempt, now if allocation.start else attempt.waiting_since), Act.WAIT
+    if allocation.start:  # it waits for its turn there, not for nodes
         return attempt, Act.WAIT
-    # Accounting alone can confirm the end, but it may lag or be down: take turns.
-    ask_accounting = seen.accounting and not seen.accounting_down and seen.record_at <= seen.queue_at
-    return attempt, Act.ASK_ACCOUNTING if ask_accounting else Act.ASK_QUEUE
+    attempt, queue_at = _as_booked(attempt, allocation), seen.of_allocation.queue_at
+    if allocation.state is SchedulerState.LOCKED:
+        return replace(attempt, waiting_since=max(queue_at, attempt.waiting_since or 0)), Act.WAIT
+    if allocation.refused:
+        return replace(attempt, stopping=True, verdict=verdict.never_starts(allocation.reason)), Act.WAIT
+    is_waiting = not seen.of_allocation.files.claimed and (not allocation.state or allocation.state.waiting)
+    if is_waiting and seen.of_allocation.queue:
+        attempt = _stop_if_overdue(attempt, timeout_s, queue_at)
+    return attempt, Act.ASK_QUEUE if is_waiting and _is_overdue(attempt, timeout_s, now) else Act.WAIT
 
 
-def _none_can_start(seen: Observation) -> bool:
-    return {job.meaning for job in seen.queue if not job.ended} == {SchedulerState.UNSCHEDULABLE}
+def booked_on(attempt: Attempt, allocation: Allocation, now: float) -> Attempt:
+    """The attempt as waiting for this allocation."""
+    attempt = replace(attempt, allocation=allocation.number, waiting_since=attempt.waiting_since or now)
+    if allocation.start:
+        return replace(attempt, job_ids=allocation.job_ids, reason=f"its turn in job {allocation.job_id}")
+    return _as_booked(attempt, allocation)
 
 
-def _competitors_gone(attempt: Attempt, seen: Observation) -> bool:
-    return seen.queue_at > attempt.sent_at and sum(not job.ended for job in seen.queue) <= 1
+def unbooked(attempt: Attempt, waiting_since: float | None) -> Attempt:
+    """The attempt without all that it had from the allocation that it waited for."""
+    attempt = replace(attempt, allocation=None, job_ids=(), scheduler_state=None, allocation_state=None)
+    return replace(attempt, reason="", partition=None, nodes=(), gone_at=None, waiting_since=waiting_since)
 
 
-def _after_end(attempt: Attempt, seen: Observation, now: float) -> Act:
-    """The act once the jobs are gone: conclude, unless accounting or the result may still come."""
+def _as_booked(attempt: Attempt, allocation: Allocation) -> Attempt:
+    shown = (allocation.job_ids, allocation.scheduler_state, allocation.reason, allocation.partition)
+    if shown == (attempt.job_ids, attempt.scheduler_state, attempt.reason, attempt.partition):
+        return attempt
+    attempt = replace(
+        attempt, job_ids=allocation.job_ids, reason=allocation.reason, partition=allocation.partition
+    )
+    return replace(attempt, scheduler_state=allocation.scheduler_state, allocation_state=allocation.state)
+
+
+def _with_files(attempt: Attempt, seen: Sighting, allocation: Allocation, now: float) -> Attempt:
+    """The claimed attempt with the worker's and the runner's word written in."""
+    ids = [each for each in allocation.job_ids if allocation.job_id in (None, JobId.parse(each).number)]
+    is_running = allocation.start and (not allocation.state or allocation.state.waiting)
+    attempt = replace(
+        attempt,
+        job_ids=tuple(ids),
+        scheduler_state=None if is_running else allocation.scheduler_state,
+        allocation_state=None if is_running else allocation.state,
+        nodes=attempt.nodes if attempt.started else allocation.nodes,
+        end=attempt.end or seen.files.end,
+    )
+    if not (progress := seen.files.progress):
+        return attempt
+    return replace(
+        attempt,
+        state=State.RUNNING,
+        job_id=progress.job_id,
+        started=attempt.started or min(now, max(progress.started, attempt.sent_at)),
+        nodes=progress.nodes,
+        partition=progress.partition,
+        step=progress.step,
+        result=attempt.result or seen.files.result,
+    )
+
+
+def _while_claimed(
+    attempt: Attempt, seen: Sighting, allocation: Allocation, now: float
+) -> tuple[Attempt, Act]:
+    if attempt.held_until:
+        return attempt, Act.CONCLUDE
+    if not allocation.live:
+        attempt = replace(attempt, gone_at=attempt.gone_at or now)
+        return attempt, _after_end(
+            attempt, seen, now, since=max(attempt.gone_at or now, allocation.ended or 0)
+        )
+    if not attempt.end:
+        is_last_word = attempt.result and allocation.private and allocation.taken == 1
+        return attempt, seen.of_allocation.ask_for_end if is_last_word else Act.WAIT
+    was_seen, attempt = attempt.gone_at is not None, replace(attempt, gone_at=attempt.gone_at or now)
+    if rests_on_allocation(attempt) and not _can_end_before(attempt, allocation, was_seen):
+        return attempt, seen.of_allocation.ask_for_end
+    return attempt, _after_end(attempt, seen, now)
+
+
+def _can_end_before(attempt: Attempt, allocation: Allocation, was_seen: bool) -> bool:
+    """Whether an attempt that would share its allocation's ending need not wait for that."""
+    if has_broken_off(attempt) or (attempt.end and attempt.end.interrupted):
+        return allocation.taken > 1  # it is run again, whatever became of the allocation
+    # It ran in the batch script, and the allocation stays for experiments. It would be closing by now.
+    return was_seen and allocation.is_open and bool(attempt.failure or attempt.experiment)
+
+
+def _after_end(attempt: Attempt, seen: Sighting, now: float, since: float | None = None) -> Act:
+    """The act once an attempt's processes are gone: conclude, unless accounting or its files may still come."""
     if attempt.stopping and not attempt.result:
         return Act.CONCLUDE
-    since_s = now - (attempt.gone_at or now)
-    state_known = any(job.ended for job in seen.queue)
-    if seen.accounting and not (seen.record and seen.record.ended):
+    since, report, end = since or attempt.gone_at or now, seen.of_allocation, attempt.end
+    state_known = any(job.ended for job in report.queue)
+    step = own_step(attempt, report.record)
+    is_live = bool(seen.allocation and seen.allocation.live)
+    by_step = step and step.meaning.ended and (is_live or not rests_on_allocation(attempt))
+    if report.accounting and not (by_step or (report.record and report.record.ended)):
         # Only accounting shows that a step was killed for memory, or how a long-gone job ended.
-        if not seen.accounting_down:
-            timeout_s = ACCOUNTING_LAG_S
+        if report.accounting_down:
+            timeout_s = 0 if attempt.result or end or state_known else ACCOUNTING_OUTAGE_S
         else:
-            timeout_s = 0 if attempt.result or state_known else ACCOUNTING_OUTAGE_S
-        asked = seen.accounting_down or seen.record_at >= (attempt.gone_at or now)
-        if not asked or since_s < timeout_s:
+            timeout_s = 0 if is_live and end and (end.in_batch or not end.began) else ACCOUNTING_LAG_S
+        if not (report.accounting_down or report.record_at >= since) or now - since < timeout_s:
             return Act.ASK_ACCOUNTING
-    may_have_run = seen.files.claimed or bool(attempt.nodes) or not state_known
-    return Act.WAIT if not attempt.result and may_have_run and since_s < LATE_OUTPUT_S else Act.CONCLUDE
+    if end:
+        may_come = end.reported and not attempt.result
+    else:
+        may_have_run = bool(attempt.claim or attempt.nodes) or not state_known
+        is_step = bool(attempt.claim and seen.allocation and seen.allocation.exit_code is not None)
+        may_come = (may_have_run and not attempt.result) or is_step
+    return Act.WAIT if may_come and now - since < LATE_OUTPUT_S else Act.CONCLUDE
 
 
 def _is_overdue(attempt: Attempt, timeout_s: float | None, now: float) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from sgate.cluster.scheduler import AllocationStatus, SubmissionRefused
+from sgate.engine.policy.ending import MEMORY_IN_DOUBT
 from sgate.model import kinds
 from sgate.model.run import Attempt, State
 from sgate.model.scheduler import SchedulerState
@@ -41,6 +42,8 @@ class AttemptEvidence:
     record: AllocationStatus | None = None  # from accounting
     queued: AllocationStatus | None = None  # from the queue
     runner_saw_memory_kill: bool = False
+    shared: bool = False  # its allocation ran others too, or was asked for another
+    cut_short: str | None = None  # why its end says nothing about it
     # Each of these costs calls to the cluster, and is None until `decide` has asked for it.
     memory_kill: str | None = None  # the scheduler's name for that state if its output shows one, else ""
     log: Verdict | None = None  # what triage makes of the log
@@ -72,13 +75,17 @@ class Decision:
 def decide(attempt: Attempt, evidence: AttemptEvidence) -> Decision | Missing:
     """Decide how an attempt ended, or name the evidence that is missing for that.
 
-    An attempt passes only if the runner left a result without a failure, and the scheduler says that the job
-    succeeded or has no record of its end. Evidence is asked for piece by piece, so a pass needs next to none.
+    An attempt passes only if the runner left a result without a failure, and the scheduler says that its step
+    or job succeeded, or has no record of the end. Evidence is asked for piece by piece: a pass needs little.
     """
     if evidence.memory_kill is None and _may_hide_memory_kill(attempt, evidence):
         return Missing.MEMORY_KILL
     attempt = as_ended(attempt, evidence)
     failure, ending = attempt.failure, attempt.allocation_state
+    if reason := _why_cut_short(attempt, evidence):
+        if attempt.stopping:
+            return _stopped(attempt, evidence)
+        return Decision(replace(attempt, state=State.CANCELLED, verdict=None, cut_short=reason))
     if attempt.result and not failure and ending in (None, SchedulerState.SUCCEEDED):
         return Decision(replace(attempt, state=State.PASSED, exit_code=0, verdict=None))
     # Withdrawing an attempt takes away its private file, which a runner that is just starting misses.
@@ -115,6 +122,13 @@ def exit_code(attempt: Attempt, evidence: AttemptEvidence) -> int | None:
         return attempt.failure.exit_code
     status = evidence.record or evidence.queued
     return (status and status.exit_code) or None  # a timeout or a lost node is recorded with code 0
+
+
+def _why_cut_short(attempt: Attempt, evidence: AttemptEvidence) -> str | None:
+    """A phrase, if the attempt's end may be due to sharing an allocation."""
+    was_starved = attempt.allocation_state is SchedulerState.OUT_OF_MEMORY or evidence.runner_saw_memory_kill
+    has_no_limit = evidence.shared and attempt.claim and not attempt.claim.limited
+    return MEMORY_IN_DOUBT if was_starved and has_no_limit else evidence.cut_short
 
 
 def _may_hide_memory_kill(attempt: Attempt, evidence: AttemptEvidence) -> bool:
@@ -270,6 +284,8 @@ def incomplete_verdict(merged: MergedResults | None) -> Verdict:
         fix = "Give the job what its tests need, or mend what makes them skip. To leave it out, pause it."
         return known(Category.CONFIG, "tests", why_none_passed(merged.outcomes), fix)
     summary = "The tests' results are incomplete."
+    if merged and (failed := merged.having(TestStatus.FAILED)):
+        summary = f"{failed[0].test} failed in an attempt that broke off afterwards."
     if merged and (unrun := merged.having(TestStatus.UNRUN)):
         summary = f"{len(unrun)} tests have no result, such as {unrun[0].test}."
     return known(Category.UNKNOWN, "tests", summary)

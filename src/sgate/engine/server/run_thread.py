@@ -19,7 +19,7 @@ from sgate.engine.plan.create import refuse_impossible_jobs
 from sgate.engine.policy.verdict import known
 from sgate.engine.server.outsider_account import AccountNotSeparate, OutsiderAccountCheck
 from sgate.engine.server.shared_clusters import SharedClusters
-from sgate.host import workdir
+from sgate.host import folders
 from sgate.model.errors import InputError, SgateError
 from sgate.model.run import Attempt, Run, RunView, State
 from sgate.model.verdict import Category
@@ -168,9 +168,14 @@ def _abort_run(store: Store, clusters: Clusters, run_id: int, error: Exception) 
         return
     unfinished = [job for job in view.jobs if not job.state.ended]
     live = [(job.cluster, each) for job in unfinished for each in view.attempts[job.name] if each.live]
-    for name in {name for name, attempt in live if attempt.folder}:
+    allocations = [each for each in store.allocations.of_run(run_id) if each.live]
+    for name in {
+        *(name for name, attempt in live if attempt.folder),
+        *(each.cluster for each in allocations),
+    }:
         with contextlib.suppress(Exception):  # this cluster may be what crashed the run
             _cancel(clusters[name], view.run, [each for where, each in live if where == name and each.folder])
+    store.allocations.save(run_id, [replace(each, closing=True, ended=now) for each in allocations])
     summary = f"sgate could not go on with this run ({type(error).__name__})."
     verdict = known(Category.INFRA, "internal", summary, "See the server's log, then run it again.")
     if isinstance(error, AccountNotSeparate):  # its text names accounts, which a pull request must not show
@@ -188,7 +193,7 @@ def _abort_run(store: Store, clusters: Clusters, run_id: int, error: Exception) 
 
 def _cancel(cluster: Cluster, run: Run, attempts: list[Attempt]) -> None:
     for attempt in attempts:
-        cluster.call(workdir.withdraw_attempt, attempt.paths)
-    tokens = set(map(run.token, attempts))
+        cluster.call(folders.withdraw, attempt.paths)
+        cluster.call(folders.remove_secrets, attempt.paths)
     queue = cluster.scheduler.queue([each for attempt in attempts for each in attempt.job_ids])
-    cluster.scheduler.cancel([job for job in queue if job.token in tokens and not job.ended])
+    cluster.scheduler.cancel([job for job in queue if run.owns(job.token) and not job.ended])

@@ -10,12 +10,13 @@ from typing import BinaryIO
 
 from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.engine.debug import release
+from sgate.engine.loop.book import count_jobs
+from sgate.engine.loop.state import RunState
 from sgate.engine.plan.create import create_run
 from sgate.engine.plan.plan import Options, Plan, make_plan
 from sgate.engine.server.outsider_account import OutsiderAccountCheck
 from sgate.engine.server.run_thread import RunThread
 from sgate.engine.server.shared_clusters import SharedClusters
-from sgate.engine.slots import jobs_in_queue
 from sgate.model.errors import InputError
 from sgate.model.run import Run, RunView
 from sgate.model.site import Site
@@ -58,11 +59,11 @@ class RunServer:
             self._pool.close()
             raise
         with self._store() as store:
-            views = [store.runs.view(run_id) for run_id in store.runs.unfinished_of_server()]
-        for view in views:  # `max_jobs` must know all runs' jobs before any run submits
-            self._count_jobs(view)
-        for view in views:
-            self._start_thread(view.run.id)
+            states = [RunState(store, run_id) for run_id in store.runs.unfinished_of_server()]
+        for state in states:  # `max_jobs` must know all runs' jobs before any run submits
+            count_jobs(self.clusters(), state)
+        for state in states:
+            self._start_thread(state.run.id)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -122,11 +123,6 @@ class RunServer:
     def _release(self, view: RunView) -> None:
         with contextlib.suppress(*UNAVAILABLE):  # the allocation then ends by itself
             release(self.clusters().adopt(view.run), view)
-
-    def _count_jobs(self, view: RunView) -> None:
-        for name in {job.cluster for job in view.jobs}:
-            attempts = (each for job in view.jobs if job.cluster == name for each in view.attempts[job.name])
-            self.clusters().slots(name).report(view.run.id, jobs_in_queue(attempts))
 
     def _start_thread(self, run_id: int, lease: BinaryIO | None = None) -> None:
         thread = RunThread(

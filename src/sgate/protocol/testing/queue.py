@@ -86,8 +86,8 @@ class Queue:
                     return left
         return ()
 
-    def release(self, attempt: int, *, failures_too: bool) -> None:
-        """Put back the tests that an attempt held and did not finish; with `failures_too`, also failed ones.
+    def release(self, attempt: int, *, failures_too: bool, passes_too: bool = False) -> None:
+        """Put back the tests that an attempt held and did not finish; if asked, also finished ones.
 
         Only the first call for an attempt counts.
         """
@@ -95,7 +95,8 @@ class Queue:
             return
         results = self.journal(attempt).read()
         failed = {result.test for result in results if result.status is TestStatus.FAILED}
-        kept = [result for result in trusted_results(results) if not (failures_too and result.test in failed)]
+        trusted = trusted_results(results)
+        kept = [each for each in trusted if not (failures_too if each.test in failed else passes_too)]
         ResultJournal(self._released / str(attempt)).replace(kept)
 
     def journal(self, attempt: int) -> ResultJournal:

@@ -23,10 +23,10 @@ _LATE_S = 2  # how long after a group's removal its alarm may still ring
 POLL_S = 0.25
 
 
-def memory_used_mb() -> int:
-    """The peak memory use on the first node: of Slurm's group for the job, or else of the largest process."""
-    job = job_group()
-    return ((job and job.peak_bytes()) or largest_child_bytes()) >> 20
+def memory_used_mb(is_step: bool = False) -> int:
+    """The peak memory use on the first node: of Slurm's group for the attempt, or of the largest process."""
+    group = step_group() if is_step else job_group()
+    return ((group and group.peak_bytes()) or largest_child_bytes()) >> 20
 
 
 def watch_memory() -> int:
@@ -36,7 +36,7 @@ def watch_memory() -> int:
     """
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
     if job := job_group():
-        kills = JobKills(job)
+        kills = JobKills(job, since_now=True)
         kills.seen()
         print("watching", flush=True)
         while not kills.seen() and not signal.sigtimedwait([signal.SIGTERM], POLL_S):
@@ -51,6 +51,11 @@ def job_group() -> Cgroup | None:
     return group and group.of_slurm_job()
 
 
+def step_group() -> Cgroup | None:
+    group = own_group()
+    return group and group.of_slurm_step()
+
+
 def largest_child_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss << 10
 
@@ -62,10 +67,15 @@ class Cgroup(NamedTuple):
     version: int
     top: Path
 
+    def of_slurm_step(self) -> Cgroup | None:
+        """The group at or above this one that holds all of the job step."""
+        steps = (folder for folder in (self.folder, *self.folder.parents) if folder.name.startswith("step_"))
+        return next((self._replace(folder=step) for step in steps if self.top in step.parents), None)
+
     def of_slurm_job(self) -> Cgroup | None:
         """The group above this one that holds all steps of the job."""
-        steps = (folder for folder in (self.folder, *self.folder.parents) if folder.name.startswith("step_"))
-        return next((self._replace(folder=step.parent) for step in steps if self.top in step.parents), None)
+        step = self.of_slurm_step()
+        return step and step._replace(folder=step.folder.parent)
 
     def peak_bytes(self) -> int | None:
         return _number(self.folder / ("memory.peak" if self.version == 2 else "memory.max_usage_in_bytes"))
@@ -99,14 +109,15 @@ def own_group(root: Path = Path("/")) -> Cgroup | None:
 
 
 class JobKills:
-    """Detects out-of-memory kills in a Slurm job's group on this node.
+    """Detects out-of-memory kills in the group of a Slurm job, or of one step, on this node.
 
     With version 1, `seen` must be called now and then. There a step's counter is removed with its group, a
     moment after the kill, so an alarm (an eventfd) is set on each group too.
     """
 
-    def __init__(self, job: Cgroup) -> None:
+    def __init__(self, job: Cgroup, since_now: bool = False) -> None:
         self._job = job
+        self._earlier = job.kills() if since_now else 0  # those of attempts that had the allocation before
         self._alarms: dict[Path, int] = {}
         self._rings: Counter[Path] = Counter()
         self._removed_at: dict[Path, float] = {}
@@ -126,11 +137,13 @@ class JobKills:
     def seen(self) -> bool:
         """Whether there has been a kill so far."""
         if self._job.version == 2:
-            return self._job.kills() > 0
+            return self._job.kills() > self._earlier
         self._read_alarms()
         for parent, _, _ in os.walk(self._job.folder):
             folder = Path(parent)
-            self._seen |= self._job._replace(folder=folder).kills() > 0
+            self._seen |= self._job._replace(folder=folder).kills() > self._earlier * (
+                folder == self._job.folder
+            )
             if folder not in self._alarms and (alarm := _set_alarm(folder)) is not None:
                 self._alarms[folder] = alarm
         return self._seen

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import signal
 import time
 from collections.abc import Iterator
@@ -11,20 +12,27 @@ from sgate.protocol.durations import format_duration
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Spec
 from sgate.runner.failure import Failed
+from sgate.runner.grant import Grant
 
 GRACE_S = 5.0
 TERMINATED_GRACE_S = 0.7  # Slurm may send SIGKILL two seconds after SIGTERM
 DIAGNOSTICS_S = 60.0
+_SHORT_MARGIN_S = 60.0  # for an attempt that has no limit of its own
 
 
 class Termination:
-    """Records SIGTERM, SIGINT or SIGHUP. The event loop wakes on them; other work uses `interrupts`."""
+    """Records a signal that ends the attempt. The event loop wakes on it; other work uses `interrupts`."""
 
     def __init__(self) -> None:
         self.signal: str | None = None
         self._received_at = float("inf")
         self._interrupted_tag: str | None = None
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        for number in (
+            signal.SIGTERM,
+            signal.SIGINT,
+            signal.SIGHUP,
+            signal.SIGUSR1,
+        ):  # the last is the worker's
             signal.signal(number, self._receive)
 
     def age_s(self) -> float:
@@ -54,14 +62,23 @@ class Termination:
 
 
 class TimeLimit:
-    """Divides the allocation's time. Steps stop a margin before its end, to leave time for the result."""
+    """Divides the attempt's time. Steps stop a margin before its end, to leave time for the result.
 
-    def __init__(self, spec: Spec, termination: Termination) -> None:
+    In a borrowed allocation that ends too soon for that, they are cut short instead.
+    """
+
+    def __init__(self, spec: Spec, termination: Termination, grant: Grant | None = None) -> None:
         self.termination = termination
         self.may_use_margin = False  # `always` steps may use three quarters; the rest is for artifacts
-        self._limit_s = spec.limit_s or float("inf")
-        self._margin_s = spec.margin_s
-        self._end = time.monotonic() + self._limit_s
+        self._limit_s = spec.limit_s or math.inf
+        left_s = min(self._limit_s, math.inf if not grant or grant.left_s is None else grant.left_s)
+        lacking_s = self._limit_s - left_s if left_s < self._limit_s else 0
+        self._is_short = bool(grant and grant.borrowed) and lacking_s > spec.margin_s / 2
+        if self._is_short:
+            self._margin_s = min(spec.margin_s or _SHORT_MARGIN_S, left_s / 10)
+        else:  # the margin makes up for a late start, so that the steps have their full time
+            self._margin_s = max(spec.margin_s / 2, spec.margin_s - lacking_s)
+        self._end = time.monotonic() + left_s
 
     def allocation_left_s(self) -> float:
         return self._end - time.monotonic()
@@ -82,6 +99,9 @@ class TimeLimit:
     def check(self, tag: str) -> None:
         """Raises `Failed` if a signal has come, or the steps' time is up."""
         self.termination.check(tag)
+        if self.left_s() <= 0 and self._is_short:
+            message = f"'{tag}' was stopped because the allocation that it had borrowed was about to end."
+            raise Failed(Failure(Cause.CUT_SHORT, tag, message))
         if self.left_s() <= 0:
             limit = format_duration(self._limit_s)
             message = f"'{tag}' was stopped shortly before the job's time limit of {limit}."

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 from sgate.protocol import codec
 from sgate.protocol.environment import without_slurm_job
+from sgate.runner.grant import SRUN_OPTIONS
 from sgate.runner.node_task import own_argv
 from sgate.runner.processes.descendants import UNKILLABLE_AFTER_S
 from sgate.runner.processes.loop import Loop
@@ -32,6 +33,7 @@ def srun_argv(nodes: Sequence[str], mpi: str | None) -> list[str]:
     # Only this distribution keeps the order. The job asked for one task a node, hence --overcommit.
     argv += ["--distribution=arbitrary", "--overcommit"] if len(nodes) > 1 else ["--nodes=1"]
     argv += [f"--ntasks={len(nodes)}", f"--nodelist={','.join(nodes)}"]
+    argv += os.environ.get(SRUN_OPTIONS, "").split()
     return [*argv, f"--mpi={mpi}"] if mpi else argv
 
 

@@ -23,8 +23,10 @@ class MemoryWatch:
         self._session = session
         self._nodes: set[str] = set()
         self._watching: set[int] = set()
-        job = memory.job_group() if session.allocation.has_job_cgroup else None
-        self._job_kills = job and JobKills(job)
+        allocation = session.allocation
+        own_group = memory.step_group if allocation.has_neighbours else memory.job_group
+        job = own_group() if allocation.has_job_cgroup else None
+        self._job_kills = job and JobKills(job, since_now=allocation.is_step)
         self._shared = None if job else memory.own_group()
         self._kills_before = self._shared.kills() if self._shared else 0
         if job and job.version == 1:

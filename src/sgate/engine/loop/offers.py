@@ -1,0 +1,284 @@
+"""Carries out `policy.sharing`: tells each allocation which attempts it may take, and when to end."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from sgate.cluster.cluster import Cluster
+from sgate.cluster.scheduler import Seat
+from sgate.engine.loop.candidates import Candidates
+from sgate.engine.loop.context import RunContext
+from sgate.engine.policy import sharing
+from sgate.engine.policy.sharing import Candidate
+from sgate.host import folders
+from sgate.model.allocation import Allocation
+from sgate.model.experiments import Arm
+from sgate.model.run import Attempt, Phase
+from sgate.protocol.allocation import IDLE_S, INVESTIGATION_S, WHOLE, Offer, Offers, has_room
+
+_STARTING_S = 3  # how long an attempt that a running allocation has room for goes without one of its own
+_MOST_LANES = 32
+
+
+@dataclass
+class _Round:
+    """The attempts on a cluster, sorted for one round of offers."""
+
+    live: Sequence[Attempt]
+    waiting: dict[str, Attempt]  # by key
+    inside: dict[int | None, list[Attempt]]  # by the allocation that has claimed them
+    booked: dict[int | None, list[Attempt]]
+    has_unsent: bool
+    candidates: dict[str, Candidate] = field(default_factory=dict)
+
+
+class Offerer:
+    """Writes the offers of one run's allocations on one cluster."""
+
+    def __init__(self, context: RunContext, cluster: Cluster, candidates: Candidates) -> None:
+        self._context, self._cluster, self._candidates = context, cluster, candidates
+        self._written: dict[int, Offers] = {}  # by allocation
+        self._made: dict[tuple[int, str], Offer] = {}  # by allocation and key: every offer that was written
+        self._seats: dict[tuple[int, str], Seat | None] = {}  # by allocation and group
+        self._starting_since: dict[str, float] = {}
+
+    def first(self, allocation: Allocation, attempts: Sequence[Attempt]) -> Offers:
+        """The offers with which a new allocation is submitted."""
+        offers = [self._own(self._candidates.of(each), allocation) for each in attempts]
+        return self._note(allocation, self._file(allocation, offers, 0 if allocation.private else IDLE_S))
+
+    def offer_to_running(self, live: Sequence[Attempt], waiting: Sequence[Attempt]) -> set[str]:
+        """Update the started allocations, and close those that nothing is left for.
+
+        Returns the keys of the attempts that they are about to start.
+        """
+        state, this_round, files = self._context.state, self._round(live, waiting), []
+        starting: set[str] = set()
+        running = [
+            each for each in state.allocations_on(self._cluster.name) if each.start and each.exit_code is None
+        ]
+        for index, allocation in enumerate(running):
+            inside = this_round.inside[allocation.number]
+            offers, wait_s = (
+                self._for_running(allocation, this_round, index) if allocation.is_open else ([], 0.0)
+            )
+            if allocation.is_open and not (offers or wait_s or any(not each.end for each in inside)):
+                state.put_allocation(allocation := replace(allocation, closing=True))
+            starting.update(self._about_to_start(allocation, inside, offers, starting))
+            answered = [*state.index.to_answer[allocation.number], *self._delivered(inside)]
+            stop = tuple(each.key for each in inside if each.stopping and not each.end)
+            file = replace(self._file(allocation, offers, wait_s), answered=tuple(answered), stop=stop)
+            files.append((allocation, file))
+        self._write(files, this_round)
+        return starting
+
+    def offer_to_pending(self, live: Sequence[Attempt], waiting: Sequence[Attempt]) -> None:
+        """Tell the allocations that wait which attempts are booked on them by now."""
+        this_round, files = self._round(live, waiting), []
+        for allocation in self._context.state.allocations_on(self._cluster.name):
+            if allocation.is_open and not allocation.start:
+                booked = this_round.booked[allocation.number]
+                if allocation.spare:
+                    booked = [each for each in waiting if each.group == allocation.group][:1]
+                offers = [self._own(self._candidate(each, this_round), allocation) for each in booked]
+                has_others = len(waiting) > len(booked) or this_round.has_unsent
+                expects_more = not allocation.private and (has_others or any(map(self._frees_others, booked)))
+                files.append((allocation, self._file(allocation, offers, IDLE_S if expects_more else 0)))
+        self._write(files, this_round)
+
+    def _round(self, live: Sequence[Attempt], waiting: Sequence[Attempt]) -> _Round:
+        inside: dict[int | None, list[Attempt]] = defaultdict(list)
+        booked: dict[int | None, list[Attempt]] = defaultdict(list)
+        for attempt in live:
+            inside[attempt.allocation] += [attempt] * bool(attempt.claim)
+        for attempt in waiting:
+            booked[attempt.allocation].append(attempt)
+        now, has_backlog = self._context.clock(), self._context.state.index.has_backlog(self._cluster.name)
+        unsent = (each for each in live if each.phase is not Phase.SENT and not each.experiment)
+        has_unsent = has_backlog or any(each.not_before <= now and not each.stopping for each in unsent)
+        return _Round(live, {each.key: each for each in waiting}, inside, booked, has_unsent)
+
+    def _for_running(
+        self, allocation: Allocation, this_round: _Round, index: int
+    ) -> tuple[list[Offer], float]:
+        """What a started allocation may take, and how long it is to wait for more."""
+        state, inside, waiting = self._context.state, this_round.inside[allocation.number], this_round.waiting
+        awaits_base = self._awaits_base(allocation)
+        hosts_base = awaits_base and state.jobs[allocation.job].definition.share
+        offers: dict[str, Offer] = {}
+        may_lend_soon, has_others = False, False
+
+        def consider(attempt: Attempt) -> None:
+            nonlocal may_lend_soon
+            candidate = self._candidate(attempt, this_round)
+            if attempt.allocation == allocation.number and not allocation.taken:
+                offers[attempt.key] = self._own(candidate, allocation)
+            elif offer := self._guest(candidate, allocation, hosts_base):
+                if lent := self._lent(offer, candidate, allocation):
+                    offers[attempt.key] = lent
+                else:  # its own allocation may turn out to wait longer than was thought
+                    may_lend_soon |= bool(self._lent(offer, candidate, allocation, at_least_s=IDLE_S))
+
+        urgent = [each for each in waiting.values() if each.experiment or state.jobs[each.job].for_base]
+        for attempt in urgent:
+            consider(attempt)
+        builds = (each for each in this_round.live if state.jobs[each.job].for_base)
+        builds_here = all(each.key in offers or each in inside for each in builds)
+        if not (awaits_base and builds_here):
+            written = self._written.get(allocation.number)
+            earlier = [waiting[each.key] for each in written.offers if each.key in waiting] if written else []
+            for attempt in {
+                each.key: each for each in (*this_round.booked[allocation.number], *earlier)
+            }.values():
+                if attempt.key not in offers:
+                    consider(attempt)
+            # It gets enough to stay busy, and others than its neighbours get, so that few files change.
+            lanes = min(_MOST_LANES, (allocation.start and allocation.start.capacity.cpus) or 1)
+            others = [each for each in waiting.values() if each.key not in offers]
+            has_others = len(offers) > lanes and bool(others)
+            for attempt in (
+                () if has_others else self._joinable(others, index * lanes, allocation, this_round)
+            ):
+                if has_others := len(offers) >= 3 * lanes:
+                    break
+                consider(attempt)
+        if awaits_base or any(self._is_awaited(each) for each in inside):
+            return list(offers.values()), INVESTIGATION_S
+        sure = [*inside, *(waiting[key] for key in offers)]
+        expects_more = (
+            has_others or may_lend_soon or this_round.has_unsent or any(map(self._frees_others, sure))
+        )
+        return list(offers.values()), IDLE_S if expects_more and not allocation.private else 0
+
+    def _joinable(
+        self, attempts: list[Attempt], skip: int, allocation: Allocation, this_round: _Round
+    ) -> Iterator[Attempt]:
+        """The attempts from the `skip`th on, and round again, less the groups that do not fit the allocation."""
+        fits: dict[str, bool] = {}
+        start = skip % len(attempts) if attempts else 0
+        for attempt in attempts[start:] + attempts[:start]:
+            if attempt.group not in fits:
+                candidate = self._candidate(attempt, this_round)
+                fits[attempt.group] = allocation.private or bool(self._fitted(candidate, allocation, False))
+            if fits[attempt.group]:
+                yield attempt
+
+    def _own(self, candidate: Candidate, allocation: Allocation) -> Offer:
+        return sharing.own_offer(candidate, allocation, self._cluster.scheduler.has_steps)
+
+    def _fitted(self, candidate: Candidate, allocation: Allocation, hosts_base: bool) -> Offer | None:
+        scheduler, key = self._cluster.scheduler, (allocation.number, candidate.attempt.group)
+        if not (
+            scheduler.has_steps and allocation.start and sharing.may_join(candidate, allocation, hosts_base)
+        ):
+            return None
+        if key not in self._seats:
+            like = candidate.constraints.like
+            self._seats[key] = scheduler.seat(candidate.job, like, allocation.resources, allocation.start)
+        return sharing.guest_offer(candidate, allocation, self._seats[key])
+
+    def _guest(self, candidate: Candidate, allocation: Allocation, hosts_base: bool) -> Offer | None:
+        """The offer of an attempt that fits the allocation, and the time that it has left."""
+        offer, attempt = self._fitted(candidate, allocation, hosts_base), candidate.attempt
+        left_s = (allocation.started or 0) + (allocation.limit_s or math.inf) - self._context.clock()
+        if not offer or left_s < offer.least_s:
+            return None
+        shards = self._context.state.attempts[attempt.job] if offer.first_shard else ()
+        if any(each.allocation == allocation.number and each.end for each in shards):
+            return None
+        return replace(offer, urgent=bool(attempt.experiment) or (candidate.for_base and hosts_base))
+
+    def _lent(
+        self, offer: Offer, candidate: Candidate, allocation: Allocation, at_least_s: float = 0
+    ) -> Offer | None:
+        """The offer, unless the attempt would leave GPUs or nodes idle for longer than is worth it."""
+        if candidate.attempt.experiment or not sharing.leaves_idle(offer, allocation):
+            return offer
+        wait_s = max(at_least_s, self._candidates.wait_s(candidate, allocation.wait_s or 0))
+        if offer.urgent:  # else the experiments would have to wait for these nodes again
+            wait_s += allocation.wait_s or 0
+        loan_s = sharing.loan_s(candidate.expected_s, wait_s)
+        most_s = math.ceil(loan_s / 60) * 60 if loan_s < math.inf else None
+        return replace(offer, most_s=most_s) if loan_s else None
+
+    def _awaits_base(self, allocation: Allocation) -> bool:
+        """Whether an experiment on a failure here waits for the base's builds, and could then run here."""
+        state = self._context.state
+        for job in {each.job for each in state.index.to_answer[allocation.number].values()}:
+            for attempt in state.attempts[job]:
+                if (asked := attempt.experiment) and attempt.live and attempt.phase is not Phase.SENT:
+                    is_here = set(asked.nodes) <= set(allocation.nodes)
+                    if attempt.borrows and not attempt.stopping and is_here != (asked.arm is Arm.PEER):
+                        return True
+        return False
+
+    def _is_awaited(self, attempt: Attempt) -> bool:
+        """Whether an attempt has ended here whose verdict may lead to more work on these nodes."""
+        if not attempt.end or attempt.stopping or not self._cluster.scheduler.has_steps:
+            return False
+        candidate = self._candidates.of(attempt)
+        return bool(
+            attempt.experiment or candidate.for_base or (attempt.end.exit_code and candidate.followed)
+        )
+
+    def _frees_others(self, attempt: Attempt) -> bool:
+        """Whether jobs may yet become ready through this attempt's pass."""
+        state = self._context.state
+        is_open = not (attempt.failure or attempt.stopping or state.jobs[attempt.job].product and attempt.end)
+        return is_open and any(state.index.pending_dependents(attempt.job))
+
+    def _delivered(self, inside: Sequence[Attempt]) -> Iterator[str]:
+        """The base's builds whose product has been handed on, though their pass is not yet confirmed."""
+        jobs = self._context.state.jobs
+        return (
+            each.key for each in inside if each.end and jobs[each.job].for_base and jobs[each.job].product
+        )
+
+    def _about_to_start(
+        self, allocation: Allocation, inside: Sequence[Attempt], offers: Sequence[Offer], taken: set[str]
+    ) -> list[str]:
+        """The keys of the offers that the worker will find room for at once."""
+        assert allocation.start
+        made = (self._made.get((allocation.number, each.key)) for each in inside if not each.end)
+        sizes, keys, now = [offer.size if offer else WHOLE for offer in made], [], self._context.clock()
+        for offer in offers:
+            if offer.key not in taken and has_room(allocation.start.capacity, sizes, offer.size):
+                sizes.append(offer.size)
+                keys += [offer.key] * (now < self._starting_since.setdefault(offer.key, now) + _STARTING_S)
+        return keys
+
+    def _candidate(self, attempt: Attempt, this_round: _Round) -> Candidate:
+        if attempt.key not in this_round.candidates:
+            this_round.candidates[attempt.key] = self._candidates.of(attempt)
+        return this_round.candidates[attempt.key]
+
+    def _file(self, allocation: Allocation, offers: Sequence[Offer], wait_s: float) -> Offers:
+        head = (self._context.state.run.id, allocation.number, allocation.limit_s, allocation.gpus)
+        return Offers(*head, tuple(offers), wait_s, closed=allocation.closing)
+
+    def _write(self, files: Sequence[tuple[Allocation, Offers]], this_round: _Round) -> None:
+        """Write the files that say something new. An offer that has been claimed need not be taken back."""
+        due = []
+        for allocation, file in files:
+            written = self._written.get(allocation.number)
+            if not written or replace(written, offers=()) != replace(file, offers=()):
+                due.append((allocation, file))
+                continue
+            standing = {each.key: each.urgent for each in written.offers if each.key in this_round.waiting}
+            wanted = {each.key: each.urgent for each in file.offers}
+            if wanted.keys() - standing.keys() or (allocation.start and wanted != standing):
+                due.append((allocation, file))
+        if due:
+            if any(file.closed or file.stop for _, file in due):
+                self._context.state.flush()  # else a resumed run would not know why they ended
+            self._cluster.call(folders.write_offers, [(allocation.paths, file) for allocation, file in due])
+            for allocation, file in due:
+                self._note(allocation, file)
+
+    def _note(self, allocation: Allocation, file: Offers) -> Offers:
+        self._written[allocation.number] = file
+        self._made.update(((allocation.number, offer.key), offer) for offer in file.offers)
+        return file

@@ -1,0 +1,137 @@
+"""The scheduler's word on one attempt, in an allocation that may have run others.
+
+An attempt that is a job step ends as its step does. Where the step's own end says nothing, the allocation's
+counts, but only for an attempt whose allocation it was. Any other is cut short: it runs again, alone.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from sgate.cluster.scheduler import AllocationStatus, StepStatus
+from sgate.model.allocation import Allocation
+from sgate.model.run import Attempt
+from sgate.model.scheduler import SchedulerState
+from sgate.protocol.allocation import STEP_PREFIX
+from sgate.protocol.result import Cause
+
+# Why an attempt is cut short.
+ALLOCATION_ENDED = "the allocation that it shared ended first"
+BROKE_OFF = "its job step broke off"
+NO_STEP = "its job step could not start"
+MEMORY_IN_DOUBT = "a memory kill in its allocation may have been another job's doing"
+WITHDRAWN = "its allocation was withdrawn"
+
+_OF_THE_WHOLE = (SchedulerState.NODE_LOST, SchedulerState.EVICTED, SchedulerState.TIMED_OUT)
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How an attempt ended in the scheduler's eyes."""
+
+    name: str | None = None  # the state, as the scheduler spells it
+    state: SchedulerState | None = None
+    record: AllocationStatus | None = None  # from accounting, narrowed to this attempt
+    shared: bool = False  # its allocation ran others too, or was asked for another
+    cut_short: str | None = None
+
+
+def own_step(attempt: Attempt, record: AllocationStatus | None) -> StepStatus | None:
+    name = STEP_PREFIX + attempt.key
+    return next((step for step in record.steps if step.name == name), None) if record else None
+
+
+def has_broken_off(attempt: Attempt) -> bool:
+    """Whether the runner left no result, or was told to stop."""
+    if not attempt.result:
+        return not (attempt.end and attempt.end.reported)
+    return bool(attempt.failure and attempt.failure.cause is Cause.TERMINATED)
+
+
+def rests_on_allocation(attempt: Attempt) -> bool:
+    """Whether it takes the allocation's end to tell how the attempt ended."""
+    if not (end := attempt.end) or end.in_batch:
+        return True
+    return end.exit_code != 0 and end.began and (end.interrupted or has_broken_off(attempt))
+
+
+def ending_of(attempt: Attempt, allocation: Allocation | None, record: AllocationStatus | None) -> Ending:
+    """The ending of an attempt that is over. `record` is its allocation's."""
+    whole = Ending(attempt.scheduler_state, attempt.allocation_state, record)
+    if attempt.claim and attempt.claim.withdrawn:
+        has_failed = attempt.gone_at is not None  # with the allocation that it waited for
+        return whole if has_failed else Ending(cut_short=WITHDRAWN)
+    if not (allocation and attempt.claim):
+        return whole
+    whole = replace(whole, shared=attempt.claim.borrowed or allocation.taken > 1)
+    ending = (
+        _of_allocation(attempt, allocation, whole)
+        if rests_on_allocation(attempt)
+        else _of_step(attempt, whole)
+    )
+    if attempt.failure and attempt.failure.cause is Cause.CUT_SHORT:
+        ending = replace(ending, cut_short=ALLOCATION_ENDED)
+    return _with_memory_kills(attempt, ending, record)
+
+
+def _of_step(attempt: Attempt, whole: Ending) -> Ending:
+    """The ending that srun's exit code and the step's record give."""
+    assert attempt.end
+    if not attempt.end.began:
+        return Ending(shared=whole.shared, cut_short=NO_STEP)
+    if not whole.shared and whole.state in (SchedulerState.OUT_OF_MEMORY, SchedulerState.NODE_LOST):
+        return whole
+    name, state = (
+        ("FAILED", SchedulerState.FAILED)
+        if attempt.end.exit_code
+        else ("COMPLETED", SchedulerState.SUCCEEDED)
+    )
+    record, step = whole.record, own_step(attempt, whole.record)
+    if record and step and step.meaning.ended:
+        if not attempt.end.exit_code:
+            name, state = step.state, step.meaning
+        record = replace(record, state=name, meaning=state, exit_code=attempt.end.exit_code)
+        record = replace(record, memory_used_mb=step.memory_used_mb or None)
+    elif not (record and record.ended and not whole.shared):
+        record = None
+    is_unsure = (
+        whole.shared and not attempt.failure and not (attempt.result and state is SchedulerState.SUCCEEDED)
+    )
+    return Ending(name, state, record, whole.shared, BROKE_OFF if is_unsure else None)
+
+
+def _of_allocation(attempt: Attempt, allocation: Allocation, whole: Ending) -> Ending:
+    """The ending of an attempt that ran in the batch script, or whose step's end is not its own."""
+    if allocation.cancelling and not attempt.stopping and has_broken_off(attempt):
+        return replace(whole, cut_short=ALLOCATION_ENDED)
+    if not whole.shared or (attempt.end and attempt.end.in_batch and allocation.live):
+        return whole
+    assert attempt.claim
+    if not attempt.claim.borrowed and whole.state in (*_OF_THE_WHOLE, SchedulerState.CANCELLED):
+        return replace(whole, record=None)
+    if attempt.failure and not has_broken_off(attempt) and not (attempt.end and attempt.end.interrupted):
+        return Ending("FAILED", SchedulerState.FAILED, shared=True)
+    if attempt.result and not attempt.failure and whole.state is SchedulerState.SUCCEEDED:
+        return replace(whole, record=None)
+    return Ending(shared=True, cut_short=BROKE_OFF if allocation.live else ALLOCATION_ENDED)
+
+
+def _with_memory_kills(attempt: Attempt, ending: Ending, record: AllocationStatus | None) -> Ending:
+    """The ending with the memory kills in the attempt's step, and in the steps that it may have started."""
+    steps, own = record.steps if record else (), own_step(attempt, record)
+    later = [step for step in steps if own and step.number > own.number]
+    if not own and attempt.end and attempt.end.in_batch:
+        later = list(steps)
+    # Whatever starts before the next attempt's step is this one's, if it ran alone.
+    is_alone = bool(attempt.end and attempt.end.alone) or not ending.shared
+    until = min((step.number for step in later if step.name.startswith(STEP_PREFIX)), default=float("inf"))
+    inner = [
+        step
+        for step in later
+        if not step.name.startswith(STEP_PREFIX) and (step.number < until or not is_alone)
+    ]
+    for step in (own, *inner):
+        if step and step.meaning is SchedulerState.OUT_OF_MEMORY:
+            doubt = None if step is own or is_alone else MEMORY_IN_DOUBT
+            return replace(ending, name=step.state, state=step.meaning, cut_short=doubt)
+    return ending

@@ -1,0 +1,128 @@
+"""Starts attempts as job steps, so that Slurm places, confines and accounts for each of them."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import signal
+from collections.abc import Mapping
+from typing import Callable
+
+from sgate.protocol import codec
+from sgate.protocol.allocation import STEP_PREFIX, Offer, Offers, Start
+from sgate.protocol.environment import without_slurm_job
+from sgate.protocol.layout import AllocationDir, AttemptDir
+from sgate.runner.devices.visibility import CUDA, GPU_VARIABLES, ROCR
+from sgate.runner.grant import SRUN_OPTIONS, Grant
+from sgate.runner.node_task import own_argv
+
+_CANNOT_START = 126
+_OF_GPUS = ("SLURM_JOB_GPUS", "SLURM_GPUS_ON_NODE")  # the step's own values take their place
+_OF_MEMORY = ("SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU", "SLURM_MEM_PER_GPU")
+
+
+class JobSteps:
+    """The `AttemptProcesses` of a real allocation. `in_batch` runs an attempt in this very process."""
+
+    def __init__(self, folder: AllocationDir, start: Start, in_batch: Callable[[AttemptDir], int]) -> None:
+        self._folder, self._start, self._in_batch = folder, start, in_batch
+        self._pids: dict[str, int] = {}
+        self._ended: list[tuple[str, int]] = []
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self._ended)
+
+    def start(self, offers: Offers, offer: Offer, left_s: float | None, borrowed: bool) -> None:
+        folder = self._folder.attempt(offer.job, offer.number)
+        if offer.in_batch:
+            self._ended.append((offer.key, self._in_batch(folder)))
+            return
+        variables = batch_variables(os.environ, offers, offer, self._start)
+        grant = Grant(left_s, borrowed, offer.size.alone, variables, offer.hardware)
+        argv = [*srun_options(offer, self._start, left_s), f"--chdir={folder.root}"]
+        argv += own_argv("attempt", str(folder.root), codec.dumps(grant))
+        env = {**without_slurm_job(os.environ), "SLURM_JOB_ID": self._start.job_id}
+        if offer.size.cpus is not None:
+            env = {name: value for name, value in env.items() if name not in GPU_VARIABLES}
+        output = str(folder.scheduler_output(self._start.job_id))
+        actions = [
+            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+            (os.POSIX_SPAWN_OPEN, 1, output, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600),
+            (os.POSIX_SPAWN_DUP2, 1, 2),
+        ]
+        try:
+            # In a session of its own: srun answers the job's SIGTERM by killing its tasks at once.
+            pid = os.posix_spawnp(
+                "srun", ["srun", *argv], env, file_actions=actions, setsid=True, setsigmask=()
+            )
+            self._pids[offer.key] = pid
+        except OSError as error:
+            print(f"sgate: cannot start srun: {error}", flush=True)
+            self._ended.append((offer.key, _CANNOT_START))
+
+    def stop(self, key: str, at_once: bool) -> None:
+        """Srun hands SIGUSR1 on to the runner, which takes it as it does SIGTERM."""
+        with contextlib.suppress(KeyError, ProcessLookupError):
+            os.kill(self._pids[key], signal.SIGTERM if at_once else signal.SIGUSR1)
+
+    def collect(self) -> list[tuple[str, int]]:
+        for key, pid in list(self._pids.items()):
+            if (waited := os.waitpid(pid, os.WNOHANG))[0]:
+                code = os.waitstatus_to_exitcode(waited[1])
+                self._ended.append((key, code if code >= 0 else 128 - code))
+                del self._pids[key]
+        ended, self._ended = self._ended, []
+        return ended
+
+
+def srun_options(offer: Offer, start: Start, left_s: float | None) -> list[str]:
+    """The options for the step in which an attempt's runner is the one task."""
+    options = [f"--job-name={STEP_PREFIX}{offer.key}", "--quiet", "--export=ALL", "--mpi=none"]
+    options += ["--nodes=1", "--ntasks=1", f"--nodelist={start.nodes[0]}"]
+    if offer.size.alone:
+        options.append("--overlap")  # the steps that it starts in turn must not wait for it
+    if offer.size.cpus is None:
+        options += ["--whole", f"--cpus-per-task={start.capacity.cpus}"]
+    else:
+        options += ["--exact", f"--cpus-per-task={offer.size.cpus}", f"--gres={_gres(offer)}"]
+    options.append(f"--mem={offer.size.memory_mb or 0}M")  # 0 is all, and leaves it to other steps too
+    if offer.limit_s and offer.limit_s + 60 < (left_s or math.inf):
+        options.append(f"--time={math.ceil(offer.limit_s / 60)}")
+    return options
+
+
+def batch_variables(env: Mapping[str, str], offers: Offers, offer: Offer, start: Start) -> dict[str, str]:
+    """The scheduler's variables as the attempt would have them in an allocation of its own."""
+    others, size = without_slurm_job(env), offer.size
+    variables = {name: value for name, value in env.items() if name not in others and name not in _OF_GPUS}
+    del variables["SLURMD_NODENAME"]
+    variables.pop("SLURM_TASK_PID", None)
+    if not variables.get("SLURM_JOB_NAME", "").startswith("sgate-lock-"):
+        variables["SLURM_JOB_NAME"] = f"sgate-{offers.run}-{offer.job}"
+    narrowing = []
+    if size.memory_mb is not None:
+        variables = {name: value for name, value in variables.items() if name not in _OF_MEMORY}
+        variables["SLURM_MEM_PER_NODE"] = str(size.memory_mb)
+        narrowing.append(f"--mem={size.memory_mb}M")
+    if size.cpus is not None and size.cpus != start.capacity.cpus:
+        of_cpus = ("SLURM_CPUS_ON_NODE", "SLURM_CPUS_PER_TASK", "SLURM_JOB_CPUS_PER_NODE")
+        variables.update(dict.fromkeys(of_cpus, str(size.cpus)))
+        variables.pop("SLURM_TRES_PER_TASK", None)  # srun refuses one that differs from the above
+        narrowing.append(f"--cpus-per-task={size.cpus}")
+    if size.cpus is not None and size.gpus != offers.gpus:
+        variables["SLURM_GRES"] = _gres(offer)
+        narrowing.append(f"--gres={_gres(offer)}")
+        if not size.gpus:
+            variables.update({CUDA: "", ROCR: ""})  # not every site confines devices
+    if offer.nodes < len(start.nodes):
+        counts = ("NNODES", "JOB_NUM_NODES", "NTASKS", "NPROCS", "TASKS_PER_NODE")
+        variables.update({f"SLURM_{name}": "1" for name in counts})
+        variables.update(dict.fromkeys(("SLURM_NODELIST", "SLURM_JOB_NODELIST"), start.nodes[0]))
+        variables["SLURM_JOB_CPUS_PER_NODE"] = str(size.cpus or start.capacity.cpus)
+    return {**variables, SRUN_OPTIONS: " ".join(narrowing)} if narrowing else variables
+
+
+def _gres(offer: Offer) -> str:
+    return f"{offer.gres}:{offer.size.gpus}" if offer.size.gpus else "none"
