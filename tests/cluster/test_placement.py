@@ -8,7 +8,7 @@ from sgate.cluster.slurm.placement import place
 from sgate.cluster.slurm.script import batch_script, resource_options
 from sgate.model.job import Job, Resources
 from sgate.model.site import ClusterSettings, PartitionSettings
-from sgate.protocol.layout import AttemptDir
+from sgate.protocol.layout import AllocationDir
 from sgate.protocol.work import Step, Work
 
 
@@ -95,5 +95,5 @@ def test_batch_script():
     [request] = place(
         Job("j", "j", Work(), resources=resources, lock="ib", time_s=61), NodeConstraints(), SITE, LAYOUT
     )
-    launch = Launch("sgate-1-j", "1-ab/j/1", AttemptDir(Path("/my work/runs/1-ab/j/1")), "exec runner")
+    launch = Launch("sgate-1-j", AllocationDir(Path("/my work/runs/1-ab/.allocations/1")), "exec runner")
     assert batch_script(request, launch) == Path(__file__).with_name("batch_script.txt").read_text()

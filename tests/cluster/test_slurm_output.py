@@ -30,23 +30,24 @@ def test_queue_reason_may_hold_any_punctuation():
 def test_accounting_folds_step_rows_into_their_job():
     cancelled, starved, killed = parse_accounting(
         table(
-            "1;CANCELLED by 0;a;None assigned;0:0;;100;/w\n"
-            "2;COMPLETED;a;n[1-2];0:0;;100;/w\n"
-            "2.batch;COMPLETED;;n1;0:0;3408K;100;\n"
-            "2.0;OUT_OF_MEMORY;;n2;0:125;1.50G;100;\n"
-            "3;FAILED;a;n1;0:9;;100;/w\n"
+            "1;CANCELLED by 0;a;None assigned;0:0;;100;/w;name\n"
+            "2;COMPLETED;a;n[1-2];0:0;;100;/w;name\n"
+            "2.batch;COMPLETED;;n1;0:0;3408K;100;;name\n"
+            "2.0;OUT_OF_MEMORY;;n2;0:125;1.50G;100;;name\n"
+            "3;FAILED;a;n1;0:9;;100;/w;name\n"
         )
     )
     assert (cancelled.state, cancelled.nodes, cancelled.ended) == ("CANCELLED", (), True)
     assert (starved.state, starved.memory_used_mb, starved.nodes) == ("OUT_OF_MEMORY", 1536, ("n1", "n2"))
+    assert [(step.number, step.name, step.memory_used_mb) for step in starved.steps] == [(0, "name", 1536)]
     assert killed.exit_code == 137
 
 
 def test_gres_with_sockets_and_several_types():
-    line = table("n1;p;64;512000+;gpu:a100:2(S:0,1),gpu:1g.10gb:7(S:0),shard:16;(null);mixed-")
+    line = table("n1;p;64;512000+;gpu:a100:2(S:0,1),gpu:1g.10gb:7(S:0),shard:16;(null);mixed-;2;8/52/4/64")
     [node] = parse_layout("PartitionName=p State=UP MaxTime=UNLIMITED", line)["p"].nodes
     assert node.gres == {"gpu": 9, "gpu:a100": 2, "gpu:1g.10gb": 7, "shard": 16}
-    assert (node.memory_mb, node.in_service) == (512000, True)
+    assert (node.memory_mb, node.in_service, node.threads, node.idle_cpus) == (512000, True, 2, 52)
 
 
 @given(st.text(alphabet=f"{SEPARATOR}\n 01.:,()Kgpu=", max_size=80))

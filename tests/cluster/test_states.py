@@ -31,7 +31,7 @@ def test_slurms_state_keeps_its_spelling_beside_its_meaning(state, partitions, r
 
 
 def test_a_steps_memory_kill_changes_the_meaning_too():
-    [job] = parse_accounting("2;COMPLETED;a;;;;;/w\n2.0;OUT_OF_MEMORY;;;;;;".replace(";", SEPARATOR))
+    [job] = parse_accounting("2;COMPLETED;a;;;;;/w;\n2.0;OUT_OF_MEMORY;;;;;;;".replace(";", SEPARATOR))
     assert job.meaning == "out-of-memory"
 
 

@@ -68,8 +68,8 @@ def test_job_ends_only_by_a_state_that_slurm_printed(text):
 @given(*[CELL.filter(lambda cell: "\n" not in cell)] * 2)
 def test_odd_numbers_leave_the_state_alone(code, memory):
     rows = [
-        ["7", "COMPLETED", "p", "n1", code, "", code, "/w"],
-        ["7.0", "FAILED", "", "", code, memory, "", ""],
+        ["7", "COMPLETED", "p", "n1", code, "", code, "/w", ""],
+        ["7.0", "FAILED", "", "", code, memory, "", "", ""],
     ]
     [job] = records.parse_accounting("\n".join(map(records.SEPARATOR.join, rows)))
     assert job.state == "COMPLETED"

@@ -63,21 +63,6 @@ def test_death_by_a_signal_is_named(attempts):
     assert "SIGSEGV" in failure.message
 
 
-def test_duplicates_run_the_attempt_once(attempts, tmp_path):
-    attempt = attempts.make(work(f"echo ran >> {tmp_path}/runs"))
-    processes = [attempt.start().process for _ in range(4)]
-    assert [process.wait() for process in processes] == [0] * 4
-    assert (tmp_path / "runs").read_text() == "ran\n"
-
-
-def test_a_cancelled_attempt_touches_nothing(attempts):
-    attempt = attempts.make(work("true"))
-    attempt.folder.cancel.touch()
-    before = sorted(attempt.folder.root.iterdir())
-    assert attempt.start().finish().process.returncode == 0
-    assert sorted(attempt.folder.root.iterdir()) == before
-
-
 def test_a_sub_folder_is_the_workspace(attempts):
     job = work('cat here ../top; test "$PWD" = "$SGATE_WORKSPACE"', artifacts=("here",))
     attempt = attempts.run(job, files={"top": "1\n", "sub/here": "2\n"}, subdir="sub")

@@ -187,4 +187,5 @@ def _triage_file(path, *args, **kwargs):
 def _described(job):
     shards = job.work.tests and job.work.tests.shards
     needs = [need.job for need in job.needs]
-    return f"{job.name}: {needs=} {shards=} lock={job.lock} retries={job.retries} {job.share=} {job.time_s=} {job.resources}"
+    keys = f"lock={job.lock} retries={job.retries} share={job.share} time={job.time_s}"
+    return f"{job.name}: {needs=} {shards=} {keys} experiments={job.experiments} {job.resources}"

@@ -1,4 +1,4 @@
-"""Stands in for the runner: the real files, time limit and queue of tests, around steps that only take time."""
+"""Stands in for the runner: the real files, time limit and queue of tests, around steps that take time."""
 
 from types import SimpleNamespace
 
@@ -146,9 +146,8 @@ class Runner:
         self._folder.log.write_text(f"2027-01-15T08:00:00.000Z [step] {said}\n")
         if not self._weather.strikes("lost-files", 0.3):
             self._write(self._folder.result, Result(self.spec.token, failure, tests=self._report))
-        self._clock.note(
-            f"runner of {self.spec.job}/{self.spec.attempt} in {self._job.id}: {failure.cause.value if failure else 'passed'}"
-        )
+        outcome = failure.cause.value if failure else "passed"
+        self._clock.note(f"runner of {self.spec.job}/{self.spec.attempt} in {self._job.id}: {outcome}")
         self._stop_working()
 
     def _stop_working(self):

@@ -1,12 +1,16 @@
 """The checks can fail: each way of breaking the engine breaks the promise that it should."""
 
 import math
+from dataclasses import replace
 
 import pytest
 
 from sgate.cluster.slurm import records
 from sgate.cluster.slurm.scheduler import Slurm
-from sgate.engine.policy import attempt as policy
+from sgate.engine.policy import allocation as policy
+from sgate.engine.policy import sharing
+from sgate.model.run import State
+from sgate.protocol.allocation import take
 from tests.simulation import ledger
 from tests.simulation.history import History
 
@@ -33,7 +37,7 @@ BREAKS = {
         "busy",
         ledger.EARNED,
     ),
-    "any run passes": ("engine.policy.run._GREEN", tuple(policy.State), "node-failure", ledger.EARNED),
+    "any run passes": ("engine.policy.run._GREEN", tuple(State), "node-failure", ledger.EARNED),
     "a job's id is trusted": (
         "engine.loop.observer._is_of",
         always,
@@ -46,22 +50,39 @@ BREAKS = {
         "no-accounting",
         ledger.ONCE,
     ),
-    "competing submissions do not claim": (
-        "runner.attempt.claim",
-        lambda folder: not folder.claim.mkdir(exist_ok=True),
-        "submit-timeout",
-        ledger.KEPT,
+    "allocations do not claim": (
+        "runner.worker.dispatch.take",
+        lambda link, claim: take(link, claim) or not link.with_name("private.json").touch(),
+        "busy",
+        ledger.ONCE,
+    ),
+    "room is not counted": ("runner.worker.dispatch.has_room", always, "busy", ledger.CONFINED),
+    "any attempt may join": ("engine.policy.sharing.may_join", always, "busy", ledger.CONFINED),
+    "a guest gets the whole allocation": (
+        "engine.policy.sharing.guest_offer",
+        lambda candidate, allocation, _: sharing.own_offer(
+            candidate, replace(allocation, private=False), True
+        ),
+        "busy",
+        ledger.CONFINED,
+    ),
+    "an allocation waits for a dead engine": ("engine.loop.offers.IDLE_S", 600, "crash", ledger.FRUGAL),
+    "the end of a borrowed allocation is a verdict": (
+        "engine.policy.verdict._why_cut_short",
+        lambda *_: None,
+        "busy",
+        ledger.FAIR,
     ),
     "locks are dropped": (
         "cluster.slurm.script._job_name",
-        lambda _, launch: launch.token,
+        lambda _, launch: launch.folder.token,
         "busy",
         ledger.ONCE,
     ),
     "needs are not awaited": ("engine.loop.jobs.is_ready", always, "busy", ledger.IN_ORDER),
     "a cancel is taken for an end": (
-        "engine.policy.attempt._is_gone",
-        lambda attempt, seen: attempt.stopping or _real_is_gone(attempt, seen),
+        "engine.policy.allocation._is_gone",
+        lambda allocation, seen: allocation.closing or _real_is_gone(allocation, seen),
         "cancel",
         ledger.TIDY,
     ),
@@ -71,7 +92,7 @@ BREAKS = {
         "cancel",
         ledger.STRANGERS,
     ),
-    "doubt never ends": ("engine.policy.attempt.DOUBT_S", math.inf, "submit-timeout", ledger.ENDS),
+    "doubt never ends": ("engine.policy.allocation.DOUBT_S", math.inf, "submit-timeout", ledger.ENDS),
     "no outage is sat out": ("engine.policy.submission.OUTAGE_TIMEOUT_S", 0, "lost-answer", ledger.KEPT),
     "Slurm's word is ignored": (
         "model.scheduler.SchedulerState.killed",
@@ -80,7 +101,7 @@ BREAKS = {
         ledger.FAIR,
     ),
     "max_jobs is ignored": ("engine.slots.JobSlots.grant", lambda *_: 99, "busy", ledger.BOUNDED),
-    "nothing is withdrawn": ("host.workdir.withdraw_attempt", lambda _: None, "cancel", ledger.SECRETS),
+    "secrets are left": ("host.folders.remove_secrets", lambda _: None, "cancel", ledger.SECRETS),
 }
 
 

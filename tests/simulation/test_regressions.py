@@ -8,10 +8,10 @@ import pytest
 from sgate.cluster.scheduler import SubmissionRefused
 from sgate.cluster.slurm.scheduler import Slurm
 from sgate.cluster.transport.interface import NoAnswer
-from sgate.host import commands, workdir
+from sgate.host import commands, folders
 from sgate.model.job import Job
 from sgate.model.verdict import Category
-from sgate.protocol.layout import AttemptDir
+from sgate.protocol.layout import AllocationDir
 from sgate.protocol.work import Step, Work
 from tests.simulation import history as module
 from tests.simulation.history import History
@@ -25,7 +25,10 @@ def play(monkeypatch):
     """`play(called, act)` does `act(history)` after the first call of a function or of a Slurm command."""
 
     def play(called, act, fault=None, names="p"):
-        jobs = [Job(name, name, Work((Step("step", "work"),)), retries=0, reuse=False) for name in names]
+        jobs = [
+            Job(name, name, Work((Step("step", "work"),)), share=False, retries=0, reuse=False)
+            for name in names
+        ]
         truths = [Truth(20 + 200 * index, fault) for index in range(len(jobs))]
         monkeypatch.setattr(module, "random_jobs", lambda *_: list(zip(jobs, truths, strict=True)))
         history, real_call, acts = History(0, kinds=[], more_runs=0), Link.call, [act]
@@ -54,7 +57,7 @@ def test_link_that_drops_during_sacct_hides_no_memory_kill(play):
 
 
 def test_lost_answer_from_a_cluster_that_has_answered_costs_no_retry(play):
-    job = play(workdir.prepare_attempt, lose_answer)
+    job = play(folders.prepare_attempts, lose_answer)
     assert job.state.value == "passed"
 
 
@@ -64,7 +67,7 @@ def test_crash_and_cancel_before_sbatch_leave_no_file_of_secrets(play):
         history.cancel_at[1] = 0
         raise Killed
 
-    job = play(workdir.prepare_attempt, crash)  # the ledger looks for the file
+    job = play(folders.prepare_attempts, crash)  # the ledger looks for the file
     assert job.state.value == "cancelled"
 
 
@@ -101,7 +104,7 @@ def test_attempt_that_is_refused_after_a_lost_answer_leaves_no_file_of_secrets(p
         monkeypatch.setattr(Slurm, "place", refuse)
         lose_answer(history)
 
-    job = play(workdir.prepare_attempt, lose_the_nodes)
+    job = play(folders.prepare_attempts, lose_the_nodes)
     assert job.state.value == "error"
 
 
@@ -112,10 +115,10 @@ def test_workspace_of_a_lost_attempt_is_removed_only_from_a_full_disk(play, monk
 
     def fill_and_kill(history):
         job = history.slurm.all_jobs[-1]
-        workspace = AttemptDir(job.folder).workspace
+        workspace = AllocationDir(job.folder).attempt("p", 1).workspace
         workspace.mkdir()
         (workspace / "large").write_bytes(bytes(60))
-        history.clock.after(10, lambda: (job.runner.kill(), history.slurm.exited(job, 137)))
+        history.clock.after(10, lambda: job.worker.crash())
         history.ledger.run_ended = lambda _: kept.append(workspace.exists())
 
     assert (play("sbatch", fill_and_kill).verdict.kind, kept) == (kind, [is_kept])

@@ -145,7 +145,7 @@ class Scheduler(Protocol):
         """The competing submissions for an allocation of one attempt. Raises SubmissionRefused."""
 
     def can_share(self, job: Job) -> bool:
-        """Whether the job's attempts can be job steps beside others, for all that it asks of the scheduler."""
+        """Whether the job's attempts can be job steps beside others, given what it asks for."""
 
     def enlarge(self, job: Job, submissions: tuple[Submission, ...], width: int, limit_s: float) -> Enlarged:
         """The submissions with room for up to `width` attempts and, within limits, with this much time."""

@@ -89,7 +89,7 @@ class JobSlots:
 def shares(
     free: int, held: Mapping[int, int], demands: Mapping[int, int], last_turn: Mapping[int, int] | None = None
 ) -> dict[int, int]:
-    """Divide free slots among runs: each goes to the run that has the fewest, and whose turn is longest ago."""
+    """Divide free slots among runs: each goes to the run that has the fewest and has waited longest."""
     given, turns = dict.fromkeys(demands, 0), last_turn or {}
     heap = sorted((held.get(run, 0), turns.get(run, 0), run) for run, count in demands.items() if count)
     while heap and free > 0:

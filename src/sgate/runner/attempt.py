@@ -33,7 +33,7 @@ TAG = "runner"
 def run_attempt(folder: AttemptDir, termination: Termination, grant: str | None = None) -> int:
     """Runs the claimed attempt in `folder`, and returns the runner's exit code.
 
-    `grant` is a `Grant` as JSON, if the attempt is a job step. Even a spec that cannot be read gives a result.
+    `grant` is a `Grant` as JSON, if the attempt is a job step. Even an unreadable spec gives a result.
     """
     token = ""
     try:

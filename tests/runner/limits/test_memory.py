@@ -38,10 +38,12 @@ def test_version_1_remembers_a_kill_in_a_step_that_is_gone(tmp_path):
 
 @pytest.fixture
 def failure_after(tmp_path, monkeypatch):
-    def failure_after(before, after, on_slurm):
+    def failure_after(before, after, on_slurm, is_step=False, has_neighbours=False):
         monkeypatch.setattr(memory, "own_group", lambda: own_group(tmp_path))
         write(tmp_path, before)
-        allocation = SimpleNamespace(has_job_cgroup=on_slurm, nodes=["n1"])
+        allocation = SimpleNamespace(
+            has_job_cgroup=on_slurm, nodes=["n1"], is_step=is_step, has_neighbours=has_neighbours
+        )
         watch = MemoryWatch(SimpleNamespace(allocation=allocation, nodes=("n1",)))
         write(tmp_path, after)
         log = LogWriter(tmp_path / "log", Masker([]))
@@ -57,6 +59,17 @@ def test_a_kill_in_any_step_of_a_slurm_job_fails_it(failure_after):
     assert not failure_after(BATCH_2, {f"{JOB_2}/memory.events": "oom 1\noom_kill 0\n"}, on_slurm=True)
     message = failure_after(BATCH_2, {f"{JOB_2}/memory.events": "oom 1\noom_kill 1\n"}, on_slurm=True)
     assert message == "The kernel killed a process of this job for lack of memory, on n1."
+
+
+def test_a_kill_of_an_earlier_attempt_or_of_a_neighbour_does_not_count(failure_after):
+    own, job = f"{JOB_2}/step_4/memory.events", f"{JOB_2}/memory.events"
+    before = {"proc/self/cgroup": f"0::/{JOB_2.removeprefix('sys/fs/cgroup/')}/step_4\n"}
+    before |= {own: "oom_kill 0\n", job: "oom_kill 1\n"}
+    assert not failure_after(before, {}, on_slurm=True, is_step=True)
+    assert failure_after(before, {job: "oom_kill 2\n"}, on_slurm=True, is_step=True)
+    beside = {"on_slurm": True, "is_step": True, "has_neighbours": True}
+    assert not failure_after(before, {job: "oom_kill 2\n"}, **beside)
+    assert failure_after(before, {job: "oom_kill 2\n", own: "oom_kill 1\n"}, **beside)
 
 
 @pytest.mark.parametrize(("kills", "largest", "fails"), [(4, 900, True), (4, 100, False), (3, 900, False)])

@@ -53,7 +53,7 @@ class AttemptFollower:
             self._observer.note_act(attempt.key, attempt.allocation or 0, Act.WAIT if is_put_off else act)
 
     def due_to_be_sent(self, attempts: Sequence[Attempt]) -> list[Attempt]:
-        """The attempts whose files must go to the cluster now. Those that were stopped before that are ended."""
+        """The attempts whose files must go to the cluster now. It ends those that were stopped first."""
         steps = (
             self._step(each, Sighting())
             for each in attempts
@@ -109,7 +109,7 @@ class AttemptFollower:
             self._without_secrets.add(attempt.key)
 
     def _give_tests_back(self, attempt: Attempt) -> None:
-        """Put an interrupted shard's unfinished tests back in the job's queue, and those that do not count."""
+        """Put an interrupted shard's unfinished tests back in the queue, and those that do not count."""
         work = self._context.state.jobs[attempt.job].definition.work
         was_interrupted = attempt.state is State.CANCELLED or attempt.blames_cluster
         if not (work.tests and not attempt.experiment and attempt.job_id and was_interrupted):

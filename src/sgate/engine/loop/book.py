@@ -1,4 +1,4 @@
-"""Carries out `policy.booking`: asks for the allocations that waiting attempts need, and gives up the others."""
+"""Carries out `policy.booking`: asks for the allocations that attempts need, and gives up the others."""
 
 from __future__ import annotations
 

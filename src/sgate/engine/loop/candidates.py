@@ -8,14 +8,13 @@ from functools import cached_property
 from sgate.cluster.cluster import Cluster
 from sgate.cluster.scheduler import NodeConstraints, own_limit_s
 from sgate.engine.loop.context import RunContext
-from sgate.engine.loop.inputs import BASE_SUFFIX
 from sgate.engine.policy import submission
 from sgate.engine.policy.booking import SHORT_S, Outlook
 from sgate.engine.policy.ending import NO_STEP
 from sgate.engine.policy.retry import blamed_nodes, doubted_nodes
 from sgate.engine.policy.sharing import STARTS_STEPS, Candidate, Reach, commands_of, reach_of
 from sgate.model.experiments import Arm
-from sgate.model.job import Job
+from sgate.model.job import Job, name_in_file
 from sgate.model.run import Attempt, Setup, State
 from sgate.protocol.blobs import Blobs
 from sgate.store.allocations import queue_of
@@ -78,7 +77,7 @@ class Candidates:
             attempt.claim and not attempt.claim.borrowed
         )
         if attempt.state is State.PASSED and attempt.started and attempt.ended and not attempt.experiment:
-            name, took_s = _without_base(job.name), attempt.ended - attempt.started
+            name, took_s = name_in_file(job.name), attempt.ended - attempt.started
             self._of_stages[job.stage] = max(took_s, self._of_stages.get(job.stage, 0))
             if not state.run.of_outsider:
                 state.note_duration(name, took_s)
@@ -97,7 +96,7 @@ class Candidates:
         )
 
     def wait_s(self, candidate: Candidate, elsewhere_s: float) -> float:
-        """How long an allocation of the attempt's own would wait. `elsewhere_s` stands in if nothing tells."""
+        """How long an allocation of the attempt's own would wait. `elsewhere_s` is the last resort."""
         context, name, resources = self._context, self._cluster.name, candidate.job.resources
         queue, now, allocations = queue_of(name, resources), context.clock(), context.state.allocations
         alike = (
@@ -142,8 +141,8 @@ class Candidates:
         return container.runtime if container else None
 
     def _expected_s(self, job: Job) -> float | None:
-        """How long the job took in this run, or else in the last one; or else how long its stage's others took."""
-        name = _without_base(job.name)
+        """How long the job took in this run or the last one, or else how long its stage's others took."""
+        name = name_in_file(job.name)
         for each in self._context.state.attempts.get(name, ()) if name != job.name else ():
             if each.result and each.result.steps and not each.result.failure and not each.experiment:
                 return each.result.steps[-1].ended - each.result.steps[0].started
@@ -184,7 +183,3 @@ class Candidates:
         return submission.node_constraints(
             attempt, blamed_nodes(state.attempts[attempt.job]), self._doubted[0]
         )
-
-
-def _without_base(job: str) -> str:
-    return job.partition(BASE_SUFFIX)[0]

@@ -133,7 +133,7 @@ class Observer:
 
 
 def _is_of(record: AllocationStatus, allocation: Allocation) -> bool:
-    """Whether a record in accounting is of this allocation. Its id is not enough: an older job may have had it."""
+    """Whether a record is of this allocation. Its id is not enough: an older job may have had it."""
     if allocation.job_id not in (None, record.number):
         return False
     if record.token:

@@ -156,7 +156,7 @@ class Offerer:
     def _joinable(
         self, attempts: list[Attempt], skip: int, allocation: Allocation, this_round: _Round
     ) -> Iterator[Attempt]:
-        """The attempts from the `skip`th on, and round again, less the groups that do not fit the allocation."""
+        """The attempts from the `skip`th on, and round again, less the groups that do not fit."""
         fits: dict[str, bool] = {}
         start = skip % len(attempts) if attempts else 0
         for attempt in attempts[start:] + attempts[:start]:
@@ -227,7 +227,9 @@ class Offerer:
     def _frees_others(self, attempt: Attempt) -> bool:
         """Whether jobs may yet become ready through this attempt's pass."""
         state = self._context.state
-        is_open = not (attempt.failure or attempt.stopping or state.jobs[attempt.job].product and attempt.end)
+        is_open = not (
+            attempt.failure or attempt.stopping or (state.jobs[attempt.job].product and attempt.end)
+        )
         return is_open and any(state.index.pending_dependents(attempt.job))
 
     def _delivered(self, inside: Sequence[Attempt]) -> Iterator[str]:

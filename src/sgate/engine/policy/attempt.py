@@ -171,7 +171,7 @@ def _can_end_before(attempt: Attempt, allocation: Allocation, was_seen: bool) ->
 
 
 def _after_end(attempt: Attempt, seen: Sighting, now: float, since: float | None = None) -> Act:
-    """The act once an attempt's processes are gone: conclude, unless accounting or its files may still come."""
+    """The act once an attempt's processes are gone: conclude, unless accounting or files may still come."""
     if attempt.stopping and not attempt.result:
         return Act.CONCLUDE
     since, report, end = since or attempt.gone_at or now, seen.of_allocation, attempt.end

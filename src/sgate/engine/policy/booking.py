@@ -69,14 +69,14 @@ def book(
 
 
 def is_short(candidate: Candidate, duration_s: float | None) -> bool:
-    """Whether a group's attempts are taken for short, by their measured duration or else by their size."""
+    """Whether a group's attempts count as short, by their measured duration or else by their size."""
     if not candidate.shareable or not candidate.attempt.borrows or candidate.attempt.experiment:
         return False
     return _is_small(candidate) if duration_s is None else duration_s < SHORT_S
 
 
 def wanted_width(candidate: Candidate, waiting: int, outlook: Outlook, duration_s: float | None) -> int:
-    """For how many attempts side by side to ask. GPUs are never asked for ahead of the job that needs them."""
+    """For how many attempts side by side to ask. GPUs are never asked for ahead of their job."""
     if not (is_short(candidate, duration_s) and _is_small(candidate)):
         return 1
     cpus = candidate.job.resources.cpus or 1

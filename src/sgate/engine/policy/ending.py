@@ -63,7 +63,12 @@ def ending_of(attempt: Attempt, allocation: Allocation | None, record: Allocatio
         return whole if has_failed else Ending(cut_short=WITHDRAWN)
     if not (allocation and attempt.claim):
         return whole
-    whole = replace(whole, shared=attempt.claim.borrowed or allocation.taken > 1)
+    # Another attempt's claim may not show on the login node yet.
+    names = {step.name for step in (record.steps if record else ()) if step.name.startswith(STEP_PREFIX)}
+    has_others = (
+        allocation.taken > 1 or names - {STEP_PREFIX + attempt.key} or (attempt.end and not attempt.end.alone)
+    )
+    whole = replace(whole, shared=bool(attempt.claim.borrowed or has_others))
     ending = (
         _of_allocation(attempt, allocation, whole)
         if rests_on_allocation(attempt)

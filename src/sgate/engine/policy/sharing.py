@@ -85,7 +85,7 @@ def own_offer(candidate: Candidate, allocation: Allocation, has_steps: bool) -> 
 
 
 def guest_offer(candidate: Candidate, allocation: Allocation, seat: Seat | None) -> Offer | None:
-    """The offer of an attempt to an allocation that it may join, unless it would see more than it asked for."""
+    """The offer to an allocation that the attempt may join, unless it would see more than it asked for."""
     reach, wanted = candidate.reach, candidate.job.resources
     is_alike = wanted == allocation.resources and (allocation.width == 1 or reach is Reach.OWN_STEP)
     if is_alike and (seat or not candidate.constraints.like):
