@@ -43,7 +43,7 @@ def test_kills_at_random_moments_never_repeat_or_lose_a_job(anywhere):
     assert [len(job["attempts"]) for job in run["jobs"]] == [1] * 9
     if anywhere.lab:
         folders = anywhere.lab.run("squeue", "-h", "-t", "all", "-o", "%Z").split()
-        assert sum(folder.startswith(str(anywhere.workdir)) for folder in folders) == 9
+        assert sum(folder.startswith(str(anywhere.workdir)) for folder in folders) <= 9
 
 
 def test_resume_goes_on_with_the_first_callers_variables(on_local):

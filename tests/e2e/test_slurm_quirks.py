@@ -141,7 +141,7 @@ def test_option_without_its_value_takes_none_of_sgates(on_slurm):
     [
         "echo 'Slurm accounting storage is disabled' >&2; exit 1",
         'real "$@" | sed s/COMPLETED/REQUEUED/',
-        r"""real "$@" | sed -E 's/COMPLETED/FAILED/; s#\x1f[0-9]{10}\x1f.*#\x1f1500000000\x1f/a/b/1\x1fold#' """,
+        r"""real "$@" | sed -E 's/COMPLETED/FAILED/; s#\x1f[0-9]{10}\x1f.*#\x1f15000000\x1f/a/b\x1f#' """,
     ],
     ids=["absent", "stale requeued", "older job with that id"],
 )

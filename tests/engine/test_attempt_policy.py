@@ -131,6 +131,8 @@ OWN, OTHER, OOM = ("sgate:j/1", "COMPLETED"), ("sgate:k/1", "COMPLETED"), "OUT_O
             False,
             ending.MEMORY_IN_DOUBT,
         ),
+        (PASS, End(0), record("COMPLETED", ("sgate:j/1", "CANCELLED")), True, "COMPLETED"),
+        (PASS, End(0), record("RUNNING", ("sgate:j/1", "FAILED")), True, ending.BROKE_OFF),
         (PASS, End(1), record("RUNNING", OTHER), True, ending.BROKE_OFF),
         (PASS, None, record("FAILED", OTHER), True, ending.ALLOCATION_ENDED),
         (FAIL, End(1), record("PREEMPTED", OWN, OTHER), True, "FAILED"),

@@ -60,7 +60,6 @@ class Candidates:
             self._is_shareable(definition),
             reach,
             job.for_base,
-            followed=definition.experiments and state.run.debug_job != job.name,
             expected_s=None if attempt.experiment else self._expected_s(definition),
         )
 

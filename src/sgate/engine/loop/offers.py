@@ -220,9 +220,7 @@ class Offerer:
         if not attempt.end or attempt.stopping or not self._cluster.scheduler.has_steps:
             return False
         candidate = self._candidates.of(attempt)
-        return bool(
-            attempt.experiment or candidate.for_base or (attempt.end.exit_code and candidate.followed)
-        )
+        return candidate.is_awaited or bool(attempt.end.exit_code and candidate.is_investigated)
 
     def _frees_others(self, attempt: Attempt) -> bool:
         """Whether jobs may yet become ready through this attempt's pass."""

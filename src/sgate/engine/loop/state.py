@@ -170,8 +170,8 @@ class JobIndex:
         if attempt.live:
             (backlog if _is_untouched(attempt) and not job.for_base else active)[key] = attempt
         elif attempt.allocation and attempt.claim and not attempt.claim.withdrawn:
-            is_plain_pass = attempt.state is State.PASSED and not (attempt.experiment or job.for_base)
-            if not is_plain_pass:
+            is_plain_pass = attempt.state is State.PASSED and attempt.purpose is Purpose.FIRST
+            if not is_plain_pass or job.for_base:
                 self.to_answer[attempt.allocation][attempt.key] = attempt
         if attempt.verdict:
             self.with_verdicts.add(job.name)

@@ -16,7 +16,7 @@ from sgate.engine.policy import verdict
 from sgate.engine.policy.allocation import Act, Observation
 from sgate.engine.policy.ending import has_broken_off, own_step, rests_on_allocation
 from sgate.model.allocation import Allocation
-from sgate.model.run import Attempt, Phase, State
+from sgate.model.run import Attempt, Phase, Purpose, State
 from sgate.model.scheduler import JobId, SchedulerState
 from sgate.protocol.allocation import WITHDRAWN, AttemptFiles, Claim
 
@@ -166,8 +166,8 @@ def _can_end_before(attempt: Attempt, allocation: Allocation, was_seen: bool) ->
     """Whether an attempt that would share its allocation's ending need not wait for that."""
     if has_broken_off(attempt) or (attempt.end and attempt.end.interrupted):
         return allocation.taken > 1  # it is run again, whatever became of the allocation
-    # It ran in the batch script, and the allocation stays for experiments. It would be closing by now.
-    return was_seen and allocation.is_open and bool(attempt.failure or attempt.experiment)
+    # It ran in the batch script, and the allocation stays for an investigation. It would be closing by now.
+    return was_seen and allocation.is_open and bool(attempt.failure or attempt.purpose is not Purpose.FIRST)
 
 
 def _after_end(attempt: Attempt, seen: Sighting, now: float, since: float | None = None) -> Act:

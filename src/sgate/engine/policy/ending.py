@@ -92,7 +92,8 @@ def _of_step(attempt: Attempt, whole: Ending) -> Ending:
         else ("COMPLETED", SchedulerState.SUCCEEDED)
     )
     record, step = whole.record, own_step(attempt, whole.record)
-    if record and step and step.meaning.ended:
+    # Slurm lists a step as cancelled if its job ended, or the controller was down, before word of it came.
+    if record and step and step.meaning.ended and step.meaning is not SchedulerState.CANCELLED:
         if not attempt.end.exit_code:
             name, state = step.state, step.meaning
         record = replace(record, state=name, meaning=state, exit_code=attempt.end.exit_code)

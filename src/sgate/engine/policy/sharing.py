@@ -39,8 +39,18 @@ class Candidate:
     shareable: bool  # it may run in another job's allocation, and that in its own
     reach: Reach = Reach.OWN_STEP
     for_base: bool = False
-    followed: bool = False  # its failure may be followed by experiments, or a retry that needs no pause
     expected_s: float | None = None  # how long it took the last time
+
+    @property
+    def is_investigated(self) -> bool:
+        """Whether a failure is followed at once by experiments, or by an attempt without its cache."""
+        return self.job.experiments or bool(self.job.work.caches)
+
+    @property
+    def is_awaited(self) -> bool:
+        """Whether it serves such an investigation, which may go on after a pass too."""
+        is_control = self.attempt.purpose is Purpose.RETRY and self.job.work.caches
+        return bool(self.attempt.experiment or self.for_base or is_control)
 
 
 def reach_of(job: Job, runtime: str | None) -> Reach:
@@ -132,8 +142,8 @@ def _offer(candidate: Candidate, allocation: Allocation, seat: Seat, has_steps: 
         own=attempt.group == allocation.group,
         limit_s=attempt.limit_s,
         least_s=_least_s(candidate, allocation.limit_s or math.inf),
-        investigated=has_steps and candidate.followed,
-        awaited=has_steps and bool(attempt.experiment or candidate.for_base),
+        investigated=has_steps and candidate.is_investigated,
+        awaited=has_steps and candidate.is_awaited,
         first_shard=bool(job.work.tests) and attempt.purpose is Purpose.FIRST,
     )
 

@@ -53,9 +53,9 @@ class JobSteps:
             (os.POSIX_SPAWN_DUP2, 1, 2),
         ]
         try:
-            # In a session of its own: srun answers the job's SIGTERM by killing its tasks at once.
+            # In a process group of its own: srun answers the job's SIGTERM by killing its tasks at once.
             pid = os.posix_spawnp(
-                "srun", ["srun", *argv], env, file_actions=actions, setsid=True, setsigmask=()
+                "srun", ["srun", *argv], env, file_actions=actions, setpgroup=0, setsigmask=()
             )
             self._pids[offer.key] = pid
         except OSError as error:
