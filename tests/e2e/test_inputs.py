@@ -161,3 +161,19 @@ def test_the_base_shares_the_runs_own_build_if_the_change_leaves_its_inputs_alon
     verdict = project.run("--base", "main", expect=1).job("test")["verdict"]
     assert (verdict["category"], verdict["confidence"]) == ("code", "proven")
     assert project.mark("built") == ["build"]
+
+
+@pytest.mark.parametrize(
+    ("needed", "state"),
+    [
+        ("{run: 'true'}", "reused"),
+        ("""{run: 'cp src/code "$MARKS/shared"'}""", "passed"),
+        ("""{run: 'rev src/code > "$MARKS/shared"', kind: build}""", "passed"),
+    ],
+    ids=["lint", "install", "build-elsewhere"],
+)
+def test_a_need_that_works_outside_its_workspace_counts_with_its_source(project, needed, state):
+    project.pipeline(f"stages: {{first: {needed}, test: {{needs: first, inputs: check, run: 'true'}}}}")
+    project.run()
+    project.write("src/code", "other")
+    assert project.run().states()["test"] == state

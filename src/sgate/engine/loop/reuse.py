@@ -20,6 +20,7 @@ from pathlib import Path
 from sgate.cluster.cluster import Cluster
 from sgate.engine.loop.caches import has_foreign_cache
 from sgate.engine.loop.context import RunContext
+from sgate.engine.loop.experiments.installs import installed_by
 from sgate.engine.loop.left_out import commit_variables
 from sgate.host import cleanup, transfer
 from sgate.model.job import BASE_SUFFIX, Job, name_in_file
@@ -60,7 +61,8 @@ def with_reuse_key(context: RunContext, job: JobRun, revision: Revision, setup: 
     text, withheld = _definition_text(definition), commit_variables(definition, private.inherited)
     inherited = {name: value for name, value in private.inherited.items() if name not in withheld}
     digests = _image_digests(cluster, definition, private.logins)
-    if None in digests.values():
+    acting_outside = _keys_of_needs_that_act_outside(context, definition) if definition.inputs else []
+    if None in digests.values() or None in acting_outside:
         return job
     base, waives = run.base, (definition.work.tests.waives if definition.work.tests else None)
     parts = [
@@ -69,6 +71,7 @@ def with_reuse_key(context: RunContext, job: JobRun, revision: Revision, setup: 
         {name: value for name, value in inherited.items() if not _is_volatile(name, text)},
         private.secrets,
         [(each.into, _content_of(context, each.product)) for each in setup.inputs],
+        acting_outside,
         setup.variables,
         digests,
         [codec.encode(cluster.settings), cluster.scheduler.identity],
@@ -78,6 +81,32 @@ def with_reuse_key(context: RunContext, job: JobRun, revision: Revision, setup: 
     key = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
     known = {image: str(digest) for image, digest in digests.items()}
     return replace(job, reuse_key=key, image_digests=known)
+
+
+def _keys_of_needs_that_act_outside(context: RunContext, job: Job) -> list[str | None]:
+    """The reuse keys of the needed jobs, at any depth, whose work may lie outside their products.
+
+    Equal products then prove nothing, as after a build into a shared prefix. None stands for an unknown key.
+    """
+    keys: list[str | None] = []
+    names = [need.job for need in job.needs]
+    seen = set(names)
+    for name in names:  # grows
+        needed = context.state.jobs[name]
+        definition, outputs = needed.definition, needed.product and needed.product.outputs
+        if installed_by(context.state.attempts[name]):
+            keys.append(None)
+        elif not definition.work.artifacts and (
+            outputs or definition.kind == "build" or _says_install(definition)
+        ):
+            keys.append(needed.reuse_key)
+        names += [need.job for need in definition.needs if need.job not in seen]
+        seen.update(need.job for need in definition.needs)
+    return keys
+
+
+def _says_install(job: Job) -> bool:
+    return any("install" in (step.run or "") for step in job.work.steps)
 
 
 def _definition_text(job: Job) -> str:
@@ -163,8 +192,7 @@ def _may_be_overwritten(context: RunContext, job: JobRun, run_id: int) -> bool:
     That is so if it installs and hands nothing on, and either ran at the base afterwards, or is needed by a
     job and takes its pass from any run.
     """
-    work = job.definition.work
-    if work.artifacts or not any("install" in (step.run or "") for step in work.steps):
+    if job.definition.work.artifacts or not _says_install(job.definition):
         return False
     if job.for_base or (job.definition.inputs and job.name in context.state.needed):
         return True
