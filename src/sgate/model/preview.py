@@ -25,6 +25,17 @@ class GpuHours:
 
 
 @dataclass(frozen=True)
+class SharingForecast:
+    """Whether a job would run in other jobs' allocations, and the measurements that decide it."""
+
+    obstacle: str | None = None  # the stage key that keeps it in an allocation of its own
+    duration_s: float | None = None  # of its last pass
+    wait_s: float | None = None  # for an allocation of its own, lately
+    larger: str | None = None  # a job whose allocation has GPUs or nodes that this one would leave idle
+    loan_s: float = 0  # for how long it may hold those; infinite for as long as it takes
+
+
+@dataclass(frozen=True)
 class JobPreview:
     """What one job would submit, what the scheduler says of that, and what it could cost."""
 
@@ -36,6 +47,7 @@ class JobPreview:
     objection: Verdict | None = None  # why the cluster did not accept it
     refusals: tuple[str, ...] = ()  # of some submissions, where another was accepted
     gpu_hours: GpuHours = GpuHours()
+    sharing: SharingForecast | None = None  # None on a cluster without a queue to wait in
 
 
 @dataclass(frozen=True)

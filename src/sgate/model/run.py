@@ -252,6 +252,10 @@ def is_all_paused(jobs: Iterable[JobRun]) -> bool:
     return "test" not in left if "test" in paused else bool(paused) and not left
 
 
+def history_name(repo: str | None, pipeline: str) -> str:
+    return f"{repo}:{pipeline}" if repo else pipeline
+
+
 @dataclass(frozen=True)
 class Run:
     """One execution of a pipeline: what it tests, with which options, and its state."""
@@ -314,7 +318,7 @@ class Run:
     @property
     def history_name(self) -> str:
         """The name under which a pipeline's runs share a history. Two repositories never share one."""
-        return f"{self.repo}:{self.pipeline}" if self.repo else self.pipeline
+        return history_name(self.repo, self.pipeline)
 
     def token(self, attempt: Attempt) -> str:
         """The end of the attempt's folder."""

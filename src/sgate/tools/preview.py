@@ -17,12 +17,13 @@ from sgate.engine.plan.changed_jobs import pipeline_at
 from sgate.engine.plan.forecast import Forecaster, JobForecast
 from sgate.engine.plan.permissions import permissions_of
 from sgate.engine.plan.plan import Options, Plan, make_plan
+from sgate.engine.plan.sharing import forecast_sharing
 from sgate.model.errors import InputError
 from sgate.model.experiments import Arm
 from sgate.model.job import ALL_GPUS, Job, Need, Pipeline, Selection
 from sgate.model.preview import ChangedJob, ChangedValue, GpuHours, JobPreview, PipelineDiff, Preview
 from sgate.model.revision import Base
-from sgate.model.run import JobRun, State
+from sgate.model.run import JobRun, State, history_name
 from sgate.pipeline.select import select
 from sgate.protocol.durations import format_duration, parse_duration
 from sgate.report.plan.markdown import plan_markdown
@@ -49,7 +50,14 @@ def dry_run(options: Options, clusters: Clusters, store: Store) -> Preview:
     """
     plan, forecaster = make_plan(options, clusters, store), Forecaster(clusters)
     comparison = _compare(plan.pipeline, plan.base, options, clusters, forecaster) if plan.base else None
-    return replace(preview(plan, clusters, forecaster), comparison=comparison)
+    foreseen, history = (
+        preview(plan, clusters, forecaster),
+        history_name(options.trigger.repo, plan.pipeline.name),
+    )
+    accepted = [each.job for each in foreseen.jobs if each.scripts]
+    sharing = forecast_sharing(accepted, history, clusters, store, time.time())
+    jobs = tuple(replace(each, sharing=sharing.get(each.job.name)) for each in foreseen.jobs)
+    return replace(foreseen, jobs=jobs, comparison=comparison)
 
 
 def plan_markdown_for(options: Options, clusters: Clusters, store: Store) -> str:

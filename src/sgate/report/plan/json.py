@@ -6,8 +6,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from sgate.model.preview import ChangedValue, GpuHours, JobPreview, PipelineDiff, Preview
+from sgate.model.preview import ChangedValue, GpuHours, JobPreview, PipelineDiff, Preview, SharingForecast
 from sgate.report.formatting import iso
+from sgate.report.plan import phrases
 from sgate.report.run.json import optional_verdict
 
 
@@ -38,8 +39,19 @@ def _job(preview: JobPreview) -> dict[str, Any]:
         "gpu_hours": _hours(preview.gpu_hours),
         "partition": preview.partition,
         "expected_start": iso(preview.starts_at),
+        "sharing": preview.sharing and _sharing(preview.sharing),
         "scripts": list(preview.scripts),
         "verdict": optional_verdict(preview.objection),
+    }
+
+
+def _sharing(forecast: SharingForecast) -> dict[str, Any]:
+    return {
+        "shares": not forecast.obstacle,
+        "duration_s": forecast.duration_s,
+        "wait_s": forecast.wait_s,
+        "holds_idle": bool(forecast.loan_s) if forecast.larger else None,
+        "summary": phrases.sharing(forecast),
     }
 
 

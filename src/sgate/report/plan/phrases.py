@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 
 from sgate.model.job import ALL_GPUS
-from sgate.model.preview import ChangedValue, GpuHours, JobPreview, PipelineDiff, Preview
+from sgate.model.preview import ChangedValue, GpuHours, JobPreview, PipelineDiff, Preview, SharingForecast
 from sgate.protocol.durations import format_duration
 from sgate.report.formatting import counted, listed, local
 
@@ -38,6 +38,28 @@ def answer(preview: JobPreview, now: float) -> str | None:
     when = "at once" if preview.starts_at < now + _SOON_S else f"at {local(preview.starts_at)}"
     others = "".join(f"; another candidate is refused: {reason}" for reason in preview.refusals)
     return f"would start {when}, in partition {preview.partition}{others}"
+
+
+def sharing(forecast: SharingForecast) -> str:
+    """Whose allocation a job would run in, and why."""
+    if forecast.obstacle:
+        return f"its own, because of its `{forecast.obstacle}`"
+    if not forecast.larger:
+        return "its own, or the first of this run that has room for it"
+    took = (
+        f"it took {format_duration(forecast.duration_s)}"
+        if forecast.duration_s is not None
+        else "it is untimed"
+    )
+    if forecast.wait_s is None and not forecast.loan_s:
+        return (
+            f"that of {forecast.larger} only if the queue turns out long: {took}, and no wait is measured yet"
+        )
+    waits = "" if forecast.wait_s is None else f", and the queue's wait is {format_duration(forecast.wait_s)}"
+    if not forecast.loan_s:
+        return f"not that of {forecast.larger}, whose GPUs or nodes would idle: {took}{waits}"
+    limit = f" for up to {format_duration(forecast.loan_s)}" if math.isfinite(forecast.loan_s) else ""
+    return f"also that of {forecast.larger}{limit}, though GPUs or nodes would idle: {took}{waits}"
 
 
 def hours(value: float) -> str:

@@ -35,6 +35,8 @@ def job_details(preview: JobPreview, now: float) -> list[str]:
         lines.append(f"GPU hours: {phrases.cost(preview.gpu_hours)}")
     if answer := phrases.answer(preview, now):
         lines.append(answer if preview.objection else f"sbatch --test-only: {answer}")
+    if preview.sharing:
+        lines.append(f"allocation: {phrases.sharing(preview.sharing)}")
     if job.work.image:
         lines.append(f"image: {job.work.image}")
     if job.secrets:
