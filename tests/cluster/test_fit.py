@@ -47,7 +47,7 @@ def enlarged(wanted, width, limit_s=0, fitter=FITTER):
 
 def test_guest_gets_the_defaults_that_its_own_allocation_would():
     assert seat(job()) == Size(1, 2000)
-    assert seat(job(cpus=2, memory_mb=100, gpus=1, gpu_type="H100")) == Size(2, 100, 1)
+    assert seat(job(cpus=2, memory_mb=100, gpus=1, gpu_type="H100", partitions=("x86",))) == Size(2, 100, 1)
     by_gpu = replace(FITTER, defaults=JobDefaults(memory_per_gpu=3000, cpus_per_gpu=4))
     assert seat(job(gpus=1, partitions=("x86",)), fitter=by_gpu) == Size(4, 3000, 1)
     with_threads = replace(FITTER, layout=LAYOUT | {"x86": partition("x86", threads=2)})

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -72,31 +71,26 @@ def remove_secrets(folder: AttemptDir) -> None:
 def read_folders(
     allocations: list[AllocationDir], attempts: list[AttemptDir]
 ) -> tuple[list[AllocationFiles], list[AttemptFiles]]:
-    """What the folders show. A file that cannot be read, is damaged or is incomplete is not there yet.
-
-    Each is read before those that are written earlier, so that a later one never comes without them.
-    """
+    """What the folders show. A file that cannot be read, is damaged or is incomplete is not there yet."""
     return list(map(_read_allocation, allocations)), list(map(_read_attempt, attempts))
 
 
 def _read_allocation(folder: AllocationDir) -> AllocationFiles:
     with contextlib.suppress(OSError):
-        if folder.claim.name in list_folder(folder.root) and not read_claim(folder.claim).withdrawn:
-            end, start = _read(End, folder.end), _read(Start, folder.progress)
-            return AllocationFiles(True, start if start and _is_job_id(start.job_id) else None, end)
+        if "claim" in (names := list_folder(folder.root)):
+            end, start = _read(End, folder.end, names), _read(Start, folder.progress, names)
+            if start or not read_claim(folder.claim).withdrawn:
+                return AllocationFiles(True, start if start and _is_job_id(start.job_id) else None, end)
     return AllocationFiles()
 
 
 def _read_attempt(folder: AttemptDir) -> AttemptFiles:
     with contextlib.suppress(OSError):
-        if folder.claim.name in list_folder(folder.root):
-            end, result = _read(End, folder.end), _read(Result, folder.result)
-            progress, files = (
-                _read(Progress, folder.progress),
-                AttemptFiles(read_claim(folder.claim), end=end),
-            )
+        if "claim" in (names := list_folder(folder.root)):
+            end, result = _read(End, folder.end, names), _read(Result, folder.result, names)
+            progress, claim = _read(Progress, folder.progress, names), read_claim(folder.claim)
             is_sound = progress and _is_job_id(progress.job_id)
-            return replace(files, progress=progress, result=result) if is_sound else files
+            return AttemptFiles(claim, progress, result, end) if is_sound else AttemptFiles(claim, end=end)
     return AttemptFiles()
 
 
@@ -104,8 +98,8 @@ def _is_job_id(text: object) -> bool:
     return isinstance(text, str) and bool(_JOB_ID.fullmatch(text))
 
 
-def _read(kind: type[T], path: Path) -> T | None:
+def _read(kind: type[T], path: Path, listed: list[str]) -> T | None:
     with contextlib.suppress(OSError, *codec.DAMAGED):
-        if data := read_if_there(path):
+        if path.name in listed and (data := read_if_there(path)):
             return codec.loads(kind, data)
     return None

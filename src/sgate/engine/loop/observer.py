@@ -59,10 +59,14 @@ class Observer:
                 self._ask_scheduler(allocations, attempts)
         except NoAnswer as error:
             scheduler_error = error
-        paths = [each.paths for each in allocations], [each.paths for each in attempts]
+        unfinished = [
+            each for each in attempts if not (each.end and each.result)
+        ]  # the others' files are final
+        paths = [each.paths for each in allocations], [each.paths for each in unfinished]
         of_allocations, of_attempts = self._cluster.call(folders.read_folders, *paths)
         self._files = {each.number: found for each, found in zip(allocations, of_allocations, strict=True)}
-        return of_attempts, scheduler_error
+        by_key = {each.key: found for each, found in zip(unfinished, of_attempts, strict=True)}
+        return [by_key.get(each.key, AttemptFiles()) for each in attempts], scheduler_error
 
     def last_seen(self, allocation: Allocation) -> Observation:
         record, record_at = self._records.get(allocation.number, (None, 0))

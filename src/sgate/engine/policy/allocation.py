@@ -116,7 +116,11 @@ def _with_observation(allocation: Allocation, seen: Observation, now: float) -> 
     exit_code = seen.files.end.exit_code if seen.files.end else allocation.exit_code
     if allocation.in_doubt or (tuple(ids), exit_code) != (allocation.job_ids, allocation.exit_code):
         allocation = replace(allocation, in_doubt=False, job_ids=tuple(ids), exit_code=exit_code)
-    if own := _own_job(allocation, seen):
+    own, known = (
+        _own_job(allocation, seen),
+        (allocation.scheduler_state, allocation.reason, allocation.partition),
+    )
+    if own and ((own.state, own.reason, own.partition) != known or (own.nodes and not allocation.nodes)):
         allocation = replace(
             allocation,
             scheduler_state=own.state,

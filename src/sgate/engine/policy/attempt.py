@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Container
 from dataclasses import dataclass, replace
+from typing import Any
 
 from sgate.engine.policy import verdict
 from sgate.engine.policy.allocation import Act, Observation
@@ -120,27 +121,26 @@ def _as_booked(attempt: Attempt, allocation: Allocation) -> Attempt:
 def _with_files(attempt: Attempt, seen: Sighting, allocation: Allocation, now: float) -> Attempt:
     """The claimed attempt with the worker's and the runner's word written in."""
     ids = [each for each in allocation.job_ids if allocation.job_id in (None, JobId.parse(each).number)]
-    is_running = allocation.start and (not allocation.state or allocation.state.waiting)
-    attempt = replace(
-        attempt,
-        job_ids=tuple(ids),
-        scheduler_state=None if is_running else allocation.scheduler_state,
-        allocation_state=None if is_running else allocation.state,
-        nodes=attempt.nodes if attempt.started else allocation.nodes,
-        end=attempt.end or seen.files.end,
-    )
-    if not (progress := seen.files.progress):
-        return attempt
-    return replace(
-        attempt,
-        state=State.RUNNING,
-        job_id=progress.job_id,
-        started=attempt.started or min(now, max(progress.started, attempt.sent_at)),
-        nodes=progress.nodes,
-        partition=progress.partition,
-        step=progress.step,
-        result=attempt.result or seen.files.result,
-    )
+    is_stale = allocation.start and (not allocation.state or allocation.state.waiting)
+    seen_now: dict[str, Any] = {
+        "job_ids": tuple(ids),
+        "scheduler_state": None if is_stale else allocation.scheduler_state,
+        "allocation_state": None if is_stale else allocation.state,
+        "nodes": attempt.nodes if attempt.started else allocation.nodes,
+        "end": attempt.end or seen.files.end,
+    }
+    if progress := seen.files.progress:
+        seen_now |= {
+            "state": State.RUNNING,
+            "job_id": progress.job_id,
+            "started": attempt.started or min(now, max(progress.started, attempt.sent_at)),
+            "nodes": progress.nodes,
+            "partition": progress.partition,
+            "step": progress.step,
+            "result": attempt.result or seen.files.result,
+        }
+    is_news = any(getattr(attempt, name) != value for name, value in seen_now.items())
+    return replace(attempt, **seen_now) if is_news else attempt  # copying would take most of a tick
 
 
 def _while_claimed(
@@ -156,7 +156,8 @@ def _while_claimed(
     if not attempt.end:
         is_last_word = attempt.result and allocation.private and allocation.taken == 1
         return attempt, seen.of_allocation.ask_for_end if is_last_word else Act.WAIT
-    was_seen, attempt = attempt.gone_at is not None, replace(attempt, gone_at=attempt.gone_at or now)
+    if not (was_seen := attempt.gone_at is not None):
+        attempt = replace(attempt, gone_at=now)
     if rests_on_allocation(attempt) and not _can_end_before(attempt, allocation, was_seen):
         return attempt, seen.of_allocation.ask_for_end
     return attempt, _after_end(attempt, seen, now)
