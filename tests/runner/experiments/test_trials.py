@@ -1,9 +1,13 @@
 import pytest
 
+from sgate.protocol import codec
+from sgate.protocol.result import Cause
 from sgate.protocol.testing import records
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.records import Series
-from tests.runner.testing.jobs import Job
+from sgate.protocol.work import Step
+from sgate.runner.grant import Grant
+from tests.runner.testing.jobs import Job, module
 
 pytestmark = pytest.mark.slow
 
@@ -76,3 +80,23 @@ def test_the_budget_ends_a_trial_without_a_result(attempts):
     )
     assert "budget" in result.tests.trial_error
     assert result.tests.trials == ()
+
+
+@pytest.mark.parametrize(
+    "work", [{"tests": {}}, {"steps": (Step("check", "python -c 'import test_a; test_a.test_disk()'"),)}]
+)
+def test_the_end_of_a_borrowed_allocation_keeps_the_finished_trials(attempts, work):
+    suite = module("""
+        def test_disk():
+            mark("trial")
+            if len(open(os.environ["MARKS"]).readlines()) > 1:
+                __import__("time").sleep(600)
+    """)
+    job = Job(attempts, {"test_a.py": suite}, **work)
+    series = Series("a", (DISK,), ((DISK,) * ("tests" in work),), times=3)
+    attempt = job.make(records.TestSpec(experiment=True, series=(series,)), limit_s=600, margin_s=30)
+    with_grant = ("sh", "-c", 'exec "$@" "$0"', codec.dumps(Grant(left_s=8, borrowed=True)))
+    result = attempt.start(wrapper=with_grant).finish().result
+    assert result.failure.cause is Cause.CUT_SHORT
+    assert [each.outcome.status.value for each in result.tests.trials] == ["passed"]
+    assert result.tests.trial_error is None

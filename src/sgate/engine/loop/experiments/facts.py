@@ -10,6 +10,7 @@ from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.experiments import installs
 from sgate.engine.loop.experiments.known_failures import recall
 from sgate.engine.loop.sources import RevisionSource
+from sgate.engine.policy.ending import MEMORY_IN_DOUBT
 from sgate.engine.policy.experiments.collate import failures_of
 from sgate.engine.policy.verdict import QUEUE_TIMEOUT
 from sgate.model.errors import SgateError
@@ -50,7 +51,7 @@ def from_attempts(
         seconds={each.test: each.seconds for each in merged.outcomes} if merged else {},
         symptom=failed.failure.symptom if failed.failure else "",
         named=report.failed if report else (),
-        experiments=tuple(_experiment(each, work) for each in done if each not in without_base),
+        experiments=tuple(as_experiment(each, work) for each in done if each not in without_base),
         live=tuple(
             LiveExperiment(each.experiment, bool(each.started) or each.stopping)
             for each in attempts
@@ -115,7 +116,7 @@ def _edited(
     return frozenset(tests if own or steps_edited(*compared) else ())
 
 
-def _experiment(attempt: Attempt, work: Sequence[Attempt]) -> Experiment:
+def as_experiment(attempt: Attempt, work: Sequence[Attempt]) -> Experiment:
     """An experiment's ended attempt, as the policy sees it. `work` are the job's other attempts."""
     assert attempt.experiment
     experiment = Experiment(
@@ -126,6 +127,8 @@ def _experiment(attempt: Attempt, work: Sequence[Attempt]) -> Experiment:
         started=attempt.started or 0,
         ended=attempt.ended or 0,
     )
+    if attempt.cut_short == MEMORY_IN_DOUBT:  # any of its failures may be a kill that another attempt caused
+        return replace(experiment, report=None, cut_short=True)
     if attempt.cut_short:
         return replace(experiment, cut_short=True)
     error = attempt.submit_error
