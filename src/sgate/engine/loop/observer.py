@@ -59,9 +59,7 @@ class Observer:
                 self._ask_scheduler(allocations, attempts)
         except NoAnswer as error:
             scheduler_error = error
-        unfinished = [
-            each for each in attempts if not (each.end and each.result)
-        ]  # the others' files are final
+        unfinished = [each for each in attempts if not (each.end and each.result)]
         paths = [each.paths for each in allocations], [each.paths for each in unfinished]
         of_allocations, of_attempts = self._cluster.call(folders.read_folders, *paths)
         self._files = {each.number: found for each, found in zip(allocations, of_allocations, strict=True)}
