@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sgate.bot.external_ci.comment import ExternalReport
 from sgate.llm.failure import PinnedAnswer
+from sgate.model.allocation import Allocation
 from sgate.model.bot import Followup, Message, RunRequest, SeenPull
 from sgate.model.experiments import Footprint
 from sgate.model.forge import Comment
@@ -14,11 +15,13 @@ from sgate.model.job import Pause
 from sgate.model.llm import Explanation
 from sgate.model.node_health import NodeHealth
 from sgate.model.run import Attempt, JobRun, Run
+from sgate.protocol.allocation import Offers
 from sgate.protocol.result import Progress
 from sgate.protocol.spec import Private, Spec
 from sgate.protocol.testing.queue import BatchPlan
 
 RECORDS = {
+    "allocation": Allocation,
     "answer": PinnedAnswer,
     "attempt": Attempt,
     "batches": BatchPlan,
@@ -30,6 +33,7 @@ RECORDS = {
     "job": JobRun,
     "message": Message,
     "node": NodeHealth,
+    "offers": Offers,
     "pause": Pause,
     "private": Private,
     "progress": Progress,
