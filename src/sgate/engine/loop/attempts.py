@@ -20,7 +20,7 @@ from sgate.protocol.allocation import WITHDRAWN, AttemptFiles
 from sgate.protocol.files import remove_tree
 from sgate.protocol.result import Cause
 
-_CONFIRM_AFTER_GAPS = 5  # how many of the scheduler's query gaps the confirmation of a pass may be put off
+_CONFIRM_AFTER_GAPS = 8  # how many of the scheduler's query gaps the confirmation of a pass may be put off
 
 
 class AttemptFollower:
@@ -83,7 +83,10 @@ class AttemptFollower:
         It can when other jobs need this one, since they start on the runner's word alone.
         """
         job, now = self._context.state.jobs[attempt.job], self._context.clock()
-        if not job.product or job.name not in self._context.state.needed or attempt.stopping:
+        has_passed = (
+            attempt.result and not attempt.failure and not (job.definition.work.tests or attempt.experiment)
+        )
+        if not has_passed or job.name not in self._context.state.needed or attempt.stopping:
             return False
         passed_at = self._passed_at.setdefault(attempt.key, now)
         return now < passed_at + self._cluster.scheduler.query_gap_s * _CONFIRM_AFTER_GAPS

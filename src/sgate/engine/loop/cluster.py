@@ -93,6 +93,7 @@ class ClusterReconciler:
                 state.put_attempt(attempt := claimed(attempt, found.claim, state.allocations))
                 taken[attempt.allocation or 0] += bool(attempt.claim and not attempt.claim.withdrawn)
         for number, count in (+taken).items():
+            self._observer.note_event()
             state.put_allocation(
                 replace(state.allocations[number], taken=state.allocations[number].taken + count)
             )

@@ -10,7 +10,7 @@ LONGEST_GAP_S = 30
 # These are multiples of the scheduler's least gap between two queries.
 _SETTLING_GAPS = 0.12  # a scheduler needs a moment to note an end, and asking too early costs a whole gap
 _ROUTINE_GAPS = 2  # the least time between routine queries
-_MOST_PUT_OFF_GAPS = 4  # events show progress by themselves, so they put off a routine query, up to this
+_MOST_PUT_OFF_GAPS = 10  # events show progress by themselves, so they put off a routine query, up to this
 # For each of these spans without an event, the time between queries grows by one gap.
 _QUIET_S_PER_GAP = 5
 _QUIET_S_PER_ROUTINE_GAP = 2
