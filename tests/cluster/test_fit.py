@@ -40,7 +40,9 @@ def seat(wanted, where="x86", held=HELD, fitter=FITTER):
 
 
 def enlarged(wanted, width, limit_s=0, fitter=FITTER):
-    found = fitter.enlarge(wanted, place(wanted, NodeConstraints(), SITE, fitter.layout), width, limit_s)
+    found = fitter.enlarge(
+        wanted, place(wanted, NodeConstraints(), SITE, fitter.layout), width, limit_s, True
+    )
     [submission] = found.submissions
     return found.width, submission.resources.cpus, submission.resources.memory_mb, submission.limit_s
 

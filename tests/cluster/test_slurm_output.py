@@ -44,7 +44,9 @@ def test_accounting_folds_step_rows_into_their_job():
 
 
 def test_gres_with_sockets_and_several_types():
-    line = table("n1;p;64;512000+;gpu:a100:2(S:0,1),gpu:1g.10gb:7(S:0),shard:16;(null);mixed-;2;8/52/4/64")
+    line = table(
+        "n1;p;64;512000+;gpu:a100:2(S:0,1),gpu:1g.10gb:7(S:0),shard:16;(null);mixed-;2:16:2;8/52/4/64"
+    )
     [node] = parse_layout("PartitionName=p State=UP MaxTime=UNLIMITED", line)["p"].nodes
     assert node.gres == {"gpu": 9, "gpu:a100": 2, "gpu:1g.10gb": 7, "shard": 16}
     assert (node.memory_mb, node.in_service, node.threads, node.idle_cpus) == (512000, True, 2, 52)

@@ -119,16 +119,7 @@ def test_guests_keep_within_the_cpus_memory_and_gpus_of_a_gpu_allocation_in_a_lo
     }
 
 
-@pytest.mark.parametrize(
-    "holds",
-    [
-        "gpus: 1",
-        pytest.param(
-            "exclusive: true",
-            marks=pytest.mark.xfail(strict=True, reason="the GPUs of an exclusive node are not counted"),
-        ),
-    ],
-)
+@pytest.mark.parametrize("holds", ["gpus: 1", "exclusive: true"])
 def test_gpus_are_not_held_for_a_cpu_job_in_a_short_queue(on_slurm, holds):
     on_slurm.pipeline(f"""
         defaults: {{run: "true"}}
@@ -160,7 +151,6 @@ def test_exclusive_lock_share_and_exclusions_hold_and_a_guest_has_the_variables_
     assert guest == twin
 
 
-@pytest.mark.xfail(strict=True, reason="the variable is the host's if the numbers of CPUs are equal")
 def test_guest_that_states_its_cpus_finds_them_in_the_variable(on_slurm):
     queue(on_slurm, guest=NEVER)
     on_slurm.pipeline("""
@@ -171,7 +161,6 @@ def test_guest_that_states_its_cpus_finds_them_in_the_variable(on_slurm):
     assert len(allocations(on_slurm.run())) == 1
 
 
-@pytest.mark.xfail(strict=True, reason="scripts are searched for srun only if the job has GPUs")
 def test_srun_in_a_script_gets_no_more_than_its_job_asked_for(on_slurm):
     on_slurm.write("launch.sh", "srun printenv SLURM_CPUS_ON_NODE >> $MARKS/cpus")
     on_slurm.pipeline("stages: {work: {shards: 2, cpus: 2, run: sh launch.sh}}")
@@ -179,7 +168,6 @@ def test_srun_in_a_script_gets_no_more_than_its_job_asked_for(on_slurm):
     assert on_slurm.mark("cpus") == ["2", "2"]
 
 
-@pytest.mark.xfail(strict=True, reason="a job step gets only the GPUs that the job names")
 def test_exclusive_job_has_the_nodes_gpus_also_as_a_job_step(on_slurm):
     on_slurm.pipeline("""
         defaults: {exclusive: true, run: 'echo "$CUDA_VISIBLE_DEVICES" > $MARKS/$SGATE_JOB'}
@@ -200,7 +188,6 @@ def test_guest_is_run_again_without_a_verdict_if_the_allocation_is_cancelled(on_
     assert run.job("guest")["verdict"] is None
 
 
-@pytest.mark.xfail(strict=True, reason="srun's exit code 0 is trusted over a runner that was stopped")
 def test_guest_is_run_again_without_a_verdict_if_the_node_fails(on_slurm):
     # The srun of older Slurms exits with 0 then. This one always does, and after the runner's last word.
     result = f"{on_slurm.workdir}/runs/*/guest/1/result.json"
@@ -214,7 +201,6 @@ def test_guest_is_run_again_without_a_verdict_if_the_node_fails(on_slurm):
     assert endings(on_slurm.result(process), "guest") == [("cut short", None), ("passed", None)]
 
 
-@pytest.mark.xfail(strict=True, reason="a failure is dropped if the allocation ends before the attempt does")
 def test_failure_stands_if_the_allocation_ends_after_it(on_slurm):
     queue(on_slurm, guest="now+2")
     on_slurm.pipeline("""
@@ -285,7 +271,6 @@ def test_jobs_run_alone_where_srun_does_not_work_in_batch_scripts(on_slurm):
     assert endings(run, "second-1") == endings(run, "second-2") == [("passed", None)]
 
 
-@pytest.mark.xfail(strict=True, reason="one failed srun gives up the allocation, and all sharing in the run")
 def test_controller_that_misses_one_srun_costs_no_allocation(on_slurm):
     said = "srun: error: Unable to confirm allocation for job 1: Socket timed out on send/recv operation"
     wrap(on_slurm, "srun", f"if mkdir $MARKS/missed 2>/dev/null; then echo '{said}' >&2; exit 1; fi")

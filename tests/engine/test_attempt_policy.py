@@ -136,7 +136,8 @@ OWN, OTHER, OOM = ("sgate:j/1", "COMPLETED"), ("sgate:k/1", "COMPLETED"), "OUT_O
         (PASS, End(1), record("RUNNING", OTHER), True, ending.BROKE_OFF),
         (PASS, None, record("FAILED", OTHER), True, ending.ALLOCATION_ENDED),
         (FAIL, End(1), record("PREEMPTED", OWN, OTHER), True, "FAILED"),
-        (FAIL, End(1, interrupted=True), record("PREEMPTED", OWN, OTHER), True, ending.ALLOCATION_ENDED),
+        (FAIL, End(1, interrupted=True), record("PREEMPTED", OWN, OTHER), True, "FAILED"),
+        (STOPPED, End(0), record("NODE_FAIL", OTHER), False, "NODE_FAIL"),
         (STOPPED, End(1), record("PREEMPTED", OTHER), True, ending.ALLOCATION_ENDED),
         (STOPPED, End(1), record("PREEMPTED", OTHER), False, "PREEMPTED"),
         (LATE, End(1), record("RUNNING", OTHER), True, ending.ALLOCATION_ENDED),
@@ -152,3 +153,10 @@ def test_ending_in_a_shared_allocation(result, end, accounted, borrowed, expecte
     attempt = replace(CLAIMED, claim=Claim(1, "7", borrowed), result=result, end=end, **state)
     found = ending.ending_of(attempt, replace(SHARED, ended=200 if accounted.ended else None), accounted)
     assert (found.cut_short or found.name) == expected
+
+
+def test_failure_stands_though_the_runner_was_killed_before_its_result():
+    attempt = replace(CLAIMED, claim=Claim(1, "7", borrowed=True), has_failed=True)
+    assert ending.ending_of(attempt, replace(SHARED, ended=200), None) == ending.Ending(
+        "FAILED", meaning_of("FAILED"), shared=True
+    )

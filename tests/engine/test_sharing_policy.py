@@ -36,7 +36,7 @@ def test_nodes_to_avoid_and_private_allocations_keep_an_attempt_out():
     ("work", "runtime", "reach"),
     [
         (Work((Step("s", "make"),), image="x"), "podman", Reach.OWN_STEP),
-        (Work((Step("s", "make"),), image="x"), "pyxis", Reach.CONTAINER),
+        (Work((Step("s", "make"),), image="x"), "pyxis", Reach.NODE),
         (Work((Step("s", "cd b && mpirun ./t"),)), None, Reach.ALLOCATION),
         (Work((Step("s", "t", ranks="2"),)), None, Reach.ALLOCATION),
     ],
@@ -49,9 +49,9 @@ def test_reach(work, runtime, reach):
     ("reach", "size", "is_alone"),
     [
         (Reach.OWN_STEP, Size(1, 1000, 1), False),
-        (Reach.CONTAINER, Size(1, 1000, 1), None),
-        (Reach.CONTAINER, Size(1, 1000, 0), True),
-        (Reach.CONTAINER, Size(1, 1000, 2), True),
+        (Reach.NODE, Size(1, 1000, 1), None),
+        (Reach.NODE, Size(1, 1000, 0), True),
+        (Reach.NODE, Size(1, 1000, 2), True),
         (Reach.ALLOCATION, Size(1, 1000, 2), None),
         (Reach.ALLOCATION, Size(8, 1000, 2), True),
     ],

@@ -42,7 +42,7 @@ class Allocation:
         self.offers = Offers(1, 1, 600, 2, wait_s=IDLE_S)
         self.tell(offers=offers)
         start = Start("7", 0, ("n1",), "p", Size(4, 1000, 2))
-        self.dispatcher = Dispatcher(self.folder, start, self, lambda: self.now)
+        self.dispatcher = Dispatcher(self.folder, self.offers, start, self, lambda: self.now)
 
     def tell(self, **news):
         self.offers = replace(self.offers, **news)
@@ -53,19 +53,21 @@ class Allocation:
     def attempt(self, job):
         return self.folder.attempt(job, 1)
 
-    def after(self, seconds=0, **exit_codes):
+    def after(self, seconds=0, began=True, **exit_codes):
         """The jobs that run by then, or None if the allocation ends."""
         self.now += seconds
         for job, code in exit_codes.items():
             self.running.remove(job)
+            for path in (self.attempt(job).progress, self.attempt(job).result) * began:
+                path.touch()
             self._ended.append((f"{job}/1", code))
         return None if self.dispatcher.poll() is None else "".join(self.running)
 
     def start(self, offers, offer, left_s, borrowed):
         self.running.append(offer.job)
 
-    def stop(self, key, at_once):
-        self.stopped.append((key, at_once))
+    def stop(self, offer, at_once):
+        self.stopped.append((offer.key, at_once))
 
     def collect(self):
         ended, self._ended = self._ended, []
@@ -76,9 +78,7 @@ class Allocation:
 def test_attempts_run_side_by_side_as_far_as_each_resource_allows(tmp_path, size):
     allocation = Allocation(tmp_path, *(offer(job, **size) for job in "abc"))
     assert (allocation.after(), allocation.after(1, a=0)) == ("ab", "bc")
-    assert codec.loads(End, allocation.attempt("a").end.read_text()) == End(
-        0, began=False, reported=False, alone=False
-    )
+    assert codec.loads(End, allocation.attempt("a").end.read_text()) == End(0, alone=False)
 
 
 def test_nothing_runs_beside_one_that_needs_to_be_alone_or_overtakes_an_urgent_one(tmp_path):
@@ -101,6 +101,14 @@ def test_attempt_that_needs_more_time_than_is_left_is_not_taken(tmp_path):
     )
     allocation = Allocation(tmp_path, *offers)
     assert (allocation.after(), allocation.after(500, a=0)) == ("a", "c")
+
+
+def test_step_that_fails_to_start_is_tried_three_times(tmp_path):
+    allocation = Allocation(tmp_path, offer("a"))
+    for _ in range(3):
+        assert (allocation.after(3), allocation.attempt("a").end.exists()) == ("a", False)
+        assert allocation.after(began=False, a=1) == ""
+    assert not codec.loads(End, allocation.attempt("a").end.read_text()).began
 
 
 def test_after_a_failure_nothing_starts_until_the_engine_answers(tmp_path):
@@ -137,7 +145,7 @@ def test_attempt_that_ignores_a_stop_is_killed_and_a_closed_allocation_takes_not
     ],
 )
 def test_steps_have_their_full_time_or_are_cut_short(monkeypatch, grant, stops_at, cause):
-    clock = SimpleNamespace(monotonic=lambda: 0)
+    clock = SimpleNamespace(monotonic=lambda: 0, time=lambda: 0)
     monkeypatch.setattr(time_limit, "time", clock)
     spec = Spec(1, "j", 1, "t", "/w", "s", Work(), limit_s=600, margin_s=60)
     limit = time_limit.TimeLimit(spec, SimpleNamespace(check=lambda _: None), grant)

@@ -114,7 +114,7 @@ class Commands:
                 f"gpu:{GPUS}",
                 "(null)",
                 "down" if node in self._slurm.down else "mixed",
-                "1",
+                f"1:{CPUS}:1",
                 f"0/{CPUS}/0/{CPUS}",
             ]
             for partition, nodes in PARTITIONS.items()

@@ -172,8 +172,11 @@ class Slurm:
     def _fail_node(self, node):
         self.down.add(node)
         for job in [each for each in self.jobs.values() if each.state == "RUNNING" and node in each.nodes]:
-            job.worker.kill()
-            self._end(job, "NODE_FAIL")
+            if self._weather.random.random() < 0.5:  # it was only set down, and still passes signals on
+                self.stop(job, "NODE_FAIL")
+            else:
+                job.worker.kill()
+                self._end(job, "NODE_FAIL")
         self._clock.after(self._weather.seconds(10, 600), self._resume, node)
 
     def _resume(self, node):

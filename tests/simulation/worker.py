@@ -45,12 +45,16 @@ class Worker:
                 self._ended.append((offer.key, 1))
                 self._wake(0.1)
                 return
-            step = self._world.slurm.add_step(self._job, srun_options(offer, self._start, left_s))
-        folder, grant = self._folder.attempt(offer.job, offer.number), step and Grant(left_s, borrowed)
+            step = self._world.slurm.add_step(self._job, srun_options(offer, self._start, left_s, {}))
+        folder, grant = (
+            self._folder.attempt(offer.job, offer.number),
+            step and Grant(self._clock.now + left_s, borrowed),
+        )
         self.runners[offer.key] = Runner(self._world, self._job, step, folder, grant, self._exited)
 
-    def stop(self, key, at_once):
-        self.runners[key].terminate()
+    def stop(self, offer, at_once):
+        if runner := self.runners.get(offer.key):
+            runner.terminate()
 
     def collect(self):
         ended, self._ended = self._ended, []
@@ -66,11 +70,13 @@ class Worker:
         capacity = Size(job.cpus, job.memory_mb, offers.gpus)
         self._start = Start(job.id, self._clock.now, job.nodes, job.partitions[0], capacity)
         self._world.disk.write(self._folder.progress, codec.dumps(self._start))
-        self._dispatcher = Dispatcher(self._folder, self._start, self, self._clock.time)
+        self._dispatcher = Dispatcher(self._folder, offers, self._start, self, self._clock.time)
         self._wake(0)
 
     def _exited(self, key, code):
-        del self.runners[key]
+        step = self.runners.pop(key).step
+        if step and code and self._dispatcher.is_interrupted and self._job.ending == "NODE_FAIL":
+            code = 0  # as srun does before Slurm 23.02
         self._ended.append((key, code))
         self._wake(0)
 

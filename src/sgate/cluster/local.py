@@ -64,7 +64,9 @@ class Local:
     def can_share(self, job: Job) -> bool:
         return False  # a new process waits for nothing but room
 
-    def enlarge(self, job: Job, submissions: tuple[Submission, ...], width: int, limit_s: float) -> Enlarged:
+    def enlarge(
+        self, job: Job, submissions: tuple[Submission, ...], width: int, limit_s: float, at_once: bool
+    ) -> Enlarged:
         return Enlarged(submissions)
 
     def seat(self, job: Job, like: str | None, asked_for: Resources, start: Start) -> Seat | None:
@@ -110,7 +112,7 @@ class Local:
     def explain_wait(self, job: Job) -> str:
         return f"Other jobs fill the {self._machine.cpus} CPUs of {self._host.name}."
 
-    def failed_nodes(self, nodes: tuple[str, ...]) -> tuple[str, ...]:
+    def failed_nodes(self, nodes: tuple[str, ...], fresh_s: float = 0) -> tuple[str, ...]:
         return ()
 
     def partition_nodes(self) -> dict[str, tuple[str, ...]]:

@@ -147,8 +147,13 @@ class Scheduler(Protocol):
     def can_share(self, job: Job) -> bool:
         """Whether the job's attempts can be job steps beside others, given what it asks for."""
 
-    def enlarge(self, job: Job, submissions: tuple[Submission, ...], width: int, limit_s: float) -> Enlarged:
-        """The submissions with room for up to `width` attempts and, within limits, with this much time."""
+    def enlarge(
+        self, job: Job, submissions: tuple[Submission, ...], width: int, limit_s: float, at_once: bool
+    ) -> Enlarged:
+        """The submissions with room for up to `width` attempts and, within limits, with this much time.
+
+        With `at_once`, they ask for no more than is idle, as long as one attempt could start.
+        """
 
     def seat(self, job: Job, like: str | None, asked_for: Resources, start: Start) -> Seat | None:
         """The job's part of a running allocation, or None if that is not as good as its own would be."""
@@ -182,8 +187,8 @@ class Scheduler(Protocol):
     def explain_wait(self, job: Job) -> str:
         """Sentences for a user on why the job got no nodes, and where it would have started sooner."""
 
-    def failed_nodes(self, nodes: tuple[str, ...]) -> tuple[str, ...]:
-        """Those of the nodes that are out of service."""
+    def failed_nodes(self, nodes: tuple[str, ...], fresh_s: float = 0) -> tuple[str, ...]:
+        """Those of the nodes that are out of service, or were at most `fresh_s` ago."""
 
     def partition_nodes(self) -> dict[str, tuple[str, ...]]:
         """The names of the nodes in each partition."""

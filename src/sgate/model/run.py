@@ -95,6 +95,7 @@ class Attempt:
     step: str | None = None
     started: float | None = None
     gone_at: float | None = None  # when its step or its allocation was first seen to have ended
+    has_failed: bool = False  # by itself, as its progress tells before any result
     end: End | None = None
     result: Result | None = None
 

@@ -53,6 +53,7 @@ class Offer:
     number: int
     size: Size = WHOLE
     nodes: int = 1
+    stated: Size = WHOLE  # the CPUs and memory as its job gives them, if it does
     gres: str | None = None  # the scheduler's name for its GPUs
     hardware: Hardware | None = None  # of a partition that its spec does not name
     own: bool = False  # the allocation was asked for this attempt, or for its like

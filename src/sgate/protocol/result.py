@@ -66,6 +66,8 @@ class Progress:
     nodes: tuple[str, ...] = ()
     partition: str | None = None
     step: str | None = None
+    pid: int = 0  # the runner's, for the worker to stop it by
+    has_failed: bool = False  # by itself. That stands even if the runner gets no further
 
 
 @dataclass(frozen=True)
@@ -84,5 +86,6 @@ class Result:
     node_facts: dict[str, dict[str, str]] = field(default_factory=dict)
     image_digests: dict[str, str] = field(default_factory=dict)
     memory_used_mb: int | None = None
+    far_below_limit: bool = False  # its job step never came near its own limit of memory
     held_until: float | None = None  # the allocation is kept for `sgate shell`
     log_bytes: int = 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -15,7 +16,7 @@ from sgate.runner.commands.supervisor import Supervisor
 from sgate.runner.failure import Failed, as_failure, storage_failure
 from sgate.runner.grant import Grant
 from sgate.runner.job_environment import read_allocation
-from sgate.runner.limits.memory import memory_used_mb
+from sgate.runner.limits.memory import memory_used_mb, stayed_far_below_limit
 from sgate.runner.limits.time_limit import Termination, TimeLimit
 from sgate.runner.log.file import LogWriter
 from sgate.runner.log.masking import Masker
@@ -82,7 +83,9 @@ class _Attempt:
             raise Failed(Failure(Cause.INTERNAL, TAG, message))
         limits = TimeLimit(spec, termination, grant)
         allocation = read_allocation(spec, grant)
-        progress = Progress(allocation.job_id, time.time(), allocation.names, allocation.partition)
+        progress = Progress(
+            allocation.job_id, time.time(), allocation.names, allocation.partition, pid=os.getpid()
+        )
         write_atomically(folder.progress, codec.dumps(progress))
         private = codec.loads(Private, folder.private.read_bytes())
         folder.private.unlink()
@@ -150,5 +153,6 @@ class _Attempt:
             node_facts={node.name: node.facts for node in session.allocation.nodes},
             image_digests=session.containers.digests if session.containers else {},
             memory_used_mb=memory_used_mb(session.allocation.is_step),
+            far_below_limit=session.allocation.is_step and stayed_far_below_limit(),
             log_bytes=self._log.size_bytes,
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from dataclasses import dataclass, field
 
@@ -22,7 +23,7 @@ _OF_THE_STEP = {
 class Grant:
     """An attempt's part of an allocation."""
 
-    left_s: float | None = None  # until the allocation ends, or is lent no longer
+    ends_at: float | None = None  # the allocation, or its loan, by this node's clock
     borrowed: bool = False
     alone: bool = True
     variables: dict[str, str] = field(default_factory=dict)  # as a batch job of its size would have them
@@ -38,3 +39,11 @@ class Grant:
         for name in os.environ.keys() - without_slurm_job(os.environ).keys():
             del os.environ[name]
         os.environ.update({**own, **self.variables})
+
+    def own_temporary_folder(self) -> None:
+        """Give the attempt a folder of its own in a TMPDIR that the site has made for the whole job."""
+        shared, is_on_one_node = os.environ.get("TMPDIR", ""), os.environ.get("SLURM_JOB_NUM_NODES") == "1"
+        if is_on_one_node and os.environ["SLURM_JOB_ID"] in shared:
+            with contextlib.suppress(OSError):
+                os.mkdir(own := f"{shared}/sgate-{os.urandom(4).hex()}", 0o700)
+                os.environ["TMPDIR"] = own

@@ -78,6 +78,7 @@ class SlurmJobEnvironment(JobEnvironment):
     def __init__(self, spec: Spec, grant: Grant | None = None) -> None:
         if grant:
             grant.replace_step_variables()
+            grant.own_temporary_folder()
             self.is_step, self.has_neighbours = True, not grant.alone
         env, here = os.environ, os.environ["SLURMD_NODENAME"]
         others = (name for name in hostlist.expand(env["SLURM_JOB_NODELIST"]) if name != here)

@@ -38,8 +38,10 @@ class Fitter:
     defaults: JobDefaults  # the cluster's
     architectures: Callable[[Collection[str]], set[str]]  # of these nodes
 
-    def enlarge(self, job: Job, submissions: tuple[Submission, ...], width: int, limit_s: float) -> Enlarged:
-        """See `Scheduler.enlarge`. It asks for no more than is idle, as long as one attempt could start."""
+    def enlarge(
+        self, job: Job, submissions: tuple[Submission, ...], width: int, limit_s: float, at_once: bool
+    ) -> Enlarged:
+        """See `Scheduler.enlarge`."""
         choices = [self._choice(job, self.layout[name]) for each in submissions for name in each.hardware]
         longest_s = min([limit_s, *(each.partition.max_time_s or math.inf for each in choices)])
         submissions = tuple(
@@ -55,7 +57,7 @@ class Fitter:
             return Enlarged(submissions)
         size, cpus = (found := sizes.pop()), found.cpus or 1
         rooms = [(node, min(node.cpus // cpus, node.memory_mb // (size.memory_mb or 1))) for node in nodes]
-        idle = max(min(room, node.idle_cpus // cpus) for node, room in rooms)
+        idle = max(min(room, node.idle_cpus // cpus) for node, room in rooms) if at_once else 0
         if (width := min(width, idle or max(room for _, room in rooms))) <= 1:
             return Enlarged(submissions)
         scales = all(self._defaults(each.partition).memory_per_cpu for each in choices)

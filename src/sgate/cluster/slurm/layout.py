@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from sgate.protocol.durations import parse_duration
 
 PARTITIONS_COMMAND = ["scontrol", "--all", "--oneliner", "show", "partition"]
 NODES_COMMAND = ["sinfo", "--all", "--noheader", "--Node", "--format"]
-NODES_COMMAND.append(SEPARATOR.join(["%N", "%R", "%c", "%m", "%G", "%f", "%T", "%Z", "%C"]))
+NODES_COMMAND.append(SEPARATOR.join(["%N", "%R", "%c", "%m", "%G", "%f", "%T", "%z", "%C"]))
 
 _OUT_OF_SERVICE = re.compile(r"down|drain|fail|maint|future|unknown|inval|\*")
 
@@ -26,7 +27,7 @@ class SlurmNode:
     gres: dict[str, int]  # under "gpu" and again under "gpu:TYPE"
     features: frozenset[str]
     state: str
-    threads: int = 1  # of each core
+    threads: int = 1  # the CPUs of each core
     idle_cpus: int = 0
 
     @property
@@ -65,13 +66,13 @@ class Partition:
 def parse_layout(partitions_text: str, nodes_text: str) -> dict[str, Partition]:
     """The partitions by name, from the output of PARTITIONS_COMMAND and NODES_COMMAND."""
     nodes = defaultdict(list)
-    for name, partition, cpus, memory, gres, features, state, threads, use in rows(nodes_text, 9):
+    for name, partition, cpus, memory, gres, features, state, shape, use in rows(nodes_text, 9):
         has, idle = (
             frozenset(features.split(",")),
             _count(use.partition("/")[2]),
         )  # allocated/idle/other/total
         sizes = (_count(cpus), _count(memory), _gres(gres))
-        nodes[partition].append(SlurmNode(name, *sizes, has, state, _count(threads) or 1, idle))
+        nodes[partition].append(SlurmNode(name, *sizes, has, state, _threads(shape, _count(cpus)), idle))
     partitions = {}
     for line in partitions_text.splitlines():
         if line.startswith("PartitionName="):
@@ -100,6 +101,12 @@ def parse_defaults(text: str) -> JobDefaults:
 def _count(text: str) -> int:
     match = re.match(r"[0-9]+", text)
     return int(match[0]) if match else 0
+
+
+def _threads(shape: str, cpus: int) -> int:
+    """The CPUs of each core, from "SOCKETS:CORES:THREADS". A site may count only cores as CPUs."""
+    counts = [_count(each) for each in shape.split(":")]
+    return max(1, counts[-1]) if math.prod(counts) == cpus else 1
 
 
 def _gres(text: str) -> dict[str, int]:

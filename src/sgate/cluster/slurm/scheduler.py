@@ -55,7 +55,7 @@ class Slurm:
     def __init__(self, transport: Transport, settings: ClusterSettings, workdir: WorkDir) -> None:
         self._transport, self._settings, self._workdir = transport, settings, workdir
         self._layout: placement.Layout = {}
-        self._layout_expires = 0.0
+        self._layout_read_at = -math.inf
         self._config: str | None = None
         self._architectures: dict[str, str] = {}  # by node
         self.keeps_accounts = True
@@ -80,8 +80,10 @@ class Slurm:
     def can_share(self, job: Job) -> bool:
         return fit.can_share(job)
 
-    def enlarge(self, job: Job, submissions: tuple[Submission, ...], width: int, limit_s: float) -> Enlarged:
-        return self._fitter().enlarge(job, submissions, width, limit_s)
+    def enlarge(
+        self, job: Job, submissions: tuple[Submission, ...], width: int, limit_s: float, at_once: bool
+    ) -> Enlarged:
+        return self._fitter().enlarge(job, submissions, width, limit_s, at_once)
 
     def seat(self, job: Job, like: str | None, asked_for: Resources, start: Start) -> Seat | None:
         try:
@@ -157,9 +159,8 @@ class Slurm:
             sentences.append(f"It would have started sooner in partition {' or '.join(sooner[:3])}.")
         return " ".join(sentences)
 
-    def failed_nodes(self, nodes: tuple[str, ...]) -> tuple[str, ...]:
-        self._layout_expires = 0
-        known = (node for partition in self._current_layout().values() for node in partition.nodes)
+    def failed_nodes(self, nodes: tuple[str, ...], fresh_s: float = 0) -> tuple[str, ...]:
+        known = (node for partition in self._current_layout(fresh_s).values() for node in partition.nodes)
         failed = {node.name for node in known if not node.in_service}
         return tuple(name for name in nodes if name in failed)
 
@@ -210,13 +211,13 @@ class Slurm:
             return SubmissionRefused(Category.CAPACITY, "nodes-down", reason, fix)
         return error
 
-    def _current_layout(self) -> placement.Layout:
-        if time.monotonic() >= self._layout_expires:
+    def _current_layout(self, fresh_s: float = _LAYOUT_FRESH_S) -> placement.Layout:
+        if time.monotonic() >= self._layout_read_at + fresh_s:
             answer = self._run(layout.PARTITIONS_COMMAND)
             if answer.returncode == commands.NOT_FOUND:
                 raise refusals.refusal(answer)
             self._layout = layout.parse_layout(_text(answer), self._output(layout.NODES_COMMAND))
-            self._layout_expires = time.monotonic() + _LAYOUT_FRESH_S
+            self._layout_read_at = time.monotonic()
         return self._layout
 
     @property

@@ -119,7 +119,7 @@ class Booker:
         candidate, state = demand.candidate, self._context.state
         # Nothing could use the allocation but the job itself, so it is spared the cost of a job step.
         is_lone = state.index.unended_count() == 1 and len(state.attempts[candidate.attempt.job]) == 1
-        private = candidate.attempt.group == candidate.attempt.key or is_lone
+        private = candidate.attempt.group == candidate.attempt.key or is_lone or not candidate.shareable
         limit_s = booking.wanted_limit_s(candidate, demand.outlook)
         allocation = self._submitter.submit(demand.unseated, demand.width, limit_s, private)
         if allocation:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from sgate.cluster.cluster import Cluster
 from sgate.cluster.scheduler import NodeConstraints, own_limit_s
@@ -12,12 +13,15 @@ from sgate.engine.policy import submission
 from sgate.engine.policy.booking import SHORT_S, Outlook
 from sgate.engine.policy.ending import NO_STEP
 from sgate.engine.policy.retry import blamed_nodes, doubted_nodes
-from sgate.engine.policy.sharing import STARTS_STEPS, Candidate, Reach, commands_of, reach_of
+from sgate.engine.policy.sharing import Candidate, Reach, commands_of, reach_of, starts_steps
 from sgate.model.experiments import Arm
 from sgate.model.job import Job, name_in_file
 from sgate.model.run import Attempt, Setup, State
 from sgate.protocol.blobs import Blobs
 from sgate.store.allocations import queue_of
+
+if TYPE_CHECKING:
+    from sgate.engine.loop.scripts import Scripts
 
 _EXPERIMENT_QUEUE_TIMEOUT_S = 1800  # it waits for one certain node, which others may hold for days
 _DOUBTS_FRESH_S = 1
@@ -29,7 +33,7 @@ class Candidates:
 
     def __init__(self, context: RunContext, cluster: Cluster) -> None:
         self._context, self._cluster = context, cluster
-        self._reaches: dict[tuple[str, str], Reach] = {}  # by job and source
+        self._scripts: dict[str, Scripts] = {}  # by source
         self._doubted: tuple[tuple[str, ...], int, float] = (
             (),
             -1,
@@ -72,9 +76,9 @@ class Candidates:
         state, job = self._context.state, self._context.state.jobs[attempt.job].definition
         self._ends += 1
         # A site may forbid srun in batch scripts, or its nodes may lack it.
-        self._steps_fail |= attempt.cut_short == NO_STEP and bool(
-            attempt.claim and not attempt.claim.borrowed
-        )
+        if attempt.cut_short == NO_STEP and attempt.end and not attempt.end.interrupted:
+            others = (each for attempts in state.attempts.values() for each in attempts if each.job_id)
+            self._steps_fail = all(each.end and each.end.in_batch for each in others)
         if attempt.state is State.PASSED and attempt.started and attempt.ended and not attempt.experiment:
             name, took_s = name_in_file(job.name), attempt.ended - attempt.started
             self._of_stages[job.stage] = max(took_s, self._of_stages.get(job.stage, 0))
@@ -153,22 +157,20 @@ class Candidates:
         return is_allowed and self._cluster.scheduler.can_share(job)
 
     def _reach(self, setup: Setup) -> Reach:
-        job, key = setup.definition, (setup.definition.name, setup.source)
-        if key not in self._reaches:
-            reach = reach_of(job, self._runtime)
-            # A script's own srun would get the GPUs of the job's neighbours too.
-            if (
-                job.resources.gpus
-                and reach is not Reach.ALLOCATION
-                and self._context.state.index.unended_count() > 1
-            ):
-                from sgate.engine.loop.scripts import with_scripts
+        job = setup.definition
+        if (reach := reach_of(job, self._runtime)) is Reach.ALLOCATION or not self._may_have_company(job):
+            return reach
+        if setup.source not in self._scripts:
+            from sgate.engine.loop.scripts import Scripts  # a run of one job never needs it
 
-                blobs = Blobs(self._context.store.home.work.blobs)
-                if STARTS_STEPS.search(with_scripts(commands_of(job), blobs, setup.source)):
-                    reach = Reach.ALLOCATION
-            self._reaches[key] = reach
-        return self._reaches[key]
+            self._scripts[setup.source] = Scripts(Blobs(self._context.store.home.work.blobs), setup.source)
+        return (
+            Reach.ALLOCATION if starts_steps(job, self._scripts[setup.source].of(commands_of(job))) else reach
+        )
+
+    def _may_have_company(self, job: Job) -> bool:
+        has_others = len(self._context.state.jobs) > 1 or bool(job.work.tests)
+        return has_others and self._cluster.scheduler.has_steps
 
     def _constraints(self, attempt: Attempt) -> NodeConstraints:
         state, now = self._context.state, self._context.clock()

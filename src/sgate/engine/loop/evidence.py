@@ -12,7 +12,7 @@ from sgate.cluster.scheduler import SubmissionRefused
 from sgate.cluster.slurm.states import OUT_OF_MEMORY
 from sgate.engine.clusters import UNAVAILABLE
 from sgate.engine.loop.context import RunContext
-from sgate.engine.loop.scripts import with_scripts
+from sgate.engine.loop.scripts import Scripts
 from sgate.engine.policy.attempt import Sighting
 from sgate.engine.policy.ending import MEMORY_IN_DOUBT, ending_of
 from sgate.engine.policy.verdict import AttemptEvidence, Decision, Missing, as_ended, decide, exit_code, known
@@ -134,7 +134,7 @@ def _script_of(work: Work, step_name: str | None, blobs: Blobs, source: str) -> 
     step = next((each for each in work.steps if each.name == step_name), None)
     if not step or not step.run:
         return ""
-    script = with_scripts([step.run], blobs, source)
+    script = Scripts(blobs, source).of([step.run])
     words = set(re.findall(r"\w+", script))
     variables = {**work.env, **step.env}
     return "\n".join([script, *(f"{name}={value}" for name, value in variables.items() if name in words)])

@@ -1,16 +1,15 @@
-"""Carries out `policy.sharing`: tells each allocation which attempts it may take, and when to end."""
+"""Tells each allocation which attempts it may take, and when to end."""
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from sgate.cluster.cluster import Cluster
-from sgate.cluster.scheduler import Seat
 from sgate.engine.loop.candidates import Candidates
 from sgate.engine.loop.context import RunContext
+from sgate.engine.loop.guests import Guests
 from sgate.engine.policy import sharing
 from sgate.engine.policy.sharing import Candidate
 from sgate.host import folders
@@ -27,12 +26,23 @@ _MOST_LANES = 32
 class _Round:
     """The attempts on a cluster, sorted for one round of offers."""
 
-    live: Sequence[Attempt]
     waiting: dict[str, Attempt]  # by key
     inside: dict[int | None, list[Attempt]]  # by the allocation that has claimed them
     booked: dict[int | None, list[Attempt]]
     has_unsent: bool
+    urgent: list[Attempt]  # the waiting experiments and builds of the base
+    builds: list[Attempt]  # all live builds of the base
     candidates: dict[str, Candidate] = field(default_factory=dict)
+
+
+@dataclass
+class _Choice:
+    """The offers for one running allocation, while they are being chosen."""
+
+    allocation: Allocation
+    hosts_base: bool
+    offers: dict[str, Offer] = field(default_factory=dict)
+    expects_more: bool = False
 
 
 class Offerer:
@@ -42,7 +52,7 @@ class Offerer:
         self._context, self._cluster, self._candidates = context, cluster, candidates
         self._written: dict[int, Offers] = {}  # by allocation
         self._made: dict[tuple[int, str], Offer] = {}  # by allocation and key: every offer that was written
-        self._seats: dict[tuple[int, str], Seat | None] = {}  # by allocation and group
+        self._guests = Guests(context, cluster, candidates)
         self._starting_since: dict[str, float] = {}
 
     def first(self, allocation: Allocation, attempts: Sequence[Attempt]) -> Offers:
@@ -60,6 +70,8 @@ class Offerer:
         running = [
             each for each in state.allocations_on(self._cluster.name) if each.start and each.exit_code is None
         ]
+        if waiting:
+            self._guests.check_nodes(running)
         for index, allocation in enumerate(running):
             inside = this_round.inside[allocation.number]
             offers, wait_s = (
@@ -99,110 +111,72 @@ class Offerer:
         now, has_backlog = self._context.clock(), self._context.state.index.has_backlog(self._cluster.name)
         unsent = (each for each in live if each.phase is not Phase.SENT and not each.experiment)
         has_unsent = has_backlog or any(each.not_before <= now and not each.stopping for each in unsent)
-        return _Round(live, {each.key: each for each in waiting}, inside, booked, has_unsent)
+        jobs = self._context.state.jobs
+        urgent = [each for each in waiting if each.experiment or jobs[each.job].for_base]
+        builds = [each for each in live if jobs[each.job].for_base]
+        return _Round({each.key: each for each in waiting}, inside, booked, has_unsent, urgent, builds)
 
     def _for_running(
         self, allocation: Allocation, this_round: _Round, index: int
     ) -> tuple[list[Offer], float]:
         """What a started allocation may take, and how long it is to wait for more."""
-        state, inside, waiting = self._context.state, this_round.inside[allocation.number], this_round.waiting
+        inside, waiting = this_round.inside[allocation.number], this_round.waiting
         awaits_base = self._awaits_base(allocation)
-        hosts_base = awaits_base and state.jobs[allocation.job].definition.share
-        offers: dict[str, Offer] = {}
-        may_lend_soon, has_others = False, False
-
-        def consider(attempt: Attempt) -> None:
-            nonlocal may_lend_soon
-            candidate = self._candidate(attempt, this_round)
-            if attempt.allocation == allocation.number and not allocation.taken:
-                offers[attempt.key] = self._own(candidate, allocation)
-            elif offer := self._guest(candidate, allocation, hosts_base):
-                if lent := self._lent(offer, candidate, allocation):
-                    offers[attempt.key] = lent
-                else:  # its own allocation may turn out to wait longer than was thought
-                    may_lend_soon |= bool(self._lent(offer, candidate, allocation, at_least_s=IDLE_S))
-
-        urgent = [each for each in waiting.values() if each.experiment or state.jobs[each.job].for_base]
-        for attempt in urgent:
-            consider(attempt)
-        builds = (each for each in this_round.live if state.jobs[each.job].for_base)
-        builds_here = all(each.key in offers or each in inside for each in builds)
-        if not (awaits_base and builds_here):
-            written = self._written.get(allocation.number)
-            earlier = [waiting[each.key] for each in written.offers if each.key in waiting] if written else []
-            for attempt in {
-                each.key: each for each in (*this_round.booked[allocation.number], *earlier)
-            }.values():
-                if attempt.key not in offers:
-                    consider(attempt)
-            # It gets enough to stay busy, and others than its neighbours get, so that few files change.
-            lanes = min(_MOST_LANES, (allocation.start and allocation.start.capacity.cpus) or 1)
-            others = [each for each in waiting.values() if each.key not in offers]
-            has_others = len(offers) > lanes and bool(others)
-            for attempt in (
-                () if has_others else self._joinable(others, index * lanes, allocation, this_round)
-            ):
-                if has_others := len(offers) >= 3 * lanes:
-                    break
-                consider(attempt)
-        if awaits_base or any(self._is_awaited(each) for each in inside):
-            return list(offers.values()), INVESTIGATION_S
-        sure = [*inside, *(waiting[key] for key in offers)]
-        expects_more = (
-            has_others or may_lend_soon or this_round.has_unsent or any(map(self._frees_others, sure))
+        choice = _Choice(
+            allocation, awaits_base and self._context.state.jobs[allocation.job].definition.share
         )
-        return list(offers.values()), IDLE_S if expects_more and not allocation.private else 0
+        for attempt in this_round.urgent:
+            self._consider(attempt, choice, this_round)
+        # The room is kept for the experiments, unless they must wait for a build elsewhere anyway.
+        if not (
+            awaits_base and all(each.key in choice.offers or each in inside for each in this_round.builds)
+        ):
+            self._fill(choice, this_round, index)
+        offers = list(choice.offers.values())
+        if awaits_base or any(map(self._is_awaited, inside)):
+            return offers, INVESTIGATION_S
+        sure = [*inside, *(waiting[key] for key in choice.offers)]
+        expects_more = choice.expects_more or this_round.has_unsent or any(map(self._frees_others, sure))
+        return offers, IDLE_S if expects_more and not allocation.private else 0
 
-    def _joinable(
-        self, attempts: list[Attempt], skip: int, allocation: Allocation, this_round: _Round
-    ) -> Iterator[Attempt]:
-        """The attempts from the `skip`th on, and round again, less the groups that do not fit."""
-        fits: dict[str, bool] = {}
-        start = skip % len(attempts) if attempts else 0
-        for attempt in attempts[start:] + attempts[:start]:
+    def _fill(self, choice: _Choice, this_round: _Round, index: int) -> None:
+        """Add enough offers to keep an allocation busy.
+
+        It keeps those that it has, and gets others than its neighbours do, so that few files must change.
+        """
+        allocation, waiting = choice.allocation, this_round.waiting
+        written = self._written.get(allocation.number)
+        earlier = [waiting[each.key] for each in written.offers if each.key in waiting] if written else []
+        for attempt in (*this_round.booked[allocation.number], *earlier):
+            self._consider(attempt, choice, this_round)
+        lanes = min(_MOST_LANES, (allocation.start and allocation.start.capacity.cpus) or 1)
+        most = len(choice.offers) if len(choice.offers) > lanes else 3 * lanes
+        others = [each for each in waiting.values() if each.key not in choice.offers]
+        start = index * lanes % len(others) if others else 0
+        fits: dict[str, bool] = {}  # by group
+        for attempt in others[start:] + others[:start]:
             if attempt.group not in fits:
                 candidate = self._candidate(attempt, this_round)
-                fits[attempt.group] = allocation.private or bool(self._fitted(candidate, allocation, False))
+                fits[attempt.group] = allocation.private or self._guests.fits(candidate, allocation)
+            if fits[attempt.group] and len(choice.offers) >= most:
+                choice.expects_more = True
+                return
             if fits[attempt.group]:
-                yield attempt
+                self._consider(attempt, choice, this_round)
+
+    def _consider(self, attempt: Attempt, choice: _Choice, this_round: _Round) -> None:
+        if attempt.key in choice.offers:
+            return
+        allocation, candidate = choice.allocation, self._candidate(attempt, this_round)
+        if attempt.allocation == allocation.number and not allocation.taken:
+            choice.offers[attempt.key] = self._own(candidate, allocation)
+        elif offer := self._guests.offer(candidate, allocation, choice.hosts_base):
+            choice.offers[attempt.key] = offer
+        elif self._guests.offer(candidate, allocation, choice.hosts_base, least_wait_s=IDLE_S):
+            choice.expects_more = True  # its own allocation may turn out to wait longer than was thought
 
     def _own(self, candidate: Candidate, allocation: Allocation) -> Offer:
         return sharing.own_offer(candidate, allocation, self._cluster.scheduler.has_steps)
-
-    def _fitted(self, candidate: Candidate, allocation: Allocation, hosts_base: bool) -> Offer | None:
-        scheduler, key = self._cluster.scheduler, (allocation.number, candidate.attempt.group)
-        if not (
-            scheduler.has_steps and allocation.start and sharing.may_join(candidate, allocation, hosts_base)
-        ):
-            return None
-        if key not in self._seats:
-            like = candidate.constraints.like
-            self._seats[key] = scheduler.seat(candidate.job, like, allocation.resources, allocation.start)
-        return sharing.guest_offer(candidate, allocation, self._seats[key])
-
-    def _guest(self, candidate: Candidate, allocation: Allocation, hosts_base: bool) -> Offer | None:
-        """The offer of an attempt that fits the allocation, and the time that it has left."""
-        offer, attempt = self._fitted(candidate, allocation, hosts_base), candidate.attempt
-        left_s = (allocation.started or 0) + (allocation.limit_s or math.inf) - self._context.clock()
-        if not offer or left_s < offer.least_s:
-            return None
-        shards = self._context.state.attempts[attempt.job] if offer.first_shard else ()
-        if any(each.allocation == allocation.number and each.end for each in shards):
-            return None
-        return replace(offer, urgent=bool(attempt.experiment) or (candidate.for_base and hosts_base))
-
-    def _lent(
-        self, offer: Offer, candidate: Candidate, allocation: Allocation, at_least_s: float = 0
-    ) -> Offer | None:
-        """The offer, unless the attempt would leave GPUs or nodes idle for longer than is worth it."""
-        if candidate.attempt.experiment or not sharing.leaves_idle(offer, allocation):
-            return offer
-        wait_s = max(at_least_s, self._candidates.wait_s(candidate, allocation.wait_s or 0))
-        if offer.urgent:  # else the experiments would have to wait for these nodes again
-            wait_s += allocation.wait_s or 0
-        loan_s = sharing.loan_s(candidate.expected_s, wait_s)
-        most_s = math.ceil(loan_s / 60) * 60 if loan_s < math.inf else None
-        return replace(offer, most_s=most_s) if loan_s else None
 
     def _awaits_base(self, allocation: Allocation) -> bool:
         """Whether an experiment on a failure here waits for the base's builds, and could then run here."""

@@ -13,7 +13,7 @@ from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.offers import Offerer
 from sgate.engine.loop.setbacks import Setbacks
 from sgate.engine.policy.attempt import booked_on
-from sgate.engine.policy.sharing import Candidate
+from sgate.engine.policy.sharing import LONG_WAIT_S, Candidate
 from sgate.host import folders
 from sgate.model.allocation import Allocation
 from sgate.model.run import Attempt
@@ -78,7 +78,9 @@ class Submitter:
         )
         if any(each.enlarged and each.refused for each in earlier):
             return Enlarged(plain)
-        return self._cluster.scheduler.enlarge(candidate.job, plain, width, limit_s)
+        # In a long queue, idle CPUs are kept for others.
+        at_once = self._candidates.wait_s(candidate, 0) < LONG_WAIT_S
+        return self._cluster.scheduler.enlarge(candidate.job, plain, width, limit_s, at_once)
 
     def _new(
         self, candidate: Candidate, asked: Enlarged, is_enlarged: bool, private: bool, spare: bool

@@ -47,4 +47,4 @@ def _leaves_idle(wanted: Resources, held: Resources) -> bool:
         not wanted.partitions or set(wanted.partitions) & set(held.partitions)
     )
     fits = wanted_gpus <= held_gpus and wanted.nodes in (1, held.nodes)
-    return bool(may_run and fits and (wanted_gpus < held_gpus or wanted.nodes < held.nodes))
+    return bool(may_run and fits and (wanted_gpus < held_gpus or held.exclusive or wanted.nodes < held.nodes))

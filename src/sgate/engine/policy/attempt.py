@@ -137,6 +137,7 @@ def _with_files(attempt: Attempt, seen: Sighting, allocation: Allocation, now: f
             "nodes": progress.nodes,
             "partition": progress.partition,
             "step": progress.step,
+            "has_failed": progress.has_failed and not attempt.experiment,
             "result": attempt.result or seen.files.result,
         }
     is_news = any(getattr(attempt, name) != value for name, value in seen_now.items())
@@ -165,8 +166,10 @@ def _while_claimed(
 
 def _can_end_before(attempt: Attempt, allocation: Allocation, was_seen: bool) -> bool:
     """Whether an attempt that would share its allocation's ending need not wait for that."""
-    if has_broken_off(attempt) or (attempt.end and attempt.end.interrupted):
-        return allocation.taken > 1  # it is run again, whatever became of the allocation
+    if attempt.end and attempt.end.interrupted:
+        return False
+    if has_broken_off(attempt):  # it is run again, unless the allocation's own end explains it
+        return was_seen and allocation.taken > 1 and allocation.exit_code is None
     # It ran in the batch script, and the allocation stays for an investigation. It would be closing by now.
     return was_seen and allocation.is_open and bool(attempt.failure or attempt.purpose is not Purpose.FIRST)
 

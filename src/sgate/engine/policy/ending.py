@@ -22,7 +22,12 @@ NO_STEP = "its job step could not start"
 MEMORY_IN_DOUBT = "a memory kill in its allocation may have been another job's doing"
 WITHDRAWN = "its allocation was withdrawn"
 
-_OF_THE_WHOLE = (SchedulerState.NODE_LOST, SchedulerState.EVICTED, SchedulerState.TIMED_OUT)
+_OF_THE_WHOLE = (
+    SchedulerState.NODE_LOST,
+    SchedulerState.EVICTED,
+    SchedulerState.TIMED_OUT,
+    SchedulerState.CANCELLED,
+)
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,8 @@ def rests_on_allocation(attempt: Attempt) -> bool:
     """Whether it takes the allocation's end to tell how the attempt ended."""
     if not (end := attempt.end) or end.in_batch:
         return True
-    return end.exit_code != 0 and end.began and (end.interrupted or has_broken_off(attempt))
+    # Before Slurm 23.02, srun exits with 0 when its node fails.
+    return end.began and (has_broken_off(attempt) or (end.interrupted and end.exit_code != 0))
 
 
 def ending_of(attempt: Attempt, allocation: Allocation | None, record: AllocationStatus | None) -> Ending:
@@ -101,22 +107,25 @@ def _of_step(attempt: Attempt, whole: Ending) -> Ending:
     elif not (record and record.ended and not whole.shared):
         record = None
     is_unsure = (
-        whole.shared and not attempt.failure and not (attempt.result and state is SchedulerState.SUCCEEDED)
+        whole.shared
+        and not (attempt.failure or attempt.has_failed)
+        and not (attempt.result and state is SchedulerState.SUCCEEDED)
     )
     return Ending(name, state, record, whole.shared, BROKE_OFF if is_unsure else None)
 
 
 def _of_allocation(attempt: Attempt, allocation: Allocation, whole: Ending) -> Ending:
     """The ending of an attempt that ran in the batch script, or whose step's end is not its own."""
-    if allocation.cancelling and not attempt.stopping and has_broken_off(attempt):
+    failed = not has_broken_off(attempt) if attempt.failure else attempt.has_failed
+    if allocation.cancelling and not attempt.stopping and has_broken_off(attempt) and not failed:
         return replace(whole, cut_short=ALLOCATION_ENDED)
     if not whole.shared or (attempt.end and attempt.end.in_batch and allocation.live):
         return whole
-    assert attempt.claim
-    if not attempt.claim.borrowed and whole.state in (*_OF_THE_WHOLE, SchedulerState.CANCELLED):
-        return replace(whole, record=None)
-    if attempt.failure and not has_broken_off(attempt) and not (attempt.end and attempt.end.interrupted):
+    # A second try must not undo a failure. But ranks fail when another of their nodes is lost.
+    if failed and not (whole.state is SchedulerState.NODE_LOST and len(attempt.nodes) > 1):
         return Ending("FAILED", SchedulerState.FAILED, shared=True)
+    if attempt.claim and not attempt.claim.borrowed and whole.state in _OF_THE_WHOLE:
+        return replace(whole, record=None)
     if attempt.result and not attempt.failure and whole.state is SchedulerState.SUCCEEDED:
         return replace(whole, record=None)
     return Ending(shared=True, cut_short=BROKE_OFF if allocation.live else ALLOCATION_ENDED)

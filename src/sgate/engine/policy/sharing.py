@@ -11,21 +11,23 @@ from sgate.cluster.scheduler import NodeConstraints, Seat
 from sgate.model.allocation import Allocation
 from sgate.model.job import Job
 from sgate.model.run import Attempt, Purpose
-from sgate.protocol.allocation import Offer
+from sgate.protocol.allocation import Offer, Size
 
 BRIEF_S = 5  # a job this short never wastes much, whatever it leaves idle
 LONG_WAIT_S = 4  # a queue is short if it starts an allocation sooner
 WAITS_WORTH = 3  # a job may leave GPUs or nodes idle for this many of the waits that it is spared
 _LEAST_LOAN_S = 60  # for a job whose duration is not known
 _LEAST_FOR_TRIALS_S = 30
-STARTS_STEPS = re.compile(r"\b(srun|mpirun|mpiexec)\b")
+_SRUN = re.compile(r"\bsrun\b")
+_STARTS_STEPS = re.compile(r"\b(srun|mpirun|mpiexec)\b")
 
 
 class Reach(Enum):
     """How far an attempt's processes get beyond its own job step."""
 
     OWN_STEP = auto()
-    CONTAINER = auto()  # pyxis starts its commands as further steps, which get all the allocation's GPUs
+    # Pyxis starts its commands as further steps, which get all the allocation's GPUs. Services take ports.
+    NODE = auto()
     ALLOCATION = auto()  # it starts ranks through Slurm, which takes the allocation's shape for the job's
 
 
@@ -56,9 +58,17 @@ class Candidate:
 def reach_of(job: Job, runtime: str | None) -> Reach:
     work = job.work
     ranks = [work.tests and work.tests.ranks, *(step.ranks for step in work.steps)]
-    if job.resources.nodes > 1 or any(ranks) or STARTS_STEPS.search(" ".join(commands_of(job))):
+    if job.resources.nodes > 1 or any(ranks) or _STARTS_STEPS.search(" ".join(commands_of(job))):
         return Reach.ALLOCATION
-    return Reach.CONTAINER if runtime == "pyxis" and work.images else Reach.OWN_STEP
+    return Reach.NODE if work.services or (runtime == "pyxis" and work.images) else Reach.OWN_STEP
+
+
+def starts_steps(job: Job, scripts: str) -> bool:
+    """Whether the scripts that a job's commands name may start ranks through Slurm.
+
+    Makefiles often mention mpirun. On one node its ranks stay in the step, so only GPUs are at stake.
+    """
+    return bool((_STARTS_STEPS if job.resources.gpus else _SRUN).search(scripts))
 
 
 def commands_of(job: Job) -> list[str]:
@@ -115,8 +125,8 @@ def guest_offer(candidate: Candidate, allocation: Allocation, seat: Seat | None)
 
 def leaves_idle(offer: Offer, allocation: Allocation) -> bool:
     """Whether the attempt would hold GPUs or nodes that it does not use."""
-    is_whole = offer.size.cpus is None
-    return offer.nodes < len(allocation.nodes) or (not is_whole and offer.size.gpus < allocation.gpus)
+    has_more = offer.size.gpus < allocation.gpus or allocation.resources.exclusive
+    return offer.nodes < len(allocation.nodes) or (offer.size.cpus is not None and has_more)
 
 
 def loan_s(expected_s: float | None, wait_s: float) -> float:
@@ -137,6 +147,7 @@ def _offer(candidate: Candidate, allocation: Allocation, seat: Seat, has_steps: 
         attempt.number,
         seat.size,
         job.resources.nodes,
+        Size(job.resources.cpus, job.resources.memory_mb),
         seat.gres,
         seat.hardware,
         own=attempt.group == allocation.group,

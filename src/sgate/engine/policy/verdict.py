@@ -127,8 +127,10 @@ def exit_code(attempt: Attempt, evidence: AttemptEvidence) -> int | None:
 def _why_cut_short(attempt: Attempt, evidence: AttemptEvidence) -> str | None:
     """A phrase, if the attempt's end may be due to sharing an allocation."""
     was_starved = attempt.allocation_state is SchedulerState.OUT_OF_MEMORY or evidence.runner_saw_memory_kill
-    has_no_limit = evidence.shared and attempt.claim and not attempt.claim.limited
-    return MEMORY_IN_DOUBT if was_starved and has_no_limit else evidence.cut_short
+    is_unexplained = (attempt.claim and not attempt.claim.limited) or (
+        attempt.result and attempt.result.far_below_limit
+    )
+    return MEMORY_IN_DOUBT if was_starved and evidence.shared and is_unexplained else evidence.cut_short
 
 
 def _may_hide_memory_kill(attempt: Attempt, evidence: AttemptEvidence) -> bool:

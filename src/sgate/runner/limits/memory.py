@@ -20,6 +20,7 @@ _VERSIONS = (
     (2, r"^0::(.*)", "sys/fs/cgroup"),
 )
 _LATE_S = 2  # how long after a group's removal its alarm may still ring
+_NEAR_LIMIT = 0.9
 POLL_S = 0.25
 
 
@@ -27,6 +28,13 @@ def memory_used_mb(is_step: bool = False) -> int:
     """The peak memory use on the first node: of Slurm's group for the attempt, or of the largest process."""
     group = step_group() if is_step else job_group()
     return ((group and group.peak_bytes()) or largest_child_bytes()) >> 20
+
+
+def stayed_far_below_limit() -> bool:
+    """Whether a kill in this job step must have had another cause, such as others' files in memory."""
+    group = step_group()
+    peak_bytes = group and group.peak_bytes()
+    return bool(group and peak_bytes and peak_bytes < _NEAR_LIMIT * group.limit_bytes())
 
 
 def watch_memory() -> int:

@@ -27,12 +27,7 @@ class Termination:
         self.signal: str | None = None
         self._received_at = float("inf")
         self._interrupted_tag: str | None = None
-        for number in (
-            signal.SIGTERM,
-            signal.SIGINT,
-            signal.SIGHUP,
-            signal.SIGUSR1,
-        ):  # the last is the worker's
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, self._receive)
 
     def age_s(self) -> float:
@@ -71,11 +66,11 @@ class TimeLimit:
         self.termination = termination
         self.may_use_margin = False  # `always` steps may use three quarters; the rest is for artifacts
         self._limit_s = spec.limit_s or math.inf
-        left_s = min(self._limit_s, math.inf if not grant or grant.left_s is None else grant.left_s)
+        left_s = min(self._limit_s, grant.ends_at - time.time() if grant and grant.ends_at else math.inf)
         lacking_s = self._limit_s - left_s if left_s < self._limit_s else 0
         self._is_short = bool(grant and grant.borrowed) and lacking_s > spec.margin_s / 2
         if self._is_short:
-            self._margin_s = min(spec.margin_s or _SHORT_MARGIN_S, left_s / 10)
+            self._margin_s = min(spec.margin_s or _SHORT_MARGIN_S, max(0, left_s) / 10)
         else:  # the margin makes up for a late start, so that the steps have their full time
             self._margin_s = max(spec.margin_s / 2, spec.margin_s - lacking_s)
         self._end = time.monotonic() + left_s

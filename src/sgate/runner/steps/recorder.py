@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import time
 from dataclasses import replace
-from typing import Callable
+from typing import Any, Callable
 
 from sgate.protocol import codec
 from sgate.protocol.durations import format_duration
@@ -29,8 +29,7 @@ class StepRecorder:
     def step(self, tag: str, action: Callable[[], object], success: str = "passed in") -> bool:
         """Runs `action` as a step that shows in the log and the result. Returns whether it passed."""
         started = time.time()
-        with contextlib.suppress(OSError):  # progress is only for show
-            write_atomically(self._folder.progress, codec.dumps(replace(self.progress, step=tag)))
+        self._show(step=tag)
         self._log.note(tag, "started")
         failure = self.guard(tag, action)
         ended = time.time()
@@ -51,6 +50,13 @@ class StepRecorder:
 
                 self._log.write(tag, traceback.format_exc())
             self._log.note(failure.step, failure.message)
+            if not self.failure and failure.cause not in (Cause.TERMINATED, Cause.CUT_SHORT):
+                self._show(has_failed=True)
             self.failure = self.failure or failure
             return failure
         return None
+
+    def _show(self, **news: Any) -> None:
+        self.progress = replace(self.progress, **news)
+        with contextlib.suppress(OSError):  # the result says it again
+            write_atomically(self._folder.progress, codec.dumps(self.progress))

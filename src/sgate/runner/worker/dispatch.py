@@ -13,6 +13,7 @@ from sgate.protocol.files import list_folder, read_plain, write_atomically
 from sgate.protocol.layout import AllocationDir
 
 _FIRST_OFFER_S = 2  # how long an allocation that has found nothing to do waits for the engine to notice it
+_START_AGAIN_S = (1, 3)  # the pauses after an srun that failed before the runner began
 _KILL_AFTER_S = 30  # for an attempt that was told to stop
 _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S, _PAUSE_PER_QUIET_S = 0.02, 1.0, 0.03
 
@@ -22,7 +23,7 @@ class AttemptProcesses(Protocol):
 
     def start(self, offers: Offers, offer: Offer, left_s: float | None, borrowed: bool) -> None: ...
 
-    def stop(self, key: str, at_once: bool) -> None: ...
+    def stop(self, offer: Offer, at_once: bool) -> None: ...
 
     def collect(self) -> list[tuple[str, int]]:
         """The key and exit code of each attempt that has ended since the last call."""
@@ -32,6 +33,9 @@ class AttemptProcesses(Protocol):
 class _Taken:
     offer: Offer
     alone: bool
+    borrowed: bool
+    failed_starts: int = 0
+    starts_at: float | None = None  # when to try again
     stopped_at: float | None = None
 
 
@@ -43,13 +47,17 @@ class Dispatcher:
     """
 
     def __init__(
-        self, folder: AllocationDir, start: Start, processes: AttemptProcesses, clock: Callable[[], float]
+        self,
+        folder: AllocationDir,
+        offers: Offers,
+        start: Start,
+        processes: AttemptProcesses,
+        clock: Callable[[], float],
     ) -> None:
         self.is_interrupted = False  # set this when the scheduler tells the allocation to end
         self._folder, self._start, self._processes, self._clock = folder, start, processes, clock
         self._began = self._active_at = self._changed_at = clock()
-        self._text = read_plain(folder.offers)
-        self._offers = codec.loads(Offers, self._text)
+        self._offers, self._text = offers, b""
         self._running: dict[str, _Taken] = {}
         self._tried: set[str] = set()
         self._ended_jobs: set[str] = set()
@@ -62,6 +70,7 @@ class Dispatcher:
             self._record_end(key, code)
         self._read_offers()
         self._stop_unwanted()
+        self._start_again()
         takes_work = not (self._offers.closed or self.is_interrupted or self._is_broken)
         if takes_work and not self._unanswered:
             self._start_what_fits()
@@ -87,12 +96,19 @@ class Dispatcher:
 
     def _stop_unwanted(self) -> None:
         for key, taken in self._running.items():
-            if key in self._offers.stop and taken.stopped_at is None:
+            if key in self._offers.stop and taken.stopped_at is None and taken.starts_at is None:
                 taken.stopped_at = self._clock()
-                self._processes.stop(key, at_once=False)
+                self._processes.stop(taken.offer, at_once=False)
             elif taken.stopped_at is not None and self._clock() > taken.stopped_at + _KILL_AFTER_S:
                 taken.stopped_at = math.inf
-                self._processes.stop(key, at_once=True)
+                self._processes.stop(taken.offer, at_once=True)
+
+    def _start_again(self) -> None:
+        for key, taken in list(self._running.items()):
+            if taken.starts_at is not None and (self.is_interrupted or key in self._offers.stop):
+                self._record_end(key, 1)
+            elif taken.starts_at is not None and self._clock() >= taken.starts_at:
+                self._launch(taken)
 
     def _start_what_fits(self) -> None:
         for offer in self._offers.offers:
@@ -129,22 +145,36 @@ class Dispatcher:
             return
         for other in self._running.values():
             other.alone = False
-        self._running[offer.key] = _Taken(offer, alone=not self._running)
-        self._changed_at = self._clock()
-        left_s = min(self._left_s(), offer.most_s or math.inf)
-        self._processes.start(self._offers, offer, left_s if left_s < math.inf else None, borrowed)
+        self._running[offer.key] = taken = _Taken(offer, not self._running, borrowed)
+        self._launch(taken)
+
+    def _launch(self, taken: _Taken) -> None:
+        taken.starts_at, self._changed_at = None, self._clock()
+        left_s = min(self._left_s(), taken.offer.most_s or math.inf)
+        self._processes.start(
+            self._offers, taken.offer, left_s if left_s < math.inf else None, taken.borrowed
+        )
 
     def _record_end(self, key: str, code: int) -> None:
-        taken = self._running.pop(key)
+        taken = self._running[key]
         offer, folder = taken.offer, self._folder.attempt(taken.offer.job, taken.offer.number)
+        names = []
+        with contextlib.suppress(OSError):  # writing its end will fail too
+            names = list_folder(folder.root)
+        began, reported = folder.progress.name in names, folder.result.name in names
+        is_wanted = not (self.is_interrupted or key in self._offers.stop or offer.in_batch)
+        if not (began or reported) and is_wanted and taken.failed_starts < len(_START_AGAIN_S):
+            taken.starts_at = self._clock() + _START_AGAIN_S[taken.failed_starts]
+            taken.failed_starts += 1
+            return
+        del self._running[key]
         self._active_at = self._changed_at = self._clock()
         self._ended_jobs.add(offer.job)
-        self._has_failed |= code != 0
-        if code or offer.awaited:
+        has_failed = code != 0 or not reported
+        self._has_failed |= has_failed
+        if has_failed or offer.awaited:
             self._unanswered[key] = offer
         try:
-            names = list_folder(folder.root)
-            began, reported = folder.progress.name in names, folder.result.name in names
             end = End(code, self.is_interrupted, offer.in_batch, began, reported, taken.alone)
             write_atomically(folder.end, codec.dumps(end))
         except OSError as error:

@@ -6,19 +6,24 @@ import contextlib
 import math
 import os
 import signal
+import time
 from collections.abc import Mapping
 from typing import Callable
 
 from sgate.protocol import codec
 from sgate.protocol.allocation import STEP_PREFIX, Offer, Offers, Start
 from sgate.protocol.environment import without_slurm_job
+from sgate.protocol.files import read_plain
 from sgate.protocol.layout import AllocationDir, AttemptDir
+from sgate.protocol.result import Progress
 from sgate.runner.devices.visibility import CUDA, GPU_VARIABLES, ROCR
 from sgate.runner.grant import SRUN_OPTIONS, Grant
 from sgate.runner.node_task import own_argv
 
 _CANNOT_START = 126
+_ROOM_TIMEOUT_S = 20  # for a step that Slurm has not finished clearing away
 _OF_GPUS = ("SLURM_JOB_GPUS", "SLURM_GPUS_ON_NODE")  # the step's own values take their place
+_OF_EACH_TASK = ("SLURM_CPUS_PER_TASK", "SLURM_TRES_PER_TASK")  # srun refuses them if they differ
 _OF_MEMORY = ("SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU", "SLURM_MEM_PER_GPU")
 
 
@@ -40,8 +45,14 @@ class JobSteps:
             self._ended.append((offer.key, self._in_batch(folder)))
             return
         variables = batch_variables(os.environ, offers, offer, self._start)
-        grant = Grant(left_s, borrowed, offer.size.alone, variables, offer.hardware)
-        argv = [*srun_options(offer, self._start, left_s), f"--chdir={folder.root}"]
+        grant = Grant(
+            None if left_s is None else time.time() + left_s,
+            borrowed,
+            offer.size.alone,
+            variables,
+            offer.hardware,
+        )
+        argv = [*srun_options(offer, self._start, left_s, os.environ), f"--chdir={folder.root}"]
         argv += own_argv("attempt", str(folder.root), codec.dumps(grant))
         env = {**without_slurm_job(os.environ), "SLURM_JOB_ID": self._start.job_id}
         if offer.size.cpus is not None:
@@ -62,10 +73,17 @@ class JobSteps:
             print(f"sgate: cannot start srun: {error}", flush=True)
             self._ended.append((offer.key, _CANNOT_START))
 
-    def stop(self, key: str, at_once: bool) -> None:
-        """Srun hands SIGUSR1 on to the runner, which takes it as it does SIGTERM."""
-        with contextlib.suppress(KeyError, ProcessLookupError):
-            os.kill(self._pids[key], signal.SIGTERM if at_once else signal.SIGUSR1)
+    def stop(self, offer: Offer, at_once: bool) -> None:
+        """Signal the runner alone, which is on this node. Srun answers SIGTERM by killing the whole step."""
+        if not (pid := self._pids.get(offer.key)):
+            return
+        with contextlib.suppress(OSError, *codec.DAMAGED):
+            progress = codec.loads(
+                Progress, read_plain(self._folder.attempt(offer.job, offer.number).progress)
+            )
+            pid = progress.pid if progress.pid > 1 and not at_once else pid
+        with contextlib.suppress(OSError):
+            os.kill(pid, signal.SIGTERM)
 
     def collect(self) -> list[tuple[str, int]]:
         for key, pid in list(self._pids.items()):
@@ -77,14 +95,17 @@ class JobSteps:
         return ended
 
 
-def srun_options(offer: Offer, start: Start, left_s: float | None) -> list[str]:
+def srun_options(offer: Offer, start: Start, left_s: float | None, env: Mapping[str, str]) -> list[str]:
     """The options for the step in which an attempt's runner is the one task."""
     options = [f"--job-name={STEP_PREFIX}{offer.key}", "--quiet", "--export=ALL", "--mpi=none"]
-    options += ["--nodes=1", "--ntasks=1", f"--nodelist={start.nodes[0]}"]
+    options += ["--nodes=1", "--ntasks=1", f"--nodelist={start.nodes[0]}", f"--immediate={_ROOM_TIMEOUT_S}"]
     if offer.size.alone:
         options.append("--overlap")  # the steps that it starts in turn must not wait for it
     if offer.size.cpus is None:
         options += ["--whole", f"--cpus-per-task={start.capacity.cpus}"]
+        # An exclusive job has all the node's GPUs, but its steps only those that it named.
+        if int(env.get("SLURM_GPUS_ON_NODE") or 0) > start.capacity.gpus:
+            options.append(f"--gres=gpu:{env['SLURM_GPUS_ON_NODE']}")
     else:
         options += ["--exact", f"--cpus-per-task={offer.size.cpus}", f"--gres={_gres(offer)}"]
     options.append(f"--mem={offer.size.memory_mb or 0}M")  # 0 is all, and leaves it to other steps too
@@ -103,13 +124,16 @@ def batch_variables(env: Mapping[str, str], offers: Offers, offer: Offer, start:
         variables["SLURM_JOB_NAME"] = f"sgate-{offers.run}-{offer.job}"
     narrowing = []
     if size.memory_mb is not None:
-        variables = {name: value for name, value in variables.items() if name not in _OF_MEMORY}
-        variables["SLURM_MEM_PER_NODE"] = str(size.memory_mb)
+        by_cpu_mb = int(variables.get("SLURM_MEM_PER_CPU") or 0) * (size.cpus or 0)
+        if offer.stated.memory_mb is not None or size.memory_mb != by_cpu_mb:
+            variables = {name: value for name, value in variables.items() if name not in _OF_MEMORY}
+            variables["SLURM_MEM_PER_NODE"] = str(size.memory_mb)
         narrowing.append(f"--mem={size.memory_mb}M")
+    if variables.get("SLURM_CPUS_PER_TASK") != (stated := offer.stated.cpus and str(offer.stated.cpus)):
+        variables = {name: value for name, value in variables.items() if name not in _OF_EACH_TASK}
+        variables.update({"SLURM_CPUS_PER_TASK": stated} if stated else {})
     if size.cpus is not None and size.cpus != start.capacity.cpus:
-        of_cpus = ("SLURM_CPUS_ON_NODE", "SLURM_CPUS_PER_TASK", "SLURM_JOB_CPUS_PER_NODE")
-        variables.update(dict.fromkeys(of_cpus, str(size.cpus)))
-        variables.pop("SLURM_TRES_PER_TASK", None)  # srun refuses one that differs from the above
+        variables.update(dict.fromkeys(("SLURM_CPUS_ON_NODE", "SLURM_JOB_CPUS_PER_NODE"), str(size.cpus)))
         narrowing.append(f"--cpus-per-task={size.cpus}")
     if size.cpus is not None and size.gpus != offers.gpus:
         variables["SLURM_GRES"] = _gres(offer)

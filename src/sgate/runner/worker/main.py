@@ -20,7 +20,11 @@ _AWAITED = {signal.SIGCHLD, *_ENDING}
 def run_allocation(folder: AllocationDir) -> int:
     """Returns the batch script's exit code: 0 also if the allocation is withdrawn, or another job has it."""
     signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
-    offers = codec.loads(Offers, read_plain(folder.offers))
+    try:
+        text = read_plain(folder.offers)
+    except OSError:  # NFS fails a read of a file that has just been replaced
+        text = read_plain(folder.offers)
+    offers = codec.loads(Offers, text)
     start = _granted(offers)
     # A job that Slurm has requeued comes with the same id, and must not take the claim for its own.
     if not take(folder.claim, Claim(offers.allocation, f"{start.job_id}-{os.urandom(4).hex()}")):
@@ -39,7 +43,7 @@ def run_allocation(folder: AllocationDir) -> int:
         return code
 
     steps = JobSteps(folder, start, run_here)
-    dispatcher = Dispatcher(folder, start, steps, time.monotonic)
+    dispatcher = Dispatcher(folder, offers, start, steps, time.monotonic)
     while (pause_s := dispatcher.poll()) is not None:
         received = signal.sigtimedwait(_AWAITED, 0 if steps.has_news else pause_s)
         dispatcher.is_interrupted |= bool(received and received.si_signo in _ENDING)
