@@ -137,7 +137,30 @@ def test_a_missing_input_fails_with_a_hint(project, command, hint):
 
 def test_a_glob_that_matches_nothing_is_an_error_at_its_line(project):
     project.write("sgate.yml", "stages:\n  build:\n    run: make\n    inputs:\n    - src\n    - scr/*.c\n")
-    assert "sgate.yml:6: inputs: 'scr/*.c' matches no file" in project.sgate("run", expect=2).stderr
+    project.write("scr/ignored.c", "")
+    project.write(".gitignore", "ignored.c")
+    for command in ("run", "plan"):
+        assert "sgate.yml:6: inputs: 'scr/*.c' matches no file" in project.sgate(command, expect=2).stderr
+    assert "sgate.yml:6: error: inputs: 'scr/*.c' matches no file" in project.sgate("lint", expect=1).stdout
+    project.git("init", "-q", "scr")
+    project.write("scr/nested.c", "")
+    project.sgate("lint")
+
+
+def test_a_build_into_a_shared_place_is_not_reused_after_another_has_replaced_it(project):
+    project.pipeline("""
+        stages:
+          build: {kind: build, inputs: src, run: 'rev src/code > "$MARKS/shared"'}
+          test: {needs: build, run: 'grep doog "$MARKS/shared"'}
+    """)
+    project.commit()
+    assert [project.run().states()["build"] for _ in range(2)] == ["passed", "reused"]
+    project.git("checkout", "-qb", "change")
+    project.write("src/code", "bad")
+    project.commit()
+    project.run(expect=1)
+    project.git("checkout", "-q", "main")
+    assert project.run().states() == {"build": "passed", "test": "passed"}
 
 
 @pytest.mark.parametrize("has_inputs", [True, False])

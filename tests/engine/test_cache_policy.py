@@ -54,11 +54,10 @@ def test_a_failure_is_tried_once_without_the_cache():
     assert moves(attempt("compile", warm=False)) == [(State.FAILED, 1)]
     assert moves(attempt("compile")) == [COLD]
     assert moves(attempt("compile"), attempt("compile", warm=False)) == [(State.FAILED, 2)]
-    assert moves(attempt("compile"), attempt(warm=False)) == [(State.PASSED, 2)]
 
 
-@pytest.mark.parametrize(("kind", "controls"), [("exit", 1), ("test", 3)])
-def test_what_may_be_a_flaky_test_must_fail_again_with_the_cache(kind, controls):
+@pytest.mark.parametrize(("kind", "controls"), [("compile", 1), ("exit", 1), ("test", 3)])
+def test_what_may_be_a_race_or_a_flaky_test_must_fail_again_with_the_cache(kind, controls):
     tries = [attempt(kind), attempt(warm=False)]
     for _ in range(controls):
         assert moves(*tries) == [CONTROL]
@@ -81,12 +80,25 @@ def test_a_cold_attempt_that_is_too_slow_does_not_hide_the_failure():
     assert moves(attempt("compile"), attempt("slow", False, cause=Cause.TIME_LIMIT)) == [(State.FAILED, 1)]
 
 
-def test_tests_get_no_second_try_and_other_shards_undo_no_failure():
-    assert moves(attempt("crash", steps=["tests"]), job=SHARDED) == [(State.FAILED, 1)]
+def test_tests_are_repeated_by_one_shard_at_a_time_unless_experiments_try_them():
+    first, second = (attempt("crash", shard=shard, steps=["tests"]) for shard in (1, 2))
+    assert moves(first, Attempt("j", 0, 0, shard=2, started=1), job=SHARDED) == []
+    assert moves(first, second, job=SHARDED) == [COLD]
+    assert moves(first, attempt(shard=2), job=SHARDED, drained=True) == [COLD]
+    proven = (attempt(warm=False), first, first, first)
+    assert moves(first, second, *proven, job=SHARDED) == [replace(COLD, shard=2)]
+    tried = replace(SHARDED, definition=replace(SHARDED.definition, experiments=True))
+    assert moves(first, job=tried) == [(State.FAILED, 1)]
+
+
+def test_other_shards_undo_no_failure():
     failed, other = attempt("compile"), attempt(shard=2, warm=False)
     assert moves(failed, other, job=SHARDED, drained=True) == [COLD]
     assert moves(failed, other, Attempt("j", 0, 0), job=SHARDED, drained=True) == []
-    assert moves(failed, other, attempt(warm=False), job=SHARDED, drained=True) == [(State.PASSED, None)]
+    assert moves(failed, other, attempt(warm=False), job=SHARDED, drained=True) == [CONTROL]
+    assert moves(failed, other, attempt(warm=False), failed, job=SHARDED, drained=True) == [
+        (State.PASSED, None)
+    ]
     assert moves(failed, attempt(shard=2), job=SHARDED, drained=True) == [(State.FAILED, 1)]
 
 

@@ -40,3 +40,10 @@ def test_step_names_differ_from_each_other_and_the_runners_tags():
     assert unique_step_names(wanted) == [
         *("make", "make-2", "make-3", "tests-step", "tests-step-2", "service-db", "a (b) c")
     ]
+
+
+def test_a_step_may_be_called_cache_unless_its_stage_has_one():
+    assert [unique_step_names(["cache"], has_caches) for has_caches in (False, True)] == [
+        ["cache"],
+        ["cache-step"],
+    ]

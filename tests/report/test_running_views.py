@@ -159,3 +159,10 @@ def test_many_jobs_that_wait_alike_take_few_lines():
         "j200, j201, j202 and 97 more: waiting (max_jobs (200) is reached)",
         "j200: submitted as job 7",
     ]
+
+
+def test_a_failure_stays_in_view_while_its_cache_is_tried_again():
+    cold = replace(RETRY, without_cache=True, state=State.PASSED)
+    text = run_text(running(FAILED, cold, replace(RETRY, number=3)), time.time(), colour=False)
+    assert "tried with its cache again" in text and "with cache: waiting" in text
+    assert "other shards" not in text

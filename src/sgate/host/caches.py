@@ -14,7 +14,9 @@ def evict(workdir: WorkDir, limit_bytes: int, unused_s: float, dry_run: bool) ->
     return caches.evict(workdir.caches, limit_bytes, unused_s, dry_run)
 
 
-def drop_results(job: Path, attempts: list[int]) -> None:
-    """Remove what these attempts of a job without `tests` read from their JUnit files."""
-    for attempt in attempts:
-        Queue(job).journal(attempt).path.unlink(missing_ok=True)
+def keep_results(job: Path, kept: int, dropped: list[int]) -> None:
+    """Let one attempt's test results count, even if its tests went back to the queue, and remove others'."""
+    queue = Queue(job)
+    (queue.root / "released" / str(kept)).unlink(missing_ok=True)
+    for attempt in dropped:
+        queue.journal(attempt).path.unlink(missing_ok=True)

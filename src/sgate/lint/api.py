@@ -16,6 +16,7 @@ from sgate.lint.rules.shellcheck import shellcheck
 from sgate.lint.scripts import check_scripts
 from sgate.model.finding import Finding, Severity
 from sgate.pipeline.load import pipeline_of
+from sgate.pipeline.unmatched import unmatched_globs
 from sgate.yamlfile.document import read_document
 from sgate.yamlfile.errors import InvalidFile
 from sgate.yamlfile.text import normalized
@@ -43,6 +44,9 @@ def lint_text(text: str, path: Path | str, facts: LintFacts | None = None) -> li
         findings = list(check_jobs(jobs, pipeline.timeout_s))
         findings += check_scripts(jobs, document, facts.read_file)
         findings += check_pipeline(jobs, document, facts.history(pipeline.name))
+        if facts.list_files:
+            unmatched = unmatched_globs(str(path), pipeline.jobs, facts.list_files, facts.subdir)
+            findings += (Finding("invalid", Severity.ERROR, line, text, key=text) for line, text in unmatched)
         kinds = {script.source: script.kind for linted in jobs for script in linted.scripts}
         secrets += (secret for script in kinds for secret in secrets_in_script(script))
         findings += shellcheck(script for script, kind in kinds.items() if kind != "tests")

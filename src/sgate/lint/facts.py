@@ -55,3 +55,5 @@ class LintFacts:
     cluster: Callable[[str | None], ClusterFacts] = lambda _: ClusterFacts()  # by a stage's `cluster`
     history: Callable[[str], Mapping[str, Sequence[Sample]]] = lambda _: {}  # of a pipeline, by job
     read_file: Callable[[str], str | None] = lambda _: None  # a file of the project, by a step's path for it
+    list_files: Callable[[], Sequence[str]] | None = None  # the project's, from its root
+    subdir: str = ""  # where steps start below that

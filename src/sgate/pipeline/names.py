@@ -13,7 +13,8 @@ from sgate.model.job import PIPELINE_FILE
 MAX_JOB_NAME_BYTES = 120
 MAX_STEP_NAME_CHARS = 32
 
-_RUNNER_TAGS = ("checkout", "preflight", "tests", "diagnostics", "artifacts", "junit", "cache", "save-cache")
+_RUNNER_TAGS = ("checkout", "preflight", "tests", "diagnostics", "artifacts", "junit")
+_CACHE_TAGS = ("cache", "save-cache")
 
 
 def job_name(*parts: str) -> str:
@@ -49,13 +50,14 @@ def name_from_script(script: str) -> str:
     return name[:MAX_STEP_NAME_CHARS]
 
 
-def unique_step_names(proposed: Iterable[str]) -> list[str]:
+def unique_step_names(proposed: Iterable[str], has_caches: bool = False) -> list[str]:
     """Makes step names fit to tag the lines of a log, and distinct from each other and the runner's tags."""
-    taken, names = dict.fromkeys(_RUNNER_TAGS, 1), []
+    tags = _RUNNER_TAGS + _CACHE_TAGS if has_caches else _RUNNER_TAGS
+    taken, names = dict.fromkeys(tags, 1), []
     for text in proposed:
         base = " ".join(text.split()).replace("[", "(").replace("]", ")")
         base = re.sub("^service:", "service-", "".join(filter(str.isprintable, base))) or "step"
-        name = base = f"{base}-step" if base in _RUNNER_TAGS else base
+        name = base = f"{base}-step" if base in tags else base
         while name in taken:
             taken[base] += 1
             name = f"{base}-{taken[base]}"

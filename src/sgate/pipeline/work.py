@@ -50,6 +50,8 @@ def _caches(stage: StageShape, node: YamlNode) -> tuple[Cache, ...]:
             (each for each in (cache.path, *parents) if each in paths), None
         ):
             node.at(index).error(f"The caches {other!r} and {cache.path!r} overlap. Keep one.")
+        if cache.key and all(glob.startswith("!") for glob in cache.key):
+            node.at(index, "key").error("The key only leaves files out. Name those that it is made of first.")
         paths.add(cache.path)
         above.update(dict.fromkeys(parents, cache.path))
     return tuple(Cache(cache.path, tuple(cache.key)) for cache in stage.cache)
@@ -59,6 +61,7 @@ def _steps(stage: StageShape, node: YamlNode) -> tuple[Step, ...]:
     written = stage.steps or ([StepShape.model_construct(run=stage.run)] if stage.run else [])
     for index, step in enumerate(stage.steps):
         _check_step(step, node.at("steps", index), stage, node)
+    names = unique_step_names(map(_step_name, written), bool(stage.cache))
     return tuple(
         Step(
             name=name,
@@ -73,7 +76,7 @@ def _steps(stage: StageShape, node: YamlNode) -> tuple[Step, ...]:
             all_devices=step.devices == "all",
             always=step.always,
         )
-        for step, name in zip(written, unique_step_names(map(_step_name, written)), strict=True)
+        for step, name in zip(written, names, strict=True)
     )
 
 

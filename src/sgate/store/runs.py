@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from sgate.model.errors import InputError
+from sgate.model.job import BASE_SUFFIX
 from sgate.model.run import Attempt, JobRun, Run, RunView, State
 from sgate.protocol import codec
 from sgate.store.database import Tables
@@ -163,6 +164,17 @@ class Runs(Tables):
             *(reuse_key, repo),
         )
         return [(run_id, codec.loads(JobRun, record)) for run_id, record in rows]
+
+    def ran_otherwise_since(self, run_id: int, name: str, reuse_key: str) -> bool:
+        """Whether the job or its build at a base has run with another key, in that run or a later one."""
+        rows = self._database.execute(
+            """SELECT 1 FROM runs JOIN jobs ON jobs.run = runs.id
+            JOIN attempts ON attempts.run = runs.id AND job = name
+            WHERE runs.id >= ?1 AND pipeline = (SELECT pipeline FROM runs WHERE id = ?1)
+            AND (name = ?2 OR instr(name, ?3) = 1) AND reuse_key IS NOT ?4 LIMIT 1""",
+            *(run_id, name, name + BASE_SUFFIX, reuse_key),
+        )
+        return bool(rows)
 
     def last_of_source(self, run: Run) -> Run | None:
         """The pipeline's last run of the same files and commit before this one."""

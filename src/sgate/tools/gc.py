@@ -72,9 +72,7 @@ def _evict_caches(store: Store, site: Site, unused_s: float, dry_run: bool, prob
 
     A cache is touched no later than its run ends, so it is due by the time that the last such run is.
     """
-    users: dict[
-        object, tuple[Run, str]
-    ] = {}  # by work directory: the newest run, and its name for the cluster
+    users: dict[object, tuple[Run, str]] = {}  # by work directory: the newest run, and its cluster's name
     for run in reversed(store.runs.uncollected()):
         places = {name: (settings.login, settings.workdir) for name, settings in run.clusters.items()}
         if not set(places.values()) <= users.keys():

@@ -27,6 +27,7 @@ from sgate.model.site import ClusterSettings, Site
 from sgate.pipeline.load import pipeline_file
 from sgate.protocol.result import Cause
 from sgate.site.load import choose_cluster
+from sgate.source.listing import list_files
 from sgate.source.snapshot.take import locate
 from sgate.store.store import Store
 from sgate.yamlfile.errors import InvalidFile
@@ -75,7 +76,11 @@ class Linter:
             return [replace(finding, file=str(path)) for finding in errors_as_findings(error)]
         if is_matrix(text):
             return lint_matrix(text, str(path))
-        known = LintFacts(self._facts_of, read_file=_script_reader(*_folders(path)))
+        known = LintFacts(self._facts_of, read_file=_script_reader(path.parent.resolve(), ""))
+        with contextlib.suppress(SgateError):  # as where git refuses another user's repository
+            root, subdir = locate(path)
+            reader, lister = _script_reader(root, subdir), partial(list_files, root)
+            known = replace(known, read_file=reader, list_files=lister, subdir=subdir)
         if self._store:
             known = replace(known, history=partial(_samples_of, self._store))
         return lint_text(text, path, known)
@@ -145,14 +150,6 @@ def _sample(job: JobRun, attempt: Attempt) -> Sample:
     if failure and is_slow and failure.cause in (Cause.STEP_TIMEOUT, Cause.TIME_LIMIT):
         return Sample(job.definition, passed_s, None, failure.step, failure.limit_s or 0)
     return Sample(job.definition, passed_s, total_s)
-
-
-def _folders(path: Path) -> tuple[Path, str]:
-    """The project's root, and the folder below it in which steps start."""
-    try:
-        return locate(path)
-    except SgateError:  # as where git refuses another user's repository
-        return path.parent.resolve(), ""
 
 
 def _script_reader(root: Path, subdir: str) -> Callable[[str], str | None]:

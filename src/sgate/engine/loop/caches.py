@@ -17,6 +17,7 @@ from sgate.engine.loop.context import RunContext
 from sgate.engine.policy.caches import Answer, doubts_of, reached_tests, restored_by
 from sgate.engine.policy.verdict import known
 from sgate.host import caches as on_host
+from sgate.host import shards
 from sgate.model.errors import SgateError
 from sgate.model.job import Job, name_in_file
 from sgate.model.revision import Snapshot
@@ -62,35 +63,49 @@ def has_foreign_cache(context: RunContext, job: JobRun, run_id: int, earlier: Jo
     return not used <= {*scopes.of_base, *(() if job.for_base else [scopes.own])}
 
 
-def drop_side_results(context: RunContext, job: JobRun, decisive: Attempt | None) -> None:
-    """Remove the JUnit results of the attempts that only looked into a cache: the last ones would count."""
-    attempts = context.state.attempts[job.name]
-    if decisive and job.definition.work.junit and not job.definition.work.tests and doubts_of(job, attempts):
-        later = [each.number for each in attempts if each.number > decisive.number]
-        context.cluster_of(job.name).call(on_host.drop_results, context.job_folder(job.name), later)
+def give_tests_back(context: RunContext, attempt: Attempt) -> None:
+    """Before an attempt that looks into a cache, put all of its shard's tests back in the queue."""
+    job, attempts = context.state.jobs[attempt.job], context.state.attempts[attempt.job]
+    doubt = doubts_of(job, attempts).get(attempt.shard)
+    if doubt and reached_tests(job, doubt.failed):
+        cluster, folder = context.cluster_of(job.name), context.job_folder(job.name)
+        for earlier in filter(None, (doubt.failed, doubt.cold, *doubt.controls)):
+            cluster.call(shards.release, folder, earlier.number, True, True)
+
+
+def drop_side_results(context: RunContext, job: JobRun) -> None:
+    """Leave each shard that looked into a cache with the test results of the one attempt that counts."""
+    attempts, work = context.state.attempts[job.name], job.definition.work
+    for shard, doubt in doubts_of(job, attempts).items():
+        if reached_tests(job, doubt.failed) if work.tests else work.junit:
+            kept = doubt.counts.number
+            later = [each.number for each in attempts if each.shard == shard and each.number > kept]
+            context.cluster_of(job.name).call(on_host.keep_results, context.job_folder(job.name), kept, later)
 
 
 def with_cache_news(job: JobRun, attempts: Sequence[Attempt]) -> JobRun:
     """An ended job, with what its user should know about its caches in its warnings and its verdict."""
     reports = (each.result.caches for each in attempts if each.result and each.result.caches)
     warnings, verdict = [text for report in reports for text in report.warnings], job.verdict
-    for doubt in doubts_of(job, attempts).values():
+    doubts = doubts_of(job, attempts).values()
+    for doubt in doubts:
+        is_gone = any(restored_by(each) != restored_by(doubt.failed) for each in doubt.controls)
         if doubt.answer is Answer.GUILTY and doubt.cold:
             saved = doubt.cold.result and doubt.cold.result.caches and doubt.cold.result.caches.saved
             news = "It failed with its cache and not without, so the cache was bad"
             news += " and has been replaced." if saved else "."
             warnings.append(news)
             if job.state is State.PASSED and not job.trials:
-                verdict = _bad_cache(news, doubt.failed, bool(doubt.controls))
-        elif doubt.answer is Answer.COMES_AND_GOES:
+                verdict = _bad_cache(news, doubt.failed)
+        elif doubt.answer is Answer.COMES_AND_GOES and not is_gone:
             warnings.append(
                 "With the same cache it did not always fail so. The cache does not explain the failure."
             )
-        elif doubt.answer is Answer.NEEDS_CONTROL:
+        elif doubt.answer is Answer.NEEDS_CONTROL or is_gone:
             warnings.append(
                 "It passed without its cache, but may be flaky: it could not be tried with it again."
             )
-        elif doubt.answer is not Answer.FAILS_WITHOUT:
+        elif not any(each.answer is Answer.FAILS_WITHOUT for each in doubts):
             warnings.append("Its cache may be at fault: no attempt without the cache ran to its end.")
     if _leaves_doubt(job, attempts):
         warnings.append(
@@ -99,11 +114,10 @@ def with_cache_news(job: JobRun, attempts: Sequence[Attempt]) -> JobRun:
     return replace(job, verdict=verdict, warnings=tuple(dict.fromkeys((*job.warnings, *warnings))))
 
 
-def _bad_cache(summary: str, failed: Attempt, came_back: bool) -> Verdict:
+def _bad_cache(summary: str, failed: Attempt) -> Verdict:
     fix = "If this happens again, give the cache a `key` with the files that it depends on."
     verdict = known(Category.INFRA, "cache", summary, fix)
-    confidence = Confidence.HIGH if came_back else Confidence.MEDIUM
-    return replace(verdict, confidence=confidence, step=failed.failure.step if failed.failure else None)
+    return replace(verdict, confidence=Confidence.HIGH, step=failed.failure.step if failed.failure else None)
 
 
 def _leaves_doubt(job: JobRun, attempts: Sequence[Attempt]) -> bool:
@@ -111,7 +125,7 @@ def _leaves_doubt(job: JobRun, attempts: Sequence[Attempt]) -> bool:
     is_explained = job.trials and job.verdict and job.verdict.category in _SHOWN_BY_TRIALS
     failed = (each for each in attempts if each.state is State.FAILED and not each.blames_cluster)
     suspects = (each for each in failed if restored_by(each) and reached_tests(job, each))
-    return job.state is State.FAILED and not is_explained and any(suspects)
+    return job.state is State.FAILED and job.definition.experiments and not is_explained and any(suspects)
 
 
 def _failed_tests_last_time(context: RunContext, job: JobRun) -> bool:
@@ -146,8 +160,10 @@ def _scopes(context: RunContext) -> _Scopes:
     project, default, tips = _facts(context.store.home.work.blobs, run.snapshot, run.repo)
     base = run.base and re.sub(r"^(refs/(heads|remotes)/)?((origin|upstream)/)?", "", run.base.ref)
     file = os.path.relpath(run.path, run.snapshot.root)
-    of_base = (_digest([project, file, f"branch {name}"]) for name in dict.fromkeys((base, default)) if name)
-    return _Scopes(_digest([project, file, _own_branch(run, default, tips)]), tuple(of_base))
+    own = _own_branch(run, default, tips)
+    names = (default,) if own == f"branch {default}" else (base, default)  # whatever its `--base` is
+    of_base = (_digest([project, file, f"branch {name}"]) for name in dict.fromkeys(names) if name)
+    return _Scopes(_digest([project, file, own]), tuple(of_base))
 
 
 def _own_branch(run: Run, default: str | None, default_tips: Sequence[str | None]) -> str:

@@ -34,7 +34,7 @@ def finish_job(context: RunContext, investigator: Investigator, job: JobRun, mov
     After experiments it is called again. Nodes whose fault was confirmed are quarantined.
     """
     attempts = context.state.attempts[job.name]
-    drop_side_results(context, job, move.decisive)
+    drop_side_results(context, job)
     merged = _merged_results(context, job, attempts)
     state, failed, verdict = with_test_results(job, attempts, move, merged)
     tests_decide, conclusion = job.definition.work.tests is not None and move.state is State.PASSED, None

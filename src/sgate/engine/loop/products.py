@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from sgate.engine.loop.context import RunContext
 from sgate.engine.policy import verdict
+from sgate.engine.policy.caches import without_set_aside
 from sgate.engine.policy.job import only_tests_failed
 from sgate.host import artifacts, cleanup
 from sgate.model.run import Attempt, JobRun, Product, State
@@ -65,7 +66,7 @@ def _producers(job: JobRun, attempts: Sequence[Attempt]) -> list[Attempt]:
     """The attempts that make the product: the one that passed or, for a job with tests, all its shards."""
     if not job.definition.work.tests:
         return [each for each in attempts if _did_all_the_work(each)][-1:]
-    work = (each for each in attempts if not each.experiment)
+    work = (each for each in without_set_aside(job, attempts) if not each.experiment)
     return [each for each in work if each.state is State.PASSED or only_tests_failed(job, each)]
 
 
@@ -140,7 +141,7 @@ def _lost_shards(job: JobRun, attempts: Sequence[Attempt], producers: Sequence[A
         return []
     return [
         f"Attempt {each.number} broke off, so what its tests wrote is not among the artifacts."
-        for each in attempts
+        for each in without_set_aside(job, attempts)
         if not each.experiment and each not in producers
         if (each.result.tests if each.result else each.step == "tests")
     ]

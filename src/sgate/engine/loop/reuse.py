@@ -93,16 +93,21 @@ def _keys_of_needs_that_act_outside(context: RunContext, job: Job) -> list[str |
     seen = set(names)
     for name in names:  # grows
         needed = context.state.jobs[name]
-        definition, outputs = needed.definition, needed.product and needed.product.outputs
+        definition = needed.definition
         if installed_by(context.state.attempts[name]):
             keys.append(None)
-        elif not definition.work.artifacts and (
-            outputs or definition.kind == "build" or _says_install(definition)
-        ):
+        elif _may_act_outside(needed):
             keys.append(needed.reuse_key)
         names += [need.job for need in definition.needs if need.job not in seen]
         seen.update(need.job for need in definition.needs)
     return keys
+
+
+def _may_act_outside(job: JobRun) -> bool:
+    """Whether a job that passed seems to have made something, and yet has no artifacts."""
+    definition, outputs = job.definition, job.product and job.product.outputs
+    makes_something = outputs or definition.kind == "build" or _says_install(definition)
+    return bool(makes_something) and not definition.work.artifacts
 
 
 def _says_install(job: Job) -> bool:
@@ -140,7 +145,7 @@ def reused(context: RunContext, job: JobRun) -> JobRun | None:
     if not (found := _earlier(context, job)):
         return None
     run_id, earlier = found
-    if _may_be_overwritten(context, job, run_id):
+    if _may_be_overwritten(context, job, run_id, earlier):
         return None
     job = replace(job, reuses=run_id, oldest_pass=_oldest_pass(context, run_id, earlier))
     if not _is_plain_pass(earlier):
@@ -186,17 +191,18 @@ def earlier_failed_processes(context: RunContext, job: JobRun) -> list[list[str]
     return processes
 
 
-def _may_be_overwritten(context: RunContext, job: JobRun, run_id: int) -> bool:
-    """Whether what the job installed in that run may have been replaced by another revision's.
+def _may_be_overwritten(context: RunContext, job: JobRun, run_id: int, earlier: JobRun) -> bool:
+    """Whether what the job left outside its workspace in that run may have been replaced since.
 
-    That is so if it installs and hands nothing on, and either ran at the base afterwards, or is needed by a
-    job and takes its pass from any run.
+    A pass from any run will do for other jobs only while no other revision of the job has run after it.
     """
-    if job.definition.work.artifacts or not _says_install(job.definition):
+    if not _may_act_outside(earlier):
         return False
+    installs, runs = _says_install(job.definition), context.store.runs
     if job.for_base or (job.definition.inputs and job.name in context.state.needed):
-        return True
-    return any(name.startswith(job.name + BASE_SUFFIX) for name in context.store.runs.view(run_id).attempts)
+        assert job.reuse_key
+        return installs or runs.ran_otherwise_since(run_id, name_in_file(job.name), job.reuse_key)
+    return installs and any(name.startswith(job.name + BASE_SUFFIX) for name in runs.view(run_id).attempts)
 
 
 def _is_plain_pass(job: JobRun) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sgate.cluster.scheduler import Submission, margin_s
-from sgate.engine.loop.caches import cache_plan
+from sgate.engine.loop.caches import cache_plan, give_tests_back
 from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.experiments import installs
 from sgate.engine.loop.left_out import commit_variables, left_out_paths
@@ -29,6 +29,7 @@ def spec_for(
     """The runner's spec. `setups` are the change's and, for an experiment that tries it, the base's."""
     change, *bases = (_spec(context, attempt, setup, submissions) for setup in setups)
     if not attempt.experiment:
+        give_tests_back(context, attempt)
         return change
     base = replace(bases[0], other_source=change.source, tests=None) if bases else None
     return replace(change, base=base, other_source=base.source if base else None)

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from sgate.engine.clusters import Clusters
 from sgate.engine.plan.forecast import Forecaster
-from sgate.engine.plan.inputs import check_inputs
 from sgate.engine.plan.secrets import check_secrets
 from sgate.engine.plan.variables import Variables
 from sgate.host import cleanup
@@ -43,7 +42,6 @@ def create_run(options: Options, plan: Plan, clusters: Clusters, store: Store) -
     blobs = Blobs(home.work.blobs)
     snapshot = take_snapshot(plan.folder, blobs, home.digests, _never_shipped(site, home), trigger.repo)
     _check_signatures(site, Path(snapshot.root), trigger)
-    check_inputs(plan.pipeline.path, due, blobs, snapshot)
     jobs = list(plan.jobs)
     if trigger.by_server:  # the server asks the clusters later, in the run's own thread
         snapshot = replace(snapshot, branch=trigger.branch)

@@ -19,8 +19,10 @@ from sgate.model.run import JobRun, State, is_all_paused
 from sgate.model.trigger import Trigger
 from sgate.pipeline.load import load_pipeline
 from sgate.pipeline.select import select
+from sgate.pipeline.unmatched import unmatched_globs
 from sgate.source.base import changed_paths, merge_base, read_at
 from sgate.source.git import project_of
+from sgate.source.listing import list_files
 from sgate.source.snapshot.take import locate
 from sgate.store.store import Store
 
@@ -89,6 +91,9 @@ def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
         jobs[job.name] = planned
     chosen = (job.definition for job in jobs.values() if job.state is not State.SKIPPED)
     permissions.check_jobs(pipeline.path, chosen)
+    due = (job.definition for job in jobs.values() if job.state is State.PENDING)
+    if unmatched := unmatched_globs(pipeline.path, due, lambda: list_files(root), subdir):
+        raise InputError("\n".join(f"{pipeline.path}:{line}: {message}" for line, message in unmatched))
     jobs = {name: permissions.confined_run(job) for name, job in jobs.items()}
     partial = selected.partial or is_all_paused(jobs.values())
     return Plan(pipeline, root / subdir, tuple(jobs.values()), partial, base, selected.debug_job)

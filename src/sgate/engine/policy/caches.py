@@ -1,8 +1,7 @@
 """Whether a restored cache is to blame for a failure.
 
-The job is first tried without the cache. If that passes and the failure may have been a test's, it may just
-be flaky. So the cache is blamed only if the failure also comes back in controls: attempts that restore the
-very same archives.
+The job is first tried without the cache. If that passes, it may just have a flaky test or a racy build. So
+the cache is blamed only if the failure also comes back in controls: attempts that restore the same archives.
 """
 
 from __future__ import annotations
@@ -43,15 +42,19 @@ class Doubt:
     controls: tuple[Attempt, ...] = ()
 
     @property
+    def counts(self) -> Attempt:
+        """The attempt whose results are the shard's."""
+        is_cold = self.answer in (Answer.GUILTY, Answer.FAILS_WITHOUT)
+        return self.cold if self.cold and is_cold else self.failed
+
+    @property
     def is_open(self) -> bool:
         return self.answer in (Answer.NEEDS_COLD, Answer.NEEDS_CONTROL)
 
     @property
     def stands(self) -> Attempt | None:
         """The failure that ends the job, once the cache is cleared of it."""
-        if self.is_open or self.answer is Answer.GUILTY:
-            return None
-        return self.cold if self.answer is Answer.FAILS_WITHOUT else self.failed
+        return None if self.is_open or self.answer is Answer.GUILTY else self.counts
 
     @property
     def set_aside(self) -> tuple[Attempt, ...]:
@@ -71,6 +74,11 @@ def doubts_of(job: JobRun, attempts: Sequence[Attempt]) -> dict[int | None, Doub
     return doubts
 
 
+def without_set_aside(job: JobRun, attempts: Sequence[Attempt]) -> list[Attempt]:
+    aside = {each.number for doubt in doubts_of(job, attempts).values() for each in doubt.set_aside}
+    return [each for each in attempts if each.number not in aside]
+
+
 def is_conclusive(attempt: Attempt) -> bool:
     """Whether an attempt of the job itself passed, or failed by a fault that is not the cluster's."""
     has_ended = attempt.state is State.PASSED or (
@@ -84,41 +92,38 @@ def restored_by(attempt: Attempt) -> tuple[str, ...]:
 
 
 def reached_tests(job: JobRun, attempt: Attempt) -> bool:
-    """Whether a shard began its `tests`. Their results stand: only experiments may run them again."""
+    """Whether a shard began its `tests`."""
     steps = attempt.result.steps if attempt.result and job.definition.work.tests else ()
     return any(step.name == TESTS_TAG for step in steps)
 
 
 def _may_be_the_caches(job: JobRun, attempt: Attempt) -> bool:
-    failure = attempt.failure
-    if (
-        attempt.state is not State.FAILED
-        or attempt.stopping
-        or attempt.held_until
-        or not restored_by(attempt)
-    ):
+    if attempt.state is not State.FAILED or attempt.stopping or attempt.held_until:
         return False
-    return bool(failure and failure.cause not in _NOT_BY_A_CACHE) and not reached_tests(job, attempt)
+    if job.definition.experiments and reached_tests(job, attempt):  # the trials have no cache
+        return False
+    return bool(restored_by(attempt) and attempt.failure and attempt.failure.cause not in _NOT_BY_A_CACHE)
 
 
 def _doubt(job: JobRun, failed: Attempt, later: Sequence[Attempt], work: Sequence[Attempt]) -> Doubt:
     cold, controls = next(iter(later), None), tuple(later[1:])
-    same_archives = (each for each in work if restored_by(each) == restored_by(failed))
-    if any(_came_through(job, each) for each in same_archives):
+
+    def came_through(attempt: Attempt) -> bool:
+        if reached_tests(job, failed):  # other shards ran other tests
+            return attempt.state is State.PASSED and attempt.shard == failed.shard
+        return attempt.state is State.PASSED or reached_tests(job, attempt)
+
+    if any(came_through(each) for each in work if restored_by(each) == restored_by(failed)):
         answer = Answer.COMES_AND_GOES
     elif not cold:
         answer = Answer.NEEDS_COLD
-    elif not _came_through(job, cold):
+    elif not came_through(cold):
         answer = Answer.TOO_SLOW_WITHOUT if _ran_out(cold) and not _ran_out(failed) else Answer.FAILS_WITHOUT
     elif not all(_fails_alike(each, failed) for each in controls):
         answer = Answer.COMES_AND_GOES
     else:
         answer = Answer.NEEDS_CONTROL if len(controls) < _controls_needed(job, failed) else Answer.GUILTY
     return Doubt(failed, answer, cold, controls)
-
-
-def _came_through(job: JobRun, attempt: Attempt) -> bool:
-    return attempt.state is State.PASSED or reached_tests(job, attempt)
 
 
 def _ran_out(attempt: Attempt) -> bool:
@@ -134,11 +139,10 @@ def _fails_alike(control: Attempt, failed: Attempt) -> bool:
 
 
 def _controls_needed(job: JobRun, failed: Attempt) -> int:
-    """Three for a failed test, none for what is plainly a build's failure, and one if that is unknown."""
+    """Three for what may be a failed test, else one."""
     verdict, definition = failed.verdict, job.definition
     assert verdict
-    if definition.work.tests or verdict.kind in kinds.BEFORE_TESTS:  # no test has run
-        return 0
-    if verdict.failed_tests or verdict.kind in _OF_TESTS or definition.experiments:
-        return _CONTROLS_FOR_TESTS
-    return 0 if definition.kind == "build" else 1
+    if definition.work.tests:
+        return _CONTROLS_FOR_TESTS if reached_tests(job, failed) else 1
+    is_test = verdict.failed_tests or verdict.kind in _OF_TESTS or definition.experiments
+    return _CONTROLS_FOR_TESTS if is_test and verdict.kind not in kinds.BEFORE_TESTS else 1

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sgate.engine.policy.caches import doubts_of
+from sgate.engine.policy.caches import Answer, doubts_of, reached_tests, without_set_aside
 from sgate.engine.policy.retry import Retry, blamed_nodes, due_retries, was_cut_short
 from sgate.engine.policy.verdict import incomplete_verdict
 from sgate.model.experiments import Conclusion
@@ -47,21 +47,24 @@ def next_moves(job: JobRun, attempts: Sequence[Attempt], drained: bool, first_pa
     work = [attempt for attempt in attempts if attempt.purpose is not Purpose.EXPERIMENT]
     doubts = doubts_of(job, work).values()
     unanswered = {doubt.failed.shard: doubt.failed for doubt in doubts if doubt.is_open}
-    aside = {attempt.number for doubt in doubts for attempt in doubt.set_aside}
-    ended = [each for each in work if not each.live and not each.submit_error and each.number not in aside]
+    repeating = {doubt.failed.shard: doubt for doubt in doubts if reached_tests(job, doubt.failed)}
+    # A control may leave tests in the queue, to which the attempt without the cache has given results.
+    drained |= any(doubt.answer is Answer.GUILTY for doubt in repeating.values())
+    ended = [each for each in without_set_aside(job, work) if not each.live and not each.submit_error]
     decided = next((doubt.stands for doubt in doubts if doubt.stands), None)
     decided = decided or next((attempt for attempt in ended if _ends_job(job, attempt)), None)
     # Emptying the queue is not enough: some shard must have come through its steps, too.
     covered = drained and any(each.state is State.PASSED or only_tests_failed(job, each) for each in ended)
     moves: list[Move] = []
+    retries = [] if job.stopping else due_retries(job, work, first_pause_s)
     if decided or covered or (drained and any(attempt.live and attempt.started for attempt in work)):
         needed = () if decided else unanswered  # their failures are not undone by other shards' work
         waiting = (each for each in work if each.live and not each.started and not each.stopping)
         moves += [Dismiss(each) for each in waiting if each.shard not in needed]
-        if needed and not job.stopping:
-            moves += [retry for retry in due_retries(job, work, first_pause_s) if retry.shard in needed]
-    elif not job.stopping:
-        moves += due_retries(job, work, first_pause_s)
+        retries = [retry for retry in retries if retry.shard in needed]
+    # Tests are repeated through the shards' queue. So that is done alone, or another shard would take them.
+    others = [retry for retry in retries if retry.shard not in repeating]
+    moves += others if others or any(attempt.live for attempt in work) else retries[:1]
     if moves or any(attempt.live for attempt in attempts):
         return moves
     return [_settlement(job, ended, decided or next(iter(unanswered.values()), None), covered)]
@@ -94,7 +97,8 @@ def with_test_results(
     A job with `tests` passes only if their merged results do, whatever its shards' states are.
     """
     if job.definition.work.tests and move.state is State.PASSED and not (merged and merged.passed):
-        failed = next((attempt for attempt in attempts if only_tests_failed(job, attempt)), None)
+        counted = without_set_aside(job, attempts)
+        failed = next((attempt for attempt in counted if only_tests_failed(job, attempt)), None)
         return State.FAILED, failed, failed.verdict if failed else incomplete_verdict(merged)
     return move.state, move.decisive, (move.decisive and move.decisive.verdict) or _last_verdict(attempts)
 

@@ -24,6 +24,7 @@ class EarlyFailure:
     verdict: Verdict  # from the log of the first alone
     tests: tuple[str, ...]  # those that failed, in all shards that have ended
     live: tuple[Attempt, ...]
+    controls: tuple[Attempt, ...] = ()  # those of `live` that try a suspected cache again
 
     @property
     def attempt(self) -> Attempt:
@@ -38,7 +39,8 @@ class EarlyFailure:
         clauses = {
             "experiments are under way": len(work) < len(self.live),
             "it is tried again without its cache": any(each.without_cache for each in work),
-            "other shards still run": any(not each.without_cache for each in work),
+            "it is tried with its cache again, to tell a bad cache from a flaky job": bool(self.controls),
+            "other shards still run": any(not (each.without_cache or each in self.controls) for each in work),
         }
         return " and ".join(clause for clause, holds in clauses.items() if holds) or "it is being judged"
 
@@ -50,11 +52,12 @@ class EarlyFailure:
         return f"step {self.verdict.step}" if self.verdict.step else ""
 
     def whereabouts(self, waits: Waits) -> list[str]:
-        """Where each experiment, and each attempt without the cache, runs or why it waits."""
+        """Where each experiment, and each attempt that looks into a cache, runs or why it waits."""
         found = []
         for attempt in self.live:
-            if attempt.experiment or attempt.without_cache:
-                name = ARM_LABELS[attempt.experiment.arm] if attempt.experiment else "without cache"
+            if attempt.experiment or attempt.without_cache or attempt in self.controls:
+                name = "without cache" if attempt.without_cache else "with cache"
+                name = ARM_LABELS[attempt.experiment.arm] if attempt.experiment else name
                 where = f"running on {listed(attempt.nodes, 4)}"
                 found.append(f"{name}: {where if attempt.started else f'waiting ({waits.doing(attempt)})'}")
         return list(dict.fromkeys(found))
@@ -76,18 +79,20 @@ def early_failure(view: RunView, job: JobRun) -> EarlyFailure | None:
     if job.state is not State.RUNNING or job.for_base or not any(each.verdict for each in attempts):
         return None
     tried = {each.experiment.failed_attempt for each in attempts if each.experiment}
+    live = tuple(each for each in attempts if each.live)
+    tried_cold = {each.shard for each in attempts if each.without_cache}
+    controls = tuple(each for each in live if each.shard in tried_cold and not each.without_cache)
     by_shard: dict[int | None, tuple[Attempt, Verdict]] = {}
     for attempt in (each for each in attempts if not each.experiment):
         is_own = not attempt.blames_cluster or attempt.number in tried
-        if attempt.state is State.PASSED:
+        if attempt.state is State.PASSED and not any(each.shard == attempt.shard for each in controls):
             by_shard.pop(attempt.shard, None)
         elif attempt.state is State.FAILED and attempt.verdict and is_own:
             by_shard[attempt.shard] = attempt, attempt.verdict
     if not (failed := sorted(by_shard.values(), key=lambda each: (each[0].ended or 0, each[0].number))):
         return None
     tests = dict.fromkeys(test for each in failed for test in _failed_tests(*each))
-    live = tuple(each for each in attempts if each.live)
-    return EarlyFailure(job, tuple(each for each, _ in failed), failed[0][1], tuple(tests), live)
+    return EarlyFailure(job, tuple(each for each, _ in failed), failed[0][1], tuple(tests), live, controls)
 
 
 def _failed_tests(attempt: Attempt, verdict: Verdict) -> tuple[str, ...]:

@@ -85,17 +85,27 @@ class Caches:
         """A digest of the job, the folder, the kind of processor, and the files of the key."""
         workspace, files = self._session.workspace, set[Path]()
         for pattern in cache.key:
-            found = globs.matches(workspace, pattern)
-            found += [top / member.path for top in found for member in archive.members_of(top)]
-            if not (found := [path for path in found if path.is_file()]):
+            found = self._files_matching(pattern.removeprefix("!"))
+            if pattern.startswith("!"):
+                files -= found
+            elif found:
+                files |= found
+            else:
                 message = f"The key {pattern!r} of the cache {cache.path} matches no file."
-                raise config_error(
-                    RESTORE_TAG, message, "Name files of the source, or artifacts of a needed job."
-                )
-            files.update(found)
+                fix = "Name files of the source, or artifacts of a needed job."
+                raise config_error(RESTORE_TAG, message, fix)
         key = [(os.path.relpath(path, workspace), _digest(path)) for path in sorted(files)]
         parts = [self._plan.job, cache.path, os.uname().machine, key]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+    def _files_matching(self, pattern: str) -> set[Path]:
+        """It reads the glob as `paths` does: also from the repository's top, and `*.c` in any folder."""
+        if pattern.startswith("*") and "/" not in pattern.rstrip("/"):
+            pattern = f"**/{pattern}"
+        root = self._session.paths.root
+        found = [path for top in {root, self._session.workspace} for path in globs.matches(top, pattern)]
+        found += [top / member.path for top in found for member in archive.members_of(top)]
+        return {path for path in found if path.is_file() and ".git" not in path.relative_to(root).parts}
 
     def _path_of(self, folder: _Folder) -> Path:
         workspace = self._session.workspace
@@ -194,8 +204,11 @@ class Caches:
         self._write(folder, members, f"{plan.writes}-{folder.name}-{version:016x}")
         self._note(saved=(*self._report.saved, folder.cache.path))
         self._session.note(SAVE_TAG, f"saved {folder.cache.path}: {_size(members)}")
+        # Controls need the very archive that an attempt failed with, which may be another shard's.
+        tests = self._session.spec.work.tests
+        spared = older if replaces_suspect else self._report.restored if tests and tests.shards > 1 else ()
         with contextlib.suppress(OSError):
-            for name in () if replaces_suspect else older:  # a suspect may yet be tried again
+            for name in set(older).difference(spared):
                 (self._store / name).unlink(missing_ok=True)
             evict(self._store, plan.limit_bytes)
 

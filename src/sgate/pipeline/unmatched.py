@@ -1,17 +1,13 @@
-"""Checks the jobs' `inputs` and their caches' keys against the snapshot, before anything is submitted."""
+"""Finds the globs in `inputs` and in caches' keys that match no file: no edit would then be noticed."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 
-from sgate.model.errors import InputError
 from sgate.model.job import Job
-from sgate.model.revision import Snapshot
 from sgate.pipeline.globs import touches
 from sgate.pipeline.load import line_of
-from sgate.protocol.blobs import Blobs
-from sgate.source.snapshot.parts import files_of
 
 _FIXES: dict[str | int, str] = {
     "inputs": "Correct or remove it. Ignored files and .git cannot be inputs, and artifacts need no entry.",
@@ -19,23 +15,22 @@ _FIXES: dict[str | int, str] = {
 }
 
 
-def check_inputs(path: str, jobs: Iterable[Job], blobs: Blobs, snapshot: Snapshot) -> None:
-    """Raises InputError for each glob that matches no file, since no edit would then be noticed."""
-    if not (jobs := [job for job in jobs if job.inputs or any(each.key for each in job.work.caches)]):
-        return
-    files = [entry.path for entry in files_of(blobs, snapshot.tree, snapshot.subdir)]
+def unmatched_globs(
+    path: str, jobs: Iterable[Job], list_files: Callable[[], Sequence[str]], subdir: str
+) -> list[tuple[int, str]]:
+    """The line and a message for each. `list_files` is called only if a job has such a glob."""
+    files = cache(list_files)
 
     @cache
     def is_idle(glob: str) -> bool:
-        return not glob.startswith("!") and not touches([glob], files, snapshot.subdir)
+        return not glob.startswith("!") and not touches([glob], files(), subdir)
 
     idle = {(job.stage, glob, keys): job for job in jobs for glob, keys in _globs(job) if is_idle(glob)}
-    errors = dict.fromkeys(
-        f"{path}:{line_of(path, job, *keys)}: {keys[0]}: {glob!r} matches no file. {_FIXES[keys[0]]}"
+    errors = (
+        (line_of(path, job, *keys), f"{keys[0]}: {glob!r} matches no file. {_FIXES[keys[0]]}")
         for (_, glob, keys), job in idle.items()
     )
-    if errors:
-        raise InputError("\n".join(errors))
+    return list(dict.fromkeys(errors))
 
 
 def _globs(job: Job) -> Iterator[tuple[str, tuple[str | int, ...]]]:
