@@ -66,10 +66,10 @@ def test_the_steps_of_the_base_do_not_run_beside_a_shard():
     assert [request.needs_base for request in world.early] == [False]
 
 
-def with_second_failure(investigation, test="u1"):
-    failure = replace(investigation.failed[0], test=test, attempt=2, nodes=(ELSEWHERE,))
+def with_second_failure(investigation, test="u1", node=ELSEWHERE):
+    failure = replace(investigation.failed[0], test=test, attempt=2, nodes=(node,))
     failed = (*(each for each in investigation.failed if each.test != test), failure)
-    run_orders = (*investigation.run_orders, RunOrder(2, (("u0", test),), (ELSEWHERE,)))
+    run_orders = (*investigation.run_orders, RunOrder(2, (("u0", test),), (node,)))
     return replace(investigation, failed=failed, run_orders=run_orders, budget_left_s=100)
 
 
@@ -80,6 +80,48 @@ def test_a_second_shard_does_not_wait_for_the_experiments_of_the_first(one_at_a_
     answer = decide(replace(with_second_failure(investigation), live=(LiveExperiment(first, started=True),)))
     assert [request.budget_s for request in answer.start] == shares
     assert all(request.nodes == (ELSEWHERE,) for request in answer.start)
+
+
+class TwoOnOneNode(World):
+    """Two shards have failed on one node. All that a round starts there runs side by side."""
+
+    beside = ()  # the other experiments on the node
+
+    def conclude_side_by_side(self):
+        investigation = replace(with_second_failure(self.begin(), node=HOME), budget_left_s=self.budget)
+        while not isinstance(answer := decide(investigation), Conclusion):
+            for request in answer.start:
+                at_home = [each for each in answer.start if Arm.PEER not in (each.arm, request.arm)]
+                self.beside = [each for each in at_home if each is not request]
+                experiments = (*investigation.experiments, self.run(request))
+                investigation = replace(investigation, experiments=experiments)
+        return answer
+
+
+@pytest.mark.parametrize("has_base", [True, False])
+@pytest.mark.parametrize("rate", [0.5, 1])
+def test_a_failure_that_another_shards_trials_cause_is_not_excused(rate, has_base):
+    def collides(run):
+        return bool(world.beside) and flake(rate)(run)
+
+    world = TwoOnOneNode({TEST: collides}, quiet={"u1": collides}, has_base=has_base)
+    assert world.conclude_side_by_side().verdict.category not in GREEN
+
+
+@pytest.mark.parametrize(("fault", "category"), [(bad_node, Category.NODE), (flake(0.3), Category.FLAKY)])
+def test_shards_of_one_node_are_excused_in_turns(fault, category):
+    world = TwoOnOneNode({TEST: fault}, quiet={"u1": fault})
+    assert world.conclude_side_by_side().verdict.category is category
+
+
+@pytest.mark.parametrize(("node", "starts"), [(HOME, 0), (ELSEWHERE, 1)])
+def test_no_trial_of_the_change_starts_beside_the_base(node, starts):
+    world = World({TEST: regression})
+    investigation = replace(world.begin(), budget_left_s=world.budget)
+    investigation = replace(investigation, experiments=tuple(map(world.run, decide(investigation).start)))
+    (at_base,) = decide(investigation).start
+    investigation = replace(investigation, live=(LiveExperiment(at_base, started=True),))
+    assert len(decide(with_second_failure(investigation, node=node)).start) == starts
 
 
 def test_a_later_failure_is_not_excused_with_an_early_flake():

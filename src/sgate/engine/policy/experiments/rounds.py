@@ -1,7 +1,7 @@
 """Picks which of the needed experiments start now, and which waiting ones are dropped.
 
-Each failed attempt has two lanes: its own nodes, and a peer. A lane runs one experiment at a time, and waits
-for no other lane, since the allocation on the failed nodes is kept only while it has work.
+Each failed attempt has two lanes: its own nodes, and a peer. A lane runs one experiment at a time. It waits
+for no lane on other nodes, since the allocation on the failed ones is kept only while it has work.
 """
 
 from __future__ import annotations
@@ -18,11 +18,13 @@ def next_round(investigation: Investigation, needed: Sequence[ExperimentRequest]
     """The experiments to start, each with its share of the budget, and those to drop."""
     waiting = (each.request for each in investigation.live if not each.started)
     drop = tuple(request for request in waiting if not _is_needed(request, needed))
-    busy = {each.request.lane for each in investigation.live if each.request not in drop}
+    live = [each.request for each in investigation.live if each.request not in drop]
+    busy = {request.lane for request in live}
     due = [request for request in needed if request.lane not in busy]
     by_lane: dict[tuple[int, bool], ExperimentRequest] = {}
     for request in sorted(due, key=lambda request: _urgency(investigation, request)):
-        if not _waits_for_shards(investigation, request):
+        clashes = any(_clash(investigation, request, other) for other in (*live, *by_lane.values()))
+        if not clashes and not _waits_for_shards(investigation, request):
             by_lane.setdefault(request.lane, request)
     start = list(by_lane.values())
     if investigation.one_at_a_time:
@@ -70,6 +72,19 @@ def _is_needed(waiting: ExperimentRequest, needed: Sequence[ExperimentRequest]) 
 
 def _contents(request: ExperimentRequest) -> set[tuple[str, str, bool]]:
     return {(test, series.setting, series.at_base) for series in request.series for test in series.judged}
+
+
+def _clash(investigation: Investigation, one: ExperimentRequest, other: ExperimentRequest) -> bool:
+    """Whether two experiments must take turns, because they share a node and one could lead to an excuse.
+
+    The other's trials could make its tests fail there, even at the base, just as a shard could.
+    """
+    if Arm.PEER in (one.arm, other.arm) or set(one.nodes).isdisjoint(other.nodes):
+        return False
+    return any(
+        each.needs_base or each.comparisons or may_blame_node_unaided(investigation, each)
+        for each in (one, other)
+    )
 
 
 def _waits_for_shards(investigation: Investigation, request: ExperimentRequest) -> bool:
