@@ -61,6 +61,13 @@ def test_passes_in_a_process_that_then_crashed_are_not_kept(queue):
     assert queue.take(PLAN, 2) == ("a", "c")
 
 
+@pytest.mark.parametrize(("failures_too", "ran"), [(False, ("a", "b")), (True, ("a",))])
+def test_passes_that_were_put_back_are_still_replayed(queue, tmp_path, failures_too, ran):
+    queue.release(1, failures_too=failures_too, passes_too=True)
+    record(queue, 2, d=TestStatus.FAILED)
+    assert merge(tmp_path).run_orders == (RunOrder(1, (ran,)), RunOrder(2, (("d",),)))
+
+
 def test_a_line_cut_short_is_no_result(queue, tmp_path):
     with open(queue.journal(1).path, "a") as file:
         file.write('{"test":"c","status":"pass')

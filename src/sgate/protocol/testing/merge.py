@@ -63,23 +63,21 @@ def merge(job: Path, without: Sequence[int] = ()) -> MergedResults:
         by_test.update((result.test, result) for result in plan.settled)
     faults: list[TestResult] = []
     unreusable: list[str] = []
-    run_orders: list[RunOrder] = []
     attempts = [attempt for attempt in queue.attempts() if attempt not in without]
-    for attempt in attempts if plan else attempts[-1:]:
+    attempts = attempts if plan else attempts[-1:]
+    for attempt in attempts:
         journal = queue.outcomes(attempt)
         faults += (result for result in journal if result.test == PROCESS)
         results = [result for result in journal if result.test != PROCESS]
         for result in results:
             by_test[result.test] = prevailing(by_test.get(result.test, result), result)
         unreusable += {each.test for each in results} - {each.test for each in trusted_results(journal)}
-        if results:
-            run_orders.append(RunOrder(attempt, _by_process(results), results[0].nodes))
     any_failed = any(result.status is TestStatus.FAILED for result in by_test.values())
     return MergedResults(
         tuple(by_test[test] for test in sorted(by_test)),
         tuple(faults),
         tuple(sorted(unreusable)),
-        tuple(run_orders) if any_failed else (),
+        tuple(filter(None, (_run_order(queue, attempt) for attempt in attempts))) if any_failed else (),
         plan.unmatched if plan else (),
     )
 
@@ -115,6 +113,20 @@ def why_none_passed(results: Sequence[TestResult]) -> str:
     if not reasons:
         return f"{sentence}."
     return f'{sentence}, with the reason "{max(reasons, key=reasons.__getitem__)[:REASON_CHARS]}".'
+
+
+def _run_order(queue: Queue, attempt: int) -> RunOrder | None:
+    """The tests that an attempt ran, less its failures that do not count. None if there are none.
+
+    Passes that were put back in the queue belong to it: they may have left something on the node.
+    """
+    counted = {result.test for result in queue.outcomes(attempt)}
+    results = [
+        result
+        for result in queue.journal(attempt).read()
+        if result.test != PROCESS and (result.test in counted or result.status is not TestStatus.FAILED)
+    ]
+    return RunOrder(attempt, _by_process(results), results[0].nodes) if results else None
 
 
 def _by_process(results: Sequence[TestResult]) -> tuple[tuple[str, ...], ...]:
