@@ -77,7 +77,7 @@ def reach_the_evidence_by_keyboard(page, url):
     page.keyboard.press("Enter")
     page.wait_for_url(f"{url}/runs/1")
     expect(page.locator(".trials tbody tr")).to_have_text(
-        [re.compile(each, re.S) for each in ("same.*failed", "other.*failed", "base.*passed", "base.*passed")]
+        [re.compile(each, re.S) for each in ("same.*failed", "base.*passed")]
     )
     first, retry = page.locator(".timeline tbody", has_text="retry").locator("tr").all()
     failed, wait, work = (

@@ -321,3 +321,38 @@ def test_second_run_of_the_server_gets_its_share_and_an_allocation_of_its_own(on
     assert len(ran) < 30
     assert len({job for _, job in ran}) == len({(run, job) for run, job in ran})
     assert "max_jobs (2)" in jobs[-1]["attempts"][0]["reason"]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    ["import atexit; atexit.register(os._exit, 1)", "assert False"],
+    ids=["at exit", "in the test"],
+)
+def test_shard_that_is_cut_short_hides_no_failure(on_slurm, fault):
+    queue(on_slurm, guest="now+2")
+    on_slurm.provide_pytest()
+    on_slurm.pipeline("stages: {host: {run: 'true'}, guest: {needs: host, tests: {pytest: -q tests}}}")
+    on_slurm.write(
+        "tests/test_a.py",
+        f"""
+        import os, time
+
+        def test_first():
+            open(os.environ["MARKS"] + "/first", "a").write(os.environ["SGATE_ATTEMPT"] + "\\n")
+            {fault}
+
+        def test_second():
+            if os.environ["SGATE_ATTEMPT"] == "1":
+                time.sleep(1)
+                open(os.environ["MARKS"] + "/id", "w").write(os.environ["SLURM_JOB_ID"] + "\\n")
+                time.sleep(600)
+    """,
+    )
+    process = on_slurm.start("run", "--json")
+    on_slurm.lab.run("scancel", *on_slurm.wait_for_mark("id"))
+    run = on_slurm.result(process, expect=1)
+    assert endings(run, "guest")[0] == ("cut short", None)
+    if fault == "assert False":
+        assert run.category("guest") == "code" and run.job("guest")["trials"]
+    else:
+        assert on_slurm.mark("first")[:2] == ["1", "2"]

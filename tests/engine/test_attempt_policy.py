@@ -18,6 +18,7 @@ from sgate.engine.policy.attempt import (
 from sgate.model.run import Attempt, Phase
 from sgate.protocol.allocation import AllocationFiles, AttemptFiles, Claim, End
 from sgate.protocol.result import Cause, Failure, Progress, Result
+from sgate.protocol.testing.records import TestReport
 from tests.engine.test_allocation_policy import RUNNING, SENT, job
 
 BOOKED = Attempt("j", 1, 100, phase=Phase.SENT, folder="/w", sent_at=100, waiting_since=100, allocation=1)
@@ -137,6 +138,10 @@ OWN, OTHER, OOM = ("sgate:j/1", "COMPLETED"), ("sgate:k/1", "COMPLETED"), "OUT_O
         (PASS, None, record("FAILED", OTHER), True, ending.ALLOCATION_ENDED),
         (FAIL, End(1), record("PREEMPTED", OWN, OTHER), True, "FAILED"),
         (FAIL, End(1, interrupted=True), record("PREEMPTED", OWN, OTHER), True, "FAILED"),
+        (FAIL, None, record("NODE_FAIL", OTHER), False, "NODE_FAIL"),
+        (FAIL, End(1, alone=False), record("RUNNING", OWN, OTHER, ("make", OOM)), False, "FAILED"),
+        (replace(LATE, tests=TestReport(failed=("t",))), End(1), record("RUNNING", OTHER), True, "FAILED"),
+        (PASS, End(1, in_batch=True), record("RUNNING"), False, "FAILED"),
         (STOPPED, End(0), record("NODE_FAIL", OTHER), False, "NODE_FAIL"),
         (STOPPED, End(1), record("PREEMPTED", OTHER), True, ending.ALLOCATION_ENDED),
         (STOPPED, End(1), record("PREEMPTED", OTHER), False, "PREEMPTED"),

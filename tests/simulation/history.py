@@ -93,7 +93,7 @@ class History:
             check(self.clock.now < START + _LONGEST_S, ENDS, f"runs {self._unended} go on")
             while self._arrivals and self._arrivals[0] <= self.clock.now:
                 del self._arrivals[0]
-                self._add_run(store, most_jobs=3 if pool else 5)
+                self._add_run(store, most_jobs=2 if pool else 4)
             for run_id in self.weather.random.sample(self._unended, len(self._unended)):
                 if run_id not in drivers:
                     clusters = pool.for_one_run() if pool else Clusters(self._site, self._home)
@@ -102,7 +102,10 @@ class History:
             if events != self.slurm.events:
                 events, event_at = self.slurm.events, self.clock.now
             # Far coarser than the real loop while nothing happens, as on a starved machine.
-            self.clock.sleep(self.weather.seconds(0.2, 1.5) + min(60, (self.clock.now - event_at) / 3))
+            self.clock.sleep(self.weather.seconds(0.2, 1.5))
+            until = self.clock.now + min(60, (self.clock.now - event_at) / 3)
+            while self.clock.now < until and events == self.slurm.events:
+                self.clock.sleep(1)
 
     def _tick(self, store, driver, run_id):
         if self.clock.now >= self.cancel_at.get(run_id, float("inf")):

@@ -23,7 +23,7 @@ def random_jobs(weather, most):
     """Pairs of a job and its truth. Most ask for the same, so that they can share."""
     random, pairs = weather.random, []
     usual = _random_resources(random)
-    for name in "pqrstu"[: random.randint(1, most)]:
+    for name in "pqrstu"[: max(random.randint(1, most), random.randint(1, most))]:
         tests = (
             TestSettings("pytest", "tests", shards=random.randint(1, 3)) if random.random() < 0.25 else None
         )
@@ -33,8 +33,8 @@ def random_jobs(weather, most):
             name,
             name,
             Work((Step("step", "work"),), tests=tests),
-            needs=tuple(Need(other.name) for other, _ in pairs if random.random() < 0.35),
-            resources=usual if random.random() < 0.65 else _random_resources(random),
+            needs=tuple(Need(other.name) for other, _ in pairs if random.random() < 0.5),
+            resources=usual if random.random() < 0.75 else _random_resources(random),
             lock="fabric" if random.random() < 0.1 else None,
             share=random.random() < 0.9,
             time_s=time_s,
@@ -45,7 +45,7 @@ def random_jobs(weather, most):
         )
         faults = ("step", "memory", *(TESTS if tests else ()))
         seconds = random.uniform(5, 48) if time_s else weather.seconds(0.2, 30)
-        pairs.append((job, Truth(seconds, random.choice(faults) if random.random() < 0.15 else None)))
+        pairs.append((job, Truth(seconds, random.choice(faults) if random.random() < 0.1 else None)))
     return pairs
 
 

@@ -36,6 +36,7 @@ class Job:
     same_user: bool = True
     id: str = ""
     submitted: float = 0
+    eligible_at: float = 0
     state: str = "PENDING"
     reason: str = "None"
     nodes: tuple = ()
@@ -78,7 +79,10 @@ class Slurm:
         self.jobs[job.id] = job
         self.all_jobs.append(job)
         self._enter(job, "RUNNING" if job.stranger else "PENDING")
-        self._schedule_soon()
+        # In a busy queue each job waits by itself, so an allocation that runs gets the chance to take more.
+        wait_s = self._weather.seconds(3, 90) if "busy" in self._weather else 0
+        job.eligible_at = self._clock.now + wait_s
+        self._clock.after(wait_s, self._schedule_soon)
         return job
 
     def stop(self, job, state):
@@ -125,14 +129,14 @@ class Slurm:
             self._clock.after(self._lag_s, self.accounts.__setitem__, job.id, Job(**vars(job)))
 
     def _schedule_soon(self):
-        self._clock.after(self._weather.seconds(0.05, 90 if "busy" in self._weather else 2), self._schedule)
+        self._clock.after(self._weather.seconds(0.05, 2), self._schedule)
 
     def _schedule(self):
         names = set()
         for job in [each for each in self.jobs.values() if each.live or each.state == "COMPLETING"]:
             if job.state == "PENDING":
                 job.reason = "Dependency" if job.singleton and job.name in names else "Resources"
-                if job.reason == "Resources":
+                if job.reason == "Resources" and self._clock.now >= job.eligible_at:
                     self._start_if_possible(job)
             names.add(job.name)
 

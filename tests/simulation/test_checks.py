@@ -67,11 +67,11 @@ BREAKS = {
         ledger.CONFINED,
     ),
     "an allocation waits for a dead engine": ("engine.loop.offers.IDLE_S", 600, "crash", ledger.FRUGAL),
-    "the end of a borrowed allocation is a verdict": (
+    "a step that cannot start is a verdict": (
         "engine.policy.verdict._why_cut_short",
         lambda *_: None,
-        "busy",
-        ledger.FAIR,
+        "no-srun",
+        ledger.KEPT,
     ),
     "locks are dropped": (
         "cluster.slurm.script._job_name",

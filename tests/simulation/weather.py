@@ -17,7 +17,6 @@ HARMLESS = (
     "reused-ids",
     "submit-limit",
     "busy",
-    "no-srun",
     "narrow-qos",
 )
 HARMFUL = (
@@ -40,7 +39,9 @@ class Weather:
         self.random, self._clock = random, clock
         if kinds is None:
             kinds = random.sample(HARMLESS, random.randint(1, 6))
+            kinds += ["busy"] * (random.random() < 0.6)
             kinds += random.sample(HARMFUL, random.choice((0, 1, 1, 2, 3)))
+            kinds += ["no-srun"] * (random.random() < 0.04)
         self.kinds = {kind: random.uniform(0.3, 1.7) for kind in kinds}  # to their strength
         self._outages = {kind: self._spells() for kind in kinds if kind.endswith("-outage")}
 

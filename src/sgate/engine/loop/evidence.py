@@ -37,7 +37,8 @@ _STOPS: dict[Cause, Literal["silence", "step-timeout", "time-limit"]] = {
 def gather_and_decide(context: RunContext, attempt: Attempt, seen: Sighting) -> Decision:
     """Look up each piece of evidence that the policy asks for, until it decides. This changes nothing."""
     cluster, now = context.state.jobs[attempt.job].cluster, context.clock()
-    ending = ending_of(attempt, seen.allocation, seen.of_allocation.record)
+    is_shard = bool(context.state.jobs[attempt.job].definition.work.tests or attempt.experiment)
+    ending = ending_of(attempt, seen.allocation, seen.of_allocation.record, is_shard)
     attempt = replace(attempt, scheduler_state=ending.name, allocation_state=ending.state)
     queue = () if ending.shared else seen.of_allocation.queue
     queued = next((job for job in queue if job.number == attempt.job_id), None)
@@ -69,7 +70,11 @@ def _look_up(
         case Missing.MEMORY_KILL:
             find = partial(cluster.scheduler.find_memory_kill, job_id=attempt.job_id or "")
             state = find([*own, folder.log, *([] if evidence.shared else of_batch)])
-            doubt = MEMORY_IN_DOUBT if evidence.shared and not state and find(of_batch) else None
+            doubt = (
+                MEMORY_IN_DOUBT
+                if evidence.shared and not (state or attempt.failure) and find(of_batch)
+                else None
+            )
             return replace(evidence, memory_kill=state or "", cut_short=doubt or evidence.cut_short)
         case Missing.LOG:
             return replace(evidence, log=_triage(context, as_ended(attempt, evidence), evidence))

@@ -68,6 +68,8 @@ class Observer:
 
     def last_seen(self, allocation: Allocation) -> Observation:
         record, record_at = self._records.get(allocation.number, (None, 0))
+        if record and not _is_of(record, allocation):  # a competing submission's, which has lost since
+            record, record_at = None, 0
         files = self._files.get(allocation.number, AllocationFiles())
         queue, accounts = (
             tuple(self._queue.get(allocation.paths.token, ())),

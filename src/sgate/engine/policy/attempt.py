@@ -149,6 +149,9 @@ def _while_claimed(
 ) -> tuple[Attempt, Act]:
     if attempt.held_until:
         return attempt, Act.CONCLUDE
+    is_undecided = not allocation.start and len(allocation.job_ids) > 1
+    if is_undecided and now < (allocation.ended or now) + LATE_OUTPUT_S:
+        return attempt, Act.WAIT  # what the scheduler says may be of a submission that lost
     if not allocation.live:
         attempt = replace(attempt, gone_at=attempt.gone_at or now)
         return attempt, _after_end(

@@ -61,7 +61,9 @@ def rests_on_allocation(attempt: Attempt) -> bool:
     return end.began and (has_broken_off(attempt) or (end.interrupted and end.exit_code != 0))
 
 
-def ending_of(attempt: Attempt, allocation: Allocation | None, record: AllocationStatus | None) -> Ending:
+def ending_of(
+    attempt: Attempt, allocation: Allocation | None, record: AllocationStatus | None, is_shard: bool = False
+) -> Ending:
     """The ending of an attempt that is over. `record` is its allocation's."""
     whole = Ending(attempt.scheduler_state, attempt.allocation_state, record)
     if attempt.claim and attempt.claim.withdrawn:
@@ -82,6 +84,15 @@ def ending_of(attempt: Attempt, allocation: Allocation | None, record: Allocatio
     )
     if attempt.failure and attempt.failure.cause is Cause.CUT_SHORT:
         ending = replace(ending, cut_short=ALLOCATION_ENDED)
+    # A shard's failed tests stand in the job's queue. Those in JUnit files would be lost.
+    if (
+        ending.cut_short
+        and not is_shard
+        and attempt.result
+        and attempt.result.tests
+        and attempt.result.tests.failed
+    ):
+        ending = Ending("FAILED", SchedulerState.FAILED, shared=True)
     return _with_memory_kills(attempt, ending, record)
 
 
@@ -119,10 +130,12 @@ def _of_allocation(attempt: Attempt, allocation: Allocation, whole: Ending) -> E
     failed = not has_broken_off(attempt) if attempt.failure else attempt.has_failed
     if allocation.cancelling and not attempt.stopping and has_broken_off(attempt) and not failed:
         return replace(whole, cut_short=ALLOCATION_ENDED)
+    if attempt.end and attempt.end.in_batch and allocation.live and attempt.end.exit_code:
+        return replace(whole, name="FAILED", state=SchedulerState.FAILED)
     if not whole.shared or (attempt.end and attempt.end.in_batch and allocation.live):
         return whole
-    # A second try must not undo a failure. But ranks fail when another of their nodes is lost.
-    if failed and not (whole.state is SchedulerState.NODE_LOST and len(attempt.nodes) > 1):
+    # A second try must not undo a failure, unless that came from a dying node.
+    if failed and whole.state is not SchedulerState.NODE_LOST:
         return Ending("FAILED", SchedulerState.FAILED, shared=True)
     if attempt.claim and not attempt.claim.borrowed and whole.state in _OF_THE_WHOLE:
         return replace(whole, record=None)
@@ -147,6 +160,8 @@ def _with_memory_kills(attempt: Attempt, ending: Ending, record: AllocationStatu
     ]
     for step in (own, *inner):
         if step and step.meaning is SchedulerState.OUT_OF_MEMORY:
-            doubt = None if step is own or is_alone else MEMORY_IN_DOUBT
-            return replace(ending, name=step.state, state=step.meaning, cut_short=doubt)
+            if step is own or is_alone:
+                return replace(ending, name=step.state, state=step.meaning, cut_short=None)
+            if not attempt.failure:  # else it is red anyway, and a second try could undo that
+                return replace(ending, cut_short=MEMORY_IN_DOUBT)
     return ending

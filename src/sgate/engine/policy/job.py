@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sgate.engine.policy.caches import Answer, doubts_of, reached_tests, without_set_aside
 from sgate.engine.policy.retry import Retry, blamed_nodes, due_retries, was_cut_short
 from sgate.engine.policy.verdict import incomplete_verdict
+from sgate.model import kinds
 from sgate.model.experiments import Conclusion
 from sgate.model.run import Attempt, JobRun, Purpose, State
 from sgate.model.scheduler import SchedulerState
-from sgate.model.verdict import Category, Verdict
+from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.result import Cause
 from sgate.protocol.testing.merge import MergedResults
+from sgate.protocol.testing.records import TestStatus
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,7 @@ def with_test_results(
     if job.definition.work.tests and move.state is State.PASSED and not (merged and merged.passed):
         counted = without_set_aside(job, attempts)
         failed = next((attempt for attempt in counted if only_tests_failed(job, attempt)), None)
+        failed = failed or _cut_short_after_failure(counted, merged)
         return State.FAILED, failed, failed.verdict if failed else incomplete_verdict(merged)
     return move.state, move.decisive, (move.decisive and move.decisive.verdict) or _last_verdict(attempts)
 
@@ -125,6 +128,21 @@ def retry_warnings(attempts: Sequence[Attempt]) -> tuple[str, ...]:
     if max(blamed.values(), default=0) > 1 and not any(each.state is State.PASSED for each in attempts):
         warnings.append("It failed alike on every node that it tried, so the nodes may not be at fault.")
     return tuple(dict.fromkeys(warnings))
+
+
+def _cut_short_after_failure(attempts: Sequence[Attempt], merged: MergedResults | None) -> Attempt | None:
+    """A shard in which a test failed before it was cut short, with the verdict that it never got."""
+    cut = {attempt.number: attempt for attempt in attempts if attempt.cut_short}
+    for result in merged.having(TestStatus.FAILED) if merged else ():
+        if result.attempt in cut:
+            summary = (
+                f"{result.test} failed: {result.signature}" if result.signature else f"{result.test} failed."
+            )
+            verdict = Verdict(
+                Category.CODE, kinds.TEST, Confidence.MEDIUM, summary, failed_tests=(result.test,)
+            )
+            return replace(cut[result.attempt], verdict=verdict)
+    return None
 
 
 def _last_verdict(attempts: Sequence[Attempt]) -> Verdict | None:

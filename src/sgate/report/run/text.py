@@ -94,7 +94,7 @@ def _remark(view: RunView, job: JobRun, waits: Waits) -> str:
         return f"{NOT_FINAL}; {doing}" if early_failure(view, job) else doing
     cause = job.verdict.category.value if job.verdict else ""
     if cause and job.state is State.PASSED:
-        cause = f"after a {cause} failure"
+        cause = f"after {'an' if cause[0] in 'iu' else 'a'} {cause} failure"
     note = job.note if job.state not in (State.PASSED, State.FAILED, State.ERROR) else ""
     return "; ".join(filter(None, [note, cause, tests_text(job.tests) if job.tests else ""]))
 
