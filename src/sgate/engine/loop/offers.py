@@ -216,7 +216,9 @@ class Offerer:
     ) -> list[str]:
         """The keys of the offers that the worker will find room for at once."""
         assert allocation.start
-        made = (self._made.get((allocation.number, each.key)) for each in inside if not each.end)
+        made = (
+            self._made.get((allocation.number, each.key)) for each in inside if not (each.end or each.result)
+        )
         sizes, keys, now = [offer.size if offer else WHOLE for offer in made], [], self._context.clock()
         for offer in offers:
             if offer.key not in taken and has_room(allocation.start.capacity, sizes, offer.size):
