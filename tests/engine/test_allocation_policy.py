@@ -41,6 +41,12 @@ def test_doubt_ends_only_with_a_later_answer_that_lacks_the_token():
     assert follow(doubtful, Observation(RUNNING), 104)[0].job_ids == ("7",)
 
 
+def test_accounting_alone_does_not_end_one_whose_submissions_are_in_doubt():
+    seen = Observation(RUNNING, record=job("COMPLETED"), record_at=110)
+    assert acts(replace(SENT, in_doubt=True, job_ids=()), seen, 111, 112) == [Act.ASK_QUEUE] * 2
+    assert acts(SENT, seen, 111) == [Act.CONCLUDE]
+
+
 def test_answer_from_before_the_submission_says_nothing():
     assert acts(SENT, Observation(queue_at=99), 9999) == [Act.WAIT]
 

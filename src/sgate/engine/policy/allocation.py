@@ -71,7 +71,7 @@ def follow(allocation: Allocation, seen: Observation, now: float) -> tuple[Alloc
         is_fresh = now < max(seen.queue_at, allocation.sent_at) + ID_TRUSTED_S
         return allocation, Act.CANCEL if is_fresh else Act.ASK_QUEUE
     competing = len(allocation.job_ids) > 1 and seen.files.claimed and not _competitors_gone(allocation, seen)
-    if competing or (allocation.cancelling and len(allocation.job_ids) > 1):
+    if competing or allocation.in_doubt or (allocation.cancelling and len(allocation.job_ids) > 1):
         return allocation, Act.ASK_QUEUE
     is_ending = allocation.cancelling or allocation.exit_code is not None
     return allocation, seen.ask_for_end if is_ending else Act.WAIT
@@ -114,8 +114,10 @@ def _with_observation(allocation: Allocation, seen: Observation, now: float) -> 
         allocation = replace(allocation, start=start, started=started, wait_s=wait_s, reason="")
         allocation = replace(allocation, nodes=start.nodes, partition=start.partition)
     exit_code = seen.files.end.exit_code if seen.files.end else allocation.exit_code
-    if allocation.in_doubt or (tuple(ids), exit_code) != (allocation.job_ids, allocation.exit_code):
-        allocation = replace(allocation, in_doubt=False, job_ids=tuple(ids), exit_code=exit_code)
+    # Only the queue tells whether it has further competing submissions, whose ids were never heard.
+    in_doubt = allocation.in_doubt and seen.queue_at <= allocation.sent_at
+    if (in_doubt, tuple(ids), exit_code) != (allocation.in_doubt, allocation.job_ids, allocation.exit_code):
+        allocation = replace(allocation, in_doubt=in_doubt, job_ids=tuple(ids), exit_code=exit_code)
     own, known = (
         _own_job(allocation, seen),
         (allocation.scheduler_state, allocation.reason, allocation.partition),
@@ -142,7 +144,7 @@ def _own_job(allocation: Allocation, seen: Observation) -> AllocationStatus | No
 
 def _is_gone(allocation: Allocation, seen: Observation) -> bool:
     """Whether the scheduler is known to be done with all of the allocation's jobs."""
-    if seen.record and seen.record.ended and len(allocation.job_ids) == 1:
+    if seen.record and seen.record.ended and len(allocation.job_ids) == 1 and not allocation.in_doubt:
         return True
     # Accounting can go on listing a job as not ended after it is gone. The queue knows better.
     return seen.queue_at > allocation.sent_at and all(job.ended for job in seen.queue)
