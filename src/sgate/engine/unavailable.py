@@ -14,4 +14,4 @@ def unavailable(cluster: str, error: Exception) -> Verdict:
         return known(Category.CONFIG, "cluster", f"Cannot use {cluster}: {error}.", fix)
     if isinstance(error, OSError):
         return known(Category.INFRA, WORKDIR, f"Cannot use the job's files on {cluster}: {error}.", fix)
-    return known(Category.INFRA, "unreachable", f"Cannot submit to {cluster}: {error}.", fix)
+    return known(Category.INFRA, UNREACHABLE, f"Cannot submit to {cluster}: {error}.", fix)

@@ -21,6 +21,7 @@ from sgate.triage.fingerprints import fingerprint
 QUEUE_TIMEOUT = "queue-timeout"
 RUN_TIMEOUT = "run-timeout"
 NOT_STARTED = "not-started"
+UNREACHABLE = "unreachable"
 WORKDIR = "workdir"
 
 # The runner knows these causes better than any log does.
