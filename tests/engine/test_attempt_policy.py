@@ -4,6 +4,7 @@ import pytest
 
 from sgate.cluster.scheduler import StepStatus
 from sgate.cluster.slurm.states import meaning_of
+from sgate.cluster.transport.interface import NoAnswer
 from sgate.engine.policy import allocation as allocation_policy
 from sgate.engine.policy import ending
 from sgate.engine.policy.allocation import Act, Observation
@@ -15,6 +16,7 @@ from sgate.engine.policy.attempt import (
     claimed,
     follow,
 )
+from sgate.engine.unavailable import unavailable
 from sgate.model.run import Attempt, Phase
 from sgate.protocol.allocation import AllocationFiles, AttemptFiles, Claim, End
 from sgate.protocol.result import Cause, Failure, Progress, Result
@@ -102,6 +104,12 @@ def test_only_an_allocation_that_never_began_fails_the_attempts_that_wait_for_it
     for allocation in (replace(SENT, taken=1), replace(SENT, closing=True), replace(SENT, exit_code=0)):
         attempt, act = follow(BOOKED, sighting(AttemptFiles(), failed, 104, allocation), None, 104)
         assert (attempt.allocation, act) == (None, Act.WAIT)
+
+
+def test_attempt_that_was_given_up_in_an_outage_goes_on_if_it_is_claimed():
+    given_up = replace(BOOKED, stopping=True, verdict=unavailable("c", NoAnswer("sbatch timed out")))
+    assert not claimed(given_up, Claim(1), {1}).stopping
+    assert claimed(replace(given_up, verdict=None), Claim(1), {1}).stopping
 
 
 def test_claim_that_names_no_allocation_is_a_withdrawal():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sgate.cluster.transport.interface import Misconfigured
-from sgate.engine.policy.verdict import WORKDIR, known
+from sgate.engine.policy.verdict import UNREACHABLE, WORKDIR, known
 from sgate.model.verdict import Category, Verdict
 
 

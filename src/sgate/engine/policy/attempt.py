@@ -58,9 +58,7 @@ def claimed(attempt: Attempt, claim: Claim, allocations: Container[int]) -> Atte
     number = claim.allocation or attempt.allocation
     if claim.withdrawn or not isinstance(number, int) or number not in allocations:
         return replace(attempt, claim=WITHDRAWN)
-    if (
-        attempt.verdict and attempt.verdict.kind == verdict.UNREACHABLE
-    ):  # its submission came through after all
+    if attempt.verdict and attempt.verdict.kind == verdict.UNREACHABLE:  # its submission came through
         attempt = replace(attempt, stopping=False, verdict=None)
     return replace(unbooked(attempt, attempt.waiting_since), claim=claim, allocation=number, phase=Phase.SENT)
 
