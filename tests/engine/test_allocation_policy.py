@@ -47,6 +47,13 @@ def test_accounting_alone_does_not_end_one_whose_submissions_are_in_doubt():
     assert acts(SENT, seen, 111) == [Act.CONCLUDE]
 
 
+def test_submission_that_arrives_after_the_queue_answered_is_not_taken_for_ended():
+    doubtful, early = replace(SENT, in_doubt=True, job_ids=()), Observation(RUNNING, queue_at=101)
+    started, act = follow(doubtful, early, 102)
+    assert [act, *acts(started, early, 103)] == [Act.ASK_QUEUE, Act.WAIT]
+    assert acts(started, Observation(RUNNING, queue_at=110), 111) == [Act.CONCLUDE]
+
+
 def test_answer_from_before_the_submission_says_nothing():
     assert acts(SENT, Observation(queue_at=99), 9999) == [Act.WAIT]
 

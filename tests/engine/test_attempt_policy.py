@@ -69,6 +69,7 @@ def test_late_output_is_awaited_only_without_a_result():
     times = (104, 103 + LATE_OUTPUT_S, 104 + LATE_OUTPUT_S)
     assert acts(CLAIMED, BEGUN, ended, *times) == [Act.WAIT, Act.WAIT, Act.CONCLUDE]
     assert acts(CLAIMED, FINISHED, ended, 104) == [Act.CONCLUDE]
+    assert acts(CLAIMED, BEGUN, replace(ended, files_at=104), *times) == [Act.WAIT] * 3
 
 
 def test_vanished_job_waits_for_accounting_to_come_back():
@@ -150,6 +151,8 @@ OWN, OTHER, OOM = ("sgate:j/1", "COMPLETED"), ("sgate:k/1", "COMPLETED"), "OUT_O
         (FAIL, End(1, alone=False), record("RUNNING", OWN, OTHER, ("make", OOM)), False, "FAILED"),
         (replace(LATE, tests=TestReport(failed=("t",))), End(1), record("RUNNING", OTHER), True, "FAILED"),
         (PASS, End(1, in_batch=True), record("RUNNING"), False, "FAILED"),
+        (PASS, End(1, in_batch=True), record("FAILED", OTHER), False, ending.ALLOCATION_ENDED),
+        (PASS, End(0, in_batch=True), record("FAILED", OTHER), False, "COMPLETED"),
         (STOPPED, End(0), record("NODE_FAIL", OTHER), False, "NODE_FAIL"),
         (STOPPED, End(1), record("PREEMPTED", OTHER), True, ending.ALLOCATION_ENDED),
         (STOPPED, End(1), record("PREEMPTED", OTHER), False, "PREEMPTED"),

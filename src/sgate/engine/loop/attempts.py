@@ -14,6 +14,7 @@ from sgate.engine.loop.observer import Observer
 from sgate.engine.policy.allocation import Act
 from sgate.engine.policy.attempt import Sighting, follow
 from sgate.engine.policy.ending import MEMORY_IN_DOUBT
+from sgate.engine.policy.retry import may_have_run
 from sgate.host import folders, shards
 from sgate.model.run import Attempt, Phase, State
 from sgate.protocol.allocation import WITHDRAWN, AttemptFiles
@@ -115,7 +116,7 @@ class AttemptFollower:
         """Put an interrupted shard's unfinished tests back in the queue, and those that do not count."""
         work = self._context.state.jobs[attempt.job].definition.work
         was_interrupted = attempt.state is State.CANCELLED or attempt.blames_cluster
-        if not (work.tests and not attempt.experiment and attempt.job_id and was_interrupted):
+        if not (work.tests and not attempt.experiment and may_have_run(attempt) and was_interrupted):
             return
         merely_lost = not attempt.failure or attempt.failure.cause in (Cause.TERMINATED, Cause.CUT_SHORT)
         is_in_doubt = attempt.cut_short == MEMORY_IN_DOUBT

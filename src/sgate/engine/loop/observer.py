@@ -31,7 +31,7 @@ class Observer:
         self._queue: dict[str, list[AllocationStatus]] = {}  # by token
         self._records: dict[int, tuple[AllocationStatus | None, float]] = {}  # with when they were asked for
         self._files: dict[int, AllocationFiles] = {}
-        self._accounting_failed_at = 0.0
+        self._files_at = self._accounting_failed_at = 0.0
         self._polling = Polling(0, context.clock())
         self._awaited: dict[str, tuple[Query, int]] = {}  # by who waits: the query, and on which allocation
 
@@ -61,6 +61,7 @@ class Observer:
             scheduler_error = error
         unfinished = [each for each in attempts if not (each.end and each.result)]
         paths = [each.paths for each in allocations], [each.paths for each in unfinished]
+        self._files_at = self._context.clock()
         of_allocations, of_attempts = self._cluster.call(folders.read_folders, *paths)
         self._files = {each.number: found for each, found in zip(allocations, of_allocations, strict=True)}
         by_key = {each.key: found for each, found in zip(unfinished, of_attempts, strict=True)}
@@ -76,7 +77,7 @@ class Observer:
             self._cluster.scheduler.keeps_accounts,
         )
         is_down = self._context.clock() < self._accounting_failed_at + _ACCOUNTING_RETRY_S
-        return Observation(files, queue, self.queue_at, record, record_at, accounts, is_down)
+        return Observation(files, queue, self.queue_at, record, record_at, accounts, is_down, self._files_at)
 
     def _ask_scheduler(self, allocations: Sequence[Allocation], attempts: Sequence[Attempt]) -> None:
         """Make the query that `policy.polling` calls for, if any. It serves all allocations together."""

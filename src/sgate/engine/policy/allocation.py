@@ -9,6 +9,7 @@ several competing submissions. The first to start claims its folder, and the oth
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -44,6 +45,7 @@ class Observation:
     record_at: float = 0  # when accounting was last asked about it
     accounting: bool = True  # whether the cluster keeps accounts
     accounting_down: bool = False
+    files_at: float = math.inf  # when its files and its attempts' were read: a slow command may have followed
 
     @property
     def ask_for_end(self) -> Act:
@@ -60,7 +62,10 @@ def follow(allocation: Allocation, seen: Observation, now: float) -> tuple[Alloc
         if seen.queue_at < allocation.sent_at + DOUBT_S:
             return allocation, Act.ASK_QUEUE
         return replace(allocation, closing=True), Act.CONCLUDE
+    came_late = allocation.in_doubt and not seen.queue and seen.queue_at > allocation.sent_at
     allocation = _with_observation(allocation, seen, now)
+    if came_late:  # it may have arrived after the queue's answer, which then says nothing of its end
+        return replace(allocation, sent_at=now), Act.ASK_QUEUE
     if _is_gone(allocation, seen) or (allocation.kept and not unwanted_jobs(allocation, seen)):
         return allocation, Act.CONCLUDE
     if not seen.files.claimed and _none_can_start(seen):

@@ -131,6 +131,8 @@ def _with_files(attempt: Attempt, seen: Sighting, allocation: Allocation, now: f
         "nodes": attempt.nodes if attempt.started else allocation.nodes,
         "end": attempt.end or seen.files.end,
     }
+    if attempt.gone_at and seen.files.end and not attempt.end:
+        seen_now["gone_at"] = now  # the result may be as late as this file was
     if progress := seen.files.progress:
         seen_now |= {
             "state": State.RUNNING,
@@ -202,7 +204,7 @@ def _after_end(attempt: Attempt, seen: Sighting, now: float, since: float | None
         may_have_run = bool(attempt.claim or attempt.nodes) or not state_known
         is_step = bool(attempt.claim and seen.allocation and seen.allocation.exit_code is not None)
         may_come = (may_have_run and not attempt.result) or is_step
-    return Act.WAIT if may_come and now - since < LATE_OUTPUT_S else Act.CONCLUDE
+    return Act.WAIT if may_come and min(now, report.files_at) - since < LATE_OUTPUT_S else Act.CONCLUDE
 
 
 def _is_overdue(attempt: Attempt, timeout_s: float | None, now: float) -> bool:

@@ -127,20 +127,23 @@ def _of_step(attempt: Attempt, whole: Ending) -> Ending:
 
 def _of_allocation(attempt: Attempt, allocation: Allocation, whole: Ending) -> Ending:
     """The ending of an attempt that ran in the batch script, or whose step's end is not its own."""
-    failed = not has_broken_off(attempt) if attempt.failure else attempt.has_failed
+    end, failed = attempt.end, not has_broken_off(attempt) if attempt.failure else attempt.has_failed
     if allocation.cancelling and not attempt.stopping and has_broken_off(attempt) and not failed:
         return replace(whole, cut_short=ALLOCATION_ENDED)
-    if attempt.end and attempt.end.in_batch and allocation.live and attempt.end.exit_code:
+    if end and end.in_batch and allocation.live and end.exit_code:
         return replace(whole, name="FAILED", state=SchedulerState.FAILED)
-    if not whole.shared or (attempt.end and attempt.end.in_batch and allocation.live):
+    if not whole.shared or (end and end.in_batch and allocation.live):
         return whole
     # A second try must not undo a failure, unless that came from a dying node.
     if failed and whole.state is not SchedulerState.NODE_LOST:
         return Ending("FAILED", SchedulerState.FAILED, shared=True)
     if attempt.claim and not attempt.claim.borrowed and whole.state in _OF_THE_WHOLE:
         return replace(whole, record=None)
-    if attempt.result and not attempt.failure and whole.state is SchedulerState.SUCCEEDED:
-        return replace(whole, record=None)
+    if attempt.result and not attempt.failure:
+        if whole.state is SchedulerState.SUCCEEDED:
+            return replace(whole, record=None)
+        if whole.state is SchedulerState.FAILED and end and end.in_batch and end.exit_code == 0:
+            return Ending("COMPLETED", SchedulerState.SUCCEEDED, shared=True)  # a later attempt failed there
     return Ending(shared=True, cut_short=BROKE_OFF if allocation.live else ALLOCATION_ENDED)
 
 

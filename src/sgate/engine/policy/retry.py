@@ -55,7 +55,12 @@ def due_retries(job: JobRun, work: Sequence[Attempt], first_pause_s: float) -> l
 
 def was_cut_short(attempt: Attempt) -> bool:
     """Whether a borrowed allocation failed the attempt, or it was dismissed just as it took tests."""
-    return attempt.state is State.CANCELLED and (bool(attempt.cut_short) or attempt.started is not None)
+    return attempt.state is State.CANCELLED and (bool(attempt.cut_short) or may_have_run(attempt))
+
+
+def may_have_run(attempt: Attempt) -> bool:
+    """Whether its runner was seen, or an allocation claimed it: the runner's files may show late."""
+    return attempt.started is not None or bool(attempt.claim and not attempt.claim.withdrawn)
 
 
 def blamed_nodes(attempts: Sequence[Attempt]) -> tuple[str, ...]:

@@ -171,7 +171,7 @@ class Dispatcher:
         self._active_at = self._changed_at = self._clock()
         self._ended_jobs.add(offer.job)
         has_failed = code != 0 or not reported
-        self._has_failed |= has_failed
+        self._has_failed |= has_failed and (began or reported or not taken.borrowed)
         if has_failed or offer.awaited:
             self._unanswered[key] = offer
         try:
