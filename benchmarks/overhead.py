@@ -137,8 +137,9 @@ def count_queries(project, scratch, sleep_s):
     began = time.monotonic()
     project.run()
     took_s, moments = time.monotonic() - began, [float(line) for line in project.mark(calls.name)]
-    gap_s = min(later - earlier for earlier, later in itertools.pairwise(moments))
-    print(f"sleep {sleep_s}: {len(moments)} queries in {took_s:.0f} s, at least {gap_s:.2f} s apart")
+    gaps = [later - earlier for earlier, later in itertools.pairwise(moments)]
+    apart = f", at least {min(gaps):.2f} s apart" if gaps else ""
+    print(f"sleep {sleep_s}: {len(moments)} queries in {took_s:.0f} s{apart}")
 
 
 if __name__ == "__main__":
