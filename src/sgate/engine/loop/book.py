@@ -166,12 +166,14 @@ class Booker:
                 count -= allocation.jobs_in_queue
 
     def _held(self) -> int:
-        return sum(each.jobs_in_queue for each in self._context.state.allocations_on(self._cluster.name))
+        return _jobs_on(self._context.state, self._cluster.name)
 
 
 def count_jobs(clusters: Clusters, state: RunState) -> None:
     """Tell each cluster's `max_jobs` how many jobs a stored run has there."""
     for name in {each.cluster for each in state.live_allocations.values()}:
-        clusters.slots(name).report(
-            state.run.id, sum(each.jobs_in_queue for each in state.allocations_on(name))
-        )
+        clusters.slots(name).report(state.run.id, _jobs_on(state, name))
+
+
+def _jobs_on(state: RunState, cluster: str) -> int:
+    return sum(each.jobs_in_queue for each in state.allocations_on(cluster))
