@@ -145,12 +145,13 @@ def test_attempt_that_ignores_a_stop_is_killed_and_a_closed_allocation_takes_not
     ],
 )
 def test_steps_have_their_full_time_or_are_cut_short(monkeypatch, grant, stops_at, cause):
-    clock = SimpleNamespace(monotonic=lambda: 0, time=lambda: 0)
+    clock = SimpleNamespace(now=lambda: 0, time=lambda: 0)
     monkeypatch.setattr(time_limit, "time", clock)
+    monkeypatch.setattr(time_limit, "clock", clock)
     spec = Spec(1, "j", 1, "t", "/w", "s", Work(), limit_s=600, margin_s=60)
     limit = time_limit.TimeLimit(spec, SimpleNamespace(check=lambda _: None), grant)
     assert limit.left_s() == stops_at
-    clock.monotonic = lambda: stops_at
+    clock.now = lambda: stops_at
     with pytest.raises(Failed) as stop:
         limit.check("step")
     assert stop.value.failure.cause is cause

@@ -90,6 +90,10 @@ class ClusterSettings:
     ssh_config: str | None = None
     command: tuple[str, ...] = ()  # a gateway, instead of ssh
     workdir: str | None = None  # may start with "~", which is expanded on the cluster; None is the default
+    scratch: str | None = None  # a folder on each node for workspaces; its variables are expanded there
+    setup: str | None = None  # shell lines that are sourced before a stage's own `setup`
+    job_prefix: str = ""  # starts the name of every Slurm job
+    comment: str | None = None  # of every Slurm job whose stage gives none
     python: str = "python3"
     max_jobs: int = 200
     retry_pause_s: float = 5  # before a job's first retry; each further one waits three times longer

@@ -49,6 +49,8 @@ class Spec:
     source: str  # the digest of a tree of blobs
     work: Work
     scheduler: str = "local"  # or "slurm"
+    scratch: str | None = None  # a folder on each node for the workspace, with variables still in it
+    setup: str | None = None  # the site's shell lines, sourced before `work.setup`
     commit: str = ""
     subdir: str = ""  # the pipeline's folder in the source, which is the steps' workspace
     checkout: str = ""  # the folder that the snapshot was taken of, which the user may go on editing

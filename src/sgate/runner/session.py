@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Callable, Optional
@@ -13,6 +12,7 @@ from sgate.protocol.log_format import ABOUT_TO_STOP, TESTS_TAG
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Private, Spec
 from sgate.protocol.testing.records import TestReport
+from sgate.runner import clock
 from sgate.runner.commands.command import Command
 from sgate.runner.commands.environment import Environment
 from sgate.runner.commands.launcher import Launcher
@@ -133,7 +133,7 @@ class Session:
 
     def _watch(self, command: Command, running: Running, overdue: Overdue) -> Failure | None:
         def over() -> bool:
-            others_are_late = running.failed_at and time.monotonic() > running.failed_at + OTHER_RANKS_S
+            others_are_late = running.failed_at and clock.now() > running.failed_at + OTHER_RANKS_S
             return bool(running.ended or others_are_late)
 
         stopped: Failure | None = None
@@ -158,7 +158,7 @@ class Session:
 
     def _overrun(self, command: Command, running: Running, overdue: Overdue) -> Failure | None:
         """The failure of a command that has passed one of its own timeouts, if it has."""
-        now, tag, silence_s = time.monotonic(), command.tag, self.spec.work.silence_timeout_s
+        now, tag, silence_s = clock.now(), command.tag, self.spec.work.silence_timeout_s
         nodes = running.busy_nodes
         if silence_s and now - running.last_output_at > silence_s:
             message = f"Step '{tag}' was stopped after {format_duration(silence_s)} without output."

@@ -35,6 +35,8 @@ Words = Annotated[
     list[str], BeforeValidator(lambda given: shlex.split(given) if isinstance(given, str) else given)
 ]
 Host = Annotated[str, matching(r"[^\s,-][^\s,]*", "a host such as login1 or ci@login1, or a list of them")]
+Folder = Annotated[str, matching(r"[/~$][^\n]*", "a full path on the nodes, such as /local or $TMPDIR")]
+Prefix = Annotated[str, matching(r"[\w.:+=@-]{1,64}", "up to 64 letters, digits and _ . : + = @ -")]
 
 
 def _parse_url(text: str) -> str | None:
@@ -178,6 +180,10 @@ class ClusterShape(Shape):
     command: Words = []
     scheduler: Annotated[str, one_of("slurm", "local")] | None = None
     workdir: Line | None = None
+    scratch: Folder | None = None
+    setup: str | None = None
+    job_prefix: Prefix = ""
+    comment: Line | None = None
     python: Line = ClusterSettings.python
     max_jobs: Count = ClusterSettings.max_jobs
     retry_pause: Pause = ClusterSettings.retry_pause_s

@@ -50,6 +50,8 @@ def _spec(context: RunContext, attempt: Attempt, setup: Setup, submissions: tupl
         source=setup.source,
         work=job.work,
         scheduler=settings.scheduler,
+        scratch=settings.scratch,
+        setup=settings.setup,
         commit=setup.commit,
         subdir=run.snapshot.subdir,
         checkout=run.snapshot.root,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Callable, Optional, TypeVar
@@ -12,6 +11,7 @@ from typing import Callable, Optional, TypeVar
 from sgate.protocol import codec
 from sgate.protocol.files import read_if_there
 from sgate.protocol.result import Cause, Failure
+from sgate.runner import clock
 from sgate.runner.failure import config_error, describe_exit
 from sgate.runner.log.file import LogWriter
 from sgate.runner.log.masking import Masker
@@ -41,7 +41,7 @@ class Running:
         self.tag = tag
         self.spec = spec
         self.output_files = output_files
-        self.started = self.last_output_at = time.monotonic()
+        self.started = self.last_output_at = clock.now()
         self.exit_codes: dict[int, int] = {}  # by rank, in the order of their ends
         self.failed_at: float | None = None
         self.on_output = on_output
@@ -87,7 +87,7 @@ class Running:
             stream.flush()
 
     def output(self, rank: int | None, data: bytes) -> None:
-        self.last_output_at = time.monotonic()
+        self.last_output_at = clock.now()
         if self._streams:
             self._streams[rank].feed(data)
         if self.on_output and rank is not None:
@@ -96,7 +96,7 @@ class Running:
     def exited(self, rank: int, code: int) -> None:
         self.exit_codes[rank] = code
         if code and self.failed_at is None:
-            self.failed_at = time.monotonic()
+            self.failed_at = clock.now()
         if self._streams:
             self._streams[rank].flush()
 

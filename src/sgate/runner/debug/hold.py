@@ -13,6 +13,7 @@ from typing import Callable
 
 from sgate.protocol import codec
 from sgate.protocol.durations import format_duration
+from sgate.runner import clock
 from sgate.runner.commands.command import Command
 from sgate.runner.debug.shell import ShellSpec, address, is_same_user
 from sgate.runner.failure import Failed
@@ -43,8 +44,8 @@ def hold(session: Session, publish: Callable[[float], None]) -> bool:
         server.setblocking(False)
         session.note(TAG, f"the job is kept for {format_duration(hold_s)}")
         publish(time.time() + hold_s)
-        deadline = time.monotonic() + hold_s
-        while time.monotonic() < deadline and not limits.termination.signal:
+        deadline = clock.now() + hold_s
+        while clock.now() < deadline and not limits.termination.signal:
             _answer(server, shell)
             session.supervisor.loop.run_once()
     return True

@@ -9,6 +9,7 @@ from collections.abc import Container
 
 from sgate.protocol.log_format import DIAGNOSTICS_TAG
 from sgate.protocol.result import Failure
+from sgate.runner import clock
 from sgate.runner.commands.launcher import Launcher
 from sgate.runner.commands.running import Running
 from sgate.runner.diagnostics.report import DiagnosticRequest
@@ -24,7 +25,7 @@ def diagnose_hang(launcher: Launcher, running: Running) -> None:
     Its own nodes come first, but its srun or its server may be stuck on another.
     """
     nodes = sorted(launcher.allocation.nodes, key=lambda node: node.name not in running.busy_nodes)
-    since = time.time() - (time.monotonic() - running.started)
+    since = time.time() - (clock.now() - running.started)
     _collect(launcher, "report_hang", nodes, since, running.spec.marker, crashed=False)
 
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from sgate.runner import node_task
+from sgate.runner import clock, node_task
 from sgate.runner.diagnostics.report import GDB, DiagnosticReport, native_stack, report_xids
 from sgate.runner.workspace.paths import CONTAINER_WORKSPACE
 
@@ -42,10 +41,10 @@ def _new_cores(pattern: str, since: float) -> Iterator[tuple[float, str]]:
     if pattern.startswith("|"):
         return
     folder, name = os.path.split(pattern)
-    start, deadline = name.partition("%")[0], time.monotonic() + _SEARCH_S
+    start, deadline = name.partition("%")[0], clock.now() + _SEARCH_S
     shared = os.path.isabs(folder)
     for parent, _, files in os.walk(folder.partition("%")[0] if shared else os.getcwd()):
-        if time.monotonic() > deadline:
+        if clock.now() > deadline:
             return
         for path in (os.path.join(parent, file) for file in files if file.startswith(start)):
             with contextlib.suppress(OSError):

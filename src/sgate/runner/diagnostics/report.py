@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sgate.runner import node_task
+from sgate.runner import clock, node_task
 from sgate.runner.devices.vendors import TOOLS
 from sgate.runner.processes.system_tool import Reply, run_tool
 
@@ -37,10 +37,10 @@ class DiagnosticReport:
 
     def __init__(self) -> None:
         self.request = node_task.request(DiagnosticRequest)
-        self._deadline = time.monotonic() + self.request.budget_s
+        self._deadline = clock.now() + self.request.budget_s
 
     def left_s(self) -> float:
-        return self._deadline - time.monotonic()
+        return self._deadline - clock.now()
 
     def ask(self, argv: Sequence[str]) -> Reply:
         return run_tool(argv, max(0.1, min(TOOL_TIMEOUT_S, self.left_s())))
@@ -68,7 +68,7 @@ def report_gpu_state(report: DiagnosticReport) -> None:
 def report_xids(report: DiagnosticReport) -> None:
     """Prints the Xid errors that NVIDIA's driver has told the kernel since the step began."""
     if (buses := report.request.buses.get(node_task.node_name())) is not None:
-        since_boot_s = time.monotonic() - (time.time() - report.request.since)
+        since_boot_s = clock.now() - (time.time() - report.request.since)
         report.section("new Xid lines", new_xids(report.ask(["dmesg"]).output, since_boot_s, buses))
 
 

@@ -16,6 +16,7 @@ from sgate.protocol.spec import Private, Spec
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.queue import Queue
 from sgate.protocol.testing.records import Series, TestResult, TestStatus, Trial
+from sgate.runner import clock
 from sgate.runner.experiments.contamination import ContaminationCheck
 from sgate.runner.experiments.schedule import CannotRunTrials, Contaminated, CutShort, OutOfTime, Schedule
 from sgate.runner.experiments.trials import TestTrials, step_result
@@ -67,7 +68,7 @@ class ExperimentRunner:
             self._kept.runner.clean_up()
 
     def now(self) -> float:
-        return time.monotonic()
+        return clock.now()
 
     def trial(self, series: Series, judged: Sequence[str]) -> list[Trial]:
         """Runs one trial of `series`, and returns the result of each test that matters.

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sgate.protocol.log_format import MEMORY_KILL_TAG
+from sgate.runner import clock
 
 _VERSIONS = (
     (1, r"^\d+:(?:\w+,)*memory(?:,\w+)*:(.*)", "sys/fs/cgroup/memory"),
@@ -167,7 +168,7 @@ class JobKills:
                 self._rings[folder] += int.from_bytes(os.read(alarm, 8), sys.byteorder)
             is_removed = not folder.exists()
             self._seen |= self._rings[folder] > is_removed
-            now = time.monotonic()
+            now = clock.now()
             if is_removed and now > self._removed_at.setdefault(folder, now) + _LATE_S:
                 os.close(self._alarms.pop(folder))
                 del self._rings[folder], self._removed_at[folder]

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from sgate.protocol.durations import format_duration
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Spec
+from sgate.runner import clock
 from sgate.runner.failure import Failed
 from sgate.runner.grant import Grant
 
@@ -32,7 +33,7 @@ class Termination:
 
     def age_s(self) -> float:
         """The seconds since the first signal; negative until one has come."""
-        return time.monotonic() - self._received_at
+        return clock.now() - self._received_at
 
     def check(self, tag: str) -> None:
         if self.signal:
@@ -50,7 +51,7 @@ class Termination:
 
     def _receive(self, number: int, _: object) -> None:
         self.signal = signal.Signals(number).name
-        self._received_at = min(self._received_at, time.monotonic())
+        self._received_at = min(self._received_at, clock.now())
         tag, self._interrupted_tag = self._interrupted_tag, None
         if tag:
             self.check(tag)
@@ -73,10 +74,10 @@ class TimeLimit:
             self._margin_s = min(spec.margin_s or _SHORT_MARGIN_S, max(0, left_s) / 10)
         else:  # the margin makes up for a late start, so that the steps have their full time
             self._margin_s = max(spec.margin_s / 2, spec.margin_s - lacking_s)
-        self._end = time.monotonic() + left_s
+        self._end = clock.now() + left_s
 
     def allocation_left_s(self) -> float:
-        return self._end - time.monotonic()
+        return self._end - clock.now()
 
     def left_s(self) -> float:
         """The seconds until steps are stopped."""

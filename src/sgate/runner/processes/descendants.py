@@ -9,6 +9,8 @@ import time
 from functools import partial
 from typing import Callable
 
+from sgate.runner import clock
+
 MARKER = "SGATE_PROCESS"  # finds what a daemon, such as Docker or slurmd, started for a command
 UNKILLABLE_AFTER_S = 5  # a process that is stuck in a driver ignores SIGKILL
 _PR_SET_CHILD_SUBREAPER = 36
@@ -64,12 +66,12 @@ def find(ancestor: int | None, marker: str | None, born_since: int = 0) -> set[i
 
 def end(marker: str | None, grace_s: float, pause: Callable[[float], object] = time.sleep) -> None:
     """Ends this process's descendants and the marked processes: SIGTERM, then SIGKILL after `grace_s`."""
-    started = time.monotonic()
+    started = clock.now()
     # Older ones cannot be ours, and reading the variables of one that is stuck in a driver may block.
     find_ours = partial(find, os.getpid(), marker, int(_status(os.getpid())[_BORN]))
     living = find_ours()
     _signal(living, signal.SIGTERM, signal.SIGCONT)
-    while living and (waited_s := time.monotonic() - started) < grace_s + UNKILLABLE_AFTER_S:
+    while living and (waited_s := clock.now() - started) < grace_s + UNKILLABLE_AFTER_S:
         if waited_s >= grace_s:
             _signal(living, signal.SIGKILL)
         pause(min(0.1, 0.005 + waited_s / 2))

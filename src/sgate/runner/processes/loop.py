@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import select
 import signal
-import time
 from typing import Callable
+
+from sgate.runner import clock
 
 BLOCK_BYTES = 1 << 16  # what a pipe holds
 TICK_S = 0.1
@@ -40,13 +41,13 @@ class Loop:
         self.write(descriptor, b"")
 
     def later(self, delay_s: float, action: Callable[[], None]) -> None:
-        self._timers.append((time.monotonic() + delay_s, action))
+        self._timers.append((clock.now() + delay_s, action))
 
     def until(self, done: Callable[[], object], timeout_s: float = float("inf")) -> bool:
         """Handles events until `done()`, which is asked at least once a tick. Returns False on a timeout."""
-        deadline = time.monotonic() + timeout_s
+        deadline = clock.now() + timeout_s
         while not done():
-            left_s = deadline - time.monotonic()
+            left_s = deadline - clock.now()
             if left_s <= 0:
                 return False
             self.run_once(min(left_s, TICK_S))
@@ -64,7 +65,7 @@ class Loop:
                 self._send(descriptor)
             else:
                 self.receive(descriptor)
-        for timer in [timer for timer in self._timers if timer[0] <= time.monotonic()]:
+        for timer in [timer for timer in self._timers if timer[0] <= clock.now()]:
             self._timers.remove(timer)
             timer[1]()
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import time
 from typing import Callable
 
 from sgate.protocol.durations import format_duration
 from sgate.protocol.log_format import SERVICE_TAG_PREFIX
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.work import Ready
+from sgate.runner import clock
 from sgate.runner.commands.command import Command
 from sgate.runner.commands.running import Running
 from sgate.runner.diagnostics.collect import diagnose_hang
@@ -73,9 +73,9 @@ class ServiceManager:
         self, name: str, ready: Ready, is_ready: Callable[[], bool], why_not: Callable[[], str]
     ) -> None:
         session, running = self._session, self._running[name]
-        deadline = time.monotonic() + ready.timeout_s
+        deadline = clock.now() + ready.timeout_s
         if session.supervisor.wait(running.tag, lambda: is_ready() or running.group.gone, ready.timeout_s):
-            last_tries_s = 0 if ready.log is not None else min(LAST_TRIES_S, deadline - time.monotonic())
+            last_tries_s = 0 if ready.log is not None else min(LAST_TRIES_S, deadline - clock.now())
             if session.supervisor.wait(running.tag, is_ready, last_tries_s):
                 return
         running.flush()

@@ -5,12 +5,12 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-import time
 from dataclasses import replace
 from string import Template
 
 from sgate.protocol.backoff import back_off_s
 from sgate.protocol.work import Ready
+from sgate.runner import clock
 from sgate.runner.commands.command import Command
 from sgate.runner.commands.running import Running
 from sgate.runner.session import Session
@@ -60,9 +60,9 @@ class Prober:
             self.last_error = self._session.mask(self._output.decode(errors="replace")).strip()[-300:]
             self._try, self._output = None, b""
             pause_s = back_off_s(self._failures, _FIRST_PAUSE_S, _LONGEST_PAUSE_S, factor=1.5)
-            self._next_at = time.monotonic() + pause_s
+            self._next_at = clock.now() + pause_s
             self._failures += 1
-        if not self._try and time.monotonic() >= self._next_at:
+        if not self._try and clock.now() >= self._next_at:
             self._try = self._start_try()
         return False
 

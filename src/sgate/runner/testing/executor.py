@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
 from sgate.protocol.result import Failure
 from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
+from sgate.runner import clock
 from sgate.runner.session import Session
 from sgate.runner.testing.failure_text import FailureText
 from sgate.runner.testing.lists import ListedTests, ListEntry, apply_list
@@ -43,7 +43,7 @@ class Executor:
         self._settings = settings
         self._framework = framework
         self._entries = entries
-        self._deadline = None if budget_s is None else time.monotonic() + budget_s
+        self._deadline = None if budget_s is None else clock.now() + budget_s
         self._failure_text = FailureText(session)
         self._masked = MaskedNames()  # a process uses tests' own names, a provider the public ones
         self._processes = 0
@@ -61,7 +61,7 @@ class Executor:
         self._pending = PendingTests(provider, suite) if suite else None
         while self._pending is None or self._pending.waiting():
             self._processes += 1
-            left_s = None if self._deadline is None else max(self._deadline - time.monotonic(), 0.001)
+            left_s = None if self._deadline is None else max(self._deadline - clock.now(), 0.001)
             process = FrameworkProcess(self._session, self._settings, self._timeout_s, left_s, self._record)
             self._framework.run(process, self)
             self.failure = process.failure or self.failure

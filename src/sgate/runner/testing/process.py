@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import signal
-import time
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
@@ -14,6 +13,7 @@ from sgate.protocol.log_format import TESTS_TAG
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
+from sgate.runner import clock
 from sgate.runner.commands.command import Command
 from sgate.runner.failure import Failed, describe_exit
 from sgate.runner.session import Session
@@ -31,7 +31,7 @@ STOP_GRACE_S = 1
 class ResultTracker:
     """Follows the starts and ends of tests on all ranks, and makes one result for each test: the worst."""
 
-    def __init__(self, *, several_ranks: bool, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, *, several_ranks: bool, clock: Callable[[], float] = clock.now) -> None:
         self._several_ranks = several_ranks
         self._clock = clock
         self._ranks = 1

@@ -10,6 +10,7 @@ from sgate.protocol import codec, hostlist
 from sgate.protocol.allocation import Claim, Offers, Size, Start, take
 from sgate.protocol.files import read_plain, write_atomically
 from sgate.protocol.layout import AllocationDir, AttemptDir
+from sgate.runner import clock
 from sgate.runner.worker.dispatch import Dispatcher
 from sgate.runner.worker.job_steps import JobSteps
 
@@ -43,7 +44,7 @@ def run_allocation(folder: AllocationDir) -> int:
         return code
 
     steps = JobSteps(folder, start, run_here)
-    dispatcher = Dispatcher(folder, offers, start, steps, time.monotonic)
+    dispatcher = Dispatcher(folder, offers, start, steps, clock.now)
     while (pause_s := dispatcher.poll()) is not None:
         received = signal.sigtimedwait(_AWAITED, 0 if steps.has_news else pause_s)
         dispatcher.is_interrupted |= bool(received and received.si_signo in _ENDING)

@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from sgate.protocol.testing.queue import BatchPlan, Queue
 from sgate.protocol.testing.records import TestSettings
+from sgate.runner import clock
 from sgate.runner.session import Session
 from sgate.runner.testing.sharding.batches import make_batches, unsplittable_groups
 from sgate.runner.testing.suite import CollectedTest
@@ -104,6 +105,6 @@ def wait_for_head_start(session: Session, queue: Queue, plan: BatchPlan) -> None
     """Wait until the queue is open to all shards, or empty."""
     # The nodes' clocks may differ, and a process that waits here is silent.
     silence_s = session.spec.work.silence_timeout_s or float("inf")
-    deadline = time.monotonic() + min(plan.open_at - time.time(), LONGEST_HEAD_START_S, silence_s / 2)
-    while time.monotonic() < deadline and not queue.state().drained:
+    deadline = clock.now() + min(plan.open_at - time.time(), LONGEST_HEAD_START_S, silence_s / 2)
+    while clock.now() < deadline and not queue.state().drained:
         session.pause(LOOK_EVERY_S)
