@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from sgate.llm import client
 from sgate.model.site import LlmSettings, Site
 from sgate.model.verdict import Category, Confidence, Evidence, Verdict
 from sgate.source.excerpts import Excerpts
@@ -52,7 +53,8 @@ def checkout(tmp_path):
 
 
 @pytest.fixture
-def model():
+def model(monkeypatch):
+    monkeypatch.setattr(client, "_refused", {})  # a port may come round again
     with StandInModel() as model:
         yield model
 

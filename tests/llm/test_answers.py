@@ -52,6 +52,15 @@ def test_code_in_prose_is_neither_json_nor_a_citation(model, explain, code):
     assert (found.cause, found.fix) == (f"It lacks {code} there.", code)
 
 
+def test_a_reasoning_model_keeps_the_schema_and_the_limit_and_is_not_tried_again(model, explain):
+    model.reasons = True
+    explain()
+    explain(fingerprint="another")
+    *_, first, second = model.requests
+    assert len(model.requests) == 4 and first.keys() == second.keys()
+    assert {"response_format", "max_completion_tokens"} <= first.keys()
+
+
 def test_a_server_that_refuses_options_is_asked_plainly(model, explain):
     model.refused_options = {"response_format", "max_tokens"}
     model.sends(200, completion([{"type": "text", "text": "A typo."}]))

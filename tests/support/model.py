@@ -6,10 +6,60 @@ import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+_PARAMETERS = {
+    "model": str,
+    "messages": list,
+    "temperature": int | float,
+    "max_tokens": int,
+    "max_completion_tokens": int,
+    "response_format": dict,
+}
+_ROLES = ("system", "developer", "user", "assistant")
+
 
 def completion(text, finish_reason="stop"):
     message = {"role": "assistant", "content": text}
     return {"choices": [{"index": 0, "message": message, "finish_reason": finish_reason}]}
+
+
+def _refusals(model, question, content_type):
+    """What OpenAI's API would refuse, as the parameter and the message. It tells only of the first."""
+    if content_type != "application/json":
+        yield None, "Unsupported content type."
+    for name in ("model", "messages"):
+        if not question.get(name):
+            yield name, f"Missing required parameter: '{name}'."
+    for name, value in question.items():
+        if name not in _PARAMETERS:
+            yield None, f"Unrecognized request argument supplied: {name}"
+        elif not isinstance(value, _PARAMETERS[name]):
+            yield name, f"Invalid type for '{name}'."
+        elif name in model.refused_options:
+            yield name, f"Unsupported parameter: '{name}' is not supported with this model."
+    for message in question["messages"]:
+        if set(message) != {"role", "content"} or message["role"] not in _ROLES:
+            yield "messages", "Invalid value in 'messages'."
+    yield from _refused_options(model, question)
+
+
+def _refused_options(model, question):
+    if {"max_tokens", "max_completion_tokens"} <= set(question):
+        yield (
+            "max_tokens",
+            "Setting 'max_tokens' and 'max_completion_tokens' at the same time is not supported.",
+        )
+    form = question.get("response_format", {"type": "text"})
+    if form.get("type") == "json_schema":
+        named = form.get("json_schema", {})
+        if not re.fullmatch(r"[\w-]+", named.get("name", "")) or named["schema"].get("type") != "object":
+            yield "response_format", "Invalid schema for response_format."
+    elif form.get("type") not in ("text", "json_object"):
+        yield "response_format.type", "Invalid value for 'response_format.type'."
+    if model.reasons and "max_tokens" in question:
+        instead = "Use 'max_completion_tokens' instead."
+        yield "max_tokens", f"Unsupported parameter: 'max_tokens' is not supported with this model. {instead}"
+    if model.reasons and (asked := question.get("temperature", 1)) != 1:
+        yield "temperature", f"Unsupported value: 'temperature' does not support {asked} with this model."
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -18,8 +68,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.question = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         model.requests.append({"path": self.path, "key": self.headers["Authorization"], **self.question})
         with contextlib.suppress(OSError):
-            if refused := model.refused_options & set(self.question):
-                self.send(400, {"error": {"message": f"Unsupported parameter: {min(refused)}"}})
+            if not self.path.partition("?")[0].endswith("/chat/completions"):
+                self.send(404, {"error": {"message": f"Invalid URL (POST {self.path})"}})
+            elif refusal := next(_refusals(model, self.question, self.headers["Content-Type"]), None):
+                parameter, message = refusal
+                error = {"message": message, "type": "invalid_request_error", "param": parameter}
+                self.send(400, {"error": error})
             else:
                 model.behave(self)
 
@@ -43,6 +97,7 @@ class StandInModel:
     def __init__(self):
         self.requests = []
         self.refused_options = set()
+        self.reasons = False  # as OpenAI's reasoning models, which take fewer options
         self.released = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.model = self

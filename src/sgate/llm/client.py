@@ -19,6 +19,10 @@ _MOST_BYTES = 256 << 10
 _MOST_TOKENS = 4000  # a reasoning model spends most of them before it answers
 _REFUSED_AN_OPTION = (400, 422, 500, 501)
 _THIS_HOST = ("localhost", "127.0.0.1", "::1")
+# Some servers know only the first name, and ignore the second. OpenAI's reasoning models refuse the first.
+_SUCCESSORS = {"max_tokens": "max_completion_tokens"}
+_OTHER_WORDS = {"response_format": ("schema", "grammar")}  # by which an error may name an option
+_refused: dict[tuple[str, str], frozenset[str]] = {}  # by server and model, the options to send no more
 
 
 def ask(settings: LlmSettings, instructions: str, material: str, schema: dict[str, Any]) -> str:
@@ -58,16 +62,34 @@ async def _exchange(settings: LlmSettings, question: dict[str, Any], options: di
     async with httpx.AsyncClient(
         headers=_headers(settings), timeout=None, follow_redirects=False, trust_env=url.host not in _THIS_HOST
     ) as client:
-        status, body = await _post(client, url, question | options)
-        if status in _REFUSED_AN_OPTION and (status < 500 or _names_an_option(body, options)):
-            status, body = await _post(client, url, question)
+        refused, plainly = _refused.get((settings.url, settings.name), frozenset()), False
+        while True:
+            sent = {} if plainly else _without(options, refused)
+            status, body = await _post(client, url, question | sent)
+            if status not in _REFUSED_AN_OPTION or not sent:
+                break
+            if named := _named_options(body, sent):
+                refused |= named
+            elif status < 500:
+                plainly = True
+            else:
+                break
     if status != 200:
         raise LlmError(f"The model's server answered with status {status}.", body.decode(errors="replace"))
+    _refused[settings.url, settings.name] = refused
     return body
 
 
-def _names_an_option(error_body: bytes, options: dict[str, Any]) -> bool:
-    return any(word.encode() in error_body for word in (*options, "schema", "grammar"))
+def _without(options: dict[str, Any], refused: frozenset[str]) -> dict[str, Any]:
+    """The options that were not refused. One that was goes by its newer name, if it has one."""
+    names = {name: _SUCCESSORS.get(name, name) if name in refused else name for name in options}
+    return {new: options[name] for name, new in names.items() if new not in refused}
+
+
+def _named_options(error_body: bytes, sent: dict[str, Any]) -> set[str]:
+    """The options that an error speaks of."""
+    words = {name: (name, *_OTHER_WORDS.get(name, ())) for name in sent}
+    return {name for name in sent if any(word.encode() in error_body for word in words[name])}
 
 
 def _headers(settings: LlmSettings) -> dict[str, str]:
