@@ -22,6 +22,7 @@ from sgate.protocol import hostlist
 from sgate.protocol.durations import format_duration, parse_duration
 from sgate.protocol.result import Cause
 from sgate.runner.devices import vendors
+from sgate.runner.devices.inventory import Granted
 from sgate.runner.processes.system_tool import Reply
 from tests.fuzz.soup import soup, table
 
@@ -140,7 +141,17 @@ JSON = st.recursive(
         st.lists(inner, max_size=2)
         | st.dictionaries(
             st.sampled_from(
-                ["card0", "system", "Driver version", "Card series", "neuron_device", "nc_count"]
+                [
+                    "card0",
+                    "system",
+                    "Card series",
+                    "neuron_device",
+                    "nc_count",
+                    "gpu",
+                    "asic",
+                    "error",
+                    "code",
+                ]
             ),
             inner,
         )
@@ -158,5 +169,5 @@ JSON = st.recursive(
 def test_vendors_tool_gives_devices_that_can_be_named(answer, granted):
     accelerator, output = answer
     with mock.patch.object(vendors, "run_tool", return_value=Reply(output)):
-        gpus = vendors.take_inventory(accelerator, granted, 1).gpus
+        gpus = vendors.take_inventory(accelerator, Granted(granted), 1).gpus
     assert all(isinstance(text, str) for gpu in gpus for text in (gpu.index, gpu.name, gpu.uuid, gpu.driver))

@@ -35,7 +35,7 @@ def test_a_bad_gpu_runs_no_step(attempts, fakes, settings, words):
     assert not attempt.printed("s1")
 
 
-@pytest.mark.parametrize("granted", ["1", "GPU-11111111"])
+@pytest.mark.parametrize("granted", ["1", "GPU-11111111-0000-0000-0000-000000000000"])
 @pytest.mark.parametrize(
     "settings",
     [{"cells": {"*:0": FULL | {ECC: "9"}, "*:1": {"memory.used": "[N/A]", ECC: "[N/A]"}}}, {"lost": "0"}],
@@ -85,7 +85,7 @@ def test_a_missing_tool_fails_only_a_check_that_was_asked_for(attempts):
 
 @pytest.mark.parametrize(
     ("accelerator", "tool", "busy"),
-    [("rocm", "rocm-smi", {"used_bytes": 2 * 10**11}), ("neuron", "neuron-ls", {"processes": [{"pid": 7}]})],
+    [("rocm", "rocm-smi", {"used_bytes": 2 * 10**11}), ("neuron", "neuron-ls", {"processes": {"1": [7]}})],
 )
 def test_other_vendors(attempts, fakes, accelerator, tool, busy):
     fakes.install(tool, **busy)

@@ -1,162 +1,71 @@
-"""Reads the job's GPUs from the vendor's tool: nvidia-smi, rocm-smi or neuron-ls.
+"""Reads the job's GPUs with the vendor's tool that the node has.
 
-Another vendor's tool needs an entry in `TOOLS`, `_ARGUMENTS` and `_PARSERS`.
+Another tool needs a function that reads it, and an entry in `TOOLS`.
 """
 
 from __future__ import annotations
 
-import json
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+import shutil
+from collections.abc import Callable
 
+from sgate.runner.devices.amd import read_amd_smi, read_rocm_smi
+from sgate.runner.devices.inventory import Ask, Gpu, Granted, Inventory, ToolFault
+from sgate.runner.devices.neuron import read_neuron_ls
+from sgate.runner.devices.nvidia import read_nvidia_smi
 from sgate.runner.processes.system_tool import Reply, run_tool
 
-TOOLS = {"cuda": "nvidia-smi", "rocm": "rocm-smi", "neuron": "neuron-ls"}
-_NVIDIA_BASICS = "index,uuid,name,memory.used,memory.total,driver_version"
-_NVIDIA_FIELDS = f"{_NVIDIA_BASICS},pci.bus_id,ecc.errors.uncorrected.volatile.total"
-_ARGUMENTS = {
-    "rocm": ["--showproductname", "--showdriverversion", "--showuniqueid", "--showmeminfo", "vram", "--json"],
-    "neuron": ["--json-output"],
+__all__ = ["TOOLS", "Gpu", "state_command", "take_inventory"]
+
+# amd-smi is second, since its early releases, which come with rocm-smi, often cannot start.
+TOOLS: dict[str, dict[str, Callable[[Ask, Granted], list[Gpu]]]] = {
+    "cuda": {"nvidia-smi": read_nvidia_smi},
+    "rocm": {"rocm-smi": read_rocm_smi, "amd-smi": read_amd_smi},
+    "neuron": {"neuron-ls": read_neuron_ls},
 }
-_BAD_ARGUMENT = 2  # the tools' exit code for an option that their release lacks
-_NVIDIA_ERRORS = ("[GPU requires reset]", "[GPU is lost]", "[Unknown Error]", "ERR!")
+_FOR_STATE = {"amd-smi": ("monitor",)}  # before ROCm 7, it prints only its help without a command
 
 
-@dataclass(frozen=True)
-class Gpu:
-    """One GPU or other accelerator, as its vendor's tool lists it."""
-
-    index: str
-    name: str
-    uuid: str = ""
-    driver: str = ""
-    bus: str = ""
-    used_mb: int | None = None
-    total_mb: int | None = None
-    users: int = 0  # processes, where the tool knows no memory
-    fault: str | None = None
+class _Missing(Exception):
+    """The tool is not installed."""
 
 
-@dataclass(frozen=True)
-class Inventory:
-    """What the vendor's tool said about the job's GPUs on one node."""
-
-    gpus: tuple[Gpu, ...] = ()  # the job's own, in the order of the grant
-    tool_missing: bool = False
-    fault: str | None = None  # of the tool or the driver
+class _Hung(ToolFault):
+    """The tool did not answer, which leaves no time for another."""
 
 
-def take_inventory(accelerator: str, granted: Sequence[str], timeout_s: float) -> Inventory:
-    """Asks the vendor's tool about the `granted` devices.
+def take_inventory(accelerator: str, granted: Granted, timeout_s: float) -> Inventory:
+    """Asks the vendor's tools about the job's devices, until one lists them.
 
     Output that cannot be parsed, or an option that the tool lacks, gives an empty inventory and no fault.
     """
-    tool = TOOLS[accelerator]
-    if accelerator == "cuda":
-        reply = _ask_nvidia(granted, timeout_s)
-    else:
-        reply = run_tool([tool, *_ARGUMENTS[accelerator]], timeout_s)
-    if reply.missing:
-        return Inventory(tool_missing=True)
-    if reply.error and reply.exit_code != _BAD_ARGUMENT:
-        said = " ".join(reply.output.split())[:300]
-        return Inventory(fault=f"{tool} {reply.error}" + (f": {said}" if said else ""))
-    try:
-        listed = _PARSERS[accelerator](reply.output)
-    except (ValueError, LookupError, TypeError, AttributeError):
-        return Inventory()
-    is_mig = any(device.startswith("MIG-") for device in granted)
-    return Inventory() if is_mig else _own(listed, granted, accelerator)
+    faults, missing = [], 0
+    for tool, read in TOOLS[accelerator].items():
+        try:
+            return Inventory(tuple(read(_asking(tool, timeout_s), granted)))
+        except _Missing:
+            missing += 1
+        except _Hung as fault:
+            return Inventory(fault=f"{tool} {fault}")
+        except ToolFault as fault:
+            faults.append(f"{tool} {fault}")
+        except (ValueError, LookupError, TypeError, AttributeError):
+            continue
+    return Inventory(tool_missing=missing == len(TOOLS[accelerator]), fault=next(iter(faults), None))
 
 
-def _ask_nvidia(granted: Sequence[str], timeout_s: float) -> Reply:
-    """Queries nvidia-smi, and narrows the query if that fails.
-
-    It also fails for a field that it does not know, and for a broken GPU of another job.
-    """
-
-    def ask(fields: str, *options: str) -> Reply:
-        query = [f"--query-gpu={fields}", "--format=csv,noheader,nounits"]
-        return run_tool([TOOLS["cuda"], *query, *options], timeout_s)
-
-    reply = ask(fields := _NVIDIA_FIELDS)
-    if reply.exit_code == _BAD_ARGUMENT:
-        reply = ask(fields := _NVIDIA_BASICS)
-    if reply.exit_code and not (own := ask(fields, f"--id={','.join(granted)}")).error:
-        return own
-    return reply
+def state_command(accelerator: str) -> list[str] | None:
+    """The command that shows people the state of the GPUs; None if the node has no tool for it."""
+    tool = next(filter(shutil.which, TOOLS[accelerator]), None)
+    return [tool, *_FOR_STATE.get(tool, ())] if tool else None
 
 
-def _own(listed: list[Gpu], granted: Sequence[str], accelerator: str) -> Inventory:
-    """Picks the job's GPUs from those listed. One that is granted but not listed is a fault."""
-    own = [gpu for device in granted for gpu in listed if _is_named(gpu, device)]
-    if len(own) != len(granted) and len(listed) == len(granted):
-        own = listed  # a control group hides the others, and the tool counts from 0
-    are_missing = len(listed) < len(granted) or (len(own) < len(granted) and "".join(granted).isdigit())
-    if are_missing and accelerator != "neuron":  # there a grant may count cores
-        fault = f"{TOOLS[accelerator]} shows {len(own)} of the job's {len(granted)} GPU(s)"
-        return Inventory(tuple(own), fault=fault)
-    return Inventory(tuple(own))
+def _asking(tool: str, timeout_s: float) -> Ask:
+    def ask(*arguments: str) -> Reply:
+        reply = run_tool([tool, *arguments], timeout_s)
+        if reply.missing:
+            raise _Missing
+        if reply.error and reply.exit_code is None:
+            raise _Hung(reply.error, reply.output)
+        return reply
 
-
-def _is_named(gpu: Gpu, device: str) -> bool:
-    """Whether `device` names this GPU. CUDA takes an index, or the start of a UUID."""
-    return gpu.index == device if device.isdigit() else gpu.uuid.startswith(device)
-
-
-def _number(text: object) -> int | None:
-    digits = str(text).removesuffix(" MiB")
-    return int(digits) if digits.isdecimal() else None
-
-
-def _parse_nvidia(output: str) -> list[Gpu]:
-    rows = ([cell.strip() for cell in line.split(",")] for line in output.splitlines())
-    widths = [fields.count(",") + 1 for fields in (_NVIDIA_BASICS, _NVIDIA_FIELDS)]
-    gpus = [_nvidia_gpu(*row) for row in enumerate(cells for cells in rows if len(cells) in widths)]
-    if not gpus:  # it says so in words, and fails, when it finds none
-        raise ValueError(output)
-    return gpus
-
-
-def _nvidia_gpu(position: int, cells: list[str]) -> Gpu:
-    known = ["" if cell.startswith("[") or cell == "N/A" else cell for cell in cells]  # any may be `[N/A]`
-    index, uuid, name, used, total, driver, bus, errors, *_ = *known, "", ""
-    fault = next((f"reports {cell}" for cell in cells if cell in _NVIDIA_ERRORS), None)
-    if _number(errors):
-        fault = f"has {errors} uncorrectable ECC errors"
-    index, name = index or str(position), name or "NVIDIA GPU"
-    return Gpu(index, name, uuid, driver, bus, _number(used), _number(total), fault=fault)
-
-
-def _parse_rocm(output: str) -> list[Gpu]:
-    cards = _json_in(output, "{")
-    driver = str(cards.get("system", {}).get("Driver version") or "")
-    gpus: list[Gpu] = []
-    for card in (card for card in cards if card.startswith("card")):
-        # Releases differ in case.
-        fields = {key.lower(): str(value) for key, value in cards[card].items() if value is not None}
-        sizes = (_number(fields.get(f"vram total {kind} (b)")) for kind in ("used memory", "memory"))
-        used_mb, total_mb = (None if size is None else size >> 20 for size in sizes)
-        name, uuid = fields.get("card series", "AMD GPU"), fields.get("unique id", "").replace("0x", "GPU-")
-        gpus.append(Gpu(str(len(gpus)), name, uuid, driver, used_mb=used_mb, total_mb=total_mb))
-    return gpus
-
-
-def _parse_neuron(output: str) -> list[Gpu]:
-    return [
-        Gpu(
-            str(device["neuron_device"]),
-            f"Neuron device with {device['nc_count']} cores",
-            users=len(device.get("neuron_processes") or ()),
-        )
-        for device in _json_in(output, "[")
-    ]
-
-
-def _json_in(output: str, opening: str) -> Any:
-    """The first JSON value in a tool's output, which may have warnings before and after it."""
-    return json.JSONDecoder().raw_decode(output, output.index(opening))[0]
-
-
-_PARSERS = {"cuda": _parse_nvidia, "rocm": _parse_rocm, "neuron": _parse_neuron}
+    return ask

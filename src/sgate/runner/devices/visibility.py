@@ -18,11 +18,16 @@ def device_variables(env: Mapping[str, str]) -> dict[str, str]:
 
 def granted(accelerator: str, env: Mapping[str, str], asked: int) -> tuple[str, ...]:
     """The devices of an allocation. Where the scheduler names none, they are the first ones."""
+    count = env.get("SLURM_GPUS_ON_NODE", "")
+    return named(accelerator, env) or tuple(map(str, range(int(count) if count.isdigit() else asked)))
+
+
+def named(accelerator: str, env: Mapping[str, str]) -> tuple[str, ...]:
+    """The devices that the scheduler names, if it does."""
     for name in (ROCR, CUDA) if accelerator == "rocm" else (CUDA,):
         if env.get(name, "") not in ("", "NoDevFiles"):
             return tuple(device.strip() for device in env[name].split(","))
-    count = env.get("SLURM_GPUS_ON_NODE", "")
-    return tuple(map(str, range(int(count) if count.isdigit() else asked)))
+    return ()
 
 
 def showing(accelerator: str, devices: Sequence[str]) -> dict[str, str | None]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sgate.runner import clock, node_task
-from sgate.runner.devices.vendors import TOOLS
+from sgate.runner.devices.vendors import state_command
 from sgate.runner.processes.system_tool import Reply, run_tool
 
 LONGEST_SECTION_LINES = 200
@@ -58,10 +58,9 @@ def native_stack(report: DiagnosticReport, *arguments: str) -> list[str]:
 
 
 def report_gpu_state(report: DiagnosticReport) -> None:
-    if node_task.node_name() in report.request.buses:
-        tool = TOOLS[report.request.accelerator]
-        reply = report.ask([tool])
-        error = [f"{tool} {reply.error}"] if reply.error and not reply.missing else []
+    if node_task.node_name() in report.request.buses and (argv := state_command(report.request.accelerator)):
+        reply = report.ask(argv)
+        error = [f"{argv[0]} {reply.error}"] if reply.error else []
         report.section("GPU state", reply.output.splitlines() + error)
 
 

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.work import PreflightCheck
 from sgate.runner.devices import visibility
-from sgate.runner.devices.vendors import TOOLS, Gpu, Inventory
+from sgate.runner.devices.inventory import Gpu, Inventory
+from sgate.runner.devices.vendors import TOOLS
 from sgate.runner.failure import Failed
 from sgate.runner.job_environment import Node
 from sgate.runner.preflight import TAG
@@ -36,7 +37,7 @@ def survey_and_check(session: Session, ports: Sequence[int]) -> list[int]:
         session.pause(SETTLE_S, TAG)
         surveys = _survey(session, ports, timeout_s)
     faults: dict[str, str] = {}
-    tool = TOOLS[session.allocation.hardware.accelerator]
+    tool = " or ".join(TOOLS[session.allocation.hardware.accelerator])
     for node, survey in zip(nodes, surveys):
         _record(session, node, survey, with_ib="ib-active" in names)
         if survey.devices and survey.inventory == Inventory():
@@ -52,7 +53,8 @@ def survey_and_check(session: Session, ports: Sequence[int]) -> list[int]:
 def _survey(session: Session, ports: Sequence[int], timeout_s: float) -> list[Survey]:
     """Runs the survey on every node. One that does not answer fails the preflight."""
     allocation, supervisor = session.allocation, session.supervisor
-    request = SurveyRequest(allocation.hardware.accelerator, session.spec.gpus, tuple(ports), timeout_s)
+    accelerator, cores = allocation.hardware.accelerator, session.spec.work.env.get(visibility.NEURON_CORES)
+    request = SurveyRequest(accelerator, session.spec.gpus, tuple(ports), timeout_s, cores or "")
     running = session.launcher.start_node_task(TAG, "survey", request, allocation.nodes)
     supervisor.wait(TAG, lambda: running.ended, 2 * timeout_s + _START_S)
     surveys = running.answers(Survey)

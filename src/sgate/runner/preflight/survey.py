@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from sgate.runner import node_task
 from sgate.runner.devices import infiniband, visibility
 from sgate.runner.devices.facts import host_facts
-from sgate.runner.devices.vendors import Inventory, take_inventory
+from sgate.runner.devices.inventory import Granted, Inventory
+from sgate.runner.devices.vendors import take_inventory
 from sgate.runner.job_environment import granted_cpus
 from sgate.runner.preflight.rendezvous import free_ports
 
@@ -21,6 +22,7 @@ class SurveyRequest:
     gpus: int
     ports: tuple[int, ...]
     timeout_s: float
+    cores: str = ""  # the Neuron cores that the job names itself
 
 
 @dataclass(frozen=True)
@@ -39,13 +41,15 @@ class Survey:
 def survey() -> int:
     request = node_task.request(SurveyRequest)
     devices = visibility.granted(request.accelerator, os.environ, request.gpus)
-    inventory = take_inventory(request.accelerator, devices, request.timeout_s) if devices else Inventory()
+    cores = os.environ.get(visibility.NEURON_CORES)
+    are_named = bool(visibility.named(request.accelerator, os.environ))
+    granted = Granted(devices, are_named, visibility.neuron_cores(request.cores or cores or ""))
+    inventory = take_inventory(request.accelerator, granted, request.timeout_s) if devices else Inventory()
     facts = host_facts()
     if devices:
         facts["gpus"] = ", ".join(gpu.name for gpu in inventory.gpus) or "unknown"
         facts["driver"] = next((gpu.driver for gpu in inventory.gpus if gpu.driver), "unknown")
     ib_variables = infiniband.active_port_variables(infiniband.read_ports())
     ports = tuple(free_ports(request.ports))
-    cores = os.environ.get(visibility.NEURON_CORES)
     node_task.answer(Survey(granted_cpus(), devices, cores, inventory, ib_variables, facts, ports))
     return 0
