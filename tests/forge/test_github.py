@@ -187,8 +187,7 @@ def test_an_apps_token_is_renewed_before_git_gets_an_old_one(connect, repo, monk
     first = forge.git_environment()
     assert forge.git_environment() == first
     real = time.time
-    monkeypatch.setattr("sgate.forge.github.app.time", type("Clock", (), {"time": lambda: real() + 3300}))
-    monkeypatch.setattr(repo.forge, "_login", lambda *_: "sgate[bot]")  # its JWT is now from the future
+    monkeypatch.setattr("sgate.protocol.steady.now", lambda: real() + 3300)
 
     assert forge.git_environment() != first
 

@@ -38,7 +38,7 @@ def test_pauses_grow_while_writes_stay_limited():
 
 def test_spare_writes_leave_a_reserve_in_each_minute_and_hour(monkeypatch):
     limits, now, sent = RateLimits(limits_writes=True), 1e9, []
-    monkeypatch.setattr(time, "time", lambda: now)
+    monkeypatch.setattr("sgate.protocol.steady.now", lambda: now)
     for _ in range(700):
         sent.append(now := max(now + 0.1, limits.spare_writes_at()))
         limits.note(201, {}, "", write=True)

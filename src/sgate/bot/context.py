@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import logging
 import threading
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -18,6 +17,7 @@ from sgate.forge.api import Forge
 from sgate.model.bot import Followup, Message, RunRequest, Urgency
 from sgate.model.forge import CommitStatus
 from sgate.model.site import RepoSettings, Site
+from sgate.protocol import steady
 from sgate.report.links import PageLinks
 from sgate.store.bot import BotStore
 from sgate.store.home import Home
@@ -118,14 +118,14 @@ class RepoContext:
     ) -> None:
         """Put a message in the outbox, and schedule its sending if it says anything new."""
         with self.writing() as store:
-            lane = store.outbox.put(key, message, urgency, time.time() + delay_s, rank, progress)
+            lane = store.outbox.put(key, message, urgency, steady.now() + delay_s, rank, progress)
             if lane is not None:
                 self.schedule(tasks.SendMessage(lane), urgent=urgency is Urgency.COMMENT and not progress)
 
     def add_followup(self, followup: Followup) -> None:
         """Store and schedule a follow-up, unless one with its key was ever added."""
         with self.writing() as store:
-            if store.followups.add(followup := replace(followup, created=time.time())):
+            if store.followups.add(followup := replace(followup, created=steady.now())):
                 self.schedule(tasks.RunFollowup(followup))
 
     def update(self, request: RunRequest) -> None:

@@ -6,7 +6,6 @@ Each comment ends in a hidden marker with its key, so that one whose answer was 
 from __future__ import annotations
 
 import re
-import time
 
 from sgate.bot import tasks
 from sgate.bot.context import RepoContext, log
@@ -15,6 +14,7 @@ from sgate.forge.api import Forge
 from sgate.forge.errors import MissingError, RefusedError
 from sgate.model.bot import Message, Urgency
 from sgate.model.forge import Comment
+from sgate.protocol import steady
 from sgate.protocol.backoff import back_off_s
 from sgate.store.bot import Unsent
 
@@ -43,19 +43,19 @@ def send(context: RepoContext, lane: int) -> None:
     One at a time, so that a lane with many messages does not hold up an answer in another.
     """
     unsent = _next(context, lane)
-    if unsent and unsent.due <= time.time():
+    if unsent and unsent.due <= steady.now():
         if not _is_answer(unsent) and context.unanswered.is_crowded():
             context.schedule(tasks.SendMessage(lane), GIVING_WAY_S)
             return
         _try(context, unsent)
         unsent = _next(context, lane)
     if unsent:
-        context.schedule(tasks.SendMessage(lane), unsent.due - time.time(), urgent=_is_answer(unsent))
+        context.schedule(tasks.SendMessage(lane), unsent.due - steady.now(), urgent=_is_answer(unsent))
 
 
 def _next(context: RepoContext, lane: int) -> Unsent | None:
     with context.reading() as store:
-        return store.outbox.next(lane, time.time(), context.forge.spare_writes_at())
+        return store.outbox.next(lane, steady.now(), context.forge.spare_writes_at())
 
 
 def _is_answer(unsent: Unsent) -> bool:
@@ -67,17 +67,17 @@ def _try(context: RepoContext, unsent: Unsent) -> None:
         comment = _deliver(context.forge, unsent)
     except RefusedError as error:
         log.warning("%s: the forge refused %s: %s", context.repo.name, unsent.key, error)
-        again = time.time() + back_off_s(unsent.tries, _AFTER_REFUSAL_S)
+        again = steady.now() + back_off_s(unsent.tries, _AFTER_REFUSAL_S)
         with context.writing() as store:
             store.outbox.failed(unsent, again if unsent.tries < _MOST_REFUSALS else None)
     except Exception:
         with context.writing() as store:
-            store.outbox.failed(unsent, time.time() + _AFTER_ERROR_S)
+            store.outbox.failed(unsent, steady.now() + _AFTER_ERROR_S)
         raise
     else:
         context.unanswered.remove(unsent.key)
         with context.writing() as store:
-            store.outbox.sent(unsent, comment, time.time())
+            store.outbox.sent(unsent, comment, steady.now())
 
 
 def _deliver(forge: Forge, unsent: Unsent) -> int | None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from sgate.forge.errors import UnavailableError
 from sgate.model.errors import SgateError
+from sgate.protocol import steady
 
 _LONGEST_PAUSE_S = 60
 _LOG_GAP_S = 60
@@ -93,5 +94,5 @@ class Workers:
             log.warning("%s: %s. Trying again.", key, str(error).rstrip("."), exc_info=not expected)
             logged = now
         self._failing[key] = since, logged
-        told_s = error.retry_at - time.time() if isinstance(error, UnavailableError) else 0
+        told_s = error.retry_at - steady.now() if isinstance(error, UnavailableError) else 0
         return max(1, told_s, min(_LONGEST_PAUSE_S, (now - since) / 4))

@@ -6,6 +6,7 @@ A command's module is imported only when it is called, to keep start-up short.
 from __future__ import annotations
 
 import atexit
+import errno
 import gc
 import importlib
 import io
@@ -19,7 +20,8 @@ from typer import Exit, Option, Typer
 
 from sgate import __version__
 from sgate.cli.support.common import warn
-from sgate.model.errors import Interrupted, SgateError
+from sgate.cli.support.locale import as_typed, enter_utf8_mode
+from sgate.model.errors import MAKE_ROOM, Interrupted, SgateError, StoreRepaired
 
 # Each has a module of that name here, with a function `command` or, for subcommands, a Typer `app`.
 # A module's `PARSER`, if it has one, is the class that parses the arguments of `command`.
@@ -59,22 +61,31 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> Typer:
     return app
 
 
-def _prepare_output() -> None:
+def _prepare_output(encoding: str | None) -> None:
+    encoding = None if os.environ.get("PYTHONIOENCODING") else encoding
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # closed, as by `>&-`
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
         if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # names and logs need not fit the locale
+            stream.reconfigure(
+                encoding=encoding, errors="backslashreplace"
+            )  # names and logs need not fit the locale
 
 
 def main() -> None:
     """Run the command in `sys.argv`, and turn any error into a message and an exit code."""
     gc.set_threshold(50_000)  # collections during the imports cost a tenth of the start-up time
     atexit.register(gc.freeze)  # and those at the exit delay every command
-    _prepare_output()
+    encoding = enter_utf8_mode()
+    _prepare_output(encoding)
+    arguments = [as_typed(each, encoding) if encoding else each for each in sys.argv[1:]]
     called = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
     try:
-        build_app(called or COMMANDS)(sys.argv[1:], prog_name="sgate")
+        app = build_app(called or COMMANDS)
+        try:
+            app(list(arguments), prog_name="sgate")
+        except StoreRepaired:  # it has said so, and nothing was half done
+            app(arguments, prog_name="sgate")
     except KeyboardInterrupt:
         sys.exit(Interrupted.exit_code)
     except (SgateError, Interrupted) as error:
@@ -82,9 +93,10 @@ def main() -> None:
         sys.exit(error.exit_code)
     except OSError as error:
         where = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | bytes) else ""
-        warn(f"sgate: {where}{error.strerror or error}")
+        cure = f". {MAKE_ROOM}" if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
+        warn(f"sgate: {where}{error.strerror or error}{cure}")
         sys.exit(SgateError.exit_code)
     except Exception:
-        traceback.print_exc()
+        warn(traceback.format_exc().rstrip())
         warn("sgate: this is a bug in sgate. Submitted jobs go on; `sgate resume` picks them up.")
         sys.exit(SgateError.exit_code)  # never 1, which would blame the change

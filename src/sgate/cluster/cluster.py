@@ -18,6 +18,7 @@ from sgate.cluster.transport.interface import Misconfigured, T, ThisHost, Transp
 from sgate.host import commands, workdir
 from sgate.model.site import ClusterSettings
 from sgate.protocol.layout import WorkDir
+from sgate.protocol.locales import UTF8_MODE
 
 _DEFAULT_REMOTE_WORKDIR = "~/.local/state/sgate/work"
 _RUNNER_TRUSTED_S = 60
@@ -88,7 +89,9 @@ class Cluster:
         # If that node has another architecture, exec fails and the next line is tried.
         exact = self.host.python if self.settings.remote or named == "python3" else shutil.which(named)
         pythons = [named] if "/" in named or not exact else [exact, named]
-        starts = [f"exec {shlex.join([python, '-I', '-S', str(runner), *args])}" for python in pythons]
+        starts = [
+            f"exec {shlex.join([python, '-I', '-S', UTF8_MODE, str(runner), *args])}" for python in pythons
+        ]
         return "\n".join(["shopt -s execfail", *starts])
 
     def _make_scheduler(self) -> Scheduler:

@@ -36,7 +36,7 @@ class Forge(Protocol):
         """Whether so little of the rate limit is left that what can wait should."""
 
     def spare_writes_at(self) -> float:
-        """Until this `time.time()`, the rate limits leave room only for the writes that matter most."""
+        """Until this `steady.now()`, the rate limits leave room only for the writes that matter most."""
 
     # Users.
 

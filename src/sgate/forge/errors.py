@@ -14,7 +14,7 @@ class UnavailableError(ForgeError):
 
     def __init__(self, message: str, retry_at: float = 0) -> None:
         super().__init__(message)
-        self.retry_at = retry_at  # not before this `time.time()`; 0 if the server named no time
+        self.retry_at = retry_at  # not before this `steady.now()`; 0 if the server named no time
 
 
 class RefusedError(ForgeError):

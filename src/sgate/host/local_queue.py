@@ -8,15 +8,14 @@ import os
 import signal
 import socket
 import subprocess
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sgate.host import commands
 from sgate.host.workdir import batch_environment
-from sgate.protocol import codec, private
-from sgate.protocol.files import read_if_there, write_atomically
+from sgate.protocol import codec, locks, private, steady
+from sgate.protocol.files import NO_ROOM, read_if_there, write_atomically
 from sgate.protocol.layout import ClaimedDir, WorkDir
 
 KILL_WAIT_S = 10  # between SIGTERM and SIGKILL
@@ -24,7 +23,11 @@ REMEMBER_S = 300  # how long an ended job is still listed
 WAITS_FOR_LOCK = "Dependency"  # the pending reason that Slurm gives
 
 # The subshell outlives the sgate process, and survives its group's SIGTERM to record the exit code.
-_SUPERVISOR = 'echo $$ >"$3"; (trap : TERM; bash -c "$1"; echo $? >"$2") &'
+# It writes into files that have their room already, so that it works on a full disk.
+_SUPERVISOR = 'echo $$ 1<>"$3"; (trap : TERM; bash -c "$1"; echo $? 1<>"$2") &'
+_BLANK = b" " * 16
+_GROWTH_BYTES = 256  # of a job's entry, from its submission to its end
+_SETTING = "the cluster's `workdir`"
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class LocalJob:
     reason: str = ""
     devices: tuple[str, ...] = ()
     process_group: int = 0
-    cancelled_at: float | None = None
+    cancelled_at: float | None = None  # both by `steady.uptime`
     ended_at: float | None = None
     exit_code: int | None = None
 
@@ -92,18 +95,20 @@ def cancel(workdir: WorkDir, tokens_by_id: dict[str, str]) -> None:
     with _locked(workdir) as folder:
         queue = _read(folder)
         jobs = [_cancel(folder, job) if tokens_by_id.get(job.id) == job.token else job for job in queue.jobs]
-        _write(folder, replace(queue, jobs=tuple(jobs)))
+        _update(folder, replace(queue, jobs=tuple(jobs)))
 
 
 def advance(workdir: WorkDir, machine: Machine) -> list[LocalJob]:
     """Note the jobs that ended, start those that now fit, and list them all."""
+    if not (_folder_of(workdir) / "queue.json").exists():  # perhaps for lack of room, or of locks
+        return []
     with _locked(workdir) as folder:
         queue = _read(folder)
         jobs = [_refresh(folder, job) for job in queue.jobs]
-        jobs = [job for job in jobs if job.ended_at is None or job.ended_at > time.time() - REMEMBER_S]
+        jobs = [job for job in jobs if job.ended_at is None or _age_s(job.ended_at) < REMEMBER_S]
         _start_what_fits(folder, jobs, machine)
         if tuple(jobs) != queue.jobs:
-            _write(folder, replace(queue, jobs=tuple(jobs)))
+            _update(folder, replace(queue, jobs=tuple(jobs)))
     return [replace(job, script="") for job in jobs]
 
 
@@ -136,10 +141,12 @@ def _start(folder: Path, job: LocalJob) -> LocalJob:
     if job.devices:
         environment["CUDA_VISIBLE_DEVICES"] = ",".join(job.devices)
     alive, output = folder / f"{job.id}.alive", ClaimedDir(Path(job.folder)).scheduler_output(job.id)
-    if not read_if_there(alive) and not _is_alive(folder, job):
+    if not _number_in(alive) and not _is_alive(folder, job):
         try:
+            write_atomically(folder / f"{job.id}.exit", _BLANK)
             with open(alive, "wb") as held, open(output, "ab") as out:
-                fcntl.flock(held, fcntl.LOCK_EX)
+                locks.lock(held, fcntl.LOCK_EX, _SETTING)
+                os.write(held.fileno(), _BLANK)
                 subprocess.run(
                     ["bash", "-c", _SUPERVISOR, "sgate", job.script, folder / f"{job.id}.exit", alive],
                     cwd=job.folder,
@@ -152,8 +159,8 @@ def _start(folder: Path, job: LocalJob) -> LocalJob:
                     check=False,
                 )
         except OSError as error:  # one job with a lost folder must not block the queue
-            return replace(job, state="FAILED", reason=str(error), ended_at=time.time())
-    return replace(job, state="RUNNING", reason="", process_group=int(read_if_there(alive) or 0))
+            return replace(job, state="FAILED", reason=str(error), ended_at=steady.uptime())
+    return replace(job, state="RUNNING", reason="", process_group=_number_in(alive) or 0)
 
 
 def _refresh(folder: Path, job: LocalJob) -> LocalJob:
@@ -164,22 +171,21 @@ def _refresh(folder: Path, job: LocalJob) -> LocalJob:
             alive.unlink(missing_ok=True)
             exit_file.unlink(missing_ok=True)
         return job
-    if _is_alive(folder, job) and not read_if_there(exit_file):
-        if job.cancelled_at and time.time() > job.cancelled_at + KILL_WAIT_S:
+    if _is_alive(folder, job) and _number_in(exit_file) is None:
+        if job.cancelled_at and _age_s(job.cancelled_at) > KILL_WAIT_S:
             _signal(job, signal.SIGKILL)
         return job
-    recorded = read_if_there(exit_file)
-    exit_code = int(recorded) if recorded else None
+    exit_code = _number_in(exit_file)
     state = "COMPLETED" if exit_code == 0 else "CANCELLED" if job.cancelled_at else "FAILED"
-    return replace(job, state=state, exit_code=exit_code, ended_at=time.time(), script="")
+    return replace(job, state=state, exit_code=exit_code, ended_at=steady.uptime(), script="")
 
 
 def _cancel(folder: Path, job: LocalJob) -> LocalJob:
     if job.state == "PENDING":
-        return replace(job, state="CANCELLED", ended_at=time.time())
+        return replace(job, state="CANCELLED", ended_at=steady.uptime())
     if job.state == "RUNNING" and not job.cancelled_at and _is_alive(folder, job):
         _signal(job, signal.SIGTERM)
-        return replace(job, cancelled_at=time.time())
+        return replace(job, cancelled_at=steady.uptime())
     return job
 
 
@@ -191,20 +197,30 @@ def _signal(job: LocalJob, number: int) -> None:
 
 def _is_alive(folder: Path, job: LocalJob) -> bool:
     """Whether a process of the job still holds the lock on its `.alive` file."""
-    with open(folder / f"{job.id}.alive", "ab") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
+    with contextlib.suppress(FileNotFoundError), open(folder / f"{job.id}.alive", "r+b") as file:
+        return not locks.lock(file, fcntl.LOCK_EX | fcntl.LOCK_NB, _SETTING)
     return False
+
+
+def _number_in(path: Path) -> int | None:
+    text = (read_if_there(path) or b"").strip()
+    return int(text) if text.isdigit() and len(text) < 10 else None
+
+
+def _age_s(moment: float) -> float:
+    return abs(steady.uptime() - moment)  # one from before a reboot may lie ahead
+
+
+def _folder_of(workdir: WorkDir) -> Path:
+    return workdir.queues / socket.gethostname()  # hosts may share a home
 
 
 @contextlib.contextmanager
 def _locked(workdir: WorkDir) -> Iterator[Path]:
-    folder = workdir.queues / socket.gethostname()  # hosts may share a home
+    folder = _folder_of(workdir)
     private.make_folder(folder)
     with open(folder / "lock", "ab") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        locks.lock(lock, fcntl.LOCK_EX, _SETTING)
         yield folder
 
 
@@ -217,4 +233,19 @@ def _read(folder: Path) -> _Queue:
 
 
 def _write(folder: Path, queue: _Queue) -> None:
-    write_atomically(folder / "queue.json", codec.dumps(queue))
+    """Replace the queue's file, with blanks at its end into which `_update` can grow."""
+    write_atomically(folder / "queue.json", codec.dumps(queue) + " " * _GROWTH_BYTES * len(queue.jobs))
+
+
+def _update(folder: Path, queue: _Queue) -> None:
+    """Store what became of the jobs. A full disk must not keep them from ending, which frees it."""
+    try:
+        _write(folder, queue)
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        # Some file systems need room even for this. Then the next call reads the jobs' own files again.
+        with contextlib.suppress(OSError), open(folder / "queue.json", "r+b") as file:
+            text, size = codec.dumps(queue).encode(), os.fstat(file.fileno()).st_size
+            if len(text) <= size:
+                file.write(text.ljust(size))

@@ -9,12 +9,14 @@ from concurrent import futures
 from typing import Any
 
 from sgate.host import wire
+from sgate.protocol.locales import restore_locale
 
 HEARTBEAT_S = 5
 
 
 def main() -> None:
     """Answer one call after another, with heartbeats while a call takes long."""
+    restore_locale()
     with contextlib.suppress(EOFError, BrokenPipeError), futures.ThreadPoolExecutor(1) as worker:
         while True:
             answer = worker.submit(_answer, *wire.read_frame(sys.stdin.buffer))

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+MAKE_ROOM = (
+    "Free some room, as with `sgate gc --older-than 1d`; `df -h`, `df -i` and `quota` show what ran out."
+)
+
 
 class SgateError(Exception):
     """An error outside the user's input, such as a cluster that is down. It says nothing about the change."""
@@ -13,6 +17,14 @@ class InputError(SgateError):
     """Bad input. The message names the file and line, where there is one, and the fix."""
 
     exit_code = 2
+
+
+class StoreFull(SgateError):
+    """The state folder's disk has no room for what was to be stored. Nothing of it was stored."""
+
+
+class StoreRepaired(SgateError):
+    """The database was found damaged, and has been rebuilt. What was being done can be tried again."""
 
 
 class Interrupted(BaseException):

@@ -30,9 +30,9 @@ def _seconds(text: str) -> float | None:
 
 
 def format_duration(seconds: float) -> str:
-    """A duration in its two largest units, such as `2h30m`."""
+    """A duration in its two largest units, such as `2h30m`. Times from two clocks may give less than 0s."""
     if seconds < 10:
-        return f"{round(seconds, 1):g}s"
+        return f"{round(max(0, seconds), 1):g}s"
     left, parts = round(seconds), list[str]()
     for unit, size in _UNITS_S.items():
         count, left = divmod(left, size)

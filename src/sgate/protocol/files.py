@@ -14,6 +14,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import BinaryIO
 
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)  # out of bytes, inodes or quota
 _SYNCS_AT_ONCE = 32
 _CANNOT_SYNC = (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP)
 _FICLONE = 0x40049409
@@ -34,6 +35,15 @@ def temporary_beside(path: Path) -> Path:
     return path.with_name(f".{path.name}.{os.urandom(6).hex()}.tmp")
 
 
+def nameless_file() -> BinaryIO:
+    """A temporary file for a little data. It needs no room on a disk, if this Python can do that."""
+    if hasattr(os, "memfd_create"):
+        return open(os.memfd_create("sgate"), "w+b")
+    import tempfile
+
+    return tempfile.TemporaryFile()
+
+
 def write_atomically(path: Path, data: bytes | str, mode: int = 0o600) -> None:
     """Write by rename, so that a reader sees all of the file or none of it, even after a crash."""
     temporary = temporary_beside(path)
@@ -43,9 +53,11 @@ def write_atomically(path: Path, data: bytes | str, mode: int = 0o600) -> None:
             file.flush()
             _sync_descriptor(file.fileno())
         os.replace(temporary, path)
-    except BaseException:
+    except BaseException as error:
         with contextlib.suppress(OSError):
             temporary.unlink()
+        if isinstance(error, OSError) and error.errno in NO_ROOM:
+            raise OSError(error.errno, error.strerror, str(path)) from None
         raise
 
 

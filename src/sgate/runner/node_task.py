@@ -12,13 +12,14 @@ import sys
 from typing import TypeVar
 
 from sgate.protocol import codec
+from sgate.protocol.locales import UTF8_MODE
 
 T = TypeVar("T")
 
 
 def own_argv(*arguments: str) -> tuple[str, ...]:
     """The command line that starts this runner.pyz again, with the same Python."""
-    return (sys.executable, "-I", "-S", os.path.abspath(sys.argv[0]), *arguments)
+    return (sys.executable, "-I", "-S", UTF8_MODE, os.path.abspath(sys.argv[0]), *arguments)
 
 
 def request(kind: type[T]) -> T:

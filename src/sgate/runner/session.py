@@ -109,7 +109,7 @@ class Session:
     def take_service_outputs(self) -> None:
         """Adds what services have written to SGATE_OUTPUT to the environment of later commands."""
         for service in self.supervisor.services:
-            self.environment.outputs.update(service.take_outputs())
+            service.take_outputs(self.environment.outputs, self.spec.variables)
 
     def run(self, command: Command, on_output: OnOutput = None, overdue: Overdue = None) -> Failure | None:
         """Runs a command to its end, or until its timeout, the silence timeout or `overdue` stops it.
@@ -150,7 +150,7 @@ class Session:
         if failure:
             self.supervisor.look_for_earlier_cause(failure)
         try:
-            self.environment.outputs.update(running.take_outputs())
+            running.take_outputs(self.environment.outputs, self.spec.variables)
         except Failed:
             if not failure:  # a malformed line must not hide the command's own failure
                 raise

@@ -205,7 +205,7 @@ class Outbox(RepoTable):
         if rank < old_rank or (rank, record) == (old_rank, old_record):
             return None
         if progress:
-            due = max(due, sent + back_off_s(sends - 1, _FIRST_GAP_S, _LONGEST_GAP_S, factor=1.5))
+            due = max(due, min(sent, due) + back_off_s(sends - 1, _FIRST_GAP_S, _LONGEST_GAP_S, factor=1.5))
             urgency = Urgency(old_urgency) if old_due else Urgency.PROGRESS  # it may hold unsent news
         self._execute(
             """UPDATE bot_outbox SET rank = ?3, urgency = ?4, due = ?5, record = ?6, version = version + 1

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import BinaryIO
 
-from sgate.protocol import private
+from sgate.protocol import locks, private
 
 
 def take_lease(folder: Path, timeout_s: float = 0.5) -> BinaryIO | None:
@@ -33,8 +33,4 @@ def is_leased(folder: Path) -> bool:
 
 
 def _lock(file: BinaryIO, kind: int) -> bool:
-    try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+    return locks.lock(file, kind | fcntl.LOCK_NB, "SGATE_HOME")

@@ -22,6 +22,7 @@ from sgate.model.failure_facts import Facts
 from sgate.model.forge import ActionsEvent, ActionsJob, CommitStatus, Pull, StatusEvent
 from sgate.model.site import RepoSettings, Site
 from sgate.model.verdict import Verdict
+from sgate.protocol import steady
 from sgate.protocol.backoff import back_off_s
 from sgate.protocol.private import make_folder
 from sgate.store.home import Home
@@ -146,7 +147,7 @@ class ExternalCiMonitor:
             by_head = {(pull.number, pull.head): pull for pull in pulls}
             for key, waiting in list(self._waiting.items()):
                 owner = by_head.get((key[0], waiting.failure.commit))
-                if owner and waiting.due <= time.time() and self._try(owner, waiting):
+                if owner and waiting.due <= steady.now() and self._try(owner, waiting):
                     del self._waiting[key]
 
     def _try(self, pull: Pull, waiting: _Waiting) -> bool:
@@ -161,7 +162,7 @@ class ExternalCiMonitor:
             triaged = self._post(pull, failure, report)
         except ForgeError as error:
             waiting.tries += 1
-            waiting.due = time.time() + back_off_s(waiting.tries - 1, 1, _LONGEST_PAUSE_S)
+            waiting.due = steady.now() + back_off_s(waiting.tries - 1, 1, _LONGEST_PAUSE_S)
             given_up = isinstance(error, RefusedError) and waiting.tries >= _MOST_REFUSALS
             if given_up or waiting.tries == 1:
                 then = "Giving up" if given_up else "Trying again"

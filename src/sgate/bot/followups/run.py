@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +21,7 @@ from sgate.model.bot import Followup, FollowupKind
 from sgate.model.llm import LlmReview
 from sgate.model.run import State
 from sgate.model.site import Site
+from sgate.protocol import steady
 from sgate.report.llm import explanation_markdown, review_comment
 from sgate.source.excerpts import Excerpts
 from sgate.tools.llm.explain import explain_job
@@ -38,7 +38,7 @@ def run_followup(context: RepoContext, followup: Followup) -> None:
     try:
         _BY_KIND[followup.kind](context, followup)
     except (CannotFetch, UnavailableError) as error:
-        if time.time() < followup.created + _RETRY_TIMEOUT_S and _is_current(context, followup):
+        if steady.now() < followup.created + _RETRY_TIMEOUT_S and _is_current(context, followup):
             raise
         _give_up(context, followup, error)
     except TooLarge as error:

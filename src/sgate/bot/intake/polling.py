@@ -15,6 +15,7 @@ from sgate.model.bot import BotCommand, RunRequest, SeenHead, SeenPull, Verb
 from sgate.model.forge import Pull
 from sgate.model.job import Selection
 from sgate.model.trigger import TriggerKind
+from sgate.protocol import steady
 
 _CURSOR = "comments since"
 _OVERLAP_S = 30  # a forge may list a comment a moment after a newer one
@@ -59,7 +60,7 @@ def sync_default_branch(context: RepoContext) -> None:
                 context.log_info("%s moved to %s", branch, head[:10])
                 command = BotCommand(Verb.RUN, selection=Selection(post_merge=True))
                 key = f"merge-{store.marks.count('changes')}"
-                request = RunRequest(key, command, head, branch, time.time(), trigger=TriggerKind.MERGE)
+                request = RunRequest(key, command, head, branch, steady.now(), trigger=TriggerKind.MERGE)
                 lifecycle.add(context, request)
 
 

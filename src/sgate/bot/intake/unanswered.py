@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-import time
+
+from sgate.protocol import steady
 
 GIVING_WAY_S = 0.5  # how long other work is put off at a time
 _ANSWER_DELAY_S = 0.6  # by then a small repository's run has its number, and the first answer can name it
@@ -30,27 +31,27 @@ class UnansweredCommands:
 
     def add(self, key: str) -> None:
         with self._lock:
-            self._heard[key] = time.time()
+            self._heard[key] = steady.now()
 
     def remove(self, key: str) -> None:
         with self._lock:
             self._heard.pop(key, None)
 
     def note_writer(self, login: str) -> None:
-        self._writers[login] = time.time()
+        self._writers[login] = steady.now()
 
     def was_writer_just_now(self, login: str) -> bool:
         """Whether the forge just confirmed write access. This spares a question for each command."""
-        return time.time() < self._writers.get(login, 0) + _WRITER_S
+        return steady.now() < self._writers.get(login, 0) + _WRITER_S
 
     def delay_s(self, key: str) -> float:
         """How much longer the first answer may wait for something to say."""
-        now = time.time()
+        now = steady.now()
         return 0 if self.is_crowded() else self._heard.get(key, now) + _ANSWER_DELAY_S - now
 
     def is_crowded(self) -> bool:
         """Whether so many commands wait that other work should give way."""
-        oldest = time.time() - _TIMEOUT_S
+        oldest = steady.now() - _TIMEOUT_S
         with self._lock:
             self._heard = {key: moment for key, moment in self._heard.items() if moment > oldest}
             return len(self._heard) > _MOST_UNCROWDED

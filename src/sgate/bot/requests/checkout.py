@@ -9,7 +9,6 @@ import hashlib
 import os
 import shutil
 import threading
-import time
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +20,7 @@ from sgate.forge.api import Forge
 from sgate.model.errors import InputError, SgateError
 from sgate.model.revision import Revision
 from sgate.model.trigger import Trigger
+from sgate.protocol import steady
 from sgate.protocol.files import text_as_saved
 from sgate.protocol.private import make_folder
 from sgate.source.git import Repository
@@ -151,7 +151,7 @@ class Mirror:
         ref = f"refs/bases/{hashlib.sha256(os.fsencode(branch)).hexdigest()}"
         with self._lock:
             if self._fetched.get(branch, 0) < asked:
-                began = time.time()
+                began = steady.now()
                 if not self._fetched:
                     self._create(self._bare)
                 self._fetch(self._bare, "--force", f"refs/heads/{branch}:{ref}")

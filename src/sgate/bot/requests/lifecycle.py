@@ -12,13 +12,14 @@ from sgate.bot.requests import gate
 from sgate.bot.text.request import request_comment
 from sgate.model.bot import BotCommand, RunRequest, Urgency
 from sgate.model.forge import Pull
+from sgate.protocol import steady
 
 
 def request_for(pull: Pull, key: str, command: BotCommand, outsider: bool) -> RunRequest:
     """A run request for the head of a pull request."""
     owner = (pull.head_repo or "").partition("/")[0]
     branch = f"{owner}:{pull.head_branch}" if pull.fork else pull.head_branch
-    request = RunRequest(key, command, pull.head, branch, time.time(), pull.number, pull.base_branch)
+    request = RunRequest(key, command, pull.head, branch, steady.now(), pull.number, pull.base_branch)
     return replace(request, url=pull.url, outsider=outsider)
 
 

@@ -5,7 +5,6 @@ This is the slow part of a command, and comes after its first answer.
 
 from __future__ import annotations
 
-import time
 from dataclasses import replace
 
 from sgate.bot import tasks
@@ -22,6 +21,7 @@ from sgate.model.bot import PipelineResult, RunRequest, Verb
 from sgate.model.errors import InputError
 from sgate.model.run import State
 from sgate.model.trigger import TriggerKind
+from sgate.protocol import steady
 
 _QUIET_S, _FETCH_TIMEOUT_S = 10, 3600  # until a failing fetch is mentioned, and until it is given up
 
@@ -44,7 +44,7 @@ def start_next(context: RepoContext, task: tasks.StartRequest | tasks.StartPostM
             log.exception("%s: cannot prepare %s", context.repo.name, request.key)
             why = "A fault on sgate's side kept it from starting. Its log has the details."
             _give_up(context, request, why)
-        elif time.time() > request.created + _FETCH_TIMEOUT_S and request.fetch_error:
+        elif steady.now() > request.created + _FETCH_TIMEOUT_S and request.fetch_error:
             _give_up(context, request, str(error))
         else:
             _note_fetch_error(context, request, str(error))
@@ -161,7 +161,7 @@ def _give_up(context: RepoContext, request: RunRequest, why: str) -> None:
 
 def _note_fetch_error(context: RepoContext, request: RunRequest, why: str) -> None:
     """Record why the fetch fails, once it has failed for long enough to be worth a comment."""
-    if not request.fetch_error and time.time() > request.created + _QUIET_S:
+    if not request.fetch_error and steady.now() > request.created + _QUIET_S:
         with context.writing() as store:
             context.update(replace(store.requests.get(request.id), fetch_error=why))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import math
 import os
@@ -32,7 +33,8 @@ def has_colour(stream: TextIO) -> bool:
 
 
 def warn(text: str) -> None:
-    print(text, file=sys.stderr)
+    with contextlib.suppress(OSError):  # as on a full disk, which must not change the exit code
+        print(text, file=sys.stderr)
 
 
 def seconds_of(flag: str, text: str) -> float:

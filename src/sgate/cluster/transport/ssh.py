@@ -9,7 +9,6 @@ import select
 import shlex
 import signal
 import subprocess
-import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -20,6 +19,8 @@ from sgate.cluster.transport.interface import Misconfigured, NoAnswer, P, T
 from sgate.host import wire
 from sgate.model.site import ClusterSettings
 from sgate.protocol.backoff import back_off_s
+from sgate.protocol.files import nameless_file
+from sgate.protocol.locales import UTF8_MODE
 
 _BLOCK_BYTES = 1 << 20
 _LOGIN_TIMEOUT_S = 90  # time for a person to type a second factor
@@ -29,12 +30,13 @@ _OLD_PYTHON = "its Python is too old; set `python` in the site file"
 _LINK_ERRORS = (OSError, EOFError, ValueError)
 
 # Receives the zipped `sgate.host` and runs it. The file has no name, so nothing is ever left on the host.
+# It lies in memory where Python can do that, so that `sgate gc` reaches a host whose disks are full.
 _BOOTSTRAP = f"""
 import os, sys, tempfile
 if sys.version_info < (3, 9):
     sys.exit({_OLD_PYTHON!r})
 os.write(1, {wire.READY!r})
-code = tempfile.TemporaryFile()
+code = open(os.memfd_create("sgate"), "w+b") if hasattr(os, "memfd_create") else tempfile.TemporaryFile()
 code.write(sys.stdin.buffer.read(int(sys.stdin.buffer.readline())))
 code.flush()
 sys.path.insert(0, "/dev/fd/%d" % code.fileno())
@@ -138,10 +140,13 @@ class Remote:
 
     def _start_agent(self, link: Link) -> None:
         """Start `sgate.host` at the other end, where it answers calls until the link closes."""
-        python = shlex.join([self._settings.python, "-I", "-S", "-c", _BOOTSTRAP])
+        python = shlex.join([self._settings.python, "-I", "-S", UTF8_MODE, "-c", _BOOTSTRAP])
         tool = "sbatch" if self._settings.scheduler == "slurm" else "bash"
         # A login shell is slow and talkative, but at many sites only it finds Slurm or a recent Python.
-        fallback = shlex.join(["bash", "-lc", f"exec {python}"])
+        named = shlex.quote(self._settings.python)
+        # bash would say this in the login's language.
+        check = f"command -v {named} >/dev/null || {{ echo {named}: not found >&2; exit 127; }}"
+        fallback = shlex.join(["bash", "-lc", f"{check}; exec {python}"])
         link.write(f"command -v {tool} >/dev/null && {python} && exit; exec {fallback}\n".encode())
         while not link.readline().endswith(wire.READY):
             pass
@@ -166,7 +171,7 @@ class Link:
 
     def __init__(self, argv: list[str], timeout_s: float, may_prompt: bool) -> None:
         self.timeout_s = timeout_s
-        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
+        self._stderr = nameless_file()
         # The link must outlast Ctrl-C, to cancel the jobs, and after --detach the terminal. A session of
         # its own does that too, but takes away the terminal, on which ssh asks for a password.
         self._process = subprocess.Popen(

@@ -66,7 +66,7 @@ class Booker:
         now, demands = context.clock(), self._demands(waiting, starting, live)
         spares = [each for each in demands if self._needs_spare(each)]
         held, wanted = self._held(), sum(demand.wanted for demand in demands) + len(spares)
-        allowed = held + self._slots.grant(run_id, held, wanted, max_jobs, now)
+        allowed = held + self._slots.grant(run_id, held, wanted, max_jobs, self._context.shared_clock())
         for demand in demands:
             while demand.wanted and self._held() < allowed and context.clock() < now + _SUBMITTING_S_PER_TICK:
                 if not self._ask(demand):
@@ -78,7 +78,7 @@ class Booker:
             elif self._held() >= allowed:
                 self._hold_back(demand.unseated, max_jobs)
         self._slots.report(run_id, self._held())
-        self._give_way(self._slots.owed(run_id, max_jobs, now), live)
+        self._give_way(self._slots.owed(run_id, max_jobs, self._context.shared_clock()), live)
         self.is_held_back = self._slots.taken() >= max_jobs
 
     def _demands(

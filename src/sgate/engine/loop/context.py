@@ -13,10 +13,11 @@ from sgate.cluster.cluster import Cluster
 from sgate.engine.clusters import Clusters
 from sgate.engine.loop.state import RunState
 from sgate.engine.plan.variables import Variables
-from sgate.model.errors import SgateError
+from sgate.model.errors import MAKE_ROOM, SgateError
 from sgate.model.run import Run
 from sgate.model.site import Site
 from sgate.protocol.blobs import FILE, Blobs
+from sgate.protocol.files import NO_ROOM
 from sgate.store.home import Home
 from sgate.store.store import Store
 
@@ -32,13 +33,18 @@ class RunContext:
     clusters: Clusters
     state: RunState
     variables: Variables
-    clock: Callable[[], float]
+    clock: Callable[[], float]  # the run's time, which never steps
+    shared_clock: Callable[[], float]  # for what is compared among the runs of this process
     notify: Callable[[str], None]  # tells the user of something that no job's state shows
     silent_at: dict[str, float] = field(default_factory=dict)  # when each cluster last failed to answer
+    _announced: set[str] = field(default_factory=set)  # the clusters whose outage the user was told of
 
     def note_silence(self, cluster: str, error: Exception) -> None:
         """Note that a cluster did not answer. The user is told once for each outage."""
-        if cluster not in self.silent_at:
+        if isinstance(error, OSError) and error.errno in NO_ROOM:
+            self.notify(f"The work directory of {cluster} is full ({error.strerror}). {MAKE_ROOM}")
+        elif cluster not in self._announced:
+            self._announced.add(cluster)
             self.notify(f"{cluster} does not answer ({error}). Its jobs go on; waiting.")
         self.silent_at[cluster] = self.clock()
 
@@ -46,7 +52,9 @@ class RunContext:
         """Note that a cluster answered. Only a query made after its last silence ends the outage."""
         if asked_at > self.silent_at.get(cluster, asked_at):
             del self.silent_at[cluster]
-            self.notify(f"{cluster} answers again.")
+            if cluster in self._announced:
+                self._announced.remove(cluster)
+                self.notify(f"{cluster} answers again.")
 
     def cluster_of(self, job: str) -> Cluster:
         return self.clusters[self.state.jobs[job].cluster]

@@ -17,8 +17,9 @@ from sgate.engine.loop.jobs import JobReconciler
 from sgate.engine.loop.state import RunState
 from sgate.engine.plan.variables import Variables
 from sgate.engine.policy.run import Stop, final_state, reason_to_stop
-from sgate.model.errors import InputError, SgateError
+from sgate.model.errors import InputError, SgateError, StoreFull
 from sgate.model.run import Attempt, JobRun, Run, RunView
+from sgate.protocol import steady
 from sgate.store.store import Store
 
 _SHORTEST_TICK_S = 0.05
@@ -26,6 +27,7 @@ _LONGEST_TICK_S = 1.0
 _TICK_PER_JOB_S = 0.002  # the pause between ticks grows with the jobs under way
 _TICK_PER_QUIET_S = 0.05  # and with the time since anything changed
 _REPEAT_NOTICE_S = 600
+_FULL_TIMEOUT_S = 10
 _STOP_TIMEOUT_S = 60  # how long a cancel waits for a cluster that does not answer
 
 
@@ -55,8 +57,9 @@ class Driver:
         clusters: Clusters,
         run_id: int,
         watcher: Watcher,
-        clock: Callable[[], float] = time.time,
+        clock: Callable[[], float] | None = None,
     ) -> None:
+        """`clock` takes the place of the real ones, in a simulation."""
         self._watcher = watcher
         self._notified_at: dict[str, float] = {}
         self._state = RunState(store, run_id)
@@ -64,11 +67,13 @@ class Driver:
         variables = Variables(clusters.site, folder, self._state.run.trigger, self._find_job)
         clusters.adopt(self._state.run)
         _check_host(self._state.run)
-        self._context = RunContext(store, clusters, self._state, variables, clock, self._notify)
+        clocks = (clock, clock) if clock else (_clock_of(self._state), steady.now)
+        self._context = RunContext(store, clusters, self._state, variables, *clocks, self._notify)
         self._jobs = JobReconciler(self._context)
         self._reconcilers: dict[str, ClusterReconciler] = {}
         self._interrupted = False
         self._stopping_since: float | None = None
+        self._full_since: float | None = None
 
     def interrupt(self) -> None:
         """Cancel the run. Safe to call from a signal handler."""
@@ -115,9 +120,19 @@ class Driver:
             state = final_state(self._state.jobs.values(), stop)
             self._state.put_run(replace(self._state.run, state=state, ended=self._context.clock()))
             self._context.variables.forget()
-        self._state.flush()
+        self._store_changes()
         if stop in (Stop.CANCEL, Stop.TIMEOUT):
             self._give_up_on_silent_clusters()
+
+    def _store_changes(self) -> None:
+        """Store what was observed. On a full disk that can wait a little: a job that filled it soon ends."""
+        try:
+            self._state.flush()
+            self._full_since = None
+        except StoreFull:
+            self._full_since = self._full_since or self._context.clock()
+            if self._state.run.state.ended or self._context.clock() > self._full_since + _FULL_TIMEOUT_S:
+                raise
 
     def _reason_to_stop(self) -> Stop | None:
         runs, run = self._context.store.runs, self._state.run
@@ -162,6 +177,22 @@ class Driver:
         if now >= self._notified_at.get(text, 0) + _REPEAT_NOTICE_S:
             self._notified_at[text] = now
             self._watcher.notify(text)
+
+
+def _clock_of(state: RunState) -> Callable[[], float]:
+    """A clock that starts at the wall clock's time, and then only counts the time that passes.
+
+    If the wall clock was set back since the run was last driven, it starts at the run's latest time instead.
+    """
+    times = [state.run.created]
+    for attempt in (each for attempts in state.attempts.values() for each in attempts):
+        times += filter(
+            None, (attempt.created, attempt.sent_at, attempt.started, attempt.gone_at, attempt.ended)
+        )
+    for allocation in state.allocations.values():
+        times += filter(None, (allocation.sent_at, allocation.started, allocation.ended))
+    offset = max(time.time(), *times) - steady.uptime()
+    return lambda: offset + steady.uptime()
 
 
 def _check_host(run: Run) -> None:

@@ -11,12 +11,13 @@ from sgate.model.errors import InputError
 from sgate.model.job import Job, name_in_file
 from sgate.model.run import JobInput, JobRun, Setup
 from sgate.pipeline.expressions import with_needs
+from sgate.protocol.outputs import FIX, excess
 
 
 def set_up(job: Job, jobs: Mapping[str, JobRun], source: str, commit: str) -> Setup:
     """A job's set-up, from its source and the products of the jobs that it needs.
 
-    Raises InputError if their outputs collide, or lack one that an image names.
+    Raises InputError if their outputs collide, exceed the limits together, or lack one that an image names.
     """
     products = ((need, jobs[need.job].product) for need in job.needs)
     inputs = [JobInput(need.job, need.into, product) for need, product in products if product]
@@ -25,7 +26,10 @@ def set_up(job: Job, jobs: Mapping[str, JobRun], source: str, commit: str) -> Se
         for name in (jobs[given.job].definition.stage, name_in_file(given.job)):
             outputs[name].update(given.product.outputs)
     job = replace(job, work=with_needs(job.work, outputs))
-    return Setup(job, source, commit, tuple(inputs), _variables(inputs))
+    variables = _variables(inputs)
+    if too_much := excess(variables):
+        raise InputError(f"The outputs of the jobs that it needs {too_much}. {FIX}")
+    return Setup(job, source, commit, tuple(inputs), variables)
 
 
 def _variables(inputs: Sequence[JobInput]) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import socket
 import time
@@ -21,6 +22,7 @@ from sgate.model.site import Site
 from sgate.model.trigger import Trigger
 from sgate.model.verdict import Category
 from sgate.protocol.blobs import Blobs
+from sgate.protocol.files import remove_tree
 from sgate.source.snapshot.take import take_snapshot
 from sgate.store.home import Home
 from sgate.store.lease import take_lease
@@ -70,12 +72,18 @@ def create_run(options: Options, plan: Plan, clusters: Clusters, store: Store) -
         trigger=trigger,
         head=options.head,
     )
-    with store.transaction():  # nobody sees the run before its lease is taken
-        run = store.runs.add(run, jobs)
-        lease = take_lease(home.run_folder(run.id), timeout_s=60)
-        assert lease
-        Variables(site, home.run_folder(run.id), trigger).remember()
-        cleanup.pin(home.work, run.key, snapshot.tree)
+    with contextlib.ExitStack() as undo:  # a run that cannot be stored leaves no files
+        with store.transaction():  # nobody sees the run before its lease is taken
+            run = store.runs.add(run, jobs)
+            undo.callback(remove_tree, home.work.runs / run.key)
+            lease = take_lease(home.run_folder(run.id), timeout_s=60)
+            assert lease
+            undo.enter_context(lease)
+            variables = Variables(site, home.run_folder(run.id), trigger)
+            undo.callback(variables.forget)
+            variables.remember()
+            cleanup.pin(home.work, run.key, snapshot.tree)
+        undo.pop_all()
     return run, lease
 
 

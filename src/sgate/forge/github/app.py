@@ -18,6 +18,7 @@ from sgate.forge.http.server import Login, Server
 from sgate.forge.payloads import moment, text, whole
 from sgate.model.errors import InputError
 from sgate.model.site import AppSettings
+from sgate.protocol import steady
 
 _RENEW_EARLY_S = 600  # so that a long fetch does not outlive its token
 
@@ -42,7 +43,7 @@ class AppLogin(Login):
 
     def token(self) -> str:
         with self._lock:
-            if time.time() >= self._renew_at:
+            if steady.now() >= self._renew_at:
                 self._fetch_token()
             return self._token
 
@@ -64,7 +65,7 @@ class AppLogin(Login):
         expires = moment(made, "expires_at")
         life_s = expires - self._rest.server.limits.forge_time if expires else 3600
         self._token = text(made, "token")
-        self._renew_at = time.time() + life_s - min(_RENEW_EARLY_S, life_s / 2)
+        self._renew_at = steady.now() + life_s - min(_RENEW_EARLY_S, life_s / 2)
 
 
 class _Signer(Login):

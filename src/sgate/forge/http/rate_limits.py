@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 import re
 import threading
-import time
 from collections import deque
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 
+from sgate.protocol import steady
 from sgate.protocol.backoff import back_off_s
 
 _SECONDARY = re.compile("rate limit|abuse detection|too quickly", re.IGNORECASE)
@@ -41,18 +41,18 @@ class RateLimits:
     @property
     def short(self) -> bool:
         """Whether less than the reserve of requests is left until the limit resets."""
-        return time.time() < self._short_until
+        return steady.now() < self._short_until
 
     def spare_writes_at(self) -> float:
         """The time from which a write that could wait takes nothing from those that cannot."""
         with self._lock:
-            writes = self._writes if time.time() < self._counting_until else ()
+            writes = self._writes if steady.now() < self._counting_until else ()
             full = [writes[-most] + span_s for span_s, most in _SPARE_WRITES.items() if len(writes) >= most]
             return max(self._short_until, self._caught_up, *full)
 
     def note(self, status: int, headers: Mapping[str, str], message: str, write: bool) -> bool:
         """Takes in a response, and returns whether it is a refusal because of a rate limit."""
-        now = time.time()
+        now = steady.now()
         forge_time = http_date(headers.get("date", "")) or int(now)
         left = _number(headers, "x-ratelimit-remaining")
         reset = _number(headers, "x-ratelimit-reset")

@@ -20,6 +20,7 @@ from sgate.forge.errors import ForgeError, MissingError, RefusedError, Unavailab
 from sgate.forge.http.rate_limits import RateLimits
 from sgate.forge.payloads import listed, text
 from sgate.model.errors import InputError
+from sgate.protocol import steady
 
 LOG_LIMIT_BYTES = 1 << 30
 _LOG_LIMIT_S = 600
@@ -150,7 +151,7 @@ class Server:
         raise self._error(RefusedError, method, url.path, "it redirects without end")
 
     def _send_logged_in(self, request: httpx.Request) -> httpx.Response:
-        if time.time() < (until := self.limits.paused_until):
+        if steady.now() < (until := self.limits.paused_until):
             wait = f"asks for a pause until {time.strftime('%H:%M:%S', time.localtime(until))}"
             raise UnavailableError(f"{self.url} {wait}", until)
         if header := self.login.header():

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
-from collections.abc import Sequence
+import stat
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Callable, Optional, TypeVar
 
-from sgate.protocol import codec
+from sgate.protocol import codec, outputs
 from sgate.protocol.files import read_if_there
 from sgate.protocol.result import Cause, Failure
 from sgate.runner import clock
@@ -20,7 +22,6 @@ from sgate.runner.spawn.spec import ProcessGroup, ProcessSpec
 
 T = TypeVar("T")
 OnOutput = Optional[Callable[[int, bytes], None]]
-LONGEST_LINE_BYTES = 100_000  # Linux starts no program with a variable over 128 KiB
 _LINE = re.compile(rb"([A-Za-z_]\w*)=([^\0]*)")
 _FIX = 'Write one line for each value: echo "KEY=value" >> "$SGATE_OUTPUT". Pass larger things as files.'
 
@@ -73,9 +74,18 @@ class Running:
                 return Failure(cause, self.tag, message, code, nodes=(node,))
         return None
 
-    def take_outputs(self) -> dict[str, str]:
-        """The values that the ranks have written to SGATE_OUTPUT since the last call."""
-        return {key: value for file in self.output_files for key, value in file.take(self.ended).items()}
+    def take_outputs(self, into: dict[str, str], received: Mapping[str, str]) -> None:
+        """Adds the values that the ranks have written to SGATE_OUTPUT since the last call.
+
+        Raises `Failed` if they would exceed the limits, with earlier ones and those `received`.
+        """
+        for file in self.output_files:
+            if new := file.take(self.ended):
+                if excess := outputs.excess({**received, **into, **new}):
+                    others = ", with those of the jobs that it needs," if received else ""
+                    message = f"After '{self.tag}', the job's outputs{others} {excess}."
+                    raise config_error(self.tag, message, outputs.FIX)
+                into.update(new)
 
     def answers(self, kind: type[T]) -> list[T | None]:
         """A node task's answer from each node; None where it has not come yet."""
@@ -108,7 +118,7 @@ class OutputFile:
         self.path = path
         self._tag = tag
         self._masker = masker
-        self._taken: list[bytes] = []
+        self._taken = b""
         path.touch()  # reopening a known file sees another node's writes even on NFS
 
     def read(self) -> bytes:
@@ -116,20 +126,38 @@ class OutputFile:
 
     def take(self, finished: bool) -> dict[str, str]:
         """The values written since the last call. A line without its end waits until `finished`."""
-        lines = self.read().split(b"\n")
-        if not finished or not lines[-1]:
-            lines.pop()
-        known = len(self._taken) if lines[: len(self._taken)] == self._taken else 0
-        self._taken = lines
-        numbered = enumerate(lines[known:], known + 1)
-        return dict(self._parse(number, line) for number, line in numbered if line.strip())
+        data = self._read_within_limit()
+        data = data if finished else data[: data.rfind(b"\n") + 1]
+        known = self._taken if data.startswith(self._taken) else b""
+        self._taken, values = data, dict[str, str]()
+        for number, line in enumerate(io.BytesIO(data[len(known) :]), known.count(b"\n") + 1):
+            if line.strip() and len(values) <= outputs.MOST_KEYS:  # any more are refused anyway
+                key, value = self._parse(number, line.removesuffix(b"\n"))
+                values[key] = value
+        return values
+
+    def _read_within_limit(self) -> bytes:
+        try:
+            file = open(os.open(self.path, os.O_RDONLY | os.O_NONBLOCK), "rb")  # noqa: SIM115
+        except FileNotFoundError:
+            return b""
+        with file:
+            is_plain = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+            data = file.read(outputs.LARGEST_FILE_BYTES + 1) if is_plain else b""
+        if len(data) > outputs.LARGEST_FILE_BYTES:
+            limits = f"Outputs have a limit of {outputs.MOST_BYTES >> 20} MiB"
+            message = (
+                f"'{self._tag}' wrote over {outputs.LARGEST_FILE_BYTES >> 20} MiB to SGATE_OUTPUT. {limits}."
+            )
+            raise config_error(self._tag, message, outputs.FIX)
+        return data
 
     def _parse(self, number: int, line: bytes) -> tuple[str, str]:
         line = line.removesuffix(b"\r")
         match = _LINE.fullmatch(line)
-        if match and len(line) <= LONGEST_LINE_BYTES:
+        if match and len(line) <= outputs.LONGEST_LINE_BYTES:
             return os.fsdecode(match[1]), os.fsdecode(match[2])
-        error = f"is over {LONGEST_LINE_BYTES} bytes long" if match else "is not KEY=value"
+        error = f"is over {outputs.LONGEST_LINE_BYTES} bytes long" if match else "is not KEY=value"
         quoted = self._masker.mask(line)[:80].decode(errors="replace")
         message = f"Line {number} that '{self._tag}' wrote to SGATE_OUTPUT {error}: {quoted!r}."
         raise config_error(self._tag, message, _FIX)

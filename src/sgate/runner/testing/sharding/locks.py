@@ -8,6 +8,7 @@ import hashlib
 import os
 from collections.abc import Collection, Iterator
 
+from sgate.protocol.locks import CURE
 from sgate.protocol.log_format import TESTS_TAG
 from sgate.protocol.testing.queue import Queue
 from sgate.runner.session import Session
@@ -55,5 +56,6 @@ def _try(session: Session, file: int, mode: int) -> bool:
     except BlockingIOError:
         return False
     except OSError as error:
-        session.note(TESTS_TAG, f"The work directory has no locks ({error.strerror}), so shards may overlap.")
+        problem = f"The work directory has no locks ({error.strerror}), so shards may overlap."
+        session.note(TESTS_TAG, f"{problem} They lie in {Queue(session.folder.job).root}/locks. {CURE}.")
     return True
