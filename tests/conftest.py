@@ -1,11 +1,15 @@
 import contextlib
 import gc
 import os
+import re
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from tests.support.lab import own_lab
+from tests.support.machine import USER, Machine, as_root
 from tests.support.project import Project
 from tests.support.tools import GIT_AUTHOR, ROOT, require
 
@@ -15,7 +19,7 @@ settings.load_profile("seeded")
 
 # The marker that a test gets for using a fixture, or for a parameter that names one.
 MARKERS = {
-    **dict.fromkeys(("running_lab", "on_slurm", "over_ssh", "on_lab", "slurm", "ssh"), "lab"),
+    **dict.fromkeys(("lab", "on_slurm", "over_ssh", "on_lab", "slurm", "ssh"), "lab"),
     "gitea": "gitea",
     "registry": "containers",
     "browser": "browser",
@@ -53,12 +57,44 @@ def pytest_runtest_makereport():
     return report
 
 
+@pytest.fixture(scope="session")
+def machine(tmp_path_factory):
+    with contextlib.closing(Machine(tmp_path_factory.mktemp("machine"))) as made:
+        yield made
+
+
+@pytest.fixture
+def as_user():
+    """Asks that the test run as the lab's ordinary user."""
+
+
 @pytest.fixture(autouse=True)
-def private_settings(tmp_path_factory, monkeypatch):
+def account(request):
+    """Where the tests are started as root, takes the lab's ordinary account for those that can do with it.
+
+    Returns that account's folder for temporary files, or None.
+    """
+    if os.getuid() == 0 and "as_user" in request.fixturenames:
+        with request.getfixturevalue("machine").logged_in():
+            yield Path.home()
+    else:
+        yield None
+
+
+@pytest.fixture
+def tmp_path(request, account, tmp_path_factory):
+    """Like pytest's own, whose place only the account that started the tests can reach."""
+    name = re.sub(r"\W", "_", request.node.name)[:30]
+    return Path(tempfile.mkdtemp(prefix=name, dir=account)) if account else tmp_path_factory.mktemp(name)
+
+
+@pytest.fixture(autouse=True)
+def private_settings(account, tmp_path_factory, monkeypatch):
     """Keep every test away from the user's own state, site file, caches and git settings."""
-    monkeypatch.setenv("SGATE_HOME", str(tmp_path_factory.mktemp("home")))
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.getbasetemp() / "config"))
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+    folder = account or tmp_path_factory.getbasetemp()
+    monkeypatch.setenv("SGATE_HOME", tempfile.mkdtemp(prefix="home", dir=folder))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(folder / "config"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
     monkeypatch.delenv("SGATE_CONFIG", raising=False)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     for name, value in GIT_AUTHOR.items():
@@ -86,10 +122,20 @@ def running_lab():
         yield lab
 
 
+@pytest.fixture(scope="session")
+def running_site(machine):
+    require("slurmctld", "slurmd", "slurmdbd", "mariadbd", "munged", "sshd", root=True)
+    with contextlib.ExitStack() as stack:
+        with as_root(), machine.entered():
+            lab = stack.enter_context(own_lab(USER))
+        yield lab
+
+
 @pytest.fixture
-def lab(request, running_lab, monkeypatch):
+def lab(request, account, monkeypatch):
     """An idle cluster that this test has to itself. Each test process starts its own."""
     assert request.node.get_closest_marker("lab"), "a test that asks for the lab late must be marked `lab`"
+    running_lab = request.getfixturevalue("running_site" if account else "running_lab")
     monkeypatch.setenv("SLURM_CONF", running_lab.env["SLURM_CONF"])
     yield running_lab
     running_lab.reset()

@@ -107,7 +107,7 @@ class Attempt:
         options = [f"--nodes={self.spec.nodes}", "--ntasks-per-node=1", "--partition=gpu-a", "--no-requeue"]
         options += [f"--gres=gpu:{self.spec.gpus}"] if self.spec.gpus else []
         options += ["--export=NONE", f"--output={self.folder.scheduler_output('%j')}", f"--wrap={script}"]
-        self.lab, self.job_id = lab, lab.run("sbatch", "--parsable", *options)
+        self.lab, self.job_id = lab, lab.run_as_user("sbatch", "--parsable", *options)
         return self
 
     def finish(self):

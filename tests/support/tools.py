@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-PYTHON39 = _CACHE / "sgate-tests" / "python39" / "bin" / "python3.9"  # from .ci/install-python39
+TOOLS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sgate-tests"
+PYTHON39 = TOOLS / "python39" / "bin" / "python3.9"  # from .ci/install-python39
 NODE_PYTHON = os.path.realpath(PYTHON39 if PYTHON39.exists() else sys.executable)
 # Plugins that happen to be installed would triple each start, and this one of pytest's own slows each exit.
 QUICK = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-p no:unraisableexception"}
@@ -41,5 +41,5 @@ def require(*programs, root=False):
     path = f"{os.environ['PATH']}:/usr/sbin:/sbin"
     if missing := [program for program in programs if not shutil.which(program, path=path)]:
         pytest.skip(f"needs {', '.join(missing)}; .ci/install installs what the tests use")
-    if root and os.geteuid() != 0:
+    if root and os.getresuid()[2] != 0:
         pytest.skip("needs root")
