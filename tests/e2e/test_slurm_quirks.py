@@ -124,6 +124,21 @@ def test_missing_slurm_conf_is_named_without_slurms_minute_of_waiting(on_slurm, 
     assert not on_slurm.mark("scontrol")
 
 
+def test_site_and_stage_name_and_comment_their_jobs(on_slurm):
+    on_slurm.cluster |= {"job_prefix": "acct-ci.", "comment": "it's $site"}
+    on_slurm.pipeline("""
+        stages:
+          first:
+            run: &show echo "$SLURM_JOB_NAME $(squeue -hj $SLURM_JOB_ID -o %k)" >> "$MARKS/seen"
+          own: {needs: first, sbatch: ['--comment={"idle": "90"}'], run: *show}
+          last: {needs: own, run: 'echo "no.c:1:1: error: expected a name"; exit 1'}
+    """)
+    [attempt] = on_slurm.run(expect=1).job("last")["attempts"]
+    seen = ["acct-ci.sgate-1-first it's $site", 'acct-ci.sgate-1-own {"idle": "90"}']
+    assert on_slurm.mark("seen") == seen
+    assert on_slurm.json("triage", "--job", attempt["slurm_job"])["category"] == "code"
+
+
 def test_option_without_its_value_takes_none_of_sgates(on_slurm):
     on_slurm.pipeline("""
         stages:

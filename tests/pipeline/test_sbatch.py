@@ -20,7 +20,7 @@ def test_each_option_becomes_one_word(written, words):
     "argument",
     [
         *("--wrap=true", "--wra=true", "--array=1-4", "-a 1-4", "--requeue", "-o/tmp/x", "--chdir /"),
-        *("--export=ALL", "--comment=x", "-Jname", "--time=5", "--wait", "-vW", "--hold", "-N2"),
+        *("--export=ALL", "-Jname", "--time=5", "--wait", "-vW", "--hold", "-N2"),
         *("--partition=gpu", "--gres=nic:1,gpu:2", "--gpus=2"),
     ],
 )

@@ -57,6 +57,8 @@ class Submission:
     lock: str | None = None
     short_of_nodes: bool = False  # too few of the nodes that fit are in service
     hardware: dict[str, Hardware] = field(default_factory=dict, hash=False)  # by partition
+    comment: str | None = None  # the site's; one among the job's own options takes its place
+    job_prefix: str = ""
 
 
 @dataclass(frozen=True)
@@ -182,7 +184,10 @@ class Scheduler(Protocol):
         """The state that accounting would give a job, if one of these files shows a memory kill."""
 
     def queue_depth(self, job: Job) -> dict[str, int]:
-        """How many jobs wait in each partition that the job could use. Without partitions, the key is ""."""
+        """How many jobs wait in each partition that the job could use. Without partitions, the key is "".
+
+        It is empty if the scheduler hides other users' jobs.
+        """
 
     def explain_wait(self, job: Job) -> str:
         """Sentences for a user on why the job got no nodes, and where it would have started sooner."""
@@ -191,7 +196,7 @@ class Scheduler(Protocol):
         """Those of the nodes that are out of service, or were at most `fresh_s` ago."""
 
     def partition_nodes(self) -> dict[str, tuple[str, ...]]:
-        """The names of the nodes in each partition."""
+        """The names of the nodes in each partition, as far as the scheduler shows them."""
 
     def enter_argv(self, job_id: str, node: str, terminal: bool) -> list[str]:
         """The prefix that makes a command run inside a job's allocation."""
@@ -200,7 +205,7 @@ class Scheduler(Protocol):
 def describe_queue_depth(depths: dict[str, int]) -> str:
     """The sentence for what `Scheduler.queue_depth` returns."""
     counts = (f"{depth} in {name}" if name else str(depth) for name, depth in depths.items())
-    return f"Queue depth: {', '.join(counts)}."
+    return f"Queue depth: {', '.join(counts) or 'hidden by the cluster'}."
 
 
 def margin_s(limit_s: float) -> float:

@@ -14,7 +14,7 @@ _REFUSED = {
     "array": "Use 'matrix' or 'shards'.",
     "requeue": "Use 'retries'.",
     "chdir": "Use 'workdir', or cd in the step.",
-    "job-name": "Rename the stage.",
+    "job-name": "Rename the stage, or set 'job_prefix' in the site file.",
     "clusters": "Use 'cluster'.",
     **dict.fromkeys(("output", "error", "input", "open-mode"), "Remove it; 'sgate logs' shows the output."),
     **dict.fromkeys(("export", "export-file", "get-user-env"), "Use 'env' or 'secrets'."),
@@ -23,9 +23,7 @@ _REFUSED = {
     "nodes": "Use 'nodes'.",
     "cpus-per-task": "Use 'cpus'.",
     **dict.fromkeys(("gpus", "gpus-per-node", "gpus-per-task"), "Use 'gpus' and 'gpu_type'."),
-    **dict.fromkeys(
-        ("comment", "wait", "hold", "test-only", "quiet", "help", "usage", "version"), "Remove it."
-    ),
+    **dict.fromkeys(("wait", "hold", "test-only", "quiet", "help", "usage", "version"), "Remove it."),
 }
 # These are refused only beside the stage key that says the same.
 _STAGE_KEYS = {

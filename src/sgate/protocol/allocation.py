@@ -124,6 +124,9 @@ class Start:
     nodes: tuple[str, ...] = ()  # the worker is on the first
     partition: str | None = None
     capacity: Size = WHOLE
+    # What the node itself tells, for a site that hides its nodes.
+    threads: int = 1  # of each core
+    counts_gpus: bool = False  # the scheduler granted them as the generic resource `gpu`
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from sgate.cluster.cluster import open_transport
-from sgate.cluster.slurm import layout
+from sgate.cluster.slurm import hidden, layout
 from sgate.cluster.transport.deadline import DeadlineExceeded
 from sgate.cluster.transport.interface import NoAnswer
 from sgate.engine.clusters import Clusters
@@ -184,22 +184,27 @@ def ask_cluster(settings: ClusterSettings, inherited: Collection[str]) -> tuple[
     answers = _answers(settings)
     if settings.remote:
         inherited = answers.get("variables", "").split()
-    if "nodes" not in answers:
+    if "nodes" not in answers and "hidden" not in answers:
         return ClusterFacts(settings, inherited=inherited), answers["error"]
-    partitions = layout.parse_layout(answers["partitions"], answers["nodes"])
-    return ClusterFacts(settings, partitions, read_accounts(answers), inherited), None
+    partitions = layout.parse_layout(answers.setdefault("partitions", ""), answers.get("nodes"))
+    reason = f"it hides its {answers['hidden']}" if "hidden" in answers else None
+    return ClusterFacts(settings, partitions, read_accounts(answers), inherited), reason
 
 
 def _answers(settings: ClusterSettings) -> dict[str, str]:
     """Each query's output by name, up to the first that fails, and under "error" why that one did.
 
-    Accounting comes late, so that a silent slurmdbd does not cost the partitions and nodes.
+    Accounting comes late, so that a silent slurmdbd does not cost the partitions and nodes. "hidden" names
+    the first of those two that the site keeps from this user.
     """
     answers: dict[str, str] = {}
     with contextlib.closing(open_transport(settings, DEADLINE_S, may_prompt=False)) as transport:
         try:
             for name, argv in _QUERIES.items():
                 answer = transport.call(commands.run, argv, b"", DEADLINE_S - 1)
+                if hidden.is_denied(answer.stderr.decode(errors="replace")):
+                    answers.setdefault("hidden", name)
+                    continue
                 if answer.returncode:
                     raise NoAnswer(answer.error_text.splitlines()[-1])
                 answers[name] = answer.text
@@ -231,4 +236,6 @@ def read_accounts(answers: dict[str, str]) -> Accounts:
         return {name: accounts.lower().split(",") for name, accounts in found if accounts != "ALL"}
 
     enforced = "assoc" in config.get("AccountingStorageEnforce", "")
+    if hidden.hides(answers.get("config", ""), "accounts", "users"):  # the tree shows only the user's leaves
+        return Accounts({}, enforced, {}, by_partition("DenyAccounts"), own)
     return Accounts(parents, enforced, by_partition("AllowAccounts"), by_partition("DenyAccounts"), own)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import re
+import sys
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
@@ -21,7 +22,7 @@ from sgate.protocol.allocation import WHOLE, Size, Start
 
 # Of a stage's `sbatch` options, these only choose nodes, and these mean the same for one attempt as for many.
 _OF_NODES = re.compile(r"--(exclude|nodelist)=|-[xw]")
-_OF_THE_WHOLE = re.compile(r"--(reservation|wckey|nice|mail-type|mail-user)=")
+_OF_THE_WHOLE = re.compile(r"--(reservation|wckey|comment|nice|mail-type|mail-user)=")
 
 
 def can_share(job: Job) -> bool:
@@ -73,7 +74,12 @@ class Fitter:
         names = start.nodes[: wanted.nodes]
         if start.partition not in self.layout or wanted.nodes not in (1, len(start.nodes)):
             return None
-        here = self._choice(job, self.layout[start.partition])
+        if (partition := self.layout[start.partition]).is_hidden:
+            if like or not self._knows_memory(job, partition, asked_for, start):
+                return None
+            known = replace(partition, is_hidden=False, nodes=_as_granted(asked_for, start))
+            return replace(self, layout=self.layout | {known.name: known}).seat(job, like, asked_for, start)
+        here = self._choice(job, partition)
         nodes = [node for node in here.nodes if node.name in names]
         if len(nodes) < wanted.nodes or not _on_equal_terms(wanted, asked_for):
             return None
@@ -97,6 +103,17 @@ class Fitter:
             has_memory = size.memory_mb <= (capacity.memory_mb or math.inf)
         fits = has_memory and (size.cpus or 1) <= (capacity.cpus or 1) and size.gpus <= capacity.gpus
         return Seat(size, kind or None, here.hardware) if fits else None
+
+    def _knows_memory(self, job: Job, partition: Partition, asked_for: Resources, start: Start) -> bool:
+        """Whether it is clear how much memory the job would get by itself, on nodes that are hidden."""
+        if job.resources.memory_mb == 0:
+            return asked_for.memory_mb == 0
+        if job.resources.memory_mb or partition.listed:
+            return True
+        # The partition's defaults are hidden too. The allocation shows whether the cluster's apply.
+        host = replace(job, resources=replace(asked_for, cpus=start.capacity.cpus))
+        usual = self._size(host, partition, _as_granted(asked_for, start)[0], start.capacity.gpus)
+        return asked_for.memory_mb is None and usual.memory_mb == start.capacity.memory_mb
 
     def _home(self, job: Job, here: PartitionChoice, names: Collection[str]) -> PartitionChoice | None:
         """Where the job would have been submitted, if these nodes will do instead.
@@ -148,6 +165,17 @@ class Fitter:
         )
         all_mb = node.memory_mb if wanted.memory_mb == 0 else None
         return Size(cpus, all_mb or wanted.memory_mb or usual_mb or None, gpus)
+
+
+def _as_granted(asked_for: Resources, start: Start) -> tuple[SlurmNode, ...]:
+    """An allocation's hidden nodes, with no more than they are known to have."""
+    capacity, constraint = start.capacity, asked_for.constraint or ""
+    is_certain = placement.PLAIN_CONSTRAINT.fullmatch(constraint) and "|" not in constraint
+    features = frozenset(re.split("[&,]", constraint) if is_certain else ())
+    names = ["gpu", f"gpu:{asked_for.gpu_type}"] if asked_for.gpu_type else ["gpu"]
+    gres = dict.fromkeys(names, capacity.gpus) if start.counts_gpus else {}
+    sizes = (capacity.cpus or 1, capacity.memory_mb or sys.maxsize, gres)
+    return tuple(SlurmNode(name, *sizes, features, "allocated", start.threads) for name in start.nodes)
 
 
 def _on_equal_terms(wanted: Resources, asked_for: Resources) -> bool:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from sgate.cluster.slurm import records
+from sgate.cluster.slurm import hidden, records
 from sgate.cluster.transport.interface import NoAnswer, Transport
-from sgate.host import commands
+from sgate.host import commands, job_logs
 from sgate.model.errors import InputError
 from sgate.model.failure_facts import Facts
 from sgate.protocol.durations import parse_duration
-from sgate.protocol.layout import AttemptDir
+from sgate.protocol.layout import AllocationDir
 
 _RECORDED = ("JobID", "JobIDRaw", "JobName", "User", "WorkDir", "Timelimit", "ReqMem", "SubmitLine")
 _STILL_FINE = ("COMPLETED", "PENDING", "RUNNING", "COMPLETING", "CONFIGURING", "SUSPENDED")
@@ -34,6 +34,8 @@ def inspect_job(transport: Transport, job_id: str) -> tuple[Facts, list[Path]]:
         if not re.search(r"Invalid job id|Job \S+ not found", shown.error_text):
             raise NoAnswer(f"Slurm does not answer: {shown.error_text}")
         fix = "If its log is still there, give that instead."
+        if hidden.hides(transport.call(commands.run, ["scontrol", "show", "config"]).text, "jobs"):
+            fix = f"The cluster hides other users' jobs. {fix}"
         raise InputError(f"Slurm has no record of job {job_id}. {fix}")
     state = record.state if record else fields.get("JobState", "UNKNOWN")
     facts = Facts(
@@ -46,8 +48,8 @@ def inspect_job(transport: Transport, job_id: str) -> tuple[Facts, list[Path]]:
         memory_limit_mb=records.megabytes(fields.get("MinMemoryNode", "")) or None,
     )
     workdir = Path(fields.get("WorkDir", "/"))
-    if fields.get("JobName", "").startswith("sgate-") and workdir.name.isdigit():
-        return facts, [AttemptDir(workdir).log]
+    if workdir.parent.name == ".allocations":
+        return facts, transport.call(job_logs.attempt_logs, AllocationDir(workdir), fields["JobId"])
     names = [fields[key] for key in ("StdErr", "StdOut") if fields.get(key)] or ["slurm-%j.out"]
     return facts, list(dict.fromkeys(workdir / _filled(name, fields, facts.nodes) for name in names))
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from sgate.cluster.slurm.records import SEPARATOR, rows
+from sgate.cluster.slurm.records import SEPARATOR, node_names, rows
 from sgate.protocol.durations import parse_duration
 
 PARTITIONS_COMMAND = ["scontrol", "--all", "--oneliner", "show", "partition"]
@@ -61,12 +61,19 @@ class Partition:
     max_nodes: int | None
     nodes: tuple[SlurmNode, ...]
     defaults: JobDefaults = JobDefaults()
+    is_hidden: bool = False  # the site does not describe its nodes, so `nodes` is empty
+    listed: tuple[str, ...] = ()  # the names of hidden nodes, if the partition shows them
+    devices: dict[str, int] = field(default_factory=dict)  # as `SlurmNode.gres`, of hidden nodes
+
+    @property
+    def node_names(self) -> tuple[str, ...]:
+        return self.listed or tuple(node.name for node in self.nodes)
 
 
-def parse_layout(partitions_text: str, nodes_text: str) -> dict[str, Partition]:
-    """The partitions by name, from the output of PARTITIONS_COMMAND and NODES_COMMAND."""
+def parse_layout(partitions_text: str, nodes_text: str | None) -> dict[str, Partition]:
+    """The partitions by name, from the output of PARTITIONS_COMMAND and, unless refused, NODES_COMMAND."""
     nodes = defaultdict(list)
-    for name, partition, cpus, memory, gres, features, state, shape, use in rows(nodes_text, 9):
+    for name, partition, cpus, memory, gres, features, state, shape, use in rows(nodes_text or "", 9):
         has, idle = (
             frozenset(features.split(",")),
             _count(use.partition("/")[2]),
@@ -87,6 +94,8 @@ def parse_layout(partitions_text: str, nodes_text: str) -> dict[str, Partition]:
                 max_nodes=_count(fields.get("MaxNodes", "")) or None,
                 nodes=tuple(nodes[name]),
                 defaults=parse_defaults(line),
+                is_hidden=nodes_text is None,
+                listed=node_names(fields.get("Nodes", "")) if nodes_text is None else (),
             )
     return partitions
 

@@ -30,6 +30,8 @@ class PartitionChoice:
     hardware: Hardware
 
     def has_room(self, without: set[str], in_service: bool) -> bool:
+        if self.partition.is_hidden:
+            return self.partition.up or not in_service
         usable = (node for node in self.nodes if node.in_service or not in_service)
         nodes = [node for node in usable if node.name not in without]
         return len(nodes) >= self.submission.resources.nodes and (self.partition.up or not in_service)
@@ -65,7 +67,11 @@ def place(
     if not possible and (constraints.never or constraints.like):
         raise SubmissionRefused(Category.NODE, "no-other-node", "No other node can run this job.")
     submissions = _merge(serving or possible or choices, excluded, constraints.exactly)
-    return tuple(replace(each, short_of_nodes=bool(possible and not serving)) for each in submissions)
+    is_short = bool(possible and not serving)
+    return tuple(
+        replace(each, short_of_nodes=is_short, comment=settings.comment, job_prefix=settings.job_prefix)
+        for each in submissions
+    )
 
 
 def _choices(job: Job, settings: ClusterSettings, layout: Layout, count_nodes: bool) -> list[PartitionChoice]:
@@ -109,11 +115,11 @@ def choice_in(job: Job, partition: Partition, site: PartitionSettings) -> Partit
     cpus, memory_mb = wanted.cpus or 1, wanted.memory_mb or 0
     large = (node for node in partition.nodes if node.cpus >= cpus and node.memory_mb >= memory_mb)
     nodes = [node for node in large if _meets(node, wanted.constraint)]
-    gres, gpus = _gres_name(job, partition, site), wanted.gpus
+    gres, gpus = gres_name(job, partition, site), wanted.gpus
     if gres:
         nodes = [node for node in nodes if node.gres.get(gres, 0) >= max(gpus, 1)]
         if gpus == ALL_GPUS:
-            gpus = min((node.gres[gres] for node in nodes), default=1)
+            gpus = min((node.gres[gres] for node in nodes), default=partition.devices.get(gres, 1))
     resources = replace(
         wanted,
         # Without a name, a site's submit filter may still choose the partition.
@@ -130,7 +136,7 @@ def choice_in(job: Job, partition: Partition, site: PartitionSettings) -> Partit
     return PartitionChoice(partition, submission, tuple(nodes), Hardware(gpu_type, site.accelerator))
 
 
-def _gres_name(job: Job, partition: Partition, site: PartitionSettings) -> str | None:
+def gres_name(job: Job, partition: Partition, site: PartitionSettings) -> str | None:
     """The generic resource to ask for, such as "gpu:a100".
 
     None for a job without GPUs, and where Slurm does not count the devices that the site file names: whole
@@ -139,7 +145,7 @@ def _gres_name(job: Job, partition: Partition, site: PartitionSettings) -> str |
     wanted = job.resources
     if not wanted.gpus:
         return None
-    counted = {name for node in partition.nodes for name in node.gres}
+    counted = {name for node in partition.nodes for name in node.gres} | set(partition.devices)
     if site.accelerator == "neuron" and "neuron" in counted:
         return "neuron"
     declared = site.gpu_type or site.accelerator != "cuda"
@@ -165,7 +171,7 @@ def _over_limit(job: Job, choice: PartitionChoice) -> str | None:
 def _too_few_nodes(job: Job, choice: PartitionChoice) -> str | None:
     """A phrase, if the partition has too few nodes that fit the job."""
     wanted = job.resources
-    if len(choice.nodes) >= wanted.nodes:
+    if len(choice.nodes) >= wanted.nodes or choice.partition.is_hidden:
         return None
     sizes = [
         wanted.cpus and f"{wanted.cpus} CPUs",
@@ -191,7 +197,9 @@ def _merge(
     for shared, members in groups.items():
         named = len(choices) > 1 or members[0].submission.resources.partitions
         partitions = tuple(choice.partition.name for choice in members) if named else ()
-        present = {node.name for choice in members for node in choice.partition.nodes}
+        present = {name for choice in members for name in choice.partition.node_names}
+        if not present and members[0].partition.is_hidden:
+            present = excluded
         exclude = tuple(sorted(excluded & present))  # Slurm rejects a node that it does not have
         hardware = {choice.partition.name: choice.hardware for choice in members}
         joined = replace(shared, resources=replace(shared.resources, partitions=partitions))

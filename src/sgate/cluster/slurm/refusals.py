@@ -10,6 +10,7 @@ from sgate.host.commands import NOT_FOUND, TIMED_OUT, Completed
 from sgate.model.verdict import Category
 
 NO_SUCH_NODES = "no-such-nodes"
+CLOSED = "closed"
 
 _NO_ANSWER = re.compile(
     r"timed out|unable to contact|zero bytes were|connection (refused|reset)|transport endpoint|munge|"
@@ -40,7 +41,7 @@ def refusal(answer: Completed) -> SubmissionRefused | NoAnswer:
     if answer.returncode == TIMED_OUT or answer.returncode < 0 or _NO_ANSWER.search(said):
         return NoAnswer(f"Slurm does not answer: {said}")
     if _NOT_NOW.search(said):
-        return SubmissionRefused(Category.CAPACITY, "closed", reason, "Wait, or list another `partition`.")
+        return SubmissionRefused(Category.CAPACITY, CLOSED, reason, "Wait, or list another `partition`.")
     kind = NO_SUCH_NODES if "node configuration is not available" in said else "refused"
     fix = "Correct the stage's resources; `sgate plan` shows the request."
     return SubmissionRefused(Category.CONFIG, kind, reason, fix)

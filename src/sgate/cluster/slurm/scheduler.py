@@ -22,7 +22,7 @@ from sgate.cluster.scheduler import (
     SubmissionRefused,
     describe_queue_depth,
 )
-from sgate.cluster.slurm import fit, layout, placement, records, refusals, script, states
+from sgate.cluster.slurm import fit, hidden, layout, placement, records, refusals, script, states
 from sgate.cluster.transport.interface import NoAnswer, Transport
 from sgate.host import commands, log_stream
 from sgate.host.workdir import BATCH_VARIABLES
@@ -58,6 +58,8 @@ class Slurm:
         self._layout_read_at = -math.inf
         self._config: str | None = None
         self._architectures: dict[str, str] = {}  # by node
+        self._denied: set[str] = set()  # commands that are not run again: each refusal is logged as an attack
+        self._prober = hidden.Prober(settings, self.forecast)
         self.keeps_accounts = True
 
     def place(self, job: Job, constraints: NodeConstraints) -> tuple[Submission, ...]:
@@ -65,11 +67,15 @@ class Slurm:
             reason = f"Slurm would read the % or \\ in {self._workdir.root} as a pattern."
             fix = "Set another `workdir` in the site file."
             raise SubmissionRefused(Category.CONFIG, "cluster", reason, fix)
+        known = self._layout_for(job, self._current_layout())
         try:
-            submissions = placement.place(job, constraints, self._settings, self._current_layout())
+            if self._denied:
+                submissions = self._prober.place(job, constraints, known)
+            else:
+                submissions = placement.place(job, constraints, self._settings, known)
         except SubmissionRefused as refusal:
-            # Slurm has the last word: a site may hide nodes from sinfo, or route jobs by a submit filter.
-            is_too_large = refusal.kind == placement.TOO_LARGE
+            # Slurm has the last word: sinfo may leave nodes out, and a submit filter may route jobs.
+            is_too_large = refusal.kind == placement.TOO_LARGE and not self._denied
             submissions = self._accepted_anyway(job, constraints) if is_too_large else ()
             if not submissions:
                 raise
@@ -83,11 +89,11 @@ class Slurm:
     def enlarge(
         self, job: Job, submissions: tuple[Submission, ...], width: int, limit_s: float, at_once: bool
     ) -> Enlarged:
-        return self._fitter().enlarge(job, submissions, width, limit_s, at_once)
+        return self._fitter(job).enlarge(job, submissions, width, limit_s, at_once)
 
     def seat(self, job: Job, like: str | None, asked_for: Resources, start: Start) -> Seat | None:
         try:
-            return self._fitter().seat(job, like, asked_for, start)
+            return self._fitter(job, start.partition or "").seat(job, like, asked_for, start)
         except SubmissionRefused:  # submitting the job reports it
             return None
 
@@ -145,15 +151,15 @@ class Slurm:
         return states.OUT_OF_MEMORY if was_killed else None
 
     def queue_depth(self, job: Job) -> dict[str, int]:
-        return self._depths(job)[0]
+        return {} if self._hides_jobs else self._depths(job)[0]
 
     def explain_wait(self, job: Job) -> str:
         own, depths = self._depths(job)
-        sentences = [describe_queue_depth(own)]
-        others = [name for name in depths if name not in own and self._layout[name].up]
+        sentences = [describe_queue_depth({} if self._hides_jobs else own)]
+        others = [name for name in depths if name and name not in own and self._layout[name].up]
         others.sort(key=depths.__getitem__)
         starts = {name: self._start_in(job, name) for name in others[:_MOST_ALTERNATIVES]}
-        own_start = min(self._start_in(job, name) for name in own)
+        own_start = min((self._start_in(job, name) for name in own if name), default=0)
         soonest_first = sorted(starts, key=starts.__getitem__)
         if sooner := [name for name in soonest_first if starts[name] + 1 < own_start]:
             sentences.append(f"It would have started sooner in partition {' or '.join(sooner[:3])}.")
@@ -166,7 +172,7 @@ class Slurm:
 
     def partition_nodes(self) -> dict[str, tuple[str, ...]]:
         partitions = self._current_layout().values()
-        return {partition.name: tuple(node.name for node in partition.nodes) for partition in partitions}
+        return {partition.name: partition.node_names for partition in partitions if partition.name}
 
     def enter_argv(self, job_id: str, node: str, terminal: bool) -> list[str]:
         number, cluster = JobId.parse(job_id)
@@ -213,12 +219,33 @@ class Slurm:
 
     def _current_layout(self, fresh_s: float = _LAYOUT_FRESH_S) -> placement.Layout:
         if time.monotonic() >= self._layout_read_at + fresh_s:
-            answer = self._run(layout.PARTITIONS_COMMAND)
-            if answer.returncode == commands.NOT_FOUND:
-                raise refusals.refusal(answer)
-            self._layout = layout.parse_layout(_text(answer), self._output(layout.NODES_COMMAND))
+            if (partitions := self._unless_hidden(layout.PARTITIONS_COMMAND)) is None:
+                self._layout = self._prober.partitions()
+            else:
+                self._layout = layout.parse_layout(partitions, self._unless_hidden(layout.NODES_COMMAND))
             self._layout_read_at = time.monotonic()
         return self._layout
+
+    def _layout_for(self, job: Job, known: placement.Layout, *others: str) -> placement.Layout:
+        """The layout, with the partitions that the job names if the site hides which there are."""
+        if layout.PARTITIONS_COMMAND[0] in self._denied:
+            self._layout = known = self._prober.partitions(*job.resources.partitions, *filter(None, others))
+        return known
+
+    def _unless_hidden(self, argv: list[str]) -> str | None:
+        """What a query of the layout prints, or None if the site keeps that from this user."""
+        if argv[0] not in self._denied:
+            answer = self._run(argv)
+            if answer.returncode == commands.NOT_FOUND:
+                raise refusals.refusal(answer)
+            if not hidden.is_denied(answer.stderr.decode(errors="replace")):
+                return _text(answer)
+            self._denied.add(argv[0])
+        return None
+
+    @property
+    def _hides_jobs(self) -> bool:
+        return hidden.hides(self._configuration(), "jobs")
 
     @property
     def identity(self) -> str:
@@ -232,17 +259,18 @@ class Slurm:
             self._config = self._output(["scontrol", "show", "config"])
         return self._config
 
-    def _fitter(self) -> fit.Fitter:
+    def _fitter(self, job: Job, *partitions: str) -> fit.Fitter:
         """It takes the layout as it was last read: the sizes of nodes seldom change."""
         defaults = layout.parse_defaults(self._configuration())
-        return fit.Fitter(
-            self._settings, self._layout or self._current_layout(), defaults, self._architectures_of
-        )
+        known = self._layout_for(job, self._layout or self._current_layout(), *partitions)
+        if self._denied:
+            known = self._prober.with_devices(job, known)
+        return fit.Fitter(self._settings, known, defaults, self._architectures_of)
 
     def _architectures_of(self, nodes: Collection[str]) -> set[str]:
         """The architectures of these nodes, or of a sample of many. A node that never came up has none."""
         names = sorted(nodes)[:: 1 + len(nodes) // _MOST_SAMPLED]
-        if unknown := [name for name in names if name not in self._architectures]:
+        if not self._denied and (unknown := [name for name in names if name not in self._architectures]):
             text = self._run(["scontrol", "--oneliner", "show", "node", ",".join(unknown)]).text
             self._architectures.update(_ARCHITECTURE.findall(text))
         return {self._architectures[name] for name in names if name in self._architectures}

@@ -18,7 +18,15 @@ done"""
 
 
 def resource_options(submission: Submission) -> list[str]:
-    """The options that say what to allocate. They suit `sbatch --test-only` and srun as well."""
+    """The options that say what to allocate, for `sbatch --test-only` or srun.
+
+    A site that wants a prefix in the job's name would refuse these calls too without it.
+    """
+    name = submission.job_prefix and f"{submission.job_prefix}sgate-probe"
+    return [*_request_options(submission), *_options({"job-name": name})]
+
+
+def _request_options(submission: Submission) -> list[str]:
     wanted = submission.resources
     values = {
         "partition": ",".join(wanted.partitions),
@@ -30,6 +38,7 @@ def resource_options(submission: Submission) -> list[str]:
         "cpus-per-task": wanted.cpus,
         "mem": None if wanted.memory_mb is None else f"{wanted.memory_mb}M",
         "time": submission.names_limit and submission.limit_s and math.ceil(submission.limit_s / 60),
+        "comment": not _own_values(submission, "--comment") and submission.comment,
     }
     # The last of two equal options wins, so these include the stage's own.
     merged = {
@@ -48,15 +57,18 @@ def all_options(submission: Submission, launch: Launch) -> list[str]:
     values = {
         "job-name": _job_name(submission, launch),
         "dependency": submission.lock and ",".join(dependencies),
-        "comment": f"sgate:{launch.folder.token}",
         "chdir": launch.folder.root,
         "output": launch.folder.scheduler_output("%j").name,
         # By default sbatch writes all the caller's variables to the controller's disk. --export=NONE
         # prevents that too, but starts a login shell on the node for each job, and holds the job if it fails.
         "export-file": batch_environment_file(launch.folder),
+        # All that is left beside the file: sbatch has dropped the caller's. Without it, 26.05 drops the file.
+        "export": "ALL",
     }
+    has_comment = submission.comment or _own_values(submission, "--comment")
+    comment = _options({"comment": not has_comment and f"sgate:{launch.folder.token}"})
     # A requeue by Slurm would collide with sgate's own retry.
-    return [*resource_options(submission), *_options(values), "--no-requeue"]
+    return [*comment, *_request_options(submission), *_options(values), "--no-requeue"]
 
 
 def batch_script(submission: Submission, launch: Launch) -> str:
@@ -77,7 +89,7 @@ def batch_script(submission: Submission, launch: Launch) -> str:
 
 def _job_name(submission: Submission, launch: Launch) -> str:
     """The Slurm job's name. Jobs with one lock share it, since Slurm runs such singletons in turn."""
-    return f"sgate-lock-{submission.lock}" if submission.lock else launch.name
+    return submission.job_prefix + (f"sgate-lock-{submission.lock}" if submission.lock else launch.name)
 
 
 def _own_values(submission: Submission, option: str) -> list[str]:

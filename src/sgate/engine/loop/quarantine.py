@@ -62,6 +62,8 @@ def has_room(node: str, quarantined: set[str], partitions: Mapping[str, Sequence
     """
     own = [nodes for nodes in partitions.values() if node in nodes]
     wanted = quarantined | {node}
+    if not any(partitions.values()):  # the cluster hides its nodes
+        return len(wanted) == 1
     return bool(own) and all(len(wanted & set(nodes)) <= max(1, len(nodes) // 4) for nodes in own)
 
 

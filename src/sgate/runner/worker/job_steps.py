@@ -120,8 +120,9 @@ def batch_variables(env: Mapping[str, str], offers: Offers, offer: Offer, start:
     variables = {name: value for name, value in env.items() if name not in others and name not in _OF_GPUS}
     del variables["SLURMD_NODENAME"]
     variables.pop("SLURM_TASK_PID", None)
-    if not variables.get("SLURM_JOB_NAME", "").startswith("sgate-lock-"):
-        variables["SLURM_JOB_NAME"] = f"sgate-{offers.run}-{offer.job}"
+    prefix, of_run, _ = variables.get("SLURM_JOB_NAME", "").partition(f"sgate-{offers.run}-")
+    if of_run:  # else it is a lock's
+        variables["SLURM_JOB_NAME"] = f"{prefix}{of_run}{offer.job}"
     narrowing = []
     if size.memory_mb is not None:
         by_cpu_mb = int(variables.get("SLURM_MEM_PER_CPU") or 0) * (size.cpus or 0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import signal
 import time
@@ -16,6 +17,7 @@ from sgate.runner.worker.job_steps import JobSteps
 
 _ENDING = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 _AWAITED = {signal.SIGCHLD, *_ENDING}
+_SIBLINGS = "/sys/devices/system/cpu/cpu0/topology/thread_siblings"
 
 
 def run_allocation(folder: AllocationDir) -> int:
@@ -63,4 +65,14 @@ def _granted(offers: Offers) -> Start:
         or int(env.get("SLURM_MEM_PER_GPU") or 0) * offers.gpus
     )
     capacity = Size(cpus, memory_mb or None, offers.gpus)
-    return Start(env["SLURM_JOB_ID"], time.time(), (here, *others), env.get("SLURM_JOB_PARTITION"), capacity)
+    where = ((here, *others), env.get("SLURM_JOB_PARTITION"))
+    counts_gpus = bool(env.get("SLURM_GPUS_ON_NODE") or env.get("SLURM_JOB_GPUS"))
+    return Start(env["SLURM_JOB_ID"], time.time(), *where, capacity, _threads(cpus), counts_gpus)
+
+
+def _threads(cpus: int) -> int:
+    """The threads of each core. Slurm grants whole cores, so with an odd share it counts cores only."""
+    with contextlib.suppress(OSError, ValueError), open(_SIBLINGS) as mask:
+        threads = bin(int(mask.read().replace(",", ""), 16)).count("1")
+        return threads if cpus % threads == 0 else 1
+    return 1
