@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from sgate.protocol.durations import format_duration
+from sgate.protocol.files import nameless_file
 from sgate.runner.failure import describe_exit, shell_code
 
 
@@ -21,9 +22,10 @@ class Reply(NamedTuple):
 
 
 def run_tool(argv: Sequence[str], timeout_s: float) -> Reply:
-    with tempfile.TemporaryFile() as output:
+    env = {**os.environ, "LC_ALL": "C"}  # its words and numbers are parsed
+    with nameless_file() as output:
         try:
-            process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+            process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=env)
         except OSError:
             return Reply("", "is not installed", missing=True)
         try:
