@@ -8,10 +8,10 @@ import zipfile
 
 import pytest
 
-from sgate.cluster.copy_tree import LARGE_BYTES, copy_tree
+from sgate.cluster.copy_tree import copy_tree
 from sgate.cluster.transport.interface import ThisHost
 from sgate.host import local_queue, transfer, workdir
-from sgate.protocol.blobs import FILE, IMMUTABLE, Blobs, Damaged, TreeEntry
+from sgate.protocol.blobs import FILE, IMMUTABLE, LARGE_BYTES, Blobs, Damaged, TreeEntry
 from sgate.protocol.files import write_atomically
 from sgate.protocol.layout import WorkDir
 from sgate.runner.workspace.checkout import unpack

@@ -82,7 +82,7 @@ def test_no_hook_remote_or_credential_travels(nested, store):
         git(folder, "config", "http.extraHeader", "Authorization: hunter2")
     write(nested, {".git/hooks/post-checkout": "hunter2", ".git/FETCH_HEAD": "hunter2"})
     tree = store.take(nested).tree
-    assert not any(b"hunter2" in store.blobs.path(blob).read_bytes() for blob in store.blobs.contents(tree))
+    assert not any(b"hunter2" in store.blobs.read(blob) for blob in store.blobs.contents(tree))
 
 
 def test_the_users_repository_is_not_written_to(nested, store):

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from sgate.cluster.transport.interface import T, Transport
 from sgate.host import transfer
+from sgate.protocol.blobs import LARGE_BYTES
 
-BATCH_BYTES = 8 << 20
-LARGE_BYTES = 4 << 20  # from here on, a blob goes in chunks
-_MOST_IN_A_BATCH = 2000
+BATCH_BYTES = 16 << 20  # each becomes a pack
+_MOST_IN_A_BATCH = 20_000
 
 
 def copy_tree(
@@ -22,17 +22,18 @@ def copy_tree(
 
     The tree's own blob goes last, so a store that has it has all the files too.
     """
-    digests = [*source.call(transfer.contents, source_store, tree), tree]
-    sizes = source.call(transfer.sizes, source_store, digests)
-    wanted = set(target.call(transfer.missing, target_store, digests, sizes))
-    size_of = {digest: size or 0 for digest, size in zip(digests, sizes, strict=True) if digest in wanted}
     try:
-        for batch in _batches(size_of.items()):
+        sized = source.call(transfer.contents, source_store, tree)
+        wanted = set(target.call(transfer.missing, target_store, sized))
+        size_of = {digest: size for digest, size in sized if digest in wanted}
+        files = [(digest, size) for digest, size in size_of.items() if digest != tree]
+        for batch in [*_batches(files), *[[tree]] * (tree in wanted)]:
             if size_of[batch[0]] >= LARGE_BYTES:
                 _copy_in_chunks(batch[0], source, source_store, target, target_store)
             else:
-                blobs = source.call(transfer.read_blobs, source_store, batch)
+                blobs = source.call(transfer.read_blobs, source_store, tree, batch)
                 target.call(transfer.write_blobs, target_store, blobs)
+        target.call(transfer.gather, target_store, tree)
     except OSError as error:
         if error.errno in (errno.EIO, errno.ENOENT):  # drops all damaged blobs, for the next run to store
             source.call(transfer.holds_tree, source_store, tree)

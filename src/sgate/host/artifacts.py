@@ -123,7 +123,7 @@ class _Chooser:
 
     def _is_same_build(self, one: TreeEntry, largest: TreeEntry) -> bool:
         """Whether both seem one compiled file. A compiler stamps what it makes, so only the size tells."""
-        with open(self._blobs.path(one.content), "rb") as file:
+        with self._blobs.open(one.content) as file:
             return is_compiled(file) and self._size(one) >= 0.99 * self._size(largest)
 
     def _essence(self, entry: TreeEntry) -> object:
@@ -139,15 +139,15 @@ class _Chooser:
         return data
 
     def _size(self, entry: TreeEntry) -> int:
-        return self._blobs.path(entry.content).stat().st_size
+        return self._blobs.size(entry.content)
 
 
 def texts_in_tree(store: Path, tree: str, texts: list[str]) -> list[str]:
     """Those of the texts that some file of the tree holds."""
     blobs, missing = Blobs(store), {text: os.fsencode(text.strip()) for text in texts}
     overlap = max(map(len, missing.values()), default=0)
-    for digest in blobs.contents(tree):
-        with open(blobs.path(digest), "rb") as file:
+    for digest in sorted(blobs.contents(tree), key=blobs.stored_order):
+        with blobs.open(digest) as file:
             window = b""
             while missing and (block := file.read(BLOCK_BYTES)):
                 window = window[-overlap:] + block

@@ -34,17 +34,19 @@ def remove_runs(workdir: WorkDir, run_keys: list[str], dry_run: bool) -> int:
     A key is random and comes from the state folder, which proves whose the run's folder is.
     """
     keys = {key for key in run_keys if re.fullmatch(_RUN_KEY, key)}
-    released = ownership.blobs_of_runs(workdir, keys)
+    released = ownership.stored_by_runs(workdir, keys).loose
     if not dry_run:
         claim_blobs(workdir, released)
     freed = sum(_remove(workdir.runs / key, dry_run) for key in keys)
     others = {folder.name for folder in ownership.named_like(workdir.runs, _RUN_KEY, links=True)} - keys
-    needed = ownership.blobs_of_runs(workdir, others)
+    needed, needed_packs = ownership.stored_by_runs(workdir, others)
     unneeded = ((digest, path) for digest, path in ownership.blob_paths(workdir) if digest not in needed)
     stale = ((digest, path) for digest, path in unneeded if _is_unused(path, GRACE_S))
     blobs = (path for digest, path in stale if ownership.is_blob(path, digest, digest in released))
     recipes = [path for path in ownership.recipes(workdir) if path.name not in needed]
-    return freed + remove_unused([*blobs, *recipes, *ownership.unfinished_blobs(workdir)], GRACE_S, dry_run)
+    packs = [path for path in ownership.packs(workdir) if path.name not in needed_packs]
+    unused = [*blobs, *packs, *recipes, *ownership.unfinished_blobs(workdir)]
+    return freed + remove_unused(unused, GRACE_S, dry_run)
 
 
 def remove_images(workdir: WorkDir, unused_s: float, dry_run: bool) -> int:

@@ -12,11 +12,13 @@ import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from sgate.protocol.blobs import BLOB_MODE, DIGEST, RECIPES, UNFINISHED, Blobs, Damaged, digest_of
+from sgate.protocol.blobs import BLOB_MODE, DIGEST, PACKS, RECIPES, UNFINISHED, Blobs, Damaged, digest_of
 from sgate.protocol.codec import DAMAGED
 from sgate.protocol.files import list_folder, read_if_there
 from sgate.protocol.layout import WorkDir, import_lock
+from sgate.protocol.packs import LIST, PACK_NAME
 from sgate.protocol.private import is_open
 
 TREE_PINS, BLOB_PINS = ".trees", ".blobs"  # no job has such a name
@@ -42,8 +44,15 @@ def open_run_folders(workdir: WorkDir) -> list[Path]:
     return [folder for folder in folders if is_open(folder) and named_like(folder / TREE_PINS, DIGEST)]
 
 
-def blobs_of_runs(workdir: WorkDir, run_keys: set[str]) -> set[str]:
-    """The digests of the blobs and trees that these runs pinned or made."""
+class Stored(NamedTuple):
+    """Files in a store of blobs."""
+
+    loose: set[str]  # digests
+    packs: set[str]  # the names of packs and of pack lists
+
+
+def stored_by_runs(workdir: WorkDir, run_keys: set[str]) -> Stored:
+    """The files with the blobs and trees that these runs pinned or made."""
     trees: set[str] = set()
     blobs: set[str] = set()
     for folder in (workdir.runs / key for key in run_keys):
@@ -54,10 +63,22 @@ def blobs_of_runs(workdir: WorkDir, run_keys: set[str]) -> set[str]:
                 with contextlib.suppress(*_NOT_OURS, *DAMAGED):
                     trees.add(str(json.loads(read_if_there(result) or "{}").get("artifacts")))
     trees = {tree for tree in trees if re.fullmatch(DIGEST, tree)}
+    names: set[str] = set()
     for tree in trees:
+        store = Blobs(workdir.blobs)
         with contextlib.suppress(FileNotFoundError, Damaged, LookupError, *DAMAGED):
-            blobs |= Blobs(workdir.blobs).contents(tree)
-    return {blob for blob in blobs if re.fullmatch(DIGEST, blob)} | trees
+            blobs.update(digest for digest in store.contents(tree) if not store.place(digest))
+        names.update([tree + LIST, *store.packs.listed(tree)])
+    loose, store = {blob for blob in blobs if re.fullmatch(DIGEST, blob)} | trees, Blobs(workdir.blobs)
+    if unlisted := {digest for digest in loose if not store.path(digest).exists()}:
+        with contextlib.suppress(*_NOT_OURS):  # as after damage, or while a tree is being copied here
+            names.update(name for name in store.packs.names() if unlisted & store.packs.index(name).keys())
+    return Stored(loose, names)
+
+
+def packs(workdir: WorkDir) -> list[Path]:
+    """The packs and pack lists, whose names hold sgate's."""
+    return named_like(workdir.blobs / PACKS, f"{PACK_NAME}|{DIGEST}{LIST}")
 
 
 def blob_paths(workdir: WorkDir) -> Iterator[tuple[str, Path]]:

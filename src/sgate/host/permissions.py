@@ -17,7 +17,7 @@ def close_workdir(workdir: WorkDir) -> None:
     if private.is_open(workdir.runs) or private.is_open(workdir.blobs):
         runs = ownership.open_run_folders(workdir)
     if runs and private.is_open(workdir.blobs):
-        claim_blobs(workdir, ownership.blobs_of_runs(workdir, {folder.name for folder in runs}))
+        claim_blobs(workdir, ownership.stored_by_runs(workdir, {folder.name for folder in runs}).loose)
         runs += [*ownership.recipes(workdir), *ownership.unfinished_blobs(workdir)]
     images = ownership.images(workdir) if private.is_open(workdir.images) else []
     runners = ownership.named_like(workdir.runners, r"[0-9a-f]{16}-\w+-\d+\.pyz")

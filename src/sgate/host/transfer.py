@@ -2,24 +2,35 @@
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import hashlib
 import json
 from pathlib import Path
 
 from sgate.protocol.blobs import Blobs, Damaged
+from sgate.protocol.files import list_folder
+
+_MOST_LOOKED_UP = 512  # for more blobs, listing the store's folders takes fewer calls
 
 
-def contents(store: Path, tree: str) -> list[str]:
-    """The digests of the blobs in a tree."""
-    return sorted(Blobs(store).contents(tree))
-
-
-def missing(store: Path, digests: list[str], sizes: list[int | None]) -> list[str]:
-    """The digests that this store lacks. The blobs that it has are marked as used."""
+def contents(store: Path, tree: str) -> list[tuple[str, int]]:
+    """The digests and sizes of a tree's blobs, as they lie on the disk, and then of its own."""
     blobs = Blobs(store)
-    return [digest for digest, size in zip(digests, sizes) if not blobs.keep(digest, size)]
+    return [
+        (each, blobs.size(each)) for each in (*sorted(blobs.contents(tree), key=blobs.stored_order), tree)
+    ]
+
+
+def missing(store: Path, sized: list[tuple[str, int]]) -> list[str]:
+    """The digests that this store lacks; the last may be a tree's. The blobs that it has count as used."""
+    blobs = Blobs(store).look_in(sized[-1][0]).look_everywhere()
+    absent = {digest for digest, _ in sized if not blobs.place(digest)}
+    if len(absent) > _MOST_LOOKED_UP:
+        folders = {digest[:2] for digest in absent} & set(list_folder(store))
+        absent -= {folder + name for folder in folders for name in list_folder(store / folder)}
+    else:
+        absent.clear()
+    return [digest for digest, size in sized if digest in absent or not blobs.keep(digest, size)]
 
 
 def holds_tree(store: Path, tree: str) -> bool:
@@ -27,22 +38,18 @@ def holds_tree(store: Path, tree: str) -> bool:
     blobs = Blobs(store)
     if not (blobs.keep(tree) and blobs.is_sound(tree)):
         return False
-    return not [blob for blob in blobs.contents(tree) if not (blobs.keep(blob) and blobs.is_sound(blob))]
+    return blobs.are_sound(blobs.contents(tree))
 
 
-def sizes(store: Path, digests: list[str]) -> list[int | None]:
-    """Each blob's size in bytes, or None for one that is missing."""
-    return [_size(Blobs(store).path(digest)) for digest in digests]
+def gather(store: Path, tree: str) -> None:
+    """Note which packs hold a tree that has been copied here."""
+    with Blobs(store).look_everywhere().batch() as batch:
+        batch.gather(tree, batch.contents(tree))
 
 
-def _size(path: Path) -> int | None:
-    with contextlib.suppress(FileNotFoundError):
-        return path.stat().st_size
-    return None
-
-
-def read_blobs(store: Path, digests: list[str]) -> dict[str, bytes]:
-    return {digest: Blobs(store).read(digest) for digest in digests}
+def read_blobs(store: Path, tree: str, digests: list[str]) -> dict[str, bytes]:
+    blobs = Blobs(store).look_in(tree)
+    return {digest: blobs.read(digest) for digest in digests}
 
 
 def write_blobs(store: Path, blobs: dict[str, bytes]) -> None:
@@ -56,6 +63,11 @@ def write_blobs(store: Path, blobs: dict[str, bytes]) -> None:
 def garbled(store: Path, digest: str) -> OSError:
     """The error for a blob that changed on its way."""
     return OSError(errno.EIO, f"the copy of {digest} differs from its original", str(store))
+
+
+def has(store: Path, digest: str, size: int) -> bool:
+    """Whether the store has this blob, of no tree."""
+    return Blobs(store).keep(digest, size)
 
 
 def add(store: Path, data: bytes) -> str:

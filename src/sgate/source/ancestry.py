@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from sgate.protocol.blobs import FOLDER, Blobs
+from sgate.protocol.blobs import FOLDER, LARGE_BYTES, Blobs
 from sgate.source.git import Repository
 
 USUAL_DEFAULTS = ("main", "master", "trunk")
@@ -35,10 +35,11 @@ def history_of(blobs: Blobs, tree: str) -> Iterator[Repository]:
             (path if entry.kind == FOLDER else path.parent).mkdir(parents=True, exist_ok=True)
             if entry.kind == FOLDER:
                 continue
-            if entry.path.startswith(".git/objects/"):
+            # git takes a link among the refs for a symbolic ref.
+            if entry.path.startswith(".git/objects/") and blobs.size(entry.content) >= LARGE_BYTES:
                 path.symlink_to(blobs.path(entry.content).absolute())
-            else:  # git takes a link among the refs for a symbolic ref
-                path.write_bytes(blobs.path(entry.content).read_bytes())
+            else:
+                blobs.copy_to(entry.content, str(path))
         yield Repository(top, top / ".git")
 
 

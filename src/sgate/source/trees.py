@@ -26,7 +26,7 @@ class Tree:
 
     def size(self, path: str) -> int:
         entry = self.entries.get(path)
-        return self._blobs.path(entry.content).stat().st_size if entry and entry.kind == FILE else 0
+        return self._blobs.size(entry.content) if entry and entry.kind == FILE else 0
 
     def read(self, path: str) -> bytes:
         """A file's content; empty if it is not there. A link reads as its target's name."""

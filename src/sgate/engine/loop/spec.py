@@ -84,9 +84,7 @@ def _as_blob(context: RunContext, attempt: Attempt, value: object) -> str:
     """Store a value as JSON on the attempt's cluster, unless it is there already. Returns its digest."""
     cluster, data = context.cluster_of(attempt.job), json.dumps(value).encode()
     digest = hashlib.sha256(data).hexdigest()
-    if len(data) < _SMALL_BYTES or cluster.call(
-        transfer.missing, cluster.workdir.blobs, [digest], [len(data)]
-    ):
+    if len(data) < _SMALL_BYTES or not cluster.call(transfer.has, cluster.workdir.blobs, digest, len(data)):
         cluster.call(transfer.add, cluster.workdir.blobs, data)
     cluster.call(cleanup.pin, cluster.workdir, context.state.run.key, digest, is_tree=False)
     return digest

@@ -76,10 +76,10 @@ def store(
     """
     # What was reached through a link is kept as plain files, in a folder that takes the link's place.
     parents = {parent for path in paths for parent in ancestors(path)}
-    with blobs.batch() as batch:
+    with blobs.batch(common=False) as batch:
         entries = (
             _entry(batch, workspace, seen_as, path, path in parents, originals.get(path))
-            for path in paths - {"."}
+            for path in sorted(paths - {"."})
         )
         return batch.add_tree(file_times.placed(list(filter(None, entries))))
 

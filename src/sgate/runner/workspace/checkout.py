@@ -113,10 +113,10 @@ def _not_replaced(source: list[TreeEntry], artifacts: list[TreeEntry]) -> list[T
 def _write_files(blobs: Blobs, files: list[TreeEntry], dest: Path) -> None:
     """Copies the files' blobs. Through a hard link, a `chmod -R` or a write would reach other jobs."""
     try:
-        for entry in files:
+        for entry in sorted(files, key=lambda each: blobs.stored_order(each.content)):
             blobs.copy_to(entry.content, f"{dest}/{entry.path}")
             os.chmod(f"{dest}/{entry.path}", entry.mode & 0o777)
     except (Damaged, FileNotFoundError):
-        for entry in files:  # check all at once: a crash damages many, and each retry waits in the queue
-            blobs.is_sound(entry.content)
+        # Check all at once: a crash damages many, and each retry waits in the queue.
+        blobs.are_sound({entry.content for entry in files})
         raise

@@ -126,7 +126,7 @@ def tags_digest(history: Iterable[TreeEntry], blobs: Blobs) -> str:
     """A digest of the tags in a snapshot's history, those of its submodules too."""
     digest = hashlib.sha256()
     for entry in sorted(each for each in history if each.path.endswith(".git/packed-refs")):
-        for line in blobs.path(entry.content).read_bytes().splitlines(keepends=True):
+        for line in blobs.read(entry.content).splitlines(keepends=True):
             if b" refs/tags/" in line:
                 digest.update(os.fsencode(entry.path) + line)
     return digest.hexdigest()

@@ -44,7 +44,7 @@ def take_snapshot(
     folder = folder.resolve()
     repository = _repository_of(folder)
     root = repository.top if repository else folder
-    with blobs.batch() as batch:
+    with blobs.look_everywhere().batch() as batch:
         digests = Digests(batch, cache_dir, f"files {family or root}")
         tree = WorkTree(root, digests, [path.resolve() for path in (*exclude, blobs.root, cache_dir)])
         state = CheckoutState()
@@ -62,7 +62,7 @@ def snapshot_commit(folder: Path, ref: str, blobs: Blobs, cache_dir: Path) -> Sn
     """Snapshot the commit `ref`. The user's work tree and index stay as they are."""
     repository = require_repository(folder)
     commit = require_commit(repository, ref)
-    with blobs.batch() as batch:
+    with blobs.look_everywhere().batch() as batch:
         tree = CommitTree(Digests(batch, cache_dir, f"commit {repository.top}"))
         tree.add_commit(repository, commit)
         return _finish(tree, repository.top, folder.resolve(), CheckoutState(commit), tree.files)
