@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from sgate.protocol.layout import AllocationDir, AttemptDir
+from sgate.protocol.locales import restore_locale
 
 USAGE = "usage: runner.pyz allocation DIR | attempt DIR [GRANT] | shell DIR [COMMAND...] | check"
 
@@ -30,6 +31,7 @@ def main() -> NoReturn:
     gc.set_threshold(100_000)
     # Once it has freed a large block, glibc stops handing each block of output back to the kernel.
     bytes(4 << 20)
+    restore_locale()
     code = _dispatch(*sys.argv[1:])
     sys.stdout.flush()
     os._exit(code)
