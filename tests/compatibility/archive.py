@@ -54,5 +54,7 @@ def as_sql(database):
 
 
 def renamed(text, names):
+    """The text with the names replaced, and without the checksums that this would break."""
+    text = re.sub(r',"crc32":"[0-9a-f]{8}"', "", text)
     pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
     return re.sub(rf"(?:(?<![\w-])|(?<=\\[nt]))({pattern})(?![\w-])", lambda found: names[found[1]], text)

@@ -27,7 +27,7 @@ from sgate.engine.server.service import RunServer
 from sgate.forge.api import open_forge
 from sgate.forge.errors import RefusedError
 from sgate.model.bot import FollowupKind
-from sgate.model.errors import InputError
+from sgate.model.errors import DamagedRecord, InputError
 from sgate.model.site import RepoSettings, Site
 from sgate.store.home import Home
 from sgate.store.lease import take_lease
@@ -114,7 +114,10 @@ class _RepoBot:
         context = self.context
         with context.writing() as store:
             unsettled, undone = store.requests.unsettled(), store.followups.undone()
-            followed = [store.requests.get(followup.request_id) for followup in undone if followup.request_id]
+            followed = []
+            for request_id in filter(None, (followup.request_id for followup in undone)):
+                with contextlib.suppress(DamagedRecord):
+                    followed.append(store.requests.get(request_id))
             left: list[tasks.BotTask] = [
                 tasks.PollForge(),
                 *map(tasks.SendMessage, store.outbox.resume()),

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from sgate.forge.errors import UnavailableError
-from sgate.model.errors import SgateError
+from sgate.model.errors import DamagedRecord, SgateError
 from sgate.protocol import steady
 
 _LONGEST_PAUSE_S = 60
@@ -67,6 +67,8 @@ class Workers:
             try:
                 task.work()
                 self._failing.pop(key, None)
+            except DamagedRecord as error:  # trying again cannot help
+                log.warning("%s: %s", key, error)
             except Exception as error:
                 self.submit(key, task.work, self._pause_after(key, error))
             with self._changed:

@@ -6,6 +6,9 @@ from sgate.cli.support.common import AsJson, RunId, warn
 from sgate.cli.support.progress import drive, follow, report
 from sgate.engine.clusters import Clusters
 from sgate.engine.debug import release
+from sgate.engine.orphans import cancel_jobs, located
+from sgate.model.errors import MAKE_ROOM, SgateError, StoreFull
+from sgate.report.formatting import counted
 from sgate.site.load import load_site
 from sgate.store.lease import take_lease
 from sgate.store.store import Store
@@ -17,8 +20,18 @@ def command(run: RunId = None, as_json: AsJson = False) -> None:
     view = store.runs.view(run)
     run_id, had_ended = view.run.id, view.run.state.ended
     with Clusters(site, store.home).adopt(view.run) as clusters:
-        if not had_ended:
-            store.runs.request_cancel(run_id)
+        if view.run.damaged:
+            count = cancel_jobs(clusters, located(view, site, store.home))
+            warn(f"Cancelled {counted(count, 'job')} of run {run_id} that were still in a queue.")
+        try:
+            if not had_ended:
+                store.runs.request_cancel(run_id)
+        except StoreFull:
+            jobs = counted(cancel_jobs(clusters, view.run), "job")
+            raise SgateError(
+                f"Cancelled {jobs} of run {run_id}, but {store.home.root} has no room to store that. "
+                f"{MAKE_ROOM} Then finish with `sgate cancel {run_id}`."
+            ) from None
         while not view.run.state.ended:
             if lease := take_lease(store.home.run_folder(run_id)):
                 with lease:

@@ -38,8 +38,8 @@ def prepare_attempts(attempts: list[tuple[AttemptDir, Spec, Private]]) -> None:
     for folder, spec, private in attempts:
         make_folder(folder.root)
         if folder.claim.name not in list_folder(folder.root):
-            write_atomically(folder.spec, codec.dumps(spec))
-            write_atomically(folder.private, codec.dumps(private))
+            write_atomically(folder.spec, codec.seal(spec))
+            write_atomically(folder.private, codec.seal(private))
 
 
 def prepare_allocation(folder: AllocationDir, offers: Offers) -> None:
@@ -101,5 +101,5 @@ def _is_job_id(text: object) -> bool:
 def _read(kind: type[T], path: Path, listed: list[str]) -> T | None:
     with contextlib.suppress(OSError, *codec.DAMAGED):
         if path.name in listed and (data := read_if_there(path)):
-            return codec.loads(kind, data)
+            return codec.loads(kind, data, strict=True)
     return None

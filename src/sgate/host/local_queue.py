@@ -226,7 +226,7 @@ def _locked(workdir: WorkDir) -> Iterator[Path]:
 
 def _read(folder: Path) -> _Queue:
     try:
-        return codec.loads(_Queue, read_if_there(folder / "queue.json") or "")
+        return codec.loads(_Queue, read_if_there(folder / "queue.json") or "", strict=True)
     except codec.DAMAGED:  # its jobs are lost, and new ones must not be taken for them
         numbers = (name.partition(".")[0] for name in os.listdir(folder))
         return _Queue(max((int(number) for number in numbers if number.isdecimal()), default=0))

@@ -23,6 +23,10 @@ class StoreFull(SgateError):
     """The state folder's disk has no room for what was to be stored. Nothing of it was stored."""
 
 
+class DamagedRecord(SgateError):
+    """A record in the database cannot be read, and nothing can stand in for it."""
+
+
 class StoreRepaired(SgateError):
     """The database was found damaged, and has been rebuilt. What was being done can be tried again."""
 

@@ -284,6 +284,8 @@ class Run:
     clusters: dict[str, ClusterSettings] = field(default_factory=dict)  # as they were then
     trigger: Trigger = field(default_factory=Trigger, metadata=stored_as("origin"))
     head: str | None = None  # the commit that was asked about; None if that is the snapshot's
+    job_count: int = 0  # how many jobs it began with, so that a lost record shows
+    damaged: bool = False  # this only stands in for a record that cannot be read
 
     @staticmethod
     def upgrade(record: dict[str, Any]) -> dict[str, Any]:

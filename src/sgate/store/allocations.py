@@ -24,20 +24,27 @@ class Allocations(Tables):
                 queue_of(each.cluster, each.resources),
                 each.started,
                 each.wait_s,
-                codec.dumps(each),
+                codec.seal(each),
             )
             for each in allocations
         )
         self._database.execute_many("INSERT OR REPLACE INTO allocations VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def of_run(self, run_id: int) -> list[Allocation]:
-        sql = "SELECT record FROM allocations WHERE run = ? ORDER BY number"
+        sql = """SELECT 'allocation', number, 'of run', run, record FROM allocations
+            WHERE run = ? ORDER BY number"""
         return self._database.records(Allocation, sql, run_id)
+
+    def count(self, run_id: int) -> int:
+        """How many allocations a run has had, with those whose records are damaged."""
+        sql = "SELECT max(number) FROM allocations WHERE run = ? AND number < 1e6"
+        return int(self._database.execute(sql, run_id)[0][0] or 0)
 
     def usual_wait_s(self, cluster: str, resources: Resources, now: float) -> float | None:
         """The median wait of the last few allocations in the queue that these resources lead to."""
         rows = self._database.execute(
             """SELECT wait_s FROM allocations WHERE queue = ? AND started > ? AND wait_s IS NOT NULL
+            AND typeof(wait_s) = 'real'
             ORDER BY started DESC LIMIT ?""",
             *(queue_of(cluster, resources), now - _WAITS_KEPT_S, _WAITS_COUNTED),
         )
@@ -49,9 +56,8 @@ class Allocations(Tables):
 
     def durations(self, pipeline: str) -> dict[str, float]:
         """How long the last passing attempt of each job took."""
-        return dict(
-            self._database.execute("SELECT job, seconds FROM job_durations WHERE pipeline = ?", pipeline)
-        )
+        sql = "SELECT job, seconds FROM job_durations WHERE pipeline = ? AND typeof(seconds) = 'real'"
+        return dict(self._database.execute(sql, pipeline))
 
 
 def queue_of(cluster: str, resources: Resources) -> str:

@@ -5,10 +5,13 @@ Run requests are in the table `bot_orders`, and follow-ups in `bot_chores`.
 
 from __future__ import annotations
 
+import re
+import time
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from sgate.model.bot import Followup, Message, RunRequest, SeenPull, Urgency
+from sgate.model.errors import DamagedRecord
 from sgate.model.forge import Comment
 from sgate.protocol import codec
 from sgate.protocol.backoff import back_off_s
@@ -54,12 +57,20 @@ class Marks(RepoTable):
         rows = self._execute("SELECT value FROM bot_marks WHERE repo = ? AND name = ?", name)
         return rows[0][0] if rows else None
 
+    def number(self, name: str) -> float | None:
+        """A mark that is a number. None if it is missing or damaged."""
+        if (text := self.get(name)) is not None and not re.fullmatch(r"[0-9]+(\.[0-9]+)?", str(text)):
+            self._database.note_damage(f"the bot's mark {name!r}")
+            return None
+        return None if text is None else float(text)
+
     def set(self, name: str, value: object) -> None:
         self._execute("INSERT OR REPLACE INTO bot_marks VALUES (?, ?, ?)", name, str(value))
 
     def count(self, name: str) -> int:
         """Add one to a counter, and return it."""
-        number = int(self.get(name) or 0) + 1
+        known = self.number(name) if self.get(name) is not None else 0
+        number = int(time.time() if known is None else known) + 1  # after damage, above any earlier count
         self.set(name, number)
         return number
 
@@ -68,19 +79,25 @@ class Pulls(RepoTable):
     """The pull requests as the bot last saw them, and who has pushed to them."""
 
     def get(self, number: int) -> SeenPull | None:
-        found = self._records(SeenPull, "SELECT record FROM bot_pulls WHERE repo = ? AND number = ?", number)
+        found = self._records(
+            SeenPull,
+            "SELECT 'pull request', number, record FROM bot_pulls WHERE repo = ? AND number = ?",
+            number,
+        )
         return found[0] if found else None
 
     def open(self) -> list[SeenPull]:
-        return self._records(SeenPull, "SELECT record FROM bot_pulls WHERE repo = ? AND open")
+        return self._records(
+            SeenPull, "SELECT 'pull request', number, record FROM bot_pulls WHERE repo = ? AND open"
+        )
 
     def open_at(self, commit: str) -> list[SeenPull]:
-        sql = "SELECT record FROM bot_pulls WHERE repo = ? AND open AND head = ?"
+        sql = "SELECT 'pull request', number, record FROM bot_pulls WHERE repo = ? AND open AND head = ?"
         return self._records(SeenPull, sql, commit)
 
     def save(self, pull: SeenPull) -> None:
         sql = "INSERT OR REPLACE INTO bot_pulls VALUES (?, ?, ?, ?, ?)"
-        self._execute(sql, pull.number, pull.head.commit, pull.open, codec.dumps(pull))
+        self._execute(sql, pull.number, pull.head.commit, pull.open, codec.seal(pull))
 
     def add_pusher(self, number: int, login: str) -> None:
         self._execute("INSERT OR IGNORE INTO bot_pushers VALUES (?, ?, ?)", number, login)
@@ -96,12 +113,13 @@ class Inbox(RepoTable):
         return bool(self._execute("SELECT 1 FROM bot_inbox WHERE repo = ? AND id = ?", comment_id))
 
     def add(self, comment: Comment, has_command: bool) -> None:
-        record = codec.dumps(comment) if has_command else None
+        record = codec.seal(comment) if has_command else None
         sql = "INSERT OR IGNORE INTO bot_inbox VALUES (?, ?, ?, ?)"
         self._execute(sql, comment.id, comment.number, record)
 
     def waiting(self, number: int) -> list[Comment]:
-        sql = "SELECT record FROM bot_inbox WHERE repo = ? AND pull = ? AND record IS NOT NULL ORDER BY id"
+        sql = """SELECT 'comment', id, record FROM bot_inbox
+            WHERE repo = ? AND pull = ? AND record IS NOT NULL ORDER BY id"""
         return self._records(Comment, sql, number)
 
     def waiting_pulls(self) -> list[int]:
@@ -128,10 +146,12 @@ class RunRequests(RepoTable):
 
     def save(self, request: RunRequest, settled: bool = False) -> None:
         sql = "UPDATE bot_orders SET record = ?2, unsettled = ?3 WHERE repo = ?1 AND id = ?4"
-        self._execute(sql, codec.dumps(request), not settled, request.id)
+        self._execute(sql, codec.seal(request), not settled, request.id)
 
     def get(self, request_id: int) -> RunRequest:
-        return self._where("id = ?", request_id)[0]
+        if not (found := self._where("id = ?", request_id)):
+            raise DamagedRecord(f"The record of run request {request_id} is damaged. Comment /bot run.")
+        return found[0]
 
     def of_pull(self, number: int) -> list[RunRequest]:
         return self._where("pull = ?", number)
@@ -143,8 +163,15 @@ class RunRequests(RepoTable):
         return self._where("unsettled")
 
     def _where(self, condition: str, *values: object) -> list[RunRequest]:
-        sql = f"SELECT record FROM bot_orders WHERE repo = ? AND {condition} ORDER BY id"
-        return self._records(RunRequest, sql, *values)
+        """The requests, less any that ended before a damaged one: that may have been a newer failure."""
+        sql = f"SELECT id, unsettled, record FROM bot_orders WHERE repo = ? AND {condition} ORDER BY id"
+        found: list[tuple[RunRequest, bool]] = []
+        for request_id, unsettled, record in self._execute(sql, *values):
+            if request := self._database.decode(RunRequest, record, f"run request {request_id}"):
+                found.append((request, unsettled))
+            else:
+                found = [each for each in found if each[1]]
+        return [request for request, _ in found]
 
 
 class Followups(RepoTable):
@@ -154,11 +181,13 @@ class Followups(RepoTable):
         """Store a follow-up unless its key is known, and return whether it was new."""
         if self._execute("SELECT 1 FROM bot_chores WHERE repo = ? AND key = ?", followup.key):
             return False
-        self._execute("INSERT INTO bot_chores VALUES (?, ?, ?)", followup.key, codec.dumps(followup))
+        self._execute("INSERT INTO bot_chores VALUES (?, ?, ?)", followup.key, codec.seal(followup))
         return True
 
     def undone(self) -> list[Followup]:
-        return self._records(Followup, "SELECT record FROM bot_chores WHERE repo = ? AND record IS NOT NULL")
+        return self._records(
+            Followup, "SELECT 'follow-up', key, record FROM bot_chores WHERE repo = ? AND record IS NOT NULL"
+        )
 
     def done(self, key: str) -> None:
         self._execute("UPDATE bot_chores SET record = NULL WHERE repo = ? AND key = ?", key)
@@ -228,7 +257,10 @@ class Outbox(RepoTable):
         if not rows:
             return None
         key, version, due, tries, comment, urgency, record = rows[0]
-        return Unsent(key, version, due, tries, comment, urgency, codec.loads(Message, record))
+        if message := self._database.decode(Message, record, f"the message {key}"):
+            return Unsent(key, version, due, tries, comment, urgency, message)
+        self._execute("UPDATE bot_outbox SET due = NULL WHERE repo = ? AND key = ?", key)
+        return self.next(lane, now, spare_at)
 
     def sent(self, unsent: Unsent, comment: int | None, now: float) -> None:
         """Record that a version was sent. If a newer one has come meanwhile, that stays due."""

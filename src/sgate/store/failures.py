@@ -17,7 +17,7 @@ class Failures(Tables):
         """Remembers a job's failures, with the footprint of the change in which they happened."""
         with self._database.transaction():
             sql = "INSERT OR REPLACE INTO footprints VALUES (?, ?, ?)"
-            self._database.execute(sql, run.id, job, codec.dumps(footprint))
+            self._database.execute(sql, run.id, job, codec.seal(footprint))
             self._database.execute_many(
                 "INSERT OR IGNORE INTO known_failures VALUES (?, ?, ?, ?, ?)",
                 ((job, failure.test, run.id, failure.symptom, failure.at_base) for failure in failures),
@@ -41,13 +41,13 @@ class Failures(Tables):
 
     def footprint(self, run_id: int, job: str) -> Footprint | None:
         rows = self._database.execute("SELECT record FROM footprints WHERE run = ? AND job = ?", run_id, job)
-        return codec.loads(Footprint, rows[0][0]) if rows else None
+        return self._database.decode(Footprint, rows[0][0], f"the change in run {run_id}") if rows else None
 
     def runs_that_passed(self, run: Run, job: str, most: int) -> list[Run]:
         """The pipeline's newest runs in which the job passed or was reused, without outsiders'."""
         return self._database.records(
             Run,
-            """SELECT runs.record FROM runs JOIN jobs ON run = runs.id AND name = ?
+            """SELECT 'run', runs.id, runs.record FROM runs JOIN jobs ON run = runs.id AND name = ?
             WHERE pipeline = ? AND repo IS ? AND NOT outsider AND jobs.state IN (?, ?)
             ORDER BY runs.id DESC LIMIT ?""",
             *(job, run.pipeline, run.repo, State.PASSED.value, State.REUSED.value, most),

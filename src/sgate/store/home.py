@@ -50,6 +50,10 @@ class Home:
     def run_folder(self, run_id: int) -> Path:
         return self.root / "runs" / str(run_id)
 
+    def outputs(self, run_id: int) -> Path:
+        """The folder of those outputs of a run that are too large for the database."""
+        return self.run_folder(run_id) / "outputs"
+
     def remove_run_folder(self, run_id: int) -> None:
         """Removes sgate's files from a run's folder, and the folder if that leaves it empty.
 
@@ -58,7 +62,7 @@ class Home:
         folder = self.run_folder(run_id)
         for path in _files_of_run(folder):
             path.unlink(missing_ok=True)
-        for path in (folder / "explanations", folder):
+        for path in (folder / "explanations", self.outputs(run_id), folder):
             if not private.is_open(path):
                 with contextlib.suppress(OSError):
                     path.rmdir()
@@ -85,5 +89,7 @@ def _files_of_run(folder: Path) -> list[Path]:
     """The files that sgate wrote in a run's folder. It writes `lease` first, so without that none."""
     if not os.path.isfile(folder / "lease"):
         return []
-    paths = [*named_like(folder / "explanations", "[0-9a-f]{32}"), *named_like(folder, _OF_A_RUN)]
+    paths = named_like(folder, _OF_A_RUN)
+    for name in ("explanations", "outputs"):
+        paths += named_like(folder / name, "[0-9a-f]{32}")
     return [path for path in paths if path.is_file()]

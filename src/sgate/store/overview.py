@@ -7,12 +7,14 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import astuple
+from typing import Any
 
 from sgate.model.page_rows import FailureGroup, NodeResult, RunFilter, RunSummary, Usage
-from sgate.model.run import Attempt, JobRun, Run, TestRecord
-from sgate.protocol import codec
+from sgate.model.run import JobRun, Run, TestRecord
 from sgate.store.database import Tables
+from sgate.store.records import JOB, RUN, Records
 from sgate.store.summaries import DAY_S
+from sgate.store.test_history import SOUND
 
 Node = tuple[str, str]  # a cluster and a name
 _CONDITIONS = (  # for the fields of RunFilter
@@ -45,7 +47,7 @@ class Overview(Tables):
     def node_results(self, nodes: list[Node]) -> dict[Node, list[NodeResult]]:
         """The latest outcomes on each of these nodes, newest first."""
         sql = """SELECT run, job, number, ended, outcome FROM node_results
-            WHERE cluster = ? AND node = ? ORDER BY ended DESC"""
+            WHERE cluster = ? AND node = ? AND typeof(ended) = 'real' ORDER BY ended DESC"""
         with self._database.transaction(write=False):
             rows = {node: self._database.execute(sql, *node) for node in nodes}
         return {node: [NodeResult(*row) for row in own] for node, own in rows.items()}
@@ -56,14 +58,15 @@ class Overview(Tables):
     def live_attempts(self) -> dict[tuple[str, str], int]:
         """How many attempts are `pending` and `running`, by cluster and state."""
         rows = self._database.execute(
-            """SELECT cluster, attempts.record FROM runs CROSS JOIN jobs ON jobs.run = runs.id
+            """SELECT cluster, runs.id, job, number, attempts.record
+            FROM runs CROSS JOIN jobs ON jobs.run = runs.id
             CROSS JOIN attempts ON attempts.run = runs.id AND job = name
             WHERE runs.state = 'running' AND jobs.state = 'running' AND cluster IS NOT NULL"""
         )
         return Counter(
             (cluster, "pending" if attempt.started is None else "running")
-            for cluster, record in rows
-            if (attempt := codec.loads(Attempt, record)).live
+            for cluster, *row in rows
+            if (attempt := Records(self._database).attempt(*row)) and attempt.live
         )
 
 
@@ -74,8 +77,9 @@ class Listings(Tables):
         """The newest runs that match the filter."""
         conditions = zip(_CONDITIONS, astuple(wanted), strict=True)
         given = {sql: value for sql, value in conditions if value is not None}
-        query = f"SELECT record FROM runs WHERE {' AND '.join(given) or 1} ORDER BY id DESC LIMIT ?"
-        return list(map(self._summary, self._database.records(Run, query, *given.values(), most)))
+        query = f"SELECT {RUN} FROM runs WHERE {' AND '.join(given) or 1} ORDER BY id DESC LIMIT ?"
+        rows = self._database.execute(query, *given.values(), most)
+        return [self._summary(Records(self._database).run(*row)) for row in rows]
 
     def failures(self, since: float, most: int) -> list[FailureGroup]:
         """Failed jobs grouped by fingerprint, the group in the most runs first.
@@ -89,10 +93,10 @@ class Listings(Tables):
             GROUP BY fingerprint ORDER BY 3 DESC, 5 DESC LIMIT ?""",
             *(since, most),
         )
-        sql = "SELECT record FROM jobs WHERE fingerprint = ? AND run = ? LIMIT 1"
+        sql = f"SELECT {JOB} FROM jobs WHERE fingerprint = ? AND run = ? LIMIT 1"
         return [
             FailureGroup(
-                self._database.records(JobRun, sql, fingerprint, last)[0],
+                self._job(self._database.execute(sql, fingerprint, last)[0]),
                 *(jobs, runs, last, self._created(first), self._created(last)),
             )
             for fingerprint, jobs, runs, first, last in rows
@@ -101,15 +105,17 @@ class Listings(Tables):
     def with_trials(self, before: int | None, most_runs: int) -> list[tuple[int, float, JobRun]]:
         """The jobs that had experiments, each with its run's number and start."""
         rows = self._database.execute(
-            """SELECT run, record FROM jobs WHERE has_trials AND run IN (
+            f"""SELECT {JOB} FROM jobs WHERE has_trials AND run IN (
                 SELECT DISTINCT run FROM jobs WHERE has_trials AND run < ? ORDER BY run DESC LIMIT ?)
             ORDER BY run DESC, id""",
             *(before or 1 << 62, most_runs),
         )
-        return [(run, self._created(run), codec.loads(JobRun, record)) for run, record in rows]
+        return [(row[0], self._created(row[0]), job) for row in rows if (job := self._job(row)).trials]
 
     def tests(self, run_id: int, job: str) -> list[TestRecord]:
-        sql = "SELECT test, status, seconds, reusable FROM test_results WHERE run = ? AND job = ?"
+        sql = (
+            f"SELECT test, status, seconds, reusable FROM test_results WHERE run = ? AND job = ? AND {SOUND}"
+        )
         return [TestRecord(*row) for row in self._database.execute(sql, run_id, job)]
 
     def _summary(self, run: Run) -> RunSummary:
@@ -117,12 +123,18 @@ class Listings(Tables):
             "SELECT state, count(*) FROM jobs WHERE run = ? AND NOT for_base GROUP BY state", run.id
         )
         gravest = self._database.execute(
-            """SELECT record FROM jobs
+            f"""SELECT {JOB} FROM jobs
             WHERE run = ? AND (fingerprint IS NOT NULL OR state IN ('failed', 'error'))
             AND NOT for_base ORDER BY state != 'failed', state != 'error', id LIMIT 1""",
             run.id,
         )
-        return RunSummary(run, dict(states), codec.loads(JobRun, gravest[0][0]) if gravest else None)
+        return RunSummary(run, dict(states), self._job(gravest[0]) if gravest else None)
+
+    def _job(self, row: Any) -> JobRun:
+        return Records(self._database).job(*row)
 
     def _created(self, run_id: int) -> float:
-        return float(self._database.execute("SELECT created FROM runs WHERE id = ?", run_id)[0][0])
+        rows = self._database.execute(
+            "SELECT created FROM runs WHERE id = ? AND typeof(created) = 'real'", run_id
+        )
+        return float(rows[0][0]) if rows else 0

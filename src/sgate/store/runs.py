@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
-from sgate.model.errors import InputError
+from sgate.model.errors import InputError, StoreFull
 from sgate.model.job import BASE_SUFFIX
 from sgate.model.run import Attempt, JobRun, Run, RunView, State
 from sgate.protocol import codec
-from sgate.store.database import Tables
+from sgate.store.database import Database, Tables
+from sgate.store.records import JOB, RUN, Records, is_lost, lost_job, lost_run
 from sgate.store.summaries import count_attempt
 
 # The column `collected`: gc has left the run's files alone, has removed them, or is about to.
@@ -32,8 +35,13 @@ class AskedBefore(Exception):
 class Runs(Tables):
     """Saves and loads runs with their jobs and attempts, and finds earlier ones to compare with or reuse."""
 
+    def __init__(self, database: Database) -> None:
+        super().__init__(database)
+        self._records = Records(database)
+
     def add(self, run: Run, jobs: Iterable[JobRun]) -> Run:
         """Stores a new run, and returns it with its id and key. Raises AskedBefore if its request has one."""
+        jobs = list(jobs)
         request, pull = run.trigger.request, run.trigger.pull_request
         with self._database.transaction():
             if request is not None and (earlier := self.asked_by(request)):
@@ -46,16 +54,17 @@ class Runs(Tables):
                 *(run.repo, pull, request, run.of_outsider, run.snapshot.content, _WHOLLY),
             )
             [(run_id,)] = self._database.execute("SELECT last_insert_rowid()")
-            run = replace(run, id=run_id, key=f"{run_id}-{os.urandom(4).hex()}")
+            run = replace(run, id=run_id, key=f"{run_id}-{os.urandom(4).hex()}", job_count=len(jobs))
             self.save(run, jobs, ())
         return run
 
     def save(self, run: Run, jobs: Iterable[JobRun], attempts: Iterable[Attempt]) -> None:
         """Writes a run with its changed jobs and attempts, and their summaries, in one transaction."""
         changed, attempts = {job.name: job for job in jobs}, list(attempts)
+        text_of = self._records.text_of
         with self._database.transaction():
             sql = "UPDATE runs SET state = ?, record = ? WHERE id = ?"
-            self._database.execute(sql, run.state.value, codec.dumps(run), run.id)
+            self._database.execute(sql, run.state.value, codec.seal(run), run.id)
             self._database.execute_many(
                 """INSERT INTO jobs
                 (run, name, cluster, for_base, has_trials, state, reuse_key, fingerprint, record)
@@ -63,13 +72,19 @@ class Runs(Tables):
                 SET cluster = ?3, for_base = ?4, has_trials = ?5,
                 state = ?6, reuse_key = ?7, fingerprint = ?8, record = ?9""",
                 (
-                    (*_columns(run, job), job.state.value, job.reuse_key, _fingerprint(job), codec.dumps(job))
+                    (
+                        *_columns(run, job),
+                        job.state.value,
+                        job.reuse_key,
+                        _fingerprint(job),
+                        text_of(run.id, job),
+                    )
                     for job in changed.values()
                 ),
             )
             self._database.execute_many(
                 "INSERT OR REPLACE INTO attempts VALUES (?, ?, ?, ?)",
-                ((run.id, attempt.job, attempt.number, codec.dumps(attempt)) for attempt in attempts),
+                ((run.id, attempt.job, attempt.number, text_of(run.id, attempt)) for attempt in attempts),
             )
             # The conclusion of a job's experiments changes how its earlier attempts count.
             concluded = [job.name for job in changed.values() if job.trials]
@@ -88,10 +103,10 @@ class Runs(Tables):
         sql = "SELECT id, state FROM runs WHERE summarised < 2 AND (NOT summarised OR state != 'running')"
         if not self._database.execute(sql):
             return
-        with self._database.transaction():
+        with contextlib.suppress(StoreFull), self._database.transaction():  # gc must get through
             for run_id, state in self._database.execute(sql):
-                with contextlib.suppress(*codec.DAMAGED):  # one damaged record must not lock all runs away
-                    self._summarise(self.view(run_id))
+                if not (view := self.view(run_id)).run.damaged:
+                    self._summarise(view)
                 mark = _PARTLY if state == State.RUNNING else _WHOLLY
                 self._database.execute("UPDATE runs SET summarised = ? WHERE id = ?", mark, run_id)
 
@@ -103,16 +118,24 @@ class Runs(Tables):
             (_columns(run, job) for job in view.jobs),
         )
         for job in view.jobs:
-            for attempt in view.attempts[job.name]:
+            for attempt in () if is_lost(job) else view.attempts[job.name]:
                 count_attempt(self._database, run, job, attempt)
 
     def job(self, run_id: int, name: str) -> JobRun | None:
-        rows = self._database.execute("SELECT record FROM jobs WHERE run = ? AND name = ?", run_id, name)
-        return codec.loads(JobRun, rows[0][0]) if rows else None
+        rows = self._database.execute(f"SELECT {JOB} FROM jobs WHERE run = ? AND name = ?", run_id, name)
+        return self._records.job(*rows[0]) if rows else None
 
     def attempts(self, run_id: int, job: str) -> tuple[Attempt, ...]:
-        sql = "SELECT record FROM attempts WHERE run = ? AND job = ? ORDER BY number"
-        return tuple(self._database.records(Attempt, sql, run_id, job))
+        """A job's attempts, without any that are damaged."""
+        return tuple(filter(None, self._attempts(run_id, job)))
+
+    def is_sound(self, run_id: int, job: str) -> bool:
+        """Whether the records of a run and of this job's attempts in it are undamaged."""
+        return not self.find(run_id).damaged and None not in self._attempts(run_id, job)
+
+    def _attempts(self, run_id: int, job: str) -> list[Attempt | None]:
+        sql = "SELECT run, job, number, record FROM attempts WHERE run = ? AND job = ? ORDER BY number"
+        return [self._records.attempt(*row) for row in self._database.execute(sql, run_id, job)]
 
     def find(self, run_id: int | None) -> Run:
         """The run with this id, or the latest for None. Raises InputError if there is no such run."""
@@ -121,12 +144,13 @@ class Runs(Tables):
             raise InputError("There is no run yet. Start one with `sgate run`.")
         if run_id is not None and not 1 <= run_id <= latest:
             raise InputError(f"There is no run {run_id}. The latest is {latest}.")
-        return self._database.records(Run, "SELECT record FROM runs WHERE id = ?", run_id or latest)[0]
+        rows = self._database.execute(f"SELECT {RUN} FROM runs WHERE id = ?", run_id or latest)
+        return self._records.run(*(rows[0] if rows else (run_id or latest, "", None)))
 
     def asked_by(self, request: str) -> Run | None:
         """The run whose `Trigger.request` this is."""
-        rows = self._database.execute("SELECT record FROM runs WHERE request = ?", request)
-        return codec.loads(Run, rows[0][0]) if rows else None
+        rows = self._database.execute(f"SELECT {RUN} FROM runs WHERE request = ?", request)
+        return self._records.run(*rows[0]) if rows else None
 
     def unfinished_of_server(self) -> list[int]:
         """The ids of the runs that `sgate serve` started and that have not ended."""
@@ -134,17 +158,30 @@ class Runs(Tables):
         return [run_id for (run_id,) in self._database.execute(sql, State.RUNNING.value)]
 
     def view(self, run_id: int | None) -> RunView:
-        """A run with all its jobs and attempts, read at one moment. None is the latest run."""
+        """A run with all its jobs and attempts, read at one moment. None is the latest run.
+
+        What is damaged has a stand-in from `store.records`, and a run with any such has not passed.
+        """
         with self._database.transaction(write=False):
             run = self.find(run_id)
-            job_rows = self._database.execute("SELECT record FROM jobs WHERE run = ? ORDER BY id", run.id)
-            sql = "SELECT job, record FROM attempts WHERE run = ? ORDER BY number"
+            job_rows = self._database.execute(f"SELECT {JOB} FROM jobs WHERE run = ? ORDER BY id", run.id)
+            sql = "SELECT job, number, record FROM attempts WHERE run = ? ORDER BY number"
             rows = self._database.execute(sql, run.id)
-        attempts = defaultdict(list)
-        for job, record in rows:
-            attempts[job].append(codec.loads(Attempt, record))
-        jobs = tuple(codec.loads(JobRun, record) for (record,) in job_rows)
-        return RunView(run, jobs, {job.name: tuple(attempts[job.name]) for job in jobs})
+        if len(job_rows) < run.job_count:
+            self._database.note_damage(f"a job of run {run.id}")
+            run = lost_run(run)
+        found = defaultdict(list)
+        for name, number, record in rows:
+            found[name].append(self._records.attempt(run.id, name, number, record))
+        jobs, attempts = [], {}
+        for job in (self._records.job(*row) for row in job_rows):
+            own = tuple(filter(None, found[job.name]))
+            if is_lost(job) or len(own) < len(found[job.name]) or (run.damaged and not job.state.ended):
+                job, own = lost_job(job), tuple(each for each in own if not each.live)
+                run = replace(run, state=State.ERROR) if run.state is State.PASSED else run
+            jobs.append(job)
+            attempts[job.name] = own
+        return RunView(run, tuple(jobs), attempts)
 
     def request_cancel(self, run_id: int) -> None:
         """Leaves word for whichever process drives the run that it is to be cancelled."""
@@ -156,14 +193,16 @@ class Runs(Tables):
     def with_key(self, reuse_key: str, repo: str | None) -> list[tuple[int, JobRun]]:
         """The jobs with this reuse key in the repository's runs, each with its run, newest first.
 
-        Outsiders' runs are left out, since nothing is learnt from them.
+        Outsiders' runs are left out, since nothing is learnt from them. The list ends before a damaged
+        record, which may be a failure that outweighs the older ones.
         """
         rows = self._database.execute(
-            """SELECT run, jobs.record FROM jobs JOIN runs ON runs.id = run
+            f"""SELECT {JOB} FROM jobs JOIN runs ON runs.id = run
             WHERE reuse_key = ? AND repo IS ? AND NOT outsider ORDER BY run DESC, jobs.id DESC""",
             *(reuse_key, repo),
         )
-        return [(run_id, codec.loads(JobRun, record)) for run_id, record in rows]
+        jobs = ((row[0], self._records.job(*row)) for row in rows)
+        return list(itertools.takewhile(lambda each: not is_lost(each[1]), jobs))
 
     def ran_otherwise_since(self, run_id: int, name: str, reuse_key: str) -> bool:
         """Whether the job or its build at a base has run with another key, in that run or a later one."""
@@ -179,32 +218,38 @@ class Runs(Tables):
     def last_of_source(self, run: Run) -> Run | None:
         """The pipeline's last run of the same files and commit before this one."""
         rows = self._database.execute(
-            """SELECT record FROM runs WHERE content = ? AND pipeline = ? AND repo IS ?
+            f"""SELECT {RUN} FROM runs WHERE content = ? AND pipeline = ? AND repo IS ?
             AND NOT outsider AND id < ? ORDER BY id DESC""",
             *(run.snapshot.content, run.pipeline, run.repo, run.id),
         )
-        earlier = (codec.loads(Run, record) for (record,) in rows)
-        return next((other for other in earlier if other.snapshot.commit == run.snapshot.commit), None)
+        earlier = (self._records.run(*row) for row in rows)
+        return next(
+            (each for each in earlier if each.damaged or each.snapshot.commit == run.snapshot.commit), None
+        )
 
     def same_job(self, run: Run, name: str) -> Iterator[tuple[Run, JobRun]]:
         """The job in the other runs of the same files, newest first. Only outsiders see outsiders' runs."""
         rows = self._database.execute(
-            """SELECT runs.record, jobs.record FROM runs JOIN jobs ON runs.id = run
+            f"""SELECT {RUN}, {JOB} FROM runs JOIN jobs ON runs.id = run
             WHERE content = ? AND pipeline = ? AND repo IS ? AND outsider <= ? AND run != ? AND name = ?
             ORDER BY runs.id DESC""",
             *(run.snapshot.content, run.pipeline, run.repo, run.of_outsider, run.id, name),
         )
-        return ((codec.loads(Run, other), codec.loads(JobRun, job)) for other, job in rows)
+        return self._pairs(rows)
 
     def last_on_branch(self, run: Run, name: str) -> list[tuple[Run, JobRun]]:
         """The job in the branch's last earlier run in which it passed or failed: one pair, or none."""
         rows = self._database.execute(
-            """SELECT runs.record, jobs.record FROM runs JOIN jobs ON runs.id = run
+            f"""SELECT {RUN}, {JOB} FROM runs JOIN jobs ON runs.id = run
             WHERE branch IS ? AND pipeline = ? AND repo IS ? AND outsider <= ? AND run < ? AND name = ?
             AND jobs.state IN ('passed', 'failed') ORDER BY runs.id DESC LIMIT 1""",
             *(run.branch, run.pipeline, run.repo, run.of_outsider, run.id, name),
         )
-        return [(codec.loads(Run, other), codec.loads(JobRun, job)) for other, job in rows]
+        return list(self._pairs(rows))
+
+    def _pairs(self, rows: list[Any]) -> Iterator[tuple[Run, JobRun]]:
+        pairs = ((self._records.run(*row[:3]), self._records.job(*row[3:])) for row in rows)
+        return ((run, job) for run, job in pairs if not run.damaged and not is_lost(job))
 
     def seen_with(self, fingerprint: str, other_than: int | None, most: int) -> list[tuple[Run, str]]:
         """The newest runs with a job whose verdict has this fingerprint, and that job.
@@ -212,18 +257,18 @@ class Runs(Tables):
         A repository's run is told only of that repository's, since its comments may be public.
         """
         rows = self._database.execute(
-            """SELECT runs.record, min(name) FROM jobs JOIN runs ON runs.id = run
+            f"""SELECT {RUN}, min(name) FROM jobs JOIN runs ON runs.id = run
             WHERE fingerprint = ?1 AND run IS NOT ?2 AND NOT outsider
             AND repo IS coalesce((SELECT repo FROM runs WHERE id = ?2), repo)
             GROUP BY run ORDER BY run DESC LIMIT ?3""",
             *(fingerprint, other_than, most),
         )
-        return [(codec.loads(Run, record), name) for record, name in rows]
+        return [(self._records.run(*row), name) for *row, name in rows]
 
     def uncollected(self) -> list[Run]:
         """The runs whose files gc has not finished removing, oldest first."""
-        sql = "SELECT record FROM runs WHERE collected != ? ORDER BY id"
-        return self._database.records(Run, sql, _COLLECTED)
+        sql = f"SELECT {RUN} FROM runs WHERE collected != ? ORDER BY id"
+        return [self._records.run(*row) for row in self._database.execute(sql, _COLLECTED)]
 
     def is_collected(self, run_id: int) -> bool:
         sql = "SELECT 1 FROM runs WHERE id = ? AND collected = ?"

@@ -9,6 +9,7 @@ from sgate.model.run import Run, TestRecord
 from sgate.store.database import Tables
 
 Rows = list[dict[str, Any]]
+SOUND = "typeof(test) = 'text' AND typeof(seconds) IN ('real', 'null')"  # of a row of a test's results
 
 
 class TestHistory(Tables):
@@ -34,12 +35,14 @@ class TestHistory(Tables):
 
     def reusable(self, run_id: int, job: str) -> list[str]:
         """The tests of a job whose passes a later run may reuse."""
-        sql = "SELECT test FROM test_results WHERE run = ? AND job = ? AND reusable"
+        sql = """SELECT test FROM test_results WHERE run = ? AND job = ? AND reusable = 1
+            AND status IN ('passed', 'reused') AND typeof(test) = 'text'"""
         return [test for (test,) in self._database.execute(sql, run_id, job)]
 
     def durations(self, pipeline: str, job: str) -> dict[str, float]:
         """The seconds that each test of a job took when it last passed."""
-        sql = "SELECT test, seconds FROM latest_tests WHERE pipeline = ? AND job = ? AND seconds IS NOT NULL"
+        sql = f"""SELECT test, seconds FROM latest_tests
+            WHERE pipeline = ? AND job = ? AND seconds IS NOT NULL AND {SOUND}"""
         return dict(self._database.execute(sql, pipeline, job))
 
     def flaky(self, most: int) -> Rows:
@@ -63,9 +66,10 @@ class TestHistory(Tables):
         """The jobs that run a test: by its whole name if there is one, else by a part of it or a glob."""
         order = "ORDER BY test, pipeline, job"
         exact = self._latest(f"test = ? {order}", test)
-        return exact or self._latest(f"instr(test, ?1) OR test GLOB ?1 {order}", test)
+        return exact or self._latest(f"(instr(test, ?1) OR test GLOB ?1) {order}", test)
 
     def _latest(self, condition: str, value: object) -> Rows:
-        sql = f"SELECT test, pipeline, job, seconds, status, run FROM latest_tests WHERE {condition}"
+        sql = f"""SELECT test, pipeline, job, seconds, status, run FROM latest_tests
+            WHERE {SOUND} AND {condition}"""
         keys = ("test", "pipeline", "job", "seconds", "last_status", "last_run")
         return [dict(zip(keys, row, strict=True)) for row in self._database.execute(sql, value)]

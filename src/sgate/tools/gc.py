@@ -8,12 +8,14 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from sgate.engine.clusters import UNAVAILABLE, Clusters
+from sgate.engine.orphans import located
 from sgate.host import caches, cleanup, ownership
-from sgate.model.errors import SgateError
+from sgate.model.errors import StoreFull
 from sgate.model.job import name_in_file
 from sgate.model.run import Run, RunView
 from sgate.model.site import Site
 from sgate.protocol import codec
+from sgate.store.lease import is_leased
 from sgate.store.store import Store
 
 
@@ -32,13 +34,13 @@ def collect(store: Store, site: Site, older_than_s: float, dry_run: bool) -> GcR
     A run is spared while a recent or live one needs its builds, or may yet reuse its results.
     """
     now = time.time()
-    old, in_use = _sort_runs(store, now, older_than_s)
+    old, in_use = _sort_runs(store, site, now, older_than_s)
     if old and not dry_run:
         # No new run reuses a doomed one. Sorting again finds the runs that did so just before the mark.
-        with contextlib.suppress(SgateError):  # a full disk: then no new run can start either
+        with contextlib.suppress(StoreFull):  # a full disk: then no new run can start either
             doomed = set(old)
             store.runs.mark_doomed(doomed)
-            old, in_use = _sort_runs(store, now, older_than_s)
+            old, in_use = _sort_runs(store, site, now, older_than_s)
             old = {run_id: run for run_id, run in old.items() if run_id in doomed}
             store.runs.mark_spared(doomed - old.keys())
     by_cluster: dict[tuple[str, str], list[Run]] = defaultdict(list)
@@ -63,7 +65,12 @@ def collect(store: Store, site: Site, older_than_s: float, dry_run: bool) -> GcR
     if not dry_run:
         for run_id in old:
             store.home.remove_run_folder(run_id)
-        store.runs.mark_collected(old)  # last, since writing needs the space that was freed
+        try:
+            store.runs.mark_collected(old)  # last, since writing needs the space that was freed
+        except StoreFull:
+            problems.append(
+                f"The disk of {store.home.root} is still full: other files or newer runs fill it."
+            )
     return GcResult(tuple(old), freed, tuple(problems))
 
 
@@ -93,12 +100,18 @@ def _evict_caches(store: Store, site: Site, unused_s: float, dry_run: bool, prob
     return freed
 
 
-def _sort_runs(store: Store, now: float, older_than_s: float) -> tuple[dict[int, Run], list[RunView]]:
+def _sort_runs(
+    store: Store, site: Site, now: float, older_than_s: float
+) -> tuple[dict[int, Run], list[RunView]]:
     """The old runs that nothing needs, by id, and the runs that are live or keep an allocation."""
     runs, in_use = store.runs.uncollected(), []
     needed: set[str] = set()
+    runs = [located(store.runs.view(run.id), site, store.home) if run.damaged else run for run in runs]
     for run in runs:
         is_recent = (run.ended or now) > now - older_than_s
+        if run.damaged and (is_recent or is_leased(store.home.run_folder(run.id))):
+            needed.add(run.key)
+            is_recent = True
         if run.state.ended and not is_recent and not run.debug_job:
             continue
         view = store.runs.view(run.id)

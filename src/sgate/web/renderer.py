@@ -13,6 +13,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from sgate.engine.server.shared_clusters import SharedClusters
+from sgate.model.errors import StoreRepaired
 from sgate.report.links import PageLinks
 from sgate.report.templating import environment
 from sgate.store.home import Home
@@ -43,7 +44,12 @@ class Renderer:
                 page = handler(PageRequest(params, store, clusters, self._links, time.time(), as_json))
             return page if isinstance(page, Response) else self._response(request, page)
 
-        return answer
+        def answer_despite_repair(request: Request) -> Response:
+            with contextlib.suppress(StoreRepaired):
+                return answer(request)
+            return answer(request)
+
+        return answer_despite_repair
 
     def error(self, request: Request, error: Exception) -> Response:
         """Starlette's exception handler: an HTTPException keeps its status, and sgate's errors are 503."""

@@ -54,7 +54,7 @@ class ExternalReports:
     def get(self, pull: Pull) -> ExternalReport:
         try:
             return codec.loads(ExternalReport, (self._folder / _name(pull)).read_bytes())
-        except (FileNotFoundError, ValueError, TypeError):  # then the logs are read again
+        except (FileNotFoundError, *codec.DAMAGED):  # then the logs are read again
             return ExternalReport()
 
     def save(self, pull: Pull, report: ExternalReport) -> None:

@@ -39,7 +39,7 @@ def receive_new(context: RepoContext, comment: Comment) -> None:
 def receive_listed(context: RepoContext, comments: Iterable[Comment]) -> None:
     """Take in the listed comments that are new, apart from those from before the bot's first start."""
     with context.reading() as store:
-        first_seen = float(store.marks.get(FIRST_SEEN) or "inf")
+        first_seen = store.marks.number(FIRST_SEEN) or float("inf")
         recent = [comment for comment in comments if comment.on_pull and comment.created >= first_seen]
         new = [comment for comment in recent if not store.inbox.has(comment.id)]
     _keep(context, [(comment, bool(command_lines(comment.body))) for comment in new])

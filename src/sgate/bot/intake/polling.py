@@ -31,7 +31,7 @@ def poll(context: RepoContext) -> None:
     forge = context.forge
     pulls = forge.pulls()
     with context.reading() as store:
-        is_first = store.marks.get(FIRST_SEEN) is None
+        is_first = store.marks.number(FIRST_SEEN) is None
     if is_first:
         _record_first_start(context, pulls)
     _poll_comments(context)
@@ -82,7 +82,7 @@ def _poll_comments(context: RepoContext) -> None:
     The cursor moves only with the comments, so that the HTTP request for a quiet repository stays the same.
     """
     with context.reading() as store:
-        cursor = float(store.marks.get(_CURSOR) or 0)
+        cursor = store.marks.number(_CURSOR) or 0
     comments = context.forge.comments_since(cursor - _OVERLAP_S)
     receive_listed(context, comments)
     newest = min(context.forge.now(), max((comment.updated for comment in comments), default=0))

@@ -16,7 +16,7 @@ from sgate.cli.support.common import has_colour
 from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.engine.logs.follow import LogFollower
 from sgate.engine.loop.driver import Driver
-from sgate.model.errors import Interrupted
+from sgate.model.errors import Interrupted, SgateError, StoreRepaired
 from sgate.model.run import JobRun, RunView, State
 from sgate.report.run.json import run_json
 from sgate.report.run.progress import ProgressLines
@@ -80,10 +80,19 @@ def drive(
 ) -> RunView:
     """Drive a run to its end, and show its progress. The caller must hold the run's lease."""
     with contextlib.closing(Display(as_json, LogFollower(clusters) if detailed_log else None)) as display:
-        display.show(store.runs.view(run_id))
-        driver = Driver(store, clusters, run_id, display)
-        with _cancel_on_signals(driver, run_id):
-            return driver.drive()
+        with contextlib.suppress(StoreRepaired):  # a new driver then takes over, as after a crash
+            return _drive(store, clusters, run_id, display)
+        try:
+            return _drive(store, clusters, run_id, display)
+        except StoreRepaired as error:  # `main` would start the run anew
+            raise SgateError(f"{error} Check its disk, then go on with `sgate resume {run_id}`.") from None
+
+
+def _drive(store: Store, clusters: Clusters, run_id: int, display: Display) -> RunView:
+    display.show(store.runs.view(run_id))
+    driver = Driver(store, clusters, run_id, display)
+    with _cancel_on_signals(driver, run_id):
+        return driver.drive()
 
 
 def follow(store: Store, run_id: int, as_json: bool) -> RunView:

@@ -236,6 +236,8 @@ def _earlier(context: RunContext, job: JobRun) -> tuple[int, JobRun] | None:
     run_id = run.reuse_from or next(results, 0)
     if not (earlier := alike.get(run_id)) or not runs.is_kept(run_id):
         return None
+    if not runs.is_sound(run_id, earlier.name):
+        return None
     finishes = last == run_id or (last in alike and alike[last].reuses == run_id)
     if not (takes_any or finishes or (takes_passes and earlier.state is State.PASSED)):
         return None

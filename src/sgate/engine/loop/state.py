@@ -7,10 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from sgate.model.allocation import Allocation
 from sgate.model.run import UNSTORED_ALLOCATION, Attempt, JobRun, Phase, Purpose, Run, RunView, State
+from sgate.protocol.layout import WorkDir
+from sgate.store.records import lost_job
 from sgate.store.store import Store
 
 _Attempts = dict[tuple[int, int], Attempt]  # by their job's position in the run, and their number
@@ -21,7 +24,7 @@ class RunState:
 
     def __init__(self, store: Store, run_id: int) -> None:
         self._store = store
-        view = store.runs.view(run_id)
+        view, lost = _without_gaps(store.runs.view(run_id))
         self.run = view.run
         self.jobs = {job.name: job for job in view.jobs}
         self.attempts = dict(view.attempts)
@@ -44,6 +47,9 @@ class RunState:
             for attempt in attempts:
                 if attempt.live and attempt.allocation == UNSTORED_ALLOCATION:
                     self._store_allocation_of(attempt)
+        if not self.run.state.ended:
+            self._changed_jobs.update((job.name, job) for job in lost)
+            self._replace_lost_allocations()
 
     def view(self) -> RunView:
         """The run as it stands. It is the very same object for as long as nothing changes."""
@@ -109,6 +115,24 @@ class RunState:
             self._changed_jobs, self._changed_attempts, self._changed_allocations = {}, {}, {}
             self._stored_changes, self._durations = self.changes, {}
 
+    def _replace_lost_allocations(self) -> None:
+        """Treat each damaged record as a submission without an answer: its token finds its jobs."""
+        sent = [each for attempts in self.attempts.values() for each in attempts if each.folder]
+        count = max([self._store.allocations.count(self.run.id), *(each.allocation or 0 for each in sent)])
+        for number in (each for each in range(1, count + 1) if each not in self.allocations):
+            attempt = next((each for each in sent if each.allocation == number), next(iter(sent), None))
+            job = self.jobs[attempt.job] if attempt else next(iter(self.jobs.values()))
+            folder = WorkDir(attempt.paths.root.parents[3] if attempt else Path()).allocation(
+                self.run.key, number
+            )
+            created = self.run.created
+            allocation = Allocation(
+                number, job.cluster, created, str(folder.root), job.name, "", job.definition.resources
+            )
+            self.put_allocation(
+                replace(allocation, sent_at=created, closing=True, ended=None if attempt else created)
+            )
+
     def _store_allocation_of(self, attempt: Attempt) -> None:
         """Give an attempt of format 4 the record of its allocation, which has the attempt's own folder."""
         job, number = self.jobs[attempt.job], len(self.allocations) + 1
@@ -128,6 +152,21 @@ class RunState:
         self.put_attempt(
             replace(attempt, phase=Phase.SENT, allocation=number, group=attempt.key, borrows=False)
         )
+
+
+def _without_gaps(view: RunView) -> tuple[RunView, list[JobRun]]:
+    """The run with a stand-in for each running job that has lost the record of an attempt, and those."""
+    numbers = {name: [each.number for each in attempts] for name, attempts in view.attempts.items()}
+    running = (job for job in view.jobs if job.state is State.RUNNING)
+    lost = {
+        job.name: lost_job(job)
+        for job in running
+        if max(numbers[job.name], default=1) != len(numbers[job.name])
+    }
+    if not lost:
+        return view, []
+    jobs = tuple(lost.get(job.name, job) for job in view.jobs)
+    return RunView(view.run, jobs, {**view.attempts, **dict.fromkeys(lost, ())}), list(lost.values())
 
 
 class JobIndex:

@@ -18,9 +18,11 @@ from sgate.model.job import Job
 from sgate.model.run import JobRun
 from sgate.model.site import Site
 from sgate.model.trigger import Trigger
+from sgate.protocol import codec
 from sgate.protocol.environment import without_slurm_job
 from sgate.protocol.files import read_if_there, write_atomically
 from sgate.protocol.spec import Private
+from sgate.store.database import warn
 from sgate.triage.masking import credentials_in
 
 _SHORTEST = 6  # a shorter value is met by chance in any log
@@ -63,8 +65,7 @@ class Variables:
         """`find_job` gives a job of the run by its name, with its cluster. `private` needs it."""
         self._find_job = find_job
         self._site, self._file, self._trigger = site, run_folder / _FILE, trigger
-        remembered = json.loads(read_if_there(self._file) or "null")
-        self._callers_environment: dict[str, str] = remembered or dict(os.environ)
+        self._callers_environment = _remembered(self._file) or dict(os.environ)
         self._inherited: dict[str, dict[str, str]] = {}  # by cluster
         self._credentials: dict[str, set[str]] = {}  # among those
         self._known_by: dict[str, set[str]] = {}  # by needed job
@@ -148,6 +149,14 @@ class Variables:
             for name, value in without_slurm_job(environment).items()
             if name not in hidden and not any(token in value for token in tokens)
         }
+
+
+def _remembered(file: Path) -> dict[str, str]:
+    try:
+        return {name: os.fspath(value) for name, value in json.loads(read_if_there(file) or "{}").items()}
+    except codec.DAMAGED:
+        warn(f"{file} is damaged. The jobs that have yet to start get this shell's environment instead.")
+        return {}
 
 
 def inherited_credentials(environment: Mapping[str, str], secrets: Collection[str] = ()) -> set[str]:

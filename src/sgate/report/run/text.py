@@ -173,6 +173,8 @@ def outcome_text(view: RunView) -> str:
     run = view.run
     took = f" in {format_duration(run.ended - run.created)}" if run.ended else ""
     outcome = f"Run {run.id} {outcome_of(run.state)}{took} ({job_counts(view)})."
+    if run.damaged:
+        return f"{outcome} Its record is damaged, so it does not vouch for the change."
     if view.ended_paused:
         return f"{outcome} Pauses left nothing to test the change. `sgate pause` lists them."
     if run.state is State.ERROR:
