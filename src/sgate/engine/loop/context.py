@@ -90,5 +90,5 @@ def run_catalogue(site: Site, run: Run, home: Home) -> Catalogue:
     with contextlib.suppress(OSError):  # the snapshot is damaged, which the attempt's own failure tells
         entries = [] if run.of_outsider else blobs.read_tree(run.snapshot.tree)
         found = (each.content for each in entries if each.path == REPOSITORY_SIGNATURES and each.kind == FILE)
-        own = [blobs.path(digest) for digest in found if blobs.is_sound(digest)]
+        own = [blobs.path(blobs.add_bytes(blobs.read(digest))) for digest in found]  # out of its pack
     return load_catalogue([*files, *own])
