@@ -36,6 +36,18 @@ def test_version_1_remembers_a_kill_in_a_step_that_is_gone(tmp_path):
     assert kills.seen()
 
 
+@pytest.mark.parametrize("name", ["job_7", "sEKNKTV3WPV500"], ids=["by its id", "by its SLUID, as in 26.05"])
+def test_the_peak_is_the_jobs_however_its_group_is_named(tmp_path, name):
+    job = f"system.slice/slurmstepd.scope/{name}"
+    files = {
+        "proc/self/cgroup": f"0::/{job}/step_batch/user/task_0\n",
+        f"sys/fs/cgroup/{job}/step_batch/user/task_0/memory.events": "oom_kill 0\n",
+        f"sys/fs/cgroup/{job}/step_batch/memory.peak": "100\n",
+        f"sys/fs/cgroup/{job}/memory.peak": "300\n",
+    }
+    assert own_group(write(tmp_path, files)).of_slurm_job().peak_bytes() == 300
+
+
 @pytest.fixture
 def failure_after(tmp_path, monkeypatch):
     def failure_after(before, after, on_slurm, is_step=False, has_neighbours=False):

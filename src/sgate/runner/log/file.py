@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from sgate.protocol.log_format import NOTE, Indexer, line_prefix, prefix_of
 from sgate.runner.log.masking import Masker, as_bytes
+from sgate.runner.log.sync import Syncer
 
 LIMIT_BYTES = 1 << 30
 TAIL_BYTES = 4 << 20
@@ -36,6 +37,7 @@ class LogWriter:
         self.size_bytes = 0
         self.error: OSError | None = None  # why lines were lost
         self._file: int | None = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+        self._syncer = Syncer(self._file)
         self._indexer = Indexer(path)
         self._limit_bytes = limit_bytes
         self._tail_bytes = tail_bytes
@@ -76,6 +78,8 @@ class LogWriter:
     def close(self) -> None:
         """Write what was held back, and close the file. Later lines are dropped."""
         self.catch_up()
+        self._syncer.stop()
+        self.error = self.error or self._syncer.error
         file, self._file = self._file, None
         try:
             if file is not None:
@@ -91,6 +95,7 @@ class LogWriter:
             while rest:
                 rest = rest[os.write(self._file, rest) :]
             self.size_bytes += len(block.data)
+            self._syncer.note_write()
             self._indexer.note(len(block.data), block.lines)
         except OSError as error:
             self.error = error
