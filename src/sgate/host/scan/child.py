@@ -21,6 +21,7 @@ from sgate.host.scan.decoding import UnreadableLogError
 from sgate.host.scan.excerpt import Excerpt, Passage, read_file_excerpt
 from sgate.host.scan.finders import portable_finder
 from sgate.host.scan.windows import Probe
+from sgate.protocol.locales import UTF8_MODE
 
 TIMEOUT_S = 300
 _START = f"import sys; sys.path[0] = sys.argv[1]; from {__name__} import main; main()"
@@ -47,7 +48,9 @@ def scan_log(
     root = Path(__file__).parents[3]
     zip_descriptors = [int(root.name)] if root.parent == Path("/dev/fd") else []  # as over SSH
     request = wire.frame((path, of_attempt, probes, timeout_s))
-    done = commands.run([sys.executable, "-c", _START, str(root)], request, timeout_s, None, zip_descriptors)
+    done = commands.run(
+        [sys.executable, UTF8_MODE, "-c", _START, str(root)], request, timeout_s, None, zip_descriptors
+    )
     try:
         answer: PackedExcerpt = wire.read_frame(io.BytesIO(done.stdout))
     except (EOFError, ValueError):
