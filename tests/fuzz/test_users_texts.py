@@ -3,6 +3,7 @@
 import contextlib
 import fnmatch
 import tempfile
+from copy import copy
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -16,6 +17,7 @@ from sgate.pipeline.globs import touches
 from sgate.pipeline.select import select
 from sgate.protocol import images
 from sgate.protocol.junit import write_junit
+from sgate.protocol.junit_stream import JunitStream
 from sgate.protocol.testing.merge import MergedResults
 from sgate.protocol.testing.records import TestResult, TestStatus
 from sgate.runner.testing import junit
@@ -69,7 +71,7 @@ def test_any_tests_name_can_be_listed_and_waived(test, minutes, reason):
 @given(st.lists(st.tuples(LINES, st.sampled_from(TestStatus), st.text() | LINES), max_size=3))
 def test_written_junit_is_xml_with_the_same_failures(folder, rows):
     outcomes = tuple(TestResult(test, status, message=said, signature=said) for test, status, said in rows)
-    read = junit._read(write_junit(folder, MergedResults(outcomes)), "junit.xml")
+    read = junit._read(write_junit(folder, MergedResults(outcomes)), "junit.xml", JunitStream(), copy)
     failed = [each.status in (TestStatus.FAILED, TestStatus.UNRUN) for each in outcomes]
     assert [each.status is TestStatus.FAILED for each in read] == failed
 
@@ -92,7 +94,7 @@ def test_junit_file_with_a_failure_never_reads_as_passed(folder, head, body):
     path = folder / "read.xml"
     path.write_bytes((head + body).encode(errors="surrogateescape"))
     with contextlib.suppress(junit._Unusable):
-        outcomes = junit._read(path, "read.xml")
+        outcomes = junit._read(path, "read.xml", JunitStream(), copy)
         tags = {each.tag.rpartition("}")[2] for each in ElementTree.parse(path).iter()}
         assert any(each.status is TestStatus.FAILED for each in outcomes) or tags.isdisjoint(
             ["failure", "error"]

@@ -1,10 +1,8 @@
-"""Reads and writes JUnit XML, for the runner, `sgate triage` and the reports alike.
-
-Reading streams the file, so that a large one takes little memory. The parser loads no external entity.
-"""
+"""Reads and writes JUnit XML, for the runner, `sgate triage` and the reports alike."""
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -13,12 +11,12 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from sgate.protocol.files import write_atomically
+from sgate.protocol.junit_stream import JunitStream
 from sgate.protocol.testing.records import TestResult, TestStatus
 
 if TYPE_CHECKING:
     from sgate.protocol.testing.merge import MergedResults
 
-_SUITES = ("testsuites", "testsuite")
 # CTest counts these as failures, but writes them as skips.
 _COULD_NOT_RUN = ("Unable to find executable", "Required Files Missing", "Fixture dependency failed")
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -26,38 +24,31 @@ _COUNTS = {"tests": "", "failures": "/failure", "errors": "/error", "skipped": "
 _TAGS = {"failed": "failure", "unrun": "error", "skipped": "skipped", "waived": "skipped"}
 
 
-class InvalidXml(ValueError):
-    """A report is not well-formed XML, or has an unknown encoding. The message is the parser's."""
-
-
-class NotJunit(ValueError):
-    """A report is XML of another kind. The message is the tag of its root."""
-
-
-def read_results(path: Path, shown_as: str, test_name: Callable[[str, str], str]) -> Iterator[TestResult]:
+def read_results(
+    path: Path, shown_as: str, test_name: Callable[[str, str], str], stream: JunitStream | None = None
+) -> Iterator[TestResult]:
     """Yield the result of each test in a report. `test_name` joins a case's class name and name.
 
     If no test failed but a suite did, as in its set-up, the last result is that suite's failure; a suite
-    without a name is called `shown_as`. Raises `InvalidXml`, `NotJunit` or `OSError`, perhaps after results.
+    without a name is called `shown_as`. Reports that share a `stream` share its limits. Raises `InvalidXml`,
+    `NotJunit`, `TooLarge` or `OSError`, perhaps after results.
     """
-    suites, any_failed = [], False
-    for event, element in _parse(path):
-        if event == "start" and element.tag in _SUITES:
-            suites.append(element)
-        elif event == "end" and element.tag == "testcase":
-            result = _result(element, test_name(element.get("classname", ""), element.get("name", "")))
-            any_failed |= result.status is TestStatus.FAILED
-            element.clear()
-            yield result
-    failed = [s for s in suites if _failure(s) is not None or _number(s, "failures") or _number(s, "errors")]
-    if failed and not any_failed:
-        name = failed[-1].get("name") or shown_as
-        yield TestResult(name, TestStatus.FAILED, message="The suite reports a failure.", kind="test")
+    failed_suite, any_failed = None, False
+    with open(path, "rb") as file:
+        for element in (stream or JunitStream()).elements(file, os.fstat(file.fileno()).st_size):
+            if element.tag == "testcase":
+                result = _result(element, test_name(element.get("classname", ""), element.get("name", "")))
+                any_failed |= result.status is TestStatus.FAILED
+                yield result
+            elif _failure(element) is not None or _number(element, "failures") or _number(element, "errors"):
+                failed_suite = failed_suite or element.get("name") or shown_as  # the innermost ends first
+    if failed_suite and not any_failed:
+        yield TestResult(failed_suite, TestStatus.FAILED, message="The suite reports a failure.", kind="test")
 
 
 def read_cases(file: BinaryIO) -> list[Element]:
-    """The `<testcase>` elements of a report, to copy into another. Raises `InvalidXml` or `NotJunit`."""
-    return [element for event, element in _parse(file) if event == "start" and element.tag == "testcase"]
+    """The `<testcase>` elements of a report that sgate wrote, to copy into another. Raises `ValueError`."""
+    return [element for element in JunitStream().elements(file) if element.tag == "testcase"]
 
 
 def write_junit(job: Path, merged: MergedResults, excused: Mapping[str, str] | None = None) -> Path:
@@ -94,18 +85,6 @@ def set_totals(suite: Element, seconds: float) -> None:
     for name, path in _COUNTS.items():
         suite.set(name, str(len(suite.findall(f".//testcase{path}"))))
     suite.set("time", f"{seconds:.3f}")
-
-
-def _parse(source: Path | BinaryIO) -> Iterator[tuple[str, Element]]:
-    """Yield the "start" and "end" of each element, with the namespace taken off its tag."""
-    try:
-        for event, element in ElementTree.iterparse(source, ("start", "end")):
-            element.tag = element.tag.rpartition("}")[2]
-            yield event, element
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise InvalidXml(error) from error
-    if element.tag not in (*_SUITES, "testcase"):  # the root ends last
-        raise NotJunit(element.tag)
 
 
 def _result(case: Element, test: str) -> TestResult:

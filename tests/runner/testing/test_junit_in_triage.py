@@ -82,9 +82,9 @@ def test_each_keeps_its_name_for_a_case_that_has_only_a_class(attempts, tmp_path
 def test_neither_loads_an_external_entity(attempts, tmp_path):
     (tmp_path / "other").write_text("<failure/>")
     xml = f'<!DOCTYPE a [<!ENTITY e SYSTEM "{tmp_path}/other">]><testcase name="a">&e;</testcase>'
-    assert "Cannot read the JUnit file r.xml: undefined entity" in in_a_job(attempts, xml).failure.message
+    assert "The JUnit file r.xml declares entities" in in_a_job(attempts, xml).failure.message
     done = in_triage(tmp_path, xml)
-    assert (done.returncode, "r.xml: not valid XML (undefined entity" in done.stderr) == (2, True)
+    assert (done.returncode, "r.xml: this JUnit report declares entities" in done.stderr) == (2, True)
 
 
 def test_a_large_report_is_not_held_in_memory(tmp_path):

@@ -114,16 +114,20 @@ class TriageInputs:
 
 def read_failed_tests(path: Path) -> list[str]:
     """The names of the failed tests in a report that `--junit` names, by the same rules as in a job."""
-    from sgate.protocol.junit import InvalidXml, NotJunit, read_results
+    from sgate.protocol.junit import read_results
+    from sgate.protocol.junit_stream import InvalidXml, NotJunit
     from sgate.protocol.testing.records import TestStatus
+    from sgate.protocol.testing.sizes import TooLarge, short_name
 
     try:
         results = read_results(path, str(path), lambda *parts: ".".join(dict.fromkeys(filter(None, parts))))
-        return [result.test for result in results if result.status is TestStatus.FAILED]
+        return [short_name(result.test) for result in results if result.status is TestStatus.FAILED]
     except OSError as error:
         problem = f"cannot read this JUnit report: {error.strerror}"
     except InvalidXml as error:
         problem = f"not valid XML ({error}); give --junit a JUnit report"
+    except TooLarge as error:
+        problem = f"this JUnit report {error}. {error.fix}"
     except NotJunit:
         problem = "not a JUnit report, which starts with <testsuites> or <testsuite>"
     raise InputError(f"{path}: {problem}")

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Sequence
+import errno
+import os
+import stat
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from sgate.protocol import codec
-from sgate.protocol.files import list_folder, read_plain, write_atomically
+from sgate.protocol.files import list_folder, write_atomically
 from sgate.protocol.testing.records import TestResult, TestStatus
 
+MOST_BYTES = 2 << 30  # more than the most tests make, with their names and texts cut
+_LONGEST_LINE_BYTES = 1 << 20
 PROCESS = "(test process)"  # stands for a test in the result of a process that failed outside any test
 
 
@@ -32,10 +37,20 @@ class ResultJournal:
         if self.path.name not in list_folder(self.path.parent):
             return []
         results = []
-        for line in read_plain(self.path).splitlines():
+        for line in _lines_in(self.path):
             with contextlib.suppress(*codec.DAMAGED):  # as by a node's failure; that test has no result
                 results.append(codec.loads(TestResult, line))
         return results
+
+
+def _lines_in(path: Path) -> Iterator[bytes]:
+    """A journal's lines; none of a pipe or device in its place. Raises OSError past the limit."""
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+        status = os.fstat(file.fileno())
+        if status.st_size > MOST_BYTES:
+            raise OSError(errno.EFBIG, f"The test results have more than {MOST_BYTES >> 30} GiB", str(path))
+        while stat.S_ISREG(status.st_mode) and (line := file.readline(_LONGEST_LINE_BYTES)):
+            yield line
 
 
 def trusted_results(results: Sequence[TestResult]) -> list[TestResult]:

@@ -7,11 +7,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
+from sgate.protocol.log_format import TESTS_TAG
 from sgate.protocol.result import Failure
 from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
+from sgate.protocol.testing.sizes import TooLarge, check_tests
 from sgate.runner import clock
+from sgate.runner.failure import config_error
 from sgate.runner.session import Session
-from sgate.runner.testing.failure_text import FailureText
+from sgate.runner.testing.failure_text import MESSAGE_CHARS, FailureText
 from sgate.runner.testing.lists import ListedTests, ListEntry, apply_list
 from sgate.runner.testing.pending import BatchProvider, CollectedSuite, PendingTests
 from sgate.runner.testing.process import FrameworkProcess
@@ -76,6 +79,10 @@ class Executor:
         if self.suite:
             return
         own, mask = [case.test for case in cases], self._session.mask
+        try:
+            check_tests(len(own), sum(map(len, own)))
+        except TooLarge as error:
+            raise config_error(TESTS_TAG, f"`tests.{self._settings.runner}` {error}.", error.fix) from None
         self._masked = MaskedNames(own, mask)
         public = self._masked.public
         names = NameIndex(own, public, {case.test for case in cases if not case.family})
@@ -83,7 +90,7 @@ class Executor:
             replace(
                 case,
                 test=public(case.test),
-                skip=case.skip and mask(case.skip),
+                skip=case.skip and mask(case.skip)[:MESSAGE_CHARS],
                 needs=tuple(map(public, case.needs)),
             )
             for case in cases
@@ -98,7 +105,8 @@ class Executor:
     def give(self, process: FrameworkProcess, most_chars: float = math.inf) -> list[str]:
         """More tests for a process; none when it is to end. `most_chars` roughly bounds their names."""
         assert self._pending
-        tests = [self._masked.own(name) for name in self._pending.give(most_chars)]
+        own = self._masked.own
+        tests = [own(name) for name in self._pending.give(most_chars, lambda name: len(own(name)))]
         process.given.update(dict.fromkeys(tests))
         return tests
 

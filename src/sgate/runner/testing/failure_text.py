@@ -8,9 +8,12 @@ from dataclasses import replace
 from sgate.protocol.result import Failure
 from sgate.protocol.testing.queue import Queue
 from sgate.protocol.testing.records import TestResult, TestStatus
+from sgate.protocol.testing.sizes import both_ends
 from sgate.runner.session import Session
 
 MESSAGE_CHARS = 4000
+ALL_MESSAGES_CHARS = 32 << 20  # of one attempt; later messages are cut to the next
+LATE_MESSAGE_CHARS = 300
 SIGNATURE_CHARS = 600
 _VOLATILE = re.compile(
     r"0x[0-9a-f]{6,}"  # an address
@@ -48,22 +51,28 @@ class FailureText:
         roots.update(session.paths.aliases.links)
         self._roots = re.compile("|".join(re.escape(f"{root}/") for root in sorted(roots, reverse=True)))
         self._nodes = re.compile(rf"\b(?:{'|'.join(map(re.escape, session.nodes))})\b")
+        self._room_chars = ALL_MESSAGES_CHARS
 
     def finish(self, result: TestResult, process: int = 0) -> TestResult:
         """A result as it is stored: with its attempt, process and nodes, and its texts cleaned and cut."""
-        attempt, nodes = self._session.spec.attempt, self._session.nodes
-        located = replace(result, attempt=attempt, process=process, nodes=nodes)
+        return self.located(self.cleaned(result), process)
+
+    def located(self, result: TestResult, process: int = 0) -> TestResult:
+        return replace(result, attempt=self._session.spec.attempt, process=process, nodes=self._session.nodes)
+
+    def cleaned(self, result: TestResult) -> TestResult:
+        """The result with its texts cleaned and cut. Once many have had messages, those are cut shorter."""
         if result.status is TestStatus.PASSED:
-            return replace(located, message="")
-        message = self._clean(result.message)
-        if len(message) > MESSAGE_CHARS:
-            message = f"{message[: MESSAGE_CHARS // 4]}\n[...]\n{message[-MESSAGE_CHARS * 3 // 4 :]}"
+            return replace(result, message="") if result.message else result
+        chars = MESSAGE_CHARS if self._room_chars > 0 else LATE_MESSAGE_CHARS
+        message = both_ends(self._clean(result.message), chars // 4, chars * 3 // 4)
+        self._room_chars -= len(message)
         return replace(
-            located,
+            result,
             message=message,
             signature=self.signature(result.signature),
             statement=self._clean(result.statement)[:SIGNATURE_CHARS],
-            location=result.location and self._clean(result.location),
+            location=result.location and self._clean(result.location)[-SIGNATURE_CHARS:],
         )
 
     def signature(self, text: str) -> str:
@@ -73,7 +82,8 @@ class FailureText:
         return line if len(line) <= SIGNATURE_CHARS else f"{line[:half]} ... {line[-half:]}"
 
     def _clean(self, text: str) -> str:
-        return self._roots.sub("", self._session.mask(text)).strip()
+        # A secret that this cut halves lies far from the ends that are stored.
+        return self._roots.sub("", self._session.mask(both_ends(text))).strip()
 
 
 def job_symptom(session: Session, failure: Failure, output_tail: bytes) -> str:

@@ -12,12 +12,19 @@ from typing import Any
 from sgate.protocol.files import text_as_saved
 from sgate.protocol.log_format import TESTS_TAG
 from sgate.protocol.testing.records import TestSettings, TestSpec
+from sgate.protocol.testing.sizes import MOST_TESTS
 from sgate.runner.commands.command import Command
 from sgate.runner.failure import Failed, config_error
 from sgate.runner.session import Session
+from sgate.runner.testing.listing import read_bounded
 from sgate.runner.testing.lists import ListEntry, parse_list
 from sgate.runner.testing.pending import CollectedSuite
 from sgate.runner.testing.waives import Waive, apply_waives, parse_waives, with_base
+
+MOST_FILE_BYTES = 64 << 20
+MOST_LINES = 2 * MOST_TESTS
+MOST_LINE_CHARS = 1 << 20
+_USE_PARENTS = "Name folders, files or suites in place of their tests, or use `*`."
 
 
 class TestInputs:
@@ -33,17 +40,18 @@ class TestInputs:
         if self._settings.list_run:
             return parse_list(self._generated_list(self._settings.list_run), "list")
         name = self._settings.list_file
-        return parse_list(self._read("list", name), name) if name and self._should_read(name) else None
+        return parse_list(self._lines("list", name), name) if name and self._should_read(name) else None
 
     def waives(self) -> list[Waive]:
         """The waives in force: the file's, brought up to date with the base branch's if there is one."""
         name = self._settings.waives
         if not name or not self._should_read(name):
             return []
-        own = parse_waives(self._read("waives", name), name)
+        own = parse_waives(self._lines("waives", name), name)
         if self._spec.waives_at_tip is None:
             return own
-        at_tip = parse_waives(self._spec.waives_at_tip, f"the base branch's {name}")
+        source = f"the base branch's {name}"
+        at_tip = parse_waives(_few_lines(self._spec.waives_at_tip, source), source)
         return with_base(own, at_tip, parse_waives(self._spec.waives_at_merge_base or "", name))
 
     def left_out(self, suite: CollectedSuite) -> set[str]:
@@ -94,7 +102,10 @@ class TestInputs:
         if failure := self._session.run(Command(TESTS_TAG, f"{redirect}\n{script}")):
             self._session.note(TESTS_TAG, "The command of `tests.list` failed.")
             raise Failed(failure)
-        return output.read_text("utf-8", "replace")
+        source = "The output of `tests.list`"
+        return _few_lines(
+            read_bounded(output, source, MOST_FILE_BYTES, _USE_PARENTS).decode(errors="replace"), source
+        )
 
     def _should_read(self, name: str) -> bool:
         """Whether to read a file. In an experiment, the base may lack one that the change adds."""
@@ -103,12 +114,26 @@ class TestInputs:
     def _path(self, name: str) -> Path:
         return self._session.workspace / name
 
-    def _read(self, key: str, name: str) -> str:
+    def _lines(self, key: str, name: str) -> str:
+        return _few_lines(self._read(key, name, _USE_PARENTS), name)
+
+    def _read(self, key: str, name: str, fix: str = "Leave the quickest tests out of it.") -> str:
         try:
-            return text_as_saved(self._path(name).read_bytes())
+            return text_as_saved(read_bounded(self._path(name), name, MOST_FILE_BYTES, fix))
         except OSError as error:
             message = f"Cannot read {name}, which `tests.{key}` names: {error.strerror}."
             raise config_error(TESTS_TAG, message, "Give a path from the top of the workspace.") from error
 
     def _blob(self, digest: str | None, otherwise: Any) -> Any:
         return json.loads(self._session.paths.blobs.read(digest)) if digest else otherwise
+
+
+def _few_lines(text: str, source: str) -> str:
+    """The text of a list or of waives. Raises `Failed` if it has too many lines, or one that is too long."""
+    if max(text.count("\n"), text.count("\r")) > MOST_LINES:
+        raise config_error(TESTS_TAG, f"{source} has more than {MOST_LINES:,} lines.", _USE_PARENTS)
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
+        if len(line) > MOST_LINE_CHARS:
+            message = f"{source}:{number}: the line is longer than {MOST_LINE_CHARS >> 20} MiB."
+            raise config_error(TESTS_TAG, message, "Write one name a line, and `*` for a long parameter.")
+    return text

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from sgate.protocol.junit import InvalidXml, NotJunit, read_results
+from sgate.protocol.junit import read_results
+from sgate.protocol.junit_stream import InvalidXml, JunitStream, NotJunit
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.testing.merge import why_none_passed
 from sgate.protocol.testing.queue import Queue
 from sgate.protocol.testing.records import TestReport, TestResult, TestStatus
+from sgate.protocol.testing.sizes import TooLarge
 from sgate.runner.failure import Failed
 from sgate.runner.session import Session
 from sgate.runner.testing.failure_text import FailureText
@@ -21,6 +23,7 @@ from sgate.runner.workspace.artifacts import stamp
 from sgate.runner.workspace.globs import matches
 
 TAG = "junit"
+MOST_FILES = 100_000
 Stamps = dict[Path, tuple[int, int, int]]
 
 
@@ -40,16 +43,20 @@ def read_junit(session: Session, before: Stamps) -> None:
     Raises `Failed` if a file is missing or unusable, a test failed, or no test passed.
     """
     results: list[TestResult] = []
-    error = None
+    error = too_large = None
+    stream, text = JunitStream(), FailureText(session)
     try:
         for path in _written(session, before):
-            results += _read(path, os.path.relpath(path, session.workspace))
+            results += _read(path, os.path.relpath(path, session.workspace), stream, text.cleaned)
         if not results:
             raise _Unusable("The JUnit files hold no test.")
+    except TooLarge as refusal:
+        error = f"{refusal}."
+        too_large = Failure(Cause.CONFIG, TAG, error, fix=refusal.fix)
     except _Unusable as unusable:
         error = None if _is_idle_shard(session) else str(unusable)
     if not (error or session.spec.work.tests) and all(each.status is TestStatus.SKIPPED for each in results):
-        error = why_none_passed([replace(result, message=session.mask(result.message)) for result in results])
+        error = why_none_passed(results)
     masked = MaskedNames((result.test for result in results), session.mask)
     results = [masked.public_result(result) for result in results]
     report = replace(report_on(results), fault=error)
@@ -60,10 +67,10 @@ def read_junit(session: Session, before: Stamps) -> None:
     else:
         session.tests = report
         if not (session.spec.tests and session.spec.tests.experiment):
-            finished = map(FailureText(session).finish, results)
+            finished = map(text.located, results)
             Queue(session.folder.job).journal(session.spec.attempt).replace(finished)
     if message:
-        raise Failed(Failure(Cause.TESTS, TAG, message))
+        raise Failed(too_large if too_large and not report.failed else Failure(Cause.TESTS, TAG, message))
 
 
 def _is_idle_shard(session: Session) -> bool:
@@ -77,6 +84,9 @@ def _written(session: Session, before: Stamps) -> Iterator[Path]:
     found = {pattern: _files(session, pattern) for pattern in session.spec.work.junit}
     files = (path for paths in found.values() for path in paths)
     fresh = {path: None for path in files if before.get(path) != stamp(path.stat())}
+    if len(fresh) > MOST_FILES:
+        problem = f"The steps wrote more than {MOST_FILES:,} JUnit files that match {', '.join(found)}"
+        raise TooLarge(problem, "Narrow `junit`, or have the test runner write one file.")
     yield from fresh
     for pattern, paths in found.items():
         if fresh.keys().isdisjoint(paths):
@@ -90,9 +100,15 @@ def _files(session: Session, pattern: str) -> list[Path]:
     return [path for path in found + inside if path.is_file()]
 
 
-def _read(path: Path, name: str) -> list[TestResult]:
+def _read(
+    path: Path, name: str, stream: JunitStream, cut: Callable[[TestResult], TestResult]
+) -> list[TestResult]:
+    is_first = stream.is_unused
     try:
-        return list(read_results(path, name, _test_name))
+        return list(map(cut, read_results(path, name, _test_name, stream)))
+    except TooLarge as error:
+        others = "" if is_first else ", with those before it,"
+        raise TooLarge(f"The JUnit file {name}{others} {error}", error.fix) from None
     except (InvalidXml, OSError) as error:
         raise _Unusable(f"Cannot read the JUnit file {name}: {error}.") from error
     except NotJunit as root:

@@ -5,13 +5,25 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
-from sgate.runner.testing.suite import NameIndex
+from sgate.protocol.log_format import TESTS_TAG
+from sgate.protocol.testing.sizes import TooLarge
+from sgate.runner.failure import config_error
+from sgate.runner.testing.suite import Matches, NameIndex
 
-_OPTION = re.compile(r"[\s,]+(?:TIMEOUT\s*\(\s*(?P<minutes>\d{1,7}(?:\.\d+)?)\s*\)|ISOLATION)$")
-_BRACKET_OR_COMMENT = re.compile(r"[][()]|\s+#")
+_OPTION = re.compile(r"(?<![\s,])[\s,]+(?:TIMEOUT\s*\(\s*(?P<minutes>\d{1,7}(?:\.\d+)?)\s*\)|ISOLATION)$")
+_MOST_OPTIONS = 10
+_BRACKET_OR_COMMENT = re.compile(r"[][()]|(?<!\s)\s+#")
 # Byte order marks of files that were joined, zero bytes, and colours from a terminal.
 _NOISE = re.compile(r"[\ufeff\0]|\x1b\[[\d;]*m")
+
+
+class _Line(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def where(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -44,6 +56,8 @@ def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
 
 def _without_comment(line: str) -> str:
     """The line up to its comment. A "#" inside parameters or a reason starts none."""
+    if "#" not in line:
+        return line
     depth = 0
     for match in _BRACKET_OR_COMMENT.finditer(line):
         if match[0] in "[(":
@@ -60,7 +74,9 @@ def parse_list(text: str, source: str) -> list[ListEntry]:
     entries = []
     for number, name in numbered_lines(text):
         timeout_s, isolated = None, False
-        while option := _OPTION.search(name):
+        for _ in range(_MOST_OPTIONS):
+            if not (name.endswith((")", "ISOLATION")) and (option := _OPTION.search(name))):
+                break
             name = name[: option.start()]
             if option["minutes"]:
                 timeout_s = float(option["minutes"]) * 60
@@ -72,14 +88,24 @@ def parse_list(text: str, source: str) -> list[ListEntry]:
 
 def apply_list(entries: Sequence[ListEntry], names: NameIndex) -> ListedTests:
     """Match a list's entries against the collected tests."""
-    listed = ListedTests()
-    for entry in entries:
-        tests = names.find(entry.name) or names.unopened_above(entry.name)
-        listed.tests.update(tests)
-        if entry.timeout_s:
-            listed.timeouts_s.update(dict.fromkeys(tests, entry.timeout_s))
-        if entry.isolated:
-            listed.isolated.update(tests)
-        if not tests:
-            listed.unmatched.append(f"{entry.where}: the list entry {entry.name} matches no test.")
-    return listed
+    last, unmatched = match_entries(names, entries, or_unopened=True)
+    timed, isolated = (
+        [each for each in entries if each.timeout_s],
+        [each for each in entries if each.isolated],
+    )
+    timeouts = match_entries(names, timed, or_unopened=True).last
+    unused = (entry for entry in entries if entry.name in unmatched)
+    return ListedTests(
+        set(last),
+        {test: timed[at].timeout_s or 0 for test, at in timeouts.items()},
+        set(match_entries(names, isolated, or_unopened=True).last),
+        [f"{entry.where}: the list entry {entry.name} matches no test." for entry in unused],
+    )
+
+
+def match_entries(names: NameIndex, entries: Sequence[_Line], or_unopened: bool = False) -> Matches:
+    """Match the lines of a list or of waives. Raises `Failed` if their wildcards cost too much."""
+    try:
+        return names.match([entry.name for entry in entries], or_unopened)
+    except TooLarge as error:
+        raise config_error(TESTS_TAG, f"{entries[0].where.rpartition(':')[0]} {error}.", error.fix) from None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -73,7 +73,7 @@ class PendingTests:
         runnable = [case.test for case in self.suite.cases if case.skip is None]
         return not self._isolated and self.waiting() == len(runnable) and list(self._waiting) == runnable
 
-    def give(self, most_chars: float) -> list[str]:
+    def give(self, most_chars: float, chars_of: Callable[[str], int] = len) -> list[str]:
         """More tests for the present process, each after those that it needs; none if it is to end."""
         is_batch_over = self._taken and not self._waiting
         if is_batch_over and self._provider.ends_process():
@@ -86,7 +86,7 @@ class PendingTests:
             if test not in self._needed:
                 tests += [*self._needs(test), test]
             self._taken[test] = None
-            most_chars = 0 if test in self._isolated else most_chars - len(test) - 1
+            most_chars = 0 if test in self._isolated else most_chars - chars_of(test) - 1
         self.handed_out.update(tests)
         return tests
 

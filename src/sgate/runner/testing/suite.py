@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-import fnmatch
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from sgate.protocol.testing.records import TestResult
+from sgate.protocol.testing.sizes import NAME_CHARS, short_name
+from sgate.runner.testing.wildcards import Wildcards
 
 SERIAL_LOCK = "the node"  # the lock of a test beside which no other may run
+_OF_PYTEST = re.compile("::|/")
+_OF_OTHERS = re.compile("[./]")
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,13 @@ class CollectedTest:
     locks: tuple[str, ...] = ()  # tests with a lock in common never run at once
 
 
+class Matches(NamedTuple):
+    """What a sequence of names, such as a file's waives, says of the tests."""
+
+    last: dict[str, int]  # for each test that has one, the position of the last name that matches it
+    unmatched: set[str]  # the names that match no test
+
+
 class NameIndex:
     """Finds tests by their own name, by that of a folder, file, class, suite or function, or by `*`.
 
@@ -38,48 +50,72 @@ class NameIndex:
         self._unopened = unopened
         self._tests = dict.fromkeys(tests)
         self._public = public
-        self._inside: dict[str, list[str]] = {}
 
     def find(self, name: str) -> list[str]:
-        return [self._public(test) for test in self._find(name)]
+        return list(self.match([name]).last)
 
-    def unopened_above(self, name: str) -> list[str]:
-        """The file or folder that would hold the name, if pytest skipped it whole and never looked inside."""
-        above = (parent for parent in _parents(name.removeprefix("./")) if parent in self._unopened)
-        return [self._public(parent) for parent in above]
+    def match(self, names: Sequence[str], or_unopened: bool = False) -> Matches:
+        """Match all names at once, in a time that grows with their number plus that of the tests.
 
-    def _find(self, name: str) -> list[str]:
-        if name in self._tests:
-            return [name]
-        if not self._inside:
-            for test in self._tests:
-                for parent in _parents(test):
-                    self._inside.setdefault(parent, []).append(test)
-        if found := self._inside.get(name.removeprefix("./").rstrip("/")):
-            return found
-        if "*" not in name:
-            return []
-        # Only `*` is special. With many of them, fnmatch's pattern is quick where a plain one takes years.
-        pattern = re.compile(fnmatch.translate(re.sub(r"[?[]", r"[\g<0>]", name)))
-        return [test for test in self._tests if pattern.fullmatch(test)]
+        With `or_unopened`, a name that matches no test stands for the skipped file or folder that would hold
+        it. Raises `TooLarge` for wildcards that cost too much.
+        """
+        position = {name: at for at, name in enumerate(names)}
+        inexact = {name for name in position if name not in self._tests}
+        # A name may be copied from a report, in which a long one is cut.
+        own = {self._public(test): test for test in self._tests if len(test) > NAME_CHARS} if inexact else {}
+        inside = self._inside(set(map(_as_parent, inexact)))
+        patterns = {name for name in inexact if "*" in name and _as_parent(name) not in inside}
+        wildcards = Wildcards(list(self._tests), patterns)
+        last: dict[str, int] = {}
+        unmatched = set()
+        for name in sorted(position, key=position.__getitem__, reverse=True):
+            tests: list[str] | None = None
+            if name not in inexact or name in own:
+                tests = [own.get(name, name)]
+            elif name in patterns:
+                tests = wildcards.take(name)
+            elif (parent := _as_parent(name)) in inside:
+                tests, inside[parent] = inside[parent], []
+            if tests is None and or_unopened:
+                tests = self._unopened_above(name) or None
+            if tests is None:
+                unmatched.add(name)
+            for test in tests or ():
+                last.setdefault(self._public(test), position[name])
+        return Matches(last, unmatched)
+
+    def _unopened_above(self, name: str) -> list[str]:
+        parents = _parents(name.removeprefix("./"), range(NAME_CHARS)) if self._unopened else ()
+        return [parent for parent in parents if parent in self._unopened]
+
+    def _inside(self, wanted: set[str]) -> dict[str, list[str]]:
+        """The tests below each of the wanted names that has any."""
+        lengths = set(map(len, wanted))
+        inside: dict[str, list[str]] = {}
+        for test in self._tests if wanted else ():
+            for parent in wanted.intersection(_parents(test, lengths)):
+                inside.setdefault(parent, []).append(test)
+        return inside
 
 
 class MaskedNames:
-    """Maps each test's own name to a unique public name without secrets, and back.
+    """Maps each test's own name to a unique public name that is short and has no secrets, and back.
 
-    A parameter may put a secret in a name. Only the framework sees the own names; the queue, the results and
-    the log get the public ones.
+    A parameter may put a secret or a whole file in a name. Only the framework sees the own names; the queue,
+    the results and the log get the public ones.
     """
 
     def __init__(self, tests: Iterable[str] = (), mask: Callable[[str], str] = str) -> None:
         taken = set(tests)
         self._public: dict[str, str] = {}
         # Sorted, so that shards agree in whatever order they collect.
-        for test in sorted(test for test in taken if mask(test) != test):
-            alias, copies = mask(test), 1
+        copies: Counter[str] = Counter()
+        for test in sorted(test for test in taken if len(test) > NAME_CHARS or mask(test) != test):
+            alias = plain = short_name(mask(test))
             while alias in taken:
-                copies += 1
-                alias = f"{mask(test)} ({copies})"
+                copies[plain] += 1
+                alias = f"{plain} ({copies[plain] + 1})"
             taken.add(alias)
             self._public[test] = alias
         self._own = {alias: test for test, alias in self._public.items()}
@@ -94,10 +130,16 @@ class MaskedNames:
         return self._own.get(name, name)
 
 
-def _parents(test: str) -> Iterator[str]:
-    """The names above a test: its folders, file, class or suite, and its function without parameters."""
+def _as_parent(name: str) -> str:
+    return name.removeprefix("./").rstrip("/")
+
+
+def _parents(test: str, lengths: Container[int]) -> list[str]:
+    """The names above a test: its folders, file, class or suite, and its function without parameters.
+
+    Only those of these lengths are made, since a long name has many long ones.
+    """
     plain, bracket, _ = test.partition("[")
-    for separator in re.finditer("::|/" if "::" in plain else "[./]", plain):
-        yield plain[: separator.start()]
-    if bracket:
-        yield plain
+    separators = _OF_PYTEST if "::" in plain else _OF_OTHERS
+    ends = [separator.start() for separator in separators.finditer(plain)] + [len(plain)] * len(bracket)
+    return [plain[:end] for end in ends if end in lengths]

@@ -6,9 +6,11 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from sgate.runner.testing.lists import numbered_lines
+from sgate.runner.testing.lists import match_entries, numbered_lines
 from sgate.runner.testing.suite import NameIndex
 
+REASON_CHARS = 500  # it is stored with each test that it waives
+_BLANKS = re.compile(r"\s*")
 _GPU = re.compile(r"full:([^/\s]+)/(.+)")
 _BRACKET_OR_SKIP = re.compile(r"[][]|(?<=\s)SKIP\b:?", re.IGNORECASE)
 
@@ -41,11 +43,11 @@ def _split_at_skip(line: str) -> tuple[str, str]:
         if match[0] not in "[]":
             skips.append((depth > 0, match))
     for is_inside, match in sorted(skips, key=lambda skip: skip[0]):
-        reason = line[match.end() :].strip()
+        start = (_BLANKS.match(line, match.end()) or match).end()
         # A name may hold the word in lower case, or a bracket that it never closes.
-        is_plain = not reason or (reason.startswith("(") and reason.endswith(")"))
+        is_plain = start == len(line) or (line[start] == "(" and line.endswith(")"))
         if is_plain or (not is_inside and match[0].isupper()):
-            return line[: match.start()].rstrip(), reason[1:-1] if is_plain else reason
+            return line[: match.start()].rstrip(), line[start + 1 : -1] if is_plain else line[start:]
     return line, ""
 
 
@@ -61,12 +63,9 @@ def apply_waives(
     waives: Iterable[Waive], names: NameIndex, gpu_types: Collection[str]
 ) -> tuple[dict[str, str], list[str]]:
     """The reason for each waived test, and a sentence for each waive that matches none."""
-    reasons: dict[str, str] = {}
-    unmatched = []
-    for waive in waives:
-        if waive.gpu_type is None or waive.gpu_type in gpu_types:
-            tests = names.find(waive.name)
-            reasons.update(dict.fromkeys(tests, waive.reason or f"Waived by {waive.where}."))
-            if not tests:
-                unmatched.append(f"{waive.where}: the waive of {waive.name} matches no test.")
-    return reasons, unmatched
+    own = [waive for waive in waives if waive.gpu_type is None or waive.gpu_type in gpu_types]
+    last, unmatched = match_entries(names, own)
+    reasons = [waive.reason[:REASON_CHARS] or f"Waived by {waive.where}." for waive in own]
+    unused = (waive for waive in own if waive.name in unmatched)
+    sentences = [f"{waive.where}: the waive of {waive.name} matches no test." for waive in unused]
+    return {test: reasons[at] for test, at in last.items()}, sentences

@@ -17,6 +17,7 @@ from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
 from sgate.runner.testing.failure_text import gist
 from sgate.runner.testing.frameworks.shell import quoted, words
+from sgate.runner.testing.listing import read_listing
 from sgate.runner.testing.process import FrameworkProcess
 from sgate.runner.testing.sharding.locks import hold_locks
 from sgate.runner.testing.suite import SERIAL_LOCK, CollectedTest
@@ -71,7 +72,7 @@ class CTest:
         script = self._script(f"--show-only=json-v1 >{quoted(self._session, listing)}", launched=False)
         process.run(f'[ "${{SGATE_RANK:-0}}" = 0 ] || exit 0\n{script}')
         if process.exit_code == 0:
-            text = listing.read_text("utf-8", "replace")
+            text = read_listing(listing, "CTest's list of tests").decode(errors="replace")
             try:  # a script that discovers tests may print before it
                 records = json.loads(text[max(text.find('{\n  "backtraceGraph"'), 0) :])["tests"]
             except (ValueError, KeyError):

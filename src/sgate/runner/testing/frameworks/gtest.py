@@ -13,6 +13,7 @@ from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
 from sgate.runner.testing.frameworks.shell import last_command, quoted
+from sgate.runner.testing.listing import read_listing
 from sgate.runner.testing.process import FrameworkProcess
 from sgate.runner.testing.suite import CollectedTest
 
@@ -112,7 +113,7 @@ class GTest:
 
     def _report_text(self) -> str:
         try:
-            return self._json.read_text("utf-8", "replace")
+            return read_listing(self._json, "GoogleTest's JSON report").decode(errors="replace")
         except OSError:
             return ""
 

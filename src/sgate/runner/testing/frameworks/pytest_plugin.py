@@ -16,6 +16,8 @@ from typing import Any
 
 from sgate_pytest_dependencies import PytestDependencies  # type: ignore[import-not-found]
 
+TEXT_END_CHARS = 32_000  # the runner reads no more of each end of a text
+
 
 def pytest_addoption(parser: Any) -> None:
     parser.addoption("--sgate-channel", help="the folder that sgate's runner listens to")
@@ -179,7 +181,8 @@ class BatchLoop:
         following = self.next_item() if self._waiting else NextItem(self, item)
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         seconds = sum(report.duration for report in self._reports if not _is_subtest(report))
-        self._channel.tell("end", test=test, seconds=seconds, **self._result(item))
+        result = {name: text and _both_ends(text) for name, text in self._result(item).items()}
+        self._channel.tell("end", test=test, seconds=seconds, **result)
 
     def _report_missing(self, test: str) -> None:
         message = "This process did not collect the test; its name may differ from run to run."
@@ -265,6 +268,11 @@ def _is_bookkeeping(fixture: str, item: Any) -> bool:
 
 def _failure(message: str, signature: str = "") -> dict[str, str]:
     return {"status": "failed", "kind": "test", "message": message, "signature": signature or message}
+
+
+def _both_ends(text: str) -> str:
+    is_long = len(text) > 2 * TEXT_END_CHARS
+    return f"{text[:TEXT_END_CHARS]}\n[...]\n{text[-TEXT_END_CHARS:]}" if is_long else text
 
 
 def _crash(report: Any) -> Any:
