@@ -15,7 +15,7 @@ from pathlib import Path
 
 from sgate.protocol.blobs import BLOCK_BYTES, FILE, FOLDER, Blobs, TreeEntry
 from sgate.protocol.files import is_compiled
-from sgate.protocol.layout import any_workspace
+from sgate.protocol.layout import Workspaces
 
 COMPARED_BYTES = 1 << 26
 _PLACEHOLDERS = (".gitignore", ".gitkeep", ".keep")
@@ -99,7 +99,7 @@ class _Chooser:
 
     def __init__(self, blobs: Blobs, runs: str) -> None:
         self._blobs = blobs
-        self._workspaces = [any_workspace(path) for path in {runs, os.path.realpath(runs)}]
+        self._workspaces = Workspaces([runs, os.path.realpath(runs)])
 
     def choose(self, versions: list[TreeEntry], received: TreeEntry | None) -> TreeEntry | None:
         """The version that holds all that the others do, or None if they clash."""
@@ -134,9 +134,7 @@ class _Chooser:
             with contextlib.suppress(zipfile.BadZipFile, ValueError, NotImplementedError):
                 members = zipfile.ZipFile(io.BytesIO(data)).filelist
                 return sorted((member.filename, member.CRC) for member in members)
-        for workspace in self._workspaces:
-            data = workspace.sub(b"/sgate/workspace", data)
-        return data
+        return self._workspaces.replaced(data, b"/sgate/workspace")
 
     def _size(self, entry: TreeEntry) -> int:
         return self._blobs.size(entry.content)

@@ -5,12 +5,22 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mmap import mmap
 
 ALIAS = "~"  # starts the name of a folder, beside the jobs', that holds a link to a workspace
 _NAME = rb"[^/\0\n]+"
-_BELOW_RUNS = rb"/%s/(?:%s\w+|%s/\d+(?:/turn-\d+)?)/workspace(?![\w.-])" % (_NAME, ALIAS.encode(), _NAME)
+SCRATCH_PATH = r"(?:/[\w.,+=@%-]+)*"  # what a scratch folder may be called; as bytes, up to 255
+SCRATCH_NAME = r"sgate-([0-9a-f]{2})[0-9a-f]{10}"
+_END = rb"/workspace(?![\w.-])"
+_ALIAS, _ATTEMPT = ALIAS.encode() + rb"\w+", _NAME + rb"/\d+(?:/turn-\d+)?"
+_BELOW_RUNS = rb"/%s/(?:%s|%s)%s" % (_NAME, _ALIAS, _ATTEMPT, _END)
+_IN_SCRATCH = rb"/%s/(?:%s|%s/%s)%s" % (SCRATCH_NAME.encode(), _ALIAS, _NAME, _ATTEMPT, _END)
 
 
 def import_lock(images: Path, subject: str) -> Path:
@@ -88,6 +98,11 @@ class AllocationDir(ClaimedDir):
         return self.root / "offers.json"
 
     @property
+    def announcement(self) -> Path:
+        """An empty file that its worker makes. One folder so tells which of a run's allocations began."""
+        return self.root.parent / "started" / self.root.name
+
+    @property
     def token(self) -> str:
         """The end of the folder's path, by which the allocation's jobs are known in the scheduler."""
         return "/".join(self.root.parts[-3:])
@@ -144,9 +159,38 @@ class AttemptDir(ClaimedDir):
         return self.root / f"service-{name}.log"
 
 
-def any_workspace(runs: str) -> re.Pattern[bytes]:
-    """A pattern for the top of every workspace in `runs`, also with spaces escaped as by Make and Ninja."""
-    return re.compile(rb"[\\$]? ".join(map(re.escape, os.fsencode(runs).split(b" "))) + _BELOW_RUNS)
+def new_scratch_folder(scratch: str) -> Path:
+    """A path for one workspace's own folder in `scratch`.
+
+    Its name holds the length of `scratch`, which may differ from job to job. So whoever meets such a path
+    in a built file can tell where it starts.
+    """
+    return Path(f"{scratch}/sgate-{len(scratch):02x}{os.urandom(5).hex()}")
+
+
+class Workspaces:
+    """Finds the paths of workspaces in a file: those in any scratch folder, and below the given `runs`."""
+
+    def __init__(self, runs: Iterable[str] = ()) -> None:
+        # Make and Ninja escape spaces.
+        tops = (rb"[\\$]? ".join(map(re.escape, os.fsencode(each).split(b" "))) for each in set(runs))
+        self._patterns = [re.compile(top + _BELOW_RUNS) for top in tops]
+
+    def find(self, data: bytes | mmap) -> list[tuple[int, int]]:
+        """The start and end of each, in order."""
+        spans = [match.span() for pattern in self._patterns for match in pattern.finditer(data)]
+        for match in re.finditer(_IN_SCRATCH, data):
+            start = match.start() - int(match[1], 16)
+            if start >= 0 and re.fullmatch(SCRATCH_PATH.encode(), data[start : match.start()]):
+                spans.append((start, match.end()))
+        return sorted(
+            (start, end) for end, start in {end: start for start, end in sorted(spans)[::-1]}.items()
+        )
+
+    def replaced(self, data: bytes, new: bytes) -> bytes:
+        """The data with `new` in the place of each."""
+        edges = [0, *(edge for span in self.find(data) for edge in span), len(data)]
+        return new.join(data[start:end] for start, end in zip(edges[::2], edges[1::2]))
 
 
 def runs_of(path: str) -> str | None:

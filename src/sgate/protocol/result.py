@@ -7,6 +7,7 @@ from enum import Enum
 
 from sgate.protocol.caches import CacheReport
 from sgate.protocol.codec import stored_as
+from sgate.protocol.full_disk import FullDisk
 from sgate.protocol.testing.records import TestReport
 
 
@@ -23,6 +24,7 @@ class Cause(str, Enum):
     SERVICE = "service"  # a service died or never got ready
     PREFLIGHT = "preflight"  # a check found the node bad or dirty
     CONTAINER = "container"  # an image could not be fetched or started
+    SETUP = "setup"  # the site's or the stage's `setup` failed, so a command did not start
     CONFIG = "config"  # the pipeline asks for what cannot be; a retry cannot help
     WORKDIR = "workdir"  # the work directory is full, unreadable or damaged
     INTERNAL = "internal"  # an error in the runner itself; the log has the traceback
@@ -89,3 +91,4 @@ class Result:
     far_below_limit: bool = False  # its job step never came near its own limit of memory
     held_until: float | None = None  # the allocation is kept for `sgate shell`
     log_bytes: int = 0
+    full_scratch: FullDisk | None = None  # the node's disk, after a failure

@@ -15,7 +15,7 @@ from sgate.engine.policy.job import only_tests_failed
 from sgate.host import artifacts, cleanup
 from sgate.model.run import Attempt, JobRun, Product, State
 from sgate.model.verdict import Category, Verdict
-from sgate.protocol.layout import any_workspace
+from sgate.protocol.layout import Workspaces
 from sgate.protocol.result import Result
 
 _MOST_NAMED = 3
@@ -124,13 +124,13 @@ def _missing_artifacts(
 
 def _outputs(context: RunContext, job: JobRun, results: Sequence[Result]) -> tuple[dict[str, str], list[str]]:
     """The outputs that the shards agree on, and the keys of the others. Workspace paths may differ."""
-    workspaces = any_workspace(str(context.cluster_of(job.name).workdir.runs))
+    workspaces = Workspaces([str(context.cluster_of(job.name).workdir.runs)])
     outputs, values = {}, defaultdict(set)
     for result in results:
         for key, value in result.outputs.items():
             if value or key not in outputs:
                 outputs[key] = value
-            values[key].add(workspaces.sub(b"/", os.fsencode(value)))
+            values[key].add(workspaces.replaced(os.fsencode(value), b"/"))
     disputed = sorted(key for key, each in values.items() if len(each - {b""}) > 1)
     return {key: value for key, value in outputs.items() if key not in disputed}, disputed
 

@@ -59,7 +59,7 @@ def _shell_spec(session: Session) -> ShellSpec:
     entries = session.container_entries(command)
     spec, _ = session.launcher.prepare(command, entries)
     spec = replace(spec, argv=ulimits.setter(session.spec.work.ulimits))
-    return ShellSpec(spec, next(iter(entries.values()), None))
+    return ShellSpec(spec, next(iter(entries.values()), None), str(session.exchange))
 
 
 def _answer(server: socket.socket, shell: bytes) -> None:

@@ -31,6 +31,7 @@ class ShellSpec:
 
     process: ProcessSpec = field(metadata=stored_as("task"))  # its argv takes the command after it
     entry: ContainerEntry | None = field(metadata=stored_as("door"))
+    exchange: str = ""
 
 
 def address(token: str) -> str:
@@ -54,10 +55,10 @@ def open_shell(folder: AttemptDir, command: Sequence[str]) -> int:
     variables = {**process.variables, **({"TERM": os.environ["TERM"]} if "TERM" in os.environ else {})}
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the shell
     if not (entry := shell.entry):
-        cwd = process.cwd if os.path.isdir(process.cwd) else folder.workspace
+        cwd = process.cwd if os.path.isdir(process.cwd) else variables.get("SGATE_WORKSPACE") or "/"
         return shell_code(subprocess.call(process.argv, env=host_environment(process, variables), cwd=cwd))
     # Standard input is the terminal, so the variables go through a file that lasts until it is read.
-    with tempfile.NamedTemporaryFile(dir=folder.exchange) as file:
+    with tempfile.NamedTemporaryFile(dir=shell.exchange or folder.exchange) as file:
         path = f"{CONTAINER_EXCHANGE}/{os.path.basename(file.name)}"
         file.write(container.script(process, f"{container.exports(variables)}\n: >{path}", streams=""))
         file.flush()

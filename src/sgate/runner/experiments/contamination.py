@@ -14,7 +14,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from sgate.protocol.blobs import FILE, TreeEntry, digest_of
-from sgate.runner.python_hook.redirects import below
+from sgate.runner.python_hook.redirects import below, scratch_folder
 from sgate.runner.session import Session
 from sgate.runner.steps.installs import FILE_CLOCK_TICK_S
 from sgate.runner.tracing import named_paths
@@ -42,7 +42,8 @@ class ContaminationCheck:
         self._own, self._other = _by_name(self._confinement.source), _by_name(other)
         self._recording = Recording(session.paths, self._confinement)
         self._workdir = os.path.realpath(session.spec.workdir)
-        self._workspace = os.path.realpath(session.folder.workspace)
+        self._workspace = os.path.realpath(session.paths.root)
+        self._scratch = str(session.paths.scratch.top) if session.paths.scratch else ""
         self._since, self._start = since - 2 * FILE_CLOCK_TICK_S, time.time() - FILE_CLOCK_TICK_S
         made = self._recording.folder.stat()
         self._skews = {made.st_dev: made.st_ctime - self._start}  # a file server has its own clock
@@ -96,7 +97,7 @@ class ContaminationCheck:
         if other := self._redirector.in_other_workspace(real):
             builders = (os.path.realpath(need.built_in) for need in self._session.spec.inputs)
             return all(below(other[0], builder) is None for builder in builders)
-        if below(self._workdir, real) is not None:
+        if self._is_sgates(real):
             return False
         name = posixpath.basename(real)
         own, others = self._own.get(name, {}), self._other.get(name, {})
@@ -158,10 +159,15 @@ class ContaminationCheck:
         if "\0" in path or _NO_STATE.search(path):
             return False
         real = self._redirector.real(path)
-        if below(self._workdir, real) is not None:
+        if self._is_sgates(real):
             return False
         is_live_source = self._redirector.in_checkout(real) in self._confinement.tracked
-        return below(real, self._workdir) is None and not is_live_source
+        is_above = any(below(real, own) is not None for own in (self._workdir, self._scratch))
+        return not is_above and not is_live_source
+
+    def _is_sgates(self, real: str) -> bool:
+        """Whether a path lies in the work directory, or in any attempt's folder in scratch."""
+        return below(self._workdir, real) is not None or bool(scratch_folder(real))
 
     def _left_in(self, folder: str) -> Iterator[str]:
         return filter(self._is_left, (posixpath.join(folder, name) for name in _list(folder)))
@@ -181,7 +187,7 @@ class ContaminationCheck:
                 return path
         left = {name.removeprefix("sem."): path for name, path in left.items()}
         left |= {name: value for name, value in variables.items() if value in given and self._is_left(value)}
-        own = [path for path in sorted(traces.native) if below(self._workdir, self._redirector.real(path))]
+        own = [path for path in sorted(traces.native) if self._is_sgates(self._redirector.real(path))]
         held = named_paths.first_in_programs(own, list(left))
         return left[held] if held else None
 

@@ -24,6 +24,7 @@ def below(folder: str, path: str) -> "str | None":
 
 def split_workspace(runs: str, path: str) -> "tuple[str, str] | None":
     """The workspace, of any attempt, that a path lies in, and the path relative to it."""
+    runs = scratch_folder(path) or runs
     parts = (below(runs, path) or "").split("/")
     if "workspace" not in parts[3:5]:
         return None
@@ -74,7 +75,7 @@ class PathRedirector:
         path = self.real(path)
         name = below(self._checkout, path)
         is_sgates = below(self._workdir, path) is not None and below(self._workdir, self._checkout) is None
-        if name is None or is_sgates:
+        if name is None or is_sgates or scratch_folder(path) not in self._checkout:
             return None
         for folder in _prefixes(name):
             if any(os.path.lexists(f"{self._checkout}/{folder}/{mark}") for mark in _OF_AN_ENVIRONMENT):
@@ -120,6 +121,17 @@ class PathRedirector:
         path = f"{self._checkout}/{name}"
         is_there = name and self._checkout and os.path.isfile(path)
         return path if is_there and self.redirect(path) == path else None
+
+
+def scratch_folder(path: str) -> str:
+    """The folder in scratch that a path lies in, as `layout.new_scratch_folder` names it, or ""."""
+    start = path.find("/sgate-")
+    while start >= 0:
+        name = path[start + 1 :].partition("/")[0]
+        if len(name) == len("sgate-") + 12 and name.startswith(f"sgate-{start:02x}"):
+            return f"{path[:start]}/{name}"
+        start = path.find("/sgate-", start + 1)
+    return ""
 
 
 def _prefixes(name: str) -> "list[str]":

@@ -21,10 +21,13 @@ def unpack(blobs: Blobs, tree: str, dest: Path) -> None:
     _write(blobs, blobs.read_tree(tree, with_parents=True), [], dest)
 
 
-def check_out(blobs: Blobs, spec: Spec, dest: Path) -> FileTimes:
-    """Writes the source, with the inputs over it, into `dest`. Returns the times of the files."""
+def check_out(blobs: Blobs, spec: Spec, dest: Path, file_times: FileTimes | None = None) -> FileTimes:
+    """Writes the source, with the inputs over it, into `dest`. Returns the times of the files.
+
+    `file_times` are those of the same checkout on another node.
+    """
     artifacts = _merged_artifacts(blobs, spec.inputs, spec.subdir)
-    file_times = _write(blobs, blobs.read_tree(spec.source, with_parents=True), artifacts, dest)
+    file_times = _write(blobs, blobs.read_tree(spec.source, with_parents=True), artifacts, dest, file_times)
     (dest / spec.subdir).mkdir(parents=True, exist_ok=True)
     return file_times
 
@@ -57,7 +60,13 @@ def _collision(first: str, second: str, path: str) -> Failed:
     return config_error(TAG, message, fix)
 
 
-def _write(blobs: Blobs, source: list[TreeEntry], artifacts: list[TreeEntry], dest: Path) -> FileTimes:
+def _write(
+    blobs: Blobs,
+    source: list[TreeEntry],
+    artifacts: list[TreeEntry],
+    dest: Path,
+    file_times: FileTimes | None = None,
+) -> FileTimes:
     """Writes the entries. The layout is settled first and links come last, so no link is ever followed."""
     source = [entry if entry.order else entry._replace(order=1) for entry in source]
     entries = _not_replaced(source, artifacts) + _in_order_with(source, artifacts)
@@ -73,7 +82,8 @@ def _write(blobs: Blobs, source: list[TreeEntry], artifacts: list[TreeEntry], de
             os.symlink(entry.content, f"{dest}/{entry.path}")
         elif entry.kind == FOLDER:
             os.chmod(f"{dest}/{entry.path}", entry.mode | 0o700)
-    file_times, now = FileTimes.ending_now((entry.order for entry in entries), dest), time.time_ns()
+    file_times = file_times or FileTimes.ending_now((entry.order for entry in entries), dest)
+    now = time.time_ns()
     for entry in entries:
         os.utime(f"{dest}/{entry.path}", ns=(now, file_times.time_of[entry.order]), follow_symlinks=False)
     return file_times

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sgate.protocol.blobs import Blobs
 from sgate.protocol.caches import CacheReport
 from sgate.protocol.file_times import FileTimes
+from sgate.protocol.files import remove_tree
 from sgate.protocol.layout import ALIAS, AttemptDir, WorkDir
 from sgate.protocol.spec import Spec
 from sgate.protocol.work import HOST_IMAGE
 from sgate.runner.workspace.artifacts import OriginalContent, library_folders
+
+if TYPE_CHECKING:
+    from sgate.runner.workspace.scratch import ScratchFolder
 
 _LETTERS = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 _END = "/workspace"  # an alias ends like the path it replaces: a linker may share that end with a symbol
@@ -25,17 +31,28 @@ CONTAINER_EXCHANGE = "/sgate/exchange"
 class Paths:
     """The attempt's folders, and the translation of paths between the host and a container."""
 
-    def __init__(self, spec: Spec, folder: AttemptDir) -> None:
-        self.root = folder.workspace  # the top of the source
-        self.workspace = folder.workspace / spec.subdir
-        self.exchange = folder.exchange
+    def __init__(self, spec: Spec, folder: AttemptDir, inherited: Mapping[str, str] = {}) -> None:
+        """`inherited` are the user's variables, for those in the site's `scratch` that the node lacks."""
         self.workdir = WorkDir(Path(spec.workdir))
+        below_runs = os.path.relpath(folder.root, self.workdir.runs)
+        self.scratch: ScratchFolder | None = None
+        home, aliases = folder, self.workdir.runs / below_runs.partition("/")[0]
+        if spec.scratch:
+            from sgate.runner.workspace import scratch
+
+            self.scratch = scratch.ScratchFolder(
+                aliases := scratch.choose(spec.scratch, {**inherited, **os.environ})
+            )
+            home = AttemptDir(aliases / below_runs)
+        self.root = home.workspace  # the top of the source
+        self.workspace = self.root / spec.subdir
+        self.exchange = (home if spec.nodes == 1 else folder).exchange
         self.blobs = Blobs(self.workdir.blobs)
         self.file_times = FileTimes()  # of the workspace, once it is filled
         self.originals: dict[str, OriginalContent] = {}  # of the artifacts in it
+        self.mended: set[str] = set()  # the needed jobs whose programs all lead into it
         self.caches: CacheReport | None = None  # what was restored into it, and saved from it
-        run_key = os.path.relpath(folder.root, self.workdir.runs).partition("/")[0]
-        self.aliases = PathAliases(self.workdir.runs / run_key)
+        self.aliases = PathAliases(aliases)
         self.mounts = {self.workspace: CONTAINER_WORKSPACE, self.exchange: CONTAINER_EXCHANGE}
         self._spec = spec
 
@@ -75,7 +92,8 @@ class Paths:
 
     @cached_property
     def _stranded_on_host(self) -> list[str]:
-        return self._libraries({need.job for need in self._spec.inputs if not os.path.isdir(need.built_in)})
+        needs = (need for need in self._spec.inputs if need.job not in self.mended)
+        return self._libraries({need.job for need in needs if not os.path.isdir(need.built_in)})
 
     @cached_property
     def _stranded_in_container(self) -> list[str]:
@@ -90,9 +108,9 @@ class Paths:
 class PathAliases:
     """Makes links whose paths have an exact length, to replace a path in a compiled file."""
 
-    def __init__(self, run_folder: Path) -> None:
+    def __init__(self, folder: Path) -> None:
         self.links: list[str] = []
-        self._run_folder = run_folder
+        self._folder = folder  # the run's, or the workspace's in scratch
         self._made: dict[tuple[Path, int, str], str | None] = {}
 
     def of(self, target: Path, length: int, tail: str) -> str | None:
@@ -102,12 +120,16 @@ class PathAliases:
             self._made[key] = self._make(*key)
         return self._made[key]
 
+    def remove(self) -> None:
+        for link in self.links:
+            remove_tree(self._folder / Path(link).relative_to(self._folder).parts[0])
+
     def _make(self, target: Path, length: int, tail: str) -> str | None:
-        room = length - len(os.fsencode(f"{self._run_folder}/{ALIAS}{_END}"))
+        room = length - len(os.fsencode(f"{self._folder}/{ALIAS}{_END}"))
         for _ in range(_TRIES if 0 < room < _LONGEST_NAME else 0):
             name = "".join(_LETTERS[byte % len(_LETTERS)] for byte in os.urandom(room))
             try:
-                (folder := self._run_folder / f"{ALIAS}{name}").mkdir(0o700)
+                (folder := self._folder / f"{ALIAS}{name}").mkdir(0o700)
             except FileExistsError:
                 continue
             link = Path(f"{folder}{_END}{tail}")

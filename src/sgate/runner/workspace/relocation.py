@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 from sgate.protocol.blobs import FILE, LINK, TreeEntry
 from sgate.protocol.files import is_compiled, list_folder
-from sgate.protocol.layout import any_workspace, runs_of
+from sgate.protocol.layout import Workspaces, runs_of
 from sgate.protocol.spec import Input, Spec
 from sgate.runner.workspace.artifacts import LIBRARY, OriginalContent, stamp
 from sgate.runner.workspace.checkout import ancestors
@@ -52,8 +52,11 @@ def relocate(spec: Spec, paths: Paths, source: list[TreeEntry]) -> dict[str, Ori
     originals = {}
     for need in spec.inputs:
         if need.built_in and need.built_in != paths.seen(paths.workspace / need.into, paths.main_image):
-            changed = dict(_Relocation(spec, paths, source, need, paths.blobs.read_tree(need.tree)).run())
-            if not need.into and runs_of(need.built_in) == str(paths.workdir.runs):
+            relocation = _Relocation(spec, paths, source, need, paths.blobs.read_tree(need.tree))
+            changed = dict(relocation.run())
+            if relocation.mends_programs:
+                paths.mended.add(need.job)
+            if not need.into and Workspaces([str(paths.workdir.runs)]).find(os.fsencode(need.built_in)):
                 originals.update(changed)
     return originals
 
@@ -78,9 +81,10 @@ class _Relocation:
         runs = runs_of(need.built_in)
         # What the builder only handed on may name the workspace of a job before it.
         tops = {top for top in (runs, str(paths.workdir.runs)) if top}
-        self._patterns = [(any_workspace(top), True) for top in tops | set(map(os.path.realpath, tops))]
-        if not runs:
-            self._patterns.append((re.compile(re.escape(os.fsencode(need.built_in)) + rb"(?![\w.-])"), False))
+        self._workspaces = Workspaces([*tops, *map(os.path.realpath, tops)])
+        is_workspace = bool(self._workspaces.find(os.fsencode(need.built_in)))
+        self._in_container = None if is_workspace else re.escape(os.fsencode(need.built_in)) + rb"(?![\w.-])"
+        self.mends_programs = is_workspace and not paths.main_image  # until one is met that it cannot
 
     def run(self) -> Iterator[tuple[str, OriginalContent]]:
         tools = tuple(
@@ -116,6 +120,7 @@ class _Relocation:
                 new = self._in_text(old)
                 writes, size = [(0, new)] if new != old and b"\0" not in old else [], len(new)
         if not writes or self._has_checksum(entry.path):
+            self.mends_programs &= not (writes and is_binary)
             return False
         path.chmod(0o600)
         with open(path, "r+b") as target:
@@ -171,20 +176,18 @@ class _Relocation:
                 continue
             if alias := self._paths.aliases.of(root, baked.end - baked.start, baked.rest[:skipped]):
                 writes.append((baked.start, os.fsencode(alias)))
+            else:
+                self.mends_programs = False
         return writes
 
     def _baked(self, data: bytes | mmap.mmap) -> list[_Baked]:
-        found: dict[int, _Baked] = {}  # by their ends
-        for pattern, is_top in self._patterns:
-            for match in pattern.finditer(data):
-                start, end = match.span()
-                if not is_top and _WITHIN_A_PATH.match(data, start):
-                    continue
-                after = _REST.match(data, end, end + 4096)
-                rest = os.fsdecode(after[0]) if after and after[0][:1] == b"/" else ""
-                baked = _Baked(start, end, rest, is_top)
-                found[end] = min(found.get(end, baked), baked)
-        return sorted(found.values())
+        spans = {end: (start, True) for start, end in self._workspaces.find(data)}
+        for match in re.finditer(self._in_container, data) if self._in_container else ():
+            if not _WITHIN_A_PATH.match(data, match.start()):
+                spans.setdefault(match.end(), (match.start(), False))
+        return sorted(
+            _Baked(start, end, rest_of(data, end), is_top) for end, (start, is_top) in spans.items()
+        )
 
     def _new_root(self, baked: _Baked) -> tuple[Path, int]:
         """The folder that takes the place of the workspace, and of how many more bytes after it."""
@@ -225,6 +228,12 @@ class _Relocation:
     @cached_property
     def _source_paths(self) -> set[str]:
         return {prefix for path in self._source for prefix in ancestors(f"{path}/")}
+
+
+def rest_of(data: bytes | mmap.mmap, end: int) -> str:
+    """What follows the path of a workspace that ends at `end`: nothing, or from a slash on."""
+    after = _REST.match(data, end, end + 4096)
+    return os.fsdecode(after[0]) if after and after[0][:1] == b"/" else ""
 
 
 def _lacks_libraries(own: str, builders: str) -> bool:
