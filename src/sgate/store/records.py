@@ -10,7 +10,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from sgate.model.job import Job
+from sgate.model.job import PIPELINE_FILE, Job
 from sgate.model.revision import Snapshot
 from sgate.model.run import Attempt, JobRun, Run, State
 from sgate.model.trigger import Trigger, TriggerKind
@@ -44,7 +44,14 @@ class Records:
         kind = TriggerKind(TriggerKind.in_format_4(pull)) if repo else TriggerKind.MANUAL
         trigger = Trigger(kind, repo, branch=branch, pull_request=pull, outsider=bool(outsider))
         key = re.search(rf'"key": ?"({run_id}-[0-9a-f]{{8}})"', str(record))
-        run = Run(str(pipeline), "", Snapshot("", "", "", branch=branch), created, run_id, trigger=trigger)
+        run = Run(
+            str(pipeline),
+            PIPELINE_FILE,
+            Snapshot("", "", "", branch=branch),
+            created,
+            run_id,
+            trigger=trigger,
+        )
         return lost_run(replace(run, key=key[1] if key else ""))
 
     def job(self, run_id: int, name: str, state: str, record: object) -> JobRun:
