@@ -41,7 +41,8 @@ class Overview(Tables):
 
     def node_faults(self) -> dict[Node, int]:
         """For every node that has run something: how many of its recent results blame it."""
-        sql = "SELECT cluster, node, sum(outcome = 'node') FROM node_results GROUP BY cluster, node"
+        sql = """SELECT cluster, node, sum(outcome = 'node') FROM node_results
+            WHERE typeof(node) = 'text' GROUP BY cluster, node"""
         return {(cluster, node): faults for cluster, node, faults in self._database.execute(sql)}
 
     def node_results(self, nodes: list[Node]) -> dict[Node, list[NodeResult]]:
@@ -120,7 +121,7 @@ class Listings(Tables):
 
     def _summary(self, run: Run) -> RunSummary:
         states = self._database.execute(
-            "SELECT state, count(*) FROM jobs WHERE run = ? AND NOT for_base GROUP BY state", run.id
+            "SELECT state || '', count(*) FROM jobs WHERE run = ? AND NOT for_base GROUP BY state", run.id
         )
         gravest = self._database.execute(
             f"""SELECT {JOB} FROM jobs

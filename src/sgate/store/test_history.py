@@ -50,7 +50,7 @@ class TestHistory(Tables):
         rows = self._database.execute(
             """SELECT test, coalesce(repo || ':', '') || pipeline, count(*), max(run),
             group_concat(DISTINCT job)
-            FROM test_results JOIN runs ON runs.id = run WHERE status = 'flaky'
+            FROM test_results JOIN runs ON runs.id = run WHERE status = 'flaky' AND typeof(test) = 'text'
             GROUP BY repo, pipeline, test ORDER BY count(*) DESC, max(run) DESC LIMIT ?""",
             most,
         )
