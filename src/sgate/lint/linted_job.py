@@ -26,13 +26,14 @@ _MAX_READ_BYTES = 2 << 20  # the server lints strangers' files
 class JobScript(NamedTuple):
     """One of a job's shell scripts, with where and how it runs."""
 
-    kind: str  # check, service, ready, step, list or tests
+    kind: str  # check, setup, service, ready, step, list or tests
     source: Script
     env: Mapping[str, str | None] = {}
     env_yaml: YamlNode | None = None
     image: str | None = None
     node: int = 0
     ranks: str | None = None
+    setup: bool = True  # whether the stage's is sourced before it
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,11 @@ class LintedJob:
     def site_settings(self, partition: str) -> PartitionSettings:
         return self.cluster.settings.partitions.get(partition, PartitionSettings())
 
+    def image_of(self, script: JobScript) -> str:
+        return script.image or self.job.work.image or HOST_IMAGE
+
     def in_image(self, script: JobScript) -> bool:
-        return (script.image or self.job.work.image or HOST_IMAGE) != HOST_IMAGE
+        return self.image_of(script) != HOST_IMAGE
 
     @cached_property
     def scripts(self) -> list[JobScript]:
@@ -92,14 +96,17 @@ class LintedJob:
             return []
         work, at = self.job.work, self.yaml.at
         scripts = [
-            JobScript("check", self._script(at("preflight", index, "run")), image=HOST_IMAGE)
+            JobScript("check", self._script(at("preflight", index, "run")), image=HOST_IMAGE, setup=False)
             for index, check in enumerate(work.preflight or ())
             if check.run
         ]
+        if work.setup:
+            scripts.append(JobScript("setup", self._setup(), setup=False))
         for service in work.services:
             node = at("services", service.name)
             source = self._script(node.at("run"))
             script = JobScript("service", source, service.env, node.at("env"), service.image, service.node)
+            script = script._replace(ranks=service.ranks, setup=service.setup)
             scripts.append(script)
             if service.ready and service.ready.run:
                 scripts.append(script._replace(kind="ready", source=self._script(node.at("ready", "run"))))
@@ -114,7 +121,21 @@ class LintedJob:
     def _step(self, index: int) -> JobScript:
         step, node = self.job.work.steps[index], self.step_yaml(index)
         script = self._script(node.at("run"))
-        return JobScript("step", script, step.env, node.at("env"), step.image, step.node, step.ranks)
+        return JobScript(
+            "step", script, step.env, node.at("env"), step.image, step.node, step.ranks, step.setup
+        )
+
+    def _setup(self) -> Script:
+        """The stage's `setup` as one script, also where the file has a list."""
+        node = self.yaml.at("setup")
+        if isinstance(node.value, str):
+            return self._script(node)
+        text, starts = "", list[tuple[int, int]]()
+        for index in range(len(node.value)):
+            part, offset = self._script(node.at(index)), len(text.encode())
+            starts += ((offset + start, line) for start, line in part.starts)
+            text += f"{part.text}\n"
+        return Script(text, tuple(starts))
 
     def _tests(self) -> Iterator[JobScript]:
         """The commands of `tests`: the one that lists them, and the runner's, behind its launcher."""

@@ -1,7 +1,7 @@
 """Lists the rules that run, by what they look at: a job, the whole pipeline, a script or a variable.
 
-A new rule is registered by a call in one of these functions. Three are called from elsewhere: `plain-secret`
-and `shellcheck` from `api`, and the part of `neuron-cores` on services from `scripts`. Job matrices get only
+A new rule is registered by a call in one of these functions. Some are called from elsewhere: `plain-secret`
+and `shellcheck` from `api`, and those that compare a job's scripts from `scripts`. Job matrices get only
 `check_script` and `check_variable` from here; `importers/cidemo/lint.py` has the rest of their rules.
 """
 

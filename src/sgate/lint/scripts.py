@@ -13,11 +13,13 @@ from dataclasses import replace
 from sgate.lint.linted_job import JobScript, LintedJob
 from sgate.lint.registry import check_env, check_script
 from sgate.lint.rules import devices
-from sgate.lint.rules.variables import IB_VARIABLES, SGATE_VARIABLES
-from sgate.lint.shell.definitions import DefinedVariables, ReadFile, outputs_of
+from sgate.lint.rules.activation import check_activations
+from sgate.lint.rules.variables import IB_VARIABLES, SERVICE_VARIABLES, SGATE_VARIABLES
+from sgate.lint.shell.definitions import DefinedVariables, ReadFile, outputs_of, set_by
 from sgate.lint.shell.script import ScriptContext
 from sgate.model.finding import Finding
 from sgate.model.job import Need
+from sgate.protocol.work import SERVICE_FACTS
 from sgate.yamlfile.node import YamlNode
 
 _SBATCH_CPU_OPTIONS = "--(ntasks|cpus-per-gpu|mincpus|cores-per|sockets-per)|-n"
@@ -36,14 +38,21 @@ def check_scripts(jobs: Sequence[LintedJob], document: YamlNode, read: ReadFile)
         context = _job_context(linted, read)
         env_nodes = [linted.yaml.at("env"), document.at("params"), document.at("env")]
         yield from check_env(job.work.env, env_nodes, context)
+        of_site, of_stage = (
+            set_by(text, read) if text else DefinedVariables()
+            for text in (linted.cluster.settings.setup, job.work.setup)
+        )
         for script in linted.scripts:
-            inner = _script_context(context, linted, script, received.joined(own))
+            of_setups = of_site.joined(of_stage) if script.setup else of_site
+            inner = _script_context(context, linted, script, received.joined(own).joined(of_setups))
             yield from check_script(script.source, inner)
             yield from check_env(script.env, [script.env_yaml] if script.env_yaml else [], inner)
             own = own.joined(outputs_of(script.source.text, read))
         outputs[job.name], of_stages[job.stage] = own, own.joined(of_stages.get(job.stage, own))
+        yield from check_activations(linted, read)
         if context.neuron:
-            yield from devices.check_services(linted, context)
+            env = {**context.env, **dict.fromkeys(of_site.known | of_stage.known)}
+            yield from devices.check_services(linted, replace(context, env=env))
 
 
 def _received(needs: Sequence[Need], outputs: Mapping[str, DefinedVariables]) -> DefinedVariables:
@@ -60,6 +69,7 @@ def _job_context(linted: LintedJob, read: ReadFile) -> ScriptContext:
     job, resources = linted.job, linted.job.resources
     addresses = (f"SGATE_ADDR_{index}" for index in range(min(resources.nodes, 1024)))
     names = [*SGATE_VARIABLES, *job.secrets, *addresses]
+    names += (service.variable(fact) for service in job.work.services for fact in SERVICE_FACTS)
     names += IB_VARIABLES * any(check.name == "ib-active" for check in job.work.preflight or ())
     return ScriptContext(
         env={**job.work.env, **dict.fromkeys(names)},
@@ -85,7 +95,8 @@ def _cpus(linted: LintedJob) -> int | None:
 def _script_context(
     context: ScriptContext, linted: LintedJob, script: JobScript, outputs: DefinedVariables
 ) -> ScriptContext:
-    env = {**context.env, **dict.fromkeys(outputs.known), **script.env}
+    of_service = SERVICE_VARIABLES if script.kind in ("service", "ready") else ()
+    env = {**context.env, **dict.fromkeys((*outputs.known, *of_service)), **script.env}
     unset = {name for name, value in {**linted.job.work.env, **script.env}.items() if value is None}
     unset -= {*outputs.known, *linted.job.secrets}
     return replace(

@@ -40,6 +40,8 @@ RULES = {
     "no-gpus": "A job on a GPU partition that asks for no GPU",
     "neuron-cores": "Several Neuron processes without a core limit",
     "undefined-variable": "A variable that nothing defines",
+    "lost-activation": "A module or environment that one step activates, and later ones lose",
+    "early-setup": "A setup that activates what a step has yet to make",
     "host-change": "A step that changes the host",
     "plain-secret": "A secret in plain text",
     "stale-description": "A description that names a partition or GPU type no longer used",

@@ -139,6 +139,11 @@ Gpus = Annotated[
     parsed(_parse_gpus, "a whole number, or all"),
     schema(rf"\d+|{any_case('all')}", "integer", minimum=0, examples=[1, "all"]),
 ]
+OwnSetup = Annotated[
+    bool,
+    parsed(lambda text: SWITCHES.get(text.lower()), "true or false (shell lines go in the stage's 'setup')"),
+    schema(any_case(*SWITCHES), "boolean"),
+]
 UlimitName = Annotated[str, one_of(*ULIMITS)]
 AxisValue = Annotated[str, BeforeValidator(_axis_value)]
 
@@ -157,6 +162,7 @@ class StepShape(Shape):
     mpi: Word | None = None
     devices: Annotated[str, one_of("all")] | None = None
     always: Switch = False
+    setup: OwnSetup = True
 
 
 class ReadyShape(Shape):
@@ -174,6 +180,12 @@ class ServiceShape(Shape):
 
     run: Text
     node: Number = 0
+    nodes: OneOrMore[Number] = []
+    ranks: Ranks | None = None
+    mpi: Word | None = None
+    gpus: Number | None = None
+    devices: Annotated[str, one_of("all")] | None = None
+    setup: OwnSetup = True
     env: Env = {}
     image: Line | None = None
     ready: ReadyShape | None = None
@@ -233,6 +245,7 @@ class StageShape(Shape):
     """An entry of `stages`, with the pipeline's `defaults` applied."""
 
     run: Text | None = None
+    setup: OneOrMore[Text] = []
     steps: OneOrMore[Annotated[StepShape, short_for("run")]] = []
     needs: OneOrMore[Annotated[NeedShape, short_for("job")]] = []
     matrix: Any = None  # read first, by matrix.py
@@ -298,6 +311,11 @@ class PipelineShape(Shape):
     stages: dict[str, dict[str, Any]] = {}
 
 
+# What people call the lines that prepare a shell.
+SETUP_KEYS = (
+    *("module", "modules", "module_load", "conda", "conda_env", "mamba", "spack", "spack_env", "venv"),
+    *("virtualenv", "activate", "source", "before_script", "before", "pre", "prelude", "prolog", "init"),
+)
 # Keys that people know from other CI systems and Slurm, each with the one to suggest.
 HINTS = {
     **dict.fromkeys(("script", "command", "commands", "cmd"), "run"),
@@ -305,6 +323,7 @@ HINTS = {
     **dict.fromkeys(("variables", "environment"), "env"),
     **dict.fromkeys(("timeout", "timeout-minutes", "time_limit", "walltime"), "time"),
     **dict.fromkeys(("runs-on", "queue"), "partition"),
+    **dict.fromkeys(SETUP_KEYS, "setup"),
     "jobs": "stages",
     "container": "image",
     "volumes": "mounts",

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from sgate.model.suggestions import suggest
 from sgate.pipeline.names import name_from_script, unique_step_names
+from sgate.pipeline.services import check_services, read_placement
 from sgate.pipeline.shapes import BUILT_IN_CHECKS, CheckShape, StageShape, StepShape, TestsShape
 from sgate.protocol.testing.records import TestSettings
 from sgate.protocol.work import HOST_IMAGE, Cache, PreflightCheck, Ready, Service, Step, Work
@@ -23,9 +24,12 @@ def read_work(stage: StageShape, node: YamlNode, base_env: Mapping[str, str | No
         node.at("run").error("A stage takes 'run' or 'steps', not both. Make the command one of the steps.")
     if not (stage.run or stage.steps or stage.tests or node.bad_keys):
         node.error("The stage has nothing to run. Add 'run', 'steps' or 'tests'.")
+    services = tuple(_service(name, stage, node) for name in stage.services)
+    check_services(services, stage, node)
     return Work(
+        setup=setup_text(stage.setup) or None,
         steps=_steps(stage, node),
-        services=tuple(_service(name, stage, node) for name in stage.services),
+        services=services,
         preflight=_checks(stage.preflight, node.at("preflight")),
         tests=_tests(stage.tests, node.at("tests")) if stage.tests else None,
         env={**base_env, **stage.env},
@@ -38,6 +42,11 @@ def read_work(stage: StageShape, node: YamlNode, base_env: Mapping[str, str | No
         silence_timeout_s=stage.silence_timeout,
         caches=_caches(stage, node.at("cache")),
     )
+
+
+def setup_text(entries: list[str]) -> str:
+    """The entries of a `setup` as one script."""
+    return "\n".join(entry.removesuffix("\n") for entry in entries)
 
 
 def _caches(stage: StageShape, node: YamlNode) -> tuple[Cache, ...]:
@@ -75,6 +84,7 @@ def _steps(stage: StageShape, node: YamlNode) -> tuple[Step, ...]:
             mpi=step.mpi,
             all_devices=step.devices == "all",
             always=step.always,
+            setup=step.setup,
         )
         for step, name in zip(written, names, strict=True)
     )
@@ -113,7 +123,21 @@ def _service(name: str, stage: StageShape, stage_node: YamlNode) -> Service:
     if given := service.ready:
         _only_one(given, ("log", "port", "http", "run"), "'ready'", node.at("ready"))
         ready = Ready(given.log, given.port, given.http, given.run, given.timeout or Ready.timeout_s)
-    return Service(name, service.run, service.node, service.env, service.image, ready)
+    first, nodes, ranks = read_placement(service, node, stage, stage_node)
+    return Service(
+        name=name,
+        run=service.run,
+        node=first,
+        env=service.env,
+        image=service.image,
+        ready=ready,
+        ranks=ranks,
+        mpi=service.mpi,
+        nodes=nodes,
+        gpus=service.gpus,
+        all_devices=service.devices == "all",
+        setup=service.setup,
+    )
 
 
 def _checks(written: list[CheckShape] | None, node: YamlNode) -> tuple[PreflightCheck, ...] | None:

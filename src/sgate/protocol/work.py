@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sgate.protocol.testing.records import TestSettings
 
 HOST_IMAGE = "none"
+SERVICE_FACTS = ("ADDR", "PORT", "NODES")  # each service has a variable for each
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Step:
     mpi: str | None = None
     all_devices: bool = False
     always: bool = False
+    setup: bool = True  # False goes without the stage's
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,22 @@ class Service:
     env: dict[str, str | None] = field(default_factory=dict)
     image: str | None = None
     ready: Ready | None = None
+    ranks: str | None = None  # as a step's, but over `nodes`
+    mpi: str | None = None
+    nodes: tuple[int, ...] = ()  # for `ranks`; empty is all
+    gpus: int | None = None  # of each of its nodes; None is those that no service asks for
+    all_devices: bool = False
+    setup: bool = True
+
+    def node_indices(self, count: int) -> Sequence[int]:
+        """The nodes that it runs on, in an allocation of `count`. Its first rank is on the first."""
+        if self.ranks is None:
+            return (self.node,)
+        return (self.nodes or range(count))[: int(self.ranks) if self.ranks.isdecimal() else None]
+
+    def variable(self, fact: str) -> str:
+        """The name of the variable that tells other commands one of its `SERVICE_FACTS`."""
+        return f"SGATE_SERVICE_{re.sub('[^A-Z0-9]', '_', self.name.upper())}_{fact}"
 
 
 @dataclass(frozen=True)
@@ -89,6 +109,7 @@ class Work:
     junit: tuple[str, ...] = ()
     silence_timeout_s: float | None = None
     caches: tuple[Cache, ...] = ()
+    setup: str | None = None  # shell lines that are sourced before each command
 
     @property
     def images(self) -> tuple[str, ...]:

@@ -84,7 +84,11 @@ def _report(errors: list[Any], shape: type[Shape], node: YamlNode, hints: Mappin
 
 def _unknown_key(key: str, known: list[str], hints: Mapping[str, str]) -> str:
     near = [hints[key]] if hints.get(key) in known else closest(key, known)
-    if near:
+    if near == [hints.get(key)] == ["setup"]:
+        fix = "Did you mean 'setup'? It takes shell lines, such as 'module load gcc' or 'conda activate ci'."
+    elif hints.get(key, key) == "setup" and "defaults" in known:
+        fix = "Write shell lines for all stages as 'setup' under 'defaults'."
+    elif near:
         fix = f"Did you mean {near[0]!r}?"
     elif " " in key:
         fix = "A colon and a space start a mapping: if this is a command, put it in quotes."

@@ -135,7 +135,7 @@ def _failed_tests_last_time(context: RunContext, job: JobRun) -> bool:
 
 
 def _identity(context: RunContext, job: Job) -> str:
-    """What sets a job's caches apart: its name, its images, and the secrets that could have got into them."""
+    """What sets a job's caches apart: its name, images and setups, and the secrets that they could hold."""
     seen, secrets = [job], set[str]()
     names = {job.name}
     for each in seen:  # grows
@@ -145,7 +145,9 @@ def _identity(context: RunContext, job: Job) -> str:
         names |= new
     # An image that a needed job builds has a new name in each run.
     images = context.state.jobs[job.name].definition.work.images
-    return _digest([name_in_file(job.name), images, sorted(secrets)])
+    # A build folder remembers the compiler that another `setup` had loaded.
+    setups = filter(None, (context.cluster_of(job.name).settings.setup, job.work.setup))
+    return _digest([name_in_file(job.name), images, sorted(secrets), *setups])
 
 
 def _readable(context: RunContext, job: JobRun) -> tuple[str, ...]:

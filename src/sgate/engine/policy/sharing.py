@@ -58,6 +58,7 @@ class Candidate:
 def reach_of(job: Job, runtime: str | None) -> Reach:
     work = job.work
     ranks = [work.tests and work.tests.ranks, *(step.ranks for step in work.steps)]
+    ranks += [service.ranks for service in work.services]
     if job.resources.nodes > 1 or any(ranks) or _STARTS_STEPS.search(" ".join(commands_of(job))):
         return Reach.ALLOCATION
     return Reach.NODE if work.services or (runtime == "pyxis" and work.images) else Reach.OWN_STEP
@@ -74,9 +75,8 @@ def starts_steps(job: Job, scripts: str) -> bool:
 def commands_of(job: Job) -> list[str]:
     work = job.work
     tests = [work.tests.launcher, work.tests.args] if work.tests else []
-    return list(
-        filter(None, [*(each.run for each in work.steps), *(each.run for each in work.services), *tests])
-    )
+    runs = [*(each.run for each in work.steps), *(each.run for each in work.services)]
+    return list(filter(None, [work.setup, *runs, *tests]))
 
 
 def may_join(candidate: Candidate, allocation: Allocation, hosts_base: bool) -> bool:

@@ -22,6 +22,7 @@ SGATE_VARIABLES = str.split(
     "SGATE_RANK SGATE_RANKS SGATE_LOCAL_RANK SGATE_OUTPUT SGATE_PORT SGATE_FAILED_TESTS"
 )
 IB_VARIABLES = ("SGATE_IB_PORT", "SGATE_IB_LID", "SGATE_IB_GUID")
+SERVICE_VARIABLES = ("SGATE_SERVICE", "SGATE_SERVICE_ADDR", "SGATE_SERVICE_PORT", "SGATE_SERVICE_NODES")
 # Set by the shell or a login, by Slurm, MPI and the devices, or by HPC sites for everyone.
 _ALWAYS_SET = re.compile(
     "HOME|USER|LOGNAME|SHELL|(OLD)?PWD|E?UID|GROUPS|PPID|HOST(NAME|TYPE)?|(OS|MACH)TYPE|S?RANDOM|SECONDS|LINENO|"
@@ -52,6 +53,9 @@ _EXPANSION = re.compile(r"\$\{?#?([A-Za-z_]\w*)(?:\[[^]]*\])?(:?[-=?+])?")
 _DANGERS = {"cd": "go to the wrong folder", "pushd": "go to the wrong folder", "rm": "remove the wrong files"}
 _HINTS = {
     **dict.fromkeys(IB_VARIABLES, "Add `ib-active` to `preflight`."),
+    **dict.fromkeys(
+        SERVICE_VARIABLES, "Only a service has it. Name the service, as in $SGATE_SERVICE_NAME_PORT."
+    ),
     **dict.fromkeys(("SGATE_SHARD", "SGATE_SHARDS"), "Give the stage `shards`."),
 }
 
@@ -91,7 +95,7 @@ def check_literal(name: str, value: str, line: int, context: ScriptContext) -> I
     for used, _ in _EXPANSION.findall(value) if not re.search(r"[\s\\]", value) else ():
         if used in context.env or used in ("HOME", "USER", "PWD", "PATH", "LD_LIBRARY_PATH"):
             message = f"`env` is not expanded, so {name} would hold the characters ${used}."
-            fix = f'Set it in a first step: echo "{name}=..." >> "$SGATE_OUTPUT".'
+            fix = f"Set it in the stage's `setup`: export {name}=..."
             yield Finding("undefined-variable", Severity.WARNING, line, message, fix, key=name)
 
 

@@ -96,7 +96,7 @@ def outputs_of(text: str, read: ReadFile, depth: int = 0) -> DefinedVariables:
     """The variables that a script writes to $SGATE_OUTPUT, itself or through the scripts that it calls."""
     names = _written(text) if "SGATE_OUTPUT" in text else DefinedVariables()
     for command in commands_of(text, {"SGATE_WORKSPACE": "."}):
-        if not (path := _script_of(command)):
+        if not (path := script_of(command)):
             continue
         called = read(path) if depth < _MAX_DEPTH and UNKNOWN not in path else None
         if called is None:
@@ -108,7 +108,7 @@ def outputs_of(text: str, read: ReadFile, depth: int = 0) -> DefinedVariables:
     return names
 
 
-def _script_of(command: ShellCommand) -> str | None:
+def script_of(command: ShellCommand) -> str | None:
     """The path of the script that a command runs, if it runs one."""
     if _SHELLS.fullmatch(command.name) or command.name in ("source", "."):
         if {"-c", "-m"}.intersection(command.arguments[:1]):

@@ -34,6 +34,7 @@ def _job(preview: JobPreview) -> dict[str, Any]:
         "cluster": preview.job.cluster,
         "matrix": job.matrix,
         "needs": [need.job for need in job.needs],
+        "setup": job.work.setup,
         "steps": [{"name": step.name, "run": step.run, "restart": step.restart} for step in job.work.steps],
         "time_s": preview.limit_s,
         "gpu_hours": _hours(preview.gpu_hours),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sgate.model.preview import JobPreview, PipelineDiff, Preview
 from sgate.protocol.durations import format_duration
-from sgate.protocol.work import Step
+from sgate.protocol.work import Service, Step
 from sgate.report.formatting import counted, indented, plain
 from sgate.report.plan import phrases
 
@@ -43,8 +43,10 @@ def job_details(preview: JobPreview, now: float) -> list[str]:
         lines.append(f"secrets: {', '.join(job.secrets)}")
     for check in job.work.preflight or ():
         lines += [f"preflight {check.name}:", *indented(check.run)] if check.run else []
+    if job.work.setup:
+        lines += ["setup:", *indented(job.work.setup)]
     for service in job.work.services:
-        lines += [f"service {service.name}:", *indented(service.run)]
+        lines += [f"service {service.name}{_terms(service)}:", *indented(service.run)]
     for step in job.work.steps:
         lines += [f"step {step.name}{_terms(step)}:", *indented(step.run or f"restart {step.restart}")]
     if tests := job.work.tests:
@@ -54,15 +56,16 @@ def job_details(preview: JobPreview, now: float) -> list[str]:
     return indented("\n".join(lines))
 
 
-def _terms(step: Step) -> str:
-    terms = {
-        "node": step.node,
-        "ranks": step.ranks,
-        "mpi": step.mpi,
-        "image": step.image,
-        "timeout": step.timeout_s and format_duration(step.timeout_s),
-    }
-    words = [f"{key} {value}" for key, value in terms.items() if value] + ["always"] * step.always
+def _terms(command: Step | Service) -> str:
+    terms = {"node": command.node, "ranks": command.ranks, "mpi": command.mpi, "image": command.image}
+    if isinstance(command, Step):
+        terms["timeout"] = format_duration(command.timeout_s) if command.timeout_s else None
+    else:
+        if command.nodes:
+            terms["node"], terms["nodes"] = None, " ".join(map(str, command.nodes))
+        terms["gpus"] = None if command.gpus is None else str(command.gpus)
+    words = [f"{key} {value}" for key, value in terms.items() if value]
+    words += ["always"] * (isinstance(command, Step) and command.always) + ["no setup"] * (not command.setup)
     return f" ({', '.join(words)})" if words else ""
 
 

@@ -16,11 +16,14 @@ class Command:
     node: int = 0
     ranks: str | None = None  # digits, "per-node" or "per-gpu"
     mpi: str | None = None
+    nodes: tuple[int, ...] = ()  # that its ranks fill; empty is all
+    gpus: dict[int, slice] = field(default_factory=dict)  # its part of the job's, by node; else it has all
     all_devices: bool = False
     timeout_s: float | None = None
     logged: bool = True  # False for output that only the caller reads
     line_buffered: bool = False  # even for C programs, which hold back what they print to a pipe
     in_workdir: bool = True  # False starts it in the workspace, whatever the job's `workdir`
+    setup: bool = True  # False goes without the stage's `setup`; the site's still applies
 
     @property
     def parallel(self) -> bool:

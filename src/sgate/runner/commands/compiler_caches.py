@@ -50,7 +50,8 @@ class CompilerCaches:
         if not program or is_chosen or any(name in given for name in _LAUNCHERS):
             return ""
         assignments = " ".join(f'{name}="${{{name}-{program}}}"' for name in _LAUNCHERS)
-        return f"if command -v {program} >/dev/null; then export {assignments}; fi; "
+        is_free = "[[ ${CC-}${CXX-} != *cache* ]]"  # a `setup` may have chosen by now
+        return f"if {is_free} && command -v {program} >/dev/null; then export {assignments}; fi; "
 
     def remove_sockets(self) -> None:
         """Call it once the commands have ended, and sccache's servers with them."""

@@ -27,6 +27,7 @@ class Environment:
     def __init__(self, spec: Spec, private: Private, allocation: JobEnvironment) -> None:
         self.outputs: dict[str, str] = {}
         self.rendezvous: dict[str, str] = {}
+        self.from_site: dict[str, str] = {}  # what its `setup` sets, for what cannot source that
         self.inherited = _inherited(private, allocation)
         self._allocation = allocation
         self._job = {**spec.work.env, **spec.variables, **private.secrets}
@@ -56,7 +57,7 @@ class Environment:
         It gets none of the job's, which may be meant for an image, except a PATH for the host: that may lead
         to the tools that it needs.
         """
-        path = ":".join(filter(None, (self._host_path, self.inherited.get("PATH"))))
+        path = ":".join(filter(None, (self._host_path, (self.inherited | self.from_site).get("PATH"))))
         devices = {name: os.environ.get(name) for name in DEVICE_VARIABLES}
         scheduler = self._allocation.scheduler_variables(node, parallel=False)
         return {**scheduler, **devices, "PATH": path, "SGATE_NODE": node.name}

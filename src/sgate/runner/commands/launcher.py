@@ -7,6 +7,7 @@ import os
 import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from sgate.protocol import codec
@@ -16,6 +17,7 @@ from sgate.runner.commands.command import Command
 from sgate.runner.commands.compiler_caches import CompilerCaches
 from sgate.runner.commands.environment import Environment
 from sgate.runner.commands.running import OnOutput, OutputFile, Running
+from sgate.runner.commands.setup import RunningWithSetup, Setups
 from sgate.runner.commands.supervisor import Supervisor
 from sgate.runner.devices import visibility
 from sgate.runner.failure import config_error
@@ -53,6 +55,7 @@ class Launcher:
         self.commands_marker = f"{self.marker}command-"
         self.confinement = Confinement(spec, paths)
         self.compiler_caches = CompilerCaches(spec, paths)
+        self.setups = Setups(spec, paths)
         self.recording: Recording | None = None  # of the commands that start meanwhile
         self.allocation = allocation
         self.supervisor = supervisor
@@ -83,7 +86,7 @@ class Launcher:
         command, prefix = self._confined(command, slots[0].node)
         command = self._with_compiler_caches(command, slots[0].node)
         script = self._paths.exchange / f"{serial}.sh"
-        script.write_bytes(os.fsencode(f"{command.script}\n"))
+        script.write_bytes(os.fsencode(f"{self.setups.script_start(command)}{command.script}\n"))
         files = self._output_files(command.tag, serial, len(slots))
         env = self.variables(command, slots[0].node)
         if warning := ranks.unused_cores_warning(command, slots, self.allocation, env):
@@ -110,7 +113,7 @@ class Launcher:
             mpi=command.mpi,
             line_buffered=command.line_buffered,
         )
-        return self._with_environment(spec), files
+        return self._with_environment(spec, sources_setup=not image), files
 
     def start(
         self,
@@ -119,7 +122,12 @@ class Launcher:
         logs: Sequence[LogWriter],
         on_output: OnOutput,
     ) -> Running:
-        running = Running(command.tag, *self.prepare(command, entries), logs, on_output)
+        setups = self.setups.texts(command)
+        kind = RunningWithSetup if setups else Running
+        running = kind(command.tag, *self.prepare(command, entries), logs, on_output)
+        if isinstance(running, RunningWithSetup):
+            on_failure = (lambda _: None) if logs else partial(self._log.write, command.tag)
+            running.follow(setups, partial(self._after_setup, command), on_failure)
         return self._spawn(running, in_pyxis=any(entry.is_srun for entry in entries.values()))
 
     def start_node_task(
@@ -141,7 +149,15 @@ class Launcher:
         marker, cwd = f"{self.marker}task-{serial}.", str(self._paths.workspace)
         line, logs = codec.dumps(request), [] if on_output else [self._log]
         spec = ProcessSpec(marker, own_argv(name), cwd, all_ranks, request=line, cleanup_s=cleanup_s)
-        return self._spawn(Running(tag, self._with_environment(spec), files, logs, on_output), in_pyxis=False)
+        spec = self._with_environment(spec, sources_setup=False)
+        return self._spawn(Running(tag, spec, files, logs, on_output), in_pyxis=False)
+
+    def _after_setup(self, command: Command, search_path: str) -> None:
+        """Notes where the command looks for programs, for those who trace what it runs and installs."""
+        if not self._paths.image(command.image):
+            self.setups.search_path = search_path
+            if self.recording:
+                self.recording.add_search_path(search_path)
 
     def _start_folder(self, command: Command) -> str:
         """The command's working directory, as the command sees it."""
@@ -164,7 +180,8 @@ class Launcher:
         reaching = {**self._environment.variables(node, {}), **command.env} if image else env
         changes = self.confinement.redirected(reaching, image)
         if recording:
-            changes.update(recording.add_command(script, image, self._start_folder(command), env | changes))
+            whole = "\n".join([*self.setups.texts(command).values(), script])
+            changes.update(recording.add_command(whole, image, self._start_folder(command), env | changes))
         if not image and (folder := recording.folder if recording else self.confinement.python_hook):
             changes["PYTHONPATH"] = hook.in_front(str(folder), (env | changes).get("PYTHONPATH"))
             script = hook.kept_in_front(str(folder), script)
@@ -192,11 +209,16 @@ class Launcher:
         if entry and entry.devices:
             shown = visibility.showing(self.allocation.hardware.accelerator, entry.devices)
             node = replace(node, devices=entry.devices, variables={**node.variables, **shown})
-        device = ranks.own_device(command, slot._replace(node=node), self.allocation, env)
-        variables = {**self._environment.variables(node, own, command.parallel), **command.env, **device}
+        slot = slot._replace(node=node)
+        variables = {
+            **self._environment.variables(node, own, command.parallel),
+            **ranks.own_gpus(slot, self.allocation),
+            **command.env,
+            **ranks.own_device(command, slot, self.allocation, env),
+        }
         return Rank(node.name, variables, entry.enter if entry else ())
 
-    def _with_environment(self, spec: ProcessSpec) -> ProcessSpec:
+    def _with_environment(self, spec: ProcessSpec, sources_setup: bool) -> ProcessSpec:
         """Adds the inherited variables and the marker, and stores once what all ranks share.
 
         The whole spec is sent to every rank, so its size matters.
@@ -205,7 +227,8 @@ class Launcher:
         own = (dict(rank.variables.items() - shared.items()) for rank in spec.ranks)
         lean = tuple(replace(rank, variables=variables) for rank, variables in zip(spec.ranks, own))
         variables = {**dict(sorted(shared.items())), MARKER: spec.marker}
-        return replace(spec, ranks=lean, variables=variables, inherited=self._environment.inherited)
+        inherited = self._environment.inherited | ({} if sources_setup else self._environment.from_site)
+        return replace(spec, ranks=lean, variables=variables, inherited=inherited)
 
     def _output_files(self, tag: str, serial: int, count: int) -> list[OutputFile]:
         """One file for each rank, since appends from several nodes overwrite each other on NFS."""

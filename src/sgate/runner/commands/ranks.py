@@ -18,26 +18,55 @@ class RankSlot(NamedTuple):
     node: Node
     local_rank: int
     neighbours: int  # the ranks on its node, itself included
+    gpus: slice | None = None  # its command's part of the job's GPUs there, unless it has them all
+
+    @property
+    def devices(self) -> tuple[str, ...]:
+        return self.node.devices[self.gpus or slice(None)]
 
 
 def assign_slots(command: Command, allocation: JobEnvironment, env: Mapping[str, str]) -> list[RankSlot]:
     """A slot for each rank. Ranks fill the nodes in blocks, as evenly as they can."""
-    nodes = allocation.nodes
-    if command.ranks is None:
-        if command.node >= len(nodes):
-            raise _impossible(command, f"is for node {command.node}, but the job has {len(nodes)}")
-        return [RankSlot(nodes[command.node], 0, 1)]
-    if command.ranks == "per-node":
+    total = len(allocation.nodes)
+    indices = (command.node,) if command.ranks is None else command.nodes or range(total)
+    if max(indices) >= total:
+        raise _impossible(command, f"is for node {max(indices)}, but the job has {total}")
+    nodes = [RankSlot(allocation.nodes[index], 0, 1, command.gpus.get(index)) for index in indices]
+    for each in nodes:
+        _check_gpus(command, each, allocation)
+    if command.ranks in (None, "per-node"):
         counts = [1] * len(nodes)
     elif command.ranks == "per-gpu":
         cores = _own_cores(allocation, env)
-        counts = [len(node.devices) or len(cores) for node in nodes]
+        counts = [len(each.devices) or len(cores) for each in nodes]
         if not all(counts):
-            raise _impossible(command, "has `ranks: per-gpu`, but the job was granted no GPU", "Set `gpus`.")
+            lack = "the other services leave it no GPU" if command.gpus else "the job was granted no GPU"
+            raise _impossible(command, f"has `ranks: per-gpu`, but {lack}", "Set `gpus`.")
     else:
-        share, extra = divmod(int(command.ranks), len(nodes))
+        share, extra = divmod(int(command.ranks or 1), len(nodes))
         counts = [share + (index < extra) for index in range(len(nodes))]
-    return [RankSlot(node, index, count) for node, count in zip(nodes, counts) for index in range(count)]
+    return [
+        each._replace(local_rank=index, neighbours=count)
+        for each, count in zip(nodes, counts)
+        for index in range(count)
+    ]
+
+
+def _check_gpus(command: Command, slot: RankSlot, allocation: JobEnvironment) -> None:
+    """Refuses a part of a node's GPUs that is not there. With `gpus: all`, only the job can tell."""
+    if not slot.gpus or not slot.gpus.stop:
+        return
+    if allocation.hardware.accelerator == "neuron":
+        fix = f"Remove it, and give each service its own {NEURON_CORES} in `env`."
+        raise _impossible(command, "has `gpus`, which cannot divide Neuron devices", fix)
+    if slot.gpus.stop > (granted := len(slot.node.devices)):
+        error = f"and the services before it need {slot.gpus.stop} GPUs on {slot.node.name}, of {granted}"
+        raise _impossible(command, error, "Lower the services' `gpus`, or choose larger nodes.")
+
+
+def own_gpus(slot: RankSlot, allocation: JobEnvironment) -> dict[str, str | None]:
+    """The variables that narrow a rank down to its command's part of the node's GPUs."""
+    return visibility.showing(allocation.hardware.accelerator, slot.devices) if slot.gpus else {}
 
 
 def check_mpi(command: Command, allocation: JobEnvironment, count: int, passes_pmi: bool) -> None:
@@ -60,7 +89,7 @@ def own_device(
     if command.all_devices or not (per_gpu or (accelerator == "neuron" and slot.neighbours > 1)):
         return {}
     if accelerator != "neuron":
-        return visibility.showing(accelerator, [slot.node.devices[slot.local_rank]])
+        return visibility.showing(accelerator, [slot.devices[slot.local_rank]])
     # Each process would claim every visible core.
     if not env.get(NEURON_CORES):
         return {NEURON_COUNT: env.get(NEURON_COUNT) or "1"}

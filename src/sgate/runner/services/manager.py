@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Callable
 
 from sgate.protocol.durations import format_duration
 from sgate.protocol.log_format import SERVICE_TAG_PREFIX
 from sgate.protocol.result import Cause, Failure
-from sgate.protocol.work import Ready
+from sgate.protocol.work import Ready, Service
 from sgate.runner import clock
 from sgate.runner.commands.command import Command
 from sgate.runner.commands.running import Running
 from sgate.runner.diagnostics.collect import diagnose_hang
 from sgate.runner.failure import Failed
 from sgate.runner.log.file import LogWriter
+from sgate.runner.services.addresses import own_variables
 from sgate.runner.services.readiness import LogWatch, Prober
 from sgate.runner.session import Session
 
@@ -36,8 +38,20 @@ class ServiceManager:
             self._logs[name] = LogWriter(session.folder.service_log(name), session.log.masker)
         ready, tag = service.ready, SERVICE_TAG_PREFIX + name
         watch = LogWatch(ready.log) if ready and ready.log is not None else None
+        nodes = tuple(service.node_indices(len(session.nodes)))
         command = Command(
-            tag, service.run, service.env, service.image, service.node, line_buffered=bool(watch)
+            tag,
+            service.run,
+            env={**service.env, **own_variables(service, session.environment.rendezvous)},
+            image=service.image,
+            node=nodes[0],
+            ranks=service.ranks,
+            mpi=service.mpi,
+            nodes=nodes,
+            gpus=gpus_of(service, session.spec.work.services, len(session.nodes)),
+            all_devices=service.all_devices,
+            line_buffered=bool(watch),
+            setup=service.setup,
         )
         running = session.start(command, watch.on_output if watch else None, [self._logs[name]])
         self._running[name] = running
@@ -86,3 +100,19 @@ class ServiceManager:
             limit_s = ready.timeout_s
             message = f"Service '{name}' was not ready after {format_duration(limit_s)}: {why_not()}."
         raise Failed(Failure(Cause.SERVICE, running.tag, message, limit_s=limit_s, nodes=running.nodes))
+
+
+def gpus_of(service: Service, services: Sequence[Service], count: int) -> dict[int, slice]:
+    """The service's part of the job's GPUs, on each node where they are divided.
+
+    Those with `gpus` take theirs in order, whenever they start. The others share what is left.
+    """
+    parts = {}
+    before = services if service.gpus is None else services[: services.index(service)]
+    for node in service.node_indices(count):
+        taken = sum(each.gpus for each in before if each.gpus and node in each.node_indices(count))
+        if service.gpus is not None:
+            parts[node] = slice(taken, taken + service.gpus) if service.gpus else slice(0, 0)
+        elif taken:
+            parts[node] = slice(taken, None)
+    return parts

@@ -21,26 +21,25 @@ _LONGEST_PAUSE_S = 2.0
 
 
 class LogWatch:
-    """Looks for a text in a service's output, literally or as a pattern, even in an unfinished line."""
+    """Looks for a text in any rank's output, literally or as a pattern, even in an unfinished line."""
 
     def __init__(self, text: str) -> None:
         self.seen = False
         self._text = os.fsencode(text)
-        self._window = b""
+        self._windows: dict[int, bytes] = {}
         self._pattern = None
         with contextlib.suppress(re.error):
             pattern = re.compile(self._text, re.MULTILINE)
             self._pattern = None if pattern.search(b"") else pattern
 
-    def on_output(self, _rank: int, data: bytes) -> None:
+    def on_output(self, rank: int, data: bytes) -> None:
         if not self.seen:
-            self._window = self._window[-_WINDOW_BYTES:] + data
-            matched = self._pattern and self._pattern.search(self._window)
-            self.seen = self._text in self._window or bool(matched)
+            window = self._windows[rank] = self._windows.get(rank, b"")[-_WINDOW_BYTES:] + data
+            self.seen = self._text in window or bool(self._pattern and self._pattern.search(window))
 
 
 class Prober:
-    """Tries a `port`, `http` or `run` check again and again on the service's node, less and less often."""
+    """Tries a `port`, `http` or `run` check again and again, less and less often, where rank 0 runs."""
 
     def __init__(self, session: Session, service: Command, ready: Ready) -> None:
         self.last_error = ""
@@ -73,7 +72,8 @@ class Prober:
     def _start_try(self) -> Running | None:
         session, service, ready = self._session, self._service, self._ready
         if ready.run is not None:
-            return session.start(replace(service, script=ready.run, logged=False), self._on_output)
+            check = replace(service, script=ready.run, ranks=None, mpi=None, logged=False)
+            return session.start(check, self._on_output)
         session.take_service_outputs()  # it may say there which port it took
         launcher, node = session.launcher, session.allocation.nodes[service.node]
         target = Template(ready.port or ready.http or "").safe_substitute(launcher.variables(service, node))

@@ -42,11 +42,14 @@ def _destinations(session: Session, since: float) -> list[str]:
     """The writable paths outside the work directory that the steps may have copied or installed to."""
     paths = session.paths
     destinations: set[str] = set()
-    variables = session.variables()
+    variables, setups = session.variables(), [session.spec.setup or "", session.spec.work.setup or ""]
+    if path := session.launcher.setups.search_path:
+        variables["PATH"] = path
     common = {name: value for name, value in variables.items() if not _OF_ONE_ATTEMPT.fullmatch(name)}
     for step in session.spec.work.steps:
         env = {name: value or "" for name, value in {**common, **step.env}.items()}
-        texts, named = named_paths.in_script(step.run or "", str(paths.workspace), env, paths.workspace)
+        script = "\n".join([*setups, step.run or ""])
+        texts, named = named_paths.in_script(script, str(paths.workspace), env, paths.workspace)
         if not any(map(_COPIES.search, texts)):
             continue
         says_install = any("install" in text for text in texts)

@@ -66,6 +66,10 @@ class Recording:
         output = (self._in_container if image else self.folder) / "loader"
         return {"LD_DEBUG": "scopes", "LD_DEBUG_OUTPUT": self._paths.seen(output, image)}
 
+    def add_search_path(self, path: str) -> None:
+        """Notes a PATH that a command has got from its `setup`."""
+        self._search_paths.add(path)
+
     def container_prefix(self, image: str) -> tuple[str, ...]:
         """A command prefix that puts the hook before the PYTHONPATH, which only the image knows."""
         return ("bash", "-c", _IN_FRONT, self._paths.seen(self._in_container, image))

@@ -74,11 +74,12 @@ def any_test_edited(blobs: Blobs, base_tree: str, tree: str) -> bool:
 
 def _steps_differ(difference: TreeDiff, subdir: str, base_job: Job, job: Job) -> bool:
     before, after = (
-        [(step.run, step.restart, step.env) for step in each.work.steps] for each in (base_job, job)
+        [each.work.setup, *((step.run, step.restart, step.env, step.setup) for step in each.work.steps)]
+        for each in (base_job, job)
     )
     if before != after:
         return True
-    text = "\n".join(step.run or "" for step in job.work.steps)
+    text = "\n".join([job.work.setup or "", *(step.run or "" for step in job.work.steps)])
     words = re.findall(r"[^\s\"'`;&|()<>=:]+", re.sub(r"(?m)^\s*#.*", "", text))
     modules = [name.replace(".", "/") for name in re.findall(r"\s-m\s+([\w.]+)", text)]
     words += [name + end for name in modules for end in (".py", "/__main__.py")]

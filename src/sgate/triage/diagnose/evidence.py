@@ -36,7 +36,8 @@ _SOURCE_LOCATION = re.compile(
 _FRAME_STARTS = ("#0 ", "#1 ", 'File "')
 _NEXT_TEST = re.compile(r"_{3,} .* _{3,}$|\[ RUN +\] ")
 _NOT_OURS = re.compile(
-    r"(?:site|dist)-packages/|node_modules/|^/usr/|/lib/python\d|\.cargo/registry|^/rustc/|^//|/exchange/\d+\.sh"
+    r"(?:site|dist)-packages/|node_modules/|^/usr/|/lib/python\d|\.cargo/registry|^/rustc/|^//"
+    r"|/exchange/[\w-]+\.sh"
 )
 
 

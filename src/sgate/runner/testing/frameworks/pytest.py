@@ -13,6 +13,7 @@ from typing import Any
 from sgate.protocol import codec
 from sgate.protocol.files import list_folder, remove_tree, write_atomically
 from sgate.protocol.testing.records import TestResult, TestSettings
+from sgate.runner.commands.setup_shell import CHOOSE_PYTEST
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
 from sgate.runner.testing.frameworks.shell import last_command, quoted
@@ -59,7 +60,7 @@ class Pytest:
             plugin += " --sgate-collected"
         lines = [
             f'export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}"{quoted(self._session, self._folder)}',
-            "if command -v pytest >/dev/null; then set -- pytest; else set -- python3 -m pytest; fi",
+            CHOOSE_PYTEST,
             last_command(self._settings.launcher, '"$@"', plugin, self._settings.args),
         ]
         return "\n".join(lines)

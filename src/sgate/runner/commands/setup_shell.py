@@ -1,0 +1,155 @@
+"""The bash code around a `setup`, which sources it and then gives the command a shell that it can rely on."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Sequence
+from typing import NamedTuple
+
+MARK = b"\x1esgate-setup "  # starts a line of output that tells the runner how far the setup has come
+
+
+class SetupFile(NamedTuple):
+    """The site's or the stage's `setup`, written to a file."""
+
+    owner: str  # "site" or "stage"
+    path: str  # as the command sees it
+    text: str
+
+
+# `set -e` would stop at the harmless failures that profiles and vendors' scripts are full of. So a trap takes
+# its place, and passes over those: outside the project, only the commands that load software count.
+_FUNCTIONS = r"""
+_sgate_say() { printf '\036sgate-setup %s\n' "$*" >&"$_sgate_fd"; }
+_sgate_error() {
+    local status=$1 file=${BASH_SOURCE[1]-} lines=() line strict=1 frame
+    local sets='^[[:space:]]*set +([-+])([a-z]*e|o +errexit)'
+    local loads='^[[:space:]]*(module|ml|spack|conda|mamba|micromamba)[[:space:]]'
+    [[ $BASH_SUBSHELL == 0 && $file != environment && $file != main && -n $file ]] || return 0
+    [[ $file == /* ]] || file=$PWD/$file
+    if [[ -f $file ]]; then mapfile -t -n "${BASH_LINENO[0]}" lines <"$file"; fi
+    for line in ${lines[@]+"${lines[@]}"}; do
+        if [[ $line =~ $sets ]]; then [[ ${BASH_REMATCH[1]} == - ]] && strict=1 || strict=; fi
+    done
+    case $file in
+        */etc/conda/* | */share/spack/*) strict= ;;
+        "$_sgate_workspace"/* | "${BASH_SOURCE[0]%/*}"/*) ;;
+        *) [[ ${line-} =~ $loads ]] || strict= ;;
+    esac
+    [[ -n $strict || $- == *e* ]] || return 0
+    for ((frame = ${#BASH_SOURCE[@]} - 1; frame > 0; frame--)); do
+        if [[ ${BASH_SOURCE[frame]} == "$_sgate_file" ]]; then
+            _sgate_say line "${BASH_LINENO[frame - 1]}"
+            break
+        fi
+    done
+    exit "$status"
+}
+_sgate_trap='{ _sgate_error $?; } 2>/dev/null'
+_sgate_workspace=$SGATE_WORKSPACE _sgate_folder=$PWD _sgate_hook=${PYTHONPATH%%:*} _sgate_paths=()
+"""
+# These commands are shell functions. A shell inherits them only from a bash that has exported them.
+_MODULE = r"""
+if ! type module >/dev/null 2>&1; then
+    for _sgate_init in "${MODULESHOME-/none}/init/bash" /etc/profile.d/{*lmod*,*modules*}.sh; do
+        if [[ -r $_sgate_init ]] && { . "$_sgate_init" || :; type module >/dev/null 2>&1; }; then break; fi
+    done
+fi
+"""
+_CONDA = r"""
+declare -F NAME >/dev/null || NAME() {
+    local hook program
+    program=$(type -P NAME) || program=${VARIABLE:-NAME}
+    if [[ ${1-} != *activate ]]; then command "$program" "$@"; return; fi
+    hook=$(command "$program" ARGUMENTS) || return
+    unset -f NAME; eval "$hook"; NAME "$@"
+}
+"""
+_HOOKS = {
+    "conda": ("CONDA_EXE", "shell.bash hook"),
+    "mamba": ("MAMBA_EXE", "shell hook --shell bash"),
+    "micromamba": ("MAMBA_EXE", "shell hook --shell bash"),
+}
+_GO_BACK = 'cd "$_sgate_folder"'
+_STAY_INSIDE = f'[[ $PWD/ == "$_sgate_workspace"/* ]] || {_GO_BACK}'  # else it might test the live checkout
+_HOOK_IN_FRONT = """\
+if [[ $_sgate_hook == */python-hook* && ${PYTHONPATH-}: != "$_sgate_hook":* ]]; then
+    export PYTHONPATH=$_sgate_hook${PYTHONPATH:+:$PYTHONPATH}
+fi"""
+# A pytest that was there before a setup brought another Python belongs to the old one.
+CHOOSE_PYTEST = """\
+if command -v pytest >/dev/null; then set -- pytest; else set -- python3 -m pytest; fi
+for _sgate_path in ${_sgate_paths[@]+"${_sgate_paths[@]}"}; do
+    [[ $(PATH=$_sgate_path; type -P python3) == "$(type -P python3)" ]] && continue
+    [[ $(PATH=$_sgate_path; type -P pytest) != "$(type -P pytest)" ]] || set -- python3 -m pytest
+done"""
+
+
+def before_command(files: Sequence[SetupFile], library_path: Sequence[str]) -> str:
+    """The code that sources the files, and ends the shell if one fails. It reports in lines with `MARK`."""
+    lines = ["set +e", _FUNCTIONS, "exec {_sgate_fd}>&1"]
+    for file in files:
+        has_own_trap = re.search(r"(?m)\btrap\s.*\bERR\b", file.text)
+        lines += [
+            f"_sgate_say start {file.owner}",
+            *_commands_for(file.text),
+            f'_sgate_file={shlex.quote(file.path)} _sgate_paths+=("$PATH")',
+            "set -e" if has_own_trap else 'set -E; trap "$_sgate_trap" ERR',
+            '. "$_sgate_file"',
+            "{ _sgate_status=$?; set +eEu; } 2>/dev/null",
+            '[[ $_sgate_status == 0 ]] || exit "$_sgate_status"',
+            "" if has_own_trap else "trap - ERR",
+            _GO_BACK if file.owner == "site" else _STAY_INSIDE,
+        ]
+    # What a script that it sourced has set is not meant for the steps.
+    wants_nounset = files[-1].owner == "stage" and re.search(r"\bset\s+(-\w*u|-o nounset)", files[-1].text)
+    lines += ["{", *_repairs(library_path), '_sgate_say end "$PATH"', "exec {_sgate_fd}>&-"]
+    lines += [f"set -e{'u' if wants_nounset else ''} -o pipefail --", "} 2>/dev/null"]
+    return "\n".join(lines) + "\n"
+
+
+def before_shell(files: Sequence[SetupFile], library_path: Sequence[str]) -> str:
+    """The same for `sgate shell`, which must open even if the setup is what failed."""
+    lines = [_FUNCTIONS, 'exit() { return "${1-0}"; }']
+    for file in files:
+        lines += [
+            *_commands_for(file.text),
+            f'. {shlex.quote(file.path)} >&2 || echo "sgate: the {file.owner}\'s setup failed" >&2',
+            _GO_BACK if file.owner == "site" else _STAY_INSIDE,
+        ]
+    return "\n".join([*lines, "unset -f exit", "set +eu", *_repairs(library_path)]) + "\n"
+
+
+def shell_starter(rc_file: str) -> tuple[str, ...]:
+    """A command prefix that sources `rc_file` first. A bash on a terminal does so after ~/.bashrc."""
+    interactive = "<(printf '[[ ! -r ~/.bashrc ]] || . ~/.bashrc; . %q' \"$0\")"
+    script = f'if [[ $* == bash && -t 0 ]]; then exec "$BASH" --rcfile {interactive}; fi\n'
+    script += '_sgate_argv=("$@"); set --; . "$0"; exec "${_sgate_argv[@]}"'
+    return ("bash", "-c", script, rc_file)
+
+
+def tolerating_last_test(text: str) -> str:
+    """The text of a setup. A last line such as `[ -f X ] && source X` does not fail it if there is no X."""
+    is_guarded = re.search(r"(?:^|[;\n])\s*(\[|test\s)[^&|\n]*&&(?:(?!&&)[^\n])*\s*\Z", text[-4096:])
+    return f"{text}\n:\n" if is_guarded else f"{text}\n"
+
+
+def _commands_for(text: str) -> list[str]:
+    """The code that defines `module` and `conda`, if the text may need them."""
+    found = [_MODULE] if re.search(r"\b(module|ml|source)\s|(^|[\s;&])\.\s", text) else []
+    for name, (variable, arguments) in _HOOKS.items():
+        if re.search(rf"(?<![\w/]){name}\s+activate\b", text):
+            found.append(_CONDA.replace("NAME", name).replace("VARIABLE", variable))
+            found[-1] = found[-1].replace("ARGUMENTS", arguments)
+    return found
+
+
+def _repairs(library_path: Sequence[str]) -> list[str]:
+    """The code that puts sgate's own folders back into the search paths that a setup has replaced."""
+    appended = (
+        f"[[ :${{LD_LIBRARY_PATH-}}: == *:{folder}:* ]] || "
+        f"export LD_LIBRARY_PATH=${{LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}}{folder}"
+        for folder in map(shlex.quote, library_path)
+    )
+    return [_HOOK_IN_FRONT, *appended]
