@@ -1,15 +1,17 @@
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 
 from sgate.protocol.result import Cause
-from sgate.protocol.spec import Private
+from sgate.protocol.spec import Container, Private
 from sgate.protocol.work import PreflightCheck, Ready, Service, Step
 from tests.runner.testing.jobs import Job
 from tests.support.attempts import work
+from tests.support.registry import LOGIN, runtime_args
 from tests.support.tools import PYTHON39, wait_for
 
 pytestmark = pytest.mark.slow
@@ -119,6 +121,17 @@ def test_the_hosts_pytest_does_not_stand_in_for_that_of_a_venv_which_a_step_make
 def test_its_failure_before_the_tests_is_no_tests_crash(attempts):
     result = Job(attempts, {"test_a.py": "def test_it(): pass"}, {}, setup="false").run()
     assert (result.failure.cause, result.tests.failed) == (Cause.SETUP, ())
+
+
+@pytest.mark.containers
+def test_an_image_gets_the_stages_setup_and_the_variables_of_the_sites(attempts, registry, modules):
+    job = work('echo "$TOOL $WHERE ${HOST_PATH-}"', image=registry.push("tools")[0], setup="WHERE=$PWD")
+    private = Private(modules, logins={registry.host: LOGIN})
+    with tempfile.TemporaryDirectory() as folder:
+        container = Container("apptainer", runtime_args("apptainer", folder))
+        site = "module load tool/2; export HOST_PATH=/opt"
+        attempt = attempts.run(job, private=private, container=container, setup=site)
+    assert attempt.printed("s1") == ["2 /sgate/workspace "]
 
 
 def test_a_shell_opens_with_as_much_of_the_setup_as_works(attempts, tmp_path):

@@ -63,11 +63,11 @@ def check_activations(linted: LintedJob, read: ReadFile) -> Iterator[Finding]:
         if outputs.more or any(map(_SEARCH_PATH.fullmatch, outputs.known)):  # it hands the result on
             continue
         later = [each for each in scripts[index + 1 :] if linted.image_of(each) == image]
-        last_use = max(
-            (each.node.start_byte for each in commands_of(text, {}) if _may_need(each)), default=-1
-        )
+        commands = commands_of(text, {})
         for activation in (each for each in found if each.text not in in_setup):
-            is_unused = last_use < activation.end
+            after = (each for each in commands if each.node.start_byte >= activation.end)
+            # Any command may use the variables of a file.
+            is_unused = not any(activation.kind == _FILE or _may_need(each) for each in after)
             if loser := _loser(activation, later, is_unused, read):
                 yield _lost(linted, activation, step, loser, is_unused)
                 break
