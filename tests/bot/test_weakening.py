@@ -80,6 +80,7 @@ def edited(old, new):
         ({"list.txt": "A.*\nB.* ISOLATION\n"}, {}, "drops or isolates listed tests of the job: gpu"),
         ({}, {"list.txt": "../elsewhere"}, "drops or isolates listed tests of the job: gpu"),
         (edited("gpus: 2, ", ""), {}, "takes all GPUs from the job: gpu"),
+        (edited("run: make", "run: make, setup: 'make() { :; }'"), {}, "changes the setup of the job: slow"),
         (edited("post-merge", "manual"), {}, "stops running the job: soak"),
         (edited(", flaky: fail", ""), {}, "lets flaky failures pass in the job: unit"),
         (

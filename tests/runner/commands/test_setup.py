@@ -56,7 +56,7 @@ def test_a_vendors_script_may_be_sloppy_and_changes_no_rule_of_the_steps(attempt
     (tmp_path / "vars.sh").write_text(
         "false\nvendor() { false; :; }; vendor\nset -u +o pipefail; cd /; SET=1"
     )
-    setup = f"source {tmp_path}/vars.sh\nset +e\nfalse\nprintf ready"
+    setup = f"source {tmp_path}/vars.sh\nA=$(false; :)\nset +e\nfalse\nprintf ready"
     silent = Service("silent", "sleep 0.3; touch up; echo ready; sleep 300", ready=Ready(log="ready"))
     steps = 'test -e up; echo "$SET$UNSET $#"', "false | true; echo passed"
     attempt = attempts.run(work(*steps, setup=setup, services=(silent,)))
@@ -70,6 +70,7 @@ def test_a_vendors_script_may_be_sloppy_and_changes_no_rule_of_the_steps(attempt
     [
         (":\nsource absent\n:", "exited with code 1 at its line 2, `source absent`"),
         ("source env.sh\n:", "exited with code 3 at its line 1, `source env.sh`"),
+        ('eval "$(no-conda hook)"\n:', "exited with code 1 at its line 1"),
         ("false && true", "exited with code 1,"),
         ("trap 'echo oh' ERR\nfalse\n:", "exited with code 1,"),
         ("if then", "exited with code 2"),

@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Callable
+from collections.abc import Mapping, Sequence
+from typing import Callable
 
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Spec
 from sgate.protocol.work import HOST_IMAGE
 from sgate.runner.commands import setup_shell
 from sgate.runner.commands.command import Command
-from sgate.runner.commands.running import Running
+from sgate.runner.commands.running import OnOutput, Running
 from sgate.runner.commands.setup_shell import MARK, SetupFile
 from sgate.runner.failure import Failed, describe_exit
 from sgate.runner.workspace.paths import Paths
 
-if TYPE_CHECKING:
-    from sgate.runner.session import Session
-
 TAG = "setup"
 _KEPT_BYTES = 4096  # of a setup's output, for a command that is not logged
 _LONGEST_MARK_BYTES = 1 << 18
+_PRINT_VARIABLES = 'for name in $(compgen -e); do printf "%s=%s\\0" "$name" "${!name}"; done'
+_OWN = re.compile(
+    r"SGATE_|S?CCACHE_|CMAKE_\w+_LAUNCHER|LD_DEBUG|(PYTHONPATH|(OLD)?PWD|SHLVL|_)$"
+)  # a command's
 _FIXES = {
     "site": "Correct the cluster's `setup` in the site file, or ask its operator to.",
     "stage": "Correct `setup`. A step that must run without it, as one that makes the environment, "
@@ -145,40 +147,21 @@ class RunningWithSetup(Running):
         elif word == "end":
             self._within.pop(rank, None)
             self._past.add(rank)
-            self.flush_rank(rank)
+            if self._streams:
+                self._streams[rank].flush()
             self._on_end(value)
 
-    def flush_rank(self, rank: int) -> None:
-        if self._streams:
-            self._streams[rank].flush()
 
-
-def take_site_variables(session: Session) -> None:
-    """Sources the site's setup on the host, and keeps the variables that it sets for the job's containers.
+def site_variables(
+    run: Callable[[Command, OnOutput], Failure | None], before: Mapping[str, str]
+) -> dict[str, str]:
+    """Sources the site's setup on the host, and returns the variables that it changes, for containers.
 
     An image has none of the host's software, but the container runtime may be a module.
     """
-    if not session.spec.setup:
-        return
-    output, before = bytearray(), session.variables()
-    script = 'for name in $(compgen -e); do printf "%s=%s\\0" "$name" "${!name}"; done'
-    command = Command(TAG, script, image=HOST_IMAGE, logged=False, in_workdir=False, setup=False)
-    if failure := session.run(command, lambda _, data: output.extend(data)):
+    output = bytearray()
+    command = Command(TAG, _PRINT_VARIABLES, image=HOST_IMAGE, logged=False, in_workdir=False, setup=False)
+    if failure := run(command, lambda _, data: output.extend(data)):
         raise Failed(failure)
-    after = dict(entry.partition("=")[::2] for entry in os.fsdecode(bytes(output)).split("\0")[:-1])
-    of_the_command = (
-        "SGATE_",
-        "CCACHE_",
-        "SCCACHE_",
-        "CMAKE_",
-        "LD_DEBUG",
-        "PYTHONPATH",
-        "PWD",
-        "OLDPWD",
-        "SHLVL",
-    )
-    session.environment.from_site = {
-        name: value
-        for name, value in after.items()
-        if before.get(name) != value and not name.startswith(of_the_command)
-    }
+    after = (entry.partition("=")[::2] for entry in os.fsdecode(bytes(output)).split("\0")[:-1])
+    return {name: value for name, value in after if before.get(name) != value and not _OWN.match(name)}

@@ -26,7 +26,8 @@ _sgate_error() {
     local status=$1 file=${BASH_SOURCE[1]-} lines=() line strict=1 frame
     local sets='^[[:space:]]*set +([-+])([a-z]*e|o +errexit)'
     local loads='^[[:space:]]*(module|ml|spack|conda|mamba|micromamba)[[:space:]]'
-    [[ $BASH_SUBSHELL == 0 && $file != environment && $file != main && -n $file ]] || return 0
+    local evaluates='(eval +"?[$]|(source|[.]) +<)[(]'
+    [[ $file != environment && $file != main && -n $file ]] || return 0
     [[ $file == /* ]] || file=$PWD/$file
     if [[ -f $file ]]; then mapfile -t -n "${BASH_LINENO[0]}" lines <"$file"; fi
     for line in ${lines[@]+"${lines[@]}"}; do
@@ -38,12 +39,15 @@ _sgate_error() {
         *) [[ ${line-} =~ $loads ]] || strict= ;;
     esac
     [[ -n $strict || $- == *e* ]] || return 0
+    # Nothing else would notice that the program in `eval "$(conda shell.bash hook)"` has failed.
+    [[ $BASH_SUBSHELL == 0 || ${line-} =~ $evaluates ]] || return 0
     for ((frame = ${#BASH_SOURCE[@]} - 1; frame > 0; frame--)); do
         if [[ ${BASH_SOURCE[frame]} == "$_sgate_file" ]]; then
             _sgate_say line "${BASH_LINENO[frame - 1]}"
             break
         fi
     done
+    if [[ $BASH_SUBSHELL != 0 ]]; then kill -USR1 $$; fi
     exit "$status"
 }
 _sgate_trap='{ _sgate_error $?; } 2>/dev/null'
@@ -88,7 +92,7 @@ done"""
 
 def before_command(files: Sequence[SetupFile], library_path: Sequence[str]) -> str:
     """The code that sources the files, and ends the shell if one fails. It reports in lines with `MARK`."""
-    lines = ["set +e", _FUNCTIONS, "exec {_sgate_fd}>&1"]
+    lines = ["set +e", _FUNCTIONS, "exec {_sgate_fd}>&1", "trap 'exit 1' USR1"]
     for file in files:
         has_own_trap = re.search(r"(?m)\btrap\s.*\bERR\b", file.text)
         lines += [
@@ -97,14 +101,17 @@ def before_command(files: Sequence[SetupFile], library_path: Sequence[str]) -> s
             f'_sgate_file={shlex.quote(file.path)} _sgate_paths+=("$PATH")',
             "set -e" if has_own_trap else 'set -E; trap "$_sgate_trap" ERR',
             '. "$_sgate_file"',
-            "{ _sgate_status=$?; set +eEu; } 2>/dev/null",
+            "{ _sgate_status=$?; set +eEu",  # in a group, so that `set -x` does not show this code
             '[[ $_sgate_status == 0 ]] || exit "$_sgate_status"',
             "" if has_own_trap else "trap - ERR",
             _GO_BACK if file.owner == "site" else _STAY_INSIDE,
+            "} 2>/dev/null",
         ]
     # What a script that it sourced has set is not meant for the steps.
     wants_nounset = files[-1].owner == "stage" and re.search(r"\bset\s+(-\w*u|-o nounset)", files[-1].text)
     lines += ["{", *_repairs(library_path), '_sgate_say end "$PATH"', "exec {_sgate_fd}>&-"]
+    if not any("USR1" in file.text for file in files):  # Slurm's --signal is often trapped so
+        lines.append("trap - USR1")
     lines += [f"set -e{'u' if wants_nounset else ''} -o pipefail --", "} 2>/dev/null"]
     return "\n".join(lines) + "\n"
 

@@ -12,10 +12,10 @@ from sgate.protocol.work import Ready, Service
 from sgate.runner import clock
 from sgate.runner.commands.command import Command
 from sgate.runner.commands.running import Running
+from sgate.runner.commands.service_variables import own_variables
 from sgate.runner.diagnostics.collect import diagnose_hang
 from sgate.runner.failure import Failed
 from sgate.runner.log.file import LogWriter
-from sgate.runner.services.addresses import own_variables
 from sgate.runner.services.readiness import LogWatch, Prober
 from sgate.runner.session import Session
 

@@ -17,6 +17,7 @@ from sgate.runner.commands.setup_shell import CHOOSE_PYTEST
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
 from sgate.runner.testing.frameworks.shell import last_command, quoted
+from sgate.runner.testing.listing import read_listing
 from sgate.runner.testing.process import FrameworkProcess
 from sgate.runner.testing.suite import CollectedTest
 
@@ -90,10 +91,10 @@ class _Channel:
             write_atomically(self._folder / f"batch-{self.answered}", batch)
 
     def _new_events(self, rank: str) -> list[dict[str, Any]]:
-        with open(self._folder / rank, "rb") as file:
-            file.seek(self._read_bytes.get(rank, 0))
-            *lines, unfinished = file.read().split(b"\n")
-            self._read_bytes[rank] = file.tell() - len(unfinished)
+        start = self._read_bytes.get(rank, 0)
+        data = read_listing(self._folder / rank, "pytest's list of tests", start)
+        *lines, unfinished = data.split(b"\n")
+        self._read_bytes[rank] = start + len(data) - len(unfinished)
         return [json.loads(line) for line in lines]
 
     def _handle(self, rank: str, event: dict[str, Any]) -> None:
