@@ -138,6 +138,7 @@ class Launcher:
         nodes: Sequence[Node],
         cleanup_s: float = 0,
         on_output: OnOutput = None,
+        cwd: str | None = None,
     ) -> Running:
         """Starts the node task `name` on each node's host. Its output goes to `on_output` or to the log."""
         serial = next(self._serials)
@@ -146,7 +147,7 @@ class Launcher:
             Rank(node.name, {**self._environment.node_task_variables(node), "SGATE_OUTPUT": str(file.path)})
             for node, file in zip(nodes, files)
         )
-        marker, cwd = f"{self.marker}task-{serial}.", str(self._paths.workspace)
+        marker, cwd = f"{self.marker}task-{serial}.", cwd or str(self._paths.workspace)
         line, logs = codec.dumps(request), [] if on_output else [self._log]
         spec = ProcessSpec(marker, own_argv(name), cwd, all_ranks, request=line, cleanup_s=cleanup_s)
         spec = self._with_environment(spec, sources_setup=False)
