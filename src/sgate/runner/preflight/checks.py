@@ -20,14 +20,19 @@ _CHECK_SYNTAX = '"$BASH" -O extglob -n "$0" || exit 126'
 
 def run(session: Session) -> None:
     """Surveys the nodes, sets the rendezvous variables and runs every check. Raises `Failed` if one fails."""
-    ports = rendezvous.candidate_ports()
+    services = session.spec.work.services
+    ports = rendezvous.candidate_ports(16 + 2 * len(services))
     if _needs_survey(session):
         from sgate.runner.preflight.device_checks import survey_and_check
 
         ports = survey_and_check(session, ports)
     else:
         session.allocation.nodes[0].facts = host_facts()
-    session.environment.rendezvous = rendezvous.variables(session.allocation, ports)
+    session.environment.rendezvous = found = rendezvous.variables(session.allocation, ports)
+    if services:
+        from sgate.runner.commands.service_variables import service_variables
+
+        found.update(service_variables(services, session.nodes, found, ports))
     if session.spec.work.ulimits:
         _check_ulimits(session)
     for check in session.spec.work.preflight or ():
@@ -47,7 +52,7 @@ def _needs_survey(session: Session) -> bool:
 
 def _on_every_node(session: Session, script: str, image: str | None, timeout_s: float | None) -> Command:
     ranks = "per-node" if len(session.nodes) > 1 else None
-    return Command(TAG, script, image=image, ranks=ranks, timeout_s=timeout_s, in_workdir=False)
+    return Command(TAG, script, image=image, ranks=ranks, timeout_s=timeout_s, in_workdir=False, setup=False)
 
 
 def _check_ulimits(session: Session) -> None:

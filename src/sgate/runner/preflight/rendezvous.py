@@ -13,9 +13,9 @@ from sgate.runner.job_environment import JobEnvironment
 _PORTS = range(12000, 32000)  # under those that Linux gives to outgoing connections
 
 
-def candidate_ports() -> list[int]:
+def candidate_ports(count: int) -> list[int]:
     """Some free ports. They are random, so that jobs on one node do not choose the same before binding it."""
-    draws = (int.from_bytes(os.urandom(4), "big") for _ in range(16))
+    draws = (int.from_bytes(os.urandom(4), "big") for _ in range(count))
     return free_ports([_PORTS[draw % len(_PORTS)] for draw in draws])
 
 
