@@ -1,6 +1,9 @@
+import contextlib
+
 import pytest
 
 from tests.support.attempts import Attempts
+from tests.support.docker import Dockerd
 from tests.support.fakes import Fakes
 from tests.support.registry import Registry
 
@@ -25,3 +28,16 @@ def registry(tmp_path_factory):
     registry = Registry(tmp_path_factory.mktemp("registry"))
     yield registry
     registry.stop()
+
+
+@pytest.fixture(scope="session")
+def running_dockerd():
+    with contextlib.closing(Dockerd()) as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def docker(running_dockerd, monkeypatch):
+    """The variables that lead Docker's client to the tests' own daemon."""
+    monkeypatch.setenv("DOCKER_HOST", running_dockerd.host)
+    return {"DOCKER_HOST": running_dockerd.host}

@@ -16,6 +16,8 @@ from pathlib import Path
 from tests.support.tools import free_port, require, wait_for
 
 LOGIN = "builder:pass-4f9c1e"
+# What a shell, or a reader of netrc files, might take for more than text.
+ODD_LOGINS = ("$oauthtoken:$(false)", 'robot$team+ci:"a b\\ c d $(false) #e')
 PROGRAMS = (
     "bash",
     "sh",
@@ -30,16 +32,17 @@ PROGRAMS = (
     "true",
     "ucx_perftest",
 )
-_OCI = "application/vnd.oci.image"
+_DOCKER = (
+    "application/vnd.docker"  # with a plain login, enroot cannot fetch an OCI manifest from this registry
+)
 
 
 class Registry:
     def __init__(self, folder):
         require("docker-registry", "htpasswd", "ucx_perftest")
         self.host = f"127.0.0.1:{free_port()}"
-        subprocess.run(
-            ["htpasswd", "-Bbc", folder / "users", *LOGIN.split(":")], check=True, capture_output=True
-        )
+        users = (["htpasswd", "-Bbn", *login.split(":")] for login in (LOGIN, *ODD_LOGINS))
+        (folder / "users").write_bytes(b"".join(map(subprocess.check_output, users)))
         settings = {
             "version": 0.1,
             "storage": {"filesystem": {"rootdirectory": str(folder / "data")}},
@@ -59,22 +62,25 @@ class Registry:
         self._server.terminate()
         self._server.wait()
 
-    def push(self, repository, flavour="plain"):
-        """Returns the image's name and digest. The image sets FLAVOUR."""
+    def push(self, repository, flavour="plain", *variables):
+        """Returns the image's name and digest. The image sets FLAVOUR, and the other `variables`."""
         config = {
             "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[os.uname().machine],
             "os": "linux",
             "config": {
-                "Env": ["PATH=/of-the-image:/usr/bin", f"FLAVOUR={flavour}"],
+                "Env": ["PATH=/of-the-image:/usr/bin", f"FLAVOUR={flavour}", *variables],
                 "Entrypoint": ["/no-such-program"],
             },
             "rootfs": {"type": "layers", "diff_ids": [_digest(self._layer)]},
+            "history": [{"created_by": "the tests"}],
         }
         manifest = {
             "schemaVersion": 2,
-            "mediaType": f"{_OCI}.manifest.v1+json",
-            "config": self._upload(repository, json.dumps(config).encode(), f"{_OCI}.config.v1+json"),
-            "layers": [self._upload(repository, self._packed_layer, f"{_OCI}.layer.v1.tar+gzip")],
+            "mediaType": f"{_DOCKER}.distribution.manifest.v2+json",
+            "config": self._upload(
+                repository, json.dumps(config).encode(), f"{_DOCKER}.container.image.v1+json"
+            ),
+            "layers": [self._upload(repository, self._packed_layer, f"{_DOCKER}.image.rootfs.diff.tar.gzip")],
         }
         body = json.dumps(manifest).encode()
         self._send("PUT", f"http://{self.host}/v2/{repository}/manifests/1", body, manifest["mediaType"])
@@ -97,17 +103,17 @@ class Registry:
 
 def runtime_args(runtime, folder):
     """What each runtime needs in a virtual machine without cgroups, and a store of the test's own."""
-    require(runtime, root=True)
-    if runtime == "apptainer":
-        return ("--no-privs",)
+    require(*[runtime] * (runtime != "enroot"), root=True)  # which has a fake
+    if runtime != "podman":
+        return ("--no-privs",) if runtime == "apptainer" else ()
     return ("--storage-driver", "vfs", "--runtime=runc", f"--root={folder}/store", f"--runroot={folder}/run")
 
 
 def containers_left(runtime, args):
-    """Podman's store is the test's own. Apptainer's instances are the user's, so see `processes_with` too."""
-    if runtime == "apptainer":
+    """Podman's and Docker's stores are the test's own. Apptainer's instances show in `processes_with`."""
+    if runtime not in ("podman", "docker"):
         return []
-    return subprocess.run(["podman", *args, "ps", "-aq"], check=True, capture_output=True).stdout.split()
+    return subprocess.run([runtime, *args, "ps", "-aq"], check=True, capture_output=True).stdout.split()
 
 
 def _digest(data):

@@ -17,7 +17,13 @@ from urllib.parse import urlencode, urlsplit
 from urllib.request import ProxyHandler, Request, build_opener
 
 DOCKER_HUB = "docker.io"
+DIGEST = r"sha256:[0-9a-f]{64}"
 TIMEOUT_S = 15
+_REFUSALS = {
+    401: "unauthorized: authentication required",
+    403: "denied: access forbidden",
+    404: "manifest unknown",
+}
 _UNREACHABLE = (errno.EHOSTUNREACH, errno.ENETUNREACH, socket.EAI_AGAIN)
 _NAME = re.compile(
     r"(?:(?P<registry>localhost|\w[\w-]*(?:\.[\w-]+)+|\w[\w.-]*:\d+|\w[\w-]*(?=#))[/#])?"
@@ -56,10 +62,11 @@ class Reference(NamedTuple):
 
 
 class Lookup(NamedTuple):
-    """The answer to `look_up`: an image's digest if it is known, or else perhaps a sign of an outage."""
+    """The answer to `look_up`: an image's digest if it is known, or else perhaps why it is not."""
 
     digest: str | None
     outage: str | None = None  # what showed that the registry is down
+    refusal: str | None = None  # or its answer, in Docker's words
 
 
 def is_file(image: str) -> bool:
@@ -94,7 +101,9 @@ def look_up(image: str, logins: Mapping[str, str]) -> Lookup:
             return Lookup(None)
         return Lookup(reference.digest or _ask_registry(reference, logins.get(reference.registry)))
     except (OSError, HTTPException, ValueError, LookupError) as error:
-        return Lookup(None, _outage(error))
+        return Lookup(
+            None, _outage(error), _REFUSALS.get(error.code) if isinstance(error, HTTPError) else None
+        )
 
 
 def _outage(error: object) -> str | None:
@@ -127,7 +136,7 @@ def _ask_registry(reference: Reference, login: str | None) -> str:
 def _manifest_digest(url: str, authorization: str | None) -> str:
     with _open(url, "HEAD", authorization) as response:  # which no registry counts as a pull
         digest: str = response.headers.get("Docker-Content-Digest", "")
-    if re.fullmatch(r"sha256:[0-9a-f]{64}", digest):
+    if re.fullmatch(DIGEST, digest):
         return digest
     with _open(url, "GET", authorization) as response:
         return f"sha256:{hashlib.sha256(response.read()).hexdigest()}"

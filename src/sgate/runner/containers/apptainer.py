@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 from sgate.protocol.images import Reference
+from sgate.runner.containers import logins
 from sgate.runner.containers.runtime import FileRuntime
 from sgate.runner.spawn.container import ContainerEntry
 
@@ -17,6 +18,10 @@ class Apptainer(FileRuntime):
     """Runs an image as an Apptainer instance, whose changes to its files stay in memory."""
 
     suffix = ".sif"
+    unmountable = ":,\n"
+
+    def own_login(self, reference: Reference) -> str | None:
+        return logins.of_apptainer(reference, self.environment)
 
     def import_to(self, path: Path, reference: Reference, login: str | None) -> None:
         env = {}
@@ -27,8 +32,7 @@ class Apptainer(FileRuntime):
 
     def start(self, image: str) -> ContainerEntry:
         spec = self.spec
-        (temporary := self.scratch / "tmp").mkdir()
-        options = ["--cleanenv", "--no-mount", "home,tmp,cwd", f"--bind={temporary}:/tmp"]
+        options = ["--cleanenv", "--no-mount", "home,tmp,cwd", f"--bind={self.tmp_mount()}"]
         if not any(arg.partition("=")[0] in _OWN_OVERLAY for arg in spec.args):
             options.append("--writable-tmpfs")
         options += _GPU_OPTIONS.get(spec.accelerator or "", [])

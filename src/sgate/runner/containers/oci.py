@@ -5,10 +5,8 @@ The container's first process waits for the end of its input, so it also ends if
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import glob
-import json
 import os
 import resource
 import subprocess
@@ -17,6 +15,7 @@ from pathlib import Path
 
 from sgate.protocol.images import DOCKER_HUB, Reference
 from sgate.runner import node_task
+from sgate.runner.containers import logins
 from sgate.runner.containers.runtime import INFINIBAND, ContainerRefused, Runtime
 from sgate.runner.containers.spec import ContainerSpec
 from sgate.runner.failure import describe_exit
@@ -35,8 +34,8 @@ _PODMAN_GLOBAL_OPTIONS = (
 class Docker(Runtime):
     """Runs an image with the node's network and IPC, as the job's user, and with the job's devices."""
 
-    def __init__(self, spec: ContainerSpec, scratch: Path) -> None:
-        super().__init__(spec, scratch)
+    def __init__(self, spec: ContainerSpec) -> None:
+        super().__init__(spec)
         self.program = ["docker"]
         self.run_args = list(spec.args)
 
@@ -127,11 +126,9 @@ class Docker(Runtime):
         if not login:
             yield None
             return
-        registry = "https://index.docker.io/v1/" if reference.registry == DOCKER_HUB else reference.address
         file = self.scratch / "config.json"
-        auth = base64.b64encode(login.encode()).decode()
         try:
-            file.write_text(json.dumps({"auths": {registry: {"auth": auth}}}))
+            file.write_text(logins.for_docker(reference, login))
             yield self.scratch
         finally:
             file.unlink(missing_ok=True)
@@ -140,8 +137,8 @@ class Docker(Runtime):
 class Podman(Docker):
     """Docker's runtime with Podman's own options for logins, users and GPUs."""
 
-    def __init__(self, spec: ContainerSpec, scratch: Path) -> None:
-        super().__init__(spec, scratch)
+    def __init__(self, spec: ContainerSpec) -> None:
+        super().__init__(spec)
         # Its warnings about the node would start the output of every step.
         self.program, self.run_args = ["podman", "--log-level=error"], []
         args = iter(spec.args)

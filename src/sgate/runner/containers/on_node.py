@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import shutil
 import signal
+import stat
 import sys
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,10 +36,11 @@ def keep_container() -> int:
     """Starts the requested container and answers. Removes it at SIGTERM, or when standard input ends."""
     spec = node_task.request(ContainerSpec)
     signal.signal(signal.SIGTERM, _exit_on_sigterm)
-    scratch = Path(tempfile.mkdtemp(prefix="sgate-container-"))
-    runtime = None
+    runtime = own_folder = None
     try:
-        runtime = _runtime(spec, scratch)
+        chosen = _runtime(spec)
+        own_folder = chosen.scratch if _make_folder(chosen.scratch) else None
+        runtime = chosen
         image, digest = _fetch(runtime, spec)
         node_task.answer(ContainerReply(_with_path(runtime.start(image)), digest))
         node_task.say(f"{spec.image} runs in {runtime.spec.runtime} on {node_task.node_name()}")
@@ -50,8 +51,22 @@ def keep_container() -> int:
         signal.signal(signal.SIGTERM, lambda *_: None)
         if runtime and (error := _remove(runtime)):
             node_task.say(f"warning: at clean-up, {error}; this does not change the result")
-        remove_tree(scratch)
+        if own_folder:
+            remove_tree(own_folder)
     return 0
+
+
+def _make_folder(folder: Path) -> bool:
+    """Makes a runtime's private folder. Returns False if another of the job's nodes has, on a shared disk."""
+    try:
+        folder.mkdir(mode=0o700)
+    except FileExistsError:
+        if (status := folder.lstat()).st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode):
+            raise ContainerRefused(f"{folder} is someone else's") from None
+        return False
+    except OSError as error:
+        raise ContainerRefused(f"cannot make {folder}: {error.strerror}") from None
+    return True
 
 
 def _remove(runtime: Runtime) -> str | None:
@@ -83,7 +98,7 @@ def _with_path(entry: ContainerEntry) -> ContainerEntry:
     return replace(entry, enter=(*env, *entry.enter), enter_terminal=(*env, *entry.enter_terminal))
 
 
-def _runtime(spec: ContainerSpec, scratch: Path) -> Runtime:
+def _runtime(spec: ContainerSpec) -> Runtime:
     installed = [name for name, (_, program) in _RUNTIMES.items() if shutil.which(program)]
     name = spec.runtime or next(iter(installed), None)
     if name is None:
@@ -91,11 +106,18 @@ def _runtime(spec: ContainerSpec, scratch: Path) -> Runtime:
     if name not in installed:
         fix = "Put it on the nodes' PATH, or choose another runtime in the site file."
         raise ContainerRefused(f"{_RUNTIMES[name][1]} is not on PATH", fix)
-    return _RUNTIMES[name][0](replace(spec, runtime=name), scratch)
+    return _RUNTIMES[name][0](replace(spec, runtime=name))
 
 
 def _fetch(runtime: Runtime, spec: ContainerSpec) -> tuple[str, str | None]:
     """Checks the mounts and gets the image. Returns what `Runtime.start` takes, and the image's digest."""
+    paths = (path for mount in spec.mounts for path in (mount.source, mount.target))
+    for path in (*paths, str(runtime.scratch)):
+        if refused := next((char for char in runtime.unmountable if char in path), None):
+            fix = "Rename the folder, or reach it through a link."
+            raise ContainerRefused(
+                f"{runtime.spec.runtime} cannot mount {path!r}, which has {refused!r}", fix
+            )
     for mount in spec.mounts:
         if not os.path.exists(mount.source):
             fix = "Correct the stage's `mounts`."
@@ -108,7 +130,7 @@ def _fetch(runtime: Runtime, spec: ContainerSpec) -> tuple[str, str | None]:
         fix = "Write it as REGISTRY/NAME:TAG, in lower case, or as a path."
         raise ContainerRefused("that is no image name", fix)
     # If the registry does not tell, the runtime still tries: it may know a way, and says best what is wrong.
-    digest, outage = images.look_up(spec.image, spec.logins)
+    digest, outage, _ = images.Lookup(spec.digest) if spec.digest else runtime.look_up(reference)
     try:
         return runtime.fetch(reference._replace(digest=digest), spec.logins.get(reference.registry)), digest
     except ContainerRefused:

@@ -12,6 +12,7 @@ from sgate.runner.containers.spec import ContainerReply, ContainerSpec, Mount
 from sgate.runner.failure import Failed
 from sgate.runner.job_environment import Node
 from sgate.runner.spawn.container import ContainerEntry
+from sgate.runner.spawn.srun import srun_environment
 from sgate.runner.workspace.paths import Paths
 
 CLEANUP_S = 30
@@ -26,13 +27,18 @@ class ContainerPool:
         self._logins = logins
         self._paths = paths
         self._launcher = launcher
+        self._is_pyxis = bool(spec.container and spec.container.runtime == "pyxis")
         self._answers: dict[str, dict[str, ContainerReply]] = {}  # by image and node
 
     def entries(self, image: str, nodes: Sequence[Node]) -> dict[str, ContainerEntry]:
         """How to enter the image's container on each node. Raises `Failed` if one cannot be started."""
         answers = self._answers.setdefault(image, {})
         if missing := list({node.name: node for node in nodes if node.name not in answers}.values()):
-            answers.update(self._start(image, missing))
+            if self._is_pyxis and not any(answer.entry for answer in answers.values()):
+                # Where enroot's data folder is shared, all nodes would unpack the image into the same place.
+                answers.update(self._start(image, [first := missing.pop(0)]))
+                missing = missing if answers[first.name].entry else []
+            answers.update(self._start(image, missing) if missing else {})
         entries = {}
         for node in nodes:
             answer = answers[node.name]
@@ -75,6 +81,9 @@ class ContainerPool:
             ulimits=spec.work.ulimits,
             accelerator=allocation.hardware.accelerator if allocation.nodes[0].devices else None,
             gpu_uuids={node.name: node.gpu_uuids for node in allocation.nodes},
+            scratch=str(self._paths.scratch.top) if self._paths.scratch else None,
+            srun_environment=srun_environment() if self._is_pyxis and allocation.has_srun else {},
+            digest=self.digests.get(image),
         )
 
     def _mount(self, text: str) -> Mount:

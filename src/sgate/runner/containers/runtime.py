@@ -7,23 +7,24 @@ import errno
 import fcntl
 import os
 import subprocess
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from sgate.protocol import private
+from sgate.protocol import images, private
 from sgate.protocol.blobs import digest_of
 from sgate.protocol.files import remove_tree, sync, temporary_beside
-from sgate.protocol.images import Reference
+from sgate.protocol.images import Lookup, Reference
 from sgate.protocol.layout import import_lock
 from sgate.runner import node_task
-from sgate.runner.containers.spec import ContainerSpec
+from sgate.runner.containers.spec import ContainerSpec, Mount
 from sgate.runner.failure import describe_exit, shell_code
 from sgate.runner.spawn.container import ContainerEntry
 from sgate.runner.spawn.spec import merged
 
 INFINIBAND = "/dev/infiniband"
-NO_OP = ("bash", "-c", ":")
+NO_OP = ("bash", "-c", "true")  # not `:`, which starts another component on srun's command line
 
 
 class ContainerRefused(Exception):
@@ -40,11 +41,26 @@ class ContainerRefused(Exception):
 class Runtime(ABC):
     """Fetches, starts and removes one container on this node. `on_node` lists the subclasses."""
 
-    def __init__(self, spec: ContainerSpec, scratch: Path) -> None:
+    unmountable = ":\n"  # the characters that its options cannot carry in a mount's path
+
+    def __init__(self, spec: ContainerSpec) -> None:
         self.spec = spec
-        self.name = f"{spec.name}-{node_task.node_name()}"
-        self.scratch = scratch  # private, on this node, and removed with the container
+        self.name, self.scratch = self.place()
         self.environment = dict(os.environ)  # of its programs
+
+    def place(self) -> tuple[str, Path]:
+        """The container's name, and a private folder on this node that is made and removed with it."""
+        name = f"{self.spec.name}-{node_task.node_name()}"
+        return name, Path(self.spec.scratch or tempfile.gettempdir(), name)
+
+    def look_up(self, reference: Reference) -> Lookup:
+        """Asks the registry for the image's digest, with the login that the import will use."""
+        login = self.spec.logins.get(reference.registry) or self.own_login(reference)
+        return images.look_up(self.spec.image, {reference.registry: login} if login else {})
+
+    def own_login(self, reference: Reference) -> str | None:
+        """The login that the runtime has from the user. Without a digest, a file is imported each time."""
+        return None
 
     @abstractmethod
     def fetch(self, reference: Reference, login: str | None) -> str:
@@ -63,6 +79,12 @@ class Runtime(ABC):
         fix = "Push the image to a registry, and use its name there."
         raise ContainerRefused(f"{self.spec.runtime} cannot run the file {path}", fix)
 
+    def tmp_mount(self) -> Mount:
+        """Makes the folder that is the container's /tmp for as long as the container lasts."""
+        (folder := self.scratch / "tmp").mkdir(exist_ok=True)
+        folder.chmod(0o1777)
+        return Mount(str(folder), "/tmp")
+
     def checked(self, entry: ContainerEntry) -> ContainerEntry:
         """Enters the container once, so that no step is blamed for a bad mount or a missing bash."""
         self.call([*entry.enter, *NO_OP])
@@ -76,9 +98,9 @@ class Runtime(ABC):
         env = merged(self.environment, changes or {})
         code = subprocess.call(argv, stdin=subprocess.DEVNULL, cwd="/", env=env)
         if code:
-            raise ContainerRefused(f"{argv[0]} {describe_exit(shell_code(code))}")
+            raise ContainerRefused(f"{self.spec.runtime} {describe_exit(shell_code(code))}")
 
-    def ask(self, argv: Sequence[str]) -> str | None:
+    def ask(self, argv: Sequence[str], changes: Mapping[str, str | None] | None = None) -> str | None:
         """Runs a program and returns its output, or None if it failed."""
         done = subprocess.run(
             argv,
@@ -86,7 +108,7 @@ class Runtime(ABC):
             capture_output=True,
             text=True,
             errors="replace",
-            env=self.environment,
+            env=merged(self.environment, changes or {}),
         )
         return None if done.returncode else done.stdout
 
@@ -114,7 +136,7 @@ class FileRuntime(Runtime):
 
     def fetch(self, reference: Reference, login: str | None) -> str:
         if not reference.digest:  # nothing would tell later whether it is still current
-            self.import_to(path := self.scratch / f"image{self.suffix}", reference, login)
+            self.import_to(path := self.scratch / f"{node_task.node_name()}{self.suffix}", reference, login)
             return str(path)
         name = f"{reference.digest.replace(':', '-')}.{os.uname().machine}{self.suffix}"
         path = Path(self.spec.cache, name)

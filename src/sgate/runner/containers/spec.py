@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sgate.runner.spawn.container import ContainerEntry
 
@@ -32,7 +32,10 @@ class ContainerSpec:
     cache: str  # the folder of imported images
     ulimits: dict[str, str]
     accelerator: str | None  # None without devices
-    gpu_uuids: dict[str, tuple[str, ...]]  # by node, where they are known
+    gpu_uuids: dict[str, tuple[str, ...]]  # for each of the job's nodes; empty where they are not known
+    scratch: str | None = None  # the attempt's folder on each node's own disk, if the cluster has one
+    srun_environment: dict[str, str] = field(default_factory=dict)  # the runner's, for pyxis
+    digest: str | None = None  # if another node has the image already, so that all run the same
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from sgate.runner.devices.visibility import GPU_VARIABLES
 from sgate.runner.spawn.spec import ProcessSpec
 
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -35,8 +36,8 @@ class ContainerEntry:
 
 
 def argv(redirection: str = "") -> tuple[str, ...]:
-    """The bash command line that reads a `script` and runs it."""
-    read_and_run = f"""IFS= read -r -d '' _sgate {redirection}; eval "$_sgate" """
+    """The bash command line that reads a `script` and runs it. It fails unless the script arrives whole."""
+    read_and_run = f"""IFS= read -r -d '' _sgate {redirection} && eval "$_sgate" """
     return ("bash", "--noprofile", "--norc", "-c", read_and_run)
 
 
@@ -55,9 +56,9 @@ def unless_replaced(passed_in: Mapping[str, str]) -> str:
     They are for a runtime that passes all variables in.
     """
     return "\n".join(
-        f'[ "${{{name}-}}" != {shlex.quote(passed_in[name])} ] || unset {name}'
-        for name in ("LD_LIBRARY_PATH", "TMPDIR")
-        if name in passed_in
+        f'[ "${{{name}-}}" != {shlex.quote(value)} ] || unset {name}'
+        for name, value in passed_in.items()
+        if _is_settable(name) and _OF_THE_HOST.fullmatch(name) and name not in ("PATH", "HOME", "SHELL")
     )
 
 
@@ -71,7 +72,10 @@ def script(spec: ProcessSpec, assignments: str, streams: str = _ONE_OUTPUT) -> b
         for name, value in spec.inherited.items()
         if _is_settable(name) and not _OF_THE_HOST.fullmatch(name)
     ]
-    lines += ['[ -w "$HOME" ] || export HOME=/tmp', assignments]
+    lines += ['[ -w "$HOME" ] || export HOME=/tmp']
+    if _ranks_have_own_devices(spec):  # pyxis and enroot set it for PyTorch, which picks its device by it
+        lines.append('[ -z "${LOCAL_RANK-}" ] || LOCAL_RANK=0')
+    lines.append(assignments)
     if spec.library_path:
         folders = shlex.quote(":".join(spec.library_path))
         lines.append(f'export LD_LIBRARY_PATH="${{LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}}"{folders}')
@@ -82,6 +86,12 @@ def script(spec: ProcessSpec, assignments: str, streams: str = _ONE_OUTPUT) -> b
     # $BASH, because the job may have set a PATH without it.
     lines.append(f'exec "$@" "$BASH" {shlex.join(spec.argv[1:])} {streams}')
     return os.fsencode("\n".join(lines)) + b"\0"
+
+
+def _ranks_have_own_devices(spec: ProcessSpec) -> bool:
+    """Whether ranks on one node see different GPUs, so that each has its own as device 0."""
+    seen = {(rank.node, *map(rank.variables.get, GPU_VARIABLES)) for rank in spec.ranks}
+    return len(seen) > len({rank.node for rank in spec.ranks})
 
 
 def _is_settable(name: str) -> bool:

@@ -1,6 +1,7 @@
-"""Apptainer and Podman, with images from a registry."""
+"""What holds in every runtime that needs no Slurm, with images from a registry."""
 
 import os
+import re
 import shutil
 import signal
 import socket
@@ -14,22 +15,31 @@ from sgate.protocol.result import Cause
 from sgate.protocol.spec import Container, Private
 from sgate.protocol.work import HOST_IMAGE, Ready, Service, Step
 from tests.support.attempts import PMI_HELLO, processes_with, unique_sleep, work
+from tests.support.enroot import install_enroot, unpacked
 from tests.support.registry import LOGIN, containers_left, runtime_args
 from tests.support.tools import wait_for
 
 NAME_CONTAINER = Step("name", 'echo "sgate-${SGATE_PROCESS%%-*}"')
 
 
-@pytest.fixture(params=["apptainer", "podman"])
-def container(request):
+def only(*runtimes):
+    return pytest.mark.parametrize("container", runtimes, indirect=True)
+
+
+@pytest.fixture(params=["apptainer", "podman", "docker", "enroot"])
+def container(request, fakes):
+    if request.param == "enroot":
+        install_enroot(fakes)
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # Podman wants a short path
         yield Container(request.param, runtime_args(request.param, folder))
 
 
 @pytest.fixture
-def make(attempts, registry, container):
+def make(attempts, registry, container, request):
+    daemon = request.getfixturevalue("docker") if container.runtime == "docker" else {}
+
     def make(job, login=LOGIN, inherited=None, **fields):
-        private = Private(inherited or {}, {"KEY": "hush-hush"}, {registry.host: login})
+        private = Private(daemon | (inherited or {}), {"KEY": "hush-hush"}, {registry.host: login})
         return attempts.make(job, private=private, container=container, **fields)
 
     return make
@@ -37,7 +47,9 @@ def make(attempts, registry, container):
 
 def is_all_gone(attempt, sleep):
     container = attempt.spec.container
-    left = any(map(processes_with, (sleep, attempt.printed("name")[0], attempt.runner[-1])))
+    (name,) = attempt.printed("name")
+    left = any(map(processes_with, (sleep, name, attempt.runner[-1]))) or any(Path("/tmp").glob(f"{name}*"))
+    left = left or (container.runtime == "enroot" and unpacked(name))
     return not left and not containers_left(container.runtime, container.args)
 
 
@@ -48,6 +60,8 @@ def test_steps_share_a_container_with_the_workspace_and_the_images_variables(mak
     steps = (
         NAME_CONTAINER,
         Step("write", 'echo kept > /state; echo shared > file; echo "OUT=1" >> "$SGATE_OUTPUT"; ulimit -n'),
+        Step("tmp", "echo lasts > /tmp/file; cat /tmp/of-the-service; [[ ! -t 0 && ! -t 1 && ! -t 2 ]]"),
+        Step("tmp again", "cat /tmp/file"),
         Step(
             "read",
             "cat /state /data; echo $PWD $SGATE_WORKSPACE $OUT $(id -u); touch /data 2>&- || echo read-only",
@@ -62,7 +76,11 @@ def test_steps_share_a_container_with_the_workspace_and_the_images_variables(mak
         mounts=(f"{tmp_path}/data:/data:ro",),
         ulimits={"nofile": "333"},
         services=(
-            Service("idle", f"{sleep} & ucx_perftest -p $SGATE_PORT </dev/ptmx", ready=Ready(log="Waiting")),
+            Service(
+                "idle",
+                f"echo served > /tmp/of-the-service; {sleep} & ucx_perftest -p $SGATE_PORT </dev/ptmx",
+                ready=Ready(log="Waiting"),
+            ),
         ),
     )
     caller = {"FLAVOUR": "host", "CALLER": "yes", "PYTHONPATH": "/host", "PATH": os.environ["PATH"]}
@@ -70,6 +88,7 @@ def test_steps_share_a_container_with_the_workspace_and_the_images_variables(mak
 
     assert attempt.failure is None
     assert attempt.printed("write") == ["333"]
+    assert attempt.printed("tmp") + attempt.printed("tmp again") == ["served", "lasts"]
     assert attempt.printed("read") == [
         "kept",
         "mounted",
@@ -82,6 +101,7 @@ def test_steps_share_a_container_with_the_workspace_and_the_images_variables(mak
     assert is_all_gone(attempt, sleep)
 
 
+@only("apptainer", "podman", "docker")
 def test_both_streams_arrive_whole_and_in_order_whatever_the_jobs_path(make, registry):
     script = "for ((n = 0; n < 20000; n++)); do echo $n >&$((n % 2 + 1)); done"
     job = work(script, image=registry.push("tools")[0], env={"PATH": "/venv/bin"}, ulimits={"nofile": "333"})
@@ -90,6 +110,7 @@ def test_both_streams_arrive_whole_and_in_order_whatever_the_jobs_path(make, reg
     assert "WARNING" not in attempt.log
 
 
+@only("apptainer", "podman")
 def test_a_failed_pull_does_not_fall_back_on_what_the_tag_once_was(make, registry, fakes, container):
     image, _ = registry.push("stale")
     real = shutil.which(container.runtime)
@@ -104,6 +125,7 @@ def test_a_failed_pull_does_not_fall_back_on_what_the_tag_once_was(make, registr
     assert make(work("true", image=image)).start().finish().failure.cause is Cause.CONTAINER
 
 
+@only("apptainer", "podman", "docker")
 def test_an_image_is_imported_once_and_again_when_its_tag_moves(make, registry):
     image, _ = registry.push("moving", "old")
     pair = [make(work("echo $FLAVOUR", image=image)).start() for _ in range(2)]
@@ -140,7 +162,11 @@ def test_the_container_ends_with_the_runner(make, registry, number):
 
 @pytest.mark.parametrize(
     ("trouble", "words"),
-    [("name", "manifest unknown"), ("login", "authentication required"), ("outage", "connection refused")],
+    [
+        ("name", "manifest unknown"),
+        ("login", "authentication required"),
+        ("outage", "connection refused|failed to connect"),
+    ],
 )
 def test_the_runtimes_own_words_are_in_the_log(make, registry, trouble, words):
     with socket.socket() as deaf:
@@ -152,7 +178,7 @@ def test_the_runtimes_own_words_are_in_the_log(make, registry, trouble, words):
         job = work("echo ran", image=images.get(trouble) or registry.push("tools")[0])
         attempt = make(job, login="builder:wrong" if trouble == "login" else LOGIN).start().finish()
     assert attempt.failure.cause is Cause.CONTAINER
-    assert words in "\n".join(attempt.printed("container")).lower()
+    assert re.search(words, "\n".join(attempt.printed("container")).lower())
 
 
 def test_a_shell_opens_the_container_of_a_held_attempt(make, registry):
@@ -187,7 +213,21 @@ def test_ranks_in_apptainer_get_their_device_and_slurms_pmi(attempts, registry, 
     assert sorted(attempt.printed("ranks")) == ["0: n1 0 0", "1: n1 1 1", "2: n2 0 2", "3: n2 1 3"]
 
 
-@pytest.mark.parametrize("container", ["podman"], indirect=True)
+@only("docker")
+def test_docker_gets_only_the_jobs_gpu(make, fakes, registry):
+    fakes.install("nvidia-smi")
+    fakes.watch("docker", shutil.which("docker"))
+    job = work("echo $CUDA_VISIBLE_DEVICES $NVIDIA_VISIBLE_DEVICES", image=registry.push("tools")[0])
+    attempt = make(job, gpus=1).start({"CUDA_VISIBLE_DEVICES": "1"}).finish()
+
+    uuid = "GPU-11111111-0000-0000-0000-000000000000"
+    assert attempt.printed("s1") == [f"{uuid} {uuid}"]
+    calls = "\n".join(fakes.calls("docker"))
+    assert f"--user={os.getuid()}:" in calls
+    assert "hush" not in calls and LOGIN.partition(":")[2] not in calls
+
+
+@only("podman")
 def test_mpi_ranks_in_podman_are_refused(attempts, registry, container, lab):
     job = work(Step("ranks", "true", ranks="2", mpi="pmi2"), image=registry.push("tools")[0])
     private = Private(logins={registry.host: LOGIN})
