@@ -45,6 +45,7 @@ def prepare_attempts(attempts: list[tuple[AttemptDir, Spec, Private]]) -> None:
 def prepare_allocation(folder: AllocationDir, offers: Offers) -> None:
     """Make an allocation's folder, with its first offers and the environment of its batch script."""
     make_folder(folder.root)
+    make_folder(folder.announcement.parent)
     write_offers([(folder, offers)])
     variables = "".join(f"{name}={value}\0" for name, value in batch_environment().items())
     write_atomically(batch_environment_file(folder), variables)
@@ -66,6 +67,13 @@ def withdraw(folder: ClaimedDir) -> bool:
 def remove_secrets(folder: AttemptDir) -> None:
     with contextlib.suppress(OSError):
         folder.private.unlink(missing_ok=True)
+
+
+def announced(folder: AllocationDir) -> list[int]:
+    """The numbers of the allocations that have begun, in the run of this one."""
+    with contextlib.suppress(OSError):
+        return [int(name) for name in list_folder(folder.announcement.parent) if _JOB_ID.fullmatch(name)]
+    return []
 
 
 def read_folders(

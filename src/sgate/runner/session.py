@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Callable, Optional
@@ -17,6 +18,7 @@ from sgate.runner.commands.command import Command
 from sgate.runner.commands.environment import Environment
 from sgate.runner.commands.launcher import Launcher
 from sgate.runner.commands.running import OnOutput, Running
+from sgate.runner.commands.setup import site_variables
 from sgate.runner.commands.supervisor import Supervisor
 from sgate.runner.failure import Failed
 from sgate.runner.job_environment import JobEnvironment
@@ -25,6 +27,7 @@ from sgate.runner.workspace.paths import Paths
 
 if TYPE_CHECKING:
     from sgate.runner.containers.pool import ContainerPool
+    from sgate.runner.replicas.sync import Replicas
     from sgate.runner.spawn.container import ContainerEntry
 
 Overdue = Optional[Callable[[], bool]]  # asked while a command runs; True stops it
@@ -54,13 +57,14 @@ class Session:
         self.allocation = allocation
         self.limits = supervisor.limits
         self.log = log
-        self.paths = Paths(spec, folder)
+        self.paths = Paths(spec, folder, private.inherited)
         self.workspace = self.paths.workspace
         self.exchange = self.paths.exchange
         self.environment = Environment(spec, private, allocation)
         self.supervisor = supervisor
         self.launcher = Launcher(spec, allocation, self.environment, self.paths, supervisor, log)
         self.containers: ContainerPool | None = None  # made by the first command that has an image
+        self.replicas: Replicas | None = None  # with `scratch`, for a job on several nodes
         self.failed_command: Command | None = None  # the first, whose environment `sgate shell` opens
         self.tests: TestReport | None = None
 
@@ -93,6 +97,8 @@ class Session:
         if not self.containers:
             from sgate.runner.containers import pool
 
+            if self.spec.setup:
+                self.environment.from_site = site_variables(self.run, self.variables())
             self.containers = pool.ContainerPool(self.spec, self.private.logins, self.paths, self.launcher)
         return self.containers.entries(image, [slot.node for slot in self.launcher.slots(command)])
 
@@ -101,6 +107,8 @@ class Session:
     ) -> Running:
         """Starts a command and does not wait for it. Its output also goes to `own_logs`."""
         self.supervisor.check(command.tag)
+        if self.replicas:
+            self.replicas.push()
         entries = self.container_entries(command)
         self.take_service_outputs()
         logs = [self.log, *own_logs] if command.logged else []
@@ -116,7 +124,7 @@ class Session:
 
         The command's own failure is returned, and is not yet in the log. Its exit code is that of the first
         rank to fail, or None if it was stopped. What ends the whole attempt, such as the time limit, a cancel
-        or a service's death, raises `Failed`.
+        or a service's death, raises `Failed`. So does a `setup` that fails.
         """
         running = self.start(command, on_output)
         passed = False
@@ -129,6 +137,11 @@ class Session:
             running.on_output = None  # what it left in the background prints only to the log
             if not passed:
                 self.failed_command = self.failed_command or command
+        if self.replicas:
+            with contextlib.suppress(*(() if passed else (Failed, OSError))):  # its own failure came first
+                self.replicas.exchange()
+        if failure and failure.cause is Cause.SETUP:
+            raise Failed(failure)
         return failure
 
     def _watch(self, command: Command, running: Running, overdue: Overdue) -> Failure | None:

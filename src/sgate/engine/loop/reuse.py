@@ -111,7 +111,8 @@ def _may_act_outside(job: JobRun) -> bool:
 
 
 def _says_install(job: Job) -> bool:
-    return any("install" in (step.run or "") for step in job.work.steps)
+    in_setup = re.search(r"\sinstall\b", job.work.setup or "")  # not in a path that it sources
+    return bool(in_setup) or any("install" in (step.run or "") for step in job.work.steps)
 
 
 def _definition_text(job: Job) -> str:
