@@ -144,11 +144,14 @@ def tolerating_last_test(text: str) -> str:
 
 def _commands_for(text: str) -> list[str]:
     """The code that defines `module` and `conda`, if the text may need them."""
-    found = [_MODULE] if re.search(r"\b(module|ml|source)\s|(^|[\s;&])\.\s", text) else []
+    sources = re.search(r"(^|[\s;&])(source|\.)\s", text)  # a file, which may call any of them
+    found = [_MODULE] if sources or re.search(r"\b(module|ml)\s", text) else []
     for name, (variable, arguments) in _HOOKS.items():
+        code = _CONDA.replace("NAME", name).replace("VARIABLE", variable).replace("ARGUMENTS", arguments)
         if re.search(rf"(?<![\w/]){name}\s+activate\b", text):
-            found.append(_CONDA.replace("NAME", name).replace("VARIABLE", variable))
-            found[-1] = found[-1].replace("ARGUMENTS", arguments)
+            found.append(code)
+        elif sources:  # it may ask whether there is one
+            found.append(f"if type -P {name} >/dev/null; then {code}fi")
     return found
 
 
