@@ -72,6 +72,14 @@ def _prepare_output(encoding: str | None) -> None:
             )  # names and logs need not fit the locale
 
 
+def _places_written() -> str:
+    """Where a write may have failed, for an error that names no file."""
+    from sgate.store.home import Home
+
+    temporary = os.environ.get("TMPDIR") or "/tmp"
+    return f"the state folder ({Home.find().root}), in TMPDIR ({temporary}), or where the output goes"
+
+
 def main() -> None:
     """Run the command in `sys.argv`, and turn any error into a message and an exit code."""
     gc.set_threshold(50_000)  # collections during the imports cost a tenth of the start-up time
@@ -93,7 +101,9 @@ def main() -> None:
         sys.exit(error.exit_code)
     except OSError as error:
         where = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | bytes) else ""
-        cure = f". {MAKE_ROOM}" if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
+        cure = ""
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            cure = f". {MAKE_ROOM}" if where else f" in {_places_written()}. {MAKE_ROOM}"
         warn(f"sgate: {where}{error.strerror or error}{cure}")
         sys.exit(SgateError.exit_code)
     except Exception:

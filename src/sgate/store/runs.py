@@ -270,6 +270,11 @@ class Runs(Tables):
         sql = f"SELECT {RUN} FROM runs WHERE collected != ? ORDER BY id"
         return [self._records.run(*row) for row in self._database.execute(sql, _COLLECTED)]
 
+    def latest(self, most: int) -> list[Run]:
+        """The newest runs, without any that are damaged."""
+        sql = "SELECT 'run', id, record FROM runs ORDER BY id DESC LIMIT ?"
+        return self._database.records(Run, sql, most)
+
     def is_collected(self, run_id: int) -> bool:
         sql = "SELECT 1 FROM runs WHERE id = ? AND collected = ?"
         return bool(self._database.execute(sql, run_id, _COLLECTED))

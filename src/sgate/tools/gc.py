@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import time
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from sgate.engine.clusters import UNAVAILABLE, Clusters
@@ -17,6 +18,8 @@ from sgate.model.site import Site
 from sgate.protocol import codec
 from sgate.store.lease import is_leased
 from sgate.store.store import Store
+
+_LATEST_RUNS = 200
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,12 @@ def collect(store: Store, site: Site, older_than_s: float, dry_run: bool) -> GcR
     for run in old.values():
         for name, settings in run.clusters.items():
             by_cluster[name, codec.dumps(settings)].append(run)
+    places = [(name, runs[0], runs) for (name, _), runs in by_cluster.items()]
+    places += [(name, run, []) for name, run in _other_places(store, site, old.values())]
     freed, problems = 0, []
-    for (name, _), runs in by_cluster.items():
+    for name, user, runs in places:
         try:
-            with Clusters(site, store.home).adopt(runs[0]) as clusters:
+            with Clusters(site, store.home).adopt(user) as clusters:
                 cluster, keys = clusters[name], [run.key for run in runs]
                 if cluster.settings.remote or cluster.workdir != store.home.work:
                     freed += cluster.call(cleanup.remove_runs, cluster.workdir, keys, dry_run)
@@ -72,6 +77,19 @@ def collect(store: Store, site: Site, older_than_s: float, dry_run: bool) -> GcR
                 f"The disk of {store.home.root} is still full: other files or newer runs fill it."
             )
     return GcResult(tuple(old), freed, tuple(problems))
+
+
+def _other_places(store: Store, site: Site, old: Iterable[Run]) -> Iterator[tuple[str, Run]]:
+    """The site's clusters that the latest runs used and no old run leads to, each with such a run.
+
+    They may hold blobs and images that were too fresh to go when their own run was collected.
+    """
+    seen = {(each.login, each.workdir) for run in old for each in run.clusters.values()}
+    for run in store.runs.latest(_LATEST_RUNS):
+        for name, settings in run.clusters.items():
+            if name in site.clusters and (place := (settings.login, settings.workdir)) not in seen:
+                seen.add(place)
+                yield name, run
 
 
 def _evict_caches(store: Store, site: Site, unused_s: float, dry_run: bool, problems: list[str]) -> int:
