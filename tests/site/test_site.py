@@ -82,6 +82,12 @@ def test_all_faults_come_at_once(site):
     assert all(expected[fault.line] in fault.message for fault in raised.value.errors)
 
 
+@pytest.mark.parametrize("args", ["'--comment :'", "[--, bash]", "--container-name=mine"])
+def test_container_args_that_would_work_against_sgates_are_refused(site, args):
+    with pytest.raises(InputError, match=r"site.yml:5: .*(end the runtime's options|itself)"):
+        site(f"clusters:\n  dl:\n    container:\n      runtime: pyxis\n      args: {args}\n")
+
+
 def test_a_secret_written_into_the_file_is_not_shown(site):
     with pytest.raises(InputError, match=r"site.yml:2: .*env: NAME") as raised:
         site("secrets:\n  A: hunter2\n  B: {value: hunter2}\n  C: {env: hunter2!}")

@@ -7,7 +7,7 @@ import time
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from sgate.protocol import codec
+from sgate.protocol import codec, full_disk
 from sgate.protocol.files import remove_tree, write_atomically
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Cause, Failure, Progress, Result
@@ -55,7 +55,8 @@ def _publish(folder: AttemptDir, result: Result) -> None:
     try:
         write_atomically(folder.result, codec.dumps(result))
     except OSError:
-        remove_tree(folder.workspace)  # the result matters more
+        for workspace in folder.root.glob(f"{folder.workspace.name}*"):
+            remove_tree(workspace)  # the result matters more
         write_atomically(folder.result, codec.dumps(result))
 
 
@@ -102,15 +103,15 @@ class _Attempt:
             self._recorder.guard(TAG, self._runner.run)
             if not self._hold():
                 self._recorder.guard(TAG, self._tear_down)
-                _publish(self._folder, self._result())
+                result = self._result()
+                self._runner.retire()
+                _publish(self._folder, result)
         finally:
             self._tear_down()
             self._session.supervisor.wait_until_all_gone()
             descendants.end(self._session.launcher.marker, grace_s=0)
-        if self._recorder.failure:
-            return 1
-        self._runner.clean_up()
-        return 0
+            self._runner.clean_up()
+        return 1 if self._recorder.failure else 0
 
     def _hold(self) -> bool:
         """Publishes a failure early and keeps the allocation for `sgate shell`. Returns whether it did."""
@@ -123,11 +124,11 @@ class _Attempt:
 
     def _tear_down(self) -> None:
         self._session.supervisor.stop_all()
-        remove_tree(self._folder.exchange)
+        remove_tree(self._session.exchange)
 
     def _result(self) -> Result:
         """Closes the log and builds the result, with secrets masked."""
-        session, masker = self._session, self._log.masker
+        session, masker, paths = self._session, self._log.masker, self._session.paths
         outputs = {}
         for key, value in session.environment.outputs.items():
             if masker.mask_value((key, value)) == (key, value):
@@ -155,4 +156,5 @@ class _Attempt:
             memory_used_mb=memory_used_mb(session.allocation.is_step),
             far_below_limit=session.allocation.is_step and stayed_far_below_limit(),
             log_bytes=self._log.size_bytes,
+            full_scratch=full_disk.measure(paths.root) if failure and paths.scratch else None,
         )

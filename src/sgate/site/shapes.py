@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from sgate.model.site import ApprovalLabel, ClusterSettings, LlmSettings, RepoSettings, ServerSettings
 from sgate.yamlfile.shape import Shape
@@ -157,11 +157,20 @@ class RepoShape(Shape):
     label: Annotated[LabelShape, short_for("name")] | None = None
 
 
+def _check_container_args(args: list[str]) -> list[str]:
+    for word in args:
+        if word in (":", "--"):  # to srun, a colon starts another component of the job
+            raise ValueError(f"{word!r} would end the runtime's options. Write each as --NAME=VALUE.")
+        if (option := word.partition("=")[0]) in ("--container-image", "--container-name"):
+            raise ValueError(f"sgate sets {option} itself. Remove it; a stage names its `image`.")
+    return args
+
+
 class ContainerShape(Shape):
     """A cluster's `container`: the runtime for images."""
 
     runtime: Annotated[str, one_of("pyxis", "enroot", "apptainer", "podman", "docker")]
-    args: Words = []
+    args: Annotated[Words, AfterValidator(_check_container_args)] = []
 
 
 class PartitionShape(Shape):

@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 
 from sgate.protocol.file_times import FileTimes
@@ -20,8 +18,7 @@ PROJECT = {
 def test_a_build_works_elsewhere_and_is_not_rebuilt(attempts):
     require("cc", "make")
     build = attempts.run(work("make", artifacts=("out/",)), files=PROJECT)
-    assert build.folder.workspace.is_dir()
-    shutil.rmtree(build.folder.workspace)  # as on another cluster
+    assert not build.folder.workspace.exists()
 
     need = Input("build", build.result.artifacts, built_in=build.result.workspace)
     test = attempts.run(work("make --question; out/main"), files=PROJECT, inputs=(need,))

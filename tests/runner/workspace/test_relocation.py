@@ -1,6 +1,5 @@
 """Each job works on its own copy of an artifact, whatever paths the builder baked in."""
 
-import shutil
 import sys
 
 import pytest
@@ -99,7 +98,13 @@ def test_times_records_and_files_with_a_checksum_stay(plain):
 def test_what_a_job_hands_on_collides_with_no_other_copy_and_works(plain):
     first = built(plain, 'mkdir out; echo "cd $PWD/out; pwd" >out/where.sh', "out/")
     second = built(plain, "touch out/more", "out/", inputs=(first,))
-    shutil.rmtree(first.built_in)
     for inputs in ((first, second), (second,)):
         job = plain.run(work("sh out/where.sh"), inputs=inputs)
         assert job.printed("s1") == [f"{job.folder.workspace}/out"]
+
+
+def test_a_program_that_was_handed_on_without_its_library_still_finds_it(plain):
+    require("cc")
+    first = built(plain, COMPILE, "out/", files=PROGRAM)
+    second = built(plain, "true", "out/bin/", inputs=(first,))
+    assert plain.run(work("out/bin/main"), inputs=(second,)).printed("s1") == ["42"]

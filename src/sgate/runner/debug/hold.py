@@ -54,11 +54,12 @@ def hold(session: Session, publish: Callable[[float], None]) -> bool:
 def _shell_spec(session: Session) -> ShellSpec:
     """A shell on the first node, with the image and the variables of the command that failed."""
     failed = session.failed_command or Command(TAG, "")
-    command = Command(TAG, "", failed.env, failed.image)
+    command = Command(TAG, "", failed.env, failed.image, setup=failed.setup)
     session.limits.may_use_margin = True
     entries = session.container_entries(command)
     spec, _ = session.launcher.prepare(command, entries)
-    spec = replace(spec, argv=ulimits.setter(session.spec.work.ulimits))
+    setups = session.launcher.setups.shell_prefix(command)
+    spec = replace(spec, argv=(*ulimits.setter(session.spec.work.ulimits), *setups))
     return ShellSpec(spec, next(iter(entries.values()), None), str(session.exchange))
 
 

@@ -63,6 +63,10 @@ class ExperimentRunner:
     def run(self) -> None:
         self._recorder.step(TAG, self._run, "ended after")
 
+    def retire(self) -> None:
+        if self._kept:
+            self._kept.runner.retire()
+
     def clean_up(self) -> None:
         if self._kept:
             self._kept.runner.clean_up()
@@ -198,6 +202,9 @@ class ExperimentRunner:
             setup.stop()
             if setup is not self._kept:
                 remove_tree(setup.session.folder.root)
+                setup.session.paths.aliases.remove()
+            if setup.session.paths.scratch:
+                setup.runner.clean_up()
         if self._exposed_since[bool(self._at_base)]:
             self._exposed_since[bool(self._at_base)] = time.time()
 

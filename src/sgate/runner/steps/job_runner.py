@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from dataclasses import replace
 from functools import cached_property, partial
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Callable
 
 from sgate.protocol.files import remove_tree
 from sgate.protocol.log_format import SERVICE_TAG_PREFIX, TESTS_TAG
+from sgate.protocol.result import Cause
 from sgate.protocol.work import Step
 from sgate.runner import preflight
 from sgate.runner.commands.command import Command
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from sgate.runner.services.manager import ServiceManager
     from sgate.runner.steps.caches import Caches
 
+_RETIRED = "workspace-retired"
 TAIL_BYTES = 8192  # of a failed step's output, from which its symptom is taken
 
 
@@ -45,6 +48,7 @@ class JobRunner:
         self._tests_at = ordinary[-1] + 1 if ordinary else 0
         self._read_junit: Callable[[], None] | None = None
         self._memory: MemoryWatch
+        self._is_needed = self._is_retired = False  # the workspace, by later jobs
         self._output_tail = b""  # the end of the first failed step's output
 
     def run(self) -> None:
@@ -88,6 +92,8 @@ class JobRunner:
             return
         self._session.supervisor.stop_commands()
         self._session.launcher.compiler_caches.remove_sockets()
+        if self._session.replicas:
+            self._recorder.guard(artifacts.TAG, self._session.replicas.exchange)
         self._memory.report(self._recorder)
         if self._work.services:
             self._services.close_logs()
@@ -101,10 +107,26 @@ class JobRunner:
             symptom = job_symptom(self._session, failure, self._output_tail)
             self._recorder.failure = replace(failure, symptom=symptom)
 
+    def retire(self) -> None:
+        """Moves the workspace aside, unless it is to stay. Call it before the result is published.
+
+        Jobs that start on the result then never meet a workspace that is about to go.
+        """
+        paths, failure = self._session.paths, self._recorder.failure
+        tells_of_failure = failure and self.prepared and failure.cause is not Cause.CUT_SHORT
+        if paths.scratch or not (tells_of_failure or self._is_needed):
+            self._is_retired = True
+            with contextlib.suppress(OSError):
+                paths.root.rename(paths.root.with_name(_RETIRED))
+
     def clean_up(self) -> None:
-        """Removes the workspace of an attempt that passed, unless the job has artifacts."""
-        if not self._work.artifacts:  # else later jobs may load libraries from here
-            remove_tree(self._session.folder.workspace)
+        """Removes a workspace that is retired, or lies in scratch."""
+        paths = self._session.paths
+        if paths.scratch:
+            paths.scratch.remove()
+        elif self._is_retired:
+            remove_tree(paths.root.with_name(_RETIRED))
+            paths.aliases.remove()
 
     @property
     def built_in(self) -> str:
@@ -171,6 +193,7 @@ class JobRunner:
             mpi=step.mpi,
             all_devices=step.all_devices,
             timeout_s=step.timeout_s,
+            setup=step.setup,
         )
         tail = bytearray()
 
@@ -206,12 +229,28 @@ class JobRunner:
             self.artifacts = artifacts.store(
                 paths.blobs, paths.workspace, self.built_in, names, paths.file_times, paths.originals
             )
+        self._note_if_needed(names)
         if self._recorder.failure:
             return
         if not (tests and tests.shards > 1):  # a shard may get no test; the engine checks them together
             artifacts.require_named(unmatched)
         for pattern in unmatched:
             session.note(artifacts.TAG, f"warning: nothing matches {pattern}")
+
+    def _note_if_needed(self, names: set[str]) -> None:
+        from sgate.runner.workspace.needed import needed_file
+
+        session = self._session
+        source = (entry.path for entry in session.launcher.confinement.source)
+        if name := needed_file(session.paths, names, source, session.environment.outputs.values()):
+            self._is_needed = True
+            effect = (
+                "other jobs will not find it" if session.paths.scratch else "the workspace stays until gc"
+            )
+            session.note(
+                artifacts.TAG,
+                f"warning: {name} is needed by an artifact or output, but is no artifact: {effect}",
+            )
 
     @cached_property
     def _services(self) -> ServiceManager:
@@ -222,11 +261,24 @@ class JobRunner:
 
 def fill_workspace(session: Session) -> None:
     """Writes the source and the inputs into the workspace, and points the paths in them at it."""
-    spec, paths = session.spec, session.paths
+    spec, paths, node = session.spec, session.paths, session.nodes[0]
+    if paths.scratch:
+        from sgate.runner.workspace import scratch
+
+        try:
+            paths.scratch.make()
+            paths.root.parent.mkdir(parents=True)
+        except OSError as error:
+            raise scratch.unusable(paths.scratch.top, error, node) from error
     try:
         with session.limits.termination.interrupts(checkout.TAG):
             session.exchange.mkdir(mode=0o700)
             paths.file_times = checkout.check_out(paths.blobs, spec, paths.root)
+        if paths.scratch and len(session.nodes) > 1:
+            from sgate.runner.replicas.sync import Replicas
+
+            session.replicas = Replicas(spec, paths, session.launcher, session.log)
+        with session.limits.termination.interrupts(checkout.TAG):
             confinement = session.launcher.confinement
             confinement.redirect_links()
             if spec.inputs:
@@ -234,4 +286,7 @@ def fill_workspace(session: Session) -> None:
 
                 paths.originals = relocate(spec, paths, confinement.source)
     except (OSError, ValueError) as error:
+        if paths.scratch:
+            raise Failed(scratch.checkout_failure(paths.scratch.top, error, node)) from error
+        remove_tree(paths.root)  # at once, since it may have filled the disk that the log is on
         raise Failed(storage_failure(error, checkout.TAG)) from error

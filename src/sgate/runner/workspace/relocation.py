@@ -174,6 +174,10 @@ class _Relocation:
             own = f"{root}{baked.rest[skipped:]}"
             if not baked.is_top or (self._need.tree and _lacks_libraries(own, old + baked.rest)):
                 continue
+            # A job that handed on a program without its libraries has kept them, but their builder has not.
+            giver = self._need.built_in.removesuffix(f"/{self._subdir}")
+            if self._need.tree and not self._in_container and _lacks_libraries(own, giver + baked.rest):
+                root, skipped = Path(giver), 0
             if alias := self._paths.aliases.of(root, baked.end - baked.start, baked.rest[:skipped]):
                 writes.append((baked.start, os.fsencode(alias)))
             else:
