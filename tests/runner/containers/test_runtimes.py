@@ -217,11 +217,12 @@ def test_ranks_in_apptainer_get_their_device_and_slurms_pmi(attempts, registry, 
 def test_docker_gets_only_the_jobs_gpu(make, fakes, registry):
     fakes.install("nvidia-smi")
     fakes.watch("docker", shutil.which("docker"))
-    job = work("echo $CUDA_VISIBLE_DEVICES $NVIDIA_VISIBLE_DEVICES", image=registry.push("tools")[0])
+    told_to_the_hook = """mapfile -d '' all </proc/1/environ; printf '%s\\n' "${all[@]}" """
+    job = work("echo $CUDA_VISIBLE_DEVICES", told_to_the_hook, image=registry.push("tools")[0])
     attempt = make(job, gpus=1).start({"CUDA_VISIBLE_DEVICES": "1"}).finish()
 
     uuid = "GPU-11111111-0000-0000-0000-000000000000"
-    assert attempt.printed("s1") == [f"{uuid} {uuid}"]
+    assert attempt.printed("s1") == [uuid] and f"NVIDIA_VISIBLE_DEVICES={uuid}" in attempt.printed("s2")
     calls = "\n".join(fakes.calls("docker"))
     assert f"--user={os.getuid()}:" in calls
     assert "hush" not in calls and LOGIN.partition(":")[2] not in calls

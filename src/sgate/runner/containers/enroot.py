@@ -85,7 +85,10 @@ class Enroot(FileRuntime):
 
     def node_mounts(self) -> list[Mount]:
         """What each start mounts besides the job's folders. Without it, each would get an empty /tmp."""
-        return [self.tmp_mount(), *fabric_mounts()]
+        tmp, home = self.tmp_mount(), Path.home()
+        if home.is_relative_to(tmp.target):  # enroot starts there, and makes it only in the image
+            Path(tmp.source, home.relative_to(tmp.target)).mkdir(parents=True, exist_ok=True)
+        return [tmp, *fabric_mounts()]
 
 
 def hook_variables(spec: ContainerSpec) -> list[str]:
