@@ -32,6 +32,13 @@ def _counted(name, items):
     return {"total_count": len(items), name: items}
 
 
+def _workflow_run(number, jobs):
+    """A run ends as the worst of its jobs."""
+    ends = {job["conclusion"] for job in jobs}
+    conclusion = next((end for end in ("failure", "timed_out", "cancelled") if end in ends), "success")
+    return {"id": number, "head_sha": jobs[0]["head_sha"], "status": "completed", "conclusion": conclusion}
+
+
 @dataclass
 class _Call:
     forge: object
@@ -131,9 +138,11 @@ class _Call:
         return self._write_check(_need(self.repo.checks.get(self.names["check_run_id"])))
 
     def actions_list_workflow_runs_for_repo(self):
-        runs = [
-            {"id": run, "head_sha": jobs[0]["head_sha"]} for run, jobs in reversed(self.repo.runs.items())
-        ]
+        runs = [_workflow_run(run, jobs) for run, jobs in reversed(self.repo.runs.items())]
+        if status := self.query.get("status"):
+            runs = [run for run in runs if status in (run["status"], run["conclusion"])]
+        if commit := self.query.get("head_sha"):
+            runs = [run for run in runs if run["head_sha"] == commit]
         return _counted("workflow_runs", runs)
 
     def actions_list_jobs_for_workflow_run(self):
