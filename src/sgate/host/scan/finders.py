@@ -40,9 +40,12 @@ def plain_finder(keywords: Sequence[bytes]) -> Finder:
 
 def grep_finder(keywords: Sequence[bytes], resources: ExitStack) -> Finder:
     """Return a finder that lets grep drop the lines without a keyword, and searches only the rest."""
-    listing = resources.enter_context(tempfile.NamedTemporaryFile())  # noqa: SIM115
-    listing.write(b"\n".join(keywords))
-    listing.flush()
+    try:
+        listing = resources.enter_context(tempfile.NamedTemporaryFile(buffering=0))  # noqa: SIM115
+        with open(listing.name, "wb") as file:
+            file.write(b"\n".join(keywords))
+    except OSError:  # TMPDIR is full, which must not cost the verdict
+        return plain_finder(keywords)
     command = ["grep", "-a", "-b", "-i", "-F", "-f", listing.name]
     environment = {**os.environ, "LC_ALL": "C"}
     find_plainly = plain_finder(keywords)
