@@ -53,11 +53,11 @@ def run_attempt(folder: AttemptDir, termination: Termination, grant: str | None 
 
 def _publish(folder: AttemptDir, result: Result) -> None:
     try:
-        write_atomically(folder.result, codec.dumps(result))
+        write_atomically(folder.result, codec.seal(result))
     except OSError:
         for workspace in folder.root.glob(f"{folder.workspace.name}*"):
             remove_tree(workspace)  # the result matters more
-        write_atomically(folder.result, codec.dumps(result))
+        write_atomically(folder.result, codec.seal(result))
 
 
 def _to_mask(private: Private) -> list[str]:
