@@ -15,14 +15,13 @@ class Forgetful(ThisHost):
         return forgotten if argv[0] == "scontrol" else function(argv)
 
 
-def test_old_job_is_found_through_accounting(lab):
-    job = lab.run(
-        "sbatch", "--parsable", "--wait", "-J", "old", "--output=%x-%j.txt", "--wrap=exit 3", check=False
-    )
+def test_old_job_is_found_through_accounting(lab, tmp_path):
+    options = ("-J", "old", "--output=%x-%j.txt", "--wrap=exit 3")
+    job = lab.run_as_user("sbatch", "--parsable", "--wait", *options, check=False, cwd=tmp_path)
     wait_for(lambda: "FAILED|/" in lab.run("sacct", "-nPX", "-j", job, "-o", "state,workdir"))
     facts, paths = inspect_job(Forgetful(), job)
     assert (facts.failed, facts.slurm_state, facts.exit_code, facts.nodes) == (True, "FAILED", 3, ("n1",))
-    assert paths == [lab.dir / f"old-{job}.txt"]
+    assert paths == [tmp_path / f"old-{job}.txt"]
     assert paths[0].exists()
 
 
@@ -35,12 +34,12 @@ def test_last_digit_of_a_task_in_a_file_name():
     assert [str(path) for path in inspect_job(Newer(), "5_42")[1]] == ["/w/2/5_42.out"]
 
 
-def test_array_gives_the_log_of_the_task_that_failed(lab):
+def test_array_gives_the_log_of_the_task_that_failed(lab, tmp_path):
     script = "--wrap=test $SLURM_ARRAY_TASK_ID != 2"
-    job = lab.run("sbatch", "--parsable", "--wait", "--array=1-3", script, check=False)
+    job = lab.run_as_user("sbatch", "--parsable", "--wait", "--array=1-3", script, check=False, cwd=tmp_path)
     wait_for(lambda: f"{job}_2|FAILED" in lab.run("sacct", "-nPX", "-j", job, "-o", "jobid,state"))
     facts, paths = inspect_job(ThisHost(), job)
-    assert (facts.failed, paths) == (True, [lab.dir / f"slurm-{job}_2.out"])
+    assert (facts.failed, paths) == (True, [tmp_path / f"slurm-{job}_2.out"])
 
 
 def test_an_unknown_task_of_a_known_array_is_no_outage():

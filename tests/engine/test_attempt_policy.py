@@ -171,6 +171,18 @@ def test_ending_in_a_shared_allocation(result, end, accounted, borrowed, expecte
     assert (found.cut_short or found.name) == expected
 
 
+@pytest.mark.parametrize("state", ["FAILED", "COMPLETED", "CANCELLED", "PREEMPTED"])
+@pytest.mark.parametrize(
+    ("result", "expected"), [(STOPPED, "PREEMPTED"), (None, "PREEMPTED"), (FAIL, "FAILED")]
+)
+def test_notice_of_preemption_counts_in_any_state_unless_a_failure_came_first(state, result, expected):
+    end = End(1, interrupted=True, in_batch=True, reported=bool(result), preempted=True)
+    attempt = replace(
+        CLAIMED, result=result, end=end, scheduler_state=state, allocation_state=meaning_of(state)
+    )
+    assert ending.ending_of(attempt, replace(SHARED, taken=1, ended=200), record(state)).name == expected
+
+
 def test_failure_stands_though_the_runner_was_killed_before_its_result():
     attempt = replace(CLAIMED, claim=Claim(1, "7", borrowed=True), has_failed=True)
     assert ending.ending_of(attempt, replace(SHARED, ended=200), None) == ending.Ending(

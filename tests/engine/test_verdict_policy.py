@@ -6,17 +6,26 @@ import pytest
 
 from sgate.cluster.scheduler import AllocationStatus
 from sgate.cluster.slurm.states import meaning_of
+from sgate.engine.policy.ending import BROKE_OFF
 from sgate.engine.policy.verdict import AttemptEvidence, Missing, decide, known, queue_timeout, run_timeout
 from sgate.model.run import Attempt, State
 from sgate.model.scheduler import SchedulerState
 from sgate.model.verdict import Category
+from sgate.protocol.allocation import End
+from sgate.protocol.full_disk import FullDisk
 from sgate.protocol.result import Cause, Failure, Result, StepRecord
 
 PASS = Result("t")
 UNCLEAR, CODE, NODE = (known(Category(name), "log", "") for name in ("unknown", "code", "node"))
 NOTHING = AttemptEvidence("c", 200)
 ALL = replace(
-    NOTHING, memory_kill="", log=UNCLEAR, scheduler_output="", full_disk=(), failed_nodes=(), why_waiting=""
+    NOTHING,
+    memory_kill="",
+    log=UNCLEAR,
+    scheduler_output="",
+    full_disk=False,
+    failed_nodes=(),
+    why_waiting="",
 )
 
 
@@ -31,6 +40,10 @@ def failure(cause, **fields):
 
 def record(state, **fields):
     return AllocationStatus("7", "t", state, meaning_of(state), **fields)
+
+
+KILL = {"record": record("FAILED", exit_code=137)}
+KILLED = attempt("FAILED", verdict=known(Category.INFRA, "killed", ""))
 
 
 def ended(attempt, **evidence):
@@ -93,6 +106,24 @@ def test_only_a_clean_result_that_the_scheduler_does_not_contradict_passes(state
         (attempt("FAILED", failure(Cause.CONFIG)), {"log": NODE}, "failed config config"),
         (attempt("FAILED", failure(Cause.INTERNAL)), {"log": NODE}, "failed unknown internal"),
         (attempt("FAILED", failure(Cause.WORKDIR)), {}, "failed infra workdir"),
+        # Somebody killed the runner.
+        (attempt("FAILED"), KILL, "failed infra killed"),
+        (attempt("FAILED"), {"queued": record("FAILED", was_signalled=True)}, "failed infra killed"),
+        (attempt("FAILED", end=End(137)), {"log": CODE}, "failed infra killed"),
+        (attempt("FAILED", failure(Cause.TERMINATED)), {}, "failed infra killed"),
+        (attempt("FAILED"), {**KILL, "earlier": (KILLED,), "retries": 2}, "failed infra killed"),
+        (attempt("FAILED"), {**KILL, "earlier": (KILLED,), "retries": 1}, "failed unknown killed"),
+        (
+            attempt("FAILED"),
+            {**KILL, "earlier": (attempt(None, cut_short=BROKE_OFF),)},
+            "failed unknown killed",
+        ),
+        (attempt("FAILED", has_failed=True), {**KILL, "log": CODE}, "failed code log"),
+        (
+            attempt("FAILED"),
+            {**KILL, "scheduler_output": "Exceeded job memory limit"},
+            "failed memory host-memory",
+        ),
         # Somebody stopped it.
         (attempt("COMPLETED", failure(Cause.TERMINATED)), {}, "failed capacity requeued"),
         (attempt("CANCELLED", PASS), {}, "cancelled unknown cancelled"),
@@ -130,7 +161,7 @@ def test_of_several_nodes_the_one_that_is_down_is_blamed():
 
 @pytest.mark.parametrize(
     ("full_disk", "category", "frees"),
-    [((), "unknown", False), ((1, 10), "infra", True), ((6, 10), "config", True)],
+    [(False, "unknown", False), (FullDisk(1, 10), "infra", True), (FullDisk(6, 10), "config", True)],
 )
 def test_a_full_disk_is_the_jobs_fault_if_its_workspace_takes_most(full_disk, category, frees):
     decision = decide(attempt("FAILED"), replace(ALL, full_disk=full_disk))
@@ -138,7 +169,9 @@ def test_a_full_disk_is_the_jobs_fault_if_its_workspace_takes_most(full_disk, ca
 
 
 def test_a_full_disk_excuses_no_failure_of_the_code():
-    decision = decide(attempt("FAILED", failure(Cause.EXIT)), replace(ALL, log=CODE, full_disk=(1, 10)))
+    decision = decide(
+        attempt("FAILED", failure(Cause.EXIT)), replace(ALL, log=CODE, full_disk=FullDisk(1, 10))
+    )
     assert (decision.attempt.verdict, decision.free_workspace) == (CODE, False)
 
 

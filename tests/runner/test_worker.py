@@ -69,6 +69,9 @@ class Allocation:
     def stop(self, offer, at_once):
         self.stopped.append((offer.key, at_once))
 
+    def is_preempted(self):
+        return False
+
     def collect(self):
         ended, self._ended = self._ended, []
         return ended
@@ -145,8 +148,7 @@ def test_attempt_that_ignores_a_stop_is_killed_and_a_closed_allocation_takes_not
     ],
 )
 def test_steps_have_their_full_time_or_are_cut_short(monkeypatch, grant, stops_at, cause):
-    clock = SimpleNamespace(now=lambda: 0, time=lambda: 0)
-    monkeypatch.setattr(time_limit, "time", clock)
+    clock = SimpleNamespace(now=lambda: 0)
     monkeypatch.setattr(time_limit, "clock", clock)
     spec = Spec(1, "j", 1, "t", "/w", "s", Work(), limit_s=600, margin_s=60)
     limit = time_limit.TimeLimit(spec, SimpleNamespace(check=lambda _: None), grant)

@@ -171,7 +171,7 @@ class History:
             mock.patch("sgate.engine.server.shared_clusters.time", self.clock),
             mock.patch("sgate.engine.loop.context.run_catalogue", lambda *_, **__: _catalogue()),
             mock.patch("sgate.engine.logs.triage.triage_file", _triage_file),
-            mock.patch("sgate.runner.limits.time_limit.time", self.clock),
+            mock.patch("sgate.runner.clock.now", self.clock.time),
             mock.patch("sgate.runner.worker.dispatch.write_atomically", self.disk.write),
             mock.patch("sgate.runner.worker.dispatch.list_folder", self.disk.list_on_node),
             mock.patch("sgate.host.folders.list_folder", self.disk.list_on_login_node),

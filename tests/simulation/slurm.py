@@ -49,6 +49,7 @@ class Job:
     steps: tuple = ()
     late: bool = False  # it reached the controller after sbatch had given up
     seen: bool = False  # its id has been in an answer that the engine got
+    has_notice: bool = False  # of a preemption
     worker: Worker | None = None
     ending: str | None = None  # the state that it is to end in, once signalled
 
@@ -156,7 +157,7 @@ class Slurm:
     def _threaten(self, job):
         for kind, action in {
             "node-failure": lambda: self._fail_node(job.nodes[-1]),
-            "preemption": lambda: self.stop(job, "PREEMPTED"),
+            "preemption": lambda: self._preempt(job),
             "requeue": lambda: self.stop(job, "REQUEUED"),  # a site's filter can undo --no-requeue
             "scancel": lambda: self.stop(job, "CANCELLED"),
             "lost-state": self._lose_state,
@@ -168,6 +169,12 @@ class Slurm:
     def _if_running(self, job, action):
         if job.state == "RUNNING":
             action()
+
+    def _preempt(self, job):
+        grace_s = self._weather.random.choice((0, 20))
+        if grace_s:
+            job.worker.give_notice()
+        self._clock.after(grace_s, self._if_running, job, lambda: self.stop(job, "PREEMPTED"))
 
     def _kill_a_process(self, job):
         steps = [runner for runner in job.worker.runners.values() if runner.step]

@@ -1,6 +1,6 @@
 """What the histories once found, each as one fault at one moment of a run with one job."""
 
-import shutil
+import os
 from types import SimpleNamespace
 
 import pytest
@@ -108,9 +108,10 @@ def test_attempt_that_is_refused_after_a_lost_answer_leaves_no_file_of_secrets(p
     assert job.state.value == "error"
 
 
-@pytest.mark.parametrize(("free", "kind", "is_kept"), [(0, "disk-full", False), (50, "lost", True)])
+@pytest.mark.parametrize(("free", "kind", "is_kept"), [(0, "disk-full", False), (50, "killed", True)])
 def test_workspace_of_a_lost_attempt_is_removed_only_from_a_full_disk(play, monkeypatch, free, kind, is_kept):
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=100, free=free))
+    disk = SimpleNamespace(f_blocks=100, f_bavail=free, f_frsize=1, f_files=0)
+    monkeypatch.setattr(os, "statvfs", lambda _: disk)
     kept = []
 
     def fill_and_kill(history):

@@ -48,12 +48,21 @@ class Worker:
             step = self._world.slurm.add_step(self._job, srun_options(offer, self._start, left_s, {}))
         folder, grant = (
             self._folder.attempt(offer.job, offer.number),
-            step and Grant(self._clock.now + left_s, borrowed),
+            step and Grant(left_s, borrowed),
         )
         self.runners[offer.key] = Runner(self._world, self._job, step, folder, grant, self._exited)
 
     def stop(self, offer, at_once):
         if runner := self.runners.get(offer.key):
+            runner.terminate()
+
+    def is_preempted(self):
+        return self._job.ending == "PREEMPTED" or self._job.has_notice
+
+    def give_notice(self):
+        """A preemption with a grace time: the runners hear of it, and the job ends by itself."""
+        self._job.has_notice = True
+        for runner in list(self.runners.values()):
             runner.terminate()
 
     def collect(self):

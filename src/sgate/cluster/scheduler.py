@@ -122,6 +122,7 @@ class AllocationStatus:
     memory_used_mb: int | None = None
     submitted_at: float | None = None
     steps: tuple[StepStatus, ...] = ()
+    was_signalled: bool = False  # its script died of a signal, by the queue, which gives no exit code
 
     @property
     def ended(self) -> bool:

@@ -51,6 +51,7 @@ class Allocation:
     nodes: tuple[str, ...] = ()
     taken: int = 0  # how many attempts it has claimed
     exit_code: int | None = None  # of its worker, once that has said that it ends
+    suspensions: tuple[float, ...] = ()  # when each was seen to start, and to end
     kept: bool = False  # for `sgate shell`, beyond the run's end
     ended: float | None = None  # when the scheduler was first seen to be done with it
 

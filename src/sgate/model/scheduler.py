@@ -14,7 +14,8 @@ class SchedulerState(str, Enum):
     UNSCHEDULABLE = "unschedulable"  # the scheduler accepted it, but will never start it
     RUNNING = "running"
     ENDING = "ending"  # its processes are being stopped, so there is nothing left to cancel
-    OTHER = "other"  # suspended, requeued, or a state that sgate does not know: not ended
+    SUSPENDED = "suspended"  # its processes stand still until another job has had its turn
+    OTHER = "other"  # requeued, or a state that sgate does not know: not ended
 
     SUCCEEDED = "succeeded"  # its script exited with 0
     FAILED = "failed"  # its script exited with an error
@@ -48,7 +49,7 @@ _ENDED = {SchedulerState.SUCCEEDED, SchedulerState.FAILED, SchedulerState.CANCEL
 _FORMAT_4 = {"PENDING": "queued", "RUNNING": "running", "COMPLETING": "ending", "COMPLETED": "succeeded"}
 _FORMAT_4 |= {"FAILED": "failed", "CANCELLED": "cancelled", "OUT_OF_MEMORY": "out-of-memory"}
 _FORMAT_4 |= {"TIMEOUT": "timed-out", "NODE_FAIL": "node-lost", "BOOT_FAIL": "node-lost"}
-_FORMAT_4 |= {"PREEMPTED": "evicted", "DEADLINE": "evicted"}
+_FORMAT_4 |= {"PREEMPTED": "evicted", "DEADLINE": "evicted", "SUSPENDED": "suspended"}
 
 
 class JobId(NamedTuple):

@@ -19,6 +19,7 @@ from sgate.protocol.spec import Hardware
 IDLE_S = 8  # the longest that an idle allocation waits for work
 INVESTIGATION_S = 15  # or for the engine's answer to a failure, which may be an experiment
 STEP_PREFIX = "sgate:"  # starts the name of each job step that is an attempt
+PREEMPTIBLE = "SLURM_SGATE_PREEMPTIBLE"  # a variable of the batch script, where Slurm may preempt it
 
 
 @dataclass(frozen=True)
@@ -139,6 +140,7 @@ class End:
     began: bool = True  # the runner got as far as writing its progress
     reported: bool = True  # and its result
     alone: bool = True  # no other attempt ran at any time beside it
+    preempted: bool = False  # it did not pass, and Slurm had given notice by then, whatever state follows
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
+import time
 from dataclasses import dataclass, field
 
 from sgate.protocol.environment import without_slurm_job
 from sgate.protocol.spec import Hardware
 
 SRUN_OPTIONS = "SRUN_SGATE_OPTIONS"  # a variable with the options that keep further steps to a grant
+START_TIMEOUT_S = 20  # for a step, while Slurm has not finished clearing the last one away
 _OF_THE_STEP = {
     "SLURMD_NODENAME": "SLURMD_NODENAME",
     "SLURM_CPUS_ON_NODE": "SLURM_CPUS_ON_NODE",
@@ -23,11 +26,17 @@ _OF_THE_STEP = {
 class Grant:
     """An attempt's part of an allocation."""
 
-    ends_at: float | None = None  # the allocation, or its loan, by this node's clock
+    length_s: float | None = None  # what was left of the allocation, or its loan
     borrowed: bool = False
     alone: bool = True
     variables: dict[str, str] = field(default_factory=dict)  # as a batch job of its size would have them
     hardware: Hardware | None = None
+    given_at: float | None = None  # by this node's monotonic clock
+
+    def left_s(self) -> float:
+        """Its length, less the time that srun took to start the runner. More than that was a suspension."""
+        late_s = time.monotonic() - self.given_at if self.given_at else 0
+        return math.inf if self.length_s is None else self.length_s - min(late_s, START_TIMEOUT_S)
 
     def replace_step_variables(self) -> None:
         """Make this process look like a batch job's.

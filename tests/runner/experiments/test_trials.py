@@ -1,5 +1,3 @@
-import time
-
 import pytest
 
 from sgate.protocol import codec
@@ -97,7 +95,7 @@ def test_the_end_of_a_borrowed_allocation_keeps_the_finished_trials(attempts, wo
     job = Job(attempts, {"test_a.py": suite}, **work)
     series = Series("a", (DISK,), ((DISK,) * ("tests" in work),), times=3)
     attempt = job.make(records.TestSpec(experiment=True, series=(series,)), limit_s=600, margin_s=30)
-    with_grant = ("sh", "-c", 'exec "$@" "$0"', codec.dumps(Grant(time.time() + 8, borrowed=True)))
+    with_grant = ("sh", "-c", 'exec "$@" "$0"', codec.dumps(Grant(8, borrowed=True)))
     result = attempt.start(wrapper=with_grant).finish().result
     assert result.failure.cause is Cause.CUT_SHORT
     assert [each.outcome.status.value for each in result.tests.trials] == ["passed"]

@@ -61,6 +61,7 @@ class Partition:
     max_nodes: int | None
     nodes: tuple[SlurmNode, ...]
     defaults: JobDefaults = JobDefaults()
+    preempts: bool = True  # its own PreemptMode is not OFF
     is_hidden: bool = False  # the site does not describe its nodes, so `nodes` is empty
     listed: tuple[str, ...] = ()  # the names of hidden nodes, if the partition shows them
     devices: dict[str, int] = field(default_factory=dict)  # as `SlurmNode.gres`, of hidden nodes
@@ -94,6 +95,7 @@ def parse_layout(partitions_text: str, nodes_text: str | None) -> dict[str, Part
                 max_nodes=_count(fields.get("MaxNodes", "")) or None,
                 nodes=tuple(nodes[name]),
                 defaults=parse_defaults(line),
+                preempts=fields.get("PreemptMode") != "OFF",
                 is_hidden=nodes_text is None,
                 listed=node_names(fields.get("Nodes", "")) if nodes_text is None else (),
             )

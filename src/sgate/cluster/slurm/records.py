@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from sgate.cluster.scheduler import AllocationStatus, StepStatus
 from sgate.cluster.slurm.states import OUT_OF_MEMORY, meaning_of
+from sgate.model.scheduler import SchedulerState
 from sgate.protocol import hostlist
 
 SEPARATOR = "\x1f"  # Slurm does not escape its own "|", and reasons hold spaces and commas
@@ -18,6 +19,7 @@ QUEUE_COMMAND.append(SEPARATOR.join(["%i", "%T", "%P", "%N", "%r", "%Z"]))
 ACCOUNTING_COMMAND = ["sacct", "--noheader", "--parsable2", f"--delimiter={SEPARATOR}", "--format"]
 ACCOUNTING_COMMAND.append("JobIDRaw,State,Partition,NodeList,ExitCode,MaxRSS,Submit,WorkDir,JobName")
 
+_SIGNALLED = ("RaisedSignal", "JobLaunchFailure")  # older releases give the second for a signal too
 _MB_PER_UNIT = {"": 2**-20, "K": 2**-10, "M": 1, "G": 2**10, "T": 2**20}
 
 
@@ -57,10 +59,31 @@ def parse_accounting(text: str) -> list[AllocationStatus]:
     return jobs
 
 
+def without_revoked(jobs: list[AllocationStatus]) -> list[AllocationStatus]:
+    """One record for each job of a federation: that of the cluster which runs it, if it has answered.
+
+    Every other cluster lists the job as REVOKED, be it running or over.
+    """
+    best: dict[str, AllocationStatus] = {}
+    for job in sorted(jobs, key=lambda job: (job.state == "REVOKED", job.meaning.waiting, _never(job))):
+        best.setdefault(job.id, job)
+    return [job for job in jobs if best[job.id] is job or not is_federated(job.id)]
+
+
+def is_federated(number: str) -> bool:
+    """Whether a job's id has the bits that say which cluster of a federation took it."""
+    return number.isdecimal() and int(number) >= 1 << 26
+
+
+def _never(job: AllocationStatus) -> bool:
+    return job.meaning is SchedulerState.UNSCHEDULABLE
+
+
 def _status(job: str, state: str, partition: str, nodes: str, reason: str, folder: str) -> AllocationStatus:
     token, reason = "/".join(folder.split("/")[-3:]), "" if reason == "None" else reason
     meaning = meaning_of(state, reason, partition)
-    return AllocationStatus(job, token, state, meaning, partition, node_names(nodes), reason)
+    status = AllocationStatus(job, token, state, meaning, partition, node_names(nodes), reason)
+    return replace(status, was_signalled=True) if reason.startswith(_SIGNALLED) else status
 
 
 def node_names(text: str) -> tuple[str, ...]:

@@ -35,6 +35,7 @@ from sgate.protocol.environment import LOGIN_ACCESS
 from sgate.protocol.layout import WorkDir
 
 _LAYOUT_FRESH_S = 5
+_CONFIG_FRESH_S = 3600
 _MOST_ALTERNATIVES = 8
 _MOST_SAMPLED = 32
 _ARCHITECTURE = re.compile(r"^NodeName=(\S+) Arch=(\S+)", re.MULTILINE)
@@ -43,6 +44,7 @@ _NO_ACCOUNTS = re.compile("accounting storage is disabled|sacct: command not fou
 # Slurm 23.11 may lack --export-file. And with it, sbatch drops its own variables before it authenticates.
 _EXPORT_FILE_FAILS = re.compile("option .{0,3}export-file|any sack sockets|Munge encode failed")
 _CLUSTER_NAME = re.compile(r"^ClusterName\s*=\s*(\S+)", re.MULTILINE)
+_PREEMPT_TYPE = re.compile(r"^PreemptType\s*=\s*preempt/(\w+)", re.MULTILINE)
 _FORECAST = re.compile(r"to start at (\S+).* in partition (\S+)")
 
 
@@ -56,7 +58,8 @@ class Slurm:
         self._transport, self._settings, self._workdir = transport, settings, workdir
         self._layout: placement.Layout = {}
         self._layout_read_at = -math.inf
-        self._config: str | None = None
+        self._config, self._config_read_at = "", -math.inf
+        self._doubts = states.Doubts()
         self._architectures: dict[str, str] = {}  # by node
         self._denied: set[str] = set()  # commands that are not run again: each refusal is logged as an attack
         self._prober = hidden.Prober(settings, self.forecast)
@@ -105,7 +108,7 @@ class Slurm:
         return Forecast(float(match[1]) if match[1].isdigit() else None, match[2]) if match else Forecast()
 
     def script(self, submission: Submission, launch: Launch) -> str:
-        return script.batch_script(submission, launch)
+        return script.batch_script(submission, launch, self._may_preempt(submission))
 
     def submit(self, submission: Submission, launch: Launch) -> str:
         argv = ["sbatch", "--parsable", *script.all_options(submission, launch)]
@@ -124,18 +127,19 @@ class Slurm:
 
     def queue(self, known_ids: list[str]) -> list[AllocationStatus]:
         jobs: list[AllocationStatus] = []
-        for name in {"", *_by_cluster(known_ids)}:
-            text = self._output([*records.QUEUE_COMMAND, *_on_cluster(name)])
-            jobs += _of_cluster(name, records.parse_queue(text))
-        return jobs
+        known = _by_cluster(known_ids)
+        for name in {"", *known}:
+            text = self._output([*records.QUEUE_COMMAND, *_wherever(name, known.get(name, []), "--sibling")])
+            jobs += _of_cluster(name, records.without_revoked(records.parse_queue(text)))
+        return self._doubts.judge(jobs, time.monotonic(), self._enforces_accounts)
 
     def accounting(self, ids: list[str]) -> list[AllocationStatus]:
         jobs: list[AllocationStatus] = []
         for name, numbers in _by_cluster(ids).items():
-            argv = [*records.ACCOUNTING_COMMAND, f"--jobs={','.join(numbers)}", *_on_cluster(name)]
-            answer = self._run(argv)
+            where = _wherever(name, numbers, "--federation")
+            answer = self._run([*records.ACCOUNTING_COMMAND, f"--jobs={','.join(numbers)}", *where])
             if not answer.returncode:
-                jobs += _of_cluster(name, records.parse_accounting(answer.text))
+                jobs += _of_cluster(name, records.without_revoked(records.parse_accounting(answer.text)))
             elif _NO_ACCOUNTS.search(answer.error_text):
                 self.keeps_accounts = False
             else:
@@ -178,6 +182,13 @@ class Slurm:
         number, cluster = JobId.parse(job_id)
         where = [*_on_cluster(cluster), f"--jobid={number}", f"--nodelist={node}", "--nodes=1", "--ntasks=1"]
         return ["srun", "--quiet", "--overlap", *where, *["--pty"] * terminal]
+
+    def _may_preempt(self, submission: Submission) -> bool:
+        """Whether other jobs may take this one's nodes. By QOS, that is not a matter of the partition."""
+        match = _PREEMPT_TYPE.search(self._configuration())
+        if not match or match[1] != "partition_prio":
+            return bool(match and match[1] != "none")
+        return any(name not in self._layout or self._layout[name].preempts for name in submission.hardware)
 
     def _depths(self, job: Job) -> tuple[dict[str, int], dict[str, int]]:
         """How many jobs wait in the job's partitions, and in all. It reads everyone's queue: ask seldom."""
@@ -243,6 +254,9 @@ class Slurm:
             self._denied.add(argv[0])
         return None
 
+    def _enforces_accounts(self) -> bool:
+        return bool(re.search(r"^AccountingStorageEnforce\s*=.*assoc", self._configuration(), re.MULTILINE))
+
     @property
     def _hides_jobs(self) -> bool:
         return hidden.hides(self._configuration(), "jobs")
@@ -255,8 +269,9 @@ class Slurm:
 
     def _configuration(self) -> str:
         # No cached_property: before Python 3.12, all clusters would wait for a silent one's lock.
-        if self._config is None:
+        if time.monotonic() >= self._config_read_at + _CONFIG_FRESH_S:
             self._config = self._output(["scontrol", "show", "config"])
+            self._config_read_at = time.monotonic()
         return self._config
 
     def _fitter(self, job: Job, *partitions: str) -> fit.Fitter:
@@ -297,6 +312,11 @@ def _by_cluster(ids: list[str]) -> dict[str, list[str]]:
 
 def _of_cluster(name: str, jobs: list[AllocationStatus]) -> list[AllocationStatus]:
     return [replace(job, id=str(JobId(job.id, name))) for job in jobs] if name else jobs
+
+
+def _wherever(name: str, numbers: list[str], option: str) -> list[str]:
+    """The options that find these jobs. A job of a federation may run on any of its clusters."""
+    return [option] if any(map(records.is_federated, numbers)) else _on_cluster(name)
 
 
 def _on_cluster(name: str) -> list[str]:

@@ -121,6 +121,7 @@ class AttemptFollower:
         merely_lost = not attempt.failure or attempt.failure.cause in (Cause.TERMINATED, Cause.CUT_SHORT)
         is_in_doubt = attempt.cut_short == MEMORY_IN_DOUBT
         passes_too = bool(attempt.cut_short)  # their process never ended, and may have failed at its exit
+        passes_too |= bool(attempt.end and attempt.end.preempted)  # a test may answer SIGTERM with code 0
         with contextlib.suppress(OSError):  # its tests then stay without a result, which fails the job
             failures_too = is_in_doubt or not merely_lost
             self._cluster.call(shards.release, attempt.paths.job, attempt.number, failures_too, passes_too)

@@ -16,12 +16,13 @@ from sgate.engine.loop.scripts import Scripts
 from sgate.engine.policy.attempt import Sighting
 from sgate.engine.policy.ending import MEMORY_IN_DOUBT, ending_of
 from sgate.engine.policy.verdict import AttemptEvidence, Decision, Missing, as_ended, decide, exit_code, known
-from sgate.host import cleanup, log_stream
+from sgate.host import log_stream
 from sgate.model.allocation import Allocation
 from sgate.model.failure_facts import Facts
 from sgate.model.run import Attempt
 from sgate.model.scheduler import JobId
 from sgate.model.verdict import Category, Verdict
+from sgate.protocol import full_disk
 from sgate.protocol.blobs import Blobs
 from sgate.protocol.log_format import MEMORY_KILL_TAG
 from sgate.protocol.result import Cause
@@ -45,6 +46,9 @@ def gather_and_decide(context: RunContext, attempt: Attempt, seen: Sighting) -> 
     steps = attempt.result.steps if attempt.result else ()
     saw_kill = any(step.name == MEMORY_KILL_TAG and not step.passed for step in steps)
     evidence = AttemptEvidence(cluster, now, ending.record, queued, saw_kill, ending.shared, ending.cut_short)
+    tries = context.state.attempts[attempt.job]
+    earlier = tuple(each for each in tries if each.shard == attempt.shard and each.number < attempt.number)
+    evidence = replace(evidence, earlier=earlier, retries=context.state.jobs[attempt.job].definition.retries)
     while isinstance(decision := decide(attempt, evidence), Missing):
         evidence = _look_up(decision, context, attempt, seen.allocation, evidence)
     return decision
@@ -84,8 +88,9 @@ def _look_up(
             return replace(evidence, scheduler_output="".join(ends))
         case Missing.FULL_DISK:
             with contextlib.suppress(OSError):
-                return replace(evidence, full_disk=cluster.call(cleanup.measure_if_full, folder))
-            return replace(evidence, full_disk=())
+                disk = cluster.call(full_disk.measure, folder.workspace) if attempt.folder else None
+                return replace(evidence, full_disk=disk or False)
+            return replace(evidence, full_disk=False)
         case Missing.FAILED_NODES:
             return replace(evidence, failed_nodes=cluster.scheduler.failed_nodes(attempt.nodes))
         case Missing.WHY_WAITING:

@@ -14,6 +14,7 @@ from sgate.engine.loop.candidates import Candidates
 from sgate.engine.loop.context import RunContext
 from sgate.engine.policy import sharing
 from sgate.engine.policy.sharing import Candidate
+from sgate.engine.policy.suspension import suspended_s
 from sgate.model.allocation import Allocation
 from sgate.protocol.allocation import Offer
 
@@ -44,7 +45,8 @@ class Guests:
     ) -> Offer | None:
         """The offer of an attempt that fits the allocation and its time, and would not waste it."""
         offer, attempt = self._fitted(candidate, allocation, hosts_base), candidate.attempt
-        left_s = (allocation.started or 0) + (allocation.limit_s or math.inf) - self._context.clock()
+        now, started = self._context.clock(), allocation.started or 0
+        left_s = started + (allocation.limit_s or math.inf) - now + suspended_s([allocation], started, now)
         if not offer or left_s < offer.least_s:
             return None
         shards = self._context.state.attempts[attempt.job] if offer.first_shard else ()

@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from sgate.cluster.scheduler import AllocationStatus
+from sgate.engine.policy import suspension
 from sgate.model.allocation import Allocation
 from sgate.model.scheduler import JobId, SchedulerState
 from sgate.protocol.allocation import AllocationFiles
@@ -136,6 +137,7 @@ def _with_observation(allocation: Allocation, seen: Observation, now: float) -> 
             partition=allocation.partition if allocation.start else own.partition or allocation.partition,
             reason=own.reason if own.meaning.waiting and not allocation.start else allocation.reason,
         )
+        allocation = suspension.noted(allocation, own.meaning is SchedulerState.SUSPENDED, now)
     return allocation
 
 

@@ -130,7 +130,12 @@ def _of_allocation(attempt: Attempt, allocation: Allocation, whole: Ending) -> E
     end, failed = attempt.end, not has_broken_off(attempt) if attempt.failure else attempt.has_failed
     if allocation.cancelling and not attempt.stopping and has_broken_off(attempt) and not failed:
         return replace(whole, cut_short=ALLOCATION_ENDED)
-    if end and end.in_batch and allocation.live and end.exit_code:
+    # With a grace time the job may have ended by itself, in any state.
+    if is_preempted := bool(end and end.preempted and not (whole.state and whole.state.killed)):
+        whole = replace(whole, name="PREEMPTED", state=SchedulerState.EVICTED)
+    if failed and whole.state is SchedulerState.EVICTED:  # the runner has made sure that it came first
+        return Ending("FAILED", SchedulerState.FAILED, shared=whole.shared)
+    if end and end.in_batch and allocation.live and end.exit_code and not is_preempted:
         return replace(whole, name="FAILED", state=SchedulerState.FAILED)
     if not whole.shared or (end and end.in_batch and allocation.live):
         return whole

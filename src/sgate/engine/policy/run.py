@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from enum import Enum
 
+from sgate.engine.policy.suspension import suspended_s
+from sgate.model.allocation import Allocation
 from sgate.model.run import JobRun, Run, State, is_all_paused
 
 _GREEN = (State.PASSED, State.REUSED, State.SKIPPED, State.PAUSED)
@@ -20,12 +22,19 @@ class Stop(Enum):
     UNNEEDED = "no experiment needs it"
 
 
-def reason_to_stop(run: Run, jobs: Iterable[JobRun], cancel_requested: bool, now: float) -> Stop | None:
+def reason_to_stop(
+    run: Run,
+    jobs: Iterable[JobRun],
+    cancel_requested: bool,
+    now: float,
+    allocations: Iterable[Allocation] = (),
+) -> Stop | None:
     """Why the run must stop now, if it must. Jobs that build a base have no say."""
     states = {job.state for job in jobs if not job.for_base}
     if cancel_requested:
         return Stop.CANCEL
-    if run.timeout_s is not None and now >= run.created + run.timeout_s:
+    late_s = -1 if run.timeout_s is None else now - (run.created + run.timeout_s)
+    if late_s >= 0 and late_s >= suspended_s(allocations, run.created, now):
         return Stop.TIMEOUT
     if run.fail_fast and State.FAILED in states:
         return Stop.FAIL_FAST

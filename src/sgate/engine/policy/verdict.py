@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import re
+import signal
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import Literal
 
 from sgate.cluster.scheduler import AllocationStatus, SubmissionRefused
-from sgate.engine.policy.ending import MEMORY_IN_DOUBT
+from sgate.engine.policy.ending import BROKE_OFF, MEMORY_IN_DOUBT, has_broken_off
 from sgate.model import kinds
 from sgate.model.run import Attempt, State
 from sgate.model.scheduler import SchedulerState
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.durations import format_duration
+from sgate.protocol.full_disk import FullDisk
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.testing.merge import MergedResults, why_none_passed
 from sgate.protocol.testing.records import TestStatus
@@ -20,6 +24,7 @@ from sgate.triage.fingerprints import fingerprint
 # Kinds of verdict that other decisions depend on.
 QUEUE_TIMEOUT = "queue-timeout"
 RUN_TIMEOUT = "run-timeout"
+KILLED = "killed"
 NOT_STARTED = "not-started"
 UNREACHABLE = "unreachable"
 WORKDIR = "workdir"
@@ -32,6 +37,8 @@ _CERTAIN = {
     Cause.WORKDIR: Category.INFRA,
 }
 _NO_PYTHON = ("not found", "No such file or directory", "SyntaxError", "ImportError")
+_MEMORY_KILL = re.compile(r"oom[-_]kill|exceeded (\w+ )?memory limit", re.IGNORECASE)
+_KILL_CODES = (128 + signal.SIGKILL, 128 + signal.SIGTERM, 128 + signal.SIGHUP)
 
 
 @dataclass(frozen=True)
@@ -45,11 +52,13 @@ class AttemptEvidence:
     runner_saw_memory_kill: bool = False
     shared: bool = False  # its allocation ran others too, or was asked for another
     cut_short: str | None = None  # why its end says nothing about it
+    earlier: tuple[Attempt, ...] = ()  # the tries of its shard before it
+    retries: int = 0  # its job's
     # Each of these costs calls to the cluster, and is None until `decide` has asked for it.
     memory_kill: str | None = None  # the scheduler's name for that state if its output shows one, else ""
     log: Verdict | None = None  # what triage makes of the log
     scheduler_output: str | None = None  # the end of what the batch script printed
-    full_disk: tuple[int, ...] | None = None  # the bytes of the workspace and the disk; empty if it has room
+    full_disk: FullDisk | Literal[False] | None = None  # False if the work directory has room
     failed_nodes: tuple[str, ...] | None = None  # the attempt's nodes that are out of service
     why_waiting: str | None = None  # the scheduler's sentences on its queue
 
@@ -172,17 +181,21 @@ def _failed(attempt: Attempt, evidence: AttemptEvidence) -> Decision | Missing:
         verdict = replace(verdict, file=file, summary=verdict.summary.replace(prefix, ""))
     # Triage was told of a kill, and nothing corrects its verdict then.
     if not (attempt.was_killed or evidence.runner_saw_memory_kill):
-        if attempt.failure:
+        if attempt.failure and not has_broken_off(attempt):
             verdict = _with_failure(verdict, attempt.failure, attempt)
         elif evidence.scheduler_output is None:
             return Missing.SCHEDULER_OUTPUT
         else:
-            verdict = _without_failure(verdict, attempt, evidence.scheduler_output, evidence.cluster)
-    if verdict.kind in (kinds.DISK_FULL, "lost", WORKDIR):
+            verdict = _unexplained(verdict, attempt, evidence, evidence.scheduler_output)
+    if verdict.kind in (kinds.DISK_FULL, "lost", KILLED, NOT_STARTED, WORKDIR):
+        if attempt.result and attempt.result.full_scratch:
+            return Decision(
+                replace(attempt, verdict=_scratch_full(verdict, attempt.result.full_scratch, attempt))
+            )
         if evidence.full_disk is None:
             return Missing.FULL_DISK
         if evidence.full_disk:
-            verdict = _workdir_full(verdict, *evidence.full_disk)
+            verdict = _workdir_full(verdict, evidence.full_disk)
             return Decision(replace(attempt, verdict=verdict), free_workspace=True)
     if verdict.category is Category.NODE:
         if (suspects := _suspected_nodes(verdict, attempt, evidence)) is None:
@@ -192,11 +205,62 @@ def _failed(attempt: Attempt, evidence: AttemptEvidence) -> Decision | Missing:
     return Decision(replace(attempt, verdict=verdict))
 
 
+def _unexplained(log: Verdict, attempt: Attempt, evidence: AttemptEvidence, output: str) -> Verdict:
+    """The verdict when the runner names no failure of the job's. `output` is the batch script's."""
+    was_starved = _MEMORY_KILL.search(output) or (log.category is Category.MEMORY and log.evidence)
+    if _was_signalled(attempt, evidence) and not was_starved:
+        return replace(_killed(attempt, evidence), step=log.step)
+    if attempt.failure and not was_starved:
+        return _with_failure(log, attempt.failure, attempt)
+    return _without_failure(log, attempt, output, evidence.cluster)
+
+
+def _was_signalled(attempt: Attempt, evidence: AttemptEvidence) -> bool:
+    """Whether a signal ended the runner or its worker, while the scheduler let the job be.
+
+    A failure before that is the job's own.
+    """
+    if not attempt.job_id or attempt.has_failed or attempt.allocation_state is not SchedulerState.FAILED:
+        return False
+    if attempt.failure:
+        return attempt.failure.cause is Cause.TERMINATED
+    if attempt.end:
+        return attempt.end.exit_code in _KILL_CODES
+    if attempt.exit_code:  # the worker left no word
+        return attempt.exit_code in _KILL_CODES
+    return bool(evidence.queued and evidence.queued.was_signalled)
+
+
+def _killed(attempt: Attempt, evidence: AttemptEvidence) -> Verdict:
+    """The verdict on a runner that was killed: not the author's fault, unless no try is spared that."""
+    earlier = evidence.earlier
+    is_last = sum(not each.cut_short for each in earlier) >= evidence.retries
+    kills = sum(
+        each.cut_short == BROKE_OFF or bool(each.verdict and each.verdict.kind == KILLED) for each in earlier
+    )
+    where = f" on {attempt.nodes[0]}" if attempt.nodes else ""
+    if is_last and kills:
+        summary = f"sgate's runner was killed in {kills + 1} attempts, so the job itself may be the cause."
+        fix = "Look for `kill` or `pkill` in the steps, for use of too much memory, and for idle GPUs."
+        return replace(known(Category.UNKNOWN, KILLED, summary, fix), confidence=Confidence.LOW)
+    summary = f"sgate's runner{where} was killed, as by an administrator, a reaper or the node's OOM killer."
+    fix = "Run it again. If it recurs, ask the site what ends jobs there."
+    return replace(known(Category.INFRA, KILLED, summary, fix), confidence=Confidence.MEDIUM)
+
+
 def _with_failure(verdict: Verdict, failure: Failure, attempt: Attempt) -> Verdict:
     """The log's verdict, corrected by what the runner knows."""
     if category := _CERTAIN.get(failure.cause):
         certain = known(category, failure.cause.value, failure.message, failure.fix)
         return replace(certain, confidence=Confidence.HIGH, evidence=verdict.evidence, step=failure.step)
+    if failure.cause is Cause.SETUP and verdict.category in (
+        Category.UNKNOWN,
+        Category.CONFIG,
+        Category.CODE,
+    ):
+        fix = (verdict.category is Category.CONFIG and verdict.fix) or failure.fix
+        found = known(Category.CONFIG, failure.cause.value, failure.message, fix)
+        return replace(found, confidence=Confidence.HIGH, evidence=verdict.evidence, step=failure.step)
     tests = attempt.result.tests if attempt.result else None
     if tests and tests.hung and len(tests.hung) == len(tests.failed) and not verdict.category.blames_cluster:
         return replace(verdict, category=Category.TIMEOUT, kind=kinds.HANG, summary=failure.message)
@@ -218,7 +282,7 @@ def _without_failure(verdict: Verdict, attempt: Attempt, output: str, cluster: s
             return known(Category.CONFIG, "python", f"The runner cannot start: {last_words}", fix)
         summary = f"The job ended before the runner started. {last_words}".strip()
         return known(Category.INFRA, NOT_STARTED, summary, fix)
-    if "oom-kill" in output or "oom_kill" in output:
+    if _MEMORY_KILL.search(output):
         return known(Category.MEMORY, kinds.HOST_MEMORY, last_words, "Raise the stage's `memory`.")
     if verdict.category is not Category.UNKNOWN and not verdict.category.blames_cluster:
         return verdict
@@ -230,15 +294,34 @@ def _without_failure(verdict: Verdict, attempt: Attempt, output: str, cluster: s
     )
 
 
-def _workdir_full(verdict: Verdict, workspace_bytes: int, total_bytes: int) -> Verdict:
+def _workdir_full(verdict: Verdict, disk: FullDisk) -> Verdict:
     """The verdict when the work directory is full. All nodes share it, so none is to blame."""
-    sizes = f"{workspace_bytes / 1e9:.3g} of its {total_bytes / 1e9:.3g} GB"
-    summary = f"The work directory is full. This attempt's workspace took {sizes}, and was removed."
-    if workspace_bytes > total_bytes / 2:
+    summary = f"The work directory is full. This attempt's workspace took {_share(disk)}, and was removed."
+    if disk.total and disk.taken > disk.total / 2:
         found = known(Category.CONFIG, kinds.DISK_FULL, summary, "Write less, or set a larger `workdir`.")
     else:
         found = known(Category.INFRA, kinds.DISK_FULL, summary, "Free disk with `sgate gc`.")
-    return replace(found, confidence=Confidence.HIGH, evidence=verdict.evidence, step=verdict.step)
+    confidence = Confidence.HIGH if disk.total else Confidence.MEDIUM
+    return replace(found, confidence=confidence, evidence=verdict.evidence, step=verdict.step)
+
+
+def _scratch_full(verdict: Verdict, disk: FullDisk, attempt: Attempt) -> Verdict:
+    """The verdict when the disk of the attempt's first node is full: by the job itself, or by others."""
+    summary = f"The scratch disk is full. This attempt's workspace took {_share(disk)}, and was removed."
+    if disk.total and disk.taken > disk.total / 2:
+        found = known(Category.CONFIG, kinds.DISK_FULL, summary, "Write less, or set a larger `scratch`.")
+    else:
+        found = known(Category.NODE, kinds.DISK_FULL, summary, "Have the node's disk cleared.")
+        found = replace(found, nodes=attempt.nodes[:1], confidence=Confidence.MEDIUM)
+    return replace(found, evidence=verdict.evidence, step=verdict.step)
+
+
+def _share(disk: FullDisk) -> str:
+    if disk.of_files:
+        return f"{disk.taken:,} of its {disk.total:,} inodes"
+    return f"{disk.taken / 1e9:.3g} " + (
+        f"of its {disk.total / 1e9:.3g} GB" if disk.total else "GB of the quota"
+    )
 
 
 def _suspected_nodes(verdict: Verdict, attempt: Attempt, evidence: AttemptEvidence) -> tuple[str, ...] | None:

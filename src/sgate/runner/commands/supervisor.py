@@ -50,6 +50,8 @@ class Supervisor:
             if failure := service.failure(Cause.SERVICE, f"Service '{service.tag.partition(':')[2]}'"):
                 self.services.remove(service)
                 service.flush()
+                self.limits.termination.ask_scheduler(failure.exit_code in _KILLED_CODES)
+                self.limits.termination.check(failure.step)
                 raise Failed(failure)
 
     def wait(self, tag: str, done: Callable[[], object], timeout_s: float = float("inf")) -> bool:
@@ -62,9 +64,9 @@ class Supervisor:
         return self.loop.until(checked, timeout_s)
 
     def look_for_earlier_cause(self, failure: Failure) -> None:
-        """Raises `Failed` if a cancel or a service's death is what made a command fail.
+        """Raises `Failed` if a cancel, a preemption or a service's death is what made a command fail.
 
-        A command may feel either a moment before the runner hears of it, so this waits briefly. A command
+        A command may feel these a moment before the runner hears of it, so this waits briefly. A command
         that crashed is itself the cause, and may well take its server with it.
         """
         termination = self.limits.termination
@@ -73,6 +75,7 @@ class Supervisor:
             self.loop.until(
                 lambda: termination.signal or any(service.failed_at for service in suspects), EARLIER_CAUSE_S
             )
+        termination.ask_scheduler(failure.exit_code in _KILLED_CODES)
         termination.check(failure.step)
         if suspects:
             self.check_services()

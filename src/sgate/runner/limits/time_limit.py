@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import math
 import signal
-import time
 from collections.abc import Iterator
 
 from sgate.protocol.durations import format_duration
@@ -14,6 +13,7 @@ from sgate.protocol.spec import Spec
 from sgate.runner import clock
 from sgate.runner.failure import Failed
 from sgate.runner.grant import Grant
+from sgate.runner.limits import preemption
 
 GRACE_S = 5.0
 TERMINATED_GRACE_S = 0.7  # Slurm may send SIGKILL two seconds after SIGTERM
@@ -30,6 +30,12 @@ class Termination:
         self._interrupted_tag: str | None = None
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, self._receive)
+        clock.notice_suspensions()
+
+    def ask_scheduler(self, is_suspicious: bool = False) -> None:
+        """Takes a preemption for a signal. A command may have got that before the runner, or in its stead."""
+        if not self.signal and (is_suspicious or preemption.is_possible()) and preemption.has_begun():
+            self._receive(signal.SIGTERM, None)
 
     def age_s(self) -> float:
         """The seconds since the first signal; negative until one has come."""
@@ -67,7 +73,7 @@ class TimeLimit:
         self.termination = termination
         self.may_use_margin = False  # `always` steps may use three quarters; the rest is for artifacts
         self._limit_s = spec.limit_s or math.inf
-        left_s = min(self._limit_s, grant.ends_at - time.time() if grant and grant.ends_at else math.inf)
+        left_s = min(self._limit_s, grant.left_s() if grant else math.inf)
         lacking_s = self._limit_s - left_s if left_s < self._limit_s else 0
         self._is_short = bool(grant and grant.borrowed) and lacking_s > spec.margin_s / 2
         if self._is_short:

@@ -25,6 +25,7 @@ class Loop:
         os.set_blocking(wake, False)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         self.read(woken, lambda _: None)
+        clock.notice_suspensions()
 
     def read(self, descriptor: int, on_data: Callable[[bytes], None]) -> None:
         """Calls `on_data` with each block that arrives, and with b"" at the end."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import subprocess
 from collections.abc import Sequence
@@ -9,7 +10,10 @@ from typing import NamedTuple
 
 from sgate.protocol.durations import format_duration
 from sgate.protocol.files import nameless_file
+from sgate.runner import clock
 from sgate.runner.failure import describe_exit, shell_code
+
+_TICK_S = 0.2
 
 
 class Reply(NamedTuple):
@@ -28,11 +32,14 @@ def run_tool(argv: Sequence[str], timeout_s: float) -> Reply:
             process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=env)
         except OSError:
             return Reply("", "is not installed", missing=True)
-        try:
-            code = process.wait(timeout_s)
-            error = describe_exit(shell_code(code)) if code else None
-        except subprocess.TimeoutExpired:
+        deadline = clock.now() + timeout_s
+        while process.returncode is None and (left_s := deadline - clock.now()) > 0:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(min(left_s, _TICK_S))
+        code = process.returncode
+        error = describe_exit(shell_code(code)) if code else None
+        if code is None:
             process.kill()  # and no waiting: on a sick GPU it may never die
-            code, error = None, f"did not answer within {format_duration(timeout_s)}"
+            error = f"did not answer within {format_duration(timeout_s)}"
         output.seek(0)
         return Reply(output.read().decode(errors="replace"), error, code)

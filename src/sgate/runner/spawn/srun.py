@@ -30,6 +30,7 @@ PYXIS_NAME_OPTION = "--container-name="
 def srun_argv(nodes: Sequence[str], mpi: str | None) -> list[str]:
     """An srun for one task on each of `nodes`, in that order, beside whatever else runs in the allocation."""
     argv = ["srun", "--job-name=sgate", "--overlap", "--export=ALL", "--wait=0", "--chdir=/"]
+    argv.append("--cpu-bind=none")  # all the job's CPUs on the node. A site that binds would give a task one
     # Only this distribution keeps the order. The job asked for one task a node, hence --overcommit.
     argv += ["--distribution=arbitrary", "--overcommit"] if len(nodes) > 1 else ["--nodes=1"]
     argv += [f"--ntasks={len(nodes)}", f"--nodelist={','.join(nodes)}"]

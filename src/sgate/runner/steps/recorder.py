@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import time
 from dataclasses import replace
 from typing import Any, Callable
 
@@ -12,6 +11,7 @@ from sgate.protocol.durations import format_duration
 from sgate.protocol.files import write_atomically
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Cause, Failure, Progress, StepRecord
+from sgate.runner import clock
 from sgate.runner.failure import as_failure
 from sgate.runner.log.file import LogWriter
 
@@ -28,11 +28,13 @@ class StepRecorder:
 
     def step(self, tag: str, action: Callable[[], object], success: str = "passed in") -> bool:
         """Runs `action` as a step that shows in the log and the result. Returns whether it passed."""
-        started = time.time()
+        started, suspended_s = clock.date(), clock.suspended_s()
         self._show(step=tag)
         self._log.note(tag, "started")
         failure = self.guard(tag, action)
-        ended = time.time()
+        ended = clock.date()
+        if paused_s := clock.suspended_s() - suspended_s:
+            self._log.note(tag, f"suspended for {format_duration(paused_s)}, which does not count")
         self._log.note(tag, f"{'failed after' if failure else success} {format_duration(ended - started)}")
         self._log.catch_up()
         exit_code = (failure.exit_code if failure.step == tag else None) if failure else 0

@@ -16,6 +16,7 @@ from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
 from sgate.runner import clock
 from sgate.runner.commands.command import Command
 from sgate.runner.failure import Failed, describe_exit
+from sgate.runner.limits import preemption
 from sgate.runner.session import Session
 
 # A launcher does not say how many ranks it starts. Those that come later than this can still fail a test.
@@ -26,6 +27,7 @@ LINE_BYTES = 1 << 16
 # Slurm signals the runner and the tests at about the same time. Such a death is not the test's.
 STOP_CODES = (128 + signal.SIGTERM, 128 + signal.SIGKILL)
 STOP_GRACE_S = 1
+NOTICE_S = 2  # how much later than a test the runner may hear of a preemption
 
 
 class ResultTracker:
@@ -39,11 +41,13 @@ class ResultTracker:
         self._starts: Counter[str] = Counter()
         self._ends: Counter[str] = Counter()
         self._running: dict[str, float] = {}  # since when
+        self._suspended_s: dict[str, float] = {}  # the clock's, when each test started
         self._unsettled: dict[str, TestResult] = {}  # ended on some rank, and not yet returned by `settle`
         self.settled: dict[str, TestStatus] = {}
 
     def start(self, test: str) -> None:
         self._starts[test] += 1
+        self._suspended_s[test] = clock.suspended_s()
         self._running[test] = self._clock()
         if self._first_start is None:
             self._first_start = self._clock()
@@ -54,11 +58,22 @@ class ResultTracker:
         """Note that the framework tries the test again, so that the try so far does not count."""
         self._running[test] = self._clock()
 
+    def was_suspended(self, test: str) -> bool:
+        """Whether the job has been suspended while this test ran. A framework's own clock counts that."""
+        return test in self._running and clock.suspended_s() > self._suspended_s[test]
+
+    def forget(self, test: str) -> None:
+        """Note that the test is to start anew."""
+        self._running.pop(test, None)
+        self._starts[test] = self._ends[test] = 0
+
     def end(self, result: TestResult) -> None:
         """Note one rank's result. An end without a start, such as a summary's line, is ignored."""
         test = result.test
         if test not in self._running:
             return
+        if self.was_suspended(test):
+            result = replace(result, seconds=min(result.seconds, self._clock() - self._running[test]))
         self._ends[test] += 1
         if self._ends[test] == self._starts[test]:
             del self._running[test]
@@ -112,6 +127,7 @@ class FrameworkProcess:
         self._overdue: str | None = None
         self._left_s = left_s
         self._run_failure: Failure | None = None
+        self._held: deque[tuple[float, list[TestResult]]] = deque()  # with when each is due
         self.timeout_s = timeout_s
         self.exit_code: int | None = 0  # of the last `run`; None if it was stopped
         self.tracker = ResultTracker(several_ranks=self.several_ranks)
@@ -142,7 +158,7 @@ class FrameworkProcess:
 
         def overdue() -> bool:
             poll()
-            self._record(self.tracker.settle())
+            self._record_in_time(self.tracker.settle())
             for test, seconds in self.tracker.running_s().items():
                 if seconds > (self.timeout_s(test) or math.inf) + slack_s:
                     self._overdue = self._overdue or test
@@ -158,12 +174,26 @@ class FrameworkProcess:
             if failure and failure.cause is Cause.STEP_TIMEOUT and not self._overdue:
                 raise Failed(Failure(Cause.TIME_LIMIT, TESTS_TAG, "The experiment's budget is spent."))
         except Failed:
+            if not self._session.limits.termination.signal:
+                self._record_held(math.inf)
             for test in self.tracker.running_s():
                 self._session.note(TESTS_TAG, f"Stopped during {test}.")
             raise
+        self._record_held(math.inf)
         for rank in [rank for rank, rest in self._partial.items() if rest]:
             on_output(rank, b"\n")
         poll()
+
+    def _record_in_time(self, results: list[TestResult]) -> None:
+        """Record results in order, but a failure only once it is clear that no preemption caused it."""
+        if results:
+            has_failure = any(result.status is TestStatus.FAILED for result in results)
+            self._held.append((clock.now() + NOTICE_S * (has_failure and preemption.is_possible()), results))
+        self._record_held(clock.now())
+
+    def _record_held(self, until: float) -> None:
+        while self._held and self._held[0][0] <= until:
+            self._record(self._held.popleft()[1])
 
     def close(self, failure_codes: Collection[int] = ()) -> None:
         """Record the last results, and blame a bad end on the running test or else on the process itself.
@@ -171,7 +201,7 @@ class FrameworkProcess:
         `failure_codes` are the exit codes that mean only that tests failed.
         """
         self.failure = self._run_failure
-        self._record(self.tracker.settle(ended=True))
+        self.record_results()
         failed = TestStatus.FAILED in self.tracker.settled.values()
         orderly = self.exit_code == 0 or (failed and self.exit_code in failure_codes)
         running_s = self.tracker.running_s()
@@ -188,6 +218,10 @@ class FrameworkProcess:
             self._blame(PROCESS, self.error)
         elif not culprit and (not orderly or (self.unfinished() and not (failed and self.may_stop_early))):
             self._blame(PROCESS, f"{self._how()} {self._when()}")
+
+    def record_results(self) -> None:
+        """Record the results that are left once a command is over."""
+        self._record(self.tracker.settle(ended=True))
 
     def unfinished(self) -> list[str]:
         return [test for test in self.given if test not in self.tracker.settled]

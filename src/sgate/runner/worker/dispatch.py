@@ -28,6 +28,9 @@ class AttemptProcesses(Protocol):
     def collect(self) -> list[tuple[str, int]]:
         """The key and exit code of each attempt that has ended since the last call."""
 
+    def is_preempted(self) -> bool:
+        """Whether the scheduler has given notice. With a grace time, only the attempts' processes get it."""
+
 
 @dataclass
 class _Taken:
@@ -63,6 +66,8 @@ class Dispatcher:
         self._ended_jobs: set[str] = set()
         self._unanswered: dict[str, Offer] = {}
         self._has_failed = self._is_broken = False
+        with contextlib.suppress(OSError):  # then the engine hears of the start from the queue
+            folder.announcement.touch(0o600)
 
     def poll(self) -> float | None:
         """Act on what has happened. Returns how long to sleep at most, or None once all is done."""
@@ -161,6 +166,8 @@ class Dispatcher:
         names = []
         with contextlib.suppress(OSError):  # writing its end will fail too
             names = list_folder(folder.root)
+        is_preempted = code != 0 and key not in self._offers.stop and self._processes.is_preempted()
+        self.is_interrupted |= is_preempted
         began, reported = folder.progress.name in names, folder.result.name in names
         is_wanted = not (self.is_interrupted or key in self._offers.stop or offer.in_batch)
         if not (began or reported) and is_wanted and taken.failed_starts < len(_START_AGAIN_S):
@@ -175,7 +182,7 @@ class Dispatcher:
         if has_failed or offer.awaited:
             self._unanswered[key] = offer
         try:
-            end = End(code, self.is_interrupted, offer.in_batch, began, reported, taken.alone)
+            end = End(code, self.is_interrupted, offer.in_batch, began, reported, taken.alone, is_preempted)
             write_atomically(folder.end, codec.dumps(end))
         except OSError as error:
             self._break(error)

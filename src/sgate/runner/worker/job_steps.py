@@ -8,6 +8,7 @@ import os
 import signal
 import time
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Callable
 
 from sgate.protocol import codec
@@ -17,11 +18,13 @@ from sgate.protocol.files import read_plain
 from sgate.protocol.layout import AllocationDir, AttemptDir
 from sgate.protocol.result import Progress
 from sgate.runner.devices.visibility import CUDA, GPU_VARIABLES, ROCR
-from sgate.runner.grant import SRUN_OPTIONS, Grant
+from sgate.runner.grant import SRUN_OPTIONS, START_TIMEOUT_S, Grant
+from sgate.runner.limits import preemption
 from sgate.runner.node_task import own_argv
+from sgate.runner.worker import side_steps
 
 _CANNOT_START = 126
-_ROOM_TIMEOUT_S = 20  # for a step that Slurm has not finished clearing away
+_SIDE_STEP_END_S = 1
 _OF_GPUS = ("SLURM_JOB_GPUS", "SLURM_GPUS_ON_NODE")  # the step's own values take their place
 _OF_EACH_TASK = ("SLURM_CPUS_PER_TASK", "SLURM_TRES_PER_TASK")  # srun refuses them if they differ
 _OF_MEMORY = ("SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU", "SLURM_MEM_PER_GPU")
@@ -34,6 +37,7 @@ class JobSteps:
         self._folder, self._start, self._in_batch = folder, start, in_batch
         self._pids: dict[str, int] = {}
         self._ended: list[tuple[str, int]] = []
+        self._beside: dict[str, list[side_steps.SideStep]] = {}
 
     @property
     def has_news(self) -> bool:
@@ -41,17 +45,16 @@ class JobSteps:
 
     def start(self, offers: Offers, offer: Offer, left_s: float | None, borrowed: bool) -> None:
         folder = self._folder.attempt(offer.job, offer.number)
+        beside = self._beside[offer.key] = []
+        if (offer.in_batch or offer.size.alone) and self._loses_gpus:
+            beside.append(side_steps.hold_cores(self._start))
         if offer.in_batch:
+            if preemption.is_possible():
+                beside.append(side_steps.watch_for_preemption(self._start))
             self._ended.append((offer.key, self._in_batch(folder)))
             return
         variables = batch_variables(os.environ, offers, offer, self._start)
-        grant = Grant(
-            None if left_s is None else time.time() + left_s,
-            borrowed,
-            offer.size.alone,
-            variables,
-            offer.hardware,
-        )
+        grant = Grant(left_s, borrowed, offer.size.alone, variables, offer.hardware, time.monotonic())
         argv = [*srun_options(offer, self._start, left_s, os.environ), f"--chdir={folder.root}"]
         argv += own_argv("attempt", str(folder.root), codec.dumps(grant))
         env = {**without_slurm_job(os.environ), "SLURM_JOB_ID": self._start.job_id}
@@ -92,13 +95,22 @@ class JobSteps:
                 self._ended.append((key, code if code >= 0 else 128 - code))
                 del self._pids[key]
         ended, self._ended = self._ended, []
+        for step in (step for key, _ in ended for step in self._beside.pop(key)):
+            step.end(_SIDE_STEP_END_S)
         return ended
+
+    def is_preempted(self) -> bool:
+        return preemption.is_possible() and preemption.has_begun()
+
+    @cached_property
+    def _loses_gpus(self) -> bool:
+        return side_steps.overlapping_loses_gpus(self._start)
 
 
 def srun_options(offer: Offer, start: Start, left_s: float | None, env: Mapping[str, str]) -> list[str]:
     """The options for the step in which an attempt's runner is the one task."""
     options = [f"--job-name={STEP_PREFIX}{offer.key}", "--quiet", "--export=ALL", "--mpi=none"]
-    options += ["--nodes=1", "--ntasks=1", f"--nodelist={start.nodes[0]}", f"--immediate={_ROOM_TIMEOUT_S}"]
+    options += ["--nodes=1", "--ntasks=1", f"--nodelist={start.nodes[0]}", f"--immediate={START_TIMEOUT_S}"]
     if offer.size.alone:
         options.append("--overlap")  # the steps that it starts in turn must not wait for it
     if offer.size.cpus is None:

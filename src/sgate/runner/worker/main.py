@@ -23,6 +23,7 @@ _SIBLINGS = "/sys/devices/system/cpu/cpu0/topology/thread_siblings"
 def run_allocation(folder: AllocationDir) -> int:
     """Returns the batch script's exit code: 0 also if the allocation is withdrawn, or another job has it."""
     signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
+    clock.notice_suspensions()
     try:
         text = read_plain(folder.offers)
     except OSError:  # NFS fails a read of a file that has just been replaced

@@ -12,6 +12,7 @@ from sgate.engine.loop.experiments.known_failures import recall
 from sgate.engine.loop.sources import RevisionSource
 from sgate.engine.policy.ending import MEMORY_IN_DOUBT
 from sgate.engine.policy.experiments.collate import failures_of
+from sgate.engine.policy.suspension import suspended_s
 from sgate.engine.policy.verdict import QUEUE_TIMEOUT
 from sgate.model.errors import SgateError
 from sgate.model.experiments import Experiment, Investigation, LiveExperiment
@@ -40,7 +41,7 @@ def from_attempts(
     budget_s = job.definition.experiment_budget_s or failed.limit_s or math.inf
     # What a borrowed allocation cut short is not charged, or sharing would leave fewer trials.
     charged = (each for each in attempts if each.experiment and not each.cut_short)
-    spent_s = sum((each.ended or now) - each.started for each in charged if each.started)
+    spent_s = sum(_spent_s(context, each, now) for each in charged)
     report = failed.result.tests if failed.result and not merged else None
     return Investigation(
         failed.verdict,
@@ -129,6 +130,8 @@ def as_experiment(attempt: Attempt, work: Sequence[Attempt]) -> Experiment:
     )
     if attempt.cut_short == MEMORY_IN_DOUBT:  # any of its failures may be a kill that another attempt caused
         return replace(experiment, report=None, cut_short=True)
+    if attempt.end and attempt.end.preempted:  # a trial may have answered the notice with any exit code
+        experiment = replace(experiment, report=None)
     if attempt.cut_short:
         return replace(experiment, cut_short=True)
     error = attempt.submit_error
@@ -149,3 +152,13 @@ def _ran_beside(experiment: Attempt, shard: Attempt) -> bool:
     began = max(experiment.created, experiment.started)
     overlap = shard.started < experiment.ended and began < (shard.ended or math.inf)
     return overlap and not set(shard.nodes).isdisjoint(experiment.nodes)
+
+
+def _spent_s(context: RunContext, attempt: Attempt, now: float) -> float:
+    """How long an experiment has run. The runner's own times already leave suspensions out."""
+    if not attempt.started:
+        return 0
+    end, allocation = attempt.ended or now, context.state.allocations.get(attempt.allocation or 0)
+    is_timed = attempt.ended and attempt.result and attempt.result.steps
+    paused_s = suspended_s([allocation], attempt.started, end) if allocation and not is_timed else 0
+    return end - attempt.started - paused_s
