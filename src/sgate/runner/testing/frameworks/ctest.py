@@ -12,6 +12,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from sgate.protocol.log_format import TESTS_TAG
 from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
@@ -52,19 +53,29 @@ class CTest:
         for test in tests:  # grows: a prerequisite that passed elsewhere has left nothing in this workspace
             needed = [other for other in self._depends.get(test, ()) if other in self._depends]
             tests += [other for other in needed if not executor.handed_out(other) and other not in tests]
+        process.may_stop_early = True  # --stop-on-failure
+        # ctest's own timeouts count the time for which the job was suspended.
+        while self._run_once(process, tests, whole).was_unfair and process.exit_code in FAILURE_CODES:
+            process.record_results()
+            if not (tests := process.unfinished()):
+                break
+            whole = False
+            self._session.note(TESTS_TAG, "A test timed out while the job was suspended, so it runs again.")
+        process.close(FAILURE_CODES)
+
+    def _run_once(self, process: FrameworkProcess, tests: list[str], whole: bool) -> _Output:
         names = "|".join(re.sub(r"[][\\^$.|?*+()]", r"\\\g<0>", test) for test in tests)
         flags = "--output-on-failure" + ("" if whole else f" -R {shlex.quote(f'^({names})$')}")
         timeout_s = max(process.timeout_s(test) or math.inf for test in tests)
         if timeout_s < math.inf:
             flags += f" --timeout {timeout_s:g}"
-        process.may_stop_early = True  # --stop-on-failure
         output = _Output(process, self._depends)
         locks = {lock for test in tests for lock in self._locks.get(test, ())}
         may_clash = self._locks and self._settings.shards > 1
         with hold_locks(self._session, locks) if may_clash else contextlib.nullcontext():
             process.run(self._script(flags), output.read, slack_s=TIMEOUT_SLACK_S)
         output.flush()
-        process.close(FAILURE_CODES)
+        return output
 
     def _collect(self, process: FrameworkProcess, executor: Executor) -> bool:
         """List the tests for the executor. Returns whether that worked; if not, the process is closed."""
@@ -121,6 +132,7 @@ class _Output:
         self._tests = tests
         self._names: dict[str, str] = {}  # by ctest's number
         self._failed: dict[int, _FailedTest] = {}  # by rank: the output follows the result
+        self.was_unfair = False  # a test ran out of time during a suspension, and has no result
 
     def read(self, rank: int, line: str) -> None:
         start, end = (None, None) if _RELAYED.match(line) else (_START.search(line), _END.search(line))
@@ -139,7 +151,10 @@ class _Output:
         elif end and end["number"] in self._names:
             test = self._names[end["number"]]
             result = _result(test, end["rest"].removeprefix(test).lstrip(" .*"), float(end["seconds"] or 0))
-            if result.status is TestStatus.FAILED:
+            if result.kind == "hang" and self._process.tracker.was_suspended(test):
+                self._process.tracker.forget(test)
+                self.was_unfair = True
+            elif result.status is TestStatus.FAILED:
                 self._failed[rank] = _FailedTest(end["number"], result, deque(maxlen=MESSAGE_LINES))
             else:
                 self._process.tracker.end(result)
