@@ -75,13 +75,13 @@ def jobs(lab, files):
         project.save_site()
         held = ["bash", "-c", f"read -r; exec {SGATE} run"]
         env = os.environ | project.env
-        with subprocess.Popen(
-            held, cwd=project.root, env=env, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
-        ) as run:
-            with calls_on(
-                project.workdir, [run.pid, *(lab.pid(f"slurmd-{node}") for node in NODES)]
-            ) as calls:
-                run.communicate(b"\n")
+        with (
+            subprocess.Popen(
+                held, cwd=project.root, env=env, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
+            ) as run,
+            calls_on(project.workdir, [run.pid, *(lab.pid(f"slurmd-{node}") for node in NODES)]) as calls,
+        ):
+            run.communicate(b"\n")
         assert run.returncode == 0
         print(f"{JOBS} jobs on {files} files, with the upload:")
         print(f"  {inodes(project.workdir)} inodes in all, and {calls[0] / JOBS:.0f} metadata calls a job")
@@ -92,7 +92,11 @@ def waiting(lab, _):
     with fresh_project(lab) as project:
         project.pipeline(f"""
             stages:
-              job: {{matrix: {{n: {list(range(WAITING))}}}, share: false, run: "true", sbatch: --begin=now+1hour}}
+              job:
+                matrix: {{n: {list(range(WAITING))}}}
+                share: false
+                sbatch: --begin=now+1hour
+                run: "true"
         """)
         run = project.start("run", stdout=subprocess.DEVNULL)
         wait_for(lambda: time.sleep(1) or len(lab.queue()) == WAITING, 600)

@@ -92,4 +92,4 @@ def test_errors_of_the_other_host_keep_their_kind(remote):
 def test_missing_python_is_named():
     transport = Remote(ClusterSettings("far", "local", command=("env",), python="python-9"))
     with pytest.raises(NoAnswer, match="python-9"):
-        transport.call(transfer.missing, Path("/"), [])
+        transport.call(transfer.loose_sizes, Path("/"), "")

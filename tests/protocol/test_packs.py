@@ -59,13 +59,21 @@ def test_small_changes_are_sent_small_and_never_scatter_a_tree(tmp_path):
     for number, name in enumerate(list(files)[:70]):
         files[name] += b"edited"
         copy_tree(tree := store(here, files), ThisHost(), here, link, there.blobs)
-        # The list of digests and the tree itself are sent each time.
-        assert (link.sent < 150_000) == (number > 0)
+        assert (link.sent < 70_000) == (number > 0)
         link.sent = 0
     cleanup.pin(there, "1-aa", tree)
     collect(there)
     assert len(stored(there.blobs)) < 36
     assert read_back(there.blobs, tree) == files
+
+
+def test_a_new_file_among_very_many_sends_little_of_their_list(tmp_path):
+    here, link, sent = tmp_path / "here", Counting(ThisHost()), []
+    files = {f"src/{number}.c": b"%d" % number for number in range(30_000)}
+    for added in ({}, {"src/0a.c": b"new"}):
+        copy_tree(store(here, files | added), ThisHost(), here, link, tmp_path / "there")
+        sent.append(link.sent - sum(sent))
+    assert sent[1] < 600_000 and sent[0] > 4_000_000
 
 
 def test_a_store_of_loose_blobs_is_packed_when_it_is_next_used(tmp_path):

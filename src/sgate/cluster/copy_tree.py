@@ -13,6 +13,7 @@ from sgate.protocol.blobs import LARGE_BYTES
 
 BATCH_BYTES = 16 << 20  # each becomes a pack
 _MOST_IN_A_BATCH = 20_000
+_LONG_TREE_BYTES = 1 << 19  # from here on, only the changed parts of a tree's list are sent
 
 
 def copy_tree(
@@ -20,19 +21,28 @@ def copy_tree(
 ) -> None:
     """Copy the blobs of a tree that the target lacks, in batches and through this process.
 
-    The tree's own blob goes last, so a store that has it has all the files too.
+    The tree's own blob goes first, so that the target can tell what it lacks without being sent a list.
     """
+
+    def send(batch: list[str], in_chunks: bool) -> None:
+        if in_chunks:
+            _copy_in_chunks(batch[0], source, source_store, target, target_store)
+        else:
+            target.call(
+                transfer.write_blobs,
+                target_store,
+                source.call(transfer.read_blobs, source_store, tree, batch),
+            )
+
     try:
-        sized = source.call(transfer.contents, source_store, tree)
-        wanted = set(target.call(transfer.missing, target_store, sized))
-        size_of = {digest: size for digest, size in sized if digest in wanted}
-        files = [(digest, size) for digest, size in size_of.items() if digest != tree]
-        for batch in [*_batches(files), *[[tree]] * (tree in wanted)]:
-            if size_of[batch[0]] >= LARGE_BYTES:
-                _copy_in_chunks(batch[0], source, source_store, target, target_store)
-            else:
-                blobs = source.call(transfer.read_blobs, source_store, tree, batch)
-                target.call(transfer.write_blobs, target_store, blobs)
+        sizes = source.call(transfer.contents, source_store, tree)
+        if (there := target.call(transfer.loose_sizes, target_store, tree)) is None:
+            send([tree], sizes[tree] >= _LONG_TREE_BYTES)
+            there = target.call(transfer.loose_sizes, target_store, tree)
+        if there is None:
+            raise transfer.garbled(target_store, tree)
+        for batch in _batches(each for each in sizes.items() if there.get(*each) != each[1]):
+            send(batch, sizes[batch[0]] >= LARGE_BYTES)
         target.call(transfer.gather, target_store, tree)
     except OSError as error:
         if error.errno in (errno.EIO, errno.ENOENT):  # drops all damaged blobs, for the next run to store

@@ -13,24 +13,27 @@ from sgate.protocol.files import list_folder
 _MOST_LOOKED_UP = 512  # for more blobs, listing the store's folders takes fewer calls
 
 
-def contents(store: Path, tree: str) -> list[tuple[str, int]]:
-    """The digests and sizes of a tree's blobs, as they lie on the disk, and then of its own."""
+def contents(store: Path, tree: str) -> dict[str, int]:
+    """The sizes of a tree's own blob and of its files', by digest and as they lie on the disk."""
     blobs = Blobs(store)
-    return [
-        (each, blobs.size(each)) for each in (*sorted(blobs.contents(tree), key=blobs.stored_order), tree)
-    ]
+    return {each: blobs.size(each) for each in (tree, *sorted(blobs.contents(tree), key=blobs.stored_order))}
 
 
-def missing(store: Path, sized: list[tuple[str, int]]) -> list[str]:
-    """The digests that this store lacks; the last may be a tree's. The blobs that it has count as used."""
-    blobs = Blobs(store).look_in(sized[-1][0]).look_everywhere()
-    absent = {digest for digest, _ in sized if not blobs.place(digest)}
-    if len(absent) > _MOST_LOOKED_UP:
-        folders = {digest[:2] for digest in absent} & set(list_folder(store))
-        absent -= {folder + name for folder in folders for name in list_folder(store / folder)}
-    else:
-        absent.clear()
-    return [digest for digest, size in sized if digest in absent or not blobs.keep(digest, size)]
+def loose_sizes(store: Path, tree: str) -> dict[str, int | None] | None:
+    """The size of each of a tree's blobs that is in no pack here; None for one that is missing.
+
+    The answer is None if the tree itself is missing. What the store has counts as used.
+    """
+    blobs = Blobs(store).look_everywhere()
+    if not (blobs.keep(tree) and blobs.is_sound(tree)):
+        return None
+    places = {digest: blobs.place(digest) for digest in blobs.contents(tree)}
+    loose = {digest for digest, place in places.items() if not (place and blobs.packs.keep(place.pack))}
+    sizes: dict[str, int | None] = dict.fromkeys(loose)
+    if len(loose) > _MOST_LOOKED_UP:
+        folders = {digest[:2] for digest in loose} & set(list_folder(store))
+        loose &= {folder + name for folder in folders for name in list_folder(store / folder)}
+    return sizes | {digest: blobs.size(digest) for digest in loose if blobs.keep(digest)}
 
 
 def holds_tree(store: Path, tree: str) -> bool:

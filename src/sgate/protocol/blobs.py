@@ -178,7 +178,9 @@ class Blobs:
         rows: list[object] = [entry[:4] for entry in entries]
         if any(entry.order for entry in entries):
             rows.append({"order": [entry.order for entry in entries]})
-        digest = self._add_loose(io.BytesIO(json.dumps(rows, separators=(",", ":")).encode()))
+        # A long list is cut into chunks at its line breaks.
+        text = ",\n".join(map(json.JSONEncoder(separators=(",", ":")).encode, rows))
+        digest = self._add_loose(io.BytesIO(f"[{text}]".encode()))
         self._sync()
         self.gather(digest, _contents(entries))
         return digest
