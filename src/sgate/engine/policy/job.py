@@ -69,6 +69,12 @@ def next_moves(job: JobRun, attempts: Sequence[Attempt], drained: bool, first_pa
     moves += others if others or any(attempt.live for attempt in work) else retries[:1]
     if moves or any(attempt.live for attempt in attempts):
         return moves
+    # A dismissed shard's tests may have been put back by a driver that died before it stored why.
+    dismissed = [
+        each for each in {each.shard: each for each in ended}.values() if each.stopping and each.result
+    ]
+    if dismissed and job.definition.work.tests and not (decided or drained or job.stopping):
+        return [Retry(dismissed[0].shard, 0)]
     return [_settlement(job, ended, decided or next(iter(unanswered.values()), None), covered)]
 
 
