@@ -5,17 +5,17 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-import shutil
 import stat
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from sgate.host import ownership
 from sgate.host.permissions import claim_blobs
 from sgate.protocol import private
 from sgate.protocol.files import remove_tree
-from sgate.protocol.layout import AttemptDir, WorkDir
+from sgate.protocol.full_disk import file_stats
+from sgate.protocol.layout import WorkDir
 
 GRACE_S = 3600  # a blob this fresh may belong to a run that has not pinned it yet
 _RUN_KEY = r"\d+-\w+"
@@ -66,10 +66,18 @@ def remove_unused(paths: Iterable[Path], unused_s: float, dry_run: bool) -> int:
 
 
 def _is_unused(path: Path, for_s: float) -> bool:
-    times = [status.st_mtime for status in _file_stats(path)]
+    times = [status.st_mtime for status in file_stats(path)]
     with contextlib.suppress(FileNotFoundError):
-        return max([path.lstat().st_mtime, *times]) < time.time() - for_s
+        return max([path.lstat().st_mtime, *times]) < _now_on(path.parent) - for_s
     return False
+
+
+def _now_on(folder: Path) -> float:
+    """The earlier of this host's time and that of a folder's file server, by which its files are dated."""
+    with contextlib.suppress(OSError):
+        os.utime(folder)
+        return min(time.time(), folder.stat().st_mtime)
+    return time.time()
 
 
 def _remove(path: Path, dry_run: bool) -> int:
@@ -78,7 +86,7 @@ def _remove(path: Path, dry_run: bool) -> int:
     except (FileNotFoundError, NotADirectoryError):
         return 0
     if stat.S_ISDIR(status.st_mode):
-        size = sum(inner.st_size for inner in _file_stats(path) if inner.st_nlink == 1)
+        size = sum(inner.st_size for inner in file_stats(path) if inner.st_nlink == 1)
         if not dry_run:
             remove_tree(path)
         return size
@@ -87,21 +95,3 @@ def _remove(path: Path, dry_run: bool) -> int:
     if not dry_run:
         path.unlink(missing_ok=True)
     return status.st_size
-
-
-def _file_stats(folder: Path) -> Iterator[os.stat_result]:
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not os.path.ismount(f"{parent}/{name}")]
-        for name in names:
-            with contextlib.suppress(FileNotFoundError):
-                yield Path(parent, name).lstat()
-
-
-def measure_if_full(folder: AttemptDir) -> tuple[int, ...]:
-    """The bytes of the attempt's workspace and of its whole file system, if that is full. Else nothing."""
-    if not folder.root.is_absolute():  # the attempt never got a folder
-        return ()
-    usage = shutil.disk_usage(folder.root)
-    if usage.free > min(usage.total / 20, 1 << 30):
-        return ()
-    return sum(status.st_size for status in _file_stats(folder.workspace)), usage.total

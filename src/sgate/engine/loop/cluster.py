@@ -13,6 +13,7 @@ from sgate.engine.loop.attempts import AttemptFollower
 from sgate.engine.loop.book import Booker
 from sgate.engine.loop.candidates import Candidates
 from sgate.engine.loop.context import RunContext
+from sgate.engine.loop.node_clocks import NodeClocks
 from sgate.engine.loop.observer import Observer
 from sgate.engine.loop.offers import Offerer
 from sgate.engine.loop.prepare import Preparer
@@ -29,14 +30,16 @@ class ClusterReconciler:
 
     def __init__(self, context: RunContext, cluster: Cluster) -> None:
         self._context, self._cluster = context, cluster
-        self._observer, candidates = Observer(context, cluster), Candidates(context, cluster)
+        candidates = Candidates(context, cluster)
+        self._offerer = Offerer(context, cluster, candidates)
+        self._observer = Observer(context, cluster, self._offerer.offered_to)
         self._allocations = AllocationFollower(context, cluster, self._observer)
         self._attempts = AttemptFollower(context, cluster, self._observer, candidates)
         self._preparer = Preparer(context, cluster, candidates)
-        self._offerer = Offerer(context, cluster, candidates)
         self._booker = Booker(
             context, cluster, candidates, Submitter(context, cluster, candidates, self._offerer)
         )
+        self._node_clocks = NodeClocks()
         self._reviewed = (-1, 0.0)  # the state's count of changes, and the time
 
     def watch(self, attempts: Sequence[Attempt]) -> None:
@@ -54,6 +57,8 @@ class ClusterReconciler:
             return
         try:
             files, scheduler_error = self._observer.observe(allocations, sent)
+            pairs = zip(sent, files, strict=True)
+            files = [self._node_clocks.corrected(each.key, found, context.clock()) for each, found in pairs]
             sent = self._with_claims(sent, files)
             can_wait = not self._booker.is_held_back and any(not each.stopping for each in attempts)
             self._allocations.follow(allocations, can_wait)

@@ -52,6 +52,10 @@ class Offerer:
         self._context, self._cluster, self._candidates = context, cluster, candidates
         self._written: dict[int, Offers] = {}  # by allocation
         self._made: dict[tuple[int, str], Offer] = {}  # by allocation and key: every offer that was written
+        # By key: the allocations that may claim an attempt. An earlier driver may have offered it to any.
+        state, self.offered_to = context.state, defaultdict[str, set[int]](set)
+        for attempt in (each for own in state.attempts.values() for each in own if each.live and each.folder):
+            self.offered_to[attempt.key].update(state.live_allocations)
         self._guests = Guests(context, cluster, candidates)
         self._starting_since: dict[str, float] = {}
 
@@ -250,11 +254,18 @@ class Offerer:
         if due:
             if any(file.closed or file.stop for _, file in due):
                 self._context.state.flush()  # else a resumed run would not know why they ended
+            for allocation, file in due:  # first, since the answer may get lost
+                self._note_offered(allocation, file)
             self._cluster.call(folders.write_offers, [(allocation.paths, file) for allocation, file in due])
             for allocation, file in due:
                 self._note(allocation, file)
 
     def _note(self, allocation: Allocation, file: Offers) -> Offers:
+        self._note_offered(allocation, file)
         self._written[allocation.number] = file
         self._made.update(((allocation.number, offer.key), offer) for offer in file.offers)
         return file
+
+    def _note_offered(self, allocation: Allocation, file: Offers) -> None:
+        for offer in file.offers:
+            self.offered_to[offer.key].add(allocation.number)

@@ -1,4 +1,4 @@
-"""When to ask the scheduler, and what. The longer nothing happens, the less often."""
+"""When to ask the scheduler, and what, and when to read files. The longer nothing happens, the less often."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ _MOST_PUT_OFF_GAPS = 10  # events show progress by themselves, so they put off a
 # For each of these spans without an event, the time between queries grows by one gap.
 _QUIET_S_PER_GAP = 5
 _QUIET_S_PER_ROUTINE_GAP = 2
+_LONGEST_FILES_GAP_S = 3  # well below the time for which an idle allocation waits for the engine
+_FILES_GAP_PER_QUIET_S = 0.05
 
 
 class Query(Enum):
@@ -59,3 +61,8 @@ def next_query(
         return Query.QUEUE if routine or awaited else None
     queues_turn = polling.asked is Query.ACCOUNTING and (routine or Query.QUEUE in awaited)
     return Query.QUEUE if queues_turn else Query.ACCOUNTING
+
+
+def files_gap_s(quiet_s: float) -> float:
+    """The time between two looks at the work directory, when nothing has changed there for `quiet_s`."""
+    return min(_LONGEST_FILES_GAP_S, quiet_s * _FILES_GAP_PER_QUIET_S)
