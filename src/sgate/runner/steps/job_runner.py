@@ -88,6 +88,8 @@ class JobRunner:
             self._run_if_due(step)
         if self._work.services and not self._recorder.failure:
             self._recorder.guard("services", self._services.finish)
+        if not self._recorder.failure:  # a program may have answered the notice of a preemption with code 0
+            self._session.limits.termination.ask_scheduler()
         if self._terminated():
             return
         self._session.supervisor.stop_commands()
