@@ -140,7 +140,8 @@ class Driver:
         if self._interrupted and not cancel_requested:
             runs.request_cancel(run.id)
         jobs = self._state.index.one_of_each_state()
-        return reason_to_stop(run, jobs, cancel_requested or self._interrupted, self._context.clock())
+        now, allocations = self._context.clock(), self._state.allocations.values()
+        return reason_to_stop(run, jobs, cancel_requested or self._interrupted, now, allocations)
 
     def _by_cluster(self) -> list[tuple[ClusterReconciler, list[Attempt]]]:
         """Each busy cluster's reconciler, with the attempts that it must look at.
