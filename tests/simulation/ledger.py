@@ -162,7 +162,7 @@ class Ledger:
         if weather.harmless:
             self._check_repeats(view, job)
         if weather.harmless and job.state is State.ERROR:
-            never_answered = not any(each.job_ids for each in view.attempts[job.name])
+            never_answered = not any(each.sent_at for each in view.attempts[job.name])
             check(never_answered and job.verdict.kind == "unreachable", KEPT, said)
         if weather.harmless and job.state is State.CANCELLED:
             check(any(other.state is State.FAILED for other in view.jobs), KEPT, said)

@@ -19,7 +19,9 @@ from sgate.protocol.spec import Hardware
 IDLE_S = 8  # the longest that an idle allocation waits for work
 INVESTIGATION_S = 15  # or for the engine's answer to a failure, which may be an experiment
 STEP_PREFIX = "sgate:"  # starts the name of each job step that is an attempt
-PREEMPTIBLE = "SLURM_SGATE_PREEMPTIBLE"  # a variable of the batch script, where Slurm may preempt it
+# Variables that the batch script sets, where Slurm may preempt it and where it can bind tasks to cores.
+PREEMPTIBLE = "SLURM_SGATE_PREEMPTIBLE"
+BINDS_TASKS = "SLURM_SGATE_BINDS_TASKS"
 
 
 @dataclass(frozen=True)

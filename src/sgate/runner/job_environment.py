@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from sgate.protocol import hostlist
+from sgate.protocol.allocation import BINDS_TASKS
 from sgate.protocol.environment import CLUSTER_ACCESS, LOGIN_ACCESS, without_slurm_job
 from sgate.protocol.spec import Hardware, Spec
 from sgate.runner.grant import Grant
@@ -89,7 +90,8 @@ class SlurmJobEnvironment(JobEnvironment):
     def scheduler_variables(self, node: Node, parallel: bool) -> dict[str, str]:
         access = {name: os.environ[name] for name in CLUSTER_ACCESS if name in os.environ}
         job = {} if parallel else self._batch_job  # srun describes its own step
-        if int(job.get("SLURM_CPUS_PER_TASK") or 1) > 1 and "SLURM_TRES_PER_TASK" not in job:
+        has_several_cpus = int(job.get("SLURM_CPUS_PER_TASK") or 1) > 1
+        if BINDS_TASKS in job and has_several_cpus and "SLURM_TRES_PER_TASK" not in job:
             job = {**job, "SLURM_CPU_BIND": "none"}  # srun does not inherit the count, and may bind to one
         return {**job, **access, **_FOR_OWN_SRUN, "SLURMD_NODENAME": node.name}
 

@@ -30,7 +30,7 @@ from sgate.model.job import Job, Resources
 from sgate.model.scheduler import JobId
 from sgate.model.site import ClusterSettings
 from sgate.model.verdict import Category
-from sgate.protocol.allocation import Start
+from sgate.protocol.allocation import BINDS_TASKS, PREEMPTIBLE, Start
 from sgate.protocol.environment import LOGIN_ACCESS
 from sgate.protocol.layout import WorkDir
 
@@ -45,6 +45,7 @@ _NO_ACCOUNTS = re.compile("accounting storage is disabled|sacct: command not fou
 _EXPORT_FILE_FAILS = re.compile("option .{0,3}export-file|any sack sockets|Munge encode failed")
 _CLUSTER_NAME = re.compile(r"^ClusterName\s*=\s*(\S+)", re.MULTILINE)
 _PREEMPT_TYPE = re.compile(r"^PreemptType\s*=\s*preempt/(\w+)", re.MULTILINE)
+_BINDS = re.compile(r"^TaskPlugin\s*=.*(affinity|cgroup)", re.MULTILINE)
 _FORECAST = re.compile(r"to start at (\S+).* in partition (\S+)")
 
 
@@ -108,7 +109,11 @@ class Slurm:
         return Forecast(float(match[1]) if match[1].isdigit() else None, match[2]) if match else Forecast()
 
     def script(self, submission: Submission, launch: Launch) -> str:
-        return script.batch_script(submission, launch, self._may_preempt(submission))
+        habits = {
+            PREEMPTIBLE: self._may_preempt(submission),
+            BINDS_TASKS: _BINDS.search(self._configuration()),
+        }
+        return script.batch_script(submission, launch, [name for name, holds in habits.items() if holds])
 
     def submit(self, submission: Submission, launch: Launch) -> str:
         argv = ["sbatch", "--parsable", *script.all_options(submission, launch)]

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from sgate.cluster.scheduler import Launch, Submission
 from sgate.host.folders import batch_environment_file
-from sgate.protocol.allocation import PREEMPTIBLE
 from sgate.protocol.environment import LOGIN_ACCESS
 
 # Slurm starts the next singleton as soon as a cancelled one is COMPLETING, while its processes still run.
@@ -72,8 +71,8 @@ def all_options(submission: Submission, launch: Launch) -> list[str]:
     return [*comment, *_request_options(submission), *_options(values), "--no-requeue"]
 
 
-def batch_script(submission: Submission, launch: Launch, preemptible: bool = False) -> str:
-    """The script that sbatch is given.
+def batch_script(submission: Submission, launch: Launch, habits: Sequence[str] = ()) -> str:
+    """The script that sbatch is given. `habits` are the variables that tell the runner about the site.
 
     It lists the options only in a comment, for readers. They go on the command line, where nothing can
     override them.
@@ -83,8 +82,7 @@ def batch_script(submission: Submission, launch: Launch, preemptible: bool = Fal
     name = shlex.quote(_job_name(submission, launch))
     lines.append(f"export SLURM_JOB_NAME={name}")  # --export-file drops it
     lines.append(f"unset {' '.join(LOGIN_ACCESS)}")  # without --export-file, sbatch passes them on
-    if preemptible:
-        lines.append(f"export {PREEMPTIBLE}=1")
+    lines += (f"export {name}=1" for name in habits)
     if submission.lock:
         lines.append(_AWAIT_LAST_HOLDER)
     return "\n".join([*lines, launch.command, ""])

@@ -11,6 +11,7 @@ import os
 from collections.abc import Sequence
 
 from sgate.protocol import codec
+from sgate.protocol.allocation import BINDS_TASKS
 from sgate.protocol.environment import without_slurm_job
 from sgate.runner.grant import SRUN_OPTIONS
 from sgate.runner.node_task import own_argv
@@ -30,7 +31,8 @@ PYXIS_NAME_OPTION = "--container-name="
 def srun_argv(nodes: Sequence[str], mpi: str | None) -> list[str]:
     """An srun for one task on each of `nodes`, in that order, beside whatever else runs in the allocation."""
     argv = ["srun", "--job-name=sgate", "--overlap", "--export=ALL", "--wait=0", "--chdir=/"]
-    argv.append("--cpu-bind=none")  # all the job's CPUs on the node. A site that binds would give a task one
+    if BINDS_TASKS in os.environ:  # it would give each task one CPU. Elsewhere srun complains of the option
+        argv.append("--cpu-bind=none")
     # Only this distribution keeps the order. The job asked for one task a node, hence --overcommit.
     argv += ["--distribution=arbitrary", "--overcommit"] if len(nodes) > 1 else ["--nodes=1"]
     argv += [f"--ntasks={len(nodes)}", f"--nodelist={','.join(nodes)}"]
