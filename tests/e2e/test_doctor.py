@@ -1,11 +1,32 @@
 """`sgate doctor` on sites that work, that are broken and that are busy."""
 
 import signal
+import subprocess
 
 import pytest
 
 from tests.support.registry import LOGIN, Registry, runtime_args
-from tests.support.tools import wait_for
+from tests.support.tools import require, wait_for
+
+# As Lustre's `localflock`: a lock is taken on a stand-in for the file, of which each node has its own.
+LOCAL_LOCKS = b"""
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int flock(int file, int how) {
+    struct stat status;
+    char path[999];
+    fstat(file, &status);
+    sprintf(path, "%s.%s.%lu", getenv("LD_PRELOAD"), getenv("SLURMD_NODENAME"), status.st_ino);
+    int own = open(path, O_RDWR | O_CREAT, 0600);
+    dup2(own, file);
+    close(own);
+    return syscall(SYS_flock, file, how);
+}
+"""
 
 
 def doctor(project, *options, expect=0):
@@ -28,11 +49,16 @@ def test_a_site_with_setup_and_scratch_passes(over_ssh):
 
 
 @pytest.mark.usefixtures("as_user")
-def test_a_setup_that_hides_srun_and_a_shared_scratch_are_found(on_slurm, tmp_path):
-    on_slurm.cluster |= {"setup": "PATH=/usr/bin:/bin", "scratch": str(tmp_path / "scratch")}
+def test_a_hidden_srun_a_shared_scratch_and_local_locks_are_found(on_slurm, tmp_path):
+    require("cc")
+    library = tmp_path / "local-locks.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, "-xc", "-"], input=LOCAL_LOCKS, check=True)
+    setup = f"PATH=/usr/bin:/bin; export LD_PRELOAD={library}"
+    on_slurm.cluster |= {"setup": setup, "scratch": str(tmp_path / "scratch")}
     checks = doctor(on_slurm, expect=1)
     assert checks["srun"].startswith("failed") and "after the site's `setup`" in checks["srun"]
     assert checks["node"].startswith("ok") and "is shared with another node" in checks["scratch"]
+    assert checks["locks"].startswith("warning") and "held one lock at once" in checks["locks"]
 
 
 @pytest.mark.parametrize(
