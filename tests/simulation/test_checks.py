@@ -9,9 +9,9 @@ from sgate.cluster.slurm import records
 from sgate.cluster.slurm.scheduler import Slurm
 from sgate.engine.policy import allocation as policy
 from sgate.engine.policy import sharing
+from sgate.model.job import Job
 from sgate.model.run import State
 from sgate.protocol.allocation import take
-from sgate.model.job import Job
 from tests.simulation import ledger, pipelines
 from tests.simulation.history import History
 

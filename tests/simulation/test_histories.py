@@ -20,7 +20,7 @@ def test_promises_hold(first):
     assert endings == {"passed", "failed", "error", "cancelled"}
 
 
-@pytest.mark.parametrize("seed", [2494, 5803, 12043, 13042, 13086, 14364, 15263, 17625])
+@pytest.mark.parametrize("seed", [2190, 2494, 5803, 8418, 12043, 13042, 13086, 14364, 15263, 17625])
 def test_promises_hold_when_late_files_meet_late_answers(seed):
     assert all(view.run.state.value != "running" for view in History(seed).play().views)
 
