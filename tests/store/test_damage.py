@@ -5,12 +5,14 @@ import sqlite3
 
 import pytest
 
+from sgate.model.bot import BotCommand, Message, RunRequest, Urgency, Verb
 from sgate.model.errors import StoreRepaired
 from sgate.model.job import Job, Pause
 from sgate.model.page_rows import RunFilter
 from sgate.model.revision import Snapshot
 from sgate.model.run import Attempt, JobRun, Product, Run, State
 from sgate.protocol.work import Work
+from sgate.store.bot import BotStore
 from sgate.store.overview import Listings
 from sgate.store.store import Store
 
@@ -101,3 +103,17 @@ def test_large_outputs_lie_once_beside_the_database_and_are_not_reused_if_damage
     assert (store.runs.with_key("a", None), states(store, 1)) == ([], ["error"] * 3)
     store.runs.mark_collected([1])
     assert states(store, 1) == ["passed"] * 3
+
+
+def test_the_bot_goes_on_past_damage_and_no_older_pass_takes_a_lost_requests_place():
+    database = Store().database
+    bot = BotStore(database, "repo")
+    for key in ("older", "lost", "newer"):
+        bot.requests.save(bot.requests.add(RunRequest(key, BotCommand(Verb.RUN), "head", "main", 1, 7)), True)
+        bot.outbox.put(key, Message(7, key), Urgency.COMMENT, due=len(key))
+    bot.marks.set("cursor", "1?5")
+    for table in ("bot_orders", "bot_outbox"):
+        database.execute(f"UPDATE {table} SET record = '{{' WHERE key = 'lost'")
+    assert [each.key for each in bot.requests.on_commit("head")] == ["newer"]
+    assert bot.outbox.next(7, 0).key != "lost"
+    assert bot.marks.number("cursor") is None
