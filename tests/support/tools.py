@@ -14,7 +14,11 @@ TOOLS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sgat
 PYTHON39 = TOOLS / "python39" / "bin" / "python3.9"  # from .ci/install-python39
 NODE_PYTHON = os.path.realpath(PYTHON39 if PYTHON39.exists() else sys.executable)
 # Plugins that happen to be installed would triple each start, and this one of pytest's own slows each exit.
-QUICK = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-p no:unraisableexception"}
+QUICK = {
+    "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    "PYTEST_ADDOPTS": "-p no:unraisableexception",
+    "QUICK_PYTHON": "1",  # see scripts/setup
+}
 GIT_AUTHOR = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
