@@ -17,31 +17,46 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.register_profile("thorough", max_examples=3000, derandomize=False, deadline=None, database=None)
 settings.load_profile("seeded")
 
+E2E = ROOT / "tests" / "e2e"
 # The marker that a test gets for using a fixture, or for a parameter that names one.
 MARKERS = {
-    **dict.fromkeys(("lab", "on_slurm", "over_ssh", "on_lab", "slurm", "ssh"), "lab"),
+    **dict.fromkeys(("running_lab", "on_slurm", "over_ssh", "on_lab", "slurm", "ssh"), "lab"),
     "gitea": "gitea",
     "registry": "containers",
     "browser": "browser",
 }
 
 
-def pytest_configure():
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "root: stays root, where end-to-end and lab tests take an ordinary account"
+    )
     gc.set_threshold(50_000)
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` selects
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """Mark each test by the servers that it needs. One that needs none, and is not `slow`, is `fast`."""
     for item in items:
         picks_fixture = hasattr(item, "callspec") and "request" in item.fixturenames
         parameters = item.callspec.id.split("-") if picks_fixture else ()
         for marker in {MARKERS[name] for name in (*item.fixturenames, *parameters) if name in MARKERS}:
             item.add_marker(marker)
-        if item.path.is_relative_to(ROOT / "tests" / "e2e"):
+        if item.path.is_relative_to(E2E):
             item.add_marker("slow")
         if not {marker.name for marker in item.iter_markers()} & {"slow", *MARKERS.values()}:
             item.add_marker("fast")
+    if hasattr(config, "workerinput"):
+        _spread_simulations(items)
+
+
+def _spread_simulations(items):
+    """Deal them out between the end-to-end tests' files, to use the CPU while those wait for Slurm."""
+    simulations = [item for item in items if item.originalname == "test_promises_hold"]
+    firsts = list({item.path: item for item in reversed(items) if item.path.is_relative_to(E2E)}.values())
+    for number, item in enumerate(simulations if firsts else ()):
+        items.remove(item)
+        items.insert(items.index(firsts[number * len(firsts) // len(simulations)]), item)
 
 
 def pytest_collection_finish():
@@ -65,20 +80,25 @@ def machine(tmp_path_factory):
 
 @pytest.fixture
 def as_user():
-    """Asks that the test run as the lab's ordinary user."""
+    """Asks for the ordinary user, in a test that is neither end-to-end nor on the lab, or uses containers."""
 
 
 @pytest.fixture(autouse=True)
 def account(request):
-    """Where the tests are started as root, takes the lab's ordinary account for those that can do with it.
+    """Where the tests are started as root, runs the end-to-end and lab tests as an ordinary user on a site.
 
-    Returns that account's folder for temporary files, or None.
+    Those marked `root` or `containers` are on the site too, but stay root. Returns the user's home, or None.
     """
-    if os.getuid() == 0 and "as_user" in request.fixturenames:
+    markers = {marker.name for marker in request.node.iter_markers()}
+    asks = "as_user" in request.fixturenames
+    if os.getuid() != 0 or not (asks or "lab" in markers or request.path.is_relative_to(E2E)):
+        yield None
+    elif markers & {"root", "containers"} and not asks:
+        with request.getfixturevalue("machine").entered():
+            yield None
+    else:
         with request.getfixturevalue("machine").logged_in():
             yield Path.home()
-    else:
-        yield None
 
 
 @pytest.fixture
@@ -116,26 +136,18 @@ def github():
 
 
 @pytest.fixture(scope="session")
-def running_lab():
-    require("slurmctld", "slurmd", "slurmdbd", "mariadbd", "munged", "sshd", root=True)
-    with own_lab() as lab:
-        yield lab
-
-
-@pytest.fixture(scope="session")
-def running_site(machine):
+def running_lab(request):
     require("slurmctld", "slurmd", "slurmdbd", "mariadbd", "munged", "sshd", root=True)
     with contextlib.ExitStack() as stack:
-        with as_root(), machine.entered():
+        with as_root(), request.getfixturevalue("machine").entered():
             lab = stack.enter_context(own_lab(USER))
         yield lab
 
 
 @pytest.fixture
-def lab(request, account, monkeypatch):
+def lab(request, running_lab, monkeypatch):
     """An idle cluster that this test has to itself. Each test process starts its own."""
     assert request.node.get_closest_marker("lab"), "a test that asks for the lab late must be marked `lab`"
-    running_lab = request.getfixturevalue("running_site" if account else "running_lab")
     monkeypatch.setenv("SLURM_CONF", running_lab.env["SLURM_CONF"])
     yield running_lab
     running_lab.reset()

@@ -43,7 +43,7 @@ def test_doctor_passes_a_working_cluster(anywhere):
 
 def test_triage_takes_a_slurm_job_from_its_id(on_lab):
     script = "echo 'main.c:3:5: error: expected declaration'; exit 2"
-    job = on_lab.lab.run(
+    job = on_lab.lab.run_as_user(
         "sbatch", "--parsable", "--wait", "-J", "old", "-o", "%x-%j.log", "--wrap", script, check=False
     )
     verdict = on_lab.json("triage", "--job", job)

@@ -5,11 +5,11 @@ import os
 import re
 import shutil
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 
+from tests.support.machine import run_as_root
 from tests.support.project import read_until
 from tests.support.tools import require
 
@@ -31,8 +31,8 @@ def small_disk():
 
         def mount(folder):
             folder.mkdir(exist_ok=True)
-            subprocess.run(["mount", "-t", "tmpfs", "-o", "size=30m", "none", folder], check=True)
-            mounts.callback(subprocess.run, ["umount", "--lazy", folder], check=True)
+            run_as_root("mount", "-t", "tmpfs", "-o", f"size=30m,uid={os.getuid()},mode=700", "none", folder)
+            mounts.callback(run_as_root, "umount", "--lazy", folder)
             return folder / "filler"
 
         yield mount

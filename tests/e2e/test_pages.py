@@ -14,8 +14,9 @@ BRANCH = "<b>ring</b>"
 BAD_NODE_LOG = "/runs/1/jobs/allreduce/attempts/1/log"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def browser():
+    """One for each test, since the pages open without a token only to the account that serves them."""
     require("chromium")
     expect.set_options(timeout=60_000)
     with chromium() as browser:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.machine import USER, as_root
 from tests.support.tools import wait_for
 
 GUARDED = """
@@ -30,13 +31,13 @@ def test_job_starts_on_whichever_partition_has_room(on_slurm, accounts):
     on_slurm.cluster["partitions"] = accounts
     for account in "ab":
         on_slurm.lab.run("sacctmgr", "-i", "add", "account", account, check=False)
-        on_slurm.lab.run("sacctmgr", "-i", "add", "user", "root", f"account={account}", check=False)
+        on_slurm.lab.run("sacctmgr", "-i", "add", "user", USER, f"account={account}", check=False)
     on_slurm.pipeline(
         "stages: {work: {partition: [gpu-a, gpu-b], run: 'echo $SLURM_JOB_ACCOUNT >> \"$MARKS/ran\"'}}"
     )
     [attempt] = on_slurm.run().job("work")["attempts"]
     assert attempt["partition"] == "gpu-b"
-    assert on_slurm.mark("ran") == ["b" if accounts else "root"]
+    assert on_slurm.mark("ran") == ["b" if accounts else "team"]
     assert on_slurm.lab.queue() == [blocker]
 
 
@@ -104,8 +105,9 @@ def test_secret_reaches_only_its_job_and_is_stored_nowhere(anywhere):
     assert secret not in done.stdout + done.stderr
     folders = [anywhere.workdir, anywhere.marks, Path(os.environ["SGATE_HOME"])]
     folders += [anywhere.lab.dir / "state", anywhere.lab.dir / "log"] if anywhere.lab else []
-    files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
-    assert [path for path in files if secret.encode() in path.read_bytes()] == []
+    with as_root():
+        files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
+        assert [path for path in files if secret.encode() in path.read_bytes()] == []
 
 
 def test_secret_that_is_not_granted_stops_the_run_before_it_starts(on_local):
@@ -131,7 +133,9 @@ def test_debug_keeps_the_allocation_for_a_shell(anywhere):
 
 def test_lock_waits_for_a_cancelled_holder_to_be_gone(on_slurm):
     stubborn = f"trap '' TERM; while sleep 0.1; do echo holder >> {on_slurm.marks}/order; done"
-    holder = on_slurm.lab.run("sbatch", "--parsable", "--job-name=sgate-lock-fabric", "--wrap", stubborn)
+    holder = on_slurm.lab.run_as_user(
+        "sbatch", "--parsable", "--job-name=sgate-lock-fabric", "--wrap", stubborn
+    )
     on_slurm.wait_for_mark("order")
     on_slurm.pipeline(GUARDED)
     (on_slurm.marks / "go").touch()

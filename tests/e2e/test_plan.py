@@ -1,3 +1,4 @@
+import os
 import shutil
 
 from sgate.engine.clusters import Clusters
@@ -63,7 +64,7 @@ def test_equal_requests_are_asked_about_once(on_slurm):
         "bin/sbatch", f'#!/bin/sh\necho >> {on_slurm.marks}/asked\nexec {shutil.which("sbatch")} "$@"\n'
     )
     spy.chmod(0o755)
-    on_slurm.env["PATH"] = f"{spy.parent}:/usr/bin:/bin"
+    on_slurm.env["PATH"] = f"{spy.parent}:{os.environ['PATH']}"
     on_slurm.pipeline(f"""
         stages:
           test:

@@ -5,6 +5,8 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support.project import SGATE
 from tests.support.tools import ROOT, require
 
@@ -20,6 +22,7 @@ def lines(text):
     return [" ".join(re.sub(varying, "_", line).split()) for line in text.splitlines()]
 
 
+@pytest.mark.root  # as the page says, for `slurm-lab up`
 def test_the_tutorial_leads_from_init_to_a_proven_verdict(lab, tmp_path):
     require("cmake", "cc")
     script = f"echo '{NEXT}'\n".join(commands for commands, _ in STEPS).replace("/tmp/lab", str(lab.dir))

@@ -109,6 +109,7 @@ def test_earlier_runs_give_proposals(project):
     assert (finding["rule"], finding["line"]) == ("wasteful-timeout", 4) and "timeout: 5m" in finding["fix"]
 
 
+@pytest.mark.root  # the lab shows ordinary users no accounts but their own
 def test_a_real_cluster_over_ssh(lab, tmp_path):
     project = Project(tmp_path, "ssh", lab)
     project.write(
@@ -126,11 +127,10 @@ def test_a_real_cluster_over_ssh(lab, tmp_path):
         """,
     )
     wait_for(lambda: lab.run("sacctmgr", "-nP", "show", "assoc", check=False))
-    lab.run("scontrol", "update", "partitionname=all", "allowaccounts=others")
-    try:
+    with lab.configured(
+        "PrivateData=jobs", "PartitionName=all Nodes=n[1-4] Default=YES AllowAccounts=others"
+    ):
         online = project.json("lint", expect=1)
-    finally:
-        lab.run("scontrol", "update", "partitionname=all", "allowaccounts=ALL")
     assert brief(online) == [
         "sgate.yml:1 warning stale-description",
         "sgate.yml:5 error time-budget",

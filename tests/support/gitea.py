@@ -20,6 +20,7 @@ from pathlib import Path
 import httpx
 
 from tests.support.forges import Clone, git, installed
+from tests.support.machine import as_root
 from tests.support.tools import free_port, wait_for
 
 _PASSWORD = "pass-7d1c04b9"
@@ -61,6 +62,9 @@ class Gitea:
     def __init__(self):
         self._program = installed("gitea/bin/gitea")
         self.dir = Path(tempfile.mkdtemp(prefix="gitea-", dir="/tmp"))
+        self.dir.chmod(0o711)
+        (self.dir / "clones").mkdir()
+        (self.dir / "clones").chmod(0o1777)  # tests on the lab have another account
         account = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
         self._account = {"env": {"PATH": "/usr/bin:/bin", "HOME": str(self.dir), "USER": account.pw_name}}
         port = free_port()
@@ -239,8 +243,9 @@ class Repository:
     def _drop_guarding_hooks(self, owner):
         """They only enforce branch protection, and are half the cost of a push."""
         hooks = self.forge.dir / "data" / "gitea-repositories" / owner / f"{self._short}.git" / "hooks"
-        for name in ("pre-receive", "update"):
-            (hooks / name).unlink()
+        with as_root():
+            for name in ("pre-receive", "update"):
+                (hooks / name).unlink()
 
     def _wait_for_head(self, number, head):
         """Gitea moves refs/pull/N/head and records the push in the background."""

@@ -28,6 +28,7 @@ class Lab:
         self.ssh_config = self.dir / "ssh" / "ssh_config"
         self.scratch = self.dir / "scratch"  # with `user`: each node's own disk, seen from here in disks/NODE
         self.env = {"SLURM_CONF": str(self.dir / "etc" / "slurm.conf")}
+        self._settings = [self.dir / "etc" / name for name in ("slurm.conf", "gres.conf")]
         self._path = os.environ["PATH"]  # without the stand-ins that a test may put first
 
     def up(self):
@@ -73,21 +74,25 @@ class Lab:
                 os.kill(pid, signal.SIGTERM)
         wait_for(lambda: not any(map(is_alive, pids)))
 
-    @contextlib.contextmanager
-    def configured(self, *lines, gres=None):
-        """Restart Slurm with these lines of slurm.conf, and with the text `gres` as gres.conf, for a time.
+    def configure(self, *lines, gres=None):
+        """Restart Slurm with these lines of slurm.conf, and with the text `gres` as gres.conf.
 
         A line takes the place of the one that sets the same key, or describes the same node or partition.
         """
-        files = [self.dir / "etc" / name for name in ("slurm.conf", "gres.conf")]
-        before = [file.read_text() for file in files]
-        settings = {_subject(line): line for line in (*before[0].splitlines(), *lines)}
+        old_settings, old_gres = (file.read_text() for file in self._settings)
+        settings = {_subject(line): line for line in (*old_settings.splitlines(), *lines)}
+        self._restart_with(["\n".join([*settings.values(), ""]), gres or old_gres])
+
+    @contextlib.contextmanager
+    def configured(self, *lines, gres=None):
+        """Like `configure`, for a time."""
+        before = [file.read_text() for file in self._settings]
         try:
-            self._restart_with(files, ["\n".join([*settings.values(), ""]), gres or before[1]])
+            self.configure(*lines, gres=gres)
             yield self
         finally:
             self.reset()
-            self._restart_with(files, before)
+            self._restart_with(before)
 
     def hiding_nodes(self):
         """For a time, sinfo and `scontrol show node` refuse ordinary users."""
@@ -126,10 +131,10 @@ class Lab:
         options = ("--partition=urgent", f"--nodelist={node}", "--cpus-per-task=8", "--mem=100")
         return self.run("sbatch", "--parsable", *options, "--output=/dev/null", f"--wrap=sleep {seconds}")
 
-    def _restart_with(self, files, texts):
+    def _restart_with(self, texts):
         self.stop("slurmctld", *(f"slurmd-{node}" for node in NODES))
         with as_root():
-            for file, text in zip(files, texts, strict=True):
+            for file, text in zip(self._settings, texts, strict=True):
                 file.write_text(text)
             for name in ("node_state", "part_state"):  # Slurm drains a node that is not as it remembers
                 for file in (self.dir / "state").glob(f"{name}*"):

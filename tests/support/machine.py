@@ -11,6 +11,7 @@ import os
 import pwd
 import shutil
 import stat
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -18,20 +19,7 @@ from pathlib import Path
 from tests.support.tools import ROOT, TOOLS
 
 USER = "labuser"
-SLURM_COMMANDS = [
-    "sacct",
-    "sacctmgr",
-    "salloc",
-    "sattach",
-    "sbatch",
-    "sbcast",
-    "scancel",
-    "scontrol",
-    "sinfo",
-    "squeue",
-    "srun",
-    "sstat",
-]
+SLURM_COMMANDS = ("sacct", "sacctmgr", "salloc", "sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun")
 _CLONE_FS, _CLONE_NEWNS = 0x200, 0x20000
 _BIND, _MOVE, _RECURSIVE, _PRIVATE, _SHARED = 0x1000, 0x2000, 0x4000, 0x40000, 0x100000
 _PR_SET_DUMPABLE = 4
@@ -104,8 +92,8 @@ class Machine:
         _mount("none", gaps, kind="tmpfs", options="mode=755")
         self.slurm_bin.mkdir(parents=True)
         for name in SLURM_COMMANDS:
-            if os.path.exists(f"/usr/bin/{name}"):
-                shutil.copy(f"/usr/bin/{name}", self.slurm_bin)
+            if program := shutil.which(name):  # of any release that is first on PATH
+                shutil.copy(program, self.slurm_bin)
                 os.mknod(gaps / name, stat.S_IFCHR, 0)  # to overlayfs, this means that the file is gone
         _mount("none", "/usr/bin", kind="overlay", options=f"lowerdir={gaps}:/usr/bin")
         self._append("/etc/profile", f"PATH={self.slurm_bin}:$PATH")
@@ -132,6 +120,11 @@ class Machine:
 def as_root():
     """For what the site's administrator does in a test. It holds for all threads."""
     return _account(0, 0, []) if os.getresuid()[2] == 0 else contextlib.nullcontext()
+
+
+def run_as_root(*argv):
+    with as_root():
+        subprocess.run(argv, check=True)
 
 
 @contextlib.contextmanager

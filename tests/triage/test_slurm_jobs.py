@@ -5,7 +5,7 @@ import sys
 
 def verdict_on_job(lab, folder, script, *arguments):
     files = ["--output", str(folder / "out"), "--error", str(folder / "err")]
-    job = lab.run("sbatch", "--parsable", "--wait", *files, "--wrap", script, check=False)
+    job = lab.run_as_user("sbatch", "--parsable", "--wait", *files, "--wrap", script, check=False)
     command = [sys.executable, "-m", "sgate", "triage", "--json", "--job", job, *arguments]
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 

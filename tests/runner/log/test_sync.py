@@ -1,4 +1,4 @@
-"""When the log is synced. lab/check-nfs shows what that does on NFS."""
+"""When the log is synced. lab/check-kernel shows what that does on NFS."""
 
 import errno
 import os
