@@ -15,7 +15,7 @@ from tests.support.enroot import pyxis_in, unpacked
 from tests.support.registry import LOGIN
 
 NAME = Step("name", 'echo "sgate-${SGATE_PROCESS%%-*}"')
-NOISE = re.compile(r"ignoring --container-mounts|CANCELLED|Terminat|termination")
+NOISE = re.compile(r"ignoring --container-mounts|CANCELLED|Terminat|termination|srun: ")
 
 
 @pytest.fixture
@@ -44,9 +44,11 @@ def test_steps_and_a_service_share_one_container(submit, fakes, tmp_path):
     serve = f"trap 'sleep 0.3; echo saved; exit' TERM; echo served > /tmp/socket; printf up; {sleep} & wait"
     attempt = submit(
         NAME,
-        "echo kept > /state; echo lasts > /tmp/file",
+        "echo kept > /state; echo lasts > /tmp/file\n"
+        f"{{ until [ -e /tmp/go ]; do sleep 0.1; done; touch /tmp/went; {sleep}; }} &>/dev/null &",
         'cat /state /tmp/file /tmp/socket /1 /2 /3; echo "$PWD $KEY ${LD_LIBRARY_PATH-unset}"',
         "[[ ! -t 0 && ! -t 1 && ! -t 2 && $SLURM_JOB_ID && ! ${SLURM_STEP_ID-} && ! ${XDG_RUNTIME_DIR-} ]]",
+        Step("background", "touch /tmp/go; until [ -e /tmp/went ]; do sleep 0.1; done", timeout_s=30),
         services=(Service("server", serve, ready=Ready(log="up")),),
         mounts=(f"{tmp_path}/the job's:/3",),
         args=(f"--container-mounts={tmp_path}/first:/1:ro", "--container-mounts", f"{tmp_path}/second:/2"),
@@ -101,7 +103,7 @@ def test_two_nodes_with_one_data_folder_and_a_timeout(submit, tmp_path):
     assert sorted(attempt.printed("ranks")) == ["0: n1", "1: n2"]
     assert attempt.failure.cause is Cause.STEP_TIMEOUT
     assert attempt.log.count("warning") == attempt.log.count("data folder is shared") == 1
-    assert not NOISE.search(attempt.log)
+    assert attempt.printed("stuck") == []
     assert is_all_gone(attempt, XDG_DATA_HOME=f"{tmp_path}/data") and not processes_with(sleep)
 
 

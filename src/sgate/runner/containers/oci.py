@@ -9,7 +9,6 @@ import contextlib
 import glob
 import os
 import resource
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,11 +17,9 @@ from sgate.runner import node_task
 from sgate.runner.containers import logins
 from sgate.runner.containers.runtime import INFINIBAND, ContainerRefused, Runtime
 from sgate.runner.containers.spec import ContainerSpec
-from sgate.runner.failure import describe_exit
 from sgate.runner.limits import ulimits
 from sgate.runner.spawn.container import ContainerEntry
 
-_UP = "sgate: the container is up"
 _DEVICE_FILES = {"rocm": ("/dev/kfd", "/dev/dri"), "neuron": ("/dev/neuron*",)}
 _JOBS_LIMITS = ("memlock", "nofile", "nproc", "stack")  # or the container would get the daemon's
 _PODMAN_GLOBAL_OPTIONS = (
@@ -66,10 +63,7 @@ class Docker(Runtime):
         argv += [*self.user_options(), *self._limit_options(), *self._device_options()]
         argv += self.gpu_options(uuids) if uuids else []
         argv += (f"--volume={mount}" for mount in self.spec.mounts)
-        argv += [*self.run_args, image, "-c", f"trap exit TERM; echo {_UP}; read -r"]
-        client = subprocess.Popen(argv, stdout=subprocess.PIPE, text=True)
-        if not any(_UP in line for line in client.stdout or ()):
-            raise ContainerRefused(f"{self.program[0]} {describe_exit(client.wait())}")
+        self.hold([*argv, *self.run_args, image])
         enter = (*self.program, "exec", "--interactive")
         enter_terminal = (*enter, "--tty", self.name)
         return ContainerEntry((*enter, self.name), enter_terminal, devices=uuids, passes_pmi=False)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sgate.runner import node_task
 from sgate.runner.containers.enroot import Enroot, hook_variables
-from sgate.runner.containers.runtime import NO_OP, ContainerRefused
+from sgate.runner.containers.runtime import ContainerRefused
 from sgate.runner.containers.spec import ContainerSpec
 from sgate.runner.job_environment import slurm_variables
 from sgate.runner.spawn.container import ContainerEntry
@@ -29,7 +29,11 @@ _SHARED_DATA = (
 
 
 class Pyxis(Enroot):
-    """Imports images as Enroot does, and has srun start the container."""
+    """Imports images as Enroot does, and has srun start the container.
+
+    A step of its own holds the container. Pyxis joins a later step to any process that it finds there, and
+    fails if that one is just ending.
+    """
 
     unmountable = ':,\n"$`'  # pyxis writes the paths into a shell script, between double quotes
 
@@ -64,10 +68,11 @@ class Pyxis(Enroot):
         )
         here = srun_argv([node_task.node_name()], "none")[1:]
         of_this_step = dict.fromkeys(step.keys() - self.spec.srun_environment.keys())
-        self.call([*enter, f"--container-image={image}", *here, *NO_OP], of_this_step)
-        return ContainerEntry(enter, (*enter, *here, "--pty"), is_srun=True)
+        self.hold([*enter, f"--container-image={image}", *here, "bash"], of_this_step)
+        return ContainerEntry(enter, (*enter, *here, "--pty"), is_srun=True, one_task=tuple(here))
 
     def remove(self) -> None:
+        self.release()
         if self._created:  # else it is another node's
             super().remove()
 

@@ -24,7 +24,9 @@ from sgate.runner.spawn.container import ContainerEntry
 from sgate.runner.spawn.spec import merged
 
 INFINIBAND = "/dev/infiniband"
-NO_OP = ("bash", "-c", "true")  # not `:`, which starts another component on srun's command line
+NO_OP = ("bash", "-c", "true")
+_UP = "sgate: the container is up"
+_RELEASE_TIMEOUT_S = 10
 
 
 class ContainerRefused(Exception):
@@ -47,6 +49,7 @@ class Runtime(ABC):
         self.spec = spec
         self.name, self.scratch = self.place()
         self.environment = dict(os.environ)  # of its programs
+        self._holder: subprocess.Popen[bytes] | None = None
 
     def place(self) -> tuple[str, Path]:
         """The container's name, and a private folder on this node that is made and removed with it."""
@@ -99,6 +102,32 @@ class Runtime(ABC):
         code = subprocess.call(argv, stdin=subprocess.DEVNULL, cwd="/", env=env)
         if code:
             raise ContainerRefused(f"{self.spec.runtime} {describe_exit(shell_code(code))}")
+
+    def hold(self, bash: Sequence[str], changes: Mapping[str, str | None] | None = None) -> None:
+        """Starts a container with a bash that waits for the end of its input, and so ends with this process.
+
+        `bash` is the command line up to that shell's arguments. Raises `ContainerRefused`.
+        """
+        argv = [*bash, "-c", f"trap exit TERM; echo {_UP}; read -r || true"]
+        env, pipe = merged(self.environment, changes or {}), subprocess.PIPE
+        self._holder = holder = subprocess.Popen(
+            argv, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, env=env
+        )
+        for line in holder.stdout or ():
+            if _UP.encode() in line:
+                return  # what it says from here on is about its own end
+            print(line.decode(errors="replace"), end="", flush=True)
+        raise ContainerRefused(f"{self.spec.runtime} {describe_exit(shell_code(holder.wait()))}")
+
+    def release(self) -> None:
+        """Ends what `hold` has started, and waits a moment for that."""
+        if holder := self._holder:
+            if holder.stdin:
+                holder.stdin.close()
+            try:
+                holder.wait(_RELEASE_TIMEOUT_S)
+            except subprocess.TimeoutExpired:
+                holder.terminate()
 
     def ask(self, argv: Sequence[str], changes: Mapping[str, str | None] | None = None) -> str | None:
         """Runs a program and returns its output, or None if it failed."""

@@ -33,6 +33,7 @@ class ContainerEntry:
     devices: tuple[str, ...] = ()  # the job's GPUs, if they have other names inside
     passes_pmi: bool = True  # the socket through which Slurm joins MPI ranks
     is_srun: bool = False  # `enter` is an srun, and starts all the ranks itself
+    one_task: tuple[str, ...] = ()  # that srun's options for one process on this node
 
 
 def argv(redirection: str = "") -> tuple[str, ...]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import signal
 from collections.abc import Mapping, Sequence
 from functools import partial
 
@@ -18,8 +17,8 @@ from sgate.runner.spawn.srun import LOST, PYXIS_NAME_OPTION, srun_argv, srun_env
 MOUNTS_OPTION = "--container-mounts="
 _MESSAGE_BYTES = 1024  # Slurm cuts a longer line into pieces, and srun labels and ends each
 _LABEL = re.compile(rb" *(\d+): ")
-_ENTERED = re.compile(rb"sgate-step (\d+)")  # each rank's first line
-_FAILED_TASK = re.compile(rb"srun: error: \S+ tasks? (\d+)[\d,-]*: (?:Exited with exit code (\d+)|([^(]*))")
+_REPORT_START = b"\x1f"
+_LONGEST_REPORT_BYTES = 64
 _JOINING = re.compile(rb"(?:slurmstepd\S*: )?pyxis: ignoring --container-mounts when attaching .*\n")
 # What Slurm says of a step that is ended on purpose. A time limit or a preemption is news, and stays.
 _ENDING = re.compile(
@@ -30,6 +29,22 @@ _ENDING = re.compile(
 )
 
 
+# What each task runs. It reports Slurm's number for the step, and the command's exit code. Slurm kills what a
+# task leaves behind, so it then waits for all that have inherited descriptor 97 from the command.
+_AROUND_THE_COMMAND = """\
+exec 98>&{stream} >/dev/null 2>&1
+printf '\\037%s step %s\\n' {key} "$SLURM_STEP_ID" >&98
+trap true TERM
+{{
+trap true TERM
+(
+{command}
+) 2>&1 98>&-
+printf '\\037%s exit %s\\n' {key} $?
+}} 97>&1 >&98 | {{ trap '' TERM; while read -r; do true; done; }}
+"""
+
+
 class PyxisGroup:
     """A `ProcessGroup` that is one srun into a container. It tells the ranks apart by srun's labels."""
 
@@ -37,24 +52,25 @@ class PyxisGroup:
         self._loop = loop
         self._listener = listener
         self._count = len(spec.ranks)
-        self._unfinished = b""
+        self._running = set(range(self._count))
         self._entered: set[int] = set()  # the ranks that have read their script
+        self._unfinished = b""
+        self._held: dict[int, bytes] = {}  # what may be the start of a rank's report
         self._step: int | None = None  # Slurm's number for it, while it runs
         self._grace_s: float | None = None  # once it is being stopped
-        self._first_to_fail: int | None = None
-        self._first_code = 0  # srun's own is the highest of all ranks
         self._scancel: Process | None = None
+        key = os.urandom(6).hex()
+        self._report = re.compile(rb"%s%s (step|exit) (\d+)\r?\n" % (_REPORT_START, key.encode()))
         enter = entering(spec)
+        self._env_command = enter[: enter.index("srun")]  # which has the PATH to Slurm's programs
         # An image may lack the host's locale, and bash would warn of that.
         env = {name: value for name, value in srun_environment().items() if not name.startswith("LC_")}
-        self._env_command = enter[: enter.index("srun")]  # which has the PATH to Slurm's programs
         options = srun_argv([rank.node for rank in spec.ranks], spec.mpi if spec.parallel else "none")[1:]
-        several = self._count > 1
-        options += [f"--kill-on-bad-exit={several:d}", "--label" if several else "--unbuffered"]
+        options += ["--kill-on-bad-exit=1", "--label" if self._count > 1 else "--unbuffered"]
         program = Program((*enter, *options, *container.argv()), env, "/", spec.marker, escapes=True)
-        self._srun = Process(loop, program, self._on_output, self._exited, piped_input=True)
+        self._srun = Process(loop, program, self._on_output, self._srun_exited, piped_input=True)
         added = dict(word.split("=", 1) for word in self._env_command if "=" in word)
-        self._srun.send(_script(spec, {**env, **added}))
+        self._srun.send(_script(spec, key, {**env, **added}))
         self._srun.end_input()
 
     @property
@@ -76,59 +92,54 @@ class PyxisGroup:
             self._loop.later(grace_s, partial(process.stop, 1))
 
     def _on_output(self, data: bytes) -> None:
-        self._unfinished += data
-        lines = self._unfinished.split(b"\n")
-        self._unfinished = lines.pop()
-        for index, line in enumerate(lines):
-            if self._is_streaming:
-                self._unfinished = b"\n".join([*lines[index:], self._unfinished])
-                break
-            self._on_line(line)
-        if self._is_streaming:
-            self._pass_on(0, self._unfinished)
-            self._unfinished = b""
+        if self._count == 1:
+            self._from_rank(0, data)
+            return
+        *lines, self._unfinished = (self._unfinished + data).split(b"\n")
+        for line in lines:
+            if (label := _LABEL.match(line)) and int(label[1]) < self._count:
+                text = line[label.end() :]
+                self._from_rank(int(label[1]), text if len(text) == _MESSAGE_BYTES else text + b"\n")
+            else:
+                self._pass_on(None, line + b"\n")
 
-    @property
-    def _is_streaming(self) -> bool:
-        """Whether output is passed on as it comes, which a lone rank's is: it has no labels."""
-        return self._count == 1 and bool(self._entered)
-
-    def _on_line(self, line: bytes) -> None:
-        label = _LABEL.match(line) if self._count > 1 else None
-        rank, text = (int(label[1]), line[label.end() :]) if label else (0, line)
-        if (
-            (label or self._count == 1)
-            and rank not in self._entered
-            and (entered := _ENTERED.fullmatch(text))
-        ):
-            self._entered.add(rank)
-            self._step = int(entered[1])
-        elif label and rank < self._count:
-            self._pass_on(rank, text if len(text) == _MESSAGE_BYTES else text + b"\n")
-        else:
-            self._pass_on(None, line + b"\n")
-            if (failed := _FAILED_TASK.match(line)) and self._first_to_fail is None:
-                self._first_to_fail = int(failed[1])
-                self._first_code = int(failed[2] or 0) or _signal_code(failed[3] or b"")
+    def _from_rank(self, rank: int, data: bytes) -> None:
+        data = self._held.pop(rank, b"") + data
+        while report := self._report.search(data):
+            self._pass_on(rank, data[: report.start()])
+            data = data[report.end() :]
+            if report[1] == b"step":
+                self._entered.add(rank)
+                self._step = int(report[2])
+            else:
+                self._end(rank, int(report[2]))
+        start = data.rfind(_REPORT_START, -_LONGEST_REPORT_BYTES)
+        if start >= 0 and b"\n" not in data[start:]:
+            data, self._held[rank] = data[:start], data[start:]
+        self._pass_on(rank, data)
 
     def _pass_on(self, rank: int | None, data: bytes) -> None:
         """Leaves out what Slurm and pyxis say of sgate's own doings: triage would take it for evidence."""
         data = _JOINING.sub(b"", data)
-        if self._grace_s is not None or self._first_to_fail is not None:
+        if self._grace_s is not None:
             data = _ENDING.sub(b"", data)
-        if data:
-            self._listener.output(rank, data)
+        if data:  # before a rank's first report, it is not the command's
+            self._listener.output(rank if rank in self._entered else None, data)
 
-    def _exited(self, code: int) -> None:
+    def _end(self, rank: int, code: int) -> None:
+        if rank in self._running:
+            self._running.remove(rank)
+            self._listener.exited(rank, code)
+
+    def _srun_exited(self, code: int) -> None:
+        """A rank that has not reported its exit code has failed, whatever srun's is."""
         self._step = None
-        self._pass_on(None, self._unfinished)
+        for rank, data in (*self._held.items(), (None, self._unfinished)):
+            self._pass_on(rank, data)
         if self._grace_s is not None:
             self._srun.stop(self._grace_s)  # for what has left the step
-        elif not code and len(self._entered) < self._count:
-            self._pass_on(None, b"sgate: srun ended without having run the command in the container\n")
-            code = LOST
-        for rank in sorted(range(self._count), key=lambda rank: rank != self._first_to_fail):
-            self._listener.exited(rank, code and (self._first_code or code))
+        for number in sorted(self._running, key=lambda number: number in self._entered):
+            self._end(number, code or LOST)
 
 
 def entering(spec: ProcessSpec) -> list[str]:
@@ -149,12 +160,9 @@ def _mounts(enter: Sequence[str]) -> list[str]:
     return next(lists, "").split(",")
 
 
-def _script(spec: ProcessSpec, passed_in: Mapping[str, str]) -> bytes:
+def _script(spec: ProcessSpec, key: str, passed_in: Mapping[str, str]) -> bytes:
     """The one script that all ranks read. `passed_in` is srun's environment, which pyxis lets through."""
     opening = [
-        # With --unbuffered, Slurm makes standard output a terminal, and leaves standard error a pipe.
-        "exec 2>&1" if spec.line_buffered else "exec >&2",
-        'echo "sgate-step $SLURM_STEP_ID"',
         "_sgate_rank=$SLURM_PROCID",
         # As in the relay: with a step's variables, a lone MPI program takes itself for one that srun started.
         "unset SLURM_DISTRIBUTION" if spec.parallel else 'unset "${!SLURM_@}"',
@@ -164,9 +172,7 @@ def _script(spec: ProcessSpec, passed_in: Mapping[str, str]) -> bytes:
     own = (container.exports(rank.variables) for rank in spec.ranks)
     cases = (f"{number})\n{exports}\n;;" for number, exports in enumerate(own))
     assignments = [container.exports(spec.variables), 'case "$_sgate_rank" in', *cases, "esac"]
-    return os.fsencode("\n".join(opening) + "\n") + container.script(spec, "\n".join(assignments))
-
-
-def _signal_code(description: bytes) -> int:
-    said = description.strip().decode(errors="replace")
-    return next((128 + number for number in signal.Signals if signal.strsignal(number) == said), 0)
+    command = "\n".join([*opening, os.fsdecode(container.script(spec, "\n".join(assignments))[:-1])])
+    # With --unbuffered, Slurm makes standard output a terminal, and leaves standard error a pipe.
+    stream = 1 if spec.line_buffered else 2
+    return os.fsencode(_AROUND_THE_COMMAND.format(stream=stream, key=key, command=command)) + b"\0"
