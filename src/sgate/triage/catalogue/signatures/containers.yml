@@ -41,6 +41,19 @@ signatures:
     fix: Correct the container's command, file or options as the message says.
     matches: 'exec /entrypoint.sh: exec format error'
 
+  - id: container-runtime-incomplete
+    pattern:
+      - 'srun: unrecognized option .--(?:no-)?container-(?:name|image|mount|writable|remap|entrypoint)'
+      - 'enroot-(?:aufs2ovlfs|mksquashovlfs): failed to set capabilities'
+      - '\[ERROR\] Command not found: (?:nvidia-container-cli|mksquashfs|unsquashfs|parallel|jq|zstd)\b'
+    category: config
+    kind: container-setup
+    precedence: 79
+    scope: tooling
+    summary: Pyxis, or a part of enroot, is not installed on this cluster.
+    fix: Ask the admin for the part that the line names (imports need enroot+caps), or choose another container runtime.
+    matches: 'enroot-aufs2ovlfs: failed to set capabilities: Operation not permitted'
+
   - id: container-engine-down
     pattern:
       - 'Cannot connect to the Docker daemon at unix:'
