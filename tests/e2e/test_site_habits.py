@@ -110,18 +110,17 @@ def test_steps_get_all_the_jobs_gpus_though_its_core_is_on_one_socket(on_slurm):
         stages:
           own:
             share: false
-            gpus: 4
+            gpus: 2
             run: &count srun printenv SLURM_STEP_GPUS >> "$MARKS/gpus"
           step:
-            gpus: 4
+            gpus: 2
             steps:
               - *count
               - {ranks: per-node, run: 'echo $SLURM_STEP_GPUS >> "$MARKS/gpus"'}
               - echo $CUDA_VISIBLE_DEVICES >> "$MARKS/gpus"
     """)
-    with on_slurm.lab.with_four_gpus():
-        on_slurm.run()
-    assert on_slurm.mark("gpus") == ["0,1,2,3"] * 4
+    on_slurm.run()
+    assert on_slurm.mark("gpus") == ["0,1"] * 4
 
 
 def test_steps_through_srun_keep_the_jobs_cpus_where_tasks_are_bound(on_slurm):

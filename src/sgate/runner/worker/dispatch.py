@@ -15,7 +15,7 @@ from sgate.protocol.layout import AllocationDir
 _FIRST_OFFER_S = 2  # how long an allocation that has found nothing to do waits for the engine to notice it
 _START_AGAIN_S = (1, 3)  # the pauses after an srun that failed before the runner began
 _KILL_AFTER_S = 30  # for an attempt that was told to stop
-_SHORTEST_PAUSE_S, _LONGEST_PAUSE_S, _PAUSE_PER_QUIET_S = 0.02, 1.0, 0.03
+_SHORTEST_PAUSE_S, _LONGEST_PAUSE_S, _PAUSE_PER_QUIET_S = 0.02, 2.0, 0.1
 
 
 class AttemptProcesses(Protocol):
