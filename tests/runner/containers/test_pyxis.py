@@ -7,7 +7,7 @@ import pytest
 
 from sgate.protocol.result import Cause
 from sgate.protocol.spec import Container, Private
-from sgate.protocol.work import Ready, Service, Step
+from sgate.protocol.work import HOST_IMAGE, Ready, Service, Step
 from sgate.runner.spawn.pyxis import entering
 from sgate.runner.spawn.spec import ProcessSpec, Rank
 from tests.support.attempts import PMI_HELLO, processes_with, unique_sleep, work
@@ -20,12 +20,13 @@ NOISE = re.compile(r"ignoring --container-mounts|CANCELLED|Terminat|termination|
 
 @pytest.fixture
 def submit(attempts, fakes, registry, lab):
-    def submit(*steps, nodes=1, gpus=0, args=(), variables=(), **fields):
+    def submit(*steps, nodes=1, gpus=0, args=(), variables=(), scratch=None, **fields):
         image = registry.push("torch", "plain", "PYTORCH_VERSION=2.9")[0]
         private = Private({"XDG_DATA_HOME": "/of-the-caller"}, {"KEY": "hush-hush"}, {registry.host: LOGIN})
         job = work(*steps, image=image, preflight=(), **fields)
         container = Container("pyxis", args)
-        made = attempts.make(job, {}, private, scheduler="slurm", nodes=nodes, gpus=gpus, container=container)
+        place = {"scheduler": "slurm", "nodes": nodes, "gpus": gpus, "scratch": scratch}
+        made = attempts.make(job, {}, private, container=container, **place)
         return made.submit(lab, *variables).finish()
 
     with pyxis_in(lab, fakes):
@@ -109,6 +110,16 @@ def test_two_nodes_with_one_data_folder_and_a_timeout(submit, tmp_path):
 
 def test_a_step_that_never_ran_does_not_pass(submit):
     assert submit("true", args=("--input=none",)).failure.step == "s1"
+
+
+def test_in_scratch_the_container_lies_beside_the_workspace_and_goes_with_it(submit, tmp_path):
+    """What is in the workspace's folder there would be copied to the job's other nodes."""
+    look = f"cd {tmp_path}/disk; ls -d */*/tmp/file */*/data/enroot/* */*/*/*/workspace/file"
+    attempt = submit("touch file /tmp/file", Step("look", look, image=HOST_IMAGE), scratch=f"{tmp_path}/disk")
+    assert attempt.failure is None
+    tops = {("/workspace/" in path, path.partition("/")[0]) for path in attempt.printed("look")}
+    assert len(tops) == len({top for _, top in tops}) == 2
+    assert not list((tmp_path / "disk").iterdir())
 
 
 def test_a_path_that_pyxis_would_hand_to_a_shell_is_refused(submit, tmp_path):

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 import signal
 import stat
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Callable
 
 from sgate.protocol import images
 from sgate.protocol.files import remove_tree
@@ -20,6 +23,7 @@ from sgate.runner.containers.pyxis import Pyxis
 from sgate.runner.containers.runtime import ContainerRefused, Runtime
 from sgate.runner.containers.spec import ContainerReply, ContainerSpec
 from sgate.runner.spawn.container import ContainerEntry
+from sgate.runner.workspace.scratch import ScratchFolder
 
 # In the order of preference. Pyxis is a plugin, and needs enroot on the nodes.
 _RUNTIMES: dict[str, tuple[type[Runtime], str]] = {
@@ -36,10 +40,14 @@ def keep_container() -> int:
     """Starts the requested container and answers. Removes it at SIGTERM, or when standard input ends."""
     spec = node_task.request(ContainerSpec)
     signal.signal(signal.SIGTERM, _exit_on_sigterm)
-    runtime = own_folder = None
+    runtime, folders = None, contextlib.ExitStack()
     try:
         chosen = _runtime(spec)
-        own_folder = chosen.scratch if _make_folder(chosen.scratch) else None
+        if spec.scratch:
+            folders.callback((on_disk := ScratchFolder(Path(spec.scratch))).remove)
+            _make_folder(on_disk.top, on_disk.make)
+        if _make_folder(chosen.scratch, partial(chosen.scratch.mkdir, mode=0o700)):
+            folders.callback(remove_tree, chosen.scratch)
         runtime = chosen
         image, digest = _fetch(runtime, spec)
         node_task.answer(ContainerReply(_with_path(runtime.start(image)), digest))
@@ -51,15 +59,14 @@ def keep_container() -> int:
         signal.signal(signal.SIGTERM, lambda *_: None)
         if runtime and (error := _remove(runtime)):
             node_task.say(f"warning: at clean-up, {error}; this does not change the result")
-        if own_folder:
-            remove_tree(own_folder)
+        folders.close()
     return 0
 
 
-def _make_folder(folder: Path) -> bool:
-    """Makes a runtime's private folder. Returns False if another of the job's nodes has, on a shared disk."""
+def _make_folder(folder: Path, make: Callable[[], None]) -> bool:
+    """Makes a private folder. Returns False if another of the job's nodes has, on a shared disk."""
     try:
-        folder.mkdir(mode=0o700)
+        make()
     except FileExistsError:
         if (status := folder.lstat()).st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode):
             raise ContainerRefused(f"{folder} is someone else's") from None

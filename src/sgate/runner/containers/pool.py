@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from sgate.protocol.layout import new_scratch_folder
 from sgate.protocol.log_format import CONTAINER_TAG
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Spec
@@ -27,6 +28,7 @@ class ContainerPool:
         self._logins = logins
         self._paths = paths
         self._launcher = launcher
+        self._folders: dict[str, str] = {}  # by image
         self._is_pyxis = bool(spec.container and spec.container.runtime == "pyxis")
         self._answers: dict[str, dict[str, ContainerReply]] = {}  # by image and node
 
@@ -81,10 +83,16 @@ class ContainerPool:
             ulimits=spec.work.ulimits,
             accelerator=allocation.hardware.accelerator if allocation.nodes[0].devices else None,
             gpu_uuids={node.name: node.gpu_uuids for node in allocation.nodes},
-            scratch=str(self._paths.scratch.top) if self._paths.scratch else None,
+            scratch=self._scratch_folder(image),
             srun_environment=srun_environment() if self._is_pyxis and allocation.has_srun else {},
             digest=self.digests.get(image),
         )
+
+    def _scratch_folder(self, image: str) -> str | None:
+        """The image's folder in scratch. It is beside the workspace's, which is copied from node to node."""
+        if not (scratch := self._paths.scratch):
+            return None
+        return self._folders.setdefault(image, str(new_scratch_folder(str(scratch.top.parent))))
 
     def _mount(self, text: str) -> Mount:
         """Parses one of the job's `mounts`, SOURCE[:TARGET][:ro]."""

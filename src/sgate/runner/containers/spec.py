@@ -33,7 +33,7 @@ class ContainerSpec:
     ulimits: dict[str, str]
     accelerator: str | None  # None without devices
     gpu_uuids: dict[str, tuple[str, ...]]  # for each of the job's nodes; empty where they are not known
-    scratch: str | None = None  # the attempt's folder on each node's own disk, if the cluster has one
+    scratch: str | None = None  # a folder to make on each node's own disk, if the cluster has one
     srun_environment: dict[str, str] = field(default_factory=dict)  # the runner's, for pyxis
     digest: str | None = None  # if another node has the image already, so that all run the same
 
