@@ -32,7 +32,7 @@ _LOCAL_DISK = "Set `scratch` to a folder on each node's own disk"
 _CURES = {
     probes.LOOK: "Each node must see the same `workdir` as the login node, and have Python 3.9 (`python`).",
     probes.PYTHON: "Set `python` to one of version 3.9 or newer with the whole standard library.",
-    probes.RANKS: "The nodes need srun on the PATH that the login node has, and leave to start job steps.",
+    probes.RANKS: "The nodes must have srun on the login node's PATH, and be allowed to start job steps.",
     probes.OWN_SRUN: "A step's own srun must be on its PATH, also after the site's `setup`.",
     probes.RUNTIME: "Install it there, load it in the site's `setup`, or set another `container.runtime`.",
     probes.CONTAINER: "Check the image's name, `container` and `registries`. The image must have bash.",
