@@ -93,3 +93,12 @@ def test_quarantine_takes_a_quarter_of_a_partition_or_one_node():
     assert has_room("c", {"a"}, partitions)
     assert not has_room("b", {"a"}, partitions)
     assert not has_room("d", {"a", "c"}, partitions)
+
+
+@pytest.mark.parametrize("settled", [State.PASSED, State.ERROR])
+def test_test_that_failed_before_a_preemption_stays_the_authors(settled):
+    preempted = replace(attempt(State.FAILED), verdict=known(Category.CAPACITY, "preempted", ""))
+    failed = records.TestResult("t", records.TestStatus.FAILED, attempt=preempted.number)
+    merged = SimpleNamespace(passed=False, having=lambda _: [failed])
+    state, _, verdict = with_test_results(SHARDED, [preempted], Settle(settled), merged)
+    assert (state, verdict.category, verdict.failed_tests) == (State.FAILED, Category.CODE, ("t",))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from sgate.engine.policy.caches import Answer, doubts_of, reached_tests, without_set_aside
 from sgate.engine.policy.retry import Retry, blamed_nodes, due_retries, was_cut_short
-from sgate.engine.policy.verdict import incomplete_verdict
+from sgate.engine.policy.verdict import KILLED, incomplete_verdict
 from sgate.model import kinds
 from sgate.model.experiments import Conclusion
 from sgate.model.run import Attempt, JobRun, Purpose, State
@@ -109,6 +109,10 @@ def with_test_results(
         failed = next((attempt for attempt in counted if only_tests_failed(job, attempt)), None)
         failed = failed or _cut_short_after_failure(counted, merged)
         return State.FAILED, failed, failed.verdict if failed else incomplete_verdict(merged)
+    if move.state is State.ERROR and (
+        failed := _cut_short_after_failure(without_set_aside(job, attempts), merged)
+    ):
+        return State.FAILED, failed, failed.verdict
     return move.state, move.decisive, (move.decisive and move.decisive.verdict) or _last_verdict(attempts)
 
 
@@ -137,8 +141,13 @@ def retry_warnings(attempts: Sequence[Attempt]) -> tuple[str, ...]:
 
 
 def _cut_short_after_failure(attempts: Sequence[Attempt], merged: MergedResults | None) -> Attempt | None:
-    """A shard in which a test failed before it was cut short, with the verdict that it never got."""
-    cut = {attempt.number: attempt for attempt in attempts if attempt.cut_short}
+    """A shard in which a test failed before it was cut short, preempted or killed, with that verdict."""
+    stops = (kinds.PREEMPTED, KILLED)
+    cut = {
+        each.number: each
+        for each in attempts
+        if each.cut_short or (each.verdict and each.verdict.kind in stops)
+    }
     for result in merged.having(TestStatus.FAILED) if merged else ():
         if result.attempt in cut:
             summary = (

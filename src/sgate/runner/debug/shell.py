@@ -62,7 +62,7 @@ def open_shell(folder: AttemptDir, command: Sequence[str]) -> int:
         path = f"{CONTAINER_EXCHANGE}/{os.path.basename(file.name)}"
         file.write(container.script(process, f"{container.exports(variables)}\n: >{path}", streams=""))
         file.flush()
-        enter = entry.enter_terminal if sys.stdin.isatty() or entry.is_srun else entry.enter
+        enter = entry.enter_terminal if sys.stdin.isatty() else (*entry.enter, *entry.one_task)
         env = srun_environment() if entry.is_srun else {**os.environ, **process.inherited}
         return shell_code(subprocess.call([*enter, *container.argv(f"<{path}")], env=env, cwd="/"))
 
