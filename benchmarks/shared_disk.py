@@ -29,7 +29,8 @@ def calls_on(folder, pids):
     """Yields a list, which gets the number of calls by these processes and their children."""
     counted = []
     with tempfile.NamedTemporaryFile("r") as total:
-        output = f"|grep -cF {folder} > {total.name}"
+        # strace shows a call in two lines if another comes between, and names the working directory in many.
+        output = f"""|sed '/ resumed>/d; s,AT_FDCWD<[^>]*>. "/,"/,' | grep -cF {folder} > {total.name}"""
         argv = [
             "strace",
             "-f",

@@ -1,14 +1,13 @@
 """Stored files are on the disk before they count, and are checked when they are used."""
 
-import io
 import os
 import subprocess
 import sys
-import zipfile
 
 import pytest
 
 from sgate.cluster.copy_tree import copy_tree
+from sgate.cluster.transport.bundle import bundle
 from sgate.cluster.transport.interface import ThisHost
 from sgate.host import local_queue, transfer, workdir
 from sgate.protocol.blobs import FILE, IMMUTABLE, LARGE_BYTES, Blobs, Damaged, TreeEntry
@@ -106,11 +105,9 @@ def test_a_snapshot_trusts_neither_a_cut_blob_nor_a_changed_cache(tmp_path, monk
 
 @pytest.mark.parametrize("kept", [0, 200])
 def test_a_damaged_runner_is_installed_again(tmp_path, kept):
-    with zipfile.ZipFile(zipapp := io.BytesIO(), "w") as archive:
-        archive.writestr("__main__.py", "print('ran')")
-    os.truncate(workdir.install_runner(WorkDir(tmp_path), zipapp.getvalue()), kept)
-    runner = workdir.install_runner(WorkDir(tmp_path), zipapp.getvalue())
-    assert subprocess.check_output([sys.executable, runner]) == b"ran\n"
+    os.truncate(workdir.install_runner(WorkDir(tmp_path), bundle("runner")), kept)
+    runner = workdir.install_runner(WorkDir(tmp_path), bundle("runner"))
+    assert subprocess.call([sys.executable, "-I", "-S", runner, "check"]) == 0
 
 
 def test_a_damaged_queue_starts_anew_without_the_ids_of_live_jobs(tmp_path):

@@ -79,10 +79,13 @@ def _with_bytecode(zipapp: bytes) -> bytes:
     unchecked_header = importlib.util.MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8)  # PEP 552
     buffer = io.BytesIO(zipapp)
     with zipfile.ZipFile(buffer, "a") as archive:
-        for name in archive.namelist():
-            if name.endswith(".py"):
-                code = compile(archive.read(name), name, "exec", dont_inherit=True)
-                archive.writestr(f"{name}c", unchecked_header + marshal.dumps(code))
+        sources = (name for name in archive.namelist() if name.startswith("sgate/"))
+        code = {
+            name: marshal.dumps(compile(archive.read(name), name, "exec", dont_inherit=True))
+            for name in sources
+        }
+        archive.writestr("bytecode", marshal.dumps(code))
+        archive.writestr("__main__.pyc", unchecked_header + code["sgate/runner/preload.py"])
     return buffer.getvalue()
 
 

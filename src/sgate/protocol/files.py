@@ -112,8 +112,13 @@ def read_plain(path: Path) -> bytes:
 
     A pipe or device, which a job may have left in its place, reads as empty.
     """
-    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
-        return file.read() if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else b""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # `open` would ask for its status twice more
+    try:
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            return b""
+        return b"".join(iter(lambda: os.read(descriptor, 1 << 20), b""))
+    finally:
+        os.close(descriptor)
 
 
 def read_if_there(path: Path) -> bytes | None:

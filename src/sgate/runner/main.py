@@ -43,17 +43,20 @@ def main() -> NoReturn:
 def _dispatch(command: str = "", folder: str | None = None, *rest: str) -> int:
     if command in _NODE_TASKS:
         return int(getattr(importlib.import_module(f"sgate.runner.{_NODE_TASKS[command]}"), command)())
+    if command in ("allocation", "attempt") and folder:
+        folder, sys.argv[0] = os.path.abspath(folder), os.path.abspath(sys.argv[0])
+        os.chdir("/")  # off the shared disk
     if command == "allocation" and folder and not rest:
         from sgate.runner.worker.main import run_allocation
 
-        return run_allocation(AllocationDir(Path(folder).absolute()))
+        return run_allocation(AllocationDir(Path(folder)))
     if command == "attempt" and folder:
         from sgate.runner.limits.time_limit import Termination
 
         termination = Termination()  # before the slow imports
         from sgate.runner.attempt import run_attempt
 
-        return run_attempt(AttemptDir(Path(folder).absolute()), termination, *rest[:1])
+        return run_attempt(AttemptDir(Path(folder)), termination, *rest[:1])
     if command == "shell" and folder:
         from sgate.runner.debug.shell import open_shell
 

@@ -13,6 +13,7 @@ from sgate.engine.loop.attempts import AttemptFollower
 from sgate.engine.loop.book import Booker
 from sgate.engine.loop.candidates import Candidates
 from sgate.engine.loop.context import RunContext
+from sgate.engine.loop.folder_watch import FolderWatch
 from sgate.engine.loop.node_clocks import NodeClocks
 from sgate.engine.loop.observer import Observer
 from sgate.engine.loop.offers import Offerer
@@ -32,7 +33,7 @@ class ClusterReconciler:
         self._context, self._cluster = context, cluster
         candidates = Candidates(context, cluster)
         self._offerer = Offerer(context, cluster, candidates)
-        self._observer = Observer(context, cluster, self._offerer.offered_to)
+        self._observer = Observer(context, cluster, FolderWatch(context, cluster, self._offerer.offered_to))
         self._allocations = AllocationFollower(context, cluster, self._observer)
         self._attempts = AttemptFollower(context, cluster, self._observer, candidates)
         self._preparer = Preparer(context, cluster, candidates)

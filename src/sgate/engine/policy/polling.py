@@ -15,7 +15,7 @@ _MOST_PUT_OFF_GAPS = 10  # events show progress by themselves, so they put off a
 _QUIET_S_PER_GAP = 5
 _QUIET_S_PER_ROUTINE_GAP = 2
 _LONGEST_FILES_GAP_S = 3  # well below the time for which an idle allocation waits for the engine
-_FILES_GAP_PER_QUIET_S = 0.05
+_FILES_GAP_PER_QUIET_S = 0.1
 
 
 class Query(Enum):
@@ -64,5 +64,5 @@ def next_query(
 
 
 def files_gap_s(quiet_s: float) -> float:
-    """The time between two looks at the work directory, when nothing has changed there for `quiet_s`."""
+    """The time between two looks at a folder, when nothing has changed there for `quiet_s`."""
     return min(_LONGEST_FILES_GAP_S, quiet_s * _FILES_GAP_PER_QUIET_S)
