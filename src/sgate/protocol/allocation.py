@@ -7,6 +7,7 @@ that it has room for, and records how each ends. An attempt may be offered to ma
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -112,9 +113,13 @@ def take(link: Path, claim: Claim) -> bool:
 
 def read_claim(link: Path) -> Claim:
     """The claim at a path that exists."""
-    with contextlib.suppress(*codec.DAMAGED):
-        if link.is_symlink():
-            return codec.loads(Claim, os.readlink(link))
+    try:
+        return codec.loads(Claim, os.readlink(link))
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOENT):  # it is no link
+            raise
+    except codec.DAMAGED:
+        pass
     return Claim()
 
 
