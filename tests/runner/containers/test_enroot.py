@@ -51,10 +51,10 @@ def test_an_error_at_clean_up_is_only_a_warning(run, fakes, registry):
     assert not unpacked(*attempt.printed("s1"))
 
 
-@pytest.mark.parametrize("command", ["list", "remove"])
-def test_a_signal_during_clean_up_leaves_no_container(run, fakes, command):
+@pytest.mark.parametrize(("command", "login"), zip(("list", "remove"), ODD_LOGINS, strict=True))
+def test_any_password_logs_in_and_a_signal_during_clean_up_leaves_no_container(run, fakes, command, login):
     fakes.interpose("enroot", f'[ "$1" != {command} ] || ! mkdir "$0.signalled" 2>&- || kill $PPID $$')
-    attempt = run(NAME)
+    attempt = run(NAME, login=login)
 
     assert sum(call.startswith(command) for call in fakes.calls("enroot")) == 2
     assert (attempt.failure, unpacked(*attempt.printed("s1"))) == (None, [])
@@ -75,11 +75,6 @@ def test_an_imported_file_is_private_and_imported_again_once_damaged(run, attemp
         file.write(b"damage")
     assert count() == 2
     assert run("true", image=str(image)).failure is None
-
-
-@pytest.mark.parametrize("login", ODD_LOGINS)
-def test_any_password_logs_in(run, login):
-    assert run("true", login=login).failure is None
 
 
 @pytest.mark.parametrize("place", ["the user's", "the site's"])

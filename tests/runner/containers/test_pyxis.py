@@ -69,8 +69,8 @@ def test_ranks_on_two_nodes(submit, fakes):
     long_line = f'{PMI_HELLO}; printf "%01020d%s\\n" 0 "$KEY"'  # Slurm cuts it within the secret
     crash = (
         'echo $SGATE_NODE $CUDA_VISIBLE_DEVICES $LOCAL_RANK; touch "$SGATE_RANK.up"\n'
-        "test $SGATE_RANK != 3 || { until ls {0,1,2}.up; do sleep 0.1; done &>/dev/null; kill -SEGV $$; }\n"
-        "trap 'exit 200' TERM; sleep 300 & wait"
+        "test $SGATE_RANK != 3 || { until ls {0,1,2}.up; do sleep 0.1; done &>/dev/null; >crashes; kill -SEGV $$; }\n"
+        "until [ -e crashes ]; do sleep 0.1; done; sleep 1; exit 200"
     )
     attempt = submit(
         NAME,
@@ -96,7 +96,7 @@ def test_two_nodes_with_one_data_folder_and_a_timeout(submit, tmp_path):
     sleep = unique_sleep()
     attempt = submit(
         Step("ranks", "echo $SGATE_NODE", ranks="per-node"),
-        Step("stuck", f"(setsid {sleep} &); {sleep}", timeout_s=2),
+        Step("stuck", f"(setsid {sleep} &>/dev/null 97>&- &); {sleep}", timeout_s=2),
         Step("name", NAME.run, always=True),
         nodes=2,
         variables=[f"XDG_DATA_HOME={tmp_path}/data"],

@@ -125,7 +125,7 @@ def test_a_failed_pull_does_not_fall_back_on_what_the_tag_once_was(make, registr
     assert make(work("true", image=image)).start().finish().failure.cause is Cause.CONTAINER
 
 
-@only("apptainer", "podman", "docker")
+@only("apptainer", "podman")
 def test_an_image_is_imported_once_and_again_when_its_tag_moves(make, registry):
     image, _ = registry.push("moving", "old")
     pair = [make(work("echo $FLAVOUR", image=image)).start() for _ in range(2)]

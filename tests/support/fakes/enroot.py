@@ -110,7 +110,10 @@ def start(root):
     if not os.environ.pop("HAS_OWN_MOUNTS", None):
         again = [sys.executable, "-I", "-S", __file__, settings_file, *sys.argv[1:]]
         os.execvpe("unshare", ["unshare", "--mount", *again], os.environ | {"HAS_OWN_MOUNTS": "1"})
-    system = ("/dev:/dev:none:rbind", "/proc:/proc:none:rbind", "tmpfs:/tmp:tmpfs:mode=755")
+    system = (
+        *(f"/{name}:/{name}:none:rbind" for name in ("dev", "proc", "sys")),
+        "tmpfs:/tmp:tmpfs:mode=755",
+    )
     for mount in (*system, *options.mount):
         if re.search(r"\s", mount) or mount.count(":") != 3:
             sys.exit(f"[ERROR] Invalid argument: {mount}")
