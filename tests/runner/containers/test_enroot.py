@@ -51,7 +51,7 @@ def test_an_error_at_clean_up_is_only_a_warning(run, fakes, registry):
     assert not unpacked(*attempt.printed("s1"))
 
 
-@pytest.mark.parametrize(("command", "login"), zip(("list", "remove"), ODD_LOGINS, strict=True))
+@pytest.mark.parametrize(("command", "login"), [("list", ODD_LOGINS[0]), ("remove", ODD_LOGINS[1])])
 def test_any_password_logs_in_and_a_signal_during_clean_up_leaves_no_container(run, fakes, command, login):
     fakes.interpose("enroot", f'[ "$1" != {command} ] || ! mkdir "$0.signalled" 2>&- || kill $PPID $$')
     attempt = run(NAME, login=login)

@@ -69,7 +69,8 @@ def test_ranks_on_two_nodes(submit, fakes):
     long_line = f'{PMI_HELLO}; printf "%01020d%s\\n" 0 "$KEY"'  # Slurm cuts it within the secret
     crash = (
         'echo $SGATE_NODE $CUDA_VISIBLE_DEVICES $LOCAL_RANK; touch "$SGATE_RANK.up"\n'
-        "test $SGATE_RANK != 3 || { until ls {0,1,2}.up; do sleep 0.1; done &>/dev/null; >crashes; kill -SEGV $$; }\n"
+        "until ls {0,1,2,3}.up; do sleep 0.1; done &>/dev/null\n"
+        "test $SGATE_RANK != 3 || { ulimit -c 0; touch crashes; kill -SEGV $$; }\n"
         "until [ -e crashes ]; do sleep 0.1; done; sleep 1; exit 200"
     )
     attempt = submit(
