@@ -54,14 +54,15 @@ def test_every_command_has_both_setups_in_its_shell(attempts):
 
 def test_a_vendors_script_may_be_sloppy_and_changes_no_rule_of_the_steps(attempts, tmp_path):
     (tmp_path / "vars.sh").write_text(
-        "false\nvendor() { false; :; }; vendor\nset -u +o pipefail; cd /; SET=1"
+        "false\nvendor() { false; :; }; vendor\nset -u +o pipefail; cd /; SET='1 2' IFS=,"
     )
-    setup = f"source {tmp_path}/vars.sh\nA=$(false; :)\nset +e\nfalse\nprintf ready"
+    setup = f"source {tmp_path}/vars.sh\nA=$(false; :)\nsource absent 2>/dev/null && echo\n"
+    setup += 'cd . && export B="\n"; [[ ${#B} == 1 ]]\nset +e\nfalse\nprintf ready'
     silent = Service("silent", "sleep 0.3; touch up; echo ready; sleep 300", ready=Ready(log="ready"))
-    steps = 'test -e up; echo "$SET$UNSET $#"', "false | true; echo passed"
+    steps = 'test -e up; printf "%s:" $SET$UNSET $#', "false | true; echo passed"
     attempt = attempts.run(work(*steps, setup=setup, services=(silent,)))
 
-    assert attempt.printed("s1") == ["ready", "1 0"]
+    assert attempt.printed("s1") == ["ready", "1:2:0:"]
     assert (attempt.failure.cause, attempt.failure.step) == (Cause.EXIT, "s2")
 
 
@@ -72,6 +73,14 @@ def test_a_vendors_script_may_be_sloppy_and_changes_no_rule_of_the_steps(attempt
         ("source env.sh\n:", "exited with code 3 at its line 1, `source env.sh`"),
         ('eval "$(no-conda hook)"\n:', "exited with code 1 at its line 1"),
         ("false && true", "exited with code 1,"),
+        ("source absent && export A=1\n:", "exited with code 1 at its line 1, `source absent && export A=1`"),
+        ("( flock 9; false; : ) 9>lock\n:", "exited with code 1 at its line 1"),
+        ("source leaves.sh\n:", "exited with code 1 at its line 1"),
+        ('ln -s "$PWD" ../link; source "${PWD%/*}/link/env.sh"\n:', "exited with code 3 at its line 1"),
+        ("source traps.sh\nfalse\n:", "exited with code 1 at its line 2"),
+        ('mv venv.sh ..; source "${PWD%/*}/venv.sh"\n:', "exited with code 1 at its line 1"),
+        ('mv loop.sh ..; source "${PWD%/*}/loop.sh"\n:', "exited with code 1 at its line 1"),
+        ("IFS=,\nfalse\n:", "exited with code 1 at its line 2"),
         ("trap 'echo oh' ERR\nfalse\n:", "exited with code 1,"),
         ("if then", "exited with code 2"),
         ("exit 0", "ended the shell"),
@@ -79,9 +88,30 @@ def test_a_vendors_script_may_be_sloppy_and_changes_no_rule_of_the_steps(attempt
     ],
 )
 def test_nothing_runs_after_a_setup_that_fails(attempts, setup, words):
-    attempt = attempts.run(work("echo ran", setup=setup), files={"env.sh": "f() { return 3; }; f\n:"})
+    files = {
+        "env.sh": "f() { return 3; }; f\n:",
+        "leaves.sh": "cd /usr; cd /\nfalse\n:",
+        "traps.sh": "trap 'echo oh' ERR",
+        "venv.sh": "source /purged/bin/activate\n:",
+        "loop.sh": "spack() { return 1; }\nfor each in a; do spack load $each; done\n:",
+    }
+    attempt = attempts.run(work("echo ran", setup=setup), files=files)
     assert attempt.failure.cause is Cause.SETUP and f"The stage's `setup` {words}" in attempt.failure.message
     assert "ran" not in attempt.printed("s1")
+
+
+def test_a_sites_separators_do_not_hide_that_the_stages_setup_ends_the_shell(attempts):
+    attempt = attempts.run(work("false", setup="exit 0"), setup=r"set -euo pipefail; IFS=$'\n\t'")
+    assert "The stage's `setup` ended the shell" in attempt.failure.message
+
+
+def test_the_steps_wait_for_the_setup_of_every_rank_of_a_service(attempts):
+    service = Service("server", "echo up; sleep 300", ranks="2", ready=Ready(log="up"))
+    attempt = attempts.run(
+        work("echo ran", setup="[[ $SGATE_RANK == 0 ]] || { sleep 0.5; false; }", services=(service,))
+    )
+    assert (attempt.failure.cause, attempt.failure.step) == (Cause.SETUP, "service:server")
+    assert not attempt.printed("s1")
 
 
 def test_a_module_that_a_sites_script_lacks_is_no_fault_of_the_node(attempts, modules, tmp_path):

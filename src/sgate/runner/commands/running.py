@@ -55,6 +55,11 @@ class Running:
         return len(self.exit_codes) == len(self.spec.ranks)
 
     @property
+    def is_set_up(self) -> bool:
+        """Whether no rank has yet to get through a `setup`."""
+        return True
+
+    @property
     def nodes(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(rank.node for rank in self.spec.ranks))
 

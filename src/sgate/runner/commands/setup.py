@@ -59,9 +59,7 @@ class Setups:
     def _caller(self, command: Command, code: Callable[[list[SetupFile], Sequence[str]], str]) -> str | None:
         image = self._paths.image(command.image)
         files = [
-            SetupFile(
-                owner, self._file(f"{owner}-setup", setup_shell.tolerating_last_test(text), image), text
-            )
+            SetupFile(owner, self._file(f"{owner}-setup", setup_shell.as_sourced(text), image), text)
             for owner, text in self.texts(command).items()
         ]
         name = f"setup-{len(self._names)}"
@@ -91,6 +89,10 @@ class RunningWithSetup(Running):
         self._held: dict[int, bytes] = {}
         self._printed = b""
         self._left_early: set[int] = set()
+
+    @property
+    def is_set_up(self) -> bool:
+        return self._past.union(self.exit_codes) >= set(range(len(self.spec.ranks)))
 
     def output(self, rank: int | None, data: bytes) -> None:
         while rank is not None and rank not in self._past and data:

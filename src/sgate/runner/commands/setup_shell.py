@@ -21,26 +21,39 @@ class SetupFile(NamedTuple):
 # `set -e` would stop at the harmless failures that profiles and vendors' scripts are full of. So a trap takes
 # its place, and passes over those: outside the project, only the commands that load software count.
 _FUNCTIONS = r"""
-_sgate_say() { printf '\036sgate-setup %s\n' "$*" >&"$_sgate_fd"; }
+_sgate_say() { printf '\036sgate-setup %s %s\n' "$1" "$2" >&"$_sgate_fd"; }
+_sgate_is_inside() {  # by whichever links the path leads to the workspace
+    local path=$1
+    until [[ $path != /* || $path -ef $_sgate_workspace ]]; do path=${path%/*}; done
+    [[ $path == /* ]]
+}
 _sgate_error() {
-    local status=$1 file=${BASH_SOURCE[1]-} lines=() line strict=1 frame
+    local status=$1 file=${BASH_SOURCE[1]-} lines=() line strict=1 frame folder
     local sets='^[[:space:]]*set +([-+])([a-z]*e|o +errexit)'
-    local loads='^[[:space:]]*(module|ml|spack|conda|mamba|micromamba)[[:space:]]'
+    local loads='(^|[;&{]|(^|[;[:space:]])(then|do|else)[[:space:]])[[:space:]]*'
+    loads+='((module|ml|spack|conda|mamba|micromamba)[[:space:]]'
+    loads+='|(source|[.]) +([^;]*/)?activate[^[:alnum:]./])'
     local evaluates='(eval +"?[$]|(source|[.]) +<)[(]'
     [[ $file != environment && $file != main && -n $file ]] || return 0
-    [[ $file == /* ]] || file=$PWD/$file
+    for folder in "$PWD" "${OLDPWD-}" "$_sgate_folder" "$_sgate_workspace"; do  # it may have changed folder
+        if [[ $file != /* && -f $folder/$file ]]; then file=$folder/$file; fi
+    done
     if [[ -f $file ]]; then mapfile -t -n "${BASH_LINENO[0]}" lines <"$file"; fi
     for line in ${lines[@]+"${lines[@]}"}; do
         if [[ $line =~ $sets ]]; then [[ ${BASH_REMATCH[1]} == - ]] && strict=1 || strict=; fi
     done
     case $file in
         */etc/conda/* | */share/spack/*) strict= ;;
-        "$_sgate_workspace"/* | "${BASH_SOURCE[0]%/*}"/*) ;;
-        *) [[ ${line-} =~ $loads ]] || strict= ;;
+        [!/]* | "${BASH_SOURCE[0]%/*}"/*) ;;
+        *) _sgate_is_inside "$file" || [[ "${line-} " =~ $loads ]] || strict= ;;
     esac
     [[ -n $strict || $- == *e* ]] || return 0
     # Nothing else would notice that the program in `eval "$(conda shell.bash hook)"` has failed.
-    [[ $BASH_SUBSHELL == 0 || ${line-} =~ $evaluates ]] || return 0
+    if [[ $BASH_SUBSHELL != 0 && ! ${line-} =~ $evaluates ]]; then
+        # As under `set -e`, `( ... )` stops and `$(...)` goes on. That is the one with a pipe of its own.
+        [[ -p /dev/fd/1 && ! /dev/fd/1 -ef /dev/fd/$_sgate_fd ]] || exit "$status"
+        return 0
+    fi
     for ((frame = ${#BASH_SOURCE[@]} - 1; frame > 0; frame--)); do
         if [[ ${BASH_SOURCE[frame]} == "$_sgate_file" ]]; then
             _sgate_say line "${BASH_LINENO[frame - 1]}"
@@ -51,6 +64,7 @@ _sgate_error() {
     exit "$status"
 }
 _sgate_trap='{ _sgate_error $?; } 2>/dev/null'
+_sgate_watch='{ set -E; trap "$_sgate_trap" ERR; } 2>/dev/null'  # also after each file, which may set its own
 _sgate_workspace=$SGATE_WORKSPACE _sgate_folder=$PWD _sgate_hook=${PYTHONPATH%%:*} _sgate_paths=()
 """
 # These commands are shell functions. A shell inherits them only from a bash that has exported them.
@@ -76,11 +90,18 @@ _HOOKS = {
     "micromamba": ("MAMBA_EXE", "shell hook --shell bash"),
 }
 _GO_BACK = 'cd "$_sgate_folder"'
-_STAY_INSIDE = f'[[ $PWD/ == "$_sgate_workspace"/* ]] || {_GO_BACK}'  # else it might test the live checkout
+_STAY_INSIDE = f'_sgate_is_inside "$PWD" || {_GO_BACK}'  # else it might test the live checkout
 _HOOK_IN_FRONT = """\
 if [[ $_sgate_hook == */python-hook* && ${PYTHONPATH-}: != "$_sgate_hook":* ]]; then
     export PYTHONPATH=$_sgate_hook${PYTHONPATH:+:$PYTHONPATH}
 fi"""
+_LOADS = (
+    r"(module +(load|add|switch|swap|restore|purge|use)|ml|spack +load|\w+( +env)? +activate|source|\.|cd)"
+)
+_WORDS = (
+    r"( (?!.*/dev/null)[^\n|&;#<\\]*)?"  # with its errors hidden, a command is likely meant to be optional
+)
+_CHAIN = re.compile(rf"(?m)(?<![&|\\]\n)^ *{_LOADS}{_WORDS}(&& *({_LOADS}|export|echo){_WORDS})+$")
 # A pytest that was there before a setup brought another Python belongs to the old one.
 CHOOSE_PYTEST = """\
 if command -v pytest >/dev/null; then set -- pytest; else set -- python3 -m pytest; fi
@@ -99,11 +120,12 @@ def before_command(files: Sequence[SetupFile], library_path: Sequence[str]) -> s
             f"_sgate_say start {file.owner}",
             *_commands_for(file.text),
             f'_sgate_file={shlex.quote(file.path)} _sgate_paths+=("$PATH")',
-            "set -e" if has_own_trap else 'set -E; trap "$_sgate_trap" ERR',
+            "set -e" if has_own_trap else 'eval "$_sgate_watch"; trap "$_sgate_watch" RETURN',
             '. "$_sgate_file"',
             "{ _sgate_status=$?; set +eEu",  # in a group, so that `set -x` does not show this code
             '[[ $_sgate_status == 0 ]] || exit "$_sgate_status"',
-            "" if has_own_trap else "trap - ERR",
+            "" if has_own_trap else "trap - ERR RETURN",
+            "" if file.owner == "stage" and "IFS=" in file.text else r"IFS=$' \t\n'",
             _GO_BACK if file.owner == "site" else _STAY_INSIDE,
             "} 2>/dev/null",
         ]
@@ -136,10 +158,23 @@ def shell_starter(rc_file: str) -> tuple[str, ...]:
     return ("bash", "-c", script, rc_file)
 
 
-def tolerating_last_test(text: str) -> str:
-    """The text of a setup. A last line such as `[ -f X ] && source X` does not fail it if there is no X."""
+def as_sourced(text: str) -> str:
+    """The text of a setup's file, in which `&&` does what people mean by it.
+
+    A last line such as `[ -f X ] && source X` does not fail it if there is no X. But any line such as
+    `module load X && conda activate Y` does, though `set -e` would pass over all but its last command.
+    """
+    text = _CHAIN.sub(_failing_as_a_whole, text)
     is_guarded = re.search(r"(?:^|[;\n])\s*(\[|test\s)[^&|\n]*&&(?:(?!&&)[^\n])*\s*\Z", text[-4096:])
     return f"{text}\n:\n" if is_guarded else f"{text}\n"
+
+
+def _failing_as_a_whole(chain: re.Match[str]) -> str:
+    """The line with `|| false` added, unless it ends inside a quote, a bracket or a here-document."""
+    text = chain.string[: chain.end()]
+    code = re.sub(r"""\\.|'[^']*'|"(\\.|[^"\\])*"|(?<!\S)#[^\n]*""", "", text, flags=re.DOTALL)
+    is_open = re.search(r"""['"]|<<""", code) or code.count("(") > code.count(")") or code.count("`") % 2
+    return chain[0] if is_open else f"{chain[0]} || false"
 
 
 def _commands_for(text: str) -> list[str]:

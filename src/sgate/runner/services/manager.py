@@ -64,6 +64,8 @@ class ServiceManager:
                 self._await(name, ready, prober.passed, lambda: prober.last_error or "its check did not pass")
             finally:
                 prober.stop()
+        # Else the steps might end, and the job pass, before a rank's `setup` fails.
+        session.supervisor.wait(tag, lambda: running.is_set_up or running.group.gone)
         session.take_service_outputs()
 
     def restart(self, name: str) -> None:
