@@ -3,6 +3,8 @@ import signal
 import pytest
 
 from tests.support.attempts import processes_with, unique_sleep
+from tests.support.enroot import pyxis_in, unpacked
+from tests.support.fakes import Fakes
 from tests.support.registry import LOGIN, Registry, runtime_args
 from tests.support.tools import ROOT, wait_for
 
@@ -46,6 +48,23 @@ def test_ucx_in_apptainer_leaves_nothing_behind(project, registry, ending, optio
 
     assert project.log("perftest").count("] Final:") == 2
     wait_for(lambda: not processes_with(sleep) and not processes_with(container) and not project.lab.queue())
+
+
+def test_ucx_in_pyxis_and_a_shell_there(project, registry, tmp_path, monkeypatch):
+    fakes = Fakes(tmp_path / "fakes")
+    project.cluster["container"] = {"runtime": "pyxis"}
+    last = 'echo "sgate-${SGATE_PROCESS%%-*}" > /tmp/clue; false'
+    project.pipeline(f"{UCX}      - '{last}'\ndefaults: {{image: '{registry.push('ucx')[0]}'}}")
+    with pyxis_in(project.lab, fakes):
+        monkeypatch.setenv("PATH", str(fakes.folder), prepend=":")
+        run = project.run("--debug", "--stage-list", "perftest", expect=1)
+        command = ("bash", "-c", '[ ! -t 1 ] && echo "$(</tmp/clue) $1"', "-", ":")
+        shell = project.sgate("shell", run["id"], "perftest", "--", *command)
+        container, colon = shell.stdout.split()
+        assert (colon, shell.stderr.count("error"), len(unpacked(container))) == (":", 0, 2)
+        project.sgate("cancel", run["id"])
+        wait_for(lambda: not (project.lab.queue() or processes_with(container)))
+    assert project.log("perftest").count("] Final:") == 2
 
 
 def test_a_job_runs_in_the_image_that_an_earlier_one_named_and_a_shell_opens_it(project, registry):

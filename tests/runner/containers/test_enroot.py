@@ -1,6 +1,7 @@
 """What is particular to enroot: the real one where it is installed, and otherwise its fake."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -121,7 +122,10 @@ def test_enroot_is_told_of_the_job_and_the_step(attempts, fakes, registry, lab):
     private = Private(logins={registry.host: LOGIN})
     attempt = attempts.submit(lab, job, 2, 2, private=private, container=ENROOT).finish()
     assert attempt.failure is None
-    assert sorted(attempt.printed("ranks")) == [f"{rank}: {rank} 0" for rank in range(4)]
+    lines = [
+        line for line in attempt.printed("ranks") if re.fullmatch(r"[\d: ]+", line)
+    ]  # the hooks may warn
+    assert sorted(lines) == [f"{rank}: {rank} 0" for rank in range(4)]
 
 
 def test_infinibands_devices_and_management_ports_are_mounted_where_they_exist(tmp_path):

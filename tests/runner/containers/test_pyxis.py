@@ -8,6 +8,7 @@ import pytest
 from sgate.protocol.result import Cause
 from sgate.protocol.spec import Container, Private
 from sgate.protocol.work import HOST_IMAGE, Ready, Service, Step
+from sgate.runner.containers.leftovers import job_suffix
 from sgate.runner.spawn.pyxis import entering
 from sgate.runner.spawn.spec import ProcessSpec, Rank
 from tests.support.attempts import PMI_HELLO, processes_with, unique_sleep, work
@@ -109,8 +110,26 @@ def test_two_nodes_with_one_data_folder_and_a_timeout(submit, tmp_path):
     assert is_all_gone(attempt, XDG_DATA_HOME=f"{tmp_path}/data") and not processes_with(sleep)
 
 
-def test_a_step_that_never_ran_does_not_pass(submit):
-    assert submit("true", args=("--input=none",)).failure.step == "s1"
+def test_a_step_that_never_ran_does_not_pass_and_what_ended_jobs_left_is_removed(
+    submit, lab, tmp_path, monkeypatch
+):
+    live = lab.run("sbatch", "--parsable", "--hold", "--output=/dev/null", "--wrap=true")
+    names = {}
+    for whose, cluster, job in (
+        ("ended", "lab", "999999"),
+        ("live", "lab", live),
+        ("far", "other", "999999"),
+    ):
+        monkeypatch.setenv("SLURM_CLUSTER_NAME", cluster)
+        names[whose] = f"sgate-{'0' * 12}-0{job_suffix(job)}"
+        (tmp_path / "enroot" / f"pyxis_{names[whose]}").mkdir(parents=True)
+        (tmp_path / names[whose]).mkdir()
+    variables = [f"XDG_DATA_HOME={tmp_path}", f"TMPDIR={tmp_path}"]
+
+    assert submit("true", args=("--input=none",), variables=variables).failure.step == "s1"
+    kept = {names["live"], names["far"]}
+    assert {path.name.removeprefix("pyxis_") for path in (tmp_path / "enroot").iterdir()} == kept
+    assert {path.name for path in tmp_path.glob("sgate-*")} == kept
 
 
 def test_in_scratch_the_container_lies_beside_the_workspace_and_goes_with_it(submit, tmp_path):

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shutil
 from pathlib import Path
 
+from sgate.protocol.files import remove_tree
 from sgate.protocol.images import DIGEST, DOCKER_HUB, Lookup, Reference
-from sgate.runner.containers import logins
+from sgate.runner.containers import leftovers, logins
 from sgate.runner.containers.runtime import INFINIBAND, ContainerRefused, FileRuntime
 from sgate.runner.containers.spec import ContainerSpec, Mount
 from sgate.runner.spawn.container import ContainerEntry
@@ -59,6 +61,7 @@ class Enroot(FileRuntime):
             shutil.rmtree(settings, ignore_errors=True)
 
     def start(self, image: str) -> ContainerEntry:
+        self.remove_leftovers()
         self.call(["enroot", "create", "--name", self.name, image])
         rc = self.scratch / "rc"  # in place of the image's own, which runs its entry point
         rc.write_text('exec "$@"\n')
@@ -78,7 +81,23 @@ class Enroot(FileRuntime):
 
     def unpacked(self) -> list[str]:
         """Enroot's names for this container, if it is there. Pyxis puts a prefix before ours."""
-        return [name for name in (self.ask(["enroot", "list"]) or "").split() if name.endswith(self.name)]
+        return [name for name in self._listed() if name.endswith(self.name)]
+
+    def remove_leftovers(self) -> None:
+        """Removes the root file systems and the folders for /tmp that ended jobs have left on this node."""
+        if "SLURM_JOB_ID" not in os.environ:
+            return
+        folders = [str(folder) for folder in self.scratch.parent.glob("sgate-*")]
+        for name in leftovers.of_ended_jobs([*self._listed(), *folders]):
+            if name not in folders:
+                self.ask(["enroot", "remove", "--force", name])
+                continue
+            with contextlib.suppress(OSError):
+                if os.lstat(name).st_uid == os.getuid():
+                    remove_tree(Path(name))
+
+    def _listed(self) -> list[str]:
+        return (self.ask(["enroot", "list"]) or "").split()
 
     def folder_variables(self) -> list[str]:
         return [f"{name}={folder}" for name, folder in self.folders.items()]

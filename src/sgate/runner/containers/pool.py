@@ -9,6 +9,7 @@ from sgate.protocol.log_format import CONTAINER_TAG
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Spec
 from sgate.runner.commands.launcher import Launcher
+from sgate.runner.containers import leftovers
 from sgate.runner.containers.spec import ContainerReply, ContainerSpec, Mount
 from sgate.runner.failure import Failed
 from sgate.runner.job_environment import Node
@@ -72,11 +73,12 @@ class ContainerPool:
     def _container_spec(self, image: str) -> ContainerSpec:
         spec, allocation = self._spec, self._launcher.allocation
         own_mounts = [Mount(str(source), target) for source, target in self._paths.mounts.items()]
+        of_job = leftovers.job_suffix(allocation.job_id) if allocation.has_srun else ""
         return ContainerSpec(
             runtime=spec.container.runtime if spec.container else None,
             args=spec.container.args if spec.container else (),
             image=image,
-            name=f"sgate-{self._launcher.marker}{list(self._answers).index(image)}",
+            name=f"sgate-{self._launcher.marker}{list(self._answers).index(image)}{of_job}",
             mounts=(*own_mounts, *map(self._mount, spec.work.mounts)),
             logins=self._logins,
             cache=str(self._paths.workdir.images),

@@ -54,6 +54,7 @@ class Pyxis(Enroot):
         # The container must lie where the runner's srun looks, which has none of the caller's settings.
         step = slurm_variables(os.environ)
         self.environment = {**step, **self.spec.srun_environment, **self.folders, "PATH": os.environ["PATH"]}
+        self.remove_leftovers()
         if self.unpacked():
             node_task.say(_SHARED_DATA)
         else:

@@ -19,6 +19,7 @@ _MESSAGE_BYTES = 1024  # Slurm cuts a longer line into pieces, and srun labels a
 _LABEL = re.compile(rb" *(\d+): ")
 _REPORT_START = b"\x1f"
 _LONGEST_REPORT_BYTES = 64
+_LONGEST_HELD_BYTES = 1 << 16
 _JOINING = re.compile(rb"(?:slurmstepd\S*: )?pyxis: ignoring --container-mounts when attaching .*\n")
 # What Slurm says of a step that is ended on purpose. A time limit or a preemption is news, and stays.
 _ENDING = re.compile(
@@ -114,6 +115,8 @@ class PyxisGroup:
             else:
                 self._end(rank, int(report[2]))
         start = data.rfind(_REPORT_START, -_LONGEST_REPORT_BYTES)
+        if self._grace_s is not None or rank not in self._entered:  # Slurm writes its lines in pieces
+            start = data.rfind(b"\n") + 1 if len(data) < _LONGEST_HELD_BYTES else start
         if start >= 0 and b"\n" not in data[start:]:
             data, self._held[rank] = data[:start], data[start:]
         self._pass_on(rank, data)
