@@ -11,8 +11,10 @@ def test_a_stage_takes_the_default_setup_or_its_own():
           a: {matrix: {cuda: [13]}, run: make}
           b: {setup: [one, two], run: make}
           c: {setup: null, run: make}
+          d: {setup: false, run: make}
     """)
-    assert [each.work.setup for each in loaded.values()] == ["module load cuda/13", "one\ntwo", None]
+    assert [each.work.setup for each in loaded.values()] == ["module load cuda/13", "one\ntwo", None, None]
+    assert "takes shell lines" in fault(stage("run: make", "setup: true"))[1]
 
 
 @pytest.mark.parametrize("key", ["modules", "conda", "venv", "before_script"])

@@ -13,6 +13,7 @@ from sgate.protocol.testing.records import TestSettings
 from sgate.protocol.work import HOST_IMAGE, Cache, PreflightCheck, Ready, Service, Step, Work
 from sgate.yamlfile.node import YamlNode
 from sgate.yamlfile.shape import Shape
+from sgate.yamlfile.values import SWITCHES
 
 
 def read_work(stage: StageShape, node: YamlNode, base_env: Mapping[str, str | None]) -> Work:
@@ -27,7 +28,7 @@ def read_work(stage: StageShape, node: YamlNode, base_env: Mapping[str, str | No
     services = tuple(_service(name, stage, node) for name in stage.services)
     check_services(services, stage, node)
     return Work(
-        setup=setup_text(stage.setup) or None,
+        setup=_setup(stage.setup, node),
         steps=_steps(stage, node),
         services=services,
         preflight=_checks(stage.preflight, node.at("preflight")),
@@ -42,6 +43,14 @@ def read_work(stage: StageShape, node: YamlNode, base_env: Mapping[str, str | No
         silence_timeout_s=stage.silence_timeout,
         caches=_caches(stage, node.at("cache")),
     )
+
+
+def _setup(entries: list[str], stage_node: YamlNode) -> str | None:
+    """The stage's `setup`. `false` means none, as on a step; it is not the program of that name."""
+    switch = SWITCHES.get((text := setup_text(entries)).lower())
+    if switch:
+        stage_node.at("setup").error("A stage's 'setup' takes shell lines. To keep the default's, remove it.")
+    return text if text and switch is None else None
 
 
 def setup_text(entries: list[str]) -> str:
