@@ -45,6 +45,9 @@ def test_an_activation_is_lost_unless_it_is_repeated_or_in_the_setup(activation)
 
 def test_it_is_an_error_where_it_surely_does_harm():
     assert severities("module load gcc", "ls") == ["error"]
+    assert severities("module load gcc; module list; echo done", "make") == ["error"]
+    assert severities("module load git-lfs; git lfs pull", "make") == ["warning"]
+    assert severities('module load cuda; echo "CUDA=$CUDA_HOME" >> "$SGATE_OUTPUT"', "make") == ["warning"]
     assert severities("source .venv/bin/activate; pip install .", tests={"pytest": "."}) == ["error"]
     assert severities("conda activate ci; pip install .", "module load cuda; pytest") == ["warning"]
 

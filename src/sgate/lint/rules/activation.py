@@ -37,6 +37,8 @@ _NEEDS_NOTHING = frozenset(
         "timeout touch tr true uname unzip wait wc wget xargs zip"
     )
 )
+# After an activation, even `tar` or `git` may be what it is for, as after `module load git-lfs`.
+_USES_NOTHING = frozenset(str.split(": . [ cd echo exit false printf pwd set sleep source test true"))
 _APART = ("subshell", "command_substitution", "function_definition")
 _CONDITIONS = ("if_statement", "list", "case_statement")
 _MAX_DEPTH = 2
@@ -67,7 +69,8 @@ def check_activations(linted: LintedJob, read: ReadFile) -> Iterator[Finding]:
         for activation in (each for each in found if each.text not in in_setup):
             after = (each for each in commands if each.node.start_byte >= activation.end)
             # Any command may use the variables of a file.
-            is_unused = not any(activation.kind == _FILE or _may_need(each) for each in after)
+            is_used = any(activation.kind == _FILE or _may_need(each, _USES_NOTHING) for each in after)
+            is_unused = not is_used and "SGATE_OUTPUT" not in text
             if loser := _loser(activation, later, is_unused, read):
                 yield _lost(linted, activation, step, loser, is_unused)
                 break
@@ -155,13 +158,13 @@ def _kinds_in(text: str, read: ReadFile, depth: int = 0) -> frozenset[str]:
     return frozenset(kinds | ({_PATH} if re.search(r"PATH=", text) else set()))
 
 
-def _may_need(command: ShellCommand) -> bool:
+def _may_need(command: ShellCommand, plain: frozenset[str] = _NEEDS_NOTHING) -> bool:
     """Whether it matters to a command which software is loaded."""
     words = " ".join([command.name, *command.arguments])
     is_activation = command.name in ("module", "eval") or any(
         each.fullmatch(words) for each in _KINDS.values()
     )
-    return command.name not in _NEEDS_NOTHING and not is_activation
+    return command.name not in plain and not is_activation
 
 
 def _early_setup(linted: LintedJob) -> Iterator[Finding]:
