@@ -117,3 +117,12 @@ def test_the_bot_goes_on_past_damage_and_no_older_pass_takes_a_lost_requests_pla
     assert [each.key for each in bot.requests.on_commit("head")] == ["newer"]
     assert bot.outbox.next(7, 0).key != "lost"
     assert bot.marks.number("cursor") is None
+
+
+def test_a_job_that_builds_a_base_does_not_make_up_for_a_lost_one():
+    store = Store()
+    run = add_run(store, State.RUNNING)
+    store.runs.save(run, [JobRun(Job("base", "base", Work()), "local", for_base=True)], ())
+    assert not store.runs.view(run.id).run.damaged
+    store.database.execute("DELETE FROM jobs WHERE name = 'a'")
+    assert store.runs.view(run.id).run.state is State.ERROR

@@ -167,14 +167,15 @@ class Runs(Tables):
             job_rows = self._database.execute(f"SELECT {JOB} FROM jobs WHERE run = ? ORDER BY id", run.id)
             sql = "SELECT job, number, record FROM attempts WHERE run = ? ORDER BY number"
             rows = self._database.execute(sql, run.id)
-        if len(job_rows) < run.job_count:
+        stored = [self._records.job(*row) for row in job_rows]
+        if sum(not job.for_base for job in stored) < run.job_count:  # a base's jobs are added later
             self._database.note_damage(f"a job of run {run.id}")
             run = lost_run(run)
         found = defaultdict(list)
         for name, number, record in rows:
             found[name].append(self._records.attempt(run.id, name, number, record))
         jobs, attempts = [], {}
-        for job in (self._records.job(*row) for row in job_rows):
+        for job in stored:
             own = tuple(filter(None, found[job.name]))
             if is_lost(job) or len(own) < len(found[job.name]) or (run.damaged and not job.state.ended):
                 job, own = lost_job(job), tuple(each for each in own if not each.live)
