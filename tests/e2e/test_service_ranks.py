@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 
 from tests.support.attempts import processes_with, unique_sleep
 from tests.support.tools import ROOT, require
@@ -7,7 +8,8 @@ from tests.support.tools import ROOT, require
 
 def test_the_disaggregated_example_runs_two_mpi_servers_on_their_own_gpus(on_slurm):
     require("mpicc")
-    run = on_slurm.run(ROOT / "examples" / "disaggregated")
+    shutil.copytree(ROOT / "examples" / "disaggregated", on_slurm.root, dirs_exist_ok=True)
+    run = on_slurm.run()
     first, second, third = run.job("serve")["attempts"][0]["nodes"]
     log = on_slurm.log("serve")
 
