@@ -51,6 +51,8 @@ def keep_container() -> int:
         runtime = chosen
         image, digest = _fetch(runtime, spec)
         node_task.answer(ContainerReply(_with_path(runtime.start(image)), digest))
+        # Also where another node has made it: enroot's clean-up here would make it anew.
+        folders.callback(remove_tree, Path(spec.scratch or runtime.scratch))
         node_task.say(f"{spec.image} runs in {runtime.spec.runtime} on {node_task.node_name()}")
         sys.stdin.read()
     except ContainerRefused as refusal:
