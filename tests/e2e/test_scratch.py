@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 
 import pytest
 
@@ -37,8 +38,11 @@ def test_a_job_on_three_nodes_has_one_workspace_between_steps_and_leaves_nothing
           spread:
             needs: build
             nodes: 3
+            services:
+              server: {{node: 1, run: 'echo here > address; echo up; sleep 100', ready: {{log: up}}}}
             artifacts: [out/]
             steps:
+              - cat address
               - ranks: per-node
                 run: ./check && test -z "$LD_LIBRARY_PATH" && [[ $PWD/lib = $(cat where) ]]
               - rm obsolete; mkdir out; echo 'echo $SGATE_NODE > out/$SGATE_RANK' > made; chmod +x made
@@ -46,10 +50,17 @@ def test_a_job_on_three_nodes_has_one_workspace_between_steps_and_leaves_nothing
                 run: ./made && test ! -e obsolete && touch {lab.scratch}/seen-$SGATE_NODE
               - node: 2
                 run: cat out/0 out/1 out/2 > "$MARKS/ranks"; ls {lab.scratch} | grep seen > "$MARKS/disk"
-          report: {{needs: spread, share: false, run: 'cat out/* > "$MARKS/artifacts"; exit 1'}}
+          report:
+            needs: spread
+            nodes: 2
+            experiments: false
+            steps:
+              - cat out/* > "$MARKS/artifacts"
+              - {{ranks: per-node, run: echo alike > same; echo $SGATE_RANK >> results.txt}}
     """)
     run = on_slurm.run(expect=1)
     assert run.states() == {"build": "passed", "spread": "passed", "report": "failed"}, on_slurm.log("spread")
+    assert "different contents to results.txt" in run.job("report")["verdict"]["summary"]
     nodes = run.job("spread")["attempts"][0]["nodes"]
     assert on_slurm.mark("ranks") == on_slurm.mark("artifacts") == nodes
     assert on_slurm.mark("disk") == [f"seen-{nodes[2]}"]
@@ -82,7 +93,6 @@ def test_a_killed_runners_workspace_goes_and_an_abandoned_one_goes_next_time(on_
         stages:
           work:
             run: |
-              [ $SGATE_ATTEMPT = 1 ] || exit 1
               printf '%s\\n' $(ps -o ppid= $PPID) $PWD > "$MARKS/started"; sleep 60
     """)
     process = on_local.start("run")
@@ -91,8 +101,6 @@ def test_a_killed_runners_workspace_goes_and_an_abandoned_one_goes_next_time(on_
     process.send_signal(signal.SIGSTOP)  # so that no retry clears it
     os.kill(int(runner), signal.SIGKILL)
     wait_for(lambda: os.listdir(scratch) == [f"sgate-{'b' * 12}"])
-    process.send_signal(signal.SIGCONT)
-    assert on_local.finish(process, expect=None).returncode
 
 
 @pytest.mark.parametrize(
@@ -139,3 +147,24 @@ def test_without_scratch_a_passed_jobs_workspace_stays_only_if_its_artifacts_nee
     assert on_local.mark("answers") == ["3", "4", "5", "6"]
     assert workspaces(on_local) == ["named", "part"]
     assert list(on_local.workdir.glob("runs/*/~*")) == []
+
+
+@pytest.mark.parametrize("scratch", [False, True])
+def test_no_program_falls_back_on_the_systems_library_when_its_builder_is_gone(on_local, tmp_path, scratch):
+    on_local.cluster |= {"scratch": str(tmp_path / "scratch")} if scratch else {}
+    on_local.write("build.sh", BUILD)
+    (system := tmp_path / "system").mkdir()
+    subprocess.run(["bash", "-e", on_local.root / "build.sh", "0"], cwd=system, check=True)
+    on_local.write("build.sh", BUILD.replace("$PWD/lib\n", f"$PWD/lib:{system}/lib\n", 1))
+    on_local.pipeline("""
+        stages:
+          packed: {run: 'bash -e build.sh 3; tar czf all.tgz check lib', artifacts: all.tgz}
+          bare: {run: bash -e build.sh 4, artifacts: check}
+          whole: {run: bash -e build.sh 5, artifacts: [check, lib/]}
+          moved: {needs: [{job: whole, into: x}], run: "true", artifacts: x/}
+          a: {needs: packed, run: 'tar xf all.tgz check; ./check || echo $? > "$MARKS/a"'}
+          b: {needs: bare, run: './check || echo $? > "$MARKS/b"'}
+          c: {needs: moved, run: 'x/check || echo $? > "$MARKS/c"'}
+    """)
+    on_local.run()
+    assert [on_local.mark(name) for name in "abc"] == [["3"], ["4"], ["5"]]

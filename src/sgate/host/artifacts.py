@@ -14,16 +14,11 @@ from hashlib import sha256
 from pathlib import Path
 
 from sgate.protocol.blobs import BLOCK_BYTES, FILE, FOLDER, Blobs, TreeEntry
-from sgate.protocol.files import is_compiled
+from sgate.protocol.files import is_bookkeeping, is_compiled
 from sgate.protocol.layout import Workspaces
 
 COMPARED_BYTES = 1 << 26
 _PLACEHOLDERS = (".gitignore", ".gitkeep", ".keep")
-# What tools keep for themselves, and can make again.
-_BOOKKEEPING = re.compile(
-    r"(^|/)(__pycache__|\.pytest_cache|Testing/Temporary|meson-private|meson-logs|\.cmake)/"
-    r"|(^|/)(\.ninja_(log|deps)|config\.log|CMakeFiles/[^/]*\.(log|yaml)|[^/]*\.dist-info/RECORD)$"
-)
 
 
 @dataclass(frozen=True)
@@ -104,7 +99,7 @@ class _Chooser:
     def choose(self, versions: list[TreeEntry], received: TreeEntry | None) -> TreeEntry | None:
         """The version that holds all that the others do, or None if they clash."""
         made = [entry for entry in versions if not (received and self._is_same(entry, received))] or versions
-        if len(made) == 1 or _BOOKKEEPING.search(made[0].path):
+        if len(made) == 1 or is_bookkeeping(made[0].path):
             return made[-1]
         if any(entry.kind != FILE for entry in made):
             return None

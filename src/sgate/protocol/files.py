@@ -18,12 +18,24 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT)  # out of bytes, inodes or quota
 _SYNCS_AT_ONCE = 32
 _CANNOT_SYNC = (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP)
 _FICLONE = 0x40049409
+_BOOKKEEPING = (
+    r"(^|/)(__pycache__|\.pytest_cache|Testing/Temporary|meson-private|meson-logs|\.cmake|\.s?ccache)/"
+    r"|(^|/)(\.ninja_(log|deps)|config\.log|CMakeFiles/[^/]*\.(log|yaml)|[^/]*\.dist-info/RECORD)$"
+)
 
 
 def is_compiled(file: BinaryIO) -> bool:
     """Whether a file is a program, an object or a library, and no core dump. Reads its first bytes."""
-    head = file.read(17)
-    return head.startswith((b"\x7fELF", b"!<arch>\n")) and head[16:] != b"\4"
+    return starts_compiled(file.read(17))
+
+
+def starts_compiled(head: bytes) -> bool:
+    return head.startswith((b"\x7fELF", b"!<arch>\n")) and head[16:17] != b"\4"
+
+
+def is_bookkeeping(path: str) -> bool:
+    """Whether a path is of what tools keep for themselves, and can make again."""
+    return re.search(_BOOKKEEPING, path) is not None
 
 
 def text_as_saved(data: bytes) -> str:

@@ -21,6 +21,11 @@ class FullDisk:
     taken: int
     total: int  # 0 if a quota ran out, whose size is unknown
     of_files: bool = False
+    node: str = ""  # for a scratch disk
+
+    @property
+    def is_its_own_doing(self) -> bool:
+        return 0 < self.total < 2 * self.taken
 
 
 def measure(workspace: Path) -> FullDisk | None:

@@ -7,8 +7,9 @@ import time
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from sgate.protocol import codec, full_disk
+from sgate.protocol import codec
 from sgate.protocol.files import remove_tree, write_atomically
+from sgate.protocol.full_disk import FullDisk
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Cause, Failure, Progress, Result
 from sgate.protocol.spec import VERSION, Private, Spec
@@ -65,6 +66,16 @@ def _to_mask(private: Private) -> list[str]:
     passwords = [login.split(":", 1)[-1] for login in private.logins.values()]
     at_base = _to_mask(private.base) if private.base else []
     return [*private.secrets.values(), *passwords, *private.masked, *at_base]
+
+
+def _full_scratch(session: Session) -> FullDisk | None:
+    """The scratch disk of one of the job's nodes, if it is full."""
+    if not session.paths.scratch:
+        return None
+    from sgate.runner.workspace.scratch import if_full
+
+    own = if_full(session.paths.scratch.top, session.nodes[0])
+    return own or (session.replicas.full_disk if session.replicas else None)
 
 
 def _runner_for(session: Session, recorder: StepRecorder) -> JobRunner | ExperimentRunner:
@@ -128,7 +139,7 @@ class _Attempt:
 
     def _result(self) -> Result:
         """Closes the log and builds the result, with secrets masked."""
-        session, masker, paths = self._session, self._log.masker, self._session.paths
+        session, masker = self._session, self._log.masker
         outputs = {}
         for key, value in session.environment.outputs.items():
             if masker.mask_value((key, value)) == (key, value):
@@ -156,5 +167,5 @@ class _Attempt:
             memory_used_mb=memory_used_mb(session.allocation.is_step),
             far_below_limit=session.allocation.is_step and stayed_far_below_limit(),
             log_bytes=self._log.size_bytes,
-            full_scratch=full_disk.measure(paths.root) if failure and paths.scratch else None,
+            full_scratch=_full_scratch(session) if failure else None,
         )

@@ -60,7 +60,7 @@ class Session:
         self.paths = Paths(spec, folder, private.inherited)
         self.workspace = self.paths.workspace
         self.exchange = self.paths.exchange
-        self.environment = Environment(spec, private, allocation)
+        self.environment = Environment(spec, private, allocation, self.paths.root)
         self.supervisor = supervisor
         self.launcher = Launcher(spec, allocation, self.environment, self.paths, supervisor, log)
         self.containers: ContainerPool | None = None  # made by the first command that has an image
@@ -114,6 +114,11 @@ class Session:
         logs = [self.log, *own_logs] if command.logged else []
         return self.launcher.start(command, entries, logs, on_output)
 
+    def share_workspace(self) -> None:
+        """Lets every node see what the others have written, where each has a workspace of its own."""
+        if self.replicas:
+            self.replicas.exchange()
+
     def take_service_outputs(self) -> None:
         """Adds what services have written to SGATE_OUTPUT to the environment of later commands."""
         for service in self.supervisor.services:
@@ -137,9 +142,8 @@ class Session:
             running.on_output = None  # what it left in the background prints only to the log
             if not passed:
                 self.failed_command = self.failed_command or command
-        if self.replicas:
-            with contextlib.suppress(*(() if passed else (Failed, OSError))):  # its own failure came first
-                self.replicas.exchange()
+        with contextlib.suppress(*(() if passed else (Failed, OSError))):  # its own failure came first
+            self.share_workspace()
         if failure and failure.cause is Cause.SETUP:
             raise Failed(failure)
         return failure

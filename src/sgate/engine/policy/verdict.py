@@ -189,9 +189,7 @@ def _failed(attempt: Attempt, evidence: AttemptEvidence) -> Decision | Missing:
             verdict = _unexplained(verdict, attempt, evidence, evidence.scheduler_output)
     if verdict.kind in (kinds.DISK_FULL, "lost", KILLED, NOT_STARTED, WORKDIR):
         if attempt.result and attempt.result.full_scratch:
-            return Decision(
-                replace(attempt, verdict=_scratch_full(verdict, attempt.result.full_scratch, attempt))
-            )
+            return Decision(replace(attempt, verdict=_scratch_full(verdict, attempt.result.full_scratch)))
         if evidence.full_disk is None:
             return Missing.FULL_DISK
         if evidence.full_disk:
@@ -297,7 +295,7 @@ def _without_failure(verdict: Verdict, attempt: Attempt, output: str, cluster: s
 def _workdir_full(verdict: Verdict, disk: FullDisk) -> Verdict:
     """The verdict when the work directory is full. All nodes share it, so none is to blame."""
     summary = f"The work directory is full. This attempt's workspace took {_share(disk)}, and was removed."
-    if disk.total and disk.taken > disk.total / 2:
+    if disk.is_its_own_doing:
         found = known(Category.CONFIG, kinds.DISK_FULL, summary, "Write less, or set a larger `workdir`.")
     else:
         found = known(Category.INFRA, kinds.DISK_FULL, summary, "Free disk with `sgate gc`.")
@@ -305,14 +303,14 @@ def _workdir_full(verdict: Verdict, disk: FullDisk) -> Verdict:
     return replace(found, confidence=confidence, evidence=verdict.evidence, step=verdict.step)
 
 
-def _scratch_full(verdict: Verdict, disk: FullDisk, attempt: Attempt) -> Verdict:
-    """The verdict when the disk of the attempt's first node is full: by the job itself, or by others."""
-    summary = f"The scratch disk is full. This attempt's workspace took {_share(disk)}, and was removed."
-    if disk.total and disk.taken > disk.total / 2:
+def _scratch_full(verdict: Verdict, disk: FullDisk) -> Verdict:
+    """The verdict when a node's scratch disk is full: by the job itself, or by others."""
+    summary = f"The scratch disk of {disk.node} is full. When the attempt began, it had {_share(disk)} free."
+    if disk.is_its_own_doing:
         found = known(Category.CONFIG, kinds.DISK_FULL, summary, "Write less, or set a larger `scratch`.")
     else:
         found = known(Category.NODE, kinds.DISK_FULL, summary, "Have the node's disk cleared.")
-        found = replace(found, nodes=attempt.nodes[:1], confidence=Confidence.MEDIUM)
+        found = replace(found, nodes=(disk.node,), confidence=Confidence.MEDIUM)
     return replace(found, evidence=verdict.evidence, step=verdict.step)
 
 

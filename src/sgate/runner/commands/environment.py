@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 from sgate.protocol.environment import without_slurm_job
 from sgate.protocol.spec import Private, Spec
@@ -24,7 +25,7 @@ class Environment:
     the rendezvous, earlier steps' outputs, and sgate's own. The launcher puts a step's `env` on top.
     """
 
-    def __init__(self, spec: Spec, private: Private, allocation: JobEnvironment) -> None:
+    def __init__(self, spec: Spec, private: Private, allocation: JobEnvironment, root: Path) -> None:
         self.outputs: dict[str, str] = {}
         self.rendezvous: dict[str, str] = {}
         self.from_site: dict[str, str] = {}  # what its `setup` sets, for what cannot source that
@@ -42,8 +43,8 @@ class Environment:
         }
         if spec.left_out:  # its pass stands for other commits, the base among them
             self._identity["SGATE_JOB"] = re.sub(r"@base(-\w+)?$", "", spec.job)
-            # Else git would find a repository that the work directory lies in.
-            self._job = {"GIT_CEILING_DIRECTORIES": spec.workdir, **self._job}
+            # Else git would find a repository that the work directory or the scratch folder lies in.
+            self._job = {"GIT_CEILING_DIRECTORIES": str(root.parent), **self._job}
 
     def variables(self, node: Node, own: Mapping[str, str], parallel: bool = False) -> dict[str, str | None]:
         """The layers between `inherited` and a step's `env`. `own` is what sgate tells this process."""

@@ -13,8 +13,10 @@ import stat
 import tarfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO, cast
 
 from sgate.protocol import private
+from sgate.protocol.blobs import digest_of
 from sgate.protocol.files import list_folder, remove_tree, temporary_beside
 
 Stamp = tuple[int, int, int, int]  # mode, size and two times; a folder has only a mode
@@ -37,28 +39,31 @@ class Replica:
         return self._send(file)
 
     def receive(self, files: Sequence[Path]) -> list[str]:
-        """Applies other nodes' changes, except to what this one has changed too. Returns those paths."""
-        clashes, sent = [], set(self.sent)
+        """Applies other nodes' changes. Returns the files to which two nodes have given different contents.
 
-        def is_free(name: str, stamp: Stamp | None) -> bool:
+        What this node has changed itself stays.
+        """
+        clashes, taken = [], set(self.sent)
+
+        def is_taken(name: str) -> bool:
             here = _stamp(self._top / name)
-            is_changed = name in sent or here != self.stamps.get(name)
-            clashes.extend([name] * (is_changed and (here and here[:3]) != (stamp and stamp[:3])))
-            return not is_changed
+            return bool(here) and (name in taken or here != self.stamps.get(name))
 
         for path in files:
             list_folder(path.parent)
             with open(path, "rb") as file:
                 removed, changed = json.loads(file.readline())
-                for name in reversed(removed):
-                    if is_free(name, None):
-                        with contextlib.suppress(OSError):  # a folder stays while it holds this node's files
-                            (os.rmdir if _is_folder(self.stamps.get(name)) else os.unlink)(self._top / name)
-                            del self.stamps[name]
+                for name in (name for name in reversed(removed) if not is_taken(name)):
+                    with contextlib.suppress(OSError):  # a folder stays while it holds this node's files
+                        (os.rmdir if _is_folder(self.stamps.get(name)) else os.unlink)(self._top / name)
+                        del self.stamps[name]
                 with tarfile.open(fileobj=file, mode="r|") as archive:
                     for member in archive:
-                        if is_free(member.name, stamp := tuple(changed[member.name])):
-                            self._write(archive, member, stamp[2])
+                        if not is_taken(member.name):
+                            self._write(archive, member, changed[member.name][2])
+                            taken.add(member.name)
+                        elif not _is_same(self._top / member.name, archive, member):
+                            clashes.append(member.name)
         return clashes
 
     def _send(self, path: Path) -> bool:
@@ -107,6 +112,15 @@ class Replica:
                 if path[start] != "." and (stamp := _stamp(path)):
                     stamps[path[start:]] = stamp
         return stamps
+
+
+def _is_same(path: Path, archive: tarfile.TarFile, member: tarfile.TarInfo) -> bool:
+    if member.issym() or path.is_symlink():
+        return path.is_symlink() and os.readlink(path) == member.linkname
+    if member.isdir() or path.is_dir():
+        return member.isdir() and path.is_dir()
+    with open(path, "rb") as file:
+        return digest_of(file) == digest_of(cast("BinaryIO", archive.extractfile(member)))
 
 
 def _stamp(path: Path | str) -> Stamp | None:

@@ -6,11 +6,12 @@ import json
 import os
 import signal
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sgate.protocol.blobs import Blobs
 from sgate.protocol.file_times import FileTimes
+from sgate.protocol.full_disk import FullDisk
 from sgate.protocol.layout import WorkDir
 from sgate.protocol.result import Failure
 from sgate.protocol.spec import Spec
@@ -49,6 +50,7 @@ class ReplicaReply:
     has_files: bool = False  # a copy of its own, or changes to send
     clashes: tuple[str, ...] = ()
     failure: Failure | None = None
+    full_disk: FullDisk | None = None
 
 
 def keep_replica() -> int:
@@ -80,7 +82,7 @@ def sync_replica() -> int:
         _save(top, replica)
     except OSError as error:
         reply = ReplicaReply(failure=as_failure(error, checkout.TAG))
-    node_task.answer(reply)
+    node_task.answer(replace(reply, full_disk=scratch.if_full(top, node)))
     return 0
 
 

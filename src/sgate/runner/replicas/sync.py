@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from sgate.protocol.files import is_bookkeeping
+from sgate.protocol.full_disk import FullDisk
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Spec
 from sgate.runner.commands.launcher import Launcher
 from sgate.runner.commands.running import Running
-from sgate.runner.failure import Failed
+from sgate.runner.failure import Failed, config_error
 from sgate.runner.job_environment import Node
-from sgate.runner.log.file import LogWriter
 from sgate.runner.replicas.changes import Replica
 from sgate.runner.replicas.on_node import ReplicaReply, ReplicaSpec, SyncRequest
 from sgate.runner.workspace.paths import Paths
@@ -26,10 +27,11 @@ _CLEANUP_S = 120
 class Replicas:
     """Gives every node the workspace at the same path, and carries each one's changes to the others."""
 
-    def __init__(self, spec: Spec, paths: Paths, launcher: Launcher, log: LogWriter) -> None:
+    def __init__(self, spec: Spec, paths: Paths, launcher: Launcher) -> None:
         """Make it right after the checkout: what differs from that is sent with the first changes."""
         assert paths.scratch
-        self._top, self._paths, self._launcher, self._log = paths.scratch.top, paths, launcher, log
+        self._top, self._paths, self._launcher = paths.scratch.top, paths, launcher
+        self.full_disk: FullDisk | None = None  # of a further node, when it last answered
         self._own = Replica(self._top)
         self._rounds = itertools.count(1)
         self._first, *others = launcher.allocation.nodes
@@ -63,9 +65,11 @@ class Replicas:
             clashes += [name for reply in self._replies(running, self._others) for name in reply.clashes]
         for name in request.senders:
             os.unlink(request.files + name)
-        if clash := min((name for name in clashes if not name.endswith(".pyc")), default=""):
+        if clash := min((name for name in clashes if not is_bookkeeping(name)), default=""):
+            # To keep one could hide the failure that another node has reported in it.
             name = os.path.relpath(self._top / clash, self._paths.workspace)
-            self._log.note(TAG, f"warning: several nodes wrote {name}; the first node's version counts")
+            message = f"Several nodes wrote different contents to {name}, each in its own scratch folder."
+            raise config_error(TAG, message, "Put $SGATE_RANK or $SGATE_NODE in the file's name.")
 
     def _start(self, request: SyncRequest, nodes: Sequence[Node]) -> Running:
         return self._launcher.start_node_task(TAG, "sync_replica", request, nodes, cwd="/")
@@ -83,8 +87,9 @@ class Replicas:
             )
 
         self._launcher.supervisor.wait(TAG, settled)
-        replies = []
-        for node, reply in zip(nodes, running.answers(ReplicaReply)):
+        replies, answers = [], running.answers(ReplicaReply)
+        self.full_disk = next((each.full_disk for each in answers if each and each.full_disk), None)
+        for node, reply in zip(nodes, answers):
             if not reply:
                 message = f"The workspace could not be copied to {node.name}."
                 raise Failed(Failure(Cause.PREFLIGHT, TAG, message, nodes=(node.name,)))

@@ -39,7 +39,7 @@ def installed_file(session: Session, since: float) -> str | None:
 
 
 def _destinations(session: Session, since: float) -> list[str]:
-    """The writable paths outside the work directory that the steps may have copied or installed to."""
+    """The writable paths outside sgate's own folders that the steps may have copied or installed to."""
     paths = session.paths
     destinations: set[str] = set()
     variables, setups = session.variables(), [session.spec.setup or "", session.spec.work.setup or ""]
@@ -62,11 +62,11 @@ def _destinations(session: Session, since: float) -> list[str]:
             if says_install and re.search(r"/bin/(pip|python)[\d.]*$", path):
                 prefix = glob.escape(str(Path(path).parents[1]))
                 destinations.update(glob.glob(f"{prefix}/lib/python*/site-packages"))
-    workdir = Path(os.path.realpath(session.spec.workdir))
+    own = [Path(os.path.realpath(session.spec.workdir)), *([paths.scratch.top] if paths.scratch else [])]
     return sorted(
         destination
         for destination in map(os.path.realpath, destinations)
-        if not (workdir.is_relative_to(destination) or Path(destination).is_relative_to(workdir))
+        if not any(each.is_relative_to(destination) or Path(destination).is_relative_to(each) for each in own)
         if os.access(destination, os.W_OK) and not re.match(r"/(proc|sys|dev|tmp$)", destination)
     )
 

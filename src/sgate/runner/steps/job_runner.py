@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import time
 from dataclasses import replace
 from functools import cached_property, partial
@@ -78,7 +79,7 @@ class JobRunner:
         self._read_junit = self._junit_reader() if self._work.junit else None
         for service in self._work.services:
             if not self._recorder.failure:
-                self._step(SERVICE_TAG_PREFIX + service.name, partial(self._services.start, service.name))
+                self._step(SERVICE_TAG_PREFIX + service.name, partial(self._start_service, service.name))
         for step in self._work.steps[: self._tests_at]:
             self._run_if_due(step)
 
@@ -94,8 +95,7 @@ class JobRunner:
             return
         self._session.supervisor.stop_commands()
         self._session.launcher.compiler_caches.remove_sockets()
-        if self._session.replicas:
-            self._recorder.guard(artifacts.TAG, self._session.replicas.exchange)
+        self._recorder.guard(artifacts.TAG, self._session.share_workspace)
         self._memory.report(self._recorder)
         if self._work.services:
             self._services.close_logs()
@@ -181,9 +181,14 @@ class JobRunner:
             return self._recorder.step(preflight.TAG, action)
         return not self._recorder.guard(preflight.TAG, action)
 
+    def _start_service(self, name: str) -> None:
+        self._services.start(name)
+        self._session.share_workspace()  # it may have written its address to a file
+
     def _run_step(self, step: Step) -> None:
         if step.restart:
             self._services.restart(step.restart)
+            self._session.share_workspace()
             return
         command = Command(
             step.name,
@@ -224,6 +229,8 @@ class JobRunner:
         session, tests = self._session, self._work.tests
         with session.limits.termination.interrupts(artifacts.TAG):
             names, unmatched = artifacts.find(session.workspace, self._work.artifacts)
+            if session.paths.scratch or not self._recorder.failure:
+                names |= self._needed_beside(names)
             for name in sorted(name for name in names if session.mask(name) != name):
                 session.note(artifacts.TAG, f"warning: {name} is not kept, because its name holds a secret")
                 names.remove(name)
@@ -231,7 +238,6 @@ class JobRunner:
             self.artifacts = artifacts.store(
                 paths.blobs, paths.workspace, self.built_in, names, paths.file_times, paths.originals
             )
-        self._note_if_needed(names)
         if self._recorder.failure:
             return
         if not (tests and tests.shards > 1):  # a shard may get no test; the engine checks them together
@@ -239,20 +245,25 @@ class JobRunner:
         for pattern in unmatched:
             session.note(artifacts.TAG, f"warning: nothing matches {pattern}")
 
-    def _note_if_needed(self, names: set[str]) -> None:
-        from sgate.runner.workspace.needed import needed_file
+    def _needed_beside(self, names: set[str]) -> set[str]:
+        """Sees to it that later jobs find what the artifacts lead to. Returns the files to add for that."""
+        from sgate.runner.workspace.needed import Needs
 
         session = self._session
         source = (entry.path for entry in session.launcher.confinement.source)
-        if name := needed_file(session.paths, names, source, session.environment.outputs.values()):
-            self._is_needed = True
-            effect = (
-                "other jobs will not find it" if session.paths.scratch else "the workspace stays until gc"
-            )
-            session.note(
-                artifacts.TAG,
-                f"warning: {name} is needed by an artifact or output, but is no artifact: {effect}",
-            )
+        needs = Needs(session.spec, session.paths, names, source, session.environment.outputs.values())
+        first = min(needs.files, default=None)
+        if not session.paths.scratch:
+            if reason := (first and f"{first} is needed, and is no artifact") or (
+                needs.stuck and f"{needs.stuck} may lead into it"
+            ):
+                self._is_needed = True
+                session.note(artifacts.TAG, f"the workspace stays until gc: {reason}")
+            return set()
+        if not first:
+            return set()
+        session.note(artifacts.TAG, f"{first} is kept too, since an artifact or output leads to it")
+        return artifacts.find(session.workspace, list(map(glob.escape, needs.files)))[0]
 
     @cached_property
     def _services(self) -> ServiceManager:
@@ -279,7 +290,7 @@ def fill_workspace(session: Session) -> None:
         if paths.scratch and len(session.nodes) > 1:
             from sgate.runner.replicas.sync import Replicas
 
-            session.replicas = Replicas(spec, paths, session.launcher, session.log)
+            session.replicas = Replicas(spec, paths, session.launcher)
         with session.limits.termination.interrupts(checkout.TAG):
             confinement = session.launcher.confinement
             confinement.redirect_links()

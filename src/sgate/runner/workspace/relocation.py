@@ -7,7 +7,6 @@ In text a path is replaced. In a compiled file it must keep its length, so it le
 from __future__ import annotations
 
 import contextlib
-import io
 import mmap
 import os
 import posixpath
@@ -19,10 +18,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sgate.protocol.blobs import FILE, LINK, TreeEntry
-from sgate.protocol.files import is_compiled, list_folder
-from sgate.protocol.layout import Workspaces, runs_of
+from sgate.protocol.files import list_folder, starts_compiled
+from sgate.protocol.layout import ALIAS, Workspaces, runs_of
 from sgate.protocol.spec import Input, Spec
 from sgate.runner.workspace.artifacts import LIBRARY, OriginalContent, stamp
+from sgate.runner.workspace.baked import CHECKSUMS, RECORDS, in_archive, is_archive, rest_of
 from sgate.runner.workspace.checkout import ancestors
 from sgate.runner.workspace.paths import Paths
 
@@ -30,11 +30,7 @@ TEXT_BYTES = 1 << 26  # gtest_discover_tests writes large files
 SHEBANG_BYTES = 127  # Linux before 5.1 reads no more
 _NINJA_DEPS = b"# ninjadeps\n"
 _MESON_STATE = re.compile(r"(^|/)meson-private/[^/]*\.dat$")
-# Outside a build tool's folder, such files only record what happened, so their paths stay.
-_RECORDS = (".csv", ".html", ".jsonl", ".log", ".md", ".out", ".tsv", ".txt", ".xml")
 _OF_A_TOOL = ("CMakeCache.txt", "CTestTestfile.cmake", "build.ninja", "config.status", "pyvenv.cfg")
-_CHECKSUMS = re.compile(r"(sums?(\.txt)?|\.(md5|sha\d*|sig|asc))$", re.IGNORECASE)
-_REST = re.compile(rb"""[^\s\0"';:,)\]}>\\$]*""")
 _WITHIN_A_PATH = re.compile(rb"(?<!-[ILBo])(?<!-isystem)(?<=[\w.])")
 
 
@@ -94,7 +90,8 @@ class _Relocation:
         )
         for entry in self._entries:
             is_source = self._source.get(posixpath.join(self._subdir, entry.path)) == entry.content
-            is_record = entry.path.endswith(_RECORDS) and not entry.path.startswith(tools)
+            # In a build tool's folder such files are read again.
+            is_record = entry.path.endswith(RECORDS) and not entry.path.startswith(tools)
             if entry.kind == FILE and not is_source and not is_record and not entry.path.endswith(".pyc"):
                 path = self._folder / entry.path
                 if self._rewrite(path, entry):
@@ -108,12 +105,16 @@ class _Relocation:
             return False
         with open(path, "rb") as file:
             status, head = os.fstat(file.fileno()), file.read(1 << 16)
-            is_binary = is_compiled(io.BytesIO(head)) or head.startswith(_NINJA_DEPS)
+            is_binary = starts_compiled(head) or head.startswith(_NINJA_DEPS)
             if is_binary or (head and _MESON_STATE.search(entry.path)):
                 with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
                     writes = self._in_compiled(data)
                 size = status.st_size
             elif b"\0" in head or status.st_size > TEXT_BYTES:
+                if self.mends_programs and is_archive(head) and self._has_stranded_libraries:
+                    self.mends_programs = not any(
+                        each.in_program for each in in_archive(path, self._workspaces) or ()
+                    )
                 return False
             else:
                 old = head + file.read()
@@ -178,6 +179,8 @@ class _Relocation:
             giver = self._need.built_in.removesuffix(f"/{self._subdir}")
             if self._need.tree and not self._in_container and _lacks_libraries(own, giver + baked.rest):
                 root, skipped = Path(giver), 0
+            elif f"/{ALIAS}" in old and not os.path.exists(own):  # it led to a folder of `into`
+                self.mends_programs = False
             if alias := self._paths.aliases.of(root, baked.end - baked.start, baked.rest[:skipped]):
                 writes.append((baked.start, os.fsencode(alias)))
             else:
@@ -215,11 +218,17 @@ class _Relocation:
         return name in self._checksums or os.fsencode(posixpath.basename(name)) in self._checksums
 
     @cached_property
+    def _has_stranded_libraries(self) -> bool:
+        return not os.path.isdir(self._need.built_in) and any(
+            LIBRARY.search(each.path) for each in self._entries
+        )
+
+    @cached_property
     def _checksums(self) -> set[str | bytes]:
         """The paths that have a checksum or signature beside them, and the names in lists of checksums."""
         found: set[str | bytes] = set()
         for entry in self._entries:
-            if entry.kind == FILE and _CHECKSUMS.search(entry.path):
+            if entry.kind == FILE and CHECKSUMS.search(entry.path):
                 found.add(posixpath.splitext(entry.path)[0])
                 with contextlib.suppress(PermissionError), open(self._folder / entry.path, "rb") as file:
                     found.update(re.findall(rb"(?m)^[0-9a-f]{32,} [ *](?:.*/)?(.+)$", file.read(TEXT_BYTES)))
@@ -232,12 +241,6 @@ class _Relocation:
     @cached_property
     def _source_paths(self) -> set[str]:
         return {prefix for path in self._source for prefix in ancestors(f"{path}/")}
-
-
-def rest_of(data: bytes | mmap.mmap, end: int) -> str:
-    """What follows the path of a workspace that ends at `end`: nothing, or from a slash on."""
-    after = _REST.match(data, end, end + 4096)
-    return os.fsdecode(after[0]) if after and after[0][:1] == b"/" else ""
 
 
 def _lacks_libraries(own: str, builders: str) -> bool:

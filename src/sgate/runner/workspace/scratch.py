@@ -14,10 +14,12 @@ import re
 import shlex
 import string
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from sgate.protocol import private
 from sgate.protocol.files import NO_ROOM, list_folder, remove_tree
+from sgate.protocol.full_disk import FullDisk, measure
 from sgate.protocol.layout import SCRATCH_NAME, SCRATCH_PATH, new_scratch_folder
 from sgate.protocol.result import Cause, Failure
 from sgate.runner.failure import Failed, config_error, storage_failure
@@ -26,6 +28,7 @@ from sgate.runner.workspace.checkout import TAG
 
 FIX = "Correct `scratch` in the site file: it must name a folder that you can write to on every node."
 _OWNER = ".owner"  # names the node, and is locked while the folder is in use
+_ROOM = ".room"  # a link whose target is the bytes and inodes that were free at first
 _LONGEST_PATH = 255
 _TOP, _CLEAR = "SGATE_SCRATCH_FOLDER", "SGATE_SCRATCH_CLEAR"
 
@@ -55,8 +58,24 @@ def unusable(top: Path, error: OSError, node: str) -> Failed:
     message = f"The scratch folder {top.parent} cannot be used on {node}: {error.strerror}."
     if isinstance(error, (PermissionError, FileNotFoundError, NotADirectoryError, FileExistsError)):
         return config_error(TAG, message, FIX)
+    if (disk := if_full(top, node)) and disk.is_its_own_doing:
+        return config_error(
+            TAG, f"The workspace does not fit in {top.parent} on {node}.", "Set a larger `scratch`."
+        )
     fix = "Free the node's disk, or set a larger `scratch`." if error.errno in NO_ROOM else None
     return Failed(Failure(Cause.PREFLIGHT, TAG, message, nodes=(node,), fix=fix))
+
+
+def if_full(top: Path, node: str) -> FullDisk | None:
+    """If the disk is full, the room that it had when `top` was made.
+
+    All of that counts as taken by the job, which may also write beside its workspace.
+    """
+    with contextlib.suppress(OSError, ValueError):
+        if disk := measure(top / _OWNER):
+            free_bytes, free_files = map(int, os.readlink(top / _ROOM).split())
+            return replace(disk, taken=free_files if disk.of_files else free_bytes, node=node)
+    return None
 
 
 def checkout_failure(top: Path, error: Exception, node: str) -> Failure:
@@ -79,7 +98,8 @@ class ScratchFolder:
         private.make_folder(self.top.parent)
         _remove_abandoned(self.top.parent)
         self.top.mkdir(mode=0o700)
-        self._is_made = True
+        self._is_made, disk = True, os.statvfs(self.top)
+        os.symlink(f"{disk.f_bavail * disk.f_frsize} {disk.f_favail}", self.top / _ROOM)
         self._descriptors.append(lock := private.opener(self.top / _OWNER, os.O_WRONLY | os.O_CREAT))
         with contextlib.suppress(OSError):  # without a lock it names no node, and so never seems abandoned
             fcntl.flock(lock, fcntl.LOCK_EX)
