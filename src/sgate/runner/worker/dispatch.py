@@ -12,7 +12,8 @@ from sgate.protocol.allocation import INVESTIGATION_S, Claim, End, Offer, Offers
 from sgate.protocol.files import list_folder, read_plain, write_atomically
 from sgate.protocol.layout import AllocationDir
 
-_FIRST_OFFER_S = 2  # how long an allocation that has found nothing to do waits for the engine to notice it
+_AT_THE_START_S = 2  # an attempt that starts within this time has lost nothing of its allocation
+_FIRST_OFFER_S = 5  # how long an allocation that has found nothing to do waits for the engine to notice it
 _START_AGAIN_S = (1, 3)  # the pauses after an srun that failed before the runner began
 _KILL_AFTER_S = 30  # for an attempt that was told to stop
 _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S, _PAUSE_PER_QUIET_S = 0.02, 2.0, 0.1
@@ -130,7 +131,7 @@ class Dispatcher:
 
     def _is_borrowed(self, offer: Offer) -> bool:
         """Whether the attempt lacks the time that an allocation of its own would give it."""
-        is_late = bool(self._running) and self._clock() > self._began + _FIRST_OFFER_S
+        is_late = bool(self._running) and self._clock() > self._began + _AT_THE_START_S
         return not offer.own or bool(self._ended_jobs) or is_late
 
     def _left_s(self) -> float:
