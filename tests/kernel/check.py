@@ -18,12 +18,6 @@ from tests.support.tools import wait_for
 
 pytestmark = pytest.mark.timeout(1200)
 
-CGROUP_CONF = """
-CgroupPlugin=cgroup/v2
-IgnoreSystemd=yes
-ConstrainRAMSpace=yes
-ConstrainSwapSpace=yes
-"""
 EAT = "python3 -S -c 'import time; held = b\"x\" * ({} << 20); time.sleep(3)'"
 
 
@@ -35,6 +29,8 @@ def nfs(machine, running_lab):
     with machine.entered():
         export.mkdir()
         run_as_root("mount", "-t", "tmpfs", "none", export)
+        # No delegations: the server takes all mounts for one client, and so would never recall one.
+        Path("/proc/sys/fs/leases-enable").write_text("0")
         run_as_root("modprobe", "--all", "nfsd", "nfsv4")
         run_as_root("mount", "-t", "nfsd", "none", "/proc/fs/nfsd")
         run_as_root("exportfs", "-i", "-o", "rw,fsid=0,no_subtree_check,root_squash", f"127.0.0.1:{export}")
@@ -45,12 +41,6 @@ def nfs(machine, running_lab):
             run_as_root("mount", "-t", "nfs", "-o", "vers=4.1,nosharecache", "127.0.0.1:/", disk / "nfs")
         (export / "probe").touch()
         (lab.scratch / "nfs" / "probe").read_bytes()  # waits out the server's grace time
-
-        for group in (Path("/sys/fs/cgroup"), Path("/sys/fs/cgroup/system.slice")):  # as systemd would
-            group.mkdir(exist_ok=True)
-            (group / "cgroup.subtree_control").write_text("+cpu +cpuset +memory")
-        (lab.dir / "etc" / "cgroup.conf").write_text(CGROUP_CONF)
-        lab.configure("ProctrackType=proctrack/cgroup", "TaskPlugin=task/cgroup")
     return lab.scratch / "nfs"
 
 

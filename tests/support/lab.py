@@ -74,21 +74,16 @@ class Lab:
                 os.kill(pid, signal.SIGTERM)
         wait_for(lambda: not any(map(is_alive, pids)))
 
-    def configure(self, *lines, gres=None):
-        """Restart Slurm with these lines of slurm.conf, and with the text `gres` as gres.conf.
+    @contextlib.contextmanager
+    def configured(self, *lines, gres=None):
+        """Restart Slurm with these lines of slurm.conf, and with the text `gres` as gres.conf, for a time.
 
         A line takes the place of the one that sets the same key, or describes the same node or partition.
         """
-        old_settings, old_gres = (file.read_text() for file in self._settings)
-        settings = {_subject(line): line for line in (*old_settings.splitlines(), *lines)}
-        self._restart_with(["\n".join([*settings.values(), ""]), gres or old_gres])
-
-    @contextlib.contextmanager
-    def configured(self, *lines, gres=None):
-        """Like `configure`, for a time."""
         before = [file.read_text() for file in self._settings]
+        settings = {_subject(line): line for line in (*before[0].splitlines(), *lines)}
         try:
-            self.configure(*lines, gres=gres)
+            self._restart_with(["\n".join([*settings.values(), ""]), gres or before[1]])
             yield self
         finally:
             self.reset()
