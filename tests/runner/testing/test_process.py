@@ -1,4 +1,5 @@
 from sgate.protocol.testing.records import TestResult, TestStatus
+from sgate.runner import clock
 from sgate.runner.testing.process import RANKS_APPEAR_WITHIN_S, ResultTracker
 
 
@@ -33,3 +34,13 @@ def test_a_rank_that_comes_late_can_still_fail_a_test():
     assert ranks.settle() == [("a", TestStatus.PASSED)]
     ranks.run("a", TestStatus.FAILED)
     assert ranks.settle() == [("a", TestStatus.FAILED)]
+
+
+def test_a_short_suspension_does_not_excuse_a_long_hang(monkeypatch):
+    ranks, hang = Ranks(), TestResult("a", TestStatus.FAILED, 600)
+    ranks.tracker.start("a")
+    monkeypatch.setattr(clock, "_suspended_s", clock.suspended_s() + 1)
+    ranks.now = 300
+    assert ranks.tracker.lacked_time(hang)
+    ranks.now = 599
+    assert not ranks.tracker.lacked_time(hang)

@@ -27,6 +27,7 @@ LINE_BYTES = 1 << 16
 # Slurm signals the runner and the tests at about the same time. Such a death is not the test's.
 STOP_CODES = (128 + signal.SIGTERM, 128 + signal.SIGKILL)
 STOP_GRACE_S = 1
+FAIR_SHARE = 0.9  # of a framework's timeout. A test that has run for so long has had its time
 NOTICE_S = 2  # how much later than a test the runner may hear of a preemption
 
 
@@ -61,6 +62,11 @@ class ResultTracker:
     def was_suspended(self, test: str) -> bool:
         """Whether the job has been suspended while this test ran. A framework's own clock counts that."""
         return test in self._running and clock.suspended_s() > self._suspended_s[test]
+
+    def lacked_time(self, result: TestResult) -> bool:
+        """Whether suspension took a good part of the time after which a framework stopped a running test."""
+        test = result.test
+        return self.was_suspended(test) and self._clock() - self._running[test] < FAIR_SHARE * result.seconds
 
     def forget(self, test: str) -> None:
         """Note that the test is to start anew."""

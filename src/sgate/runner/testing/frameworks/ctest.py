@@ -7,7 +7,7 @@ import json
 import math
 import re
 import shlex
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -27,6 +27,8 @@ PATTERN_CHARS = 8000  # CMake refuses a regular expression that compiles to over
 MESSAGE_LINES = 200
 FAILURE_CODES = (8,)
 TIMEOUT_SLACK_S = 3  # lets ctest stop a test itself, and so go on to its fixtures' clean-up
+MOST_RERUNS = 2  # of a test whose timeout counted suspended time
+_NO_TIMEOUT_S = 10_000_000
 _FIXTURES = ("FIXTURES_SETUP", "FIXTURES_REQUIRED", "FIXTURES_CLEANUP")
 _START = re.compile(r"\bStart +(?P<number>\d+): (?P<test>.*?)(?: \(run \d+/\d+\))?$")
 _END = re.compile(r"\bTest +#(?P<number>\d+): (?P<rest>.*?)(?: +(?P<seconds>[\d.]+) sec)?$")
@@ -42,6 +44,7 @@ class CTest:
         self._settings = settings
         self._depends: dict[str, list[str]] = {}
         self._locks: dict[str, tuple[str, ...]] = {}
+        self._reruns: Counter[str] = Counter()
 
     def run(self, process: FrameworkProcess, executor: Executor) -> None:
         if executor.suite is None and not self._collect(process, executor):
@@ -68,8 +71,9 @@ class CTest:
         flags = "--output-on-failure" + ("" if whole else f" -R {shlex.quote(f'^({names})$')}")
         timeout_s = max(process.timeout_s(test) or math.inf for test in tests)
         if timeout_s < math.inf:
-            flags += f" --timeout {timeout_s:g}"
-        output = _Output(process, self._depends)
+            # In a job that gets suspended, the runner's own clock is the better judge.
+            flags += f" --timeout {_NO_TIMEOUT_S}" if self._reruns else f" --timeout {timeout_s:g}"
+        output = _Output(process, self._depends, self._reruns)
         locks = {lock for test in tests for lock in self._locks.get(test, ())}
         may_clash = self._locks and self._settings.shards > 1
         with hold_locks(self._session, locks) if may_clash else contextlib.nullcontext():
@@ -127,7 +131,8 @@ class _FailedTest(NamedTuple):
 class _Output:
     """Parses what ctest prints, line by line, into the starts and ends of tests."""
 
-    def __init__(self, process: FrameworkProcess, tests: Collection[str]) -> None:
+    def __init__(self, process: FrameworkProcess, tests: Collection[str], reruns: Counter[str]) -> None:
+        self._reruns = reruns
         self._process = process
         self._tests = tests
         self._names: dict[str, str] = {}  # by ctest's number
@@ -151,7 +156,9 @@ class _Output:
         elif end and end["number"] in self._names:
             test = self._names[end["number"]]
             result = _result(test, end["rest"].removeprefix(test).lstrip(" .*"), float(end["seconds"] or 0))
-            if result.kind == "hang" and self._process.tracker.was_suspended(test):
+            may_run_again = result.kind == "hang" and self._reruns[test] < MOST_RERUNS
+            if may_run_again and self._process.tracker.lacked_time(result):
+                self._reruns[test] += 1
                 self._process.tracker.forget(test)
                 self.was_unfair = True
             elif result.status is TestStatus.FAILED:
