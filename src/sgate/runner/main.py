@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import importlib
 import os
@@ -35,6 +36,8 @@ def main() -> NoReturn:
     # Once it has freed a large block, glibc stops handing each block of output back to the kernel.
     bytes(4 << 20)
     restore_locale()
+    with contextlib.suppress(OSError), open("/proc/self/comm", "w") as name:
+        name.write("sgate-runner")  # so that a step's `pkill python` or `killall python3` spares it
     code = _dispatch(*sys.argv[1:])
     sys.stdout.flush()
     os._exit(code)

@@ -13,6 +13,7 @@ from sgate.cluster.slurm.states import OUT_OF_MEMORY
 from sgate.engine.clusters import UNAVAILABLE
 from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.scripts import Scripts
+from sgate.engine.policy import own_kill
 from sgate.engine.policy.attempt import Sighting
 from sgate.engine.policy.ending import MEMORY_IN_DOUBT, ending_of
 from sgate.engine.policy.verdict import AttemptEvidence, Decision, Missing, as_ended, decide, exit_code, known
@@ -24,7 +25,7 @@ from sgate.model.scheduler import JobId
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol import full_disk
 from sgate.protocol.blobs import Blobs
-from sgate.protocol.log_format import MEMORY_KILL_TAG
+from sgate.protocol.log_format import MEMORY_KILL_TAG, TESTS_TAG
 from sgate.protocol.result import Cause
 from sgate.protocol.work import Work
 
@@ -39,6 +40,7 @@ def gather_and_decide(context: RunContext, attempt: Attempt, seen: Sighting) -> 
     """Look up each piece of evidence that the policy asks for, until it decides. This changes nothing."""
     cluster, now = context.state.jobs[attempt.job].cluster, context.clock()
     is_shard = bool(context.state.jobs[attempt.job].definition.work.tests or attempt.experiment)
+    killer = _own_kill(context, attempt) if own_kill.is_possible(attempt) else None
     ending = ending_of(attempt, seen.allocation, seen.of_allocation.record, is_shard)
     attempt = replace(attempt, scheduler_state=ending.name, allocation_state=ending.state)
     queue = () if ending.shared else seen.of_allocation.queue
@@ -49,9 +51,26 @@ def gather_and_decide(context: RunContext, attempt: Attempt, seen: Sighting) -> 
     tries = context.state.attempts[attempt.job]
     earlier = tuple(each for each in tries if each.shard == attempt.shard and each.number < attempt.number)
     evidence = replace(evidence, earlier=earlier, retries=context.state.jobs[attempt.job].definition.retries)
+    evidence = replace(evidence, own_kill=killer)
     while isinstance(decision := decide(attempt, evidence), Missing):
         evidence = _look_up(decision, context, attempt, seen.allocation, evidence)
     return decision
+
+
+def _own_kill(context: RunContext, attempt: Attempt) -> str | None:
+    """A command that would kill the runner, in the step during which that ended or in its scripts."""
+    work = context.state.jobs[attempt.job].definition.work
+    name = attempt.failure.step if attempt.failure else attempt.step
+    if name == "runner":  # it noticed the signal only after the last step
+        name = attempt.step
+    commands = [step.run for step in work.steps if step.run and step.name == name]
+    if work.tests and name == TESTS_TAG:
+        commands += [work.tests.args, work.tests.launcher or "", "conftest.py"]
+    if not commands:
+        return None
+    scripts = Scripts(Blobs(context.store.home.work.blobs), context.state.run.snapshot.tree)
+    is_step = attempt.end and not attempt.end.in_batch
+    return own_kill.find(scripts.of(commands), attempt.folder if is_step else "")
 
 
 def _look_up(

@@ -54,6 +54,7 @@ class AttemptEvidence:
     cut_short: str | None = None  # why its end says nothing about it
     earlier: tuple[Attempt, ...] = ()  # the tries of its shard before it
     retries: int = 0  # its job's
+    own_kill: str | None = None  # the command of its own that seems to have killed its runner
     # Each of these costs calls to the cluster, and is None until `decide` has asked for it.
     memory_kill: str | None = None  # the scheduler's name for that state if its output shows one, else ""
     log: Verdict | None = None  # what triage makes of the log
@@ -92,6 +93,8 @@ def decide(attempt: Attempt, evidence: AttemptEvidence) -> Decision | Missing:
         return Missing.MEMORY_KILL
     attempt = as_ended(attempt, evidence)
     failure, ending = attempt.failure, attempt.allocation_state
+    if evidence.own_kill and not (attempt.was_killed or evidence.runner_saw_memory_kill):
+        return Decision(replace(attempt, state=State.FAILED, verdict=_killed_by(evidence.own_kill)))
     if reason := _why_cut_short(attempt, evidence):
         if attempt.stopping:
             return _stopped(attempt, evidence)
@@ -244,6 +247,13 @@ def _killed(attempt: Attempt, evidence: AttemptEvidence) -> Verdict:
     summary = f"sgate's runner{where} was killed, as by an administrator, a reaper or the node's OOM killer."
     fix = "Run it again. If it recurs, ask the site what ends jobs there."
     return replace(known(Category.INFRA, KILLED, summary, fix), confidence=Confidence.MEDIUM)
+
+
+def _killed_by(command: str) -> Verdict:
+    """The verdict on a runner that a command of the job has killed. A retry could hide why that ran."""
+    summary = f"sgate's runner was killed during a step whose `{command}` matches it."
+    fix = "End processes by their id, or by a narrower pattern. sgate ends what a job leaves behind."
+    return replace(known(Category.CONFIG, KILLED, summary, fix), confidence=Confidence.MEDIUM)
 
 
 def _with_failure(verdict: Verdict, failure: Failure, attempt: Attempt) -> Verdict:
