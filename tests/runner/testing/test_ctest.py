@@ -1,4 +1,4 @@
-import shutil
+import os
 
 import pytest
 
@@ -49,7 +49,7 @@ def ctest(attempts):
     """Runs the tests of a build folder that another job made, in a workspace that is gone."""
     require("cmake", "ctest")
     built = Job(attempts, FILES, steps=(Step("cmake", "cmake -B build"),), artifacts=("build",)).run()
-    shutil.rmtree(built.workspace)
+    assert not os.path.exists(built.workspace)
 
     def run(args, into="", reused=(), **tests):
         job = Job(attempts, FILES, tests={"runner": "ctest", "args": args, **tests})
