@@ -53,6 +53,8 @@ def calls_on(folder, pids):
 def with_source(project, files):
     for number in range(files):
         project.write(f"src/{number // 100}/{number}.c", f"int f{number}(void) {{ return {number}; }}\n" * 20)
+    project.git("init", "-q", "-b", "main")
+    project.git("config", "gc.auto", "0")
     project.commit()
     project.git("gc", "-q")
     project.cluster["scratch"] = str(project.marks / "scratch")
