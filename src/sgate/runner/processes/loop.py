@@ -1,4 +1,4 @@
-"""A small event loop. The runner forks, so it has no threads; asyncio alone would double its start-up."""
+"""A small event loop. The runner forks, so only the log has a thread; asyncio would double its start-up."""
 
 from __future__ import annotations
 
