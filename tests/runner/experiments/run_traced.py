@@ -15,7 +15,7 @@ from sgate.runner.limits.time_limit import Termination, TimeLimit
 from sgate.runner.log.file import LogWriter
 from sgate.runner.log.masking import Masker
 from sgate.runner.session import Session
-from sgate.runner.steps.job_runner import fill_workspace
+from sgate.runner.steps.workspace_keeper import WorkspaceKeeper
 
 if __name__ == "__main__":
     del sys.argv[0]  # a session starts copies of the program that it is in
@@ -27,7 +27,7 @@ if __name__ == "__main__":
     log = LogWriter(folder.log, Masker([]))
     limits = TimeLimit(spec, Termination())
     session = Session(spec, private, folder, read_allocation(spec), log, Supervisor(limits))
-    fill_workspace(session)
+    WorkspaceKeeper(session).fill()
     check, output = (
         ContaminationCheck(session, since=float(sys.argv[2]), other_source=sys.argv[3]),
         bytearray(),

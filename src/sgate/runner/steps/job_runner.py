@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
-import contextlib
-import glob
 import time
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Callable
 
-from sgate.protocol.files import remove_tree
 from sgate.protocol.log_format import SERVICE_TAG_PREFIX, TESTS_TAG
 from sgate.protocol.result import Cause
 from sgate.protocol.work import Step
 from sgate.runner import preflight
 from sgate.runner.commands.command import Command
-from sgate.runner.failure import Failed, storage_failure
+from sgate.runner.failure import Failed
 from sgate.runner.preflight import checks
 from sgate.runner.session import Session
 from sgate.runner.steps import installs
 from sgate.runner.steps.memory_watch import MemoryWatch
 from sgate.runner.steps.recorder import StepRecorder
+from sgate.runner.steps.workspace_keeper import WorkspaceKeeper
 from sgate.runner.workspace import artifacts, checkout
 
 if TYPE_CHECKING:
     from sgate.runner.services.manager import ServiceManager
     from sgate.runner.steps.caches import Caches
 
-_RETIRED = "workspace-retired"
 TAIL_BYTES = 8192  # of a failed step's output, from which its symptom is taken
 
 
@@ -49,7 +46,7 @@ class JobRunner:
         self._tests_at = ordinary[-1] + 1 if ordinary else 0
         self._read_junit: Callable[[], None] | None = None
         self._memory: MemoryWatch
-        self._is_needed = self._is_retired = False  # the workspace, by later jobs
+        self._workspace = WorkspaceKeeper(session)
         self._output_tail = b""  # the end of the first failed step's output
 
     def run(self) -> None:
@@ -69,7 +66,7 @@ class JobRunner:
 
     def prepare(self) -> bool:
         """Fills the workspace and checks the nodes. Returns whether both passed."""
-        filled = self._recorder.step(checkout.TAG, partial(fill_workspace, self._session))
+        filled = self._recorder.step(checkout.TAG, self._workspace.fill)
         self.prepared = filled and self._preflight()
         return self.prepared
 
@@ -110,25 +107,14 @@ class JobRunner:
             self._recorder.failure = replace(failure, symptom=symptom)
 
     def retire(self) -> None:
-        """Moves the workspace aside, unless it is to stay. Call it before the result is published.
-
-        Jobs that start on the result then never meet a workspace that is about to go.
-        """
-        paths, failure = self._session.paths, self._recorder.failure
-        tells_of_failure = failure and self.prepared and failure.cause is not Cause.CUT_SHORT
-        if paths.scratch or not (tells_of_failure or self._is_needed):
-            self._is_retired = True
-            with contextlib.suppress(OSError):
-                paths.root.rename(paths.root.with_name(_RETIRED))
+        """Lets the workspace go, unless it tells of a failure. Call it before the result is published."""
+        failure = self._recorder.failure
+        self._workspace.retire(
+            is_evidence=bool(failure and self.prepared and failure.cause is not Cause.CUT_SHORT)
+        )
 
     def clean_up(self) -> None:
-        """Removes a workspace that is retired, or lies in scratch."""
-        paths = self._session.paths
-        if paths.scratch:
-            paths.scratch.remove()
-        elif self._is_retired:
-            remove_tree(paths.root.with_name(_RETIRED))
-            paths.aliases.remove()
+        self._workspace.remove()
 
     @property
     def built_in(self) -> str:
@@ -230,7 +216,7 @@ class JobRunner:
         with session.limits.termination.interrupts(artifacts.TAG):
             names, unmatched = artifacts.find(session.workspace, self._work.artifacts)
             if session.paths.scratch or not self._recorder.failure:
-                names |= self._needed_beside(names)
+                names |= self._workspace.provide_for(names)
             for name in sorted(name for name in names if session.mask(name) != name):
                 session.note(artifacts.TAG, f"warning: {name} is not kept, because its name holds a secret")
                 names.remove(name)
@@ -245,61 +231,8 @@ class JobRunner:
         for pattern in unmatched:
             session.note(artifacts.TAG, f"warning: nothing matches {pattern}")
 
-    def _needed_beside(self, names: set[str]) -> set[str]:
-        """Sees to it that later jobs find what the artifacts lead to. Returns the files to add for that."""
-        from sgate.runner.workspace.needed import Needs
-
-        session = self._session
-        source = (entry.path for entry in session.launcher.confinement.source)
-        needs = Needs(session.spec, session.paths, names, source, session.environment.outputs.values())
-        first = min(needs.files, default=None)
-        if not session.paths.scratch:
-            if reason := (first and f"{first} is needed, and is no artifact") or (
-                needs.stuck and f"{needs.stuck} may lead into it"
-            ):
-                self._is_needed = True
-                session.note(artifacts.TAG, f"the workspace stays until gc: {reason}")
-            return set()
-        if not first:
-            return set()
-        session.note(artifacts.TAG, f"{first} is kept too, since an artifact or output leads to it")
-        return artifacts.find(session.workspace, list(map(glob.escape, needs.files)))[0]
-
     @cached_property
     def _services(self) -> ServiceManager:
         from sgate.runner.services.manager import ServiceManager
 
         return ServiceManager(self._session)
-
-
-def fill_workspace(session: Session) -> None:
-    """Writes the source and the inputs into the workspace, and points the paths in them at it."""
-    spec, paths, node = session.spec, session.paths, session.nodes[0]
-    if paths.scratch:
-        from sgate.runner.workspace import scratch
-
-        try:
-            paths.scratch.make()
-            paths.root.parent.mkdir(parents=True)
-        except OSError as error:
-            raise scratch.unusable(paths.scratch.top, error, node) from error
-    try:
-        with session.limits.termination.interrupts(checkout.TAG):
-            session.exchange.mkdir(mode=0o700)
-            paths.file_times = checkout.check_out(paths.blobs, spec, paths.root)
-        if paths.scratch and len(session.nodes) > 1:
-            from sgate.runner.replicas.sync import Replicas
-
-            session.replicas = Replicas(spec, paths, session.launcher)
-        with session.limits.termination.interrupts(checkout.TAG):
-            confinement = session.launcher.confinement
-            confinement.redirect_links()
-            if spec.inputs:
-                from sgate.runner.workspace.relocation import relocate
-
-                paths.originals = relocate(spec, paths, confinement.source)
-    except (OSError, ValueError) as error:
-        if paths.scratch:
-            raise Failed(scratch.checkout_failure(paths.scratch.top, error, node)) from error
-        remove_tree(paths.root)  # at once, since it may have filled the disk that the log is on
-        raise Failed(storage_failure(error, checkout.TAG)) from error

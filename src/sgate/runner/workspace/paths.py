@@ -40,10 +40,8 @@ class Paths:
         if spec.scratch:
             from sgate.runner.workspace import scratch
 
-            self.scratch = scratch.ScratchFolder(
-                aliases := scratch.choose(spec.scratch, {**inherited, **os.environ})
-            )
-            home = AttemptDir(aliases / below_runs)
+            top = scratch.choose(spec.scratch, {**inherited, **os.environ})
+            self.scratch, home, aliases = scratch.ScratchFolder(top), AttemptDir(top / below_runs), top
         self.root = home.workspace  # the top of the source
         self.workspace = self.root / spec.subdir
         self.exchange = (home if spec.nodes == 1 else folder).exchange
