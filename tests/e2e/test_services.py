@@ -1,4 +1,5 @@
 import re
+import shutil
 
 from tests.support.attempts import processes_with
 from tests.support.tools import ROOT, require
@@ -8,7 +9,8 @@ EXAMPLE = ROOT / "examples" / "ucx"
 
 def test_the_ucx_example_passes_and_two_runs_of_it_never_overlap(on_lab):
     require("ucx_perftest")
-    runs = [on_lab.start("run", EXAMPLE, "--json", "--disable-reuse-test") for _ in range(2)]
+    shutil.copytree(EXAMPLE, on_lab.root, dirs_exist_ok=True)  # the checkout may be another user's
+    runs = [on_lab.start("run", "--json", "--disable-reuse-test") for _ in range(2)]
     runs = [on_lab.result(run) for run in runs]
 
     spans = []

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from sgate.protocol.spec import Private, Spec
@@ -25,7 +27,7 @@ def inside_a_slurm_job(monkeypatch):
     def read(scheduler):
         spec = Spec(1, "unit", 1, "token", "/work", "tree", work(":"), scheduler)
         allocation = read_allocation(spec)
-        return allocation, Environment(spec, Private(CALLERS), allocation)
+        return allocation, Environment(spec, Private(CALLERS), allocation, Path("/w/workspace"))
 
     return read
 

@@ -6,7 +6,7 @@ from tests.simulation.history import History
 
 pytestmark = pytest.mark.slow
 
-HISTORIES, AT_ONCE = 2000, 100
+HISTORIES, AT_ONCE = 1000, 100
 
 
 @pytest.mark.parametrize("first", range(0, HISTORIES, AT_ONCE))

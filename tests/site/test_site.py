@@ -129,6 +129,9 @@ def test_an_unknown_cluster_is_an_error():
         choose_cluster(load_site(), "slrum")
 
 
-def test_the_manuals_example_loads(site):
-    (example,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/reference/site.md").read_text(), re.DOTALL)
+def test_the_manuals_examples_load(site):
+    example, with_scratch = re.findall(
+        r"```yaml\n(.*?)```", (ROOT / "docs/reference/site.md").read_text(), re.DOTALL
+    )
     assert choose_cluster(site(example), None).remote
+    assert choose_cluster(site(with_scratch), "dl").scratch == "$SLURM_TMPDIR"

@@ -22,5 +22,6 @@ HELD = {
 
 
 def test_the_shell_understands_an_attempt_that_an_older_runner_holds():
-    assert codec.encode(codec.decode(ShellSpec, HELD)) == HELD
+    with_defaults = HELD | {"door": HELD["door"] | {"one_task": []}, "exchange": ""}
+    assert codec.encode(codec.decode(ShellSpec, HELD)) == with_defaults
     assert address("") == "\0sgate-shell-e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"

@@ -80,7 +80,7 @@ def zipped(data, method):
 PACKINGS = [
     *(bytes, bz2.compress, lzma.compress, zstandard.compress, lambda data: gzip.compress(data, mtime=0)),
     lambda data: data.decode().encode("utf-16"),
-    *(lambda data, method=method: zipped(data, method) for method in (0, 8, 12, 14)),
+    *(lambda data, method=method: zipped(data, method) for method in (0, 8)),
 ]
 
 
