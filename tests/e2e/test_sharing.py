@@ -53,6 +53,7 @@ def variables(project, job):
     """What a job wrote with `env`, less what tells any two jobs apart."""
     found = dict(line.partition("=")[::2] for line in project.mark(job))
     own = ("SLURM_JOB_ID", "SLURM_JOBID", "SLURM_TASK_PID", "SLURM_JOB_START_TIME", "SLURM_JOB_END_TIME")
+    own += ("SLURM_JOB_SLUID",)
     own += ("SGATE_PORT", "SGATE_PROCESS", "SCCACHE_SERVER_PORT", "SCCACHE_SERVER_UDS", "PYTEST_CURRENT_TEST")
     return {name: value.replace(job, "JOB") for name, value in found.items() if name not in own}
 

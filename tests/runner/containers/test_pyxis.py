@@ -49,7 +49,8 @@ def test_steps_and_a_service_share_one_container(submit, fakes, tmp_path):
         "echo kept > /state; echo lasts > /tmp/file\n"
         f"{{ until [ -e /tmp/go ]; do sleep 0.1; done; touch /tmp/went; {sleep}; }} &>/dev/null &",
         'cat /state /tmp/file /tmp/socket /1 /2 /3; echo "$PWD $KEY ${LD_LIBRARY_PATH-unset}"',
-        "[[ ! -t 0 && ! -t 1 && ! -t 2 && $SLURM_JOB_ID && ! ${SLURM_STEP_ID-} && ! ${XDG_RUNTIME_DIR-} ]]",
+        "[[ ! -t 0 && ! -t 1 && ! -t 2 && $SLURM_JOB_ID && ! ${XDG_RUNTIME_DIR-} ]]\n"
+        "[[ ${SLURM_STEP_ID--5} == -5 ]]",  # Slurm 26.05 gives a batch script that number
         Step("background", "touch /tmp/go; until [ -e /tmp/went ]; do sleep 0.1; done", timeout_s=30),
         services=(Service("server", serve, ready=Ready(log="up")),),
         mounts=(f"{tmp_path}/the job's:/3",),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import os
+import re
 import signal
 import time
 from collections.abc import Mapping
@@ -143,8 +144,10 @@ def batch_variables(env: Mapping[str, str], offers: Offers, offer: Offer, start:
             variables["SLURM_MEM_PER_NODE"] = str(size.memory_mb)
         narrowing.append(f"--mem={size.memory_mb}M")
     if variables.get("SLURM_CPUS_PER_TASK") != (stated := offer.stated.cpus and str(offer.stated.cpus)):
+        tres = re.fullmatch(r"(cpu[:=])\d+", variables.get("SLURM_TRES_PER_TASK", ""))  # since 23.11
         variables = {name: value for name, value in variables.items() if name not in _OF_EACH_TASK}
         variables.update({"SLURM_CPUS_PER_TASK": stated} if stated else {})
+        variables.update({"SLURM_TRES_PER_TASK": tres[1] + stated} if tres and stated else {})
     if size.cpus is not None and size.cpus != start.capacity.cpus:
         variables.update(dict.fromkeys(("SLURM_CPUS_ON_NODE", "SLURM_JOB_CPUS_PER_NODE"), str(size.cpus)))
         narrowing.append(f"--cpus-per-task={size.cpus}")
