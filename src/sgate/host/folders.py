@@ -69,10 +69,10 @@ def remove_secrets(folder: AttemptDir) -> None:
         folder.private.unlink(missing_ok=True)
 
 
-def announced(folder: Path, wanted: list[str]) -> list[str]:
-    """Those of the wanted announcements that are in their folder."""
+def announced(folder: AllocationDir) -> list[int]:
+    """The numbers of the allocations that have begun, in the run of this one."""
     with contextlib.suppress(OSError):
-        return sorted(set(wanted).intersection(list_folder(folder)))
+        return [int(name) for name in list_folder(folder.announcement.parent) if _JOB_ID.fullmatch(name)]
     return []
 
 

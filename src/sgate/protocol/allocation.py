@@ -111,12 +111,6 @@ def take(link: Path, claim: Claim) -> bool:
     return read_claim(link) == claim
 
 
-def announce(announcement: Path) -> None:
-    """Tell the engine to look at a folder now. Without that it still does, though later."""
-    with contextlib.suppress(OSError):
-        os.close(os.open(announcement, os.O_WRONLY | os.O_CREAT, 0o600))
-
-
 def read_claim(link: Path) -> Claim:
     """The claim at a path that exists."""
     try:

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from mmap import mmap
 
 ALIAS = "~"  # starts the name of a folder, beside the jobs', that holds a link to a workspace
-_ALLOCATIONS, _NEWS = ".allocations", "news"  # no job has the first name
 _NAME = rb"[^/\0\n]+"
 SCRATCH_PATH = r"(?:/[\w.,+=@%-]+)*"  # what a scratch folder may be called; as bytes, up to 255
 SCRATCH_NAME = r"sgate-([0-9a-f]{2})[0-9a-f]{10}"
@@ -63,7 +62,7 @@ class WorkDir:
         return AttemptDir(self.runs / run_key / job / str(number))
 
     def allocation(self, run_key: str, number: int) -> AllocationDir:
-        return AllocationDir(self.runs / run_key / _ALLOCATIONS / str(number))
+        return AllocationDir(self.runs / run_key / ".allocations" / str(number))  # no job has such a name
 
 
 @dataclass(frozen=True)
@@ -100,8 +99,8 @@ class AllocationDir(ClaimedDir):
 
     @property
     def announcement(self) -> Path:
-        """An empty file that its worker makes when it begins. So the engine need watch only one folder."""
-        return self.root.parent / _NEWS / self.root.name
+        """An empty file that its worker makes. One folder so tells which of a run's allocations began."""
+        return self.root.parent / "started" / self.root.name
 
     @property
     def token(self) -> str:
@@ -154,10 +153,6 @@ class AttemptDir(ClaimedDir):
     def job(self) -> Path:
         """The job's folder, with what all its attempts share."""
         return self.root.parent
-
-    def announcement(self, file: Path) -> Path:
-        """As an allocation's: an empty file that follows the attempt's `result` or `end`."""
-        return self.job.parent / _ALLOCATIONS / _NEWS / f"{self.job.name}.{self.root.name}.{file.stem}"
 
     def service_log(self, name: str) -> Path:
         """One service's lines of `log`."""

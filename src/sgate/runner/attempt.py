@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sgate.protocol import codec
-from sgate.protocol.allocation import announce
 from sgate.protocol.files import remove_tree, write_atomically
 from sgate.protocol.full_disk import FullDisk
 from sgate.protocol.layout import AttemptDir
@@ -60,7 +59,6 @@ def _publish(folder: AttemptDir, result: Result) -> None:
         for workspace in folder.root.glob(f"{folder.workspace.name}*"):
             remove_tree(workspace)  # the result matters more
         write_atomically(folder.result, codec.seal(result))
-    announce(folder.announcement(folder.result))
 
 
 def _to_mask(private: Private) -> list[str]:

@@ -26,8 +26,8 @@ class _Reading(Generic[T]):
     changed_at: float
     read_at: float = 0
 
-    def is_due(self, now: float, news_at: float = 0, is_announced: bool = False) -> bool:
-        return now >= self.read_at + files_gap_s(now - max(self.changed_at, news_at), is_announced)
+    def is_due(self, now: float, news_at: float = 0) -> bool:
+        return now >= self.read_at + files_gap_s(now - max(self.changed_at, news_at))
 
     def update(self, files: T, now: float) -> None:
         if files != self.files:
@@ -39,7 +39,7 @@ class FolderWatch:
     """Reads each folder the less often, the longer it has not changed.
 
     Allocations that wait in the queue are not read at all, nor the attempts that only they may claim. One
-    folder of announcements tells which of them have begun, and which attempts have ended.
+    folder tells which of them have begun.
     """
 
     def __init__(self, context: RunContext, cluster: Cluster, offered_to: Mapping[str, set[int]]) -> None:
@@ -47,7 +47,7 @@ class FolderWatch:
         self._context, self._cluster, self._offered_to = context, cluster, offered_to
         self._allocations: dict[int, _Reading[AllocationFiles]] = {}
         self._attempts: dict[str, _Reading[AttemptFiles]] = {}
-        self._announced = _Reading(set[str](), context.clock())
+        self._announced = _Reading(set[int](), context.clock())
         self._news_at = context.clock()  # of any folder
 
     def of_allocation(self, allocation: Allocation) -> AllocationFiles:
@@ -73,37 +73,19 @@ class FolderWatch:
         self._attempts = {
             each.key: self._attempts.get(each.key) or _Reading(AttemptFiles(), now) for each in attempts
         }
-        self._read_announcements(allocations, attempts, queued, now)
-        waiting = {number for number in queued if str(number) not in self._announced.files}
+        if queued and self._announced.is_due(now, max(each.sent_at for each in allocations)):
+            self._announced.update(set(self._cluster.call(folders.announced, allocations[0].paths)), now)
+        waiting = set(queued) - self._announced.files
         due_allocations = [
             each
             for each in allocations
-            if each.number not in waiting
             if each.number not in calm
-            or self._allocations[each.number].is_due(now, is_announced=bool(each.start))
+            or (each.number not in waiting and self._allocations[each.number].is_due(now))
         ]
         due_attempts = [each for each in attempts if self._is_due(each, calm, waiting, now)]
         if due_allocations or due_attempts:
             self._read(due_allocations, due_attempts, now)
         return [self._attempts[each.key].files for each in attempts]
-
-    def _read_announcements(
-        self,
-        allocations: Sequence[Allocation],
-        attempts: Sequence[Attempt],
-        queued: Collection[int],
-        now: float,
-    ) -> None:
-        if not allocations or not self._announced.is_due(
-            now, max(self._news_at, *(each.sent_at for each in allocations))
-        ):
-            return
-        if wanted := [
-            *map(str, queued),
-            *(name for each in attempts for name in _awaited_announcements(each)),
-        ]:
-            folder = allocations[0].paths.announcement.parent
-            self._announced.update(set(self._cluster.call(folders.announced, folder, wanted)), now)
 
     def _read(self, allocations: Sequence[Allocation], attempts: Sequence[Attempt], now: float) -> None:
         paths = [each.paths for each in allocations], [each.paths for each in attempts]
@@ -124,23 +106,10 @@ class FolderWatch:
         if attempt.stopping or attempt.end or attempt.phase is not Phase.SENT or (own and own not in calm):
             return True
         if attempt.claim:
-            has_news = self._announced.files and self._announced.files.intersection(
-                _awaited_announcements(attempt)
-            )
-            return bool(has_news) or reading.is_due(now, is_announced=True)
+            return reading.is_due(now)
         allocations = self._context.state.allocations
         awake = (
             allocations.get(number) for number in {own or 0, *self._offered_to.get(attempt.key, ())} - waiting
         )
         may_be_claimed = any(each and now < (each.ended or now) + _LATE_CLAIM_S for each in awake)
         return may_be_claimed and reading.is_due(now, self._news_at)
-
-
-def _awaited_announcements(attempt: Attempt) -> list[str]:
-    if not attempt.claim or attempt.end:
-        return []
-    paths = attempt.paths
-    return [
-        paths.announcement(file).name
-        for file in ([paths.end] if attempt.result else [paths.end, paths.result])
-    ]

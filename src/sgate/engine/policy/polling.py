@@ -16,7 +16,6 @@ _QUIET_S_PER_GAP = 5
 _QUIET_S_PER_ROUTINE_GAP = 2
 _LONGEST_FILES_GAP_S = 3  # well below the time for which an idle allocation waits for the engine
 _FILES_GAP_PER_QUIET_S = 0.1
-_LONGEST_PROGRESS_GAP_S, _PROGRESS_GAP_PER_QUIET_S = 20, 0.4
 
 
 class Query(Enum):
@@ -64,11 +63,6 @@ def next_query(
     return Query.QUEUE if queues_turn else Query.ACCOUNTING
 
 
-def files_gap_s(quiet_s: float, is_announced: bool) -> float:
-    """The time between two looks at a folder, when nothing has changed there for `quiet_s`.
-
-    If its end `is_announced`, a look only shows how far it has come.
-    """
-    if is_announced:
-        return min(_LONGEST_PROGRESS_GAP_S, quiet_s * _PROGRESS_GAP_PER_QUIET_S)
+def files_gap_s(quiet_s: float) -> float:
+    """The time between two looks at a folder, when nothing has changed there for `quiet_s`."""
     return min(_LONGEST_FILES_GAP_S, quiet_s * _FILES_GAP_PER_QUIET_S)

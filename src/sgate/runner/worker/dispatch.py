@@ -8,17 +8,7 @@ from dataclasses import dataclass
 from typing import Callable, Protocol
 
 from sgate.protocol import codec
-from sgate.protocol.allocation import (
-    INVESTIGATION_S,
-    Claim,
-    End,
-    Offer,
-    Offers,
-    Start,
-    announce,
-    has_room,
-    take,
-)
+from sgate.protocol.allocation import INVESTIGATION_S, Claim, End, Offer, Offers, Start, has_room, take
 from sgate.protocol.files import list_folder, read_plain, write_atomically
 from sgate.protocol.layout import AllocationDir
 
@@ -77,7 +67,8 @@ class Dispatcher:
         self._ended_jobs: set[str] = set()
         self._unanswered: dict[str, Offer] = {}
         self._has_failed = self._is_broken = False
-        announce(folder.announcement)
+        with contextlib.suppress(OSError):  # then the engine hears of the start from the queue
+            folder.announcement.touch(0o600)
 
     def poll(self) -> float | None:
         """Act on what has happened. Returns how long to sleep at most, or None once all is done."""
@@ -194,7 +185,6 @@ class Dispatcher:
         try:
             end = End(code, self.is_interrupted, offer.in_batch, began, reported, taken.alone, is_preempted)
             write_atomically(folder.end, codec.dumps(end))
-            announce(folder.announcement(folder.end))
         except OSError as error:
             self._break(error)
 
