@@ -62,7 +62,9 @@ class Offerer:
     def first(self, allocation: Allocation, attempts: Sequence[Attempt]) -> Offers:
         """The offers with which a new allocation is submitted."""
         offers = [self._own(self._candidates.of(each), allocation) for each in attempts]
-        return self._note(allocation, self._file(allocation, offers, 0 if allocation.private else IDLE_S))
+        file = self._file(allocation, offers, 0 if allocation.private else IDLE_S)
+        self._note_offered(allocation, file)
+        return self._note(allocation, file)
 
     def offer_to_running(self, live: Sequence[Attempt], waiting: Sequence[Attempt]) -> set[str]:
         """Update the started allocations, and close those that nothing is left for.
@@ -261,7 +263,6 @@ class Offerer:
                 self._note(allocation, file)
 
     def _note(self, allocation: Allocation, file: Offers) -> Offers:
-        self._note_offered(allocation, file)
         self._written[allocation.number] = file
         self._made.update(((allocation.number, offer.key), offer) for offer in file.offers)
         return file
