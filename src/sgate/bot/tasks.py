@@ -71,9 +71,10 @@ class StartRequest(_Task):
 
 @dataclass(frozen=True)
 class StartPostMerge(_Task):
-    """Check out and start the oldest waiting run request that a merge has triggered."""
+    """Check out and start the oldest waiting run request that has this trigger and no pull request."""
 
-    pool, label = "start", "prepare runs of pull request 0"  # as in the outbox's lane
+    pool, label = "start", "prepare {trigger.value} runs"
+    trigger: TriggerKind
 
 
 @dataclass(frozen=True)
@@ -126,10 +127,7 @@ class TriageExternalCi(_Task):
 
 def to_start(request: RunRequest) -> StartRequest | StartPostMerge:
     """The task that starts this run request, after those that came before it."""
-    if request.trigger is TriggerKind.MERGE:
-        return StartPostMerge()
-    assert request.pull
-    return StartRequest(request.pull)
+    return StartRequest(request.pull) if request.pull else StartPostMerge(request.trigger)
 
 
 _OfIntake = PollForge | AcknowledgeCommand | SyncPull | SyncDefaultBranch

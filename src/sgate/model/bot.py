@@ -22,6 +22,8 @@ class Verb(str, Enum):
     KILL = "kill"
     SKIP = "skip"
     REUSE = "reuse-pipeline"
+    MERGE = "merge"
+    BISECT = "bisect"
     REVIEW = "review"
     HELP = "help"
     APPROVE = "ok to test"
@@ -61,6 +63,7 @@ class SeenPull:
     open: bool = True
     earlier_heads: tuple[str, ...] = ()
     approved: str | None = None  # the head that `/ok to test` named
+    draft: bool = False
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,8 @@ class RepoSettings:
     maintainers: tuple[str, ...] = ()  # besides those whom the forge calls admin or maintainer
     run_on_push: bool = False
     post_merge: bool = False
+    bisect_budget_s: float = 3600  # time on nodes, for each bisection that the bot starts
+    submodules: tuple[str, ...] = ()  # the forge's repositories that the token may fetch for this one
     secrets: tuple[str, ...] = ()  # those granted to it
     allow: AllowSettings = AllowSettings()
     triage_actions: bool = True

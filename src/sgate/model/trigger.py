@@ -12,6 +12,10 @@ class TriggerKind(str, Enum):
     MANUAL = "manual"  # `sgate run`
     PULL_REQUEST = "pull-request"  # a bot command, or a push to a pull request
     MERGE = "merge"  # the default branch moved
+    MERGE_GROUP = "merge-group"  # GitHub's merge queue asks for a result
+    MERGE_QUEUE = "merge-queue"  # `/bot merge`
+    SCHEDULE = "schedule"  # one of the pipeline's `schedules` fell due
+    BISECT = "bisect"  # the bot looks for a failure's culprit
 
     @staticmethod
     def in_format_4(pull_request: int | None) -> str:

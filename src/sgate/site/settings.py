@@ -147,6 +147,8 @@ def _repo(repo: RepoShape, folder: Path) -> RepoSettings:
         maintainers=tuple(repo.maintainers),
         run_on_push=repo.run_on_push,
         post_merge=repo.post_merge,
+        bisect_budget_s=repo.bisect_budget,
+        submodules=tuple(repo.submodules),
         secrets=tuple(repo.secrets),
         allow=AllowSettings(**{key: tuple(names) for key, names in allow.model_dump().items()}),
         triage_actions=repo.triage_actions,

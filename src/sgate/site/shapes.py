@@ -36,6 +36,7 @@ Words = Annotated[
 ]
 Host = Annotated[str, matching(r"[^\s,-][^\s,]*", "a host such as login1 or ci@login1, or a list of them")]
 Folder = Annotated[str, matching(r"[/~$][^\n]*", "a full path on the nodes, such as /local or $TMPDIR")]
+RepoName = Annotated[str, matching(r"(?!\.+/)[\w.-]+/(?!\.+$)[\w.-]+", "OWNER/NAME, such as acme/transport")]
 Prefix = Annotated[str, matching(r"[\w.:+=@-]{1,64}", "up to 64 letters, digits and _ . : + = @ -")]
 
 
@@ -135,7 +136,7 @@ class AllowShape(Shape):
 class RepoShape(Shape):
     """An entry of `repos`: a repository that the bot serves."""
 
-    name: Annotated[str, matching(r"(?!\.+/)[\w.-]+/(?!\.+$)[\w.-]+", "OWNER/NAME, such as acme/transport")]
+    name: RepoName
     forge: Annotated[str, one_of("github", "gitea")] = RepoSettings.forge
     api_url: Url | None = None
     token_env: Variable | None = None
@@ -150,6 +151,8 @@ class RepoShape(Shape):
     maintainers: OneOrMore[Login] = []
     run_on_push: Switch = RepoSettings.run_on_push
     post_merge: Switch = RepoSettings.post_merge
+    bisect_budget: Limit = RepoSettings.bisect_budget_s
+    submodules: OneOrMore[RepoName] = []
     secrets: OneOrMore[Variable] = []
     allow: AllowShape | None = None
     triage_actions: Switch = RepoSettings.triage_actions

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 import time
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from sgate.model.bot import Followup, Message, RunRequest, SeenPull, Urgency
 from sgate.model.errors import DamagedRecord
@@ -32,6 +32,10 @@ class BotStore:
         self.requests = RunRequests(database, repo)
         self.followups = Followups(database, repo)
         self.outbox = Outbox(database, repo)
+        self._database, self._repo = database, repo
+
+    def records(self, kind: RecordKind[T]) -> Records[T]:
+        return Records(self._database, self._repo, kind)
 
 
 class RepoTable:
@@ -191,6 +195,37 @@ class Followups(RepoTable):
 
     def done(self, key: str) -> None:
         self._execute("UPDATE bot_chores SET record = NULL WHERE repo = ? AND key = ?", key)
+
+
+@dataclass(frozen=True)
+class RecordKind(Generic[T]):
+    """A kind of record that is found by its key alone."""
+
+    name: str  # it is stored, so it never changes
+    type: type[T]
+
+
+class Records(RepoTable, Generic[T]):
+    """The records of one kind, in the order of their first saving. One is live while it calls for work."""
+
+    def __init__(self, database: Database, repo: str, kind: RecordKind[T]) -> None:
+        super().__init__(database, repo)
+        self._kind = kind
+
+    def get(self, key: str) -> T | None:
+        return next(iter(self._where("key = ?", key)), None)
+
+    def live(self) -> list[T]:
+        return self._where("live")
+
+    def save(self, key: str, record: T, live: bool = True) -> None:
+        sql = """INSERT INTO bot_records VALUES (?1, ?2, ?3, ?4, ?5)
+            ON CONFLICT (repo, kind, key) DO UPDATE SET live = ?4, record = ?5"""
+        self._execute(sql, self._kind.name, key, live, codec.seal(record))
+
+    def _where(self, condition: str, *values: object) -> list[T]:
+        sql = f"SELECT kind, key, record FROM bot_records WHERE repo = ? AND kind = ? AND {condition}"
+        return self._records(self._kind.type, f"{sql} ORDER BY rowid", self._kind.name, *values)
 
 
 @dataclass(frozen=True)

@@ -194,6 +194,18 @@ _FORMAT_7 = (
         pipeline TEXT, job TEXT, seconds REAL NOT NULL, PRIMARY KEY (pipeline, job)) WITHOUT ROWID""",
 )
 
+# The bot's records that are found by their key alone, such as merge queues and open failures.
+_FORMAT_8 = (
+    """CREATE TABLE bot_records (
+        repo TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        key TEXT NOT NULL,
+        live INTEGER NOT NULL,
+        record TEXT NOT NULL,
+        PRIMARY KEY (repo, kind, key))""",
+    "CREATE INDEX bot_live_records ON bot_records (kind, repo) WHERE live",
+)
+
 OLDEST_FORMAT = 4  # no release wrote a lower one
 # The statements at index N bring a database from format N to format N + 1.
-MIGRATIONS = ((), (), (), _FORMAT_4, _FORMAT_5, _FORMAT_6, _FORMAT_7)
+MIGRATIONS = ((), (), (), _FORMAT_4, _FORMAT_5, _FORMAT_6, _FORMAT_7, _FORMAT_8)

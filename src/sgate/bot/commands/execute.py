@@ -82,7 +82,7 @@ class CommandExecutor:
             seen = store.pulls.get(self._pull.number)
         assert seen
         verb = command.verb
-        vouches = verb in (Verb.SKIP, Verb.REUSE, Verb.APPROVE)
+        vouches = verb in trust.VOUCHING
         is_certain = False
         if (vouches or (verb is Verb.RUN and role is Role.MAINTAIN)) and command.commit != self._pull.head:
             is_certain = self._roles.head_predates(seen, self._comment, carefully=vouches)
@@ -92,7 +92,7 @@ class CommandExecutor:
             self._context.repo,
             role,
             replace(seen, approved=self._pull.head) if approved else seen,
-            outsider=verb in (Verb.RUN, Verb.APPROVE, Verb.REVIEW) and self._roles.outsider,
+            outsider=verb in (*trust.TESTING, Verb.REVIEW) and self._roles.outsider,
             head_is_certain=is_certain,
         )
 

@@ -12,6 +12,8 @@ from sgate.model.site import RepoSettings
 
 NOBODY = ""  # stands for an account or fork that was deleted
 _PASSING = (Verb.SKIP, Verb.REUSE)
+VOUCHING = (*_PASSING, Verb.APPROVE, Verb.MERGE)  # these answer for one head, which must be certain
+TESTING = (Verb.RUN, Verb.APPROVE, Verb.MERGE)  # these run the pull request's code
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ def objection(command: BotCommand, given: Circumstances) -> str | None:
         )
     if verb is Verb.APPROVE and not command.commit:
         return f"Name the commit that you have looked at by its full SHA: {_retyped(command, head)}."
-    if verb in (*_PASSING, Verb.APPROVE) and not means_the_head(command, given):
+    if verb in VOUCHING and not means_the_head(command, given):
         return (
             "A push may have come between your comment and my reading it, so I did nothing. "
             f"If you mean the present head, give its full SHA: {_retyped(command, head)}."
@@ -114,12 +116,12 @@ def means_the_head(command: BotCommand, given: Circumstances) -> bool:
 
 def _outsider_objection(verb: Verb, given: Circumstances) -> str | None:
     head = given.pull.head.commit
-    if verb in (Verb.RUN, Verb.APPROVE) and not given.repo.outsiders_cluster:
+    if verb in TESTING and not given.repo.outsiders_cluster:
         return (
             "This pull request comes from outside the project, and the site file names no "
             "`outsiders_cluster` for this repository, so it cannot be tested. Ask sgate's operator."
         )
-    if verb is Verb.RUN and given.pull.approved != head:
+    if verb in (Verb.RUN, Verb.MERGE) and given.pull.approved != head:
         return (
             "This pull request comes from outside the project, so each push needs approval. "
             f"Look at the change, then comment `/ok to test {head}`."

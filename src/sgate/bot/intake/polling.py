@@ -73,7 +73,8 @@ def _record_first_start(context: RepoContext, pulls: list[Pull]) -> None:
         store.marks.set(_CURSOR, first_seen)
         for pull in pulls:
             if pull.updated < first_seen - _RECENT_S and not store.pulls.get(pull.number):
-                store.pulls.save(SeenPull(pull.number, SeenHead(pull.head, pull.updated), pull.base_branch))
+                head = SeenHead(pull.head, pull.updated)
+                store.pulls.save(SeenPull(pull.number, head, pull.base_branch, draft=pull.draft))
 
 
 def _poll_comments(context: RepoContext) -> None:

@@ -15,7 +15,7 @@ from sgate.bot.requests import lifecycle
 from sgate.bot.text import replies
 from sgate.bot.text.markdown import code
 from sgate.forge.errors import MissingError, RefusedError
-from sgate.model.bot import BotCommand, Followup, FollowupKind, SeenHead, SeenPull, Verb
+from sgate.model.bot import BotCommand, Followup, FollowupKind, RunRequest, SeenHead, SeenPull, Verb
 from sgate.model.forge import Pull
 
 
@@ -39,9 +39,9 @@ def sync_pull(context: RepoContext, number: int) -> None:
 
 
 def differs(seen: SeenPull | None, pull: Pull) -> bool:
-    """Whether the head, the base branch or the open state has changed since the bot last saw it."""
-    before = seen and (seen.head.commit, seen.base_branch, seen.open)
-    return before != (pull.head, pull.base_branch, pull.open)
+    """Whether the head, the base branch, or being open or a draft has changed since the bot last saw it."""
+    before = seen and (seen.head.commit, seen.base_branch, seen.open, seen.draft)
+    return before != (pull.head, pull.base_branch, pull.open, pull.draft)
 
 
 def _handle_change(context: RepoContext, pull: Pull, before: SeenPull | None, roles: Roles) -> None:
@@ -61,17 +61,17 @@ def _handle_change(context: RepoContext, pull: Pull, before: SeenPull | None, ro
         for commit in {pull.head, (before or now).head.commit}:
             lifecycle.put_gates(context, commit)
         if outsider is not None:
-            _handle_open(context, pull, outsider)
+            _handle_open(context, pull, outsider, bool(before and replace(before, draft=pull.draft) == now))
 
 
 def _as_seen(context: RepoContext, pull: Pull, before: SeenPull | None) -> SeenPull:
     """The record of the pull request as it is now."""
     if before and before.head.commit == pull.head:
-        return replace(before, base_branch=pull.base_branch, open=pull.open)
+        return replace(before, base_branch=pull.base_branch, open=pull.open, draft=pull.draft)
     last_comment = max((comment.id for comment in context.forge.comments(pull.number)), default=0)
     earlier = (*before.earlier_heads, before.head.commit) if before else ()
     head = SeenHead(pull.head, pull.seen, last_comment)
-    return SeenPull(pull.number, head, pull.base_branch, pull.open, earlier)
+    return SeenPull(pull.number, head, pull.base_branch, pull.open, earlier, draft=pull.draft)
 
 
 def _stop_stale(context: RepoContext, pull: Pull, before: SeenPull, outsider: bool) -> None:
@@ -91,17 +91,30 @@ def _stop_stale(context: RepoContext, pull: Pull, before: SeenPull, outsider: bo
         lifecycle.stop(context, pull.number, f"the base branch became {code(pull.base_branch)}")
 
 
-def _handle_open(context: RepoContext, pull: Pull, outsider: bool) -> None:
-    """Greet an outsider, preview the plan, and run if the site runs on each push."""
+def _handle_open(context: RepoContext, pull: Pull, outsider: bool, is_same_change: bool) -> None:
+    """Greet an outsider, preview the plan, and run if the site runs on each push.
+
+    A draft runs once it is ready, unless a command has had the same change tested meanwhile.
+    """
     with context.writing() as store:
         change = f"{pull.number}-{store.marks.count('changes')}"
         if outsider and not store.outbox.has(key := replies.greeting_key(pull.number)):
             context.comment(key, pull.number, replies.greeting(context.repo))
-        context.add_followup(Followup.of_pull(FollowupKind.PREVIEW, f"preview-{change}", pull, outsider))
-        if context.repo.run_on_push and not outsider:
+        if not is_same_change:
+            context.add_followup(Followup.of_pull(FollowupKind.PREVIEW, f"preview-{change}", pull, outsider))
+        is_tested = is_same_change and any(
+            _tests_all(each, pull) for each in store.requests.of_pull(pull.number)
+        )
+        if context.repo.run_on_push and not (outsider or pull.draft or is_tested):
             context.log_info("#%d runs after a push", pull.number)
             request = lifecycle.request_for(pull, f"push-{change}", BotCommand(Verb.RUN), outsider)
             lifecycle.add(context, request)
+
+
+def _tests_all(request: RunRequest, pull: Pull) -> bool:
+    """Whether the request gives the pull request, as it is now, its gates."""
+    is_current = (request.head, request.base_branch) == (pull.head, pull.base_branch)
+    return is_current and not request.stop_reason and not request.command.selection.narrows
 
 
 def _forget(context: RepoContext, number: int) -> None:

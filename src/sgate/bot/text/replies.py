@@ -18,8 +18,10 @@ OWN_ERROR = "A fault in sgate kept me from this command, so I did nothing. sgate
 _HELP = """\
 | Command | Does |
 |---|---|
-| `/bot run [FLAGS]`, `/build` | Kills this pull request's earlier runs and tests its head |
-| `/bot kill` | Cancels this pull request's runs |
+| `/bot run [FLAGS]`, `/build` | Kills this pull request's earlier runs and tests its merge into the base |
+| `/bot merge [SHA]` | Queues it, and merges it once it passes on top of the base and of those ahead |
+| `/bot kill` | Cancels this pull request's runs, and takes it out of the merge queue |
+| `/bot bisect` | Finds the commit of the base that caused a `preexisting` failure |
 | `/bot skip [SHA] --comment "REASON"` | Passes the head untested. Maintainers only |
 | `/bot reuse-pipeline [SHA]` | Passes the head on an earlier full pass, and kills runs. Maintainers only |
 | `/ok to test SHA` | Approves and tests an outsider's head |
