@@ -8,6 +8,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Any
 
+from sgate.model.bisection import Bisection
 from sgate.model.experiments import ExperimentRequest, TrialRow
 from sgate.model.job import Job
 from sgate.model.revision import Base, Revision, Snapshot
@@ -286,6 +287,7 @@ class Run:
     head: str | None = None  # the commit that was asked about; None if that is the snapshot's
     job_count: int = 0  # how many jobs it began with, so that a lost record shows
     damaged: bool = False  # this only stands in for a record that cannot be read
+    bisection: Bisection | None = None  # it searches for a culprit, and its state says nothing of any commit
 
     @staticmethod
     def upgrade(record: dict[str, Any]) -> dict[str, Any]:

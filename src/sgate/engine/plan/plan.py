@@ -12,6 +12,7 @@ from pathlib import Path
 from sgate.engine.clusters import Clusters
 from sgate.engine.plan.changed_jobs import redefined_jobs
 from sgate.engine.plan.permissions import permissions_of
+from sgate.model.bisection import BisectRequest
 from sgate.model.errors import InputError
 from sgate.model.job import Job, Pause, Pipeline, Selection
 from sgate.model.revision import Base
@@ -42,6 +43,9 @@ class Options:
     reuse_any: bool = False
     trigger: Trigger = Trigger()  # noqa: RUF009
     head: str | None = None  # the commit that was asked about, if the checkout may be at another
+    # Makes the run a bisection. `path` may be in a checkout of any commit, whose repository has both ends and
+    # must last as long as the run. `selection` narrows the jobs, unless the request names them.
+    bisect: BisectRequest | None = None
 
 
 @dataclass(frozen=True)
