@@ -102,9 +102,8 @@ def _handle_open(context: RepoContext, pull: Pull, outsider: bool, is_same_chang
             context.comment(key, pull.number, replies.greeting(context.repo))
         if not is_same_change:
             context.add_followup(Followup.of_pull(FollowupKind.PREVIEW, f"preview-{change}", pull, outsider))
-        is_tested = is_same_change and any(
-            _tests_all(each, pull) for each in store.requests.of_pull(pull.number)
-        )
+        earlier = store.requests.of_pull(pull.number) if is_same_change else []
+        is_tested = any(_tests_all(request, pull) for request in earlier)
         if context.repo.run_on_push and not (outsider or pull.draft or is_tested):
             context.log_info("#%d runs after a push", pull.number)
             request = lifecycle.request_for(pull, f"push-{change}", BotCommand(Verb.RUN), outsider)

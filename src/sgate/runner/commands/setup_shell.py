@@ -27,6 +27,18 @@ _sgate_is_inside() {  # by whichever links the path leads to the workspace
     until [[ $path != /* || $path -ef $_sgate_workspace ]]; do path=${path%/*}; done
     [[ $path == /* ]]
 }
+_sgate_is_substituted() {  # within `$(...)`, where a shell above this one reads the output
+    local pid=$BASHPID stat fd
+    [[ -p /dev/fd/1 && ! /dev/fd/1 -ef /dev/fd/$_sgate_fd ]] || return
+    sleep 0.1  # in a pipeline, too, that shell holds the pipe until the next command has started
+    while [[ $pid != "$$" ]] && IFS= read -r stat <"/proc/$pid/stat"; do
+        stat=${stat##*) ? } pid=${stat%% *}
+        for fd in "/proc/$pid/fd/"*; do
+            if [[ $fd != */[12] && $fd -ef /dev/fd/1 ]]; then return 0; fi
+        done
+    done
+    return 1
+}
 _sgate_error() {
     local status=$1 file=${BASH_SOURCE[1]-} lines=() line strict=1 frame folder
     local sets='^[[:space:]]*set +([-+])([a-z]*e|o +errexit)'
@@ -50,8 +62,7 @@ _sgate_error() {
     [[ -n $strict || $- == *e* ]] || return 0
     # Nothing else would notice that the program in `eval "$(conda shell.bash hook)"` has failed.
     if [[ $BASH_SUBSHELL != 0 && ! ${line-} =~ $evaluates ]]; then
-        # As under `set -e`, `( ... )` stops and `$(...)` goes on. That is the one with a pipe of its own.
-        [[ -p /dev/fd/1 && ! /dev/fd/1 -ef /dev/fd/$_sgate_fd ]] || exit "$status"
+        _sgate_is_substituted || exit "$status"  # as under `set -e`, `( ... )` stops and `$(...)` goes on
         return 0
     fi
     for ((frame = ${#BASH_SOURCE[@]} - 1; frame > 0; frame--)); do
