@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sgate.bot.requests.checkout import Mirror
+from sgate.bot.requests.mirror import Mirror
 from sgate.bot.requests.size_limits import TooLarge
 from tests.support.bot import Served, eventually
 from tests.support.forges import Clone, git

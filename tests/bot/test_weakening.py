@@ -6,13 +6,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from sgate.bot.requests.checkout import CannotFetch, Mirror
+from sgate.bot.requests.fetch import CannotFetch
+from sgate.bot.requests.mirror import Mirror
 from sgate.bot.requests.plan import check_files
 from sgate.bot.requests.weakening import weakenings
 from sgate.engine.clusters import Clusters
 from sgate.engine.plan.plan import Options, make_plan
 from sgate.model.errors import InputError
 from sgate.model.job import Pause
+from sgate.model.merge import Member
 from sgate.model.revision import Revision
 from sgate.model.trigger import Trigger
 from sgate.site.load import load_site
@@ -49,7 +51,9 @@ def change(tmp_path):
         for path, target in (links or {}).items():
             (clone.dir / path).unlink(missing_ok=True)
             (clone.dir / path).symlink_to(target)
-        checkout = mirror.checkout("key", commit or clone.commit("change", {}), "main", 1, time.time())
+        checkout = mirror.merged(
+            "key", "main", [Member(1, commit or clone.commit("change", {}))], time.time()
+        )
         checkout.fill()
         return checkout
 
@@ -143,7 +147,9 @@ def test_a_change_that_the_base_branch_has_too_is_free(change, tmp_path):
     git(forge, "checkout", head, "sgate.yml")
     git(forge, "commit", "-qm", "the same")
     source = SimpleNamespace(git_url=forge.as_uri, git_environment=dict)
-    checkout = Mirror(tmp_path / "later", "acme/demo", source).checkout("key", head, "main", 1, time.time())
+    checkout = Mirror(tmp_path / "later", "acme/demo", source).merged(
+        "key", "main", [Member(1, head)], time.time()
+    )
     checkout.fill()
     assert weakenings_of(checkout) == ()
 

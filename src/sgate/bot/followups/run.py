@@ -10,7 +10,8 @@ from pathlib import Path
 from sgate.bot.context import RepoContext, log
 from sgate.bot.followups.issues import issues_markdown
 from sgate.bot.followups.plan_comment import preview
-from sgate.bot.requests.checkout import CannotFetch, Checkout
+from sgate.bot.requests.checkout import Checkout
+from sgate.bot.requests.fetch import CannotFetch
 from sgate.bot.requests.publish import views_of
 from sgate.bot.requests.size_limits import TooLarge
 from sgate.bot.text import replies

@@ -1,7 +1,4 @@
-"""Checks commits out on the server: a mirror of a repository's base branches, and checkouts that use it.
-
-A pull request's commits go only into its own checkout, so no job's `.git` holds another's.
-"""
+"""A git repository on the server that holds the revision of one run request or follow-up."""
 
 from __future__ import annotations
 
@@ -10,14 +7,16 @@ import os
 import shutil
 import threading
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from sgate.bot.requests import size_limits
+from sgate.bot.requests.fetch import CannotFetch as CannotFetch
 from sgate.engine.plan.plan import Options
 from sgate.forge.api import Forge
 from sgate.model.errors import InputError, SgateError
+from sgate.model.merge import Conflict, Merge
 from sgate.model.revision import Revision
 from sgate.model.trigger import Trigger
 from sgate.protocol import steady
@@ -31,11 +30,11 @@ _FETCH = (
     *("fetch", "--quiet", "--no-recurse-submodules"),
 )
 _NO_LFS = {"GIT_LFS_SKIP_SMUDGE": "1"}  # .lfsconfig would let a commit choose a host for the server to call
-_FILLED = "sgate-filled"  # a file in .git that says that the files are written
+_FILLED = "sgate-filled"  # a file in .git that names the commit whose files are written
 
 
-class CannotFetch(SgateError):
-    """A commit or branch could not be fetched. A later try may succeed."""
+def is_filled(repository: Repository) -> bool:
+    return (repository.git_dir / _FILLED).exists()
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,8 @@ class Checkout:
     repository: Repository
     revision: Revision
     base_ref: str | None  # the tip of a pull request's base branch, such as origin/main
+    merges: tuple[Merge, ...] = ()  # those that lead from the base to the tested commit
+    conflicts: tuple[Conflict, ...] = ()  # the members that the tested commit lacks
 
     @property
     def root(self) -> Path:
@@ -62,16 +63,22 @@ class Checkout:
         kind, _, text = answer.partition("\n")
         return text_as_saved(os.fsencode(text.removesuffix("\n"))) if kind == "blob" else None
 
+    def of(self, merge: Merge) -> Checkout:
+        """This checkout, in the same folder, at one of its merges and with that one's base."""
+        revision = Revision(merge.member.head, merge.commit, merge.base)
+        return replace(self, revision=revision, base_ref=merge.base, merges=(merge,), conflicts=())
+
     def contains(self, commit: str) -> bool:
         """Whether the commit is the head or one of its ancestors."""
         return self.repository.is_ancestor(commit, self.revision.head)
 
     def fill(self) -> None:
         """Write the tested commit's files to `root`, unless that is done already."""
-        if not (done := self.repository.git_dir / _FILLED).exists():
-            tested = self.revision.tested
+        done, tested = self.repository.git_dir / _FILLED, self.revision.tested
+        if not done.exists() or done.read_text() != tested:
+            done.unlink(missing_ok=True)
             self.repository.git("checkout", "--quiet", "--force", "--detach", tested, env=_NO_LFS)
-            done.touch()
+            done.write_text(tested)
 
     def options(self, path: str, trigger: Trigger, **flags: Any) -> Options:
         """The engine's options for a run of the pipeline at `path` on this revision."""

@@ -19,6 +19,7 @@ class TooLarge(InputError):
             "pull request from outside the project. Take the large files out of the branch's commits, or ask "
             "sgate's operator to raise `outsiders_max_size`."
         )
+        self.commit = commit
 
 
 def bounded(limit_bytes: int) -> tuple[str, ...]:

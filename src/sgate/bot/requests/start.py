@@ -11,7 +11,8 @@ from sgate.bot import tasks
 from sgate.bot.commands.parse import CommandError
 from sgate.bot.context import RepoContext, log
 from sgate.bot.requests import gate, lifecycle
-from sgate.bot.requests.checkout import CannotFetch, Checkout
+from sgate.bot.requests.checkout import Checkout
+from sgate.bot.requests.fetch import CannotFetch
 from sgate.bot.requests.plan import Planned, gate_name, plan_pipeline, selections_for, trigger_name
 from sgate.bot.requests.size_limits import TooLarge
 from sgate.bot.text.markdown import code

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from sgate.bot.requests.checkout import Checkout
 from sgate.engine.plan.plan import Plan
 from sgate.model.errors import InputError
 from sgate.model.job import Job, Pipeline, Selection
-from sgate.model.run import JobRun, State
+from sgate.model.merge import Merge
+from sgate.model.run import State
 from sgate.pipeline.load import parse_pipeline
 from sgate.pipeline.select import select
 from sgate.runner.testing.lists import parse_list
 from sgate.runner.testing.waives import parse_waives
-from sgate.source.base import changed_paths
+from sgate.source.merge import paths_between
 
 _HARMLESS = {  # the fields of a job that cannot make it check less
     *("name", "stage", "line", "matrix", "kind", "backend"),  # how it is called and picked by flags
@@ -65,38 +67,55 @@ def pipeline_at(checkout: Checkout, ref: str | None, path: str) -> Pipeline | No
         return None
 
 
-def weakenings(checkout: Checkout, path: str, plan: Plan) -> tuple[str, ...]:
-    """The ways in which the planned pipeline tests less than its base does, each as `WHAT: NAME`."""
+@dataclass(frozen=True)
+class _Change:
+    """Two commits of a checkout, and the folder in which a pipeline's steps start."""
+
+    checkout: Checkout
+    old: str
+    new: str
+    folder: Path
+
+    def read(self, commit: str, name: str) -> str | None:
+        path = os.path.relpath(self.folder / name, self.checkout.root)
+        return self.checkout.read(commit, path) if name else None
+
+
+def weakenings(checkout: Checkout, path: str, plan: Plan, merge: Merge | None = None) -> tuple[str, ...]:
+    """The ways in which the planned pipeline tests less than its base does, each as `WHAT: NAME`.
+
+    With one of the checkout's merges, it is how that member tests less than what it was merged onto.
+    """
     if not plan.base:
         return ()
-    start = plan.base.commit
-    # A branch from before the pipeline existed must not get to write its own.
-    at_tip = pipeline_at(checkout, checkout.base_ref, path)
-    before = pipeline_at(checkout, start, path) or at_tip
-    old, accepted = ({job.name: job for job in each.jobs} if each else {} for each in (before, at_tip))
-    new = {job.name: job for job in plan.jobs}
-    left_out = _left_out(checkout, before, plan) if before else set()
+    commits = (merge.base, merge.commit) if merge else (plan.base.commit, checkout.revision.tested)
+    change = _Change(checkout, *commits, plan.folder)
+    # If a member ahead broke the pipeline, the next must not get to write its own.
+    before = pipeline_at(checkout, change.old, path) or pipeline_at(checkout, checkout.base_ref, path)
+    after = (
+        plan.pipeline if change.new == checkout.revision.tested else pipeline_at(checkout, change.new, path)
+    )
+    old, new = ({job.name: job for job in each.jobs} if each else {} for each in (before, after))
+    paused = {job.name for job in plan.jobs if job.state is State.PAUSED}
+    left_out = _left_out(change, before, after) if before and after else set()
     kept = [name for name in old if name in new]
-    relaxed = {name: list(_relaxations(old[name], new[name], name in left_out)) for name in kept}
+    relaxed = {
+        name: list(_relaxations(old[name], new[name], name in left_out, name in paused)) for name in kept
+    }
     gone = {name for name in old if name not in new or _STOPS in relaxed[name]}
-    needed = {need.job for job in plan.pipeline.jobs if job.name in old for need in job.needs}
-    for job in plan.pipeline.jobs:  # as written: an outsider's planned jobs have lost their secrets
-        if job.name in old and not {_STOPS, _REMOVES_TESTS}.intersection(relaxed[job.name]):
-            versions = filter(None, (old[job.name], accepted.get(job.name)))
-            ways = [changes(version, job, gone, needed) for version in versions]
-            relaxed[job.name] += ways[0] if all(ways) else ()
-            if _shortens_list(checkout, plan, old[job.name], job):
-                relaxed[job.name].append("drops or isolates listed tests of the job")
+    needed = {need.job for name in kept for need in new[name].needs}
+    for name in kept:
+        if not {_STOPS, _REMOVES_TESTS}.intersection(relaxed[name]):
+            relaxed[name] += changes(old[name], new[name], gone, needed)
+            if _shortens_list(change, old[name], new[name]):
+                relaxed[name].append("drops or isolates listed tests of the job")
     found = [f"removes the job: {name}" for name in old if name not in new]
     found += [f"{what}: {name}" for name, ways in relaxed.items() for what in ways]
     # A new job may use the waives that its file had already.
-    files = {
-        (_waives_file(old.get(name, planned.definition)), _waives_file(planned.definition))
-        for name, planned in new.items()
-    }
+    files = {(_waives_file(old.get(name, job)), _waives_file(job)) for name, job in new.items()}
     for old_file, new_file in sorted(files):
         if new_file:
-            found += _added_waives(checkout, plan, old_file, new_file)
+            found += _added_waives(change, old_file, new_file)
     return tuple(dict.fromkeys(found))
 
 
@@ -104,53 +123,43 @@ def _waives_file(job: Job) -> str:
     return (job.work.tests and job.work.tests.waives) or ""
 
 
-def _read(checkout: Checkout, plan: Plan, ref: str, name: str) -> str | None:
-    return checkout.read(ref, os.path.relpath(plan.folder / name, checkout.root)) if name else None
-
-
-def _shortens_list(checkout: Checkout, plan: Plan, old: Job, new: Job) -> bool:
+def _shortens_list(change: _Change, old: Job, new: Job) -> bool:
     """Whether the job's list file loses or isolates a test.
 
     Isolating counts, since the test no longer meets what the others leave behind.
     """
-    assert plan.base
     name = old.work.tests and old.work.tests.list_file
     if not name or not new.work.tests or new.work.tests.list_file != name:
         return False
-    commits = plan.base.commit, checkout.revision.tested
-    earlier, text = (_read(checkout, plan, commit, name) for commit in commits)
+    earlier, text = change.read(change.old, name), change.read(change.new, name)
     if earlier is None or text is None:  # a step writes it, or a link leads elsewhere
         return earlier != text
     before, now = ({(test.name, test.isolated) for test in parse_list(it, name)} for it in (earlier, text))
     return any(entry not in now and (entry[0], False) not in now for entry in before)
 
 
-def _added_waives(checkout: Checkout, plan: Plan, old_file: str, new_file: str) -> list[str]:
-    assert plan.base
-    text = _read(checkout, plan, checkout.revision.tested, new_file)
-    earlier = [_read(checkout, plan, ref, old_file) for ref in (plan.base.commit, plan.base.ref)]
+def _added_waives(change: _Change, old_file: str, new_file: str) -> list[str]:
+    earlier, text = change.read(change.old, old_file), change.read(change.new, new_file)
     if text is None:  # a step writes it, or a link leads elsewhere
-        is_new = new_file != old_file or earlier[0] is not None
+        is_new = new_file != old_file or earlier is not None
         return [f"adds waives that cannot be read beforehand: {new_file}"] if is_new else []
-    had = {waive for old_text in earlier for waive in parse_waives(old_text or "", old_file)}
+    had = set(parse_waives(earlier or "", old_file))
     return [f"adds the waive: {waive.name}" for waive in parse_waives(text, new_file) if waive not in had]
 
 
-def _left_out(checkout: Checkout, before: Pipeline, plan: Plan) -> set[str]:
+def _left_out(change: _Change, before: Pipeline, after: Pipeline) -> set[str]:
     """The jobs that a plain run of this change would take by the old pipeline, and does not by the new."""
-    assert plan.base
-    if before.jobs == plan.pipeline.jobs:
+    if before.jobs == after.jobs:
         return set()
-    changed = changed_paths(checkout.root, plan.base.commit)
-    subdir = "" if plan.folder == checkout.root else os.path.relpath(plan.folder, checkout.root)
-    old, new = (select(each, Selection(), changed, lambda _: (), subdir) for each in (before, plan.pipeline))
+    changed, root = paths_between(change.checkout.repository, change.old, change.new), change.checkout.root
+    subdir = "" if change.folder == root else os.path.relpath(change.folder, root)
+    old, new = (select(each, Selection(), changed, lambda _: (), subdir) for each in (before, after))
     return set(old.names) - set(new.names)
 
 
-def _relaxations(old: Job, planned: JobRun, is_left_out: bool) -> Iterator[str]:
+def _relaxations(old: Job, new: Job, is_left_out: bool, is_paused: bool) -> Iterator[str]:
     """The ways in which a job that is still in the file runs less often or passes more easily."""
-    new = planned.definition
-    is_sheltered = planned.state is State.PAUSED and (new.needs, new.stage) != (old.needs, old.stage)
+    is_sheltered = is_paused and (new.needs, new.stage) != (old.needs, old.stage)
     if is_left_out or is_sheltered or _OFTEN_TO_SELDOM.index(new.when) > _OFTEN_TO_SELDOM.index(old.when):
         yield _STOPS
     elif _is_narrower(old.paths, new.paths):

@@ -1,0 +1,96 @@
+"""Merges two commits without touching a work tree, into a commit that depends on those two alone."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+
+from sgate.model.errors import SgateError
+from sgate.source.git import Repository, records
+from sgate.source.snapshot.git_dir import scratch_repository
+
+_NAME, _EMAIL = "sgate", "sgate@localhost"
+# The defaults of git 2.34 and later, which older ones have to be told.
+_MERGE = (
+    *("-c", "merge.renameLimit=7000", "merge", "--quiet", "--no-commit", "--no-ff"),
+    "--strategy-option=diff-algorithm=histogram",
+)
+# Forges use no merge drivers, and which .gitattributes git would read depends on its version.
+_NO_ATTRIBUTES = "* !merge !filter -text !eol -ident !working-tree-encoding\n"
+
+
+@dataclass(frozen=True)
+class Unmergeable:
+    """The files in which two commits conflict. There are none if their histories are unrelated."""
+
+    files: tuple[str, ...]
+
+
+def merge(repository: Repository, base: str, head: str) -> str | Unmergeable:
+    """The commit that merges `head` into `base`, which is added to the repository's objects.
+
+    That is `head` itself if it holds `base`. Neither git's configuration nor the time has any part in it.
+    """
+    if repository.is_ancestor(base, head):
+        return head
+    if repository.ask("merge-base", base, head) is None:
+        return Unmergeable(())
+    tree = _merged_tree(repository, base, head)
+    if isinstance(tree, Unmergeable):
+        return tree
+    # The later parent's time, so that `git log` keeps its order.
+    times = repository.git("rev-list", "--no-walk", "--timestamp", base, head).split()[::2]
+    who = f"{_NAME} <{_EMAIL}> {min(max(map(int, times)), 2**32 - 1)} +0000"
+    lines = [f"tree {tree}", f"parent {base}", f"parent {head}", f"author {who}", f"committer {who}"]
+    text = "\n".join([*lines, "", f"Merge {head} into {base}", ""])
+    return repository.git("hash-object", "-t", "commit", "-w", "--stdin", stdin=text).strip()
+
+
+def tree_of(repository: Repository, commit: str) -> str:
+    return repository.git("rev-parse", "--verify", f"{commit}^{{tree}}").strip()
+
+
+def paths_between(repository: Repository, old: str, new: str) -> list[str]:
+    """The paths that differ between two commits, with both sides of renames."""
+    return records(repository.git("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new))
+
+
+def _merged_tree(repository: Repository, base: str, head: str) -> str | Unmergeable:
+    """Run `git merge` in an empty folder, where it writes only the files that it changes.
+
+    `git merge-tree` would need none, but came only with git 2.38.
+    """
+    with scratch_repository(repository.top) as empty:
+        home = empty.git_dir
+        scratch = Repository(home / "files", home)
+        scratch.top.mkdir()
+        (home / "info").mkdir()
+        (home / "info/attributes").write_text(_NO_ATTRIBUTES)
+        (home / "HEAD").write_text(f"{base}\n")
+        env = _without_settings(str(home)) | {"GIT_OBJECT_DIRECTORY": str(repository.git_dir / "objects")}
+        # Marked as unchanged, the missing files are no local edits for git to stash.
+        scratch.git("read-tree", base, env=env)
+        listing = scratch.git("ls-files", "-z", env=env)
+        scratch.git("update-index", "--assume-unchanged", "-z", "--stdin", stdin=listing, env=env)
+        try:
+            scratch.git(*_MERGE, head, env=env)
+        except SgateError:
+            unmerged = records(scratch.git("ls-files", "--unmerged", "-z", env=env))
+            if not unmerged and not (home / "MERGE_HEAD").exists():
+                raise
+            files = [entry.partition("\t")[2] for entry in unmerged]
+            return Unmergeable(tuple(dict.fromkeys(files or ["."])))
+        return scratch.git("write-tree", env=env).strip()
+
+
+def _without_settings(home: str) -> dict[str, str]:
+    """Variables with which git reads none of the operator's settings."""
+    return {
+        **dict.fromkeys(("HOME", "XDG_CONFIG_HOME"), home),
+        **dict.fromkeys(("GIT_CONFIG_NOSYSTEM", "GIT_ATTR_NOSYSTEM"), "1"),
+        **dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), _NAME),
+        **dict.fromkeys(("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"), _EMAIL),
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_COUNT": "0",
+        "GIT_CONFIG_PARAMETERS": "",
+    }
