@@ -11,7 +11,7 @@ from dataclasses import replace
 from sgate.bot import tasks
 from sgate.bot.followups.issues import IssueIndex
 from sgate.bot.intake.unanswered import UnansweredCommands
-from sgate.bot.requests.checkout import Mirror
+from sgate.bot.requests.mirror import Mirror
 from sgate.engine.server.service import RunServer
 from sgate.forge.api import Forge
 from sgate.model.bot import Followup, Message, RunRequest, Urgency

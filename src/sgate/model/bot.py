@@ -8,6 +8,7 @@ from typing import Any
 
 from sgate.model.forge import CheckRun, CommitStatus, Pull
 from sgate.model.job import Selection
+from sgate.model.merge import Conflict, Member
 from sgate.model.run import State
 from sgate.model.trigger import TriggerKind
 from sgate.protocol.codec import stored_as
@@ -109,6 +110,10 @@ class RunRequest:
     stop_reason: str | None = field(default=None, metadata=stored_as("stop"))  # Markdown; set to cancel it
     removed: bool = False  # a force-push took its commit out of the pull request
     trigger: TriggerKind = TriggerKind.PULL_REQUEST
+    base: str = ""  # the commit of `base_branch` that it is tested on. If empty, its start sets the tip
+    members: tuple[Member, ...] = ()  # without `pull`: the pull requests that are tested together
+    conflicts: tuple[Conflict, ...] = ()  # if any, nothing was run
+    pipelines: tuple[str, ...] = ()  # the paths of those to run; empty for all
 
     @staticmethod
     def upgrade(record: dict[str, Any]) -> dict[str, Any]:

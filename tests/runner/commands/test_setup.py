@@ -56,7 +56,8 @@ def test_a_vendors_script_may_be_sloppy_and_changes_no_rule_of_the_steps(attempt
     (tmp_path / "vars.sh").write_text(
         "false\nvendor() { false; :; }; vendor\nset -u +o pipefail; cd /; SET='1 2' IFS=,"
     )
-    setup = f"source {tmp_path}/vars.sh\nA=$( (false; :) 2>&1; B=$(false; :))\nsource absent 2>/dev/null && echo\n"
+    setup = f"source {tmp_path}/vars.sh\nA=$( (false; :) 2>&1; B=$(false; :))\n"
+    setup += "source absent 2>/dev/null && echo\n"
     setup += 'cd . && export B="\n"; [[ ${#B} == 1 ]]\nset +e\nfalse\nprintf ready'
     silent = Service("silent", "sleep 0.3; touch up; echo ready; sleep 300", ready=Ready(log="ready"))
     steps = 'test -e up; printf "%s:" $SET$UNSET $#', "false | true; echo passed"
