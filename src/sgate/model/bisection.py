@@ -34,6 +34,7 @@ class BisectRequest:
     broken: tuple[BrokenJob, ...] = ()
     tests: tuple[str, ...] = ()  # `--test`: names, parts of names or globs. Other tests are not looked at
     budget_s: float | None = None  # time on nodes, builds included. None leaves the end to the search
+    steady: bool = False  # experiments have proven that `good` passes, and that `bad` fails every time
 
 
 class BisectOutcome(str, Enum):
@@ -59,6 +60,8 @@ class CommitProbe:
     passed_over: str = ""  # why it tells nothing, as a phrase such as "does not build"
     note: str = ""  # why it counts as passed with no trial, such as "has no such test yet"
     seconds: float = 0  # on its nodes, without builds
+    build_s: float = 0  # its checkout and builds
+    symptom: str = ""  # of its first failure
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,11 @@ class Bisection:
     request: BisectRequest
     commits: tuple[str, ...]  # along first parents, from the good one to the bad one
     subjects: tuple[str, ...] = ()  # the first line of each one's message
-    probes: tuple[CommitProbe, ...] = ()  # so far: one for each job, commit and node, oldest first
+    probes: tuple[CommitProbe, ...] = ()  # those that have ended, oldest first
+    authors: tuple[str, ...] = ()
+    merges: tuple[str, ...] = ()  # the commits that have several parents
+    range: tuple[str, ...] = ()  # the commits that are suspected by now
+    purpose: str = ""  # of the probes under way, as a phrase such as "checking both ends"
     result: BisectResult | None = None  # set once the run has ended, however it ended
 
     def subject_of(self, commit: str) -> str:
