@@ -11,6 +11,7 @@ from dataclasses import replace
 from sgate.bot import tasks
 from sgate.bot.followups.issues import IssueIndex
 from sgate.bot.intake.unanswered import UnansweredCommands
+from sgate.bot.notices.recipients import open_recipients
 from sgate.bot.requests.mirror import Mirror
 from sgate.engine.server.service import RunServer
 from sgate.forge.api import Forge
@@ -66,6 +67,7 @@ class RepoContext:
         self.mirror = Mirror(shared.home.root / "bot" / key, repo.name, forge)
         self.unanswered = UnansweredCommands()
         self.issues = IssueIndex(forge)
+        self.recipients = open_recipients(repo)
 
     def schedule(self, task: tasks.BotTask, delay_s: float = 0, urgent: bool = False) -> None:
         """Have a worker thread do the task. Urgent tasks go before the others in their pool."""

@@ -19,6 +19,7 @@ from sgate.bot.intake import polling, webhooks
 from sgate.bot.intake.inbox import acknowledge
 from sgate.bot.intake.sync_pull import sync_pull
 from sgate.bot.intake.unanswered import GIVING_WAY_S
+from sgate.bot.notices import send as notices
 from sgate.bot.requests.publish import publish_request
 from sgate.bot.requests.start import start_next
 from sgate.bot.workers import Workers
@@ -105,6 +106,7 @@ class _RepoBot:
         key = f"{repo.name.lower().replace('/', '+')}+{server}"
         self.context = context = RepoContext(shared, repo, open_forge(repo), key, self._submit)
         self.pools = {name: Workers(name, size) for name, size in _THREADS.items()}
+        self.pools["notice"] = Workers("notice", len(context.recipients) or 1)
         self._labeller = Labeller(repo, context.forge)
         self._external_ci = ExternalCiMonitor(shared.site, repo, context.forge, shared.home, context.comment)
         self._refusals: set[str] = set()
@@ -125,6 +127,7 @@ class _RepoBot:
                 *(tasks.to_start(request) for request in unsettled if not request.prepared),
                 *(tasks.PublishRequest(request.id) for request in unsettled),
                 *map(tasks.RunFollowup, undone),
+                *notices.left_undone(store),
             ]
         context.mirror.tidy(keep={request.key for request in unsettled + followed})
         for task in left:
@@ -144,7 +147,7 @@ class _RepoBot:
         pool = self.pools["llm" if asks_llm and context.shared.site.model else task.pool]
         pool.submit(f"{context.repo.name}: {task.key}", partial(self._do, task, urgent), delay_s, urgent)
 
-    def _do(self, task: tasks.BotTask, urgent: bool) -> None:
+    def _do(self, task: tasks.BotTask, urgent: bool) -> None:  # noqa: C901 (one case a task)
         context = self.context
         match task:
             case _ if isinstance(task, _GIVING_WAY) and context.unanswered.is_crowded():
@@ -163,6 +166,8 @@ class _RepoBot:
                 publish_request(context, task.request_id)
             case tasks.SendMessage():
                 outbox.send(context, task.lane)
+            case tasks.SendNotice():
+                notices.send_notice(context, task.recipient)
             case tasks.RunFollowup():
                 run_followup(context, task.followup)
             case tasks.PollLabelsAndExternalCi():

@@ -94,6 +94,14 @@ class SendMessage(_Task):
 
 
 @dataclass(frozen=True)
+class SendNotice(_Task):
+    """Send one recipient its oldest unsent notice. The pool has a thread for each recipient."""
+
+    pool, label = "notice", "notify {recipient}"
+    recipient: str
+
+
+@dataclass(frozen=True)
 class RunFollowup(_Task):
     """Do a follow-up. One that asks the LLM has a pool of its own, so that the others do not wait for it."""
 
@@ -131,6 +139,6 @@ def to_start(request: RunRequest) -> StartRequest | StartPostMerge:
 
 
 _OfIntake = PollForge | AcknowledgeCommand | SyncPull | SyncDefaultBranch
-_OfRequests = StartRequest | StartPostMerge | PublishRequest | SendMessage | RunFollowup
+_OfRequests = StartRequest | StartPostMerge | PublishRequest | SendMessage | SendNotice | RunFollowup
 _OfLabelsAndExternalCi = PollLabelsAndExternalCi | SyncLabel | TriageExternalCi
 BotTask = _OfIntake | _OfRequests | _OfLabelsAndExternalCi

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from sgate.model.job import PIPELINE_FILE
+from sgate.model.notice import NoticeAddress
 from sgate.protocol.caches import DEFAULT_LIMIT_MB
 from sgate.protocol.spec import Container
 
@@ -71,6 +72,7 @@ class RepoSettings:
     triage_actions: bool = True
     ci_servers: tuple[CiServer, ...] = ()
     label: ApprovalLabel | None = None
+    notify: tuple[NoticeAddress, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -173,6 +175,7 @@ class Site:
         names = [self.model.key_env if self.model else None, self.server.token_env]
         for repo in self.repos:
             names += [repo.token_env, repo.webhook_secret_env, *(each.token_env for each in repo.ci_servers)]
+            names += [address.env for address in repo.notify]
         return set(filter(None, names))
 
     @property

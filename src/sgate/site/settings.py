@@ -25,6 +25,7 @@ from sgate.model.site import (
 )
 from sgate.model.suggestions import suggest
 from sgate.protocol.spec import Container
+from sgate.site.notify import URL, may_hold_token, read_notify
 from sgate.site.shapes import HINTS, AllowShape, ClusterShape, RepoShape, SecretShape, ServerShape, SiteShape
 from sgate.yamlfile.document import read_document
 from sgate.yamlfile.errors import ErrorList
@@ -59,7 +60,7 @@ def read_site_file(path: Path) -> Site:
         signatures=tuple(_local_path(name, folder) for name in shape.signatures),
         model=LlmSettings(llm.url, llm.name, llm.key_env, llm.timeout) if llm else None,
         server=ServerSettings(*server.listen, server.url, server.token_env, tuple(server.trusted_proxies)),
-        repos=tuple(_repo(repo, folder) for repo in shape.repos),
+        repos=tuple(_repo(repo, node.at("repos", index), folder) for index, repo in enumerate(shape.repos)),
     )
     # The names as written, so that an invalid entry is not also reported as missing.
     names = [*BUILT_IN_CLUSTERS, *document.keys_under("clusters")]
@@ -73,7 +74,7 @@ def read_site_file(path: Path) -> Site:
 def _hide_credentials(errors: ErrorList) -> None:
     """Keeps error messages from quoting a line where a token may have been written in by mistake."""
     for number, line in enumerate(errors.lines, 1):
-        if _CREDENTIAL.search(line):
+        if _CREDENTIAL.search(line) or any(map(may_hold_token, URL.findall(line))):
             errors.hide_line(number)
 
 
@@ -129,7 +130,7 @@ def _secrets(node: YamlNode, folder: Path) -> dict[str, SecretSource]:
     return secrets
 
 
-def _repo(repo: RepoShape, folder: Path) -> RepoSettings:
+def _repo(repo: RepoShape, node: YamlNode, folder: Path) -> RepoSettings:
     allow = repo.allow or AllowShape()
     return RepoSettings(
         name=repo.name,
@@ -154,6 +155,7 @@ def _repo(repo: RepoShape, folder: Path) -> RepoSettings:
         triage_actions=repo.triage_actions,
         ci_servers=tuple(CiServer(**server.model_dump()) for server in repo.ci_servers),
         label=ApprovalLabel(repo.label.name, repo.label.approvals) if repo.label else None,
+        notify=read_notify(node.at("notify")) if repo.notify else (),
     )
 
 

@@ -158,6 +158,7 @@ class RepoShape(Shape):
     triage_actions: Switch = RepoSettings.triage_actions
     ci_servers: OneOrMore[CiServerShape] = []
     label: Annotated[LabelShape, short_for("name")] | None = None
+    notify: Any = None  # `site/notify.py` reads it
 
 
 def _check_container_args(args: list[str]) -> list[str]:
@@ -238,6 +239,8 @@ HINTS = {
     "login": "ssh",
     "default": "default_cluster",
     "port": "listen",
+    "notices": "notify",
+    "notifications": "notify",
     "token": "token_env",
     "key": "key_env",
     "api_key": "key_env",

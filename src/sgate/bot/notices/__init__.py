@@ -1,0 +1,1 @@
+"""Notices to chat and mail: who gets them, how they are worded, and their sending."""
