@@ -1,15 +1,109 @@
-"""The next step of a bisection."""
+"""The next step of a bisection: on its own nodes, then on a peer if those show no culprit."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from sgate.model.probes import CommitProbe, ProbeRound, Search, SearchResult
+from sgate.engine.policy.bisect import results
+from sgate.engine.policy.bisect.on_node import Pattern, Shown, search_on
+from sgate.engine.policy.bisect.probed import Probed
+from sgate.engine.policy.bisect.proven import search_proven
+from sgate.engine.policy.bisect.types import ProbeRound, Search, SearchResult
+from sgate.model.bisection import CommitProbe
+from sgate.protocol.durations import format_duration
+from sgate.protocol.testing.rates import Side, chance_of_excess
+
+MOST_PROBES = 200
+MOST_TRIALS = 4000
+DEFAULT_TRIALS_S = 4 * 3600  # without a budget, for the trials beyond `_FREE_TRIALS`
+_FREE_TRIALS = 100  # so that a steady culprit is found however slow the tests are
+_NODE_BY_CHANCE = 0.001  # the most that chance may account for one node's excess of failures
+_MOST_PEER_TRIALS = 200
 
 
 def next_probes(search: Search, probes: Sequence[CommitProbe], width: int = 1) -> ProbeRound | SearchResult:
-    """The probes to run after those that have ended, which come in the order that they were asked for.
+    """The probes to run after those of one job that have ended, which come in the order of their requests.
 
     Call it again when the whole round has ended. `width` is how many probes the nodes can run at once.
     """
-    raise NotImplementedError
+    own, peer = Probed(search.commits, probes, on_peer=False), Probed(search.commits, probes, on_peer=True)
+    shown = (search_proven(own, width) if search.steady else None) or search_on(own, width)
+    step = shown if isinstance(shown, ProbeRound) else _conclude(shown, peer, width)
+    if isinstance(step, SearchResult):
+        return step
+    used = peer if step.probes[0].on_peer else own
+    if limit := _limit_reached(search, probes):
+        return results.unfinished(limit, step, own, peer)
+    if search.budget_s is None:
+        return step
+    affordable = (search.budget_s - _spent_s(probes)) / used.costs.trial_s / len(step.probes)
+    cut = (replace(probe, trials=min(probe.trials, max(int(affordable), 1))) for probe in step.probes)
+    return replace(step, probes=tuple(cut))
+
+
+def _conclude(own: Shown, peer: Probed, width: int) -> ProbeRound | SearchResult:
+    """Give the result, unless it takes a peer to tell whether the node is at fault."""
+    if own.pattern in (Pattern.RISES, Pattern.FALLS, Pattern.UNTESTABLE):
+        return results.of_one_node(own)
+    if own.pattern is Pattern.COMES_AND_GOES:
+        return _flaky_or_node(own, peer)
+    other = search_on(peer, width)
+    if isinstance(other, ProbeRound):
+        return other
+    if other.pattern is Pattern.RISES:
+        return results.on_peer_only(own, other)
+    if other.pattern is Pattern.UNTESTABLE:
+        return results.without_culprit(own, peer)
+    for one, another in ((own, other), (other, own)):
+        if another.pattern is Pattern.NEVER_FAILS and _fails_more(one.probed, another.probed):
+            return results.bad_node(one.probed, another.probed)
+    # Tests that can pass on some node are not broken by their environment.
+    return results.without_culprit(
+        other if other.pattern is Pattern.COMES_AND_GOES else own, peer, own.probed
+    )
+
+
+def _flaky_or_node(own: Shown, peer: Probed) -> ProbeRound | SearchResult:
+    """Run the bad end on a peer until it fails there too, or has passed too often for chance."""
+    there, here = peer.at(peer.last), _at_ends(own.probed)
+    if _fails_more(own.probed, peer) and not there.failed:
+        return results.bad_node(own.probed, peer)
+    needed = next(
+        (
+            passes
+            for passes in range(there.total + 1, _MOST_PEER_TRIALS + 1)
+            if chance_of_excess(here, Side(passed=passes)) < _NODE_BY_CHANCE
+        ),
+        None,
+    )
+    if there.failed or peer.passed_over or needed is None:
+        return results.without_culprit(own, peer)
+    trials = min(needed - there.total, max(2 * there.total, 5))
+    return peer.round({peer.last: trials}, peer.suspects, "trying the bad end")
+
+
+def _fails_more(one: Probed, other: Probed) -> bool:
+    return chance_of_excess(_at_ends(one), _at_ends(other)) < _NODE_BY_CHANCE
+
+
+def _at_ends(probed: Probed) -> Side:
+    good, bad = probed.at(0), probed.at(probed.last)
+    return Side(passed=good.passed + bad.passed, failed=good.failed + bad.failed)
+
+
+def _limit_reached(search: Search, probes: Sequence[CommitProbe]) -> str | None:
+    """The limit that ends the search, as a phrase."""
+    trials = sum(probe.passed + probe.failed for probe in probes)
+    if search.budget_s is not None:
+        if _spent_s(probes) >= search.budget_s:
+            return f"the budget of {format_duration(search.budget_s)}"
+    elif trials >= _FREE_TRIALS and sum(probe.seconds for probe in probes) >= DEFAULT_TRIALS_S:
+        return f"the default budget of {format_duration(DEFAULT_TRIALS_S)} of trials"
+    if trials >= MOST_TRIALS:
+        return f"the limit of {MOST_TRIALS} trials"
+    return f"the limit of {MOST_PROBES} probes" if len(probes) >= MOST_PROBES else None
+
+
+def _spent_s(probes: Sequence[CommitProbe]) -> float:
+    return sum(probe.build_s + probe.seconds for probe in probes)

@@ -1,0 +1,32 @@
+"""The search for a failure that is already proven steady. It trusts the ends, and spends few trials."""
+
+from __future__ import annotations
+
+from sgate.engine.policy.bisect.on_node import Pattern, Shown
+from sgate.engine.policy.bisect.probed import Probed
+from sgate.engine.policy.bisect.types import ProbeRound
+
+_FAILURES_TO_BLAME = 2  # one might be a flake's
+
+
+def search_proven(probed: Probed, width: int) -> ProbeRound | Shown | None:
+    """Halve the range with one trial a commit. None if a trial belies what was thought proven."""
+    failing = [position for position, side in probed.sides.items() if side.failed]
+    passing = [position for position, side in probed.sides.items() if side.passed]
+    parent, culprit = max(passing, default=0), min(failing, default=probed.last)
+    if parent >= culprit:
+        return None
+    suspected = range(parent + 1, culprit + 1)
+    if between := [position for position in suspected[:-1] if position not in probed.passed_over]:
+        spread = (between[len(between) * step // (width + 1)] for step in range(1, width + 1))
+        return probed.round(dict.fromkeys(spread, 1), suspected, "narrowing the range")
+    trials = {}
+    if culprit < probed.last and probed.at(culprit).failed < _FAILURES_TO_BLAME:
+        trials[culprit] = 1
+    if failing and not passing:  # these nodes might fail whatever they run
+        trials[0] = 1
+    if trials.keys() & probed.passed_over.keys():
+        return None
+    if trials:
+        return probed.round(trials, suspected, "confirming the suspect")
+    return Shown(Pattern.RISES, probed, suspected)

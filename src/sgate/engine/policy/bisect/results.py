@@ -1,0 +1,122 @@
+"""Puts the end of a search into words: its outcome, a summary, and the trials that it rests on."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sgate.engine.policy.bisect.on_node import Pattern, Shown
+from sgate.engine.policy.bisect.probed import Probed
+from sgate.engine.policy.bisect.types import ProbeRound, SearchResult
+from sgate.model.bisection import BisectOutcome
+from sgate.protocol.testing.rates import chance_of_excess, highest_rate
+from sgate.protocol.testing.similarity import resembles
+
+
+def of_one_node(shown: Shown) -> SearchResult:
+    """The result that needs no peer: a culprit, commits that hide it, or ends that are not as claimed."""
+    probed = shown.probed
+    if shown.pattern is Pattern.RISES:
+        return _culprit(probed, shown.culprits)
+    if shown.pattern is Pattern.FALLS:
+        summary = "The good commit fails and the bad one passes, so the range holds a fix and no culprit."
+    else:
+        end, position = ("bad", probed.last) if probed.last in probed.passed_over else ("good", 0)
+        summary = f"The {end} commit cannot be tested: {probed.passed_over[position]}."
+    suspected = probed.named(probed.suspects)
+    return SearchResult(BisectOutcome.UNDECIDED, summary, None, suspected, probed.nodes, _ends(probed))
+
+
+def on_peer_only(own: Shown, peer: Shown) -> SearchResult:
+    """The result of a search that only the peer could carry out."""
+    result = of_one_node(peer)
+    what = "fail whatever the commit" if own.pattern is Pattern.ALWAYS_FAILS else "do not fail"
+    remark = f"The search moved to a peer, since the tests {what}{_on(own.probed)}."
+    return replace(result, evidence=(*result.evidence, remark))
+
+
+def bad_node(bad: Probed, sound: Probed) -> SearchResult:
+    summary = f"The tests fail{_on(bad)} whatever the commit, and pass{_on(sound)}."
+    return SearchResult(BisectOutcome.NODE, summary, nodes=bad.nodes, evidence=_ends(bad) + _ends(sound))
+
+
+def without_culprit(shown: Shown, *others: Probed) -> SearchResult:
+    """The result when neither a commit nor a node is to blame. `others` hold the trials on other nodes."""
+    probed = shown.probed
+    by_node = {each.on_peer: each for each in (*others, probed)}
+    evidence = _ends(by_node[False]) + _ends(by_node[True])
+    if not by_node[True].sides and by_node[True].passed_over:
+        why = next(iter(by_node[True].passed_over.values()))
+        evidence = (
+            *_ends(by_node[False]),
+            f"No other node could be tried ({why}), so this one may be at fault.",
+        )
+    outcome = BisectOutcome.FLAKY
+    if shown.pattern is Pattern.ALWAYS_FAILS:
+        outcome = BisectOutcome.ENVIRONMENT
+        summary = "The good commit fails too: something outside the repository changed, or it never passed."
+        good, bad = probed.symptom(0), probed.symptom(probed.last)
+        if good and bad and not resembles(good, bad):
+            evidence += ("The two fail in different words, so a later good commit may still show a culprit.",)
+    elif shown.pattern is Pattern.NEVER_FAILS:
+        bound = highest_rate(probed.at(probed.last))
+        summary = f"The failure did not come back: the bad commit fails under {bound:.0%} of trials, if any."
+    else:
+        summary = "The failure comes and goes at the good commit too, and not clearly less often."
+    return SearchResult(outcome, summary, nodes=probed.nodes, evidence=evidence)
+
+
+def unfinished(limit: str, step: ProbeRound, own: Probed, peer: Probed) -> SearchResult:
+    """The result when a limit ends the search before `step`."""
+    summary = f"The search reached {limit} while {step.purpose}."
+    return SearchResult(
+        BisectOutcome.UNDECIDED, summary, None, step.range, own.nodes, _ends(own) + _ends(peer)
+    )
+
+
+def _culprit(probed: Probed, culprits: range) -> SearchResult:
+    parent, culprit = culprits[0] - 1, culprits[-1]
+    suspected, name = probed.named(culprits), _short(probed, culprit)
+    if len(culprits) > 1:
+        summary = f"The culprit is one of {len(culprits)} commits, of which only the last can be tested."
+        evidence = tuple(_trials(probed, position) for position in range(culprit, parent - 1, -1))
+        return SearchResult(BisectOutcome.UNDECIDED, summary, None, suspected, probed.nodes, evidence)
+    own, before = probed.at(culprit), probed.at(parent)
+    evidence = (_trials(probed, culprit), _trials(probed, parent, "Its parent "))
+    if before.failed:
+        summary = f"{name} made the tests fail more often: {own.failed / own.total:.0%} of the time"
+        summary += f", up from {before.failed / before.total:.0%}."
+        if chance_of_excess(before, probed.at(0)) < 0.05:
+            older = "An older commit may be a culprit too."
+            evidence += (f"{_trials(probed, 0, 'The good commit ')} {older}",)
+    elif own.passed:
+        summary = f"{name} made the tests fail now and then: {own.failed / own.total:.0%} of the time."
+    else:
+        summary = f"{name} made the tests fail."
+    return SearchResult(BisectOutcome.CULPRIT, summary, suspected[0], suspected, probed.nodes, evidence)
+
+
+def _ends(probed: Probed) -> tuple[str, ...]:
+    ends = ((probed.last, "The bad commit "), (0, "The good commit "))
+    return tuple(_trials(probed, position, role) for position, role in ends if position in probed.by_position)
+
+
+def _trials(probed: Probed, position: int, role: str = "") -> str:
+    """A sentence on the trials of one commit."""
+    name, side = role + _short(probed, position), probed.at(position)
+    probes = probed.by_position.get(position, [])
+    if position in probed.passed_over and not side.total:
+        return f"{name} was passed over: {probed.passed_over[position]}."
+    if not any(probe.passed + probe.failed for probe in probes):
+        note = next((probe.note for probe in probes if probe.note), None)
+        known = "is already known to fail" if position else "is already known to pass"
+        return f"{name} {note or (known if not probes else 'had no trial')}."
+    verb, count = ("failed", side.failed) if side.failed else ("passed", side.passed)
+    return f"{name} {verb} {count} of {side.total} trial{'s' * (side.total > 1)}{_on(probed)}."
+
+
+def _on(probed: Probed) -> str:
+    return f" on {','.join(probed.nodes)}" if probed.nodes else ""
+
+
+def _short(probed: Probed, position: int) -> str:
+    return probed.commits[position][:10]
