@@ -28,7 +28,7 @@ from sgate.model.errors import MAKE_ROOM, Interrupted, SgateError, StoreRepaired
 COMMANDS = (
     *("init", "run", "plan", "lint"),  # write and start a pipeline
     *("status", "logs", "cancel", "resume", "shell"),  # attend to a run
-    *("triage", "report", "tests"),  # learn from logs and runs
+    *("triage", "bisect", "report", "tests"),  # learn from logs, commits and runs
     *("nodes", "pause", "unpause", "serve"),  # operate a site
     *("import", "schema", "doctor", "gc"),  # set up and clean up
 )

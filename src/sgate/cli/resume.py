@@ -5,7 +5,7 @@ from __future__ import annotations
 from typer import Exit
 
 from sgate.cli.support.common import AsJson, RunId
-from sgate.cli.support.progress import EXIT_CODES, drive, report
+from sgate.cli.support.progress import drive, exit_code, report
 from sgate.engine.clusters import Clusters
 from sgate.engine.plan.secrets import check_secrets
 from sgate.model.errors import InputError
@@ -28,4 +28,4 @@ def command(run: RunId = None, as_json: AsJson = False) -> None:
         check_secrets(site, (job.definition for job in view.jobs if not job.state.ended), view.run.trigger)
         view = drive(store, clusters, run_id, as_json)
     report(view, as_json)
-    raise Exit(EXIT_CODES[view.run.state])
+    raise Exit(exit_code(view.run))

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from sgate.cli.support.common import AsJson, RunId, warn
-from sgate.cli.support.progress import EXIT_CODES, follow, report
+from sgate.cli.support.progress import exit_code, follow, report
 from sgate.report.run.text import headline
 from sgate.store.lease import is_leased
 from sgate.store.store import Store
@@ -30,4 +30,4 @@ def command(
     report(view, as_json)
     if not view.run.state.ended and not driven:
         warn(f"No process drives this run, so this may be out of date. Go on with `sgate resume {run_id}`.")
-    raise Exit(EXIT_CODES[view.run.state] if wait else 0)
+    raise Exit(exit_code(view.run) if wait else 0)

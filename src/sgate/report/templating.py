@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from sgate import __version__
 from sgate.protocol.durations import format_duration
+from sgate.report import bisection
 from sgate.report.formatting import counted, iso
 from sgate.report.llm import caveats
 from sgate.report.run import text as run_text
@@ -36,9 +37,9 @@ _SIGNS = {
     "cancelled": "\N{EN DASH}",
 }
 _TONES = {
-    **dict.fromkeys(("code", "config", "memory", "timeout", "unknown", "preexisting"), "failed"),
-    **dict.fromkeys(("node", "capacity", "infra"), "error"),
-    **dict.fromkeys(("skipped", "paused", "bystander", "none", CUT_SHORT), "cancelled"),
+    **dict.fromkeys(("code", "config", "memory", "timeout", "unknown", "preexisting", "culprit"), "failed"),
+    **dict.fromkeys(("node", "capacity", "infra", "environment"), "error"),
+    **dict.fromkeys(("skipped", "paused", "bystander", "none", "undecided", CUT_SHORT), "cancelled"),
 }
 _WHO_ACTS = {
     "code": "For the author",
@@ -81,6 +82,7 @@ def environment(*packages: str) -> jinja2.Environment:
         "caveats": caveats,
         "bars": bars,
         "run_text": run_text,
+        "bisection_words": bisection,
         "purpose_text": purpose_text,
         "state_text": state_text,
         "early_failure": early_failure,

@@ -16,8 +16,10 @@ from sgate.cli.support.common import has_colour
 from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.engine.logs.follow import LogFollower
 from sgate.engine.loop.driver import Driver
+from sgate.model.bisection import BisectOutcome
 from sgate.model.errors import Interrupted, SgateError, StoreRepaired
-from sgate.model.run import JobRun, RunView, State
+from sgate.model.run import JobRun, Run, RunView, State
+from sgate.report.bisection import bisection_news
 from sgate.report.run.json import run_json
 from sgate.report.run.progress import ProgressLines
 from sgate.report.run.text import headline, run_text
@@ -27,7 +29,7 @@ from sgate.store.store import Store
 if TYPE_CHECKING:
     from sgate.report.run.live import LiveTable
 
-EXIT_CODES = {State.PASSED: 0, State.FAILED: 1, State.ERROR: 3, State.CANCELLED: 130, State.RUNNING: 3}
+_EXIT_CODES = {State.PASSED: 0, State.FAILED: 1, State.ERROR: 3, State.CANCELLED: 130, State.RUNNING: 3}
 _FOLLOW_GAP_S = 0.25
 
 
@@ -53,6 +55,9 @@ class Display:
         before, self._shown = self._shown, view
         if not before:
             self._progress.write(f"{headline(view)}\n")
+        if view.run.bisection:
+            for line in bisection_news(before.run.bisection if before else None, view.run.bisection):
+                self.notify(line)
         if self._follower:
             with contextlib.suppress(*UNAVAILABLE):  # the driver says so, and nothing is lost
                 for attempt, data in self._follower.new_output(view, view.jobs):
@@ -112,6 +117,14 @@ def report(view: RunView, as_json: bool) -> None:
     colour = has_colour(sys.stdout)
     text = json.dumps(run_json(view)) if as_json else "\n" + run_text(view, time.time(), colour)
     ProgressLines(sys.stdout).write(f"{text}\n")
+
+
+def exit_code(run: Run) -> int:
+    """The code with which a command that drove or followed the run exits."""
+    if not run.bisection or run.state is State.CANCELLED:
+        return _EXIT_CODES[run.state]
+    result = run.bisection.result
+    return 0 if result and result.outcome is not BisectOutcome.UNDECIDED else SgateError.exit_code
 
 
 @contextlib.contextmanager

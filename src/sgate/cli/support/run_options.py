@@ -1,4 +1,4 @@
-"""The arguments that `run` and `plan` share, and the parsers that give them the flags of a run."""
+"""The arguments that `run`, `plan` and `bisect` share, and the parsers that give them the flags of a run."""
 
 from __future__ import annotations
 
@@ -58,6 +58,12 @@ class PlanParser(RunParser):
     """Adds only the flags that `sgate plan` has."""
 
     flags = tuple(flag for flag in RUN_FLAGS.values() if flag.in_plan)
+
+
+class BisectParser(RunParser):
+    """Adds only the flags that choose the jobs to bisect."""
+
+    flags = tuple(RUN_FLAGS[name] for name in ("--stage-list", "--gpu-type", "--post-merge"))
 
 
 def _option(flag: RunFlag) -> TyperOption:

@@ -10,6 +10,7 @@ from sgate.model.run import Attempt, JobRun, Run, RunView, TestSummary
 from sgate.model.scheduler import JobId
 from sgate.model.trigger import Trigger
 from sgate.model.verdict import Verdict
+from sgate.report.bisection import bisection_json
 from sgate.report.formatting import iso
 from sgate.report.run.attempts import Waits
 from sgate.report.run.early_failure import EarlyFailure, early_failure
@@ -21,6 +22,7 @@ def run_json(view: RunView) -> dict[str, Any]:
     return {
         "schema": 1,
         **run_heading_json(view.run),
+        **(bisection_json(view.run.bisection) if view.run.bisection else {}),
         "jobs": [job_json(view, job, waits) for job in view.own_jobs],
         "base_jobs": [job_json(view, job, waits) for job in view.jobs if job.for_base],
     }

@@ -14,7 +14,7 @@ from sgate.model.run import JobRun, RunView, State
 from sgate.report.formatting import plain
 from sgate.report.run.attempts import Waits
 from sgate.report.run.early_failure import early_failure, early_failures, early_text
-from sgate.report.run.text import HEADINGS, job_rows
+from sgate.report.run.text import HEADINGS, busy_jobs, job_rows
 
 _STYLES = {
     State.RUNNING: "cyan",
@@ -64,10 +64,11 @@ class LiveTable:
         table = Table(box=None, pad_edge=False)
         for heading in HEADINGS:
             table.add_column(heading, no_wrap=bool(heading))
-        jobs, room = list(view.jobs), max(1, self._console.height - 4)
+        shown = busy_jobs(view) if view.run.bisection else list(view.jobs)
+        jobs, room = shown, max(1, self._console.height - 4)
         if len(jobs) > room:
             jobs = sorted(jobs, key=lambda job: _rank(view, job))[:room]
-            table.caption = f"and {len(view.jobs) - room} more"
+            table.caption = f"and {len(shown) - room} more"
         for job, row in zip(jobs, job_rows(view, jobs, now), strict=True):
             name, state, *rest, remark = map(plain, row)
             style = _STYLES.get(view.shown_state(job), "dim")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from sgate.model.run import JobRun, RunView, State
+from sgate.report.bisection import bisection_lines
 from sgate.report.formatting import fenced, markdown_text, plain, table_cell
 from sgate.report.run.attempts import Waits
 from sgate.report.run.early_failure import NOT_FINAL, early_failures, early_markdown
@@ -12,6 +13,9 @@ from sgate.report.verdict import verdict_markdown
 
 
 def run_markdown(view: RunView, now: float) -> str:
+    if bisection := view.run.bisection:
+        heading = f"## {outcome_text(view)}\n\n{markdown_text(headline(view))}"
+        return f"{heading}\n\n{fenced(bisection_lines(bisection))}\n"
     rows = [("Job", "State", "Nodes", "Time", "Remarks"), ("---",) * 5]
     rows += [
         (table_cell(name), state, table_cell(nodes), took, table_cell(remark))

@@ -11,7 +11,8 @@ from sgate.model.job import PIPELINE_FILE
 from sgate.model.run import Attempt, JobRun, Purpose, Run, RunView, State, TestSummary
 from sgate.model.verdict import Verdict
 from sgate.protocol.durations import format_duration
-from sgate.report.formatting import columns, indented, listed, local, plain
+from sgate.report.bisection import bisection_lines, range_text
+from sgate.report.formatting import columns, counted, indented, listed, local, plain
 from sgate.report.run.attempts import Waits, purpose_text
 from sgate.report.run.early_failure import NOT_FINAL, early_failure, early_failures, early_text
 from sgate.report.run.json import log_path
@@ -28,6 +29,8 @@ def headline(view: RunView) -> str:
     run, clusters = view.run, dict.fromkeys(job.cluster for job in view.jobs)
     changes = " with local changes" if run.snapshot.dirty else ""
     at = f" at {run.snapshot.commit[:10]}{changes}" if run.snapshot.commit else ""
+    if run.bisection:
+        at = f" bisects {range_text(run.bisection)}"
     return plain(f"Run {run.id} of {run.pipeline}{at}, on cluster {' and '.join(clusters)}")
 
 
@@ -50,6 +53,10 @@ def _row(view: RunView, job: JobRun, waits: Waits, now: float) -> _Row:
 
 def run_text(view: RunView, now: float, colour: bool) -> str:
     """The whole report for a terminal: the table of jobs, the failures, notes, and the outcome."""
+    if view.run.bisection:
+        busy = job_rows(view, busy_jobs(view), now)
+        lines = bisection_lines(view.run.bisection) + (["", *columns([HEADINGS, *busy])] if busy else [])
+        return "\n".join([*lines, "", outcome_text(view)])
     lines = columns([HEADINGS, *job_rows(view, view.jobs, now)])
     for jobs in failed_alike(view):
         lines += ["", *_explanation(view, jobs, colour)]
@@ -61,6 +68,11 @@ def run_text(view: RunView, now: float, colour: bool) -> str:
     if notes := [line for job in view.jobs for line in _notes(view, job, now)]:
         lines += ["", *notes]
     return "\n".join([*lines, "", outcome_text(view)])
+
+
+def busy_jobs(view: RunView) -> list[JobRun]:
+    """The jobs with an attempt that waits or runs."""
+    return [job for job in view.jobs if any(attempt.live for attempt in view.attempts[job.name])]
 
 
 def failed_alike(view: RunView) -> list[list[JobRun]]:
@@ -162,6 +174,12 @@ def state_counts(states: Iterable[State]) -> str:
     return ", ".join(f"{count} {state.value}" for state, count in Counter(states).items())
 
 
+def shown_outcome(run: Run) -> str:
+    """A run's state in one word. Of a bisection that came to its end, that is what it found."""
+    result = run.bisection.result if run.bisection and run.state is not State.CANCELLED else None
+    return result.outcome.value if result else run.state.value
+
+
 def outcome_of(state: State) -> str:
     """The words that follow "Run 12" for a run in this state."""
     phrases = {State.RUNNING: "is running", State.CANCELLED: "was cancelled", State.ERROR: "ended in error"}
@@ -172,6 +190,11 @@ def outcome_text(view: RunView) -> str:
     """The sentences that end a report: how the run ended, and what it does not vouch for."""
     run = view.run
     took = f" in {format_duration(run.ended - run.created)}" if run.ended else ""
+    if run.bisection:
+        probes = run.bisection.probes
+        trials = counted(sum(probe.passed + probe.failed for probe in probes), "trial")
+        ending = "ended" if run.state in (State.PASSED, State.FAILED, State.ERROR) else outcome_of(run.state)
+        return f"Run {run.id} {ending}{took} ({counted(len(probes), 'probe')}, {trials})."
     outcome = f"Run {run.id} {outcome_of(run.state)}{took} ({job_counts(view)})."
     if run.damaged:
         return f"{outcome} Its record is damaged, so it does not vouch for the change."
