@@ -5,11 +5,14 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
+from sgate.model.errors import InputError
+from sgate.model.suggestions import suggest
 from sgate.protocol.work import Work
 
 ALL_GPUS = -1
 PIPELINE_FILE = "sgate.yml"
 BASE_SUFFIX = "@base"  # and the commit's start, if a run builds more than one base
+OCCASIONS = PRE_MERGE, POST_MERGE, MANUAL = "pre-merge", "post-merge", "manual"  # of `when`, with schedules
 
 
 def name_in_file(job: str) -> str:
@@ -65,10 +68,24 @@ class Job:
     flaky_passes: bool = True
     reuse: bool = True
     kind: str = "test"  # or "build"
-    when: str = "pre-merge"  # or "post-merge", "manual"
+    when: str = PRE_MERGE  # of OCCASIONS and the names of schedules; several are joined by ", "
     backend: str | None = None
     paths: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()  # globs of the only source files that it gets; empty for all, with .git
+
+    @property
+    def occasions(self) -> list[str]:
+        return self.when.split(", ")
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """An entry of a pipeline's `schedules`: a run of the default branch at set times."""
+
+    name: str
+    cron: str  # five fields, in UTC
+    params: dict[str, str] = field(default_factory=dict)
+    stages: tuple[str, ...] = ()  # globs that replace the pre-merge and post-merge jobs
 
 
 @dataclass(frozen=True)
@@ -82,6 +99,15 @@ class Pipeline:
     params: dict[str, str] = field(default_factory=dict)  # already in each job's env
     timeout_s: float | None = None
     fail_fast: bool = True
+    schedules: tuple[Schedule, ...] = ()
+
+    def schedule(self, name: str) -> Schedule:
+        """The schedule of this name. Raises InputError if there is none."""
+        known = {each.name: each for each in self.schedules}
+        if name not in known:
+            fix = suggest(name, known) if known else "Declare it under 'schedules', with a 'cron'."
+            raise InputError(f"{self.path}: no schedule is named {name!r}. {fix}")
+        return known[name]
 
 
 @dataclass(frozen=True)
@@ -98,6 +124,7 @@ class Selection:
     post_merge: bool = False
     extra_stages: tuple[str, ...] = ()
     debug: bool = False
+    schedule: str | None = None  # takes its jobs, with its parameters
 
     @property
     def narrows(self) -> bool:

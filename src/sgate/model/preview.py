@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sgate.model.job import Pipeline
+from sgate.model.job import Pipeline, Schedule
 from sgate.model.run import JobRun
 from sgate.model.verdict import Verdict
 
@@ -48,6 +48,15 @@ class JobPreview:
     refusals: tuple[str, ...] = ()  # of some submissions, where another was accepted
     gpu_hours: GpuHours = GpuHours()
     sharing: SharingForecast | None = None  # None on a cluster without a queue to wait in
+
+
+@dataclass(frozen=True)
+class SchedulePreview:
+    """When a schedule is next due, and the jobs that it runs."""
+
+    schedule: Schedule
+    due: float
+    jobs: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -95,6 +104,7 @@ class Preview:
     left_out: tuple[JobRun, ...]
     partial: bool
     comparison: PipelineDiff | None = None
+    schedules: tuple[SchedulePreview, ...] = ()
 
     @property
     def gpu_hours(self) -> GpuHours:

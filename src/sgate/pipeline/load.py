@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from sgate.model.errors import InputError
@@ -13,6 +13,7 @@ from sgate.pipeline.expressions import with_cell
 from sgate.pipeline.matrix import MAX_JOBS, NO_MATRIX, read_matrix
 from sgate.pipeline.names import job_name, pipeline_name
 from sgate.pipeline.needs import link_jobs
+from sgate.pipeline.schedules import check_schedules_run_jobs, read_schedules
 from sgate.pipeline.shapes import HINTS, PipelineShape
 from sgate.pipeline.stage import DraftJob, draft_jobs, with_defaults
 from sgate.yamlfile.document import read_document
@@ -25,6 +26,16 @@ def load_pipeline(path: Path, params: Mapping[str, str] = {}) -> Pipeline:
     """Reads the pipeline at `path`, a file or its folder. `params` override the defaults of its `params`."""
     path = pipeline_file(path)
     return parse_pipeline(read_text(path), path, params)
+
+
+def load_for_run(
+    path: Path, params: Mapping[str, str], schedule: str | None
+) -> tuple[Pipeline, dict[str, str]]:
+    """The pipeline with a schedule's parameters, which `params` override; and all that either sets."""
+    pipeline = load_pipeline(path, params)
+    if schedule is None or not (own := pipeline.schedule(schedule).params):
+        return pipeline, dict(params)
+    return load_pipeline(path, merged := {**own, **params}), merged
 
 
 def pipeline_file(path: Path) -> Path:
@@ -57,11 +68,13 @@ def pipeline_of(document: YamlNode, path: Path | str, params: Mapping[str, str] 
         if getattr(top, key):
             with_cell(node.at(key), {}, ("env",))
     values = _params(top, node, params)
-    drafts, unreadable = _draft_all_jobs(top, node, top.env | values)
+    schedules = read_schedules(top, node)
+    # The names as written, so that an invalid schedule is not also reported as missing.
+    drafts, unreadable = _draft_all_jobs(top, node, top.env | values, document.keys_under("schedules"))
     invalid = {job_name(name) for name in document.keys_under("stages") if name not in top.stages}
     jobs = link_jobs(drafts, unreadable | invalid, errors)
     errors.raise_any()
-    return Pipeline(
+    pipeline = Pipeline(
         name=pipeline_name(top.name, Path(path)),
         path=str(path),
         jobs=jobs,
@@ -69,7 +82,11 @@ def pipeline_of(document: YamlNode, path: Path | str, params: Mapping[str, str] 
         params=values,
         timeout_s=top.timeout,
         fail_fast=top.fail_fast,
+        schedules=schedules,
     )
+    check_schedules_run_jobs(pipeline, node)
+    errors.raise_any()
+    return pipeline
 
 
 def _params(top: PipelineShape, node: YamlNode, given: Mapping[str, str]) -> dict[str, str]:
@@ -81,7 +98,7 @@ def _params(top: PipelineShape, node: YamlNode, given: Mapping[str, str]) -> dic
 
 
 def _draft_all_jobs(
-    top: PipelineShape, node: YamlNode, env: Mapping[str, str | None]
+    top: PipelineShape, node: YamlNode, env: Mapping[str, str | None], schedules: Collection[str]
 ) -> tuple[list[DraftJob], set[str]]:
     """The jobs of all stages, and the stages whose jobs are unknown because their matrix is invalid."""
     defaults = node.value["defaults"] if top.defaults else Table()
@@ -99,7 +116,7 @@ def _draft_all_jobs(
         if size > MAX_VALUES:
             message = f"With this stage's cells the pipeline passes the limit of {MAX_VALUES:,} values."
             node.errors.stop(stage.line, f"{message} Use fewer cells, or move scripts into files.")
-        for draft in draft_jobs(name, stage, matrix, env, inherits_needs="needs" not in written.value):
+        for draft in draft_jobs(name, stage, matrix, env, schedules, "needs" not in written.value):
             drafts.append(draft)
             if len(drafts) > MAX_JOBS:
                 message = f"With this stage the pipeline passes the limit of {MAX_JOBS:,} jobs."

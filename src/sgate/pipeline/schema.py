@@ -21,7 +21,7 @@ def pipeline_schema() -> JsonSchema:
         shape.model_json_schema(ref_template="#/definitions/{model}", schema_generator=_EditorSchema)
         for shape in (PipelineShape, StageShape, MatrixShape)
     )
-    definitions = stage.pop("$defs") | {"stage": stage}
+    definitions = top.pop("$defs") | stage.pop("$defs") | {"stage": stage}
     for mapping in (top, matrix, *definitions.values()):  # older pydantic adds these after the generator
         mapping.pop("title", None)
         mapping.pop("description", None)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 
 from sgate.model.errors import InputError
-from sgate.model.job import ALL_GPUS, Job, Pipeline, Selected, Selection
+from sgate.model.job import ALL_GPUS, POST_MERGE, PRE_MERGE, Job, Pipeline, Schedule, Selected, Selection
 from sgate.model.suggestions import suggest
 from sgate.pipeline.globs import touches
 from sgate.pipeline.names import job_name
@@ -27,11 +27,14 @@ def select(
 
     `changed_paths` start at the repository's top. A glob of `paths` may start there too, or in `subdir`,
     where steps start. `paths` skips nothing if `changed_paths` is None, which means that the change is
-    unknown. Nor does it skip the `redefined` jobs, whose definitions the change touched.
+    unknown. Nor does it skip the `redefined` jobs, whose definitions the change touched, or any job
+    of a schedule.
     """
     listed = {job.name for job in match_jobs(pipeline, selection.stage_list)}
     extra = {job.name for job in match_jobs(pipeline, selection.extra_stages)}
     filters = _filters(pipeline, selection, gpu_type_of)
+    schedule = None if selection.schedule is None else pipeline.schedule(selection.schedule)
+    scheduled = {job.name for job in match_jobs(pipeline, schedule.stages)} if schedule else set()
 
     @cache
     def is_touched(globs: tuple[str, ...]) -> bool:
@@ -42,6 +45,8 @@ def select(
             return None
         if selection.stage_list:
             reason = None if job.name in listed else "not in --stage-list"
+        elif schedule:
+            reason = None if job.name in scheduled else _not_scheduled(job, schedule)
         else:
             reason = _not_due(job, selection, job.name in redefined or is_touched(job.paths))
         return reason or next((reason for reason, keeps in filters if not keeps(job)), None)
@@ -52,7 +57,7 @@ def select(
     return Selected(
         names=tuple(name for name in reasons if name in taken),
         left_out={name: reason for name, reason in reasons.items() if reason and name not in taken},
-        partial=bool(filters or selection.stage_list or selection.debug or not taken),
+        partial=bool(filters or selection.stage_list or selection.debug or scheduled or not taken),
         debug_job=_debug_job(chosen, listed) if selection.debug else None,
     )
 
@@ -89,12 +94,19 @@ def _matching(globs: Iterable[str], known: Iterable[str], what: str) -> set[str]
 
 def _not_due(job: Job, selection: Selection, is_touched: bool) -> str | None:
     """Why a run that does not name the job leaves it out."""
-    if job.when == "manual":
-        return "manual"
-    if job.when == "post-merge" and not selection.post_merge:
-        return "post-merge"
+    if PRE_MERGE not in job.occasions and not (selection.post_merge and POST_MERGE in job.occasions):
+        return job.when
     is_forced = _is_multi_gpu(job) and (selection.add_multi_gpu or selection.only_multi_gpu)
     return None if is_touched or is_forced else "its paths are unchanged"
+
+
+def _not_scheduled(job: Job, schedule: Schedule) -> str | None:
+    """Why a schedule whose `stages` do not name the job leaves it out."""
+    if schedule.name in job.occasions:
+        return None
+    if {PRE_MERGE, POST_MERGE}.isdisjoint(job.occasions):
+        return job.when
+    return f"not in the stages of {schedule.name}" if schedule.stages else None
 
 
 def _filters(

@@ -13,7 +13,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, WithJsonSchema, model_validator
 
-from sgate.model.job import ALL_GPUS
+from sgate.model.job import ALL_GPUS, OCCASIONS
+from sgate.pipeline.cron import checked_cron
 from sgate.yamlfile.shape import Shape
 from sgate.yamlfile.values import (
     ANY_SCALAR,
@@ -145,6 +146,9 @@ OwnSetup = Annotated[
     schema(any_case(*SWITCHES), "boolean"),
 ]
 UlimitName = Annotated[str, one_of(*ULIMITS)]
+Occasion = Annotated[Line, schema(r"(?!(pre|post)_?merge\s*$)\w[\w.-]*", "number", examples=list(OCCASIONS))]
+ScheduleName = Annotated[str, matching(r"\w[\w.-]{0,49}", "a name of up to 50 letters, digits, - and _")]
+Cron = Annotated[str, AfterValidator(checked_cron), schema(r"@\w+|\S+(\s+\S+){4}", examples=["0 2 * * *"])]
 AxisValue = Annotated[str, BeforeValidator(_axis_value)]
 
 
@@ -283,7 +287,7 @@ class StageShape(Shape):
     preflight: OneOrMore[Annotated[CheckShape, short_for("name", _BUILT_IN_CHECK)]] | None = None
     lock: Line | None = None
     kind: Annotated[str, one_of("build", "test")] | None = None
-    when: Annotated[str, one_of("pre-merge", "post-merge", "manual")] = "pre-merge"
+    when: OneOrMore[Occasion] = []
     backend: Line | None = None
     paths: OneOrMore[Glob] = []
     inputs: OneOrMore[Glob] = []
@@ -298,6 +302,14 @@ class MatrixShape(Shape):
     include: OneOrMore[dict[str, str]] = []
 
 
+class ScheduleShape(Shape):
+    """An entry of `schedules`."""
+
+    cron: Cron
+    params: Env = {}
+    stages: OneOrMore[Line] = []
+
+
 class PipelineShape(Shape):
     """The top level of sgate.yml. The stages and their defaults are validated later, as StageShape."""
 
@@ -305,6 +317,7 @@ class PipelineShape(Shape):
     description: str = ""
     env: Env = {}
     params: Env = {}
+    schedules: dict[ScheduleName, Annotated[ScheduleShape, short_for("cron")]] = {}
     defaults: dict[str, Any] = {}
     timeout: Limit | None = None
     fail_fast: Switch = True
@@ -333,4 +346,5 @@ HINTS = {
     "retry": "retries",
     "strategy": "matrix",
     "parameters": "params",
+    "cron": "schedules",
 }

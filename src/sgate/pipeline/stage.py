@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from sgate.model.job import Job, Resources
@@ -10,6 +10,7 @@ from sgate.pipeline.expressions import with_cell
 from sgate.pipeline.matrix import Cell, Matrix
 from sgate.pipeline.names import job_name
 from sgate.pipeline.sbatch import sbatch_arguments
+from sgate.pipeline.schedules import read_when
 from sgate.pipeline.shapes import HINTS, StageShape
 from sgate.pipeline.work import read_work
 from sgate.yamlfile.node import Table, YamlNode
@@ -52,7 +53,12 @@ def with_defaults(stage: Table, defaults: Table) -> Table:
 
 
 def draft_jobs(
-    name: str, node: YamlNode, matrix: Matrix, base_env: Mapping[str, str | None], inherits_needs: bool
+    name: str,
+    node: YamlNode,
+    matrix: Matrix,
+    base_env: Mapping[str, str | None],
+    schedules: Collection[str],
+    inherits_needs: bool,
 ) -> Iterator[DraftJob]:
     """Validates a stage for each cell of its matrix, and yields its jobs.
 
@@ -60,7 +66,7 @@ def draft_jobs(
     """
     for cell in matrix.cells:
         stage, valid = validate(StageShape, node.with_value(with_cell(node, cell)), HINTS)
-        job = _job(name, cell, stage, valid, base_env)
+        job = _job(name, cell, stage, valid, base_env, read_when(stage.when, schedules, valid))
         listed = enumerate(stage.needs)
         needs = tuple(NeedEntry(n.job, n.into, valid.at("needs", i).with_value(None)) for i, n in listed)
         for shard in _shards(job, stage.shards) if stage.shards else [job]:
@@ -73,7 +79,9 @@ def _shards(job: Job, count: int) -> Iterator[Job]:
         yield replace(job, name=job_name(job.name, number), work=replace(job.work, env=env))
 
 
-def _job(name: str, cell: Cell, stage: StageShape, node: YamlNode, base_env: Mapping[str, str | None]) -> Job:
+def _job(
+    name: str, cell: Cell, stage: StageShape, node: YamlNode, base_env: Mapping[str, str | None], when: str
+) -> Job:
     experiments = stage.tests is not None if stage.experiments is None else stage.experiments
     return Job(
         name=job_name(name, *cell.values()),
@@ -94,7 +102,7 @@ def _job(name: str, cell: Cell, stage: StageShape, node: YamlNode, base_env: Map
         flaky_passes=stage.flaky == "pass",
         reuse=stage.reuse,
         kind=stage.kind or ("build" if stage.artifacts and not stage.tests else "test"),
-        when=stage.when,
+        when=when,
         backend=stage.backend,
         paths=tuple(stage.paths),
         inputs=tuple(stage.inputs),

@@ -6,7 +6,15 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from sgate.model.preview import ChangedValue, GpuHours, JobPreview, PipelineDiff, Preview, SharingForecast
+from sgate.model.preview import (
+    ChangedValue,
+    GpuHours,
+    JobPreview,
+    PipelineDiff,
+    Preview,
+    SchedulePreview,
+    SharingForecast,
+)
 from sgate.report.formatting import iso
 from sgate.report.plan import phrases
 from sgate.report.run.json import optional_verdict
@@ -22,6 +30,7 @@ def plan_json(preview: Preview) -> dict[str, Any]:
         "left_out": [
             {"name": job.name, "state": job.state.value, "note": job.note} for job in preview.left_out
         ],
+        "schedules": [_schedule(each) for each in preview.schedules],
         "changes": preview.comparison and _changes(preview.comparison),
     }
 
@@ -43,6 +52,16 @@ def _job(preview: JobPreview) -> dict[str, Any]:
         "sharing": preview.sharing and _sharing(preview.sharing),
         "scripts": list(preview.scripts),
         "verdict": optional_verdict(preview.objection),
+    }
+
+
+def _schedule(preview: SchedulePreview) -> dict[str, Any]:
+    return {
+        "name": preview.schedule.name,
+        "cron": preview.schedule.cron,
+        "params": preview.schedule.params,
+        "next": iso(preview.due),
+        "jobs": list(preview.jobs),
     }
 
 

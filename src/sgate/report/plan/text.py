@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from sgate.model.preview import JobPreview, PipelineDiff, Preview
+from sgate.model.preview import JobPreview, PipelineDiff, Preview, SchedulePreview
 from sgate.protocol.durations import format_duration
 from sgate.protocol.work import Service, Step
-from sgate.report.formatting import counted, indented, plain
+from sgate.report.formatting import counted, indented, iso, plain
 from sgate.report.plan import phrases
 
 
@@ -15,6 +15,8 @@ def plan_text(preview: Preview, now: float) -> str:
         lines += [f"{each.job.name}, on cluster {each.job.cluster}", *job_details(each, now), ""]
     for job in preview.left_out:
         lines += [f"{job.name}: {job.state.value} ({job.note})", ""]
+    for schedule in preview.schedules:
+        lines += [*_schedule(schedule), ""]
     if preview.comparison:
         lines += [*_changes(preview.comparison), ""]
     lines.append(f"GPU hours: {phrases.cost(preview.gpu_hours)}.")
@@ -54,6 +56,13 @@ def job_details(preview: JobPreview, now: float) -> list[str]:
     for script in preview.scripts:
         lines += ["batch script:", *indented(script)]
     return indented("\n".join(lines))
+
+
+def _schedule(preview: SchedulePreview) -> list[str]:
+    schedule = preview.schedule
+    lines = [f"schedule {schedule.name}: {schedule.cron}, next at {iso(preview.due)}"]
+    lines += [f"  parameter {name}={value}" for name, value in schedule.params.items()]
+    return [*lines, f"  runs {phrases.some_of(preview.jobs)}"]
 
 
 def _terms(command: Step | Service) -> str:

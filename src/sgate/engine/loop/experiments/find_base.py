@@ -27,8 +27,9 @@ _CODE = (".py", ".pyx", ".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hpp"
 def find_base(context: RunContext, revision: Revision, job: str) -> str | None:
     """The commit that a job's failure at this revision is compared with, if there is a fair one.
 
-    A base that the revision names counts, unless it is the tested commit itself. After a merge it is the last
-    commit that passed the job. A manual run takes the point where its change left the default branch.
+    A base that the revision names counts, unless it is the tested commit itself. After a merge, and on a
+    schedule, it is the last commit that passed the job. A manual run takes the point where its change left
+    the default branch.
     """
     kind = context.state.run.trigger.kind
     if revision.base:
@@ -39,7 +40,7 @@ def find_base(context: RunContext, revision: Revision, job: str) -> str | None:
         return None
     try:
         with run_history(context) as repository:
-            if revision.base or kind is TriggerKind.MERGE:
+            if revision.base or kind in (TriggerKind.MERGE, TriggerKind.SCHEDULE):
                 return _last_passed(context, repository, revision, job, revision.tested) or revision.base
             return _of_checkout(context, repository, revision, job)
     except UNREADABLE:
