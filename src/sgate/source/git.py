@@ -27,9 +27,12 @@ class Repository:
     top: Path
     git_dir: Path
 
-    def git(self, *arguments: str, stdin: str = "", env: Mapping[str, str] = {}) -> str:
-        """Run git and return its output. Raises `SgateError` if it fails."""
-        done = _run_git(self.top, arguments, stdin, {**self._location, **env})
+    def git(self, *arguments: str, stdin: str = "", env: Mapping[str, str] = {}, inherit: bool = True) -> str:
+        """Run git and return its output. Raises `SgateError` if it fails.
+
+        Without `inherit`, git gets none of this process's variables.
+        """
+        done = _run_git(self.top, arguments, stdin, {**self._location, **env}, inherit)
         if done.returncode:
             raise SgateError(f"git failed in {self.top}: {os.fsdecode(done.stderr).strip()}")
         return os.fsdecode(done.stdout)
@@ -102,9 +105,9 @@ def _outside_bare_repositories(folder: Path) -> Path:
 
 
 def _run_git(
-    folder: Path, arguments: tuple[str, ...], stdin: str, env: Mapping[str, str]
+    folder: Path, arguments: tuple[str, ...], stdin: str, env: Mapping[str, str], inherit: bool = True
 ) -> subprocess.CompletedProcess[bytes]:
-    inherited = {name: value for name, value in os.environ.items() if name not in _LOCATIONS}
+    inherited = {name: value for name, value in os.environ.items() if inherit and name not in _LOCATIONS}
     return subprocess.run(
         ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments],
         cwd=folder,

@@ -1,4 +1,4 @@
-"""Collects the files of a commit and of its submodules, for a snapshot."""
+"""Collects the files of a commit, with its submodules and Git LFS files, for a snapshot."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from sgate.model.errors import InputError
 from sgate.protocol.blobs import FILE, FOLDER, LINK, TreeEntry
 from sgate.protocol.files import remove_tree
-from sgate.source.git import Repository, as_records, records, repository_at
+from sgate.source.git import Repository, as_records, records
+from sgate.source.linked.content import Linked, damaged
 from sgate.source.snapshot.digests import Digests
 from sgate.source.snapshot.git_dir import GITLINK, IndexEntry, history_entries
 
@@ -29,15 +29,25 @@ class CommitTree:
         self.files: list[TreeEntry] = []
         self.history: list[TreeEntry] = []
 
-    def add_commit(self, repository: Repository, commit: str, prefix: str = "") -> None:
+    def add_commit(self, linked: Linked, prefix: str = "") -> None:
+        repository, commit = linked.repository, linked.commit
         index = _listing(repository, commit)
-        self._add_files(repository, commit, [file for file in index if file.mode != GITLINK], prefix)
+        in_git = [file for file in index if file.mode != GITLINK and file.path not in linked.lfs_files]
+        self._add_files(repository, commit, in_git, prefix)
+        for file in (file for file in index if file.path in linked.lfs_files):
+            self._add_lfs_file(file, prefix, linked.lfs_files[file.path])
         # After the files, whose objects a partial clone fetches only when they are checked out.
         self.history += history_entries(repository, commit, index, self.digests, prefix)
         for link in (file for file in index if file.mode == GITLINK):
             self.files.append(TreeEntry(prefix + link.path, FOLDER, 0o755, ""))
-            if submodule := _submodule(repository, commit, link):
-                self.add_commit(submodule, link.object_id, f"{prefix}{link.path}/")
+            if submodule := linked.submodules.get(link.path):
+                self.add_commit(submodule, f"{prefix}{link.path}/")
+
+    def _add_lfs_file(self, file: IndexEntry, prefix: str, stored: Path) -> None:
+        key = f"lfs {stored.name}"
+        if (self.digests.known(key) or self.digests.add(key, str(stored))) != stored.name:
+            raise damaged(stored, prefix + file.path)
+        self._add_file(file, prefix, stored.name)
 
     def _add_files(self, repository: Repository, commit: str, index: list[IndexEntry], prefix: str) -> None:
         attributes = ascii([file for file in index if file.path.endswith(".gitattributes")])
@@ -80,36 +90,8 @@ def _listing(repository: Repository, commit: str) -> list[IndexEntry]:
 def _check_out(repository: Repository, commit: str, paths: list[str], scratch: Path) -> Path:
     elsewhere = replace(repository, top=scratch.absolute() / "files")
     elsewhere.top.mkdir()
-    env = {"GIT_INDEX_FILE": str(scratch.absolute() / "index")}
+    env = {"GIT_INDEX_FILE": str(scratch.absolute() / "index"), "GIT_LFS_SKIP_SMUDGE": "1"}
     whole = ("-c", "core.sparseCheckout=false", "-c", "core.symlinks=true")
     elsewhere.git(*whole, "read-tree", "--no-recurse-submodules", commit, env=env)
     elsewhere.git(*whole, "checkout-index", "-z", "--stdin", stdin=as_records(paths), env=env)
     return elsewhere.top
-
-
-def _submodule(repository: Repository, commit: str, link: IndexEntry) -> Repository | None:
-    """The clone that holds a submodule's commit. None if it was never cloned: then it stays empty."""
-    checked_out = repository_at(repository.top / link.path)
-    if checked_out and checked_out.commit_of(link.object_id):
-        return checked_out
-    kept = _kept_clone(repository, commit, link.path)
-    if kept and kept.commit_of(link.object_id):
-        return kept
-    if clone := checked_out or kept:
-        raise InputError(
-            f"Commit {commit[:12]} needs commit {link.object_id[:12]} of the submodule {link.path}, which is "
-            f"not here. Run 'git fetch' in {clone.top}."
-        )
-    return None
-
-
-def _kept_clone(repository: Repository, commit: str, path: str) -> Repository | None:
-    """The clone that git keeps of a submodule which has since been moved or removed, if there is one."""
-    listed = repository.ask("config", "-z", "--blob", f"{commit}:.gitmodules", "--get-regexp", r"\.path$")
-    for record in records(listed or ""):
-        key, _, value = record.partition("\n")
-        name = key.removeprefix("submodule.").removesuffix(".path")
-        git_dir = repository.git_dir / "modules" / name
-        if value == path and not name.startswith("/") and ".." not in name.split("/") and git_dir.is_dir():
-            return Repository(git_dir, git_dir)
-    return None

@@ -104,7 +104,7 @@ def history_entries(
 
     `head` is a commit or `ref: NAME`. `prefix` is the work tree's path in the snapshot.
     """
-    common = _common_dir(repository)
+    common = common_dir(repository)
     settings = _settings(repository)
     files = {
         "HEAD": os.fsencode(f"{head}\n"),
@@ -132,7 +132,7 @@ def tags_digest(history: Iterable[TreeEntry], blobs: Blobs) -> str:
     return digest.hexdigest()
 
 
-def _common_dir(repository: Repository) -> Path:
+def common_dir(repository: Repository) -> Path:
     """The git folder with the objects and refs, which a linked work tree shares with another."""
     relative = read_if_there(repository.git_dir / "commondir") or b""
     return repository.git_dir / os.fsdecode(relative).strip("\n")

@@ -58,13 +58,20 @@ def take_snapshot(
         return _finish(tree, root, folder, state, entries, tree.untracked)
 
 
-def snapshot_commit(folder: Path, ref: str, blobs: Blobs, cache_dir: Path) -> Snapshot:
-    """Snapshot the commit `ref`. The user's work tree and index stay as they are."""
+def snapshot_commit(folder: Path, ref: str, blobs: Blobs, cache_dir: Path, whole: bool = False) -> Snapshot:
+    """Snapshot the commit `ref`. The user's work tree and index stay as they are.
+
+    Raises LinkedError if one of its submodules or Git LFS files cannot be had. Those that the user's work
+    tree does without are left out here too, unless the commit must be `whole`.
+    """
+    from sgate.source.linked.find import find_linked  # most runs need no other commit
+
     repository = require_repository(folder)
     commit = require_commit(repository, ref)
+    linked = find_linked(repository, commit, whole)
     with blobs.look_everywhere().batch() as batch:
         tree = CommitTree(Digests(batch, cache_dir, f"commit {repository.top}"))
-        tree.add_commit(repository, commit)
+        tree.add_commit(linked)
         return _finish(tree, repository.top, folder.resolve(), CheckoutState(commit), tree.files)
 
 
