@@ -29,7 +29,7 @@ def files(project):
 
 
 def test_an_app_annotates_and_the_model_delays_nothing(github, project):
-    repo = github.repository(files(project), private=True)
+    repo = github.repository(files(project) | {"check.py": "# a\n# b\npass\n"}, private=True)
     app = {"id": github.app_id, "key_file": github.app_key_file()}
     with StandInModel() as model:
         model.says({"cause": "The ring is closed twice.", "fix": "Close it once."})
@@ -37,9 +37,10 @@ def test_an_app_annotates_and_the_model_delays_nothing(github, project):
         project.site["model"] = {"url": model.url, "name": "small"}
         with Served(project, repo, webhook=True, app=app, label={"name": "approved"}) as served:
             issue = repo.open_issue("writer", "Seen at night", "ValueError: the ring buffer was closed twice")
-            text = "import sys\nraise ValueError('the ring buffer was closed twice')\n"
+            text = "# a\n# b\nimport sys\nraise ValueError('the ring buffer was closed twice')\n"
             head = repo.push("writer", "change", {"check.py": text})
             number = repo.open_pull("writer", "change")
+            repo.push("maintainer", "main", {"check.py": "# Moves the lines.\n# a\n# b\npass\n"})
             command = repo.comment("writer", number, "/bot run")
             assert served.gate(head)["state"] == "failure"
             assert "language model" not in served.answer(number, command, f"#{issue}")
@@ -49,10 +50,10 @@ def test_an_app_annotates_and_the_model_delays_nothing(github, project):
             [check] = wait_for(lambda: [each for each in repo.checks.values() if each.get("conclusion")])
             assert (check["name"], check["conclusion"]) == ("sgate/demo (report)", "failure")
             [note] = check["annotations"]
-            assert (note["path"], note["start_line"]) == ("check.py", 2)
+            assert (note["path"], note["start_line"]) == ("check.py", 4)
 
-            model.says({"findings": [{"path": "check.py", "line": 1, "message": "Unused import."}]})
-            assert "check.py:1" in served.ask("writer", number, "/bot review", "Review by")
+            model.says({"findings": [{"path": "check.py", "line": 3, "message": "Unused import."}]})
+            assert "check.py:3" in served.ask("writer", number, "/bot review", "Review by")
             repo.review("maintainer", number)
             wait_for(lambda: repo.labels(number) == ["approved"])
 

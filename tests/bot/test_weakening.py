@@ -106,12 +106,12 @@ def test_ways_to_test_less(change, files, links, found):
     assert weakenings_of(change(files, links)) == ((found,) if found else ())
 
 
-def weakenings_of(checkout):
+def weakenings_of(checkout, merge=None):
     store = Store()
     store.pauses.add(Pause("down", "new driver", "lab-team", time.time() + 3600))
     options = Options(checkout.root / "sgate.yml", "local", base=checkout.base_ref)
     with Clusters(load_site(), store.home) as clusters:
-        return weakenings(checkout, "sgate.yml", make_plan(options, clusters, store))
+        return weakenings(checkout, "sgate.yml", make_plan(options, clusters, store), merge)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 
 from sgate.source.git import repository_at
-from sgate.source.merge import Unmergeable, merge
+from sgate.source.merge import Unmergeable, authored, line_in, merge
 from tests.support.forges import git
 
 pytestmark = pytest.mark.slow
@@ -43,7 +43,8 @@ def test_the_commit_depends_on_its_parents_alone(repository, tmp_path, monkeypat
     assert git(repository.top, "rev-parse", f"{merged}^@").split() == [base, head]
     assert merged == "63e593e22f60159a5d3567cfd30bfcfb5f3b5ac2"  # on every version of git
     assert not git(repository.top, "status", "--short")
-    assert "WIP" not in git(repository.top, "cat-file", "--batch", "--batch-all-objects", "--buffer")
+    kinds = git(repository.top, "cat-file", "--batch-check=%(objecttype)", "--batch-all-objects").split()
+    assert kinds.count("commit") == 5  # and no stash
 
     settings = {
         "commit.gpgSign": "true",
@@ -77,3 +78,16 @@ def test_conflicts_and_merges_that_change_nothing(repository):
         merged = merge(repository, base, same)
         assert merged != base  # or a failure could not be tried at the base
         assert not git(repository.top, "diff", base, merged)
+
+
+def test_a_merges_lines_and_commits_are_traced_to_the_head(repository):
+    start = commit(repository, None, {"file": LINES})
+    ahead = "new\nnew\n" + LINES.replace("line 3\n", "").replace("line 5", "five")
+    base = commit(repository, start, {"file": ahead, "other": "x\n"})
+    head = commit(repository, start, {"file": LINES + "mine\n"})
+    merged = merge(repository, base, head)
+    lines = [line_in(repository, head, merged, "file", line) for line in (2, 3, 5, 6, 7, 8, 14)]
+    assert lines == [None, 1, 3, 5, None, 7, 13]
+    assert line_in(repository, head, merged, "other", 1) is None
+    git(repository.top, "checkout", "-q", merged)
+    assert authored(repository, base) == authored(repository, base, "file") == [head]

@@ -29,6 +29,6 @@ def with_related(verdict: Verdict, store: Store | None = None, this_run: int | N
 
 
 def _describe_run(run: Run, job: str) -> str:
-    where = ", ".join(filter(None, [run.snapshot.branch, run.snapshot.commit[:10]]))
+    where = ", ".join(filter(None, [run.snapshot.branch, run.revision.head[:10]]))
     day = time.strftime("%Y-%m-%d", time.localtime(run.created))
     return f"run {run.id} of {run.pipeline}, job {job}, {day}{where and f' ({where})'}"

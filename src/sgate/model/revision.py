@@ -10,7 +10,7 @@ class Revision:
     """The source under test, by its commits. They are empty in a folder without git."""
 
     head: str  # the commit that was asked about, and that gets the statuses
-    tested: str  # the commit whose files the jobs get
+    tested: str  # the commit whose files the jobs get: the head, or its merge into the base
     base: str | None = None  # the commit that the change starts from, and that experiments compare with
     snapshot: Snapshot | None = None  # the files that a run began with; None if they come from git
 

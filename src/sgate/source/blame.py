@@ -13,6 +13,7 @@ from sgate.model.errors import InputError
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.source.base import changed_paths, merge_base
 from sgate.source.git import find_repository, records
+from sgate.source.merge import authored
 
 _IN_THE_SOURCE = (Category.CODE, Category.MEMORY, Category.TIMEOUT, Category.CONFIG, Category.UNKNOWN)
 _CHECK_KINDS = ("assertion", "test", "race", "pollution", "node-specific")
@@ -89,8 +90,7 @@ class Change:
         if commit not in self._commits:
             if not self._base or (commit and not commit.strip("0")):  # the line is not committed yet
                 return None
-            literal = f":(literal){path}"
-            touching = self._repository.git("rev-list", f"{self._base}..HEAD", "--", literal).split()
+            touching = authored(self._repository, self._base, path)
             if len(touching) != 1 or path in self._since("HEAD"):
                 return None
             commit = touching[0]
@@ -108,7 +108,7 @@ class Change:
         if not head or head != (self._commit or head):
             return []
         if self._base:
-            return self._repository.git("rev-list", f"{self._base}..HEAD").split()
+            return authored(self._repository, self._base)
         shallow = self._repository.git("rev-parse", "--is-shallow-repository").strip() == "true"
         return [] if shallow and not self._repository.commit_of("HEAD~") else [head]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass
 
 from sgate.model.errors import SgateError
@@ -53,6 +54,30 @@ def tree_of(repository: Repository, commit: str) -> str:
 def paths_between(repository: Repository, old: str, new: str) -> list[str]:
     """The paths that differ between two commits, with both sides of renames."""
     return records(repository.git("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new))
+
+
+def authored(repository: Repository, base: str, *paths: str) -> list[str]:
+    """The commits from `base` to HEAD that touch the paths, without the merges that were made for a test."""
+    made = ("--extended-regexp", "--invert-grep", "--grep=^Merge [0-9a-f]{40,} into [0-9a-f]{40,}$")
+    literal = (f":(literal){path}" for path in paths)
+    return repository.git("rev-list", *made, f"{base}..HEAD", "--", *literal).split()
+
+
+def line_in(repository: Repository, parent: str, commit: str, path: str, line: int) -> int | None:
+    """The number in `parent` of a line of a file in `commit`; None if it lacks that line."""
+    options = ("--no-ext-diff", "--no-textconv", "--no-color", "--unified=0", "--inter-hunk-context=0")
+    if (patch := repository.ask("diff", *options, f"{commit}:{path}", f"{parent}:{path}")) is None:
+        return None
+    shift = 0
+    for start, removed, added in re.findall(r"(?m)^@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@", patch):
+        count = int(removed or 1)
+        first = int(start) + (not count)  # an insertion is told by the line before it
+        if line < first:
+            break
+        if line < first + count:
+            return None
+        shift += int(added or 1) - count
+    return line + shift
 
 
 def _merged_tree(repository: Repository, base: str, head: str) -> str | Unmergeable:

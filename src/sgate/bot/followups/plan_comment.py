@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from sgate.bot.context import RepoContext
 from sgate.bot.requests.checkout import Checkout
 from sgate.bot.requests.plan import check_files
 from sgate.bot.requests.weakening import weakenings
 from sgate.bot.text import replies
 from sgate.bot.text.markdown import code, error_block, fitting, paragraphs
+from sgate.bot.text.merge import conflict_markdown
 from sgate.bot.text.request import weakenings_markdown
 from sgate.forge.sizes import COMMENT_LIMIT
 from sgate.model.bot import Followup
 from sgate.model.errors import InputError
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.report.lint import findings_markdown
+from sgate.source.ancestry import fork_point
 from sgate.tools.lint import lint_file
 from sgate.tools.preview import plan_markdown_for
 
@@ -23,9 +27,7 @@ def preview(context: RepoContext, followup: Followup, checkout: Checkout) -> Non
 
     An outsider's goes below the greeting, so that a stranger's pull request draws one comment only.
     """
-    base, tested = checkout.revision.base, checkout.revision.tested
-    paths = context.repo.pipelines
-    changed = [path for path in paths if base and checkout.read(base, path) != checkout.read(tested, path)]
+    changed = _changed(checkout, context.repo.pipelines)
     with context.reading() as store:
         pull = store.pulls.get(followup.pull)
     may_ask = not followup.outsider or (pull is not None and pull.approved == followup.head)
@@ -42,9 +44,24 @@ def preview(context: RepoContext, followup: Followup, checkout: Checkout) -> Non
             context.comment(key, followup.pull, text)
 
 
+def _changed(checkout: Checkout, paths: Sequence[str]) -> list[str]:
+    """The pipelines that the merge changes or, if it cannot be made, that the head does."""
+    old, new = checkout.revision.base, checkout.revision.tested
+    if checkout.conflicts:
+        new = checkout.conflicts[0].member.head
+        old = fork_point(checkout.repository, new, [checkout.revision.tested])
+    return [path for path in paths if old and checkout.read(old, path) != checkout.read(new, path)]
+
+
 def _section(context: RepoContext, followup: Followup, checkout: Checkout, path: str, may_ask: bool) -> str:
     """The Markdown for one changed pipeline. Without `may_ask`, nothing is sent to a cluster."""
-    heading = f"### This pull request changes {code(path)}\n\nAs of commit {followup.head[:10]}."
+    branch, base = followup.base_branch, checkout.revision.base or ""
+    heading = f"### This pull request changes {code(path)}"
+    if checkout.conflicts:
+        return paragraphs(
+            heading, f"It has no plan. {conflict_markdown(checkout.conflicts[0], branch, base)}"
+        )
+    heading += f"\n\nAs of commit {followup.head[:10]}, merged into {code(branch)} at {base[:10]}."
     checkout.fill()
     try:
         check_files(checkout, path)

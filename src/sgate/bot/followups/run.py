@@ -20,6 +20,7 @@ from sgate.bot.text.run import failed_alike
 from sgate.forge.errors import UnavailableError
 from sgate.model.bot import Followup, FollowupKind
 from sgate.model.llm import LlmReview
+from sgate.model.merge import Member
 from sgate.model.run import State
 from sgate.model.site import Site
 from sgate.protocol import steady
@@ -86,7 +87,11 @@ def _checkout(context: RepoContext, followup: Followup) -> Checkout:
 
 def _preview(context: RepoContext, followup: Followup) -> None:
     if _is_current(context, followup):
-        preview(context, followup, _checkout(context, followup))
+        members = [Member(followup.pull, followup.head, followup.outsider)]
+        key, branch, limit_mb = followup.key, followup.base_branch, context.size_limit_mb(followup.outsider)
+        preview(
+            context, followup, context.mirror.merged(key, branch, members, followup.created, "", limit_mb)
+        )
 
 
 def _force_push(context: RepoContext, followup: Followup) -> None:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sgate.forge.sizes import description, shortened
 from sgate.model.bot import PipelineResult, RunRequest, SeenPull, Verb
 from sgate.model.forge import CommitStatus
 from sgate.model.run import State
+from sgate.model.trigger import TriggerKind
 from sgate.report.links import PageLinks
 
 _WORST_FIRST = ("failure", "error", "pending", "success")
@@ -23,6 +25,11 @@ STATUS_OF = {
 def status_name(result: PipelineResult) -> str:
     """The name of a pipeline's gating status on the forge."""
     return f"sgate/{result.gate}"
+
+
+def has_statuses(request: RunRequest) -> bool:
+    """Whether the runs that the request starts put gates, statuses and checks on its head."""
+    return request.trigger in (TriggerKind.PULL_REQUEST, TriggerKind.MERGE, TriggerKind.MERGE_GROUP)
 
 
 def is_withheld(request: RunRequest, result: PipelineResult) -> bool:
@@ -41,10 +48,15 @@ def gates(requests: Sequence[RunRequest], pulls: Sequence[SeenPull], links: Page
     `requests` are those on that commit, oldest first; `pulls` are the open pull requests whose head it is.
 
     A forge keeps statuses by commit, but what a run selects and what counts as weakening depend on the base.
-    So the newest request for each base decides, and the worst base is shown.
+    So the newest request for each base decides, and the worst base is shown. A merge group's result is none
+    for a pull request, since a writer can make a branch that looks like a group.
     """
+
+    def base_of(request: RunRequest) -> str | None:
+        return None if pulls and request.trigger is TriggerKind.MERGE_GROUP else request.base_branch
+
     newest = {
-        (request.base_branch, result.path): (request, result)
+        (base_of(request), result.path): (request, result)
         for request in requests
         for result in request.results
         if result.is_gating
@@ -55,7 +67,7 @@ def gates(requests: Sequence[RunRequest], pulls: Sequence[SeenPull], links: Page
     bases = {pull.base_branch for pull in pulls} or {last.base_branch}
     found: list[CommitStatus] = []
     for request, result in newest.values():
-        if request.base_branch in bases:
+        if base_of(request) in bases:
             found.append(_status(request, result, requests, links))
         for base in sorted(base for base in bases if (base, result.path) not in newest):
             untested = f"Not tested as a change to {base or 'the default branch'}. Comment /bot run."
@@ -82,6 +94,9 @@ def _status(
         state, text = "failure", f"Needs a run commanded by a maintainer: the change {result.weakenings[0]}"
     elif result.state is State.CANCELLED and any(_will_replace(other, request) for other in requests):
         state, text = "pending", "A new run is starting."
+    if text and request.base and result.state is not State.CANCELLED:
+        base = f" Base {request.base[:10]}."
+        text = shortened(description(text), len(description(text + base)) - len(base)) + base
     return CommitStatus(status_name(result), state, text, links.run(result.run) if result.run else None)
 
 

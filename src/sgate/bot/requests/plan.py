@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from sgate.bot.commands.parse import CommandError
 from sgate.bot.context import RepoContext
 from sgate.bot.requests.checkout import Checkout
+from sgate.bot.requests.gate import has_statuses
 from sgate.bot.requests.weakening import pipeline_at, weakenings
 from sgate.bot.text.markdown import error_block
 from sgate.engine.plan.create import REPOSITORY_SIGNATURES
@@ -37,6 +38,11 @@ def trigger_name(context: RepoContext, request: RunRequest, path: str) -> str:
     return f"{context.key} {request.key} {path}"
 
 
+def pipelines_of(context: RepoContext, request: RunRequest) -> tuple[str, ...]:
+    """The paths of the pipelines that a request is for."""
+    return request.pipelines or context.repo.pipelines
+
+
 def gate_name(checkout: Checkout, path: str) -> str:
     """The name of a pipeline's gate.
 
@@ -52,7 +58,8 @@ def plan_pipeline(
 ) -> Planned:
     """Plan one pipeline. A broken one gives a failed result; flags that do not fit raise CommandError."""
     options = _options(context, request, checkout, path, selection)
-    result = PipelineResult(path, gate_name(checkout, path), is_gating=not request.command.selection.narrows)
+    is_gating = has_statuses(request) and not request.command.selection.narrows
+    result = PipelineResult(path, gate_name(checkout, path), is_gating=is_gating)
     try:
         check_files(checkout, path)
         plan = context.shared.server.plan(options)
@@ -78,7 +85,7 @@ def selections_for(context: RepoContext, request: RunRequest, checkout: Checkout
 
     Of several pipelines, each gets the listed names that it knows, and does not run if it knows none.
     """
-    wanted, paths = request.command.selection, context.repo.pipelines
+    wanted, paths = request.command.selection, pipelines_of(context, request)
     selections = dict.fromkeys(paths, wanted)
     for field in _LIST_FIELDS if len(paths) > 1 else ():
         known: dict[str, list[str]] = {path: [] for path in paths}

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import re
 import time
 from dataclasses import replace
 
 from sgate.bot.context import RepoContext
 from sgate.bot.requests import gate, lifecycle
+from sgate.bot.requests.annotations import annotations_of
 from sgate.bot.text.request import request_comment, result_markdown
-from sgate.bot.text.run import failed_alike, failing_jobs, job_summary, run_summary
+from sgate.bot.text.run import failing_jobs, job_summary, run_summary
 from sgate.forge.sizes import COMMENT_LIMIT
 from sgate.model.bot import Followup, FollowupKind, Message, PipelineResult, RunRequest, Urgency
 from sgate.model.forge import Annotation, CheckRun, CommitStatus
 from sgate.model.run import RunView, State
 from sgate.report.run.attempts import Waits
-
-_LOCATION = re.compile(r"(?!/|\.\./)(?P<path>.+?):(?P<line>[1-9][0-9]{0,8})(:[0-9]+)?")
 
 
 def publish_request(context: RepoContext, request_id: int) -> None:
@@ -32,6 +30,9 @@ def publish_request(context: RepoContext, request_id: int) -> None:
         if result.run and not result.state.ended:
             context.shared.requests_by_run[result.run] = context, request_id
     views = views_of(context, seen)
+    has_checks = context.forge.can_check and gate.has_statuses(seen)
+    ended = {path: view for path, view in views.items() if has_checks and view.run.state.ended}
+    notes = {path: annotations_of(view, context.shared.home) for path, view in ended.items()}
     for view in views.values():
         if seen.stop_reason and (not view.run.state.ended or view.run.debug_job):
             context.shared.server.cancel(view.run.id)
@@ -44,7 +45,10 @@ def publish_request(context: RepoContext, request_id: int) -> None:
             store.requests.save(request, settled=not request.live)
         has_failures = [_note_failures(context, view) for view in views.values()]
         has_moved = any(map(_has_moved, before.results, results))
-        _publish(context, request, views, is_news=has_moved or any(has_failures) or not request.live)
+        is_news = has_moved or any(has_failures) or not request.live
+        _put_comment(context, request, views, is_news)
+        if gate.has_statuses(request):
+            _put_statuses(context, request, views, notes, is_news)
         if not request.live:
             key = f"after-{request.key}"
             context.add_followup(Followup(FollowupKind.EXPLAIN, key, request.head, request_id=request.id))
@@ -86,15 +90,24 @@ def _note_failures(context: RepoContext, view: RunView) -> bool:
     return any(new.bit_length() > old.bit_length() for old, new in counts)
 
 
-def _publish(context: RepoContext, request: RunRequest, views: dict[str, RunView], is_news: bool) -> None:
+def _put_comment(context: RepoContext, request: RunRequest, views: dict[str, RunView], is_news: bool) -> None:
     if request.pull:
         text = request_comment(request, views, context.shared.links, time.time())
         context.comment(request.key, request.pull, text, progress=not is_news)
+
+
+def _put_statuses(
+    context: RepoContext,
+    request: RunRequest,
+    views: dict[str, RunView],
+    notes: dict[str, tuple[Annotation, ...]],
+    is_news: bool,
+) -> None:
     for result in request.results:
         if view := views.get(result.path):
             _put_jobs(context, request, result, view, is_news)
             if context.forge.can_check:
-                _put_check(context, request, result, view, is_news)
+                _put_check(context, request, result, view, notes.get(result.path, ()), is_news)
     lifecycle.put_gates(context, request.head, () if is_news else [view.run.id for view in views.values()])
 
 
@@ -111,7 +124,12 @@ def _put_jobs(
 
 
 def _put_check(
-    context: RepoContext, request: RunRequest, result: PipelineResult, view: RunView, is_news: bool
+    context: RepoContext,
+    request: RunRequest,
+    result: PipelineResult,
+    view: RunView,
+    notes: tuple[Annotation, ...],
+    is_news: bool,
 ) -> None:
     """Queue a run's check.
 
@@ -126,21 +144,9 @@ def _put_check(
             check,
             summary=result_markdown(request, result, view, links, time.time(), COMMENT_LIMIT // 2),
             conclusion={State.PASSED: passed, State.CANCELLED: "cancelled"}.get(run.state, "failure"),
-            annotations=_annotations(view),
+            annotations=notes,
         )
     else:
         check = replace(check, summary=f"[Run {run.id}]({links.run(run.id)}) is running.")
     message = Message(request.lane, commit=request.head, check=check)
     context.put(f"check of run {run.id}", message, Urgency.CHECK, progress=not (is_news or run.state.ended))
-
-
-def _annotations(view: RunView) -> tuple[Annotation, ...]:
-    found = []
-    for jobs in failed_alike(view):
-        verdict = jobs[0].verdict
-        assert verdict
-        if not verdict.category.blames_cluster and (location := _LOCATION.fullmatch(verdict.file or "")):
-            level = "failure" if jobs[0].state is State.FAILED else "warning"
-            title = f"{jobs[0].name}: {verdict.category.value}"
-            found.append(Annotation(location["path"], int(location["line"]), verdict.summary, title, level))
-    return tuple(found)

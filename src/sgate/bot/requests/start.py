@@ -13,18 +13,28 @@ from sgate.bot.context import RepoContext, log
 from sgate.bot.requests import gate, lifecycle
 from sgate.bot.requests.checkout import Checkout
 from sgate.bot.requests.fetch import CannotFetch
-from sgate.bot.requests.plan import Planned, gate_name, plan_pipeline, selections_for, trigger_name
+from sgate.bot.requests.plan import (
+    Planned,
+    gate_name,
+    pipelines_of,
+    plan_pipeline,
+    selections_for,
+    trigger_name,
+)
 from sgate.bot.requests.size_limits import TooLarge
 from sgate.bot.text.markdown import code
+from sgate.bot.text.merge import conflict_summary
 from sgate.engine.plan.forecast import queue_depths
 from sgate.forge.errors import ForgeError
 from sgate.model.bot import PipelineResult, RunRequest, Verb
 from sgate.model.errors import InputError
+from sgate.model.merge import Member
 from sgate.model.run import State
-from sgate.model.trigger import TriggerKind
 from sgate.protocol import steady
+from sgate.source.merge import tree_of
 
 _QUIET_S, _FETCH_TIMEOUT_S = 10, 3600  # until a failing fetch is mentioned, and until it is given up
+_REPLACED = "a later command or push replaced it"
 
 
 def start_next(context: RepoContext, task: tasks.StartRequest | tasks.StartPostMerge) -> None:
@@ -58,30 +68,79 @@ def _prepare(context: RepoContext, request: RunRequest) -> None:
         remark = f"Nothing was done for commit {request.head}, because {request.stop_reason}."
         _finish(context, request, [], remark)
         return
-    branch = request.branch if request.trigger is TriggerKind.MERGE else request.base_branch
+    if request.runs_tests:
+        request = _with_base(context, request)
+        _run(context, request, _checkout_to_run(context, request))
+        return
     mirror, limit_mb = context.mirror, context.size_limit_mb(request.outsider)
+    branch = request.base_branch
     checkout = mirror.checkout(request.key, request.head, branch, request.pull, request.created, limit_mb)
     if request.command.verb is Verb.SKIP:
-        names = {path: gate_name(checkout, path) for path in context.repo.pipelines}
-        results = [PipelineResult(path, name, State.SKIPPED, is_gating=True) for path, name in names.items()]
-        _finish(context, request, results)
-    elif request.command.verb is Verb.REUSE:
-        _reuse(context, request, checkout)
+        _finish(context, request, _results_for_all(context, request, checkout, State.SKIPPED))
     else:
-        _run(context, request, checkout)
+        _reuse(context, request, checkout)
+
+
+def _with_base(context: RepoContext, request: RunRequest) -> RunRequest:
+    """Store the base branch's tip in a pull request's request, so that a restart finds the same base."""
+    if request.base or not request.pull:
+        return request
+    base = context.mirror.tip(request.base_branch, request.created)
+    with context.writing() as store:
+        store.requests.save(replace(store.requests.get(request.id), base=base))
+    return replace(request, base=base)
+
+
+def _checkout_to_run(context: RepoContext, request: RunRequest) -> Checkout:
+    """A pull request's merge, or a commit of a branch as it is."""
+    key, asked, limit_mb = request.key, request.created, context.size_limit_mb(request.outsider)
+    if not request.pull:
+        return context.mirror.checkout(key, request.head, request.branch, None, asked)
+    members = [Member(request.pull, request.head, request.outsider)]
+    return context.mirror.merged(key, request.base_branch, members, asked, request.base, limit_mb)
+
+
+def _results_for_all(
+    context: RepoContext, request: RunRequest, checkout: Checkout, state: State, error: str = ""
+) -> list[PipelineResult]:
+    """Results that decide every gate without a run."""
+    names = {path: gate_name(checkout, path) for path in pipelines_of(context, request)}
+    return [PipelineResult(path, name, state, is_gating=True, error=error) for path, name in names.items()]
 
 
 def _run(context: RepoContext, request: RunRequest, checkout: Checkout) -> None:
+    if checkout.conflicts:
+        _report_conflict(context, request, checkout)
+        return
     checkout.fill()
     _check_reuse_from(context, request)
     selections = selections_for(context, request, checkout)
     planned = [plan_pipeline(context, request, checkout, path, selections[path]) for path in selections]
-    for run in _stop_earlier(context, request, "a later command or push replaced it"):
+    for run in _stop_earlier(context, request, _REPLACED):
         context.shared.server.cancel(run)  # before the new ones start
-    _finish(context, request, [_start(context, pipeline, checkout) for pipeline in planned])
+    results = [start_pipeline(context, pipeline, checkout) for pipeline in planned]
+    _finish(context, request, results, *_remarks(checkout))
 
 
-def _start(context: RepoContext, planned: Planned, checkout: Checkout) -> PipelineResult:
+def _report_conflict(context: RepoContext, request: RunRequest, checkout: Checkout) -> None:
+    """Fail every gate, even for a partial run: an earlier pass was of a merge that can no longer be made."""
+    summary = conflict_summary(checkout.conflicts[0], request.base_branch)
+    results = _results_for_all(context, request, checkout, State.FAILED, summary)
+    with context.writing() as store:
+        _stop_earlier(context, request, _REPLACED)
+        store.requests.save(replace(store.requests.get(request.id), conflicts=checkout.conflicts))
+        _finish(context, request, results)
+
+
+def _remarks(checkout: Checkout) -> list[str]:
+    base = checkout.revision.base
+    if base and checkout.merges and checkout.merges[-1].tree == tree_of(checkout.repository, base):
+        return ["The merge changes no file: the base branch has all of this already."]
+    return []
+
+
+def start_pipeline(context: RepoContext, planned: Planned, checkout: Checkout) -> PipelineResult:
+    """Start the run of a planned pipeline, or find the one that it has."""
     result, options, plan = planned
     if not plan:
         return result
@@ -93,7 +152,7 @@ def _start(context: RepoContext, planned: Planned, checkout: Checkout) -> Pipeli
     jobs = context.shared.store.runs.view(run.id).jobs
     with context.shared.server.clusters() as clusters:
         queues = queue_depths(clusters, [job for job in jobs if job.state is State.PAUSED])
-    return replace(result, run=run.id, is_gating=not run.partial, queues=queues)
+    return replace(result, run=run.id, is_gating=result.is_gating and not run.partial, queues=queues)
 
 
 def _check_reuse_from(context: RepoContext, request: RunRequest) -> None:
@@ -119,7 +178,8 @@ def _reuse(context: RepoContext, request: RunRequest, checkout: Checkout) -> Non
         earlier = store.requests.of_pull(request.pull)
     earlier = [old for old in earlier if old.base_branch == request.base_branch]
     passes = [(old, result) for old in earlier for result in old.results if gate.is_full_pass(old, result)]
-    runs = {result.path: result.run for old, result in passes if not old.outsider}
+    reused = {result.path: (old, result.run) for old, result in passes if not old.outsider}
+    runs = {path: run for path, (_, run) in reused.items()}
     results = [
         PipelineResult(path, gate_name(checkout, path), State.REUSED, runs[path], is_gating=True)
         for path in context.repo.pipelines
@@ -132,6 +192,11 @@ def _reuse(context: RepoContext, request: RunRequest, checkout: Checkout) -> Non
         for path in context.repo.pipelines
         if path not in runs
     ]
+    remarks += [
+        f"Run {run} tested commit {old.head[:10]} on {code(old.base_branch)} at {old.base[:10]}."
+        for old, run in reused.values()
+        if old.base
+    ]
     with context.writing():
         if results:
             _stop_earlier(context, request, f"{code(request.by or '')} reused an earlier pass")
@@ -140,23 +205,22 @@ def _reuse(context: RepoContext, request: RunRequest, checkout: Checkout) -> Non
 
 def _stop_earlier(context: RepoContext, request: RunRequest, why: str) -> list[int]:
     """Stop the pull request's earlier requests, and return their live runs. Publishing cancels them."""
-    if request.trigger is TriggerKind.MERGE:  # each merge gets its own result
+    if not request.pull:  # each commit of a branch gets its own result
         return []
-    assert request.pull
     stopped = lifecycle.stop(context, request.pull, why, lambda old: old.id < request.id)
     return [result.run for old in stopped for result in old.results if result.run and not result.state.ended]
 
 
 def _started(context: RepoContext, request: RunRequest) -> list[int]:
     """The runs that were created before a kill or an error kept them from being recorded."""
-    names = (trigger_name(context, request, path) for path in context.repo.pipelines)
+    names = (trigger_name(context, request, path) for path in pipelines_of(context, request))
     return [run.id for run in map(context.shared.store.runs.asked_by, names) if run]
 
 
 def _give_up(context: RepoContext, request: RunRequest, why: str) -> None:
     for run in _started(context, request):
         context.shared.server.cancel(run)
-    results = [PipelineResult(path, "", State.ERROR, error=why) for path in context.repo.pipelines]
+    results = [PipelineResult(path, "", State.ERROR, error=why) for path in pipelines_of(context, request)]
     _finish(context, request, results)
 
 

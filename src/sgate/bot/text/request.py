@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from sgate.bot.requests.gate import is_withheld, status_name
 from sgate.bot.text.markdown import code, error_block, paragraphs
+from sgate.bot.text.merge import conflict_markdown, tested_markdown
 from sgate.bot.text.run import run_details
 from sgate.forge.sizes import COMMENT_LIMIT
 from sgate.model.bot import PipelineResult, RunRequest, Verb
@@ -30,7 +31,13 @@ def request_comment(request: RunRequest, views: Mapping[str, RunView], links: Pa
         result_markdown(request, result, views.get(result.path), links, now, room)
         for result in request.results
     )
-    return paragraphs(*sections, *request.remarks, removed if request.removed else None)
+    said = [_conflicts(request)] if request.conflicts else sections
+    return paragraphs(*said, *request.remarks, removed if request.removed else None)
+
+
+def _conflicts(request: RunRequest) -> str:
+    told = (conflict_markdown(each, request.base_branch, request.base) for each in request.conflicts)
+    return paragraphs("**Nothing was run, because the merge cannot be made.**", *told)
 
 
 def result_markdown(
@@ -40,7 +47,8 @@ def result_markdown(
     if result.state in (State.SKIPPED, State.REUSED):
         return _passed_untested(request, result, links)
     if not view:
-        opening = f"**{code(result.path)} did not run** on commit {request.head}."
+        base = request.base and f", with {code(request.base_branch)} at {request.base} as its base"
+        opening = f"**{code(result.path)} did not run** on commit {request.head}{base}."
         return paragraphs(opening, error_block(result.error))
     run = view.run
     is_empty = all(job.state is State.SKIPPED for job in view.jobs)
@@ -48,6 +56,7 @@ def result_markdown(
     opening = paragraphs(
         f"**[Run {run.id}]({links.run(run.id)}) of {code(run.pipeline)} {outcome}"
         f"{' (partly tested)' if run.partial else ''}** on commit {request.head}{_asked_by(request)}.",
+        tested_markdown(run.revision, request.base_branch) if request.pull and request.base else None,
         *_consequences(request, result, view),
     )
     return paragraphs(opening, run_details(view, result, links, now, room - len(opening)))

@@ -143,7 +143,7 @@ def run_summary(view: RunView, result: PipelineResult) -> str:
     if run.state in (State.FAILED, State.ERROR) and culprit and culprit.verdict:
         sentences.append(f"{culprit.name}: {culprit.verdict.summary}")
     elif run.state is State.CANCELLED:
-        sentences.append("Comment /bot run to test again.")
+        sentences += ["Comment /bot run to test again."] if run.trigger.pull_request else []
     elif run.state.ended:
         sentences.append(f"Jobs: {state_counts(job.state for job in jobs if job.state is not State.PAUSED)}.")
     elif not failure:
