@@ -8,9 +8,9 @@ from tests.support.gitea import Gitea
 from tests.support.github import GitHub
 
 
-@pytest.fixture(scope="module", params=[Gitea, GitHub], ids=["gitea", "github"])
+@pytest.fixture(scope="module", params=["gitea", "github"])
 def server(request):
-    with request.param() as running:
+    with {"gitea": Gitea, "github": GitHub}[request.param]() as running:
         yield running
 
 

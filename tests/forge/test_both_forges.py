@@ -313,3 +313,35 @@ def test_an_outage_is_told_from_a_refusal_and_ends(forge, repo, number):
 
     forge.add_comment(number, "later")
     assert repo.comments(number).count("later") == 1
+
+
+def test_an_issue_is_opened_once_and_edited_closed_and_reopened(forge, repo):
+    marker = "<!-- sgate:failure-1 -->"
+    copied = repo.open_issue("writer", "Mine", marker)
+
+    issue = forge.add_issue("test_ring fails " + "x" * 300, f"Since Monday.\n{marker}", marker)
+
+    assert issue.number != copied and len(issue.title) <= 255 and (issue.author, issue.open) == ("bot", True)
+    assert forge.add_issue("Again", marker, marker) == issue
+    forge.add_comment(issue.number, "It passes again.")
+    for _ in range(2):
+        forge.edit_issue(issue.number, title="Mended", is_open=False)
+    assert forge.issue(issue.number) == replace(issue, title="Mended", open=False)
+    forge.edit_issue(issue.number, body="Back.", is_open=True)
+    assert forge.issue(issue.number) == replace(issue, title="Mended", body="Back.")
+    assert [each.body for each in forge.comments(issue.number)] == ["It passes again."]
+    with pytest.raises(MissingError):
+        forge.edit_issue(9999, is_open=False)
+
+
+def test_another_repository_without_issues(server, forge, repo, connect, tmp_path):
+    other = server.repository({"part.c": "1"}, private=True)
+    url = forge.git_url(other.name)
+
+    header = f"http.extraHeader=Authorization: {forge.git_authorization(other.name)}"
+    assert git(tmp_path, "-c", header, "ls-remote", url, "main").startswith(other.tip())
+    assert forge.repo_at(url) == other.name and forge.repo_at(f"https://example.org/{other.name}") is None
+    assert forge.commit_url("ab12") == f"{server.url}/{repo.name}/commit/ab12"
+
+    other.turn_issues_off()
+    assert connect(other).add_issue("Broken", "<!-- 1 -->", "<!-- 1 -->") is None

@@ -53,3 +53,37 @@ class Clone:
         git(self.dir, "commit", "-q", "--allow-empty", "-m", f"Change {self._commits}")
         self._heads[branch] = git(self.dir, "rev-parse", "HEAD")
         return self._heads[branch]
+
+    def needs_main(self, branch):
+        """Whether the next commit to the branch goes on top of an existing main."""
+        return bool(self._heads) and (branch == "main" or branch not in self._heads)
+
+    def follow_main(self, remote, tip):
+        """Catches up with merges that were made elsewhere."""
+        if self._heads["main"] != tip:
+            git(self.dir, "fetch", "-q", remote, "main")
+            self._heads["main"] = tip
+
+    def merge(self, heads, style):
+        """Brings pull requests' heads, by number, into main. Returns main's tip after each."""
+        git(self.dir, "checkout", "-q", "--detach", self._heads["main"])
+        tips = []
+        for number, head in heads.items():
+            if style == "rebase":
+                git(self.dir, "cherry-pick", f"HEAD..{head}")
+            elif style == "squash":
+                git(self.dir, "merge", "-q", "--squash", head)
+                git(self.dir, "commit", "-qm", f"A change (#{number})")
+            else:
+                git(
+                    self.dir,
+                    "merge",
+                    "-q",
+                    "--no-ff" if style == "merge" else "--ff-only",
+                    "-m",
+                    "Merge",
+                    head,
+                )
+            tips.append(git(self.dir, "rev-parse", "HEAD"))
+        self._heads["main"] = tips[-1]
+        return tips

@@ -24,6 +24,13 @@ from tests.support.machine import as_root
 from tests.support.tools import free_port, wait_for
 
 _PASSWORD = "pass-7d1c04b9"
+_STYLES = {
+    "merge": "allow_merge_commits",
+    "squash": "allow_squash_merge",
+    "rebase": "allow_rebase",
+    "rebase-merge": "allow_rebase_explicit",
+    "fast-forward-only": "allow_fast_forward_only_merge",
+}
 _SETTINGS = """\
 RUN_USER = {user}
 WORK_PATH = {dir}
@@ -33,6 +40,7 @@ HTTP_PORT = {port}
 ROOT_URL = http://127.0.0.1:{port}/
 DISABLE_SSH = true
 OFFLINE_MODE = true
+LFS_START_SERVER = true
 [database]
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL
@@ -75,7 +83,7 @@ class Gitea:
             self._account |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
             for path in (self.dir, self.dir / "app.ini"):
                 os.chown(path, account.pw_uid, account.pw_gid)
-        self._http = httpx.Client(base_url=self.api_url, timeout=120, trust_env=False)
+        self.http = httpx.Client(base_url=self.api_url, timeout=120, trust_env=False)
         self._server = None
         self._tokens = {}
         self._repositories = 0
@@ -95,7 +103,7 @@ class Gitea:
 
     def __exit__(self, *_):
         self.stop()
-        self._http.close()
+        self.http.close()
         shutil.rmtree(self.dir, ignore_errors=True)
 
     def start(self):
@@ -112,15 +120,15 @@ class Gitea:
         if login not in self._tokens:
             user = {"username": login, "email": f"{login}@example.org", "password": _PASSWORD}
             user["must_change_password"] = False
-            self._http.post("/admin/users", json=user, auth=("root", _PASSWORD)).raise_for_status()
+            self.http.post("/admin/users", json=user, auth=("root", _PASSWORD)).raise_for_status()
             wanted = {"name": "tests", "scopes": ["all"]}
-            made = self._http.post(f"/users/{login}/tokens", json=wanted, auth=(login, _PASSWORD))
+            made = self.http.post(f"/users/{login}/tokens", json=wanted, auth=(login, _PASSWORD))
             self._tokens[login] = made.raise_for_status().json()["sha1"]
         return self._tokens[login]
 
     def call(self, login, method, path, **body):
         headers = {"Authorization": f"token {self.token(login)}"}
-        answer = self._http.request(method, path, headers=headers, json=body or None)
+        answer = self.http.request(method, path, headers=headers, json=body or None)
         assert answer.is_success, f"{method} {path}: {answer.status_code} {answer.text}"
         return answer.json() if answer.content else None
 
@@ -136,7 +144,7 @@ class Gitea:
     def _is_up(self):
         assert self._server.poll() is None, (self.dir / "output").read_text()
         try:
-            return self._http.get("/version").is_success
+            return self.http.get("/version").is_success
         except httpx.TransportError:
             return False
 
@@ -168,30 +176,87 @@ class Repository:
 
     def push(self, login, branch, files, force=False):
         """Returns the commit once the branch's pull request has it. `force` replaces the last one."""
+        if self._clone.needs_main(branch):
+            self._clone.follow_main(self._remote("maintainer"), self.tip())
         head = self._clone.commit(branch, files, replace=force)
         owner = "maintainer" if login in self._writers else login
         if owner != "maintainer" and owner not in self._forks:
             self.call(login, "POST", "/forks", name=self._short)
             self._forks.add(login)
             self._drop_guarding_hooks(login)
-        place = self.forge.url.replace("//", f"//{login}:{self.forge.token(login)}@")
-        git(
-            self._clone.dir,
-            "push",
-            "-qf",
-            f"{place}/{owner}/{self._short}.git",
-            f"{head}:refs/heads/{branch}",
-        )
+        git(self._clone.dir, "push", "-qf", self._remote(login, owner), f"{head}:refs/heads/{branch}")
         if branch in self._pulls:
             self._wait_for_head(self._pulls[branch], head)
         return head
 
-    def open_pull(self, login, branch, title="A change"):
+    def open_pull(self, login, branch, title="A change", draft=False):
+        title = f"WIP: {title}" if draft else title
         head = branch if login in self._writers else f"{login}:{branch}"
         self._pulls[branch] = self.call(login, "POST", "/pulls", base="main", head=head, title=title)[
             "number"
         ]
         return self._pulls[branch]
+
+    def make_ready(self, number):
+        title = self.pull(number)["title"].removeprefix("WIP: ")
+        self.call("maintainer", "PATCH", f"/pulls/{number}", title=title)
+
+    def protect(self, approvals=0, statuses=(), up_to_date=False, mergers=None, **more):
+        """Gives `main` a rule, in place of the last. It binds merges, and no pushes."""
+        rule = {
+            "rule_name": "main",
+            "required_approvals": approvals,
+            "block_on_rejected_reviews": bool(approvals),
+            "enable_status_check": bool(statuses),
+            "status_check_contexts": list(statuses),
+            "block_on_outdated_branch": up_to_date,
+            "enable_merge_whitelist": mergers is not None,
+            "merge_whitelist_usernames": list(mergers or ()),
+        }
+        if self.call("maintainer", "GET", "/branch_protections"):
+            self.call("maintainer", "DELETE", "/branch_protections/main")
+        self.call("maintainer", "POST", "/branch_protections", **rule | more)
+
+    def allow_styles(self, *styles):
+        """The first is the default."""
+        allowed = {key: style in styles for style, key in _STYLES.items()}
+        self.call("maintainer", "PATCH", "", has_pull_requests=True, default_merge_style=styles[0], **allowed)
+
+    def merge(self, number, style="merge"):
+        """Merges as an admin would, whatever the rules say. Returns the new tip."""
+
+        def merged():
+            path, token = f"{self.forge.api_url}/repos/{self.name}", self.forge.token("maintainer")
+            body, headers = {"Do": style, "force_merge": True}, {"Authorization": f"token {token}"}
+            answer = self.forge.http.post(f"{path}/pulls/{number}/merge", json=body, headers=headers)
+            assert answer.is_success or "try again later" in answer.text, answer.text
+            return answer.is_success
+
+        wait_for(merged, 120)
+        return self.tip()
+
+    def merge_locally(self, numbers, style="merge"):
+        """Merges with git, and pushes once. Returns the tip after each. `style` may also be fast-forward."""
+        heads = {number: self.pull(number)["head"]["sha"] for number in numbers}
+        self._clone.follow_main(self._remote("maintainer"), self.tip())
+        tips = self._clone.merge(heads, style)
+        git(self._clone.dir, "push", "-q", self._remote("maintainer"), f"{tips[-1]}:refs/heads/main")
+        return tips
+
+    def tip(self, branch="main"):
+        return self.call("maintainer", "GET", f"/branches/{branch}")["commit"]["id"]
+
+    def pull(self, number):
+        """With `state`, `merged`, `merge_commit_sha` and `head`."""
+        return self.call("maintainer", "GET", f"/pulls/{number}")
+
+    def all_issues(self):
+        """Oldest first, with `number`, `title`, `body` and `state`. Pull requests are left out."""
+        found = self.call("maintainer", "GET", "/issues?state=all&type=issues&limit=50")
+        return sorted(found, key=lambda issue: issue["number"])
+
+    def turn_issues_off(self):
+        self.call("maintainer", "PATCH", "", has_issues=False)
 
     def open_issue(self, login, title, body=""):
         return self.call(login, "POST", "/issues", title=title, body=body)["number"]
@@ -239,6 +304,10 @@ class Repository:
 
     def labels(self, number):
         return [each["name"] for each in self.call("maintainer", "GET", f"/issues/{number}/labels")]
+
+    def _remote(self, login, owner="maintainer"):
+        place = self.forge.url.replace("//", f"//{login}:{self.forge.token(login)}@")
+        return f"{place}/{owner}/{self._short}.git"
 
     def _drop_guarding_hooks(self, owner):
         """They only enforce branch protection, and are half the cost of a push."""

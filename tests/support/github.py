@@ -51,6 +51,7 @@ class GitHub:
         self.invalid = []
         self.logs = {}  # by path in `storage`
         self._tokens = {}  # to the login and when it expires
+        self._reach = {}  # of an App's token: its repositories
         self._faults = []
         self._down = False
         self._key = None
@@ -86,8 +87,9 @@ class GitHub:
         self._tokens[token] = login, float("inf")
         return token
 
-    def installation_token(self):
+    def installation_token(self, repositories):
         token = f"ghs_{os.urandom(18).hex()}"
+        self._reach[token] = [f"maintainer/{name}" for name in repositories]
         self._tokens[token] = APP, self.now() + 3600
         return {"token": token, "expires_at": stamp(self.now() + 3600)}
 
@@ -118,7 +120,7 @@ class GitHub:
     def _answer(self, request):
         if self._down:
             return 503, {"Content-Type": "text/html"}, b"<h1>Back soon</h1>"
-        if not request.path.startswith(_API):
+        if not request.path.startswith("/api/"):
             return self._git(request)
         try:
             with self.lock:
@@ -133,7 +135,10 @@ class GitHub:
     def _api(self, request):
         body = json.loads(request.content) if request.content else None
         path = request.path[len(_API) :]
-        operation, names = check_request(request.method, path, request.query.items(), body)
+        if is_graphql := (request.method, request.path) == ("POST", "/api/graphql"):
+            operation, names = "graphql", {}
+        else:
+            operation, names = check_request(request.method, path, request.query.items(), body)
         if "user-agent" not in request.headers:
             raise InvalidRequestError("GitHub needs a User-Agent")
         fault = next((each for each in self._faults if each[0] in (None, request.method)), None)
@@ -148,7 +153,11 @@ class GitHub:
                 raise RefusalError(403, "API rate limit exceeded")
             login = self._login(request.headers.get("authorization", ""), operation)
             data = github_routes.answer(self, login, operation, names, request.query, body)
-            reply = self._shaped(request, as_described(request.method, path, data))
+            reply = (
+                _json(200, data, {})
+                if is_graphql
+                else self._shaped(request, as_described(request.method, path, data))
+            )
         except RefusalError as refusal:
             reply = _json(refusal.args[0], {"message": refusal.args[1]}, {})
         self.remaining -= bool(self.remaining and reply[0] != 304)
@@ -194,9 +203,12 @@ class GitHub:
     def _git(self, request):
         repository = self.repositories.get(request.path[1:].partition(".git/")[0])
         login = base64.b64decode(request.headers.get("authorization", "").removeprefix("Basic ")).decode()
-        expires = self._tokens.get(login.partition(":")[2], (None, 0))[1]
+        token = login.partition(":")[2]
+        expires = self._tokens.get(token, (None, 0))[1]
         if not repository or ((repository.private or login) and self.now() >= expires):
             return 401, {"WWW-Authenticate": 'Basic realm="GitHub"'}, b""
+        if repository.private and repository.name not in self._reach.get(token, [repository.name]):
+            return 404, {}, b"Repository not found."
         variables = {
             "PATH": os.environ["PATH"],
             "GIT_PROJECT_ROOT": str(self.dir / "git"),

@@ -52,13 +52,27 @@ def as_described(method, path, answer):
 def _pruned(value, schema):
     schema = _followed(schema)
     if kinds := schema.get("oneOf"):
-        return _pruned(value, kinds[0])
+        return _pruned(value, _fitting(value, kinds))
     if isinstance(value, list):
         return [_pruned(each, schema["items"]) for each in value]
     if isinstance(value, dict):
-        listed = schema["properties"]
+        listed = _properties(schema)
         return {name: _pruned(each, listed[name]) for name, each in value.items() if name in listed}
     return value
+
+
+def _fitting(value, kinds):
+    """The kind that has the value's `type`, or else the first."""
+    named = value.get("type") if isinstance(value, dict) else None
+    return next(
+        (each for each in kinds if named in _properties(each).get("type", {}).get("enum", ())), kinds[0]
+    )
+
+
+def _properties(schema):
+    schema = _followed(schema)
+    parts = [schema.get("properties", {}), *map(_properties, schema.get("allOf", ()))]
+    return {name: each for part in parts for name, each in part.items()}
 
 
 def _followed(schema):
@@ -82,8 +96,8 @@ def _templates():
 
 @cache
 def _find(method, path):
-    parts = path.split("/")
     for template in _templates():
+        parts = path.split("/", len(template) - 1 if "matching-refs" in template else -1)  # a ref has slashes
         pairs = list(zip(template, parts, strict=False))
         fits = all(want == part or (want.startswith("{") and part) for want, part in pairs)
         operation = _description()["paths"]["/".join(template)].get(method.lower())

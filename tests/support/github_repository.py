@@ -10,13 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 
 from tests.support.forges import Clone, git
+from tests.support.github_merging import STYLES, Merging
 
 
 def stamp(when):
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(when))
 
 
-class Repository:
+class Repository(Merging):
     def __init__(self, forge, name, private):
         self.forge, self.private = forge, private
         self.name = f"maintainer/{name}"
@@ -24,6 +25,9 @@ class Repository:
         self.roles = {"maintainer": "admin", "bot": "write", "writer": "write"}
         self.branches, self.pulls, self.issues, self.all_comments, self.reviews = {}, {}, {}, {}, {}
         self.activity, self.all_statuses, self.checks, self.runs = [], [], {}, {}
+        self.groups, self.brought_by, self.commit_comments, self.edits = {}, {}, {}, {}
+        self.has_issues = self.has_app = True
+        self.owner_type = "User"
         self._short = name
         self._clone = Clone(forge.dir / "clones" / name)
         self._bare = forge.dir / "git" / f"{self.name}.git"
@@ -34,13 +38,21 @@ class Repository:
     def record(self, owner="maintainer"):
         name = f"{owner}/{self._short}"
         place = {"clone_url": f"{self.forge.url}/{name}.git", "default_branch": "main"}
-        return {"full_name": name, "name": self._short, "owner": {"login": owner}, **place}
+        place |= {"html_url": f"{self.forge.url}/{name}", "ssh_url": f"git@127.0.0.1:{name}.git"}
+        settings = {
+            "has_issues": self.has_issues,
+            **{key: each in self.styles for each, key in STYLES.items()},
+        }
+        account = {"login": owner, "type": self.owner_type}
+        return {"full_name": name, "name": self._short, "owner": account, **place, **settings}
 
     def grant(self, login, permission):
         """`permission` is read, triage, write, maintain or admin."""
         self.roles[login] = permission
 
     def push(self, login, branch, files, force=False):
+        if self._clone.needs_main(branch):
+            self._clone.follow_main(self._bare, self.tip())
         head = self._clone.commit(branch, files, replace=force)
         owner, ref = self._owner(login), f"refs/heads/{branch}"
         pulls = [
@@ -62,7 +74,7 @@ class Repository:
                 self._notify("pull_request", login, action="synchronize", pull_request=pull, **moved)
         return head
 
-    def open_pull(self, login, branch, title="A change"):
+    def open_pull(self, login, branch, title="A change", draft=False):
         owner = self._owner(login)
         head = {"sha": self.branches[owner, branch], "ref": branch, "repo": self.record(owner)}
         base = {"sha": self.branches["maintainer", "main"], "ref": "main", "repo": self.record()}
@@ -70,10 +82,27 @@ class Repository:
             number = self.open_issue(login, title)
             git(self._bare, "update-ref", f"refs/pull/{number}/head", head["sha"])
             pull = self.pulls[number] = self.issues[number]
-            pull |= {"head": head, "base": base, "draft": False, "html_url": f"{self.page}/pull/{number}"}
+            pull |= {"head": head, "base": base, "draft": draft, "html_url": f"{self.page}/pull/{number}"}
+            pull |= {"merged": False, "merge_commit_sha": None}
             pull["pull_request"] = {"html_url": pull["html_url"]}
             self._notify("pull_request", login, action="opened", pull_request=pull)
         return number
+
+    def make_ready(self, number):
+        self.pulls[number] |= {"draft": False, "updated_at": self._now()}
+        self._notify("pull_request", "maintainer", action="ready_for_review", pull_request=self.pulls[number])
+
+    def tip(self, branch="main"):
+        return self.branches["maintainer", branch]
+
+    def pull(self, number):
+        return self.pulls[number]
+
+    def all_issues(self):
+        return [each for number, each in self.issues.items() if number not in self.pulls]
+
+    def turn_issues_off(self):
+        self.has_issues = False
 
     def open_issue(self, login, title, body=""):
         with self.forge.lock:
@@ -97,6 +126,7 @@ class Repository:
         with self.forge.lock:
             issue, made = self.issues[number], self._by(login)
             made["html_url"] = f"{issue['html_url']}#issuecomment-{made['id']}"
+            made["node_id"] = f"IC_{made['id']}"
             made |= {"body": body, "issue_url": f"{self.forge.api_url}/repos/{self.name}/issues/{number}"}
             self.all_comments[made["id"]], issue["updated_at"] = made, made["created_at"]
             self._notify("issue_comment", login, action="created", issue=issue, comment=made)
@@ -105,6 +135,7 @@ class Repository:
     def edit_comment(self, login, comment, body):
         made = self.all_comments[comment]
         made |= {"body": body, "updated_at": self._now()}
+        self.edits[comment] = made["updated_at"]
         issue = self.issues[int(made["issue_url"].rpartition("/")[2])]
         self._notify("issue_comment", login, action="edited", issue=issue, comment=made)
 

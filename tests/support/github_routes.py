@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from tests.support import github_graphql
+
 APP = "sgate[bot]"
 _LEGACY = {"maintain": "write", "triage": "read"}
 
@@ -48,6 +50,9 @@ class _Call:
     query: dict
     body: dict
 
+    def graphql(self):
+        return github_graphql.answer(self.forge, self.body)
+
     def users_get_authenticated(self):
         _need(self.login != APP, 403, "Resource not accessible by integration")
         return {"login": self.login}
@@ -56,17 +61,86 @@ class _Call:
         return {"id": int(self.forge.app_id), "slug": "sgate"}
 
     def apps_get_repo_installation(self):
+        _need(self.repo.has_app)
         return {"id": 8}
 
     def apps_create_installation_access_token(self):
         _need(self.names["installation_id"] == 8)
-        return self.forge.installation_token()
+        return self.forge.installation_token(self.body["repositories"])
 
     def repos_get(self):
         return self.repo.record()
 
     def repos_get_branch(self):
-        return {"commit": {"sha": _need(self.repo.branches.get(("maintainer", self.names["branch"])))}}
+        tip = _need(self.repo.branches.get(("maintainer", self.names["branch"])))
+        rule = self._rule(classic=True)
+        checks = {"contexts": rule["statuses"] if rule else []}
+        return {
+            "commit": {"sha": tip},
+            "protection": {"enabled": bool(rule), "required_status_checks": checks},
+        }
+
+    def repos_get_branch_protection(self):
+        _need(self.repo.roles.get(self.login) == "admin")
+        rule = _need(self._rule(classic=True), 404, "Branch not protected")
+        found = {
+            "required_status_checks": {"contexts": rule["statuses"], "strict": rule["up_to_date"]},
+            "required_linear_history": {"enabled": rule.get("linear", False)},
+        }
+        if rule["approvals"] or rule.get("owner"):
+            found["required_pull_request_reviews"] = {"required_approving_review_count": rule["approvals"]}
+        if rule["mergers"] is not None:
+            found["restrictions"] = {"users": [{"login": each} for each in rule["mergers"]], "teams": []}
+        return found
+
+    def repos_get_branch_rules(self):
+        if not (rule := self._rule(classic=False)):
+            return []
+        checks = {
+            "required_status_checks": [{"context": name} for name in rule["statuses"]],
+            "strict_required_status_checks_policy": rule["up_to_date"],
+        }
+        reviews = {"required_approving_review_count": rule["approvals"]}
+        rules = [{"type": "required_status_checks", "parameters": checks}]
+        rules += [{"type": "pull_request", "parameters": reviews}] * bool(
+            rule["approvals"] or rule.get("owner")
+        )
+        rules += [{"type": "required_linear_history"}] * rule.get("linear", False)
+        return rules + [{"type": "merge_queue"}] * self.repo.has_queue
+
+    def git_list_matching_refs(self):
+        refs = {each["head_ref"]: each["head_sha"] for each in self.repo.groups.values()}
+        refs |= {
+            f"refs/heads/{name}": tip
+            for (who, name), tip in self.repo.branches.items()
+            if who == "maintainer"
+        }
+        wanted = [ref for ref in sorted(refs) if ref.startswith(f"refs/{self.names['ref']}")]
+        return [{"ref": ref, "object": {"sha": refs[ref]}} for ref in wanted]
+
+    def repos_compare_commits_with_basehead(self):
+        base, head = self.names["basehead"].split("...")
+        return {"behind_by": len(self.repo.log(f"{head}..{base}"))}
+
+    def repos_list_commits(self):
+        return self._commits(self.query["sha"])
+
+    def repos_get_commit(self):
+        commit = self.names["ref"]
+        files = self._files(f"{commit}^", commit)
+        stats = {key: sum(each[key] for each in files) for key in ("additions", "deletions")}
+        return self._commits("-1", commit)[0] | {"files": files, "stats": stats}
+
+    def repos_list_pull_requests_associated_with_commit(self):
+        return list(filter(None, [self.repo.brought_by.get(self.names["commit_sha"])]))
+
+    def repos_list_comments_for_commit(self):
+        return self.repo.commit_comments.get(self.names["commit_sha"], [])
+
+    def repos_create_commit_comment(self):
+        made = {"id": next(self.forge.ids), "user": {"login": self.login}, "body": self._text()}
+        self.repo.commit_comments.setdefault(self.names["commit_sha"], []).append(made)
+        return made
 
     def repos_get_collaborator_permission_level(self):
         role = self.repo.roles.get(self.names["username"], "none" if self.repo.private else "read")
@@ -77,16 +151,58 @@ class _Call:
         return [each for owner, each in self.repo.activity if (owner, each["ref"]) == wanted]
 
     def pulls_list(self):
-        return [each for each in reversed(self.repo.pulls.values()) if each["state"] == self.query["state"]]
+        return [
+            each
+            for each in reversed(self.repo.pulls.values())
+            if self.query["state"] in ("all", each["state"])
+        ]
 
     def pulls_get(self):
-        return _need(self.repo.pulls.get(self.names["pull_number"]))
+        return self._pull() | {"mergeable_state": self.repo.merge_state(self._pull())}
+
+    def pulls_list_commits(self):
+        return self._commits("--reverse", f"{self._pull()['base']['sha']}..{self._pull()['head']['sha']}")
+
+    def pulls_list_files(self):
+        return self._files(f"{self._pull()['base']['sha']}...{self._pull()['head']['sha']}")
+
+    def pulls_merge(self):
+        """An admin passes over the rules, and is not told."""
+        pull, style, rule = self._pull(), self.body.get("merge_method", "merge"), self.repo.rule or {}
+        state, is_admin = self.repo.merge_state(pull), self.repo.roles.get(self.login) == "admin"
+        _need(
+            pull["state"] == "open" and state not in ("dirty", "draft"), 405, "Pull Request is not mergeable"
+        )
+        is_same = self.body.get("sha") in (None, pull["head"]["sha"])
+        _need(is_same, 409, "Head branch was modified. Review and try the merge again.")
+        _need(style in self.repo.styles, 405, f"{style} merges are not allowed on this repository.")
+        if not is_admin:
+            mergers = rule.get("mergers")
+            _need(
+                mergers is None or self.login in mergers, 405, "You're not authorized to push to this branch."
+            )
+            breaks_rule = state in ("blocked", "behind") or (rule.get("linear") and style == "merge")
+            _need(not (breaks_rule or self.repo.has_queue), 405, "Repository rule violations found")
+        return {"sha": self.repo.merge(pull["number"], style, self.login), "merged": True}
 
     def pulls_list_reviews(self):
-        return self.repo.reviews.get(self.pulls_get()["number"], [])
+        return self.repo.reviews.get(self._pull()["number"], [])
 
     def issues_list_for_repo(self):
-        return [each for each in reversed(self.repo.issues.values()) if each["state"] == self.query["state"]]
+        found = [each for each in reversed(self.repo.issues.values()) if each["state"] == self.query["state"]]
+        return [each for each in found if self.query.get("creator") in (None, each["user"]["login"])]
+
+    def issues_get(self):
+        return self._issue()
+
+    def issues_create(self):
+        _need(self.repo.has_issues, 410, "Issues are disabled for this repo")
+        _need(len(self.body["title"]) <= 256, 422, "title is too long (maximum is 256 characters)")
+        return self.repo.issues[self.repo.open_issue(self.login, self.body["title"], self._text())]
+
+    def issues_update(self):
+        self._issue().update(self.body)
+        return self._issue()
 
     def issues_list_comments(self):
         return self.repo.comments_on(self._issue()["number"])
@@ -127,8 +243,8 @@ class _Call:
         return [each for each in reversed(self.repo.all_statuses) if each["sha"] == self.names["ref"]]
 
     def checks_list_for_ref(self):
-        wanted = self.names["ref"], self.query["check_name"]
-        found = [each for each in self.repo.checks.values() if (each["head_sha"], each["name"]) == wanted]
+        found = [each for each in self.repo.checks.values() if each["head_sha"] == self.names["ref"]]
+        found = [each for each in found if self.query.get("check_name") in (None, each["name"])]
         return _counted("check_runs", found)
 
     def checks_create(self):
@@ -151,6 +267,27 @@ class _Call:
     def actions_download_job_logs_for_workflow_run(self):
         _need((path := f"/{self.names['job_id']}.txt") in self.forge.logs)
         return f"{self.forge.storage.url}{path}?sig=5f0c"
+
+    def _pull(self):
+        return _need(self.repo.pulls.get(self.names["pull_number"]))
+
+    def _rule(self, classic):
+        rule = self.repo.rule
+        return rule if rule and rule["classic"] == classic and self.names["branch"] == "main" else None
+
+    def _commits(self, *revisions):
+        def read(commit, parents, email, date, message):
+            told = {"message": message.strip(), "author": {"email": email, "date": date}}
+            return {"sha": commit, "parents": [{"sha": each} for each in parents.split()], "commit": told}
+
+        log = self.repo.git("log", "-z", "--format=%H%n%P%n%ae%n%aI%n%B", *revisions)
+        return [read(*each.split("\n", 4)) for each in log.split("\0") if each]
+
+    def _files(self, *revisions):
+        rows = (line.split("\t") for line in self.repo.git("diff", "--numstat", *revisions).splitlines())
+        return [
+            {"filename": name, "additions": int(plus), "deletions": int(minus)} for plus, minus, name in rows
+        ]
 
     def _issue(self):
         return _need(self.repo.issues.get(self.names["issue_number"]))

@@ -4,16 +4,29 @@ from __future__ import annotations
 
 import os
 from abc import abstractmethod
+from collections.abc import Collection
+from functools import cached_property
 from typing import Any, ClassVar
 from urllib.parse import quote
 
-from sgate.forge import payloads, sizes
+from sgate.forge import addresses, origins, payloads, sizes
 from sgate.forge.api import Forge
 from sgate.forge.errors import MissingError, RefusedError, UnavailableError
 from sgate.forge.http.rest import JsonResponse, Rest
-from sgate.forge.http.server import Server
+from sgate.forge.http.server import Login, Server
+from sgate.forge.merging import Merging
 from sgate.forge.payloads import at, text
-from sgate.model.forge import Comment, CommitStatus, Issue, Pull, Review, Role
+from sgate.model.forge import (
+    Comment,
+    CommitStatus,
+    Issue,
+    MergeResult,
+    MergeRules,
+    Obstacle,
+    Pull,
+    Review,
+    Role,
+)
 
 _ROLES = {
     "owner": Role.MAINTAIN,
@@ -24,6 +37,7 @@ _ROLES = {
     "read": Role.READ,
 }
 _ISSUE_PAGES = 20
+_TITLE_LIMIT = 255
 
 
 class RestForge(Forge):
@@ -31,6 +45,9 @@ class RestForge(Forge):
 
     can_check = False
     _only_issues: ClassVar[dict[str, Any]] = {}  # the query that leaves pull requests out of a list of issues
+    _by_author: ClassVar[str]  # the parameter that narrows such a list to one author
+    _merging: Merging
+    _history: origins.History
 
     def __init__(self, name: str, server: Server) -> None:
         self._name = name
@@ -89,8 +106,8 @@ class RestForge(Forge):
     def git_environment(self) -> dict[str, str]:
         # After a redirect, git would send the header to the new host.
         settings = {"credential.helper": "", "http.followRedirects": "false"}
-        if self._may_log_in(url := self.git_url()):
-            settings[f"http.{url}.extraHeader"] = f"Authorization: {self._server.login.basic()}"
+        if authorization := self.git_authorization():
+            settings[f"http.{self.git_url()}.extraHeader"] = f"Authorization: {authorization}"
         given = os.environ.get("GIT_CONFIG_COUNT", "")
         first = int(given) if given.isdecimal() else 0
         variables = {"GIT_CONFIG_COUNT": str(first + len(settings)), "GIT_TERMINAL_PROMPT": "0"}
@@ -98,9 +115,25 @@ class RestForge(Forge):
             variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
         return variables
 
-    def _may_log_in(self, git_url: str) -> bool:
-        """Whether git may send the token to this address."""
-        return True
+    def git_authorization(self, repo: str = "") -> str:
+        login = self._git_login(repo or self._name)
+        return login.basic() if login else ""
+
+    def _git_login(self, repo: str) -> Login | None:
+        """The login that git may send to a repository's address."""
+        return self._server.login
+
+    def repo_at(self, url: str) -> str | None:
+        return addresses.repo_at(url, [self.git_url(), *self._addresses.values()])
+
+    def commit_url(self, commit: str) -> str:
+        return f"{self._addresses['html_url'] or self.git_url().removesuffix('.git')}/commit/{commit}"
+
+    @cached_property
+    def _addresses(self) -> dict[str, str]:
+        """The repository's addresses, as the forge gives them to its users."""
+        data = self._rest.get(self._repo).data
+        return {key: text(data, key) for key in ("html_url", "clone_url", "ssh_url")}
 
     def pulls(self) -> list[Pull]:
         response = self._list(f"{self._repo}/pulls", state="open")
@@ -123,6 +156,18 @@ class RestForge(Forge):
         earlier = 0 < last.at < comment.created if last.order is None else last.order < comment.id
         return last.head == pull.head and earlier
 
+    def pull_of(self, commit: str, branch: str) -> Pull | None:
+        return origins.Search(self._history, commit, branch).pull()
+
+    def merge_rules(self, branch: str) -> MergeRules:
+        return self._merging.rules(branch)
+
+    def obstacles(self, pull: Pull, user: str, gates: Collection[str]) -> list[Obstacle]:
+        return self._merging.obstacles(pull, user, gates)
+
+    def merge(self, pull: Pull, base: str) -> MergeResult:
+        return self._merging.merge(pull, base)
+
     def comments(self, number: int) -> list[Comment]:
         found = self._list(f"{self._repo}/issues/{number}/comments").data
         return _in_order([payloads.read_comment(item, number) for item in found])
@@ -139,6 +184,9 @@ class RestForge(Forge):
 
     def _on_pulls(self, comments: list[Comment]) -> list[Comment]:
         return [comment for comment in comments if comment.on_pull]
+
+    def was_edited(self, comment: Comment) -> bool:
+        return comment.edited
 
     def add_comment(self, number: int, body: str) -> Comment:
         path = f"{self._repo}/issues/{number}/comments"
@@ -174,10 +222,47 @@ class RestForge(Forge):
         return list(filter(None, map(payloads.read_review, found)))
 
     def open_issues(self) -> list[Issue]:
+        return self._open_issues()
+
+    def _open_issues(self, **query: Any) -> list[Issue]:
         path = f"{self._repo}/issues"
-        found = self._list(path, pages=_ISSUE_PAGES, state="open", **self._only_issues).data
-        issues = [item for item in found if at(item, "pull_request") is None]
-        return [payloads.read_issue(item) for item in issues if text(item, "state") != "closed"]
+        found = self._list(path, pages=_ISSUE_PAGES, state="open", **self._only_issues, **query).data
+        issues = [payloads.read_issue(item) for item in found if at(item, "pull_request") is None]
+        return [issue for issue in issues if issue.open]
+
+    def issue(self, number: int) -> Issue:
+        return payloads.read_issue(self._rest.get(f"{self._repo}/issues/{number}").data)
+
+    def add_issue(self, title: str, body: str, marker: str) -> Issue | None:
+        repo = self._rest.get(self._repo).data
+        if at(repo, "has_issues") is False or at(repo, "external_tracker"):
+            return None
+        login = self.login()
+        for issue in self._open_issues(**({self._by_author: login} if login else {})):
+            if marker in issue.body and self._is_own(issue.author):
+                return issue
+        texts = {"title": sizes.shortened(title, _TITLE_LIMIT), "body": sizes.markdown(body)}
+        return payloads.read_issue(self._rest.send("POST", f"{self._repo}/issues", texts))
+
+    def _is_own(self, author: str) -> bool:
+        """Whether sgate wrote a text that bears its marker, which anyone can copy.
+
+        While its own login is unknown, any App or writer passes for it.
+        """
+        if login := self.login():
+            return author.lower() == login.lower()
+        return author.endswith("[bot]") or self.role(author) >= Role.WRITE
+
+    def edit_issue(
+        self, number: int, *, title: str | None = None, body: str | None = None, is_open: bool | None = None
+    ) -> None:
+        changes = {
+            "title": title and sizes.shortened(title, _TITLE_LIMIT),
+            "body": body and sizes.markdown(body),
+            "state": None if is_open is None else "open" if is_open else "closed",
+        }
+        given = {key: value for key, value in changes.items() if value is not None}
+        self._rest.send("PATCH", f"{self._repo}/issues/{number}", given)
 
 
 def _in_order(comments: list[Comment]) -> list[Comment]:

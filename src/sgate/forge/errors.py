@@ -20,9 +20,10 @@ class UnavailableError(ForgeError):
 class RefusedError(ForgeError):
     """The server refused the request, and would refuse it again."""
 
-    def __init__(self, message: str, status: int = 0) -> None:
+    def __init__(self, message: str, status: int = 0, words: str = "") -> None:
         super().__init__(message)
         self.status = status
+        self.words = words or message  # the server's own, without the request
 
 
 class MissingError(RefusedError):

@@ -9,7 +9,7 @@ import re
 from datetime import datetime, timezone
 from typing import Any
 
-from sgate.model.forge import ActionsJob, Comment, CommitStatus, Issue, Pull, Review
+from sgate.model.forge import ActionsJob, Comment, CommitStatus, Issue, MergeGroup, Pull, Review
 
 FAILED = ("failure", "timed_out")
 _REVIEW_STATES = {
@@ -21,6 +21,8 @@ _REVIEW_STATES = {
     "comment": "comment",
 }
 _NUMBER = re.compile(r"/(?:issues|pulls?)/(\d{1,18})(?:#[^/]*)?$")
+QUEUE_REFS = "heads/gh-readonly-queue/"
+_GROUP_REF = re.compile(rf"refs/{QUEUE_REFS}(.+)/pr-(\d{{1,18}})-([0-9a-f]{{40}}|[0-9a-f]{{64}})")
 _ISSUE_PAGE = re.compile(r"/issues/\d+#[^/]*$")
 
 
@@ -84,6 +86,7 @@ def read_pull(data: Any, repo: str, seen: float = 0) -> Pull | None:
     head_repo, head_branch = repo_name(data, "head.repo"), text(data, "head.ref")
     # Gitea's AGit flow lets a reader push to refs/pull/ of the repository itself.
     own = head_repo.lower() == (repo_name(data, "base.repo") or repo).lower()
+    merged = at(data, "merged") is True or bool(text(data, "merged_at"))
     return Pull(
         number=number,
         head=head,
@@ -94,7 +97,7 @@ def read_pull(data: Any, repo: str, seen: float = 0) -> Pull | None:
         head_repo=head_repo or None,
         fork=not own or head_branch.startswith("refs/pull/"),
         open=text(data, "state") != "closed",
-        merged=at(data, "merged") is True or bool(text(data, "merged_at")),
+        merged=merged,
         draft=at(data, "draft") is True,
         title=text(data, "title"),
         url=text(data, "html_url"),
@@ -102,7 +105,19 @@ def read_pull(data: Any, repo: str, seen: float = 0) -> Pull | None:
         created=moment(data, "created_at"),
         updated=moment(data, "updated_at"),
         seen=seen,
+        merge_commit=commit(data, "merge_commit_sha") if merged else "",  # before, it is a trial merge
     )
+
+
+def read_pulls(items: list[Any], repo: str, seen: float) -> list[Pull]:
+    return list(filter(None, (read_pull(item, repo, seen) for item in items)))
+
+
+def read_merge_group(ref: str, head: str, base: str = "") -> MergeGroup | None:
+    """The group at a ref of GitHub's merge queue, whose name tells all but the head."""
+    if not (head and (found := _GROUP_REF.fullmatch(ref))):
+        return None
+    return MergeGroup(head, ref.removeprefix("refs/heads/"), found[1], base or found[3], int(found[2]))
 
 
 def read_comment(data: Any, number: int = 0) -> Comment:
@@ -118,6 +133,7 @@ def read_comment(data: Any, number: int = 0) -> Comment:
         updated=moment(data, "updated_at") or created,
         url=url,
         on_pull=bool(text(data, "pull_request_url")) or not _ISSUE_PAGE.search(url),
+        node_id=text(data, "node_id"),
     )
 
 
@@ -141,7 +157,14 @@ def read_review(data: Any) -> Review | None:
 
 
 def read_issue(data: Any) -> Issue:
-    return Issue(whole(data, "number"), text(data, "title"), text(data, "body"), text(data, "html_url"))
+    return Issue(
+        number=whole(data, "number"),
+        title=text(data, "title"),
+        body=text(data, "body"),
+        url=text(data, "html_url"),
+        open=text(data, "state") != "closed",
+        author=login(data, "user"),
+    )
 
 
 def read_failed_job(data: Any, head: str = "") -> ActionsJob | None:

@@ -7,7 +7,7 @@ forge's spelling.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import Enum, IntEnum
 
 
 class Role(IntEnum):
@@ -40,6 +40,56 @@ class Pull:
     created: float = 0
     updated: float = 0  # comments move it too
     seen: float = 0  # when the forge said all this; 0 in a webhook, which may be late or replayed
+    merge_commit: str = ""  # of a merged one: the base branch's tip right after the merge
+
+
+@dataclass(frozen=True)
+class MergeRules:
+    """How pull requests get into one branch."""
+
+    # How `Forge.merge` merges: "merge", "squash", "rebase", "rebase-merge" or "fast-forward-only"; empty if
+    # the repository allows none. The first two are preferred, since they always give the tree of `git merge`.
+    style: str = "merge"
+    up_to_date: bool = False  # a head must hold the branch's tip, so each merge outdates all the others
+    has_queue: bool = False  # GitHub's own merge queue does the merging
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """One reason why the forge would not merge a pull request."""
+
+    reason: str  # plain text that follows "because", as in "it is a draft"; it may quote users' text
+    waits: bool = False  # it may pass with nobody's doing: a required status that has no result yet
+
+
+class MergeOutcome(Enum):
+    """What came of asking the forge to merge."""
+
+    MERGED = "merged"  # now or earlier, with this head
+    HEAD_MOVED = "head moved"  # or the pull request was given another base branch
+    BASE_MOVED = "base moved"
+    REFUSED = "refused"  # by a rule, for a conflict, or because it is closed
+    LATER = "later"  # ask again in a second or two, and give up after some minutes
+
+
+@dataclass(frozen=True)
+class MergeResult:
+    """The forge's answer to a request to merge."""
+
+    outcome: MergeOutcome
+    reason: str = ""  # plain text, for REFUSED and LATER; in the forge's words where it has any
+    commit: str = ""  # for MERGED: the base branch's tip right after the merge
+
+
+@dataclass(frozen=True)
+class MergeGroup:
+    """A commit that GitHub's merge queue wants tested: a pull request on top of those ahead of it."""
+
+    head: str  # the commit to test, and to set statuses on
+    branch: str  # "gh-readonly-queue/...", which holds `head` for as long as the group lives
+    base_branch: str
+    base: str  # what the pull request was put on: the base branch's tip, or the head of the group ahead
+    number: int  # of the last pull request in it
 
 
 @dataclass(frozen=True)
@@ -65,9 +115,11 @@ class Comment:
     updated: float = 0
     url: str = ""
     on_pull: bool = True  # False only if it is known to be on a plain issue
+    node_id: str = ""  # its id in GitHub's GraphQL API
 
     @property
     def edited(self) -> bool:
+        """Whether its times suggest an edit. `Forge.was_edited` knows better."""
         return self.updated > self.created
 
 
@@ -118,12 +170,14 @@ class Review:
 
 @dataclass(frozen=True)
 class Issue:
-    """An open issue, which may describe a known failure."""
+    """An issue, which may describe a known failure."""
 
     number: int
     title: str
     body: str = ""
     url: str = ""
+    open: bool = True
+    author: str = ""
 
 
 @dataclass(frozen=True)
@@ -193,4 +247,13 @@ class ActionsEvent:
     run: int | None = None
 
 
-Event = PullEvent | CommentEvent | PushEvent | ReviewEvent | StatusEvent | ActionsEvent
+@dataclass(frozen=True)
+class MergeGroupEvent:
+    """GitHub's merge queue asks for the checks of a group or, if `destroyed`, no longer needs them."""
+
+    repo: str
+    group: MergeGroup
+    destroyed: bool = False
+
+
+Event = PullEvent | CommentEvent | PushEvent | ReviewEvent | StatusEvent | ActionsEvent | MergeGroupEvent

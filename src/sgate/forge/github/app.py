@@ -12,9 +12,9 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-from sgate.forge.errors import RefusedError, UnavailableError
+from sgate.forge.errors import MissingError, RefusedError, UnavailableError
 from sgate.forge.http.rest import Rest
-from sgate.forge.http.server import Login, Server
+from sgate.forge.http.server import Login
 from sgate.forge.payloads import moment, text, whole
 from sgate.model.errors import InputError
 from sgate.model.site import AppSettings
@@ -26,12 +26,23 @@ _RENEW_EARLY_S = 600  # so that a long fetch does not outlive its token
 class AppLogin(Login):
     """A login with an App's installation token, which it renews before it expires."""
 
-    def __init__(self, app: AppSettings, repo: str, api_url: str, accept: str) -> None:
+    def __init__(self, rest: Rest, repo: str, permissions: dict[str, str] | None = None) -> None:
+        """`rest` is logged in with a `Signer`. Without `permissions`, the token has all of the App's."""
         super().__init__()
         self._repo = repo
-        self._rest = Rest(Server(api_url, _Signer(app.id, _read_key(app.key_file)), accept))
+        self._rest = rest
+        self._narrowed = {"permissions": permissions} if permissions else {}
+        self._readers: dict[str, AppLogin] = {}
         self._renew_at = 0.0
         self._lock = threading.Lock()
+
+    def reader_of(self, repo: str) -> Login | None:
+        """A login that can only read another repository's files. None if the App is not installed there."""
+        try:
+            self._rest.get(f"/repos/{quote(repo)}/installation")
+        except MissingError:
+            return None
+        return self._readers.setdefault(repo.lower(), AppLogin(self._rest, repo, {"contents": "read"}))
 
     def close(self) -> None:
         self._rest.server.close()
@@ -56,7 +67,7 @@ class AppLogin(Login):
     def _fetch_token(self) -> None:
         try:
             installation = whole(self._rest.get(f"/repos/{quote(self._repo)}/installation").data, "id")
-            wanted = {"repositories": [self._repo.partition("/")[2]]}
+            wanted = {"repositories": [self._repo.partition("/")[2]], **self._narrowed}
             made = self._rest.send("POST", f"/app/installations/{installation}/access_tokens", wanted)
         except RefusedError as error:  # it says nothing about the request that needs the token
             raise UnavailableError(f"{self._repo}: is the App installed there? {error}") from None
@@ -68,13 +79,13 @@ class AppLogin(Login):
         self._renew_at = steady.now() + life_s - min(_RENEW_EARLY_S, life_s / 2)
 
 
-class _Signer(Login):
+class Signer(Login):
     """A login as the App itself, with a fresh JWT for each request."""
 
-    def __init__(self, app_id: str, key: RSAPrivateKey) -> None:
+    def __init__(self, app: AppSettings) -> None:
         super().__init__()
-        self._id = app_id
-        self._key = key
+        self._id = app.id
+        self._key = _read_key(app.key_file)
 
     def token(self) -> str:
         now = int(time.time())  # GitHub allows ten minutes; the margins are for a clock that is off

@@ -8,28 +8,35 @@ from dataclasses import replace
 from typing import IO, Any
 from urllib.parse import quote, urlsplit
 
-from sgate.forge import payloads
+from sgate.forge import payloads, sizes
 from sgate.forge.common import RestForge
 from sgate.forge.errors import MissingError, RefusedError
-from sgate.forge.github import checks
-from sgate.forge.github.app import AppLogin
-from sgate.forge.http.rest import MOST_PAGES, JsonResponse
+from sgate.forge.github import checks, graphql
+from sgate.forge.github.app import AppLogin, Signer
+from sgate.forge.github.history import GitHubHistory
+from sgate.forge.github.merging import GitHubMerging
+from sgate.forge.http.rest import MOST_PAGES, JsonResponse, Rest
 from sgate.forge.http.server import Login, Server, token_from
-from sgate.forge.payloads import text, whole
-from sgate.model.forge import ActionsJob, CheckRun, Comment, Pull, Push
+from sgate.forge.payloads import at, text, whole
+from sgate.model.forge import ActionsJob, CheckRun, Comment, MergeGroup, Pull, Push
 from sgate.model.site import RepoSettings
 
 _ACCEPT = "application/vnd.github+json"
+_LAST_EDIT = "query($id: ID!) { node(id: $id) { ... on IssueComment { lastEditedAt } } }"
 
 
 class GitHub(RestForge):
     """`Forge` for GitHub, logged in with a token or as an App."""
 
+    _by_author = "creator"
+
     def __init__(self, repo: RepoSettings) -> None:
-        self._app = repo.app and AppLogin(repo.app, repo.name, repo.api_url, _ACCEPT)
+        self._app = repo.app and AppLogin(Rest(Server(repo.api_url, Signer(repo.app), _ACCEPT)), repo.name)
         login = self._app or Login(token_from(repo.token_env, repo.name))
         super().__init__(repo.name, Server(repo.api_url, login, _ACCEPT))
         self.can_check = self._app is not None
+        self._merging = GitHubMerging(self, self._rest, self._repo)
+        self._history = GitHubHistory(self._rest, self._repo, repo.name)
         self._git_url = ""
         self._jobs: dict[tuple[int, str], list[ActionsJob]] = {}  # of the failed runs that were listed last
 
@@ -57,7 +64,18 @@ class GitHub(RestForge):
         numbers = set() if all(each.on_pull for each in comments) else {pull.number for pull in self.pulls()}
         return [replace(each, on_pull=True) for each in comments if each.on_pull or each.number in numbers]
 
-    def git_url(self) -> str:
+    def was_edited(self, comment: Comment) -> bool:
+        """GitHub may stamp a new comment as updated a second later. Only GraphQL tells that from an edit."""
+        if not (comment.edited and comment.node_id):
+            return comment.edited
+        node = at(graphql.ask(self._rest, _LAST_EDIT, id=comment.node_id), "node")
+        return bool(node != {"lastEditedAt": None})
+
+    def git_url(self, repo: str = "") -> str:
+        own = self._own_git_url()
+        return f"{own.rsplit('/', 2)[0]}/{repo}.git" if repo else own
+
+    def _own_git_url(self) -> str:
         if not self._git_url:
             with contextlib.suppress(MissingError):
                 self._git_url = text(self._rest.get(self._repo).data, "clone_url")
@@ -66,9 +84,15 @@ class GitHub(RestForge):
         site = self._server.url.removesuffix("/api/v3").replace("://api.", "://", 1)
         return f"{site}/{self._name}.git"
 
-    def _may_log_in(self, git_url: str) -> bool:
-        git, api = urlsplit(git_url), urlsplit(self._server.url)
-        return git.scheme in ("https", api.scheme) and api.hostname in (git.hostname, f"api.{git.hostname}")
+    def _git_login(self, repo: str) -> Login | None:
+        git, api = urlsplit(self.git_url()), urlsplit(self._server.url)
+        if git.scheme not in ("https", api.scheme) or api.hostname not in (
+            git.hostname,
+            f"api.{git.hostname}",
+        ):
+            return None
+        is_other = repo.lower() != self._name.lower()
+        return self._app.reader_of(repo) if self._app and is_other else self._server.login
 
     def pushes(self, pull: Pull) -> list[Push]:
         """Reads the activity of the head's repository, which the token may not see in a private fork."""
@@ -89,6 +113,28 @@ class GitHub(RestForge):
             for item in reversed(found)
             if text(item, "ref") == ref and payloads.commit(item, "after").strip("0")
         ]
+
+    def merge_groups(self) -> list[MergeGroup]:
+        try:
+            refs = self._rest.get(f"{self._repo}/git/matching-refs/{payloads.QUEUE_REFS}").data
+        except RefusedError as error:
+            if error.status not in (404, 409):  # 409: the repository is empty
+                raise
+            return []
+        groups = (
+            payloads.read_merge_group(text(ref, "ref"), payloads.commit(ref, "object.sha")) for ref in refs
+        )
+        return list(filter(None, groups))
+
+    def comment_on_commit(self, commit: str, body: str, marker: str) -> bool:
+        path = f"{self._repo}/commits/{commit}/comments"
+        try:
+            earlier = [each for each in self._list(path).data if marker in text(each, "body")]
+            if not any(self._is_own(payloads.login(each, "user")) for each in earlier):
+                self._rest.send("POST", path, {"body": sizes.markdown(body)})
+        except RefusedError:
+            return False
+        return True
 
     def set_check(self, commit: str, check: CheckRun) -> None:
         if self.can_check:

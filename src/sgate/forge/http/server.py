@@ -173,7 +173,9 @@ class Server:
         """Notes the response's rate limits, and raises the ForgeError that its status calls for."""
         status = response.status_code
         error_text = _error_text(response) if status >= 400 else ""
-        is_write = request.method != "GET"
+        is_write = request.method != "GET" and not request.url.path.endswith(
+            "/graphql"
+        )  # only queries go there
         limited = not anonymous and self.limits.note(status, response.headers, error_text, is_write)
         if status < 400:
             return
@@ -181,7 +183,8 @@ class Server:
         method, path = request.method, request.url.path
         if limited or status in (401, 408, 429) or (status >= 500 and status != 501):
             raise self._error(UnavailableError, method, path, why, self.limits.paused_until)
-        raise self._error(MissingError if status in (404, 410) else RefusedError, method, path, why, status)
+        kind = MissingError if status in (404, 410) else RefusedError
+        raise self._error(kind, method, path, why, status, self._tidied(error_text or response.reason_phrase))
 
     @contextlib.contextmanager
     def _translated(self, method: str, path: str) -> Iterator[None]:
@@ -193,8 +196,12 @@ class Server:
             raise self._error(RefusedError, method, path, str(error)) from None
 
     def _error(self, kind: type[ForgeError], method: str, path: str, why: str, *more: Any) -> ForgeError:
-        why = " ".join(self.login.masked(why).split())[:300]
-        return kind(f"{httpx.URL(self.url).host}: {method} {path.partition('?')[0]}: {why}", *more)
+        return kind(
+            f"{httpx.URL(self.url).host}: {method} {path.partition('?')[0]}: {self._tidied(why)}", *more
+        )
+
+    def _tidied(self, words: str) -> str:
+        return " ".join(self.login.masked(words).split())[:300]
 
 
 def _origin(url: httpx.URL) -> tuple[str, str, int | None]:

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import json
 from collections.abc import Collection
 from typing import IO, Any, ClassVar
 from urllib.parse import quote
 
-from sgate.forge import payloads
 from sgate.forge.common import RestForge
 from sgate.forge.errors import MissingError, RefusedError
+from sgate.forge.gitea.history import GiteaHistory
+from sgate.forge.gitea.merging import GiteaMerging
 from sgate.forge.http.rest import MOST_PAGES, JsonResponse
 from sgate.forge.http.server import Login, Server, token_from
-from sgate.forge.payloads import at, listed, text, whole
-from sgate.model.forge import ActionsJob, CheckRun, Pull, Push, Role
+from sgate.forge.payloads import at, text, whole
+from sgate.model.forge import ActionsJob, CheckRun, MergeGroup, Pull, Push, Role
 from sgate.model.site import RepoSettings
 
 _API = "/api/v1"
@@ -25,18 +25,22 @@ class Gitea(RestForge):
     """`Forge` for Gitea, logged in with a token."""
 
     _only_issues: ClassVar[dict[str, Any]] = {"type": "issues"}
+    _by_author = "created_by"
+    _history: GiteaHistory
 
     def __init__(self, repo: RepoSettings) -> None:
         self._site = repo.api_url.rstrip("/").removesuffix(_API)
         login = Login(token_from(repo.token_env, repo.name), "token")
         super().__init__(repo.name, Server(self._site + _API, login))
+        self._merging = GiteaMerging(self, self._rest, self._repo)
+        self._history = GiteaHistory(self._rest, self._repo, repo.name)
 
     def _list(self, path: str, inside: str = "", pages: int = MOST_PAGES, **query: Any) -> JsonResponse:
         return self._rest.numbered(path, inside, pages, **query)
 
-    def git_url(self) -> str:
+    def git_url(self, repo: str = "") -> str:
         """The address made from `api_url`. The `clone_url` may be out of a login node's reach."""
-        return f"{self._site}/{self._name}.git"
+        return f"{self._site}/{repo or self._name}.git"
 
     def role(self, login: str) -> Role:
         try:
@@ -85,9 +89,14 @@ class Gitea(RestForge):
             return None if error.status == 405 else []
 
     def pushes(self, pull: Pull) -> list[Push]:
-        """Reads the pull request's timeline, from which a force-push erases the earlier pushes."""
-        events = self._rest.numbered(f"{self._repo}/issues/{pull.number}/timeline", counted=False).data
-        return list(filter(None, (_read_push(each) for each in events if text(each, "type") == "pull_push")))
+        return self._history.pushes(pull)
+
+    def merge_groups(self) -> list[MergeGroup]:
+        """None, and no request: Gitea has no merge queue."""
+        return []
+
+    def comment_on_commit(self, commit: str, body: str, marker: str) -> bool:
+        return False
 
     def add_label(self, number: int, name: str) -> None:
         """Adds the label, and creates it if that had no effect: Gitea ignores an unknown name."""
@@ -117,14 +126,3 @@ class Gitea(RestForge):
 def _writes_code(team: Any) -> bool:
     units = at(team, "units_map")
     return isinstance(units, dict) and units.get("repo.code") in ("write", "admin", "owner")
-
-
-def _read_push(event: Any) -> Push | None:
-    try:
-        data = json.loads(text(event, "body"))
-    except ValueError:
-        return None
-    if not (commits := listed(data, "commit_ids")):
-        return None
-    when, forced = payloads.moment(event, "created_at"), at(data, "is_force_push") is True
-    return Push(str(commits[-1]), payloads.login(event, "user"), when, forced, whole(event, "id"))
