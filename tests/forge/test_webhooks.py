@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from sgate.forge.payloads import stamp
 from sgate.forge.webhooks import is_signed, read_event, webhook_repo
-from sgate.model.forge import ActionsEvent, PushEvent, ReviewEvent
+from sgate.model.forge import ActionsEvent, MergeGroup, MergeGroupEvent, PushEvent, ReviewEvent
 from tests.support.forges import installed
 
 
@@ -37,7 +37,7 @@ def test_every_example_is_read(examples):
     assert {"pull_request", "pull_request_review", "push", "status", "workflow_job"} <= set(+events)
     assert set(+events) <= {
         *("pull_request", "pull_request_review", "push", "status", "issue_comment"),
-        *("workflow_job", "workflow_run", "check_run"),
+        *("workflow_job", "workflow_run", "check_run", "merge_group"),
     }
 
 
@@ -65,6 +65,17 @@ def test_pull_requests_and_reviews(examples):
     for payload in examples["pull_request_review"]:
         expected = ReviewEvent(payload["repository"]["full_name"], payload["pull_request"]["number"])
         assert read("pull_request_review", payload) == expected
+
+
+def test_a_merge_group_is_asked_for_and_destroyed(examples):
+    payload = examples["merge_group"][0]
+    repo, given = payload["repository"]["full_name"], payload["merge_group"]
+    branch = given["head_ref"].removeprefix("refs/heads/")
+    group = MergeGroup(given["head_sha"], branch, "main", given["base_sha"], 104)
+
+    assert read("merge_group", payload) == MergeGroupEvent(repo, group)
+    assert read("merge_group", payload | {"action": "destroyed"}) == MergeGroupEvent(repo, group, True)
+    assert read("merge_group", payload | {"action": "other"}) is None
 
 
 def test_only_new_comments_on_pull_requests_are_events(examples):
