@@ -59,7 +59,8 @@ class CommandExecutor:
         if role < Role.WRITE:
             is_author = self._comment.author.lower() == self._pull.author.lower()
             return [partial(self._turn_away, is_author and bool(self._context.repo.pipelines))]
-        if self._comment.edited:  # nobody can tell what it said at first, or who changed it
+        # Nobody can tell what an edited comment said at first, or who changed it.
+        if self._context.forge.was_edited(self._comment):
             return [partial(self._reply, self._key, replies.EDITED)]
         actions: list[Action] = []
         approved = False

@@ -10,7 +10,15 @@ from sgate.bot.context import RepoContext, log
 from sgate.bot.intake.inbox import receive_new
 from sgate.bot.intake.sync_pull import differs
 from sgate.forge.webhooks import is_signed, read_event, webhook_repo
-from sgate.model.forge import CommentEvent, Event, PullEvent, PushEvent, ReviewEvent
+from sgate.model.forge import (
+    ActionsEvent,
+    CommentEvent,
+    Event,
+    PullEvent,
+    PushEvent,
+    ReviewEvent,
+    StatusEvent,
+)
 
 
 def deliver(contexts: Sequence[RepoContext], headers: Mapping[str, str], body: bytes) -> tuple[int, str]:
@@ -42,9 +50,14 @@ def _take(context: RepoContext, event: Event) -> None:
         _pull_changed(context, event)
     elif isinstance(event, ReviewEvent):
         context.schedule(tasks.SyncLabel(event.number))
-    elif not isinstance(event, PushEvent):
+    elif isinstance(event, StatusEvent | ActionsEvent):
         context.schedule(tasks.TriageExternalCi(event))
-    elif event.default_branch and context.repo.post_merge and context.repo.pipelines:
+    elif (
+        isinstance(event, PushEvent)
+        and event.default_branch
+        and context.repo.post_merge
+        and context.repo.pipelines
+    ):
         context.schedule(tasks.SyncDefaultBranch())
 
 
