@@ -22,6 +22,7 @@ from sgate.model.errors import SgateError
 from sgate.model.job import Job, name_in_file
 from sgate.model.revision import Snapshot
 from sgate.model.run import Attempt, JobRun, Run, State
+from sgate.model.trigger import TriggerKind
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.blobs import Blobs
 from sgate.protocol.caches import CachePlan, scope_of
@@ -29,6 +30,7 @@ from sgate.source.ancestry import default_branch, history_of
 from sgate.source.git import project_of
 
 _SHOWN_BY_TRIALS = (Category.CODE, Category.PREEXISTING, Category.NODE, Category.FLAKY)
+_QUEUED = (TriggerKind.MERGE_GROUP, TriggerKind.MERGE_QUEUE)  # each tests another set of unmerged changes
 
 
 class _Scopes(NamedTuple):
@@ -49,7 +51,7 @@ def cache_plan(context: RunContext, attempt: Attempt, definition: Job) -> CacheP
     if doubt and not attempt.without_cache:
         return replace(plan, only=restored_by(doubt.failed))
     is_cold = attempt.without_cache or _failed_tests_last_time(context, job)
-    writes = None if run.of_outsider or job.for_base else _scopes(context).own
+    writes = None if run.of_outsider or job.for_base or run.trigger.kind in _QUEUED else _scopes(context).own
     return replace(plan, reads=() if is_cold else _readable(context, job), writes=writes)
 
 
@@ -171,6 +173,8 @@ def _scopes(context: RunContext) -> _Scopes:
 def _own_branch(run: Run, default: str | None, default_tips: Sequence[str | None]) -> str:
     if run.trigger.pull_request or run.of_outsider:  # its branch may have any name, also that of the base
         return f"pull request {run.trigger.pull_request}"
+    if run.trigger.kind in _QUEUED:
+        return "merge queue"
     if run.branch:
         return f"branch {run.branch}"
     # Other CI systems check a commit out without its branch.
