@@ -16,8 +16,13 @@ OCCASIONS = PRE_MERGE, POST_MERGE, MANUAL = "pre-merge", "post-merge", "manual" 
 
 
 def name_in_file(job: str) -> str:
-    """A job's name as its pipeline file gives it, without the suffix of one that builds a base."""
-    return re.sub(rf"{BASE_SUFFIX}(-\w+)?$", "", job)
+    """A job's name as its pipeline file gives it, without the suffix of one that runs another commit."""
+    return re.sub(rf"({BASE_SUFFIX}|@[0-9a-f]{{10}})(-\w+)?$", "", job)
+
+
+def name_at(job: str, commit: str) -> str:
+    """The name of a job that a bisection runs at this commit."""
+    return f"{job}@{commit[:10]}"
 
 
 @dataclass(frozen=True)
