@@ -56,7 +56,7 @@ class SyncPull(_Task):
 
 @dataclass(frozen=True)
 class SyncDefaultBranch(_Task):
-    """Request a post-merge run if the default branch has moved."""
+    """Request a post-merge run if the default branch has moved, and the runs of schedules that are due."""
 
     pool, label = "sync", "look at the default branch"
 

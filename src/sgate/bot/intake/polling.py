@@ -11,6 +11,8 @@ from sgate.bot.context import RepoContext
 from sgate.bot.intake.inbox import FIRST_SEEN, receive_listed
 from sgate.bot.intake.sync_pull import differs
 from sgate.bot.requests import lifecycle
+from sgate.bot.schedules.sync import sync_schedules
+from sgate.forge.errors import MissingError
 from sgate.model.bot import BotCommand, RunRequest, SeenHead, SeenPull, Verb
 from sgate.model.forge import Pull
 from sgate.model.job import Selection
@@ -40,7 +42,7 @@ def poll(context: RepoContext) -> None:
     changed = [pull.number for pull in pulls if differs(known.pop(pull.number, None), pull)]
     for number in (*changed, *known):
         context.schedule(tasks.SyncPull(number))
-    if context.repo.post_merge and context.repo.pipelines:
+    if context.repo.pipelines:
         context.schedule(tasks.SyncDefaultBranch())
     context.schedule(tasks.PollLabelsAndExternalCi(pulls))
     slowdown = _SLOWDOWN if forge.is_short_of_requests() else 1
@@ -48,9 +50,19 @@ def poll(context: RepoContext) -> None:
 
 
 def sync_default_branch(context: RepoContext) -> None:
+    """Request the runs that the default branch's head is due: after a merge, and of schedules."""
+    asked, branch = steady.now(), context.forge.default_branch()
+    try:
+        head = context.forge.branch_head(branch)
+    except MissingError:  # the repository is empty
+        return
+    if context.repo.post_merge:
+        _request_post_merge(context, branch, head)
+    sync_schedules(context, branch, head, asked)
+
+
+def _request_post_merge(context: RepoContext, branch: str, head: str) -> None:
     """Request a post-merge run if the default branch has moved. The first head seen is not run."""
-    branch = context.forge.default_branch()
-    head = context.forge.branch_head(branch)
     with context.reading() as store:
         before = store.marks.get("default head")
     if before != head:

@@ -52,12 +52,7 @@ def _take(context: RepoContext, event: Event) -> None:
         context.schedule(tasks.SyncLabel(event.number))
     elif isinstance(event, StatusEvent | ActionsEvent):
         context.schedule(tasks.TriageExternalCi(event))
-    elif (
-        isinstance(event, PushEvent)
-        and event.default_branch
-        and context.repo.post_merge
-        and context.repo.pipelines
-    ):
+    elif isinstance(event, PushEvent) and event.default_branch and context.repo.pipelines:
         context.schedule(tasks.SyncDefaultBranch())
 
 
