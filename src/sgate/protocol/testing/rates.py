@@ -145,14 +145,14 @@ def likelihood_ratio(change_failed: int, change_total: int, base_failed: int, ba
     """
     weights = _splits(change_total, base_total, change_failed + base_failed)
     tilted = [weight + (own - change_failed) * math.log(WORSE_ODDS) for own, weight in weights.items()]
-    return math.exp(min(_log_sum(list(weights.values())) - _log_sum(tilted), 700))
+    return math.exp(min(log_sum(list(weights.values())) - log_sum(tilted), 700))
 
 
 def chance_of_excess(change: Side, base: Side) -> float:
     """The chance that a change that is no worse has this many of the failures, or more (Fisher's test)."""
     weights = _splits(change.total, base.total, change.failed + base.failed)
     as_many = [weight for own, weight in weights.items() if own >= change.failed]
-    return math.exp(_log_sum(as_many) - _log_sum(list(weights.values())))
+    return math.exp(log_sum(as_many) - log_sum(list(weights.values())))
 
 
 def at_most(failed: int, total: int, rate: float) -> float:
@@ -182,6 +182,7 @@ def _log_comb(total: int, chosen: int) -> float:
     return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
 
 
-def _log_sum(logarithms: list[float]) -> float:
+def log_sum(logarithms: list[float]) -> float:
+    """The logarithm of the sum of the numbers with these logarithms."""
     largest = max(logarithms)
     return largest + math.log(sum(math.exp(each - largest) for each in logarithms))

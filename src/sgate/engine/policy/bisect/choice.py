@@ -9,23 +9,16 @@ from sgate.engine.policy.bisect.odds import Odds
 from sgate.engine.policy.bisect.probed import Probed
 
 _TRIALS = (1, 2, 3, 5, 8, 12, 20, 30, 50)
+_NEGLIGIBLE = 1e-5
 
 
 def best_probes(probed: Probed, odds: Odds, width: int) -> dict[int, int]:
     """The trials to run next, by position: of one commit, or of up to `width` while many are suspected."""
     costs = probed.costs
 
-    @cache
-    def chances(trials: int) -> list[tuple[float, float]]:
-        """For each number of failures, its chance before the culprit and from it on."""
-        return [
-            (_binomial(failed, trials, odds.before), _binomial(failed, trials, odds.after))
-            for failed in range(trials + 1)
-        ]
-
     def worth(position: int, trials: int) -> float:
         fixed_s = costs.again_s if position in probed.by_position else costs.first_s
-        told = _information(odds.up_to[position], chances(trials)) * _may_build(probed, position)
+        told = _information(_rates_at(odds, position), trials) * _may_build(probed, position)
         return told / (fixed_s + trials * costs.trial_s)
 
     choices = [(position, trials) for position in _candidates(probed, odds) for trials in _TRIALS]
@@ -36,9 +29,10 @@ def best_probes(probed: Probed, odds: Odds, width: int) -> dict[int, int]:
 
 
 def _candidates(probed: Probed, odds: Odds) -> list[int]:
-    """The commits around the middle of the chances, and on each side the nearest that is built already."""
+    """Commits that split the chances, the ends, and beside the middle the nearest that are built already."""
     middle = odds.quantile(0.5)
-    found = {odds.quantile(share) - back for share in (0.1, 0.25, 0.5, 0.75, 0.9) for back in (0, 1)}
+    found = {odds.quantile(share) - back for share in (0.01, 0.25, 0.5, 0.75, 0.99) for back in (0, 1)}
+    found |= {0, probed.last}
     usable = [position for position in range(probed.last + 1) if position not in probed.passed_over]
     for positions in (usable, [position for position in usable if position in probed.sides]):
         found.update([position for position in positions if position < middle][-1:])
@@ -54,17 +48,34 @@ def _may_build(probed: Probed, position: int) -> float:
     return 1 - 0.6**distance
 
 
-def _information(from_culprit_on: float, chances: list[tuple[float, float]]) -> float:
-    """The mutual information of a probe's failures and of the side of the culprit that its commit is on."""
-    late = min(max(from_culprit_on, 0), 1)
-    told = 0.0
-    for if_early, if_late in chances:
-        overall = (1 - late) * if_early + late * if_late
-        for share, chance in ((1 - late, if_early), (late, if_late)):
-            if share * chance > 0:
-                told += share * chance * math.log(chance / overall)
-    return told
+def _rates_at(odds: Odds, position: int) -> list[tuple[float, float]]:
+    """For each place where the culprit may be, its chance and how often this commit would then fail."""
+    rates = []
+    for stretch in odds.stretches:
+        reached = min(max((position + 1 - stretch.positions.start) / len(stretch.positions), 0), 1)
+        rates += [(stretch.chance * reached, stretch.after), (stretch.chance * (1 - reached), stretch.before)]
+    return [(chance, round(rate, 3)) for chance, rate in rates if chance > _NEGLIGIBLE]
 
 
-def _binomial(failed: int, trials: int, rate: float) -> float:
-    return math.comb(trials, failed) * rate**failed * (1 - rate) ** (trials - failed)
+def _information(rates: list[tuple[float, float]], trials: int) -> float:
+    """The mutual information of a probe's number of failures and the culprit's place."""
+    total = sum(chance for chance, _ in rates)
+    overall, noise = [0.0] * (trials + 1), 0.0
+    for chance, rate in rates:
+        counts, entropy = _binomial(trials, rate)
+        overall = [so_far + chance / total * own for so_far, own in zip(overall, counts, strict=True)]
+        noise += chance / total * entropy
+    return _entropy(overall) - noise
+
+
+@cache
+def _binomial(trials: int, rate: float) -> tuple[list[float], float]:
+    """The chance of each number of failures, and the entropy of that number."""
+    counts = [
+        math.comb(trials, each) * rate**each * (1 - rate) ** (trials - each) for each in range(trials + 1)
+    ]
+    return counts, _entropy(counts)
+
+
+def _entropy(chances: list[float]) -> float:
+    return -sum(chance * math.log(chance) for chance in chances if chance)

@@ -9,13 +9,14 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate, pairwise
 
 from sgate.engine.policy.bisect.probed import Probed
+from sgate.protocol.testing.rates import WORSE_ODDS, log_sum
 
 _NO_CULPRIT = 0.3  # the prior. At Google, 40% of breakages had none
-_CLEARLY_WORSE = 4  # a culprit multiplies the odds of a failure by at least this
 
 # Each rate with its prior weight. Neither end is exact, so that one odd trial refutes nothing.
 _NEVER, _ALWAYS = 0.001, 0.999
@@ -27,9 +28,19 @@ _RISES = {
     (before, after): weight * other
     for before, weight in _BEFORE.items()
     for after, other in _AFTER.items()
-    if after / (1 - after) >= _CLEARLY_WORSE * before / (1 - before)
+    if after / (1 - after) >= WORSE_ODDS * before / (1 - before)
 }
 _LOG_PRIORS = {rise: math.log(weight / sum(_RISES.values())) for rise, weight in _RISES.items()}
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Commits that the trials cannot tell apart, and what would follow if the culprit were one of them."""
+
+    positions: range
+    chance: float  # if there is a culprit
+    before: float  # the expected rate of failure before it
+    after: float
 
 
 @dataclass(frozen=True)
@@ -37,9 +48,13 @@ class Odds:
     """What the trials on one node make of the hypotheses."""
 
     no_culprit: float
-    up_to: list[float]  # by position, the chance that the culprit is this commit or older, if there is one
-    before: float  # the expected rate of failure before the culprit
-    after: float
+    stretches: list[Stretch]  # oldest first
+
+    @cached_property
+    def up_to(self) -> list[float]:
+        """By position, the chance that the culprit is this commit or older, if there is one."""
+        each = (own.chance / len(own.positions) for own in self.stretches for _ in own.positions)
+        return list(accumulate(each, initial=0.0))
 
     def within(self, positions: range) -> float:
         """The chance that there is a culprit, and that it is one of these."""
@@ -60,34 +75,26 @@ def odds_of(probed: Probed) -> Odds:
     passed = sum(side.passed for side in probed.sides.values())
     failed = sum(side.failed for side in probed.sides.values())
     flat = math.log(_NO_CULPRIT / len(_EVERYWHERE))
-    without = [flat + _log_chance(passed, failed, rate) for rate in _EVERYWHERE]
+    without = log_sum([flat + _log_chance(passed, failed, rate) for rate in _EVERYWHERE])
 
-    # Each stretch holds the culprits that have the same trials before them.
-    edges = list(pairwise(sorted({0, *probed.sides, probed.last})))
-    stretches: list[list[float]] = []
+    found: list[tuple[float, Stretch]] = []  # each with the logarithm of its weight
     passed_before = failed_before = 0
-    for start, end in edges:
+    for start, end in pairwise(sorted({0, *probed.sides, probed.last})):
         passed_before += probed.at(start).passed
         failed_before += probed.at(start).failed
-        prior = math.log((1 - _NO_CULPRIT) * (end - start) / probed.last)
         early = {rate: _log_chance(passed_before, failed_before, rate) for rate in _BEFORE}
         late = {rate: _log_chance(passed - passed_before, failed - failed_before, rate) for rate in _AFTER}
-        stretches.append([prior + log + early[low] + late[high] for (low, high), log in _LOG_PRIORS.items()])
+        logs = {(low, high): log + early[low] + late[high] for (low, high), log in _LOG_PRIORS.items()}
+        total = log_sum(list(logs.values()))
+        shares = {rise: math.exp(log - total) for rise, log in logs.items()}
+        before = sum(low * share for (low, _), share in shares.items())
+        after = sum(high * share for (_, high), share in shares.items())
+        prior = math.log((1 - _NO_CULPRIT) * (end - start) / probed.last)
+        found.append((prior + total, Stretch(range(start + 1, end + 1), 0, before, after)))
 
-    top = max(map(max, stretches))
-    weights = [[math.exp(log - top) for log in stretch] for stretch in stretches]
-    by_rise = [sum(column) for column in zip(*weights, strict=True)]
-    total = sum(by_rise)
-    each = [0.0]
-    for (start, end), stretch in zip(edges, weights, strict=True):
-        each += [sum(stretch) / total / (end - start)] * (end - start)
-    none = sum(math.exp(min(log - top, 500)) for log in without)
-    return Odds(
-        no_culprit=none / (none + total),
-        up_to=list(accumulate(each)),
-        before=sum(low * weight for (low, _), weight in zip(_RISES, by_rise, strict=True)) / total,
-        after=sum(high * weight for (_, high), weight in zip(_RISES, by_rise, strict=True)) / total,
-    )
+    some = log_sum([log for log, _ in found])
+    stretches = [replace(stretch, chance=math.exp(log - some)) for log, stretch in found]
+    return Odds(math.exp(without - log_sum([without, some])), stretches)
 
 
 def _log_chance(passed: int, failed: int, rate: float) -> float:

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from itertools import combinations
 
 from sgate.engine.policy.bisect.choice import best_probes
-from sgate.engine.policy.bisect.odds import Odds, odds_of
+from sgate.engine.policy.bisect.odds import Odds, Stretch, odds_of
 from sgate.engine.policy.bisect.probed import Probed, summed
 from sgate.engine.policy.bisect.types import ProbeRound
 from sgate.protocol.testing.rates import Side, chance_of_excess
@@ -68,7 +68,7 @@ def search_on(probed: Probed, width: int) -> ProbeRound | Shown:
         return probed.round(_narrowing(probed, odds, culprits, width), odds.suspected, "narrowing the range")
     if chance >= _PROVEN and _is_confirmed(probed, parent, culprit):
         return _or_a_later_break(Shown(Pattern.RISES, probed, culprits), width)
-    trials = _trials_to_confirm(odds)
+    trials = _trials_to_confirm(next(own for own in odds.stretches if culprit in own.positions))
     # The parent goes last, so that a node that turns bad between the two cannot incriminate the suspect.
     return probed.round({culprit: trials, parent: trials}, odds.suspected, "confirming the suspect")
 
@@ -160,15 +160,17 @@ def _narrowing(probed: Probed, odds: Odds, culprits: range, width: int) -> dict[
     return {edge: _FIRST_TRIALS for edge in (culprits[0] - 1, culprits[-1]) if edge not in probed.sides}
 
 
-def _trials_to_confirm(odds: Odds) -> int:
+def _trials_to_confirm(rates: Stretch) -> int:
     """Enough trials to expect a few more failures of the culprit than of its parent."""
-    gap = odds.after - odds.before
-    return min(max(round(_FEWEST_FRESH * (1 + 4 * odds.before) / gap), _FEWEST_FRESH), _MOST_TRIALS)
+    gap = rates.after - rates.before
+    return min(max(round(_FEWEST_FRESH * (1 + 4 * rates.before) / gap), _FEWEST_FRESH), _MOST_TRIALS)
 
 
 def _is_confirmed(probed: Probed, parent: int, culprit: int) -> bool:
     """Whether these two alone show the rise, and did so again when both were last rerun in one round."""
-    if chance_of_excess(probed.at(culprit), probed.at(parent)) > _BY_CHANCE:
+    # Beside a parent that fails too, a suspect has had many looks in which to be unlucky.
+    by_chance = _BY_CHANCE / 20 if probed.at(parent).failed else _BY_CHANCE
+    if chance_of_excess(probed.at(culprit), probed.at(parent)) > by_chance:
         return False
     order = [probe.commit for probe in probed.probes]
     pair = [probed.commits[culprit], probed.commits[parent]]

@@ -6,7 +6,7 @@ from sgate.engine.policy.bisect.on_node import Pattern, Shown
 from sgate.engine.policy.bisect.probed import Probed
 from sgate.engine.policy.bisect.types import ProbeRound
 
-_FAILURES_TO_BLAME = 2  # one might be a flake's
+_FAILURES_TO_BLAME = 3  # fewer might be a flake's
 
 
 def search_proven(probed: Probed, width: int) -> ProbeRound | Shown | None:
@@ -22,7 +22,7 @@ def search_proven(probed: Probed, width: int) -> ProbeRound | Shown | None:
         return probed.round(dict.fromkeys(spread, 1), suspected, "narrowing the range")
     trials = {}
     if culprit < probed.last and probed.at(culprit).failed < _FAILURES_TO_BLAME:
-        trials[culprit] = 1
+        trials[culprit] = _FAILURES_TO_BLAME - probed.at(culprit).failed
     if failing and not passing:  # these nodes might fail whatever they run
         trials[0] = 1
     if trials.keys() & probed.passed_over.keys():

@@ -29,7 +29,7 @@ def of_one_node(shown: Shown) -> SearchResult:
 def on_peer_only(own: Shown, peer: Shown) -> SearchResult:
     """The result of a search that only the peer could carry out."""
     result = of_one_node(peer)
-    what = "fail whatever the commit" if own.pattern is Pattern.ALWAYS_FAILS else "do not fail"
+    what = "do not fail" if own.pattern is Pattern.NEVER_FAILS else "fail whatever the commit"
     remark = f"The search moved to a peer, since the tests {what}{_on(own.probed)}."
     return replace(result, evidence=(*result.evidence, remark))
 

@@ -46,8 +46,8 @@ def _conclude(own: Shown, peer: Probed, width: int) -> ProbeRound | SearchResult
     """Give the result, unless it takes a peer to tell whether the node is at fault."""
     if own.pattern in (Pattern.RISES, Pattern.FALLS, Pattern.UNTESTABLE):
         return results.of_one_node(own)
-    if own.pattern is Pattern.COMES_AND_GOES:
-        return _flaky_or_node(own, peer)
+    if own.pattern is Pattern.COMES_AND_GOES and (step := _on_any_node(own, peer)):
+        return step
     other = search_on(peer, width)
     if isinstance(other, ProbeRound):
         return other
@@ -64,23 +64,21 @@ def _conclude(own: Shown, peer: Probed, width: int) -> ProbeRound | SearchResult
     )
 
 
-def _flaky_or_node(own: Shown, peer: Probed) -> ProbeRound | SearchResult:
-    """Run the bad end on a peer until it fails there too, or has passed too often for chance."""
-    there, here = peer.at(peer.last), _at_ends(own.probed)
-    if _fails_more(own.probed, peer) and not there.failed:
-        return results.bad_node(own.probed, peer)
-    needed = next(
-        (
-            passes
-            for passes in range(there.total + 1, _MOST_PEER_TRIALS + 1)
-            if chance_of_excess(here, Side(passed=passes)) < _NODE_BY_CHANCE
-        ),
-        None,
+def _on_any_node(own: Shown, peer: Probed) -> ProbeRound | SearchResult | None:
+    """Run the good end on a peer until it fails there too. None once it has passed too often for chance."""
+    there, here = peer.at(0), _at_ends(own.probed)
+    enough = (
+        passes
+        for passes in range(1, _MOST_PEER_TRIALS + 1)
+        if chance_of_excess(here, Side(passed=passes)) < _NODE_BY_CHANCE
     )
-    if there.failed or peer.passed_over or needed is None:
+    needed = next(enough, None)
+    if there.failed or 0 in peer.passed_over or needed is None:
         return results.without_culprit(own, peer)
+    if there.total >= needed:
+        return None
     trials = min(needed - there.total, max(2 * there.total, 5))
-    return peer.round({peer.last: trials}, peer.suspects, "trying the bad end")
+    return peer.round({0: trials}, peer.suspects, "trying the good end")
 
 
 def _fails_more(one: Probed, other: Probed) -> bool:
