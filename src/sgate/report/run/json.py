@@ -30,10 +30,12 @@ def run_json(view: RunView) -> dict[str, Any]:
 
 def run_heading_json(run: Run) -> dict[str, Any]:
     """A run's own fields, without its jobs."""
+    revision = run.revision
     return {
         "id": run.id,
         "pipeline": run.pipeline,
         "commit": run.snapshot.commit or None,
+        "tested": {"head": revision.head or None, "base": revision.base, "commit": revision.tested or None},
         "dirty": run.snapshot.dirty,
         "state": run.state.value,
         "partial": run.partial,

@@ -29,9 +29,22 @@ def headline(view: RunView) -> str:
     run, clusters = view.run, dict.fromkeys(job.cluster for job in view.jobs)
     changes = " with local changes" if run.snapshot.dirty else ""
     at = f" at {run.snapshot.commit[:10]}{changes}" if run.snapshot.commit else ""
+    at += f" ({base})" if (base := base_text(run)) else ""
     if run.bisection:
         at = f" bisects {range_text(run.bisection)}"
     return plain(f"Run {run.id} of {run.pipeline}{at}, on cluster {' and '.join(clusters)}")
+
+
+def base_text(run: Run) -> str:
+    """A phrase for the base that the server tested a change with; empty for other runs."""
+    if not run.base or not run.trigger.by_server:
+        return ""
+    revision, base = run.revision, f"{run.base.ref.removeprefix('origin/')} at {run.base.commit[:10]}"
+    return (
+        f"on top of {base}"
+        if revision.head == revision.tested
+        else f"{revision.head[:10]} merged into {base}"
+    )
 
 
 def job_rows(view: RunView, jobs: Iterable[JobRun], now: float) -> list[_Row]:
