@@ -112,6 +112,30 @@ def test_failed_actions_jobs_share_one_comment_and_are_read_once(scene, github):
     assert not any("@" in each.content or each.type == "html_inline" for each in live) and TOKEN not in text
 
 
+def test_a_job_that_github_cancels_at_its_time_limit_is_triaged_and_no_other(scene, github):
+    log = "2026-03-02T10:00:00.0000000Z test_ring.py::test_sum \n"
+    log += "2026-03-02T10:59:58.0000000Z ##[error]The operation was canceled.\n"
+    log += "2026-03-02T10:59:59.0000000Z Post job cleanup.\n"
+    timeout = "The job has exceeded the maximum execution time of 1h0m0s"
+    with Loopback(lambda request: (200, {}, b"")) as hook:
+        scene.repo.add_webhook(hook.url, "secret")
+        scene.repo.fail_job(scene.head, "hooked", log, cancelled=timeout)
+        scene.repo.fail_job(scene.head, "stopped", log, cancelled="The run was canceled by @writer.")
+        scene.repo.fail_job(scene.repo.tip(), "of no pull request", log, cancelled=timeout)
+        wait_for(lambda: len(hook.requests) == 3)
+    for delivery in hook.requests:
+        scene.triage.on_event(read_event(delivery.headers, delivery.content))
+    assert "hooked" in scene.posts[-1][2]
+    scene.repo.fail_job(scene.head, "polled", log, cancelled=timeout)
+
+    text, left = scene.poll(), github.remaining
+
+    assert "polled" in text and "stopped`" not in text and text.count("**TL;DR** (timeout)") == 1
+    assert "timeout/hang" in text and "test_ring.py::test_sum" in text
+    assert sum(each.path.endswith("/annotations") for each in github.requests) == 3
+    assert scene.poll() == text and github.remaining == left
+
+
 def test_actions_can_be_left_alone(scene):
     scene.restart(triage_actions=False)
     scene.repo.fail_job(scene.head, "unit", FAILED_TEST)

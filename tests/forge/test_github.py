@@ -1,6 +1,8 @@
 """What only GitHub has, against the fake that checks each request."""
 
 import io
+import json
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -10,11 +12,22 @@ import pytest
 from sgate.forge.api import open_forge
 from sgate.forge.errors import MissingError, RefusedError, UnavailableError
 from sgate.forge.http import server
+from sgate.forge.http.rate_limits import LimitsByLogin
 from sgate.model.errors import InputError
-from sgate.model.forge import ActionsJob, Annotation, CheckRun, Role
+from sgate.model.forge import (
+    ActionsJob,
+    Annotation,
+    CheckRun,
+    CommitStatus,
+    MergeGroup,
+    MergeOutcome,
+    MergeRules,
+    Role,
+)
 from sgate.model.site import AppSettings, RepoSettings
 from tests.support.forges import git
 from tests.support.github_openapi import InvalidRequestError, check_request
+from tests.support.github_repository import stamp
 from tests.support.tools import wait_for
 
 pytestmark = pytest.mark.slow
@@ -90,6 +103,111 @@ def test_nothing_is_sent_while_the_primary_limit_is_spent(forge, github, connect
         assert 800 < caught.value.retry_at - time.time() <= 901
 
     assert len(github.requests) == sent + 1 and forge.is_short_of_requests()
+
+
+def test_repositories_with_one_login_count_their_writes_together(connect, repo, github, monkeypatch):
+    monkeypatch.setattr("sgate.forge.http.rate_limits._GITHUBS_OWN", re.compile(re.escape(github.api_url)))
+    limits, second = LimitsByLogin(), github.repository({})
+    pair = [connect(each, limits=limits) for each in (repo, second)]
+    others = [connect(second, "writer", limits=limits), connect(second, app=True, limits=limits)]
+
+    for index in range(50):
+        pair[index % 2].set_status(repo.tip(), CommitStatus("sgate/ring", "pending"))
+
+    assert [each.spare_writes_at() > time.time() for each in (*pair, *others)] == [True, True, False, False]
+
+
+def test_a_comment_stamped_a_second_late_is_not_edited(forge, repo, github):
+    made = [repo.comment("writer", 1, "/bot run") for _ in range(4)]
+    github.ahead_s = 1
+    for late in made[1:]:
+        repo.all_comments[late]["updated_at"] = stamp(github.now())
+    repo.edit_comment("writer", made[2], "/bot skip")
+    comments = forge.comments(1)
+    repo.delete_comment(made[3])
+
+    assert [forge.was_edited(each) for each in comments] == [False, False, True, True]
+    assert sum(each.path == "/api/graphql" for each in github.requests) == 3
+
+
+def test_merge_groups_are_listed_for_free_while_they_stay(forge, repo, github):
+    repo.push("writer", "more", {"more.c": "1"})
+    repo.open_pull("writer", "more")
+    assert forge.merge_groups() == []
+    base, first, second = repo.tip(), repo.enqueue(1), repo.enqueue(2)
+    groups = [
+        MergeGroup(first, f"gh-readonly-queue/main/pr-1-{base}", "main", base, 1),
+        MergeGroup(second, f"gh-readonly-queue/main/pr-2-{first}", "main", first, 2),
+    ]
+
+    assert forge.merge_groups() == groups
+    left = github.remaining
+    assert forge.merge_groups() == groups and github.remaining == left
+    repo.dequeue(1, merged=True)
+    assert forge.merge_groups() == groups[1:]
+
+
+@pytest.mark.parametrize("classic", [False, True])
+def test_no_rule_is_bypassed_with_an_admins_token(connect, repo, classic):
+    admin, writer = connect(repo, "maintainer"), connect(repo)
+    pull, base = admin.pull(1), repo.tip()
+    repo.protect(approvals=1, statuses=["sgate/ci"], classic=classic, linear=True, owner="maintainer")
+    repo.review("bot", 1)
+    for forge in (admin, writer):
+        assert forge.merge_rules("main") == MergeRules("squash")
+        [obstacle] = forge.obstacles(pull, "writer", ["sgate/ci"])
+        assert "needs an approval" in obstacle.reason
+    assert admin.merge(pull, base).outcome is MergeOutcome.REFUSED
+
+    repo.review("maintainer", 1)
+    assert admin.merge(pull, base).outcome is MergeOutcome.LATER  # the gate has no result
+    admin.set_status(pull.head, CommitStatus("sgate/ci", "success"))
+    for state in ("blocked", "unknown"):  # by a rule that sgate does not know, and while GitHub thinks
+        repo.forced_state = state
+        assert admin.merge(pull, base).outcome is MergeOutcome.LATER
+    repo.forced_state, repo.has_queue = None, True
+    assert writer.merge_rules("main").has_queue and admin.merge(pull, base).outcome is MergeOutcome.REFUSED
+    assert repo.tip() == base
+
+
+def test_a_list_of_mergers_is_not_passed_over_because_it_is_hidden(connect, repo):
+    repo.owner_type = "Organization"
+    repo.protect(mergers=["bot"])
+    forge = connect(repo)
+
+    [obstacle] = forge.obstacles(forge.pull(1), "writer", [])
+
+    assert "let it read Administration" in obstacle.reason
+    assert forge.obstacles(forge.pull(1), "maintainer", []) == []
+
+
+def test_writes_whose_answers_were_lost_are_not_made_twice(forge, repo, github):
+    pull, base, marker = forge.pull(1), repo.tip(), "<!-- sgate:1 -->"
+    writes = [
+        ("PUT", lambda: forge.merge(pull, base).commit == repo.tip() != base),
+        ("POST", lambda: forge.add_issue("Broken", marker, marker)),
+        ("POST", lambda: forge.comment_on_commit(base, marker, marker)),
+    ]
+    for method, write in writes:
+        github.fail_next(502, method=method, after_effect=True)
+        with pytest.raises(UnavailableError):
+            write()
+        assert write()
+
+    assert len(repo.all_issues()) == len(repo.commit_comments[base]) == 1
+
+
+def test_an_app_reads_another_repository_with_a_token_for_only_that(connect, repo, github, tmp_path):
+    forge, part, foreign = connect(repo, app=True), github.repository({}, private=True), github.repository({})
+    foreign.has_app = False
+    login = "-c", f"http.extraHeader=Authorization: {forge.git_authorization(part.name)}"
+
+    assert git(tmp_path, *login, "ls-remote", forge.git_url(part.name), "main").startswith(part.tip())
+    with pytest.raises(AssertionError, match="not found"):
+        git(tmp_path, *login, "ls-remote", forge.git_url())
+    bought = [json.loads(each.content) for each in github.requests if each.path.endswith("/access_tokens")]
+    assert bought[-1] == {"repositories": [part.name.split("/")[1]], "permissions": {"contents": "read"}}
+    assert forge.git_authorization(foreign.name) == ""
 
 
 def test_a_secondary_limit_is_waited_out(forge, repo, github):

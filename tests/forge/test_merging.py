@@ -5,7 +5,9 @@ from dataclasses import replace
 import pytest
 
 from sgate.forge.gitea.merging import matches
-from sgate.model.forge import CommitStatus, MergeOutcome, MergeResult, MergeRules
+from sgate.forge.webhooks import read_event
+from sgate.model.forge import CommitStatus, MergeOutcome, MergeResult, MergeRules, PullEvent
+from tests.support.loopback import Loopback
 from tests.support.tools import wait_for
 
 pytestmark = pytest.mark.slow
@@ -36,6 +38,10 @@ def merged(forge, pull, base):
 
 def reasons(forge, pull, user="writer"):
     return [each.reason for each in forge.obstacles(pull, user, [GATE])]
+
+
+def is_ready(event):
+    return isinstance(event, PullEvent) and event.pull.head_branch == "guarded" and not event.pull.draft
 
 
 def test_only_the_tested_head_is_merged_onto_the_tested_base(forge, repo):
@@ -78,6 +84,7 @@ def test_each_rule_is_told_beforehand_and_binds_even_the_owner(forge, repo):
     repo.review("reader", pull.number)
     repo.review("second", pull.number, approve=False)
 
+    assert [each.number for each in forge.pulls() if each.draft] == [pull.number]
     assert pull.draft and forge.merge_rules("main").up_to_date
     assert {each.reason: each.waits for each in forge.obstacles(pull, "second", [GATE])} == {
         "it is a draft": False,
@@ -90,7 +97,12 @@ def test_each_rule_is_told_beforehand_and_binds_even_the_owner(forge, repo):
     assert "reader may not write to the repository" in reasons(forge, pull, "reader")
     assert merged(forge, pull, base) == MergeResult(MergeOutcome.REFUSED, "it is a draft")
 
-    repo.make_ready(pull.number)
+    with Loopback(lambda request: (200, {}, b"")) as hook:
+        repo.add_webhook(hook.url, "secret")
+        repo.make_ready(pull.number)
+        wait_for(
+            lambda: any(is_ready(read_event(each.headers, each.content)) for each in list(hook.requests))
+        )
     repo.protect(approvals=1, statuses=[GATE, "lint"])
     pull = forge.pull(pull.number)
     forge.set_status(pull.head, CommitStatus(GATE, "success"))

@@ -141,6 +141,8 @@ class GitHub:
             operation, names = check_request(request.method, path, request.query.items(), body)
         if "user-agent" not in request.headers:
             raise InvalidRequestError("GitHub needs a User-Agent")
+        if request.headers.get("x-github-api-version") != "2022-11-28":
+            raise InvalidRequestError("the description is of the API's version 2022-11-28")
         fault = next((each for each in self._faults if each[0] in (None, request.method)), None)
         if fault:
             self._faults.remove(fault)
@@ -195,7 +197,8 @@ class GitHub:
             if page * size < len(items):
                 query = urlencode({**request.query, "page": page + 1})
                 headers["Link"] = f'<{self.url}{request.path}?{query}>; rel="next"'
-        headers["ETag"] = f'W/"{hashlib.sha1(json.dumps(data).encode()).hexdigest()}"'
+        tagged = json.dumps([data, request.headers["authorization"]])  # an ETag is of use to one token only
+        headers["ETag"] = f'W/"{hashlib.sha1(tagged.encode()).hexdigest()}"'
         if request.headers.get("if-none-match") == headers["ETag"]:
             return 304, {"ETag": headers["ETag"]}, b""
         return _json(200, data, headers)

@@ -13,7 +13,7 @@ class Merging:
     rule = None
     styles = tuple(STYLES)
     has_queue = False
-    is_computing = False  # whether pull requests can be merged
+    forced_state = None  # every pull request's `mergeable_state`, such as "unknown" while GitHub works it out
 
     def protect(self, approvals=0, statuses=(), up_to_date=False, mergers=None, classic=False, **more):
         """Gives `main` a ruleset, or a classic rule, which alone can list `mergers`. Admins bypass both.
@@ -91,8 +91,8 @@ class Merging:
     def merge_state(self, pull):
         """Its `mergeable_state`, which is the same for an admin."""
         head, rule = pull["head"]["sha"], self.rule
-        if pull["state"] != "open" or self.is_computing:
-            return "unknown"
+        if pull["state"] != "open" or self.forced_state:
+            return self.forced_state or "unknown"
         if not self._tree(self.tip(), head):
             return "dirty"
         if pull["draft"]:

@@ -169,15 +169,22 @@ class Repository(Merging):
         self._notify("status", login, **made)
         return made
 
-    def fail_job(self, commit, name, log):
-        """A workflow run of GitHub Actions in which one job passes and this one fails."""
+    def fail_job(self, commit, name, log, cancelled=None):
+        """A workflow run of GitHub Actions in which one job passes and this one fails.
+
+        With `cancelled`, the message of its annotation, it is cancelled instead.
+        """
+        end = "cancelled" if cancelled else "failure"
         run, passed, failed = (next(self.forge.ids) for _ in range(3))
         common = {"run_id": run, "head_sha": commit, "workflow_name": "CI", "status": "completed"}
-        job = {"id": failed, "name": name, "conclusion": "failure", **common}
+        job = {"id": failed, "name": name, "conclusion": end, **common}
         job["html_url"] = f"{self.page}/actions/runs/{run}/job/{failed}"
         job["steps"] = [
             {"name": "Set up", "conclusion": "success"},
-            {"name": "Test", "conclusion": "failure"},
+            {"name": "Test", "conclusion": end},
+        ]
+        job["annotations"] = [
+            {"message": each} for each in ("The operation was canceled.", cancelled) if cancelled
         ]
         self.forge.logs[f"/{failed}.txt"] = log.encode()
         with self.forge.lock:

@@ -247,6 +247,10 @@ class _Call:
         found = [each for each in found if self.query.get("check_name") in (None, each["name"])]
         return _counted("check_runs", found)
 
+    def checks_list_annotations(self):
+        jobs = {job["id"]: job for run in self.repo.runs.values() for job in run}
+        return _need(jobs.get(self.names["check_run_id"]))["annotations"]
+
     def checks_create(self):
         return self._write_check({"id": next(self.forge.ids), "annotations": []})
 

@@ -12,6 +12,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import IO, Protocol
 
+from sgate.forge.http.rate_limits import LimitsByLogin
 from sgate.model.forge import (
     ActionsJob,
     CheckRun,
@@ -204,18 +205,22 @@ class Forge(Protocol):
     # The forge's own CI. A forge without one lists no jobs.
 
     def failed_jobs(self, commits: Collection[str], run: int | None = None) -> list[ActionsJob]:
-        """The failed Actions jobs on these commits, in the latest failed workflow runs or the one given."""
+        """The failed and cancelled Actions jobs on these commits, in the latest runs or the one given."""
+
+    def timeout_of(self, job: int) -> str | None:
+        """The forge's words if it cancelled an Actions job for running out of time. Its log lacks them."""
 
     def save_job_log(self, job: int, file: IO[bytes]) -> bool:
         """Writes an Actions job's log to a seekable file. False if the log was too long to be read whole."""
 
 
-def open_forge(repo: RepoSettings) -> Forge:
+def open_forge(repo: RepoSettings, limits: LimitsByLogin | None = None) -> Forge:
     """The client for a repository's forge. It sends nothing yet.
 
+    Clients that are given the same `limits` count their requests together where they have the same login.
     Raises InputError if the token's variable or the App's key is unusable.
     """
     from sgate.forge.gitea.client import Gitea
     from sgate.forge.github.client import GitHub
 
-    return Gitea(repo) if repo.forge == "gitea" else GitHub(repo)
+    return (Gitea if repo.forge == "gitea" else GitHub)(repo, limits or LimitsByLogin())

@@ -11,7 +11,7 @@ from typing import Any
 
 from sgate.model.forge import ActionsJob, Comment, CommitStatus, Issue, MergeGroup, Pull, Review
 
-FAILED = ("failure", "timed_out")
+FAILED = ("failure", "timed_out", "cancelled")  # GitHub cancels a job at its `timeout-minutes`
 _REVIEW_STATES = {
     "approved": "approved",
     "changes_requested": "changes",
@@ -168,7 +168,7 @@ def read_issue(data: Any) -> Issue:
 
 
 def read_failed_job(data: Any, head: str = "") -> ActionsJob | None:
-    """An Actions job, if it failed or timed out."""
+    """An Actions job, if it failed or was cancelled."""
     conclusion, head = text(data, "conclusion"), commit(data, "head_sha") or head
     if conclusion not in FAILED or not head or not whole(data, "id"):
         return None
@@ -179,4 +179,5 @@ def read_failed_job(data: Any, head: str = "") -> ActionsJob | None:
         name=" / ".join(filter(None, (text(data, "workflow_name"), text(data, "name")))),
         url=text(data, "html_url"),
         step=steps[0] if steps else None,
+        cancelled=conclusion == "cancelled",
     )

@@ -182,13 +182,14 @@ class Issue:
 
 @dataclass(frozen=True)
 class ActionsJob:
-    """A GitHub Actions job that failed."""
+    """A GitHub Actions job that failed or was cancelled."""
 
     id: int
     commit: str
     name: str
     url: str = ""
-    step: str | None = None  # the first that failed
+    step: str | None = None  # the first that failed or was cancelled
+    cancelled: bool = False  # a failure only if it ran out of time, which `Forge.timeout_of` tells
 
 
 @dataclass(frozen=True)
@@ -239,7 +240,7 @@ class StatusEvent:
 
 @dataclass(frozen=True)
 class ActionsEvent:
-    """A job of GitHub Actions failed or, without `job`, a whole workflow run did."""
+    """A job of GitHub Actions failed or was cancelled. Without `job`, it is about a whole workflow run."""
 
     repo: str
     commit: str

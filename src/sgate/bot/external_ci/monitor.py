@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import tempfile
 import threading
 import time
@@ -10,6 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 from sgate.bot.context import log
 from sgate.bot.external_ci.comment import ExternalFailure, ExternalReport, ExternalReports, comment_text
@@ -33,6 +35,8 @@ _RECENT_S, _RECENT_PULLS = 3 * 86400, 10  # so that a first start does not comme
 _MOST_REFUSALS = 8  # a log may appear some time after its job has ended
 _LONGEST_PAUSE_S = 600
 _MOST_FAILURES = 100  # of one commit
+_MOST_HANDLED = 1000  # with the jobs that were merely cancelled, as a whole matrix may be
+_CANCELLED = b"##[error]The operation was canceled."
 Post = Callable[[str, int, str], None]
 
 
@@ -120,8 +124,24 @@ class ExternalCiMonitor:
         return [self._of_job(job) for job in jobs]
 
     def _of_job(self, job: ActionsJob) -> _Failure:
-        own = BuildLog(f"actions/{job.id}", partial(self._forge.save_job_log, job.id), step=job.step)
-        return _Failure(job.commit, own.key, job.name, job.url, lambda: [own])
+        key = f"actions/{job.id}"
+        return _Failure(job.commit, key, job.name, job.url, partial(self._logs_of, job, key))
+
+    def _logs_of(self, job: ActionsJob, key: str) -> list[BuildLog]:
+        """The job's log. A cancelled job has one only if it ran out of time."""
+        try:
+            timeout = self._forge.timeout_of(job.id) if job.cancelled else None
+        except RefusedError as error:
+            self._warn_once(error)
+            return []
+
+        def save(file: IO[bytes]) -> bool:
+            is_whole = self._forge.save_job_log(job.id, file)
+            if timeout:
+                _end_with(file, timeout)
+            return is_whole
+
+        return [BuildLog(key, save, step=job.step)] if timeout or not job.cancelled else []
 
     def _of_statuses(self, commit: str, statuses: Sequence[CommitStatus]) -> list[_Failure]:
         found = []
@@ -156,7 +176,8 @@ class ExternalCiMonitor:
         Errors are caught here, so that a server that is down holds up no other's logs.
         """
         failure, report = waiting.failure, self._reports.get(pull)
-        if failure.key in report.handled or len(report.handled) >= _MOST_FAILURES:
+        is_full = len(report.failures) >= _MOST_FAILURES or len(report.handled) >= _MOST_HANDLED
+        if is_full or failure.key in report.handled:
             return True
         try:
             triaged = self._post(pull, failure, report)
@@ -200,6 +221,22 @@ class ExternalCiMonitor:
         if not self._has_warned and not isinstance(error, MissingError):
             self._has_warned = True
             log.warning("%s: other CI's results cannot be read: %s", self._repo.name, error)
+
+
+def _end_with(file: IO[bytes], timeout: str) -> None:
+    """End an Actions log with the timeout, in place of the runner's word that it was cancelled.
+
+    That line's time tells a hang from slowness, and the clean-up after it would look like progress.
+    """
+    file.seek(0)
+    while line := file.readline(1 << 20):
+        if (start := line.find(_CANCELLED)) >= 0:
+            file.seek(start - len(line), os.SEEK_CUR)
+            break
+    else:
+        file.write(b"\n")
+    file.write(f"##[error]{timeout}\n".encode(errors="replace"))
+    file.truncate()
 
 
 def _judge_log(site: Site, home: Home, build_log: BuildLog) -> Verdict:

@@ -11,6 +11,7 @@ from sgate.forge.common import RestForge
 from sgate.forge.errors import MissingError, RefusedError
 from sgate.forge.gitea.history import GiteaHistory
 from sgate.forge.gitea.merging import GiteaMerging
+from sgate.forge.http.rate_limits import LimitsByLogin
 from sgate.forge.http.rest import MOST_PAGES, JsonResponse
 from sgate.forge.http.server import Login, Server, token_from
 from sgate.forge.payloads import at, text, whole
@@ -28,10 +29,10 @@ class Gitea(RestForge):
     _by_author = "created_by"
     _history: GiteaHistory
 
-    def __init__(self, repo: RepoSettings) -> None:
+    def __init__(self, repo: RepoSettings, limits: LimitsByLogin) -> None:
         self._site = repo.api_url.rstrip("/").removesuffix(_API)
         login = Login(token_from(repo.token_env, repo.name), "token")
-        super().__init__(repo.name, Server(self._site + _API, login))
+        super().__init__(repo.name, Server(self._site + _API, login, limits.of(self._site, login.token())))
         self._merging = GiteaMerging(self, self._rest, self._repo)
         self._history = GiteaHistory(self._rest, self._repo, repo.name)
 
@@ -118,6 +119,9 @@ class Gitea(RestForge):
 
     def failed_jobs(self, commits: Collection[str], run: int | None = None) -> list[ActionsJob]:
         return []
+
+    def timeout_of(self, job: int) -> str | None:
+        return None
 
     def save_job_log(self, job: int, file: IO[bytes]) -> bool:
         return self._server.download(f"{self._repo}/actions/jobs/{job}/logs", file)

@@ -15,13 +15,15 @@ from sgate.forge.github import checks, graphql
 from sgate.forge.github.app import AppLogin, Signer
 from sgate.forge.github.history import GitHubHistory
 from sgate.forge.github.merging import GitHubMerging
+from sgate.forge.http.rate_limits import LimitsByLogin
 from sgate.forge.http.rest import MOST_PAGES, JsonResponse, Rest
 from sgate.forge.http.server import Login, Server, token_from
 from sgate.forge.payloads import at, text, whole
 from sgate.model.forge import ActionsJob, CheckRun, Comment, MergeGroup, Pull, Push
 from sgate.model.site import RepoSettings
 
-_ACCEPT = "application/vnd.github+json"
+_HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+_TIMEOUT = "has exceeded the maximum execution time"
 _LAST_EDIT = "query($id: ID!) { node(id: $id) { ... on IssueComment { lastEditedAt } } }"
 
 
@@ -30,10 +32,14 @@ class GitHub(RestForge):
 
     _by_author = "creator"
 
-    def __init__(self, repo: RepoSettings) -> None:
-        self._app = repo.app and AppLogin(Rest(Server(repo.api_url, Signer(repo.app), _ACCEPT)), repo.name)
+    def __init__(self, repo: RepoSettings, limits: LimitsByLogin) -> None:
+        self._app = repo.app and AppLogin(
+            Rest(Server(repo.api_url, Signer(repo.app), headers=_HEADERS)), repo.name
+        )
         login = self._app or Login(token_from(repo.token_env, repo.name))
-        super().__init__(repo.name, Server(repo.api_url, login, _ACCEPT))
+        # An App's limits are those of its installation, of which each owner has one.
+        account = f"{repo.app.id} {repo.name.partition('/')[0].lower()}" if repo.app else login.token()
+        super().__init__(repo.name, Server(repo.api_url, login, limits.of(repo.api_url, account), _HEADERS))
         self.can_check = self._app is not None
         self._merging = GitHubMerging(self, self._rest, self._repo)
         self._history = GitHubHistory(self._rest, self._repo, repo.name)
@@ -148,13 +154,13 @@ class GitHub(RestForge):
             self._rest.send("DELETE", f"{self._repo}/issues/{number}/labels/{quote(name, safe='')}")
 
     def failed_jobs(self, commits: Collection[str], run: int | None = None) -> list[ActionsJob]:
-        """Takes one request for all commits, and one for each workflow run that has newly failed."""
+        """Takes two requests for all commits, and one for each workflow run that has newly ended badly."""
         if not commits:
             return []
         if run:
             return [job for job in self._jobs_of(run, next(iter(commits))) if job.commit in commits]
         try:
-            runs = self._list(f"{self._repo}/actions/runs", "workflow_runs", pages=1, status="failure").data
+            runs = [*self._latest_runs("cancelled"), *self._latest_runs("failure")]
         except MissingError:  # Actions is off
             return []
         jobs = {}
@@ -164,12 +170,22 @@ class GitHub(RestForge):
         self._jobs = jobs
         return [job for found in jobs.values() for job in found]
 
+    def _latest_runs(self, status: str) -> list[Any]:
+        return list(self._list(f"{self._repo}/actions/runs", "workflow_runs", pages=1, status=status).data)
+
     def _jobs_of(self, run: int, head: str) -> list[ActionsJob]:
         try:
             found = self._list(f"{self._repo}/actions/runs/{run}/jobs", "jobs").data
         except MissingError:
             return []
         return list(filter(None, (payloads.read_failed_job(job, head) for job in found)))
+
+    def timeout_of(self, job: int) -> str | None:
+        """Reads the annotations of the job's check run, which has the job's id."""
+        notes = (
+            text(each, "message") for each in self._list(f"{self._repo}/check-runs/{job}/annotations").data
+        )
+        return next((" ".join(note.split()) for note in notes if _TIMEOUT in note), None)
 
     def save_job_log(self, job: int, file: IO[bytes]) -> bool:
         """Downloads the log, following GitHub's redirect to a signed address at its storage."""

@@ -17,12 +17,14 @@ _FIRST_PAUSE_S = 60  # GitHub asks for this much when it names no time, and for 
 _LONGEST_PAUSE_S = 3700  # its windows last an hour
 _RESERVE = 0.2
 _HOUR_S = 3600
+# The hosts that GitHub runs itself. Enterprise Server has no limits by default.
+_GITHUBS_OWN = re.compile(r"https://api\.(github|[^/]+\.ghe)\.com$")
 # GitHub allows 80 writes a minute and 500 an hour, and no header counts them. The rest is the reserve.
 _SPARE_WRITES = {60: 50, _HOUR_S: 300}
 
 
 class RateLimits:
-    """What one server's rate limits allow: when to pause, and when to hold back what can wait."""
+    """What one login's rate limits allow: when to pause, and when to hold back what can wait."""
 
     def __init__(self, limits_writes: bool = False) -> None:
         """`limits_writes` is for a server that is known to limit writes.
@@ -83,6 +85,18 @@ class RateLimits:
 
     def _pause(self, now: float, wait_s: float) -> None:
         self.paused_until = max(self.paused_until, now + min(wait_s, _LONGEST_PAUSE_S))
+
+
+class LimitsByLogin:
+    """The rate limits of several clients. A forge counts for each login, whatever the repository."""
+
+    def __init__(self) -> None:
+        self._limits: dict[tuple[str, str], RateLimits] = {}
+
+    def of(self, url: str, login: str) -> RateLimits:
+        """`login` is whatever tells one login from another, such as its token."""
+        url = url.rstrip("/").lower()
+        return self._limits.setdefault((url, login), RateLimits(limits_writes=bool(_GITHUBS_OWN.match(url))))
 
 
 def http_date(text: str) -> float:

@@ -9,7 +9,7 @@ import os
 import re
 import ssl
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import IO, Any
 
@@ -26,8 +26,6 @@ LOG_LIMIT_BYTES = 1 << 30
 _LOG_LIMIT_S = 600
 _TIMEOUT = httpx.Timeout(30, connect=10)
 _MOST_REDIRECTS = 4
-# The hosts that GitHub runs itself. Enterprise Server has no limits by default.
-_GITHUBS_OWN = re.compile(r"https://api\.(github|[^/]+\.ghe)\.com$")
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 
@@ -78,12 +76,18 @@ def token_from(variable: str | None, owner: str) -> str:
 class Server:
     """An HTTP client for one server. It logs in, heeds rate limits, and raises only ForgeError."""
 
-    def __init__(self, url: str, login: Login, accept: str = "application/json") -> None:
+    def __init__(
+        self,
+        url: str,
+        login: Login,
+        limits: RateLimits | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
         self.url = url.rstrip("/")
         self.login = login
-        self.limits = RateLimits(limits_writes=bool(_GITHUBS_OWN.match(self.url)))
+        self.limits = limits or RateLimits()
         self._client = httpx.Client(
-            headers={"User-Agent": f"sgate/{__version__}", "Accept": accept},
+            headers={"User-Agent": f"sgate/{__version__}", "Accept": "application/json", **(headers or {})},
             timeout=_TIMEOUT,
             verify=_certificates(),
             mounts={f"all://{host}": None for host in _LOOPBACK},  # never through a proxy
