@@ -24,7 +24,9 @@ from tests.support.forges import Clone, git
 pytestmark = pytest.mark.slow
 
 PIPELINE = """\
+schedules: {nightly: {cron: 0 2 * * *}, weekly: "@weekly"}
 stages:
+  long: {run: sleep, when: [nightly, weekly]}
   unit: {tests: {pytest: tests, waives: waives.txt}, flaky: fail}
   slow: {run: make}
   down: {run: x}
@@ -86,6 +88,15 @@ def edited(old, new):
         (edited("gpus: 2, ", ""), {}, "takes all GPUs from the job: gpu"),
         (edited("run: make", "run: make, setup: 'make() { :; }'"), {}, "changes the setup of the job: slow"),
         (edited("post-merge", "manual"), {}, "stops running the job: soak"),
+        (edited("post-merge", "nightly"), {}, "stops running the job: soak"),
+        (edited("[nightly, weekly]", "post-merge"), {}, None),
+        (edited("[nightly, weekly]", "weekly"), {}, "no longer schedules the job: long"),
+        (edited("0 2 * * *", "0 2 1 * *"), {}, "changes the schedule: nightly"),
+        (
+            {"sgate.yml": PIPELINE.replace("weekly:", "w:").replace("weekly]", "w]")},
+            {},
+            "removes the schedule: weekly",
+        ),
         (edited(", flaky: fail", ""), {}, "lets flaky failures pass in the job: unit"),
         (
             edited("tests: {pytest: tests, waives: waives.txt}", "run: x"),

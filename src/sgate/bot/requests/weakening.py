@@ -11,10 +11,11 @@ from typing import Any
 from sgate.bot.requests.checkout import Checkout
 from sgate.engine.plan.plan import Plan
 from sgate.model.errors import InputError
-from sgate.model.job import Job, Pipeline, Selection
+from sgate.model.job import POST_MERGE, PRE_MERGE, Job, Pipeline, Selection
 from sgate.model.merge import Merge
 from sgate.model.run import State
 from sgate.pipeline.load import parse_pipeline
+from sgate.pipeline.schedules import jobs_of_schedule
 from sgate.pipeline.select import select
 from sgate.runner.testing.lists import parse_list
 from sgate.runner.testing.waives import parse_waives
@@ -26,7 +27,6 @@ _HARMLESS = {  # the fields of a job that cannot make it check less
 }
 _JUDGED_APART = {"work", "when", "paths", "flaky_passes", "experiments", "reuse", "artifacts"}
 _KEYS = {"env": "variables", "experiment_budget_s": "experiments"}  # as the comment calls these fields
-_OFTEN_TO_SELDOM = ("pre-merge", "post-merge", "manual")
 _STOPS, _REMOVES_TESTS = "stops running the job", "removes the tests of the job"
 
 
@@ -111,12 +111,32 @@ def weakenings(checkout: Checkout, path: str, plan: Plan, merge: Merge | None = 
                 relaxed[name].append("drops or isolates listed tests of the job")
     found = [f"removes the job: {name}" for name in old if name not in new]
     found += [f"{what}: {name}" for name, ways in relaxed.items() for what in ways]
+    found += _weaker_schedules(before, after, gone) if before and after else ()
     # A new job may use the waives that its file had already.
     files = {(_waives_file(old.get(name, job)), _waives_file(job)) for name, job in new.items()}
     for old_file, new_file in sorted(files):
         if new_file:
             found += _added_waives(change, old_file, new_file)
     return tuple(dict.fromkeys(found))
+
+
+def _weaker_schedules(before: Pipeline, after: Pipeline, gone: Collection[str]) -> Iterator[str]:
+    """The ways in which schedules test less. `gone` are the jobs that are reported as no longer run."""
+    new = {schedule.name: schedule for schedule in after.schedules}
+    for old in before.schedules:
+        if (name := old.name) not in new:
+            yield f"removes the schedule: {name}"
+            continue
+        if (old.cron, old.params) != (new[name].cron, new[name].params):
+            yield f"changes the schedule: {name}"
+        kept = {*jobs_of_schedule(after, name), *gone}
+        dropped = (job for job in jobs_of_schedule(before, name) if job not in kept)
+        yield from (f"no longer schedules the job: {job}" for job in dropped)
+
+
+def _rarity(job: Job) -> int:
+    """0 for a job that runs before each merge, 1 for one that runs after each, and 2 for any other."""
+    return 0 if PRE_MERGE in job.occasions else 1 if POST_MERGE in job.occasions else 2
 
 
 def _waives_file(job: Job) -> str:
@@ -160,7 +180,7 @@ def _left_out(change: _Change, before: Pipeline, after: Pipeline) -> set[str]:
 def _relaxations(old: Job, new: Job, is_left_out: bool, is_paused: bool) -> Iterator[str]:
     """The ways in which a job that is still in the file runs less often or passes more easily."""
     is_sheltered = is_paused and (new.needs, new.stage) != (old.needs, old.stage)
-    if is_left_out or is_sheltered or _OFTEN_TO_SELDOM.index(new.when) > _OFTEN_TO_SELDOM.index(old.when):
+    if is_left_out or is_sheltered or _rarity(new) > _rarity(old):
         yield _STOPS
     elif _is_narrower(old.paths, new.paths):
         yield "narrows the paths of the job"
