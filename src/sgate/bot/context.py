@@ -15,6 +15,7 @@ from sgate.bot.notices.recipients import open_recipients
 from sgate.bot.requests.mirror import Mirror
 from sgate.engine.server.service import RunServer
 from sgate.forge.api import Forge
+from sgate.forge.http.rate_limits import LimitsByLogin
 from sgate.model.bot import Followup, Message, RunRequest, Urgency
 from sgate.model.forge import CommitStatus
 from sgate.model.site import RepoSettings, Site
@@ -34,6 +35,7 @@ class BotResources:
     def __init__(self, site: Site, home: Home, server: RunServer) -> None:
         self.site, self.home, self.server = site, home, server
         self.links = PageLinks(site.server.url or f"http://{site.server.address}")
+        self.limits = LimitsByLogin()
         self.lock = threading.RLock()  # SQLite's own lock makes writers sleep and retry, which is slower
         self.requests_by_run: dict[int, tuple[RepoContext, int]] = {}  # with the request's id
         self.failures_by_run: dict[int, dict[str, bool]] = {}  # the failing jobs, and whether each has ended

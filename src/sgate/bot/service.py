@@ -104,7 +104,7 @@ class _RepoBot:
         # Numbers of comments and pull requests mean nothing on another server.
         server = hashlib.sha256(repo.api_url.encode()).hexdigest()[:8]
         key = f"{repo.name.lower().replace('/', '+')}+{server}"
-        self.context = context = RepoContext(shared, repo, open_forge(repo), key, self._submit)
+        self.context = context = RepoContext(shared, repo, open_forge(repo, shared.limits), key, self._submit)
         self.pools = {name: Workers(name, size) for name, size in _THREADS.items()}
         self.pools["notice"] = Workers("notice", len(context.recipients) or 1)
         self._labeller = Labeller(repo, context.forge)
