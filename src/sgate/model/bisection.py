@@ -35,6 +35,7 @@ class BisectRequest:
     tests: tuple[str, ...] = ()  # `--test`: names, parts of names or globs. Other tests are not looked at
     budget_s: float | None = None  # time on nodes, builds included. None leaves the end to the search
     steady: bool = False  # experiments have proven that `good` passes, and that `bad` fails every time
+    commits: tuple[str, ...] = ()  # the range from `good` to `bad`, if it is not that along first parents
 
 
 class BisectOutcome(str, Enum):
@@ -76,7 +77,7 @@ class BisectResult:
     tests: tuple[str, ...] = ()  # those that the culprit breaks, else those that were tried. None for a step
     nodes: tuple[str, ...] = ()  # where the probes ran; for `node`, the nodes to blame
     evidence: tuple[str, ...] = ()  # sentences, such as "1a2b3c4d5e failed 6 of 6 trials on n1."
-    verdict: Verdict | None = None  # of the failure, with its words or log lines as evidence
+    verdict: Verdict | None = None  # of the failure, with its words as the summary
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,10 @@ class Bisection:
     request: BisectRequest
     commits: tuple[str, ...]  # along first parents, from the good one to the bad one
     subjects: tuple[str, ...] = ()  # the first line of each one's message
-    probes: tuple[CommitProbe, ...] = ()  # those that have ended, oldest first
+    probes: tuple[CommitProbe, ...] = ()  # those that have ended in the latest search, oldest first
     authors: tuple[str, ...] = ()
     merges: tuple[str, ...] = ()  # the commits that have several parents
+    unexamined: tuple[str, ...] = ()  # the selected jobs of which it is not known whether they fail
     range: tuple[str, ...] = ()  # the commits that are suspected by now
     purpose: str = ""  # of the probes under way, as a phrase such as "checking both ends"
     result: BisectResult | None = None  # set once the run has ended, however it ended

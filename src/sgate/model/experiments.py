@@ -12,7 +12,7 @@ from enum import Enum
 from sgate.model.verdict import Verdict
 from sgate.protocol.codec import stored_as
 from sgate.protocol.testing.merge import RunOrder
-from sgate.protocol.testing.records import Comparison, Series, TestReport, TestResult
+from sgate.protocol.testing.records import Comparison, ProbeSpec, Series, TestReport, TestResult
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,8 @@ class ExperimentRequest:
     budget_s: float | None = None  # its share of what is left of the job's budget
     series: tuple[Series, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
+    probe: ProbeSpec | None = None  # in a bisection. Without `nodes` it takes any that it need not avoid
+    other_source: str | None = None  # for a probe: the tree of a commit whose code it must not run
 
     @property
     def needs_base(self) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 from sgate.model.bisection import Bisection
 from sgate.model.experiments import ExperimentRequest, TrialRow
 from sgate.model.job import Job
+from sgate.model.probing import ProbeEnd, ProbeOrder
 from sgate.model.revision import Base, Revision, Snapshot
 from sgate.model.scheduler import SchedulerState
 from sgate.model.site import ClusterSettings
@@ -216,6 +217,7 @@ class TestSummary:
     junit: str | None = None  # a path on the job's cluster
     # These failed before on the same source, and have not run since.
     not_rerun: tuple[str, ...] = field(default=(), metadata=stored_as("unmended"))
+    symptoms: dict[str, str] = field(default_factory=dict)  # of the first failed tests
 
 
 @dataclass(frozen=True)
@@ -226,7 +228,7 @@ class JobRun:
     cluster: str
     state: State = State.PENDING
     note: str = ""  # why it was skipped, paused, reused or cancelled
-    for_base: bool = False  # it builds a base for an experiment, and has no say in the run's state
+    for_base: bool = False  # it runs a base, or a commit of a bisection, and has no say in the run's state
     setup: Setup | None = None
     base_setup: Setup | None = None  # the job as its base defines it, for experiments
     base_commit: str | None = None  # the base that its experiments try, or that it builds
@@ -240,6 +242,8 @@ class JobRun:
     tests: TestSummary | None = None
     trials: tuple[TrialRow, ...] = ()
     warnings: tuple[str, ...] = ()
+    probe: ProbeOrder | None = None  # it is a probe of a bisection, whose attempts are all experiments
+    probe_end: ProbeEnd | None = None  # None also if a job that it needs did not pass
 
     @property
     def name(self) -> str:
@@ -307,6 +311,11 @@ class Run:
         """What a job tests: the run's revision with the job's own base, or that base if the job builds it."""
         base = job.base_commit or self.revision.base
         return self.revision.at(base or "") if job.for_base else replace(self.revision, base=base)
+
+    @property
+    def is_bisecting(self) -> bool:
+        """Whether it is a bisection without a result yet, which may add jobs though all have ended."""
+        return bool(self.bisection and not self.bisection.result)
 
     @property
     def of_outsider(self) -> bool:

@@ -28,6 +28,7 @@ from sgate.runner.steps.recorder import StepRecorder
 
 if TYPE_CHECKING:
     from sgate.runner.experiments.experiment_runner import ExperimentRunner
+    from sgate.runner.experiments.probe_runner import ProbeRunner
 
 TAG = "runner"
 
@@ -78,7 +79,11 @@ def _full_scratch(session: Session) -> FullDisk | None:
     return own or (session.replicas.full_disk if session.replicas else None)
 
 
-def _runner_for(session: Session, recorder: StepRecorder) -> JobRunner | ExperimentRunner:
+def _runner_for(session: Session, recorder: StepRecorder) -> JobRunner | ExperimentRunner | ProbeRunner:
+    if session.spec.tests and session.spec.tests.probe:
+        from sgate.runner.experiments.probe_runner import ProbeRunner
+
+        return ProbeRunner(session, recorder)
     if session.spec.tests and session.spec.tests.experiment:
         from sgate.runner.experiments.experiment_runner import ExperimentRunner
 

@@ -11,7 +11,6 @@ from dataclasses import replace
 from typing import Any
 
 from sgate.model.errors import InputError, StoreFull
-from sgate.model.job import BASE_SUFFIX
 from sgate.model.run import Attempt, JobRun, Run, RunView, State
 from sgate.protocol import codec
 from sgate.store.database import Database, Tables
@@ -206,13 +205,13 @@ class Runs(Tables):
         return list(itertools.takewhile(lambda each: not is_lost(each[1]), jobs))
 
     def ran_otherwise_since(self, run_id: int, name: str, reuse_key: str) -> bool:
-        """Whether the job or its build at a base has run with another key, in that run or a later one."""
+        """Whether the job or its build of another commit has run with another key, in that run or since."""
         rows = self._database.execute(
             """SELECT 1 FROM runs JOIN jobs ON jobs.run = runs.id
             JOIN attempts ON attempts.run = runs.id AND job = name
             WHERE runs.id >= ?1 AND pipeline = (SELECT pipeline FROM runs WHERE id = ?1)
             AND (name = ?2 OR instr(name, ?3) = 1) AND reuse_key IS NOT ?4 LIMIT 1""",
-            *(run_id, name, name + BASE_SUFFIX, reuse_key),
+            *(run_id, name, f"{name}@", reuse_key),
         )
         return bool(rows)
 

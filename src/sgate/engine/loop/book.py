@@ -110,6 +110,8 @@ class Booker:
                 duration_s = self._candidates.duration_s(attempts, running[group])
                 looks_ahead = unseated and not kept and candidate.shareable and candidate.attempt.borrows
                 outlook = self._candidates.outlook(candidate, attempts) if looks_ahead else booking.Outlook()
+                if state.run.bisection:
+                    outlook = self._candidates.outlook_of_bisection(state.run.bisection, candidate)
                 demands.append(_Demand(candidate, attempts, unseated, kept, duration_s, outlook))
         return sorted(
             demands, key=lambda each: not (each.candidate.attempt.experiment or each.candidate.for_base)
@@ -119,6 +121,7 @@ class Booker:
         candidate, state = demand.candidate, self._context.state
         # Nothing could use the allocation but the job itself, so it is spared the cost of a job step.
         is_lone = state.index.unended_count() == 1 and len(state.attempts[candidate.attempt.job]) == 1
+        is_lone &= not state.run.bisection
         private = candidate.attempt.group == candidate.attempt.key or is_lone or not candidate.shareable
         limit_s = booking.wanted_limit_s(candidate, demand.outlook)
         allocation = self._submitter.submit(demand.unseated, demand.width, limit_s, private)

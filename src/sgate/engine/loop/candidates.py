@@ -10,10 +10,11 @@ from sgate.cluster.cluster import Cluster
 from sgate.cluster.scheduler import NodeConstraints, own_limit_s
 from sgate.engine.loop.context import RunContext
 from sgate.engine.policy import submission
-from sgate.engine.policy.booking import SHORT_S, Outlook
+from sgate.engine.policy.booking import SHORT_S, Outlook, bisection_outlook
 from sgate.engine.policy.ending import NO_STEP
 from sgate.engine.policy.retry import blamed_nodes, doubted_nodes
-from sgate.engine.policy.sharing import Candidate, Reach, commands_of, reach_of, starts_steps
+from sgate.engine.policy.sharing import WAITS_WORTH, Candidate, Reach, commands_of, reach_of, starts_steps
+from sgate.model.bisection import Bisection
 from sgate.model.experiments import Arm
 from sgate.model.job import Job, name_in_file
 from sgate.model.run import Attempt, Setup, State
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from sgate.engine.loop.scripts import Scripts
 
 _EXPERIMENT_QUEUE_TIMEOUT_S = 1800  # it waits for one certain node, which others may hold for days
+_PROBE_QUEUE_TIMEOUT_S = 2 * 3600  # giving its node up means to start the search anew
 _DOUBTS_FRESH_S = 1
 _MOST_LEVELS = 20
 
@@ -68,7 +70,11 @@ class Candidates:
         )
 
     def queue_timeout_s(self, attempt: Attempt) -> float | None:
-        limit_s = self._context.state.jobs[attempt.job].definition.queue_timeout_s
+        state = self._context.state
+        limit_s = state.jobs[attempt.job].definition.queue_timeout_s
+        if not limit_s and attempt.experiment and attempt.experiment.probe:
+            longest_s = max((each.wait_s or 0 for each in state.allocations.values()), default=0)
+            return _PROBE_QUEUE_TIMEOUT_S + WAITS_WORTH * longest_s if attempt.experiment.nodes else None
         return limit_s or (_EXPERIMENT_QUEUE_TIMEOUT_S if attempt.experiment else None)
 
     def note_end(self, attempt: Attempt) -> None:
@@ -133,6 +139,14 @@ class Candidates:
             limit_s += max(own_limit_s(job) or 0 for job in jobs)
             level = {job.name for job in jobs}
         return Outlook(widest, limit_s)
+
+    def outlook_of_bisection(self, bisection: Bisection, candidate: Candidate) -> Outlook:
+        """The probes and builds that may follow. A job that never passed counts with half of its `time`."""
+        state = self._context.state
+        jobs = [candidate.job, *(job.definition for job in state.jobs.values() if job.for_base)]
+        by_name = {name_in_file(job.name): job for job in jobs}
+        probe_s = sum(self._expected_s(job) or (own_limit_s(job) or 0) / 2 for job in by_name.values())
+        return bisection_outlook(len(bisection.commits), probe_s, bisection.request.budget_s)
 
     @cached_property
     def _of_jobs(self) -> dict[str, float]:

@@ -116,9 +116,10 @@ class Driver:
             self._jobs.stop(stop)
         for reconciler, attempts in self._by_cluster():
             reconciler.submit(attempts)
-        if not self._state.index.unended_count() and not self._state.live_allocations:
-            state = final_state(self._state.jobs.values(), stop)
-            self._state.put_run(replace(self._state.run, state=state, ended=self._context.clock()))
+        run = self._state.run
+        if not (self._state.index.unended_count() or self._state.live_allocations or run.is_bisecting):
+            state = final_state(self._state.jobs.values(), stop, run.bisection)
+            self._state.put_run(replace(run, state=state, ended=self._context.clock()))
             self._context.variables.forget()
         self._store_changes()
         if stop in (Stop.CANCEL, Stop.TIMEOUT):

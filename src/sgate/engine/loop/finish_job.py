@@ -27,6 +27,8 @@ from sgate.model.verdict import Verdict
 from sgate.protocol.testing.merge import MergedResults, merge
 from sgate.protocol.testing.records import TestStatus
 
+_MOST_SYMPTOMS = 200
+
 
 def finish_job(context: RunContext, investigator: Investigator, job: JobRun, move: Settle) -> None:
     """End a job with its state, verdict, test results and product, or start experiments on it first.
@@ -112,6 +114,7 @@ def _record_results(
         flaky=tuple(sorted(flaky)),
         waived=tuple(each.test for each in merged.having(TestStatus.WAIVED)),
         not_rerun=not_rerun,
+        symptoms={each.test: each.symptom for each in merged.having(TestStatus.FAILED)[:_MOST_SYMPTOMS]},
     )
     job = replace(job, tests=summary, warnings=job.warnings + merged.unmatched)
     try:

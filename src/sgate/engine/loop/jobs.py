@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from sgate.cluster.transport.interface import NoAnswer
 from sgate.engine.clusters import UNAVAILABLE
@@ -19,9 +20,12 @@ from sgate.engine.policy.run import Stop, if_blocked, is_ready
 from sgate.engine.policy.verdict import known, run_timeout
 from sgate.engine.unavailable import unavailable
 from sgate.host import shards
-from sgate.model.errors import InputError
+from sgate.model.errors import InputError, SgateError
 from sgate.model.run import Attempt, JobRun, Purpose, State
 from sgate.model.verdict import Category
+
+if TYPE_CHECKING:
+    from sgate.engine.loop.bisection.bisector import Bisector
 
 
 class JobReconciler:
@@ -31,6 +35,11 @@ class JobReconciler:
         self._context, self._state = context, context.state
         self._sources = Sources(context)
         self._investigator = Investigator(context, self._sources)
+        self._bisector: Bisector | None = None
+        if self._state.run.bisection:
+            from sgate.engine.loop.bisection import bisector  # other runs never need it
+
+            self._bisector = bisector.Bisector(context, self._sources)
 
     def advance(self) -> None:
         """Retry, dismiss shards of, experiment on, or end each running job, as its attempts call for."""
@@ -44,6 +53,8 @@ class JobReconciler:
                 if not any(attempt.live for attempt in attempts):
                     state, verdict = state_without_results(attempts), unavailable(job.cluster, error)
                     self._state.change_job(job.name, state=state, verdict=verdict, product=None)
+        if self._bisector:
+            self._bisector.advance()
 
     def start_ready(self) -> None:
         """Start the pending jobs whose needs are met, and skip those whose needs failed.
@@ -63,6 +74,8 @@ class JobReconciler:
     def stop(self, why: Stop) -> None:
         """Cancel the pending jobs, and mark the running ones and their attempts as stopping."""
         state = self._state
+        if self._bisector:
+            self._bisector.stop(why)
         for job in state.index.in_state(State.PENDING):
             state.put_job(if_blocked(job, state.jobs) or replace(job, state=State.CANCELLED, note=why.value))
         for job in state.index.in_state(State.RUNNING):
@@ -84,11 +97,14 @@ class JobReconciler:
         context, revision = self._context, self._state.run.revision_of(job)
         try:
             setup = self._sources.of(revision).set_up(job.definition)
-        except InputError as error:
+        except (SgateError, OSError) as error:  # another commit's files come from the checkout
             verdict = known(Category.CONFIG, "needs", str(error))
             self._state.put_job(replace(job, state=State.FAILED, verdict=verdict))
             return
         job = replace(job, state=State.RUNNING, setup=setup)
+        if self._bisector and job.probe:
+            self._bisector.start(job)
+            return
         with contextlib.suppress(InputError, *UNAVAILABLE):  # then it runs, and submitting reports the error
             job = with_reuse_key(context, job, revision, setup)
             if (earlier := reused(context, job)) and can_be_handed_on(context, earlier):
@@ -99,6 +115,9 @@ class JobReconciler:
                 self._state.add_attempt(job.name, context.clock(), shard=shard + 1)
 
     def _move(self, job: JobRun) -> None:
+        if self._bisector and job.probe:
+            self._bisector.move(job)
+            return
         context, now = self._context, self._context.clock()
         attempts, cluster = self._state.attempts[job.name], context.cluster_of(job.name)
         self._investigator.set_up_base(job)

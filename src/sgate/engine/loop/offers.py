@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from sgate.cluster.cluster import Cluster
 from sgate.engine.loop.candidates import Candidates
@@ -17,6 +18,9 @@ from sgate.model.allocation import Allocation
 from sgate.model.experiments import Arm
 from sgate.model.run import Attempt, Phase
 from sgate.protocol.allocation import IDLE_S, INVESTIGATION_S, WHOLE, Offer, Offers, has_room
+
+if TYPE_CHECKING:
+    from sgate.engine.loop.bisection.holding import Holder
 
 _STARTING_S = 3  # how long an attempt that a running allocation has room for goes without one of its own
 _MOST_LANES = 32
@@ -58,6 +62,11 @@ class Offerer:
             self.offered_to[attempt.key].update(state.live_allocations)
         self._guests = Guests(context, cluster, candidates)
         self._starting_since: dict[str, float] = {}
+        self._holder: Holder | None = None
+        if state.run.bisection:
+            from sgate.engine.loop.bisection import holding  # other runs never need it
+
+            self._holder = holding.Holder(context, cluster, candidates, self._guests)
 
     def first(self, allocation: Allocation, attempts: Sequence[Attempt]) -> Offers:
         """The offers with which a new allocation is submitted."""
@@ -127,7 +136,8 @@ class Offerer:
     ) -> tuple[list[Offer], float]:
         """What a started allocation may take, and how long it is to wait for more."""
         inside, waiting = this_round.inside[allocation.number], this_round.waiting
-        awaits_base = self._awaits_base(allocation)
+        held_s = self._holder.wait_s(allocation, waiting.values()) if self._holder else 0
+        awaits_base = bool(held_s) if self._holder else self._awaits_base(allocation)
         choice = _Choice(
             allocation, awaits_base and self._context.state.jobs[allocation.job].definition.share
         )
@@ -140,7 +150,7 @@ class Offerer:
             self._fill(choice, this_round, index)
         offers = list(choice.offers.values())
         if awaits_base or any(map(self._is_awaited, inside)):
-            return offers, INVESTIGATION_S
+            return offers, held_s or INVESTIGATION_S
         sure = [*inside, *(waiting[key] for key in choice.offers)]
         expects_more = choice.expects_more or this_round.has_unsent or any(map(self._frees_others, sure))
         return offers, IDLE_S if expects_more and not allocation.private else 0

@@ -76,6 +76,8 @@ class Preparer:
         attempt, cluster.has_answered = replace(attempt, limit_s=limit_s), True
         for setup in setups:
             self._deliver_all(setup)
+        if attempt.experiment and attempt.experiment.other_source:
+            self._deliver(attempt.experiment.other_source, None)
         spec = spec_for(context, attempt, setups, placed[request])
         private, *at_base = (context.variables.private(setup.definition, cluster) for setup in setups)
         folder = cluster.workdir.attempt(context.state.run.key, attempt.job, attempt.number)

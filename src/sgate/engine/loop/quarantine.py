@@ -6,9 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from sgate.engine.loop.context import RunContext
+from sgate.model import kinds
+from sgate.model.bisection import BisectResult
 from sgate.model.node_health import NodeHealth
+from sgate.model.probing import ProbeEnd
 from sgate.model.run import Attempt, JobRun, Purpose, State
-from sgate.model.verdict import Category, Verdict
+from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.backoff import back_off_s
 from sgate.protocol.durations import format_duration
 
@@ -39,6 +42,20 @@ def quarantine_confirmed(context: RunContext, job: JobRun, proven_bad: Sequence[
                 _record(context, job, verdict.nodes[0], verdict, failed, passes[-1])
         elif len(failed.nodes) == 1 and failed.nodes[0] in proven_bad and others:
             _record(context, job, failed.nodes[0], job.verdict or verdict, failed, others[-1])
+
+
+def quarantine_bisected(context: RunContext, result: BisectResult) -> None:
+    """Quarantine the node that a bisection blames, unless the run is an outsider's."""
+    state = context.state
+    if state.run.of_outsider or len(result.nodes) != 1:
+        return
+    probes = [job for job in state.jobs.values() if job.probe and job.probe.job == result.job]
+    last = [(job, state.attempts[job.name][-1]) for job in probes if job.probe_end is ProbeEnd.TRIED]
+    failed = [(job, each) for job, each in last if job.state is State.FAILED and each.nodes == result.nodes]
+    passed = [each for job, each in last if job.state is State.PASSED and each.nodes != result.nodes]
+    if failed and passed:
+        verdict = Verdict(Category.NODE, kinds.TEST, Confidence.PROVEN, result.summary, nodes=result.nodes)
+        _record(context, failed[-1][0], result.nodes[0], verdict, failed[-1][1], passed[-1])
 
 
 def with_term(node: NodeHealth, earlier: NodeHealth | None, has_room: bool) -> NodeHealth:

@@ -96,14 +96,14 @@ def _keys_of_needs_that_act_outside(context: RunContext, job: Job) -> list[str |
         definition = needed.definition
         if installed_by(context.state.attempts[name]):
             keys.append(None)
-        elif _may_act_outside(needed):
+        elif may_act_outside(needed):
             keys.append(needed.reuse_key)
         names += [need.job for need in definition.needs if need.job not in seen]
         seen.update(need.job for need in definition.needs)
     return keys
 
 
-def _may_act_outside(job: JobRun) -> bool:
+def may_act_outside(job: JobRun) -> bool:
     """Whether a job that passed seems to have made something, and yet has no artifacts."""
     definition, outputs = job.definition, job.product and job.product.outputs
     makes_something = outputs or definition.kind == "build" or _says_install(definition)
@@ -197,7 +197,7 @@ def _may_be_overwritten(context: RunContext, job: JobRun, run_id: int, earlier: 
 
     A pass from any run will do for other jobs only while no other revision of the job has run after it.
     """
-    if not _may_act_outside(earlier):
+    if not may_act_outside(earlier):
         return False
     installs, runs = _says_install(job.definition), context.store.runs
     if job.for_base or (job.definition.inputs and job.name in context.state.needed):

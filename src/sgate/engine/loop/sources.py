@@ -1,4 +1,4 @@
-"""Gives any revision's files, job definitions and set-ups, be it the run's own or a base."""
+"""Gives any revision's files, job definitions and set-ups, be it the run's own, a base or a probe's."""
 
 from __future__ import annotations
 
@@ -52,6 +52,7 @@ class RevisionSource:
         self._context, self.revision = context, revision
         self._tree = revision.snapshot.tree if revision.snapshot else None
         self._parts: dict[tuple[tuple[str, ...], ...], str] = {}  # trees, by `inputs` and further files
+        self.pipeline_error = ""  # the first error in its pipeline file, once `definitions` has read that
 
     @property
     def tree(self) -> str:
@@ -61,7 +62,8 @@ class RevisionSource:
 
             run, home = self._context.state.run, self._context.store.home
             folder = Path(run.snapshot.root, run.snapshot.subdir)
-            tree = snapshot_commit(folder, self.revision.tested, Blobs(home.work.blobs), home.digests).tree
+            blobs, whole = Blobs(home.work.blobs), bool(run.bisection)
+            tree = snapshot_commit(folder, self.revision.tested, blobs, home.digests, whole).tree
             cleanup.pin(home.work, run.key, tree)
             self._tree = tree
         return self._tree
@@ -92,7 +94,7 @@ class RevisionSource:
         """
         jobs = self._context.state.jobs
         try:
-            job = self._add_needs(name)
+            job = self.add_needs(name, self._name)
             needed = [jobs[need.job] for need in job.needs]
             if any(each.state.ended and not each.product for each in needed):
                 broken = any(each.for_base and each.state is State.FAILED for each in jobs.values())
@@ -100,6 +102,21 @@ class RevisionSource:
             return self.set_up(job) if all(each.product for each in needed) else None
         except (SgateError, OSError) as error:
             raise BaseUnusable(f"the base cannot be set up: {error}") from None
+
+    def add_needs(self, name: str, name_of: Callable[[str], str]) -> Job:
+        """Add all that a job needs to the run, and return its definition with the names that they get there."""
+        state, job = self._context.state, self.definitions[name]
+        site, trigger = self._context.clusters.site, state.run.trigger
+        permissions = permissions_of(site, trigger, state.run.cluster_flag)
+        permissions.check_jobs(os.path.basename(state.run.path), [job])
+        job = permissions.confined(job)
+        check_secrets(site, [job], trigger)
+        for need in job.needs:
+            if name_of(need.job) not in state.jobs:
+                needed = replace(self.add_needs(need.job, name_of), name=name_of(need.job), experiments=False)
+                cluster = self._context.clusters[permissions.cluster_for(needed)].name
+                state.put_job(JobRun(needed, cluster, for_base=True, base_commit=self.revision.tested))
+        return replace(job, needs=tuple(replace(need, job=name_of(need.job)) for need in job.needs))
 
     def _tree_for(self, job: Job) -> str:
         """The files that a job gets: all, or its `inputs` and those that its other keys name."""
@@ -121,21 +138,6 @@ class RevisionSource:
             self._parts[wanted] = part
         return self._parts[wanted]
 
-    def _add_needs(self, name: str) -> Job:
-        """Add all that a job needs to the run, and return its definition with their names in the run."""
-        state, job = self._context.state, self.definitions[name]
-        site, trigger = self._context.clusters.site, state.run.trigger
-        permissions = permissions_of(site, trigger, state.run.cluster_flag)
-        permissions.check_jobs(os.path.basename(state.run.path), [job])
-        job = permissions.confined(job)
-        check_secrets(site, [job], trigger)
-        for need in job.needs:
-            if self._name(need.job) not in state.jobs:
-                needed = replace(self._add_needs(need.job), name=self._name(need.job), experiments=False)
-                cluster = self._context.clusters[permissions.cluster_for(needed)].name
-                state.put_job(JobRun(needed, cluster, for_base=True, base_commit=self.revision.tested))
-        return replace(job, needs=tuple(replace(need, job=self._name(need.job)) for need in job.needs))
-
     def _name(self, job: str) -> str:
         """The name in the run of a job that builds this revision as a base."""
         first, commit = self._context.state.jobs.get(job + BASE_SUFFIX), self.revision.tested
@@ -156,7 +158,9 @@ class RevisionSource:
                 return None
             return {job.name: job for job in parse_pipeline(text, run.path, run.params).jobs}
         except SgateError as error:
-            self._context.notify(f"No experiment can use the base: {str(error).splitlines()[0]}")
+            self.pipeline_error = str(error).splitlines()[0]
+            if not run.bisection:
+                self._context.notify(f"No experiment can use the base: {self.pipeline_error}")
             return {}
 
 

@@ -32,7 +32,7 @@ def spec_for(
         give_tests_back(context, attempt)
         return change
     base = replace(bases[0], other_source=change.source, tests=None) if bases else None
-    return replace(change, base=base, other_source=base.source if base else None)
+    return replace(change, base=base, other_source=base.source if base else attempt.experiment.other_source)
 
 
 def _spec(context: RunContext, attempt: Attempt, setup: Setup, submissions: tuple[Submission, ...]) -> Spec:
@@ -99,6 +99,12 @@ def _test_spec(context: RunContext, attempt: Attempt, job: Job) -> TestSpec | No
     def as_blob(value: object) -> str | None:
         return _as_blob(context, attempt, value) if value else None
 
+    if attempt.experiment and attempt.experiment.probe:
+        from sgate.engine.loop.bisection.probe_jobs import builds_act_outside
+
+        # What has changed outside the workspace since then is another commit's, unless its own builds did it.
+        since = None if builds_act_outside(context.state) else run.created
+        return TestSpec(experiment=True, probe=attempt.experiment.probe, change_since=since)
     if experiment := attempt.experiment:
         at_base = experiment.arm is Arm.BASE
         return TestSpec(

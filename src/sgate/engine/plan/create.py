@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from sgate.engine.clusters import Clusters
+from sgate.engine.plan.bisection import as_bisection
 from sgate.engine.plan.forecast import Forecaster
 from sgate.engine.plan.secrets import check_secrets
 from sgate.engine.plan.variables import Variables
@@ -23,7 +24,7 @@ from sgate.model.trigger import Trigger
 from sgate.model.verdict import Category
 from sgate.protocol.blobs import Blobs
 from sgate.protocol.files import remove_tree
-from sgate.source.snapshot.take import take_snapshot
+from sgate.source.snapshot.take import snapshot_commit, take_snapshot
 from sgate.store.home import Home
 from sgate.store.lease import take_lease
 from sgate.store.store import Store
@@ -42,12 +43,15 @@ def create_run(options: Options, plan: Plan, clusters: Clusters, store: Store) -
     if options.reuse_from is not None:
         _check_reusable(store.runs.find(options.reuse_from), trigger)
     blobs = Blobs(home.work.blobs)
-    snapshot = take_snapshot(plan.folder, blobs, home.digests, _never_shipped(site, home), trigger.repo)
+    if plan.bisection:
+        snapshot = snapshot_commit(plan.folder, plan.bisection.commits[-1], blobs, home.digests, whole=True)
+    else:
+        snapshot = take_snapshot(plan.folder, blobs, home.digests, _never_shipped(site, home), trigger.repo)
     _check_signatures(site, Path(snapshot.root), trigger)
     jobs = list(plan.jobs)
     if trigger.by_server:  # the server asks the clusters later, in the run's own thread
         snapshot = replace(snapshot, branch=trigger.branch)
-    else:
+    elif not plan.bisection:
         forecaster = Forecaster(clusters)
         jobs = [_refused_if_impossible(job, forecaster) for job in jobs]
     path = options.path / PIPELINE_FILE if options.path.is_dir() else options.path
@@ -71,7 +75,10 @@ def create_run(options: Options, plan: Plan, clusters: Clusters, store: Store) -
         clusters={job.cluster: site.clusters[job.cluster] for job in jobs},
         trigger=trigger,
         head=options.head,
+        bisection=plan.bisection,
     )
+    if plan.bisection:
+        run, jobs = as_bisection(run, jobs, store)
     with contextlib.ExitStack() as undo:  # a run that cannot be stored leaves no files
         with store.transaction():  # nobody sees the run before its lease is taken
             run = store.runs.add(run, jobs)

@@ -10,9 +10,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sgate.engine.clusters import Clusters
+from sgate.engine.plan import bisection as bisecting
 from sgate.engine.plan.changed_jobs import redefined_jobs
 from sgate.engine.plan.permissions import permissions_of
-from sgate.model.bisection import BisectRequest
+from sgate.model.bisection import Bisection, BisectRequest
 from sgate.model.errors import InputError
 from sgate.model.job import Job, Pause, Pipeline, Selection
 from sgate.model.revision import Base
@@ -58,14 +59,22 @@ class Plan:
     partial: bool
     base: Base | None
     debug_job: str | None
+    bisection: Bisection | None = None
 
 
 def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
     """Loads the pipeline, selects its jobs, and applies the pauses and the run's permissions."""
     permissions = permissions_of(clusters.site, options.trigger, options.cluster)
     permissions.check_path(options.path)
-    pipeline = load_pipeline(options.path, options.params)
     root, subdir = locate(options.path)
+    selection, bisection = options.selection, None
+    if options.bisect:
+        bisection = bisecting.new_bisection(options.bisect, root)
+        pipeline = bisecting.pipeline_at(options.path, root, bisection.commits[-1], options.params)
+        if named := tuple(each.job for each in options.bisect.broken):
+            selection = Selection(stage_list=named)
+    else:
+        pipeline = load_pipeline(options.path, options.params)
     base = _base(pipeline, root / subdir, options.base) if options.base else None
 
     def cluster_of(job: Job) -> str:
@@ -83,7 +92,7 @@ def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
 
     changed = changed_paths(root, base.commit) if base else None
     redefined = redefined_jobs(pipeline, options.params, base.commit, changed or ()) if base else set()
-    selected = select(pipeline, options.selection, changed, gpu_types, subdir, redefined)
+    selected = select(pipeline, selection, changed, gpu_types, subdir, redefined)
     pauses = _pauses_of(store, pipeline, options.trigger.repo)
     jobs: dict[str, JobRun] = {}
     for job in pipeline.jobs:
@@ -95,12 +104,13 @@ def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
         jobs[job.name] = planned
     chosen = (job.definition for job in jobs.values() if job.state is not State.SKIPPED)
     permissions.check_jobs(pipeline.path, chosen)
-    due = (job.definition for job in jobs.values() if job.state is State.PENDING)
+    due = (job.definition for job in jobs.values() if job.state is State.PENDING and not bisection)
     if unmatched := unmatched_globs(pipeline.path, due, lambda: list_files(root), subdir):
         raise InputError("\n".join(f"{pipeline.path}:{line}: {message}" for line, message in unmatched))
     jobs = {name: permissions.confined_run(job) for name, job in jobs.items()}
-    partial = selected.partial or is_all_paused(jobs.values())
-    return Plan(pipeline, root / subdir, tuple(jobs.values()), partial, base, selected.debug_job)
+    partial = selected.partial or is_all_paused(jobs.values()) or bool(bisection)
+    bisection = bisection and bisecting.with_jobs(bisection, jobs)
+    return Plan(pipeline, root / subdir, tuple(jobs.values()), partial, base, selected.debug_job, bisection)
 
 
 def _base(pipeline: Pipeline, folder: Path, ref: str) -> Base:

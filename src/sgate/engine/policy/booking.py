@@ -21,6 +21,8 @@ SPARE_AFTER_S = 60
 _SMALL_CPUS, _SMALL_MEMORY_MB = 4, 8192  # up to this, a job that was never measured is taken for short
 _USUAL_CPUS, _MOST_CPUS = 16, 32  # of a wide allocation. Much more would make it wait for an empty node
 _LONGEST_STRETCH_S = 3600
+_SHORTEST_BISECTION_S, _LONGEST_BISECTION_S = 900, 4 * 3600
+_PROBES_BESIDES_HALVING = 8  # at the ends, and to confirm the culprit, with some to spare
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Outlook:
 
     widest: int = 0  # the most attempts in one level
     limit_s: float = 0  # the sum of each level's longest time limit
+    longest_s: float = _LONGEST_STRETCH_S  # to which an allocation is stretched for them
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,13 @@ def wanted_width(candidate: Candidate, waiting: int, outlook: Outlook, duration_
 def wanted_limit_s(candidate: Candidate, outlook: Outlook) -> float:
     """The time to ask for, so that the jobs that follow can use the allocation too."""
     own_s = candidate.attempt.limit_s or 0
-    return max(own_s, min(own_s + outlook.limit_s, _LONGEST_STRETCH_S))
+    return max(own_s, min(own_s + outlook.limit_s, outlook.longest_s))
+
+
+def bisection_outlook(commits: int, probe_s: float, budget_s: float | None) -> Outlook:
+    """The time for all probes of a range, if each takes `probe_s` with its builds."""
+    all_s = max(_SHORTEST_BISECTION_S, (math.log2(commits) + _PROBES_BESIDES_HALVING) * probe_s)
+    return Outlook(0, math.ceil(min(all_s, budget_s or math.inf) / 60) * 60, _LONGEST_BISECTION_S)
 
 
 def most_allocations(candidate: Candidate, waiting: int, width: int, duration_s: float | None) -> float:

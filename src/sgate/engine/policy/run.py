@@ -8,6 +8,7 @@ from enum import Enum
 
 from sgate.engine.policy.suspension import suspended_s
 from sgate.model.allocation import Allocation
+from sgate.model.bisection import Bisection, BisectOutcome
 from sgate.model.run import JobRun, Run, State, is_all_paused
 
 _GREEN = (State.PASSED, State.REUSED, State.SKIPPED, State.PAUSED)
@@ -38,7 +39,7 @@ def reason_to_stop(
         return Stop.TIMEOUT
     if run.fail_fast and State.FAILED in states:
         return Stop.FAIL_FAST
-    return Stop.UNNEEDED if all(state.ended for state in states) else None
+    return Stop.UNNEEDED if all(state.ended for state in states) and not run.is_bisecting else None
 
 
 def if_blocked(job: JobRun, jobs: Mapping[str, JobRun]) -> JobRun | None:
@@ -55,8 +56,13 @@ def is_ready(job: JobRun, jobs: Mapping[str, JobRun]) -> bool:
     return all(jobs[need.job].product for need in job.definition.needs)
 
 
-def final_state(jobs: Collection[JobRun], stop: Stop | None) -> State:
-    """The state of a run whose jobs have all ended. It does not pass if pauses left nothing to test."""
+def final_state(jobs: Collection[JobRun], stop: Stop | None, bisection: Bisection | None = None) -> State:
+    """The state of a run whose jobs have all ended. It does not pass if pauses left nothing to test.
+
+    A bisection passes by reaching an outcome.
+    """
+    if bisection and bisection.result and bisection.result.outcome is BisectOutcome.UNDECIDED:
+        return State.CANCELLED if stop is Stop.CANCEL else State.ERROR
     states = {job.state for job in jobs if not job.for_base}
     if stop is Stop.CANCEL and State.CANCELLED in states:
         return State.CANCELLED

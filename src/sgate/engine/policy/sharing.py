@@ -9,7 +9,7 @@ from enum import Enum, auto
 
 from sgate.cluster.scheduler import NodeConstraints, Seat
 from sgate.model.allocation import Allocation
-from sgate.model.job import Job
+from sgate.model.job import Job, name_in_file
 from sgate.model.run import Attempt, Purpose
 from sgate.protocol.allocation import Offer, Size
 
@@ -92,7 +92,9 @@ def may_join(candidate: Candidate, allocation: Allocation, hosts_base: bool) -> 
         return False
     if not allocation.private:
         return candidate.shareable
-    if attempt.job == allocation.job and attempt.purpose is not Purpose.FIRST:
+    is_probe = attempt.experiment and attempt.experiment.probe
+    is_next_probe = is_probe and name_in_file(attempt.job) == name_in_file(allocation.job)
+    if is_next_probe or (attempt.job == allocation.job and attempt.purpose is not Purpose.FIRST):
         is_alike = candidate.shareable or candidate.job.resources == allocation.resources
         return is_alike and candidate.job.lock == allocation.lock
     return hosts_base and candidate.for_base and candidate.shareable

@@ -21,6 +21,8 @@ def node_constraints(attempt: Attempt, blamed: tuple[str, ...], doubted: tuple[s
     if experiment.arm is Arm.PEER:
         like = next(iter(experiment.nodes), None)
         return NodeConstraints((*blamed, *experiment.avoid, *doubted), like=like)
+    if not experiment.nodes and experiment.probe:
+        return NodeConstraints(experiment.avoid, doubted)
     return NodeConstraints(exactly=experiment.nodes)
 
 

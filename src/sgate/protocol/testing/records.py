@@ -9,6 +9,8 @@ from enum import Enum
 from sgate.protocol.codec import stored_as
 
 BUDGET_SPENT = "the budget for experiments ended"
+MOST_PROBED_TESTS = 50  # of one job, in a bisection
+STEP_FAILURE = "step"  # the `kind` of a probe's failure in a step, before any test
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,20 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class ProbeSpec:
+    """A request for the trials of one commit in a bisection. Without `tests` or `patterns`, all tests run."""
+
+    times: int = 1
+    tests: tuple[str, ...] = ()
+    patterns: tuple[str, ...] = ()  # as users give them
+    part: int = 0  # of all tests, which `parts` probes share
+    parts: int = 1
+    in_suite: bool = False  # the tests that come before `tests` run too
+    steps_only: bool = False  # no test runs
+    until_failure: bool = False
+
+
+@dataclass(frozen=True)
 class Trial:
     """The result of one test in one rerun of an experiment."""
 
@@ -124,6 +140,7 @@ class TestSpec:
     budget_s: float | None = None  # for the trials
     change_since: float | None = None  # from when the change may have written outside its workspace
     base_since: float | None = None  # the same for the base; None if it has not run
+    probe: ProbeSpec | None = None  # in place of `series` and `comparisons`
 
 
 @dataclass(frozen=True)

@@ -36,13 +36,13 @@ class Environment:
         self._identity = {
             "CI": "true",
             "SGATE_RUN": str(spec.run),
-            "SGATE_JOB": spec.job,
+            "SGATE_JOB": re.sub(r"@[0-9a-f]{10}(-\w+)?$", "", spec.job),  # a bisection adds the commit
             "SGATE_ATTEMPT": str(spec.attempt),
             "SGATE_COMMIT": spec.commit,
             "SGATE_NODES": ",".join(allocation.names),
         }
         if spec.left_out:  # its pass stands for other commits, the base among them
-            self._identity["SGATE_JOB"] = re.sub(r"@base(-\w+)?$", "", spec.job)
+            self._identity["SGATE_JOB"] = re.sub(r"@base(-\w+)?$", "", self._identity["SGATE_JOB"])
             # Else git would find a repository that the work directory or the scratch folder lies in.
             self._job = {"GIT_CEILING_DIRECTORIES": str(root.parent), **self._job}
 

@@ -166,8 +166,8 @@ class Schedule:
             return []
         except (OutOfTime, CutShort) as stop:
             # Dropping a trial that had long been hanging would hide the very failure that is sought.
-            timeout_s = _HANG_FACTOR * self._longest_s.get(key, math.inf) + _HANG_SLACK_S
-            if not series.at_base and self._runner.now() - started - self._runner.set_up_s > timeout_s:
+            seconds = self._runner.now() - started - self._runner.set_up_s
+            if not series.at_base and has_hung(seconds, self._longest_s.get(key, math.inf)):
                 words = f"hung until the {'allocation' if isinstance(stop, CutShort) else 'budget'} ended"
                 hung = TestResult(judged[-1], TestStatus.FAILED, kind="hang", signature=words)
                 self._trials.append(Trial(series.setting, hung, False, self._count, compared))
@@ -209,6 +209,11 @@ class _SideFailures:
             for test, trials in failures.items()
             if len(trials) < runs[test]
         ]
+
+
+def has_hung(seconds: float, longest_s: float) -> bool:
+    """Whether a trial that was stopped had taken far longer than any like it."""
+    return seconds > _HANG_FACTOR * longest_s + _HANG_SLACK_S
 
 
 def _rates_of(comparison: Comparison) -> dict[str, Rates]:

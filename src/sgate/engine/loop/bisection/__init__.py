@@ -1,0 +1,1 @@
+"""Runs the probes of a bisection, as jobs that are added to its run."""

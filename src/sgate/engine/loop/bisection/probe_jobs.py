@@ -1,0 +1,191 @@
+"""A probe as a job of the run: adds it with its builds, starts and retries it, and reads how it ended.
+
+A build of commit 1a2b3c4d5e is named `build@1a2b3c4d5e`, and the run's third probe `test@1a2b3c4d5e-p3`.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from sgate.engine.loop.context import RunContext
+from sgate.engine.loop.experiments.installs import installed_by
+from sgate.engine.loop.reuse import may_act_outside
+from sgate.engine.loop.sources import RevisionSource, Sources
+from sgate.engine.loop.state import RunState
+from sgate.engine.plan.permissions import permissions_of
+from sgate.engine.policy.probing.attempts import Again, next_move, trials_in
+from sgate.engine.policy.probing.reading import shortened
+from sgate.model.errors import InputError, SgateError
+from sgate.model.experiments import Arm, ExperimentRequest
+from sgate.model.job import Job, name_at, name_in_file
+from sgate.model.probing import EndedProbe, ProbeEnd, ProbeOrder
+from sgate.model.run import JobRun, Purpose, State
+from sgate.protocol.testing.records import TestStatus
+from sgate.source.linked.content import HostDown
+
+
+def add_probe(context: RunContext, sources: Sources, order: ProbeOrder) -> str:
+    """Add a probe's job, and those that it needs, as the commit defines them. Returns the job's name.
+
+    Raises SgateError or OSError for trouble that is not the commit's own, and may pass.
+    """
+    state = context.state
+    at_bad, source = state.jobs[order.job], sources.of(state.run.revision.at(order.commit))
+    name = f"{name_at(order.job, order.commit)}-p{1 + sum(bool(job.probe) for job in state.jobs.values())}"
+    untried = replace(at_bad.definition, name=name, needs=())
+    job = JobRun(untried, at_bad.cluster, for_base=True, base_commit=order.commit, probe=order)
+    try:
+        own_name, end, why = _counterpart(state, source, at_bad.definition)
+        if path := _shared_install(state):
+            own_name, end, why = None, ProbeEnd.FAULT, f"it installs {path}, which other runs may be using"
+        if own_name and source.tree:
+            definition = source.add_needs(own_name, lambda need: _build_name(state, need, order.commit))
+            permissions = permissions_of(context.clusters.site, state.run.trigger, state.run.cluster_flag)
+            cluster = context.clusters[permissions.cluster_for(definition)].name
+            job = replace(job, definition=_as_probe(state, definition, name), cluster=cluster)
+    except HostDown:
+        raise
+    except InputError as error:
+        own_name, end, why = (
+            None,
+            ProbeEnd.UNTESTABLE,
+            f"it cannot be set up ({' '.join(str(error).split())})",
+        )
+    state.put_job(job if own_name else replace(job, state=State.SKIPPED, probe_end=end, note=why))
+    return name
+
+
+def start_probe(context: RunContext, sources: Sources, job: JobRun) -> None:
+    """Add the first attempt of a probe whose builds have delivered."""
+    state, order, bisection = context.state, job.probe, context.state.run.bisection
+    assert order and bisection
+    other_end, other_source = bisection.commits[0 if order.commit == bisection.commits[-1] else -1], None
+    with contextlib.suppress(SgateError, OSError):  # its own probe will tell
+        other_source = sources.of(state.run.revision.at(other_end)).tree
+    arm, nodes = (Arm.PEER, order.peer_of) if order.peer_of and not order.nodes else (Arm.SAME, order.nodes)
+    if _is_displaced(state, job):
+        arm, nodes = Arm.SAME, ()
+    request = ExperimentRequest(arm, 0, nodes, order.avoid, probe=order.spec, other_source=other_source)
+    state.put_job(job)
+    state.add_attempt(job.name, context.clock(), purpose=Purpose.EXPERIMENT, shard=None, experiment=request)
+
+
+def move_probe(context: RunContext, job: JobRun) -> None:
+    """Retry or end a probe whose attempt is over."""
+    state, now, attempts = context.state, context.clock(), context.state.attempts[job.name]
+    if attempts[-1].live:
+        return
+    if job.stopping:
+        state.change_job(job.name, state=State.CANCELLED)
+        return
+    move = next_move(job, attempts, context.cluster_of(job.name).settings.retry_pause_s)
+    if isinstance(move, Again):
+        again = {"experiment": move.request, "not_before": now + move.pause_s, "borrows": move.borrows}
+        state.add_attempt(job.name, now, purpose=Purpose.EXPERIMENT, shard=None, **again)
+        return
+    statuses = {trial.outcome.status for trial in trials_in(attempts[-1])}
+    if move.end is not ProbeEnd.TRIED:
+        shown = State.SKIPPED if move.end is not ProbeEnd.FAULT else State.ERROR
+    else:
+        shown = State.FAILED if TestStatus.FAILED in statuses else State.PASSED
+    state.change_job(job.name, state=shown, probe_end=move.end, note=move.why)
+
+
+def as_ended(state: RunState, job: JobRun) -> EndedProbe:
+    """What the policy reads from a probe's job that has ended."""
+    assert job.probe
+    attempts, builds = state.attempts[job.name], list(needs_of(state.jobs, job))
+    earlier = [each for each in state.jobs.values() if each.probe and each.probe.turn < job.probe.turn]
+    counted = {need.name for each in earlier for need in needs_of(state.jobs, each)}
+    names = [job.name, *(each.name for each in builds if each.name not in counted)]
+    # The runner's times, since a build's attempt may be concluded only after the probe that used it.
+    ran = [each.result.steps for name in names for each in state.attempts[name] if each.result]
+    spent_s = sum(steps[-1].ended - steps[0].started for steps in ran if steps)
+    probe = EndedProbe(job.probe, job.probe_end or ProbeEnd.FAULT, job.note, build_s=spent_s)
+    if job.probe_end is ProbeEnd.TRIED:
+        trials = trials_in(attempts[-1])
+        seconds = sum({trial.number: trial.outcome.seconds for trial in trials}.values())
+        probe = replace(probe, trials=trials, seconds=seconds, build_s=max(0, spent_s - seconds))
+        return replace(probe, nodes=attempts[-1].nodes, displaced=_is_displaced(state, job))
+    if job.probe_end:
+        return probe
+    broken = next((each for each in (*builds, job) if each.state in (State.FAILED, State.ERROR)), None)
+    if not broken:
+        return probe
+    words = shortened(broken.verdict.summary if broken.verdict else broken.note)
+    if broken.state is State.ERROR:
+        return replace(probe, why=f"{broken.name} ended in error ({words})")
+    need = name_in_file(broken.name) if broken is not job else ""
+    why = f"it does not build ({need}: {words})" if need else f"it cannot be set up ({words})"
+    return replace(probe, end=ProbeEnd.UNTESTABLE, why=why, failed_need=need if need in state.jobs else "")
+
+
+def needs_of(jobs: Mapping[str, JobRun], job: JobRun) -> Iterator[JobRun]:
+    """All that a job needs, at any depth."""
+    names = [need.job for need in job.definition.needs]
+    for name in names:  # grows
+        names += [need.job for need in jobs[name].definition.needs if need.job not in names]
+        yield jobs[name]
+
+
+def builds_act_outside(state: RunState) -> bool:
+    """Whether a build's work may lie outside its product, where the next commit's replaces it."""
+    builds = (job for job in state.jobs.values() if job.for_base and job.product)
+    return any(may_act_outside(job) or installed_by(state.attempts[job.name]) for job in builds)
+
+
+def _counterpart(state: RunState, source: RevisionSource, job: Job) -> tuple[str | None, ProbeEnd, str]:
+    """The name under which a commit has the bad commit's job; or None, with how the probe ends and why."""
+    definitions = source.definitions
+    if source.pipeline_error:
+        return None, ProbeEnd.UNTESTABLE, f"its pipeline file is broken ({shortened(source.pipeline_error)})"
+    if job.name in definitions:
+        return job.name, ProbeEnd.TRIED, ""
+    gone = [each for name, each in definitions.items() if name not in state.jobs]
+    renamed = [each for each in gone if (_commands(each), each.matrix) == (_commands(job), job.matrix)]
+    if renamed:
+        return renamed[0].name, ProbeEnd.TRIED, ""
+    if gone:
+        return None, ProbeEnd.UNTESTABLE, f"it lacks the job, which {gone[0].name} may have become"
+    return None, ProbeEnd.NO_JOB, "it has no such job"
+
+
+def _commands(job: Job) -> object:
+    return [step.run for step in job.work.steps], job.work.tests and job.work.tests.args
+
+
+def _shared_install(state: RunState) -> str | None:
+    """A file that a build has installed, if the server's other runs may need their own version of it."""
+    attempts = (attempt for own in state.attempts.values() for attempt in own)
+    return installed_by(attempts) if state.run.trigger.by_server else None
+
+
+def _build_name(state: RunState, need: str, commit: str) -> str:
+    """The name of the job that builds a commit: the one that has, unless another may have undone its work."""
+    builds = [job for job in state.jobs.values() if job.for_base and not job.probe]
+    own = [job for job in builds if job.base_commit == commit and name_in_file(job.name) == need]
+    if not own:
+        return name_at(need, commit)
+    is_latest = all(job.base_commit == commit for job in builds[builds.index(own[-1]) :])
+    is_intact = is_latest or not own[-1].product or not builds_act_outside(state)
+    return own[-1].name if is_intact else f"{name_at(need, commit)}-{len(own) + 1}"
+
+
+def _as_probe(state: RunState, job: Job, name: str) -> Job:
+    """The definition for trials. Its artifacts are kept only if a missing one could be the failure."""
+    is_needed = any(need.job == job.name for each in state.jobs.values() for need in each.definition.needs)
+    return replace(job, name=name, work=job.work if is_needed else replace(job.work, artifacts=()))
+
+
+def _is_displaced(state: RunState, job: JobRun) -> bool:
+    """Whether a probe's commit asks for nodes that those of the bad commit may not be."""
+    assert job.probe
+
+    def place(of: JobRun) -> object:
+        wanted = of.definition.resources
+        kind = (wanted.partitions, wanted.constraint, wanted.gpu_type, bool(wanted.gpus))
+        return of.cluster, wanted.nodes, kind
+
+    return place(job) != place(state.jobs[job.probe.job])

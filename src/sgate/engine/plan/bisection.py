@@ -1,0 +1,118 @@
+"""Plans a run that bisects: its commits, its pipeline, and the jobs to look at."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from sgate.model.bisection import Bisection, BisectRequest, BrokenJob
+from sgate.model.errors import InputError
+from sgate.model.job import PIPELINE_FILE, Pipeline
+from sgate.model.run import JobRun, Run, State
+from sgate.pipeline.load import load_pipeline, parse_pipeline
+from sgate.source.base import read_at
+from sgate.source.commit_range import commits_between, described
+from sgate.store.store import Store
+
+
+def new_bisection(request: BisectRequest, root: Path) -> Bisection:
+    """The bisection before any probe. Raises InputError if its ends span no range."""
+    if request.commits:
+        found = described(root, request.commits)
+    else:
+        found = commits_between(root, request.good, request.bad)
+    commits = tuple(each.commit for each in found)
+    return Bisection(
+        replace(request, good=commits[0], bad=commits[-1], commits=()),
+        commits,
+        subjects=tuple(each.subject for each in found),
+        authors=tuple(each.author for each in found),
+        merges=tuple(each.commit for each in found if len(each.parents) > 1),
+        range=commits[1:],
+    )
+
+
+def pipeline_at(path: Path, root: Path, commit: str, params: Mapping[str, str]) -> Pipeline:
+    """The pipeline as a commit has it, or as the work tree does if the commit has no such file."""
+    file = path / PIPELINE_FILE if path.is_dir() else path
+    text = read_at(root, commit, os.path.relpath(file.parent.resolve() / file.name, root))
+    if text is None:
+        return load_pipeline(path, params)
+    try:
+        return parse_pipeline(text, file, params)
+    except InputError as error:
+        raise InputError(f"{error}\nThat is the file as the bad commit, {commit[:10]}, has it.") from None
+
+
+def with_jobs(bisection: Bisection, jobs: Mapping[str, JobRun]) -> Bisection:
+    """The bisection with the planned jobs that it looks at. Those that others need are run as their builds."""
+    request = bisection.request
+    due = {name: job.definition for name, job in jobs.items() if job.state is State.PENDING}
+    for broken in request.broken:
+        if broken.job not in due:
+            why = (
+                f"is paused {jobs[broken.job].note}" if broken.job in jobs else "is no job of the bad commit"
+            )
+            raise InputError(f"{broken.job} {why}.")
+    if request.broken:
+        return bisection
+    if not due:
+        raise InputError("No job is selected, or all are paused. Name one with --stage-list.")
+    if request.tests and not (
+        due := {name: job for name, job in due.items() if job.work.tests or job.work.junit}
+    ):
+        raise InputError("--test needs a job with `tests` or `junit`. Leave it out, or use --stage-list.")
+    needed = set() if request.tests else {need.job for job in due.values() for need in job.needs}
+    return replace(bisection, unexamined=tuple(name for name in due if name not in needed))
+
+
+def as_bisection(run: Run, jobs: Sequence[JobRun], store: Store) -> tuple[Run, list[JobRun]]:
+    """A new run of the bad commit as one that bisects. Its own jobs only give their definitions."""
+    bisection = _with_known_failures(run, jobs, store)
+    # Without a digest of its files, no later run takes it for an earlier one of the same source.
+    run = replace(run, bisection=bisection, snapshot=replace(run.snapshot, content=""), timeout_s=None)
+    return run, [replace(job, state=State.SKIPPED, note="only probes run", warnings=()) for job in jobs]
+
+
+def _with_known_failures(run: Run, jobs: Sequence[JobRun], store: Store) -> Bisection:
+    """The run's bisection with what earlier runs of the bad commit tell: which jobs and tests failed, where."""
+    assert run.bisection
+    request, unexamined, broken, passed = run.bisection.request, run.bisection.unexamined, [], set()
+    for job in (each for each in jobs if each.name in unexamined):
+        earlier = [
+            (other, result)
+            for other, result in store.runs.same_job(run, job.name)
+            if (other.params, result.cluster) == (run.params, job.cluster) and not other.of_outsider
+            if result.state in (State.PASSED, State.REUSED, State.FAILED)
+        ]
+        failed = [(other, result) for other, result in earlier if result.state is State.FAILED]
+        if failed and (found := _as_broken(*failed[0], request.tests, store)):
+            broken.append(found)
+        elif earlier and not failed:
+            passed.add(job.name)
+    if broken:
+        settled = passed.union(each.job for each in broken)
+        unexamined = tuple(name for name in unexamined if name not in settled)
+    known = [_on_sound_nodes(each, run, jobs, store) for each in (*request.broken, *broken)]
+    return replace(run.bisection, request=replace(request, broken=tuple(known)), unexamined=unexamined)
+
+
+def _as_broken(run: Run, job: JobRun, patterns: Sequence[str], store: Store) -> BrokenJob | None:
+    tests = job.tests.failed if job.tests else ()
+    if patterns:  # what any but a whole name means, only the suite can tell
+        if not set(patterns).issubset(tests):
+            return None
+        tests = tuple(patterns)
+    attempts = store.runs.attempts(run.id, job.name)
+    failed = (each for each in attempts if each.state is State.FAILED and not each.experiment)
+    return BrokenJob(job.name, tests, next((each.nodes for each in failed if not each.blames_cluster), ()))
+
+
+def _on_sound_nodes(broken: BrokenJob, run: Run, jobs: Sequence[JobRun], store: Store) -> BrokenJob:
+    """The failure without its nodes, if the job cannot run on just those or one is quarantined."""
+    job = next(each for each in jobs if each.name == broken.job)
+    is_sound = store.nodes.quarantined(job.cluster, run.created).isdisjoint(broken.nodes)
+    fits = len(broken.nodes) == job.definition.resources.nodes
+    return broken if is_sound and fits else replace(broken, nodes=())

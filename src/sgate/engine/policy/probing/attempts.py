@@ -1,0 +1,82 @@
+"""What follows a probe's attempt: another one, since the cluster's faults are no evidence, or the probe's end."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from sgate.engine.policy.ending import MEMORY_IN_DOUBT
+from sgate.engine.policy.probing.reading import shortened
+from sgate.engine.policy.retry import LONGEST_PAUSE_S
+from sgate.engine.policy.verdict import QUEUE_TIMEOUT
+from sgate.model.experiments import Arm, ExperimentRequest
+from sgate.model.probing import ProbeEnd
+from sgate.model.run import Attempt, JobRun, State
+from sgate.model.verdict import Category
+from sgate.protocol.backoff import back_off_s
+from sgate.protocol.testing.journal import PROCESS
+from sgate.protocol.testing.records import TestResult, TestStatus, Trial
+
+
+@dataclass(frozen=True)
+class Again:
+    """Make another attempt of the probe, after a pause."""
+
+    request: ExperimentRequest
+    pause_s: float = 0
+    borrows: bool = True
+
+
+@dataclass(frozen=True)
+class Over:
+    """End the probe."""
+
+    end: ProbeEnd
+    why: str = ""
+
+
+def next_move(job: JobRun, attempts: Sequence[Attempt], first_pause_s: float) -> Again | Over:
+    """What to do for a probe whose last attempt has ended."""
+    last = attempts[-1]
+    request, verdict, report = last.experiment, last.verdict, last.result and last.result.tests
+    assert request
+    if report and report.trial_error:
+        return Over(ProbeEnd.UNTESTABLE, report.trial_error)
+    if trials_in(last):
+        return Over(ProbeEnd.TRIED)
+    words = shortened(
+        last.submit_error or (verdict.summary if verdict else last.cut_short or "it was cancelled")
+    )
+    is_bad_node = bool(verdict and verdict.category is Category.NODE)
+    is_pinned = bool(request.nodes) and request.arm is Arm.SAME
+    got_none = bool(last.submit_error or (verdict and verdict.kind == QUEUE_TIMEOUT))
+    if (request.nodes and got_none) or (is_pinned and is_bad_node):
+        return Over(ProbeEnd.NO_NODES, words)
+    if last.cut_short and last.borrows:
+        return Again(request, borrows=False)
+    tries = sum(not each.cut_short or not each.borrows for each in attempts)
+    if (last.blames_cluster or last.cut_short or _was_preempted(last)) and tries <= job.definition.retries:
+        if verdict and is_bad_node:
+            return Again(replace(request, avoid=(*request.avoid, *(verdict.nodes or last.nodes))))
+        return Again(request, back_off_s(tries - 1, first_pause_s, LONGEST_PAUSE_S, factor=3))
+    is_commits = last.submit_error or (verdict and verdict.category is Category.CONFIG)
+    return Over(ProbeEnd.UNTESTABLE if is_commits else ProbeEnd.FAULT, words)
+
+
+def trials_in(attempt: Attempt) -> tuple[Trial, ...]:
+    """The trials of an attempt that count. If the commit itself brought the attempt down, that is one more."""
+    if attempt.blames_cluster or attempt.cut_short == MEMORY_IN_DOUBT or _was_preempted(attempt):
+        return ()
+    trials = attempt.result.tests.trials if attempt.result and attempt.result.tests else ()
+    has_failure = any(trial.outcome.status is TestStatus.FAILED for trial in trials)
+    verdict = attempt.verdict if attempt.state is State.FAILED and attempt.job_id else None
+    if has_failure or not verdict or verdict.category is Category.UNKNOWN:
+        return trials
+    words = f"{verdict.category.value}: {verdict.summary}"
+    failure = TestResult(PROCESS, TestStatus.FAILED, kind="crash", signature=words)
+    return (*trials, Trial("", failure, number=len(trials) + 1))
+
+
+def _was_preempted(attempt: Attempt) -> bool:
+    """A trial may have answered the notice with any exit code."""
+    return bool(attempt.end and attempt.end.preempted)
