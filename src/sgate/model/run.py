@@ -277,13 +277,14 @@ class Run:
     ended: float | None = None
     fail_fast: bool = True
     timeout_s: float | None = None
-    params: dict[str, str] = field(default_factory=dict)  # those given on the command line
+    params: dict[str, str] = field(default_factory=dict)  # those given on the command line or by its schedule
     cluster_flag: str | None = None
     base: Base | None = None
     reuse: bool = True
     reuse_from: int | None = None
     reuse_any: bool = False  # --reuse-test was given without a run
     post_merge: bool = False
+    schedule: str | None = None  # whose jobs it runs
     debug_job: str | None = None
     host: str = ""  # where it was started
     clusters: dict[str, ClusterSettings] = field(default_factory=dict)  # as they were then
@@ -333,6 +334,10 @@ class Run:
     def history_name(self) -> str:
         """The name under which a pipeline's runs share a history. Two repositories never share one."""
         return history_name(self.repo, self.pipeline)
+
+    def speaks_for(self, other: Run) -> bool:
+        """Whether its results say anything of another run. A schedule's parameters test something else."""
+        return self.params == other.params or not (self.schedule or other.schedule)
 
     def token(self, attempt: Attempt) -> str:
         """The end of the attempt's folder."""

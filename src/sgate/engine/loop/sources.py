@@ -10,6 +10,7 @@ from pathlib import Path
 
 from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.inputs import set_up
+from sgate.engine.plan.changed_jobs import pipeline_at
 from sgate.engine.plan.permissions import permissions_of
 from sgate.engine.plan.secrets import check_secrets
 from sgate.host import cleanup
@@ -104,7 +105,7 @@ class RevisionSource:
             raise BaseUnusable(f"the base cannot be set up: {error}") from None
 
     def add_needs(self, name: str, name_of: Callable[[str], str]) -> Job:
-        """Add all that a job needs to the run, and return its definition with the names that they get there."""
+        """Add all that a job needs to the run, and return its definition with their names there."""
         state, job = self._context.state, self.definitions[name]
         site, trigger = self._context.clusters.site, state.run.trigger
         permissions = permissions_of(site, trigger, state.run.cluster_flag)
@@ -147,16 +148,10 @@ class RevisionSource:
     @cached_property
     def _jobs_in_git(self) -> dict[str, Job] | None:
         """The jobs of the commit's pipeline file. None if it has no such file, and empty if it is invalid."""
-        from sgate.pipeline.load import parse_pipeline
-        from sgate.source.base import read_at
-
         run = self._context.state.run
-        root = Path(run.snapshot.root)
         try:
-            text = read_at(root, self.revision.tested, os.path.relpath(run.path, root))
-            if text is None:
-                return None
-            return {job.name: job for job in parse_pipeline(text, run.path, run.params).jobs}
+            pipeline = pipeline_at(self.revision.tested, Path(run.path), run.params)
+            return {job.name: job for job in pipeline.jobs} if pipeline else None
         except SgateError as error:
             self.pipeline_error = str(error).splitlines()[0]
             if not run.bisection:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from sgate.engine.plan.changed_jobs import pipeline_at
 from sgate.model.bisection import Bisection, BisectRequest, BrokenJob
 from sgate.model.errors import InputError
 from sgate.model.job import PIPELINE_FILE, Pipeline
 from sgate.model.run import JobRun, Run, State
-from sgate.pipeline.load import load_pipeline, parse_pipeline
-from sgate.source.base import read_at
+from sgate.model.suggestions import suggest
+from sgate.pipeline.load import load_for_run
 from sgate.source.commit_range import commits_between, described
 from sgate.store.store import Store
 
@@ -34,20 +34,25 @@ def new_bisection(request: BisectRequest, root: Path) -> Bisection:
     )
 
 
-def pipeline_at(path: Path, root: Path, commit: str, params: Mapping[str, str]) -> Pipeline:
-    """The pipeline as a commit has it, or as the work tree does if the commit has no such file."""
+def load_at(
+    bad: str, path: Path, params: Mapping[str, str], schedule: str | None
+) -> tuple[Pipeline, dict[str, str]]:
+    """As `load_for_run`, but from the bad commit, unless that has no such file."""
     file = path / PIPELINE_FILE if path.is_dir() else path
-    text = read_at(root, commit, os.path.relpath(file.parent.resolve() / file.name, root))
-    if text is None:
-        return load_pipeline(path, params)
     try:
-        return parse_pipeline(text, file, params)
+        pipeline = pipeline_at(bad, file, {})
+        if pipeline and schedule:
+            params = {**pipeline.schedule(schedule).params, **params}
+        if pipeline and (unknown := next((name for name in params if name not in pipeline.params), None)):
+            raise InputError(f"{file} has no parameter {unknown!r}. {suggest(unknown, pipeline.params)}")
+        pipeline = pipeline_at(bad, file, params) if params else pipeline
     except InputError as error:
-        raise InputError(f"{error}\nThat is the file as the bad commit, {commit[:10]}, has it.") from None
+        raise InputError(f"{error}\nThat is the file as the bad commit, {bad[:10]}, has it.") from None
+    return (pipeline, dict(params)) if pipeline else load_for_run(path, params, schedule)
 
 
 def with_jobs(bisection: Bisection, jobs: Mapping[str, JobRun]) -> Bisection:
-    """The bisection with the planned jobs that it looks at. Those that others need are run as their builds."""
+    """The bisection with the planned jobs that it looks at. Those that others need run as their builds."""
     request = bisection.request
     due = {name: job.definition for name, job in jobs.items() if job.state is State.PENDING}
     for broken in request.broken:
@@ -77,7 +82,7 @@ def as_bisection(run: Run, jobs: Sequence[JobRun], store: Store) -> tuple[Run, l
 
 
 def _with_known_failures(run: Run, jobs: Sequence[JobRun], store: Store) -> Bisection:
-    """The run's bisection with what earlier runs of the bad commit tell: which jobs and tests failed, where."""
+    """The run's bisection with the jobs and tests that failed in earlier runs of the bad commit."""
     assert run.bisection
     request, unexamined, broken, passed = run.bisection.request, run.bisection.unexamined, [], set()
     for job in (each for each in jobs if each.name in unexamined):

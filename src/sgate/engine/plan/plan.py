@@ -19,7 +19,7 @@ from sgate.model.job import Job, Pause, Pipeline, Selection
 from sgate.model.revision import Base
 from sgate.model.run import JobRun, State, is_all_paused
 from sgate.model.trigger import Trigger
-from sgate.pipeline.load import load_pipeline
+from sgate.pipeline.load import load_for_run
 from sgate.pipeline.select import select
 from sgate.pipeline.unmatched import unmatched_globs
 from sgate.source.base import changed_paths, merge_base, read_at
@@ -59,6 +59,7 @@ class Plan:
     partial: bool
     base: Base | None
     debug_job: str | None
+    params: dict[str, str] = field(default_factory=dict)  # those that the options and the schedule set
     bisection: Bisection | None = None
 
 
@@ -70,11 +71,12 @@ def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
     selection, bisection = options.selection, None
     if options.bisect:
         bisection = bisecting.new_bisection(options.bisect, root)
-        pipeline = bisecting.pipeline_at(options.path, root, bisection.commits[-1], options.params)
+        bad = bisection.commits[-1]
+        pipeline, params = bisecting.load_at(bad, options.path, options.params, selection.schedule)
         if named := tuple(each.job for each in options.bisect.broken):
             selection = Selection(stage_list=named)
     else:
-        pipeline = load_pipeline(options.path, options.params)
+        pipeline, params = load_for_run(options.path, options.params, selection.schedule)
     base = _base(pipeline, root / subdir, options.base) if options.base else None
 
     def cluster_of(job: Job) -> str:
@@ -91,7 +93,7 @@ def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
         return [job.resources.gpu_type] if job.resources.gpu_type else list(filter(None, named))
 
     changed = changed_paths(root, base.commit) if base else None
-    redefined = redefined_jobs(pipeline, options.params, base.commit, changed or ()) if base else set()
+    redefined = redefined_jobs(pipeline, params, base.commit, changed or ()) if base else set()
     selected = select(pipeline, selection, changed, gpu_types, subdir, redefined)
     pauses = _pauses_of(store, pipeline, options.trigger.repo)
     jobs: dict[str, JobRun] = {}
@@ -110,7 +112,8 @@ def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
     jobs = {name: permissions.confined_run(job) for name, job in jobs.items()}
     partial = selected.partial or is_all_paused(jobs.values()) or bool(bisection)
     bisection = bisection and bisecting.with_jobs(bisection, jobs)
-    return Plan(pipeline, root / subdir, tuple(jobs.values()), partial, base, selected.debug_job, bisection)
+    planned_jobs = tuple(jobs.values())
+    return Plan(pipeline, root / subdir, planned_jobs, partial, base, selected.debug_job, params, bisection)
 
 
 def _base(pipeline: Pipeline, folder: Path, ref: str) -> Base:

@@ -286,7 +286,7 @@ def _spec_of_trials(spec: Spec, probe: ProbeSpec) -> Spec:
 
 
 def _failed_by(failure: Failure, kind: str = STEP_FAILURE) -> TestResult:
-    """The result of a job that failed outside its tests. Raises `Failed` if the commit cannot be the cause."""
+    """The result of a job that failed outside its tests. Raises `Failed` for the cluster's faults."""
     if failure.cause not in _OWN_CAUSES:
         raise Failed(failure)
     printed = failure.symptom.removeprefix(failure.message).strip()

@@ -1,4 +1,4 @@
-"""What follows a probe's attempt: another one, since the cluster's faults are no evidence, or the probe's end."""
+"""What follows a probe's attempt: the probe's end, or another attempt after a fault of the cluster."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ def next_move(job: JobRun, attempts: Sequence[Attempt], first_pause_s: float) ->
 
 
 def trials_in(attempt: Attempt) -> tuple[Trial, ...]:
-    """The trials of an attempt that count. If the commit itself brought the attempt down, that is one more."""
+    """The trials of an attempt that count. If the commit brought the attempt down, that is one more."""
     if attempt.blames_cluster or attempt.cut_short == MEMORY_IN_DOUBT or _was_preempted(attempt):
         return ()
     trials = attempt.result.tests.trials if attempt.result and attempt.result.tests else ()

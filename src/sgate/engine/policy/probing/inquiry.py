@@ -85,7 +85,9 @@ class Inquiry:
             leads = yield from self._leads(group)
             for index, lead in enumerate(leads):
                 if lead.job not in self._results and (result := (yield from self._follow(lead))).culprit:
-                    waiting = [each.job for each in (*leads[index:], *self._request.broken)]
+                    waiting = [each.job for each in leads[index:]] + [
+                        each.job for each in self._request.broken
+                    ]
                     left = (job for job in dict.fromkeys(waiting) if job not in {lead.job, *self._results})
                     remarks = (f"{job} was not searched, and may have another culprit." for job in left)
                     others = _of_others(self._results, result.job)
@@ -164,7 +166,7 @@ class Inquiry:
         return found
 
     def _search(self, lead: _Lead) -> Course[BisectResult | _Lead]:
-        """Carry out the search on one set of nodes. Gives a new lead if this one turns out to be of no use."""
+        """Carry out the search on one set of nodes. Gives a new lead if this one proves of no use."""
         commits, request = self._bisection.commits, self._request
         budget_s = None if request.budget_s is None else request.budget_s - self._spent_s
         search, ended = Search(commits, request.steady, budget_s), list[EndedProbe]()

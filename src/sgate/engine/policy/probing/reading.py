@@ -75,7 +75,7 @@ class Reading:
         return [each for each in failures_of(self._by_commit[commit]) if each.test in self._judged]
 
     def _telling(self, tests: Sequence[str], good: str, bad: str) -> tuple[str, ...]:
-        """The tests that tell the ends apart best. An older failure or a flake among them would hide those."""
+        """The tests that tell the ends apart best. An old failure or a flake would hide those."""
         rises = {test: self._rate(test, bad) - self._rate(test, good) for test in tests}
         best = max(rises.values())
         return tuple(test for test in tests if best <= 0 or rises[test] > best / 2)
