@@ -22,6 +22,7 @@ from sgate.model.experiments import Arm, ExperimentRequest
 from sgate.model.job import Job, name_at, name_in_file
 from sgate.model.probing import EndedProbe, ProbeEnd, ProbeOrder
 from sgate.model.run import JobRun, Purpose, State
+from sgate.model.verdict import Confidence
 from sgate.protocol.testing.records import TestStatus
 from sgate.source.linked.content import HostDown
 
@@ -118,6 +119,8 @@ def as_ended(state: RunState, job: JobRun) -> EndedProbe:
     if broken.state is State.ERROR:
         return replace(probe, why=f"{broken.name} ended in error ({words})")
     need = name_in_file(broken.name) if broken is not job else ""
+    if need and broken.verdict and broken.verdict.confidence is Confidence.LOW:
+        words = "it failed"
     why = f"it does not build ({need}: {words})" if need else f"it cannot be set up ({words})"
     return replace(probe, end=ProbeEnd.UNTESTABLE, why=why, failed_need=need if need in state.jobs else "")
 
