@@ -131,7 +131,7 @@ def _explain(context: RepoContext, followup: Followup) -> None:
         request = store.requests.get(followup.request_id)
     shared, root = context.shared, context.mirror.root_of(request.key)
     try:
-        for path, view in views_of(context, request).items() if request.pull else ():
+        for path, view in views_of(context, request).items() if request.pull or request.members else ():
             jobs = [alike[0] for alike in failed_alike(view)]
             issues = {
                 job.name: issues_markdown(context.issues.naming(job.verdict)) for job in jobs if job.verdict

@@ -95,6 +95,10 @@ class Mirror:
         head, tested = (merges[-1].member.head, merges[-1].commit) if merges else (tip, tip)
         return Checkout(repository, Revision(head, tested, tip), f"origin/{branch}", merges, conflicts)
 
+    def add(self, checkout: Checkout, commit: str, ref: str) -> None:
+        """Fetch one more commit into a checkout. `ref` is where the forge has it."""
+        self._add(checkout.repository, checkout.revision.tested, commit, ref, None)
+
     def root_of(self, key: str) -> Path:
         return self._checkouts / key / self._name
 

@@ -8,12 +8,13 @@ from dataclasses import replace
 from sgate.bot.context import RepoContext
 from sgate.bot.requests import gate, lifecycle
 from sgate.bot.requests.annotations import annotations_of
-from sgate.bot.text.request import request_comment, result_markdown
+from sgate.bot.text.request import group_comment, request_comment, result_markdown
 from sgate.bot.text.run import failing_jobs, job_summary, run_summary
 from sgate.forge.sizes import COMMENT_LIMIT
 from sgate.model.bot import Followup, FollowupKind, Message, PipelineResult, RunRequest, Urgency
 from sgate.model.forge import Annotation, CheckRun, CommitStatus
 from sgate.model.run import RunView, State
+from sgate.model.trigger import TriggerKind
 from sgate.report.run.attempts import Waits
 
 
@@ -91,9 +92,12 @@ def _note_failures(context: RepoContext, view: RunView) -> bool:
 
 
 def _put_comment(context: RepoContext, request: RunRequest, views: dict[str, RunView], is_news: bool) -> None:
+    links, is_group = context.shared.links, request.trigger is TriggerKind.MERGE_GROUP
     if request.pull:
-        text = request_comment(request, views, context.shared.links, time.time())
+        text = request_comment(request, views, links, time.time())
         context.comment(request.key, request.pull, text, progress=not is_news)
+    elif is_group and (text := group_comment(request, views, links, time.time())):
+        context.comment(request.key, request.members[-1].pull, text, progress=not is_news)
 
 
 def _put_statuses(

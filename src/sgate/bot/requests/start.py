@@ -10,6 +10,7 @@ from dataclasses import replace
 from sgate.bot import tasks
 from sgate.bot.commands.parse import CommandError
 from sgate.bot.context import RepoContext, log
+from sgate.bot.merge_groups.rules import GroupRefused, group_checkout, unless_weakened
 from sgate.bot.requests import gate, lifecycle
 from sgate.bot.requests.checkout import Checkout
 from sgate.bot.requests.fetch import CannotFetch
@@ -30,6 +31,7 @@ from sgate.model.bot import PipelineResult, RunRequest, Verb
 from sgate.model.errors import InputError
 from sgate.model.merge import Member
 from sgate.model.run import State
+from sgate.model.trigger import TriggerKind
 from sgate.protocol import steady
 from sgate.source.merge import tree_of
 
@@ -48,8 +50,11 @@ def start_next(context: RepoContext, task: tasks.StartRequest | tasks.StartPostM
         return
     try:
         _prepare(context, request)
-    except (CommandError, TooLarge) as error:
-        _finish(context, request, [], str(error))
+    except (CommandError, TooLarge, GroupRefused) as error:
+        if request.results:
+            _finish(context, request, _announced_as(request, State.FAILED, str(error)))
+        else:
+            _finish(context, request, [], str(error))
     except Exception as error:
         if not isinstance(error, CannotFetch | ForgeError):
             log.exception("%s: cannot prepare %s", context.repo.name, request.key)
@@ -66,7 +71,7 @@ def start_next(context: RepoContext, task: tasks.StartRequest | tasks.StartPostM
 def _prepare(context: RepoContext, request: RunRequest) -> None:
     if request.stop_reason and not _started(context, request):
         remark = f"Nothing was done for commit {request.head}, because {request.stop_reason}."
-        _finish(context, request, [], remark)
+        _finish(context, request, _announced_as(request, State.CANCELLED, "Nothing was run."), remark)
         return
     if request.runs_tests:
         request = _with_base(context, request)
@@ -92,7 +97,9 @@ def _with_base(context: RepoContext, request: RunRequest) -> RunRequest:
 
 
 def _checkout_to_run(context: RepoContext, request: RunRequest) -> Checkout:
-    """A pull request's merge, or a commit of a branch as it is."""
+    """A pull request's merge, a merge group, or a commit of a branch as it is."""
+    if request.trigger is TriggerKind.MERGE_GROUP:
+        return group_checkout(context, request)
     key, asked, limit_mb = request.key, request.created, context.size_limit_mb(request.outsider)
     if not request.pull:
         return context.mirror.checkout(key, request.head, request.branch, None, asked)
@@ -116,6 +123,8 @@ def _run(context: RepoContext, request: RunRequest, checkout: Checkout) -> None:
     _check_reuse_from(context, request)
     selections = selections_for(context, request, checkout)
     planned = [plan_pipeline(context, request, checkout, path, selections[path]) for path in selections]
+    if request.trigger is TriggerKind.MERGE_GROUP:
+        planned = [unless_weakened(context, request, checkout, pipeline) for pipeline in planned]
     for run in _stop_earlier(context, request, _REPLACED):
         context.shared.server.cancel(run)  # before the new ones start
     results = [start_pipeline(context, pipeline, checkout) for pipeline in planned]
@@ -152,7 +161,9 @@ def start_pipeline(context: RepoContext, planned: Planned, checkout: Checkout) -
     jobs = context.shared.store.runs.view(run.id).jobs
     with context.shared.server.clusters() as clusters:
         queues = queue_depths(clusters, [job for job in jobs if job.state is State.PAUSED])
-    return replace(result, run=run.id, is_gating=result.is_gating and not run.partial, queues=queues)
+    # A merge group that selects no job passes, since silence would block the queue.
+    is_whole = not run.partial or run.trigger.kind is TriggerKind.MERGE_GROUP
+    return replace(result, run=run.id, is_gating=result.is_gating and is_whole, queues=queues)
 
 
 def _check_reuse_from(context: RepoContext, request: RunRequest) -> None:
@@ -221,7 +232,12 @@ def _give_up(context: RepoContext, request: RunRequest, why: str) -> None:
     for run in _started(context, request):
         context.shared.server.cancel(run)
     results = [PipelineResult(path, "", State.ERROR, error=why) for path in pipelines_of(context, request)]
-    _finish(context, request, results)
+    _finish(context, request, _announced_as(request, State.ERROR, why) or results)
+
+
+def _announced_as(request: RunRequest, state: State, why: str) -> list[PipelineResult]:
+    """The end of the gates that a request has shown as pending before its start, as a merge group's does."""
+    return [replace(result, state=state, summary="", error=why) for result in request.results]
 
 
 def _note_fetch_error(context: RepoContext, request: RunRequest, why: str) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from sgate.bot.requests.gate import is_withheld, status_name
 from sgate.bot.text.markdown import code, error_block, paragraphs
-from sgate.bot.text.merge import conflict_markdown, tested_markdown
+from sgate.bot.text.merge import conflict_markdown, numbers, tested_markdown
 from sgate.bot.text.run import run_details
 from sgate.forge.sizes import COMMENT_LIMIT
 from sgate.model.bot import PipelineResult, RunRequest, Verb
@@ -33,6 +33,21 @@ def request_comment(request: RunRequest, views: Mapping[str, RunView], links: Pa
     )
     said = [_conflicts(request)] if request.conflicts else sections
     return paragraphs(*said, *request.remarks, removed if request.removed else None)
+
+
+def group_comment(request: RunRequest, views: Mapping[str, RunView], links: PageLinks, now: float) -> str:
+    """The comment for the last pull request of a merge group; empty unless one of its pipelines is red."""
+    if not (red := [result for result in request.results if result.state in (State.FAILED, State.ERROR)]):
+        return ""
+    room = (COMMENT_LIMIT - 5000) // len(red)
+    sections = (result_markdown(request, result, views.get(result.path), links, now, room) for result in red)
+    ahead = numbers(request.members[:-1])
+    return paragraphs(
+        f"The merge queue's test of this pull request, on top of {code(request.base_branch)} at "
+        f"{request.base[:10]}{ahead and ' and of '}{ahead}, did not pass.",
+        ahead and "A failure may also come from a pull request ahead, whose own group then fails too.",
+        *sections,
+    )
 
 
 def _conflicts(request: RunRequest) -> str:
@@ -73,17 +88,16 @@ def weakenings_markdown(weakenings: Sequence[str]) -> str:
 def _consequences(request: RunRequest, result: PipelineResult, view: RunView) -> list[str]:
     """Paragraphs on what the run means for the gate, and on what to do next."""
     run, gate, said = view.run, code(status_name(result)), []
+    again = "Try `/bot run` again" if request.pull else "Queue it again"
     if (reason := request.stop_reason) and (run.state is State.CANCELLED or not run.state.ended):
         said.append(f"{'Cancelled' if run.state.ended else 'Being cancelled'}, because {reason}.")
-    if run.partial:
+    if run.partial and not result.is_gating:
         said.append(f"This run is partial, so it does not update the gating status {gate}.")
     if view.ended_paused:
-        said.append("Pauses left nothing to test the change. Try `/bot run` again when they have ended.")
+        said.append(f"Pauses left nothing to test the change. {again} when they have ended.")
     elif run.state is State.ERROR:
-        said.append(
-            "The cluster kept it from ending, so nothing is known about the change. Try `/bot run` again."
-        )
-    if run.pipeline != result.gate:
+        said.append(f"The cluster kept it from ending, so nothing is known about the change. {again}.")
+    if run.pipeline != result.gate and request.pull:
         said.append(f"Until this is merged, the gate keeps the base branch's name, {gate}.")
     said.append(weakenings_markdown(result.weakenings))
     if is_withheld(request, result):
@@ -105,5 +119,5 @@ def _passed_untested(request: RunRequest, result: PipelineResult, links: PageLin
 
 def _asked_by(request: RunRequest) -> str:
     if request.by is None:
-        return ", after a push"
+        return "" if request.members else ", after a push"
     return f", {'approved' if request.command.verb is Verb.APPROVE else 'asked for'} by {code(request.by)}"
