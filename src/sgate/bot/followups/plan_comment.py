@@ -62,7 +62,7 @@ def _section(context: RepoContext, followup: Followup, checkout: Checkout, path:
             heading, f"It has no plan. {conflict_markdown(checkout.conflicts[0], branch, base)}"
         )
     heading += f"\n\nAs of commit {followup.head[:10]}, merged into {code(branch)} at {base[:10]}."
-    checkout.fill()
+    checkout.fill_to_read()
     try:
         check_files(checkout, path)
     except InputError as error:

@@ -107,7 +107,7 @@ def _force_push(context: RepoContext, followup: Followup) -> None:
 
 def _review(context: RepoContext, followup: Followup) -> None:
     checkout = _checkout(context, followup)
-    checkout.fill()
+    checkout.fill_to_read()
     assert checkout.base_ref
     review = review_markdown(context.shared.site, checkout.root, checkout.base_ref)
     context.comment(followup.key, followup.pull, f"Commit {followup.head[:10]}: {review}")

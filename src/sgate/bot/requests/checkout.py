@@ -14,8 +14,10 @@ from sgate.model.revision import Revision
 from sgate.model.trigger import Trigger
 from sgate.protocol.files import text_as_saved
 from sgate.source.git import Repository
+from sgate.source.linked.content import Linked
+from sgate.source.linked.find import find_linked
+from sgate.source.linked.write import write_files
 
-_NO_LFS = {"GIT_LFS_SKIP_SMUDGE": "1"}  # .lfsconfig would let a commit choose a host for the server to call
 _FILLED = "sgate-filled"  # a file in .git that names the commit whose files are written
 
 
@@ -59,12 +61,20 @@ class Checkout:
         return self.repository.is_ancestor(commit, self.revision.head)
 
     def fill(self) -> None:
-        """Write the tested commit's files to `root`, unless that is done already."""
+        """Write the tested commit's files to `root`, with its submodules and Git LFS files, unless done.
+
+        Raises LinkedError if one of those cannot be had, and CannotFetch or ForgeError in an outage.
+        """
         done, tested = self.repository.git_dir / _FILLED, self.revision.tested
         if not done.exists() or done.read_text() != tested:
             done.unlink(missing_ok=True)
-            self.repository.git("checkout", "--quiet", "--force", "--detach", tested, env=_NO_LFS)
+            write_files(find_linked(self.repository, tested), self.root)
             done.write_text(tested)
+
+    def fill_to_read(self) -> None:
+        """Write only the files that git holds, which calls no host. No job may run on these."""
+        (self.repository.git_dir / _FILLED).unlink(missing_ok=True)
+        write_files(Linked(self.repository, self.revision.tested), self.root)
 
     def options(self, path: str, trigger: Trigger, **flags: Any) -> Options:
         """The engine's options for a run of the pipeline at `path` on this revision."""

@@ -13,6 +13,8 @@ import threading
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from sgate.bot.linked.fetcher import Fetcher
+from sgate.bot.linked.terms import Terms
 from sgate.bot.requests import size_limits
 from sgate.bot.requests.chain import merge_in_order
 from sgate.bot.requests.checkout import Checkout, is_filled
@@ -24,6 +26,7 @@ from sgate.model.revision import Revision
 from sgate.protocol import steady
 from sgate.protocol.private import make_folder
 from sgate.source.git import Repository
+from sgate.source.linked.find import fetch_below
 from sgate.source.merge import tree_of
 
 
@@ -34,12 +37,14 @@ class Mirror:
     it was at the time `asked` or later. Whatever fetches may raise CannotFetch.
     """
 
-    def __init__(self, folder: Path, repo: str, forge: Forge) -> None:
+    def __init__(self, folder: Path, repo: str, forge: Forge, submodules: Sequence[str] = ()) -> None:
+        """`submodules` are the forge's private repositories that the token may read for this one."""
         self._checkouts, self._forge = folder.resolve() / "checkouts", forge
         self._bare = Repository(folder.resolve() / "mirror.git", folder.resolve() / "mirror.git")
         self._name = repo.rpartition("/")[2]  # a pipeline without a name takes its folder's
         self._lock = threading.Lock()
         self._fetched: dict[str, float] = {}
+        fetch_below(self._checkouts, Fetcher(folder.resolve() / "linked", forge, repo, submodules).fetch)
 
     def tip(self, branch: str, asked: float) -> str:
         """The commit at the tip of a branch."""
@@ -68,6 +73,7 @@ class Mirror:
         """
         with self._repository(key, branch, asked, "", [head]) as (repository, tip):
             self._add(repository, tip, head, f"refs/pull/{pull}/head" if pull else None, limit_mb)
+        Terms(tip, (pull,) if pull else (), limit_mb).save(repository)
         base = repository.ask("merge-base", head, tip) if pull else None
         revision = Revision(head, tested=head, base=base and base.strip())
         return Checkout(repository, revision, f"origin/{branch}" if pull else None)
@@ -92,6 +98,9 @@ class Mirror:
                 limit = limit_mb if each.outsider else None
                 self._add(repository, tip, each.head, f"refs/pull/{each.pull}/head", limit)
             merges, conflicts = merge_in_order(repository, tip, members, limit_mb)
+        outsiders = sum(each.outsider for each in members)
+        allowed_mb = (limit_mb or 0) * outsiders if outsiders else None
+        Terms(tip, tuple(each.pull for each in members), allowed_mb).save(repository)
         head, tested = (merges[-1].member.head, merges[-1].commit) if merges else (tip, tip)
         return Checkout(repository, Revision(head, tested, tip), f"origin/{branch}", merges, conflicts)
 

@@ -35,17 +35,28 @@ def hit_a_bound(error: SgateError) -> bool:
 
 def unpacks_within(repository: Repository, commit: str, base: str, limit_bytes: int) -> bool:
     """Whether the commit's new objects fit the limit, and so do the files that it adds to its base."""
-    new = repository.git("rev-list", "--objects", "--no-object-names", commit, "--not", base)
-    sizes = repository.git("cat-file", "--batch-check=%(objectsize)", stdin=new)
-    if sum(map(int, sizes.split())) > limit_bytes:
+    if objects_bytes(repository, commit, base) > limit_bytes:
         return False
     start = (repository.ask("merge-base", commit, base) or base).strip()
-    before = repository.git("-c", "core.quotePath=true", "ls-tree", "-rtl", start)
+    most = files_bytes(repository, start) + limit_bytes
+    return files_bytes(repository, commit, most) <= most
+
+
+def objects_bytes(repository: Repository, commit: str, *known: str) -> int:
+    """The unpacked size of the commit's history, without what the `known` revisions lead to."""
+    new = repository.git("rev-list", "--objects", "--no-object-names", commit, "--not", *known)
+    return sum(map(int, repository.git("cat-file", "--batch-check=%(objectsize)", stdin=new).split()))
+
+
+def files_bytes(repository: Repository, commit: str, most: int | None = None) -> int:
+    """What the commit's files take on a disk. Counting may stop once that is over `most`."""
+    command = f"alias.sgate-list=!git -c core.quotePath=true ls-tree -rtl {commit}"
+    if most is None:
+        return _on_disk(repository.git("-c", command, "sgate-list"))
     # A few small trees that name each other many times over can stand for billions of files.
-    most = len(before) + limit_bytes // 8
-    listing = f"alias.sgate-list=!git -c core.quotePath=true ls-tree -rtl {commit} | head -c {most}"
-    after = repository.git("-c", listing, "sgate-list")
-    return len(after) < most and _on_disk(after) - _on_disk(before) <= limit_bytes
+    lines, longest = most // _BLOCK_BYTES + 1, most // 8 + 1
+    listing = repository.git("-c", f"{command} | head -n {lines} | head -c {longest}", "sgate-list")
+    return _on_disk(listing) if len(listing) < longest else most + 1
 
 
 def _on_disk(listing: str) -> int:

@@ -33,6 +33,7 @@ from sgate.model.merge import Member
 from sgate.model.run import State
 from sgate.model.trigger import TriggerKind
 from sgate.protocol import steady
+from sgate.source.linked.content import HostDown, LinkedError
 from sgate.source.merge import tree_of
 
 _QUIET_S, _FETCH_TIMEOUT_S = 10, 3600  # until a failing fetch is mentioned, and until it is given up
@@ -119,7 +120,11 @@ def _run(context: RepoContext, request: RunRequest, checkout: Checkout) -> None:
     if checkout.conflicts:
         _report_conflict(context, request, checkout)
         return
-    checkout.fill()
+    try:
+        checkout.fill()
+    except LinkedError as error:
+        _report_incomplete(context, request, checkout, error)
+        return
     _check_reuse_from(context, request)
     selections = selections_for(context, request, checkout)
     planned = [plan_pipeline(context, request, checkout, path, selections[path]) for path in selections]
@@ -138,6 +143,17 @@ def _report_conflict(context: RepoContext, request: RunRequest, checkout: Checko
     with context.writing() as store:
         _stop_earlier(context, request, _REPLACED)
         store.requests.save(replace(store.requests.get(request.id), conflicts=checkout.conflicts))
+        _finish(context, request, results)
+
+
+def _report_incomplete(
+    context: RepoContext, request: RunRequest, checkout: Checkout, error: LinkedError
+) -> None:
+    """Decide every gate without a run, since a submodule or Git LFS file cannot be had."""
+    state = State.ERROR if isinstance(error, HostDown) else State.FAILED
+    results = _results_for_all(context, request, checkout, state, checkout.relative(error))
+    with context.writing():
+        _stop_earlier(context, request, _REPLACED)
         _finish(context, request, results)
 
 

@@ -19,6 +19,7 @@ from sgate.pipeline.schedules import jobs_of_schedule
 from sgate.pipeline.select import select
 from sgate.runner.testing.lists import parse_list
 from sgate.runner.testing.waives import parse_waives
+from sgate.source.linked.gitmodules import newly_left_out
 from sgate.source.merge import paths_between
 
 _HARMLESS = {  # the fields of a job that cannot make it check less
@@ -112,6 +113,7 @@ def weakenings(checkout: Checkout, path: str, plan: Plan, merge: Merge | None = 
     found = [f"removes the job: {name}" for name in old if name not in new]
     found += [f"{what}: {name}" for name, ways in relaxed.items() for what in ways]
     found += _weaker_schedules(before, after, gone) if before and after else ()
+    found += [f"stops fetching the submodule: {at}" for at in newly_left_out(checkout.repository, *commits)]
     # A new job may use the waives that its file had already.
     files = {(_waives_file(old.get(name, job)), _waives_file(job)) for name, job in new.items()}
     for old_file, new_file in sorted(files):
