@@ -9,6 +9,7 @@ from sgate.bot.context import RepoContext
 from sgate.bot.requests import gate, lifecycle
 from sgate.bot.requests.annotations import annotations_of
 from sgate.bot.text.request import group_comment, request_comment, result_markdown
+from sgate.bot.schedules.report import publish_scheduled
 from sgate.bot.text.run import failing_jobs, job_summary, run_summary
 from sgate.forge.sizes import COMMENT_LIMIT
 from sgate.model.bot import Followup, FollowupKind, Message, PipelineResult, RunRequest, Urgency
@@ -50,6 +51,7 @@ def publish_request(context: RepoContext, request_id: int) -> None:
         _put_comment(context, request, views, is_news)
         if gate.has_statuses(request):
             _put_statuses(context, request, views, notes, is_news)
+        publish_scheduled(context, request, is_news)
         if not request.live:
             key = f"after-{request.key}"
             context.add_followup(Followup(FollowupKind.EXPLAIN, key, request.head, request_id=request.id))
