@@ -8,8 +8,8 @@ from dataclasses import replace
 from sgate.bot.context import RepoContext
 from sgate.bot.requests import gate, lifecycle
 from sgate.bot.requests.annotations import annotations_of
-from sgate.bot.text.request import group_comment, request_comment, result_markdown
 from sgate.bot.schedules.report import publish_scheduled
+from sgate.bot.text.request import group_comment, request_comment, result_markdown
 from sgate.bot.text.run import failing_jobs, job_summary, run_summary
 from sgate.forge.sizes import COMMENT_LIMIT
 from sgate.model.bot import Followup, FollowupKind, Message, PipelineResult, RunRequest, Urgency
