@@ -39,6 +39,11 @@ class TestHistory(Tables):
             AND status IN ('passed', 'reused') AND typeof(test) = 'text'"""
         return [test for (test,) in self._database.execute(sql, run_id, job)]
 
+    def statuses(self, run_id: int, job: str) -> dict[str, str]:
+        """The status of each of a job's tests in one run."""
+        sql = f"SELECT test, status FROM test_results WHERE run = ? AND job = ? AND {SOUND}"
+        return dict(self._database.execute(sql, run_id, job))
+
     def durations(self, pipeline: str, job: str) -> dict[str, float]:
         """The seconds that each test of a job took when it last passed."""
         sql = f"""SELECT test, seconds FROM latest_tests

@@ -19,6 +19,7 @@ from sgate.model.forge import Issue
 from sgate.model.verdict import Verdict
 from sgate.triage.fingerprints import is_generic, shape
 
+_OF_FAILURE = "<!-- sgate:failure-"  # marks the issue of a failure of the default branch
 _MOST_ISSUES = 5
 _MOST_TESTS = 20
 _FRESH_S = 5  # one run's failures share a listing
@@ -64,6 +65,8 @@ def matching(issues: Sequence[Issue], verdict: Verdict) -> list[Issue]:
     longest = max(message.split(), key=len, default="")
     by_test, by_message = [], []
     for issue in issues:
+        if _OF_FAILURE in issue.body:  # it is linked only from a failure that is the same
+            continue
         text = f"{issue.title}\n{issue.body}"
         if any(short in text and _names(text, test, short) for test, short in tests):
             by_test.append(issue)

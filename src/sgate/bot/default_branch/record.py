@@ -1,0 +1,56 @@
+"""Enters the results of a post-merge or scheduled run request in the default branch's histories."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+from sgate.bot import tasks
+from sgate.bot.context import RepoContext
+from sgate.bot.default_branch.head import FIRST_HEAD
+from sgate.bot.default_branch.history import BranchRun, advance, history_key, start_key
+from sgate.bot.default_branch.results import job_results, start_result
+from sgate.bot.default_branch.stored import BISECTIONS, FAILURES, HISTORIES
+from sgate.model.bot import Followup
+from sgate.model.default_branch import BranchFailure, BranchHistory, BranchPipeline, BranchPoint
+from sgate.model.run import State
+from sgate.store.bot import BotStore
+
+
+def record_results(context: RepoContext, followup: Followup) -> None:
+    """Record what an ended request's runs show, and schedule a task for each failure that this changes."""
+    with context.reading() as store:
+        request, first_head = store.requests.get(followup.request_id), store.marks.get(FIRST_HEAD) or ""
+    runs: dict[str, BranchRun] = {}
+    for result in request.results:
+        pipeline = BranchPipeline(request.branch, result.path, schedule=request.command.selection.schedule)
+        point = BranchPoint(request.head, request.id, result.run)
+        if result.run or result.state is State.FAILED:
+            start = start_result(has_started=bool(result.run))
+            runs[start_key(pipeline)] = BranchRun(pipeline, point, start, error=result.error)
+        if result.run and not (view := context.shared.store.runs.view(result.run)).run.damaged:
+            pipeline = replace(pipeline, params=view.run.params)
+            jobs = job_results(view, partial(context.shared.store.tests.statuses, result.run))
+            guess = "" if pipeline.schedule else first_head
+            runs[history_key(pipeline)] = BranchRun(pipeline, point, jobs, guess)
+    with context.writing() as store:
+        for key, run in runs.items():
+            _enter(context, store, key, run)
+        store.followups.done(followup.key)
+
+
+def _enter(context: RepoContext, store: BotStore, key: str, run: BranchRun) -> None:
+    history = store.records(HISTORIES).get(key) or BranchHistory(key)
+    before = {each.key: each for each in filter(None, map(store.records(FAILURES).get, history.failures))}
+    pinned = [each.key for each in before.values() if each.is_open and _suspects_a_commit(store, each)]
+    history, failures = advance(history, list(before.values()), run, pinned)
+    store.records(HISTORIES).save(key, history, live=False)
+    for failure in failures:
+        if failure != before.get(failure.key):
+            store.records(FAILURES).save(failure.key, failure)
+            context.schedule(tasks.SyncFailure(failure.key))
+
+
+def _suspects_a_commit(store: BotStore, failure: BranchFailure) -> bool:
+    bisection = store.records(BISECTIONS).get(failure.bisection)
+    return bool(bisection and (bisection.culprit or (bisection.run and not bisection.ended)))

@@ -1,0 +1,105 @@
+"""Reads from an ended run what it proves about each job and test. Pure."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from sgate.engine.policy.job import only_tests_failed
+from sgate.model.default_branch import PIPELINE, STEPS, FailedJob, Standing
+from sgate.model.run import Attempt, JobRun, RunView, State
+from sgate.model.verdict import Category
+from sgate.protocol.testing.records import TestStatus
+from sgate.report.run.text import attempt_behind
+from sgate.report.verdict import label
+from sgate.store.records import is_lost
+
+_STANDINGS = {
+    TestStatus.PASSED.value: Standing.PASSED,
+    TestStatus.WAIVED.value: Standing.WAIVED,
+    TestStatus.SKIPPED.value: Standing.SKIPPED,
+}
+_CUT_OFF = (Category.TIMEOUT, Category.MEMORY)  # their last words are a matter of chance
+
+
+@dataclass(frozen=True)
+class JobResult:
+    """What one job of an ended run proves: nothing, if it did not run or the cluster failed it."""
+
+    about: FailedJob
+    failed: dict[str, str] = field(default_factory=dict)  # the symptom of each failed test, or of STEPS
+    fingerprint: str = ""  # set if the symptoms are the whole job's
+    is_complete: bool = False  # all of it ran, and nothing failed but the tests in `failed`
+    statuses: Mapping[str, str] = field(default_factory=dict)  # by test
+
+    def standing_of(self, test: str) -> Standing | None:
+        """What has become of a test that is not in `failed`; None if this job cannot tell."""
+        if test in self.statuses:
+            return _STANDINGS.get(self.statuses[test])
+        if not self.is_complete:
+            return None
+        if test == STEPS or not self.statuses:
+            return Standing.PASSED
+        # A file that skips itself whole is reported in place of its tests.
+        above = (test[:at] for at, sign in enumerate(test) if sign in ":/.[")
+        standings = (_STANDINGS.get(self.statuses.get(name, "")) for name in above)
+        left_out = (each for each in standings if each in (Standing.SKIPPED, Standing.WAIVED))
+        return next(left_out, Standing.REMOVED)
+
+
+def job_results(view: RunView, statuses_of: Callable[[str], Mapping[str, str]]) -> dict[str, JobResult]:
+    """The result of each job of the pipeline. `statuses_of` gives those of a job's tests."""
+    return {job.name: _result(view, job, statuses_of) for job in view.own_jobs}
+
+
+def start_result(has_started: bool) -> dict[str, JobResult]:
+    """Whether a pipeline could start, as the result of the one job `PIPELINE`."""
+    return {PIPELINE: JobResult(FailedJob(PIPELINE, ""), {} if has_started else {STEPS: ""}, "", has_started)}
+
+
+def _result(view: RunView, job: JobRun, statuses_of: Callable[[str], Mapping[str, str]]) -> JobResult:
+    about = FailedJob(job.name, job.definition.stage)
+    verdict, tests, attempts = job.verdict, job.tests, view.attempts[job.name]
+    if job.state is State.PASSED:
+        return JobResult(about, is_complete=True, statuses=statuses_of(job.name))
+    if job.state is not State.FAILED or not verdict or verdict.category.blames_cluster or is_lost(job):
+        return JobResult(about)
+    attempt = attempt_behind(verdict, attempts)
+    of_job = attempt.failure.symptom if attempt and attempt.failure else ""
+    of_job = label(verdict) if verdict.category in _CUT_OFF else of_job or verdict.summary
+    named = (*tests.failed, *tests.flaky) if tests else ()
+    if tests and named:
+        failed, fingerprint = {test: tests.symptoms.get(test, "") for test in named}, ""
+    else:
+        failed, fingerprint = dict.fromkeys(verdict.failed_tests or [STEPS], of_job), verdict.fingerprint
+    about = FailedJob(
+        job.name,
+        job.definition.stage,
+        verdict,
+        view.run.id,
+        attempt.number if attempt else None,
+        attempt.nodes if attempt else (),
+        names_tests=bool(named),
+        waives=_waives_file(view, job) if named else None,
+    )
+    is_complete = bool(named and tests and not tests.unrun and _only_tests_failed(job, attempts))
+    return JobResult(about, failed, fingerprint, is_complete, statuses_of(job.name))
+
+
+def _only_tests_failed(job: JobRun, attempts: tuple[Attempt, ...]) -> bool:
+    own = (each for each in attempts if each.state is State.FAILED and not each.experiment)
+    shards = (each.blames_cluster or only_tests_failed(job, each) for each in own)
+    return job.definition.work.tests is not None and all(shards)
+
+
+def _waives_file(view: RunView, job: JobRun) -> str | None:
+    """The job's waives file, or "" if it names none. None if waives cannot make it pass."""
+    settings = job.definition.work.tests
+    if not settings or not job.tests or not job.tests.passed:
+        return None
+    return (
+        posixpath.normpath(posixpath.join(view.run.snapshot.subdir, settings.waives))
+        if settings.waives
+        else ""
+    )
