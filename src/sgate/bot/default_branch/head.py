@@ -1,9 +1,11 @@
-"""Requests a post-merge run for each new head of the default branch."""
+"""Looks at the default branch's head, and requests the runs that it is due."""
 
 from __future__ import annotations
 
 from sgate.bot.context import RepoContext
 from sgate.bot.requests import lifecycle
+from sgate.bot.schedules.sync import sync_schedules
+from sgate.forge.errors import MissingError
 from sgate.model.bot import BotCommand, RunRequest, Verb
 from sgate.model.job import Selection
 from sgate.model.trigger import TriggerKind
@@ -14,9 +16,19 @@ _HEAD = "default head"
 
 
 def sync_default_branch(context: RepoContext) -> None:
+    """Request the runs that the default branch's head is due: after a merge, and of schedules."""
+    asked, branch = steady.now(), context.forge.default_branch()
+    try:
+        head = context.forge.branch_head(branch)
+    except MissingError:  # the repository is empty
+        return
+    if context.repo.post_merge:
+        _request_post_merge(context, branch, head)
+    sync_schedules(context, branch, head, asked)
+
+
+def _request_post_merge(context: RepoContext, branch: str, head: str) -> None:
     """Request a post-merge run if the default branch has moved. The first head seen is not run."""
-    branch = context.forge.default_branch()
-    head = context.forge.branch_head(branch)
     with context.reading() as store:
         before = store.marks.get(_HEAD)
     if before == head:
