@@ -66,7 +66,7 @@ class RepoContext:
     ) -> None:
         """`key` tells the repository from those of the same name on other forges."""
         self.shared, self.repo, self.forge, self.key, self._submit = shared, repo, forge, key, submit
-        self.mirror = Mirror(shared.home.root / "bot" / key, repo.name, forge)
+        self.mirror = Mirror(shared.home.root / "bot" / key, repo.name, forge, repo.submodules)
         self.unanswered = UnansweredCommands()
         self.issues = IssueIndex(forge)
         self.recipients = open_recipients(repo)

@@ -19,6 +19,7 @@ from sgate.bot.intake import polling, webhooks
 from sgate.bot.intake.inbox import acknowledge
 from sgate.bot.intake.sync_pull import sync_pull
 from sgate.bot.intake.unanswered import GIVING_WAY_S
+from sgate.bot.merge_groups.sync import sync_groups
 from sgate.bot.notices import send as notices
 from sgate.bot.requests.publish import publish_request
 from sgate.bot.requests.start import start_next
@@ -160,6 +161,8 @@ class _RepoBot:
                 sync_pull(context, task.pull)
             case tasks.SyncDefaultBranch():
                 polling.sync_default_branch(context)
+            case tasks.SyncMergeGroups():
+                self._unless_refused(partial(sync_groups, context), task)
             case tasks.StartRequest() | tasks.StartPostMerge():
                 start_next(context, task)
             case tasks.PublishRequest():
@@ -179,7 +182,7 @@ class _RepoBot:
                 self._unless_refused(self._external_ci.on_event, task.event)
 
     def _unless_refused(self, work: Callable[[T], None], subject: T) -> None:
-        """Do work on labels or external CI, and log a refusal. The next poll finds the same work again."""
+        """Do work that the next poll finds again, and log a refusal."""
         try:
             work(subject)
         except RefusedError as error:

@@ -62,6 +62,14 @@ class SyncDefaultBranch(_Task):
 
 
 @dataclass(frozen=True)
+class SyncMergeGroups(_Task):
+    """Request a run for each new group of GitHub's merge queue, and stop those of groups that are gone."""
+
+    pool, label = "sync", "look at the merge groups"
+    is_announced: bool = False  # by a webhook
+
+
+@dataclass(frozen=True)
 class StartRequest(_Task):
     """Check out and start the oldest waiting run request of a pull request."""
 
@@ -138,7 +146,7 @@ def to_start(request: RunRequest) -> StartRequest | StartPostMerge:
     return StartRequest(request.pull) if request.pull else StartPostMerge(request.trigger)
 
 
-_OfIntake = PollForge | AcknowledgeCommand | SyncPull | SyncDefaultBranch
+_OfIntake = PollForge | AcknowledgeCommand | SyncPull | SyncDefaultBranch | SyncMergeGroups
 _OfRequests = StartRequest | StartPostMerge | PublishRequest | SendMessage | SendNotice | RunFollowup
 _OfLabelsAndExternalCi = PollLabelsAndExternalCi | SyncLabel | TriageExternalCi
 BotTask = _OfIntake | _OfRequests | _OfLabelsAndExternalCi

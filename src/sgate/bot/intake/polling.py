@@ -44,6 +44,8 @@ def poll(context: RepoContext) -> None:
         context.schedule(tasks.SyncPull(number))
     if context.repo.pipelines:
         context.schedule(tasks.SyncDefaultBranch())
+    if context.repo.pipelines:
+        context.schedule(tasks.SyncMergeGroups())
     context.schedule(tasks.PollLabelsAndExternalCi(pulls))
     slowdown = _SLOWDOWN if forge.is_short_of_requests() else 1
     context.schedule(tasks.PollForge(), context.repo.poll_s * slowdown)

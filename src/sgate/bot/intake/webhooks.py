@@ -14,6 +14,7 @@ from sgate.model.forge import (
     ActionsEvent,
     CommentEvent,
     Event,
+    MergeGroupEvent,
     PullEvent,
     PushEvent,
     ReviewEvent,
@@ -50,6 +51,8 @@ def _take(context: RepoContext, event: Event) -> None:
         _pull_changed(context, event)
     elif isinstance(event, ReviewEvent):
         context.schedule(tasks.SyncLabel(event.number))
+    elif isinstance(event, MergeGroupEvent) and context.repo.pipelines:
+        context.schedule(tasks.SyncMergeGroups(is_announced=True))
     elif isinstance(event, StatusEvent | ActionsEvent):
         context.schedule(tasks.TriageExternalCi(event))
     elif isinstance(event, PushEvent) and event.default_branch and context.repo.pipelines:
