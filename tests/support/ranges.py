@@ -1,8 +1,7 @@
 """Simulated ranges of commits, and a driver that answers the search's probes from one."""
 
 import random
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from sgate.engine.policy.bisect.search import next_probes
 from sgate.engine.policy.bisect.types import Search, SearchResult
@@ -17,7 +16,7 @@ class Range:
     peer_rates: list[float] | None = None  # on the peer, if they differ
     has_peer: bool = True
     unbuildable: frozenset[int] = frozenset()
-    symptoms: dict[int, str] = field(default_factory=dict)
+    added_at: int = 0  # the commit that adds the test
     build_s: float = 60
     trial_s: float = 5
 
@@ -33,6 +32,8 @@ class Range:
         build_s = self.build_s / 20 if is_built else self.build_s
         if position in self.unbuildable:
             return CommitProbe(request.commit, "job", **place, passed_over="does not build", build_s=build_s)
+        if position < self.added_at:
+            return CommitProbe(request.commit, "job", **place, note="has no such test yet")
         rate = (self.peer_rates if request.on_peer and self.peer_rates else self.rates)[position]
         failed = sum(dice.random() < rate for _ in range(request.trials))
         return CommitProbe(
@@ -41,7 +42,6 @@ class Range:
             **place,
             passed=request.trials - failed,
             failed=failed,
-            symptom=self.symptoms.get(position, "wrong sum") if failed else "",
             build_s=build_s,
             seconds=request.trials * self.trial_s,
         )
@@ -64,7 +64,7 @@ class Searched:
 
     @property
     def builds(self):
-        return len(Counter(probe.commit for probe in self.probes))
+        return len({probe.commit for probe in self.probes})
 
     @property
     def seconds(self):

@@ -5,14 +5,12 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from itertools import combinations
 
 from sgate.engine.policy.bisect.choice import best_probes
 from sgate.engine.policy.bisect.odds import Odds, Stretch, odds_of
 from sgate.engine.policy.bisect.probed import Probed, summed
 from sgate.engine.policy.bisect.types import ProbeRound
-from sgate.protocol.testing.rates import Side, chance_of_excess
-from sgate.protocol.testing.similarity import resembles
+from sgate.protocol.testing.rates import chance_of_excess
 
 ENDS = "checking both ends"
 _FIRST_TRIALS = 2
@@ -56,8 +54,6 @@ def search_on(probed: Probed, width: int) -> ProbeRound | Shown:
         return _without_an_end(probed, width)
     if (step := _check_ends(probed)) is not None:
         return step
-    if mended := _last_mended(probed):
-        return search_on(probed.between(mended, probed.last), width)
     odds = odds_of(probed)
     culprits = _with_those_passed_over(probed, odds.quantile(0.5))
     chance = odds.within(culprits)
@@ -67,7 +63,7 @@ def search_on(probed: Probed, width: int) -> ProbeRound | Shown:
     if chance < _WORTH_CONFIRMING or not (parent in probed.sides and culprit in probed.sides):
         return probed.round(_narrowing(probed, odds, culprits, width), odds.suspected, "narrowing the range")
     if chance >= _PROVEN and _is_confirmed(probed, parent, culprit):
-        return _or_a_later_break(Shown(Pattern.RISES, probed, culprits), width)
+        return Shown(Pattern.RISES, probed, culprits)
     trials = _trials_to_confirm(next(own for own in odds.stretches if culprit in own.positions))
     # The parent goes last, so that a node that turns bad between the two cannot incriminate the suspect.
     return probed.round({culprit: trials, parent: trials}, odds.suspected, "confirming the suspect")
@@ -122,27 +118,6 @@ def _compare_ends(probed: Probed, odds: Odds) -> ProbeRound | Shown:
     return probed.round(trials, probed.suspects, "comparing how often the ends fail")
 
 
-def _last_mended(probed: Probed) -> int | None:
-    """The last commit that clearly fails less than an older one and than the bad end.
-
-    What broke before it was mended by then, and is not why the bad end fails.
-    """
-    bad = probed.at(probed.last)
-    mended = [
-        position
-        for (_, older), (position, side) in combinations(probed.sides.items(), 2)
-        if position not in probed.passed_over
-        and _is_clearly_worse(older, side)
-        and _is_clearly_worse(bad, side)
-    ]
-    return max(mended, default=None)
-
-
-def _is_clearly_worse(one: Side, other: Side) -> bool:
-    # Many pairs are looked at, so the bar is high.
-    return one.failed * other.total > 4 * other.failed * one.total and chance_of_excess(one, other) < 0.001
-
-
 def _with_those_passed_over(probed: Probed, suspect: int) -> range:
     """The suspect, and the commits from which it cannot be told."""
     first = last = suspect
@@ -181,26 +156,3 @@ def _is_confirmed(probed: Probed, parent: int, culprit: int) -> bool:
     fresh, fresh_parent = (summed([probe]) for probe in probed.probes[starts[-1] : starts[-1] + 2])
     enough = min(fresh.total, fresh_parent.total) >= _FEWEST_FRESH
     return enough and fresh.failed * fresh_parent.total > fresh_parent.failed * fresh.total
-
-
-def _or_a_later_break(shown: Shown, width: int) -> ProbeRound | Shown:
-    """Look on if the culprit fails in other words than the bad end: that may have been mended since."""
-    probed, culprit = shown.probed, shown.culprits[-1]
-    own, wanted = probed.symptom(culprit), probed.symptom(probed.last)
-    if not own or not wanted or resembles(own, wanted):
-        return shown
-    # Halve the way to the first commit that fails as the bad end does. Just before it, the tests may pass.
-    low, high = culprit, probed.last
-    for position, side in probed.sides.items():
-        if low < position < high and position not in probed.passed_over:
-            if side.failed and resembles(probed.symptom(position) or wanted, wanted):
-                high = position
-            elif side.failed:
-                low = position
-            elif not probed.at(culprit).passed:
-                return search_on(probed.between(position, probed.last), width)
-    between = [position for position in range(low + 1, high) if position not in probed.by_position]
-    if probed.at(culprit).passed or not between:  # a race may well fail in several ways
-        return shown
-    suspected = range(culprit, high + 1)
-    return probed.round({between[len(between) // 2]: _FIRST_TRIALS}, suspected, "looking for a later break")

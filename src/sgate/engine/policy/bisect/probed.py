@@ -69,9 +69,6 @@ class Probed:
             count += probe.failed
         return count
 
-    def symptom(self, position: int) -> str:
-        return "\n".join(probe.symptom for probe in self.by_position.get(position, []) if probe.symptom)
-
     @property
     def nodes(self) -> tuple[str, ...]:
         return next((probe.nodes for probe in reversed(self.probes) if probe.nodes), ())

@@ -9,7 +9,6 @@ from sgate.engine.policy.bisect.probed import Probed
 from sgate.engine.policy.bisect.types import ProbeRound, SearchResult
 from sgate.model.bisection import BisectOutcome
 from sgate.protocol.testing.rates import chance_of_excess, highest_rate
-from sgate.protocol.testing.similarity import resembles
 
 
 def of_one_node(shown: Shown) -> SearchResult:
@@ -54,9 +53,6 @@ def without_culprit(shown: Shown, *others: Probed) -> SearchResult:
     if shown.pattern is Pattern.ALWAYS_FAILS:
         outcome = BisectOutcome.ENVIRONMENT
         summary = "The good commit fails too: something outside the repository changed, or it never passed."
-        good, bad = probed.symptom(0), probed.symptom(probed.last)
-        if good and bad and not resembles(good, bad):
-            evidence += ("The two fail in different words, so a later good commit may still show a culprit.",)
     elif shown.pattern is Pattern.NEVER_FAILS:
         bound = highest_rate(probed.at(probed.last))
         summary = f"The failure did not come back: the bad commit fails under {bound:.0%} of trials, if any."

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from sgate.engine.policy.bisect import results
-from sgate.engine.policy.bisect.on_node import Pattern, Shown, search_on
+from sgate.engine.policy.bisect.mended import search_since_mended
+from sgate.engine.policy.bisect.on_node import Pattern, Shown
 from sgate.engine.policy.bisect.probed import Probed
 from sgate.engine.policy.bisect.proven import search_proven
 from sgate.engine.policy.bisect.types import ProbeRound, Search, SearchResult
@@ -28,8 +30,10 @@ def next_probes(search: Search, probes: Sequence[CommitProbe], width: int = 1) -
     Call it again when the whole round has ended. `width` is how many probes the nodes can run at once.
     """
     own, peer = Probed(search.commits, probes, on_peer=False), Probed(search.commits, probes, on_peer=True)
-    shown = (search_proven(own, width) if search.steady else None) or search_on(own, width)
-    step = shown if isinstance(shown, ProbeRound) else _conclude(shown, peer, width)
+    subjects = dict(zip(search.commits, search.subjects, strict=False))
+    search_on = partial(search_since_mended, subjects=subjects, width=width)
+    shown = (search_proven(own, width) if search.steady else None) or search_on(own)
+    step = shown if isinstance(shown, ProbeRound) else _conclude(shown, peer, search_on)
     if isinstance(step, SearchResult):
         return step
     used = peer if step.probes[0].on_peer else own
@@ -42,13 +46,15 @@ def next_probes(search: Search, probes: Sequence[CommitProbe], width: int = 1) -
     return replace(step, probes=tuple(cut))
 
 
-def _conclude(own: Shown, peer: Probed, width: int) -> ProbeRound | SearchResult:
+def _conclude(
+    own: Shown, peer: Probed, search_on: Callable[[Probed], ProbeRound | Shown]
+) -> ProbeRound | SearchResult:
     """Give the result, unless it takes a peer to tell whether the node is at fault."""
     if own.pattern in (Pattern.RISES, Pattern.FALLS, Pattern.UNTESTABLE):
         return results.of_one_node(own)
     if own.pattern is Pattern.COMES_AND_GOES and (step := _on_any_node(own, peer)):
         return step
-    other = search_on(peer, width)
+    other = search_on(peer)
     if isinstance(other, ProbeRound):
         return other
     if other.pattern is Pattern.RISES:

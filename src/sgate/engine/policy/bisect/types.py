@@ -15,6 +15,7 @@ class Search:
     # Already proven: the good end passes, and the bad end fails every time, through no fault of a node.
     steady: bool = False
     budget_s: float | None = None  # for the probes' builds and trials
+    subjects: tuple[str, ...] = ()  # of the commits, by which a revert is known
 
 
 @dataclass(frozen=True)
