@@ -8,7 +8,7 @@ from sgate.engine.policy.bisect.on_node import Pattern, Shown
 from sgate.engine.policy.bisect.probed import Probed
 from sgate.engine.policy.bisect.types import ProbeRound, SearchResult
 from sgate.model.bisection import BisectOutcome
-from sgate.protocol.testing.rates import chance_of_excess, highest_rate
+from sgate.protocol.testing.rates import highest_rate
 
 
 def of_one_node(shown: Shown) -> SearchResult:
@@ -81,7 +81,7 @@ def _culprit(probed: Probed, culprits: range) -> SearchResult:
     if before.failed:
         summary = f"{name} made the tests fail more often: {own.failed / own.total:.0%} of the time"
         summary += f", up from {before.failed / before.total:.0%}."
-        if chance_of_excess(before, probed.at(0)) < 0.05:
+        if not probed.at(0).failed:
             older = "An older commit may be a culprit too."
             evidence += (f"{_trials(probed, 0, 'The good commit ')} {older}",)
     elif own.passed:
