@@ -20,10 +20,20 @@ from sgate.engine.plan.plan import Options, Plan, make_plan
 from sgate.engine.plan.sharing import forecast_sharing
 from sgate.model.errors import InputError
 from sgate.model.experiments import Arm
-from sgate.model.job import ALL_GPUS, Job, Need, Pipeline, Selection
-from sgate.model.preview import ChangedJob, ChangedValue, GpuHours, JobPreview, PipelineDiff, Preview
+from sgate.model.job import ALL_GPUS, Job, Need, Pipeline, Schedule, Selection
+from sgate.model.preview import (
+    ChangedJob,
+    ChangedValue,
+    GpuHours,
+    JobPreview,
+    PipelineDiff,
+    Preview,
+    SchedulePreview,
+)
 from sgate.model.revision import Base
 from sgate.model.run import JobRun, State, history_name
+from sgate.pipeline.cron import next_time
+from sgate.pipeline.schedules import jobs_of_schedule
 from sgate.pipeline.select import select
 from sgate.protocol.durations import format_duration, parse_duration
 from sgate.report.plan.markdown import plan_markdown
@@ -49,6 +59,7 @@ def dry_run(options: Options, clusters: Clusters, store: Store) -> Preview:
     Raises InputError for a broken pipeline, but not for a broken base.
     """
     plan, forecaster = make_plan(options, clusters, store), Forecaster(clusters)
+    options = replace(options, params=plan.params)
     comparison = _compare(plan.pipeline, plan.base, options, clusters, forecaster) if plan.base else None
     foreseen, history = (
         preview(plan, clusters, forecaster),
@@ -196,7 +207,13 @@ def preview(plan: Plan, clusters: Clusters, forecaster: Forecaster) -> Preview:
         tuple(_preview(job, outlooks[job.name], hours[job.name], clusters) for job in pending),
         tuple(job for job in plan.jobs if job.state is not State.PENDING),
         plan.partial,
+        schedules=tuple(_schedule(plan.pipeline, each) for each in plan.pipeline.schedules),
     )
+
+
+def _schedule(pipeline: Pipeline, schedule: Schedule) -> SchedulePreview:
+    jobs = jobs_of_schedule(pipeline, schedule.name)
+    return SchedulePreview(schedule, next_time(schedule.cron, time.time()), jobs)
 
 
 def _preview(job: JobRun, outlook: JobForecast, hours: GpuHours, clusters: Clusters) -> JobPreview:

@@ -50,9 +50,10 @@ def cache_plan(context: RunContext, attempt: Attempt, definition: Job) -> CacheP
     doubt = doubts_of(job, context.state.attempts[job.name]).get(attempt.shard)
     if doubt and not attempt.without_cache:
         return replace(plan, only=restored_by(doubt.failed))
-    # A bisection's build could get a later commit's code from a cache.
-    is_cold = attempt.without_cache or bool(run.bisection) or _failed_tests_last_time(context, job)
-    writes = None if run.of_outsider or job.for_base or run.trigger.kind in _QUEUED else _scopes(context).own
+    # A bisection's build could get a later commit's code from a cache. A schedule shows what a cache hides.
+    is_cold = attempt.without_cache or run.bisection or run.schedule or _failed_tests_last_time(context, job)
+    is_foreign = job.for_base or run.trigger.kind in _QUEUED or (run.schedule and run.params)
+    writes = None if run.of_outsider or is_foreign else _scopes(context).own
     return replace(plan, reads=() if is_cold else _readable(context, job), writes=writes)
 
 

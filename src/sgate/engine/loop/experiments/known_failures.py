@@ -62,7 +62,8 @@ def recall(
         @cache
         def where_failed(run_id: int, at_base: bool) -> str | None:
             other, footprint = store.runs.find(run_id), store.failures.footprint(run_id, job.name)
-            if footprint and same_file(run, other) and change.is_apart_from(other, footprint, at_base):
+            is_alike = same_file(run, other) and other.speaks_for(run)
+            if footprint and is_alike and change.is_apart_from(other, footprint, at_base):
                 return _where(other, footprint, at_base, base)
             return None
 
@@ -139,5 +140,5 @@ def _where(other: Run, footprint: Footprint, at_base: bool, base: str) -> str:
     if at_base or not other.branch:
         commit = footprint.base if at_base else other.revision.tested
         return "at the base" if commit == base else f"at commit {commit[:10]}"
-    merged = other.branch in USUAL_DEFAULTS or other.trigger.kind is TriggerKind.MERGE
+    merged = other.branch in USUAL_DEFAULTS or other.trigger.kind in (TriggerKind.MERGE, TriggerKind.SCHEDULE)
     return f"on {other.branch}" if merged else f"on the branch {other.branch}"

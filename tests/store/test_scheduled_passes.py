@@ -1,0 +1,10 @@
+from sgate.store.store import Store
+from tests.support.history import add_run, job
+
+
+def test_a_pass_with_a_schedules_parameters_is_a_base_only_for_runs_with_the_same():
+    store, master = Store(), {"REF": "master"}
+    kinds = {}, {"schedule": "clean"}, {"schedule": "nightly", "params": master}, {"params": {"REF": "mine"}}
+    runs = [add_run(store, [job("unit")], **fields) for fields in kinds]
+    passes = [[other.id for other in store.failures.runs_that_passed(run, "unit", 10)] for run in runs]
+    assert passes == [[4, 2, 1], [2, 1], [3], [4, 1]]
