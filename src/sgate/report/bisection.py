@@ -107,7 +107,6 @@ def result_facts(bisection: Bisection) -> list[tuple[str, list[str]]]:
         "Tests": [listed(result.tests, _MOST_TESTS)],
         "Trials": result.evidence,
         "Failure": [result.verdict.summary] if result.verdict else [],
-        "Log": [each.text for each in result.verdict.evidence] if result.verdict else [],
         "Revert": [revert_command(bisection)],
         "Next": [_ADVICE.get(result.outcome) or _how_to_go_on(bisection)],
     }
@@ -124,14 +123,14 @@ def _how_to_go_on(bisection: Bisection) -> str | None:
     return f"Search the rest with --good {good[:10]} --bad {left[-1][:10]}."
 
 
-def bisection_lines(bisection: Bisection) -> list[str]:
+def bisection_lines(bisection: Bisection, log: str | None = None) -> list[str]:
     """The report for a terminal: the table of probes, then the result or how far the search is."""
     lines = [*columns([HEADINGS, *probe_rows(bisection)]), ""] if bisection.probes else []
     if not (result := bisection.result):
         return [*lines, plain(f"{state_text(bisection)}.")]
     rows = [
         (f"{title}:" * (not index), line)
-        for title, own in result_facts(bisection)
+        for title, own in [*result_facts(bisection), ("Log", [log] if log else [])]
         for index, line in enumerate(own)
     ]
     return [*lines, plain(f"{result.outcome.value}: {result.summary}"), *indented("\n".join(columns(rows)))]

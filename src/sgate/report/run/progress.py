@@ -36,6 +36,9 @@ class ProgressLines:
         waits, waiting = Waits(view, time.time()), defaultdict(list)
         is_limit_told = bool(self._held_back)
         for job in view.jobs if changed is None else changed:
+            if view.run.bisection:
+                self._tell_of_probe(view, job, waits)
+                continue
             early = early_failure(view, job)
             for attempt in view.attempts[job.name]:
                 key = job.name, attempt.number
@@ -72,6 +75,20 @@ class ProgressLines:
         if self._said.get(key) != text:
             self._said[key] = text
             self.notify(text)
+
+    def _tell_of_probe(self, view: RunView, job: JobRun, waits: Waits) -> None:
+        """Tell only what holds a bisection up: waits, builds and the cluster's faults. It tells the rest."""
+        for attempt in view.attempts[job.name]:
+            key, reason = (job.name, attempt.number), waits.reason(attempt)
+            if attempt.state is State.PENDING and attempt.job_ids and reason:
+                if news := self._wait_news(attempt, reason, is_limit_told=False):
+                    self.notify(f"{job.name}: {news}")
+            elif attempt.state is State.RUNNING and not job.probe:
+                self._say_once(key, f"{job.name}: running on {','.join(attempt.nodes)}")
+            elif attempt.blames_cluster and attempt.verdict:
+                self._say_once(
+                    key, f"{job.name}: {attempt.verdict.category.value}: {attempt.verdict.summary}"
+                )
 
     def _wait_news(self, attempt: Attempt, reason: str, is_limit_told: bool) -> str | None:
         """What is new about an attempt's wait.

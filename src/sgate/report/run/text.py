@@ -68,7 +68,8 @@ def run_text(view: RunView, now: float, colour: bool) -> str:
     """The whole report for a terminal: the table of jobs, the failures, notes, and the outcome."""
     if view.run.bisection:
         busy = job_rows(view, busy_jobs(view), now)
-        lines = bisection_lines(view.run.bisection) + (["", *columns([HEADINGS, *busy])] if busy else [])
+        lines = bisection_lines(view.run.bisection, _probe_log(view))
+        lines += ["", *columns([HEADINGS, *busy])] if busy else []
         return "\n".join([*lines, "", outcome_text(view)])
     lines = columns([HEADINGS, *job_rows(view, view.jobs, now)])
     for jobs in failed_alike(view):
@@ -81,6 +82,17 @@ def run_text(view: RunView, now: float, colour: bool) -> str:
     if notes := [line for job in view.jobs for line in _notes(view, job, now)]:
         lines += ["", *notes]
     return "\n".join([*lines, "", outcome_text(view)])
+
+
+def _probe_log(view: RunView) -> str | None:
+    """The command that shows a bisection's last failed probe: at its culprit, or else at the bad commit."""
+    bisection = view.run.bisection
+    if not bisection or not (result := bisection.result):
+        return None
+    wanted = result.job, result.culprit or bisection.commits[-1]
+    probes = [job for job in view.jobs if job.probe and (job.probe.job, job.probe.commit) == wanted]
+    failed = [job.name for job in probes if job.state is State.FAILED]
+    return f"sgate logs {view.run.id} {shlex.quote(failed[-1])}" if failed else None
 
 
 def busy_jobs(view: RunView) -> list[JobRun]:
