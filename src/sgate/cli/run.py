@@ -20,10 +20,12 @@ def command(
     cluster: ClusterName = None,
     base: run_options.BaseRef = None,
     param: run_options.Params = None,
+    schedule: run_options.ScheduleName = None,
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a pipeline. Exits with 0 if it passed, 1 if it failed, 3 on a cluster's error or all paused."""
     detailed_log = context.obj.pop("detailed_log")
-    options = Options(path, cluster, run_options.parameters(param), base, **context.obj)
+    flags = run_options.with_schedule(context.obj, schedule)
+    options = Options(path, cluster, run_options.parameters(param), base, **flags)
     start(options, detach, as_json, detailed_log)

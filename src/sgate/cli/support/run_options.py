@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,6 +17,12 @@ from sgate.pipeline.run_flags import ANY_RUN, RUN_FLAGS, RunFlag
 
 PipelinePath = Annotated[Path, Argument(help="A pipeline file, or a folder that holds sgate.yml.")]
 Params = Annotated[list[str] | None, Option("--param", metavar="NAME=VALUE", help="Set a parameter.")]
+ScheduleName = Annotated[
+    str | None,
+    Option(
+        "--schedule", metavar="NAME", help="That schedule's jobs and parameters, without reuse or caches."
+    ),
+]
 BaseRef = Annotated[
     str | None,
     Option("--base", metavar="REF", help="The branch that the change is for, such as origin/main."),
@@ -74,6 +81,13 @@ def _option(flag: RunFlag) -> TyperOption:
         multiple=flag.takes == "names",
         metavar={"names": '"A, B"', "run": "[RUN]"}.get(flag.takes),
     )
+
+
+def with_schedule(flags: dict[str, Any], schedule: str | None) -> dict[str, Any]:
+    """The result of `read_flags`, with --schedule in its selection."""
+    if schedule is not None and (flags["reuse_any"] or flags["reuse_from"] is not None):
+        raise InputError("--reuse-test contradicts --schedule, which reuses nothing. Give one of them.")
+    return flags | {"selection": replace(flags["selection"], schedule=schedule)}
 
 
 def parameters(assignments: list[str] | None) -> dict[str, str]:

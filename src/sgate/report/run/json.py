@@ -42,6 +42,7 @@ def run_heading_json(run: Run) -> dict[str, Any]:
         "created": iso(run.created),
         "ended": iso(run.ended),
         "branch": run.branch,
+        "schedule": run.schedule,
         "origin": _trigger(run.trigger) if run.trigger.by_server else None,
     }
 

@@ -32,6 +32,7 @@ def headline(view: RunView) -> str:
     at += f" ({base})" if (base := base_text(run)) else ""
     if run.bisection:
         at = f" bisects {range_text(run.bisection)}"
+    at += f", for the schedule {run.schedule}" if run.schedule else ""
     return plain(f"Run {run.id} of {run.pipeline}{at}, on cluster {' and '.join(clusters)}")
 
 
@@ -117,6 +118,7 @@ def _rerun_command(run: Run, job: JobRun) -> str:
         words.append(run.path if path.startswith("..") else path)
     words += ["--cluster", run.cluster_flag] if run.cluster_flag else []
     words += ["--base", run.base.ref] if run.base else []
+    words += ["--schedule", run.schedule] if run.schedule else []
     words += [word for name, value in run.params.items() for word in ("--param", f"{name}={value}")]
     return plain(shlex.join([*words, "--stage-list", job.name]))
 
