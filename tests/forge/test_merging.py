@@ -1,4 +1,4 @@
-"""Merging and its rules, on a real Gitea and the fake GitHub. The bot has the owner's token throughout."""
+"""Merging, its rules and its traces, on a real Gitea and the fake GitHub. The owner's token merges."""
 
 from dataclasses import replace
 
@@ -7,6 +7,7 @@ import pytest
 from sgate.forge.gitea.merging import matches
 from sgate.forge.webhooks import read_event
 from sgate.model.forge import CommitStatus, MergeOutcome, MergeResult, MergeRules, PullEvent
+from tests.support.forges import git
 from tests.support.loopback import Loopback
 from tests.support.tools import wait_for
 
@@ -156,3 +157,40 @@ def test_the_rules_that_only_gitea_has(forge, repo, connect):
 )
 def test_giteas_globs_for_files(glob, matched, others):
     assert [name for name in (matched, *others) if matches(glob, name, "./")] == [matched]
+
+
+def test_a_commit_is_traced_to_its_pull_request_however_that_was_merged(server, connect):
+    repo = server.repository({"ring.c": "1"})
+    forge = connect(repo)
+    repo.commit("picked", {"picked-1": "1"})  # early, so that its commits will be copied
+
+    def of_two(branch):
+        first = repo.commit(branch, {f"{branch}-2": "1"})
+        repo.push("writer", branch, {f"{branch}-3": "1"})
+        return repo.open_pull("writer", branch), first
+
+    def found(*commits):
+        return {pull and pull.number for pull in (forge.pull_of(each, "main") for each in commits)}
+
+    def parent(commit):
+        git(repo.clone.dir, "fetch", "-q", forge.git_url(), "main")
+        return git(repo.clone.dir, "rev-parse", f"{commit}^")
+
+    number, _ = of_two("by-the-forge")
+    tip = repo.merge(number, "rebase")
+    assert found(tip, parent(tip)) == {number} and forge.pull_of(tip, "release") is None
+
+    number, first = of_two("merged")
+    assert found(*repo.merge_locally([number]), first) == {number}
+
+    number, _ = of_two("pushed")
+    [first, _] = repo.clone.rebase("pushed")
+    repo.push("writer", "pushed", {"amended": "1"}, force=True)  # Gitea forgets the earlier pushes
+    assert found(*repo.merge_locally([number], "fast-forward"), first) == {number}
+
+    number, _ = of_two("picked")
+    assert found(parent(repo.merge_locally([number], "rebase")[0])) == {number}
+
+    number, _ = of_two("squashed")
+    assert found(*repo.merge_locally([number], "squash")) == {number}
+    assert found(repo.push("maintainer", "main", {"ring.c": "2"})) == {None}

@@ -54,6 +54,14 @@ class Clone:
         self._heads[branch] = git(self.dir, "rev-parse", "HEAD")
         return self._heads[branch]
 
+    def rebase(self, branch):
+        """Copies the branch's commits onto main, and returns the copies, oldest first."""
+        main = self._heads["main"]
+        git(self.dir, "rebase", "-qf", main, self._heads[branch], env={"GIT_COMMITTER_NAME": "Rebaser"})
+        copies = git(self.dir, "rev-list", "--reverse", f"{main}..HEAD").split()
+        self._heads[branch] = copies[-1]
+        return copies
+
     def needs_main(self, branch):
         """Whether the next commit to the branch goes on top of an existing main."""
         return bool(self._heads) and (branch == "main" or branch not in self._heads)

@@ -154,7 +154,7 @@ class Repository:
         self.forge = forge
         self.name = f"maintainer/{name}"
         self._short = name
-        self._clone = Clone(forge.dir / "clones" / name)
+        self.clone = Clone(forge.dir / "clones" / name)
         self._writers = {"maintainer"}
         self._forks = set()
         self._pulls = {}  # by branch
@@ -174,17 +174,21 @@ class Repository:
         self.call("maintainer", "PUT", f"/collaborators/{login}", permission=permission)
         (self._writers.discard if permission == "read" else self._writers.add)(login)
 
+    def commit(self, branch, files, replace=False):
+        """Makes a commit that the branch's next `push` takes along."""
+        if self.clone.needs_main(branch):
+            self.clone.follow_main(self._remote("maintainer"), self.tip())
+        return self.clone.commit(branch, files, replace)
+
     def push(self, login, branch, files, force=False):
         """Returns the commit once the branch's pull request has it. `force` replaces the last one."""
-        if self._clone.needs_main(branch):
-            self._clone.follow_main(self._remote("maintainer"), self.tip())
-        head = self._clone.commit(branch, files, replace=force)
+        head = self.commit(branch, files, force)
         owner = "maintainer" if login in self._writers else login
         if owner != "maintainer" and owner not in self._forks:
             self.call(login, "POST", "/forks", name=self._short)
             self._forks.add(login)
             self._drop_guarding_hooks(login)
-        git(self._clone.dir, "push", "-qf", self._remote(login, owner), f"{head}:refs/heads/{branch}")
+        git(self.clone.dir, "push", "-qf", self._remote(login, owner), f"{head}:refs/heads/{branch}")
         if branch in self._pulls:
             self._wait_for_head(self._pulls[branch], head)
         return head
@@ -238,9 +242,9 @@ class Repository:
     def merge_locally(self, numbers, style="merge"):
         """Merges with git, and pushes once. Returns the tip after each. `style` may also be fast-forward."""
         heads = {number: self.pull(number)["head"]["sha"] for number in numbers}
-        self._clone.follow_main(self._remote("maintainer"), self.tip())
-        tips = self._clone.merge(heads, style)
-        git(self._clone.dir, "push", "-q", self._remote("maintainer"), f"{tips[-1]}:refs/heads/main")
+        self.clone.follow_main(self._remote("maintainer"), self.tip())
+        tips = self.clone.merge(heads, style)
+        git(self.clone.dir, "push", "-q", self._remote("maintainer"), f"{tips[-1]}:refs/heads/main")
         return tips
 
     def tip(self, branch="main"):

@@ -43,9 +43,9 @@ class Merging:
     def merge_locally(self, numbers, style="merge"):
         """GitHub takes a pull request for merged once its very head is pushed to the base branch."""
         pulls = {number: self.pulls[number]["head"]["sha"] for number in numbers}
-        self._clone.follow_main(self._bare, self.tip())
-        tips = self._clone.merge(pulls, style)
-        git(self._clone.dir, "push", "-q", self._bare, f"{tips[-1]}:refs/heads/main")
+        self.clone.follow_main(self._bare, self.tip())
+        tips = self.clone.merge(pulls, style)
+        git(self.clone.dir, "push", "-q", self._bare, f"{tips[-1]}:refs/heads/main")
         with self.forge.lock:
             for number, tip in zip(numbers, tips, strict=True):
                 if not self.log(f"{tip}..{pulls[number]}"):
@@ -135,9 +135,9 @@ class Merging:
     def _merged(self, pull, base, style):
         head, number = pull["head"]["sha"], pull["number"]
         if style == "rebase":
-            self._clone.follow_main(self._bare, base)
-            [made] = self._clone.merge({number: head}, style)
-            git(self._clone.dir, "push", "-qf", self._bare, f"{made}:refs/rebased/last")
+            self.clone.follow_main(self._bare, base)
+            [made] = self.clone.merge({number: head}, style)
+            git(self.clone.dir, "push", "-qf", self._bare, f"{made}:refs/rebased/last")
             return made
         if style == "squash":
             more = "-m", f"{pull['title']} (#{number})"

@@ -29,7 +29,7 @@ class Repository(Merging):
         self.has_issues = self.has_app = True
         self.owner_type = "User"
         self._short = name
-        self._clone = Clone(forge.dir / "clones" / name)
+        self.clone = Clone(forge.dir / "clones" / name)
         self._bare = forge.dir / "git" / f"{self.name}.git"
         git(forge.dir, "init", "-q", "--bare", "-b", "main", self._bare)
         self._hooks = []
@@ -50,17 +50,21 @@ class Repository(Merging):
         """`permission` is read, triage, write, maintain or admin."""
         self.roles[login] = permission
 
+    def commit(self, branch, files, replace=False):
+        """Makes a commit that the branch's next `push` takes along."""
+        if self.clone.needs_main(branch):
+            self.clone.follow_main(self._bare, self.tip())
+        return self.clone.commit(branch, files, replace)
+
     def push(self, login, branch, files, force=False):
-        if self._clone.needs_main(branch):
-            self._clone.follow_main(self._bare, self.tip())
-        head = self._clone.commit(branch, files, replace=force)
+        head = self.commit(branch, files, force)
         owner, ref = self._owner(login), f"refs/heads/{branch}"
         pulls = [
             each for each in self.pulls.values() if each["head"]["ref"] == branch and each["state"] == "open"
         ]
         refs = [ref if owner == "maintainer" else f"refs/forks/{owner}/{branch}"]
         refs += [f"refs/pull/{each['number']}/head" for each in pulls]
-        git(self._clone.dir, "push", "-qf", self._bare, *(f"{head}:{each}" for each in refs))
+        git(self.clone.dir, "push", "-qf", self._bare, *(f"{head}:{each}" for each in refs))
         with self.forge.lock:
             moved = {"before": self.branches.get((owner, branch), "0" * 40), "after": head}
             self.branches[owner, branch] = head

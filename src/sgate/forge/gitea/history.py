@@ -7,7 +7,7 @@ import json
 from typing import Any
 
 from sgate.forge import payloads
-from sgate.forge.errors import MissingError
+from sgate.forge.errors import ForgeError, MissingError
 from sgate.forge.http.rest import Rest
 from sgate.forge.origins import Change, Commit, History, read_change, read_commit
 from sgate.forge.payloads import at, listed, text, whole
@@ -44,13 +44,29 @@ class GiteaHistory(History):
         return read_commit(data), read_change(listed(data, "files"), [at(data, "stats")])
 
     def pull_commits(self, pull: Pull) -> list[Commit]:
-        """Gitea lists none once they were pushed to the base branch. The timeline still names them."""
-        with contextlib.suppress(MissingError):
+        """Gitea lists none once they were pushed to the base branch. The timeline still names them.
+
+        Of a force-push it names only the two heads. What the old one has beyond the base is then taken, since
+        a rebase made copies of that.
+        """
+        with contextlib.suppress(ForgeError):  # one damaged pull request must not end every search
             found = self._rest.numbered(f"{self._repo}/pulls/{pull.number}/commits", pages=5, **_BRIEF).data
             if found:
                 return list(map(read_commit, found))
-        pushed = [each for _, commits in self._pushes(pull) for each in commits]
-        return [Commit(each) for each in dict.fromkeys([*pushed, pull.head])]
+        pushes = self._pushes(pull)
+        named = dict.fromkeys([*(each for _, commits in pushes for each in commits), pull.head])
+        replaced = [commits[0] for push, commits in pushes if push.forced]
+        return [
+            *map(Commit, named),
+            *(each for old in replaced for each in self._beyond(old, pull.base_branch)),
+        ]
+
+    def _beyond(self, head: str, branch: str) -> list[Commit]:
+        query: dict[str, Any] = {"sha": head, "not": branch, **_BRIEF}
+        try:
+            return list(map(read_commit, self._rest.numbered(f"{self._repo}/commits", pages=5, **query).data))
+        except ForgeError:  # git has collected it
+            return []
 
     def pull_change(self, pull: Pull) -> Change:
         files = self._rest.numbered(f"{self._repo}/pulls/{pull.number}/files").data
