@@ -26,10 +26,12 @@ def command(
     cluster: ClusterName = None,
     base: run_options.BaseRef = None,
     param: run_options.Params = None,
+    schedule: run_options.ScheduleName = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the jobs, scripts, expected starts and GPU hours; with --base, what changed. Submits nothing."""
-    options = Options(path, cluster, run_options.parameters(param), base, context.obj["selection"])
+    selection = run_options.with_schedule(context.obj, schedule)["selection"]
+    options = Options(path, cluster, run_options.parameters(param), base, selection)
     store = Store()
     with Clusters(load_site(), store.home) as clusters:
         preview = dry_run(options, clusters, store)
