@@ -25,7 +25,7 @@ from sgate.store.store import Store
 from sgate.web import metrics
 from sgate.web.access import Access
 from sgate.web.middleware import CommonMiddleware, Deliver
-from sgate.web.pages import cluster, history, logs, runs
+from sgate.web.pages import cluster, history, logs, queue, runs
 from sgate.web.renderer import JSON_PREFIX, Handler, Renderer
 
 _CLUSTER_DEADLINE_S = 5
@@ -35,6 +35,7 @@ _PAGES: dict[str, Handler] = {
     "/runs/{run}": runs.run_page,
     "/runs/{run}/jobs/{job}": runs.job_page,
     _LOG: logs.log_page,
+    "/queue": queue.queue_page,
     "/experiments": history.experiments_page,
     "/tests": history.tests_page,
     "/failures": history.failures_page,

@@ -1,0 +1,151 @@
+"""Reads a batch's runs and its split for what they mean to the queue: whose fault a failure is. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sgate.bot.queue import acts
+from sgate.bot.text.markdown import code, error_block, paragraphs, some
+from sgate.bot.text.run import run_details, run_summary
+from sgate.engine.policy.experiments.diagnose import MIXED
+from sgate.engine.policy.experiments.record import ALONE
+from sgate.model.bisection import Bisection, BisectOutcome, BrokenJob
+from sgate.model.bot import PipelineResult
+from sgate.model.experiments import Arm
+from sgate.model.merge_queue import BatchFailure, MergeBatch, QueueCause, QueueReason
+from sgate.model.run import JobRun, RunView, State
+from sgate.model.verdict import Category, Confidence
+from sgate.report.links import PageLinks
+from sgate.report.run.text import attempt_behind
+
+_ROOM = 12000  # characters of evidence. Each member's record holds them
+_MOST_TESTS = 5
+_CAUSES = {BisectOutcome.ENVIRONMENT: QueueCause.BASE, BisectOutcome.NODE: QueueCause.SETBACK}
+
+
+def of_runs(batch: MergeBatch, views: Sequence[RunView], links: PageLinks, now: float) -> acts.Outcome | None:
+    """What the batch's runs have shown; None while that is open. `views` are those of `batch.results`.
+
+    A failure that a member may have caused goes first, and does not wait for the other pipelines.
+    """
+    ended = [
+        (replace(result, state=view.run.state, summary=run_summary(view, result)), view)
+        for result, view in zip(batch.results, views, strict=True)
+        if view.run.state.ended
+    ]
+    red = [(result, view) for result, view in ended if view.run.state is not State.PASSED or view.run.partial]
+
+    def reason(cause: QueueCause, summary: str, result: PipelineResult, view: RunView) -> QueueReason:
+        heading = f"From [run {view.run.id}]({links.run(view.run.id)}) of {code(view.run.pipeline)}:"
+        details = paragraphs(heading, run_details(view, result, links, now, _ROOM))
+        return QueueReason(cause, summary, details, result)
+
+    for result, view in red:
+        if suspects := [job for job in view.own_jobs if _is_suspect(job, result.path in batch.edited)]:
+            job = max(suspects, key=_is_proven)
+            broken = _broken(view, job)
+            failing = reason(
+                QueueCause.FAILURE, _fails(job.name, broken.tests if broken else ()), result, view
+            )
+            return acts.Failed(BatchFailure(failing, broken, _is_proven(job), _is_steady(job, broken)))
+    for result, view in red:
+        for job in view.own_jobs:
+            if job.state is State.FAILED and job.verdict and job.verdict.category is Category.PREEXISTING:
+                summary = f"{_fails(job.name, job.verdict.failed_tests)} on the base branch too"
+                return acts.Abandoned(reason(QueueCause.BASE, summary, result, view))
+    if len(ended) < len(views):
+        return None
+    if red:
+        return acts.Abandoned(reason(QueueCause.SETBACK, _setback(red[0][1]), *red[0]))
+    return acts.Passed(tuple(result for result, _ in ended))
+
+
+def of_refusal(batch: MergeBatch, result: PipelineResult, error: str) -> acts.Outcome:
+    """What it means that a pipeline's run cannot start, although it could be planned."""
+    summary, details = f"{code(result.path)} cannot run", error_block(error)
+    if result.path not in batch.edited:
+        return acts.Abandoned(QueueReason(QueueCause.SETBACK, summary, details))
+    result = replace(result, state=State.FAILED, error=error)
+    return acts.Failed(BatchFailure(QueueReason(QueueCause.FAILURE, summary, details, result)))
+
+
+def of_split(batch: MergeBatch, bisection: Bisection, links: PageLinks) -> acts.Outcome:
+    """What the split of a failed batch has shown. It never overturns what experiments have proven."""
+    found, failure = bisection.result, batch.failure
+    assert found and failure and failure.broken and batch.split
+    said = "\n".join(f"- {code(sentence)}" for sentence in (found.summary, *found.evidence))
+    heading = f"[Run {batch.split}]({links.run(batch.split)}) tried only what failed, on parts of the batch:"
+    reason = replace(failure.reason, details=paragraphs(heading, said, failure.reason.details))
+    commits = [link.commit for link in batch.links]
+    if found.outcome is BisectOutcome.CULPRIT and found.culprit in commits:
+        *ahead, culprit = batch.links[: commits.index(found.culprit) + 1]
+        summary = _fails(failure.broken.job, found.tests or failure.broken.tests)
+        summary += f" with it on top of {', '.join(f'#{link.pull}' for link in ahead) or 'the base branch'}"
+        behind = tuple(link.member for link in ahead)
+        return acts.Objected((acts.Objection(culprit.member, replace(reason, summary=summary), behind),))
+    cause = _CAUSES.get(found.outcome, QueueCause.UNDECIDED)
+    if found.outcome is BisectOutcome.FLAKY:  # only a failure outside the batch makes it a known flake
+        is_known = any(probe.failed and probe.commit == batch.base for probe in bisection.probes)
+        cause = QueueCause.SETBACK if is_known else QueueCause.UNREPRODUCED
+    if failure.proven:
+        cause = QueueCause.UNDECIDED
+    if cause is QueueCause.BASE:
+        reason = replace(reason, summary=f"{reason.summary} on the base branch too")
+    elif cause is QueueCause.SETBACK:
+        where = "on a bad node" if found.outcome is BisectOutcome.NODE else "now and then, also at the base"
+        reason = replace(reason, summary=f"{reason.summary} {where}")
+    return acts.Abandoned(replace(reason, cause=cause))
+
+
+def _is_suspect(job: JobRun, is_edited: bool) -> bool:
+    """Whether a member may be why the job did not pass. `is_edited` says that the batch changes its file."""
+    verdict = job.verdict
+    if job.state is State.ERROR:
+        return is_edited and bool(verdict and verdict.category is Category.CONFIG)
+    if job.state is not State.FAILED or not verdict:
+        return job.state is State.FAILED
+    is_excused = verdict.category in (Category.PREEXISTING, Category.FLAKY) or verdict.kind == MIXED
+    return not (is_excused or verdict.category.blames_cluster)
+
+
+def _is_proven(job: JobRun) -> bool:
+    verdict = job.verdict
+    is_sure = verdict and verdict.confidence in (Confidence.PROVEN, Confidence.HIGH)
+    return bool(job.trials and verdict and verdict.category is Category.CODE and is_sure)
+
+
+def _is_steady(job: JobRun, broken: BrokenJob | None) -> bool:
+    """Whether the failure is proven, and has come in each trial of the change, also alone."""
+    rows = [row for row in job.trials if broken and (row.test in broken.tests or not broken.tests)]
+    own = [row for row in rows if row.arm is not Arm.BASE]
+    alone = any(row.failed and row.setting == ALONE for row in own)
+    return _is_proven(job) and alone and not any(row.passed for row in own)
+
+
+def _broken(view: RunView, job: JobRun) -> BrokenJob | None:
+    """What to split by: the job, and its failed tests less those that fail without the batch too."""
+    if job.state is not State.FAILED:
+        return None
+    failed = job.tests.failed if job.tests else ()
+    old = {row.test for row in job.trials if row.arm is Arm.BASE and row.failed}
+    old.update(job.tests.flaky if job.tests else ())
+    attempt = job.verdict and attempt_behind(job.verdict, view.attempts[job.name])
+    tests = tuple(test for test in failed if test not in old) or failed
+    return BrokenJob(job.name, tests, attempt.nodes if attempt else ())
+
+
+def _fails(job: str, tests: Sequence[str]) -> str:
+    if not tests:
+        return f"the job {code(job)} fails"
+    more = f" and {len(tests) - _MOST_TESTS} more" * (len(tests) > _MOST_TESTS)
+    return f"{some(tests[:_MOST_TESTS])}{more} of the job {code(job)} fail{'s' * (len(tests) == 1)}"
+
+
+def _setback(view: RunView) -> str:
+    """Why a run did not pass, when no member is suspected."""
+    for job in view.own_jobs:
+        if job.state in (State.FAILED, State.ERROR) and job.verdict:
+            category = job.verdict.category.value
+            return f"the job {code(job.name)} of run {view.run.id} ended with the verdict `{category}`"
+    return f"run {view.run.id} {'was cancelled' if view.run.state is State.CANCELLED else 'could not finish'}"

@@ -1,0 +1,119 @@
+"""Starts, follows and cancels the runs of a batch: those that test it, and the one that splits it."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+
+from sgate.bot import tasks
+from sgate.bot.context import RepoContext
+from sgate.bot.queue import acts, findings
+from sgate.bot.queue.source import BatchSource
+from sgate.bot.requests import gate
+from sgate.model.bisection import BisectRequest
+from sgate.model.errors import InputError
+from sgate.model.merge_queue import MergeBatch, QueueCause, QueueMember, QueueReason
+from sgate.model.run import Run, RunView
+
+_REUSED_FOR_S = 86400
+
+
+def start(context: RepoContext, branch: str, act: acts.WorkOnBatch) -> acts.Outcome:
+    """Start a run of each pipeline that has jobs for the batch."""
+    batch, results = act.batch, []
+    source = BatchSource(context, batch.key, branch, batch.base, act.members)
+    for result in batch.results:
+        _, options, plan = source.plan(result.path)
+        if not plan or plan.partial:
+            return acts.Abandoned(QueueReason(QueueCause.OUTDATED, "a pause or the site's settings changed"))
+        options = replace(options, reuse_from=_own_pass(context, batch, act.members[-1], result.path))
+        try:
+            run = context.shared.server.start(options, plan)
+        except InputError as error:
+            return findings.of_refusal(batch, result, source.checkout.relative(error))
+        context.log_info("run %d of %s starts on %s", run.id, run.pipeline, named(batch))
+        results.append(replace(result, run=run.id))
+    return acts.Started(tuple(results))
+
+
+def follow(context: RepoContext, branch: str, batch: MergeBatch) -> acts.Outcome | None:
+    """What the batch's runs have shown; None while that is open."""
+    views = [_watched(context, branch, result.run or 0) for result in batch.results]
+    return findings.of_runs(batch, views, context.shared.links, time.time())
+
+
+def split(context: RepoContext, branch: str, act: acts.WorkOnBatch) -> acts.Outcome | None:
+    """Start the bisection of a failed batch, or tell what it has shown; None while that is open."""
+    batch, failure = act.batch, act.batch.failure
+    assert failure and failure.broken and failure.reason.result
+    undecided = acts.Abandoned(replace(failure.reason, cause=QueueCause.UNDECIDED))
+    if batch.split:
+        run = _watched(context, branch, batch.split).run
+        if not run.state.ended:
+            return None
+        return findings.of_split(batch, run.bisection, context.shared.links) if run.bisection else undecided
+    for result in batch.results:  # the batch will not be merged, whatever they show
+        context.shared.server.cancel(result.run or 0)
+    source = BatchSource(context, batch.key, branch, batch.base, act.members)
+    _, options, plan = source.plan(failure.reason.result.path)
+    if not plan:
+        return undecided
+    commits = (batch.base, *(link.commit for link in batch.links))
+    budget_s = context.repo.bisect_budget_s
+    wanted = BisectRequest(
+        commits[0], commits[-1], (failure.broken,), budget_s=budget_s, steady=failure.steady, commits=commits
+    )
+    trigger = replace(options.trigger, request=_split_name(context, batch))
+    try:
+        run = context.shared.server.start(replace(options, trigger=trigger, bisect=wanted))
+    except InputError as error:
+        context.log_info("%s cannot be split: %s", named(batch), source.checkout.relative(error))
+        return undecided
+    context.log_info("run %d of %s starts to split %s", run.id, run.pipeline, named(batch))
+    return acts.SplitStarted(run.id)
+
+
+def clear_away(context: RepoContext, branch: str, batch: MergeBatch) -> bool:
+    """Cancel an ended batch's runs, and remove its checkout once they have ended. Returns whether it has.
+
+    The runs are found by their names, since a kill may have kept them from being recorded.
+    """
+    names = [f"{context.key} {batch.key} {result.path}" for result in batch.results]
+    found = map(context.shared.store.runs.asked_by, (*names, _split_name(context, batch)))
+    live = [run.id for run in found if run and not _watched(context, branch, run.id).run.state.ended]
+    for run_id in live:
+        context.shared.server.cancel(run_id)
+    if not live:
+        context.mirror.remove(batch.key)
+    return not live
+
+
+def named(batch: MergeBatch) -> str:
+    """The batch, for the log."""
+    return f"the batch {', '.join(f'#{link.pull}' for link in batch.links)}"
+
+
+def _split_name(context: RepoContext, batch: MergeBatch) -> str:
+    return f"{context.key} {batch.key}-split"
+
+
+def _watched(context: RepoContext, branch: str, run_id: int) -> RunView:
+    """A run as it is now. The queue is woken when it ends."""
+    # Before reading the run, so that its end does not fall in between.
+    context.shared.tasks_at_end[run_id] = context, tasks.AdvanceQueue(branch)
+    view = context.shared.store.runs.view(run_id)
+    if view.run.state.ended:
+        context.shared.tasks_at_end.pop(run_id, None)
+    return view
+
+
+def _own_pass(context: RepoContext, batch: MergeBatch, member: QueueMember, path: str) -> int | None:
+    """The member's latest run of the pipeline, if that has just passed on the very commit of the batch."""
+    with context.reading() as store:
+        requests = [each for each in store.requests.of_pull(member.pull) if each.runs_tests]
+    results = [(each, result) for each in requests for result in each.results if result.path == path]
+    if member.outsider or not results or results[-1][0].outsider or not gate.is_full_pass(*results[-1]):
+        return None
+    run: Run = context.shared.store.runs.find(results[-1][1].run)
+    is_same = run.revision.tested == batch.links[-1].commit and run.revision.base == batch.base
+    return run.id if is_same and time.time() < run.created + _REUSED_FOR_S else None
