@@ -81,7 +81,8 @@ class _Assembly:
             self._key,
             self._tip,
             tuple(BatchLink(self._of(each).key, each.member.pull, each.commit, each.tree) for each in merges),
-            results=tuple(replace(result, weakenings=()) for result in gating),  # maintainers accepted them
+            # If it tests less, a maintainer has accepted that.
+            results=tuple(replace(result, is_gating=True, weakenings=()) for result in gating),
             edited=tuple(each.result.path for each in planned if self._is_edited(each)),
         )
         return acts.Assembled(batch)

@@ -6,13 +6,15 @@ from collections.abc import Sequence
 
 from sgate.bot.context import RepoContext
 from sgate.bot.requests.checkout import Checkout
-from sgate.bot.requests.plan import Planned, plan_pipeline
-from sgate.model.bot import BotCommand, RunRequest, Verb
+from sgate.bot.requests.plan import Planned, gate_name, plan_pipeline
+from sgate.model.bot import BotCommand, PipelineResult, RunRequest, Verb
 from sgate.model.job import Selection
 from sgate.model.merge import Member
 from sgate.model.merge_queue import QueueMember
-from sgate.model.trigger import TriggerKind
+from sgate.model.run import State
+from sgate.model.trigger import Trigger, TriggerKind
 from sgate.protocol import steady
+from sgate.source.linked.content import HostDown, LinkedError
 
 
 class BatchSource:
@@ -30,9 +32,20 @@ class BatchSource:
         self._context, self._request = context, _request(key, branch, members)
 
     def plan(self, path: str, at: Checkout | None = None) -> Planned:
-        """Plan a pipeline for the whole batch, or `at` another revision of its checkout."""
+        """Plan a pipeline for the whole batch, or `at` another revision of its checkout.
+
+        A submodule or Git LFS file that cannot be had counts as a broken pipeline, unless its host is down.
+        """
         checkout = at or self.checkout
-        checkout.fill()
+        try:
+            checkout.fill()
+        except HostDown:
+            raise
+        except LinkedError as error:
+            result = PipelineResult(
+                path, gate_name(checkout, path), State.FAILED, error=checkout.relative(error)
+            )
+            return Planned(result, checkout.options(path, Trigger(TriggerKind.MERGE_QUEUE)), None)
         return plan_pipeline(self._context, self._request, checkout, path, Selection())
 
 
