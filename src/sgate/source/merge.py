@@ -103,7 +103,8 @@ def _merged_tree(repository: Repository, base: str, head: str) -> str | Unmergea
             unmerged = records(scratch.git("ls-files", "--unmerged", "-z", env=env))
             if not unmerged and not (home / "MERGE_HEAD").exists():
                 raise
-            files = [entry.partition("\t")[2] for entry in unmerged]
+            # A file that is in a folder's way gets its side added to its name.
+            files = [re.sub(f"~(HEAD|{head})$", "", entry.partition("\t")[2]) for entry in unmerged]
             return Unmergeable(tuple(dict.fromkeys(files or ["."])))
         return scratch.git("write-tree", env=env).strip()
 

@@ -22,12 +22,11 @@ from sgate.tools.lint import lint_file
 from sgate.tools.preview import plan_markdown_for
 
 
-def preview(context: RepoContext, followup: Followup, checkout: Checkout) -> None:
-    """Post or edit the plan's comment.
+def preview(context: RepoContext, followup: Followup, checkout: Checkout, changed: Sequence[str]) -> None:
+    """Post or edit the plan's comment, on the `changed` pipelines.
 
     An outsider's goes below the greeting, so that a stranger's pull request draws one comment only.
     """
-    changed = _changed(checkout, context.repo.pipelines)
     with context.reading() as store:
         pull = store.pulls.get(followup.pull)
     may_ask = not followup.outsider or (pull is not None and pull.approved == followup.head)
@@ -44,13 +43,10 @@ def preview(context: RepoContext, followup: Followup, checkout: Checkout) -> Non
             context.comment(key, followup.pull, text)
 
 
-def _changed(checkout: Checkout, paths: Sequence[str]) -> list[str]:
-    """The pipelines that the merge changes or, if it cannot be made, that the head does."""
-    old, new = checkout.revision.base, checkout.revision.tested
-    if checkout.conflicts:
-        new = checkout.conflicts[0].member.head
-        old = fork_point(checkout.repository, new, [checkout.revision.tested])
-    return [path for path in paths if old and checkout.read(old, path) != checkout.read(new, path)]
+def changed_pipelines(checkout: Checkout, paths: Sequence[str]) -> list[str]:
+    """Those of the pipeline files that differ from the base's."""
+    base, tested = checkout.revision.base, checkout.revision.tested
+    return [path for path in paths if base and checkout.read(base, path) != checkout.read(tested, path)]
 
 
 def _section(context: RepoContext, followup: Followup, checkout: Checkout, path: str, may_ask: bool) -> str:

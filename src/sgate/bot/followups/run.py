@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sgate.bot.context import RepoContext, log
 from sgate.bot.followups.issues import issues_markdown
-from sgate.bot.followups.plan_comment import preview
+from sgate.bot.followups.plan_comment import changed_pipelines, preview
 from sgate.bot.requests.checkout import Checkout
 from sgate.bot.requests.fetch import CannotFetch
 from sgate.bot.requests.publish import views_of
@@ -86,12 +86,14 @@ def _checkout(context: RepoContext, followup: Followup) -> Checkout:
 
 
 def _preview(context: RepoContext, followup: Followup) -> None:
-    if _is_current(context, followup):
-        members = [Member(followup.pull, followup.head, followup.outsider)]
+    if not _is_current(context, followup):
+        return
+    checkout = _checkout(context, followup)
+    if changed := changed_pipelines(checkout, context.repo.pipelines):  # few are worth a merge
         key, branch, limit_mb = followup.key, followup.base_branch, context.size_limit_mb(followup.outsider)
-        preview(
-            context, followup, context.mirror.merged(key, branch, members, followup.created, "", limit_mb)
-        )
+        members = [Member(followup.pull, followup.head, followup.outsider)]
+        checkout = context.mirror.merged(key, branch, members, followup.created, limit_mb=limit_mb)
+    preview(context, followup, checkout, changed if checkout.conflicts else changed_pipelines(checkout, changed))
 
 
 def _force_push(context: RepoContext, followup: Followup) -> None:
