@@ -17,7 +17,6 @@ from sgate.model.bot import Followup
 from sgate.model.errors import InputError
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.report.lint import findings_markdown
-from sgate.source.ancestry import fork_point
 from sgate.tools.lint import lint_file
 from sgate.tools.preview import plan_markdown_for
 
