@@ -161,8 +161,8 @@ class _Walk:
             if location.repo:
                 raise CannotFetch(f"{what}: {last_words(error)}") from None
             raise HostDown(
-                f"{what}. Check its URL and that sgate's server can reach it, and try again. "
-                f"git said: {last_words(error)}"
+                f"{what}. Check its URL and that sgate's server can reach it, and try again. If a step "
+                f"fetches it, give it `update = none` in .gitmodules. git said: {last_words(error)}"
             ) from None
 
     def _lfs_files(self, clone: Clone, before: Clone | None, vouched: bool, prefix: str) -> dict[str, Path]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import asdict, dataclass
 
+from sgate.protocol.files import write_atomically
 from sgate.source.git import Repository
 
 _FILE = "sgate-terms.json"
@@ -23,7 +24,7 @@ class Terms:
         return self.outsiders_limit_mb is not None
 
     def save(self, checkout: Repository) -> None:
-        (checkout.git_dir / _FILE).write_text(json.dumps(asdict(self)))
+        write_atomically(checkout.git_dir / _FILE, json.dumps(asdict(self)))
 
     @staticmethod
     def of(checkout: Repository) -> Terms:

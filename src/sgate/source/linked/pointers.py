@@ -44,12 +44,16 @@ def pointers_of(repository: Repository, commit: str, prefix: str = "") -> dict[s
         content = contents.get(blob, b"")
         if found := _POINTER.fullmatch(content):
             pointers[path] = Pointer(found[1].decode(), int(found[2]))
-        elif re.match(_START, content):
+        elif starts_as_pointer(content):
             raise LinkedError(
                 f"{prefix}{path}: this Git LFS pointer is broken, or needs an extension of git-lfs. "
                 "Add the file again with plain git-lfs."
             )
     return pointers
+
+
+def starts_as_pointer(content: bytes) -> bool:
+    return bool(re.match(_START, content))
 
 
 def is_pointer(file: Path) -> bool:
