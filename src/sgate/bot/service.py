@@ -12,6 +12,10 @@ from typing import TypeVar
 
 from sgate.bot import outbox, tasks
 from sgate.bot.context import BotResources, RepoContext, log
+from sgate.bot.default_branch import stored as default_branch
+from sgate.bot.default_branch.bisections import sync_bisection
+from sgate.bot.default_branch.failures import sync_failure
+from sgate.bot.default_branch.head import sync_default_branch
 from sgate.bot.external_ci.monitor import ExternalCiMonitor
 from sgate.bot.followups.label import Labeller
 from sgate.bot.followups.run import run_followup
@@ -36,7 +40,17 @@ from sgate.store.lease import take_lease
 
 T = TypeVar("T")
 # The size of each pool. Each repository has its own, so that one forge's silence holds up no other.
-_THREADS = {"poll": 1, "sync": 3, "start": 2, "publish": 1, "send": 6, "followup": 1, "llm": 1, "external": 2}
+_THREADS = {
+    "poll": 1,
+    "sync": 3,
+    "start": 2,
+    "publish": 1,
+    "send": 6,
+    "followup": 1,
+    "llm": 1,
+    "external": 2,
+    "failure": 2,
+}
 # These wait while many commands are unanswered.
 _GIVING_WAY = tasks.SyncPull | tasks.StartRequest | tasks.StartPostMerge | tasks.RunFollowup
 _ASKING_LLM = (FollowupKind.REVIEW, FollowupKind.EXPLAIN)
@@ -129,8 +143,10 @@ class _RepoBot:
                 *(tasks.PublishRequest(request.id) for request in unsettled),
                 *map(tasks.RunFollowup, undone),
                 *notices.left_undone(store),
+                *default_branch.left_undone(store),
             ]
-        context.mirror.tidy(keep={request.key for request in unsettled + followed})
+            bisecting = default_branch.checkouts_in_use(store)
+        context.mirror.tidy(keep={request.key for request in unsettled + followed}.union(bisecting))
         for task in left:
             context.schedule(task)
         for pool in self.pools.values():
@@ -160,9 +176,13 @@ class _RepoBot:
             case tasks.SyncPull():
                 sync_pull(context, task.pull)
             case tasks.SyncDefaultBranch():
-                polling.sync_default_branch(context)
+                sync_default_branch(context)
             case tasks.SyncMergeGroups():
                 self._unless_refused(partial(sync_groups, context), task)
+            case tasks.SyncFailure():
+                sync_failure(context, task.failure)
+            case tasks.SyncBisection():
+                sync_bisection(context, task.bisection)
             case tasks.StartRequest() | tasks.StartPostMerge():
                 start_next(context, task)
             case tasks.PublishRequest():

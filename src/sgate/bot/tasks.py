@@ -118,6 +118,22 @@ class RunFollowup(_Task):
 
 
 @dataclass(frozen=True)
+class SyncFailure(_Task):
+    """Bring the issue, notices and bisection of a failure of the default branch in line with its record."""
+
+    pool, label = "failure", "announce {failure}"
+    failure: str
+
+
+@dataclass(frozen=True)
+class SyncBisection(_Task):
+    """Start a bisection's run, wait for it, and pass its result on."""
+
+    pool, label = "failure", "follow {bisection}"
+    bisection: str
+
+
+@dataclass(frozen=True)
 class PollLabelsAndExternalCi(_Task):
     """Find the reviews and the failures of external CI that no webhook has announced."""
 
@@ -148,5 +164,6 @@ def to_start(request: RunRequest) -> StartRequest | StartPostMerge:
 
 _OfIntake = PollForge | AcknowledgeCommand | SyncPull | SyncDefaultBranch | SyncMergeGroups
 _OfRequests = StartRequest | StartPostMerge | PublishRequest | SendMessage | SendNotice | RunFollowup
+_OfDefaultBranch = SyncFailure | SyncBisection
 _OfLabelsAndExternalCi = PollLabelsAndExternalCi | SyncLabel | TriageExternalCi
-BotTask = _OfIntake | _OfRequests | _OfLabelsAndExternalCi
+BotTask = _OfIntake | _OfRequests | _OfDefaultBranch | _OfLabelsAndExternalCi

@@ -143,6 +143,7 @@ class FollowupKind(str, Enum):
     FORCE_PUSH = "force-push"  # find out whether a push removed a tested commit
     REVIEW = "review"  # `/bot review`
     EXPLAIN = "aftermath"  # add issues and explanations to an ended request's failures
+    RECORD = "record"  # enter an ended request's results in the default branch's history
 
 
 @dataclass(frozen=True)
@@ -152,9 +153,9 @@ class Followup:
     kind: FollowupKind = field(metadata=stored_as("task"))
     key: str  # a follow-up is done once for each key
     head: str = field(metadata=stored_as("commit"))
-    pull: int = 0  # not set for EXPLAIN
+    pull: int = 0  # not set for EXPLAIN and RECORD
     base_branch: str = ""
-    request_id: int = field(default=0, metadata=stored_as("order"))  # for FORCE_PUSH and EXPLAIN
+    request_id: int = field(default=0, metadata=stored_as("order"))  # not set for PREVIEW and REVIEW
     outsider: bool = False
     created: float = 0
 

@@ -10,6 +10,7 @@ from sgate.bot.commands import trust
 from sgate.bot.commands.parse import CommandError, commands_in
 from sgate.bot.commands.roles import Roles
 from sgate.bot.context import RepoContext, log
+from sgate.bot.default_branch.pulls import ask_bisect
 from sgate.bot.intake.unanswered import answer_key
 from sgate.bot.outbox import own_key
 from sgate.bot.requests import lifecycle
@@ -106,6 +107,8 @@ class CommandExecutor:
             why = f"{code(who)} killed it"
             stopped = lifecycle.stop(context, pull.number, why, lambda request: request.runs_tests)
             self._reply(key, replies.killed(stopped))
+        elif command.verb is Verb.BISECT:
+            ask_bisect(context, pull, key)
         elif command.verb is Verb.REVIEW:
             self._review(key, given.outsider)
         else:

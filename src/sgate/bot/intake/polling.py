@@ -10,14 +10,8 @@ from sgate.bot import tasks
 from sgate.bot.context import RepoContext
 from sgate.bot.intake.inbox import FIRST_SEEN, receive_listed
 from sgate.bot.intake.sync_pull import differs
-from sgate.bot.requests import lifecycle
-from sgate.bot.schedules.sync import sync_schedules
-from sgate.forge.errors import MissingError
-from sgate.model.bot import BotCommand, RunRequest, SeenHead, SeenPull, Verb
+from sgate.model.bot import SeenHead, SeenPull
 from sgate.model.forge import Pull
-from sgate.model.job import Selection
-from sgate.model.trigger import TriggerKind
-from sgate.protocol import steady
 
 _CURSOR = "comments since"
 _OVERLAP_S = 30  # a forge may list a comment a moment after a newer one
@@ -49,33 +43,6 @@ def poll(context: RepoContext) -> None:
     context.schedule(tasks.PollLabelsAndExternalCi(pulls))
     slowdown = _SLOWDOWN if forge.is_short_of_requests() else 1
     context.schedule(tasks.PollForge(), context.repo.poll_s * slowdown)
-
-
-def sync_default_branch(context: RepoContext) -> None:
-    """Request the runs that the default branch's head is due: after a merge, and of schedules."""
-    asked, branch = steady.now(), context.forge.default_branch()
-    try:
-        head = context.forge.branch_head(branch)
-    except MissingError:  # the repository is empty
-        return
-    if context.repo.post_merge:
-        _request_post_merge(context, branch, head)
-    sync_schedules(context, branch, head, asked)
-
-
-def _request_post_merge(context: RepoContext, branch: str, head: str) -> None:
-    """Request a post-merge run if the default branch has moved. The first head seen is not run."""
-    with context.reading() as store:
-        before = store.marks.get("default head")
-    if before != head:
-        with context.writing() as store:
-            store.marks.set("default head", head)
-            if before:
-                context.log_info("%s moved to %s", branch, head[:10])
-                command = BotCommand(Verb.RUN, selection=Selection(post_merge=True))
-                key = f"merge-{store.marks.count('changes')}"
-                request = RunRequest(key, command, head, branch, steady.now(), trigger=TriggerKind.MERGE)
-                lifecycle.add(context, request)
 
 
 def _record_first_start(context: RepoContext, pulls: list[Pull]) -> None:
