@@ -62,6 +62,7 @@ def test_a_second_test_in_a_red_job_is_bisected_from_where_it_last_passed():
     [
         (suite("unit", {}, {A: "passed"}), Standing.PASSED),
         (suite("unit", {}, {A: "waived"}), Standing.WAIVED),
+        (suite("unit", {}, {f"{A}[1]": "passed"}), Standing.PASSED),
         (suite("unit"), Standing.REMOVED),
         (suite("renamed"), Standing.REMOVED),
         (suite("unit", {}, {A: "skipped"}), Standing.SKIPPED),

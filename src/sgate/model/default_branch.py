@@ -10,6 +10,7 @@ from sgate.model.verdict import Verdict
 
 PIPELINE = ""  # stands for a job's name where the pipeline itself cannot run
 STEPS = ""  # stands for a test's name where a job fails outside any test
+NEW_WAIVES_FILE = "waives.txt"  # what the bot suggests for a job that names none
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,8 @@ class FailedJob:
     attempt: int | None = None  # whose log the verdict cites
     nodes: tuple[str, ...] = ()
     names_tests: bool = False  # by `tests` or `junit`, so that they can be run singly
-    waives: str | None = None  # its file, from the repository's top. Empty if it could have one
+    waives: str | None = None  # the file in which waives would make it pass, from the repository's top
+    lacks_waives: bool = False  # it does not name that file yet
     good_end: GoodEnd = GoodEnd()
 
 

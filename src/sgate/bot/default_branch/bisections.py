@@ -72,8 +72,9 @@ def _store(context: RepoContext, own: BotBisection) -> None:
                 str(own.culprit_pull), BlamedPull((*earlier.bisections, own.key)), False
             )
         put_comments(context, own.key)
-        if own.failure:
-            context.schedule(tasks.SyncFailure(own.failure))
+        if failure := store.records(FAILURES).get(own.failure):
+            store.records(FAILURES).save(failure.key, failure)  # live again, if it had ended
+            context.schedule(tasks.SyncFailure(failure.key))
 
 
 def put_comments(context: RepoContext, key: str) -> None:

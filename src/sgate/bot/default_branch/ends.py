@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sgate.model.bisection import Bisection, BrokenJob
-from sgate.model.default_branch import BranchFailure, GoodEnd, Standing
+from sgate.model.default_branch import BranchFailure, GoodEnd
 from sgate.model.errors import InputError
 from sgate.source.git import Repository
 
@@ -13,11 +13,10 @@ _MOST_JOBS = 3
 
 
 def to_bisect(failure: BranchFailure) -> tuple[GoodEnd, tuple[BrokenJob, ...]]:
-    """The newest good end among a failure's failing jobs, and the jobs that share it."""
+    """The newest good end among the jobs that still have a part in a failure, and the jobs that share it."""
     tests: dict[str, list[str]] = {}
-    for each in failure.tests:
-        if each.standing is Standing.FAILING:
-            tests.setdefault(each.job, []).append(each.test)
+    for each in failure.open_tests:
+        tests.setdefault(each.job, []).append(each.test)
     jobs = [job for job in failure.jobs if job.name in tests]
     good_ends = (job.good_end for job in jobs)
     good_end = max(good_ends, key=lambda end: (not end.was_red, end.order), default=GoodEnd())

@@ -62,7 +62,7 @@ def _bisect(context: RepoContext, failure: BranchFailure, bad: str) -> BranchFai
     """Give the failure a new bisection, in place of any that it has."""
     good_end, broken = to_bisect(failure)
     with context.writing() as store, _current(context, failure) as now:
-        if not broken or now.phase != failure.phase:
+        if now.phase != failure.phase:
             return failure
         _drop_bisection(store, now)
         key = f"bisect-{store.marks.count('changes')}"
@@ -105,12 +105,14 @@ def _show(context: RepoContext, failure: BranchFailure) -> bool:
     try:
         if failure.issue or not failure.shown:
             _write_issue(context, failure)
-    except MissingError:  # somebody deleted it, and does not want another
-        _change(context, failure, issue=None, issue_url="", shown="deleted")
     except RefusedError as error:
+        if isinstance(error, MissingError) and failure.issue:  # whoever deleted it does not want another
+            _change(context, failure, issue=None, issue_url="", shown="deleted")
+            return True
         log.warning("%s: the forge refused the issue of a failure: %s", context.repo.name, error)
-        context.schedule(tasks.SyncFailure(failure.key), _AFTER_REFUSAL_S)
-        return False
+        if failure.is_open or failure.issue:
+            context.schedule(tasks.SyncFailure(failure.key), _AFTER_REFUSAL_S)
+            return False
     return True
 
 

@@ -183,10 +183,9 @@ class _FailureBook:
             tests[broken.job, broken.test] = replace(broken, symptoms=tuple(symptoms)[:_MOST_SYMPTOMS])
             if broken.job not in jobs:
                 jobs[broken.job] = self._about(broken.job)
-        error = self._run.error or failure.error
-        self.failures[key] = replace(
-            failure, tests=tuple(tests.values()), jobs=tuple(jobs.values()), error=error
-        )
+        pipeline = replace(failure.pipeline, branch=self._run.pipeline.branch)  # it may have been renamed
+        failure = replace(failure, pipeline=pipeline, error=self._run.error or failure.error)
+        self.failures[key] = replace(failure, tests=tuple(tests.values()), jobs=tuple(jobs.values()))
 
     def _about(self, job: str) -> FailedJob:
         about, good_end = self._run.jobs[job].about, self._good_ends[job]

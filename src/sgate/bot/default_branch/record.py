@@ -53,4 +53,4 @@ def _enter(context: RepoContext, store: BotStore, key: str, run: BranchRun) -> N
 
 def _suspects_a_commit(store: BotStore, failure: BranchFailure) -> bool:
     bisection = store.records(BISECTIONS).get(failure.bisection)
-    return bool(bisection and (bisection.culprit or (bisection.run and not bisection.ended)))
+    return bool(bisection and (bisection.culprit or not bisection.ended))

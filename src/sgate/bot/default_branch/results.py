@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from sgate.engine.policy.job import only_tests_failed
-from sgate.model.default_branch import PIPELINE, STEPS, FailedJob, Standing
+from sgate.model.default_branch import NEW_WAIVES_FILE, PIPELINE, STEPS, FailedJob, Standing
 from sgate.model.run import Attempt, JobRun, RunView, State
 from sgate.model.verdict import Category
 from sgate.protocol.testing.records import TestStatus
@@ -39,13 +40,22 @@ class JobResult:
             return _STANDINGS.get(self.statuses[test])
         if not self.is_complete:
             return None
-        if test == STEPS or not self.statuses:
+        if test == STEPS or not self.statuses or test in self._loaded:
             return Standing.PASSED
         # A file that skips itself whole is reported in place of its tests.
-        above = (test[:at] for at, sign in enumerate(test) if sign in ":/.[")
-        standings = (_STANDINGS.get(self.statuses.get(name, "")) for name in above)
+        standings = (_STANDINGS.get(self.statuses.get(name, "")) for name in _above(test))
         left_out = (each for each in standings if each in (Standing.SKIPPED, Standing.WAIVED))
         return next(left_out, Standing.REMOVED)
+
+    @cached_property
+    def _loaded(self) -> set[str]:
+        """The modules of the passed tests. JUnit files name one that does not load as a failed test."""
+        passed = (test for test, status in self.statuses.items() if status == TestStatus.PASSED.value)
+        return {name for test in passed for name in _above(test)}
+
+
+def _above(test: str) -> list[str]:
+    return [test[:at] for at, sign in enumerate(test) if sign in ":/.["]
 
 
 def job_results(view: RunView, statuses_of: Callable[[str], Mapping[str, str]]) -> dict[str, JobResult]:
@@ -68,7 +78,7 @@ def _result(view: RunView, job: JobRun, statuses_of: Callable[[str], Mapping[str
     attempt = attempt_behind(verdict, attempts)
     of_job = attempt.failure.symptom if attempt and attempt.failure else ""
     of_job = label(verdict) if verdict.category in _CUT_OFF else of_job or verdict.summary
-    named = (*tests.failed, *tests.flaky) if tests else ()
+    named = (tests.failed or tests.flaky) if tests else ()  # flaky ones alone fail a job with `flaky: fail`
     if tests and named:
         failed, fingerprint = {test: tests.symptoms.get(test, "") for test in named}, ""
     else:
@@ -81,10 +91,9 @@ def _result(view: RunView, job: JobRun, statuses_of: Callable[[str], Mapping[str
         attempt.number if attempt else None,
         attempt.nodes if attempt else (),
         names_tests=bool(named),
-        waives=_waives_file(view, job) if named else None,
     )
     is_complete = bool(named and tests and not tests.unrun and _only_tests_failed(job, attempts))
-    return JobResult(about, failed, fingerprint, is_complete, statuses_of(job.name))
+    return JobResult(_with_waives(about, view, job), failed, fingerprint, is_complete, statuses_of(job.name))
 
 
 def _only_tests_failed(job: JobRun, attempts: tuple[Attempt, ...]) -> bool:
@@ -93,13 +102,10 @@ def _only_tests_failed(job: JobRun, attempts: tuple[Attempt, ...]) -> bool:
     return job.definition.work.tests is not None and all(shards)
 
 
-def _waives_file(view: RunView, job: JobRun) -> str | None:
-    """The job's waives file, or "" if it names none. None if waives cannot make it pass."""
+def _with_waives(about: FailedJob, view: RunView, job: JobRun) -> FailedJob:
+    """Add the file for waives, if they can make the job pass: some other test must be left."""
     settings = job.definition.work.tests
-    if not settings or not job.tests or not job.tests.passed:
-        return None
-    return (
-        posixpath.normpath(posixpath.join(view.run.snapshot.subdir, settings.waives))
-        if settings.waives
-        else ""
-    )
+    if not (about.names_tests and settings and job.tests and job.tests.passed):
+        return about
+    path = posixpath.join(view.run.snapshot.subdir, settings.waives or NEW_WAIVES_FILE)
+    return replace(about, waives=posixpath.normpath(path), lacks_waives=not settings.waives)

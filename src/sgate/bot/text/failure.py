@@ -8,7 +8,15 @@ from dataclasses import replace
 
 from sgate.bot.text.bisection import BisectionView, outcome, revert, where
 from sgate.bot.text.markdown import block, code, error_block, paragraphs, some
-from sgate.model.default_branch import PIPELINE, STEPS, BranchFailure, BranchPoint, BrokenTest, Standing
+from sgate.model.default_branch import (
+    NEW_WAIVES_FILE,
+    PIPELINE,
+    STEPS,
+    BranchFailure,
+    BranchPoint,
+    BrokenTest,
+    Standing,
+)
 from sgate.model.notice import Notice
 from sgate.model.verdict import Verdict
 from sgate.report.formatting import fenced, listed, plain
@@ -16,9 +24,8 @@ from sgate.report.links import PageLinks
 from sgate.report.verdict import verdict_markdown
 from sgate.runner.testing.waives import Waive, parse_waives
 
-_MOST_SYMPTOMS, _MOST_WAIVES, _MOST_FILES = 10, 20, 3
-_LONGEST_NAME, _LONGEST_SYMPTOM = 120, 1000
-_NEW_WAIVES_FILE = "waives.txt"
+_MOST_SYMPTOMS, _MOST_FILES = 10, 3
+_LONGEST_NAME, _LONGEST_SYMPTOM, _LONGEST_WAIVES = 120, 1000, 6000
 # A title has no code spans, and forges find mentions and references in it.
 _LIVE_IN_TITLE = re.compile(r"[@#!<>`]|:(?=//)|(?<=\bGH)-|(?<=\bwww)\.", re.IGNORECASE)
 _TO_FULL_WIDTH = 0xFEE0
@@ -129,7 +136,7 @@ def _evidence(failure: BranchFailure, links: PageLinks) -> list[str]:
 
 
 def waive_lines(failure: BranchFailure) -> dict[str, list[str]]:
-    """The lines that waive the failing tests, by file. "" stands for the jobs that name no file."""
+    """The lines that waive the failing tests, by file."""
     files = {job.name: job.waives for job in failure.jobs}
     reason = f"fails since {failure.first.commit[:10]}"
     lines: dict[str, dict[str, None]] = {}
@@ -143,15 +150,12 @@ def waive_lines(failure: BranchFailure) -> dict[str, list[str]]:
 def _waives(failure: BranchFailure) -> list[str]:
     texts = []
     for file, lines in list(waive_lines(failure).items())[:_MOST_FILES]:
-        if len(lines) > _MOST_WAIVES:
+        if sum(map(len, lines)) > _LONGEST_WAIVES:
             continue
         how = f"add this to {code(file)}:"
-        if not file:
-            stages = some(list(dict.fromkeys(job.stage for job in failure.jobs if job.waives == "")))
-            how = (
-                f"set `waives: {_NEW_WAIVES_FILE}` under `tests` of {stages} in "
-                f"{code(failure.pipeline.path)}, and put this in `{_NEW_WAIVES_FILE}` beside that file:"
-            )
+        if stages := [job.stage for job in failure.jobs if job.waives == file and job.lacks_waives]:
+            where_to = f"`tests` of {some(list(dict.fromkeys(stages)))} in {code(failure.pipeline.path)}"
+            how = f"set `waives: {NEW_WAIVES_FILE}` under {where_to}, and put this in {code(file)}:"
         # As in `block`, no line may start like a command. Waives may be indented.
         shown = [line if line[0].isalnum() else f"  {line}" for line in lines]
         texts.append(paragraphs(f"To waive it, {how}", fenced(shown)))
