@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from sgate.bot.context import RepoContext, log
+from sgate.bot.default_branch.pulls import link_failures
+from sgate.bot.default_branch.record import record_results
 from sgate.bot.followups.issues import issues_markdown
 from sgate.bot.followups.plan_comment import changed_pipelines, preview
 from sgate.bot.requests.checkout import Checkout
@@ -93,7 +95,9 @@ def _preview(context: RepoContext, followup: Followup) -> None:
         key, branch, limit_mb = followup.key, followup.base_branch, context.size_limit_mb(followup.outsider)
         members = [Member(followup.pull, followup.head, followup.outsider)]
         checkout = context.mirror.merged(key, branch, members, followup.created, limit_mb=limit_mb)
-    preview(context, followup, checkout, changed if checkout.conflicts else changed_pipelines(checkout, changed))
+    preview(
+        context, followup, checkout, changed if checkout.conflicts else changed_pipelines(checkout, changed)
+    )
 
 
 def _force_push(context: RepoContext, followup: Followup) -> None:
@@ -148,15 +152,16 @@ def _explain(context: RepoContext, followup: Followup) -> None:
 
 
 def _add(context: RepoContext, request_id: int, path: str, texts: dict[str, str]) -> None:
-    """Add Markdown, by job, to the failures in a request's comment."""
-    if texts := {job: text for job, text in texts.items() if text}:
-        with context.writing() as store:
+    """Add Markdown, by job, to the failures in a request's comment, below their links to the base's."""
+    with context.writing() as store:
+        if texts := {job: text for job, text in texts.items() if text}:
             request = store.requests.get(request_id)
             results = (
                 replace(result, additions=result.additions | texts) if result.path == path else result
                 for result in request.results
             )
             context.update(replace(request, results=tuple(results)))
+        link_failures(context, request_id)
 
 
 _BY_KIND: dict[FollowupKind, Callable[[RepoContext, Followup], None]] = {
@@ -164,4 +169,5 @@ _BY_KIND: dict[FollowupKind, Callable[[RepoContext, Followup], None]] = {
     FollowupKind.FORCE_PUSH: _force_push,
     FollowupKind.REVIEW: _review,
     FollowupKind.EXPLAIN: _explain,
+    FollowupKind.RECORD: record_results,
 }

@@ -18,6 +18,8 @@ from sgate.model.run import RunView, State
 from sgate.model.trigger import TriggerKind
 from sgate.report.run.attempts import Waits
 
+_OF_DEFAULT_BRANCH = (TriggerKind.MERGE, TriggerKind.SCHEDULE)
+
 
 def publish_request(context: RepoContext, request_id: int) -> None:
     """Copy the state of a request's runs into it, and queue what the forge should show.
@@ -53,12 +55,17 @@ def publish_request(context: RepoContext, request_id: int) -> None:
             _put_statuses(context, request, views, notes, is_news)
         publish_scheduled(context, request, is_news)
         if not request.live:
-            key = f"after-{request.key}"
-            context.add_followup(Followup(FollowupKind.EXPLAIN, key, request.head, request_id=request.id))
+            _add_followups(context, request)
     for result, old in zip(request.results, before.results, strict=True):
         if result.state.ended and not old.state.ended:
             context.log_info("%s", result.summary)
             context.shared.requests_by_run.pop(result.run or 0, None)
+
+
+def _add_followups(context: RepoContext, request: RunRequest) -> None:
+    kinds = {"record": FollowupKind.RECORD} if request.trigger in _OF_DEFAULT_BRANCH else {}
+    for prefix, kind in {**kinds, "after": FollowupKind.EXPLAIN}.items():
+        context.add_followup(Followup(kind, f"{prefix}-{request.key}", request.head, request_id=request.id))
 
 
 def views_of(context: RepoContext, request: RunRequest) -> dict[str, RunView]:
