@@ -14,8 +14,10 @@ from sgate.model.revision import Revision
 from sgate.model.trigger import Trigger
 from sgate.protocol.files import text_as_saved
 from sgate.source.git import Repository
-from sgate.source.linked.content import Linked
+from sgate.source.linked.content import HostDown, Linked, LinkedError
 from sgate.source.linked.find import find_linked
+from sgate.source.linked.pointers import starts_as_pointer
+from sgate.source.linked.read import read_file
 from sgate.source.linked.write import write_files
 
 _FILLED = "sgate-filled"  # a file in .git that names the commit whose files are written
@@ -43,13 +45,25 @@ class Checkout:
         return self.repository.top
 
     def read(self, ref: str, path: str) -> str | None:
-        """The text of a file at a commit, or None. Links are followed only within that commit."""
+        """The text of a file at a commit, or None. Links are followed only within that commit.
+
+        Once the checkout is filled, it also reads what submodules and Git LFS hold, as the jobs would.
+        """
         if "\n" in path:
             return None
         question = f"{ref}:{os.path.normpath(path)}\n"
         answer = self.repository.git("cat-file", "--batch=%(objecttype)", "--follow-symlinks", stdin=question)
         kind, _, text = answer.partition("\n")
-        return text_as_saved(os.fsencode(text.removesuffix("\n"))) if kind == "blob" else None
+        content = os.fsencode(text.removesuffix("\n")) if kind == "blob" else None
+        may_be_linked = os.path.isfile(self.root / path) if content is None else starts_as_pointer(content)
+        if may_be_linked and is_filled(self.repository) and (commit := self.repository.commit_of(ref)):
+            try:
+                content = read_file(find_linked(self.repository, commit), path)
+            except HostDown:
+                raise
+            except LinkedError:  # the change may be what mends the base
+                return None
+        return None if content is None else text_as_saved(content)
 
     def of(self, merge: Merge) -> Checkout:
         """This checkout, in the same folder, at one of its merges and with that one's base."""

@@ -122,18 +122,23 @@ def _run(context: RepoContext, request: RunRequest, checkout: Checkout) -> None:
         return
     try:
         checkout.fill()
+        planned = _plan(context, request, checkout)  # which may read the base's submodules
     except LinkedError as error:
         _report_incomplete(context, request, checkout, error)
         return
-    _check_reuse_from(context, request)
-    selections = selections_for(context, request, checkout)
-    planned = [plan_pipeline(context, request, checkout, path, selections[path]) for path in selections]
-    if request.trigger is TriggerKind.MERGE_GROUP:
-        planned = [unless_weakened(context, request, checkout, pipeline) for pipeline in planned]
     for run in _stop_earlier(context, request, _REPLACED):
         context.shared.server.cancel(run)  # before the new ones start
     results = [start_pipeline(context, pipeline, checkout) for pipeline in planned]
     _finish(context, request, results, *_remarks(checkout))
+
+
+def _plan(context: RepoContext, request: RunRequest, checkout: Checkout) -> list[Planned]:
+    _check_reuse_from(context, request)
+    selections = selections_for(context, request, checkout)
+    planned = [plan_pipeline(context, request, checkout, path, selections[path]) for path in selections]
+    if request.trigger is TriggerKind.MERGE_GROUP:
+        return [unless_weakened(context, request, checkout, pipeline) for pipeline in planned]
+    return planned
 
 
 def _report_conflict(context: RepoContext, request: RunRequest, checkout: Checkout) -> None:
