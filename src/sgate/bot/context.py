@@ -39,6 +39,7 @@ class BotResources:
         self.lock = threading.RLock()  # SQLite's own lock makes writers sleep and retry, which is slower
         self.requests_by_run: dict[int, tuple[RepoContext, int]] = {}  # with the request's id
         self.failures_by_run: dict[int, dict[str, bool]] = {}  # the failing jobs, and whether each has ended
+        self.tasks_at_end: dict[int, tuple[RepoContext, tasks.BotTask]] = {}  # by the run that they wait for
         self._local = threading.local()
 
     @property

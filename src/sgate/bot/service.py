@@ -25,6 +25,8 @@ from sgate.bot.intake.sync_pull import sync_pull
 from sgate.bot.intake.unanswered import GIVING_WAY_S
 from sgate.bot.merge_groups.sync import sync_groups
 from sgate.bot.notices import send as notices
+from sgate.bot.queue import records as queues
+from sgate.bot.queue.advance import advance
 from sgate.bot.requests.publish import publish_request
 from sgate.bot.requests.start import start_next
 from sgate.bot.workers import Workers
@@ -50,6 +52,7 @@ _THREADS = {
     "llm": 1,
     "external": 2,
     "failure": 2,
+    "queue": 2,
 }
 # These wait while many commands are unanswered.
 _GIVING_WAY = tasks.SyncPull | tasks.StartRequest | tasks.StartPostMerge | tasks.RunFollowup
@@ -95,6 +98,10 @@ class Bot:
         if found := self._shared.requests_by_run.get(run_id):
             context, request_id = found
             context.schedule(tasks.PublishRequest(request_id), _PUBLISH_DELAY_S)
+        waiting = self._shared.tasks_at_end.get(run_id)
+        if waiting and self._shared.store.runs.find(run_id).state.ended:
+            context, task = waiting
+            context.schedule(task)
 
     def _stop(self) -> None:
         pools = [pool for repo in self._repos for pool in repo.pools.values()]
@@ -145,8 +152,9 @@ class _RepoBot:
                 *notices.left_undone(store),
                 *default_branch.left_undone(store),
             ]
-            bisecting = default_branch.checkouts_in_use(store)
-        context.mirror.tidy(keep={request.key for request in unsettled + followed}.union(bisecting))
+            keep = {request.key for request in unsettled + followed}
+            keep.update(default_branch.checkouts_in_use(store), queues.checkout_keys(context))
+        context.mirror.tidy(keep)
         for task in left:
             context.schedule(task)
         for pool in self.pools.values():
@@ -187,6 +195,8 @@ class _RepoBot:
                 start_next(context, task)
             case tasks.PublishRequest():
                 publish_request(context, task.request_id)
+            case tasks.AdvanceQueue():
+                advance(context, task.branch)
             case tasks.SendMessage():
                 outbox.send(context, task.lane)
             case tasks.SendNotice():

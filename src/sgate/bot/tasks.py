@@ -94,6 +94,14 @@ class PublishRequest(_Task):
 
 
 @dataclass(frozen=True)
+class AdvanceQueue(_Task):
+    """Take the next step of one base branch's merge queue."""
+
+    pool, label = "queue", "advance the merge queue of {branch}"
+    branch: str
+
+
+@dataclass(frozen=True)
 class SendMessage(_Task):
     """Send the next message of one lane of the outbox to the forge."""
 
@@ -166,4 +174,4 @@ _OfIntake = PollForge | AcknowledgeCommand | SyncPull | SyncDefaultBranch | Sync
 _OfRequests = StartRequest | StartPostMerge | PublishRequest | SendMessage | SendNotice | RunFollowup
 _OfDefaultBranch = SyncFailure | SyncBisection
 _OfLabelsAndExternalCi = PollLabelsAndExternalCi | SyncLabel | TriageExternalCi
-BotTask = _OfIntake | _OfRequests | _OfDefaultBranch | _OfLabelsAndExternalCi
+BotTask = _OfIntake | _OfRequests | AdvanceQueue | _OfDefaultBranch | _OfLabelsAndExternalCi

@@ -13,6 +13,7 @@ from sgate.bot.context import RepoContext, log
 from sgate.bot.default_branch.pulls import ask_bisect
 from sgate.bot.intake.unanswered import answer_key
 from sgate.bot.outbox import own_key
+from sgate.bot.queue import commands as queue
 from sgate.bot.requests import lifecycle
 from sgate.bot.text import replies
 from sgate.bot.text.markdown import code
@@ -71,13 +72,17 @@ class CommandExecutor:
                 actions.append(partial(self._reply, key, str(command)))
                 continue
             given = self._circumstances(command, role, approved)
-            if objection := trust.objection(command, given):
+            if objection := trust.objection(command, given) or self._queue_objection(command):
                 self._log(f"{command.verb.value} is refused")
                 actions.append(partial(self._reply, key, objection))
             else:
                 approved |= command.verb is Verb.APPROVE
                 actions.append(partial(self._execute, key, command, given))
         return actions
+
+    def _queue_objection(self, command: BotCommand) -> str | None:
+        is_merge = command.verb is Verb.MERGE
+        return queue.objection(self._context, self._pull, self._comment.author) if is_merge else None
 
     def _circumstances(self, command: BotCommand, role: Role, approved: bool) -> trust.Circumstances:
         with self._context.reading() as store:
@@ -106,7 +111,7 @@ class CommandExecutor:
         elif command.verb is Verb.KILL:
             why = f"{code(who)} killed it"
             stopped = lifecycle.stop(context, pull.number, why, lambda request: request.runs_tests)
-            self._reply(key, replies.killed(stopped))
+            self._reply(key, replies.killed(stopped, queue.kill(context, pull.number, who)))
         elif command.verb is Verb.BISECT:
             ask_bisect(context, pull, key)
         elif command.verb is Verb.REVIEW:
@@ -117,7 +122,10 @@ class CommandExecutor:
             vouched = given.role is Role.MAINTAIN and trust.means_the_head(command, given)
             request = lifecycle.request_for(pull, key, command, given.outsider)
             request = replace(request, by=who, by_maintainer=vouched, remarks=self._doubts(command, given))
-            lifecycle.add(context, request)
+            if command.verb is Verb.MERGE:
+                queue.join(context, request, pull.title)
+            else:
+                lifecycle.add(context, request)
 
     def _doubts(self, command: BotCommand, given: trust.Circumstances) -> tuple[str, ...]:
         """A remark for the answer, if the head may have moved after the command was written."""

@@ -10,6 +10,7 @@ from sgate.bot import tasks
 from sgate.bot.context import RepoContext
 from sgate.bot.intake.inbox import FIRST_SEEN, receive_listed
 from sgate.bot.intake.sync_pull import differs
+from sgate.bot.queue import commands as queue
 from sgate.model.bot import SeenHead, SeenPull
 from sgate.model.forge import Pull
 
@@ -40,6 +41,7 @@ def poll(context: RepoContext) -> None:
         context.schedule(tasks.SyncDefaultBranch())
     if context.repo.pipelines:
         context.schedule(tasks.SyncMergeGroups())
+    queue.wake(context)
     context.schedule(tasks.PollLabelsAndExternalCi(pulls))
     slowdown = _SLOWDOWN if forge.is_short_of_requests() else 1
     context.schedule(tasks.PollForge(), context.repo.poll_s * slowdown)

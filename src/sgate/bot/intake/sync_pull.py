@@ -11,6 +11,7 @@ from sgate.bot.commands.execute import CommandExecutor
 from sgate.bot.commands.roles import Roles
 from sgate.bot.context import RepoContext, log
 from sgate.bot.intake.inbox import receive_listed
+from sgate.bot.queue import commands as queue
 from sgate.bot.requests import lifecycle
 from sgate.bot.text import replies
 from sgate.bot.text.markdown import code
@@ -56,6 +57,7 @@ def _handle_change(context: RepoContext, pull: Pull, before: SeenPull | None, ro
         outsider = None
     with context.writing() as store:
         store.pulls.save(now)
+        queue.note_change(context, pull.number, pull)
         if before:
             _stop_stale(context, pull, before, outsider is not False)
         for commit in {pull.head, (before or now).head.commit}:
@@ -123,5 +125,6 @@ def _forget(context: RepoContext, number: int) -> None:
             store.inbox.handled(comment.id)
         if before := store.pulls.get(number):
             store.pulls.save(replace(before, open=False))
+            queue.note_change(context, number, None)
             lifecycle.stop(context, number, "the pull request is gone")
             lifecycle.put_gates(context, before.head.commit)

@@ -9,6 +9,7 @@ from sgate.bot import tasks
 from sgate.bot.context import RepoContext, log
 from sgate.bot.intake.inbox import receive_new
 from sgate.bot.intake.sync_pull import differs
+from sgate.bot.queue import commands as queue
 from sgate.forge.webhooks import is_signed, read_event, webhook_repo
 from sgate.model.forge import (
     ActionsEvent,
@@ -55,8 +56,10 @@ def _take(context: RepoContext, event: Event) -> None:
         context.schedule(tasks.SyncMergeGroups(is_announced=True))
     elif isinstance(event, StatusEvent | ActionsEvent):
         context.schedule(tasks.TriageExternalCi(event))
-    elif isinstance(event, PushEvent) and event.default_branch and context.repo.pipelines:
-        context.schedule(tasks.SyncDefaultBranch())
+    elif isinstance(event, PushEvent):
+        queue.wake(context, event.branch)
+        if event.default_branch and context.repo.pipelines:
+            context.schedule(tasks.SyncDefaultBranch())
 
 
 def _pull_changed(context: RepoContext, event: PullEvent) -> None:

@@ -61,8 +61,10 @@ def greeting(repo: RepoSettings) -> str:
     return how if repo.outsiders_cluster else how + lacking
 
 
-def killed(requests: Sequence[RunRequest]) -> str:
+def killed(requests: Sequence[RunRequest], was_queued: bool = False) -> str:
     """The answer to `/bot kill`, given the requests that it stopped."""
+    if was_queued:
+        return f"This leaves the merge queue. {killed(requests) if requests else ''}".strip()
     if not requests:
         return "No run is going on for this pull request, so there is nothing to kill."
     if not any(request.live for request in requests):
