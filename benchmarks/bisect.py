@@ -14,7 +14,7 @@ import random
 import subprocess
 import sys
 import tempfile
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -37,8 +37,6 @@ KINDS = (
     + ["gone"]
 )
 GIT_TRIES = (1, 10)  # a commit is bad if one of so many trials fails
-# The line of the file `marks` that has the commit's number holds its exit code.
-GIT_PROBE = 'exit "$(sed -n "$(git log -1 --format=%s BISECT_HEAD)p" marks)"'
 
 
 @dataclass(frozen=True)
@@ -127,11 +125,13 @@ class Git:
             builds = position not in case.truth.unbuildable
             marks.append(int(failure is not None) if builds else 125)
             trials.append((failure or tries) * builds)
-        (self.folder / "marks").write_text("".join(f"{mark}\n" for mark in marks))
+        cases = "".join(
+            f"{commit}) exit {mark};;\n" for commit, mark in zip(self.commits, marks, strict=False)
+        )
+        (self.folder / "probe").write_text(f"read commit < .git/BISECT_HEAD; case $commit in\n{cases}esac\n")
         self.run("bisect", "start", "--no-checkout", self.commits[len(marks) - 1], self.commits[0])
-        self.run("bisect", "run", "sh", "-c", GIT_PROBE)
+        self.run("bisect", "run", "sh", "probe")
         log = [line.split() for line in self.run("bisect", "log").splitlines()]
-        self.run("bisect", "reset")
         tested = [self.commits.index(line[3]) for line in log if line[0] == "git" and line[2] != "start"]
         found = sorted(
             self.commits.index(line[line.index("commit:") + 1][1:-1]) for line in log if "commit:" in line
@@ -152,10 +152,11 @@ def ranges(arguments):
             given |= {f"git, {tries} a commit": git.bisect(case, seed, tries) for tries in GIT_TRIES if git}
             for tool, answer in given.items():
                 answers[tool][case.kind].append(answer)
+                answers[tool]["with a culprit" if case.culprit else "without"].append(answer)
                 answers[tool]["all"].append(answer)
     for tool, by_kind in answers.items():
         print(f"{tool:18} ranges   right  innocent  median builds  median trials")
-        for kind in [*Counter(KINDS), "all"]:
+        for kind in [*dict.fromkeys(KINDS), "with a culprit", "without", "all"]:
             if own := by_kind[kind]:
                 right, innocent = share(own, "is_right"), share(own, "blames_innocent")
                 builds, trials = median(each.builds for each in own), median(each.trials for each in own)

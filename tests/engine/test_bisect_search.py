@@ -66,7 +66,7 @@ def test_no_commit_is_blamed_when_the_ends_fail_alike(own, peer, outcome, nodes)
 
 def test_without_a_peer_the_node_is_not_ruled_out():
     result = search(Range([1] * 9, has_peer=False)).result
-    assert result.outcome.value == "environment" and "this one may be at fault" in result.evidence[-1]
+    assert result.outcome.value == "environment" and "not ruled out" in result.evidence[-1]
 
 
 def test_a_bad_end_that_never_fails_gets_a_bound():
@@ -114,7 +114,7 @@ def test_a_range_that_holds_a_fix_is_not_called_flaky():
 
 def test_of_two_culprits_one_is_named_and_the_other_hinted_at():
     result = search(Range([0] * 8 + [0.4] * 8 + [1] * 8), seed=1).result
-    assert result.summary.startswith("c16 made the tests fail more often")
+    assert result.summary.startswith("c16 fails more often than its parent")
     assert result.evidence[-1].endswith("An older commit may be a culprit too.")
 
 

@@ -31,6 +31,7 @@ def command(
     ] = None,
     cluster: ClusterName = None,
     param: run_options.Params = None,
+    schedule: run_options.ScheduleName = None,
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
@@ -41,9 +42,6 @@ def command(
     if budget_s == 0:
         raise InputError(f"--budget {budget} leaves no time for a trial. Give a time such as 2h.")
     request = BisectRequest(good, bad, tests=tuple(test or ()), budget_s=budget_s)
-    selection = context.obj["selection"]
-    start(
-        Options(path, cluster, run_options.parameters(param), selection=selection, bisect=request),
-        detach,
-        as_json,
-    )
+    selection = run_options.with_schedule(context.obj, schedule)["selection"]
+    options = Options(path, cluster, run_options.parameters(param), selection=selection, bisect=request)
+    start(options, detach, as_json)

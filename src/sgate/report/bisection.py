@@ -16,7 +16,7 @@ MOST_SUSPECTS = 20
 _MOST_TESTS = 10
 _ADVICE = {
     BisectOutcome.FLAKY: "No commit of this range is to blame. Mend the test, or waive it meanwhile.",
-    BisectOutcome.NODE: "Tell the cluster's admin, and keep jobs off the node with `sgate nodes quarantine`.",
+    BisectOutcome.NODE: "Tell the cluster's admin. `sgate nodes` lists the nodes that sgate keeps off.",
     BisectOutcome.ENVIRONMENT: "Look for what changed around the jobs: modules, images, drivers or services.",
 }
 
@@ -68,7 +68,8 @@ def summed_probes(bisection: Bisection) -> list[CommitProbe]:
     """One probe for each job, commit and node, with the trials of all. The oldest commit comes first."""
     alike = defaultdict(list)
     for probe in bisection.probes:
-        alike[probe.job, probe.commit, probe.nodes].append(probe)
+        if probe.nodes or not probe.on_peer:  # else there was no peer, which is not about the commit
+            alike[probe.job, probe.commit, probe.nodes].append(probe)
     summed = [
         replace(own[-1], passed=sum(each.passed for each in own), failed=sum(each.failed for each in own))
         for own in alike.values()

@@ -28,27 +28,25 @@ def of_one_node(shown: Shown) -> SearchResult:
 def on_peer_only(own: Shown, peer: Shown) -> SearchResult:
     """The result of a search that only the peer could carry out."""
     result = of_one_node(peer)
-    what = "do not fail" if own.pattern is Pattern.NEVER_FAILS else "fail whatever the commit"
-    remark = f"The search moved to a peer, since the tests {what}{_on(own.probed)}."
+    what = "does not show" if own.pattern is Pattern.NEVER_FAILS else "shows whatever the commit"
+    remark = f"The search moved to a peer, since the failure {what}{_on(own.probed)}."
     return replace(result, evidence=(*result.evidence, remark))
 
 
 def bad_node(bad: Probed, sound: Probed) -> SearchResult:
-    summary = f"The tests fail{_on(bad)} whatever the commit, and pass{_on(sound)}."
+    summary = f"The failure shows{_on(bad)} whatever the commit, and not{_on(sound)}."
     return SearchResult(BisectOutcome.NODE, summary, nodes=bad.nodes, evidence=_ends(bad) + _ends(sound))
 
 
-def without_culprit(shown: Shown, *others: Probed) -> SearchResult:
-    """The result when neither a commit nor a node is to blame. `others` hold the trials on other nodes."""
+def without_culprit(shown: Shown, own: Probed, peer: Probed) -> SearchResult:
+    """The result when neither a commit nor a node is to blame. `shown` is of either node."""
     probed = shown.probed
-    by_node = {each.on_peer: each for each in (*others, probed)}
-    evidence = _ends(by_node[False]) + _ends(by_node[True])
-    if not by_node[True].sides and by_node[True].passed_over:
-        why = next(iter(by_node[True].passed_over.values()))
-        evidence = (
-            *_ends(by_node[False]),
-            f"No other node could be tried ({why}), so this one may be at fault.",
-        )
+    evidence = _ends(own)
+    if peer.sides or not peer.passed_over:
+        evidence += _ends(peer)
+    else:
+        why = next(iter(peer.passed_over.values()))
+        evidence += (f"No peer could be tried, so the node is not ruled out: {why[:1].lower()}{why[1:]}.",)
     outcome = BisectOutcome.FLAKY
     if shown.pattern is Pattern.ALWAYS_FAILS:
         outcome = BisectOutcome.ENVIRONMENT
@@ -79,15 +77,15 @@ def _culprit(probed: Probed, culprits: range) -> SearchResult:
     own, before = probed.at(culprit), probed.at(parent)
     evidence = (_trials(probed, culprit), _trials(probed, parent, "Its parent "))
     if before.failed:
-        summary = f"{name} made the tests fail more often: {own.failed / own.total:.0%} of the time"
+        summary = f"{name} fails more often than its parent: {own.failed / own.total:.0%} of the time"
         summary += f", up from {before.failed / before.total:.0%}."
         if not probed.at(0).failed:
             older = "An older commit may be a culprit too."
             evidence += (f"{_trials(probed, 0, 'The good commit ')} {older}",)
     elif own.passed:
-        summary = f"{name} made the tests fail now and then: {own.failed / own.total:.0%} of the time."
+        summary = f"{name} fails {own.failed / own.total:.0%} of the time, and its parent passes."
     else:
-        summary = f"{name} made the tests fail."
+        summary = f"{name} fails, and its parent passes."
     return SearchResult(BisectOutcome.CULPRIT, summary, suspected[0], suspected, probed.nodes, evidence)
 
 

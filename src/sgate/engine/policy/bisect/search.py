@@ -60,13 +60,13 @@ def _conclude(
     if other.pattern is Pattern.RISES:
         return results.on_peer_only(own, other)
     if other.pattern is Pattern.UNTESTABLE:
-        return results.without_culprit(own, peer)
+        return results.without_culprit(own, own.probed, peer)
     for one, another in ((own, other), (other, own)):
         if another.pattern is Pattern.NEVER_FAILS and _fails_more(one.probed, another.probed):
             return results.bad_node(one.probed, another.probed)
     # Tests that can pass on some node are not broken by their environment.
     return results.without_culprit(
-        other if other.pattern is Pattern.COMES_AND_GOES else own, peer, own.probed
+        other if other.pattern is Pattern.COMES_AND_GOES else own, own.probed, peer
     )
 
 
@@ -80,7 +80,7 @@ def _on_any_node(own: Shown, peer: Probed) -> ProbeRound | SearchResult | None:
     )
     needed = next(enough, None)
     if there.failed or 0 in peer.passed_over or needed is None:
-        return results.without_culprit(own, peer)
+        return results.without_culprit(own, own.probed, peer)
     if there.total >= needed:
         return None
     trials = min(needed - there.total, max(2 * there.total, 5))
