@@ -210,7 +210,11 @@ class _Walk:
                     break
         except GitFailed as error:
             raise CannotFetch(f"Git LFS files cannot be fetched: {last_words(error)}") from None
-        forks = " and from the pull request's fork, if it can read that" if self._terms.pulls else ""
+        forks = (
+            " and the pull request's fork (a private fork must let the bot read it)"
+            if self._terms.pulls
+            else ""
+        )
         return files, (
             f"Whatever .lfsconfig says, the bot takes such files only from {clone.location}"
             f"{'' if prefix else forks}. Upload them with `git lfs push --all`. git-lfs said: {words}"
