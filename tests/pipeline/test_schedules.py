@@ -1,10 +1,12 @@
 import calendar
+import textwrap
 
 import pytest
 
 from sgate.model.errors import InputError
 from sgate.model.job import Schedule, Selection
 from sgate.pipeline.cron import next_time
+from sgate.pipeline.load import load_for_run
 from sgate.pipeline.select import select
 from tests.pipeline.helpers import fault, load
 
@@ -49,6 +51,13 @@ def test_the_forms_of_a_schedule():
 def test_the_jobs_that_a_run_takes(flags, names, partial):
     selected = select(load(PIPELINE), Selection(**flags), ["README.md"], lambda _: ())
     assert (" ".join(selected.names), selected.partial) == (names, partial)
+
+
+@pytest.mark.parametrize(("given", "value"), [({}, "master"), ({"REF": "mine"}, "mine")])
+def test_a_given_parameter_beats_the_schedules(tmp_path, given, value):
+    (tmp_path / "sgate.yml").write_text(textwrap.dedent(PIPELINE))
+    pipeline, params = load_for_run(tmp_path, given, "nightly")
+    assert pipeline.jobs[0].work.env == params == {"REF": value}
 
 
 @pytest.mark.parametrize("name", ["nighty", ""])
