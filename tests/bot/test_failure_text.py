@@ -90,7 +90,7 @@ def test_a_waive_or_a_removal_is_not_called_a_recovery(statuses, words):
     branch.run(suite("unit", {}, statuses))
     failure = branch.failures[failure.key]
     for text in (news(failure, LINKS).lower(), notice(failure, LINKS).title):
-        assert words in text and "recover" not in text and "passes" not in text
+        assert words in text and "recover" not in text and "pass" not in text
 
 
 def test_the_search_by_name_leaves_out_the_issues_of_failures():

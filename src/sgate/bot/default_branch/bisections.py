@@ -21,12 +21,11 @@ from sgate.model.trigger import Trigger, TriggerKind
 from sgate.protocol import steady
 from sgate.store.bot import BotStore
 
-_POLL_S = 2
 _FETCH_TIMEOUT_S = 3600
 
 
-def add(context: RepoContext, bisection: BotBisection) -> None:
-    """Store a new bisection, and schedule its start."""
+def save(context: RepoContext, bisection: BotBisection) -> None:
+    """Store a new or changed bisection that has not ended, and schedule its task."""
     with context.writing() as store:
         store.records(BISECTIONS).save(bisection.key, bisection)
         context.schedule(tasks.SyncBisection(bisection.key))
@@ -51,13 +50,20 @@ def sync_bisection(context: RepoContext, key: str) -> None:
     if not own.run and not own.error:
         _store(context, _started(context, own))
         context.schedule(tasks.SyncBisection(key))
-    elif own.run and not context.shared.store.runs.find(own.run).state.ended:
-        if own.unneeded:
-            context.shared.server.cancel(own.run)
-        context.schedule(tasks.SyncBisection(key), _POLL_S)
-    else:
+    elif not own.run or _has_ended(context, key, own.run):
         _store(context, _concluded(context, own))
         context.mirror.remove(key)
+    elif own.unneeded:
+        context.shared.server.cancel(own.run)
+
+
+def _has_ended(context: RepoContext, key: str, run: int) -> bool:
+    """Whether a bisection's run has ended. If not, its end schedules the task again."""
+    # Before reading the run, so that its end does not fall in between.
+    context.shared.tasks_at_end[run] = context, tasks.SyncBisection(key)
+    if has_ended := context.shared.store.runs.find(run).state.ended:
+        del context.shared.tasks_at_end[run]
+    return has_ended
 
 
 def _store(context: RepoContext, own: BotBisection) -> None:

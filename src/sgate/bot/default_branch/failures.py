@@ -30,7 +30,7 @@ def sync_failure(context: RepoContext, key: str) -> None:
         if not (failure := store.records(FAILURES).get(key)):
             return
         if not failure.is_open:
-            _drop_bisection(store, failure)
+            _drop_bisection(context, store, failure)
         elif not failure.bisection and failure.tests[0].job != PIPELINE:
             failure = _bisect(context, failure, failure.first.commit)
     try:
@@ -64,20 +64,20 @@ def _bisect(context: RepoContext, failure: BranchFailure, bad: str) -> BranchFai
     with context.writing() as store, _current(context, failure) as now:
         if now.phase != failure.phase:
             return failure
-        _drop_bisection(store, now)
+        _drop_bisection(context, store, now)
         key = f"bisect-{store.marks.count('changes')}"
-        bisections.add(
+        bisections.save(
             context, BotBisection(key, failure.pipeline, good_end, bad, broken, steady.now(), now.key)
         )
         return _change(context, failure, bisection=key, checked=bad)
 
 
-def _drop_bisection(store: BotStore, failure: BranchFailure) -> None:
+def _drop_bisection(context: RepoContext, store: BotStore, failure: BranchFailure) -> None:
     """Have the failure's bisection cancelled, unless it was asked for or a waive only hides the cause."""
     own = store.records(BISECTIONS).get(failure.bisection)
     is_hidden = any(each.standing is Standing.WAIVED for each in failure.tests)
     if own and not (own.ended or own.asks or is_hidden):
-        store.records(BISECTIONS).save(own.key, replace(own, unneeded=True))
+        bisections.save(context, replace(own, unneeded=True))
 
 
 def _check_bisection(context: RepoContext, failure: BranchFailure) -> None:

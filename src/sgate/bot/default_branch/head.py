@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from sgate.bot.context import RepoContext
+from sgate.bot.queue.records import is_passing_through
 from sgate.bot.requests import lifecycle
 from sgate.bot.schedules.sync import sync_schedules
 from sgate.forge.errors import MissingError
@@ -31,7 +32,7 @@ def _request_post_merge(context: RepoContext, branch: str, head: str) -> None:
     """Request a post-merge run if the default branch has moved. The first head seen is not run."""
     with context.reading() as store:
         before = store.marks.get(_HEAD)
-    if before == head:
+    if before == head or is_passing_through(context, branch, head):
         return
     with context.writing() as store:
         store.marks.set(_HEAD, head)

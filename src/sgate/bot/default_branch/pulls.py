@@ -88,7 +88,7 @@ def ask_bisect(context: RepoContext, pull: Pull, key: str) -> None:
         ask = BisectAsk(pull.number, key, tuple(each.key for each in chosen))
         for own in chosen:
             if not own.ended:
-                bisections.add(context, replace(own, asks=(*own.asks, ask)))
+                bisections.save(context, replace(own, asks=(*own.asks, ask)))
             if (failure := store.records(FAILURES).get(own.failure)) and failure.bisection != own.key:
                 store.records(FAILURES).save(failure.key, replace(failure, bisection=own.key))
         seen = (bisections.view_of(context, store, each.key) for each in chosen)

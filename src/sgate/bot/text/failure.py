@@ -36,7 +36,7 @@ _STANDINGS = {
     Standing.WAIVED: "Waived, and not mended",
     Standing.REMOVED: "Removed",
 }
-_ENDINGS = {Standing.PASSED: "passes again", Standing.WAIVED: "is waived", Standing.REMOVED: "was removed"}
+_ENDINGS = {Standing.PASSED: "passing again", Standing.WAIVED: "waived", Standing.REMOVED: "removed"}
 
 
 def issue_title(failure: BranchFailure) -> str:
@@ -190,4 +190,4 @@ def notice(failure: BranchFailure, links: PageLinks) -> Notice:
     standings = {each.standing for each in failure.tests}
     how = " or ".join(words for standing, words in _ENDINGS.items() if standing in standings)
     what = "has recovered" if standings == {Standing.PASSED} else "is rid of a failure"
-    return Notice(f"{_line(failure)} {what}: {_plain_name(failure)} {how}", at, urls, is_good=True)
+    return Notice(f"{_line(failure)} {what}: {_plain_name(failure)} ({how})", at, urls, is_good=True)
