@@ -68,7 +68,7 @@ class Clone:
 
     def follow_main(self, remote, tip):
         """Catches up with merges that were made elsewhere."""
-        if self._heads["main"] != tip:
+        if tip not in git(self.dir, "rev-list", self._heads["main"]):
             git(self.dir, "fetch", "-q", remote, "main")
             self._heads["main"] = tip
 
