@@ -10,6 +10,7 @@ from pathlib import Path
 from tests.support.tools import GIT_AUTHOR, NODE_PYTHON, QUICK, wait_for
 
 SGATE = str(Path(sys.executable).with_name("sgate"))
+_RUNNERS = {}  # the files that this process's first test on each kind of cluster has installed
 
 
 def read_until(process, words):
@@ -80,6 +81,8 @@ class Project:
     def start(self, *args, **options):
         """Changes to `site`, `cluster` and `env` count from here on."""
         self.save_site()
+        if args[0] in ("run", "serve", "bisect") and self.cluster.get("workdir") == str(self.workdir):
+            self._lend_runner()
         pipes = {
             "stdin": subprocess.DEVNULL,
             "stdout": subprocess.PIPE,
@@ -91,6 +94,15 @@ class Project:
         )
         self._started.append(process)
         return process
+
+    def _lend_runner(self):
+        """Spare a new work directory from compiling the runner: a tenth of a small test's CPU time."""
+        if self.kind in _RUNNERS and not os.path.lexists(self.workdir):
+            self.workdir.mkdir(mode=0o700)
+            (self.workdir / "runners").mkdir(mode=0o700)
+            for name, content in _RUNNERS[self.kind].items():
+                (self.workdir / "runners" / name).touch(mode=0o600)
+                (self.workdir / "runners" / name).write_bytes(content)
 
     def finish(self, process, expect=0):
         """Wait for a command. `expect` is its exit code, or None for any."""
@@ -133,6 +145,8 @@ class Project:
                 process.kill()
                 process.communicate()
                 self.sgate("cancel", expect=None)
+        if self.kind not in _RUNNERS and (runners := list(self.workdir.glob("runners/*.pyz"))):
+            _RUNNERS[self.kind] = {path.name: path.read_bytes() for path in runners}
 
 
 class Run(dict):
