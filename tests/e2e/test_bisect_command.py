@@ -72,3 +72,4 @@ def test_ctrl_c_leaves_it_undecided(on_local):
     process.send_signal(signal.SIGINT)
     assert "undecided" in on_local.finish(process, expect=130).stdout
     assert len(on_local.status()["range"]) == 3
+    assert "no JUnit" in on_local.sgate("report", "--junit", "-", expect=2).stderr

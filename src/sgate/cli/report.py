@@ -40,6 +40,8 @@ def command(
         raise InputError("Give each format a file of its own.")
     store = Store()
     view = store.runs.view(run)
+    if junit is not None and view.run.bisection:  # its jobs are all skipped, which would look green
+        raise InputError(f"Run {view.run.id} is a bisection, which has no JUnit. Give --html or --markdown.")
     if not view.run.state.ended:
         warn(f"Run {view.run.id} has not ended, so the report shows it as it stands.")
     with Clusters(load_site(), store.home, deadline_s=_DEADLINE_S).adopt(view.run) as clusters:
