@@ -30,7 +30,7 @@ def test_a_key_holds_what_tells_two_tasks_apart(task, key):
 
 def test_the_trigger_says_which_task_starts_a_request():
     assert tasks.to_start(REQUEST) == tasks.StartRequest(7)
-    assert tasks.to_start(AFTER_MERGE) == tasks.StartPostMerge(TriggerKind.MERGE)
+    assert tasks.to_start(AFTER_MERGE) == tasks.StartBranchRequest(TriggerKind.MERGE)
 
 
 def test_the_default_branch_keeps_its_stored_lane():

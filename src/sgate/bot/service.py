@@ -55,7 +55,7 @@ _THREADS = {
     "queue": 2,
 }
 # These wait while many commands are unanswered.
-_GIVING_WAY = tasks.SyncPull | tasks.StartRequest | tasks.StartPostMerge | tasks.RunFollowup
+_GIVING_WAY = tasks.SyncPull | tasks.StartRequest | tasks.StartBranchRequest | tasks.RunFollowup
 _ASKING_LLM = (FollowupKind.REVIEW, FollowupKind.EXPLAIN)
 _PUBLISH_DELAY_S = 0.2  # gathers a burst of changes into one edit
 _STOP_TIMEOUT_S = 2
@@ -191,7 +191,7 @@ class _RepoBot:
                 sync_failure(context, task.failure)
             case tasks.SyncBisection():
                 sync_bisection(context, task.bisection)
-            case tasks.StartRequest() | tasks.StartPostMerge():
+            case tasks.StartRequest() | tasks.StartBranchRequest():
                 start_next(context, task)
             case tasks.PublishRequest():
                 publish_request(context, task.request_id)

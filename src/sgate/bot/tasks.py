@@ -78,7 +78,7 @@ class StartRequest(_Task):
 
 
 @dataclass(frozen=True)
-class StartPostMerge(_Task):
+class StartBranchRequest(_Task):
     """Check out and start the oldest waiting run request that has this trigger and no pull request."""
 
     pool, label = "start", "prepare {trigger.value} runs"
@@ -165,13 +165,13 @@ class TriageExternalCi(_Task):
     event: ActionsEvent | StatusEvent
 
 
-def to_start(request: RunRequest) -> StartRequest | StartPostMerge:
+def to_start(request: RunRequest) -> StartRequest | StartBranchRequest:
     """The task that starts this run request, after those that came before it."""
-    return StartRequest(request.pull) if request.pull else StartPostMerge(request.trigger)
+    return StartRequest(request.pull) if request.pull else StartBranchRequest(request.trigger)
 
 
 _OfIntake = PollForge | AcknowledgeCommand | SyncPull | SyncDefaultBranch | SyncMergeGroups
-_OfRequests = StartRequest | StartPostMerge | PublishRequest | SendMessage | SendNotice | RunFollowup
+_OfRequests = StartRequest | StartBranchRequest | PublishRequest | SendMessage | SendNotice | RunFollowup
 _OfDefaultBranch = SyncFailure | SyncBisection
 _OfLabelsAndExternalCi = PollLabelsAndExternalCi | SyncLabel | TriageExternalCi
 BotTask = _OfIntake | _OfRequests | AdvanceQueue | _OfDefaultBranch | _OfLabelsAndExternalCi

@@ -40,7 +40,7 @@ _QUIET_S, _FETCH_TIMEOUT_S = 10, 3600  # until a failing fetch is mentioned, and
 _REPLACED = "a later command or push replaced it"
 
 
-def start_next(context: RepoContext, task: tasks.StartRequest | tasks.StartPostMerge) -> None:
+def start_next(context: RepoContext, task: tasks.StartRequest | tasks.StartBranchRequest) -> None:
     """Start the oldest request that waits for this task, and schedule the task again for the next.
 
     They go in order, since each may stop those before it. A failed fetch raises, so that it is retried.
