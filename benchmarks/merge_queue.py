@@ -55,13 +55,11 @@ def test_timer():
         raise TimeoutError("the timer was late")
 """
 NODE_TEST = """\
-import contextlib, os
+import os
 
 def test_link():
-    node, mark = os.environ["SGATE_NODE"], os.environ["MARKS"] + "/bad-node"
-    with contextlib.suppress(FileExistsError):
-        os.symlink(node, mark)  # the first node to run this is the bad one
-    assert os.readlink(mark) != node, "wrong checksum"
+    if os.environ["SGATE_NODE"] == "n1":  # which Slurm hands out first
+        raise OSError("wrong checksum")
 """
 ADDING_TEST = "import lib\n\ndef test_{0}():\n    assert lib.{1}(2, 2) == 4\n"
 TIMEOUT_S = 1800

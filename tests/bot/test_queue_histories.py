@@ -2,8 +2,8 @@
 
 import pytest
 
-from sgate.bot.queue import gates
-from sgate.model.merge_queue import BatchPhase, MergeQueue, QueueCause
+from sgate.bot.queue import changes, gates
+from sgate.model.merge_queue import BatchPhase, MergeQueue, QueueCause, QueueMember
 from sgate.model.run import State
 from sgate.protocol import codec
 from tests.bot.queue_world import BROKEN_BASE, FIX, World, name_of
@@ -38,6 +38,13 @@ def test_commands_within_moments_share_a_batch_of_bounded_size():
     world.settle()
     assert world.batches == [list(range(1, 17)), [17, 18, 19, 20]]
     assert len(world.merged()) == 20
+
+
+def test_members_stand_in_the_order_of_their_comments_however_those_are_read():
+    queue = MergeQueue("acme/lib", "main")
+    for number in (1, 4, 2, 3):
+        queue = changes.joined(queue, QueueMember(f"comment-{number}", number, "head", "writer", 1, number))
+    assert [member.pull for member in queue.members] == [1, 2, 3, 4]
 
 
 def test_one_bad_change_among_ten_costs_one_more_batch_and_gets_a_red_gate():

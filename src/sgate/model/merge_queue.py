@@ -57,6 +57,7 @@ class QueueMember:
     head: str
     by: str
     joined: float
+    order: int = 0  # its command's id, which is higher for a later comment
     branch: str = ""  # for a fork, "owner:branch"
     title: str = ""
     url: str = ""

@@ -28,12 +28,20 @@ def joined(queue: MergeQueue, new: QueueMember) -> MergeQueue:
     Only a wait for those ahead goes on, since their fate decides it.
     """
     if not (old := present(queue, new.pull)):
-        return replace(queue, members=(*queue.members, new))
+        return _inserted(queue, new)
     if new.by_maintainer and not old.by_maintainer:
         old = replace(old, by=new.by, by_maintainer=True)
     if old.wait and not old.wait.behind:
         old = replace(old, wait=None, joined=new.joined, setbacks=0, largest_batch=new.largest_batch)
     return updated(queue, old)
+
+
+def _inserted(queue: MergeQueue, new: QueueMember) -> MergeQueue:
+    """Add a member at the end, but before those of later comments that were merely read sooner."""
+    batched, place = queue.members_of(queue.batch) if queue.batch else [], len(queue.members)
+    while place and (last := queue.members[place - 1]).order > new.order and last not in batched:
+        place -= 1
+    return replace(queue, members=(*queue.members[:place], new, *queue.members[place:]))
 
 
 def updated(queue: MergeQueue, member: QueueMember) -> MergeQueue:

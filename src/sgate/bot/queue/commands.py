@@ -34,12 +34,23 @@ def objection(context: RepoContext, pull: Pull, login: str) -> str | None:
     return None
 
 
-def join(context: RepoContext, request: RunRequest, title: str) -> None:
+def join(context: RepoContext, request: RunRequest, title: str, comment_id: int = 0) -> None:
     """Queue the head that a `/bot merge` vouches for. The request is not stored."""
     assert request.pull and request.by
-    member = QueueMember(request.key, request.pull, request.head, request.by, request.created, request.branch)
-    member = replace(member, title=title, url=request.url, by_maintainer=request.by_maintainer)
-    member, branch = replace(member, outsider=request.outsider), request.base_branch
+    branch = request.base_branch
+    member = QueueMember(
+        request.key,
+        request.pull,
+        request.head,
+        request.by,
+        request.created,
+        comment_id,
+        request.branch,
+        title,
+        request.url,
+        by_maintainer=request.by_maintainer,
+        outsider=request.outsider,
+    )
     with context.writing():
         earlier = changes.present(records.load(context, branch), member.pull)
         queue = records.change(context, branch, lambda queue: changes.joined(queue, member))

@@ -36,17 +36,21 @@ def of_runs(batch: MergeBatch, views: Sequence[RunView], links: PageLinks, now: 
     ]
     red = [(result, view) for result, view in ended if view.run.state is not State.PASSED or view.run.partial]
 
-    def reason(cause: QueueCause, summary: str, result: PipelineResult, view: RunView) -> QueueReason:
+    def reason(
+        cause: QueueCause, summary: str, result: PipelineResult, view: RunView, *jobs: JobRun
+    ) -> QueueReason:
+        """With `jobs`, the evidence is theirs alone: the batch's other failures may have other causes."""
+        view = replace(view, jobs=jobs or view.jobs)
         heading = f"From [run {view.run.id}]({links.run(view.run.id)}) of {code(view.run.pipeline)}:"
         details = paragraphs(heading, run_details(view, result, links, now, _ROOM))
         return QueueReason(cause, summary, details, result)
 
     for result, view in red:
         if suspects := [job for job in view.own_jobs if _is_suspect(job, result.path in batch.edited)]:
-            job = max(suspects, key=_is_proven)
+            job = min(suspects, key=_doubt)
             broken = _broken(view, job)
             failing = reason(
-                QueueCause.FAILURE, _fails(job.name, broken.tests if broken else ()), result, view
+                QueueCause.FAILURE, _fails(job.name, broken.tests if broken else ()), result, view, job
             )
             return acts.Failed(BatchFailure(failing, broken, _is_proven(job), _is_steady(job, broken)))
     for result, view in red:
@@ -83,6 +87,10 @@ def of_split(batch: MergeBatch, bisection: Bisection, links: PageLinks) -> acts.
         summary = _fails(failure.broken.job, found.tests or failure.broken.tests)
         summary += f" with it on top of {', '.join(f'#{link.pull}' for link in ahead) or 'the base branch'}"
         behind = tuple(link.member for link in ahead)
+        which = (
+            f"Commit {culprit.commit[:10]} is this pull request on top of the base branch and those ahead."
+        )
+        reason = replace(reason, details=paragraphs(heading, said, which, failure.reason.details))
         return acts.Objected((acts.Objection(culprit.member, replace(reason, summary=summary), behind),))
     cause = _CAUSES.get(found.outcome, QueueCause.UNDECIDED)
     if found.outcome is BisectOutcome.FLAKY:  # only a failure outside the batch makes it a known flake
@@ -113,6 +121,13 @@ def _is_proven(job: JobRun) -> bool:
     verdict = job.verdict
     is_sure = verdict and verdict.confidence in (Confidence.PROVEN, Confidence.HIGH)
     return bool(job.trials and verdict and verdict.category is Category.CODE and is_sure)
+
+
+def _doubt(job: JobRun) -> tuple[bool, int]:
+    """Sorts first the failure that is likeliest to be a member's."""
+    return not _is_proven(job), list(Confidence).index(
+        job.verdict.confidence if job.verdict else Confidence.LOW
+    )
 
 
 def _is_steady(job: JobRun, broken: BrokenJob | None) -> bool:

@@ -47,6 +47,8 @@ def enter(queue: MergeQueue, act: acts.Act, outcome: acts.Outcome, now: float) -
         case acts.Started():
             batch = replace(batch, phase=BatchPhase.TESTING, results=outcome.results)
         case acts.Passed():
+            for member in queue.members_of(batch):
+                queue = changes.updated(queue, replace(member, retested=None))
             batch = replace(batch, phase=BatchPhase.CHECKING, results=outcome.results)
         case acts.Failed():
             return _failed(queue, batch, outcome.failure, act, now)
