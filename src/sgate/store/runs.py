@@ -215,6 +215,16 @@ class Runs(Tables):
         )
         return bool(rows)
 
+    def was_bisected_since(self, run_id: int, name: str) -> bool:
+        """Whether a bisection has run the job at some commit after that run."""
+        rows = self._database.execute(
+            """SELECT 1 FROM runs JOIN attempts ON attempts.run = runs.id
+            WHERE runs.id > ?1 AND pipeline = (SELECT pipeline FROM runs WHERE id = ?1) AND content = ''
+            AND instr(job, ?2) = 1 LIMIT 1""",
+            *(run_id, f"{name}@"),
+        )
+        return bool(rows)
+
     def last_of_source(self, run: Run) -> Run | None:
         """The pipeline's last run of the same files and commit before this one."""
         rows = self._database.execute(

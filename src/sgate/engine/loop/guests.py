@@ -36,9 +36,9 @@ class Guests:
             with contextlib.suppress(*UNAVAILABLE):
                 self._drained = set(self._cluster.scheduler.failed_nodes(nodes, _NODES_FRESH_S))
 
-    def fits(self, candidate: Candidate, allocation: Allocation, hosts_base: bool = False) -> bool:
+    def fits(self, candidate: Candidate, allocation: Allocation) -> bool:
         """Whether attempts of its group fit a shared allocation, time apart."""
-        return self._fitted(candidate, allocation, hosts_base) is not None
+        return self._fitted(candidate, allocation, hosts_base=False) is not None
 
     def offer(
         self, candidate: Candidate, allocation: Allocation, hosts_base: bool, least_wait_s: float = 0

@@ -203,6 +203,8 @@ def _may_be_overwritten(context: RunContext, job: JobRun, run_id: int, earlier: 
     if job.for_base or (job.definition.inputs and job.name in context.state.needed):
         assert job.reuse_key
         return installs or runs.ran_otherwise_since(run_id, name_in_file(job.name), job.reuse_key)
+    if runs.was_bisected_since(run_id, job.name):
+        return True
     return installs and any(name.startswith(job.name + BASE_SUFFIX) for name in runs.view(run_id).attempts)
 
 

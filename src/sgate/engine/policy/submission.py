@@ -32,7 +32,7 @@ def after_refusal(attempt: Attempt, refusal: SubmissionRefused, may_wait: bool, 
     An experiment, or a retry with no node left, is dropped, so that the earlier verdict stands. A lack of
     capacity is waited out only if `may_wait`, which takes a `queue_timeout` to bound it.
     """
-    if refusal.category is Category.NODE or attempt.experiment:
+    if refusal.category is Category.NODE or (attempt.experiment and not attempt.experiment.probe):
         return replace(attempt, stopping=True, submit_error=str(refusal))
     if refusal.category is Category.CAPACITY and may_wait:
         pause_s = min(LONGEST_BACK_OFF_S, 1 + (now - (attempt.waiting_since or now)) / 2)

@@ -110,6 +110,7 @@ class ProbeSpec:
     in_suite: bool = False  # the tests that come before `tests` run too
     steps_only: bool = False  # no test runs
     until_failure: bool = False
+    most_s: float | None = None  # after this, no further trial starts
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -28,6 +29,7 @@ from sgate.runner.experiments.experiment_runner import TAG, TrialSetup
 from sgate.runner.experiments.schedule import has_hung
 from sgate.runner.failure import Failed
 from sgate.runner.session import Session
+from sgate.runner.steps import installs
 from sgate.runner.steps.recorder import StepRecorder
 from sgate.runner.testing.executor import Executor
 from sgate.runner.testing.failure_text import junit_results
@@ -53,11 +55,12 @@ class ProbeRunner:
     """
 
     prepared = False  # there is no workspace to hold for `sgate shell`, and no product
-    artifacts = installed = None
+    artifacts = None
     built_in = ""
 
     def __init__(self, session: Session, recorder: StepRecorder) -> None:
         assert session.spec.tests and session.spec.tests.probe
+        self.installed: str | None = None
         self._session, self._recorder = session, recorder
         self._probe, self._since = session.spec.tests.probe, session.spec.tests.change_since
         self._spec = _spec_of_trials(session.spec, self._probe)
@@ -86,6 +89,7 @@ class ProbeRunner:
     def _run_trials(self) -> None:
         """Runs the trials that were asked for, as far as the job's time allows and they tell anything."""
         longest_s, limits = 0.0, self._session.limits
+        until = clock.now() + (math.inf if self._probe.most_s is None else self._probe.most_s)
         for number in range(1, self._probe.times + 1):
             self._session.note(TAG, f"Trial {number} of {self._probe.times}.")
             started = clock.now()
@@ -96,7 +100,8 @@ class ProbeRunner:
                 return
             self._trials += [Trial("", self._brief(each, seconds), number=number) for each in results]
             longest_s = max(longest_s, seconds)
-            if self._is_enough(results) or limits.left_s() < _ROOM_FOR_A_TRIAL * longest_s:
+            has_time = clock.now() < until and limits.left_s() >= _ROOM_FOR_A_TRIAL * longest_s
+            if self._is_enough(results) or not has_time:
                 return
 
     def _is_enough(self, results: Sequence[TestResult]) -> bool:
@@ -120,10 +125,10 @@ class ProbeRunner:
             raise Failed(setup.failure)
         if number > 1:
             return self._in_new_workspace(setup, contextlib.nullcontext())
-        check = ContaminationCheck(
-            setup.session, since=self._since or time.time(), other_source=self._spec.other_source
-        )
+        started, other = time.time(), self._spec.other_source
+        check = ContaminationCheck(setup.session, since=self._since or started, other_source=other)
         results = self._in_new_workspace(setup, check.watching(), keep=True)
+        self.installed = installs.installed_file(setup.session, started)
         if path := check.contaminating_code():
             self._error = f"it ran {path}, which is not its own"
         if not self._tests:

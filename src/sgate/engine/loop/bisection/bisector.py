@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from sgate.engine.loop.bisection.probe_jobs import add_probe, as_ended, move_probe, start_probe
+from sgate.engine.loop.bisection.probe_jobs import add_probe, as_ended, installed_in, move_probe, start_probe
 from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.quarantine import quarantine_bisected
 from sgate.engine.loop.sources import Sources
@@ -83,6 +83,9 @@ class Bisector:
         self._setbacks += 1
 
     def _end(self, result: BisectResult) -> None:
+        if path := installed_in(self._state):
+            remark = f"The jobs install {path}, which may now be of another commit than yours."
+            result = replace(result, evidence=(*result.evidence, remark))
         self._store(result=result, range=result.range, purpose="")
         if result.outcome is BisectOutcome.NODE:
             quarantine_bisected(self._context, result)

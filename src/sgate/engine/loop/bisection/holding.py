@@ -88,7 +88,7 @@ class Holder:
         }:
             return False
         shares = self._state.jobs[probe.job].definition.share
-        return self._guests.fits(self._candidates.of(build), self._allocation_of(probe), shares)
+        return bool(self._guests.offer(self._candidates.of(build), self._allocation_of(probe), shares))
 
     def _is_in_the_way(self, allocation: Allocation, attempt: Attempt) -> bool:
         """Whether an attempt that cannot run in the allocation waits for the place that this takes."""

@@ -39,7 +39,7 @@ def add_probe(context: RunContext, sources: Sources, order: ProbeOrder) -> str:
     job = JobRun(untried, at_bad.cluster, for_base=True, base_commit=order.commit, probe=order)
     try:
         own_name, end, why = _counterpart(state, source, at_bad.definition)
-        if path := _shared_install(state):
+        if state.run.trigger.by_server and (path := installed_in(state)):
             own_name, end, why = None, ProbeEnd.FAULT, f"it installs {path}, which other runs may be using"
         if own_name and source.tree:
             definition = source.add_needs(own_name, lambda need: _build_name(state, need, order.commit))
@@ -139,6 +139,11 @@ def builds_act_outside(state: RunState) -> bool:
     return any(may_act_outside(job) or installed_by(state.attempts[job.name]) for job in builds)
 
 
+def installed_in(state: RunState) -> str | None:
+    """A file that a build or probe has installed outside its workspace, if any has."""
+    return installed_by(attempt for own in state.attempts.values() for attempt in own)
+
+
 def _counterpart(state: RunState, source: RevisionSource, job: Job) -> tuple[str | None, ProbeEnd, str]:
     """The name under which a commit has the bad commit's job; or None, with how the probe ends and why."""
     definitions = source.definitions
@@ -157,12 +162,6 @@ def _counterpart(state: RunState, source: RevisionSource, job: Job) -> tuple[str
 
 def _commands(job: Job) -> object:
     return [step.run for step in job.work.steps], job.work.tests and job.work.tests.args
-
-
-def _shared_install(state: RunState) -> str | None:
-    """A file that a build has installed, if the server's other runs may need their own version of it."""
-    attempts = (attempt for own in state.attempts.values() for attempt in own)
-    return installed_by(attempts) if state.run.trigger.by_server else None
 
 
 def _build_name(state: RunState, need: str, commit: str) -> str:

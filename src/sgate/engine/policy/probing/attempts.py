@@ -59,7 +59,7 @@ def next_move(job: JobRun, attempts: Sequence[Attempt], first_pause_s: float) ->
         if verdict and is_bad_node:
             return Again(replace(request, avoid=(*request.avoid, *(verdict.nodes or last.nodes))))
         return Again(request, back_off_s(tries - 1, first_pause_s, LONGEST_PAUSE_S, factor=3))
-    is_commits = last.submit_error or (verdict and verdict.category is Category.CONFIG)
+    is_commits = verdict and verdict.category is Category.CONFIG
     return Over(ProbeEnd.UNTESTABLE if is_commits else ProbeEnd.FAULT, words)
 
 

@@ -22,7 +22,7 @@ from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.records import MOST_PROBED_TESTS, STEP_FAILURE, ProbeSpec, TestResult, TestStatus
 
 T = TypeVar("T")
-_HUNT_TRIALS = 60  # of a whole job, to see it fail once. They end with the job's `time`
+_HUNT_TRIALS, _HUNT_S = 60, 1800  # of a whole job, to see it fail once
 _FEWEST_FOR_FLAKY = 15  # passes of a whole job
 _ALONE_TRIALS = 18  # without a failure, before the tests are tried after the others
 _SUITE_TRIALS = 3
@@ -105,7 +105,7 @@ class Inquiry:
             return [_Lead(first.job, ProbeSpec(tests=tests), first.nodes)]
         leads, quiet = yield from self._survey(group, 1)
         is_known = first in self._request.broken
-        if not leads and quiet and (is_known or not self._results):
+        if not leads and quiet and (is_known or not self._job):
             leads, _ = yield from self._survey(quiet, _HUNT_TRIALS)
         if is_known and not leads and first.job not in self._results:
             self._results[first.job] = replace(self._nothing_failed([first.job]), job=first.job)
@@ -113,11 +113,13 @@ class Inquiry:
 
     def _survey(self, group: Sequence[BrokenJob], times: int) -> Course[tuple[list[_Lead], list[BrokenJob]]]:
         """Run the jobs at the bad commit until they fail. Gives the leads, and the jobs that passed."""
-        patterns, orders = self._request.tests, []
+        patterns, budget_s, orders = self._request.tests, self._request.budget_s, []
+        most_s = _HUNT_S if budget_s is None else min(_HUNT_S, (budget_s - self._spent_s) / 2 / len(group))
+        whole = ProbeSpec(times, patterns=patterns, until_failure=True, most_s=int(most_s))
         for broken in group:
             tests = self._jobs[broken.job].work.tests
             parts = tests.shards if tests and not patterns else 1
-            specs = (ProbeSpec(times, (), patterns, part, parts, until_failure=True) for part in range(parts))
+            specs = (replace(whole, part=part, parts=parts) for part in range(parts))
             orders += [ProbeOrder(broken.job, self._bad, spec, broken.nodes) for spec in specs]
         purpose = "looking for what fails at the bad commit"
         ended = list((yield from self._run(orders, purpose)))
@@ -296,7 +298,8 @@ def _result(found: SearchResult, lead: _Lead, reading: Reading, bad: str) -> Bis
 
 
 def _verdict(failure: TestResult, tests: tuple[str, ...], culprit: str | None) -> Verdict:
-    summary = failure.symptom if failure.test == PROCESS else f"{failure.test} failed: {failure.signature}"
+    subject = failure.statement if failure.test == PROCESS else f"{failure.test} failed:"
+    summary = f"{subject} {failure.signature}".strip()
     category, confidence = (
         (Category.CODE, Confidence.PROVEN) if culprit else (Category.UNKNOWN, Confidence.LOW)
     )

@@ -15,6 +15,7 @@ from sgate.protocol.testing.similarity import resembles
 
 Results = dict[str, TestResult]  # of one trial, by test
 _WORDS_SHOWN = 120
+_STEP_NAME = re.compile(r"^Step '.*'")  # it changes with the step's first words
 _NUMBERS = re.compile(r"\b(g?[0-9a-f]{7,}|\d\w*)\b")  # with commits' hashes
 
 
@@ -41,7 +42,8 @@ def failures_of(probes: Iterable[EndedProbe]) -> list[TestResult]:
 def is_alike(failure: TestResult, at_bad: TestResult) -> bool:
     """Whether a failure is the bad commit's, which may have gained words since, as when more has broken."""
     own, theirs = (set(re.findall(r"\w+", _NUMBERS.sub("", each.signature))) for each in (failure, at_bad))
-    has_fewer_words = bool(own) and own <= theirs and failure.statement == at_bad.statement
+    statements = {_STEP_NAME.sub("", each.statement) for each in (failure, at_bad)}
+    has_fewer_words = bool(own) and own <= theirs and len(statements) == 1
     return has_fewer_words or resembles(failure.symptom, at_bad.symptom)
 
 
