@@ -62,7 +62,6 @@ class CommitProbe:
     note: str = ""  # why it counts as passed with no trial, such as "has no such test yet"
     seconds: float = 0  # on its nodes, without builds
     build_s: float = 0  # its checkout and builds
-    symptom: str = ""  # of its first failure
 
 
 @dataclass(frozen=True)

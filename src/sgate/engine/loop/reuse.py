@@ -96,14 +96,14 @@ def _keys_of_needs_that_act_outside(context: RunContext, job: Job) -> list[str |
         definition = needed.definition
         if installed_by(context.state.attempts[name]):
             keys.append(None)
-        elif may_act_outside(needed):
+        elif _may_act_outside(needed):
             keys.append(needed.reuse_key)
         names += [need.job for need in definition.needs if need.job not in seen]
         seen.update(need.job for need in definition.needs)
     return keys
 
 
-def may_act_outside(job: JobRun) -> bool:
+def _may_act_outside(job: JobRun) -> bool:
     """Whether a job that passed seems to have made something, and yet has no artifacts."""
     definition, outputs = job.definition, job.product and job.product.outputs
     makes_something = outputs or definition.kind == "build" or _says_install(definition)
@@ -197,14 +197,16 @@ def _may_be_overwritten(context: RunContext, job: JobRun, run_id: int, earlier: 
 
     A pass from any run will do for other jobs only while no other revision of the job has run after it.
     """
-    if not may_act_outside(earlier):
-        return False
     installs, runs = _says_install(job.definition), context.store.runs
+    # A bisection goes back and forth between commits, so there any needed job without artifacts is in doubt.
+    is_in_doubt = not job.definition.work.artifacts and job.name in context.state.needed
+    if is_in_doubt and runs.was_bisected_since(run_id, job.name):
+        return True
+    if not (_may_act_outside(earlier) or (context.state.run.bisection and not job.definition.work.artifacts)):
+        return False
     if job.for_base or (job.definition.inputs and job.name in context.state.needed):
         assert job.reuse_key
         return installs or runs.ran_otherwise_since(run_id, name_in_file(job.name), job.reuse_key)
-    if runs.was_bisected_since(run_id, job.name):
-        return True
     return installs and any(name.startswith(job.name + BASE_SUFFIX) for name in runs.view(run_id).attempts)
 
 

@@ -153,7 +153,7 @@ class RevisionSource:
             pipeline = pipeline_at(self.revision.tested, Path(run.path), run.params)
             return {job.name: job for job in pipeline.jobs} if pipeline else None
         except SgateError as error:
-            self.pipeline_error = str(error).splitlines()[0]
+            self.pipeline_error = str(error).splitlines()[0].removeprefix(f"{run.snapshot.root}/")
             if not run.bisection:
                 self._context.notify(f"No experiment can use the base: {self.pipeline_error}")
             return {}

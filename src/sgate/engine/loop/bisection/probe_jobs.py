@@ -11,7 +11,6 @@ from dataclasses import replace
 
 from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.experiments.installs import installed_by
-from sgate.engine.loop.reuse import may_act_outside
 from sgate.engine.loop.sources import RevisionSource, Sources
 from sgate.engine.loop.state import RunState
 from sgate.engine.plan.permissions import permissions_of
@@ -136,7 +135,7 @@ def needs_of(jobs: Mapping[str, JobRun], job: JobRun) -> Iterator[JobRun]:
 def builds_act_outside(state: RunState) -> bool:
     """Whether a build's work may lie outside its product, where the next commit's replaces it."""
     builds = (job for job in state.jobs.values() if job.for_base and job.product)
-    return any(may_act_outside(job) or installed_by(state.attempts[job.name]) for job in builds)
+    return any(not job.definition.work.artifacts or installed_by(state.attempts[job.name]) for job in builds)
 
 
 def installed_in(state: RunState) -> str | None:

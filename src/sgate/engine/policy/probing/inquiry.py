@@ -171,7 +171,8 @@ class Inquiry:
         """Carry out the search on one set of nodes. Gives a new lead if this one proves of no use."""
         commits, request = self._bisection.commits, self._request
         budget_s = None if request.budget_s is None else request.budget_s - self._spent_s
-        search, ended = Search(commits, request.steady, budget_s), list[EndedProbe]()
+        search = Search(commits, request.steady, budget_s, self._bisection.subjects)
+        ended: list[EndedProbe] = []
         work = self._jobs[lead.job].work
         may_need_suite = bool(lead.spec.tests and (work.tests or work.junit)) and not lead.spec.in_suite
         self._job, self.probes, self.range = lead.job, (), commits[1:]

@@ -114,7 +114,6 @@ class Reading:
         passed, failed = seen.count(_Seen.PASSED), seen.count(_Seen.FAILED)
         if order.commit in self._testable:  # a race may fail in several ways
             failed += seen.count(_Seen.FAILED_OTHERWISE)
-        failures = [each for each in failures_of([probe]) if each.test in self._judged]
         note = why = ""
         if probe.end is ProbeEnd.NO_JOB or (_Seen.ABSENT in seen and not passed + failed):
             what = "job" if probe.end is ProbeEnd.NO_JOB else "test"
@@ -137,7 +136,6 @@ class Reading:
             note=note,
             seconds=probe.seconds,
             build_s=probe.build_s,
-            symptom=failures[0].symptom if failed and failures else "",
         )
 
     def _why_untestable(self, trial: Results) -> str:
