@@ -176,10 +176,10 @@ def test_a_fault_of_the_cluster_ends_the_search_without_blame():
     assert "the disk is full" in result.summary
 
 
-def attempt(category=None, kind="x", nodes=("n1",), **fields):
+def attempt(category=None, kind="x", nodes=("n1",), times=1, **fields):
     """One whose only trial failed."""
-    request = ExperimentRequest(Arm.SAME, 0, nodes, probe=ProbeSpec())
-    report = records.TestReport(trials=(Trial("", outcome("sum", "wrong sum")),))
+    request = ExperimentRequest(Arm.SAME, 0, nodes, probe=ProbeSpec(times))
+    report = records.TestReport(trials=(Trial("", outcome("sum", "wrong sum"), number=1),))
     verdict, state = (
         category and known(category, kind, "It broke."),
         State.FAILED if category else State.PASSED,
@@ -199,6 +199,13 @@ def test_the_trials_of_an_attempt_that_the_cluster_failed_are_no_evidence():
         assert move_after(hit, hit, hit).end is ProbeEnd.FAULT
 
 
+def test_trials_that_do_not_fit_the_jobs_time_go_on_in_another_attempt_on_the_same_node():
+    again = move_after(first := attempt(nodes=(), times=2)).request
+    assert (again.probe.times, again.nodes) == (1, ("n1",))
+    assert [trial.number for trial in trials_in([first, attempt()])] == [1, 2]
+    assert move_after(first, attempt(Category.NODE)) == Over(ProbeEnd.TRIED)
+
+
 def test_a_bad_or_busy_node_is_given_up():
     assert move_after(attempt(Category.NODE)).end is ProbeEnd.NO_NODES
     assert move_after(attempt(Category.CAPACITY, QUEUE_TIMEOUT)).end is ProbeEnd.NO_NODES
@@ -210,7 +217,7 @@ def test_a_probe_that_was_cut_short_before_any_trial_gets_an_allocation_of_its_o
 
 
 def test_a_memory_kill_is_a_failed_trial():
-    [trial] = trials_in(attempt(Category.MEMORY, result=None))
+    [trial] = trials_in([attempt(Category.MEMORY, result=None)])
     assert (trial.outcome.test, trial.outcome.status) == (PROCESS, STATUS.FAILED)
 
 

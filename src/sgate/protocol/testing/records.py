@@ -157,6 +157,7 @@ class TestReport:
     # Why an experiment's trials of the change stopped short, as a phrase.
     trial_error: str | None = field(default=None, metadata=stored_as("obstacle"))
     base_error: str | None = field(default=None, metadata=stored_as("base_obstacle"))
+    has_enough: bool = False  # a probe needs no further trials, though it may have fewer than were asked for
 
 
 def up_to(processes: tuple[tuple[str, ...], ...], tests: Collection[str]) -> tuple[tuple[str, ...], ...]:

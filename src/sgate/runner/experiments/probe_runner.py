@@ -69,6 +69,7 @@ class ProbeRunner:
         self._trials: list[Trial] = []
         self._symptoms: set[str] = set()
         self._error: str | None = None
+        self._has_enough = False
 
     def run(self) -> None:
         self._recorder.step(TAG, self._run, "ended after")
@@ -83,7 +84,8 @@ class ProbeRunner:
         try:
             self._run_trials()
         finally:
-            self._session.tests = TestReport(trials=tuple(self._trials), trial_error=self._error)
+            trials, error = tuple(self._trials), self._error
+            self._session.tests = TestReport(trials=trials, trial_error=error, has_enough=self._has_enough)
             self._tear_down()
 
     def _run_trials(self) -> None:
@@ -100,8 +102,8 @@ class ProbeRunner:
                 return
             self._trials += [Trial("", self._brief(each, seconds), number=number) for each in results]
             longest_s = max(longest_s, seconds)
-            has_time = clock.now() < until and limits.left_s() >= _ROOM_FOR_A_TRIAL * longest_s
-            if self._is_enough(results) or not has_time:
+            self._has_enough = self._is_enough(results) or clock.now() >= until
+            if self._has_enough or limits.left_s() < _ROOM_FOR_A_TRIAL * longest_s:
                 return
 
     def _is_enough(self, results: Sequence[TestResult]) -> bool:

@@ -85,7 +85,7 @@ def move_probe(context: RunContext, job: JobRun) -> None:
         again = {"experiment": move.request, "not_before": now + move.pause_s, "borrows": move.borrows}
         state.add_attempt(job.name, now, purpose=Purpose.EXPERIMENT, shard=None, **again)
         return
-    statuses = {trial.outcome.status for trial in trials_in(attempts[-1])}
+    statuses = {trial.outcome.status for trial in trials_in(attempts)}
     if move.end is not ProbeEnd.TRIED:
         shown = State.SKIPPED if move.end is not ProbeEnd.FAULT else State.ERROR
     else:
@@ -105,10 +105,10 @@ def as_ended(state: RunState, job: JobRun) -> EndedProbe:
     spent_s = sum(steps[-1].ended - steps[0].started for steps in ran if steps)
     probe = EndedProbe(job.probe, job.probe_end or ProbeEnd.FAULT, job.note, build_s=spent_s)
     if job.probe_end is ProbeEnd.TRIED:
-        trials = trials_in(attempts[-1])
+        trials, nodes = trials_in(attempts), next(each.nodes for each in attempts if trials_in([each]))
         seconds = sum({trial.number: trial.outcome.seconds for trial in trials}.values())
         probe = replace(probe, trials=trials, seconds=seconds, build_s=max(0, spent_s - seconds))
-        return replace(probe, nodes=attempts[-1].nodes, displaced=_is_displaced(state, job))
+        return replace(probe, nodes=nodes, displaced=_is_displaced(state, job))
     if job.probe_end:
         return probe
     broken = next((each for each in (*builds, job) if each.state in (State.FAILED, State.ERROR)), None)

@@ -38,12 +38,42 @@ class Over:
 def next_move(job: JobRun, attempts: Sequence[Attempt], first_pause_s: float) -> Again | Over:
     """What to do for a probe whose last attempt has ended."""
     last = attempts[-1]
-    request, verdict, report = last.experiment, last.verdict, last.result and last.result.tests
+    if last.result and last.result.tests and last.result.tests.trial_error:
+        return Over(ProbeEnd.UNTESTABLE, last.result.tests.trial_error)
+    if _trials_of(last):
+        return _the_rest(last) or Over(ProbeEnd.TRIED)
+    move = _after_setback(job, attempts, first_pause_s)
+    return Over(ProbeEnd.TRIED) if isinstance(move, Over) and trials_in(attempts) else move
+
+
+def trials_in(attempts: Sequence[Attempt]) -> tuple[Trial, ...]:
+    """The trials of a probe's attempts that count, numbered from 1."""
+    trials: list[Trial] = []
+    for attempt in attempts:
+        before = trials[-1].number if trials else 0
+        trials += (replace(each, number=before + each.number) for each in _trials_of(attempt))
+    return tuple(trials)
+
+
+def _the_rest(last: Attempt) -> Again | None:
+    """The trials that had no time in an attempt, which has only the job's `time`. They run on its nodes."""
+    request, trials, report = last.experiment, _trials_of(last), last.result and last.result.tests
+    assert request and request.probe
+    probe, seconds = request.probe, (last.ended or 0) - (last.started or 0)
+    probe = replace(
+        probe, times=probe.times - trials[-1].number, most_s=probe.most_s and probe.most_s - seconds
+    )
+    has_failed = any(trial.outcome.status is TestStatus.FAILED for trial in trials)
+    if probe.times <= 0 or (report and report.has_enough) or (probe.until_failure and has_failed):
+        return None
+    return Again(replace(request, arm=Arm.SAME, nodes=last.nodes, probe=probe))
+
+
+def _after_setback(job: JobRun, attempts: Sequence[Attempt], first_pause_s: float) -> Again | Over:
+    """What to do after an attempt without a trial."""
+    last = attempts[-1]
+    request, verdict = last.experiment, last.verdict
     assert request
-    if report and report.trial_error:
-        return Over(ProbeEnd.UNTESTABLE, report.trial_error)
-    if trials_in(last):
-        return Over(ProbeEnd.TRIED)
     words = shortened(
         last.submit_error or (verdict.summary if verdict else last.cut_short or "it was cancelled")
     )
@@ -54,7 +84,7 @@ def next_move(job: JobRun, attempts: Sequence[Attempt], first_pause_s: float) ->
         return Over(ProbeEnd.NO_NODES, words)
     if last.cut_short and last.borrows:
         return Again(request, borrows=False)
-    tries = sum(not each.cut_short or not each.borrows for each in attempts)
+    tries = sum(not each.cut_short or not each.borrows for each in attempts if not _trials_of(each))
     if (last.blames_cluster or last.cut_short or _was_preempted(last)) and tries <= job.definition.retries:
         if verdict and is_bad_node:
             return Again(replace(request, avoid=(*request.avoid, *(verdict.nodes or last.nodes))))
@@ -63,7 +93,7 @@ def next_move(job: JobRun, attempts: Sequence[Attempt], first_pause_s: float) ->
     return Over(ProbeEnd.UNTESTABLE if is_commits else ProbeEnd.FAULT, words)
 
 
-def trials_in(attempt: Attempt) -> tuple[Trial, ...]:
+def _trials_of(attempt: Attempt) -> tuple[Trial, ...]:
     """The trials of an attempt that count. If the commit brought the attempt down, that is one more."""
     if attempt.blames_cluster or attempt.cut_short == MEMORY_IN_DOUBT or _was_preempted(attempt):
         return ()
@@ -74,7 +104,7 @@ def trials_in(attempt: Attempt) -> tuple[Trial, ...]:
         return trials
     words = f"{verdict.category.value}: {verdict.summary}"
     failure = TestResult(PROCESS, TestStatus.FAILED, kind="crash", signature=words)
-    return (*trials, Trial("", failure, number=len(trials) + 1))
+    return (*trials, Trial("", failure, number=trials[-1].number + 1 if trials else 1))
 
 
 def _was_preempted(attempt: Attempt) -> bool:
