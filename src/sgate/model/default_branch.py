@@ -110,7 +110,7 @@ class BranchFailure:
     checked: str = ""  # the last failing commit for which that one was found to hold
     issue: int | None = None
     issue_url: str = ""
-    shown: str = ""  # a digest of the issue's text as the forge has it
+    shown: str = ""  # a digest of the text that the issue last got in this episode
     shown_phase: str = ""  # the `phase` for which the issue was last opened or closed
 
     @property

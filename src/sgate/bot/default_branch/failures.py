@@ -106,9 +106,9 @@ def _show(context: RepoContext, failure: BranchFailure) -> bool:
         if failure.issue or not failure.shown:
             _write_issue(context, failure)
     except RefusedError as error:
-        if isinstance(error, MissingError) and failure.issue:  # whoever deleted it does not want another
-            _change(context, failure, issue=None, issue_url="", shown="deleted")
-            return True
+        if isinstance(error, MissingError) and failure.issue:
+            # It was deleted. Only a failure that has come back since gets another, as `shown` is empty then.
+            return _show(context, _change(context, failure, issue=None, issue_url=""))
         log.warning("%s: the forge refused the issue of a failure: %s", context.repo.name, error)
         if failure.is_open or failure.issue:
             context.schedule(tasks.SyncFailure(failure.key), _AFTER_REFUSAL_S)
