@@ -189,6 +189,13 @@ def test_a_pull_request_shares_only_what_fails_in_the_same_words(job, shared):
     assert [test for failure in failures for test in shared_tests(failure, result)] == shared
 
 
+@pytest.mark.parametrize(("words", "shared"), [("got 3; 8 passed", [""]), ("got 5; 7 passed", [])])
+def test_steps_with_one_fingerprint_may_differ_outside_their_main_line(words, shared):
+    [failure] = Branch().run(steps("check", "got 3; 7 passed", fingerprint="f00d"))
+    [result] = job_results(view_of(steps("check", words, fingerprint="f00d")), lambda _: {}).values()
+    assert shared_tests(failure, result) == shared
+
+
 def found(tests=(), passed=0):
     result = BisectResult(BisectOutcome.CULPRIT, "", "c1", job="unit", tests=tests)
     probes = (CommitProbe("c0", "unit", passed=passed), CommitProbe("c1", "unit", failed=5))

@@ -36,7 +36,7 @@ def test_zero():
 """
 FILES = {"sgate.yml": PIPELINE, "test_sum.py": TESTS, "adding.py": "add = int.__add__\n"}
 CHECK = "name: demo\nstages: {check: {run: sh check.sh}}\n"
-BREAK_CHECK = {"check.sh": "echo 'FAIL: no ring'; exit 1"}
+BREAK_CHECK = {"check.sh": "echo 'error: no ring'; exit 1"}
 BREAK = {"adding.py": "add = int.__sub__\n"}
 
 
@@ -73,7 +73,7 @@ def test_the_culprit_among_ten_commits_gets_the_comment_and_its_revert_closes_th
             comment = served.comment_with(guilty, culprit)
             issue = the_issue(repo, "open", f"{culprit}** of #{guilty}")
             assert "broke the job `check`" in comment and f"#{issue['number']}" in comment
-            assert issue["title"] == "main fails: check" and "FAIL: no ring" in issue["body"]
+            assert issue["title"] == "main fails: check" and "error: no ring" in issue["body"]
 
             [command] = re.findall(r"^git (revert .*)", issue["body"], re.MULTILINE)
             clone = repo.clone.dir

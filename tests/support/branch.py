@@ -30,11 +30,16 @@ def _failed(name, verdict, result, work=None, **fields):
 
 
 def steps(name, symptom=None, category=Category.CODE, fingerprint="generic-0"):
-    """A job without `tests`. It has passed, unless it has a symptom."""
+    """A job without `tests`. It has passed, unless it has a symptom, whose main line ends at `;`."""
     if symptom is None:
         return ended(name, State.PASSED)
     verdict = Verdict(
-        category, "exit", Confidence.LOW, symptom, (Evidence(3, symptom),), fingerprint=fingerprint
+        category,
+        "exit",
+        Confidence.LOW,
+        symptom,
+        (Evidence(3, symptom.partition(";")[0]),),
+        fingerprint=fingerprint,
     )
     return _failed(name, verdict, Result("", Failure(Cause.EXIT, "run", "It failed.", symptom=symptom)))
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from sgate.bot.default_branch.results import JobResult
-from sgate.model.default_branch import STEPS, BranchFailure, BrokenTest
+from sgate.model.default_branch import STEPS, BranchFailure, BrokenTest, FailedJob
 from sgate.protocol.testing.similarity import accounted_for
 from sgate.triage.fingerprints import is_generic, shape
 
@@ -71,7 +71,14 @@ def shared_tests(failure: BranchFailure, result: JobResult) -> list[str]:
     def is_alike(known: BrokenTest) -> bool:
         if known.stage != result.about.stage or not (symptom := result.failed.get(known.test)):
             return False
+        if accounted_for([symptom], known.symptoms):
+            return True
+        # A whole job's words change with its count of passed tests. A fingerprint ignores all numbers.
         same_fingerprint = not is_generic(result.fingerprint) and result.fingerprint == known.fingerprint
-        return same_fingerprint or accounted_for([symptom], known.symptoms)
+        return same_fingerprint and _main_line(result.about) in map(_main_line, failure.jobs)
 
     return list(dict.fromkeys(known.test for known in failure.open_tests if is_alike(known)))
+
+
+def _main_line(job: FailedJob) -> str:
+    return job.verdict.evidence[0].text if job.verdict and job.verdict.evidence else ""
