@@ -123,7 +123,7 @@ class CommandExecutor:
             request = lifecycle.request_for(pull, key, command, given.outsider)
             request = replace(request, by=who, by_maintainer=vouched, remarks=self._doubts(command, given))
             if command.verb is Verb.MERGE:
-                queue.join(context, request, pull.title)
+                queue.join(context, request, pull.title, self._comment.id)
             else:
                 lifecycle.add(context, request)
 
