@@ -30,7 +30,7 @@ def _failed(name, verdict, result, work=None, **fields):
 
 
 def steps(name, symptom=None, category=Category.CODE, fingerprint="generic-0"):
-    """A job without `tests`. It has passed, unless it has a symptom, whose main line ends at `;`."""
+    """A job without `tests`. It fails if it has a symptom, whose main line ends at `;`."""
     if symptom is None:
         return ended(name, State.PASSED)
     verdict = Verdict(
