@@ -29,7 +29,7 @@ def options_of(monkeypatch):
             CliRunner().invoke(build_app((command,)), [command, *words], catch_exceptions=False)
         return stopped.value.args[0]
 
-    monkeypatch.setattr("sgate.cli.run.make_plan", stop)
+    monkeypatch.setattr("sgate.cli.support.start.make_plan", stop)
     monkeypatch.setattr("sgate.cli.plan.dry_run", stop)
     return parsed
 

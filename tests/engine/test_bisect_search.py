@@ -151,10 +151,12 @@ def test_a_failure_that_is_proven_steady_costs_a_trial_a_halving(length):
         searched = search(Range(rising(length, culprit)), steady=True)
         assert searched.result.culprit == f"c{culprit}"
         assert searched.trials <= (length - 1).bit_length() + 3
-        assert f"c{length}" not in [probe.commit for probe in searched.probes]
+        assert (f"c{length}" in [probe.commit for probe in searched.probes]) == (culprit == length)
 
 
 def test_what_was_thought_proven_is_checked_when_a_trial_belies_it():
     assert search(Range([1] * 9), steady=True).result.outcome.value == "environment"
+    assert search(Range([1] * 2), steady=True).result.outcome.value == "environment"
+    assert search(Range([0] * 9), steady=True).result.outcome.value == "flaky"
     unlucky = [CommitProbe("c1", "job", failed=1), CommitProbe("c1", "job", passed=2)]
     assert next_probes(Search(("c0", "c1", "c2"), steady=True), unlucky).purpose == "checking both ends"

@@ -1,4 +1,4 @@
-"""The search for a failure that is already proven steady. It trusts the ends, and spends few trials."""
+"""The search for a failure that is already proven steady. It spends few trials on the ends."""
 
 from __future__ import annotations
 
@@ -21,9 +21,10 @@ def search_proven(probed: Probed, width: int) -> ProbeRound | Shown | None:
         spread = (between[len(between) * step // (width + 1)] for step in range(1, width + 1))
         return probed.round(dict.fromkeys(spread, 1), suspected, "narrowing the range")
     trials = {}
-    if culprit < probed.last and probed.at(culprit).failed < _FAILURES_TO_BLAME:
-        trials[culprit] = _FAILURES_TO_BLAME - probed.at(culprit).failed
-    if failing and not passing:  # these nodes might fail whatever they run
+    # The bad end has failed before, but perhaps for a reason that no probe meets.
+    if (lacking := (_FAILURES_TO_BLAME if culprit < probed.last else 1) - probed.at(culprit).failed) > 0:
+        trials[culprit] = lacking
+    if not passing:  # these nodes might fail whatever they run
         trials[0] = 1
     if trials.keys() & probed.passed_over.keys():
         return None
