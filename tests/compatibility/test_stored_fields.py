@@ -9,12 +9,16 @@ from sgate.bot.external_ci.comment import ExternalReport
 from sgate.llm.failure import PinnedAnswer
 from sgate.model.allocation import Allocation
 from sgate.model.bot import Followup, Message, RunRequest, SeenPull
+from sgate.model.default_branch import BlamedPull, BotBisection, BranchFailure, BranchHistory
 from sgate.model.experiments import Footprint
 from sgate.model.forge import Comment
 from sgate.model.job import Pause
 from sgate.model.llm import Explanation
+from sgate.model.merge_queue import MergeQueue
 from sgate.model.node_health import NodeHealth
+from sgate.model.notice import NoticeDelivery
 from sgate.model.run import Attempt, JobRun, Run
+from sgate.model.schedule import Timetable
 from sgate.protocol.allocation import Offers
 from sgate.protocol.result import Progress
 from sgate.protocol.spec import Private, Spec
@@ -25,22 +29,29 @@ RECORDS = {
     "answer": PinnedAnswer,
     "attempt": Attempt,
     "batches": BatchPlan,
+    "bisection": BotBisection,
+    "blamed": BlamedPull,
     "comment": Comment,
     "explanation": Explanation,
     "external": ExternalReport,
+    "failure": BranchFailure,
     "followup": Followup,
     "footprint": Footprint,
+    "history": BranchHistory,
     "job": JobRun,
     "message": Message,
     "node": NodeHealth,
+    "notice": NoticeDelivery,
     "offers": Offers,
     "pause": Pause,
     "private": Private,
     "progress": Progress,
     "pull": SeenPull,
+    "queue": MergeQueue,
     "request": RunRequest,
     "run": Run,
     "spec": Spec,
+    "timetable": Timetable,
 }
 # A line is a place in a record, and the keys or enum values that have been stored there.
 STORED = [line.split(": ") for line in Path(__file__).with_name("stored_fields.txt").read_text().splitlines()]
