@@ -1,6 +1,7 @@
 """The course of a bisection, with the real search and probes whose trials a function gives."""
 
 from dataclasses import replace
+from itertools import cycle
 
 import pytest
 
@@ -49,8 +50,11 @@ def bisect(trial, broken=(SUM,), unexamined=(), **asked):
         found = trial(COMMITS.index(order.commit), replace(order, nodes=nodes))
         if "end" in found:
             return EndedProbe(order, **found)
-        results = [outcome(*each) for each in {PROCESS: STATUS.PASSED, **found}.items()]
-        trials = (Trial("", each, number=number) for number in range(order.spec.times) for each in results)
+        trials = [
+            Trial("", outcome(test, what() if callable(what) else what), number=number)
+            for number in range(order.spec.times)
+            for test, what in {PROCESS: STATUS.PASSED, **found}.items()
+        ]
         return EndedProbe(order, ProbeEnd.TRIED, trials=tuple(trials), nodes=nodes, seconds=order.spec.times)
 
     try:
@@ -116,6 +120,17 @@ def test_an_older_failure_does_not_hide_a_new_one():
         lambda number, _: {"old": "no driver", "sum": wrong_from(6, number)},
         broken=(BrokenJob("unit", ("old", "sum")),),
     )
+    assert (result.culprit, result.tests) == ("c6", ("sum",))
+
+
+def test_an_old_flake_that_shows_first_does_not_excuse_a_rarer_failure():
+    flake = cycle(["timed out", STATUS.PASSED, STATUS.PASSED]).__next__
+
+    def trial(number, order):
+        shows = order.spec.known or "sum" in order.spec.tests
+        return {"sum": wrong_from(6, number)} if shows else {"old": flake}
+
+    result, _ = bisect(trial, broken=(), unexamined=("unit",))
     assert (result.culprit, result.tests) == ("c6", ("sum",))
 
 

@@ -105,6 +105,7 @@ class ProbeSpec:
     times: int = 1
     tests: tuple[str, ...] = ()
     patterns: tuple[str, ...] = ()  # as users give them
+    known: tuple[str, ...] = ()  # of all tests, those to leave out: their failure is explained
     part: int = 0  # of all tests, which `parts` probes share
     parts: int = 1
     in_suite: bool = False  # the tests that come before `tests` run too

@@ -107,8 +107,12 @@ class ProbeRunner:
                 return
 
     def _is_enough(self, results: Sequence[TestResult]) -> bool:
-        if self._probe.until_failure and any(each.status is TestStatus.FAILED for each in results):
+        """Whether the failure that was sought has shown, or the commit has no test for further trials."""
+        failed = [each.test for each in results if each.status is TestStatus.FAILED]
+        if failed and self._probe.until_failure:
             return True
+        if set(failed) - {PROCESS}:  # it may be one of the tests, under an older name
+            return False
         judged = [each for each in results if each.test in self._probe.tests or not self._probe.tests]
         return not any(each.status in (TestStatus.PASSED, TestStatus.FAILED) for each in judged)
 
@@ -165,7 +169,7 @@ class ProbeRunner:
         results = [found.get(test, TestResult(test, TestStatus.ABSENT)) for test in chosen]
         failed = [each for each in found.values() if each.status is TestStatus.FAILED]
         if self._probe.tests or not self._probe.patterns:
-            results += [each for each in failed if each.test not in chosen]
+            results += [each for each in failed if each.test not in (*chosen, *self._probe.known)]
         elif not chosen:
             return [TestResult(PROCESS, TestStatus.ABSENT)]
         return [*_at_most(results, self._probe), TestResult(PROCESS, TestStatus.PASSED) if failed else whole]
@@ -253,7 +257,7 @@ class _Tests(BatchProvider):
         runnable = [
             case.test for case in suite.cases if case.skip is None and case.test in suite.listed.tests
         ]
-        runnable = [test for test in runnable if test not in left_out]
+        runnable = [test for test in runnable if test not in left_out and test not in probe.known]
         if probe.tests or probe.patterns:
             self._chosen = list(probe.tests) or matching(listed, probe.patterns)
         else:

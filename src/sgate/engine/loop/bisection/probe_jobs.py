@@ -20,10 +20,12 @@ from sgate.model.errors import InputError, SgateError
 from sgate.model.experiments import Arm, ExperimentRequest
 from sgate.model.job import Job, name_at, name_in_file
 from sgate.model.probing import EndedProbe, ProbeEnd, ProbeOrder
-from sgate.model.run import JobRun, Purpose, State
+from sgate.model.run import Attempt, JobRun, Purpose, State
 from sgate.model.verdict import Confidence
 from sgate.protocol.testing.records import TestStatus
 from sgate.source.linked.content import HostDown
+
+_NODES_FRESH_S = 30
 
 
 def add_probe(context: RunContext, sources: Sources, order: ProbeOrder) -> str:
@@ -76,6 +78,7 @@ def move_probe(context: RunContext, job: JobRun) -> None:
     """Retry or end a probe whose attempt is over."""
     state, now, attempts = context.state, context.clock(), context.state.attempts[job.name]
     if attempts[-1].live:
+        _stop_if_nodes_are_down(context, attempts[-1])
         return
     if job.stopping:
         state.change_job(job.name, state=State.CANCELLED)
@@ -141,6 +144,16 @@ def builds_act_outside(state: RunState) -> bool:
 def installed_in(state: RunState) -> str | None:
     """A file that a build or probe has installed outside its workspace, if any has."""
     return installed_by(attempt for own in state.attempts.values() for attempt in own)
+
+
+def _stop_if_nodes_are_down(context: RunContext, attempt: Attempt) -> None:
+    """Give up waiting for certain nodes once one is out of service, which may last for days."""
+    request, scheduler = attempt.experiment, context.cluster_of(attempt.job).scheduler
+    nodes = request.nodes if request and request.arm is Arm.SAME else ()
+    is_queued = attempt.job_ids and not (attempt.claim or attempt.stopping)
+    if nodes and is_queued and (down := scheduler.failed_nodes(nodes, _NODES_FRESH_S)):
+        error = f"{', '.join(down)} is out of service."
+        context.state.put_attempt(replace(attempt, stopping=True, submit_error=error))
 
 
 def _counterpart(state: RunState, source: RevisionSource, job: Job) -> tuple[str | None, ProbeEnd, str]:

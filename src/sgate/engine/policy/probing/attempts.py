@@ -61,7 +61,9 @@ def _the_rest(last: Attempt) -> Again | None:
     assert request and request.probe
     probe, seconds = request.probe, (last.ended or 0) - (last.started or 0)
     probe = replace(
-        probe, times=probe.times - trials[-1].number, most_s=probe.most_s and probe.most_s - seconds
+        probe,
+        times=probe.times - len({trial.number for trial in trials}),
+        most_s=probe.most_s and probe.most_s - seconds,
     )
     has_failed = any(trial.outcome.status is TestStatus.FAILED for trial in trials)
     if probe.times <= 0 or (report and report.has_enough) or (probe.until_failure and has_failed):

@@ -6,6 +6,7 @@ else, so a new driver gets back to where the last one was by sending it the stor
 
 from __future__ import annotations
 
+import math
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -82,20 +83,37 @@ class Inquiry:
     def _course(self) -> Course[BisectResult]:
         groups = [[broken] for broken in self._request.broken]
         for group in filter(None, [*groups, [BrokenJob(job) for job in self._bisection.unexamined]]):
-            leads = yield from self._leads(group)
-            for index, lead in enumerate(leads):
-                if lead.job not in self._results and (result := (yield from self._follow(lead))).culprit:
-                    waiting = [each.job for each in leads[index:]] + [
-                        each.job for each in self._request.broken
-                    ]
-                    left = (job for job in dict.fromkeys(waiting) if job not in {lead.job, *self._results})
-                    remarks = (f"{job} was not searched, and may have another culprit." for job in left)
-                    others = _of_others(self._results, result.job)
-                    return replace(result, evidence=(*result.evidence, *others, *remarks))
+            if found := (yield from self._first_culprit((yield from self._leads(group)))):
+                return found
+        if found := (yield from self._first_culprit((yield from self._leads_behind_flakes()))):
+            return found
         if not self._results:
             return self._nothing_failed()
         result = min(self._results.values(), key=lambda each: _GRAVEST_FIRST.index(each.outcome))
         return replace(result, evidence=(*result.evidence, *_of_others(self._results, result.job)))
+
+    def _first_culprit(self, leads: Sequence[_Lead]) -> Course[BisectResult | None]:
+        for lead in leads:
+            if lead.job not in self._results and (result := (yield from self._follow(lead))).culprit:
+                failing = [each.job for each in leads] + [each.job for each in self._request.broken]
+                left = (job for job in dict.fromkeys(failing) if job not in {lead.job, *self._results})
+                remarks = (f"{job} was not searched, and may have another culprit." for job in left)
+                others = _of_others(self._results, result.job)
+                return replace(result, evidence=(*result.evidence, *others, *remarks))
+        return None
+
+    def _leads_behind_flakes(self) -> Course[list[_Lead]]:
+        """What else fails now and then, if all that was found to fail is an old flake."""
+        results, budget_s = self._results, self._request.budget_s or math.inf
+        only_flakes = {each.outcome for each in results.values()} == {BisectOutcome.FLAKY}
+        jobs = [job for job in self._bisection.unexamined if job not in results or results[job].tests]
+        if not (only_flakes and jobs) or self._request.tests or self._spent_s >= budget_s:
+            return []
+        group = [BrokenJob(job, results[job].tests if job in results else ()) for job in jobs]
+        leads, _ = yield from self._survey(group, _FEWEST_FOR_FLAKY)
+        for lead in leads:
+            results.pop(lead.job, None)
+        return leads
 
     def _leads(self, group: Sequence[BrokenJob]) -> Course[list[_Lead]]:
         """What fails in these jobs. They are run at the bad commit, unless there is nothing to learn."""
@@ -112,14 +130,17 @@ class Inquiry:
         return leads
 
     def _survey(self, group: Sequence[BrokenJob], times: int) -> Course[tuple[list[_Lead], list[BrokenJob]]]:
-        """Run the jobs at the bad commit until they fail. Gives the leads, and the jobs that passed."""
+        """Run the jobs at the bad commit until they fail. Gives the leads, and the jobs that passed.
+
+        Tests that are known to fail are left out.
+        """
         patterns, budget_s, orders = self._request.tests, self._request.budget_s, []
         most_s = _HUNT_S if budget_s is None else min(_HUNT_S, (budget_s - self._spent_s) / 2 / len(group))
         whole = ProbeSpec(times, patterns=patterns, until_failure=True, most_s=int(most_s))
         for broken in group:
             tests = self._jobs[broken.job].work.tests
             parts = tests.shards if tests and not patterns else 1
-            specs = (replace(whole, part=part, parts=parts) for part in range(parts))
+            specs = (replace(whole, known=broken.tests, part=part, parts=parts) for part in range(parts))
             orders += [ProbeOrder(broken.job, self._bad, spec, broken.nodes) for spec in specs]
         purpose = "looking for what fails at the bad commit"
         ended = list((yield from self._run(orders, purpose)))
@@ -133,7 +154,7 @@ class Inquiry:
             passed = dict.fromkeys(each.test for each in results if each.status is TestStatus.PASSED)
             if lead := self._lead_in(own):
                 leads.append(lead)
-            elif why := _why_untried(own, bool(patterns)):
+            elif why := _why_untried(own, bool(patterns or broken.tests)):
                 summary = f"{broken.job} cannot be tested at the bad commit: {why}."
                 self._results[broken.job] = replace(self.given_up(summary), job=broken.job, evidence=())
             elif named := tuple(test for test in passed if test != PROCESS):
@@ -141,8 +162,8 @@ class Inquiry:
             elif passed:
                 trials = min(len(trials_of(each)) for each in own if _has_run(each))
                 self._surveyed[broken.job] = self._surveyed.get(broken.job, 0) + trials
-                quiet.append(replace(broken, nodes=own[0].nodes if len(own) == 1 else broken.nodes))
-        return leads or unproven, quiet
+                quiet.append(broken)
+        return leads + unproven, quiet
 
     def _lead_in(self, probes: Sequence[EndedProbe]) -> _Lead | None:
         """The failure that a job's probes at the bad commit show. Failed tests come before any other."""
@@ -264,14 +285,14 @@ def _has_run(probe: EndedProbe) -> bool:
     return any(trial.outcome.status is TestStatus.PASSED for trial in probe.trials)
 
 
-def _why_untried(probes: Sequence[EndedProbe], has_patterns: bool) -> str | None:
+def _why_untried(probes: Sequence[EndedProbe], is_narrowed: bool) -> str | None:
     """Why a job without a lead has not passed either, as a phrase. None also if it lacks the wanted tests."""
     if why := next((each.why for each in probes if each.end is not ProbeEnd.TRIED), None):
         return why
     if failures := failures_of(probes):
         return f"its steps fail ({shortened(failures[0].symptom)})"
     is_skipped = any(trial.outcome.status is TestStatus.SKIPPED for each in probes for trial in each.trials)
-    if any(map(_has_run, probes)) or (has_patterns and not is_skipped):
+    if any(map(_has_run, probes)) or (is_narrowed and not is_skipped):
         return None
     return "the tests are skipped or waived"
 
