@@ -25,6 +25,7 @@ def with_notify(text, key="notify"):
         ),
         ("mailto://relay?to=a@b.org", [NoticeAddress("mailto://relay?to=a@b.org")]),
         ("[{url: 'http://relay:81/v1/ci-news'}]", [NoticeAddress("http://relay:81/v1/ci-news")]),
+        ("{chat: [{env: HOOK}], mail: {to: ci@example.org}}", [HOOK, MAIL]),
         ("[]", []),
     ],
 )
@@ -56,9 +57,21 @@ def test_a_token_in_the_file_is_refused_and_not_repeated(site, text, error):
     assert TOKEN not in str(raised.value)
 
 
-def test_an_address_under_a_misspelt_key_is_not_repeated(site):
-    with pytest.raises(InputError, match="Did you mean 'notify'") as raised:
-        site(with_notify(f"https://chat.example.org/hooks/{TOKEN}", key="notfy"))
+@pytest.mark.parametrize(
+    ("key", "text", "error"),
+    [
+        ("notfy", "URL", "Did you mean 'notify'"),
+        ("notify", "\n    - 'URL", "4: Not valid YAML"),
+        ("notify", "URL: x", "A colon and a space"),
+        ("notify", "{URL}", "has no value"),
+        ("token", f"'{TOKEN}", "Not valid YAML"),
+        ("URL", "x", "nknown key"),
+        ("poll", "URL", "poll"),
+    ],
+)
+def test_no_other_error_repeats_a_token(site, key, text, error):
+    with pytest.raises(InputError, match=error) as raised:
+        site(with_notify(text, key).replace("URL", f"https://chat.example.org/hooks/{TOKEN}/{'x' * 80}"))
     assert TOKEN not in str(raised.value)
 
 

@@ -15,7 +15,7 @@ URL = re.compile(r"\w+://[^\s\"']+")
 _VARIABLE = r"[A-Za-z_]\w*"
 _MAILBOX = f"(mailto:)?{MAIL_ADDRESS}"
 _VARIABLE_KEYS = ("env", "url_env", "webhook_env")
-_ADDRESS_KEYS = ("url", "webhook", "mail", "email", "to")
+_ADDRESS_KEYS = ("url", "chat", "webhook", "webhooks", "mail", "email", "to")
 _MAIL_KEYS = {"smtp": r"[\w.-]+(:[0-9]{1,5})?", "from": MAIL_ADDRESS}
 _MAIL_OPTIONS = {"to", "from", "cc", "bcc", "reply", "name", "smtp", "mode", "format", "verify"}
 _FORMS = (
@@ -25,10 +25,7 @@ _FORMS = (
 
 def read_notify(node: YamlNode) -> tuple[NoticeAddress, ...]:
     """The addresses under `notify`. Records an error for each entry that names none."""
-    addresses: list[NoticeAddress] = []
-    for entry in _one_or_more(node):
-        addresses += _mapping(entry) if isinstance(entry.value, Table) else _written(entry, {})
-    return tuple(dict.fromkeys(addresses))
+    return tuple(dict.fromkeys(each for entry in _one_or_more(node) for each in _entry(entry, {})))
 
 
 def may_hold_token(url: str) -> bool:
@@ -40,7 +37,7 @@ def may_hold_token(url: str) -> bool:
         return True
     if parts.scheme in ("mailto", "mailtos", "smtp", "smtps"):
         return bool(parts.password) or not {key for key, _ in parse_qsl(parts.query)} <= _MAIL_OPTIONS
-    is_plain = re.fullmatch(r"(/([a-z]{1,12}([_.-][a-z]{1,12})*|v[0-9]))*/?", parts.path)
+    is_plain = re.fullmatch(r"(/[a-z]{1,12}([_.-][a-z]{1,12})*[0-9]?)*/?", parts.path)
     is_webhook = parts.scheme in ("http", "https", "json", "jsons")
     return not (is_webhook and is_plain) or "@" in parts.netloc or bool(parts.query or parts.fragment)
 
@@ -49,9 +46,11 @@ def _one_or_more(node: YamlNode) -> list[YamlNode]:
     return [node.at(index) for index in range(len(node.value))] if isinstance(node.value, Items) else [node]
 
 
-def _mapping(node: YamlNode) -> list[NoticeAddress]:
-    keys = [key for key in node.value if not is_extension_key(key)]
-    mail = {}
+def _entry(node: YamlNode, mail: dict[str, str]) -> list[NoticeAddress]:
+    """The addresses of an entry. `mail` has the mail keys of the entries around it."""
+    if not isinstance(node.value, Table):
+        return _written(node, mail)
+    keys, mail = [key for key in node.value if not is_extension_key(key)], dict(mail)
     for key in keys:
         value = node.value[key]
         if key in _MAIL_KEYS and isinstance(value, str) and re.fullmatch(_MAIL_KEYS[key], value):
@@ -71,7 +70,7 @@ def _mapping(node: YamlNode) -> list[NoticeAddress]:
             if key in _VARIABLE_KEYS:
                 addresses += _variable(entry, mail)
             elif key in _ADDRESS_KEYS:
-                addresses += _written(entry, mail)
+                addresses += _entry(entry, mail)
     return addresses
 
 

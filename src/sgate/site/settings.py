@@ -33,7 +33,7 @@ from sgate.yamlfile.node import Table, YamlNode
 from sgate.yamlfile.shape import mismatch, validate
 from sgate.yamlfile.text import read_text
 
-_CREDENTIAL = re.compile(r"\b(token|key|api_key|private_key|password|webhook_secret)\s*:")
+_CREDENTIAL = re.compile(r"\b(token|key|api_key|private_key|password|webhook_secret|secrets|notify)\s*[:=]")
 
 
 def read_site_file(path: Path) -> Site:
@@ -41,10 +41,9 @@ def read_site_file(path: Path) -> Site:
 
     Relative paths in it start at the file's folder.
     """
-    document = read_document(read_text(path), str(path))
+    document = read_document(read_text(path), str(path), hide=_hide_credentials)
     if not isinstance(document.value, Table | None):
         document.errors.stop(document.line, f"The file: {mismatch('a mapping', document.value)}")
-    _hide_credentials(document.errors)
     shape, node = validate(SiteShape, document.with_value(document.value or Table()), HINTS)
     folder, llm, server = path.parent, shape.model, shape.server or ServerShape()
     clusters = BUILT_IN_CLUSTERS | {
@@ -72,10 +71,14 @@ def read_site_file(path: Path) -> Site:
 
 
 def _hide_credentials(errors: ErrorList) -> None:
-    """Keeps error messages from quoting a line where a token may have been written in by mistake."""
+    """Keeps error messages from repeating a token that may have been written in by mistake.
+
+    It goes by the text alone, since the file may not parse.
+    """
     for number, line in enumerate(errors.lines, 1):
-        if _CREDENTIAL.search(line) or any(map(may_hold_token, URL.findall(line))):
-            errors.hide_line(number)
+        urls = [url for url in URL.findall(line) if may_hold_token(url)]
+        if urls or _CREDENTIAL.search(line):
+            errors.hide_line(number, urls)
 
 
 def _cluster(name: str, cluster: ClusterShape, node: YamlNode, folder: Path) -> ClusterSettings:

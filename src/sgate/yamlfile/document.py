@@ -6,7 +6,7 @@ Scalars stay as written, so `3.10` is not `3.1`.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ruamel.yaml import YAML, events
@@ -41,15 +41,20 @@ _FIXES = (
 _GENERAL_FIX = "Check the indentation, quotes and brackets here and just above."
 
 
-def read_document(text: str, path: str, last_wins: bool = False) -> YamlNode:
+def read_document(
+    text: str, path: str, last_wins: bool = False, hide: Callable[[ErrorList], None] | None = None
+) -> YamlNode:
     """Parses the text of a file with one YAML document, and returns its root.
 
     Raises InvalidFile if the text cannot be parsed. Lesser errors wait in the root's ErrorList until the
     caller raises them. `path` names the file in messages. `last_wins` lets a key repeat, as some other
-    programs do.
+    programs do. `hide` marks what no message may repeat.
     """
     text = normalized(text)
-    return _Composer(text, ErrorList(path, text), last_wins).document()
+    errors = ErrorList(path, text)
+    if hide:
+        hide(errors)
+    return _Composer(text, errors, last_wins).document()
 
 
 class _Composer:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple, NoReturn
 
 from sgate.model.errors import InputError
 
 MAX_ERRORS = 100
 MAX_QUOTED_CHARS = 160
+_WORD_START = 12
 
 
 class LineError(NamedTuple):
@@ -36,6 +38,8 @@ class ErrorList:
         self.path = path
         self.lines = text.split("\n")
         self._found: dict[LineError, None] = {}  # an ordered set: every cell of a matrix repeats its errors
+        self._hidden_lines: set[int] = set()
+        self._hidden_words: set[str] = set()
         self.bad_values: set[str] = set()  # their error is reported already, so they get no second
         self.spans: dict[str, list[tuple[int, int]]] = {}  # each scalar's first and last lines
 
@@ -54,13 +58,16 @@ class ErrorList:
         if near:
             later = range(line, len(self.lines) + 1)
             line = next((number for number in later if near in self.lines[number - 1]), line)
+        for start in self._hidden_words:  # a message may have cut the word short
+            message = re.sub(rf"{re.escape(start)}[^\s']*", "...", message)
         self._found[LineError(line, message)] = None
         if len(self._found) >= MAX_ERRORS:
             self._raise()
 
-    def hide_line(self, line: int) -> None:
-        """Keeps a line that may hold a secret from being quoted in any message."""
-        self.lines[line - 1] = ""
+    def hide_line(self, line: int, words: Iterable[str] = ()) -> None:
+        """Keeps a line that may hold a secret, and these words of it, from being quoted in any message."""
+        self._hidden_lines.add(line)
+        self._hidden_words.update(word[:_WORD_START] for word in words)
 
     def stop(self, line: int, message: str) -> NoReturn:
         """Raises an error that makes it impossible to read on, together with those found so far."""
@@ -84,7 +91,11 @@ class ErrorList:
         quoted = "".join(self.lines[error.line - 1 : error.line]).rstrip()
         if len(quoted) > MAX_QUOTED_CHARS:
             quoted = quoted[:MAX_QUOTED_CHARS] + "..."
-        return f"{heading}\n{error.line:>5} | {printable(quoted)}" if quoted else heading
+        return (
+            f"{heading}\n{error.line:>5} | {printable(quoted)}"
+            if quoted and error.line not in self._hidden_lines
+            else heading
+        )
 
 
 def printable(text: str) -> str:
