@@ -60,6 +60,14 @@ def test_a_given_parameter_beats_the_schedules(tmp_path, given, value):
     assert pipeline.jobs[0].work.env == params == {"REF": value}
 
 
+def test_without_top_level_params_only_the_schedule_sets_its_own(tmp_path):
+    (tmp_path / "sgate.yml").write_text(textwrap.dedent(PIPELINE).replace("params: {REF: stable}", ""))
+    assert load_for_run(tmp_path, {}, "nightly")[0].jobs[0].work.env == {"REF": "master"}
+    assert load_for_run(tmp_path, {}, "weekly")[0].jobs[0].work.env == {}
+    with pytest.raises(InputError, match=r"no such parameter\. Did you mean 'REF'"):
+        load_for_run(tmp_path, {"REFF": ""}, "nightly")
+
+
 @pytest.mark.parametrize("name", ["nighty", ""])
 def test_a_run_of_an_unknown_schedule_is_refused(name):
     with pytest.raises(InputError, match=f"sgate.yml: no schedule is named '{name}'.*nightly"):

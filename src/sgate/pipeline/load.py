@@ -90,11 +90,12 @@ def pipeline_of(document: YamlNode, path: Path | str, params: Mapping[str, str] 
 
 
 def _params(top: PipelineShape, node: YamlNode, given: Mapping[str, str]) -> dict[str, str]:
+    known = list(top.params or (name for schedule in top.schedules.values() for name in schedule.params))
     for name in given:
-        if name not in top.params and "params" not in node.bad_keys:
-            fix = suggest(name, top.params) if top.params else "Declare it under 'params', with a default."
+        if name not in known and "params" not in node.bad_keys:
+            fix = suggest(name, known) if known else "Declare it under 'params', with a default."
             node.at("params").error(f"--param {name}: the pipeline has no such parameter. {fix}")
-    return {name: given.get(name, default or "") for name, default in top.params.items()}
+    return {name: default or "" for name, default in top.params.items()} | dict(given)
 
 
 def _draft_all_jobs(

@@ -32,10 +32,8 @@ def read_schedules(top: PipelineShape, node: YamlNode) -> tuple[Schedule, ...]:
         if shape.params:
             with_cell(entry.at("params"), {}, ("env",))
         for param in shape.params:
-            if param not in top.params and "params" not in node.bad_keys:
-                fix = (
-                    suggest(param, top.params) if top.params else "Declare it under 'params', with a default."
-                )
+            if top.params and param not in top.params and "params" not in node.bad_keys:
+                fix = suggest(param, top.params)
                 entry.at("params", param).error(f"The pipeline has no parameter {param!r}. {fix}")
         params = {param: value or "" for param, value in shape.params.items()}
         schedules.append(Schedule(name, shape.cron, params, tuple(shape.stages)))
