@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from sgate.bot.context import RepoContext
+from sgate.bot.intake.polling import process_start
 from sgate.bot.queue.records import is_passing_through
 from sgate.bot.requests import lifecycle
 from sgate.bot.schedules.sync import sync_schedules
@@ -14,6 +15,7 @@ from sgate.protocol import steady
 
 FIRST_HEAD = "first default head"
 _HEAD = "default head"
+_CHECKOUT = "first-head"
 
 
 def sync_default_branch(context: RepoContext) -> None:
@@ -24,22 +26,33 @@ def sync_default_branch(context: RepoContext) -> None:
     except MissingError:  # the repository is empty
         return
     if context.repo.post_merge:
-        _request_post_merge(context, branch, head)
+        _request_post_merge(context, branch, head, asked)
     sync_schedules(context, branch, head, asked)
 
 
-def _request_post_merge(context: RepoContext, branch: str, head: str) -> None:
-    """Request a post-merge run if the default branch has moved. The first head seen is not run."""
+def _request_post_merge(context: RepoContext, branch: str, head: str, asked: float) -> None:
+    """Request a post-merge run if the default branch has moved. The head at the first start is not run."""
     with context.reading() as store:
         before = store.marks.get(_HEAD)
     if before == head or is_passing_through(context, branch, head):
         return
+    before = before or _head_at_start(context, branch, head, asked)
     with context.writing() as store:
         store.marks.set(_HEAD, head)
-        store.marks.set(FIRST_HEAD, store.marks.get(FIRST_HEAD) or before or head)
-        context.log_info("%s %s %s", branch, "moved to" if before else "is at", head[:10])
-        if before:
+        store.marks.set(FIRST_HEAD, store.marks.get(FIRST_HEAD) or before)
+        context.log_info("%s %s %s", branch, "is at" if before == head else "moved to", head[:10])
+        if before != head:
             command = BotCommand(Verb.RUN, selection=Selection(post_merge=True))
             key = f"merge-{store.marks.count('changes')}"
             request = RunRequest(key, command, head, branch, steady.now(), trigger=TriggerKind.MERGE)
             lifecycle.add(context, request)
+
+
+def _head_at_start(context: RepoContext, branch: str, head: str, asked: float) -> str:
+    """The branch's last commit from before this process, or "". A push may come before the first poll."""
+    try:
+        repository = context.mirror.checkout(_CHECKOUT, head, branch, None, asked).repository
+        until = f"--min-age={int(process_start())}"
+        return repository.git("rev-list", "--first-parent", "--max-count=1", until, head, "--").strip()
+    finally:
+        context.mirror.remove(_CHECKOUT)

@@ -61,9 +61,18 @@ def outcome(view: BisectionView) -> str:
     if own.culprit:
         pull = f" of #{own.culprit_pull}" if own.culprit_pull else ", which came without a pull request"
         opening = f"**The culprit is commit {own.culprit}**{pull}: {code(state.subject_of(own.culprit))}"
+    elif result.outcome is BisectOutcome.ENVIRONMENT and not _has_good_end_passed(own, state):
+        opening = (
+            f"**The outcome is `environment`, but sgate has never seen {state.commits[0][:10]} pass. "
+            "So the cause is that commit, an older one, or a change around the jobs.**"
+        )
     else:
         opening = f"**{_NOBODY[result.outcome]}**"
-    return paragraphs(opening, _evidence(view, state), _doubts(own, state))
+    return paragraphs(opening, _evidence(view, state), _doubts(state))
+
+
+def _has_good_end_passed(own: BotBisection, state: Bisection) -> bool:
+    return own.good_end.has_passed and own.good_end.commit == state.commits[0]
 
 
 def _range(state: Bisection) -> str:
@@ -82,13 +91,10 @@ def _evidence(view: BisectionView, state: Bisection) -> str:
     )
 
 
-def _doubts(own: BotBisection, state: Bisection) -> str | None:
+def _doubts(state: Bisection) -> str | None:
     """What a bisection without a culprit leaves open."""
     assert state.result
     outcome, suspects = state.result.outcome, state.result.range
-    has_passed = own.good_end.has_passed and own.good_end.commit == state.commits[0]
-    if outcome is BisectOutcome.ENVIRONMENT and not has_passed:
-        return f"sgate has never seen {state.commits[0][:10]} pass, so the cause may also be an older commit."
     if outcome is BisectOutcome.UNDECIDED and suspects:
         lines = [f"{commit[:10]} {state.subject_of(commit)}" for commit in suspects[:_MOST_SUSPECTS]]
         lines += [f"and {len(suspects) - _MOST_SUSPECTS} more"] * (len(suspects) > _MOST_SUSPECTS)
