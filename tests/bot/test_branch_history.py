@@ -170,6 +170,16 @@ def test_other_parameters_are_another_history():
     assert history.start_key(merged) != history.start_key(nightly)
 
 
+def test_a_schedules_parameters_do_not_make_a_second_failure_of_the_branchs_own():
+    merged, nightly, red = Branch(), Branch(), suite("unit", {A: "a"})
+    assert not nightly.run(red, order=2, others=merged.run(red))
+    assert Branch().run(suite("unit", {A: "other words"}), order=2, others=merged.failures.values())
+    merged.run(suite("unit", {}, {A: "passed"}), order=4)
+    assert not nightly.run(red, order=3, others=merged.failures.values())  # it has ended late
+    [own] = nightly.run(red, order=5, others=merged.failures.values())
+    assert not to_bisect(own)[0].has_passed
+
+
 @pytest.mark.parametrize(
     ("job", "shared"),
     [

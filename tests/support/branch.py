@@ -2,7 +2,7 @@
 
 from collections import namedtuple
 
-from sgate.bot.default_branch.history import BranchRun, advance
+from sgate.bot.default_branch.history import BranchRun, advance, without_known
 from sgate.bot.default_branch.results import job_results
 from sgate.model import run as runs
 from sgate.model.default_branch import BranchHistory, BranchPipeline, BranchPoint
@@ -71,7 +71,7 @@ class Branch:
     def __init__(self, subdir=""):
         self.history, self.failures, self._runs, self._subdir = BranchHistory("history"), {}, 0, subdir
 
-    def run(self, *jobs, order=None, commit=None, pinned=()):
+    def run(self, *jobs, order=None, commit=None, pinned=(), others=()):
         """Returns the failures that are open afterwards."""
         self._runs += 1
         order = order or self._runs
@@ -80,6 +80,6 @@ class Branch:
         point = BranchPoint(commit or f"c{order}", order, order)
         run = BranchRun(BranchPipeline("main", "sgate.yml"), point, results, "c0")
         known = [self.failures[key] for key in self.history.failures]
-        self.history, after = advance(self.history, known, run, pinned)
+        self.history, after = advance(self.history, known, without_known(run, others), pinned)
         self.failures |= {each.key: each for each in after}
         return [each for each in after if each.is_open]

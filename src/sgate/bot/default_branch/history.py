@@ -47,6 +47,27 @@ def start_key(pipeline: BranchPipeline) -> str:
     return "start-" + fingerprint(pipeline.path, pipeline.schedule or "")
 
 
+def without_known(run: BranchRun, failures: Sequence[BranchFailure]) -> BranchRun:
+    """The run, less what fails in it just as in these failures of another history.
+
+    A broken branch fails with a schedule's parameters too, and that is no second failure.
+    """
+    known: dict[tuple[str, str], list[BrokenTest]] = {}
+    for each in (each for failure in failures for each in failure.tests):
+        if each.standing.is_open or each.seen.order > run.point.order:
+            known.setdefault((each.job, each.test), []).append(each)
+
+    def is_known(broken: BrokenTest) -> bool:
+        return any(says_nothing_new(broken, [each]) for each in known.get((broken.job, broken.test), ()))
+
+    jobs = dict(run.jobs)
+    for name, result in run.jobs.items():
+        new = {each.test: result.failed[each.test] for each in result.broken(run.point) if not is_known(each)}
+        if new != result.failed:
+            jobs[name] = replace(result, failed=new, is_complete=False)
+    return replace(run, jobs=jobs)
+
+
 def advance(
     history: BranchHistory, failures: Sequence[BranchFailure], run: BranchRun, pinned: Sequence[str] = ()
 ) -> tuple[BranchHistory, list[BranchFailure]]:
@@ -125,10 +146,10 @@ class _FailureBook:
         for name, result in self._run.jobs.items():
             if self._good_ends[name].order > point.order:
                 continue
-            for test, symptom in result.failed.items():
-                if all(known.seen.order <= point.order for _, known in self._by_name.get((name, test), ())):
-                    symptoms = (symptom,) if symptom else ()
-                    yield BrokenTest(name, result.about.stage, test, point, symptoms, result.fingerprint)
+            for broken in result.broken(point):
+                named = self._by_name.get((name, broken.test), ())
+                if all(known.seen.order <= point.order for _, known in named):
+                    yield broken
 
     def _lasting(self, broken: BrokenTest) -> str | None:
         """The open failure that has this test of this job.

@@ -8,7 +8,7 @@ from functools import partial
 from sgate.bot import tasks
 from sgate.bot.context import RepoContext
 from sgate.bot.default_branch.head import FIRST_HEAD
-from sgate.bot.default_branch.history import BranchRun, advance, history_key, start_key
+from sgate.bot.default_branch.history import BranchRun, advance, history_key, start_key, without_known
 from sgate.bot.default_branch.results import job_results, start_result
 from sgate.bot.default_branch.stored import BISECTIONS, FAILURES, HISTORIES
 from sgate.model.bot import Followup
@@ -40,8 +40,10 @@ def record_results(context: RepoContext, followup: Followup) -> None:
 
 
 def _enter(context: RepoContext, store: BotStore, key: str, run: BranchRun) -> None:
+    if run.pipeline.params:
+        run = without_known(run, _failures_of(store, history_key(replace(run.pipeline, params={}))))
     history = store.records(HISTORIES).get(key) or BranchHistory(key)
-    before = {each.key: each for each in filter(None, map(store.records(FAILURES).get, history.failures))}
+    before = {each.key: each for each in _failures_of(store, key)}
     pinned = [each.key for each in before.values() if each.is_open and _suspects_a_commit(store, each)]
     history, failures = advance(history, list(before.values()), run, pinned)
     store.records(HISTORIES).save(key, history, live=False)
@@ -49,6 +51,11 @@ def _enter(context: RepoContext, store: BotStore, key: str, run: BranchRun) -> N
         if failure != before.get(failure.key):
             store.records(FAILURES).save(failure.key, failure)
             context.schedule(tasks.SyncFailure(failure.key))
+
+
+def _failures_of(store: BotStore, key: str) -> list[BranchFailure]:
+    history = store.records(HISTORIES).get(key) or BranchHistory(key)
+    return list(filter(None, map(store.records(FAILURES).get, history.failures)))
 
 
 def _suspects_a_commit(store: BotStore, failure: BranchFailure) -> bool:

@@ -8,7 +8,15 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from sgate.engine.policy.job import only_tests_failed
-from sgate.model.default_branch import NEW_WAIVES_FILE, PIPELINE, STEPS, FailedJob, Standing
+from sgate.model.default_branch import (
+    NEW_WAIVES_FILE,
+    PIPELINE,
+    STEPS,
+    BranchPoint,
+    BrokenTest,
+    FailedJob,
+    Standing,
+)
 from sgate.model.run import Attempt, JobRun, RunView, State
 from sgate.model.verdict import Category
 from sgate.protocol.testing.records import TestStatus
@@ -33,6 +41,14 @@ class JobResult:
     fingerprint: str = ""  # set if the symptoms are the whole job's
     is_complete: bool = False  # all of it ran, and nothing failed but the tests in `failed`
     statuses: Mapping[str, str] = field(default_factory=dict)  # by test
+
+    def broken(self, point: BranchPoint) -> list[BrokenTest]:
+        """The failed tests, as seen at this point."""
+        job = self.about
+        return [
+            BrokenTest(job.name, job.stage, test, point, (symptom,) if symptom else (), self.fingerprint)
+            for test, symptom in self.failed.items()
+        ]
 
     def standing_of(self, test: str) -> Standing | None:
         """What has become of a test that is not in `failed`; None if this job cannot tell."""
