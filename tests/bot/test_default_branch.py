@@ -4,7 +4,9 @@ import contextlib
 import os
 import re
 import sys
+import time
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -92,9 +94,9 @@ def test_the_culprit_among_ten_commits_gets_the_comment_and_its_revert_closes_th
 
 def test_pull_requests_link_and_bisect_and_the_issue_follows_a_waive_and_a_return(github, project):
     repo = github.repository(FILES)
+    with mock.patch.dict(os.environ, GIT_COMMITTER_DATE=f"{time.time() + 600:.0f} +0000"):
+        culprit = repo.push("maintainer", "main", BREAK)  # as if between the server's start and first poll
     with Served(project, repo, webhook=True, post_merge=True) as served:
-        eventually(lambda: "is at" in served.log())
-        culprit = repo.push("maintainer", "main", BREAK)
         issue = the_issue(repo, "open", f"git revert {culprit}")
         assert "test_small_numbers" in issue["title"] and "assert 0 == 4" in issue["body"]
         link = f"in the same way on `main`: see #{issue['number']}"
