@@ -34,8 +34,10 @@ class Queued:
         self.served, self.head = served, served.repo.push("writer", name, files)
         self.number = served.repo.open_pull("writer", name, title)
 
-    def merge(self, login="writer"):
-        self.command = self.served.repo.comment(login, self.number, "/bot merge")
+    def merge(self):
+        """GitHub keeps no record that would tie a command to a head that came within the same second."""
+        named = f" {self.head}" * (self.served.repo.forge.kind == "github")
+        self.command = self.served.repo.comment("writer", self.number, f"/bot merge{named}")
 
     def says(self, *phrases):
         return self.served.answer(self.number, self.command, *phrases)
@@ -91,7 +93,7 @@ def test_who_and_what_may_not_be_merged_and_the_ways_out(github, project):
         )
         weakens = Queued(served, "weakens", {"sgate.yml": weaker})
         broken = Queued(served, "broken", {"sgate.yml": "stages: [\n"})
-        assert "write access to the repository" in served.ask("listed", good.number, "/bot merge")
+        assert "write access to the repository" in served.ask("listed", good.number, f"/bot merge {good.head}")
         (project.marks / "hold").touch()
         for each in (broken, good, pushed, killed, unreviewed, weakens):
             if each is not unreviewed:

@@ -99,7 +99,7 @@ class BatchFailure:
     reason: QueueReason
     broken: BrokenJob | None = None  # None if no job ran, so that there is nothing to split by
     proven: bool = False  # experiments have shown that the base is not at fault
-    steady: bool = False  # and that the tests fail every time, also alone
+    steady: bool = False  # it comes every time, so that few trials can split the batch
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from sgate.engine.policy.experiments.record import ALONE
 from sgate.model.bisection import Bisection, BisectOutcome, BrokenJob
 from sgate.model.bot import PipelineResult
 from sgate.model.experiments import Arm
+from sgate.model.kinds import BEFORE_TESTS
 from sgate.model.merge_queue import BatchFailure, MergeBatch, QueueCause, QueueReason
 from sgate.model.run import JobRun, RunView, State
 from sgate.model.verdict import Category, Confidence
@@ -131,7 +132,9 @@ def _doubt(job: JobRun) -> tuple[bool, int]:
 
 
 def _is_steady(job: JobRun, broken: BrokenJob | None) -> bool:
-    """Whether the failure is proven, and has come in each trial of the change, also alone."""
+    """Whether the failure comes every time: a compiler's, or a proven one that no trial has passed."""
+    if job.verdict and job.verdict.category is Category.CODE and job.verdict.kind in BEFORE_TESTS:
+        return True
     rows = [row for row in job.trials if broken and (row.test in broken.tests or not broken.tests)]
     own = [row for row in rows if row.arm is not Arm.BASE]
     alone = any(row.failed and row.setting == ALONE for row in own)
