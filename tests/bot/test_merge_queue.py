@@ -87,15 +87,15 @@ def test_who_and_what_may_not_be_merged_and_the_ways_out(github, project):
     repo.allow_styles("squash")
     with Served(project, repo, webhook=True, users=["listed"]) as served:
         weaker = files(project)["sgate.yml"].replace("test_*.sh", "test_none.sh")
-        names = ("good", "pushed", "killed", "unreviewed")
-        good, pushed, killed, unreviewed = (
+        names = ("good", "pushed", "killed", "unreviewed", "stuck")
+        good, pushed, killed, unreviewed, stuck = (
             Queued(served, name, {f"test_{name}.sh": "true\n"}) for name in names
         )
         weakens = Queued(served, "weakens", {"sgate.yml": weaker})
         broken = Queued(served, "broken", {"sgate.yml": "stages: [\n"})
         assert "write access to the repository" in served.ask("listed", good.number, f"/bot merge {good.head}")
         (project.marks / "hold").touch()
-        for each in (broken, good, pushed, killed, unreviewed, weakens):
+        for each in (broken, good, pushed, killed, unreviewed, weakens, stuck):
             if each is not unreviewed:
                 repo.review("maintainer", each.number)
             each.merge()
@@ -103,7 +103,7 @@ def test_who_and_what_may_not_be_merged_and_the_ways_out(github, project):
         assert "approv" in unreviewed.says("**Left")
         assert "sgate.yml:" in broken.says("**Left")
         assert "changes the steps of the job `unit`" in weakens.says("**Left")
-        good.says("in a batch of 3")
+        good.says("in a batch of 4")
 
         repo.push("writer", "pushed", {"test_pushed.sh": "false\n"})
         assert "a new push" in pushed.says("**Left")
@@ -111,7 +111,16 @@ def test_who_and_what_may_not_be_merged_and_the_ways_out(github, project):
         assert "`writer` killed it" in killed.says("**Left")
         moved = repo.push("maintainer", "main", {"test_main.sh": "true\n"})
         good.says(f"being tested on top of {moved[:10]}")
+        state_of = repo.merge_state
+        repo.merge_state = lambda pull: "unknown" if pull["number"] == stuck.number else state_of(pull)
         (project.marks / "hold").unlink()
         assert f"passed on top of {moved[:10]}" in good.says("**Merged**")
-        assert [number for number in range(1, 7) if repo.pull(number)["merged"]] == [good.number]
+
+        eventually(lambda: stuck.gate() == "success")
+        repo.close(stuck.number)
+        assert "was closed" in stuck.says("**Left")
+        eventually(lambda: stuck.gate() == "pending")
+        assert repo.tip() in good.says("left on a tree that was not tested")
+        assert served.gate(repo.tip())["state"] == "success"
+        assert [number for number in range(1, 8) if repo.pull(number)["merged"]] == [good.number]
         assert [each.gate() for each in (good, pushed, killed, broken)] == ["success", None, None, "failure"]

@@ -26,6 +26,9 @@ _STYLES_FOR_BATCHES = ("merge", "squash")  # a rebase may stop at a conflict tha
 
 def assemble(context: RepoContext, branch: str, act: acts.Assemble) -> acts.Outcome:
     """The batch of these members, or of the first alone if the branch's rules call for that; or why not."""
+    if not context.repo.pipelines:  # the site file has changed since they joined
+        reason = QueueReason(QueueCause.REFUSED, "sgate runs no pipeline for this repository")
+        return acts.Objected(tuple(acts.Objection(member.key, reason) for member in act.members))
     rules = context.forge.merge_rules(branch)
     members = act.members if rules.style in _STYLES_FOR_BATCHES and not rules.up_to_date else act.members[:1]
     with context.writing() as store:
