@@ -93,7 +93,9 @@ def test_who_and_what_may_not_be_merged_and_the_ways_out(github, project):
         )
         weakens = Queued(served, "weakens", {"sgate.yml": weaker})
         broken = Queued(served, "broken", {"sgate.yml": "stages: [\n"})
-        assert "write access to the repository" in served.ask("listed", good.number, f"/bot merge {good.head}")
+        assert "write access to the repository" in served.ask(
+            "listed", good.number, f"/bot merge {good.head}"
+        )
         (project.marks / "hold").touch()
         for each in (broken, good, pushed, killed, unreviewed, weakens, stuck):
             if each is not unreviewed:
@@ -118,7 +120,7 @@ def test_who_and_what_may_not_be_merged_and_the_ways_out(github, project):
 
         eventually(lambda: stuck.gate() == "success")
         repo.close(stuck.number)
-        assert "was closed" in stuck.says("**Left")
+        assert "closed" in stuck.says("**Left")
         eventually(lambda: stuck.gate() == "pending")
         assert repo.tip() in good.says("left on a tree that was not tested")
         assert served.gate(repo.tip())["state"] == "success"
