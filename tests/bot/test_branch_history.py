@@ -3,7 +3,7 @@
 import pytest
 
 from sgate.bot.default_branch import history
-from sgate.bot.default_branch.ends import good_commit, is_mended, may_blame, to_bisect
+from sgate.bot.default_branch.ends import good_commit, is_mended, is_update_of, may_blame, to_bisect
 from sgate.bot.default_branch.results import job_results
 from sgate.bot.default_branch.sameness import MOST_NEW, shared_tests
 from sgate.model.bisection import (
@@ -222,6 +222,12 @@ def test_what_outlasts_its_culprits_fix_needs_another_bisection():
 def test_a_blind_search_does_not_blame_the_commit_that_once_added_the_test():
     assert may_blame(found(), is_blind=False) and may_blame(found(passed=3), is_blind=True)
     assert not may_blame(found(), is_blind=True)
+
+
+def test_a_pull_request_is_blamed_for_its_merge_but_not_for_one_into_it():
+    bisection = Bisection(BisectRequest("c0", "c2"), ("c0", "c1", "c2"), merges=("c1",))
+    assert is_update_of("c1", "c1", bisection) and is_update_of("c2", "c1", bisection)
+    assert not is_update_of("second-parent", "c1", bisection) and not is_update_of("c2", "c2", bisection)
 
 
 def test_the_good_end_after_a_force_push_is_where_the_lines_part(tmp_path):

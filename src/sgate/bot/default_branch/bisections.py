@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sgate.bot import tasks
 from sgate.bot.context import RepoContext, log
-from sgate.bot.default_branch.ends import good_commit, may_blame
+from sgate.bot.default_branch.ends import good_commit, is_update_of, may_blame
 from sgate.bot.default_branch.stored import BISECTIONS, BLAMED, FAILURES
 from sgate.bot.requests.checkout import Checkout
 from sgate.bot.requests.fetch import CannotFetch
@@ -146,7 +146,8 @@ def _concluded(context: RepoContext, own: BotBisection) -> BotBisection:
     own = replace(own, culprit=result.culprit)
     try:
         if pull := context.forge.pull_of(result.culprit, own.pipeline.branch):
-            return replace(own, culprit_pull=pull.number)
+            is_update = is_update_of(pull.head, result.culprit, view.state)
+            return own if is_update else replace(own, culprit_pull=pull.number)
         if own.failure:
             marker = "<!-- sgate:culprit -->"
             text = culprit_comment([replace(view, own=own)])

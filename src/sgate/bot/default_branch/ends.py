@@ -72,3 +72,11 @@ def may_blame(bisection: Bisection, is_blind: bool) -> bool:
     result = bisection.result
     probes = (probe for probe in bisection.probes if result and probe.job == result.job)
     return bool(result and result.culprit) and (not is_blind or any(probe.passed for probe in probes))
+
+
+def is_update_of(head: str, culprit: str, bisection: Bisection) -> bool:
+    """Whether the culprit is a merge into the pull request with this head, which was then fast-forwarded.
+
+    Such a merge brings other people's commits, so the pull request may have no part in the failure.
+    """
+    return culprit in bisection.merges and head in bisection.commits[bisection.commits.index(culprit) :]

@@ -59,7 +59,8 @@ def outcome(view: BisectionView) -> str:
     if own.unneeded and result.outcome is BisectOutcome.UNDECIDED:
         return "The failure ended before its bisection did, so that was cancelled."
     if own.culprit:
-        pull = f" of #{own.culprit_pull}" if own.culprit_pull else ", which came without a pull request"
+        alone = "merges other commits" if own.culprit in state.merges else "came without a pull request"
+        pull = f" of #{own.culprit_pull}" if own.culprit_pull else f", which {alone}"
         opening = f"**The culprit is commit {own.culprit}**{pull}: {code(state.subject_of(own.culprit))}"
     elif result.outcome is BisectOutcome.ENVIRONMENT and not _has_good_end_passed(own, state):
         opening = (
