@@ -131,6 +131,7 @@ class Investigation:
     known: dict[str, tuple[OutsideFailure, ...]] = field(default_factory=dict)  # failures outside the change
     used_nodes: frozenset[str] = frozenset()  # where the change has run, apart from `experiments`
     one_at_a_time: bool = False  # its steps may install into a place that all trials share
+    only_blame: bool = False  # once one test is the change's fault, nobody needs to know about the others
     budget_left_s: float = float("inf")
 
 
