@@ -87,17 +87,13 @@ def test_who_and_what_may_not_be_merged_and_the_ways_out(github, project):
     repo.allow_styles("squash")
     with Served(project, repo, webhook=True, users=["listed"]) as served:
         weaker = files(project)["sgate.yml"].replace("test_*.sh", "test_none.sh")
-        names = ("good", "pushed", "killed", "unreviewed", "stuck")
-        good, pushed, killed, unreviewed, stuck = (
-            Queued(served, name, {f"test_{name}.sh": "true\n"}) for name in names
-        )
+        names = ("good", "pushed", "unreviewed", "stuck")
+        good, pushed, unreviewed, stuck = (Queued(served, each, {f"test_{each}.sh": ""}) for each in names)
         weakens = Queued(served, "weakens", {"sgate.yml": weaker})
         broken = Queued(served, "broken", {"sgate.yml": "stages: [\n"})
-        assert "write access to the repository" in served.ask(
-            "listed", good.number, f"/bot merge {good.head}"
-        )
+        assert "takes write access" in served.ask("listed", good.number, f"/bot merge {good.head}")
         (project.marks / "hold").touch()
-        for each in (broken, good, pushed, killed, unreviewed, weakens, stuck):
+        for each in (broken, good, pushed, unreviewed, weakens, stuck):
             if each is not unreviewed:
                 repo.review("maintainer", each.number)
             each.merge()
@@ -105,12 +101,10 @@ def test_who_and_what_may_not_be_merged_and_the_ways_out(github, project):
         assert "approv" in unreviewed.says("**Left")
         assert "sgate.yml:" in broken.says("**Left")
         assert "changes the steps of the job `unit`" in weakens.says("**Left")
-        good.says("in a batch of 4")
+        good.says("in a batch of 3")
 
         repo.push("writer", "pushed", {"test_pushed.sh": "false\n"})
         assert "a new push" in pushed.says("**Left")
-        assert "leaves the merge queue" in served.ask("writer", killed.number, "/bot kill")
-        assert "`writer` killed it" in killed.says("**Left")
         moved = repo.push("maintainer", "main", {"test_main.sh": "true\n"})
         good.says(f"being tested on top of {moved[:10]}")
         state_of = repo.merge_state
@@ -119,10 +113,10 @@ def test_who_and_what_may_not_be_merged_and_the_ways_out(github, project):
         assert f"passed on top of {moved[:10]}" in good.says("**Merged**")
 
         eventually(lambda: stuck.gate() == "success")
-        repo.close(stuck.number)
-        assert "closed" in stuck.says("**Left")
+        assert "leaves the merge queue" in served.ask("writer", stuck.number, "/bot kill")
+        assert "`writer` killed it" in stuck.says("**Left")
         eventually(lambda: stuck.gate() == "pending")
         assert repo.tip() in good.says("left on a tree that was not tested")
         assert served.gate(repo.tip())["state"] == "success"
-        assert [number for number in range(1, 8) if repo.pull(number)["merged"]] == [good.number]
-        assert [each.gate() for each in (good, pushed, killed, broken)] == ["success", None, None, "failure"]
+        assert [number for number in range(1, 7) if repo.pull(number)["merged"]] == [good.number]
+        assert [each.gate() for each in (good, pushed, broken)] == ["success", None, "failure"]

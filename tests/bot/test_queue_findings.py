@@ -75,15 +75,22 @@ def test_a_pass_waits_for_all_pipelines_and_a_suspicious_failure_does_not():
 
 
 @pytest.mark.parametrize("passes", [0, 2])
-def test_the_split_leaves_out_the_tests_that_fail_at_the_base(passes):
+def test_the_split_takes_the_steadiest_of_the_tests_that_pass_at_the_base(passes):
     trials = (
         TrialRow("new", Arm.SAME, (), "alone", passes, 3),
         TrialRow("new", Arm.BASE, (), "alone", 5, 0),
         TrialRow("old", Arm.BASE, (), "alone", 2, 2),
+        TrialRow("rare", Arm.SAME, (), "alone", 1, 0),
     )
-    failed = job(State.FAILED, Category.CODE, trials=trials, tests=runs.TestSummary(failed=("old", "new")))
+    failed = job(
+        State.FAILED, Category.CODE, trials=trials, tests=runs.TestSummary(failed=("old", "new", "rare"))
+    )
     failure = judged(view(State.FAILED, failed)).failure
-    assert (failure.broken.tests, failure.proven, failure.steady) == (("new",), True, not passes)
+    assert (failure.broken.tests, failure.proven, failure.steady) == (
+        ("new", "rare") if passes else ("new",),
+        True,
+        not passes,
+    )
 
 
 def split(outcome, proven=False, fails_at_base=False, culprit=None):

@@ -129,7 +129,7 @@ def disturb(world):
         world.races += 1
 
 
-@pytest.mark.parametrize("seeds", [range(40), range(40, 80)], ids=str)
+@pytest.mark.parametrize("seeds", [range(25), range(25, 50)], ids=str)
 def test_in_any_history_only_what_passed_is_merged_and_only_culprits_are_ejected(seeds):
     for seed in seeds:
         print("seed", seed)

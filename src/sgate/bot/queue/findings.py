@@ -142,14 +142,16 @@ def _is_steady(job: JobRun, broken: BrokenJob | None) -> bool:
 
 
 def _broken(view: RunView, job: JobRun) -> BrokenJob | None:
-    """What to split by: the job, and its failed tests less those that fail without the batch too."""
+    """What to split by: the job, and if possible only tests that fail every time, and not at the base."""
     if job.state is not State.FAILED:
         return None
     failed = job.tests.failed if job.tests else ()
     old = {row.test for row in job.trials if row.arm is Arm.BASE and row.failed}
     old.update(job.tests.flaky if job.tests else ())
+    unsteady = {row.test for row in job.trials if row.arm is not Arm.BASE and row.passed}
     attempt = job.verdict and attempt_behind(job.verdict, view.attempts[job.name])
-    tests = tuple(test for test in failed if test not in old) or failed
+    new = tuple(test for test in failed if test not in old) or failed
+    tests = tuple(test for test in new if test not in unsteady) or new
     return BrokenJob(job.name, tests, attempt.nodes if attempt else ())
 
 

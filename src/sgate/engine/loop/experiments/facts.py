@@ -17,6 +17,7 @@ from sgate.engine.policy.verdict import QUEUE_TIMEOUT
 from sgate.model.errors import SgateError
 from sgate.model.experiments import Experiment, Investigation, LiveExperiment
 from sgate.model.run import Attempt, JobRun, State
+from sgate.model.trigger import TriggerKind
 from sgate.protocol.blobs import Blobs
 from sgate.protocol.testing.merge import MergedResults
 from sgate.protocol.testing.records import TestStatus
@@ -62,6 +63,7 @@ def from_attempts(
         base_error=next((each.submit_error for each in without_base), None),
         used_nodes=installs.used_nodes(context, job),
         one_at_a_time=bool(job.definition.work.steps),
+        only_blame=context.state.run.trigger.kind is TriggerKind.MERGE_QUEUE,  # the batch is tested anew
         budget_left_s=budget_s - spent_s,
     )
 

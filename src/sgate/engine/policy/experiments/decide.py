@@ -54,12 +54,19 @@ def decide(investigation: Investigation) -> Round | Conclusion:
     needs = {test: judgement for test, judgement in judgements.items() if isinstance(judgement, list)}
     if any(diagnosis.category is Category.CODE for diagnosis in diagnoses.values()):
         # The job's verdict is settled. Knowing about the other tests is worth only cheap trials, and no wait.
-        needed = [each for each in _requests(counted, records, _cheap(needs)) if costs_no_wait(counted, each)]
+        worthwhile = {} if investigation.only_blame else _cheap(needs)
+        needed = [each for each in _requests(counted, records, worthwhile) if costs_no_wait(counted, each)]
     else:
-        needed = _requests(counted, records, needs)
+        first = _requests(counted, records, _uncompared(needs)) if investigation.only_blame else []
+        needed = first or _requests(counted, records, needs)
     if needed or investigation.live or investigation.open_shards:
         return next_round(investigation, needed)
     return conclude(counted, records, diagnoses)
+
+
+def _uncompared(needs: Needs) -> Needs:
+    """The needs of the tests that take no long comparison. One of them may make those needless."""
+    return {test: own for test, own in needs.items() if not any(need.compared for need in own)}
 
 
 def _cheap(needs: Needs) -> Needs:
