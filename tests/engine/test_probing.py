@@ -115,6 +115,11 @@ def test_a_renamed_test_is_followed_by_its_failure():
     assert bisect(trial)[0].culprit == "c2"
 
 
+def test_a_new_test_is_not_taken_for_another_that_fails_without_a_word():
+    result, _ = bisect(lambda number, _: {"sum": "Failed" if number >= 6 else STATUS.ABSENT, "old": "Failed"})
+    assert result.culprit == "c6"
+
+
 def test_an_older_failure_does_not_hide_a_new_one():
     result, _ = bisect(
         lambda number, _: {"old": "no driver", "sum": wrong_from(6, number)},

@@ -15,6 +15,7 @@ from sgate.protocol.testing.similarity import resembles
 
 Results = dict[str, TestResult]  # of one trial, by test
 _WORDS_SHOWN = 120
+_NO_WORDS = ("", "failed")  # any silent test fails so under CTest or in a JUnit file
 _STEP_NAME = re.compile(r"^Step '.*'")  # it changes with the step's first words
 _NUMBERS = re.compile(r"\b(g?[0-9a-f]{7,}|\d\w*)\b")  # with commits' hashes
 
@@ -103,6 +104,7 @@ class Reading:
             return _Seen.PASSED
         # One that was renamed since fails under its old name.
         others = (each for each in trial.values() if each.status is TestStatus.FAILED)
+        others = (each for each in others if each.symptom.casefold() not in _NO_WORDS)
         return _Seen.FAILED if any(self._fails_alike(each, self._judged) for each in others) else _Seen.ABSENT
 
     def _fails_alike(self, result: TestResult, tests: Iterable[str]) -> bool:
