@@ -120,10 +120,11 @@ def test_steps_fail_anew_only_in_new_words_and_not_without_end():
     branch = Branch()
     [first] = branch.run(steps("check", "FAIL ring.c:12 after 0.3 s in /tmp/x1/build/ring"))
     assert len(branch.run(steps("check", "FAIL ring.c:14 after 2.7 s in /scratch/b/ring"))) == 1
+    assert len(branch.run(steps("check", "FAIL ring.c:14 ok scatter"))) == 1
     _, second = branch.run(steps("check", "FAIL ring.c:14 FAIL tree"))
-    assert to_bisect(second)[0] == GoodEnd("c2", 2, was_red=True) and not to_bisect(first)[0].was_red
+    assert to_bisect(second)[0] == GoodEnd("c3", 3, was_red=True) and not to_bisect(first)[0].was_red
     for word in "abcdefg":
-        still_open = branch.run(steps("check", f"seed {word}"))
+        still_open = branch.run(steps("check", f"seed {word}", fingerprint=f"generic-{word}"))
     assert len(still_open) == history.MOST_OF_STEPS
     assert not branch.run(steps("check"))
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from sgate.bot.default_branch.results import JobResult
 from sgate.model.default_branch import STEPS, BranchFailure, BrokenTest, FailedJob
-from sgate.protocol.testing.similarity import accounted_for
+from sgate.protocol.testing.similarity import FAILURE_WORDS, accounted_for
 from sgate.triage.fingerprints import is_generic, shape
 
 MOST_NEW = 5  # failures from one run
@@ -52,10 +52,16 @@ def says_nothing_new(broken: BrokenTest, known: Iterable[BrokenTest]) -> bool:
     """Whether a failed test has only words that the known ones had. Numbers and paths do not count."""
     words: set[str] = set()
     for each in known:
-        if _telling_fingerprint(broken) and each.fingerprint == broken.fingerprint:
+        # Steps with the same main line may end in other words, such as the name of a test that passed.
+        is_alike = broken.test == STEPS and each.fingerprint == broken.fingerprint
+        if is_alike and (_telling_fingerprint(broken) or _complaints(broken) <= _complaints(each)):
             return True
         words |= _words(each)
     return _words(broken) <= words
+
+
+def _complaints(broken: BrokenTest) -> int:
+    return max((len(FAILURE_WORDS.findall(symptom)) for symptom in broken.symptoms), default=0)
 
 
 def _words(broken: BrokenTest) -> set[str]:

@@ -5,6 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable
 
+FAILURE_WORDS = re.compile(
+    r"\b(?:fail(?:ed|ure)?|\w*error|assert\w*|expected|actual|which is"
+    r"|fatal|panic\w*|abort\w*|segmentation|\w*exception|timed out)\b",
+    re.IGNORECASE,
+)
 _NUMBER = re.compile(r"\b\d+(?:\.\d+)?(?:e-?\d+)?")
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from sgate.protocol.result import Failure
 from sgate.protocol.testing.queue import Queue
 from sgate.protocol.testing.records import TestResult, TestStatus
+from sgate.protocol.testing.similarity import FAILURE_WORDS
 from sgate.protocol.testing.sizes import both_ends
 from sgate.runner.session import Session
 
@@ -23,11 +24,6 @@ _VOLATILE = re.compile(
     r"|\(\d+ ms\)|(?<= in )[\d.]+s\b",  # how long gtest, pytest or unittest took
     re.IGNORECASE,
 )
-_FAILURE_WORDS = re.compile(
-    r"\b(?:fail(?:ed|ure)?|\w*error|assert\w*|expected|actual|which is"
-    r"|fatal|panic\w*|abort\w*|segmentation|\w*exception|timed out)\b",
-    re.IGNORECASE,
-)
 # What a build tool or launcher adds to any failure of its command.
 _TRAILER = re.compile(r"g?make(\[\d+\])?: |ninja: |npm (ERR!|error)|srun: |error: Recipe |\s*-*\s*$")
 
@@ -39,7 +35,7 @@ def gist(printed: str) -> str:
     """
     lines = printed.split("\n")
     last = max((at for at, line in enumerate(lines) if not _TRAILER.match(line)), default=0)
-    return " ".join([*filter(_FAILURE_WORDS.search, lines[:last]), *lines[last:]])
+    return " ".join([*filter(FAILURE_WORDS.search, lines[:last]), *lines[last:]])
 
 
 class FailureText:
