@@ -12,12 +12,22 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from sgate.model.errors import InputError
 from sgate.model.experiments import Arm, TrialRow
+from sgate.model.merge_queue import (
+    MergeQueue,
+    QueueCause,
+    QueueDeparture,
+    QueueMember,
+    QueueReason,
+    QueueWait,
+)
 from sgate.model.node_health import NodeHealth
 from sgate.model.run import State
 from sgate.model.run import TestRecord as Record
 from sgate.model.run import TestSummary as Summary
 from sgate.model.site import ClusterSettings, LlmSettings, ServerSettings, Site
 from sgate.model.trigger import Trigger, TriggerKind
+from sgate.store.bot import BotStore
+from sgate.store.merge_queues import MERGE_QUEUES
 from sgate.tools.llm.explain import explain_job
 from sgate.web.server import with_address
 from tests.support.history import add_run, attempt, job, verdict
@@ -28,7 +38,7 @@ pytestmark = pytest.mark.slow
 
 NASTY = '<x-bad a="b">\'\u202e\udc80'
 LOG = "/runs/1/jobs/unit/attempts/1/log"
-LISTS = ("/runs", "/failures", "/experiments", "/tests", "/nodes", "/usage")
+LISTS = ("/runs", "/queue", "/failures", "/experiments", "/tests", "/nodes", "/usage")
 
 
 def add_nasty_run(store):
@@ -54,6 +64,14 @@ def add_nasty_run(store):
     run = add_run(store, jobs, [tried], "failed", now - 4000, NASTY, logs, trigger=trigger)
     store.tests.record(run, "unit", [Record(NASTY, "flaky", 1, False), Record(NASTY * 2, "passed", 1, True)])
     store.nodes.save(NodeHealth("local", "n9", NASTY, now, now + 999, differences={NASTY: NASTY}))
+    reason = QueueReason(QueueCause.CONFLICT, NASTY)
+    member = QueueMember("comment-1", 7, "head", NASTY, now, title=NASTY, url="javascript:alert(1)")
+    waiting, departure = (
+        replace(member, wait=QueueWait(reason, now + 60)),
+        QueueDeparture(member, reason, now),
+    )
+    queue = MergeQueue("acme/transport", NASTY, (waiting,), departed=(departure,))
+    BotStore(store.database, "acme").records(MERGE_QUEUES).save("main", queue)
     return run
 
 
