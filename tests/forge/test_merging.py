@@ -50,7 +50,7 @@ def test_only_the_tested_head_is_merged_onto_the_tested_base(forge, repo):
     base = repo.tip()
     stale, other = opened(forge, repo, "one"), opened(forge, repo, "two")
     pull = replace(stale, head=repo.push("writer", "one", {"one": "2"}))
-    assert forge.merge_rules("main") == MergeRules("squash") and reasons(forge, pull) == []
+    assert forge.merge_rules("main") == MergeRules("squash") and wait_for(lambda: not reasons(forge, pull))
 
     assert merged(forge, stale, base).outcome is MergeOutcome.HEAD_MOVED
     first = merged(forge, pull, base)
@@ -60,6 +60,19 @@ def test_only_the_tested_head_is_merged_onto_the_tested_base(forge, repo):
     assert merged(forge, other, base).outcome is MergeOutcome.BASE_MOVED
     repo.allow_styles("merge", "squash", "rebase")
     assert merged(forge, other, first.commit) == MergeResult(MergeOutcome.MERGED, commit=repo.tip())
+
+
+def test_a_conflict_that_only_gitea_finds_is_told_beforehand(connect, server, monkeypatch):
+    repo = server.repository({"old": "text\n" * 9})
+    repo.push("writer", "edit", {"old": "text\n" * 9 + "more\n"})
+    repo.push("maintainer", "main", {"old": None, "new": "text\n" * 9})
+    forge = connect(repo, "maintainer")
+    monkeypatch.setattr("sgate.forge.gitea.merging._CHECK_S", 1)
+
+    found = forge.obstacles(forge.pull(repo.open_pull("writer", "edit")), "writer", [GATE])
+
+    told = [each.waits and "merge main into it" in each.reason for each in found]
+    assert told == ([True] if server.kind == "gitea" else [])
 
 
 def test_a_push_at_the_last_moment_is_not_merged(forge, repo, monkeypatch):

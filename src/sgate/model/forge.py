@@ -59,7 +59,7 @@ class Obstacle:
     """One reason why the forge would not merge a pull request."""
 
     reason: str  # plain text that follows "because", as in "it is a draft"; it may quote users' text
-    waits: bool = False  # it may pass with nobody's doing: a required status that has no result yet
+    waits: bool = False  # it may pass with nobody's doing, as a required status without a result may
 
 
 class MergeOutcome(Enum):

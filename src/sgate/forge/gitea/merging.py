@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import time
 from collections.abc import Collection, Iterator
 from typing import Any
 from urllib.parse import quote
@@ -29,6 +30,7 @@ _OUTCOMES = {
     "head out of date": MergeOutcome.HEAD_MOVED,
     "merge push out of date": MergeOutcome.BASE_MOVED,
 }
+_CHECK_S = 10  # for Gitea's search for conflicts, which follows each move of the head or the base
 _GLOB_PART = re.compile(r"\*\*|\\.|\[[^]]+\]|\{[^{}]*\}|.", re.DOTALL)
 
 
@@ -55,6 +57,9 @@ class GiteaMerging(merging.Merging):
         if at(rule, "user_can_merge") is False:
             yield merging.may_not_merge("the bot", pull.base_branch)
         yield from self._dependencies(pull)
+        if not pull.draft and not self._is_mergeable(pull):
+            cure = f"if that lasts, merge {pull.base_branch} into it"
+            yield Obstacle(f"Gitea finds a conflict, or is still looking for one; {cure}", waits=True)
         if at(rule, "protected") is not True:
             return
         if not text(rule, "rule_name") and role < Role.MAINTAIN:
@@ -65,6 +70,18 @@ class GiteaMerging(merging.Merging):
         if at(rule, "enable_status_check") is True:
             yield from self._statuses(pull, listed(rule, "status_check_contexts") or ["*"], gates)
         yield from self._protected_files(pull, text(rule, "protected_file_patterns"))
+
+    def _is_mergeable(self, pull: Pull) -> bool:
+        """Gitea's check follows no renames, so it can find a conflict that git does not.
+
+        Its answer is the same for as long as the check takes.
+        """
+        deadline = time.monotonic() + _CHECK_S
+        while at(self._rest.get(f"{self._repo}/pulls/{pull.number}").data, "mergeable") is False:
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.5)
+        return True
 
     def _is_listed(self, user: str, rule: Any) -> bool:
         if user.lower() in (name.lower() for name in listed(rule, "merge_whitelist_usernames")):
