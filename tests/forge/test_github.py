@@ -136,8 +136,8 @@ def test_merge_groups_are_listed_for_free_while_they_stay(forge, repo, github):
     assert forge.merge_groups() == []
     base, first, second = repo.tip(), repo.enqueue(1), repo.enqueue(2)
     groups = [
-        MergeGroup(first, f"gh-readonly-queue/main/pr-1-{base}", "main", base, 1),
-        MergeGroup(second, f"gh-readonly-queue/main/pr-2-{first}", "main", first, 2),
+        MergeGroup(first, f"gh-readonly-queue/main/pr-1-{base}", "main", 1),
+        MergeGroup(second, f"gh-readonly-queue/main/pr-2-{first}", "main", 2),
     ]
 
     assert forge.merge_groups() == groups

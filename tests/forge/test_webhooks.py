@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from sgate.forge.payloads import stamp
 from sgate.forge.webhooks import is_signed, read_event, webhook_repo
-from sgate.model.forge import ActionsEvent, MergeGroup, MergeGroupEvent, PushEvent, ReviewEvent
+from sgate.model.forge import ActionsEvent, MergeGroupEvent, PushEvent, ReviewEvent
 from tests.support.forges import installed
 
 
@@ -67,15 +67,9 @@ def test_pull_requests_and_reviews(examples):
         assert read("pull_request_review", payload) == expected
 
 
-def test_a_merge_group_is_asked_for_and_destroyed(examples):
+def test_a_merge_group_is_announced(examples):
     payload = examples["merge_group"][0]
-    repo, given = payload["repository"]["full_name"], payload["merge_group"]
-    branch = given["head_ref"].removeprefix("refs/heads/")
-    group = MergeGroup(given["head_sha"], branch, "main", given["base_sha"], 104)
-
-    assert read("merge_group", payload) == MergeGroupEvent(repo, group)
-    assert read("merge_group", payload | {"action": "destroyed"}) == MergeGroupEvent(repo, group, True)
-    assert read("merge_group", payload | {"action": "other"}) is None
+    assert read("merge_group", payload) == MergeGroupEvent(payload["repository"]["full_name"])
 
 
 def test_only_new_comments_on_pull_requests_are_events(examples):

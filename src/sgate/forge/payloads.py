@@ -22,7 +22,7 @@ _REVIEW_STATES = {
 }
 _NUMBER = re.compile(r"/(?:issues|pulls?)/(\d{1,18})(?:#[^/]*)?$")
 QUEUE_REFS = "heads/gh-readonly-queue/"
-_GROUP_REF = re.compile(rf"refs/{QUEUE_REFS}(.+)/pr-(\d{{1,18}})-([0-9a-f]{{40}}|[0-9a-f]{{64}})")
+_GROUP_REF = re.compile(rf"refs/{QUEUE_REFS}(.+)/pr-(\d{{1,18}})-[0-9a-f]{{40,64}}")
 _ISSUE_PAGE = re.compile(r"/issues/\d+#[^/]*$")
 
 
@@ -113,11 +113,11 @@ def read_pulls(items: list[Any], repo: str, seen: float) -> list[Pull]:
     return list(filter(None, (read_pull(item, repo, seen) for item in items)))
 
 
-def read_merge_group(ref: str, head: str, base: str = "") -> MergeGroup | None:
+def read_merge_group(ref: str, head: str) -> MergeGroup | None:
     """The group at a ref of GitHub's merge queue, whose name tells all but the head."""
     if not (head and (found := _GROUP_REF.fullmatch(ref))):
         return None
-    return MergeGroup(head, ref.removeprefix("refs/heads/"), found[1], base or found[3], int(found[2]))
+    return MergeGroup(head, ref.removeprefix("refs/heads/"), found[1], int(found[2]))
 
 
 def read_comment(data: Any, number: int = 0) -> Comment:

@@ -112,15 +112,6 @@ def _run(repo: str, data: Any) -> Event | None:
     return ActionsEvent(repo, head, run=run) if failed and head and run else None
 
 
-def _merge_group(repo: str, data: Any) -> Event | None:
-    found, action = at(data, "merge_group"), text(data, "action")
-    group = payloads.read_merge_group(
-        text(found, "head_ref"), commit(found, "head_sha"), commit(found, "base_sha")
-    )
-    is_known = action in ("checks_requested", "destroyed")
-    return MergeGroupEvent(repo, group, destroyed=action == "destroyed") if group and is_known else None
-
-
 _READERS: dict[str, Callable[[str, Any], Event | None]] = {
     "pull_request": _pull,
     "issue_comment": _comment,
@@ -132,5 +123,5 @@ _READERS: dict[str, Callable[[str, Any], Event | None]] = {
     "workflow_job": _job,
     "check_run": _check,
     "workflow_run": _run,
-    "merge_group": _merge_group,
+    "merge_group": lambda repo, _: MergeGroupEvent(repo),
 }

@@ -88,7 +88,6 @@ class MergeGroup:
     head: str  # the commit to test, and to set statuses on
     branch: str  # "gh-readonly-queue/...", which holds `head` for as long as the group lives
     base_branch: str
-    base: str  # what the pull request was put on: the base branch's tip, or the head of the group ahead
     number: int  # of the last pull request in it
 
 
@@ -250,11 +249,9 @@ class ActionsEvent:
 
 @dataclass(frozen=True)
 class MergeGroupEvent:
-    """GitHub's merge queue asks for the checks of a group or, if `destroyed`, no longer needs them."""
+    """GitHub's merge queue has made or destroyed a group. Its branches tell which."""
 
     repo: str
-    group: MergeGroup
-    destroyed: bool = False
 
 
 Event = PullEvent | CommentEvent | PushEvent | ReviewEvent | StatusEvent | ActionsEvent | MergeGroupEvent

@@ -39,7 +39,6 @@ def poll(context: RepoContext) -> None:
         context.schedule(tasks.SyncPull(number))
     if context.repo.pipelines:
         context.schedule(tasks.SyncDefaultBranch())
-    if context.repo.pipelines:
         context.schedule(tasks.SyncMergeGroups())
     queue.wake(context)
     context.schedule(tasks.PollLabelsAndExternalCi(pulls))
