@@ -50,7 +50,7 @@ def test_each_commit_runs_with_its_own_content_or_not_at_all(hosted, gitea, proj
             "data.bin": home.upload("new data\n"),
         }
         head = home.commit(files | change, main)
-        served.ask("writer", open_pull(home, "writer", "bump", head), "/bot run", "failed**")
+        served.ask("writer", bump := open_pull(home, "writer", "bump", head), "/bot run", "failed**")
         assert served.gate(head)["state"] == "failure"
         seen = (marks / "1-unit").read_text()
         assert "new data\nprivate weights\n" in seen
@@ -61,7 +61,7 @@ def test_each_commit_runs_with_its_own_content_or_not_at_all(hosted, gitea, proj
 
         head = home.commit(files | {"data.bin": pointer("never uploaded").text}, main)
         answer = served.ask("writer", open_pull(home, "writer", "lost", head), "/bot run", "did not run")
-        assert "The Git LFS file data.bin cannot be had" in answer
+        assert "The Git LFS file data.bin cannot be had" in answer and "same fault" not in answer
         assert served.gate(head)["state"] == "failure"
 
         head = home.commit(files | {"lib": Sub(public, hosted.new, "update = none"), "hidden": ""}, main)
@@ -72,3 +72,7 @@ def test_each_commit_runs_with_its_own_content_or_not_at_all(hosted, gitea, proj
         head = home.commit(files | {"fix.bin": home.upload("a fork's data\n", "outsider")}, main)
         served.ask("writer", open_pull(home, "outsider", "fix", head), f"/ok to test {head}", "passed**")
         assert "a fork's data\n" in (marks / "3-unit").read_text()
+
+        broken = home.commit(files | {"lost.bin": pointer("never uploaded").text}, main)
+        home.push(f"{broken}:refs/heads/main")
+        assert "The base branch has the same fault" in served.ask("writer", bump, "/bot run", "did not run")

@@ -95,7 +95,7 @@ def _status(
     elif result.state is State.CANCELLED and any(_will_replace(other, request) for other in requests):
         state, text = "pending", "A new run is starting."
     if text and request.base and result.state is not State.CANCELLED:
-        base = f"{'' if text.endswith('.') else '.'} Base {request.base[:10]}."
+        base, text = f" Base {request.base[:10]}.", f"{text.removesuffix('.')}."
         text = shortened(description(text), len(description(text + base)) - len(base)) + base
     return CommitStatus(status_name(result), state, text, links.run(result.run) if result.run else None)
 

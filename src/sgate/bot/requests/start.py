@@ -34,10 +34,12 @@ from sgate.model.run import State
 from sgate.model.trigger import TriggerKind
 from sgate.protocol import steady
 from sgate.source.linked.content import HostDown, LinkedError
+from sgate.source.linked.find import find_linked
 from sgate.source.merge import tree_of
 
 _QUIET_S, _FETCH_TIMEOUT_S = 10, 3600  # until a failing fetch is mentioned, and until it is given up
 _REPLACED = "a later command or push replaced it"
+_BASE_TOO = "The base branch has the same fault without this change. Once it is mended, comment `/bot run`."
 
 
 def start_next(context: RepoContext, task: tasks.StartRequest | tasks.StartBranchRequest) -> None:
@@ -113,7 +115,8 @@ def _results_for_all(
 ) -> list[PipelineResult]:
     """Results that decide every gate without a run."""
     names = {path: gate_name(checkout, path) for path in pipelines_of(context, request)}
-    return [PipelineResult(path, name, state, is_gating=True, error=error) for path, name in names.items()]
+    gates = gate.has_statuses(request)
+    return [PipelineResult(path, name, state, is_gating=gates, error=error) for path, name in names.items()]
 
 
 def _run(context: RepoContext, request: RunRequest, checkout: Checkout) -> None:
@@ -157,9 +160,21 @@ def _report_incomplete(
     """Decide every gate without a run, since a submodule or Git LFS file cannot be had."""
     state = State.ERROR if isinstance(error, HostDown) else State.FAILED
     results = _results_for_all(context, request, checkout, state, checkout.relative(error))
+    remarks = [_BASE_TOO] if _base_lacks_too(request, checkout, error) else []
     with context.writing():
         _stop_earlier(context, request, _REPLACED)
-        _finish(context, request, results)
+        _finish(context, request, results, *remarks)
+
+
+def _base_lacks_too(request: RunRequest, checkout: Checkout, error: LinkedError) -> bool:
+    """Whether a pull request's base meets the same error. What an outsider is refused, the base may have."""
+    if not (request.pull and request.base) or request.outsider or isinstance(error, HostDown):
+        return False
+    try:
+        find_linked(checkout.repository, request.base)
+    except (LinkedError, CannotFetch, ForgeError) as other:
+        return str(other) == str(error)
+    return False
 
 
 def _remarks(checkout: Checkout) -> list[str]:
