@@ -140,11 +140,6 @@ def test_probes_that_tell_nothing_end_the_search():
     assert next_probes(Search(("c0", "c1")), empty).outcome.value == "undecided"
 
 
-def test_several_probes_at_once_take_fewer_rounds():
-    one, three = (search(Range(rising(64, 40)), width=width) for width in (1, 3))
-    assert one.result.culprit == three.result.culprit == "c40" and three.rounds < one.rounds
-
-
 @pytest.mark.parametrize("length", [1, 2, 5, 16])
 def test_a_failure_that_is_proven_steady_costs_a_trial_a_halving(length):
     for culprit in range(1, length + 1):

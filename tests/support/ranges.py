@@ -4,8 +4,8 @@ import random
 from dataclasses import dataclass
 
 from sgate.engine.policy.bisect.search import next_probes
-from sgate.engine.policy.bisect.types import Search, SearchResult
-from sgate.model.bisection import CommitProbe
+from sgate.engine.policy.bisect.types import Search
+from sgate.model.bisection import BisectResult, CommitProbe
 
 
 @dataclass
@@ -54,9 +54,8 @@ def rising(length, culprit, before=0.0, after=1.0):
 
 @dataclass
 class Searched:
-    result: SearchResult
+    result: BisectResult
     probes: list[CommitProbe]
-    rounds: int
 
     @property
     def trials(self):
@@ -71,13 +70,12 @@ class Searched:
         return sum(probe.build_s + probe.seconds for probe in self.probes)
 
 
-def search(truth, seed=0, width=1, **known):
+def search(truth, seed=0, **known):
     """Run the product's search over a range to its end."""
-    dice, probes, rounds = random.Random(seed), [], 0
+    dice, probes = random.Random(seed), []
     question = Search(truth.commits, **known)
-    while not isinstance(step := next_probes(question, probes, width), SearchResult):
+    while not isinstance(step := next_probes(question, probes), BisectResult):
         assert step.probes and all(request.trials > 0 for request in step.probes), step
-        rounds += 1
         for request in step.probes:
             probes.append(truth.probe(request, dice, any(each.commit == request.commit for each in probes)))
-    return Searched(step, probes, rounds)
+    return Searched(step, probes)

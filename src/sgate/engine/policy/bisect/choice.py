@@ -1,4 +1,4 @@
-"""Picks the commits and the number of trials that tell most about the culprit for the seconds they cost."""
+"""Picks the commit and the number of trials that tell most about the culprit for the seconds they cost."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ _TRIALS = (1, 2, 3, 5, 8, 12, 20, 30, 50)
 _NEGLIGIBLE = 1e-5
 
 
-def best_probes(probed: Probed, odds: Odds, width: int) -> dict[int, int]:
-    """The trials to run next, by position: of one commit, or of up to `width` while many are suspected."""
+def best_probe(probed: Probed, odds: Odds) -> dict[int, int]:
+    """The trials to run next, by position."""
     costs = probed.costs
 
     def worth(position: int, trials: int) -> float:
@@ -23,9 +23,7 @@ def best_probes(probed: Probed, odds: Odds, width: int) -> dict[int, int]:
 
     choices = [(position, trials) for position in _candidates(probed, odds) for trials in _TRIALS]
     best, trials = max(choices, key=lambda choice: worth(*choice))
-    shares = [step / (width + 1) for step in range(1, width + 1)]
-    spread = {odds.quantile(share) for share in shares} - set(probed.by_position)
-    return dict.fromkeys(sorted(spread) if len(spread) > 1 else [best], trials)
+    return {best: trials}
 
 
 def _candidates(probed: Probed, odds: Odds) -> list[int]:

@@ -18,10 +18,10 @@ _BY_CHANCE = 0.001  # many pairs of commits are looked at, so the bar is high
 _MOST_TRIALS = 200  # of a revert
 
 
-def search_since_mended(probed: Probed, subjects: Mapping[str, str], width: int) -> ProbeRound | Shown:
+def search_since_mended(probed: Probed, subjects: Mapping[str, str]) -> ProbeRound | Shown:
     """Search from the last commit that is known to have mended the tests, or else from the good end."""
     probed = probed.between(_last_mended(probed), probed.last)
-    step = search_on(probed, width)
+    step = search_on(probed)
     if isinstance(step, ProbeRound) or step.pattern is not Pattern.RISES:
         return step
     return _try_revert(step.probed, step.culprits[-1], subjects) or step

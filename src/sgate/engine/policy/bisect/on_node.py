@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from sgate.engine.policy.bisect.choice import best_probes
+from sgate.engine.policy.bisect.choice import best_probe
 from sgate.engine.policy.bisect.odds import Odds, Stretch, odds_of
 from sgate.engine.policy.bisect.probed import Probed, summed
 from sgate.engine.policy.bisect.types import ProbeRound
@@ -48,10 +48,10 @@ class Shown:
     culprits: range = range(0)  # for RISES: several, if all but the last of them cannot be tested
 
 
-def search_on(probed: Probed, width: int) -> ProbeRound | Shown:
+def search_on(probed: Probed) -> ProbeRound | Shown:
     """The next probes on this node, or what it has shown."""
     if probed.last in probed.passed_over or 0 in probed.passed_over:
-        return _without_an_end(probed, width)
+        return _without_an_end(probed)
     if (step := _check_ends(probed)) is not None:
         return step
     odds = odds_of(probed)
@@ -61,7 +61,7 @@ def search_on(probed: Probed, width: int) -> ProbeRound | Shown:
         return _compare_ends(probed, odds)
     parent, culprit = culprits[0] - 1, culprits[-1]
     if chance < _WORTH_CONFIRMING or not (parent in probed.sides and culprit in probed.sides):
-        return probed.round(_narrowing(probed, odds, culprits, width), odds.suspected, "narrowing the range")
+        return probed.round(_narrowing(probed, odds, culprits), odds.suspected, "narrowing the range")
     if chance >= _PROVEN and _is_confirmed(probed, parent, culprit):
         return Shown(Pattern.RISES, probed, culprits)
     trials = _trials_to_confirm(next(own for own in odds.stretches if culprit in own.positions))
@@ -69,13 +69,13 @@ def search_on(probed: Probed, width: int) -> ProbeRound | Shown:
     return probed.round({culprit: trials, parent: trials}, odds.suspected, "confirming the suspect")
 
 
-def _without_an_end(probed: Probed, width: int) -> ProbeRound | Shown:
+def _without_an_end(probed: Probed) -> ProbeRound | Shown:
     """Search from a later commit if the good end cannot be tested. Only a culprit found so is an answer."""
     start = 1
     while start in probed.passed_over:
         start *= 2
     if probed.last not in probed.passed_over and start < probed.last:
-        step = search_on(probed.between(start, probed.last), width)
+        step = search_on(probed.between(start, probed.last))
         if isinstance(step, ProbeRound):
             return replace(step, range=probed.named(probed.suspects))
         if step.pattern is Pattern.RISES:
@@ -128,9 +128,9 @@ def _with_those_passed_over(probed: Probed, suspect: int) -> range:
     return range(first, last + 1)
 
 
-def _narrowing(probed: Probed, odds: Odds, culprits: range, width: int) -> dict[int, int]:
+def _narrowing(probed: Probed, odds: Odds, culprits: range) -> dict[int, int]:
     if odds.within(culprits) < _WORTH_CONFIRMING:
-        return best_probes(probed, odds, width)
+        return best_probe(probed, odds)
     # The prior alone can favour a long row of commits that were passed over.
     return {edge: _FIRST_TRIALS for edge in (culprits[0] - 1, culprits[-1]) if edge not in probed.sides}
 

@@ -9,7 +9,7 @@ from sgate.engine.policy.bisect.types import ProbeRound
 _FAILURES_TO_BLAME = 3  # fewer might be a flake's
 
 
-def search_proven(probed: Probed, width: int) -> ProbeRound | Shown | None:
+def search_proven(probed: Probed) -> ProbeRound | Shown | None:
     """Halve the range with one trial a commit. None if a trial belies what was thought proven."""
     failing = [position for position, side in probed.sides.items() if side.failed]
     passing = [position for position, side in probed.sides.items() if side.passed]
@@ -18,8 +18,7 @@ def search_proven(probed: Probed, width: int) -> ProbeRound | Shown | None:
         return None
     suspected = range(parent + 1, culprit + 1)
     if between := [position for position in suspected[:-1] if position not in probed.passed_over]:
-        spread = (between[len(between) * step // (width + 1)] for step in range(1, width + 1))
-        return probed.round(dict.fromkeys(spread, 1), suspected, "narrowing the range")
+        return probed.round({between[len(between) // 2]: 1}, suspected, "narrowing the range")
     trials = {}
     # The bad end has failed before, but perhaps for a reason that no probe meets.
     if (lacking := (_FAILURES_TO_BLAME if culprit < probed.last else 1) - probed.at(culprit).failed) > 0:

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from sgate.engine.policy.bisect.on_node import Pattern, Shown
 from sgate.engine.policy.bisect.probed import Probed
-from sgate.engine.policy.bisect.types import ProbeRound, SearchResult
-from sgate.model.bisection import BisectOutcome
+from sgate.engine.policy.bisect.types import ProbeRound
+from sgate.model.bisection import BisectOutcome, BisectResult
 from sgate.protocol.testing.rates import highest_rate
 
 
-def of_one_node(shown: Shown) -> SearchResult:
+def of_one_node(shown: Shown) -> BisectResult:
     """The result that needs no peer: a culprit, commits that hide it, or ends that are not as claimed."""
     probed = shown.probed
     if shown.pattern is Pattern.RISES:
@@ -22,10 +22,12 @@ def of_one_node(shown: Shown) -> SearchResult:
         end, position = ("bad", probed.last) if probed.last in probed.passed_over else ("good", 0)
         summary = f"The {end} commit cannot be tested: {probed.passed_over[position]}."
     suspected = probed.named(probed.suspects)
-    return SearchResult(BisectOutcome.UNDECIDED, summary, None, suspected, probed.nodes, _ends(probed))
+    return BisectResult(
+        BisectOutcome.UNDECIDED, summary, None, suspected, nodes=probed.nodes, evidence=_ends(probed)
+    )
 
 
-def on_peer_only(own: Shown, peer: Shown) -> SearchResult:
+def on_peer_only(own: Shown, peer: Shown) -> BisectResult:
     """The result of a search that only the peer could carry out."""
     result = of_one_node(peer)
     what = "does not show" if own.pattern is Pattern.NEVER_FAILS else "shows whatever the commit"
@@ -33,12 +35,12 @@ def on_peer_only(own: Shown, peer: Shown) -> SearchResult:
     return replace(result, evidence=(*result.evidence, remark))
 
 
-def bad_node(bad: Probed, sound: Probed) -> SearchResult:
+def bad_node(bad: Probed, sound: Probed) -> BisectResult:
     summary = f"The failure shows{_on(bad)} whatever the commit, and not{_on(sound)}."
-    return SearchResult(BisectOutcome.NODE, summary, nodes=bad.nodes, evidence=_ends(bad) + _ends(sound))
+    return BisectResult(BisectOutcome.NODE, summary, nodes=bad.nodes, evidence=_ends(bad) + _ends(sound))
 
 
-def without_culprit(shown: Shown, own: Probed, peer: Probed) -> SearchResult:
+def without_culprit(shown: Shown, own: Probed, peer: Probed) -> BisectResult:
     """The result when neither a commit nor a node is to blame. `shown` is of either node."""
     probed = shown.probed
     evidence = _ends(own)
@@ -56,24 +58,26 @@ def without_culprit(shown: Shown, own: Probed, peer: Probed) -> SearchResult:
         summary = f"The failure did not come back: the bad commit fails under {bound:.0%} of trials, if any."
     else:
         summary = "The failure comes and goes at the good commit too, and not clearly less often."
-    return SearchResult(outcome, summary, nodes=probed.nodes, evidence=evidence)
+    return BisectResult(outcome, summary, nodes=probed.nodes, evidence=evidence)
 
 
-def unfinished(limit: str, step: ProbeRound, own: Probed, peer: Probed) -> SearchResult:
+def unfinished(limit: str, step: ProbeRound, own: Probed, peer: Probed) -> BisectResult:
     """The result when a limit ends the search before `step`."""
     summary = f"The search reached {limit} while {step.purpose}."
-    return SearchResult(
-        BisectOutcome.UNDECIDED, summary, None, step.range, own.nodes, _ends(own) + _ends(peer)
+    return BisectResult(
+        BisectOutcome.UNDECIDED, summary, None, step.range, nodes=own.nodes, evidence=_ends(own) + _ends(peer)
     )
 
 
-def _culprit(probed: Probed, culprits: range) -> SearchResult:
+def _culprit(probed: Probed, culprits: range) -> BisectResult:
     parent, culprit = culprits[0] - 1, culprits[-1]
     suspected, name = probed.named(culprits), _short(probed, culprit)
     if len(culprits) > 1:
         summary = f"The culprit is one of {len(culprits)} commits, of which only the last can be tested."
         evidence = tuple(_trials(probed, position) for position in range(culprit, parent - 1, -1))
-        return SearchResult(BisectOutcome.UNDECIDED, summary, None, suspected, probed.nodes, evidence)
+        return BisectResult(
+            BisectOutcome.UNDECIDED, summary, None, suspected, nodes=probed.nodes, evidence=evidence
+        )
     own, before = probed.at(culprit), probed.at(parent)
     evidence = (_trials(probed, culprit), _trials(probed, parent, "Its parent "))
     if before.failed:
@@ -86,7 +90,9 @@ def _culprit(probed: Probed, culprits: range) -> SearchResult:
         summary = f"{name} fails {own.failed / own.total:.0%} of the time, and its parent passes."
     else:
         summary = f"{name} fails, and its parent passes."
-    return SearchResult(BisectOutcome.CULPRIT, summary, suspected[0], suspected, probed.nodes, evidence)
+    return BisectResult(
+        BisectOutcome.CULPRIT, summary, suspected[0], suspected, nodes=probed.nodes, evidence=evidence
+    )
 
 
 def _ends(probed: Probed) -> tuple[str, ...]:

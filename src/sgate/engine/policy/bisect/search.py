@@ -11,8 +11,8 @@ from sgate.engine.policy.bisect.mended import search_since_mended
 from sgate.engine.policy.bisect.on_node import Pattern, Shown
 from sgate.engine.policy.bisect.probed import Probed
 from sgate.engine.policy.bisect.proven import search_proven
-from sgate.engine.policy.bisect.types import ProbeRound, Search, SearchResult
-from sgate.model.bisection import CommitProbe
+from sgate.engine.policy.bisect.types import ProbeRound, Search
+from sgate.model.bisection import BisectResult, CommitProbe
 from sgate.protocol.durations import format_duration
 from sgate.protocol.testing.rates import Side, chance_of_excess
 
@@ -24,17 +24,17 @@ _NODE_BY_CHANCE = 0.001  # the most that chance may account for one node's exces
 _MOST_PEER_TRIALS = 200
 
 
-def next_probes(search: Search, probes: Sequence[CommitProbe], width: int = 1) -> ProbeRound | SearchResult:
+def next_probes(search: Search, probes: Sequence[CommitProbe]) -> ProbeRound | BisectResult:
     """The probes to run after those of one job that have ended, which come in the order of their requests.
 
-    Call it again when the whole round has ended. `width` is how many probes the nodes can run at once.
+    Call it again when the whole round has ended.
     """
     own, peer = Probed(search.commits, probes, on_peer=False), Probed(search.commits, probes, on_peer=True)
     subjects = dict(zip(search.commits, search.subjects, strict=False))
-    search_on = partial(search_since_mended, subjects=subjects, width=width)
-    shown = (search_proven(own, width) if search.steady else None) or search_on(own)
+    search_on = partial(search_since_mended, subjects=subjects)
+    shown = (search_proven(own) if search.steady else None) or search_on(own)
     step = shown if isinstance(shown, ProbeRound) else _conclude(shown, peer, search_on)
-    if isinstance(step, SearchResult):
+    if isinstance(step, BisectResult):
         return step
     used = peer if step.probes[0].on_peer else own
     if limit := _limit_reached(search, probes):
@@ -48,7 +48,7 @@ def next_probes(search: Search, probes: Sequence[CommitProbe], width: int = 1) -
 
 def _conclude(
     own: Shown, peer: Probed, search_on: Callable[[Probed], ProbeRound | Shown]
-) -> ProbeRound | SearchResult:
+) -> ProbeRound | BisectResult:
     """Give the result, unless it takes a peer to tell whether the node is at fault."""
     if own.pattern in (Pattern.RISES, Pattern.FALLS, Pattern.UNTESTABLE):
         return results.of_one_node(own)
@@ -70,7 +70,7 @@ def _conclude(
     )
 
 
-def _on_any_node(own: Shown, peer: Probed) -> ProbeRound | SearchResult | None:
+def _on_any_node(own: Shown, peer: Probed) -> ProbeRound | BisectResult | None:
     """Run the good end on a peer until it fails there too. None once it has passed too often for chance."""
     there, here = peer.at(0), _at_ends(own.probed)
     enough = (

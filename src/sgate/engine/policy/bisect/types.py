@@ -1,10 +1,8 @@
-"""The question of a search, and its two kinds of answer."""
+"""The question of a search, and the probes that it asks for."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-
-from sgate.model.bisection import BisectOutcome
 
 
 @dataclass(frozen=True)
@@ -29,20 +27,8 @@ class ProbeRequest:
 
 @dataclass(frozen=True)
 class ProbeRound:
-    """The probes to run next. They may run at once, and are stored in this order."""
+    """The probes to run next, in this order."""
 
     probes: tuple[ProbeRequest, ...]
     range: tuple[str, ...]  # the commits that are still suspected, oldest first
     purpose: str  # a phrase for progress, such as "checking both ends"
-
-
-@dataclass(frozen=True)
-class SearchResult:
-    """The end of a search. Its fields are those of `BisectResult`."""
-
-    outcome: BisectOutcome
-    summary: str
-    culprit: str | None = None
-    range: tuple[str, ...] = ()
-    nodes: tuple[str, ...] = ()
-    evidence: tuple[str, ...] = ()

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from sgate.engine.policy.bisect.search import next_probes
-from sgate.engine.policy.bisect.types import ProbeRequest, Search, SearchResult
+from sgate.engine.policy.bisect.types import ProbeRequest, Search
 from sgate.engine.policy.probing.reading import Reading, failures_of, shortened, trials_of
 from sgate.model.bisection import Bisection, BisectOutcome, BisectResult, BrokenJob, CommitProbe
 from sgate.model.job import Job
@@ -199,12 +199,12 @@ class Inquiry:
         self._job, self.probes, self.range = lead.job, (), commits[1:]
         while True:
             step = next_probes(search, self.probes)
-            is_last = isinstance(step, SearchResult) or step.probes[0].on_peer
+            is_last = isinstance(step, BisectResult) or step.probes[0].on_peer
             if may_need_suite and _never_fails(self.probes, self._bad, 1 if is_last else _ALONE_TRIALS):
                 may_need_suite = False
                 if (yield from self._fails_in_suite(lead)):
                     return replace(lead, spec=replace(lead.spec, in_suite=True))
-            if isinstance(step, SearchResult):
+            if isinstance(step, BisectResult):
                 return _result(step, lead, Reading(commits, lead.spec.tests, ended), self._bad)
             self.range = step.range
             for asked in step.probes:
@@ -297,7 +297,7 @@ def _why_untried(probes: Sequence[EndedProbe], is_narrowed: bool) -> str | None:
     return "the tests are skipped or waived"
 
 
-def _result(found: SearchResult, lead: _Lead, reading: Reading, bad: str) -> BisectResult:
+def _result(found: BisectResult, lead: _Lead, reading: Reading, bad: str) -> BisectResult:
     failures = reading.failures_at(found.culprit or bad) or reading.failures_at(bad)
     failed = tuple(dict.fromkeys(result.test for result in failures if result.test != PROCESS))
     tests, evidence = failed or lead.spec.tests, found.evidence
@@ -306,17 +306,7 @@ def _result(found: SearchResult, lead: _Lead, reading: Reading, bad: str) -> Bis
     if lead.avoid:
         evidence += (f"The probes could not run on {','.join(lead.avoid)}.",)
     verdict = _verdict(failures[0], tests, found.culprit) if failures else None
-    return BisectResult(
-        found.outcome,
-        found.summary,
-        found.culprit,
-        found.range,
-        lead.job,
-        tests,
-        found.nodes,
-        evidence,
-        verdict,
-    )
+    return replace(found, job=lead.job, tests=tests, evidence=evidence, verdict=verdict)
 
 
 def _verdict(failure: TestResult, tests: tuple[str, ...], culprit: str | None) -> Verdict:
