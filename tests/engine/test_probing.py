@@ -147,6 +147,47 @@ def test_a_step_fails_alike_though_its_words_hold_a_hash_and_more_breaks_later()
     assert bisect(trial, broken=(BrokenJob("lint"),))[0].culprit == "c3"
 
 
+def in_a_step(words_at):
+    """`words_at(number)` gives what a commit's step fails with, or None."""
+    trial = lambda number, _: {} if (words := words_at(number)) is None else {PROCESS: words}  # noqa: E731
+    result, _ = bisect(trial, broken=(BrokenJob("lint"),))
+    return result.outcome.value, result.range
+
+
+@pytest.mark.parametrize(
+    "words_at",
+    [
+        lambda number: f"ok tests/t{number}.sh",
+        lambda number: f"FAIL sum at {'abcdefghi'[number]}",
+        lambda number: "wrong sum" if number < 6 else "the totals differ",
+    ],
+)
+def test_a_step_whose_words_change_from_commit_to_commit_fails_all_the_same(words_at):
+    assert in_a_step(lambda number: words_at(number) if number >= 3 else None) == ("culprit", ("c3",))
+    assert in_a_step(words_at) == ("environment", ())
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "sum.c:_:5: error: expected ';'",
+        "FAIL: the build broke",
+        "SyntaxError: bad sum",
+        "error: no ring.h",
+        "",
+    ],
+)
+def test_a_build_that_fails_inside_the_step_is_passed_over(words):
+    found = in_a_step(lambda number: "FAIL sum" if number > 4 else words if number == 4 else None)
+    assert found == ("undecided", ("c4", "c5"))
+
+
+@pytest.mark.parametrize("mended", [range(2, 5), range(4, 5), range(6)], ids=str)
+def test_a_mended_break_in_other_words_is_not_the_culprit(mended):
+    found = in_a_step(lambda number: "FAIL sum" if number >= 7 else "FAIL max" if number in mended else None)
+    assert found == ("culprit", ("c7",))
+
+
 def test_a_test_that_passes_alone_is_tried_after_the_others():
     result, _ = bisect(lambda number, order: {"sum": wrong_from(4 if order.spec.in_suite else 99, number)})
     assert result.culprit == "c4"

@@ -62,6 +62,7 @@ class CommitProbe:
     note: str = ""  # why it counts as passed with no trial, such as "has no such test yet"
     seconds: float = 0  # on its nodes, without builds
     build_s: float = 0  # its checkout and builds
+    words_lacked: int = 0  # by the commit's failure, of the bad commit's. With any, it may be another failure
 
 
 @dataclass(frozen=True)

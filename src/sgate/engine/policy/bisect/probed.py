@@ -60,6 +60,10 @@ class Probed:
     def at(self, position: int) -> Side:
         return self.sides.get(position, Side())
 
+    def words_lacked(self, position: int) -> int:
+        """How far a commit's failure is from the bad end's words. 0 if it is alike, or there is none."""
+        return min((probe.words_lacked for probe in self.by_position.get(position, [])), default=0)
+
     def failures_in_a_row(self, position: int) -> int:
         """The failures of a commit since the last of its probes that had a pass."""
         count = 0

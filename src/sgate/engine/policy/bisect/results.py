@@ -80,6 +80,8 @@ def _culprit(probed: Probed, culprits: range) -> BisectResult:
         )
     own, before = probed.at(culprit), probed.at(parent)
     evidence = (_trials(probed, culprit), _trials(probed, parent, "Its parent "))
+    if probed.words_lacked(culprit):
+        evidence += ("It fails in other words than the bad commit, so a later one may have broken more.",)
     if before.failed:
         summary = f"{name} fails more often than its parent: {own.failed / own.total:.0%} of the time"
         summary += f", up from {before.failed / before.total:.0%}."

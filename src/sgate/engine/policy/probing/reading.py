@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 
+from sgate.engine.policy.probing.likeness import is_alike, words_lacked
 from sgate.model.bisection import CommitProbe
 from sgate.model.probing import EndedProbe, ProbeEnd
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.records import STEP_FAILURE, TestResult, TestStatus
-from sgate.protocol.testing.similarity import resembles
 
 Results = dict[str, TestResult]  # of one trial, by test
 _WORDS_SHOWN = 120
 _NO_WORDS = ("", "failed")  # any silent test fails so under CTest or in a JUnit file
-_STEP_NAME = re.compile(r"^Step '.*'")  # it changes with the step's first words
-_NUMBERS = re.compile(r"\b(g?[0-9a-f]{7,}|\d\w*)\b")  # with commits' hashes
 
 
 class _Seen(Enum):
@@ -38,14 +35,6 @@ def trials_of(probe: EndedProbe) -> list[Results]:
 def failures_of(probes: Iterable[EndedProbe]) -> list[TestResult]:
     results = (trial.outcome for probe in probes for trial in probe.trials)
     return [result for result in results if result.status is TestStatus.FAILED]
-
-
-def is_alike(failure: TestResult, at_bad: TestResult) -> bool:
-    """Whether a failure is the bad commit's, which may have gained words since, as when more has broken."""
-    own, theirs = (set(re.findall(r"\w+", _NUMBERS.sub("", each.signature))) for each in (failure, at_bad))
-    statements = {_STEP_NAME.sub("", each.statement) for each in (failure, at_bad)}
-    has_fewer_words = bool(own) and own <= theirs and len(statements) == 1
-    return has_fewer_words or resembles(failure.symptom, at_bad.symptom)
 
 
 class Reading:
@@ -91,7 +80,7 @@ class Reading:
     def _see(self, trial: Results) -> _Seen:
         judged = [trial.get(test, TestResult(test, TestStatus.UNRUN)) for test in self._judged]
         failed = [each for each in judged if each.status is TestStatus.FAILED]
-        if any(not self._at_bad or self._fails_alike(each, [each.test]) for each in failed):
+        if any(self._words_lacked(each) is not None for each in failed):
             return _Seen.FAILED
         if failed:
             return _Seen.FAILED_OTHERWISE
@@ -105,17 +94,23 @@ class Reading:
         # One that was renamed since fails under its old name.
         others = (each for each in trial.values() if each.status is TestStatus.FAILED)
         others = (each for each in others if each.symptom.casefold() not in _NO_WORDS)
-        return _Seen.FAILED if any(self._fails_alike(each, self._judged) for each in others) else _Seen.ABSENT
+        return _Seen.FAILED if any(map(self._fails_alike, others)) else _Seen.ABSENT
 
-    def _fails_alike(self, result: TestResult, tests: Iterable[str]) -> bool:
-        """Whether a failure is like one of these tests' at the bad commit."""
-        return any(is_alike(result, each) for test in tests for each in self._at_bad.get(test, {}).values())
+    def _words_lacked(self, result: TestResult) -> int | None:
+        """Of the most alike of the test's failures at the bad commit. None if all are of another sort."""
+        counts = (words_lacked(result, each) for each in self._at_bad.get(result.test, {}).values())
+        return min((count for count in counts if count is not None), default=None if self._at_bad else 0)
+
+    def _fails_alike(self, result: TestResult) -> bool:
+        """Whether a failure is like that of any judged test at the bad commit."""
+        return any(is_alike(result, each) for own in self._at_bad.values() for each in own.values())
 
     def _read(self, probe: EndedProbe, seen: list[_Seen]) -> CommitProbe:
         order, trials = probe.order, trials_of(probe)
         passed, failed = seen.count(_Seen.PASSED), seen.count(_Seen.FAILED)
         if order.commit in self._testable:  # a race may fail in several ways
             failed += seen.count(_Seen.FAILED_OTHERWISE)
+        lacked = map(self._words_lacked, self.failures_at(order.commit))
         note = why = ""
         if probe.end is ProbeEnd.NO_JOB or (_Seen.ABSENT in seen and not passed + failed):
             what = "job" if probe.end is ProbeEnd.NO_JOB else "test"
@@ -138,12 +133,13 @@ class Reading:
             note=note,
             seconds=probe.seconds,
             build_s=probe.build_s,
+            words_lacked=min((count for count in lacked if count is not None), default=0),
         )
 
     def _why_untestable(self, trial: Results) -> str:
         judged = [trial[test] for test in self._judged if test in trial]
         if failed := next((each for each in judged if each.status is TestStatus.FAILED), None):
-            return f"it fails in other words ({shortened(failed.symptom)})"
+            return f"it fails in another way ({shortened(failed.symptom)})"
         if (whole := trial.get(PROCESS)) and whole.status is TestStatus.FAILED:
             what = "its steps fail" if whole.kind == STEP_FAILURE else "its tests do not run"
             return f"{what} ({shortened(whole.symptom)})"
