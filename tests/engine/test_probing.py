@@ -222,6 +222,16 @@ def test_a_peer_is_asked_for_once_and_tells_a_bad_node():
     assert [each.nodes for each in orders if each.peer_of][:2] == [(), ("n2",)]
 
 
+def test_a_suite_that_never_fails_is_tried_on_a_peer():
+    def trial(_, order):
+        if order.nodes == ("n2",):
+            return {"sum": "ecc"}
+        return {"sum": STATUS.PASSED} if order.spec.tests else {}
+
+    result, _ = bisect(trial, broken=(), unexamined=("unit",))
+    assert (result.outcome, result.nodes) == (BisectOutcome.NODE, ("n2",))
+
+
 def test_a_job_that_could_not_be_judged_is_not_outweighed_by_one_without_a_culprit():
     def trial(_, order):
         return {PROCESS: "no driver"} if order.job == "lint" else {"sum": STATUS.SKIPPED}

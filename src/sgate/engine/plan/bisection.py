@@ -10,8 +10,9 @@ from sgate.engine.plan.changed_jobs import pipeline_at
 from sgate.model.bisection import Bisection, BisectRequest, BrokenJob
 from sgate.model.errors import InputError
 from sgate.model.job import PIPELINE_FILE, Pipeline
-from sgate.model.run import JobRun, Run, State
+from sgate.model.run import Attempt, JobRun, Run, State
 from sgate.model.suggestions import suggest
+from sgate.model.verdict import Category
 from sgate.pipeline.load import load_for_run
 from sgate.source.commit_range import commits_between, described
 from sgate.store.store import Store
@@ -84,7 +85,8 @@ def as_bisection(run: Run, jobs: Sequence[JobRun], store: Store) -> tuple[Run, l
 def _with_known_failures(run: Run, jobs: Sequence[JobRun], store: Store) -> Bisection:
     """The run's bisection with the jobs and tests that failed in earlier runs of the bad commit."""
     assert run.bisection
-    request, unexamined, broken, passed = run.bisection.request, run.bisection.unexamined, [], set()
+    request, unexamined = run.bisection.request, run.bisection.unexamined
+    broken, excused, passed = [], [], set()
     for job in (each for each in jobs if each.name in unexamined):
         earlier = [
             (other, result)
@@ -97,11 +99,14 @@ def _with_known_failures(run: Run, jobs: Sequence[JobRun], store: Store) -> Bise
             broken.append(found)
         elif earlier and not failed:
             passed.add(job.name)
+            excused += [*filter(None, (_on_bad_node(*each, store) for each in earlier))][:1]
     if broken:
         settled = passed.union(each.job for each in broken)
         unexamined = tuple(name for name in unexamined if name not in settled)
     known = [_on_sound_nodes(each, run, jobs, store) for each in (*request.broken, *broken)]
-    return replace(run.bisection, request=replace(request, broken=tuple(known)), unexamined=unexamined)
+    # With nothing else to go by, the failure is sought where it was seen, though that node is quarantined.
+    request = replace(request, broken=tuple(known or excused))
+    return replace(run.bisection, request=request, unexamined=unexamined)
 
 
 def _as_broken(run: Run, job: JobRun, patterns: Sequence[str], store: Store) -> BrokenJob | None:
@@ -110,9 +115,21 @@ def _as_broken(run: Run, job: JobRun, patterns: Sequence[str], store: Store) -> 
         if not set(patterns).issubset(tests):
             return None
         tests = tuple(patterns)
-    attempts = store.runs.attempts(run.id, job.name)
-    failed = (each for each in attempts if each.state is State.FAILED and not each.experiment)
+    failed = _failed_attempts(run, job, store)
     return BrokenJob(job.name, tests, next((each.nodes for each in failed if not each.blames_cluster), ()))
+
+
+def _on_bad_node(run: Run, job: JobRun, store: Store) -> BrokenJob | None:
+    """The failure of a job that passed in the end, if it was put down to a node."""
+    for attempt in _failed_attempts(run, job, store):
+        if any(each and each.category is Category.NODE for each in (attempt.verdict, job.verdict)):
+            return BrokenJob(job.name, nodes=attempt.nodes)
+    return None
+
+
+def _failed_attempts(run: Run, job: JobRun, store: Store) -> list[Attempt]:
+    attempts = store.runs.attempts(run.id, job.name)
+    return [each for each in attempts if each.state is State.FAILED and not each.experiment]
 
 
 def _on_sound_nodes(broken: BrokenJob, run: Run, jobs: Sequence[JobRun], store: Store) -> BrokenJob:

@@ -26,7 +26,7 @@ T = TypeVar("T")
 _HUNT_TRIALS, _HUNT_S = 60, 1800  # of a whole job, to see it fail once
 _FEWEST_FOR_FLAKY = 15  # passes of a whole job
 _ALONE_TRIALS = 18  # without a failure, before the tests are tried after the others
-_SUITE_TRIALS = 3
+_SUITE_TRIALS = _PEER_TRIALS = 3
 _MOST_MOVES = 2
 _GRAVEST_FIRST = (BisectOutcome.UNDECIDED, BisectOutcome.ENVIRONMENT, BisectOutcome.NODE, BisectOutcome.FLAKY)
 
@@ -65,6 +65,7 @@ class Inquiry:
         self._turns, self._spent_s = 0, 0.0
         self._results: dict[str, BisectResult] = {}  # by job
         self._surveyed: dict[str, int] = {}  # by job: the trials in which nothing failed
+        self._passed_on: dict[str, tuple[str, ...]] = {}  # and their nodes
         self._job: str | None = None
         self.range = bisection.commits[1:]  # these two are of the job that is being searched
         self.probes: tuple[CommitProbe, ...] = ()
@@ -124,10 +125,21 @@ class Inquiry:
         leads, quiet = yield from self._survey(group, 1)
         is_known = first in self._request.broken
         if not leads and quiet and (is_known or not self._job):
-            leads, _ = yield from self._survey(quiet, _HUNT_TRIALS)
+            leads, quiet = yield from self._survey(quiet, _HUNT_TRIALS)
+            leads = leads or (yield from self._leads_on_peers(quiet))
         if is_known and not leads and first.job not in self._results:
             self._results[first.job] = replace(self._nothing_failed([first.job]), job=first.job)
         return leads
+
+    def _leads_on_peers(self, group: Sequence[BrokenJob]) -> Course[list[_Lead]]:
+        """What fails at the bad commit on other nodes, in jobs that have only passed on theirs."""
+        spec = ProbeSpec(_PEER_TRIALS, until_failure=True, most_s=_HUNT_S)
+        places = {each.job: self._passed_on[each.job] for each in group}
+        orders = [ProbeOrder(job, self._bad, spec, avoid=own, peer_of=own) for job, own in places.items()]
+        if not orders or self._spent_s >= (self._request.budget_s or math.inf):
+            return []
+        ended = yield from self._run(orders, "looking for what fails on a peer")
+        return [lead for each in ended if (lead := self._lead_in([each]))]
 
     def _survey(self, group: Sequence[BrokenJob], times: int) -> Course[tuple[list[_Lead], list[BrokenJob]]]:
         """Run the jobs at the bad commit until they fail. Gives the leads, and the jobs that passed.
@@ -162,6 +174,7 @@ class Inquiry:
             elif passed:
                 trials = min(len(trials_of(each)) for each in own if _has_run(each))
                 self._surveyed[broken.job] = self._surveyed.get(broken.job, 0) + trials
+                self._passed_on[broken.job] = own[0].nodes
                 quiet.append(broken)
         return leads + unproven, quiet
 
