@@ -7,6 +7,7 @@ import pytest
 
 from sgate.engine.policy.probing.attempts import Again, Over, next_move, trials_in
 from sgate.engine.policy.probing.inquiry import Inquiry
+from sgate.engine.policy.probing.likeness import words_lacked
 from sgate.engine.policy.verdict import QUEUE_TIMEOUT, known
 from sgate.model.bisection import Bisection, BisectOutcome, BisectRequest, BrokenJob
 from sgate.model.experiments import Arm, ExperimentRequest
@@ -180,6 +181,17 @@ def test_a_step_whose_words_change_from_commit_to_commit_fails_all_the_same(word
 def test_a_build_that_fails_inside_the_step_is_passed_over(words):
     found = in_a_step(lambda number: "FAIL sum" if number > 4 else words if number == 4 else None)
     assert found == ("undecided", ("c4", "c5"))
+
+
+def test_silent_failures_differ_by_their_step_and_exit_code():
+    def silent(step, code):
+        return replace(outcome(PROCESS, ""), statement=f"Step 'sh-{step}' exited with code {code}.")
+
+    assert [words_lacked(silent(*each), silent(3, 1)) for each in ((3, 1), (2, 1), (3, 125))] == [
+        0,
+        None,
+        None,
+    ]
 
 
 @pytest.mark.parametrize("mended", [range(2, 5), range(4, 5), range(6)], ids=str)

@@ -5,7 +5,7 @@ again, until it returns a result. Each call starts afresh, so a bisection resume
 
 - `search` keeps the budget, and decides when a peer is asked, to tell a node's fault from the others.
 - `on_node` is the search on one node: both ends, then the commits between, then the suspect and its parent.
-- `mended` moves the good end up to a commit that mended an earlier break.
+- `mended` looks for a commit that mended an earlier break, and moves the good end up to it.
 - `proven` is the shorter search for a failure that is already proven steady.
 - `probed` sums up one node's probes, and `odds` turns them into each commit's chance of being the culprit.
 - `choice` picks the probe that tells most for its cost, and `results` puts the end into words.

@@ -27,10 +27,10 @@ _ALARMS = frozenset({"error", "fatal", "missing", "broken", "cannot"})
 def is_alike(failure: TestResult, at_bad: TestResult) -> bool:
     """Whether a failure is the bad commit's, which may have gained words since, as when more has broken."""
     own, theirs = _words(failure), _words(at_bad)
-    same_statement = _STEP_NAME.sub("", failure.statement) == _STEP_NAME.sub("", at_bad.statement)
-    if own and own <= theirs and same_statement:
-        return True
-    return resembles(failure.symptom, at_bad.symptom) and (bool(own) or same_statement)
+    if not own:  # only the step and its exit code tell then, so their numbers count
+        return resembles(failure.signature, at_bad.signature) and failure.statement == at_bad.statement
+    statements = {_STEP_NAME.sub("", each.statement) for each in (failure, at_bad)}
+    return (own <= theirs and len(statements) == 1) or resembles(failure.symptom, at_bad.symptom)
 
 
 def words_lacked(failure: TestResult, at_bad: TestResult) -> int | None:
