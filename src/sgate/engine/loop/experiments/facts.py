@@ -21,6 +21,7 @@ from sgate.model.trigger import TriggerKind
 from sgate.protocol.blobs import Blobs
 from sgate.protocol.testing.merge import MergedResults
 from sgate.protocol.testing.records import TestStatus
+from sgate.source.linked.content import LinkedError
 
 _MOST_PASSES = 100
 
@@ -77,8 +78,11 @@ def with_outside_evidence(
     """
     tests = tuple(failures_of(investigation))
     base_job = base.definitions.get(job.name, job.definition)
-    if not (tree := tree_of(base)):
-        return replace(investigation, has_base=True, base_error="the base's files cannot be read")
+    try:
+        tree = base.tree
+    except (SgateError, OSError) as error:
+        why = str(error) if isinstance(error, LinkedError) else "the base's files cannot be read"
+        return replace(investigation, has_base=True, base_error=why)
     if tests not in edits:
         edits[tests] = _edited(context, investigation, job, base)
     if job.name not in base.definitions or not (investigation.failed or base.has_pipeline):
