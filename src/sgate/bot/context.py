@@ -76,6 +76,14 @@ class RepoContext:
         """Have a worker thread do the task. Urgent tasks go before the others in their pool."""
         self._submit(task, delay_s, urgent)
 
+    def has_ended(self, run: int, or_else: tasks.BotTask) -> bool:
+        """Whether a run has ended. If not, its end schedules the task."""
+        # Before reading the run, so that its end does not fall in between.
+        self.shared.tasks_at_end[run] = self, or_else
+        if has_ended := self.shared.store.runs.find(run).state.ended:
+            self.shared.tasks_at_end.pop(run, None)
+        return has_ended
+
     def size_limit_mb(self, outsider: bool) -> int | None:
         """How much a commit may add to the server's disk; None for no limit."""
         return self.repo.outsiders_max_mb if outsider else None

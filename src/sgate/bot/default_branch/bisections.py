@@ -50,20 +50,11 @@ def sync_bisection(context: RepoContext, key: str) -> None:
     if not own.run and not own.error:
         _store(context, _started(context, own))
         context.schedule(tasks.SyncBisection(key))
-    elif not own.run or _has_ended(context, key, own.run):
+    elif not own.run or context.has_ended(own.run, tasks.SyncBisection(key)):
         _store(context, _concluded(context, own))
         context.mirror.remove(key)
     elif own.unneeded:
         context.shared.server.cancel(own.run)
-
-
-def _has_ended(context: RepoContext, key: str, run: int) -> bool:
-    """Whether a bisection's run has ended. If not, its end schedules the task again."""
-    # Before reading the run, so that its end does not fall in between.
-    context.shared.tasks_at_end[run] = context, tasks.SyncBisection(key)
-    if has_ended := context.shared.store.runs.find(run).state.ended:
-        del context.shared.tasks_at_end[run]
-    return has_ended
 
 
 def _store(context: RepoContext, own: BotBisection) -> None:
