@@ -36,7 +36,7 @@ class Commit:
 
 
 @dataclass(frozen=True)
-class Change:
+class DiffStat:
     """The outline of a diff."""
 
     files: frozenset[str]
@@ -55,12 +55,12 @@ class History(Protocol):
     def recorded_pulls(self, commit: str) -> list[Pull]:
         """The pull requests that the forge links with a commit."""
 
-    def commit(self, commit: str) -> tuple[Commit, Change]: ...
+    def commit(self, commit: str) -> tuple[Commit, DiffStat]: ...
 
     def pull_commits(self, pull: Pull) -> list[Commit]:
         """A pull request's own commits, also if they are in its base branch by now."""
 
-    def pull_change(self, pull: Pull) -> Change: ...
+    def pull_change(self, pull: Pull) -> DiffStat: ...
 
 
 def read_commit(data: Any) -> Commit:
@@ -73,12 +73,12 @@ def read_commit(data: Any) -> Commit:
     )
 
 
-def read_change(files: list[Any], counts: list[Any]) -> Change:
+def read_change(files: list[Any], counts: list[Any]) -> DiffStat:
     added, removed = (sum(whole(each, key) for each in counts) for key in ("additions", "deletions"))
-    return Change(frozenset(text(file, "filename") for file in files), added, removed)
+    return DiffStat(frozenset(text(file, "filename") for file in files), added, removed)
 
 
-class Search:
+class OriginSearch:
     """One search. Its ways are tried from the surest to the least sure."""
 
     def __init__(self, history: History, commit: str, branch: str) -> None:

@@ -34,8 +34,8 @@ class BotStore:
         self.outbox = Outbox(database, repo)
         self._database, self._repo = database, repo
 
-    def records(self, kind: RecordKind[T]) -> Records[T]:
-        return Records(self._database, self._repo, kind)
+    def records(self, kind: RecordKind[T]) -> KeyedRecords[T]:
+        return KeyedRecords(self._database, self._repo, kind)
 
 
 class RepoTable:
@@ -205,7 +205,7 @@ class RecordKind(Generic[T]):
     type: type[T]
 
 
-class Records(RepoTable, Generic[T]):
+class KeyedRecords(RepoTable, Generic[T]):
     """The records of one kind, in the order of their first saving. One is live while it calls for work."""
 
     def __init__(self, database: Database, repo: str, kind: RecordKind[T]) -> None:

@@ -12,7 +12,7 @@ from sgate.protocol.testing import records
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.merge import RunOrder
 from sgate.protocol.testing.records import TestResult, TestStatus, Trial, up_to
-from sgate.runner.experiments.schedule import OutOfTime, Schedule
+from sgate.runner.experiments.schedule import OutOfTime, TrialSchedule
 
 FIRST = Verdict(Category.CODE, "test", Confidence.MEDIUM, "Tests failed.", step="tests")
 SHARD = tuple(f"t{number:03}" for number in range(125))
@@ -211,7 +211,7 @@ class World:
         self.node = (self._held or peers[0]) if request.arm is Arm.PEER else HOME
         self._deadline = self.clock + request.budget_s
         orders = records.TestSpec(series=request.series, comparisons=request.comparisons)
-        schedule = Schedule(self, orders, self.random)
+        schedule = TrialSchedule(self, orders, self.random)
         schedule.run()
         return Experiment(request, (self.node,), schedule.report())
 

@@ -7,7 +7,7 @@ import pytest
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.testing import records
 from sgate.protocol.testing.records import Series, TestResult, TestStatus, Trial
-from sgate.runner.experiments.schedule import CutShort, Schedule
+from sgate.runner.experiments.schedule import CutShort, TrialSchedule
 
 
 class Borrowed:
@@ -32,7 +32,7 @@ class Borrowed:
 @pytest.mark.parametrize(("into_s", "last"), [(0.5, []), (15, []), (600, ["hang"])])
 def test_a_cut_is_no_result_and_no_spent_budget_but_hides_no_hang(into_s, last):
     spec = records.TestSpec(series=(Series("alone", ("t",), (("t",),), times=5),))
-    schedule = Schedule(Borrowed(into_s), spec, random.Random(0))
+    schedule = TrialSchedule(Borrowed(into_s), spec, random.Random(0))
     with pytest.raises(CutShort):
         schedule.run()
     report = schedule.report()

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterable
 
 from sgate.bot.linked.locations import Location, on_forge
-from sgate.bot.linked.remote import GitFailed, Remote, last_words
+from sgate.bot.linked.remote import GitFailed, GitRemote, last_words
 from sgate.forge.api import Forge
 from sgate.forge.errors import RefusedError
 from sgate.source.git import Repository
@@ -16,7 +16,7 @@ class Refused(Exception):
     """A submodule cannot be had. The text says why, after the submodule's name, and gives the cure."""
 
 
-class Access:
+class RepoAccess:
     """The way from one repository of the site to the repositories that its commits name."""
 
     def __init__(self, forge: Forge, repo: str, listed: Iterable[str]) -> None:
@@ -27,18 +27,18 @@ class Access:
         """The repository itself."""
         return Location(self.forge.git_url(), self._repo.lower())
 
-    def logged_in(self, location: Location) -> Remote:
+    def logged_in(self, location: Location) -> GitRemote:
         """The remote with the token. The repository must be the site's own or a listed one."""
         assert location.repo in self._listed
         own = location.repo == self._repo.lower()
-        return Remote(location, self.forge.git_authorization("" if own else location.repo))
+        return GitRemote(location, self.forge.git_authorization("" if own else location.repo))
 
-    def open(self, location: Location, outsider: bool, within: Repository) -> Remote:
+    def open(self, location: Location, outsider: bool, within: Repository) -> GitRemote:
         """Ask the server whether it gives the repository out. Raises Refused, or GitFailed in an outage.
 
         It is asked for every checkout, so that no cache outlasts the right to read.
         """
-        if not (denial := _denial(public := Remote(location), within)):
+        if not (denial := _denial(public := GitRemote(location), within)):
             return public
         if not location.repo:
             raise Refused(
@@ -68,21 +68,21 @@ class Access:
             )
         return private
 
-    def fork_of(self, pull: int, within: Repository) -> Remote | None:
+    def fork_of(self, pull: int, within: Repository) -> GitRemote | None:
         """The fork that a pull request comes from, for its own Git LFS files. None if it cannot be read."""
         with contextlib.suppress(RefusedError):
             name = self.forge.pull(pull).head_repo
             if name and name.lower() != self._repo.lower():
-                public = Remote(location := on_forge(self.forge, name))
+                public = GitRemote(location := on_forge(self.forge, name))
                 return (
-                    Remote(location, self.forge.git_authorization(name))
+                    GitRemote(location, self.forge.git_authorization(name))
                     if _denial(public, within)
                     else public
                 )
         return None
 
 
-def _denial(remote: Remote, within: Repository) -> str:
+def _denial(remote: GitRemote, within: Repository) -> str:
     """Git's words if the server keeps the repository from this caller; empty if it gives it out."""
     try:
         remote.git(within, "ls-remote", "--heads", "--", remote.location.url, "HEAD")

@@ -22,7 +22,7 @@ def folder_name(*key: object) -> str:
     return hashlib.sha256(ascii(key).encode()).hexdigest()[:24]
 
 
-class Cache:
+class LinkedCache:
     """Folders, by key, each with what one repository gave out. What is unused for 30 days is removed."""
 
     def __init__(self, root: Path) -> None:

@@ -11,10 +11,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from sgate.bot.linked.access import Access, Refused
-from sgate.bot.linked.cache import Cache
+from sgate.bot.linked.access import Refused, RepoAccess
+from sgate.bot.linked.cache import LinkedCache
 from sgate.bot.linked.locations import Location
-from sgate.bot.linked.remote import GitFailed, Remote
+from sgate.bot.linked.remote import GitFailed, GitRemote
 from sgate.bot.requests import size_limits
 from sgate.protocol.files import read_if_there, remove_tree, write_atomically
 from sgate.protocol.private import make_folder
@@ -39,8 +39,8 @@ class Clone:
 class Cloning:
     """The fetching of one submodule's commit into `folder`."""
 
-    access: Access
-    cache: Cache
+    access: RepoAccess
+    cache: LinkedCache
     folder: Path
     submodule: Submodule
     location: Location
@@ -71,7 +71,7 @@ class Cloning:
             raise self._lacking()
         return bool(remote.authorization)
 
-    def _fetch_shallow(self, remote: Remote, clone: Repository) -> bool:
+    def _fetch_shallow(self, remote: GitRemote, clone: Repository) -> bool:
         """Fetch the commit alone. False if the server does not give it out that way."""
         commit = self.submodule.commit
         with self._store(bool(remote.authorization), commit) as folder:
@@ -85,7 +85,7 @@ class Cloning:
             _borrow(clone, store)
         return True
 
-    def _fetch_with_history(self, remote: Remote, clone: Repository) -> None:
+    def _fetch_with_history(self, remote: GitRemote, clone: Repository) -> None:
         commit = self.submodule.commit
         with self._store(bool(remote.authorization), "") as folder:
             _create(store := Repository(folder, folder))
@@ -120,7 +120,7 @@ class Cloning:
         make_folder(folder := self.folder / ".git" / f"store{only}")
         return contextlib.nullcontext(folder)
 
-    def _fetch(self, remote: Remote, into: Repository, counts: bool, option: str, *wanted: str) -> None:
+    def _fetch(self, remote: GitRemote, into: Repository, counts: bool, option: str, *wanted: str) -> None:
         bound = size_limits.bounded(self.most_bytes) if counts and self.most_bytes is not None else ()
         options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--update-head-ok", option)
         remote.git(into, *bound, "fetch", *options, "--", self.location.url, *wanted)

@@ -9,12 +9,12 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from sgate.bot.linked import lfs
-from sgate.bot.linked.access import Access, Refused
+from sgate.bot.linked.access import Refused, RepoAccess
 from sgate.bot.linked.allowance import Allowance, OverAllowance
-from sgate.bot.linked.cache import Cache, folder_name
+from sgate.bot.linked.cache import LinkedCache, folder_name
 from sgate.bot.linked.clones import Clone, Cloning
 from sgate.bot.linked.locations import BadUrl, Location, locate
-from sgate.bot.linked.remote import GitFailed, Remote, last_words
+from sgate.bot.linked.remote import GitFailed, GitRemote, last_words
 from sgate.bot.linked.terms import Terms
 from sgate.bot.requests import size_limits
 from sgate.bot.requests.fetch import CannotFetch
@@ -32,7 +32,7 @@ class Fetcher:
 
     def __init__(self, cache: Path, forge: Forge, repo: str, listed: Iterable[str]) -> None:
         """`listed` are the forge's private repositories that the token may read for this one."""
-        self._access, self._cache = Access(forge, repo, listed), Cache(cache)
+        self._access, self._cache = RepoAccess(forge, repo, listed), LinkedCache(cache)
         self._lock = threading.Lock()
         self._turns: WeakValueDictionary[Path, threading.Lock] = WeakValueDictionary()  # by checkout
 
@@ -54,7 +54,7 @@ class _Walk:
     in its place. What is the same in both is not the outsider's choice, and is `vouched` for.
     """
 
-    def __init__(self, access: Access, cache: Cache, checkout: Repository) -> None:
+    def __init__(self, access: RepoAccess, cache: LinkedCache, checkout: Repository) -> None:
         self._access, self._cache, self._checkout = access, cache, checkout
         self._terms = Terms.of(checkout)
         self._own = checkout.git_dir / "sgate-linked"  # for what no other checkout may see
@@ -193,8 +193,11 @@ class _Walk:
         def at_hand() -> dict[Pointer, Path]:
             return {each: each.file_in(at) for each in wanted for at in storages if lfs.is_in(at, each)}
 
-        def sources() -> Iterator[tuple[Remote, Path]]:
-            yield self._access.logged_in(clone.location) if clone.private else Remote(clone.location), storage
+        def sources() -> Iterator[tuple[GitRemote, Path]]:
+            yield (
+                self._access.logged_in(clone.location) if clone.private else GitRemote(clone.location),
+                storage,
+            )
             for pull in () if prefix else self._terms.pulls:
                 if fork := self._access.fork_of(pull, self._checkout):
                     yield fork, from_forks

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
-from sgate.bot.linked.remote import GitFailed, Remote, last_words
+from sgate.bot.linked.remote import GitFailed, GitRemote, last_words
 from sgate.protocol.private import make_folder
 from sgate.source.git import Repository
 from sgate.source.linked.pointers import Pointer
@@ -30,7 +30,7 @@ def is_in(storage: Path, pointer: Pointer) -> bool:
         return False
 
 
-def download(remote: Remote, pointers: Collection[Pointer], storage: Path, scratch: Path) -> str:
+def download(remote: GitRemote, pointers: Collection[Pointer], storage: Path, scratch: Path) -> str:
     """Put those files that the repository has into the storage, and return why others are missing.
 
     git-lfs checks each against its digest. It works in a repository below `scratch` that has nothing but

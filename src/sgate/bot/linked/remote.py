@@ -51,7 +51,7 @@ class GitFailed(SgateError):
 
 
 @dataclass(frozen=True)
-class Remote:
+class GitRemote:
     """A repository on a server, and the login to read it with, if any."""
 
     location: Location

@@ -9,7 +9,7 @@ from typing import Any
 from sgate.forge import payloads
 from sgate.forge.errors import ForgeError, MissingError
 from sgate.forge.http.rest import Rest
-from sgate.forge.origins import Change, Commit, History, read_change, read_commit
+from sgate.forge.origins import Commit, DiffStat, History, read_change, read_commit
 from sgate.forge.payloads import at, listed, text, whole
 from sgate.model.forge import Pull, Push
 
@@ -39,7 +39,7 @@ class GiteaHistory(History):
             return []
         return payloads.read_pulls([response.data], self._name, response.at)
 
-    def commit(self, commit: str) -> tuple[Commit, Change]:
+    def commit(self, commit: str) -> tuple[Commit, DiffStat]:
         data = self._rest.get(f"{self._repo}/git/commits/{commit}").data
         return read_commit(data), read_change(listed(data, "files"), [at(data, "stats")])
 
@@ -68,7 +68,7 @@ class GiteaHistory(History):
         except ForgeError:  # git has collected it
             return []
 
-    def pull_change(self, pull: Pull) -> Change:
+    def pull_change(self, pull: Pull) -> DiffStat:
         files = self._rest.numbered(f"{self._repo}/pulls/{pull.number}/files").data
         return read_change(files, files)
 

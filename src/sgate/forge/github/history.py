@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sgate.forge import payloads
 from sgate.forge.http.rest import Rest
-from sgate.forge.origins import Change, Commit, History, read_change, read_commit
+from sgate.forge.origins import Commit, DiffStat, History, read_change, read_commit
 from sgate.forge.payloads import at, listed
 from sgate.model.forge import Pull
 
@@ -30,13 +30,13 @@ class GitHubHistory(History):
         response = self._rest.linked(f"{self._repo}/commits/{commit}/pulls")
         return payloads.read_pulls(response.data, self._name, response.at)
 
-    def commit(self, commit: str) -> tuple[Commit, Change]:
+    def commit(self, commit: str) -> tuple[Commit, DiffStat]:
         data = self._rest.get(f"{self._repo}/commits/{commit}").data
         return read_commit(data), read_change(listed(data, "files"), [at(data, "stats")])
 
     def pull_commits(self, pull: Pull) -> list[Commit]:
         return list(map(read_commit, self._rest.linked(f"{self._repo}/pulls/{pull.number}/commits").data))
 
-    def pull_change(self, pull: Pull) -> Change:
+    def pull_change(self, pull: Pull) -> DiffStat:
         files = self._rest.linked(f"{self._repo}/pulls/{pull.number}/files").data
         return read_change(files, files)

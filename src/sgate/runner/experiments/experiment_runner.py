@@ -18,7 +18,13 @@ from sgate.protocol.testing.queue import Queue
 from sgate.protocol.testing.records import Series, TestResult, TestStatus, Trial
 from sgate.runner import clock
 from sgate.runner.experiments.contamination import ContaminationCheck
-from sgate.runner.experiments.schedule import CannotRunTrials, Contaminated, CutShort, OutOfTime, Schedule
+from sgate.runner.experiments.schedule import (
+    CannotRunTrials,
+    Contaminated,
+    CutShort,
+    OutOfTime,
+    TrialSchedule,
+)
 from sgate.runner.experiments.trials import TestTrials, step_result
 from sgate.runner.failure import Failed
 from sgate.runner.processes import descendants
@@ -106,7 +112,7 @@ class ExperimentRunner:
         return [Trial(series.setting, result, series.at_base, left_behind=left_behind) for result in results]
 
     def _run(self) -> None:
-        schedule = Schedule(self, self._test_spec, random.Random())
+        schedule = TrialSchedule(self, self._test_spec, random.Random())
         try:
             schedule.run()
         finally:

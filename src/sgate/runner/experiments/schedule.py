@@ -48,7 +48,7 @@ class CutShort(Failed):
 
 
 class TrialRunner(Protocol):
-    """What a `Schedule` needs: a clock, and a way to run a trial on either side."""
+    """What a `TrialSchedule` needs: a clock, and a way to run a trial on either side."""
 
     set_up_s: float  # how long the last set-up took, without the trial
 
@@ -58,7 +58,7 @@ class TrialRunner(Protocol):
         """Runs one trial of the tests `judged`. Raises `CannotRunTrials`, `OutOfTime` or `CutShort`."""
 
 
-class Schedule:
+class TrialSchedule:
     """Runs an experiment's series in order, then its comparisons, and collects the trials.
 
     In a comparison the change and the base take turns, each with a block of trials. It does no I/O itself.

@@ -24,7 +24,7 @@ from sgate.protocol.work import Cache
 from sgate.runner.failure import config_error
 from sgate.runner.session import Session
 from sgate.runner.workspace import archive, globs
-from sgate.runner.workspace.archive import Member, Unfit
+from sgate.runner.workspace.archive import ArchiveMember, Unfit
 from sgate.runner.workspace.checkout import ancestors
 
 RESTORE_TAG, SAVE_TAG = "cache", "save-cache"
@@ -40,8 +40,10 @@ class _Folder:
 
     cache: Cache
     name: str  # the middle part of its archives' names
-    given: list[Member] = field(default_factory=list)  # by the source and the needs, and so never the cache's
-    restored: list[Member] | None = None  # its own members before the steps
+    given: list[ArchiveMember] = field(
+        default_factory=list
+    )  # by the source and the needs, and so never the cache's
+    restored: list[ArchiveMember] | None = None  # its own members before the steps
 
 
 class Caches:
@@ -157,7 +159,7 @@ class Caches:
         session.note(RESTORE_TAG, f"restored {folder.cache.path}{whose}: {_size(members)}")
         return True
 
-    def _age(self, path: Path, members: list[Member]) -> None:
+    def _age(self, path: Path, members: list[ArchiveMember]) -> None:
         """Gives the files their times, moved back until all the source is newer: then nothing seems built."""
         now = time.time_ns()
         latest = min(self._session.paths.file_times.time_of.values(), default=now) - 2 * _SECOND_NS
@@ -167,14 +169,14 @@ class Caches:
             modified = latest if member.kind == FOLDER else max(_SECOND_NS, member.time_ns - shift)
             os.utime(path / member.path, ns=(now, modified), follow_symlinks=False)
 
-    def _relocate(self, folder: str, members: list[Member]) -> None:
+    def _relocate(self, folder: str, members: list[ArchiveMember]) -> None:
         from sgate.runner.workspace.relocation import relocate_restored
 
         session = self._session
         entries = [TreeEntry(posixpath.join(folder, m.path), m.kind, m.mode, m.target) for m in members]
         relocate_restored(session.spec, session.paths, session.launcher.confinement.source, entries)
 
-    def _own_members(self, folder: _Folder) -> list[Member]:
+    def _own_members(self, folder: _Folder) -> list[ArchiveMember]:
         """What is in the folder, less the given files: one that a later commit removes must not come back."""
         given = {member.path for member in folder.given}
         own = [member for member in archive.members_of(self._path_of(folder)) if member.path not in given]
@@ -212,7 +214,7 @@ class Caches:
                 (self._store / name).unlink(missing_ok=True)
             evict(self._store, plan.limit_bytes)
 
-    def _write(self, folder: _Folder, members: list[Member], name: str) -> None:
+    def _write(self, folder: _Folder, members: list[ArchiveMember], name: str) -> None:
         known = self._session.private
         passwords = (login.split(":", 1)[-1] for login in known.logins.values())
         texts = {os.fsencode(text.strip()) for text in (*known.secrets.values(), *passwords, *known.masked)}
@@ -249,7 +251,7 @@ def _why(error: Exception) -> str:
     return (error.strerror if isinstance(error, OSError) else None) or str(error)
 
 
-def _size(members: list[Member]) -> str:
+def _size(members: list[ArchiveMember]) -> str:
     files = sum(member.kind != FOLDER for member in members)
     return f"{files} file{'s' * (files != 1)}, {_megabytes(sum(member.size for member in members))}"
 

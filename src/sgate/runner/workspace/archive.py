@@ -21,7 +21,7 @@ _LONGEST_LINE = 1 << 16
 _END = b"end\n"
 
 
-class Member(NamedTuple):
+class ArchiveMember(NamedTuple):
     """A file, link or folder in an archive."""
 
     path: str  # relative to the packed folder
@@ -36,7 +36,7 @@ class Unfit(Exception):
     """An archive cannot be read or must not be written. The text is a phrase that says why."""
 
 
-def members_of(folder: Path) -> list[Member]:
+def members_of(folder: Path) -> list[ArchiveMember]:
     """All in a folder, each folder before its contents. Links are not followed, and mounts are left out."""
     if not folder.is_dir():
         return []
@@ -46,18 +46,18 @@ def members_of(folder: Path) -> list[Member]:
             path, status = prefix + entry.name, entry.stat(follow_symlinks=False)
             mode = status.st_mode & 0o777
             if stat.S_ISDIR(status.st_mode) and status.st_dev == device:
-                found.append(Member(path, FOLDER, mode | 0o700))
+                found.append(ArchiveMember(path, FOLDER, mode | 0o700))
                 waiting.append(f"{path}/")
             elif stat.S_ISLNK(status.st_mode):
-                found.append(Member(path, LINK, mode, 0, status.st_mtime_ns, os.readlink(entry.path)))
+                found.append(ArchiveMember(path, LINK, mode, 0, status.st_mtime_ns, os.readlink(entry.path)))
             elif stat.S_ISREG(status.st_mode):
-                found.append(Member(path, FILE, mode, status.st_size, status.st_mtime_ns))
+                found.append(ArchiveMember(path, FILE, mode, status.st_size, status.st_mtime_ns))
     return found
 
 
 def pack(
     folder: Path,
-    members: Sequence[Member],
+    members: Sequence[ArchiveMember],
     target: BinaryIO,
     secrets: Sequence[bytes],
     check: Callable[[], None],
@@ -78,13 +78,13 @@ def pack(
 
 
 def unpack(
-    archive: BinaryIO, folder: Path, taken: Collection[Member], check: Callable[[], None]
-) -> list[Member]:
+    archive: BinaryIO, folder: Path, taken: Collection[ArchiveMember], check: Callable[[], None]
+) -> list[ArchiveMember]:
     """Writes an archive's files into a folder, around those that are `taken`. Returns what it wrote.
 
     It raises `Unfit` for a damaged archive. After any error, the folder is as it was.
     """
-    written: list[Member] = []
+    written: list[ArchiveMember] = []
     try:
         _unpack(archive, folder, {member.path: member.kind for member in taken}, written, check)
     except BaseException:
@@ -95,7 +95,7 @@ def unpack(
     return written
 
 
-def _blocks_of(folder: Path, member: Member) -> Iterator[bytes]:
+def _blocks_of(folder: Path, member: ArchiveMember) -> Iterator[bytes]:
     yield json.dumps(member).encode() + b"\n"
     if member.kind == FILE:
         with open(folder / member.path, "rb") as file:
@@ -111,7 +111,11 @@ def _exactly(file: BinaryIO, size: int, otherwise: str) -> Iterator[bytes]:
 
 
 def _unpack(
-    archive: BinaryIO, folder: Path, taken: dict[str, str], written: list[Member], check: Callable[[], None]
+    archive: BinaryIO,
+    folder: Path,
+    taken: dict[str, str],
+    written: list[ArchiveMember],
+    check: Callable[[], None],
 ) -> None:
     damaged, digest = "its archive is damaged", hashlib.sha256()
     if archive.read(len(MARK)) != MARK:
@@ -142,9 +146,9 @@ def _unpack(
         raise Unfit(damaged)
 
 
-def _member_in(line: bytes) -> Member | None:
+def _member_in(line: bytes) -> ArchiveMember | None:
     try:
-        member = Member(*json.loads(line))
+        member = ArchiveMember(*json.loads(line))
     except (ValueError, TypeError):
         return None
     is_typed = list(map(type, member)) == [str, str, int, int, int, str]
