@@ -36,16 +36,23 @@ def link_failures(context: RepoContext, request_id: int) -> None:
         views, results = views_of(context, request), []
         for result in request.results:
             additions = dict(result.additions)
-            failures = [each for each in open_failures(store, request.base_branch, result.path) if each.issue]
-            if failures and (view := views.get(result.path)):
-                for job, own in _failed_jobs(view):
-                    said = additions.get(job.name, "")
-                    links = (same_way(each, tests) for each in failures if (tests := shared_tests(each, own)))
+            if view := views.get(result.path):
+                for job, links in issue_links(store, request.base_branch, result.path, view).items():
+                    said = additions.get(job, "")
                     if new := [link for link in links if link not in said]:
-                        additions[job.name] = paragraphs(*new, said)
+                        additions[job] = paragraphs(*new, said)
             results.append(replace(result, additions=additions))
         if tuple(results) != request.results:
             context.update(replace(request, results=tuple(results)))
+
+
+def issue_links(store: BotStore, branch: str, path: str, view: RunView) -> dict[str, list[str]]:
+    """By failed job of a run, the sentences that link to the issues of the branch's same failures."""
+    failures = [each for each in open_failures(store, branch, path) if each.issue]
+    return {
+        job.name: [same_way(each, tests) for each in failures if (tests := shared_tests(each, own))]
+        for job, own in (_failed_jobs(view) if failures else ())
+    }
 
 
 def link_open_pulls(context: RepoContext, pipeline: BranchPipeline) -> None:

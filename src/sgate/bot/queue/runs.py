@@ -7,13 +7,15 @@ from dataclasses import replace
 
 from sgate.bot import tasks
 from sgate.bot.context import RepoContext
+from sgate.bot.default_branch.pulls import issue_links
 from sgate.bot.queue import acts, findings
 from sgate.bot.queue.source import BatchSource
 from sgate.bot.requests import gate
+from sgate.bot.text.markdown import paragraphs
 from sgate.model.bisection import BisectRequest
 from sgate.model.errors import InputError
 from sgate.model.merge_queue import MergeBatch, QueueCause, QueueMember, QueueReason
-from sgate.model.run import Run, RunView
+from sgate.model.run import Run
 
 _REUSED_FOR_S = 86400
 
@@ -38,8 +40,11 @@ def start(context: RepoContext, branch: str, act: acts.WorkOnBatch) -> acts.Outc
 
 def follow(context: RepoContext, branch: str, batch: MergeBatch) -> acts.Outcome | None:
     """What the batch's runs have shown; None while that is open."""
-    views = [_watched(context, branch, result.run or 0) for result in batch.results]
-    return findings.of_runs(batch, views, context.shared.links, time.time())
+    ids = [result.run or 0 for result in batch.results]
+    for run_id in ids:
+        context.has_ended(run_id, tasks.AdvanceQueue(branch))
+    views = list(map(context.shared.store.runs.view, ids))
+    return _with_issues(context, branch, findings.of_runs(batch, views, context.shared.links, time.time()))
 
 
 def split(context: RepoContext, branch: str, act: acts.WorkOnBatch) -> acts.Outcome | None:
@@ -48,10 +53,11 @@ def split(context: RepoContext, branch: str, act: acts.WorkOnBatch) -> acts.Outc
     assert failure and failure.broken and failure.reason.result
     undecided = acts.Abandoned(replace(failure.reason, cause=QueueCause.UNDECIDED))
     if batch.split:
-        run = _watched(context, branch, batch.split).run
-        if not run.state.ended:
+        if not context.has_ended(batch.split, tasks.AdvanceQueue(branch)):
             return None
-        return findings.of_split(batch, run.bisection, context.shared.links) if run.bisection else undecided
+        bisection = context.shared.store.runs.find(batch.split).bisection
+        outcome = findings.of_split(batch, bisection, context.shared.links) if bisection else undecided
+        return _with_issues(context, branch, outcome)
     for result in batch.results:  # the batch will not be merged, whatever they show
         context.shared.server.cancel(result.run or 0)
     source = BatchSource(context, batch.key, branch, batch.base, act.members)
@@ -80,7 +86,7 @@ def clear_away(context: RepoContext, branch: str, batch: MergeBatch) -> bool:
     """
     names = [f"{context.key} {batch.key} {result.path}" for result in batch.results]
     found = map(context.shared.store.runs.asked_by, (*names, _split_name(context, batch)))
-    live = [run.id for run in found if run and not _watched(context, branch, run.id).run.state.ended]
+    live = [run.id for run in found if run and not context.has_ended(run.id, tasks.AdvanceQueue(branch))]
     for run_id in live:
         context.shared.server.cancel(run_id)
     if not live:
@@ -97,14 +103,16 @@ def _split_name(context: RepoContext, batch: MergeBatch) -> str:
     return f"{context.key} {batch.key}-split"
 
 
-def _watched(context: RepoContext, branch: str, run_id: int) -> RunView:
-    """A run as it is now. The queue is woken when it ends."""
-    # Before reading the run, so that its end does not fall in between.
-    context.shared.tasks_at_end[run_id] = context, tasks.AdvanceQueue(branch)
-    view = context.shared.store.runs.view(run_id)
-    if view.run.state.ended:
-        context.shared.tasks_at_end.pop(run_id, None)
-    return view
+def _with_issues(context: RepoContext, branch: str, outcome: acts.Outcome | None) -> acts.Outcome | None:
+    """The outcome, with links to the base branch's issues if it is that the base fails too."""
+    if not isinstance(outcome, acts.Abandoned) or outcome.reason.cause is not QueueCause.BASE:
+        return outcome
+    reason, result = outcome.reason, outcome.reason.result
+    assert result and result.run
+    with context.reading() as store:
+        by_job = issue_links(store, branch, result.path, context.shared.store.runs.view(result.run))
+    links = dict.fromkeys(link for each in by_job.values() for link in each)
+    return acts.Abandoned(replace(reason, details=paragraphs(*links, reason.details)))
 
 
 def _own_pass(context: RepoContext, batch: MergeBatch, member: QueueMember, path: str) -> int | None:
