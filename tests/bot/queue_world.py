@@ -50,6 +50,7 @@ class World:
         self.breaking = []  # the sets of changes that fail together
         self.conflicting = []  # pairs of changes
         self.upsetting = set()  # changes with which the cluster always fails
+        self.flakes, self.splits = 0, 0  # so many runs fail by a flake of the base; the splits so far
         self.blocked = set()  # pull requests that the protection rules stop
         self.secretly_blocked = set()  # only the merge itself shows it
         self.races = 0  # so many merges lose a race with someone's push
@@ -206,6 +207,9 @@ class World:
         tree = self.tree(batch.links[-1].commit)
         if tree & self.upsetting or self._mishap():
             return acts.Abandoned(QueueReason(QueueCause.SETBACK, "the cluster failed"))
+        if self.flakes:
+            self.flakes -= 1
+            return acts.Failed(BatchFailure(QueueReason(QueueCause.FAILURE, "it fails"), BrokenJob("unit")))
         if not self.fails(tree):
             self.passed.add(name_of(tree))
             return acts.Passed((replace(RESULT, state=State.PASSED),))
@@ -218,7 +222,10 @@ class World:
     def _split(self, batch):
         reason = batch.failure.reason
         if not batch.split:
+            self.splits += 1
             return acts.SplitStarted(2)
+        if not self.fails(self.tree(batch.links[-1].commit)):
+            return acts.Abandoned(replace(reason, cause=QueueCause.FLAKE, flake=batch.failure.broken))
         if self.fails(self.tree(batch.base)):
             return acts.Abandoned(replace(reason, cause=QueueCause.BASE))
         if self._mishap():

@@ -48,8 +48,8 @@ def judged(*views, **batch):
     ("failed", "cause"),
     [
         (job(State.FAILED, Category.PREEXISTING), QueueCause.BASE),
-        (job(State.FAILED, Category.FLAKY), QueueCause.SETBACK),
-        (job(State.FAILED, Category.UNKNOWN, "mixed"), QueueCause.SETBACK),
+        (job(State.FAILED, Category.FLAKY), QueueCause.FLAKE),
+        (job(State.FAILED, Category.UNKNOWN, "mixed"), QueueCause.FLAKE),
         (job(State.ERROR, Category.NODE), QueueCause.SETBACK),
         (job(State.ERROR, Category.CONFIG), QueueCause.SETBACK),
         (job(State.CANCELLED), QueueCause.SETBACK),
@@ -96,7 +96,8 @@ def test_the_split_takes_the_steadiest_of_the_tests_that_pass_at_the_base(passes
 def split(outcome, proven=False, fails_at_base=False, culprit=None):
     failure = BatchFailure(QueueReason(QueueCause.FAILURE, "it fails"), BrokenJob("unit", ("@all",)), proven)
     probes = (CommitProbe("tip", "unit", passed=5, failed=int(fails_at_base)),)
-    result = BisectResult(outcome, "Found.", culprit)
+    words = Verdict(Category.CODE, "test", Confidence.PROVEN, "FAIL tests/sum.sh")
+    result = BisectResult(outcome, "Found.", culprit, verdict=words)
     bisection = Bisection(BisectRequest("tip", "commit-3"), (), probes=probes, result=result)
     return of_split(replace(BATCH, failure=failure, split=2), bisection, PageLinks())
 
@@ -105,6 +106,7 @@ def test_the_culprit_is_told_the_test_and_those_ahead():
     [objection] = split(BisectOutcome.CULPRIT, culprit="commit-3").objections
     assert (objection.member, objection.behind) == ("member-3", ("member-1", "member-2"))
     assert objection.reason.summary == "`@all` of the job `unit` fails with it on top of #1, #2"
+    assert "FAIL tests/sum.sh" in objection.reason.details
 
 
 @pytest.mark.parametrize(
@@ -112,7 +114,7 @@ def test_the_culprit_is_told_the_test_and_those_ahead():
     [
         (BisectOutcome.ENVIRONMENT, True, QueueCause.BASE),
         (BisectOutcome.NODE, True, QueueCause.SETBACK),
-        (BisectOutcome.FLAKY, True, QueueCause.SETBACK),
+        (BisectOutcome.FLAKY, True, QueueCause.FLAKE),
         (BisectOutcome.FLAKY, False, QueueCause.UNREPRODUCED),
         (BisectOutcome.UNDECIDED, False, QueueCause.UNDECIDED),
     ],

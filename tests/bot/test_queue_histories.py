@@ -67,6 +67,13 @@ def test_one_that_clashes_only_with_one_ahead_leaves_only_if_that_one_is_merged(
     assert not world.queue.members
 
 
+def test_a_known_flake_is_tried_again_at_once_and_seldom_split_again():
+    world = queued(3, flakes=7)
+    world.settle()
+    assert (world.batches, world.splits, len(world.merged())) == ([[1, 2, 3]] * 8, 2, 3)
+    assert world.now < world.queue.departed[0].member.joined + 100
+
+
 def test_an_outsider_shares_no_batch():
     world = queued(4, outsiders={2, 3})
     world.settle()

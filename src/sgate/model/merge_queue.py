@@ -22,7 +22,8 @@ class QueueCause(str, Enum):
     STACKED = "stacked"  # it shares commits with one ahead, so it can be judged only after that one's merge
     HELD_UP = "held up"  # by a required status without a result, or by a pause
     BASE = "base"  # the base branch fails too
-    SETBACK = "setback"  # the cluster, the forge or a known flake kept its batch from passing
+    SETBACK = "setback"  # the cluster or the forge kept its batch from passing
+    FLAKE = "flake"  # its batch failed as the base branch does now and then
     UNDECIDED = "undecided"  # its batch failed, and the split could not say why
     UNREPRODUCED = "unreproduced"  # its batch failed, and the failure did not come back in the split
     OUTDATED = "outdated"  # its batch lost a member, or the base branch moved
@@ -36,6 +37,7 @@ class QueueReason:
     summary: str  # a phrase that follows "because". Users' text stands in code spans, its only markup
     details: str = ""  # Markdown: the evidence, and what to do
     result: PipelineResult | None = None  # of the pipeline that failed
+    flake: BrokenJob | None = None  # what a split has shown to be flaky
 
 
 @dataclass(frozen=True)

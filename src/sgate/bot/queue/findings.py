@@ -42,7 +42,9 @@ def of_runs(batch: MergeBatch, views: Sequence[RunView], links: PageLinks, now: 
     ) -> QueueReason:
         """With `jobs`, the evidence is theirs alone: the batch's other failures may have other causes."""
         view = replace(view, jobs=jobs or view.jobs)
-        heading = f"From [run {view.run.id}]({links.run(view.run.id)}) of {code(view.run.pipeline)}:"
+        heading = (
+            f"From the batch's [run {view.run.id}]({links.run(view.run.id)}) of {code(view.run.pipeline)}:"
+        )
         details = paragraphs(heading, run_details(view, result, links, now, _ROOM))
         return QueueReason(cause, summary, details, result)
 
@@ -62,7 +64,7 @@ def of_runs(batch: MergeBatch, views: Sequence[RunView], links: PageLinks, now: 
     if len(ended) < len(views):
         return None
     if red:
-        return acts.Abandoned(reason(QueueCause.SETBACK, _setback(red[0][1]), *red[0]))
+        return acts.Abandoned(reason(*_setback(red[0][1]), *red[0]))
     return acts.Passed(tuple(result for result, _ in ended))
 
 
@@ -91,19 +93,23 @@ def of_split(batch: MergeBatch, bisection: Bisection, links: PageLinks) -> acts.
         which = (
             f"Commit {culprit.commit[:10]} is this pull request on top of the base branch and those ahead."
         )
-        reason = replace(reason, details=paragraphs(heading, said, which, failure.reason.details))
+        # The whole batch may have failed otherwise: by a flake, a bad node or a later member.
+        words = error_block(found.verdict.summary) if found.verdict else None
+        reason = replace(reason, details=paragraphs(words, heading, said, which, failure.reason.details))
         return acts.Objected((acts.Objection(culprit.member, replace(reason, summary=summary), behind),))
     cause = _CAUSES.get(found.outcome, QueueCause.UNDECIDED)
     if found.outcome is BisectOutcome.FLAKY:  # only a failure outside the batch makes it a known flake
         is_known = any(probe.failed and probe.commit == batch.base for probe in bisection.probes)
-        cause = QueueCause.SETBACK if is_known else QueueCause.UNREPRODUCED
+        cause = QueueCause.FLAKE if is_known else QueueCause.UNREPRODUCED
     if failure.proven:
         cause = QueueCause.UNDECIDED
     if cause is QueueCause.BASE:
         reason = replace(reason, summary=f"{reason.summary} on the base branch too")
     elif cause is QueueCause.SETBACK:
-        where = "on a bad node" if found.outcome is BisectOutcome.NODE else "now and then, also at the base"
-        reason = replace(reason, summary=f"{reason.summary} {where}")
+        reason = replace(reason, summary=f"{reason.summary} on a bad node")
+    elif cause is QueueCause.FLAKE:
+        summary = f"{reason.summary} now and then, also at the base"
+        reason = replace(reason, summary=summary, flake=failure.broken)
     return acts.Abandoned(replace(reason, cause=cause))
 
 
@@ -162,10 +168,13 @@ def _fails(job: str, tests: Sequence[str]) -> str:
     return f"{some(tests[:_MOST_TESTS])}{more} of the job {code(job)} fail{'s' * (len(tests) == 1)}"
 
 
-def _setback(view: RunView) -> str:
+def _setback(view: RunView) -> tuple[QueueCause, str]:
     """Why a run did not pass, when no member is suspected."""
     for job in view.own_jobs:
         if job.state in (State.FAILED, State.ERROR) and job.verdict:
-            category = job.verdict.category.value
-            return f"the job {code(job.name)} of run {view.run.id} ended with the verdict `{category}`"
-    return f"run {view.run.id} {'was cancelled' if view.run.state is State.CANCELLED else 'could not finish'}"
+            is_flake = job.verdict.category is Category.FLAKY or job.verdict.kind == MIXED
+            ending = f"ended with the verdict `{job.verdict.category.value}`"
+            cause = QueueCause.FLAKE if is_flake else QueueCause.SETBACK
+            return cause, f"the job {code(job.name)} of run {view.run.id} {ending}"
+    ending = "was cancelled" if view.run.state is State.CANCELLED else "could not finish"
+    return QueueCause.SETBACK, f"run {view.run.id} {ending}"

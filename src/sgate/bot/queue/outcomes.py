@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sgate.bot.queue import acts, changes
+from sgate.model.bisection import BrokenJob
 from sgate.model.merge_queue import (
     LARGEST_BATCH,
     BatchFailure,
@@ -28,6 +29,7 @@ _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 120, 4 * 3600
 _BASE_PAUSE_S = 3600  # a base may also be mended from outside, as by a download that works again
 _SHORTEST_LOOK_S, _LONGEST_LOOK_S = 10, 600  # until the next look at what holds a member up
 _MOST_LONE_FAILURES = 2
+_TRIES_FOR_A_SPLIT = 5
 
 
 def enter(queue: MergeQueue, act: acts.Act, outcome: acts.Outcome, now: float) -> MergeQueue:
@@ -64,12 +66,26 @@ def enter(queue: MergeQueue, act: acts.Act, outcome: acts.Outcome, now: float) -
 def _failed(
     queue: MergeQueue, batch: MergeBatch, failure: BatchFailure, act: acts.Act, now: float
 ) -> MergeQueue:
-    """Split the batch, unless there is nothing to split by, or only one member that can be at fault."""
+    """Split the batch, unless there is nothing to split by, or it is clear who is at fault."""
     if not failure.broken:
         return _abandoned(queue, replace(failure.reason, cause=QueueCause.UNDECIDED), act, now)
     if failure.proven and len(batch.links) == 1:
         return _objected(queue, [acts.Objection(batch.links[0].member, failure.reason)], act, now)
+    if not failure.proven and (known := _known_flake(queue.members_of(batch), failure.broken)):
+        return _abandoned(queue, known, act, now)
     return replace(queue, batch=replace(batch, phase=BatchPhase.SPLITTING, failure=failure))
+
+
+def _known_flake(members: Sequence[QueueMember], broken: BrokenJob) -> QueueReason | None:
+    """The finding of these members' last split, if it was that this failure is a flake.
+
+    Every few tries it is None all the same, in case a node or the base has turned bad since.
+    """
+    known = members[0].retested
+    if not (known and known.flake) or any(member.retested != known for member in members):
+        return None
+    is_same = (known.flake.job, known.flake.tests) == (broken.job, broken.tests)
+    return known if is_same and members[0].setbacks % _TRIES_FOR_A_SPLIT else None
 
 
 def _objected(
@@ -108,7 +124,7 @@ def _abandoned(queue: MergeQueue, reason: QueueReason, act: acts.Act, now: float
     # A failure that did not come back is most often a rare flake, which another try gets past.
     is_first = reason.cause is QueueCause.UNREPRODUCED and not any(member.doubts for member in members)
     for member in members:
-        if reason.cause in (QueueCause.SETBACK, QueueCause.BASE):
+        if reason.cause in (QueueCause.SETBACK, QueueCause.FLAKE, QueueCause.BASE):
             member = _set_back(member, reason, size, _base_of(act), now)
         else:
             lone = member.lone_failures + (size == 1)
@@ -131,7 +147,8 @@ def _set_back(member: QueueMember, reason: QueueReason, size: int, base: str, no
         member = _halved(member, size)  # one of them may fix the base, and another hide that by failing alike
         until = now + back_off_s(member.setbacks - 1, _BASE_PAUSE_S, _LONGEST_PAUSE_S)
         return replace(member, wait=QueueWait(reason, until if has_tries else None, base), retested=None)
-    if member.setbacks < _QUICK_TRIES:
+    # A flake does not pass with time, and smaller batches only meet it more often.
+    if member.setbacks < (_MOST_TRIES if reason.cause is QueueCause.FLAKE else _QUICK_TRIES):
         return member
     until = now + back_off_s(member.setbacks - _QUICK_TRIES, _FIRST_PAUSE_S, _LONGEST_PAUSE_S, factor=3)
     # One member may be what upsets the cluster, and must not keep the others waiting for ever.
