@@ -83,3 +83,19 @@ def test_probes_and_builds_that_cannot_share_keep_one_allocation_each(over_ssh):
     assert found["culprit"] == commits[3]
     assert len(set(over_ssh.mark("nodes"))) == 1
     assert len({attempt["slurm_job"] for job in found["base_jobs"] for attempt in job["attempts"]}) == 2
+
+
+def test_a_node_that_an_earlier_run_had_to_leave_is_tried_though_it_is_quarantined(on_slurm):
+    on_slurm.pipeline("""
+        stages:
+          check:
+            partition: gpu-a
+            run: |
+              test -e "$MARKS/bad" || echo "$SGATE_NODE" > "$MARKS/bad"
+              ! grep -qx "$SGATE_NODE" "$MARKS/bad" || {
+                echo CUDA error: uncorrectable ECC error encountered; exit 1; }
+    """)
+    commits = commit_range(on_slurm, 1, 9)
+    on_slurm.run()
+    found = on_slurm.json(*ends(commits), "--budget", "0.001s", expect=3)
+    assert (found["probes"][0]["nodes"], found["probes"][0]["failed"]) == (on_slurm.mark("bad"), 1)

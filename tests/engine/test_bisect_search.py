@@ -77,6 +77,7 @@ def test_a_bad_end_that_never_fails_gets_a_bound():
 def test_a_node_that_tells_nothing_does_not_hide_a_culprit(own):
     result = search(Range([own] * 25, rising(24, 9, 0, 0.5))).result
     assert (result.culprit, result.nodes) == ("c9", ("n2",))
+    assert result.bad_nodes == (("n1",) if own == 1 else ())
 
 
 def test_what_breaks_during_the_search_is_no_commits_fault():

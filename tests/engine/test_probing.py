@@ -200,6 +200,13 @@ def test_a_mended_break_in_other_words_is_not_the_culprit(mended):
     assert found == ("culprit", ("c7",))
 
 
+def test_the_verdict_has_the_commonest_words():
+    def trial(number, _):
+        return {PROCESS: cycle(["FAIL sum FAIL flake", *["FAIL sum"] * 9]).__next__} if number >= 3 else {}
+
+    assert bisect(trial, broken=(BrokenJob("lint"),))[0].verdict.summary == "FAIL sum"
+
+
 def test_a_test_that_passes_alone_is_tried_after_the_others():
     result, _ = bisect(lambda number, order: {"sum": wrong_from(4 if order.spec.in_suite else 99, number)})
     assert result.culprit == "c4"

@@ -78,6 +78,7 @@ class BisectResult:
     nodes: tuple[str, ...] = ()  # where the probes ran; for `node`, the nodes to blame
     evidence: tuple[str, ...] = ()  # sentences, such as "1a2b3c4d5e failed 6 of 6 trials on n1."
     verdict: Verdict | None = None  # of the failure, with its words as the summary
+    bad_nodes: tuple[str, ...] = ()  # where it fails whatever the commit. There may be a culprit as well
 
 
 @dataclass(frozen=True)

@@ -46,16 +46,17 @@ def quarantine_confirmed(context: RunContext, job: JobRun, proven_bad: Sequence[
 
 def quarantine_bisected(context: RunContext, result: BisectResult) -> None:
     """Quarantine the node that a bisection blames, unless the run is an outsider's."""
-    state = context.state
-    if state.run.of_outsider or len(result.nodes) != 1:
+    state, nodes = context.state, result.bad_nodes
+    if state.run.of_outsider or len(nodes) != 1:
         return
     probes = [job for job in state.jobs.values() if job.probe and job.probe.job == result.job]
     last = [(job, state.attempts[job.name][-1]) for job in probes if job.probe_end is ProbeEnd.TRIED]
-    failed = [(job, each) for job, each in last if job.state is State.FAILED and each.nodes == result.nodes]
-    passed = [each for job, each in last if job.state is State.PASSED and each.nodes != result.nodes]
+    failed = [(job, each) for job, each in last if job.state is State.FAILED and each.nodes == nodes]
+    passed = [each for job, each in last if job.state is State.PASSED and each.nodes != nodes]
     if failed and passed:
-        verdict = Verdict(Category.NODE, kinds.TEST, Confidence.PROVEN, result.summary, nodes=result.nodes)
-        _record(context, failed[-1][0], result.nodes[0], verdict, failed[-1][1], passed[-1])
+        summary = f"{result.job} fails on {nodes[0]} whatever the commit, unlike on a peer."
+        verdict = Verdict(Category.NODE, kinds.TEST, Confidence.PROVEN, summary, nodes=nodes)
+        _record(context, failed[-1][0], nodes[0], verdict, failed[-1][1], passed[-1])
 
 
 def with_term(node: NodeHealth, earlier: NodeHealth | None, has_room: bool) -> NodeHealth:

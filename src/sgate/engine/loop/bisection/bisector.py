@@ -11,7 +11,7 @@ from sgate.engine.loop.quarantine import quarantine_bisected
 from sgate.engine.loop.sources import Sources
 from sgate.engine.policy.probing.inquiry import Inquiry, Turn
 from sgate.engine.policy.run import Stop
-from sgate.model.bisection import Bisection, BisectOutcome, BisectResult
+from sgate.model.bisection import Bisection, BisectResult
 from sgate.model.errors import SgateError
 from sgate.model.run import JobRun
 from sgate.protocol.backoff import back_off_s
@@ -87,8 +87,7 @@ class Bisector:
             remark = f"The jobs install {path}, which may now be of another commit than yours."
             result = replace(result, evidence=(*result.evidence, remark))
         self._store(result=result, range=result.range, purpose="")
-        if result.outcome is BisectOutcome.NODE:
-            quarantine_bisected(self._context, result)
+        quarantine_bisected(self._context, result)
 
     @property
     def _bisection(self) -> Bisection:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from sgate.engine.policy.bisect.on_node import Pattern, Shown
-from sgate.engine.policy.bisect.probed import Probed
+from sgate.engine.policy.bisect.probed import Probed, summed
 from sgate.engine.policy.bisect.types import ProbeRound
 from sgate.model.bisection import BisectOutcome, BisectResult
-from sgate.protocol.testing.rates import highest_rate
+from sgate.protocol.testing.rates import chance_of_excess, highest_rate
+
+_BY_CHANCE = 0.01
 
 
 def of_one_node(shown: Shown) -> BisectResult:
@@ -32,12 +34,17 @@ def on_peer_only(own: Shown, peer: Shown) -> BisectResult:
     result = of_one_node(peer)
     what = "does not show" if own.pattern is Pattern.NEVER_FAILS else "shows whatever the commit"
     remark = f"The search moved to a peer, since the failure {what}{_on(own.probed)}."
-    return replace(result, evidence=(*result.evidence, remark))
+    before = summed(
+        each for at, probes in peer.probed.by_position.items() if at < peer.culprits[0] for each in probes
+    )
+    is_bad = own.pattern is Pattern.ALWAYS_FAILS and chance_of_excess(own.probed.at(0), before) < _BY_CHANCE
+    return replace(result, evidence=(*result.evidence, remark), bad_nodes=own.probed.nodes if is_bad else ())
 
 
 def bad_node(bad: Probed, sound: Probed) -> BisectResult:
     summary = f"The failure shows{_on(bad)} whatever the commit, and not{_on(sound)}."
-    return BisectResult(BisectOutcome.NODE, summary, nodes=bad.nodes, evidence=_ends(bad) + _ends(sound))
+    evidence = _ends(bad) + _ends(sound)
+    return BisectResult(BisectOutcome.NODE, summary, nodes=bad.nodes, evidence=evidence, bad_nodes=bad.nodes)
 
 
 def without_culprit(shown: Shown, own: Probed, peer: Probed) -> BisectResult:

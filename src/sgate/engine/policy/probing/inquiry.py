@@ -7,6 +7,7 @@ else, so a new driver gets back to where the last one was by sending it the stor
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -318,7 +319,9 @@ def _result(found: BisectResult, lead: _Lead, reading: Reading, bad: str) -> Bis
         evidence += ("The tests pass alone, so each trial ran the tests before them too.",)
     if lead.avoid:
         evidence += (f"The probes could not run on {','.join(lead.avoid)}.",)
-    verdict = _verdict(failures[0], tests, found.culprit) if failures else None
+    counts = Counter(each.symptom for each in failures)  # some may hold a flake's words too
+    commonest = max(failures, key=lambda each: counts[each.symptom], default=None)
+    verdict = _verdict(commonest, tests, found.culprit) if commonest else None
     return replace(found, job=lead.job, tests=tests, evidence=evidence, verdict=verdict)
 
 
