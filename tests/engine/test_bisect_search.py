@@ -64,6 +64,12 @@ def test_no_commit_is_blamed_when_the_ends_fail_alike(own, peer, outcome, nodes)
     assert any("on n2" in sentence for sentence in searched.result.evidence)
 
 
+def test_a_bad_node_is_named_beside_a_flake():
+    result = search(Range([1] * 9, [0.3] * 9)).result
+    assert (result.outcome.value, result.bad_nodes) == ("flaky", ("n1",))
+    assert not search(Range([0.3] * 9)).result.bad_nodes
+
+
 def test_without_a_peer_the_node_is_not_ruled_out():
     result = search(Range([1] * 9, has_peer=False)).result
     assert result.outcome.value == "environment" and "not ruled out" in result.evidence[-1]

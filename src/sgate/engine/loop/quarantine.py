@@ -52,7 +52,7 @@ def quarantine_bisected(context: RunContext, result: BisectResult) -> None:
     probes = [job for job in state.jobs.values() if job.probe and job.probe.job == result.job]
     last = [(job, state.attempts[job.name][-1]) for job in probes if job.probe_end is ProbeEnd.TRIED]
     failed = [(job, each) for job, each in last if job.state is State.FAILED and each.nodes == nodes]
-    passed = [each for job, each in last if job.state is State.PASSED and each.nodes != nodes]
+    passed = [each for job, each in last if each.nodes != nodes]  # a flake may fail there
     if failed and passed:
         summary = f"{result.job} fails on {nodes[0]} whatever the commit, unlike on a peer."
         verdict = Verdict(Category.NODE, kinds.TEST, Confidence.PROVEN, summary, nodes=nodes)

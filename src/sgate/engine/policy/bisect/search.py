@@ -35,10 +35,10 @@ def next_probes(search: Search, probes: Sequence[CommitProbe]) -> ProbeRound | B
     shown = (search_proven(own) if search.steady else None) or search_on(own)
     step = shown if isinstance(shown, ProbeRound) else _conclude(shown, peer, search_on)
     if isinstance(step, BisectResult):
-        return step
+        return _with_bad_nodes(step, own, peer)
     used = peer if step.probes[0].on_peer else own
     if limit := _limit_reached(search, probes):
-        return results.unfinished(limit, step, own, peer)
+        return _with_bad_nodes(results.unfinished(limit, step, own, peer), own, peer)
     if search.budget_s is None:
         return step
     affordable = (search.budget_s - _spent_s(probes)) / used.costs.trial_s / len(step.probes)
@@ -85,6 +85,14 @@ def _on_any_node(own: Shown, peer: Probed) -> ProbeRound | BisectResult | None:
         return None
     trials = min(needed - there.total, max(2 * there.total, 5))
     return peer.round({0: trials}, peer.suspects, "trying the good end")
+
+
+def _with_bad_nodes(result: BisectResult, own: Probed, peer: Probed) -> BisectResult:
+    """The result with the node on which the ends fail clearly more often, whatever else was found."""
+    for one, another in ((own, peer), (peer, own)):
+        if one.at(0).failed and _fails_more(one, another):
+            return replace(result, bad_nodes=one.nodes)
+    return result
 
 
 def _fails_more(one: Probed, other: Probed) -> bool:
