@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sgate.bot.context import RepoContext
-from sgate.bot.queue import acts, gates, standing
+from sgate.bot.queue import acts, gates, runs, standing
 from sgate.bot.queue.source import BatchSource
 from sgate.bot.requests import gate
 from sgate.bot.requests.plan import Planned, gate_name
@@ -20,22 +20,26 @@ from sgate.model.merge import Conflict, Merge
 from sgate.model.merge_queue import BatchLink, MergeBatch, QueueCause, QueueMember, QueueReason
 from sgate.model.revision import Revision
 from sgate.model.run import State, is_all_paused
+from sgate.source.git import records
 
 _STYLES_FOR_BATCHES = ("merge", "squash")  # a rebase may stop at a conflict that the merge does not have
 
 
 def assemble(context: RepoContext, branch: str, act: acts.Assemble) -> acts.Outcome:
-    """The batch of these members, or of the first alone if the branch's rules call for that; or why not."""
+    """The batch of these members, or of as many of the first as may share one; or why not."""
     if not context.repo.pipelines:  # the site file has changed since they joined
         reason = QueueReason(QueueCause.REFUSED, "sgate runs no pipeline for this repository")
         return acts.Objected(tuple(acts.Objection(member.key, reason) for member in act.members))
     rules = context.forge.merge_rules(branch)
     members = act.members if rules.style in _STYLES_FOR_BATCHES and not rules.up_to_date else act.members[:1]
+    # Only a batch's last commit is tested, so a later member could hide that such a one fails.
+    doubted = (at for at, member in enumerate(members) if runs.has_failed_alone(context, member))
+    members = members[: next(doubted, len(members)) + 1]
     with context.writing() as store:
         key = f"batch-{store.marks.count('batches')}"
     outcome: acts.Outcome | None = None
     try:
-        outcome = _Assembly(context, key, branch, act.tip, members, rules.style == "squash").outcome()
+        outcome = _Assembly(context, key, branch, act.tip, members).outcome()
     except TooLarge as error:
         reason = QueueReason(QueueCause.REFUSED, "it is too large", str(error))
         outcome = acts.Objected((acts.Objection(members[0].key, reason),))
@@ -49,16 +53,10 @@ class _Assembly:
     """One try at a batch."""
 
     def __init__(
-        self,
-        context: RepoContext,
-        key: str,
-        branch: str,
-        tip: str,
-        members: Sequence[QueueMember],
-        squashes: bool,
+        self, context: RepoContext, key: str, branch: str, tip: str, members: Sequence[QueueMember]
     ) -> None:
         self._context, self._key, self._branch, self._tip, self._members = context, key, branch, tip, members
-        self._squashes, self._by_pull = squashes, {member.pull: member for member in members}
+        self._by_pull = {member.pull: member for member in members}
         self._source = BatchSource(context, key, branch, tip, members)
         self._checkout, self._paths = self._source.checkout, context.repo.pipelines
 
@@ -118,15 +116,30 @@ class _Assembly:
         return ()
 
     def _overlap(self, merge: Merge, ahead: Sequence[QueueMember]) -> QueueReason | None:
-        """Object if others bring all of its commits, or bring some and are squashed, which hides that."""
+        """Object if it has nothing to merge, or should not share a batch with those ahead.
+
+        One that builds on another may mend it, and so hide that the other fails. And Gitea follows no
+        renames, so it would find a conflict only halfway through the batch's merges.
+        """
         repository, head = self._checkout.repository, merge.member.head
         if repository.is_ancestor(head, self._tip):
             return QueueReason(QueueCause.REFUSED, f"{code(self._branch)} has all its commits already")
-        if ahead and (self._squashes or repository.is_ancestor(head, merge.base)):
-            shared = repository.git("merge-base", "--all", head, merge.base).split()
-            if not all(repository.is_ancestor(commit, self._tip) for commit in shared):
-                return QueueReason(QueueCause.STACKED, "it shares commits with a pull request ahead")
+        if not ahead:
+            return None
+        shared = repository.git("merge-base", "--all", head, merge.base).split()
+        if not all(repository.is_ancestor(commit, self._tip) for commit in shared):
+            return QueueReason(QueueCause.STACKED, "it shares commits with a pull request ahead")
+        own, theirs = self._changes(head), self._changes(merge.base)
+        if moved := [path for path in own if path in theirs and (own[path] == "D") != (theirs[path] == "D")]:
+            summary = f"of it and a pull request ahead, one renames {some(moved)} and the other edits that"
+            return QueueReason(QueueCause.STACKED, summary)
         return None
+
+    def _changes(self, commit: str) -> dict[str, str]:
+        """Git's letter for each path that the commit has changed since it left the base branch."""
+        options = ("-z", "--name-status", "--no-renames")
+        fields = records(self._checkout.repository.git("diff", *options, f"{self._tip}...{commit}", "--"))
+        return dict(zip(fields[1::2], fields[::2], strict=True))
 
     def _against_pipeline(
         self, merge: Merge, ahead: Sequence[QueueMember], whole: Planned

@@ -49,7 +49,7 @@ def of_runs(batch: MergeBatch, views: Sequence[RunView], links: PageLinks, now: 
         return QueueReason(cause, summary, details, result)
 
     for result, view in red:
-        if suspects := [job for job in view.own_jobs if _is_suspect(job, result.path in batch.edited)]:
+        if suspects := [job for job in view.own_jobs if is_suspect(job, result.path in batch.edited)]:
             job = min(suspects, key=_doubt)
             broken = _broken(view, job)
             failing = reason(
@@ -113,7 +113,7 @@ def of_split(batch: MergeBatch, bisection: Bisection, links: PageLinks) -> acts.
     return acts.Abandoned(replace(reason, cause=cause))
 
 
-def _is_suspect(job: JobRun, is_edited: bool) -> bool:
+def is_suspect(job: JobRun, is_edited: bool) -> bool:
     """Whether a member may be why the job did not pass. `is_edited` says that the batch changes its file."""
     verdict = job.verdict
     if job.state is State.ERROR:

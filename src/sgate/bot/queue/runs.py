@@ -11,6 +11,7 @@ from sgate.bot.default_branch.pulls import issue_links
 from sgate.bot.queue import acts, findings
 from sgate.bot.queue.source import BatchSource
 from sgate.bot.requests import gate
+from sgate.bot.requests.publish import views_of
 from sgate.bot.text.markdown import paragraphs
 from sgate.model.bisection import BisectRequest
 from sgate.model.errors import InputError
@@ -92,6 +93,14 @@ def clear_away(context: RepoContext, branch: str, batch: MergeBatch) -> bool:
     if not live:
         context.mirror.remove(batch.key)
     return not live
+
+
+def has_failed_alone(context: RepoContext, member: QueueMember) -> bool:
+    """Whether the latest `/bot run` of the member's head failed, in a way that may be its own fault."""
+    with context.reading() as store:
+        own = [each for each in store.requests.of_pull(member.pull) if each.runs_tests]
+    views = views_of(context, own[-1]).values() if own and own[-1].head == member.head else ()
+    return any(findings.is_suspect(job, is_edited=False) for view in views for job in view.own_jobs)
 
 
 def named(batch: MergeBatch) -> str:
