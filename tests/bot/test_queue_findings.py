@@ -93,13 +93,13 @@ def test_the_split_takes_the_steadiest_of_the_tests_that_pass_at_the_base(passes
     )
 
 
-def split(outcome, proven=False, fails_at_base=False, culprit=None):
+def split(outcome, proven=False, fails_at_base=False, culprit=None, passes=5, links=LINKS):
     failure = BatchFailure(QueueReason(QueueCause.FAILURE, "it fails"), BrokenJob("unit", ("@all",)), proven)
-    probes = (CommitProbe("tip", "unit", passed=5, failed=int(fails_at_base)),)
+    probes = (CommitProbe("tip", "unit", passed=passes, failed=int(fails_at_base)),)
     words = Verdict(Category.CODE, "test", Confidence.PROVEN, "FAIL tests/sum.sh")
     result = BisectResult(outcome, "Found.", culprit, verdict=words)
     bisection = Bisection(BisectRequest("tip", "commit-3"), (), probes=probes, result=result)
-    return of_split(replace(BATCH, failure=failure, split=2), bisection, PageLinks())
+    return of_split(replace(BATCH, failure=failure, split=2, links=links), bisection, PageLinks())
 
 
 def test_the_culprit_is_told_the_test_and_those_ahead():
@@ -124,3 +124,12 @@ def test_a_split_without_a_culprit_excuses_only_what_experiments_have_not_proven
 ):
     assert split(outcome, fails_at_base=fails_at_base).reason.cause is cause
     assert split(outcome, proven=True, fails_at_base=fails_at_base).reason.cause is QueueCause.UNDECIDED
+
+
+def test_a_split_that_runs_out_of_budget_does_not_hold_the_bases_failure_against_a_member():
+    def cause(**facts):
+        return split(BisectOutcome.UNDECIDED, fails_at_base=True, **facts).reason.cause
+
+    assert cause(passes=0) is QueueCause.BASE
+    assert cause(links=LINKS[:1]) is QueueCause.FLAKE
+    assert cause() is QueueCause.UNDECIDED

@@ -19,9 +19,7 @@ class QueueCause(str, Enum):
     REFUSED = "refused"  # by the branch's protection, or by the gate's own rules
     CONFLICT = "conflict"
     FAILURE = "failure"  # its own
-    STACKED = (
-        "stacked"  # it shares commits or a renamed file with one ahead, and is tested after its merge
-    )
+    STACKED = "stacked"  # it shares commits or a renamed file with one ahead, and is tested after its merge
     HELD_UP = "held up"  # by a required status without a result, or by a pause
     BASE = "base"  # the base branch fails too
     SETBACK = "setback"  # the cluster or the forge kept its batch from passing

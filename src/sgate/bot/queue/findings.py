@@ -10,7 +10,7 @@ from sgate.bot.text.markdown import code, error_block, paragraphs, some
 from sgate.bot.text.run import run_details, run_summary
 from sgate.engine.policy.experiments.diagnose import MIXED
 from sgate.engine.policy.experiments.record import ALONE
-from sgate.model.bisection import Bisection, BisectOutcome, BrokenJob
+from sgate.model.bisection import Bisection, BisectOutcome, BrokenJob, CommitProbe
 from sgate.model.bot import PipelineResult
 from sgate.model.experiments import Arm
 from sgate.model.kinds import BEFORE_TESTS
@@ -97,12 +97,7 @@ def of_split(batch: MergeBatch, bisection: Bisection, links: PageLinks) -> acts.
         words = error_block(found.verdict.summary) if found.verdict else None
         reason = replace(reason, details=paragraphs(words, heading, said, which, failure.reason.details))
         return acts.Objected((acts.Objection(culprit.member, replace(reason, summary=summary), behind),))
-    cause = _CAUSES.get(found.outcome, QueueCause.UNDECIDED)
-    if found.outcome is BisectOutcome.FLAKY:  # only a failure outside the batch makes it a known flake
-        is_known = any(probe.failed and probe.commit == batch.base for probe in bisection.probes)
-        cause = QueueCause.FLAKE if is_known else QueueCause.UNREPRODUCED
-    if failure.proven:
-        cause = QueueCause.UNDECIDED
+    cause = QueueCause.UNDECIDED if failure.proven else _cause(batch, found.outcome, bisection.probes)
     if cause is QueueCause.BASE:
         reason = replace(reason, summary=f"{reason.summary} on the base branch too")
     elif cause is QueueCause.SETBACK:
@@ -111,6 +106,20 @@ def of_split(batch: MergeBatch, bisection: Bisection, links: PageLinks) -> acts.
         summary = f"{reason.summary} now and then, also at the base"
         reason = replace(reason, summary=summary, flake=failure.broken)
     return acts.Abandoned(replace(reason, cause=cause))
+
+
+def _cause(batch: MergeBatch, outcome: BisectOutcome, probes: Sequence[CommitProbe]) -> QueueCause:
+    """Why the batch failed, by a split that names no culprit."""
+    at_base = [probe for probe in probes if probe.commit == batch.base]
+    fails_at_base = any(probe.failed for probe in at_base)
+    if outcome is BisectOutcome.FLAKY:  # only a failure outside the batch makes it a known flake
+        return QueueCause.FLAKE if fails_at_base else QueueCause.UNREPRODUCED
+    if outcome is BisectOutcome.UNDECIDED and fails_at_base:  # a slow job uses up the budget before any proof
+        if not any(probe.passed for probe in probes):
+            return QueueCause.BASE
+        if len(batch.links) == 1 and any(probe.passed for probe in at_base):  # it would leave for a flake
+            return QueueCause.FLAKE
+    return _CAUSES.get(outcome, QueueCause.UNDECIDED)
 
 
 def is_suspect(job: JobRun, is_edited: bool) -> bool:
