@@ -57,8 +57,9 @@ def split(context: RepoContext, branch: str, act: acts.WorkOnBatch) -> acts.Outc
         if not context.has_ended(batch.split, tasks.AdvanceQueue(branch)):
             return None
         bisection = context.shared.store.runs.find(batch.split).bisection
-        outcome = findings.of_split(batch, bisection, context.shared.links) if bisection else undecided
-        return _with_issues(context, branch, outcome)
+        if not (bisection and bisection.result):  # its driver crashed
+            return undecided
+        return _with_issues(context, branch, findings.of_split(batch, bisection, context.shared.links))
     for result in batch.results:  # the batch will not be merged, whatever they show
         context.shared.server.cancel(result.run or 0)
     source = BatchSource(context, batch.key, branch, batch.base, act.members)
