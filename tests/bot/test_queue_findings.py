@@ -112,7 +112,7 @@ def test_the_culprit_is_told_the_test_and_those_ahead():
 @pytest.mark.parametrize(
     ("outcome", "fails_at_base", "cause"),
     [
-        (BisectOutcome.ENVIRONMENT, True, QueueCause.BASE),
+        (BisectOutcome.ENVIRONMENT, True, QueueCause.SETBACK),
         (BisectOutcome.NODE, True, QueueCause.SETBACK),
         (BisectOutcome.FLAKY, True, QueueCause.FLAKE),
         (BisectOutcome.FLAKY, False, QueueCause.UNREPRODUCED),
@@ -124,6 +124,10 @@ def test_a_split_without_a_culprit_excuses_only_what_experiments_have_not_proven
 ):
     assert split(outcome, fails_at_base=fails_at_base).reason.cause is cause
     assert split(outcome, proven=True, fails_at_base=fails_at_base).reason.cause is QueueCause.UNDECIDED
+
+
+def test_a_base_that_never_passes_in_the_split_is_waited_for():
+    assert split(BisectOutcome.ENVIRONMENT, fails_at_base=True, passes=0).reason.cause is QueueCause.BASE
 
 
 def test_a_split_that_runs_out_of_budget_does_not_hold_the_bases_failure_against_a_member():

@@ -111,13 +111,15 @@ def of_split(batch: MergeBatch, bisection: Bisection, links: PageLinks) -> acts.
 def _cause(batch: MergeBatch, outcome: BisectOutcome, probes: Sequence[CommitProbe]) -> QueueCause:
     """Why the batch failed, by a split that names no culprit."""
     at_base = [probe for probe in probes if probe.commit == batch.base]
-    fails_at_base = any(probe.failed for probe in at_base)
+    fails_at_base, passes_at_base = any(each.failed for each in at_base), any(each.passed for each in at_base)
+    if outcome is BisectOutcome.ENVIRONMENT and passes_at_base:  # too doubtful to wait for a new base
+        return QueueCause.SETBACK
     if outcome is BisectOutcome.FLAKY:  # only a failure outside the batch makes it a known flake
         return QueueCause.FLAKE if fails_at_base else QueueCause.UNREPRODUCED
     if outcome is BisectOutcome.UNDECIDED and fails_at_base:  # a slow job uses up the budget before any proof
         if not any(probe.passed for probe in probes):
             return QueueCause.BASE
-        if len(batch.links) == 1 and any(probe.passed for probe in at_base):  # it would leave for a flake
+        if len(batch.links) == 1 and passes_at_base:  # it would leave for a flake
             return QueueCause.FLAKE
     return _CAUSES.get(outcome, QueueCause.UNDECIDED)
 
