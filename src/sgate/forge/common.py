@@ -157,7 +157,7 @@ class RestForge(Forge):
         return last.head == pull.head and earlier
 
     def pull_of(self, commit: str, branch: str) -> Pull | None:
-        return origins.Search(self._history, commit, branch).pull()
+        return origins.OriginSearch(self._history, commit, branch).pull()
 
     def merge_rules(self, branch: str) -> MergeRules:
         return self._merging.rules(branch)
