@@ -70,6 +70,13 @@ def test_a_bad_node_is_named_beside_a_flake():
     assert not search(Range([0.3] * 9)).result.bad_nodes
 
 
+def test_a_few_flakes_in_a_row_on_the_peer_are_not_the_environment():
+    probes = [CommitProbe(commit, "job", ("n1",), failed=6) for commit in ("c1", "c0")]
+    for commit, passed, failed in (("c1", 0, 6), ("c0", 1, 1), ("c0", 0, 6)):
+        probes.append(CommitProbe(commit, "job", ("n2",), True, passed, failed))
+    assert isinstance(next_probes(Search(("c0", "c1")), probes), ProbeRound)
+
+
 def test_without_a_peer_the_node_is_not_ruled_out():
     result = search(Range([1] * 9, has_peer=False)).result
     assert result.outcome.value == "environment" and "not ruled out" in result.evidence[-1]

@@ -15,7 +15,7 @@ from sgate.protocol.testing.rates import chance_of_excess
 ENDS = "checking both ends"
 _FIRST_TRIALS = 2
 _MOST_TRIALS = 60  # of one probe
-_ALWAYS_FAILS = 6  # so many failures in a row, at each end
+_ALWAYS_FAILS = 6  # so many failures in a row at each end, or twice as many at one that has passed
 _ENDS_DIFFER = 0.9  # the chance of a culprit from which it is looked for
 _WORTH_CONFIRMING = 0.98
 _PROVEN = 0.998
@@ -25,7 +25,7 @@ _BY_CHANCE = 0.01  # the most that chance may account for the culprit's excess o
 _FEWEST_FRESH = 3
 # A bad end that does not fail is given up after so many trials and seconds, whichever pair comes first.
 _ENOUGH_PASSES = ((120, 0), (60, 60), (15, 1800))
-_PEER_SHARE = 0.5  # a peer only has to agree, so it gets a part of those, and of `_ALWAYS_FAILS`
+_PEER_SHARE = 0.5  # a peer only has to agree, so it gets a part of those
 
 
 class Pattern(Enum):
@@ -102,7 +102,7 @@ def _check_ends(probed: Probed) -> ProbeRound | Shown | None:
     streaks = {end: probed.failures_in_a_row(end) for end in (last, 0)}
     if min(streaks.values()) < _FIRST_TRIALS:
         return None
-    lacking = {end: math.ceil(share * _ALWAYS_FAILS) - streak for end, streak in streaks.items()}
+    lacking = {end: _ALWAYS_FAILS * (2 if probed.at(end).passed else 1) - streaks[end] for end in streaks}
     if max(lacking.values()) <= 0:
         return Shown(Pattern.ALWAYS_FAILS, probed)
     return probed.round({end: count for end, count in lacking.items() if count > 0}, probed.suspects, ENDS)
