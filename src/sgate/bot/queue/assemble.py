@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from sgate.bot.context import RepoContext
 from sgate.bot.queue import acts, gates, runs, standing
+from sgate.bot.queue.overlap import overlap
 from sgate.bot.queue.source import BatchSource
 from sgate.bot.requests import gate
 from sgate.bot.requests.plan import Planned, gate_name
@@ -20,7 +21,6 @@ from sgate.model.merge import Conflict, Merge
 from sgate.model.merge_queue import BatchLink, MergeBatch, QueueCause, QueueMember, QueueReason
 from sgate.model.revision import Revision
 from sgate.model.run import State, is_all_paused
-from sgate.source.git import records
 
 _STYLES_FOR_BATCHES = ("merge", "squash")  # a rebase may stop at a conflict that the merge does not have
 
@@ -116,30 +116,12 @@ class _Assembly:
         return ()
 
     def _overlap(self, merge: Merge, ahead: Sequence[QueueMember]) -> QueueReason | None:
-        """Object if it has nothing to merge, or should not share a batch with those ahead.
-
-        One that builds on another may mend it, and so hide that the other fails. And Gitea follows no
-        renames, so it would find a conflict only halfway through the batch's merges.
-        """
+        """Object if it has nothing to merge, or should not share a batch with those ahead."""
         repository, head = self._checkout.repository, merge.member.head
         if repository.is_ancestor(head, self._tip):
             return QueueReason(QueueCause.REFUSED, f"{code(self._branch)} has all its commits already")
-        if not ahead:
-            return None
-        shared = repository.git("merge-base", "--all", head, merge.base).split()
-        if not all(repository.is_ancestor(commit, self._tip) for commit in shared):
-            return QueueReason(QueueCause.STACKED, "it shares commits with a pull request ahead")
-        own, theirs = self._changes(head), self._changes(merge.base)
-        if moved := [path for path in own if path in theirs and (own[path] == "D") != (theirs[path] == "D")]:
-            summary = f"of it and a pull request ahead, one renames {some(moved)} and the other edits that"
-            return QueueReason(QueueCause.STACKED, summary)
-        return None
-
-    def _changes(self, commit: str) -> dict[str, str]:
-        """Git's letter for each path that the commit has changed since it left the base branch."""
-        options = ("-z", "--name-status", "--no-renames")
-        fields = records(self._checkout.repository.git("diff", *options, f"{self._tip}...{commit}", "--"))
-        return dict(zip(fields[1::2], fields[::2], strict=True))
+        why = overlap(repository, self._tip, merge.base, head) if ahead else None
+        return QueueReason(QueueCause.STACKED, why) if why else None
 
     def _against_pipeline(
         self, merge: Merge, ahead: Sequence[QueueMember], whole: Planned
