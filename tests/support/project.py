@@ -81,7 +81,7 @@ class Project:
     def start(self, *args, **options):
         """Changes to `site`, `cluster` and `env` count from here on."""
         self.save_site()
-        if args[0] in ("run", "serve", "bisect") and self.cluster.get("workdir") == str(self.workdir):
+        if {"run", "serve", "bisect"} & {*args[:1]} and self.cluster.get("workdir") == str(self.workdir):
             self._lend_runner()
         pipes = {
             "stdin": subprocess.DEVNULL,
