@@ -20,6 +20,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.lab_project import fresh_project, in_busy_queue
+from benchmarks.queue_waits import TESTED
 from tests.support.lab import own_lab
 from tests.support.project import SGATE
 from tests.support.ranges import Range, rising, search
@@ -169,18 +170,6 @@ def share(answers, quality):
     return sum(getattr(answer, quality) for answer in answers) / len(answers)
 
 
-PIPELINE = """
-    stages:
-      build:
-        run: mkdir out; cp product.py out/
-        artifacts: [out/]
-      unit:
-        needs: build
-        partition: gpu-a
-        gpus: 1
-        env: {PYTHONPATH: out}
-        tests: {pytest: -q tests}
-"""
 SUITE = """
     import product
 
@@ -195,7 +184,7 @@ SUITE = """
 def waits(arguments):
     breaks_at = random.Random(arguments.seed).randint(1, arguments.commits)
     with own_lab() as lab, fresh_project(lab) as project:
-        project.pipeline(PIPELINE)
+        project.pipeline(TESTED)
         project.write("tests/test_product.py", SUITE)
         commits = []
         for position in range(arguments.commits + 1):

@@ -109,9 +109,12 @@ class Booker:
                 candidate = self._candidates.of((unseated or attempts)[0])
                 duration_s = self._candidates.duration_s(attempts, running[group])
                 looks_ahead = unseated and not kept and candidate.shareable and candidate.attempt.borrows
-                outlook = self._candidates.outlook(candidate, attempts) if looks_ahead else booking.Outlook()
                 if state.run.bisection:
                     outlook = self._candidates.outlook_of_bisection(state.run.bisection, candidate)
+                elif looks_ahead:
+                    outlook = self._candidates.outlook(candidate, attempts)
+                else:
+                    outlook = booking.Outlook()
                 demands.append(_Demand(candidate, attempts, unseated, kept, duration_s, outlook))
         return sorted(
             demands, key=lambda each: not (each.candidate.attempt.experiment or each.candidate.for_base)

@@ -40,9 +40,8 @@ class _Folder:
 
     cache: Cache
     name: str  # the middle part of its archives' names
-    given: list[ArchiveMember] = field(
-        default_factory=list
-    )  # by the source and the needs, and so never the cache's
+    # By the source and the needs, and so never the cache's.
+    given: list[ArchiveMember] = field(default_factory=list)
     restored: list[ArchiveMember] | None = None  # its own members before the steps
 
 
