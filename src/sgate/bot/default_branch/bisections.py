@@ -9,7 +9,7 @@ from sgate.bot.context import RepoContext, log
 from sgate.bot.default_branch.ends import good_commit, is_update_of, may_blame
 from sgate.bot.default_branch.stored import BISECTIONS, BLAMED, FAILURES
 from sgate.bot.requests.checkout import Checkout
-from sgate.bot.requests.fetch import CannotFetch
+from sgate.bot.requests.fetch import OUTAGE_TIMEOUT_S, CannotFetch
 from sgate.bot.requests.plan import check_files
 from sgate.bot.text.bisection import BisectionView, answer, culprit_comment
 from sgate.forge.errors import RefusedError
@@ -20,8 +20,6 @@ from sgate.model.job import Selection
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.protocol import steady
 from sgate.store.bot import BotStore
-
-_FETCH_TIMEOUT_S = 3600
 
 
 def save(context: RepoContext, bisection: BotBisection) -> None:
@@ -110,7 +108,7 @@ def _started(context: RepoContext, own: BotBisection) -> BotBisection:
             )
             run = context.shared.server.start(options)
     except SgateError as error:
-        if isinstance(error, CannotFetch) and steady.now() < own.created + _FETCH_TIMEOUT_S:
+        if isinstance(error, CannotFetch) and steady.now() < own.created + OUTAGE_TIMEOUT_S:
             raise
         return replace(own, error=checkout.relative(error) if checkout else str(error))
     context.log_info("run %d of %s starts, to bisect %s..%s", run.id, run.pipeline, good[:10], own.bad[:10])

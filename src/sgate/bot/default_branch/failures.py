@@ -88,11 +88,8 @@ def _check_bisection(context: RepoContext, failure: BranchFailure) -> None:
         view = bisections.view_of(context, store, failure.bisection)
     if not view or commit == failure.checked:
         return
-    try:
-        checkout = context.mirror.checkout(failure.key, commit, failure.pipeline.branch, None, 1)
+    with context.mirror.temporary_checkout(failure.key, commit, failure.pipeline.branch, 1) as checkout:
         holds = checkout.contains(view.own.culprit or view.own.bad)
-    finally:
-        context.mirror.remove(failure.key)
     if holds and not (view.state and is_mended(failure, view.state)):
         _change(context, failure, checked=commit)
     else:

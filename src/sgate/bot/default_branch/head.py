@@ -50,9 +50,7 @@ def _request_post_merge(context: RepoContext, branch: str, head: str, asked: flo
 
 def _head_at_start(context: RepoContext, branch: str, head: str, asked: float) -> str:
     """The branch's last commit from before this process, or "". A push may come before the first poll."""
-    try:
-        repository = context.mirror.checkout(_CHECKOUT, head, branch, None, asked).repository
+    with context.mirror.temporary_checkout(_CHECKOUT, head, branch, asked) as checkout:
+        repository = checkout.repository
         until = f"--min-age={int(process_start())}"
         return repository.git("rev-list", "--first-parent", "--max-count=1", until, head, "--").strip()
-    finally:
-        context.mirror.remove(_CHECKOUT)

@@ -13,7 +13,7 @@ from sgate.bot.default_branch.record import record_results
 from sgate.bot.followups.issues import issues_markdown
 from sgate.bot.followups.plan_comment import changed_pipelines, preview
 from sgate.bot.requests.checkout import Checkout
-from sgate.bot.requests.fetch import CannotFetch
+from sgate.bot.requests.fetch import OUTAGE_TIMEOUT_S, CannotFetch
 from sgate.bot.requests.publish import views_of
 from sgate.bot.requests.size_limits import TooLarge
 from sgate.bot.text import replies
@@ -34,7 +34,6 @@ from sgate.tools.llm.review import review_change
 
 _llm_log = logging.getLogger("sgate.model")
 _MOST_EXPLAINED = 3  # kinds of failure in one run
-_RETRY_TIMEOUT_S = 3600  # for a forge that is down
 
 
 def run_followup(context: RepoContext, followup: Followup) -> None:
@@ -42,7 +41,7 @@ def run_followup(context: RepoContext, followup: Followup) -> None:
     try:
         _BY_KIND[followup.kind](context, followup)
     except (CannotFetch, UnavailableError) as error:
-        if steady.now() < followup.created + _RETRY_TIMEOUT_S and _is_current(context, followup):
+        if steady.now() < followup.created + OUTAGE_TIMEOUT_S and _is_current(context, followup):
             raise
         _give_up(context, followup, error)
     except TooLarge as error:

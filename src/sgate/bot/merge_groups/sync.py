@@ -76,15 +76,12 @@ def _request_for(
     request = replace(request, trigger=TriggerKind.MERGE_GROUP)
     if not (pull := _pull_of(context, group)) or not pull.open:
         return replace(request, prepared=True)
-    try:
-        checkout = context.mirror.checkout(_CHECKOUT, group.head, group.base_branch, None, asked)
+    with context.mirror.temporary_checkout(_CHECKOUT, group.head, group.base_branch, asked) as checkout:
         commits, base = _beyond(checkout, group.base_branch)
         if not commits:
             return replace(request, prepared=True)
         checkout = replace(checkout, base_ref=base or f"refs/remotes/origin/{group.base_branch}")
         names = {path: gate_name(checkout, path) for path in context.repo.pipelines}
-    finally:
-        context.mirror.remove(_CHECKOUT)
     by_head = {each.head: each for each in groups if each.base_branch == group.base_branch}
     ahead = [_pull_of(context, by_head[commit]) for commit in commits[:-1] if commit in by_head]
     pulls = [*filter(None, ahead), pull]

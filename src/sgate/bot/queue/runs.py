@@ -11,6 +11,7 @@ from sgate.bot.default_branch.pulls import issue_links
 from sgate.bot.queue import acts, findings
 from sgate.bot.queue.source import BatchSource
 from sgate.bot.requests import gate
+from sgate.bot.requests.plan import trigger_name
 from sgate.bot.requests.publish import views_of
 from sgate.bot.text.markdown import paragraphs
 from sgate.model.bisection import BisectRequest
@@ -86,7 +87,7 @@ def clear_away(context: RepoContext, branch: str, batch: MergeBatch) -> bool:
 
     The runs are found by their names, since a kill may have kept them from being recorded.
     """
-    names = [f"{context.key} {batch.key} {result.path}" for result in batch.results]
+    names = [trigger_name(context, batch.key, result.path) for result in batch.results]
     found = map(context.shared.store.runs.asked_by, (*names, _split_name(context, batch)))
     live = [run.id for run in found if run and not context.has_ended(run.id, tasks.AdvanceQueue(branch))]
     for run_id in live:

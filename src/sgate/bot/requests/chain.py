@@ -25,13 +25,9 @@ def merge_in_order(
         if isinstance(commit, Unmergeable):
             conflicts.append(_conflict(repository, tip, merges, member, commit.files))
             continue
-        is_limited = limit_mb and member.outsider and commit != member.head
-        if (
-            is_limited
-            and limit_mb
-            and not size_limits.unpacks_within(repository, commit, base, limit_mb << 20)
-        ):
-            raise size_limits.TooLarge(member.head, limit_mb)
+        own_mb = limit_mb if member.outsider and commit != member.head else None
+        if own_mb and not size_limits.unpacks_within(repository, commit, base, own_mb << 20):
+            raise size_limits.TooLarge(member.head, own_mb)
         merges.append(Merge(member, base, commit, tree_of(repository, commit)))
     return tuple(merges), tuple(conflicts)
 

@@ -7,6 +7,7 @@ from sgate.forge.api import Forge
 from sgate.model.errors import SgateError
 from sgate.source.git import Repository
 
+OUTAGE_TIMEOUT_S = 3600  # until work that cannot reach the forge is given up
 _FETCH = (
     *("-c", "credential.helper=", "-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false"),
     *("-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"),

@@ -78,6 +78,14 @@ class Mirror:
         revision = Revision(head, tested=head, base=base and base.strip())
         return Checkout(repository, revision, f"origin/{branch}" if pull else None)
 
+    @contextlib.contextmanager
+    def temporary_checkout(self, key: str, commit: str, branch: str, asked: float) -> Iterator[Checkout]:
+        """A `checkout` of a branch's commit, which is removed when the block ends."""
+        try:
+            yield self.checkout(key, commit, branch, None, asked)
+        finally:
+            self.remove(key)
+
     def merged(
         self,
         key: str,

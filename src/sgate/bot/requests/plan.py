@@ -33,9 +33,9 @@ class Planned(NamedTuple):
     plan: Plan | None  # None if the pipeline file is broken
 
 
-def trigger_name(context: RepoContext, request: RunRequest, path: str) -> str:
+def trigger_name(context: RepoContext, key: str, path: str) -> str:
     """The name by which the engine makes sure that a request starts one run of a pipeline at most."""
-    return f"{context.key} {request.key} {path}"
+    return f"{context.key} {key} {path}"
 
 
 def pipelines_of(context: RepoContext, request: RunRequest) -> tuple[str, ...]:
@@ -124,7 +124,7 @@ def _options(
     trigger = Trigger(
         request.trigger,
         context.repo.name,
-        trigger_name(context, request, path),
+        trigger_name(context, request.key, path),
         request.branch,
         request.pull,
         request.url,

@@ -13,7 +13,7 @@ from sgate.bot.context import RepoContext, log
 from sgate.bot.merge_groups.rules import GroupRefused, group_checkout, unless_weakened
 from sgate.bot.requests import gate, lifecycle
 from sgate.bot.requests.checkout import Checkout
-from sgate.bot.requests.fetch import CannotFetch
+from sgate.bot.requests.fetch import OUTAGE_TIMEOUT_S, CannotFetch
 from sgate.bot.requests.plan import (
     Planned,
     gate_name,
@@ -37,7 +37,7 @@ from sgate.source.linked.content import HostDown, LinkedError
 from sgate.source.linked.find import find_linked
 from sgate.source.merge import tree_of
 
-_QUIET_S, _FETCH_TIMEOUT_S = 10, 3600  # until a failing fetch is mentioned, and until it is given up
+_QUIET_S = 10  # until a failing fetch is mentioned
 _REPLACED = "a later command or push replaced it"
 _BASE_TOO = "The base branch has the same fault without this change. Once it is mended, comment `/bot run`."
 
@@ -63,7 +63,7 @@ def start_next(context: RepoContext, task: tasks.StartRequest | tasks.StartBranc
             log.exception("%s: cannot prepare %s", context.repo.name, request.key)
             why = "A fault on sgate's side kept it from starting. Its log has the details."
             _give_up(context, request, why)
-        elif steady.now() > request.created + _FETCH_TIMEOUT_S and request.fetch_error:
+        elif steady.now() > request.created + OUTAGE_TIMEOUT_S and request.fetch_error:
             _give_up(context, request, str(error))
         else:
             _note_fetch_error(context, request, str(error))
@@ -260,7 +260,7 @@ def _stop_earlier(context: RepoContext, request: RunRequest, why: str) -> list[i
 
 def _started(context: RepoContext, request: RunRequest) -> list[int]:
     """The runs that were created before a kill or an error kept them from being recorded."""
-    names = (trigger_name(context, request, path) for path in pipelines_of(context, request))
+    names = (trigger_name(context, request.key, path) for path in pipelines_of(context, request))
     return [run.id for run in map(context.shared.store.runs.asked_by, names) if run]
 
 

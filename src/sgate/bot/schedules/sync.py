@@ -44,16 +44,13 @@ def _read_all(
     context: RepoContext, branch: str, tip: str, asked: float, stale: dict[str, Timetable | None]
 ) -> None:
     seen = time.time()  # before the fetch, which may outlast a new schedule's first time
-    checkout = context.mirror.checkout(_CHECKOUT, tip, branch, None, asked)
-    try:
+    with context.mirror.temporary_checkout(_CHECKOUT, tip, branch, asked) as checkout:
         for path, before in stale.items():
             before = before or Timetable(path, pipeline_name(None, checkout.root / path))
             table = _read(context, checkout, replace(before, tip=tip, error=""), seen)
             with context.writing() as store:
                 store.records(TIMETABLES).save(path, table)
                 report_file(context, branch, before, table)
-    finally:
-        context.mirror.remove(_CHECKOUT)
 
 
 def _read(context: RepoContext, checkout: Checkout, table: Timetable, now: float) -> Timetable:
