@@ -16,6 +16,12 @@ ASSERTION = "assertion"
 EXCEPTION = "exception"
 ARGUMENTS = "arguments"
 
+# Benchmarks
+SLOWER = "slower"
+UNDECIDED = "undecided"
+METRICS = "metrics"
+BASE = "base"
+
 # Crashes
 CRASH = "crash"
 ABORT = "abort"

@@ -18,6 +18,7 @@ from sgate.model.site import ClusterSettings
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.model.verdict import Verdict
 from sgate.protocol.allocation import Claim, End
+from sgate.protocol.benchmarks.records import BenchmarkReport
 from sgate.protocol.codec import stored_as
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Failure, Result
@@ -240,6 +241,7 @@ class JobRun:
     product: Product | None = None  # may be set a moment before the scheduler confirms the pass
     verdict: Verdict | None = None
     tests: TestSummary | None = None
+    benchmark: BenchmarkReport | None = None  # set as the job ends, be it green or not
     trials: tuple[TrialRow, ...] = ()
     warnings: tuple[str, ...] = ()
     probe: ProbeOrder | None = None  # it is a probe of a bisection, whose attempts are all experiments

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import Enum
 
+from sgate.protocol.benchmarks.records import BenchmarkReport
 from sgate.protocol.caches import CacheReport
 from sgate.protocol.codec import stored_as
 from sgate.protocol.full_disk import FullDisk
@@ -21,6 +22,10 @@ class Cause(str, Enum):
     CUT_SHORT = "cut-short"  # a borrowed allocation was about to end, before the attempt's own limit
     TERMINATED = "terminated"  # the runner was told to stop: a cancel, preemption or a failed node
     TESTS = "tests"  # tests failed, were not found or were left unrun, whatever the exit code
+    SLOWER = "slower"  # a metric that gates is `slower`
+    UNDECIDED = "undecided"  # none is, but the benchmark's budget ended before all were decided
+    METRICS = "metrics"  # the change's benchmark printed a wrong result or nothing readable, or lost a metric
+    BASE = "base"  # the base failed beside a benchmark of the change that works, so nothing was compared
     SERVICE = "service"  # a service died or never got ready
     PREFLIGHT = "preflight"  # a check found the node bad or dirty
     CONTAINER = "container"  # an image could not be fetched or started
@@ -84,6 +89,7 @@ class Result:
     workspace: str = ""  # as the steps saw it
     installed: str | None = None  # a file of the job's own code that it put outside its workspace
     tests: TestReport | None = None
+    benchmark: BenchmarkReport | None = None
     caches: CacheReport | None = None
     node_facts: dict[str, dict[str, str]] = field(default_factory=dict)
     image_digests: dict[str, str] = field(default_factory=dict)

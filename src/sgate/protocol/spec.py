@@ -69,8 +69,10 @@ class Spec:
     debug_hold_s: float = 0  # how long to keep the allocation after a failure
     tests: TestSpec | None = None
     caches: CachePlan | None = None  # None restores and saves nothing, as in an experiment
-    base: Spec | None = None  # the job as the base has it, for an experiment that tries it
-    other_source: str | None = None  # in an experiment: the base's tree, and in `base` the change's
+    base: Spec | None = None  # the job as the base has it, for a benchmark or an experiment that tries it
+    no_base: str = ""  # for a benchmark without `base`: why, as a phrase
+    base_may_fail: str = ""  # for a benchmark: why it is no error if `base` does, as a phrase
+    other_source: str | None = None  # with a base: its tree, and in `base` the change's
     version: int = VERSION
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from sgate.protocol.benchmarks.records import Benchmark
 from sgate.protocol.testing.records import TestSettings
 
 HOST_IMAGE = "none"
@@ -100,6 +101,7 @@ class Work:
     services: tuple[Service, ...] = ()
     preflight: tuple[PreflightCheck, ...] | None = None  # None: the GPU checks, if the job has GPUs
     tests: TestSettings | None = None
+    benchmark: Benchmark | None = None  # runs after the steps; never beside `tests`
     env: dict[str, str | None] = field(default_factory=dict)  # the pipeline's, params, the stage's
     image: str | None = None
     mounts: tuple[str, ...] = ()  # "SOURCE[:TARGET[:ro]]"
@@ -113,6 +115,7 @@ class Work:
 
     @property
     def images(self) -> tuple[str, ...]:
-        """The container images of the job, its steps and its services, each once."""
-        named = (self.image, *(step.image for step in self.steps), *(each.image for each in self.services))
+        """The container images of the job, its steps, services and benchmark, each once."""
+        named = [self.image, *(step.image for step in self.steps), *(each.image for each in self.services)]
+        named.append(self.benchmark.image if self.benchmark else None)
         return tuple(dict.fromkeys(image for image in named if image and image != HOST_IMAGE))
