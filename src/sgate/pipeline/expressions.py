@@ -88,4 +88,5 @@ def with_needs(work: Work, outputs: Mapping[str, Mapping[str, str]]) -> Work:
         image=filled(work.image),
         steps=tuple(replace(step, image=filled(step.image)) for step in work.steps),
         services=tuple(replace(service, image=filled(service.image)) for service in work.services),
+        benchmark=work.benchmark and replace(work.benchmark, image=filled(work.benchmark.image)),
     )

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from sgate.model.job import PIPELINE_FILE
+from sgate.protocol.benchmarks.records import BENCHMARK_TAG
 
 MAX_JOB_NAME_BYTES = 120
 MAX_STEP_NAME_CHARS = 32
@@ -50,9 +51,11 @@ def name_from_script(script: str) -> str:
     return name[:MAX_STEP_NAME_CHARS]
 
 
-def unique_step_names(proposed: Iterable[str], has_caches: bool = False) -> list[str]:
+def unique_step_names(
+    proposed: Iterable[str], has_caches: bool = False, has_benchmark: bool = False
+) -> list[str]:
     """Makes step names fit to tag the lines of a log, and distinct from each other and the runner's tags."""
-    tags = _RUNNER_TAGS + _CACHE_TAGS if has_caches else _RUNNER_TAGS
+    tags = _RUNNER_TAGS + _CACHE_TAGS * has_caches + (BENCHMARK_TAG,) * has_benchmark
     taken, names = dict.fromkeys(tags, 1), []
     for text in proposed:
         base = " ".join(text.split()).replace("[", "(").replace("]", ")")

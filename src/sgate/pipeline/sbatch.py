@@ -60,6 +60,11 @@ def sbatch_arguments(stage: StageShape, node: YamlNode) -> tuple[str, ...]:
     return tuple(argument for argument, _ in arguments)
 
 
+def lets_others_in(argument: str) -> bool:
+    """Whether the argument allows other jobs on the nodes, as `--oversubscribe` and `--exclusive=user` do."""
+    return bool(re.fullmatch(r"-[Ov]*s.*|--overs\w*|--exclus\w*=(user|mcs)", argument))
+
+
 def _split_words(item: str, node: YamlNode) -> list[str]:
     if not item.startswith("-") or re.fullmatch(r"""--[\w-]+=(?!["'])((?!\s-).)*""", item):
         return [item]

@@ -15,6 +15,7 @@ from pydantic import AfterValidator, BeforeValidator, WithJsonSchema, model_vali
 
 from sgate.model.job import ALL_GPUS, OCCASIONS
 from sgate.pipeline.cron import checked_cron
+from sgate.protocol.benchmarks.records import FORMATS, Benchmark
 from sgate.yamlfile.shape import Shape
 from sgate.yamlfile.values import (
     ANY_SCALAR,
@@ -48,6 +49,8 @@ ULIMITS = (
     *("nofile", "nproc", "rss", "rtprio", "sigpending", "stack"),
 )
 BUILT_IN_CHECKS = ("gpu-healthy", "gpu-idle", "ib-active")
+MAX_THRESHOLD_PERCENT = 1000
+_PERCENT = r"([0-9]+\.?[0-9]*|\.[0-9]+) ?%"
 _BUILT_IN_CHECK = text_schema("|".join(BUILT_IN_CHECKS), examples=list(BUILT_IN_CHECKS))
 
 
@@ -79,6 +82,23 @@ def _parse_cache_path(path: str) -> str:
         fix = "Name one folder in the workspace, such as .ccache, without wildcards or variables."
         raise ValueError(f"{path!r} cannot be a cache. {fix}")
     return folder
+
+
+def _parse_result_file(path: str) -> str:
+    file = _parse_folder(path)
+    if file in ("", "-") or path.endswith("/") or re.search(r"[*?$]", file):
+        fix = "Name one file without wildcards or variables, or leave 'file' out for the standard output."
+        raise ValueError(f"{path!r} cannot hold the results. {fix}")
+    return file
+
+
+def _parse_threshold(text: str) -> float | None:
+    """The share that a percentage stands for. A bare number could be either, so it is refused."""
+    if re.fullmatch(_PERCENT, f"{text}%") and 0 < (number := float(text)) <= MAX_THRESHOLD_PERCENT:
+        meant = f"{number * 100:g}% or {number:g}%" if number < 1 else f"{number:g}%"
+        raise ValueError(f"{text} lacks a percent sign. Write {meant}.")
+    match = re.fullmatch(_PERCENT, text)
+    return float(match[1]) / 100 if match and 0 < float(match[1]) <= MAX_THRESHOLD_PERCENT else None
 
 
 def _parse_gpus(text: str) -> int | None:
@@ -129,6 +149,11 @@ Experiments = Annotated[
     parsed(_parse_experiments, "true, false or a duration such as 30m"),
     schema(f"{any_case(*SWITCHES)}|{DURATION_PATTERN}", "boolean", "integer"),
 ]
+Threshold = Annotated[
+    float,
+    parsed(_parse_threshold, f"a percentage such as 5%, above 0% and at most {MAX_THRESHOLD_PERCENT}%"),
+    schema(_PERCENT, examples=["5%"]),
+]
 Folder = Annotated[str, parsed(_parse_folder, "a folder")]
 Partitions = Annotated[
     OneOrMore[Word],
@@ -152,12 +177,9 @@ Cron = Annotated[str, AfterValidator(checked_cron), schema(r"@\w+|\S+(\s+\S+){4}
 AxisValue = Annotated[str, BeforeValidator(_axis_value)]
 
 
-class StepShape(Shape):
-    """An entry of a stage's `steps`."""
+class CommandShape(Shape):
+    """Where and how a step or a benchmark runs."""
 
-    name: Text | None = None
-    run: Text | None = None
-    restart: Line | None = None
     env: Env = {}
     timeout: Limit | None = None
     image: Line | None = None
@@ -165,8 +187,27 @@ class StepShape(Shape):
     ranks: Ranks | None = None
     mpi: Word | None = None
     devices: Annotated[str, one_of("all")] | None = None
+
+
+class StepShape(CommandShape):
+    """An entry of a stage's `steps`."""
+
+    name: Text | None = None
+    run: Text | None = None
+    restart: Line | None = None
     always: Switch = False
     setup: OwnSetup = True
+
+
+class BenchmarkShape(CommandShape):
+    """A stage's `benchmark`."""
+
+    run: Text
+    format: Annotated[str, one_of(*FORMATS)]
+    file: Annotated[Line, AfterValidator(_parse_result_file)] | None = None
+    threshold: Threshold = Benchmark.threshold
+    budget: Limit | None = None
+    metrics: OneOrMore[Annotated[Line, AfterValidator(_without_braces)]] = []
 
 
 class ReadyShape(Shape):
@@ -261,7 +302,7 @@ class StageShape(Shape):
     account: Word | None = None
     qos: Word | None = None
     constraint: Line | None = None
-    exclusive: Switch = False
+    exclusive: Switch | None = None
     share: Switch = True
     nodes: Count = 1
     cpus: Count | None = None
@@ -283,6 +324,7 @@ class StageShape(Shape):
     artifacts: OneOrMore[Glob] = []
     junit: OneOrMore[Glob] = []
     tests: TestsShape | None = None
+    benchmark: BenchmarkShape | None = None
     services: dict[Name, ServiceShape] = {}
     preflight: OneOrMore[Annotated[CheckShape, short_for("name", _BUILT_IN_CHECK)]] | None = None
     lock: Line | None = None
@@ -347,4 +389,9 @@ HINTS = {
     "strategy": "matrix",
     "parameters": "params",
     "cron": "schedules",
+    **dict.fromkeys(("bench", "perf", "performance"), "benchmark"),
+    **dict.fromkeys(("tolerance", "alert-threshold"), "threshold"),
+    **dict.fromkeys(("output", "output-file-path", "path"), "file"),
+    **dict.fromkeys(("tool", "parser"), "format"),
+    **dict.fromkeys(("time", "duration"), "budget"),
 }

@@ -9,12 +9,14 @@ from sgate.model.job import Job, Resources
 from sgate.pipeline.expressions import with_cell
 from sgate.pipeline.matrix import Cell, Matrix
 from sgate.pipeline.names import job_name
-from sgate.pipeline.sbatch import sbatch_arguments
+from sgate.pipeline.sbatch import lets_others_in, sbatch_arguments
 from sgate.pipeline.schedules import read_when
 from sgate.pipeline.shapes import HINTS, StageShape
 from sgate.pipeline.work import read_work
 from sgate.yamlfile.node import Table, YamlNode
 from sgate.yamlfile.shape import validate
+
+_RULES_OUT = {"tests": ("benchmark",), "benchmark": ("tests", "experiments")}
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,12 @@ class DraftJob:
 def with_defaults(stage: Table, defaults: Table) -> Table:
     """The stage with the pipeline's `defaults` applied.
 
-    A stage's key replaces the default, even with null, and `run` or `steps` replaces both. Only `env` is
-    merged.
+    A stage's key replaces the default, even with null, and the defaults that it could not stand beside. Only
+    `env` is merged.
     """
     commands = {"run", "steps"}
     replaced = commands if commands & stage.keys() else set()
+    replaced |= {other for key, others in _RULES_OUT.items() if stage.get(key) for other in others}
     merged = Table([*(row for row in defaults.rows() if row[0] not in replaced), *stage.rows()])
     own_env = stage.get("env") or Table()
     if isinstance(own_env, Table) and isinstance(defaults.get("env"), Table):
@@ -101,7 +104,7 @@ def _job(
         experiment_budget_s=None if isinstance(experiments, bool) else experiments,
         flaky_passes=stage.flaky == "pass",
         reuse=stage.reuse,
-        kind=stage.kind or ("build" if stage.artifacts and not stage.tests else "test"),
+        kind=stage.kind or ("build" if stage.artifacts and not (stage.tests or stage.benchmark) else "test"),
         when=when,
         backend=stage.backend,
         paths=tuple(stage.paths),
@@ -110,16 +113,18 @@ def _job(
 
 
 def _resources(stage: StageShape, node: YamlNode) -> Resources:
+    sbatch = sbatch_arguments(stage, node)
+    is_alone = bool(stage.benchmark) and not any(map(lets_others_in, sbatch))
     return Resources(
         partitions=tuple(dict.fromkeys(stage.partition)),
         account=stage.account,
         qos=stage.qos,
         constraint=stage.constraint,
-        exclusive=stage.exclusive,
+        exclusive=is_alone if stage.exclusive is None else stage.exclusive,
         nodes=stage.nodes,
         cpus=stage.cpus,
         memory_mb=stage.memory,
         gpus=stage.gpus,
         gpu_type=stage.gpu_type,
-        sbatch=sbatch_arguments(stage, node),
+        sbatch=sbatch,
     )

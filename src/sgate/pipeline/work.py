@@ -1,19 +1,32 @@
-"""Turns a stage's steps, services, preflight checks and tests into the `Work` that the runner executes."""
+"""Turns a stage's steps, services, checks, tests and benchmark into the `Work` that the runner executes."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from sgate.model.suggestions import suggest
 from sgate.pipeline.names import name_from_script, unique_step_names
 from sgate.pipeline.services import check_services, read_placement
-from sgate.pipeline.shapes import BUILT_IN_CHECKS, CheckShape, StageShape, StepShape, TestsShape
+from sgate.pipeline.shapes import (
+    BUILT_IN_CHECKS,
+    BenchmarkShape,
+    CheckShape,
+    CommandShape,
+    StageShape,
+    StepShape,
+    TestsShape,
+)
+from sgate.protocol.benchmarks.records import Benchmark
+from sgate.protocol.durations import format_duration
 from sgate.protocol.testing.records import TestSettings
 from sgate.protocol.work import HOST_IMAGE, Cache, PreflightCheck, Ready, Service, Step, Work
 from sgate.yamlfile.node import YamlNode
 from sgate.yamlfile.shape import Shape
 from sgate.yamlfile.values import SWITCHES
+
+_BUDGET_SHARE = 0.8  # of a short `time`; the rest is for the workspaces and the margin
 
 
 def read_work(stage: StageShape, node: YamlNode, base_env: Mapping[str, str | None]) -> Work:
@@ -23,8 +36,8 @@ def read_work(stage: StageShape, node: YamlNode, base_env: Mapping[str, str | No
     """
     if stage.run and stage.steps:
         node.at("run").error("A stage takes 'run' or 'steps', not both. Make the command one of the steps.")
-    if not (stage.run or stage.steps or stage.tests or node.bad_keys):
-        node.error("The stage has nothing to run. Add 'run', 'steps' or 'tests'.")
+    if not (stage.run or stage.steps or stage.tests or stage.benchmark or node.bad_keys):
+        node.error("The stage has nothing to run. Add 'run', 'steps', 'tests' or 'benchmark'.")
     services = tuple(_service(name, stage, node) for name in stage.services)
     check_services(services, stage, node)
     return Work(
@@ -33,6 +46,7 @@ def read_work(stage: StageShape, node: YamlNode, base_env: Mapping[str, str | No
         services=services,
         preflight=_checks(stage.preflight, node.at("preflight")),
         tests=_tests(stage.tests, node.at("tests")) if stage.tests else None,
+        benchmark=_benchmark(stage.benchmark, stage, node) if stage.benchmark else None,
         env={**base_env, **stage.env},
         image=None if stage.image == HOST_IMAGE else stage.image,
         mounts=tuple(mount.removesuffix(":rw") for mount in stage.mounts),
@@ -79,7 +93,7 @@ def _steps(stage: StageShape, node: YamlNode) -> tuple[Step, ...]:
     written = stage.steps or ([StepShape.model_construct(run=stage.run)] if stage.run else [])
     for index, step in enumerate(stage.steps):
         _check_step(step, node.at("steps", index), stage, node)
-    names = unique_step_names(map(_step_name, written), bool(stage.cache))
+    names = unique_step_names(map(_step_name, written), bool(stage.cache), bool(stage.benchmark))
     return tuple(
         Step(
             name=name,
@@ -105,10 +119,7 @@ def _step_name(step: StepShape) -> str:
 
 def _check_step(step: StepShape, node: YamlNode, stage: StageShape, stage_node: YamlNode) -> None:
     _only_one(step, ("run", "restart"), "A step", node)
-    _check_node_number(step.node, node, stage, stage_node)
-    if step.ranks and stage.nodes > 1 and "node" in step.model_fields_set:
-        fix = "Remove 'node', or start the processes with mpirun or srun in a step without 'ranks'."
-        node.at("node").error(f"'ranks' are spread over all the nodes, so 'node' has no effect. {fix}")
+    _check_place(step, node, stage, stage_node)
     if not step.restart or step.run:
         return
     if step.restart not in stage.services and "services" not in stage_node.bad_keys:
@@ -116,6 +127,13 @@ def _check_step(step: StepShape, node: YamlNode, stage: StageShape, stage_node: 
         node.at("restart").error(f"The stage has no service {step.restart!r}. {fix}")
     for key in sorted(step.model_fields_set - {"restart", "name", "timeout", "always"}):
         node.at(key).error(f"{key!r} has no effect on a restart. Remove it, or set it on the service.")
+
+
+def _check_place(command: CommandShape, node: YamlNode, stage: StageShape, stage_node: YamlNode) -> None:
+    _check_node_number(command.node, node, stage, stage_node)
+    if command.ranks and stage.nodes > 1 and "node" in command.model_fields_set:
+        fix = "Remove 'node', or start the processes with mpirun or srun in a step without 'ranks'."
+        node.at("node").error(f"'ranks' are spread over all the nodes, so 'node' has no effect. {fix}")
 
 
 def _check_node_number(number: int, node: YamlNode, stage: StageShape, stage_node: YamlNode) -> None:
@@ -180,6 +198,38 @@ def _tests(tests: TestsShape, node: YamlNode) -> TestSettings:
         launcher=tests.launcher,
         ranks=tests.ranks,
         mpi=tests.mpi,
+    )
+
+
+def _benchmark(given: BenchmarkShape, stage: StageShape, stage_node: YamlNode) -> Benchmark:
+    node = stage_node.at("benchmark")
+    _check_place(given, node, stage, stage_node)
+    if stage.tests:
+        node.error("A stage takes 'tests' or 'benchmark', not both. Give each a stage of its own.")
+    if stage.experiments:
+        fix = "It is always compared with the base. Remove the key."
+        stage_node.at("experiments").error(f"A stage with a 'benchmark' has no 'experiments'. {fix}")
+    if given.budget and stage.time and given.budget > stage.time:
+        budget, time = format_duration(given.budget), format_duration(stage.time)
+        fix = "Raise 'time' or lower 'budget'."
+        node.at("budget").error(f"A budget of {budget} does not fit the stage's 'time' of {time}. {fix}")
+    for index, glob in enumerate(given.metrics):
+        if glob.startswith("!"):
+            node.at("metrics", index).error("'metrics' has no '!'. List the metrics that gate.")
+    return Benchmark(
+        run=given.run,
+        format=given.format,
+        file=given.file,
+        threshold=given.threshold,
+        budget_s=given.budget or min(Benchmark.budget_s, (stage.time or math.inf) * _BUDGET_SHARE),
+        metrics=tuple(given.metrics),
+        env=given.env,
+        timeout_s=given.timeout,
+        image=given.image,
+        node=given.node,
+        ranks=given.ranks,
+        mpi=given.mpi,
+        all_devices=given.devices == "all",
     )
 
 
