@@ -18,6 +18,11 @@ def plain(text: str) -> str:
     return _CONTROLS.sub(" ", text)
 
 
+def shortened(text: str, most: int) -> str:
+    """The text in at most so many characters. The middle goes, since names often differ at their ends."""
+    return text if len(text) <= most else f"{text[: (most - 1) // 2]}…{text[-(most // 2) :]}"
+
+
 def markdown_text(text: str) -> str:
     """Untrusted text as Markdown that holds no link, mention or markup.
 

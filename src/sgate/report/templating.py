@@ -13,8 +13,9 @@ from markupsafe import Markup
 from sgate import __version__
 from sgate.protocol.durations import format_duration
 from sgate.report import bisection
-from sgate.report.formatting import counted, iso
+from sgate.report.formatting import counted, iso, shortened
 from sgate.report.llm import caveats
+from sgate.report.quantities import percent, quantity
 from sgate.report.run import text as run_text
 from sgate.report.run.attempts import CUT_SHORT, purpose_text, state_text
 from sgate.report.run.early_failure import NOT_FINAL, early_failure, early_failures
@@ -35,11 +36,18 @@ _SIGNS = {
     "experiment": "◇",
     "flaky": "≈",
     "cancelled": "\N{EN DASH}",
+    "undecided": "?",
+    "same": "=",
+    "new": "+",
 }
 _TONES = {
     **dict.fromkeys(("code", "config", "memory", "timeout", "unknown", "preexisting", "culprit"), "failed"),
-    **dict.fromkeys(("node", "capacity", "infra", "environment"), "error"),
-    **dict.fromkeys(("skipped", "paused", "bystander", "none", "undecided", CUT_SHORT), "cancelled"),
+    **dict.fromkeys(("node", "capacity", "infra", "environment", "undecided"), "error"),
+    **dict.fromkeys(("skipped", "paused", "bystander", "none", CUT_SHORT), "cancelled"),
+    "slower": "failed",
+    "faster": "passed",
+    "same": "plain",
+    "new": "plain",
 }
 _WHO_ACTS = {
     "code": "For the author",
@@ -69,6 +77,9 @@ def environment(*packages: str) -> jinja2.Environment:
         "counted": counted,
         "number": "{:,}".format,
         "size": _size,
+        "quantity": quantity,
+        "percent": percent,
+        "shortened": shortened,
         "moment": _moment,
         "age": _age,
         "tone": tone,
@@ -103,7 +114,7 @@ def tone(name: str) -> str:
 
 def sign(name: str) -> str:
     """The symbol that goes with that colour."""
-    return _SIGNS.get(tone(name), "?")
+    return _SIGNS.get(name) or _SIGNS.get(tone(name), "?")
 
 
 def harmless(text: str) -> str:
