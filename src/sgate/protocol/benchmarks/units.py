@@ -58,10 +58,10 @@ def convert(value: float, unit: str, to: str) -> float | None:
 
 def readable_unit(value: float, unit: str) -> str:
     """The unit to show a value in: `ms` for 2,500,000 `ns`. One that has no larger or smaller form stays."""
-    ladder = next((each for each in _LADDERS if unit in each), ()) if value else ()
-    return next(
-        (each for each in ladder if (convert(value, unit, each) or 0) >= 1 or each == ladder[-1]), unit
-    )
+    for ladder in _LADDERS:
+        if value and unit in ladder:
+            return next((each for each in ladder if (convert(value, unit, each) or 0) >= 1), ladder[-1])
+    return unit
 
 
 def _parse(unit: str) -> _Unit | None:

@@ -1,1 +1,1 @@
-"""Reads a benchmark's output: `read.py` is the entry, `output.py` what all formats share, then a file each."""
+"""Reads a benchmark's output. `read.py` is the entry, and each format has a file."""

@@ -6,8 +6,8 @@ from __future__ import annotations
 class BadOutput(Exception):
     """Output from which no measurement may be taken.
 
-    `problem` is a phrase without a full stop, such as "'copy' has the value NaN". `line` counts from 1, and is
-    None for a fault of the whole. `fix` is a sentence.
+    `problem` is a phrase without a full stop, such as "'copy' has the value NaN". `line` counts from 1,
+    and is None for a fault of the whole. `fix` is a sentence.
     """
 
     def __init__(self, problem: str, line: int | None = None, fix: str | None = None) -> None:

@@ -15,7 +15,7 @@ from sgate.runner.benchmarks.formats.errors import Unreadable
 CUT_OFF = "Let the command run to its end, and send other output to standard error."
 _DOCUMENT = re.compile(r'(?:\[\s*)?\{\s*"')
 _MOST_BROKEN = 100  # each costs a pass over the text, for the number of its line
-# A number that is a word of its own, as in `copy-4k`, `BM_sort/1024` or `test_copy[64KiB]`, but not in `fp16`.
+# A number that is a word, as in `copy-4k`, `BM_sort/1024` or `test_copy[64KiB]`, but not in `fp16`.
 _SIZE = re.compile(r"(?<![^\W_])(?<!\d\.)(\d{1,15})(?:([kKmMgG])i?)?[bB]?(?![^\W_]|\.\d)")
 
 
