@@ -16,12 +16,12 @@ from sgate.model.revision import Base, Revision, Snapshot
 from sgate.model.scheduler import SchedulerState
 from sgate.model.site import ClusterSettings
 from sgate.model.trigger import Trigger, TriggerKind
-from sgate.model.verdict import Verdict
+from sgate.model.verdict import Category, Verdict
 from sgate.protocol.allocation import Claim, End
 from sgate.protocol.benchmarks.records import BenchmarkReport
 from sgate.protocol.codec import stored_as
 from sgate.protocol.layout import AttemptDir
-from sgate.protocol.result import Failure, Result
+from sgate.protocol.result import Cause, Failure, Result
 
 UNSTORED_ALLOCATION = 0  # `Attempt.allocation` in format 4, until a driver stores one
 
@@ -144,6 +144,12 @@ class Attempt:
         return self.state is State.FAILED and bool(self.verdict and self.verdict.category.blames_cluster)
 
     @property
+    def decided_nothing(self) -> bool:
+        """Whether its benchmark neither showed a loss nor ruled one out, which is an error, not a failure."""
+        is_unknown = self.verdict and self.verdict.category is Category.UNKNOWN
+        return bool(is_unknown and self.failure and self.failure.cause in (Cause.UNDECIDED, Cause.BASE))
+
+    @property
     def needs_base(self) -> bool:
         """Whether it is an experiment with trials of the base."""
         return bool(self.experiment and self.experiment.needs_base)
@@ -231,8 +237,11 @@ class JobRun:
     note: str = ""  # why it was skipped, paused, reused or cancelled
     for_base: bool = False  # it runs a base, or a commit of a bisection, and has no say in the run's state
     setup: Setup | None = None
-    base_setup: Setup | None = None  # the job as its base defines it, for experiments
-    base_commit: str | None = None  # the base that its experiments try, or that it builds
+    base_setup: Setup | None = None  # the job as its base defines it, for a benchmark or experiments
+    no_base: str = ""  # why its benchmark has no `base_setup`, as a phrase
+    accepted_by: str | None = None  # the commit whose message accepts a loss, if that chose the base
+    base_may_fail: str = ""  # why it is no error if its benchmark fails at the base, as a phrase
+    base_commit: str | None = None  # the base that it is compared with, or that it builds
     reuse_key: str | None = None  # a digest of all that its result depends on
     image_digests: dict[str, str] = field(default_factory=dict)  # those in the key
     reuses: int | None = None  # the run whose pass it takes, of the job or of some tests
@@ -250,6 +259,11 @@ class JobRun:
     @property
     def name(self) -> str:
         return self.definition.name
+
+    @property
+    def is_compared(self) -> bool:
+        """Whether its attempts measure a benchmark on the base too."""
+        return bool(self.definition.work.benchmark and self.base_setup)
 
 
 def is_all_paused(jobs: Iterable[JobRun]) -> bool:

@@ -45,14 +45,18 @@ class Failures(Tables):
 
     def runs_that_passed(self, run: Run, job: str, most: int) -> list[Run]:
         """The pipeline's newest runs in which the job passed or was reused, without outsiders'."""
-        passes = self._database.records(
+        return self.runs_with(run, job, (State.PASSED, State.REUSED), most)
+
+    def runs_with(self, run: Run, job: str, states: tuple[State, State], most: int) -> list[Run]:
+        """The pipeline's newest runs in which the job ended in one of two states, without outsiders'."""
+        found = self._database.records(
             Run,
             """SELECT 'run', runs.id, runs.record FROM runs JOIN jobs ON run = runs.id AND name = ?
             WHERE pipeline = ? AND repo IS ? AND NOT outsider AND jobs.state IN (?, ?)
             ORDER BY runs.id DESC LIMIT ?""",
-            *(job, run.pipeline, run.repo, State.PASSED.value, State.REUSED.value, most),
+            *(job, run.pipeline, run.repo, states[0].value, states[1].value, most),
         )
-        return [other for other in passes if other.speaks_for(run)]
+        return [other for other in found if other.speaks_for(run)]
 
     def runs_that_failed(self, run: Run, job: str, since: float, most: int) -> list[int]:
         """The pipeline's newest other runs on the same branch in which the job failed."""

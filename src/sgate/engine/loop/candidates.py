@@ -49,7 +49,7 @@ class Candidates:
     def setups(self, attempt: Attempt) -> list[Setup] | None:
         """The change's set-up and, if it is tried, the base's. None while that is being built."""
         job = self._context.state.jobs[attempt.job]
-        setups = [job.setup, job.base_setup] if attempt.needs_base else [job.setup]
+        setups = [job.setup, job.base_setup] if attempt.needs_base or job.is_compared else [job.setup]
         return [setup for setup in setups if setup] if all(setups) else None
 
     def of(self, attempt: Attempt) -> Candidate:

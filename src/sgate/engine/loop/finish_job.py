@@ -40,6 +40,8 @@ def finish_job(context: RunContext, investigator: Investigator, job: JobRun, mov
     merged = _merged_results(context, job, attempts)
     state, failed, verdict = with_test_results(job, attempts, move, merged)
     tests_decide, conclusion = job.definition.work.tests is not None and move.state is State.PASSED, None
+    if move.decisive and move.decisive.result:
+        job = replace(job, benchmark=move.decisive.result.benchmark)
     if state is State.FAILED and not job.for_base:
         job = investigator.with_base(job)
     # Experiments can clear failed tests only if every other test has its result.

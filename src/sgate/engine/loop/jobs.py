@@ -94,7 +94,16 @@ class JobReconciler:
 
     def _start(self, job: JobRun) -> None:
         """Set a job up at its revision. Then reuse an earlier pass, or add its first attempts."""
-        context, revision = self._context, self._state.run.revision_of(job)
+        context = self._context
+        if job.definition.work.benchmark and not job.probe:
+            from sgate.engine.loop.benchmarks import with_base  # other jobs never need it
+
+            job = with_base(context, self._sources, replace(job, note=""))
+            if not (job.base_setup or job.no_base):
+                self._state.put_job(job if job.state.ended else replace(job, note="the base is being built"))
+                self._state.index.await_base(job)
+                return
+        revision = self._state.run.revision_of(job)
         try:
             setup = self._sources.of(revision).set_up(job.definition)
         except (SgateError, OSError) as error:  # another commit's files come from the checkout

@@ -82,7 +82,7 @@ def _did_all_the_work(attempt: Attempt) -> bool:
 def _dependents(context: RunContext, job: JobRun) -> list[JobRun]:
     """The jobs that need this one, even if this run leaves them out: a later run may reuse it for them."""
     if job.for_base:
-        return [job]  # it runs only because an experiment needs it
+        return [job]  # it runs only because a benchmark or an experiment needs it
     jobs = context.state.jobs.values() if job.definition.work.artifacts or job.definition.work.tests else ()
     return [each for each in jobs if any(need.job == job.name for need in each.definition.needs)]
 
@@ -114,7 +114,7 @@ def _missing_artifacts(
         fix = "Correct the path, which is relative to the workspace, or give an optional one a wildcard."
     elif joined and joined.is_empty and dependents:
         paths = _listed(job.definition.work.artifacts)
-        dependent = "an experiment" if job.for_base else dependents[0].name
+        dependent = "a job at the base" if job.for_base else dependents[0].name
         summary = f"It delivered no file for {paths}, and {dependent} needs it."
         fix = "Make the steps write the files there, or correct `artifacts`."
     else:

@@ -78,6 +78,11 @@ def with_reuse_key(context: RunContext, job: JobRun, revision: Revision, setup: 
         # Only the change's own tests take the base's waives.
         [base.waives_at_tip.get(waives), base.waives_at_merge_base.get(waives)] if base and waives else [],
     ]
+    if job.base_setup and job.base_commit:  # a benchmark's pass holds only against that base
+        at_base = replace(job, base_setup=None), revision.at(job.base_commit), job.base_setup
+        if not (base_key := with_reuse_key(context, *at_base).reuse_key):
+            return job
+        parts.append(base_key)
     key = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
     known = {image: str(digest) for image, digest in digests.items()}
     return replace(job, reuse_key=key, image_digests=known)
@@ -160,7 +165,8 @@ def reused(context: RunContext, job: JobRun) -> JobRun | None:
             return None
         cluster.call(cleanup.pin, cluster.workdir, context.state.run.key, product.artifacts)
     tests = tests and replace(tests, reused=tests.passed)
-    return replace(job, state=State.REUSED, note=f"passed in run {run_id}", product=product, tests=tests)
+    job = replace(job, product=product, tests=tests, benchmark=earlier.benchmark)
+    return replace(job, state=State.REUSED, note=f"passed in run {run_id}")
 
 
 def reusable_tests(context: RunContext, job: JobRun) -> list[str]:

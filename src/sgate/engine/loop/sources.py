@@ -24,7 +24,7 @@ from sgate.source.snapshot.parts import part_of
 
 
 class BaseUnusable(Exception):
-    """A job cannot be set up at its base. The text is a phrase for the table of trials."""
+    """A job cannot be set up at its base. The text is a phrase that says why."""
 
 
 class Sources:
@@ -155,7 +155,7 @@ class RevisionSource:
         except SgateError as error:
             self.pipeline_error = str(error).splitlines()[0].removeprefix(f"{run.snapshot.root}/")
             if not run.bisection:
-                self._context.notify(f"No experiment can use the base: {self.pipeline_error}")
+                self._context.notify(f"Nothing can be compared with the base: {self.pipeline_error}")
             return {}
 
 

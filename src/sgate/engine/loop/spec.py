@@ -26,13 +26,14 @@ _SMALL_BYTES = 1 << 16  # sending less costs no more than asking whether the clu
 def spec_for(
     context: RunContext, attempt: Attempt, setups: Sequence[Setup], submissions: tuple[Submission, ...]
 ) -> Spec:
-    """The runner's spec. `setups` are the change's and, for an experiment that tries it, the base's."""
+    """The runner's spec. `setups` are the change's and, if the attempt runs it too, the base's."""
     change, *bases = (_spec(context, attempt, setup, submissions) for setup in setups)
     if not attempt.experiment:
         give_tests_back(context, attempt)
-        return change
-    base = replace(bases[0], other_source=change.source, tests=None) if bases else None
-    return replace(change, base=base, other_source=base.source if base else attempt.experiment.other_source)
+    if bases:  # the base neither reads nor writes the change's caches
+        base = replace(bases[0], other_source=change.source, tests=None, caches=None)
+        return replace(change, base=base, other_source=base.source)
+    return replace(change, other_source=attempt.experiment.other_source) if attempt.experiment else change
 
 
 def _spec(context: RunContext, attempt: Attempt, setup: Setup, submissions: tuple[Submission, ...]) -> Spec:
@@ -72,6 +73,8 @@ def _spec(context: RunContext, attempt: Attempt, setup: Setup, submissions: tupl
         debug_hold_s=settings.debug_hold_s if run.debug_job == attempt.job else 0,
         tests=_test_spec(context, attempt, job),
         caches=cache_plan(context, attempt, job),
+        no_base=context.state.jobs[attempt.job].no_base,
+        base_may_fail=context.state.jobs[attempt.job].base_may_fail,
     )
     if not job.inputs:
         return spec
@@ -92,9 +95,11 @@ def _as_blob(context: RunContext, attempt: Attempt, value: object) -> str:
 
 def _test_spec(context: RunContext, attempt: Attempt, job: Job) -> TestSpec | None:
     """What the runner needs to run tests or trials. Large values go to the cluster as blobs."""
+    run, job_run = context.state.run, context.state.jobs[attempt.job]
+    if job_run.is_compared and not attempt.experiment:
+        return TestSpec(change_since=run.created, base_since=installs.base_since(context))
     if not job.work.tests and not attempt.experiment:
         return None
-    run, job_run = context.state.run, context.state.jobs[attempt.job]
 
     def as_blob(value: object) -> str | None:
         return _as_blob(context, attempt, value) if value else None

@@ -216,6 +216,13 @@ class JobIndex:
             self.with_verdicts.add(job.name)
         self._note_under_way(job, attempts)
 
+    def await_base(self, job: JobRun) -> None:
+        """Look at a pending job again as each build of its base ends."""
+        for state in (State.PENDING, State.RUNNING):
+            for build in self._groups[state, True].values():
+                if build.base_commit == job.base_commit and job.name not in self._dependents[build.name]:
+                    self._dependents[build.name].append(job.name)
+
     def one_of_each_state(self) -> list[JobRun]:
         """One job in each state. That is enough to tell whether the run goes on, and how it ends."""
         return [next(iter(group.values())) for group in self._groups.values() if group]

@@ -126,7 +126,7 @@ def state_after_experiments(job: JobRun, conclusion: Conclusion) -> State:
 
 def state_without_results(attempts: Sequence[Attempt]) -> State:
     """A job's state when its results cannot be read. That earns no pass, and undoes no failure."""
-    own_fault = any(each.state is State.FAILED and not each.blames_cluster for each in attempts)
+    own_fault = any(each.state is State.FAILED and not (each.blames_cluster or each.decided_nothing) for each in attempts)
     return State.FAILED if own_fault else State.ERROR
 
 
@@ -178,7 +178,7 @@ def _ends_job(job: JobRun, attempt: Attempt) -> bool:
 def _settlement(job: JobRun, ended: Sequence[Attempt], decided: Attempt | None, covered: bool) -> Settle:
     """How a job ends. `decided` is an attempt that ends it alone; `covered` says that all tests were run."""
     if decided:
-        return Settle(decided.state, decided)
+        return Settle(State.ERROR if decided.decided_nothing else decided.state, decided)
     if covered and not (job.stopping and any(was_cut_short(attempt) for attempt in ended)):
         return Settle(State.PASSED)
     if failed_tests := next((attempt for attempt in ended if only_tests_failed(job, attempt)), None):

@@ -29,12 +29,17 @@ NOT_STARTED = "not-started"
 UNREACHABLE = "unreachable"
 WORKDIR = "workdir"
 
+BASE_FIX = "Run it again. If the base is broken, run sgate on the base itself; then a fix can pass."
+
 # The runner knows these causes better than any log does.
 _CERTAIN = {
     Cause.INTERNAL: Category.UNKNOWN,
     Cause.PREFLIGHT: Category.NODE,
     Cause.CONFIG: Category.CONFIG,
     Cause.WORKDIR: Category.INFRA,
+    Cause.SLOWER: Category.CODE,
+    Cause.METRICS: Category.CODE,
+    Cause.UNDECIDED: Category.UNKNOWN,
 }
 _NO_PYTHON = ("not found", "No such file or directory", "SyntaxError", "ImportError")
 _MEMORY_KILL = re.compile(r"oom[-_]kill|exceeded (\w+ )?memory limit", re.IGNORECASE)
@@ -260,7 +265,11 @@ def _with_failure(verdict: Verdict, failure: Failure, attempt: Attempt) -> Verdi
     """The log's verdict, corrected by what the runner knows."""
     if category := _CERTAIN.get(failure.cause):
         certain = known(category, failure.cause.value, failure.message, failure.fix)
-        return replace(certain, confidence=Confidence.HIGH, evidence=verdict.evidence, step=failure.step)
+        confidence = Confidence.PROVEN if failure.cause is Cause.SLOWER else Confidence.HIGH
+        return replace(certain, confidence=confidence, evidence=verdict.evidence, step=failure.step)
+    if failure.cause is Cause.BASE and not verdict.category.blames_cluster:
+        found = known(Category.UNKNOWN, kinds.BASE, failure.message, failure.fix or BASE_FIX)
+        return replace(found, confidence=Confidence.HIGH, evidence=verdict.evidence, step=failure.step)
     if failure.cause is Cause.SETUP and verdict.category in (
         Category.UNKNOWN,
         Category.CONFIG,
