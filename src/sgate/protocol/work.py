@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sgate.protocol.benchmarks.records import Benchmark
+from sgate.protocol.benchmarks.records import BENCHMARK_TAG, Benchmark
 from sgate.protocol.testing.records import TestSettings
 
 HOST_IMAGE = "none"
@@ -114,8 +114,15 @@ class Work:
     setup: str | None = None  # shell lines that are sourced before each command
 
     @property
+    def all_steps(self) -> tuple[Step, ...]:
+        """The steps and, as the last, one run of the benchmark."""
+        if not (it := self.benchmark):
+            return self.steps
+        place = (it.image, it.node, it.ranks, it.mpi, it.all_devices)
+        return (*self.steps, Step(BENCHMARK_TAG, it.run, None, it.env, it.timeout_s, *place))
+
+    @property
     def images(self) -> tuple[str, ...]:
         """The container images of the job, its steps, services and benchmark, each once."""
-        named = [self.image, *(step.image for step in self.steps), *(each.image for each in self.services)]
-        named.append(self.benchmark.image if self.benchmark else None)
+        named = [self.image, *(step.image for step in self.all_steps), *(it.image for it in self.services)]
         return tuple(dict.fromkeys(image for image in named if image and image != HOST_IMAGE))

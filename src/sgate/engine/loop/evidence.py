@@ -63,7 +63,7 @@ def _own_kill(context: RunContext, attempt: Attempt) -> str | None:
     name = attempt.failure.step if attempt.failure else attempt.step
     if name == "runner":  # it noticed the signal only after the last step
         name = attempt.step
-    commands = [step.run for step in work.steps if step.run and step.name == name]
+    commands = [step.run for step in work.all_steps if step.run and step.name == name]
     if work.tests and name == TESTS_TAG:
         commands += [work.tests.args, work.tests.launcher or "", "conftest.py"]
     if not commands:
@@ -160,7 +160,7 @@ def _peak_mb(attempt: Attempt, evidence: AttemptEvidence, limit_mb: int | None, 
 
 def _script_of(work: Work, step_name: str | None, blobs: Blobs, source: str) -> str:
     """The step's command, the source's scripts that it leads to, and the job's variables that these use."""
-    step = next((each for each in work.steps if each.name == step_name), None)
+    step = next((each for each in work.all_steps if each.name == step_name), None)
     if not step or not step.run:
         return ""
     script = Scripts(blobs, source).of([step.run])

@@ -15,7 +15,15 @@ from sgate.model.run import Attempt, JobRun, State
 from sgate.protocol.log_format import TESTS_TAG
 from sgate.protocol.result import Cause
 
-_NOT_BY_A_CACHE = (Cause.INTERNAL, Cause.TERMINATED, Cause.PREFLIGHT, Cause.CONTAINER, Cause.SLOWER, Cause.UNDECIDED, Cause.BASE)
+_NOT_BY_A_CACHE = (
+    Cause.INTERNAL,
+    Cause.TERMINATED,
+    Cause.PREFLIGHT,
+    Cause.CONTAINER,
+    Cause.SLOWER,
+    Cause.UNDECIDED,
+    Cause.BASE,
+)
 _TOO_SLOW = (Cause.TIME_LIMIT, Cause.STEP_TIMEOUT)
 _OF_TESTS = (kinds.TEST, kinds.ASSERTION, kinds.SANITIZER, kinds.TEARDOWN)
 _CONTROLS_FOR_TESTS = 3

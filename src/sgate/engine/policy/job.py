@@ -126,7 +126,9 @@ def state_after_experiments(job: JobRun, conclusion: Conclusion) -> State:
 
 def state_without_results(attempts: Sequence[Attempt]) -> State:
     """A job's state when its results cannot be read. That earns no pass, and undoes no failure."""
-    own_fault = any(each.state is State.FAILED and not (each.blames_cluster or each.decided_nothing) for each in attempts)
+    own_fault = any(
+        each.state is State.FAILED and not (each.blames_cluster or each.decided_nothing) for each in attempts
+    )
     return State.FAILED if own_fault else State.ERROR
 
 

@@ -57,7 +57,7 @@ class Candidate:
 
 def reach_of(job: Job, runtime: str | None) -> Reach:
     work = job.work
-    ranks = [work.tests and work.tests.ranks, *(step.ranks for step in work.steps)]
+    ranks = [work.tests and work.tests.ranks, *(step.ranks for step in work.all_steps)]
     ranks += [service.ranks for service in work.services]
     if job.resources.nodes > 1 or any(ranks) or _STARTS_STEPS.search(" ".join(commands_of(job))):
         return Reach.ALLOCATION
@@ -75,7 +75,7 @@ def starts_steps(job: Job, scripts: str) -> bool:
 def commands_of(job: Job) -> list[str]:
     work = job.work
     tests = [work.tests.launcher, work.tests.args] if work.tests else []
-    runs = [*(each.run for each in work.steps), *(each.run for each in work.services)]
+    runs = [*(each.run for each in work.all_steps), *(each.run for each in work.services)]
     return list(filter(None, [work.setup, *runs, *tests]))
 
 

@@ -51,7 +51,9 @@ def base_since(context: RunContext) -> float | None:
     """When the run first submitted a build or a trial of a base. None if it has not."""
     jobs = context.state.jobs
     attempts = (attempt for own in context.state.attempts.values() for attempt in own if attempt.sent_at)
-    at_base = (each for each in attempts if jobs[each.job].for_base or jobs[each.job].is_compared or each.needs_base)
+    at_base = (
+        each for each in attempts if jobs[each.job].for_base or jobs[each.job].is_compared or each.needs_base
+    )
     return min((attempt.sent_at for attempt in at_base), default=None)
 
 
