@@ -138,6 +138,8 @@ class Candidates:
             widest = max(widest, sum(job.work.tests.shards if job.work.tests else 1 for job in beside))
             limit_s += max(own_limit_s(job) or 0 for job in jobs)
             level = {job.name for job in jobs}
+        if not candidate.for_base and any(state.jobs[name].definition.work.benchmark for name in seen):
+            limit_s += limit_s + (own_limit_s(candidate.job) or 0)  # all this is built again at the base
         return Outlook(widest, limit_s)
 
     def outlook_of_bisection(self, bisection: Bisection, candidate: Candidate) -> Outlook:
