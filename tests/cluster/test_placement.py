@@ -1,13 +1,15 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from sgate.cluster.scheduler import Launch, NodeConstraints, SubmissionRefused, own_limit_s
+from sgate.cluster.scheduler import Launch, NodeConstraints, SubmissionRefused, own_limit_s, request_of
 from sgate.cluster.slurm.layout import Partition, SlurmNode
 from sgate.cluster.slurm.placement import place
 from sgate.cluster.slurm.script import batch_script, resource_options
 from sgate.model.job import Job, Resources
 from sgate.model.site import ClusterSettings, PartitionSettings
+from sgate.pipeline.load import parse_pipeline
 from sgate.protocol.layout import AllocationDir
 from sgate.protocol.work import Step, Work
 
@@ -88,6 +90,38 @@ def test_no_node_left(constraints):
 def test_limit_is_the_timeouts_and_the_margin(minutes, limit):
     steps = tuple(Step("s", "true", timeout_s=each and each * 60) for each in minutes)
     assert own_limit_s(Job("j", "j", Work(steps))) == (limit and limit * 60)
+
+
+@pytest.mark.parametrize(
+    ("keys", "default", "maximum", "minutes"),
+    [
+        ("", 5, None, 23),  # the budget, ten minutes for the workspaces, and the margin
+        ("", None, 15, 15),
+        ("time: 5m", 30, 120, 5),
+        ("steps: [{run: a, timeout: 20m}]", 30, 120, 67),
+        ("run: make", 30, 120, 89),
+        ("run: make", 30, 60, 60),
+        ("run: make", 100, 120, None),
+        ("run: make", None, 60, None),
+        ("run: make", None, None, None),
+    ],
+)
+def test_a_benchmarks_limit_holds_its_budget_and_both_sides(keys, default, maximum, minutes):
+    limits_s = {"default_time_s": default and default * 60, "max_time_s": maximum and maximum * 60}
+    [request] = place(benchmark(keys), NodeConstraints(), SITE, {"a": replace(LAYOUT["a"], **limits_s)})
+    assert (request.limit_s / 60 if request.names_limit else None) == minutes
+
+
+def test_a_budget_beyond_the_partitions_limit_is_refused():
+    short, long = benchmark("run: make"), benchmark("run: make", "budget: 3h")
+    with pytest.raises(SubmissionRefused, match="it needs 3h, and partition a allows 2h"):
+        place(long, NodeConstraints(), SITE, LAYOUT)
+    assert request_of(short) != request_of(long)
+
+
+def benchmark(keys, own=""):
+    text = f"stages: {{a: {{benchmark: {{run: a, format: json, {own}}}, {keys}}}}}"
+    return parse_pipeline(text, "sgate.yml").jobs[0]
 
 
 def test_batch_script():

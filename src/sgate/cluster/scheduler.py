@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -14,8 +15,11 @@ from sgate.model.verdict import Category
 from sgate.protocol.allocation import WHOLE, Size, Start
 from sgate.protocol.layout import AllocationDir
 from sgate.protocol.spec import Hardware
+from sgate.protocol.work import Work
 
 LONGEST_MARGIN_S = 600
+_SIDES_SETUP_S = 600  # for a benchmark's two workspaces and their images
+_UNTIMED_STEPS_S = 3600  # for its steps without a timeout, on both sides
 SUBMIT_LIMIT = "submit-limit"  # a kind of refusal: the user has as many jobs as the scheduler allows
 
 
@@ -217,14 +221,46 @@ def margin_s(limit_s: float) -> float:
 def own_limit_s(job: Job) -> float | None:
     """The time limit that a job's definition gives, if any.
 
-    That is its `time`, or else the sum of its steps' timeouts with a margin, if they bound all that it does.
+    That is its `time`, or else the sum of its steps' timeouts and its benchmark's budget with a margin, if
+    they bound all that it does.
     """
     if job.time_s is not None:
         return job.time_s
-    timeouts = [step.timeout_s for step in job.work.steps if step.run is not None]
-    if job.work.tests or not timeouts or None in timeouts:
+    work = job.work
+    timeouts = [step.timeout_s for step in work.steps if step.run is not None]
+    if work.tests or not (timeouts or work.benchmark) or None in timeouts:
         return None
-    starts = [service.name for service in job.work.services] + [step.restart for step in job.work.steps]
-    waits = [each.ready.timeout_s * starts.count(each.name) for each in job.work.services if each.ready]
+    return _with_margin_s(_bounded_s(work))
+
+
+def limit_in_partition_s(job: Job, default_s: float | None, max_s: float | None) -> float | None:
+    """The time limit to ask for in a partition with this default and maximum. None takes the partition's.
+
+    A benchmark without `time` gets more than a default that is too short. It makes do with the maximum, if
+    that holds its budget.
+    """
+    own_s, benchmark = own_limit_s(job), job.work.benchmark
+    if job.time_s or not benchmark:
+        return own_s
+    wanted_s = own_s or _with_margin_s(_bounded_s(job.work) + _UNTIMED_STEPS_S)
+    limit_s = max(benchmark.budget_s, min(wanted_s, max_s or math.inf))
+    return limit_s if own_s or limit_s > (default_s or max_s or math.inf) else None
+
+
+def request_of(job: Job) -> Hashable:
+    """What a job asks of the scheduler. Jobs for which it is equal are placed alike."""
+    benchmark = job.work.benchmark and (job.time_s, job.work.benchmark.budget_s, _bounded_s(job.work))
+    return job.resources, own_limit_s(job), job.lock, benchmark
+
+
+def _bounded_s(work: Work) -> float:
+    """The sum of the timeouts of steps and services. A benchmark has them on both sides, and its budget."""
+    timeouts = [step.timeout_s for step in work.all_steps if step.run is not None]
+    starts = [service.name for service in work.services] + [step.restart for step in work.steps]
+    waits = [each.ready.timeout_s * starts.count(each.name) for each in work.services if each.ready]
     total_s = sum(filter(None, timeouts)) + sum(waits)
-    return math.ceil((total_s + min(LONGEST_MARGIN_S, total_s / 9)) / 60) * 60
+    return 2 * total_s + work.benchmark.budget_s + _SIDES_SETUP_S if work.benchmark else total_s
+
+
+def _with_margin_s(work_s: float) -> float:
+    return math.ceil((work_s + min(LONGEST_MARGIN_S, work_s / 9)) / 60) * 60

@@ -6,7 +6,7 @@ import difflib
 import re
 from dataclasses import dataclass, replace
 
-from sgate.cluster.scheduler import NodeConstraints, Submission, SubmissionRefused, own_limit_s
+from sgate.cluster.scheduler import NodeConstraints, Submission, SubmissionRefused, limit_in_partition_s
 from sgate.cluster.slurm.layout import Partition, SlurmNode
 from sgate.model.job import ALL_GPUS, Job
 from sgate.model.site import ClusterSettings, PartitionSettings
@@ -128,7 +128,7 @@ def choice_in(job: Job, partition: Partition, site: PartitionSettings) -> Partit
         exclusive=wanted.exclusive or wanted.gpus == ALL_GPUS or bool(gpus and not gres),
         gpus=gpus,
     )
-    own_s = own_limit_s(job)
+    own_s = limit_in_partition_s(job, partition.default_time_s, partition.max_time_s)
     limit_s = own_s or partition.default_time_s or partition.max_time_s
     types = {each for node in nodes for each in node.gpu_types}
     gpu_type = site.gpu_type or wanted.gpu_type or (types.pop() if len(types) == 1 else None)

@@ -11,7 +11,7 @@ from sgate.cluster.scheduler import (
     Submission,
     SubmissionRefused,
     describe_queue_depth,
-    own_limit_s,
+    request_of,
 )
 from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.engine.policy import verdict
@@ -42,7 +42,7 @@ class Forecaster:
         self._answers: dict[tuple[str, Submission], Forecast | SubmissionRefused] = {}
 
     def outlook(self, job: JobRun) -> JobForecast:
-        key = (job.cluster, job.definition.resources, own_limit_s(job.definition), job.definition.lock)
+        key = (job.cluster, request_of(job.definition))
         if key not in self._known:
             self._known[key] = self._silent.get(job.cluster) or self._ask(job)
         return self._known[key]

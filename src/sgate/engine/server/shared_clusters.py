@@ -9,7 +9,7 @@ from concurrent.futures import Future, wait
 from typing import Any, cast
 
 from sgate.cluster.cluster import Cluster
-from sgate.cluster.scheduler import AllocationStatus, NodeConstraints, Scheduler, Submission, own_limit_s
+from sgate.cluster.scheduler import AllocationStatus, NodeConstraints, Scheduler, Submission, request_of
 from sgate.cluster.transport.interface import T
 from sgate.engine.clusters import Clusters
 from sgate.engine.slots import JobSlots
@@ -62,11 +62,10 @@ class _SharedScheduler:
         return self._batcher.ask("accounting", ids, self._scheduler.accounting)
 
     def explain_wait(self, job: Job) -> str:
-        kind = (job.resources, own_limit_s(job), job.lock)
-        return self._batcher.ask(kind, (), lambda _: self._scheduler.explain_wait(job))
+        return self._batcher.ask(request_of(job), (), lambda _: self._scheduler.explain_wait(job))
 
     def queue_depth(self, job: Job) -> dict[str, int]:
-        kind = ("depth", job.resources, own_limit_s(job), job.lock)
+        kind = ("depth", request_of(job))
         return self._batcher.ask(kind, (), lambda _: self._scheduler.queue_depth(job))
 
     def place(self, job: Job, constraints: NodeConstraints) -> tuple[Submission, ...]:
