@@ -26,8 +26,9 @@ _HARMLESS = {  # the fields of a job that cannot make it check less
     *("name", "stage", "line", "matrix", "kind", "backend"),  # how it is called and picked by flags
     *("cluster", "resources", "ulimits", "lock", "retries", "time_s", "queue_timeout_s", "silence_timeout_s"),
 }
-_JUDGED_APART = {"work", "when", "paths", "flaky_passes", "experiments", "reuse", "artifacts"}
+_JUDGED_APART = {"work", "when", "paths", "flaky_passes", "experiments", "reuse", "artifacts", "benchmark"}
 _KEYS = {"env": "variables", "experiment_budget_s": "experiments"}  # as the comment calls these fields
+_OF_NODES = ("nodes", "partitions", "constraint", "cpus", "gpus", "gpu_type", "sbatch")  # of its resources
 _STOPS, _REMOVES_TESTS = "stops running the job", "removes the tests of the job"
 
 
@@ -46,7 +47,32 @@ def changes(old: Job, new: Job, gone: Collection[str], needed: Collection[str]) 
     found = [f"changes the {key} of the job" for key in dict.fromkeys(keys)]
     if old.resources.gpus and not new.resources.gpus:  # its tests would skip themselves
         found.append("takes all GPUs from the job")
-    return found
+    return found + list(_weaker_benchmark(old, new))
+
+
+def _weaker_benchmark(old: Job, new: Job) -> Iterator[str]:
+    """The ways in which a job's benchmark could miss a loss. Less time only leaves it undecided."""
+    before, after = old.work.benchmark, new.work.benchmark
+    if not before:
+        return
+    if not after:
+        yield "removes the benchmark of the job"
+        return
+    if after.threshold > before.threshold:
+        yield "raises the threshold of the job"
+    # Only more globs are safe, since the names that they match are not known yet.
+    globs, kept = set(before.metrics or ["*"]), set(after.metrics or ["*"])
+    if "*" not in kept and not globs <= kept:
+        yield "narrows the metrics of the job"
+    apart = {"threshold", "metrics", "budget_s", "timeout_s"}
+    if any(value != vars(after)[key] for key, value in vars(before).items() if key not in apart):
+        yield "changes the benchmark of the job"
+    # A loss may show only between nodes, or on one type of GPU.
+    nodes = [[job.cluster, *(getattr(job.resources, key) for key in _OF_NODES)] for job in (old, new)]
+    if nodes[0] != nodes[1]:
+        yield "changes the benchmark's nodes in the job"
+    if old.resources.exclusive and not new.resources.exclusive:
+        yield "lets others use the benchmark's nodes in the job"
 
 
 def _checks(job: Job, gone: Collection[str]) -> dict[str, Any]:
