@@ -19,6 +19,10 @@ def steps(*timeouts):
     return f"steps: [{', '.join(f'{{run: a, timeout: {each}}}' for each in timeouts)}]"
 
 
+def benchmark(keys=""):
+    return f"benchmark: {{run: a, format: json, {keys}}}"
+
+
 @pytest.mark.parametrize(
     ("stage", "severity"),
     [
@@ -39,6 +43,12 @@ def steps(*timeouts):
         (steps("2h", "2h"), "error"),
         (steps("5h", "null"), "error"),
         ("time: 4h, run: a", None),
+        (f"time: 5m, {steps('1m')}, {benchmark()}", None),
+        (f"time: 1h, {steps('20m')}, {benchmark('budget: 14m')}", None),
+        (f"time: 1h, {steps('20m')}, {benchmark('budget: 15m')}", "warning"),
+        (f"time: 1h, {steps('20m')}, {benchmark('budget: 21m')}", "error"),
+        (f"run: a, {benchmark('budget: 225m')}", None),
+        (f"{steps('2h')}, {benchmark('budget: 5m')}", "error"),
         ("time: 5h, run: a", "error"),
         ("time: 5h, qos: long, run: a", "warning"),
     ],

@@ -17,7 +17,7 @@ from sgate.model.site import PartitionSettings
 from sgate.pipeline.expressions import filled_in
 from sgate.pipeline.names import job_name
 from sgate.pipeline.stage import with_defaults
-from sgate.protocol.work import HOST_IMAGE
+from sgate.protocol.work import HOST_IMAGE, Step
 from sgate.yamlfile.node import Table, YamlNode
 
 _MAX_READ_BYTES = 2 << 20  # the server lints strangers' files
@@ -26,7 +26,7 @@ _MAX_READ_BYTES = 2 << 20  # the server lints strangers' files
 class JobScript(NamedTuple):
     """One of a job's shell scripts, with where and how it runs."""
 
-    kind: str  # check, setup, service, ready, step, list or tests
+    kind: str  # check, setup, service, ready, step, list, tests or benchmark
     source: Script
     env: Mapping[str, str | None] = {}
     env_yaml: YamlNode | None = None
@@ -110,19 +110,18 @@ class LintedJob:
             scripts.append(script)
             if service.ready and service.ready.run:
                 scripts.append(script._replace(kind="ready", source=self._script(node.at("ready", "run"))))
-        steps = [self._step(index) for index, step in enumerate(work.steps) if step.run]
+        steps = [self._step(step, self.step_yaml(index)) for index, step in enumerate(work.steps) if step.run]
         always = [step.always for step in work.steps if step.run]
         tests_at = max((index + 1 for index, is_always in enumerate(always) if not is_always), default=0)
-        return [*scripts, *steps[:tests_at], *self._tests(), *steps[tests_at:]]
+        return [*scripts, *steps[:tests_at], *self._tests(), *self._benchmark(), *steps[tests_at:]]
 
     def step_yaml(self, index: int) -> YamlNode:
         return self.yaml.at("steps", index) if self.yaml.value.get("steps") else self.yaml.at("run")
 
-    def _step(self, index: int) -> JobScript:
-        step, node = self.job.work.steps[index], self.step_yaml(index)
+    def _step(self, step: Step, node: YamlNode, kind: str = "step") -> JobScript:
         script = self._script(node.at("run"))
         return JobScript(
-            "step", script, step.env, node.at("env"), step.image, step.node, step.ranks, step.setup
+            kind, script, step.env, node.at("env"), step.image, step.node, step.ranks, step.setup
         )
 
     def _setup(self) -> Script:
@@ -149,6 +148,10 @@ class LintedJob:
         starts = [(0, node.at("launcher").line)] * bool(launcher)
         starts.append((len(launcher.encode()), node.at(tests.runner).line))
         yield JobScript("tests", Script(launcher + program + tests.args, tuple(starts)), ranks=tests.ranks)
+
+    def _benchmark(self) -> Iterator[JobScript]:
+        if self.job.work.benchmark:
+            yield self._step(self.job.work.all_steps[-1], self.yaml.at("benchmark"), "benchmark")
 
     def _script(self, node: YamlNode) -> Script:
         return script_at(node, lambda text: filled_in(text, self.job.matrix))

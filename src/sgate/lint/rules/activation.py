@@ -54,7 +54,8 @@ class _Activation(NamedTuple):
 
 def check_activations(linted: LintedJob, read: ReadFile) -> Iterator[Finding]:
     """Reports a step's activation that later steps or the tests lack, and a setup that comes too soon."""
-    scripts = [each for each in linted.scripts if each.kind in ("step", "list", "tests")][:_MAX_SCRIPTS]
+    kinds = ("step", "list", "tests", "benchmark")
+    scripts = [each for each in linted.scripts if each.kind in kinds][:_MAX_SCRIPTS]
     setups = [linted.job.work.setup or "", linted.cluster.settings.setup or ""]
     in_setup = {each.text for text in setups for each in _activations(text, read)}
     for index, step in enumerate(scripts):
@@ -99,14 +100,14 @@ def _loser(
 def _lost(
     linted: LintedJob, activation: _Activation, step: JobScript, loser: JobScript, is_unused: bool
 ) -> Finding:
-    tests, is_tests = linted.job.work.tests, loser.kind != "step"
+    tests, is_tests = linted.job.work.tests, loser.kind in ("list", "tests")
     runs_other_pytest = is_tests and tests and tests.runner == "pytest" and activation.kind == "python"
     severity = (
         Severity.ERROR if runs_other_pytest or (is_unused and activation.kind != _FILE) else Severity.WARNING
     )
-    who = "the tests run" if is_tests else f"the step at line {loser.source.line_at(0)} runs"
+    who = "the tests run" if is_tests else f"the {loser.kind} at line {loser.source.line_at(0)} runs"
     message = f"`{activation.text[:80]}` ends with its step's shell, so {who} without it."
-    fix = "Move it to the stage's `setup`, which is sourced before every step and the tests."
+    fix = "Move it to the stage's `setup`, which is sourced before every command."
     return Finding("lost-activation", severity, step.source.line_at(activation.start), message, fix)
 
 

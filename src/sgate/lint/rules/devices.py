@@ -60,7 +60,7 @@ def check_services(linted: LintedJob, context: ScriptContext) -> Iterator[Findin
     """Reports Neuron processes that share a node because a service runs beside steps and later services."""
     running: dict[int, list[JobScript]] = {}
     for script in linted.scripts:
-        if script.kind not in ("service", "step", "tests"):
+        if script.kind not in ("service", "step", "tests", "benchmark"):
             continue
         if script.kind != "tests" and not any(map(_may_use_devices, commands_of(script.source.text, {}))):
             continue

@@ -41,6 +41,8 @@ def check_history(cells: Sequence[LintedJob], history: Mapping[str, Sequence[Sam
     if (time_s := first.job.time_s) and all(cell.job.time_s == time_s for cell in cells):
         took_s = [[_job_s(each) for each in own] for own in samples]
         what = f"Stage {first.job.stage}"
+        if budgets_s := [cell.job.work.benchmark.budget_s for cell in cells if cell.job.work.benchmark]:
+            timeouts_s = 2 * timeouts_s + max(budgets_s)  # a noisy day takes all of it
         finding, _ = _check_limit(what, "time", first.line("time"), time_s, took_s, timeouts_s)
         yield from filter(None, [finding])
 
@@ -52,7 +54,7 @@ def _alike_samples(job: Job, history: Mapping[str, Sequence[Sample]]) -> list[Sa
 
 def _workload(job: Job) -> object:
     asked = job.resources
-    return [step.run for step in job.work.steps], job.work.tests, asked.cpus, asked.nodes, asked.gpus
+    return [step.run for step in job.work.all_steps], job.work.tests, asked.cpus, asked.nodes, asked.gpus
 
 
 def _step_s(sample: Sample, index: int) -> float | None:

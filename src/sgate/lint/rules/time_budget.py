@@ -5,13 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 
-from sgate.cluster.scheduler import LONGEST_MARGIN_S, margin_s, own_limit_s
+from sgate.cluster.scheduler import LONGEST_MARGIN_S, limit_in_partition_s, margin_s, own_limit_s
+from sgate.cluster.slurm.layout import Partition
 from sgate.lint.linted_job import LintedJob
 from sgate.model.finding import Finding, Severity
+from sgate.model.job import Job
 from sgate.protocol.durations import format_duration
 
 RULE = "time-budget"
 _MAX_TERMS = 8
+_STEPS = "step timeouts"
 
 
 def check_times(linted: LintedJob, run_timeout_s: float | None) -> Iterator[Finding]:
@@ -25,18 +28,18 @@ def check_times(linted: LintedJob, run_timeout_s: float | None) -> Iterator[Find
         line = linted.yaml.at("queue_timeout").line
         yield from filter(None, [check_queue_wait(line, job.queue_timeout_s, outer, run_timeout_s, fix)])
     if sum(timeouts_s := _timeouts_s(linted)) > run_timeout_s:
-        message = f"The step timeouts of stage {job.stage} {add_up(timeouts_s)}, but {outer} is "
+        message = f"The {_counted(linted)} of stage {job.stage} {add_up(timeouts_s)}, but {outer} is "
         fix = "Raise `timeout`, or lower the steps' own."
         yield linted.finding(RULE, Severity.WARNING, job.line, f"{message}{_minutes(run_timeout_s)}.", fix)
 
 
 def check_timeouts_fit(
-    what: str, line: int, timeouts_s: Sequence[float], limit_s: float, fix: str
+    what: str, line: int, timeouts_s: Sequence[float], limit_s: float, fix: str, counted: str = _STEPS
 ) -> Finding | None:
     """An error if the steps' timeouts exceed their allocation. `what` names the job, such as `stage test`."""
     if sum(timeouts_s) <= limit_s:
         return None
-    message = f"The step timeouts of {what} {add_up(timeouts_s)}, but its allocation is {_minutes(limit_s)}."
+    message = f"The {counted} of {what} {add_up(timeouts_s)}, but its allocation is {_minutes(limit_s)}."
     return Finding(RULE, Severity.ERROR, line, message, fix, key=what)
 
 
@@ -77,26 +80,40 @@ def _minutes(seconds: float) -> str:
 
 
 def _timeouts_s(linted: LintedJob) -> list[float]:
-    return [step.timeout_s for step in linted.job.work.steps if step.run and step.timeout_s]
+    """The steps' timeouts. With a benchmark, those of both sides, and the budget if the file gives one."""
+    work = linted.job.work
+    timeouts_s = [step.timeout_s for step in work.steps if step.run and step.timeout_s]
+    if not work.benchmark:
+        return timeouts_s
+    return timeouts_s * 2 + [work.benchmark.budget_s] * bool(linted.yaml.at("benchmark").value.get("budget"))
+
+
+def _counted(linted: LintedJob) -> str:
+    """What `_timeouts_s` holds, for a message."""
+    return "budget and both sides' step timeouts" if linted.job.work.benchmark else _STEPS
 
 
 def _steps_in_allocation(linted: LintedJob) -> Finding | None:
     job, timeouts_s = linted.job, _timeouts_s(linted)
-    given_s = [each.default_time_s or each.max_time_s or math.inf for each in linted.partitions]
-    limit_s = job.time_s or (max(given_s, default=math.inf) if own_limit_s(job) is None else math.inf)
+    given_s = [
+        _asked_s(job, each) or each.default_time_s or each.max_time_s or math.inf
+        for each in linted.partitions
+    ]
+    is_made_to_fit = own_limit_s(job) and not job.work.benchmark
+    limit_s = job.time_s or (math.inf if is_made_to_fit else max(given_s, default=math.inf))
     what, line = f"stage {job.stage}", linted.line("time")
     others_s = _other_waits_s(linted)
     fix = f"Set `time` to {with_margin(sum(timeouts_s) + others_s)} or more, or lower the timeouts."
-    if not job.time_s:
+    if not job.time_s and not job.work.benchmark:
         fix = f"Without `time` it gets the partition's default. {fix}"
-    if finding := check_timeouts_fit(what, line, timeouts_s, limit_s, fix):
+    if finding := check_timeouts_fit(what, line, timeouts_s, limit_s, fix, _counted(linted)):
         return finding
     # Steps that run always may use three quarters of the margin.
     always_s = sum(step.timeout_s or 0 for step in job.work.steps if step.run and step.always)
     spare_s = limit_s - margin_s(limit_s) + min(always_s, margin_s(limit_s) * 0.75)
     if sum(timeouts_s) + others_s <= spare_s:
         return None
-    counted = "timeouts of the steps, services and tests" if others_s else "step timeouts"
+    counted = "timeouts of the steps, services and tests" if others_s else _counted(linted)
     message = (
         f"The {counted} of {what} {add_up(timeouts_s + [others_s] * bool(others_s))}, but its allocation is "
         f"{_minutes(limit_s)}, of which the last {_minutes(margin_s(limit_s))} are kept for saving results."
@@ -115,14 +132,20 @@ def _other_waits_s(linted: LintedJob) -> float:
     return waits_s
 
 
+def _asked_s(job: Job, partition: Partition) -> float:
+    """The time that the job asks of a partition; 0 if it takes what that gives."""
+    return limit_in_partition_s(job, partition.default_time_s, partition.max_time_s) or 0
+
+
 def _allocation_in_partition(linted: LintedJob) -> Finding | None:
-    job, limit_s = linted.job, own_limit_s(linted.job)
-    allowed_s = {each.name: each.max_time_s for each in linted.partitions if each.max_time_s}
-    short = {name: max_s for name, max_s in allowed_s.items() if limit_s and limit_s > max_s}
-    if not short or not limit_s:
+    job = linted.job
+    too_short = [each for each in linted.partitions if _asked_s(job, each) > (each.max_time_s or math.inf)]
+    if not too_short:
         return None
+    short, limit_s = {each.name: each.max_time_s or 0 for each in too_short}, _asked_s(job, too_short[0])
     allows = " and ".join(f"partition {name} allows {_minutes(max_s)}" for name, max_s in short.items())
-    source = "" if job.time_s else f", as its step timeouts {add_up(_timeouts_s(linted))}"
+    why = "its benchmark's budget" if job.work.benchmark else f"its {_STEPS} {add_up(_timeouts_s(linted))}"
+    source = "" if job.time_s else f", as {why}"
     message = f"Stage {job.stage} asks for {_minutes(limit_s)}{source}, but {allows}."
     is_hopeless = len(short) == len(linted.partition_names) and not job.resources.qos  # a QOS may lift it
     severity, line = Severity.ERROR if is_hopeless else Severity.WARNING, linted.line("time", "partition")
