@@ -54,6 +54,21 @@ def test_what_an_experiment_needs_is_built_at_the_base_too():
     assert worst == {"a": 2, "b": 2, "c": 2, "d": 1}
 
 
+def test_a_benchmarks_plan_tells_of_the_base_and_counts_its_builds():
+    text = """
+        defaults: {gpus: 1, time: 1h, retries: 0}
+        stages: {a: {run: a}, b: {needs: a, benchmark: {run: ./b, format: osu, threshold: 7%, ranks: 2}}}
+    """
+    pipeline = parse_pipeline(text, "sgate.yml")
+    assert gpu_hours(pipeline.jobs, {}, None, True) == {"a": GpuHours(2, 2), "b": GpuHours(1, 1)}
+    jobs = tuple(JobPreview(JobRun(each, "dl"), at_base=True) for each in pipeline.jobs)
+    preview = Preview(pipeline, jobs, (), False)
+    for shown in (plan_text(preview, 0), plan_markdown(preview, 0)):
+        assert "a would run at the base too" in shown and "over 7% in any metric" in shown
+        assert "benchmark (ranks 2):" in shown
+    assert plan_json(preview)["jobs"][1]["benchmark"]["budget_s"] == 600
+
+
 @pytest.mark.parametrize(
     ("before", "after", "expected"),
     [
@@ -68,6 +83,11 @@ def test_what_an_experiment_needs_is_built_at_the_base_too():
         ("steps: [a, b]", "steps: [b, a]", [("steps", "[a, b]", "[b, a]")]),
         ("steps: [a]", "steps: [{run: a, timeout: 5m}]", [("steps.a.timeout", None, "5m")]),
         ("tests: {pytest: t}", "tests: {pytest: t, waives: w}", [("tests.waives", None, "w")]),
+        (
+            "benchmark: {run: a, format: osu, threshold: 2%}",
+            "benchmark: {run: a, format: osu, threshold: 7%, budget: 1h}",
+            [("benchmark.threshold", "2%", "7%"), ("benchmark.budget", None, "1h")],
+        ),
     ],
 )
 def test_differences_use_the_keys_of_the_file(before, after, expected):

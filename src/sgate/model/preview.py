@@ -15,7 +15,7 @@ from sgate.model.verdict import Verdict
 class GpuHours:
     """The most GPU hours that jobs can take. Both figures are infinite where nothing bounds them."""
 
-    once: float = 0  # every shard runs to its limit
+    once: float = 0  # every shard runs to its limit, as do the base's builds for a benchmark
     worst: float = 0  # so does every retry, and experiments spend their budget
 
     @staticmethod
@@ -48,6 +48,7 @@ class JobPreview:
     refusals: tuple[str, ...] = ()  # of some submissions, where another was accepted
     gpu_hours: GpuHours = GpuHours()
     sharing: SharingForecast | None = None  # None on a cluster without a queue to wait in
+    at_base: bool = False  # whether a benchmark has it run at the base too: its own, or one that needs it
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -177,6 +177,8 @@ def _settings(key: str, field: str, value: Any) -> Iterator[tuple[str, str]]:
         for item in value:
             if hasattr(item, "name"):
                 yield from _fields(item, f"{key}.{item.name}.")
+    elif field == "threshold":
+        yield key, f"{value * 100:g}%"
     elif field.endswith("_s"):
         yield key, _exact_duration(value)
     else:
@@ -201,10 +203,14 @@ def preview(plan: Plan, clusters: Clusters, forecaster: Forecaster) -> Preview:
     outlooks = {job.name: forecaster.outlook(job) for job in pending}
     submissions = {name: outlook.submissions for name, outlook in outlooks.items()}
     has_base = find_repository(plan.folder) is not None  # experiments find one without --base
-    hours = gpu_hours([job.definition for job in pending], submissions, plan.pipeline.timeout_s, has_base)
+    jobs = [job.definition for job in pending]
+    hours = gpu_hours(jobs, submissions, plan.pipeline.timeout_s, has_base)
+    compared = {job.name for job in jobs if has_base and job.work.benchmark}
+    at_base = compared | _needed(jobs, lambda job: job.name in compared)
+    previews = (_preview(job, outlooks[job.name], hours[job.name], clusters) for job in pending)
     return Preview(
         plan.pipeline,
-        tuple(_preview(job, outlooks[job.name], hours[job.name], clusters) for job in pending),
+        tuple(replace(each, at_base=each.job.name in at_base) for each in previews),
         tuple(job for job in plan.jobs if job.state is not State.PENDING),
         plan.partial,
         schedules=tuple(_schedule(plan.pipeline, each) for each in plan.pipeline.schedules),
@@ -249,28 +255,36 @@ def gpu_hours(
 
     `jobs` come after those that they need. One without `submissions` is judged by the file alone.
     """
-    built_at_base: set[str] = set()
-    for job in reversed(jobs):
-        if has_base and (job.experiments or job.name in built_at_base):
-            built_at_base.update(need.job for need in job.needs)
+    surely_at_base = _needed(jobs, lambda job: has_base and job.work.benchmark)
+    perhaps_at_base = surely_at_base | _needed(jobs, lambda job: has_base and job.experiments)
     hours = {}
     for job in jobs:
         sizes = [(each.resources.gpus, each.limit_s) for each in submissions.get(job.name, ())]
         sizes = sizes or [(job.resources.gpus, own_limit_s(job))]
-        copies, most_s = 1 + (job.name in built_at_base), run_limit_s or math.inf
+        copies = 1 + (job.name in surely_at_base), 1 + (job.name in perhaps_at_base)
+        most_s = run_limit_s or math.inf
         candidates = [_hours(job, gpus, min(limit_s or math.inf, most_s), copies) for gpus, limit_s in sizes]
         hours[job.name] = max(candidates, key=lambda each: each.worst)
     return hours
 
 
-def _hours(job: Job, gpus: int, limit_s: float, copies: int) -> GpuHours:
-    """One job's hours. `copies` is 2 if experiments may build it at the base as well."""
+def _needed(jobs: Sequence[Job], is_chosen: Callable[[Job], object]) -> set[str]:
+    """The names of the jobs that the chosen ones need, at any depth."""
+    names: set[str] = set()
+    for job in reversed(jobs):
+        if is_chosen(job) or job.name in names:
+            names.update(need.job for need in job.needs)
+    return names
+
+
+def _hours(job: Job, gpus: int, limit_s: float, copies: tuple[int, int]) -> GpuHours:
+    """One job's hours. `copies` are the fewest and the most: 2 if it is built at the base as well."""
     if not gpus:
         return GpuHours()
     devices = math.inf if gpus == ALL_GPUS else gpus * job.resources.nodes
     shards = job.work.tests.shards if job.work.tests else 1
-    worst_s = copies * shards * (1 + job.retries) * limit_s + _experiments_s(job, limit_s, shards)
-    return GpuHours(devices * shards * limit_s / 3600, devices * worst_s / 3600)
+    worst_s = copies[1] * shards * (1 + job.retries) * limit_s + _experiments_s(job, limit_s, shards)
+    return GpuHours(devices * copies[0] * shards * limit_s / 3600, devices * worst_s / 3600)
 
 
 def _experiments_s(job: Job, limit_s: float, shards: int) -> float:

@@ -19,6 +19,8 @@ from sgate.report.formatting import iso
 from sgate.report.plan import phrases
 from sgate.report.run.json import optional_verdict
 
+_OF_BENCHMARK = ("run", "format", "file", "threshold", "budget_s", "metrics")
+
 
 def plan_json(preview: Preview) -> dict[str, Any]:
     return {
@@ -45,6 +47,8 @@ def _job(preview: JobPreview) -> dict[str, Any]:
         "needs": [need.job for need in job.needs],
         "setup": job.work.setup,
         "steps": [{"name": step.name, "run": step.run, "restart": step.restart} for step in job.work.steps],
+        "benchmark": job.work.benchmark and {key: getattr(job.work.benchmark, key) for key in _OF_BENCHMARK},
+        "at_base": preview.at_base,
         "time_s": preview.limit_s,
         "gpu_hours": _hours(preview.gpu_hours),
         "partition": preview.partition,

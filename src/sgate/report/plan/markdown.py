@@ -34,8 +34,8 @@ def plan_markdown(preview: Preview, now: float) -> str:
         f"**Dry run** of {_text(preview.pipeline.name)}: it would run {counted(len(jobs), 'job')}{left_out}. "
         f"Nothing was submitted. GPU hours: {phrases.cost(preview.gpu_hours)}."
     ]
-    if unbounded := phrases.why_unbounded(preview):
-        parts.append(_text(unbounded, 4 * _LINE_CHARS))
+    notes = (phrases.why_unbounded(preview), phrases.benchmarks(preview))
+    parts += [_text(note, 4 * _LINE_CHARS) for note in notes if note]
     if refused := sum(1 for job in jobs if job.objection):
         parts.append(f"**The cluster did not accept {counted(refused, 'job')}.**")
     if comparison:

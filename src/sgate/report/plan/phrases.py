@@ -24,6 +24,7 @@ def size(preview: JobPreview) -> str:
         wanted.cpus and counted(wanted.cpus, "CPU"),
         wanted.memory_mb and f"{wanted.memory_mb} MB",
         wanted.gpus and ("all GPUs" if wanted.gpus == ALL_GPUS else counted(wanted.gpus, "GPU")),
+        wanted.exclusive and "exclusive",
         preview.limit_s and format_duration(preview.limit_s),
     ]
     return ", ".join(str(part) for part in parts if part)
@@ -60,6 +61,19 @@ def sharing(forecast: SharingForecast) -> str:
         return f"not that of {forecast.larger}, whose GPUs or nodes would idle: {took}{waits}"
     limit = f" for up to {format_duration(forecast.loan_s)}" if math.isfinite(forecast.loan_s) else ""
     return f"also that of {forecast.larger}{limit}, though GPUs or nodes would idle: {took}{waits}"
+
+
+def benchmarks(preview: Preview) -> str | None:
+    """What the benchmarks add to a run; None if it has none."""
+    jobs = [each for each in preview.jobs if each.job.definition.work.benchmark]
+    if not jobs:
+        return None
+    names = some_of([each.job.name for each in jobs])
+    if not jobs[0].at_base:
+        return f"Outside git there is no base, so the numbers of {names} would only be recorded."
+    built = [each.job.name for each in preview.jobs if each.at_base and each not in jobs]
+    needs = f" So {some_of(built)} would run at the base too, unless that can be reused." if built else ""
+    return f"The base would be measured beside the change in {names}, after its own steps.{needs}"
 
 
 def hours(value: float) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sgate.model.preview import JobPreview, PipelineDiff, Preview, SchedulePreview
 from sgate.protocol.durations import format_duration
-from sgate.protocol.work import Service, Step
+from sgate.protocol.work import Service, Step, Work
 from sgate.report.formatting import counted, indented, iso, plain
 from sgate.report.plan import phrases
 
@@ -20,7 +20,7 @@ def plan_text(preview: Preview, now: float) -> str:
     if preview.comparison:
         lines += [*_changes(preview.comparison), ""]
     lines.append(f"GPU hours: {phrases.cost(preview.gpu_hours)}.")
-    lines += filter(None, [phrases.why_unbounded(preview)])
+    lines += filter(None, [phrases.why_unbounded(preview), phrases.benchmarks(preview)])
     if refused := [job.job.name for job in preview.jobs if job.objection]:
         lines.append(f"The cluster did not accept {phrases.some_of(refused)}.")
     jobs = counted(len(preview.jobs), "job")
@@ -53,9 +53,23 @@ def job_details(preview: JobPreview, now: float) -> list[str]:
         lines += [f"step {step.name}{_terms(step)}:", *indented(step.run or f"restart {step.restart}")]
     if tests := job.work.tests:
         lines.append(f"tests: {tests.runner} {tests.args}, in up to {counted(tests.shards, 'shard')}")
+    lines += _benchmark(job.work)
     for script in preview.scripts:
         lines += ["batch script:", *indented(script)]
     return indented("\n".join(lines))
+
+
+def _benchmark(work: Work) -> list[str]:
+    if not (benchmark := work.benchmark):
+        return []
+    metrics = f"the metrics {', '.join(benchmark.metrics)}" if benchmark.metrics else "any metric"
+    budget = format_duration(benchmark.budget_s)
+    return [
+        f"benchmark{_terms(work.all_steps[-1])}:",
+        *indented(benchmark.run),
+        f"reads: {benchmark.format} from {benchmark.file or 'the standard output'}, for up to {budget}",
+        f"fails: on a loss of over {benchmark.threshold * 100:g}% in {metrics}",
+    ]
 
 
 def _schedule(preview: SchedulePreview) -> list[str]:
