@@ -1,5 +1,7 @@
+import re
 from dataclasses import replace
 
+import pytest
 from markdown_it import MarkdownIt
 
 from sgate.bot.commands.parse import commands_in
@@ -14,6 +16,7 @@ from sgate.model.run import Attempt, JobRun, Purpose, Run, RunView, State
 from sgate.model.verdict import Category, Confidence, Evidence, Verdict
 from sgate.protocol.work import Work
 from sgate.report.links import PageLinks
+from tests.support.metrics import benchmark_job, metric
 
 COMMIT = "c" * 40
 LIVE = "@zed ``` <img src=x> [zed](http://zed) | #12\n/bot skip --comment zed\n</details>"
@@ -93,3 +96,26 @@ def test_paused_jobs_and_the_queue_fit_in_a_status():
     )
     shown = run_summary(view(jobs, state=State.PASSED), result)[:140]
     assert "gb200-collectives-0" in shown and "27 more" in shown and "Queue depth: 30 in gb200." in shown
+
+
+@pytest.mark.parametrize("kind", ["undecided", "base"])
+def test_a_benchmark_in_error_is_not_laid_on_the_cluster(kind):
+    said = replace(verdict("Too noisy.", category=Category.UNKNOWN), kind=kind)
+    text = comment(view([job("bench", State.ERROR, verdict=said)], state=State.ERROR))
+    assert "ruled out" in text and "cluster" not in text
+
+
+def test_the_gate_says_that_a_benchmark_only_recorded():
+    shown = view([benchmark_job("bench", [metric("copy", "new")], no_base="it is new")], state=State.PASSED)
+    assert "Speed not compared: bench." in run_summary(shown, PipelineResult("sgate.yml", "demo"))
+    assert "| copy | 100 us |" in comment(shown)
+
+
+def test_many_benchmarks_fit_the_comment_and_their_names_stay_text():
+    metrics = [metric(f"{LIVE}{'x' * 300}{each}", "slower", 2, unit=LIVE) for each in range(500)]
+    jobs = [benchmark_job(f"b{each}", metrics, "failed", vanished=(LIVE,)) for each in range(30)]
+    text = comment(view([*jobs, job("unit", verdict=verdict("Wrong sum."))]))
+    assert len(text) < COMMENT_LIMIT and "Wrong sum." in text and "more benchmarks are on" in text
+    page = MarkdownIt().enable("table").render(text)
+    assert page.count("<td>100% worse</td>") == 10 * text.count("#### Benchmark") > 0
+    assert "zed" not in re.sub("<code>.*?</code>", "", page) and not commands_in(text)

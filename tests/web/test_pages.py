@@ -31,6 +31,7 @@ from sgate.store.merge_queues import MERGE_QUEUES
 from sgate.tools.llm.explain import explain_job
 from sgate.web.server import with_address
 from tests.support.history import add_run, attempt, job, verdict
+from tests.support.metrics import benchmark_job, metric
 from tests.support.model import StandInModel
 from tests.support.pages import serving
 
@@ -60,7 +61,9 @@ def add_nasty_run(store):
         TriggerKind.PULL_REQUEST, "acme/transport", "request", NASTY, 7, "javascript:alert(1)", NASTY
     )
     logs = {"unit": f"one\n{NASTY[:-1]} \x1b[31mred\x1b[0m\nthree\n"}
-    jobs = [unit, job("é+@.json", "skipped", note=NASTY)]
+    curve = [metric(NASTY, unit=NASTY, size=size) for size in (0, 8)]
+    bench = benchmark_job("bench", curve, hardware=NASTY, vanished=(NASTY,))
+    jobs = [unit, job("é+@.json", "skipped", note=NASTY), bench]
     run = add_run(store, jobs, [tried], "failed", now - 4000, NASTY, logs, trigger=trigger)
     store.tests.record(run, "unit", [Record(NASTY, "flaky", 1, False), Record(NASTY * 2, "passed", 1, True)])
     store.nodes.save(NodeHealth("local", "n9", NASTY, now, now + 999, differences={NASTY: NASTY}))
@@ -106,7 +109,7 @@ def test_every_link_works_under_a_prefix_and_users_text_stays_text(project, stor
     texts["report"] = project.sgate("report", "--html", "-").stdout
     for path, text in texts.items():
         assert not re.search("<x-bad|\u202e|\x1b|javascript:", text), path
-    for path in (*LISTS, "/runs/1", "/runs/1/jobs/unit", LOG):
+    for path in (*LISTS, "/runs/1", "/runs/1/jobs/unit", "/runs/1/jobs/bench", LOG):
         assert "&lt;x-bad" in texts[f"/ci{path}"], path
         assert "default-src 'none'" in pages[f"/ci{path}"].headers["content-security-policy"]
     assert "<mark>&lt;x-bad</mark>" in texts["search"]

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 _CONTROLS = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _PROSE = re.compile(r"(?:[^\W_]|[ ,;'\"%?=/-]|[.:](?= |$)|(?<=\d)\.(?=\d)|[()])*")
-_LIVE_PROSE = re.compile(r"^[-=/]|^\d+[.)]|(?i:\bGH-\d)")  # lists, quick actions, links to issues
+_LIVE_PROSE = re.compile(r"^[-=/]|^\d+[.)](?!\d)|(?i:\bGH-\d)")  # lists, quick actions, links to issues
 T = TypeVar("T")
 
 
@@ -38,6 +38,10 @@ def table_cell(text: str) -> str:
     A table is split at bars before code spans are read, and renderers differ on escaping them.
     """
     return markdown_text(text.replace("|", "\N{BROKEN BAR}"))
+
+
+def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows))
 
 
 def code_span(line: str) -> str:

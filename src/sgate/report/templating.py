@@ -15,7 +15,8 @@ from sgate.protocol.durations import format_duration
 from sgate.report import bisection
 from sgate.report.formatting import counted, iso, shortened
 from sgate.report.llm import caveats
-from sgate.report.quantities import percent, quantity
+from sgate.report.quantities import is_scaled, percent, quantity
+from sgate.report.run import benchmark, benchmark_plots
 from sgate.report.run import text as run_text
 from sgate.report.run.attempts import CUT_SHORT, purpose_text, state_text
 from sgate.report.run.early_failure import NOT_FINAL, early_failure, early_failures
@@ -86,6 +87,7 @@ def environment(*packages: str) -> jinja2.Environment:
         "sign": sign,
         "is_web_address": lambda url: url.startswith(("https://", "http://")),
     }
+    env.tests["scaled"] = is_scaled
     env.globals |= {
         "version": __version__,
         "arm_labels": ARM_LABELS,
@@ -93,6 +95,8 @@ def environment(*packages: str) -> jinja2.Environment:
         "caveats": caveats,
         "bars": bars,
         "run_text": run_text,
+        "metrics": benchmark,
+        "metric_plots": benchmark_plots,
         "bisection_words": bisection,
         "purpose_text": purpose_text,
         "state_text": state_text,

@@ -12,6 +12,7 @@ from sgate.forge.sizes import COMMENT_LIMIT
 from sgate.model.bot import PipelineResult, RunRequest, Verb
 from sgate.model.run import RunView, State
 from sgate.report.links import PageLinks
+from sgate.report.run.benchmark import unsettled
 from sgate.report.run.text import outcome_of
 
 _MOST_WEAKENINGS = 20
@@ -96,7 +97,8 @@ def _consequences(request: RunRequest, result: PipelineResult, view: RunView) ->
     if view.ended_paused:
         said.append(f"Pauses left nothing to test the change. {again} when they have ended.")
     elif run.state is State.ERROR:
-        said.append(f"The cluster kept it from ending, so nothing is known about the change. {again}.")
+        cluster = f"The cluster kept it from ending, so nothing is known about the change. {again}."
+        said.append(unsettled(view, code) or cluster)
     if run.pipeline != result.gate and request.pull:
         said.append(f"Until this is merged, the gate keeps the base branch's name, {gate}.")
     said.append(weakenings_markdown(result.weakenings))

@@ -10,6 +10,7 @@ from sgate.model.run import JobRun, Purpose, RunView, State
 from sgate.report.formatting import folded, listed, local, markdown_text, plain, table_cell
 from sgate.report.links import PageLinks
 from sgate.report.run.attempts import Waits, purpose_text
+from sgate.report.run.benchmark import benchmark_markdown, is_compared, metrics_text, with_tables
 from sgate.report.run.early_failure import (
     NOT_FINAL,
     EarlyFailure,
@@ -38,7 +39,7 @@ def failed_alike(view: RunView) -> list[list[JobRun]]:
 
 
 def run_details(view: RunView, result: PipelineResult, links: PageLinks, now: float, room: int) -> str:
-    """A run's failures, notes and table of jobs, in at most `room` characters.
+    """A run's failures, benchmarks, notes and table of jobs, in at most `room` characters.
 
     Whole blocks are left out, so that no cut leaves a code block open.
     """
@@ -50,7 +51,20 @@ def run_details(view: RunView, result: PipelineResult, links: PageLinks, now: fl
     grave = sum(jobs[0].state is not State.PASSED for jobs in groups)
     failures[grave:grave] = [_early(view, *group, waits, links) for group in early_failures(view)]
     more = f"{{}} more kinds of failure are on [the run's page]({links.run(view.run.id)})."
-    return paragraphs(*fitting(failures, room - len(notes) - len(table) - 500, more), notes, table)
+    rest = paragraphs(_benchmarks(view, links, room // 4), notes, table)
+    return paragraphs(*fitting(failures, room - len(rest) - 500, more), rest)
+
+
+def _benchmarks(view: RunView, links: PageLinks, room: int) -> str:
+    tables = [
+        paragraphs(
+            f"#### Benchmark of {code(job.name)} ([plots]({links.job(view.run.id, job.name)}))",
+            benchmark_markdown(job),
+        )
+        for job in with_tables(view)
+    ]
+    more = f"{{}} more benchmarks are on [the run's page]({links.run(view.run.id)})."
+    return paragraphs(*fitting(tables, room, more))
 
 
 def _failure(view: RunView, jobs: list[JobRun], result: PipelineResult, links: PageLinks) -> str:
@@ -145,6 +159,8 @@ def run_summary(view: RunView, result: PipelineResult) -> str:
     elif run.state is State.CANCELLED:
         sentences += ["Comment /bot run to test again."] if run.trigger.pull_request else []
     elif run.state.ended:
+        if recorded := [job.name for job in jobs if job.benchmark and not is_compared(job.benchmark)]:
+            sentences.append(f"Speed not compared: {_names(recorded)}.")
         sentences.append(f"Jobs: {state_counts(job.state for job in jobs if job.state is not State.PAUSED)}.")
     elif not failure:
         waits = Waits(view, time.time())
@@ -184,7 +200,8 @@ def job_summary(view: RunView, job: JobRun, waits: Waits) -> str:
     verdict = job.verdict
     if verdict and job.state is State.PASSED:
         return f"Run {view.run.id}: passed after a {verdict.category.value} failure."
-    why = f"({verdict.category.value}) {verdict.summary}" if verdict else job.note and f"({job.note})"
+    note = job.note or (metrics_text(job.benchmark) if job.benchmark else "")
+    why = f"({verdict.category.value}) {verdict.summary}" if verdict else note and f"({note})"
     return plain(f"Run {view.run.id}: {job.state.value} {why}").strip()
 
 

@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from sgate.model.run import JobRun, RunView, State, TestRecord
+from sgate.protocol.benchmarks.records import MetricOutcome
 from sgate.protocol.junit import make_case, read_cases, set_totals
 from sgate.report.formatting import plain
+from sgate.report.run.benchmark import metric_text
 from sgate.report.run.text import outcome_text
 from sgate.report.verdict import verdict_text
 
 _JOB_TAGS = {State.PASSED: None, State.REUSED: None, State.FAILED: "failure", State.ERROR: "error"}
 _TEST_TAGS = {"skipped": "skipped", "waived": "skipped", "unrun": "error", "flaky": "flakyFailure"}
+_METRIC_TAGS = {
+    MetricOutcome.SLOWER: "failure",
+    MetricOutcome.UNDECIDED: "error",
+    MetricOutcome.NEW: "skipped",
+}
 
 
 def run_junit(
@@ -30,6 +37,7 @@ def run_junit(
         suite.extend(_written_cases(written(job)) or [_stored_case(job, record) for record in stored(job)])
         if not len(suite) or (_JOB_TAGS.get(job.state, "skipped") and not _is_red(suite)):
             suite.append(_job_case(view, job))
+        suite.extend(_metric_cases(job))
     if view.run.state is not State.PASSED and not _is_red(root):
         case = make_case("sgate", "run", None, "error", type=view.run.state.value, message=outcome_text(view))
         SubElement(root, "testsuite", name="sgate").append(case)
@@ -59,6 +67,23 @@ def _stored_case(job: JobRun, record: TestRecord) -> Element:
     status = record.status
     tag = "failure" if status == "failed" and job.state is not State.PASSED else _TEST_TAGS.get(status)
     return make_case(_text(job.name), _text(record.test), record.seconds, tag, type=status, message=status)
+
+
+def _metric_cases(job: JobRun) -> Iterator[Element]:
+    """A case for each metric that gates, or that did so and has vanished."""
+    if not (report := job.benchmark):
+        return
+    for result in (each for each in report.metrics if each.gates):
+        tag, said = _METRIC_TAGS.get(result.outcome), _text(metric_text(result))
+        case = make_case(
+            job.name, _text(result.metric.name), None, tag, type=result.outcome.value, message=said
+        )
+        SubElement(case, "system-out").text = said
+        yield case
+    for name in report.vanished:
+        yield make_case(
+            job.name, _text(name), None, "failure", type="vanished", message="only the base prints it"
+        )
 
 
 def _job_case(view: RunView, job: JobRun) -> Element:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from sgate.model.run import JobRun, RunView, State
 from sgate.report.bisection import bisection_lines
-from sgate.report.formatting import fenced, markdown_text, plain, table_cell
+from sgate.report.formatting import fenced, markdown_table, markdown_text, plain, table_cell
 from sgate.report.run.attempts import Waits
+from sgate.report.run.benchmark import benchmark_markdown, with_tables
 from sgate.report.run.early_failure import NOT_FINAL, early_failures, early_markdown
 from sgate.report.run.text import failed_alike, headline, job_notes, job_rows, outcome_text, some_names
 from sgate.report.run.trials import trials_table
@@ -16,18 +17,19 @@ def run_markdown(view: RunView, now: float) -> str:
     if bisection := view.run.bisection:
         heading = f"## {outcome_text(view)}\n\n{markdown_text(headline(view))}"
         return f"{heading}\n\n{fenced(bisection_lines(bisection))}\n"
-    rows = [("Job", "State", "Nodes", "Time", "Remarks"), ("---",) * 5]
-    rows += [
+    rows = [
         (table_cell(name), state, table_cell(nodes), took, table_cell(remark))
         for name, state, nodes, took, remark in job_rows(view, view.jobs, now)
     ]
     blocks = [
-        f"## {outcome_text(view)}",
+        f"## {outcome_text(view, markdown_text)}",
         markdown_text(headline(view)),
-        "\n".join(f"| {' | '.join(row)} |" for row in rows),
+        markdown_table(("Job", "State", "Nodes", "Time", "Remarks"), rows),
     ]
     for jobs in failed_alike(view):
         blocks += _failure(jobs)
+    for job in with_tables(view):
+        blocks += [f"### {markdown_text(job.name)}: benchmark", benchmark_markdown(job)]
     waits = Waits(view, now)
     for failure, names in early_failures(view):
         blocks += [f"### {markdown_text(some_names(names))}: {NOT_FINAL}", early_markdown(failure, waits)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from sgate.model.job import PIPELINE_FILE
 from sgate.model.run import Attempt, JobRun, Purpose, Run, RunView, State, TestSummary
@@ -14,6 +14,7 @@ from sgate.protocol.durations import format_duration
 from sgate.report.bisection import bisection_lines, range_text
 from sgate.report.formatting import columns, counted, indented, listed, local, plain
 from sgate.report.run.attempts import Waits, purpose_text
+from sgate.report.run.benchmark import benchmark_text, metrics_text, unsettled, with_tables
 from sgate.report.run.early_failure import NOT_FINAL, early_failure, early_failures, early_text
 from sgate.report.run.json import log_path
 from sgate.report.run.trials import trials_table
@@ -66,13 +67,15 @@ def _row(view: RunView, job: JobRun, waits: Waits, now: float) -> _Row:
 
 
 def run_text(view: RunView, now: float, colour: bool) -> str:
-    """The whole report for a terminal: the table of jobs, the failures, notes, and the outcome."""
+    """The whole report for a terminal: the table of jobs, benchmarks, failures, notes, and the outcome."""
     if view.run.bisection:
         busy = job_rows(view, busy_jobs(view), now)
         lines = bisection_lines(view.run.bisection, _probe_log(view))
         lines += ["", *columns([HEADINGS, *busy])] if busy else []
         return "\n".join([*lines, "", outcome_text(view)])
     lines = columns([HEADINGS, *job_rows(view, view.jobs, now)])
+    for job in with_tables(view):
+        lines += ["", *benchmark_text(job)]
     for jobs in failed_alike(view):
         lines += ["", *_explanation(view, jobs, colour)]
     waits = Waits(view, now)
@@ -135,7 +138,14 @@ def _remark(view: RunView, job: JobRun, waits: Waits) -> str:
     if cause and job.state is State.PASSED:
         cause = f"after {'an' if cause[0] in 'iu' else 'a'} {cause} failure"
     note = job.note if job.state not in (State.PASSED, State.FAILED, State.ERROR) else ""
-    return "; ".join(filter(None, [note, cause, tests_text(job.tests) if job.tests else ""]))
+    return "; ".join(filter(None, [note, cause, results_text(job)]))
+
+
+def results_text(job: JobRun) -> str:
+    """The counts of a job's tests and metrics; empty if it has neither."""
+    tests = tests_text(job.tests) if job.tests else ""
+    metrics = metrics_text(job.benchmark) if job.benchmark and job.benchmark.metrics else ""
+    return "; ".join(filter(None, [tests, metrics]))
 
 
 def tests_text(tests: TestSummary) -> str:
@@ -213,8 +223,11 @@ def outcome_of(state: State) -> str:
     return phrases.get(state, state.value)
 
 
-def outcome_text(view: RunView) -> str:
-    """The sentences that end a report: how the run ended, and what it does not vouch for."""
+def outcome_text(view: RunView, name: Callable[[str], str] = str) -> str:
+    """The sentences that end a report: how the run ended, and what it does not vouch for.
+
+    `name` writes a job's name.
+    """
     run = view.run
     took = f" in {format_duration(run.ended - run.created)}" if run.ended else ""
     if run.bisection:
@@ -228,7 +241,7 @@ def outcome_text(view: RunView) -> str:
     if view.ended_paused:
         return f"{outcome} Pauses left nothing to test the change. `sgate pause` lists them."
     if run.state is State.ERROR:
-        return f"{outcome} Nothing is known about the change."
+        return f"{outcome} {unsettled(view, name) or 'Nothing is known about the change.'}"
     if run.partial and run.state is State.PASSED:
         return f"{outcome} Only partly tested: it does not vouch for the commit."
     return outcome
