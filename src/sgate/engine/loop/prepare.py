@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sgate.cluster.cluster import Cluster
 from sgate.cluster.copy_tree import copy_tree
-from sgate.cluster.scheduler import Submission, SubmissionRefused, own_limit_s
+from sgate.cluster.scheduler import Submission, SubmissionRefused, request_of
 from sgate.cluster.transport.interface import ThisHost
 from sgate.engine.clusters import UNAVAILABLE
 from sgate.engine.loop.candidates import Candidates
@@ -69,7 +69,7 @@ class Preparer:
         self._forget_damaged_deliveries(attempt.job)
         candidate = self._candidates.of(attempt)
         job = candidate.job
-        request = (job.resources, own_limit_s(job), job.lock, candidate.constraints, candidate.reach)
+        request = (request_of(job), candidate.constraints, candidate.reach)
         if request not in placed:
             placed[request] = cluster.scheduler.place(job, candidate.constraints)
         limit_s = min((each.limit_s for each in placed[request] if each.limit_s), default=None)
