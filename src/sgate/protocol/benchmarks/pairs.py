@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-import math
 import random
-import statistics
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from sgate.protocol.benchmarks.records import Better, Measurement, MetricOutcome, MetricResult
+from sgate.protocol.benchmarks.losses import FEWEST
+from sgate.protocol.benchmarks.paired_metric import PairedMetric
+from sgate.protocol.benchmarks.records import Measurement, MetricOutcome, MetricResult
+
+MOST_PAIRS = 10_000
+_MOST_VALUES = 2_000_000  # of a side, over all metrics
+_CHEAP = 0.25  # pairs are cheap until this share of the budget is spent
+_FEWEST_IF_CHEAP = 15  # they all miss a slowdown of 30% of the runs by a chance of 1 in 200
+# Once the job's verdict is known, the other questions get up to so many times the pairs that it took.
+_PATIENCE, _PATIENCE_IF_CHEAP = 2, 6
 
 
 def gates(name: str, globs: Sequence[str]) -> bool:
@@ -24,45 +32,85 @@ class Pairs:
 
     def __init__(self, threshold: float, globs: Sequence[str] = (), rng: random.Random | None = None) -> None:
         self._threshold, self._globs, self._rng = threshold, globs, rng or random.Random()
-        self._values: dict[str, list[tuple[Measurement | None, Measurement]]] = {}
-        self._base: dict[str, None] = {}
         self.count = 0
         self.base_first = self._rng.random() < 0.5  # the order of the next pair
+        self.done = False  # more pairs are of no use
+        self._metrics: dict[str, PairedMetric] = {}
+        self._gating: list[PairedMetric] = []
+        self._at_base: Counter[str] = Counter()  # how many runs of the base printed each name
+        self._missed: set[str] = set()  # the names that a run of the change lacked, and the base's had
+        self._unlike: set[str] = set()  # and those that changed their direction or their kind of unit
+        self._next_look = 0
+        self._known_at = 0  # the count at which the verdict was first known
 
-    def add(self, base: Mapping[str, Measurement] | None, change: Mapping[str, Measurement]) -> None:
-        """Takes one run of each side, by the metrics' names. With no base, pass None each time."""
-        self._base.update(dict.fromkeys(base or ()))
-        for name, each in change.items():
-            self._values.setdefault(name, []).append(((base or {}).get(name), each))
+    def add(
+        self, base: Mapping[str, Measurement] | None, change: Mapping[str, Measurement], spent: float = 1
+    ) -> None:
+        """Takes one run of each side, by the metrics' names. With no base, pass None each time.
+
+        `spent` is the share of the budget that is used up by now.
+        """
+        base = base or {}
+        self._at_base.update(base.keys())
+        self._missed |= base.keys() - change.keys()
+        for name, measured in change.items():
+            if name not in self._metrics:
+                self._metrics[name] = PairedMetric(measured.metric, self._threshold, gates(name, self._globs))
+                if self._metrics[name].gates:
+                    self._gating.append(self._metrics[name])
+            if not self._metrics[name].add(base.get(name), measured, self.base_first):
+                self._unlike.add(name)
         self.count += 1
-        self.base_first = self._rng.random() < 0.5
-
-    @property
-    def done(self) -> bool:
-        """Whether more pairs are of no use."""
-        return self.count >= 6
+        # Each second pair takes the other order, so that neither side goes first more often.
+        self.base_first = not self.base_first if self.count % 2 else self._rng.random() < 0.5
+        if self.count >= self._next_look:
+            self._next_look = self.count + 1 + self.count // 16  # a look goes through all pairs
+            self._look(cheap=spent < _CHEAP)
+        self.done |= self.count >= self._most_pairs()
 
     @property
     def confirming(self) -> tuple[str, ...]:
         """The gating metrics that look slower, and that fresh pairs have yet to confirm."""
-        return ()
+        return tuple(each.metric.name for each in self._gating if each.confirming)
 
     def vanished(self) -> tuple[str, ...]:
-        """The base's metrics that gate, and that the change does not print in a way that can be compared."""
-        return tuple(name for name in self._base if name not in self._values and gates(name, self._globs))
+        """The base's metrics that gate, and that the change does not print in a way that can be compared.
+
+        It may leave one out of some runs only if the base does so too.
+        """
+        return tuple(
+            name
+            for name, runs in self._at_base.items()
+            if name in self._unlike
+            or (name in self._missed and (runs == self.count or not self._paired(name)))
+            if gates(name, self._globs)
+        )
 
     def results(self) -> tuple[MetricResult, ...]:
         """The change's metrics in the order of its output, as they stand. Valid at any moment."""
-        return tuple(self._result(name) for name in self._values)
+        return tuple(each.result(self._among(each), self._most_pairs()) for each in self._metrics.values())
 
-    def _result(self, name: str) -> MetricResult:
-        metric, gating = self._values[name][0][1].metric, gates(name, self._globs)
-        change = statistics.median(each.value for _, each in self._values[name])
-        bases = [each.value for each, _ in self._values[name] if each]
-        if not bases:
-            return MetricResult(metric, MetricOutcome.NEW, change, pairs=self.count, gates=gating)
-        base = statistics.median(bases)
-        ratio = math.exp(math.log(change + 1e-100) - math.log(base + 1e-100))
-        loss = ratio - 1 if metric.better is Better.LOWER else 1 - ratio
-        outcome = MetricOutcome.SLOWER if loss > self._threshold else MetricOutcome.SAME
-        return MetricResult(metric, outcome, change, base, ratio, ratio, ratio, len(bases), gating)
+    def _look(self, cheap: bool) -> None:
+        enough = self.count >= (_FEWEST_IF_CHEAP if cheap else FEWEST)
+        for each in self._metrics.values():
+            each.look(self._among(each), final=enough)
+        outcomes, vanished = {each.outcome for each in self._gating}, self.vanished()
+        undecided = MetricOutcome.UNDECIDED in outcomes
+        self.done = False
+        if enough and (vanished or MetricOutcome.SLOWER in outcomes or not undecided):
+            self._known_at = self._known_at or self.count
+            # A metric that some runs lack may yet be missing at the base too.
+            open_still = undecided or any(each.promising or (each.spiky and cheap) for each in self._gating)
+            open_still |= any(self._at_base[name] < self.count or self._paired(name) for name in vanished)
+            patience = _PATIENCE_IF_CHEAP if cheap else _PATIENCE
+            self.done = not open_still or self.count >= self._known_at * patience
+
+    def _paired(self, name: str) -> bool:
+        return name in self._metrics and self._metrics[name].pairs > 0
+
+    def _among(self, metric: PairedMetric) -> int:
+        """How many metrics this one's alarm must allow for."""
+        return len(self._gating if metric.gates else self._metrics)
+
+    def _most_pairs(self) -> int:
+        return max(100, min(MOST_PAIRS, _MOST_VALUES // (len(self._metrics) or 1)))
