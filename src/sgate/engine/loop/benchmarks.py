@@ -31,7 +31,7 @@ def with_base(context: RunContext, sources: Sources, job: JobRun) -> JobRun:
     job, base = replace(job, base_commit=commit), sources.of(revision.at(commit))
     if not base.definitions:
         return replace(job, no_base="the base's pipeline file is not valid")
-    if unlike := _why_unlike(base.definitions.get(job.name), job.definition):
+    if unlike := why_unlike(base.definitions.get(job.name), job.definition):
         return replace(job, no_base=unlike)
     if why := why_base_must_not_run(context, job):
         fix = "Install into the workspace, and hand the result on as `artifacts`."
@@ -52,7 +52,7 @@ def with_base(context: RunContext, sources: Sources, job: JobRun) -> JobRun:
     return replace(job, base_setup=setup, base_may_fail=_why_base_may_fail(context, job, base))
 
 
-def _why_unlike(base: Job | None, change: Job) -> str:
+def why_unlike(base: Job | None, change: Job) -> str:
     """A phrase, if the base's definition of a job has nothing to compare with the change's benchmark."""
     if not base or not base.work.benchmark:
         return "the base lacks this benchmark"

@@ -88,14 +88,14 @@ class RevisionSource:
         """The set-up of a job whose needs have delivered. Raises InputError, or what `tree` raises."""
         return set_up(job, self._context.state.jobs, self._tree_for(job), self.revision.tested)
 
-    def build_for(self, name: str) -> Setup | None:
+    def build_for(self, name: str, name_of: Callable[[str], str] | None = None) -> Setup | None:
         """For a base: add the jobs that one job needs to the run, and give its set-up once they have passed.
 
         Returns None while they still run. Raises BaseUnusable.
         """
         jobs = self._context.state.jobs
         try:
-            job = self.add_needs(name, self._name)
+            job = self.add_needs(name, name_of or self._name)
             needed = [jobs[need.job] for need in job.needs]
             if any(each.state.ended and not each.product for each in needed):
                 broken = any(each.for_base and each.state is State.FAILED for each in jobs.values())

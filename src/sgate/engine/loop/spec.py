@@ -96,7 +96,7 @@ def _as_blob(context: RunContext, attempt: Attempt, value: object) -> str:
 def _test_spec(context: RunContext, attempt: Attempt, job: Job) -> TestSpec | None:
     """What the runner needs to run tests or trials. Large values go to the cluster as blobs."""
     run, job_run = context.state.run, context.state.jobs[attempt.job]
-    if job_run.is_compared and not attempt.experiment:
+    if job_run.is_compared:
         return TestSpec(change_since=run.created, base_since=installs.base_since(context))
     if not job.work.tests and not attempt.experiment:
         return None

@@ -164,7 +164,7 @@ def _offer(candidate: Candidate, allocation: Allocation, seat: Seat, has_steps: 
 def _least_s(candidate: Candidate, allocations_s: float) -> float:
     """How much time an allocation must have left for the attempt to borrow it with good hope of ending."""
     attempt, limit_s = candidate.attempt, candidate.attempt.limit_s or math.inf
-    if attempt.experiment:  # the trials that it gets through count, even if it is cut short
+    if attempt.experiment and not candidate.job.work.benchmark:  # its trials count, even if it is cut short
         return min(limit_s / 2, _LEAST_FOR_TRIALS_S)
     if candidate.expected_s is not None:
         return math.ceil(min(0.9 * limit_s, 1.4 * candidate.expected_s + BRIEF_S))

@@ -112,6 +112,7 @@ class ProbeSpec:
     steps_only: bool = False  # no test runs
     until_failure: bool = False
     most_s: float | None = None  # after this, no further trial starts
+    metrics: tuple[str, ...] = ()  # a trial fails unless the job's benchmark prints these
 
 
 @dataclass(frozen=True)
