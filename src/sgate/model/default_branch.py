@@ -10,6 +10,7 @@ from sgate.model.verdict import Verdict
 
 PIPELINE = ""  # stands for a job's name where the pipeline itself cannot run
 STEPS = ""  # stands for a test's name where a job fails outside any test
+SLOWER_THAN_BASE = "It is slower than its base."  # the symptom of every slowdown
 NEW_WAIVES_FILE = "waives.txt"  # what the bot suggests for a job that names none
 
 
@@ -60,6 +61,7 @@ class Standing(str, Enum):
     PASSED = "passed"
     WAIVED = "waived"
     REMOVED = "removed"
+    ACCEPTED = "accepted"  # a commit has accepted its benchmark's numbers
 
     @property
     def is_open(self) -> bool:
@@ -93,6 +95,7 @@ class FailedJob:
     waives: str | None = None  # the file in which waives would make it pass, from the repository's top
     lacks_waives: bool = False  # it does not name that file yet
     good_end: GoodEnd = GoodEnd()
+    slower: tuple[str, ...] = ()  # the metrics that have got slower, if that is why it fails
 
 
 @dataclass(frozen=True)

@@ -206,6 +206,29 @@ _FORMAT_8 = (
     "CREATE INDEX bot_live_records ON bot_records (kind, repo) WHERE live",
 )
 
+# The default branch's history of benchmarks. A point may hold thousands of metrics, so it is compressed.
+_FORMAT_9 = (
+    """CREATE TABLE benchmark_histories (
+        key TEXT NOT NULL,
+        hardware TEXT NOT NULL,
+        pipeline TEXT NOT NULL,
+        job TEXT NOT NULL,
+        updated REAL NOT NULL,
+        record TEXT NOT NULL,
+        PRIMARY KEY (key, hardware))""",
+    """CREATE TABLE benchmark_points (
+        key TEXT NOT NULL,
+        hardware TEXT NOT NULL,
+        position INTEGER NOT NULL,
+        hash TEXT NOT NULL,
+        run INTEGER NOT NULL REFERENCES runs,
+        passed INTEGER NOT NULL,
+        record BLOB NOT NULL,
+        PRIMARY KEY (key, hardware, position))""",
+    # Lists the commits without reading the pages of their records.
+    "CREATE INDEX benchmark_commits ON benchmark_points (key, position, hardware, hash, run, passed)",
+)
+
 OLDEST_FORMAT = 4  # no release wrote a lower one
 # The statements at index N bring a database from format N to format N + 1.
-MIGRATIONS = ((), (), (), _FORMAT_4, _FORMAT_5, _FORMAT_6, _FORMAT_7, _FORMAT_8)
+MIGRATIONS = ((), (), (), _FORMAT_4, _FORMAT_5, _FORMAT_6, _FORMAT_7, _FORMAT_8, _FORMAT_9)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from sgate.store.allocations import Allocations
+from sgate.store.benchmarks import Benchmarks
 from sgate.store.database import Database
 from sgate.store.failures import Failures
 from sgate.store.home import Home
@@ -24,6 +25,7 @@ class Store:
         self.allocations = Allocations(database)
         self.tests = TestHistory(database)
         self.failures = Failures(database)
+        self.benchmarks = Benchmarks(database)
         self.nodes = Nodes(database)
         self.pauses = Pauses(database)
         self.transaction = database.transaction

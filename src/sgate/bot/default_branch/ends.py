@@ -21,7 +21,7 @@ def to_bisect(failure: BranchFailure) -> tuple[GoodEnd, tuple[BrokenJob, ...]]:
     good_ends = (job.good_end for job in jobs)
     good_end = max(good_ends, key=lambda end: (not end.was_red, end.order), default=GoodEnd())
     broken = [
-        BrokenJob(job.name, tuple(tests[job.name][:MOST_TESTS]) if job.names_tests else (), job.nodes)
+        BrokenJob(job.name, tuple(tests[job.name][:MOST_TESTS]) if job.names_tests else job.slower, job.nodes)
         for job in jobs
         if job.good_end == good_end
     ]

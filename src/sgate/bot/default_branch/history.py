@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from sgate.bot.default_branch.results import JobResult
 from sgate.bot.default_branch.sameness import grouped, says_nothing_new, subject
 from sgate.model.default_branch import (
+    SLOWER_THAN_BASE,
     STEPS,
     BranchFailure,
     BranchHistory,
@@ -210,7 +211,9 @@ class _FailureBook:
 
     def _about(self, job: str) -> FailedJob:
         about, good_end = self._run.jobs[job].about, self._good_ends[job]
-        if not about.names_tests and job in self._red_steps:
+        if about.slower and good_end.commit != self._run.point.commit:  # its base may never have been run
+            good_end = replace(about.good_end, order=good_end.order)
+        elif not about.names_tests and job in self._red_steps:
             seen = self._red_steps[job]
             good_end = GoodEnd(seen.commit, seen.order, was_red=True)
         return replace(about, good_end=good_end)
@@ -226,6 +229,8 @@ def _with_passes(failure: BranchFailure, run: BranchRun, is_pinned: bool) -> Bra
             return broken
         if result := run.jobs.get(broken.job):
             standing = None if broken.test in result.failed else result.standing_of(broken.test)
+            if standing and result.is_accepted and SLOWER_THAN_BASE in broken.symptoms:
+                standing = Standing.ACCEPTED
         else:
             standing = Standing.REMOVED
         return replace(broken, standing=standing, seen=run.point) if standing else broken

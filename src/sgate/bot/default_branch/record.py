@@ -7,21 +7,28 @@ from functools import partial
 
 from sgate.bot import tasks
 from sgate.bot.context import RepoContext
+from sgate.bot.default_branch.drifts import drift_notices
 from sgate.bot.default_branch.head import FIRST_HEAD
 from sgate.bot.default_branch.history import BranchRun, advance, history_key, start_key, without_known
 from sgate.bot.default_branch.results import job_results, start_result
 from sgate.bot.default_branch.stored import BISECTIONS, FAILURES, HISTORIES
+from sgate.bot.notices.send import notify
 from sgate.model.bot import Followup
 from sgate.model.default_branch import BranchFailure, BranchHistory, BranchPipeline, BranchPoint
+from sgate.model.notice import Notice
 from sgate.model.run import State
 from sgate.store.bot import BotStore
 
 
 def record_results(context: RepoContext, followup: Followup) -> None:
-    """Record what an ended request's runs show, and schedule a task for each failure that this changes."""
+    """Record what an ended request's runs show, and schedule a task for each failure that this changes.
+
+    The drifts that they found get their notices in the same transaction.
+    """
     with context.reading() as store:
         request, first_head = store.requests.get(followup.request_id), store.marks.get(FIRST_HEAD) or ""
     runs: dict[str, BranchRun] = {}
+    drifts: dict[str, Notice] = {}
     for result in request.results:
         pipeline = BranchPipeline(request.branch, result.path, schedule=request.command.selection.schedule)
         point = BranchPoint(request.head, request.id, result.run)
@@ -33,9 +40,12 @@ def record_results(context: RepoContext, followup: Followup) -> None:
             jobs = job_results(view, partial(context.shared.store.tests.statuses, result.run))
             guess = "" if pipeline.schedule else first_head
             runs[history_key(pipeline)] = BranchRun(pipeline, point, jobs, guess)
+            drifts |= drift_notices(context, view.run)
     with context.writing() as store:
         for key, run in runs.items():
             _enter(context, store, key, run)
+        for key, notice in drifts.items():
+            notify(context, key, notice)
         store.followups.done(followup.key)
 
 

@@ -8,27 +8,33 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from sgate.engine.policy.job import only_tests_failed
+from sgate.model import kinds
 from sgate.model.default_branch import (
     NEW_WAIVES_FILE,
     PIPELINE,
+    SLOWER_THAN_BASE,
     STEPS,
     BranchPoint,
     BrokenTest,
     FailedJob,
+    GoodEnd,
     Standing,
 )
 from sgate.model.run import Attempt, JobRun, RunView, State
 from sgate.model.verdict import Category
+from sgate.protocol.benchmarks.records import MetricOutcome
 from sgate.protocol.testing.records import TestStatus
 from sgate.report.run.text import attempt_behind
 from sgate.report.verdict import label
 from sgate.store.records import is_lost
+from sgate.triage.fingerprints import fingerprint
 
 _STANDINGS = {
     TestStatus.PASSED.value: Standing.PASSED,
     TestStatus.WAIVED.value: Standing.WAIVED,
     TestStatus.SKIPPED.value: Standing.SKIPPED,
 }
+_MOST_METRICS = 20
 _CUT_OFF = (Category.TIMEOUT, Category.MEMORY)  # their last words are a matter of chance
 
 
@@ -41,6 +47,7 @@ class JobResult:
     fingerprint: str = ""  # set if the symptoms are the whole job's
     is_complete: bool = False  # all of it ran, and nothing failed but the tests in `failed`
     statuses: Mapping[str, str] = field(default_factory=dict)  # by test
+    accepted_by: str | None = None  # as `JobRun`'s, if it passed
 
     def broken(self, point: BranchPoint) -> list[BrokenTest]:
         """The failed tests, as seen at this point."""
@@ -88,7 +95,7 @@ def _result(view: RunView, job: JobRun, statuses_of: Callable[[str], Mapping[str
     about = FailedJob(job.name, job.definition.stage)
     verdict, tests, attempts = job.verdict, job.tests, view.attempts[job.name]
     if job.state is State.PASSED:
-        return JobResult(about, is_complete=True, statuses=statuses_of(job.name))
+        return JobResult(about, is_complete=True, statuses=statuses_of(job.name), accepted_by=job.accepted_by)
     if job.state is not State.FAILED or not verdict or verdict.category.blames_cluster or is_lost(job):
         return JobResult(about)
     attempt = attempt_behind(verdict, attempts)
@@ -96,9 +103,9 @@ def _result(view: RunView, job: JobRun, statuses_of: Callable[[str], Mapping[str
     of_job = label(verdict) if verdict.category in _CUT_OFF else of_job or verdict.summary
     named = (tests.failed or tests.flaky) if tests else ()  # flaky ones alone fail a job with `flaky: fail`
     if tests and named:
-        failed, fingerprint = {test: tests.symptoms.get(test, "") for test in named}, ""
+        failed, of_steps = {test: tests.symptoms.get(test, "") for test in named}, ""
     else:
-        failed, fingerprint = dict.fromkeys(verdict.failed_tests or [STEPS], of_job), verdict.fingerprint
+        failed, of_steps = dict.fromkeys(verdict.failed_tests or [STEPS], of_job), verdict.fingerprint
     about = FailedJob(
         job.name,
         job.definition.stage,
@@ -108,8 +115,15 @@ def _result(view: RunView, job: JobRun, statuses_of: Callable[[str], Mapping[str
         attempt.nodes if attempt else (),
         names_tests=bool(named),
     )
+    if verdict.kind == kinds.SLOWER and job.benchmark and job.base_commit:
+        # It is one failure, whichever metrics cross the threshold in this run.
+        slower = tuple(
+            each.metric.name for each in job.benchmark.gating(MetricOutcome.SLOWER)[:_MOST_METRICS]
+        )
+        about = replace(about, slower=slower, good_end=GoodEnd(job.base_commit, has_passed=True))
+        return JobResult(about, {STEPS: SLOWER_THAN_BASE}, fingerprint(job.definition.stage, kinds.SLOWER))
     is_complete = bool(named and tests and not tests.unrun and _only_tests_failed(job, attempts))
-    return JobResult(_with_waives(about, view, job), failed, fingerprint, is_complete, statuses_of(job.name))
+    return JobResult(_with_waives(about, view, job), failed, of_steps, is_complete, statuses_of(job.name))
 
 
 def _only_tests_failed(job: JobRun, attempts: tuple[Attempt, ...]) -> bool:

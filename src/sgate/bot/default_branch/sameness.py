@@ -71,8 +71,11 @@ def _words(broken: BrokenTest) -> set[str]:
 def shared_tests(failure: BranchFailure, result: JobResult) -> list[str]:
     """The tests, or `STEPS`, in which a job of a pull request fails just as the default branch does.
 
-    It is strict, since the author will take these for somebody else's fault: numbers count too.
+    It is strict, since the author will take these for somebody else's fault: numbers count too. A slowdown
+    is never shared: a pull request is compared with the branch's tip, which has the branch's own.
     """
+    if result.about.slower:
+        return []
 
     def is_alike(known: BrokenTest) -> bool:
         if known.stage != result.about.stage or not (symptom := result.failed.get(known.test)):

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from sgate.bot.text.bisection import BisectionView, outcome, revert, where
 from sgate.bot.text.markdown import block, code, error_block, paragraphs, some
+from sgate.model.benchmark_history import ACCEPT
 from sgate.model.default_branch import (
     NEW_WAIVES_FILE,
     PIPELINE,
@@ -35,8 +36,14 @@ _STANDINGS = {
     Standing.PASSED: "Passes again",
     Standing.WAIVED: "Waived, and not mended",
     Standing.REMOVED: "Removed",
+    Standing.ACCEPTED: "Accepted, and not mended",
 }
-_ENDINGS = {Standing.PASSED: "passing again", Standing.WAIVED: "waived", Standing.REMOVED: "removed"}
+_ENDINGS = {
+    Standing.PASSED: "passing again",
+    Standing.WAIVED: "waived",
+    Standing.REMOVED: "removed",
+    Standing.ACCEPTED: "accepted",
+}
 
 
 def issue_title(failure: BranchFailure) -> str:
@@ -80,7 +87,9 @@ def issue_body(failure: BranchFailure, bisection: BisectionView | None, links: P
     opening = f"On {where(failure.pipeline)}, **{_named(failure, failure.tests)} {verb}**"
     opening += f"{' again' * (failure.episode > 1)}, first at {_at(failure.first, links)}."
     remedies = (
-        paragraphs(revert(bisection) if bisection else None, *_waives(failure)) if failure.is_open else ""
+        paragraphs(revert(bisection) if bisection else None, *_waives(failure), _acceptance(failure))
+        if failure.is_open
+        else ""
     )
     return paragraphs(
         opening,
@@ -160,6 +169,12 @@ def _waives(failure: BranchFailure) -> list[str]:
         shown = [line if line[0].isalnum() else f"  {line}" for line in lines]
         texts.append(paragraphs(f"To waive it, {how}", fenced(shown)))
     return texts
+
+
+def _acceptance(failure: BranchFailure) -> str | None:
+    if not (lines := [f"{ACCEPT}: {job.name}" for job in failure.jobs if job.slower]):
+        return None
+    return paragraphs("To accept the slowdown, land a commit whose message has this:", fenced(lines))
 
 
 def news(failure: BranchFailure, links: PageLinks) -> str:

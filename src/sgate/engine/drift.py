@@ -1,0 +1,131 @@
+"""Finds drift, by chaining the ratios that the default branch's runs measured against their bases.
+
+Values of two days or nodes differ by more than any drift, but a paired ratio does not. A point with a base is
+a link. Logarithms of ratios add up along links, and so do their variances. The test is a scan for the stretch
+of latest links whose sum stands out most, with Bonferroni's correction for stretches, metrics and runs.
+"""
+
+from __future__ import annotations
+
+import bisect
+import math
+from collections.abc import Sequence
+from statistics import NormalDist, fmean
+from typing import NamedTuple
+
+from sgate.model.benchmark_history import BenchmarkPoint, Drift
+from sgate.protocol.benchmarks.records import Better, Metric, MetricOutcome
+
+MOST_LINKS = 100
+_FALSE_NOTICES = 0.05 / 1000  # at one look: so 5% in 1,000 commits of equal code
+_LEAST_VARIANCE = 0.001**2
+_QUARTILE = NormalDist().inv_cdf(0.25)
+_MOST_NAMED = 5
+
+
+class Level(NamedTuple):
+    """A logarithm of how much worse a metric has become, and its variance."""
+
+    worse: float = 0
+    variance: float = 0
+
+
+class _Stretch(NamedTuple):
+    score: float  # its loss in standard errors
+    first: BenchmarkPoint
+
+
+def find_drift(points: Sequence[BenchmarkPoint], since: int | None, run: int) -> Drift | None:
+    """The drift that ends at the last of the points, if any. It begins no earlier than the position `since`.
+
+    With the end of the last drift for `since`, no link counts twice: another takes another threshold's loss.
+    """
+    links = _links(points)
+    if not links:
+        return None
+    last = links[0]
+    gating = [each.metric for each in last.report.metrics if each.gates]
+    least_score = -NormalDist().inv_cdf(_FALSE_NOTICES / MOST_LINKS / max(1, len(gating)))
+    found = {
+        metric.name: stretch
+        for metric in gating
+        if (stretch := _clearest(links, metric, since)) and stretch.score > least_score
+    }
+    if not found:
+        return None
+    first = max(found.values(), key=lambda each: each.score).first
+    stretch_links = [each for each in links if each.position >= first.position]
+    losses = {name: _loss_over(stretch_links, last.results[name].metric) for name in found}
+    worst = sorted(losses, key=losses.__getitem__, reverse=True)
+    worst = [name for name in worst if losses[name] > last.report.threshold]
+    named = {name: losses[name] for name in worst[:_MOST_NAMED]}
+    positions = first.base_position, last.position
+    return Drift(run, first.base, last.commit, *positions, last.report.threshold, named, len(worst))
+
+
+def levels(points: Sequence[BenchmarkPoint], metric: Metric) -> list[Level]:
+    """How much worse a metric is at each point than before the first, by all ratios, be they drift or not."""
+    positions, found = [each.position for each in points], list[Level]()
+    for index, point in enumerate(points):
+        step = _step(point, metric)
+        start = bisect.bisect(positions, point.base_position) if step else index
+        before, step = found[start - 1] if start else Level(), step or Level()
+        found.append(Level(before.worse + step.worse, before.variance + step.variance))
+    return found
+
+
+def as_loss(worse: float, metric: Metric) -> float:
+    """A `Level.worse` as a share of the earlier value."""
+    worse = max(-100, min(100, worse))
+    return math.expm1(worse) if metric.better is Better.LOWER else -math.expm1(-worse)
+
+
+def _links(points: Sequence[BenchmarkPoint]) -> list[BenchmarkPoint]:
+    """The points that lead from base to base, the newest first. No two span the same commit."""
+    links: list[BenchmarkPoint] = []
+    for point in reversed(points):
+        if point.base and (not links or point.position <= links[-1].base_position):
+            links.append(point)
+    return links[:MOST_LINKS]
+
+
+def _step(point: BenchmarkPoint, metric: Metric) -> Level | None:
+    """What one link adds to a metric's level. None if it did not compare the metric."""
+    result = point.results.get(metric.name)
+    if not (point.base and result and result.ratio and result.pairs):
+        return None
+    worse = math.log(result.ratio) * (1 if metric.better is Better.LOWER else -1)
+    return Level(worse, 2 * (result.noise or 0) ** 2 / result.pairs)
+
+
+def _small_steps(links: Sequence[BenchmarkPoint], metric: Metric) -> list[tuple[BenchmarkPoint, Level]]:
+    """The steps that can be drift. A greater loss has failed its job, or was let in by a raised threshold."""
+    threshold = links[0].report.threshold
+    return [
+        (link, step)
+        for link in links
+        if (step := _step(link, metric)) and as_loss(step.worse, metric) <= threshold
+        if link.results[metric.name].outcome is not MetricOutcome.SLOWER
+    ]
+
+
+def _loss_over(links: Sequence[BenchmarkPoint], metric: Metric) -> float:
+    return as_loss(sum(step.worse for _, step in _small_steps(links, metric)), metric)
+
+
+def _clearest(links: Sequence[BenchmarkPoint], metric: Metric, since: int | None) -> _Stretch | None:
+    """Of the stretches of latest links that lose more than the threshold, the one that stands out most."""
+    if not (steps := _small_steps(links, metric)):
+        return None
+    # A run that stopped early may have met little noise by luck, so none is surer than the average. And runs
+    # may scatter more than their pairs did. That is read from the gains, which drift does not inflate.
+    gain = min(0, sorted(step.worse for _, step in steps)[len(steps) // 4])
+    least = max(_LEAST_VARIANCE, fmean(step.variance for _, step in steps), (gain / _QUARTILE) ** 2)
+    stretches, worse, variance = [], 0.0, 0.0
+    for link, step in steps:
+        if since is not None and link.base_position < since:
+            break
+        worse, variance = worse + step.worse, variance + max(least, step.variance)
+        if as_loss(worse, metric) > links[0].report.threshold:
+            stretches.append(_Stretch(worse / math.sqrt(variance), link))
+    return max(stretches, key=lambda each: each.score, default=None)
