@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from sgate.engine.loop.benchmark_history import benchmark_base
 from sgate.engine.loop.context import RunContext
-from sgate.engine.loop.experiments.find_base import find_base, same_file
+from sgate.engine.loop.experiments.find_base import same_file
 from sgate.engine.loop.experiments.installs import why_base_must_not_run
 from sgate.engine.loop.sources import BaseUnusable, RevisionSource, Sources
 from sgate.engine.policy.verdict import BASE_FIX, known
@@ -26,9 +27,11 @@ def with_base(context: RunContext, sources: Sources, job: JobRun) -> JobRun:
     revision = context.state.run.revision_of(job)
     if job.for_base:
         return replace(job, no_base="another job needs it at this commit")
-    if not (commit := job.base_commit or find_base(context, revision, job.name)):
-        return replace(job, no_base="there is no base")
-    job, base = replace(job, base_commit=commit), sources.of(revision.at(commit))
+    job = job if job.base_commit else benchmark_base(context, job)
+    if not job.base_commit:
+        why = "this commit accepts its numbers" if job.accepted_by else "there is no base"
+        return replace(job, no_base=why)
+    base = sources.of(revision.at(job.base_commit))
     if not base.definitions:
         return replace(job, no_base="the base's pipeline file is not valid")
     if unlike := why_unlike(base.definitions.get(job.name), job.definition):

@@ -68,6 +68,10 @@ def finish_job(context: RunContext, investigator: Investigator, job: JobRun, mov
     if job.state is State.PASSED:
         job = with_product(context, job, attempts)
     quarantine_confirmed(context, job, conclusion.bad_nodes if conclusion else ())
+    if job.benchmark:
+        from sgate.engine.loop.benchmark_history import with_history  # other jobs never need it
+
+        job = with_history(context, job)
     context.state.put_job(with_cache_news(job, attempts))
 
 

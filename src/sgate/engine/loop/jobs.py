@@ -118,6 +118,10 @@ class JobReconciler:
             job = with_reuse_key(context, job, revision, setup)
             if (earlier := reused(context, job)) and can_be_handed_on(context, earlier):
                 job = earlier
+        if job.benchmark:
+            from sgate.engine.loop.benchmark_history import with_history
+
+            job = with_history(context, job)
         self._state.put_job(job)
         if job.state is State.RUNNING:
             for shard in range(job.definition.work.tests.shards if job.definition.work.tests else 1):
