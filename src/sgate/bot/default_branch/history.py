@@ -229,10 +229,16 @@ def _with_passes(failure: BranchFailure, run: BranchRun, is_pinned: bool) -> Bra
             return broken
         if result := run.jobs.get(broken.job):
             standing = None if broken.test in result.failed else result.standing_of(broken.test)
-            if standing and result.is_accepted and SLOWER_THAN_BASE in broken.symptoms:
+            if standing and _is_accepted(failure, broken, result):
                 standing = Standing.ACCEPTED
         else:
             standing = Standing.REMOVED
         return replace(broken, standing=standing, seen=run.point) if standing else broken
 
     return replace(failure, tests=tuple(map(updated, failure.tests)))
+
+
+def _is_accepted(failure: BranchFailure, broken: BrokenTest, result: JobResult) -> bool:
+    """Whether a slowdown has ended only because a later commit than its base has accepted it."""
+    bases = [job.good_end.commit for job in failure.jobs if job.name == broken.job]
+    return SLOWER_THAN_BASE in broken.symptoms and result.accepted_by not in (None, *bases)

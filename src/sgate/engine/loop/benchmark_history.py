@@ -59,10 +59,8 @@ def with_history(context: RunContext, job: JobRun) -> JobRun:
     Doing it again, as after a kill, changes nothing and gives the same warning.
     """
     run, report, benchmarks = context.state.run, job.benchmark, context.store.benchmarks
-    passed, reused_run = (
-        job.state in (State.PASSED, State.REUSED),
-        job.reuses if job.state is State.REUSED else None,
-    )
+    reused_run = job.reuses if job.state is State.REUSED else None
+    passed = job.state in (State.PASSED, State.REUSED)
     is_judged = job.verdict and job.verdict.kind in (kinds.SLOWER, kinds.UNDECIDED)
     if not (report and report.metrics and (passed or is_judged)):
         return job
