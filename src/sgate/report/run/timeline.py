@@ -48,7 +48,7 @@ class Track:
         attempt = self.attempt
         if attempt.experiment and not attempt.live:
             return "experiment"
-        return "error" if attempt.blames_cluster else attempt.state.value
+        return "error" if attempt.blames_cluster or attempt.decided_nothing else attempt.state.value
 
     @property
     def outcome(self) -> str:
