@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import Any
 
 from sgate.model import kinds
 from sgate.model.run import JobRun, RunView, State
@@ -182,3 +183,23 @@ def benchmark_markdown(job: JobRun) -> str:
     table = markdown_table([heading.capitalize() for heading in rows[0]], body) if rows else ""
     said = comparison_text(job, markdown_text), vanished_text(job.benchmark, markdown_text)
     return "\n\n".join(filter(None, [*said, table, rest]))
+
+
+def metric_json(result: MetricResult) -> dict[str, Any]:
+    metric = result.metric
+    return {
+        "name": metric.name,
+        "unit": metric.unit,
+        "base": result.base,
+        "change": result.change,
+        "ratio": result.ratio,
+        "interval": None if result.low is None or result.high is None else [result.low, result.high],
+        "pairs": result.pairs,
+        "outcome": result.outcome.value,
+        "better": metric.better.value,
+        "gates": result.gates,
+        "noise": result.noise,
+        "pairs_needed": result.pairs_needed,
+        "curve": metric.curve or None,
+        "size": metric.size,
+    }

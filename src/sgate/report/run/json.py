@@ -10,10 +10,11 @@ from sgate.model.run import Attempt, JobRun, Run, RunView, TestSummary
 from sgate.model.scheduler import JobId
 from sgate.model.trigger import Trigger
 from sgate.model.verdict import Verdict
-from sgate.protocol.benchmarks.records import BenchmarkReport, MetricResult
+from sgate.protocol.benchmarks.records import BenchmarkReport
 from sgate.report.bisection import bisection_json
 from sgate.report.formatting import iso
 from sgate.report.run.attempts import Waits
+from sgate.report.run.benchmark import metric_json
 from sgate.report.run.early_failure import EarlyFailure, early_failure
 from sgate.report.verdict import verdict_json
 
@@ -68,7 +69,7 @@ def job_json(view: RunView, job: JobRun, waits: Waits) -> dict[str, Any]:
         "verdict": optional_verdict(job.verdict),
         "early_failure": _early_failure(early, waits) if early else None,
         "tests": _tests(job.tests) if job.tests else None,
-        "benchmarks": [_metric(each) for each in job.benchmark.metrics] if job.benchmark else [],
+        "benchmarks": [metric_json(each) for each in job.benchmark.metrics] if job.benchmark else [],
         "comparison": _comparison(job.benchmark, job.base_commit) if job.benchmark else None,
         "trials": [trial_json(row) for row in job.trials],
         "warnings": list(job.warnings),
@@ -108,26 +109,6 @@ def _tests(tests: TestSummary) -> dict[str, Any]:
         "flaky": list(tests.flaky),
         "waived": list(tests.waived),
         "junit": tests.junit,
-    }
-
-
-def _metric(result: MetricResult) -> dict[str, Any]:
-    metric = result.metric
-    return {
-        "name": metric.name,
-        "unit": metric.unit,
-        "base": result.base,
-        "change": result.change,
-        "ratio": result.ratio,
-        "interval": None if result.low is None or result.high is None else [result.low, result.high],
-        "pairs": result.pairs,
-        "outcome": result.outcome.value,
-        "better": metric.better.value,
-        "gates": result.gates,
-        "noise": result.noise,
-        "pairs_needed": result.pairs_needed,
-        "curve": metric.curve or None,
-        "size": metric.size,
     }
 
 
