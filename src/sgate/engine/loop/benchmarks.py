@@ -29,8 +29,8 @@ def with_base(context: RunContext, sources: Sources, job: JobRun) -> JobRun:
         return replace(job, no_base="another job needs it at this commit")
     job = job if job.base_commit else benchmark_base(context, job)
     if not job.base_commit:
-        why = "this commit accepts its numbers" if job.accepted_by else "there is no base"
-        return replace(job, no_base=why)
+        lack = "this commit accepts its numbers" if job.accepted_by else "there is no base"
+        return replace(job, no_base=lack)
     base = sources.of(revision.at(job.base_commit))
     if not base.definitions:
         return replace(job, no_base="the base's pipeline file is not valid")
