@@ -1,4 +1,4 @@
-"""Where .ci/install-python39 has run, every test of the runner, and every test over SSH, uses Python 3.9."""
+"""Where .ci/install-tools has run, every test of the runner, and every test over SSH, uses Python 3.9."""
 
 import subprocess
 
@@ -9,7 +9,7 @@ from sgate.host.workdir import describe
 from tests.support.attempts import login_node, work
 from tests.support.tools import PYTHON39
 
-pytestmark = pytest.mark.skipif(not PYTHON39.exists(), reason="needs .ci/install-python39")
+pytestmark = pytest.mark.skipif(not PYTHON39.exists(), reason="needs .ci/install-tools")
 
 IMPORT_ALL = """
 import importlib, sys, zipfile

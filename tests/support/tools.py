@@ -11,7 +11,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 TOOLS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sgate-tests"
-PYTHON39 = TOOLS / "python39" / "bin" / "python3.9"  # from .ci/install-python39
+PYTHON39 = TOOLS / "python39" / "bin" / "python3.9"  # from .ci/install-tools
 NODE_PYTHON = os.path.realpath(PYTHON39 if PYTHON39.exists() else sys.executable)
 # Plugins that happen to be installed would triple each start, and this one of pytest's own slows each exit.
 QUICK = {

@@ -16,7 +16,7 @@ from tests.support.tools import PYTHON39, wait_for
 
 pytestmark = pytest.mark.slow
 
-CONDA = PYTHON39.parents[2] / "conda"  # from .ci/install-environments
+CONDA = PYTHON39.parents[2] / "conda"  # from .ci/install-tools
 LMOD = Path("/usr/share/lmod/lmod")
 
 

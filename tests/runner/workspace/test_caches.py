@@ -18,7 +18,7 @@ from tests.support.tools import PYTHON39, require
 
 OWN = "a" * 16
 PLAN = CachePlan("job", (OWN,), writes=OWN)
-SCCACHE = PYTHON39.parents[2] / "sccache" / "bin"  # from .ci/install-sccache
+SCCACHE = PYTHON39.parents[2] / "sccache" / "bin"  # from .ci/install-tools
 CMAKE = {
     "CMakeLists.txt": "cmake_minimum_required(VERSION 3.17)\nproject(p C)\nadd_executable(p p.c)\n"
     "target_include_directories(p PRIVATE include)\n",
