@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+import re
+
+CUT_OFF = "Let the command run to its end, print from one rank, and send other output to standard error."
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
 
 class BadOutput(Exception):
     """Output from which no measurement may be taken.
@@ -21,3 +26,9 @@ class Unreadable(BadOutput):
 
 class WrongResult(BadOutput):
     """The benchmark says itself that it failed, or that what it computed is wrong."""
+
+
+def quoted(text: object) -> str:
+    """Some of the output, short and plain enough for a message."""
+    text = UNPRINTABLE.sub("?", " ".join(str(text)[:1000].split()))
+    return f"'{text}'" if len(text) <= 160 else f"'{text[:157]}...'"

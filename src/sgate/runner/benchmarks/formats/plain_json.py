@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from sgate.protocol.benchmarks.records import Better
-from sgate.runner.benchmarks.formats.errors import Unreadable
-from sgate.runner.benchmarks.formats.output import Row, documents, quoted, row, size_in
+from sgate.runner.benchmarks.formats.documents import documents
+from sgate.runner.benchmarks.formats.errors import Unreadable, quoted
+from sgate.runner.benchmarks.formats.rows import Label, Row, named
 
 USAGE = 'Print a list such as [{"name": "copy-4k", "unit": "us", "value": 1.9}].'
 _KEYS = ("name", "unit", "value")
@@ -15,38 +16,33 @@ _KEYS = ("name", "unit", "value")
 
 def read(text: str) -> Iterator[Row]:
     seen = set()
-    for line, document in documents(text, "|".join(_KEYS)):
+    for line, document in documents(text, *_KEYS):
         entries = document if isinstance(document, list) else [document]
         if not any(isinstance(entry, dict) and len(entry.keys() & _KEYS) > 1 for entry in entries):
             continue  # a log in JSON
         for entry in entries:
-            found = _metric(line, entry)
-            if entry["name"] in seen:
-                raise Unreadable(
-                    f"{quoted(entry['name'])} is there twice",
-                    line,
-                    "Give each metric a name of its own, and print it once, from one rank.",
-                )
-            seen.add(entry["name"])
-            yield found
+            row = _row(line, entry)
+            if row.label.name in seen:
+                fix = "Give each metric a name of its own, and print it once, from one rank."
+                raise Unreadable(f"{quoted(row.label.name)} is there twice", line, fix)
+            seen.add(row.label.name)
+            yield row
 
 
-def _metric(line: int, entry: Any) -> Row:
+def _row(line: int, entry: Any) -> Row:
     name = entry.get("name") if isinstance(entry, dict) else None
     if not isinstance(name, str) or not name.strip():
-        raise Unreadable(f'{quoted(entry)} has no "name" that is a text', line, USAGE)
-    unit, better = entry.get("unit", ""), entry.get("better")
-    curve, size = size_in(name)
-    curve, size = entry.get("curve", curve), entry.get("size", size)
+        raise Unreadable(f'{quoted(entry)} needs a "name" that is a text', line)
+    unit, better, label = entry.get("unit", ""), entry.get("better"), named(name)
+    curve, size = entry.get("curve", label.curve), entry.get("size", label.size)
     for key, good, expected in (
         ("value", "value" in entry, "a number"),
         ("unit", isinstance(unit, str) and (unit or better), "a text"),
         ("better", better in (None, "lower", "higher"), '"lower" or "higher"'),
         ("curve", isinstance(curve, str), "a text"),
-        ("size", size is None or (type(size) is int and 0 <= size < 2**63), "a whole number"),
+        ("size", size is None or (type(size) is int and 0 <= size < 2**70), "a whole number"),
     ):
         if not good:
-            raise Unreadable(f'the "{key}" of {quoted(name)} must be {expected}', line, USAGE)
-    if size is None or not curve:
-        curve, size = "", None
-    return row(line, name, entry["value"], unit, curve, size, better and Better(better))
+            raise Unreadable(f'{quoted(name)} needs a "{key}" that is {expected}', line)
+    label = Label(name, curve, size) if curve and size is not None else Label(name)
+    return Row(line, label, entry["value"], unit, better and Better(better))
