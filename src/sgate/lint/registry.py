@@ -14,6 +14,7 @@ from sgate.lint.facts import Sample
 from sgate.lint.linted_job import LintedJob
 from sgate.lint.rules import devices, parallel
 from sgate.lint.rules.accounts import check_accounts
+from sgate.lint.rules.benchmarks import check_benchmark
 from sgate.lint.rules.description import check_description
 from sgate.lint.rules.history import check_history
 from sgate.lint.rules.host_change import check_host
@@ -34,6 +35,7 @@ def check_jobs(jobs: Sequence[LintedJob], run_timeout_s: float | None) -> Iterat
         yield from check_times(linted, run_timeout_s)
         yield from check_resources(linted, any_gpus)
         yield from check_accounts(linted)
+        yield from check_benchmark(linted)
 
 
 def check_pipeline(

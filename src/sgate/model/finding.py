@@ -42,6 +42,8 @@ RULES = {
     "undefined-variable": "A variable that nothing defines",
     "lost-activation": "A module or environment that one step activates, and later ones lose",
     "early-setup": "A setup that activates what a step has yet to make",
+    "benchmark-output": "A benchmark whose results are not where sgate reads them",
+    "weak-benchmark": "A benchmark on shared nodes, or with a threshold that no rate can reach",
     "host-change": "A step that changes the host",
     "plain-secret": "A secret in plain text",
     "stale-description": "A description that names a partition or GPU type no longer used",
