@@ -69,7 +69,9 @@ def _parse(unit: str) -> _Unit | None:
     if word := _ONE_WORD.fullmatch(unit):
         unit = "".join(word.groups("")) + "/s"
     first, *per = (part.strip() for part in unit.split("/"))
-    if seconds := _seconds(first):
+    if (seconds := _seconds(first)) and per == ["day"]:  # simulated time, as molecular dynamics gives it
+        return _Unit("s/day", seconds, Better.HIGHER)
+    if seconds:
         return _Unit("/".join(["s", *per]), seconds, Better.LOWER) if not any(map(_seconds, per)) else None
     times = [seconds for seconds in map(_seconds, per) if seconds]
     if len(times) != 1:

@@ -19,7 +19,7 @@ def documents(text: str, *keys: str) -> Iterator[tuple[int, Any]]:
 
     Broken JSON is an error if it has one of the keys. Else it is someone's log.
     """
-    decoder, ours = json.JSONDecoder(strict=False), re.compile(f'"(?:{"|".join(keys)})"')
+    decoder, ours = json.JSONDecoder(), re.compile(f'"(?:{"|".join(keys)})"')
     line, counted, end, broken = 1, 0, 0, 0
     while text.find("{", end) >= 0 and (found := _START.search(text, end)):
         start = found.start()

@@ -78,7 +78,7 @@ def _checked(rows: Iterable[Row]) -> list[Measurement]:
             fix = "Measure fewer things, or spread them over several jobs."
             raise Unreadable(f"it holds more than {MAX_METRICS:,} metrics", row.line, fix)
         too_long = max(len(name), len(curve)) > MAX_NAME or len(row.unit) > MAX_UNIT
-        if too_long or UNPRINTABLE.search(name + curve + row.unit):
+        if not name or too_long or UNPRINTABLE.search(name + curve + row.unit):
             fix = f"A name may have {MAX_NAME:,} characters and a unit {MAX_UNIT}, and no control characters."
             raise Unreadable(f"the name or unit of {quoted(name)} cannot be used", row.line, fix)
         count = 1
