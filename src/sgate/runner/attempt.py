@@ -25,6 +25,7 @@ from sgate.runner.processes import descendants
 from sgate.runner.session import Session
 from sgate.runner.steps.job_runner import JobRunner
 from sgate.runner.steps.recorder import StepRecorder
+from sgate.runner.workspace.paths import TURN, make_turn
 
 if TYPE_CHECKING:
     from sgate.runner.experiments.experiment_runner import ExperimentRunner
@@ -57,7 +58,7 @@ def _publish(folder: AttemptDir, result: Result) -> None:
     try:
         write_atomically(folder.result, codec.seal(result))
     except OSError:
-        for workspace in folder.root.glob(f"{folder.workspace.name}*"):
+        for workspace in (*folder.root.glob(f"{folder.workspace.name}*"), *folder.root.glob(f"{TURN}*")):
             remove_tree(workspace)  # the result matters more
         write_atomically(folder.result, codec.seal(result))
 
@@ -88,6 +89,10 @@ def _runner_for(session: Session, recorder: StepRecorder) -> JobRunner | Experim
         from sgate.runner.experiments.experiment_runner import ExperimentRunner
 
         return ExperimentRunner(session, recorder)
+    if session.spec.work.benchmark:
+        from sgate.runner.benchmarks.benchmark_runner import BenchmarkRunner
+
+        return BenchmarkRunner(session, recorder)
     return JobRunner(session, recorder)
 
 
@@ -109,7 +114,9 @@ class _Attempt:
         self._log = LogWriter(folder.log, Masker(_to_mask(private)))
         descendants.adopt_orphans()
         self._folder = folder
-        self._session = Session(spec, private, folder, allocation, self._log, Supervisor(limits))
+        # A benchmark's two workspaces have paths of one length, since that can change a program's speed.
+        home = make_turn(folder, 0) if spec.work.benchmark and spec.base else folder
+        self._session = Session(spec, private, folder, allocation, self._log, Supervisor(limits), home)
         self._recorder = StepRecorder(folder, progress, self._log)
         self._runner = _runner_for(self._session, self._recorder)
 
@@ -166,6 +173,7 @@ class _Attempt:
             workspace=self._runner.built_in,
             installed=masker.mask_value(self._runner.installed),
             tests=masker.mask_value(session.tests),
+            benchmark=masker.mask_value(session.benchmark),
             caches=masker.mask_value(session.paths.caches),
             node_facts={node.name: node.facts for node in session.allocation.nodes},
             image_digests=session.containers.digests if session.containers else {},

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Callable, Optional
 
+from sgate.protocol.benchmarks.records import BenchmarkReport
 from sgate.protocol.durations import format_duration
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.log_format import ABOUT_TO_STOP, TESTS_TAG
@@ -39,7 +40,7 @@ class Session:
 
     An attempt has one, and an experiment makes another for each set-up. It also carries one result upwards:
     whatever runs tests leaves its report in `tests`, because failed tests end the step with `Failed`, and the
-    attempt's result needs the report then too.
+    attempt's result needs the report then too. The same goes for `benchmark`.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class Session:
         allocation: JobEnvironment,
         log: LogWriter,
         supervisor: Supervisor,
+        home: AttemptDir | None = None,  # of the workspace, if that is not `folder`
     ) -> None:
         self.spec = spec
         self.private = private
@@ -57,7 +59,7 @@ class Session:
         self.allocation = allocation
         self.limits = supervisor.limits
         self.log = log
-        self.paths = Paths(spec, folder, private.inherited)
+        self.paths = Paths(spec, home or folder, private.inherited)
         self.workspace = self.paths.workspace
         self.exchange = self.paths.exchange
         self.environment = Environment(spec, private, allocation, self.paths.root)
@@ -67,6 +69,7 @@ class Session:
         self.replicas: Replicas | None = None  # with `scratch`, for a job on several nodes
         self.failed_command: Command | None = None  # the first, whose environment `sgate shell` opens
         self.tests: TestReport | None = None
+        self.benchmark: BenchmarkReport | None = None
 
     @property
     def nodes(self) -> tuple[str, ...]:

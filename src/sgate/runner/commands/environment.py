@@ -28,6 +28,7 @@ class Environment:
     def __init__(self, spec: Spec, private: Private, allocation: JobEnvironment, root: Path) -> None:
         self.outputs: dict[str, str] = {}
         self.rendezvous: dict[str, str] = {}
+        self.ports: list[int] = []  # that the preflight found free on all nodes
         self.from_site: dict[str, str] = {}  # what its `setup` sets, for what cannot source that
         self.inherited = _inherited(private, allocation)
         self._allocation = allocation

@@ -94,8 +94,10 @@ class Supervisor:
         for running in which:
             running.flush()
 
-    def stop_commands(self) -> None:
-        self.stop([running for running in self._living if running not in self.containers])
+    def stop_commands(self, marker: str = "") -> None:
+        """Ends all but the containers, or only what has a marker that starts so."""
+        commands = (running for running in self._living if running not in self.containers)
+        self.stop([running for running in commands if running.spec.marker.startswith(marker)])
 
     def stop_all(self) -> None:
         """Ends the commands, and then the containers that they ran in."""

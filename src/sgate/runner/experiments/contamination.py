@@ -44,9 +44,13 @@ class ContaminationCheck:
         self._workdir = os.path.realpath(session.spec.workdir)
         self._workspace = os.path.realpath(session.paths.root)
         self._scratch = str(session.paths.scratch.top) if session.paths.scratch else ""
-        self._since, self._start = since - 2 * FILE_CLOCK_TICK_S, time.time() - FILE_CLOCK_TICK_S
+        self.expose(since)
         made = self._recording.folder.stat()
         self._skews = {made.st_dev: made.st_ctime - self._start}  # a file server has its own clock
+
+    def expose(self, since: float) -> None:
+        """Names another time from which, until now, the other side may have written anywhere."""
+        self._since, self._start = since - 2 * FILE_CLOCK_TICK_S, time.time() - FILE_CLOCK_TICK_S
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -65,6 +69,21 @@ class ContaminationCheck:
         read = (path for path in (*traces.read, *traces.named) if self._is_live_and_differs(path))
         editable = (path for python in sorted(traces.unrecorded) for path in self._editable_installs(python))
         return next(itertools.chain(filter(self._is_contaminating, sorted(ran)), read, editable), None)
+
+    def has_used(self, path: str) -> bool:
+        traces = self._recording.read()
+        return path in (*traces.code, *traces.read, *traces.named)
+
+    def live_folder(self) -> str | None:
+        """A folder of the live checkout that a script names, as after `cd`, and in which the sides differ."""
+        sides = (self._own, self._other)
+        own, other = ({file for named in side.values() for file in named.items()} for side in sides)
+        changed = {path for path, _ in own ^ other}
+        for folder in sorted(filter(os.path.isdir, self._recording.read().named)):
+            name = self._redirector.in_checkout(folder)
+            if name is not None and any(not name or below(name, path) for path in changed):
+                return folder
+        return None
 
     def contaminating_state(self, messages: Sequence[str]) -> str | None:
         """A path that the other side may have left, and that this side met or names in a failure.

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sgate.protocol.files import remove_tree
-from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Cause, Failure, Progress
 from sgate.protocol.spec import Private, Spec
 from sgate.protocol.testing.journal import PROCESS
@@ -31,6 +30,7 @@ from sgate.runner.processes import descendants
 from sgate.runner.session import Session
 from sgate.runner.steps.job_runner import JobRunner
 from sgate.runner.steps.recorder import StepRecorder
+from sgate.runner.workspace.paths import make_turn
 
 TAG = "trials"
 # How a plain step can fail by itself. Any other end says nothing about it.
@@ -151,6 +151,8 @@ class ExperimentRunner:
         spec = self._session.spec.base if series.at_base else self._session.spec
         if not spec or bool(spec.work.tests) != bool(self._session.spec.work.tests):
             raise CannotRunTrials("the base's job is of another kind")
+        if spec.work.benchmark:  # a pass would excuse the job, though nothing was compared
+            raise CannotRunTrials("a trial does not run the benchmark")
         if spec.work.tests:
             return replace(spec, work=replace(spec.work, artifacts=(), junit=()), tests=self._test_spec)
         env = {} if series.whole or not _named(series) else {"SGATE_FAILED_TESTS": "\n".join(_named(series))}
@@ -225,13 +227,18 @@ class TrialSetup:
     """A fresh workspace for one side, with its own session, much like an attempt within the attempt."""
 
     def __init__(
-        self, attempt: Session, progress: Progress, number: int, spec: Spec, private: Private
+        self,
+        attempt: Session,
+        progress: Progress,
+        number: int,
+        spec: Spec,
+        private: Private,
+        runner: type[JobRunner] = JobRunner,
     ) -> None:
-        folder = AttemptDir(attempt.folder.root / f"turn-{number}")
-        folder.root.mkdir(mode=0o700)
+        folder = make_turn(attempt.folder, number)
         self.session = Session(spec, private, folder, attempt.allocation, attempt.log, attempt.supervisor)
         self._recorder = StepRecorder(attempt.folder, progress, attempt.log)
-        self.runner = JobRunner(self.session, self._recorder)
+        self.runner = runner(self.session, self._recorder)
         remove_tree(Queue(folder.job).root)  # what an earlier set-up read from JUnit files
 
     @property

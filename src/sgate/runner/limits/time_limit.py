@@ -89,6 +89,10 @@ class TimeLimit:
         """The seconds until steps are stopped."""
         return self.allocation_left_s() - self._margin_s / (4 if self.may_use_margin else 1)
 
+    def has_room(self, duration_s: float) -> bool:
+        """Whether the attempt's own limit leaves this much time. A borrowed allocation may end sooner."""
+        return self._is_short or self.left_s() > duration_s
+
     def grace_s(self) -> float:
         """The seconds that a process gets between SIGTERM and SIGKILL."""
         if self.termination.signal:

@@ -7,7 +7,7 @@ import os
 import time
 from collections import deque
 from pathlib import Path
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 from sgate.protocol.log_format import NOTE, Indexer, line_prefix, prefix_of
 from sgate.runner.log.masking import Masker, as_bytes
@@ -36,6 +36,7 @@ class LogWriter:
         self.masker = masker
         self.size_bytes = 0
         self.error: OSError | None = None  # why lines were lost
+        self.append: Callable[[StampedLines], None] = self._append  # a benchmark puts filters before it
         self._file: int | None = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
         self._syncer = Syncer(self._file)
         self._indexer = Indexer(path)
@@ -54,7 +55,7 @@ class LogWriter:
         lines = as_bytes(text).replace(b"\r", b"").removesuffix(b"\n")
         self.append(stamped(self.masker.mask(lines), tag, time.time()))
 
-    def append(self, block: StampedLines) -> None:
+    def _append(self, block: StampedLines) -> None:
         """Write lines that are masked and stamped already, or hold them back if the log is over its limit."""
         if self.size_bytes < self._limit_bytes:
             self._store(block)

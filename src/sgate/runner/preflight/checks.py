@@ -15,29 +15,35 @@ from sgate.runner.preflight import TAG, rendezvous
 from sgate.runner.session import Session
 
 _CANNOT_RUN = (126, 127)  # bash's codes for a program that is not executable, or not there
+_BENCHMARK_PORTS = 1000  # each measurement takes new ones
 _CHECK_SYNTAX = '"$BASH" -O extglob -n "$0" || exit 126'
 
 
 def run(session: Session) -> None:
     """Surveys the nodes, sets the rendezvous variables and runs every check. Raises `Failed` if one fails."""
-    services = session.spec.work.services
-    ports = rendezvous.candidate_ports(16 + 2 * len(services))
+    work = session.spec.work
+    ports = rendezvous.candidate_ports(_BENCHMARK_PORTS if work.benchmark else 16 + 2 * len(work.services))
     if _needs_survey(session):
         from sgate.runner.preflight.device_checks import survey_and_check
 
         ports = survey_and_check(session, ports)
     else:
         session.allocation.nodes[0].facts = host_facts()
-    session.environment.rendezvous = found = rendezvous.variables(session.allocation, ports)
-    if services:
-        from sgate.runner.commands.service_variables import service_variables
-
-        found.update(service_variables(services, session.nodes, found, ports))
+    set_rendezvous(session, rendezvous.variables(session.allocation, ports), ports)
     if session.spec.work.ulimits:
         _check_ulimits(session)
     for check in session.spec.work.preflight or ():
         if check.run is not None:
             _run_custom(session, check)
+
+
+def set_rendezvous(session: Session, variables: dict[str, str], ports: list[int]) -> None:
+    """Gives the session's commands these variables, and those of its services."""
+    session.environment.rendezvous, session.environment.ports = variables, ports
+    if services := session.spec.work.services:
+        from sgate.runner.commands.service_variables import service_variables
+
+        variables.update(service_variables(services, session.nodes, variables, ports))
 
 
 def is_needed(session: Session) -> bool:

@@ -12,6 +12,7 @@ from sgate.protocol.result import Cause
 from sgate.protocol.work import Step
 from sgate.runner import preflight
 from sgate.runner.commands.command import Command
+from sgate.runner.commands.running import OnOutput
 from sgate.runner.failure import Failed
 from sgate.runner.preflight import checks
 from sgate.runner.session import Session
@@ -74,9 +75,7 @@ class JobRunner:
         """Starts the services, and runs the steps up to the last one that is not `always`."""
         self._memory = MemoryWatch(self._session)
         self._read_junit = self._junit_reader() if self._work.junit else None
-        for service in self._work.services:
-            if not self._recorder.failure:
-                self._step(SERVICE_TAG_PREFIX + service.name, partial(self._start_service, service.name))
+        self._start_services()
         for step in self._work.steps[: self._tests_at]:
             self._run_if_due(step)
 
@@ -143,7 +142,7 @@ class JobRunner:
         if not self._recorder.failure or (step.always and not self._terminated()):
             self._step(step.name, partial(self._run_step, step), always=step.always)
 
-    def _step(self, tag: str, action: Callable[[], None], always: bool = False) -> None:
+    def _step(self, tag: str, action: Callable[[], object], always: bool = False) -> None:
         self._session.limits.may_use_margin = always
         was_passing = not self._recorder.failure
         self._recorder.step(tag, action, "ready after" if tag.startswith(SERVICE_TAG_PREFIX) else "passed in")
@@ -167,11 +166,16 @@ class JobRunner:
             return self._recorder.step(preflight.TAG, action)
         return not self._recorder.guard(preflight.TAG, action)
 
+    def _start_services(self) -> None:
+        for service in self._work.services:
+            if not self._recorder.failure:
+                self._step(SERVICE_TAG_PREFIX + service.name, partial(self._start_service, service.name))
+
     def _start_service(self, name: str) -> None:
         self._services.start(name)
         self._session.share_workspace()  # it may have written its address to a file
 
-    def _run_step(self, step: Step) -> None:
+    def _run_step(self, step: Step, listener: OnOutput = None) -> None:
         if step.restart:
             self._services.restart(step.restart)
             self._session.share_workspace()
@@ -190,7 +194,9 @@ class JobRunner:
         )
         tail = bytearray()
 
-        def on_output(_: int, data: bytes) -> None:
+        def on_output(rank: int, data: bytes) -> None:
+            if listener:
+                listener(rank, data)
             tail.extend(data[-TAIL_BYTES:])
             del tail[:-TAIL_BYTES]
 

@@ -39,7 +39,7 @@ def in_script(script: str, cwd: str, env: Mapping[str, str], workspace: Path) ->
     """
     texts, named, seen = [script], set(), set()
     for text in texts:
-        for word in _words(text, {**env, "PWD": cwd}):
+        for word in words(text, {**env, "PWD": cwd}):
             if word in seen or "\0" in word:
                 continue
             seen.add(word)
@@ -70,7 +70,7 @@ def first_in_programs(programs: Sequence[str], names: Sequence[str]) -> str | No
     return None
 
 
-def _words(text: str, env: Mapping[str, str]) -> list[str]:
+def words(text: str, env: Mapping[str, str]) -> list[str]:
     """A script's words, roughly as bash would expand them. Spaces in a value do not split it."""
     values = dict(env)
 
