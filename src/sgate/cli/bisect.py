@@ -24,7 +24,7 @@ def command(
     path: run_options.PipelinePath = Path(),
     test: Annotated[
         list[str] | None,
-        Option("--test", metavar="NAME", help="Only this test: its name, a part of that, or a glob."),
+        Option("--test", metavar="NAME", help="Only this test or metric: its name, a part, or a glob."),
     ] = None,
     budget: Annotated[
         str | None, Option("--budget", metavar="TIME", help="Stop after so much time on nodes, such as 2h.")
@@ -35,7 +35,7 @@ def command(
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
-    """Find the commit that broke a job. Exits with 0 if it reached an outcome, and 3 if it is undecided."""
+    """Find the commit that broke or slowed a job. Exits with 0 on an outcome, and 3 if it is undecided."""
     if not all(name.strip() for name in test or ()):
         raise InputError("--test names nothing. Give a test's name, a part of that, or a glob.")
     budget_s = None if budget is None else seconds_of("--budget", budget)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from sgate.model.verdict import Verdict
+from sgate.protocol.benchmarks.records import MetricResult
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class BrokenJob:
     """A job that fails at the bad commit, with what is known of that failure."""
 
     job: str  # as the pipeline file names it
-    tests: tuple[str, ...] = ()  # its failed tests. Without any, they are learned at the bad commit
+    tests: tuple[str, ...] = ()  # its failed tests or metrics. Without any, they are learned first
     nodes: tuple[str, ...] = ()  # where it failed. The probes run there, if those nodes can still be used
 
 
@@ -63,6 +64,8 @@ class CommitProbe:
     seconds: float = 0  # on its nodes, without builds
     build_s: float = 0  # its checkout and builds
     words_lacked: int = 0  # by the commit's failure, of the bad commit's. With any, it may be another failure
+    base: str = ""  # for a benchmark: the commit that it was compared with. It has no trials then
+    metrics: tuple[MetricResult, ...] = ()  # the few that the comparison was about, the worst first
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,7 @@ class BisectResult:
     evidence: tuple[str, ...] = ()  # sentences, such as "1a2b3c4d5e failed 6 of 6 trials on n1."
     verdict: Verdict | None = None  # of the failure, with its words as the summary
     bad_nodes: tuple[str, ...] = ()  # where it fails whatever the commit. There may be a culprit as well
+    metrics: tuple[MetricResult, ...] = ()  # those that the culprit slows, or else the whole range
 
 
 @dataclass(frozen=True)

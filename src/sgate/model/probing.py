@@ -5,7 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum
 
+from sgate.protocol.benchmarks.records import BenchmarkReport
 from sgate.protocol.testing.records import ProbeSpec, Trial
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Makes a probe a comparison: the job's benchmark in pairs, with another commit as its base."""
+
+    base: str
+    metrics: tuple[str, ...] = ()  # globs of those that gate. Without any, the commit's own `metrics`
+    threshold: float | None = None  # None is the lower of the two commits', since raising it may hide a loss
+    budget_s: float | None = None  # if it needs less than the bad commit's `budget`
 
 
 @dataclass(frozen=True)
@@ -19,6 +30,7 @@ class ProbeOrder:
     avoid: tuple[str, ...] = ()
     peer_of: tuple[str, ...] = ()  # it is to run on other nodes with the hardware of these
     turn: int = 0  # the probes of one turn are asked for together, and no others run beside them
+    pairing: Pairing | None = None  # then it has no trials
 
 
 class ProbeEnd(str, Enum):
@@ -27,6 +39,7 @@ class ProbeEnd(str, Enum):
     TRIED = "tried"
     UNTESTABLE = "untestable"  # by the commit's own doing, as when it does not build
     NO_JOB = "no-job"  # the commit's pipeline does not have the job yet
+    NO_BASE = "no-base"  # the commit that it was to be compared with cannot be measured
     NO_NODES = "no-nodes"  # the nodes that it asked for cannot be had, or are broken
     FAULT = "fault"  # it could not run, and another commit would fare no better
 
@@ -44,3 +57,5 @@ class EndedProbe:
     failed_need: str = ""  # the needed job that failed
     seconds: float = 0  # of its trials
     build_s: float = 0  # the rest of its time on nodes, with the builds that it was the first to need
+    report: BenchmarkReport | None = None  # of a comparison, even if that failed
+    is_redefined: bool = False  # a comparison's two commits have different commands

@@ -8,7 +8,9 @@ from dataclasses import replace
 from typing import Any
 
 from sgate.model.bisection import Bisection, BisectOutcome, CommitProbe
+from sgate.protocol.benchmarks.records import MetricResult
 from sgate.report.formatting import columns, counted, indented, listed, plain
+from sgate.report.run.benchmark import cells, metric_json
 from sgate.report.verdict import verdict_json
 
 HEADINGS = ("commit", "job", "nodes", "trials", "subject")
@@ -46,11 +48,23 @@ def state_text(bisection: Bisection) -> str:
     return f"{counted(len(suspects(bisection)), 'commit')} suspected; {bisection.purpose or 'starting'}"
 
 
+def loss_text(result: MetricResult) -> str:
+    """A compared metric as a phrase, with both sides' values and the interval."""
+    return "{metric} is {difference}, from {base} to {change} (interval: {interval})".format_map(
+        cells(result)
+    )
+
+
 def trials_text(probe: CommitProbe) -> str:
+    if worst := next((each for each in probe.metrics if each.loss is not None), None):
+        said = "{metric} {difference}".format_map(cells(worst))
+        return f"{said} against {probe.base[:10]}, {counted(worst.pairs, 'pair')}"
     counts = [
         f"{count} {word}" for count, word in ((probe.failed, "failed"), (probe.passed, "passed")) if count
     ]
     remark = f"passed over: {probe.passed_over}" if probe.passed_over else probe.note
+    if probe.base and not probe.passed_over:
+        remark = f"no metric to compare with {probe.base[:10]}"
     return ", ".join(filter(None, [*counts, remark])) or "none"
 
 
@@ -65,11 +79,11 @@ def bisection_news(before: Bisection | None, now: Bisection) -> list[str]:
 
 
 def summed_probes(bisection: Bisection) -> list[CommitProbe]:
-    """One probe for each job, commit and node, with the trials of all. The oldest commit comes first."""
+    """One probe for each job, commit, node and base, with the trials of all, by the order of commits."""
     alike = defaultdict(list)
     for probe in bisection.probes:
         if probe.nodes or not probe.on_peer:  # else there was no peer, which is not about the commit
-            alike[probe.job, probe.commit, probe.nodes].append(probe)
+            alike[probe.job, probe.commit, probe.nodes, probe.base].append(probe)
     summed = [
         replace(own[-1], passed=sum(each.passed for each in own), failed=sum(each.failed for each in own))
         for own in alike.values()
@@ -105,11 +119,11 @@ def result_facts(bisection: Bisection) -> list[tuple[str, list[str]]]:
         "Author": [author_of(bisection, culprit)] if culprit else [],
         "Suspects": [] if culprit else named,
         "Job": [result.job],
-        "Tests": [listed(result.tests, _MOST_TESTS)],
-        "Trials": result.evidence,
-        "Failure": [result.verdict.summary] if result.verdict else [],
+        "Metrics" if result.metrics else "Tests": [listed(result.tests, _MOST_TESTS)],
+        "Measured" if result.metrics else "Trials": result.evidence,
+        "Failure": [result.verdict.summary] if result.verdict and not result.metrics else [],
         "Revert": [revert_command(bisection)],
-        "Next": [_ADVICE.get(result.outcome) or _how_to_go_on(bisection)],
+        "Next": [(not result.metrics and _ADVICE.get(result.outcome)) or _how_to_go_on(bisection)],
     }
     return [(title, kept) for title, lines in facts.items() if (kept := [line for line in lines if line])]
 
@@ -153,6 +167,7 @@ def bisection_json(bisection: Bisection) -> dict[str, Any]:
         "revert": revert_command(bisection),
         "job": result.job if result else None,
         "tests": list(result.tests) if result else [],
+        "benchmarks": [metric_json(each) for each in result.metrics] if result else [],
         "nodes": list(result.nodes) if result else [],
         "evidence": list(result.evidence) if result else [],
         "verdict": verdict_json(result.verdict) if result and result.verdict else None,
@@ -170,4 +185,6 @@ def _probe_json(probe: CommitProbe) -> dict[str, Any]:
         "failed": probe.failed,
         "passed_over": probe.passed_over or None,
         "note": probe.note or None,
+        "base": probe.base or None,
+        "benchmarks": [metric_json(each) for each in probe.metrics],
     }

@@ -67,6 +67,8 @@ def outcome(view: BisectionView) -> str:
             f"**The outcome is `environment`, but sgate has never seen {state.commits[0][:10]} pass. "
             "So the cause is that commit, an older one, or a change around the jobs.**"
         )
+    elif result.outcome is BisectOutcome.FLAKY and result.metrics:
+        opening = "**The slowdown did not come back, so no commit is to blame.**"
     else:
         opening = f"**{_NOBODY[result.outcome]}**"
     return paragraphs(opening, _evidence(view, state), _doubts(state))
@@ -128,8 +130,9 @@ def culprit_comment(views: Sequence[BisectionView]) -> str:
     sections = []
     for culprit, blaming in by_culprit.items():
         for view in blaming:
-            assert view.state
-            opening = f"**Commit {culprit} broke {_broken(view)}** on {where(view.own.pipeline)}."
+            assert view.state and view.state.result
+            verb = "slowed" if view.state.result.metrics else "broke"
+            opening = f"**Commit {culprit} {verb} {_broken(view)}** on {where(view.own.pipeline)}."
             sections.append(paragraphs(opening + _tracked(view), _evidence(view, view.state)))
         sections[-1] = paragraphs(sections[-1], revert(blaming[0]))
     kept = fitting(sections, COMMENT_LIMIT - 1000, "It broke {} more.")

@@ -66,12 +66,16 @@ def with_jobs(bisection: Bisection, jobs: Mapping[str, JobRun]) -> Bisection:
         return bisection
     if not due:
         raise InputError("No job is selected, or all are paused. Name one with --stage-list.")
-    if request.tests and not (
-        due := {name: job for name, job in due.items() if job.work.tests or job.work.junit}
-    ):
-        raise InputError("--test needs a job with `tests` or `junit`. Leave it out, or use --stage-list.")
-    needed = set() if request.tests else {need.job for job in due.values() for need in job.needs}
-    return replace(bisection, unexamined=tuple(name for name in due if name not in needed))
+    benchmarks = {name for name, job in due.items() if job.work.benchmark}
+    if request.tests:
+        left_out = {name for name, job in due.items() if not (job.work.tests or job.work.junit)}
+    else:
+        left_out = {need.job for job in due.values() for need in job.needs}
+    if not (unexamined := tuple(name for name in due if name in benchmarks or name not in left_out)):
+        raise InputError(
+            "--test needs a job with `tests`, `junit` or `benchmark`. Leave it out, or use --stage-list."
+        )
+    return replace(bisection, unexamined=unexamined)
 
 
 def as_bisection(run: Run, jobs: Sequence[JobRun], store: Store) -> tuple[Run, list[JobRun]]:
@@ -97,7 +101,7 @@ def _with_known_failures(run: Run, jobs: Sequence[JobRun], store: Store) -> Bise
         failed = [(other, result) for other, result in earlier if result.state is State.FAILED]
         if failed and (found := _as_broken(*failed[0], request.tests, store)):
             broken.append(found)
-        elif earlier and not failed:
+        elif earlier and not failed and not job.definition.work.benchmark:  # that had another base
             passed.add(job.name)
             excused += [*filter(None, (_on_bad_node(*each, store) for each in earlier))][:1]
     if broken:

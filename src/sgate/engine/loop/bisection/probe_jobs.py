@@ -6,20 +6,23 @@ A build of commit 1a2b3c4d5e is named `build@1a2b3c4d5e`, and the run's third pr
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from sgate.engine.loop.benchmarks import why_unlike
 from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.experiments.installs import installed_by
-from sgate.engine.loop.sources import RevisionSource, Sources
+from sgate.engine.loop.sources import BaseUnusable, RevisionSource, Sources
 from sgate.engine.loop.state import RunState
 from sgate.engine.plan.permissions import permissions_of
+from sgate.engine.policy.bisect.slowdown import losses_in
 from sgate.engine.policy.probing.attempts import Again, next_move, trials_in
 from sgate.engine.policy.probing.reading import shortened
 from sgate.model.errors import InputError, SgateError
 from sgate.model.experiments import Arm, ExperimentRequest
 from sgate.model.job import Job, name_at, name_in_file
-from sgate.model.probing import EndedProbe, ProbeEnd, ProbeOrder
+from sgate.model.probing import EndedProbe, Pairing, ProbeEnd, ProbeOrder
 from sgate.model.run import Attempt, JobRun, Purpose, State
 from sgate.model.verdict import Confidence
 from sgate.protocol.testing.records import TestStatus
@@ -42,8 +45,10 @@ def add_probe(context: RunContext, sources: Sources, order: ProbeOrder) -> str:
         own_name, end, why = _counterpart(state, source, at_bad.definition)
         if state.run.trigger.by_server and (path := installed_in(state)):
             own_name, end, why = None, ProbeEnd.FAULT, f"it installs {path}, which other runs may be using"
-        if own_name and source.tree:
-            definition = source.add_needs(own_name, lambda need: _build_name(state, need, order.commit))
+        if own_name and order.pairing and not source.definitions[own_name].work.benchmark:
+            own_name, end, why = None, ProbeEnd.UNTESTABLE, "it lacks this benchmark"
+        if own_name and source.tree and (not order.pairing or _base_of(state, sources, order).tree):
+            definition = source.add_needs(own_name, lambda need: _build_name(state, need, order))
             permissions = permissions_of(context.clusters.site, state.run.trigger, state.run.cluster_flag)
             cluster = context.clusters[permissions.cluster_for(definition)].name
             job = replace(job, definition=_as_probe(state, definition, name), cluster=cluster)
@@ -55,14 +60,20 @@ def add_probe(context: RunContext, sources: Sources, order: ProbeOrder) -> str:
             ProbeEnd.UNTESTABLE,
             f"it cannot be set up ({' '.join(str(error).split())})",
         )
-    state.put_job(job if own_name else replace(job, state=State.SKIPPED, probe_end=end, note=why))
+    state.put_job(job if own_name else _untried(job, end, why))
     return name
 
 
 def start_probe(context: RunContext, sources: Sources, job: JobRun) -> None:
-    """Add the first attempt of a probe whose builds have delivered."""
+    """Add the first attempt of a probe whose builds have delivered. A comparison waits for its base's too."""
     state, order, bisection = context.state, job.probe, context.state.run.bisection
     assert order and bisection
+    if order.pairing and not (job := _paired(state, sources, job, order.pairing)).base_setup:
+        if job.state.ended:
+            state.put_job(job)
+        else:
+            state.index.await_base(replace(job, base_commit=order.pairing.base))
+        return
     other_end, other_source = bisection.commits[0 if order.commit == bisection.commits[-1] else -1], None
     with contextlib.suppress(SgateError, OSError):  # its own probe will tell
         other_source = sources.of(state.run.revision.at(other_end)).tree
@@ -89,11 +100,14 @@ def move_probe(context: RunContext, job: JobRun) -> None:
         state.add_attempt(job.name, now, purpose=Purpose.EXPERIMENT, shard=None, **again)
         return
     statuses = {trial.outcome.status for trial in trials_in(attempts)}
+    report = attempts[-1].result.benchmark if attempts[-1].result and job.is_compared else None
     if move.end is not ProbeEnd.TRIED:
         shown = State.SKIPPED if move.end is not ProbeEnd.FAULT else State.ERROR
+    elif report:
+        shown = State.FAILED if losses_in(report) else State.PASSED
     else:
         shown = State.FAILED if TestStatus.FAILED in statuses else State.PASSED
-    state.change_job(job.name, state=shown, probe_end=move.end, note=move.why)
+    state.change_job(job.name, state=shown, probe_end=move.end, note=move.why, benchmark=report)
 
 
 def as_ended(state: RunState, job: JobRun) -> EndedProbe:
@@ -107,6 +121,10 @@ def as_ended(state: RunState, job: JobRun) -> EndedProbe:
     ran = [each.result.steps for name in names for each in state.attempts[name] if each.result]
     spent_s = sum(steps[-1].ended - steps[0].started for steps in ran if steps)
     probe = EndedProbe(job.probe, job.probe_end or ProbeEnd.FAULT, job.note, build_s=spent_s)
+    if job.base_setup and attempts:
+        commands = {each.work.all_steps[-1].run for each in (job.definition, job.base_setup.definition)}
+        probe = replace(probe, report=job.benchmark, is_redefined=len(commands) > 1)
+        return replace(probe, nodes=attempts[-1].nodes, displaced=_is_displaced(state, job))
     if job.probe_end is ProbeEnd.TRIED:
         trials, nodes = trials_in(attempts), next(each.nodes for each in attempts if trials_in([each]))
         seconds = sum({trial.number: trial.outcome.seconds for trial in trials}.values())
@@ -128,8 +146,9 @@ def as_ended(state: RunState, job: JobRun) -> EndedProbe:
 
 
 def needs_of(jobs: Mapping[str, JobRun], job: JobRun) -> Iterator[JobRun]:
-    """All that a job needs, at any depth."""
-    names = [need.job for need in job.definition.needs]
+    """All that a job needs, at any depth. A comparison also needs its base's builds."""
+    sides = [job.definition, *([job.base_setup.definition] if job.base_setup else [])]
+    names = [need.job for side in sides for need in side.needs]
     for name in names:  # grows
         names += [need.job for need in jobs[name].definition.needs if need.job not in names]
         yield jobs[name]
@@ -144,6 +163,47 @@ def builds_act_outside(state: RunState) -> bool:
 def installed_in(state: RunState) -> str | None:
     """A file that a build or probe has installed outside its workspace, if any has."""
     return installed_by(attempt for own in state.attempts.values() for attempt in own)
+
+
+def _untried(job: JobRun, end: ProbeEnd, why: str) -> JobRun:
+    return replace(job, state=State.SKIPPED, probe_end=end, note=why)
+
+
+def _base_of(state: RunState, sources: Sources, order: ProbeOrder) -> RevisionSource:
+    assert order.pairing
+    return sources.of(state.run.revision.at(order.pairing.base))
+
+
+def _paired(state: RunState, sources: Sources, job: JobRun, pairing: Pairing) -> JobRun:
+    """The comparison with its `base_setup`, or ended. It has neither while the base is being built."""
+    assert job.probe and job.setup
+    at_bad, own, base = (
+        state.jobs[job.probe.job].definition,
+        job.definition,
+        _base_of(state, sources, job.probe),
+    )
+    if path := installed_in(state):
+        return _untried(job, ProbeEnd.FAULT, f"it installs {path}, so two commits cannot take turns")
+    name = _counterpart(state, base, at_bad)[0] or ""
+    if why := why_unlike(base.definitions.get(name), own):
+        return _untried(job, ProbeEnd.NO_BASE, why)
+    try:
+        setup = base.build_for(name, lambda need: name_at(need, pairing.base))
+    except BaseUnusable as error:
+        return _untried(job, ProbeEnd.NO_BASE, str(error))
+    if not setup:
+        return job
+    benchmark, first, last = own.work.benchmark, setup.definition.work.benchmark, at_bad.work.benchmark
+    assert benchmark and first and last
+    benchmark = replace(
+        benchmark,
+        threshold=pairing.threshold or min(first.threshold, benchmark.threshold),
+        budget_s=min(pairing.budget_s or math.inf, last.budget_s),
+        metrics=pairing.metrics or benchmark.metrics,
+    )
+    own = replace(own, work=replace(own.work, benchmark=benchmark))
+    setup = replace(setup, definition=replace(setup.definition, resources=own.resources, cluster=own.cluster))
+    return replace(job, definition=own, setup=replace(job.setup, definition=own), base_setup=setup)
 
 
 def _stop_if_nodes_are_down(context: RunContext, attempt: Attempt) -> None:
@@ -176,11 +236,15 @@ def _commands(job: Job) -> object:
     return [step.run for step in job.work.steps], job.work.tests and job.work.tests.args
 
 
-def _build_name(state: RunState, need: str, commit: str) -> str:
-    """The name of the job that builds a commit: the one that has, unless another may have undone its work."""
+def _build_name(state: RunState, need: str, order: ProbeOrder) -> str:
+    """The name of the job that builds a commit: the one that has, unless another may have undone its work.
+
+    The two builds of a comparison have to last side by side anyway.
+    """
+    commit = order.commit
     builds = [job for job in state.jobs.values() if job.for_base and not job.probe]
     own = [job for job in builds if job.base_commit == commit and name_in_file(job.name) == need]
-    if not own:
+    if not own or order.pairing:
         return name_at(need, commit)
     is_latest = all(job.base_commit == commit for job in builds[builds.index(own[-1]) :])
     is_intact = is_latest or not own[-1].product or not builds_act_outside(state)

@@ -8,6 +8,7 @@ again, until it returns a result. Each call starts afresh, so a bisection resume
 - `mended` looks for a commit that mended an earlier break, and moves the good end up to it.
 - `proven` is the shorter search for a failure that is already proven steady.
 - `probed` sums up one node's probes, and `odds` turns them into each commit's chance of being the culprit.
+- `slowdown` is the search for a benchmark's loss, whose probes are comparisons and not trials.
 - `choice` picks the probe that tells most for its cost, and `results` puts the end into words.
 
 A trial is never taken as proof. The tests are assumed to fail at one rate before the culprit and at a clearly

@@ -48,14 +48,17 @@ def _is_clearly_worse(one: Side, other: Side) -> bool:
     return _is_worse(one, other) and chance_of_excess(one, other) < _BY_CHANCE
 
 
+def is_revert(commit: str, of: str, subjects: Mapping[str, str]) -> bool:
+    """Whether a commit's subject says that it reverts another."""
+    subject, names = subjects.get(commit, ""), filter(None, (subjects.get(of), of[:7]))
+    return "revert" in subject.lower() and any(name in subject for name in names)
+
+
 def _try_revert(probed: Probed, suspect: int, subjects: Mapping[str, str]) -> ProbeRound | None:
     """Trials of a later commit that says it reverts the suspect."""
-    commit = probed.commits[suspect]
-    names = [name for name in (subjects.get(commit), commit[:7]) if name]
     for position in range(suspect + 1, probed.last):
-        subject = subjects.get(probed.commits[position], "")
-        is_revert = "revert" in subject.lower() and any(name in subject for name in names)
-        if is_revert and (trials := _trials_to_clear(probed, suspect, position)):
+        reverts = is_revert(probed.commits[position], probed.commits[suspect], subjects)
+        if reverts and (trials := _trials_to_clear(probed, suspect, position)):
             return probed.round(
                 {position: trials}, range(suspect, probed.last + 1), "trying the suspect's revert"
             )

@@ -14,6 +14,7 @@ from sgate.model.probing import ProbeEnd
 from sgate.model.run import Attempt, JobRun, State
 from sgate.model.verdict import Category
 from sgate.protocol.backoff import back_off_s
+from sgate.protocol.result import Cause
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.records import TestResult, TestStatus, Trial
 
@@ -40,6 +41,8 @@ def next_move(job: JobRun, attempts: Sequence[Attempt], first_pause_s: float) ->
     last = attempts[-1]
     if last.result and last.result.tests and last.result.tests.trial_error:
         return Over(ProbeEnd.UNTESTABLE, last.result.tests.trial_error)
+    if job.is_compared:
+        return _of_comparison(last) or _after_setback(job, attempts, first_pause_s)
     if _trials_of(last):
         return _the_rest(last) or Over(ProbeEnd.TRIED)
     move = _after_setback(job, attempts, first_pause_s)
@@ -53,6 +56,21 @@ def trials_in(attempts: Sequence[Attempt]) -> tuple[Trial, ...]:
         before = trials[-1].number if trials else 0
         trials += (replace(each, number=before + each.number) for each in _trials_of(attempt))
     return tuple(trials)
+
+
+def _of_comparison(attempt: Attempt) -> Over | None:
+    """How a comparison ends, unless the cluster kept it from telling anything."""
+    failure, report = attempt.failure, attempt.result and attempt.result.benchmark
+    if _is_void(attempt) or attempt.cut_short or not attempt.job_id or attempt.state is State.CANCELLED:
+        return None
+    if failure and failure.cause in (Cause.INTERNAL, Cause.TERMINATED, Cause.WORKDIR):
+        return None
+    if failure and failure.cause is Cause.BASE:
+        return Over(ProbeEnd.NO_BASE, shortened(failure.message))
+    if report and (not failure or failure.cause in (Cause.SLOWER, Cause.UNDECIDED)):
+        return Over(ProbeEnd.NO_BASE, report.no_base) if report.no_base else Over(ProbeEnd.TRIED)
+    words = failure.message if failure else attempt.verdict.summary if attempt.verdict else ""
+    return Over(ProbeEnd.UNTESTABLE, f"its job fails ({shortened(words)})")
 
 
 def _the_rest(last: Attempt) -> Again | None:
@@ -97,7 +115,7 @@ def _after_setback(job: JobRun, attempts: Sequence[Attempt], first_pause_s: floa
 
 def _trials_of(attempt: Attempt) -> tuple[Trial, ...]:
     """The trials of an attempt that count. If the commit brought the attempt down, that is one more."""
-    if attempt.blames_cluster or attempt.cut_short == MEMORY_IN_DOUBT or _was_preempted(attempt):
+    if _is_void(attempt):
         return ()
     trials = attempt.result.tests.trials if attempt.result and attempt.result.tests else ()
     has_failure = any(trial.outcome.status is TestStatus.FAILED for trial in trials)
@@ -107,6 +125,10 @@ def _trials_of(attempt: Attempt) -> tuple[Trial, ...]:
     words = f"{verdict.category.value}: {verdict.summary}"
     failure = TestResult(PROCESS, TestStatus.FAILED, kind="crash", signature=words)
     return (*trials, Trial("", failure, number=trials[-1].number + 1 if trials else 1))
+
+
+def _is_void(attempt: Attempt) -> bool:
+    return attempt.blames_cluster or attempt.cut_short == MEMORY_IN_DOUBT or _was_preempted(attempt)
 
 
 def _was_preempted(attempt: Attempt) -> bool:

@@ -14,6 +14,7 @@ from typing import TypeVar
 
 from sgate.engine.policy.bisect.search import next_probes
 from sgate.engine.policy.bisect.types import ProbeRequest, Search
+from sgate.engine.policy.probing.comparing import as_shown, compare
 from sgate.engine.policy.probing.reading import Reading, failures_of, shortened, trials_of
 from sgate.model.bisection import Bisection, BisectOutcome, BisectResult, BrokenJob, CommitProbe
 from sgate.model.job import Job
@@ -51,6 +52,7 @@ class _Lead:
     spec: ProbeSpec
     nodes: tuple[str, ...] = ()
     avoid: tuple[str, ...] = ()
+    metrics: tuple[str, ...] | None = None  # for a slowdown: the patterns of its metrics, if any are known
 
 
 class _Stuck(Exception):
@@ -67,6 +69,7 @@ class Inquiry:
         self._results: dict[str, BisectResult] = {}  # by job
         self._surveyed: dict[str, int] = {}  # by job: the trials in which nothing failed
         self._passed_on: dict[str, tuple[str, ...]] = {}  # and their nodes
+        self._not_slower: dict[str, BisectResult] = {}  # by job. They have no failure to explain
         self._job: str | None = None
         self.range = bisection.commits[1:]  # these two are of the job that is being searched
         self.probes: tuple[CommitProbe, ...] = ()
@@ -83,22 +86,49 @@ class Inquiry:
         return BisectResult(BisectOutcome.UNDECIDED, summary, None, self.range, self._job, evidence=evidence)
 
     def _course(self) -> Course[BisectResult]:
-        groups = [[broken] for broken in self._request.broken]
-        for group in filter(None, [*groups, [BrokenJob(job) for job in self._bisection.unexamined]]):
-            if found := (yield from self._first_culprit((yield from self._leads(group)))):
+        for broken in sorted(self._request.broken, key=self._is_slowdown):
+            if found := (yield from self._first_culprit((yield from self._leads([broken])))):
                 return found
+        group = [BrokenJob(job) for job in self._bisection.unexamined]
+        if benchmarks := [self._slowdown(each) for each in group if self._is_slowdown(each)]:
+            # One run of the other jobs comes before any comparison, and the hunt for a rare failure after.
+            tested = [each for each in group if self._has_tests(each.job) or not self._is_slowdown(each)]
+            leads, quiet = (yield from self._survey(tested, 1)) if tested else ([], [])
+            if found := (yield from self._first_culprit([*leads, *benchmarks])):
+                return found
+            group = [] if self._results else [each for each in quiet if not self._is_slowdown(each)]
+        if group and (found := (yield from self._first_culprit((yield from self._leads(group))))):
+            return found
         if found := (yield from self._first_culprit((yield from self._leads_behind_flakes()))):
             return found
-        if not self._results:
-            return self._nothing_failed()
-        result = min(self._results.values(), key=lambda each: _GRAVEST_FIRST.index(each.outcome))
-        return replace(result, evidence=(*result.evidence, *_of_others(self._results, result.job)))
+        results = self._results or ({} if group and self._surveyed else self._not_slower)
+        gravest = min(results.values(), key=lambda each: _GRAVEST_FIRST.index(each.outcome), default=None)
+        result = gravest or self._nothing_failed()
+        others = _of_others(self._results | self._not_slower, result.job)
+        return replace(result, evidence=(*result.evidence, *others))
+
+    def _has_tests(self, job: str) -> bool:
+        return bool(self._jobs[job].work.tests or self._jobs[job].work.junit)
+
+    def _is_slowdown(self, broken: BrokenJob) -> bool:
+        """Whether a job is searched by comparisons. With `junit`, what is known to have failed is a test."""
+        return bool(self._jobs[broken.job].work.benchmark) and not (
+            broken.tests and self._has_tests(broken.job)
+        )
+
+    def _slowdown(self, broken: BrokenJob) -> _Lead:
+        return _Lead(broken.job, ProbeSpec(), broken.nodes, metrics=broken.tests or self._request.tests)
 
     def _first_culprit(self, leads: Sequence[_Lead]) -> Course[BisectResult | None]:
         for lead in leads:
-            if lead.job not in self._results and (result := (yield from self._follow(lead))).culprit:
+            if (
+                lead.job not in self._results
+                and (result := (yield from self._follow(lead)))
+                and result.culprit
+            ):
                 failing = [each.job for each in leads] + [each.job for each in self._request.broken]
-                left = (job for job in dict.fromkeys(failing) if job not in {lead.job, *self._results})
+                searched = {lead.job, *self._results, *self._not_slower}
+                left = (job for job in dict.fromkeys(failing) if job not in searched)
                 remarks = (f"{job} was not searched, and may have another culprit." for job in left)
                 others = _of_others(self._results, result.job)
                 return replace(result, evidence=(*result.evidence, *others, *remarks))
@@ -109,6 +139,7 @@ class Inquiry:
         results, budget_s = self._results, self._request.budget_s or math.inf
         only_flakes = {each.outcome for each in results.values()} == {BisectOutcome.FLAKY}
         jobs = [job for job in self._bisection.unexamined if job not in results or results[job].tests]
+        jobs = [job for job in jobs if not self._jobs[job].work.benchmark]
         if not (only_flakes and jobs) or self._request.tests or self._spent_s >= budget_s:
             return []
         group = [BrokenJob(job, results[job].tests if job in results else ()) for job in jobs]
@@ -119,9 +150,11 @@ class Inquiry:
 
     def _leads(self, group: Sequence[BrokenJob]) -> Course[list[_Lead]]:
         """What fails in these jobs. They are run at the bad commit, unless there is nothing to learn."""
-        first, work = group[0], self._jobs[group[0].job].work
-        if len(group) == 1 and (first.tests or not (work.tests or work.junit)):
-            tests = first.tests[:MOST_PROBED_TESTS] if work.tests or work.junit else ()
+        first, has_tests = group[0], self._has_tests(group[0].job)
+        if self._is_slowdown(first):
+            return [self._slowdown(first)]
+        if len(group) == 1 and (first.tests or not has_tests):
+            tests = first.tests[:MOST_PROBED_TESTS] if has_tests else ()
             return [_Lead(first.job, ProbeSpec(tests=tests), first.nodes)]
         leads, quiet = yield from self._survey(group, 1)
         is_known = first in self._request.broken
@@ -193,8 +226,15 @@ class Inquiry:
         probe, result = failed[0]
         return _Lead(job, ProbeSpec(patterns=patterns, steps_only=result.kind == STEP_FAILURE), probe.nodes)
 
-    def _follow(self, lead: _Lead) -> Course[BisectResult]:
-        """Search for a failure's culprit, anew each time that the lead changes."""
+    def _follow(self, lead: _Lead) -> Course[BisectResult | None]:
+        """Search for a failure's culprit, anew each time that the lead changes. None if there is none."""
+        if lead.metrics is not None:
+            if not isinstance(compared := (yield from self._compare(lead)), _Lead):
+                if compared:
+                    is_sound = compared.outcome is BisectOutcome.FLAKY
+                    (self._not_slower if is_sound else self._results)[lead.job] = compared
+                return compared
+            lead = compared
         while isinstance(found := (yield from self._search(lead)), _Lead):
             if found.job in self._results:
                 return self._results[found.job]
@@ -202,14 +242,46 @@ class Inquiry:
         self._results[lead.job] = found
         return found
 
+    def _compare(self, lead: _Lead) -> Course[BisectResult | _Lead | None]:
+        """Carry out a benchmark's comparisons. Gives a new lead if the job fails instead."""
+        before = self._job, self.probes, self.range
+        asking, self._job, self.probes = compare(self._bisection, lead.metrics or ()), lead.job, ()
+        try:
+            ask = next(asking)
+            while True:
+                self.range = ask.range
+                order = ProbeOrder(
+                    lead.job, ask.commit, lead.spec, lead.nodes, lead.avoid, pairing=ask.pairing
+                )
+                [probe] = yield from self._run([order], ask.purpose)
+                if probe.end is ProbeEnd.NO_NODES:  # the ratios so far hold on other nodes too
+                    lead = _moved(lead, probe)
+                    continue
+                if not (lead.nodes or probe.displaced):
+                    lead = replace(lead, nodes=probe.nodes)
+                self.probes += (as_shown(probe),)
+                ask = asking.send(probe)
+        except StopIteration as end:
+            found: BisectResult | ProbeSpec | None = end.value
+        if not isinstance(found, ProbeSpec):
+            if not found:
+                self._job, self.probes, self.range = before
+            elif found.outcome is BisectOutcome.FLAKY:
+                self._job = before[0]
+            return found
+        if self._has_tests(lead.job) and not found.metrics:
+            leads, _ = yield from self._survey([BrokenJob(lead.job, nodes=lead.nodes)], 1)
+            if leads:
+                return leads[0]
+        return replace(lead, spec=found, metrics=None)
+
     def _search(self, lead: _Lead) -> Course[BisectResult | _Lead]:
         """Carry out the search on one set of nodes. Gives a new lead if this one proves of no use."""
         commits, request = self._bisection.commits, self._request
         budget_s = None if request.budget_s is None else request.budget_s - self._spent_s
         search = Search(commits, request.steady, budget_s, self._bisection.subjects)
         ended: list[EndedProbe] = []
-        work = self._jobs[lead.job].work
-        may_need_suite = bool(lead.spec.tests and (work.tests or work.junit)) and not lead.spec.in_suite
+        may_need_suite = bool(lead.spec.tests and self._has_tests(lead.job)) and not lead.spec.in_suite
         self._job, self.probes, self.range = lead.job, (), commits[1:]
         while True:
             step = next_probes(search, self.probes)
@@ -259,8 +331,9 @@ class Inquiry:
         passes = {job: trials for job, trials in self._surveyed.items() if job in jobs or not jobs}
         if not passes:
             names = " or ".join(map(repr, self._request.tests))
+            what = "test or metric" if any(job.work.benchmark for job in self._jobs.values()) else "test"
             return self.given_up(
-                f"No test that {f'matches {names} ' if names else ''}runs at the bad commit."
+                f"No {what} that {f'matches {names} ' if names else ''}runs at the bad commit."
             )
         evidence = tuple(f"{job} passed {trials} of {trials} trials." for job, trials in passes.items())
         if min(passes.values()) >= _FEWEST_FOR_FLAKY:
