@@ -50,6 +50,7 @@ class World:
         self.breaking = []  # the sets of changes that fail together
         self.conflicting = []  # pairs of changes
         self.upsetting = set()  # changes with which the cluster always fails
+        self.noisy = set()  # and those with which a benchmark stays undecided
         self.flakes, self.splits = 0, 0  # so many runs fail by a flake of the base; the splits so far
         self.blocked = set()  # pull requests that the protection rules stop
         self.secretly_blocked = set()  # only the merge itself shows it
@@ -207,6 +208,8 @@ class World:
         tree = self.tree(batch.links[-1].commit)
         if tree & self.upsetting or self._mishap():
             return acts.Abandoned(QueueReason(QueueCause.SETBACK, "the cluster failed"))
+        if tree & self.noisy:
+            return acts.Abandoned(QueueReason(QueueCause.NOISE, "it is undecided", result=RESULT))
         if self.flakes:
             self.flakes -= 1
             return acts.Failed(BatchFailure(QueueReason(QueueCause.FAILURE, "it fails"), BrokenJob("unit")))
@@ -260,6 +263,8 @@ class World:
             assert self.fails(self.tree() | {change}) and any(change in each for each in self.breaking)
         elif cause is QueueCause.CONFLICT:
             assert any(change in pair and pair - {change} <= self.tree() for pair in self.conflicting)
+        elif cause is QueueCause.NOISE:
+            assert change in self.noisy
         elif cause is QueueCause.MERGED:
             assert self.pulls[number].merged
         else:

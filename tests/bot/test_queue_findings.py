@@ -22,6 +22,7 @@ from sgate.model.merge_queue import BatchFailure, BatchLink, MergeBatch, QueueCa
 from sgate.model.revision import Snapshot
 from sgate.model.run import JobRun, Run, RunView, State
 from sgate.model.verdict import Category, Confidence, Verdict
+from sgate.protocol.benchmarks.records import BenchmarkReport, Better, Metric, MetricOutcome, MetricResult
 from sgate.protocol.work import Work
 from sgate.report.links import PageLinks
 
@@ -52,6 +53,7 @@ def judged(*views, **batch):
         (job(State.FAILED, Category.UNKNOWN, "mixed"), QueueCause.FLAKE),
         (job(State.ERROR, Category.NODE), QueueCause.SETBACK),
         (job(State.ERROR, Category.CONFIG), QueueCause.SETBACK),
+        (job(State.ERROR, Category.UNKNOWN, "undecided"), QueueCause.NOISE),
         (job(State.CANCELLED), QueueCause.SETBACK),
     ],
 )
@@ -93,11 +95,11 @@ def test_the_split_takes_the_steadiest_of_the_tests_that_pass_at_the_base(passes
     )
 
 
-def split(outcome, proven=False, fails_at_base=False, culprit=None, passes=5, links=LINKS):
+def split(outcome, proven=False, fails_at_base=False, culprit=None, passes=5, links=LINKS, metrics=()):
     failure = BatchFailure(QueueReason(QueueCause.FAILURE, "it fails"), BrokenJob("unit", ("@all",)), proven)
     probes = (CommitProbe("tip", "unit", passed=passes, failed=int(fails_at_base)),)
     words = Verdict(Category.CODE, "test", Confidence.PROVEN, "FAIL tests/sum.sh")
-    result = BisectResult(outcome, "Found.", culprit, verdict=words)
+    result = BisectResult(outcome, "Found.", culprit, verdict=words, metrics=metrics)
     bisection = Bisection(BisectRequest("tip", "commit-3"), (), probes=probes, result=result)
     return of_split(replace(BATCH, failure=failure, split=2, links=links), bisection, PageLinks())
 
@@ -137,3 +139,21 @@ def test_a_split_that_runs_out_of_budget_does_not_hold_the_bases_failure_against
     assert cause(passes=0) is QueueCause.BASE
     assert cause(links=LINKS[:1]) is QueueCause.FLAKE
     assert cause() is QueueCause.UNDECIDED
+
+
+def copy(outcome, ratio):
+    return MetricResult(Metric("copy-4k", "us", Better.LOWER), outcome, ratio, 1, ratio)
+
+
+def test_a_slowdown_is_split_by_its_metric_and_only_a_slower_member_is_blamed():
+    slower = copy(MetricOutcome.SLOWER, 1.2)
+    failed = job(State.FAILED, Category.CODE, "slower", benchmark=BenchmarkReport((slower,), 0.05))
+    failure = judged(view(State.FAILED, failed)).failure
+    assert (failure.broken, failure.proven) == (BrokenJob("unit", ("copy-4k",)), True)
+
+    [objection] = split(BisectOutcome.CULPRIT, True, culprit="commit-2", metrics=(slower,)).objections
+    assert objection.reason.summary == "`copy-4k` of the job `unit` is 20% slower with it on top of #1"
+    unsure = split(
+        BisectOutcome.CULPRIT, True, culprit="commit-2", metrics=(copy(MetricOutcome.UNDECIDED, 1.05),)
+    )
+    assert unsure.reason.cause is QueueCause.UNDECIDED

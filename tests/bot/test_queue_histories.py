@@ -55,6 +55,13 @@ def test_one_bad_change_among_ten_costs_one_more_batch_and_gets_a_red_gate():
     assert [each.state for each in gates.results_by_member(world.queue)["comment-6"]] == [State.FAILED]
 
 
+def test_a_member_whose_benchmark_stays_undecided_leaves_unblamed_and_holds_up_nobody():
+    world = queued(4, noisy={"p2"})
+    world.settle()
+    assert causes(world) == {1: "merged", 2: "noise", 3: "merged", 4: "merged"}
+    assert world.batches.count([2]) == 2 and not gates.results_by_member(world.queue)["comment-2"]
+
+
 @pytest.mark.parametrize("clash", ["breaking", "conflicting"])
 @pytest.mark.parametrize("first_leaves", [False, True])
 def test_one_that_clashes_only_with_one_ahead_leaves_only_if_that_one_is_merged(clash, first_leaves):

@@ -26,6 +26,7 @@ class QueueCause(str, Enum):
     FLAKE = "flake"  # its batch failed as the base branch does now and then
     UNDECIDED = "undecided"  # its batch failed, and the split could not say why
     UNREPRODUCED = "unreproduced"  # its batch failed, and the failure did not come back in the split
+    NOISE = "noise"  # a benchmark of its batch is `undecided`
     OUTDATED = "outdated"  # its batch lost a member, or the base branch moved
 
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 from sgate.bot import tasks
 from sgate.bot.commands.roles import Roles
 from sgate.bot.context import RepoContext
+from sgate.bot.merge_groups.shared_loss import is_due_again
 from sgate.bot.requests import lifecycle
 from sgate.bot.requests.checkout import Checkout
 from sgate.bot.requests.plan import gate_name
@@ -35,7 +36,7 @@ def sync_groups(context: RepoContext, task: tasks.SyncMergeGroups) -> None:
     errors = []
     for group in groups:
         try:
-            if _is_new(context, group):
+            if _is_new(context, group, groups):
                 _add(context, _request_for(context, group, groups, asked))
         except SgateError as error:
             errors.append(error)
@@ -57,11 +58,12 @@ def _stands(request: RunRequest) -> bool:
     return request.trigger is TriggerKind.MERGE_GROUP and not request.stop_reason
 
 
-def _is_new(context: RepoContext, group: MergeGroup) -> bool:
+def _is_new(context: RepoContext, group: MergeGroup, groups: Sequence[MergeGroup]) -> bool:
     """Whether the group needs a request. A pull request's head has its own gate, and never does."""
     with context.reading() as store:
         earlier = [each for each in store.requests.on_commit(group.head) if each.branch == group.branch]
-        return not any(map(_stands, earlier)) and not store.pulls.open_at(group.head)
+        standing = [each for each in earlier if _stands(each) and not is_due_again(each, groups)]
+        return not standing and not store.pulls.open_at(group.head)
 
 
 def _request_for(

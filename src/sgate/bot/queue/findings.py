@@ -10,14 +10,16 @@ from sgate.bot.text.markdown import code, error_block, paragraphs, some
 from sgate.bot.text.run import run_details, run_summary
 from sgate.engine.policy.experiments.diagnose import MIXED
 from sgate.engine.policy.experiments.record import ALONE
+from sgate.model import kinds
 from sgate.model.bisection import Bisection, BisectOutcome, BrokenJob, CommitProbe
 from sgate.model.bot import PipelineResult
 from sgate.model.experiments import Arm
-from sgate.model.kinds import BEFORE_TESTS
 from sgate.model.merge_queue import BatchFailure, MergeBatch, QueueCause, QueueReason
 from sgate.model.run import JobRun, RunView, State
 from sgate.model.verdict import Category, Confidence
+from sgate.protocol.benchmarks.records import MetricOutcome, MetricResult
 from sgate.report.links import PageLinks
+from sgate.report.quantities import percent
 from sgate.report.run.text import attempt_behind
 
 _ROOM = 12000  # characters of evidence. Each member's record holds them
@@ -52,9 +54,8 @@ def of_runs(batch: MergeBatch, views: Sequence[RunView], links: PageLinks, now: 
         if suspects := [job for job in view.own_jobs if is_suspect(job, result.path in batch.edited)]:
             job = min(suspects, key=_doubt)
             broken = _broken(view, job)
-            failing = reason(
-                QueueCause.FAILURE, _fails(job.name, broken.tests if broken else ()), result, view, job
-            )
+            summary = _fails(job.name, broken.tests if broken else (), _slower(job))
+            failing = reason(QueueCause.FAILURE, summary, result, view, job)
             return acts.Failed(BatchFailure(failing, broken, _is_proven(job), _is_steady(job, broken)))
     for result, view in red:
         for job in view.own_jobs:
@@ -85,9 +86,11 @@ def of_split(batch: MergeBatch, bisection: Bisection, links: PageLinks) -> acts.
     heading = f"[Run {batch.split}]({links.run(batch.split)}) tried only what failed, on parts of the batch:"
     reason = replace(failure.reason, details=paragraphs(heading, said, failure.reason.details))
     commits = [link.commit for link in batch.links]
-    if found.outcome is BisectOutcome.CULPRIT and found.culprit in commits:
+    # A loss that the gate itself leaves undecided may be within the threshold.
+    is_unsure = any(each.outcome is MetricOutcome.UNDECIDED for each in found.metrics)
+    if found.outcome is BisectOutcome.CULPRIT and found.culprit in commits and not is_unsure:
         *ahead, culprit = batch.links[: commits.index(found.culprit) + 1]
-        summary = _fails(failure.broken.job, found.tests or failure.broken.tests)
+        summary = _fails(failure.broken.job, found.tests or failure.broken.tests, found.metrics)
         summary += f" with it on top of {', '.join(f'#{link.pull}' for link in ahead) or 'the base branch'}"
         behind = tuple(link.member for link in ahead)
         which = (
@@ -135,7 +138,15 @@ def is_suspect(job: JobRun, is_edited: bool) -> bool:
     return not (is_excused or verdict.category.blames_cluster)
 
 
+def _slower(job: JobRun) -> list[MetricResult]:
+    """The metrics for which a job has failed, the worst first."""
+    is_slower = job.verdict and job.verdict.kind == kinds.SLOWER
+    return job.benchmark.gating(MetricOutcome.SLOWER) if job.benchmark and is_slower else []
+
+
 def _is_proven(job: JobRun) -> bool:
+    if _slower(job):  # than the base, in pairs
+        return True
     verdict = job.verdict
     is_sure = verdict and verdict.confidence in (Confidence.PROVEN, Confidence.HIGH)
     return bool(job.trials and verdict and verdict.category is Category.CODE and is_sure)
@@ -150,7 +161,7 @@ def _doubt(job: JobRun) -> tuple[bool, int]:
 
 def _is_steady(job: JobRun, broken: BrokenJob | None) -> bool:
     """Whether the failure comes every time: a compiler's, or a proven one that no trial has passed."""
-    if job.verdict and job.verdict.category is Category.CODE and job.verdict.kind in BEFORE_TESTS:
+    if job.verdict and job.verdict.category is Category.CODE and job.verdict.kind in kinds.BEFORE_TESTS:
         return True
     rows = [row for row in job.trials if broken and (row.test in broken.tests or not broken.tests)]
     own = [row for row in rows if row.arm is not Arm.BASE]
@@ -169,10 +180,16 @@ def _broken(view: RunView, job: JobRun) -> BrokenJob | None:
     attempt = job.verdict and attempt_behind(job.verdict, view.attempts[job.name])
     new = tuple(test for test in failed if test not in old) or failed
     tests = tuple(test for test in new if test not in unsteady) or new
+    if not job.definition.work.junit:  # else the names would be taken for those of tests
+        tests = tests or tuple(each.metric.name for each in _slower(job))
     return BrokenJob(job.name, tests, attempt.nodes if attempt else ())
 
 
-def _fails(job: str, tests: Sequence[str]) -> str:
+def _fails(job: str, tests: Sequence[str], metrics: Sequence[MetricResult] = ()) -> str:
+    if metrics:
+        more = f", with {len(metrics) - 1} more," * (len(metrics) > 1)
+        worst = f"{code(metrics[0].metric.name)} of the job {code(job)}{more}"
+        return f"{worst} is {percent(metrics[0].loss or 0)} slower"
     if not tests:
         return f"the job {code(job)} fails"
     more = f" and {len(tests) - _MOST_TESTS} more" * (len(tests) > _MOST_TESTS)
@@ -182,6 +199,8 @@ def _fails(job: str, tests: Sequence[str]) -> str:
 def _setback(view: RunView) -> tuple[QueueCause, str]:
     """Why a run did not pass, when no member is suspected."""
     for job in view.own_jobs:
+        if job.state is State.ERROR and job.verdict and job.verdict.kind == kinds.UNDECIDED:
+            return QueueCause.NOISE, f"a slowdown in the job {code(job.name)} is neither shown nor ruled out"
         if job.state in (State.FAILED, State.ERROR) and job.verdict:
             is_flake = job.verdict.category is Category.FLAKY or job.verdict.kind == MIXED
             ending = f"ended with the verdict `{job.verdict.category.value}`"

@@ -132,11 +132,16 @@ def _abandoned(queue: MergeQueue, reason: QueueReason, act: acts.Act, now: float
             member = member if is_first else _halved(member, size)
         queue = changes.updated(queue, member)
         if member.lone_failures >= _MOST_LONE_FAILURES:
-            summary = f"it has failed twice with no other pull request in its batch: {reason.summary}"
-            queue = changes.left(
-                queue, member.key, replace(reason, cause=QueueCause.FAILURE, summary=summary), now
-            )
+            queue = changes.left(queue, member.key, _after_lone_failures(reason), now)
     return queue
+
+
+def _after_lone_failures(reason: QueueReason) -> QueueReason:
+    """Why a member leaves that did not pass by itself. Noise is not its fault, so its gate stays as it is."""
+    if reason.cause is QueueCause.NOISE:
+        return replace(reason, summary=f"{reason.summary}, even with no other pull request in its batch")
+    summary = f"it has failed twice with no other pull request in its batch: {reason.summary}"
+    return replace(reason, cause=QueueCause.FAILURE, summary=summary)
 
 
 def _set_back(member: QueueMember, reason: QueueReason, size: int, base: str, now: float) -> QueueMember:

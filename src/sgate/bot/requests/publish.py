@@ -6,6 +6,7 @@ import time
 from dataclasses import replace
 
 from sgate.bot.context import RepoContext
+from sgate.bot.merge_groups.shared_loss import unless_shared
 from sgate.bot.requests import gate, lifecycle
 from sgate.bot.requests.annotations import annotations_of
 from sgate.bot.schedules.report import publish_scheduled
@@ -43,7 +44,7 @@ def publish_request(context: RepoContext, request_id: int) -> None:
     with context.writing() as store:
         if (before := store.requests.get(request_id)) != seen:
             return  # whoever changed it has scheduled this task again
-        results = tuple(_updated(result, views.get(result.path)) for result in before.results)
+        results = tuple(_updated(before, result, views.get(result.path)) for result in before.results)
         request = replace(before, results=results)
         if request != before or not request.live:
             store.requests.save(request, settled=not request.live)
@@ -74,8 +75,12 @@ def views_of(context: RepoContext, request: RunRequest) -> dict[str, RunView]:
     return {result.path: runs.view(result.run) for result in results if result.run}
 
 
-def _updated(result: PipelineResult, view: RunView | None) -> PipelineResult:
-    return replace(result, state=view.run.state, summary=run_summary(view, result)) if view else result
+def _updated(request: RunRequest, result: PipelineResult, view: RunView | None) -> PipelineResult:
+    if not view:
+        return result
+    return unless_shared(
+        request, replace(result, state=view.run.state, summary=run_summary(view, result)), view
+    )
 
 
 def _has_moved(old: PipelineResult, new: PipelineResult) -> bool:

@@ -21,6 +21,7 @@ _AGAIN = "comment `/bot merge` again"
 _CURES = {
     QueueCause.CONFLICT: f"Merge the base branch into it, resolve the conflict, and {_AGAIN}.",
     QueueCause.FAILURE: f"Merge the base branch into it to see the failure, push a fix, and {_AGAIN}.",
+    QueueCause.NOISE: f"It is not blamed. Give the benchmark more `budget` or less noise, and {_AGAIN}.",
     QueueCause.REFUSED: f"Once that is settled, {_AGAIN}.",
 }
 
