@@ -232,9 +232,11 @@ def outcome_text(view: RunView, name: Callable[[str], str] = str) -> str:
     took = f" in {format_duration(run.ended - run.created)}" if run.ended else ""
     if run.bisection:
         probes = run.bisection.probes
-        trials = counted(sum(probe.passed + probe.failed for probe in probes), "trial")
+        pairs = sum(probe.metrics[0].pairs for probe in probes if probe.metrics)
+        trials = sum(probe.passed + probe.failed for probe in probes)
+        work = counted(pairs, "pair") if pairs and not trials else counted(trials, "trial")
         ending = "ended" if run.state in (State.PASSED, State.FAILED, State.ERROR) else outcome_of(run.state)
-        return f"Run {run.id} {ending}{took} ({counted(len(probes), 'probe')}, {trials})."
+        return f"Run {run.id} {ending}{took} ({counted(len(probes), 'probe')}, {work})."
     outcome = f"Run {run.id} {outcome_of(run.state)}{took} ({job_counts(view)})."
     if run.damaged:
         return f"{outcome} Its record is damaged, so it does not vouch for the change."
