@@ -53,10 +53,9 @@ def compared(order, values, noise, dice):
     while not pairs.done and pairs.count < min(order.pairing.budget_s or 100, 100):
         pairs.add(run(base), run(change))
     report = BenchmarkReport(pairs.results(), threshold, "", pairs.count, 1, pairs.vanished())
-    is_whole = not report.vanished and any(each.gates for each in report.metrics)
-    return EndedProbe(
-        order, ProbeEnd.TRIED if is_whole else ProbeEnd.UNTESTABLE, nodes=("n1",), report=report
-    )
+    end = ProbeEnd.TRIED if any(each.gates for each in report.metrics) else ProbeEnd.REFUSED
+    end = ProbeEnd.UNTESTABLE if report.vanished else end
+    return EndedProbe(order, end, nodes=("n1",), seconds=pairs.count + 1, report=report)
 
 
 def tried(order, values, unit_fails):

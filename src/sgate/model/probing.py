@@ -40,6 +40,7 @@ class ProbeEnd(str, Enum):
     UNTESTABLE = "untestable"  # by the commit's own doing, as when it does not build
     NO_JOB = "no-job"  # the commit's pipeline does not have the job yet
     NO_BASE = "no-base"  # the commit that it was to be compared with cannot be measured
+    REFUSED = "refused"  # a comparison that cannot work, as when both sides would run the same code
     NO_NODES = "no-nodes"  # the nodes that it asked for cannot be had, or are broken
     FAULT = "fault"  # it could not run, and another commit would fare no better
 

@@ -30,6 +30,7 @@ from sgate.runner.experiments.schedule import has_hung
 from sgate.runner.failure import Failed
 from sgate.runner.session import Session
 from sgate.runner.steps import installs
+from sgate.runner.steps.job_runner import JobRunner
 from sgate.runner.steps.recorder import StepRecorder
 from sgate.runner.testing.executor import Executor
 from sgate.runner.testing.failure_text import junit_results
@@ -41,7 +42,7 @@ from sgate.runner.workspace.rewind import Leftovers
 # How a commit can fail by itself. Any other failure ends the attempt, and the engine finds whose it is.
 _OWN_CAUSES = (
     *(Cause.EXIT, Cause.STEP_TIMEOUT, Cause.SILENCE, Cause.TIME_LIMIT),
-    *(Cause.TESTS, Cause.SERVICE, Cause.SETUP, Cause.CONFIG),
+    *(Cause.TESTS, Cause.SERVICE, Cause.SETUP, Cause.CONFIG, Cause.METRICS),
 )
 _ROOM_FOR_A_TRIAL = 1.5  # times the longest so far
 _OUT_OF_TIME = "ran until the job's time limit"
@@ -58,10 +59,10 @@ class ProbeRunner:
     artifacts = None
     built_in = ""
 
-    def __init__(self, session: Session, recorder: StepRecorder) -> None:
+    def __init__(self, session: Session, recorder: StepRecorder, runner: type[JobRunner] = JobRunner) -> None:
         assert session.spec.tests and session.spec.tests.probe
         self.installed: str | None = None
-        self._session, self._recorder = session, recorder
+        self._session, self._recorder, self._runner = session, recorder, runner
         self._probe, self._since = session.spec.tests.probe, session.spec.tests.change_since
         self._spec = _spec_of_trials(session.spec, self._probe)
         self._setup: TrialSetup | None = None
@@ -124,7 +125,7 @@ class ProbeRunner:
             except Failed as stop:
                 return [_failed_by(stop.failure, kind="crash")]
         self._setup = setup = TrialSetup(
-            self._session, self._recorder.progress, number, self._spec, self._session.private
+            self._session, self._recorder.progress, number, self._spec, self._session.private, self._runner
         )
         if not setup.runner.prepare():
             assert setup.failure
@@ -292,6 +293,8 @@ def _spec_of_trials(spec: Spec, probe: ProbeSpec) -> Spec:
         if probe.steps_only:
             return replace(spec, work=replace(work, tests=None), tests=None)
         return replace(spec, work=work)
+    if benchmark := spec.work.benchmark:
+        spec = replace(spec, work=replace(spec.work, benchmark=replace(benchmark, metrics=probe.metrics)))
     named = {"SGATE_FAILED_TESTS": "\n".join(probe.tests)} if probe.tests and not probe.in_suite else {}
     return replace(spec, variables={**spec.variables, **named}, tests=None)
 

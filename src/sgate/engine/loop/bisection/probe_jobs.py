@@ -25,6 +25,7 @@ from sgate.model.job import Job, name_at, name_in_file
 from sgate.model.probing import EndedProbe, Pairing, ProbeEnd, ProbeOrder
 from sgate.model.run import Attempt, JobRun, Purpose, State
 from sgate.model.verdict import Confidence
+from sgate.protocol.benchmarks.records import BENCHMARK_TAG
 from sgate.protocol.testing.records import TestStatus
 from sgate.source.linked.content import HostDown
 
@@ -123,8 +124,11 @@ def as_ended(state: RunState, job: JobRun) -> EndedProbe:
     probe = EndedProbe(job.probe, job.probe_end or ProbeEnd.FAULT, job.note, build_s=spent_s)
     if job.base_setup and attempts:
         commands = {each.work.all_steps[-1].run for each in (job.definition, job.base_setup.definition)}
-        probe = replace(probe, report=job.benchmark, is_redefined=len(commands) > 1)
-        return replace(probe, nodes=attempts[-1].nodes, displaced=_is_displaced(state, job))
+        steps = attempts[-1].result.steps if attempts[-1].result else ()
+        seconds = sum(step.ended - step.started for step in steps if step.name == BENCHMARK_TAG)
+        probe = replace(probe, report=job.benchmark, seconds=seconds, build_s=max(0, spent_s - seconds))
+        probe = replace(probe, nodes=attempts[-1].nodes, is_redefined=len(commands) > 1)
+        return replace(probe, displaced=_is_displaced(state, job))
     if job.probe_end is ProbeEnd.TRIED:
         trials, nodes = trials_in(attempts), next(each.nodes for each in attempts if trials_in([each]))
         seconds = sum({trial.number: trial.outcome.seconds for trial in trials}.values())

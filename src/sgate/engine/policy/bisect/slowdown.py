@@ -19,7 +19,7 @@ from sgate.report.run.benchmark import loss_bounds
 _MOST_STEERING = 3  # metrics. Each further one's noise would send the search to more stretches in vain
 _WORTH_HALVING = 2 / 3  # of the threshold, since a stretch's loss is only an estimate
 _NEARLY_ALL = 0.8  # of the loss between the ends
-_PAIRS_FOR_ESTIMATE, _LEAST_BUDGET_S = 2, 10  # times those that the ends took
+_BUDGET_FOR_ESTIMATE, _LEAST_BUDGET_S = 2, 10  # times what the ends took
 _TINY = 1e-9
 
 
@@ -41,12 +41,12 @@ class Span:
 
 
 class Slowdown:
-    """A range whose ends differ. `ends` compared its last commit with its first."""
+    """A range whose ends differ. `ends` compared its last commit with its first, in `seconds`."""
 
-    def __init__(self, commits: Sequence[str], ends: BenchmarkReport) -> None:
+    def __init__(self, commits: Sequence[str], ends: BenchmarkReport, seconds: float) -> None:
         self.commits, self.threshold, self.losses = tuple(commits), ends.threshold, losses_in(ends)
         self._positions = {commit: position for position, commit in enumerate(commits)}
-        self._budget_s = max(_LEAST_BUDGET_S, (_PAIRS_FOR_ESTIMATE * ends.pairs + 2) * ends.pair_s)
+        self._budget_s = max(_LEAST_BUDGET_S, _BUDGET_FOR_ESTIMATE * seconds)
         self._tried: set[int] = set()
         self._cleared: set[tuple[int, int]] = set()
         self._ratios = {each.metric.name: {0: 1.0, len(commits) - 1: each.ratio or 0} for each in self.losses}

@@ -14,6 +14,7 @@ from sgate.model.probing import ProbeEnd
 from sgate.model.run import Attempt, JobRun, State
 from sgate.model.verdict import Category
 from sgate.protocol.backoff import back_off_s
+from sgate.protocol.benchmarks.records import BENCHMARK_TAG
 from sgate.protocol.result import Cause
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.records import TestResult, TestStatus, Trial
@@ -65,6 +66,8 @@ def _of_comparison(attempt: Attempt) -> Over | None:
         return None
     if failure and failure.cause in (Cause.INTERNAL, Cause.TERMINATED, Cause.WORKDIR):
         return None
+    if failure and failure.cause is Cause.CONFIG and failure.step == BENCHMARK_TAG:
+        return Over(ProbeEnd.REFUSED, failure.message.rstrip("."))
     if failure and failure.cause is Cause.BASE:
         return Over(ProbeEnd.NO_BASE, shortened(failure.message))
     if report and (not failure or failure.cause in (Cause.SLOWER, Cause.UNDECIDED)):

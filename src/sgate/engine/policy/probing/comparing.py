@@ -76,7 +76,7 @@ def _ends(
 ) -> Asking[tuple[EndedProbe, tuple[str, ...]]]:
     """Compare the bad end with a commit. Also gives the metrics that only that commit has.
 
-    Those end the pairs at once, as may one that a glob took in needlessly. Then the right ones are named.
+    Those end the pairs at once, as may a glob that takes in too much or nothing. Then the right ones are named.
     """
     ask = Ask(commits[-1], Pairing(commits[start], globs), "comparing the ends", commits[1:])
     probe = yield ask
@@ -85,7 +85,7 @@ def _ends(
     meant, gating = _meant(report, patterns), [each.metric.name for each in report.metrics if each.gates]
     vanished = tuple(name for name in meant if name in report.vanished)
     names = tuple(name for name in meant if name not in vanished)
-    if names and (report.vanished or list(names) != gating):
+    if names and (report.vanished or list(names) != gating or (patterns and probe.end is ProbeEnd.REFUSED)):
         probe = yield replace(ask, pairing=Pairing(commits[start], names))
     return probe, vanished
 
@@ -114,7 +114,7 @@ def _since_added(
 
 def _narrow(bisection: Bisection, start: int, ends: EndedProbe) -> Asking[BisectResult]:
     assert ends.report
-    search = Slowdown(bisection.commits[start:], ends.report)
+    search = Slowdown(bisection.commits[start:], ends.report, ends.seconds)
     subjects = dict(zip(bisection.commits, bisection.subjects, strict=False))
     whole = f"The bad commit against {search.commits[0][:10]}: {_told(search.losses)}."
     unnamed = _result(BisectOutcome.UNDECIDED, "", search.commits[1:], ends, search.losses, whole)
