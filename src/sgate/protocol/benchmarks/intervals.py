@@ -47,10 +47,17 @@ class Estimate(NamedTuple):
         return self.mean + self.radius(error)
 
 
-def estimate(ordered: list[float], cut: int = 0, fitted: int = 0) -> Estimate:
-    """The mean of sorted values without `cut` at each end. `fitted` other terms were taken out of them."""
+def estimate(ordered: list[float], cut: int, fitted: int, against: float) -> Estimate:
+    """The mean of sorted values without `cut` at each end, to be tested `against` a number.
+
+    `fitted` other terms were taken out of the values.
+    """
     kept = ordered[cut : len(ordered) - cut]
+    mean = sum(kept) / len(kept)
     winsorized = kept[:1] * cut + kept + kept[-1:] * cut
     spread = math.dist(winsorized, [sum(winsorized) / len(ordered)] * len(ordered))
-    count = len(kept) - fitted
-    return Estimate(sum(kept) / len(kept), spread / math.sqrt(max(count * (count - 1), 1)), count)
+    # Rounded values may be all alike once trimmed. So those cut off still count, up to the distance tested.
+    reach, ends = abs(mean - against), ordered[:cut] + ordered[len(ordered) - cut :]
+    spread = max(spread, math.hypot(*[min(abs(each - mean), reach) for each in ends]))
+    size = len(kept) - fitted
+    return Estimate(mean, spread / math.sqrt(max(size * (size - 1), 1)), size)

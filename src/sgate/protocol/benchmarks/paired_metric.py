@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from array import array
-from dataclasses import replace
 from statistics import median
 
 from sgate.protocol.benchmarks.losses import ERROR, Losses
@@ -20,10 +19,7 @@ class PairedMetric:
 
     def __init__(self, metric: Metric, threshold: float, gates: bool) -> None:
         self.metric, self.gates = metric, gates
-        self.outcome = MetricOutcome.NEW  # as of the last `look`, like the next three
-        self.confirming = False
-        self.promising = False  # it is `same`, and more pairs may show that it is `faster`
-        self.spiky = False  # it is `same` only because its slowest runs pass for spikes
+        self.confirming = self.slower = False  # as of the last `watch`
         self._sign = 1 if metric.better is Better.LOWER else -1
         up, down = math.log1p(threshold), math.log1p(-threshold) if threshold < 1 else -2 * _GREATEST
         self._limit = (up if self._sign > 0 else -down) + _ROUNDING
@@ -52,22 +48,37 @@ class PairedMetric:
         self._losses.append(self._sign * max(-_GREATEST, min(_GREATEST, log_ratio)))
         return True
 
-    def look(self, metrics: int, final: bool) -> None:
-        """Works out the outcome, allowing for so many metrics. If `final`, a `slower` stays for good."""
-        if self._confirmed or not self.pairs:
+    def watch(self, metrics: int, final: bool) -> None:
+        """Raises and confirms an alarm, allowing for so many metrics. If `final`, `slower` stays for good."""
+        if self._confirmed:
             return
+        self.confirming = self.slower = False
+        if not self.pairs or max(sum(self._losses) / self.pairs, median(self._losses)) <= self._limit:
+            return  # nearly all metrics, which so stay cheap
         losses = self._since(0)
-        self.outcome = self._outcome(losses, metrics)
-        self.confirming = self.outcome is MetricOutcome.UNDECIDED and bool(losses.beyond(metrics))
-        self.promising = self.outcome is MetricOutcome.SAME and losses.best().mean < self._gain
-        self.spiky = self.outcome is MetricOutcome.SAME and losses.plain.mean > self._limit
-        if self.confirming and self._fresh_from is None:
+        if losses.beyond(metrics):
             # Only the first alarm starts fresh pairs: starting anew would give luck further tries.
-            self._fresh_from = self.pairs
-        if final and self.outcome is MetricOutcome.SLOWER:
-            self._confirmed = self.result(metrics, 0)
+            self._fresh_from = self._fresh_from or self.pairs
+            self.slower = self._outcome(losses, metrics) is MetricOutcome.SLOWER
+            self.confirming = not self.slower
+            if self.slower and final:
+                self._confirmed = self.result(metrics)
 
-    def result(self, metrics: int, most_pairs: int) -> MetricResult:
+    def undecided(self, metrics: int) -> bool:
+        """Whether it is compared, and all its pairs leave the outcome open."""
+        if not self.pairs or self.slower:
+            return False
+        return self._outcome(self._since(0), metrics) is MetricOutcome.UNDECIDED
+
+    def worth_more(self, metrics: int, cheap: bool) -> bool:
+        """Whether it is `same`, but may prove `faster`, or is so only if its slowest runs are spikes."""
+        if not self.pairs or self.slower:
+            return False
+        losses = self._since(0)
+        doubt = losses.best().mean < self._gain or (cheap and losses.plain.mean > self._limit)
+        return doubt and self._outcome(losses, metrics) is MetricOutcome.SAME
+
+    def result(self, metrics: int) -> MetricResult:
         """What all pairs so far show."""
         change = median(self._change)
         if not self.pairs:
@@ -91,21 +102,19 @@ class PairedMetric:
         ends = [self._ratio(end) if abs(end) < 2 * _GREATEST else None for end in (low, high)][:: self._sign]
         if base and change and abs(shown.mean) < _GREATEST - 1 and base * ratio < math.inf:
             change = _rounded(base * ratio)  # free of drift, as the ratio is
-        result = MetricResult(
+        return MetricResult(
             self.metric,
             outcome,
             change,
             base,
             ratio,
-            ends[0],
-            ends[1],
-            self.pairs,
-            self.gates,
-            losses.noise(shown),
+            low=ends[0],
+            high=ends[1],
+            pairs=self.pairs,
+            gates=self.gates,
+            noise=losses.noise(shown),
+            pairs_needed=losses.needed(metrics) if outcome is MetricOutcome.UNDECIDED else None,
         )
-        if outcome is MetricOutcome.UNDECIDED:
-            return replace(result, pairs_needed=losses.needed(metrics, most_pairs))
-        return result
 
     def _outcome(self, losses: Losses, metrics: int) -> MetricOutcome:
         if losses.beyond(metrics):
@@ -114,9 +123,8 @@ class PairedMetric:
             return MetricOutcome.SLOWER if confirmed else MetricOutcome.UNDECIDED
         if not losses.within():
             return MetricOutcome.UNDECIDED
-        return (
-            MetricOutcome.FASTER if losses.best().high(ERROR / metrics) < self._gain else MetricOutcome.SAME
-        )
+        gained = losses.best().high(ERROR / metrics) < self._gain
+        return MetricOutcome.FASTER if gained else MetricOutcome.SAME
 
     def _since(self, start: int) -> Losses:
         return Losses(self._losses[start:], self._base_first[start:], self._limit)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from sgate.protocol.benchmarks.losses import FEWEST
 from sgate.protocol.benchmarks.paired_metric import PairedMetric
-from sgate.protocol.benchmarks.records import Measurement, MetricOutcome, MetricResult
+from sgate.protocol.benchmarks.records import Measurement, MetricResult
 
 MOST_PAIRS = 10_000
 _MOST_VALUES = 2_000_000  # of a side, over all metrics
@@ -65,7 +66,7 @@ class Pairs:
         self.base_first = not self.base_first if self.count % 2 else self._rng.random() < 0.5
         if self.count >= self._next_look:
             self._next_look = self.count + 1 + self.count // 16  # a look goes through all pairs
-            self._look(cheap=spent < _CHEAP)
+            self.done = self._look(cheap=spent < _CHEAP)
         self.done |= self.count >= self._most_pairs()
 
     @property
@@ -88,22 +89,32 @@ class Pairs:
 
     def results(self) -> tuple[MetricResult, ...]:
         """The change's metrics in the order of its output, as they stand. Valid at any moment."""
-        return tuple(each.result(self._among(each), self._most_pairs()) for each in self._metrics.values())
+        return tuple(self._result(each) for each in self._metrics.values())
 
-    def _look(self, cheap: bool) -> None:
+    def _result(self, metric: PairedMetric) -> MetricResult:
+        result = metric.result(self._among(metric))
+        if result.pairs_needed is None:
+            return result
+        needed = result.pairs_needed * self.count // result.pairs  # some pairs may lack the metric
+        return replace(result, pairs_needed=needed if needed <= self._most_pairs() else None)
+
+    def _look(self, cheap: bool) -> bool:
+        """Whether to stop."""
         enough = self.count >= (_FEWEST_IF_CHEAP if cheap else FEWEST)
         for each in self._metrics.values():
-            each.look(self._among(each), final=enough)
-        outcomes, vanished = {each.outcome for each in self._gating}, self.vanished()
-        undecided = MetricOutcome.UNDECIDED in outcomes
-        self.done = False
-        if enough and (vanished or MetricOutcome.SLOWER in outcomes or not undecided):
-            self._known_at = self._known_at or self.count
-            # A metric that some runs lack may yet be missing at the base too.
-            open_still = undecided or any(each.promising or (each.spiky and cheap) for each in self._gating)
-            open_still |= any(self._at_base[name] < self.count or self._paired(name) for name in vanished)
-            patience = _PATIENCE_IF_CHEAP if cheap else _PATIENCE
-            self.done = not open_still or self.count >= self._known_at * patience
+            each.watch(self._among(each), final=enough)
+        if not enough:
+            return False
+        gating, vanished = self._gating, self.vanished()
+        undecided = any(each.undecided(len(gating)) for each in gating)
+        if undecided and not vanished and not any(each.slower for each in gating):
+            return False
+        self._known_at = self._known_at or self.count
+        if self.count >= self._known_at * (_PATIENCE_IF_CHEAP if cheap else _PATIENCE):
+            return True
+        # A metric that only some runs lack or print may yet do the same on the other side.
+        fickle = any(self._at_base[name] < self.count or self._paired(name) for name in vanished)
+        return not (undecided or fickle or any(each.worth_more(len(gating), cheap) for each in gating))
 
     def _paired(self, name: str) -> bool:
         return name in self._metrics and self._metrics[name].pairs > 0
