@@ -6,6 +6,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from sgate.protocol.benchmarks.records import Better, Metric, MetricOutcome, MetricResult
+from sgate.report.run.benchmark import metric_text
 from sgate.report.run.benchmark_plots import curves
 from sgate.report.run.html import run_html
 from sgate.report.run.json import run_json
@@ -51,6 +53,11 @@ def test_the_table_has_the_worst_metrics_the_greatest_gain_and_counts_of_the_res
         "gain | 100 us | 50.0 us | 50% better | 49% to 51% better | faster",
         "And 8 more: 6 same, 1 new, 1 not gating (1 slower).",
     ]
+
+
+def test_a_rise_from_zero_is_told_without_meaningless_digits():
+    rise = MetricResult(Metric("allocations", "", Better.LOWER), MetricOutcome.SLOWER, 3, 0, 1e6, 1e6, 1e6)
+    assert metric_text(rise) == "slower: 0 to 3.00, over 100-fold worse (over 100-fold worse)"
 
 
 def test_json_has_every_metric_unrounded():

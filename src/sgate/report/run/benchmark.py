@@ -25,7 +25,8 @@ from sgate.report.formatting import (
 from sgate.report.quantities import percent, quantity
 
 _FEW = 5  # rows of a table, tables of a run, and names in a sentence
-_MOST_ROWS = 10  # if that many keep the job from passing
+_MOST_ROWS = 10  # if they are all, or all keep the job from passing
+_VAST = 99  # a loss of which the digits tell nothing, as when the base's value is 0
 _LONGEST_NAME, _LONGEST_REASON = 72, 300
 _RED = (MetricOutcome.SLOWER, MetricOutcome.UNDECIDED)
 _UNSETTLED = {
@@ -63,7 +64,7 @@ def unsettled(view: RunView, name: Callable[[str], str] = str) -> str:
 
 def difference(loss: float) -> str:
     """A loss in words that suit times and rates alike: `20% worse`, `3.1% better`."""
-    size = percent(loss)
+    size = percent(loss) if abs(loss) <= _VAST else "over 100-fold"
     return size if size == "0%" else f"{size} {'worse' if loss > 0 else 'better'}"
 
 
@@ -78,10 +79,11 @@ def interval_text(result: MetricResult) -> str:
     if result.low is None or result.high is None:
         return "" if result.loss is None else "unbounded"
     least, greatest = loss_bounds(result)
-    if least > 0:
-        return f"{percent(least)} to {difference(greatest)}"
-    if greatest < 0:
-        return f"{percent(greatest)} to {difference(least)}"
+    if difference(least) == difference(greatest):
+        return difference(least)
+    if least * greatest > 0:
+        near, far = sorted((least, greatest), key=abs)
+        return f"{percent(near)} to {difference(far)}"
     return f"{difference(least)} to {difference(greatest)}"
 
 
@@ -148,6 +150,8 @@ def vanished_text(report: BenchmarkReport, text: Callable[[str], str] = plain) -
 def short_list(report: BenchmarkReport) -> tuple[list[MetricResult], str]:
     """The worst few metrics and the greatest gain, and a line that counts the rest."""
     ordered = report.worst_first()
+    if len(ordered) <= _MOST_ROWS:
+        return ordered, ""
     count = min(_MOST_ROWS, max(_FEW, sum(each.gates and each.outcome in _RED for each in ordered)))
     shown, rest = ordered[:count], ordered[count:]
     for best in report.gating(MetricOutcome.FASTER)[-1:]:
