@@ -4,6 +4,7 @@ import pytest
 
 from sgate.bot.requests.weakening import changes
 from tests.pipeline.helpers import jobs
+from tests.support.bot import ENDED, Served, jobs_of
 
 BENCHMARK = "benchmark: {run: ./bench, format: json, threshold: 5%, metrics: [copy*, send]}"
 PIPELINE = f"stages: {{perf: {{run: make, nodes: 2, {BENCHMARK}}}}}"
@@ -43,3 +44,18 @@ def test_edits(old, new, what):
 def test_a_first_benchmark_does_not_count_but_a_first_list_of_metrics_does():
     assert found(PIPELINE.replace(BENCHMARK, ""), PIPELINE) == []
     assert found(PIPELINE.replace("[copy*, send]", "null"), PIPELINE) == ["narrows the metrics of the job"]
+
+
+@pytest.mark.slow
+def test_a_raised_threshold_passes_the_job_but_not_the_gate(gitea, project):
+    pipeline = "name: demo\nstages: {perf: {benchmark: {run: cat times.json, format: json, threshold: 5%}}}\n"
+    times = '[{"name": "copy", "unit": "us", "value": 100}]'
+    repo = gitea.repository({"sgate.yml": pipeline, "times.json": times})
+    slower = {"sgate.yml": pipeline.replace("5%", "50%"), "times.json": times.replace("100", "120")}
+    head = repo.push("writer", "change", slower)
+    number = repo.open_pull("writer", "change")
+    with Served(project, repo, webhook=True) as served:
+        answer = served.ask("writer", number, "/bot run", *ENDED)
+        assert jobs_of(answer) == {"perf": "passed"} and "20% worse" in answer
+        assert "raises the threshold of the job `perf`" in answer
+        served.gate(head, "failure")
