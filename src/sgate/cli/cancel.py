@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 
 from sgate.cli.support.common import AsJson, RunId, warn
-from sgate.cli.support.progress import drive, follow, report
+from sgate.cli.support.drive import drive
+from sgate.cli.support.progress import follow, report
 from sgate.engine.clusters import Clusters
 from sgate.engine.debug import release
 from sgate.engine.orphans import cancel_jobs, located, remove_workspaces

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typer import Exit
 
 from sgate.cli.support.common import AsJson, RunId
-from sgate.cli.support.progress import drive, exit_code, report
+from sgate.cli.support.drive import drive
+from sgate.cli.support.progress import exit_code, report
 from sgate.engine.clusters import Clusters
 from sgate.engine.plan.secrets import check_secrets
 from sgate.model.errors import InputError

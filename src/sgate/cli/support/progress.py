@@ -1,23 +1,20 @@
-"""Drives or follows a run from a terminal or a pipe: progress, Ctrl-C, the report and the exit code."""
+"""Shows a run in a terminal or a pipe: its progress, the report and the exit code."""
 
 from __future__ import annotations
 
 import contextlib
 import json
 import os
-import signal
 import sys
 import time
-from collections.abc import Iterator
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from sgate.cli.support.common import has_colour
-from sgate.engine.clusters import UNAVAILABLE, Clusters
+from sgate.engine.clusters import UNAVAILABLE
 from sgate.engine.logs.follow import LogFollower
-from sgate.engine.loop.driver import Driver
 from sgate.model.bisection import BisectOutcome
-from sgate.model.errors import Interrupted, SgateError, StoreRepaired
+from sgate.model.errors import SgateError
 from sgate.model.run import JobRun, Run, RunView, State
 from sgate.report.bisection import bisection_news
 from sgate.report.run.json import run_json
@@ -80,26 +77,6 @@ def _changed_jobs(before: RunView, view: RunView) -> list[JobRun]:
     ]
 
 
-def drive(
-    store: Store, clusters: Clusters, run_id: int, as_json: bool, detailed_log: bool = False
-) -> RunView:
-    """Drive a run to its end, and show its progress. The caller must hold the run's lease."""
-    with contextlib.closing(Display(as_json, LogFollower(clusters) if detailed_log else None)) as display:
-        with contextlib.suppress(StoreRepaired):  # a new driver then takes over, as after a crash
-            return _drive(store, clusters, run_id, display)
-        try:
-            return _drive(store, clusters, run_id, display)
-        except StoreRepaired as error:  # `main` would start the run anew
-            raise SgateError(f"{error} Check its disk, then go on with `sgate resume {run_id}`.") from None
-
-
-def _drive(store: Store, clusters: Clusters, run_id: int, display: Display) -> RunView:
-    display.show(store.runs.view(run_id))
-    driver = Driver(store, clusters, run_id, display)
-    with _cancel_on_signals(driver, run_id):
-        return driver.drive()
-
-
 def follow(store: Store, run_id: int, as_json: bool) -> RunView:
     """Show a run that another process drives, until it ends or that process does."""
     with contextlib.closing(Display(as_json)) as display:
@@ -125,24 +102,3 @@ def exit_code(run: Run) -> int:
         return _EXIT_CODES[run.state]
     result = run.bisection.result
     return 0 if result and result.outcome is not BisectOutcome.UNDECIDED else SgateError.exit_code
-
-
-@contextlib.contextmanager
-def _cancel_on_signals(driver: Driver, run_id: int) -> Iterator[None]:
-    """Make the first Ctrl-C or SIGTERM cancel the jobs and wait. A second Ctrl-C leaves at once."""
-    first_at: float | None = None
-
-    def on_signal(number: int, _: object) -> None:
-        nonlocal first_at
-        driver.interrupt()
-        first_at = first_at or time.monotonic()
-        # Wrappers such as `uv run` and `timeout` pass on a signal that the whole group already got.
-        if number == signal.SIGINT and time.monotonic() > first_at + 1:
-            raise Interrupted(f"Left before the jobs were gone. Finish with `sgate cancel {run_id}`.")
-
-    before = {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -9,7 +9,8 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from sgate.cli.support.progress import drive, exit_code, report
+from sgate.cli.support.drive import drive
+from sgate.cli.support.progress import exit_code, report
 from sgate.engine.clusters import Clusters
 from sgate.engine.plan.create import create_run
 from sgate.engine.plan.plan import Options, make_plan
