@@ -12,6 +12,7 @@ from tests.support.lab import own_lab
 from tests.support.machine import USER, Machine, as_root
 from tests.support.project import Project
 from tests.support.tools import GIT_AUTHOR, ROOT, require
+from tests.support.warm import WarmStarts
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("thorough", max_examples=3000, derandomize=False, deadline=None, database=None)
@@ -27,11 +28,17 @@ MARKERS = {
 }
 
 
+def pytest_addoption(parser):
+    parser.addoption("--cold", action="store_true", help="start the installed sgate anew for every command")
+
+
 def pytest_configure(config):
     config.addinivalue_line(
         "markers", "root: stays root, where end-to-end and lab tests take an ordinary account"
     )
     gc.set_threshold(50_000)
+    if not config.getoption("cold"):
+        Project.warm_starts = WarmStarts()
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` selects

@@ -23,6 +23,8 @@ def read_until(process, words):
 class Project:
     """Steps find a folder that outlives them in $MARKS; tests find it in `marks`."""
 
+    warm_starts = None  # the tests set it; benchmarks measure real starts
+
     def __init__(self, scratch, kind, lab=None):
         self.kind, self.lab = kind, lab
         self.root, self.marks, self.workdir = scratch / "project", scratch / "marks", scratch / "work"
@@ -79,19 +81,20 @@ class Project:
         return temporary.replace(self._site_file)
 
     def start(self, *args, **options):
-        """Changes to `site`, `cluster` and `env` count from here on."""
-        self.save_site()
-        if {"run", "serve", "bisect"} & {*args[:1]} and self.cluster.get("workdir") == str(self.workdir):
-            self._lend_runner()
+        """Always starts the installed program. Changes to `site`, `cluster` and `env` count from here on."""
         pipes = {
             "stdin": subprocess.DEVNULL,
             "stdout": subprocess.PIPE,
             "stderr": subprocess.PIPE,
             "text": True,
         }
-        process = subprocess.Popen(
-            [SGATE, *map(str, args)], cwd=self.root, env=os.environ | self.env, **pipes | options
-        )
+        return self._start(subprocess.Popen, args, **pipes | options)
+
+    def _start(self, starter, args, **options):
+        self.save_site()
+        if {"run", "serve", "bisect"} & {*args[:1]} and self.cluster.get("workdir") == str(self.workdir):
+            self._lend_runner()
+        process = starter([SGATE, *map(str, args)], cwd=self.root, env=os.environ | self.env, **options)
         self._started.append(process)
         return process
 
@@ -112,7 +115,9 @@ class Project:
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
     def sgate(self, *args, expect=0):
-        return self.finish(self.start(*args), expect)
+        is_warm = self.warm_starts and self.warm_starts.can_start(os.environ | self.env)
+        process = self._start(self.warm_starts.start, args) if is_warm else self.start(*args)
+        return self.finish(process, expect)
 
     def json(self, *args, expect=0):
         return json.loads(self.sgate(*args, "--json", expect=expect).stdout)
