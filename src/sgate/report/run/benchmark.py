@@ -130,11 +130,16 @@ def metrics_text(report: BenchmarkReport) -> str:
     return f"metrics: {vanished}{outcome_counts(report.metrics) if is_compared(report) else recorded}"
 
 
+def base_of(job: JobRun) -> str | None:
+    """The commit that a job's benchmark is compared with. A probe's `base_commit` is its own."""
+    return job.probe.pairing.base if job.probe and job.probe.pairing else job.base_commit
+
+
 def comparison_text(job: JobRun, text: Callable[[str], str] = plain) -> str:
     """The sentence on what a job's metrics were compared with. `text` guards what users wrote."""
     report = job.benchmark
     assert report
-    base = f"the base {job.base_commit[:10]}" if job.base_commit else "the base"
+    base = f"the base {commit[:10]}" if (commit := base_of(job)) else "the base"
     if is_compared(report):
         pairs, threshold = counted(report.pairs, "pair"), f"{100 * report.threshold:g}%"
         return f"Compared with {base} in {pairs}, at a threshold of {threshold}."
