@@ -73,7 +73,7 @@ def value_axis(values: Iterable[float], unit: str) -> Axis:
     low, high = ordered[0], ordered[-1]
     if log := low >= _LEAST and high >= _LOG_FROM * low:
         powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-        steps = (1, 3) if high < 1000 * low else (1,)
+        steps = (1, 2, 5) if high < 100 * low else (1, 3) if high < 1000 * low else (1,)
         rounds = [step * 10.0**power for power in powers for step in steps]
         ticks = _thinned([each for each in rounds if low <= each <= high])
     else:
@@ -99,9 +99,12 @@ def size_place(size: int) -> float:
     return min(max(size, 0.5), _GREATEST)
 
 
-def loss_axis(losses: Iterable[float], threshold: float) -> Axis:
-    """An axis for losses, as shares of the base's value. It holds the threshold, and a gain as great."""
-    reach = max(_FARTHEST_LOSS, 2 * threshold)
+def loss_axis(losses: Iterable[float], threshold: float, reach: float = 0) -> Axis:
+    """An axis for losses, as shares of the base's value. It holds the threshold, and a gain as great.
+
+    Great losses and gains are left off, unless they are within `reach`.
+    """
+    reach = max(_FARTHEST_LOSS, 2 * threshold, min(reach, _GREATEST))
     ends = [*(min(reach, max(-reach, loss)) for loss in losses), -threshold, 1.5 * threshold, 0.01]
     low, high = min(ends), max(ends)
     return Axis(low, high, [(tick, percent(tick) if tick else "0") for tick in _round_values(low, high)])

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from sgate.protocol.benchmarks.records import BenchmarkReport, Better, Metric, MetricOutcome, MetricResult
 from sgate.report.plot import Axis, Line, Plot, Point, loss_axis, size_axis, size_place, value_axis
 from sgate.report.quantities import size_label
-from sgate.report.run.benchmark import difference, loss_bounds, metric_text
+from sgate.report.run.benchmark import loss_bounds, metric_text
 
 _MOST_POINTS = 64  # of a curve
 
@@ -25,10 +25,10 @@ class Curve:
     ratios: Plot | None
 
 
-def intervals_axis(results: Iterable[MetricResult], threshold: float) -> Axis:
+def intervals_axis(results: Iterable[MetricResult], threshold: float, reach: float = 0) -> Axis:
     """An axis for these metrics' losses and intervals."""
     losses = [loss for each in results if each.loss is not None for loss in (each.loss, *loss_bounds(each))]
-    return loss_axis(filter(math.isfinite, losses), threshold)
+    return loss_axis(filter(math.isfinite, losses), threshold, reach)
 
 
 def curves(report: BenchmarkReport, most: int) -> tuple[list[Curve], int]:
@@ -60,12 +60,13 @@ def _ratios(results: list[MetricResult], sizes: Axis, threshold: float) -> Plot 
     ]
     if not points:
         return None
-    axis, up = intervals_axis(results, threshold), 1 if results[0].metric.better is Better.LOWER else -1
+    axis = intervals_axis(results, threshold, reach=max(abs(point.y) for point in points))
+    up = 1 if results[0].metric.better is Better.LOWER else -1
     ticks = [
         (loss, f"{'+' if up * loss > 0 else '-'}{label}" if loss else "base") for loss, label in axis.ticks
     ]
     signed = Axis(axis.low, axis.high, ticks) if up > 0 else Axis(axis.high, axis.low, ticks)
-    return Plot(sizes, signed, [Line(points)], [(threshold, difference(threshold))])
+    return Plot(sizes, signed, [Line(points)], [(threshold, "")])
 
 
 def _point(result: MetricResult, y: float) -> Point:
