@@ -1,5 +1,7 @@
 """What the default branch's runs make of its failures."""
 
+from dataclasses import replace
+
 import pytest
 
 from sgate.bot.default_branch import history
@@ -21,6 +23,7 @@ from sgate.model.verdict import Category
 from sgate.source.git import Repository
 from tests.support.branch import Branch, ended, steps, suite, view_of
 from tests.support.forges import Clone
+from tests.support.metrics import benchmark_job, metric
 
 A, B = "t.py::test_a", "t.py::test_b"
 
@@ -245,3 +248,28 @@ def test_the_good_end_after_a_force_push_is_where_the_lines_part(tmp_path):
     ):
         with pytest.raises(InputError, match=why):
             good_commit(repository, good_end, bad)
+
+
+def slower(name, base):
+    red = steps("bench", f"{name} is 20% slower")
+    report = benchmark_job("bench", [metric(name, "slower", 1.2), metric("same")]).benchmark
+    verdict = replace(red.job.verdict, kind="slower")
+    return red._replace(job=replace(red.job, verdict=verdict, benchmark=report, base_commit=base))
+
+
+def test_a_slowdown_is_one_failure_from_its_base_and_no_excuse_for_a_pull_request():
+    branch = Branch()
+    branch.run(steps("bench"))
+    assert not branch.run(ended("bench", State.ERROR))  # undecided
+    branch.run(slower("copy", "accepting"))
+    [failure] = branch.run(slower("fill", "accepting"))
+    assert to_bisect(failure) == (GoodEnd("accepting", 1, True), (BrokenJob("bench", ("copy",), ("n1",)),))
+    assert not shared_tests(failure, job_results(view_of(slower("copy", "tip")), lambda _: {})["bench"])
+
+
+@pytest.mark.parametrize(("by", "standing"), [(None, "passed"), ("c0", "passed"), ("c2", "accepted")])
+def test_only_a_later_commit_than_its_base_accepts_a_slowdown(by, standing):
+    branch = Branch()
+    [failure] = branch.run(slower("copy", "c0"))
+    assert not branch.run(ended("bench", State.PASSED, accepted_by=by))
+    assert branch.failures[failure.key].tests[0].standing == standing

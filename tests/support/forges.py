@@ -35,6 +35,7 @@ class Clone:
         git(folder, "init", "-q", "-b", "main")
         self._heads = {}
         self._commits = 0
+        self.message = ""  # of the next commits, in place of their numbers
 
     def commit(self, branch, files, replace=False):
         """A new branch starts at main. A file of None is deleted; `replace` drops the last commit."""
@@ -50,7 +51,7 @@ class Clone:
                 path.chmod(0o755 if content.startswith("#!") else 0o644)
         self._commits += 1
         git(self.dir, "add", "-A")
-        git(self.dir, "commit", "-q", "--allow-empty", "-m", f"Change {self._commits}")
+        git(self.dir, "commit", "-q", "--allow-empty", "-m", self.message or f"Change {self._commits}")
         self._heads[branch] = git(self.dir, "rev-parse", "HEAD")
         return self._heads[branch]
 

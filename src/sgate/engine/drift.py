@@ -10,6 +10,7 @@ from __future__ import annotations
 import bisect
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 from statistics import NormalDist, fmean
 from typing import NamedTuple
 
@@ -18,8 +19,9 @@ from sgate.protocol.benchmarks.records import Better, Metric, MetricOutcome
 
 MOST_LINKS = 100
 _FALSE_NOTICES = 0.05 / 1000  # at one look: so 5% in 1,000 commits of equal code
+_STRETCHES = math.log2(MOST_LINKS)  # those of like length are nearly one test
 _LEAST_VARIANCE = 0.001**2
-_QUARTILE = NormalDist().inv_cdf(0.25)
+_DECILE = NormalDist().inv_cdf(0.9)
 _MOST_NAMED = 5
 
 
@@ -28,6 +30,16 @@ class Level(NamedTuple):
 
     worse: float = 0
     variance: float = 0
+
+
+class _Step(NamedTuple):
+    """What one link adds to a metric's level."""
+
+    link: BenchmarkPoint
+    worse: float
+    pair_variance: float
+    pairs: int
+    failed: bool
 
 
 class _Stretch(NamedTuple):
@@ -45,7 +57,7 @@ def find_drift(points: Sequence[BenchmarkPoint], since: int | None, run: int) ->
         return None
     last = links[0]
     gating = [each.metric for each in last.report.metrics if each.gates]
-    least_score = -NormalDist().inv_cdf(_FALSE_NOTICES / MOST_LINKS / max(1, len(gating)))
+    least_score = -NormalDist().inv_cdf(_FALSE_NOTICES / _STRETCHES / max(1, len(gating)))
     found = {
         metric.name: stretch
         for metric in gating
@@ -69,8 +81,10 @@ def levels(points: Sequence[BenchmarkPoint], metric: Metric) -> list[Level]:
     for index, point in enumerate(points):
         step = _step(point, metric)
         start = bisect.bisect(positions, point.base_position) if step else index
-        before, step = found[start - 1] if start else Level(), step or Level()
-        found.append(Level(before.worse + step.worse, before.variance + step.variance))
+        level = found[start - 1] if start else Level()
+        if step:
+            level = Level(level.worse + step.worse, level.variance + step.pair_variance / step.pairs)
+        found.append(level)
     return found
 
 
@@ -89,43 +103,61 @@ def _links(points: Sequence[BenchmarkPoint]) -> list[BenchmarkPoint]:
     return links[:MOST_LINKS]
 
 
-def _step(point: BenchmarkPoint, metric: Metric) -> Level | None:
-    """What one link adds to a metric's level. None if it did not compare the metric."""
+def _step(point: BenchmarkPoint, metric: Metric) -> _Step | None:
+    """None if the point did not compare the metric."""
     result = point.results.get(metric.name)
     if not (point.base and result and result.ratio and result.pairs):
         return None
     worse = math.log(result.ratio) * (1 if metric.better is Better.LOWER else -1)
-    return Level(worse, 2 * (result.noise or 0) ** 2 / result.pairs)
+    return _Step(
+        point, worse, 2 * (result.noise or 0) ** 2, result.pairs, result.outcome is MetricOutcome.SLOWER
+    )
 
 
-def _small_steps(links: Sequence[BenchmarkPoint], metric: Metric) -> list[tuple[BenchmarkPoint, Level]]:
+def _limit(threshold: float, metric: Metric) -> float:
+    """A threshold as a `Level.worse`."""
+    if metric.better is Better.LOWER:
+        return math.log1p(threshold)
+    return -math.log1p(-threshold) if threshold < 1 else math.inf
+
+
+def _small_steps(links: Sequence[BenchmarkPoint], metric: Metric) -> list[_Step]:
     """The steps that can be drift. A greater loss has failed its job, or was let in by a raised threshold."""
-    threshold = links[0].report.threshold
+    limit = _limit(links[0].report.threshold, metric)
     return [
-        (link, step)
-        for link in links
-        if (step := _step(link, metric)) and as_loss(step.worse, metric) <= threshold
-        if link.results[metric.name].outcome is not MetricOutcome.SLOWER
+        step for link in links if (step := _step(link, metric)) and step.worse <= limit and not step.failed
     ]
 
 
 def _loss_over(links: Sequence[BenchmarkPoint], metric: Metric) -> float:
-    return as_loss(sum(step.worse for _, step in _small_steps(links, metric)), metric)
+    return as_loss(sum(step.worse for step in _small_steps(links, metric)), metric)
+
+
+def _variances(steps: Sequence[_Step], limit: float) -> list[float]:
+    """The steps' variances, as far as all of them together bear these out.
+
+    A run that stopped early may have met little noise by luck, so none counts as quieter than the average.
+    And runs may scatter more than their pairs did. Neighbours' differences show that, as far as gains
+    show it too: uneven losses are no noise.
+    """
+    usual = fmean([step.pair_variance for step in steps])
+    variances = [max(usual, step.pair_variance) / step.pairs for step in steps]
+    values = [max(-limit, step.worse) for step in steps]
+    between = math.dist(values[1:], values[:-1]) ** 2 / (2 * len(values))
+    by_gains = (2 * min(0, sorted(values)[len(values) // 10]) / _DECILE) ** 2
+    more = max(_LEAST_VARIANCE, min(between, by_gains) - fmean(variances))
+    return [each + more for each in variances]
 
 
 def _clearest(links: Sequence[BenchmarkPoint], metric: Metric, since: int | None) -> _Stretch | None:
     """Of the stretches of latest links that lose more than the threshold, the one that stands out most."""
-    if not (steps := _small_steps(links, metric)):
+    steps, limit = _small_steps(links, metric), _limit(links[0].report.threshold, metric)
+    sums = list(accumulate(step.worse for step in steps if since is None or step.link.base_position >= since))
+    if max(sums, default=0) <= limit:
         return None
-    # A run that stopped early may have met little noise by luck, so none is surer than the average. And runs
-    # may scatter more than their pairs did. That is read from the gains, which drift does not inflate.
-    gain = min(0, sorted(step.worse for _, step in steps)[len(steps) // 4])
-    least = max(_LEAST_VARIANCE, fmean(step.variance for _, step in steps), (gain / _QUARTILE) ** 2)
-    stretches, worse, variance = [], 0.0, 0.0
-    for link, step in steps:
-        if since is not None and link.base_position < since:
-            break
-        worse, variance = worse + step.worse, variance + max(least, step.variance)
-        if as_loss(worse, metric) > links[0].report.threshold:
-            stretches.append(_Stretch(worse / math.sqrt(variance), link))
-    return max(stretches, key=lambda each: each.score, default=None)
+    stretches = (
+        _Stretch(worse / math.sqrt(variance), step.link)
+        for step, worse, variance in zip(steps, sums, accumulate(_variances(steps, limit)), strict=False)
+        if worse > limit
+    )
+    return max(stretches, key=lambda each: each.score)

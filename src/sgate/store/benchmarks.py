@@ -12,7 +12,7 @@ from sgate.protocol import codec
 from sgate.store.database import Tables
 
 # A history keeps and reads fewer points the more metrics they have.
-_MOST_POINTS, _FEWEST_POINTS = 2000, 20
+_MOST_POINTS, _FEWEST_POINTS = 1000, 20
 _VALUES_KEPT, _VALUES_READ = 500_000, 100_000
 _MOST_DRIFTS = 10
 _IDLE_S = 365 * 86400  # after which a history without new points is dropped

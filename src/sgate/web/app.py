@@ -25,7 +25,7 @@ from sgate.store.store import Store
 from sgate.web import metrics
 from sgate.web.access import Access
 from sgate.web.middleware import CommonMiddleware, Deliver
-from sgate.web.pages import cluster, history, logs, queue, runs
+from sgate.web.pages import benchmarks, cluster, history, logs, queue, runs
 from sgate.web.renderer import JSON_PREFIX, Handler, Renderer
 
 _CLUSTER_DEADLINE_S = 5
@@ -38,6 +38,7 @@ _PAGES: dict[str, Handler] = {
     "/queue": queue.queue_page,
     "/experiments": history.experiments_page,
     "/tests": history.tests_page,
+    "/benchmarks": benchmarks.benchmarks_page,
     "/failures": history.failures_page,
     "/nodes": cluster.nodes_page,
     "/usage": cluster.usage_page,

@@ -33,6 +33,7 @@ class _Line:
 
     commits: list[str]  # the first parents, from the tested commit back
     history: BenchmarkHistory
+    is_shallow: bool
 
 
 def benchmark_base(context: RunContext, job: JobRun) -> JobRun:
@@ -75,7 +76,7 @@ def with_history(context: RunContext, job: JobRun) -> JobRun:
         known = benchmarks.commits(history.key)
         if any(each.run == reused_run for each in known):  # entered twice, its noise would add up to a drift
             return job
-        positions = _positions(line.commits, known)
+        positions = _positions(line, known)
         at = positions[line.commits[0]]
         spanned = range(positions[line.commits[-1]], at + 1)
         # A force-push has replaced these commits or, if their runs are newer, this one.
@@ -121,15 +122,18 @@ def _line_of(run: Run, job: JobRun, repository: Repository) -> _Line | None:
     key = fingerprint(project, path, job.name, *map("=".join, sorted(run.params.items())))
     schedule = run.schedule if run.params else None
     history = BenchmarkHistory(key, run.history_name, job.name, "", branch, path, schedule, run.params)
-    return _Line(first_parents(tested), history)
+    return _Line(first_parents(tested), history, (repository.git_dir / "shallow").exists())
 
 
-def _positions(commits: list[str], known: list[MeasuredCommit]) -> dict[str, int]:
-    """The commits' positions, counted on from the newest that has one. A shallow clone may hold no such."""
+def _positions(line: _Line, known: list[MeasuredCommit]) -> dict[str, int]:
+    """The commits' positions, counted on from the newest that has one, or else from the first commit.
+
+    A shallow clone that holds neither is taken to follow all that is known.
+    """
     stored = {each.commit: each.position for each in known}
-    counted_on = (stored[commit] + age for age, commit in enumerate(commits) if commit in stored)
-    newest = next(counted_on, max(stored.values(), default=0) + len(commits))
-    return {commit: newest - age for age, commit in enumerate(commits)}
+    counted_on = (stored[commit] + age for age, commit in enumerate(line.commits) if commit in stored)
+    newest = next(counted_on, len(line.commits) + line.is_shallow * max(stored.values(), default=0))
+    return {commit: newest - age for age, commit in enumerate(line.commits)}
 
 
 def _base_on(line: _Line, context: RunContext, job: JobRun) -> str | None:
