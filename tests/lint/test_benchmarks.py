@@ -57,6 +57,14 @@ def test_the_other_rules_read_its_command_and_variables():
     ]
 
 
+@pytest.mark.parametrize(
+    ("keys", "found"), [("format: nccl-tests", ["4 warning no-gpus"]), ("format: osu, ranks: per-gpu", [])]
+)
+def test_being_exclusive_does_not_stand_in_for_gpus(keys, found):
+    others = "defaults: {partition: h100}\nstages:\n  test: {gpus: 1, run: a}\n"
+    assert brief(lint(f"{others}  perf: {{benchmark: {{run: srun a, {keys}}}}}")) == found
+
+
 def test_quick_runs_do_not_make_lint_propose_less_than_the_budget():
     lines = ("time: 4h", "benchmark: {run: a, format: json, budget: 1h}")
     (finding,) = lint(stage(*lines), history={"a": [Sample(job(*lines), {}, 30)] * 3})

@@ -16,6 +16,7 @@ from sgate.model.suggestions import suggest
 from sgate.protocol.work import Work
 
 _GPU_TOOLS = ("nvidia-smi", "rocm-smi", "neuron-ls", "compute-sanitizer", "deviceQuery")
+_GPU_FORMATS = ("nccl-tests", "nvbench")
 _SIZES = {"gpus": "gpus", "cpus": "cpus", "memory": "memory_mb", "nodes": "nodes", "constraint": "constraint"}
 
 
@@ -90,11 +91,12 @@ def _refusal(linted: LintedJob, asked: Resources) -> str | None:
 def _no_gpus(linted: LintedJob, others_ask_for_gpus: bool) -> Finding | None:
     """Reports a job that seems to need GPUs, but asks for none."""
     job, asked = linted.job, linted.job.resources
-    if asked.gpus or linted.whole_node or linted.has_sbatch("--(gres|tres)"):
+    # A benchmark is exclusive for quiet, and its srun gets only the GPUs that the stage asks for.
+    if asked.gpus or (linted.whole_node and not job.work.benchmark) or linted.has_sbatch("--(gres|tres)"):
         return None
     fix = "Set `gpus`, or `gpus: 0` if it needs none."
     has_rank_per_gpu = any(script.ranks == "per-gpu" for script in linted.scripts)
-    if has_rank_per_gpu and "NEURON_RT_VISIBLE_CORES" not in job.work.env:
+    if has_rank_per_gpu and not linted.whole_node and "NEURON_RT_VISIBLE_CORES" not in job.work.env:
         message = f"Stage {job.stage} has `ranks: per-gpu`, but asks for no GPU."
         return linted.finding("no-gpus", Severity.ERROR, job.line, message, "Set `gpus`.")
     if linted.yaml.value.get("gpus") is not None:
@@ -125,4 +127,6 @@ def _has_gpus(linted: LintedJob, name: str) -> bool:
 def _uses_gpus(linted: LintedJob) -> bool:
     commands = (command for script in linted.scripts for command in commands_of(script.source.text, {}))
     checks_gpus = any(check.name.startswith("gpu-") for check in linted.job.work.preflight or ())
-    return checks_gpus or any(command.name in _GPU_TOOLS for command in commands)
+    benchmark = linted.job.work.benchmark
+    measures_gpus = bool(benchmark and benchmark.format in _GPU_FORMATS)
+    return checks_gpus or measures_gpus or any(command.name in _GPU_TOOLS for command in commands)
