@@ -114,7 +114,7 @@ def test_a_loss_is_drawn_beyond_the_threshold_and_on_the_side_where_the_value_we
     results = [metric("copy", "slower", ratio, unit=unit, size=64), metric("copy", unit=unit, size=0)]
     [curve], _ = curves(benchmark_job("bench", results).benchmark, 1)
     same, slower = curve.ratios.lines[0].points
-    places = [curve.ratios.y.at(each) for each in (same.y, curve.ratios.levels[0][0], *slower.band)]
+    places = [curve.ratios.y.at(each) for each in (same.y, *curve.ratios.levels, *slower.band)]
     assert places == sorted(set(places), reverse=not is_up)
     assert (same.state, slower.state) == ("", "slower")
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from sgate.model.benchmark_history import BenchmarkHistory, BenchmarkPoint, Drift
 from sgate.model.errors import InputError
 from sgate.model.experiments import Arm, TrialRow
 from sgate.model.merge_queue import (
@@ -39,7 +40,7 @@ pytestmark = pytest.mark.slow
 
 NASTY = '<x-bad a="b">\'\u202e\udc80'
 LOG = "/runs/1/jobs/unit/attempts/1/log"
-LISTS = ("/runs", "/queue", "/failures", "/experiments", "/tests", "/nodes", "/usage")
+LISTS = ("/runs", "/queue", "/failures", "/experiments", "/tests", "/benchmarks", "/nodes", "/usage")
 
 
 def add_nasty_run(store):
@@ -66,6 +67,9 @@ def add_nasty_run(store):
     jobs = [unit, job("é+@.json", "skipped", note=NASTY), bench]
     run = add_run(store, jobs, [tried], "failed", now - 4000, NASTY, logs, trigger=trigger)
     store.tests.record(run, "unit", [Record(NASTY, "flaky", 1, False), Record(NASTY * 2, "passed", 1, True)])
+    history = BenchmarkHistory("key", run.history_name, "bench", NASTY, NASTY, NASTY, NASTY, {NASTY: NASTY})
+    store.benchmarks.add(history, BenchmarkPoint("c2", 2, run.id, True, bench.benchmark, "c0", 0), now)
+    store.benchmarks.add_drift(history, Drift(run.id, "c0", "c2", 0, 2, 0.05, {f"{NASTY}/8": 0.1}, 1), now)
     store.nodes.save(NodeHealth("local", "n9", NASTY, now, now + 999, differences={NASTY: NASTY}))
     reason = QueueReason(QueueCause.CONFLICT, NASTY)
     member = QueueMember("comment-1", 7, "head", NASTY, now, title=NASTY, url="javascript:alert(1)")
@@ -112,6 +116,13 @@ def test_every_link_works_under_a_prefix_and_users_text_stays_text(project, stor
     for path in (*LISTS, "/runs/1", "/runs/1/jobs/unit", "/runs/1/jobs/bench", LOG):
         assert "&lt;x-bad" in texts[f"/ci{path}"], path
         assert "default-src 'none'" in pages[f"/ci{path}"].headers["content-security-policy"]
+    plotted = "/benchmarks?pipeline=acme%2Ftransport%3Atransport&job=bench"
+    assert texts[f"/ci{plotted}"].count("<polyline") == 4 and "since recovered" in texts[f"/ci{plotted}"]
+    [history] = pages[f"/ci/api{plotted}"].json()["histories"]
+    assert [(each["name"], each["points"][0]["run"]) for each in history["metrics"]] == [
+        (f"{NASTY}/8", 1),  # it has drifted
+        (f"{NASTY}/0", 1),
+    ]
     assert "<mark>&lt;x-bad</mark>" in texts["search"]
     for path in ("/ci/runs/1", "/ci/runs/1/jobs/unit", "report"):
         assert re.search("by a language model.*small.*The ring is too short", texts[path], re.S)

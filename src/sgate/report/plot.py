@@ -59,12 +59,12 @@ class Line:
 
 @dataclass(frozen=True)
 class Plot:
-    """Lines over two axes. Each of the `levels` is a value of y with a dashed rule, and its label."""
+    """Lines over two axes. Each of the `levels` is a value of y with a dashed rule."""
 
     x: Axis
     y: Axis
     lines: Sequence[Line]
-    levels: Sequence[tuple[float, str]] = ()
+    levels: Sequence[float] = ()
 
 
 def value_axis(values: Iterable[float], unit: str) -> Axis:

@@ -66,7 +66,7 @@ def _ratios(results: list[MetricResult], sizes: Axis, threshold: float) -> Plot 
         (loss, f"{'+' if up * loss > 0 else '-'}{label}" if loss else "base") for loss, label in axis.ticks
     ]
     signed = Axis(axis.low, axis.high, ticks) if up > 0 else Axis(axis.high, axis.low, ticks)
-    return Plot(sizes, signed, [Line(points)], [(threshold, "")])
+    return Plot(sizes, signed, [Line(points)], [threshold])
 
 
 def _point(result: MetricResult, y: float) -> Point:
