@@ -17,6 +17,7 @@ _FEWEST_FRESH = 3  # the fewest that give an interval
 _ROBUST_FROM = 8  # fewer pairs are not trimmed, nor freed of the effect of going first
 _SLOW_SHARE = 0.3  # a change that slows so many of its runs must not pass for spikes
 _SPIKY_PAIRS = 40  # about how many it takes to rule that out
+_BLIND_PAIRS = 20  # asked for after too few to know the noise: enough to clear one spike
 _LUCK = 1.28  # the standard errors that nine estimates in ten stay below
 
 
@@ -78,7 +79,7 @@ class Losses:
             cut = self._cut if self._count >= _SPIKY_PAIRS else self._count // 3
             core = estimate(self._ordered, cut, 0, self._limit)
             needed = min(needed, max(self._needed(core, metrics), _SPIKY_PAIRS))
-        return max(needed, self._count * 3 // 2)
+        return max(needed, self._count * 3 // 2, _BLIND_PAIRS if self._count < FEWEST else 0)
 
     def _needed(self, known: Estimate, metrics: int) -> int:
         # The distance from the threshold is uncertain itself. If unknown, it is taken as equal code's.
