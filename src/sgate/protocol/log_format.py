@@ -24,7 +24,10 @@ PREFIX_PATTERN = rf"({TIME_PATTERN}) \[(.{{0,200}}?)\] "  # what `line_prefix` g
 NOTE = "sgate: "
 # A log that comes without the runner's result has only these words to show what failed, and where a
 # step was told to stop. Old logs are read too, so add to them but take nothing away.
-FAILURE_NOTE_PATTERN = rf"{NOTE}(?!warning).*(?:fail|exit(?:ed with)? code [1-9]|[Ss]topped|killed|The test )"
+FAILURE_NOTE_PATTERN = (
+    rf"{NOTE}(?!warning).*(?:fail|exit(?:ed with)? code [1-9]|[Ss]topped|killed"
+    r"|The (?:test|metric|benchmark's) )"
+)
 ABOUT_TO_STOP = "before they are stopped"
 
 # The tags that triage and the engine give a meaning. A step's tag is its name.
