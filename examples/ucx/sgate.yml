@@ -1,26 +1,24 @@
 name: ucx
-description: Runs ucx_perftest (Debian's ucx-utils) between two nodes, over TCP.
+description: Fails a change that slows ucx_perftest (Debian's ucx-utils) between two nodes, over TCP.
 
+# What is under test here is `env`: the base runs with its own. A project that builds UCX adds `needs: build`.
 # A ucx_perftest that was built with MPI wants mpirun, unless its input is a terminal such as /dev/ptmx.
 stages:
   perftest:
     nodes: 2
     lock: ucx-fabric          # two measurements at once would disturb each other
-    time: 10m
+    time: 15m
     silence_timeout: 2m
-    env: {UCX_TLS: tcp}
+    env:
+      UCX_TLS: tcp
+      UCX_TCP_TX_SEG_SIZE: 8k
     services:
-      server:                 # it serves one client, and then exits with 0
+      server:                 # it serves one client and exits; each measurement gets a new one
         node: 0
-        run: |
-          echo "SERVER=$SGATE_ADDR_0" >> "$SGATE_OUTPUT"
-          exec ucx_perftest -p "$SGATE_PORT" </dev/ptmx
+        run: exec ucx_perftest -p "$SGATE_PORT" -b sizes </dev/ptmx
         ready: {log: Waiting for connection, timeout: 1m}
-    steps:
-      - name: latency
-        node: 1
-        run: ucx_perftest "$SERVER" -p "$SGATE_PORT" -t tag_lat -n 100 -w 10 </dev/ptmx
-      - restart: server
-      - name: bandwidth
-        node: 1
-        run: ucx_perftest "$SERVER" -p "$SGATE_PORT" -t tag_bw -s 65536 -n 100 -w 10 </dev/ptmx
+    benchmark:
+      node: 1
+      run: ucx_perftest "$SGATE_ADDR_0" -p "$SGATE_PORT" -b sizes </dev/ptmx
+      format: ucx-perftest
+      threshold: 10%

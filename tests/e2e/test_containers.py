@@ -6,9 +6,31 @@ from tests.support.attempts import processes_with, unique_sleep
 from tests.support.enroot import pyxis_in, unpacked
 from tests.support.fakes import Fakes
 from tests.support.registry import LOGIN, Registry, runtime_args
-from tests.support.tools import ROOT, wait_for
+from tests.support.tools import wait_for
 
-UCX = (ROOT / "examples" / "ucx" / "sgate.yml").read_text()
+UCX = """
+stages:
+  perftest:
+    nodes: 2
+    time: 10m
+    silence_timeout: 2m
+    env: {UCX_TLS: tcp}
+    services:
+      server:
+        node: 0
+        run: |
+          echo "SERVER=$SGATE_ADDR_0" >> "$SGATE_OUTPUT"
+          exec ucx_perftest -p "$SGATE_PORT" </dev/ptmx
+        ready: {log: Waiting for connection, timeout: 1m}
+    steps:
+      - name: latency
+        node: 1
+        run: ucx_perftest "$SERVER" -p "$SGATE_PORT" -t tag_lat -n 100 -w 10 </dev/ptmx
+      - restart: server
+      - name: bandwidth
+        node: 1
+        run: ucx_perftest "$SERVER" -p "$SGATE_PORT" -t tag_bw -s 65536 -n 100 -w 10 </dev/ptmx
+"""
 
 
 @pytest.fixture(scope="module")

@@ -5,11 +5,14 @@ from tests.support.attempts import processes_with
 from tests.support.tools import ROOT, require
 
 EXAMPLE = ROOT / "examples" / "ucx"
+SIZES = (64, 256, 1024, 4096, 16384, 65536, 262144, 1048576)
 
 
 def test_the_ucx_example_passes_and_two_runs_of_it_never_overlap(on_lab):
     require("ucx_perftest")
     shutil.copytree(EXAMPLE, on_lab.root, dirs_exist_ok=True)  # the checkout may be another user's
+    with open(on_lab.root / "sgate.yml", "a") as file:
+        file.write("      budget: 0.1s\n")  # for one measurement: ucx_perftest spins while it waits
     runs = [on_lab.start("run", "--json", "--disable-reuse-test") for _ in range(2)]
     runs = [on_lab.result(run) for run in runs]
 
@@ -17,7 +20,8 @@ def test_the_ucx_example_passes_and_two_runs_of_it_never_overlap(on_lab):
     for run in runs:
         assert len(run.job("perftest")["attempts"][0]["nodes"]) == 2
         log = on_lab.sgate("logs", run["id"], "perftest").stdout
-        assert re.findall(r"\[(\w+)\] Final:", log) == ["latency", "bandwidth"]
+        names = [each["name"] for each in run.job("perftest")["benchmarks"]]
+        assert names == [f"tag_bw_{size}/bandwidth" for size in SIZES]
         stamps = re.findall(r"^\S+Z", log, re.MULTILINE)
         spans.append((stamps[0], stamps[-1]))
     first, second = sorted(spans)

@@ -84,7 +84,11 @@ def _runner_for(session: Session, recorder: StepRecorder) -> JobRunner | Experim
     if session.spec.tests and session.spec.tests.probe:
         from sgate.runner.experiments.probe_runner import ProbeRunner
 
-        return ProbeRunner(session, recorder)
+        if not session.spec.work.benchmark:
+            return ProbeRunner(session, recorder)
+        from sgate.runner.benchmarks.side import OneRun
+
+        return ProbeRunner(session, recorder, OneRun)
     if session.spec.tests and session.spec.tests.experiment:
         from sgate.runner.experiments.experiment_runner import ExperimentRunner
 

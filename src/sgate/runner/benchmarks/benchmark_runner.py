@@ -179,7 +179,10 @@ class BenchmarkRunner(Side):
                 return "time"
             sides = ([base, self] if pairs.base_first else [self, base]) if base else [self]
             measured = {side: self._timed(side) for side in sides}
-            pairs.add(measured[base] if base else None, measured[self], self._spent_s / budget_s)
+            if base:
+                pairs.add(measured[base], measured[self], self._spent_s / budget_s)
+            else:
+                pairs.add(None, measured[self])
             if clock.now() - noted >= _PROGRESS_S and not pairs.done:
                 used = f"{format_duration(self._spent_s)} of {format_duration(budget_s)}"
                 session.note(BENCHMARK_TAG, f"{outcome.summary(self._report())} That took {used}.")
@@ -218,7 +221,7 @@ class BenchmarkRunner(Side):
         pairs, benchmark = self._pairs, self._benchmark
         if not pairs.count:
             pairs = Pairs(benchmark.threshold, benchmark.metrics)
-            pairs.add(None if self._no_base else self._base_warm_up, self._change_warm_up or {}, 1)
+            pairs.add(None if self._no_base else self._base_warm_up, self._change_warm_up or {})
         where = hardware.describe(self._session.allocation)
         return BenchmarkReport(
             pairs.results(),

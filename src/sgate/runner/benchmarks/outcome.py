@@ -10,6 +10,7 @@ from sgate.protocol.benchmarks.records import BENCHMARK_TAG, BenchmarkReport, Me
 from sgate.protocol.durations import format_duration
 from sgate.protocol.result import Cause, Failure
 
+_HUGE_LOSS = 99  # beyond it, as against a base of 0, a percentage says nothing
 _SPARE = 1.25  # times the budget that the pairs are expected to need
 
 
@@ -39,7 +40,7 @@ def failure_of(report: BenchmarkReport, ended_by: str, warm_up_s: float) -> Fail
     threshold = f"{report.threshold * 100:.3g}%"
     if slower := report.gating(MetricOutcome.SLOWER):
         worst, others = slower[0], f"; {len(slower)} metrics are slower in all" * (len(slower) > 1)
-        loss = "slower" if worst.loss is None else f"{worst.loss:.1%} slower"
+        loss = "slower" if worst.loss is None or worst.loss > _HUGE_LOSS else f"{worst.loss:.1%} slower"
         message = f"{worst.metric.name} is {loss} than at the base, past the threshold of {threshold}"
         fix = "Profile it at the base and with the change. If the loss is meant, raise `threshold`."
         return Failure(Cause.SLOWER, BENCHMARK_TAG, f"{message}{others}.", fix=fix)
@@ -53,8 +54,8 @@ def _undecided(
 ) -> Failure:
     names, noise = _some([each.metric.name for each in metrics]), max(each.noise or 0 for each in metrics)
     end = {"budget": "The budget", "time": "The job's time"}.get(ended_by, "The benchmark")
-    message = f"{end} ended after {_pairs(report.pairs)}, with a loss of {threshold} in {names} "
-    message += "neither shown nor ruled out" + f" at a noise of {noise:.1%}" * bool(noise)
+    message = f"{end} ended after {_pairs(report.pairs)}, before a loss of {threshold} in {names} "
+    message += "was shown or ruled out" + f" at a noise of {noise:.1%}" * bool(noise)
     needed = [each.pairs_needed for each in metrics if each.pairs_needed]
     quieter = "Make the benchmark quieter, raise `threshold`, or leave the metric out of `metrics`."
     if not (ended_by and needed):
@@ -69,7 +70,7 @@ def _undecided(
 def _numbers(result: MetricResult) -> str:
     unit, parts = f" {result.metric.unit}".rstrip(), []
     parts.append(f"{result.change:.4g}{unit} against the base's {result.base or 0:.4g}{unit}")
-    if result.ratio is not None:
+    if result.ratio is not None and result.ratio < _HUGE_LOSS + 1:
         bounds = f" ({result.low:.3f} to {result.high:.3f})" if result.low and result.high else ""
         parts.append(f"ratio {result.ratio:.3f}{bounds}")
     parts += [f"noise {result.noise:.1%}"] if result.noise else []

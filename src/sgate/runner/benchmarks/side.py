@@ -156,9 +156,15 @@ class Side(JobRunner):
 
 
 class OneRun(Side):
-    """A job whose benchmark runs once, as if it were its last step. Nothing is compared."""
+    """A job whose benchmark runs once, as if it were its last step. It must print each name in `metrics`."""
 
     def before_tests(self) -> None:
         super().before_tests()
         if not self._recorder.failure:
-            self._step(BENCHMARK_TAG, self.measure)
+            self._step(BENCHMARK_TAG, self._run_once)
+
+    def _run_once(self) -> None:
+        assert self._work.benchmark
+        measured = self.measure()
+        if lacked := [name for name in self._work.benchmark.metrics if name not in measured]:
+            raise Failed(Failure(Cause.METRICS, BENCHMARK_TAG, f"The benchmark does not print {lacked[0]}."))

@@ -26,6 +26,7 @@ _NO_STATE = re.compile(
     r"^/(proc|sys|dev(?!/shm/|/mqueue/))(/|$)|/__pycache__(/|$)|\.pyc$|/pytest-of-[^/]*(/[^/]*(/\.lock)?)?$"
 )
 _OF_SHARED_MEMORY = re.compile(r"shm|sem_open|shared.?memory|semaphore", re.IGNORECASE)
+_OF_THE_SYSTEM = re.compile(r"/(usr/(?!local/)|s?bin/|lib(64)?/)")
 _INSTALLED = re.compile(r".*/(?:site|dist)-packages/(.*)")
 
 
@@ -121,7 +122,9 @@ class ContaminationCheck:
         name = posixpath.basename(real)
         own, others = self._own.get(name, {}), self._other.get(name, {})
         changed = {path for path, _ in own.items() ^ others.items()} if self._other else set()
-        is_recent = self._is_recent(real)
+        # A new hard link or mode, as from a backup, makes an old file of the system look recent.
+        is_old = _OF_THE_SYSTEM.match(real) and os.path.getmtime(real) < self._since
+        is_recent = self._is_recent(real) and not is_old
         if not (changed or is_recent) or (digest := _digest(real)) in (None, *own.values()):
             return False
         installed = _INSTALLED.fullmatch(real)
