@@ -147,4 +147,4 @@ def _plots(metric: dict[str, Any], job: str, threshold: float, links: PageLinks)
     plot = Plot(x, value_axis((each.y for each in values), unit), [Line(values)])
     if not any(row["base"] and row["ratio"] for row in rows):
         return plot, None
-    return plot, Plot(x, loss_axis((each.y for each in losses), threshold), [Line(losses)])
+    return plot, Plot(x, loss_axis((each.y for each in losses), threshold, math.inf), [Line(losses)])
