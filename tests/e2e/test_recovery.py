@@ -36,7 +36,10 @@ def test_kills_at_random_moments_never_repeat_or_lose_a_job(anywhere):
         time.sleep(moments.uniform(0, 0.25))
         process.kill()
         process.communicate()
+        has_ended = anywhere.status()["state"] != "running"
         process = anywhere.start("resume")
+        if has_ended:
+            break
     anywhere.finish(process)
     run = anywhere.status()
     assert sorted(anywhere.mark("ran")) == sorted(run.states())

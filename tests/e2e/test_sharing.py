@@ -310,10 +310,15 @@ def test_second_run_of_the_server_gets_its_share_and_an_allocation_of_its_own(on
     work = "reuse: false, cpus: 5, run: 'echo $SGATE_RUN $SLURM_JOB_ID >> $MARKS/ran; sleep 0.5'"
     project.pipeline(f"stages: {{work: {{shards: 40, {work}}}}}")
     project.write("small.yml", f"stages: {{work: {{{work}}}}}\nparams: {{MARKS: {project.marks}}}")
+
+    def is_held_back(run):
+        attempts = project.json("status", run.id)["jobs"][-1]["attempts"]
+        return attempts and "max_jobs (2)" in (attempts[0]["reason"] or "")
+
     with serving(project) as service:
         large = service.start(options_for(project))
         project.wait_for_mark("ran", 2)
-        jobs = project.json("status", large.id)["jobs"]
+        wait_for(lambda: is_held_back(large))
         small = service.start(options_for(project, "small.yml", "acme/two"))
         assert outcome(project, small)["state"] == "passed"
         ran = [line.split() for line in project.mark("ran")]
@@ -321,7 +326,6 @@ def test_second_run_of_the_server_gets_its_share_and_an_allocation_of_its_own(on
         assert outcome(project, large)["state"] == "cancelled"
     assert len(ran) < 30
     assert len({job for _, job in ran}) == len({(run, job) for run, job in ran})
-    assert "max_jobs (2)" in jobs[-1]["attempts"][0]["reason"]
 
 
 @pytest.mark.parametrize(
