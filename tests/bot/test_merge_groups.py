@@ -81,3 +81,27 @@ def test_the_rules_hold_for_members_and_for_branches_that_only_have_the_name(rep
         served.ask("maintainer", weak, f"/bot run {head}", "passed**")
         repo.push("maintainer", "main", {"moved": ""})
         assert served.gate(repo.enqueue(weak))["state"] == "success"
+
+
+BENCHMARK = """\
+name: demo
+stages:
+  perf:
+    benchmark:
+      run: |
+        echo '[{"name": "copy", "unit": "us", "value": '$((100 + $(cat src/* | wc -c)))'}]'
+      format: json
+"""
+
+
+def test_losses_that_only_add_up_are_measured_again_on_top_of_those_ahead(github, project):
+    repo = github.repository({"sgate.yml": BENCHMARK, "src/main": ""})
+    repo.use_merge_queue()
+    one, two = (opened(repo, name, {f"src/{name}": "four"})[0] for name in ("one", "two"))
+    with Served(project, repo, webhook=True, poll="1s") as served:
+        first, second = repo.enqueue(one), repo.enqueue(two)
+        served.gate(first, "success")
+        served.gate(second, "pending", saying="measured again")
+        repo.dequeue(one, merged=True)
+        served.gate(second, "success", saying=first[:10])
+        assert not repo.comments(two)

@@ -303,6 +303,8 @@ def _failed_by(failure: Failure, kind: str = STEP_FAILURE) -> TestResult:
     """The result of a job that failed outside its tests. Raises `Failed` for the cluster's faults."""
     if failure.cause not in _OWN_CAUSES:
         raise Failed(failure)
+    if failure.cause is Cause.METRICS:  # its message quotes the output, whose numbers vary
+        return TestResult(PROCESS, TestStatus.FAILED, kind=kind, signature=failure.message)
     printed = failure.symptom.removeprefix(failure.message).strip()
     return TestResult(PROCESS, TestStatus.FAILED, kind=kind, signature=printed, statement=failure.message)
 

@@ -76,7 +76,7 @@ def _ends(
 ) -> Asking[tuple[EndedProbe, tuple[str, ...]]]:
     """Compare the bad end with a commit. Also gives the metrics that only that commit has.
 
-    Those end the pairs at once, as may a glob that takes in too much or nothing. Then the right ones are named.
+    Those end the pairs early, as may a glob that takes in too much or nothing. Then it names the others.
     """
     ask = Ask(commits[-1], Pairing(commits[start], globs), "comparing the ends", commits[1:])
     probe = yield ask
