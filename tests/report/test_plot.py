@@ -40,14 +40,8 @@ def labels(axis):
 def test_axes_have_few_and_round_labels():
     assert labels(value_axis([0.8, 2500], "us")) == ["1 us", "10 us", "100 us", "1 ms"]
     assert labels(value_axis([100, 100.1], "msg/s")) == ["96", "98", "100", "102", "104"]
-    assert labels(size_axis([0, *(2**power for power in range(21))])) == [
-        "0",
-        "8",
-        "128",
-        "2K",
-        "32K",
-        "512K",
-    ]
+    sizes = size_axis([0, *(2**power for power in range(21))])
+    assert labels(sizes) == ["0", "4", "32", "256", "2K", "16K", "128K", "1M"]
     assert labels(loss_axis([0.12], 0.05)) == ["5%", "0", "5%", "10%"]
 
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from sgate.report.quantities import axis_label, percent, size_label
 
 _MOST_TICKS = 6
+_CHARACTER, _LEAST_GAP = 3, 10  # in percent of a plot's width on a phone
 _MARGIN = 0.06  # of an axis, at each end
 _LEAST_SPAN = 0.1  # of the values' size: a closer look would make noise seem a change
 _LOG_FROM = 20  # times the least value
@@ -88,9 +89,9 @@ def size_axis(sizes: Iterable[int]) -> Axis:
     ordered = sorted(set(sizes))
     ticks = [(size_place(size), size_label(size)) for size in ordered]
     axis = Axis(ticks[0][0], ticks[-1][0], log=True)
-    apart = ticks[:1]
+    apart, gap = ticks[:1], max(_LEAST_GAP, _CHARACTER * max(len(label) for _, label in ticks))
     for tick in ticks:
-        if axis.at(tick[0]) - axis.at(apart[-1][0]) >= 100 / (_MOST_TICKS + 1):
+        if axis.at(tick[0]) - axis.at(apart[-1][0]) >= gap:
             apart.append(tick)
     return Axis(axis.low, axis.high, apart, log=True)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sgate.protocol.benchmarks.records import BenchmarkReport, Better, Metric, MetricOutcome, MetricResult
@@ -25,10 +25,11 @@ class Curve:
     ratios: Plot | None
 
 
-def intervals_axis(results: Iterable[MetricResult], threshold: float, reach: float = 0) -> Axis:
-    """An axis for these metrics' losses and intervals."""
-    losses = [loss for each in results if each.loss is not None for loss in (each.loss, *loss_bounds(each))]
-    return loss_axis(filter(math.isfinite, losses), threshold, reach)
+def intervals_axis(results: Sequence[MetricResult], threshold: float, farthest: float = 1) -> Axis:
+    """An axis for these metrics' intervals. It holds their losses, but for those beyond `farthest`."""
+    losses = [each.loss for each in results if each.loss is not None]
+    bounds = [bound for each in results for bound in loss_bounds(each) if math.isfinite(bound)]
+    return loss_axis([*losses, *bounds], threshold, reach=min(farthest, max(map(abs, losses), default=0)))
 
 
 def curves(report: BenchmarkReport, most: int) -> tuple[list[Curve], int]:
@@ -60,7 +61,7 @@ def _ratios(results: list[MetricResult], sizes: Axis, threshold: float) -> Plot 
     ]
     if not points:
         return None
-    axis = intervals_axis(results, threshold, reach=max(abs(point.y) for point in points))
+    axis = intervals_axis(results, threshold, farthest=math.inf)
     up = 1 if results[0].metric.better is Better.LOWER else -1
     ticks = [
         (loss, f"{'+' if up * loss > 0 else '-'}{label}" if loss else "base") for loss, label in axis.ticks
