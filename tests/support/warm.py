@@ -18,15 +18,17 @@ class WarmStarts:
     def __init__(self):
         self._variables = _read_at_start(os.environ)
         self._idle = collections.defaultdict(list)
-        self._runs = 0
+        self._runs = collections.Counter()  # by folder
 
     def can_start(self, env):
         return _read_at_start(env) == self._variables
 
     def start(self, argv, cwd, env):
         """Like Popen, with no input and with text from two pipes."""
-        self._runs += argv[1:2] == ["run"]
-        turn = self._runs % 2  # so that the order of a set differs from one run to the next
+        turn = 0
+        if argv[1:2] == ["run"]:  # two servers take turns, so that a set's order differs from run to run
+            turn = self._runs[cwd] % 2
+            self._runs[cwd] += 1
         idle = self._idle[os.getuid(), os.readlink("/proc/thread-self/ns/mnt"), turn]
         try:
             server = idle.pop()
