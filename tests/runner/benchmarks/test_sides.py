@@ -152,8 +152,9 @@ def test_a_base_lacks_a_program_only_if_its_steps_have_passed(attempts):
         ('ln -sf "$PWD/bench" {out}/bench', "{out}/bench", "The change uses"),
         ("(cd {live}; cat bench) > copy", "bash copy", "The change uses"),
         ("true", "{live}/bench", "The change uses"),
+        ("sed s/^/\\ / bench > {out}/made", "bash {out}/made", "The change uses"),
     ],
-    ids=["prefix", "link", "live-folder", "live-program"],
+    ids=["prefix", "link", "live-folder", "live-program", "generated"],
 )
 def test_sides_that_would_run_the_same_code_are_refused(attempts, tmp_path, step, run, words):
     places = {"out": tmp_path / "prefix", "live": tmp_path / "checkout"}

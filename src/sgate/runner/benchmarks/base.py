@@ -15,7 +15,7 @@ from sgate.runner.benchmarks.side import Measured, Side
 from sgate.runner.experiments.contamination import ContaminationCheck
 from sgate.runner.failure import Failed
 from sgate.runner.preflight.checks import set_rendezvous
-from sgate.runner.session import Session
+from sgate.runner.session import Overdue, Session
 from sgate.runner.steps.recorder import StepRecorder
 from sgate.runner.workspace.paths import make_turn
 
@@ -59,10 +59,10 @@ class BaseSide(Side):
         self._require_passing()
         return self.check
 
-    def measure(self) -> Measured:
+    def measure(self, overdue: Overdue = None) -> Measured:
         measured, measure = Measured(), super().measure
         with tagged_as_base(self._session.log):
-            self._recorder.guard(BENCHMARK_TAG, lambda: measured.update(measure()))
+            self._recorder.guard(BENCHMARK_TAG, lambda: measured.update(measure(overdue)))
         self._require_passing()
         return measured
 

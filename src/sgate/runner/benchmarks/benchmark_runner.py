@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import time
 from collections.abc import Iterator
 from typing import Callable
 
@@ -15,21 +14,16 @@ from sgate.protocol.result import Cause, Failure
 from sgate.runner import clock
 from sgate.runner.benchmarks import hardware, outcome
 from sgate.runner.benchmarks.base import BaseFailed, BaseSide, scripts_of
+from sgate.runner.benchmarks.isolation import Isolation
 from sgate.runner.benchmarks.side import Measured, Side
 from sgate.runner.commands.command import Command
-from sgate.runner.experiments.contamination import ContaminationCheck
 from sgate.runner.experiments.schedule import has_hung
 from sgate.runner.failure import Failed, config_error
 from sgate.runner.session import Session
-from sgate.runner.steps import installs
 from sgate.runner.steps.recorder import StepRecorder
 
 _PROGRESS_S = 10
 _ROOM_FOR_A_PAIR = 1.5  # times the usual one
-_OWN_CODE_FIX = (
-    "Build and install into the workspace, and name files by relative paths or by $SGATE_WORKSPACE. "
-    "Keep virtual environments and compiled caches there too."
-)
 
 
 class _OutOfTime(Exception):
@@ -39,8 +33,8 @@ class _OutOfTime(Exception):
 class BenchmarkRunner(Side):
     """The change's side, which is the job itself. The step `benchmark` holds all that the base does.
 
-    The change runs its steps and its warm-up before the base is touched, so its own failure comes first. Up
-    to their warm-ups both sides are traced, to tell whether each runs its own code.
+    The change runs its steps and its warm-up before the base is touched, so its own failure comes first.
+    Only steps and warm-ups are traced, never a pair.
     """
 
     def __init__(self, session: Session, recorder: StepRecorder) -> None:
@@ -50,23 +44,20 @@ class BenchmarkRunner(Side):
         self._pairs = Pairs(self._benchmark.threshold, self._benchmark.metrics)
         self._no_base = "" if session.spec.base else session.spec.no_base or "there is no base"
         self._base: BaseSide | None = None
-        self._check: ContaminationCheck | None = None
+        self._isolation = Isolation(session)
         self._given: dict[str, set[str]] = {}  # these two are for `BaseSide.lacks`
         self._built: dict[str, set[str]] = {}
-        self._started = time.time()
         self._change_warm_up: Measured | None = None
         self._base_warm_up: Measured | None = None
         self._spent_s = self._warm_up_s = self._longest_s = 0.0
 
     def prepare(self) -> bool:
-        if super().prepare() and self._session.spec.base:
-            other = self._session.spec.other_source
-            self._check = ContaminationCheck(self._session, since=time.time(), other_source=other)
+        if super().prepare():
             self._given = self._named_by_base(os.path.exists)
         return self.prepared
 
     def before_tests(self) -> None:
-        with self._watching():
+        with contextlib.nullcontext() if self._no_base else self._isolation.watching_steps():
             super().before_tests()
         if not self._recorder.failure:
             self._step(BENCHMARK_TAG, self._run_benchmark)
@@ -115,39 +106,24 @@ class BenchmarkRunner(Side):
             raise Failed(Failure(Cause.UNDECIDED, BENCHMARK_TAG, message, fix=fix)) from None
 
     def _warm_up_change(self) -> None:
-        if self._check and (path := installs.installed_file(self._session, self._started)):
-            message = f"The steps install {path} outside the workspace, where the base would overwrite it."
-            raise config_error(BENCHMARK_TAG, message, _OWN_CODE_FIX)
         self._built = self._named_by_base(lambda path: os.path.isfile(path) and os.access(path, os.X_OK))
-        with self._watching():
+        with contextlib.nullcontext() if self._no_base else self._isolation.watching_warm_up():
             self._change_warm_up = self._timed(self)
         self._warm_up_s = self._spent_s
 
     def _warm_up_base(self) -> None:
-        session, started = self._session, time.time()
-        session.note(BENCHMARK_TAG, "The change has run once. Now the base is set up.")
-        self._base = base = BaseSide(session, self._recorder.progress)
+        self._session.note(BENCHMARK_TAG, "The change has run once. Now the base is set up.")
+        self._base = base = BaseSide(self._session, self._recorder.progress)
         try:
             with self._blameless_time_limit():
-                check = base.set_up((session.spec.tests and session.spec.tests.change_since) or self._started)
+                check = base.set_up(self._isolation.change_since)
             with check.watching():
                 self._base_warm_up = self._timed(base)
         except BaseFailed:
-            self._check_contamination(base, started)
+            self._isolation.judge(base.check)
             raise
         self._warm_up_s = self._spent_s
-        self._check_contamination(base, started)
-
-    def _check_contamination(self, base: BaseSide, base_started: float) -> None:
-        """Raises unless each side ran its own code, and the base has left that of the change alone."""
-        assert self._check
-        self._check.expose(base_started)
-        for side, check in (("change", self._check), ("base", base.check)):
-            if check and (path := check.contaminating_code() or check.live_folder()):
-                message = f"The {side} uses {path}, which is not its own, so both may run the same code."
-                failure = Failure(Cause.CONFIG, BENCHMARK_TAG, message, fix=_OWN_CODE_FIX)
-                is_mended = self._session.spec.base_may_fail and not self._check.has_used(path)
-                raise BaseFailed(failure) if is_mended and side == "base" else Failed(failure)
+        self._isolation.judge(check)
 
     def _check_globs(self) -> None:
         names = list({**(self._change_warm_up or {}), **(self._base_warm_up or {})})
@@ -192,19 +168,23 @@ class BenchmarkRunner(Side):
     def _timed(self, side: Side) -> Measured:
         """One measurement, which the budget pays for."""
         started, longest_s = clock.now(), self._longest_s
+        is_first = self._change_warm_up is None
 
-        def is_own_fault() -> bool:
-            is_first = self._no_base or self._change_warm_up is None
-            return side is self and bool(is_first or has_hung(clock.now() - started, longest_s))
+        def hangs() -> bool:
+            return has_hung(clock.now() - started, longest_s)
 
-        with self._blameless_time_limit(unless=is_own_fault):
-            measured = side.measure()
+        def overdue() -> bool:  # so that a hang does not hold the nodes until the job's time is up
+            return not is_first and hangs() and clock.now() - started > self._benchmark.budget_s
+
+        may_be_hang = side is self and not (is_first or self._no_base)
+        with self._blameless_time_limit(unless=hangs if may_be_hang else lambda: side is self):
+            measured = side.measure(overdue)
         self._spent_s += clock.now() - started
         self._longest_s = max(longest_s, clock.now() - started)
         return measured
 
     @contextlib.contextmanager
-    def _blameless_time_limit(self, unless: Callable[[], bool] = bool) -> Iterator[None]:
+    def _blameless_time_limit(self, unless: Callable[[], object] = bool) -> Iterator[None]:
         try:
             yield
         except Failed as stop:
@@ -240,6 +220,3 @@ class BenchmarkRunner(Side):
             tag: {name for name in self.files_named(script) if counts(f"{workspace}/{name}")}
             for tag, script in (scripts_of(base.work) if base else {}).items()
         }
-
-    def _watching(self) -> contextlib.AbstractContextManager[None]:
-        return self._check.watching() if self._check else contextlib.nullcontext()

@@ -17,7 +17,7 @@ from sgate.runner.benchmarks.log_filters import only_on_failure
 from sgate.runner.benchmarks.output import BenchmarkOutput
 from sgate.runner.failure import CRASH_CODES, Failed
 from sgate.runner.preflight.rendezvous import free_ports
-from sgate.runner.session import Session
+from sgate.runner.session import Overdue, Session
 from sgate.runner.steps.job_runner import JobRunner
 from sgate.runner.steps.recorder import StepRecorder
 from sgate.runner.tracing import named_paths
@@ -53,13 +53,13 @@ class Side(JobRunner):
         self._start_for_last_steps()
         super().after_tests()
 
-    def measure(self) -> Measured:
+    def measure(self, overdue: Overdue = None) -> Measured:
         """Runs the command once, or raises `Failed`. Only the first run, and one that fails, is logged."""
         assert self._work.benchmark
         is_quiet, self._is_warm = self._is_warm, True
         with only_on_failure(self._session.log) if is_quiet else contextlib.nullcontext():
             self._start_all_afresh()
-            return self._run_command(BenchmarkOutput(self._session, self._work.benchmark))
+            return self._run_command(BenchmarkOutput(self._session, self._work.benchmark), overdue)
 
     def files_named(self, script: str) -> set[str]:
         """The paths, in the workspace, of the files, folders and programs that a script names."""
@@ -73,9 +73,9 @@ class Side(JobRunner):
         found = {os.path.relpath(path, session.workspace) for path in paths if os.path.exists(path)}
         return {name for name in found if not name.startswith("..")}
 
-    def _run_command(self, output: BenchmarkOutput) -> Measured:
+    def _run_command(self, output: BenchmarkOutput, overdue: Overdue) -> Measured:
         try:
-            self._run_step(replace(self._work.all_steps[-1], run=output.script), output.on_output)
+            self._run_step(replace(self._work.all_steps[-1], run=output.script), output.on_output, overdue)
         except Failed as stop:
             if stop.failure.cause is Cause.EXIT and stop.failure.exit_code not in CRASH_CODES:
                 self._stop_commands()

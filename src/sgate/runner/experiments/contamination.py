@@ -52,6 +52,7 @@ class ContaminationCheck:
     def expose(self, since: float) -> None:
         """Names another time from which, until now, the other side may have written anywhere."""
         self._since, self._start = since - 2 * FILE_CLOCK_TICK_S, time.time() - FILE_CLOCK_TICK_S
+        self._redirector.forget_links()
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -74,6 +75,12 @@ class ContaminationCheck:
     def has_used(self, path: str) -> bool:
         traces = self._recording.read()
         return path in (*traces.code, *traces.read, *traces.named)
+
+    def recent_files(self) -> dict[str, str | None]:
+        """The digests of the files outside that it has read or named, and that date from the exposure."""
+        traces = self._recording.read()
+        files = filter(os.path.isfile, {*traces.read, *traces.named})
+        return {path: _digest(path) for path in sorted(files) if self._is_left(path)}
 
     def live_folder(self) -> str | None:
         """A folder of the live checkout that a script names, as after `cd`, and in which the sides differ."""

@@ -67,6 +67,9 @@ class PathRedirector:
                 self._real[path] = os.path.join(self.real(folder), name)
         return self._real[path]
 
+    def forget_links(self) -> None:
+        self._real.clear()
+
     def in_checkout(self, path: str) -> "str | None":
         """The path relative to the live checkout, or None if it is not in it.
 

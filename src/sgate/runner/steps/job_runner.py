@@ -15,7 +15,7 @@ from sgate.runner.commands.command import Command
 from sgate.runner.commands.running import OnOutput
 from sgate.runner.failure import Failed
 from sgate.runner.preflight import checks
-from sgate.runner.session import Session
+from sgate.runner.session import Overdue, Session
 from sgate.runner.steps import installs
 from sgate.runner.steps.memory_watch import MemoryWatch
 from sgate.runner.steps.recorder import StepRecorder
@@ -175,7 +175,7 @@ class JobRunner:
         self._services.start(name)
         self._session.share_workspace()  # it may have written its address to a file
 
-    def _run_step(self, step: Step, listener: OnOutput = None) -> None:
+    def _run_step(self, step: Step, listener: OnOutput = None, overdue: Overdue = None) -> None:
         if step.restart:
             self._services.restart(step.restart)
             self._session.share_workspace()
@@ -200,7 +200,7 @@ class JobRunner:
             tail.extend(data[-TAIL_BYTES:])
             del tail[:-TAIL_BYTES]
 
-        if failure := self._session.run(command, on_output):
+        if failure := self._session.run(command, on_output, overdue):
             if not self._recorder.failure:
                 self._output_tail = bytes(tail.partition(b"\n")[2] if len(tail) == TAIL_BYTES else tail)
             raise Failed(failure)
