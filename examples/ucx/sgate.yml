@@ -11,7 +11,7 @@ stages:
     silence_timeout: 2m
     env:
       UCX_TLS: tcp
-      UCX_TCP_TX_SEG_SIZE: 8k
+      UCX_RNDV_THRESH: 256k   # try 0: small messages get slower
     services:
       server:                 # it serves one client and exits; each measurement gets a new one
         node: 0
