@@ -13,6 +13,7 @@ def test_the_ucx_example_passes_and_two_runs_of_it_never_overlap(on_lab):
     shutil.copytree(EXAMPLE, on_lab.root, dirs_exist_ok=True)  # the checkout may be another user's
     with open(on_lab.root / "sgate.yml", "a") as file:
         file.write("      budget: 0.1s\n")  # for one measurement: ucx_perftest spins while it waits
+    on_lab.write("sizes", re.sub(r"-n \d+ -w \d+", "-n 20 -w 2", (EXAMPLE / "sizes").read_text()))
     runs = [on_lab.start("run", "--json", "--disable-reuse-test") for _ in range(2)]
     runs = [on_lab.result(run) for run in runs]
 

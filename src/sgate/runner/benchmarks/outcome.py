@@ -6,7 +6,13 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from sgate.protocol.benchmarks.records import BENCHMARK_TAG, BenchmarkReport, MetricOutcome, MetricResult
+from sgate.protocol.benchmarks.records import (
+    BENCHMARK_TAG,
+    BenchmarkReport,
+    Better,
+    MetricOutcome,
+    MetricResult,
+)
 from sgate.protocol.durations import format_duration
 from sgate.protocol.result import Cause, Failure
 
@@ -40,7 +46,8 @@ def failure_of(report: BenchmarkReport, ended_by: str, warm_up_s: float) -> Fail
     threshold = f"{report.threshold * 100:.3g}%"
     if slower := report.gating(MetricOutcome.SLOWER):
         worst, others = slower[0], f"; {len(slower)} metrics are slower in all" * (len(slower) > 1)
-        loss = "slower" if worst.loss is None or worst.loss > _HUGE_LOSS else f"{worst.loss:.1%} slower"
+        words = "{:.1%} slower" if worst.metric.better is Better.LOWER else "slower, {:.1%} lower"
+        loss = "slower" if worst.loss is None or worst.loss > _HUGE_LOSS else words.format(worst.loss)
         message = f"{worst.metric.name} is {loss} than at the base, past the threshold of {threshold}"
         fix = "Profile it at the base and with the change. If the loss is meant, raise `threshold`."
         return Failure(Cause.SLOWER, BENCHMARK_TAG, f"{message}{others}.", fix=fix)
