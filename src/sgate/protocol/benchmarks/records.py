@@ -62,6 +62,7 @@ class Measurement:
 
     metric: Metric
     value: float
+    companion_of: str = ""  # for a further column of a row, such as a tail latency: the row's own metric
 
 
 class MetricOutcome(str, Enum):
