@@ -27,7 +27,9 @@ PIPELINE = """
       speed:
         needs: build
         benchmark:
-          run: ./bench --benchmark_format=json --benchmark_min_time=0.02
+          # The median of many short repetitions passes over those that another process interrupts.
+          run: ./bench --benchmark_format=json --benchmark_min_time=0.001 --benchmark_repetitions=25
+            --benchmark_enable_random_interleaving=true
           format: google-benchmark
           budget: {budget}
 """
