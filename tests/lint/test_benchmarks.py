@@ -22,6 +22,7 @@ pytestmark = pytest.mark.usefixtures("without_shellcheck")
         ("nvbench, run: srun build/bench", "Without --json"),
         ("nvbench, run: build/bench --json stdout", None),
         ("nvbench, run: ci/bench.sh", None),
+        ("nvbench, run: /usr/bin/python3 bench.py", None),
         ("google-benchmark, run: build/bench --benchmark_out=b.json", None),
         ("google-benchmark, run: build/bench --benchmark_out=b.json, file: a.json", "writes to b.json"),
         ("json, run: '# nothing'", None),

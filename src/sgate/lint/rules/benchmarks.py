@@ -54,7 +54,8 @@ def _unread_output(benchmark: Benchmark, script: JobScript) -> tuple[str, str] |
     if written and commands[-1].option(option):
         return f"The results go to the file of {option}, but sgate reads the standard output.", "Set `file`."
     name, path = commands[-1].name, commands[-1].path
-    is_the_program = "/" in path and "." not in name if benchmark.format == "nvbench" else name == "pytest"
+    is_built = path.find("/") > 0 and "." not in name  # not a script, nor a tool of the system
+    is_the_program = is_built if benchmark.format == "nvbench" else name == "pytest"
     if not written and is_the_program:
         message = f"Without {option}, {name} prints only a table, which `{benchmark.format}` does not read."
         return message, f"Add `{option} bench.json`, and set `file: bench.json`."
