@@ -8,15 +8,19 @@ from sgate.runner.benchmarks.formats.errors import Unreadable
 from sgate.runner.benchmarks.formats.read import read_measurements
 
 
-def values(format_name, text, **more):
-    """Each metric's value and unit, by name."""
+def _read(format_name, text, companions=False, **more):
     found = read_measurements(format_name, text.encode(), **more)
-    return {each.metric.name: (each.value, each.metric.unit) for each in found}
+    return [each for each in found if bool(each.companion_of) == companions]
+
+
+def values(format_name, text, **more):
+    """Each metric's value and unit, by name; or each companion's, if `companions` is true."""
+    return {each.metric.name: (each.value, each.metric.unit) for each in _read(format_name, text, **more)}
 
 
 def places(format_name, text):
     """Each metric's curve and size."""
-    return [(each.metric.curve, each.metric.size) for each in read_measurements(format_name, text.encode())]
+    return [(each.metric.curve, each.metric.size) for each in _read(format_name, text)]
 
 
 def refusal(format_name, text, kind=Unreadable, **more):

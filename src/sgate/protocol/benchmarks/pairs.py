@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from sgate.protocol.benchmarks.companions import Companions
 from sgate.protocol.benchmarks.losses import FEWEST
 from sgate.protocol.benchmarks.paired_metric import PairedMetric
 from sgate.protocol.benchmarks.records import Measurement, MetricResult
@@ -25,6 +26,18 @@ def gates(name: str, globs: Sequence[str]) -> bool:
     return not globs or any(fnmatchcase(name, glob.replace("[", "[[]")) for glob in globs)
 
 
+def metrics_of(run: Mapping[str, Measurement], globs: Sequence[str]) -> dict[str, Measurement]:
+    """A run without its companions, but for those that a glob names: `*/busbw` does, and `a/*` does not."""
+
+    def is_named(name: str, row: str) -> bool:
+        without_word = (row, name.rpartition("/")[0] + "/")
+        return any(gates(name, [g]) and not any(gates(each, [g]) for each in without_word) for g in globs)
+
+    return {
+        name: each for name, each in run.items() if not each.companion_of or is_named(name, each.companion_of)
+    }
+
+
 class Pairs:
     """The pairs of one benchmark so far, and what they show. It runs nothing and reads no clock.
 
@@ -38,6 +51,7 @@ class Pairs:
         self.done = False  # more pairs are of no use
         self._metrics: dict[str, PairedMetric] = {}
         self._gating: list[PairedMetric] = []
+        self._companions = Companions(threshold)
         self._at_base: Counter[str] = Counter()  # how many runs of the base printed each name
         self._missed: set[str] = set()  # the names that a run of the change lacked, and the base's had
         self._unlike: set[str] = set()  # and those that changed their direction or their kind of unit
@@ -51,7 +65,8 @@ class Pairs:
 
         `spent` is the share of the budget that is used up by now.
         """
-        base = base or {}
+        self._companions.add(base or {}, change, self.base_first)
+        base, change = metrics_of(base or {}, self._globs), metrics_of(change, self._globs)
         self._at_base.update(base.keys())
         self._missed |= base.keys() - change.keys()
         for name, measured in change.items():
@@ -89,7 +104,8 @@ class Pairs:
 
     def results(self) -> tuple[MetricResult, ...]:
         """The change's metrics in the order of its output, as they stand. Valid at any moment."""
-        return tuple(self._result(each) for each in self._metrics.values())
+        results = [self._result(each) for each in self._metrics.values()]
+        return (*results, *self._companions.slower(results))
 
     def _result(self, metric: PairedMetric) -> MetricResult:
         result = metric.result(self._among(metric))
@@ -103,6 +119,7 @@ class Pairs:
         enough = self.count >= (_FEWEST_IF_CHEAP if cheap else FEWEST)
         for each in self._metrics.values():
             each.watch(self._among(each), final=enough)
+        alarmed = self._companions.watch(final=enough)
         if not enough:
             return False
         gating, vanished = self._gating, self.vanished()
@@ -114,7 +131,8 @@ class Pairs:
             return True
         # A metric that only some runs lack or print may yet do the same on the other side.
         fickle = any(self._at_base[name] < self.count or self._paired(name) for name in vanished)
-        return not (undecided or fickle or any(each.worth_more(len(gating), cheap) for each in gating))
+        is_open = undecided or fickle or alarmed
+        return not (is_open or any(each.worth_more(len(gating), cheap) for each in gating))
 
     def _paired(self, name: str) -> bool:
         return name in self._metrics and self._metrics[name].pairs > 0

@@ -107,6 +107,7 @@ def test_names_lose_the_workspaces_path(folder):
 
 def test_google_benchmark_takes_the_median_of_repetitions_and_leaves_out_the_skipped():
     entries = [{"name": "BM_a/8", "real_time": time, "time_unit": "ns"} for time in (3, 90, 4)]
+    entries += [{"name": f"BM_a/8_{word}", "real_time": 50, "time_unit": "ns"} for word in ("mean", "stddev")]
     entries.append({"name": "BM_b", "skipped": True, "real_time": 0, "time_unit": "ns"})
     text = json.dumps({"benchmarks": entries})
     assert values("google-benchmark", text * 2) == {"BM_a/8": (4, "ns"), "BM_a/8#2": (4, "ns")}

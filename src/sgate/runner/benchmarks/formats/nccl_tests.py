@@ -1,20 +1,19 @@
 """The table and the JSON of nccl-tests and rccl-tests.
 
-A row's metrics are its times, out of place and in place. Its bandwidths say the same in fewer digits.
+A row's metrics are its times, out of place and in place. Their bandwidths are companions.
 """
 
 from __future__ import annotations
 
 import posixpath
 import re
-import statistics
 from collections.abc import Iterator
 from typing import Any
 
 from sgate.runner.benchmarks.formats.documents import field, objects, reports
 from sgate.runner.benchmarks.formats.errors import CUT_OFF, Unreadable, WrongResult, quoted
-from sgate.runner.benchmarks.formats.rows import Label, Row, preferring, sized
-from sgate.runner.benchmarks.formats.tables import Lines, is_number, number, numbered, whole_row
+from sgate.runner.benchmarks.formats.rows import Label, Row, medians, preferring, sized
+from sgate.runner.benchmarks.formats.tables import Lines, is_number, number, numbered, value_of, whole_row
 
 USAGE = "Leave the program's output as it is, with its lines that begin with #, or give the file of -J."
 WRONG = re.compile(r"Out of bounds values *: *[1-9].*")
@@ -50,14 +49,13 @@ def _wrong(line: int, label: Label, count: object) -> WrongResult:
     return WrongResult(f"#wrong is {quoted(count)} for {quoted(label.name)}", line)
 
 
-def _medians(rows: Iterator[Row]) -> Iterator[Row]:
+def _medians(rows: Iterator[Row]) -> list[Row]:
     """One row for each name of one table, which has more with `-N`, or where sizes are rounded down."""
-    by_label: dict[Label, list[Row]] = {}
-    for row in rows:
-        if row.label.size:  # at 0, nothing is sent
-            by_label.setdefault(row.label, []).append(row)
-    for same in by_label.values():
-        yield same[0]._replace(value=statistics.median(row.measurement().value for row in same))
+    return medians(row for row in rows if row.label.size)  # at 0, nothing is sent
+
+
+def _row(line: int, label: Label, time: object, algbw: object, busbw: object) -> Row:
+    return Row(line, label, time, "us").beside([("algbw", algbw, "GB/s"), ("busbw", busbw, "GB/s")])
 
 
 def _results(line: int, report: dict[str, Any]) -> Iterator[Row]:
@@ -72,7 +70,8 @@ def _results(line: int, report: dict[str, Any]) -> Iterator[Row]:
                 label = _label(program, result, place, field(line, result, "size", int))
                 if times.get("nwrong"):
                     raise _wrong(line, label, times["nwrong"])
-                yield Row(line, label, times.get("time", times.get("cpu_time")), "us")
+                time = times.get("time", times.get("cpu_time"))
+                yield _row(line, label, time, times.get("alg_bw"), times.get("bus_bw"))
     if "out_of_bounds" not in report:  # it closes its JSON after an error too
         raise Unreadable('the test did not end: its JSON has no "out_of_bounds"', line, CUT_OFF)
     if count := field(line, report, "out_of_bounds", dict).get("count"):
@@ -107,5 +106,6 @@ def _table(first: int, heading: list[str], program: str, lines: Lines) -> Iterat
             # Before it was `#wrong`, this column was `error`: a difference, of which some is allowed.
             if heading[at + 3 : at + 4] == ["#wrong"] and cells[at + 3] not in ("0", "N/A"):
                 raise _wrong(line, label, f"{number(line, cells[at + 3]):g}")
-            yield Row(line, label, number(line, cells[at]), "us")
+            algbw, busbw = map(value_of, [*cells, "", ""][at + 1 : at + 3])
+            yield _row(line, label, number(line, cells[at]), algbw, busbw)
     raise Unreadable("the table is cut off before 'Out of bounds values'", first, CUT_OFF)

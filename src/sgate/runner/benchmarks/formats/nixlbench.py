@@ -1,4 +1,4 @@
-"""nixlbench's table. A row's metric is its bandwidth: its latency says the same in fewer digits."""
+"""nixlbench's table. A row's metric is its bandwidth, and its times are companions."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from sgate.runner.benchmarks.formats.errors import CUT_OFF, Unreadable
 from sgate.runner.benchmarks.formats.rows import Row, sized
-from sgate.runner.benchmarks.formats.tables import NUMBER, number, numbered, whole_row
+from sgate.runner.benchmarks.formats.tables import NUMBER, heading_word, number, numbered, value_of, whole_row
 
 USAGE = "Let the initiator print its table to standard output."
 WRONG = re.compile(r"Consistency check failed.*")
@@ -36,6 +36,10 @@ def read(text: str) -> Iterator[Row]:
             cells, empty = whole_row(line, content.split(), len(columns), lines), 0
             memory = "-".join(options[key] for key in sorted(options) if key.endswith("seg_type"))
             parts = [options.get("backend", ""), options.get("op_type", ""), memory, f"batch{cells[1]}"]
-            yield Row(line, sized(parts, int(cells[0])), number(line, cells[at]), "GB/s")
+            yield Row(line, sized(parts, int(cells[0])), number(line, cells[at]), "GB/s").beside(
+                (heading_word(name), value_of(cell), "us")
+                for name, cell in zip(columns, cells)
+                if name.endswith("(us)")
+            )
     if empty:
         raise Unreadable("the table has no rows", empty, CUT_OFF)

@@ -9,10 +9,16 @@ from typing import Any
 from sgate.runner.benchmarks.formats.documents import field, objects, reports
 from sgate.runner.benchmarks.formats.errors import Unreadable, WrongResult, quoted
 from sgate.runner.benchmarks.formats.rows import Label, Row
-from sgate.runner.benchmarks.formats.tables import is_number
+from sgate.runner.benchmarks.formats.tables import value_of
 
 USAGE = "Run the program with --json bench.json, without --profile, and set `file: bench.json`."
 _TIMES = ("nv/cold/time/gpu/mean", "nv/batch/time/gpu/mean", "nv/cpu_only/time/cpu/mean")  # the first there
+_COMPANIONS = (
+    ("nv/cold/time/cpu/mean", "cpu_time", "s"),
+    ("nv/batch/time/gpu/mean", "batch_time", "s"),
+    ("nv/cold/bw/item_rate", "item_rate", "items/s"),
+    ("nv/cold/bw/global/bytes_per_second", "bandwidth", "B/s"),
+)
 _SIZE_AXIS = re.compile("elem|bytes|^(?!.*(block|grid|tile)).*size", re.IGNORECASE)
 
 
@@ -26,7 +32,7 @@ def read(text: str) -> Iterator[Row]:
                 label = label.plus(f"/Device={state.get('device')}" if several else "")
                 reason = str(state.get("skip_reason"))
                 if not state.get("is_skipped"):
-                    yield Row(line, label, _time(line, label.name, state), "s")
+                    yield _row(line, label, state)
                 elif reason.startswith("Unexpected error"):  # an exception, after which it exits with 0
                     raise WrongResult(f"{quoted(label.name)} failed with {quoted(reason)}", line)
 
@@ -45,11 +51,14 @@ def _label(line: int, name: str, state: dict[str, Any]) -> Label:
     return Label("/".join(parts), "/".join([*parts[:at], f"{axis_name}=*", *parts[at + 1 :]]), size)
 
 
-def _time(line: int, name: str, state: dict[str, Any]) -> object:
-    summaries = objects(line, state, "summaries")
-    for summary in (each for tag in _TIMES for each in summaries if each.get("tag") == tag):
-        for datum in objects(line, summary, "data"):
-            if datum.get("name") == "value":
-                value = datum.get("value")
-                return float(value) if isinstance(value, str) and is_number(value) else value
-    raise Unreadable(f"{quoted(name)} has no mean time", line)
+def _row(line: int, label: Label, state: dict[str, Any]) -> Row:
+    values = {
+        str(summary.get("tag")): value_of(datum.get("value"))
+        for summary in objects(line, state, "summaries")
+        for datum in objects(line, summary, "data")
+        if datum.get("name") == "value"
+    }
+    if not (main := next((tag for tag in _TIMES if tag in values), None)):
+        raise Unreadable(f"{quoted(label.name)} has no mean time", line)
+    row = Row(line, label, values.pop(main), "s")
+    return row.beside((word, values.get(tag), unit) for tag, word, unit in _COMPANIONS)

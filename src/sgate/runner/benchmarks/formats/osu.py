@@ -7,7 +7,15 @@ from collections.abc import Iterator
 
 from sgate.runner.benchmarks.formats.errors import CUT_OFF, Unreadable, quoted
 from sgate.runner.benchmarks.formats.rows import Row, sized
-from sgate.runner.benchmarks.formats.tables import NUMBER, Lines, number, numbered, whole_row
+from sgate.runner.benchmarks.formats.tables import (
+    NUMBER,
+    Lines,
+    heading_word,
+    number,
+    numbered,
+    value_of,
+    whole_row,
+)
 
 USAGE = "Run a test of latency, bandwidth or message rate, without -V, and keep its lines that begin with #."
 WRONG = re.compile(
@@ -62,9 +70,19 @@ def _rows(test: str, lines: Lines, unended: int) -> Iterator[Row]:
             ):
                 raise Unreadable(f"the row {quoted(content)} is cut off", line, CUT_OFF)
             label = sized([test, buffers, datatype], int(cells[0]) if columns[0] == "Size" else None)
-            for at, suffix in _chosen(columns):
-                unit = columns[at].rpartition("(")[2].rstrip(")").replace("Messages", "msg")
-                yield Row(line, label.plus(suffix), number(line, cells[at]), unit)
+            chosen = _chosen(columns)
+            others = [
+                ("bandwidth" if name == "MB/s" else heading_word(name), value_of(cell), _unit(name))
+                for at, (name, cell) in enumerate(zip(columns, cells))
+                if at not in dict(chosen) and not name.startswith(("Min ", "Compute"))
+            ]
+            for at, suffix in chosen:
+                row = Row(line, label.plus(suffix), number(line, cells[at]), _unit(columns[at]))
+                yield row if suffix else row.beside(others)
+
+
+def _unit(column: str) -> str:
+    return column.rpartition("(")[2].rstrip(")").replace("Messages", "msg")
 
 
 def _chosen(columns: list[str]) -> list[tuple[int, str]]:

@@ -1,4 +1,4 @@
-"""pytest-benchmark's JSON. A test's metric is the median of its rounds."""
+"""pytest-benchmark's JSON. A test's metric is the median of its rounds, and their mean a companion."""
 
 from __future__ import annotations
 
@@ -17,4 +17,5 @@ def read(text: str) -> Iterator[Row]:
     for line, report in reports(text, "benchmarks", "machine_info"):
         for test in objects(line, report, "benchmarks"):
             label = named(field(line, test, "fullname", str), "[")
-            yield Row(line, label, field(line, test, "stats", dict).get("median"), "s")
+            stats = field(line, test, "stats", dict)
+            yield Row(line, label, stats.get("median"), "s").beside([("mean", stats.get("mean"), "s")])

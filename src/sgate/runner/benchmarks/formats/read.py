@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import PurePath
 
 from sgate.protocol.benchmarks.records import Measurement
@@ -22,6 +23,7 @@ from sgate.runner.benchmarks.formats.rows import Row
 
 MAX_OUTPUT_BYTES = 128 << 20
 MAX_METRICS = 2000
+MAX_COMPANIONS = 12  # of each
 MAX_NAME = 1000
 MAX_UNIT = 40
 
@@ -43,7 +45,7 @@ _WRONG = {"nccl-tests": nccl_tests.WRONG, "osu": osu.WRONG, "nixlbench": nixlben
 def read_measurements(
     format_name: str, output: bytes, *, other: bytes = b"", workspace: PurePath | None = None
 ) -> list[Measurement]:
-    """The measurements in the output's order: at least one, and no two of one name.
+    """The measurements in the output's order, then their companions: at least one, and no two of one name.
 
     `other` is what else the command printed, such as its standard error, and is searched for a wrong result.
     The `workspace` is taken out of names. A caller need not read more than `MAX_OUTPUT_BYTES` + 1 bytes.
@@ -72,18 +74,28 @@ def read_measurements(
 def _checked(rows: Iterable[Row]) -> list[Measurement]:
     """Applies the limits, and numbers the rows that repeat a name, as from a second run of a program."""
     by_name: dict[str, Measurement] = {}
+    companions: dict[str, Measurement] = {}
     for row in rows:
-        name, curve, _ = label = row.label
         if len(by_name) == MAX_METRICS:
             fix = "Measure fewer things, or spread them over several jobs."
             raise Unreadable(f"it holds more than {MAX_METRICS:,} metrics", row.line, fix)
-        too_long = max(len(name), len(curve)) > MAX_NAME or len(row.unit) > MAX_UNIT
-        if not name or too_long or UNPRINTABLE.search(name + curve + row.unit):
+        if not _is_fit(row):
             fix = f"A name may have {MAX_NAME:,} characters and a unit {MAX_UNIT}, and no control characters."
-            raise Unreadable(f"the name or unit of {quoted(name)} cannot be used", row.line, fix)
-        count = 1
-        while label.name in by_name:
-            count += 1
-            label = row.label.plus(f"#{count}")
-        by_name[label.name] = row._replace(label=label).measurement()
-    return list(by_name.values())
+            raise Unreadable(f"the name or unit of {quoted(row.label.name)} cannot be used", row.line, fix)
+        times, end = 1, ""
+        while row.label.name + end in by_name:
+            times += 1
+            end = f"#{times}"
+        main, *others = (
+            each._replace(label=each.label.plus(end)).measurement()
+            for each in filter(_is_fit, [row, *row.companions[:MAX_COMPANIONS]])
+        )
+        by_name[main.metric.name] = main
+        companions.update({each.metric.name: replace(each, companion_of=main.metric.name) for each in others})
+    return [*by_name.values(), *(each for name, each in companions.items() if name not in by_name)]
+
+
+def _is_fit(row: Row) -> bool:
+    name, curve, _ = row.label
+    too_long = max(len(name), len(curve)) > MAX_NAME or len(row.unit) > MAX_UNIT
+    return bool(name) and not too_long and not UNPRINTABLE.search(name + curve + row.unit)

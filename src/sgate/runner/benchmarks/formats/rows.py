@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+import statistics
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, cast
 
 from sgate.protocol.benchmarks.records import Better, Measurement, Metric
 from sgate.protocol.benchmarks.units import better_of
@@ -36,17 +37,46 @@ class Row(NamedTuple):
     value: object
     unit: str
     better: Better | None = None  # None is the unit's
+    companions: Sequence[Row] = ()  # its further columns
+
+    def beside(self, columns: Iterable[tuple[str, object, str]], stem: Label | None = None) -> Row:
+        """The row with companions, each a word for the name's end, a value and a unit.
+
+        One is left out if it has no direction or no usable value, as with `N/A`.
+        """
+        label = stem or self.label.plus("/")
+        rows = (Row(self.line, label.plus(word), value, unit) for word, value, unit in columns)
+        return self._replace(companions=[row for row in rows if _is_value(row.value) and better_of(row.unit)])
 
     def measurement(self) -> Measurement:
         name, value = self.label.name, self.value
-        if isinstance(value, bool) or not isinstance(value, (int, float)) or not 0 <= value < 1e100:
+        if not _is_value(value):
             problem = f"{quoted(name)} has the value {json.dumps(value)[:40]}"
             raise Unreadable(problem, self.line, "A value must be a finite number, and not negative.")
         better = self.better or better_of(self.unit)
         if not better:
             problem = f"{quoted(name)} has the unit {quoted(self.unit)}, which is neither a time nor a rate"
             raise Unreadable(problem, self.line, 'Add "better": "lower" or "higher", in the format `json`.')
-        return Measurement(Metric(name, self.unit, better, self.label.curve, self.label.size), float(value))
+        metric = Metric(name, self.unit, better, self.label.curve, self.label.size)
+        return Measurement(metric, float(cast(float, value)))
+
+
+def _is_value(value: object) -> bool:
+    return isinstance(value, (int, float)) and not isinstance(value, bool) and 0 <= value < 1e100
+
+
+def medians(rows: Iterable[Row]) -> list[Row]:
+    """One row for each name, with the median of its repetitions and of their companions."""
+    by_label: dict[Label, list[Row]] = {}
+    for row in rows:
+        by_label.setdefault(row.label, []).append(row)
+    return [
+        same[0]._replace(
+            value=statistics.median(row.measurement().value for row in same),
+            companions=medians(each for row in same for each in row.companions),
+        )
+        for same in by_label.values()
+    ]
 
 
 def sized(parts: Iterable[str], size: int | None) -> Label:

@@ -31,6 +31,16 @@ def whole_row(line: int, cells: list[str], width: int, following: Lines) -> list
     return row
 
 
+def heading_word(heading: str) -> str:
+    """`avg_lat` for the column `Avg Lat. (us)`."""
+    return "_".join(re.findall(r"\w+", heading.partition("(")[0].lower()))
+
+
+def value_of(cell: object) -> object:
+    """A text's number. Anything else stays, for the row to refuse or leave out."""
+    return float(cell) if isinstance(cell, str) and is_number(cell) else cell
+
+
 def number(line: int, cell: str) -> float:
     if not is_number(cell):
         raise Unreadable(f"{quoted(cell)} stands where a number should", line, CUT_OFF)

@@ -19,6 +19,8 @@ USAGE = "Let the client, which is given the server's address, print to standard 
 _MB = 1 << 20  # in its MB/s
 _HEADING = re.compile(r"\|.*?(latency|overhead) \(usec\)|(?:[^,\s]*,){0,32}iterations,\S*_lat,")
 _FACT = re.compile(r"\| (API|Test|Send memory|Recv memory|Message size): +(\S[^|]*)\|")
+# So that `*/latency` selects only tests of latency, and `*/bandwidth` those of bandwidth.
+_AS_COMPANION = {"latency": "overhead", "bandwidth": "throughput"}
 # From a test's description to its name for `-t`.
 _SHORT = (
     (" ?/.*| match|atomic ", ""),
@@ -158,12 +160,18 @@ def _rows(table: _Table, result: _Result) -> Iterator[Row]:
     if not kinds and table.kind and not result.name:  # a batch has one heading for all its tests
         kinds = {table.kind}
     latency, bandwidth = _refined(result)
-    if "lat" in kinds or not kinds:
-        yield Row(result.line, label.plus("latency"), latency, "us")
-    if kinds != {"lat"}:
-        yield Row(result.line, label.plus("bandwidth"), bandwidth, "MB/s")
-    if table.rank != "50" and result.percentile is not None:
-        yield Row(result.line, label.plus(f"p{table.rank}"), result.percentile, "us")
+    columns: dict[str, tuple[float, str]] = {
+        "latency": (latency, "us"),
+        "bandwidth": (bandwidth, "MB/s"),
+        "rate": (result.rate, "msg/s"),
+    }
+    words = ["latency"] * ("lat" in kinds or not kinds) + ["bandwidth"] * (kinds != {"lat"})
+    if result.percentile is not None and (table.rank != "50" or kinds == {"lat"}):
+        columns[f"p{table.rank}"] = result.percentile, "us"
+        words += [f"p{table.rank}"] * (table.rank != "50")
+    first, *others = [Row(result.line, label.plus(word), *columns.pop(word)) for word in words]
+    yield first.beside(((_AS_COMPANION.get(word, word), *each) for word, each in columns.items()), label)
+    yield from others
 
 
 def _refined(result: _Result) -> tuple[float, float]:
