@@ -32,7 +32,7 @@ stages:
   down: {run: x}
   sanity: {run: check, when: manual}
   docs: {run: render, needs: sanity, paths: [sgate.yml, docs, "!*.png"]}
-  soak: {run: loop, when: post-merge}
+  soak: {run: loop, when: post-merge, benchmark: {run: bench, format: json}}
   build: {run: make, artifacts: out/}
   gpu: {needs: build, gpus: 2, tests: {gtest: out/test, list: list.txt}, junit: a.xml, experiments: false}
 """
@@ -48,8 +48,10 @@ def change(tmp_path):
     forge = SimpleNamespace(git_url=lambda: clone.dir.as_uri(), git_environment=dict)
     mirror = Mirror(tmp_path / "state", "acme/demo", forge)
 
-    def checked_out(files=None, links=None, commit=None):
+    def checked_out(files=None, links=None, commit=None, message=""):
+        clone.message = message
         clone.commit("change", files or {})
+        clone.message = ""
         for path, target in (links or {}).items():
             (clone.dir / path).unlink(missing_ok=True)
             (clone.dir / path).symlink_to(target)
@@ -115,6 +117,12 @@ def edited(old, new):
 )
 def test_ways_to_test_less(change, files, links, found):
     assert weakenings_of(change(files, links)) == ((found,) if found else ())
+
+
+def test_a_commit_that_accepts_a_benchmarks_numbers_counts(change):
+    assert weakenings_of(change(message='Revert "Accept-Benchmark: soak"\n\nAccept-Benchmark: unit')) == ()
+    found = weakenings_of(change(message="Tidy up\n\naccept-benchmark: *"))
+    assert found == ("has a commit with Accept-Benchmark for the job: soak",)
 
 
 def weakenings_of(checkout, merge=None):

@@ -63,13 +63,14 @@ def main(tmp_path):
 
 
 def test_only_a_clean_commit_of_the_default_branch_gets_a_point(main):
+    main.project.write("code.py", "")
     first = main.commit()
     main.run(params={"SIZE": "1"})
     for trigger in (replace(MERGE, outsider=True), replace(MERGE, kind=TriggerKind.PULL_REQUEST)):
         main.run(trigger=trigger)
     main.end(main.start(), for_base=True)
     main.end(main.start(), state=State.FAILED, verdict=verdict("code", kind="metrics"))
-    main.project.write("edit.txt", "")
+    main.project.write("edit.py", "")
     main.run()
     main.git("update-ref", "refs/remotes/origin/main", first)
     main.commit("not pushed")
@@ -77,6 +78,7 @@ def test_only_a_clean_commit_of_the_default_branch_gets_a_point(main):
     assert not main.points()
 
     main.git("checkout", "-q", "--detach", first)
+    main.project.write("run.json", "a stray")
     main.run()
     main.run(schedule="nightly", params={"SIZE": "1"})
     assert main.points() == [first, first]

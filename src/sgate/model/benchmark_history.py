@@ -39,6 +39,7 @@ class Drift:
     threshold: float
     losses: dict[str, float]  # of the worst few metrics, the greatest first, as shares of the value at `good`
     metric_count: int
+    found: float = 0  # when
 
 
 @dataclass(frozen=True)

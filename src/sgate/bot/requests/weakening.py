@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from sgate.bot.requests.checkout import Checkout
+from sgate.engine.accepting import accepting_commits
 from sgate.engine.plan.plan import Plan
+from sgate.model.benchmark_history import ACCEPT
 from sgate.model.errors import InputError
 from sgate.model.job import POST_MERGE, PRE_MERGE, Job, Pipeline, Selection
 from sgate.model.merge import Merge
@@ -140,6 +142,10 @@ def weakenings(checkout: Checkout, path: str, plan: Plan, merge: Merge | None = 
     found += [f"{what}: {name}" for name, ways in relaxed.items() for what in ways]
     found += _weaker_schedules(before, after, gone) if before and after else ()
     found += [f"stops fetching the submodule: {at}" for at in newly_left_out(checkout.repository, *commits)]
+    # Once merged, such a commit is not compared: nor would a benchmark that runs only then ever see its loss.
+    measured = [old[name] for name in kept if old[name].work.benchmark]
+    accepting = accepting_commits(checkout.repository, *commits, measured)
+    found += [f"has a commit with {ACCEPT} for the job: {name}" for name in accepting if accepting[name]]
     # A new job may use the waives that its file had already.
     files = {(_waives_file(old.get(name, job)), _waives_file(job)) for name, job in new.items()}
     for old_file, new_file in sorted(files):

@@ -4,26 +4,24 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
+from sgate.engine.accepting import accepting_commits
 from sgate.engine.drift import MOST_LINKS, find_drift
 from sgate.engine.loop.context import RunContext
-from sgate.engine.loop.experiments.find_base import UNREADABLE, find_base, run_history
+from sgate.engine.loop.experiments.find_base import UNREADABLE, find_base, is_as_committed, run_history
 from sgate.model import kinds
-from sgate.model.benchmark_history import ACCEPT, BenchmarkHistory, BenchmarkPoint
+from sgate.model.benchmark_history import BenchmarkHistory, BenchmarkPoint
 from sgate.model.job import Job
 from sgate.model.run import JobRun, Run, State
 from sgate.model.trigger import TriggerKind
 from sgate.report.drift import bisect_command, drift_summary
 from sgate.source.ancestry import default_branch
-from sgate.source.git import Repository, project_of, records
+from sgate.source.git import Repository, project_of
 from sgate.store.benchmarks import MeasuredCommit
 from sgate.triage.fingerprints import fingerprint
 
-_ACCEPTED_JOBS = re.compile(rf"^[ \t]*{ACCEPT}:(.*)", re.MULTILINE | re.IGNORECASE)
 _KINDS = (TriggerKind.MANUAL, TriggerKind.MERGE, TriggerKind.SCHEDULE)
 
 
@@ -44,7 +42,7 @@ def benchmark_base(context: RunContext, job: JobRun) -> JobRun:
     its place, and has no base itself.
     """
     run = context.state.run
-    if _may_be_of_branch(run, job) and run.revision.base in (None, run.revision.tested):
+    if _may_be_of_branch(context, job) and run.revision.base in (None, run.revision.tested):
         with contextlib.suppress(*UNREADABLE), run_history(context) as repository:
             if line := _line_of(run, job, repository):
                 base = _base_on(line, context, job)
@@ -66,7 +64,7 @@ def with_history(context: RunContext, job: JobRun) -> JobRun:
     if not (report and report.metrics and (passed or is_judged)):
         return job
     line = None
-    if _may_be_of_branch(run, job):
+    if _may_be_of_branch(context, job):
         with contextlib.suppress(*UNREADABLE), run_history(context) as repository:
             line = _line_of(run, job, repository)
     if not line:
@@ -90,7 +88,7 @@ def with_history(context: RunContext, job: JobRun) -> JobRun:
         benchmarks.add(history, point, now)
     since = max((each.bad_position for each in benchmarks.drifts(history)), default=None)
     if drift := find_drift(benchmarks.points(history, MOST_LINKS), since, run.id):
-        benchmarks.add_drift(history, drift, now)
+        benchmarks.add_drift(history, replace(drift, found=now), now)
     warnings = (
         f"{drift_summary(history, each)} To search them: {bisect_command(history, each)}"
         for each in benchmarks.drifts(history)
@@ -99,10 +97,12 @@ def with_history(context: RunContext, job: JobRun) -> JobRun:
     return replace(job, warnings=(*job.warnings, *warnings))
 
 
-def _may_be_of_branch(run: Run, job: JobRun) -> bool:
+def _may_be_of_branch(context: RunContext, job: JobRun) -> bool:
     """Whether a job tests a commit just as it is. A run's own parameters test something else."""
+    run = context.state.run
     is_other = run.bisection or run.of_outsider or job.for_base or (run.params and not run.schedule)
-    return run.trigger.kind in _KINDS and bool(run.snapshot.commit) and not (run.snapshot.dirty or is_other)
+    is_of_commit = run.trigger.kind in _KINDS and bool(run.snapshot.commit) and not is_other
+    return is_of_commit and is_as_committed(context, run.revision)
 
 
 def _line_of(run: Run, job: JobRun, repository: Repository) -> _Line | None:
@@ -150,11 +150,8 @@ def _base_on(line: _Line, context: RunContext, job: JobRun) -> str | None:
 def _accepting(line: _Line, repository: Repository, base: str, job: Job) -> str | None:
     """The line's latest commit after the base that accepts the job's numbers, or merges one that does."""
     tested, accepting = line.commits[0], []
-    log = repository.git("log", "-z", "--format=%H%n%B", "-i", f"--grep={ACCEPT}:", f"{base}..{tested}", "--")
-    for commit, _, message in (each.partition("\n") for each in records(log)):
-        globs = " ".join(_ACCEPTED_JOBS.findall(message)).replace(",", " ").split()
-        if any(fnmatchcase(name, glob) for glob in globs for name in (job.name, job.stage)):
-            later = repository.git("rev-list", "--ancestry-path", f"{commit}..{tested}", "--").split()
-            holders = {commit, *later}
-            accepting.append(max(age for age, each in enumerate(line.commits) if each in holders))
+    for commit in accepting_commits(repository, base, tested, [job])[job.name]:
+        later = repository.git("rev-list", "--ancestry-path", f"{commit}..{tested}", "--").split()
+        holders = {commit, *later}
+        accepting.append(max(age for age, each in enumerate(line.commits) if each in holders))
     return line.commits[min(accepting)] if accepting else None

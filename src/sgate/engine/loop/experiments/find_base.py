@@ -110,11 +110,15 @@ def _last_passed(
     for passed in sorted(earlier, key=lambda each: (ages[each.tested], each.dirty)):
         if not passed.dirty:
             return passed.tested
-        if (tried := tried + 1) <= _MOST_DIRTY_RUNS:
-            strays = _uncommitted(context, passed)
-            if strays and not _is_change(strays):
-                return passed.tested
+        if (tried := tried + 1) <= _MOST_DIRTY_RUNS and is_as_committed(context, passed):
+            return passed.tested
     return None
+
+
+def is_as_committed(context: RunContext, revision: Revision) -> bool:
+    """Whether a revision is known to be its commit, apart from strays such as a report or `__pycache__`."""
+    uncommitted = _uncommitted(context, revision)
+    return not revision.dirty or bool(uncommitted and not _is_change(uncommitted))
 
 
 def same_file(run: Run, other: Run) -> bool:
