@@ -113,7 +113,7 @@ def test_the_culprit_is_found_and_confirmed_against_its_parent(values, most):
 
 
 def test_a_loss_that_the_gate_leaves_undecided_is_found():
-    result, _ = bisect(losing(c5=0.052), noise=0.02)
+    result, _ = bisect(losing(c5=0.054), noise=0.02)
     assert (result.culprit, result.metrics[0].outcome.value) == ("c5", "undecided")
 
 

@@ -18,7 +18,6 @@ from sgate.report.run.benchmark import loss_bounds
 
 _MOST_STEERING = 3  # metrics. Each further one's noise would send the search to more stretches in vain
 _WORTH_HALVING = 2 / 3  # of the threshold, since a stretch's loss is only an estimate
-_NEARLY_ALL = 0.8  # of the loss between the ends
 _BUDGET_FOR_ESTIMATE, _LEAST_BUDGET_S = 2, 10  # times what the ends took
 _TINY = 1e-9
 
@@ -92,16 +91,9 @@ class Slowdown:
     def proven_in(self, proof: BenchmarkReport) -> list[MetricResult]:
         """The metrics of which a proof convicts its commit.
 
-        A loss just above the threshold is never `slower`. It counts if it is real, and is measured as beyond
-        the threshold or as nearly all that the range loses.
+        A loss just above the threshold is never `slower`. It counts if it is real, and measured as beyond it.
         """
-        whole = {each.metric.name: each.loss or 0 for each in self.losses}
-        return [
-            each
-            for each in losses_in(proof)
-            if (each.loss or 0)
-            >= min(self.threshold, _NEARLY_ALL * whole.get(each.metric.name, self.threshold))
-        ]
+        return [each for each in losses_in(proof) if (each.loss or 0) > self.threshold]
 
     def reverts(self, span: Span, subjects: dict[str, str]) -> Iterator[str]:
         """The untried commits that say that they revert a span's last one."""
