@@ -22,7 +22,7 @@ def test_drift_gets_one_notice_and_a_slowdown_an_issue_until_it_is_accepted(gite
     repo = gitea.repository({"sgate.yml": PIPELINE, **taking(100)})
     with Chat() as chat:
         project.env["CHAT"] = chat.url
-        with Served(project, repo, post_merge=True, notify="$CHAT") as served:
+        with Served(project, repo, webhook=True, post_merge=True, notify="$CHAT") as served:
             eventually(lambda: "is at" in served.log())
             repo.push("maintainer", "main", taking(103))
             eventually(lambda: "assed" in served.log())

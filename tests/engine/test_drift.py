@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from sgate.bot.default_branch.drifts import news_among
 from sgate.engine.drift import as_loss, find_drift, levels
-from sgate.model.benchmark_history import BenchmarkPoint
+from sgate.model.benchmark_history import BenchmarkPoint, Drift
 from sgate.protocol.benchmarks.records import BenchmarkReport
 from tests.support.metrics import metric
 
@@ -43,6 +44,21 @@ def test_noise_delays_a_drift_and_makes_none():
     rng = random.Random(1)
     scattered = [*[0.98, 1.02] * 5, *(rng.gauss(1, 0.02) for _ in range(150))]
     assert not drifts(scattered, noise=0.001)  # the runs scatter far more than their pairs say
+
+
+def test_comparisons_that_stopped_early_on_a_lucky_look_hide_no_drift():
+    def with_pairs(at, ratio, pairs):
+        own = point(at, ratio, noise=0.03)
+        return replace(own, report=BenchmarkReport((replace(own.report.metrics[0], pairs=pairs),), 0.05))
+
+    points = [with_pairs(at, *((1.02, 60) if at % 2 else (0.999, 6))) for at in range(1, 12)]
+    assert find_drift(points, None, 0)
+
+
+def test_a_drift_that_goes_on_is_news_once_a_week():
+    days = [(0, "copy"), (1, "copy"), (2, "send"), (6, "copy"), (8, "copy"), (8, "send")]
+    found = [Drift(0, "", "", 0, 0, 0.05, {name: 0.06}, 1, day * 86400) for day, name in days]
+    assert news_among(found) == [found[0], found[2], found[4]]
 
 
 def test_comparisons_that_overlap_count_once():

@@ -138,14 +138,15 @@ def _variances(steps: Sequence[_Step], limit: float) -> list[float]:
 
     A run that stopped early may have met little noise by luck, so none counts as quieter than the average.
     And runs may scatter more than their pairs did. Neighbours' differences show that, as far as gains
-    show it too: uneven losses are no noise.
+    show it too: uneven losses are no noise. Only half of that scatter is put down to the pairs, as both are
+    estimates, and too little variance makes false notices.
     """
     usual = fmean([step.pair_variance for step in steps])
     variances = [max(usual, step.pair_variance) / step.pairs for step in steps]
     values = [max(-limit, step.worse) for step in steps]
     between = math.dist(values[1:], values[:-1]) ** 2 / (2 * len(values))
     by_gains = (2 * min(0, sorted(values)[len(values) // 10]) / _DECILE) ** 2
-    more = max(_LEAST_VARIANCE, min(between, by_gains) - fmean(variances))
+    more = max(_LEAST_VARIANCE, min(between, by_gains) - fmean(variances) / 2)
     return [each + more for each in variances]
 
 
@@ -155,9 +156,13 @@ def _clearest(links: Sequence[BenchmarkPoint], metric: Metric, since: int | None
     sums = list(accumulate(step.worse for step in steps if since is None or step.link.base_position >= since))
     if max(sums, default=0) <= limit:
         return None
+    # A comparison that looks good by luck stops early, so the plain sum reads too well. Weighted by their
+    # pairs the steps have no such bias (Wald's identity).
+    weights = [1 / variance for variance in _variances(steps, limit)]
+    weighted = accumulate(weight * step.worse for weight, step in zip(weights, steps, strict=True))
     stretches = (
-        _Stretch(worse / math.sqrt(variance), step.link)
-        for step, worse, variance in zip(steps, sums, accumulate(_variances(steps, limit)), strict=False)
+        _Stretch(evidence / math.sqrt(weight), step.link)
+        for step, worse, evidence, weight in zip(steps, sums, weighted, accumulate(weights), strict=False)
         if worse > limit
     )
     return max(stretches, key=lambda each: each.score)
