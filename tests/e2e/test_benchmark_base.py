@@ -63,6 +63,24 @@ def test_the_base_is_not_built_over_an_install(on_local):
     assert on_local.mark("builds") == ["build"]
 
 
+def test_a_file_that_both_builds_write_is_refused_even_when_they_are_reused(on_local):
+    pipeline = PIPELINE.format(after='echo "$(<cost) " > "$MARKS/built"')
+    on_local.pipeline(pipeline.replace("cat built", "cat $MARKS/built"))
+    for cost in (100, 200):
+        on_local.write("cost", str(cost))
+        on_local.commit()
+    for build in ("passed", "reused"):
+        run = on_local.run("--base", "HEAD~1", expect=1)
+        assert (run.states()["build"], run.category("copy")) == (build, "config")
+
+
+def test_a_base_that_cannot_be_read_is_not_taken_for_one_without_the_benchmark(on_local):
+    for cost in (100, 200):
+        commit(on_local, cost, after='mv "$(<"$MARKS/git")" "$MARKS/moved"')
+    (on_local.marks / "git").write_text(str(on_local.root / ".git"))
+    assert "cannot be read" in on_local.run("--base", "HEAD~1", expect=3).job("copy")["verdict"]["summary"]
+
+
 def test_both_builds_share_one_allocation(on_slurm):
     for cost in (100, 50):
         commit(on_slurm, cost)

@@ -83,11 +83,11 @@ def test_the_sides_take_turns_alike_and_alone_and_only_their_first_output_is_log
     assert not list(done.folder.root.glob("turn-*/*"))
 
 
-def test_a_server_that_the_steps_build_starts_afresh_for_each_measurement(attempts):
-    server = Service("server", f"exec {sys.executable} -IS built.py", ready=Ready(run="test -e up"))
+def test_a_server_starts_afresh_for_each_measurement(attempts):
+    server = Service("server", f"exec {sys.executable} -IS server.py", ready=Ready(run="test -e up"))
     run = SAY + 'read -r value < "/dev/tcp/127.0.0.1/$SGATE_PORT"; say "$value"'
     sides = ({"value": value, "server.py": SERVER} for value in ("10\n", "13\n"))
-    done = compare(attempts, job(run, "cp server.py built.py", services=(server,), budget_s=20), *sides)
+    done = compare(attempts, job(run, services=(server,), budget_s=20), *sides)
 
     assert (done.failure.cause, outcomes(done)) == (Cause.SLOWER, {"copy": "slower"})
     assert done.failure.message == "copy is 30.0% slower than at the base, past the threshold of 5%."
@@ -135,6 +135,13 @@ def test_a_base_that_fails_decides_nothing_unless_that_is_expected(attempts):
     assert done.result.benchmark.no_base == "the base is broken"
 
 
+@pytest.mark.parametrize(("change", "cause"), [("10", None), ("13", Cause.BASE)])
+def test_a_broken_base_excuses_no_loss_that_its_first_runs_have_shown(attempts, change, cause):
+    run = f"{SAY}{COUNT}[[ $n != 3 || ! -e breaks ]]; say $(<value)"
+    done = compare(attempts, job(run), {"value": "10", "breaks": ""}, change, base_may_fail="it is broken")
+    assert (done.failure and done.failure.cause) is cause
+
+
 def test_a_base_lacks_a_program_only_if_its_steps_have_passed(attempts):
     built = job("./bench", "test ! -e broken; [[ ! -e bench.in ]] || cp bench.in bench")
     change = {"bench.in": FROM_FILE, "value": "10"}
@@ -145,16 +152,26 @@ def test_a_base_lacks_a_program_only_if_its_steps_have_passed(attempts):
     assert (done.failure.cause, done.failure.step) == (Cause.BASE, "base:s1")
 
 
+def test_a_base_lacks_a_file_only_if_it_fails_on_that(attempts):
+    run = f"{SAY}[[ ! -e broken ]]; [[ ! -e flag ]] || {sys.executable} -S -m bench"
+    change = {"flag": "", "bench.py": """print('[{"name": "copy", "unit": "us", "value": 1}]')"""}
+    assert compare(attempts, job(run), {"broken": ""}, change).failure.cause is Cause.BASE
+
+    done = compare(attempts, job(run), {"flag": ""}, change)
+    assert (done.failure, done.result.benchmark.no_base) == (None, "the base lacks bench.py")
+
+
 @pytest.mark.parametrize(
     ("step", "run", "words"),
     [
         ("cp bench {out}/bench", "{out}/bench", "The steps install"),
         ('ln -sf "$PWD/bench" {out}/bench', "{out}/bench", "The change uses"),
+        ('ln -sfn "$PWD" {out}/top', "cd {out}/top; bash bench", "The change uses"),
         ("(cd {live}; cat bench) > copy", "bash copy", "The change uses"),
         ("true", "{live}/bench", "The change uses"),
         ("sed s/^/\\ / bench > {out}/made", "bash {out}/made", "The change uses"),
     ],
-    ids=["prefix", "link", "live-folder", "live-program", "generated"],
+    ids=["prefix", "link", "folder-link", "live-folder", "live-program", "generated"],
 )
 def test_sides_that_would_run_the_same_code_are_refused(attempts, tmp_path, step, run, words):
     places = {"out": tmp_path / "prefix", "live": tmp_path / "checkout"}

@@ -11,11 +11,13 @@ from sgate.engine.loop.experiments.installs import why_base_must_not_run
 from sgate.engine.loop.sources import BaseUnusable, RevisionSource, Sources
 from sgate.engine.policy.verdict import BASE_FIX, known
 from sgate.model import kinds
+from sgate.model.errors import SgateError
 from sgate.model.job import Job
 from sgate.model.run import JobRun, State
 from sgate.model.verdict import Category
 
 _MOST_RUNS = 200
+_NO_RESULT = (State.ERROR, State.CANCELLED)  # such a build says nothing about the base
 
 
 def with_base(context: RunContext, sources: Sources, job: JobRun) -> JobRun:
@@ -32,6 +34,10 @@ def with_base(context: RunContext, sources: Sources, job: JobRun) -> JobRun:
         lack = "this commit accepts its numbers" if job.accepted_by else "there is no base"
         return replace(job, no_base=lack)
     base = sources.of(revision.at(job.base_commit))
+    try:
+        base.tree  # noqa: B018 - an unreadable commit must not pass for one that lacks the benchmark
+    except (SgateError, OSError) as error:
+        return _not_compared(job, f"the base cannot be read: {error}")
     if not base.definitions:
         return replace(job, no_base="the base's pipeline file is not valid")
     if unlike := why_unlike(base.definitions.get(job.name), job.definition):
@@ -43,10 +49,10 @@ def with_base(context: RunContext, sources: Sources, job: JobRun) -> JobRun:
     try:
         setup = base.build_for(job.name)
     except BaseUnusable as error:
-        if why := _why_base_may_fail(context, job, base):
+        builds = {each.state for each in context.state.jobs.values() if each.for_base}
+        if builds.isdisjoint(_NO_RESULT) and (why := _why_base_may_fail(context, job, base)):
             return replace(job, no_base=why)
-        verdict = known(Category.UNKNOWN, kinds.BASE, f"Nothing was compared: {error}.", BASE_FIX)
-        return replace(job, state=State.ERROR, verdict=verdict)
+        return _not_compared(job, str(error))
     if not setup:
         return job
     # Both sides run in the allocation that the change asks for.
@@ -62,6 +68,11 @@ def why_unlike(base: Job | None, change: Job) -> str:
     if (base.resources.nodes, base.resources.gpus) != (change.resources.nodes, change.resources.gpus):
         return "the base runs it on another number of nodes or GPUs"
     return ""
+
+
+def _not_compared(job: JobRun, why: str) -> JobRun:
+    verdict = known(Category.UNKNOWN, kinds.BASE, f"Nothing was compared: {why.rstrip('.')}.", BASE_FIX)
+    return replace(job, state=State.ERROR, verdict=verdict)
 
 
 def _why_base_may_fail(context: RunContext, job: JobRun, base: RevisionSource) -> str:

@@ -20,7 +20,7 @@ from pathlib import Path
 from sgate.cluster.cluster import Cluster
 from sgate.engine.loop.caches import has_foreign_cache
 from sgate.engine.loop.context import RunContext
-from sgate.engine.loop.experiments.installs import installed_by
+from sgate.engine.loop.experiments.installs import installed_by, needed_by
 from sgate.engine.loop.left_out import commit_variables
 from sgate.host import cleanup, transfer
 from sgate.model.job import BASE_SUFFIX, Job, name_in_file
@@ -94,17 +94,12 @@ def _keys_of_needs_that_act_outside(context: RunContext, job: Job) -> list[str |
     Equal products then prove nothing, as after a build into a shared prefix. None stands for an unknown key.
     """
     keys: list[str | None] = []
-    names = [need.job for need in job.needs]
-    seen = set(names)
-    for name in names:  # grows
+    for name in needed_by(context, job):
         needed = context.state.jobs[name]
-        definition = needed.definition
         if installed_by(context.state.attempts[name]):
             keys.append(None)
         elif _may_act_outside(needed):
             keys.append(needed.reuse_key)
-        names += [need.job for need in definition.needs if need.job not in seen]
-        seen.update(need.job for need in definition.needs)
     return keys
 
 

@@ -97,7 +97,7 @@ def _test_spec(context: RunContext, attempt: Attempt, job: Job) -> TestSpec | No
     """What the runner needs to run tests or trials. Large values go to the cluster as blobs."""
     run, job_run = context.state.run, context.state.jobs[attempt.job]
     if job_run.is_compared:
-        return TestSpec(change_since=run.created, base_since=installs.base_since(context))
+        return TestSpec(change_since=run.created, rebuilds=installs.rebuilds(context, job_run))
     if not job.work.tests and not attempt.experiment:
         return None
 

@@ -143,6 +143,7 @@ class TestSpec:
     budget_s: float | None = None  # for the trials
     change_since: float | None = None  # from when the change may have written outside its workspace
     base_since: float | None = None  # the same for the base; None if it has not run
+    rebuilds: tuple[tuple[float, ...], ...] = ()  # from and until when a benchmark's needs ran again
     probe: ProbeSpec | None = None  # in place of `series` and `comparisons`
 
 

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
+from collections import deque
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from sgate.protocol.benchmarks.records import BENCHMARK_TAG
@@ -19,6 +22,7 @@ from sgate.runner.session import Overdue, Session
 from sgate.runner.steps.recorder import StepRecorder
 from sgate.runner.workspace.paths import make_turn
 
+_LAST_BLOCKS = 50  # of its lines in the log
 # How the base can fail by itself. Any other failure is the cluster's, and ends the attempt as it is.
 _OWN_CAUSES = (
     *(Cause.EXIT, Cause.STEP_TIMEOUT, Cause.SILENCE, Cause.SERVICE),
@@ -46,28 +50,29 @@ class BaseSide(Side):
         super().__init__(session, StepRecorder(folder, progress, change.log))
         self.check: ContaminationCheck | None = None
         self._change = change.environment
+        self._said = deque[bytes](maxlen=_LAST_BLOCKS)
 
     def set_up(self, since: float) -> ContaminationCheck:
         """Checks out, and runs the steps. `since` is when the change may first have written anything."""
         session = self._session
-        with tagged_as_base(session.log):
+        with self._logging():
             self.prepare()
         self._require_passing()
         self.check = ContaminationCheck(session, since=since, other_source=session.spec.other_source)
-        with self.check.watching(), tagged_as_base(session.log):
+        with self.check.watching(), self._logging():
             self.before_tests()
         self._require_passing()
         return self.check
 
     def measure(self, overdue: Overdue = None) -> Measured:
         measured, measure = Measured(), super().measure
-        with tagged_as_base(self._session.log):
+        with self._logging():
             self._recorder.guard(BENCHMARK_TAG, lambda: measured.update(measure(overdue)))
         self._require_passing()
         return measured
 
     def lacks(self, given: dict[str, set[str]], built: dict[str, set[str]]) -> str | None:
-        """A file that the command which failed names, and that only the change has.
+        """A file that only the change has, and that both the command which failed and its output name.
 
         `given` are the change's files before its steps, by the command that names them. `built` are its
         programs after them, which count only if the base's steps have passed.
@@ -79,11 +84,12 @@ class BaseSide(Side):
         if all(step.name != failure.step for step in steps):
             names = names | built.get(failure.step, set())
         missing = (name for name in names if not os.path.exists(self._session.workspace / name))
-        return min(missing, default=None)
+        said = b"".join(self._said).decode(errors="replace")
+        return min((name for name in missing if _tells_of(said, name)), default=None)
 
     def finish(self) -> None:
         """Runs the trailing `always` steps. Whether they pass tells nothing about the change."""
-        with tagged_as_base(self._session.log):
+        with self._logging():
             if self.prepared:
                 self._start_for_last_steps()
                 for step in self._work.steps[self._tests_at :]:
@@ -97,6 +103,9 @@ class BaseSide(Side):
         remove_tree(self._session.folder.root)
         self._session.paths.aliases.remove()
 
+    def _logging(self) -> AbstractContextManager[None]:
+        return tagged_as_base(self._session.log, self._said.append)
+
     def _preflight(self) -> bool:
         """The change has checked the nodes, and found their addresses and free ports."""
         found = {name: value for name, value in self._change.rendezvous.items() if "_SERVICE_" not in name}
@@ -105,7 +114,7 @@ class BaseSide(Side):
 
     def _require_passing(self) -> None:
         if failure := self._recorder.failure:
-            with tagged_as_base(self._session.log):
+            with self._logging():
                 self._stop_commands()
             failure = replace(failure, step=BASE_TAG_PREFIX + failure.step)
             raise BaseFailed(failure) if failure.cause in _OWN_CAUSES else Failed(failure)
@@ -115,3 +124,9 @@ def scripts_of(work: Work) -> dict[str, str]:
     """The commands of a job's steps, benchmark and services, by their tags."""
     scripts = {step.name: step.run or "" for step in work.all_steps}
     return scripts | {SERVICE_TAG_PREFIX + service.name: service.run for service in work.services}
+
+
+def _tells_of(log: str, file: str) -> bool:
+    """Whether a program's line in the log names the file, or the Python module that it is."""
+    name = re.escape(os.path.basename(file).removesuffix(".py"))
+    return bool(re.search(rf"^\S+ \[[^]]*\] (?!sgate: ).*(?<![\w-]){name}(?![\w-])", log, re.MULTILINE))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Callable
 
 from sgate.protocol.benchmarks.pairs import Pairs, gates
-from sgate.protocol.benchmarks.records import BENCHMARK_TAG, BenchmarkReport
+from sgate.protocol.benchmarks.records import BENCHMARK_TAG, BenchmarkReport, MetricOutcome
 from sgate.protocol.durations import format_duration
 from sgate.protocol.result import Cause, Failure
 from sgate.runner import clock
@@ -94,6 +94,8 @@ class BenchmarkRunner(Side):
             self._check_globs()
             return self._take_pairs()
         except BaseFailed as stop:
+            if self._report().gating(MetricOutcome.SLOWER):
+                return ""
             self._go_on_alone(stop.failure)
             self._check_globs()
             return self._take_pairs()
@@ -138,9 +140,11 @@ class BenchmarkRunner(Side):
         assert self._base
         lacked = None if self._base_warm_up else self._base.lacks(self._given, self._built)
         why = f"the base lacks {lacked}" if lacked else self._session.spec.base_may_fail
-        if not self._pairs.count:
+        so_far = self._report()
+        looks_slower = any(each.gates and (each.loss or 0) > so_far.threshold for each in so_far.metrics)
+        if self._base_warm_up is None:
             self._no_base = why or "the base failed"
-        if not why or self._pairs.confirming:
+        if not why or looks_slower or so_far.vanished:
             message = f"The base failed, so nothing was decided: {failure.message}"
             raise Failed(Failure(Cause.BASE, failure.step, message))
         self._no_base, self._pairs = why, Pairs(self._benchmark.threshold, self._benchmark.metrics)

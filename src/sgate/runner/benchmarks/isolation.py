@@ -54,18 +54,26 @@ class Isolation:
 
     def judge(self, base: ContaminationCheck | None) -> None:
         """Raises unless each side ran its own code, and the base has left that of the change alone."""
+        tests = self._session.spec.tests
         for check in self._checks:
             check.expose(self._base_started)
-            if path := check.contaminating_code() or check.live_folder():
+            if path := _foreign_path(check, base):
                 raise Failed(_not_its_own("change", path))
+            if path := check.file_from(tests.rebuilds if tests else ()):
+                message = f"The builds of both sides write {path}, so both may run the same code."
+                raise config_error(BENCHMARK_TAG, message, _FIX)
         for path, digest in self._checks[-1].recent_files().items():
             if self._written.get(path, digest) != digest:
                 raise Failed(_not_its_own("change", path))
-        if base and (path := base.contaminating_code() or base.live_folder()):
+        if base and (path := _foreign_path(base, self._checks[0])):
             is_mended = self._session.spec.base_may_fail and not any(
                 check.has_used(path) for check in self._checks
             )
             raise (BaseFailed if is_mended else Failed)(_not_its_own("base", path))
+
+
+def _foreign_path(check: ContaminationCheck, other: ContaminationCheck | None) -> str | None:
+    return check.contaminating_code() or check.live_folder() or (other and check.path_into(other))
 
 
 def _not_its_own(side: str, path: str) -> Failure:

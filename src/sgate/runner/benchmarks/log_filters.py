@@ -6,6 +6,7 @@ import contextlib
 import re
 from collections import deque
 from collections.abc import Iterator
+from typing import Callable
 
 from sgate.runner.log.file import LogWriter, StampedLines
 
@@ -15,9 +16,14 @@ _BEFORE_TAG = re.compile(rb"^\S+ \[", re.MULTILINE)
 
 
 @contextlib.contextmanager
-def tagged_as_base(log: LogWriter) -> Iterator[None]:
+def tagged_as_base(log: LogWriter, listener: Callable[[bytes], None]) -> Iterator[None]:
     append, tagged = log.append, rb"\g<0>" + BASE_TAG_PREFIX.encode()
-    log.append = lambda block: append(block._replace(data=_BEFORE_TAG.sub(tagged, block.data)))
+
+    def append_tagged(block: StampedLines) -> None:
+        listener(block.data)
+        append(block._replace(data=_BEFORE_TAG.sub(tagged, block.data)))
+
+    log.append = append_tagged
     try:
         yield
     finally:

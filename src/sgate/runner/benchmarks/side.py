@@ -10,7 +10,6 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from sgate.protocol.benchmarks.records import BENCHMARK_TAG, Measurement
-from sgate.protocol.files import read_if_there
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.work import Service
 from sgate.runner.benchmarks.log_filters import only_on_failure
@@ -25,16 +24,14 @@ from sgate.runner.tracing import named_paths
 Measured = dict[str, Measurement]  # one run of the command, by the metrics' names
 
 _SERVICES_TAG = "services"
-_SETTLE_S = 1  # for a service without `ready` to find that it lacks a file
-_LACKS_A_FILE = re.compile(rb"No such file|not found|No module named|[Cc]annot find")
+_MODULE = re.compile(r"\s-m\s+([\w.]+)")
 _PORT = re.compile(r"SGATE_\w*PORT")
 
 
 class Side(JobRunner):
     """Runs the steps once, and then the benchmark's command as often as asked.
 
-    The services run beside the steps as in any job, and start afresh for each measurement. One that lacks a
-    file before the steps is left out of them, since they may build it.
+    The services run beside the steps as in any job, and start afresh for each measurement.
     """
 
     def __init__(self, session: Session, recorder: StepRecorder) -> None:
@@ -68,6 +65,7 @@ class Side(JobRunner):
         env |= {"PWD": start, "PATH": session.launcher.setups.search_path or env.get("PATH", "")}
         search_path = ":".join(os.path.join(start, folder) for folder in env["PATH"].split(":"))
         words = {word.partition("::")[0] for word in named_paths.words(script, env) if "\0" not in word}
+        words |= {name.replace(".", "/") + end for name in _MODULE.findall(script) for end in ("", ".py")}
         paths = [os.path.join(start, word) for word in words]
         paths += filter(None, (shutil.which(word, path=search_path) for word in words if "/" not in word))
         found = {os.path.relpath(path, session.workspace) for path in paths if os.path.exists(path)}
@@ -91,29 +89,11 @@ class Side(JobRunner):
 
     def _start_services(self) -> None:
         if self._work.services and self._tests_at:
-            self._step(_SERVICES_TAG, self._start_for_steps)
-
-    def _start_for_steps(self) -> None:
-        for service in self._work.services:
-            try:
-                self._start_afresh(service)
-                self._session.pause(0 if service.ready else _SETTLE_S, _SERVICES_TAG)
-            except Failed as stop:
-                if not self._lacks_a_file(service, stop.failure):
-                    raise
-                self._session.note(_SERVICES_TAG, f"'{service.name}' lacks a file, and waits for the steps")
-                break
-        self._session.note(_SERVICES_TAG, "they start afresh for each measurement, and keep only their files")
+            self._step(_SERVICES_TAG, self._start_all_afresh)
 
     def _start_for_last_steps(self) -> None:
         if self._work.steps[self._tests_at :] and not self._recorder.failure:
             self._recorder.guard(_SERVICES_TAG, self._start_all_afresh)
-
-    def _lacks_a_file(self, service: Service, failure: Failure) -> bool:
-        if failure.cause not in (Cause.SERVICE, Cause.SETUP) or not failure.exit_code:
-            return False
-        printed = read_if_there(self._session.folder.service_log(service.name)) or b""
-        return failure.exit_code not in CRASH_CODES and bool(_LACKS_A_FILE.search(printed[-4096:]))
 
     def _start_all_afresh(self) -> None:
         self._renew_ports()

@@ -82,6 +82,25 @@ class ContaminationCheck:
         files = filter(os.path.isfile, {*traces.read, *traces.named})
         return {path: _digest(path) for path in sorted(files) if self._is_left(path)}
 
+    def file_from(self, periods: Sequence[Sequence[float]]) -> str | None:
+        """A file outside that it has used, and that was last written in one of these periods."""
+        traces = self._recording.read()
+        for path in sorted({*traces.code, *traces.read, *traces.named}) if periods else ():
+            if not self._may_be_state(path) or not os.path.isfile(path):
+                continue
+            changed = self._changed(self._redirector.real(path))
+            if any(start <= changed <= end for start, end in periods) and _digest(path):
+                return path
+        return None
+
+    def path_into(self, other: ContaminationCheck) -> str | None:
+        """A path that it has used, and that leads into the other side's workspace, as a shared link does."""
+        traces = self._recording.read()
+        for path in sorted({*traces.read, *traces.named}):
+            if below(other._workspace, self._redirector.real(path)) is not None:
+                return path
+        return None
+
     def live_folder(self) -> str | None:
         """A folder of the live checkout that a script names, as after `cd`, and in which the sides differ."""
         sides = (self._own, self._other)

@@ -8,7 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from sgate.engine.loop.context import RunContext
-from sgate.model.run import Attempt, JobRun, RunView
+from sgate.model.job import Job, name_in_file
+from sgate.model.run import Attempt, JobRun, RunView, State
 
 _EARLIER_S = 86400
 _MOST_RUNS = 10
@@ -34,12 +35,46 @@ def installed_by(attempts: Iterable[Attempt]) -> str | None:
 
 def why_base_must_not_run(context: RunContext, job: JobRun) -> str | None:
     """A phrase, if the job or one that it needs would, at the base, replace the change's files."""
-    names = [job.name]
-    for name in names:
+    for name in (job.name, *needed_by(context, job.definition)):
         if path := installed_by(context.state.attempts[name]):
             return f"{name} installs {path} outside its workspace, and the base would overwrite that"
-        names += [need.job for need in context.state.jobs[name].definition.needs if need.job not in names]
     return None
+
+
+def needed_by(context: RunContext, job: Job) -> list[str]:
+    """The run's jobs that this one needs, at any depth."""
+    names = [need.job for need in job.needs]
+    seen = set(names)
+    for name in names:  # grows
+        needs = [need.job for need in context.state.jobs[name].definition.needs if need.job not in seen]
+        names += needs
+        seen.update(needs)
+    return names
+
+
+def rebuilds(context: RunContext, job: JobRun) -> tuple[tuple[float, float], ...]:
+    """When each job that both sides of a benchmark need ran for the second of them, in whichever run.
+
+    What it wrote outside its workspace then has replaced the first side's.
+    """
+    assert job.base_setup
+    change, base = (
+        {name_in_file(name): _period(context, context.state.jobs[name]) for name in needed_by(context, side)}
+        for side in (job.definition, job.base_setup.definition)
+    )
+    return tuple(max(own, base[name]) for name, own in change.items() if base.get(name, own) != own)
+
+
+def _period(context: RunContext, job: JobRun) -> tuple[float, float]:
+    """The start and end, by the nodes' clocks, of a job that passed or of the one whose pass it reuses."""
+    attempts, runs = context.state.attempts[job.name], context.store.runs
+    if job.state is State.REUSED and job.reuse_key and job.reuses:
+        for run_id, each in runs.with_key(job.reuse_key, context.state.run.repo):
+            if run_id <= job.reuses and each.state is State.PASSED:
+                attempts = runs.view(run_id).attempts[each.name]
+                break
+    steps = [step for each in attempts if each.result and not each.experiment for step in each.result.steps]
+    return min((step.started for step in steps), default=0), max((step.ended for step in steps), default=0)
 
 
 def change_since(context: RunContext, job: JobRun) -> float:
