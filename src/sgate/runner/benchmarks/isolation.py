@@ -73,7 +73,7 @@ class Isolation:
 
 
 def _foreign_path(check: ContaminationCheck, other: ContaminationCheck | None) -> str | None:
-    return check.contaminating_code() or check.live_folder() or (other and check.path_into(other))
+    return check.contaminating_code() or check.live_folder() or (check.path_into(other) if other else None)
 
 
 def _not_its_own(side: str, path: str) -> Failure:
