@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from typing import Callable
 
-from sgate.protocol.benchmarks.pairs import Pairs, gates
+from sgate.protocol.benchmarks.pairs import Pairs, gates, metrics_of
 from sgate.protocol.benchmarks.records import BENCHMARK_TAG, BenchmarkReport, MetricOutcome
 from sgate.protocol.durations import format_duration
 from sgate.protocol.result import Cause, Failure
@@ -128,7 +128,8 @@ class BenchmarkRunner(Side):
         self._isolation.judge(check)
 
     def _check_globs(self) -> None:
-        names = list({**(self._change_warm_up or {}), **(self._base_warm_up or {})})
+        printed = {**(self._change_warm_up or {}), **(self._base_warm_up or {})}
+        names = list(metrics_of(printed, self._benchmark.metrics))
         for glob in self._benchmark.metrics:
             if not any(gates(name, [glob]) for name in names):
                 message = f"'{glob}' in the benchmark's `metrics` matches no metric."
