@@ -119,7 +119,8 @@ def test_workspace_of_a_lost_attempt_is_removed_only_from_a_full_disk(play, monk
         workspace = AllocationDir(job.folder).attempt("p", 1).workspace
         workspace.mkdir()
         (workspace / "large").write_bytes(bytes(60))
+        (of_benchmark := workspace.with_name("turn-0") / "workspace").mkdir(parents=True)
         history.clock.after(10, lambda: job.worker.crash())
-        history.ledger.run_ended = lambda _: kept.append(workspace.exists())
+        history.ledger.run_ended = lambda _: kept.extend([workspace.exists(), of_benchmark.exists()])
 
-    assert (play("sbatch", fill_and_kill).verdict.kind, kept) == (kind, [is_kept])
+    assert (play("sbatch", fill_and_kill).verdict.kind, kept) == (kind, [is_kept] * 2)

@@ -9,7 +9,7 @@ from sgate.engine.clusters import Clusters
 from sgate.host.ownership import named_like
 from sgate.model.run import Run, RunView, State
 from sgate.model.site import Site
-from sgate.protocol.files import remove_tree
+from sgate.protocol import full_disk
 from sgate.store.home import Home
 
 
@@ -40,4 +40,4 @@ def remove_workspaces(clusters: Clusters, view: RunView) -> None:
     """Remove the workspaces of a run that is given up, but for passed jobs', which may yet be reused."""
     for job in (job for job in view.jobs if job.state is not State.PASSED):
         for attempt in (each for each in view.attempts[job.name] if each.folder):
-            clusters[job.cluster].call(remove_tree, attempt.paths.workspace)
+            clusters[job.cluster].call(full_disk.remove_workspaces, attempt.paths.root)

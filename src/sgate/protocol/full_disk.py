@@ -1,4 +1,4 @@
-"""Tells whether the disk of a workspace is full, and how much of it the workspace took."""
+"""Tells whether the disk of a workspace is full, and how much of it the workspace took, and frees that."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from sgate.protocol.files import NO_ROOM, temporary_beside, write_atomically
+from sgate.protocol.files import NO_ROOM, remove_tree, temporary_beside, write_atomically
 
 _NEARLY_FULL = 20  # one part in so many is free
 _ENOUGH_BYTES, _ENOUGH_FILES = 1 << 30, 10_000
@@ -39,6 +39,12 @@ def measure(workspace: Path) -> FullDisk | None:
         if is_full or _refuses_files(workspace.parent):
             return FullDisk(sum(status.st_size for status in file_stats(workspace)), total if is_full else 0)
     return None
+
+
+def remove_workspaces(attempt: Path) -> None:
+    """Removes the workspaces in an attempt's folder, with those of its turns."""
+    for folder in (*attempt.glob("workspace*"), *attempt.glob("turn-*")):
+        remove_tree(folder)
 
 
 def file_stats(folder: Path) -> Iterator[os.stat_result]:

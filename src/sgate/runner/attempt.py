@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from sgate.protocol import codec
 from sgate.protocol.files import remove_tree, write_atomically
-from sgate.protocol.full_disk import FullDisk
+from sgate.protocol.full_disk import FullDisk, remove_workspaces
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Cause, Failure, Progress, Result
 from sgate.protocol.spec import VERSION, Private, Spec
@@ -25,7 +25,7 @@ from sgate.runner.processes import descendants
 from sgate.runner.session import Session
 from sgate.runner.steps.job_runner import JobRunner
 from sgate.runner.steps.recorder import StepRecorder
-from sgate.runner.workspace.paths import TURN, make_turn
+from sgate.runner.workspace.paths import make_turn
 
 if TYPE_CHECKING:
     from sgate.runner.experiments.experiment_runner import ExperimentRunner
@@ -58,8 +58,7 @@ def _publish(folder: AttemptDir, result: Result) -> None:
     try:
         write_atomically(folder.result, codec.seal(result))
     except OSError:
-        for workspace in (*folder.root.glob(f"{folder.workspace.name}*"), *folder.root.glob(f"{TURN}*")):
-            remove_tree(workspace)  # the result matters more
+        remove_workspaces(folder.root)  # the result matters more
         write_atomically(folder.result, codec.seal(result))
 
 

@@ -17,8 +17,8 @@ from sgate.engine.policy.ending import MEMORY_IN_DOUBT
 from sgate.engine.policy.retry import may_have_run
 from sgate.host import folders, shards
 from sgate.model.run import Attempt, Phase, State
+from sgate.protocol import full_disk
 from sgate.protocol.allocation import WITHDRAWN, AttemptFiles
-from sgate.protocol.files import remove_tree
 from sgate.protocol.result import Cause
 
 _CONFIRM_AFTER_GAPS = 8  # how many of the scheduler's query gaps the confirmation of a pass may be put off
@@ -98,7 +98,7 @@ class AttemptFollower:
         attempt = decision.attempt
         if decision.free_workspace:
             with contextlib.suppress(OSError):
-                self._cluster.call(remove_tree, attempt.paths.workspace)
+                self._cluster.call(full_disk.remove_workspaces, attempt.paths.root)
         if attempt.folder:
             self._remove_secrets(attempt)
         self._give_tests_back(attempt)

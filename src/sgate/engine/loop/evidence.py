@@ -107,7 +107,8 @@ def _look_up(
             return replace(evidence, scheduler_output="".join(ends))
         case Missing.FULL_DISK:
             with contextlib.suppress(OSError):
-                disk = cluster.call(full_disk.measure, folder.workspace) if attempt.folder else None
+                taken = folder.root if context.state.jobs[attempt.job].is_compared else folder.workspace
+                disk = cluster.call(full_disk.measure, taken) if attempt.folder else None
                 return replace(evidence, full_disk=disk or False)
             return replace(evidence, full_disk=False)
         case Missing.FAILED_NODES:

@@ -26,12 +26,11 @@ _TRIES = 200
 _LONGEST_NAME = 255
 CONTAINER_WORKSPACE = "/sgate/workspace"
 CONTAINER_EXCHANGE = "/sgate/exchange"
-TURN = "turn-"
 
 
 def make_turn(attempt: AttemptDir, number: int) -> AttemptDir:
     """Makes the folder for one of an attempt's several workspaces."""
-    (root := attempt.root / f"{TURN}{number}").mkdir(mode=0o700)
+    (root := attempt.root / f"turn-{number}").mkdir(mode=0o700)
     return AttemptDir(root)
 
 
