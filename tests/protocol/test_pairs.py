@@ -89,10 +89,8 @@ def test_an_alarm_waits_for_fresh_pairs_and_lapses_without_them():
     def disturbed(_, pairs):
         return 1, 2 if pairs.count < 4 else 1
 
-    early = compare(disturbed, budget=4)
-    assert (early.confirming, outcomes(early)) == (("m",), ["undecided"])
-    late = compare(disturbed)
-    assert (late.confirming, outcomes(late)) == ((), ["same"])
+    assert outcomes(compare(disturbed, budget=4)) == ["undecided"]
+    assert outcomes(compare(disturbed)) == ["same"]
 
 
 @pytest.mark.parametrize("metric", [TIME, RATE])

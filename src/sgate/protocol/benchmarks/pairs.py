@@ -84,11 +84,6 @@ class Pairs:
             self.done = self._look(cheap=spent < _CHEAP)
         self.done |= self.count >= self._most_pairs()
 
-    @property
-    def confirming(self) -> tuple[str, ...]:
-        """The gating metrics that look slower, and that fresh pairs have yet to confirm."""
-        return tuple(each.metric.name for each in self._gating if each.confirming)
-
     def vanished(self) -> tuple[str, ...]:
         """The base's metrics that gate, and that the change does not print in a way that can be compared.
 
