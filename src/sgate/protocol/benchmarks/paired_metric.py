@@ -19,7 +19,7 @@ class PairedMetric:
 
     def __init__(self, metric: Metric, threshold: float, gates: bool) -> None:
         self.metric, self.gates = metric, gates
-        self.slower = False  # as of the last `watch`
+        self.confirming = self.slower = False  # as of the last `watch`
         self._sign = 1 if metric.better is Better.LOWER else -1
         up, down = math.log1p(threshold), math.log1p(-threshold) if threshold < 1 else -2 * _GREATEST
         self._limit = (up if self._sign > 0 else -down) + _ROUNDING
@@ -52,7 +52,7 @@ class PairedMetric:
         """Raises and confirms an alarm, allowing for so many metrics. If `final`, `slower` stays for good."""
         if self._confirmed:
             return
-        self.slower = False
+        self.confirming = self.slower = False
         if not self.pairs or max(sum(self._losses) / self.pairs, median(self._losses)) <= self._limit:
             return  # nearly all metrics, which so stay cheap
         losses = self._since(0)
@@ -60,6 +60,7 @@ class PairedMetric:
             # Only the first alarm starts fresh pairs: starting anew would give luck further tries.
             self._fresh_from = self._fresh_from or self.pairs
             self.slower = self._outcome(losses, metrics) is MetricOutcome.SLOWER
+            self.confirming = not self.slower
             if self.slower and final:
                 self._confirmed = self.result(metrics)
 
