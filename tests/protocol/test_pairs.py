@@ -152,6 +152,12 @@ def test_the_pairs_that_an_undecided_metric_asks_for_decide_it():
     assert all(each.pairs_needed < 1000 for each in asked)
 
 
+def test_heavy_noise_asks_for_no_more_pairs_than_can_be_taken():
+    asked = [compare(noisy(0.5), budget=10, seed=seed).results()[0].pairs_needed for seed in range(20)]
+    assert None not in asked
+    assert max(asked) == module.MOST_PAIRS
+
+
 def test_a_metric_at_the_threshold_holds_up_neither_a_failure_nor_a_gate_that_it_is_not_part_of():
     def pair(_, pairs):
         return printed(a=1, b=1, c=1), printed(a=2, b=(1, 1.05, 1.1025)[pairs.count % 3], c=1)
@@ -170,7 +176,8 @@ def test_pairs_are_bounded(monkeypatch):
 def test_the_order_is_random_and_balanced():
     order = []
     compare(lambda rng, pairs: order.append(pairs.base_first) or noisy(1)(rng, pairs), budget=40)
-    assert set(zip(order[::2], order[1::2], strict=True)) == {(True, False), (False, True)}
+    assert len(set(zip(order[::2], order[1::2], strict=True))) == 4  # no period for noise to lock on to
+    assert max(abs(2 * sum(order[:count]) - count) for count in range(41)) == 2
 
 
 def test_without_a_base_all_is_new():

@@ -19,6 +19,7 @@ _CHEAP = 0.25  # pairs are cheap until this share of the budget is spent
 _FEWEST_IF_CHEAP = 15  # they all miss a slowdown of 30% of the runs by a chance of 1 in 200
 # Once the job's verdict is known, the other questions get up to so many times the pairs that it took.
 _PATIENCE, _PATIENCE_IF_CHEAP = 2, 6
+_MARGIN = 3  # the pairs asked for are about so many times those typically taken
 
 
 def gates(name: str, globs: Sequence[str]) -> bool:
@@ -48,6 +49,7 @@ class Pairs:
         self._threshold, self._globs, self._rng = threshold, globs, rng or random.Random()
         self.count = 0
         self.base_first = self._rng.random() < 0.5  # the order of the next pair
+        self._lead = 0  # how many more pairs began with the base than with the change
         self.done = False  # more pairs are of no use
         self._metrics: dict[str, PairedMetric] = {}
         self._gating: list[PairedMetric] = []
@@ -77,8 +79,9 @@ class Pairs:
             if not self._metrics[name].add(base.get(name), measured, self.base_first):
                 self._unlike.add(name)
         self.count += 1
-        # Each second pair takes the other order, so that neither side goes first more often.
-        self.base_first = not self.base_first if self.count % 2 else self._rng.random() < 0.5
+        # By chance, unless a side leads by two. Reversing every second pair would lock on to periodic noise.
+        self._lead += 1 if self.base_first else -1
+        self.base_first = self._rng.random() < 0.5 if abs(self._lead) < 2 else self._lead < 0
         if self.count >= self._next_look:
             self._next_look = self.count + 1 + self.count // 16  # a look goes through all pairs
             self.done = self._look(cheap=spent < _CHEAP)
@@ -107,7 +110,9 @@ class Pairs:
         if result.pairs_needed is None:
             return result
         needed = result.pairs_needed * self.count // result.pairs  # some pairs may lack the metric
-        return replace(result, pairs_needed=needed if needed <= self._most_pairs() else None)
+        most = self._most_pairs()
+        in_reach = self.count < most and needed <= _MARGIN * most
+        return replace(result, pairs_needed=min(needed, most) if in_reach else None)
 
     def _look(self, cheap: bool) -> bool:
         """Whether to stop."""
