@@ -20,8 +20,10 @@ class Companions:
     ) -> None:
         for name, measured in change.items():
             row = measured.companion_of
-            if not row or name not in base or _is_coarse(base[name].value):
+            if not row or name not in base:
                 continue
+            if _is_coarse(base[name].value) and _is_coarse(measured.value):
+                continue  # to go by one side alone would keep only its best runs
             if (row, name) not in self._watched:
                 threshold = self._threshold
                 if measured.metric.better is Better.LOWER is not change[row].metric.better and threshold < 1:

@@ -15,11 +15,11 @@ def google(real_time=100, name="a", **more):
     return json.dumps({"benchmarks": [entry | more]})
 
 
-def compared(base, change, globs=()):
+def compared(base, change, globs=(), most=30):
     """Each side is a function from a random generator to the keys of Google Benchmark's entry."""
     rng = random.Random(0)
     pairs = Pairs(0.05, globs, rng)
-    while not pairs.done and pairs.count < 30:
+    while not pairs.done and pairs.count < most:
         runs = (
             read_measurements("google-benchmark", google(**side(rng)).encode()) for side in (base, change)
         )
@@ -101,6 +101,13 @@ def test_a_noisy_companion_holds_up_nothing():
 
     assert compared(side, side) == {"a": "same"}
     assert compared(side, side, ["*/cpu_time"]) == {"a/cpu_time": "undecided"}
+
+
+def test_a_companion_that_is_coarse_at_times_raises_no_false_alarm():
+    def side(rng):
+        return {"real_time": rng.lognormvariate(0, 0.15), "GB/s": rng.choice((0.62, 0.85, 1.03))}
+
+    assert compared(side, side, most=600) == {"a": "same"}
 
 
 def test_a_rate_that_may_fall_does_not_fail_by_its_latency():
