@@ -1,4 +1,4 @@
-"""The rule that compares a benchmark's sides, on simulated measurements, beside two common rules.
+"""The rule that compares a benchmark's sides, on simulated measurements, beside common rules.
 
 python -m benchmarks.perf_gate [gate] [power] [kinds] [advice] [--comparisons 1000]
 
@@ -11,8 +11,10 @@ import math
 import random
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
-from statistics import fmean, quantiles
+from functools import cache, partial
+from statistics import fmean, median, quantiles
 
 from sgate.protocol.benchmarks.pairs import Pairs
 from sgate.protocol.benchmarks.records import Better, Measurement, Metric, MetricOutcome, MetricResult
@@ -32,9 +34,18 @@ class Setting:
     loss: float = 0
     budget: int = BUDGET
     rough: bool = True  # with drift, spikes, and nodes that differ
+    companions: bool = False  # whether all metrics but the first are its companions
     first: float = 1  # the factor on the side that goes first
     slow_share: float = 0  # of the change's runs, which take three times as long
     printed: Callable[[float], float] = float  # what the program makes of a value near 1
+
+
+@cache
+def noise_factors(noise: float, rough: bool) -> list[float]:
+    """What noise and spikes make of a value of 1. Drawing from these is faster than drawing anew."""
+    rng = random.Random(0)
+    factors = [rng.lognormvariate(0, noise) for _ in range(100_000)]
+    return [each * rng.uniform(1.2, 3) if rough and rng.random() < 0.05 else each for each in factors]
 
 
 class Node:
@@ -44,14 +55,14 @@ class Node:
         self.setting, self.rng = setting, rng
         self.speed = rng.uniform(1, 1.3) if setting.rough else 1
         self.trend = rng.uniform(-0.002, 0.002)
+        self.factors = noise_factors(setting.noise, setting.rough)
 
     def run(self, change: bool, first: bool = False) -> list[float]:
         setting, rng = self.setting, self.rng
         if setting.rough:
             self.speed *= math.exp(rng.gauss(self.trend, 0.005))
-        level, spikes = self.speed * (setting.first if first else 1), 0.05 * setting.rough
-        values = [level * math.exp(rng.gauss(0, setting.noise)) for _ in range(setting.metrics)]
-        values = [each * rng.uniform(1.2, 3) if rng.random() < spikes else each for each in values]
+        level = self.speed * (setting.first if first else 1)
+        values = [level * each for each in rng.choices(self.factors, k=setting.metrics)]
         if change:
             values[0] *= (1 + setting.loss) * (3 if rng.random() < setting.slow_share else 1)
         return list(map(setting.printed, values))
@@ -61,11 +72,12 @@ def compare(setting: Setting, rng: random.Random) -> tuple[tuple[MetricResult, .
     """One comparison by the product's rule: its results, and the pairs that it took."""
     node, pairs = Node(setting, rng), Pairs(THRESHOLD, rng=rng)
     metrics = [Metric(f"m{index}", "us", Better.LOWER) for index in range(setting.metrics)]
+    rows = ["", *["m0" * setting.companions] * (setting.metrics - 1)]
     while not pairs.done and pairs.count < setting.budget:
         sides = {}
         for first, change in ((True, not pairs.base_first), (False, pairs.base_first)):
-            values = zip(metrics, node.run(change, first), strict=True)
-            sides[change] = {metric.name: Measurement(metric, value) for metric, value in values}
+            values = zip(metrics, node.run(change, first), rows, strict=True)
+            sides[change] = {each[0].name: Measurement(*each) for each in values}
         pairs.add(sides[False], sides[True], (pairs.count + 1) / setting.budget)
     return pairs.results(), pairs.count
 
@@ -76,11 +88,18 @@ def against_last_week(setting: Setting, rng: random.Random) -> list[bool]:
     return [now > 1.1 * fmean(past) for now, past in zip(Node(setting, rng).run(True), week, strict=True)]
 
 
-def u_test(setting: Setting, rng: random.Random) -> list[bool]:
-    """Each metric's alarm by Mann and Whitney's test, on runs that take turns on one node."""
+def u_test(setting: Setting, rng: random.Random, threshold: float = 0) -> list[bool]:
+    """Each metric's alarm by Mann and Whitney's test, on runs that take turns on one node.
+
+    The median must also have lost more than `threshold`.
+    """
     node = Node(setting, rng)
     runs = zip(*(node.run(change) for _ in range(U_RUNS) for change in (False, True)), strict=True)
-    return [sum(base > change for base in each[::2] for change in each[1::2]) <= U_GREATEST for each in runs]
+    return [
+        median(each[1::2]) > (1 + threshold) * median(each[::2])
+        and sum(base > change for base in each[::2] for change in each[1::2]) <= U_GREATEST
+        for each in runs
+    ]
 
 
 def verdict(results: tuple[MetricResult, ...]) -> str:
@@ -88,18 +107,21 @@ def verdict(results: tuple[MetricResult, ...]) -> str:
     return next((worst for worst in ("slower", "undecided") if worst in outcomes), "green")
 
 
+def trial(setting: Setting, seed: int) -> tuple[str, int]:
+    """One comparison's verdict and pairs. With a loss, only the metric that lost counts."""
+    results, pairs = compare(setting, random.Random(seed))
+    return verdict(results[:1] if setting.loss or setting.slow_share else results), pairs
+
+
 def row(setting: Setting, count: int, rivals: bool = True) -> list[str]:
-    """The shares of `count` comparisons. With a loss, only an alarm for the metric that lost counts."""
-    rng, verdicts, taken = random.Random(1), Counter[str](), []
-    watched = slice(1 if setting.loss or setting.slow_share else None)
-    for _ in range(count):
-        results, pairs = compare(setting, rng)
-        verdicts[verdict(results[watched])] += 1
-        taken.append(pairs)
-    deciles = quantiles(taken, n=10)
+    """The shares of `count` comparisons."""
+    with ProcessPoolExecutor() as pool:
+        trials = list(pool.map(partial(trial, setting), range(count), chunksize=10))
+    rng, verdicts = random.Random(1), Counter(each for each, _ in trials)
+    deciles = quantiles([pairs for _, pairs in trials], n=10)
     cells = [f"{verdicts[each] / count:.1%}" for each in ("slower", "undecided", "green")]
     cells.append(f"{deciles[4]:.0f} / {deciles[8]:.0f}")
-    for rule in (against_last_week, u_test) if rivals else ():
+    for rule in (against_last_week, u_test, partial(u_test, threshold=THRESHOLD)) if rivals else ():
         alone = replace(setting, metrics=1) if setting.loss else setting
         cells.append(f"{sum(any(rule(alone, rng)) for _ in range(count)) / count:.1%}")
     return cells
@@ -110,48 +132,45 @@ def show(*cells: object) -> None:
 
 
 OURS = ("`slower`", "`undecided`", "Green", "Pairs: median / 90%")
-RIVALS = ("Last week", "U test")
+RIVALS = ("Last week", "U test", "U test and 5%")
 
 
 def gate(count: int) -> None:
     show("Loss", "Metrics", "Noise", *OURS, *RIVALS)
     for loss in (0, 2 * THRESHOLD):
         for metrics in (1, 10, 100):
-            for noise in (0.01, 0.03, 0.1):
+            for noise in (0.03,) if loss and metrics > 1 else (0.01, 0.03, 0.1):
                 show(f"{loss:.0%}", metrics, f"{noise:.0%}", *row(Setting(metrics, noise, loss), count))
 
 
 def power(count: int) -> None:
     show("Loss", "Noise", *OURS, *RIVALS)
     for loss in (0.02, 0.05, 0.06):
-        for noise in (0.01, 0.03, 0.1):
-            show(f"{loss:.0%}", f"{noise:.0%}", *row(Setting(1, noise, loss), count))
+        show(f"{loss:.0%}", "3%", *row(Setting(1, 0.03, loss), count))
 
 
 def kinds(count: int) -> None:
     calm = Setting(noise=0.01, rough=False)
-    two_values = replace(calm, printed=lambda value: 1 + (value > 1), budget=30)
+    two_values = replace(calm, printed=_one_or_two, budget=30)
     show("Case", "Budget", *OURS)
     for name, setting in (
         ("Equal", replace(calm, budget=14)),
         ("Twice as slow", replace(calm, loss=1, budget=14)),
-        ("Twice as slow, 1 metric of 10", replace(calm, metrics=10, loss=1, budget=14)),
-        ("Equal, 3% noise", replace(calm, noise=0.03)),
-        ("10% loss, 3% noise", replace(calm, noise=0.03, loss=0.1)),
         ("Equal, 10% noise, rough", Setting(noise=0.1, budget=1000)),
         ("10% loss, 10% noise, rough", Setting(noise=0.1, loss=0.1, budget=1000)),
+        ("Equal, 7 companions, 10% noise, rough", Setting(8, 0.1, companions=True)),
         ("Equal, the first side 30% slower", replace(calm, first=1.3)),
         ("Equal, 10 metrics print 1 or 2 by chance", replace(two_values, metrics=10)),
-        ("10% loss, rounded to steps of 20%", replace(calm, noise=0.05, loss=0.1, printed=_in_fifths)),
         ("30% of runs 3 times slower", replace(calm, slow_share=0.3, budget=14)),
         ("30% of runs 3 times slower", replace(calm, slow_share=0.3)),
         ("10% of runs 3 times slower", replace(calm, slow_share=0.1)),
+        ("10% of runs 3 times slower", replace(calm, slow_share=0.1, budget=1000)),
     ):
         show(name, setting.budget, *row(setting, count, rivals=False))
 
 
-def _in_fifths(value: float) -> float:
-    return round(value * 5)
+def _one_or_two(value: float) -> float:
+    return 1 + (value > 1)
 
 
 def advice(count: int) -> None:
