@@ -8,6 +8,7 @@ from pathlib import Path
 from sgate.bot.external_ci.comment import ExternalReport
 from sgate.llm.failure import PinnedAnswer
 from sgate.model.allocation import Allocation
+from sgate.model.benchmark_history import BenchmarkHistory, BenchmarkPoint
 from sgate.model.bot import Followup, Message, RunRequest, SeenPull
 from sgate.model.default_branch import BlamedPull, BotBisection, BranchFailure, BranchHistory
 from sgate.model.experiments import Footprint
@@ -29,6 +30,7 @@ RECORDS = {
     "answer": PinnedAnswer,
     "attempt": Attempt,
     "batches": BatchPlan,
+    "benchmark": BenchmarkHistory,
     "bisection": BotBisection,
     "blamed": BlamedPull,
     "comment": Comment,
@@ -44,6 +46,7 @@ RECORDS = {
     "notice": NoticeDelivery,
     "offers": Offers,
     "pause": Pause,
+    "point": BenchmarkPoint,
     "private": Private,
     "progress": Progress,
     "pull": SeenPull,
