@@ -1,6 +1,8 @@
 """Small helpers for all tests."""
 
+import contextlib
 import os
+import random
 import shutil
 import socket
 import sys
@@ -27,8 +29,11 @@ GIT_AUTHOR = {
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as trial:
-        return trial.getsockname()[1]
+    """A port that no outgoing connection, job or lab can take before its user binds it."""
+    while True:
+        port = random.SystemRandom().randrange(8200, 12000)
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def wait_for(condition, timeout_s=60):

@@ -11,7 +11,10 @@ NAMED = {value for name, value in vars(kinds).items() if name.isupper() and isin
 
 def test_every_named_kind_is_produced(catalogue, triage):
     by_code = triage("[  PASSED  ] 3 tests.\nSegmentation fault (core dumped)\n").kind
-    assert NAMED - {signature.kind for signature in catalogue.signatures} == {by_code}
+    assert NAMED - {signature.kind for signature in catalogue.signatures} == {
+        by_code,
+        kinds.BASE,
+    }  # the engine's
 
 
 def test_triage_compares_a_kind_only_with_named_ones():

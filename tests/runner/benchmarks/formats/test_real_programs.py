@@ -61,7 +61,8 @@ def test_google_benchmark(tmp_path):
         assert error.problem == "'BM_bad' reports the error 'sums differ'"
 
 
-def test_pytest_benchmark(tmp_path):
+def test_pytest_benchmark(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # or the plugin measures nothing
     (tmp_path / "test_a.py").write_text(PYTEST)
     command = [sys.executable, "-m", "pytest", "-p", "pytest_benchmark.plugin", "--benchmark-json=b.json"]
     table = printed(*command, cwd=tmp_path, **QUICK)
