@@ -15,7 +15,7 @@ from statistics import NormalDist, fmean
 from typing import NamedTuple
 
 from sgate.model.benchmark_history import BenchmarkPoint, Drift
-from sgate.protocol.benchmarks.records import Better, Metric, MetricOutcome
+from sgate.protocol.benchmarks.records import Metric, MetricOutcome
 
 MOST_LINKS = 100
 _FALSE_NOTICES = 0.05 / 1000  # at one look: so 5% in 1,000 commits of equal code
@@ -90,8 +90,8 @@ def levels(points: Sequence[BenchmarkPoint], metric: Metric) -> list[Level]:
 
 def as_loss(worse: float, metric: Metric) -> float:
     """A `Level.worse` as a share of the earlier value."""
-    worse = max(-100, min(100, worse))
-    return math.expm1(worse) if metric.better is Better.LOWER else -math.expm1(-worse)
+    sign = metric.better.sign
+    return sign * math.expm1(sign * max(-100, min(100, worse)))
 
 
 def _links(points: Sequence[BenchmarkPoint]) -> list[BenchmarkPoint]:
@@ -108,22 +108,15 @@ def _step(point: BenchmarkPoint, metric: Metric) -> _Step | None:
     result = point.results.get(metric.name)
     if not (point.base and result and result.ratio and result.pairs):
         return None
-    worse = math.log(result.ratio) * (1 if metric.better is Better.LOWER else -1)
+    worse = math.log(result.ratio) * metric.better.sign
     return _Step(
         point, worse, 2 * (result.noise or 0) ** 2, result.pairs, result.outcome is MetricOutcome.SLOWER
     )
 
 
-def _limit(threshold: float, metric: Metric) -> float:
-    """A threshold as a `Level.worse`."""
-    if metric.better is Better.LOWER:
-        return math.log1p(threshold)
-    return -math.log1p(-threshold) if threshold < 1 else math.inf
-
-
 def _small_steps(links: Sequence[BenchmarkPoint], metric: Metric) -> list[_Step]:
     """The steps that can be drift. A greater loss has failed its job, or was let in by a raised threshold."""
-    limit = _limit(links[0].report.threshold, metric)
+    limit = metric.better.log_loss(links[0].report.threshold)
     return [
         step for link in links if (step := _step(link, metric)) and step.worse <= limit and not step.failed
     ]
@@ -152,7 +145,7 @@ def _variances(steps: Sequence[_Step], limit: float) -> list[float]:
 
 def _clearest(links: Sequence[BenchmarkPoint], metric: Metric, since: int | None) -> _Stretch | None:
     """Of the stretches of latest links that lose more than the threshold, the one that stands out most."""
-    steps, limit = _small_steps(links, metric), _limit(links[0].report.threshold, metric)
+    steps, limit = _small_steps(links, metric), metric.better.log_loss(links[0].report.threshold)
     sums = list(accumulate(step.worse for step in steps if since is None or step.link.base_position >= since))
     if max(sums, default=0) <= limit:
         return None

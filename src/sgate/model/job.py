@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from sgate.model.errors import InputError
@@ -81,6 +82,16 @@ class Job:
     @property
     def occasions(self) -> list[str]:
         return self.when.split(", ")
+
+
+def all_needs(jobs: Iterable[Job], definition_of: Callable[[str], Job]) -> list[str]:
+    """The names of all that these jobs need, at any depth, the nearest first."""
+    waiting, names = list(jobs), dict[str, None]()
+    for job in waiting:  # grows
+        for name in (need.job for need in job.needs if need.job not in names):
+            names[name] = None
+            waiting.append(definition_of(name))
+    return list(names)
 
 
 @dataclass(frozen=True)

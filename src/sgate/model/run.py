@@ -199,6 +199,12 @@ class Setup:
     inputs: tuple[JobInput, ...] = field(default=(), metadata=stored_as("supplies"))
     variables: dict[str, str] = field(default_factory=dict)
 
+    def placed_as(self, job: Job) -> Setup:
+        """A base's set-up, to run in the allocation that the change's job asks for."""
+        return replace(
+            self, definition=replace(self.definition, resources=job.resources, cluster=job.cluster)
+        )
+
 
 @dataclass(frozen=True)
 class TestRecord:

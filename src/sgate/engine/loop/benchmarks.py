@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from sgate.engine.loop.benchmark_history import benchmark_base
 from sgate.engine.loop.context import RunContext
-from sgate.engine.loop.experiments.find_base import same_file
+from sgate.engine.loop.experiments.find_base import is_as_committed, same_file
 from sgate.engine.loop.experiments.installs import why_base_must_not_run
 from sgate.engine.loop.sources import BaseUnusable, RevisionSource, Sources
 from sgate.engine.policy.verdict import BASE_FIX, known
 from sgate.model import kinds
 from sgate.model.errors import SgateError
-from sgate.model.job import Job
+from sgate.model.job import Job, all_needs
 from sgate.model.run import JobRun, State
 from sgate.model.verdict import Category
 
@@ -55,10 +55,9 @@ def with_base(context: RunContext, sources: Sources, job: JobRun) -> JobRun:
         return _not_compared(job, str(error))
     if not setup:
         return job
-    # Both sides run in the allocation that the change asks for.
-    own = job.definition
-    setup = replace(setup, definition=replace(setup.definition, resources=own.resources, cluster=own.cluster))
-    return replace(job, base_setup=setup, base_may_fail=_why_base_may_fail(context, job, base))
+    return replace(
+        job, base_setup=setup.placed_as(job.definition), base_may_fail=_why_base_may_fail(context, job, base)
+    )
 
 
 def why_unlike(base: Job | None, change: Job) -> str:
@@ -79,12 +78,11 @@ def _why_base_may_fail(context: RunContext, job: JobRun, base: RevisionSource) -
     """A phrase, if the base is known to be broken without the change. A fix must be able to pass."""
     if not base.has_pipeline:
         return "the base has no pipeline file, and fails with the change's"
-    run, store, names = context.state.run, context.store, [job.name]
-    for name in names:  # grows
-        names += [need.job for need in base.definitions[name].needs if need.job not in names]
+    run, store = context.state.run, context.store
+    for name in (job.name, *all_needs([base.definitions[job.name]], base.definitions.__getitem__)):
         runs = store.failures.runs_with(run, name, (State.PASSED, State.FAILED), _MOST_RUNS)
-        own = (each for each in runs if each.revision.is_exactly(job.base_commit) and same_file(run, each))
-        last = next(own, None)
+        own = (each for each in runs if each.revision.tested == job.base_commit and same_file(run, each))
+        last = next((each for each in own if is_as_committed(context, each.revision)), None)
         if last and (result := store.runs.job(last.id, name)) and _is_broken(result):
             return f"the base is broken, as run {last.id} showed"
     return ""

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sgate.engine.loop.context import RunContext
+from sgate.engine.loop.experiments.installs import needed_by
 from sgate.engine.policy.caches import Answer, doubts_of, reached_tests, restored_by
 from sgate.engine.policy.verdict import known
 from sgate.host import caches as on_host
@@ -140,13 +141,8 @@ def _failed_tests_last_time(context: RunContext, job: JobRun) -> bool:
 
 def _identity(context: RunContext, job: Job) -> str:
     """What sets a job's caches apart: its name, images and setups, and the secrets that they could hold."""
-    seen, secrets = [job], set[str]()
-    names = {job.name}
-    for each in seen:  # grows
-        secrets.update(each.secrets)
-        new = {need.job for need in each.needs} - names
-        seen += [context.state.jobs[name].definition for name in new]
-        names |= new
+    needed = (context.state.jobs[name].definition for name in needed_by(context, job))
+    secrets = {secret for each in (job, *needed) for secret in each.secrets}
     # An image that a needed job builds has a new name in each run.
     images = context.state.jobs[job.name].definition.work.images
     # A build folder remembers the compiler that another `setup` had loaded.

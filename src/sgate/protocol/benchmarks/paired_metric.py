@@ -7,7 +7,7 @@ from array import array
 from statistics import median
 
 from sgate.protocol.benchmarks.losses import ERROR, Losses
-from sgate.protocol.benchmarks.records import Better, Measurement, Metric, MetricOutcome, MetricResult
+from sgate.protocol.benchmarks.records import Measurement, Metric, MetricOutcome, MetricResult
 from sgate.protocol.benchmarks.units import convert
 
 _GREATEST = math.log(1e6)  # the loss from or to a value of 0
@@ -20,10 +20,9 @@ class PairedMetric:
     def __init__(self, metric: Metric, threshold: float, gates: bool) -> None:
         self.metric, self.gates = metric, gates
         self.confirming = self.slower = False  # as of the last `watch`
-        self._sign = 1 if metric.better is Better.LOWER else -1
-        up, down = math.log1p(threshold), math.log1p(-threshold) if threshold < 1 else -2 * _GREATEST
-        self._limit = (up if self._sign > 0 else -down) + _ROUNDING
-        self._gain = (down if self._sign > 0 else -up) - _ROUNDING
+        self._sign = metric.better.sign
+        self._limit = min(metric.better.log_loss(threshold), 2 * _GREATEST) + _ROUNDING
+        self._gain = max(metric.better.log_loss(-threshold), -2 * _GREATEST) - _ROUNDING
         self._base, self._change, self._losses = array("d"), array("d"), array("d")
         self._base_first = bytearray()
         self._fresh_from: int | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -43,6 +44,15 @@ class Better(str, Enum):
 
     LOWER = "lower"
     HIGHER = "higher"
+
+    @property
+    def sign(self) -> int:
+        """The factor that makes a ratio's logarithm positive for a loss."""
+        return 1 if self is Better.LOWER else -1
+
+    def log_loss(self, loss: float) -> float:
+        """A loss, given as a share of the base's value, as such a logarithm. No rate can lose it all."""
+        return self.sign * math.log1p(self.sign * loss) if self.sign * loss > -1 else math.inf * loss
 
 
 @dataclass(frozen=True)
@@ -94,9 +104,7 @@ class MetricResult:
     @property
     def loss(self) -> float | None:
         """How much worse the change is, as a share of the base's value. A gain is negative."""
-        if self.ratio is None:
-            return None
-        return self.ratio - 1 if self.metric.better is Better.LOWER else 1 - self.ratio
+        return None if self.ratio is None else self.metric.better.sign * (self.ratio - 1) + 0.0  # no -0.0
 
 
 @dataclass(frozen=True)

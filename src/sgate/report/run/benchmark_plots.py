@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sgate.protocol.benchmarks.records import BenchmarkReport, Better, Metric, MetricOutcome, MetricResult
+from sgate.protocol.benchmarks.records import BenchmarkReport, Metric, MetricOutcome, MetricResult
 from sgate.report.plot import Axis, Line, Plot, Point, loss_axis, size_axis, size_place, value_axis
 from sgate.report.quantities import size_label
 from sgate.report.run.benchmark import loss_bounds, metric_text
@@ -62,7 +62,7 @@ def _ratios(results: list[MetricResult], sizes: Axis, threshold: float) -> Plot 
     if not points:
         return None
     axis = intervals_axis(results, threshold, farthest=math.inf)
-    up = 1 if results[0].metric.better is Better.LOWER else -1
+    up = results[0].metric.better.sign
     ticks = [
         (loss, f"{'+' if up * loss > 0 else '-'}{label}" if loss else "base") for loss, label in axis.ticks
     ]

@@ -75,8 +75,8 @@ def _undecided(
 
 
 def _numbers(result: MetricResult) -> str:
-    unit, parts = f" {result.metric.unit}".rstrip(), []
-    parts.append(f"{result.change:.4g}{unit} against the base's {result.base or 0:.4g}{unit}")
+    unit = f" {result.metric.unit}".rstrip()
+    parts = [f"{result.change:g}{unit} against the base's {result.base or 0:g}{unit}"]
     if result.ratio is not None and result.ratio < _HUGE_LOSS + 1:
         bounds = f" ({result.low:.3f} to {result.high:.3f})" if result.low and result.high else ""
         parts.append(f"ratio {result.ratio:.3f}{bounds}")

@@ -21,7 +21,7 @@ from sgate.engine.policy.probing.attempts import Again, next_move, trials_in
 from sgate.engine.policy.probing.reading import shortened
 from sgate.model.errors import InputError, SgateError
 from sgate.model.experiments import Arm, ExperimentRequest
-from sgate.model.job import Job, name_at, name_in_file
+from sgate.model.job import Job, all_needs, name_at, name_in_file
 from sgate.model.probing import EndedProbe, Pairing, ProbeEnd, ProbeOrder
 from sgate.model.run import Attempt, JobRun, Purpose, State
 from sgate.model.verdict import Confidence
@@ -152,10 +152,7 @@ def as_ended(state: RunState, job: JobRun) -> EndedProbe:
 def needs_of(jobs: Mapping[str, JobRun], job: JobRun) -> Iterator[JobRun]:
     """All that a job needs, at any depth. A comparison also needs its base's builds."""
     sides = [job.definition, *([job.base_setup.definition] if job.base_setup else [])]
-    names = [need.job for side in sides for need in side.needs]
-    for name in names:  # grows
-        names += [need.job for need in jobs[name].definition.needs if need.job not in names]
-        yield jobs[name]
+    return (jobs[name] for name in all_needs(sides, lambda name: jobs[name].definition))
 
 
 def builds_act_outside(state: RunState) -> bool:
@@ -206,8 +203,9 @@ def _paired(state: RunState, sources: Sources, job: JobRun, pairing: Pairing) ->
         metrics=pairing.metrics or benchmark.metrics,
     )
     own = replace(own, work=replace(own.work, benchmark=benchmark))
-    setup = replace(setup, definition=replace(setup.definition, resources=own.resources, cluster=own.cluster))
-    return replace(job, definition=own, setup=replace(job.setup, definition=own), base_setup=setup)
+    return replace(
+        job, definition=own, setup=replace(job.setup, definition=own), base_setup=setup.placed_as(own)
+    )
 
 
 def _stop_if_nodes_are_down(context: RunContext, attempt: Attempt) -> None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from sgate.engine.loop.context import RunContext
-from sgate.model.job import Job, name_in_file
+from sgate.model.job import Job, all_needs, name_in_file
 from sgate.model.run import Attempt, JobRun, RunView, State
 
 _EARLIER_S = 86400
@@ -43,13 +43,7 @@ def why_base_must_not_run(context: RunContext, job: JobRun) -> str | None:
 
 def needed_by(context: RunContext, job: Job) -> list[str]:
     """The run's jobs that this one needs, at any depth."""
-    names = [need.job for need in job.needs]
-    seen = set(names)
-    for name in names:  # grows
-        needs = [need.job for need in context.state.jobs[name].definition.needs if need.job not in seen]
-        names += needs
-        seen.update(needs)
-    return names
+    return all_needs([job], lambda name: context.state.jobs[name].definition)
 
 
 def rebuilds(context: RunContext, job: JobRun) -> tuple[tuple[float, float], ...]:
