@@ -21,4 +21,4 @@ stages:
       node: 1
       run: ucx_perftest "$SGATE_ADDR_0" -p "$SGATE_PORT" -b sizes </dev/ptmx
       format: ucx-perftest
-      threshold: 10%
+      threshold: 25%          # TCP on a shared machine varies as much; a quiet fabric allows 5%

@@ -69,7 +69,7 @@ def _undecided(
         return Failure(Cause.UNDECIDED, BENCHMARK_TAG, f"{message}; no budget would decide it.", fix=quieter)
     seconds = _SPARE * (warm_up_s + max(needed) * report.pair_s)
     budget = format_duration(math.ceil(seconds / 60) * 60 if seconds > 60 else math.ceil(seconds))
-    message += f"; a budget of {budget} would decide {'it' if len(needed) == len(metrics) else 'some'}."
+    message += f"; a budget of {budget} should decide {'it' if len(needed) == len(metrics) else 'some'}."
     fix = f"Set `budget: {budget}`, for about {max(needed)} pairs, and leave room for it in `time`."
     return Failure(Cause.UNDECIDED, BENCHMARK_TAG, message, fix=f"{fix} Or {quieter[0].lower()}{quieter[1:]}")
 
