@@ -8,6 +8,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Any
 
+from sgate.model import kinds
 from sgate.model.bisection import Bisection
 from sgate.model.experiments import ExperimentRequest, TrialRow
 from sgate.model.job import Job
@@ -18,7 +19,7 @@ from sgate.model.site import ClusterSettings
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol.allocation import Claim, End
-from sgate.protocol.benchmarks.records import BenchmarkReport
+from sgate.protocol.benchmarks.records import BenchmarkReport, MetricOutcome, MetricResult
 from sgate.protocol.codec import stored_as
 from sgate.protocol.layout import AttemptDir
 from sgate.protocol.result import Cause, Failure, Result
@@ -265,6 +266,12 @@ class JobRun:
     @property
     def name(self) -> str:
         return self.definition.name
+
+    @property
+    def slower(self) -> list[MetricResult]:
+        """The metrics for which it has failed, the worst first."""
+        is_slower = self.verdict and self.verdict.kind == kinds.SLOWER
+        return self.benchmark.gating(MetricOutcome.SLOWER) if self.benchmark and is_slower else []
 
     @property
     def is_compared(self) -> bool:

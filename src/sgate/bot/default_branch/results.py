@@ -22,7 +22,6 @@ from sgate.model.default_branch import (
 )
 from sgate.model.run import Attempt, JobRun, RunView, State
 from sgate.model.verdict import Category
-from sgate.protocol.benchmarks.records import MetricOutcome
 from sgate.protocol.testing.records import TestStatus
 from sgate.report.run.text import attempt_behind
 from sgate.report.verdict import label
@@ -115,11 +114,9 @@ def _result(view: RunView, job: JobRun, statuses_of: Callable[[str], Mapping[str
         attempt.nodes if attempt else (),
         names_tests=bool(named),
     )
-    if verdict.kind == kinds.SLOWER and job.benchmark and job.base_commit:
+    if job.slower and job.base_commit:
         # It is one failure, whichever metrics cross the threshold in this run.
-        slower = tuple(
-            each.metric.name for each in job.benchmark.gating(MetricOutcome.SLOWER)[:_MOST_METRICS]
-        )
+        slower = tuple(each.metric.name for each in job.slower[:_MOST_METRICS])
         about = replace(about, slower=slower, good_end=GoodEnd(job.base_commit, has_passed=True))
         return JobResult(about, {STEPS: SLOWER_THAN_BASE}, fingerprint(job.definition.stage, kinds.SLOWER))
     is_complete = bool(named and tests and not tests.unrun and _only_tests_failed(job, attempts))

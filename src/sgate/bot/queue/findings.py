@@ -54,7 +54,7 @@ def of_runs(batch: MergeBatch, views: Sequence[RunView], links: PageLinks, now: 
         if suspects := [job for job in view.own_jobs if is_suspect(job, result.path in batch.edited)]:
             job = min(suspects, key=_doubt)
             broken = _broken(view, job)
-            summary = _fails(job.name, broken.tests if broken else (), _slower(job))
+            summary = _fails(job.name, broken.tests if broken else (), job.slower)
             failing = reason(QueueCause.FAILURE, summary, result, view, job)
             return acts.Failed(BatchFailure(failing, broken, _is_proven(job), _is_steady(job, broken)))
     for result, view in red:
@@ -138,14 +138,8 @@ def is_suspect(job: JobRun, is_edited: bool) -> bool:
     return not (is_excused or verdict.category.blames_cluster)
 
 
-def _slower(job: JobRun) -> list[MetricResult]:
-    """The metrics for which a job has failed, the worst first."""
-    is_slower = job.verdict and job.verdict.kind == kinds.SLOWER
-    return job.benchmark.gating(MetricOutcome.SLOWER) if job.benchmark and is_slower else []
-
-
 def _is_proven(job: JobRun) -> bool:
-    if _slower(job):  # than the base, in pairs
+    if job.slower:  # than the base, in pairs
         return True
     verdict = job.verdict
     is_sure = verdict and verdict.confidence in (Confidence.PROVEN, Confidence.HIGH)
@@ -181,7 +175,7 @@ def _broken(view: RunView, job: JobRun) -> BrokenJob | None:
     new = tuple(test for test in failed if test not in old) or failed
     tests = tuple(test for test in new if test not in unsteady) or new
     if not job.definition.work.junit:  # else the names would be taken for those of tests
-        tests = tests or tuple(each.metric.name for each in _slower(job))
+        tests = tests or tuple(each.metric.name for each in job.slower)
     return BrokenJob(job.name, tests, attempt.nodes if attempt else ())
 
 

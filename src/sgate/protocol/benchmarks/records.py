@@ -50,6 +50,10 @@ class Better(str, Enum):
         """The factor that makes a ratio's logarithm positive for a loss."""
         return 1 if self is Better.LOWER else -1
 
+    def loss(self, ratio: float) -> float:
+        """How much worse a ratio of change to base is, as a share of the base's value. A gain is negative."""
+        return ratio - 1 if self is Better.LOWER else 1 - ratio
+
     def log_loss(self, loss: float) -> float:
         """A loss, given as a share of the base's value, as such a logarithm. No rate can lose it all."""
         return self.sign * math.log1p(self.sign * loss) if self.sign * loss > -1 else math.inf * loss
@@ -103,8 +107,8 @@ class MetricResult:
 
     @property
     def loss(self) -> float | None:
-        """How much worse the change is, as a share of the base's value. A gain is negative."""
-        return None if self.ratio is None else self.metric.better.sign * (self.ratio - 1) + 0.0  # no -0.0
+        """The `Better.loss` of its ratio, if it was compared."""
+        return None if self.ratio is None else self.metric.better.loss(self.ratio)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import Any
 
 from sgate.model import kinds
@@ -71,7 +70,7 @@ def difference(loss: float) -> str:
 def loss_bounds(result: MetricResult) -> tuple[float, float]:
     """The least and the greatest loss within a metric's interval. A missing bound is infinite."""
     ends = -math.inf if result.low is None else result.low, math.inf if result.high is None else result.high
-    least, greatest = sorted(replace(result, ratio=end).loss or 0 for end in ends)
+    least, greatest = sorted(map(result.metric.better.loss, ends))
     return least, greatest
 
 

@@ -8,7 +8,7 @@ comparison with its parent. If no stretch is left that could hold such a commit,
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 from sgate.engine.policy.bisect.mended import is_revert
@@ -107,10 +107,7 @@ class Slowdown:
         ratios, best = self._ratios[whole.metric.name], min if whole.metric.better is Better.LOWER else max
         positions = sorted(ratios)
         lasting = {at: best(ratios[later] for later in positions if later >= at) for at in positions}
-
-        def loss(ratio: float) -> float:
-            return replace(whole, ratio=ratio).loss or 0
-
+        loss = whole.metric.better.loss
         for start, end in pairwise(positions):
             own = loss(lasting[end] / max(lasting[start], _TINY))
             if own >= _WORTH_HALVING * min(self.threshold, whole.loss or 0):
