@@ -12,7 +12,7 @@ from sgate.triage.diagnose.blame.hosts import is_the_jobs_own
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.draft import DraftVerdict, quotation
 from sgate.triage.diagnose.hangs import explain_timeout
-from sgate.triage.diagnose.line_scores import CLEAR_ERROR, SUSPICIOUS, best_lines, error_score, only_sums_up
+from sgate.triage.diagnose.line_scores import best_lines
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.recovery import is_played_down, is_tolerated, was_survived
 from sgate.triage.diagnose.scopes import counts_here
@@ -20,6 +20,7 @@ from sgate.triage.diagnose.special_cases import blame_dirty_gpu, notice_teardown
 from sgate.triage.diagnose.success import where_script_gave_up
 from sgate.triage.parse.shell_traces import final_check
 from sgate.triage.parse.steps import LogRegion
+from sgate.triage.parse.wording import CLEAR_ERROR, SUSPICIOUS, error_score, only_sums_up
 
 _LAST_MATCHES = 20
 _LINES_BEFORE = 60

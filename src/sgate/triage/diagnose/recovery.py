@@ -14,11 +14,11 @@ from sgate.model.verdict import Category
 from sgate.triage.catalogue.signature import JOB_LIMIT, SAYS_WHY
 from sgate.triage.diagnose.blame.bystanders import misses_the_gpu
 from sgate.triage.diagnose.case import Case
-from sgate.triage.diagnose.line_scores import error_score
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.fingerprints import shape
 from sgate.triage.parse.log import Line
 from sgate.triage.parse.test_runs import LoggedResult
+from sgate.triage.parse.wording import error_score
 
 _RECOVERY_REACH = 25
 # The code recovers from these when, for example, pip builds a wheel another way.

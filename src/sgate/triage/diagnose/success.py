@@ -7,12 +7,12 @@ import re
 from sgate.model import kinds
 from sgate.triage.catalogue.signature import SPECIFIC
 from sgate.triage.diagnose.case import Case
-from sgate.triage.diagnose.line_scores import CLEAR_ERROR, SUSPICIOUS, error_score
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.records import known_to_have_failed
 from sgate.triage.diagnose.recovery import is_played_down, is_tolerated, was_survived, worked_on
 from sgate.triage.parse.shell_traces import final_check
 from sgate.triage.parse.steps import LogRegion
+from sgate.triage.parse.wording import CLEAR_ERROR, SUSPICIOUS, error_score
 
 _LAST_LINES = 8
 _MOST_EXITS = 50

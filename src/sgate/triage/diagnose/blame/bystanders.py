@@ -16,9 +16,9 @@ from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.signature import RECORD
 from sgate.triage.diagnose.case import Case
-from sgate.triage.diagnose.line_scores import SUSPICIOUS, error_score
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.parse.tracebacks import CHAINED
+from sgate.triage.parse.wording import SUSPICIOUS, error_score
 
 _GPU = r"cuda|cublas|cudnn|[nr]ccl|nvml|nvidia|gpu|\bdevices?\b|driver|\bhip|\bhsa|\bnrt|neuron"
 _FILES = (

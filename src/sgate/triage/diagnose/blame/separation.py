@@ -29,7 +29,6 @@ from sgate.triage.diagnose.blame.bystanders import (
 from sgate.triage.diagnose.blame.explains_failure import is_about_the_outside
 from sgate.triage.diagnose.blame.hosts import is_on_another_host
 from sgate.triage.diagnose.case import Case
-from sgate.triage.diagnose.line_scores import SUSPICIOUS, error_score, is_labelled_error, only_sums_up
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.records import crashed_by_signal
 from sgate.triage.diagnose.recovery import (
@@ -40,6 +39,7 @@ from sgate.triage.diagnose.recovery import (
     worked_on,
 )
 from sgate.triage.diagnose.scopes import is_kernel_message
+from sgate.triage.parse.wording import SUSPICIOUS, error_score, is_labelled_error, only_sums_up
 
 _AROUND_LINES = 6
 _REPORT_LINES = 100

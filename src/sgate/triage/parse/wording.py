@@ -1,0 +1,79 @@
+"""Tells by its words alone whether a line reports an error."""
+
+from __future__ import annotations
+
+import re
+
+from sgate.host.scan.patterns import any_of
+
+CLEAR_ERROR = 4.0
+SUSPICIOUS = 2.0
+
+_WORD_STARTS, _WORD_ENDS = r"(?<![\w/.=-])", r"(?![\w/=-]|\.\w)"  # so not in a path, a flag or a name
+_ERROR_LABEL = any_of(
+    rf"{_WORD_STARTS}(?:ERROR|FATAL|FAIL(?:ED|URE)?|PANIC|CRITICAL){_WORD_ENDS}",
+    rf"{_WORD_STARTS}(?:[Ee]rror|[Ff]atal|[Ff]ail(?:ed|ure)?|[Pp]anic)(?:\[\w+\])? ?[:!]",
+    r"\w(?:Error|Exception)(?::|$)|^E\d*: |[✗✖✘❌]|^ *not ok\b",
+)
+_NAMES_A_FAILURE = re.compile(
+    rf"(?i){_WORD_STARTS}(?:errors?|fail(?:s|ed|ures?|ing)?|fatal|exception|abort(?:ed|ing)?|crash(?:ed)?"
+    rf"|panic(?:ked)?|killed|died|timed out|timeout(?=[ .!]|$)|violations?|offenses?){_WORD_ENDS}"
+)
+_NAMES_A_PROBLEM = re.compile(
+    r"(?i)\b(?:cannot|can't|could ?n[o']t|unable to|no such|not (?:found|defined|exist|match|allowed|support)"
+    r"|un(?:defined|known|recognized|expected|resolved|used)|invalid|illegal|missing|denied|refused|mismatch"
+    r"|expected|exceed|duplicate|conflict|broken|incorrect|wrong|must\b|should\b|issues?\b|not be"
+    r"|unsuccessful)"
+)
+_NAMES_A_SOURCE_LINE = re.compile(r"^\s*(?:[\w./-]+\.\w{1,5}(?::\d+|\(\d+)|\d+:\d+ |\d+\) )|\bline \d+")
+_PLAYS_DOWN = re.compile(
+    r"(?i)(?<![\w$-])warn(?:ing)?s?\b(?!.*\berror)|deprecat|\b(?:note:|hint:|debug\b|skip|retry|ignoring$)"
+)
+_COUNTS_NONE = any_of(
+    r"(?i:(?<![\w.])(?:0|no) (?:errors?|fail|offenses|issues|violations))",
+    r"\berror[ =:]+\d*\.\d|\berror[ =:]+\d+e-",  # a measurement
+    r"\berror (?:rate|norm|less than|= 0$)|(?<![\w.])0 tests? [a-z ]{0,20}failed",
+    r"(?i:(?:errors?|fail(?:ed|ures?))[:=] ?0\b(?!.*(?:error|fail)\w*[:=] ?[1-9]))",
+)
+_BANNER = re.compile(
+    r"(?i:^\W*(?:(?:tests?|build|checks?|result|\d+)\W+)*(?:fail(?:ed|ures?)?|errors?|issues)"
+    r"(?:\W*$|\W+\d+[/ ]))"
+)
+_SUMS_UP = any_of(
+    r"(?i:(?<![\w.:])[1-9]\d* (?:errors?|fail(?:ing|ures?)|problems?|offenses?|issues?)\b)",
+    r"(?i:\bexit(?:ed)? (?:with|code|status)|\bnon-?zero\b|\b(?:build|job|command|task|step) failed)",
+    _BANNER.pattern,
+    r"aborted!$",
+)
+_IS_DETAIL = any_of(
+    r"^\s+(?:at |from |File \"|#\d+ )",  # a stack frame
+    r"^\s*(?:[Cc]hecking |-- (?:Looking|Performing|Check))",  # a probe of a configure script
+    r" -[DWIfl]\w+.* -\w",  # a compiler's command line
+)
+# A line scores the sum of what it matches.
+_FORMS = {
+    _ERROR_LABEL: 4.0,
+    _NAMES_A_FAILURE: 2.5,
+    _NAMES_A_PROBLEM: 2.0,
+    _NAMES_A_SOURCE_LINE: 1.5,
+    _PLAYS_DOWN: -4.0,
+    _COUNTS_NONE: -5.0,
+    _IS_DETAIL: -3.0,
+}
+_SCORED_CHARACTERS = 300
+
+
+def error_score(text: str) -> float:
+    """How much a line's wording suggests an error. Compare it with SUSPICIOUS and CLEAR_ERROR."""
+    text = text[:_SCORED_CHARACTERS]
+    return sum(weight for form, weight in _FORMS.items() if form.search(text))
+
+
+def is_labelled_error(text: str) -> bool:
+    """Whether the line is labelled as an error, and does not just speak of one."""
+    return bool(_ERROR_LABEL.search(text[:_SCORED_CHARACTERS])) and error_score(text) >= CLEAR_ERROR
+
+
+def only_sums_up(text: str) -> bool:
+    """Whether the line counts failures or reports an exit, and so cannot say what went wrong."""
+    return bool(_SUMS_UP.search(text[:_SCORED_CHARACTERS]))
