@@ -10,11 +10,12 @@ from sgate.triage.catalogue.signature import RECORD, SAYS_WHY, SPECIFIC, Signatu
 from sgate.triage.diagnose import records
 from sgate.triage.diagnose.blame.hosts import is_the_jobs_own
 from sgate.triage.diagnose.case import Case
+from sgate.triage.diagnose.confidence import confidence_in
 from sgate.triage.diagnose.draft import DraftVerdict, quotation
 from sgate.triage.diagnose.hangs import explain_timeout
 from sgate.triage.diagnose.line_scores import best_lines
 from sgate.triage.diagnose.matches import Match
-from sgate.triage.diagnose.recovery import is_played_down, is_tolerated, was_survived
+from sgate.triage.diagnose.recovery import is_played_down, was_survived
 from sgate.triage.diagnose.scopes import counts_here
 from sgate.triage.diagnose.special_cases import blame_dirty_gpu, notice_teardown
 from sgate.triage.diagnose.success import where_script_gave_up
@@ -85,7 +86,7 @@ def _by_signature(case: Case, ranked: list[Match], scores: dict[int, float]) -> 
     return DraftVerdict(
         category=match.category,
         kind=match.kind,
-        confidence=_confidence(case, match),
+        confidence=confidence_in(case, match),
         summary=summary or quotation(case.log.texts[match.index]),
         fix=match.fill(match.signature.fix) or None,
         lines=lines,
@@ -103,14 +104,6 @@ def _by_own_service(case: Case) -> DraftVerdict | None:
             fix = "Read that service's output. If the call went elsewhere, let it retry by itself."
             return DraftVerdict(Category.CODE, "own-service", Confidence.MEDIUM, summary, fix, (found.index,))
     return None
-
-
-def _confidence(case: Case, match: Match) -> Confidence:
-    if match.role is not SignatureRole.CAUSE or match.precedence < SPECIFIC:
-        return Confidence.LOW
-    if is_tolerated(match) or case.steps.regions[match.index] < LogRegion.OTHER_FAILED_STEP:
-        return Confidence.MEDIUM
-    return Confidence.HIGH
 
 
 def _by_guess(case: Case, scores: dict[int, float], failed_tests: tuple[str, ...]) -> DraftVerdict:
