@@ -5,9 +5,10 @@ from __future__ import annotations
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.decide import draft_verdict
-from sgate.triage.diagnose.evidence import find_source_locations, pick_evidence
+from sgate.triage.diagnose.evidence import pick_evidence
 from sgate.triage.diagnose.identity import fingerprint_of
 from sgate.triage.diagnose.line_scores import score_lines
+from sgate.triage.diagnose.locations import find_source_locations
 from sgate.triage.diagnose.rank import rank_matches
 from sgate.triage.diagnose.success import shows_no_failure
 from sgate.triage.fingerprints import fingerprint
