@@ -54,8 +54,8 @@ def test_no_other_signature_takes_an_example():
     assert taken == []
 
 
-def test_every_known_cause_suggests_a_fix():
-    known = [signature for signature in CAUSES if signature.category is not Category.UNKNOWN]
+def test_every_fault_of_the_cluster_says_what_to_do():
+    known = [signature for signature in CAUSES if signature.category.blames_cluster]
     assert ids(signature for signature in known if not signature.fix) == []
 
 
@@ -64,7 +64,8 @@ def test_every_pattern_fills_the_summary():
         (signature.id, pattern)
         for signature in SIGNATURES
         for pattern in signature.patterns
-        if set(PLACEHOLDER.findall(signature.summary + signature.fix)) - set(re.compile(pattern).groupindex)
+        if set(PLACEHOLDER.findall(signature.summary + signature.fix + signature.experiment))
+        - set(re.compile(pattern).groupindex)
     ]
     assert unfilled == []
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from sgate.engine.loop.context import RunContext
 from sgate.model.job import Job
 from sgate.model.run import JobRun, Setup
-from sgate.model.verdict import Verdict
+from sgate.model.verdict import Category, Verdict
 from sgate.protocol import codec
 from sgate.protocol.blobs import Blobs
 from sgate.source.snapshot.parts import files_of
@@ -51,7 +51,7 @@ def with_inputs_hint(context: RunContext, job: JobRun, verdict: Verdict) -> Verd
         hint = "A stage with `inputs` has no .git. Move what needs git to another stage, or remove `inputs`."
     elif path := complaints and _named_in(complaints, left_out_paths(context, job.setup)):
         hint = f"The workspace lacks {path}, because the stage's `inputs` leave it out. Add it there."
-    elif complaints or not verdict.fix:
+    elif complaints or verdict.category is Category.UNKNOWN:
         hint = "The workspace holds only the stage's `inputs`. If the job needs another file, add it there."
     else:
         return verdict

@@ -66,6 +66,7 @@ class Signature:
     scope: Scope
     summary: str
     fix: str
+    experiment: str  # what would settle whose fault it is, if a log cannot
     issue: str
     matches: tuple[str, ...]
     misses: tuple[str, ...]

@@ -61,6 +61,7 @@ class _Entry(Shape):
     scope: Annotated[Scope, _member_or(Scope.ANYWHERE)] = Scope.ANYWHERE
     summary: _Text = ""
     fix: _Text = ""
+    experiment: _Text = ""
     issue: _Text = ""
     matches: _Texts = ()
     misses: _Texts = ()
@@ -186,7 +187,8 @@ def _check(signature: Signature, node: YamlNode) -> None:
             if not pattern:
                 _refuse(node, key, f"`{key}` is empty; remove it")
             groups.update(compiled.groupindex if key == "pattern" else ())
-    for key, text in (("summary", signature.summary), ("fix", signature.fix)):
+    sentences = {"summary": signature.summary, "fix": signature.fix, "experiment": signature.experiment}
+    for key, text in sentences.items():
         for name in set(PLACEHOLDER.findall(text)) - groups:
             _refuse(node, key, f"{{{name}}} needs a group (?P<{name}>…) in the pattern")
     for example in signature.matches:

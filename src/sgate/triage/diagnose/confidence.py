@@ -1,18 +1,103 @@
-"""Decides how sure a verdict is."""
+"""Decides how sure a verdict is. `high` takes a specific cause, at the job's end, that nothing rivals."""
 
 from __future__ import annotations
 
-from sgate.model.verdict import Confidence
-from sgate.triage.catalogue.signature import SPECIFIC, SignatureRole
+import re
+from dataclasses import replace
+
+from sgate.model import kinds
+from sgate.model.advice import with_experiment
+from sgate.model.verdict import Category, Confidence
+from sgate.triage.catalogue.signature import RECORD, SAYS_WHY, SPECIFIC, SignatureRole
 from sgate.triage.diagnose.case import Case
+from sgate.triage.diagnose.draft import DraftVerdict
 from sgate.triage.diagnose.matches import Match
-from sgate.triage.diagnose.recovery import is_tolerated
+from sgate.triage.diagnose.records import stopped_by_limit
+from sgate.triage.diagnose.recovery import has_recovered, is_tolerated, was_survived
+from sgate.triage.diagnose.scopes import counts_here
+from sgate.triage.fingerprints import shape
 from sgate.triage.parse.steps import LogRegion
+from sgate.triage.parse.wording import error_score
+
+_RIVAL_REACH = 60
+_FAR_LINES = 400
+_AFTERMATH = 30  # different lines of ordinary output, such as a site's summary of the job
+_AFTERMATH_OF_A_TOOL = 3
+_SUMMED_UP_KINDS = kinds.BEFORE_TESTS | {kinds.TEST, kinds.ASSERTION, kinds.BUILD}
+_EXCEPTION = re.compile(r"[\w.]+(?:Error|Exception): ")
 
 
 def confidence_in(case: Case, match: Match) -> Confidence:
-    if match.role is not SignatureRole.CAUSE or match.precedence < SPECIFIC:
+    """The confidence that a match gives by itself; `with_doubts` then weighs the rest of the log."""
+    if not _is_specific(match):
         return Confidence.LOW
     if is_tolerated(match) or case.steps.regions[match.index] < LogRegion.OTHER_FAILED_STEP:
         return Confidence.MEDIUM
     return Confidence.HIGH
+
+
+def with_doubts(case: Case, draft: DraftVerdict, ranked: list[Match]) -> DraftVerdict:
+    """Lower a high confidence that the log does not bear out, and name the experiment that would."""
+    match = draft.match
+    if match is None or draft.confidence is Confidence.PROVEN:
+        return draft
+    experiment = match.fill(match.signature.experiment)
+    if experiment:
+        draft = replace(draft, fix=with_experiment(draft.fix, experiment))
+    if draft.confidence is Confidence.HIGH and (experiment or _is_in_doubt(case, draft, match, ranked)):
+        return replace(draft, confidence=Confidence.MEDIUM)
+    return draft
+
+
+def _is_in_doubt(case: Case, draft: DraftVerdict, match: Match, ranked: list[Match]) -> bool:
+    if draft.category is Category.TIMEOUT and stopped_by_limit(case.facts):
+        return False
+    if draft.category is Category.UNKNOWN:
+        return True
+    return _has_rival(case, match, ranked) or _is_far_from_the_end(case, match, ranked)
+
+
+def _has_rival(case: Case, match: Match, ranked: list[Match]) -> bool:
+    """Whether the log holds a cause of another category, which only lost by the rules of precedence."""
+    near = (found for found in case.matches if abs(found.index - match.index) <= _RIVAL_REACH)
+    overruled = (found for found in near if found.blames_environment and counts_here(case, found))
+    agreeing = {found.index for found in case.matches if found.category is match.category}
+    return any(
+        _is_specific(found)
+        and found.category not in (match.category, Category.UNKNOWN)
+        and found.index not in agreeing
+        and case.in_failed_step(found.index)
+        and not _only_reports(found, match)
+        and not (is_tolerated(found) or has_recovered(case, found) or was_survived(case, found))
+        for found in (*ranked, *overruled)
+    )
+
+
+def _is_specific(match: Match) -> bool:
+    return match.role is SignatureRole.CAUSE and match.precedence >= SPECIFIC
+
+
+def _only_reports(other: Match, cause: Match) -> bool:
+    """Whether a fault of the code is just how a program would report the cause."""
+    if other.category is not Category.CODE:
+        return False
+    return other.precedence < SAYS_WHY or cause.precedence >= RECORD or cause.category is Category.MEMORY
+
+
+def _is_far_from_the_end(case: Case, match: Match, ranked: list[Match]) -> bool:
+    """Whether ordinary output follows the last error of this category, so that the job may have outlived it.
+
+    A test run or a build goes on after a failure, and its exit line then bears the failure out.
+    """
+    is_summed_up = match.kind in _SUMMED_UP_KINDS or case.in_failed_test(match.index)
+    if match.precedence >= RECORD or (is_summed_up and (case.failed_step_exits or case.facts.exit_code)):
+        return False
+    last = max(found.index for found in (match, *ranked) if found.category is match.category)
+    end = next((index for index in reversed(case.failed_step_exits) if index >= last), len(case.log))
+    if case.log.distance(last, end - 1) > _FAR_LINES:
+        return True
+    after = (text for text in case.log.texts[last + 1 : end] if text[:1].strip() and error_score(text) <= 0)
+    # An uncaught exception ends its program, but a script goes on after a tool's error.
+    may_go_on = match.category in (Category.CONFIG, Category.NODE, Category.INFRA)
+    is_final = not may_go_on or end < len(case.log) or case.facts.exit_code or _EXCEPTION.match(match.text)
+    return len(set(map(shape, after))) > (_AFTERMATH if is_final else _AFTERMATH_OF_A_TOOL)

@@ -10,7 +10,7 @@ from sgate.triage.catalogue.signature import RECORD, SAYS_WHY, SPECIFIC, Signatu
 from sgate.triage.diagnose import records
 from sgate.triage.diagnose.blame.hosts import is_the_jobs_own
 from sgate.triage.diagnose.case import Case
-from sgate.triage.diagnose.confidence import confidence_in
+from sgate.triage.diagnose.confidence import confidence_in, with_doubts
 from sgate.triage.diagnose.draft import DraftVerdict, quotation
 from sgate.triage.diagnose.hangs import explain_timeout
 from sgate.triage.diagnose.line_scores import best_lines
@@ -38,6 +38,7 @@ def draft_verdict(
         or (None if failed_tests else _by_own_service(case))
         or _by_guess(case, scores, failed_tests)
     )
+    draft = with_doubts(case, draft, ranked)
     match = draft.match
     if draft.category is Category.TIMEOUT and not (match and match.precedence >= SAYS_WHY):
         return explain_timeout(case, draft, ranked)

@@ -35,7 +35,6 @@ signatures:
     category: code
     kind: build
     precedence: 48
-    fix: Correct the build definition as the message says.
     matches: 'make: *** No rule to make target ''src/old.c'', needed by ''old.o''.  Stop.'
 
   - id: build-task-failed

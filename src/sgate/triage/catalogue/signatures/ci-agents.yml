@@ -143,5 +143,4 @@ signatures:
     kind: pipeline
     precedence: 72
     scope: tooling
-    fix: Correct the pipeline's definition as the message says.
     matches: 'java.lang.NoSuchMethodError: No such DSL method ''slurmRun'' found among steps'

@@ -27,7 +27,6 @@ signatures:
     category: code
     kind: compile
     precedence: 58
-    fix: Correct the source at that line.
     matches:
       - 'src/pool.c:88:12: error: ''limit'' undeclared (first use in this function)'
       - 'kernels/scan.cu(41): error: identifier "warpSum" is undefined'
@@ -47,7 +46,6 @@ signatures:
     category: code
     kind: compile
     precedence: 57
-    fix: Correct the source at that line.
     matches:
       - |-
         flux.f90:41:18:
@@ -66,7 +64,7 @@ signatures:
     category: code
     kind: compiler-crash
     precedence: 58
-    fix: Rewrite the construct that trips the compiler, or use another version of it.
+    fix: This is a bug of the compiler; another version, or a lower `-O` for that file, usually avoids it.
     matches: 'tile.cpp:88:1: internal compiler error: in tsubst, at cp/pt.c:15311'
 
   - id: compiler-option
@@ -78,7 +76,6 @@ signatures:
     kind: compiler-option
     precedence: 55
     scope: tooling
-    fix: Use options that this compiler's version knows.
     matches: 'gcc: error: unrecognized command-line option ''-std=c++23'''
 
   - id: linker-error
@@ -96,7 +93,6 @@ signatures:
     category: code
     kind: link
     precedence: 58
-    fix: Define the symbol once, and link the library that has it.
     matches:
       - 'pool.c:(.text+0x4a): undefined reference to `drain'''
       - 'nvlink error   : Undefined reference to ''table'' in ''lookup.o'''

@@ -15,7 +15,6 @@ signatures:
     precedence: 77
     scope: tooling
     summary: A folder to mount into the container does not exist.
-    fix: Create it, or correct the mount.
     matches: 'slurmstepd: error: pyxis: --container-mounts: source path does not exist: /data/sets'
 
   - id: container-command
@@ -38,7 +37,6 @@ signatures:
     kind: container-command
     precedence: 73
     scope: tooling
-    fix: Correct the container's command, file or options as the message says.
     matches: 'exec /entrypoint.sh: exec format error'
 
   - id: container-runtime-incomplete
@@ -89,7 +87,6 @@ signatures:
     precedence: 44
     scope: tooling
     summary: The container did not start.
-    fix: Read the runtime's own message beside this line.
     matches: 'slurmstepd: error: pyxis: failed to import docker image'
 
   # What the runtime refuses in other words is mostly an option or a path.

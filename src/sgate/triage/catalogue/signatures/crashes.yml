@@ -3,30 +3,68 @@ defaults: {category: code}
 signatures:
   - id: fatal-signal
     pattern:
-      - 'Caught signal (?:4|7|8|11) \('
-      - 'Signal: (?:Segmentation fault|Bus error|Floating point exception|Illegal instruction) \(\d+\)'
-      - '(?:Program|Thread \d+ \S+) (?:received|terminated with) signal SIG(?:SEGV|BUS|FPE|ILL)'
-      - 'Fatal Python error: (?:Segmentation fault|Bus error|Floating.point exception|Illegal instruction)'
+      - 'Caught signal (?:8|11) \('
+      - 'Signal: (?:Segmentation fault|Floating point exception) \(\d+\)'
+      - '(?:Program|Thread \d+ \S+) (?:received|terminated with) signal SIG(?:SEGV|FPE)'
+      - 'Fatal Python error: (?:Segmentation fault|Floating.point exception)'
       - 'Caught signal number (?:8|11) '
-      - '\*\*\* (?:SIG(?:SEGV|BUS|FPE|ILL) .*received|Break \*\*\* segmentation violation|caught segfault)'
-      - '#  SIG(?:SEGV|BUS|FPE|ILL) \(0x'
+      - '\*\*\* (?:SIG(?:SEGV|FPE) .*received|Break \*\*\* segmentation violation|caught segfault)'
+      - '#  SIG(?:SEGV|FPE) \(0x'
       - '\[BUG\] Segmentation fault'
-      - '\(signal: (?:4|7|8|11), SIG'
+      - '\(signal: (?:8|11), SIG'
       - 'signal \(?11\)?(?: \(\d+\))?: Segmentation fault'
       - 'Segfault encountered'
     kind: crash
     precedence: 55
-    fix: Read the backtrace, or run it under a debugger or AddressSanitizer.
+    fix: 'Build with `-g -fsanitize=address`: the bad access may come long before the crash.'
     matches: '[n03:911:0:911] Caught signal 11 (Segmentation fault: address not mapped to object at address (nil))'
 
   - id: crash-seen-by-shell
     pattern:
-      - '^(?:Segmentation fault|Bus error|Floating point exception|Illegal instruction)(?:: \d+)?(?: +\(core dumped\).*)?$'
-      - 'line \d+: +\d+ (?:Segmentation fault|Bus error|Floating point exception|Illegal instruction)'
+      - '^(?:Segmentation fault|Floating point exception)(?:: \d+)?(?: +\(core dumped\).*)?$'
+      - 'line \d+: +\d+ (?:Segmentation fault|Floating point exception)'
     kind: crash
     precedence: 51
-    fix: Run it under a debugger, or open its core file.
+    fix: For a backtrace, run it under `gdb -batch -ex run -ex bt --args`, or with PYTHONFAULTHANDLER=1.
     matches: 'run.sh: line 12: 4102 Segmentation fault      (core dumped) ./solver'
+
+  - id: illegal-instruction
+    pattern:
+      - '^Illegal instruction(?:: \d+)?(?: +\(core dumped\).*)?$'
+      - '(?:line \d+: +\d+|[Ss]ignal:?(?: \(?4\)?:?)?|Fatal Python error:|tasks? [\d,-]+:|\*\*\* \[.*\]|EXIT STRING:) \(?Illegal instruction'
+      - '(?:(?:[Ss]ignal:?(?: 4,?)?|\*\*\*|^# ) \(?|<Signals\.|(?:[Ee]rror|ERROR|[Ff]atal|FATAL)\b.*\b)SIGILL\b'
+      - '(?:[Cc]aught signal|(?:[Tt]erminated|[Kk]illed) (?:by|with) signal|exited on signal|KILLED BY SIGNAL:) 4\b'
+      - 'failed \(exitcode: -4\) local_rank'
+      - 'forrtl: severe \(168\)|traps: \S+ trap invalid opcode'
+    category: code
+    kind: crash
+    precedence: 57
+    summary: The program ran an instruction that this processor refuses.
+    fix: Build for the oldest processor that runs it, not with `-march=native` or `-xHost` on another machine.
+    experiment: Run the same commit on another node; if it passes there, this node's processor is older or faulty.
+    matches:
+      - 'Program received signal SIGILL: Illegal instruction.'
+      - 'srun: error: n03: task 5: Illegal instruction (core dumped)'
+      - 'failed (exitcode: -4) local_rank: 2 (pid: 911) of binary: /usr/bin/python3'
+    misses: 'installing a handler for SIGILL'
+
+  - id: bus-error
+    pattern:
+      - '^Bus error(?:: \d+)?(?: +\(core dumped\).*)?$'
+      - '(?:line \d+: +\d+|[Ss]ignal:?(?: \(?7\)?:?)?|Fatal Python error:|tasks? [\d,-]+:|\*\*\* \[.*\]|EXIT STRING:) \(?Bus error'
+      - '(?:(?:[Ss]ignal:?(?: 7,?)?|\*\*\*|^# ) \(?|<Signals\.|(?:[Ee]rror|ERROR|[Ff]atal|FATAL)\b.*\b)SIGBUS\b'
+      - '(?:[Cc]aught signal|(?:[Tt]erminated|[Kk]illed) (?:by|with) signal|exited on signal|KILLED BY SIGNAL:) 7\b'
+      - 'failed \(exitcode: -7\) local_rank'
+    category: code
+    kind: crash
+    precedence: 57
+    summary: The program touched mapped memory that was not there.
+    fix: Look for a full /dev/shm, and for a program or mapped file that was rewritten while the job ran.
+    experiment: Run the same commit on another node, from a copy that nothing else writes to; if it fails there too, the fault is the program's.
+    matches:
+      - 'run.sh: line 12: 4102 Bus error               (core dumped) ./solver'
+      - '[n03:911:0:911] Caught signal 7 (Bus error: nonexistent physical address)'
+    misses: 'PCIe Bus error counters: 0'
 
   - id: aborted
     pattern:
@@ -40,15 +78,14 @@ signatures:
       - 'forrtl: error \(76\): Abort trap'
       - '\*\*\* \[.*\] (?:Segmentation fault|Error 13[49])'
       - '(?:exit (?:code|status)|exited with(?: code)?):? ''?13[49]\b'
-      - 'died with <Signals\.SIG(?:SEGV|ABRT|BUS|FPE|ILL):'
+      - 'died with <Signals\.SIG(?:SEGV|ABRT|FPE):'
       - 'exits with return code = -(?:6|11)\b'
       - 'finished with non-zero exit value 13[49]\b'
-      - '(?:[Tt]erminated|[Kk]illed) (?:by|with) signal (?:4|6|8|11)\b'
+      - '(?:[Tt]erminated|[Kk]illed) (?:by|with) signal (?:6|8|11)\b'
       - '^Error termination\. Backtrace'
     role: consequence
     kind: crash
     precedence: 53
-    fix: Read what the program printed before it stopped, or open its core file.
     matches: 'Aborted (core dumped)'
 
   - id: heap-corruption
@@ -74,7 +111,6 @@ signatures:
       - '==\d+== [\d,]+ (?:\(.*\) )?bytes in [\d,]+ blocks are definitely lost'
     kind: sanitizer
     precedence: 59
-    fix: Fix the access in the first frame of the report that is the project's own.
     matches: '==911==ERROR: AddressSanitizer: heap-use-after-free on address 0x6020000000f0'
 
   - id: sanitizer-total
@@ -84,7 +120,6 @@ signatures:
       - '==\d+== .* blocks are possibly lost in loss record'
     kind: sanitizer
     precedence: 41
-    fix: Read the report above this line.
     matches: '==911== ERROR SUMMARY: 3 errors from 1 contexts'
     misses: '==911== ERROR SUMMARY: 0 errors from 0 contexts'
 
@@ -99,7 +134,6 @@ signatures:
       - '\bUNREACHABLE executed at \S'
     kind: assertion
     precedence: 55
-    fix: Find why the condition no longer holds.
     matches: 'solver: src/grid.c:88: refine: Assertion `depth < 12'' failed.'
 
   - id: uncaught-cpp-exception
@@ -109,7 +143,6 @@ signatures:
       - 'terminate called without an active exception'
     kind: exception
     precedence: 51
-    fix: Catch the exception, or remove its cause.
     matches: '  what():  vector::_M_range_check: __n (which is 4) >= this->size() (which is 4)'
 
   - id: terminate-called
@@ -118,17 +151,16 @@ signatures:
     role: consequence
     kind: exception
     precedence: 43
-    fix: Catch the exception, or remove its cause.
     matches: 'terminate called after throwing an instance of ''mesh::BadCell'''
 
   - id: fortran-runtime
     pattern:
-      - 'forrtl: (?:severe|error) \((?!76\)|78\)|69\))\d+\)'
+      - 'forrtl: (?:severe|error) \((?!76\)|78\)|69\)|168\))\d+\)'
       - 'Fortran runtime error: '
       - '^\s*ERROR STOP\b'
     kind: crash
     precedence: 56
-    fix: Build with bounds checks and tracebacks, and fix the line that they name.
+    fix: For the line, build with `-g -fcheck=all -fbacktrace` (gfortran) or `-g -check all -traceback` (Intel).
     matches: 'Fortran runtime error: Index ''11'' of dimension 1 of array ''flux'' above upper bound of 10'
     misses: 'forrtl: error (78): process killed (SIGTERM)'
 
@@ -138,7 +170,6 @@ signatures:
       - 'PETSC ERROR: (?:Argument out of range|Nonconforming object sizes|Object is in wrong state|Floating point exception|Zero pivot|Null argument|Invalid (?:argument|pointer)|Corrupt argument)'
     kind: numerics
     precedence: 50
-    fix: Find the first step at which the values go wrong.
     matches: 'step 410: loss is NaN, stopping'
 
   - id: wrong-result
@@ -149,7 +180,6 @@ signatures:
     unless: '(?i)key verification|certificate|checksum|signature|module verification'
     kind: wrong-result
     precedence: 46
-    fix: Compare the result with the reference, and find the change that moved it.
     matches:
       - '# Out of bounds values : 12 FAILED'
       - 'energy drift 3.1e-3 exceeds tolerance 1e-6'

@@ -33,6 +33,7 @@ signatures:
     precedence: 80
     summary: The GPU is held by another process, or is unusable.
     fix: Retry on another node; the admin should look for leftover processes.
+    experiment: Run `nvidia-smi` as the job's first command; if the GPU is idle then, the job's own processes share a GPU that is in exclusive mode.
     matches: 'RuntimeError: CUDA error: CUDA-capable device(s) is/are busy or unavailable'
 
   - id: cuda-cannot-initialise
@@ -52,6 +53,7 @@ signatures:
     precedence: 78
     summary: CUDA could not start on this node.
     fix: Retry on another node; the admin should reload nvidia_uvm or reboot.
+    experiment: Run the same commit on another node; if it fails there too, the job's image or environment is at fault.
     matches: 'failed call to cuInit: CUDA_ERROR_UNKNOWN: unknown error'
 
   # Later in a run, error 999 may be the program's.
@@ -64,6 +66,7 @@ signatures:
     precedence: 77
     summary: CUDA could not start on this node.
     fix: Retry on another node; the admin should reload nvidia_uvm or reboot.
+    experiment: Run the same commit on another node; if it fails there too, the job's image or environment is at fault.
     matches:
       - |2-
             torch._C._cuda_init()
@@ -77,5 +80,6 @@ signatures:
     kind: dirty-gpu
     precedence: 79
     summary: The GPU's memory was taken before the program began.
-    fix: Retry on another node; if the job's own earlier process holds it, stop that first.
+    fix: Retry on another node.
+    experiment: Run `nvidia-smi` as the job's first command; if the GPU is empty then, an earlier process of the job holds the memory.
     matches: 'ValueError: Free memory on device (9.2/79.2 GiB) on startup is less than desired GPU memory utilization (0.9, 71.3 GiB).'

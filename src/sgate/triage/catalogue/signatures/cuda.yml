@@ -50,9 +50,21 @@ signatures:
       - 'illegal memory access was encountered'
       - 'an illegal instruction was encountered'
       - '(?i)\bcuda\b.{0,80}misaligned address'
-      - 'CUDA_ERROR_(?:ILLEGAL_ADDRESS|ILLEGAL_INSTRUCTION|MISALIGNED_ADDRESS|INVALID_PC|ASSERT)\b'
-      - 'cudaError(?:IllegalAddress|IllegalInstruction|MisalignedAddress|Assert)\b'
+      - 'CUDA_ERROR_(?:ILLEGAL_ADDRESS|ILLEGAL_INSTRUCTION|MISALIGNED_ADDRESS|INVALID_PC)\b'
+      - 'cudaError(?:IllegalAddress|IllegalInstruction|MisalignedAddress)\b'
+    unless: 'Search for `cudaError'
+    category: code
+    kind: gpu-fault
+    precedence: 58
+    fix: Rerun with CUDA_LAUNCH_BLOCKING=1, or under `compute-sanitizer`, to find the kernel.
+    experiment: Run the same commit on another node; if it passes there, look for an Xid in this node's kernel log.
+    matches:
+      - 'RuntimeError: CUDA error: an illegal memory access was encountered'
+
+  - id: cuda-kernel-check
+    pattern:
       - 'device-side assert triggered'
+      - '\b(?:CUDA_ERROR_ASSERT|cudaErrorAssert)\b'
       - 'block: \[\d+,\d+,\d+\], thread: \[\d+,\d+,\d+\] Assertion'
       - '^=+ Invalid __(?:global|shared|local)__ (?:read|write|atomic)'
       - '^=+ (?:Error: Race reported|Uninitialized __global__ memory read)'
@@ -61,10 +73,8 @@ signatures:
     category: code
     kind: gpu-fault
     precedence: 58
-    fix: Rerun with CUDA_LAUNCH_BLOCKING=1, or under `compute-sanitizer`, to find the kernel.
-    matches:
-      - 'RuntimeError: CUDA error: an illegal memory access was encountered'
-      - 'gather.cu:88: pick: block: [0,0,0], thread: [31,0,0] Assertion `slot < size` failed.'
+    fix: Rerun with CUDA_LAUNCH_BLOCKING=1, so that the stack shows the call that launched the kernel.
+    matches: 'gather.cu:88: pick: block: [0,0,0], thread: [31,0,0] Assertion `slot < size` failed.'
 
   - id: cuda-misuse
     pattern:
@@ -76,7 +86,6 @@ signatures:
     category: code
     kind: cuda-call
     precedence: 55
-    fix: Check the arguments of the call that the line names.
     matches: 'RuntimeError: CUDA error: invalid configuration argument'
 
   # A bad GPU gives these too; only an Xid in the kernel log tells.
@@ -88,7 +97,8 @@ signatures:
     category: code
     kind: gpu-fault
     precedence: 54
-    fix: Run it under `compute-sanitizer`, and look for an Xid in the node's kernel log.
+    fix: Run it under `compute-sanitizer` to find the kernel.
+    experiment: Run the same commit on another node; if it passes there, look for an Xid in this node's kernel log.
     matches: 'RuntimeError: CUDA error: unspecified launch failure'
 
   - id: cuda-wrong-build
@@ -110,6 +120,7 @@ signatures:
     precedence: 74
     summary: The program was built for another CUDA version or GPU than this node has.
     fix: Build for this GPU's architecture, with a toolkit that the node's driver supports.
+    experiment: Run the same commit on another node of this type; if it passes there, this node's driver is out of date.
     matches:
       - 'RuntimeError: CUDA error: no kernel image is available for execution on the device'
       - 'nvcc fatal   : Unsupported gpu architecture ''compute_100'''
@@ -131,6 +142,7 @@ signatures:
     precedence: 62
     summary: The program does not see the GPU that it wants.
     fix: Ask for as many GPUs as it uses, pass them into the container, and leave CUDA_VISIBLE_DEVICES as Slurm set it.
+    experiment: Run `nvidia-smi -L` in the same allocation; if it lists fewer GPUs than Slurm granted, the node is at fault.
     matches:
       - 'RuntimeError: No CUDA GPUs are available'
       - 'RuntimeError: CUDA error: invalid device ordinal'
@@ -155,6 +167,7 @@ signatures:
     kind: cuda-call
     precedence: 44
     fix: Rerun with CUDA_LAUNCH_BLOCKING=1 to find the call.
+    experiment: Run the same commit on another node; if it passes there, look for an Xid in this node's kernel log.
     matches: 'CUDA error at reduce.cu:71 code=400'
 
   - id: cuda-noise

@@ -20,20 +20,32 @@ signatures:
     pattern:
       - 'error while loading shared libraries: '
       - '(?:Error|error|ERROR): .*\.so[\d.]*: cannot open shared object file'
-      - 'version [`''](?:GLIBC|GLIBCXX|CXXABI|GOMP|OPENSSL)_[\d.]+'' not found'
       - 'dyld(?:\[\d+\])?: Library not loaded'
       - 'UnsupportedClassVersionError'
-      - 'ImportError: \S+/(?:site|dist)-packages/\S+ undefined symbol: '
       - 'A module that was compiled using NumPy 1\.x cannot be run in'
       - 'numpy\.dtype size changed, may indicate binary incompatibility'
       - 'Could not load library lib\w+\.so'
-      - 'Fatal glibc error: CPU does not support'
     category: config
     kind: library
     precedence: 63
     summary: A library that the program needs is missing or too old here.
     fix: 'Run in the environment that it was built for: the same modules, image and LD_LIBRARY_PATH.'
+    experiment: Run the same commit on another node; if it passes there, this node is set up differently.
     matches: './solver: error while loading shared libraries: libmpi.so.40: cannot open shared object file: No such file or directory'
+
+  - id: library-mismatch
+    pattern:
+      - 'version [`''](?:GLIBC|GLIBCXX|CXXABI|GOMP|OPENSSL)_[\d.]+'' not found'
+      - 'ImportError: \S+/(?:site|dist)-packages/\S+ undefined symbol: '
+      - 'Fatal glibc error: CPU does not support'
+      - 'Please verify that both the operating system and the processor support'
+    category: config
+    kind: library
+    precedence: 63
+    summary: The program was built for other libraries, or another processor, than it finds here.
+    fix: 'Run in the environment that it was built for: the same modules, image and LD_LIBRARY_PATH.'
+    experiment: Build and run it on one node; if that passes, the nodes or their environments differ.
+    matches: './solver: /lib64/libc.so.6: version `GLIBC_2.34'' not found (required by ./solver)'
 
   # The change may have removed the symbol, or an old library may come first on the path.
   - id: symbol-not-found
@@ -42,7 +54,7 @@ signatures:
     category: code
     kind: link
     precedence: 45
-    fix: Define or export the symbol, or check which copy of the library is loaded.
+    experiment: Run `ldd` on the program in the job; if the library is not the one that was just built, an old copy comes first on the path.
     matches: './solver: symbol lookup error: ./libhalo.so: undefined symbol: halo_swap'
 
   - id: command-not-found
@@ -59,7 +71,6 @@ signatures:
     category: config
     kind: command-not-found
     precedence: 44
-    fix: Install the program, load its module, or correct its name.
     matches: '/var/spool/slurmd/job52/slurm_script: line 9: nvcc: command not found'
 
   - id: program-or-data-missing
@@ -104,7 +115,6 @@ signatures:
     kind: settings
     precedence: 52
     scope: tooling
-    fix: Correct the settings that the message names.
     matches: 'hydra.errors.MissingConfigException: Cannot find primary config ''large''.'
 
   - id: shell-script-error
@@ -124,7 +134,6 @@ signatures:
     kind: script
     precedence: 56
     scope: tooling
-    fix: Correct the script at that line.
     matches: 'ci/run.sh: line 14: BUILD_DIR: unbound variable'
 
   - id: shell-path
@@ -151,7 +160,6 @@ signatures:
     category: config
     kind: permission
     precedence: 52
-    fix: Use a path that the job's user may write to, or grant it access.
     matches: 'PermissionError: [Errno 13] Permission denied: ''/opt/cache'''
 
   - id: wrong-arguments
@@ -169,7 +177,6 @@ signatures:
     kind: arguments
     precedence: 52
     scope: tooling
-    fix: Correct the command line.
     matches: 'train.py: error: unrecognized arguments: --local-rank=0'
 
   - id: usage-shown
@@ -182,7 +189,6 @@ signatures:
     precedence: 25
     scope: tooling
     summary: A program printed how it is to be called.
-    fix: Correct its command line.
     matches: 'usage: train.py [-h] --size SIZE'
     misses: ['Usage: 41% of the quota', 'usage: high on two nodes: n1, n2']
 

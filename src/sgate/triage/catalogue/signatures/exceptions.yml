@@ -10,7 +10,6 @@ signatures:
     category: code
     kind: assertion
     precedence: 55
-    fix: Find why the condition no longer holds.
     matches:
       - 'AssertionError: 3 rows were dropped'
       - 'E       assert 12 == 13'
@@ -32,7 +31,6 @@ signatures:
     category: code
     kind: exception
     precedence: 50
-    fix: Read the traceback, and fix the last frame that is the project's own.
     matches:
       - 'KeyError: ''depth'''
       - 'Exception in thread "main" java.lang.IllegalStateException: pool is closed'
@@ -52,7 +50,6 @@ signatures:
     category: code
     kind: exception
     precedence: 50
-    fix: Correct the script at the place that the message names.
     matches: 'Undefined subroutine &main::drain called at bin/pool.pl line 31.'
 
   - id: died-without-reason
@@ -61,7 +58,6 @@ signatures:
     category: code
     kind: exception
     precedence: 43
-    fix: Read what the script printed around this line.
     matches: 'Died at lib/Pool.pm line 88.'
 
   - id: panic
@@ -72,7 +68,6 @@ signatures:
     category: code
     kind: exception
     precedence: 55
-    fix: Read the backtrace, and fix the first frame that is the project's own.
     matches:
       - 'panic: runtime error: index out of range [4] with length 4'
       - 'thread ''main'' panicked at src/tree.rs:12:9:'
@@ -88,7 +83,6 @@ signatures:
     category: config
     kind: dependency
     precedence: 53
-    fix: Install the package in the job's environment, or correct the import.
     matches: 'ModuleNotFoundError: No module named ''yaml'''
 
   - id: timeout-error
@@ -105,7 +99,6 @@ signatures:
     category: timeout
     kind: unclear
     precedence: 52
-    fix: Find what the program waited for, and why it did not come.
     matches: 'subprocess.TimeoutExpired: Command ''[''./solver'']'' timed out after 600 seconds'
 
   - id: cancelled-error

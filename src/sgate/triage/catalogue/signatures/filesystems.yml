@@ -44,7 +44,8 @@ signatures:
     precedence: 78
     scope: tooling
     summary: A disk of this node is full.
-    fix: Retry on another node; free space here, and check how much the job itself writes.
+    fix: Retry on another node, and free space on this one.
+    experiment: Run `df` on that path as the job's first command; if there is room then, the job fills the disk itself.
     matches: 'tar: out/lib.a: Cannot write: No space left on device'
     misses: 'UCX  ERROR inotify_add_watch(/tmp) failed: No space left on device'
 
@@ -124,6 +125,7 @@ signatures:
     scope: tooling
     summary: Reading or writing a file failed in the storage below it.
     fix: Retry; if it recurs, give the path to the storage admin.
+    experiment: Read or write that path from another node; if that works, only this node's mount or disk is at fault.
     matches: 'cp: error reading ''/data/mesh.h5'': Input/output error'
     misses: 'UCX  ERROR uct_iface_open(tcp/eth0) failed: Input/output error'
 
@@ -148,6 +150,7 @@ signatures:
     precedence: 56
     summary: The job writes to a file system that is read-only.
     fix: Write to the workspace or a writable mount; if the path should be writable, tell the admin.
+    experiment: Run the same commit on another node; if it passes there, this node is set up differently.
     matches: 'mkdir: cannot create directory ''/opt/cache'': Read-only file system'
 
   - id: locks-unsupported

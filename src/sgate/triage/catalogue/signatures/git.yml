@@ -98,7 +98,6 @@ signatures:
     kind: merge-conflict
     precedence: 60
     scope: tooling
-    fix: Rebase the change and resolve the conflict.
     matches: 'CONFLICT (content): Merge conflict in src/pool.c'
 
   - id: git-fetch-too-slow

@@ -142,6 +142,7 @@ signatures:
     precedence: 77
     summary: The limit on locked memory is too low for RDMA.
     fix: Set `ulimit -l unlimited`, and give containers `--ulimit memlock=-1`.
+    experiment: Run the same commit on another node; if it passes there, this node is set up differently.
     matches: 'NCCL WARN Call to ibv_reg_mr failed with error Cannot allocate memory'
 
   - id: fabric-provider-missing
@@ -160,6 +161,7 @@ signatures:
     precedence: 48
     summary: The library finds no device for the network that it was told to use.
     fix: Check FI_PROVIDER and the device names, and pass /dev/infiniband into the container.
+    experiment: Run the same commit on another node; if it passes there, this node is set up differently.
     matches: 'MPIDI_OFI_mpi_init_hook(1286): OFI addrinfo() failed (ofi_init.c:1286:No data available)'
 
   - id: fabric-queues-full

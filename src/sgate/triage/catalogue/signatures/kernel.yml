@@ -87,7 +87,7 @@ signatures:
   - id: kernel-segfault
     pattern:
       - '\[\d+\]: segfault at [0-9a-f]+ ip'
-      - 'traps: \S+ (?:general protection|trap invalid opcode|trap divide error)'
+      - 'traps: \S+ (?:general protection|trap divide error)'
     role: consequence
     category: code
     kind: crash

@@ -56,7 +56,8 @@ signatures:
     precedence: 59
     severity: transient
     summary: The port that the program wants is taken.
-    fix: Let the system pick a free port, or stop the process that holds this one.
+    fix: Let the system pick a free port.
+    experiment: Run the same commit on another node; if it fails there too, the job's own processes want the same port.
     matches: 'RuntimeError: The server socket has failed to listen on any local network address. (errno: 98 - Address already in use).'
 
   - id: dataloader-shared-memory
@@ -103,9 +104,9 @@ signatures:
 
   - id: worker-crashed
     pattern:
-      - 'failed \(exitcode: -(?:4|6|7|8|11)\) local_rank'
-      - 'Signal \d+ \(SIG(?:SEGV|ABRT|BUS|FPE|ILL)\) received by PID'
-      - 'terminated with signal SIG(?:SEGV|ABRT|BUS|FPE|ILL)'
+      - 'failed \(exitcode: -(?:6|8|11)\) local_rank'
+      - 'Signal \d+ \(SIG(?:SEGV|ABRT|FPE)\) received by PID'
+      - 'terminated with signal SIG(?:SEGV|ABRT|FPE)'
       - 'worker ''?gw\d+''? crashed while running'
     role: consequence
     category: code
@@ -127,7 +128,6 @@ signatures:
     category: unknown
     kind: worker-died
     precedence: 53
-    fix: Look for what the worker printed before it stopped.
     matches: 'RuntimeError: Engine core initialization failed. See root cause above.'
 
   - id: launcher-exit

@@ -23,7 +23,6 @@ signatures:
       - '^vet: (?P<file>[^\s:]+\.go):(?P<line>\d+):'
     kind: lint
     precedence: 48
-    fix: Correct the line, or run the linter with its fixing option.
     matches:
       - 'src/pool.py:31:1: F401 ''os'' imported but unused'
       - '  12:5  error  ''depth'' is assigned a value but never used  no-unused-vars'
@@ -32,7 +31,6 @@ signatures:
     pattern: '^\s*(?P<file>[^\s:]+\.pyi?):(?P<line>\d+)(?::\d+)?(?::| -) error: '
     kind: lint
     precedence: 59
-    fix: Correct the types at that line.
     matches: 'src/pool.py:31: error: Incompatible return value type (got "str", expected "int")  [return-value]'
 
   - id: needs-formatting
@@ -50,7 +48,6 @@ signatures:
     kind: format
     precedence: 59
     summary: Some files are not formatted as the project requires.
-    fix: Run the formatter and commit its changes.
     matches: 'would reformat src/pool.py'
 
   - id: hook-failed
@@ -69,7 +66,6 @@ signatures:
       - 'Bad commit title'
     kind: commit-message
     precedence: 46
-    fix: Amend the commit's message.
     matches: 'ERROR: Missing Signed-off-by: line(s)'
 
   - id: broken-link
@@ -80,7 +76,6 @@ signatures:
       - 'HTML-Proofer found \d+ failure'
     kind: broken-link
     precedence: 44
-    fix: Correct or remove the link.
     matches: 'ERROR: 2 dead links found!'
 
   - id: lint-total
@@ -93,5 +88,4 @@ signatures:
       - 'Total errors found: [1-9]'
     kind: lint
     precedence: 33
-    fix: Run the same check locally and correct what it reports.
     matches: 'Found 3 errors in 2 files (checked 40 source files)'

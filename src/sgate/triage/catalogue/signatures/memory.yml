@@ -51,7 +51,7 @@ signatures:
     kind: host-memory
     precedence: 53
     summary: The program could not get the memory that it asked for.
-    fix: Ask for more memory, or use less; a huge size in the message points at a bug.
+    experiment: Run it with twice the memory; if it fails at the same place, the size or the program's own limit is wrong.
     matches:
       - 'ERROR: Memory allocation failed for FLUX in the routine DUMP'
       - 'could not map the table (Cannot allocate memory)'
@@ -129,7 +129,8 @@ signatures:
     kind: host-memory
     precedence: 55
     summary: A process was killed with SIGKILL, most likely for lack of memory.
-    fix: Look for the OOM killer in the node's kernel log; ask for more memory.
+    fix: Ask for more memory, or use less.
+    experiment: Read `sacct -o State,MaxRSS,ReqMem` and the node's kernel log; without a trace of the OOM killer, something else sent the signal.
     matches: 'run.sh: line 12: 4102 Killed                  python train.py'
 
   - id: process-limit
@@ -145,5 +146,5 @@ signatures:
     kind: ulimit
     precedence: 66
     summary: The job reached a limit on open files, threads or file size.
-    fix: Raise the limit with `ulimit`, unless the program leaks them.
+    experiment: Run it with a higher `ulimit`; if it only fails later, the program leaks files or threads.
     matches: 'OSError: [Errno 24] Too many open files'

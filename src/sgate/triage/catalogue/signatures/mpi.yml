@@ -49,7 +49,6 @@ signatures:
     category: code
     kind: mpi-call
     precedence: 57
-    fix: Check the arguments and order of the MPI call that the line names.
     matches: '[n03:911] *** MPI_ERR_TRUNCATE: message truncated'
 
   - id: mpi-init-failed
@@ -90,13 +89,13 @@ signatures:
 
   - id: mpi-rank-crashed
     pattern:
-      - 'exited on signal (?:4|6|7|8|11)\b'
-      - '(?:KILLED BY SIGNAL|EXIT STRING): (?:(?:4|6|7|8|11)\b|Segmentation fault|Aborted)'
+      - 'exited on signal (?:6|8|11)\b'
+      - '(?:KILLED BY SIGNAL|EXIT STRING): (?:(?:6|8|11)\b|Segmentation fault|Aborted)'
     role: consequence
     category: code
     kind: crash
     precedence: 53
-    fix: Run the rank under a debugger, or open its core file.
+    fix: For a backtrace, run the ranks under `gdb -batch -ex run -ex bt --args`.
     matches: 'mpirun noticed that process rank 3 with PID 911 on node n03 exited on signal 11 (Segmentation fault).'
 
   - id: mpi-abort
@@ -111,7 +110,6 @@ signatures:
     category: code
     kind: abort
     precedence: 41
-    fix: Read what that rank printed before it aborted.
     matches: 'MPI_ABORT was invoked on rank 3 in communicator MPI_COMM_WORLD'
 
   # Simulation codes print their own diagnosis, in any form, and then abort.
@@ -133,7 +131,6 @@ signatures:
     category: code
     kind: abort
     precedence: 42
-    fix: Fix what the program complains of.
     matches:
       - |-
         ERROR: Lost atoms: original 4000 current 3998

@@ -31,6 +31,7 @@ signatures:
     precedence: 72
     summary: The network interface or plugin that the job names does not exist here.
     fix: Set NCCL_SOCKET_IFNAME, GLOO_SOCKET_IFNAME and NCCL_NET to what these nodes have.
+    experiment: Run the same commit on another node; if it passes there, this node is set up differently.
     matches: 'bootstrap.cc:45 NCCL WARN Bootstrap : no socket interface found'
 
   - id: nccl-mismatch
@@ -42,7 +43,6 @@ signatures:
     kind: collective-mismatch
     precedence: 58
     summary: The ranks did not call the same collective with the same sizes.
-    fix: Make every rank call the same collectives in the same order.
     matches: 'RuntimeError: Detected mismatch between collectives on ranks. Rank 1 is running collective: BROADCAST'
 
   - id: nccl-watchdog

@@ -16,7 +16,8 @@ signatures:
     severity: transient
     scope: transport
     summary: A host name could not be resolved.
-    fix: Retry; if it lasts, check the name and this node's DNS.
+    fix: Retry; compute nodes may need a proxy.
+    experiment: Look the name up from another machine; if that fails too, the name is wrong.
     matches: 'curl: (6) Could not resolve host: downloads.example.org'
 
   - id: connection-failed
@@ -62,7 +63,8 @@ signatures:
     severity: transient
     scope: transport
     summary: The connection to a remote service failed.
-    fix: Retry; if it lasts, check the service and this node's network.
+    fix: Retry; compute nodes may need a proxy.
+    experiment: Run it again later; if it fails in the same way, the address is wrong or this node has no route to it.
     matches: 'Connecting to downloads.example.org (192.0.2.8):443... failed: Connection timed out.'
     misses: 'Failed to connect to localhost port 8000: Connection refused'
 
@@ -124,7 +126,6 @@ signatures:
     precedence: 74
     scope: transport
     summary: The address that the job downloads from does not exist.
-    fix: Correct the address or version.
     matches: 'curl: (22) The requested URL returned error: 404'
 
   - id: http-denied

@@ -58,6 +58,7 @@ signatures:
     precedence: 74
     summary: The model was compiled for another Neuron runtime.
     fix: Use a compiler and runtime from the same Neuron release.
+    experiment: Run the same commit on another node of this type; if it passes there, this node's driver is out of date.
     matches: 'ERROR   NRT:nrt_infodump  Failure: NRT_UNSUPPORTED_NEFF_VERSION in nrt_load'
 
   - id: neuron-model-fault
@@ -68,5 +69,4 @@ signatures:
     category: code
     kind: neuron-model
     precedence: 56
-    fix: Check the model's inputs and the operation that the line names.
     matches: 'ERROR   NRT:nrt_infodump  Failure: NRT_EXEC_OOB in nrt_execute'

@@ -34,6 +34,7 @@ signatures:
     precedence: 87
     summary: The node's NVIDIA libraries do not match its loaded kernel driver.
     fix: Retry on another node; the admin must reboot this one to finish the driver update.
+    experiment: Run `nvidia-smi` on this node outside the job's image and modules; if it works, the job brings a driver library of its own.
     matches: 'Failed to initialize NVML: Driver/library version mismatch'
 
   - id: nvidia-gpu-lost
@@ -94,7 +95,8 @@ signatures:
     precedence: 46
     scope: tooling
     summary: nvidia-smi finds no GPU on this node.
-    fix: Check that the job asked for a GPU; if it did, retry on another node.
+    fix: Retry on another node.
+    experiment: Run `nvidia-smi -L` in a job that asks for a GPU on this node; if it lists one, this job asked for none.
     matches: 'No devices were found'
 
   - id: gpu-check-failed
@@ -127,4 +129,5 @@ signatures:
     scope: tooling
     summary: The container asks for a driver, GPU or runtime that this host does not have.
     fix: Use an image for the host's CUDA version, or a host set up for GPU containers.
+    experiment: Run the same commit on another node; if it passes there, this node's driver or runtime is out of date.
     matches: 'nvidia-container-cli: requirement error: unsatisfied condition: cuda>=12.8, please update your driver'

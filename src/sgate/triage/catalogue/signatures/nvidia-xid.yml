@@ -67,6 +67,7 @@ signatures:
     precedence: 56
     summary: A GPU kernel faulted (Xid {xid}), which is nearly always a bug in the program.
     fix: Run it under `compute-sanitizer` to find the kernel.
+    experiment: Run the same commit on another node; if it passes there, have this GPU tested with `dcgmi diag -r 3`.
     matches: 'NVRM: Xid (PCI:0000:17:00): 31, pid=4102, name=python, Ch 00000008, intr 00000000. MMU Fault: ENGINE GRAPHICS'
     misses: 'NVRM: Xid (PCI:0000:17:00): 136, Link training failed'
 
@@ -85,7 +86,7 @@ signatures:
     category: unknown
     kind: gpu-fault
     precedence: 31
-    fix: 'Run the job on another node: if it fails there too, the fault is the program''s.'
+    experiment: Run the same commit on another node; if it fails there too, the fault is the program's.
     matches: 'NVRM: Xid (PCI:0000:17:00): 109, pid=4102, name=python, Ch 00000010, errorString CTX SWITCH TIMEOUT'
 
   - id: xid-notice

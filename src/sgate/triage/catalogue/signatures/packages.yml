@@ -60,7 +60,6 @@ signatures:
     precedence: 66
     scope: tooling
     summary: The required versions cannot be installed together.
-    fix: Loosen or update the pins that the message names.
     matches: 'npm ERR! code ERESOLVE'
 
   - id: package-unverified

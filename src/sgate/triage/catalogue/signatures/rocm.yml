@@ -59,6 +59,7 @@ signatures:
     kind: gpu-fault
     precedence: 58
     fix: Rerun with AMD_SERIALIZE_KERNEL=3, or under rocgdb, to find the kernel.
+    experiment: Run the same commit on another node; if it passes there, look for amdgpu's errors in this node's kernel log.
     matches: 'Memory access fault by GPU node-4 (Agent handle: 0x55d0c0) on address 0x7f2a00. Reason: Page not present or supervisor privilege.'
 
   # A kernel that never ends gives these as often as a bad GPU does.
@@ -71,7 +72,7 @@ signatures:
     kind: gpu-hang
     precedence: 46
     summary: The AMD GPU hung and was reset.
-    fix: 'Run the job on another node: if it hangs there too, the fault is the program''s.'
+    experiment: Run the same commit on another node; if it hangs there too, the fault is the program's.
     matches: 'HW Exception by GPU node-2 (Agent handle: 0x55d0c0) reason :GPU Hang'
 
   - id: rocm-out-of-memory
@@ -100,4 +101,5 @@ signatures:
     precedence: 72
     summary: The program was not built for this AMD GPU, or may not use it.
     fix: Build for the GPU's gfx architecture, and give the job /dev/kfd and /dev/dri.
+    experiment: Run the same commit on another node of this type; if it passes there, this node's driver is out of date.
     matches: 'RuntimeError: HIP error: invalid device function'

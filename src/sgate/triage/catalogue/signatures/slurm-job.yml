@@ -62,12 +62,12 @@ signatures:
     matches: 'slurmstepd: error: execve(): ./solver: No such file or directory'
 
   - id: slurm-task-crashed
-    pattern: 'srun: error: (?:\S+ )?tasks? [\d,-]+: (?:Segmentation fault|Aborted|Bus error|Floating point exception|Illegal instruction|Trace/breakpoint trap)'
+    pattern: 'srun: error: (?:\S+ )?tasks? [\d,-]+: (?:Segmentation fault|Aborted|Floating point exception|Trace/breakpoint trap)'
     role: consequence
     category: code
     kind: crash
     precedence: 52
-    fix: Run the task under a debugger, or open its core file.
+    fix: For a backtrace, run the task under `gdb -batch -ex run -ex bt --args`, or with PYTHONFAULTHANDLER=1.
     matches: 'srun: error: n03: task 5: Segmentation fault (core dumped)'
 
   - id: slurm-cancelled

@@ -117,7 +117,6 @@ signatures:
     kind: batch-script
     precedence: 75
     summary: Slurm rejected the script or one of its options.
-    fix: Correct the batch script or the option that the line names.
     matches:
       - 'sbatch: error: Batch script contains DOS line breaks (\r\n)'
       - 'srun: unrecognized option ''--container-image=base.sqsh'''
@@ -130,7 +129,6 @@ signatures:
     kind: dependency
     precedence: 72
     summary: The job depends on one that failed or no longer exists.
-    fix: Look at the job that it waits for.
     matches: 'sbatch: error: Batch job submission failed: Job dependency problem'
 
   - id: slurm-never-starts
@@ -147,6 +145,7 @@ signatures:
     precedence: 38
     summary: A step waited for resources that another step of the same job holds.
     fix: Give srun `--overlap`, or `--exact` with its share of CPUs, memory and GPUs.
+    experiment: Run `squeue --steps` while it waits; if the job has no other step, the controller is only slow.
     matches: 'srun: Job 7120 step creation temporarily disabled, retrying (Requested nodes are busy)'
 
   - id: slurm-submit-filter
@@ -158,7 +157,6 @@ signatures:
     kind: rejected
     precedence: 62
     summary: Slurm, or the site's filter, refused the job.
-    fix: Change the request as the message says.
     matches: 'sbatch: error: GPU jobs must name a project with --account'
     misses: 'sbatch: error: Batch job submission failed: Unspecified error'
 
@@ -170,7 +168,6 @@ signatures:
     kind: rejected
     precedence: 62
     summary: PBS, LSF or Flux refused the job.
-    fix: Change the request as the message says.
     matches: 'qsub: Unknown queue'
     misses: 'qsub: waiting for job 52.pbs to start'
 

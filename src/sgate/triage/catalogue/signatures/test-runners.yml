@@ -22,7 +22,6 @@ signatures:
     category: code
     kind: assertion
     precedence: 55
-    fix: Fix the code, or the test if its expectation is out of date.
     matches:
       - 'Expected equality of these values:'
       - '    pool_test.go:31: Size() = 3, want 4'
@@ -35,7 +34,6 @@ signatures:
     category: code
     kind: assertion
     precedence: 47
-    fix: Fix the code, or the test if its expectation is out of date.
     matches: 'tests/pool_test.cc:31: Failure'
 
   - id: test-watchdog
@@ -123,7 +121,6 @@ signatures:
     category: code
     kind: test
     precedence: 42
-    fix: Run the test alone to reproduce the failure.
     matches:
       - 'FAILED tests/test_pool.py::test_drain'
       - '[  FAILED  ] Pool.Drain (3 ms)'
@@ -157,7 +154,6 @@ signatures:
     category: code
     kind: test
     precedence: 34
-    fix: Run the failed tests alone to reproduce them.
     matches: '======== 2 failed, 40 passed in 12.30s ========'
     misses: 'Tests run: 12, Failures: 0, Errors: 0, Skipped: 1'
 
@@ -170,7 +166,6 @@ signatures:
     category: code
     kind: coverage
     precedence: 46
-    fix: Add tests for the new code.
     matches: 'FAIL Required test coverage of 90% not reached. Total coverage: 88.20%'
 
   - id: no-tests

@@ -9,6 +9,7 @@ signatures:
     precedence: 52
     summary: UCX has no transport that reaches the peer.
     fix: Check UCX_TLS and UCX_NET_DEVICES against `ucx_info -d`.
+    experiment: Run the same commit on another node; if it passes there, this node is set up differently.
     matches: 'select.c:630  UCX  ERROR   no active messages transport to <no debug data>: self/memory - Destination is unreachable'
 
   - id: ucx-shared-memory
@@ -29,7 +30,6 @@ signatures:
     category: code
     kind: assertion
     precedence: 56
-    fix: Read the backtrace below the line.
     matches: '[n03:911:0:911]  rc_ep.c:212  Assertion `ep->pending == 0'' failed'
 
   - id: ucx-test-watchdog
@@ -38,7 +38,6 @@ signatures:
     kind: hang
     precedence: 57
     summary: A test hung until the suite's watchdog aborted it.
-    fix: Read the backtrace below the line to see what the test waited for.
     matches: 'Connection timed out - abort testing'
 
   - id: ucx-error

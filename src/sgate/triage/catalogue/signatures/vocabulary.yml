@@ -26,7 +26,6 @@ signatures:
     kind: settings
     precedence: 37
     scope: tooling
-    fix: Correct the option, setting or access that the message names.
     matches: 'ERROR: Unknown option --with-cuda'
 
   - id: memory-mentioned
@@ -51,7 +50,6 @@ signatures:
     category: code
     kind: wrong-result
     precedence: 36
-    fix: Compare the result with the reference, and find the change that moved it.
     matches: 'all_to_all: performance regression of 27% against the baseline'
     misses: 'no performance regression detected'
 
@@ -63,18 +61,16 @@ signatures:
     category: code
     kind: test
     precedence: 35
-    fix: Run the same check locally and correct what it reports.
     matches: 'Result = FAIL'
 
   - id: crash-mentioned
     pattern:
-      - '(?:[Ee]rror|ERROR|[Ff]atal|FATAL)\b.*\bSIG(?:SEGV|FPE|ILL|ABRT)\b'
+      - '(?:[Ee]rror|ERROR|[Ff]atal|FATAL)\b.*\bSIG(?:SEGV|FPE|ABRT)\b'
       - '(?i)\b(?:index|subscript) (?:\S+ )?(?:is )?out of (?:bounds|range)\b'
       - '(?i)\b(?:error|fatal)\b.*\b(?:stack overflow|null pointer|division by zero|integer overflow)'
     category: code
     kind: crash
     precedence: 36
-    fix: Run it under a debugger or a sanitizer.
     matches: 'ERROR: caught SIGFPE in flux()'
 
   - id: gave-up-waiting
@@ -94,6 +90,5 @@ signatures:
     category: timeout
     kind: unclear
     precedence: 38
-    fix: Find what the program waited for, and why it did not come.
     matches: 'watchdog: no progress for 900 s, aborting'
     misses: 'the job will timeout after 60 minutes'

@@ -1,0 +1,60 @@
+import pytest
+
+from sgate.model.advice import without_experiment
+from sgate.model.verdict import Confidence
+
+WORK = "".join(f"wrote the {name} table\n" for name in ("first", "second", "third", "fourth", "fifth"))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Program received signal SIGILL: Illegal instruction.",
+        "run.sh: line 4: 911 Bus error               (core dumped) ./solver",
+        "RuntimeError: CUDA error: an illegal memory access was encountered",
+        "Failed to initialize NVML: Driver/library version mismatch",
+        "CUDA driver version is insufficient for CUDA runtime version",
+        "./solver: /lib64/libc.so.6: version `GLIBC_2.34' not found (required by ./solver)",
+    ],
+)
+def test_what_one_node_cannot_settle_names_the_experiment(triage, line):
+    verdict = triage(line, exit_code=1)
+    assert verdict.confidence is Confidence.MEDIUM
+    assert "To be sure: " in verdict.fix
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "KeyError: 'depth'",
+        "pool.c:3:1: error: unknown type name 'sizet'\nmake: *** [pool.o] Error 1",
+        "RuntimeError: CUDA out of memory. Tried to allocate 2.00 GiB\nsrun: error: n1: task 0: Killed",
+        "slurmstepd: error: *** JOB 5 ON n1 CANCELLED AT 2025-02-03T10:11:12 DUE TO PREEMPTION ***",
+    ],
+)
+def test_a_specific_cause_at_the_end_is_sure(triage, log):
+    assert triage(log).confidence is Confidence.HIGH
+
+
+def test_a_rival_cause_leaves_doubt(triage):
+    log = "ModuleNotFoundError: No module named 'yaml'\nKeyError: 'depth'"
+    assert triage(log).confidence is Confidence.MEDIUM
+
+
+def test_output_after_a_tools_error_leaves_doubt(triage):
+    error = "job.sh: line 3: plot: command not found\n"
+    assert triage(error, failed=True).confidence is Confidence.HIGH
+    assert triage(error + WORK, failed=True).confidence is not Confidence.HIGH
+
+
+def test_slurms_record_is_never_doubted(triage):
+    verdict = triage("Illegal instruction (core dumped)", slurm_state="NODE_FAIL")
+    assert verdict.confidence is Confidence.PROVEN
+
+
+def test_the_experiment_can_be_taken_off_the_advice(triage):
+    assert without_experiment(triage("Illegal instruction").fix).endswith("on another machine.")
+
+
+def test_an_error_that_speaks_for_itself_gets_no_advice(triage):
+    assert triage("AssertionError: 3 rows were dropped").fix is None
