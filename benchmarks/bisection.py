@@ -1,7 +1,7 @@
 """How often bisecting names the right commit, and what it costs: sgate beside `git bisect run`.
 
-python -m benchmarks.bisect ranges [--ranges N] [--seed FIRST] [--no-git]
-python -m benchmarks.bisect waits [--wait SECONDS] [--commits N]
+python -m benchmarks.bisection ranges [--ranges N] [--seed FIRST] [--no-git]
+python -m benchmarks.bisection waits [--wait SECONDS] [--commits N]
 
 `ranges` gives simulated ranges of 2 to 64 commits to sgate's own search, and to the real git. `waits` runs
 `sgate bisect` on the lab behind a busy queue. A missed target makes the exit code 1.
