@@ -7,13 +7,14 @@ on them alone, or is `unknown` of kind `unreadable`.
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from sgate.host.scan.decoding import UnreadableLogError
-from sgate.host.scan.excerpt import Excerpt, read_excerpt, read_file_excerpt
+from sgate.host.scan.excerpt import Excerpt, read_excerpts, read_file_excerpts
 from sgate.model.errors import InputError
 from sgate.model.failure_facts import Facts
 from sgate.model.verdict import Category, Confidence, Verdict
@@ -50,7 +51,7 @@ def triage_file(
     of_attempt: bool = False,
 ) -> Verdict:
     """Triage a log on this host. With `of_attempt` no link is followed, since a job could have made it."""
-    read = partial(read_file_excerpt, str(path), of_attempt, catalogue.probes, best_finder)
+    read = partial(read_file_excerpts, str(path), of_attempt, catalogue.probes, best_finder)
     return _triage(str(path), read, catalogue, facts, baseline)
 
 
@@ -58,7 +59,7 @@ def triage_stream(
     name: str, stream: IO[bytes], catalogue: Catalogue, facts: Facts = _NO_FACTS, baseline: Log | None = None
 ) -> Verdict:
     """Triage a log that is read once from a stream. `name` stands for it in errors."""
-    read = partial(read_excerpt, stream, catalogue.probes, best_finder)
+    read = partial(read_excerpts, stream, catalogue.probes, best_finder)
     return _triage(name, read, catalogue, facts, baseline)
 
 
@@ -84,7 +85,8 @@ def triage_remote(
 def read_baseline(path: Path, catalogue: Catalogue) -> Log:
     """Read a passing log. Lines that it holds too are then ignored in the log that is triaged."""
     try:
-        return Log(read_file_excerpt(str(path), False, catalogue.probes, best_finder))
+        excerpts = read_file_excerpts(str(path), False, catalogue.probes, best_finder)
+        return Log(Excerpt([passage for excerpt in excerpts for passage in excerpt.passages]))
     except UnreadableLogError as error:
         raise InputError(f"{path}: the baseline {error}") from None
 
@@ -96,10 +98,16 @@ def unreadable(summary: str) -> Verdict:
 
 
 def _triage(
-    name: str, read: Callable[[], Excerpt], catalogue: Catalogue, facts: Facts, baseline: Log | None = None
+    name: str, read: Callable[[], Iterator[Excerpt]], catalogue: Catalogue, facts: Facts, baseline: Log | None
 ) -> Verdict:
+    judge = partial(_verdict_on, catalogue=catalogue, baseline=baseline)
     try:
-        excerpt = read()
+        excerpts = read()
+        first = next(excerpts)
+        if first.member:
+            from sgate.triage.zips import archive_verdict
+
+            return archive_verdict(itertools.chain([first], excerpts), judge, facts)
     except UnreadableLogError as error:
         # A report of failed tests does not make up for a mistyped path.
         if not known_to_have_failed(dataclasses.replace(facts, failed_tests=())):
@@ -107,9 +115,13 @@ def _triage(
         verdict = verdict_of(read_case(Log(Excerpt([])), catalogue, facts))
         ended = f"It failed with exit code {facts.exit_code}. " if facts.exit_code else ""
         return unreadable(f"{ended}The log {error}.") if verdict.category is Category.UNKNOWN else verdict
+    return judge(first, facts)
+
+
+def _verdict_on(excerpt: Excerpt, facts: Facts, catalogue: Catalogue, baseline: Log | None) -> Verdict:
+    if excerpt.error:
+        return unreadable(f"The log {excerpt.error.rstrip('.')}.")
     verdict = verdict_of(read_case(Log(excerpt), catalogue, facts, baseline))
     if excerpt.cut_short and verdict.category is Category.NONE:
         return unreadable("The log's end is damaged or missing; what can be read shows no failure.")
-    if excerpt.member:
-        return dataclasses.replace(verdict, step=": ".join(filter(None, (excerpt.member, verdict.step))))
     return verdict

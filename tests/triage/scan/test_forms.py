@@ -82,19 +82,6 @@ def test_a_truncated_log_is_still_utf_8(zeros):
         assert b"".join(LogDecoder(io.BytesIO(data), resources).blocks()) == data
 
 
-def test_of_githubs_zip_the_job_that_failed_by_itself_is_read(catalogue):
-    archive = zipped(
-        **{
-            "0_docs.txt": "fine\n",
-            "1_arm.txt": "##[error]The operation was canceled.\n",
-            "2_x86.txt": f"set-up\n{LOG}##[error]Process completed with exit code 2.\n",
-            "x86/3_Run make.txt": f"{LOG}##[error]Process completed with exit code 2.\n",
-        }
-    )
-    verdict = triage_stream("log", io.BytesIO(archive), catalogue)
-    assert (verdict.step, verdict.evidence[0].line) == ("2_x86.txt", 4)
-
-
 @pytest.mark.parametrize("words", [5_000, 900_000])
 def test_the_cause_is_found_within_one_huge_line(triage, words):
     verdict = triage("data " * words + "CUDA error: uncorrectable ECC error encountered " + "data " * words)

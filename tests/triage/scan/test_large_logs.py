@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from sgate.cluster.transport.interface import ThisHost
 from sgate.host import commands, log_stream, wire
 from sgate.host.scan.child import scan_log
-from sgate.host.scan.excerpt import read_excerpt
+from sgate.host.scan.excerpt import read_excerpts
 from sgate.host.scan.finders import grep_finder, plain_finder
 from sgate.host.scan.windows import Probe
 from sgate.model.errors import InputError
@@ -80,7 +80,7 @@ def test_threads_on_this_host_can_scan_at_once(tmp_path):
         log.write_text(log.name)
     with ThreadPoolExecutor() as threads:
         answers = threads.map(lambda log: ThisHost().call(scan_log, str(log), False, []), logs)
-    assert [answer.unpack().passages for answer in answers] == [[(1, "a")], [(1, "b")]]
+    assert [next(answer.unpack()).passages for answer in answers] == [[(1, "a")], [(1, "b")]]
 
 
 def test_a_remote_log_that_is_missing_is_said_to_be(catalogue, tmp_path, call):
@@ -113,7 +113,7 @@ def test_the_longest_silence_is_kept_from_the_middle(catalogue, stamped):
     log = stamped(
         *((number + 9000 * (number > silent_at), f"request {number:050}") for number in range(LINES))
     )
-    excerpt = read_excerpt(io.BytesIO(log.encode()), catalogue.probes, best_finder)
+    [excerpt] = read_excerpts(io.BytesIO(log.encode()), catalogue.probes, best_finder)
     assert any(f"request {silent_at:050}" in passage.text for passage in excerpt.passages)
     for passage in excerpt.passages:
         assert int(passage.text.partition("\n")[0].split()[-1]) == passage.line - 1

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+WHOLE_LINES = 30_000  # a log with more is cut down to an excerpt
 _BEFORE_BYTES = 2000
 _AFTER_BYTES = 2500
 _MARK_BYTES = 1 << 16
@@ -29,6 +30,11 @@ class Block(NamedTuple):
         if start:
             start = self.data.find(b"\n", start, position) + 1 or start
         return self.part(start, self.data.rfind(b"\n", position, end) + 1 or end)
+
+
+def row_count(data: bytes) -> int:
+    """The number of lines, with each drawing of a progress bar counted as one."""
+    return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
 
 
 def numbered(chunks: Iterable[bytes]) -> Iterator[Block]:

@@ -12,39 +12,50 @@ import os
 import signal
 import sys
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from sgate.host import commands, wire
-from sgate.host.scan.decoding import UnreadableLogError
-from sgate.host.scan.excerpt import Excerpt, Passage, read_file_excerpt
+from sgate.host.scan.decoding import UNPACK, UnreadableLogError
+from sgate.host.scan.excerpt import Excerpt, Passage, read_file_excerpts
 from sgate.host.scan.finders import portable_finder
 from sgate.host.scan.windows import Probe
 from sgate.protocol.locales import UTF8_MODE
 
 TIMEOUT_S = 300
+MOST_SENT_BYTES = 64 << 20
 _START = f"import sys; sys.path[0] = sys.argv[1]; from {__name__} import main; main()"
 
 
 @dataclass(frozen=True)
-class PackedExcerpt:
-    """An excerpt, compressed for the connection, or the reason why there is none."""
+class PackedExcerpts:
+    """A file's excerpts, each compressed for the connection, or the reason why there are none."""
 
-    data: bytes = b""
+    parts: tuple[bytes, ...] = ()
     error: str = ""
 
-    def unpack(self) -> Excerpt:
+    @classmethod
+    def pack(cls, excerpts: Iterable[Excerpt]) -> PackedExcerpts:
+        parts, size = [], 0
+        for excerpt in excerpts:
+            parts.append(zlib.compress(json.dumps(excerpt).encode()))
+            if (size := size + len(parts[-1])) > MOST_SENT_BYTES:
+                return cls(error=f"has over {MOST_SENT_BYTES >> 20} MiB of packed excerpts to send. {UNPACK}")
+        return cls(tuple(parts))
+
+    def unpack(self) -> Iterator[Excerpt]:
         if self.error:
             raise UnreadableLogError(self.error)
-        passages, member, cut_short = json.loads(zlib.decompress(self.data))
-        return Excerpt([Passage(*passage) for passage in passages], member, cut_short)
+        for part in self.parts:
+            passages, *rest = json.loads(zlib.decompress(part))
+            yield Excerpt([Passage(*passage) for passage in passages], *rest)
 
 
 def scan_log(
     path: str, of_attempt: bool, probes: Sequence[Probe], timeout_s: int = TIMEOUT_S
-) -> PackedExcerpt:
-    """Run `read_file_excerpt` in a child process, which imports sgate from where this process did."""
+) -> PackedExcerpts:
+    """Run `read_file_excerpts` in a child process, which imports sgate from where this process did."""
     root = Path(__file__).parents[3]
     zip_descriptors = [int(root.name)] if root.parent == Path("/dev/fd") else []  # as over SSH
     request = wire.frame((path, of_attempt, probes, timeout_s))
@@ -52,10 +63,10 @@ def scan_log(
         [sys.executable, UTF8_MODE, "-c", _START, str(root)], request, timeout_s, None, zip_descriptors
     )
     try:
-        answer: PackedExcerpt = wire.read_frame(io.BytesIO(done.stdout))
+        answer: PackedExcerpts = wire.read_frame(io.BytesIO(done.stdout))
     except (EOFError, ValueError):
         last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        return PackedExcerpt(error=f"could not be scanned: {last_line or f'exit code {done.returncode}'}")
+        return PackedExcerpts(error=f"could not be scanned: {last_line or f'exit code {done.returncode}'}")
     return answer
 
 
@@ -65,8 +76,8 @@ def main() -> None:
     signal.alarm(timeout_s + 1)  # in case the parent has died with its connection
     probes = [Probe(*probe) for probe in probes]
     try:
-        excerpt = read_file_excerpt(os.path.expanduser(path), of_attempt, probes, portable_finder)
-        answer = PackedExcerpt(zlib.compress(json.dumps(excerpt).encode()))
+        excerpts = read_file_excerpts(os.path.expanduser(path), of_attempt, probes, portable_finder)
+        answer = PackedExcerpts.pack(excerpts)
     except UnreadableLogError as error:
-        answer = PackedExcerpt(error=str(error))
+        answer = PackedExcerpts(error=str(error))
     sys.stdout.buffer.write(wire.frame(answer))

@@ -10,7 +10,6 @@ import os
 import re
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import IO, Any
@@ -20,14 +19,11 @@ _READ_BYTES = 1 << 16  # of a compressed log; a damaged one loses at most this m
 _LONGEST_REST_BYTES = 1 << 16
 MOST_UNPACKED_BYTES = 2 << 30
 USUAL_RATIO = 100  # a file may unpack to more than that, up to this many times its size
-MOST_MEMBERS = 50_000
 MOST_XZ_BYTES = 256 << 20  # `xz -9` needs 65 MiB
-_MOST_DIRECTORY_BYTES = 16 << 20
-_UNPACK = "Unpack the failed job's log yourself; a plain log may have any size."
-_TOO_MANY_MEMBERS = f"is a zip archive with more than {MOST_MEMBERS:,} files, or 16 MiB of names. {_UNPACK}"
+UNPACK = "Unpack the failed job's log yourself; a plain log may have any size."
 _STANDARD = {b"\x1f\x8b": "gzip", **{b"BZh%d1AY" % level: "bz2" for level in range(1, 10)}}
 _XZ_MAGIC = b"\xfd7zXZ"
-_ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
+ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
 _ZSTD_MAGICS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
 _STREAM_MAGICS = (*_STANDARD, _XZ_MAGIC, *_ZSTD_MAGICS)
 _SAMPLE_BYTES = 8 << 20
@@ -38,15 +34,32 @@ class UnreadableLogError(Exception):
     """A log cannot be read as text. The message completes "The log ..."."""
 
 
+class SizeLimit:
+    """How much a packed file may unpack to."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._most_bytes = max(MOST_UNPACKED_BYTES, USUAL_RATIO * _size_of(file))
+
+    def check(self, size: int) -> None:
+        if size > self._most_bytes:
+            raise UnreadableLogError(f"unpacks to more than {self._most_bytes / (1 << 30):.3g} GiB. {UNPACK}")
+
+    def bounded(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        size = 0
+        for chunk in chunks:
+            self.check(size := size + len(chunk))
+            yield chunk
+
+
 class LogDecoder:
     """Reads a log as UTF-8, however it is compressed or encoded. What it opens is closed with `resources`."""
 
-    def __init__(self, file: IO[bytes], resources: ExitStack) -> None:
-        self.member = ""  # the file that was chosen from a zip archive
+    def __init__(self, file: IO[bytes], resources: ExitStack, archive: IO[bytes] | None = None) -> None:
+        """`archive` is the zip archive of which `file` is a member, if it is one."""
         self.cut_short = False
         self._resources = resources
-        self._most_bytes = max(MOST_UNPACKED_BYTES, USUAL_RATIO * _size_of(file))
-        self._stream = self._decoded(self._unpacked(file))
+        self._limit = SizeLimit(archive or file)
+        self._stream = self._decoded(self._joined(_chunks_of(file)) if archive else self._unpacked(file))
 
     def blocks(self) -> Iterator[bytes]:
         """The log in blocks of about BLOCK_BYTES, each ending with a whole line unless that is huge."""
@@ -54,17 +67,16 @@ class LogDecoder:
             yield block if block.endswith(b"\n") else block + self._stream.readline(_LONGEST_REST_BYTES)
 
     def _unpacked(self, file: IO[bytes]) -> IO[bytes]:
-        start, file = _peek(file)
-        if start.startswith(_ZIP_MAGICS):
-            chunks = _chunks_of(self._unzip(file))
-        elif start.startswith(_STREAM_MAGICS):
-            self._refuse_early(file, start)
-            chunks = self._decompressed(file, start)
-        else:
+        start, file = peek(file)
+        if not start.startswith(_STREAM_MAGICS):
             return file
-        start, unpacked = _peek(io.BufferedReader(_Chunks(self._salvaged(chunks))))
-        if start.startswith((*_STREAM_MAGICS, *_ZIP_MAGICS)):
-            raise UnreadableLogError(f"is an archive within an archive. {_UNPACK}")
+        self._refuse_early(file, start)
+        return self._joined(self._decompressed(file, start))
+
+    def _joined(self, chunks: Iterator[bytes]) -> IO[bytes]:
+        start, unpacked = peek(io.BufferedReader(_Chunks(self._salvaged(chunks))))
+        if start.startswith((*_STREAM_MAGICS, *ZIP_MAGICS)):
+            raise UnreadableLogError(f"is an archive within an archive. {UNPACK}")
         return unpacked
 
     def _decompressed(self, file: IO[bytes], start: bytes) -> Iterator[bytes]:
@@ -84,23 +96,11 @@ class LogDecoder:
     def _salvaged(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         """As much of a compressed stream as is sound. A job that was killed leaves it unfinished."""
         try:
-            yield from self._bounded(chunks)
+            yield from self._limit.bounded(chunks)
         except UnreadableLogError:
             raise
         except Exception:  # each decompressor has its own
             self.cut_short = True
-
-    def _bounded(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
-        size = 0
-        for chunk in chunks:
-            self._check_size(size := size + len(chunk))
-            yield chunk
-
-    def _check_size(self, size: int) -> None:
-        if size > self._most_bytes:
-            raise UnreadableLogError(
-                f"unpacks to more than {self._most_bytes / (1 << 30):.3g} GiB. {_UNPACK}"
-            )
 
     def _unzstd(self, file: IO[bytes]) -> Any:
         try:
@@ -108,55 +108,28 @@ class LogDecoder:
         except ImportError:
             if not shutil.which("zstd"):
                 raise UnreadableLogError("is compressed with zstd, which this host lacks") from None
-            unpack = subprocess.Popen(["zstd", "-dcq"], stdin=self._on_disk(file), stdout=subprocess.PIPE)
+            copy = on_disk(file, self._limit, self._resources)
+            unpack = subprocess.Popen(["zstd", "-dcq"], stdin=copy, stdout=subprocess.PIPE)
             return self._resources.enter_context(unpack).stdout
         return zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True, closefd=False)
 
-    def _unzip(self, file: IO[bytes]) -> IO[bytes]:
-        """Open the failed job's log in a zip archive.
-
-        GitHub's archive has a log for each job, and the same text again in a folder of steps.
-        """
-        import zipfile
-
-        try:
-            archive = self._resources.enter_context(zipfile.ZipFile(_SmallReads(self._on_disk(file))))
-            if len(archive.infolist()) > MOST_MEMBERS:
-                raise UnreadableLogError(_TOO_MANY_MEMBERS)
-            entries = sorted(
-                (each for each in archive.infolist() if each.file_size), key=lambda e: e.filename
-            )
-            # zipfile reads no more than a member declares, but bounds its memory only for these methods.
-            self._check_size(sum(max(entry.file_size, entry.compress_size) for entry in entries))
-            if any(
-                entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in entries
-            ):
-                raise UnreadableLogError(f"is a zip archive with another method than deflate. {_UNPACK}")
-            if entries:
-                best = max(
-                    entries, key=lambda each: (_failure_rank(archive.open(each)), "/" not in each.filename)
-                )
-                self.member = best.filename
-                return archive.open(best)
-        except UnreadableLogError:
-            raise
-        except Exception as error:  # each decompressor has its own
-            raise UnreadableLogError(f"is a zip archive that cannot be read: {error}") from None
-        raise UnreadableLogError("is an empty zip archive")
-
-    def _on_disk(self, file: IO[bytes]) -> io.BufferedRandom:
-        copy = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        copy.writelines(self._bounded(iter(lambda: file.read(BLOCK_BYTES), b"")))
-        copy.seek(0)
-        return copy
-
     def _decoded(self, stream: IO[bytes]) -> IO[bytes]:
-        start, stream = _peek(stream)
+        start, stream = peek(stream)
         encoding = _wide_encoding(start)
         if encoding is None:
             return stream
         texts = codecs.iterdecode(iter(lambda: stream.read(_READ_BYTES), b""), encoding, "replace")
         return io.BufferedReader(_Chunks(text.encode() for text in texts))
+
+
+def on_disk(file: IO[bytes], limit: SizeLimit, resources: ExitStack) -> IO[bytes]:
+    """A copy of the rest of a stream, in a temporary file."""
+    import tempfile
+
+    copy = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    copy.writelines(limit.bounded(iter(lambda: file.read(BLOCK_BYTES), b"")))
+    copy.seek(0)
+    return copy
 
 
 def _size_of(file: IO[bytes]) -> int:
@@ -187,23 +160,10 @@ def _unxz(file: IO[bytes]) -> Iterator[bytes]:
                 if "limit" not in str(error):
                     raise
                 raise UnreadableLogError(
-                    f"needs over {MOST_XZ_BYTES >> 20} MiB to unpack. {_UNPACK}"
+                    f"needs over {MOST_XZ_BYTES >> 20} MiB to unpack. {UNPACK}"
                 ) from None
             data = b""
         data = stream.unused_data
-
-
-def _failure_rank(member: IO[bytes]) -> int:
-    """2 for the log of a job that failed by itself, 1 for one that was cancelled beside it, else 0."""
-    rank = 0
-    while block := member.read(BLOCK_BYTES) + member.readline(_LONGEST_REST_BYTES):
-        end = 0
-        while (mark := block.find(b"##[error]", end)) >= 0:
-            end = block.find(b"\n", mark) + 1 or len(block)
-            if block.find(b"cancel", block.rfind(b"\n", 0, mark) + 1, end) < 0:
-                return 2
-            rank = 1
-    return rank
 
 
 def _wide_encoding(start: bytes) -> str | None:
@@ -215,7 +175,7 @@ def _wide_encoding(start: bytes) -> str | None:
     return None if encoding.startswith("utf-8") else encoding
 
 
-def _peek(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:
+def peek(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:
     """The first bytes, and a stream that still holds them."""
     start = stream.read(512)
     if stream.seekable():
@@ -227,18 +187,6 @@ def _peek(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:
         yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
 
     return start, io.BufferedReader(_Chunks(chunks()))
-
-
-class _SmallReads(io.BufferedReader):
-    """A zip archive that refuses a huge directory, which zipfile reads at once and before any check."""
-
-    def __init__(self, file: io.BufferedRandom) -> None:
-        super().__init__(file.raw)
-
-    def read(self, size: int | None = -1) -> bytes:
-        if size and size > _MOST_DIRECTORY_BYTES:
-            raise UnreadableLogError(_TOO_MANY_MEMBERS)
-        return super().read(size)
 
 
 class _Chunks(io.RawIOBase):

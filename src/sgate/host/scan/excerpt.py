@@ -8,21 +8,20 @@ from __future__ import annotations
 
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from sgate.host.own_files import open_own
-from sgate.host.scan.blocks import Block, merged, numbered
-from sgate.host.scan.decoding import LogDecoder, UnreadableLogError
+from sgate.host.scan.blocks import WHOLE_LINES, Block, merged, numbered, row_count
+from sgate.host.scan.decoding import ZIP_MAGICS, LogDecoder, UnreadableLogError, peek
 from sgate.host.scan.finders import Finder
 from sgate.host.scan.markup import printable
 from sgate.host.scan.timestamps import Time, time_of
 from sgate.host.scan.windows import Probe, WindowKeeper
 
 _WHOLE_BLOCKS = 2
-_WHOLE_LINES = 30_000
 _HEAD_BYTES = 16_000
 _TAIL_BYTES = 300_000
 _TAIL_LINES = 5_000
@@ -54,45 +53,83 @@ class Excerpt(NamedTuple):
     """The parts of a log that triage reads, in order."""
 
     passages: Sequence[Passage]
-    member: str = ""  # the file that was chosen from a zip archive
+    member: str = ""  # its name in a zip archive
     cut_short: bool = False  # a compressed log whose end is missing or damaged
+    error: str = ""  # why this member of a zip archive cannot be read; it completes "The log ..."
 
 
-def read_file_excerpt(
+class _EmptyLogError(UnreadableLogError):
+    pass
+
+
+def read_file_excerpts(
     path: str, of_attempt: bool, probes: Sequence[Probe], make_finder: FinderFactory
-) -> Excerpt:
-    """Open a log and return its excerpt, or raise UnreadableLogError.
+) -> Iterator[Excerpt]:
+    """Open a file and give what `read_excerpts` gives.
 
     With `of_attempt` no link is followed, since a job can put one in the place of its log at any moment.
     A user's own link is fine.
     """
     try:
         with open_own(Path(path)) if of_attempt else open(path, "rb") as file:
-            return read_excerpt(file, probes, make_finder)
+            yield from read_excerpts(file, probes, make_finder)
     except OSError as error:
         raise UnreadableLogError(f"cannot be read: {error.strerror or error}") from None
 
 
-def read_excerpt(file: IO[bytes], probes: Sequence[Probe], make_finder: FinderFactory) -> Excerpt:
-    """Read a log to its end and return its excerpt. Raises UnreadableLogError if it is empty or not text."""
+def read_excerpts(file: IO[bytes], probes: Sequence[Probe], make_finder: FinderFactory) -> Iterator[Excerpt]:
+    """Give the excerpt of a log, or that of each log in a zip archive.
+
+    Raises UnreadableLogError if there is no text to read.
+    """
+    start, file = peek(file)
+    if start.startswith(ZIP_MAGICS):
+        yield from _zip_excerpts(file, probes, make_finder)
+        return
     with ExitStack() as resources:
-        reader = LogDecoder(file, resources)
-        blocks = numbered(reader.blocks())
-        kept = list(itertools.islice(blocks, _WHOLE_BLOCKS + 1))
-        if len(kept) > _WHOLE_BLOCKS or sum(_row_count(block.data) for block in kept) > _WHOLE_LINES:
+        excerpt = _excerpt(LogDecoder(file, resources), probes, make_finder)
+    yield excerpt
+
+
+def _zip_excerpts(file: IO[bytes], probes: Sequence[Probe], make_finder: FinderFactory) -> Iterator[Excerpt]:
+    from sgate.host.scan.zips import ZipLogs
+
+    unread, has_text = [], False
+    with ExitStack() as archive_resources:
+        logs = ZipLogs(file, archive_resources)
+        for member in logs.members:
+            try:
+                with ExitStack() as resources:
+                    excerpt = _excerpt(logs.open(member, resources), probes, make_finder)
+            except _EmptyLogError:
+                continue
+            except UnreadableLogError as error:
+                unread.append(Excerpt([], member.filename, error=str(error)))
+            else:
+                has_text = True
+                yield excerpt._replace(member=member.filename)
+    if not has_text:
+        why = f", in which {unread[0].member} {unread[0].error}" if unread else " without a log"
+        raise UnreadableLogError(f"is a zip archive{why}")
+    yield from unread
+
+
+def _excerpt(reader: LogDecoder, probes: Sequence[Probe], make_finder: FinderFactory) -> Excerpt:
+    blocks = numbered(reader.blocks())
+    kept = list(itertools.islice(blocks, _WHOLE_BLOCKS + 1))
+    if len(kept) > _WHOLE_BLOCKS or sum(row_count(block.data) for block in kept) > WHOLE_LINES:
+        with ExitStack() as resources:
             matches = WindowKeeper(probes, lambda keywords: make_finder(keywords, resources))
             kept = _select(kept[0], itertools.chain(kept, blocks), matches)
     parts = merged(kept)
     if not any(part.data.strip(b" \t\r\n\xef\xbb\xbf") for part in parts):
-        raise UnreadableLogError("is damaged: it cannot be unpacked" if reader.cut_short else "is empty")
+        if reader.cut_short:
+            raise UnreadableLogError("is damaged: it cannot be unpacked")
+        raise _EmptyLogError("is empty")
     if _is_binary(parts[0].data[:_SAMPLE_BYTES]) and _is_binary(parts[-1].data[-_SAMPLE_BYTES:]):
         raise UnreadableLogError("is a binary file, not text")
     passages = [Passage(part.line, part.data.decode(errors="replace")) for part in parts]
-    return Excerpt(passages, reader.member, reader.cut_short)
-
-
-def _row_count(data: bytes) -> int:
-    return data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
+    return Excerpt(passages, cut_short=reader.cut_short)
 
 
 def _select(first: Block, blocks: Iterable[Block], matches: WindowKeeper) -> list[Block]:
@@ -109,7 +146,7 @@ def _select(first: Block, blocks: Iterable[Block], matches: WindowKeeper) -> lis
 
 def _tail(block: Block) -> Block:
     size = _TAIL_BYTES
-    while _row_count(block.data[-size:]) > _TAIL_LINES:
+    while row_count(block.data[-size:]) > _TAIL_LINES:
         size //= 2
     start = max(0, len(block.data) - size)
     if start:

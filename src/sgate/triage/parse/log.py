@@ -52,6 +52,7 @@ class Log:
     """The parsed lines of an excerpt. Triage refers to a line by its index here, not by its number."""
 
     def __init__(self, excerpt: Excerpt) -> None:
+        self.excerpt = excerpt
         passages = [(passage.line, printable(passage.text)) for passage in excerpt.passages]
         if passages and _pads_stamps(passages[0][1]):
             passages = [(first, _PADDED_STAMP.sub(r"\1", text)) for first, text in passages]

@@ -113,6 +113,11 @@ class TestRuns:
     def _starts(self) -> list[int]:
         return [index for index, _ in self._log.starting(_NEXT_TEST)]
 
+    @property
+    def cut_off(self) -> bool:
+        """Whether the log ends within a test or a run of tests."""
+        return any(span.stop == len(self._log) for span in self._unfinished)
+
     def unfinished_test(self, index: int) -> str | None:
         """The test that was running at this line and never ended, as when it crashed or hung."""
         for span in reversed(self._unfinished):
