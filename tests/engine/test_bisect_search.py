@@ -1,4 +1,4 @@
-"""The search of a bisection, on simulated ranges. `benchmarks/bisection.py` measures how often it is right."""
+"""The search of a bisection, on simulated ranges. `benchmarks/bisection.py` measures its accuracy."""
 
 import random
 from dataclasses import replace
