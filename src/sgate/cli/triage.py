@@ -7,13 +7,12 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from sgate.cli.support.common import has_colour
 from sgate.model.errors import InputError
 from sgate.model.verdict import Verdict
 from sgate.report.formatting import markdown_text, plain
-from sgate.report.llm import explanation_json, explanation_markdown, explanation_text
 from sgate.report.verdict import verdict_json, verdict_markdown, verdict_text
 
 Logs = Annotated[list[str] | None, Argument(metavar="LOG...", help="Log files; - is standard input.")]
@@ -26,6 +25,7 @@ Explain = Annotated[bool, Option("--explain", help="Also ask the site file's mod
 
 
 def command(
+    context: Context,
     logs: Logs = None,
     job: Annotated[str | None, Option(metavar="ID", help="A Slurm job: its state, nodes and log.")] = None,
     cluster: Cluster = None,
@@ -39,6 +39,9 @@ def command(
     markdown: Annotated[bool, Option("--markdown", help="Print Markdown, for a comment.")] = False,
 ) -> None:
     """Explain a failed log: whose fault, which line, what to do."""
+    from sgate.triage.pattern_cache import cached_patterns
+
+    context.with_resource(cached_patterns())  # before the imports, which compile many
     from sgate.cli.support.triage_inputs import TriageInputs
     from sgate.triage.api import unreadable
 
@@ -49,6 +52,8 @@ def command(
         raise InputError("Give --json or --markdown, not both.")
     inputs = TriageInputs(cluster, baseline, junit or [], repo, base, signatures or [])
     if explain:
+        from sgate.report.llm import explanation_json, explanation_markdown, explanation_text
+
         inputs.warn_without_llm()
 
     def show(log: str, verdict: Verdict, named: bool) -> None:

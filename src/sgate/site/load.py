@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-import os
 import shutil
-from pathlib import Path
 
 from sgate.model.errors import InputError
 from sgate.model.site import BUILT_IN_CLUSTERS, ClusterSettings, Site
 from sgate.model.suggestions import suggest
+from sgate.site.location import find_site_file
 
 
 def load_site() -> Site:
     """The settings in $SGATE_CONFIG or the user's config folder; without a file, the built-in clusters."""
-    if named := os.environ.get("SGATE_CONFIG"):
-        path = Path(os.path.expanduser(named))
-        if not path.exists():
-            raise InputError(f"{path}: no such file. Correct or unset SGATE_CONFIG, which names it.")
-    else:
-        path = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "sgate/config.yml")
-        if not os.path.lexists(path):
-            return Site(clusters=dict(BUILT_IN_CLUSTERS))
+    path = find_site_file()
+    if path is None:
+        return Site(clusters=dict(BUILT_IN_CLUSTERS))
     from sgate.site.settings import read_site_file  # slow to import
 
     return read_site_file(path.absolute())

@@ -2,27 +2,54 @@
 
 from __future__ import annotations
 
+import importlib
 import platform
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from sgate.host.scan.finders import Finder, portable_finder
+from sgate.host.scan.finders import Finder, Search, plain_search, portable_finder
 from sgate.triage.cache import cached
+
+_PLAIN_SEARCH_BYTES = 5_000  # below this, loading hyperscan costs more than it saves
+_REBUILT_AFTER_BLOCKS = 128  # compiling takes as long as scanning 30 blocks, and saves a tenth of each
 
 
 def best_finder(keywords: Sequence[bytes], resources: ExitStack) -> Finder:
     """Return a finder that uses hyperscan, or the portable one where hyperscan cannot be used."""
-    try:
-        import hyperscan
-    except ImportError:
-        return portable_finder(keywords, resources)
-    try:
-        database = _database(hyperscan, keywords)
-    except hyperscan.error:  # no keywords, or a shared cache that another kind of processor wrote
+    database = _stored_database(keywords, only_first=True)
+    if database is None:
         return portable_finder(keywords, resources)
 
-    def find(block: bytes) -> dict[int, int]:
+    def search_for(some: Sequence[bytes]) -> Search:
+        if len(some) == len(keywords):
+            return _search(database, some)
+        return _search(_compiled(some, only_first=True), some) if some else plain_search(some)
+
+    return Finder(keywords, search_for, _REBUILT_AFTER_BLOCKS)
+
+
+def occurrences(keywords: Sequence[bytes], text: bytes) -> dict[int, list[int]]:
+    """From the index of each keyword in the text to the offsets at which it ends, in order."""
+    ends: dict[int, list[int]] = defaultdict(list)
+    database = _stored_database(keywords, only_first=False) if len(text) >= _PLAIN_SEARCH_BYTES else None
+    if database is not None:
+        database.scan(text, match_event_handler=lambda index, _start, end, *_: ends[index].append(end))
+        return ends
+    folded = text.lower()
+    with ExitStack() as resources:
+        small = len(text) < 100 * _PLAIN_SEARCH_BYTES
+        firsts = (plain_search(keywords) if small else portable_finder(keywords, resources))(text)
+    for index, position in firsts.items():
+        while position >= 0:
+            ends[index].append(position + len(keywords[index]))
+            position = folded.find(keywords[index], position + 1)
+    return ends
+
+
+def _search(database: Any, keywords: Sequence[bytes]) -> Search:
+    def search(block: bytes) -> dict[int, int]:
         found: dict[int, int] = {}
 
         def on_match(index: int, _start: int, end: int, _flags: int, _context: object) -> None:
@@ -31,21 +58,29 @@ def best_finder(keywords: Sequence[bytes], resources: ExitStack) -> Finder:
         database.scan(block, match_event_handler=on_match)
         return found
 
-    return find
+    return search
 
 
-def _database(hyperscan: Any, keywords: Sequence[bytes]) -> Any:
-    def build() -> bytes:
-        database = hyperscan.Database()
-        database.compile(
-            expressions=list(keywords),
-            ids=list(range(len(keywords))),
-            flags=hyperscan.HS_FLAG_CASELESS | hyperscan.HS_FLAG_SINGLEMATCH,
-            literal=True,
-        )
-        return bytes(hyperscan.dumpb(database))
+def _stored_database(keywords: Sequence[bytes], *, only_first: bool) -> Any:
+    """Hyperscan's database from the cache, or None where hyperscan cannot be used."""
+    try:
+        hyperscan: Any = importlib.import_module("hyperscan")
+    except ImportError:
+        return None
+    inputs = [hyperscan.__version__.encode(), platform.machine().encode(), bytes([only_first]), *keywords]
+    try:
+        stored = cached("hyperscan", inputs, lambda: bytes(hyperscan.dumpb(_compiled(keywords, only_first))))
+        database = hyperscan.loadb(stored, hyperscan.HS_MODE_BLOCK)
+        database.scratch = hyperscan.Scratch(database)
+    except hyperscan.error:  # no keywords, or a shared cache that another kind of processor wrote
+        return None
+    return database
 
-    inputs = [hyperscan.__version__.encode(), platform.machine().encode(), *keywords]
-    database = hyperscan.loadb(cached("hyperscan", inputs, build), hyperscan.HS_MODE_BLOCK)
-    database.scratch = hyperscan.Scratch(database)
+
+def _compiled(keywords: Sequence[bytes], only_first: bool) -> Any:
+    import hyperscan
+
+    flags = hyperscan.HS_FLAG_CASELESS | (hyperscan.HS_FLAG_SINGLEMATCH if only_first else 0)
+    database = hyperscan.Database()
+    database.compile(expressions=list(keywords), ids=list(range(len(keywords))), flags=flags, literal=True)
     return database

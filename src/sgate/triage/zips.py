@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
 
 from sgate.host.scan.excerpt import Excerpt
+from sgate.host.scan.patterns import compiled
 from sgate.host.scan.zips import GITHUB_STEP
 from sgate.model.failure_facts import Facts
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.triage.masking import mask
 
-_GITHUB_STAMP = re.compile(r"\ufeff?\d{4}-\d\d-\d\dT[\d:]{8}\.\d{7}Z ")
-_GITHUB_ERROR = re.compile(r"##\[error\](.*)")
+_GITHUB_STAMP = compiled(r"\ufeff?\d{4}-\d\d-\d\dT[\d:]{8}\.\d{7}Z ")
+_GITHUB_ERROR = compiled(r"##\[error\](.*)")
 _GITHUB_END = "Cleaning up orphan processes"
 
 _Judge = Callable[[Excerpt, Facts], Verdict]

@@ -12,7 +12,7 @@ from sgate.cluster.transport.interface import ThisHost
 from sgate.host import commands, log_stream, wire
 from sgate.host.scan.child import scan_log
 from sgate.host.scan.excerpt import read_excerpts
-from sgate.host.scan.finders import grep_finder, plain_finder
+from sgate.host.scan.finders import grep_search, plain_search
 from sgate.host.scan.windows import Probe
 from sgate.model.errors import InputError
 from sgate.model.failure_facts import Facts
@@ -126,6 +126,6 @@ def test_the_longest_silence_is_kept_from_the_middle(catalogue, stamped):
 def test_all_finders_agree(block):
     keywords = [b"abc", b"bc: ", b":abc", b"1: ab", b"c\xff"]
     with ExitStack() as resources:
-        finders = [plain_finder(keywords), grep_finder(keywords, resources), best_finder(keywords, resources)]
+        finders = [plain_search(keywords), grep_search(keywords, resources), best_finder(keywords, resources)]
         plain, by_grep, by_hyperscan = (find(block) for find in finders)
     assert plain == by_grep == by_hyperscan

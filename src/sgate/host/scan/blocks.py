@@ -21,7 +21,7 @@ class Block(NamedTuple):
 
     def part(self, start: int, end: int) -> Block:
         mark = min(start // _MARK_BYTES, len(self.marks))
-        line = (self.line, *self.marks)[mark] + self.data.count(b"\n", mark * _MARK_BYTES, start)
+        line = (self.line, *self.marks)[mark] + _line_ends(self.data[mark * _MARK_BYTES : start])
         return Block(self.offset + start, line, self.data[start:end])
 
     def around(self, position: int) -> Block:
@@ -34,7 +34,12 @@ class Block(NamedTuple):
 
 def row_count(data: bytes) -> int:
     """The number of lines, with each drawing of a progress bar counted as one."""
-    return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+    return _line_ends(data) + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+
+
+def _line_ends(data: bytes) -> int:
+    # Three times as fast as bytes.count, which does not use memchr.
+    return len(data) - len(data.replace(b"\n", b""))
 
 
 def numbered(chunks: Iterable[bytes]) -> Iterator[Block]:
@@ -43,9 +48,7 @@ def numbered(chunks: Iterable[bytes]) -> Iterator[Block]:
     for data in chunks:
         lines = [line]
         for start in range(0, len(data), _MARK_BYTES):
-            stretch = data[start : start + _MARK_BYTES]
-            # Nearly twice as fast as bytes.count, which does not use memchr.
-            lines.append(lines[-1] + len(stretch) - len(stretch.replace(b"\n", b"")))
+            lines.append(lines[-1] + _line_ends(data[start : start + _MARK_BYTES]))
         yield Block(offset, line, data, tuple(lines[1:-1]))
         offset, line = offset + len(data), lines[-1]
 

@@ -7,12 +7,13 @@ import importlib
 import io
 import json
 import os
-import re
 import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import IO, Any
+
+from sgate.host.scan.patterns import compiled
 
 BLOCK_BYTES = 1 << 20
 _READ_BYTES = 1 << 16  # of a compressed log; a damaged one loses at most this much
@@ -27,7 +28,7 @@ ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
 _ZSTD_MAGICS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
 _STREAM_MAGICS = (*_STANDARD, _XZ_MAGIC, *_ZSTD_MAGICS)
 _SAMPLE_BYTES = 8 << 20
-_LATIN_START = re.compile("[\x01-\xff]{2}")
+_LATIN_START = compiled("[\x01-\xff]{2}")
 
 
 class UnreadableLogError(Exception):

@@ -5,23 +5,53 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
-import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 
 _LETTERS_ONLY = bytes(byte if bytes([byte]).islower() else ord(" ") for byte in range(256))
 
 # From the index of each keyword that occurs to the offset of its first occurrence.
-Finder = Callable[[bytes], "dict[int, int]"]
+Search = Callable[[bytes], "dict[int, int]"]
+
+
+class Finder:
+    """Searches block after block for keywords, of which some may be dropped on the way.
+
+    A search for fewer keywords is faster. Where one is slow to build, that waits for `rebuilt_after` blocks,
+    and then for ever more.
+    """
+
+    def __init__(
+        self, keywords: Sequence[bytes], build: Callable[[Sequence[bytes]], Search], rebuilt_after: int = 0
+    ) -> None:
+        self._keywords, self._build, self._rebuilt_after = keywords, build, rebuilt_after
+        self._wanted = set(range(len(keywords)))
+        self._indexes, self._search = sorted(self._wanted), build(keywords)
+        self._blocks = 0
+
+    def drop(self, indexes: Iterable[int]) -> None:
+        self._wanted.difference_update(indexes)
+
+    def __call__(self, block: bytes) -> dict[int, int]:
+        self._blocks += 1
+        if len(self._wanted) < len(self._indexes) and self._blocks > self._rebuilt_after:
+            self._indexes = sorted(self._wanted)
+            self._search = self._build([self._keywords[index] for index in self._indexes])
+            self._rebuilt_after *= 16
+        found = ((self._indexes[which], offset) for which, offset in self._search(block).items())
+        return {index: offset for index, offset in found if index in self._wanted}
 
 
 def portable_finder(keywords: Sequence[bytes], resources: ExitStack) -> Finder:
     """Return a finder that needs nothing installed: grep where there is one, else plain Python."""
-    return grep_finder(keywords, resources) if keywords and shutil.which("grep") else plain_finder(keywords)
+    has_grep = shutil.which("grep")
+    return Finder(
+        keywords, lambda some: grep_search(some, resources) if some and has_grep else plain_search(some)
+    )
 
 
-def plain_finder(keywords: Sequence[bytes]) -> Finder:
-    """Return a finder in plain Python, for small logs and hosts without grep.
+def plain_search(keywords: Sequence[bytes]) -> Search:
+    """Return a search in plain Python, for small logs and hosts without grep.
 
     A keyword is looked for only if each of its words occurs.
     """
@@ -38,17 +68,19 @@ def plain_finder(keywords: Sequence[bytes]) -> Finder:
     return find
 
 
-def grep_finder(keywords: Sequence[bytes], resources: ExitStack) -> Finder:
-    """Return a finder that lets grep drop the lines without a keyword, and searches only the rest."""
+def grep_search(keywords: Sequence[bytes], resources: ExitStack) -> Search:
+    """Return a search that lets grep drop the lines without a keyword, and looks only at the rest."""
+    import tempfile
+
     try:
         listing = resources.enter_context(tempfile.NamedTemporaryFile(buffering=0))  # noqa: SIM115
         with open(listing.name, "wb") as file:
             file.write(b"\n".join(keywords))
     except OSError:  # TMPDIR is full, which must not cost the verdict
-        return plain_finder(keywords)
+        return plain_search(keywords)
     command = ["grep", "-a", "-b", "-i", "-F", "-f", listing.name]
     environment = {**os.environ, "LC_ALL": "C"}
-    find_plainly = plain_finder(keywords)
+    find_plainly = plain_search(keywords)
 
     def find(block: bytes) -> dict[int, int]:
         grep = subprocess.run(command, input=block, capture_output=True, env=environment)

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-import re
 import unicodedata
 
-_ESCAPES = re.compile(
+from sgate.host.scan.patterns import compiled
+
+_ESCAPES = compiled(
     r"\x1b(?:\[8mha:[^\x1b\n]*\x1b\[0m"  # a Jenkins console note
     r"|\[[0-9;:?<=>]*[ -/]?[@-~]"
     r"|[\]_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # links, titles, Buildkite's timestamps
     r"|[()][0-9A-Z]|[=>78M])"
 )
-_CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufeff\u200b]+")
+_CONTROLS = compiled("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufeff\u200b]+")
 
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
 _DATED = rf"\d{{4}}[-/]\d\d[-/]\d\d[T ]{_CLOCK}(?:Z| ?[+-]\d\d:?\d\d| UTC)?"
 _NAMED_MONTH = rf"(?:[A-Z][a-z]{{2}} ){{1,2}}[ \d]?\d {_CLOCK}(?: \d{{4}})?"
 _TIME = f"(?:{_DATED}|{_CLOCK}|{_NAMED_MONTH})"
-STAMP = re.compile(
+STAMP = compiled(
     r"(?:[^\t]+\t[^\t]+\t(?=\d{4}-))?"  # `gh run view --log` puts the job and step first
     rf"(?:(?:{_TIME}|\[{_TIME}\]|\[ *\d+\.\d{{6}}\])(?: \d\d[OE][ +]|[ \t]|$))+"
 )
-RANK = re.compile(
+RANK = compiled(
     r"(?: {0,4}(?P<label>\d{1,5}):(?: |$)"  # srun --label, ctest -V
     r"|\[(?:rank|default)(?P<torch>\d+)\]: ?"
     r"|\[\d+,(?P<mpi>\d+)\]<std(?:out|err)>: ?"

@@ -6,6 +6,8 @@ import re
 from datetime import date
 from typing import NamedTuple
 
+from sgate.host.scan.patterns import compiled
+
 _DAY_S = 86400
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _MOMENT = (
@@ -14,11 +16,11 @@ _MOMENT = (
     r"|\d\d-\d\d |[IWEF]\d{4} )?"
     r"(?P<hours>\d\d):(?P<minutes>\d\d):(?P<seconds>\d\d(?:[.,]\d+)?)(?P<utc>Z)?(?: (?P<last_year>20\d\d)\])?"
 )
-_AT_START = re.compile(
+_AT_START = compiled(
     r"(?:[^\t]+\t[^\t]+\t| *\d+: |\[\w+\]:? ?)?(?:\[?[A-Z]{4,8}\]?:? +)?\[?"
     rf"(?:{_MOMENT}|(?P<epoch>1\d{{9}}\.\d+)\])"
 )
-_SLURM_CANCELLATION = re.compile(f" CANCELLED AT {_MOMENT}")
+_SLURM_CANCELLATION = compiled(f" CANCELLED AT {_MOMENT}")
 
 
 class Time(NamedTuple):

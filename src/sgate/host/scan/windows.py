@@ -37,12 +37,12 @@ class WindowKeeper:
     """Searches block after block for the probes, and keeps the first and last matches of each."""
 
     def __init__(self, probes: Sequence[Probe], make_finder: Callable[[list[bytes]], Finder]) -> None:
-        self._make_finder = make_finder
+        self._probes = probes
+        self._find = make_finder([probe.keyword.encode() for probe in probes])
         self._blocks = 0
         self._blocks_by_keyword: Counter[str] = Counter()
         self._looks_left: float = _FIRST_SECOND_LOOKS
         self._kept: dict[tuple[int, str], list[Block]] = {}
-        self._look_for(probes)
 
     def search(self, block: Block) -> None:
         self._blocks += 1
@@ -54,8 +54,8 @@ class WindowKeeper:
             if not self._keep(probe, block, position):
                 missed.append((probe, position))
         self._look_again(block, missed)
-        if self._blocks in _REVIEWED_AFTER_BLOCKS and any(map(self._is_common, self._probes)):
-            self._look_for([probe for probe in self._probes if not self._is_common(probe)])
+        if self._blocks in _REVIEWED_AFTER_BLOCKS:
+            self._find.drop(index for index, probe in enumerate(self._probes) if self._is_common(probe))
 
     def windows(self) -> list[Block]:
         """The blocks to keep. Each probe gets one before any gets a second, the highest precedence first."""
@@ -65,10 +65,6 @@ class WindowKeeper:
             for turn, window in enumerate([kept[0], *reversed(kept[1:])])
         )
         return list(dict.fromkeys(window for *_, window in ranked))[:_MAX_WINDOWS]
-
-    def _look_for(self, probes: Sequence[Probe]) -> None:
-        self._probes = probes
-        self._find = self._make_finder([probe.keyword.encode() for probe in probes])
 
     def _is_common(self, probe: Probe) -> bool:
         most = _COMMON_BLOCKS_IF_SEVERE if probe.precedence >= SEVERE else _COMMON_BLOCKS

@@ -11,15 +11,16 @@ from typing import IO, Any
 
 from sgate.host.scan.blocks import WHOLE_LINES, row_count
 from sgate.host.scan.decoding import UNPACK, LogDecoder, SizeLimit, UnreadableLogError, on_disk
+from sgate.host.scan.patterns import compiled
 
 MOST_MEMBERS = 50_000
 MOST_LOGS = 10_000
 MOST_LINES = 5_000_000  # of a long log, only as many count as triage reads of it
 _MOST_DIRECTORY_BYTES = 16 << 20
 _TOO_MANY_MEMBERS = f"is a zip archive with more than {MOST_MEMBERS:,} files, or 16 MiB of names. {UNPACK}"
-_NO_LOG = re.compile(r"(?i)^__MACOSX/|(?:\.DS_Store|\.png|\.jpe?g|\.gif|\.webm|\.mp4|\.pdf)$")
-_GITHUB_JOB = re.compile(r"(?:-?\d+_)?([^/]+)\.txt")
-GITHUB_STEP = re.compile(r"(.+)/(?:\d+_[^/]+|system)\.txt")
+_NO_LOG = compiled(r"(?i)^__MACOSX/|(?:\.DS_Store|\.png|\.jpe?g|\.gif|\.webm|\.mp4|\.pdf)$")
+_GITHUB_JOB = compiled(r"(?:-?\d+_)?([^/]+)\.txt")
+GITHUB_STEP = compiled(r"(.+)/(?:\d+_[^/]+|system)\.txt")
 _GROUP, _ERROR = b"##[group]", b"##[error]"
 _SAMPLE_BYTES = 1 << 16
 

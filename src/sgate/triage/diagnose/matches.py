@@ -6,19 +6,17 @@ import itertools
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 
-from sgate.host.scan.finders import plain_finder
+from sgate.host.scan.patterns import compiled
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.load import Catalogue
 from sgate.triage.catalogue.signature import PLACEHOLDER, Scope, Signature, SignatureRole
-from sgate.triage.fast_finder import best_finder
+from sgate.triage.fast_finder import occurrences
 from sgate.triage.parse.log import Log
 from sgate.triage.parse.tracebacks import exception_lines
 
 _EXCEPTION_ID = "exception"  # the signature that also stands for exceptions with other names
-_PLAIN_SEARCH_BYTES = 500_000  # below this, loading a faster engine costs more than it saves
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +70,9 @@ def match_catalogue(log: Log, catalogue: Catalogue) -> list[Match]:
     """Find every signature on every line, in the log's order; on one line, the highest precedence first."""
     matches: dict[tuple[int, str], Match] = {}
     for keyword, indexes in _lines_by_keyword(log, list(catalogue.by_keyword)):
+        texts = [log.texts[index] for index in indexes]
         for signature, pattern in catalogue.by_keyword[keyword]:
-            for index in indexes:
+            for index in itertools.compress(indexes, map(compiled(pattern).search, texts)):
                 if found := signature.match(log.texts, index, [pattern]):
                     matches.setdefault((index, signature.id), Match(index, signature, found))
     if exception := catalogue.by_id.get(_EXCEPTION_ID):
@@ -85,14 +84,7 @@ def match_catalogue(log: Log, catalogue: Catalogue) -> list[Match]:
 
 
 def _lines_by_keyword(log: Log, keywords: list[bytes]) -> Iterator[tuple[bytes, list[int]]]:
-    folded = "\n".join(log.texts).encode(errors="replace").lower()
-    ends = list(itertools.accumulate(len(line) + 1 for line in folded.split(b"\n")))
-    with ExitStack() as resources:
-        small = len(folded) < _PLAIN_SEARCH_BYTES
-        firsts = (plain_finder(keywords) if small else best_finder(keywords, resources))(folded)
-    for which, position in sorted(firsts.items()):
-        indexes = []
-        while position >= 0:
-            indexes.append(bisect_right(ends, position))
-            position = folded.find(keywords[which], ends[indexes[-1]])
-        yield keywords[which], indexes
+    text = "\n".join(log.texts).encode(errors="replace")
+    ends = list(itertools.accumulate(len(line) + 1 for line in text.split(b"\n")))
+    for which, offsets in sorted(occurrences(keywords, text).items()):
+        yield keywords[which], list(dict.fromkeys(bisect_right(ends, offset - 1) for offset in offsets))

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import compress, count
 from typing import NamedTuple
 
 from sgate.host.scan.excerpt import Excerpt
 from sgate.host.scan.markup import RANK, STAMP, printable
+from sgate.host.scan.patterns import compiled
 from sgate.protocol.log_format import TIME_PATTERN
 
 CONTINUED = "… "  # starts the later parts of a huge line
@@ -16,10 +18,10 @@ _LONGEST = 2000
 _OVERLAP = 200
 _INTERLEAVED_LINES = 64
 _SAMPLE_CHARACTERS = 4000
-_TAG = re.compile(r"\[([^\]\n]{1,100})\](?: |$)")
-_SGATE_LINE = re.compile(rf"{TIME_PATTERN} \[(?!(?:INFO|WARN|WARNING|ERROR|DEBUG)\])[^\]]+\]")
-_PADDED_STAMP = re.compile(f"^({STAMP.pattern}) ", re.MULTILINE)
-_JENKINS_BRANCH = re.compile(r"\(Branch: (.+)\)|Failed in branch (.*\S)")
+_TAG = compiled(r"\[([^\]\n]{1,100})\](?: |$)")
+_SGATE_LINE = compiled(rf"{TIME_PATTERN} \[(?!(?:INFO|WARN|WARNING|ERROR|DEBUG)\])[^\]]+\]")
+_PADDED_STAMP = compiled(f"(?m)^({STAMP.pattern}) ")
+_JENKINS_BRANCH = compiled(r"\(Branch: (.+)\)|Failed in branch (.*\S)")
 
 
 _Found = list[tuple[int, re.Match[str]]]
@@ -77,15 +79,16 @@ class Log:
 
     def starting(self, pattern: re.Pattern[str], span: range | None = None) -> _Found:
         """The index and the match of each line that starts with the pattern."""
-        start, stop = (0, len(self)) if span is None else (max(0, span.start), span.stop)
-        matches = enumerate(map(pattern.match, self.texts[start:stop]), start)
-        return [(index, match) for index, match in matches if match]
+        return self._found(pattern.match, range(len(self)) if span is None else span)
 
     def holding(self, pattern: re.Pattern[str], span: range) -> _Found:
         """The index and the match of each line in the span that holds the pattern anywhere."""
+        return self._found(pattern.search, span)
+
+    def _found(self, find: Callable[[str], re.Match[str] | None], span: range) -> _Found:
         start = max(0, span.start)
-        matches = enumerate(map(pattern.search, self.texts[start : span.stop]), start)
-        return [(index, match) for index, match in matches if match]
+        matches = list(map(find, self.texts[start : span.stop]))
+        return list(zip(compress(count(start), matches), filter(None, matches), strict=True))
 
     def following(self, index: int) -> Iterator[int]:
         """The indexes of the next few lines of the same stream. Other streams may print between."""

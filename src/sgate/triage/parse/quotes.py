@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from sgate.host.scan.patterns import any_of
+from sgate.host.scan.patterns import any_of, compiled
 from sgate.triage.parse.log import CONTINUED, Log
 from sgate.triage.parse.tracebacks import source_lines
 
@@ -16,15 +16,15 @@ _ECHOED_COMMAND = any_of(
     r"HEAD is now at |Commit message: |[0-9a-f]{7,12} [A-Z][a-z]+ ",
     r"(?:export )?[A-Z][A-Z_\d]+=(?!=)",  # a listing of the environment
 )
-_SCRIPT_OPENS = re.compile(r"##\[group\]Run |Script contents:|Command executed:")
-_SCRIPT_CLOSES = re.compile(r"##\[endgroup\]|=+ Starting Command Output|Command exit status:")
+_SCRIPT_OPENS = compiled(r"##\[group\]Run |Script contents:|Command executed:")
+_SCRIPT_CLOSES = compiled(r"##\[endgroup\]|=+ Starting Command Output|Command exit status:")
 _LONGEST_SCRIPT = 300
-_PYTEST_REPORT = re.compile(r"_+ .* _+$")
-_PYTEST_REPORT_ENDS = re.compile(r"-+ Captured |=+ |Traceback \(most recent|_{3,} .* _+$|.*\+ Timeout \+")
-_PYTEST_OWN = re.compile(r"E |\S+:\d+: ")
+_PYTEST_REPORT = compiled(r"_+ .* _+$")
+_PYTEST_REPORT_ENDS = compiled(r"-+ Captured |=+ |Traceback \(most recent|_{3,} .* _+$|.*\+ Timeout \+")
+_PYTEST_OWN = compiled(r"E |\S+:\d+: ")
 
-_ASSERTION_SAYS = re.compile(r"(?:E +|FAILED .* - )(?:AssertionError|Failed): |AssertionError: ")
-_ASSERTED_TEXT = re.compile(r"\bassert (?:not )?[\"']")
+_ASSERTION_SAYS = compiled(r"(?:E +|FAILED .* - )(?:AssertionError|Failed): |AssertionError: ")
+_ASSERTED_TEXT = compiled(r"\bassert (?:not )?[\"']")
 
 # What, earlier on a line, makes the rest of it a mention.
 _MENTION = any_of(

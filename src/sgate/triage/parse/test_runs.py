@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from enum import Enum
@@ -32,7 +31,7 @@ class _Section:
 
 _PYTEST_TOTAL = r"=* ?(?:\d+ \w+(?:, )?)+ in [\d.]+ ?s"
 _PYTEST_PASSED = rf"(?!.*\b\d+ (?:failed|errors?)\b)(?=.*\d passed){_PYTEST_TOTAL}"
-_RAN_NOTHING = re.compile(r"=* ?no tests ran in ")
+_RAN_NOTHING = compiled(r"=* ?no tests ran in ")
 _PYTEST_FINE = r"(?:PASSED|SKIPPED|XFAIL|XPASS)\b"
 _CTEST_RESULT = r" *\d+/\d+ +Test +#\d+: "
 _CTEST_FAILED = rf"{_CTEST_RESULT}(\S+) \.*\*\*\*(?!Skipped|Not Run \(Disabled)"
@@ -66,12 +65,12 @@ _SECTIONS = (
         r"npm |Finished in |Tests: ",
     ),
 )
-_PASSED_TEST = re.compile(
+_PASSED_TEST = compiled(
     rf"\S+::.* {_PYTEST_FINE}|(?:\[gw\d+\] (?:\[ *\d+%\] )?)?{_PYTEST_FINE}|\[ +(?:OK|PASSED|SKIPPED) +\]"
     rf"| *(?:--- )?(?:PASS|SKIP)\b| *ok\b| *[✓✔√] |{_CTEST_RESULT}.* Passed |.* \.\.\. ok$|.*\.{{4}} ?Passed$"
     r"|not ok .*# (?:TODO|SKIP)"
 )
-_FAILED_TEST = re.compile(
+_FAILED_TEST = compiled(
     r"(?:\[gw\d+\] (?:\[ *\d+%\] )?)?(?:FAILED|ERROR) (\S+\.py(?:::[^\s\[]+(?:\[.*?\](?= - |$))?)?)(?: - |$)"
     r"|(\S+\.py::.+?) (?:FAILED|ERROR)\b"
     r"|\[ +FAILED +\] ([\w/]+\.[\w/.]+)"
@@ -79,11 +78,11 @@ _FAILED_TEST = re.compile(
     r"|\s+\d+ - (\S+) \((?:Failed|Timeout|SEGFAULT|Subprocess \w+|ILLEGAL|OTHER_FAULT|Child aborted)\)"
     r"| *--- FAIL: (\S+)|test (\S+) \.\.\. FAILED|(?:FAIL|ERROR): (\w+ \([\w.]+\))"
 )
-_NEXT_TEST = re.compile(
+_NEXT_TEST = compiled(
     rf"_+ \S*[^\s_].* _+$|\[ RUN +\] |=== RUN |(?:FAIL|ERROR): \w+ \(|{_CTEST_RESULT}|=+ short test summary"
     r"|(?:FAILED|ERROR) \S+\.py::"
 )
-_RUNNING_TEST = re.compile(r"\[ RUN +\] (\S+)|(\S+\.py::\S+)")
+_RUNNING_TEST = compiled(r"\[ RUN +\] (\S+)|(\S+\.py::\S+)")
 
 
 class TestRuns:

@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from sgate.host.scan.patterns import compiled
 from sgate.triage.parse.log import Log
 
-CHAINED = re.compile(r"\s*(?:During handling of|The above exception was|Caused(?: by)?:)")
-_FRAME = re.compile(r"(|.*?[^ ]) *File \".*\", line \d+, in ")
-_EXCEPTION = re.compile(r"(?!KeyboardInterrupt|SystemExit)(?:\w+\.)*[A-Z]\w*[a-z]\w*(?:: |$)")
+CHAINED = compiled(r"\s*(?:During handling of|The above exception was|Caused(?: by)?:)")
+_FRAME = compiled(r"(|.*?[^ ]) *File \".*\", line \d+, in ")
+_EXCEPTION = compiled(r"(?!KeyboardInterrupt|SystemExit)(?:\w+\.)*[A-Z]\w*[a-z]\w*(?:: |$)")
 _LINES_BELOW_A_FRAME = 3
 
 
