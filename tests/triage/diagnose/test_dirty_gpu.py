@@ -36,3 +36,27 @@ def test_a_gpu_that_was_full_before_the_program_started_is_a_dirty_node(check):
 )
 def test_otherwise_the_job_filled_it(check, log):
     check("memory", log)
+
+
+@pytest.mark.parametrize(
+    ("category", "reading"),
+    [
+        ("node", "memory.used [MiB], memory.total [MiB]\n80000 MiB, 81559 MiB"),
+        ("node", "name, memory.total [MiB], memory.free [MiB]\nH100, 81559 MiB, 300 MiB"),
+        (
+            "node",
+            "+ nvidia-smi --query-gpu=memory.free,memory.used --format=csv,noheader,nounits\n300, 80000",
+        ),
+        ("memory", "name, memory.total [MiB], memory.free [MiB]\nH100, 81559 MiB, 81000 MiB"),
+        ("memory", "memory.free [MiB], memory.total [MiB]\n81000 MiB, 81559 MiB"),
+        ("memory", "memory.total [MiB], memory.used [MiB]\n81559 MiB, 4 MiB"),
+        ("memory", "81000 MiB, 81559 MiB"),
+        ("memory", "free on GPU 0: 81000 MiB / 81559 MiB"),
+    ],
+)
+def test_a_size_is_read_by_its_heading(check, category, reading):
+    check(category, f"{reading}\nRuntimeError: CUDA error: out of memory")
+
+
+def test_a_gpu_that_the_program_itself_holds_is_not_dirty(check):
+    check("memory", f"| 78120MiB / 81559MiB | 0% |\n{out_of_memory(70)}")

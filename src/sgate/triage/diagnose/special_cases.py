@@ -7,10 +7,12 @@ import re
 
 from sgate.host.scan.patterns import any_of
 from sgate.model import kinds
+from sgate.model.advice import with_experiment
 from sgate.model.verdict import Category, Confidence
 from sgate.protocol.log_format import SERVICE_TAG_PREFIX
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.draft import DraftVerdict
+from sgate.triage.parse.gpu_memory import used_shares
 
 _MIB_PER = {"bytes": 2**-20, "KiB": 2**-10, "MiB": 1, "GiB": 2**10}
 _SIZE = r"\b(\d{1,18}(?:\.\d+)?) (bytes|[KMG]iB)"
@@ -18,7 +20,6 @@ _TOTAL = re.compile(rf"total capac\w+ of {_SIZE}|{_SIZE} total capacity")
 _FREE = re.compile(rf"{_SIZE} (?:is )?free")
 _OWN = re.compile(rf"this process has {_SIZE}|{_SIZE} (?:is |already )?(?:allocated|reserved)")
 _OTHER_PROCESS = re.compile(r"Process \d+ has ")
-_USAGE = re.compile(r"\b(\d{1,9}) ?MiB(?: /|,) +(\d{1,9}) ?MiB")  # in nvidia-smi's table or CSV
 _AT_WORK = re.compile(
     r"(?i)\b(?:step|iter(?:ation)?|batch|epoch)[ =:]+[1-9]\d*\b|\bloss[ =:]+\d|\bPASSED\b|\[ +OK \]"
 )
@@ -28,7 +29,10 @@ _SHARES_GPUS = any_of(
 )
 _GPUS_PER_NODE = 8
 _MOST = 0.75
-_FIX = "Run it on another node, and have the leftover processes on this one killed."
+_FIX = with_experiment(
+    "Run it on another node, and have the leftover processes on this one killed.",
+    "Run `nvidia-smi` as the job's first command; if the GPU is empty then, the job's own processes fill it.",
+)
 _ALL_PASSED = any_of(
     r"\[ +PASSED +\] \d+ tests?|=* ?\d+ passed(?!.*(?:\d failed|error))|100% tests passed",
     r"OK(?: \(.*\))?$|test result: ok|(?i:all (?:\d+ )?tests passed)",
@@ -47,14 +51,13 @@ def blame_dirty_gpu(case: Case, memory: DraftVerdict) -> DraftVerdict:
     has_services = any(line.tag.startswith(SERVICE_TAG_PREFIX) for line in case.log.lines)
     if has_services or case.log.holding(_AT_WORK, before):
         return memory
-    readings = case.log.holding(_USAGE, before)
-    usage = [(line, int(found[1]) / max(1, int(found[2]))) for line, found in readings]
+    usage = used_shares(case.log, before)
     share = 0.0 if _may_be_own(case, index) else _share_held_by_others(case.log.texts[index])
     if usage:
         shares = [used for _, used in usage]
         # Seen before the program started, which settles it, if it is known which device the program took.
         share = max(min(shares), min(max(shares), _share_held_by_others(case.log.texts[index])))
-    if share <= _MOST:
+    if share <= _MOST or _own_share(case.log.texts[index]) > 1 - _MOST:
         return memory
     lines = (index, *[line for line, used in usage if used > _MOST][:1])
     summary = f"The GPU ran out of memory at start-up, with {share:.0%} of it held by other processes."
@@ -75,6 +78,11 @@ def _share_held_by_others(message: str) -> float:
     if not (total and total[0] and free and own):
         return 0
     return 1 - (free[0] + max(own)) / total[0]
+
+
+def _own_share(message: str) -> float:
+    total, own = (_sizes_mib(pattern, message) for pattern in (_TOTAL, _OWN))
+    return max(own) / total[0] if total and total[0] and own else 0
 
 
 def _sizes_mib(pattern: re.Pattern[str], message: str) -> list[float]:

@@ -11,6 +11,8 @@ signatures:
       - 'ERROR: (?:Dependency|Program) ["''].*not found'
       - 'CUDA_HOME environment variable is not set'
       - 'does not appear to contain CMakeLists\.txt'
+      - 'The following required packages were not found:'
+      - 'configure: error: .*(?:were not met|[Nn]ot installed|[Pp]lease (?:re)?install|[Uu]nable to (?:find|locate)|is missing|too old)'
     category: config
     kind: dependency
     precedence: 57
@@ -32,6 +34,8 @@ signatures:
       - '[Mm]issing script: '
       - 'Module not found: Error: Can''t resolve'
       - '^ERROR in \S'
+      - '^\s*(?:error: )?(?:File not found: /\S+/BUILDROOT/|Installed \(but unpackaged\) file)'
+      - '^\[(?:ERROR|FATAL)\] +(?:Non-parseable POM|Malformed POM|''dependencies\.dependency\.\w+'' for)'
     category: code
     kind: build
     precedence: 48
@@ -47,6 +51,8 @@ signatures:
       - 'error: failed to run custom build command for'
       - '^rake aborted!'
       - '''\S+'' errored after '
+      - '^Failed to compile\.$'
+      - '^error during build:'
     role: consequence
     category: code
     kind: build
@@ -70,6 +76,10 @@ signatures:
       - 'rsync error: .*\(code \d+\)'
       - 'tar: (?:Error is not recoverable|Exiting with failure status|Child returned status)'
       - '^> Task \S+ FAILED'
+      - 'error: Bad exit status from \S+/rpm-tmp'
+      - '^RPM build errors:'
+      - '^ERROR: Exception\(\S+\.src\.rpm\) Config\('
+      - 'dpkg-buildpackage: error: \S+.* subprocess returned exit status'
     role: exit
     precedence: 26
     matches: 'make[2]: *** [Makefile:88: pool.o] Error 1'
@@ -84,6 +94,9 @@ signatures:
       - 'Run with --(?:stacktrace|info|scan)'
       - 'run with `RUST_BACKTRACE='
       - 'For more information about (?:this|an) error, try'
+      - '^\[INFO\] .* \.{2,} ?(?:FAILURE|SKIPPED)(?: \[|$)'
+      - '^\[ERROR\] +mvn <(?:args|goals)> -rf'
+      - '^\[ERROR\] (?:Please refer to|See) .*(?:surefire-reports|dump files)'
     role: harmless
     precedence: 45
     matches: 'make: [Makefile:12: clean] Error 1 (ignored)'

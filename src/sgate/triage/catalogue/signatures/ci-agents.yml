@@ -22,6 +22,7 @@ signatures:
       - 'The remote provider was unable to process'
       - 'The agent did not connect within the allot'
       - 'Received request to deprovision'
+      - 'hudson\.remoting\.Channel\$OrderlyShutdown'
     category: infra
     kind: agent
     precedence: 74
@@ -62,6 +63,20 @@ signatures:
     summary: The CI system could not run or follow the job.
     fix: Retry; if it recurs, tell the owner of the agent.
     matches: 'ERROR: Job failed (system failure): aborted: terminated'
+
+  # What a runner and its hooks say once the job is lost.
+  - id: runner-aftermath
+    pattern:
+      - '\[runner-container-hooks\] '
+      - 'Cannot read properties of \w+ \(reading ''jobPod''\)'
+      - 'Executing the custom container implementation failed'
+      - 'Please contact your self.hosted runner administrator'
+      - '[Ff]ailed to run script step:'
+      - 'Step script exited with code [1-9]'
+      - 'Error: Error: command terminated with non-zero exit code'
+    role: exit
+    precedence: 56
+    matches: 'TypeError: Cannot read properties of null (reading ''jobPod'')'
 
   - id: ci-service-failed
     pattern:

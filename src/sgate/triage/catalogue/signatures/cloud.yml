@@ -84,7 +84,6 @@ signatures:
 
   - id: pod-did-not-start
     pattern:
-      - 'Pod failed to come online'
       - 'Failed to create pod sandbox'
       - 'MountVolume\.\w+ failed for volume'
     role: consequence
@@ -95,4 +94,17 @@ signatures:
     scope: tooling
     summary: Kubernetes could not start the job's pod.
     fix: Retry; if it recurs, read the pod's events.
+    matches: 'Failed to create pod sandbox: rpc error: code = Unknown'
+
+  - id: runner-pod-failed
+    pattern: '[Pp]od failed to come online'
+    unless: 'ImagePull|ErrImage|InvalidImageName|CreateContainerConfigError'
+    category: infra
+    kind: kubernetes
+    precedence: 70
+    severity: transient
+    scope: tooling
+    summary: Kubernetes could not start the job's pod.
+    fix: Retry; if it recurs, read the pod's events.
+    experiment: Run it again; if the pod fails in the same way, its image or its requests are wrong.
     matches: 'Error: Pod failed to come online with error: Pod ci-12 is unhealthy with phase status Failed'

@@ -24,6 +24,9 @@ signatures:
       - '^Syntax error (?:compiling|reading source|macroexpanding)'
       - '^-- (?:\[E\d+\] )?(?:\w+ )*Error: (?P<file>\S+\.scala):(?P<line>\d+)'
       - '"(?P<file>[^"]+)", line (?P<line>\d+): (?:catastrophic )?error'
+      - '^(?:Sass)?Error: (?:Invalid CSS after|Undefined (?:variable|mixin)\b)'
+      - '^(?P<file>[^\s:]+):(?P<line>\d+): .*\b(?:parser|validity) error : \S'
+    unless: 'unmappable character'
     category: code
     kind: compile
     precedence: 58
@@ -55,6 +58,15 @@ signatures:
           --> src/tree.rs:12:9
     misses: 'Error: no such bucket'
 
+  # Older javac goes on after it.
+  - id: compiler-encoding
+    pattern: '(?:\] |error: )unmappable character (?:\(\w+\) )?for encoding'
+    role: consequence
+    category: code
+    kind: compile
+    precedence: 31
+    matches: 'Names.java:3: error: unmappable character for encoding ASCII'
+
   - id: compiler-crash
     pattern:
       - 'internal compiler error: (?!Killed)'
@@ -77,6 +89,16 @@ signatures:
     precedence: 55
     scope: tooling
     matches: 'gcc: error: unrecognized command-line option ''-std=c++23'''
+
+  - id: system-header-missing
+    pattern: 'fatal error: ''?(?:Python|mpi|cuda|cuda_runtime|nccl|cudnn|omp|hdf5|netcdf|fftw3|mkl|zlib|hip/hip_runtime)\.h''?(?:: No such file| file not found)'
+    category: config
+    kind: dependency
+    precedence: 59
+    scope: tooling
+    summary: The compiler cannot find the header of a library.
+    fix: Load the library's module, or install its development package.
+    matches: 'halo.c:2:10: fatal error: mpi.h: No such file or directory'
 
   - id: linker-error
     pattern:

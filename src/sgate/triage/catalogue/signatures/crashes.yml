@@ -14,6 +14,7 @@ signatures:
       - '\(signal: (?:8|11), SIG'
       - 'signal \(?11\)?(?: \(\d+\))?: Segmentation fault'
       - 'Segfault encountered'
+      - 'Segmentation violation detected at'
     kind: crash
     precedence: 55
     fix: 'Build with `-g -fsanitize=address`: the bad access may come long before the crash.'
@@ -21,7 +22,7 @@ signatures:
 
   - id: crash-seen-by-shell
     pattern:
-      - '^(?:Segmentation fault|Floating point exception)(?:: \d+)?(?: +\(core dumped\).*)?$'
+      - '^(?:Segmentation fault|Floating (?:point )?exception)(?:: \d+)?(?: *\(core dumped\).*)?$'
       - 'line \d+: +\d+ (?:Segmentation fault|Floating point exception)'
     kind: crash
     precedence: 51
@@ -163,6 +164,27 @@ signatures:
     fix: For the line, build with `-g -fcheck=all -fbacktrace` (gfortran) or `-g -check all -traceback` (Intel).
     matches: 'Fortran runtime error: Index ''11'' of dimension 1 of array ''flux'' above upper bound of 10'
     misses: 'forrtl: error (78): process killed (SIGTERM)'
+
+  - id: fortran-stop
+    pattern:
+      - '^\s*STOP +[1-9]\d*$'
+      - '^\s*STOP +(?i:.*\b(?:error|fail|abort|fatal|invalid|wrong|bad\b|too (?:many|few|small|large)|not\b))'
+    unless: '(?i)\bno errors?\b|without error'
+    role: consequence
+    kind: abort
+    precedence: 42
+    matches: ['STOP 1', 'STOP error in the mesh']
+    misses: ['STOP 0', 'STOP normal end']
+
+  - id: fortran-input-missing
+    pattern:
+      - 'forrtl: severe \((?:29|9)\): (?:file not found|permission to access)'
+      - 'Fortran runtime error: (?:Cannot open file|File .* does not exist|No such file)'
+    category: config
+    kind: path
+    precedence: 57
+    scope: tooling
+    matches: 'Fortran runtime error: Cannot open file ''mesh.in'': No such file or directory'
 
   - id: numerical-failure
     pattern:

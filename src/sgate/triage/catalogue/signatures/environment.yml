@@ -61,13 +61,18 @@ signatures:
     pattern:
       - ': command not found'
       - '^\S*sh: (?:line )?\d+: \S+: not found$'
-      - 'command not found: \S'
+      - '[Cc]ommand not found: \S'
       - '/usr/bin/env: .*: No such file or directory'
       - '\bmake(?:\[\d+\])?: [^\s*]+: (?:Command not found|No such file or directory)'
       - 'is not recognized as (?:an internal or external command|the name of a cmdlet)'
       - ': bad interpreter: '
       - ': cannot execute(?: binary file|: required file not found)'
       - '^(?:ERROR|[Ee]rror): (?:\w+ )?[\w.+-]+ (?:not found|is not installed)(?: in (?:\$?PATH|path))?\.?$'
+      - '^\S+: Command not found\.$'
+      - '^error: Failed to spawn: `'
+      - 'Unable to locate executable file: \S'
+      - 'Error: spawn \S+ ENOENT'
+      - '^error: no such (?:sub)?command: `'
     category: config
     kind: command-not-found
     precedence: 44
@@ -86,6 +91,23 @@ signatures:
       - 'FileNotFoundError: [Errno 2] No such file or directory: ''nvcc'''
       - 'FileNotFoundError: [Errno 2] No such file or directory: ''/datasets/speech/index.json'''
     misses: 'FileNotFoundError: [Errno 2] No such file or directory: ''fixtures/small.json'''
+
+  # Within a test, a missing file is more often the code's fault.
+  - id: input-missing
+    pattern:
+      - '\bFileNotFound(?:Error|Exception): '
+      - '\b(?:IO|OS)Error: .*(?:No such file or directory|does not exist|not found\.?$|[Nn]o file (?:named|or directory found)|does not appear to have a file named)'
+      - '\bjava\.nio\.file\.NoSuchFileException'
+      - 'errors_impl\.NotFoundError: .*(?:No such file or directory|Failed to find any matching files)'
+      - '(?:Error|Exception): .*\b(?:[Ff]ile|[Dd]irectory|[Ff]older|[Pp]ath|[Dd]ataset|[Cc]heckpoint)\b.{0,200}(?:does not exist|doesn''t exist|not found)'
+    unless: '^(?:E|FAILED) |Assertion|\b(?:Key|Attribute|Name|Type)Error|^(?:Fatal )?Error: |No space left|Input/output error'
+    category: config
+    kind: path
+    precedence: 51
+    scope: tooling
+    matches:
+      - 'FileNotFoundError: [Errno 2] No such file or directory: ''runs/best.pt'''
+      - 'RuntimeError: Dataset not found. You can use download=True to download it'
 
   - id: variable-missing
     pattern:
@@ -111,6 +133,7 @@ signatures:
       - 'Process requirement exceeds available (?:memory|CPUs)'
       - 'Directory cannot be locked\. Please make sure that no other Snakemake'
       - '\bConda(?:Value|ToS\w+)Error\b'
+      - '\b(?:AmbiguousRule|MissingRule|IncompleteFiles|ProtectedOutput|CreateCondaEnvironment|Lock)Exception\b(?: in |:$)'
     category: config
     kind: settings
     precedence: 52
@@ -145,12 +168,25 @@ signatures:
       - '^(?:cp|mv|mkdir|touch|chmod|chown|tar|cat|ln|install|cd|scp|rsync|unzip|source): .*(?:No such file or directory|Permission denied)'
       - '^(?:error|fatal|ERROR|FATAL): .*Permission denied'
       - 'ulimit: .*cannot modify limit'
+      - '^\S+:\d+: (?:no such file or directory|permission denied): \S'
     category: config
     kind: path
     precedence: 43
     scope: tooling
     fix: Check the path and its permissions on the machine where the job runs.
     matches: 'ci/run.sh: line 6: ./configure: Permission denied'
+
+  # The form of perror(), from any program.
+  - id: path-refused
+    pattern: '^[\w./+\[\]-]+: .+: (?:No such file or directory|Permission denied)\.?$'
+    unless: '^(?:\S*/)?(?:rm|rmdir|ls|du|df|find|stat|grep|tail|head|which|kill|[Ww]arning|WARNING):'
+    role: consequence
+    category: config
+    kind: path
+    precedence: 37
+    scope: tooling
+    matches: '/usr/bin/wrap: start.sh: Permission denied'
+    misses: 'rm: cannot remove ''old.tmp'': No such file or directory'
 
   - id: permission-denied
     pattern:
@@ -173,11 +209,26 @@ signatures:
       - 'unknown (?:shorthand )?flag: '
       - 'error: unexpected argument '''
       - 'Invalid value for [''"]--'
+      - '\.py: error: (?:ambiguous option|one of the arguments|too few arguments|no such option)'
+      - 'Some specified arguments are not used by the HfArgumentParser'
+      - 'FATAL Flags parsing error:'
+      - '^Error: Missing (?:option|argument) [''"]'
+      - '^(?:\S*/)?(?:ba)?sh: (?:line \d+: )?\S+: invalid option$'
     category: config
     kind: arguments
     precedence: 52
     scope: tooling
     matches: 'train.py: error: unrecognized arguments: --local-rank=0'
+
+  - id: error-with-usage
+    pattern: '^[\w./-]+(?: [a-z][\w-]*)?: error: \S'
+    near: '^(?:[Uu]sage|USAGE): +\S'
+    category: config
+    kind: arguments
+    precedence: 52
+    scope: tooling
+    matches: "Usage: pack [options] DIR\npack: error: give one of -a and -b"
+    misses: 'pack: error: the archive is empty'
 
   - id: usage-shown
     pattern:

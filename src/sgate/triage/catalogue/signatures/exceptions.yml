@@ -27,6 +27,8 @@ signatures:
       - 'Unhandled (?:exception|promise rejection)\b'
       - '^(?:E +)?(?:\w+\.)+(?:exc|errors?|exceptions?)\.[A-Z]\w+(?::|$)'
       - '^(?:E +)?Stop(?:Async)?Iteration\b'
+      - '^(?:[A-Z][a-z]+)+(?:Error|Exception) in (?:rule \w+|line \d+ of \S+|file \S+, line \d+)'
+      - '^Workflow(?:Error|Exception):$'
     unless: '^\s*(?:raise|except|throw|catch|class|at) '
     category: code
     kind: exception
@@ -35,30 +37,6 @@ signatures:
       - 'KeyError: ''depth'''
       - 'Exception in thread "main" java.lang.IllegalStateException: pool is closed'
     misses: '    except ValueError: '
-
-  - id: script-died
-    pattern:
-      - '^Error in .* : '
-      - '^(?:Can''t (?:call method|locate object method|use)|Undefined subroutine|Global symbol) .* at (?P<file>\S+) line (?P<line>\d+)'
-      - '^(?:\S*/)?lua(?:jit|5\.\d)?: (?P<file>[^\s:]+):(?P<line>\d+): '
-      - '\*\* exception (?:error|exit|throw): '
-      - '^Debugger entered--Lisp error: '
-      - '^Error detected while processing '
-      - '^ERROR: LoadError: '
-      - '^Uncaught (?:exception|Error)\b'
-      - '\bsyntax error at (?P<file>\S+) line (?P<line>\d+)'
-    category: code
-    kind: exception
-    precedence: 50
-    matches: 'Undefined subroutine &main::drain called at bin/pool.pl line 31.'
-
-  - id: died-without-reason
-    pattern: '\bDied at (?P<file>\S+) line (?P<line>\d+)'
-    role: consequence
-    category: code
-    kind: exception
-    precedence: 43
-    matches: 'Died at lib/Pool.pm line 88.'
 
   - id: panic
     pattern:
@@ -77,9 +55,10 @@ signatures:
       - '(?:ModuleNotFound|Import)Error: No module named'
       - ': No module named \w'
       - 'Error: Cannot find module ''(?!\.)'
-      - 'cannot load such file -- '
-      - 'Can''t locate \S+\.pm in @INC'
-      - 'there is no package called '
+      - '(?:^|\s)(?:[\w.]+\.)?(?:PackageNotFoundError|DistributionNotFound|VersionConflict|DependencyNotInstalled)(?::|$)'
+      - 'ImportError: .*(?:[Pp]lease (?:install|upgrade|update|run)|pip install|conda install|(?:is|be|not) installed|[Mm]issing optional dependency|\brequires? )'
+      - 'ImportError: cannot import name .* \(\S*/(?:site-packages|dist-packages|lib/python[\d.]+)/'
+      - 'Error while finding module specification for'
     category: config
     kind: dependency
     precedence: 53

@@ -49,6 +49,24 @@ signatures:
     matches: 'tar: out/lib.a: Cannot write: No space left on device'
     misses: 'UCX  ERROR inotify_add_watch(/tmp) failed: No space left on device'
 
+  # A test that only simulates a full disk names no file, and has no native frame.
+  - id: disk-full-in-test
+    pattern:
+      - '\[Errno 28\] No space left on device: ''/'
+      - '(?:Exception|Error): .*/\S+(?: \(|: )No space left on device'
+      - 'ENOSPC: no space left on device, \w+ ''/'
+      - 'IOException: No space left on device'
+    near: '/\S+(?: \(|: )No space left|space left on device(?::|, \w+) ''/|\bat (?:java\.base/)?(?:java\.io|sun\.nio)\.\S+\(Native Method\)'
+    unless: '/dev/(?:shm|full)|''/psm_|(?i:shared.memory)|/(?:lustre|lus|gpfs|nfs|beegfs|cephfs|fsx)\w*/'
+    category: node
+    kind: disk-full
+    precedence: 77
+    summary: A disk of this node is full.
+    fix: Retry on another node, and free space on this one.
+    experiment: Run `df` on that path as the job's first command; if there is room then, the job fills the disk itself.
+    matches: 'java.io.FileNotFoundException: /tmp/junit12/out.bin (No space left on device)'
+    misses: 'OSError: [Errno 28] No space left on device'
+
   - id: quota-exceeded
     pattern: '(?i)disk quota exceeded'
     category: config

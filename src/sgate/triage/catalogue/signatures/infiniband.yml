@@ -52,6 +52,17 @@ signatures:
     fix: Retry on another node; the admin should check the adapter and its firmware.
     matches: 'UCX  ERROR mlx5dv_devx_obj_create(QP) failed on mlx5_0, syndrome 0x2c4154: Remote I/O error'
 
+  - id: gpu-memory-not-registered
+    pattern: 'ibv_reg_dmabuf_mr\b.*failed.*(?:Unknown error 524|Operation not supported|Protocol not supported)'
+    unless: '\b(?:DEBUG|DIAG|TRACE|INFO)\b'
+    category: config
+    kind: fabric-setup
+    precedence: 72
+    summary: This node's driver does not let the network adapter reach GPU memory through dma-buf.
+    fix: Turn dma-buf off (UCX_CUDA_COPY_DMABUF=no, NCCL_DMABUF_ENABLE=0), or use nodes that support it.
+    experiment: Run the same commit on another node; if it passes there, this node's driver or kernel differs.
+    matches: 'UCX  ERROR ibv_reg_dmabuf_mr(address=0x7f20, length=4096, access=0xf) failed: Unknown error 524'
+
   # Unused ports are down on healthy nodes too, so a listing decides only when nothing else does.
   - id: ib-port-listed-down
     pattern:

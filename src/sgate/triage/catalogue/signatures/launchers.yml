@@ -60,6 +60,21 @@ signatures:
     experiment: Run the same commit on another node; if it fails there too, the job's own processes want the same port.
     matches: 'RuntimeError: The server socket has failed to listen on any local network address. (errno: 98 - Address already in use).'
 
+  - id: port-in-use-in-test
+    pattern:
+      - '[Aa]ddress already in use'
+      - '\bEADDRINUSE\b'
+    near: '^(?:ERROR|FAIL): \w+ \([\w.]+\)|^(?:FAILED|ERROR) \S+\.py::|^E {3}|^\[  FAILED  \] |^\s*--- FAIL: |<<< (?:FAILURE|ERROR)!'
+    category: code
+    kind: port-in-use
+    precedence: 60
+    severity: transient
+    summary: The port that a test wants is taken.
+    fix: Bind to port 0 and keep the socket; a port that was free a moment ago may not be now.
+    experiment: Run the test alone on an idle node; if it passes there, another test or job took the port.
+    matches: 'E   OSError: [Errno 98] Address already in use'
+    misses: 'OSError: [Errno 98] Address already in use'
+
   - id: dataloader-shared-memory
     pattern:
       - 'insufficient shared memory \(shm\)'

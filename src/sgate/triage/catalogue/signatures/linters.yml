@@ -21,6 +21,8 @@ signatures:
       - '^(?P<file>[^\s:]+\.rst):(?P<line>\d+): (?:ERROR|SEVERE|CRITICAL): '
       - '^(?P<file>\S*Dockerfile\S*):(?P<line>\d+) (?:DL|SC)\d+ '
       - '^vet: (?P<file>[^\s:]+\.go):(?P<line>\d+):'
+      - '^(?P<file>[^\s:]+\.ya?ml):(?P<line>\d+):\d+: \[error\]'
+      - '^error: `\w+` should be `\w+`'
     kind: lint
     precedence: 48
     matches:
@@ -32,6 +34,13 @@ signatures:
     kind: lint
     precedence: 59
     matches: 'src/pool.py:31: error: Incompatible return value type (got "str", expected "int")  [return-value]'
+
+  - id: lintrunner-finding
+    pattern: '^\s*(?:Error|Warning|Advice) \([A-Z][A-Z\d_]+\) \S'
+    near: '^>>> (?:Lint for|General linter failure)'
+    kind: lint
+    precedence: 48
+    matches: ">>> Lint for src/pool.cc:\n\n  Warning (CLANGFORMAT) format"
 
   - id: needs-formatting
     pattern:
@@ -49,6 +58,14 @@ signatures:
     precedence: 59
     summary: Some files are not formatted as the project requires.
     matches: 'would reformat src/pool.py'
+
+  - id: told-to-format
+    pattern: '(?i)\brun [`''"]?(?:\S+ ){0,3}\S*(?:prettier|clang-format|gofmt|spotless|fmt\b|format\b)\S*(?: \S+)? (?:to fix|and (?:add|commit))'
+    role: consequence
+    kind: format
+    precedence: 40
+    summary: Some files are not formatted as the project requires.
+    matches: 'Please run `make format` and commit the result.'
 
   - id: hook-failed
     pattern:
@@ -74,9 +91,25 @@ signatures:
       - '\( *\S+: line +\d+\) broken '
       - '^\s*\[✖\] \S'
       - 'HTML-Proofer found \d+ failure'
+      - '(?i)\b(?:detected|found) [1-9]\d* (?:broken|dead) links?'
     kind: broken-link
     precedence: 44
     matches: 'ERROR: 2 dead links found!'
+
+  - id: vulnerable-dependency
+    pattern:
+      - '^[1-9]\d* vulnerabilities found'
+      - '^Found [1-9]\d* known vulnerabilit'
+      - '^error: [1-9]\d* vulnerabilit(?:y|ies) found'
+      - '^# npm audit report'
+      - 'Your code is affected by [1-9]\d* vulnerabilit'
+      - 'dependencies were identified with vulnerabilities that have a CVSS score'
+    role: consequence
+    kind: audit
+    precedence: 33
+    summary: An audit found a dependency with a known vulnerability.
+    matches: 'Found 2 known vulnerabilities in 1 package'
+    misses: 'found 0 vulnerabilities'
 
   - id: lint-total
     pattern:
@@ -86,6 +119,10 @@ signatures:
       - 'inspected, [1-9]\d* offenses? detected'
       - 'You have \d+ Checkstyle violations?'
       - 'Total errors found: [1-9]'
+      - '^\s*\[ERROR\] Found [1-9]\d* errors?'
+      - '(?i)^\W*(?:lint(?:ing|er)?|type.?check(?:ing)?|spell.?check(?:ing)?|static analysis) (?:has )?failed\b'
+      - 'You have \d+ PMD violations?|failed with \d+ bugs and'
+      - 'Too many (?:files with )?unapproved licen[cs]e'
     kind: lint
     precedence: 33
     matches: 'Found 3 errors in 2 files (checked 40 source files)'

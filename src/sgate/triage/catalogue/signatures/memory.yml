@@ -24,6 +24,9 @@ signatures:
       - '\bx(?:m|re)alloc: cannot allocate \d+ bytes'
       - '\bNoMemoryError\b'
       - 'OutOfMemory(?:Exception|Error\(\))'
+      - '^\W{0,3}Out of memory\.(?: Type|$)'
+      - 'array exceeds maximum array size preference'
+      - 'vector memory (?:exhausted|limit of [\d.]+ \w+ reached)'
     category: memory
     kind: host-memory
     precedence: 75
@@ -108,7 +111,7 @@ signatures:
   # Only a guess: the OOM killer is the usual sender of an unexplained SIGKILL.
   - id: killed
     pattern:
-      - '^Killed$'
+      - '^Killed(?:: 9)?$'
       - 'line \d+: +\d+ Killed\b'
       - 'is killed by signal: Killed'
       - 'Signal 9 \(SIGKILL\) received by PID'

@@ -24,7 +24,6 @@ signatures:
       - 'Unable to start a daemon on the local node'
       - 'It looks like (?:orte|opal|pmix|prte)_init failed'
       - 'PMI2_Init failed to in'
-      - 'A requested component was not found, or was unable to be opened'
       - 'process starter for OpenMPI was unable to locate'
       - 'selected pml \w+, but peer .* selected pml'
       - 'No components were able to be opened in the \w+ framework'
@@ -32,6 +31,9 @@ signatures:
       - '[Uu]nable to open (?:the )?(?:host|machine|rank) ?file'
       - 'There are no allocated resources for the application'
       - 'GPU_SUPPORT_ENABLED is requested, but GTL library is not linked'
+      - 'No executable was specified on the mpi(?:run|exec) command line'
+      - '^mpi(?:run|exec)\S*: Error: unknown option'
+      - '\[mpiexec@\S+\] .*unrecognized argument'
     category: config
     kind: mpi-launch
     precedence: 74
@@ -39,6 +41,19 @@ signatures:
     summary: MPI is launched in a way that this installation does not support.
     fix: Check the program's path, and match `srun --mpi` to how MPI was built.
     matches: 'mpirun has detected an attempt to run as root.'
+
+  # PMIx prints the same of a security component that it can do without.
+  - id: mpi-component-missing
+    pattern: 'A requested component was not found, or was unable to be opened'
+    near: '^Framework: +(?!psec|gds|pnet|psquash)\w'
+    category: config
+    kind: mpi-launch
+    precedence: 74
+    scope: tooling
+    summary: MPI was told to use a component that this installation lacks.
+    fix: Compare the `--mca` options and OMPI_MCA variables with `ompi_info`.
+    matches: "A requested component was not found, or was unable to be opened.  This\nFramework: pml"
+    misses: "A requested component was not found, or was unable to be opened.  This\nFramework: psec"
 
   - id: mpi-misuse
     pattern:
@@ -116,11 +131,9 @@ signatures:
   - id: error-before-abort
     pattern:
       - '\b(?:ERROR|FATAL)(?::| in | on proc| at )'
-      - 'FOAM FATAL (?:IO )?ERROR'
-      - '^\s*(?:Fatal error:|Error in routine \w+|amrex::Abort::|ENDRUN:)'
+      - '^\s*Fatal error:'
       - '\bFAIL(?:ED|URE)?(?::|$| on | at )'
       - '(?i)(?:, expected |, but expected |\bexpected .*\b(?:got|found|actual)\b|\bmismatch (?:at|in|on)\b|\bdiverged\b|did not converge)'
-      - '^\s*STOP [1-9]'
       - '(?i)\b(?:is |falls? )?(?:below|above) the (?:threshold|baseline|minimum|budget)\b'
     unless:
       - '(?:srun|slurmstepd|pyxis|salloc|sbatch)\S*: |\b(?:UC[XC]|NCCL|MPICH|PMIX|OPAL|ORTE) |Job failed|\[ERROR\]'
@@ -161,6 +174,10 @@ signatures:
       - 'MPI_ERRORS_ARE_FATAL \(processes in this communicator'
       - 'PMIX ERROR: \S+ in file \S*(?:dstore_base|gds_ds\d+)'
       - 'key \[-NONEXIST-KEY\] was not found'
+      - '^A requested component was not found, or was unable to be opened'
+      - 'PMIx stopped checking at the first component that it did not find'
+      - '^libfabric:\d+:.*<(?:info|debug|trace)>'
+      - 'mca_base_component_repository_open: .*\(ignored\)'
     role: harmless
     precedence: 50
     matches: 'WARNING: There was an error initializing an OpenFabrics device.'

@@ -56,6 +56,7 @@ signatures:
       - 'Premature end of Content-Length'
       - 'Downloading from \S+ failed: timeout'
       - '^\s*Timeout was reached'
+      - 'Could not create connection to \S+:\d+'
     unless: 'localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\]'
     category: infra
     kind: network
@@ -148,6 +149,7 @@ signatures:
       - 'x509: certificate (?:signed by unknown authority|is valid for)'
       - 'PKIX path building failed'
       - 'server certificate verification failed'
+      - 'no (?:alternative )?certificate subject (?:alternative )?name matches'
     category: config
     kind: certificate
     precedence: 75

@@ -26,8 +26,6 @@ signatures:
     pattern:
       - '(?i)driver/library version mismatch'
       - 'NVML_ERROR_LIB_RM_VERSION_MISMATCH|NVMLError_LibRmVersionMismatch'
-      - 'system has unsupported display driver / cuda driver combination'
-      - 'CUDA_ERROR_SYSTEM_DRIVER_MISMATCH|cudaErrorSystemDriverMismatch'
       - 'kernel version [\d.]+ does not match DSO version'
     category: node
     kind: driver
@@ -36,6 +34,19 @@ signatures:
     fix: Retry on another node; the admin must reboot this one to finish the driver update.
     experiment: Run `nvidia-smi` on this node outside the job's image and modules; if it works, the job brings a driver library of its own.
     matches: 'Failed to initialize NVML: Driver/library version mismatch'
+
+  # A node with a half-finished update fails NVML too, which outranks this.
+  - id: cuda-driver-mismatch
+    pattern:
+      - 'system has unsupported display driver / cuda driver combination'
+      - 'CUDA_ERROR_SYSTEM_DRIVER_MISMATCH|cudaErrorSystemDriverMismatch'
+    category: config
+    kind: cuda-version
+    precedence: 79
+    summary: The libcuda that the program loaded does not match this node's driver.
+    fix: Take CUDA's `compat` folder off the library path of the image or the modules.
+    experiment: Run `nvidia-smi` on this node outside the job's image and modules; if that fails too, the node needs a reboot.
+    matches: 'Error 803: system has unsupported display driver / cuda driver combination'
 
   - id: nvidia-gpu-lost
     pattern:

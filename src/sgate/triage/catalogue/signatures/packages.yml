@@ -22,6 +22,20 @@ signatures:
       - 'is not available for this version of R'
       - 'Error: (?:No version for|No such variant) \S+ (?:satisfies|for spec)'
       - 'Error: Package ''\S+'' not found\.'
+      - '^\s*(?:Error: )?No match for argument: \S'
+      - 'No matching package to install: '''
+      - 'nothing provides \S+.* needed by'
+      - '^error: Failed build dependencies:'
+      - 'ERROR: unable to select packages:'
+      - 'error: target not found: \S'
+      - 'Not a conda environment: /'
+      - '\bERR_PNPM_(?:NO_MATCHING_VERSION|FETCH_40[134])\b'
+      - 'error Couldn''t find (?:package|any versions for) "'
+      - 'Could not resolve dependencies for project .*(?:was not found in|Failure to find|Could not find)'
+      - '^\s*> Could not find [\w.-]+:[\w.-]+:'
+      - 'Plugin \[id: .*\] was not found in any'
+      - 'Non-resolvable (?:parent|import) POM.*(?:Could not find|Failure to find|was not found)'
+      - 'error NU110[12]: Unable to find package'
     category: config
     kind: dependency
     precedence: 66
@@ -55,6 +69,11 @@ signatures:
       - 'cannot be built because it requires rustc '
       - 'go\.mod requires go >= '
       - 'Unsupported class file major version'
+      - '\bERR_PNPM_(?:OUTDATED_LOCKFILE|UNSUPPORTED_ENGINE|LOCKFILE_CONFIG_MISMATCH)\b'
+      - 'The lockfile would have been modified by this install'
+      - '(?:error|Fatal error compiling): (?:invalid (?:target|source) release|invalid flag: --release|release version \d+ not supported)'
+      - 'has been compiled by a more recent version of the Java Runtime'
+      - 'missing go\.sum entry for|go: updates to go\.mod needed'
     category: config
     kind: dependency
     precedence: 66
@@ -70,6 +89,7 @@ signatures:
       - 'computed checksums? did NOT match'
       - 'E: The repository ''.*'' is not signed'
       - 'npm (?:ERR!|error) code EINTEGRITY'
+      - '(?i)\b(?:md5|sha\d+)sum (?:did|does) not match'
     category: config
     kind: checksum
     precedence: 70

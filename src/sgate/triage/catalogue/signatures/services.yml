@@ -51,6 +51,9 @@ signatures:
       - 'api_key not configured'
       - 'Input required and not supplied: '
       - 'Resource not accessible by integration'
+      - 'UsageError: No API key configured'
+      - 'openai\.(?:error\.)?(?:AuthenticationError|OpenAIError: The api_key)'
+      - 'Error: (?:Bad credentials|Username and password required)'
     category: config
     kind: credentials
     precedence: 72
@@ -80,6 +83,7 @@ signatures:
     pattern:
       - 'Cannot connect to license server'
       - 'License server machine is down or not responding'
+      - 'License Manager Error -(?:15|96|97)\b'
     category: infra
     kind: licence-server
     precedence: 74
@@ -90,7 +94,9 @@ signatures:
     matches: 'License checkout failed: Cannot connect to license server system.'
 
   - id: licences-in-use
-    pattern: 'Licensed number of users already reached'
+    pattern:
+      - 'Licensed number of users already reached'
+      - 'License Manager Error -4\b|Maximum number of users for \S+ reached'
     category: capacity
     kind: licences
     precedence: 74

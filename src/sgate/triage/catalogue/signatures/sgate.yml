@@ -10,6 +10,23 @@ signatures:
     matches: 'sgate: The test ring.py::test_sum timed out after 5m.'
     misses: 'sgate: The test ring.py::test_sum ended its process, which exited with code 134.'
 
+  - id: sgate-step-silent
+    pattern: '^sgate: Step ''.*'' was stopped after \S+ without output'
+    category: timeout
+    kind: hang
+    precedence: 40
+    summary: The step printed nothing for so long that it was stopped.
+    matches: 'sgate: Step ''solve'' was stopped after 4m without output.'
+
+  - id: sgate-step-time-limit
+    pattern: '^sgate: (?:Step )?''.*'' was stopped (?:at its timeout of|shortly before the job''s time limit)'
+    category: timeout
+    kind: unclear
+    precedence: 40
+    summary: The step reached its time limit.
+    fix: Raise the limit if the step was still making progress.
+    matches: 'sgate: Step ''solve'' was stopped at its timeout of 5m.'
+
   - id: sgate-test-ended-process
     pattern: '^sgate: The test (?P<test>.+) ended its process'
     category: code

@@ -8,6 +8,8 @@ signatures:
       - 'exceeded (?:virtual )?memory limit \(\d+ > \d+\), being killed'
       - '(?:JobState=|State: |\|| )OUT_OF_ME(?:MORY|\+)(?:\|| +\d+:\d+| Reason| \(|$)'
       - '(?i:\bjob\W{0,3}\d+.{0,40}(?:state|status)(?: is)?):? [''"]?OUT_OF_MEMORY\b'
+      - '^\W*(?:Job |Exit |Final )?(?:[Ss]tate|[Ss]tatus|STATE) *[:=] *OUT_OF_ME(?:MORY|\+)'
+      - 'Some of your processes may have been killed by the cgroup out-of-memory'
     category: memory
     kind: host-memory
     precedence: 91
@@ -17,6 +19,36 @@ signatures:
       - 'slurmstepd: error: Detected 1 oom_kill event in StepId=52.0. Some of the step tasks have been OOM Killed.'
       - 'srun: error: n03: task 2: Out Of Memory'
     misses: 'checkCudaErrors: CUDA_ERROR_OUT_OF_MEMORY'
+
+  - id: site-memory-watcher
+    pattern:
+      - '(?i)\b(?:job|step|task|process|session)\b.{0,40}\bexceed(?:ed|s|ing) (?:\w+ ){0,3}(?:memory|RAM) (?:quota|limit|allocation|request)'
+      - '(?i)\b(?:job|step|task|process)\b.{0,40}\bexceed(?:ed|s|ing) (?:its|the|your) (?:requested|allocated|reserved) (?:memory|RAM)'
+      - '(?i)\b(?:kill|terminat|cancell)(?:ed|ing)\b.{0,60}\b(?:too much|excessive|more than (?:its|the) \w+) memory'
+      - '(?i)\bkill(?:ed|ing)\b.{0,60}\bRSS\b.{0,30} > \d'
+    unless: '(?i)\b(?:if|may|might|when|whose|that exceed)\b|at some point'
+    category: memory
+    kind: host-memory
+    precedence: 77
+    scope: tooling
+    summary: The job was stopped for using more memory than it had asked for.
+    fix: Ask for more memory, or use less.
+    matches:
+      - 'memguard: job 52 exceeds its memory allocation'
+      - 'watcher: killing process 911, RSS 9100 MB > 8192 MB'
+    misses: 'Jobs are killed if a process exceeds the memory limit.'
+
+  - id: site-idle-watcher
+    pattern: '(?i)\b(?:cancell?|kill|terminat)(?:ed|ing)\b.{0,60}\b(?:idle GPUs?|GPUs? (?:was|were) idle|(?:low|zero|no|0%) GPU (?:usage|utili[sz]ation))'
+    unless: '(?i)\b(?:if|may|might|when|jobs|will)\b'
+    category: config
+    kind: idle
+    precedence: 77
+    scope: tooling
+    summary: The site stopped the job because it did not use its GPUs.
+    fix: Check that the program runs on the GPUs, or move the work without them to another job.
+    matches: 'Job 52 was cancelled due to low GPU utilization'
+    misses: 'Jobs will be cancelled for low GPU utilization.'
 
   # Page cache counts too, so jobs that pass also print this.
   - id: slurm-memory-peaked
@@ -38,6 +70,7 @@ signatures:
       - '\bTIMEOUT +0:\d+'
       - 'this job is timed-out'
       - '(?i:\bjob\W{0,3}\d+.{0,40}(?:state|status)(?: is)?):? [''"]?TIMEOUT\b'
+      - '^\W*(?:Job |Exit |Final )?(?:State|STATE) *[:=] *TIMEOUT\b'
     category: timeout
     kind: unclear
     precedence: 40
@@ -53,6 +86,7 @@ signatures:
       - 'error: TaskProlog failed'
       - 'task_prolog can not be executed'
       - 'slurmstepd\S*: error: (?:chdir\(|Unable to open ).*(?:No such file or directory|Permission denied)$'
+      - 'srun: fatal: No command given to execute'
     category: config
     kind: launch
     precedence: 71
@@ -80,6 +114,7 @@ signatures:
       - 'Slurm job \d+ has expired'
       - 'srun: error: (?:Timed out waiting for job step to complete|Application launch failed)'
       - 'CANCELLED AT \S+ DUE TO TASK FAILURE'
+      - '^\W*(?:Job |Exit |Final )?(?:State|STATE) *[:=] *CANCELLED\b'
     role: consequence
     precedence: 30
     matches:
@@ -111,3 +146,10 @@ signatures:
     role: harmless
     precedence: 66
     matches: 'slurmstepd: error: couldn''t chdir to `/home/ci'': No such file or directory: going to /tmp instead'
+
+  - id: slurm-namespace-gone
+    pattern: 'error: container_[pg]_join\b'
+    near: 'CANCELLED AT \S|Detected \d+ oom.kill'
+    role: harmless
+    precedence: 83
+    matches: "*** JOB 52 ON n03 CANCELLED AT 2025-02-03T10:11:12 ***\nslurmstepd: error: container_g_join(52): No such file"

@@ -12,6 +12,7 @@ signatures:
       - 'Job requeued due to (?:node )?fail'
       - 'Node (?P<node>\S+) unexpectedly rebooted'
       - '(?i:\bjob\W{0,3}\d+.{0,40}(?:state|status)(?: is)?):? [''"]?(?:NODE|BOOT)_FAIL\b'
+      - '^\W*(?:Job |Exit |Final )?(?:State|STATE) *[:=] *NODE_FAIL$'
     unless: '(?i)\b(?:unknown|unhandled|invalid) (?:job )?stat'
     kind: node-failure
     precedence: 92

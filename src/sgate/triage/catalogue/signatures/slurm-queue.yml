@@ -152,6 +152,7 @@ signatures:
       - 'TERM_PREEMPT'
       - '(?i)\b(?:job|allocation) (?:\d+ )?(?:was|got|has been|is being) preempted'
       - '(?i:\bjob\W{0,3}\d+.{0,40}(?:state|status)(?: is)?):? [''"]?PREEMPTED\b'
+      - '^\W*(?:Job |Exit |Final )?(?:State|STATE) *[:=] *PREEMPTED$'
     unless: '(?i)\b(?:unknown|unhandled|invalid) (?:job )?stat|\b(?:request|seq(?:uence)?) \S*\d'
     category: capacity
     kind: preempted

@@ -118,6 +118,7 @@ signatures:
       - '\.\.\.\*failed\*'
       - '\*\*\* Failed! (?:Falsified|Falsifiable|Exception)'
       - '^Falsifying example: (?P<test>\w+)'
+      - '^FAILED CONSISTENTLY: (?P<test>\S+)'
     category: code
     kind: test
     precedence: 42

@@ -46,6 +46,7 @@ signatures:
       - '^Files \S+ and \S+ differ$'
       - '(?i)\b(?:solution|solver|simulation|model) (?:has )?(?:diverged|blew up|became unstable)|failed to converge|CFL (?:condition )?violat'
       - '(?i)\b(?:accuracy|score|bandwidth|throughput)\b.{0,40}\bbelow (?:the )?(?:threshold|baseline|minimum|reference)'
+      - '(?i)\bsize limit (?:has |was )?(?:been )?exceeded'
     unless: '(?i)\bno (?:\w+ )?(?:regression|mismatch)|warning'
     category: code
     kind: wrong-result
@@ -58,6 +59,10 @@ signatures:
       - '^\W*(?:Test(?: result:)?|TEST|Result =) (?:FAIL(?:ED)?|[Ff]ailed)\b'
       - '(?i)\b(?:style|format(?:ting)?|lint|copyright|licen[cs]e|header|spell(?:ing)?|ABI) check (?:has )?failed'
       - '(?i)(?:copyright|licen[cs]e) (?:header|notice) (?:is )?missing|missing (?:copyright|licen[cs]e) (?:header|notice)'
+      - '^\S+ {2,}(?:FAIL(?:ED)?|REGRESS(?:ED|ION))(?::|$| {2})'
+      - '\*\*\* FAILED test case \d'
+      - '(?i)\b(?:introduc(?:es|ing)|detected|found) (?:\d+ )?(?:backwards?.incompatible|breaking) changes?\b'
+      - '^\S+ {2,}IMPROVED: .*\bexpected='
     category: code
     kind: test
     precedence: 35
