@@ -76,7 +76,7 @@ def test_an_unknown_error_is_cited_before_the_kill_that_followed(triage):
 
 def test_with_no_signature_the_most_telling_line_is_still_shown(check):
     verdict = check(
-        "unknown",
+        "code",
         """
         lexicon: warning: the word list is old
         lexicon: ✗ 'aardvark' is listed twice <<

@@ -31,7 +31,7 @@ def test_a_kernel_record_from_before_new_work_or_of_unknown_age(check, record, f
         ("config", "ModuleNotFoundError: No module named 'einops'"),
         ("memory", "RuntimeError: CUDA out of memory. Tried to allocate 9.00 GiB"),
         ("code", "RuntimeError: CUDA error: an illegal memory access was encountered"),
-        ("unknown", "halo: ERROR cell 4 is 0"),
+        ("code", "halo: ERROR cell 4 is 0"),
         ("node", "RuntimeError: CUDA error: unspecified launch failure"),
         ("node", f"{WATCHDOG}\nAborted (core dumped)"),
         ("node", "Signal: Segmentation fault (11)\n[ 1] /usr/lib64/libcuda.so.1(cuInit+0x91)"),

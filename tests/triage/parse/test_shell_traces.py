@@ -59,5 +59,5 @@ def test_what_is_known_of_the_job_settles_the_doubt(check):
 
 
 def test_an_error_before_the_check_is_still_cited_first(check):
-    check("unknown", f"+ ./pack\npack: ERROR no symbols <<\n{CHECK}")
+    check("code", f"+ ./pack\npack: ERROR no symbols <<\n{CHECK}")
     check("code", f"a.c:1:1: error: unknown type name 'x' <<\n{CHECK}")

@@ -15,6 +15,7 @@ from sgate.triage.diagnose.draft import DraftVerdict, quotation
 from sgate.triage.diagnose.hangs import explain_timeout
 from sgate.triage.diagnose.line_scores import best_lines
 from sgate.triage.diagnose.matches import Match
+from sgate.triage.diagnose.own_errors import guess_category
 from sgate.triage.diagnose.recovery import is_played_down, was_survived
 from sgate.triage.diagnose.scopes import counts_here
 from sgate.triage.diagnose.special_cases import blame_dirty_gpu, notice_teardown
@@ -38,7 +39,7 @@ def draft_verdict(
         or (None if failed_tests else _by_own_service(case))
         or _by_guess(case, scores, failed_tests)
     )
-    draft = with_doubts(case, draft, ranked)
+    draft = with_doubts(case, guess_category(case, draft), ranked)
     match = draft.match
     if draft.category is Category.TIMEOUT and not (match and match.precedence >= SAYS_WHY):
         return explain_timeout(case, draft, ranked)

@@ -26,6 +26,7 @@ _BY_STATE = {
 }
 _CRASH_SIGNALS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGFPE, signal.SIGBUS)
 _SIGNAL_BASE = 128
+_SIGNAL_CODES = range(_SIGNAL_BASE + 1, _SIGNAL_BASE + signal.NSIG)
 
 
 def proven_by_slurm(facts: Facts) -> DraftVerdict | None:
@@ -71,6 +72,13 @@ def with_memory_used(facts: Facts, memory: DraftVerdict) -> DraftVerdict:
 def known_to_have_failed(facts: Facts) -> bool:
     ended_badly = _state(facts) in (*_BY_STATE, "FAILED", "TIMEOUT", "CANCELLED")
     return bool(facts.failed or facts.exit_code or facts.stopped_for or facts.failed_tests or ended_badly)
+
+
+def ended_by_itself(facts: Facts) -> bool:
+    """Whether the job may have chosen to exit, rather than been killed or lost."""
+    if facts.exit_code is None:
+        return not known_to_have_failed(facts)
+    return facts.exit_code not in _SIGNAL_CODES and _state(facts) != "CANCELLED"
 
 
 def _state(facts: Facts) -> str:

@@ -33,7 +33,7 @@ signatures:
       - 'Don''t know how to build task'
       - '[Mm]issing script: '
       - 'Module not found: Error: Can''t resolve'
-      - '^ERROR in \S'
+      - '^ERROR in (?:\.\.?/|\S+\.(?:[jt]sx?|vue|s?css|html)\b)'
       - '^\s*(?:error: )?(?:File not found: /\S+/BUILDROOT/|Installed \(but unpackaged\) file)'
       - '^\[(?:ERROR|FATAL)\] +(?:Non-parseable POM|Malformed POM|''dependencies\.dependency\.\w+'' for)'
     category: code

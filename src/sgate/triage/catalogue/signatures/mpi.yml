@@ -45,7 +45,7 @@ signatures:
   # PMIx prints the same of a security component that it can do without.
   - id: mpi-component-missing
     pattern: 'A requested component was not found, or was unable to be opened'
-    near: '^Framework: +(?!psec|gds|pnet|psquash)\w'
+    near: '^Framework: +(?!psec|gds|pnet|psquash)\w|PMIX ERROR: .* in file \S*pmix_server\.c|_init failed'
     category: config
     kind: mpi-launch
     precedence: 74

@@ -127,6 +127,7 @@ signatures:
       - 'Terminating (?:StepId=|job step )\d'
       - 'srun: Job step aborted'
       - 'srun: (?:Force Terminated|forcing job termination|First task exited)'
+      - '^\W*(?:Job |Exit |Final )?(?:State|STATE) *[:=] *FAILED\b'
     role: exit
     precedence: 28
     matches: 'srun: error: n03: task 0: Exited with exit code 1'

@@ -22,6 +22,7 @@ signatures:
       - '(?i)\b(?:error|fatal)\b.*\b(?:unknown|invalid|unrecognized|unsupported|missing required) (?:option|flag|parameter|keyword|setting|configuration)\b'
       - '(?i)\b(?:error|fatal)\b.*\b(?:must be specified|must specify|is not installed|authentication failed|not authorized|access denied|invalid API key|token (?:has )?expired)\b'
       - '(?i)\b(?:failed|unable) to (?:check ?out|obtain) an? licen[cs]e|no valid licen[cs]e|licen[cs]e (?:has )?expired'
+      - '(?i)\balready exists\b.*(?:--force|--overwrite|choose (?:another|a different))'
     category: config
     kind: settings
     precedence: 37

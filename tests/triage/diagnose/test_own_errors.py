@@ -1,0 +1,36 @@
+import pytest
+
+from sgate.model.verdict import Confidence
+
+OWN = "halo: ERROR cell 4 has a negative volume"
+CANCELLED = "slurmstepd: error: *** STEP 52.0 ON n01 CANCELLED AT 2025-02-03T10:11:12 ***"
+
+
+@pytest.mark.parametrize(
+    ("category", "error"),
+    [
+        ("code", OWN),
+        ("code", "halo: ERROR negative volume in /src/download/halo.f90"),
+        ("config", "halo: ERROR please specify a mesh"),
+        ("config", "halo: ERROR at line 12\nthe table sea.tab was not found"),
+        ("unknown", "halo: ERROR the peer went away"),
+        ("unknown", "halo: ERROR the GPU driver gave up"),
+    ],
+)
+def test_the_words_of_an_error_suggest_its_category(check, category, error):
+    assert check(category, f"solving\n{error}", exit_code=1).confidence is Confidence.LOW
+
+
+@pytest.mark.parametrize("facts", [{"exit_code": 143}, {"failed": True}, {"slurm_state": "CANCELLED by 0"}])
+def test_nothing_is_guessed_of_a_job_that_was_killed_or_lost(check, facts):
+    check("unknown", OWN, **facts)
+
+
+def test_a_cancelled_step_is_the_jobs_fault_only_if_a_task_had_failed(check):
+    error = "Error! Cell 4 has an invalid volume"
+    check("code", f"{error} <<\nsrun: error: n01: task 0: Exited with exit code 1\n{CANCELLED}")
+    check("unknown", f"{error}\nsrun: Job step aborted\n{CANCELLED}")
+
+
+def test_an_exit_code_alone_suggests_nothing(check):
+    check("unknown", "solving\n##[error]Process completed with exit code 1.")
