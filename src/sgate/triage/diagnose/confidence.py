@@ -12,6 +12,7 @@ from sgate.triage.catalogue.signature import RECORD, SAYS_WHY, SPECIFIC, Signatu
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.draft import DraftVerdict
 from sgate.triage.diagnose.matches import Match
+from sgate.triage.diagnose.own_errors import points_outside_the_code
 from sgate.triage.diagnose.records import stopped_by_limit
 from sgate.triage.diagnose.recovery import has_recovered, is_tolerated, was_survived
 from sgate.triage.diagnose.scopes import counts_here
@@ -24,6 +25,7 @@ _FAR_LINES = 400
 _AFTERMATH = 30  # different lines of ordinary output, such as a site's summary of the job
 _AFTERMATH_OF_A_TOOL = 3
 _SUMMED_UP_KINDS = kinds.BEFORE_TESTS | {kinds.TEST, kinds.ASSERTION, kinds.BUILD}
+_OF_THE_SYSTEM = re.compile(r"\b(?:OS|IO|Import|Environment)E(?:rror|xception)|^CMake Error|configure: error")
 _EXCEPTION = re.compile(r"[\w.]+(?:Error|Exception): ")
 
 
@@ -54,7 +56,17 @@ def _is_in_doubt(case: Case, draft: DraftVerdict, match: Match, ranked: list[Mat
         return False
     if draft.category is Category.UNKNOWN:
         return True
+    if _may_report_the_environment(case, match):
+        return True
     return _has_rival(case, match, ranked) or _is_far_from_the_end(case, match, ranked)
+
+
+def _may_report_the_environment(case: Case, match: Match) -> bool:
+    """Whether an error is the code's only by its form, while its words speak of something else."""
+    by_form = match.category is Category.CODE and match.kind in (kinds.EXCEPTION, kinds.BUILD)
+    if not by_form or case.in_failed_test(match.index):
+        return False
+    return bool(_OF_THE_SYSTEM.search(match.text)) or points_outside_the_code(match.text)
 
 
 def _has_rival(case: Case, match: Match, ranked: list[Match]) -> bool:

@@ -30,11 +30,11 @@ _MAY_BE_THE_CLUSTERS = any_of(
 )
 _OF_THE_SET_UP = any_of(
     r"(?i:\bno such\b|\bnot (?:be )?(?:found|installed|set|exist|loaded|configured|specified|provided)\b)",
-    r"(?i:(?:n't|\bnot|unable to|failed to) (?:find|locate|open|access|load|import|exist|execute|spawn)\b)",
+    r"(?i:(?:n't|not|unable to|failed to) (?:find|locate|open|access|load|import|exist|execute|spawn)\b)",
     r"(?i:\bno (?:\S+ ){1,4}(?:found|given|specified|provided)\b|\bfound no\b|\balready exists\b)",
-    r"(?i:permission|\bdenied|unauthori[sz]ed|forbidden|authenticat|credential|\blicen[cs]e (?:file|key|server))",
+    r"(?i:permission|\bdenied|unauthori[sz]ed|forbidden|authenticat|credential|\blicen[cs]e\b)",
     r"(?i:\b(?:api.key|secrets?|environment variable|command.line|usage:)|\bHTTP\D{0,12}40[134]\b)",
-    r"(?i:\b(?:unknown|invalid|unrecogni[sz]ed|unsupported|missing|required|illegal|bad) (?:\w+ )?"
+    r"(?i:\b(?:unknown|invalid|unrecogni[sz]ed|unsupported|missing|required|illegal|bad) (?:\w+ ){0,2}"
     r"(?:options?|flags?|arguments?|parameters?|commands?|versions?|files?|inputs?|director|config|token))",
     r"(?i:\bplease (?:specify|provide|install|set|load|supply)\b|\bmust (?:specify|provide|supply|be set)\b)",
     r"(?i:\bis required\b|\brequires (?:\S+ ){1,2}(?:version|>=|\d))|(?<![\w-])--[a-z][\w-]+",
@@ -61,6 +61,12 @@ def guess_category(case: Case, draft: DraftVerdict) -> DraftVerdict:
         return draft
     summary = f"No signature matched; the category is a guess from '{quotation(message)}'."
     return replace(draft, category=category, kind=_KIND, confidence=Confidence.LOW, summary=summary)
+
+
+def points_outside_the_code(message: str) -> bool:
+    """Whether an error's words speak of the job's set-up or of the cluster."""
+    words = _URL_OR_PATH.sub("PATH", message)
+    return bool(_OF_THE_SET_UP.search(words) or _MAY_BE_THE_CLUSTERS.search(words))
 
 
 def _was_stopped(case: Case, draft: DraftVerdict) -> bool:

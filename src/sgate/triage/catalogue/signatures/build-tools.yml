@@ -13,6 +13,7 @@ signatures:
       - 'does not appear to contain CMakeLists\.txt'
       - 'The following required packages were not found:'
       - 'configure: error: .*(?:were not met|[Nn]ot installed|[Pp]lease (?:re)?install|[Uu]nable to (?:find|locate)|is missing|too old)'
+      - '\*\*\* No targets specified and no makefile found'
     category: config
     kind: dependency
     precedence: 57
@@ -26,7 +27,7 @@ signatures:
     pattern:
       - '^CMake Error(?: at (?P<file>[^\s:]+):(?P<line>\d+)|:| in )'
       - 'configure: error: '
-      - '\*\*\* (?:No rule to make target|missing separator|No targets specified)'
+      - '\*\*\* (?:No rule to make target|missing separator)'
       - 'ninja: error: '
       - '(?<!\S)(?P<file>\S*meson\.build):(?P<line>\d+):\d+: ERROR: '
       - '^ERROR: (?P<file>\S+/BUILD(?:\.bazel)?):(?P<line>\d+):'

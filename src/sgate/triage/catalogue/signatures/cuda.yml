@@ -24,6 +24,7 @@ signatures:
       - 'Error Code \d+: OutOfMemory'
       - '\bCUDNN_STATUS_\w*ALLOCATION_FAILED'
       - 'ERROR_OUT_OF_DEVICE_MEMORY|ErrorOutOfDeviceMemory'
+      - 'errors_impl\.ResourceExhaustedError'
     unless: 'The caller indicates that this is not a failure'
     category: memory
     kind: device-memory
@@ -146,6 +147,21 @@ signatures:
     matches:
       - 'RuntimeError: No CUDA GPUs are available'
       - 'RuntimeError: CUDA error: invalid device ordinal'
+
+  - id: gpu-not-available
+    pattern:
+      - '(?:Error|Exception): .*(?i:\b(?:CUDA|GPU) (?:is )?(?:not |un)available|\bno (?:supported |visible |CUDA )?GPUs? (?:\w+ )?(?:available|found|detected|devices))'
+      - 'on a CUDA device but torch\.cuda\.is_available\(\) is False'
+      - 'Your setup doesn''t support bf16/gpu'
+    unless: 'Warning|WARNING'
+    category: config
+    kind: no-gpu
+    precedence: 56
+    scope: tooling
+    summary: The program does not see the GPU that it wants.
+    fix: Ask for a GPU, pass it into the container, and use a build with CUDA.
+    experiment: Run `nvidia-smi -L` in the same allocation; if it lists fewer GPUs than Slurm granted, the node is at fault.
+    matches: 'RuntimeError: CUDA is not available'
 
   - id: cuda-kernel-timeout
     pattern: 'the launch timed out and was terminated'

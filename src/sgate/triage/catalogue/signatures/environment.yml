@@ -100,6 +100,8 @@ signatures:
       - '\bjava\.nio\.file\.NoSuchFileException'
       - 'errors_impl\.NotFoundError: .*(?:No such file or directory|Failed to find any matching files)'
       - '(?:Error|Exception): .*\b(?:[Ff]ile|[Dd]irectory|[Ff]older|[Pp]ath|[Dd]ataset|[Cc]heckpoint)\b.{0,200}(?:does not exist|doesn''t exist|not found)'
+      - '\bNotADirectoryError: \[Errno 20\]'
+      - 'OSError: (?:Cannot save file into a non-existent directory|Incorrect path_or_model_id)'
     unless: '^(?:E|FAILED) |Assertion|\b(?:Key|Attribute|Name|Type)Error|^(?:Fatal )?Error: |No space left|Input/output error'
     category: config
     kind: path
@@ -122,6 +124,17 @@ signatures:
     summary: A variable that the job needs is not set.
     fix: Set it in the pipeline, or grant the secret.
     matches: 'ERROR: DATA_ROOT must be set'
+
+  - id: variable-not-in-environ
+    pattern: 'KeyError: ''[A-Z][A-Z0-9_]+''$'
+    near: 'os\.environ\[|[/ ]os(?:\.py|>)", line \d+, in __getitem__'
+    category: config
+    kind: variable
+    precedence: 52
+    scope: tooling
+    summary: A variable that the job needs is not set.
+    matches: "    root = os.environ['SCRATCH']\nKeyError: 'SCRATCH'"
+    misses: 'KeyError: ''DEPTH'''
 
   - id: settings-invalid
     pattern:
@@ -153,6 +166,7 @@ signatures:
       - ': Argument list too long'
       - 'CommandNotFoundError: Your shell has not been properly configured|CondaError: Run ''conda init'''
       - 'sudo: (?:a terminal is required|no tty present|a password is required)'
+      - ': line \d+: .*: ambiguous redirect$'
     category: config
     kind: script
     precedence: 56
@@ -193,6 +207,8 @@ signatures:
       - 'PermissionError: \[Errno 13\]'
       - '\bEACCES: permission denied'
       - 'java\.nio\.file\.AccessDeniedException'
+      - '(?:OS|IO|Environment)Error: \[Errno 13\] Permission denied'
+      - 'Exception: .*\(Permission denied\)$'
     category: config
     kind: permission
     precedence: 52

@@ -29,6 +29,7 @@ signatures:
       - '^(?:E +)?Stop(?:Async)?Iteration\b'
       - '^(?:[A-Z][a-z]+)+(?:Error|Exception) in (?:rule \w+|line \d+ of \S+|file \S+, line \d+)'
       - '^Workflow(?:Error|Exception):$'
+      - '^(?:[a-z_]\w*\.)+[a-z]*error: \S'
     unless: '^\s*(?:raise|except|throw|catch|class|at) '
     category: code
     kind: exception
@@ -63,6 +64,40 @@ signatures:
     kind: dependency
     precedence: 53
     matches: 'ModuleNotFoundError: No module named ''yaml'''
+
+  # An exception's own words for a lack in the environment. In a test, they may be what is tested.
+  - id: environment-lacks
+    pattern:
+      - '(?:Error|Exception): .*\b(?:is not installed|must be installed|[Pp]lease install|pip install|is required to (?:load|use|run|build)|not found (?:in|on) (?:the |your )?\$?PATH)'
+      - '(?:Error|Exception): .*(?:minimum required version|requires (?:\S+ ){1,2}(?:version )?>=? ?\d|[Pp]lease upgrade|[Vv]ersion mismatch|compiled with different CUDA)'
+      - '(?:Error|Exception): .*(?i:\bno (?:\w+ ){0,2}licen[cs]e|licen[cs]e (?:has )?(?:expired|not found)|size-limited licen[cs]e)'
+      - 'Error: (?:numpy\S+ failed to import|operator \w+::\w+ does not exist|Failed to import \S+ because)'
+      - 'but Transformers does not recognize this architecture'
+      - 'AttributeError: (?:module ''numpy'' has no attribute ''(?:float|int|bool|object)''|`np\.\w+` was removed|_ARRAY_API not found)'
+      - 'OSError: (?:\[E050\] )?Can''t (?:find model|load (?:the )?\w+ (?:for|of)) '
+      - '\bgym(?:nasium)?\.error\.(?:Name|Namespace|Version)NotFound'
+    unless: '^(?:E|FAILED) |Assertion|Warning'
+    category: config
+    kind: dependency
+    precedence: 51
+    scope: tooling
+    matches:
+      - 'RuntimeError: ffmpeg is not installed'
+      - 'ImportError: numpy.core.multiarray failed to import'
+
+  - id: no-display
+    pattern:
+      - 'no display name and no \$DISPLAY'
+      - '(?i)(?:could not|couldn''t|cannot|can''t|unable to) (?:connect to|open) (?:X server|(?:X )?display)\b'
+    unless: 'Warning|WARNING'
+    near: 'Error|Aborted|QXcbConnection'
+    category: config
+    kind: display
+    precedence: 54
+    scope: tooling
+    summary: The program wants a display, and a job has none.
+    fix: Use a back end without windows (MPLBACKEND=Agg, QT_QPA_PLATFORM=offscreen), or `xvfb-run`.
+    matches: '_tkinter.TclError: no display name and no $DISPLAY environment variable'
 
   - id: timeout-error
     pattern:

@@ -23,6 +23,7 @@ signatures:
     precedence: 43
     matches: 'Died at lib/Pool.pm line 88.'
 
+  # Perl ends its warnings alike, and programs outlive those.
   - id: r-error
     pattern:
       - '^Error in .* :(?: |$)'

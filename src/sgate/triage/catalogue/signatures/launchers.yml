@@ -161,6 +161,16 @@ signatures:
     precedence: 52
     matches: 'torch.distributed.elastic.multiprocessing.errors.ChildFailedError:'
 
+  - id: workflow-task-failed
+    pattern:
+      - 'one of the commands exited with non-zero exit code'
+    role: consequence
+    category: code
+    kind: task
+    precedence: 29
+    summary: A task of the workflow failed.
+    matches: '    (one of the commands exited with non-zero exit code; note that snakemake uses bash strict mode!)'
+
   - id: launcher-noise
     pattern:
       - 'To enable traceback see: '

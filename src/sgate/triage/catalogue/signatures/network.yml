@@ -69,6 +69,20 @@ signatures:
     matches: 'Connecting to downloads.example.org (192.0.2.8):443... failed: Connection timed out.'
     misses: 'Failed to connect to localhost port 8000: Connection refused'
 
+  - id: transfer-broke-off
+    pattern:
+      - '^requests\.exceptions\.ChunkedEncodingError: .*Connection broken'
+      - '^ConnectionError: Couldn''t reach (?:''\S+'' on the Hub|https://)'
+    role: consequence
+    category: infra
+    kind: network
+    precedence: 60
+    severity: transient
+    scope: tooling
+    summary: The connection to a remote service failed.
+    fix: Retry; compute nodes may need a proxy.
+    matches: 'ConnectionError: Couldn''t reach ''rows'' on the Hub (ConnectionError)'
+
   - id: curl-transfer-failed
     pattern: '\bcurl: \((?:5|7|16|18|28|35|52|55|56|92)\) '
     unless: 'localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\]'

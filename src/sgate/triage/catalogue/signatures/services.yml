@@ -54,6 +54,7 @@ signatures:
       - 'UsageError: No API key configured'
       - 'openai\.(?:error\.)?(?:AuthenticationError|OpenAIError: The api_key)'
       - 'Error: (?:Bad credentials|Username and password required)'
+      - 'RateLimitError: .*(?:insufficient_quota|exceeded your current quota)'
     category: config
     kind: credentials
     precedence: 72
@@ -70,6 +71,7 @@ signatures:
       - 'sccache: error: Server startup failed: .*(?:\(temporary\)|http request|dns error)'
       - '(?i:remote (?:cache|execution)).*StatusRuntimeException: UNAVAILABLE'
       - 'sccache: error: Timed out waiting for server startup'
+      - '^(?:openai|anthropic)\.(?:error\.)?RateLimitError: (?!.*(?:quota|billing))'
     category: infra
     kind: service
     precedence: 73

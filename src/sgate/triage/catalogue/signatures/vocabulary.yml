@@ -8,6 +8,8 @@ signatures:
       - '(?i)\b(?:error|fatal)\b.*\b(?:cannot|can''t|could not|unable to|failed to) (?:open|find|locate|read) (?:the )?(?:\w+ )?(?:file|directory|executable)\b'
       - '\b(?:open|mkdir|stat) /\S+: (?:permission denied|no such file or directory)'
       - 'fatal: (?:not a git repository|destination path ''.*'' already exists)'
+      - '(?i)^(?:cannot|can''t|could not|unable to|failed to) (?:open|find|locate) (?:the )?(?:\w+ )?(?:file|directory)\b'
+      - '^Skipping ''.*'' which didn''t exist, or couldn''t be read'
     category: config
     kind: path
     precedence: 37
