@@ -1,5 +1,7 @@
 """What makes triage fast gives the same answers as the plain way."""
 
+import gzip
+import io
 import marshal
 import re
 import subprocess
@@ -8,7 +10,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from sgate.host.scan import patterns
+from sgate.host.scan import decoding, patterns
+from sgate.host.scan.decoding import LogDecoder
 from sgate.host.scan.finders import portable_finder
 from sgate.triage import fast_finder, pattern_cache
 from sgate.triage.fast_finder import best_finder, occurrences
@@ -57,18 +60,36 @@ def test_every_occurrence_is_found_in_a_text_of_any_size(monkeypatch, has_hypers
     if not has_hyperscan:
         monkeypatch.setitem(sys.modules, "hyperscan", None)
     found = occurrences([b"aba", b"never", b"a\xc3\xa4"], "ABAba\naä".encode() + b"." * padding)
-    assert found == {0: [3, 5], 2: [9]}
+    assert found == {0: [0, 2], 2: [6]}
 
 
 @pytest.mark.parametrize("make_finder", [best_finder, portable_finder])
 def test_a_dropped_keyword_is_reported_neither_before_nor_after_the_rebuild(monkeypatch, make_finder):
-    monkeypatch.setattr(fast_finder, "_REBUILT_AFTER_BLOCKS", 1)
+    monkeypatch.setattr(fast_finder._HyperscanFinder, "_rebuilt_after", 1)
     with ExitStack() as resources:
         find = make_finder([b"one", b"two"], resources)
         find.drop([0])
         assert [find(b"one two") for _ in range(2)] == [{1: 4}] * 2
         find.drop([1])
         assert [find(b"one two") for _ in range(20)] == [{}] * 20
+
+
+@pytest.mark.parametrize("make_finder", [best_finder, portable_finder])
+def test_the_earliest_offsets_of_some_keywords_are_found(make_finder):
+    with ExitStack() as resources:
+        find = make_finder([b"one", b"two", b"six"], resources)
+        assert find.earliest(b"two ONE two two", [2, 1, 0], 2) == [[], [0, 8], [4]]
+
+
+@pytest.mark.parametrize("length", [1, 7, 8, 9, 12, 13, 14, 30])
+def test_a_file_is_cut_into_the_same_blocks_as_a_stream(monkeypatch, length):
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 8)
+    monkeypatch.setattr(decoding, "_LONGEST_REST_BYTES", 5)
+    data = (b"x" * (length - 1) + b"\n") * 9 + b"end"
+    with ExitStack() as resources:
+        plain, packed = (LogDecoder(io.BytesIO(each), resources) for each in (data, gzip.compress(data)))
+        blocks = list(plain.blocks())
+        assert (blocks, b"".join(blocks)) == (list(packed.blocks()), data)
 
 
 @pytest.mark.slow

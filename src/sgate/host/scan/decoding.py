@@ -64,8 +64,20 @@ class LogDecoder:
 
     def blocks(self) -> Iterator[bytes]:
         """The log in blocks of about BLOCK_BYTES, each ending with a whole line unless that is huge."""
-        while block := self._stream.read(BLOCK_BYTES):
-            yield block if block.endswith(b"\n") else block + self._stream.readline(_LONGEST_REST_BYTES)
+        stream = self._stream
+        while block := stream.read(BLOCK_BYTES + self._rest_of_line()):
+            is_whole = block.endswith(b"\n") or len(block) > BLOCK_BYTES
+            yield block if is_whole else block + stream.readline(_LONGEST_REST_BYTES)
+
+    def _rest_of_line(self) -> int:
+        """How far the next block's last line goes on, where that can be seen. This saves a copy of the block."""
+        if not self._stream.seekable():
+            return 0
+        start = self._stream.tell()
+        self._stream.seek(start + BLOCK_BYTES - 1)
+        rest = self._stream.readline(1 + _LONGEST_REST_BYTES)[1:]
+        self._stream.seek(start)
+        return len(rest)
 
     def _unpacked(self, file: IO[bytes]) -> IO[bytes]:
         start, file = peek(file)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from itertools import islice
 
 _LETTERS_ONLY = bytes(byte if bytes([byte]).islower() else ord(" ") for byte in range(256))
 
@@ -15,16 +16,13 @@ Search = Callable[[bytes], "dict[int, int]"]
 
 
 class Finder:
-    """Searches block after block for keywords, of which some may be dropped on the way.
+    """Searches block after block for keywords, of which some may be dropped on the way."""
 
-    A search for fewer keywords is faster. Where one is slow to build, that waits for `rebuilt_after` blocks,
-    and then for ever more.
-    """
+    # A search for fewer keywords is faster. One that is slow to build waits so many blocks, then ever more.
+    _rebuilt_after = 0
 
-    def __init__(
-        self, keywords: Sequence[bytes], build: Callable[[Sequence[bytes]], Search], rebuilt_after: int = 0
-    ) -> None:
-        self._keywords, self._build, self._rebuilt_after = keywords, build, rebuilt_after
+    def __init__(self, keywords: Sequence[bytes], build: Callable[[Sequence[bytes]], Search]) -> None:
+        self._keywords, self._build = keywords, build
         self._wanted = set(range(len(keywords)))
         self._indexes, self._search = sorted(self._wanted), build(keywords)
         self._blocks = 0
@@ -41,13 +39,23 @@ class Finder:
         found = ((self._indexes[which], offset) for which, offset in self._search(block).items())
         return {index: offset for index, offset in found if index in self._wanted}
 
+    def earliest(self, block: bytes, indexes: Sequence[int], most: int) -> list[list[int]]:
+        """The first few offsets of each of these keywords."""
+        folded = block.lower()
+        return [list(islice(offsets_of(self._keywords[index], folded), most)) for index in indexes]
+
+
+def offsets_of(keyword: bytes, folded: bytes, start: int = 0) -> Iterator[int]:
+    while (start := folded.find(keyword, start)) >= 0:
+        yield start
+        start += 1
+
 
 def portable_finder(keywords: Sequence[bytes], resources: ExitStack) -> Finder:
     """Return a finder that needs nothing installed: grep where there is one, else plain Python."""
-    has_grep = shutil.which("grep")
-    return Finder(
-        keywords, lambda some: grep_search(some, resources) if some and has_grep else plain_search(some)
-    )
+    if not shutil.which("grep"):
+        return Finder(keywords, plain_search)
+    return Finder(keywords, lambda some: grep_search(some, resources) if some else plain_search(some))
 
 
 def plain_search(keywords: Sequence[bytes]) -> Search:

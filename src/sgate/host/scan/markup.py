@@ -13,6 +13,7 @@ _ESCAPES = compiled(
     r"|[()][0-9A-Z]|[=>78M])"
 )
 _CONTROLS = compiled("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufeff\u200b]+")
+_ASCII_CONTROLS = bytes(code for code in range(128) if _CONTROLS.match(chr(code)))
 
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
 _DATED = rf"\d{{4}}[-/]\d\d[-/]\d\d[T ]{_CLOCK}(?:Z| ?[+-]\d\d:?\d\d| UTC)?"
@@ -34,8 +35,10 @@ RANK = compiled(
 
 def printable(text: str) -> str:
     """The text without escape sequences, and without control characters but tabs and line ends."""
-    text = _CONTROLS.sub("", _ESCAPES.sub("", text))
-    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+    text = _ESCAPES.sub("", text)
+    if text.isascii():
+        return text.encode().translate(None, _ASCII_CONTROLS).decode()  # ten times as fast as the pattern
+    return unicodedata.normalize("NFC", _CONTROLS.sub("", text)).replace("\xa0", " ")
 
 
 def own_text(line: str) -> str:

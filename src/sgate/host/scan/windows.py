@@ -52,7 +52,7 @@ class WindowKeeper:
             probe = self._probes[index]
             self._blocks_by_keyword[probe.keyword] += 1
             if not self._keep(probe, block, position):
-                missed.append((probe, position))
+                missed.append(index)
         self._look_again(block, missed)
         if self._blocks in _REVIEWED_AFTER_BLOCKS:
             self._find.drop(index for index, probe in enumerate(self._probes) if self._is_common(probe))
@@ -78,26 +78,29 @@ class WindowKeeper:
         del kept[_KEPT_AT_EACH_END:-_KEPT_AT_EACH_END]
         return True
 
-    def _look_again(self, block: Block, missed: list[tuple[Probe, int]]) -> None:
+    def _look_again(self, block: Block, missed: list[int]) -> None:
         """Try further occurrences of keywords whose first did not match.
 
         The highest precedence goes first, and only while the keyword is new to the log.
         """
-        new = [miss for miss in missed if self._blocks_by_keyword[miss[0].keyword] <= _COMMON_BLOCKS / 2]
-        chosen = sorted(new, key=lambda miss: -miss[0].precedence)[: int(self._looks_left)]
+        probes, seen = self._probes, self._blocks_by_keyword
+        new = [index for index in missed if seen[probes[index].keyword] <= _COMMON_BLOCKS / 2]
+        chosen = sorted(new, key=lambda index: -probes[index].precedence)[: int(self._looks_left)]
+        if not chosen:
+            return
         self._looks_left -= len(chosen)
-        folded = block.data.lower() if chosen else b""
-        for probe, position in chosen:
-            for _ in range(_LINES_PER_LOOK):
-                position = folded.find(probe.keyword.encode(), position + 1)
-                if position < 0 or self._keep(probe, block, position):
+        for index, positions in zip(chosen, self._find.earliest(block.data, chosen, 1 + _LINES_PER_LOOK)):
+            for position in positions[1:]:
+                if self._keep(probes[index], block, position):
                     break
 
 
 def _matches(probe: Probe, data: bytes, position: int) -> bool:
     start, end = max(0, position - _LONGEST_LINE_BYTES), position + _LONGEST_LINE_BYTES
-    before = data[start:position].rpartition(b"\n")[2].rpartition(b"\r")[2]
-    line = before + data[position:end].partition(b"\n")[0].partition(b"\r")[0]
+    for line_end in b"\n\r":
+        start = data.rfind(line_end, start, position) + 1 or start
+        end = found if (found := data.find(line_end, position, end)) >= 0 else end
+    line = data[start:end]
     text = own_text(printable(line.decode(errors="replace")))
     # The reader may yet find that a leading "[name] " is a step or a parallel branch.
     texts = [text, own_text(text.partition("] ")[2])] if text.startswith("[") else [text]

@@ -87,4 +87,4 @@ def _lines_by_keyword(log: Log, keywords: list[bytes]) -> Iterator[tuple[bytes, 
     text = "\n".join(log.texts).encode(errors="replace")
     ends = list(itertools.accumulate(len(line) + 1 for line in text.split(b"\n")))
     for which, offsets in sorted(occurrences(keywords, text).items()):
-        yield keywords[which], list(dict.fromkeys(bisect_right(ends, offset - 1) for offset in offsets))
+        yield keywords[which], list(dict.fromkeys(bisect_right(ends, offset) for offset in offsets))
