@@ -13,7 +13,7 @@ import pytest
 from sgate.host.scan import decoding, patterns
 from sgate.host.scan.decoding import LogDecoder
 from sgate.host.scan.finders import portable_finder
-from sgate.triage import fast_finder, pattern_cache
+from sgate.triage import pattern_cache
 from sgate.triage.fast_finder import best_finder, occurrences
 from sgate.triage.pattern_cache import cached_patterns
 
@@ -64,14 +64,23 @@ def test_every_occurrence_is_found_in_a_text_of_any_size(monkeypatch, has_hypers
 
 
 @pytest.mark.parametrize("make_finder", [best_finder, portable_finder])
-def test_a_dropped_keyword_is_reported_neither_before_nor_after_the_rebuild(monkeypatch, make_finder):
-    monkeypatch.setattr(fast_finder._HyperscanFinder, "_rebuilt_after", 1)
+def test_a_dropped_keyword_is_reported_no_more(make_finder):
     with ExitStack() as resources:
         find = make_finder([b"one", b"two"], resources)
         find.drop([0])
-        assert [find(b"one two") for _ in range(2)] == [{1: 4}] * 2
+        assert find(b"one two") == {1: 4}
         find.drop([1])
-        assert [find(b"one two") for _ in range(20)] == [{}] * 20
+        assert find(b"one two") == {}
+
+
+@pytest.mark.parametrize("repeats", [1, 3000])
+def test_a_keyword_is_found_behind_lines_that_only_start_like_it(repeats):
+    keywords = [b"connection reset", b"connection restarts", b"connection resumed", b"connection res"]
+    before = b"Connection restored\n" * repeats
+    with ExitStack() as resources:
+        find = best_finder(keywords, resources)
+        for _ in range(20):
+            assert find(before + b"CONNECTION RESET, connection resume") == {0: len(before), 3: 0}
 
 
 @pytest.mark.parametrize("make_finder", [best_finder, portable_finder])

@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import islice
+from typing import Protocol
 
 _LETTERS_ONLY = bytes(byte if bytes([byte]).islower() else ord(" ") for byte in range(256))
 
@@ -15,34 +16,41 @@ _LETTERS_ONLY = bytes(byte if bytes([byte]).islower() else ord(" ") for byte in 
 Search = Callable[[bytes], "dict[int, int]"]
 
 
-class Finder:
-    """Searches block after block for keywords, of which some may be dropped on the way."""
-
-    # A search for fewer keywords is faster. One that is slow to build waits so many blocks, then ever more.
-    _rebuilt_after = 0
-
-    def __init__(self, keywords: Sequence[bytes], build: Callable[[Sequence[bytes]], Search]) -> None:
-        self._keywords, self._build = keywords, build
-        self._wanted = set(range(len(keywords)))
-        self._indexes, self._search = sorted(self._wanted), build(keywords)
-        self._blocks = 0
-
-    def drop(self, indexes: Iterable[int]) -> None:
-        self._wanted.difference_update(indexes)
+class Finder(Protocol):
+    """Searches block after block for keywords, which are in lower case."""
 
     def __call__(self, block: bytes) -> dict[int, int]:
-        self._blocks += 1
-        if len(self._wanted) < len(self._indexes) and self._blocks > self._rebuilt_after:
-            self._indexes = sorted(self._wanted)
-            self._search = self._build([self._keywords[index] for index in self._indexes])
-            self._rebuilt_after *= 16
-        found = ((self._indexes[which], offset) for which, offset in self._search(block).items())
-        return {index: offset for index, offset in found if index in self._wanted}
+        """As a `Search`."""
+
+    def drop(self, indexes: Iterable[int]) -> None:
+        """Report these keywords no more."""
 
     def earliest(self, block: bytes, indexes: Sequence[int], most: int) -> list[list[int]]:
         """The first few offsets of each of these keywords."""
+
+
+class _PortableFinder:
+    def __init__(self, keywords: Sequence[bytes], resources: ExitStack) -> None:
+        self._keywords, self._resources = keywords, resources
+        self._look_for(list(range(len(keywords))))
+
+    def __call__(self, block: bytes) -> dict[int, int]:
+        return {self._indexes[which]: offset for which, offset in self._search(block).items()}
+
+    def drop(self, indexes: Iterable[int]) -> None:
+        if len(rest := sorted(set(self._indexes) - set(indexes))) < len(self._indexes):
+            self._look_for(rest)
+
+    def earliest(self, block: bytes, indexes: Sequence[int], most: int) -> list[list[int]]:
         folded = block.lower()
         return [list(islice(offsets_of(self._keywords[index], folded), most)) for index in indexes]
+
+    def _look_for(self, indexes: list[int]) -> None:
+        some = [self._keywords[index] for index in indexes]
+        self._indexes = indexes
+        self._search = (
+            grep_search(some, self._resources) if some and shutil.which("grep") else plain_search(some)
+        )
 
 
 def offsets_of(keyword: bytes, folded: bytes, start: int = 0) -> Iterator[int]:
@@ -53,9 +61,7 @@ def offsets_of(keyword: bytes, folded: bytes, start: int = 0) -> Iterator[int]:
 
 def portable_finder(keywords: Sequence[bytes], resources: ExitStack) -> Finder:
     """Return a finder that needs nothing installed: grep where there is one, else plain Python."""
-    if not shutil.which("grep"):
-        return Finder(keywords, plain_search)
-    return Finder(keywords, lambda some: grep_search(some, resources) if some else plain_search(some))
+    return _PortableFinder(keywords, resources)
 
 
 def plain_search(keywords: Sequence[bytes]) -> Search:
