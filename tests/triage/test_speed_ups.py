@@ -13,7 +13,7 @@ import pytest
 from sgate.host.scan import decoding, patterns
 from sgate.host.scan.decoding import LogDecoder
 from sgate.host.scan.finders import portable_finder
-from sgate.triage import pattern_cache
+from sgate.triage import fast_finder, pattern_cache
 from sgate.triage.fast_finder import best_finder, occurrences
 from sgate.triage.pattern_cache import cached_patterns
 
@@ -64,11 +64,12 @@ def test_every_occurrence_is_found_in_a_text_of_any_size(monkeypatch, has_hypers
 
 
 @pytest.mark.parametrize("make_finder", [best_finder, portable_finder])
-def test_a_dropped_keyword_is_reported_no_more(make_finder):
+def test_a_dropped_keyword_is_reported_no_more(monkeypatch, make_finder):
+    monkeypatch.setattr(fast_finder, "_NARROWED_AFTER_BLOCKS", 2)
     with ExitStack() as resources:
         find = make_finder([b"one", b"two"], resources)
         find.drop([0])
-        assert find(b"one two") == {1: 4}
+        assert find(b"one two") == find(b"one two") == {1: 4}
         find.drop([1])
         assert find(b"one two") == {}
 

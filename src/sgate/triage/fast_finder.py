@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import importlib
+import operator
 import platform
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
@@ -19,12 +20,13 @@ _SHORTEST_STEM = 10
 _AFTER_SPACE = 3
 _MOST_STEMS_A_BLOCK = 2_000
 _BLOCKS_WITHOUT_STEMS = 16
+_NARROWED_AFTER_BLOCKS = 200  # compiling takes as long as scanning 30 blocks, and saves a tenth of each
 
 
 def best_finder(keywords: Sequence[bytes], resources: ExitStack) -> Finder:
     """Return a finder that uses hyperscan, or the portable one where hyperscan cannot be used."""
     stems = list(map(_stem, keywords))
-    database = _stored(stems, once=[stem == keyword for stem, keyword in zip(stems, keywords, strict=True)])
+    database = _stored(stems, once=list(map(operator.eq, stems, keywords)))
     if database is None:
         return portable_finder(keywords, resources)
     return _HyperscanFinder(keywords, stems, database)
@@ -58,9 +60,13 @@ class _HyperscanFinder:
     def __init__(self, keywords: Sequence[bytes], stems: Sequence[bytes], database: Any) -> None:
         self._keywords, self._stems, self._of_stems = keywords, stems, database
         self._dropped: set[int] = set()
-        self._blocks_without_stems = 0
+        self._blocks = self._blocks_without_stems = 0
 
     def __call__(self, block: bytes) -> dict[int, int]:
+        self._blocks += 1
+        if self._blocks == _NARROWED_AFTER_BLOCKS and 0 < len(self._dropped) < len(self._stems):
+            once = list(map(operator.eq, self._stems, self._keywords))
+            self._of_stems = _compiled(self._stems, once, without=self._dropped)
         if self._blocks_without_stems and self._of_keywords is not None:
             self._blocks_without_stems -= 1
             firsts = _offsets(self._of_keywords, self._keywords, block, 1)
@@ -78,7 +84,7 @@ class _HyperscanFinder:
         return found
 
     def drop(self, indexes: Iterable[int]) -> None:
-        self._dropped.update(indexes)  # to compile the rest anew would take longer than it saves
+        self._dropped.update(indexes)
 
     def earliest(self, block: bytes, indexes: Sequence[int], most: int) -> list[list[int]]:
         some = [self._keywords[index] for index in indexes]
@@ -117,11 +123,12 @@ def _stored(texts: Sequence[bytes], once: Sequence[bool]) -> Any:
     return database
 
 
-def _compiled(texts: Sequence[bytes], once: Sequence[bool]) -> Any:
+def _compiled(texts: Sequence[bytes], once: Sequence[bool], without: Container[int] = ()) -> Any:
     """Hyperscan's database of these texts. `once` says of each whether only its first offset is wanted."""
     import hyperscan
 
-    flags = [hyperscan.HS_FLAG_CASELESS | hyperscan.HS_FLAG_SINGLEMATCH * each for each in once]
+    ids = [index for index in range(len(texts)) if index not in without]
+    flags = [hyperscan.HS_FLAG_CASELESS | hyperscan.HS_FLAG_SINGLEMATCH * once[index] for index in ids]
     database = hyperscan.Database()
-    database.compile(expressions=list(texts), ids=list(range(len(texts))), flags=flags, literal=True)
+    database.compile(expressions=[texts[index] for index in ids], ids=ids, flags=flags, literal=True)
     return database

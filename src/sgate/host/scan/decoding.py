@@ -70,7 +70,7 @@ class LogDecoder:
             yield block if is_whole else block + stream.readline(_LONGEST_REST_BYTES)
 
     def _rest_of_line(self) -> int:
-        """How far the next block's last line goes on, where that can be seen. This saves a copy of the block."""
+        """How far the next block's last line goes on, where that can be seen. This saves a copy."""
         if not self._stream.seekable():
             return 0
         start = self._stream.tell()

@@ -43,7 +43,8 @@ def printable(text: str) -> str:
 
 def own_text(line: str) -> str:
     """A line without its timestamps and its rank's prefix."""
-    for prefix in (STAMP, RANK, STAMP):
-        if found := prefix.match(line):
-            line = line[found.end() :]
-    return line.rstrip()
+    end = found.end() if (found := STAMP.match(line)) else 0
+    end = found.end() if (found := RANK.match(line, end)) else end
+    if end and (found := STAMP.match(line, end)):
+        end = found.end()
+    return line[end:].rstrip()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 
-from sgate.host.scan.patterns import compiled
+from sgate.host.scan.patterns import any_of, compiled
 from sgate.triage.parse.log import Log
 
 
@@ -65,11 +65,13 @@ _SECTIONS = (
         r"npm |Finished in |Tests: ",
     ),
 )
+_OPENS_ANY = any_of(*(section.opens for section in _SECTIONS))
 _PASSED_TEST = compiled(
     rf"\S+::.* {_PYTEST_FINE}|(?:\[gw\d+\] (?:\[ *\d+%\] )?)?{_PYTEST_FINE}|\[ +(?:OK|PASSED|SKIPPED) +\]"
-    rf"| *(?:--- )?(?:PASS|SKIP)\b| *ok\b| *[✓✔√] |{_CTEST_RESULT}.* Passed |.* \.\.\. ok$|.*\.{{4}} ?Passed$"
+    rf"| *(?:--- )?(?:PASS|SKIP)\b| *ok\b| *[✓✔√] |{_CTEST_RESULT}.* Passed "
     r"|not ok .*# (?:TODO|SKIP)"
 )
+_PASSED_TEST_ENDS = (" ... ok", "....Passed", ".... Passed")
 _FAILED_TEST = compiled(
     r"(?:\[gw\d+\] (?:\[ *\d+%\] )?)?(?:FAILED|ERROR) (\S+\.py(?:::[^\s\[]+(?:\[.*?\](?= - |$))?)?)(?: - |$)"
     r"|(\S+\.py::.+?) (?:FAILED|ERROR)\b"
@@ -94,8 +96,14 @@ class TestRuns:
         self._log = log
         self.outcomes: list[LoggedResult | None] = [None] * len(log)
         self._unfinished: list[range] = []
-        for section in _SECTIONS:
-            self._read(section)
+        openings = [index for index, _ in log.starting(_OPENS_ANY)]
+        for section in _SECTIONS if openings else ():
+            self._read(
+                section, [index for index in openings if compiled(section.opens).match(log.texts[index])]
+            )
+        for index, text in enumerate(log.texts):
+            if text.endswith(_PASSED_TEST_ENDS):
+                self.outcomes[index] = LoggedResult.PASSED
         for index, _ in log.starting(_PASSED_TEST):
             self.outcomes[index] = LoggedResult.PASSED
         self.failures = {
@@ -124,9 +132,9 @@ class TestRuns:
                 return found[1] or found[2]
         return None
 
-    def _read(self, section: _Section) -> None:
+    def _read(self, section: _Section, opened_at: list[int]) -> None:
         openings: dict[tuple[str, str], list[int]] = {}
-        for index, _ in self._log.starting(compiled(section.opens)):
+        for index in opened_at:
             openings.setdefault(self._log.lines[index].stream, []).append(index)
         for starts in openings.values():
             for start, stop in zip(starts, [*starts[1:], len(self._log)], strict=True):
