@@ -115,4 +115,4 @@ def test_a_plain_call_imports_nothing_slow_that_it_does_not_need(tmp_path, monke
     assert first.stdout == second.stdout
     imported = {line.rpartition("|")[2].strip() for line in second.stderr.splitlines()}
     assert "sgate.triage.api" in imported
-    assert not imported & {"pydantic", "ruamel", "rich"}
+    assert not imported & {"pydantic", "ruamel", "rich", "sgate.model.site", "sgate.model.llm"}

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import os
 import sys
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sgate.cli.support.common import warn
 from sgate.model.errors import InputError, SgateError
 from sgate.model.failure_facts import Facts
-from sgate.model.llm import Explanation
 from sgate.model.verdict import Verdict
 from sgate.report.formatting import plain
-from sgate.site.load import load_site
+from sgate.site.location import find_site_file
 from sgate.store.home import Home
 from sgate.triage import api
+
+if TYPE_CHECKING:
+    from sgate.model.llm import Explanation
+    from sgate.model.site import Site
 
 _REPOSITORY_SIGNATURES = ".sgate/signatures.yml"
 
@@ -22,7 +27,7 @@ _REPOSITORY_SIGNATURES = ".sgate/signatures.yml"
 class TriageInputs:
     """Loads the inputs of one `sgate triage` call once, and triages each log or Slurm job with them.
 
-    The engine, git and XML are imported only when asked for: most calls need none of them.
+    The engine, the site, git and XML are imported only when asked for: most calls need none of them.
     """
 
     def __init__(
@@ -35,7 +40,7 @@ class TriageInputs:
         signatures: list[Path],
     ) -> None:
         self._cluster, self._repo, self._base = cluster, repo, base
-        self._site = load_site()
+        of_site = self._site.signatures if find_site_file() else ()
         self._change = None
         self._llm_timed_out = False
         if repo or base:
@@ -43,9 +48,15 @@ class TriageInputs:
 
             self._change = Change(repo or Path(), base)
         own = [path for path in [(repo or Path()) / _REPOSITORY_SIGNATURES] if os.path.lexists(path)]
-        self._catalogue = api.load_catalogue([*map(Path, self._site.signatures), *own, *signatures])
+        self._catalogue = api.load_catalogue([*map(Path, of_site), *own, *signatures])
         self._baseline = api.read_baseline(baseline, self._catalogue) if baseline else None
         self._facts = Facts(failed_tests=tuple(name for path in junit for name in read_failed_tests(path)))
+
+    @cached_property
+    def _site(self) -> Site:
+        from sgate.site.load import load_site
+
+        return load_site()
 
     def triage_log(self, log: str) -> Verdict:
         """The verdict on a local file, a file on the cluster, or `-` for standard input."""
