@@ -70,6 +70,12 @@ def test_a_long_log_counts_only_with_the_lines_that_are_read_of_it():
     assert [excerpt.member for excerpt in excerpts] == ["0", "1"]
 
 
+def test_huge_lines_count_as_many(monkeypatch):
+    monkeypatch.setattr(zips, "MOST_LINES", 1000)
+    with pytest.raises(UnreadableLogError, match="lines"):
+        next(read_excerpts(io.BytesIO(zipped(b"a" * 200_000)), [], portable_finder))
+
+
 def test_a_host_sends_only_so_much(monkeypatch):
     monkeypatch.setattr(child, "MOST_SENT_BYTES", 50)
     excerpts = read_excerpts(io.BytesIO(zipped(b"a", b"b", b"c")), [], portable_finder)

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import lru_cache
 from itertools import islice
 from typing import Protocol
 
@@ -69,8 +70,7 @@ def plain_search(keywords: Sequence[bytes]) -> Search:
 
     A keyword is looked for only if each of its words occurs.
     """
-    words_by_keyword = [keyword.translate(_LETTERS_ONLY).split() for keyword in keywords]
-    words = {word for some in words_by_keyword for word in some}
+    words_by_keyword, words = _words_of(tuple(keywords))
 
     def find(block: bytes) -> dict[int, int]:
         folded = block.lower()
@@ -80,6 +80,12 @@ def plain_search(keywords: Sequence[bytes]) -> Search:
         return {index: offset for index in possible if (offset := folded.find(keywords[index])) >= 0}
 
     return find
+
+
+@lru_cache(maxsize=2)  # an archive may hold thousands of small logs
+def _words_of(keywords: tuple[bytes, ...]) -> tuple[list[list[bytes]], set[bytes]]:
+    by_keyword = [keyword.translate(_LETTERS_ONLY).split() for keyword in keywords]
+    return by_keyword, {word for some in by_keyword for word in some}
 
 
 def grep_search(keywords: Sequence[bytes], resources: ExitStack) -> Search:

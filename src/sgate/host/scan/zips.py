@@ -16,6 +16,7 @@ from sgate.host.scan.patterns import compiled
 MOST_MEMBERS = 50_000
 MOST_LOGS = 10_000
 MOST_LINES = 5_000_000  # of a long log, only as many count as triage reads of it
+_LINE_BYTES = 100  # huge lines count as many
 _MOST_DIRECTORY_BYTES = 16 << 20
 _TOO_MANY_MEMBERS = f"is a zip archive with more than {MOST_MEMBERS:,} files, or 16 MiB of names. {UNPACK}"
 _NO_LOG = compiled(r"(?i)^__MACOSX/|(?:\.DS_Store|\.png|\.jpe?g|\.gif|\.webm|\.mp4|\.pdf)$")
@@ -102,7 +103,7 @@ class ZipLogs:
         for member in self.members:
             rows = 0
             for chunk in self._chunks(member):
-                if (rows := rows + row_count(chunk)) >= WHOLE_LINES:
+                if (rows := rows + max(row_count(chunk), len(chunk) // _LINE_BYTES)) >= WHOLE_LINES:
                     break
             if (total := total + min(rows, WHOLE_LINES)) > MOST_LINES:
                 raise UnreadableLogError(f"is a zip archive with more than {MOST_LINES:,} lines. {UNPACK}")
