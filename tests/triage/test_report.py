@@ -20,11 +20,12 @@ VERDICT = Verdict(
 HOSTILE = "@team <img src=x> [a](https://example.org) ``` ` **b** \x1b]0;title\x07\n# heading </details>"
 
 
-def test_the_text_says_each_thing_once():
+def test_the_text_says_each_thing_once_and_keeps_the_logs_order():
     assert verdict_text(VERDICT, colour=False).split("\n") == [
         "timeout/hang: No output for 22m after 'Engine destroyed'. (high confidence)",
-        "  9120 | Engine destroyed",
         "     7 | started",
+        "     ...",
+        "  9120 | Engine destroyed",
         "  File: src/engine.cc:40 (the change touches this file)",
         "  Fix: Find what it waits for.",
     ]

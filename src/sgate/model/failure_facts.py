@@ -20,5 +20,6 @@ class Facts:
     memory_used_mb: int | None = None
     memory_limit_mb: int | None = None
     failed_tests: tuple[str, ...] = ()
+    only_test: str | None = None  # the failed test to explain, whatever else the log shows
     has_services: bool = False
     script: str = ""  # what the failed step runs, to tell whom it calls

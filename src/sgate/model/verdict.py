@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
+
+MOST_TESTS = 200  # that a verdict names
 
 
 class Category(str, Enum):
@@ -64,3 +66,15 @@ class Verdict:
     severity: str | None = None  # "transient" or "persistent", when a signature says
     places: tuple[str, ...] = ()  # each "path:line" that the failure names, as printed, the likeliest first
     touched: bool | None = None  # whether the change touches `file`; None without a base
+    passages: tuple[Evidence, ...] = ()  # the evidence with the rest of its messages, in the log's order
+    test: str | None = None  # the failed test that the summary, the evidence and the file are about
+    attempt: int | None = None  # whose log to cite, if experiments chose another test than the log did
+
+    @property
+    def shown(self) -> tuple[Evidence, ...]:
+        """The lines that people see. Verdicts that earlier releases stored have no passages."""
+        return self.passages or tuple(sorted(self.evidence, key=lambda cited: cited.line))
+
+    def citing(self, other: Verdict) -> Verdict:
+        """This verdict with the other's lines of the log."""
+        return replace(self, evidence=other.evidence, passages=other.passages)

@@ -43,6 +43,7 @@ def _lines(node: NodeHealth, now: float) -> list[str]:
         lines.append(f"  {job} failed there, as Slurm job {node.slurm_job}, and passed on {peers}.")
         lines.append(f"  Log: {node.log}")
     if node.verdict:
-        lines += [f"    {cited.line}: {cited.text}" for cited in node.verdict.evidence[:3]]
+        best = sorted(node.verdict.evidence[:3], key=lambda cited: cited.line)
+        lines += [f"    {cited.line}: {cited.text}" for cited in best]
     lines += [f"  Differs in {fact}: {values}" for fact, values in node.differences.items()]
     return lines

@@ -34,6 +34,7 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
         "fingerprint": verdict.fingerprint,
         "step": verdict.step,
         "failed_tests": list(verdict.failed_tests),
+        "test": verdict.test,
         "nodes": list(verdict.nodes),
         "severity": verdict.severity,
         "touched": verdict.touched,
@@ -48,7 +49,8 @@ def verdict_text(verdict: Verdict, colour: bool) -> str:
     headline = _GREEN if category is Category.NONE else _YELLOW if category.blames_cluster else _RED
     confidence = styled(_DIM, f"({_confidence(verdict)})")
     lines = [f"{styled(headline, label(verdict))}: {plain(verdict.summary)} {confidence}"]
-    lines += [f"  {line}" for line in numbered(verdict.evidence)]
+    best = {cited.line for cited in verdict.evidence[:1]}
+    lines += [f"  {styled(_BOLD, text) if line in best else text}" for line, text in _rows(verdict.shown)]
     for title, values in (*_where(verdict), *_details(verdict)):
         lines += [f"  {styled(_BOLD, f'{title}:')} {plain(value)}" for value in values]
     return "\n".join(lines)
@@ -59,7 +61,7 @@ def verdict_markdown(verdict: Verdict) -> str:
     cause += [f"- {title}: {markdown_text(value)}" for title, values in _where(verdict) for value in values]
     sections = [folded("Root cause", "\n".join(cause).strip("\n"))]
     if verdict.evidence:
-        sections.append(folded("Evidence", fenced(numbered(verdict.evidence))))
+        sections.append(folded("Evidence", fenced(numbered(verdict.shown))))
     sections += [
         folded(title, "\n".join(f"- {markdown_text(value)}" for value in values))
         for title, values in _details(verdict)
@@ -68,9 +70,27 @@ def verdict_markdown(verdict: Verdict) -> str:
 
 
 def numbered(evidence: Sequence[Evidence]) -> list[str]:
-    """Evidence as lines of the form `12 | text`, with the numbers aligned."""
+    """Evidence as lines of the form `12 | text` in the log's order, with `...` between its passages."""
+    return [text for _, text in _rows(evidence)]
+
+
+def passages(evidence: Sequence[Evidence]) -> list[list[Evidence]]:
+    """Evidence in the log's order, in runs of adjacent lines."""
+    runs: list[list[Evidence]] = []
+    for cited in sorted(evidence, key=lambda cited: cited.line):
+        if not runs or cited.line > runs[-1][-1].line + 1:
+            runs.append([])
+        runs[-1].append(cited)
+    return runs
+
+
+def _rows(evidence: Sequence[Evidence]) -> list[tuple[int | None, str]]:
     width = max((len(str(cited.line)) for cited in evidence), default=0)
-    return [f"{cited.line:>{width}} | {plain(cited.text)}" for cited in evidence]
+    rows: list[tuple[int | None, str]] = []
+    for passage in passages(evidence):
+        rows += [(None, f"{'...':>{width + 2}}")] if rows else []
+        rows += [(cited.line, f"{cited.line:>{width}} | {plain(cited.text)}".rstrip()) for cited in passage]
+    return rows
 
 
 def label(verdict: Verdict) -> str:
@@ -84,10 +104,13 @@ def _confidence(verdict: Verdict) -> str:
 
 
 def _where(verdict: Verdict) -> _Sections:
-    tests = list(verdict.failed_tests[:_SHOWN_TESTS])
-    if hidden := len(verdict.failed_tests) - len(tests):
-        tests.append(f"and {hidden} more")
-    return _filled({"Step": [verdict.step], "Failed test": tests, "Node": verdict.nodes})
+    others = [test for test in verdict.failed_tests if test != verdict.test]
+    if others[_SHOWN_TESTS:]:
+        others[_SHOWN_TESTS:] = [f"and {len(others) - _SHOWN_TESTS} more"]
+    tests: dict[str, Sequence[str | None]] = {"Failed test": others}
+    if verdict.test:
+        tests = {"Failed test": [verdict.test], "Also failed": others}
+    return _filled({"Step": [verdict.step], **tests, "Node": verdict.nodes})
 
 
 def _details(verdict: Verdict) -> _Sections:

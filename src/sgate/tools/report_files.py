@@ -11,6 +11,7 @@ from sgate.host.log_lines import Span
 from sgate.model.llm import Explanation
 from sgate.model.log_excerpt import LogWindow
 from sgate.model.run import JobRun, RunView
+from sgate.report.run.text import verdict_on_log
 from sgate.store.home import Home
 from sgate.tools.llm.explain import cached_explanation
 
@@ -28,7 +29,8 @@ def log_excerpts(clusters: Clusters, view: RunView, collected: bool) -> dict[tup
     silent: dict[str, LogWindow] = {}
     for job in view.jobs:
         for attempt in view.real_attempts(job):
-            evidence = attempt.verdict.evidence if attempt.verdict else ()
+            verdict = verdict_on_log(view, job, attempt)
+            evidence = verdict.shown if verdict else ()
             last = _LAST_LINES[attempt.verdict is not None]
             spans = [Span(max(1, cited.line - _CONTEXT_LINES), 2 * _CONTEXT_LINES + 1) for cited in evidence]
             excerpt = LOGS_REMOVED if collected else silent.get(job.cluster)

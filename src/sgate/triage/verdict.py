@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-from sgate.model.verdict import Category, Confidence, Verdict
+from dataclasses import replace
+
+from sgate.model import kinds
+from sgate.model.verdict import MOST_TESTS, Category, Confidence, Evidence, Verdict
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.decide import draft_verdict
+from sgate.triage.diagnose.draft import DraftVerdict, quotation
 from sgate.triage.diagnose.evidence import pick_evidence
 from sgate.triage.diagnose.identity import fingerprint_of
 from sgate.triage.diagnose.line_scores import score_lines
 from sgate.triage.diagnose.locations import find_source_locations
+from sgate.triage.diagnose.matches import Match
+from sgate.triage.diagnose.passages import gtest_values, passages_of, places_in_report
 from sgate.triage.diagnose.rank import rank_matches
+from sgate.triage.diagnose.stacks import other_frames, telling_stacks
 from sgate.triage.diagnose.success import shows_no_failure
+from sgate.triage.diagnose.test_reports import TestReports
 from sgate.triage.fingerprints import fingerprint
 from sgate.triage.masking import mask
 from sgate.triage.parse.steps import LogRegion
-
-_MOST_TESTS = 200
 
 
 def verdict_of(case: Case) -> Verdict:
@@ -27,31 +33,50 @@ def verdict_of(case: Case) -> Verdict:
         return Verdict(Category.NONE, "none", Confidence.MEDIUM, summary, fingerprint=name)
     scores = score_lines(case)
     failed_tests = _failed_tests(case)
-    draft = draft_verdict(case, ranked, scores, failed_tests)
+    reports = TestReports(case, failed_tests)
+    if test := case.facts.only_test:
+        failed_tests, barred = (test,), set(range(len(case.log))) - reports.lines_of(test)
+        draft = _draft_without(barred, case, ranked, scores, failed_tests)
+    else:
+        draft, barred = _draft_on_one_test(case, ranked, scores, failed_tests, reports)
     match = draft.match
     locations: tuple[str, ...] = ()
     if draft.lines and not draft.category.blames_cluster:
-        locations = find_source_locations(case.log, draft.lines[0], match)
-        named = match.group("test") if match else None
-        if test := named or case.tests.unfinished_test(draft.lines[0]):
-            failed_tests = failed_tests or (test,)
+        first = draft.lines[0]
+        in_report = places_in_report(case.log, reports, first)
+        locations = find_source_locations(case.log, first, match, in_report, barred)
+        test = test or reports.test_at(first)
+        if not test and not case.facts.failed_tests:
+            named = match.group("test") if match and not failed_tests else None
+            test = named or case.tests.unfinished_test(first)
+            failed_tests = tuple(dict.fromkeys(filter(None, (*failed_tests, test))))
+    stacks = telling_stacks(case, barred) if _has_stopped(draft) or case.log.from_sgate else []
+    frames = [index for stack in stacks for index in stack.lines]
+    if stacks:
+        barred |= other_frames(case, stacks) - set(draft.lines)
+    evidence = _evidence(case, draft, ranked, scores, barred)
+    places = locations
+    if _has_stopped(draft):
+        places = tuple(dict.fromkeys(filter(None, (*(stack.place for stack in stacks), *locations))))
     node = match.group("node") if match and draft.category is Category.NODE else None
     step = case.steps.name_at(draft.lines[0]) if draft.lines else case.steps.name
     return Verdict(
         category=draft.category,
         kind=draft.kind,
         confidence=draft.confidence,
-        summary=mask(draft.summary),
-        evidence=pick_evidence(case, draft, ranked, scores),
-        file=locations[0] if locations else None,
+        summary=mask(_headline(case, draft, reports)),
+        evidence=evidence,
+        file=places[0] if places else None,
         fix=draft.fix and mask(draft.fix),
         related=(match.signature.issue,) if match and match.signature.issue else (),
         fingerprint=fingerprint_of(case, draft, locations, failed_tests),
         step=step and mask(step),
-        failed_tests=tuple(map(mask, failed_tests[:_MOST_TESTS])),
+        failed_tests=tuple(map(mask, failed_tests[:MOST_TESTS])),
         nodes=(node,) if node and (node in case.facts.nodes or not case.facts.nodes) else (),
         severity=match.signature.severity.value if match else None,
-        places=locations,
+        places=places,
+        passages=passages_of(case.log, reports, evidence, frames, barred),
+        test=test and mask(test),
     )
 
 
@@ -59,3 +84,50 @@ def _failed_tests(case: Case) -> tuple[str, ...]:
     regions, failures = case.steps.regions, case.tests.failures
     named = (name for index, name in failures.items() if regions[index] is not LogRegion.PASSED_STEP)
     return case.facts.failed_tests or tuple(dict.fromkeys(named))
+
+
+def _draft_on_one_test(
+    case: Case, ranked: list[Match], scores: dict[int, float], failed: tuple[str, ...], reports: TestReports
+) -> tuple[DraftVerdict, set[int]]:
+    """The draft, and the lines about other tests than the one that it cites first."""
+    draft = draft_verdict(case, ranked, scores, failed)
+    if not draft.lines or not (test := reports.test_at(draft.lines[0])):
+        return draft, set()
+    barred = reports.of_other_tests(draft.lines[0])
+    names_another = not draft.match and draft.kind == kinds.TEST and test != failed[0]
+    if draft.category is Category.CODE and (names_another or barred.intersection(draft.lines)):
+        narrowed = _draft_without(barred, case, ranked, scores, tuple(dict.fromkeys((test, *failed))))
+        # Who is to blame was decided with all tests in view.
+        if narrowed.category is Category.CODE and narrowed.lines:
+            return narrowed, barred
+    return draft, barred - set(draft.lines)
+
+
+def _draft_without(
+    barred: set[int], case: Case, ranked: list[Match], scores: dict[int, float], failed: tuple[str, ...]
+) -> DraftVerdict:
+    ranked = [found for found in ranked if found.index not in barred]
+    scores = {index: score for index, score in scores.items() if index not in barred}
+    draft = draft_verdict(case, ranked, scores, failed)
+    return replace(draft, lines=tuple(index for index in draft.lines if index not in barred))
+
+
+def _evidence(
+    case: Case, draft: DraftVerdict, ranked: list[Match], scores: dict[int, float], barred: set[int]
+) -> tuple[Evidence, ...]:
+    ranked = [found for found in ranked if found.index not in barred]
+    scores = {index: score for index, score in scores.items() if index not in barred}
+    numbers = {case.log.lines[index].number for index in barred}
+    return tuple(cited for cited in pick_evidence(case, draft, ranked, scores) if cited.line not in numbers)
+
+
+def _has_stopped(draft: DraftVerdict) -> bool:
+    """Whether the program hung or crashed, so that its stacks tell where."""
+    return draft.category is Category.TIMEOUT or draft.kind in (kinds.CRASH, kinds.TEARDOWN)
+
+
+def _headline(case: Case, draft: DraftVerdict, reports: TestReports) -> str:
+    """The summary. If it quotes a test's message, then with gtest's values and without pytest's `E`."""
+    if not draft.lines or draft.summary != quotation(text := case.log.texts[draft.lines[0]]):
+        return draft.summary
+    return quotation(f"{text.removeprefix('E  ')} {gtest_values(case.log, reports, draft.lines[0])}")

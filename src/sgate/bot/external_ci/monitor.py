@@ -259,6 +259,8 @@ def _judge_log(site: Site, home: Home, build_log: BuildLog) -> Verdict:
         verdict,
         summary=hide(verdict.summary),
         evidence=tuple(replace(line, text=hide(line.text)) for line in verdict.evidence),
+        passages=tuple(replace(line, text=hide(line.text)) for line in verdict.passages),
+        test=verdict.test and hide(verdict.test),
         failed_tests=tuple(map(hide, verdict.failed_tests)),
         step=verdict.step and hide(verdict.step),
         file=verdict.file and hide(verdict.file),

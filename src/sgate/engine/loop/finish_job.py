@@ -13,6 +13,7 @@ from sgate.engine.loop.context import RunContext
 from sgate.engine.loop.earlier_failures import not_rerun_verdict, tests_not_rerun
 from sgate.engine.loop.experiments.installs import installed_by
 from sgate.engine.loop.experiments.investigator import Investigator
+from sgate.engine.loop.failed_tests import with_all_failed_tests, with_own_evidence
 from sgate.engine.loop.left_out import with_inputs_hint
 from sgate.engine.loop.products import with_product
 from sgate.engine.loop.quarantine import quarantine_confirmed
@@ -51,9 +52,10 @@ def finish_job(context: RunContext, investigator: Investigator, job: JobRun, mov
         if not conclusion:
             return
         state, verdict = state_after_experiments(job, conclusion), conclusion.verdict
+        verdict = with_own_evidence(context, job, verdict, merged)
         job = replace(job, trials=conclusion.rows)
     if state is State.FAILED and verdict:
-        verdict = with_inputs_hint(context, job, verdict)
+        verdict = with_inputs_hint(context, job, with_all_failed_tests(verdict, merged))
     job = replace(
         job,
         state=state,

@@ -266,10 +266,10 @@ def _with_failure(verdict: Verdict, failure: Failure, attempt: Attempt) -> Verdi
     if category := _CERTAIN.get(failure.cause):
         certain = known(category, failure.cause.value, failure.message, failure.fix)
         confidence = Confidence.PROVEN if failure.cause is Cause.SLOWER else Confidence.HIGH
-        return replace(certain, confidence=confidence, evidence=verdict.evidence, step=failure.step)
+        return replace(certain.citing(verdict), confidence=confidence, step=failure.step)
     if failure.cause is Cause.BASE and not verdict.category.blames_cluster:
         found = known(Category.UNKNOWN, kinds.BASE, failure.message, failure.fix or BASE_FIX)
-        return replace(found, confidence=Confidence.HIGH, evidence=verdict.evidence, step=failure.step)
+        return replace(found.citing(verdict), confidence=Confidence.HIGH, step=failure.step)
     if failure.cause is Cause.SETUP and verdict.category in (
         Category.UNKNOWN,
         Category.CONFIG,
@@ -277,7 +277,7 @@ def _with_failure(verdict: Verdict, failure: Failure, attempt: Attempt) -> Verdi
     ):
         fix = (verdict.category is Category.CONFIG and verdict.fix) or failure.fix
         found = known(Category.CONFIG, failure.cause.value, failure.message, fix)
-        return replace(found, confidence=Confidence.HIGH, evidence=verdict.evidence, step=failure.step)
+        return replace(found.citing(verdict), confidence=Confidence.HIGH, step=failure.step)
     tests = attempt.result.tests if attempt.result else None
     if tests and tests.hung and len(tests.hung) == len(tests.failed) and not verdict.category.blames_cluster:
         return replace(verdict, category=Category.TIMEOUT, kind=kinds.HANG, summary=failure.message)
@@ -319,7 +319,7 @@ def _workdir_full(verdict: Verdict, disk: FullDisk) -> Verdict:
     else:
         found = known(Category.INFRA, kinds.DISK_FULL, summary, "Free disk with `sgate gc`.")
     confidence = Confidence.HIGH if disk.total else Confidence.MEDIUM
-    return replace(found, confidence=confidence, evidence=verdict.evidence, step=verdict.step)
+    return replace(found.citing(verdict), confidence=confidence, step=verdict.step)
 
 
 def _scratch_full(verdict: Verdict, disk: FullDisk) -> Verdict:
@@ -330,7 +330,7 @@ def _scratch_full(verdict: Verdict, disk: FullDisk) -> Verdict:
     else:
         found = known(Category.NODE, kinds.DISK_FULL, summary, "Have the node's disk cleared.")
         found = replace(found, nodes=(disk.node,), confidence=Confidence.MEDIUM)
-    return replace(found, evidence=verdict.evidence, step=verdict.step)
+    return replace(found.citing(verdict), step=verdict.step)
 
 
 def _share(disk: FullDisk) -> str:

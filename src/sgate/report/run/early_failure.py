@@ -119,7 +119,7 @@ def early_text(failure: EarlyFailure, names: list[str], waits: Waits) -> list[st
     lines = [
         f"{listed(names, _MOST_NAMES)}: {NOT_FINAL}: {failure.awaits}",
         f"  The log alone suggests {label(verdict)}: {verdict.summary}",
-        *(f"    {line}" for line in numbered(verdict.evidence)),
+        *(f"    {line}" for line in numbered(verdict.shown)),
         *(f"    {title}: {value}" for title, value in failure.facts(waits)),
     ]
     return [plain(line) for line in lines]
@@ -131,7 +131,7 @@ def early_markdown(failure: EarlyFailure, waits: Waits) -> str:
     blocks = [
         f"**Not final:** {failure.awaits}. The job's verdict will replace this.",
         f"The log alone suggests {markdown_text(label(verdict))}: {markdown_text(verdict.summary)}",
-        fenced(numbered(verdict.evidence)) if verdict.evidence else "",
+        fenced(numbered(verdict.shown)) if verdict.evidence else "",
         "\n".join(f"- {title}: {markdown_text(value)}" for title, value in failure.facts(waits)),
     ]
     return "\n\n".join(filter(None, blocks))

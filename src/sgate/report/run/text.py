@@ -172,7 +172,10 @@ def _explanation(view: RunView, jobs: list[JobRun], colour: bool) -> list[str]:
     lines = [f"{names}: {ending}", *indented(verdict_text(job.verdict, colour))]
     lines += indented("\n".join(map(plain, trials_table(job.trials)))) if job.trials else []
     if failed:
-        lines.append(plain(f"  Log: {log_path(failed)}  (sgate logs {view.run.id} {shlex.quote(job.name)})"))
+        logs = f"sgate logs {view.run.id} {shlex.quote(job.name)}"
+        if any(each.shard != failed.shard for each in view.attempts[job.name] if not each.experiment):
+            logs += f" --attempt {failed.number}"
+        lines.append(plain(f"  Log: {log_path(failed)}  ({logs})"))
     if job.state is not State.PASSED:
         lines.append(f"  Rerun: {_rerun_command(view.run, job)}")
     return lines
@@ -181,8 +184,16 @@ def _explanation(view: RunView, jobs: list[JobRun], colour: bool) -> list[str]:
 def attempt_behind(verdict: Verdict, attempts: tuple[Attempt, ...]) -> Attempt | None:
     """The attempt whose log a job's verdict cites, or else its last one that failed."""
     failures = [each for each in reversed(attempts) if each.verdict and each.job_id and not each.experiment]
-    cited = [each for each in failures if each.verdict and each.verdict.evidence == verdict.evidence]
+    cited = [each for each in failures if each.number == verdict.attempt] or [
+        each for each in failures if each.verdict and each.verdict.evidence == verdict.evidence
+    ]
     return next(iter(cited or failures), None)
+
+
+def verdict_on_log(view: RunView, job: JobRun, attempt: Attempt) -> Verdict | None:
+    """The verdict to show with an attempt's log: the job's if that cites this log, else the attempt's own."""
+    is_cited = job.verdict and attempt_behind(job.verdict, view.attempts[job.name]) is attempt
+    return job.verdict if is_cited else attempt.verdict
 
 
 def job_notes(job: JobRun) -> list[str]:

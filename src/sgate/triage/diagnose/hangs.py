@@ -33,7 +33,7 @@ _WAITS = re.compile(r"(?i)\bwaiting (?:for|on)\b|\bnot (?:yet )?ready\b")
 _PERCENT = re.compile(r"(?<![\d.])(\d{1,2})%[\]|]")
 _COUNT = re.compile(r"(?<![\w/.])(\d{1,15})(?:/| of )(\d{1,15})(?![\w/.])")
 
-_HANG_FIX = "Find what it waits for after that line; a longer limit will not help."
+_HANG_FIX = "A longer limit will not help."
 _SLOW_FIX = "Raise the limit, or split the work."
 _UNCLEAR_FIX = "Put timestamps in the log, so that a hang can be told from slowness."
 

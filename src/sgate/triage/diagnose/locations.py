@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.parse.log import Log
@@ -26,20 +26,26 @@ _NOT_OURS = re.compile(
 )
 
 
-def find_source_locations(log: Log, index: int, match: Match | None) -> tuple[str, ...]:
+def find_source_locations(
+    log: Log, index: int, match: Match | None, report: Sequence[int], barred: Collection[int]
+) -> tuple[str, ...]:
     """Each "path:line" that a failure names: on the cause's line, then its stack from the innermost frame.
 
-    A library's files are left out.
+    `report` are the lines in which a test's report gives its places. A library's files are left out.
     """
     locations = []
     if match and (file := match.group("file")):
         line = match.group("line")
         locations.append(f"{file}:{line}" if line else file)
-    for near in (index, *_stack(log, index)):
+    for near in (index, *report, *(other for other in _stack(log, index) if other not in barred)):
         for found in _SOURCE_LOCATION.finditer(log.texts[near]):
             locations.append(":".join(filter(None, found.groups())))
-    ours = [location.removeprefix("./") for location in locations if not _NOT_OURS.search(location)]
+    ours = [location.removeprefix("./") for location in locations if not is_a_librarys(location)]
     return tuple(dict.fromkeys(ours))[:_MOST_LOCATIONS]
+
+
+def is_a_librarys(path: str) -> bool:
+    return bool(_NOT_OURS.search(path))
 
 
 def _stack(log: Log, index: int) -> list[int]:

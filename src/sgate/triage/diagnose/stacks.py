@@ -1,14 +1,123 @@
-"""Chooses the frames that tell where a process hung or crashed."""
+"""Chooses the frames that tell where a process hung or crashed: the project's own, and the call it made."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
 from sgate.protocol.log_format import DIAGNOSTICS_TAG
 from sgate.triage.diagnose.case import Case
+from sgate.triage.diagnose.locations import is_a_librarys
 
-_FRAME_STARTS = ("#0 ", "#1 ", 'File "')
+_MOST_STACKS = 3
+_GDB = re.compile(
+    r"#(?P<depth>\d+) +(?:0x[0-9a-f]+ in )?(?P<function>\S.*?) \(.*\)"
+    r"(?: at (?P<file>\S+):(?P<line>\d+)| from (?P<library>\S+))?$"
+)
+_PY_SPY = re.compile(r" +(?P<function>[\w<>.]+) \((?P<file>\S+\.py):(?P<line>\d+)\)$")
+_FAULTHANDLER = re.compile(r" +File \"(?P<file>[^\"]+)\", line (?P<line>\d+) in (?P<function>\S+)$")
+_THREAD = re.compile(r"(?:Current t|T)hread (?:\d|0x)")
+# The entry points of libraries in which a job waits for its peers or its device.
+_ENTRY_POINT = re.compile(
+    r"(?i:p?mpi_[a-z_]+)$|p?nccl[A-Z]|(?:cu|cuda|hip)[A-Z]\w*(?:Synchronize|Memcpy|Free|Malloc)"
+    r"|(?:nv)?shmem_|ucp_worker_(?:progress|wait|flush)"
+)
+# The C library, an interpreter's loop and a test framework are in every stack.
+_RUNTIME_FUNCTION = re.compile(r"\?\?|_start$|__|_?Py|(?:start_thread|clone3?)$|testing::|std::|<signal")
+_RUNTIME_FILE = re.compile(
+    r"(?:\.\.?/)+(?:sysdeps|nptl|csu|misc|posix|io|stdlib|signal|assert|malloc|libio|src/libstdc)"
+    r"|(?:\.\./)?(?:Python|Objects|Modules|Include)/|<frozen |(?:_pytest|pluggy|concurrent|multiprocessing)/"
+    r"|(?:threading|queue|selectors|socket|subprocess|runpy)\.py$"
+)
+
+
+class Frame(NamedTuple):
+    """One call in a stack that gdb, py-spy or Python's faulthandler printed."""
+
+    at: int  # the index of its line
+    function: str
+    file: str
+    line: str
+    library: str
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it seems to be the project's code, and no library's."""
+        is_runtime = _RUNTIME_FILE.match(self.file) or (
+            not self.file.endswith(".py") and _RUNTIME_FUNCTION.match(self.function)
+        )
+        return not (
+            is_runtime or is_a_librarys(self.file or self.library) or (self.library and not self.file)
+        )
+
+
+class Stack(NamedTuple):
+    """What is worth showing of one thread's stack."""
+
+    call: Frame | None  # the library's function in which it waits or crashed
+    own: Frame | None  # the innermost frame of the project
+
+    @property
+    def lines(self) -> list[int]:
+        return [frame.at for frame in self if frame]
+
+    @property
+    def place(self) -> str | None:
+        """The project's "path:line", if the program has debugging symbols."""
+        return f"{self.own.file.removeprefix('./')}:{self.own.line}" if self.own and self.own.file else None
 
 
 def telling_frames(case: Case) -> list[int]:
-    """The innermost frames of the stacks that sgate's runner saved."""
-    saved = ((index, line.text) for index, line in enumerate(case.log.lines) if line.tag == DIAGNOSTICS_TAG)
-    return [index for index, text in saved if text.lstrip().startswith(_FRAME_STARTS) or ".py:" in text]
+    """The indexes of the frames worth showing in a log of sgate's runner, the best first."""
+    stacks = telling_stacks(case) if case.log.from_sgate else []
+    return [index for stack in stacks for index in stack.lines]
+
+
+def telling_stacks(case: Case, barred: Collection[int] = ()) -> list[Stack]:
+    """The few different places at which the failed step's threads stand. Idle helper threads are left out."""
+    threads = [frames for frames in _threads(case) if frames[0].at not in barred]
+    places: dict[object, Stack] = {}
+    for stack in filter(any, map(_telling, threads)):
+        places.setdefault(tuple(frame and frame[1:] for frame in stack), stack)
+    if places:
+        return sorted(places.values(), key=lambda stack: not stack.own)[:_MOST_STACKS]
+    named = [frame for frames in threads[:1] for frame in frames if frame.function != "??"]
+    above_libc = [frame for frame in named if not (frame.file or "libc." in frame.library)]
+    return [Stack(frame, None) for frame in (above_libc or named)[:1]]
+
+
+def other_frames(case: Case, stacks: list[Stack]) -> set[int]:
+    """The indexes of the frames that tell nothing beside these."""
+    telling = {index for stack in stacks for index in stack.lines}
+    return {frame.at for frames in _threads(case) for frame in frames} - telling
+
+
+def _telling(frames: list[Frame]) -> Stack:
+    # A library that was built with debugging symbols looks like the project, up to its entry point.
+    entries = [depth for depth, frame in enumerate(frames) if _ENTRY_POINT.match(frame.function)]
+    start = entries[-1] + 1 if entries else 0
+    depth = next((depth for depth in range(start, len(frames)) if frames[depth].is_own), None)
+    own = None if depth is None else frames[depth]
+    if entries:
+        return Stack(frames[entries[-1]], own)
+    called = (frame for frame in reversed(frames[: depth or 0]) if frame.function != "??")
+    return Stack(next(called, None), own)
+
+
+def _threads(case: Case) -> Iterator[list[Frame]]:
+    """Each thread's frames, the innermost first."""
+    unfinished: dict[tuple[str, str], list[Frame]] = {}
+    for index, line in enumerate(case.log.lines):
+        if line.tag != DIAGNOSTICS_TAG and (index in case.ignored or not case.in_failed_step(index)):
+            continue
+        found = _GDB.match(line.text) or _PY_SPY.match(line.text) or _FAULTHANDLER.match(line.text)
+        fields = found.groupdict("") if found else {}
+        if line.stream in unfinished and (fields.get("depth") == "0" or _THREAD.match(line.text)):
+            yield unfinished.pop(line.stream)
+        if found:
+            frame = Frame(
+                index, fields["function"], fields["file"], fields["line"], fields.get("library", "")
+            )
+            unfinished.setdefault(line.stream, []).append(frame)
+    yield from unfinished.values()

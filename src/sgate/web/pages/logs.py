@@ -14,7 +14,7 @@ from sgate.host.log_lines import Span
 from sgate.model.log_excerpt import LogWindow
 from sgate.model.run import Attempt, RunView
 from sgate.report.run.json import optional_verdict
-from sgate.report.run.text import attempt_behind
+from sgate.report.run.text import verdict_on_log
 from sgate.report.templating import harmless
 from sgate.web.page import Page, PageRequest
 from sgate.web.pages.runs import job_view, waits_of_job
@@ -27,8 +27,7 @@ def log_page(request: PageRequest) -> Page:
     """A window of a log, by default around the verdict's evidence or at the end; with `q`, a search."""
     view, attempt, reader = _open(request)
     [job] = view.jobs
-    is_concluded = job.verdict and attempt_behind(job.verdict, view.attempts[job.name]) is attempt
-    verdict = job.verdict if is_concluded else attempt.verdict
+    verdict = verdict_on_log(view, job, attempt)
     cited = [evidence.line for evidence in verdict.evidence] if verdict else []
     text, first, focus = request.text("q"), request.number("from"), request.number("line")
     if text and re.search("[\r\n]", text):

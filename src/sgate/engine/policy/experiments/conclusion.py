@@ -16,10 +16,12 @@ from sgate.engine.policy.experiments.record import (
     TrialRecord,
     TrialSite,
 )
+from sgate.model.advice import without_experiment
 from sgate.model.experiments import Arm, Conclusion, Investigation, KnownFailure, TrialRow
 from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.records import TestResult, TestStatus
+from sgate.triage.fingerprints import fingerprint
 
 Diagnoses = Mapping[str, Diagnosis]  # by test
 _OTHERS = "the other failed tests"
@@ -85,12 +87,11 @@ def _verdict(
         summary += f" It {'hangs' if failure.kind == 'hang' else 'crashes'}."
     if len(records) > 1:
         summary += f" {_count_of_others(diagnoses, test, len(records))}"
-    same_attempt = failure.attempt == investigation.attempt
+    verdict = first if records[test].is_step else _about(failure, investigation)
     verdict = replace(
-        first,
+        verdict,
         summary=summary,
-        evidence=first.evidence if same_attempt else (),
-        file=failure.location or (first.file if same_attempt else None),
+        file=failure.location or verdict.file,
         failed_tests=_failed_tests(investigation),
         nodes=(),
     )
@@ -101,6 +102,25 @@ def _verdict(
             verdict, category=Category.UNKNOWN, kind=MIXED, confidence=Confidence.MEDIUM, fix=_FIXES[MIXED]
         )
     return _with_cause(verdict, diagnosis, failure, bad_nodes, investigation.has_base)
+
+
+def _about(failure: TestResult, investigation: Investigation) -> Verdict:
+    """The log's verdict, less all that it says of another test than this one."""
+    first = investigation.first
+    is_alone = len(investigation.failed) == 1 and not first.test
+    if failure.attempt == investigation.attempt and (is_alone or first.test == failure.test):
+        return replace(first, test=failure.test)
+    return Verdict(
+        first.category,
+        failure.kind or first.kind,
+        first.confidence,
+        first.summary,
+        fingerprint=fingerprint(failure.test, failure.symptom),
+        step=first.step,
+        places=(failure.location,) if failure.location else (),
+        test=failure.test,
+        attempt=failure.attempt,
+    )
 
 
 def _rank(diagnosis: Diagnosis) -> tuple[int, int]:
@@ -117,7 +137,7 @@ def _with_cause(
     if diagnosis.category is Category.CODE:
         hangs = kind == "hang" and not has_base  # nothing ties it to the change
         category = Category.TIMEOUT if hangs else Category.CODE
-        return replace(verdict, category=category, fix=_FIXES.get(kind, verdict.fix))
+        return replace(verdict, category=category, fix=_FIXES.get(kind, without_experiment(verdict.fix)))
     if kind == NOT_REPRODUCED and not has_base:
         return replace(verdict, fix=_BASE_FIX)
     fix = _PREEXISTING_FIX if diagnosis.category is Category.PREEXISTING else _FIXES[kind]
