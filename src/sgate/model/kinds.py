@@ -16,6 +16,15 @@ ASSERTION = "assertion"
 EXCEPTION = "exception"
 ARGUMENTS = "arguments"
 
+# The job's set-up
+MODULE = "module"
+COMMAND_NOT_FOUND = "command-not-found"
+PATH = "path"
+SCRIPT = "script"
+CREDENTIALS = "credentials"
+NOT_FOUND = "not-found"
+CERTIFICATE = "certificate"
+
 # Benchmarks
 SLOWER = "slower"
 UNDECIDED = "undecided"
@@ -35,6 +44,7 @@ DEVICE_MEMORY = "device-memory"
 HOST_MEMORY = "host-memory"
 QUEUE_WAIT = "queue-wait"
 PREEMPTED = "preempted"
+CANCELLED = "slurm-cancelled"
 
 # The node and its devices
 NODE_FAILURE = "node-failure"

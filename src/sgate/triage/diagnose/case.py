@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass
+from functools import cached_property
 
 from sgate.model import kinds
 from sgate.model.failure_facts import Facts
@@ -12,6 +13,7 @@ from sgate.triage.catalogue.load import Catalogue
 from sgate.triage.catalogue.signature import SignatureRole
 from sgate.triage.diagnose.matches import Match, match_catalogue
 from sgate.triage.fingerprints import shape
+from sgate.triage.parse.batch_jobs import start_of_stop, start_of_summary
 from sgate.triage.parse.log import Log
 from sgate.triage.parse.quotes import echoed_lines, is_mentioned, is_tests_message
 from sgate.triage.parse.steps import RUNNER_FAILURE, RUNNER_NOTE, LogRegion, Steps, find_steps
@@ -31,6 +33,16 @@ class Case:
     exits: list[int]  # lines that only say that something failed, such as `make: *** Error 2`
     broken_builds: set[int]  # those of the exits that are a build tool's
     recoveries: list[Match]  # lines that say that an error is over, such as a retry that succeeded
+
+    @cached_property
+    def stop(self) -> int | None:
+        """The line from which Slurm ends the job, if it does. In a CI job's log, that is only one command."""
+        return None if self.steps.name else start_of_stop(self.log)
+
+    @cached_property
+    def summary_start(self) -> int:
+        """Where the job's own output ends, and the site's summary of it starts."""
+        return start_of_summary(self.log)
 
     def in_failed_step(self, index: int) -> bool:
         return self.steps.regions[index] is LogRegion.FAILED_STEP

@@ -17,6 +17,7 @@ from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.fingerprints import shape
 from sgate.triage.parse.log import Line
+from sgate.triage.parse.notices import PYTHON_WARNING
 from sgate.triage.parse.test_runs import LoggedResult
 from sgate.triage.parse.wording import error_score
 
@@ -34,6 +35,7 @@ _TOLERATED = any_of(
     r"(?i:\boptional\b|\bcaught:|\bhandled\b|\bas expected\b|best.effort)",
     r"(?i:\busing (?:the |a )?(?:cached|local|default))",
     r"^(?!.*(?:NCCL WARN|ERROR)).{0,60}?\b(?:WARN(?:ING)?|[Ww]arning|DEBUG)\b|^W: ",
+    PYTHON_WARNING,
 )
 _AFTERMATH_COMMANDS = (
     r"rm|echo|printf|exit|return|cat|tail|head|ls|cd|popd|set|trap|kill|wait|sleep|true|false|date|local",

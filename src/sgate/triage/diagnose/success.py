@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 
 from sgate.model import kinds
-from sgate.triage.catalogue.signature import SPECIFIC
+from sgate.triage.catalogue.signature import ENVIRONMENT, RECORD, SPECIFIC
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
+from sgate.triage.diagnose.outlived import is_followed_by_work, outlived_lines
 from sgate.triage.diagnose.records import known_to_have_failed
 from sgate.triage.diagnose.recovery import is_played_down, is_tolerated, was_survived, worked_on
+from sgate.triage.parse.notices import is_in_notice
 from sgate.triage.parse.shell_traces import final_check
-from sgate.triage.parse.steps import LogRegion
-from sgate.triage.parse.wording import CLEAR_ERROR, SUSPICIOUS, error_score
+from sgate.triage.parse.steps import LogRegion, last_lines
+from sgate.triage.parse.wording import CLEAR_ERROR, SUSPICIOUS, error_score, only_sounds_wrong
 
-_LAST_LINES = 8
+_FINAL_LINES = 4  # here, words of a mere problem count as an error
+_WATCHED_LINES = 200
 _MOST_EXITS = 50
-_SERVICE_SAYS_PASSED = re.compile(r"Finished: SUCCESS|Job succeeded$|Done\. Your build exited with 0")
+_GIVES_UP = re.compile(r"(?i)\b(?:exiting|quitting|stopping|terminating|giving up|bailing out)(?: now)?\W*$")
+_COMPLAINS = re.compile(
+    r"(?i)\b(?:not?|cannot|\w+n't|must|needs?|requires?|too|bad|empty|missing|invalid|wrong|please)\b"
+    r"(?! (?:more|further|improve\w*|errors?)\b)"
+)
 _ENDS_WELL = re.compile(
     r"=* ?\d+ passed|\[ +PASSED +\]|100% tests passed|OK\b|PASS$|test result: ok|(?:\[INFO\] )?BUILD SUCCESS"
     r"|(?i:.*\b(?:all (?:\d+ )?\w+ passed|(?:completed|finished) successfully|(?:status|exit code):? 0$))"
@@ -36,7 +44,7 @@ def where_script_gave_up(case: Case) -> int | None:
     A `false` may also be a condition, so nothing but a trap or tidying up may follow it.
     """
     texts = case.log.texts
-    last = _last_lines(case)
+    last = last_lines(case.log, case.summary_start)
     for index in last:
         commands = [texts[later] for later in last if later > index and _COMMAND.match(texts[later])]
         at_end = all(map(_TIDIES.match, commands)) or _TRAP.match(commands[0])
@@ -45,38 +53,64 @@ def where_script_gave_up(case: Case) -> int | None:
     return None
 
 
+def where_program_gave_up(case: Case) -> int | None:
+    """The index of a complaint after which the program said that it exits, and the log ends. Or None."""
+    last = last_lines(case.log, case.summary_start)[-_FINAL_LINES:]
+    for before, index in pairwise([None, *last]):
+        if _GIVES_UP.search(case.log.texts[index]):
+            said = (line for line in (index, before) if line is not None)
+            return next((line for line in said if _COMPLAINS.search(case.log.texts[line])), None)
+    return None
+
+
 def shows_no_failure(case: Case, ranked: list[Match]) -> bool:
     """Whether the job seems to have passed. Never true if the facts say that it failed."""
     if known_to_have_failed(case.facts):
         return False
-    log = case.log
-    last = _last_lines(case)
     if case.facts.slurm_state == "COMPLETED" and not case.tests.failures and not ranked:
         return True
-    if any(_SERVICE_SAYS_PASSED.match(log.texts[index]) for index in last):
+    if case.steps.passed:
         return True
-    if case.tests.failures or any(_ENDS_BADLY.match(log.texts[index]) for index in last[-3:]):
+    if case.steps.failures or case.tests.failures or _ends_badly(case):
         return False
-    if where_script_gave_up(case) is not None:
-        return False
-    if case.facts.exit_code != 0 and final_check(log) is not None:
-        return False
-    if last and case.tests.unfinished_test(last[-1]) and case.in_failed_test(last[-1]):
-        return False
-    good_end = max((index for index in last if _ENDS_WELL.match(log.texts[index])), default=-1)
+    last = last_lines(case.log, case.summary_start)
+    good_end = max((index for index in last if _ENDS_WELL.match(case.log.texts[index])), default=-1)
     if any(_still_counts(case, match, good_end) for match in ranked):
         return False
     exits = case.exits[-_MOST_EXITS:]
     if any(index > good_end or not _was_recovered_from(case, index, good_end) for index in exits):
         return False
+    return not _ends_in_an_unknown_error(case, good_end)
+
+
+def _ends_badly(case: Case) -> bool:
+    """Whether the last lines show a bad exit status, a script or program that gave up, or unfinished tests."""
+    last = {index for end in (len(case.log), case.summary_start) for index in last_lines(case.log, end)[-3:]}
+    return (
+        any(_ENDS_BADLY.match(case.log.texts[index]) for index in last)
+        or where_script_gave_up(case) is not None
+        or where_program_gave_up(case) is not None
+        or (case.facts.exit_code != 0 and final_check(case.log) is not None)
+        or case.tests.cut_off
+    )
+
+
+def _ends_in_an_unknown_error(case: Case, good_end: int) -> bool:
+    """Whether a line near the end has the words of an error, though no signature knows it."""
+    log = case.log
     recovered = case.recoveries[-1].index if case.recoveries else -1
-    watched = range(max(good_end + 1, len(log) - 200, recovered + 1), len(log))
-    scores = {index: error_score(log.texts[index]) for index in watched if index not in case.ignored}
-    return not any(score >= (SUSPICIOUS if index in last else CLEAR_ERROR) for index, score in scores.items())
-
-
-def _last_lines(case: Case) -> list[int]:
-    return [index for index, text in enumerate(case.log.texts) if text.strip()][-_LAST_LINES:]
+    watched = range(max(good_end + 1, len(log) - _WATCHED_LINES, recovered + 1), len(log))
+    harmless = case.ignored | outlived_lines(case, [found for found in case.matches if found.index in watched])
+    final = last_lines(log, case.summary_start)[-_FINAL_LINES:]
+    for index in reversed(watched):
+        text = log.texts[index]
+        if index in final and (index == final[-1] or not only_sounds_wrong(text)):
+            least = SUSPICIOUS
+        else:
+            least = CLEAR_ERROR
+        if error_score(text) >= least and index not in harmless and not is_in_notice(log, index):
+            return not is_followed_by_work(case, index)
+    return False
 
 
 def _was_recovered_from(case: Case, exit_line: int, good_end: int) -> bool:
@@ -93,8 +127,15 @@ def _still_counts(case: Case, match: Match, good_end: int) -> bool:
 
     Before that line, only a specific error does that was neither played down nor followed by new work.
     """
+    if is_in_notice(case.log, match.index) and match.precedence < RECORD:
+        return match.index > good_end and match.blames_environment and _is_a_last_word(case, match)
     if match.index > good_end:
         return not (is_tolerated(match) and was_survived(case, match))
     if match.precedence < SPECIFIC or is_tolerated(match):
         return False
     return not was_survived(case, match) or (not match.blames_environment and match.kind != kinds.EXCEPTION)
+
+
+def _is_a_last_word(case: Case, match: Match) -> bool:
+    """Whether a warning names a specific fault, and nothing shows that the job went on."""
+    return match.precedence >= ENVIRONMENT and not is_followed_by_work(case, match.index, 1)

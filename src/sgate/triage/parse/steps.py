@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from itertools import islice
 
+from sgate.host.scan.patterns import compiled
 from sgate.protocol.log_format import DIAGNOSTICS_TAG, FAILURE_NOTE_PATTERN, NOTE, SERVICE_TAG_PREFIX
+from sgate.triage.parse import actions
 from sgate.triage.parse.log import Log
 
 
@@ -28,6 +31,8 @@ class Steps:
     regions: list[LogRegion]
     name: str | None = None
     other_names: Mapping[int, str | None] = field(default_factory=dict)  # by index, in other failed steps
+    failures: tuple[int, ...] = ()  # the lines by which the CI service shows that a step failed
+    passed: bool = False  # by the CI service's word
 
     def name_at(self, index: int) -> str | None:
         """The name of the failed step that this line belongs to."""
@@ -44,28 +49,34 @@ class _CiService:
     """How one CI service marks the start and the failure of a step."""
 
     starts: re.Pattern[str]  # group 1, if any, names the step
-    fails: re.Pattern[str]  # within the step, or its last line
+    failures: Callable[[Log], list[int]]  # each within its step, or the step's last line
     before: LogRegion = LogRegion.PASSED_STEP
     ends_at_failure: bool = False
+    job_ends: re.Pattern[str] | None = None  # if no step failed before this, the job passed
+
+
+def _lines_like(pattern: str) -> Callable[[Log], list[int]]:
+    return lambda log: [index for index, _ in log.starting(compiled(pattern))]
 
 
 _CI_SERVICES = (
     _CiService(  # Travis CI
         re.compile(r"travis_time:start:|(?=The command \".*\" exited with 0)"),
-        re.compile(
+        _lines_like(
             r"(?:The command \".*)?\" (?:failed and )?exited with [1-9]\d*(?: during .*)?\.$"
             r"|No output has been received in the last|The job exceeded the maximum (?:time|log)"
         ),
         ends_at_failure=True,
     ),
-    _CiService(re.compile(r"##\[section\]Starting: (.*)"), re.compile(r"##\[error\]")),  # Azure Pipelines
-    _CiService(  # GitHub Actions
-        re.compile(r"##\[group\]Run (.*)|Post job cleanup\."),
-        re.compile(r"##\[error\]"),
+    _CiService(  # Azure Pipelines
+        re.compile(r"##\[section\]Starting: (.*)"),
+        _lines_like(r"##\[error\]"),
+        job_ends=re.compile(r"##\[section\]Finishing: Finalize Job"),
     ),
+    _CiService(actions.STEP_STARTS, actions.failure_lines, job_ends=actions.JOB_ENDS),
     _CiService(  # GitLab
         re.compile(r"\$ (.*)"),
-        re.compile(
+        _lines_like(
             r"Running after[_ ]script|Uploading artifacts for failed job"
             r"|Cleaning up (?:project dir|file based)|ERROR: Job failed"
         ),
@@ -73,6 +84,11 @@ _CI_SERVICES = (
         ends_at_failure=True,
     ),
 )
+_SAYS_PASSED = re.compile(
+    r"Finished: SUCCESS|Job succeeded$|Done\. Your build exited with 0"
+    r"|Build success$|CircleCI received exit code 0$"
+)
+_LAST_LINES = 8
 _JENKINS_CLEAN_UP = re.compile(
     r"\[Pipeline\] \{ \(Declarative: Post Actions\)|Stage \".*\" skipped due to earlier failure"
     r"|Build step '.*' marked build as failure|Post stage$"
@@ -88,10 +104,18 @@ def find_steps(log: Log, failed_step: str | None) -> Steps:
     """Find the regions of a log. `failed_step` is the one that the runner's result names, if any."""
     if log.from_sgate:
         return _sgate_steps(log, failed_step)
+    if any(_SAYS_PASSED.match(log.texts[index]) for index in last_lines(log, len(log))):
+        return replace(_jenkins_steps(log), passed=True)
     for service in _CI_SERVICES:
         if steps := _service_steps(log, service):
             return steps
     return _jenkins_steps(log)
+
+
+def last_lines(log: Log, end: int) -> list[int]:
+    """The indexes of the last few lines before `end` that are not blank."""
+    filled = (index for index in reversed(range(end)) if log.texts[index].strip())
+    return sorted(islice(filled, _LAST_LINES))
 
 
 def _sgate_steps(log: Log, failed_step: str | None) -> Steps:
@@ -118,9 +142,11 @@ def _sgate_steps(log: Log, failed_step: str | None) -> Steps:
 
 def _service_steps(log: Log, service: _CiService) -> Steps | None:
     starts = dict(log.starting(service.starts))
-    failures = [index for index, _ in log.starting(service.fails)] if starts else []
+    last_step = range(max(starts, default=0), len(log))
+    has_ended = bool(service.job_ends and log.starting(service.job_ends, last_step))
+    failures = service.failures(log) if starts or has_ended else []
     if not failures:
-        return None
+        return Steps([LogRegion.FAILED_STEP] * len(log), passed=True) if starts and has_ended else None
     spans = []
     for failure in failures[:20]:
         start = max((index for index in starts if index < failure), default=0)
@@ -135,7 +161,7 @@ def _service_steps(log: Log, service: _CiService) -> Steps | None:
         other_names |= dict.fromkeys(span, _step_name(log, starts.get(span.start), span))
     _mark(regions, failures, LogRegion.FAILED_STEP if len(failures) == 1 else LogRegion.OTHER_FAILED_STEP)
     _mark(regions, first, LogRegion.FAILED_STEP)
-    return Steps(regions, _step_name(log, starts.get(first.start), first), other_names)
+    return Steps(regions, _step_name(log, starts.get(first.start), first), other_names, tuple(failures))
 
 
 def _step_name(log: Log, start: re.Match[str] | None, span: range) -> str | None:

@@ -19,11 +19,15 @@ _NAMES_A_FAILURE = re.compile(
     rf"(?i){_WORD_STARTS}(?:errors?|fail(?:s|ed|ures?|ing)?|fatal|exception|abort(?:ed|ing)?|crash(?:ed)?"
     rf"|panic(?:ked)?|killed|died|timed out|timeout(?=[ .!]|$)|violations?|offenses?){_WORD_ENDS}"
 )
-_NAMES_A_PROBLEM = re.compile(
-    r"(?i)\b(?:cannot|can't|could ?n[o']t|unable to|no such|not (?:found|defined|exist|match|allowed|support)"
-    r"|un(?:defined|known|recognized|expected|resolved|used)|invalid|illegal|missing|denied|refused|mismatch"
-    r"|expected|exceed|duplicate|conflict|broken|incorrect|wrong|must\b|should\b|issues?\b|not be"
-    r"|unsuccessful)"
+_REFUSES = re.compile(
+    r"(?i:\b(?:cannot|can't|could ?n[o']t|unable to|no such|not (?:found|defined|exist|match|allowed|support)"
+    r"|un(?:defined|recognized|resolved|successful)|invalid|illegal|denied|refused|mismatch|exceed|incorrect"
+    r"|(?:does|did)n't exist|has no attribute|not enough|insufficient|out of (?:range|bounds)|already exists!))"
+)
+_NAMES_A_PROBLEM = any_of(
+    _REFUSES.pattern,
+    r"(?i:\b(?:un(?:known|expected|used)|missing|expected|duplicate|conflict|broken|wrong|not be))",
+    r"(?i:\b(?:must|should|issues?)\b)",
 )
 _NAMES_A_SOURCE_LINE = re.compile(r"^\s*(?:[\w./-]+\.\w{1,5}(?::\d+|\(\d+)|\d+:\d+ |\d+\) )|\bline \d+")
 _PLAYS_DOWN = re.compile(
@@ -31,9 +35,9 @@ _PLAYS_DOWN = re.compile(
 )
 _COUNTS_NONE = any_of(
     r"(?i:(?<![\w.])(?:0|no) (?:errors?|fail|offenses|issues|violations))",
-    r"\berror[ =:]+\d*\.\d|\berror[ =:]+\d+e-",  # a measurement
+    r"(?i:\berror(?: \(\S+\))?[\s=:]+-?(?:\d*\.\d+(?![.\d])|\d+e-))",  # a measurement
     r"\berror (?:rate|norm|less than|= 0$)|(?<![\w.])0 tests? [a-z ]{0,20}failed",
-    r"(?i:(?:errors?|fail(?:ed|ures?))[:=] ?0\b(?!.*(?:error|fail)\w*[:=] ?[1-9]))",
+    r"(?i:(?:errors?|fail(?:ed|ures?)) *[:=]\s*0\b(?!.*(?:error|fail)\w* *[:=]\s*[1-9]))",
 )
 _BANNER = re.compile(
     r"(?i:^\W*(?:(?:tests?|build|checks?|result|\d+)\W+)*(?:fail(?:ed|ures?)?|errors?|issues)"
@@ -72,6 +76,12 @@ def error_score(text: str) -> float:
 def is_labelled_error(text: str) -> bool:
     """Whether the line is labelled as an error, and does not just speak of one."""
     return bool(_ERROR_LABEL.search(text[:_SCORED_CHARACTERS])) and error_score(text) >= CLEAR_ERROR
+
+
+def only_sounds_wrong(text: str) -> bool:
+    """Whether the line has no stronger word of trouble than "missing" or "should", as ordinary output may."""
+    text = text[:_SCORED_CHARACTERS]
+    return not any(form.search(text) for form in (_ERROR_LABEL, _NAMES_A_FAILURE, _REFUSES))
 
 
 def only_sums_up(text: str) -> bool:

@@ -14,7 +14,7 @@ import re
 from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.signature import RECORD, SignatureRole
-from sgate.triage.diagnose.blame.bystanders import is_from_nvml
+from sgate.triage.diagnose.blame.bystanders import is_from_nvml, is_from_optional_tool
 from sgate.triage.diagnose.blame.separation import unknown_errors
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
@@ -45,7 +45,11 @@ def is_ruled_out_by_order(case: Case, error: Match, in_failed_steps: list[Match]
         return is_tolerated(error) and _precedes_another_error(case, error)
     if case.facts.failed_tests or crashed_by_signal(case.facts):
         return True
-    return _follows_another_failure(case, error, in_failed_steps) or _precedes_another_error(case, error)
+    if _follows_another_failure(case, error, in_failed_steps):
+        return True
+    # A file that could not be written is missed later, in any words.
+    loses_a_file = error.kind == kinds.DISK_FULL and not (is_tolerated(error) or is_from_optional_tool(case, error))
+    return not loses_a_file and _precedes_another_error(case, error)
 
 
 def _exits_with_segfault(case: Case, error: Match) -> bool:

@@ -158,6 +158,8 @@ def _could_follow(case: Case, error: Match, failure: Match) -> bool:
     """Whether a later failure is of a sort that the environment error can bring about."""
     if is_tolerated(error) and _is_logic_error(failure):
         return error.category is Category.NODE and _concerns_a_device(case, failure, error.index)
+    if is_tolerated(error) and error.category is Category.CONFIG and failure.precedence >= JOB_LIMIT:
+        return _concerns_a_device(case, failure, error.index)
     is_vague = failure.precedence < SAYS_WHY and failure.kind not in _LOGIC_KINDS
     if is_vague or not error.category.blames_cluster:
         return True

@@ -1,0 +1,34 @@
+# What libraries print in jobs that pass, without the word "warning" but with the words of an error.
+defaults: {role: harmless, precedence: 60}
+signatures:
+  - id: machine-learning-notice
+    pattern:
+      - 'You should probably TRAIN this model'
+      - 'you may observe unexpected behavior'
+      - 'This IS (?:NOT )?expected if you are initializing'
+      - 'The attention mask is not set and cannot be inferred'
+      - 'Unable to register \S+ factory|computation placer already registered'
+      - 'You may see slightly different numerical results'
+      - 'Skipping registering GPU devices|Ignore above \S+ dlerror'
+      - 'WARNING: All log messages before absl::InitializeLog'
+      - '`Trainer\.fit` stopped: '
+      - 'Local rendezvous is aborting with status: OUT_OF_RANGE'
+      - 'The cache for model files in Transformers'
+    matches: 'You should probably TRAIN this model on a down-stream task'
+
+  - id: runtime-notice
+    pattern:
+      - 'The following floating-point exceptions are signalling'
+      - 'XDG_RUNTIME_DIR not set'
+      - 'Fontconfig error: '
+      - 'Matplotlib created a temporary'
+      - 'Unable to init server: Could not connect'
+      - 'No protocol specified$|Authorization required, but no authorization protocol'
+      - 'Invalid MIT-MAGIC-COOKIE-1 key'
+      - 'write error: Broken pipe$'
+      - '^mkdir: cannot create directory .*: File exists$'
+      - '^rm: cannot remove .*: No such file or directory$'
+      - '^ln: failed to create symbolic link .*: File exists$'
+    unless: '^(?:Error|\w+Error)\b'
+    precedence: 24
+    matches: 'Note: The following floating-point exceptions are signalling: IEEE_DENORMAL'

@@ -1,0 +1,175 @@
+"""Drops the errors that a batch script ran past, by how much ordinary output follows them.
+
+Most batch scripts lack `set -e`, so neither an exit code nor a step's end tells which error mattered.
+
+    Lmod has detected the following error: The following module(s) are unknown: "ffmpeg"
+    epoch 1 loss 0.9
+    epoch 2 loss 0.4        <- the job did not need that module
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import groupby, islice
+
+from sgate.host.scan.patterns import any_of
+from sgate.model import kinds
+from sgate.model.verdict import Category
+from sgate.triage.catalogue.signature import JOB_LIMIT, RECORD, SAYS_WHY, SignatureRole
+from sgate.triage.diagnose.case import Case
+from sgate.triage.diagnose.matches import Match
+from sgate.triage.diagnose.records import known_to_have_failed
+from sgate.triage.fingerprints import shape
+from sgate.triage.parse.notices import is_in_notice
+from sgate.triage.parse.tracebacks import CHAINED
+from sgate.triage.parse.wording import SUSPICIOUS, error_score
+
+# How many lines of ordinary output show that the job went on.
+_AFTER_SET_UP = 2
+_AFTER_A_COMMAND = 8
+_AFTER_A_PROGRAM = 25  # what a program has buffered comes out after its error
+_MORE_IF_FAILED = 4  # times as many: a script that fails may print a report as it exits
+_FARTHEST = 2000
+_LONGEST_TRACEBACK = 400
+
+_SETS_UP = any_of(
+    r"(?i:\b(?:lmod|modulefile|module\(s\)|(?:de)?activate|conda|mamba|spack|nvidia-smi|lscpu|#?SBATCH)\b)",
+    r"\bConda\w*Error|CommandNotFoundError|: ?(?:module|ml|source|export|cd|ulimit|\$'\\r'):",
+    r"(?:rc|profile|\.sh|env)\w*: (?:No such file|Permission denied)|bashrc|/etc/profile|^(?:rm|mkdir|ln): ",
+)
+_SHELL_KINDS = (kinds.MODULE, kinds.COMMAND_NOT_FOUND, kinds.PATH, kinds.SCRIPT)
+_DOWNLOAD_KINDS = (kinds.CREDENTIALS, kinds.NOT_FOUND, kinds.CERTIFICATE)
+_NOT_WORK = any_of(
+    # The rest of a message of Lmod, Environment Modules or conda
+    r"\s*(?:\"\S+\" ?)+$|Please check the spelling|It is also possible|Also make sure|#%Module|Try: \"module",
+    r"While processing the following|Executing this command|\s*Module fullname|\s+\S+ +/\S+\.lua$|\s*HINT: ",
+    r"The following (?:have|modules|dependent)|Inactive Modules|Activating Modules|Due to MODULEPATH|\s+\d+\) ",
+    r"Currently Loaded|Resetting modules|Lmod is |(?:Unl|L)oading [\w.+-]+/\S+$|\s*Loading requirement",
+    r"\s*\(Use \"module|\s*\$ |\s*Or load any one|\s+- \w+$|To initialize your shell|Currently supported",
+    r"See 'conda|IMPORTANT: You may|You can list all",
+    # What a script says whatever has happened
+    r"(?i:\W*(?:\w+ ){0,3}(?:done|finish\w*|complete\w*|end\w*|start\w*|elapsed|duration|exit code)\b.{0,60}$)",
+    r"(?:real|user|sys)\s+\d|\w{3},? +\w+ +\w+ .*\d\d:\d\d|\W*$",
+    # A stack, or a list of options
+    r"\s+(?:File \"|at |from |#\d)|frame #|#\d|Traceback |\s*\[?--?[A-Za-z]|\[\S+:\d+\] ",
+)
+_TRACEBACK = re.compile(r"Traceback \(most recent call last\)")
+_EXCEPTION = re.compile(r"[\w.]+(?:Error|Exception)(?::|$)")
+_OUTERMOST_FRAME = re.compile(  # of a program, a thread or a worker
+    r"(?!.*-packages/).*, in <module>$|.*, in (?:_run_module_as_main|_bootstrap\w*|_wrap|worker)$"
+)
+_NOT_FOUND_STATUS = re.compile(r"\b12[67]\b")
+
+
+def outlived_lines(case: Case, matches: list[Match]) -> set[int]:
+    """The indexes of the errors after which the job went on as if they had not happened.
+
+    A line is judged by the first of its matches, which has the highest precedence.
+    """
+    firsts = (next(group) for _, group in groupby(matches, lambda found: found.index))
+    return {found.index for found in firsts if _was_outlived(case, found)}
+
+
+def _was_outlived(case: Case, match: Match) -> bool:
+    if case.tests.outcomes[match.index] or (needed := _lines_needed(case, match)) is None:
+        return False
+    exits = [index for index in case.exits if index > match.index]
+    if _is_from_the_shell(match):
+        said = (case.log.texts[index] for index in exits)
+        if case.facts.exit_code in (126, 127) or any(map(_NOT_FOUND_STATUS.search, said)):
+            return False
+        if _a_program_ran_after(case, match):
+            return True
+    if exits or known_to_have_failed(case.facts):
+        needed *= _MORE_IF_FAILED
+    return is_followed_by_work(case, match.index, needed)
+
+
+def is_followed_by_work(case: Case, index: int, lines: int = _AFTER_A_PROGRAM) -> bool:
+    """Whether that many lines of ordinary output follow, before the job's end."""
+    return _holds_work(case, range(index + 1, case.summary_start), lines)
+
+
+def _holds_work(case: Case, span: range, lines: int) -> bool:
+    different = set()
+    for index in _work(case, span[:_FARTHEST]):
+        different.add(case.log.texts[index])
+        if len(different) >= lines:
+            return True
+    return False
+
+
+def follows_the_stop(case: Case, match: Match) -> bool:
+    """Whether the error only results from Slurm's ending the job."""
+    if case.stop is None or match.index <= case.stop or match.precedence >= RECORD:
+        return False
+    if match.category in (Category.TIMEOUT, Category.CAPACITY) or match.kind == kinds.CANCELLED:
+        return False
+    if match.kind in (kinds.TEST, kinds.ASSERTION):  # a report that was still in a buffer
+        return False
+    # A later run may have been appended to the same file.
+    between = islice(_work(case, range(case.stop, match.index)), _FARTHEST)
+    return len({shape(case.log.texts[index]) for index in between}) < _AFTER_A_PROGRAM
+
+
+def _lines_needed(case: Case, match: Match) -> int | None:
+    """How much output shows that this error was outlived, or None if no amount does."""
+    if _is_from_the_shell(match):
+        return _AFTER_SET_UP if _is_of_set_up(match) else _AFTER_A_COMMAND
+    if _EXCEPTION.match(match.text):
+        may_go_on = match.category in (Category.CODE, Category.CONFIG, Category.INFRA)
+        return _AFTER_A_PROGRAM if may_go_on and _was_caught(case, match) else None
+    if match.kind in _DOWNLOAD_KINDS:
+        return _AFTER_A_COMMAND
+    if match.category is Category.INFRA and match.from_tooling:
+        return _AFTER_A_PROGRAM
+    is_vague = match.role is SignatureRole.CONSEQUENCE and match.precedence < JOB_LIMIT
+    if is_vague and match.category is not Category.CODE and match.kind != kinds.CANCELLED:
+        return _AFTER_A_PROGRAM * (2 if match.kind == kinds.ARGUMENTS else 1)
+    return None
+
+
+def _is_from_the_shell(match: Match) -> bool:
+    if match.category is not Category.CONFIG or match.role is not SignatureRole.CAUSE:
+        return False
+    of_a_program = match.kind == kinds.PATH and match.precedence >= SAYS_WHY
+    ends_the_script = match.kind == kinds.SCRIPT and not _is_of_set_up(match)
+    return match.kind in _SHELL_KINDS and not (of_a_program or ends_the_script)
+
+
+def _is_of_set_up(match: Match) -> bool:
+    return match.kind == kinds.MODULE or bool(match.kind in _SHELL_KINDS and _SETS_UP.search(match.text))
+
+
+def _a_program_ran_after(case: Case, error: Match) -> bool:
+    """Whether the job was still running when Slurm stopped it, or a program failed in a way of its own."""
+    if case.stop is not None and case.stop > error.index:
+        return True
+    later = (found for found in case.matches if found.index > error.index and found.precedence >= JOB_LIMIT)
+    failure = next((found for found in later if not _is_of_set_up(found)), None)
+    if failure is None or failure.category is Category.CONFIG or failure.role is not SignatureRole.CAUSE:
+        return False
+    # The wrong compiler or interpreter, for want of the module, fails on the project's source.
+    if failure.kind in kinds.BEFORE_TESTS or "SyntaxError" in failure.text:
+        return False
+    return _is_of_set_up(error) or _holds_work(case, range(error.index + 1, failure.index), _AFTER_A_COMMAND)
+
+
+def _was_caught(case: Case, match: Match) -> bool:
+    """Whether Python only printed the exception: its traceback does not start at the program's top."""
+    headings = case.log.starting(_TRACEBACK, range(match.index - _LONGEST_TRACEBACK, match.index))
+    if not headings or case.log.starting(CHAINED, range(match.index + 1, match.index + 4)):
+        return False
+    frames = case.log.texts[headings[-1][0] + 1 : match.index]
+    is_its_own = bool(frames) and all(text.startswith(" ") for text in frames)
+    return is_its_own and not _OUTERMOST_FRAME.match(frames[0])
+
+
+def _work(case: Case, span: range) -> Iterator[int]:
+    for index in span:
+        text = case.log.texts[index]
+        if index in case.ignored or not case.in_failed_step(index) or _NOT_WORK.match(text):
+            continue
+        if error_score(text) < SUSPICIOUS or is_in_notice(case.log, index):
+            yield index

@@ -1,0 +1,64 @@
+"""Finds the notices in a log: warnings and info lines, whose words may sound like those of an error."""
+
+from __future__ import annotations
+
+import re
+
+from sgate.host.scan.patterns import any_of
+from sgate.triage.parse.log import Log
+
+PYTHON_WARNING = r":\d+: \w*Warning: "
+_NOTICE = any_of(
+    r"^(?!.*(?:NCCL WARN|ERROR|FATAL|\bError:)).{0,120}?(?:\b(?:WARN(?:ING)?|[Ww]arning|DEBUG)\b|<(?:info|debug)>)",
+    r"^\[?[IW]\d{3,4} |^(?:\S+ \S+: )?[IW] \S+:\d+\] ",  # glog
+    r"\bNCCL INFO |^(?:Note|NOTE): ",
+    PYTHON_WARNING,
+)
+_PYTHON_WARNING = re.compile(PYTHON_WARNING)
+_CALLS_WARN = re.compile(r"  (?:\w+\.)*\w*warn\w*\(")
+_R_WARNINGS = re.compile(r"(?:In addition: )?Warning messages?:")
+_R_DETAIL = re.compile(r"In |\s+\S")
+_BOX_EDGE = re.compile(r"-{74}$")  # Open MPI's
+_BOXED_WARNING = re.compile(
+    r"WARNING: |By default, for Open MPI|No OpenFabrics connection|The library attempted to open"
+    r"|A process has executed an operation involving a call|\[\[\d+,\d+\],\d+\]: A high-performance"
+    r"|PMIx was unable to find a usable compression|A requested component was not found"
+)
+_LONGEST = 30
+
+
+def is_in_notice(log: Log, index: int) -> bool:
+    """Whether the line is a notice, or continues one of several lines."""
+    return bool(_NOTICE.search(log.texts[index])) or any(
+        continues(log, index) for continues in (_continues_python, _continues_r, _continues_box)
+    )
+
+
+def _continues_python(log: Log, index: int) -> bool:
+    """Whether the line is more of a warning's text, or the line of source that Python prints below it."""
+    above = log.holding(_PYTHON_WARNING, range(index - _LONGEST, index))
+    if not above:
+        return False
+    start = above[-1][0]
+    if index == start + 1 and log.texts[index].startswith("  "):
+        return True
+    calls = log.starting(_CALLS_WARN, range(start + 1, start + _LONGEST))
+    return (
+        bool(calls)
+        and index <= calls[0][0]
+        and not log.holding(_PYTHON_WARNING, range(start + 1, calls[0][0]))
+        and not (log.texts[start + 1].startswith("  ") and calls[0][0] > start + 1)
+    )
+
+
+def _continues_r(log: Log, index: int) -> bool:
+    above = log.starting(_R_WARNINGS, range(index - _LONGEST, index))
+    if not above:
+        return False
+    details = log.lines[above[-1][0] + 2 : index + 1]  # the first line after the heading is one in any form
+    return all(line.rank or _R_DETAIL.match(line.text) for line in details)  # "2: " reads as a rank
+
+
+def _continues_box(log: Log, index: int) -> bool:
+    edges = log.starting(_BOX_EDGE, range(index - _LONGEST, index))
+    return bool(edges and _BOXED_WARNING.match(log.texts[edges[-1][0] + 1]))
