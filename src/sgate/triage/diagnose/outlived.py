@@ -10,8 +10,10 @@ Most batch scripts lack `set -e`, so neither an exit code nor a step's end tells
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import groupby, islice
+from operator import attrgetter
 
 from sgate.host.scan.patterns import any_of
 from sgate.model import kinds
@@ -81,7 +83,7 @@ def _was_outlived(case: Case, match: Match) -> bool:
             return False
         if _a_program_ran_after(case, match):
             return True
-    if exits or known_to_have_failed(case.facts):
+    if (exits or known_to_have_failed(case.facts)) and _next_failure(case, match) is None:
         needed *= _MORE_IF_FAILED
     return is_followed_by_work(case, match.index, needed)
 
@@ -146,14 +148,23 @@ def _a_program_ran_after(case: Case, error: Match) -> bool:
     """Whether the job was still running when Slurm stopped it, or a program failed in a way of its own."""
     if case.stop is not None and case.stop > error.index:
         return True
-    later = (found for found in case.matches if found.index > error.index and found.precedence >= JOB_LIMIT)
-    failure = next((found for found in later if not _is_of_set_up(found)), None)
-    if failure is None or failure.category is Category.CONFIG or failure.role is not SignatureRole.CAUSE:
+    failure = _next_failure(case, error)
+    if failure is None or failure.category is Category.CONFIG:
         return False
     # The wrong compiler or interpreter, for want of the module, fails on the project's source.
     if failure.kind in kinds.BEFORE_TESTS or "SyntaxError" in failure.text:
         return False
     return _is_of_set_up(error) or _holds_work(case, range(error.index + 1, failure.index), _AFTER_A_COMMAND)
+
+
+def _next_failure(case: Case, error: Match) -> Match | None:
+    """The first specific cause of another kind after the error."""
+    start = bisect_right(case.matches, error.index, key=attrgetter("index"))
+    for found in case.matches[start : start + _FARTHEST]:
+        is_cause = found.role is SignatureRole.CAUSE and found.precedence >= JOB_LIMIT
+        if is_cause and found.text != error.text and found.kind != error.kind and not _is_of_set_up(found):
+            return found if case.in_failed_step(found.index) else None
+    return None
 
 
 def _was_caught(case: Case, match: Match) -> bool:

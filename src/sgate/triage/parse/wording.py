@@ -36,6 +36,7 @@ _PLAYS_DOWN = re.compile(
 _COUNTS_NONE = any_of(
     r"(?i:(?<![\w.])(?:0|no) (?:errors?|fail|offenses|issues|violations))",
     r"(?i:\berror(?: \(\S+\))?[\s=:]+-?(?:\d*\.\d+(?![.\d])|\d+e-))",  # a measurement
+    r"^[^:]*(?:errors|failures|values|mismatches) *: 0(?: OK)?$",
     r"\berror (?:rate|norm|less than|= 0$)|(?<![\w.])0 tests? [a-z ]{0,20}failed",
     r"(?i:(?:errors?|fail(?:ed|ures?)) *[:=]\s*0\b(?!.*(?:error|fail)\w* *[:=]\s*[1-9]))",
 )
