@@ -18,6 +18,14 @@ import pytest
         "cannot load the plugin, ignoring\ndone",
         "curl: (28) Connection timed out\nfetch succeeded on attempt 2\ndone",
         "make: *** [lint] Error 1\nlint is optional\nFinished: SUCCESS",
+        "Norm of error:\t1.7e-08\nL2 Error (max): 0.004\nFailed:   0",
+        "[rank1]:[W212 10:01:09.1127 Group.cpp:44] the devices are unknown. This can cause a hang.",
+        "/e/fit.py:9: FitWarning: cannot estimate\nthe fit failed for 2 folds\n  warnings.warn(",
+        "/e/fit.py:9: RuntimeWarning: overflow\n  error = invalid / total",
+        "Warning messages:\n1: In fit(x) :\n  cannot compute an exact value",
+        "1. English\n2. Unknown\n3. French",
+        "No more work.\nExiting.",
+        "training took 3 s\nExiting",
     ],
 )
 def test_a_passing_log_shows_no_failure(triage, log):
@@ -39,6 +47,10 @@ def test_a_passing_log_shows_no_failure(triage, log):
         "[ RUN      ] A.a\n[       OK ] A.a (1 ms)\n[ RUN      ] A.b\nconnecting",
         "collected 0 items\n==== no tests ran in 0.01s ====",
         "+ exit 1\n+ cleanup\n+ rm a\n+ rm b\n+ rm c",
+        "solving\nthe time step must be positive",
+        "/e/fit.py:9: RuntimeWarning: overflow\n  x = y\nERROR: no fit\n  warnings.warn(",
+        "Warning message:\nIn fit(x) : no convergence\nthe model could not be saved",
+        "t.py ..\n!!!!!!!! KeyboardInterrupt !!!!!!!!\n==== 2 passed in 3.1s ====",
     ],
 )
 def test_a_failure_is_not_hidden_by_what_passed(triage, log):
@@ -72,3 +84,15 @@ def test_a_script_that_gives_up_has_failed(check, ending):
 )
 def test_a_command_that_was_called_wrongly_is_config(check, log):
     check("config", log)
+
+
+def test_a_program_that_complains_and_exits_has_failed(triage):
+    verdict = triage("reading the mesh\nmesh.vtk is not a surface\nExiting.")
+    assert verdict.category.value != "none"
+    assert verdict.evidence[0].line == 2
+
+
+def test_a_test_run_that_was_cut_off_has_not_passed(check):
+    start = "==== test session starts ====\ncollected 9 items\n\n"
+    check("code", start + "tests/test_a.py ..F. <<\ntests/test_b.py .")
+    assert check("unknown", start + "tests/test_a.py .... <<").kind == "cut-off"

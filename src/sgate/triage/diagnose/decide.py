@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 
 from sgate.model import kinds
 from sgate.model.verdict import Category, Confidence
@@ -19,11 +20,12 @@ from sgate.triage.diagnose.own_errors import guess_category
 from sgate.triage.diagnose.recovery import is_played_down, was_survived
 from sgate.triage.diagnose.scopes import counts_here
 from sgate.triage.diagnose.special_cases import blame_dirty_gpu, notice_teardown
-from sgate.triage.diagnose.success import where_script_gave_up
+from sgate.triage.diagnose.success import where_program_gave_up, where_script_gave_up
 from sgate.triage.parse.shell_traces import final_check
-from sgate.triage.parse.steps import LogRegion
+from sgate.triage.parse.steps import LogRegion, last_lines
 from sgate.triage.parse.wording import CLEAR_ERROR, SUSPICIOUS, error_score, only_sums_up
 
+_PROGRESS_WITH_A_FAILURE = re.compile(r"(?:\S+\.py |(?=[.sxXFE]*\.))[.sxX]*[FE][.sxXFE]*(?: +\[ *\d+%\])?$")
 _LAST_MATCHES = 20
 _LINES_BEFORE = 60
 _LINES_AFTER = 15  # a tool may announce a failure and then give the details
@@ -120,6 +122,11 @@ def _by_guess(case: Case, scores: dict[int, float], failed_tests: tuple[str, ...
         return dataclasses.replace(crash, lines=lines)
     gave_up = where_script_gave_up(case)
     calm = not any(error_score(case.log.texts[index]) >= SUSPICIOUS for index in lines)
+    if calm and (complaint := where_program_gave_up(case)) is not None:
+        summary = f"The program gave up: '{quotation(case.log.texts[complaint])}'."
+        return DraftVerdict(Category.UNKNOWN, "no-match", Confidence.LOW, summary, lines=(complaint,))
+    if calm and case.tests.cut_off and not case.exits:
+        return _at_cut(case)
     if gave_up is None and (check := final_check(case.log)) is not None:
         if calm:
             return _at_check(case, check)
@@ -136,8 +143,17 @@ def _at_check(case: Case, check: int) -> DraftVerdict:
     command = quotation(case.log.texts[check].lstrip("+"))
     doubt = "" if records.known_to_have_failed(case.facts) else " The log does not show its exit status."
     summary = f"The script ended at the check `{command}`.{doubt}"
-    fix = "If the job failed, find why this check does not hold."
-    return DraftVerdict(Category.UNKNOWN, "no-match", Confidence.LOW, summary, fix, (check,))
+    return DraftVerdict(Category.UNKNOWN, "no-match", Confidence.LOW, summary, lines=(check,))
+
+
+def _at_cut(case: Case) -> DraftVerdict:
+    """The draft for a log that ends within a run of tests."""
+    if marks := case.log.starting(_PROGRESS_WITH_A_FAILURE):
+        summary = "A test failed, and the log ends before the run's report."
+        return DraftVerdict(Category.CODE, kinds.TEST, Confidence.MEDIUM, summary, lines=(marks[0][0],))
+    last = tuple(last_lines(case.log, case.summary_start)[-1:])
+    summary = "The log ends in the middle of a test run."
+    return DraftVerdict(Category.UNKNOWN, "cut-off", Confidence.LOW, summary, lines=last)
 
 
 def better_line(case: Case, match: Match, scores: dict[int, float]) -> int | None:

@@ -45,13 +45,13 @@ _DOWNLOAD_KINDS = (kinds.CREDENTIALS, kinds.NOT_FOUND, kinds.CERTIFICATE)
 _NOT_WORK = any_of(
     # The rest of a message of Lmod, Environment Modules or conda
     r"\s*(?:\"\S+\" ?)+$|Please check the spelling|It is also possible|Also make sure|#%Module|Try: \"module",
-    r"While processing the following|Executing this command|\s*Module fullname|\s+\S+ +/\S+\.lua$|\s*HINT: ",
-    r"The following (?:have|modules|dependent)|Inactive Modules|Activating Modules|Due to MODULEPATH|\s+\d+\) ",
+    r"While processing the following|Executing this command|\s*Module fullname|\s+\S+ +/\S+\.lua$",
+    r"The following (?:have|modules|dependent)|Inactive Modules|Activating Modules|Due to MODULEPATH",
     r"Currently Loaded|Resetting modules|Lmod is |(?:Unl|L)oading [\w.+-]+/\S+$|\s*Loading requirement",
     r"\s*\(Use \"module|\s*\$ |\s*Or load any one|\s+- \w+$|To initialize your shell|Currently supported",
-    r"See 'conda|IMPORTANT: You may|You can list all",
+    r"See 'conda|IMPORTANT: You may|You can list all|\s*HINT: |\s+\d+\) ",
     # What a script says whatever has happened
-    r"(?i:\W*(?:\w+ ){0,3}(?:done|finish\w*|complete\w*|end\w*|start\w*|elapsed|duration|exit code)\b.{0,60}$)",
+    r"(?i:\W*(?:\w+ ){0,3}(?:done|(?:finish|complet|end|start)\w*|elapsed|duration|exit code)\b.{0,60}$)",
     r"(?:real|user|sys)\s+\d|\w{3},? +\w+ +\w+ .*\d\d:\d\d|\W*$",
     # A stack, or a list of options
     r"\s+(?:File \"|at |from |#\d)|frame #|#\d|Traceback |\s*\[?--?[A-Za-z]|\[\S+:\d+\] ",

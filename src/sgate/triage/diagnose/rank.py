@@ -79,7 +79,10 @@ def _bounded(case: Case) -> list[Match]:
         group = groups.setdefault((found.signature.id, case.steps.regions[found.index]), [])
         group.append(found)
         del group[_WEIGHED_AT_EACH_END:-_WEIGHED_AT_EACH_END]
-    return sorted((found for group in groups.values() for found in group), key=lambda found: (found.index, -found.precedence))
+    return sorted(
+        (found for group in groups.values() for found in group),
+        key=lambda found: (found.index, -found.precedence),
+    )
 
 
 def _may_be_survived(case: Case, match: Match) -> bool:

@@ -84,7 +84,7 @@ def shows_no_failure(case: Case, ranked: list[Match]) -> bool:
 
 
 def _ends_badly(case: Case) -> bool:
-    """Whether the last lines show a bad exit status, a script or program that gave up, or unfinished tests."""
+    """Whether the last lines show a bad exit status, a script or program that gave up, or cut-off tests."""
     last = {index for end in (len(case.log), case.summary_start) for index in last_lines(case.log, end)[-3:]}
     return (
         any(_ENDS_BADLY.match(case.log.texts[index]) for index in last)
@@ -100,7 +100,9 @@ def _ends_in_an_unknown_error(case: Case, good_end: int) -> bool:
     log = case.log
     recovered = case.recoveries[-1].index if case.recoveries else -1
     watched = range(max(good_end + 1, len(log) - _WATCHED_LINES, recovered + 1), len(log))
-    harmless = case.ignored | outlived_lines(case, [found for found in case.matches if found.index in watched])
+    harmless = case.ignored | outlived_lines(
+        case, [found for found in case.matches if found.index in watched]
+    )
     final = last_lines(log, case.summary_start)[-_FINAL_LINES:]
     for index in reversed(watched):
         text = log.texts[index]

@@ -13,7 +13,8 @@ JOB_ENDS = re.compile(r"Post job cleanup\.|Cleaning up orphan processes")
 
 _ERROR = re.compile(r"##\[error\]")
 _FINDING = re.compile(  # as opposed to the runner's own word that the step is over
-    r"##\[error\](?!Process completed|The (?:operation|action|runner|job|process)\b|.* (?:exit code|cancell?ed)\b)"
+    r"##\[error\](?!Process completed|The (?:operation|action|runner|job|process)\b"
+    r"|.* (?:exit code|cancell?ed)\b)"
 )
 _SHELL = re.compile(r"shell: \S")
 _HEADING_ENDS = re.compile(r"##\[endgroup\]")
@@ -35,7 +36,7 @@ def _of_step(log: Log, step: range) -> list[int]:
     heading = next((index for index, _ in log.starting(_HEADING_ENDS, step)), step.start)
     is_over = step.stop < len(log) and not log.omits_between(max(errors, default=step.stop), step.stop)
     if log.starting(_SHELL, range(step.start, heading)):
-        # The runner reports a script's exit code. Without that, the errors are findings of a step that passed.
+        # The runner reports a script's exit code. Without it, the errors are findings of a step that passed.
         passed = is_over and all(_FINDING.match(log.texts[index]) for index in errors)
         return [] if passed else errors
     if errors or not (is_over and STEP_STARTS.match(log.texts[step.start])):

@@ -9,7 +9,7 @@ from sgate.triage.parse.log import Log
 
 _LONGEST_SUMMARY = 80
 _SUMMARY = any_of(
-    r"(?i:\W*(?:slurm |pbs )?(?:batch )?job (?:statistics|summary|report|information|efficiency|accounting)\b)",
+    r"(?i:\W*(?:slurm |pbs )?job (?:statistics|summary|report|information|efficiency|accounting)\b)",
     r"(?i:.{0,30}\bepilog(?:ue)?\b|\W*resource usage (?:summary|on)\b|\W*resources? (?:used|requested)\b)",
     r"(?i:\W*job ?id\W+\d+\W*$| *JobID +\w|sender: LSF|\W*job \S+ (?:has )?(?:finished|ended|completed)\b)",
 )
@@ -35,7 +35,10 @@ def start_of_summary(log: Log) -> int:
 def _is_a_table(texts: list[str]) -> bool:
     """Whether most lines give a name and a value, or have columns."""
     worded = [text for text in texts if any(map(str.isalpha, text))]
-    return sum(any(sign in text.strip() for sign in (":", "=", "|", "  ")) for text in worded) > len(worded) * 0.7
+    return (
+        sum(any(sign in text.strip() for sign in (":", "=", "|", "  ")) for text in worded)
+        > len(worded) * 0.7
+    )
 
 
 def start_of_stop(log: Log) -> int | None:

@@ -22,7 +22,8 @@ _NAMES_A_FAILURE = re.compile(
 _REFUSES = re.compile(
     r"(?i:\b(?:cannot|can't|could ?n[o']t|unable to|no such|not (?:found|defined|exist|match|allowed|support)"
     r"|un(?:defined|recognized|resolved|successful)|invalid|illegal|denied|refused|mismatch|exceed|incorrect"
-    r"|(?:does|did)n't exist|has no attribute|not enough|insufficient|out of (?:range|bounds)|already exists!))"
+    r"|(?:does|did)n't exist|has no attribute|not enough|insufficient"
+    r"|out of (?:range|bounds)|already exists!))"
 )
 _NAMES_A_PROBLEM = any_of(
     _REFUSES.pattern,

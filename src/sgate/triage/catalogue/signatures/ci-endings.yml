@@ -68,7 +68,8 @@ signatures:
       - '(?:exit (?:code|status)|exited with(?: code)?):? ''?143\b'
       - '^Terminated$'
       - '\*\*\* \[.*\] (?:Terminated|Interrupt|Hangup)'
-      - '^KeyboardInterrupt'
+      - '^(?:!+ )?KeyboardInterrupt'
+      - '^!+ (?:_pytest\.outcomes\.Exit: |Interrupted: (?!\d+ error))'
       - '##\[error\]A task was canceled'
     role: consequence
     precedence: 51

@@ -32,3 +32,10 @@ signatures:
     unless: '^(?:Error|\w+Error)\b'
     precedence: 24
     matches: 'Note: The following floating-point exceptions are signalling: IEEE_DENORMAL'
+
+  # Python's logging reports a message that it could not format, and goes on.
+  - id: logging-error
+    pattern: '^(?:TypeError|ValueError|UnicodeEncodeError|Message): '
+    near: '^Call stack:$|^Arguments: [({]'
+    precedence: 51
+    matches: "TypeError: not all arguments converted during string formatting\nCall stack:"

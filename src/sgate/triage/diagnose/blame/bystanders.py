@@ -53,7 +53,7 @@ _OPTIONAL_TOOL = any_of(
     r".*\b[1-9]\d* (?:\w+ )?(?:uncorrect\w+|double.bit) ECC error",  # a counter
 )
 _COPIES = re.compile(r"(?:cp|mv|tar|rsync): ")  # what it failed to copy may be missed later
-_IGNORED_EXCEPTION = re.compile(r"Exception ignored (?:in|on|while)|Error in atexit|--- Logging error")
+_IGNORED_EXCEPTION = re.compile(r"Exception ignored (?:in|on|while)|Error in atexit")
 _NVML = re.compile(r"(?i)nvml")
 _STRAY_ACCESS = re.compile(r"(?i)segmentation|segfault|SIGSEGV|signal 11|free\b|malloc|corrupt|smashing")
 _REPORTS_A_COMMAND = re.compile(

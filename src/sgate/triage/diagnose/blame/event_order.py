@@ -48,7 +48,9 @@ def is_ruled_out_by_order(case: Case, error: Match, in_failed_steps: list[Match]
     if _follows_another_failure(case, error, in_failed_steps):
         return True
     # A file that could not be written is missed later, in any words.
-    loses_a_file = error.kind == kinds.DISK_FULL and not (is_tolerated(error) or is_from_optional_tool(case, error))
+    loses_a_file = error.kind == kinds.DISK_FULL and not (
+        is_tolerated(error) or is_from_optional_tool(case, error)
+    )
     return not loses_a_file and _precedes_another_error(case, error)
 
 

@@ -1,0 +1,141 @@
+"""An error that a batch script ran past is not the cause, and does not make the job a failure."""
+
+import pytest
+
+MODULE = """\
+Lmod has detected the following error: The following module(s) are unknown: "hdf5/9"
+
+Please check the spelling or version number. Also try "module spider ..."
+It is also possible your cache file is out-of-date; it may help to try:
+  $ module --ignore_cache load "hdf5/9"
+
+Also make sure that all modulefiles written in TCL start with the string
+#%Module
+"""
+SET_UP_ERRORS = [
+    MODULE,
+    "CondaError: Run 'conda init' before 'conda activate'\n",
+    "/var/spool/slurmd/job7/slurm_script: line 4: cd: /scratch/old: No such file or directory\n",
+    "/var/spool/slurmd/job7/slurm_script: line 5: module: command not found\n",
+    "/var/spool/slurmd/job7/slurm_script: line 6: env/bin/activate: No such file or directory\n",
+]
+NO_PROGRAM = "/var/spool/slurmd/job7/slurm_script: line 9: heat: command not found"
+SUMMARY = "JOB STATISTICS\nJob ID: 7\nState: COMPLETED (exit code 0)\n" + "".join(
+    f"CPU {number} used: {number}%\n" for number in range(30)
+)
+TIME_LIMIT = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-02T03:04:05 DUE TO TIME LIMIT ***"
+CANCELLED = TIME_LIMIT.replace("DUE TO TIME LIMIT ", "")
+
+
+def work(lines):
+    return "".join(f"cell {number} holds {number * 7} kelvin\n" for number in range(lines))
+
+
+def traceback(function, error="KeyError: 'mass'", path="/home/ci/heat.py"):
+    return f'Traceback (most recent call last):\n  File "{path}", line 3, in {function}\n    go()\n{error}'
+
+
+@pytest.mark.parametrize("error", SET_UP_ERRORS)
+class TestAnErrorOfTheSetUp:
+    def test_is_no_failure_if_the_program_then_ran(self, check, error):
+        check("none", error + work(3))
+
+    @pytest.mark.parametrize("after", ["", "Job finished at Fri Jan  2 03:04:05 2026\nDone\n", SUMMARY])
+    def test_is_the_cause_if_nothing_ran(self, check, error, after):
+        check("config", error + after)
+
+    def test_yields_to_the_programs_own_failure(self, check, error):
+        check("code", error + traceback("<module>") + " <<")
+
+    def test_yields_to_the_time_limit(self, check, error):
+        check("timeout", error + TIME_LIMIT)
+
+    def test_is_the_cause_of_a_job_that_failed_soon_after(self, check, error):
+        check("config", error + work(3), exit_code=1)
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        traceback("<module>", "ModuleNotFoundError: No module named 'h5py'"),
+        "heat.c:2:5: error: unknown type name 'hid_t'",
+    ],
+)
+def test_a_missing_module_explains_what_it_would_have_provided(check, later):
+    check("config", MODULE + later)
+
+
+def test_a_missing_command_takes_more_output_to_outlive(check):
+    check("config", f"{NO_PROGRAM} <<\n{work(3)}")
+    check("none", f"{NO_PROGRAM}\n{work(12)}")
+
+
+def test_a_missing_command_is_the_cause_of_exit_code_127(check):
+    check("config", f"{NO_PROGRAM} <<\n{work(50)}", exit_code=127)
+    check("config", f"{NO_PROGRAM} <<\n{work(50)}srun: error: n1: task 0: Exited with exit code 127")
+
+
+def test_an_uncaught_exception_is_a_failure_though_buffered_output_follows(check):
+    check("code", f"{traceback('<module>')} <<\n{work(200)}")
+
+
+@pytest.mark.parametrize(
+    "printed", [traceback("probe"), traceback("<module>", path="/env/site-packages/fast/native.py")]
+)
+def test_a_caught_exception_counts_only_if_little_follows(check, printed):
+    check("none", f"{printed}\n{work(40)}")
+    check("code", f"{printed} <<\n{work(3)}")
+
+
+def test_a_download_that_was_refused_and_made_elsewhere_explains_nothing(check):
+    refused = "Downloading https://example.org/grid.gz\nHTTP Error 403: Forbidden\n"
+    check("none", refused + work(12))
+    check("code", refused + work(12) + traceback("<module>") + " <<", exit_code=1)
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        "slurmstepd: error: container_g_join(7): No such file or directory",
+        "=   KILLED BY SIGNAL: 9 (Killed)",
+        traceback("<module>", "RuntimeError: DataLoader worker (pid 5) exited unexpectedly"),
+        NO_PROGRAM,
+    ],
+)
+def test_errors_after_slurm_ended_the_job_are_not_its_cause(check, after):
+    check("timeout", f"{work(3)}{TIME_LIMIT}\n{after}")
+    check("unknown", f"{work(3)}{CANCELLED} <<\n{after}")
+
+
+def test_a_failure_before_the_job_was_cancelled_is_the_cause(check):
+    check("code", f"{traceback('<module>')} <<\n{CANCELLED}")
+
+
+def test_a_later_run_in_the_same_file_is_not_the_aftermath_of_the_first(check):
+    phases = "".join(f"reading table {first}{second}\n" for first in "uvwxyz" for second in "uvwxyz")
+    check("code", f"{CANCELLED}\n{phases}{traceback('<module>')} <<")
+
+
+def test_an_unknown_error_counts_unless_much_follows(triage):
+    error = "ERROR: the halo has two owners\n"
+    assert triage(error + work(5) + SUMMARY).category.value != "none"
+    assert triage(error + work(40)).category.value == "none"
+
+
+def test_an_optional_upload_that_warns_of_credentials_is_not_the_cause(check):
+    warning = (
+        "/ci/stats.py:8: UserWarning: metrics were not sent: Unable to locate credentials\n  warn(text)\n"
+    )
+    check("code", warning + traceback("<module>", "RuntimeError: grid 1/1 failed") + " <<", exit_code=1)
+
+
+def test_a_full_disk_explains_the_file_that_is_missed_later(check):
+    check(
+        "node",
+        """
+        gen.sh: line 3: bc: command not found
+        gen.sh: line 8: table.h: No space left on device <<
+        ERROR: the generator wrote nothing
+        Finished: FAILURE
+        """,
+    )
