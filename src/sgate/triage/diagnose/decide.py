@@ -35,6 +35,8 @@ def draft_verdict(
     case: Case, ranked: list[Match], scores: dict[int, float], failed_tests: tuple[str, ...]
 ) -> DraftVerdict:
     """Decide on the cause, and refine it if it is a timeout, a lack of memory or a crash."""
+    if case.stop is not None:
+        scores = {index: score for index, score in scores.items() if index <= case.stop}
     draft = (
         _by_record(case, ranked)
         or _by_signature(case, ranked, scores)

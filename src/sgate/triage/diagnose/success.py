@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from itertools import pairwise
 
 from sgate.model import kinds
 from sgate.triage.catalogue.signature import ENVIRONMENT, RECORD, SPECIFIC
@@ -56,9 +55,9 @@ def where_script_gave_up(case: Case) -> int | None:
 def where_program_gave_up(case: Case) -> int | None:
     """The index of a complaint after which the program said that it exits, and the log ends. Or None."""
     last = last_lines(case.log, case.summary_start)[-_FINAL_LINES:]
-    for before, index in pairwise([None, *last]):
+    for position, index in enumerate(last):
         if _GIVES_UP.search(case.log.texts[index]):
-            said = (line for line in (index, before) if line is not None)
+            said = reversed(last[: position + 1][-2:])
             return next((line for line in said if _COMPLAINS.search(case.log.texts[line])), None)
     return None
 
