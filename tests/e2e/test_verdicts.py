@@ -2,6 +2,8 @@
 
 import re
 
+from tests.source.repos import add_submodule, new_repository
+
 SUITE = """
 import os, pathlib, time, product
 
@@ -45,3 +47,20 @@ def test_the_failed_tests_of_all_shards_are_named(on_slurm):
     assert sorted(verdict["failed_tests"]) == ["test_net.py::test_dial", "test_sum.py::test_sum"]
     command = re.search(r"\(sgate (logs .* --attempt \d)\)", text)[1]
     assert verdict["evidence"][0]["text"] in on_slurm.sgate(*command.split()).stdout
+
+
+def test_a_submodule_that_is_not_checked_out_is_named_by_lint_and_by_the_verdict(on_local, tmp_path):
+    on_local.pipeline("stages: {build: {run: sh extern/tool/build.sh}}")
+    on_local.commit()
+    add_submodule(on_local.root, new_repository(tmp_path / "tool", {"build.sh": "true\n"}), "extern/tool")
+    on_local.git("submodule", "deinit", "--all")
+    (finding,) = on_local.json("lint")["findings"]
+    verdict = on_local.run("--base", "main", expect=1).job("build")["verdict"]
+    assert (finding["rule"], verdict["category"], verdict["kind"]) == (
+        "missing-submodule",
+        "config",
+        "submodule",
+    )
+    on_local.git(*re.search("`git (.*)`", verdict["fix"])[1].split())
+    assert on_local.json("lint")["findings"] == []
+    assert on_local.run().states() == {"build": "passed"}

@@ -46,8 +46,10 @@ def soak(*minutes):
     return {"soak": [Sample(job, {"make soak": each * 60}, each * 60) for each in minutes]}
 
 
-def lint(text, cluster=OFFLINE, history=None, files=None):
-    known = LintFacts(lambda _: cluster, lambda _: history or {}, (files or {}).get)
+def lint(text, cluster=OFFLINE, history=None, files=None, missing=()):
+    known = LintFacts(
+        lambda _: cluster, lambda _: history or {}, (files or {}).get, missing_submodules=lambda: missing
+    )
     return lint_text(textwrap.dedent(text).lstrip("\n"), "sgate.yml", known)
 
 

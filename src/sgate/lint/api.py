@@ -43,7 +43,7 @@ def lint_text(text: str, path: Path | str, facts: LintFacts | None = None) -> li
         jobs = list(linted_jobs(pipeline.jobs, document, facts))
         findings = list(check_jobs(jobs, pipeline.timeout_s))
         findings += check_scripts(jobs, document, facts.read_file)
-        findings += check_pipeline(jobs, document, facts.history(pipeline.name))
+        findings += check_pipeline(jobs, document, facts, pipeline.name)
         if facts.list_files:
             unmatched = unmatched_globs(str(path), pipeline.jobs, facts.list_files, facts.subdir)
             findings += (Finding("invalid", Severity.ERROR, line, text, key=text) for line, text in unmatched)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from sgate.cluster.slurm.layout import Partition
 from sgate.model.job import Job
 from sgate.model.site import BUILT_IN_CLUSTERS, ClusterSettings
+from sgate.model.submodules import MissingSubmodule
 
 
 @dataclass(frozen=True)
@@ -56,4 +57,5 @@ class LintFacts:
     history: Callable[[str], Mapping[str, Sequence[Sample]]] = lambda _: {}  # of a pipeline, by job
     read_file: Callable[[str], str | None] = lambda _: None  # a file of the project, by a step's path for it
     list_files: Callable[[], Sequence[str]] | None = None  # the project's, from its root
+    missing_submodules: Callable[[], Sequence[MissingSubmodule]] = lambda: ()
     subdir: str = ""  # where steps start below that

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from sgate.lint.facts import Sample
+from sgate.lint.facts import LintFacts
 from sgate.lint.linted_job import LintedJob
 from sgate.lint.rules import devices, parallel
 from sgate.lint.rules.accounts import check_accounts
@@ -19,6 +19,7 @@ from sgate.lint.rules.description import check_description
 from sgate.lint.rules.history import check_history
 from sgate.lint.rules.host_change import check_host
 from sgate.lint.rules.resources import check_resources
+from sgate.lint.rules.submodules import check_submodules
 from sgate.lint.rules.time_budget import check_times
 from sgate.lint.rules.variables import check_literal, check_undefined
 from sgate.lint.shell.commands import assignments_of, commands_in_quotes, commands_of
@@ -39,13 +40,15 @@ def check_jobs(jobs: Sequence[LintedJob], run_timeout_s: float | None) -> Iterat
 
 
 def check_pipeline(
-    jobs: Sequence[LintedJob], document: YamlNode, history: Mapping[str, Sequence[Sample]]
+    jobs: Sequence[LintedJob], document: YamlNode, facts: LintFacts, name: str
 ) -> Iterator[Finding]:
-    """The rules that look at several jobs together: those of a stage, or all."""
+    """The rules that look at several jobs together: those of a stage, or all. `name` is the pipeline's."""
+    history = facts.history(name)
     for _, cells in groupby(sorted(jobs, key=lambda each: each.job.stage), lambda each: each.job.stage):
         yield from check_history(list(cells), history)
     earlier = {name for own in history.values() for sample in own for name in sample.job.resources.partitions}
     yield from check_description(jobs, document, earlier)
+    yield from check_submodules(jobs, facts)
 
 
 def check_script(script: Script, context: ScriptContext) -> Iterator[Finding]:

@@ -47,6 +47,7 @@ RULES = {
     "host-change": "A step that changes the host",
     "plain-secret": "A secret in plain text",
     "stale-description": "A description that names a partition or GPU type no longer used",
+    "missing-submodule": "A submodule that is not checked out",
     "shellcheck": "A finding of shellcheck",
     "unread-script": "A script too long or too deeply nested to be checked",
     "tight-timeout": "A time limit that earlier runs came close to",

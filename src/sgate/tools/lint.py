@@ -24,9 +24,11 @@ from sgate.model.errors import InputError, SgateError
 from sgate.model.finding import Finding
 from sgate.model.run import Attempt, JobRun, Purpose, State
 from sgate.model.site import ClusterSettings, Site
+from sgate.model.submodules import MissingSubmodule
 from sgate.pipeline.load import pipeline_file
 from sgate.protocol.result import Cause
 from sgate.site.load import choose_cluster
+from sgate.source.linked.missing import missing_submodules
 from sgate.source.listing import list_files
 from sgate.source.snapshot.take import locate
 from sgate.store.store import Store
@@ -67,8 +69,11 @@ class Linter:
         self._offline, self._inherited = offline, inherited
         self._facts: dict[str | None, ClusterFacts] = {}
 
-    def lint(self, path: Path) -> list[Finding]:
-        """The findings of a file, or of a folder's sgate.yml. Raises InputError only if it is missing."""
+    def lint(self, path: Path, *, in_work_tree: bool = True) -> list[Finding]:
+        """The findings of a file, or of a folder's sgate.yml. Raises InputError only if it is missing.
+
+        `in_work_tree` says that jobs would get the files as they are, with no submodule fetched for them.
+        """
         path = pipeline_file(path)
         try:
             text = read_text(path)
@@ -81,6 +86,8 @@ class Linter:
             root, subdir = locate(path)
             reader, lister = _script_reader(root, subdir), partial(list_files, root)
             known = replace(known, read_file=reader, list_files=lister, subdir=subdir)
+            if in_work_tree:
+                known = replace(known, missing_submodules=partial(_missing_submodules, root))
         if self._store:
             known = replace(known, history=partial(_samples_of, self._store))
         return lint_text(text, path, known)
@@ -121,8 +128,14 @@ def lint_file(
 
     A broken pipeline gives findings; a missing one raises InputError. `shown_as` replaces the path in them.
     """
-    findings = Linter(clusters.site if clusters else None, store, cluster).lint(path)
+    findings = Linter(clusters.site if clusters else None, store, cluster).lint(path, in_work_tree=False)
     return [replace(finding, file=shown_as or finding.file) for finding in findings]
+
+
+def _missing_submodules(root: Path) -> list[MissingSubmodule]:
+    with contextlib.suppress(SgateError, OSError):
+        return missing_submodules(root)
+    return []
 
 
 def _samples_of(store: Store, pipeline: str) -> dict[str, list[Sample]]:

@@ -6,6 +6,7 @@ import contextlib
 import re
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Literal
 
 from sgate.cluster.scheduler import SubmissionRefused
@@ -16,12 +17,15 @@ from sgate.engine.loop.scripts import Scripts
 from sgate.engine.policy import own_kill
 from sgate.engine.policy.attempt import Sighting
 from sgate.engine.policy.ending import MEMORY_IN_DOUBT, ending_of
+from sgate.engine.policy.submodules import with_missing_submodule
 from sgate.engine.policy.verdict import AttemptEvidence, Decision, Missing, as_ended, decide, exit_code, known
 from sgate.host import log_stream
 from sgate.model.allocation import Allocation
+from sgate.model.errors import SgateError
 from sgate.model.failure_facts import Facts
 from sgate.model.run import Attempt
 from sgate.model.scheduler import JobId
+from sgate.model.submodules import FETCHES_SUBMODULES, MissingSubmodule
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol import full_disk
 from sgate.protocol.blobs import Blobs
@@ -146,7 +150,23 @@ def _triage(context: RunContext, attempt: Attempt, evidence: AttemptEvidence) ->
     cluster, log = context.cluster_of(attempt.job), attempt.paths.log
     if cluster.call(log_stream.is_replaced, log):
         return known(Category.UNKNOWN, "log-replaced", "The job put a link in the place of its log.")
-    return triage_log(cluster, log, context.catalogue, facts, of_attempt=True)
+    verdict = triage_log(cluster, log, context.catalogue, facts, of_attempt=True)
+    return with_missing_submodule(verdict, _missing_submodules(context, attempt))
+
+
+def _missing_submodules(context: RunContext, attempt: Attempt) -> list[MissingSubmodule]:
+    """The submodules that an attempt on the run's own source lacked, and that its steps do not fetch."""
+    from sgate.source.linked.missing import missing_submodules
+
+    run, job = context.state.run, context.state.jobs[attempt.job]
+    if attempt.experiment or job.for_base or run.bisection:
+        return []
+    with contextlib.suppress(SgateError, OSError):  # the checkout may be gone by now
+        if missing := missing_submodules(Path(run.snapshot.root), run.revision.base):
+            scripts = Scripts(Blobs(context.store.home.work.blobs), run.snapshot.tree)
+            commands = [step.run for step in job.definition.work.all_steps if step.run]
+            return [] if FETCHES_SUBMODULES.search(scripts.of(commands)) else missing
+    return []
 
 
 def _peak_mb(attempt: Attempt, evidence: AttemptEvidence, limit_mb: int | None, killed: bool) -> int | None:
