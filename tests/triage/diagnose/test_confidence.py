@@ -58,3 +58,8 @@ def test_the_experiment_can_be_taken_off_the_advice(triage):
 
 def test_an_error_that_speaks_for_itself_gets_no_advice(triage):
     assert triage("AssertionError: 3 rows were dropped").fix is None
+
+
+@pytest.mark.parametrize("error", ["OSError: bad handle", "RuntimeError: please set the cache folder"])
+def test_an_exception_that_may_report_the_environment_leaves_doubt(triage, error):
+    assert triage(error).confidence is Confidence.MEDIUM

@@ -34,3 +34,8 @@ def test_a_cancelled_step_is_the_jobs_fault_only_if_a_task_had_failed(check):
 
 def test_an_exit_code_alone_suggests_nothing(check):
     check("unknown", "solving\n##[error]Process completed with exit code 1.")
+
+
+def test_a_diff_before_the_exit_is_a_failed_check(check):
+    diff = "diff --git a/t b/t\n--- a/t\n+++ b/t\n@@ -1 +1 @@\n-one\n+two\n"
+    check("code", f"{diff}##[error]Process completed with exit code 1.")

@@ -19,7 +19,9 @@ from sgate.triage.parse.wording import error_score, only_sums_up
 
 _KIND = "no-match"
 _DIFF_LINES = 200
-_DIFF = re.compile(r"@@ -\d+(?:,\d+)? \+\d")
+_DIFF_HEAD = 5
+_OF_A_DIFF = re.compile(r"[-+ @]|diff |index ")
+_HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+\d")
 _TASK_FAILED = re.compile(r"Exited with exit code|DUE TO TASK FAILURE")
 _ANNOUNCES = re.compile(r"(?i)(?::|\berror\W*|\bline \d+\W*)$")
 _URL_OR_PATH = re.compile(r"\S*/\S*/\S*")
@@ -53,9 +55,11 @@ def guess_category(case: Case, draft: DraftVerdict) -> DraftVerdict:
     words = _URL_OR_PATH.sub("PATH", message)
     if _MAY_BE_THE_CLUSTERS.search(words):
         return draft
-    if _OF_THE_SET_UP.search(words):
+    if _is_in_a_diff(case, index):
+        category = Category.CODE
+    elif _OF_THE_SET_UP.search(words):
         category = Category.CONFIG
-    elif _names_a_fault(message) or _ends_with_a_diff(case, index):
+    elif _names_a_fault(message):
         category = Category.CODE
     else:
         return draft
@@ -89,5 +93,7 @@ def _names_a_fault(message: str) -> bool:
     return error_score(message) > 0 and (not only_sums_up(message) or bool(_FAILED_CHECK.search(message)))
 
 
-def _ends_with_a_diff(case: Case, index: int) -> bool:
-    return bool(case.failed_step_exits and case.log.starting(_DIFF, range(index - _DIFF_LINES, index + 5)))
+def _is_in_a_diff(case: Case, index: int) -> bool:
+    """Whether the line is part of a diff, which a check of generated or formatted files prints as it fails."""
+    hunks = case.log.starting(_HUNK, range(index - _DIFF_LINES, index + _DIFF_HEAD))
+    return bool(case.failed_step_exits and hunks and _OF_A_DIFF.match(case.log.texts[index]))

@@ -23,6 +23,37 @@ signatures:
     matches: '  Could NOT find MPI (missing: MPI_C_FOUND)'
     misses: '-- Could NOT find Doxygen (missing: DOXYGEN_EXECUTABLE)'
 
+  - id: toolchain-unfit
+    pattern:
+      - 'No compiler is provided in this environment'
+      - '(?:Source|Target) option [\d.]+ is no longer supported'
+      - 'JAVA_HOME (?:environment variable )?is (?:not defined correctly|not set and|set to an invalid)'
+      - '\brequires (?:Java|JVM|JDK) \d+(?: or later)? to run'
+      - 'Detected (?:JDK|Maven) [Vv]ersion.* is not in the allowed range'
+      - 'SDK location not found'
+      - 'error NETSDK1045: |A compatible \.NET SDK was not found'
+    category: config
+    kind: dependency
+    precedence: 60
+    scope: tooling
+    summary: The build needs another version of its tools than is here.
+    matches: '[ERROR] Source option 6 is no longer supported. Use 8 or later.'
+
+  - id: build-called-wrongly
+    pattern:
+      - 'there is no POM in this directory'
+      - '\[ERROR\] (?:Unknown lifecycle phase|No plugin found for prefix|No goals have been specified)'
+      - '^Task ''\S+'' not found in (?:root )?project'
+      - 'error MSB10(?:0[1389]|11): '
+      - 'go\.mod file not found in current directory|could not find `Cargo\.toml` in'
+      - 'npm (?:ERR!|error) enoent .*package\.json'
+    category: config
+    kind: arguments
+    precedence: 52
+    scope: tooling
+    summary: The build tool was called in the wrong folder, or for a target that does not exist.
+    matches: 'Task ''pack'' not found in root project ''ring''.'
+
   - id: build-definition
     pattern:
       - '^CMake Error(?: at (?P<file>[^\s:]+):(?P<line>\d+)|:| in )'

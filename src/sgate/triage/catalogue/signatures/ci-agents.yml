@@ -154,6 +154,8 @@ signatures:
       - 'No hosted parallelism has been purchased'
       - 'Required context class \S+ is missing'
       - 'image is not present on list of allowed images'
+      - '##\[error\](?:No files were found with the provided path|Some specified paths were not resolved|Dependencies lock file is not found)'
+      - '^ERROR: .*Configuration error\?$'
     category: config
     kind: pipeline
     precedence: 72

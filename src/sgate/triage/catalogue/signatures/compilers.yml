@@ -26,6 +26,8 @@ signatures:
       - '"(?P<file>[^"]+)", line (?P<line>\d+): (?:catastrophic )?error'
       - '^(?:Sass)?Error: (?:Invalid CSS after|Undefined (?:variable|mixin)\b)'
       - '^(?P<file>[^\s:]+):(?P<line>\d+): .*\b(?:parser|validity) error : \S'
+      - '^Type error: \S'
+      - '^\s*error [•-] .* [•-] (?P<file>\S+\.dart):(?P<line>\d+)'
     unless: 'unmappable character'
     category: code
     kind: compile

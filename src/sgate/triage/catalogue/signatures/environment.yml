@@ -25,6 +25,7 @@ signatures:
       - 'A module that was compiled using NumPy 1\.x cannot be run in'
       - 'numpy\.dtype size changed, may indicate binary incompatibility'
       - 'Could not load library lib\w+\.so'
+      - 'Error: A JNI error has occurred'
     category: config
     kind: library
     precedence: 63

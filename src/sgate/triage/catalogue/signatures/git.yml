@@ -63,6 +63,17 @@ signatures:
     fix: Check its address, and the job's token or key.
     matches: 'fatal: could not read Username for ''https://git.example.org'': No such device or address'
 
+  - id: git-cannot-publish
+    pattern:
+      - 'fatal: (?:empty ident name|unable to auto-detect email address)'
+      - '! \[(?:remote )?rejected\] .*\((?:fetch first|non-fast-forward|protected branch|refusing to allow)'
+    category: config
+    kind: git-push
+    precedence: 52
+    scope: tooling
+    summary: The job could not commit or push.
+    matches: ' ! [rejected]        main -> main (fetch first)'
+
   - id: git-unsafe-directory
     pattern:
       - 'fatal: detected dubious ownership in repository'

@@ -81,6 +81,7 @@ signatures:
       - '(?i)(?:missing|no|incorrect) Signed-off-by'
       - '✖ +(?:subject|type|header|body) (?:may not|must) '
       - 'Bad commit title'
+      - 'No release type found in pull request title'
     kind: commit-message
     precedence: 46
     matches: 'ERROR: Missing Signed-off-by: line(s)'
@@ -123,6 +124,7 @@ signatures:
       - '(?i)^\W*(?:lint(?:ing|er)?|type.?check(?:ing)?|spell.?check(?:ing)?|static analysis) (?:has )?failed\b'
       - 'You have \d+ PMD violations?|failed with \d+ bugs and'
       - 'Too many (?:files with )?unapproved licen[cs]e'
+      - 'Aborted with [1-9]\d* warnings? in strict mode|with warnings treated as errors\)'
     kind: lint
     precedence: 33
     matches: 'Found 3 errors in 2 files (checked 40 source files)'

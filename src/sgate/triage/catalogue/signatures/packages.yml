@@ -36,6 +36,8 @@ signatures:
       - 'Plugin \[id: .*\] was not found in any'
       - 'Non-resolvable (?:parent|import) POM.*(?:Could not find|Failure to find|was not found)'
       - 'error NU110[12]: Unable to find package'
+      - 'ERROR: (?:Invalid requirement: |.* (?:is not installable|does not appear to be a Python project))'
+      - 'but none of the providers can be installed'
     category: config
     kind: dependency
     precedence: 66
@@ -74,12 +76,43 @@ signatures:
       - '(?:error|Fatal error compiling): (?:invalid (?:target|source) release|invalid flag: --release|release version \d+ not supported)'
       - 'has been compiled by a more recent version of the Java Runtime'
       - 'missing go\.sum entry for|go: updates to go\.mod needed'
+      - 'npm (?:ERR!|error) code (?:EBADENGINE|EBADPLATFORM|EUSAGE)'
+      - 'ERR_OSSL_EVP_UNSUPPORTED'
     category: config
     kind: dependency
     precedence: 66
     scope: tooling
     summary: The required versions cannot be installed together.
     matches: 'npm ERR! code ERESOLVE'
+
+  # The server may be at fault too, and its error then outranks this.
+  - id: dependency-unresolved
+    pattern:
+      - 'Could not resolve dependencies for project '
+      - 'or one of its dependencies could not be resolved'
+      - 'Non-resolvable (?:parent|import) POM'
+      - 'Could not resolve all (?:files|dependencies|artifacts|task dependencies) for configuration'
+    category: config
+    kind: dependency
+    precedence: 49
+    scope: tooling
+    summary: A dependency could not be resolved.
+    experiment: Run it again later; if it fails in the same way, the version or the repository's address is wrong.
+    matches: '[ERROR] Plugin org.example:pack:1.0 or one of its dependencies could not be resolved'
+
+  - id: publishing-refused
+    pattern:
+      - 'Failed to deploy artifacts: .*\b40[013]\b'
+      - 'npm (?:ERR!|error) code (?:ENEEDAUTH|EOTP)'
+      - 'gpg: (?:signing failed|no default secret key)'
+      - 'Trusted publishing exchange failure'
+    category: config
+    kind: credentials
+    precedence: 66
+    scope: tooling
+    summary: The job may not sign or publish the package.
+    fix: Give the job the key or token, or renew it.
+    matches: 'gpg: signing failed: No secret key'
 
   - id: package-unverified
     pattern:
