@@ -63,3 +63,20 @@ def test_an_error_that_speaks_for_itself_gets_no_advice(triage):
 @pytest.mark.parametrize("error", ["OSError: bad handle", "RuntimeError: please set the cache folder"])
 def test_an_exception_that_may_report_the_environment_leaves_doubt(triage, error):
     assert triage(error).confidence is Confidence.MEDIUM
+
+
+def test_a_sites_summary_leaves_no_doubt_but_more_work_does(triage):
+    summary = "".join(f"{name} used: 12\n" for name in ("Cores", "Memory", "Nodes", "Time", "Energy", "Disk"))
+    assert triage(f"KeyError: 'depth'\n{summary}").confidence is Confidence.HIGH
+    assert triage(f"KeyError: 'depth'\n{WORK}", failed=True).confidence is not Confidence.HIGH
+
+
+def test_an_error_that_scripts_outlive_is_sure_only_with_an_exit(triage):
+    error = "job.sh: line 3: cd: runs: No such file or directory"
+    assert triage(error, exit_code=1).confidence is Confidence.HIGH
+    assert triage(error).confidence is not Confidence.HIGH
+
+
+def test_an_error_in_a_job_that_someone_cancelled_leaves_doubt(triage):
+    log = "KeyError: 'depth'\nslurmstepd: error: *** JOB 5 ON n1 CANCELLED AT 2025-02-03T10:11:12 ***"
+    assert triage(log).confidence is not Confidence.HIGH

@@ -22,8 +22,13 @@ from sgate.triage.parse.wording import error_score
 
 _RIVAL_REACH = 60
 _FAR_LINES = 400
-_AFTERMATH = 30  # different lines of ordinary output, such as a site's summary of the job
-_AFTERMATH_OF_A_TOOL = 3
+# The different lines of ordinary output that may follow a cause.
+_BEFORE_AN_EXIT = 30
+_AFTER_AN_EXCEPTION = 4
+_EPILOGUE = re.compile(r"\W*$|[\w /()-]{1,30}(?::| =) +\S")  # as in a site's summary of the job
+_SHELL_GOES_ON = re.compile(r"\b(?:cd|source|mkdir|module|conda|activate)\b|Lmod|Conda")
+_CANCELLED = re.compile(r"\*\*\* JOB \S+ ON \S+ CANCELLED AT \S+ (?:DUE to SIGNAL \w+ )?\*\*\*")
+_OF_LOGIC = re.compile(r"\b(?:Type|Key|Index|Name|UnboundLocal|ZeroDivision|Syntax|Indentation)Error")
 _SUMMED_UP_KINDS = kinds.BEFORE_TESTS | {kinds.TEST, kinds.ASSERTION, kinds.BUILD}
 _OF_THE_SYSTEM = re.compile(r"\b(?:OS|IO|Import|Environment)E(?:rror|xception)|^CMake Error|configure: error")
 _EXCEPTION = re.compile(r"[\w.]+(?:Error|Exception): ")
@@ -58,13 +63,15 @@ def _is_in_doubt(case: Case, draft: DraftVerdict, match: Match, ranked: list[Mat
         return True
     if _may_report_the_environment(case, match):
         return True
+    if match.precedence < RECORD and case.log.holding(_CANCELLED, range(len(case.log))):
+        return True  # the job was still running when someone cancelled it
     return _has_rival(case, match, ranked) or _is_far_from_the_end(case, match, ranked)
 
 
 def _may_report_the_environment(case: Case, match: Match) -> bool:
     """Whether an error is the code's only by its form, while its words speak of something else."""
     by_form = match.category is Category.CODE and match.kind in (kinds.EXCEPTION, kinds.BUILD)
-    if not by_form or case.in_failed_test(match.index):
+    if not by_form or case.in_failed_test(match.index) or _OF_LOGIC.search(match.text):
         return False
     return bool(_OF_THE_SYSTEM.search(match.text)) or points_outside_the_code(match.text)
 
@@ -108,8 +115,14 @@ def _is_far_from_the_end(case: Case, match: Match, ranked: list[Match]) -> bool:
     end = next((index for index in reversed(case.failed_step_exits) if index >= last), len(case.log))
     if case.log.distance(last, end - 1) > _FAR_LINES:
         return True
-    after = (text for text in case.log.texts[last + 1 : end] if text[:1].strip() and error_score(text) <= 0)
+    texts = case.log.texts[last + 1 : end]
+    after = [text for text in texts if text[:1].strip() and error_score(text) <= 0]
+    if end < len(case.log) or case.facts.exit_code:
+        return len(set(map(shape, after))) > _BEFORE_AN_EXIT
+    work = {shape(text) for text in after if not _EPILOGUE.match(text)}
     # An uncaught exception ends its program, but a script goes on after a tool's error.
-    may_go_on = match.category in (Category.CONFIG, Category.NODE, Category.INFRA)
-    is_final = not may_go_on or end < len(case.log) or case.facts.exit_code or _EXCEPTION.match(match.text)
-    return len(set(map(shape, after))) > (_AFTERMATH if is_final else _AFTERMATH_OF_A_TOOL)
+    if match.category in (Category.CONFIG, Category.NODE, Category.INFRA) and not _EXCEPTION.match(
+        match.text
+    ):
+        return bool(work or _SHELL_GOES_ON.search(match.text))
+    return len(work) > _AFTER_AN_EXCEPTION

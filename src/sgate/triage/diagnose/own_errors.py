@@ -94,6 +94,6 @@ def _names_a_fault(message: str) -> bool:
 
 
 def _is_in_a_diff(case: Case, index: int) -> bool:
-    """Whether the line is part of a diff, which a check of generated or formatted files prints as it fails."""
+    """Whether the line is part of a diff, as a failed check of generated files prints it."""
     hunks = case.log.starting(_HUNK, range(index - _DIFF_LINES, index + _DIFF_HEAD))
     return bool(case.failed_step_exits and hunks and _OF_A_DIFF.match(case.log.texts[index]))

@@ -100,7 +100,7 @@ signatures:
       - '\b(?:IO|OS)Error: .*(?:No such file or directory|does not exist|not found\.?$|[Nn]o file (?:named|or directory found)|does not appear to have a file named)'
       - '\bjava\.nio\.file\.NoSuchFileException'
       - 'errors_impl\.NotFoundError: .*(?:No such file or directory|Failed to find any matching files)'
-      - '(?:Error|Exception): .*\b(?:[Ff]ile|[Dd]irectory|[Ff]older|[Pp]ath|[Dd]ataset|[Cc]heckpoint)\b.{0,200}(?:does not exist|doesn''t exist|not found)'
+      - '(?:Error|Exception): .*\b(?:[Ff]ile|[Dd]irectory|[Ff]older|[Pp]ath|[Dd]ataset|[Cc]heckpoint)\b.{0,200}(?:not exist|doesn''t exist|not found)'
       - '\bNotADirectoryError: \[Errno 20\]'
       - 'OSError: (?:Cannot save file into a non-existent directory|Incorrect path_or_model_id)'
     unless: '^(?:E|FAILED) |Assertion|\b(?:Key|Attribute|Name|Type)Error|^(?:Fatal )?Error: |No space left|Input/output error'
@@ -231,6 +231,7 @@ signatures:
       - 'FATAL Flags parsing error:'
       - '^Error: Missing (?:option|argument) [''"]'
       - '^(?:\S*/)?(?:ba)?sh: (?:line \d+: )?\S+: invalid option$'
+      - 'Error: Invalid value for [''"][A-Z_]+[''"]:'
     category: config
     kind: arguments
     precedence: 52

@@ -178,6 +178,7 @@ signatures:
       - 'PMIx stopped checking at the first component that it did not find'
       - '^libfabric:\d+:.*<(?:info|debug|trace)>'
       - 'mca_base_component_repository_open: .*\(ignored\)'
+      - 'YOU CAN IGNORE THE BELOW CLEANUP MESSAGES'
     role: harmless
     precedence: 50
     matches: 'WARNING: There was an error initializing an OpenFabrics device.'
