@@ -25,9 +25,8 @@ _FAR_LINES = 400
 # The different lines of ordinary output that may follow a cause.
 _BEFORE_AN_EXIT = 30
 _AFTER_AN_EXCEPTION = 4
-_EPILOGUE = re.compile(r"\W*$|[\w /()-]{1,30}(?::| =) +\S")  # as in a site's summary of the job
+_EPILOGUE = re.compile(r"\W*$|[\w /()-]{1,30}(?::| =) +\S")  # a rule, or a name and a value
 _SHELL_GOES_ON = re.compile(r"\b(?:cd|source|mkdir|module|conda|activate)\b|Lmod|Conda")
-_CANCELLED = re.compile(r"\*\*\* JOB \S+ ON \S+ CANCELLED AT \S+ (?:DUE to SIGNAL \w+ )?\*\*\*")
 _OF_LOGIC = re.compile(r"\b(?:Type|Key|Index|Name|UnboundLocal|ZeroDivision|Syntax|Indentation)Error")
 _SUMMED_UP_KINDS = kinds.BEFORE_TESTS | {kinds.TEST, kinds.ASSERTION, kinds.BUILD}
 _OF_THE_SYSTEM = re.compile(r"\b(?:OS|IO|Import|Environment)E(?:rror|xception)|^CMake Error|configure: error")
@@ -63,8 +62,8 @@ def _is_in_doubt(case: Case, draft: DraftVerdict, match: Match, ranked: list[Mat
         return True
     if _may_report_the_environment(case, match):
         return True
-    if match.precedence < RECORD and case.log.holding(_CANCELLED, range(len(case.log))):
-        return True  # the job was still running when someone cancelled it
+    if case.stop is not None and match.precedence < RECORD and draft.category is not Category.TIMEOUT:
+        return True  # the job was still running when Slurm stopped it
     return _has_rival(case, match, ranked) or _is_far_from_the_end(case, match, ranked)
 
 
@@ -115,7 +114,7 @@ def _is_far_from_the_end(case: Case, match: Match, ranked: list[Match]) -> bool:
     end = next((index for index in reversed(case.failed_step_exits) if index >= last), len(case.log))
     if case.log.distance(last, end - 1) > _FAR_LINES:
         return True
-    texts = case.log.texts[last + 1 : end]
+    texts = case.log.texts[last + 1 : min(end, case.summary_start)]
     after = [text for text in texts if text[:1].strip() and error_score(text) <= 0]
     if end < len(case.log) or case.facts.exit_code:
         return len(set(map(shape, after))) > _BEFORE_AN_EXIT

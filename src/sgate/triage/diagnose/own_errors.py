@@ -15,6 +15,7 @@ from sgate.triage.catalogue.signature import SignatureRole
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.draft import DraftVerdict, quotation
 from sgate.triage.diagnose.records import ended_by_itself
+from sgate.triage.diagnose.success import where_program_gave_up
 from sgate.triage.parse.wording import error_score, only_sums_up
 
 _KIND = "no-match"
@@ -53,13 +54,14 @@ def guess_category(case: Case, draft: DraftVerdict) -> DraftVerdict:
         return draft
     message = _message_at(case, index)
     words = _URL_OR_PATH.sub("PATH", message)
-    if _MAY_BE_THE_CLUSTERS.search(words):
+    known = {found.category for found in case.matches if found.index == index}
+    if _MAY_BE_THE_CLUSTERS.search(words) or any(category.blames_cluster for category in known):
         return draft
     if _is_in_a_diff(case, index):
         category = Category.CODE
-    elif _OF_THE_SET_UP.search(words):
+    elif Category.CONFIG in known or _OF_THE_SET_UP.search(words):
         category = Category.CONFIG
-    elif _names_a_fault(message):
+    elif _names_a_fault(message) or index == where_program_gave_up(case):
         category = Category.CODE
     else:
         return draft

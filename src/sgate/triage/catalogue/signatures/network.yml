@@ -73,14 +73,14 @@ signatures:
     pattern:
       - '^requests\.exceptions\.ChunkedEncodingError: .*Connection broken'
       - '^ConnectionError: Couldn''t reach (?:''\S+'' on the Hub|https://)'
-    role: consequence
     category: infra
     kind: network
-    precedence: 60
+    precedence: 72
     severity: transient
     scope: tooling
     summary: The connection to a remote service failed.
     fix: Retry; compute nodes may need a proxy.
+    experiment: Run it again later; if it fails in the same way, this node has no route to the service.
     matches: 'ConnectionError: Couldn''t reach ''rows'' on the Hub (ConnectionError)'
 
   - id: curl-transfer-failed
