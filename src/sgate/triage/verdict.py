@@ -14,6 +14,7 @@ from sgate.triage.diagnose.identity import fingerprint_of
 from sgate.triage.diagnose.line_scores import score_lines
 from sgate.triage.diagnose.locations import find_source_locations
 from sgate.triage.diagnose.matches import Match
+from sgate.triage.diagnose.outlived import without_outlived
 from sgate.triage.diagnose.passages import gtest_values, passages_of, places_in_report
 from sgate.triage.diagnose.rank import rank_matches
 from sgate.triage.diagnose.stacks import other_frames, telling_stacks
@@ -26,6 +27,7 @@ from sgate.triage.parse.steps import LogRegion
 
 def verdict_of(case: Case) -> Verdict:
     """Rank the matches, decide on the cause, pick the evidence, and mask credentials in what is quoted."""
+    case = without_outlived(case)
     ranked = rank_matches(case)
     if shows_no_failure(case, ranked):
         summary = "The log shows no failure."

@@ -12,7 +12,8 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import groupby, islice
+from dataclasses import replace
+from itertools import groupby
 from operator import attrgetter
 
 from sgate.host.scan.patterns import any_of
@@ -33,6 +34,7 @@ _AFTER_A_COMMAND = 8
 _AFTER_A_PROGRAM = 25  # what a program has buffered comes out after its error
 _MORE_IF_FAILED = 4  # times as many: a script that fails may print a report as it exits
 _FARTHEST = 2000
+_JUDGED_AT_EACH_END = 25  # of one signature's matches
 _LONGEST_TRACEBACK = 400
 
 _SETS_UP = any_of(
@@ -64,13 +66,25 @@ _OUTERMOST_FRAME = re.compile(  # of a program, a thread or a worker
 _NOT_FOUND_STATUS = re.compile(r"\b12[67]\b")
 
 
-def outlived_lines(case: Case, matches: list[Match]) -> set[int]:
-    """The indexes of the errors after which the job went on as if they had not happened.
-
-    A line is judged by the first of its matches, which has the highest precedence.
-    """
-    firsts = (next(group) for _, group in groupby(matches, lambda found: found.index))
-    return {found.index for found in firsts if _was_outlived(case, found)}
+def without_outlived(case: Case) -> Case:
+    """The case without the errors that the job ran past, or that only result from its being stopped."""
+    by_signature: dict[str, list[Match]] = {}
+    for _, on_a_line in groupby(case.matches, attrgetter("index")):
+        first = next(on_a_line)  # it has the highest precedence, and so gives the line its meaning
+        by_signature.setdefault(first.signature.id, []).append(first)
+    dropped: set[int] = set()
+    for matches in by_signature.values():
+        drops = False
+        for position, match in enumerate(reversed(matches)):
+            # Those in the middle of a flood share the fate of the next.
+            if not _JUDGED_AT_EACH_END <= position < len(matches) - _JUDGED_AT_EACH_END:
+                drops = _follows_the_stop(case, match) or _was_outlived(case, match)
+            if drops:
+                dropped.add(match.index)
+    if not dropped:
+        return case
+    kept = [found for found in case.matches if found.index not in dropped]
+    return replace(case, ignored=case.ignored | dropped, matches=kept)
 
 
 def _was_outlived(case: Case, match: Match) -> bool:
@@ -102,7 +116,7 @@ def _holds_work(case: Case, span: range, lines: int) -> bool:
     return False
 
 
-def follows_the_stop(case: Case, match: Match) -> bool:
+def _follows_the_stop(case: Case, match: Match) -> bool:
     """Whether the error only results from Slurm's ending the job."""
     if case.stop is None or match.index <= case.stop or match.precedence >= RECORD:
         return False
@@ -111,7 +125,7 @@ def follows_the_stop(case: Case, match: Match) -> bool:
     if match.kind in (kinds.TEST, kinds.ASSERTION):  # a report that was still in a buffer
         return False
     # A later run may have been appended to the same file.
-    between = islice(_work(case, range(case.stop, match.index)), _FARTHEST)
+    between = _work(case, range(case.stop, match.index)[:_FARTHEST])
     return len({shape(case.log.texts[index]) for index in between}) < _AFTER_A_PROGRAM
 
 

@@ -11,7 +11,6 @@ from sgate.triage.diagnose.blame.explains_failure import explains, failures_of_c
 from sgate.triage.diagnose.blame.separation import first_failures, is_ruled_out_by_separation
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
-from sgate.triage.diagnose.outlived import follows_the_stop, outlived_lines
 from sgate.triage.diagnose.recovery import has_recovered, is_tolerated, was_survived
 from sgate.triage.diagnose.scopes import counts_here, is_kernel_message
 from sgate.triage.parse.steps import LogRegion
@@ -31,13 +30,8 @@ def rank_matches(case: Case) -> list[Match]:
 
     Left out are those that are out of scope, that the job recovered from, or that `blame` rules out.
     """
-    in_scope = [found for found in _bounded(case) if counts_here(case, found)]
-    outlived = outlived_lines(case, in_scope)
-    candidates = [
-        found
-        for found in in_scope
-        if not (found.index in outlived or has_recovered(case, found) or follows_the_stop(case, found))
-    ]
+    in_scope = (found for found in _bounded(case) if counts_here(case, found))
+    candidates = [found for found in in_scope if not has_recovered(case, found)]
     survived = {found for found in candidates if _may_be_survived(case, found) and was_survived(case, found)}
     exceptions = (found for found in candidates if found.kind == kinds.EXCEPTION)
     survived |= {found for found in exceptions if is_ignored_exception(case, found)}
@@ -79,10 +73,7 @@ def _bounded(case: Case) -> list[Match]:
         group = groups.setdefault((found.signature.id, case.steps.regions[found.index]), [])
         group.append(found)
         del group[_WEIGHED_AT_EACH_END:-_WEIGHED_AT_EACH_END]
-    return sorted(
-        (found for group in groups.values() for found in group),
-        key=lambda found: (found.index, -found.precedence),
-    )
+    return sorted((found for group in groups.values() for found in group), key=lambda found: found.index)
 
 
 def _may_be_survived(case: Case, match: Match) -> bool:

@@ -8,7 +8,7 @@ from sgate.model import kinds
 from sgate.triage.catalogue.signature import ENVIRONMENT, RECORD, SPECIFIC
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
-from sgate.triage.diagnose.outlived import is_followed_by_work, outlived_lines
+from sgate.triage.diagnose.outlived import is_followed_by_work
 from sgate.triage.diagnose.records import known_to_have_failed
 from sgate.triage.diagnose.recovery import is_played_down, is_tolerated, was_survived, worked_on
 from sgate.triage.parse.notices import is_in_notice
@@ -19,6 +19,8 @@ from sgate.triage.parse.wording import CLEAR_ERROR, SUSPICIOUS, error_score, onl
 _FINAL_LINES = 4  # here, words of a mere problem count as an error
 _WATCHED_LINES = 200
 _MOST_EXITS = 50
+_NUMBER = re.compile(r"\d+\.\d+")
+_NUMBERS_IN_A_RESULT = 2
 _GIVES_UP = re.compile(r"(?i)\b(?:exiting|quitting|stopping|terminating|giving up|bailing out)(?: now)?\W*$")
 _COMPLAINS = re.compile(
     r"(?i)\b(?:not?|cannot|\w+n't|must|needs?|requires?|too|bad|empty|missing|invalid|wrong|please)\b"
@@ -99,17 +101,15 @@ def _ends_in_an_unknown_error(case: Case, good_end: int) -> bool:
     log = case.log
     recovered = case.recoveries[-1].index if case.recoveries else -1
     watched = range(max(good_end + 1, len(log) - _WATCHED_LINES, recovered + 1), len(log))
-    harmless = case.ignored | outlived_lines(
-        case, [found for found in case.matches if found.index in watched]
-    )
     final = last_lines(log, case.summary_start)[-_FINAL_LINES:]
     for index in reversed(watched):
         text = log.texts[index]
-        if index in final and (index == final[-1] or not only_sounds_wrong(text)):
+        is_last_sentence = index == final[-1] and len(_NUMBER.findall(text)) < _NUMBERS_IN_A_RESULT
+        if index in final and (is_last_sentence or not only_sounds_wrong(text)):
             least = SUSPICIOUS
         else:
             least = CLEAR_ERROR
-        if error_score(text) >= least and index not in harmless and not is_in_notice(log, index):
+        if error_score(text) >= least and index not in case.ignored and not is_in_notice(log, index):
             return not is_followed_by_work(case, index)
     return False
 

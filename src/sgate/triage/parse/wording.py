@@ -23,7 +23,7 @@ _REFUSES = re.compile(
     r"(?i:\b(?:cannot|can't|could ?n[o']t|unable to|no such|not (?:found|defined|exist|match|allowed|support)"
     r"|un(?:defined|recognized|resolved|successful)|invalid|illegal|denied|refused|mismatch|exceed|incorrect"
     r"|(?:does|did)n't exist|has no attribute|not enough|insufficient"
-    r"|out of (?:range|bounds)|already exists!))"
+    r"|out of (?:range|bounds)|already exists(?:!|, please)))"
 )
 _NAMES_A_PROBLEM = any_of(
     _REFUSES.pattern,
@@ -35,7 +35,7 @@ _PLAYS_DOWN = re.compile(
     r"(?i)(?<![\w$-])warn(?:ing)?s?\b(?!.*\berror)|deprecat|\b(?:note:|hint:|debug\b|skip|retry|ignoring$)"
 )
 _COUNTS_NONE = any_of(
-    r"(?i:(?<![\w.])(?:0|no) (?:errors?|fail|offenses|issues|violations))",
+    r"(?i:(?<![\w.])(?:0|no|without) (?:errors?|fail|offenses|issues|violations))",
     r"(?i:\berror(?: \(\S+\))?[\s=:]+-?(?:\d*\.\d+(?![.\d])|\d+e-))",  # a measurement
     r"^[^:]*(?:errors|failures|values|mismatches) *: 0(?: OK)?$",
     r"\berror (?:rate|norm|less than|= 0$)|(?<![\w.])0 tests? [a-z ]{0,20}failed",
