@@ -1,0 +1,208 @@
+"""Describes each candidate line by named features: its own traits, its neighbours', its place and its matches."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from sgate.triage.catalogue.signature import ENVIRONMENT, JOB_LIMIT, SAYS_WHY, SPECIFIC, SignatureRole
+from sgate.triage.diagnose.case import Case
+from sgate.triage.diagnose.matches import Match
+from sgate.triage.parse.steps import LogRegion
+from sgate.triage.ranking.candidates import candidate_lines
+from sgate.triage.ranking.colours import red_lines
+from sgate.triage.ranking.traits import traits_of
+
+_SEEN_BY_NEIGHBOURS = frozenset(
+    (
+        *("blank", "ruler", "pointer", "ignored", "exit line", "red", "frame", "place", "numbered item"),
+        *("ends in a colon", "alarming", "clear error", "sums up", "comparison", "warning", "success"),
+        *("progress", "advice", "cause", "diff", "framed", "announces a stack"),
+    )
+)
+_SEEN_IN_A_BLOCK = frozenset(
+    ("red", "frame", "place", "clear error", "comparison", "warning", "cause", "exit line", "pointer", "sums up")
+)
+_SEEN_NEARBY = frozenset(("alarming", "cause", "red", "warning", "success", "comparison", "numbered item"))
+_NEARBY = 4
+_LONGEST_BLOCK = 40
+_DIGITS = str.maketrans("", "", "0123456789")
+_NAME = re.compile(r"[A-Za-z]\w{7,}")
+
+
+def line_features(case: Case, ranked: Sequence[Match]) -> dict[int, list[str]]:
+    """The features of each line that could be evidence, by index. `ranked` are the matches that count."""
+    red = red_lines(case.log.excerpt)
+    indexes = candidate_lines(case, ranked, red)
+    lines = _Lines(case, red)
+    features = {index: list(lines[index]) for index in indexes}
+    for source in (
+        _neighbours(lines, indexes),
+        _blocks(lines, indexes),
+        _positions(lines, indexes),
+        _order(lines, indexes),
+        _repeats(lines, indexes),
+        _matches(case, ranked, indexes),
+    ):
+        for index, names in source:
+            features[index] += names
+    return features
+
+
+_Found = Iterator[tuple[int, Sequence[str]]]
+
+
+class _Lines(dict[int, set[str]]):
+    """The traits of lines by index, with what the diagnosis knows of each. A line is read on first use."""
+
+    def __init__(self, case: Case, red: set[int]) -> None:
+        self.case, self._red, self._exits = case, red, set(case.exits)
+        self._causes = {found.index for found in case.matches if found.role is SignatureRole.CAUSE}
+
+    def __missing__(self, index: int) -> set[str]:
+        log = self.case.log
+        if not 0 <= index < len(log):
+            traits = {"ignored"}
+        elif index in self.case.ignored:
+            traits = {"ignored" if log.texts[index] else "blank"}
+        else:
+            traits = traits_of(log.texts[index])
+            if log.lines[index].number in self._red:
+                traits.add("red")
+            if index in self._causes:
+                traits.add("cause")
+            if index in self._exits:
+                traits = traits - {"alarming", "clear error", "emphatic error"} | {"exit line"}
+        self[index] = traits
+        return traits
+
+    def indentation(self, index: int) -> int:
+        text = self.case.log.texts[index] if 0 <= index < len(self.case.log) else ""
+        return len(text) - len(text.lstrip())
+
+
+@cache
+def _at_most(name: str, value: int, limits: tuple[int, ...]) -> tuple[str, ...]:
+    """A feature for each limit that the value keeps, so that near values share most of theirs."""
+    return tuple(f"{name} <= {limit}" for limit in limits if value <= limit)
+
+
+def _neighbours(lines: _Lines, indexes: list[int]) -> _Found:
+    for index in indexes:
+        names = []
+        for side, step in (("above", -1), ("below", 1)):
+            other = index + step
+            if "blank" in lines[other]:
+                names.append(f"{side}: blank")
+                other += step
+            names += [f"{side}: {trait}" for trait in lines[other] & _SEEN_BY_NEIGHBOURS - {"blank"}]
+            if deeper := lines.indentation(other) - lines.indentation(index):
+                names.append(f"{side}: {'deeper' if deeper > 0 else 'shallower'}")
+            if step < 0 and {"alarming", "ends in a colon"} <= lines[other]:
+                names.append("under an alarming heading")
+            near = set().union(*(lines.get(index + step * far, ()) for far in range(2, _NEARBY + 1)))
+            names += [f"further {side}: {trait}" for trait in near & _SEEN_NEARBY]
+        yield index, names
+
+
+def _blocks(lines: _Lines, indexes: list[int]) -> _Found:
+    """Features of a line's block: the candidates that follow each other without a gap."""
+    blocks: list[list[int]] = []
+    for index in indexes:
+        joins = blocks and all(lines[other] & {"pointer"} for other in range(blocks[-1][-1] + 1, index))
+        if joins:
+            blocks[-1].append(index)
+        else:
+            blocks.append([index])
+    for block in blocks:
+        shared = list(_at_most("block's lines", min(len(block), _LONGEST_BLOCK), (1, 3, 8, 20)))
+        if len(block) < _LONGEST_BLOCK:
+            held = set().union(*(lines[index] for index in block))
+            shared += [f"block: {trait}" for trait in held & _SEEN_IN_A_BLOCK]
+            shared += [f"block's head: {trait}" for trait in lines[block[0]] & _SEEN_BY_NEIGHBOURS]
+        for index in block:
+            yield index, shared
+
+
+def _positions(lines: _Lines, indexes: list[int]) -> _Found:
+    """Where a line stands in its step. Distances count candidates, so that skipped chatter adds little."""
+    case = lines.case
+    regions = case.steps.regions
+    plain = [index for index in indexes if "exit line" not in lines[index]]
+    failed = [index for index in plain if regions[index] is LogRegion.FAILED_STEP]
+    exits = case.failed_step_exits
+    for index in indexes:
+        names = [f"region: {regions[index].name.lower()}"]
+        if outcome := case.tests.outcomes[index]:
+            names.append(f"test: {outcome.name.lower()}")
+        if regions[index] is LogRegion.FAILED_STEP:
+            after = len(failed) - bisect_right(failed, index)
+            names += _at_most("lines to the end", after, (0, 1, 3, 7, 15, 40, 100))
+            names += _at_most("lines from the start", bisect_left(failed, index), (0, 2, 8))
+            names += _at_most("exits above", min(bisect_left(exits, index), 3), (0, 1))
+        if (position := bisect_right(case.exits, index)) < len(case.exits):
+            between = bisect_left(plain, case.exits[position]) - bisect_right(plain, index)
+            names += _at_most("lines to an exit", between, (0, 1, 3, 7, 15, 40))
+        yield index, names
+
+
+def _order(lines: _Lines, indexes: list[int]) -> _Found:
+    """How many lines of a kind come before and after a line in the failed steps."""
+    regions = lines.case.steps.regions
+    failed = [index for index in indexes if regions[index] >= LogRegion.OTHER_FAILED_STEP]
+    telling = [index for index in failed if not lines[index] & {"sums up", "exit line"}]
+    for trait in ("alarming", "clear error", "red", "starts with a place"):
+        alike = [index for index in telling if trait in lines[index]]
+        for position, index in enumerate(alike):
+            yield index, _at_most(f"{trait} before", position, (0, 2, 8))
+            yield index, _at_most(f"{trait} after", len(alike) - 1 - position, (0, 2, 8))
+    totals = [index for index in failed if "sums up" in lines[index] and "exit line" not in lines[index]]
+    for index in failed:
+        if (position := bisect_right(totals, index)) < len(totals):
+            yield index, _at_most("lines to a total", min(totals[position] - index, 99), (3, 10, 40))
+        if position and totals[position - 1] < index:
+            yield index, _at_most("lines from a total", min(index - totals[position - 1], 99), (3, 10, 40))
+
+
+def _repeats(lines: _Lines, indexes: list[int]) -> _Found:
+    """How common a line's text and its start are in the log, and whether other alarming lines share a name."""
+    texts = lines.case.log.texts
+    starts = [text[:60].translate(_DIGITS).lstrip() for text in texts]
+    same, alike = Counter(starts), Counter(start[:8] for start in starts)
+    regions = lines.case.steps.regions
+    passed = {start for start, region in zip(starts, regions, strict=True) if region is LogRegion.PASSED_STEP}
+    first = {starts[index]: index for index in reversed(indexes)}
+    for index in indexes:
+        start = starts[index]
+        names = [
+            *_at_most("same text", min(same[start], 99), (1, 2, 5, 20)),
+            *_at_most("same start", min(alike[start[:8]], 99), (1, 3, 10, 50)),
+        ]
+        if start in passed:
+            names.append("also in a passed step")
+        if first[start] != index:
+            names.append("said before")
+        yield index, names
+
+
+def _matches(case: Case, ranked: Sequence[Match], indexes: list[int]) -> _Found:
+    """What the signatures say of a line, and where it stands to the match that the rules rank first."""
+    counted = {found.index: found for found in reversed(ranked)}
+    matched = {found.index for found in case.matches}
+    for index in indexes:
+        names = []
+        if found := counted.get(index):
+            names.append(f"counts as a {found.role.value}")
+            bands = (SPECIFIC, JOB_LIMIT, SAYS_WHY, ENVIRONMENT)
+            names += [f"precedence >= {band}" for band in bands if found.precedence >= band]
+        elif index in matched:
+            names.append("match that does not count")
+        if ranked and -3 <= (offset := index - ranked[0].index) <= 6:
+            where = "is" if not offset else "above" if offset < 0 else "below"
+            names.append(f"{where} the best match")
+            if ranked[0].precedence >= JOB_LIMIT and ranked[0].role is SignatureRole.CAUSE:
+                names.append(f"{where} the best match, a specific one")
+        yield index, names

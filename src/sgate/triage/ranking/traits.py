@@ -1,0 +1,109 @@
+"""Names the traits of one line's text: the classes of its words, and its form."""
+
+from __future__ import annotations
+
+import re
+
+from sgate.triage.parse.wording import CLEAR_ERROR, SUSPICIOUS, error_score, only_sums_up
+
+READ_CHARACTERS = 200
+
+_WORD_CLASSES = {
+    "error": "error err",
+    "errors": "errors failures problems issues offenses violations",
+    "failed": "failed fail fails failure failing errored unsuccessful",
+    "fatal": "fatal panic panicked critical severe exception uncaught unhandled thrown throw raised",
+    "crash": "abort aborted aborting crash crashed killed died segmentation fault terminated dumped signal",
+    "timeout": "timeout timed exceeded exceeds limit cancelled canceled",
+    "cannot": "cannot can't couldn't unable could won't",
+    "negation": "not no doesn't didn't isn't don't never nothing wasn't",
+    "absent": "missing found such exist exists undefined undeclared unresolved unbound unknown unavailable",
+    "invalid": "invalid illegal unexpected unrecognized unsupported incorrect wrong bad malformed broken "
+    "mismatch conflict conflicts duplicate incompatible unused differ differs too denied refused forbidden",
+    "comparison": "expected expect expecting actual got received want but instead equal",
+    "assertion": "assert assertion asserting",
+    "demand": "must should required requires needs",
+    "warning": "warning warnings warn deprecated deprecation",
+    "aside": "note hint info debug notice verbose",
+    "skipped": "skip skipped skipping ignored ignoring retry retrying pending todo optional",
+    "success": "ok passed pass passing success successful successfully succeeded done complete completed",
+    "progress": "installing downloading compiling building running checking loading fetching starting "
+    "entering leaving creating generating using updating cloning uploading removing installed downloaded",
+    "advice": "please try see you your help report information details rerun documentation above likely",
+    "exit": "exit exited exiting status returned code command script recipe target",
+    "test": "test tests spec specs suite examples assertions",
+    "duration": "seconds secs elapsed finished took time total duration",
+}
+_CLASS_OF = {word: name for name, words in _WORD_CLASSES.items() for word in words.split()}
+_BAD_NEWS = frozenset(
+    ("error", "errors", "failed", "fatal", "crash", "cannot", "absent", "invalid", "comparison", "assertion")
+)
+_PUNCTUATION = "!\"#'()*,.:;<=>?[]`{|}"
+
+# These are matched at the start of the line, after its indentation.
+_STARTS = {
+    "frame": r"at \S+(?: ?\(.*|:\d+.*)$|from \S+:\d|File \"|#\d+ |\d+: +0x|# \S+:\d+|\[\w+\] +at ",
+    "starts with a place": r"(?:\S+ )?[\w./\\@+-]+\.\w{1,5}(?::\d|\(\d|: line \d|:\[\d)|\d+:\d+:? ",
+    "numbered item": r"\d{1,3}[.)](?: |$)",
+    "bullet": r"[*•●>-] ",
+    "diff": r"[-+](?![-+])|@@ |diff |(?:---|\+\+\+) \S+(?:\t|$)",
+    "framed": r"[-=_*#~!]{3}",
+    "bracketed": r"\[",
+    "only a path": r"[\w.@+-]*[/.][\w./@+-]+:?$",
+    "named by a program": r"[\w./-]+: \S",
+    "capital": r"[A-Z][a-z]",
+    "announces a stack": r"(?i:traceback|stack ?trace|stack traceback|backtrace|call stack)",
+    "source listing": r"\d* *\| ",
+}
+_HOLDS = {
+    "exception's name": r"(?:Error|Exception|Failure)(?<=\w{6})\b",
+    "exception's message": r"[a-z](?:Error|Exception)\)?:? +\S",
+    "shouts": r"ERROR|FAIL|FATAL",
+    "cross": r"[✗✖✘✕❌×⨯]",  # noqa: RUF001
+    "place": r"\.[A-Za-z]{1,5}[:(]\d|line:? \d",
+    "quotes": r"['\"`‘][^'\"`]+['\"`’]",  # noqa: RUF001
+    "address": r"://",
+    "flags": r" --?[A-Za-z]",
+    "measure": r"\d(?:%|\.\d+ ?(?:m?s|sec|[kKMG]i?B)\b)",
+    "message after a colon": r": +\S+ \S+ \S",
+}
+_START_PATTERNS = [(name, re.compile(pattern).match) for name, pattern in _STARTS.items()]
+_HELD_PATTERNS = [(name, re.compile(pattern).search) for name, pattern in _HOLDS.items()]
+_LAST_CHARACTERS = {":": "ends in a colon", ".": "ends in a stop", "!": "exclaims"}
+_LETTERS = re.compile(r"[A-Za-z]{2}")
+
+
+def has_words(text: str) -> bool:
+    return bool(_LETTERS.search(text))
+
+
+def traits_of(text: str) -> set[str]:
+    """The traits of a line. "alarming" stands for any kind of bad news that the line does not play down."""
+    text = text[:READ_CHARACTERS]
+    bare = text.lstrip()
+    if not has_words(bare):
+        return {"blank" if not bare else "pointer" if "^" in bare else "ruler"}
+    words = [word.strip(_PUNCTUATION) for word in bare.lower().split()]
+    traits = {_CLASS_OF[word] for word in words if word in _CLASS_OF}
+    traits.update(name for name, match in _START_PATTERNS if match(bare))
+    traits.update(name for name, search in _HELD_PATTERNS if search(bare))
+    traits.update(f"at most {most} words" for most in (1, 3, 6, 15) if len(words) <= most)
+    if bare[-1] in _LAST_CHARACTERS:
+        traits.add(_LAST_CHARACTERS[bare[-1]])
+    if len(bare) < len(text):
+        traits.add("indented")
+    if _BAD_NEWS & traits or traits & {"negation", "exception's name", "shouts", "cross", "exit", "timeout"}:
+        traits.update(_wording(text))
+    return traits
+
+
+def _wording(text: str) -> list[str]:
+    score = error_score(text)
+    found = {
+        "played down": score < 0,
+        "alarming": score >= SUSPICIOUS,
+        "clear error": score >= CLEAR_ERROR,
+        "emphatic error": score >= 2 * CLEAR_ERROR,
+        "sums up": only_sums_up(text),
+    }
+    return [name for name, holds in found.items() if holds]
