@@ -11,7 +11,6 @@ from sgate.triage.diagnose.decide import draft_verdict
 from sgate.triage.diagnose.draft import DraftVerdict, quotation
 from sgate.triage.diagnose.evidence import pick_evidence
 from sgate.triage.diagnose.identity import fingerprint_of
-from sgate.triage.diagnose.line_scores import score_lines
 from sgate.triage.diagnose.locations import find_source_locations
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.outlived import without_outlived
@@ -23,6 +22,7 @@ from sgate.triage.diagnose.test_reports import TestReports
 from sgate.triage.fingerprints import fingerprint
 from sgate.triage.masking import mask
 from sgate.triage.parse.steps import LogRegion
+from sgate.triage.ranking.model import score_lines
 
 
 def verdict_of(case: Case) -> Verdict:
@@ -33,7 +33,7 @@ def verdict_of(case: Case) -> Verdict:
         summary = "The log shows no failure."
         name = fingerprint("none", generic=True)
         return Verdict(Category.NONE, "none", Confidence.MEDIUM, summary, fingerprint=name)
-    scores = score_lines(case)
+    scores = score_lines(case, ranked)
     failed_tests = _failed_tests(case)
     reports = TestReports(case, failed_tests)
     if test := case.facts.only_test:

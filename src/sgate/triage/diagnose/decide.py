@@ -7,28 +7,26 @@ import re
 
 from sgate.model import kinds
 from sgate.model.verdict import Category, Confidence
-from sgate.triage.catalogue.signature import RECORD, SAYS_WHY, SPECIFIC, SignatureRole
+from sgate.triage.catalogue.signature import RECORD, SAYS_WHY
 from sgate.triage.diagnose import records
+from sgate.triage.diagnose.better_line import better_line, unexplained_errors
 from sgate.triage.diagnose.blame.hosts import is_the_jobs_own
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.confidence import confidence_in, with_doubts
 from sgate.triage.diagnose.draft import DraftVerdict, quotation
 from sgate.triage.diagnose.hangs import explain_timeout
-from sgate.triage.diagnose.line_scores import best_lines
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.own_errors import guess_category
-from sgate.triage.diagnose.recovery import is_played_down, was_survived
-from sgate.triage.diagnose.scopes import counts_here
+from sgate.triage.diagnose.recovery import was_survived
 from sgate.triage.diagnose.special_cases import blame_dirty_gpu, notice_teardown
 from sgate.triage.diagnose.success import where_program_gave_up, where_script_gave_up
 from sgate.triage.parse.shell_traces import final_check
 from sgate.triage.parse.steps import LogRegion, last_lines
-from sgate.triage.parse.wording import CLEAR_ERROR, SUSPICIOUS, error_score, only_sums_up
+from sgate.triage.parse.wording import SUSPICIOUS, error_score
+from sgate.triage.ranking.model import best_lines
 
 _PROGRESS_WITH_A_FAILURE = re.compile(r"(?:\S+\.py |(?=[.sxXFE]*\.))[.sxX]*[FE][.sxXFE]*(?: +\[ *\d+%\])?$")
 _LAST_MATCHES = 20
-_LINES_BEFORE = 60
-_LINES_AFTER = 15  # a tool may announce a failure and then give the details
 
 
 def draft_verdict(
@@ -84,9 +82,9 @@ def _by_signature(case: Case, ranked: list[Match], scores: dict[int, float]) -> 
         return None
     summary = match.fill(match.signature.summary)
     lines: tuple[int, ...] = (match.index,)
+    if (match.category.blames_cluster or match.kind == kinds.ARGUMENTS) and unexplained_errors(case, match):
+        return None  # a consequence excuses nothing while an error before it is unexplained
     if (better := better_line(case, match, scores)) is not None:
-        if match.category.blames_cluster or match.kind == kinds.ARGUMENTS:
-            return None  # a consequence excuses nothing while an error before it is unexplained
         lines = (better, match.index)
         summary = f"{summary} The likeliest cause is '{quotation(case.log.texts[better])}'.".lstrip()
     return DraftVerdict(
@@ -156,31 +154,3 @@ def _at_cut(case: Case) -> DraftVerdict:
     last = tuple(last_lines(case.log, case.summary_start)[-1:])
     summary = "The log ends in the middle of a test run."
     return DraftVerdict(Category.UNKNOWN, "cut-off", Confidence.LOW, summary, lines=last)
-
-
-def better_line(case: Case, match: Match, scores: dict[int, float]) -> int | None:
-    """The index of an unmatched error near a vague match that explains the failure better, or None."""
-    text = case.log.texts[match.index]
-    is_cause, least_score = match.role is SignatureRole.CAUSE, 0.0
-    if is_cause:
-        is_total = match.precedence < SAYS_WHY and only_sums_up(text)
-        if match.blames_environment or not (is_total or match.precedence < SPECIFIC):
-            return None
-        least_score = 0.0 if is_total else scores.get(match.index, 0.0)
-    # Only an announcement has its details below it. What follows a crash or a lost peer results from it.
-    announces = is_cause or match.category is Category.UNKNOWN or match.kind == kinds.ARGUMENTS
-    known = {*case.exits, *(found.index for found in case.matches if found.role is SignatureRole.CONSEQUENCE)}
-    if match.kind == kinds.CRASH:  # skip the environment errors that were found not to explain it
-        of_cluster = (found for found in case.matches if found.category.blames_cluster)
-        known.update(found.index for found in of_cluster if counts_here(case, found))
-    near = range(match.index - _LINES_BEFORE, match.index + (_LINES_AFTER if announces else 0))
-    candidates = {
-        index: scores[index]
-        for index in near
-        if scores.get(index, least_score) > least_score
-        and index not in known
-        and error_score(case.log.texts[index]) >= CLEAR_ERROR
-        and not only_sums_up(case.log.texts[index])
-        and not is_played_down(case.log.texts[index])
-    }
-    return next(iter(best_lines(candidates)), None)

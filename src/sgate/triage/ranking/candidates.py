@@ -15,7 +15,19 @@ _LAST_LINES = 120
 _MATCHES = 12
 _ALARMS_AT_EACH_END = 25
 _BEFORE_AN_EXIT = 15
-_STEMS = ("error", "fail", "fatal", "exception", "panic", "assert", "expected", "not found", "cannot", "✗", "✖")
+_STEMS = (
+    "error",
+    "fail",
+    "fatal",
+    "exception",
+    "panic",
+    "assert",
+    "expected",
+    "not found",
+    "cannot",
+    "✗",
+    "✖",
+)
 
 
 def candidate_lines(case: Case, ranked: Sequence[Match], red: set[int]) -> list[int]:

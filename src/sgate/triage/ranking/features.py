@@ -1,8 +1,7 @@
-"""Describes each candidate line by named features: its own traits, its neighbours', its place and its matches."""
+"""Describes each candidate line by named features: its traits, its neighbours, its place and its matches."""
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -24,13 +23,23 @@ _SEEN_BY_NEIGHBOURS = frozenset(
     )
 )
 _SEEN_IN_A_BLOCK = frozenset(
-    ("red", "frame", "place", "clear error", "comparison", "warning", "cause", "exit line", "pointer", "sums up")
+    (
+        "red",
+        "frame",
+        "place",
+        "clear error",
+        "comparison",
+        "warning",
+        "cause",
+        "exit line",
+        "pointer",
+        "sums up",
+    )
 )
 _SEEN_NEARBY = frozenset(("alarming", "cause", "red", "warning", "success", "comparison", "numbered item"))
 _NEARBY = 4
 _LONGEST_BLOCK = 40
 _DIGITS = str.maketrans("", "", "0123456789")
-_NAME = re.compile(r"[A-Za-z]\w{7,}")
 
 
 def line_features(case: Case, ranked: Sequence[Match]) -> dict[int, list[str]]:
@@ -168,7 +177,7 @@ def _order(lines: _Lines, indexes: list[int]) -> _Found:
 
 
 def _repeats(lines: _Lines, indexes: list[int]) -> _Found:
-    """How common a line's text and its start are in the log, and whether other alarming lines share a name."""
+    """How common a line's text and its start are in the log."""
     texts = lines.case.log.texts
     starts = [text[:60].translate(_DIGITS).lstrip() for text in texts]
     same, alike = Counter(starts), Counter(start[:8] for start in starts)

@@ -1,0 +1,76 @@
+"""Looks for a line that explains the failure better than a vague match, such as a count of failed tests."""
+
+from __future__ import annotations
+
+from sgate.model import kinds
+from sgate.model.verdict import Category
+from sgate.triage.catalogue.signature import SAYS_WHY, SPECIFIC, SignatureRole
+from sgate.triage.diagnose.case import Case
+from sgate.triage.diagnose.matches import Match
+from sgate.triage.diagnose.recovery import is_played_down
+from sgate.triage.diagnose.scopes import counts_here
+from sgate.triage.parse.steps import LogRegion
+from sgate.triage.parse.wording import CLEAR_ERROR, error_score, only_sums_up
+from sgate.triage.ranking.model import best_lines
+
+_LINES_BEFORE = 60
+_LINES_AFTER = 15  # a tool may announce a failure and then give the details
+
+
+def unexplained_errors(case: Case, match: Match) -> list[int]:
+    """The indexes of the clear errors near a vague match that no signature accounts for.
+
+    They can change the category, so rules alone find them.
+    """
+    if not _is_vague(match):
+        return []
+    texts, regions, known = case.log.texts, case.steps.regions, _known(case, match)
+    stop = min(len(texts), match.index + (_LINES_AFTER if _announces(match) else 0))
+    return [
+        index
+        for index in range(max(0, match.index - _LINES_BEFORE), stop)
+        if index not in known
+        and index not in case.ignored
+        and regions[index] >= min(LogRegion.EARLIER_COMMAND, regions[match.index])
+        and error_score(texts[index]) >= CLEAR_ERROR
+        and not only_sums_up(texts[index])
+        and not is_played_down(texts[index])
+    ]
+
+
+def better_line(case: Case, match: Match, scores: dict[int, float]) -> int | None:
+    """The index of the line to cite before a vague match, or None. It leaves the category as it is."""
+    if not _is_vague(match) or match.category.blames_cluster:
+        return None
+    known, own = _known(case, match), scores.get(match.index, 0.0)
+    likelier = {
+        index: score
+        for index, score in scores.items()
+        if score > own and index not in known and (index < match.index or _announces(match))
+    }
+    if match.role is SignatureRole.CONSEQUENCE or only_sums_up(match.text):
+        likelier |= {index: scores.get(index, 0.0) for index in unexplained_errors(case, match)}
+    telling = (index for index in best_lines(likelier) if not only_sums_up(case.log.texts[index]))
+    return next(telling, None)
+
+
+def _is_vague(match: Match) -> bool:
+    if match.role is not SignatureRole.CAUSE:
+        return True
+    is_total = match.precedence < SAYS_WHY and only_sums_up(match.text)
+    return not match.blames_environment and (is_total or match.precedence < SPECIFIC)
+
+
+def _announces(match: Match) -> bool:
+    """Whether the details may come below the match. What follows a crash or a lost peer results from it."""
+    is_cause = match.role is SignatureRole.CAUSE
+    return is_cause or match.category is Category.UNKNOWN or match.kind == kinds.ARGUMENTS
+
+
+def _known(case: Case, match: Match) -> set[int]:
+    """The lines that signatures know not to be the cause."""
+    known = {*case.exits, *(found.index for found in case.matches if found.role is SignatureRole.CONSEQUENCE)}
+    if match.kind == kinds.CRASH:  # the environment errors that were found not to explain it
+        of_cluster = (found for found in case.matches if found.category.blames_cluster)
+        known.update(found.index for found in of_cluster if counts_here(case, found))
+    return known
