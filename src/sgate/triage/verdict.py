@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from sgate.model import kinds
-from sgate.model.verdict import MOST_TESTS, Category, Confidence, Evidence, Verdict
+from sgate.model.verdict import MOST_TESTS, Category, Confidence, Verdict
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.decide import draft_verdict
 from sgate.triage.diagnose.draft import DraftVerdict, quotation
@@ -56,7 +56,7 @@ def verdict_of(case: Case) -> Verdict:
     frames = [index for stack in stacks for index in stack.lines]
     if stacks:
         barred |= other_frames(case, stacks) - set(draft.lines)
-    evidence = _evidence(case, draft, ranked, scores, barred)
+    evidence = pick_evidence(case, draft, ranked, scores, barred)
     places = locations
     if _has_stopped(draft):
         places = tuple(dict.fromkeys(filter(None, (*(stack.place for stack in stacks), *locations))))
@@ -112,15 +112,6 @@ def _draft_without(
     scores = {index: score for index, score in scores.items() if index not in barred}
     draft = draft_verdict(case, ranked, scores, failed)
     return replace(draft, lines=tuple(index for index in draft.lines if index not in barred))
-
-
-def _evidence(
-    case: Case, draft: DraftVerdict, ranked: list[Match], scores: dict[int, float], barred: set[int]
-) -> tuple[Evidence, ...]:
-    ranked = [found for found in ranked if found.index not in barred]
-    scores = {index: score for index, score in scores.items() if index not in barred}
-    numbers = {case.log.lines[index].number for index in barred}
-    return tuple(cited for cited in pick_evidence(case, draft, ranked, scores) if cited.line not in numbers)
 
 
 def _has_stopped(draft: DraftVerdict) -> bool:

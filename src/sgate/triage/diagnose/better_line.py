@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sgate.model import kinds
 from sgate.model.verdict import Category
-from sgate.triage.catalogue.signature import SAYS_WHY, SPECIFIC, SignatureRole
+from sgate.triage.catalogue.signature import JOB_LIMIT, SAYS_WHY, SignatureRole
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.recovery import is_played_down
@@ -58,7 +58,7 @@ def _is_vague(match: Match) -> bool:
     if match.role is not SignatureRole.CAUSE:
         return True
     is_total = match.precedence < SAYS_WHY and only_sums_up(match.text)
-    return not match.blames_environment and (is_total or match.precedence < SPECIFIC)
+    return not match.blames_environment and (is_total or match.precedence < JOB_LIMIT)
 
 
 def _announces(match: Match) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 
 from sgate.model.verdict import Confidence, Evidence
 from sgate.triage.catalogue.signature import SAYS_WHY
@@ -29,14 +29,16 @@ def pick_evidence(
     draft: DraftVerdict,
     ranked: list[Match],
     scores: dict[int, float],
-    barred: Container[int] = (),
+    barred: set[int],
 ) -> tuple[Evidence, ...]:
     """Choose the log lines to show, the best first. Of lines that differ only in numbers, one is shown."""
     picked: dict[str, Evidence] = {}
-    numbers = set()
+    numbers = {case.log.lines[index].number for index in barred}
+    ranked = [found for found in ranked if found.index not in barred]
+    scores = {index: score for index, score in scores.items() if index not in barred}
     for index in _candidates(case, draft, ranked, scores):
         line = case.log.lines[index]
-        if index not in barred and line.number not in numbers and (key := shape(line.text)) not in picked:
+        if line.number not in numbers and (key := shape(line.text)) not in picked:
             numbers.add(line.number)
             picked[key] = Evidence(line.number, _shown(line.shown, draft.match))
         if len(picked) == MOST_LINES:

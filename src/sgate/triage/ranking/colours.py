@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
-
 from sgate.host.scan.excerpt import Excerpt
+from sgate.host.scan.patterns import compiled
 
-_RED = re.compile(r"\x1b\[(?:\d{1,2};){0,3}(?:31|91|41|38;5;(?:1|9|160|196))(?:;\d{1,2}){0,3}m(?!\x1b\[0?m)")
+_RED = compiled(r"\x1b\[(?:\d{1,2};){0,3}(?:31|91|41|38;5;(?:1|9|160|196))(?:;\d{1,2}){0,3}m(?!\x1b\[0?m)")
 
 
 def red_lines(excerpt: Excerpt) -> set[int]:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
+from sgate.host.scan.patterns import compiled
 from sgate.triage.parse.wording import CLEAR_ERROR, SUSPICIOUS, error_score, only_sums_up
 
 READ_CHARACTERS = 200
@@ -67,10 +66,10 @@ _HOLDS = {
     "measure": r"\d(?:%|\.\d+ ?(?:m?s|sec|[kKMG]i?B)\b)",
     "message after a colon": r": +\S+ \S+ \S",
 }
-_START_PATTERNS = [(name, re.compile(pattern).match) for name, pattern in _STARTS.items()]
-_HELD_PATTERNS = [(name, re.compile(pattern).search) for name, pattern in _HOLDS.items()]
+_START_PATTERNS = [(name, compiled(pattern).match) for name, pattern in _STARTS.items()]
+_HELD_PATTERNS = [(name, compiled(pattern).search) for name, pattern in _HOLDS.items()]
 _LAST_CHARACTERS = {":": "ends in a colon", ".": "ends in a stop", "!": "exclaims"}
-_LETTERS = re.compile(r"[A-Za-z]{2}")
+_LETTERS = compiled(r"[A-Za-z]{2}")
 
 
 def has_words(text: str) -> bool:
