@@ -15,6 +15,11 @@ from sgate.triage.ranking.model import best_lines
 
 _LINES_BEFORE = 60
 _LINES_AFTER = 15  # a tool may announce a failure and then give the details
+_REPORTS = {
+    kinds.BUILD,
+    kinds.TEST,
+    *kinds.BEFORE_TESTS,
+}  # their findings may have any words, and be anywhere
 
 
 def unexplained_errors(case: Case, match: Match) -> list[int]:
@@ -42,16 +47,15 @@ def better_line(case: Case, match: Match, scores: dict[int, float]) -> int | Non
     """The index of the line to cite before a vague match, or None. It leaves the category as it is."""
     if not _is_vague(match) or match.category.blames_cluster:
         return None
-    known, own = _known(case, match), scores.get(match.index, 0.0)
-    likelier = {
-        index: score
-        for index, score in scores.items()
-        if score > own and index not in known and (index < match.index or _announces(match))
-    }
-    if match.role is SignatureRole.CONSEQUENCE or only_sums_up(match.text):
+    texts, known, own = case.log.texts, _known(case, match), scores.get(match.index, 0.0)
+    likelier = {index: score for index, score in scores.items() if score > own and index not in known}
+    if match.role is not SignatureRole.CAUSE and match.kind not in _REPORTS:
+        # What a program printed last before it died is seldom why it did.
+        stop = len(texts) if _announces(match) else match.index
+        likelier = {i: score for i, score in likelier.items() if i < stop and error_score(texts[i]) > 0}
+    if match.role is not SignatureRole.CAUSE or only_sums_up(match.text):
         likelier |= {index: scores.get(index, 0.0) for index in unexplained_errors(case, match)}
-    telling = (index for index in best_lines(likelier) if not only_sums_up(case.log.texts[index]))
-    return next(telling, None)
+    return next((index for index in best_lines(likelier) if not only_sums_up(texts[index])), None)
 
 
 def _is_vague(match: Match) -> bool:
@@ -70,6 +74,8 @@ def _announces(match: Match) -> bool:
 def _known(case: Case, match: Match) -> set[int]:
     """The lines that signatures know not to be the cause."""
     known = {*case.exits, *(found.index for found in case.matches if found.role is SignatureRole.CONSEQUENCE)}
+    if case.stop is not None:
+        known.update(range(case.stop + 1, len(case.log)))
     if match.kind == kinds.CRASH:  # the environment errors that were found not to explain it
         of_cluster = (found for found in case.matches if found.category.blames_cluster)
         known.update(found.index for found in of_cluster if counts_here(case, found))
