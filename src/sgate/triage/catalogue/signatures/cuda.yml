@@ -137,7 +137,6 @@ signatures:
       - '(?i)number of required GPUs exceeds the total number of available'
       - '[Ww]orld size \(\d+\) is larger than the number of available GPUs'
       - 'You requested gpu: .*But your machine only has'
-    unless: 'failed call to cuInit'
     category: config
     kind: no-gpu
     precedence: 62

@@ -144,6 +144,7 @@ signatures:
       - 'Exiting gracefully after preemption/timeout'
       - 'error: (?:Unable to unlink domain socket|_is_a_lwp)'
       - 'error: spank: \S+ Plugin file not found'
+      - 'error: TMPDIR \[\S+ is not writeable'
     role: harmless
     precedence: 66
     matches: 'slurmstepd: error: couldn''t chdir to `/home/ci'': No such file or directory: going to /tmp instead'

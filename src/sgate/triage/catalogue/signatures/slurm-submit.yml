@@ -148,6 +148,13 @@ signatures:
     experiment: Run `squeue --steps` while it waits; if the job has no other step, the controller is only slow.
     matches: 'srun: Job 7120 step creation temporarily disabled, retrying (Requested nodes are busy)'
 
+  - id: slurm-step-unblocked
+    pattern: 'step creation (?:temporarily|still) disabled, retrying'
+    near: 'srun: Step created for '
+    role: harmless
+    precedence: 39
+    matches: "srun: Job 52 step creation temporarily disabled, retrying\nsrun: Step created for job 52"
+
   - id: slurm-submit-filter
     pattern:
       - '\bsbatch: error: \S'
