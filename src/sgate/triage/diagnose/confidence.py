@@ -120,8 +120,7 @@ def _is_far_from_the_end(case: Case, match: Match, ranked: list[Match]) -> bool:
         return len(set(map(shape, after))) > _BEFORE_AN_EXIT
     work = {shape(text) for text in after if not _EPILOGUE.match(text)}
     # An uncaught exception ends its program, but a script goes on after a tool's error.
-    if match.category in (Category.CONFIG, Category.NODE, Category.INFRA) and not _EXCEPTION.match(
-        match.text
-    ):
+    may_be_a_tools = match.category in (Category.CONFIG, Category.NODE, Category.INFRA)
+    if may_be_a_tools and not _EXCEPTION.match(match.text):
         return bool(work or _SHELL_GOES_ON.search(match.text))
     return len(work) > _AFTER_AN_EXCEPTION

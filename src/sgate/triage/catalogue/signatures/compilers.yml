@@ -114,6 +114,7 @@ signatures:
       - 'nvlink (?:error|fatal) +: '
       - 'relocation (?:truncated to fit|\S+ against .* can not be used when making)'
       - 'DSO missing from command line'
+    unless: '\b(?:Import|OS)Error: |symbol lookup error'
     category: code
     kind: link
     precedence: 58

@@ -37,7 +37,7 @@ signatures:
   - id: library-mismatch
     pattern:
       - 'version [`''](?:GLIBC|GLIBCXX|CXXABI|GOMP|OPENSSL)_[\d.]+'' not found'
-      - 'ImportError: \S+/(?:site|dist)-packages/\S+ undefined symbol: '
+      - '(?:Import|OS)Error: \S+/(?:site|dist)-packages/\S+ undefined symbol: '
       - 'Fatal glibc error: CPU does not support'
       - 'Please verify that both the operating system and the processor support'
     category: config
@@ -54,7 +54,7 @@ signatures:
     unless: '\(ignored\)|(?:site|dist)-packages/'
     category: code
     kind: link
-    precedence: 45
+    precedence: 51
     experiment: Run `ldd` on the program in the job; if the library is not the one that was just built, an old copy comes first on the path.
     matches: './solver: symbol lookup error: ./libhalo.so: undefined symbol: halo_swap'
 

@@ -152,7 +152,7 @@ signatures:
     pattern: 'step creation (?:temporarily|still) disabled, retrying'
     near: 'srun: Step created for '
     role: harmless
-    precedence: 39
+    precedence: 51
     matches: "srun: Job 52 step creation temporarily disabled, retrying\nsrun: Step created for job 52"
 
   - id: slurm-submit-filter
