@@ -40,6 +40,7 @@ GPU_FAULT = "gpu-fault"
 
 # Limits
 HANG = "hang"
+UNCLEAR = "unclear"
 DEVICE_MEMORY = "device-memory"
 HOST_MEMORY = "host-memory"
 QUEUE_WAIT = "queue-wait"
@@ -68,6 +69,7 @@ AGENT = "agent"
 KUBERNETES = "kubernetes"
 DNS = "dns"
 NETWORK = "network"
+CONNECTION = "connection"
 SERVICE = "service"
 
 BEFORE_TESTS = frozenset({COMPILE, LINK, LINT, FORMAT})  # found by a tool that reads the source

@@ -1,5 +1,7 @@
 import pytest
 
+EDGE = "-" * 74
+
 
 @pytest.mark.parametrize(
     "log",
@@ -23,6 +25,9 @@ import pytest
         "/e/fit.py:9: FitWarning: cannot estimate\nthe fit failed for 2 folds\n  warnings.warn(",
         "/e/fit.py:9: RuntimeWarning: overflow\n  error = invalid / total",
         "Warning messages:\n1: In fit(x) :\n  cannot compute an exact value",
+        "solved\nrm: cannot remove '/scratch/7': Permission denied",
+        "CondaError: Run 'conda init' before 'conda deactivate'",
+        f"{EDGE}\nWARNING: no preset was found.\nThe device cannot be tuned.\n{EDGE}",
         "1. English\n2. Unknown\n3. French",
         "No more work.\nExiting.",
         "training took 3 s\nExiting",
@@ -47,6 +52,7 @@ def test_a_passing_log_shows_no_failure(triage, log):
         "[ RUN      ] A.a\n[       OK ] A.a (1 ms)\n[ RUN      ] A.b\nconnecting",
         "collected 0 items\n==== no tests ran in 0.01s ====",
         "+ exit 1\n+ cleanup\n+ rm a\n+ rm b\n+ rm c",
+        f"{EDGE}\nA rank was unable to reach its peer:\nhost: a\npeer: b\nCheck the\nfirewall.\n{EDGE}",
         "solving\nthe time step must be positive",
         "/e/fit.py:9: RuntimeWarning: overflow\n  x = y\nERROR: no fit\n  warnings.warn(",
         "Warning message:\nIn fit(x) : no convergence\nthe model could not be saved",
@@ -96,3 +102,8 @@ def test_a_test_run_that_was_cut_off_has_not_passed(check):
     start = "==== test session starts ====\ncollected 9 items\n\n"
     check("code", start + "tests/test_a.py ..F. <<\ntests/test_b.py .")
     assert check("unknown", start + "tests/test_a.py .... <<").kind == "cut-off"
+
+
+def test_an_error_in_tidying_up_is_cited_if_the_job_failed(triage):
+    verdict = triage("solved\nmkdir: cannot create directory 'out': File exists", exit_code=1)
+    assert verdict.evidence[0].line == 2

@@ -44,6 +44,7 @@ _SETS_UP = any_of(
 )
 _SHELL_KINDS = (kinds.MODULE, kinds.COMMAND_NOT_FOUND, kinds.PATH, kinds.SCRIPT)
 _DOWNLOAD_KINDS = (kinds.CREDENTIALS, kinds.NOT_FOUND, kinds.CERTIFICATE)
+_TRANSFERS = re.compile(r"(?:curl|wget|wandb|scp|rsync): ")
 _NOT_WORK = any_of(
     # The rest of a message of Lmod, Environment Modules or conda
     r"\s*(?:\"\S+\" ?)+$|Please check the spelling|It is also possible|Also make sure|#%Module|Try: \"module",
@@ -136,11 +137,12 @@ def _lines_needed(case: Case, match: Match) -> int | None:
     if _EXCEPTION.match(match.text):
         may_go_on = match.category in (Category.CODE, Category.CONFIG, Category.INFRA)
         return _AFTER_A_PROGRAM if may_go_on and _was_caught(case, match) else None
-    if match.kind in _DOWNLOAD_KINDS:
+    if match.kind in _DOWNLOAD_KINDS or _TRANSFERS.match(match.text):
         return _AFTER_A_COMMAND
     if match.category is Category.INFRA and match.from_tooling:
         return _AFTER_A_PROGRAM
-    is_vague = match.role is SignatureRole.CONSEQUENCE and match.precedence < JOB_LIMIT
+    is_slight = match.precedence < JOB_LIMIT or match.kind in (kinds.CONNECTION, kinds.UNCLEAR)
+    is_vague = match.role is SignatureRole.CONSEQUENCE and is_slight
     if is_vague and match.category is not Category.CODE and match.kind != kinds.CANCELLED:
         return _AFTER_A_PROGRAM * (2 if match.kind == kinds.ARGUMENTS else 1)
     return None
@@ -165,8 +167,7 @@ def _a_program_ran_after(case: Case, error: Match) -> bool:
     failure = _next_failure(case, error)
     if failure is None or failure.category is Category.CONFIG:
         return False
-    # The wrong compiler or interpreter, for want of the module, fails on the project's source.
-    if failure.kind in kinds.BEFORE_TESTS or "SyntaxError" in failure.text:
+    if failure.kind in (kinds.COMPILE, kinds.LINK):  # for want of the module's compiler or library
         return False
     return _is_of_set_up(error) or _holds_work(case, range(error.index + 1, failure.index), _AFTER_A_COMMAND)
 

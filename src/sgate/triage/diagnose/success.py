@@ -11,7 +11,7 @@ from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.outlived import is_followed_by_work
 from sgate.triage.diagnose.records import known_to_have_failed
 from sgate.triage.diagnose.recovery import is_played_down, is_tolerated, was_survived, worked_on
-from sgate.triage.parse.notices import is_in_notice
+from sgate.triage.parse.notices import BOX_EDGE, box_above, is_in_notice
 from sgate.triage.parse.shell_traces import final_check
 from sgate.triage.parse.steps import LogRegion, last_lines
 from sgate.triage.parse.wording import CLEAR_ERROR, SUSPICIOUS, error_score, only_sounds_wrong
@@ -36,6 +36,9 @@ _EXITS = re.compile(r"\++ exit [1-9]")
 _FAILS = re.compile(r"\++ (?:(?:/usr)?(?:/bin/)?false$|return [1-9])")
 _COMMAND = re.compile(r"\++ ")
 _TIDIES = re.compile(r"\++ (?:rm|rmdir|kill|scancel|umount|popd|docker (?:rm|stop|kill)) ")
+_FAILS_TO_TIDY = re.compile(
+    r"^(?:rm|rmdir): |^(?:mkdir|ln): .*File exists$|conda deactivate|^\w+: write error: Broken"
+)
 _TRAP = re.compile(r"\++ \w*(?:clean|tear|fail|err|exit(?! 0)|die)")
 
 
@@ -101,7 +104,7 @@ def _ends_in_an_unknown_error(case: Case, good_end: int) -> bool:
     log = case.log
     recovered = case.recoveries[-1].index if case.recoveries else -1
     watched = range(max(good_end + 1, len(log) - _WATCHED_LINES, recovered + 1), len(log))
-    final = last_lines(log, case.summary_start)[-_FINAL_LINES:]
+    final = _final_lines(case)
     for index in reversed(watched):
         text = log.texts[index]
         is_last_sentence = index == final[-1] and len(_NUMBER.findall(text)) < _NUMBERS_IN_A_RESULT
@@ -109,9 +112,26 @@ def _ends_in_an_unknown_error(case: Case, good_end: int) -> bool:
             least = SUSPICIOUS
         else:
             least = CLEAR_ERROR
-        if error_score(text) >= least and index not in case.ignored and not is_in_notice(log, index):
+        if error_score(text) >= least and index not in case.ignored and not _is_routine(case, index):
             return not is_followed_by_work(case, index)
     return False
+
+
+def _final_lines(case: Case) -> list[int]:
+    """The job's last few lines; or all of the box that it ends with, as Open MPI's messages do."""
+    final = last_lines(case.log, case.summary_start)[-_FINAL_LINES:]
+    if (
+        final
+        and (edge := box_above(case.log, final[-1])) is not None
+        and BOX_EDGE.match(case.log.texts[final[-1]])
+    ):
+        return list(range(edge, final[-1] + 1))
+    return final
+
+
+def _is_routine(case: Case, index: int) -> bool:
+    """Whether the line is a warning, or an error in tidying up, which few scripts stop for."""
+    return is_in_notice(case.log, index) or bool(_FAILS_TO_TIDY.search(case.log.texts[index]))
 
 
 def _was_recovered_from(case: Case, exit_line: int, good_end: int) -> bool:
@@ -128,7 +148,7 @@ def _still_counts(case: Case, match: Match, good_end: int) -> bool:
 
     Before that line, only a specific error does that was neither played down nor followed by new work.
     """
-    if is_in_notice(case.log, match.index) and match.precedence < RECORD:
+    if _is_routine(case, match.index) and match.precedence < RECORD:
         return match.index > good_end and match.blames_environment and _is_a_last_word(case, match)
     if match.index > good_end:
         return not (is_tolerated(match) and was_survived(case, match))

@@ -19,7 +19,7 @@ _PYTHON_WARNING = re.compile(PYTHON_WARNING)
 _CALLS_WARN = re.compile(r"  (?:\w+\.)*\w*warn\w*\(")
 _R_WARNINGS = re.compile(r"(?:In addition: )?Warning messages?:")
 _R_DETAIL = re.compile(r"In |\s+\S")
-_BOX_EDGE = re.compile(r"-{74}$")  # Open MPI's
+BOX_EDGE = re.compile(r"-{60}(?:-{14})?$")  # Open MPI's
 _BOXED_WARNING = re.compile(
     r"WARNING: |By default, for Open MPI|No OpenFabrics connection|The library attempted to open"
     r"|A process has executed an operation involving a call|\[\[\d+,\d+\],\d+\]: A high-performance"
@@ -61,5 +61,11 @@ def _continues_r(log: Log, index: int) -> bool:
 
 
 def _continues_box(log: Log, index: int) -> bool:
-    edges = log.starting(_BOX_EDGE, range(index - _LONGEST, index))
-    return bool(edges and _BOXED_WARNING.match(log.texts[edges[-1][0] + 1]))
+    edge = box_above(log, index)
+    return edge is not None and bool(_BOXED_WARNING.match(log.texts[edge + 1]))
+
+
+def box_above(log: Log, index: int) -> int | None:
+    """The index of the nearest edge of a box above the line, or None."""
+    edges = log.starting(BOX_EDGE, range(index - _LONGEST, index))
+    return edges[-1][0] if edges else None
