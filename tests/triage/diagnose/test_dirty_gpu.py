@@ -30,9 +30,10 @@ def test_a_gpu_that_was_full_before_the_program_started_is_a_dirty_node(check):
         f"step 12 loss 0.4\n{out_of_memory(1)}",
         f"| 4MiB / 81559MiB | 0% |\n{out_of_memory(1)}",
         f"[rank1]: {out_of_memory(1)}",
-        out_of_memory(9, others=7),
+        out_of_memory(3, others=7),
+        out_of_memory(9),
     ],
-    ids=["its own", "at work", "was empty", "wrong device", "its own ranks"],
+    ids=["its own", "at work", "was empty", "wrong device", "its own ranks", "well begun"],
 )
 def test_otherwise_the_job_filled_it(check, log):
     check("memory", log)

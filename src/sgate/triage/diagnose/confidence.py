@@ -30,7 +30,7 @@ _SHELL_GOES_ON = re.compile(r"\b(?:cd|source|mkdir|module|conda|activate)\b|Lmod
 _OF_LOGIC = re.compile(r"\b(?:Type|Key|Index|Name|UnboundLocal|ZeroDivision|Syntax|Indentation)Error")
 _SUMMED_UP_KINDS = kinds.BEFORE_TESTS | {kinds.TEST, kinds.ASSERTION, kinds.BUILD}
 _OF_THE_SYSTEM = re.compile(r"\b(?:OS|IO|Import|Environment)E(?:rror|xception)|^CMake Error|configure: error")
-_EXCEPTION = re.compile(r"[\w.]+(?:Error|Exception): ")
+_UNCAUGHT = re.compile(r"(?!java\.|Conda|CommandNotFound)[\w.]+(?:Error|Exception): ")
 
 
 def confidence_in(case: Case, match: Match) -> Confidence:
@@ -121,6 +121,6 @@ def _is_far_from_the_end(case: Case, match: Match, ranked: list[Match]) -> bool:
     work = {shape(text) for text in after if not _EPILOGUE.match(text)}
     # An uncaught exception ends its program, but a script goes on after a tool's error.
     may_be_a_tools = match.category in (Category.CONFIG, Category.NODE, Category.INFRA)
-    if may_be_a_tools and not _EXCEPTION.match(match.text):
+    if may_be_a_tools and not _UNCAUGHT.match(match.text):
         return bool(work or _SHELL_GOES_ON.search(match.text))
     return len(work) > _AFTER_AN_EXCEPTION

@@ -33,14 +33,14 @@ _MAY_BE_THE_CLUSTERS = any_of(
 )
 _OF_THE_SET_UP = any_of(
     r"(?i:\bno such\b|\bnot (?:be )?(?:found|installed|set|exist|loaded|configured|specified|provided)\b)",
-    r"(?i:(?:n't|not|unable to|failed to) (?:find|locate|open|access|load|import|exist|execute|spawn)\b)",
+    r"(?i:(?:n't|not|unable to|failed to) (?:find|locate|open|read|access|load|import|exist|execute|spawn)\b)",
     r"(?i:\bno (?:\S+ ){1,4}(?:found|given|specified|provided)\b|\bfound no\b|\balready exists\b)",
     r"(?i:permission|\bdenied|unauthori[sz]ed|forbidden|authenticat|credential|\blicen[cs]e\b)",
     r"(?i:\b(?:api.key|secrets?|environment variable|command.line|usage:)|\bHTTP\D{0,12}40[134]\b)",
     r"(?i:\b(?:unknown|invalid|unrecogni[sz]ed|unsupported|missing|required|illegal|bad) (?:\w+ ){0,2}"
     r"(?:options?|flags?|arguments?|parameters?|commands?|versions?|files?|inputs?|director|config|token))",
     r"(?i:\bplease (?:specify|provide|install|set|load|supply)\b|\bmust (?:specify|provide|supply|be set)\b)",
-    r"(?i:\bis required\b|\brequires (?:\S+ ){1,2}(?:version|>=|\d))|(?<![\w-])--[a-z][\w-]+",
+    r"(?i:\bis required\b|\brequires (?:\S+ ){1,2}(?:version|>=|\d))|(?<!\S)--[a-z][\w-]+",
 )
 _FAILED_CHECK = re.compile(r"(?i)\b(?:tests?|checks?|lint\w*|errors?|problems?|issues?|failures?|failing)\b")
 

@@ -29,6 +29,7 @@ _SHARES_GPUS = any_of(
 )
 _GPUS_PER_NODE = 8
 _MOST = 0.75
+_HARDLY_ANY = 0.05
 _FIX = with_experiment(
     "Run it on another node, and have the leftover processes on this one killed.",
     "Run `nvidia-smi` as the job's first command; if the GPU is empty then, the job's own processes fill it.",
@@ -57,7 +58,8 @@ def blame_dirty_gpu(case: Case, memory: DraftVerdict) -> DraftVerdict:
         shares = [used for _, used in usage]
         # Seen before the program started, which settles it, if it is known which device the program took.
         share = max(min(shares), min(max(shares), _share_held_by_others(case.log.texts[index])))
-    if share <= _MOST or _own_share(case.log.texts[index]) > 1 - _MOST:
+    # With no reading from before, only a program that has hardly begun can blame others.
+    if share <= _MOST or _own_share(case.log.texts[index]) > (1 - _MOST if usage else _HARDLY_ANY):
         return memory
     lines = (index, *[line for line, used in usage if used > _MOST][:1])
     summary = f"The GPU ran out of memory at start-up, with {share:.0%} of it held by other processes."

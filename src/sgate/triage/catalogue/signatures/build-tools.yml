@@ -14,6 +14,9 @@ signatures:
       - 'The following required packages were not found:'
       - 'configure: error: .*(?:were not met|[Nn]ot installed|[Pp]lease (?:re)?install|[Uu]nable to (?:find|locate)|is missing|too old)'
       - '\*\*\* No targets specified and no makefile found'
+      - 'The pkg-config command could not be found|The system library `\S+` required by crate'
+      - 'Could not find directory of OpenSSL installation|error: linker `\S+` not found'
+      - 'Microsoft Visual C\+\+ [\d.]+ or greater is required'
     category: config
     kind: dependency
     precedence: 57
@@ -31,7 +34,8 @@ signatures:
       - '\brequires (?:Java|JVM|JDK) \d+(?: or later)? to run'
       - 'Detected (?:JDK|Maven) [Vv]ersion.* is not in the allowed range'
       - 'SDK location not found'
-      - 'error NETSDK1045: |A compatible \.NET SDK was not found'
+      - 'A compatible \.NET SDK was not found'
+      - 'error (?:MSB(?:3644|4019|4236|8020|8036)|NETSDK\d+): \S'
     category: config
     kind: dependency
     precedence: 60

@@ -74,6 +74,7 @@ signatures:
       - 'Unable to locate executable file: \S'
       - 'Error: spawn \S+ ENOENT'
       - '^error: no such (?:sub)?command: `'
+      - '^(?:nohup|timeout|env|time|nice|stdbuf|xargs|taskset|numactl): .*: No such file or directory$'
     category: config
     kind: command-not-found
     precedence: 44
@@ -239,7 +240,7 @@ signatures:
     matches: 'train.py: error: unrecognized arguments: --local-rank=0'
 
   - id: error-with-usage
-    pattern: '^[\w./-]+(?: [a-z][\w-]*)?: error: \S'
+    pattern: '^(?:[\w./-]+(?: [a-z][\w-]*)?: error|Error|ERROR|error): \S'
     near: '^(?:[Uu]sage|USAGE): +\S'
     category: config
     kind: arguments

@@ -57,7 +57,7 @@ signatures:
       - ': No module named \w'
       - 'Error: Cannot find module ''(?!\.)'
       - '(?:^|\s)(?:[\w.]+\.)?(?:PackageNotFoundError|DistributionNotFound|VersionConflict|DependencyNotInstalled)(?::|$)'
-      - 'ImportError: .*(?:[Pp]lease (?:install|upgrade|update|run)|pip install|conda install|(?:is|be|not) installed|[Mm]issing optional dependency|\brequires? )'
+      - 'ImportError: .*(?:[Pp]lease (?:install|upgrade|update|run)|pip install|conda install|(?:is|be|not) installed|dependenc(?:y|ies)|\brequires? )'
       - 'ImportError: cannot import name .* \(\S*/(?:site-packages|dist-packages|lib/python[\d.]+)/'
       - 'Error while finding module specification for'
     category: config
@@ -76,6 +76,7 @@ signatures:
       - 'AttributeError: (?:module ''numpy'' has no attribute ''(?:float|int|bool|object)''|`np\.\w+` was removed|_ARRAY_API not found)'
       - 'OSError: (?:\[E050\] )?Can''t (?:find model|load (?:the )?\w+ (?:for|of)) '
       - '\bgym(?:nasium)?\.error\.(?:Name|Namespace|Version)NotFound'
+      - '^ImportError: (?!cannot import name|attempted relative|.*(?:circular import|undefined symbol))\S'
     unless: '^(?:E|FAILED) |Assertion|Warning'
     category: config
     kind: dependency
@@ -89,8 +90,9 @@ signatures:
     pattern:
       - 'no display name and no \$DISPLAY'
       - '(?i)(?:could not|couldn''t|cannot|can''t|unable to) (?:connect to|open) (?:X server|(?:X )?display)\b'
+      - 'Can''t connect to X11 window server|java\.awt\.HeadlessException'
     unless: 'Warning|WARNING'
-    near: 'Error|Aborted|QXcbConnection'
+    near: 'Error|Exception|Aborted|QXcbConnection'
     category: config
     kind: display
     precedence: 54

@@ -121,6 +121,7 @@ signatures:
       - 'pmixp_dconn\S+ Cannot establish (?:the|direct) connection'
       - 'Open MPI failed to TCP connect to a peer MPI process'
       - 'ibv_(?:create_ah|modify_qp)\b.*(?:Connection timed out|Network is unreachable|No route to host)'
+      - 'A process or daemon was unable to complete a TCP connection'
     role: consequence
     category: infra
     kind: network

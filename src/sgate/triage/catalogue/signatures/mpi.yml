@@ -5,6 +5,12 @@ signatures:
       - 'There are not enough slots available in the system'
       - 'All nodes which are allocated for this job are already filled'
       - 'A request was made to bind to that would result in binding more'
+      - 'The requested number of processes exceeds the allocated'
+      - 'was unable to allocate enough resources to start your application'
+      - 'Your job has requested (?:a conflicting number of processes|more cpus per process)'
+      - 'Your job failed to map\.'
+      - 'While computing bindings, we found no available cpus'
+      - 'A request was made to bind to \S+ but an appropriate target'
     category: config
     kind: slots
     precedence: 75
@@ -34,6 +40,16 @@ signatures:
       - 'No executable was specified on the mpi(?:run|exec) command line'
       - '^mpi(?:run|exec)\S*: Error: unknown option'
       - '\[mpiexec@\S+\] .*unrecognized argument'
+      - 'was unable to start the specified application'
+      - '^\S*(?:mpirun|mpiexec|orterun|prterun) could not find anything to do'
+      - 'A hostfile was provided that contains'
+      - 'of the requested hosts (?:is|are) not included in the current allocation'
+      - 'Open RTE (?:detected a (?:parse error|bad parameter) in|was unable to open) the hostfile'
+      - 'There are no available nodes allocated to this job|No nodes are available for this job'
+      - 'Conflicting directives for \w+ policy|The specified \w+ policy is not recognized'
+      - 'Open MPI detected a mismatch in versions between two processes'
+      - 'was not able to find the executable "orted"|No available launching agents were found'
+      - 'Open MPI tried to fork a new process via the "execve" system call but'
     category: config
     kind: mpi-launch
     precedence: 74
@@ -55,19 +71,35 @@ signatures:
     matches: "A requested component was not found, or was unable to be opened.  This\nFramework: pml"
     misses: "A requested component was not found, or was unable to be opened.  This\nFramework: psec"
 
+  - id: mpi-no-transport
+    pattern:
+      - 'At least one pair of MPI processes are unable to reach each other'
+      - 'MPI_INIT has failed because at least one MPI process is unreachable'
+      - 'None of the TCP networks specified to be included'
+    category: config
+    kind: fabric-setup
+    precedence: 58
+    summary: MPI has no transport that joins all of its ranks.
+    fix: Check the `btl`, `pml` and `if_include` settings against the nodes' networks.
+    experiment: Run the same commit on other nodes; if it passes there, one of these is set up differently.
+    matches: 'At least one pair of MPI processes are unable to reach each other for'
+
   - id: mpi-misuse
     pattern:
       - '\bMPI_ERR_(?:TRUNCATE|RANK|COUNT|TYPE|TAG|COMM|BUFFER|ARG|ROOT|OP|REQUEST|WIN|RMA_\w+)\b'
       - 'Fatal error in (?:P?MPI|internal)_\w+: (?:Invalid|Message truncated)'
       - 'Attempting to use an MPI routine (?:\S+ )?(?:before initializing|after finalizing)'
       - 'function was called (?:before MPI_INIT|after MPI_FINALIZE)'
+      - 'The function MPI_FINALIZE was invoked (?:before|multiple times)'
     category: code
     kind: mpi-call
     precedence: 57
     matches: '[n03:911] *** MPI_ERR_TRUNCATE: message truncated'
 
   - id: mpi-init-failed
-    pattern: '(?:Fatal error|An error occurred) in (?:P?MPI|internal)_Init'
+    pattern:
+      - '(?:Fatal error|An error occurred) in (?:P?MPI|internal)_Init'
+      - 'It looks like MPI_INIT failed for some reason'
     role: consequence
     category: config
     kind: mpi-launch
@@ -82,6 +114,11 @@ signatures:
       - 'mpi/pmix\w*: ERROR'
       - '_pmi\w*_\w+:.*(?:failed|timeout)'
       - '\b(?:ORTE|PR?RTE) (?:daemon has unexpectedly failed|was unable to reliably start)'
+      - 'An MPI communication peer process has unexpectedly disconnected'
+      - 'ORTE (?:does not know how to route a message|is unable to establish a communication connection)'
+      - 'A daemon (?:\(pid \d+\) )?died unexpectedly'
+      - 'A critical communication path was lost to|An internal error has occurred in ORTE'
+      - 'has detected that a required daemon terminated'
     role: consequence
     category: unknown
     kind: peer-lost
@@ -120,6 +157,7 @@ signatures:
       - 'application called MPI_Abort'
       - 'Fatal error in (?:P?MPI|internal)_\w+'
       - '\*\*\* An error occurred in MPI_'
+      - 'has exited due to a process exiting without calling'
     unless: 'Other MPI error|See the MPI_ERROR field|(?:MPI|internal)_Init'
     role: consequence
     category: code
@@ -161,6 +199,7 @@ signatures:
       - 'one of the processes terminated badly'
       - 'KILLED BY SIGNAL: 15\b'
       - 'exited on signal 15\b'
+      - 'noticed that the job aborted'
     role: exit
     precedence: 28
     matches: 'mpirun detected that one or more processes exited with non-zero status, thus causing'

@@ -10,6 +10,7 @@ signatures:
       - 'fatal: (?:not a git repository|destination path ''.*'' already exists)'
       - '(?i)^(?:cannot|can''t|could not|unable to|failed to) (?:open|find|locate) (?:the )?(?:\w+ )?(?:file|directory)\b'
       - '^Skipping ''.*'' which didn''t exist, or couldn''t be read'
+      - '(?i)^(?:cannot|can''t|could not|unable to) read (?:the )?(?:\w+ )?file\b'
     category: config
     kind: path
     precedence: 37
