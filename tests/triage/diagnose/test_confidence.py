@@ -17,6 +17,7 @@ WORK = "".join(f"wrote the {name} table\n" for name in ("first", "second", "thir
         "NVRM: Xid (PCI:0000:17:00): 31, pid=4102, name=python, Ch 00000008, MMU Fault",
         "ImportError: /w/build/ring.so: undefined symbol: halo_swap",
         "./solver: symbol lookup error: ./libhalo.so: undefined symbol: halo_swap",
+        "RuntimeError: CUDA error: CUBLAS_STATUS_EXECUTION_FAILED when calling `cublasSgemm`",
         "CUDA driver version is insufficient for CUDA runtime version",
         "./solver: /lib64/libc.so.6: version `GLIBC_2.34' not found (required by ./solver)",
     ],

@@ -47,12 +47,19 @@ def with_doubts(case: Case, draft: DraftVerdict, ranked: list[Match]) -> DraftVe
     match = draft.match
     if match is None or draft.confidence is Confidence.PROVEN:
         return draft
-    experiment = match.fill(match.signature.experiment)
+    experiment = _experiment_for(match, ranked)
     if experiment:
         draft = replace(draft, fix=with_experiment(draft.fix, experiment))
     if draft.confidence is Confidence.HIGH and (experiment or _is_in_doubt(case, draft, match, ranked)):
         return replace(draft, confidence=Confidence.MEDIUM)
     return draft
+
+
+def _experiment_for(match: Match, ranked: list[Match]) -> str:
+    """The match's experiment, or that of the error within it if it is only an exception by its form."""
+    within = (found for found in ranked if found.index == match.index and found.category is match.category)
+    readings = (match, *within) if match.kind == kinds.EXCEPTION else (match,)
+    return next(filter(None, (found.fill(found.signature.experiment) for found in readings)), "")
 
 
 def _is_in_doubt(case: Case, draft: DraftVerdict, match: Match, ranked: list[Match]) -> bool:

@@ -33,7 +33,7 @@ _MAY_BE_THE_CLUSTERS = any_of(
 )
 _OF_THE_SET_UP = any_of(
     r"(?i:\bno such\b|\bnot (?:be )?(?:found|installed|set|exist|loaded|configured|specified|provided)\b)",
-    r"(?i:(?:n't|not|unable to|failed to) (?:find|locate|open|read|access|load|import|exist|execute|spawn)\b)",
+    r"(?i:(?:n't|not|unable to|failed to) (?:find|locate|open|read|access|load|import|exist|execute)\b)",
     r"(?i:\bno (?:\S+ ){1,4}(?:found|given|specified|provided)\b|\bfound no\b|\balready exists\b)",
     r"(?i:permission|\bdenied|unauthori[sz]ed|forbidden|authenticat|credential|\blicen[cs]e\b)",
     r"(?i:\b(?:api.key|secrets?|environment variable|command.line|usage:)|\bHTTP\D{0,12}40[134]\b)",

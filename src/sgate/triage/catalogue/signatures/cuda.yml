@@ -81,7 +81,7 @@ signatures:
     pattern:
       - '(?i)\bcuda\b.{0,60}invalid (?:configuration argument|argument|resource handle|device pointer)'
       - 'too many resources requested for launch'
-      - '\bCU(?:BLAS|DNN|SOLVER|SPARSE)_STATUS_(?:INVALID_VALUE|BAD_PARAM|NOT_SUPPORTED|EXECUTION_FAILED)'
+      - '\bCU(?:BLAS|DNN|SOLVER|SPARSE)_STATUS_(?:INVALID_VALUE|BAD_PARAM|NOT_SUPPORTED)'
       - 'Cannot re-initialize CUDA in forked subprocess'
       - 'operation not permitted when stream is capturing'
     category: code
@@ -175,7 +175,7 @@ signatures:
     pattern:
       - '\b(?:CUDA|HIP) (?:[Ee]rror|failure)(?::| at | \d)'
       - 'Cuda failure (?:\d+ )?'''
-      - '\bCU(?:BLAS|DNN)_STATUS_(?:INTERNAL_ERROR|NOT_INITIALIZED)'
+      - '\bCU(?:BLAS|DNN)_STATUS_(?:INTERNAL_ERROR|NOT_INITIALIZED|EXECUTION_FAILED)'
       - '\bGPUassert: \S'
       - '\bError Code \d+: (?:Internal|API Usage) Error \('
     category: code
