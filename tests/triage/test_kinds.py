@@ -5,6 +5,7 @@ from pathlib import Path
 
 import sgate.triage
 from sgate.model import kinds
+from sgate.triage.api import unreadable
 
 NAMED = {value for name, value in vars(kinds).items() if name.isupper() and isinstance(value, str)}
 
@@ -13,6 +14,7 @@ def test_every_named_kind_is_produced(catalogue, triage):
     by_code = triage("[  PASSED  ] 3 tests.\nSegmentation fault (core dumped)\n").kind
     assert NAMED - {signature.kind for signature in catalogue.signatures} == {
         by_code,
+        unreadable("").kind,
         kinds.BASE,
     }  # the engine's
 

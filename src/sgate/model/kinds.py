@@ -41,6 +41,7 @@ GPU_FAULT = "gpu-fault"
 # Limits
 HANG = "hang"
 UNCLEAR = "unclear"
+UNREADABLE = "unreadable"
 DEVICE_MEMORY = "device-memory"
 HOST_MEMORY = "host-memory"
 QUEUE_WAIT = "queue-wait"

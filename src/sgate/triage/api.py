@@ -15,6 +15,7 @@ from typing import IO, Any
 
 from sgate.host.scan.decoding import UnreadableLogError
 from sgate.host.scan.excerpt import Excerpt, read_excerpts, read_file_excerpts
+from sgate.model import kinds
 from sgate.model.errors import InputError
 from sgate.model.failure_facts import Facts
 from sgate.model.verdict import Category, Confidence, Verdict
@@ -93,8 +94,8 @@ def read_baseline(path: Path, catalogue: Catalogue) -> Log:
 
 def unreadable(summary: str) -> Verdict:
     """The `unknown` verdict for a log that cannot be read."""
-    name = fingerprint("unreadable", generic=True)
-    return Verdict(Category.UNKNOWN, "unreadable", Confidence.LOW, summary, fingerprint=name)
+    name = fingerprint(kinds.UNREADABLE, generic=True)
+    return Verdict(Category.UNKNOWN, kinds.UNREADABLE, Confidence.LOW, summary, fingerprint=name)
 
 
 def _triage(

@@ -18,7 +18,7 @@ _PLAIN_SEARCH_BYTES = 5_000  # below this, loading hyperscan costs more than it 
 _GREP_BYTES = 500_000  # and below this, starting grep does
 _SHORTEST_STEM = 10
 _AFTER_SPACE = 3
-_MOST_STEMS_A_BLOCK = 2_000
+_MOST_STEMS_A_BLOCK = 5_000
 _BLOCKS_WITHOUT_STEMS = 16
 _NARROWED_AFTER_BLOCKS = 200  # compiling takes as long as scanning 30 blocks, and saves a tenth of each
 
@@ -26,7 +26,7 @@ _NARROWED_AFTER_BLOCKS = 200  # compiling takes as long as scanning 30 blocks, a
 def best_finder(keywords: Sequence[bytes], resources: ExitStack) -> Finder:
     """Return a finder that uses hyperscan, or the portable one where hyperscan cannot be used."""
     stems = list(map(_stem, keywords))
-    database = _stored(stems, once=list(map(operator.eq, stems, keywords)))
+    database = _stored("stems", stems, once=list(map(operator.eq, stems, keywords)))
     if database is None:
         return portable_finder(keywords, resources)
     return _HyperscanFinder(keywords, stems, database)
@@ -34,7 +34,11 @@ def best_finder(keywords: Sequence[bytes], resources: ExitStack) -> Finder:
 
 def occurrences(keywords: Sequence[bytes], text: bytes) -> dict[int, list[int]]:
     """From the index of each keyword in the text to all its offsets, in order."""
-    database = _stored(keywords, once=[False] * len(keywords)) if len(text) >= _PLAIN_SEARCH_BYTES else None
+    database = (
+        _stored("keywords", keywords, once=[False] * len(keywords))
+        if len(text) >= _PLAIN_SEARCH_BYTES
+        else None
+    )
     if database is not None:
         return _offsets(database, keywords, text, len(text))
     with ExitStack() as resources:
@@ -93,7 +97,7 @@ class _HyperscanFinder:
 
     @cached_property
     def _of_keywords(self) -> Any:
-        return _stored(self._keywords, once=[True] * len(self._keywords))
+        return _stored("probes", self._keywords, once=[True] * len(self._keywords))
 
 
 def _offsets(database: Any, keywords: Sequence[bytes], text: bytes, most: int) -> dict[int, list[int]]:
@@ -107,7 +111,7 @@ def _offsets(database: Any, keywords: Sequence[bytes], text: bytes, most: int) -
     return found
 
 
-def _stored(texts: Sequence[bytes], once: Sequence[bool]) -> Any:
+def _stored(name: str, texts: Sequence[bytes], once: Sequence[bool]) -> Any:
     """What `_compiled` gives, from the cache; or None where hyperscan cannot be used."""
     try:
         hyperscan: Any = importlib.import_module("hyperscan")
@@ -115,7 +119,7 @@ def _stored(texts: Sequence[bytes], once: Sequence[bool]) -> Any:
         return None
     inputs = [hyperscan.__version__.encode(), platform.machine().encode(), bytes(once), *texts]
     try:
-        stored = cached("hyperscan", inputs, lambda: bytes(hyperscan.dumpb(_compiled(texts, once))))
+        stored = cached(f"hyperscan-{name}", inputs, lambda: bytes(hyperscan.dumpb(_compiled(texts, once))))
         database = hyperscan.loadb(stored, hyperscan.HS_MODE_BLOCK)
         database.scratch = hyperscan.Scratch(database)
     except hyperscan.error:  # no keywords, or a shared cache that another kind of processor wrote

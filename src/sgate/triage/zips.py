@@ -10,8 +10,9 @@ from typing import NamedTuple
 from sgate.host.scan.excerpt import Excerpt
 from sgate.host.scan.patterns import compiled
 from sgate.host.scan.zips import GITHUB_STEP
+from sgate.model import kinds
 from sgate.model.failure_facts import Facts
-from sgate.model.verdict import Category, Confidence, Verdict
+from sgate.model.verdict import MOST_TESTS, Category, Confidence, Verdict
 from sgate.triage.masking import mask
 
 _GITHUB_STAMP = compiled(r"\ufeff?\d{4}-\d\d-\d\dT[\d:]{8}\.\d{7}Z ")
@@ -51,7 +52,7 @@ def _ending_of(excerpt: Excerpt) -> _Ending:
 
 
 def archive_verdict(excerpts: Iterable[Excerpt], judge: _Judge, facts: Facts) -> Verdict:
-    """The verdict on the log that says most, with that log's name at the start of its step."""
+    """The verdict on the log that says most, with its name in `step`, and the failed tests of all."""
     members = [_judged(excerpt, judge, facts) for excerpt in excerpts]
     chosen = min(members, key=_order)
     verdict = chosen.verdict
@@ -62,14 +63,17 @@ def archive_verdict(excerpts: Iterable[Excerpt], judge: _Judge, facts: Facts) ->
         why = "failed too, for no known reason" if doubt.is_whole else "could not be read to its end"
         summary = f"{verdict.summary.rstrip('.')}. But {mask(doubt.name)} {why}."
         verdict = replace(verdict, confidence=Confidence.LOW, summary=summary)
-    return replace(verdict, step=": ".join(filter(None, (mask(chosen.name), verdict.step))))
+    failed = (each for each in members if each.shows_failure and each.ending < _Ending.CANCELLED)
+    tests = dict.fromkeys(test for each in (chosen, *failed) for test in each.verdict.failed_tests)
+    step = ": ".join(filter(None, (mask(chosen.name), verdict.step)))
+    return replace(verdict, step=step, failed_tests=tuple(tests)[:MOST_TESTS])
 
 
 def _judged(excerpt: Excerpt, judge: _Judge, facts: Facts) -> _Member:
     verdict = judge(excerpt, facts)
     # The facts of a job that failed would make each of its logs seem to.
     alone = verdict if facts == Facts() else judge(excerpt, Facts())
-    shows_failure = alone.category is not Category.NONE and alone.kind != "unreadable"
+    shows_failure = alone.category is not Category.NONE and alone.kind != kinds.UNREADABLE
     is_whole = not (excerpt.error or excerpt.cut_short)
     return _Member(excerpt.member, verdict, _ending_of(excerpt), shows_failure, is_whole)
 

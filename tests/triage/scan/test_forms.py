@@ -51,6 +51,7 @@ FORMS = {
     "utf-32 without a mark": LOG.encode("utf-32-le"),
     "crlf": LOG.replace("\n", "\r\n").encode(),
     "colours": LOG.replace("error: ", "\x1b[01;31m\x1b[Kerror: \x1b[m\x1b[K").encode(),
+    "colours as gh writes them": LOG.replace("error: ", "^[[01;31m^[[Kerror: ^[[m").encode(),
     "progress bar": LOG.replace("src/", " 10%|#   |\r 50%|##  |\rsrc/").encode(),
     "other line breaks": LOG.replace("building", "a\fb\u2028c\x85d\ve").encode(),
     "ranks": prefixed(" 12: "),

@@ -81,6 +81,14 @@ def test_a_log_that_is_not_explained_puts_the_clusters_blame_in_doubt(judge, oth
     assert says in verdict.summary
 
 
+def test_the_failed_tests_of_all_logs_are_named(judge):
+    fails = "[ RUN      ] {0}\n[  FAILED  ] {0} (1 ms)\n".format
+    verdict = judge(
+        {"a": fails("A.one") + fails("A.two"), "b": CANCELLED, "c": fails("A.two") + fails("C.one")}
+    )
+    assert verdict.failed_tests == ("A.one", "A.two", "C.one")
+
+
 def test_of_equal_failures_the_first_by_number_is_reported(judge):
     assert judge({"rank10.log": CODE, "rank2.log": CODE}).step == "rank2.log"
 

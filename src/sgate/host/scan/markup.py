@@ -12,6 +12,7 @@ _ESCAPES = compiled(
     r"|[\]_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # links, titles, Buildkite's timestamps
     r"|[()][0-9A-Z]|[=>78M])"
 )
+_CARET_COLOURS = compiled(r"\^\[\[[\d;]*[mK]")  # as `gh run view --log` writes them
 _CONTROLS = compiled("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufeff\u200b]+")
 _ASCII_CONTROLS = bytes(code for code in range(128) if _CONTROLS.match(chr(code)))
 
@@ -35,7 +36,10 @@ RANK = compiled(
 
 def printable(text: str) -> str:
     """The text without escape sequences, and without control characters but tabs and line ends."""
-    text = _ESCAPES.sub("", text)
+    if "\x1b" in text:
+        text = _ESCAPES.sub("", text)
+    if "^" in text:
+        text = _CARET_COLOURS.sub("", text)
     if text.isascii():
         return text.encode().translate(None, _ASCII_CONTROLS).decode()  # ten times as fast as the pattern
     return unicodedata.normalize("NFC", _CONTROLS.sub("", text)).replace("\xa0", " ")

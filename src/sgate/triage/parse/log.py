@@ -66,12 +66,13 @@ class Log:
         def is_tag(name: str) -> bool:
             return self.from_sgate or name in branches
 
-        self.lines = [
-            line
-            for first, text in passages
-            for number, raw in enumerate(text.removesuffix("\n").split("\n"), first)
-            for line in _parts(number, raw.rstrip(), is_tag)
-        ]
+        self.lines: list[Line] = []
+        for first, text in passages:
+            for number, raw in enumerate(map(str.rstrip, text.removesuffix("\n").split("\n")), first):
+                if "\r" in raw or len(raw) > _LONGEST:
+                    self.lines += _parts(number, raw, is_tag)
+                else:
+                    self.lines.append(_line(number, raw, is_tag))
         self.texts = [line.text for line in self.lines]
 
     def __len__(self) -> int:
@@ -115,9 +116,6 @@ def _pads_stamps(text: str) -> bool:
 
 
 def _parts(number: int, raw: str, is_tag: Callable[[str], bool]) -> Iterator[Line]:
-    if "\r" not in raw and len(raw) <= _LONGEST:
-        yield _line(number, raw, is_tag)
-        return
     # Each drawing of a progress bar is a part, since an error may lie under the next one.
     first = None
     for drawing in filter(None, map(str.rstrip, raw.split("\r"))):
