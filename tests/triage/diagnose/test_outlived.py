@@ -15,6 +15,7 @@ Also make sure that all modulefiles written in TCL start with the string
 SET_UP_ERRORS = [
     MODULE,
     "CondaError: Run 'conda init' before 'conda activate'\n",
+    "EnvironmentNameNotFound: Could not find conda environment: heat\n",
     "/var/spool/slurmd/job7/slurm_script: line 4: cd: /scratch/old: No such file or directory\n",
     "/var/spool/slurmd/job7/slurm_script: line 5: module: command not found\n",
     "/var/spool/slurmd/job7/slurm_script: line 6: env/bin/activate: No such file or directory\n",
@@ -76,7 +77,8 @@ def test_a_missing_command_is_the_cause_of_exit_code_127(check):
 
 
 def test_an_uncaught_exception_is_a_failure_though_buffered_output_follows(check):
-    check("code", f"{traceback('<module>')} <<\n{work(200)}")
+    for error in ("KeyError: 'mass'", "TypeError: an optional list", "ValueError: see the warning above"):
+        check("code", f"{traceback('<module>', error)} <<\n{work(200)}")
 
 
 @pytest.mark.parametrize(
@@ -139,3 +141,26 @@ def test_a_full_disk_explains_the_file_that_is_missed_later(check):
         Finished: FAILURE
         """,
     )
+
+
+@pytest.mark.parametrize(
+    "notice",
+    [
+        "/env/cuda.py:5: UserWarning: CUDA initialization: CUDA unknown error - this may be due to a set-up",
+        "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.",
+        "WARNING: ran out of memory in the forward pass, skipping the batch",
+    ],
+)
+def test_a_warning_that_work_followed_does_not_explain_the_end(check, notice):
+    check("timeout", f"{notice}\n{work(3)}{TIME_LIMIT}")
+    check("none", f"{notice}\n{work(12)}")
+
+
+def test_an_exception_that_python_ignores_at_exit_is_no_failure(check):
+    ignored = f"Exception ignored in: <function Pool.__del__>\n{traceback('__del__')}\n"
+    check("none", work(3) + ignored)
+    check("code", f"{ignored}{traceback('<module>', 'ValueError: the sum is 3')} <<")
+
+
+def test_a_log_may_hold_nothing_but_the_sites_summary(check):
+    check("none", f" \n{SUMMARY}")

@@ -20,9 +20,11 @@ from sgate.host.scan.patterns import any_of
 from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.signature import JOB_LIMIT, RECORD, SAYS_WHY, SignatureRole
+from sgate.triage.diagnose.blame.bystanders import is_from_optional_tool
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.records import known_to_have_failed
+from sgate.triage.diagnose.recovery import is_tolerated
 from sgate.triage.fingerprints import shape
 from sgate.triage.parse.notices import is_in_notice
 from sgate.triage.parse.tracebacks import CHAINED
@@ -41,6 +43,10 @@ _SETS_UP = any_of(
     r"(?i:\b(?:lmod|modulefile|module\(s\)|(?:de)?activate|conda|mamba|spack|nvidia-smi|lscpu|#?SBATCH)\b)",
     r"\bConda\w*Error|CommandNotFoundError|: ?(?:module|ml|source|export|cd|ulimit|\$'\\r'):",
     r"(?:rc|profile|\.sh|env)\w*: (?:No such file|Permission denied)|bashrc|/etc/profile|^(?:rm|mkdir|ln): ",
+)
+_TOOL_SETS_UP = re.compile(
+    r"find conda environment|EnvironmentLocationNotFound|prefix already exists"
+    r"|^fatal: (?:not a git repository|destination path)"
 )
 _SHELL_KINDS = (kinds.MODULE, kinds.COMMAND_NOT_FOUND, kinds.PATH, kinds.SCRIPT)
 _DOWNLOAD_KINDS = (kinds.CREDENTIALS, kinds.NOT_FOUND, kinds.CERTIFICATE)
@@ -89,7 +95,16 @@ def without_outlived(case: Case) -> Case:
 
 
 def _was_outlived(case: Case, match: Match) -> bool:
-    if case.tests.outcomes[match.index] or (needed := _lines_needed(case, match)) is None:
+    if case.tests.outcomes[match.index]:
+        return False
+    if match.precedence < RECORD and _ends_no_program(case, match) and _next_failure(case, match) is None:
+        # Nothing else failed that it could explain.
+        if case.stop is not None and _holds_work(case, range(match.index + 1, case.stop), _AFTER_SET_UP):
+            return True
+        has_failed = case.exits or known_to_have_failed(case.facts)
+        if not has_failed and is_followed_by_work(case, match.index, _AFTER_A_COMMAND):
+            return True
+    if (needed := _lines_needed(case, match)) is None:
         return False
     exits = [index for index in case.exits if index > match.index]
     if _is_from_the_shell(match):
@@ -139,7 +154,7 @@ def _lines_needed(case: Case, match: Match) -> int | None:
         return _AFTER_A_PROGRAM if may_go_on and _was_caught(case, match) else None
     if match.kind in _DOWNLOAD_KINDS or _TRANSFERS.match(match.text):
         return _AFTER_A_COMMAND
-    if match.category is Category.INFRA and match.from_tooling:
+    if match.from_tooling and (match.category is Category.INFRA or match.kind == kinds.DEPENDENCY):
         return _AFTER_A_PROGRAM
     is_slight = match.precedence < JOB_LIMIT or match.kind in (kinds.CONNECTION, kinds.UNCLEAR)
     is_vague = match.role is SignatureRole.CONSEQUENCE and is_slight
@@ -148,8 +163,20 @@ def _lines_needed(case: Case, match: Match) -> int | None:
     return None
 
 
+def _ends_no_program(case: Case, match: Match) -> bool:
+    """Whether the error is a warning, a retry, or that of a tool which runs beside the program."""
+    is_played_down = is_tolerated(match) and match.blames_environment and not _EXCEPTION.match(match.text)
+    is_soft = is_played_down or is_in_notice(case.log, match.index)
+    installs = match.kind == kinds.DEPENDENCY and match.from_tooling and case.stop is not None
+    return is_soft or installs or is_from_optional_tool(case, match)
+
+
 def _is_from_the_shell(match: Match) -> bool:
-    if match.category is not Category.CONFIG or match.role is not SignatureRole.CAUSE:
+    if match.category is not Category.CONFIG:
+        return False
+    if _TOOL_SETS_UP.search(match.text):
+        return True
+    if match.role is not SignatureRole.CAUSE:
         return False
     of_a_program = match.kind == kinds.PATH and match.precedence >= SAYS_WHY
     ends_the_script = match.kind == kinds.SCRIPT and not _is_of_set_up(match)
@@ -157,6 +184,8 @@ def _is_from_the_shell(match: Match) -> bool:
 
 
 def _is_of_set_up(match: Match) -> bool:
+    if _TOOL_SETS_UP.search(match.text):
+        return True
     return match.kind == kinds.MODULE or bool(match.kind in _SHELL_KINDS and _SETS_UP.search(match.text))
 
 
@@ -176,7 +205,7 @@ def _next_failure(case: Case, error: Match) -> Match | None:
     """The first specific cause of another kind after the error."""
     start = bisect_right(case.matches, error.index, key=attrgetter("index"))
     for found in case.matches[start : start + _FARTHEST]:
-        is_cause = found.role is SignatureRole.CAUSE and found.precedence >= JOB_LIMIT
+        is_cause = found.role is SignatureRole.CAUSE and found.precedence > JOB_LIMIT
         if is_cause and found.text != error.text and found.kind != error.kind and not _is_of_set_up(found):
             return found if case.in_failed_step(found.index) else None
     return None

@@ -34,7 +34,7 @@ def rank_matches(case: Case) -> list[Match]:
     candidates = [found for found in in_scope if not has_recovered(case, found)]
     survived = {found for found in candidates if _may_be_survived(case, found) and was_survived(case, found)}
     exceptions = (found for found in candidates if found.kind == kinds.EXCEPTION)
-    survived |= {found for found in exceptions if is_ignored_exception(case, found)}
+    survived |= {found for found in exceptions if is_ignored_exception(case, found.index)}
     candidates = [found for found in candidates if found not in survived or _outlasts_new_work(found)]
     in_failed_steps = [
         found

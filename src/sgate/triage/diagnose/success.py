@@ -6,6 +6,7 @@ import re
 
 from sgate.model import kinds
 from sgate.triage.catalogue.signature import ENVIRONMENT, RECORD, SPECIFIC
+from sgate.triage.diagnose.blame.bystanders import is_ignored_exception
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.outlived import is_followed_by_work
@@ -107,7 +108,7 @@ def _ends_in_an_unknown_error(case: Case, good_end: int) -> bool:
     final = _final_lines(case)
     for index in reversed(watched):
         text = log.texts[index]
-        is_last_sentence = index == final[-1] and len(_NUMBER.findall(text)) < _NUMBERS_IN_A_RESULT
+        is_last_sentence = index in final[-1:] and len(_NUMBER.findall(text)) < _NUMBERS_IN_A_RESULT
         if index in final and (is_last_sentence or not only_sounds_wrong(text)):
             least = SUSPICIOUS
         else:
@@ -131,7 +132,13 @@ def _final_lines(case: Case) -> list[int]:
 
 def _is_routine(case: Case, index: int) -> bool:
     """Whether the line is a warning, or an error in tidying up, which few scripts stop for."""
-    return is_in_notice(case.log, index) or bool(_FAILS_TO_TIDY.search(case.log.texts[index]))
+    tidies = _FAILS_TO_TIDY.search(case.log.texts[index])
+    return bool(tidies) or is_in_notice(case.log, index) or _ends_an_ignored_traceback(case, index)
+
+
+def _ends_an_ignored_traceback(case: Case, index: int) -> bool:
+    follows_a_frame = index > 0 and case.log.texts[index - 1].startswith(" ")
+    return follows_a_frame and is_ignored_exception(case, index)
 
 
 def _was_recovered_from(case: Case, exit_line: int, good_end: int) -> bool:

@@ -9,7 +9,7 @@ from sgate.triage.parse.log import Log
 
 PYTHON_WARNING = r":\d+: \w*Warning: "
 _NOTICE = any_of(
-    r"^(?!.*(?:NCCL WARN|ERROR|FATAL|\bError:)).{0,120}?"
+    r"^(?!.*(?:NCCL WARN|ERROR|FATAL))(?:(?![Ee]rror|Exception|[Ff]atal|FAIL).){0,120}?"
     r"(?:\b(?:WARN(?:ING)?|[Ww]arning|DEBUG)\b|<(?:info|debug)>)",
     r"^\[?[IW]\d{3,4} |^(?:\S+ \S+: )?[IW] \S+:\d+\] ",  # glog
     r"\bNCCL INFO |^(?:Note|NOTE): ",

@@ -53,7 +53,7 @@ _OPTIONAL_TOOL = any_of(
     r".*\b[1-9]\d* (?:\w+ )?(?:uncorrect\w+|double.bit) ECC error",  # a counter
 )
 _COPIES = re.compile(r"(?:cp|mv|tar|rsync): ")  # what it failed to copy may be missed later
-_IGNORED_EXCEPTION = re.compile(r"Exception ignored (?:in|on|while)|Error in atexit")
+_IGNORED_EXCEPTION = re.compile(r"Exception ignored (?:in|on|while)|Error in (?:atexit|\w+customize)")
 _NVML = re.compile(r"(?i)nvml")
 _STRAY_ACCESS = re.compile(r"(?i)segmentation|segfault|SIGSEGV|signal 11|free\b|malloc|corrupt|smashing")
 _REPORTS_A_COMMAND = re.compile(
@@ -103,9 +103,9 @@ def crashes_on_a_service(error: Match, failure: Match) -> bool:
     return error.category is Category.INFRA and crashed
 
 
-def is_ignored_exception(case: Case, match: Match) -> bool:
-    """Whether the exception is a destructor's or an exit handler's, which Python reports and then ignores."""
-    return bool(_IGNORED_EXCEPTION.match(_heading(case, match)))
+def is_ignored_exception(case: Case, index: int) -> bool:
+    """Whether the line's exception is one that Python reports and ignores, such as a destructor's."""
+    return bool(_IGNORED_EXCEPTION.match(_heading(case, index)))
 
 
 def is_bystander(case: Case, error: Match, failure: Match) -> bool:
@@ -117,7 +117,7 @@ def is_bystander(case: Case, error: Match, failure: Match) -> bool:
 
 def is_from_optional_tool(case: Case, error: Match) -> bool:
     """Whether the line is from a tool or a handler that a job can do without."""
-    return bool(_OPTIONAL_TOOL.match(error.text)) or is_ignored_exception(case, error)
+    return bool(_OPTIONAL_TOOL.match(error.text)) or is_ignored_exception(case, error.index)
 
 
 def is_from_nvml(error: Match) -> bool:
@@ -134,9 +134,9 @@ def _is_beside_the_test(case: Case, error: Match, failure: Match) -> bool:
     return error.category is Category.INFRA and failure.kind == kinds.ASSERTION
 
 
-def _heading(case: Case, match: Match) -> str:
+def _heading(case: Case, index: int) -> str:
     """The line above an exception's traceback."""
-    above = reversed(case.log.texts[max(0, match.index - _REPORT_LINES) : match.index])
+    above = reversed(case.log.texts[max(0, index - _REPORT_LINES) : index])
     return next((text for text in above if not text.startswith((" ", "Traceback"))), "")
 
 
