@@ -5,7 +5,7 @@ Secrets whose values are known are masked earlier, by `sgate.runner.log.masking`
 
 from __future__ import annotations
 
-import re
+from sgate.host.scan.patterns import compiled
 
 _MASK = "***"
 _LABEL = (
@@ -43,10 +43,12 @@ _SECRETS = (
 def mask(text: str) -> str:
     """The text with `***` in place of whatever looks like a credential."""
     for secret in _SECRETS:
-        text = re.sub(secret, rf"\1{_MASK}", text)
+        text = compiled(secret).sub(rf"\1{_MASK}", text)
     return text
 
 
 def credentials_in(text: str) -> list[str]:
     """The parts of the text that `mask` would hide."""
-    return [text[found.end(1) : found.end()] for secret in _SECRETS for found in re.finditer(secret, text)]
+    return [
+        text[found.end(1) : found.end()] for secret in _SECRETS for found in compiled(secret).finditer(text)
+    ]

@@ -51,7 +51,8 @@ _HOSTS = re.compile(
     r"|(?:[Cc]onnect(?:ing|ion)? to(?: host)?|Resolving|\bE[A-Z_]{6,}) ([\w.-]+)"
 )
 _SHOWS_THE_CALL = re.compile(r"\++ |\$ |--\d{4}-|Resolving |Connecting to ")
-_SERVES = re.compile(r"(?i)\b(?:listening|serving|running|started|ready)\b.{0,20}\b(?:on|at)\b")
+_SERVING_WORDS = re.compile("listening|serving|running|started|ready")
+_SERVES = re.compile(rf"(?i)\b(?:{_SERVING_WORDS.pattern})\b.{{0,20}}\b(?:on|at)\b")
 _SENDS_A_TOOL = re.compile(
     r"(?i)\b(?:git|pip3?|uv|conda|mamba|npm|yarn|cargo|docker|podman|skopeo|ssh|scp|rsync|aws)\b|index|endpoint"
 )
@@ -136,7 +137,10 @@ def _may_call_itself(case: Case, match: Match) -> bool:
 
 
 def _shows_a_server(text: str, nodes: Collection[str]) -> bool:
-    return bool(_ACCESS_LOG.search(text) or (_SERVES.search(text) and _called_in(text, nodes) is _Called.OWN))
+    if _ACCESS_LOG.search(text):
+        return True
+    may_serve = _SERVING_WORDS.search(text.lower())  # far quicker than the whole pattern
+    return bool(may_serve and _SERVES.search(text) and _called_in(text, nodes) is _Called.OWN)
 
 
 def _called_in(text: str, nodes: Collection[str]) -> _Called | None:
