@@ -74,13 +74,16 @@ def test_a_dropped_keyword_is_reported_no_more(monkeypatch, make_finder):
         assert find(b"one two") == {}
 
 
-@pytest.mark.parametrize("repeats", [1, 3000])
-def test_a_keyword_is_found_behind_lines_that_only_start_like_it(repeats):
+@pytest.mark.parametrize("repeats", [1, 6000])
+def test_a_keyword_is_found_behind_lines_that_only_start_like_it(monkeypatch, repeats):
+    monkeypatch.setattr(fast_finder, "_NARROWED_AFTER_BLOCKS", 3)
+    monkeypatch.setattr(fast_finder, "_BLOCKS_WITHOUT_STEMS", 2)
     keywords = [b"connection reset", b"connection restarts", b"connection resumed", b"connection res"]
     before = b"Connection restored\n" * repeats
     with ExitStack() as resources:
         find = best_finder(keywords, resources)
-        for _ in range(20):
+        find.drop([1])
+        for _ in range(8):
             assert find(before + b"CONNECTION RESET, connection resume") == {0: len(before), 3: 0}
 
 

@@ -19,7 +19,7 @@ _GREP_BYTES = 500_000  # and below this, starting grep does
 _SHORTEST_STEM = 10
 _AFTER_SPACE = 3
 _MOST_STEMS_A_BLOCK = 5_000
-_BLOCKS_WITHOUT_STEMS = 16
+_BLOCKS_WITHOUT_STEMS = 64
 _NARROWED_AFTER_BLOCKS = 200  # compiling takes as long as scanning 30 blocks, and saves a tenth of each
 
 
@@ -65,12 +65,15 @@ class _HyperscanFinder:
         self._keywords, self._stems, self._of_stems = keywords, stems, database
         self._dropped: set[int] = set()
         self._blocks = self._blocks_without_stems = 0
+        self._has_met_many_stems = False
 
     def __call__(self, block: bytes) -> dict[int, int]:
         self._blocks += 1
         if self._blocks == _NARROWED_AFTER_BLOCKS and 0 < len(self._dropped) < len(self._stems):
             once = list(map(operator.eq, self._stems, self._keywords))
             self._of_stems = _compiled(self._stems, once, without=self._dropped)
+            if self._has_met_many_stems:
+                self._of_keywords = _compiled(self._keywords, [True] * len(once), without=self._dropped)
         if self._blocks_without_stems and self._of_keywords is not None:
             self._blocks_without_stems -= 1
             firsts = _offsets(self._of_keywords, self._keywords, block, 1)
@@ -84,7 +87,7 @@ class _HyperscanFinder:
                 if block[start : start + len(keyword)].lower() == keyword:
                     found[index] = start
         if len(ends) > _MOST_STEMS_A_BLOCK:
-            self._blocks_without_stems = _BLOCKS_WITHOUT_STEMS
+            self._blocks_without_stems, self._has_met_many_stems = _BLOCKS_WITHOUT_STEMS, True
         return found
 
     def drop(self, indexes: Iterable[int]) -> None:
