@@ -22,6 +22,7 @@ from unittest import mock
 from fit import Example, fit
 from labelled_logs import LabelledLog, Pattern, case_with, common_patterns, matching_patterns, read_set
 
+from sgate.triage.diagnose.outlived import without_outlived
 from sgate.triage.diagnose.rank import rank_matches
 from sgate.triage.ranking import model
 from sgate.triage.ranking.features import line_features
@@ -35,7 +36,7 @@ def examples_of(labelled: LabelledLog, readings: list[set[Pattern]]) -> list[Exa
     log = labelled.read()
     examples = []
     for patterns in readings:
-        case = case_with(log, patterns)
+        case = without_outlived(case_with(log, patterns))
         features = line_features(case, rank_matches(case))
         marks = [labelled.is_labelled(log.lines[index].number) for index in features]
         rows = [list(map(sys.intern, names)) for names in features.values()]

@@ -9,9 +9,22 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csr_matrix
 
-_DECAY = 1.0
+_DECAY = 2.0
 _ROBUSTNESS = 0.5  # 0 would be cross-entropy, where one odd label can pull without limit
 _STEPS = 60
+# A few dozen projects cannot teach what each word means, so weights decay towards these signs and not to zero.
+_PRIOR = 0.5
+_FOR = {
+    *("error", "failed", "fatal", "crash", "timeout", "cannot", "negation", "absent", "invalid", "comparison"),
+    *("assertion", "demand", "shouts", "cross", "place", "starts with a place", "exception's name", "red"),
+    *("exception's message", "alarming", "clear error", "cause", "under an alarming heading"),
+    "region: failed_step",
+}
+_AGAINST = {
+    *("warning", "aside", "skipped", "success", "progress", "advice", "exit", "duration", "played down"),
+    *("sums up", "exit line", "said before", "flags", "frame", "measure", "announces a stack", "tick", "notice"),
+    *("after the job's end", "region: passed_step", "region: clean_up", "match that does not count"),
+}
 
 
 @dataclass(frozen=True)
@@ -27,16 +40,17 @@ def fit(examples: list[Example], readings: int) -> dict[str, float]:
     """The weights, by feature. Each log is among the examples `readings` times."""
     examples = [example for example in examples if any(example.labelled)]
     rows = [names for example in examples for names in example.features]
-    names = sorted({name for row in rows for name in row})
+    names = sorted(set().union(*rows, _FOR, _AGAINST))
     column = {name: number for number, name in enumerate(names)}
     columns = [column[name] for row in rows for name in row]
-    matrix = csr_matrix((np.ones(len(columns)), columns, np.cumsum([0, *map(len, rows)])))
+    matrix = csr_matrix((np.ones(len(columns)), columns, np.cumsum([0, *map(len, rows)])), (len(rows), len(names)))
     labelled = np.concatenate([example.labelled for example in examples])
     sizes = np.array([len(example.labelled) for example in examples])
     starts = np.cumsum(sizes) - sizes
     # A project's logs are much alike, so together they count only as the root of their number.
     counts = Counter(example.project for example in examples)
-    importance = np.array([(counts[example.project] * readings) ** -0.5 for example in examples]) / 1.5
+    importance = np.array([(counts[example.project] * readings) ** -0.5 for example in examples]) 
+    prior = np.array([_PRIOR * ((name in _FOR) - (name in _AGAINST)) for name in names])
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         sums = matrix @ weights
@@ -45,7 +59,8 @@ def fit(examples: list[Example], readings: int) -> dict[str, float]:
         right = np.add.reduceat(shares * labelled, starts)
         gain = importance * right**_ROBUSTNESS
         slope = np.repeat(gain, sizes) * shares * (1 - labelled / np.repeat(right, sizes))
-        return _DECAY * weights @ weights / 2 - gain.sum() / _ROBUSTNESS, matrix.T @ slope + _DECAY * weights
+        drift = weights - prior
+        return _DECAY * drift @ drift / 2 - gain.sum() / _ROBUSTNESS, matrix.T @ slope + _DECAY * drift
 
-    found = minimize(loss, np.zeros(len(names)), jac=True, method="L-BFGS-B", options={"maxiter": _STEPS})
+    found = minimize(loss, prior, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS})
     return {name: round(float(weight), 2) for name, weight in zip(names, found.x, strict=True)}

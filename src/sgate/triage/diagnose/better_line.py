@@ -61,7 +61,7 @@ def better_line(case: Case, match: Match, scores: dict[int, float]) -> int | Non
 def _is_vague(match: Match) -> bool:
     if match.role is not SignatureRole.CAUSE:
         return True
-    is_total = match.precedence < SAYS_WHY and only_sums_up(match.text)
+    is_total = (match.precedence < SAYS_WHY or match.kind == kinds.EXCEPTION) and only_sums_up(match.text)
     return not match.blames_environment and (is_total or match.precedence < JOB_LIMIT)
 
 

@@ -12,6 +12,7 @@ from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.stacks import telling_frames
 from sgate.triage.fingerprints import shape
 from sgate.triage.masking import mask
+from sgate.triage.parse.wording import SUSPICIOUS, error_score
 from sgate.triage.ranking.model import best_lines
 
 MOST_LINES = 10
@@ -20,6 +21,7 @@ _MOST_FRAMES = 4
 _SHOWN_CHARACTERS = 500
 _WORTH_SHOWING = 0.002
 _WORTH_SHOWING_BESIDE_A_CAUSE = 0.02
+_WORTH_SHOWING_AN_ERROR = 0.0005
 _PASSAGE_LINES = 3
 _SAME_PASSAGE = 0.5
 
@@ -61,7 +63,13 @@ def _candidates(
     vague = draft.match is not None and draft.match.precedence < SAYS_WHY
     sure = draft.confidence is not Confidence.LOW and not vague
     least = _WORTH_SHOWING_BESIDE_A_CAUSE if sure else _WORTH_SHOWING
-    yield from _spread({index: score for index, score in scores.items() if score >= least})
+    texts = case.log.texts
+    worthy = {
+        index: score
+        for index, score in scores.items()
+        if score >= least or (score >= _WORTH_SHOWING_AN_ERROR and error_score(texts[index]) >= SUSPICIOUS)
+    }
+    yield from _spread(worthy)
     yield from case.failed_step_exits[:1]
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import lru_cache
 
 from sgate.triage.catalogue.signature import ENVIRONMENT, JOB_LIMIT, SAYS_WHY, SPECIFIC, SignatureRole
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
+from sgate.triage.parse.notices import is_in_notice
 from sgate.triage.parse.steps import LogRegion
 from sgate.triage.ranking.candidates import candidate_lines
 from sgate.triage.ranking.colours import red_lines
@@ -39,7 +40,7 @@ _SEEN_IN_A_BLOCK = frozenset(
 _SEEN_NEARBY = frozenset(("alarming", "cause", "red", "warning", "success", "comparison", "numbered item"))
 _NEARBY = 4
 _LONGEST_BLOCK = 40
-_DIGITS = str.maketrans("", "", "0123456789")
+_COMPARED_CHARACTERS = 80
 
 
 def line_features(case: Case, ranked: Sequence[Match]) -> dict[int, list[str]]:
@@ -81,6 +82,8 @@ class _Lines(dict[int, set[str]]):
             traits = traits_of(log.texts[index])
             if log.lines[index].number in self._red:
                 traits.add("red")
+            if "alarming" in traits and is_in_notice(log, index):
+                traits.add("notice")
             if index in self._causes:
                 traits.add("cause")
             if index in self._exits:
@@ -93,7 +96,7 @@ class _Lines(dict[int, set[str]]):
         return len(text) - len(text.lstrip())
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _at_most(name: str, value: int, limits: tuple[int, ...]) -> tuple[str, ...]:
     """A feature for each limit that the value keeps, so that near values share most of theirs."""
     return tuple(f"{name} <= {limit}" for limit in limits if value <= limit)
@@ -121,13 +124,12 @@ def _blocks(lines: _Lines, indexes: list[int]) -> _Found:
     """Features of a line's block: the candidates that follow each other without a gap."""
     blocks: list[list[int]] = []
     for index in indexes:
-        joins = blocks and all(lines[other] & {"pointer"} for other in range(blocks[-1][-1] + 1, index))
-        if joins:
+        if blocks and all("pointer" in lines[other] for other in range(blocks[-1][-1] + 1, index)):
             blocks[-1].append(index)
         else:
             blocks.append([index])
     for block in blocks:
-        shared = list(_at_most("block's lines", min(len(block), _LONGEST_BLOCK), (1, 3, 8, 20)))
+        shared = list(_at_most("block's lines", len(block), (1, 3, 8, 20)))
         if len(block) < _LONGEST_BLOCK:
             held = set().union(*(lines[index] for index in block))
             shared += [f"block: {trait}" for trait in held & _SEEN_IN_A_BLOCK]
@@ -141,17 +143,20 @@ def _positions(lines: _Lines, indexes: list[int]) -> _Found:
     case = lines.case
     regions = case.steps.regions
     plain = [index for index in indexes if "exit line" not in lines[index]]
-    failed = [index for index in plain if regions[index] is LogRegion.FAILED_STEP]
+    end = case.summary_start if case.stop is None else min(case.summary_start, case.stop + 1)
+    failed = [index for index in plain if regions[index] is LogRegion.FAILED_STEP and index < end]
     exits = case.failed_step_exits
     for index in indexes:
         names = [f"region: {regions[index].name.lower()}"]
         if outcome := case.tests.outcomes[index]:
             names.append(f"test: {outcome.name.lower()}")
-        if regions[index] is LogRegion.FAILED_STEP:
+        if index >= end:
+            names.append("after the job's end")
+        elif regions[index] is LogRegion.FAILED_STEP:
             after = len(failed) - bisect_right(failed, index)
             names += _at_most("lines to the end", after, (0, 1, 3, 7, 15, 40, 100))
             names += _at_most("lines from the start", bisect_left(failed, index), (0, 2, 8))
-            names += _at_most("exits above", min(bisect_left(exits, index), 3), (0, 1))
+            names += _at_most("exits above", bisect_left(exits, index), (0, 1))
         if (position := bisect_right(case.exits, index)) < len(case.exits):
             between = bisect_left(plain, case.exits[position]) - bisect_right(plain, index)
             names += _at_most("lines to an exit", between, (0, 1, 3, 7, 15, 40))
@@ -171,30 +176,24 @@ def _order(lines: _Lines, indexes: list[int]) -> _Found:
     totals = [index for index in failed if "sums up" in lines[index] and "exit line" not in lines[index]]
     for index in failed:
         if (position := bisect_right(totals, index)) < len(totals):
-            yield index, _at_most("lines to a total", min(totals[position] - index, 99), (3, 10, 40))
+            yield index, _at_most("lines to a total", totals[position] - index, (3, 10, 40))
         if position and totals[position - 1] < index:
-            yield index, _at_most("lines from a total", min(index - totals[position - 1], 99), (3, 10, 40))
+            yield index, _at_most("lines from a total", index - totals[position - 1], (3, 10, 40))
 
 
 def _repeats(lines: _Lines, indexes: list[int]) -> _Found:
     """How common a line's text and its start are in the log."""
-    texts = lines.case.log.texts
-    starts = [text[:60].translate(_DIGITS).lstrip() for text in texts]
-    same, alike = Counter(starts), Counter(start[:8] for start in starts)
-    regions = lines.case.steps.regions
-    passed = {start for start, region in zip(starts, regions, strict=True) if region is LogRegion.PASSED_STEP}
-    first = {starts[index]: index for index in reversed(indexes)}
+    joined = "\n".join([text[:_COMPARED_CHARACTERS] for text in lines.case.log.texts])
+    starts = joined.encode(errors="replace").translate(None, b"0123456789 \t").split(b"\n")
+    same, alike = Counter(starts), Counter([start[:8] for start in starts])
+    said = set()
     for index in indexes:
         start = starts[index]
-        names = [
-            *_at_most("same text", min(same[start], 99), (1, 2, 5, 20)),
-            *_at_most("same start", min(alike[start[:8]], 99), (1, 3, 10, 50)),
-        ]
-        if start in passed:
-            names.append("also in a passed step")
-        if first[start] != index:
-            names.append("said before")
-        yield index, names
+        yield index, _at_most("same text", same[start], (1, 2, 5, 20))
+        yield index, _at_most("same start", alike[start[:8]], (1, 3, 10, 50))
+        if start in said:
+            yield index, ["said before"]
+        said.add(start)
 
 
 def _matches(case: Case, ranked: Sequence[Match], indexes: list[int]) -> _Found:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from sgate.host.scan.patterns import compiled
 from sgate.triage.parse.wording import CLEAR_ERROR, SUSPICIOUS, error_score, only_sums_up
 
-READ_CHARACTERS = 200
+_READ_CHARACTERS = 200
+_FEW_WORDS = 3
 
 _WORD_CLASSES = {
     "error": "error err",
@@ -34,9 +35,11 @@ _WORD_CLASSES = {
     "duration": "seconds secs elapsed finished took time total duration",
 }
 _CLASS_OF = {word: name for name, words in _WORD_CLASSES.items() for word in words.split()}
-_BAD_NEWS = frozenset(
-    ("error", "errors", "failed", "fatal", "crash", "cannot", "absent", "invalid", "comparison", "assertion")
-)
+# Only a line with one of these is worth the slower reading of its wording.
+_BAD_NEWS = {
+    *("error", "errors", "failed", "fatal", "crash", "timeout", "cannot", "negation", "absent", "invalid"),
+    *("comparison", "assertion", "exit", "exception's name", "shouts", "cross"),
+}
 _PUNCTUATION = "!\"#'()*,.:;<=>?[]`{|}"
 
 # These are matched at the start of the line, after its indentation.
@@ -58,7 +61,8 @@ _HOLDS = {
     "exception's name": r"(?:Error|Exception|Failure)(?<=\w{6})\b",
     "exception's message": r"[a-z](?:Error|Exception)\)?:? +\S",
     "shouts": r"ERROR|FAIL|FATAL",
-    "cross": r"[✗✖✘✕❌×⨯]",  # noqa: RUF001
+    "cross": r"[✗✖✘✕❌×⨯]|\[[-!xX]\] |\(X\) |^(?:[!x]|E:?) ",  # noqa: RUF001
+    "tick": r"[✓✔√✅]|\[\+\] |\b(?:OK|ok)\W*$",
     "place": r"\.[A-Za-z]{1,5}[:(]\d|line:? \d",
     "quotes": r"['\"`‘][^'\"`]+['\"`’]",  # noqa: RUF001
     "address": r"://",
@@ -78,7 +82,7 @@ def has_words(text: str) -> bool:
 
 def traits_of(text: str) -> set[str]:
     """The traits of a line. "alarming" stands for any kind of bad news that the line does not play down."""
-    text = text[:READ_CHARACTERS]
+    text = text[:_READ_CHARACTERS]
     bare = text.lstrip()
     if not has_words(bare):
         return {"blank" if not bare else "pointer" if "^" in bare else "ruler"}
@@ -86,12 +90,13 @@ def traits_of(text: str) -> set[str]:
     traits = {_CLASS_OF[word] for word in words if word in _CLASS_OF}
     traits.update(name for name, match in _START_PATTERNS if match(bare))
     traits.update(name for name, search in _HELD_PATTERNS if search(bare))
-    traits.update(f"at most {most} words" for most in (1, 3, 6, 15) if len(words) <= most)
+    if len(words) <= _FEW_WORDS:
+        traits.add("short")
     if bare[-1] in _LAST_CHARACTERS:
         traits.add(_LAST_CHARACTERS[bare[-1]])
     if len(bare) < len(text):
         traits.add("indented")
-    if _BAD_NEWS & traits or traits & {"negation", "exception's name", "shouts", "cross", "exit", "timeout"}:
+    if _BAD_NEWS & traits:
         traits.update(_wording(text))
     return traits
 
