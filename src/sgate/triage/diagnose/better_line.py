@@ -30,10 +30,9 @@ def unexplained_errors(case: Case, match: Match) -> list[int]:
     if not _is_vague(match):
         return []
     texts, regions, known = case.log.texts, case.steps.regions, _known(case, match)
-    stop = min(len(texts), match.index + (_LINES_AFTER if _announces(match) else 0))
     return [
         index
-        for index in range(max(0, match.index - _LINES_BEFORE), stop)
+        for index in _surroundings(case, match)
         if index not in known
         and index not in case.ignored
         and regions[index] >= min(LogRegion.EARLIER_COMMAND, regions[match.index])
@@ -51,8 +50,8 @@ def better_line(case: Case, match: Match, scores: dict[int, float]) -> int | Non
     likelier = {index: score for index, score in scores.items() if score > own and index not in known}
     if match.role is not SignatureRole.CAUSE and match.kind not in _REPORTS:
         # What a program printed last before it died is seldom why it did.
-        stop = len(texts) if _announces(match) else match.index
-        likelier = {i: score for i, score in likelier.items() if i < stop and error_score(texts[i]) > 0}
+        near = (index for index in _surroundings(case, match) if index in likelier)
+        likelier = {index: scores[index] for index in near if error_score(texts[index]) > 0}
     if match.role is not SignatureRole.CAUSE or only_sums_up(match.text):
         likelier |= {index: scores.get(index, 0.0) for index in unexplained_errors(case, match)}
     return next((index for index in best_lines(likelier) if not only_sums_up(texts[index])), None)
@@ -65,10 +64,13 @@ def _is_vague(match: Match) -> bool:
     return not match.blames_environment and (is_total or match.precedence < JOB_LIMIT)
 
 
-def _announces(match: Match) -> bool:
-    """Whether the details may come below the match. What follows a crash or a lost peer results from it."""
+def _surroundings(case: Case, match: Match) -> range:
+    """The lines around a match that may hold its reason."""
+    # Only an announcement has its details below it. What follows a crash or a lost peer results from it.
     is_cause = match.role is SignatureRole.CAUSE
-    return is_cause or match.category is Category.UNKNOWN or match.kind == kinds.ARGUMENTS
+    announces = is_cause or match.category is Category.UNKNOWN or match.kind == kinds.ARGUMENTS
+    stop = match.index + (_LINES_AFTER if announces else 0)
+    return range(max(0, match.index - _LINES_BEFORE), min(len(case.log), stop))
 
 
 def _known(case: Case, match: Match) -> set[int]:
