@@ -15,6 +15,7 @@ from sgate.triage.ranking.model import best_lines
 
 _LINES_BEFORE = 60
 _LINES_AFTER = 15  # a tool may announce a failure and then give the details
+_WORTH_OF_A_TOTAL = 0.2  # it is often part of the right passage, but says the least there
 _REPORTS = {
     kinds.BUILD,
     kinds.TEST,
@@ -47,6 +48,8 @@ def better_line(case: Case, match: Match, scores: dict[int, float]) -> int | Non
     if not _is_vague(match) or match.category.blames_cluster:
         return None
     texts, known, own = case.log.texts, _known(case, match), scores.get(match.index, 0.0)
+    if only_sums_up(match.text):
+        own *= _WORTH_OF_A_TOTAL
     likelier = {index: score for index, score in scores.items() if score > own and index not in known}
     if match.role is not SignatureRole.CAUSE and match.kind not in _REPORTS:
         # What a program printed last before it died is seldom why it did.

@@ -14,7 +14,7 @@ from sgate.triage.parse.notices import is_in_notice
 from sgate.triage.parse.steps import LogRegion
 from sgate.triage.ranking.candidates import candidate_lines
 from sgate.triage.ranking.colours import red_lines
-from sgate.triage.ranking.traits import traits_of
+from sgate.triage.ranking.traits import traits_of, without_alarm
 
 _SEEN_BY_NEIGHBOURS = frozenset(
     (
@@ -87,7 +87,7 @@ class _Lines(dict[int, set[str]]):
             if index in self._causes:
                 traits.add("cause")
             if index in self._exits:
-                traits = traits - {"alarming", "clear error", "emphatic error"} | {"exit line"}
+                traits = without_alarm(traits) | {"exit line"}
         self[index] = traits
         return traits
 

@@ -40,6 +40,11 @@ _BAD_NEWS = {
     *("error", "errors", "failed", "fatal", "crash", "timeout", "cannot", "negation", "absent", "invalid"),
     *("comparison", "assertion", "exit", "exception's name", "shouts", "cross"),
 }
+_LOUD = {"alarming", "clear error", "emphatic error", "exception's message", "message after a colon"}
+_REFERS_BACK = compiled(
+    r"[Ss]ee above|previous errors?|above for|errors? (?:above|occurred)|(?:rror|ailure)s? (?:were )?found\W*$"
+    r"|\b[1-9]\d* (?:\w+ ){0,2}(?:failed|FAILED)\W*(?:$|\d|in |out )|\b(?:Failed|Failures|Errors):? +[1-9]\d*\b"
+)
 _PUNCTUATION = "!\"#'()*,.:;<=>?[]`{|}"
 
 # These are matched at the start of the line, after its indentation.
@@ -98,7 +103,14 @@ def traits_of(text: str) -> set[str]:
         traits.add("indented")
     if _BAD_NEWS & traits:
         traits.update(_wording(text))
-    return traits
+    if "sums up" in traits or _REFERS_BACK.search(bare):
+        return without_alarm(traits) | {"sums up"}
+    return without_alarm(traits) if "tick" in traits else traits
+
+
+def without_alarm(traits: set[str]) -> set[str]:
+    """The traits of a line that explains nothing, however loud it is."""
+    return traits - _BAD_NEWS - _LOUD
 
 
 def _wording(text: str) -> list[str]:
