@@ -3,8 +3,8 @@
 A SET is a .jsonl file of short logs, or a folder or .tar.xz with labels.jsonl, as for
 benchmarks/triage_accuracy.py.
 
-Signatures that were written from a log flatter it. So each log is read twice: with all signatures, and
-without the patterns that match in only a few projects, as the log of an unknown tool would be.
+Signatures that were written from a log flatter it. So each log is read three times: with all signatures,
+without the patterns that match in only a few projects, and with no pattern of an error.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from pathlib import Path
 from unittest import mock
 
 from fit import Example, fit
-from labelled_logs import LabelledLog, Pattern, case_with, common_patterns, matching_patterns, read_set
+from labelled_logs import READINGS, LabelledLog, Pattern, case_with, matching_patterns, read_set, readings_of
 
 from sgate.triage.diagnose.outlived import without_outlived
 from sgate.triage.diagnose.rank import rank_matches
@@ -28,14 +28,16 @@ from sgate.triage.ranking import model
 from sgate.triage.ranking.features import line_features
 from sgate.triage.verdict import verdict_of
 
-READINGS = ("all signatures", "rare patterns hidden")
 FOLDS = 8
 
 
 def examples_of(labelled: LabelledLog, readings: list[set[Pattern]]) -> list[Example]:
     log = labelled.read()
     examples = []
-    for patterns in readings:
+    for position, patterns in enumerate(readings):
+        if position and patterns == readings[position - 1]:
+            examples.append(examples[-1])
+            continue
         case = without_outlived(case_with(log, patterns))
         features = line_features(case, rank_matches(case))
         marks = [labelled.is_labelled(log.lines[index].number) for index in features]
@@ -80,8 +82,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, multiprocessing.Pool() as pool:
         logs = [log for path in args.sets for log in read_set(path, Path(scratch))]
         matching = pool.map(matching_patterns, logs, chunksize=5)
-        common = common_patterns(logs, matching)
-        tasks = [(log, [found, found & common]) for log, found in zip(logs, matching, strict=True)]
+        tasks = list(zip(logs, readings_of(logs, matching), strict=True))
         examples = [example for some in pool.starmap(examples_of, tasks, chunksize=5) for example in some]
         if not args.validate:
             weights = fit(examples, len(READINGS))

@@ -15,14 +15,35 @@ _STEPS = 60
 # A few dozen projects cannot teach what each word means, so weights decay towards these signs and not to zero.
 _PRIOR = 0.5
 _FOR = {
-    *("error", "failed", "fatal", "crash", "timeout", "cannot", "negation", "absent", "invalid", "comparison"),
+    *(
+        "error",
+        "failed",
+        "fatal",
+        "crash",
+        "timeout",
+        "cannot",
+        "negation",
+        "absent",
+        "invalid",
+        "comparison",
+    ),
     *("assertion", "demand", "shouts", "cross", "place", "starts with a place", "exception's name", "red"),
     *("exception's message", "alarming", "clear error", "cause", "under an alarming heading"),
     "region: failed_step",
 }
 _AGAINST = {
     *("warning", "aside", "skipped", "success", "progress", "advice", "exit", "duration", "played down"),
-    *("sums up", "exit line", "said before", "flags", "frame", "measure", "announces a stack", "tick", "notice"),
+    *(
+        "sums up",
+        "exit line",
+        "said before",
+        "flags",
+        "frame",
+        "measure",
+        "announces a stack",
+        "tick",
+        "notice",
+    ),
     *("after the job's end", "region: passed_step", "region: clean_up", "match that does not count"),
 }
 
@@ -43,13 +64,15 @@ def fit(examples: list[Example], readings: int) -> dict[str, float]:
     names = sorted(set().union(*rows, _FOR, _AGAINST))
     column = {name: number for number, name in enumerate(names)}
     columns = [column[name] for row in rows for name in row]
-    matrix = csr_matrix((np.ones(len(columns)), columns, np.cumsum([0, *map(len, rows)])), (len(rows), len(names)))
+    matrix = csr_matrix(
+        (np.ones(len(columns)), columns, np.cumsum([0, *map(len, rows)])), (len(rows), len(names))
+    )
     labelled = np.concatenate([example.labelled for example in examples])
     sizes = np.array([len(example.labelled) for example in examples])
     starts = np.cumsum(sizes) - sizes
     # A project's logs are much alike, so together they count only as the root of their number.
     counts = Counter(example.project for example in examples)
-    importance = np.array([(counts[example.project] * readings) ** -0.5 for example in examples]) 
+    importance = np.array([(counts[example.project] * readings) ** -0.5 for example in examples])
     prior = np.array([_PRIOR * ((name in _FOR) - (name in _AGAINST)) for name in names])
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:

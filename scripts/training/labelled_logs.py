@@ -14,12 +14,15 @@ from pathlib import Path
 
 from sgate.model.failure_facts import Facts
 from sgate.triage.api import Catalogue, Log, load_catalogue, read_baseline
+from sgate.triage.catalogue.signature import SignatureRole
 from sgate.triage.diagnose.case import Case, read_case
 from sgate.triage.diagnose.matches import match_catalogue
 
 Pattern = tuple[str, str]  # a signature's id, and one of its patterns
 
+READINGS = ("all signatures", "rare patterns hidden", "all errors' patterns hidden")
 _FEW_PROJECTS = 3
+_ERRORS = (SignatureRole.CAUSE, SignatureRole.CONSEQUENCE)
 catalogue = cache(load_catalogue)
 
 
@@ -73,11 +76,16 @@ def matching_patterns(labelled: LabelledLog) -> set[Pattern]:
     return {(found.signature.id, found.regex_match.re.pattern) for found in matches}
 
 
-def common_patterns(logs: list[LabelledLog], matching: list[set[Pattern]]) -> set[Pattern]:
-    """The patterns that match in many projects. Any other may have been written from the logs it matches."""
+def readings_of(logs: list[LabelledLog], matching: list[set[Pattern]]) -> list[list[set[Pattern]]]:
+    """The patterns that each log is read with, for each of READINGS.
+
+    A pattern that matches in only a few projects may have been written from their logs.
+    """
     uses = {(pattern, log.project) for log, found in zip(logs, matching, strict=True) for pattern in found}
-    counts = Counter(pattern for pattern, _ in uses)
-    return {pattern for pattern, projects in counts.items() if projects > _FEW_PROJECTS}
+    projects = Counter(pattern for pattern, _ in uses)
+    common = {pattern for pattern, count in projects.items() if count > _FEW_PROJECTS}
+    no_errors = {pattern for pattern in common if catalogue().by_id[pattern[0]].role not in _ERRORS}
+    return [[found, found & common, found & no_errors] for found in matching]
 
 
 def case_with(log: Log, patterns: set[Pattern]) -> Case:

@@ -1,0 +1,61 @@
+"""The ranking of lines, on the output of tools that no signature knows."""
+
+import pytest
+
+from sgate.triage.ranking import model
+
+SETUP = "".join(f"fetched part {name}\n" for name in "abcdefgh")
+
+
+def first_line(verdict):
+    return verdict.evidence[0].text
+
+
+@pytest.mark.parametrize(
+    ("before", "telling", "after"),
+    [
+        ("Checking 3 files", "src/pool.moon:31:7: unused variable depth", "Total: 1 warning in 3 files"),
+        ("Analyzing dependencies", "[!] Could not find a version of Drain", "Please see the guide for help."),
+        ("sorting entries", "The list is not in alphabetical order", "Elapsed time: 1.2 sec."),
+        ("  ✓ reports an error", "  ✗ drains: 2 should be 0", "  ✓ fails on an invalid size"),
+        ("mesh has 31 cells", "cell 7 has an invalid volume", "ERROR: check failed. See above for more."),
+        ("warning: cannot read the cache", "meshtool: no such region 'inlet'", "removing temporary files"),
+    ],
+)
+def test_the_line_that_says_why_comes_first(triage, before, telling, after):
+    assert first_line(triage(f"{SETUP}{before}\n{telling}\n{after}\n", exit_code=1)) == telling.strip()
+
+
+def test_the_details_come_before_a_count_of_failures_far_below(triage):
+    others = "".join(f"  suite {name}{other} ran\n" for name in "abcdefghij" for other in "abcdefghij")
+    log = f"{SETUP}\n  pool.spec:31: expected 0 but got 2\n\n{others}\n12 examples, 1 failure\n"
+    verdict = triage(log, exit_code=1)
+    assert first_line(verdict) == "pool.spec:31: expected 0 but got 2"
+    assert "expected 0 but got 2" in verdict.summary
+
+
+def test_red_text_outranks_its_plain_neighbours(triage):
+    log = f"{SETUP}bundle one is 31 kB\n\x1b[1;31mbundle two is 99 kB\x1b[0m\nbundle six is 12 kB\n"
+    assert first_line(triage(log, exit_code=1)) == "bundle two is 99 kB"
+
+
+def test_what_a_program_printed_before_it_was_killed_is_not_called_the_cause(triage):
+    verdict = triage(f"{SETUP}reading the mesh\nrun.sh: line 3: 41 Killed  ./solve\n", exit_code=137)
+    assert "Killed" in first_line(verdict)
+    assert "likeliest" not in verdict.summary
+
+
+def test_an_error_far_from_the_end_of_a_long_step_is_shown(triage):
+    chatter = "".join(f"wrote tile {number}\n" for number in range(3000))
+    verdict = triage(f"{chatter}tiler: FAILURE: tile 7 has no neighbour\n{chatter}", exit_code=1)
+    assert verdict.evidence[0].line == 3001
+
+
+@pytest.mark.parametrize("sign", [1, 0, -1])
+def test_no_weights_excuse_a_failure(triage, monkeypatch, sign):
+    weights = {name: sign * weight for name, weight in model.load_weights().items()}
+    monkeypatch.setattr(model, "load_weights", lambda: weights)
+    lost = "curl: (56) Recv failure: Connection reset by peer\n"
+    lost_agent = "java.nio.channels.ClosedChannelException\n"
+    assert not triage(f"{SETUP}ERROR: cell 7 is inverted\n{lost_agent}", exit_code=1).category.blames_cluster
+    assert triage(f"{SETUP}{lost}", exit_code=56).category.blames_cluster
