@@ -1,7 +1,6 @@
 """Train the ranking of lines on labelled logs, and write triage/ranking/weights.json.
 
-A SET is a .jsonl file of short logs, or a folder or .tar.xz with labels.jsonl, as for
-benchmarks/triage_accuracy.py.
+benchmarks/labelled_logs.py gives the format of a SET.
 
 Signatures that were written from a log flatter it. So each log is read three times: with all signatures,
 without the patterns that match in only a few projects, and with no pattern of an error.
@@ -20,8 +19,9 @@ from pathlib import Path
 from unittest import mock
 
 from fit import Example, fit
-from labelled_logs import READINGS, LabelledLog, Pattern, case_with, matching_patterns, read_set, readings_of
+from readings import READINGS, Pattern, case_with, matching_patterns, read_log, readings_of
 
+from benchmarks.labelled_logs import LabelledLog, read_set
 from sgate.triage.diagnose.outlived import without_outlived
 from sgate.triage.diagnose.rank import rank_matches
 from sgate.triage.ranking import model
@@ -32,7 +32,7 @@ FOLDS = 8
 
 
 def examples_of(labelled: LabelledLog, readings: list[set[Pattern]]) -> list[Example]:
-    log = labelled.read()
+    log = read_log(labelled)
     examples = []
     for position, patterns in enumerate(readings):
         if position and patterns == readings[position - 1]:
@@ -48,7 +48,7 @@ def examples_of(labelled: LabelledLog, readings: list[set[Pattern]]) -> list[Exa
 
 def hits(labelled: LabelledLog, readings: list[set[Pattern]], weights: dict[str, float]) -> list[list[bool]]:
     """For each reading, which of the verdict's first ten lines of evidence are labelled."""
-    log = labelled.read()
+    log = read_log(labelled)
     with mock.patch.object(model, "load_weights", return_value=weights):
         verdicts = [verdict_of(case_with(log, patterns)) for patterns in readings]
     return [[labelled.is_labelled(item.line) for item in verdict.evidence[:10]] for verdict in verdicts]
@@ -80,7 +80,7 @@ def main() -> None:
     )
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, multiprocessing.Pool() as pool:
-        logs = [log for path in args.sets for log in read_set(path, Path(scratch))]
+        logs = [log for path in args.sets for log in read_set(path, Path(scratch)) if log.lines]
         matching = pool.map(matching_patterns, logs, chunksize=5)
         tasks = list(zip(logs, readings_of(logs, matching), strict=True))
         examples = [example for some in pool.starmap(examples_of, tasks, chunksize=5) for example in some]

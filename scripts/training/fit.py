@@ -12,39 +12,19 @@ from scipy.sparse import csr_matrix
 _DECAY = 2.0
 _ROBUSTNESS = 0.5  # 0 would be cross-entropy, where one odd label can pull without limit
 _STEPS = 60
-# A few dozen projects cannot teach what each word means, so weights decay towards these signs and not to zero.
+# So few projects cannot teach what each word means, so weights decay towards these signs and not to zero.
 _PRIOR = 0.5
 _FOR = {
-    *(
-        "error",
-        "failed",
-        "fatal",
-        "crash",
-        "timeout",
-        "cannot",
-        "negation",
-        "absent",
-        "invalid",
-        "comparison",
-    ),
-    *("assertion", "demand", "shouts", "cross", "place", "starts with a place", "exception's name", "red"),
-    *("exception's message", "alarming", "clear error", "cause", "under an alarming heading"),
+    *("error", "failed", "fatal", "crash", "timeout", "cannot", "negation", "absent", "invalid", "demand"),
+    *("comparison", "assertion", "shouts", "cross", "red", "place", "starts with a place", "alarming"),
+    *("exception's name", "exception's message", "clear error", "cause", "under an alarming heading"),
     "region: failed_step",
 }
 _AGAINST = {
     *("warning", "aside", "skipped", "success", "progress", "advice", "exit", "duration", "played down"),
-    *(
-        "sums up",
-        "exit line",
-        "said before",
-        "flags",
-        "frame",
-        "measure",
-        "announces a stack",
-        "tick",
-        "notice",
-    ),
-    *("after the job's end", "region: passed_step", "region: clean_up", "match that does not count"),
+    *("sums up", "exit line", "said before", "flags", "frame", "measure", "announces a stack", "tick"),
+    *("notice", "after the job's end", "region: passed_step", "region: clean_up"),
+    "match that does not count",
 }
 
 

@@ -52,10 +52,9 @@ def test_an_error_far_from_the_end_of_a_long_step_is_shown(triage):
 
 
 @pytest.mark.parametrize("sign", [1, 0, -1])
-def test_no_weights_excuse_a_failure(triage, monkeypatch, sign):
+def test_the_weights_have_no_say_in_blaming_the_cluster(triage, monkeypatch, sign):
     weights = {name: sign * weight for name, weight in model.load_weights().items()}
     monkeypatch.setattr(model, "load_weights", lambda: weights)
-    lost = "curl: (56) Recv failure: Connection reset by peer\n"
-    lost_agent = "java.nio.channels.ClosedChannelException\n"
-    assert not triage(f"{SETUP}ERROR: cell 7 is inverted\n{lost_agent}", exit_code=1).category.blames_cluster
-    assert triage(f"{SETUP}{lost}", exit_code=56).category.blames_cluster
+    hung_up = "fatal: the remote end hung up unexpectedly\n"
+    assert triage(f"{SETUP}{hung_up}", exit_code=1).category.blames_cluster
+    assert not triage(f"{SETUP}ERROR: cell 7 is inverted\n{hung_up}", exit_code=1).category.blames_cluster

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sgate.host.scan.patterns import compiled
+from sgate.host.scan.patterns import any_of, compiled
 from sgate.triage.parse.wording import CLEAR_ERROR, SUSPICIOUS, error_score, only_sums_up
 
 _READ_CHARACTERS = 200
@@ -41,9 +41,10 @@ _BAD_NEWS = {
     *("comparison", "assertion", "exit", "exception's name", "shouts", "cross"),
 }
 _LOUD = {"alarming", "clear error", "emphatic error", "exception's message", "message after a colon"}
-_REFERS_BACK = compiled(
-    r"[Ss]ee above|previous errors?|above for|errors? (?:above|occurred)|(?:rror|ailure)s? (?:were )?found\W*$"
-    r"|\b[1-9]\d* (?:\w+ ){0,2}(?:failed|FAILED)\W*(?:$|\d|in |out )|\b(?:Failed|Failures|Errors):? +[1-9]\d*\b"
+_REFERS_BACK = any_of(
+    r"[Ss]ee above|previous errors?|above for|errors? (?:above|occurred)",
+    r"(?:rror|ailure)s? (?:were )?found\W*$|\b(?:Failed|Failures|Errors):? +[1-9]\d*\b",
+    r"\b[1-9]\d* (?:\w+ ){0,2}(?:failed|FAILED)\W*(?:$|\d|in |out )",
 )
 _PUNCTUATION = "!\"#'()*,.:;<=>?[]`{|}"
 
@@ -67,7 +68,7 @@ _HOLDS = {
     "exception's message": r"[a-z](?:Error|Exception)\)?:? +\S",
     "shouts": r"ERROR|FAIL|FATAL",
     "cross": r"[✗✖✘✕❌×⨯]|\[[-!xX]\] |\(X\) |^(?:[!x]|E:?) ",  # noqa: RUF001
-    "tick": r"[✓✔√✅]|\[\+\] |\b(?:OK|ok)\W*$",
+    "tick": r"[✓✔√✅]|\[\+\] |(?:\. ?|  |\d ?m?s )(?:OK|ok)$",
     "place": r"\.[A-Za-z]{1,5}[:(]\d|line:? \d",
     "quotes": r"['\"`‘][^'\"`]+['\"`’]",  # noqa: RUF001
     "address": r"://",

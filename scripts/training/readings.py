@@ -1,17 +1,12 @@
-"""Reads sets of labelled logs, and reads each log as triage would with some signatures hidden."""
+"""Reads a labelled log as triage would, with all signatures or with some hidden."""
 
 from __future__ import annotations
 
 import dataclasses
-import json
-import tarfile
-import tempfile
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
+from benchmarks.labelled_logs import LabelledLog
 from sgate.model.failure_facts import Facts
 from sgate.triage.api import Catalogue, Log, load_catalogue, read_baseline
 from sgate.triage.catalogue.signature import SignatureRole
@@ -26,53 +21,12 @@ _ERRORS = (SignatureRole.CAUSE, SignatureRole.CONSEQUENCE)
 catalogue = cache(load_catalogue)
 
 
-@dataclass(frozen=True)
-class LabelledLog:
-    """A failed job's log, and the ranges of its lines that explain the failure."""
-
-    set_name: str
-    project: str
-    path: Path
-    lines: list[list[int]]
-
-    def is_labelled(self, number: int) -> bool:
-        return any(first <= number <= last for first, last in self.lines)
-
-    def read(self) -> Log:
-        return read_baseline(self.path, catalogue())
-
-
-def read_set(path: Path, scratch: Path) -> list[LabelledLog]:
-    """The failed logs of a set. Those that are not files yet are written below `scratch`."""
-    folder = path if path.is_dir() else Path(tempfile.mkdtemp(dir=scratch))
-    if path.suffix == ".jsonl":
-        labels = list(_write_out(path, folder))
-    else:
-        if path.is_file():
-            with tarfile.open(path) as archive:
-                archive.extractall(folder, filter="data")
-        labels = _records(folder / "labels.jsonl")
-    return [
-        LabelledLog(str(path), label.get("project", label["id"]), folder / label["file"], label["lines"])
-        for label in labels
-        if label["lines"]
-    ]
-
-
-def _records(path: Path) -> list[dict]:
-    return [json.loads(line) for line in path.read_text().split("\n") if line]
-
-
-def _write_out(path: Path, folder: Path) -> Iterator[dict]:
-    for position, case in enumerate(_records(path)):
-        (folder / f"{position}.log").write_text(case["log"].rstrip("\n") + "\n")
-        numbered = enumerate(case["log"].split("\n"), 1)
-        lines = [[n, n] for n, line in numbered if any(text in line for text in case["evidence"])]
-        yield {**case, "file": f"{position}.log", "lines": lines}
+def read_log(labelled: LabelledLog) -> Log:
+    return read_baseline(labelled.path, catalogue())
 
 
 def matching_patterns(labelled: LabelledLog) -> set[Pattern]:
-    matches = match_catalogue(labelled.read(), catalogue())
+    matches = match_catalogue(read_log(labelled), catalogue())
     return {(found.signature.id, found.regex_match.re.pattern) for found in matches}
 
 
