@@ -175,6 +175,20 @@ def test_a_python_hang_shows_the_projects_frame(triage, stamped):
     assert "threading" not in shown(verdict)
 
 
+def test_a_stack_without_the_projects_code_shows_the_call_that_waits(triage, stamped):
+    stacks = """
+        #0  0x00007f10 in do_futex_wait (sem=...) at ./nptl/sem_waitcommon.c:111
+        #1  0x00004f90 in PyThread_acquire_lock_timed ()
+        #2  0x00005890 in ?? ()
+        #3  0x000053a0 in PyObject_Vectorcall ()
+    """
+    verdict = hang(triage, stamped, stacks)
+    assert [line.text.split()[4] for line in verdict.shown if " #" in line.text] == [
+        "PyThread_acquire_lock_timed"
+    ]
+    assert verdict.file is None
+
+
 @pytest.mark.slow
 def test_gdbs_stack_of_a_crash_gives_the_projects_frame(triage, tmp_path):
     require("gcc", "gdb")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator
+from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 from sgate.protocol.log_format import DIAGNOSTICS_TAG
@@ -25,9 +26,12 @@ _ENTRY_POINT = re.compile(
 )
 # The C library, an interpreter's loop and a test framework are in every stack.
 _RUNTIME_FUNCTION = re.compile(r"\?\?|_start$|__|_?Py|(?:start_thread|clone3?)$|testing::|std::|<signal")
+_DISPATCH = re.compile(r"\?\?|_?Py(?:Object|Eval)_|cfunction_|method_|_start$|__libc_start|start_thread$")
 _RUNTIME_FILE = re.compile(
-    r"(?:\.\.?/)+(?:sysdeps|nptl|csu|misc|posix|io|stdlib|signal|assert|malloc|libio|src/libstdc)"
-    r"|(?:\.\./)?(?:Python|Objects|Modules|Include)/|<frozen |(?:_pytest|pluggy|concurrent|multiprocessing)/"
+    r"(?:\.\./)+(?:sysdeps|nptl|csu|src/libstdc...v3)/|\./(?:nptl|misc|posix|io|stdlib|assert|malloc|libio)/"
+    r"|(?:\.\./)?(?:Python|Objects|Modules|Include)/|<frozen "
+    # py-spy leaves out the folder in which packages are installed.
+    r"|(?:_pytest|pluggy|asyncio|concurrent|multiprocessing|torch|jax|tensorflow|numpy|ray)/"
     r"|(?:threading|queue|selectors|socket|subprocess|runpy)\.py$"
 )
 
@@ -82,9 +86,7 @@ def telling_stacks(case: Case, barred: Collection[int] = ()) -> list[Stack]:
         places.setdefault(tuple(frame and frame[1:] for frame in stack), stack)
     if places:
         return sorted(places.values(), key=lambda stack: not stack.own)[:_MOST_STACKS]
-    named = [frame for frames in threads[:1] for frame in frames if frame.function != "??"]
-    above_libc = [frame for frame in named if not (frame.file or "libc." in frame.library)]
-    return [Stack(frame, None) for frame in (above_libc or named)[:1]]
+    return [Stack(frame, None) for frames in threads[:1] for frame in _innermost_call(frames)]
 
 
 def other_frames(case: Case, stacks: list[Stack]) -> set[int]:
@@ -103,6 +105,12 @@ def _telling(frames: list[Frame]) -> Stack:
         return Stack(frames[entries[-1]], own)
     called = (frame for frame in reversed(frames[: depth or 0]) if frame.function != "??")
     return Stack(next(called, None), own)
+
+
+def _innermost_call(frames: list[Frame]) -> list[Frame]:
+    """For a stack without the project's code: the outermost of its first named frames, if it has any."""
+    named = dropwhile(lambda frame: frame.function == "??", frames)
+    return list(takewhile(lambda frame: not _DISPATCH.match(frame.function), named))[-1:]
 
 
 def _threads(case: Case) -> Iterator[list[Frame]]:
