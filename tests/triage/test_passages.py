@@ -84,10 +84,18 @@ def test_a_test_that_the_log_does_not_report_has_no_evidence(triage, pytest_log)
     assert triage(pytest_log, failed=True, only_test="test_gone.py::test_gone").shown == ()
 
 
-@pytest.mark.slow
-def test_gtests_values_are_shown_in_the_logs_order(triage, tmp_path):
+@pytest.fixture(scope="module")
+def built_gtest(tmp_path_factory):
     require("g++")
-    log = printed(tmp_path, {"ring.cc": GTEST}, "g++ ring.cc -lgtest -lgtest_main -pthread && ./a.out")
+    folder = tmp_path_factory.mktemp("gtest")
+    assert printed(folder, {"ring.cc": GTEST}, "g++ ring.cc -lgtest -lgtest_main -pthread") == ""
+    return folder
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("brief", [0, 1])
+def test_gtests_values_are_shown_in_the_logs_order(triage, built_gtest, brief):
+    log = printed(built_gtest, {}, f"./a.out --gtest_brief={brief}")
     verdict = triage(log)
     assert verdict.summary == "Expected equality of these values: total (7) and 8"
     assert (verdict.test, verdict.file) == ("Ring.Sum", "ring.cc:2")
@@ -127,6 +135,11 @@ def test_an_error_comes_with_its_line_of_source(triage, tmp_path, program, scrip
 def test_the_lines_around_the_evidence_are_masked(triage):
     verdict = triage("a.c:3:1: error: unknown type name 'key'\n    3 | key k; // password=hunter2hunter2\n")
     assert "key k; // password=***" in shown(verdict)
+
+
+def test_pytests_error_lines_are_shown_without_their_heading_and_with_no_key(triage):
+    verdict = triage(f"E   AssertionError: another key\nE     - {'Zm9v' * 16}\nE     + none\n")
+    assert shown(verdict).endswith("E     - ***\nE     + none")
 
 
 def hang(triage, stamped, stacks):

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice, pairwise, takewhile
 
 from sgate.model.verdict import Evidence
-from sgate.triage.diagnose.test_reports import TestReports
+from sgate.triage.diagnose.test_reports import GTEST_FAILURE, TestReports
 from sgate.triage.masking import mask
 from sgate.triage.parse.log import Log
 
@@ -19,8 +19,7 @@ _CHARACTERS = 200
 _PYTEST_ERROR = re.compile(r"E(?: |$)")
 _PYTEST_PLACE = re.compile(r"\S+\.py:\d+: \w+$")
 _PYTEST_FRAME = re.compile(r"\S+\.py:\d+:(?: in \S+| \w+)?$")
-_GTEST_FAILURE = re.compile(r"(?:\S+:\d+|unknown file): Failure$")
-_GTEST_NEXT = re.compile(rf"{_GTEST_FAILURE.pattern}|\[ +(?:FAILED|RUN) +\] ")
+_GTEST_NEXT = re.compile(rf"{GTEST_FAILURE.pattern}|\[ +(?:FAILED|RUN) +\] ")
 _GTEST_OPERAND = re.compile(r"^  (\S.*)\n(?:    Which is: (.*)\n)?", re.MULTILINE)
 _PYTHON_FRAME = re.compile(r" *File \".*\", line \d+")
 _PYTHON_EXCEPTION = re.compile(r"[\w.]+(?::|$)")
@@ -71,7 +70,10 @@ def gtest_values(log: Log, reports: TestReports, index: int) -> str:
 def _message_at(log: Log, reports: TestReports, index: int) -> list[int]:
     """The lines that complete the message at this line, and the heading of its test."""
     report = reports.report_at(index)
-    message = _of_pytest(log, report, index) or _of_gtest(log, report, index)
+    # In a large log's excerpt, the heading of a long report may be left out.
+    is_error = not report and _PYTEST_ERROR.match(log.texts[index])
+    near = sorted([*_above(log, index), index, *log.following(index)]) if is_error else report
+    message = _of_pytest(log, near, index) or _of_gtest(log, report, index)
     details = [] if index in message else _traceback_above(log, index) or _details_below(log, index)
     return [*report[:1], *details, *message]
 
@@ -92,7 +94,7 @@ def _of_pytest(log: Log, report: list[int], index: int) -> list[int]:
 
 def _of_gtest(log: Log, report: list[int], index: int) -> list[int]:
     """The failed expectation with its values: the last up to this line, or else the test's first."""
-    starts = [other for other in report if _GTEST_FAILURE.match(log.texts[other])]
+    starts = [other for other in report if GTEST_FAILURE.match(log.texts[other])]
     if not starts:
         return []
     start = max((other for other in starts if other <= index), default=starts[0])

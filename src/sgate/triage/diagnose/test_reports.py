@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import dropwhile
 from typing import NamedTuple
 
 from sgate.protocol.log_format import DIAGNOSTICS_TAG, NOTE
@@ -31,6 +32,10 @@ _STOPPED = re.compile(
     rf"{NOTE}(?:The test (?!process )(.+) (?:timed out after|hung with|ended its process)"
     r"|Stopped during (.+)\.$)"
 )
+GTEST_FAILURE = re.compile(r"(?:\S+:\d+|unknown file): Failure$")
+_GTEST_RESULT = re.compile(r"\[ +FAILED +\] .*\(\d+ ms\)$")
+_GTEST_MARK = re.compile(r"\[[ A-Z=-]{10}\] ")
+_BRIEF_LINES = 200
 _PROCESS_START = re.compile(rf"=+ test session starts|{NOTE}started")
 _SEPARATORS = re.compile(r"(?:\.py)?::|/|\.py$")
 
@@ -60,7 +65,10 @@ class TestReports:
                 self._by_ending[ending].append(test)
         self._read_reports()
         for index, name in case.tests.failures.items():
-            self._add(self._full_name(_Report(name, [])) or name, [index])
+            test = self._full_name(_Report(name, [])) or name
+            brief = self._brief_report(index)
+            self._add(test, [*brief, index])
+            self._reports.update(dict.fromkeys(brief, brief))
         for index, found in case.log.starting(_STOPPED) if case.log.from_sgate else ():
             self._add(found[1] or found[2], self._last_words(index))
 
@@ -117,6 +125,20 @@ class TestReports:
                 return test
         return None
 
+    def _brief_report(self, result: int) -> list[int]:
+        """The lines above gtest's result that no `[ RUN ]` starts, as with `--gtest_brief`."""
+        log, lines = self._case.log, list[int]()
+        if not _GTEST_RESULT.match(log.texts[result]):
+            return lines
+        for index in range(result - 1, max(-1, result - _BRIEF_LINES), -1):
+            if log.omits_between(index, result):
+                break
+            if log.lines[index].stream == log.lines[result].stream:
+                if _GTEST_MARK.match(log.texts[index]):
+                    return [] if "RUN" in log.texts[index][:12] else _from_failure(log, lines[::-1])
+                lines.append(index)
+        return _from_failure(log, lines[::-1])
+
     def _last_words(self, note: int) -> list[int]:
         """The runner's note on a test that crashed or hung, with what the process printed and its stacks."""
         log, start, end = self._case.log, note, note + 1
@@ -146,6 +168,11 @@ def _reports(log: Log, names: dict[int, str], end: re.Pattern[str]) -> list[_Rep
             else:
                 report.lines.append(index)
     return reports
+
+
+def _from_failure(log: Log, lines: list[int]) -> list[int]:
+    """The lines from gtest's first failed expectation on. Those before may be of tests that passed."""
+    return list(dropwhile(lambda index: not GTEST_FAILURE.match(log.texts[index]), lines))
 
 
 def _dotted(name: str) -> str:
