@@ -1,5 +1,8 @@
 """An error that a batch script ran past is not the cause, and does not make the job a failure."""
 
+import subprocess
+import sys
+
 import pytest
 
 MODULE = """\
@@ -81,12 +84,63 @@ def test_an_uncaught_exception_is_a_failure_though_buffered_output_follows(check
         check("code", f"{traceback('<module>', error)} <<\n{work(200)}")
 
 
-@pytest.mark.parametrize(
-    "printed", [traceback("probe"), traceback("<module>", path="/env/site-packages/fast/native.py")]
-)
-def test_a_caught_exception_counts_only_if_little_follows(check, printed):
+@pytest.mark.parametrize("function", ["probe", "<module>"])
+def test_an_exception_that_a_library_caught_counts_only_if_little_follows(check, function):
+    printed = traceback(function, path="/env/site-packages/fast/native.py")
     check("none", f"{printed}\n{work(40)}")
     check("code", f"{printed} <<\n{work(3)}")
+
+
+def test_a_program_that_prints_its_exception_and_exits_has_failed_though_its_buffer_follows(check, tmp_path):
+    (tmp_path / "heat.py").write_text(
+        "import sys, traceback\n"
+        f"def main():\n  print({work(150)!r})\n"
+        "  try: {}['mass']\n  except KeyError: traceback.print_exc(); sys.exit(1)\n"
+        "main()\n"
+    )
+    command = [sys.executable, "-I", tmp_path / "heat.py"]
+    log = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
+    assert log.index("KeyError: ") < log.index("cell 149 holds 1043 kelvin\n")
+    check("code", log)
+    check("none", log + work(400))
+
+
+@pytest.mark.parametrize(("category", "error"), [("config", NO_PROGRAM), ("code", traceback("main"))])
+def test_the_only_error_of_a_job_that_failed_is_its_cause_whatever_follows(check, category, error):
+    check(category, f"{error} <<\n{work(900)}", exit_code=1)
+
+
+def test_an_error_that_was_outlived_still_rules_out_an_excuse(check):
+    lost = "ssh: connect to host n2 port 22: Connection timed out"
+    caught = traceback("probe", path="/env/site-packages/fast/native.py")
+    check("code", f"{caught} <<\n{work(30)}{lost}", exit_code=1)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "\tPage faults of kind {0}: {0}",
+        "|   {0}  NVIDIA A100   On   | 0MiB / 40960MiB |   0%   Default |",
+        "   NumNodes={0} CPUs/Task=1",
+        "SLURM_GTIDS={0}",
+        "'out{0}.dat' -> '/home/ci/out{0}.dat'",
+    ],
+)
+def test_a_report_on_the_job_is_not_work(check, line):
+    check("config", f"{NO_PROGRAM} <<\n" + "\n".join(map(line.format, range(20))))
+
+
+@pytest.mark.parametrize(
+    ("error", "lines"),
+    [
+        ("python3: can't open file '/home/ci/heat.py': [Errno 2] No such file or directory", 40),
+        ("job.sh: line 9: ./heat: No such file or directory", 40),
+        ("job.sh: line 9: /opt/conda/envs/a/bin/python: No such file or directory", 40),
+        ("bash: steps/train.sh: No such file or directory", 3),
+    ],
+)
+def test_a_script_without_its_program_has_failed_though_it_prints_more(check, error, lines):
+    check("config", f"{error} <<\n{work(lines)}")
 
 
 def test_a_download_that_was_refused_and_made_elsewhere_explains_nothing(check):

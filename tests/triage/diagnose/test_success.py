@@ -29,6 +29,7 @@ EDGE = "-" * 74
         "CondaError: Run 'conda init' before 'conda deactivate'",
         f"{EDGE}\nWARNING: no preset was found.\nThe device cannot be tuned.\n{EDGE}",
         "1. English\n2. Unknown\n3. French",
+        "$ make lint || true\nmake: *** [lint] Error 1\nJob succeeded",
         "No more work.\nExiting.",
         "training took 3 s\nExiting",
     ],
@@ -57,6 +58,16 @@ def test_a_passing_log_shows_no_failure(triage, log):
         "/e/fit.py:9: RuntimeWarning: overflow\n  x = y\nERROR: no fit\n  warnings.warn(",
         "Warning message:\nIn fit(x) : no convergence\nthe model could not be saved",
         "t.py ..\n!!!!!!!! KeyboardInterrupt !!!!!!!!\n==== 2 passed in 3.1s ====",
+        "solving\nERROR: the halo has two owners\nJob completed successfully",
+        "solving\nAbnormal termination of the solver",
+        "solved\nJob Information\nExitCode : 2:0\nElapsed : 00:03\nMaxRSS : 1K\nNodes : n1\nQueue : all",
+        "DEBUG util.py:4:  Error: Some packages could not be found.\nDEBUG util.py:1:  kill orphans",
+        'Traceback (most recent call last):\n  File "a.py", line 3, in <module>\nKeyError: 1\n'
+        "epoch 1 loss 0.3\nexit code: 0",
+        "a.c:1:1: error: unknown type name 'x'\nJob succeeded",
+        "Finished: SUCCESS\na.c:1:1: error: unknown type name 'x'",
+        "Finished: FAILURE\nStarted by timer\nFinished: SUCCESS",
+        "$ make\nERROR: Job failed: exit code 1\n$ make docs\nJob succeeded",
     ],
 )
 def test_a_failure_is_not_hidden_by_what_passed(triage, log):

@@ -18,6 +18,7 @@ ERROR = "src/a.c:3:1: error: unknown type name 'sizet'\n"
     [
         SCRIPT + ERROR + "make: *** [docs] Error 1\n",
         SCRIPT + "##[error]" + ERROR,
+        SCRIPT + "##[error]The index has no title.\n3 pages written\n",
         ACTION + "Error: the report could not be sent\n",
         CONTAINER + "12 files checked\n",
     ],
@@ -34,6 +35,13 @@ def test_a_job_passed_if_it_ended_with_no_failed_step(check, step):
         ACTION + "##[error]This change needs a release note.\n",
         ACTION + "    throw reason;\n\nNode.js v20.11.0\n",
         CONTAINER + "fatal: the manual has no index\ngoodbye\n",
+        SCRIPT + "Error: Process completed with exit code 2.\n",
+        SCRIPT + "##[error]Unable to process file command 'output' successfully.\n##[error]Invalid format\n",
+        SCRIPT + "##[error]Can't find 'action.yml', 'action.yaml' or 'Dockerfile' under '/a'.\n",
+        SCRIPT + "##[error]An error occurred trying to start process '/usr/bin/bash'\n",
+        ACTION + "    throw err;\n    ^\nError: Cannot find module 'x'\n" + "    at load (a.js:1:1)\n" * 9,
+        CONTAINER + "/entrypoint.sh: line 3: sphinx: command not found\n",
+        CONTAINER + "FAILED t.py::test_sum - assert 1 == 2\n" + "removing a file\n" * 9,
         "##[error]The title is too long.\n",
     ],
 )
@@ -46,6 +54,7 @@ def test_a_failed_step_is_not_hidden_by_a_long_clean_up(triage, step):
 def test_a_log_that_ends_within_a_step_is_judged_by_its_lines(check):
     check("code", SCRIPT + ERROR)
     check("code", SCRIPT + CLEAN_UP + SCRIPT + ERROR)
+    check("code", SCRIPT + CLEAN_UP + ERROR)
 
 
 def test_findings_of_a_step_that_passed_do_not_outrank_the_step_that_failed(check):

@@ -13,7 +13,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, islice
 from operator import attrgetter
 
 from sgate.host.scan.patterns import any_of
@@ -23,6 +23,7 @@ from sgate.triage.catalogue.signature import JOB_LIMIT, RECORD, SAYS_WHY, Signat
 from sgate.triage.diagnose.blame.bystanders import is_from_optional_tool
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
+from sgate.triage.diagnose.rank import rank_matches
 from sgate.triage.diagnose.records import known_to_have_failed
 from sgate.triage.diagnose.recovery import is_tolerated
 from sgate.triage.fingerprints import shape
@@ -35,19 +36,24 @@ _AFTER_SET_UP = 2
 _AFTER_A_COMMAND = 8
 _AFTER_A_PROGRAM = 25  # what a program has buffered comes out after its error
 _MORE_IF_FAILED = 4  # times as many: a script that fails may print a report as it exits
+_AFTER_A_BUFFER = 200  # Python holds back up to 8 kB
+_LAST_LINES = 50
 _FARTHEST = 2000
 _JUDGED_AT_EACH_END = 25  # of one signature's matches
 _LONGEST_TRACEBACK = 400
 
 _SETS_UP = any_of(
-    r"(?i:\b(?:lmod|modulefile|module\(s\)|(?:de)?activate|conda|mamba|spack|nvidia-smi|lscpu|#?SBATCH)\b)",
+    r"(?i:\b(?:lmod|modulefile|module\(s\)|(?:de)?activate|nvidia-smi|lscpu|#?SBATCH)\b)",
+    r"(?i:\b(?:conda|mamba|spack)\b(?!/\S*python))",
     r"\bConda\w*Error|CommandNotFoundError|: ?(?:module|ml|source|export|cd|ulimit|\$'\\r'):",
-    r"(?:rc|profile|\.sh|env)\w*: (?:No such file|Permission denied)|bashrc|/etc/profile|^(?:rm|mkdir|ln): ",
+    r"(?i:rc|profile|env|vars|setup|init|config|module)\w*(?:\.\w*sh)?: (?:No such file|Permission denied)",
+    r"bashrc|/etc/profile|^(?:rm|mkdir|ln): ",
 )
 _TOOL_SETS_UP = re.compile(
     r"find conda environment|EnvironmentLocationNotFound|prefix already exists"
     r"|^fatal: (?:not a git repository|destination path)"
 )
+_LACKS_ITS_PROGRAM = re.compile(r"python[\d.]*: (?:can't open|command not|No such)|: \./[\w.-]+(?::|$)")
 _SHELL_KINDS = (kinds.MODULE, kinds.COMMAND_NOT_FOUND, kinds.PATH, kinds.SCRIPT)
 _DOWNLOAD_KINDS = (kinds.CREDENTIALS, kinds.NOT_FOUND, kinds.CERTIFICATE)
 _TRANSFERS = re.compile(r"(?:curl|wget|wandb|scp|rsync): ")
@@ -62,6 +68,10 @@ _NOT_WORK = any_of(
     # What a script says whatever has happened
     r"(?i:\W*(?:\w+ ){0,3}(?:done|(?:finish|complet|end|start)\w*|elapsed|duration|exit code)\b.{0,60}$)",
     r"(?:real|user|sys)\s+\d|\w{3},? +\w+ +\w+ .*\d\d:\d\d|\W*$",
+    # Reports on the job: of `time -v`, nvidia-smi, `scontrol show job`, `env`, rsync and `cp -v`
+    r"\t[A-Z][\w ()/:-]+: [\d:.%]+$|\tCommand being timed|\|.*(?:Default|Disabled|N/A|MiB|Off| M\.) +\|$",
+    r"\| +(?:NVIDIA-SMI|GPU |Fan |ID |Processes:|No running)|\s*[A-Z][\w/:]+=\S*(?: [A-Z][\w/:]+=\S*)*$",
+    r"sending incremental|sent [\d,.]+\w? bytes|total size is|'.*' -> '.*'$",
     # A stack, or a list of options
     r"\s+(?:File \"|at |from |#\d)|frame #|#\d|Traceback |\s*\[?--?[A-Za-z]|\[\S+:\d+\] ",
 )
@@ -70,6 +80,7 @@ _EXCEPTION = re.compile(r"[\w.]+(?:Error|Exception)(?::|$)")
 _OUTERMOST_FRAME = re.compile(  # of a program, a thread or a worker
     r"(?!.*-packages/).*, in <module>$|.*, in (?:_run_module_as_main|_bootstrap\w*|_wrap|worker)$"
 )
+_OF_A_LIBRARY = re.compile(r"-packages/|/lib/python")
 _NOT_FOUND_STATUS = re.compile(r"\b12[67]\b")
 
 
@@ -88,10 +99,26 @@ def without_outlived(case: Case) -> Case:
                 drops = _follows_the_stop(case, match) or _was_outlived(case, match)
             if drops:
                 dropped.add(match.index)
-    if not dropped:
+    rest = _without(case, dropped)
+    own = {found.index for found in case.matches if found.index in dropped and _is_the_programs_own(found)}
+    if own and _blames_the_cluster(rest):
+        # Whether they rule out the excuse is for the stricter checks of `blame` to say.
+        return _without(case, dropped - own)
+    return rest
+
+
+def _without(case: Case, lines: set[int]) -> Case:
+    if not lines:
         return case
-    kept = [found for found in case.matches if found.index not in dropped]
-    return replace(case, ignored=case.ignored | dropped, matches=kept)
+    kept = [found for found in case.matches if found.index not in lines]
+    return replace(case, ignored=case.ignored | lines, matches=kept)
+
+
+def _blames_the_cluster(case: Case) -> bool:
+    """Whether the likeliest cause is the cluster's, by less than a record of the machine or the scheduler."""
+    if not any(found.category.blames_cluster for found in case.matches):
+        return False
+    return any(best.category.blames_cluster and best.precedence < RECORD for best in rank_matches(case)[:1])
 
 
 def _was_outlived(case: Case, match: Match) -> bool:
@@ -114,8 +141,20 @@ def _was_outlived(case: Case, match: Match) -> bool:
         if _a_program_ran_after(case, match):
             return True
     if (exits or known_to_have_failed(case.facts)) and _next_failure(case, match) is None:
+        if _is_the_programs_own(match) and _is_the_last_error(case, match):
+            return False
         needed *= _MORE_IF_FAILED
     return is_followed_by_work(case, match.index, needed)
+
+
+def _is_the_last_error(case: Case, match: Match) -> bool:
+    """Whether no line of the failed step, near its end, offers another cause."""
+    later = filter(case.in_failed_step, range(case.summary_start - 1, match.index, -1))
+    return not any(
+        error_score(case.log.texts[index]) >= SUSPICIOUS and case.log.texts[index] != match.text
+        for index in islice(later, _LAST_LINES)
+        if index not in case.ignored and index not in case.exits
+    )
 
 
 def is_followed_by_work(case: Case, index: int, lines: int = _AFTER_A_PROGRAM) -> bool:
@@ -148,10 +187,16 @@ def _follows_the_stop(case: Case, match: Match) -> bool:
 def _lines_needed(case: Case, match: Match) -> int | None:
     """How much output shows that this error was outlived, or None if no amount does."""
     if _is_from_the_shell(match):
-        return _AFTER_SET_UP if _is_of_set_up(match) else _AFTER_A_COMMAND
+        if _is_of_set_up(match):
+            return _AFTER_SET_UP
+        return _AFTER_A_BUFFER if _LACKS_ITS_PROGRAM.search(match.text) else _AFTER_A_COMMAND
     if _EXCEPTION.match(match.text):
         may_go_on = match.category in (Category.CODE, Category.CONFIG, Category.INFRA)
-        return _AFTER_A_PROGRAM if may_go_on and _was_caught(case, match) else None
+        frame = _first_frame(case, match)
+        if not may_go_on or frame is None or _OUTERMOST_FRAME.match(frame):
+            return None
+        # A program that catches its own exception often does so to print it and exit.
+        return _AFTER_A_PROGRAM if _OF_A_LIBRARY.search(frame) else _AFTER_A_BUFFER
     if match.kind in _DOWNLOAD_KINDS or _TRANSFERS.match(match.text):
         return _AFTER_A_COMMAND
     if match.from_tooling and (match.category is Category.INFRA or match.kind == kinds.DEPENDENCY):
@@ -183,6 +228,10 @@ def _is_from_the_shell(match: Match) -> bool:
     return match.kind in _SHELL_KINDS and not (of_a_program or ends_the_script)
 
 
+def _is_the_programs_own(match: Match) -> bool:
+    return match.category in (Category.CODE, Category.CONFIG) and not _is_of_set_up(match)
+
+
 def _is_of_set_up(match: Match) -> bool:
     if _TOOL_SETS_UP.search(match.text):
         return True
@@ -211,14 +260,18 @@ def _next_failure(case: Case, error: Match) -> Match | None:
     return None
 
 
-def _was_caught(case: Case, match: Match) -> bool:
-    """Whether Python only printed the exception: its traceback does not start at the program's top."""
+def is_uncaught(case: Case, match: Match) -> bool:
+    """Whether the error is a Python exception that ended its program, thread or worker."""
+    return bool(_EXCEPTION.match(match.text) and _OUTERMOST_FRAME.match(_first_frame(case, match) or ""))
+
+
+def _first_frame(case: Case, match: Match) -> str | None:
+    """Where the exception's traceback starts, and so where it was caught. None if it led to another."""
     headings = case.log.starting(_TRACEBACK, range(match.index - _LONGEST_TRACEBACK, match.index))
     if not headings or case.log.starting(CHAINED, range(match.index + 1, match.index + 4)):
-        return False
+        return None
     frames = case.log.texts[headings[-1][0] + 1 : match.index]
-    is_its_own = bool(frames) and all(text.startswith(" ") for text in frames)
-    return is_its_own and not _OUTERMOST_FRAME.match(frames[0])
+    return frames[0] if frames and all(text.startswith(" ") for text in frames) else None
 
 
 def _work(case: Case, span: range) -> Iterator[int]:

@@ -34,7 +34,7 @@ _TOLERATED = any_of(
     r"(?i:\bignor(?:ed|ing)\b|fall(?:ing|s)? ?back|non-?fatal|continu(?:ing|e anyway)|\bskipping\b)",
     r"(?i:\boptional\b|\bcaught:|\bhandled\b|\bas expected\b|best.effort)",
     r"(?i:\busing (?:the |a )?(?:cached|local|default))",
-    r"^(?!.*(?:NCCL WARN|ERROR)).{0,60}?\b(?:WARN(?:ING)?|[Ww]arning|DEBUG)\b|^W: ",
+    r"^(?!.*(?:NCCL WARN|ERROR)).{0,60}?\b(?:WARN(?:ING)?|[Ww]arning|DEBUG(?! util\.py))\b|^W: ",
     PYTHON_WARNING,
 )
 _AFTERMATH_COMMANDS = (

@@ -9,29 +9,37 @@ from sgate.triage.catalogue.signature import ENVIRONMENT, RECORD, SPECIFIC
 from sgate.triage.diagnose.blame.bystanders import is_ignored_exception
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
-from sgate.triage.diagnose.outlived import is_followed_by_work
+from sgate.triage.diagnose.outlived import is_followed_by_work, is_uncaught
 from sgate.triage.diagnose.records import known_to_have_failed
 from sgate.triage.diagnose.recovery import is_played_down, is_tolerated, was_survived, worked_on
 from sgate.triage.parse.notices import BOX_EDGE, box_above, is_in_notice
 from sgate.triage.parse.shell_traces import final_check
 from sgate.triage.parse.steps import LogRegion, last_lines
-from sgate.triage.parse.wording import CLEAR_ERROR, SUSPICIOUS, error_score, only_sounds_wrong
+from sgate.triage.parse.wording import (
+    CLEAR_ERROR,
+    SUSPICIOUS,
+    error_score,
+    is_labelled_error,
+    only_sounds_wrong,
+)
 
 _FINAL_LINES = 4  # here, words of a mere problem count as an error
 _WATCHED_LINES = 200
 _MOST_EXITS = 50
 _NUMBER = re.compile(r"\d+\.\d+")
 _NUMBERS_IN_A_RESULT = 2
-_GIVES_UP = re.compile(r"(?i)\b(?:exiting|quitting|stopping|terminating|giving up|bailing out)(?: now)?\W*$")
+_GIVES_UP = re.compile(
+    r"(?i)\b(?:exiting|aborting|quitting|stopping|terminating|giving up|bailing out)(?: now)?\W*$"
+)
 _COMPLAINS = re.compile(
     r"(?i)\b(?:not?|cannot|\w+n't|must|needs?|requires?|too|bad|empty|missing|invalid|wrong|please)\b"
     r"(?! (?:more|further|improve\w*|errors?)\b)"
 )
-_ENDS_WELL = re.compile(
+_TESTS_PASSED = re.compile(
     r"=* ?\d+ passed|\[ +PASSED +\]|100% tests passed|OK\b|PASS$|test result: ok|(?:\[INFO\] )?BUILD SUCCESS"
-    r"|(?i:.*\b(?:all (?:\d+ )?\w+ passed|(?:completed|finished) successfully|(?:status|exit code):? 0$))"
-    r"|(?:Test|Result =) PASS(?:ED)?$"
+    r"|(?i:.*\ball (?:\d+ )?\w+ passed)|(?:Test|Result =) PASS(?:ED)?$"
 )
+_SAYS_SUCCESS = re.compile(r"(?i)\b(?:(?:completed|finished) successfully|(?:status|exit code):? 0$)")
 _ENDS_BADLY = re.compile(r"(?i).*\b(?:exit(?:ed)?(?: with)?|status|code|returned|rc)[ :=]+-?[1-9]\d{0,2}\.?$")
 _EXITS = re.compile(r"\++ exit [1-9]")
 _FAILS = re.compile(r"\++ (?:(?:/usr)?(?:/bin/)?false$|return [1-9])")
@@ -75,17 +83,33 @@ def shows_no_failure(case: Case, ranked: list[Match]) -> bool:
     if case.facts.slurm_state == "COMPLETED" and not case.tests.failures and not ranked:
         return True
     if case.steps.passed:
-        return True
+        errors = [*case.tests.failures, *(match.index for match in ranked if _is_final(case, match))]
+        return not any(index in lines for lines in case.steps.unvouched for index in errors)
     if case.steps.failures or case.tests.failures or _ends_badly(case):
         return False
-    last = last_lines(case.log, case.summary_start)
-    good_end = max((index for index in last if _ENDS_WELL.match(case.log.texts[index])), default=-1)
+    good_end = _good_end(case)
     if any(_still_counts(case, match, good_end) for match in ranked):
         return False
     exits = case.exits[-_MOST_EXITS:]
     if any(index > good_end or not _was_recovered_from(case, index, good_end) for index in exits):
         return False
     return not _ends_in_an_unknown_error(case, good_end)
+
+
+def _good_end(case: Case) -> int:
+    """The index of the last line that says that all went well, or -1.
+
+    Many scripts say so whatever has happened, so their word counts only if no error comes just before it.
+    """
+    texts = case.log.texts
+    last = last_lines(case.log, case.summary_start)
+    ends = [index for index in last if _TESTS_PASSED.match(texts[index])]
+    for index in last:
+        if is_labelled_error(texts[index]) and index not in case.ignored and not _is_routine(case, index):
+            break
+        if _SAYS_SUCCESS.search(texts[index]):
+            ends.append(index)
+    return max(ends, default=-1)
 
 
 def _ends_badly(case: Case) -> bool:
@@ -151,16 +175,20 @@ def _was_recovered_from(case: Case, exit_line: int, good_end: int) -> bool:
 
 
 def _still_counts(case: Case, match: Match, good_end: int) -> bool:
-    """Whether a match shows a failure although the log may end well, at the line `good_end`.
-
-    Before that line, only a specific error does that was neither played down nor followed by new work.
-    """
+    """Whether a match shows a failure although the log may end well, at the line `good_end`."""
     if _is_routine(case, match.index) and match.precedence < RECORD:
         return match.index > good_end and match.blames_environment and _is_a_last_word(case, match)
     if match.index > good_end:
         return not (is_tolerated(match) and was_survived(case, match))
+    return _is_final(case, match)
+
+
+def _is_final(case: Case, match: Match) -> bool:
+    """Whether the error is specific, and was neither played down nor followed by new work."""
     if match.precedence < SPECIFIC or is_tolerated(match):
         return False
+    if is_uncaught(case, match):
+        return True
     return not was_survived(case, match) or (not match.blames_environment and match.kind != kinds.EXCEPTION)
 
 

@@ -11,42 +11,63 @@ from sgate.triage.parse.wording import is_labelled_error
 STEP_STARTS = re.compile(r"##\[group\]Run (.*)|Post job cleanup\.")
 JOB_ENDS = re.compile(r"Post job cleanup\.|Cleaning up orphan processes")
 
-_ERROR = re.compile(r"##\[error\]")
-_FINDING = re.compile(  # as opposed to the runner's own word that the step is over
-    r"##\[error\](?!Process completed|The (?:operation|action|runner|job|process)\b"
-    r"|.* (?:exit code|cancell?ed)\b)"
+_LAST_WORD = re.compile(r"Cleaning up orphan processes")
+_ERROR = re.compile(r"##\[error\]|Error: Process completed with exit code")  # the web page shows the second
+_ENDS_THE_STEP = re.compile(
+    r"##\[error\](?:The (?:operation|action|runner|job|process|template)\b|Unable to process )"
+    r"|.* (?:exit code|cancell?ed)\b"
 )
+_NAMES_A_PLACE = re.compile(r"##\[error\]\s*\S*(?::\d+[: ]|\(\d+[,)])")
 _SHELL = re.compile(r"shell: \S")
-_HEADING_ENDS = re.compile(r"##\[endgroup\]")
 _CONTAINER = re.compile(r"##\[command\]\S*docker run ")
-_NODE_CRASHED = re.compile(r"Node\.js v\d+\.\d+\.\d+$")
+_NODE_CRASHED = re.compile(
+    r"Node\.js v\d+\.\d+\.\d+$|\s+throw er{1,2};|\s+triggerUncaughtException\(|FATAL ERROR: .* heap "
+)
 _LAST_LINES = 8
+_LONGEST_CRASH = 40
 
 
 def failure_lines(log: Log) -> list[int]:
     """The indexes of the lines that show that a step failed."""
+    return [index for step in _steps(log) for index in _of_step(log, step)]
+
+
+def silent_steps(log: Log) -> list[range]:
+    """The lines that may fail without a mark: those of actions' containers, and any after the job's last."""
+    after = [range(index + 1, len(log)) for index, _ in log.starting(_LAST_WORD)[-1:]]
+    return [step for step in _steps(log) if _runs_a_container(log, step)] + after
+
+
+def _steps(log: Log) -> list[range]:
     starts = [index for index, _ in log.starting(STEP_STARTS)]
-    job_end = next((index for index, _ in log.starting(JOB_ENDS)), None)
-    bounds = sorted({0, *starts, job_end or 0, len(log)})
-    return [index for start, stop in pairwise(bounds) for index in _of_step(log, range(start, stop))]
+    job_end = next((index for index, _ in log.starting(JOB_ENDS)), 0)
+    return [range(start, stop) for start, stop in pairwise(sorted({0, *starts, job_end, len(log)}))]
 
 
 def _of_step(log: Log, step: range) -> list[int]:
     errors = [index for index, _ in log.starting(_ERROR, step)]
-    heading = next((index for index, _ in log.starting(_HEADING_ENDS, step)), step.start)
     is_over = step.stop < len(log) and not log.omits_between(max(errors, default=step.stop), step.stop)
-    if log.starting(_SHELL, range(step.start, heading)):
-        # The runner reports a script's exit code. Without it, the errors are findings of a step that passed.
-        passed = is_over and all(_FINDING.match(log.texts[index]) for index in errors)
-        return [] if passed else errors
+    if log.starting(_SHELL, range(step.start, _end_of_heading(log, step))):
+        return [] if is_over and all(_is_a_finding(log, index, step) for index in errors) else errors
     if errors or not (is_over and STEP_STARTS.match(log.texts[step.start])):
         return errors
     # The runner says nothing when an action's container or its Node.js process exits with an error.
-    last = range(max(heading, step.stop - _LAST_LINES), step.stop)
-    in_container = bool(log.starting(_CONTAINER, range(heading, heading + _LAST_LINES)))
-    texts = {index: log.texts[index] for index in last}
-    return [
-        index
-        for index, text in texts.items()
-        if _NODE_CRASHED.match(text) or (in_container and is_labelled_error(text))
-    ][-1:]
+    last = [index for index, _ in log.starting(_NODE_CRASHED, step[-_LONGEST_CRASH:])]
+    if not last and _runs_a_container(log, step):
+        output = range(_end_of_heading(log, step), step.stop)
+        last = [index for index in output[-_LAST_LINES:] if is_labelled_error(log.texts[index])]
+    return last[-1:]
+
+
+def _is_a_finding(log: Log, error: int, step: range) -> bool:
+    """Whether the error is a tool's remark on a script that may have passed. The runner's own come last."""
+    text = log.texts[error]
+    return not _ENDS_THE_STEP.match(text) and (error < step[-1] or bool(_NAMES_A_PLACE.match(text)))
+
+
+def _runs_a_container(log: Log, step: range) -> bool:
+    return bool(log.starting(_CONTAINER, range(_end_of_heading(log, step), step.stop)[:_LAST_LINES]))
+
+
+def _end_of_heading(log: Log, step: range) -> int:
+    return next((index for index in step if log.texts[index].startswith("##[endgroup]")), step.start)

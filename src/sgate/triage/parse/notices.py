@@ -8,9 +8,9 @@ from sgate.host.scan.patterns import any_of
 from sgate.triage.parse.log import Log
 
 PYTHON_WARNING = r":\d+: \w*Warning: "
-_NOTICE = any_of(
+_NOTICE = any_of(  # mock logs all that its commands print as "DEBUG util.py"
     r"^(?!.*(?:NCCL WARN|ERROR|FATAL))(?:(?![Ee]rror|Exception|[Ff]atal|FAIL).){0,120}?"
-    r"(?:\b(?:WARN(?:ING)?|[Ww]arning|DEBUG)\b|<(?:info|debug)>)",
+    r"(?:\b(?:WARN(?:ING)?|[Ww]arning|DEBUG(?! util\.py))\b|<(?:info|debug)>)",
     r"^\[?[IW]\d{3,4} |^(?:\S+ \S+: )?[IW] \S+:\d+\] ",  # glog
     r"\bNCCL INFO |^(?:Note|NOTE): ",
     PYTHON_WARNING,

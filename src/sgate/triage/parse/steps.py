@@ -33,6 +33,7 @@ class Steps:
     other_names: Mapping[int, str | None] = field(default_factory=dict)  # by index, in other failed steps
     failures: tuple[int, ...] = ()  # the lines by which the CI service shows that a step failed
     passed: bool = False  # by the CI service's word
+    unvouched: tuple[range, ...] = ()  # the lines of a job that passed which that word does not cover
 
     def name_at(self, index: int) -> str | None:
         """The name of the failed step that this line belongs to."""
@@ -53,6 +54,7 @@ class _CiService:
     before: LogRegion = LogRegion.PASSED_STEP
     ends_at_failure: bool = False
     job_ends: re.Pattern[str] | None = None  # if no step failed before this, the job passed
+    silent_steps: Callable[[Log], list[range]] = lambda _: []  # those that may fail without a mark
 
 
 def _lines_like(pattern: str) -> Callable[[Log], list[int]]:
@@ -73,7 +75,12 @@ _CI_SERVICES = (
         _lines_like(r"##\[error\]"),
         job_ends=re.compile(r"##\[section\]Finishing: Finalize Job"),
     ),
-    _CiService(actions.STEP_STARTS, actions.failure_lines, job_ends=actions.JOB_ENDS),
+    _CiService(
+        actions.STEP_STARTS,
+        actions.failure_lines,
+        job_ends=actions.JOB_ENDS,
+        silent_steps=actions.silent_steps,
+    ),
     _CiService(  # GitLab
         re.compile(r"\$ (.*)"),
         _lines_like(
@@ -84,9 +91,15 @@ _CI_SERVICES = (
         ends_at_failure=True,
     ),
 )
-_SAYS_PASSED = re.compile(
-    r"Finished: SUCCESS|Job succeeded$|Done\. Your build exited with 0"
-    r"|Build success$|CircleCI received exit code 0$"
+_SAYS_PASSED = re.compile(r"Finished: SUCCESS|Done\. Your build exited with 0|CircleCI received exit code 0$")
+_SAYS_FAILED = re.compile(
+    r"Finished: (?:FAILURE|ABORTED|UNSTABLE)|Done\. Your build exited with [1-9]|ERROR: Job failed"
+    r"|Exited with code exit status [1-9]"
+)
+# Any script may print the last words of GitLab and AppVeyor, so they count only beside other marks of theirs.
+_MAY_SAY_PASSED = re.compile(r"Job succeeded$|Build success$")
+_MARKS_A_SERVICE = re.compile(
+    r"\$ |Running with gitlab-|section_(?:start|end):|Cleaning up (?:project dir|file based)|Build started$"
 )
 _LAST_LINES = 8
 _JENKINS_CLEAN_UP = re.compile(
@@ -104,8 +117,8 @@ def find_steps(log: Log, failed_step: str | None) -> Steps:
     """Find the regions of a log. `failed_step` is the one that the runner's result names, if any."""
     if log.from_sgate:
         return _sgate_steps(log, failed_step)
-    if any(_SAYS_PASSED.match(log.texts[index]) for index in last_lines(log, len(log))):
-        return replace(_jenkins_steps(log), passed=True)
+    if (end := _says_passed(log)) is not None:
+        return replace(_jenkins_steps(log), passed=True, unvouched=(range(end + 1, len(log)),))
     for service in _CI_SERVICES:
         if steps := _service_steps(log, service):
             return steps
@@ -116,6 +129,15 @@ def last_lines(log: Log, end: int) -> list[int]:
     """The indexes of the last few lines before `end` that are not blank."""
     filled = (index for index in reversed(range(end)) if log.texts[index].strip())
     return sorted(islice(filled, _LAST_LINES))
+
+
+def _says_passed(log: Log) -> int | None:
+    """The index of a CI service's last word that the job passed, or None. A file may hold several jobs."""
+    for index in reversed(last_lines(log, len(log))):
+        text = log.texts[index]
+        if _SAYS_PASSED.match(text) or (_MAY_SAY_PASSED.match(text) and log.starting(_MARKS_A_SERVICE)):
+            return None if log.starting(_SAYS_FAILED) else index
+    return None
 
 
 def _sgate_steps(log: Log, failed_step: str | None) -> Steps:
@@ -146,7 +168,9 @@ def _service_steps(log: Log, service: _CiService) -> Steps | None:
     has_ended = bool(service.job_ends and log.starting(service.job_ends, last_step))
     failures = service.failures(log) if starts or has_ended else []
     if not failures:
-        return Steps([LogRegion.FAILED_STEP] * len(log), passed=True) if starts and has_ended else None
+        if not (starts and has_ended):
+            return None
+        return Steps([LogRegion.FAILED_STEP] * len(log), passed=True, unvouched=(*service.silent_steps(log),))
     spans = []
     for failure in failures[:20]:
         start = max((index for index in starts if index < failure), default=0)

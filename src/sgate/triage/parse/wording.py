@@ -17,7 +17,8 @@ _ERROR_LABEL = any_of(
 )
 _NAMES_A_FAILURE = re.compile(
     rf"(?i){_WORD_STARTS}(?:errors?|fail(?:s|ed|ures?|ing)?|fatal|exception|abort(?:ed|ing)?|crash(?:ed)?"
-    rf"|panic(?:ked)?|killed|died|timed out|timeout(?=[ .!]|$)|violations?|offenses?){_WORD_ENDS}"
+    rf"|panic(?:ked)?|killed|died|abnormal(?:ly)? (?:end|exit|termin)\w*"
+    rf"|timed out|timeout(?=[ .!]|$)|violations?|offenses?){_WORD_ENDS}"
 )
 _REFUSES = re.compile(
     r"(?i:\b(?:cannot|can't|could ?n[o']t|unable to|no such|not (?:found|defined|exist|match|allowed|support)"
@@ -32,7 +33,8 @@ _NAMES_A_PROBLEM = any_of(
 )
 _NAMES_A_SOURCE_LINE = re.compile(r"^\s*(?:[\w./-]+\.\w{1,5}(?::\d+|\(\d+)|\d+:\d+ |\d+\) )|\bline \d+")
 _PLAYS_DOWN = re.compile(
-    r"(?i)(?<![\w$-])warn(?:ing)?s?\b(?!.*\berror)|deprecat|\b(?:note:|hint:|debug\b|skip|retry|ignoring$)"
+    r"(?i)(?<![\w$-])warn(?:ing)?s?\b(?!.*\berror)|deprecat|\b(?:note:|hint:|skip|retry|ignoring$)"
+    r"|\bdebug\b(?! util\.py)"
 )
 _COUNTS_NONE = any_of(
     r"(?i:(?<![\w.])(?:0|no|without) (?:errors?|fail|offenses|issues|violations))",

@@ -83,7 +83,7 @@ signatures:
       - 'ERROR: Job failed'
       - 'script returned exit code -?\d+'
       - 'marked build as failure'
-      - '^Finished: (?:FAILURE|ABORTED|UNSTABLE)'
+      - '^Finished: (?:FAILURE|ABORTED|UNSTABLE|NOT_BUILT)'
       - 'Failed in branch '
       - '##\[error\].*(?:exited with code|fail(?:ed)? with exit code) ''?\d+'
       - 'The command ".*(?:failed and )?exited with [1-9]\d*'

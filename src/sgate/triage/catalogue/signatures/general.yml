@@ -11,10 +11,14 @@ signatures:
     pattern:
       - '(?:[Ee]xited|[Ff]ailed|ended|finished|terminated) with (?:exit |error |return )?(?:code|status):? -?[1-9]\d*'
       - '^exit status [1-9]\d*$'
+      - '^\W*(?:Job )?(?i:exit ?(?:code|status)|exit_status) *[:=]\s*[1-9]\d*(?::\d+)?$'
+      - '^\W*(?:Job )?State *[:=] *FAILED\b'
+      - 'Command did not exit successfully'
+      - 'Child return code was: [1-9]'
     role: exit
     precedence: 20
-    matches: 'job 52 ended with status 1'
-    misses: 'job 52 ended with status 0'
+    matches: ['job 52 ended with status 1', '   Exit Status:    2', 'ExitCode : 2:0']
+    misses: ['job 52 ended with status 0', 'ExitCode : 0:0']
 
   - id: retry-succeeded
     pattern:
