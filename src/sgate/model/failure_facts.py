@@ -21,5 +21,6 @@ class Facts:
     memory_limit_mb: int | None = None
     failed_tests: tuple[str, ...] = ()
     only_test: str | None = None  # the failed test to explain, whatever else the log shows
+    may_guess: bool = True  # a category, for an error that no signature knows
     has_services: bool = False
     script: str = ""  # what the failed step runs, to tell whom it calls

@@ -144,6 +144,7 @@ def _triage(context: RunContext, attempt: Attempt, evidence: AttemptEvidence) ->
         memory_used_mb=_peak_mb(attempt, evidence, job.resources.memory_mb, slurm_state == OUT_OF_MEMORY),
         memory_limit_mb=job.resources.memory_mb or None,
         failed_tests=result.tests.failed if result and result.tests else (),
+        may_guess=False,  # the category decides on experiments, blame and the merge queue
         has_services=bool(job.work.services),
         script=_script_of(job.work, failure.step if failure else None, blobs, source),
     )
