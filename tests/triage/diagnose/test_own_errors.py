@@ -39,3 +39,18 @@ def test_an_exit_code_alone_suggests_nothing(check):
 def test_a_diff_before_the_exit_is_a_failed_check(check):
     diff = "diff --git a/t b/t\n--- a/t\n+++ b/t\n@@ -1 +1 @@\n-one\n+two\n"
     check("code", f"{diff}##[error]Process completed with exit code 1.")
+
+
+@pytest.mark.parametrize(
+    "error", ["ValueError: the file has 3 rows", "RuntimeError: not supported on this GPU"]
+)
+def test_an_exception_that_may_be_about_the_set_up_is_not_sure(check, error):
+    assert check("code", error, exit_code=1).confidence is Confidence.MEDIUM
+
+
+@pytest.mark.parametrize(
+    "error",
+    ["Error in rule sort:\n    jobid: 3", "  Process `SORT (1)` terminated with an error exit status (1)"],
+)
+def test_a_failed_task_of_a_workflow_is_the_jobs_own(check, error):
+    assert check("code", error).confidence is Confidence.LOW

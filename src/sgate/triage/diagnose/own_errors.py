@@ -1,4 +1,4 @@
-"""Guesses the category of an error that no signature knows, from its words.
+"""Guesses the category of an error from its words, if signatures know only its form or nothing of it.
 
 The guess is `code` or `config`, at low confidence, so it never excuses a failure. An error that may be the
 cluster's stays `unknown`, as does a job that was stopped from outside.
@@ -10,12 +10,15 @@ import re
 from dataclasses import replace
 
 from sgate.host.scan.patterns import any_of
+from sgate.model import kinds
 from sgate.model.verdict import Category, Confidence
 from sgate.triage.catalogue.signature import SignatureRole
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.draft import DraftVerdict, quotation
 from sgate.triage.diagnose.records import ended_by_itself
+from sgate.triage.diagnose.set_up_errors import blame_last_words, blame_set_up
 from sgate.triage.diagnose.success import where_program_gave_up
+from sgate.triage.parse.set_up_wording import speaks_of_set_up
 from sgate.triage.parse.wording import error_score, only_sums_up
 
 _KIND = "no-match"
@@ -42,29 +45,37 @@ _OF_THE_SET_UP = any_of(
     r"(?i:\bplease (?:specify|provide|install|set|load|supply)\b|\bmust (?:specify|provide|supply|be set)\b)",
     r"(?i:\bis required\b|\brequires (?:\S+ ){1,2}(?:version|>=|\d))|(?<!\S)--[a-z][\w-]+",
 )
+_NAMES_THE_ENVIRONMENT = any_of(
+    r"(?i:\b(?:gpus?|cudnn|versions?|install\w*|(?:up|down)grade|licen[cs]\w+|config\w*|librar(?:y|ies))\b)",
+    r"(?i:\b(?:files?|director(?:y|ies)|folders?|paths?|checkpoints?|state_dict|environment|memory|supported)\b)",
+)
 _FAILED_CHECK = re.compile(r"(?i)\b(?:tests?|checks?|lint\w*|errors?|problems?|issues?|failures?|failing)\b")
 
 
 def guess_category(case: Case, draft: DraftVerdict) -> DraftVerdict:
-    """Give an `unknown` draft the category that its first line suggests, if that is the job's own error."""
+    """Give the draft the category that its first line suggests, if that is the job's own error."""
+    if draft.category is Category.CODE and draft.kind in (kinds.EXCEPTION, kinds.ASSERTION, kinds.ABORT):
+        return blame_set_up(case, draft)
     if draft.category is not Category.UNKNOWN or not draft.lines or _was_stopped(case, draft):
         return draft
     index = draft.lines[0]
     if index in case.exits or index in case.ignored or not case.in_failed_step(index):
-        return draft
+        return blame_last_words(case, draft)
     message = _message_at(case, index)
     words = _URL_OR_PATH.sub("PATH", message)
     known = {found.category for found in case.matches if found.index == index}
-    if _MAY_BE_THE_CLUSTERS.search(words) or any(category.blames_cluster for category in known):
+    is_plain = speaks_of_set_up(message)
+    may_be_the_clusters = not is_plain and _MAY_BE_THE_CLUSTERS.search(words)
+    if may_be_the_clusters or any(category.blames_cluster for category in known):
         return draft
     if _is_in_a_diff(case, index):
         category = Category.CODE
-    elif Category.CONFIG in known or _OF_THE_SET_UP.search(words):
+    elif is_plain or Category.CONFIG in known or _OF_THE_SET_UP.search(words):
         category = Category.CONFIG
     elif _names_a_fault(message) or index == where_program_gave_up(case):
         category = Category.CODE
     else:
-        return draft
+        return blame_last_words(case, draft)
     summary = f"No signature matched; the category is a guess from '{quotation(message)}'."
     return replace(draft, category=category, kind=_KIND, confidence=Confidence.LOW, summary=summary)
 
@@ -72,7 +83,7 @@ def guess_category(case: Case, draft: DraftVerdict) -> DraftVerdict:
 def points_outside_the_code(message: str) -> bool:
     """Whether an error's words speak of the job's set-up or of the cluster."""
     words = _URL_OR_PATH.sub("PATH", message)
-    return bool(_OF_THE_SET_UP.search(words) or _MAY_BE_THE_CLUSTERS.search(words))
+    return any(form.search(words) for form in (_OF_THE_SET_UP, _NAMES_THE_ENVIRONMENT, _MAY_BE_THE_CLUSTERS))
 
 
 def _was_stopped(case: Case, draft: DraftVerdict) -> bool:

@@ -104,6 +104,7 @@ signatures:
       - '(?:Error|Exception): .*\b(?:[Ff]ile|[Dd]irectory|[Ff]older|[Pp]ath|[Dd]ataset|[Cc]heckpoint)\b.{0,200}(?:not exist|doesn''t exist|not found)'
       - '\bNotADirectoryError: \[Errno 20\]'
       - 'OSError: (?:Cannot save file into a non-existent directory|Incorrect path_or_model_id)'
+      - '^\s*Resource \S+ not found\.$'
     unless: '^(?:E|FAILED) |Assertion|\b(?:Key|Attribute|Name|Type)Error|^(?:Fatal )?Error: |No space left|Input/output error'
     category: config
     kind: path
@@ -149,6 +150,7 @@ signatures:
       - 'Directory cannot be locked\. Please make sure that no other Snakemake'
       - '\bConda(?:Value|ToS\w+)Error\b'
       - '\b(?:AmbiguousRule|MissingRule|IncompleteFiles|ProtectedOutput|CreateCondaEnvironment|Lock)Exception\b(?: in |:$)'
+      - '^(?:In ''[^'']+'': Could not (?:find|load) ''|Cannot find primary config ''|Primary config directory not found)'
     category: config
     kind: settings
     precedence: 52
@@ -211,6 +213,7 @@ signatures:
       - 'java\.nio\.file\.AccessDeniedException'
       - '(?:OS|IO|Environment)Error: \[Errno 13\] Permission denied'
       - 'Exception: .*\(Permission denied\)$'
+      - '\bERR_NVGPUCTRPERM\b'
     category: config
     kind: permission
     precedence: 52
@@ -233,6 +236,7 @@ signatures:
       - '^Error: Missing (?:option|argument) [''"]'
       - '^(?:\S*/)?(?:ba)?sh: (?:line \d+: )?\S+: invalid option$'
       - 'Error: Invalid value for [''"][A-Z_]+[''"]:'
+      - '^Invalid (?:maximum|initial) heap size: |^Unrecognized (?:VM )?option:? '
     category: config
     kind: arguments
     precedence: 52
@@ -241,6 +245,7 @@ signatures:
 
   - id: error-with-usage
     pattern: '^(?:[\w./-]+(?: [a-z][\w-]*)?: error|Error|ERROR|error): \S'
+    unless: '^(?:srun|slurmstepd): '
     near: '^(?:[Uu]sage|USAGE): +\S'
     category: config
     kind: arguments

@@ -19,7 +19,7 @@ signatures:
     pattern:
       - '(?:^|\s)(?:\w+(?:\.|::))*[A-Z]\w*Error: '
       - '(?:^|\s)(?:\w+\.)*(?:[A-Z]\w*)?Exception: '
-      - '^(?:E +)?(?:\w+\.)*[A-Z]\w*(?:Error|Exception)$'
+      - '^(?:E +)?(?:\w+\.)*[A-Z]\w*(?:Error|Exception):?$'
       - 'Exception in thread "[^"]*" \w+\.'
       - '^\s*\*\* \((?:\w+\.)*\w+Error\) '
       - '^(?P<file>[^\s:]+\.rb):(?P<line>\d+):in .*\((?:\w+::)*\w+Error\)$'
@@ -77,6 +77,17 @@ signatures:
       - 'OSError: (?:\[E050\] )?Can''t (?:find model|load (?:the )?\w+ (?:for|of)) '
       - '\bgym(?:nasium)?\.error\.(?:Name|Namespace|Version)NotFound'
       - '^ImportError: (?!cannot import name|attempted relative|.*(?:circular import|undefined symbol))\S'
+      - 'TypeError: Descriptors cannot (?:not )?be created directly'
+      - 'set the option `trust_remote_code=True`|ValueError: Unrecognized model in '
+      - 'Java gateway process exited before sending'
+      - 'Error: Failed to get convolution algorithm'
+      - '\bjava\.lang\.(?:NoClassDefFoundError: (?!Could not init)|ClassNotFoundException|UnsatisfiedLinkError)'
+      - '^\W{0,3}''\w+'' requires (?:[\w ]+ Toolbox|one of the following)'
+      - '^pyenv: version .* is not installed'
+      - 'ValueError: (?:`rope_scaling` must be a dictionary with|Invalid pattern: ''\*\*'' can only be)'
+      - 'OpenMMException: There is no registered Platform called'
+      - 'an OpenGL platform library has not been loaded'
+      - 'Error: cannot cache function .*: no locator available'
     unless: '^(?:E|FAILED) |Assertion|Warning'
     category: config
     kind: dependency
@@ -91,6 +102,8 @@ signatures:
       - 'no display name and no \$DISPLAY'
       - '(?i)(?:could not|couldn''t|cannot|can''t|unable to) (?:connect to|open) (?:X server|(?:X )?display)\b'
       - 'Can''t connect to X11 window server|java\.awt\.HeadlessException'
+      - 'no Qt platform plugin could be initialized'
+      - 'unable to start (?:device (?:PNG|X11|JPEG)|png\(\) device)'
     unless: 'Warning|WARNING'
     near: 'Error|Exception|Aborted|QXcbConnection'
     category: config
@@ -135,6 +148,7 @@ signatures:
       - 'hudson\.AbortException'
       - '==> Error: ProcessError: Command exited'
       - 'InvocationError(?::| for command)'
+      - 'CellExecutionError: An error occurred while executing the following cell'
     role: exit
     precedence: 52
     matches: 'subprocess.CalledProcessError: Command ''[''ninja'', ''-v'']'' returned non-zero exit status 1.'

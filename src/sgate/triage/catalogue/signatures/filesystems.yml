@@ -38,7 +38,7 @@ signatures:
       - '(?:code|Error:) ENOSPC\b'
       - 'database or disk is full'
       - 'No usable temporary directory found in'
-    unless: '/dev/(?:shm|full)|inotify|file watchers|shm_?(?:get|open)|semget|sem_open|(?i:shared.memory)'
+    unless: '/dev/(?:shm|full)|inotify|file watchers|space left on device, watch |shm_?(?:get|open)|semget|sem_open|(?i:shared.memory)'
     category: node
     kind: disk-full
     precedence: 78
@@ -57,7 +57,7 @@ signatures:
       - 'ENOSPC: no space left on device, \w+ ''/'
       - 'IOException: No space left on device'
     near: '/\S+(?: \(|: )No space left|space left on device(?::|, \w+) ''/|\bat (?:java\.base/)?(?:java\.io|sun\.nio)\.\S+\(Native Method\)'
-    unless: '/dev/(?:shm|full)|''/psm_|(?i:shared.memory)|/(?:lustre|lus|gpfs|nfs|beegfs|cephfs|fsx)\w*/'
+    unless: '/dev/(?:shm|full)|''/psm_|space left on device, watch |(?i:shared.memory)|/(?:lustre|lus|gpfs|nfs|beegfs|cephfs|fsx)\w*/'
     category: node
     kind: disk-full
     precedence: 77

@@ -23,7 +23,6 @@ signatures:
     precedence: 43
     matches: 'Died at lib/Pool.pm line 88.'
 
-  # Perl ends its warnings alike, and programs outlive those.
   - id: r-error
     pattern:
       - '^Error in .* :(?: |$)'
@@ -48,7 +47,7 @@ signatures:
 
   - id: matlab-error
     pattern:
-      - '^\W{0,3}Error using [\w./>]+(?: \(line \d+\))?$'
+      - '^\W{0,3}Error using +\S+ *(?: \(line \d+\))?$'
       - '^\W{0,3}(?:Index (?:in position \d+ )?(?:exceeds|is invalid)|Array indices must be positive|Subscript indices must)'
       - '^\W{0,3}(?:Unrecognized (?:function or variable|field name|method, property)|Undefined (?:function|variable|operator))\b.*[''"]'
       - '^\W{0,3}(?:Unable to perform assignment because|Arrays have incompatible sizes|Matrix dimensions must agree)'

@@ -154,8 +154,6 @@ signatures:
       - 'exits with return code = -?\d+'
       - '\] Killing subprocess \d+'
       - 'Error executing process > '''
-      - 'terminated with an error exit status'
-      - '^Error in rule \w+:'
       - 'Exiting because a job execution failed'
     role: exit
     precedence: 52
@@ -164,6 +162,8 @@ signatures:
   - id: workflow-task-failed
     pattern:
       - 'one of the commands exited with non-zero exit code'
+      - '^Error in rule \w+:'
+      - 'Process `.*` terminated with an error exit status'
     role: consequence
     category: code
     kind: task

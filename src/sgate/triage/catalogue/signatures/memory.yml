@@ -27,6 +27,7 @@ signatures:
       - '^\W{0,3}Out of memory\.(?: Type|$)'
       - 'array exceeds maximum array size preference'
       - 'vector memory (?:exhausted|limit of [\d.]+ \w+ reached)'
+      - 'unable to fork, possible reason: Cannot allocate memory'
     category: memory
     kind: host-memory
     precedence: 75
@@ -47,6 +48,7 @@ signatures:
       - '(?i)\bfit in(?:to)? (?:the )?available (?:memory|RAM)'
       - '(?i)\bexceed(?:ed|s) (?:the |its )?memory limit'
       - '(?i)\bOOM[ -]killed\b'
+      - 'Make sure you have enough GPU RAM'
     unless:
       - '(?i)\b(?:if|may|might|could be|avoid|prevent|possibl[ey]|test_\w+|nodes are available)\b|_out_of_memory|out_of_memory_|ibv_|KeyError'
       - 'this is not a failure|Input/output error'

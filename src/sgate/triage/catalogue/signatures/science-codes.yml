@@ -48,6 +48,8 @@ signatures:
       - 'does not exist or is not a Bowtie 2 index|Could not locate a Bowtie index'
       - '^BLAST Database error: No alias or index file found'
       - 'No INCAR found, STOPPING|ERROR: (?:the following files does not exist|number of potentials on File POTCAR)'
+      - 'does not contain necessary file '
+      - '^There is no domain decomposition for \d+ ranks'
     category: config
     kind: input
     precedence: 49

@@ -95,7 +95,7 @@ signatures:
       - '^\W*TIMEOUT: \S'
       - '(?i)\b(?:hang|stall) detected'
       - '\bCompleted \(Timeout\)'
-    unless: '(?i)\b(?:if|set|default|retry\w*)\b|\bwill time|\b(?:0|no) (?:\w+ )?(?:timed out|hang)|: (?:no|false)$|(?:connection|read|request) timed out'
+    unless: '(?i)\b(?:if|set|default|retry\w*)\b|\bwill time|\b(?:0|no) (?:\w+ )?(?:timed out|hang)|: (?:no|false)$|(?:connection|read|request|ping) time[d ]*out'
     category: timeout
     kind: unclear
     precedence: 38
