@@ -50,6 +50,8 @@ def small_limits(monkeypatch):
         (lambda data: lzma.compress(data, preset=0), "unpacks to more than"),
         (zstandard.compress, "unpacks to more than"),
         (lambda data: zipped(data[:300_000], data[:300_000]), "unpacks to more than"),
+        (lambda data: zipped(*[gzip.compress(data[:300_000])] * 2), "unpacks to more than"),
+        (lambda _: zipped(*[gzip.compress(b"a\n" * 20_000)] * 3), "lines"),
         (lambda _: lzma.compress(b"a", preset=3), "needs over 2 MiB"),
         (lambda _: zipped(*[b""] * 11), "files, or"),
         (lambda _: zipped(*[b"a"] * 6), "logs"),

@@ -1,12 +1,15 @@
 """One verdict for all the logs of a zip archive."""
 
+import bz2
 import gzip
 import io
 import itertools
+import lzma
 import random
 import zipfile
 
 import pytest
+import zstandard
 
 from sgate.model.errors import InputError
 from sgate.model.failure_facts import Facts
@@ -122,9 +125,26 @@ def test_githubs_failed_step_is_read_if_its_jobs_log_stops_before_it(judge):
     assert judge(files | {"0_x86.txt": files["x86/1_step 1.txt"]}).step == "x86/2_step 2.txt: step 2"
 
 
+@pytest.mark.parametrize("folder", ["", "logs_12/"])
+@pytest.mark.parametrize("separator", ["/", "\\"])
+def test_githubs_archive_may_be_packed_again_on_any_system(judge, folder, separator):
+    files = github_job(0, "docs", PASSED) | github_job(1, "x86", PASSED, CODE + EXIT)
+    verdict = judge({(folder + name).replace("/", separator): text for name, text in files.items()})
+    assert verdict.step == f"{folder}1_x86.txt: step 2"
+
+
+@pytest.mark.parametrize("packer", [gzip, bz2, lzma, zstandard])
+def test_a_compressed_log_in_an_archive_is_read(judge, packer):
+    passed = packer.compress(PASSED.encode())
+    verdict = judge({"a.log.z": passed, "b.log.z": packer.compress(CODE.encode())})
+    assert (verdict.category.value, verdict.step, verdict.evidence[0].line) == ("code", "b.log.z", 2)
+    assert judge({"a": PASSED, "b": passed}).category.value == "none"
+    assert judge({"a": PASSED, "b": passed[:-6]}).kind == "unreadable"
+
+
 def with_flaw(flaw):
     """An archive with a passing log, and one that cannot be read."""
-    text = {"binary": BINARY, "packed twice": gzip.compress(CODE.encode())}.get(flaw, "fine so far\n")
+    text = {"binary": BINARY, "packed twice": zipped({"c.log": CODE})}.get(flaw, "fine so far\n")
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         archive.writestr("a.log", PASSED)
         archive.writestr("b.log", text, zipfile.ZIP_BZIP2 if flaw == "bzip2" else None)

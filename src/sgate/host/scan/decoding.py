@@ -17,6 +17,7 @@ from sgate.host.scan.patterns import compiled
 
 BLOCK_BYTES = 1 << 20
 _READ_BYTES = 1 << 16  # of a compressed log; a damaged one loses at most this much
+_ZSTD_READ_BYTES = 512  # these may unpack to 16 MiB at once
 _LONGEST_REST_BYTES = 1 << 16
 MOST_UNPACKED_BYTES = 2 << 30
 USUAL_RATIO = 100  # a file may unpack to more than that, up to this many times its size
@@ -26,7 +27,7 @@ _STANDARD = {b"\x1f\x8b": "gzip", **{b"BZh%d1AY" % level: "bz2" for level in ran
 _XZ_MAGIC = b"\xfd7zXZ"
 ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
 _ZSTD_MAGICS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
-_STREAM_MAGICS = (*_STANDARD, _XZ_MAGIC, *_ZSTD_MAGICS)
+STREAM_MAGICS = (*_STANDARD, _XZ_MAGIC, *_ZSTD_MAGICS)
 _SAMPLE_BYTES = 8 << 20
 _LATIN_START = compiled("[\x01-\xff]{2}")
 
@@ -60,7 +61,7 @@ class LogDecoder:
         self.cut_short = False
         self._resources = resources
         self._limit = SizeLimit(archive or file)
-        self._stream = self._decoded(self._joined(_chunks_of(file)) if archive else self._unpacked(file))
+        self._stream = self._decoded(self._unpacked(self._joined(_chunks_of(file)) if archive else file))
 
     def blocks(self) -> Iterator[bytes]:
         """The log in blocks of about BLOCK_BYTES, each ending with a whole line unless that is huge."""
@@ -81,21 +82,20 @@ class LogDecoder:
 
     def _unpacked(self, file: IO[bytes]) -> IO[bytes]:
         start, file = peek(file)
-        if not start.startswith(_STREAM_MAGICS):
-            return file
-        self._refuse_early(file, start)
-        return self._joined(self._decompressed(file, start))
+        if start.startswith(STREAM_MAGICS):
+            self._refuse_early(file, start)
+            start, file = peek(self._joined(self._decompressed(file, start)))
+        if start.startswith((*STREAM_MAGICS, *ZIP_MAGICS)):
+            raise UnreadableLogError(f"is an archive within an archive. {UNPACK}")
+        return file
 
     def _joined(self, chunks: Iterator[bytes]) -> IO[bytes]:
-        start, unpacked = peek(io.BufferedReader(_Chunks(self._salvaged(chunks))))
-        if start.startswith((*_STREAM_MAGICS, *ZIP_MAGICS)):
-            raise UnreadableLogError(f"is an archive within an archive. {UNPACK}")
-        return unpacked
+        return io.BufferedReader(_Chunks(self._salvaged(chunks)))
 
     def _decompressed(self, file: IO[bytes], start: bytes) -> Iterator[bytes]:
         if module := next((name for magic, name in _STANDARD.items() if start.startswith(magic)), None):
             return _chunks_of(importlib.import_module(module).open(file))
-        return _unxz(file) if start.startswith(_XZ_MAGIC) else _chunks_of(self._unzstd(file))
+        return _unxz(file) if start.startswith(_XZ_MAGIC) else self._unzstd(file)
 
     def _refuse_early(self, file: IO[bytes], start: bytes) -> None:
         """Measure a file for as long as it packs unusually well, which is far quicker than to scan it."""
@@ -115,7 +115,7 @@ class LogDecoder:
         except Exception:  # each decompressor has its own
             self.cut_short = True
 
-    def _unzstd(self, file: IO[bytes]) -> Any:
+    def _unzstd(self, file: IO[bytes]) -> Iterator[bytes]:
         try:
             import zstandard
         except ImportError:
@@ -123,8 +123,8 @@ class LogDecoder:
                 raise UnreadableLogError("is compressed with zstd, which this host lacks") from None
             copy = on_disk(file, self._limit, self._resources)
             unpack = subprocess.Popen(["zstd", "-dcq"], stdin=copy, stdout=subprocess.PIPE)
-            return self._resources.enter_context(unpack).stdout
-        return zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True, closefd=False)
+            return _output_of(self._resources.enter_context(unpack))
+        return _frames_of(file, zstandard.ZstdDecompressor())
 
     def _decoded(self, stream: IO[bytes]) -> IO[bytes]:
         start, stream = peek(stream)
@@ -155,6 +155,25 @@ def _size_of(file: IO[bytes]) -> int:
 
 def _chunks_of(stream: Any) -> Iterator[bytes]:
     return iter(lambda: stream.read1(_READ_BYTES), b"")
+
+
+def _output_of(process: subprocess.Popen[bytes]) -> Iterator[bytes]:
+    yield from _chunks_of(process.stdout)
+    if process.wait():
+        raise EOFError
+
+
+def _frames_of(file: IO[bytes], zstd: Any) -> Iterator[bytes]:
+    """Unpack zstd. The library's own reader takes a file that is cut short for a whole one."""
+    data = b""
+    while data := data or file.read(_ZSTD_READ_BYTES):
+        frame = zstd.decompressobj()
+        while not frame.eof:
+            if not (data := data or file.read(_ZSTD_READ_BYTES)):
+                raise EOFError
+            yield frame.decompress(data)
+            data = b""
+        data = frame.unused_data
 
 
 def _unxz(file: IO[bytes]) -> Iterator[bytes]:

@@ -6,11 +6,11 @@ import os
 import re
 import zipfile
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import IO, Any
 
 from sgate.host.scan.blocks import WHOLE_LINES, row_count
-from sgate.host.scan.decoding import UNPACK, LogDecoder, SizeLimit, UnreadableLogError, on_disk
+from sgate.host.scan.decoding import STREAM_MAGICS, UNPACK, LogDecoder, SizeLimit, UnreadableLogError, on_disk
 from sgate.host.scan.patterns import compiled
 
 MOST_MEMBERS = 50_000
@@ -41,11 +41,13 @@ class ZipLogs:
             raise UnreadableLogError(f"is a zip archive that cannot be read: {error}") from None
         if len(self._archive.infolist()) > MOST_MEMBERS:
             raise UnreadableLogError(_TOO_MANY_MEMBERS)
+        for each in self._archive.infolist():
+            each.filename = each.filename.replace("\\", "/")  # as Windows PowerShell writes them
         files = [each for each in self._archive.infolist() if _may_be_log(each)]
         # zipfile reads no more than a member declares.
         limit.check(sum(max(each.file_size, each.compress_size) for each in files))
         self.members = sorted(self._without_repeats(files), key=_natural_order)
-        self._check_work()
+        self._check_work(limit)
 
     def open(self, member: zipfile.ZipInfo, resources: ExitStack) -> LogDecoder:
         return LogDecoder(resources.enter_context(self._stream(member)), resources, self._file)
@@ -68,6 +70,11 @@ class ZipLogs:
                 yield from iter(lambda: stream.read(_SAMPLE_BYTES), b"")
         except Exception:  # each decompressor has its own
             return
+
+    def _blocks(self, member: zipfile.ZipInfo) -> Iterator[bytes]:
+        """As much of a member's text as is sound, unpacked if the member is itself compressed."""
+        with ExitStack() as resources, suppress(UnreadableLogError):
+            yield from self.open(member, resources).blocks()
 
     def _without_repeats(self, files: list[zipfile.ZipInfo]) -> list[zipfile.ZipInfo]:
         """Leave out the files in which GitHub repeats a job's log, step by step."""
@@ -93,20 +100,30 @@ class ZipLogs:
             size, rest = size + len(chunk), chunk[-len(_ERROR) :]
         return marks if size == member.file_size else set()
 
-    def _check_work(self) -> None:
+    def _check_work(self, limit: SizeLimit) -> None:
         """Refuse an archive that would take too long to diagnose, before any of that time is spent."""
         if len(self.members) > MOST_LOGS:
             raise UnreadableLogError(f"is a zip archive with more than {MOST_LOGS:,} logs. {UNPACK}")
-        if sum(min(member.file_size, WHOLE_LINES) for member in self.members) <= MOST_LINES:
+        if sum(min(size, WHOLE_LINES) for size in self._sizes(limit)) <= MOST_LINES:
             return
         total = 0
         for member in self.members:
             rows = 0
-            for chunk in self._chunks(member):
-                if (rows := rows + max(row_count(chunk), len(chunk) // _LINE_BYTES)) >= WHOLE_LINES:
+            for block in self._blocks(member):
+                if (rows := rows + max(row_count(block), len(block) // _LINE_BYTES)) >= WHOLE_LINES:
                     break
             if (total := total + min(rows, WHOLE_LINES)) > MOST_LINES:
                 raise UnreadableLogError(f"is a zip archive with more than {MOST_LINES:,} lines. {UNPACK}")
+
+    def _sizes(self, limit: SizeLimit) -> Iterator[int]:
+        """The size of each log. One that is itself compressed declares none, so it is measured."""
+        total = 0
+        for member in self.members:
+            is_packed = next(self._chunks(member), b"").startswith(STREAM_MAGICS)
+            before = total
+            for size in map(len, self._blocks(member)) if is_packed else [member.file_size]:
+                limit.check(total := total + size)
+            yield total - before
 
 
 def _may_be_log(member: zipfile.ZipInfo) -> bool:
