@@ -210,3 +210,39 @@ def test_gdbs_stack_of_a_crash_gives_the_projects_frame(triage, tmp_path):
     verdict = triage(printed(tmp_path, {"stop.c": source}, script))
     assert verdict.file == "stop.c:2"
     assert "in give_up ()" in shown(verdict)
+
+
+KEY = [
+    "-----BEGIN EC PRIVATE KEY-----",
+    "Qk9E" * 16,
+    "WS9i" * 16,
+    "dGFpbA9x==",
+    "-----END EC PRIVATE KEY-----",
+]
+
+
+@pytest.mark.parametrize(
+    ("start", "prefix"),
+    [("E   ", "E   "), ("E   ", "E     + "), ("", "  "), ("", ""), ("3: ", "3:   "), ("", "  > ")],
+)
+def test_no_line_of_a_private_key_is_shown(triage, start, prefix):
+    lines = [f"{start}ValueError: bad key", *(prefix + line for line in KEY), "Error: no login today"]
+    verdict = triage("\n".join(lines) + "\n")
+    assert "bad key" in shown(verdict)
+    assert not any(part in repr(verdict) for part in KEY[1:-1])
+
+
+@pytest.mark.parametrize(("name", "is_shown"), [("password", False), ("user.api_key()", False), ("n", True)])
+def test_gtests_value_of_a_credential_is_not_shown(triage, name, is_shown):
+    message = f'Expected equality of these values:\n  {name}\n    Which is: "tulip77"\n  "rose"\n'
+    verdict = triage(f"[ RUN      ] A.b\na.cc:3: Failure\n{message}[  FAILED  ] A.b (0 ms)\n")
+    assert "Which is: " in shown(verdict) and '"rose"' in verdict.summary
+    assert ("tulip77" in repr(verdict)) is is_shown
+
+
+def test_long_lines_do_not_crowd_a_comment(triage):
+    words = ("alpha", "beta", "gamma", "delta", "omega", "sigma")
+    errors = (f"a.c:1:1: error: {word} {'is bad ' * 200}\n" + f"   {'word ' * 200}\n" * 6 for word in words)
+    verdict = triage("".join(errors))
+    assert len(verdict.shown) > len(verdict.evidence)
+    assert sum(len(line.text) for line in verdict.shown) <= 5000

@@ -14,7 +14,7 @@ from sgate.triage.diagnose.identity import fingerprint_of
 from sgate.triage.diagnose.locations import find_source_locations
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.outlived import without_outlived
-from sgate.triage.diagnose.passages import gtest_values, passages_of, places_in_report
+from sgate.triage.diagnose.passages import gtest_values, passages_of, places_in_report, without_secrets
 from sgate.triage.diagnose.rank import rank_matches
 from sgate.triage.diagnose.stacks import other_frames, telling_stacks
 from sgate.triage.diagnose.success import shows_no_failure
@@ -56,7 +56,7 @@ def verdict_of(case: Case) -> Verdict:
     frames = [index for stack in stacks for index in stack.lines]
     if stacks:
         barred |= other_frames(case, stacks) - set(draft.lines)
-    evidence = pick_evidence(case, draft, ranked, scores, barred)
+    evidence = without_secrets(case.log, pick_evidence(case, draft, ranked, scores, barred))
     places = locations
     if _has_stopped(draft):
         places = tuple(dict.fromkeys(filter(None, (*(stack.place for stack in stacks), *locations))))

@@ -8,17 +8,19 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice, pairwise, takewhile
 
 from sgate.model.verdict import Evidence
+from sgate.triage.diagnose.secret_lines import masked_at
 from sgate.triage.diagnose.test_reports import GTEST_FAILURE, TestReports
-from sgate.triage.masking import mask
 from sgate.triage.parse.log import Log
 
 _MOST_LINES = 30
+_MOST_CHARACTERS = 5000  # no more than the evidence alone may take, since a comment has its limit
 _WIDENED = 3  # of the evidence's lines, the best
 _MESSAGE_LINES = 12
 _CHARACTERS = 200
 _PYTEST_ERROR = re.compile(r"E(?: |$)")
 _PYTEST_PLACE = re.compile(r"\S+\.py:\d+: \w+$")
 _PYTEST_FRAME = re.compile(r"\S+\.py:\d+:(?: in \S+| \w+)?$")
+_PYTEST_SUMMARY = re.compile(r"(?:FAILED|ERROR) \S+\.py::")
 _GTEST_NEXT = re.compile(rf"{GTEST_FAILURE.pattern}|\[ +(?:FAILED|RUN) +\] ")
 _GTEST_OPERAND = re.compile(r"^  (\S.*)\n(?:    Which is: (.*)\n)?", re.MULTILINE)
 _PYTHON_FRAME = re.compile(r" *File \".*\", line \d+")
@@ -34,19 +36,24 @@ def passages_of(
 ) -> tuple[Evidence, ...]:
     """The evidence with the rest of its messages and these frames, but no barred line, in the log's order."""
     cited = {_index_of(log, each): each for each in evidence}
-    wanted = [*cited, *frames]
+    wanted = list(frames)
     for index in islice(cited, _WIDENED):
-        wanted += (other for other in _message_at(log, reports, index) if other not in barred)
-    shown = sorted(islice(dict.fromkeys(wanted), _MOST_LINES))
+        wanted += _message_at(log, reports, index)
+    shown = sorted(islice(dict.fromkeys([*cited, *wanted]), _MOST_LINES))
     # A gap of one line takes as much room as that line.
-    shown += [
-        before + 1 for before, after in pairwise(shown) if after - before == 2 and before + 1 not in barred
-    ]
-    lines = {log.lines[index].number: _text(log, index) for index in shown if index not in cited}
-    for index, each in cited.items():
-        whole = mask(log.lines[index].shown)
-        lines[each.line] = whole if whole.strip() == each.text else each.text
+    gaps = [before + 1 for before, after in pairwise(shown) if after - before == 2]
+    lines = {each.line: _with_indentation(log, index, each.text) for index, each in cited.items()}
+    room = _MOST_CHARACTERS - sum(map(len, lines.values()))
+    for index in (*filter(shown.__contains__, wanted), *gaps):
+        number, text = log.lines[index].number, _text(log, index)
+        if number not in lines and index not in barred and (room := room - len(text)) >= 0:
+            lines[number] = text
     return tuple(Evidence(number, text) for number, text in sorted(lines.items()))
+
+
+def without_secrets(log: Log, evidence: Iterable[Evidence]) -> tuple[Evidence, ...]:
+    """The evidence without the credentials that its lines do not show by themselves."""
+    return tuple(Evidence(each.line, masked_at(log, _index_of(log, each), each.text)) for each in evidence)
 
 
 def places_in_report(log: Log, reports: TestReports, index: int) -> list[int]:
@@ -62,14 +69,17 @@ def gtest_values(log: Log, reports: TestReports, index: int) -> str:
     """What gtest compared below an "Expected equality" line, as in `total (7) and 8`. Else empty."""
     if log.texts[index] != "Expected equality of these values:":
         return ""
-    below = (log.texts[other] for other in _of_gtest(log, reports.report_at(index), index) if other > index)
-    operands = _GTEST_OPERAND.findall("".join(f"{text}\n" for text in below))[:2]
+    below = (other for other in _of_gtest(log, reports.report_at(index), index) if other > index)
+    message = "".join(f"{masked_at(log, other, log.texts[other])}\n" for other in below)
+    operands = _GTEST_OPERAND.findall(message)[:2]
     return " and ".join(f"{code} ({value})" if value else code for code, value in operands)
 
 
 def _message_at(log: Log, reports: TestReports, index: int) -> list[int]:
     """The lines that complete the message at this line, and the heading of its test."""
     report = reports.report_at(index)
+    if not report and _PYTEST_SUMMARY.match(log.texts[index]):
+        return []  # what follows it repeats the report
     # In a large log's excerpt, the heading of a long report may be left out.
     is_error = not report and _PYTEST_ERROR.match(log.texts[index])
     near = sorted([*_above(log, index), index, *log.following(index)]) if is_error else report
@@ -140,6 +150,11 @@ def _index_of(log: Log, cited: Evidence) -> int:
     return next((index for index in parts if cited.text.strip("…") in log.lines[index].shown), first)
 
 
+def _with_indentation(log: Log, index: int, cited: str) -> str:
+    depth = _indentation(log.lines[index].shown)
+    return cited if cited.startswith("…") else log.lines[index].shown[: min(depth, _CHARACTERS)] + cited
+
+
 def _text(log: Log, index: int) -> str:
-    text = mask(log.lines[index].shown)
+    text = masked_at(log, index, log.lines[index].shown)
     return text if len(text) <= _CHARACTERS else f"{text[:_CHARACTERS]}…"
