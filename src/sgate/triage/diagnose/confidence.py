@@ -9,16 +9,17 @@ from sgate.model import kinds
 from sgate.model.advice import with_experiment
 from sgate.model.verdict import Category, Confidence
 from sgate.triage.catalogue.signature import RECORD, SAYS_WHY, SPECIFIC, SignatureRole
+from sgate.triage.diagnose.blame.explains_failure import is_about_the_outside
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.draft import DraftVerdict
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.own_errors import points_outside_the_code
 from sgate.triage.diagnose.records import stopped_by_limit
-from sgate.triage.diagnose.recovery import has_recovered, is_tolerated, was_survived
+from sgate.triage.diagnose.recovery import has_recovered, is_played_down, is_tolerated, next_exit, was_survived
 from sgate.triage.diagnose.scopes import counts_here
 from sgate.triage.fingerprints import shape
 from sgate.triage.parse.steps import LogRegion
-from sgate.triage.parse.wording import error_score
+from sgate.triage.parse.wording import SUSPICIOUS, error_score
 
 _RIVAL_REACH = 60
 _FAR_LINES = 400
@@ -71,6 +72,8 @@ def _is_in_doubt(case: Case, draft: DraftVerdict, match: Match, ranked: list[Mat
         return True
     if case.stop is not None and match.precedence < RECORD and draft.category is not Category.TIMEOUT:
         return True  # the job was still running when Slurm stopped it
+    if draft.category.blames_cluster and _leaves_something_open(case, match):
+        return True
     return _has_rival(case, match, ranked) or _is_far_from_the_end(case, match, ranked)
 
 
@@ -80,6 +83,31 @@ def _may_report_the_environment(case: Case, match: Match) -> bool:
     if not by_form or case.in_failed_test(match.index) or _OF_LOGIC.search(match.text):
         return False
     return bool(_OF_THE_SYSTEM.search(match.text)) or points_outside_the_code(match.text)
+
+
+def _leaves_something_open(case: Case, excuse: Match) -> bool:
+    """Whether lines near the cluster's error tell of something else, even if the job seemed to outlive it."""
+    texts = case.log.texts
+    near = range(max(0, excuse.index - _RIVAL_REACH), min(len(texts), excuse.index + _RIVAL_REACH))
+    if any(case.in_failed_step(index) for index, _ in case.log.holding(_OF_LOGIC, near)):
+        return True
+    if not excuse.from_tooling or excuse.precedence >= RECORD:
+        return False
+    known = {found.index for found in case.matches if found.category.blames_cluster}
+    others = [
+        index
+        for index in near
+        if case.in_failed_step(index)
+        and index not in known
+        and index not in case.exits
+        and texts[index][:1].isalnum()
+        and not (is_about_the_outside(texts[index]) or is_played_down(texts[index]))
+    ]
+    if any(index < excuse.index and error_score(texts[index]) >= SUSPICIOUS for index in others):
+        return True
+    # A script that stops at a tool's error prints nothing more of its own.
+    end = next_exit(case, excuse.index)
+    return end < len(texts) and end - 1 > excuse.index and end - 1 in others
 
 
 def _has_rival(case: Case, match: Match, ranked: list[Match]) -> bool:

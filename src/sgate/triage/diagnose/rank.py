@@ -17,6 +17,7 @@ from sgate.triage.parse.steps import LogRegion
 from sgate.triage.parse.test_runs import LoggedResult
 
 _WEIGHED_AT_EACH_END = 25  # of one signature's matches in one region
+_BY_FORM = (kinds.EXCEPTION, kinds.UNCLEAR, kinds.CONNECTION)
 
 # Causes rank by their band. Consequences fit between the low bands: some say more than a list of failures.
 _BAND = 10
@@ -30,8 +31,8 @@ def rank_matches(case: Case) -> list[Match]:
 
     Left out are those that are out of scope, that the job recovered from, or that `blame` rules out.
     """
-    in_scope = (found for found in _bounded(case) if counts_here(case, found))
-    candidates = [found for found in in_scope if not has_recovered(case, found)]
+    in_scope = [found for found in _bounded(case) if counts_here(case, found)]
+    candidates = _without(in_scope, {found for found in in_scope if has_recovered(case, found)})
     survived = {found for found in candidates if _may_be_survived(case, found) and was_survived(case, found)}
     exceptions = (found for found in candidates if found.kind == kinds.EXCEPTION)
     survived |= {found for found in exceptions if is_ignored_exception(case, found.index)}
@@ -44,26 +45,30 @@ def rank_matches(case: Case) -> list[Match]:
     code_failures = failures_of_code(in_failed_steps)
     failures = first_failures(case, in_failed_steps)
     unrelated = {found for found in candidates if is_ruled_out_by_separation(case, found, failures)}
-    # The exception that reported an unrelated error is unrelated too.
-    reports = {found.index for found in unrelated if found.role is SignatureRole.CAUSE}
-    candidates = [
+    candidates = _without(candidates, unrelated)
+    explaining = [
         found
         for found in candidates
-        if found not in unrelated and not (found.kind == kinds.EXCEPTION and found.index in reports)
+        if not found.blames_environment or all(explains(case, found, failure) for failure in code_failures)
     ]
-    counted = [
+    misplaced = {
         found
-        for found in candidates
-        if not found.blames_environment
-        or (
-            all(explains(case, found, failure) for failure in code_failures)
-            and not is_ruled_out_by_order(case, found, in_failed_steps)
-        )
-    ]
+        for found in explaining
+        if found.blames_environment and is_ruled_out_by_order(case, found, in_failed_steps)
+    }
+    counted = _without(explaining, misplaced)
     consequences = {found.index for found in candidates if found.role is SignatureRole.CONSEQUENCE}
     return sorted(
         counted, key=lambda found: _likelihood(case, found, found in survived, consequences), reverse=True
     )
+
+
+def _without(matches: list[Match], dropped: set[Match]) -> list[Match]:
+    """The other matches, but for those that read a dropped cluster error as a bare exception or time-out."""
+    causes = (found for found in dropped if found.role is SignatureRole.CAUSE)
+    lines = {found.index for found in causes if found.category.blames_cluster}
+    kept = (found for found in matches if found not in dropped)
+    return [found for found in kept if not (found.index in lines and found.kind in _BY_FORM)]
 
 
 def _bounded(case: Case) -> list[Match]:

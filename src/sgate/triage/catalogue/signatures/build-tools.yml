@@ -72,6 +72,9 @@ signatures:
       - '^ERROR in (?:\.\.?/|\S+\.(?:[jt]sx?|vue|s?css|html)\b)'
       - '^\s*(?:error: )?(?:File not found: /\S+/BUILDROOT/|Installed \(but unpackaged\) file)'
       - '^\[(?:ERROR|FATAL)\] +(?:Non-parseable POM|Malformed POM|''dependencies\.dependency\.\w+'' for)'
+      - '^\s*(?:error: )?(?:Directory not found: /\S+/BUILDROOT/|Empty %files file )'
+      - '^error: line \d+: \S'
+      - '^WorkflowScript: \d+: '
     category: code
     kind: build
     precedence: 48
@@ -136,3 +139,32 @@ signatures:
     role: harmless
     precedence: 45
     matches: 'make: [Makefile:12: clean] Error 1 (ignored)'
+
+  # A build goes on without its cache. sccache's log repeats the errors of every probe that configure ran.
+  - id: build-cache-noise
+    pattern:
+      - 'sccache::\S+.* Compilation failed: Output \{'
+      - '^sccache: (?:error: couldn''t connect to server|caused by: Connection refused)'
+      - 'Could not (?:load|store) entry \S+ (?:from|in) remote build cache'
+      - 'failed to configure registry cache importer'
+      - '^(?:Cache (?:(?:read|write) errors|errors|timeouts)|Compilation failures) +\d+$'
+      - 'If your build fails, please take a look at the log above'
+    role: harmless
+    precedence: 80
+    matches: 'Could not load entry 9c1e from remote build cache: response status 502'
+
+  - id: package-build-offline
+    pattern:
+      - 'Could not resolve host'
+      - 'Temporary failure in name resolution'
+      - 'Name or service not known'
+      - 'dial tcp: lookup \S+ on '
+    near: 'error: Bad exit status from \S+/rpm-tmp'
+    category: config
+    kind: dependency
+    precedence: 79
+    scope: tooling
+    summary: The package's build tried to use the network, which mock and Koji turn off.
+    fix: Add what it downloads to the sources or to BuildRequires.
+    experiment: Run it again; if it passes, this build has a network, and that failed.
+    matches: "curl: (6) Could not resolve host: example.org\nerror: Bad exit status from /var/tmp/rpm-tmp.x (%build)"

@@ -105,6 +105,9 @@ signatures:
       - 'Automatic merge failed; fix conflicts'
       - 'error: (?:patch failed: |could not apply [0-9a-f]+)'
       - 'Hunk #\d+ FAILED at'
+      - '^\d+ out of \d+ hunks? (?:FAILED|ignored)'
+      - '^No file to patch\.'
+      - '^Reversed \(or previously applied\) patch detected'
     category: code
     kind: merge-conflict
     precedence: 60
@@ -149,3 +152,10 @@ signatures:
     kind: git
     precedence: 51
     matches: 'fatal: Could not read from remote repository.'
+
+  # git checks submodules out only once it has cloned them all.
+  - id: submodules-cloned
+    pattern: '^Submodule path ''.*'': checked out '
+    role: recovery
+    category: infra
+    matches: 'Submodule path ''lib/ring'': checked out ''9c1e'''

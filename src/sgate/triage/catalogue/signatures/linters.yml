@@ -23,6 +23,7 @@ signatures:
       - '^vet: (?P<file>[^\s:]+\.go):(?P<line>\d+):'
       - '^(?P<file>[^\s:]+\.ya?ml):(?P<line>\d+):\d+: \[error\]'
       - '^error: `\w+` should be `\w+`'
+      - 'The PR is introducing backward incompatible changes'
     kind: lint
     precedence: 48
     matches:
@@ -67,6 +68,20 @@ signatures:
     summary: Some files are not formatted as the project requires.
     matches: 'Please run `make format` and commit the result.'
 
+  - id: generated-files-stale
+    pattern:
+      - '(?i)\b(?:is|are) (?:out.of.date|out of sync|not up.to.date|not tidy)\b'
+      - '(?i)\b(?:checkout|working (?:tree|directory)|repository) (?:is )?(?:dirty|not clean)'
+      - '(?i)\band commit the (?:result|change|generated|updated)'
+    near: 'Process completed with exit code|script returned exit code|Bash exited with code|Job failed: exit code|make(?:\[\d+\])?: \*\*\* '
+    unless: '(?i)warn|notice|hint:|^\++ '
+    role: consequence
+    kind: format
+    precedence: 39
+    summary: A check found files that differ from what the project's tools generate.
+    fix: Generate them again, and commit the result.
+    matches: "docs/api.md is out of date\n##[error]Process completed with exit code 1."
+
   - id: hook-failed
     pattern:
       - '\.\.\.Failed$'
@@ -103,6 +118,7 @@ signatures:
       - '^Found [1-9]\d* known vulnerabilit'
       - '^error: [1-9]\d* vulnerabilit(?:y|ies) found'
       - '^# npm audit report'
+      - '^error\[vulnerability\]: '
       - 'Your code is affected by [1-9]\d* vulnerabilit'
       - 'dependencies were identified with vulnerabilities that have a CVSS score'
     role: consequence
@@ -123,6 +139,8 @@ signatures:
       - '^\s*\[ERROR\] Found [1-9]\d* errors?'
       - '(?i)^\W*(?:lint(?:ing|er)?|type.?check(?:ing)?|spell.?check(?:ing)?|static analysis) (?:has )?failed\b'
       - 'You have \d+ PMD violations?|failed with \d+ bugs and'
+      - '(?i:coverity|clang-tidy|cppcheck|codespell|shellcheck) found [1-9]\d* '
+      - '^build finished with problems, '
       - 'Too many (?:files with )?unapproved licen[cs]e'
       - 'Aborted with [1-9]\d* warnings? in strict mode|with warnings treated as errors\)'
     kind: lint

@@ -73,6 +73,8 @@ signatures:
     pattern:
       - '^requests\.exceptions\.ChunkedEncodingError: .*Connection broken'
       - '^ConnectionError: Couldn''t reach (?:''\S+'' on the Hub|https://)'
+    # A stream without a length is seldom a file: a server that crashes while it answers ends it so.
+    unless: 'OfflineMode|\(error 4(?!29|08)\d\d\)|InvalidChunkLength'
     category: infra
     kind: network
     precedence: 72

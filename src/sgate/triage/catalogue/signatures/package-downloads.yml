@@ -96,3 +96,26 @@ signatures:
       - 'Loading checkpoint shards: 100%'
     role: recovery
     matches: '==> zlib: Executing phase: ''build'''
+
+  # dnf tries the next mirror, and says so if none is left.
+  - id: mirror-passed-over
+    pattern:
+      - '^>>> (?:Curl error \(|Status code: \d)'
+      - '^\[MIRROR\] \S+: '
+    role: harmless
+    precedence: 80
+    matches: '[MIRROR] zlib-1.3-1.x86_64.rpm: Curl error (28): Timeout was reached'
+
+  - id: mirrors-exhausted
+    pattern:
+      - 'All mirrors were (?:already )?tried'
+      - 'No more mirrors to try'
+    near: 'Curl error \((?:6|7|18|28|35|52|56)\)|Status code: 5\d\d'
+    category: infra
+    kind: package-index
+    precedence: 76
+    severity: transient
+    scope: tooling
+    summary: No mirror of a package repository answered.
+    fix: Retry after a pause; a local mirror or cache makes this rare.
+    matches: ">>> Status code: 503 for https://example.org/repomd.xml\n>>> Librepo error: All mirrors were tried"

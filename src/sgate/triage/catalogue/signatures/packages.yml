@@ -76,7 +76,7 @@ signatures:
       - '(?:error|Fatal error compiling): (?:invalid (?:target|source) release|invalid flag: --release|release version \d+ not supported)'
       - 'has been compiled by a more recent version of the Java Runtime'
       - 'missing go\.sum entry for|go: updates to go\.mod needed'
-      - 'npm (?:ERR!|error) code (?:EBADENGINE|EBADPLATFORM|EUSAGE)'
+      - 'npm (?:ERR!|error) code (?:EBADENGINE|EBADPLATFORM)'
       - 'ERR_OSSL_EVP_UNSUPPORTED'
     category: config
     kind: dependency
@@ -123,6 +123,7 @@ signatures:
       - 'E: The repository ''.*'' is not signed'
       - 'npm (?:ERR!|error) code EINTEGRITY'
       - '(?i)\b(?:md5|sha\d+)sum (?:did|does) not match'
+      - 'GPG check FAILED|Transaction failed: Signature verification failed'
     category: config
     kind: checksum
     precedence: 70

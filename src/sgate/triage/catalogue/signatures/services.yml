@@ -71,7 +71,7 @@ signatures:
       - 'sccache: error: Server startup failed: .*(?:\(temporary\)|http request|dns error)'
       - '(?i:remote (?:cache|execution)).*StatusRuntimeException: UNAVAILABLE'
       - 'sccache: error: Timed out waiting for server startup'
-      - '^(?:openai|anthropic)\.(?:error\.)?RateLimitError: (?!.*(?:quota|billing))'
+      - '^(?:openai|anthropic)\.(?:error\.)?RateLimitError: (?!.*(?:quota|billing|too large))'
     category: infra
     kind: service
     precedence: 73

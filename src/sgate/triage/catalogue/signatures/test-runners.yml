@@ -68,6 +68,7 @@ signatures:
       - '^\s*\d+/\d+ .* TIMEOUT +[\d.]+s'
       - '^\s*TIMEOUT \[ *[\d.]+s\] (?P<test>.+)'
       - '^TIMEOUT: .* :: (?P<test>\S+)'
+      - 'Command took >\d+min, returning 124'
     category: timeout
     kind: unclear
     precedence: 49
@@ -119,6 +120,7 @@ signatures:
       - '\*\*\* Failed! (?:Falsified|Falsifiable|Exception)'
       - '^Falsifying example: (?P<test>\w+)'
       - '^FAILED CONSISTENTLY: (?P<test>\S+)'
+      - '^(?P<test>\S+) +(?:FAIL|IMPROVED): +(?:accuracy|graph_breaks)='
     category: code
     kind: test
     precedence: 42
@@ -151,6 +153,7 @@ signatures:
       - '^Failed! +- Failed: +[1-9]'
       - 'Some tests did not pass: '
       - '^Status: [1-9]\d* ERRORs?\b'
+      - '^(?:Error|Improvement): \d+ models have '
     unless: 'Build completed, '
     category: code
     kind: test
@@ -164,6 +167,8 @@ signatures:
       - 'Coverage failure: total of'
       - 'coverage threshold for \w+ \([\d.]+%\) not met'
       - 'does not meet (?:global )?threshold'
+      - 'covered ratio is [\d.]+, but expected minimum'
+      - '(?i)\bcoverage\b.{0,30}\bis (?:below|less than|lower than) '
     category: code
     kind: coverage
     precedence: 46
@@ -190,6 +195,7 @@ signatures:
       - 'error: test failed, to rerun'
       - 'There (?:are test failures|were failing tests)'
       - '^FAILURES!'
+      - '^(?:Fail|Unexpected Pass): {4,}[1-9]'
       - '\*\* TEST FAILED \*\*'
     role: exit
     precedence: 27

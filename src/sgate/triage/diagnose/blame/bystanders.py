@@ -131,7 +131,8 @@ def _is_beside_the_test(case: Case, error: Match, failure: Match) -> bool:
     if failure.index < error.index:
         between = range(failure.index, min(error.index, failure.index + _REPORT_LINES))
         return bool(case.log.starting(_CAPTURED, between))
-    return error.category is Category.INFRA and failure.kind == kinds.ASSERTION
+    may_be_staged = error.category is Category.INFRA or error.kind == kinds.DISK_FULL
+    return may_be_staged and failure.kind == kinds.ASSERTION
 
 
 def _heading(case: Case, index: int) -> str:

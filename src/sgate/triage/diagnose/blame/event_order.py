@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import re
 
+from sgate.host.scan.patterns import any_of
 from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.signature import RECORD, SignatureRole
@@ -19,11 +20,19 @@ from sgate.triage.diagnose.blame.separation import unknown_errors
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.records import crashed_by_signal
-from sgate.triage.diagnose.recovery import is_tolerated, next_exit, worked_on
+from sgate.triage.diagnose.recovery import is_played_down, is_tolerated, next_exit, worked_on
+from sgate.triage.parse.wording import SUSPICIOUS, error_score, only_sums_up
 
 _REACH = 60
 _SEGFAULT = 139
 _SEGFAULT_CODE = re.compile(rf"(?:code|status|with):? {_SEGFAULT}\b")
+_BUILDKIT_STEP = re.compile(r"#\d+ ")
+_SIDE_SERVICE = re.compile(r"(?i)telemetry|analytics|sentry|intersphinx|update.check|build.scan")
+_LACKS_A_SERVICE = any_of(
+    r"(?i:(?:down|up)load|fetch|transfer|connect|network|\bhttp|\burl|\bhost|server|\bclon|\bpull|submi)",
+    r"(?i:time[d ]*out|retries|attempts|g[ai]v\w+ up|unavailable|\bspace\b|\bwrit)",
+    r"(?i:(?:not|n't|unable to) (?:find|locate|resolve|get|install)|not found|no (?:match|such|install))",
+)
 
 
 def is_ruled_out_by_order(case: Case, error: Match, in_failed_steps: list[Match]) -> bool:
@@ -46,6 +55,8 @@ def is_ruled_out_by_order(case: Case, error: Match, in_failed_steps: list[Match]
     if case.facts.failed_tests or crashed_by_signal(case.facts):
         return True
     if _follows_another_failure(case, error, in_failed_steps):
+        return True
+    if _ended_nothing(case, error) and _failed_in_other_words(case, error):
         return True
     # A file that could not be written is missed later, in any words.
     loses_a_file = error.kind == kinds.DISK_FULL and not (
@@ -83,6 +94,33 @@ def _follows_another_failure(case: Case, error: Match, in_failed_steps: list[Mat
     if any(found.category.blames_cluster and found.index <= first for found in in_failed_steps):
         return False
     return worked_on(case, first, error.index)
+
+
+def _ended_nothing(case: Case, error: Match) -> bool:
+    """Whether the error is a warning, a side service's, or from an image's build step that passed."""
+    if is_tolerated(error) or _SIDE_SERVICE.search(error.text):
+        return True
+    step = _BUILDKIT_STEP.match(case.log.lines[error.index].shown)
+    if step is None:
+        return False
+    later = case.log.texts[error.index : next_exit(case, error.index)]
+    return any(text.startswith(f"{step[0]}DONE ") for text in later)
+
+
+def _failed_in_other_words(case: Case, error: Match) -> bool:
+    """Whether complaints follow the error, and none of them is about something that a service withheld."""
+    end = max(case.exits, default=len(case.log))
+    of_code = {found.index for found in case.matches if found.category is Category.CODE}
+    complaints = [
+        text
+        for index in range(error.index + 1, min(end, error.index + _REACH))
+        if case.in_failed_step(index)
+        and index not in case.ignored
+        and index not in case.exits
+        and (error_score(text := case.log.texts[index]) >= SUSPICIOUS or index in of_code)
+        and not (is_played_down(text) or only_sums_up(text))
+    ]
+    return bool(complaints) and not any(map(_LACKS_A_SERVICE.search, complaints))
 
 
 def _precedes_another_error(case: Case, error: Match) -> bool:
