@@ -86,3 +86,8 @@ def test_an_excuse_is_sure_only_if_it_leaves_nothing_open(triage, log, confidenc
     verdict = triage(log)
     assert verdict.category.blames_cluster
     assert verdict.confidence is confidence
+
+
+def test_an_error_in_a_step_that_passed_is_not_cited_first(triage):
+    steps = f"##[group]Run pull\nError: No such image: ring\n##[group]Run check\nthe ring has a gap\n{EXIT}"
+    assert triage(f"Current runner version: '2.3'\n{steps}").evidence[0].line > 3

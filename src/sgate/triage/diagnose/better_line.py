@@ -81,7 +81,7 @@ def _known(case: Case, match: Match) -> set[int]:
     known = {*case.exits, *(found.index for found in case.matches if found.role is SignatureRole.CONSEQUENCE)}
     if case.stop is not None:
         known.update(range(case.stop + 1, len(case.log)))
-    if match.kind == kinds.CRASH:  # the environment errors that were found not to explain it
+    if match.category is Category.CODE:  # the environment errors that were found not to explain it
         of_cluster = (found for found in case.matches if found.category.blames_cluster)
         known.update(found.index for found in of_cluster if counts_here(case, found))
     return known

@@ -15,7 +15,13 @@ from sgate.triage.diagnose.draft import DraftVerdict
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.own_errors import points_outside_the_code
 from sgate.triage.diagnose.records import stopped_by_limit
-from sgate.triage.diagnose.recovery import has_recovered, is_played_down, is_tolerated, next_exit, was_survived
+from sgate.triage.diagnose.recovery import (
+    has_recovered,
+    is_played_down,
+    is_tolerated,
+    next_exit,
+    was_survived,
+)
 from sgate.triage.diagnose.scopes import counts_here
 from sgate.triage.fingerprints import shape
 from sgate.triage.parse.steps import LogRegion

@@ -18,6 +18,7 @@ from sgate.triage.diagnose.hangs import explain_timeout
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.own_errors import guess_category
 from sgate.triage.diagnose.recovery import was_survived
+from sgate.triage.diagnose.scopes import counts_here
 from sgate.triage.diagnose.special_cases import blame_dirty_gpu, notice_teardown
 from sgate.triage.diagnose.success import where_program_gave_up, where_script_gave_up
 from sgate.triage.parse.shell_traces import final_check
@@ -33,8 +34,7 @@ def draft_verdict(
     case: Case, ranked: list[Match], scores: dict[int, float], failed_tests: tuple[str, ...]
 ) -> DraftVerdict:
     """Decide on the cause, and refine it if it is a timeout, a lack of memory or a crash."""
-    if case.stop is not None:
-        scores = {index: score for index, score in scores.items() if index <= case.stop}
+    scores = _of_possible_causes(case, ranked, scores)
     draft = (
         _by_record(case, ranked)
         or _by_signature(case, ranked, scores)
@@ -52,6 +52,19 @@ def draft_verdict(
     if draft.kind == kinds.CRASH and draft.lines:
         return notice_teardown(case, draft)
     return draft
+
+
+def _of_possible_causes(case: Case, ranked: list[Match], scores: dict[int, float]) -> dict[int, float]:
+    """The scores without lines after Slurm's stop and, if others are left, without those set aside."""
+    possible = {index: score for index, score in scores.items() if case.stop is None or index <= case.stop}
+    of_cluster = (found for found in case.matches if found.category.blames_cluster and found.from_tooling)
+    ruled_out = {found.index for found in of_cluster if counts_here(case, found)}
+    ruled_out -= {found.index for found in ranked}
+    return {
+        index: score
+        for index, score in possible.items()
+        if index not in ruled_out and case.steps.regions[index] is not LogRegion.PASSED_STEP
+    } or possible
 
 
 def _by_record(case: Case, ranked: list[Match]) -> DraftVerdict | None:

@@ -17,7 +17,6 @@ from sgate.triage.parse.steps import LogRegion
 from sgate.triage.parse.test_runs import LoggedResult
 
 _WEIGHED_AT_EACH_END = 25  # of one signature's matches in one region
-_BY_FORM = (kinds.EXCEPTION, kinds.UNCLEAR, kinds.CONNECTION)
 
 # Causes rank by their band. Consequences fit between the low bands: some say more than a list of failures.
 _BAND = 10
@@ -68,7 +67,11 @@ def _without(matches: list[Match], dropped: set[Match]) -> list[Match]:
     causes = (found for found in dropped if found.role is SignatureRole.CAUSE)
     lines = {found.index for found in causes if found.category.blames_cluster}
     kept = (found for found in matches if found not in dropped)
-    return [found for found in kept if not (found.index in lines and found.kind in _BY_FORM)]
+    return [found for found in kept if not (found.index in lines and _reads_only_the_form(found))]
+
+
+def _reads_only_the_form(match: Match) -> bool:
+    return match.category is Category.UNKNOWN or match.kind in (kinds.EXCEPTION, kinds.UNCLEAR)
 
 
 def _bounded(case: Case) -> list[Match]:

@@ -69,6 +69,7 @@ signatures:
       - 'Don''t know how to build task'
       - '[Mm]issing script: '
       - 'Module not found: Error: Can''t resolve'
+      - 'Rollup failed to resolve import '
       - '^ERROR in (?:\.\.?/|\S+\.(?:[jt]sx?|vue|s?css|html)\b)'
       - '^\s*(?:error: )?(?:File not found: /\S+/BUILDROOT/|Installed \(but unpackaged\) file)'
       - '^\[(?:ERROR|FATAL)\] +(?:Non-parseable POM|Malformed POM|''dependencies\.dependency\.\w+'' for)'

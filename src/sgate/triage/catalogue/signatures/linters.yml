@@ -73,7 +73,7 @@ signatures:
       - '(?i)\b(?:is|are) (?:out.of.date|out of sync|not up.to.date|not tidy)\b'
       - '(?i)\b(?:checkout|working (?:tree|directory)|repository) (?:is )?(?:dirty|not clean)'
       - '(?i)\band commit the (?:result|change|generated|updated)'
-    near: 'Process completed with exit code|script returned exit code|Bash exited with code|Job failed: exit code|make(?:\[\d+\])?: \*\*\* '
+    near: '^\++ exit 1|Process completed with exit code|script returned exit code|Bash exited with code|Job failed: exit code|make(?:\[\d+\])?: \*\*\* '
     unless: '(?i)warn|notice|hint:|^\++ '
     role: consequence
     kind: format

@@ -97,11 +97,12 @@ signatures:
     role: recovery
     matches: '==> zlib: Executing phase: ''build'''
 
-  # dnf tries the next mirror, and says so if none is left.
+  # dnf tries the next mirror and cargo tries again. Both say so when they give up.
   - id: mirror-passed-over
     pattern:
       - '^>>> (?:Curl error \(|Status code: \d)'
       - '^\[MIRROR\] \S+: '
+      - '^warning: spurious network error \('
     role: harmless
     precedence: 80
     matches: '[MIRROR] zlib-1.3-1.x86_64.rpm: Curl error (28): Timeout was reached'
@@ -118,4 +119,4 @@ signatures:
     scope: tooling
     summary: No mirror of a package repository answered.
     fix: Retry after a pause; a local mirror or cache makes this rare.
-    matches: ">>> Status code: 503 for https://example.org/repomd.xml\n>>> Librepo error: All mirrors were tried"
+    matches: "  - Status code: 503 for https://example.org/repomd.xml\n>>> Librepo error: All mirrors were tried"
