@@ -10,7 +10,7 @@ PASSED_OVER = {
     "retry": "warning: spurious network error (2 tries remaining): [28] Timeout was reached (download)",
     "side service": "curl: (28) Failed to connect to telemetry.example.org port 443: Connection timed out",
     "mirror": ">>> Curl error (28): Timeout was reached for https://mirror.example.org/repomd.xml",
-    "cache": "Could not load entry 9c1e from remote build cache: https://example.org 503: Service Unavailable",
+    "cache": "Could not load entry 9c1e from remote build cache: https://example.org 502 Bad Gateway",
     "image's step": "#4 0.31 curl: (6) Could not resolve host: example.org\n#4 DONE 0.4s",
     "submodule": "fatal: unable to access 'https://example.org/ring/': Could not resolve host: example.org\n"
     "Submodule path 'ring': checked out '9c1e'",
