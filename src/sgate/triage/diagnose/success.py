@@ -26,8 +26,9 @@ from sgate.triage.parse.wording import (
 _FINAL_LINES = 4  # here, words of a mere problem count as an error
 _WATCHED_LINES = 200
 _MOST_EXITS = 50
-_NUMBER = re.compile(r"\d+\.\d+")
-_NUMBERS_IN_A_RESULT = 2
+_IS_A_RESULT = re.compile(r"\d\.\d.*\s\S*\d\.\d|(?:s:|  ) *\d+$|\.\.\.$|\|")
+_ADVISES = re.compile(r"\W*(?:If you\b|In case of\b|Please cite\b)")
+_GOES_ON = re.compile(r"(?i), (?:us(?:e|ing) (?:the )?default|(?:start|train)ing from scratch|creating )")
 _GIVES_UP = re.compile(
     r"(?i)\b(?:exiting|aborting|quitting|stopping|terminating|giving up|bailing out)(?: now)?\W*$"
 )
@@ -132,14 +133,17 @@ def _ends_in_an_unknown_error(case: Case, good_end: int) -> bool:
     final = _final_lines(case)
     for index in reversed(watched):
         text = log.texts[index]
-        is_last_sentence = index in final[-1:] and len(_NUMBER.findall(text)) < _NUMBERS_IN_A_RESULT
-        if index in final and (is_last_sentence or not only_sounds_wrong(text)):
-            least = SUSPICIOUS
-        else:
-            least = CLEAR_ERROR
+        least = SUSPICIOUS if index in final and _may_complain(text, index == final[-1]) else CLEAR_ERROR
         if error_score(text) >= least and index not in case.ignored and not _is_routine(case, index):
             return not is_followed_by_work(case, index)
     return False
+
+
+def _may_complain(text: str, is_last: bool) -> bool:
+    """Whether a line near the end may be a program's complaint, though it has no error's label."""
+    if _ADVISES.match(text) or _GOES_ON.search(text):
+        return False
+    return not only_sounds_wrong(text) or (is_last and not _IS_A_RESULT.search(text))
 
 
 def _final_lines(case: Case) -> list[int]:

@@ -12,7 +12,8 @@ _NOTICE = any_of(  # mock logs all that its commands print as "DEBUG util.py"
     r"^(?!.*(?:NCCL WARN|ERROR|FATAL))(?:(?![Ee]rror|Exception|[Ff]atal|FAIL).){0,120}?"
     r"(?:\b(?:WARN(?:ING)?|[Ww]arning|DEBUG(?! util\.py))\b|<(?:info|debug)>)",
     r"^\[?[IW]\d{3,4} |^(?:\S+ \S+: )?[IW] \S+:\d+\] ",  # glog
-    r"\bNCCL INFO |^(?:Note|NOTE): ",
+    r"\[W[ :](?:\d|onnxruntime)",
+    r"\bNCCL INFO |^(?:Note|NOTE|NOTICE): ",
     PYTHON_WARNING,
 )
 _PYTHON_WARNING = re.compile(PYTHON_WARNING)

@@ -37,11 +37,18 @@ _PLAYS_DOWN = re.compile(
     r"|\bdebug\b(?! util\.py)"
 )
 _COUNTS_NONE = any_of(
-    r"(?i:(?<![\w.])(?:0|no|without) (?:errors?|fail|offenses|issues|violations))",
-    r"(?i:\berror(?: \(\S+\))?[\s=:]+-?(?:\d*\.\d+(?![.\d])|\d+e-))",  # a measurement
+    r"(?i:(?<![\w.])(?:0|no|without(?: any)?) (?:errors?|fail|offenses|issues|violations))",
+    r"(?i:^\W*(?:number of \w+ ?\w*|\w+ count) *[:=] *0$)",
     r"^[^:]*(?:errors|failures|values|mismatches) *: 0(?: OK)?$",
-    r"\berror (?:rate|norm|less than|= 0$)|(?<![\w.])0 tests? [a-z ]{0,20}failed",
+    r"\berror = 0$|(?<![\w.])0 tests? [a-z ]{0,20}failed",
     r"(?i:(?:errors?|fail(?:ed|ures?)) *[:=]\s*0\b(?!.*(?:error|fail)\w* *[:=]\s*[1-9]))",
+)
+_NAMES_A_THING = re.compile(  # a measurement or a setting, which has a failure's word in its name
+    r"(?i)\berror(?: ?\(\S+\))?(?: is)?[\s=:]+-?(?:\d*\.\d+(?![.\d])|\d+e-|\d+ ?%)|\berror ?\(%\)"
+    r"|\b(?:absolute|squared?|relative|standard|std\.|mean|average|max|final|rms|l2|test|train(?:ing)?) error"
+    r"(?=[ a-z]*[ :=]+-?\d[\d.e+%-]*(?:$|[,;])|:?$| +t value)"
+    r"|\b(?:error|failure|crash) (?:rate|norm|less than|bars?\b|correction|detection|estimat\w+|tolerance)"
+    r"|^\W*error (?:file|log) *[:=] *\S+$|\btimeout *=|\breads (?:that )?failed (?:to align|due to)"
 )
 _BANNER = re.compile(
     r"(?i:^\W*(?:(?:tests?|build|checks?|result|\d+)\W+)*(?:fail(?:ed|ures?)?|errors?|issues)"
@@ -73,19 +80,24 @@ _SCORED_CHARACTERS = 300
 
 def error_score(text: str) -> float:
     """How much a line's wording suggests an error. Compare it with SUSPICIOUS and CLEAR_ERROR."""
-    text = text[:_SCORED_CHARACTERS]
+    text = _worded(text)
     return sum(weight for form, weight in _FORMS.items() if form.search(text))
 
 
 def is_labelled_error(text: str) -> bool:
     """Whether the line is labelled as an error, and does not just speak of one."""
-    return bool(_ERROR_LABEL.search(text[:_SCORED_CHARACTERS])) and error_score(text) >= CLEAR_ERROR
+    return bool(_ERROR_LABEL.search(_worded(text))) and error_score(text) >= CLEAR_ERROR
 
 
 def only_sounds_wrong(text: str) -> bool:
     """Whether the line has no stronger word of trouble than "missing" or "should", as ordinary output may."""
-    text = text[:_SCORED_CHARACTERS]
+    text = _worded(text)
     return not any(form.search(text) for form in (_ERROR_LABEL, _NAMES_A_FAILURE, _REFUSES))
+
+
+def _worded(text: str) -> str:
+    """The part of the line whose words count."""
+    return _NAMES_A_THING.sub("", text[:_SCORED_CHARACTERS])
 
 
 def only_sums_up(text: str) -> bool:

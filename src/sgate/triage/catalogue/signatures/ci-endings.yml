@@ -26,6 +26,7 @@ signatures:
       - 'Process exceeded running time limit'
       - 'job\.exception .*type=timeout'
       - 'CPU time limit exceeded'
+      - 'Copr timeout => sending INT'
     category: timeout
     kind: unclear
     precedence: 40

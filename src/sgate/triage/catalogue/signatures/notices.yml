@@ -14,13 +14,34 @@ signatures:
       - '`Trainer\.fit` stopped: '
       - 'Local rendezvous is aborting with status: OUT_OF_RANGE'
       - 'The cache for model files in Transformers'
+      - 'Token indices sequence length is longer than'
+      - '^Some weights of \S+ were not initialized|^There were (?:missing|unexpected) keys in the checkpoint'
+      - '^Missing logger folder: |that has Tensor Cores\. To properly utilize'
+      - 'meta_optimizer\.cc:\d+\] \w+ failed: '
+      - 'ERROR Failed to sample metric|Failed to detect the name of this notebook'
+      - 'No such comm target registered'
     matches: 'You should probably TRAIN this model on a down-stream task'
+
+  - id: login-notice
+    pattern:
+      - 'cannot find name for (?:group|user) ID'
+      - 'error importing function definition for'
+      - 'sh: (?:module|ml|which|scl|switchml|_module_raw): line 1: syntax error: unexpected end of file'
+      - 'manpath: can''t set the locale|Setting LC_\w+ failed, using "C"'
+      - 'error: ioctl\(TIOCGWINSZ\)|Not using a pseudo-terminal, disregarding'
+      - 'module is insufficient to restore the system defaults'
+      - 'QStandardPaths: '
+      - ' MailType=[A-Z]'
+    matches: '/usr/bin/id: cannot find name for group ID 1234'
 
   - id: runtime-notice
     pattern:
       - 'The following floating-point exceptions are signalling'
       - 'XDG_RUNTIME_DIR not set'
-      - 'Fontconfig error: '
+      - 'Fontconfig error: |^findfont: '
+      - '^✖ \S+ +masks \S+$|to force all conflicts to become errors'
+      - 'SLF4J: Failed to load class|StatusLogger No [Ll]og4j ?2 configuration file'
+      - 'not found, will not be able to (?:mount|use) '
       - 'Matplotlib created a temporary'
       - 'Unable to init server: Could not connect'
       - 'No protocol specified$|Authorization required, but no authorization protocol'

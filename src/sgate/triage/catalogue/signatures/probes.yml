@@ -52,6 +52,7 @@ signatures:
       - '''MessageFactory'' object has no attribute ''GetPrototype'''
       - 'Device or resource busy: ''\.nfs[0-9a-f]+''$'
       - '^Error while loading conda entry point'
+      - 'E::idx_find_and_load\] Could not retrieve index file'
       - '^ALSA lib \S+\.c:\d+'
     precedence: 55
     matches: 'OSError: [Errno 16] Device or resource busy: ''.nfs00000012'''
