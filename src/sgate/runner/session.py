@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Callable, Optional
 from sgate.protocol.benchmarks.records import BenchmarkReport
 from sgate.protocol.durations import format_duration
 from sgate.protocol.layout import AttemptDir
-from sgate.protocol.log_format import ABOUT_TO_STOP, TESTS_TAG
+from sgate.protocol.log_format import ABOUT_TO_STOP, DIAGNOSTICS_TAG, TESTS_TAG
 from sgate.protocol.result import Cause, Failure
 from sgate.protocol.spec import Private, Spec
 from sgate.protocol.testing.records import TestReport
@@ -196,4 +196,5 @@ class Session:
         running.flush()
         if command.logged:
             self.note(command.tag, f"{why}; looking at the processes {ABOUT_TO_STOP}")
-            diagnose_hang(self.launcher, running)
+            if diagnose_hang(self.launcher, running):
+                self.note(DIAGNOSTICS_TAG, "there was no time for more stacks")

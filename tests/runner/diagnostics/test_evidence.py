@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,14 @@ def test_a_hang_leaves_the_tree_a_stack_and_the_gpus_state(attempts, fakes):
     assert any(line.startswith("  ") and line.endswith(" ./program") for line in lines)
     assert any("wait_for_peer" in line and "program.c:2" in line for line in lines)
     assert any("H100" in line for line in lines)
+
+
+def test_the_log_says_that_a_slow_gdb_left_no_stack(attempts, tmp_path):
+    (gdb := tmp_path / "gdb").write_text("#!/bin/sh\nexec sleep 100\n")
+    gdb.chmod(0o755)
+    path = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    attempt = attempts.run(work("tail -f /dev/null", silence_timeout_s=1), path, limit_s=9)
+    assert "] sgate: there was no time for more stacks" in attempt.log
 
 
 def test_a_crash_leaves_a_backtrace_even_behind_another_exit_code(attempts):

@@ -19,14 +19,14 @@ from sgate.runner.job_environment import Node
 MOST_NODES = 8
 
 
-def diagnose_hang(launcher: Launcher, running: Running) -> None:
-    """Logs the processes and stacks of a command that hangs.
+def diagnose_hang(launcher: Launcher, running: Running) -> bool:
+    """Logs the processes and stacks of a command that hangs, and returns whether its time ran out.
 
     Its own nodes come first, but its srun or its server may be stuck on another.
     """
     nodes = sorted(launcher.allocation.nodes, key=lambda node: node.name not in running.busy_nodes)
     since = time.time() - (clock.now() - running.started)
-    _collect(launcher, "report_hang", nodes, since, running.spec.marker, crashed=False)
+    return _collect(launcher, "report_hang", nodes, since, running.spec.marker, crashed=False)
 
 
 def diagnose_exit(launcher: Launcher, failure: Failure, since: float, ulimits: Container[str]) -> None:
@@ -43,10 +43,11 @@ def diagnose_exit(launcher: Launcher, failure: Failure, since: float, ulimits: C
 
 def _collect(
     launcher: Launcher, task: str, nodes: list[Node], since: float, marker: str, crashed: bool
-) -> None:
+) -> bool:
+    """Runs the node task, and returns whether it had to be stopped."""
     limits, supervisor = launcher.supervisor.limits, launcher.supervisor
     if limits.termination.signal:
-        return
+        return False
     nodes = nodes[:MOST_NODES]
     request = DiagnosticRequest(
         marker=marker,
@@ -60,4 +61,7 @@ def _collect(
     with contextlib.suppress(OSError):
         running = launcher.start_node_task(DIAGNOSTICS_TAG, task, request, nodes)
         supervisor.loop.until(lambda: running.ended or limits.termination.signal, request.budget_s)
+        is_cut_short = not running.ended
         supervisor.stop([running])
+        return is_cut_short
+    return False

@@ -53,8 +53,10 @@ class DiagnosticReport:
 
 
 def native_stack(report: DiagnosticReport, *arguments: str) -> list[str]:
-    lines = report.ask([*GDB, *arguments]).output.splitlines()
-    return [line for line in lines if _BACKTRACE_LINE.match(line)]
+    reply = report.ask([*GDB, *arguments])
+    was_stopped = reply.exit_code is None and not reply.missing
+    lines = [line for line in reply.output.splitlines() if _BACKTRACE_LINE.match(line)]
+    return [*lines, "sgate: gdb needed more time than there was"] if was_stopped else lines
 
 
 def report_gpu_state(report: DiagnosticReport) -> None:
