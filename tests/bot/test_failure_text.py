@@ -75,6 +75,14 @@ def test_the_issue_of_a_second_test_does_not_take_the_firsts_verdict():
         assert "own words" in text and "test_a" not in text
 
 
+def test_the_issue_of_the_test_that_the_verdict_is_about_shows_it():
+    first, _ = Branch().run(suite("unit", {"t.py::test_a": "a", "t.py::test_b": "b"}))
+    job, both = first.jobs[0], ("t.py::test_a", "t.py::test_b")
+    verdict = replace(job.verdict, summary="Its own verdict", test=both[0], failed_tests=both)
+    text = issue_body(replace(first, jobs=(replace(job, verdict=verdict),)), None, LINKS)
+    assert "Its own verdict" in text and "test_b" not in text
+
+
 def test_thousands_of_tests_fit_in_an_issue():
     [failure] = Branch().run(suite("unit", {f"t.py::test_{n}": "x" * 1200 for n in range(5000)}))
     body = issue_body(failure, bisected(failure, BisectOutcome.CULPRIT), LINKS)

@@ -113,12 +113,10 @@ def _standings(failure: BranchFailure, links: PageLinks) -> str:
 
 def _own_verdict(failure: BranchFailure) -> Verdict | None:
     """The first job's verdict, unless it may be about a test of another failure."""
-    verdict = failure.jobs[0].verdict
-    return (
-        verdict
-        if verdict and {each.test for each in failure.tests}.issuperset(verdict.failed_tests)
-        else None
-    )
+    verdict, own = failure.jobs[0].verdict, {each.test for each in failure.tests}
+    if verdict and (verdict.test in own or own.issuperset(verdict.failed_tests)):
+        return replace(verdict, failed_tests=tuple(filter(own.__contains__, verdict.failed_tests)))
+    return None
 
 
 def _symptoms(failure: BranchFailure) -> list[str]:
