@@ -246,3 +246,14 @@ def test_long_lines_do_not_crowd_a_comment(triage):
     verdict = triage("".join(errors))
     assert len(verdict.shown) > len(verdict.evidence)
     assert sum(len(line.text) for line in verdict.shown) <= 5000
+
+
+@pytest.mark.parametrize(("said", "ending"), [("error: off by one", ": error: off by one"), ("step 3", ".")])
+def test_ctests_headline_has_the_tests_own_words(triage, said, ending):
+    verdict = triage(
+        f"    Start 1: halo\n1/2 Test #1: halo .......***Failed    0.01 sec\n{said}\n\n"
+        "    Start 2: mesh\n2/2 Test #2: mesh .......   Passed    0.01 sec\n\n"
+        "50% tests passed, 1 tests failed out of 2\n"
+    )
+    assert verdict.summary == f"The test halo failed{ending}"
+    assert "mesh" not in shown(verdict)

@@ -22,7 +22,8 @@ from sgate.triage.diagnose.test_reports import TestReports
 from sgate.triage.fingerprints import fingerprint
 from sgate.triage.masking import mask
 from sgate.triage.parse.steps import LogRegion
-from sgate.triage.ranking.model import score_lines
+from sgate.triage.parse.wording import error_score
+from sgate.triage.ranking.model import best_lines, score_lines
 
 
 def verdict_of(case: Case) -> Verdict:
@@ -66,7 +67,7 @@ def verdict_of(case: Case) -> Verdict:
         category=draft.category,
         kind=draft.kind,
         confidence=draft.confidence,
-        summary=mask(_headline(case, draft, reports)),
+        summary=mask(_headline(case, draft, reports, scores)),
         evidence=evidence,
         file=places[0] if places else None,
         fix=draft.fix and mask(draft.fix),
@@ -119,8 +120,15 @@ def _has_stopped(draft: DraftVerdict) -> bool:
     return draft.category is Category.TIMEOUT or draft.kind in (kinds.CRASH, kinds.TEARDOWN)
 
 
-def _headline(case: Case, draft: DraftVerdict, reports: TestReports) -> str:
-    """The summary. If it quotes a test's message, then with gtest's values and without pytest's `E`."""
-    if not draft.lines or draft.summary != quotation(text := case.log.texts[draft.lines[0]]):
+def _headline(case: Case, draft: DraftVerdict, reports: TestReports, scores: dict[int, float]) -> str:
+    """The summary. If it quotes a test's message, then with gtest's values and without pytest's `E`.
+
+    ctest's line says only that a test failed, so it gives way to the test's own words.
+    """
+    if not draft.lines or draft.summary != quotation(text := case.log.texts[first := draft.lines[0]]):
         return draft.summary
-    return quotation(f"{text.removeprefix('E  ')} {gtest_values(case.log, reports, draft.lines[0])}")
+    if "***Failed  " in text and (test := reports.test_at(first)):
+        own = best_lines({index: scores[index] for index in reports.report_at(first)[1:] if index in scores})
+        said = next((case.log.texts[index] for index in own if error_score(case.log.texts[index]) > 0), "")
+        return quotation(f"The test {test} failed: {said}" if said else f"The test {test} failed.")
+    return quotation(f"{text.removeprefix('E  ')} {gtest_values(case.log, reports, first)}")

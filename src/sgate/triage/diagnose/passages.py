@@ -85,7 +85,7 @@ def _message_at(log: Log, reports: TestReports, index: int) -> list[int]:
     near = sorted([*_above(log, index), index, *log.following(index)]) if is_error else report
     message = _of_pytest(log, near, index) or _of_gtest(log, report, index)
     details = [] if index in message else _traceback_above(log, index) or _details_below(log, index)
-    return [*report[:1], *details, *message]
+    return [*report[:1], *(other for other in details if other in report or not report), *message]
 
 
 def _of_pytest(log: Log, report: list[int], index: int) -> list[int]:
