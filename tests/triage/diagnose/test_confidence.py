@@ -85,3 +85,35 @@ def test_an_error_that_scripts_outlive_is_sure_only_with_an_exit(triage):
 def test_an_error_in_a_job_that_someone_cancelled_leaves_doubt(triage):
     log = "KeyError: 'depth'\nslurmstepd: error: *** JOB 5 ON n1 CANCELLED AT 2025-02-03T10:11:12 ***"
     assert triage(log).confidence is not Confidence.HIGH
+
+
+def traceback(*frames):
+    lines = (f'  File "{path}", line 4, in {name}\n    {source}\n' for path, name, source in frames)
+    return "Traceback (most recent call last):\n" + "".join(lines)
+
+
+LIBRARY = "/env/lib/python3.10/site-packages/ring/__init__.py"
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        traceback(("fit.py", "<module>", "import ring"), (LIBRARY, "<module>", "f()")) + "TypeError: no f",
+        traceback(("fit.py", "<module>", "size = sys.argv[1]")) + "IndexError: list index out of range",
+        traceback(("fit.py", "<module>", "json.load(file)"), (LIBRARY, "load", "f()")) + "ValueError: empty",
+        "AssertionError: the folder runs does not exist",
+        "SyntaxError: invalid syntax",
+        "/usr/include/ring.h:4:1: error: expected ';' before 'int'",
+        "error[E0282]: type annotations needed\n  --> /u/.cargo/registry/src/ring-1.0/src/lib.rs:8:9",
+        "  error: subprocess-exited-with-error\n      ring.c:4:9: error: 'state' has no member named 'depth'",
+        "ModuleNotFoundError: No module named 'ring.halo'",
+        "docker: Cannot connect to the Docker daemon at unix:///var/run/docker.sock.",
+    ],
+)
+def test_an_error_of_either_the_code_or_the_set_up_leaves_doubt(triage, log):
+    assert triage(log, exit_code=1).confidence is Confidence.MEDIUM
+
+
+def test_a_library_that_refuses_the_codes_call_leaves_no_doubt(triage):
+    log = traceback(("fit.py", "<module>", "ring.sum(1)"), (LIBRARY, "sum", "f()")) + "TypeError: not a list"
+    assert triage(log, exit_code=1).confidence is Confidence.HIGH

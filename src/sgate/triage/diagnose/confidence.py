@@ -9,11 +9,11 @@ from sgate.model import kinds
 from sgate.model.advice import with_experiment
 from sgate.model.verdict import Category, Confidence
 from sgate.triage.catalogue.signature import RECORD, SAYS_WHY, SPECIFIC, SignatureRole
+from sgate.triage.diagnose.ambiguity import OF_LOGIC, may_be_code_or_set_up
 from sgate.triage.diagnose.blame.explains_failure import is_about_the_outside
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.draft import DraftVerdict
 from sgate.triage.diagnose.matches import Match
-from sgate.triage.diagnose.own_errors import points_outside_the_code
 from sgate.triage.diagnose.records import stopped_by_limit
 from sgate.triage.diagnose.recovery import (
     has_recovered,
@@ -34,9 +34,7 @@ _BEFORE_AN_EXIT = 30
 _AFTER_AN_EXCEPTION = 4
 _EPILOGUE = re.compile(r"\W*$|[\w /()-]{1,30}(?::| =) +\S")  # a rule, or a name and a value
 _SHELL_GOES_ON = re.compile(r"\b(?:cd|source|mkdir|module|conda|activate)\b|Lmod|Conda")
-_OF_LOGIC = re.compile(r"\b(?:Type|Key|Index|Name|UnboundLocal|ZeroDivision|Syntax|Indentation)Error")
 _SUMMED_UP_KINDS = kinds.BEFORE_TESTS | {kinds.TEST, kinds.ASSERTION, kinds.BUILD}
-_OF_THE_SYSTEM = re.compile(r"\b(?:OS|IO|Import|Environment)E(?:rror|xception)|^CMake Error|configure: error")
 _UNCAUGHT = re.compile(r"(?!java\.|Conda|CommandNotFound)[\w.]+(?:Error|Exception): ")
 
 
@@ -74,7 +72,7 @@ def _is_in_doubt(case: Case, draft: DraftVerdict, match: Match, ranked: list[Mat
         return False
     if draft.category is Category.UNKNOWN:
         return True
-    if _may_report_the_environment(case, match):
+    if may_be_code_or_set_up(case, match):
         return True
     if case.stop is not None and match.precedence < RECORD and draft.category is not Category.TIMEOUT:
         return True  # the job was still running when Slurm stopped it
@@ -83,19 +81,11 @@ def _is_in_doubt(case: Case, draft: DraftVerdict, match: Match, ranked: list[Mat
     return _has_rival(case, match, ranked) or _is_far_from_the_end(case, match, ranked)
 
 
-def _may_report_the_environment(case: Case, match: Match) -> bool:
-    """Whether an error is the code's only by its form, while its words speak of something else."""
-    by_form = match.category is Category.CODE and match.kind in (kinds.EXCEPTION, kinds.BUILD)
-    if not by_form or case.in_failed_test(match.index) or _OF_LOGIC.search(match.text):
-        return False
-    return bool(_OF_THE_SYSTEM.search(match.text)) or points_outside_the_code(match.text)
-
-
 def _leaves_something_open(case: Case, excuse: Match) -> bool:
     """Whether lines near the cluster's error tell of something else, even if the job seemed to outlive it."""
     texts = case.log.texts
     near = range(max(0, excuse.index - _RIVAL_REACH), min(len(texts), excuse.index + _RIVAL_REACH))
-    if any(case.in_failed_step(index) for index, _ in case.log.holding(_OF_LOGIC, near)):
+    if any(case.in_failed_step(index) for index, _ in case.log.holding(OF_LOGIC, near)):
         return True
     if not excuse.from_tooling or excuse.precedence >= RECORD:
         return False

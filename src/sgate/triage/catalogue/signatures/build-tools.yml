@@ -46,6 +46,7 @@ signatures:
   - id: build-called-wrongly
     pattern:
       - 'there is no POM in this directory'
+      - '\*\*\* No rule to make target (?!.*needed by)'
       - '\[ERROR\] (?:Unknown lifecycle phase|No plugin found for prefix|No goals have been specified)'
       - '^Task ''\S+'' not found in (?:root )?project'
       - 'error MSB10(?:0[1389]|11): '
@@ -62,7 +63,7 @@ signatures:
     pattern:
       - '^CMake Error(?: at (?P<file>[^\s:]+):(?P<line>\d+)|:| in )'
       - 'configure: error: '
-      - '\*\*\* (?:No rule to make target|missing separator)'
+      - '\*\*\* (?:No rule to make target .*needed by|missing separator)'
       - 'ninja: error: '
       - '(?<!\S)(?P<file>\S*meson\.build):(?P<line>\d+):\d+: ERROR: '
       - '^ERROR: (?P<file>\S+/BUILD(?:\.bazel)?):(?P<line>\d+):'

@@ -72,7 +72,20 @@ signatures:
     scope: tooling
     summary: The container runtime on this node does not work.
     fix: Retry on another node; the admin must restart or clean the runtime.
+    experiment: Start any container on another node; if that fails too, this cluster does not offer the runtime.
     matches: 'Cannot connect to the Docker daemon at unix:///var/run/docker.sock. Is the docker daemon running?'
+
+  - id: container-build-needs-root
+    pattern:
+      - 'must be the root user(?: to build|, however you can)'
+      - 'no mapping entry found in /etc/subuid'
+    category: config
+    kind: container
+    precedence: 70
+    scope: tooling
+    summary: This user may not build an image here.
+    fix: Build it elsewhere, or ask the admin to allow `--fakeroot`.
+    matches: 'FATAL:   You must be the root user to build from a definition file'
 
   - id: container-did-not-start
     pattern:
