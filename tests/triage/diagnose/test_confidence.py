@@ -101,7 +101,7 @@ LIBRARY = "/env/lib/python3.10/site-packages/ring/__init__.py"
         traceback(("fit.py", "<module>", "import ring"), (LIBRARY, "<module>", "f()")) + "TypeError: no f",
         traceback(("fit.py", "<module>", "size = sys.argv[1]")) + "IndexError: list index out of range",
         traceback(("fit.py", "<module>", "json.load(file)"), (LIBRARY, "load", "f()")) + "ValueError: empty",
-        "AssertionError: the folder runs does not exist",
+        "AssertionError: the network is unavailable",
         "SyntaxError: invalid syntax",
         "/usr/include/ring.h:4:1: error: expected ';' before 'int'",
         "error[E0282]: type annotations needed\n  --> /u/.cargo/registry/src/ring-1.0/src/lib.rs:8:9",

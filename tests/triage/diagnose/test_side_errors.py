@@ -91,3 +91,25 @@ def test_an_excuse_is_sure_only_if_it_leaves_nothing_open(triage, log, confidenc
 def test_an_error_in_a_step_that_passed_is_not_cited_first(triage):
     steps = f"##[group]Run pull\nError: No such image: ring\n##[group]Run check\nthe ring has a gap\n{EXIT}"
     assert triage(f"Current runner version: '2.3'\n{steps}").evidence[0].line > 3
+
+
+@pytest.mark.parametrize(
+    ("raised", "place", "category"),
+    [
+        ('"CUDA error: uncorrectable ECC error encountered"', "tests/test_restart.py", "code"),
+        ("result.stderr", "tests/test_restart.py", "node"),
+        ('"CUDA error: uncorrectable ECC error encountered"', "ring/device.py", "node"),
+    ],
+)
+def test_an_error_that_a_test_spells_out_is_the_tests(triage, raised, place, category):
+    error = "E   RuntimeError: CUDA error: uncorrectable ECC error encountered"
+    log = f"=== FAILURES ===\n___ test_restart ___\n>   raise RuntimeError({raised})\n{error}\n\n{place}:9: "
+    assert triage(f"{log}RuntimeError").category.value == category
+
+
+@pytest.mark.parametrize(
+    ("frame", "category"), [("org.example.StoreTest$Full", "code"), ("java.io.File", "node")]
+)
+def test_a_full_disk_that_a_test_class_threw_is_the_tests(triage, frame, category):
+    error = f"java.io.IOException: /data/one: No space left on device\n\tat {frame}.write(A.java:3)"
+    assert triage(f"[INFO] Running org.example.StoreTest\n{error}").category.value == category

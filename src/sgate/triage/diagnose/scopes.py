@@ -9,6 +9,7 @@ from sgate.model.verdict import Category
 from sgate.protocol.log_format import TESTS_TAG
 from sgate.triage.catalogue.signature import RECORD, Scope
 from sgate.triage.diagnose.blame.hosts import is_outside_the_job, is_the_jobs_own
+from sgate.triage.diagnose.blame.staged import is_staged
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.parse.steps import LogRegion
@@ -20,8 +21,6 @@ _TRANSPORT = re.compile(
     r"|clon(?:e|ing)|repositor(?:y|ies)|HTTPSConnectionPool)\b|https://"
 )
 _KERNEL = re.compile(r"NVRM:|\bkernel: |amdgpu|\bEDAC |\bmce: |mlx5_core|^\[ *\d+\.\d+\] |^\[\w{3} \w{3} ")
-_MOCK_REACH = 4
-_MOCK = re.compile(r"unittest/mock\.py|\b_execute_mock_call\b|\braise effect$|\borg\.mockito\.|/pyfakefs/")
 _STALE_S = 26 * 3600  # more than time zones can differ
 
 
@@ -38,22 +37,13 @@ def counts_here(case: Case, match: Match) -> bool:
         return False
     if match.category is Category.NODE and (_is_stale(case, match) or is_outside_the_job(case, match)):
         return False
-    if is_the_jobs_own(case, match) or _is_from_a_mock(case, match):
+    if is_the_jobs_own(case, match) or is_staged(case, match):
         return False
     if not match.from_tooling:
         return True
     if _is_in_test(case, match) and match.precedence < RECORD:
         return False
     return match.signature.scope is Scope.TOOLING or _is_transport(case, match)
-
-
-def _is_from_a_mock(case: Case, match: Match) -> bool:
-    """Whether a test's mock raised the cluster's error. The run's summary may repeat it."""
-    if not (match.category.blames_cluster and case.tests.outcomes[match.index]):
-        return False
-    same = (found.index for found in case.matches if found.signature is match.signature)
-    first = next(index for index in same if case.tests.outcomes[index])
-    return bool(case.log.holding(_MOCK, range(first - _MOCK_REACH, first + _MOCK_REACH)))
 
 
 def _is_in_test(case: Case, match: Match) -> bool:

@@ -5,6 +5,7 @@ modules `error` is the match that blames the environment, and `failure` one that
 asks a different question:
 
 - `hosts`: where? Is the error about this job's nodes, and not about the job's own service?
+- `staged`: was it real? Did no mock or test make the error up?
 - `bystanders`: who? Did the program that failed meet the error, and not `rm` or `nvidia-smi`?
 - `separation`: how far apart? Did no new work, parallel branch or other host lie between the two?
 - `event_order`: in which order? Did nothing else fail first, and no other error come after?
