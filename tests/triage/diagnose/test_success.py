@@ -132,3 +132,7 @@ def test_a_test_run_that_was_cut_off_has_not_passed(check):
 def test_an_error_in_tidying_up_is_cited_if_the_job_failed(triage):
     verdict = triage("solved\nmkdir: cannot create directory 'out': File exists", exit_code=1)
     assert verdict.evidence[0].line == 2
+
+
+def test_the_sites_summary_is_cited_if_nothing_else_shows_the_failure(check):
+    check("unknown", "solving\nJob Statistics\nState: FAILED (exit code 1) <<\nCores: 1\nMemory used: 1 MB")

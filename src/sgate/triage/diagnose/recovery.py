@@ -1,9 +1,10 @@
-"""Tells an error that ended the job from one that the job survived."""
+"""Tells an error that ended the job from one that the job survived, by what the log shows after it."""
 
 from __future__ import annotations
 
 import re
 from bisect import bisect_left
+from collections.abc import Iterator
 from functools import lru_cache
 from operator import attrgetter
 
@@ -16,15 +17,17 @@ from sgate.triage.diagnose.blame.bystanders import misses_the_gpu
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.fingerprints import shape
+from sgate.triage.parse.boilerplate import is_boilerplate
 from sgate.triage.parse.log import Line
-from sgate.triage.parse.notices import PYTHON_WARNING
+from sgate.triage.parse.notices import is_in_notice, is_warning
 from sgate.triage.parse.test_runs import LoggedResult
-from sgate.triage.parse.wording import error_score
+from sgate.triage.parse.wording import SUSPICIOUS, error_score
 
 _RECOVERY_REACH = 25
 # The code recovers from these when, for example, pip builds a wheel another way.
 _RECOVERABLE_KINDS = (kinds.EXCEPTION, kinds.COMPILE, kinds.LINK, kinds.BUILD)
 _FAR_LINES = 400
+_MOST_OUTPUT = 2000
 _OUTLIVED_S = 300
 _LONGEST_AFTERMATH = 60  # different lines, stacks and further errors apart
 _LONGEST_AFTERMATH_OF_A_TOOL = 25
@@ -34,8 +37,6 @@ _TOLERATED = any_of(
     r"(?i:\bignor(?:ed|ing)\b|fall(?:ing|s)? ?back|non-?fatal|continu(?:ing|e anyway)|\bskipping\b)",
     r"(?i:\boptional\b|\bcaught:|\bhandled\b|\bas expected\b|best.effort)",
     r"(?i:\busing (?:the |a )?(?:cached|local|default))",
-    r"^(?!.*(?:NCCL WARN|ERROR)).{0,60}?\b(?:WARN(?:ING)?|[Ww]arning|DEBUG(?! util\.py))\b|^W: ",
-    PYTHON_WARNING,
 )
 _AFTERMATH_COMMANDS = (
     r"rm|echo|printf|exit|return|cat|tail|head|ls|cd|popd|set|trap|kill|wait|sleep|true|false|date|local",
@@ -60,7 +61,7 @@ _STACK = re.compile(r"\s|$|frame #|#\d|Traceback|During handling|The above excep
 
 def is_played_down(text: str) -> bool:
     """Whether the line itself makes light of its error: a warning, a retry, a fallback."""
-    return bool(_TOLERATED.search(text))
+    return is_warning(text) or bool(_TOLERATED.search(text))
 
 
 def is_tolerated(match: Match) -> bool:
@@ -104,6 +105,31 @@ def worked_on(case: Case, start: int, stop: int, aftermath: int = _LONGEST_AFTER
     if test_passed or any(map(_is_new_work, texts)):
         return True
     return len(texts) > aftermath and len(set(map(_ordinary_shape, texts))) > aftermath
+
+
+def is_followed_by_output(case: Case, index: int, lines: int) -> bool:
+    """Whether that many lines of ordinary output follow, before the job's end."""
+    return holds_output(case, range(index + 1, case.summary_start), lines)
+
+
+def holds_output(case: Case, span: range, lines: int) -> bool:
+    """Whether the span holds that many different lines of ordinary output."""
+    different = set()
+    for text in ordinary_output(case, span):
+        different.add(text)
+        if len(different) >= lines:
+            return True
+    return False
+
+
+def ordinary_output(case: Case, span: range) -> Iterator[str]:
+    """The failed step's lines in the span that are neither errors nor boilerplate."""
+    for index in span[:_MOST_OUTPUT]:
+        text = case.log.texts[index]
+        if index in case.ignored or not case.in_failed_step(index) or is_boilerplate(text):
+            continue
+        if error_score(text) < SUSPICIOUS or is_in_notice(case.log, index):
+            yield text
 
 
 def made_progress(case: Case, start: int, stop: int) -> bool:

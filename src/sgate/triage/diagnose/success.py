@@ -9,11 +9,18 @@ from sgate.triage.catalogue.signature import ENVIRONMENT, RECORD, SPECIFIC
 from sgate.triage.diagnose.blame.bystanders import is_ignored_exception
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
-from sgate.triage.diagnose.outlived import is_followed_by_work, is_uncaught
+from sgate.triage.diagnose.outlived import AFTER_A_PROGRAM
 from sgate.triage.diagnose.records import known_to_have_failed
-from sgate.triage.diagnose.recovery import is_played_down, is_tolerated, was_survived, worked_on
+from sgate.triage.diagnose.recovery import (
+    is_followed_by_output,
+    is_played_down,
+    is_tolerated,
+    was_survived,
+    worked_on,
+)
+from sgate.triage.parse.catchers import Catcher, catcher_of
 from sgate.triage.parse.notices import BOX_EDGE, box_above, is_in_notice
-from sgate.triage.parse.shell_traces import final_check
+from sgate.triage.parse.shell_traces import final_check, final_exit
 from sgate.triage.parse.steps import LogRegion, last_lines
 from sgate.triage.parse.wording import (
     CLEAR_ERROR,
@@ -42,29 +49,16 @@ _TESTS_PASSED = re.compile(
 )
 _SAYS_SUCCESS = re.compile(r"(?i)\b(?:(?:completed|finished) successfully|(?:status|exit code):? 0$)")
 _ENDS_BADLY = re.compile(r"(?i).*\b(?:exit(?:ed)?(?: with)?|status|code|returned|rc)[ :=]+-?[1-9]\d{0,2}\.?$")
-_EXITS = re.compile(r"\++ exit [1-9]")
-_FAILS = re.compile(r"\++ (?:(?:/usr)?(?:/bin/)?false$|return [1-9])")
-_COMMAND = re.compile(r"\++ ")
-_TIDIES = re.compile(r"\++ (?:rm|rmdir|kill|scancel|umount|popd|docker (?:rm|stop|kill)) ")
 _FAILS_TO_TIDY = re.compile(
     r"^(?:rm|rmdir): |^(?:mkdir|ln): .*File exists$|conda deactivate|^\w+: write error: Broken"
 )
-_TRAP = re.compile(r"\++ \w*(?:clean|tear|fail|err|exit(?! 0)|die)")
 
 
 def where_script_gave_up(case: Case) -> int | None:
-    """The index of the `exit 1` or `false` that ended a script under `set -x`, or None.
-
-    A `false` may also be a condition, so nothing but a trap or tidying up may follow it.
-    """
-    texts = case.log.texts
-    last = last_lines(case.log, case.summary_start)
-    for index in last:
-        commands = [texts[later] for later in last if later > index and _COMMAND.match(texts[later])]
-        at_end = all(map(_TIDIES.match, commands)) or _TRAP.match(commands[0])
-        if _EXITS.match(texts[index]) or (at_end and _FAILS.match(texts[index])):
-            return index
-    return None
+    """The index of the line of the script's trace or the site's summary that shows a bad end, or None."""
+    traced = final_exit(case.log, last_lines(case.log, case.summary_start))
+    in_summary = (index for index in case.exits if index >= case.summary_start)
+    return next(in_summary, None) if traced is None else traced
 
 
 def where_program_gave_up(case: Case) -> int | None:
@@ -135,7 +129,7 @@ def _ends_in_an_unknown_error(case: Case, good_end: int) -> bool:
         text = log.texts[index]
         least = SUSPICIOUS if index in final and _may_complain(text, index == final[-1]) else CLEAR_ERROR
         if error_score(text) >= least and index not in case.ignored and not _is_routine(case, index):
-            return not is_followed_by_work(case, index)
+            return not is_followed_by_output(case, index, AFTER_A_PROGRAM)
     return False
 
 
@@ -191,11 +185,11 @@ def _is_final(case: Case, match: Match) -> bool:
     """Whether the error is specific, and was neither played down nor followed by new work."""
     if match.precedence < SPECIFIC or is_tolerated(match):
         return False
-    if is_uncaught(case, match):
+    if catcher_of(case.log, match.index) is Catcher.NOBODY:
         return True
     return not was_survived(case, match) or (not match.blames_environment and match.kind != kinds.EXCEPTION)
 
 
 def _is_a_last_word(case: Case, match: Match) -> bool:
     """Whether a warning names a specific fault, and nothing shows that the job went on."""
-    return match.precedence >= ENVIRONMENT and not is_followed_by_work(case, match.index, 1)
+    return match.precedence >= ENVIRONMENT and not is_followed_by_output(case, match.index, 1)

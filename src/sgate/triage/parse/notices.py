@@ -7,16 +7,17 @@ import re
 from sgate.host.scan.patterns import any_of
 from sgate.triage.parse.log import Log
 
-PYTHON_WARNING = r":\d+: \w*Warning: "
-_NOTICE = any_of(  # mock logs all that its commands print as "DEBUG util.py"
+_PYTHON_WARNING = re.compile(r":\d+: \w*Warning: ")
+_LEVEL = r"\b(?:WARN(?:ING)?|[Ww]arning|DEBUG(?! util\.py))\b"  # mock logs all output as "DEBUG util.py"
+_WARNING = any_of(rf"^(?!.*(?:NCCL WARN|ERROR)).{{0,60}}?{_LEVEL}|^W: ", _PYTHON_WARNING.pattern)
+_NOTICE = any_of(
     r"^(?!.*(?:NCCL WARN|ERROR|FATAL))(?:(?![Ee]rror|Exception|[Ff]atal|FAIL).){0,120}?"
-    r"(?:\b(?:WARN(?:ING)?|[Ww]arning|DEBUG(?! util\.py))\b|<(?:info|debug)>)",
+    rf"(?:{_LEVEL}|<(?:info|debug)>)",
     r"^\[?[IW]\d{3,4} |^(?:\S+ \S+: )?[IW] \S+:\d+\] ",  # glog
     r"\[W[ :](?:\d|onnxruntime)",
     r"\bNCCL INFO |^(?:Note|NOTE|NOTICE): ",
-    PYTHON_WARNING,
+    _PYTHON_WARNING.pattern,
 )
-_PYTHON_WARNING = re.compile(PYTHON_WARNING)
 _CALLS_WARN = re.compile(r"  (?:\w+\.)*\w*warn\w*\(")
 _R_WARNINGS = re.compile(r"(?:In addition: )?Warning messages?:")
 _R_DETAIL = re.compile(r"In |\s+\S")
@@ -27,6 +28,11 @@ _BOXED_WARNING = re.compile(
     r"|PMIx was unable to find a usable compression|A requested component was not found"
 )
 _LONGEST = 30
+
+
+def is_warning(text: str) -> bool:
+    """Whether the line has a warning's label near its start."""
+    return bool(_WARNING.search(text))
 
 
 def is_in_notice(log: Log, index: int) -> bool:

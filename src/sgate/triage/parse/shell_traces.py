@@ -15,6 +15,9 @@ _COMMAND = re.compile(r"\++ (?:(?:/usr)?/bin/)?(\S.*)")
 _SETS_TRAP = re.compile(r"\++ trap (?:-- )?['\"]?([\w./-]+).* (?:EXIT|ERR|0)\b")
 _HANDLER = re.compile(r"\++ \w*(?:clean|tear|fail|err|exit(?! 0)|die)(?!\w*=)")
 _SUCCEEDS = re.compile(r"\++ (?:exit 0|(?:local )?(?:rc|ret|status|exit_code)=0)$")
+_EXITS = re.compile(r"\++ exit [1-9]")
+_FAILS = re.compile(r"\++ (?:(?:/usr)?(?:/bin/)?false$|return [1-9])")
+_TIDIES = re.compile(r"\++ (?:rm|rmdir|kill|scancel|umount|popd|docker (?:rm|stop|kill)) ")
 _TEST = re.compile(r"(?:test|'\['|\[\[?) (.*?)(?: '\]'| \]\]?)?$")
 _SILENT_CHECK = any_of(
     r"(?:[efz]?grep|pgrep|which|command -v) ",  # no output may mean that nothing was found
@@ -27,6 +30,19 @@ _GUARDS_A_STATUS = re.compile(r"0 (?:-ne|-gt|!=|>) \\?0$")  # as in `if [ $rc -n
 _ON_NUMBERS = {f"-{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 _ON_TEXT = {"=": operator.eq, "==": operator.eq, "!=": operator.ne}
 _NUMBER = re.compile(r"-?[0-9]{1,18}")
+
+
+def final_exit(log: Log, last: list[int]) -> int | None:
+    """The index, among the last lines, of the `exit 1` or `false` that ended the script. Or None.
+
+    A `false` may also be a condition, so nothing but a trap or tidying up may follow it.
+    """
+    for index in last:
+        commands = [log.texts[later] for later in last if later > index and _COMMAND.match(log.texts[later])]
+        at_end = all(map(_TIDIES.match, commands)) or _HANDLER.match(commands[0])
+        if _EXITS.match(log.texts[index]) or (at_end and _FAILS.match(log.texts[index])):
+            return index
+    return None
 
 
 def final_check(log: Log) -> int | None:

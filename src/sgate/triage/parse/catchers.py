@@ -1,0 +1,39 @@
+"""Tells who caught a Python exception, by the frame at which its traceback starts."""
+
+from __future__ import annotations
+
+import re
+from enum import Enum, auto
+
+from sgate.triage.parse.log import Log
+from sgate.triage.parse.tracebacks import CHAINED
+
+EXCEPTION = re.compile(r"[\w.]+(?:Error|Exception)(?::|$)")
+
+_LONGEST_TRACEBACK = 400
+_TRACEBACK = re.compile(r"Traceback \(most recent call last\)")
+_OUTERMOST_FRAME = re.compile(
+    r"(?!.*-packages/).*, in <module>$|.*, in (?:_run_module_as_main|_bootstrap\w*|_wrap|worker)$"
+)
+_OF_A_LIBRARY = re.compile(r"-packages/|/lib/python")
+
+
+class Catcher(Enum):
+    """Who caught an exception and printed it."""
+
+    NOBODY = auto()  # it ended its program, thread or worker
+    PROGRAM = auto()
+    LIBRARY = auto()
+
+
+def catcher_of(log: Log, index: int) -> Catcher | None:
+    """Who caught the line's exception. None if the line ends no traceback, or another is chained to it."""
+    if not EXCEPTION.match(log.texts[index]) or log.starting(CHAINED, range(index + 1, index + 4)):
+        return None
+    headings = log.starting(_TRACEBACK, range(index - _LONGEST_TRACEBACK, index))
+    frames = log.texts[headings[-1][0] + 1 : index] if headings else []
+    if not frames or not all(text.startswith(" ") for text in frames):
+        return None
+    if _OUTERMOST_FRAME.match(frames[0]):
+        return Catcher.NOBODY
+    return Catcher.LIBRARY if _OF_A_LIBRARY.search(frames[0]) else Catcher.PROGRAM
