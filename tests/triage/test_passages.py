@@ -257,3 +257,20 @@ def test_ctests_headline_has_the_tests_own_words(triage, said, ending):
     )
     assert verdict.summary == f"The test halo failed{ending}"
     assert "mesh" not in shown(verdict)
+
+
+@pytest.mark.parametrize(
+    ("second", "category"),
+    [
+        ("assert 2 == 3", "code"),
+        ("OSError: [Errno 116] Stale file handle", "infra"),
+    ],
+)
+def test_the_clusters_error_in_one_test_does_not_excuse_anothers_assertion(triage, second, category):
+    verdict = triage(
+        "FF [100%]\n===== short test summary info =====\n"
+        "FAILED t.py::test_read - OSError: [Errno 116] Stale file handle\n"
+        f"FAILED t.py::test_sum - {second}\n2 failed in 0.01s\n"
+    )
+    assert (verdict.category.value, len(verdict.failed_tests)) == (category, 2)
+    assert verdict.test == ("t.py::test_sum" if category == "code" else None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sgate.model.verdict import Category, Evidence, Verdict
@@ -74,23 +74,13 @@ def numbered(evidence: Sequence[Evidence]) -> list[str]:
     return [text for _, text in _rows(evidence)]
 
 
-def passages(evidence: Sequence[Evidence]) -> list[list[Evidence]]:
-    """Evidence in the log's order, in runs of adjacent lines."""
-    runs: list[list[Evidence]] = []
+def _rows(evidence: Sequence[Evidence]) -> Iterator[tuple[int | None, str]]:
+    numbers = {cited.line for cited in evidence}
+    width = len(str(max(numbers, default=0)))
     for cited in sorted(evidence, key=lambda cited: cited.line):
-        if not runs or cited.line > runs[-1][-1].line + 1:
-            runs.append([])
-        runs[-1].append(cited)
-    return runs
-
-
-def _rows(evidence: Sequence[Evidence]) -> list[tuple[int | None, str]]:
-    width = max((len(str(cited.line)) for cited in evidence), default=0)
-    rows: list[tuple[int | None, str]] = []
-    for passage in passages(evidence):
-        rows += [(None, f"{'...':>{width + 2}}")] if rows else []
-        rows += [(cited.line, f"{cited.line:>{width}} | {plain(cited.text)}".rstrip()) for cited in passage]
-    return rows
+        if cited.line > min(numbers) and cited.line - 1 not in numbers:
+            yield None, f"{'...':>{width + 2}}"
+        yield cited.line, f"{cited.line:>{width}} | {plain(cited.text)}".rstrip()
 
 
 def label(verdict: Verdict) -> str:

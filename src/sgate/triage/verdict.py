@@ -38,8 +38,8 @@ def verdict_of(case: Case) -> Verdict:
     failed_tests = _failed_tests(case)
     reports = TestReports(case, failed_tests)
     if test := case.facts.only_test:
-        failed_tests, barred = (test,), set(range(len(case.log))) - reports.lines_of(test)
-        draft = _draft_without(barred, case, ranked, scores, failed_tests)
+        failed_tests = (test,)
+        draft, barred = _draft_on(test, case, ranked, scores, reports)
     else:
         draft, barred = _draft_on_one_test(case, ranked, scores, failed_tests, reports)
     match = draft.match
@@ -94,6 +94,10 @@ def _draft_on_one_test(
 ) -> tuple[DraftVerdict, set[int]]:
     """The draft, and the lines about other tests than the one that it cites first."""
     draft = draft_verdict(case, ranked, scores, failed)
+    if own := _failed_by_itself(case, draft, reports):
+        narrowed, barred = _draft_on(own, case, ranked, scores, reports)
+        if narrowed.category is Category.CODE and narrowed.lines:
+            return narrowed, barred
     if not draft.lines or not (test := reports.test_at(draft.lines[0])):
         return draft, set()
     barred = reports.of_other_tests(draft.lines[0])
@@ -104,6 +108,26 @@ def _draft_on_one_test(
         if narrowed.category is Category.CODE and narrowed.lines:
             return narrowed, barred
     return draft, barred - set(draft.lines)
+
+
+def _failed_by_itself(case: Case, draft: DraftVerdict, reports: TestReports) -> str | None:
+    """A test that failed an assertion, while the error that would blame the cluster is another test's."""
+    if not (draft.category.blames_cluster and draft.match):
+        return None
+    alike = (found for found in case.matches if found.signature.id == draft.match.signature.id)
+    struck = {reports.test_at(found.index) for found in alike} - {None}
+    lines = [found.index for found in case.matches if found.kind == kinds.ASSERTION]
+    lines += (index for index in case.tests.failures if " - assert " in case.log.texts[index])  # by pytest
+    asserted = map(reports.test_at, lines)
+    return next((test for test in asserted if test and test not in struck), None) if struck else None
+
+
+def _draft_on(
+    test: str, case: Case, ranked: list[Match], scores: dict[int, float], reports: TestReports
+) -> tuple[DraftVerdict, set[int]]:
+    """The draft from this test's lines alone, and all other lines."""
+    barred = set(range(len(case.log))) - reports.lines_of(test)
+    return _draft_without(barred, case, ranked, scores, (test,)), barred
 
 
 def _draft_without(
