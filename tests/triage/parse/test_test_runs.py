@@ -44,3 +44,24 @@ def test_a_bad_report_is_refused(tmp_path, content, problem):
     (tmp_path / "junit.xml").write_text(content)
     with pytest.raises(InputError, match=problem):
         read_failed_tests(tmp_path / "junit.xml")
+
+
+def test_a_test_that_passed_in_a_new_process_is_not_the_shards_failure(triage):
+    verdict = triage(
+        "Running test_ring 1/1 ... [10:00]\n"
+        "FAILED test_ring.py::test_big - torch.OutOfMemoryError: CUDA out of memory.\n"
+        "Retrying single test...\n"
+        "Test succeeeded in new process, continuing with the rest of the tests\n"
+        "FAILED test_ring.py::test_sum - TypeError: not a list\n"
+    )
+    assert verdict.category.value == "code"
+    assert verdict.failed_tests == ("test_ring.py::test_sum",)
+
+
+def test_surefires_report_of_an_error_is_the_tests(triage):
+    verdict = triage(
+        "[ERROR] org.example.StoreTest.full  Time elapsed: 0.1 s  <<< ERROR!\n"
+        "java.io.IOException: /data/one: No space left on device\n"
+        "\tat org.example.StoreTest$Full.write(StoreTest.java:3)\n"
+    )
+    assert verdict.category.value == "code"

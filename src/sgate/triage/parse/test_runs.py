@@ -6,6 +6,7 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
+from itertools import pairwise
 
 from sgate.host.scan.patterns import any_of, compiled
 from sgate.triage.parse.log import Log
@@ -58,6 +59,9 @@ _SECTIONS = (
     _Section(
         r"(?:\[INFO\] )?Running (?:\w+\.)+\w+$", r".*Tests run: \d+, Failures: 0, Errors: 0", r".*Tests run: "
     ),
+    _Section(
+        r"(?:\[ERROR\] )?\S+ +(?:-- )?Time elapsed: .*<<< ", None, r"\[(?:INFO|ERROR)\]|Running |Results"
+    ),
     _Section(r" *FAIL +\S+\.[jt]sx?\b", None, r"Tests: +\d| *PASS "),
     _Section(
         r" *\d+ failing$|Failures:$|There (?:was|were) \d+ (?:failure|error)s?:",
@@ -84,6 +88,10 @@ _NEXT_TEST = compiled(
     rf"_+ \S*[^\s_].* _+$|\[ RUN +\] |=== RUN |(?:FAIL|ERROR): \w+ \(|{_CTEST_RESULT}|=+ short test summary"
     r"|(?:FAILED|ERROR) \S+\.py::"
 )
+_BOUNDS_A_TRY = compiled(
+    r"Running \S+ \d+/\d+ \.\.\. |FAILED CONSISTENTLY"
+    r"|Test (?:failed consistently|(?P<passed>succee+ded in new))"
+)
 _RUNNING_TEST = compiled(r"\[ RUN +\] (\S+)|(\S+\.py::\S+)")
 
 
@@ -106,6 +114,7 @@ class TestRuns:
                 self.outcomes[index] = LoggedResult.PASSED
         for index, _ in log.starting(_PASSED_TEST):
             self.outcomes[index] = LoggedResult.PASSED
+        self._pass_reruns()
         self.failures = {
             index: found[found.lastindex or 0]
             for index, found in log.starting(_FAILED_TEST)
@@ -131,6 +140,12 @@ class TestRuns:
             if index in span and (found := _RUNNING_TEST.match(self._log.texts[span.start])):
                 return found[1] or found[2]
         return None
+
+    def _pass_reruns(self) -> None:
+        """Count a test as passed if PyTorch's run_test.py says that it did in a new process."""
+        for (start, _), (stop, found) in pairwise(self._log.starting(_BOUNDS_A_TRY)):
+            if found["passed"] and not self._log.omits_between(start, stop):
+                self.outcomes[start + 1 : stop] = [LoggedResult.PASSED] * (stop - start - 1)
 
     def _read(self, section: _Section, opened_at: list[int]) -> None:
         openings: dict[tuple[str, str], list[int]] = {}
