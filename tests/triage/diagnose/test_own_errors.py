@@ -54,3 +54,13 @@ def test_an_exception_that_may_be_about_the_set_up_is_not_sure(check, error):
 )
 def test_a_failed_task_of_a_workflow_is_the_jobs_own(check, error):
     assert check("code", error).confidence is Confidence.LOW
+
+
+def test_a_run_takes_no_guessed_category(check):
+    check("unknown", "halo: ERROR please specify a mesh", exit_code=1, may_guess=False)
+    check("code", "ValueError: give --mesh or --grid", exit_code=1, may_guess=False)
+
+
+def test_a_time_limit_ends_an_r_script_that_caught_its_error(check):
+    limit = "slurmstepd: error: *** JOB 52 ON n01 CANCELLED AT 2025-02-03T10:11:12 DUE TO TIME LIMIT ***"
+    check("timeout", f"Error in optim(p) : non-finite value\n[1] 2\n{limit} <<")

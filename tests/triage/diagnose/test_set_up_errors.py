@@ -35,6 +35,8 @@ def test_the_whole_message_of_an_error_may_blame_the_set_up(check, log):
     "log",
     [
         f"{CALL}KeyError: 'file not found'",
+        f"{CALL}RuntimeError: the back end raised:\na bad stride\n\nSet RING_LOGS=1 for more",
+        "=   BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES\n=   EXIT CODE: 139 <<",
         f"{CALL}ValueError: a ring must have at least 2 nodes",
         f"{CALL}NotImplementedError <<\ncp: cannot stat 'out.txt': No such file or directory",
         f"{CALL}AssertionError: 'no such file' != 'ok'",

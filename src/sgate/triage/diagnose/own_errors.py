@@ -22,6 +22,7 @@ from sgate.triage.parse.set_up_wording import speaks_of_set_up
 from sgate.triage.parse.wording import error_score, only_sums_up
 
 _KIND = "no-match"
+_KNOWN_BY_FORM = (kinds.EXCEPTION, kinds.ASSERTION, kinds.ABORT, "error")
 _DIFF_LINES = 200
 _DIFF_HEAD = 5
 _OF_A_DIFF = re.compile(r"[-+ @]|diff |index ")
@@ -54,7 +55,9 @@ _FAILED_CHECK = re.compile(r"(?i)\b(?:tests?|checks?|lint\w*|errors?|problems?|i
 
 def guess_category(case: Case, draft: DraftVerdict) -> DraftVerdict:
     """Give the draft the category that its first line suggests, if that is the job's own error."""
-    if draft.category is Category.CODE and draft.kind in (kinds.EXCEPTION, kinds.ASSERTION, kinds.ABORT):
+    if not case.facts.may_guess:
+        return draft
+    if draft.category is Category.CODE and draft.kind in _KNOWN_BY_FORM:
         return blame_set_up(case, draft)
     if draft.category is not Category.UNKNOWN or not draft.lines or _was_stopped(case, draft):
         return draft

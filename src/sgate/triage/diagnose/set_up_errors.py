@@ -96,9 +96,9 @@ def _message_lines(case: Case, index: int) -> list[int]:
     last = _end_of_chain(case, index)
     if not _ANNOUNCES.search(texts[last]):
         return [index, last]
-    details = []
+    details: list[int] = []
     for line in _with_words(case, range(last + 1, min(len(texts), last + 1 + _REACH))):
-        if _ENDS_A_MESSAGE.match(texts[line]):
+        if _ENDS_A_MESSAGE.match(texts[line]) or (details and line > details[-1] + 1):
             break
         details.append(line)
     return [index, last, *details[:_DETAIL_LINES]]

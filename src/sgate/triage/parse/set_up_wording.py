@@ -22,7 +22,7 @@ _OF_A_FILE = (
     rf"(?i:\bno (?:\S+ ){{1,4}}found (?:in|at|under)\b|\bfound (?:no|0) \w+).{{0,30}}{_FILE}",
     r"(?i:\bno (?:\w+ ){0,2}files? (?:to open|found|match|were)|\bmatched no files)",
     r"(?i:no such file|permission denied|\bnot a (?:valid )?(?:file|directory)\b)",
-    r"(?i:\bnon-?existent (?:file|dir))",
+    r"(?i:\bnon-?existent (?:file|dir)|\bno (?:input file|executable found)|\b(?:not|n't) have permission)",
     r"(?i:\berror opening\b|(?:n't|not|unable to|failed to) load (?:\w+ )?(?:library|shared object))",
 )
 _OF_SOFTWARE = (
@@ -31,12 +31,13 @@ _OF_SOFTWARE = (
     r"\bnot (?:found )?(?:in|on) \$?PATH|(?i:\b(?:numpy|CUDA|GPUs?) (?:is |are )?not available)",
     r"(?i:(?:not|n't) (?:(?:been )?(?:compiled|built) with|have \w+ built in)\b|\bversion incompatib)",
     r"(?i:\brequires? (?:\S+ ){1,2}(?:version|>=) ?\d|\bCUDA setup failed)",
+    r"(?:Error|Exception): .*\bcould not be found$|\bmatches no installed packages|\bNo such kernel named",
     r"\d or (?:higher|later|newer|above) is (?:required|needed)",
 )
 _OF_A_SETTING = (
-    r"(?i:\benvironment variable|\bapi[ _]key\b|\baccess token\b|\btoken is required|\bnot logged in\b)",
+    r"(?i:\benv(?:ironment)? var|\bapi[ _]key\b|\baccess token\b|\btoken is required|\bnot logged in\b)",
     r"(?i:\blicen[cs]e(?:d to| file)|\bmust be (?:run as |the )?root\b)|\bHTTP Error 40[13]\b",
-    r"\b(?:[Ss]et|export) \$?[A-Z]{2,}_[A-Z_]+\b|\b[A-Z]{2,}_[A-Z_]+ (?:is )?not (?:set|defined)",
+    r"\b(?:[Ss]et|export) \$?[A-Z]{2,}_[A-Z_]+\b|\b[A-Z]{2,}_[A-Z_]+ (?:is |does )?not (?:set|defined|exist)",
     r"(?<![\w'-])--[a-z]{2}|(?i:\bcommand.line (?:argument|option|parameter)|\barguments? must be supplied)",
     r"(?i:^(?:error\W+)?(?:too few|not enough|(?:wrong|invalid) number of) arguments\b(?! (?:to|for|in)))",
     r"(?:Config(?:uration)?|Usage|Credentials?|Authentication)(?:Error|Exception)\b",
@@ -47,6 +48,7 @@ _OF_THE_ALLOCATION = (
     rf"(?i:\b(?:must|needs?|require[sd]?|run (?:\w+ )?with)\b.{{0,40}}\b(?:\d+|one|two|four) {_WORKERS})",
     rf"\bYou requested (?:gpu|.{{0,20}}\d+ {_WORKERS})",
     rf"(?i:\bnumber of {_WORKERS}.{{0,40}}\b(?:must|should|not|needs)\b)",
+    rf"(?i:\b(?:too (?:few|many)|not enough|(?:invalid|wrong) number of) (?:{_WORKERS}|threads))",
     rf"(?i:\bdivisible by (?:\w+ ){{0,3}}{_WORKERS})",
 )
 _OF_THE_SET_UP = any_of(*_OF_A_FILE, *_OF_SOFTWARE, *_OF_A_SETTING, *_OF_THE_ALLOCATION)

@@ -137,6 +137,8 @@ signatures:
       - '(?i)number of required GPUs exceeds the total number of available'
       - '[Ww]orld size \(\d+\) is larger than the number of available GPUs'
       - 'You requested gpu: .*But your machine only has'
+      - 'device >= 0 && device < num_gpus'
+      - 'RuntimeError: Failed to infer device type'
     category: config
     kind: no-gpu
     precedence: 62

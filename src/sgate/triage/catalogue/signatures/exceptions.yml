@@ -88,6 +88,7 @@ signatures:
       - 'OpenMMException: There is no registered Platform called'
       - 'an OpenGL platform library has not been loaded'
       - 'Error: cannot cache function .*: no locator available'
+      - 'Model architectures \[.*\] are not supported for now'
     unless: '^(?:E|FAILED) |Assertion|Warning'
     category: config
     kind: dependency

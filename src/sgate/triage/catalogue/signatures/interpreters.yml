@@ -23,11 +23,14 @@ signatures:
     precedence: 43
     matches: 'Died at lib/Pool.pm line 88.'
 
+  # R prints a caught error alike; `error-with-stack` finds those that ended the script.
   - id: r-error
     pattern:
       - '^Error in .* :(?: |$)'
       - '^Error in `.*`(?: at \S+)?:$'
-    precedence: 50
+    role: consequence
+    kind: error
+    precedence: 39
     matches:
       - 'Error in solve.default(m) : system is computationally singular'
       - 'Error in `mutate()`:'

@@ -38,6 +38,7 @@ signatures:
       - 'You set `(?:devices|num_nodes)=\d+` in Lightning, but the number of'
       - 'No slot ''\d+'' specified on host'
       - 'must be divisible by (?:the )?(?:tensor|pipeline)[ _-]parallel'
+      - 'train_batch_size is not equal to micro_batch_per_gpu'
     category: config
     kind: rendezvous
     precedence: 66

@@ -44,7 +44,7 @@ signatures:
       - '^ERROR(?: on proc \d+)?: (?:Cannot open|Unrecognized \w+ style|Unknown command|Illegal \S+ command)'
       - '^\s*cannot find file "'
       - '^\s*Unit +\d+ Error on OPEN: '
-      - '^\[E::\w+\] (?:[Ff]ail(?:ed)? to (?:open|locate)|[Cc]ould not (?:open|load|retrieve))'
+      - '^\[E::\w+\] (?:[Ff]ail(?:ed)? to (?:open|locate)|[Cc]ould not (?:open|load))'
       - 'does not exist or is not a Bowtie 2 index|Could not locate a Bowtie index'
       - '^BLAST Database error: No alias or index file found'
       - 'No INCAR found, STOPPING|ERROR: (?:the following files does not exist|number of potentials on File POTCAR)'

@@ -26,6 +26,7 @@ signatures:
       - '(?i)\b(?:error|fatal)\b.*\b(?:must be specified|must specify|is not installed|authentication failed|not authorized|access denied|invalid API key|token (?:has )?expired)\b'
       - '(?i)\b(?:failed|unable) to (?:check ?out|obtain) an? licen[cs]e|no valid licen[cs]e|licen[cs]e (?:has )?expired'
       - '(?i)\balready exists\b.*(?:--force|--overwrite|choose (?:another|a different))'
+      - '(?i)^\W*(?:error|fatal)\b.*\b(?:invalid|unknown|supplied on) command.line\b'
     category: config
     kind: settings
     precedence: 37
@@ -77,6 +78,8 @@ signatures:
       - '(?:[Ee]rror|ERROR|[Ff]atal|FATAL)\b.*\bSIG(?:SEGV|FPE|ABRT)\b'
       - '(?i)\b(?:index|subscript) (?:\S+ )?(?:is )?out of (?:bounds|range)\b'
       - '(?i)\b(?:error|fatal)\b.*\b(?:stack overflow|null pointer|division by zero|integer overflow)'
+      - '^=   EXIT CODE: (?:134|136|139|11|6)$'
+      - 'the monitored command dumped core'
     category: code
     kind: crash
     precedence: 36
