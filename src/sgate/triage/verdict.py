@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from sgate.model import kinds
 from sgate.model.verdict import MOST_TESTS, Category, Confidence, Verdict
 from sgate.triage.diagnose.case import Case
-from sgate.triage.diagnose.decide import draft_verdict
 from sgate.triage.diagnose.draft import DraftVerdict, quotation
 from sgate.triage.diagnose.evidence import pick_evidence
 from sgate.triage.diagnose.identity import fingerprint_of
 from sgate.triage.diagnose.locations import find_source_locations
-from sgate.triage.diagnose.matches import Match
+from sgate.triage.diagnose.one_test import draft_on_one_test
 from sgate.triage.diagnose.outlived import without_outlived
 from sgate.triage.diagnose.passages import gtest_values, passages_of, places_in_report, without_secrets
 from sgate.triage.diagnose.rank import rank_matches
@@ -37,11 +34,9 @@ def verdict_of(case: Case) -> Verdict:
     scores = score_lines(case, ranked)
     failed_tests = _failed_tests(case)
     reports = TestReports(case, failed_tests)
+    draft, barred = draft_on_one_test(case, ranked, scores, failed_tests, reports)
     if test := case.facts.only_test:
         failed_tests = (test,)
-        draft, barred = _draft_on(test, case, ranked, scores, reports)
-    else:
-        draft, barred = _draft_on_one_test(case, ranked, scores, failed_tests, reports)
     match = draft.match
     locations: tuple[str, ...] = ()
     if draft.lines and not draft.category.blames_cluster:
@@ -87,56 +82,6 @@ def _failed_tests(case: Case) -> tuple[str, ...]:
     regions, failures = case.steps.regions, case.tests.failures
     named = (name for index, name in failures.items() if regions[index] is not LogRegion.PASSED_STEP)
     return case.facts.failed_tests or tuple(dict.fromkeys(named))
-
-
-def _draft_on_one_test(
-    case: Case, ranked: list[Match], scores: dict[int, float], failed: tuple[str, ...], reports: TestReports
-) -> tuple[DraftVerdict, set[int]]:
-    """The draft, and the lines about other tests than the one that it cites first."""
-    draft = draft_verdict(case, ranked, scores, failed)
-    if own := _failed_by_itself(case, draft, reports):
-        narrowed, barred = _draft_on(own, case, ranked, scores, reports)
-        if narrowed.category is Category.CODE and narrowed.lines:
-            return narrowed, barred
-    if not draft.lines or not (test := reports.test_at(draft.lines[0])):
-        return draft, set()
-    barred = reports.of_other_tests(draft.lines[0])
-    names_another = not draft.match and draft.kind == kinds.TEST and test != failed[0]
-    if draft.category is Category.CODE and (names_another or barred.intersection(draft.lines)):
-        narrowed = _draft_without(barred, case, ranked, scores, tuple(dict.fromkeys((test, *failed))))
-        # Who is to blame was decided with all tests in view.
-        if narrowed.category is Category.CODE and narrowed.lines:
-            return narrowed, barred
-    return draft, barred - set(draft.lines)
-
-
-def _failed_by_itself(case: Case, draft: DraftVerdict, reports: TestReports) -> str | None:
-    """A test that failed an assertion, while the error that would blame the cluster is another test's."""
-    if not (draft.category.blames_cluster and draft.match):
-        return None
-    alike = (found for found in case.matches if found.signature.id == draft.match.signature.id)
-    struck = {reports.test_at(found.index) for found in alike} - {None}
-    lines = [found.index for found in case.matches if found.kind == kinds.ASSERTION]
-    lines += (index for index in case.tests.failures if " - assert " in case.log.texts[index])  # by pytest
-    asserted = map(reports.test_at, lines)
-    return next((test for test in asserted if test and test not in struck), None) if struck else None
-
-
-def _draft_on(
-    test: str, case: Case, ranked: list[Match], scores: dict[int, float], reports: TestReports
-) -> tuple[DraftVerdict, set[int]]:
-    """The draft from this test's lines alone, and all other lines."""
-    barred = set(range(len(case.log))) - reports.lines_of(test)
-    return _draft_without(barred, case, ranked, scores, (test,)), barred
-
-
-def _draft_without(
-    barred: set[int], case: Case, ranked: list[Match], scores: dict[int, float], failed: tuple[str, ...]
-) -> DraftVerdict:
-    ranked = [found for found in ranked if found.index not in barred]
-    scores = {index: score for index, score in scores.items() if index not in barred}
-    draft = draft_verdict(case, ranked, scores, failed)
-    return replace(draft, lines=tuple(index for index in draft.lines if index not in barred))
 
 
 def _has_stopped(draft: DraftVerdict) -> bool:

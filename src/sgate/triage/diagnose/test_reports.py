@@ -80,8 +80,9 @@ class TestReports:
         """The lines of the report that holds this line, its heading first; empty if none does."""
         return self._reports.get(index, [])
 
-    def lines_of(self, test: str) -> set[int]:
-        return {index for index, tests in self._tests.items() if test in tests}
+    def all_but(self, test: str) -> set[int]:
+        """The lines that are not about this test."""
+        return {index for index in range(len(self._case.log)) if test not in self._tests.get(index, ())}
 
     def of_other_tests(self, index: int) -> set[int]:
         """The lines about other tests than this line's. A test and one within it count as the same."""
