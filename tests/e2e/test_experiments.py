@@ -181,6 +181,16 @@ def test_a_new_race_is_red_and_a_job_may_refuse_an_excuse(on_local, at_base, set
     assert (found["category"], found["kind"]) == verdict
 
 
+def test_an_error_whose_category_could_only_be_guessed_gets_its_experiments(on_local):
+    on_local.pipeline("stages:\n  unit: {run: bash check.sh, experiments: true}")
+    on_local.write("check.sh", "true")
+    on_local.commit()
+    on_local.write("check.sh", "echo 'halo: ERROR please specify a mesh'; exit 1")
+    on_local.commit()
+    found = on_local.run("--base", "HEAD~", expect=1).job("unit")["verdict"]
+    assert found["category"] == "code" and "passes at the base" in found["summary"]
+
+
 def test_a_step_of_a_new_pipeline_file_is_never_preexisting(on_local):
     on_local.write("README", "")
     on_local.commit()
