@@ -105,9 +105,14 @@ def test_a_program_that_prints_its_exception_and_exits_has_failed_though_its_buf
     check("none", log + work(400))
 
 
-@pytest.mark.parametrize(("category", "error"), [("config", NO_PROGRAM), ("code", traceback("main"))])
-def test_the_only_error_of_a_job_that_failed_is_its_cause_whatever_follows(check, category, error):
-    check(category, f"{error} <<\n{work(900)}", exit_code=1)
+def test_an_exception_that_a_failed_program_printed_is_its_cause_though_a_report_follows(check):
+    check("code", f"{traceback('main')} <<\n{work(500)}", exit_code=1)
+
+
+def test_the_only_error_of_a_job_that_failed_much_later_is_cited_as_a_guess(triage):
+    verdict = triage(f"{NO_PROGRAM}\n{work(300)}", exit_code=1)
+    assert verdict.confidence.value == "low"
+    assert 1 in [found.line for found in verdict.evidence]
 
 
 def test_an_error_that_was_outlived_still_rules_out_an_excuse(check):

@@ -136,3 +136,10 @@ def test_an_error_in_tidying_up_is_cited_if_the_job_failed(triage):
 
 def test_the_sites_summary_is_cited_if_nothing_else_shows_the_failure(check):
     check("unknown", "solving\nJob Statistics\nState: FAILED (exit code 1) <<\nCores: 1\nMemory used: 1 MB")
+
+
+@pytest.mark.parametrize("complaint", ["No input files found in /scratch/in", "Need 2 GPUs but only found 1"])
+def test_a_log_that_ends_with_what_the_job_lacks_has_failed(check, complaint):
+    check("config", f"loading the data\n{complaint} <<")
+    check("none", f"loading the data\n{complaint}\nsolved")
+    check("none", f"loading the data\n{complaint}, using the default")

@@ -61,6 +61,9 @@ def without_outlived(case: Case) -> Case:
     others = [match for match in outlived if not _is_the_programs_own(match)]
     if len(others) < len(outlived) and _blames_the_cluster(rest):
         return _without(case, others)  # the checks of `blame` weigh the program's errors against the excuse
+    last = max(outlived, key=attrgetter("index"), default=None)
+    if last and _is_the_programs_own(last) and _may_be_all_there_is(case, last):
+        return replace(rest, ignored=rest.ignored - {last.index})  # no cause, but it may be cited as a guess
     return rest
 
 
@@ -123,8 +126,6 @@ def _was_outlived(case: Case, match: Match) -> bool:
         if _a_program_ran_after(case, match, failure):
             return True
     if failure is None and (exits or known_to_have_failed(case.facts)):
-        if _is_the_programs_own(match) and _is_the_last_error(case, match):
-            return False
         needed *= _MORE_IF_FAILED
     return is_followed_by_output(case, match.index, needed)
 
@@ -192,8 +193,10 @@ def _next_failure(case: Case, error: Match) -> Match | None:
     return None
 
 
-def _is_the_last_error(case: Case, match: Match) -> bool:
-    """Whether no line of the failed step, near its end, offers another cause."""
+def _may_be_all_there_is(case: Case, match: Match) -> bool:
+    """Whether the job failed, and no later line near the end of its failed step offers a cause."""
+    if case.stop is not None or not (case.exits or known_to_have_failed(case.facts)):
+        return False
     later = filter(case.in_failed_step, range(case.summary_start - 1, match.index, -1))
     return not any(
         error_score(case.log.texts[index]) >= SUSPICIOUS and case.log.texts[index] != match.text

@@ -20,6 +20,7 @@ from sgate.triage.diagnose.recovery import (
 )
 from sgate.triage.parse.catchers import Catcher, catcher_of
 from sgate.triage.parse.notices import BOX_EDGE, box_above, is_in_notice
+from sgate.triage.parse.set_up_wording import speaks_of_set_up
 from sgate.triage.parse.shell_traces import final_check, final_exit
 from sgate.triage.parse.steps import LogRegion, last_lines
 from sgate.triage.parse.wording import (
@@ -43,6 +44,7 @@ _COMPLAINS = re.compile(
     r"(?i)\b(?:not?|cannot|\w+n't|must|needs?|requires?|too|bad|empty|missing|invalid|wrong|please)\b"
     r"(?! (?:more|further|improve\w*|errors?)\b)"
 )
+_LACKS = re.compile(r"(?:No|Needs?|Found (?:no|0)|Please|You (?:must|need)|This \w+ (?:needs|requires))\b")
 _TESTS_PASSED = re.compile(
     r"=* ?\d+ passed|\[ +PASSED +\]|100% tests passed|OK\b|PASS$|test result: ok|(?:\[INFO\] )?BUILD SUCCESS"
     r"|(?i:.*\ball (?:\d+ )?\w+ passed)|(?:Test|Result =) PASS(?:ED)?$"
@@ -62,12 +64,19 @@ def where_script_gave_up(case: Case) -> int | None:
 
 
 def where_program_gave_up(case: Case) -> int | None:
-    """The index of a complaint after which the program said that it exits, and the log ends. Or None."""
+    """The index of a complaint with which the log ends, or None.
+
+    Either the program then says that it exits, or the complaint is about something that the job lacks.
+    """
     last = last_lines(case.log, case.summary_start)[-_FINAL_LINES:]
     for position, index in enumerate(last):
         if _GIVES_UP.search(case.log.texts[index]):
             said = reversed(last[: position + 1][-2:])
             return next((line for line in said if _COMPLAINS.search(case.log.texts[line])), None)
+    for index in last[-1:]:
+        text = case.log.texts[index]
+        if _LACKS.match(text) and speaks_of_set_up(text) and not is_played_down(text):
+            return None if index in case.ignored or is_in_notice(case.log, index) else index
     return None
 
 
