@@ -20,7 +20,7 @@ signatures:
       - '^Error compiling Cython file'
       - '^! (?:LaTeX Error|Undefined control sequence|Package \w+ Error|Missing .* inserted)'
       - '^(?P<file>[^\s:]+\.(?:swift|proto|zig|dart|nim|v|sv)):(?P<line>\d+):\d+: (?:Error|Expected|syntax error)'
-      - '^File "(?P<file>[^"]+\.mli?)", line (?P<line>\d+), characters'
+      - '^Error: (?:Unbound (?:value|module|constructor|type|record)|This (?:expression|pattern|function) (?:has|matches)|Signature mismatch|Syntax error$)|^Error \(warning \d+'
       - '^Syntax error (?:compiling|reading source|macroexpanding)'
       - '^-- (?:\[E\d+\] )?(?:\w+ )*Error: (?P<file>\S+\.scala):(?P<line>\d+)'
       - '"(?P<file>[^"]+)", line (?P<line>\d+): (?:catastrophic )?error'

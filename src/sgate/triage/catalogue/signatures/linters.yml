@@ -54,7 +54,7 @@ signatures:
       - 'The following files (?:had format violations|are not formatted)'
       - 'mix format failed due to --check-formatted'
       - '(?i)\b(?:clang-format|gofmt|rustfmt|black|yapf|prettier)\b.{0,30}(?:found (?:differences|issues|changes)|check failed|would (?:re)?format)'
-      - '(?i)\b(?:is|are) not (?:properly |correctly )?formatted'
+      - '(?i)\b(?:is|are)(?: not|n''t) (?:properly |correctly )?formatted'
     kind: format
     precedence: 59
     summary: Some files are not formatted as the project requires.
@@ -141,6 +141,7 @@ signatures:
       - 'You have \d+ PMD violations?|failed with \d+ bugs and'
       - '(?i:coverity|clang-tidy|cppcheck|codespell|shellcheck) found [1-9]\d* '
       - '^build finished with problems, '
+      - '\b[1-9]\d* spelling errors? found'
       - 'Too many (?:files with )?unapproved licen[cs]e'
       - 'Aborted with [1-9]\d* warnings? in strict mode|with warnings treated as errors\)'
     kind: lint

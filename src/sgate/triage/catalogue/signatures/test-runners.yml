@@ -120,6 +120,9 @@ signatures:
       - '\*\*\* Failed! (?:Falsified|Falsifiable|Exception)'
       - '^Falsifying example: (?P<test>\w+)'
       - '^FAILED CONSISTENTLY: (?P<test>\S+)'
+      - '^\[error\] +x \S'
+      - '^\d\d:\d\d \+\d+(?: ~\d+)? -\d+: (?P<test>.+) \[E\]$'
+      - 'EXCEPTION CAUGHT BY FLUTTER TEST FRAMEWORK'
       - '^(?P<test>\S+) +(?:FAIL|IMPROVED): +(?:accuracy|graph_breaks)='
     category: code
     kind: test
@@ -200,6 +203,12 @@ signatures:
     role: exit
     precedence: 27
     matches: 'Errors while running CTest'
+
+  - id: test-exit-by-exception
+    pattern: 'sbt\.TestsFailedException'
+    role: exit
+    precedence: 51
+    matches: '[error] (Test / test) sbt.TestsFailedException: Tests unsuccessful'
 
   - id: test-noise
     pattern:
