@@ -67,3 +67,16 @@ def test_azure_pipelines_passed_if_it_ended_with_no_error(check):
     end = "##[section]Starting: Finalize Job\n##[section]Finishing: Finalize Job\n"
     check("none", build + end)
     check("code", build)
+
+
+def test_a_chore_that_may_fail_is_not_the_failed_step_if_the_work_went_on(triage):
+    exits = "##[error]Process completed with exit code 1.\n"
+    chore = f"##[group]Run ./download-timings\ncurl: (6) Could not resolve host: example.org\n{exits}"
+    work = "".join(f"compared table {number}\n" for number in range(40))
+    verdict = triage(f"{chore}##[group]Run ./compare\n{work}table 40 differs\n{exits}")
+    assert verdict.step == "./compare"
+    assert not verdict.category.blames_cluster
+    assert (
+        triage(f"{chore}##[group]Run cat report\ncat: report: No such file\n{exits}").step
+        == "./download-timings"
+    )

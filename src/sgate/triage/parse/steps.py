@@ -102,6 +102,10 @@ _MARKS_A_SERVICE = re.compile(
     r"\$ |Running with gitlab-|section_(?:start|end):|Cleaning up (?:project dir|file based)|Build started$"
 )
 _LAST_LINES = 8
+_LINES_OF_WORK = 30
+_CHORE = re.compile(
+    r"(?i)(?:down|up)load|\bcache\b|\blogin\b|credentials|telemetry|monitor|\bdocker (?:stop|rm)"
+)
 _JENKINS_CLEAN_UP = re.compile(
     r"\[Pipeline\] \{ \(Declarative: Post Actions\)|Stage \".*\" skipped due to earlier failure"
     r"|Build step '.*' marked build as failure|Post stage$"
@@ -176,6 +180,9 @@ def _service_steps(log: Log, service: _CiService) -> Steps | None:
         start = max((index for index in starts if index < failure), default=0)
         following = min((index for index in starts if index > failure), default=len(log))
         spans.append(range(start, failure + 1 if service.ends_at_failure else following))
+    if service.before is LogRegion.PASSED_STEP:
+        spans = _from_first_real_failure(log, spans, starts)
+        failures = [failure for failure in failures if failure >= spans[0].start]
     first = spans[0]
     regions = [service.before] * first.start + [LogRegion.CLEAN_UP] * (len(log) - first.start)
     # After GitLab's script, all is clean-up; the others go on to steps that may fail by themselves.
@@ -186,6 +193,14 @@ def _service_steps(log: Log, service: _CiService) -> Steps | None:
     _mark(regions, failures, LogRegion.FAILED_STEP if len(failures) == 1 else LogRegion.OTHER_FAILED_STEP)
     _mark(regions, first, LogRegion.FAILED_STEP)
     return Steps(regions, _step_name(log, starts.get(first.start), first), other_names, tuple(failures))
+
+
+def _from_first_real_failure(log: Log, spans: list[range], starts: dict[int, re.Match[str]]) -> list[range]:
+    """The failed steps, without the chores before a long step that failed: those had `continue-on-error`."""
+    for position, span in enumerate(spans):
+        if not _CHORE.search(_step_name(log, starts.get(span.start), span) or ""):
+            return spans[position:] if len(span) > _LINES_OF_WORK else spans
+    return spans
 
 
 def _step_name(log: Log, start: re.Match[str] | None, span: range) -> str | None:
