@@ -171,11 +171,12 @@ signatures:
       - 'coverage threshold for \w+ \([\d.]+%\) not met'
       - 'does not meet (?:global )?threshold'
       - 'covered ratio is [\d.]+, but expected minimum'
-      - '(?i)\bcoverage\b.{0,30}\bis (?:below|less than|lower than) '
+      - '(?i)\bcoverage\b.{0,30}\d%\)? is (?:below|less than|lower than) .{0,20}\b(?:threshold|required|minimum)'
     category: code
     kind: coverage
     precedence: 46
     matches: 'FAIL Required test coverage of 90% not reached. Total coverage: 88.20%'
+    misses: 'A base is dropped where its coverage is less than the minimum'
 
   - id: no-tests
     pattern:
