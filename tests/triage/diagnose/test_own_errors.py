@@ -59,6 +59,9 @@ def test_a_failed_task_of_a_workflow_is_the_jobs_own(check, error):
 def test_a_run_takes_no_guessed_category(check):
     check("unknown", "halo: ERROR please specify a mesh", exit_code=1, may_guess=False)
     check("code", "ValueError: give --mesh or --grid", exit_code=1, may_guess=False)
+    missing = "FileNotFoundError: [Errno 2] No such file or directory: 'tables/air.csv'"
+    check("code", missing, exit_code=1, may_guess=False)
+    check("config", missing, exit_code=1)
 
 
 def test_a_time_limit_ends_an_r_script_that_caught_its_error(check):

@@ -94,7 +94,7 @@ signatures:
       - 'FileNotFoundError: [Errno 2] No such file or directory: ''/datasets/speech/index.json'''
     misses: 'FileNotFoundError: [Errno 2] No such file or directory: ''fixtures/small.json'''
 
-  # Within a test, a missing file is more often the code's fault.
+  # The change may have moved the file, so this yields to `exception`, and only a guess makes it `config`.
   - id: input-missing
     pattern:
       - '\bFileNotFound(?:Error|Exception): '
@@ -106,9 +106,10 @@ signatures:
       - 'OSError: (?:Cannot save file into a non-existent directory|Incorrect path_or_model_id)'
       - '^\s*Resource \S+ not found\.$'
     unless: '^(?:E|FAILED) |Assertion|\b(?:Key|Attribute|Name|Type)Error|^(?:Fatal )?Error: |No space left|Input/output error'
+    role: consequence
     category: config
     kind: path
-    precedence: 51
+    precedence: 49
     scope: tooling
     matches:
       - 'FileNotFoundError: [Errno 2] No such file or directory: ''runs/best.pt'''
