@@ -164,3 +164,24 @@ def test_a_network_error_within_a_failed_test_is_the_tests(check):
 
 def test_failed_tests_known_from_a_report_are_not_excused_by_tooling(check):
     check("code", "curl: (6) Could not resolve host: typo.example.org", failed_tests=("fetch.index",))
+
+
+def test_a_failed_upload_does_not_excuse_a_program_that_could_not_start(check):
+    missing = "job.sh: line 4: ./solver: No such file or directory"
+    unreachable = "ssh: connect to host store.example.org port 22: Connection timed out"
+    check("config", f"{missing} <<\n{unreachable}")
+    check("infra", f"{unreachable} <<\n{missing}")
+
+
+def test_a_fault_of_the_gpu_does_not_excuse_the_next_test_in_reports_of_one_line(check):
+    check(
+        "code",
+        """
+        =========== FAILURES ===========
+        E   RuntimeError: CUDA error: uncorrectable ECC error encountered
+        /ci/gpu.py:1: RuntimeError: CUDA error: uncorrectable ECC error encountered
+        E   assert (3 + 4) == 8 <<
+        /ci/test_a.py:4: assert (3 + 4) == 8
+        ====== 2 failed in 0.02s =======
+        """,
+    )

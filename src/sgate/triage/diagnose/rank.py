@@ -57,6 +57,10 @@ def rank_matches(case: Case) -> list[Match]:
     }
     counted = _without(explaining, misplaced)
     consequences = {found.index for found in candidates if found.role is SignatureRole.CONSEQUENCE}
+    # If the cluster's error excuses only one failure, another is the job's fault.
+    consequences |= {
+        found.index for found in set(candidates) - set(explaining) if found.category.blames_cluster
+    }
     return sorted(
         counted, key=lambda found: _likelihood(case, found, found in survived, consequences), reverse=True
     )

@@ -88,6 +88,7 @@ _NEXT_TEST = compiled(
     rf"_+ \S*[^\s_].* _+$|\[ RUN +\] |=== RUN |(?:FAIL|ERROR): \w+ \(|{_CTEST_RESULT}|=+ short test summary"
     r"|(?:FAILED|ERROR) \S+\.py::"
 )
+_ONE_LINE_REPORT = compiled(r"\S+\.py:\d+: (?:[\w.]+(?:Error|Exception): |assert )")  # pytest's --tb=line
 _BOUNDS_A_TRY = compiled(
     r"Running \S+ \d+/\d+ \.\.\. |FAILED CONSISTENTLY"
     r"|Test (?:failed consistently|(?P<passed>succee+ded in new))"
@@ -127,7 +128,10 @@ class TestRuns:
 
     @cached_property
     def _starts(self) -> list[int]:
-        return [index for index, _ in self._log.starting(_NEXT_TEST)]
+        ends = self._log.starting(_ONE_LINE_REPORT)
+        return sorted(
+            {index for index, _ in self._log.starting(_NEXT_TEST)} | {index + 1 for index, _ in ends}
+        )
 
     @property
     def cut_off(self) -> bool:

@@ -111,9 +111,7 @@ signatures:
     kind: path
     precedence: 49
     scope: tooling
-    matches:
-      - 'FileNotFoundError: [Errno 2] No such file or directory: ''runs/best.pt'''
-      - 'RuntimeError: Dataset not found. You can use download=True to download it'
+    matches: '  Resource punkt not found.'
 
   - id: variable-missing
     pattern:

@@ -21,6 +21,7 @@ from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.records import crashed_by_signal
 from sgate.triage.diagnose.recovery import is_played_down, is_tolerated, next_exit, worked_on
+from sgate.triage.diagnose.shell_errors import Loss, loss_of
 from sgate.triage.parse.wording import SUSPICIOUS, error_score, only_sums_up
 
 _REACH = 60
@@ -54,7 +55,9 @@ def is_ruled_out_by_order(case: Case, error: Match, in_failed_steps: list[Match]
         return is_tolerated(error) and _precedes_another_error(case, error)
     if case.facts.failed_tests or crashed_by_signal(case.facts):
         return True
-    if _follows_another_failure(case, error, in_failed_steps):
+    if _follows_another_failure(case, error, in_failed_steps) or _follows_a_lost_program(
+        error, in_failed_steps
+    ):
         return True
     if _ended_nothing(case, error) and _failed_in_other_words(case, error):
         return True
@@ -76,6 +79,16 @@ def _follows_a_crash(error: Match, in_failed_steps: list[Match]) -> bool:
     first = next((found for found in in_failed_steps if found.category is not Category.UNKNOWN), error)
     is_crash = first.category is Category.CODE and first.kind in (kinds.CRASH, kinds.ABORT)
     return is_crash and first.index < error.index
+
+
+def _follows_a_lost_program(error: Match, in_failed_steps: list[Match]) -> bool:
+    """Whether the job's program could not be started, and no error of the cluster came before that."""
+    for found in in_failed_steps:
+        if found.category.blames_cluster:
+            return False
+        if loss_of(found) is Loss.PROGRAM:
+            return found.index < error.index
+    return False
 
 
 def _follows_another_failure(case: Case, error: Match, in_failed_steps: list[Match]) -> bool:
