@@ -101,3 +101,17 @@ def test_a_hang_on_a_gpu_that_fell_off_the_bus_is_the_nodes(triage, stamped):
         (60, "[diagnostics] [ 88.104411] NVRM: Xid (PCI:0000:1b:00): 79, GPU has fallen off the bus."),
     )
     assert triage(log, failed=True, step="work", stopped_for="silence").category.value == "node"
+
+
+SLURM_LIMIT = "slurmstepd: error: *** JOB 5 ON n1 CANCELLED AT 2026-02-01T12:00:00 DUE TO TIME LIMIT ***"
+
+
+def test_one_date_above_much_output_shows_no_hang(check):
+    steps = "".join(f"step {number}\n" for number in range(50))
+    assert check("timeout", f"2026-02-01 10:00:00 start\n{steps}{SLURM_LIMIT} <<").kind == "unclear"
+
+
+def test_a_program_that_times_only_some_lines_may_hold_others_in_a_buffer(check):
+    log = f"loading\n2026-02-01 10:00:00 found a GPU\n2026-02-01 10:00:01 opened it\n{SLURM_LIMIT} <<"
+    verdict = check("timeout", log)
+    assert (verdict.kind, verdict.confidence.value) == ("hang", "medium")

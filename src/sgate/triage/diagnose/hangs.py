@@ -20,6 +20,7 @@ from sgate.triage.fingerprints import shape
 
 _SHORTEST_HANG_S = 10  # a shorter silence may be ordinary work under a limit that is too tight
 _SURE_HANG_S = 300
+_MOST_UNTIMED = 20
 _UNUSUAL = 3  # times the longest pause that the job did come back from
 
 _NOT_PROGRESS = any_of(
@@ -34,6 +35,7 @@ _PERCENT = re.compile(r"(?<![\d.])(\d{1,2})%[\]|]")
 _COUNT = re.compile(r"(?<![\w/.])(\d{1,15})(?:/| of )(\d{1,15})(?![\w/.])")
 
 _HANG_FIX = "A longer limit will not help."
+_BUFFERED_FIX = "Output may wait in a buffer. To be sure, run it unbuffered, as with `python -u`."
 _SLOW_FIX = "Raise the limit, or split the work."
 _UNCLEAR_FIX = "Put timestamps in the log, so that a hang can be told from slowness."
 
@@ -63,7 +65,12 @@ def explain_timeout(case: Case, stopped: DraftVerdict, ranked: list[Match]) -> D
     if len(timeline) < 2 or timeline[-1].line < stop:
         return replace(stopped, fix=stopped.fix or _UNCLEAR_FIX, lines=(*stopped.lines, *output[-1:]))
     if silence := _fatal_silence(case, timeline):
-        return _hang(case, stopped, *silence)
+        hang = _hang(case, stopped, *silence)
+        if case.stop is None or len(timeline) > len(output):
+            return hang
+        # Only some lines have a time, so the program gives them, and it may hold others in a buffer.
+        lines = (*stopped.lines, silence[0])
+        return replace(hang, confidence=Confidence.MEDIUM, fix=_BUFFERED_FIX, lines=lines)
     return _slow(case, stopped, timeline)
 
 
@@ -106,7 +113,9 @@ def _timeline(case: Case, output: list[int], stop: int) -> list[_TimedLine]:
         return []
     # Of two clocks in one log, only the later one can be compared with the stop.
     timeline = [timed for timed in timeline if timed.time.utc == timeline[-1].time.utc]
-    if sum(index > timeline[-1].line for index in output) > len(output) / len(timeline) * 5:
+    if sum(index > timeline[-1].line for index in output) > min(
+        len(output) / len(timeline) * 5, _MOST_UNTIMED
+    ):
         return []  # most of what came last has no time
     for index in range(stop, min(stop + 10, len(lines))):
         if (time := time_of(lines[index].raw)) and time.utc == timeline[-1].time.utc:
