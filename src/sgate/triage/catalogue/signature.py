@@ -21,7 +21,7 @@ JOB_LIMIT = 40  # a time limit
 SPECIFIC = 30  # says at least what failed
 
 NEAR_LINES = 12
-PLACEHOLDER = re.compile(r"\{(\w+)\}")
+PLACEHOLDER = compiled(r"\{(\w+)\}")
 
 
 class SignatureRole(str, Enum):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from sgate.host.scan.patterns import any_of
+from sgate.host.scan.patterns import any_of, compiled
 from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.triage.diagnose.case import Case
@@ -12,21 +12,21 @@ from sgate.triage.diagnose.locations import is_a_librarys
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.own_errors import points_outside_the_code
 
-OF_LOGIC = re.compile(r"\b(?:Type|Key|Index|Name|UnboundLocal|ZeroDivision|Syntax|Indentation)Error")
+OF_LOGIC = compiled(r"\b(?:Type|Key|Index|Name|UnboundLocal|ZeroDivision|Syntax|Indentation)Error")
 
 _TRACEBACK_LINES = 80
 _BUILD_LINES = 200
 _ANOTHER_PYTHONS = "SyntaxError: invalid syntax"  # as an old version says of newer code
-_OF_THE_SYSTEM = re.compile(r"\b(?:OS|IO|Import|Environment)E(?:rror|xception)|^CMake Error|configure: error")
-_FRAME = re.compile(r'\s*File "([^"]+)", line \d+(?:, in (\S+))?')
-_TRACEBACK = re.compile(r"\s*Traceback ")
-_PLACE = re.compile(r"\s*(?:--> |file://)?(\S+?)(?::\d+|\(\d+,)")
+_OF_THE_SYSTEM = compiled(r"\b(?:OS|IO|Import|Environment)E(?:rror|xception)|^CMake Error|configure: error")
+_FRAME = compiled(r'\s*File "([^"]+)", line \d+(?:, in (\S+))?')
+_TRACEBACK = compiled(r"\s*Traceback ")
+_PLACE = compiled(r"\s*(?:--> |file://)?(\S+?)(?::\d+|\(\d+,)")
 _TAKES_INPUT = any_of(
     r"\bsys\.argv\[|\bos\.environ\b|\bis_available\(|\b(?:exists|is_?file|is_?dir)\(",
     r"\b(?:loads?|loadtxt|read_\w+|from_pretrained|json)\(",
 )
-_INSTALLS_A_PACKAGE = re.compile(r"subprocess-exited-with-error|gyp ERR! |Failed to build gem native")
-_PART_OF_A_PACKAGE = re.compile(r"No module named '\w+\.|Cannot find module '\.")
+_INSTALLS_A_PACKAGE = compiled(r"subprocess-exited-with-error|gyp ERR! |Failed to build gem native")
+_PART_OF_A_PACKAGE = compiled(r"No module named '\w+\.|Cannot find module '\.")
 
 
 def may_be_code_or_set_up(case: Case, match: Match) -> bool:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 
+from sgate.host.scan.patterns import compiled
 from sgate.model import kinds
 from sgate.model.advice import with_experiment
 from sgate.model.verdict import Category, Confidence
@@ -32,10 +32,10 @@ _FAR_LINES = 400
 # The different lines of ordinary output that may follow a cause.
 _BEFORE_AN_EXIT = 30
 _AFTER_AN_EXCEPTION = 4
-_EPILOGUE = re.compile(r"\W*$|[\w /()-]{1,30}(?::| =) +\S")  # a rule, or a name and a value
-_SHELL_GOES_ON = re.compile(r"\b(?:cd|source|mkdir|module|conda|activate)\b|Lmod|Conda")
+_EPILOGUE = compiled(r"\W*$|[\w /()-]{1,30}(?::| =) +\S")  # a rule, or a name and a value
+_SHELL_GOES_ON = compiled(r"\b(?:cd|source|mkdir|module|conda|activate)\b|Lmod|Conda")
 _SUMMED_UP_KINDS = kinds.BEFORE_TESTS | {kinds.TEST, kinds.ASSERTION, kinds.BUILD}
-_UNCAUGHT = re.compile(r"(?!java\.|Conda|CommandNotFound)[\w.]+(?:Error|Exception): ")
+_UNCAUGHT = compiled(r"(?!java\.|Conda|CommandNotFound)[\w.]+(?:Error|Exception): ")
 
 
 def confidence_in(case: Case, match: Match) -> Confidence:

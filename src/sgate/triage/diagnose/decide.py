@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-import re
 
+from sgate.host.scan.patterns import compiled
 from sgate.model import kinds
 from sgate.model.verdict import Category, Confidence
 from sgate.triage.catalogue.signature import RECORD, SAYS_WHY
@@ -26,7 +26,7 @@ from sgate.triage.parse.steps import LogRegion, last_lines
 from sgate.triage.parse.wording import SUSPICIOUS, error_score
 from sgate.triage.ranking.model import best_lines
 
-_PROGRESS_WITH_A_FAILURE = re.compile(r"(?:\S+\.py |(?=[.sxXFE]*\.))[.sxX]*[FE][.sxXFE]*(?: +\[ *\d+%\])?$")
+_PROGRESS_WITH_A_FAILURE = compiled(r"(?:\S+\.py |(?=[.sxXFE]*\.))[.sxX]*[FE][.sxXFE]*(?: +\[ *\d+%\])?$")
 _LAST_MATCHES = 20
 
 

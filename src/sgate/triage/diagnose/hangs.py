@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from sgate.host.scan.patterns import any_of
+from sgate.host.scan.patterns import any_of, compiled
 from sgate.host.scan.timestamps import Time, time_of
 from sgate.model import kinds
 from sgate.model.verdict import Category, Confidence
@@ -30,9 +29,9 @@ _NOT_PROGRESS = any_of(
     r".*\b(?:SIGTERM|SIGINT|KeyboardInterrupt)\b",
     r"(?i:.*\b(?:still (?:waiting|running|alive)|heartbeat|keep-?alive))",
 )
-_WAITS = re.compile(r"(?i)\bwaiting (?:for|on)\b|\bnot (?:yet )?ready\b")
-_PERCENT = re.compile(r"(?<![\d.])(\d{1,2})%[\]|]")
-_COUNT = re.compile(r"(?<![\w/.])(\d{1,15})(?:/| of )(\d{1,15})(?![\w/.])")
+_WAITS = compiled(r"(?i)\bwaiting (?:for|on)\b|\bnot (?:yet )?ready\b")
+_PERCENT = compiled(r"(?<![\d.])(\d{1,2})%[\]|]")
+_COUNT = compiled(r"(?<![\w/.])(\d{1,15})(?:/| of )(\d{1,15})(?![\w/.])")
 
 _HANG_FIX = "A longer limit will not help."
 _BUFFERED_FIX = "Output may wait in a buffer. To be sure, run it unbuffered, as with `python -u`."

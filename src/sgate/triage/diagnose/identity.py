@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
+from sgate.host.scan.patterns import compiled
 from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.signature import SPECIFIC, SignatureRole
@@ -14,7 +13,7 @@ from sgate.triage.fingerprints import fingerprint, shape
 from sgate.triage.masking import mask
 
 _DISTINCTIVE_WORDS = 7
-_WORD = re.compile(r"[A-Za-z]{2,}")
+_WORD = compiled(r"[A-Za-z]{2,}")
 # These read the same whichever program they happen to.
 _ANONYMOUS_CATEGORIES = (Category.TIMEOUT, Category.MEMORY)
 _ANONYMOUS_KINDS = (kinds.CRASH, kinds.TEARDOWN)

@@ -6,6 +6,7 @@ import itertools
 import re
 from collections.abc import Collection, Iterator, Sequence
 
+from sgate.host.scan.patterns import compiled
 from sgate.triage.diagnose.matches import Match
 from sgate.triage.parse.log import Log
 
@@ -15,12 +16,12 @@ _SUFFIXES = (
     "c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inl|hip|[fF](?:90|95|03|08)?|py|pyx|rs|go|java|kt|scala|groovy|cs|swift|m|mm|[cm]?[jt]sx?"
     "|rb|php|p[lm]|t|lua|exs?|erl|hs|ml|clj|jl|R|sh|bash|cmake|txt|mk|s?[ac]ss|md|rst|tex|ya?ml|toml|json|proto"
 )
-_SOURCE_LOCATION = re.compile(
+_SOURCE_LOCATION = compiled(
     r"File \"([^\"<]+)\", line (\d+)"
     rf"|(?<![\w./+@-])(?<!:/)([\w./+@-]+\.(?:{_SUFFIXES}))(?::|\(|: line | line |:\[)(\d+)"
 )
-_NEXT_TEST = re.compile(r"_{3,} .* _{3,}$|\[ RUN +\] ")
-_NOT_OURS = re.compile(
+_NEXT_TEST = compiled(r"_{3,} .* _{3,}$|\[ RUN +\] ")
+_NOT_OURS = compiled(
     r"(?:site|dist)-packages/|node_modules/|^/usr/|/lib/python\d|\.cargo/registry|^/rustc/|^//"
     r"|/exchange/[\w-]+\.sh"
 )

@@ -11,12 +11,12 @@ Most batch scripts lack `set -e`, so neither an exit code nor a step's end tells
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_right
 from dataclasses import replace
 from itertools import groupby, islice
 from operator import attrgetter
 
+from sgate.host.scan.patterns import compiled
 from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.signature import JOB_LIMIT, RECORD, SignatureRole
@@ -50,8 +50,8 @@ _LAST_LINES = 50
 _NEAREST_MATCHES = 2000
 _JUDGED_AT_EACH_END = 25  # of one signature's matches
 _DOWNLOAD_KINDS = (kinds.CREDENTIALS, kinds.NOT_FOUND, kinds.CERTIFICATE)
-_TRANSFERS = re.compile(r"(?:curl|wget|wandb|scp|rsync): ")
-_NOT_FOUND_STATUS = re.compile(r"\b12[67]\b")
+_TRANSFERS = compiled(r"(?:curl|wget|wandb|scp|rsync): ")
+_NOT_FOUND_STATUS = compiled(r"\b12[67]\b")
 
 
 def without_outlived(case: Case) -> Case:

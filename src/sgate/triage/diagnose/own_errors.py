@@ -6,10 +6,9 @@ cluster's stays `unknown`, as does a job that was stopped from outside.
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 
-from sgate.host.scan.patterns import any_of
+from sgate.host.scan.patterns import any_of, compiled
 from sgate.model import kinds
 from sgate.model.verdict import Category, Confidence
 from sgate.triage.catalogue.signature import SignatureRole
@@ -25,11 +24,11 @@ _KIND = "no-match"
 _KNOWN_BY_FORM = (kinds.EXCEPTION, kinds.ASSERTION, kinds.ABORT, "error")
 _DIFF_LINES = 200
 _DIFF_HEAD = 5
-_OF_A_DIFF = re.compile(r"[-+ @]|diff |index ")
-_HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+\d")
-_TASK_FAILED = re.compile(r"Exited with exit code|DUE TO TASK FAILURE")
-_ANNOUNCES = re.compile(r"(?i)(?::|\berror\W*|\bline \d+\W*)$")
-_URL_OR_PATH = re.compile(r"\S*/\S*/\S*")
+_OF_A_DIFF = compiled(r"[-+ @]|diff |index ")
+_HUNK = compiled(r"@@ -\d+(?:,\d+)? \+\d")
+_TASK_FAILED = compiled(r"Exited with exit code|DUE TO TASK FAILURE")
+_ANNOUNCES = compiled(r"(?i)(?::|\berror\W*|\bline \d+\W*)$")
+_URL_OR_PATH = compiled(r"\S*/\S*/\S*")
 _MAY_BE_THE_CLUSTERS = any_of(
     r"(?i:connect|network|socket|\bpeer|unreachable|unavailable|time[d ]*out|\bHTTP\D{0,12}(?:5\d\d|429))",
     r"(?i:\b(?:down|up)load|\bfetch|\bnodes?\b(?![.:])|\bagent|\brunner\b|\bdaemon|\bhardware|\bdriver|I/O)",
@@ -50,7 +49,7 @@ _NAMES_THE_ENVIRONMENT = any_of(
     r"(?i:\b(?:gpus?|cudnn|versions?|install\w*|(?:up|down)grade|licen[cs]\w+|config\w*|librar(?:y|ies))\b)",
     r"(?i:\b(?:files?|director(?:y|ies)|folders?|paths?|checkpoints?|state_dict|environment|memory|supported)\b)",
 )
-_FAILED_CHECK = re.compile(r"(?i)\b(?:tests?|checks?|lint\w*|errors?|problems?|issues?|failures?|failing)\b")
+_FAILED_CHECK = compiled(r"(?i)\b(?:tests?|checks?|lint\w*|errors?|problems?|issues?|failures?|failing)\b")
 
 
 def guess_category(case: Case, draft: DraftVerdict) -> DraftVerdict:

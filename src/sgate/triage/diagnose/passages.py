@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice, pairwise, takewhile
 
+from sgate.host.scan.patterns import compiled
 from sgate.model.verdict import Evidence
 from sgate.triage.diagnose.secret_lines import masked_at
 from sgate.triage.diagnose.test_reports import GTEST_FAILURE, TestReports
@@ -17,14 +18,14 @@ _MOST_CHARACTERS = 5000  # no more than the evidence alone may take, since a com
 _WIDENED = 3  # of the evidence's lines, the best
 _MESSAGE_LINES = 12
 _CHARACTERS = 200
-_PYTEST_ERROR = re.compile(r"E(?: |$)")
-_PYTEST_PLACE = re.compile(r"\S+\.py:\d+: \w+$")
-_PYTEST_FRAME = re.compile(r"\S+\.py:\d+:(?: in \S+| \w+)?$")
-_PYTEST_SUMMARY = re.compile(r"(?:FAILED|ERROR) \S+\.py::")
-_GTEST_NEXT = re.compile(rf"{GTEST_FAILURE.pattern}|\[ +(?:FAILED|RUN) +\] ")
+_PYTEST_ERROR = compiled(r"E(?: |$)")
+_PYTEST_PLACE = compiled(r"\S+\.py:\d+: \w+$")
+_PYTEST_FRAME = compiled(r"\S+\.py:\d+:(?: in \S+| \w+)?$")
+_PYTEST_SUMMARY = compiled(r"(?:FAILED|ERROR) \S+\.py::")
+_GTEST_NEXT = compiled(rf"{GTEST_FAILURE.pattern}|\[ +(?:FAILED|RUN) +\] ")
 _GTEST_OPERAND = re.compile(r"^  (\S.*)\n(?:    Which is: (.*)\n)?", re.MULTILINE)
-_PYTHON_FRAME = re.compile(r" *File \".*\", line \d+")
-_PYTHON_EXCEPTION = re.compile(r"[\w.]+(?::|$)")
+_PYTHON_FRAME = compiled(r" *File \".*\", line \d+")
+_PYTHON_EXCEPTION = compiled(r"[\w.]+(?::|$)")
 
 
 def passages_of(

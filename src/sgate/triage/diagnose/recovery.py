@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import lru_cache
 from operator import attrgetter
 
-from sgate.host.scan.patterns import any_of
+from sgate.host.scan.patterns import any_of, compiled
 from sgate.host.scan.timestamps import time_of
 from sgate.model import kinds
 from sgate.model.verdict import Category
@@ -51,12 +50,12 @@ _NEW_WORK = any_of(
     r"Submitted batch job|salloc: Granted",
     r"(?i:.{0,40}\b(?:step|epoch|iter(?:ation)?)[ =:]+\d+\b.*\b(?:loss|lr|acc|residual|energy)\b)",
 )
-_COUNTS_WORK = re.compile(
+_COUNTS_WORK = compiled(
     r"(?i)\b(?:step|epoch|iter(?:ation)?|batch)[ =:]+\d|(?<![\w/:.])\d+(?:/\d+ |%[\]| ])"
     r"|^[a-z]+(?<!kill)ed \d+ [a-z]+s\b|^\d+ [a-z]+s [a-z]+ed$"
 )
-_NONE_AT_ALL = re.compile(r"(?i)\bno\b|no_?device")
-_STACK = re.compile(r"\s|$|frame #|#\d|Traceback|During handling|The above exception")
+_NONE_AT_ALL = compiled(r"(?i)\bno\b|no_?device")
+_STACK = compiled(r"\s|$|frame #|#\d|Traceback|During handling|The above exception")
 
 
 def is_played_down(text: str) -> bool:

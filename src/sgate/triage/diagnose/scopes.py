@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
+from sgate.host.scan.patterns import compiled
 from sgate.host.scan.timestamps import time_of
 from sgate.model.verdict import Category
 from sgate.protocol.log_format import TESTS_TAG
@@ -15,12 +14,12 @@ from sgate.triage.diagnose.matches import Match
 from sgate.triage.parse.steps import LogRegion
 
 _TRANSPORT_REACH = 6
-_TRANSPORT = re.compile(
+_TRANSPORT = compiled(
     r"(?i)\b(?:curl|wget|ssh|scp|sftp|rsync|git|pip3?|uv|conda|mamba|npm|yarn|apt(?:-get)?|dnf|yum|cargo|gem|spack"
     r"|enroot|pyxis|registry|mirror|artifactory|huggingface\w*|s3|urlopen|download\w*|upload\w*|fetch\w*|pull(?:ing)?"
     r"|clon(?:e|ing)|repositor(?:y|ies)|HTTPSConnectionPool)\b|https://"
 )
-_KERNEL = re.compile(r"NVRM:|\bkernel: |amdgpu|\bEDAC |\bmce: |mlx5_core|^\[ *\d+\.\d+\] |^\[\w{3} \w{3} ")
+_KERNEL = compiled(r"NVRM:|\bkernel: |amdgpu|\bEDAC |\bmce: |mlx5_core|^\[ *\d+\.\d+\] |^\[\w{3} \w{3} ")
 _STALE_S = 26 * 3600  # more than time zones can differ
 
 

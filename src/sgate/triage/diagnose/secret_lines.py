@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import re
-
+from sgate.host.scan.patterns import compiled
 from sgate.triage.masking import mask
 from sgate.triage.parse.log import Log
 
 _KEY_LINES = 200
-_KEY_START = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\\n)?\W*$")
-_KEY_LINE = re.compile(r"[A-Za-z0-9+/]{60}|(?:Proc-Type|DEK-Info): |^E?\W*$")
-_KEY_PART = re.compile(r"[A-Za-z0-9+/=]{4,}(?=(?:\\n)?\W*$)(?<!KEY)")
+_KEY_START = compiled(r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\\n)?\W*$")
+_KEY_LINE = compiled(r"[A-Za-z0-9+/]{60}|(?:Proc-Type|DEK-Info): |^E?\W*$")
+_KEY_PART = compiled(r"[A-Za-z0-9+/=]{4,}(?=(?:\\n)?\W*$)(?<!KEY)")
 # gtest prints an expression, and its value on the next line.
-_GTEST_VALUE = re.compile(r"(  (?:Which is|Actual): )(.+)")
+_GTEST_VALUE = compiled(r"(  (?:Which is|Actual): )(.+)")
 
 
 def masked_at(log: Log, index: int, text: str) -> str:

@@ -8,10 +8,9 @@ The reason may stand in the same line, below a banner, above an abort, or at the
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 
-from sgate.host.scan.patterns import any_of
+from sgate.host.scan.patterns import any_of, compiled
 from sgate.model.verdict import Category, Confidence
 from sgate.triage.catalogue.signature import SignatureRole
 from sgate.triage.diagnose.case import Case
@@ -25,16 +24,16 @@ _DETAIL_LINES = 3
 _REACH = 6
 _LONGEST_TRACEBACK = 200
 
-_HAS_WORDS = re.compile(r"[A-Za-z]{2}")
-_EXCEPTION = re.compile(r"[\w.]+(?:Error|Exception)\b")
+_HAS_WORDS = compiled(r"[A-Za-z]{2}")
+_EXCEPTION = compiled(r"[\w.]+(?:Error|Exception)\b")
 _ANNOUNCES = any_of(
     r":$|FATAL (?:IO )?ERROR.{0,30}$|FATAL CALLED", r"^\W*Error using |^terminate called after"
 )
-_WRAPS = re.compile(r": Caught \w+ in (?:DataLoader worker|replica|pin memory)")
-_ABORTS = re.compile(r"MPI_A(?:BORT|bort)|^\s*(?:ERROR )?STOP\b")
-_ENDS_A_MESSAGE = re.compile(r"\s*(?:Traceback |Stacktrace|File \"|at |Calls: |In addition|Error in \S+ \(l)")
-_COMPARES = re.compile(r"Assert\w*Error.{0,500}(?i:expected|[!=]=|\bnot (?:found )?in\b|\bassert\b)")
-_ASSERTS_THE_SET_UP = re.compile(
+_WRAPS = compiled(r": Caught \w+ in (?:DataLoader worker|replica|pin memory)")
+_ABORTS = compiled(r"MPI_A(?:BORT|bort)|^\s*(?:ERROR )?STOP\b")
+_ENDS_A_MESSAGE = compiled(r"\s*(?:Traceback |Stacktrace|File \"|at |Calls: |In addition|Error in \S+ \(l)")
+_COMPARES = compiled(r"Assert\w*Error.{0,500}(?i:expected|[!=]=|\bnot (?:found )?in\b|\bassert\b)")
+_ASSERTS_THE_SET_UP = compiled(
     r"\s+assert (?!not ).{0,80}(?:\.(?:exists|is_?file|is_?dir|is_available|device_count)\(|os\.environ)"
 )
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from enum import Enum, auto
 
-from sgate.host.scan.patterns import any_of
+from sgate.host.scan.patterns import any_of, compiled
 from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.signature import SAYS_WHY, SignatureRole
@@ -18,11 +17,11 @@ _SETS_UP = any_of(
     r"(?i:rc|profile|env|vars|setup|init|config|module)\w*(?:\.\w*sh)?: (?:No such file|Permission denied)",
     r"bashrc|/etc/profile|^(?:rm|mkdir|ln): ",
 )
-_TOOL_SETS_UP = re.compile(
+_TOOL_SETS_UP = compiled(
     r"find conda environment|EnvironmentLocationNotFound|prefix already exists"
     r"|^fatal: (?:not a git repository|destination path)"
 )
-_NAMES_THE_PROGRAM = re.compile(r"python[\d.]*: (?:can't open|command not|No such)|: \./[\w.-]+(?::|$)")
+_NAMES_THE_PROGRAM = compiled(r"python[\d.]*: (?:can't open|command not|No such)|: \./[\w.-]+(?::|$)")
 _SHELL_KINDS = (kinds.MODULE, kinds.COMMAND_NOT_FOUND, kinds.PATH, kinds.SCRIPT)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import re
 
-from sgate.host.scan.patterns import any_of
+from sgate.host.scan.patterns import any_of, compiled
 from sgate.model import kinds
 from sgate.model.advice import with_experiment
 from sgate.model.verdict import Category, Confidence
@@ -16,11 +16,11 @@ from sgate.triage.parse.gpu_memory import used_shares
 
 _MIB_PER = {"bytes": 2**-20, "KiB": 2**-10, "MiB": 1, "GiB": 2**10}
 _SIZE = r"\b(\d{1,18}(?:\.\d+)?) (bytes|[KMG]iB)"
-_TOTAL = re.compile(rf"total capac\w+ of {_SIZE}|{_SIZE} total capacity")
-_FREE = re.compile(rf"{_SIZE} (?:is )?free")
-_OWN = re.compile(rf"this process has {_SIZE}|{_SIZE} (?:is |already )?(?:allocated|reserved)")
-_OTHER_PROCESS = re.compile(r"Process \d+ has ")
-_AT_WORK = re.compile(
+_TOTAL = compiled(rf"total capac\w+ of {_SIZE}|{_SIZE} total capacity")
+_FREE = compiled(rf"{_SIZE} (?:is )?free")
+_OWN = compiled(rf"this process has {_SIZE}|{_SIZE} (?:is |already )?(?:allocated|reserved)")
+_OTHER_PROCESS = compiled(r"Process \d+ has ")
+_AT_WORK = compiled(
     r"(?i)\b(?:step|iter(?:ation)?|batch|epoch)[ =:]+[1-9]\d*\b|\bloss[ =:]+\d|\bPASSED\b|\[ +OK \]"
 )
 _SHARES_GPUS = any_of(
@@ -38,7 +38,7 @@ _ALL_PASSED = any_of(
     r"\[ +PASSED +\] \d+ tests?|=* ?\d+ passed(?!.*(?:\d failed|error))|100% tests passed",
     r"OK(?: \(.*\))?$|test result: ok|(?i:all (?:\d+ )?tests passed)",
 )
-_NEW_RUN = re.compile(r"\[ RUN |=+ test session starts|\$ |\++ ")
+_NEW_RUN = compiled(r"\[ RUN |=+ test session starts|\$ |\++ ")
 _REACH = 40
 
 

@@ -2,32 +2,32 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator
 from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
+from sgate.host.scan.patterns import compiled
 from sgate.protocol.log_format import DIAGNOSTICS_TAG
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.locations import is_a_librarys
 
 _MOST_STACKS = 3
-_GDB = re.compile(
+_GDB = compiled(
     r"#(?P<depth>\d+) +(?:0x[0-9a-f]+ in )?(?P<function>\S.*?) \(.*\)"
     r"(?: at (?P<file>\S+):(?P<line>\d+)| from (?P<library>\S+))?$"
 )
-_PY_SPY = re.compile(r" +(?P<function>[\w<>.]+) \((?P<file>\S+\.py):(?P<line>\d+)\)$")
-_FAULTHANDLER = re.compile(r" +File \"(?P<file>[^\"]+)\", line (?P<line>\d+) in (?P<function>\S+)$")
-_THREAD = re.compile(r"(?:Current t|T)hread (?:\d|0x)")
+_PY_SPY = compiled(r" +(?P<function>[\w<>.]+) \((?P<file>\S+\.py):(?P<line>\d+)\)$")
+_FAULTHANDLER = compiled(r" +File \"(?P<file>[^\"]+)\", line (?P<line>\d+) in (?P<function>\S+)$")
+_THREAD = compiled(r"(?:Current t|T)hread (?:\d|0x)")
 # The entry points of libraries in which a job waits for its peers or its device.
-_ENTRY_POINT = re.compile(
+_ENTRY_POINT = compiled(
     r"(?i:p?mpi_[a-z_]+)$|p?nccl[A-Z]|(?:cu|cuda|hip)[A-Z]\w*(?:Synchronize|Memcpy|Free|Malloc)"
     r"|(?:nv)?shmem_|ucp_worker_(?:progress|wait|flush)"
 )
 # The C library, an interpreter's loop and a test framework are in every stack.
-_RUNTIME_FUNCTION = re.compile(r"\?\?|_start$|__|_?Py|(?:start_thread|clone3?)$|testing::|std::|<signal")
-_DISPATCH = re.compile(r"\?\?|_?Py(?:Object|Eval)_|cfunction_|method_|_start$|__libc_start|start_thread$")
-_RUNTIME_FILE = re.compile(
+_RUNTIME_FUNCTION = compiled(r"\?\?|_start$|__|_?Py|(?:start_thread|clone3?)$|testing::|std::|<signal")
+_DISPATCH = compiled(r"\?\?|_?Py(?:Object|Eval)_|cfunction_|method_|_start$|__libc_start|start_thread$")
+_RUNTIME_FILE = compiled(
     r"(?:\.\./)+(?:sysdeps|nptl|csu|src/libstdc...v3)/|\./(?:nptl|misc|posix|io|stdlib|assert|malloc|libio)/"
     r"|(?:\.\./)?(?:Python|Objects|Modules|Include)/|<frozen "
     # py-spy leaves out the folder in which packages are installed.

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
+from sgate.host.scan.patterns import compiled
 from sgate.model import kinds
 from sgate.triage.catalogue.signature import ENVIRONMENT, RECORD, SPECIFIC
 from sgate.triage.diagnose.blame.bystanders import is_ignored_exception
@@ -34,24 +33,24 @@ from sgate.triage.parse.wording import (
 _FINAL_LINES = 4  # here, words of a mere problem count as an error
 _WATCHED_LINES = 200
 _MOST_EXITS = 50
-_IS_A_RESULT = re.compile(r"\d\.\d.*\s\S*\d\.\d|(?:s:|  ) *\d+$|\.\.\.$|\|")
-_ADVISES = re.compile(r"\W*(?:If you\b|In case of\b|Please cite\b)")
-_GOES_ON = re.compile(r"(?i), (?:us(?:e|ing) (?:the )?default|(?:start|train)ing from scratch|creating )")
-_GIVES_UP = re.compile(
+_IS_A_RESULT = compiled(r"\d\.\d.*\s\S*\d\.\d|(?:s:|  ) *\d+$|\.\.\.$|\|")
+_ADVISES = compiled(r"\W*(?:If you\b|In case of\b|Please cite\b)")
+_GOES_ON = compiled(r"(?i), (?:us(?:e|ing) (?:the )?default|(?:start|train)ing from scratch|creating )")
+_GIVES_UP = compiled(
     r"(?i)\b(?:exiting|aborting|quitting|stopping|terminating|giving up|bailing out)(?: now)?\W*$"
 )
-_COMPLAINS = re.compile(
+_COMPLAINS = compiled(
     r"(?i)\b(?:not?|cannot|\w+n't|must|needs?|requires?|too|bad|empty|missing|invalid|wrong|please)\b"
     r"(?! (?:more|further|improve\w*|errors?)\b)"
 )
-_LACKS = re.compile(r"(?:No|Needs?|Found (?:no|0)|Please|You (?:must|need)|This \w+ (?:needs|requires))\b")
-_TESTS_PASSED = re.compile(
+_LACKS = compiled(r"(?:No|Needs?|Found (?:no|0)|Please|You (?:must|need)|This \w+ (?:needs|requires))\b")
+_TESTS_PASSED = compiled(
     r"=* ?\d+ passed|\[ +PASSED +\]|100% tests passed|OK\b|PASS$|test result: ok|(?:\[INFO\] )?BUILD SUCCESS"
     r"|(?i:.*\ball (?:\d+ )?\w+ passed)|(?:Test|Result =) PASS(?:ED)?$"
 )
-_SAYS_SUCCESS = re.compile(r"(?i)\b(?:(?:completed|finished) successfully|(?:status|exit code):? 0$)")
-_ENDS_BADLY = re.compile(r"(?i).*\b(?:exit(?:ed)?(?: with)?|status|code|returned|rc)[ :=]+-?[1-9]\d{0,2}\.?$")
-_FAILS_TO_TIDY = re.compile(
+_SAYS_SUCCESS = compiled(r"(?i)\b(?:(?:completed|finished) successfully|(?:status|exit code):? 0$)")
+_ENDS_BADLY = compiled(r"(?i).*\b(?:exit(?:ed)?(?: with)?|status|code|returned|rc)[ :=]+-?[1-9]\d{0,2}\.?$")
+_FAILS_TO_TIDY = compiled(
     r"^(?:rm|rmdir): |^(?:mkdir|ln): .*File exists$|conda deactivate|^\w+: write error: Broken"
 )
 

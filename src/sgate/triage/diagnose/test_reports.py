@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import dropwhile
 from typing import NamedTuple
 
+from sgate.host.scan.patterns import compiled
 from sgate.protocol.log_format import DIAGNOSTICS_TAG, NOTE
 from sgate.triage.diagnose.case import Case
 from sgate.triage.parse.log import Log
@@ -27,17 +28,17 @@ _FORMS = (
     (r"(?:=== (?:RUN|CONT|NAME) +| *--- FAIL: )(\S+)", r"=== | *--- |(?:FAIL|PASS|ok)\b"),
     (r"---- (\S+) stdout ----$", r"failures:$|test result: "),
 )
-_ANY_START = re.compile("|".join(start for start, _ in _FORMS))
-_STOPPED = re.compile(
+_ANY_START = compiled("|".join(start for start, _ in _FORMS))
+_STOPPED = compiled(
     rf"{NOTE}(?:The test (?!process )(.+) (?:timed out after|hung with|ended its process)"
     r"|Stopped during (.+)\.$)"
 )
-GTEST_FAILURE = re.compile(r"(?:\S+:\d+|unknown file): Failure$")
-_GTEST_RESULT = re.compile(r"\[ +FAILED +\] .*\(\d+ ms\)$")
-_GTEST_MARK = re.compile(r"\[[ A-Z=-]{10}\] ")
+GTEST_FAILURE = compiled(r"(?:\S+:\d+|unknown file): Failure$")
+_GTEST_RESULT = compiled(r"\[ +FAILED +\] .*\(\d+ ms\)$")
+_GTEST_MARK = compiled(r"\[[ A-Z=-]{10}\] ")
 _BRIEF_LINES = 200
-_PROCESS_START = re.compile(rf"=+ test session starts|{NOTE}started")
-_SEPARATORS = re.compile(r"(?:\.py)?::|/|\.py$")
+_PROCESS_START = compiled(rf"=+ test session starts|{NOTE}started")
+_SEPARATORS = compiled(r"(?:\.py)?::|/|\.py$")
 
 
 class _Report(NamedTuple):

@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from itertools import pairwise
 
+from sgate.host.scan.patterns import compiled
 from sgate.triage.parse.log import Log
 from sgate.triage.parse.wording import is_labelled_error
 
-STEP_STARTS = re.compile(r"##\[group\]Run (.*)|Post job cleanup\.")
-JOB_ENDS = re.compile(r"Post job cleanup\.|Cleaning up orphan processes")
+STEP_STARTS = compiled(r"##\[group\]Run (.*)|Post job cleanup\.")
+JOB_ENDS = compiled(r"Post job cleanup\.|Cleaning up orphan processes")
 
-_LAST_WORD = re.compile(r"Cleaning up orphan processes")
-_ERROR = re.compile(r"##\[error\]|Error: Process completed with exit code")  # the web page shows the second
-_ENDS_THE_STEP = re.compile(
+_LAST_WORD = compiled(r"Cleaning up orphan processes")
+_ERROR = compiled(r"##\[error\]|Error: Process completed with exit code")  # the web page shows the second
+_ENDS_THE_STEP = compiled(
     r"##\[error\](?:The (?:operation|action|runner|job|process|template)\b|Unable to process )"
     r"|.* (?:exit code|cancell?ed)\b"
 )
-_NAMES_A_PLACE = re.compile(r"##\[error\]\s*\S*(?::\d+[: ]|\(\d+[,)])")
-_SHELL = re.compile(r"shell: \S")
-_CONTAINER = re.compile(r"##\[command\]\S*docker run ")
-_NODE_CRASHED = re.compile(
+_NAMES_A_PLACE = compiled(r"##\[error\]\s*\S*(?::\d+[: ]|\(\d+[,)])")
+_SHELL = compiled(r"shell: \S")
+_CONTAINER = compiled(r"##\[command\]\S*docker run ")
+_NODE_CRASHED = compiled(
     r"Node\.js v\d+\.\d+\.\d+$|\s+throw er{1,2};|\s+triggerUncaughtException\(|FATAL ERROR: .* heap "
 )
 _LAST_LINES = 8

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
-from sgate.host.scan.patterns import any_of
+from sgate.host.scan.patterns import any_of, compiled
 from sgate.triage.parse.log import Log
 
 _LONGEST_SUMMARY = 80
@@ -13,11 +11,11 @@ _SUMMARY = any_of(
     r"(?i:.{0,30}\bepilog(?:ue)?\b|\W*resource usage (?:summary|on)\b|\W*resources? (?:used|requested)\b)",
     r"(?i:\W*job ?id\W+\d+\W*$| *JobID +\w|sender: LSF|\W*job \S+ (?:has )?(?:finished|ended|completed)\b)",
 )
-_REPORTS_USE = re.compile(
+_REPORTS_USE = compiled(
     r"(?i)\b(?:max\w*rss|mem(?:ory)?\w*|cpu\w*|wall\w*|elapsed|exit ?(?:code|status)|state|energy|rsrc)\b"
 )
-_JOB_STOPPED = re.compile(r"\*\*\* JOB \S+ (?:ON \S+ )?CANCELLED AT \S+ (?:DUE TO TIME|DUE to SIGNAL|\*)")
-_STEP_STOPPED = re.compile(r"\*\*\* STEP \S+ (?:ON \S+ )?CANCELLED AT |srun: Job step aborted")
+_JOB_STOPPED = compiled(r"\*\*\* JOB \S+ (?:ON \S+ )?CANCELLED AT \S+ (?:DUE TO TIME|DUE to SIGNAL|\*)")
+_STEP_STOPPED = compiled(r"\*\*\* STEP \S+ (?:ON \S+ )?CANCELLED AT |srun: Job step aborted")
 _LONGEST_STOP = 30
 
 

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from enum import Enum, auto
 
+from sgate.host.scan.patterns import compiled
 from sgate.triage.parse.log import Log
 from sgate.triage.parse.tracebacks import CHAINED
 
-EXCEPTION = re.compile(r"[\w.]+(?:Error|Exception)(?::|$)")
+EXCEPTION = compiled(r"[\w.]+(?:Error|Exception)(?::|$)")
 
 _LONGEST_TRACEBACK = 400
-_TRACEBACK = re.compile(r"Traceback \(most recent call last\)")
-_OUTERMOST_FRAME = re.compile(
+_TRACEBACK = compiled(r"Traceback \(most recent call last\)")
+_OUTERMOST_FRAME = compiled(
     r"(?!.*-packages/).*, in <module>$|.*, in (?:_run_module_as_main|_bootstrap\w*|_wrap|worker)$"
 )
-_OF_A_LIBRARY = re.compile(r"-packages/|/lib/python")
+_OF_A_LIBRARY = compiled(r"-packages/|/lib/python")
 
 
 class Catcher(Enum):

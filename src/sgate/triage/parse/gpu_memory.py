@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
+from sgate.host.scan.patterns import compiled
 from sgate.triage.parse.log import Log
 
-_USED_OF_TOTAL = re.compile(r"\b(\d{1,9}) ?MiB / +(\d{1,9}) ?MiB")
-_SAYS_USED = re.compile(r"(?i)^\||\bus(?:ed|age)\b")
-_SAYS_FREE = re.compile(r"(?i)free|avail")
-_MEMORY_COLUMN = re.compile(r"\bmemory\.(?:used|free|total)\b")
-_QUERY = re.compile(r"--query-gpu[= ][\"']?([\w.,]+)")
-_SIZE = re.compile(r"(\d{1,9})(?: ?MiB)?")
+_USED_OF_TOTAL = compiled(r"\b(\d{1,9}) ?MiB / +(\d{1,9}) ?MiB")
+_SAYS_USED = compiled(r"(?i)^\||\bus(?:ed|age)\b")
+_SAYS_FREE = compiled(r"(?i)free|avail")
+_MEMORY_COLUMN = compiled(r"\bmemory\.(?:used|free|total)\b")
+_QUERY = compiled(r"--query-gpu[= ][\"']?([\w.,]+)")
+_SIZE = compiled(r"(\d{1,9})(?: ?MiB)?")
 _MOST_ROWS = 16
 
 

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import re
-
-from sgate.host.scan.patterns import any_of
+from sgate.host.scan.patterns import any_of, compiled
 from sgate.triage.parse.log import Log
 
-_PYTHON_WARNING = re.compile(r":\d+: \w*Warning: ")
+_PYTHON_WARNING = compiled(r":\d+: \w*Warning: ")
 _LEVEL = r"\b(?:WARN(?:ING)?|[Ww]arning|DEBUG(?! util\.py))\b"  # mock logs all output as "DEBUG util.py"
 _WARNING = any_of(rf"^(?!.*(?:NCCL WARN|ERROR)).{{0,60}}?{_LEVEL}|^W: ", _PYTHON_WARNING.pattern)
 _NOTICE = any_of(
@@ -18,11 +16,11 @@ _NOTICE = any_of(
     r"\bNCCL INFO |^(?:Note|NOTE|NOTICE): ",
     _PYTHON_WARNING.pattern,
 )
-_CALLS_WARN = re.compile(r"  (?:\w+\.)*\w*warn\w*\(")
-_R_WARNINGS = re.compile(r"(?:In addition: )?Warning messages?:")
-_R_DETAIL = re.compile(r"In |\s+\S")
-BOX_EDGE = re.compile(r"-{60}(?:-{14})?$")  # Open MPI's
-_BOXED_WARNING = re.compile(
+_CALLS_WARN = compiled(r"  (?:\w+\.)*\w*warn\w*\(")
+_R_WARNINGS = compiled(r"(?:In addition: )?Warning messages?:")
+_R_DETAIL = compiled(r"In |\s+\S")
+BOX_EDGE = compiled(r"-{60}(?:-{14})?$")  # Open MPI's
+_BOXED_WARNING = compiled(
     r"WARNING: |By default, for Open MPI|No OpenFabrics connection|The library attempted to open"
     r"|A process has executed an operation involving a call|\[\[\d+,\d+\],\d+\]: A high-performance"
     r"|PMIx was unable to find a usable compression|A requested component was not found"

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
-from sgate.host.scan.patterns import any_of
+from sgate.host.scan.patterns import any_of, compiled
 
 _READ_CHARACTERS = 500
 
@@ -52,11 +50,11 @@ _OF_THE_ALLOCATION = (
     rf"(?i:\bdivisible by (?:\w+ ){{0,3}}{_WORKERS})",
 )
 _OF_THE_SET_UP = any_of(*_OF_A_FILE, *_OF_SOFTWARE, *_OF_A_SETTING, *_OF_THE_ALLOCATION)
-_OF_THE_CODE = re.compile(
+_OF_THE_CODE = compiled(
     r"\b(?:Type|Key|Index|Name|Attribute|UnboundLocal|ZeroDivision|Syntax|Indentation|Method|UndefVar)Error"
     r"|NullPointer|argparse\.ArgumentError|\bCommand '|\bobject \S+ not found|\b[Cc]olumns?\b"
 )
-_GOES_ON = re.compile(
+_GOES_ON = compiled(
     r"(?i)[,;.] +(?:so )?(?:(?:start|skipp|us|creat|download|(?:re)?build|continu|fall)ing|will)\b"
 )
 

@@ -3,33 +3,32 @@
 from __future__ import annotations
 
 import operator
-import re
 import shlex
 
-from sgate.host.scan.patterns import any_of
+from sgate.host.scan.patterns import any_of, compiled
 from sgate.triage.parse.log import Log
 
 _ENDING_LINES = 200
 _TRAP_LINES = 20
-_COMMAND = re.compile(r"\++ (?:(?:/usr)?/bin/)?(\S.*)")
-_SETS_TRAP = re.compile(r"\++ trap (?:-- )?['\"]?([\w./-]+).* (?:EXIT|ERR|0)\b")
-_HANDLER = re.compile(r"\++ \w*(?:clean|tear|fail|err|exit(?! 0)|die)(?!\w*=)")
-_SUCCEEDS = re.compile(r"\++ (?:exit 0|(?:local )?(?:rc|ret|status|exit_code)=0)$")
-_EXITS = re.compile(r"\++ exit [1-9]")
-_FAILS = re.compile(r"\++ (?:(?:/usr)?(?:/bin/)?false$|return [1-9])")
-_TIDIES = re.compile(r"\++ (?:rm|rmdir|kill|scancel|umount|popd|docker (?:rm|stop|kill)) ")
-_TEST = re.compile(r"(?:test|'\['|\[\[?) (.*?)(?: '\]'| \]\]?)?$")
+_COMMAND = compiled(r"\++ (?:(?:/usr)?/bin/)?(\S.*)")
+_SETS_TRAP = compiled(r"\++ trap (?:-- )?['\"]?([\w./-]+).* (?:EXIT|ERR|0)\b")
+_HANDLER = compiled(r"\++ \w*(?:clean|tear|fail|err|exit(?! 0)|die)(?!\w*=)")
+_SUCCEEDS = compiled(r"\++ (?:exit 0|(?:local )?(?:rc|ret|status|exit_code)=0)$")
+_EXITS = compiled(r"\++ exit [1-9]")
+_FAILS = compiled(r"\++ (?:(?:/usr)?(?:/bin/)?false$|return [1-9])")
+_TIDIES = compiled(r"\++ (?:rm|rmdir|kill|scancel|umount|popd|docker (?:rm|stop|kill)) ")
+_TEST = compiled(r"(?:test|'\['|\[\[?) (.*?)(?: '\]'| \]\]?)?$")
 _SILENT_CHECK = any_of(
     r"(?:[efz]?grep|pgrep|which|command -v) ",  # no output may mean that nothing was found
     r"(?:cmp|mountpoint|git diff\S*)(?: .*)? (?:-s|-q|--quiet|--silent)\b",
 )
-_COMPARES_FILES = re.compile(r"\++ (?:diff|cmp|git diff.* --exit-code)\b")
-_DIFFERENCE_STARTS = re.compile(r"\d+(?:,\d+)?[acd]\d|--- |diff -|Only in |.* differ\b|cmp: EOF")
-_DIFFERENCE = re.compile(rf"{_DIFFERENCE_STARTS.pattern}|[-<>@ \\]|\+(?!\+* \S)|\+\+\+ |index |$")
-_GUARDS_A_STATUS = re.compile(r"0 (?:-ne|-gt|!=|>) \\?0$")  # as in `if [ $rc -ne 0 ]`
+_COMPARES_FILES = compiled(r"\++ (?:diff|cmp|git diff.* --exit-code)\b")
+_DIFFERENCE_STARTS = compiled(r"\d+(?:,\d+)?[acd]\d|--- |diff -|Only in |.* differ\b|cmp: EOF")
+_DIFFERENCE = compiled(rf"{_DIFFERENCE_STARTS.pattern}|[-<>@ \\]|\+(?!\+* \S)|\+\+\+ |index |$")
+_GUARDS_A_STATUS = compiled(r"0 (?:-ne|-gt|!=|>) \\?0$")  # as in `if [ $rc -ne 0 ]`
 _ON_NUMBERS = {f"-{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 _ON_TEXT = {"=": operator.eq, "==": operator.eq, "!=": operator.ne}
-_NUMBER = re.compile(r"-?[0-9]{1,18}")
+_NUMBER = compiled(r"-?[0-9]{1,18}")
 
 
 def final_exit(log: Log, last: list[int]) -> int | None:

@@ -63,7 +63,7 @@ def _lines_like(pattern: str) -> Callable[[Log], list[int]]:
 
 _CI_SERVICES = (
     _CiService(  # Travis CI
-        re.compile(r"travis_time:start:|(?=The command \".*\" exited with 0)"),
+        compiled(r"travis_time:start:|(?=The command \".*\" exited with 0)"),
         _lines_like(
             r"(?:The command \".*)?\" (?:failed and )?exited with [1-9]\d*(?: during .*)?\.$"
             r"|No output has been received in the last|The job exceeded the maximum (?:time|log)"
@@ -71,9 +71,9 @@ _CI_SERVICES = (
         ends_at_failure=True,
     ),
     _CiService(  # Azure Pipelines
-        re.compile(r"##\[section\]Starting: (.*)"),
+        compiled(r"##\[section\]Starting: (.*)"),
         _lines_like(r"##\[error\]"),
-        job_ends=re.compile(r"##\[section\]Finishing: Finalize Job"),
+        job_ends=compiled(r"##\[section\]Finishing: Finalize Job"),
     ),
     _CiService(
         actions.STEP_STARTS,
@@ -82,7 +82,7 @@ _CI_SERVICES = (
         silent_steps=actions.silent_steps,
     ),
     _CiService(  # GitLab
-        re.compile(r"\$ (.*)"),
+        compiled(r"\$ (.*)"),
         _lines_like(
             r"Running after[_ ]script|Uploading artifacts for failed job"
             r"|Cleaning up (?:project dir|file based)|ERROR: Job failed"
@@ -91,30 +91,30 @@ _CI_SERVICES = (
         ends_at_failure=True,
     ),
 )
-_SAYS_PASSED = re.compile(r"Finished: SUCCESS|Done\. Your build exited with 0|CircleCI received exit code 0$")
-_SAYS_FAILED = re.compile(
+_SAYS_PASSED = compiled(r"Finished: SUCCESS|Done\. Your build exited with 0|CircleCI received exit code 0$")
+_SAYS_FAILED = compiled(
     r"Finished: (?:FAILURE|ABORTED|UNSTABLE)|Done\. Your build exited with [1-9]|ERROR: Job failed"
     r"|Exited with code exit status [1-9]"
 )
 # Any script may print the last words of GitLab and AppVeyor, so they count only beside other marks of theirs.
-_MAY_SAY_PASSED = re.compile(r"Job succeeded$|Build success$")
-_MARKS_A_SERVICE = re.compile(
+_MAY_SAY_PASSED = compiled(r"Job succeeded$|Build success$")
+_MARKS_A_SERVICE = compiled(
     r"\$ |Running with gitlab-|section_(?:start|end):|Cleaning up (?:project dir|file based)|Build started$"
 )
 _LAST_LINES = 8
 _LINES_OF_WORK = 30
-_CHORE = re.compile(
+_CHORE = compiled(
     r"(?i)(?:down|up)load|\bcache\b|\blogin\b|credentials|telemetry|monitor|\bdocker (?:stop|rm)"
 )
-_JENKINS_CLEAN_UP = re.compile(
+_JENKINS_CLEAN_UP = compiled(
     r"\[Pipeline\] \{ \(Declarative: Post Actions\)|Stage \".*\" skipped due to earlier failure"
     r"|Build step '.*' marked build as failure|Post stage$"
 )
-_JENKINS_BRANCH = re.compile(r"Failed in branch (.+)")
-_JENKINS_STAGE = re.compile(r"\[Pipeline\] \{ \((?!Branch: |Declarative: )(.+)\)")
-_COMMAND = re.compile(r"\$ (.+)")
-RUNNER_NOTE = re.compile(NOTE)
-RUNNER_FAILURE = re.compile(FAILURE_NOTE_PATTERN)
+_JENKINS_BRANCH = compiled(r"Failed in branch (.+)")
+_JENKINS_STAGE = compiled(r"\[Pipeline\] \{ \((?!Branch: |Declarative: )(.+)\)")
+_COMMAND = compiled(r"\$ (.+)")
+RUNNER_NOTE = compiled(NOTE)
+RUNNER_FAILURE = compiled(FAILURE_NOTE_PATTERN)
 
 
 def find_steps(log: Log, failed_step: str | None) -> Steps:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
-from sgate.host.scan.patterns import any_of
+from sgate.host.scan.patterns import any_of, compiled
 
 CLEAR_ERROR = 4.0
 SUSPICIOUS = 2.0
@@ -15,12 +13,12 @@ _ERROR_LABEL = any_of(
     rf"{_WORD_STARTS}(?:[Ee]rror|[Ff]atal|[Ff]ail(?:ed|ure)?|[Pp]anic)(?:\[\w+\])? ?[:!]",
     r"\w(?:Error|Exception)(?::|$)|^E\d*: |[✗✖✘❌]|^ *not ok\b",
 )
-_NAMES_A_FAILURE = re.compile(
+_NAMES_A_FAILURE = compiled(
     rf"(?i){_WORD_STARTS}(?:errors?|fail(?:s|ed|ures?|ing)?|fatal|exception|abort(?:ed|ing)?|crash(?:ed)?"
     rf"|panic(?:ked)?|killed|died|abnormal(?:ly)? (?:end|exit|termin)\w*"
     rf"|timed out|timeout(?=[ .!]|$)|violations?|offenses?){_WORD_ENDS}"
 )
-_REFUSES = re.compile(
+_REFUSES = compiled(
     r"(?i:\b(?:cannot|can't|could ?n[o']t|unable to|no such|not (?:found|defined|exist|match|allowed|support)"
     r"|un(?:defined|recognized|resolved|successful)|invalid|illegal|denied|refused|mismatch|exceed|incorrect"
     r"|(?:does|did)n't exist|has no attribute|not enough|insufficient"
@@ -31,8 +29,8 @@ _NAMES_A_PROBLEM = any_of(
     r"(?i:\b(?:un(?:known|expected|used)|missing|expected|duplicate|conflict|broken|wrong|not be))",
     r"(?i:\b(?:must|should|issues?)\b)",
 )
-_NAMES_A_SOURCE_LINE = re.compile(r"^\s*(?:[\w./-]+\.\w{1,5}(?::\d+|\(\d+)|\d+:\d+ |\d+\) )|\bline \d+")
-_PLAYS_DOWN = re.compile(
+_NAMES_A_SOURCE_LINE = compiled(r"^\s*(?:[\w./-]+\.\w{1,5}(?::\d+|\(\d+)|\d+:\d+ |\d+\) )|\bline \d+")
+_PLAYS_DOWN = compiled(
     r"(?i)(?<![\w$-])warn(?:ing)?s?\b(?!.*\berror)|deprecat|\b(?:note:|hint:|skip|retry|ignoring$)"
     r"|\bdebug\b(?! util\.py)"
 )
@@ -43,14 +41,14 @@ _COUNTS_NONE = any_of(
     r"\berror = 0$|(?<![\w.])0 tests? [a-z ]{0,20}failed",
     r"(?i:(?:errors?|fail(?:ed|ures?)) *[:=]\s*0\b(?!.*(?:error|fail)\w* *[:=]\s*[1-9]))",
 )
-_NAMES_A_THING = re.compile(  # a measurement or a setting, which has a failure's word in its name
+_NAMES_A_THING = compiled(  # a measurement or a setting, which has a failure's word in its name
     r"(?i)\berror(?: ?\(\S+\))?(?: is)?[\s=:]+-?(?:\d*\.\d+(?![.\d])|\d+e-|\d+ ?%)|\berror ?\(%\)"
     r"|\b(?:absolute|squared?|relative|standard|std\.|mean|average|max|final|rms|l2|test|train(?:ing)?) error"
     r"(?=[ a-z]*[ :=]+-?\d[\d.e+%-]*(?:$|[,;])|:?$| +t value)"
     r"|\b(?:error|failure|crash) (?:rate|norm|less than|bars?\b|correction|detection|estimat\w+|tolerance)"
     r"|^\W*error (?:file|log) *[:=] *\S+$|\btimeout *=|\breads (?:that )?failed (?:to align|due to)"
 )
-_BANNER = re.compile(
+_BANNER = compiled(
     r"(?i:^\W*(?:(?:tests?|build|checks?|result|\d+)\W+)*(?:fail(?:ed|ures?)?|errors?|issues)"
     r"(?:\W*$|\W+\d+[/ ]))"
 )

@@ -8,10 +8,9 @@ It still counts if the failure's own words are about the same subject, such as f
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 
-from sgate.host.scan.patterns import any_of
+from sgate.host.scan.patterns import any_of, compiled
 from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.signature import RECORD
@@ -25,21 +24,21 @@ _FILES = (
     r"(?<!make)file|director|\b(?:open|read|writ|sav)|load|errno|I/O|\b(?:OS|IO|EOF|Import)Error"
     r"|bus error|SIGBUS"
 )
-PEERS = re.compile(
+PEERS = compiled(
     r"(?i)[nr]ccl|gloo|mpi_|libmpi|\buc[xcpt]|ibv_|mlx5|peer|remote|connect|socket|collective|time[d ]*out"
 )
-_HOST = re.compile(r"(?i)(?<![\w-])[a-z-]{0,20}gpu[a-z-]{0,20}\d[\d-]+|gpu\d(?=: task|:\d)")  # such as gpu07
-DRIVER_FRAME = re.compile(r"\blib(?:cuda|nvidia-[\w-]+|hsa-runtime64|amdhip64)\.so")
-_MISSES_A_GPU = re.compile(
+_HOST = compiled(r"(?i)(?<![\w-])[a-z-]{0,20}gpu[a-z-]{0,20}\d[\d-]+|gpu\d(?=: task|:\d)")  # such as gpu07
+DRIVER_FRAME = compiled(r"\blib(?:cuda|nvidia-[\w-]+|hsa-runtime64|amdhip64)\.so")
+_MISSES_A_GPU = compiled(
     r"(?i)\bassert (?:\w+\.)?cuda\.is_available\(|\bexpected \d+ GPUs?\b.{0,30}\b(?:found|got) \d"
 )
 _BY_CATEGORY = {
-    Category.NODE: re.compile(rf"(?i){_GPU}|ibv_|mlx5|disk|space|errno|preflight|\b(?:OS|IO)Error"),
-    Category.INFRA: re.compile(rf"(?i){_FILES}|http|connect|fetch|server"),
+    Category.NODE: compiled(rf"(?i){_GPU}|ibv_|mlx5|disk|space|errno|preflight|\b(?:OS|IO)Error"),
+    Category.INFRA: compiled(rf"(?i){_FILES}|http|connect|fetch|server"),
 }
 _BY_KIND = {
-    kinds.DISK: re.compile(rf"(?i){_FILES}|disk"),
-    kinds.HOST_MEMORY_FAULT: re.compile(r"(?i)bus error|SIGBUS|signal 7\b|\bkilled\b"),
+    kinds.DISK: compiled(rf"(?i){_FILES}|disk"),
+    kinds.HOST_MEMORY_FAULT: compiled(r"(?i)bus error|SIGBUS|signal 7\b|\bkilled\b"),
     kinds.IB_LINK: PEERS,
     kinds.IB_ADAPTER: PEERS,
 }
@@ -52,14 +51,14 @@ _OPTIONAL_TOOL = any_of(
     r"\s*(?:Remapping Failure Occurred|Pending Page Blacklist) +:|\| |.*\bDCGM_FR_|.*\.service: Failed",
     r".*\b[1-9]\d* (?:\w+ )?(?:uncorrect\w+|double.bit) ECC error",  # a counter
 )
-_COPIES = re.compile(r"(?:cp|mv|tar|rsync): ")  # what it failed to copy may be missed later
-_IGNORED_EXCEPTION = re.compile(r"Exception ignored (?:in|on|while)|Error in (?:atexit|\w+customize)")
-_NVML = re.compile(r"(?i)nvml")
-_STRAY_ACCESS = re.compile(r"(?i)segmentation|segfault|SIGSEGV|signal 11|free\b|malloc|corrupt|smashing")
-_REPORTS_A_COMMAND = re.compile(
+_COPIES = compiled(r"(?:cp|mv|tar|rsync): ")  # what it failed to copy may be missed later
+_IGNORED_EXCEPTION = compiled(r"Exception ignored (?:in|on|while)|Error in (?:atexit|\w+customize)")
+_NVML = compiled(r"(?i)nvml")
+_STRAY_ACCESS = compiled(r"(?i)segmentation|segfault|SIGSEGV|signal 11|free\b|malloc|corrupt|smashing")
+_REPORTS_A_COMMAND = compiled(
     r"(?i)command|process|exit (?:code|status)|return ?code|CMake Error|configure: "
 )
-_CAPTURED = re.compile(r"-+ Captured ")
+_CAPTURED = compiled(r"-+ Captured ")
 
 
 def mentions_subject(error: Match, text: str) -> bool:

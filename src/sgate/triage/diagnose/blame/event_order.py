@@ -9,9 +9,7 @@ Either something else had failed before it, or the job went on to an unrelated e
 
 from __future__ import annotations
 
-import re
-
-from sgate.host.scan.patterns import any_of
+from sgate.host.scan.patterns import any_of, compiled
 from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.signature import RECORD, SignatureRole
@@ -26,9 +24,9 @@ from sgate.triage.parse.wording import SUSPICIOUS, error_score, only_sums_up
 
 _REACH = 60
 _SEGFAULT = 139
-_SEGFAULT_CODE = re.compile(rf"(?:code|status|with):? {_SEGFAULT}\b")
-_BUILDKIT_STEP = re.compile(r"#\d+ ")
-_SIDE_SERVICE = re.compile(r"(?i)telemetry|analytics|sentry|intersphinx|update.check|build.scan")
+_SEGFAULT_CODE = compiled(rf"(?:code|status|with):? {_SEGFAULT}\b")
+_BUILDKIT_STEP = compiled(r"#\d+ ")
+_SIDE_SERVICE = compiled(r"(?i)telemetry|analytics|sentry|intersphinx|update.check|build.scan")
 _LACKS_A_SERVICE = any_of(
     r"(?i:(?:down|up)load|fetch|transfer|connect|network|\bhttp|\burl|\bhost|server|\bclon|\bpull|submi)",
     r"(?i:time[d ]*out|retries|attempts|g[ai]v\w+ up|unavailable|\bspace\b|\bwrit)",

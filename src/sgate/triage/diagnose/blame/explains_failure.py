@@ -8,10 +8,9 @@ A failed download explains the exception that reports it, but not a compiler err
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left
 
-from sgate.host.scan.patterns import any_of
+from sgate.host.scan.patterns import any_of, compiled
 from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.triage.catalogue.signature import JOB_LIMIT, RECORD, SAYS_WHY, SPECIFIC, SignatureRole
@@ -47,9 +46,9 @@ _ABOUT_THE_OUTSIDE = any_of(
     r"(?i:server|health|worker)",
     r"(?i:command|process|exit|status|time[d ]*out|\b(?:IO|OS|File\w+)E(?:rror|xception)|errno|writ|disk)",
 )
-_TERMINATED = re.compile(r"\bsignal:? (?:15|Terminated|SIGTERM)\b")
-_GIVES_A_REASON = re.compile(r"(?:Error|Exception): \S")
-_ENDS_A_REPORT = re.compile(r"\++ \w|\$ |\[ +FAILED +\] |.*\(core dumped\)")
+_TERMINATED = compiled(r"\bsignal:? (?:15|Terminated|SIGTERM)\b")
+_GIVES_A_REASON = compiled(r"(?:Error|Exception): \S")
+_ENDS_A_REPORT = compiled(r"\++ \w|\$ |\[ +FAILED +\] |.*\(core dumped\)")
 
 
 def failures_of_code(matches: list[Match]) -> list[Match]:

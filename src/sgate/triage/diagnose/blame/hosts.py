@@ -8,11 +8,10 @@ An error on a node outside the job, or from a call to the job's own service, exc
 from __future__ import annotations
 
 import ipaddress
-import re
 from collections.abc import Collection
 from enum import Enum, auto
 
-from sgate.host.scan.patterns import any_of
+from sgate.host.scan.patterns import any_of, compiled
 from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.protocol.log_format import CONTAINER_TAG, SERVICE_TAG_PREFIX
@@ -23,9 +22,9 @@ from sgate.triage.diagnose.matches import Match
 _REPORT_LINES = 60
 _NAME = r"[A-Za-z][\w-]*"
 _HOST = rf"({_NAME})(?:\.[\w.-]+)?"
-_WORD = re.compile(rf"(?<![\w/=-]){_NAME}")
-_DEVICE = re.compile(r"(?i)gpu\d$")
-_DIGITS = re.compile(r"\d+")
+_WORD = compiled(rf"(?<![\w/=-]){_NAME}")
+_DEVICE = compiled(r"(?i)gpu\d$")
+_DIGITS = compiled(r"\d+")
 _FAILED_ON = any_of(
     rf"^srun: error: {_HOST}: tasks? ",
     rf"^\[{_HOST}: ?\d+",  # Open MPI, UCX
@@ -37,7 +36,7 @@ _FACILITIES = (kinds.FILESYSTEM, kinds.DISK_FULL, kinds.CLOCK, kinds.FABRIC)
 _DAEMONS = (kinds.CONTROLLER, kinds.ACCOUNTING, kinds.MUNGE, kinds.AGENT, kinds.KUBERNETES)
 # These are the cluster's wherever they listen, also on the job's own node.
 _NOT_CALLED = _FACILITIES + _DAEMONS
-_SLURM_SPEAKS = re.compile(r"(?:srun|slurmstepd)[\w-]*: ")
+_SLURM_SPEAKS = compiled(r"(?:srun|slurmstepd)[\w-]*: ")
 _HERE = any_of(
     r"(?i:(?<![\w.-])(?:[\w-]+\.)*(?:ip6-)?localhost(?![\w-]))|(?<![\w.])(?:127(?:\.\d+){3}|0\.0\.0\.0)(?!\.?\d)",
     r"\[::1?\]|(?<![\w:])::1(?!\w)|://(?:127\.\d+|0)[:/]|\bhost\.(?:docker|containers)\.internal",
@@ -45,18 +44,18 @@ _HERE = any_of(
     r"\$\{?(?:SGATE_(?:ADDR_|PORT|NODE)|HOSTNAME|SLURMD_NODENAME|MASTER_ADDR)|(?:\$\(|`)hostname\b",
 )
 # The name server that was asked, the caller's own end of a connection, and the hosts that a proxy spares.
-_NOT_THE_CALLED = re.compile(r" on \S+:53\b(?:: read udp \S+)?|\S+->|(?i:no_proxy)=\S*")
-_HOSTS = re.compile(
+_NOT_THE_CALLED = compiled(r" on \S+:53\b(?:: read udp \S+)?|\S+->|(?i:no_proxy)=\S*")
+_HOSTS = compiled(
     r"://(?:[^\s/@]*@)?([\w.-]+)|\bhost[=:] ?['\"]?([\w.-]+)|\bdial tcp:? (?:lookup )?([\w.-]+)"
     r"|(?:[Cc]onnect(?:ing|ion)? to(?: host)?|Resolving|\bE[A-Z_]{6,}) ([\w.-]+)"
 )
-_SHOWS_THE_CALL = re.compile(r"\++ |\$ |--\d{4}-|Resolving |Connecting to ")
-_SERVING_WORDS = re.compile("listening|serving|running|started|ready")
-_SERVES = re.compile(rf"(?i)\b(?:{_SERVING_WORDS.pattern})\b.{{0,20}}\b(?:on|at)\b")
-_SENDS_A_TOOL = re.compile(
+_SHOWS_THE_CALL = compiled(r"\++ |\$ |--\d{4}-|Resolving |Connecting to ")
+_SERVING_WORDS = compiled("listening|serving|running|started|ready")
+_SERVES = compiled(rf"(?i)\b(?:{_SERVING_WORDS.pattern})\b.{{0,20}}\b(?:on|at)\b")
+_SENDS_A_TOOL = compiled(
     r"(?i)\b(?:git|pip3?|uv|conda|mamba|npm|yarn|cargo|docker|podman|skopeo|ssh|scp|rsync|aws)\b|index|endpoint"
 )
-_ACCESS_LOG = re.compile(r"\"(?:GET|POST|PUT|DELETE|HEAD) /\S* HTTP/[\d.]+\" 5\d\d")
+_ACCESS_LOG = compiled(r"\"(?:GET|POST|PUT|DELETE|HEAD) /\S* HTTP/[\d.]+\" 5\d\d")
 
 
 def is_outside_the_job(case: Case, error: Match) -> bool:

@@ -14,6 +14,7 @@ import re
 from bisect import bisect_left
 from operator import attrgetter
 
+from sgate.host.scan.patterns import compiled
 from sgate.model import kinds
 from sgate.model.verdict import Category
 from sgate.protocol.log_format import DIAGNOSTICS_TAG
@@ -43,9 +44,9 @@ from sgate.triage.parse.wording import SUSPICIOUS, error_score, is_labelled_erro
 
 _AROUND_LINES = 6
 _REPORT_LINES = 100
-_PROCESS = re.compile(r"\bpid=(\d+)|\bKilling \S+:(\d+)")
-_BAD_ACCESS = re.compile(r"illegal (?:memory|address)|misaligned address|device-side assert")
-_STRAY = re.compile(r"(?i)segmentation|segfault|SIGSEGV|signal 11|\b139\b")
+_PROCESS = compiled(r"\bpid=(\d+)|\bKilling \S+:(\d+)")
+_BAD_ACCESS = compiled(r"illegal (?:memory|address)|misaligned address|device-side assert")
+_STRAY = compiled(r"(?i)segmentation|segfault|SIGSEGV|signal 11|\b139\b")
 
 
 def first_failures(case: Case, in_failed_steps: list[Match]) -> dict[int, Match | None]:

@@ -7,9 +7,7 @@ tests/test_store.py:9: OSError
 
 from __future__ import annotations
 
-import re
-
-from sgate.host.scan.patterns import any_of
+from sgate.host.scan.patterns import any_of, compiled
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
 
@@ -18,9 +16,9 @@ _MOCK = any_of(
     r"unittest/mock\.py|\b_execute_mock_call\b|\braise effect$|/pyfakefs/",
     r"\borg\.mockito\.|\.mock(?:RejectedValue|Implementation)",
 )
-_THROWN_BY_A_TEST_CLASS = re.compile(r"\s+at [\w.]+Test[$.]")
-_RAISES_A_LITERAL = re.compile(r">\s+raise [^\"']*[\"']([^\"']{12,})[\"']")
-_IN_A_TEST_FILE = re.compile(r"\S*(?:\btest_\w+|_test|conftest)\.py:\d+: ")
+_THROWN_BY_A_TEST_CLASS = compiled(r"\s+at [\w.]+Test[$.]")
+_RAISES_A_LITERAL = compiled(r">\s+raise [^\"']*[\"']([^\"']{12,})[\"']")
+_IN_A_TEST_FILE = compiled(r"\S*(?:\btest_\w+|_test|conftest)\.py:\d+: ")
 
 
 def is_staged(case: Case, error: Match) -> bool:
