@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import hashlib
-
-from sgate.host.scan.patterns import compiled
+import re
 
 _GENERIC = "generic-"
-_FOLDERS = compiled(r"(?<![\w.])(?:/[\w.@+-]+)+/")
-_VARYING = compiled(r"\b0x[0-9a-f]+|\b(?=[a-f]*\d)[0-9a-f]{6,}\b|\btmp\w{6,}|\btmp\.\w+|\d+(?:\.\d+)*")
+_FOLDERS = re.compile(r"(?<![\w.])(?:/[\w.@+-]+)+/")
+_VARYING = re.compile(r"\b0x[0-9a-f]+|\b(?=[a-f]*\d)[0-9a-f]{6,}\b|\btmp\w{6,}|\btmp\.\w+|\d+(?:\.\d+)*")
 
 
 def shape(text: str) -> str:
