@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from sgate.host.scan.patterns import any_of, compiled
 
 CLEAR_ERROR = 4.0
@@ -76,6 +78,7 @@ _FORMS = {
 _SCORED_CHARACTERS = 300
 
 
+@lru_cache(maxsize=4096)  # many rules ask about the same lines
 def error_score(text: str) -> float:
     """How much a line's wording suggests an error. Compare it with SUSPICIOUS and CLEAR_ERROR."""
     text = _worded(text)
