@@ -18,13 +18,13 @@ _FOR = {
     *("error", "failed", "fatal", "crash", "timeout", "cannot", "negation", "absent", "invalid", "demand"),
     *("comparison", "assertion", "shouts", "cross", "red", "place", "starts with a place", "alarming"),
     *("exception's name", "exception's message", "clear error", "cause", "under an alarming heading"),
-    "region: failed_step",
+    *("region: failed_step", "opens a report", "in the first report", "lines under the first heading <= 8"),
 }
 _AGAINST = {
     *("warning", "aside", "skipped", "success", "progress", "advice", "exit", "duration", "played down"),
     *("sums up", "exit line", "said before", "flags", "frame", "measure", "announces a stack", "tick"),
     *("notice", "after the job's end", "region: passed_step", "region: clean_up"),
-    "match that does not count",
+    *("match that does not count", "routine", "heading", "result above the heading", "result without details"),
 }
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
@@ -13,14 +12,14 @@ from sgate.triage.diagnose.matches import Match
 from sgate.triage.parse.notices import is_in_notice
 from sgate.triage.parse.steps import LogRegion
 from sgate.triage.ranking.candidates import candidate_lines
-from sgate.triage.ranking.colours import red_lines
+from sgate.triage.ranking.outline import Outline
 from sgate.triage.ranking.traits import traits_of, without_alarm
 
 _SEEN_BY_NEIGHBOURS = frozenset(
     (
         *("blank", "ruler", "pointer", "ignored", "exit line", "red", "frame", "place", "numbered item"),
         *("ends in a colon", "alarming", "clear error", "sums up", "comparison", "warning", "success"),
-        *("progress", "advice", "cause", "diff", "framed", "announces a stack"),
+        *("progress", "advice", "cause", "diff", "framed", "announces a stack", "routine", "opens a report"),
     )
 )
 _SEEN_IN_A_BLOCK = frozenset(
@@ -40,21 +39,23 @@ _SEEN_IN_A_BLOCK = frozenset(
 _SEEN_NEARBY = frozenset(("alarming", "cause", "red", "warning", "success", "comparison", "numbered item"))
 _NEARBY = 4
 _LONGEST_BLOCK = 40
-_COMPARED_CHARACTERS = 80
+_REPORT_LINES = 12
+_EMPHATIC = frozenset(("clear error", "shouts", "cross", "red", "place", "cause", "opens a report"))
 
 
 def line_features(case: Case, ranked: Sequence[Match]) -> dict[int, list[str]]:
     """The features of each line that could be evidence, by index. `ranked` are the matches that count."""
-    red = red_lines(case.log.excerpt)
-    indexes = candidate_lines(case, ranked, red)
-    lines = _Lines(case, red)
+    outline = Outline(case)
+    indexes = candidate_lines(case, ranked, outline)
+    lines = _Lines(case, outline)
     features = {index: list(lines[index]) for index in indexes}
     for source in (
         _neighbours(lines, indexes),
         _blocks(lines, indexes),
         _positions(lines, indexes),
         _order(lines, indexes),
-        _repeats(lines, indexes),
+        _repeats(outline, indexes),
+        _reports(lines, indexes),
         _matches(case, ranked, indexes),
     ):
         for index, names in source:
@@ -68,8 +69,8 @@ _Found = Iterator[tuple[int, Sequence[str]]]
 class _Lines(dict[int, set[str]]):
     """The traits of lines by index, with what the diagnosis knows of each. A line is read on first use."""
 
-    def __init__(self, case: Case, red: set[int]) -> None:
-        self.case, self._red, self._exits = case, red, set(case.exits)
+    def __init__(self, case: Case, outline: Outline) -> None:
+        self.case, self.outline, self._exits = case, outline, set(case.exits)
         self._causes = {found.index for found in case.matches if found.role is SignatureRole.CAUSE}
 
     def __missing__(self, index: int) -> set[str]:
@@ -80,12 +81,16 @@ class _Lines(dict[int, set[str]]):
             traits = {"ignored" if log.texts[index] else "blank"}
         else:
             traits = traits_of(log.texts[index])
-            if log.lines[index].number in self._red:
+            if index in self.outline.red:
                 traits.add("red")
             if "alarming" in traits and is_in_notice(log, index):
                 traits.add("notice")
             if index in self._causes:
                 traits.add("cause")
+            if "sums up" not in traits and self.outline.opens_a_report(index):
+                traits.add("opens a report")
+            if self.outline.is_routine(index) and not traits & _EMPHATIC:
+                traits = without_alarm(traits) | {"routine"}  # as in a list of tests' names
             if index in self._exits:
                 traits = without_alarm(traits) | {"exit line"}
         self[index] = traits
@@ -181,19 +186,51 @@ def _order(lines: _Lines, indexes: list[int]) -> _Found:
             yield index, _at_most("lines from a total", index - totals[position - 1], (3, 10, 40))
 
 
-def _repeats(lines: _Lines, indexes: list[int]) -> _Found:
+def _repeats(outline: Outline, indexes: list[int]) -> _Found:
     """How common a line's text and its start are in the log."""
-    joined = "\n".join([text[:_COMPARED_CHARACTERS] for text in lines.case.log.texts])
-    starts = joined.encode(errors="replace").translate(None, b"0123456789 \t").split(b"\n")
-    same, alike = Counter(starts), Counter([start[:8] for start in starts])
     said = set()
     for index in indexes:
-        start = starts[index]
-        yield index, _at_most("same text", same[start], (1, 2, 5, 20))
-        yield index, _at_most("same start", alike[start[:8]], (1, 3, 10, 50))
-        if start in said:
+        yield index, _at_most("same text", outline.same(index), (1, 2, 5, 20))
+        yield index, _at_most("same start", outline.alike(index), (1, 3, 10, 50))
+        if outline.forms[index] in said:
             yield index, ["said before"]
-        said.add(start)
+        said.add(outline.forms[index])
+
+
+def _reports(lines: _Lines, indexes: list[int]) -> _Found:
+    """Where a line stands to the headings over failures, and to the reports of single failures."""
+    headings, chosen = lines.outline.headings, set(indexes)
+    opening = [index for index in indexes if "opens a report" in lines[index]]
+    opening = lines.outline.in_failed_steps(index for index in opening if "exit line" not in lines[index])
+    detailed = []
+    for start, following in zip(opening, [*opening[1:], len(lines.case.log)], strict=False):
+        if details := _details(lines, start, following):
+            detailed.append([start, *details])
+        else:
+            yield start, ["result without details"]
+    for position, report in enumerate(detailed):
+        for index in chosen.intersection(report):
+            yield index, ["in a later report" if position else "in the first report"]
+    for index in indexes:
+        position = bisect_left(headings, index)
+        if position < len(headings) and headings[position] == index:
+            yield index, ["heading"]
+        elif position:
+            name = "lines under the first heading" if position == 1 else "lines under a later heading"
+            yield index, _at_most(name, index - headings[position - 1], (3, 8, 20))
+        elif headings and index in opening:
+            yield index, ["result above the heading"]
+
+
+def _details(lines: _Lines, start: int, stop: int) -> list[int]:
+    """The lines that tell more of the failure that a line names. A line of progress has none."""
+    below = []
+    for index in range(start + 1, min(stop, start + _REPORT_LINES)):
+        if lines[index] & {"ignored", "sums up", "exit line", "tick"}:
+            break
+        below.append(index)
+    telling = {"comparison", "assertion", "place", "frame", "exception's name", "diff"}
+    return below if any(lines[index] & telling for index in below[:5]) else []
 
 
 def _matches(case: Case, ranked: Sequence[Match], indexes: list[int]) -> _Found:

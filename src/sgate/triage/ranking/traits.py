@@ -45,6 +45,9 @@ _REFERS_BACK = any_of(
     r"[Ss]ee above|previous errors?|above for|errors? (?:above|occurred)",
     r"(?:rror|ailure)s? (?:were )?found\W*$|\b(?:Failed|Failures|Errors):? +[1-9]\d*\b",
     r"\b[1-9]\d* (?:\w+ ){0,2}(?:failed|FAILED)\W*(?:$|\d|in |out )",
+    r"(?i:\b(?:some|\d+) (?:\w+ ){1,2}(?:did not pass|(?:errors?|violations?) found)|\bfound \d+ violation)",
+    r"(?i:\b(?:tests?|compilation|execution|checks?|run) (?:failed|unsuccessful|halted)(?:\W*$| for task))",
+    r"recipe for target|[Cc]ould not compile|\bfailed this build",
 )
 _PUNCTUATION = "!\"#'()*,.:;<=>?[]`{|}"
 
