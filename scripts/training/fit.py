@@ -18,14 +18,17 @@ _FOR = {
     *("error", "failed", "fatal", "crash", "timeout", "cannot", "negation", "absent", "invalid", "demand"),
     *("comparison", "assertion", "shouts", "cross", "red", "place", "starts with a place", "alarming"),
     *("exception's name", "exception's message", "clear error", "cause", "under an alarming heading"),
+    *("breaks a routine", "last word before a closing line"),
     *("region: failed_step", "opens a report", "in the first report", "lines under the first heading <= 8"),
 }
 _AGAINST = {
     *("warning", "aside", "skipped", "success", "progress", "advice", "exit", "duration", "played down"),
     *("sums up", "exit line", "said before", "flags", "frame", "measure", "announces a stack", "tick"),
     *("notice", "after the job's end", "region: passed_step", "region: clean_up"),
-    *("match that does not count", "routine", "heading", "result above the heading", "result without details"),
+    *("match that does not count", "routine", "heading", "cause above the reports", "result above the heading", "result without details"),
 }
+# Labelled passages often take these in, but they tell a reader nothing.
+_CLOSING = {"exit line": 3, "sums up": 1}
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ def fit(examples: list[Example], readings: int) -> dict[str, float]:
     # A project's logs are much alike, so together they count only as the root of their number.
     counts = Counter(example.project for example in examples)
     importance = np.array([(counts[example.project] * readings) ** -0.5 for example in examples])
-    prior = np.array([_PRIOR * ((name in _FOR) - (name in _AGAINST)) for name in names])
+    prior = np.array([_PRIOR * ((name in _FOR) - (name in _AGAINST) - _CLOSING.get(name, 0)) for name in names])
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         sums = matrix @ weights

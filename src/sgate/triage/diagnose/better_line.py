@@ -12,6 +12,7 @@ from sgate.triage.diagnose.scopes import counts_here
 from sgate.triage.parse.steps import LogRegion
 from sgate.triage.parse.wording import CLEAR_ERROR, error_score, only_sums_up
 from sgate.triage.ranking.model import best_lines
+from sgate.triage.ranking.traits import says_no_reason
 
 _LINES_BEFORE = 60
 _LINES_AFTER = 15  # a tool may announce a failure and then give the details
@@ -45,19 +46,23 @@ def unexplained_errors(case: Case, match: Match) -> list[int]:
 
 def better_line(case: Case, match: Match, scores: dict[int, float]) -> int | None:
     """The index of the line to cite before a vague match, or None. It leaves the category as it is."""
-    if not _is_vague(match) or match.category.blames_cluster:
+    # Programs log exceptions that they go on to survive.
+    doubtful = match.category is Category.CODE and (match.kind == kinds.EXCEPTION or says_no_reason(match.text))
+    if not (doubtful or _is_vague(match)) or match.category.blames_cluster:
         return None
     texts, known, own = case.log.texts, _known(case, match), scores.get(match.index, 0.0)
-    if only_sums_up(match.text):
+    if says_no_reason(match.text):
         own *= _WORTH_OF_A_TOTAL
     likelier = {index: score for index, score in scores.items() if score > own and index not in known}
+    if not _is_vague(match):
+        likelier = {index: score for index, score in likelier.items() if not is_played_down(texts[index])}
     if match.role is not SignatureRole.CAUSE and match.kind not in _REPORTS:
         # What a program printed last before it died is seldom why it did.
         near = (index for index in _surroundings(case, match) if index in likelier)
         likelier = {index: scores[index] for index in near if error_score(texts[index]) > 0}
     if match.role is not SignatureRole.CAUSE or only_sums_up(match.text):
         likelier |= {index: scores.get(index, 0.0) for index in unexplained_errors(case, match)}
-    return next((index for index in best_lines(likelier) if not only_sums_up(texts[index])), None)
+    return next((index for index in best_lines(likelier) if not says_no_reason(texts[index])), None)
 
 
 def _is_vague(match: Match) -> bool:

@@ -38,5 +38,5 @@ def candidate_lines(case: Case, ranked: Sequence[Match], outline: Outline) -> li
     marked = ends([index for index in outline.alarms if not outline.is_routine(index)], _UNUSUAL_AT_EACH_END)
     for kind in (outline.alarms, outline.shouts, outline.reports, outline.places, red, matched):
         marked += ends(kind, _AT_EACH_END)
-    chosen.update(marked, (index + 1 for index in marked))
+    chosen.update(marked, (index + 1 for index in marked), (index - 1 for index in ends(outline.reports, 3)))
     return sorted(usable(index for index in chosen if 0 <= index < len(texts)))

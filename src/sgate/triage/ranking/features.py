@@ -37,6 +37,7 @@ _SEEN_IN_A_BLOCK = frozenset(
     )
 )
 _SEEN_NEARBY = frozenset(("alarming", "cause", "red", "warning", "success", "comparison", "numbered item"))
+_CLOSING = frozenset(("sums up", "exit line"))
 _NEARBY = 4
 _LONGEST_BLOCK = 40
 _REPORT_LINES = 12
@@ -118,6 +119,8 @@ def _neighbours(lines: _Lines, indexes: list[int]) -> _Found:
             names += [f"{side}: {trait}" for trait in lines[other] & _SEEN_BY_NEIGHBOURS - {"blank"}]
             if deeper := lines.indentation(other) - lines.indentation(index):
                 names.append(f"{side}: {'deeper' if deeper > 0 else 'shallower'}")
+            if step > 0 and lines[other] & _CLOSING and not lines[index] & _CLOSING:
+                names.append("last word before a closing line")
             if step < 0 and {"alarming", "ends in a colon"} <= lines[other]:
                 names.append("under an alarming heading")
             near = set().union(*(lines.get(index + step * far, ()) for far in range(2, _NEARBY + 1)))
@@ -172,8 +175,8 @@ def _order(lines: _Lines, indexes: list[int]) -> _Found:
     """How many lines of a kind come before and after a line in the failed steps."""
     regions = lines.case.steps.regions
     failed = [index for index in indexes if regions[index] >= LogRegion.OTHER_FAILED_STEP]
-    telling = [index for index in failed if not lines[index] & {"sums up", "exit line"}]
-    for trait in ("alarming", "clear error", "red", "starts with a place"):
+    telling = [index for index in failed if not lines[index] & _CLOSING]
+    for trait in ("alarming", "clear error", "red", "starts with a place", "comparison"):
         alike = [index for index in telling if trait in lines[index]]
         for position, index in enumerate(alike):
             yield index, _at_most(f"{trait} before", position, (0, 2, 8))
@@ -192,6 +195,8 @@ def _repeats(outline: Outline, indexes: list[int]) -> _Found:
     for index in indexes:
         yield index, _at_most("same text", outline.same(index), (1, 2, 5, 20))
         yield index, _at_most("same start", outline.alike(index), (1, 3, 10, 50))
+        if outline.alike(index) <= 2 and index and outline.is_routine(index - 1):
+            yield index, ["breaks a routine"]
         if outline.forms[index] in said:
             yield index, ["said before"]
         said.add(outline.forms[index])
@@ -208,6 +213,9 @@ def _reports(lines: _Lines, indexes: list[int]) -> _Found:
             detailed.append([start, *details])
         else:
             yield start, ["result without details"]
+    if detailed:
+        causes = (index for index in indexes if "cause" in lines[index] and index not in opening)
+        yield from ((index, ["cause above the reports"]) for index in causes if index < detailed[0][0] - _REPORT_LINES)
     for position, report in enumerate(detailed):
         for index in chosen.intersection(report):
             yield index, ["in a later report" if position else "in the first report"]

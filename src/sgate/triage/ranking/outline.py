@@ -17,17 +17,21 @@ _START_CHARACTERS = 8
 _ROUTINE = 15
 _READ_AT_EACH_END = 300
 _STEMS = ("error", "fail", "fatal", "exception", "panic", "assert", "expected", "not found", "cannot")
-_SHOUTS = ("FAIL", "ERROR", "rror:", "not ok", "✗", "✖", "✘", "❌", "[E]", "[-]", " 1) ", "\n1) ", "__ ")
+_SHOUTS = (
+    *("FAIL", "Failure", "ERROR", "rror:", "not ok", "✗", "✖", "✘", "❌", "[E]", "[-]"),
+    *(" 1) ", "\n1) ", "\n! ", "__ "),
+)
 _HEADING = any_of(
     r"(?i:\W*(?:failures|errors|fail(?:ed|ing) (?:tests|specs|examples)|what went wrong)\W*$)",
     r"\W*\d+ (?:failing|tests? failed)$|There (?:was|were) \d+ (?:failure|error)",
 )
 _REPORT = any_of(
     r"\W{0,8}(?:\d{1,3}\)(?: |$)|not ok\b|(?:Error|Failure):$|FAIL(?:ED)?\b\W+\w|Failed test )",
+    r"\W{0,8}(?:\d+\. (?:Failure|Error):|Failure [^\w:]|FAIL in )",
     r"(?:\[\w+\])? *(?:[✗✖✘❌]|\[-\]) +[^\d ]|_{3,} \S+ _{3,}$|\[ +ERROR +\] ",
     r".*\w\W+(?:FAIL(?:ED)?|\[E\])\W*$|.*\w:? (?:[Tt]est )?[Ff]ailed (?:at|on line) ",
 )
-_PLACE = compiled(r"[\w./-]+\.\w{1,5}:\d+[: ]")
+_PLACE = compiled(r" *[\w./-]+\.\w{1,5}:\d+[: ]")
 
 
 class Outline:

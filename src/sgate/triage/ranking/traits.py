@@ -47,7 +47,9 @@ _REFERS_BACK = any_of(
     r"\b[1-9]\d* (?:\w+ ){0,2}(?:failed|FAILED)\W*(?:$|\d|in |out )",
     r"(?i:\b(?:some|\d+) (?:\w+ ){1,2}(?:did not pass|(?:errors?|violations?) found)|\bfound \d+ violation)",
     r"(?i:\b(?:tests?|compilation|execution|checks?|run) (?:failed|unsuccessful|halted)(?:\W*$| for task))",
-    r"recipe for target|[Cc]ould not compile|\bfailed this build",
+    r"\bTotal time:|^Subprocess failed|\b(?:validation|checks?) failed\W*$|^Total: \d+ warning",
+    r"recipe for target|[Cc]ould not compile|\bfailed this build|\bcommands failed|\((?:failures|errors)=\d",
+    r"\bFailed tests?: +\d|[Ss]ee (?:the )?log for|\bas errors\.$|^Test suite \S+ FAIL",
 )
 _PUNCTUATION = "!\"#'()*,.:;<=>?[]`{|}"
 
@@ -74,6 +76,7 @@ _HOLDS = {
     "tick": r"[✓✔√✅]|\[\+\] |(?:\. ?|  |\d ?m?s )(?:OK|ok)$",
     "place": r"\.[A-Za-z]{1,5}[:(]\d|line:? \d",
     "quotes": r"['\"`‘][^'\"`]+['\"`’]",  # noqa: RUF001
+    "prose": r"(?:\b[a-z]+ ){4}",
     "address": r"://",
     "flags": r" --?[A-Za-z]",
     "measure": r"\d(?:%|\.\d+ ?(?:m?s|sec|[kKMG]i?B)\b)",
@@ -89,13 +92,18 @@ def has_words(text: str) -> bool:
     return bool(_LETTERS.search(text))
 
 
+def says_no_reason(text: str) -> bool:
+    """Whether the line only counts failures, announces one, or points to other lines."""
+    return only_sums_up(text) or bool(_REFERS_BACK.search(text[:_READ_CHARACTERS]))
+
+
 def traits_of(text: str) -> set[str]:
     """The traits of a line. "alarming" stands for any kind of bad news that the line does not play down."""
     text = text[:_READ_CHARACTERS]
     bare = text.lstrip()
     if not has_words(bare):
         return {"blank" if not bare else "pointer" if "^" in bare else "ruler"}
-    words = [word.strip(_PUNCTUATION) for word in bare.lower().split()]
+    words = [word.strip(_PUNCTUATION) for word in bare.lower().replace(":", " ").split()]
     traits = {_CLASS_OF[word] for word in words if word in _CLASS_OF}
     traits.update(name for name, match in _START_PATTERNS if match(bare))
     traits.update(name for name, search in _HELD_PATTERNS if search(bare))
