@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csr_matrix
 
-_DECAY = 2.0
+_DECAY = 4.0
 _ROBUSTNESS = 0.5  # 0 would be cross-entropy, where one odd label can pull without limit
 _STEPS = 60
 # So few projects cannot teach what each word means, so weights decay towards these signs and not to zero.
@@ -25,7 +25,14 @@ _AGAINST = {
     *("warning", "aside", "skipped", "success", "progress", "advice", "exit", "duration", "played down"),
     *("sums up", "exit line", "said before", "flags", "frame", "measure", "announces a stack", "tick"),
     *("notice", "after the job's end", "region: passed_step", "region: clean_up"),
-    *("match that does not count", "routine", "heading", "cause above the reports", "result above the heading", "result without details"),
+    *(
+        "match that does not count",
+        "routine",
+        "heading",
+        "cause above the reports",
+        "result above the heading",
+        "result without details",
+    ),
 }
 # Labelled passages often take these in, but they tell a reader nothing.
 _CLOSING = {"exit line": 3, "sums up": 1}
@@ -56,7 +63,9 @@ def fit(examples: list[Example], readings: int) -> dict[str, float]:
     # A project's logs are much alike, so together they count only as the root of their number.
     counts = Counter(example.project for example in examples)
     importance = np.array([(counts[example.project] * readings) ** -0.5 for example in examples])
-    prior = np.array([_PRIOR * ((name in _FOR) - (name in _AGAINST) - _CLOSING.get(name, 0)) for name in names])
+    prior = np.array(
+        [_PRIOR * ((name in _FOR) - (name in _AGAINST) - _CLOSING.get(name, 0)) for name in names]
+    )
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         sums = matrix @ weights

@@ -58,3 +58,37 @@ def test_the_weights_have_no_say_in_blaming_the_cluster(triage, monkeypatch, sig
     hung_up = "fatal: the remote end hung up unexpectedly\n"
     assert triage(f"{SETUP}{hung_up}", exit_code=1).category.blames_cluster
     assert not triage(f"{SETUP}ERROR: cell 7 is inverted\n{hung_up}", exit_code=1).category.blames_cluster
+
+
+def listed_tests(count):
+    names = ("reports an error", "fails on an invalid size", "cannot be drained twice")
+    return "".join(f"[suite] - {names[number % 3]} in pool {number}\n" for number in range(count))
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        "[suite] - drains *** FAILED ***\n[suite]   2 was not 0 (Pool.moon:31)",
+        "Failure [0.2 seconds]\n  pool.moon:31\n  Expected 2 to be 0",
+        "  1) Pool drains\n     Expected 2 to be 0",
+        "pool drains [E]\n  Expected: 0\n    Actual: 2",
+        "    src/pool.moon:31:7: unused variable depth",
+    ],
+)
+def test_a_report_is_found_among_tests_that_are_named_after_errors(triage, report):
+    verdict = triage(f"{listed_tests(200)}{report}\n{listed_tests(200)}Some tests failed.\n", exit_code=1)
+    assert first_line(verdict) in report
+
+
+def test_the_first_report_comes_before_its_line_of_progress_and_later_reports(triage):
+    first = "  1) Pool drains\n     pool.moon:31: expected 0 but got 2\n"
+    second = "  2) Pool fills\n     pool.moon:44: expected 9 but got 7\n"
+    progress = "drains FAILED\nfills FAILED\n"
+    log = f"{SETUP}{progress}{SETUP}\nFailures:\n\n{first}\n{second}\n9 examples, 2 failures\n"
+    assert first_line(triage(log, exit_code=1)) in first
+
+
+def test_an_exception_that_only_says_that_tests_failed_gives_way_to_their_report(triage):
+    report = "drains FAILED\n  pool.moon:31: expected 0 but got 2\n"
+    log = f"{SETUP}\n{report}\n{SETUP}org.moon.RunException: Tests unsuccessful\n"
+    assert first_line(triage(log, exit_code=1)) in report

@@ -46,9 +46,7 @@ def unexplained_errors(case: Case, match: Match) -> list[int]:
 
 def better_line(case: Case, match: Match, scores: dict[int, float]) -> int | None:
     """The index of the line to cite before a vague match, or None. It leaves the category as it is."""
-    # Programs log exceptions that they go on to survive.
-    doubtful = match.category is Category.CODE and (match.kind == kinds.EXCEPTION or says_no_reason(match.text))
-    if not (doubtful or _is_vague(match)) or match.category.blames_cluster:
+    if not (_is_vague(match) or _is_doubtful(match)) or match.category.blames_cluster:
         return None
     texts, known, own = case.log.texts, _known(case, match), scores.get(match.index, 0.0)
     if says_no_reason(match.text):
@@ -70,6 +68,12 @@ def _is_vague(match: Match) -> bool:
         return True
     is_total = (match.precedence < SAYS_WHY or match.kind == kinds.EXCEPTION) and only_sums_up(match.text)
     return not match.blames_environment and (is_total or match.precedence < JOB_LIMIT)
+
+
+def _is_doubtful(match: Match) -> bool:
+    """Whether the match is a tool's closing line, or an exception, which a program may log and survive."""
+    is_closing = match.kind in _REPORTS and says_no_reason(match.text)
+    return match.category is Category.CODE and (is_closing or match.kind == kinds.EXCEPTION)
 
 
 def _surroundings(case: Case, match: Match) -> range:

@@ -19,7 +19,8 @@ MOST_LINES = 10
 _MOST_MATCHES = 5
 _MOST_FRAMES = 4
 _SHOWN_CHARACTERS = 500
-_WORTH_SHOWING = 0.0002
+_WORTH_SHOWING = 0.001
+_WORTH_SHOWING_WITHOUT_A_MATCH = 0.0002
 _WORTH_SHOWING_BESIDE_A_CAUSE = 0.01
 _WORTH_SHOWING_AN_ERROR = 0.0001
 _PASSAGE_LINES = 3
@@ -63,6 +64,8 @@ def _candidates(
     vague = draft.match is not None and draft.match.precedence < SAYS_WHY
     sure = draft.confidence is not Confidence.LOW and not vague
     least = _WORTH_SHOWING_BESIDE_A_CAUSE if sure else _WORTH_SHOWING
+    if not sure and not draft.match:
+        least = _WORTH_SHOWING_WITHOUT_A_MATCH
     texts = case.log.texts
     worthy = {
         index: score

@@ -57,6 +57,7 @@ def line_features(case: Case, ranked: Sequence[Match]) -> dict[int, list[str]]:
         _order(lines, indexes),
         _repeats(outline, indexes),
         _reports(lines, indexes),
+        _headings(lines, indexes),
         _matches(case, ranked, indexes),
     ):
         for index, names in source:
@@ -203,8 +204,8 @@ def _repeats(outline: Outline, indexes: list[int]) -> _Found:
 
 
 def _reports(lines: _Lines, indexes: list[int]) -> _Found:
-    """Where a line stands to the headings over failures, and to the reports of single failures."""
-    headings, chosen = lines.outline.headings, set(indexes)
+    """Where a line stands to the reports of single failures."""
+    chosen = set(indexes)
     opening = [index for index in indexes if "opens a report" in lines[index]]
     opening = lines.outline.in_failed_steps(index for index in opening if "exit line" not in lines[index])
     detailed = []
@@ -213,12 +214,17 @@ def _reports(lines: _Lines, indexes: list[int]) -> _Found:
             detailed.append([start, *details])
         else:
             yield start, ["result without details"]
-    if detailed:
-        causes = (index for index in indexes if "cause" in lines[index] and index not in opening)
-        yield from ((index, ["cause above the reports"]) for index in causes if index < detailed[0][0] - _REPORT_LINES)
+    for index in indexes[: bisect_left(indexes, detailed[0][0] - _REPORT_LINES)] if detailed else ():
+        if "cause" in lines[index] and index not in opening:
+            yield index, ["cause above the reports"]
     for position, report in enumerate(detailed):
         for index in chosen.intersection(report):
             yield index, ["in a later report" if position else "in the first report"]
+
+
+def _headings(lines: _Lines, indexes: list[int]) -> _Found:
+    """Where a line stands to the headings over lists of failures."""
+    headings = lines.outline.headings
     for index in indexes:
         position = bisect_left(headings, index)
         if position < len(headings) and headings[position] == index:
@@ -226,7 +232,7 @@ def _reports(lines: _Lines, indexes: list[int]) -> _Found:
         elif position:
             name = "lines under the first heading" if position == 1 else "lines under a later heading"
             yield index, _at_most(name, index - headings[position - 1], (3, 8, 20))
-        elif headings and index in opening:
+        elif headings and "opens a report" in lines[index]:
             yield index, ["result above the heading"]
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
 
@@ -13,9 +12,10 @@ from sgate.triage.parse.steps import LogRegion
 from sgate.triage.ranking.colours import red_lines
 
 _COMPARED_CHARACTERS = 80
+_SEARCHED_CHARACTERS = 200
 _START_CHARACTERS = 8
 _ROUTINE = 15
-_READ_AT_EACH_END = 300
+_READ_AT_EACH_END = 150
 _STEMS = ("error", "fail", "fatal", "exception", "panic", "assert", "expected", "not found", "cannot")
 _SHOUTS = (
     *("FAIL", "Failure", "ERROR", "rror:", "not ok", "✗", "✖", "✘", "❌", "[E]", "[-]"),
@@ -31,7 +31,7 @@ _REPORT = any_of(
     r"(?:\[\w+\])? *(?:[✗✖✘❌]|\[-\]) +[^\d ]|_{3,} \S+ _{3,}$|\[ +ERROR +\] ",
     r".*\w\W+(?:FAIL(?:ED)?|\[E\])\W*$|.*\w:? (?:[Tt]est )?[Ff]ailed (?:at|on line) ",
 )
-_PLACE = compiled(r" *[\w./-]+\.\w{1,5}:\d+[: ]")
+_PLACE = compiled(r" *[\w./-]{1,200}:(?<=[A-Za-z]:)\d+[: ]")
 
 
 class Outline:
@@ -46,22 +46,23 @@ class Outline:
         numbers = red_lines(case.log.excerpt)
         lines = enumerate(case.log.lines) if numbers else ()
         self.red = {index for index, line in lines if line.number in numbers}
-        joined = "\n".join(texts)
-        self.alarms = self.in_failed_steps(_holding(joined.lower(), _STEMS))
-        self.shouts = self.in_failed_steps(_holding(joined, _SHOUTS))
-        self.places = self.in_failed_steps(index for index, _ in case.log.starting(_PLACE))
+        failed = self.in_failed_steps(range(len(texts)))
+        joined = "\n".join([texts[index][:_SEARCHED_CHARACTERS] for index in failed]) + "\n"
+        self.alarms = [failed[position] for position in _holding(joined.lower(), _STEMS)]
+        self.shouts = [failed[position] for position in _holding(joined, _SHOUTS)]
+        self.places = [index for index in failed if ":" in texts[index] and _PLACE.match(texts[index])]
         loud = sorted({*ends(self.alarms, _READ_AT_EACH_END), *ends(self.shouts, _READ_AT_EACH_END)})
-        self.headings = [index for index in loud if _HEADING.match(texts[index][:200])]
+        self.headings = [index for index in loud if _HEADING.match(texts[index][:_SEARCHED_CHARACTERS])]
         self.reports = [index for index in loud if self.opens_a_report(index) and index not in self.headings]
 
     def in_failed_steps(self, indexes: Iterable[int]) -> list[int]:
         """Those of the lines that a failed step printed, and that are not ignored."""
         regions, ignored, least = self._case.steps.regions, self._case.ignored, LogRegion.OTHER_FAILED_STEP
-        return sorted(index for index in indexes if regions[index] >= least and index not in ignored)
+        return sorted([index for index in indexes if regions[index] >= least and index not in ignored])
 
     def opens_a_report(self, index: int) -> bool:
         """Whether the line has a form in which test frameworks name a failure."""
-        return bool(_REPORT.match(self._case.log.texts[index][:200]))
+        return bool(_REPORT.match(self._case.log.texts[index][:_SEARCHED_CHARACTERS]))
 
     def same(self, index: int) -> int:
         """How many lines differ from this one only in numbers and spaces."""
@@ -80,13 +81,13 @@ def ends(indexes: list[int], count: int) -> list[int]:
     return indexes[:count] + indexes[-count:]
 
 
-def _holding(joined: str, pieces: Iterable[str]) -> set[int]:
-    """The indexes of the lines that hold any of the pieces. A piece may start with the end of a line."""
-    stops = list(itertools.accumulate(len(line) + 1 for line in joined.split("\n")))
-    indexes = set()
+def _holding(joined: str, pieces: Iterable[str]) -> Iterable[int]:
+    """The positions of the lines that hold any of the pieces. A piece may start with the end of a line."""
+    stops = set()
     for piece in pieces:
         position = joined.find(piece)
         while position >= 0:
-            indexes.add(index := bisect_right(stops, position + len(piece) - 1))
-            position = joined.find(piece, stops[index] - 1)
-    return indexes
+            stops.add(stop := joined.index("\n", position + len(piece)))
+            position = joined.find(piece, stop)
+    spans = itertools.pairwise([0, *sorted(stops)])
+    return itertools.accumulate(joined.count("\n", start, stop) for start, stop in spans)

@@ -28,7 +28,8 @@ _WORD_CLASSES = {
     "skipped": "skip skipped skipping ignored ignoring retry retrying pending todo optional",
     "success": "ok passed pass passing success successful successfully succeeded done complete completed",
     "progress": "installing downloading compiling building running checking loading fetching starting "
-    "entering leaving creating generating using updating cloning uploading removing installed downloaded",
+    "start entering leaving creating generating using updating cloning uploading removing installed "
+    "downloaded",
     "advice": "please try see you your help report information details rerun documentation above likely",
     "exit": "exit exited exiting status returned code command script recipe target",
     "test": "test tests spec specs suite examples assertions",
@@ -46,7 +47,7 @@ _REFERS_BACK = any_of(
     r"(?:rror|ailure)s? (?:were )?found\W*$|\b(?:Failed|Failures|Errors):? +[1-9]\d*\b",
     r"\b[1-9]\d* (?:\w+ ){0,2}(?:failed|FAILED)\W*(?:$|\d|in |out )",
     r"(?i:\b(?:some|\d+) (?:\w+ ){1,2}(?:did not pass|(?:errors?|violations?) found)|\bfound \d+ violation)",
-    r"(?i:\b(?:tests?|compilation|execution|checks?|run) (?:failed|unsuccessful|halted)(?:\W*$| for task))",
+    r"(?i:\b(?:tests?|compilation|execution|checks?|run) (?:failed|unsuccessful|halted)\W*$)",
     r"\bTotal time:|^Subprocess failed|\b(?:validation|checks?) failed\W*$|^Total: \d+ warning",
     r"recipe for target|[Cc]ould not compile|\bfailed this build|\bcommands failed|\((?:failures|errors)=\d",
     r"\bFailed tests?: +\d|[Ss]ee (?:the )?log for|\bas errors\.$|^Test suite \S+ FAIL",
