@@ -223,3 +223,12 @@ def test_an_exception_that_python_ignores_at_exit_is_no_failure(check):
 
 def test_a_log_may_hold_nothing_but_the_sites_summary(check):
     check("none", f" \n{SUMMARY}")
+
+
+def test_a_count_of_an_mpi_warning_does_not_excuse_the_time_limit(check):
+    repeats = "[n1:7] 3 more processes have sent help message help-mpi-btl-openib.txt / no active ports found"
+    check("timeout", f"{work(3)}{repeats}\n{TIME_LIMIT}")
+
+
+def test_ranks_that_were_killed_beside_one_that_crashed_did_not_lack_memory(check):
+    check("code", "=   KILLED BY SIGNAL: 9 (Killed)\n=   KILLED BY SIGNAL: 11 (Segmentation fault) <<")

@@ -26,13 +26,16 @@ _TAKES_INPUT = any_of(
     r"\b(?:loads?|loadtxt|read_\w+|from_pretrained|json)\(",
 )
 _INSTALLS_A_PACKAGE = compiled(r"subprocess-exited-with-error|gyp ERR! |Failed to build gem native")
-_PART_OF_A_PACKAGE = compiled(r"No module named '\w+\.|Cannot find module '\.")
+_MAY_BE_THE_CHANGES = any_of(
+    r"No module named '\w+\.|Cannot find module '\.",  # a part of a package that was moved
+    r"\.sh: line \d+: (?:syntax error|unexpected EOF)",
+)
 
 
 def may_be_code_or_set_up(case: Case, match: Match) -> bool:
     """Whether the error's words or its place leave open which of the two is at fault."""
     if match.category is Category.CONFIG:
-        return bool(_PART_OF_A_PACKAGE.search(match.text))  # the change may have moved it
+        return bool(_MAY_BE_THE_CHANGES.search(match.text))
     if match.category is not Category.CODE or case.in_failed_test(match.index):
         return False
     if match.kind not in (kinds.EXCEPTION, kinds.ASSERTION, kinds.BUILD, kinds.COMPILE):

@@ -19,7 +19,7 @@ from operator import attrgetter
 from sgate.host.scan.patterns import compiled
 from sgate.model import kinds
 from sgate.model.verdict import Category
-from sgate.triage.catalogue.signature import JOB_LIMIT, RECORD, SignatureRole
+from sgate.triage.catalogue.signature import JOB_LIMIT, RECORD, SPECIFIC, SignatureRole
 from sgate.triage.diagnose.blame.bystanders import is_from_optional_tool
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
@@ -159,6 +159,8 @@ def _lines_needed(case: Case, match: Match) -> int | None:
         return _AFTER_A_COMMAND
     if match.from_tooling and (match.category is Category.INFRA or match.kind == kinds.DEPENDENCY):
         return AFTER_A_PROGRAM
+    if match.role is SignatureRole.CAUSE and match.precedence < SPECIFIC:
+        return _AFTER_A_FULL_BUFFER
     is_slight = match.precedence < JOB_LIMIT or match.kind in (kinds.CONNECTION, kinds.UNCLEAR)
     is_vague = match.role is SignatureRole.CONSEQUENCE and is_slight
     if is_vague and match.category is not Category.CODE and match.kind != kinds.CANCELLED:

@@ -17,7 +17,7 @@ _TRANSPORT_REACH = 6
 _TRANSPORT = compiled(
     r"(?i)\b(?:curl|wget|ssh|scp|sftp|rsync|git|pip3?|uv|conda|mamba|npm|yarn|apt(?:-get)?|dnf|yum|cargo|gem|spack"
     r"|enroot|pyxis|registry|mirror|artifactory|huggingface\w*|s3|urlopen|download\w*|upload\w*|fetch\w*|pull(?:ing)?"
-    r"|clon(?:e|ing)|repositor(?:y|ies)|HTTPSConnectionPool)\b|https://"
+    r"|clon(?:e|ing)|repositor(?:y|ies)|HTTPSConnectionPool|API rate limit)\b|https://"
 )
 _KERNEL = compiled(r"NVRM:|\bkernel: |amdgpu|\bEDAC |\bmce: |mlx5_core|^\[ *\d+\.\d+\] |^\[\w{3} \w{3} ")
 _STALE_S = 26 * 3600  # more than time zones can differ

@@ -11,6 +11,7 @@ from sgate.triage.diagnose.matches import Match
 from sgate.triage.diagnose.outlived import AFTER_A_PROGRAM
 from sgate.triage.diagnose.records import known_to_have_failed
 from sgate.triage.diagnose.recovery import (
+    holds_output,
     is_followed_by_output,
     is_played_down,
     is_tolerated,
@@ -18,7 +19,7 @@ from sgate.triage.diagnose.recovery import (
     worked_on,
 )
 from sgate.triage.parse.catchers import Catcher, catcher_of
-from sgate.triage.parse.notices import BOX_EDGE, box_above, is_in_notice
+from sgate.triage.parse.notices import BOX_EDGE, PYTHON_WARNING, box_above, is_in_notice
 from sgate.triage.parse.set_up_wording import speaks_of_set_up
 from sgate.triage.parse.shell_traces import final_check, final_exit
 from sgate.triage.parse.steps import LogRegion, last_lines
@@ -50,6 +51,7 @@ _TESTS_PASSED = compiled(
 )
 _SAYS_SUCCESS = compiled(r"(?i)\b(?:(?:completed|finished) successfully|(?:status|exit code):? 0$)")
 _ENDS_BADLY = compiled(r"(?i).*\b(?:exit(?:ed)?(?: with)?|status|code|returned|rc)[ :=]+-?[1-9]\d{0,2}\.?$")
+_CAUGHT_IN_JAVA = compiled(r"java\.[\w.]+Exception\b")  # else it would follow "Exception in thread"
 _FAILS_TO_TIDY = compiled(
     r"^(?:rm|rmdir): |^(?:mkdir|ln): .*File exists$|conda deactivate|^\w+: write error: Broken"
 )
@@ -108,7 +110,8 @@ def _good_end(case: Case) -> int:
     last = last_lines(case.log, case.summary_start)
     ends = [index for index in last if _TESTS_PASSED.match(texts[index])]
     for index in last:
-        if is_labelled_error(texts[index]) and index not in case.ignored and not _is_routine(case, index):
+        is_error = is_labelled_error(texts[index]) and not _CAUGHT_IN_JAVA.match(texts[index])
+        if is_error and index not in case.ignored and not _is_routine(case, index):
             break
         if _SAYS_SUCCESS.search(texts[index]):
             ends.append(index)
@@ -186,6 +189,8 @@ def _still_counts(case: Case, match: Match, good_end: int) -> bool:
         return match.index > good_end and match.blames_environment and _is_a_last_word(case, match)
     if match.index > good_end:
         return not (is_tolerated(match) and was_survived(case, match))
+    if _CAUGHT_IN_JAVA.match(match.text) and holds_output(case, range(match.index + 1, good_end), 1):
+        return False
     return _is_final(case, match)
 
 
@@ -199,5 +204,10 @@ def _is_final(case: Case, match: Match) -> bool:
 
 
 def _is_a_last_word(case: Case, match: Match) -> bool:
-    """Whether a warning names a specific fault, and nothing shows that the job went on."""
-    return match.precedence >= ENVIRONMENT and not is_followed_by_output(case, match.index, 1)
+    """Whether a warning names a specific fault, and nothing shows that the job went on.
+
+    Python's and Open MPI's warnings are never that: the library does without what it lacks.
+    """
+    does_without = PYTHON_WARNING.search(match.text) or box_above(case.log, match.index) is not None
+    is_specific = match.precedence >= ENVIRONMENT and not does_without
+    return is_specific and not is_followed_by_output(case, match.index, 1)

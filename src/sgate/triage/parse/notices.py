@@ -5,16 +5,16 @@ from __future__ import annotations
 from sgate.host.scan.patterns import any_of, compiled
 from sgate.triage.parse.log import Log
 
-_PYTHON_WARNING = compiled(r":\d+: \w*Warning: ")
+PYTHON_WARNING = compiled(r":\d+: \w*Warning: ")
 _LEVEL = r"\b(?:WARN(?:ING)?|[Ww]arning|DEBUG(?! util\.py))\b"  # mock logs all output as "DEBUG util.py"
-_WARNING = any_of(rf"^(?!.*(?:NCCL WARN|ERROR)).{{0,60}}?{_LEVEL}|^W: ", _PYTHON_WARNING.pattern)
+_WARNING = any_of(rf"^(?!.*(?:NCCL WARN|ERROR)).{{0,60}}?{_LEVEL}|^W: ", PYTHON_WARNING.pattern)
 _NOTICE = any_of(
     r"^(?!.*(?:NCCL WARN|ERROR|FATAL))(?:(?![Ee]rror|Exception|[Ff]atal|FAIL).){0,120}?"
     rf"(?:{_LEVEL}|<(?:info|debug)>)",
     r"^\[?[IW]\d{3,4} |^(?:\S+ \S+: )?[IW] \S+:\d+\] ",  # glog
     r"\[W[ :](?:\d|onnxruntime)",
     r"\bNCCL INFO |^(?:Note|NOTE|NOTICE): ",
-    _PYTHON_WARNING.pattern,
+    PYTHON_WARNING.pattern,
 )
 _CALLS_WARN = compiled(r"  (?:\w+\.)*\w*warn\w*\(")
 _R_WARNINGS = compiled(r"(?:In addition: )?Warning messages?:")
@@ -42,7 +42,7 @@ def is_in_notice(log: Log, index: int) -> bool:
 
 def _continues_python(log: Log, index: int) -> bool:
     """Whether the line is more of a warning's text, or the line of source that Python prints below it."""
-    above = log.holding(_PYTHON_WARNING, range(index - _LONGEST, index))
+    above = log.holding(PYTHON_WARNING, range(index - _LONGEST, index))
     if not above:
         return False
     start = above[-1][0]
@@ -52,7 +52,7 @@ def _continues_python(log: Log, index: int) -> bool:
     return (
         bool(calls)
         and index <= calls[0][0]
-        and not log.holding(_PYTHON_WARNING, range(start + 1, calls[0][0]))
+        and not log.holding(PYTHON_WARNING, range(start + 1, calls[0][0]))
         and not (log.texts[start + 1].startswith("  ") and calls[0][0] > start + 1)
     )
 

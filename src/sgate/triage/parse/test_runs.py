@@ -57,7 +57,9 @@ _SECTIONS = (
     _Section(r"(?:FAIL|ERROR): \w+ \([\w.]+\)", None, r"Ran \d+ tests? in "),
     _Section(r"running \d+ tests?$", r"test result: ok\.", r"test result: FAILED"),
     _Section(
-        r"(?:\[INFO\] )?Running (?:\w+\.)+\w+$", r".*Tests run: \d+, Failures: 0, Errors: 0", r".*Tests run: "
+        r"(?:\[INFO\] )?Running (?:\w+\.)+[A-Z]\w*[a-z]\w*$",
+        r".*Tests run: \d+, Failures: 0, Errors: 0",
+        r".*Tests run: ",
     ),
     _Section(
         r"(?:\[ERROR\] )?\S+ +(?:-- )?Time elapsed: .*<<< ", None, r"\[(?:INFO|ERROR)\]|Running |Results"

@@ -17,14 +17,14 @@ _ERROR_LABEL = any_of(
 )
 _NAMES_A_FAILURE = compiled(
     rf"(?i){_WORD_STARTS}(?:errors?|fail(?:s|ed|ures?|ing)?|fatal|exception|abort(?:ed|ing)?|crash(?:ed)?"
-    rf"|panic(?:ked)?|killed|died|abnormal(?:ly)? (?:end|exit|termin)\w*"
+    rf"|panic(?:ked)?|killed|died|segmentation fault|core dumped|abnormal(?:ly)? (?:end|exit|termin)\w*"
     rf"|timed out|timeout(?=[ .!]|$)|violations?|offenses?){_WORD_ENDS}"
 )
 _REFUSES = compiled(
     r"(?i:\b(?:cannot|can't|could ?n[o']t|unable to|no such|not (?:found|defined|exist|match|allowed|support)"
     r"|un(?:defined|recognized|resolved|successful)|invalid|illegal|denied|refused|mismatch|exceed|incorrect"
     r"|(?:does|did)n't exist|has no attribute|not enough|insufficient"
-    r"|out of (?:range|bounds)|already exists(?:!|, please)))"
+    r"|out of (?:range|bounds)|exists!|already exists, please|is not an? |not valid))"
 )
 _NAMES_A_PROBLEM = any_of(
     _REFUSES.pattern,

@@ -69,7 +69,7 @@ signatures:
       - '(?:exit (?:code|status)|exited with(?: code)?):? ''?143\b'
       - '^Terminated$'
       - '\*\*\* \[.*\] (?:Terminated|Interrupt|Hangup)'
-      - '^(?:!+ )?KeyboardInterrupt'
+      - '^(?:!+ |Detected )?KeyboardInterrupt'
       - '^!+ (?:_pytest\.outcomes\.Exit: |Interrupted: (?!\d+ error))'
       - '##\[error\]A task was canceled'
     role: consequence

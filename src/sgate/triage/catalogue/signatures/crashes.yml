@@ -24,6 +24,7 @@ signatures:
     pattern:
       - '^(?:Segmentation fault|Floating (?:point )?exception)(?:: \d+)?(?: *\(core dumped\).*)?$'
       - 'line \d+: +\d+ (?:Segmentation fault|Floating point exception)'
+      - '^[\w./-]+: (?:Segmentation fault|Floating point exception)(?: \(core dumped\))?$'
     kind: crash
     precedence: 51
     fix: For a backtrace, run it under `gdb -batch -ex run -ex bt --args`, or with PYTHONFAULTHANDLER=1.

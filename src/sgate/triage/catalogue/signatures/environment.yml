@@ -256,7 +256,7 @@ signatures:
   - id: usage-shown
     pattern:
       - '^(?:[Uu]sage|USAGE): +[\w./-]*[A-Za-z][\w./-]*(?: [a-z][\w-]*)*(?: +(?:[\[<{]|--?\w|[A-Z]{2})|$)'
-      - '^Try [''‘`].* --help[''’] for '
+      - '^Try [''‘`].* (?:--help|-h)[''’] for '
     role: consequence
     category: config
     kind: arguments

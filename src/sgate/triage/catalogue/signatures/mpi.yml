@@ -158,6 +158,7 @@ signatures:
       - 'Fatal error in (?:P?MPI|internal)_\w+'
       - '\*\*\* An error occurred in MPI_'
       - 'has exited due to a process exiting without calling'
+      - 'sent help message help-mpi-(?:api\.txt / mpi-abort|errors\.txt)'
     unless: 'Other MPI error|See the MPI_ERROR field|(?:MPI|internal)_Init'
     role: consequence
     category: code
@@ -208,7 +209,6 @@ signatures:
     pattern:
       - 'There was an error initializing an OpenFabrics device'
       - 'No OpenFabrics connection schemes reported'
-      - 'more process(?:es have| has) sent help message'
       - 'to see all help / error messages'
       - 'MPI_ERRORS_ARE_FATAL \(processes in this communicator'
       - 'PMIX ERROR: \S+ in file \S*(?:dstore_base|gds_ds\d+)'

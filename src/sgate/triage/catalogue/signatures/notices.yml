@@ -38,6 +38,7 @@ signatures:
     pattern:
       - 'The following floating-point exceptions are signalling'
       - 'XDG_RUNTIME_DIR not set'
+      - '^GROMACS reminds you: '
       - 'Fontconfig error: |^findfont: '
       - '^✖ \S+ +masks \S+$|to force all conflicts to become errors'
       - 'SLF4J: Failed to load class|StatusLogger No [Ll]og4j ?2 configuration file'
@@ -60,3 +61,10 @@ signatures:
     near: '^Call stack:$|^Arguments: [({]'
     precedence: 51
     matches: "TypeError: not all arguments converted during string formatting\nCall stack:"
+
+  # It only counts repeats of a message above, whose name may sound like a fault.
+  - id: mpi-repeats
+    pattern: 'more process(?:es have| has) sent help message'
+    unless: 'help-mpi-(?:api\.txt / mpi-abort|errors\.txt)'
+    precedence: 85
+    matches: '[n1:7] 3 more processes have sent help message help-mpi-btl-openib.txt / no active ports found'

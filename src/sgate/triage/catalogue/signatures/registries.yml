@@ -47,6 +47,7 @@ signatures:
       - '\[ERROR\] URL \S+ returned error code: 40[13]'
       - '(?:Error response from daemon|reading manifest|failed to authorize|initializing source).*(?:\bunauthorized\b|\bdenied\b|40[13] (?:Unauthorized|Forbidden))'
       - 'Cannot perform an interactive login from a non TTY device'
+      - '^denied: .*is not authorized to perform'
     unless: '(?i)permission denied'
     category: config
     kind: credentials

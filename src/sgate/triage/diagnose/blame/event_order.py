@@ -25,6 +25,7 @@ from sgate.triage.parse.wording import SUSPICIOUS, error_score, only_sums_up
 _REACH = 60
 _SEGFAULT = 139
 _SEGFAULT_CODE = compiled(rf"(?:code|status|with):? {_SEGFAULT}\b")
+_RANK_SEGFAULTS = compiled(r"KILLED BY SIGNAL: 11\b|tasks? [\d,-]+: Segmentation fault")
 _BUILDKIT_STEP = compiled(r"#\d+ ")
 _SIDE_SERVICE = compiled(r"(?i)telemetry|analytics|sentry|intersphinx|update.check|build.scan")
 _LACKS_A_SERVICE = any_of(
@@ -45,6 +46,9 @@ def is_ruled_out_by_order(case: Case, error: Match, in_failed_steps: list[Match]
     could_be_aftermath = error.role is SignatureRole.CONSEQUENCE or tool_blames_cluster
     if could_be_aftermath and _follows_a_crash(error, in_failed_steps):
         return True
+    if error.category is Category.MEMORY and error.role is SignatureRole.CONSEQUENCE:
+        # A launcher kills the other ranks when one crashes, and may report those first.
+        return bool(case.log.holding(_RANK_SEGFAULTS, range(error.index, error.index + _REACH)))
     if not error.category.blames_cluster:
         return False
     if (error.category is Category.INFRA or is_from_nvml(error)) and _exits_with_segfault(case, error):
