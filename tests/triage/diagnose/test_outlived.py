@@ -232,3 +232,9 @@ def test_a_count_of_an_mpi_warning_does_not_excuse_the_time_limit(check):
 
 def test_ranks_that_were_killed_beside_one_that_crashed_did_not_lack_memory(check):
     check("code", "=   KILLED BY SIGNAL: 9 (Killed)\n=   KILLED BY SIGNAL: 11 (Segmentation fault) <<")
+
+
+def test_an_error_of_git_that_the_build_ran_past_does_not_outrank_the_compiler(check):
+    git = "fatal: ambiguous argument 'v2': unknown revision or path not in the working tree."
+    check("code", f"{git}\n{work(10)}heat.c:2:5: error: unknown type name 'sizet' <<", exit_code=2)
+    check("config", f"{git} <<\n{work(10)}", exit_code=128)

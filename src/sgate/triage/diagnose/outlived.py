@@ -36,6 +36,7 @@ from sgate.triage.parse.wording import SUSPICIOUS, error_score
 _AFTER_SET_UP = 2
 _AFTER_A_COMMAND = 8
 AFTER_A_PROGRAM = 25  # what a program has buffered comes out after its error
+_AFTER_AN_EXPLANATION = 50  # such as a program's usage
 _AFTER_A_FULL_BUFFER = 200
 _AFTER: dict[Loss | Catcher | None, int] = {
     Loss.SET_UP: _AFTER_SET_UP,
@@ -116,7 +117,7 @@ def _was_outlived(case: Case, match: Match) -> bool:
     if _was_a_side_matter(case, match):
         return True
     if (needed := _lines_needed(case, match)) is None:
-        return False
+        return _is_far_before_a_failure(case, match)
     exits = case.exits[bisect_right(case.exits, match.index) :]
     failure = _next_failure(case, match)
     if loss_of(match):
@@ -128,6 +129,15 @@ def _was_outlived(case: Case, match: Match) -> bool:
     if failure is None and (exits or known_to_have_failed(case.facts)):
         needed *= _MORE_IF_FAILED
     return is_followed_by_output(case, match.index, needed)
+
+
+def _is_far_before_a_failure(case: Case, match: Match) -> bool:
+    """Whether a tool complained of its set-up, and the job worked on until something else failed."""
+    if match.category is not Category.CONFIG or not match.from_tooling:
+        return False
+    failure = _next_failure(case, match)
+    needed = _AFTER_A_COMMAND if match.text.startswith("fatal: ") else _AFTER_AN_EXPLANATION  # git gives none
+    return failure is not None and holds_output(case, range(match.index + 1, failure.index), needed)
 
 
 def _was_a_side_matter(case: Case, match: Match) -> bool:
@@ -164,7 +174,7 @@ def _lines_needed(case: Case, match: Match) -> int | None:
     is_slight = match.precedence < JOB_LIMIT or match.kind in (kinds.CONNECTION, kinds.UNCLEAR)
     is_vague = match.role is SignatureRole.CONSEQUENCE and is_slight
     if is_vague and match.category is not Category.CODE and match.kind != kinds.CANCELLED:
-        return AFTER_A_PROGRAM * (2 if match.kind == kinds.ARGUMENTS else 1)
+        return _AFTER_AN_EXPLANATION if match.kind == kinds.ARGUMENTS else AFTER_A_PROGRAM
     return None
 
 

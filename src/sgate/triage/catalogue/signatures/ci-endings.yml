@@ -102,7 +102,7 @@ signatures:
 
   - id: ci-noise
     pattern:
-      - 'Terminate orphan process'
+      - 'Terminate orphan process|^Cleaning up orphan processes'
       - 'skipped due to earlier failure'
       - 'WARNING: .*: no matching files'
       - 'ERROR: No files to upload'
