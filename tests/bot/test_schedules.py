@@ -124,4 +124,4 @@ def test_a_scheduled_run_leaves_the_commits_gate_and_jobs_alone(github, project)
         let_days_pass(1)
         own = served.gate(tip, "failure", name="demo (schedule nightly)")
         assert repo.statuses(tip) == before | {"sgate/demo": gate, "sgate/demo (schedule nightly)": own}
-    assert project.mark("ran") == ["unit stable", "unit master"]
+    assert project.mark("ran")[:2] == ["unit stable", "unit master"]  # a bisection may have begun

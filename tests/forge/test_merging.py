@@ -152,6 +152,7 @@ def test_the_rules_that_only_gitea_has(forge, repo, connect):
 
     waits = f"it depends on #{blocker}, which is open"
     protected = "it changes the protected file CI/deep/Run.sh"
+    wait_for(lambda: not any("still looking" in reason for reason in reasons(forge, pull)), 120)
     assert reasons(forge, pull) == [waits, "it waits for a review by bot", protected]
     assert merged(forge, pull, base) == MergeResult(MergeOutcome.REFUSED, waits)
     assert "make the bot one" in reasons(connect(repo, "writer"), pull)[1]

@@ -124,3 +124,16 @@ def test_a_crash_within_a_test_names_that_test(check):
     """,
     )
     assert (verdict.kind, verdict.failed_tests) == ("crash", ("Ring.Sum",))
+
+
+def test_an_exception_that_the_program_handled_yields_to_the_one_that_ended_it(check):
+    check(
+        "code",
+        """
+        KeyError: 'mesh'
+
+        During handling of the above exception, another exception occurred:
+
+        ValueError: the mesh has two origins <<
+        """,
+    )

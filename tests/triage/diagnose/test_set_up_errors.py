@@ -16,7 +16,7 @@ ABORT = "-----\nMPI_ABORT was invoked on rank 0 in communicator MPI_COMM_WORLD"
         f"{CALL}ValueError: give --mesh or --grid <<",
         f"{CALL}AssertionError: this needs at least two GPUs <<",
         STACK.format("assert os.path.isdir(root)") + "AssertionError <<",
-        f"{CALL}KeyError: 'tide'{CHAIN}{CALL}ValueError: no such model; please upgrade <<",
+        f"{CALL}KeyError: 'tide'{CHAIN}{CALL}ValueError: give --tide or --wind <<",
         f"{CALL}OSError: Caught OSError in DataLoader worker 0.\n{CALL}OSError: error opening a.wav <<",
         "     Error in routine readpp (1):\n     file ./C.UPF not found <<",
         "Error using load\nUnable to read file 'sea.mat'. No such file or directory. <<",

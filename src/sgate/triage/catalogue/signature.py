@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
 from sgate.host.scan.patterns import compiled
@@ -70,6 +70,7 @@ class Signature:
     issue: str
     matches: tuple[str, ...]
     misses: tuple[str, ...]
+    built_in: bool = field(compare=False)
 
     def match(self, lines: Sequence[str], index: int, patterns: Sequence[str] = ()) -> re.Match[str] | None:
         """Match the line at `index`, with regard to `unless` and `near`.

@@ -158,7 +158,7 @@ def _signature(node: YamlNode, built_in: bool) -> Signature:
         "kind": entry.kind or entry.id,
         "precedence": int(entry.precedence or default_precedence),
     }
-    return Signature(patterns=fields.pop("pattern"), **fields)
+    return Signature(patterns=fields.pop("pattern"), built_in=built_in, **fields)
 
 
 def _keywords(pattern: str, node: YamlNode) -> tuple[str, ...]:

@@ -30,6 +30,7 @@ from sgate.triage.diagnose.shell_errors import Loss, loss_of
 from sgate.triage.fingerprints import shape
 from sgate.triage.parse.catchers import EXCEPTION, Catcher, catcher_of
 from sgate.triage.parse.notices import is_in_notice
+from sgate.triage.parse.tracebacks import HANDLED
 from sgate.triage.parse.wording import SUSPICIOUS, error_score
 
 # How many lines of ordinary output show that the job went on.
@@ -114,7 +115,7 @@ def _follows_the_stop(case: Case, match: Match) -> bool:
 def _was_outlived(case: Case, match: Match) -> bool:
     if case.tests.outcomes[match.index]:
         return False
-    if _was_a_side_matter(case, match):
+    if _was_a_side_matter(case, match) or _was_handled(case, match):
         return True
     if (needed := _lines_needed(case, match)) is None:
         return _is_far_before_a_failure(case, match)
@@ -138,6 +139,15 @@ def _is_far_before_a_failure(case: Case, match: Match) -> bool:
     failure = _next_failure(case, match)
     needed = _AFTER_A_COMMAND if match.text.startswith("fatal: ") else _AFTER_AN_EXPLANATION  # git gives none
     return failure is not None and holds_output(case, range(match.index + 1, failure.index), needed)
+
+
+def _was_handled(case: Case, match: Match) -> bool:
+    """Whether the program expected this exception, and then failed with another in its handler."""
+    below = range(match.index + 1, match.index + 4)
+    if match.kind != kinds.EXCEPTION or not case.log.starting(HANDLED, below):
+        return False
+    later = case.matches[bisect_right(case.matches, match.index, key=attrgetter("index")) :]
+    return any(found.role is SignatureRole.CAUSE for found in later[:_NEAREST_MATCHES])
 
 
 def _was_a_side_matter(case: Case, match: Match) -> bool:

@@ -10,6 +10,7 @@ from sgate.host.scan.patterns import compiled
 from sgate.triage.parse.log import Log
 
 CHAINED = compiled(r"\s*(?:During handling of|The above exception was|Caused(?: by)?:)")
+HANDLED = compiled(r"\s*During handling of the above exception")
 _FRAME = compiled(r"(|.*?[^ ]) *File \".*\", line \d+, in ")
 _EXCEPTION = compiled(r"(?!KeyboardInterrupt|SystemExit)(?:\w+\.)*[A-Z]\w*[a-z]\w*(?:: |$)")
 _LINES_BELOW_A_FRAME = 3

@@ -168,6 +168,7 @@ signatures:
       - 'set: (?:Illegal option -o pipefail|pipefail\S*: invalid option name)'
       - ': Argument list too long'
       - 'CommandNotFoundError: Your shell has not been properly configured|CondaError: Run ''conda init'''
+      - '^ArgumentError: (?:de)?activate does not accept'
       - 'sudo: (?:a terminal is required|no tty present|a password is required)'
       - ': line \d+: .*: ambiguous redirect$'
     category: config

@@ -25,6 +25,8 @@ def is_staged(case: Case, error: Match) -> bool:
     """Whether a mock or the test itself raised the cluster's error. The run's summary may repeat it."""
     if not (error.category.blames_cluster and case.tests.outcomes[error.index]):
         return False
+    if not error.signature.built_in:  # a project knows what its own tests raise
+        return False
     same = (found for found in case.matches if found.signature is error.signature)
     first = next(found for found in same if case.tests.outcomes[found.index])
     log, around = case.log, range(first.index - _REACH, first.index + _REACH)
