@@ -33,6 +33,7 @@ class Lab:
 
     def up(self):
         """Start whatever is not running."""
+        is_new = not any(self.dir.iterdir())
         for _ in range(5):
             port = str(random.SystemRandom().randrange(17000, 30000, 8))
             settings = {"SLURM_LAB_PORT": port, "SLURM_LAB_USER": self.user, "PATH": self._path}
@@ -40,8 +41,12 @@ class Lab:
                 done = subprocess.run(
                     [SCRIPT, "up", self.dir], env=os.environ | settings, capture_output=True, text=True
                 )
-            if "is in use" not in done.stderr:
+            if not (is_new and done.returncode and " in use" in done.stderr):
                 break
+            # A job of another lab may also take a port after the script has found it free.
+            subprocess.run([SCRIPT, "down", self.dir], capture_output=True)
+            for entry in self.dir.iterdir():
+                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
         assert done.returncode == 0, done.stderr
 
     def remove(self):

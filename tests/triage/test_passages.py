@@ -47,7 +47,7 @@ def shown(verdict):
     return "\n".join(line.text for line in verdict.shown)
 
 
-@pytest.fixture(scope="module", params=["auto", "short"])
+@pytest.fixture(scope="module", params=["auto", "short", "short -vv"])  # -vv keeps its summary whole
 def pytest_log(request, tmp_path_factory):
     return printed(tmp_path_factory.mktemp("suite"), SUITES, f'"$0" -m pytest --tb={request.param}')
 

@@ -53,7 +53,12 @@ def better_line(case: Case, match: Match, scores: dict[int, float]) -> int | Non
         own *= _WORTH_OF_A_TOTAL
     likelier = {index: score for index, score in scores.items() if score > own and index not in known}
     if not _is_vague(match):
-        likelier = {index: score for index, score in likelier.items() if not is_played_down(texts[index])}
+        # A list of failed tests may repeat the message, but has neither its place nor its details.
+        likelier = {
+            index: score
+            for index, score in likelier.items()
+            if not (is_played_down(texts[index]) or index in case.tests.failures)
+        }
     if match.role is not SignatureRole.CAUSE and match.kind not in _REPORTS:
         # What a program printed last before it died is seldom why it did.
         near = (index for index in _surroundings(case, match) if index in likelier)
