@@ -13,7 +13,7 @@ from sgate.triage.diagnose.one_test import draft_on_one_test
 from sgate.triage.diagnose.outlived import without_outlived
 from sgate.triage.diagnose.passages import gtest_values, passages_of, places_in_report, without_secrets
 from sgate.triage.diagnose.rank import rank_matches
-from sgate.triage.diagnose.stacks import other_frames, telling_stacks
+from sgate.triage.diagnose.stacks import lines_of, other_frames, read_threads, telling_stacks
 from sgate.triage.diagnose.success import shows_no_failure
 from sgate.triage.diagnose.test_reports import TestReports
 from sgate.triage.fingerprints import fingerprint
@@ -48,11 +48,12 @@ def verdict_of(case: Case) -> Verdict:
             named = match.group("test") if match and not failed_tests else None
             test = named or case.tests.unfinished_test(first)
             failed_tests = tuple(dict.fromkeys(filter(None, (*failed_tests, test))))
-    stacks = telling_stacks(case, barred) if _has_stopped(draft) or case.log.from_sgate else []
-    frames = [index for stack in stacks for index in stack.lines]
+    threads = list(read_threads(case)) if _has_stopped(draft) or case.log.from_sgate else []
+    stacks = telling_stacks(threads, barred)
     if stacks:
-        barred |= other_frames(case, stacks) - set(draft.lines)
-    evidence = without_secrets(case.log, pick_evidence(case, draft, ranked, scores, barred))
+        barred |= other_frames(threads, stacks) - set(draft.lines)
+    frames = lines_of(telling_stacks(threads)) if case.log.from_sgate else []
+    evidence = without_secrets(case.log, pick_evidence(case, draft, ranked, scores, frames, barred))
     places = locations
     if _has_stopped(draft):
         places = tuple(dict.fromkeys(filter(None, (*(stack.place for stack in stacks), *locations))))
@@ -73,7 +74,7 @@ def verdict_of(case: Case) -> Verdict:
         nodes=(node,) if node and (node in case.facts.nodes or not case.facts.nodes) else (),
         severity=match.signature.severity.value if match else None,
         places=places,
-        passages=passages_of(case.log, reports, evidence, frames, barred),
+        passages=passages_of(case.log, reports, evidence, lines_of(stacks), barred),
         test=test and mask(test),
     )
 

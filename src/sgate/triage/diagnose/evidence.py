@@ -9,7 +9,6 @@ from sgate.triage.catalogue.signature import SAYS_WHY
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.draft import DraftVerdict
 from sgate.triage.diagnose.matches import Match
-from sgate.triage.diagnose.stacks import telling_frames
 from sgate.triage.fingerprints import shape
 from sgate.triage.masking import mask
 from sgate.triage.parse.wording import SUSPICIOUS, error_score
@@ -32,6 +31,7 @@ def pick_evidence(
     draft: DraftVerdict,
     ranked: list[Match],
     scores: dict[int, float],
+    frames: list[int],
     barred: set[int],
 ) -> tuple[Evidence, ...]:
     """Choose the log lines to show, the best first. Of lines that differ only in numbers, one is shown."""
@@ -39,7 +39,7 @@ def pick_evidence(
     numbers = {case.log.lines[index].number for index in barred}
     ranked = [found for found in ranked if found.index not in barred]
     scores = {index: score for index, score in scores.items() if index not in barred}
-    for index in _candidates(case, draft, ranked, scores):
+    for index in _candidates(case, draft, ranked, scores, frames):
         line = case.log.lines[index]
         if line.number not in numbers and (key := shape(line.text)) not in picked:
             numbers.add(line.number)
@@ -50,7 +50,7 @@ def pick_evidence(
 
 
 def _candidates(
-    case: Case, draft: DraftVerdict, ranked: list[Match], scores: dict[int, float]
+    case: Case, draft: DraftVerdict, ranked: list[Match], scores: dict[int, float], frames: list[int]
 ) -> Iterator[int]:
     """The indexes of the lines that are worth showing, the best first, with repeats."""
     first = draft.lines or tuple(best_lines(scores)[:1])
@@ -60,7 +60,7 @@ def _candidates(
     one_each = {found.signature.id: found.index for found in reversed(ranked)}
     firsts = [found.index for found in ranked if one_each[found.signature.id] == found.index]
     yield from firsts[:_MOST_MATCHES]
-    yield from telling_frames(case)[:_MOST_FRAMES]
+    yield from frames[:_MOST_FRAMES]
     vague = draft.match is not None and draft.match.precedence < SAYS_WHY
     sure = draft.confidence is not Confidence.LOW and not vague
     least = _WORTH_SHOWING_BESIDE_A_CAUSE if sure else _WORTH_SHOWING

@@ -30,7 +30,7 @@ from sgate.triage.diagnose.shell_errors import Loss, loss_of
 from sgate.triage.fingerprints import shape
 from sgate.triage.parse.catchers import EXCEPTION, Catcher, catcher_of
 from sgate.triage.parse.notices import is_in_notice
-from sgate.triage.parse.tracebacks import HANDLED
+from sgate.triage.parse.tracebacks import is_handled
 from sgate.triage.parse.wording import SUSPICIOUS, error_score
 
 # How many lines of ordinary output show that the job went on.
@@ -143,11 +143,14 @@ def _is_far_before_a_failure(case: Case, match: Match) -> bool:
 
 def _was_handled(case: Case, match: Match) -> bool:
     """Whether the program expected this exception, and then failed with another in its handler."""
-    below = range(match.index + 1, match.index + 4)
-    if match.kind != kinds.EXCEPTION or not case.log.starting(HANDLED, below):
+    if match.kind != kinds.EXCEPTION or not is_handled(case.log, match.index):
         return False
-    later = case.matches[bisect_right(case.matches, match.index, key=attrgetter("index")) :]
-    return any(found.role is SignatureRole.CAUSE for found in later[:_NEAREST_MATCHES])
+    return any(found.role is SignatureRole.CAUSE for found in _matches_after(case, match))
+
+
+def _matches_after(case: Case, match: Match) -> list[Match]:
+    start = bisect_right(case.matches, match.index, key=attrgetter("index"))
+    return case.matches[start : start + _NEAREST_MATCHES]
 
 
 def _was_a_side_matter(case: Case, match: Match) -> bool:
@@ -206,8 +209,7 @@ def _a_program_ran_after(case: Case, error: Match, failure: Match | None) -> boo
 
 def _next_failure(case: Case, error: Match) -> Match | None:
     """The first specific cause of another kind after the error."""
-    start = bisect_right(case.matches, error.index, key=attrgetter("index"))
-    for found in case.matches[start : start + _NEAREST_MATCHES]:
+    for found in _matches_after(case, error):
         is_cause = found.role is SignatureRole.CAUSE and found.precedence > JOB_LIMIT
         is_other = found.text != error.text and found.kind != error.kind
         if is_cause and is_other and loss_of(found) is not Loss.SET_UP:

@@ -17,14 +17,14 @@ from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.draft import DraftVerdict, quotation
 from sgate.triage.diagnose.scopes import counts_here
 from sgate.triage.parse.set_up_wording import speaks_of_set_up
-from sgate.triage.parse.tracebacks import CHAINED
+from sgate.triage.parse.tracebacks import is_chained
+from sgate.triage.parse.wording import has_words
 
 _KIND = "settings"
 _DETAIL_LINES = 3
 _REACH = 6
 _LONGEST_TRACEBACK = 200
 
-_HAS_WORDS = compiled(r"[A-Za-z]{2}")
 _EXCEPTION = compiled(r"[\w.]+(?:Error|Exception)\b")
 _ANNOUNCES = any_of(
     r":$|FATAL (?:IO )?ERROR.{0,30}$|FATAL CALLED", r"^\W*Error using |^terminate called after"
@@ -105,7 +105,7 @@ def _message_lines(case: Case, index: int) -> list[int]:
 
 def _end_of_chain(case: Case, index: int) -> int:
     """The exception that was raised in place of this one, or that this one wraps. Else this one."""
-    while _WRAPS.search(case.log.texts[index]) or case.log.starting(CHAINED, range(index + 1, index + 4)):
+    while _WRAPS.search(case.log.texts[index]) or is_chained(case.log, index):
         later = case.log.starting(_EXCEPTION, range(index + 1, index + _LONGEST_TRACEBACK))
         if not later:
             break
@@ -114,4 +114,4 @@ def _end_of_chain(case: Case, index: int) -> int:
 
 
 def _with_words(case: Case, span: range) -> list[int]:
-    return [index for index in span if index not in case.ignored and _HAS_WORDS.search(case.log.texts[index])]
+    return [index for index in span if index not in case.ignored and has_words(case.log.texts[index])]

@@ -72,15 +72,13 @@ class Stack(NamedTuple):
         return f"{self.own.file.removeprefix('./')}:{self.own.line}" if self.own and self.own.file else None
 
 
-def telling_frames(case: Case) -> list[int]:
-    """The indexes of the frames worth showing in a log of sgate's runner, the best first."""
-    stacks = telling_stacks(case) if case.log.from_sgate else []
+def lines_of(stacks: list[Stack]) -> list[int]:
     return [index for stack in stacks for index in stack.lines]
 
 
-def telling_stacks(case: Case, barred: Collection[int] = ()) -> list[Stack]:
+def telling_stacks(threads: list[list[Frame]], barred: Collection[int] = ()) -> list[Stack]:
     """The few different places at which the failed step's threads stand. Idle helper threads are left out."""
-    threads = [frames for frames in _threads(case) if frames[0].at not in barred]
+    threads = [frames for frames in threads if frames[0].at not in barred]
     places: dict[object, Stack] = {}
     for stack in filter(any, map(_telling, threads)):
         places.setdefault(tuple(frame and frame[1:] for frame in stack), stack)
@@ -89,10 +87,9 @@ def telling_stacks(case: Case, barred: Collection[int] = ()) -> list[Stack]:
     return [Stack(frame, None) for frames in threads[:1] for frame in _innermost_call(frames)]
 
 
-def other_frames(case: Case, stacks: list[Stack]) -> set[int]:
+def other_frames(threads: list[list[Frame]], stacks: list[Stack]) -> set[int]:
     """The indexes of the frames that tell nothing beside these."""
-    telling = {index for stack in stacks for index in stack.lines}
-    return {frame.at for frames in _threads(case) for frame in frames} - telling
+    return {frame.at for frames in threads for frame in frames} - set(lines_of(stacks))
 
 
 def _telling(frames: list[Frame]) -> Stack:
@@ -113,7 +110,7 @@ def _innermost_call(frames: list[Frame]) -> list[Frame]:
     return list(takewhile(lambda frame: not _DISPATCH.match(frame.function), named))[-1:]
 
 
-def _threads(case: Case) -> Iterator[list[Frame]]:
+def read_threads(case: Case) -> Iterator[list[Frame]]:
     """Each thread's frames, the innermost first."""
     unfinished: dict[tuple[str, str], list[Frame]] = {}
     for index, line in enumerate(case.log.lines):

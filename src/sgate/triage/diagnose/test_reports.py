@@ -12,13 +12,12 @@ from sgate.host.scan.patterns import compiled
 from sgate.protocol.log_format import DIAGNOSTICS_TAG, NOTE
 from sgate.triage.diagnose.case import Case
 from sgate.triage.parse.log import Log
-from sgate.triage.parse.test_runs import LoggedResult
+from sgate.triage.parse.test_runs import CTEST_RESULT, LoggedResult
 
-_CTEST_RESULT = r" *\d+/\d+ +Test +#\d+: "
 # What starts a test's report, with the test's name, and what ends it besides the next such start.
 # ctest comes first, since its reports hold those of the others.
 _FORMS = (
-    (rf"{_CTEST_RESULT}(\S.*?) \.*\*\*\*", rf" +Start +\d+: |{_CTEST_RESULT}|\d+% tests passed"),
+    (rf"{CTEST_RESULT}(\S.*?) \.*\*\*\*", rf" +Start +\d+: |{CTEST_RESULT}|\d+% tests passed"),
     (
         r"_+ (?:ERROR (?:at \w+ of|collecting) |\[doctest\] )?([^\s_].*?|_\w.*?) _+$",
         r"=+ \S.* =+$|-+ generated ",

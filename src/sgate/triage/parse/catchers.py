@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from sgate.host.scan.patterns import compiled
 from sgate.triage.parse.log import Log
-from sgate.triage.parse.tracebacks import CHAINED
+from sgate.triage.parse.tracebacks import is_chained
 
 EXCEPTION = compiled(r"[\w.]+(?:Error|Exception)(?::|$)")
 
@@ -28,7 +28,7 @@ class Catcher(Enum):
 
 def catcher_of(log: Log, index: int) -> Catcher | None:
     """Who caught the line's exception. None if the line ends no traceback, or another is chained to it."""
-    if not EXCEPTION.match(log.texts[index]) or log.starting(CHAINED, range(index + 1, index + 4)):
+    if not EXCEPTION.match(log.texts[index]) or is_chained(log, index):
         return None
     headings = log.starting(_TRACEBACK, range(index - _LONGEST_TRACEBACK, index))
     frames = log.texts[headings[-1][0] + 1 : index] if headings else []

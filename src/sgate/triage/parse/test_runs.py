@@ -34,8 +34,8 @@ _PYTEST_TOTAL = r"=* ?(?:\d+ \w+(?:, )?)+ in [\d.]+ ?s"
 _PYTEST_PASSED = rf"(?!.*\b\d+ (?:failed|errors?)\b)(?=.*\d passed){_PYTEST_TOTAL}"
 _RAN_NOTHING = compiled(r"=* ?no tests ran in ")
 _PYTEST_FINE = r"(?:PASSED|SKIPPED|XFAIL|XPASS)\b"
-_CTEST_RESULT = r" *\d+/\d+ +Test +#\d+: "
-_CTEST_FAILED = rf"{_CTEST_RESULT}(\S+) \.*\*\*\*(?!Skipped|Not Run \(Disabled)"
+CTEST_RESULT = r" *\d+/\d+ +Test +#\d+: "
+_CTEST_FAILED = rf"{CTEST_RESULT}(\S+) \.*\*\*\*(?!Skipped|Not Run \(Disabled)"
 
 # Whole runs first: the single tests within them then say more.
 _SECTIONS = (
@@ -50,9 +50,9 @@ _SECTIONS = (
     _Section(r"\[ RUN +\] ", r".*\[ +(?:OK|SKIPPED) +\] ", r".*\[ +FAILED +\] "),
     _Section(r"=== (?:RUN|CONT|NAME) ", r" *--- (?:PASS|SKIP): ", r" *--- FAIL: |FAIL\b"),
     _Section(r" *--- FAIL: ", None, r"FAIL\b|=== | *--- "),
-    _Section(r" +Start +\d+: ", rf"{_CTEST_RESULT}.* Passed ", r"\d+% tests passed"),
+    _Section(r" +Start +\d+: ", rf"{CTEST_RESULT}.* Passed ", r"\d+% tests passed"),
     # With -j, a failed test's output comes while others are running, which may pass.
-    _Section(_CTEST_FAILED, None, rf" +Start +\d+: |{_CTEST_RESULT}|\d+% tests passed"),
+    _Section(_CTEST_FAILED, None, rf" +Start +\d+: |{CTEST_RESULT}|\d+% tests passed"),
     _Section(r"test\w* \([\w.]+\) \.\.\.(?! (?:ok|skipped|FAIL|ERROR)\b)", r"ok$", r"FAIL$|ERROR$|-{70}"),
     _Section(r"(?:FAIL|ERROR): \w+ \([\w.]+\)", None, r"Ran \d+ tests? in "),
     _Section(r"running \d+ tests?$", r"test result: ok\.", r"test result: FAILED"),
@@ -74,7 +74,7 @@ _SECTIONS = (
 _OPENS_ANY = any_of(*(section.opens for section in _SECTIONS))
 _PASSED_TEST = compiled(
     rf"\S+::.* {_PYTEST_FINE}|(?:\[gw\d+\] (?:\[ *\d+%\] )?)?{_PYTEST_FINE}|\[ +(?:OK|PASSED|SKIPPED) +\]"
-    rf"| *(?:--- )?(?:PASS|SKIP)\b| *ok\b| *[✓✔√] |{_CTEST_RESULT}.* Passed "
+    rf"| *(?:--- )?(?:PASS|SKIP)\b| *ok\b| *[✓✔√] |{CTEST_RESULT}.* Passed "
     r"|not ok .*# (?:TODO|SKIP)"
 )
 _PASSED_TEST_ENDS = (" ... ok", "....Passed", ".... Passed")
@@ -87,7 +87,7 @@ _FAILED_TEST = compiled(
     r"| *--- FAIL: (\S+)|test (\S+) \.\.\. FAILED|(?:FAIL|ERROR): (\w+ \([\w.]+\))"
 )
 _NEXT_TEST = compiled(
-    rf"_+ \S*[^\s_].* _+$|\[ RUN +\] |=== RUN |(?:FAIL|ERROR): \w+ \(|{_CTEST_RESULT}|=+ short test summary"
+    rf"_+ \S*[^\s_].* _+$|\[ RUN +\] |=== RUN |(?:FAIL|ERROR): \w+ \(|{CTEST_RESULT}|=+ short test summary"
     r"|(?:FAILED|ERROR) \S+\.py::"
 )
 _ONE_LINE_REPORT = compiled(r"\S+\.py:\d+: (?:[\w.]+(?:Error|Exception): |assert )")  # pytest's --tb=line

@@ -10,10 +10,25 @@ from sgate.host.scan.patterns import compiled
 from sgate.triage.parse.log import Log
 
 CHAINED = compiled(r"\s*(?:During handling of|The above exception was|Caused(?: by)?:)")
-HANDLED = compiled(r"\s*During handling of the above exception")
+_HANDLED = compiled(r"\s*During handling of the above exception")
 _FRAME = compiled(r"(|.*?[^ ]) *File \".*\", line \d+, in ")
 _EXCEPTION = compiled(r"(?!KeyboardInterrupt|SystemExit)(?:\w+\.)*[A-Z]\w*[a-z]\w*(?:: |$)")
 _LINES_BELOW_A_FRAME = 3
+_LINES_TO_A_CHAIN = 3
+
+
+def is_chained(log: Log, index: int) -> bool:
+    """Whether the report goes on from this line's exception to another."""
+    return bool(log.starting(CHAINED, _below(index)))
+
+
+def is_handled(log: Log, index: int) -> bool:
+    """Whether another exception was raised in the handler of this line's."""
+    return bool(log.starting(_HANDLED, _below(index)))
+
+
+def _below(index: int) -> range:
+    return range(index + 1, index + 1 + _LINES_TO_A_CHAIN)
 
 
 def source_lines(log: Log) -> set[int]:

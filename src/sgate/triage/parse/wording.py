@@ -76,6 +76,11 @@ _FORMS = {
     _IS_DETAIL: -3.0,
 }
 _SCORED_CHARACTERS = 300
+_LETTERS = compiled(r"[A-Za-z]{2}")
+
+
+def has_words(text: str) -> bool:
+    return bool(_LETTERS.search(text))
 
 
 @lru_cache(maxsize=4096)  # many rules ask about the same lines

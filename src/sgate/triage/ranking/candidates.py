@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from sgate.triage.diagnose.case import Case
 from sgate.triage.diagnose.matches import Match
+from sgate.triage.parse.wording import has_words
 from sgate.triage.ranking.outline import Outline, ends
-from sgate.triage.ranking.traits import has_words
 
 _LAST_LINES = 120
 _MATCHES = 12

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sgate.host.scan.patterns import any_of, compiled
-from sgate.triage.parse.wording import CLEAR_ERROR, SUSPICIOUS, error_score, only_sums_up
+from sgate.triage.parse.wording import CLEAR_ERROR, SUSPICIOUS, error_score, has_words, only_sums_up
 
 _READ_CHARACTERS = 200
 _FEW_WORDS = 3
@@ -86,11 +86,6 @@ _HOLDS = {
 _START_PATTERNS = [(name, compiled(pattern).match) for name, pattern in _STARTS.items()]
 _HELD_PATTERNS = [(name, compiled(pattern).search) for name, pattern in _HOLDS.items()]
 _LAST_CHARACTERS = {":": "ends in a colon", ".": "ends in a stop", "!": "exclaims"}
-_LETTERS = compiled(r"[A-Za-z]{2}")
-
-
-def has_words(text: str) -> bool:
-    return bool(_LETTERS.search(text))
 
 
 def says_no_reason(text: str) -> bool:
