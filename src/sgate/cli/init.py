@@ -11,8 +11,11 @@ from typer import Argument, Option
 from sgate.cli.support.common import AsJson, print_json
 from sgate.model.errors import InputError
 from sgate.model.job import PIPELINE_FILE
-from sgate.pipeline.scaffold import scaffold_for
+from sgate.pipeline.names import job_name
 from sgate.protocol.files import write_atomically
+from sgate.tools.scaffold.detect import recipe_for
+from sgate.tools.scaffold.project import Project
+from sgate.tools.scaffold.render import pipeline_text
 
 
 def command(
@@ -26,10 +29,10 @@ def command(
     path = folder / PIPELINE_FILE
     if os.path.lexists(path) and not force:
         raise InputError(f"{path} exists already. Edit it, or replace it with --force.")
-    scaffold = scaffold_for(folder)
-    write_atomically(path, scaffold.text, 0o666)
+    recipe = recipe_for(Project(folder))
+    write_atomically(path, pipeline_text(job_name(folder.resolve().name), recipe, {}), 0o666)
     if as_json:
-        print_json(path=str(path), build_system=scaffold.build_system)
+        print_json(path=str(path), build_system=recipe.build_system)
     else:
-        purpose = f"for {scaffold.build_system}" if scaffold.build_system else "with a step to replace"
+        purpose = f"for {recipe.build_system}" if recipe.build_system else "with a step to replace"
         print(f"Wrote {path}, {purpose}. Start it with 'sgate run'.")
