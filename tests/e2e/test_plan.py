@@ -59,6 +59,24 @@ def test_a_reviewer_sees_what_changed_what_it_costs_and_what_slurm_refuses(on_sl
     assert (on_slurm.lab.queue(), on_slurm.status()) == ([], None)
 
 
+def test_equal_shards_share_an_entry_and_other_jobs_do_not(on_slurm):
+    on_slurm.pipeline("""
+        stages:
+          unit: {shards: 300, gpus: 1, time: 6m, retries: 0, run: make check}
+          sizes: {needs: unit, matrix: {n: [1, 2, 3]}, cpus: "${{ matrix.n }}", run: make sizes}
+          soak: {when: post-merge, shards: 50, run: make soak}
+    """)
+    lines = on_slurm.sgate("plan").stdout.splitlines()
+    assert [line for line in lines if ", on cluster" in line] == [
+        f"{title}, on cluster test"
+        for title in ("unit-1 to unit-300 (300 jobs, each like the first)", "sizes-1", "sizes-2", "sizes-3")
+    ]
+    assert lines.count("  needs: unit-1 to unit-300") == 3
+    assert [line.split(":")[0] for line in lines if line.startswith("soak")] == ["soak-1 to soak-50"]
+    assert lines[-2].startswith("GPU hours: 30 ") and "would run 303 jobs" in lines[-1]
+    assert len(on_slurm.json("plan")["jobs"]) >= 303
+
+
 def test_equal_requests_are_asked_about_once(on_slurm):
     spy = on_slurm.write(
         "bin/sbatch", f'#!/bin/sh\necho >> {on_slurm.marks}/asked\nexec {shutil.which("sbatch")} "$@"\n'

@@ -109,9 +109,10 @@ def crowded_preview(count, text):
     pipeline = parse_pipeline(f"name: '{text}'\nstages: {{test: {{gpus: 1, run: '{text}'}}}}", "sgate.yml")
     objection = Verdict(Category.CONFIG, "refused", Confidence.HIGH, text)
     endless = GpuHours(math.inf, math.inf)
-    jobs = (
-        JobPreview(JobRun(pipeline.jobs[0], "dl"), (text,), objection=objection, gpu_hours=endless),
-    ) * count
+    jobs = tuple(
+        JobPreview(JobRun(pipeline.jobs[0], f"dl{n}"), (text,), objection=objection, gpu_hours=endless)
+        for n in range(count)
+    )
     changed = tuple(ChangedJob(text, (ChangedValue(f"k{n}", "a\nb", f"a\n{text}"),)) for n in range(count))
     hours = (GpuHours(), endless)
     names = (text,) * count

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from sgate.model.preview import JobPreview, PipelineDiff, Preview
+from sgate.model.preview import GpuHours, JobPreview, PipelineDiff, Preview
 from sgate.report.formatting import (
     counted,
     fenced,
@@ -16,7 +16,7 @@ from sgate.report.formatting import (
     table_cell,
 )
 from sgate.report.plan import phrases
-from sgate.report.plan.text import job_details
+from sgate.report.plan.text import alike_jobs, job_details, title
 
 # Together these keep a plan at about half of the 65,536 characters that GitHub takes.
 _BLOCK_CHARS = 8000
@@ -41,7 +41,8 @@ def plan_markdown(preview: Preview, now: float) -> str:
     if comparison:
         parts += _changes(comparison)
     if jobs:
-        parts += [_table(jobs, now), _scripts(jobs, now)]
+        groups = alike_jobs(jobs, now)
+        parts += [_table(groups, now), _scripts(groups, now)]
     return "\n\n".join(parts)
 
 
@@ -50,31 +51,33 @@ def _changes(comparison: PipelineDiff) -> list[str]:
     if not comparison.differs:
         return [f"No job has changed {since}."]
     lines = list(filter(None, [comparison.note]))
-    for title, names in (("**Removed**", comparison.removed), ("Added", comparison.added)):
+    for how, names in (("**Removed**", comparison.removed), ("Added", comparison.added)):
         if names:
-            lines.append(f"{title}: {listed(names, _NAMED_JOBS, _text)}")
+            lines.append(f"{how}: {listed(names, _NAMED_JOBS, _text)}")
     if comparison.changed:
         lines.append(f"Changed: {counted(len(comparison.changed), 'job')}")
     lines += phrases.cost_changes(comparison)
     parts = [f"Changes {since}:", "\n".join(f"- {line}" for line in lines)]
     if groups := phrases.change_groups(comparison):
-        parts.append(_block("diff", (line for title, diff in groups for line in (f"@@ {title} @@", *diff))))
+        parts.append(_block("diff", (line for what, diff in groups for line in (f"@@ {what} @@", *diff))))
     return parts
 
 
-def _table(jobs: list[JobPreview], now: float) -> str:
-    def row(job: JobPreview) -> str:
+def _table(groups: list[list[JobPreview]], now: float) -> str:
+    def row(alike: list[JobPreview]) -> str:
+        job, worst = alike[0], GpuHours.total(each.gpu_hours for each in alike).worst
         answer = phrases.answer(job, now) or "not asked"
-        cells = (job.job.name, phrases.size(job), phrases.hours(job.gpu_hours.worst), answer)
+        cells = (title(alike), phrases.size(job), phrases.hours(worst), answer)
         return "| " + " | ".join(table_cell(_shortened(cell, _LINE_CHARS)) for cell in cells) + " |"
 
-    rows, _ = first_lines(map(row, jobs), _BLOCK_CHARS)
+    rows, _ = first_lines(map(row, groups), _BLOCK_CHARS)
     lines = ["| Job | Asks for | GPU hours at worst | `sbatch --test-only` |", "|---|---|---|---|", *rows]
-    return "\n".join(lines + [f"| and {len(jobs) - len(rows)} more | | | |"] * (len(rows) < len(jobs)))
+    more = sum(map(len, groups[len(rows) :]))
+    return "\n".join(lines + [f"| and {more} more | | | |"] * (more > 0))
 
 
-def _scripts(jobs: list[JobPreview], now: float) -> str:
-    lines = (line for job in jobs for line in (job.job.name, *job_details(job, now)))
+def _scripts(groups: list[list[JobPreview]], now: float) -> str:
+    lines = (line for alike in groups for line in (title(alike), *job_details(alike[0], now)))
     return folded("Steps and batch scripts", _block("text", lines))
 
 

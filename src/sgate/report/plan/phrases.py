@@ -10,6 +10,7 @@ from sgate.model.job import ALL_GPUS
 from sgate.model.preview import ChangedValue, GpuHours, JobPreview, PipelineDiff, Preview, SharingForecast
 from sgate.protocol.durations import format_duration
 from sgate.report.formatting import counted, listed, local
+from sgate.report.plan.groups import grouped
 
 _SOON_S = 30
 _NAMED_JOBS = 8
@@ -111,11 +112,9 @@ def cost_changes(comparison: PipelineDiff) -> list[str]:
 
 def change_groups(comparison: PipelineDiff) -> list[tuple[str, list[str]]]:
     """A title and a diff for each thing that was changed. Jobs that changed alike share an entry."""
-    jobs_by_change: dict[tuple[ChangedValue, ...], list[str]] = {}
-    for job in comparison.changed:
-        jobs_by_change.setdefault(job.differences, []).append(job.name)
     groups = [("the pipeline", comparison.settings)] if comparison.settings else []
-    groups += [(some_of(names), alike) for alike, names in jobs_by_change.items()]
+    for jobs in grouped(comparison.changed, lambda job: job.differences):
+        groups.append((some_of([job.name for job in jobs]), jobs[0].differences))
     return [(title, [line for difference in alike for line in _diff(difference)]) for title, alike in groups]
 
 

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+
 from sgate.model.preview import JobPreview, PipelineDiff, Preview, SchedulePreview
 from sgate.protocol.durations import format_duration
 from sgate.protocol.work import Service, Step, Work
 from sgate.report.formatting import counted, indented, iso, plain
 from sgate.report.plan import phrases
+from sgate.report.plan.groups import grouped, name_ranges
 
 
 def plan_text(preview: Preview, now: float) -> str:
     lines = []
-    for each in preview.jobs:
-        lines += [f"{each.job.name}, on cluster {each.job.cluster}", *job_details(each, now), ""]
-    for job in preview.left_out:
-        lines += [f"{job.name}: {job.state.value} ({job.note})", ""]
+    for alike in alike_jobs(preview.jobs, now):
+        lines += [f"{title(alike)}, on cluster {alike[0].job.cluster}", *job_details(alike[0], now), ""]
+    for left in grouped(preview.left_out, lambda job: (job.definition.stage, job.state, job.note)):
+        lines += [f"{_names(job.name for job in left)}: {left[0].state.value} ({left[0].note})", ""]
     for schedule in preview.schedules:
         lines += [*_schedule(schedule), ""]
     if preview.comparison:
@@ -28,10 +33,32 @@ def plan_text(preview: Preview, now: float) -> str:
     return "\n".join(map(plain, lines))
 
 
+def alike_jobs(jobs: Iterable[JobPreview], now: float) -> list[list[JobPreview]]:
+    """The jobs in groups of one stage whose details differ in no more than their names and durations."""
+
+    def likeness(each: JobPreview) -> Hashable:
+        scripts = tuple(re.sub(rf"(?m)-{re.escape(each.job.name)}$", "", text) for text in each.scripts)
+        sharing = each.sharing and replace(each.sharing, duration_s=None, loan_s=bool(each.sharing.loan_s))
+        details = job_details(replace(each, scripts=scripts, sharing=sharing), now)
+        return each.job.definition.stage, each.job.cluster, *details
+
+    return grouped(jobs, likeness)
+
+
+def title(alike: Sequence[JobPreview]) -> str:
+    """The names of a group of jobs, whose first stands for all."""
+    names = _names(each.job.name for each in alike)
+    return f"{names} ({len(alike)} jobs, each like the first)" if len(alike) > 1 else names
+
+
+def _names(names: Iterable[str]) -> str:
+    return ", ".join(name_ranges(names))
+
+
 def job_details(preview: JobPreview, now: float) -> list[str]:
     """The indented lines that describe one job: its resources, steps and batch scripts."""
     job = preview.job.definition
-    lines = [f"needs: {', '.join(need.job for need in job.needs)}"] if job.needs else []
+    lines = [f"needs: {_names(need.job for need in job.needs)}"] if job.needs else []
     lines.append(f"asks for: {phrases.size(preview)}")
     if job.resources.gpus:
         lines.append(f"GPU hours: {phrases.cost(preview.gpu_hours)}")
@@ -97,8 +124,8 @@ def _changes(comparison: PipelineDiff) -> list[str]:
     if not comparison.differs:
         return [f"The pipeline has not changed {since}."]
     lines = list(filter(None, [comparison.note]))
-    lines += [f"added {name}" for name in comparison.added]
-    lines += [f"removed {name}" for name in comparison.removed]
-    for title, diff in phrases.change_groups(comparison):
-        lines += [f"changed {title}", *(f"  {line}" for line in diff)]
+    lines += [f"added {name}" for name in name_ranges(comparison.added)]
+    lines += [f"removed {name}" for name in name_ranges(comparison.removed)]
+    for what, diff in phrases.change_groups(comparison):
+        lines += [f"changed {what}", *(f"  {line}" for line in diff)]
     return [f"Changes {since}:", *(f"  {line}" for line in (*lines, *phrases.cost_changes(comparison)))]
