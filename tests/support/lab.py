@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from tests.support.machine import USER, Machine, as_root
@@ -65,9 +66,22 @@ class Lab:
         assert done.returncode == 0 or not check, done.stderr
         return done.stdout.strip()
 
+    @property
+    def name(self):
+        return re.search("(?m)^ClusterName=(.*)", Path(self.env["SLURM_CONF"]).read_text())[1]
+
     def queue(self):
-        """The ids of the jobs that have not ended."""
-        return self.run("squeue", "-h", "-o", "%i").split()
+        """The ids of the jobs that have not ended.
+
+        Accounting, and so sgate, can know of a job's end a moment before its nodes have reported back. Such a
+        job gets some seconds to leave the queue.
+        """
+        deadline = time.monotonic() + 10
+        while True:
+            states = dict(line.split() for line in self.run("squeue", "-h", "-o", "%i %T").splitlines())
+            if "COMPLETING" not in states.values() or time.monotonic() > deadline:
+                return list(states)
+            time.sleep(0.05)
 
     def pid(self, daemon):
         return int((self.dir / "run" / f"{daemon}.proc").read_text().split()[0])

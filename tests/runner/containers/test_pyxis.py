@@ -117,8 +117,8 @@ def test_a_step_that_never_ran_does_not_pass_and_what_ended_jobs_left_is_removed
     live = lab.run("sbatch", "--parsable", "--hold", "--output=/dev/null", "--wrap=true")
     names = {}
     for whose, cluster, job in (
-        ("ended", "lab", "999999"),
-        ("live", "lab", live),
+        ("ended", lab.name, "999999"),
+        ("live", lab.name, live),
         ("far", "other", "999999"),
     ):
         monkeypatch.setenv("SLURM_CLUSTER_NAME", cluster)
