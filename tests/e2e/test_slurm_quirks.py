@@ -6,6 +6,8 @@ import shutil
 
 import pytest
 
+from tests.support.project import read_until
+
 ONCE = "stages: {work: {run: 'echo $SLURM_JOB_ID >> \"$MARKS/ran\"'}}"
 
 
@@ -41,10 +43,14 @@ def test_sbatch_that_times_out_but_submitted_is_not_repeated(on_slurm, wrap):
     assert len(on_slurm.mark("sbatch")) == 1
 
 
-def test_sbatch_that_times_out_without_submitting_is_repeated(on_slurm, wrap):
-    wrap("sbatch", f'if first; then {TIMED_OUT}; fi; real "$@"')
+def test_sbatch_that_times_out_without_submitting_is_repeated_as_one_outage(on_slurm, wrap):
+    wrap("sbatch", f'if (($(wc -l < {on_slurm.marks}/sbatch) < 3)); then {TIMED_OUT}; fi; real "$@"')
     on_slurm.pipeline(ONCE)
-    [attempt] = on_slurm.run().job("work")["attempts"]
+    process = on_slurm.start("run")
+    read_until(process, "answers again")
+    assert len(on_slurm.mark("sbatch")) == 3  # squeue has answered all along
+    on_slurm.finish(process)
+    [attempt] = on_slurm.status().job("work")["attempts"]
     assert on_slurm.mark("ran") == [attempt["slurm_job"]]
 
 
@@ -56,7 +62,8 @@ def test_job_that_was_submitted_twice_runs_once(on_slurm, wrap):
 
 
 def test_banners_and_cluster_names_around_output_are_passed_over(on_slurm, wrap):
-    wrap("sbatch", 'echo "Welcome! 42 jobs ran today"; echo "$(real "$@");lab"; echo "Charged: 3 hours"')
+    job = f'echo "$(real "$@");{on_slurm.lab.name}"'
+    wrap("sbatch", f'echo "Welcome! 42 jobs ran today"; {job}; echo "Charged: 3 hours"')
     for command in ("squeue", "sacct", "sinfo", "scontrol"):
         wrap(command, 'echo "== 7 | notice | from | the | site =="; real "$@"')
     on_slurm.pipeline(ONCE)

@@ -199,7 +199,7 @@ def job_summary(view: RunView, job: JobRun, waits: Waits) -> str:
         return plain(f"Run {view.run.id}: {f'waiting ({reason})' if reason else 'queued or running'}.")
     verdict = job.verdict
     if verdict and job.state is State.PASSED:
-        return f"Run {view.run.id}: passed after a {verdict.category.value} failure."
+        return f"Run {view.run.id}: passed after a failure ({verdict.category.value})."
     note = job.note or (metrics_text(job.benchmark) if job.benchmark else "")
     why = f"({verdict.category.value}) {verdict.summary}" if verdict else note and f"({note})"
     return plain(f"Run {view.run.id}: {job.state.value} {why}").strip()

@@ -20,6 +20,7 @@ from sgate.engine.loop.offers import Offerer
 from sgate.engine.loop.prepare import Preparer
 from sgate.engine.loop.submit import Submitter
 from sgate.engine.policy.attempt import claimed, never_began
+from sgate.engine.policy.submission import is_held_up
 from sgate.model.run import Attempt, Phase
 from sgate.protocol.allocation import AttemptFiles
 
@@ -70,7 +71,7 @@ class ClusterReconciler:
             return
         if scheduler_error:
             context.note_silence(self._cluster.name, scheduler_error)
-        context.note_answer(self._cluster.name, self._observer.queue_at)
+        context.note_answer(self._cluster.name, self._observer.queue_at, is_held_up(self._current(attempts)))
 
     def submit(self, attempts: Sequence[Attempt]) -> None:
         """Send new attempts, offer all that wait to the running allocations, and ask for further ones."""

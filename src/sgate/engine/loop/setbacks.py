@@ -38,6 +38,7 @@ class Setbacks:
         return is_early
 
     def refused(self, attempts: Sequence[Attempt], refusal: SubmissionRefused) -> None:
+        attempts = [replace(each, unanswered_since=None) for each in attempts]  # a refusal is an answer
         if refusal.kind == SUBMIT_LIMIT:
             self._at_submit_limit(attempts, refusal)
             return

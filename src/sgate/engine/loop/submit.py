@@ -144,4 +144,6 @@ class Submitter:
             state.put_attempt(
                 booked_on(replace(attempt, unanswered_since=None), allocation, allocation.created)
             )
+        for attempt in (each for each in hit[len(seated) :] if each.unanswered_since):
+            state.put_attempt(replace(attempt, unanswered_since=None))
         return allocation

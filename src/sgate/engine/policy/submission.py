@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from sgate.cluster.scheduler import NodeConstraints, SubmissionRefused
@@ -46,3 +47,10 @@ def sits_out_outage(attempt: Attempt, has_answered: bool, is_lasting: bool, now:
     A cluster that has never answered is more likely misconfigured than down, so it gets no time at all.
     """
     return has_answered and not is_lasting and now - (attempt.unanswered_since or now) < OUTAGE_TIMEOUT_S
+
+
+def is_held_up(attempts: Iterable[Attempt]) -> bool:
+    """Whether any of the attempts is still to be submitted, after a try that got no answer."""
+    return any(
+        each.unanswered_since and not (each.job_ids or each.claim or each.stopping) for each in attempts
+    )
