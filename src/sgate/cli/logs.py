@@ -8,13 +8,14 @@ import time
 from collections.abc import Iterator
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from sgate.cli.support.common import AsJson, jobs_named, run_number, warn
+from sgate.cli.support.common import AsJson, JobOrStage, RunOrJob, jobs_named, run_and_job, warn
 from sgate.engine.clusters import UNAVAILABLE, Clusters
 from sgate.engine.logs.follow import LogFollower
 from sgate.model.errors import InputError
 from sgate.model.run import Attempt, RunView
+from sgate.report.terminal import write_bytes
 from sgate.site.load import load_site
 from sgate.store.lease import is_leased
 from sgate.store.store import Store
@@ -24,19 +25,16 @@ _FOLLOW_GAP_S = 0.25
 
 
 def command(
-    run: Annotated[str | None, Argument(metavar="[RUN]", help="A run's number. Default: the latest.")] = None,
-    job: Annotated[str | None, Argument(metavar="[JOB]", help="A job or stage. Default: all.")] = None,
+    run: RunOrJob = None,
+    job: JobOrStage = None,
     follow: Annotated[bool, Option("--follow", "-f", help="Go on until the jobs end.")] = False,
     attempt: Annotated[int | None, Option("--attempt", metavar="N", help="Only this attempt.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print the logs of a run's jobs."""
-    if run and run_number(run) is None:
-        if job:
-            raise InputError(f"RUN is a run's number, not {run!r}. Write `sgate logs [RUN] [JOB]`.")
-        run, job = None, run
+    run_id, job = run_and_job("logs", run, job)
     store = Store()
-    view = store.runs.view(run_number(run))
+    view = store.runs.view(run_id)
     jobs = jobs_named(view, job) if job else view.jobs
     if store.runs.is_collected(view.run.id):
         raise InputError(f"`sgate gc` has removed the logs of run {view.run.id}.")
@@ -87,8 +85,7 @@ def _print_text(output: Output, with_job: bool) -> None:
         if with_job:
             prefix = f"{attempt.job} | ".encode()
             data = prefix + data.removesuffix(b"\n").replace(b"\n", b"\n" + prefix) + b"\n"
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()
+        write_bytes(sys.stdout, data)
 
 
 def _print_json(output: Output, one_document: bool) -> None:

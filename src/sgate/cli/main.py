@@ -22,12 +22,13 @@ from sgate import __version__
 from sgate.cli.support.common import warn
 from sgate.cli.support.locale import as_typed, enter_utf8_mode
 from sgate.model.errors import MAKE_ROOM, Interrupted, SgateError, StoreRepaired
+from sgate.report.terminal import guarded
 
 # Each has a module of that name here, with a function `command` or, for subcommands, a Typer `app`.
 # A module's `PARSER`, if it has one, is the class that parses the arguments of `command`.
 COMMANDS = (
     *("init", "run", "plan", "lint"),  # write and start a pipeline
-    *("status", "logs", "cancel", "resume", "shell"),  # attend to a run
+    *("status", "logs", "artifacts", "cancel", "resume", "shell"),  # attend to a run
     *("triage", "bisect", "report", "tests"),  # learn from logs, commits and runs
     *("nodes", "pause", "unpause", "serve"),  # operate a site
     *("import", "schema", "doctor", "gc"),  # set up and clean up
@@ -70,6 +71,7 @@ def _prepare_output(encoding: str | None) -> None:
             stream.reconfigure(
                 encoding=encoding, errors="backslashreplace"
             )  # names and logs need not fit the locale
+            setattr(sys, name, guarded(stream))
 
 
 def _places_written() -> str:

@@ -12,6 +12,7 @@ from typer import Option
 
 from sgate.cli.support.common import RunId, warn
 from sgate.model.errors import InputError
+from sgate.report.terminal import write_bytes
 
 if TYPE_CHECKING:
     from sgate.engine.clusters import Clusters
@@ -77,7 +78,7 @@ def _markdown(store: Store, clusters: Clusters, view: RunView) -> bytes:
 
 def _write(name: str, data: bytes) -> None:
     if name == "-":
-        sys.stdout.buffer.write(data)
+        write_bytes(sys.stdout, data)
         return
     try:
         Path(name).parent.mkdir(parents=True, exist_ok=True)

@@ -9,10 +9,10 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from sgate.cli.support.common import has_colour
 from sgate.model.errors import InputError
 from sgate.model.verdict import Verdict
 from sgate.report.formatting import markdown_text, plain
+from sgate.report.terminal import has_colour
 from sgate.report.verdict import verdict_json, verdict_markdown, verdict_text
 
 Logs = Annotated[list[str] | None, Argument(metavar="LOG...", help="Log files; - is standard input.")]

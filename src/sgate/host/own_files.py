@@ -13,10 +13,10 @@ IN_JOB = 3
 REPLACED = errno.ELOOP
 
 
-def open_own(path: Path, depth: int = IN_ATTEMPT) -> BinaryIO:
+def open_own(path: Path, depth: int = IN_ATTEMPT, may_be_shared: bool = False) -> BinaryIO:
     """Open a plain file, following no link in the last `depth` parts of its path.
 
-    Anything but a plain file with one name raises an OSError with REPLACED.
+    Anything else raises an OSError with REPLACED. So does a file with several names, unless `may_be_shared`.
     """
     replaced = OSError(REPLACED, "it was replaced by a link or a special file, and is not read", str(path))
     descriptor = os.open(Path(*path.parts[:-depth] or "/"), os.O_RDONLY | os.O_DIRECTORY)
@@ -26,7 +26,7 @@ def open_own(path: Path, depth: int = IN_ATTEMPT) -> BinaryIO:
             os.close(descriptor)
             descriptor = inner
         status = os.fstat(descriptor)
-        if not stat.S_ISREG(status.st_mode) or status.st_nlink > 1:
+        if not stat.S_ISREG(status.st_mode) or (status.st_nlink > 1 and not may_be_shared):
             raise replaced
     except OSError as error:
         os.close(descriptor)

@@ -19,6 +19,7 @@ from sgate.model.site import ClusterSettings
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol.allocation import Claim, End
+from sgate.protocol.artifacts import ArtifactSummary
 from sgate.protocol.benchmarks.records import BenchmarkReport, MetricOutcome, MetricResult
 from sgate.protocol.codec import stored_as
 from sgate.protocol.layout import AttemptDir
@@ -255,6 +256,7 @@ class JobRun:
     oldest_pass: float | None = None  # when the run began that earned the oldest of those
     stopping: bool = False
     product: Product | None = None  # may be set a moment before the scheduler confirms the pass
+    artifacts: ArtifactSummary | None = None  # set as the job ends, be it green or not
     verdict: Verdict | None = None
     tests: TestSummary | None = None
     benchmark: BenchmarkReport | None = None  # set as the job ends, be it green or not
@@ -277,6 +279,12 @@ class JobRun:
     def is_compared(self) -> bool:
         """Whether its attempts measure a benchmark on the base too."""
         return bool(self.definition.work.benchmark and self.base_setup)
+
+
+def last_artifacts(attempts: Iterable[Attempt]) -> dict[int, str]:
+    """The tree of artifacts that each shard kept last."""
+    results = ((each.shard, each.result) for each in attempts)
+    return {shard: result.artifacts for shard, result in results if shard and result and result.artifacts}
 
 
 def is_all_paused(jobs: Iterable[JobRun]) -> bool:
@@ -384,6 +392,7 @@ class RunView:
     run: Run
     jobs: tuple[JobRun, ...]
     attempts: dict[str, tuple[Attempt, ...]]  # for every job
+    collected: bool = False  # gc has removed its logs and artifacts
 
     @property
     def own_jobs(self) -> list[JobRun]:
@@ -400,6 +409,22 @@ class RunView:
         """A job's attempts, without those that were cancelled before they were submitted."""
         attempts = self.attempts[job.name]
         return tuple(each for each in attempts if each.job_ids or each.state is not State.CANCELLED)
+
+    def artifact_trees(self, job: JobRun, attempt: int | None = None) -> dict[str, str]:
+        """The trees with what a job, or one attempt of it, has kept, by the folder in which each is shown.
+
+        That is one tree, in no folder, unless shards' trees were never joined, as in a cancelled job.
+        """
+        attempts = self.attempts[job.name]
+        if attempt is not None:
+            result = next((each.result for each in attempts if each.number == attempt), None)
+            return {"": result.artifacts} if result and result.artifacts else {}
+        if job.artifacts:
+            return {"": job.artifacts.tree} if job.artifacts.count else {}
+        if job.product and job.product.artifacts:
+            return {"": job.product.artifacts}
+        trees = last_artifacts(attempts) if job.state.ended else {}
+        return {f"shard-{shard}" if len(trees) > 1 else "": tree for shard, tree in trees.items()}
 
     def shown_state(self, job: JobRun) -> State:
         """A job's state as users see it: pending until it has had nodes."""

@@ -10,6 +10,7 @@ from typing import TypeVar
 _CONTROLS = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _PROSE = re.compile(r"(?:[^\W_]|[ ,;'\"%?=/-]|[.:](?= |$)|(?<=\d)\.(?=\d)|[()])*")
 _LIVE_PROSE = re.compile(r"^[-=/]|^\d+[.)](?!\d)|(?i:\bGH-\d)")  # lists, quick actions, links to issues
+_SIZES = (("GB", 1e9), ("MB", 1e6), ("kB", 1e3))
 T = TypeVar("T")
 
 
@@ -87,6 +88,11 @@ def first_lines(lines: Iterable[str], characters: int) -> tuple[list[str], bool]
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def size_text(size_bytes: int) -> str:
+    unit, size = next(((unit, size) for unit, size in _SIZES if size_bytes >= size), ("B", 1))
+    return f"{size_bytes / size:.{int(size > 1)}f} {unit}"
 
 
 def listed(items: Sequence[T], most: int, word: Callable[[T], str] = str) -> str:

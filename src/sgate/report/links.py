@@ -29,6 +29,10 @@ class PageLinks:
     def job(self, run: int, job: str) -> str:
         return f"{self._prefix}/runs/{run}/jobs/{_quoted(job)}"
 
+    def artifacts(self, run: int, job: str, ending: str = "", **query: object) -> str:
+        """The address of a job's list of artifacts. The `ending` is `.tar` for all, or `/PATH` for one."""
+        return self.page(f"runs/{run}/jobs/{_quoted(job)}/artifacts{quote(ending)}", **query)
+
     def log(self, run: int, job: str, attempt: int, line: int | None = None) -> str:
         """The address of a log, at a line. That is named twice, since a server never sees the `#` part."""
         return f"{self.job(run, job)}/attempts/{attempt}/log" + (f"?line={line}#L{line}" if line else "")

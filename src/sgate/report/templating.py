@@ -13,10 +13,10 @@ from markupsafe import Markup
 from sgate import __version__
 from sgate.protocol.durations import format_duration
 from sgate.report import bisection
-from sgate.report.formatting import counted, iso, shortened
+from sgate.report.formatting import counted, iso, shortened, size_text
 from sgate.report.llm import caveats
 from sgate.report.quantities import is_scaled, percent, quantity
-from sgate.report.run import benchmark, benchmark_plots
+from sgate.report.run import artifacts, benchmark, benchmark_plots
 from sgate.report.run import text as run_text
 from sgate.report.run.attempts import CUT_SHORT, purpose_text, state_text
 from sgate.report.run.early_failure import NOT_FINAL, early_failure, early_failures
@@ -24,7 +24,6 @@ from sgate.report.run.timeline import bars
 from sgate.report.run.trials import ARM_LABELS
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_SIZES = (("GB", 1e9), ("MB", 1e6), ("kB", 1e3))
 _AGES_S = (("d", 86400), ("h", 3600), ("min", 60))
 # Colour never stands alone: each state and outcome has a sign too.
 _SIGNS = {
@@ -77,7 +76,7 @@ def environment(*packages: str) -> jinja2.Environment:
         "duration": format_duration,
         "counted": counted,
         "number": "{:,}".format,
-        "size": _size,
+        "size": size_text,
         "quantity": quantity,
         "percent": percent,
         "shortened": shortened,
@@ -94,6 +93,7 @@ def environment(*packages: str) -> jinja2.Environment:
         "who_acts": _WHO_ACTS,
         "caveats": caveats,
         "bars": bars,
+        "artifacts": artifacts,
         "run_text": run_text,
         "metrics": benchmark,
         "metric_plots": benchmark_plots,
@@ -130,11 +130,6 @@ def _shown(value: object) -> object:
     if type(value) is str:
         return harmless(value)
     return "" if value is None else value
-
-
-def _size(size_bytes: int) -> str:
-    unit, size = next(((unit, size) for unit, size in _SIZES if size_bytes >= size), ("B", 1))
-    return f"{size_bytes / size:.{int(size > 1)}f} {unit}"
 
 
 def _seconds(moment: float | str) -> float:

@@ -25,16 +25,18 @@ from sgate.store.store import Store
 from sgate.web import metrics
 from sgate.web.access import Access
 from sgate.web.middleware import CommonMiddleware, Deliver
-from sgate.web.pages import benchmarks, cluster, history, logs, queue, runs
+from sgate.web.pages import artifacts, benchmarks, cluster, history, logs, queue, runs
 from sgate.web.renderer import JSON_PREFIX, Handler, Renderer
 
 _CLUSTER_DEADLINE_S = 5
 _LOG = "/runs/{run}/jobs/{job}/attempts/{attempt}/log"
+_ARTIFACTS = "/runs/{run}/jobs/{job}/artifacts"
 _PAGES: dict[str, Handler] = {
     "/runs": runs.runs_page,
     "/runs/{run}": runs.run_page,
     "/runs/{run}/jobs/{job}": runs.job_page,
     _LOG: logs.log_page,
+    _ARTIFACTS: artifacts.artifacts_page,
     "/queue": queue.queue_page,
     "/experiments": history.experiments_page,
     "/tests": history.tests_page,
@@ -47,6 +49,8 @@ _OTHERS: dict[str, Handler] = {
     "/": runs.runs_page,
     JSON_PREFIX: runs.runs_page,
     f"{_LOG}.txt": logs.log_file,
+    f"{_ARTIFACTS}.tar": artifacts.artifacts_archive,
+    _ARTIFACTS + "/{path:path}": artifacts.artifact_file,
     "/metrics": metrics.metrics,
 }
 

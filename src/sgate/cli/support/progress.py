@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 import sys
 import time
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
-from sgate.cli.support.common import has_colour
 from sgate.engine.clusters import UNAVAILABLE
 from sgate.engine.logs.follow import LogFollower
 from sgate.model.bisection import BisectOutcome
@@ -20,6 +18,7 @@ from sgate.report.bisection import bisection_news
 from sgate.report.run.json import run_json
 from sgate.report.run.progress import ProgressLines
 from sgate.report.run.text import headline, run_text
+from sgate.report.terminal import can_redraw, has_colour
 from sgate.store.lease import is_leased
 from sgate.store.store import Store
 
@@ -42,7 +41,7 @@ class Display:
         self._follower = follower
         self._shown: RunView | None = None
         self._progress: ProgressLines | LiveTable = ProgressLines(stream)
-        if stream.isatty() and os.environ.get("TERM") != "dumb":
+        if can_redraw(stream):
             from sgate.report.run import live  # rich is slow to import
 
             self._progress = live.LiveTable(stream)

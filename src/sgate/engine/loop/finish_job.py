@@ -15,7 +15,7 @@ from sgate.engine.loop.experiments.installs import installed_by
 from sgate.engine.loop.experiments.investigator import Investigator
 from sgate.engine.loop.failed_tests import with_all_failed_tests, with_own_evidence
 from sgate.engine.loop.left_out import with_inputs_hint
-from sgate.engine.loop.products import with_product
+from sgate.engine.loop.products import with_artifacts, with_product
 from sgate.engine.loop.quarantine import quarantine_confirmed
 from sgate.engine.loop.reuse import ran_as_keyed
 from sgate.engine.policy.job import Settle, retry_warnings, state_after_experiments, with_test_results
@@ -69,6 +69,7 @@ def finish_job(context: RunContext, investigator: Investigator, job: JobRun, mov
         job = _record_results(context, job, merged, conclusion)
     if job.state is State.PASSED:
         job = with_product(context, job, attempts)
+    job = with_artifacts(context, job, attempts)
     quarantine_confirmed(context, job, conclusion.bad_nodes if conclusion else ())
     if job.benchmark:
         from sgate.engine.loop.benchmark_history import with_history  # other jobs never need it

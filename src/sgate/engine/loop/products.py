@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sgate.engine.clusters import UNAVAILABLE
 from sgate.engine.loop.context import RunContext
 from sgate.engine.policy import verdict
 from sgate.engine.policy.caches import without_set_aside
 from sgate.engine.policy.job import only_tests_failed
-from sgate.host import artifacts, cleanup
-from sgate.model.run import Attempt, JobRun, Product, State
+from sgate.host import artifact_files, artifacts, cleanup
+from sgate.model.run import Attempt, JobRun, Product, State, last_artifacts
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol.layout import Workspaces
 from sgate.protocol.result import Result
@@ -53,6 +55,23 @@ def with_product(context: RunContext, job: JobRun, attempts: Sequence[Attempt]) 
         return replace(job, state=State.FAILED, verdict=failure, product=None, reuse_key=None)
     workspace = results[-1].workspace if results else ""
     return replace(job, product=Product(job.cluster, joined.tree if joined else None, outputs, workspace))
+
+
+def with_artifacts(context: RunContext, job: JobRun, attempts: Sequence[Attempt]) -> JobRun:
+    """The job, which has ended, with a summary of its artifacts. One that did not pass has some too."""
+    if job.for_base or not job.definition.work.artifacts:
+        return job
+    cluster, trees = context.cluster_of(job.name), list(last_artifacts(attempts).values())
+    with contextlib.suppress(*UNAVAILABLE):  # the job's state does not rest on this
+        if job.product:
+            tree = job.product.artifacts
+        elif len(trees) > 1 and (joined := _joined(context, job, trees)):
+            tree = joined.tree
+        else:
+            tree = next(iter(trees), None)
+        if tree:
+            return replace(job, artifacts=cluster.call(artifact_files.summarise, cluster.workdir.blobs, tree))
+    return job
 
 
 def can_be_handed_on(context: RunContext, job: JobRun) -> bool:

@@ -13,6 +13,7 @@ from sgate.model.verdict import Verdict
 from sgate.protocol.benchmarks.records import BenchmarkReport
 from sgate.report.bisection import bisection_json
 from sgate.report.formatting import iso
+from sgate.report.run.artifacts import job_artifacts_json
 from sgate.report.run.attempts import Waits
 from sgate.report.run.benchmark import base_of, metric_json
 from sgate.report.run.early_failure import EarlyFailure, early_failure
@@ -71,6 +72,7 @@ def job_json(view: RunView, job: JobRun, waits: Waits) -> dict[str, Any]:
         "tests": _tests(job.tests) if job.tests else None,
         "benchmarks": [metric_json(each) for each in job.benchmark.metrics] if job.benchmark else [],
         "comparison": _comparison(job.benchmark, base_of(job)) if job.benchmark else None,
+        **job_artifacts_json(view, job),
         "trials": [trial_json(row) for row in job.trials],
         "warnings": list(job.warnings),
         "attempts": [_attempt(attempt, waits) for attempt in view.real_attempts(job)],

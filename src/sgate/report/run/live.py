@@ -15,6 +15,7 @@ from sgate.report.formatting import plain
 from sgate.report.run.attempts import Waits
 from sgate.report.run.early_failure import early_failure, early_failures, early_text
 from sgate.report.run.text import HEADINGS, busy_jobs, job_rows
+from sgate.report.terminal import inert, unguarded
 
 _STYLES = {
     State.RUNNING: "cyan",
@@ -31,7 +32,7 @@ class LiveTable:
     """Shows a run's progress on a terminal, as a table of its jobs below the messages."""
 
     def __init__(self, stream: TextIO) -> None:
-        self._console = Console(file=stream, highlight=False)
+        self._console = Console(file=unguarded(stream), highlight=False)
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
         self._live.start()
         self._drawn_at = 0.0
@@ -48,7 +49,7 @@ class LiveTable:
         self.write(f"{plain(text)}\n")
 
     def write(self, text: str) -> None:
-        self._console.print(Text.from_ansi(text.removesuffix("\n")), soft_wrap=True)
+        self._console.print(Text.from_ansi(inert(text, colour=True).removesuffix("\n")), soft_wrap=True)
 
     def close(self) -> None:
         self._live.stop()

@@ -13,6 +13,7 @@ from sgate.model.verdict import Verdict
 from sgate.protocol.durations import format_duration
 from sgate.report.bisection import bisection_lines, range_text
 from sgate.report.formatting import columns, counted, indented, listed, local, plain
+from sgate.report.run.artifacts import artifacts_note
 from sgate.report.run.attempts import Waits, purpose_text
 from sgate.report.run.benchmark import benchmark_text, metrics_text, unsettled, with_tables
 from sgate.report.run.early_failure import NOT_FINAL, early_failure, early_failures, early_text
@@ -83,7 +84,7 @@ def run_text(view: RunView, now: float, colour: bool) -> str:
         logs = f"sgate logs {view.run.id} {shlex.quote(failure.job.name)} --attempt {failure.attempt.number}"
         lines += ["", *early_text(failure, names, waits)]
         lines += [plain(f"  Log: {path}  ({logs})")] if (path := log_path(failure.attempt)) else []
-    if notes := [line for job in view.jobs for line in _notes(view, job, now)]:
+    if notes := [line for job in view.jobs for line in _notes(view, job, now)] + artifacts_note(view):
         lines += ["", *notes]
     return "\n".join([*lines, "", outcome_text(view)])
 

@@ -90,7 +90,7 @@ def job_view(request: PageRequest) -> RunView:
         job, attempts = request.store.runs.job(run.id, name), request.store.runs.attempts(run.id, name)
     if not job:
         raise HTTPException(404, f"Run {run.id} has no job “{name}”.")
-    return RunView(run, (job,), {name: attempts})
+    return RunView(run, (job,), {name: attempts}, request.store.runs.is_collected(run.id))
 
 
 def waits_of_job(request: PageRequest, view: RunView) -> Waits:

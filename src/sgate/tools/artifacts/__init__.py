@@ -1,0 +1,1 @@
+"""Lists and fetches the artifacts of jobs, for `sgate artifacts` and the pages."""
