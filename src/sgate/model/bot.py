@@ -43,6 +43,12 @@ class BotCommand:
     reuse_from: int | None = None
     reuse_any: bool = False
     detailed_log: bool = False
+    params: dict[str, str] = field(default_factory=dict)  # of --param
+
+    @property
+    def narrows(self) -> bool:
+        """Whether its flags may keep a run from deciding the gate."""
+        return self.selection.narrows or bool(self.params)
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,7 @@ class PipelineResult:
     state: State = State.RUNNING  # SKIPPED and REUSED are a maintainer's passes
     run: int | None = None  # for REUSED, the run that passed earlier
     is_gating: bool = field(default=False, metadata=stored_as("gates"))  # false for a partial run
+    is_unearned: bool = False  # its run passed with no required job, and with a failure that was allowed
     error: str = field(default="", metadata=stored_as("fault"))  # why there is no run
     summary: str = ""  # of the run, for the gate's description
     selected: tuple[str, ...] = ()  # the jobs that were to run

@@ -60,6 +60,7 @@ class Standing(str, Enum):
     SKIPPED = "skipped"  # it skips itself now, which mends nothing
     PASSED = "passed"
     WAIVED = "waived"
+    ALLOWED = "allowed"  # its job has got `allow_failure`
     REMOVED = "removed"
     ACCEPTED = "accepted"  # a commit has accepted its benchmark's numbers
 

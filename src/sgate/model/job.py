@@ -72,6 +72,7 @@ class Job:
     experiments: bool = False
     experiment_budget_s: float | None = None  # None is the job's time
     flaky_passes: bool = True
+    allow_failure: bool = False  # as the file says; `JobRun.may_fail` is what holds in a run
     reuse: bool = True
     kind: str = "test"  # or "build"
     when: str = PRE_MERGE  # of OCCASIONS and the names of schedules; several are joined by ", "
@@ -116,6 +117,11 @@ class Pipeline:
     timeout_s: float | None = None
     fail_fast: bool = True
     schedules: tuple[Schedule, ...] = ()
+
+    @property
+    def param_names(self) -> list[str]:
+        """The parameters that a run may set: those of `params` or, without that key, of the schedules."""
+        return list(self.params or dict.fromkeys(name for each in self.schedules for name in each.params))
 
     def schedule(self, name: str) -> Schedule:
         """The schedule of this name. Raises InputError if there is none."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
@@ -244,6 +244,7 @@ class JobRun:
     state: State = State.PENDING
     note: str = ""  # why it was skipped, paused, reused or cancelled
     for_base: bool = False  # it runs a base, or a commit of a bisection, and has no say in the run's state
+    may_fail: bool = False  # it has `allow_failure`, and no required job of this run needs it
     setup: Setup | None = None
     base_setup: Setup | None = None  # the job as its base defines it, for a benchmark or experiments
     no_base: str = ""  # why its benchmark has no `base_setup`, as a phrase
@@ -270,6 +271,21 @@ class JobRun:
         return self.definition.name
 
     @property
+    def is_required(self) -> bool:
+        """Whether it has a say in the run's state."""
+        return not (self.for_base or self.may_fail)
+
+    @property
+    def is_allowed_failure(self) -> bool:
+        """Whether it has failed or ended in error, and the run may pass all the same."""
+        return self.may_fail and self.state in (State.FAILED, State.ERROR)
+
+    @property
+    def state_words(self) -> str:
+        """Its state for people, such as `passed` or `failed (allowed)`."""
+        return f"{self.state.value}{' (allowed)' * self.is_allowed_failure}"
+
+    @property
     def slower(self) -> list[MetricResult]:
         """The metrics for which it has failed, the worst first."""
         is_slower = self.verdict and self.verdict.kind == kinds.SLOWER
@@ -288,11 +304,19 @@ def last_artifacts(attempts: Iterable[Attempt]) -> dict[int, str]:
 
 
 def is_all_paused(jobs: Iterable[JobRun]) -> bool:
-    """Whether pauses leave a run no job, or only the builds for its paused tests."""
+    """Whether pauses leave a run no required job, or only the builds for its paused tests."""
     selected = [job for job in jobs if not job.for_base and job.state is not State.SKIPPED]
+    selected = [job for job in selected if job.is_required] or selected
     paused = {job.definition.kind for job in selected if job.state is State.PAUSED}
     left = {job.definition.kind for job in selected if job.state is not State.PAUSED}
     return "test" not in left if "test" in paused else bool(paused) and not left
+
+
+def rests_on_allowance(jobs: Collection[JobRun]) -> bool:
+    """Whether no required job has passed, while one that may fail has not either. That earns no gate."""
+    if any(job.is_required and job.state in (State.PASSED, State.REUSED) for job in jobs):
+        return False
+    return any(job.is_allowed_failure or (job.may_fail and job.state is State.CANCELLED) for job in jobs)
 
 
 def history_name(repo: str | None, pipeline: str) -> str:
@@ -373,8 +397,12 @@ class Run:
         return history_name(self.repo, self.pipeline)
 
     def speaks_for(self, other: Run) -> bool:
-        """Whether its results say anything of another run. A schedule's parameters test something else."""
-        return self.params == other.params or not (self.schedule or other.schedule)
+        """Whether its results say anything of another run. Other parameters may test something else.
+
+        Only manual runs without a schedule speak for each other whatever their parameters are.
+        """
+        is_strict = any(each.schedule or each.trigger.by_server for each in (self, other))
+        return self.params == other.params or not is_strict
 
     def token(self, attempt: Attempt) -> str:
         """The end of the attempt's folder."""
@@ -400,9 +428,19 @@ class RunView:
         return [job for job in self.jobs if not job.for_base]
 
     @property
+    def required_jobs(self) -> list[JobRun]:
+        """The jobs that decide the run's state."""
+        return [job for job in self.jobs if job.is_required]
+
+    @property
+    def passed_on_allowance(self) -> bool:
+        """Whether it has passed only because all that ran was allowed to fail."""
+        return self.run.state is State.PASSED and rests_on_allowance(self.jobs)
+
+    @property
     def ended_paused(self) -> bool:
         """Whether pauses are all that kept it from passing."""
-        broken = any(job.state in (State.ERROR, State.CANCELLED) for job in self.own_jobs)
+        broken = any(job.state in (State.ERROR, State.CANCELLED) for job in self.required_jobs)
         return self.run.state is State.ERROR and not broken and is_all_paused(self.jobs)
 
     def real_attempts(self, job: JobRun) -> tuple[Attempt, ...]:
@@ -430,3 +468,7 @@ class RunView:
         """A job's state as users see it: pending until it has had nodes."""
         began = any(attempt.started for attempt in self.attempts[job.name])
         return State.PENDING if job.state is State.RUNNING and not began else job.state
+
+    def shown_words(self, job: JobRun) -> str:
+        """`shown_state` for people, which tells an allowed failure from another."""
+        return job.state_words if job.state.ended else self.shown_state(job).value

@@ -44,6 +44,7 @@ class AllowSettings:
     accounts: tuple[str, ...] = ()
     qos: tuple[str, ...] = ()
     sbatch: tuple[str, ...] = ()  # long options, such as "--licenses"
+    params: tuple[str, ...] = ()  # for `/bot run --param`: NAME for any value, or NAME=GLOB
 
 
 @dataclass(frozen=True)

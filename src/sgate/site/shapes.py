@@ -15,6 +15,7 @@ from pydantic import AfterValidator, BeforeValidator
 from sgate.model.site import ApprovalLabel, ClusterSettings, LlmSettings, RepoSettings, ServerSettings
 from sgate.yamlfile.shape import Shape
 from sgate.yamlfile.values import (
+    VARIABLE_NAME,
     Count,
     Limit,
     Line,
@@ -125,12 +126,13 @@ class LabelShape(Shape):
 
 
 class AllowShape(Shape):
-    """A repository's `allow`: further clusters, accounts, QOS and sbatch options for its pipelines."""
+    """A repository's `allow`: what else its pipelines may ask for, and what `/bot run --param` may set."""
 
     clusters: OneOrMore[Line] = []
     accounts: OneOrMore[Word] = []
     qos: OneOrMore[Word] = []
     sbatch: OneOrMore[Option] = []
+    params: OneOrMore[Annotated[str, matching(f"{VARIABLE_NAME}(=.*)?", "NAME or NAME=GLOB")]] = []
 
 
 class RepoShape(Shape):

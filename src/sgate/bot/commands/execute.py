@@ -107,7 +107,7 @@ class CommandExecutor:
         context, pull, who = self._context, self._pull, self._comment.author
         self._log(f"{command.verb.value} at {pull.head[:10]}")
         if command.verb is Verb.HELP:
-            self._reply(key, replies.HELP)
+            self._reply(key, replies.help_for(context.repo))
         elif command.verb is Verb.KILL:
             why = f"{code(who)} killed it"
             stopped = lifecycle.stop(context, pull.number, why, lambda request: request.runs_tests)

@@ -34,6 +34,15 @@ _SHA = re.compile("[0-9a-f]{7,64}")
 _VERBS = {verb.value: verb for verb in Verb if verb is not Verb.APPROVE}
 _HELP = ("--h", "--help")
 _SHA_FLAGS = ("--sha", "--commit")
+_PARAM = "--param"
+_PARAM_FIX = 'Write `--param NAME=VALUE`, or `--param NAME="TWO WORDS"`, once for each parameter.'
+_LONGEST_VALUE = 400
+# NAME=VALUE, with quotation marks around the whole, around the value, or not at all.
+_ASSIGNMENT = re.compile(
+    r"""\s*(?:(?P<mark>["'])(?P<whole>\w+=.*?)(?P=mark)
+    | (?P<name>\w+=)(?:(?P<inner>["'])(?P<quoted>.*?)(?P=inner) | (?!["'])(?P<bare>\S*)))(?=\s|$)""",
+    re.VERBOSE,
+)
 _SKIP_FIX = 'Write `/bot skip --comment "REASON"`.'
 
 
@@ -60,6 +69,7 @@ def _flags_of(text: str) -> list[Flag]:
         name = word["flag"] and "--" + word["flag"].lstrip(_DASHES).lower().replace("_", "-")
         if name and (not in_prose or name in _SHA_FLAGS):
             values, at = _quoted_prose(text, at) if name == "--comment" else ([], at)
+            values, at = _assignment(text, at) if name == _PARAM else (values, at)
             flags.append(Flag(name, values))
         elif word["unclosed"] and not in_prose:
             raise CommandError('A quotation mark is not closed. Write lists as `"A, B"`.')
@@ -75,6 +85,13 @@ def _quoted_prose(text: str, at: int) -> tuple[list[str], int]:
         if found and found[1].strip():
             return [found[1].strip().replace(f"\\{mark}", mark)], found.end()
     return [], at
+
+
+def _assignment(text: str, at: int) -> tuple[list[str], int]:
+    """The NAME=VALUE that starts at `at`, without its quotation marks, and the position after it."""
+    if not (found := _ASSIGNMENT.match(text, at)):
+        raise CommandError(f"`{_PARAM}` lacks a name and a value, or a quotation mark. {_PARAM_FIX}")
+    return [found["whole"] or found["name"] + (found["quoted"] or found["bare"] or "")], found.end()
 
 
 def commands_in(body: str) -> list[BotCommand | CommandError]:
@@ -117,9 +134,10 @@ def _verb(flags: list[Flag]) -> Verb:
 
 def _run(flags: list[Flag]) -> BotCommand:
     commit, given = _sha(flags[0].values, "/bot run"), dict[str, Any]()
-    for flag in flags[1:]:
+    for flag in (each for each in flags[1:] if each.name != _PARAM):
         if not (known := RUN_FLAGS.get(flag.name)):
-            raise CommandError(f"`/bot run` has no flag {code(flag.name)}. {_fix(flag.name, RUN_FLAGS)}")
+            fix = _fix(flag.name, [*RUN_FLAGS, _PARAM])
+            raise CommandError(f"`/bot run` has no flag {code(flag.name)}. {fix}")
         if known.takes == "names":
             given[flag.name] = given.get(flag.name, ()) + split_names(flag.name, flag.values, code)
         elif known.takes == "run":
@@ -130,7 +148,21 @@ def _run(flags: list[Flag]) -> BotCommand:
         else:
             given[flag.name] = True
     check_contradictions(given, code)
-    return BotCommand(Verb.RUN, commit, **read_flags(given))
+    return BotCommand(Verb.RUN, commit, params=_params(flags), **read_flags(given))
+
+
+def _params(flags: list[Flag]) -> dict[str, str]:
+    params: dict[str, str] = {}
+    for assignment, *rest in (flag.values for flag in flags if flag.name == _PARAM):
+        name, _, value = assignment.partition("=")
+        if rest:
+            raise CommandError(f"{code(rest[0])} after {code(assignment)} is no flag. {_PARAM_FIX}")
+        if len(value) > _LONGEST_VALUE or not value.isprintable():
+            limit = f"at most {_LONGEST_VALUE} characters, and no tab or other invisible one"
+            raise CommandError(f"The value of {code(name)} may have {limit}.")
+        if params.setdefault(name, value) != value:
+            raise CommandError(f"{code(name)} is given two values. Keep one.")
+    return params
 
 
 def _other(verb: Verb, flags: list[Flag]) -> BotCommand:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from sgate.bot.commands.params import params_objection
 from sgate.bot.text.markdown import code
 from sgate.model.bot import BotCommand, SeenHead, SeenPull, Verb
 from sgate.model.forge import Comment, Pull, Push, Role
@@ -83,6 +84,8 @@ def objection(command: BotCommand, given: Circumstances) -> str | None:
         return "sgate runs no pipeline for this repository. Its operator can list one under `pipelines`."
     if verb in _PASSING and given.role < Role.MAINTAIN:
         return f"`/bot {verb.value}` is for maintainers only. Ask one, or test the commit with `/bot run`."
+    if refusal := params_objection(command.params, given.repo):
+        return refusal
     if not given.pull.open:
         return "This pull request is closed. Reopen it first."
     if command.commit and not head.startswith(command.commit):

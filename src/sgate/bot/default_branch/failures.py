@@ -75,7 +75,7 @@ def _bisect(context: RepoContext, failure: BranchFailure, bad: str) -> BranchFai
 def _drop_bisection(context: RepoContext, store: BotStore, failure: BranchFailure) -> None:
     """Have the failure's bisection cancelled, unless it was asked for or a waive only hides the cause."""
     own = store.records(BISECTIONS).get(failure.bisection)
-    is_hidden = any(each.standing is Standing.WAIVED for each in failure.tests)
+    is_hidden = any(each.standing in (Standing.WAIVED, Standing.ALLOWED) for each in failure.tests)
     if own and not (own.ended or own.asks or is_hidden):
         bisections.save(context, replace(own, unneeded=True))
 

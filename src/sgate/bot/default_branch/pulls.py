@@ -8,7 +8,7 @@ from sgate.bot.context import RepoContext
 from sgate.bot.default_branch import bisections
 from sgate.bot.default_branch.ends import MOST_TESTS, to_bisect
 from sgate.bot.default_branch.history import history_key
-from sgate.bot.default_branch.results import JobResult, job_results
+from sgate.bot.default_branch.results import JobResult, job_result
 from sgate.bot.default_branch.sameness import shared_tests
 from sgate.bot.default_branch.stored import BISECTIONS, FAILURES, HISTORIES, open_failures
 from sgate.bot.requests.publish import views_of
@@ -65,14 +65,16 @@ def link_open_pulls(context: RepoContext, pipeline: BranchPipeline) -> None:
 
 
 def _latest_run(store: BotStore, pull: int, head: str, branch: str) -> RunRequest | None:
+    """The newest request that tests this head with the parameters that the base's own runs have."""
     requests = (each for each in reversed(store.requests.of_pull(pull)) if each.runs_tests)
+    requests = (each for each in requests if not each.command.params)
     return next((each for each in requests if (each.head, each.base_branch) == (head, branch)), None)
 
 
 def _failed_jobs(view: RunView) -> list[tuple[JobRun, JobResult]]:
     """The first job of each kind of failure, as the comment lists them."""
-    results = job_results(view, lambda _: {})
-    return [(jobs[0], results[jobs[0].name]) for jobs in failed_alike(view) if results[jobs[0].name].failed]
+    results = ((jobs[0], job_result(view, jobs[0], lambda _: {})) for jobs in failed_alike(view))
+    return [(job, result) for job, result in results if result.failed]
 
 
 def ask_bisect(context: RepoContext, pull: Pull, key: str) -> None:

@@ -47,6 +47,7 @@ class JobResult:
     is_complete: bool = False  # all of it ran, and nothing failed but the tests in `failed`
     statuses: Mapping[str, str] = field(default_factory=dict)  # by test
     accepted_by: str | None = None  # as `JobRun`'s, if it passed
+    is_allowed: bool = False  # it has failed, which `allow_failure` keeps out of `failed`
 
     def broken(self, point: BranchPoint) -> list[BrokenTest]:
         """The failed tests, as seen at this point."""
@@ -58,6 +59,8 @@ class JobResult:
 
     def standing_of(self, test: str) -> Standing | None:
         """What has become of a test that is not in `failed`; None if this job cannot tell."""
+        if self.is_allowed and self.statuses.get(test) != TestStatus.PASSED.value:
+            return Standing.ALLOWED
         if test in self.statuses:
             return _STANDINGS.get(self.statuses[test])
         if not self.is_complete:
@@ -81,8 +84,14 @@ def _above(test: str) -> list[str]:
 
 
 def job_results(view: RunView, statuses_of: Callable[[str], Mapping[str, str]]) -> dict[str, JobResult]:
-    """The result of each job of the pipeline. `statuses_of` gives those of a job's tests."""
-    return {job.name: _result(view, job, statuses_of) for job in view.own_jobs}
+    """The result of each job of the pipeline. `statuses_of` gives those of a job's tests.
+
+    An allowed failure breaks nothing.
+    """
+    results = {job.name: job_result(view, job, statuses_of) for job in view.own_jobs}
+    for name in (job.name for job in view.own_jobs if job.is_allowed_failure):
+        results[name] = replace(results[name], failed={}, is_complete=False, is_allowed=True)
+    return results
 
 
 def start_result(has_started: bool) -> dict[str, JobResult]:
@@ -90,7 +99,8 @@ def start_result(has_started: bool) -> dict[str, JobResult]:
     return {PIPELINE: JobResult(FailedJob(PIPELINE, ""), {} if has_started else {STEPS: ""}, "", has_started)}
 
 
-def _result(view: RunView, job: JobRun, statuses_of: Callable[[str], Mapping[str, str]]) -> JobResult:
+def job_result(view: RunView, job: JobRun, statuses_of: Callable[[str], Mapping[str, str]]) -> JobResult:
+    """What one job shows, be its failure allowed or not."""
     about = FailedJob(job.name, job.definition.stage)
     verdict, tests, attempts = job.verdict, job.tests, view.attempts[job.name]
     if job.state is State.PASSED:

@@ -115,7 +115,7 @@ def _handle_open(context: RepoContext, pull: Pull, outsider: bool, is_same_chang
 def _tests_all(request: RunRequest, pull: Pull) -> bool:
     """Whether the request gives the pull request, as it is now, its gates."""
     is_current = (request.head, request.base_branch) == (pull.head, pull.base_branch)
-    return is_current and not request.stop_reason and not request.command.selection.narrows
+    return is_current and not request.stop_reason and not request.command.narrows
 
 
 def _forget(context: RepoContext, number: int) -> None:

@@ -22,7 +22,7 @@ def unless_shared(request: RunRequest, result: PipelineResult, view: RunView) ->
     """The result, or a pending one if its run has only found a loss that several members may share."""
     if request.trigger is not TriggerKind.MERGE_GROUP or len(request.members) == 1:
         return result
-    red = [job.verdict for job in view.own_jobs if job.state in (State.FAILED, State.ERROR)]
+    red = [job.verdict for job in view.required_jobs if job.state in (State.FAILED, State.ERROR)]
     is_loss = red and all(each and each.kind in (kinds.SLOWER, kinds.UNDECIDED) for each in red)
     if not is_loss or result.state not in (State.FAILED, State.ERROR):
         return result

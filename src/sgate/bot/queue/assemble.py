@@ -72,7 +72,7 @@ class _Assembly:
             return acts.Abandoned(
                 QueueReason(QueueCause.UNDECIDED, summary, amiss.error and error_block(amiss.error))
             )
-        gating = [each.result for each in planned if each.plan and not each.plan.partial]
+        gating = [each.result for each in planned if each.plan and each.plan.is_decisive]
         if len(gating) < len(planned) and (
             objections := self._untested(named, gating) or self._forges(gating)
         ):
@@ -168,9 +168,10 @@ class _Assembly:
     def _untested(
         self, results: Sequence[PipelineResult], gating: Sequence[PipelineResult]
     ) -> tuple[acts.Objection, ...]:
-        """If the batch selects no job at all: object to each member whose gates no maintainer has passed."""
+        """If the batch selects no required job: object to each member whose gates are not passed."""
         cure = 'A maintainer can pass it with `/bot skip --comment "REASON"`.'
-        reason = QueueReason(QueueCause.REFUSED, "it selects no job, so that nothing passes its gate", cure)
+        why = "it selects no job that must pass, so that nothing passes its gate"
+        reason = QueueReason(QueueCause.REFUSED, why, cure)
         objections = []
         for member in () if gating else self._members:
             statuses = gates.after_pass(self._context, self._branch, member, ())

@@ -58,7 +58,7 @@ def of_runs(batch: MergeBatch, views: Sequence[RunView], links: PageLinks, now: 
             failing = reason(QueueCause.FAILURE, summary, result, view, job)
             return acts.Failed(BatchFailure(failing, broken, _is_proven(job), _is_steady(job, broken)))
     for result, view in red:
-        for job in view.own_jobs:
+        for job in view.required_jobs:
             if job.state is State.FAILED and job.verdict and job.verdict.category is Category.PREEXISTING:
                 summary = f"{_fails(job.name, job.verdict.failed_tests)} on the base branch too"
                 return acts.Abandoned(reason(QueueCause.BASE, summary, result, view))
@@ -130,6 +130,8 @@ def _cause(batch: MergeBatch, outcome: BisectOutcome, probes: Sequence[CommitPro
 def is_suspect(job: JobRun, is_edited: bool) -> bool:
     """Whether a member may be why the job did not pass. `is_edited` says that the batch changes its file."""
     verdict = job.verdict
+    if job.may_fail:
+        return False
     if job.state is State.ERROR:
         return is_edited and bool(verdict and verdict.category is Category.CONFIG)
     if job.state is not State.FAILED or not verdict:
@@ -192,7 +194,7 @@ def _fails(job: str, tests: Sequence[str], metrics: Sequence[MetricResult] = ())
 
 def _setback(view: RunView) -> tuple[QueueCause, str]:
     """Why a run did not pass, when no member is suspected."""
-    for job in view.own_jobs:
+    for job in view.required_jobs:
         if job.state is State.ERROR and job.verdict and job.verdict.kind == kinds.UNDECIDED:
             return QueueCause.NOISE, f"a slowdown in the job {code(job.name)} is neither shown nor ruled out"
         if job.state in (State.FAILED, State.ERROR) and job.verdict:

@@ -28,7 +28,7 @@ def start(context: RepoContext, branch: str, act: acts.WorkOnBatch) -> acts.Outc
     source = BatchSource(context, batch.key, branch, batch.base, act.members)
     for result in batch.results:
         _, options, plan = source.plan(result.path)
-        if not plan or plan.partial:
+        if not plan or not plan.is_decisive:
             return acts.Abandoned(QueueReason(QueueCause.OUTDATED, "a pause or the site's settings changed"))
         options = replace(options, reuse_from=_own_pass(context, batch, act.members[-1], result.path))
         try:
@@ -101,6 +101,7 @@ def has_failed_alone(context: RepoContext, member: QueueMember) -> bool:
     """Whether the latest `/bot run` of the member's head failed, in a way that may be its own fault."""
     with context.reading() as store:
         own = [each for each in store.requests.of_pull(member.pull) if each.runs_tests]
+    own = [each for each in own if not each.command.params]
     views = views_of(context, own[-1]).values() if own and own[-1].head == member.head else ()
     return any(findings.is_suspect(job, is_edited=False) for view in views for job in view.own_jobs)
 

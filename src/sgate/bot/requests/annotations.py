@@ -29,7 +29,7 @@ def annotations_of(view: RunView, home: Home) -> tuple[Annotation, ...]:
         if not location:
             continue
         if line := _in_head(home.work.blobs, view.run.revision, location["path"], int(location["line"])):
-            level = "failure" if jobs[0].state is State.FAILED else "warning"
+            level = "failure" if jobs[0].state is State.FAILED and jobs[0].is_required else "warning"
             title = f"{jobs[0].name}: {verdict.category.value}"
             found.append(Annotation(location["path"], line, verdict.summary, title, level))
     return tuple(found)

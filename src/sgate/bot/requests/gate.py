@@ -8,7 +8,7 @@ from dataclasses import replace
 from sgate.forge.sizes import description, shortened
 from sgate.model.bot import PipelineResult, RunRequest, SeenPull, Verb
 from sgate.model.forge import CommitStatus
-from sgate.model.run import State
+from sgate.model.run import JobRun, State
 from sgate.model.trigger import TriggerKind
 from sgate.report.links import PageLinks
 
@@ -39,7 +39,20 @@ def is_withheld(request: RunRequest, result: PipelineResult) -> bool:
 
 def is_full_pass(request: RunRequest, result: PipelineResult) -> bool:
     """Whether a run really passed, in a way that passes the gate."""
-    return result.is_gating and result.state is State.PASSED and not is_withheld(request, result)
+    has_passed = result.is_gating and result.state is State.PASSED
+    return has_passed and not (result.is_unearned or is_withheld(request, result))
+
+
+def job_status(request: RunRequest, result: PipelineResult, job: JobRun) -> str:
+    """The state of a job's own status.
+
+    A forge has no state for an allowed failure, and a red one would mark the whole commit. But a branch's
+    rules may require this very status, so a change cannot turn it green by allowing its own failure.
+    """
+    is_excused = job.is_allowed_failure or (job.may_fail and result.state is State.PASSED)
+    if is_excused and not (is_withheld(request, result) or result.is_unearned):
+        return "success"
+    return STATUS_OF.get(job.state, "error")
 
 
 def gates(requests: Sequence[RunRequest], pulls: Sequence[SeenPull], links: PageLinks) -> list[CommitStatus]:
@@ -92,6 +105,8 @@ def _status(
         text = f"{request.by} reused run {result.run}{reason and ': '}{reason}"
     elif result.state is State.PASSED and is_withheld(request, result):
         state, text = "failure", f"Needs a run commanded by a maintainer: the change {result.weakenings[0]}"
+    elif result.is_unearned:
+        state = "pending"
     elif result.state is State.CANCELLED and any(_will_replace(other, request) for other in requests):
         state, text = "pending", "A new run is starting."
     if text and request.base and result.state is not State.CANCELLED:
@@ -102,5 +117,5 @@ def _status(
 
 def _will_replace(later: RunRequest, request: RunRequest) -> bool:
     """Whether `later` is a newer request for a full result that has yet to start."""
-    is_full = later.command.verb is not Verb.RUN or not later.command.selection.narrows
+    is_full = later.command.verb is not Verb.RUN or not later.command.narrows
     return later.id > request.id and not later.prepared and not later.stop_reason and is_full

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from sgate.bot.context import RepoContext
 from sgate.bot.requests.checkout import Checkout
 from sgate.bot.requests.gate import has_statuses
 from sgate.bot.requests.weakening import pipeline_at, weakenings
-from sgate.bot.text.markdown import error_block
+from sgate.bot.text.markdown import code, error_block, some
 from sgate.engine.plan.create import REPOSITORY_SIGNATURES
 from sgate.engine.plan.plan import Options, Plan
 from sgate.model.bot import PipelineResult, RunRequest
@@ -54,11 +55,16 @@ def gate_name(checkout: Checkout, path: str) -> str:
 
 
 def plan_pipeline(
-    context: RepoContext, request: RunRequest, checkout: Checkout, path: str, selection: Selection
+    context: RepoContext,
+    request: RunRequest,
+    checkout: Checkout,
+    path: str,
+    selection: Selection,
+    params: Mapping[str, str] = {},
 ) -> Planned:
     """Plan one pipeline. A broken one gives a failed result; flags that do not fit raise CommandError."""
-    options = _options(context, request, checkout, path, selection)
-    is_gating = has_statuses(request) and not request.command.selection.narrows
+    options = replace(_options(context, request, checkout, path, selection), params=dict(params))
+    is_gating = has_statuses(request) and not (request.command.selection.narrows or params)
     result = PipelineResult(path, gate_name(checkout, path), is_gating=is_gating)
     try:
         check_files(checkout, path)
@@ -109,6 +115,28 @@ def selections_for(context: RepoContext, request: RunRequest, checkout: Checkout
     if not selections:
         raise CommandError("No pipeline has a job that fits all these flags. Leave one of them out.")
     return selections
+
+
+def params_for(request: RunRequest, checkout: Checkout, paths: Sequence[str]) -> dict[str, dict[str, str]]:
+    """The values of `--param` that differ from the defaults, for each pipeline that is to run, by its path.
+
+    Of several pipelines, each gets the parameters that it declares, and does not run if it declares none.
+    """
+    if not (given := request.command.params):
+        return {path: {} for path in paths}
+    found: dict[str, dict[str, str]] = {}
+    known: dict[str, None] = {}
+    for path in paths:
+        pipeline = pipeline_at(checkout, checkout.revision.tested, path)
+        defaults = pipeline.params if pipeline else {}
+        declared = pipeline.param_names if pipeline else list(given)  # planning tells what is wrong with it
+        known |= dict.fromkeys(declared)
+        if own := {name: value for name, value in given.items() if name in declared}:
+            found[path] = {name: value for name, value in own.items() if value != defaults.get(name)}
+    if unknown := [name for name in given if name not in known]:
+        fix = f"Its parameters are {some(list(known))}." if known else "Declare it under `params`."
+        raise CommandError(f"Nothing was started: the pipeline has no parameter {code(unknown[0])}. {fix}")
+    return found
 
 
 def _with(selection: Selection, field: str, names: list[str]) -> Selection:

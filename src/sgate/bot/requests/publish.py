@@ -78,9 +78,10 @@ def views_of(context: RepoContext, request: RunRequest) -> dict[str, RunView]:
 def _updated(request: RunRequest, result: PipelineResult, view: RunView | None) -> PipelineResult:
     if not view:
         return result
-    return unless_shared(
-        request, replace(result, state=view.run.state, summary=run_summary(view, result)), view
-    )
+    result = replace(result, state=view.run.state, summary=run_summary(view, result))
+    # Elsewhere it is as a run that selects no job, which passes: a branch's commit has no merge to block.
+    is_unearned = bool(request.pull) and result.is_gating and view.passed_on_allowance
+    return unless_shared(request, replace(result, is_unearned=is_unearned), view)
 
 
 def _has_moved(old: PipelineResult, new: PipelineResult) -> bool:
@@ -132,10 +133,12 @@ def _put_statuses(
 def _put_jobs(
     context: RepoContext, request: RunRequest, result: PipelineResult, view: RunView, is_news: bool
 ) -> None:
+    if view.run.params:  # a job's status speaks of the job as the file defines it
+        return
     waits = Waits(view, time.time())
     for job in view.own_jobs:
         if job.name in result.selected:
-            name, state = f"{gate.status_name(result)}/{job.name}", gate.STATUS_OF.get(job.state, "error")
+            name, state = f"{gate.status_name(result)}/{job.name}", gate.job_status(request, result, job)
             url = context.shared.links.job(view.run.id, job.name)
             status = CommitStatus(name, state, job_summary(view, job, waits), url)
             context.status(request, status, Urgency.JOB, rank=request.id, progress=not is_news)

@@ -17,18 +17,21 @@ from sgate.bot.requests.fetch import OUTAGE_TIMEOUT_S, CannotFetch
 from sgate.bot.requests.plan import (
     Planned,
     gate_name,
+    params_for,
     pipelines_of,
     plan_pipeline,
     selections_for,
     trigger_name,
 )
 from sgate.bot.requests.size_limits import TooLarge
-from sgate.bot.text.markdown import code
+from sgate.bot.requests.weakening import pipeline_at
+from sgate.bot.text.markdown import code, some
 from sgate.bot.text.merge import conflict_summary
 from sgate.engine.plan.forecast import queue_depths
 from sgate.forge.errors import ForgeError
 from sgate.model.bot import PipelineResult, RunRequest, Verb
 from sgate.model.errors import InputError
+from sgate.model.job import PRE_MERGE, all_needs
 from sgate.model.merge import Member
 from sgate.model.run import State
 from sgate.model.trigger import TriggerKind
@@ -138,7 +141,10 @@ def _run(context: RepoContext, request: RunRequest, checkout: Checkout) -> None:
 def _plan(context: RepoContext, request: RunRequest, checkout: Checkout) -> list[Planned]:
     _check_reuse_from(context, request)
     selections = selections_for(context, request, checkout)
-    planned = [plan_pipeline(context, request, checkout, path, selections[path]) for path in selections]
+    params = params_for(request, checkout, list(selections))
+    planned = [
+        plan_pipeline(context, request, checkout, path, selections[path], params[path]) for path in params
+    ]
     if request.trigger is TriggerKind.MERGE_GROUP:
         return [unless_weakened(context, request, checkout, pipeline) for pipeline in planned]
     return planned
@@ -226,6 +232,8 @@ def _reuse(context: RepoContext, request: RunRequest, checkout: Checkout) -> Non
     earlier = [old for old in earlier if old.base_branch == request.base_branch]
     passes = [(old, result) for old in earlier for result in old.results if gate.is_full_pass(old, result)]
     reused = {result.path: (old, result.run) for old, result in passes if not old.outsider}
+    unexcused = {path: _now_required(context, checkout, path, run) for path, (_, run) in reused.items()}
+    reused = {path: found for path, found in reused.items() if not unexcused[path]}
     runs = {path: run for path, (_, run) in reused.items()}
     results = [
         PipelineResult(path, gate_name(checkout, path), State.REUSED, runs[path], is_gating=True)
@@ -237,7 +245,13 @@ def _reuse(context: RepoContext, request: RunRequest, checkout: Checkout) -> Non
         f"{' (runs as an outsider do not count)' if any(old.outsider for old, _ in passes) else ''}. "
         'Use `/bot run`, or `/bot skip --comment "REASON"`.'
         for path in context.repo.pipelines
-        if path not in runs
+        if path not in unexcused
+    ]
+    remarks += [
+        f"The last full pass of {code(path)} is not reused: {some(names)} did not pass in it, and this "
+        "commit no longer allows that. Use `/bot run`."
+        for path, names in unexcused.items()
+        if names
     ]
     remarks += [
         f"Run {run} tested commit {old.head[:10]} on {code(old.base_branch)} at {old.base[:10]}."
@@ -248,6 +262,19 @@ def _reuse(context: RepoContext, request: RunRequest, checkout: Checkout) -> Non
         if results:
             _stop_earlier(context, request, f"{code(request.by or '')} reused an earlier pass")
         _finish(context, request, results, *remarks)
+
+
+def _now_required(context: RepoContext, checkout: Checkout, path: str, run: int | None) -> list[str]:
+    """The jobs that a run passed without, by `allow_failure`, and that the head has made required."""
+    jobs = context.shared.store.runs.view(run).own_jobs
+    excused = [job.name for job in jobs if job.is_allowed_failure or job.state is State.CANCELLED]
+    if not excused or not (pipeline := pipeline_at(checkout, checkout.revision.tested, path)):
+        return []
+    defined = {job.name: job for job in pipeline.jobs}
+    due = (job for job in pipeline.jobs if PRE_MERGE in job.occasions or job.name in excused)
+    required = [job for job in due if not job.allow_failure]
+    names = {*(job.name for job in required), *all_needs(required, defined.__getitem__)}
+    return [name for name in excused if name in names]
 
 
 def _stop_earlier(context: RepoContext, request: RunRequest, why: str) -> list[int]:

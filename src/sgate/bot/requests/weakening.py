@@ -28,7 +28,10 @@ _HARMLESS = {  # the fields of a job that cannot make it check less
     *("name", "stage", "line", "matrix", "kind", "backend"),  # how it is called and picked by flags
     *("cluster", "resources", "ulimits", "lock", "retries", "time_s", "queue_timeout_s", "silence_timeout_s"),
 }
-_JUDGED_APART = {"work", "when", "paths", "flaky_passes", "experiments", "reuse", "artifacts", "benchmark"}
+_JUDGED_APART = {
+    *("work", "when", "paths", "flaky_passes", "allow_failure", "experiments", "reuse", "artifacts"),
+    "benchmark",
+}
 _KEYS = {"env": "variables", "experiment_budget_s": "experiments"}  # as the comment calls these fields
 _OF_NODES = ("nodes", "partitions", "constraint", "cpus", "gpus", "gpu_type", "sbatch")  # of its resources
 _STOPS, _REMOVES_TESTS = "stops running the job", "removes the tests of the job"
@@ -45,7 +48,9 @@ def changes(old: Job, new: Job, gone: Collection[str], needed: Collection[str]) 
     kept, keeps = set(old.work.artifacts), set(new.work.artifacts)
     if kept - keeps or (keeps - kept and new.name in needed):
         keys.append("artifacts")
-    keys += [key for key in ("experiments", "reuse") if getattr(new, key) and not getattr(old, key)]
+    is_now_required = old.allow_failure and not new.allow_failure  # which brings experiments by default
+    switches = ("reuse",) if is_now_required else ("experiments", "reuse")
+    keys += [key for key in switches if getattr(new, key) and not getattr(old, key)]
     found = [f"changes the {key} of the job" for key in dict.fromkeys(keys)]
     if old.resources.gpus and not new.resources.gpus:  # its tests would skip themselves
         found.append("takes all GPUs from the job")
@@ -121,9 +126,8 @@ def weakenings(checkout: Checkout, path: str, plan: Plan, merge: Merge | None = 
     change = _Change(checkout, *commits, plan.folder)
     # If a member ahead broke the pipeline, the next must not get to write its own.
     before = pipeline_at(checkout, change.old, path) or pipeline_at(checkout, checkout.base_ref, path)
-    after = (
-        plan.pipeline if change.new == checkout.revision.tested else pipeline_at(checkout, change.new, path)
-    )
+    is_as_planned = change.new == checkout.revision.tested and not plan.params
+    after = plan.pipeline if is_as_planned else pipeline_at(checkout, change.new, path)
     old, new = ({job.name: job for job in each.jobs} if each else {} for each in (before, after))
     paused = {job.name for job in plan.jobs if job.state is State.PAUSED}
     left_out = _left_out(change, before, after) if before and after else set()
@@ -222,6 +226,8 @@ def _relaxations(old: Job, new: Job, is_left_out: bool, is_paused: bool) -> Iter
         yield _REMOVES_TESTS
     if new.flaky_passes and not old.flaky_passes:
         yield "lets flaky failures pass in the job"
+    if new.allow_failure and not old.allow_failure:
+        yield "allows the failure of the job"
 
 
 def _is_narrower(old: tuple[str, ...], new: tuple[str, ...]) -> bool:

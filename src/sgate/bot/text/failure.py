@@ -35,12 +35,14 @@ _STANDINGS = {
     Standing.SKIPPED: "Skips itself now, which is no recovery",
     Standing.PASSED: "Passes again",
     Standing.WAIVED: "Waived, and not mended",
+    Standing.ALLOWED: "Allowed to fail, and not mended",
     Standing.REMOVED: "Removed",
     Standing.ACCEPTED: "Accepted, and not mended",
 }
 _ENDINGS = {
     Standing.PASSED: "passing again",
     Standing.WAIVED: "waived",
+    Standing.ALLOWED: "allowed to fail",
     Standing.REMOVED: "removed",
     Standing.ACCEPTED: "accepted",
 }

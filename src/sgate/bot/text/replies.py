@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from sgate.bot.text.markdown import code
 from sgate.model.bot import RunRequest
 from sgate.model.site import RepoSettings
 from sgate.pipeline.run_flags import RUN_FLAGS, RunFlag
@@ -31,6 +32,7 @@ _HELP = """\
 | Flag of `/bot run` | Does | Partial |
 |---|---|---|
 {flags}
+| `--param NAME=VALUE` | Sets a parameter of the pipeline, if the site allows it | yes |
 
 Selected jobs bring what they need. A partial run never updates the gating status."""
 
@@ -42,6 +44,17 @@ def _help_row(flag: RunFlag) -> str:
 
 _FLAGS = sorted(RUN_FLAGS.values(), key=lambda flag: (flag.is_partial, flag.bot_rank))
 HELP = _HELP.format(flags="\n".join(map(_help_row, _FLAGS)))
+
+
+def help_for(repo: RepoSettings) -> str:
+    """The help, with the parameters that this repository's commands may set."""
+    return f"{HELP} {allowed_params(repo)}"
+
+
+def allowed_params(repo: RepoSettings) -> str:
+    if not repo.allow.params:
+        return "The site allows no `--param` in this repository."
+    return f"The site allows `--param` with {', '.join(map(code, repo.allow.params))}."
 
 
 def greeting_key(pull: int) -> str:

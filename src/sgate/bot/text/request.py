@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from sgate.bot.requests.gate import is_withheld, status_name
-from sgate.bot.text.markdown import code, error_block, paragraphs
+from sgate.bot.text.markdown import code, error_block, paragraphs, some
 from sgate.bot.text.merge import conflict_markdown, numbers, tested_markdown
 from sgate.bot.text.run import run_details
 from sgate.forge.sizes import COMMENT_LIMIT
@@ -13,7 +13,7 @@ from sgate.model.bot import PipelineResult, RunRequest, Verb
 from sgate.model.run import RunView, State
 from sgate.report.links import PageLinks
 from sgate.report.run.benchmark import unsettled
-from sgate.report.run.text import outcome_of
+from sgate.report.run.text import assignments, outcome_of
 
 _MOST_WEAKENINGS = 20
 
@@ -92,7 +92,13 @@ def _consequences(request: RunRequest, result: PipelineResult, view: RunView) ->
     again = "Try `/bot run` again" if request.pull else "Queue it again"
     if (reason := request.stop_reason) and (run.state is State.CANCELLED or not run.state.ended):
         said.append(f"{'Cancelled' if run.state.ended else 'Being cancelled'}, because {reason}.")
-    if run.partial and not result.is_gating:
+    if run.params:
+        given = some(assignments(run))
+        said.append(f"It has the parameters {given}, so it does not update the gating status {gate}.")
+    elif result.is_unearned:
+        cure = '`/bot skip --comment "REASON"`'
+        said.append(f"No required job passed, so {gate} stays pending. A maintainer can pass it with {cure}.")
+    elif run.partial and not result.is_gating:
         said.append(f"This run is partial, so it does not update the gating status {gate}.")
     if view.ended_paused:
         said.append(f"Pauses left nothing to test the change. {again} when they have ended.")

@@ -18,7 +18,7 @@ from sgate.report.run.early_failure import (
     early_failures,
     early_markdown,
 )
-from sgate.report.run.text import attempt_behind, job_rows, outcome_of, state_counts
+from sgate.report.run.text import attempt_behind, job_rows, not_allowed, outcome_of, state_counts
 from sgate.report.run.trials import trials_table
 from sgate.report.verdict import verdict_markdown
 
@@ -33,9 +33,14 @@ def failed_alike(view: RunView) -> list[list[JobRun]]:
     alike: dict[object, list[JobRun]] = {}
     for job in view.own_jobs:
         if verdict := job.verdict:
-            key = job.state, verdict.category, verdict.fingerprint or verdict.summary
+            key = job.state_words, verdict.category, verdict.fingerprint or verdict.summary
             alike.setdefault(key, []).append(job)
-    return sorted(alike.values(), key=lambda jobs: _rank(jobs[0].state))
+    return sorted(alike.values(), key=lambda jobs: (jobs[0].state is State.PASSED, *_weight(jobs[0])))
+
+
+def _weight(job: JobRun) -> tuple[bool, int]:
+    """Sorts what fails the run before what is allowed to fail."""
+    return job.is_allowed_failure, _rank(job.state)
 
 
 def run_details(view: RunView, result: PipelineResult, links: PageLinks, now: float, room: int) -> str:
@@ -72,6 +77,7 @@ def _failure(view: RunView, jobs: list[JobRun], result: PipelineResult, links: P
     assert verdict
     endings = {State.PASSED: "passed after a failure", State.ERROR: "ended in error"}
     title = f"{some([job.name for job in jobs])} {endings.get(job.state, job.state.value)}"
+    title += " (allowed)" * job.is_allowed_failure
     where = [f"At {code(verdict.file)}."] if verdict.file else []
     if tests := list(dict.fromkeys(test for job in jobs if job.tests for test in job.tests.failed)):
         where.append(f"Failed tests: {some(tests)}.")
@@ -110,7 +116,8 @@ def _notes(view: RunView, result: PipelineResult, now: float) -> list[str]:
 
 
 def _job_notes(view: RunView, job: JobRun, now: float) -> list[str]:
-    notes, attempts = [markdown_text(warning) for warning in job.warnings], view.attempts[job.name]
+    notes = [markdown_text(warning) for warning in (*job.warnings, not_allowed(job)) if warning]
+    attempts = view.attempts[job.name]
     if retries := sum(
         purpose_text(each, attempts) == Purpose.RETRY.value for each in view.real_attempts(job)
     ):
@@ -138,7 +145,7 @@ def _table(view: RunView, links: PageLinks, now: float, room: int) -> str:
         rows.append(f"| [{code(name)}]({links.job(view.run.id, name)}) | {state} | {took} | {remark} |")
     header = ["| Job | State | Time | |", "|---|---|---|---|"]
     table = "\n".join(header + fitting(rows, room, "| {} more | | | |"))
-    return folded(f"Jobs: {state_counts(map(view.shown_state, jobs))}", table) if is_long else table
+    return folded(f"Jobs: {state_counts(map(view.shown_words, jobs))}", table) if is_long else table
 
 
 def _rank(state: State) -> int:
@@ -153,15 +160,19 @@ def run_summary(view: RunView, result: PipelineResult) -> str:
     sentences += [failure] if failure else []
     if paused := [job.name for job in jobs if job.state is State.PAUSED]:
         sentences += [f"Paused: {_names(paused)}.", *dict.fromkeys(result.queues.values())]
-    culprit = next((job for job in jobs if job.state is run.state and job.verdict), None)
+    culprit = next((job for job in view.required_jobs if job.state is run.state and job.verdict), None)
     if run.state in (State.FAILED, State.ERROR) and culprit and culprit.verdict:
         sentences.append(f"{culprit.name}: {culprit.verdict.summary}")
     elif run.state is State.CANCELLED:
         sentences += ["Comment /bot run to test again."] if run.trigger.pull_request else []
     elif run.state.ended:
+        sentences += ["No required job passed."] if view.passed_on_allowance else []
+        if allowed := [job.name for job in jobs if job.is_allowed_failure]:
+            sentences.append(f"Failed (allowed): {_names(allowed)}.")
         if recorded := [job.name for job in jobs if job.benchmark and not is_compared(job.benchmark)]:
             sentences.append(f"Speed not compared: {_names(recorded)}.")
-        sentences.append(f"Jobs: {state_counts(job.state for job in jobs if job.state is not State.PAUSED)}.")
+        states = (job.state_words for job in jobs if job.state is not State.PAUSED)
+        sentences.append(f"Jobs: {state_counts(states)}.")
     elif not failure:
         waits = Waits(view, time.time())
         reason = next(filter(None, map(waits.in_sgate, jobs)), None)
@@ -176,10 +187,10 @@ def failing_jobs(view: RunView) -> set[str]:
 
 def _failure_so_far(view: RunView) -> str:
     """A sentence on one failure of a run that goes on: a final one if there is any."""
-    for job in view.own_jobs:
+    for job in view.required_jobs:
         if job.state is State.FAILED and job.verdict:
             return f"{job.name} failed: {job.verdict.summary}"
-    early = next(filter(None, (early_failure(view, job) for job in view.own_jobs)), None)
+    early = next(filter(None, (early_failure(view, job) for job in view.required_jobs)), None)
     return _early_summary(early, f" in {early.job.name}") if early else ""
 
 
@@ -202,7 +213,7 @@ def job_summary(view: RunView, job: JobRun, waits: Waits) -> str:
         return f"Run {view.run.id}: passed after a failure ({verdict.category.value})."
     note = job.note or (metrics_text(job.benchmark) if job.benchmark else "")
     why = f"({verdict.category.value}) {verdict.summary}" if verdict else note and f"({note})"
-    return plain(f"Run {view.run.id}: {job.state.value} {why}").strip()
+    return plain(f"Run {view.run.id}: {job.state_words} {why}").strip()
 
 
 def _names(names: list[str]) -> str:

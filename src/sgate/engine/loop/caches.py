@@ -53,7 +53,7 @@ def cache_plan(context: RunContext, attempt: Attempt, definition: Job) -> CacheP
         return replace(plan, only=restored_by(doubt.failed))
     # A bisection's build could get a later commit's code from a cache. A schedule shows what a cache hides.
     is_cold = attempt.without_cache or run.bisection or run.schedule or _failed_tests_last_time(context, job)
-    is_foreign = job.for_base or run.trigger.kind in _QUEUED or (run.schedule and run.params)
+    is_foreign = job.for_base or run.trigger.kind in _QUEUED or (run.params and (run.schedule or run.repo))
     writes = None if run.of_outsider or is_foreign else _scopes(context).own
     return replace(plan, reads=() if is_cold else _readable(context, job), writes=writes)
 

@@ -18,7 +18,7 @@ from sgate.engine.loop.state import RunState
 from sgate.engine.plan.variables import Variables
 from sgate.engine.policy.run import Stop, final_state, reason_to_stop
 from sgate.model.errors import InputError, SgateError, StoreFull
-from sgate.model.run import Attempt, JobRun, Run, RunView
+from sgate.model.run import Attempt, JobRun, Run, RunView, State, rests_on_allowance
 from sgate.protocol import steady
 from sgate.store.store import Store
 
@@ -119,7 +119,8 @@ class Driver:
         run = self._state.run
         if not (self._state.index.unended_count() or self._state.live_allocations or run.is_bisecting):
             state = final_state(self._state.jobs.values(), stop, run.bisection)
-            self._state.put_run(replace(run, state=state, ended=self._context.clock()))
+            partial = run.partial or (state is State.PASSED and rests_on_allowance(self._state.jobs.values()))
+            self._state.put_run(replace(run, state=state, partial=partial, ended=self._context.clock()))
             self._context.variables.forget()
         self._store_changes()
         if stop in (Stop.CANCEL, Stop.TIMEOUT):

@@ -116,9 +116,13 @@ def _says_install(job: Job) -> bool:
 
 
 def _definition_text(job: Job) -> str:
-    """A definition as text, which is equal for a job and the one that builds it at a base."""
+    """A definition as text, which is equal for a job and the one that builds it at a base.
+
+    `allow_failure` is left out, so that an allowed failure still outweighs older passes without that key.
+    """
     needs = tuple(replace(need, job=name_in_file(need.job)) for need in job.needs)
-    return codec.dumps(replace(job, name=name_in_file(job.name), needs=needs, line=0, experiments=False))
+    job = replace(job, name=name_in_file(job.name), needs=needs, line=0)
+    return codec.dumps(replace(job, experiments=False, allow_failure=False))
 
 
 def _source_of(context: RunContext, revision: Revision, setup: Setup) -> list[str]:

@@ -52,8 +52,11 @@ def load_at(
     return (pipeline, dict(params)) if pipeline else load_for_run(path, params, schedule)
 
 
-def with_jobs(bisection: Bisection, jobs: Mapping[str, JobRun]) -> Bisection:
-    """The bisection with the planned jobs that it looks at. Those that others need run as their builds."""
+def with_jobs(bisection: Bisection, jobs: Mapping[str, JobRun], are_named: bool) -> Bisection:
+    """The bisection with the planned jobs that it looks at. Those that others need run as their builds.
+
+    Jobs that may fail have often failed for long. So they count only if named, or if there is no other.
+    """
     request = bisection.request
     due = {name: job.definition for name, job in jobs.items() if job.state is State.PENDING}
     for broken in request.broken:
@@ -66,6 +69,8 @@ def with_jobs(bisection: Bisection, jobs: Mapping[str, JobRun]) -> Bisection:
         return bisection
     if not due:
         raise InputError("No job is selected, or all are paused. Name one with --stage-list.")
+    if not (are_named or request.tests):
+        due = {name: job for name, job in due.items() if jobs[name].is_required} or due
     benchmarks = {name for name, job in due.items() if job.work.benchmark}
     if request.tests:
         left_out = {name for name, job in due.items() if not (job.work.tests or job.work.junit)}

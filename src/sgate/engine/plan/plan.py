@@ -15,10 +15,10 @@ from sgate.engine.plan.changed_jobs import redefined_jobs
 from sgate.engine.plan.permissions import permissions_of
 from sgate.model.bisection import Bisection, BisectRequest
 from sgate.model.errors import InputError
-from sgate.model.job import Job, Pause, Pipeline, Selection
+from sgate.model.job import Job, Pause, Pipeline, Selection, all_needs
 from sgate.model.revision import Base
 from sgate.model.run import JobRun, State, is_all_paused
-from sgate.model.trigger import Trigger
+from sgate.model.trigger import Trigger, TriggerKind
 from sgate.pipeline.load import load_for_run
 from sgate.pipeline.select import select
 from sgate.pipeline.unmatched import unmatched_globs
@@ -61,6 +61,11 @@ class Plan:
     debug_job: str | None
     params: dict[str, str] = field(default_factory=dict)  # those that the options and the schedule set
     bisection: Bisection | None = None
+
+    @property
+    def is_decisive(self) -> bool:
+        """Whether it is sure to give the commit a result: it is whole, and has a job that must pass."""
+        return not self.partial and any(job.is_required and job.state is State.PENDING for job in self.jobs)
 
 
 def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
@@ -110,10 +115,19 @@ def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
     if unmatched := unmatched_globs(pipeline.path, due, lambda: list_files(root), subdir):
         raise InputError("\n".join(f"{pipeline.path}:{line}: {message}" for line, message in unmatched))
     jobs = {name: permissions.confined_run(job) for name, job in jobs.items()}
-    partial = selected.partial or is_all_paused(jobs.values()) or bool(bisection)
-    bisection = bisection and bisecting.with_jobs(bisection, jobs)
+    jobs |= {name: replace(jobs[name], may_fail=True) for name in _may_fail(jobs)}
+    is_variant = bool(params) and options.trigger.kind is TriggerKind.PULL_REQUEST
+    partial = selected.partial or is_all_paused(jobs.values()) or bool(bisection) or is_variant
+    bisection = bisection and bisecting.with_jobs(bisection, jobs, bool(selection.stage_list))
     planned_jobs = tuple(jobs.values())
     return Plan(pipeline, root / subdir, planned_jobs, partial, base, selected.debug_job, params, bisection)
+
+
+def _may_fail(jobs: Mapping[str, JobRun]) -> list[str]:
+    """The jobs with `allow_failure`, less those whose failure would keep a required job from running."""
+    due = (job.definition for job in jobs.values() if job.state is State.PENDING)
+    needed = set(all_needs((job for job in due if not job.allow_failure), lambda name: jobs[name].definition))
+    return [name for name, job in jobs.items() if job.definition.allow_failure and name not in needed]
 
 
 def _base(pipeline: Pipeline, folder: Path, ref: str) -> Base:

@@ -31,15 +31,15 @@ def reason_to_stop(
     allocations: Iterable[Allocation] = (),
 ) -> Stop | None:
     """Why the run must stop now, if it must. Jobs that build a base have no say."""
-    states = {job.state for job in jobs if not job.for_base}
+    own = [job for job in jobs if not job.for_base]
     if cancel_requested:
         return Stop.CANCEL
     late_s = -1 if run.timeout_s is None else now - (run.created + run.timeout_s)
     if late_s >= 0 and late_s >= suspended_s(allocations, run.created, now):
         return Stop.TIMEOUT
-    if run.fail_fast and State.FAILED in states:
+    if run.fail_fast and any(job.is_required and job.state is State.FAILED for job in own):
         return Stop.FAIL_FAST
-    return Stop.UNNEEDED if all(state.ended for state in states) and not run.is_bisecting else None
+    return Stop.UNNEEDED if all(job.state.ended for job in own) and not run.is_bisecting else None
 
 
 def if_blocked(job: JobRun, jobs: Mapping[str, JobRun]) -> JobRun | None:
@@ -59,6 +59,8 @@ def is_ready(job: JobRun, jobs: Mapping[str, JobRun]) -> bool:
 def final_state(jobs: Collection[JobRun], stop: Stop | None, bisection: Bisection | None = None) -> State:
     """The state of a run whose jobs have all ended. It does not pass if pauses left nothing to test.
 
+    Jobs that may fail count only if the run's cancel has ended them.
+
     A bisection passes by reaching an outcome.
     """
     if bisection and bisection.result and bisection.result.outcome is BisectOutcome.UNDECIDED:
@@ -66,7 +68,7 @@ def final_state(jobs: Collection[JobRun], stop: Stop | None, bisection: Bisectio
     states = {job.state for job in jobs if not job.for_base}
     if stop is Stop.CANCEL and State.CANCELLED in states:
         return State.CANCELLED
-    worst = _worst(states)
+    worst = _worst({job.state for job in jobs if job.is_required})
     if worst is State.PASSED and is_all_paused(jobs):
         return State.ERROR
     return State.ERROR if stop is Stop.TIMEOUT and worst is State.CANCELLED else worst

@@ -183,7 +183,7 @@ def _abort_run(store: Store, clusters: Clusters, run_id: int, error: Exception) 
             "The site's `outsiders_cluster` has no account of its own, so outsiders' commits do not run."
         )
         verdict = known(Category.INFRA, "outsiders-account", summary, "Ask sgate's operator.")
-    has_failed = any(job.state is State.FAILED for job in view.own_jobs)
+    has_failed = any(job.state is State.FAILED for job in view.required_jobs)
     store.runs.save(
         replace(view.run, state=State.FAILED if has_failed else State.ERROR, ended=now),
         [replace(job, state=State.ERROR, verdict=verdict, product=None) for job in unfinished],

@@ -52,7 +52,8 @@ def is_compared(report: BenchmarkReport) -> bool:
 
 def unsettled(view: RunView, name: Callable[[str], str] = str) -> str:
     """Sentences on the benchmarks that leave the run in error, which is no fault of the cluster; or empty."""
-    verdicts = {job.name: job.verdict for job in view.own_jobs if job.verdict and job.state is State.ERROR}
+    in_error = (job for job in view.required_jobs if job.state is State.ERROR)
+    verdicts = {job.name: job.verdict for job in in_error if job.verdict}
     kind_of = {job: each.kind for job, each in verdicts.items() if each.category is Category.UNKNOWN}
     return " ".join(
         sentence.format(listed(jobs, _FEW, name))

@@ -46,6 +46,7 @@ def run_heading_json(run: Run) -> dict[str, Any]:
         "ended": iso(run.ended),
         "branch": run.branch,
         "schedule": run.schedule,
+        "params": run.params,
         "origin": _trigger(run.trigger) if run.trigger.by_server else None,
     }
 
@@ -66,6 +67,7 @@ def job_json(view: RunView, job: JobRun, waits: Waits) -> dict[str, Any]:
         "stage": job.definition.stage,
         "cluster": job.cluster,
         "state": view.shown_state(job).value,
+        "allow_failure": job.may_fail,
         "note": job.note or None,
         "verdict": optional_verdict(job.verdict),
         "early_failure": _early_failure(early, waits) if early else None,

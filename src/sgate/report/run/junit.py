@@ -38,6 +38,8 @@ def run_junit(
         if not len(suite) or (_JOB_TAGS.get(job.state, "skipped") and not _is_red(suite)):
             suite.append(_job_case(view, job))
         suite.extend(_metric_cases(job))
+        if job.may_fail:
+            _allow_failures(suite)
     if view.run.state is not State.PASSED and not _is_red(root):
         case = make_case("sgate", "run", None, "error", type=view.run.state.value, message=outcome_text(view))
         SubElement(root, "testsuite", name="sgate").append(case)
@@ -60,6 +62,14 @@ def _written_cases(data: bytes | None) -> list[Element]:
 
 def _is_red(element: Element) -> bool:
     return any(element.find(f".//testcase/{tag}") is not None for tag in ("failure", "error"))
+
+
+def _allow_failures(suite: Element) -> None:
+    """Turn a suite's failures into skips that keep their text, since readers fail a build on any failure."""
+    for red in (*suite.findall("testcase/failure"), *suite.findall("testcase/error")):
+        said = ": ".join(filter(None, ["failed (allowed)", red.get("message")]))
+        red.tag = "skipped"
+        red.attrib |= {"type": "allow_failure", "message": said}
 
 
 def _stored_case(job: JobRun, record: TestRecord) -> Element:

@@ -72,7 +72,7 @@ class LiveTable:
             table.caption = f"and {len(shown) - room} more"
         for job, row in zip(jobs, job_rows(view, jobs, now), strict=True):
             name, state, *rest, remark = map(plain, row)
-            style = _STYLES.get(view.shown_state(job), "dim")
+            style = "yellow" if job.is_allowed_failure else _STYLES.get(view.shown_state(job), "dim")
             alarm = "red" if early_failure(view, job) else ""
             table.add_row(Text(name), Text(state, style), *map(Text, rest), Text(remark, alarm))
         return table

@@ -41,7 +41,7 @@ def run_markdown(view: RunView, now: float) -> str:
 def _failure(jobs: list[JobRun]) -> list[str]:
     job = jobs[0]
     assert job.verdict
-    ending = "passed after a failure" if job.state is State.PASSED else job.state.value
+    ending = "passed after a failure" if job.state is State.PASSED else job.state_words
     names = markdown_text(some_names([job.name for job in jobs]))
     blocks = [f"### {names}: {ending}", verdict_markdown(job.verdict)]
     if job.trials:

@@ -52,7 +52,7 @@ class ProgressLines:
                     self._say_once(key, f"{_name(view, job, attempt)}: {news}")
             if job.state.ended:
                 remark = job.note if job.state not in (State.PASSED, State.FAILED, State.ERROR) else ""
-                self._say_once((job.name, 0), f"{job.name}: {job.state.value}{remark and f' ({remark})'}")
+                self._say_once((job.name, 0), f"{job.name}: {job.state_words}{remark and f' ({remark})'}")
         for news, names in waiting.items():
             for name in names if len(names) <= _MOST_LINES_ALIKE else [listed(names, _MOST_LINES_ALIKE)]:
                 self.notify(f"{name}: {news}")

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 
-from sgate.model.job import PIPELINE_FILE
 from sgate.model.run import Attempt, JobRun, Purpose, Run, RunView, State, TestSummary
 from sgate.model.verdict import Verdict
 from sgate.protocol.durations import format_duration
@@ -18,10 +16,12 @@ from sgate.report.run.attempts import Waits, purpose_text
 from sgate.report.run.benchmark import benchmark_text, metrics_text, unsettled, with_tables
 from sgate.report.run.early_failure import NOT_FINAL, early_failure, early_failures, early_text
 from sgate.report.run.json import log_path
+from sgate.report.run.rerun import rerun_text
 from sgate.report.run.trials import trials_table
 from sgate.report.verdict import verdict_text
 
 HEADINGS = ("job", "state", "nodes", "time", "")
+NOTHING_REQUIRED = "No required job passed, so it does not vouch for the commit."
 _MOST_NAMES = 10
 _Row = tuple[str, str, str, str, str]
 
@@ -35,7 +35,13 @@ def headline(view: RunView) -> str:
     if run.bisection:
         at = f" bisects {range_text(run.bisection)}"
     at += f", for the schedule {run.schedule}" if run.schedule else ""
+    at += f", with {shlex.join(assignments(run))}" if run.params else ""
     return plain(f"Run {run.id} of {run.pipeline}{at}, on cluster {' and '.join(clusters)}")
+
+
+def assignments(run: Run) -> list[str]:
+    """The parameters that the run was given, each as NAME=VALUE."""
+    return [f"{name}={value}" for name, value in run.params.items()]
 
 
 def base_text(run: Run) -> str:
@@ -64,7 +70,7 @@ def _row(view: RunView, job: JobRun, waits: Waits, now: float) -> _Row:
     starts = [attempt.started or attempt.created for attempt in started or live]
     ends = [now if attempt.live else attempt.ended or now for attempt in attempts]
     elapsed = format_duration(max(ends) - min(starts)) if starts else ""
-    return job.name, view.shown_state(job).value, ",".join(nodes), elapsed, _remark(view, job, waits)
+    return job.name, view.shown_words(job), ",".join(nodes), elapsed, _remark(view, job, waits)
 
 
 def run_text(view: RunView, now: float, colour: bool) -> str:
@@ -110,21 +116,8 @@ def failed_alike(view: RunView) -> list[list[JobRun]]:
     alike = defaultdict(list)
     for job in view.own_jobs:
         if job.verdict:
-            alike[job.state, job.verdict.fingerprint, job.verdict.summary].append(job)
-    return list(alike.values())
-
-
-def _rerun_command(run: Run, job: JobRun) -> str:
-    """The `sgate run` command that runs only this job again, with the run's options."""
-    path = os.path.relpath(run.path)
-    words = ["sgate", "run"]
-    if path != PIPELINE_FILE:
-        words.append(run.path if path.startswith("..") else path)
-    words += ["--cluster", run.cluster_flag] if run.cluster_flag else []
-    words += ["--base", run.base.ref] if run.base else []
-    words += ["--schedule", run.schedule] if run.schedule else []
-    words += [word for name, value in run.params.items() for word in ("--param", f"{name}={value}")]
-    return plain(shlex.join([*words, "--stage-list", job.name]))
+            alike[job.state_words, job.verdict.fingerprint, job.verdict.summary].append(job)
+    return sorted(alike.values(), key=lambda jobs: jobs[0].is_allowed_failure)
 
 
 def _remark(view: RunView, job: JobRun, waits: Waits) -> str:
@@ -168,7 +161,7 @@ def _explanation(view: RunView, jobs: list[JobRun], colour: bool) -> list[str]:
     assert job.verdict
     failed = attempt_behind(job.verdict, view.attempts[job.name])
     where = f" on {','.join(failed.nodes)}" if failed and len(jobs) == 1 else ""
-    ending = f"passed after a failure{where}" if job.state is State.PASSED else f"{job.state.value}{where}"
+    ending = f"passed after a failure{where}" if job.state is State.PASSED else f"{job.state_words}{where}"
     names = some_names([job.name for job in jobs])
     lines = [f"{names}: {ending}", *indented(verdict_text(job.verdict, colour))]
     lines += indented("\n".join(map(plain, trials_table(job.trials)))) if job.trials else []
@@ -178,7 +171,7 @@ def _explanation(view: RunView, jobs: list[JobRun], colour: bool) -> list[str]:
             logs += f" --attempt {failed.number}"
         lines.append(plain(f"  Log: {log_path(failed)}  ({logs})"))
     if job.state is not State.PASSED:
-        lines.append(f"  Rerun: {_rerun_command(view.run, job)}")
+        lines.append(f"  Rerun: {rerun_text(view, job)}")
     return lines
 
 
@@ -198,9 +191,15 @@ def verdict_on_log(view: RunView, job: JobRun, attempt: Attempt) -> Verdict | No
 
 
 def job_notes(job: JobRun) -> list[str]:
-    """A job's warnings, and a line that names its flaky tests."""
+    """A job's warnings, a line that names its flaky tests, and why `allow_failure` did not excuse it."""
     flaky = [f"flaky tests: {some_names(list(job.tests.flaky))}"] if job.tests and job.tests.flaky else []
-    return [*job.warnings, *flaky]
+    return [*job.warnings, *flaky, *filter(None, [not_allowed(job)])]
+
+
+def not_allowed(job: JobRun) -> str:
+    """Why a job's failure counts in spite of its `allow_failure`; empty for any other job."""
+    counts = job.is_required and job.definition.allow_failure and job.state in (State.FAILED, State.ERROR)
+    return "allow_failure does not apply, because a required job needs this one." if counts else ""
 
 
 def _notes(view: RunView, job: JobRun, now: float) -> list[str]:
@@ -216,11 +215,11 @@ def _notes(view: RunView, job: JobRun, now: float) -> list[str]:
 
 
 def job_counts(view: RunView) -> str:
-    return state_counts(map(view.shown_state, view.own_jobs))
+    return state_counts(map(view.shown_words, view.own_jobs))
 
 
-def state_counts(states: Iterable[State]) -> str:
-    return ", ".join(f"{count} {state.value}" for state, count in Counter(states).items())
+def state_counts(states: Iterable[str]) -> str:
+    return ", ".join(f"{count} {state}" for state, count in Counter(states).items())
 
 
 def shown_outcome(run: Run) -> str:
@@ -256,6 +255,8 @@ def outcome_text(view: RunView, name: Callable[[str], str] = str) -> str:
         return f"{outcome} Pauses left nothing to test the change. `sgate pause` lists them."
     if run.state is State.ERROR:
         return f"{outcome} {unsettled(view, name) or 'Nothing is known about the change.'}"
+    if view.passed_on_allowance:
+        return f"{outcome} {NOTHING_REQUIRED}"
     if run.partial and run.state is State.PASSED:
         return f"{outcome} Only partly tested: it does not vouch for the commit."
     return outcome
