@@ -8,6 +8,7 @@ from typer import Argument, Option, Typer
 
 from sgate.cli.support.common import AsJson, print_json
 from sgate.report.formatting import columns
+from sgate.report.tests import rate_text
 from sgate.store.store import Store
 
 app = Typer(help="What past runs show about the tests.", no_args_is_help=True)
@@ -38,13 +39,17 @@ def _print(rows: list[dict[str, Any]], as_json: bool, if_none: str) -> None:
     if as_json:
         print_json(tests=rows)
     elif rows:
-        headings = [key.replace("_", " ") for key in rows[0]]
-        print("\n".join(columns([headings, *([_cell(value) for value in row.values()] for row in rows)])))
+        headings = ["flaky in" if key in ("rate", "rates") else key.replace("_", " ") for key in rows[0]]
+        print("\n".join(columns([headings, *([_cell(*each) for each in row.items()] for row in rows)])))
     else:
         print(if_none)
 
 
-def _cell(value: object) -> str:
+def _cell(key: str, value: Any) -> str:
+    if key == "rate":
+        return rate_text(value)
+    if key == "rates":
+        return "; ".join(f"{job}: " * (len(value) > 1) + rate_text(rate) for job, rate in value.items())
     if isinstance(value, list):
         return ", ".join(value)
     return f"{value:.2f}" if isinstance(value, float) else str(value or "")

@@ -1,4 +1,4 @@
-"""The rows of the pages that span many runs: lists of runs and failures, nodes' results, and usage."""
+"""The rows of the pages that span many runs: lists of runs and failures, nodes' and tests' results, usage."""
 
 from __future__ import annotations
 
@@ -61,3 +61,65 @@ class Usage(NamedTuple):
     gpu_s: float
     node_s: float
     wait_s: float
+
+
+@dataclass(frozen=True)
+class UsageFilter:
+    """What the GPU hours are narrowed to. A field that is None matches every attempt."""
+
+    since: float  # from the start of that day in UTC
+    pipeline: str | None = None  # a `Run.history_name`
+    job: str | None = None  # as its pipeline file names it
+    run: int | None = None
+
+
+class Spent(NamedTuple):
+    """The totals of one part of a group's attempts, such as the flakes of one job."""
+
+    group: tuple[str, str | int]
+    part: str
+    attempts: int
+    gpu_s: float
+    node_s: float
+    wait_s: float
+
+
+class Savings(NamedTuple):
+    """What reuse and shared allocations saved and cost. The fields are columns of the table `savings`."""
+
+    reused_jobs: int = 0
+    reused_tests: int = 0  # in jobs that ran
+    reused_gpu_s: float = 0
+    reused_node_s: float = 0
+    spared_waits: int = 0  # the attempts that needed no allocation of their own
+    spared_wait_s: float = 0  # less than 0 if they waited longer than their queues usually take
+    idle_gpu_s: float = 0
+    idle_node_s: float = 0
+    cut_short_gpu_s: float = 0
+    cut_short_node_s: float = 0
+
+
+class TestKey(NamedTuple):
+    """What has one history: a test in one job of one pipeline."""
+
+    pipeline: str  # a `Run.history_name`
+    job: str
+    test: str
+
+
+class FlakeRate(NamedTuple):
+    """In how many runs a job ran a test, and in how many of those it flaked or failed otherwise."""
+
+    runs: int = 0
+    flakes: int = 0
+    failures: int = 0
+    first_run: int | None = None
+    last_run: int | None = None
+
+
+class PastResult(NamedTuple):
+    """A test's result in one run."""
+
+    run: int
+    status: str  # as in `TestRecord`
+    seconds: float

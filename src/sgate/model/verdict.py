@@ -75,6 +75,11 @@ class Verdict:
         """The lines that people see. Verdicts that earlier releases stored have no passages."""
         return self.passages or tuple(sorted(self.evidence, key=lambda cited: cited.line))
 
+    @property
+    def tests(self) -> tuple[str, ...]:
+        """The failed tests that it names, first the one that it is about."""
+        return tuple(dict.fromkeys(filter(None, (self.test, *self.failed_tests))))
+
     def citing(self, other: Verdict) -> Verdict:
         """This verdict with the other's lines of the log."""
         return replace(self, evidence=other.evidence, passages=other.passages)

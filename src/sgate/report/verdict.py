@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from sgate.model.verdict import Category, Evidence, Verdict
@@ -56,9 +56,13 @@ def verdict_text(verdict: Verdict, colour: bool) -> str:
     return "\n".join(lines)
 
 
-def verdict_markdown(verdict: Verdict) -> str:
+def verdict_markdown(verdict: Verdict, test: Callable[[str], str] = markdown_text) -> str:
+    """A verdict as a headline and folded sections. `test` makes the Markdown of a test's name."""
     cause = [f"{markdown_text(label(verdict))}, {_confidence(verdict)}.", ""]
-    cause += [f"- {title}: {markdown_text(value)}" for title, values in _where(verdict) for value in values]
+    for title, values in _where(verdict):
+        cause += [
+            f"- {title}: {(test if value in verdict.tests else markdown_text)(value)}" for value in values
+        ]
     sections = [folded("Root cause", "\n".join(cause).strip("\n"))]
     if verdict.evidence:
         sections.append(folded("Evidence", fenced(numbered(verdict.shown))))

@@ -43,10 +43,10 @@ class Allocations(Tables):
     def usual_wait_s(self, cluster: str, resources: Resources, now: float) -> float | None:
         """The median wait of the last few allocations in the queue that these resources lead to."""
         rows = self._database.execute(
-            """SELECT wait_s FROM allocations WHERE queue = ? AND started > ? AND wait_s IS NOT NULL
-            AND typeof(wait_s) = 'real'
+            """SELECT wait_s FROM allocations WHERE queue = ? AND started BETWEEN ? AND ?
+            AND wait_s IS NOT NULL AND typeof(wait_s) = 'real'
             ORDER BY started DESC LIMIT ?""",
-            *(queue_of(cluster, resources), now - _WAITS_KEPT_S, _WAITS_COUNTED),
+            *(queue_of(cluster, resources), now - _WAITS_KEPT_S, now, _WAITS_COUNTED),
         )
         return float(sorted(rows)[len(rows) // 2][0]) if rows else None
 

@@ -12,12 +12,14 @@ from sgate.protocol import private
 from sgate.store.schema import MIGRATIONS
 
 _MOST_MISSES = 20_000  # unreadable row numbers in a row, after which the rest of a table is given up
+_COUNT_TESTS_ANEW = ("DELETE FROM counted_tests", "DELETE FROM test_totals", "UPDATE runs SET summarised = 0")
 # What makes the loss of a table's rows safe: none may have been the failure that outweighs an older pass.
 _AFTER_LOSS = {
     "jobs": ("UPDATE jobs SET reuse_key = NULL",),
     "attempts": ("UPDATE jobs SET reuse_key = NULL",),
     "runs": ("UPDATE jobs SET reuse_key = NULL",),
     "bot_orders": ("DELETE FROM bot_orders WHERE NOT unsettled", "UPDATE bot_outbox SET rank = 0"),
+    **dict.fromkeys(("test_results", "counted_tests", "test_totals"), _COUNT_TESTS_ANEW),
 }
 _LAST_RUN = """SELECT max(id) FROM (SELECT max(id) AS id FROM runs UNION SELECT max(run) FROM jobs
     UNION SELECT ? UNION SELECT 0) WHERE typeof(id) = 'integer' AND id < 1e7"""

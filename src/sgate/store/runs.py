@@ -13,9 +13,12 @@ from typing import Any
 from sgate.model.errors import InputError, StoreFull
 from sgate.model.run import Attempt, JobRun, Run, RunView, State
 from sgate.protocol import codec
+from sgate.store.allocations import Allocations
 from sgate.store.database import Database, Tables
 from sgate.store.records import JOB, RUN, Records, is_lost, lost_job, lost_run
+from sgate.store.savings import count_savings
 from sgate.store.summaries import count_attempt
+from sgate.store.test_history import TestHistory
 
 # The column `collected`: gc has left the run's files alone, has removed them, or is about to.
 _KEPT, _COLLECTED, _DOOMED = range(3)
@@ -94,16 +97,17 @@ class Runs(Tables):
                     count_attempt(self._database, run, job, attempt)
 
     def catch_up(self) -> None:
-        """Fills in the summaries and the columns beside the records, for runs that release 0.1.0 wrote.
+        """Fills in the summaries and the columns beside the records, for runs from before a migration.
 
-        Such a process may outlive the migration and go on writing records. So a run of its is read when it
-        is first seen, and again once it has ended.
+        A process of 0.1.0 may outlive the migration and go on writing records. So a run of its is read when
+        it is first seen, and again once it has ended.
         """
         sql = "SELECT id, state FROM runs WHERE summarised < 2 AND (NOT summarised OR state != 'running')"
         if not self._database.execute(sql):
             return
         with contextlib.suppress(StoreFull), self._database.transaction():  # gc must get through
-            for run_id, state in self._database.execute(sql):
+            for run_id, state in sorted(self._database.execute(sql)):  # savings rest on earlier runs
+                TestHistory(self._database).catch_up(run_id)
                 if not (view := self.view(run_id)).run.damaged:
                     self._summarise(view)
                 mark = _PARTLY if state == State.RUNNING else _WHOLLY
@@ -119,6 +123,8 @@ class Runs(Tables):
         for job in view.jobs:
             for attempt in () if is_lost(job) else view.attempts[job.name]:
                 count_attempt(self._database, run, job, attempt)
+        if run.state.ended:
+            count_savings(self._database, view, Allocations(self._database).of_run(run.id))
 
     def job(self, run_id: int, name: str) -> JobRun | None:
         rows = self._database.execute(f"SELECT {JOB} FROM jobs WHERE run = ? AND name = ?", run_id, name)

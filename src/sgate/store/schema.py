@@ -229,6 +229,28 @@ _FORMAT_9 = (
     "CREATE INDEX benchmark_commits ON benchmark_points (key, position, hardware, hash, run, passed)",
 )
 
+# Each test's totals, whose hours an attempt's are, and savings. `Runs.catch_up` fills them from every run.
+_FORMAT_10 = (
+    """CREATE TABLE counted_tests (
+        pipeline TEXT, job TEXT, run INTEGER, PRIMARY KEY (pipeline, job, run)) WITHOUT ROWID""",
+    """CREATE TABLE test_totals (
+        pipeline TEXT, job TEXT, test TEXT,
+        runs INTEGER, flakes INTEGER, failures INTEGER, first_run INTEGER, last_run INTEGER,
+        PRIMARY KEY (pipeline, job, test)) WITHOUT ROWID""",
+    # The defaults stay where a record is damaged.
+    "ALTER TABLE counted_attempts ADD COLUMN pipeline TEXT DEFAULT ''",
+    "ALTER TABLE counted_attempts ADD COLUMN name TEXT DEFAULT ''",
+    "ALTER TABLE counted_attempts ADD COLUMN purpose TEXT DEFAULT 'unknown'",
+    "CREATE INDEX attempts_by_day ON counted_attempts (day, pipeline, name, purpose, gpu_s, node_s, wait_s)",
+    """CREATE TABLE savings (
+        run INTEGER, name TEXT, pipeline TEXT, day INTEGER,
+        reused_jobs INTEGER, reused_tests INTEGER, reused_gpu_s REAL, reused_node_s REAL,
+        spared_waits INTEGER, spared_wait_s REAL,
+        idle_gpu_s REAL, idle_node_s REAL, cut_short_gpu_s REAL, cut_short_node_s REAL,
+        PRIMARY KEY (run, name)) WITHOUT ROWID""",
+    "UPDATE runs SET summarised = 0",
+)
+
 OLDEST_FORMAT = 4  # no release wrote a lower one
 # The statements at index N bring a database from format N to format N + 1.
-MIGRATIONS = ((), (), (), _FORMAT_4, _FORMAT_5, _FORMAT_6, _FORMAT_7, _FORMAT_8, _FORMAT_9)
+MIGRATIONS = ((), (), (), _FORMAT_4, _FORMAT_5, _FORMAT_6, _FORMAT_7, _FORMAT_8, _FORMAT_9, _FORMAT_10)

@@ -2,17 +2,26 @@
 
 `usage` adds up the attempts that have ended, by day, cluster, partition and outcome. `node_results` keeps
 each node's latest outcomes. `counted_attempts` says what each attempt has added to `usage`, so that it can
-be taken out when the attempt is counted again. `store.overview` reads the first two.
+be taken out when the attempt is counted again, and whose hours those are and what for.
+`store.overview` and `store.spending` read them.
 """
 
 from __future__ import annotations
 
-from sgate.model.job import ALL_GPUS
+from sgate.model.job import ALL_GPUS, name_in_file
 from sgate.model.run import Attempt, JobRun, Purpose, Run, State
+from sgate.model.verdict import Category
 from sgate.store.database import Database
 
 DAY_S = 86400
 _RESULTS_A_NODE = 30
+_PURPOSES = {  # by outcome. Any other is a failure
+    "passed": "passes",
+    "flaky": "flakes",
+    "experiment": "experiments",
+    "cancelled": "cancelled",
+    **{category.value: "cluster" for category in Category if category.blames_cluster},
+}
 _OF_ATTEMPT = "run = ? AND job = ? AND number = ?"
 _ADD_USAGE = f"""INSERT INTO usage
     SELECT day, cluster, partition, outcome, ?1, ?1 * gpu_s, ?1 * node_s, ?1 * wait_s
@@ -37,9 +46,10 @@ def count_attempt(database: Database, run: Run, job: JobRun, attempt: Attempt) -
     node_s = len(attempt.nodes) * (attempt.ended - started)
     database.execute(_ADD_USAGE, -1, *key)
     database.execute(
-        "INSERT OR REPLACE INTO counted_attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT OR REPLACE INTO counted_attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         *(*key, attempt.ended // DAY_S, job.cluster, str(attempt.partition or ""), outcome),
-        *(node_s * _gpus_a_node(job, attempt), node_s, max(0, started - (attempt.queued_at or 0))),
+        *(node_s * gpus_a_node(job, attempt), node_s, max(0, started - (attempt.queued_at or 0))),
+        *(run.history_name, name_in_file(job.name), _purpose(run, job, outcome)),
     )
     database.execute(_ADD_USAGE, 1, *key)
 
@@ -71,7 +81,14 @@ def _outcome(job: JobRun, attempt: Attempt) -> str:
     return verdict.category.value if verdict else "unknown"
 
 
-def _gpus_a_node(job: JobRun, attempt: Attempt) -> int:
+def _purpose(run: Run, job: JobRun, outcome: str) -> str:
+    """What an attempt's hours went on. A bisection's and a base's are theirs, however the attempt ended."""
+    if run.bisection:
+        return "bisections"
+    return "bases" if job.for_base else _PURPOSES.get(outcome, "failures")
+
+
+def gpus_a_node(job: JobRun, attempt: Attempt) -> int:
     """What the job asked for. For `all`, the most that any of its nodes listed, or else 1."""
     if (gpus := job.definition.resources.gpus) != ALL_GPUS:
         return gpus

@@ -14,6 +14,7 @@ from sgate.model.allocation import Allocation
 from sgate.model.run import UNSTORED_ALLOCATION, Attempt, JobRun, Phase, Purpose, Run, RunView, State
 from sgate.protocol.layout import WorkDir
 from sgate.store.records import lost_job
+from sgate.store.savings import count_savings
 from sgate.store.store import Store
 
 _Attempts = dict[tuple[int, int], Attempt]  # by their job's position in the run, and their number
@@ -112,6 +113,8 @@ class RunState:
                 store.runs.save(self.run, self._changed_jobs.values(), self._changed_attempts.values())
                 store.allocations.save(self.run.id, self._changed_allocations.values())
                 store.allocations.note_durations(self.run.history_name, self._durations)
+                if self.run.state.ended:
+                    count_savings(store.database, self.view(), self.allocations.values())
             self._changed_jobs, self._changed_attempts, self._changed_allocations = {}, {}, {}
             self._stored_changes, self._durations = self.changes, {}
 

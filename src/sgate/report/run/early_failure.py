@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from sgate.model.run import Attempt, JobRun, RunView, State
 from sgate.model.verdict import Verdict
@@ -25,10 +26,14 @@ class EarlyFailure:
     tests: tuple[str, ...]  # those that failed, in all shards that have ended
     live: tuple[Attempt, ...]
     controls: tuple[Attempt, ...] = ()  # those of `live` that try a suspected cache again
+    others: dict[str, str] = field(default_factory=dict)  # by test, the first job that it failed alike in
 
     @property
     def attempt(self) -> Attempt:
         return self.attempts[0]
+
+    def job_of(self, test: str) -> str:
+        return self.others.get(test, self.job.name)
 
     @property
     def awaits(self) -> str:
@@ -109,7 +114,9 @@ def early_failures(view: RunView) -> list[tuple[EarlyFailure, list[str]]]:
     for group in alike.values():
         tests = dict.fromkeys(test for each in group for test in each.tests)
         live = tuple(attempt for each in group[:_MOST_NAMES] for attempt in each.live)
-        groups.append((replace(group[0], tests=tuple(tests), live=live), [each.job.name for each in group]))
+        others = {test: each.job.name for each in reversed(group) for test in each.tests}
+        merged = replace(group[0], tests=tuple(tests), live=live, others=others)
+        groups.append((merged, [each.job.name for each in group]))
     return groups
 
 
@@ -125,13 +132,17 @@ def early_text(failure: EarlyFailure, names: list[str], waits: Waits) -> list[st
     return [plain(line) for line in lines]
 
 
-def early_markdown(failure: EarlyFailure, waits: Waits) -> str:
-    """An early failure as Markdown, without a heading."""
-    verdict = failure.verdict
+def early_markdown(failure: EarlyFailure, waits: Waits, test: Callable[[str], str] = markdown_text) -> str:
+    """An early failure as Markdown, without a heading. `test` makes the Markdown of a test's name."""
+    verdict, tests = failure.verdict, listed(failure.tests, _MOST_NAMES, test)
+    facts = (
+        f"- {title}: {tests if title == 'Failed tests' else markdown_text(value)}"
+        for title, value in failure.facts(waits)
+    )
     blocks = [
         f"**Not final:** {failure.awaits}. The job's verdict will replace this.",
         f"The log alone suggests {markdown_text(label(verdict))}: {markdown_text(verdict.summary)}",
         fenced(numbered(verdict.shown)) if verdict.evidence else "",
-        "\n".join(f"- {title}: {markdown_text(value)}" for title, value in failure.facts(waits)),
+        "\n".join(facts),
     ]
     return "\n\n".join(filter(None, blocks))
