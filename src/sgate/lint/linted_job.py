@@ -22,6 +22,15 @@ from sgate.yamlfile.node import Table, YamlNode
 
 _MAX_READ_BYTES = 2 << 20  # the server lints strangers' files
 
+# What comes before the arguments of each key of `tests`.
+_TEST_PROGRAMS = {
+    "pytest": "pytest ",
+    "gtest": "",
+    "ctest": "ctest ",
+    "meson": "meson test -C ",
+    "automake": "make check -C ",
+}
+
 
 class JobScript(NamedTuple):
     """One of a job's shell scripts, with where and how it runs."""
@@ -144,7 +153,7 @@ class LintedJob:
         if tests.list_run:
             yield JobScript("list", self._script(node.at("list", "run")))
         launcher = f"{tests.launcher.strip()} " if tests.launcher else ""
-        program = "" if tests.runner == "gtest" else f"{tests.runner} "
+        program = _TEST_PROGRAMS[tests.runner]
         starts = [(0, node.at("launcher").line)] * bool(launcher)
         starts.append((len(launcher.encode()), node.at(tests.runner).line))
         yield JobScript("tests", Script(launcher + program + tests.args, tuple(starts)), ranks=tests.ranks)

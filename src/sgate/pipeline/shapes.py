@@ -257,6 +257,8 @@ class TestsShape(Shape):
     pytest: str | None = None
     gtest: Text | None = None
     ctest: Text | None = None
+    meson: Text | None = None
+    automake: Text | None = None
     shards: Count = 1
     list: Annotated[ListShape, short_for("file")] | None = None
     waives: Line | None = None

@@ -181,11 +181,17 @@ def _checks(written: list[CheckShape] | None, node: YamlNode) -> tuple[Preflight
 
 
 def _tests(tests: TestsShape, node: YamlNode) -> TestSettings:
-    runner = _only_one(tests, ("pytest", "gtest", "ctest"), "'tests'", node)
+    runner = _only_one(tests, ("pytest", "gtest", "ctest", "meson", "automake"), "'tests'", node)
     if tests.list:
         _only_one(tests.list, ("file", "run"), "'list'", node.at("list"))
     if tests.launcher and tests.ranks:
         node.at("launcher").error("'launcher' and 'ranks' both start the processes. Keep one of them.")
+    if tests.ranks and runner in ("meson", "automake"):
+        fix = "Remove it, and let the tests start their own ranks."
+        node.at("ranks").error(f"With 'ranks', each would run '{runner}' in the same build folder. {fix}")
+    if tests.shards > 1 and runner == "automake":
+        fix = "Remove 'shards'. To run tests side by side, add -j to make's arguments."
+        node.at("shards").error(f"Automake's tests may count on their order, so they take one shard. {fix}")
     return TestSettings(
         runner=runner,
         args=getattr(tests, runner) or "",

@@ -17,7 +17,7 @@ STEP_FAILURE = "step"  # the `kind` of a probe's failure in a step, before any t
 class TestSettings:
     """A job's `tests` key, as the pipeline file gives it."""
 
-    runner: str  # "pytest", "gtest" or "ctest"
+    runner: str  # "pytest", "gtest", "ctest", "meson" or "automake"
     args: str  # shell words, as written
     shards: int = 1
     list_file: str | None = None

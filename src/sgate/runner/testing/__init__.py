@@ -1,4 +1,4 @@
-"""Runs a job's `tests` (pytest, GoogleTest or CTest), and reads the files that its `junit` key names.
+"""Runs a job's `tests` with their own framework, and reads the files that its `junit` key names.
 
 Start at `run.run_tests`. An `Executor` takes batches of tests from a `BatchProvider`, usually a `Shard` of
 the job's queue, and has a `Framework` run them in one `FrameworkProcess` after another.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Callable
 from dataclasses import replace
 
 from sgate.protocol.log_format import TESTS_TAG
@@ -12,12 +13,21 @@ from sgate.protocol.testing.records import TestReport, TestSettings, TestSpec
 from sgate.runner.failure import Failed
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor, Framework
+from sgate.runner.testing.frameworks.automake import Automake
 from sgate.runner.testing.frameworks.ctest import CTest
 from sgate.runner.testing.frameworks.gtest import GTest
+from sgate.runner.testing.frameworks.meson import Meson
 from sgate.runner.testing.frameworks.pytest import Pytest
 from sgate.runner.testing.inputs import TestInputs
 from sgate.runner.testing.report import name_failures, report_on
 from sgate.runner.testing.sharding.shard import Shard
+
+_ADAPTERS: dict[str, Callable[[Session, TestSettings], Framework]] = {
+    "gtest": GTest,
+    "ctest": CTest,
+    "meson": Meson,
+    "automake": Automake,
+}
 
 
 def run_tests(session: Session) -> None:
@@ -52,7 +62,7 @@ def framework_for(session: Session, settings: TestSettings, *, rerun: bool) -> F
     """The adapter for the job's framework. `rerun` says that only a part of the suite is run again."""
     if settings.runner == "pytest":
         return Pytest(session, settings, rerun=rerun)
-    return GTest(session, settings) if settings.runner == "gtest" else CTest(session, settings)
+    return _ADAPTERS[settings.runner](session, settings)
 
 
 def _run_shard(session: Session, executor: Executor, shard: Shard) -> None:

@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import math
 import re
 import shlex
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Collection
-from dataclasses import replace
 from typing import Any, NamedTuple
 
-from sgate.protocol.log_format import TESTS_TAG
 from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
-from sgate.runner.testing.failure_text import gist
-from sgate.runner.testing.frameworks.shell import quoted, words
+from sgate.runner.testing.frameworks.own_timeouts import OwnTimeouts
+from sgate.runner.testing.frameworks.programs import failed_program
+from sgate.runner.testing.frameworks.shell import in_folder, quoted, words
 from sgate.runner.testing.listing import read_listing
 from sgate.runner.testing.process import FrameworkProcess
-from sgate.runner.testing.sharding.locks import hold_locks
+from sgate.runner.testing.sharding.locks import hold_locks_of
 from sgate.runner.testing.suite import SERIAL_LOCK, CollectedTest
 
 PATTERN_CHARS = 8000  # CMake refuses a regular expression that compiles to over 32 KB
 MESSAGE_LINES = 200
 FAILURE_CODES = (8,)
 TIMEOUT_SLACK_S = 3  # lets ctest stop a test itself, and so go on to its fixtures' clean-up
-MOST_RERUNS = 2  # of a test whose timeout counted suspended time
 _NO_TIMEOUT_S = 10_000_000
 _FIXTURES = ("FIXTURES_SETUP", "FIXTURES_REQUIRED", "FIXTURES_CLEANUP")
 _START = re.compile(r"\bStart +(?P<number>\d+): (?P<test>.*?)(?: \(run \d+/\d+\))?$")
@@ -44,7 +41,7 @@ class CTest:
         self._settings = settings
         self._depends: dict[str, list[str]] = {}
         self._locks: dict[str, tuple[str, ...]] = {}
-        self._reruns: Counter[str] = Counter()
+        self._timeouts = OwnTimeouts(session)
 
     def run(self, process: FrameworkProcess, executor: Executor) -> None:
         if executor.suite is None and not self._collect(process, executor):
@@ -57,29 +54,21 @@ class CTest:
             needed = [other for other in self._depends.get(test, ()) if other in self._depends]
             tests += [other for other in needed if not executor.handed_out(other) and other not in tests]
         process.may_stop_early = True  # --stop-on-failure
-        # ctest's own timeouts count the time for which the job was suspended.
-        while self._run_once(process, tests, whole).was_unfair and process.exit_code in FAILURE_CODES:
-            process.record_results()
-            if not (tests := process.unfinished()):
-                break
-            whole = False
-            self._session.note(TESTS_TAG, "A test timed out while the job was suspended, so it runs again.")
-        process.close(FAILURE_CODES)
+        self._timeouts.run(
+            process, tests, lambda due: self._run_once(process, due, whole and due is tests), FAILURE_CODES
+        )
 
-    def _run_once(self, process: FrameworkProcess, tests: list[str], whole: bool) -> _Output:
+    def _run_once(self, process: FrameworkProcess, tests: list[str], whole: bool) -> None:
         names = "|".join(re.sub(r"[][\\^$.|?*+()]", r"\\\g<0>", test) for test in tests)
         flags = "--output-on-failure" + ("" if whole else f" -R {shlex.quote(f'^({names})$')}")
         timeout_s = max(process.timeout_s(test) or math.inf for test in tests)
         if timeout_s < math.inf:
             # In a job that gets suspended, the runner's own clock is the better judge.
-            flags += f" --timeout {_NO_TIMEOUT_S}" if self._reruns else f" --timeout {timeout_s:g}"
-        output = _Output(process, self._depends, self._reruns)
-        locks = {lock for test in tests for lock in self._locks.get(test, ())}
-        may_clash = self._locks and self._settings.shards > 1
-        with hold_locks(self._session, locks) if may_clash else contextlib.nullcontext():
+            flags += f" --timeout {_NO_TIMEOUT_S}" if self._timeouts.reruns else f" --timeout {timeout_s:g}"
+        output = _Output(process, self._depends, self._timeouts)
+        with hold_locks_of(self._session, self._settings, self._locks, tests):
             process.run(self._script(flags), output.read, slack_s=TIMEOUT_SLACK_S)
         output.flush()
-        return output
 
     def _collect(self, process: FrameworkProcess, executor: Executor) -> bool:
         """List the tests for the executor. Returns whether that worked; if not, the process is closed."""
@@ -107,8 +96,7 @@ class CTest:
 
     def _script(self, flags: str, *, launched: bool = True) -> str:
         launcher = words(self._settings.launcher) if launched else ""
-        enter = f'set -- {words(self._settings.args)}\ncd "$1"\nshift'
-        return f'{enter}\n{launcher} ctest "$@" {flags}'
+        return f'{in_folder(self._settings.args)}\n{launcher} ctest "$@" {flags}'
 
 
 def _case(test: str, own: dict[str, Any]) -> CollectedTest:
@@ -131,13 +119,12 @@ class _FailedTest(NamedTuple):
 class _Output:
     """Parses what ctest prints, line by line, into the starts and ends of tests."""
 
-    def __init__(self, process: FrameworkProcess, tests: Collection[str], reruns: Counter[str]) -> None:
-        self._reruns = reruns
+    def __init__(self, process: FrameworkProcess, tests: Collection[str], timeouts: OwnTimeouts) -> None:
+        self._timeouts = timeouts
         self._process = process
         self._tests = tests
         self._names: dict[str, str] = {}  # by ctest's number
         self._failed: dict[int, _FailedTest] = {}  # by rank: the output follows the result
-        self.was_unfair = False  # a test ran out of time during a suspension, and has no result
 
     def read(self, rank: int, line: str) -> None:
         start, end = (None, None) if _RELAYED.match(line) else (_START.search(line), _END.search(line))
@@ -156,12 +143,9 @@ class _Output:
         elif end and end["number"] in self._names:
             test = self._names[end["number"]]
             result = _result(test, end["rest"].removeprefix(test).lstrip(" .*"), float(end["seconds"] or 0))
-            may_run_again = result.kind == "hang" and self._reruns[test] < MOST_RERUNS
-            if may_run_again and self._process.tracker.lacked_time(result):
-                self._reruns[test] += 1
-                self._process.tracker.forget(test)
-                self.was_unfair = True
-            elif result.status is TestStatus.FAILED:
+            if self._timeouts.excuses(self._process, result):
+                return
+            if result.status is TestStatus.FAILED:
                 self._failed[rank] = _FailedTest(end["number"], result, deque(maxlen=MESSAGE_LINES))
             else:
                 self._process.tracker.end(result)
@@ -177,9 +161,8 @@ class _Output:
                 self._process.error = f"failed in {result.test}, which its tests need"
             # The result's line goes on in the next when it quotes a regular expression.
             text = re.sub(r"^\] +[\d.]+ sec", "", "\n".join(printed)).strip()
-            signature = f"{result.signature}: {gist(text)}".rstrip(": ")
-            message = f"{result.signature}\n{text}"
-            self._process.tracker.end(replace(result, message=message, signature=signature))
+            failure = failed_program(result.test, result.seconds, result.signature, text, result.kind)
+            self._process.tracker.end(failure)
 
 
 def _result(test: str, printed: str, seconds: float) -> TestResult:

@@ -29,3 +29,8 @@ def last_command(*parts: str | None) -> str:
 def quoted(session: Session, path: Path) -> str:
     """A path in the workspace or the exchange folder, quoted and as the job's container sees it."""
     return shlex.quote(session.inside(path))
+
+
+def in_folder(args: str) -> str:
+    """Lines that enter the folder which the first of the words names, and leave the others in `"$@"`."""
+    return f'set -- {words(args)}\ncd "$1"\nshift'

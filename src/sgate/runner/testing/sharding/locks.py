@@ -1,4 +1,4 @@
-"""Upholds CTest's RUN_SERIAL and RESOURCE_LOCK between the shards of a job that share a node."""
+"""Upholds tests' locks, such as CTest's RUN_SERIAL and RESOURCE_LOCK, between a job's shards on one node."""
 
 from __future__ import annotations
 
@@ -6,16 +6,26 @@ import contextlib
 import fcntl
 import hashlib
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from sgate.protocol.locks import CURE
 from sgate.protocol.log_format import TESTS_TAG
 from sgate.protocol.testing.queue import Queue
+from sgate.protocol.testing.records import TestSettings
 from sgate.runner.session import Session
 from sgate.runner.testing.suite import SERIAL_LOCK
 
 TRY_EVERY_S = 0.2
-_WAITING = "Waiting for another shard on this node, for RUN_SERIAL or RESOURCE_LOCK."
+_WAITING = "Waiting for another shard on this node, for a test that runs alone or holds a lock."
+
+
+def hold_locks_of(
+    session: Session, settings: TestSettings, locks: Mapping[str, Collection[str]], tests: Collection[str]
+) -> contextlib.AbstractContextManager[None]:
+    """Hold the locks of these tests, if shards may clash. `locks` has those of the whole suite, by test."""
+    if not locks or settings.shards == 1:
+        return contextlib.nullcontext()
+    return hold_locks(session, {lock for test in tests for lock in locks.get(test, ())})
 
 
 @contextlib.contextmanager

@@ -85,7 +85,7 @@ class Shard(BatchProvider):
         self._isolated = suite.listed.isolated
         plain = [case for case in suite.cases if case.test in runnable and case.test not in self._waived]
         reused = {result.test for result in self._plan.settled if result.status is TestStatus.REUSED}
-        self._skips = HeldSkips(plain, reused, share_process=self._settings.runner != "ctest")
+        self._skips = HeldSkips(plain, reused, share_process=self._settings.runner in ("pytest", "gtest"))
         self._order = {case.test: position for position, case in enumerate(plain)}
         self._batches = self._take_all(plain)
         return self._waived
@@ -181,8 +181,8 @@ class Shard(BatchProvider):
         group_of = dependency_groups(cases)
         if self._plan.open_at and self._queue.author() == self._attempt:
             (order,) = make_batches(cases, {}, 1, self._isolated)
-            # Each `ctest` sets its fixtures up anew.
-            together = group_of if self._settings.runner == "ctest" else {}
+            # Each `ctest` sets its fixtures up anew, and so it is with Meson.
+            together = {} if self._settings.runner in ("pytest", "gtest") else group_of
             yield from take_in_order(self._queue, self._plan, self._attempt, order, together)
         wait_for_head_start(self._session, self._queue, self._plan)
         while tests := self._queue.take(self._plan, self._attempt):

@@ -25,7 +25,7 @@ class HeldSkips:
     ) -> None:
         """`cases` are what a plain run would run, in order.
 
-        `share_process` is false under CTest, whose tests have only the workspace in common.
+        `share_process` is false for tests that are programs, as CTest's, with only the workspace in common.
         """
         self._cases = cases
         self._share_process = share_process

@@ -1,0 +1,167 @@
+"""The adapter for Automake: one `make -k check`, followed through `automake_hooks`. It needs no Python."""
+
+from __future__ import annotations
+
+import math
+import os
+import posixpath
+import re
+from pathlib import Path
+
+from sgate.protocol.log_format import TESTS_TAG
+from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
+from sgate.runner.session import Session
+from sgate.runner.testing.executor import Executor
+from sgate.runner.testing.frameworks.automake_hooks import FILES, MAKEFILE
+from sgate.runner.testing.frameworks.events import EventFile
+from sgate.runner.testing.frameworks.programs import failed_program, skipped_program
+from sgate.runner.testing.frameworks.shell import in_folder, quoted, words
+from sgate.runner.testing.process import FrameworkProcess
+from sgate.runner.testing.suite import CollectedTest
+
+OUTPUT_BYTES = 20_000
+HUNG_LINES = 30
+_BAD = ("ERROR", "FAIL", "XPASS")
+# How a test's output ends: in the driver's line, or in the serial harness's line and its summary.
+_TRAILER = re.compile(
+    r"(?:X?PASS|X?FAIL|SKIP|ERROR)"
+    r"(?: \S+ \(exit status: (?P<code>\d+)\)|: \S+\n=+\n(?:.*\n){1,3}=+(?:\n.*)?)$"
+)
+
+
+class Automake:
+    """Lists the tests of all folders by a dry run, and runs each batch in a `make check` of its own."""
+
+    def __init__(self, session: Session, settings: TestSettings) -> None:
+        self._session = session
+        self._settings = settings
+        self._names: dict[str, str] = {}  # by key
+        self._hung: set[str] = set()  # those that ran only because another test needs them
+        self._folder = session.exchange / "automake"
+        self._folder.mkdir(exist_ok=True)
+        for name, text in FILES.items():
+            (self._folder / name).write_text(text)
+
+    def run(self, process: FrameworkProcess, executor: Executor) -> None:
+        if executor.suite is None and not self._collect(process, executor):
+            return
+        if not executor.give(process, math.inf):
+            return
+        unwanted = {key: test for key, test in self._names.items() if test not in process.given}
+        barred = [key for key, test in unwanted.items() if executor.handed_out(test) or test in self._hung]
+        for name, keys in (("unwanted", list(unwanted)), ("barred", barred)):
+            (self._folder / name).write_bytes(b"".join(os.fsencode(f"{key}\n") for key in keys))
+        check = _Check(self._session, process, self._names, self._events())
+        process.run(self._script(f"{words(self._settings.launcher)} make -k", "check"), poll=check.poll)
+        self._hung.update(process.tracker.running_s().keys() - process.given.keys())
+        process.error = check.finish()
+        process.close()
+
+    def _collect(self, process: FrameworkProcess, executor: Executor) -> bool:
+        """List the tests for the executor. Returns whether that worked; if not, the process is closed."""
+        (self._folder / "unwanted").unlink(missing_ok=True)
+        events = self._events()
+        # A dry run fails on a library that another folder has yet to build.
+        build = 'pwd -P >"$SGATE_CHECK/top"\nmake "$@" all\nmake -n'
+        process.run(self._script(build, "check >/dev/null"))
+        if process.exit_code != 0:
+            process.close()
+            return False
+        top = os.fsdecode((self._folder / "top").read_bytes()).removesuffix("\n")
+        for line in events.new_lines():
+            _, folder, target, test, _ = os.fsdecode(line).split("\t")
+            name = posixpath.relpath(posixpath.join(folder, test), top)
+            self._names[f"{folder}\t{target}"] = os.fsencode(name).decode(errors="replace")
+        # They share files and count on their order, and nothing in a makefile need say so.
+        tests = dict.fromkeys(self._names.values())
+        executor.collected([CollectedTest(test, "make", dependency_keys=("make",)) for test in tests])
+        return True
+
+    def _events(self) -> EventFile:
+        return EventFile(self._folder / "events", "Automake's list of tests")
+
+    def _script(self, make: str, goal: str) -> str:
+        lines = [
+            in_folder(self._settings.args),
+            f"export SGATE_CHECK={quoted(self._session, self._folder)}",
+            f'export MAKEFILES="${{MAKEFILES:-}} {MAKEFILE}"',  # found by -I, since a path may have spaces
+            f'{make} -I "$SGATE_CHECK" "$@" {goal}',
+        ]
+        return "\n".join(lines)
+
+
+class _Check:
+    """Turns the events of one `make check` into the starts and ends of tests."""
+
+    def __init__(
+        self, session: Session, process: FrameworkProcess, names: dict[str, str], events: EventFile
+    ) -> None:
+        self._session = session
+        self._process = process
+        self._names = names
+        self._events = events
+        self._logs: dict[str, Path] = {}  # of the running tests
+        self._so_far: dict[str, str] = {}  # their output: a driver that is stopped deletes its log
+        self._failed_folders: set[str] = set()
+        self._error: str | None = None
+
+    def poll(self) -> None:
+        for line in self._events.new_lines():
+            event, folder, target, first, second = os.fsdecode(line).split("\t")
+            test = self._names.get(f"{folder}\t{target}")
+            if event == "failed":
+                if folder not in self._failed_folders:
+                    self._error = f"failed outside its tests, in the folder {posixpath.basename(folder)}"
+            elif test is None:
+                self._error = f"ran {target}, which `make -n check` does not list"
+            elif event == "start":
+                self._logs[test] = self._outside(first)
+                self._process.tracker.start(test)
+            else:
+                self._end(test, folder, int(first), second.split())
+        for test, log in self._logs.items():
+            self._so_far[test] = _end_of(log) or self._so_far.get(test, "")
+
+    def finish(self) -> str | None:
+        """Show the output of the tests that were stopped. Returns what went wrong outside the tests."""
+        for test in self._logs:
+            for line in self._so_far[test].splitlines()[-HUNG_LINES:]:
+                self._session.note(TESTS_TAG, f"{test}: {line}")
+        return None if self._logs else self._error
+
+    def _end(self, test: str, folder: str, code: int, results: list[str]) -> None:
+        output = _end_of(self._logs.pop(test)) if test in self._logs else ""
+        self._so_far.pop(test, None)
+        result = _result(test, self._process.tracker.running_s().get(test, 0), code, results, output)
+        if result.status is TestStatus.FAILED:
+            self._failed_folders.add(folder)
+        self._process.tracker.end(result)
+
+    def _outside(self, path: str) -> Path:
+        """A path in the job's container, as the runner sees it."""
+        for root in (self._session.exchange, self._session.workspace):
+            if path.startswith(inside := f"{self._session.inside(root)}/"):
+                return root / path.removeprefix(inside)
+        return Path(path)
+
+
+def _end_of(log: Path) -> str:
+    try:
+        with open(log, "rb") as file:
+            file.seek(max(os.fstat(file.fileno()).st_size - OUTPUT_BYTES, 0))
+            return file.read(OUTPUT_BYTES).decode(errors="replace").strip()
+    except OSError:
+        return ""
+
+
+def _result(test: str, seconds: float, code: int, results: list[str], output: str) -> TestResult:
+    """One result for a program, which under TAP has many."""
+    trailer = _TRAILER.search(output)
+    printed = output[: trailer.start()].strip() if trailer else output
+    if how := next((word for word in _BAD if word in results), "FAIL" if code else ""):
+        status = int((trailer and trailer["code"]) or 0)
+        how += f", exit status {status}" if status else ""
+        return failed_program(test, seconds, how, printed, "crash" if status > 128 else "test")
+    if {"PASS", "XFAIL"}.isdisjoint(results):
+        return skipped_program(test, seconds, printed)
+    return TestResult(test, TestStatus.PASSED, seconds)

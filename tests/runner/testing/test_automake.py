@@ -1,0 +1,136 @@
+import shutil
+import subprocess
+
+import pytest
+
+from sgate.protocol.work import Step
+from tests.runner.testing.jobs import Job
+from tests.support.tools import require
+
+pytestmark = pytest.mark.slow
+
+SOURCE = {
+    "configure.ac": """
+AC_INIT([sample], [1])
+AM_INIT_AUTOMAKE([foreign])
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
+AC_CONFIG_FILES([Makefile first/Makefile serial/Makefile last/Makefile])
+AC_OUTPUT
+""",
+    "Makefile.am": "SUBDIRS = first serial last\ncheck: $(EXTRA)\nbroken:\n\tfalse\n",
+    "first/Makefile.am": """
+TEST_EXTENSIONS = .sh .tap
+SH_LOG_COMPILER = $(SHELL)
+TAP_LOG_DRIVER = env AM_TAP_AWK=awk $(SHELL) $(top_srcdir)/tap-driver.sh
+TESTS = read.sh write.sh fails.sh crashes.sh hard.sh skips.sh known.sh mended.sh good.tap bad.tap hangs.sh
+XFAIL_TESTS = known.sh mended.sh
+read.log: write.log
+""",
+    "first/read.sh": "test -f data",
+    "first/write.sh": "touch data",
+    "first/fails.sh": "echo wrong answer; exit 1",
+    "first/crashes.sh": "kill -SEGV $$",
+    "first/hard.sh": "exit 99",
+    "first/skips.sh": "echo no GPU; exit 77",
+    "first/known.sh": "false",
+    "first/mended.sh": "true",
+    "first/good.tap": "echo 1..2; echo ok 1; echo 'ok 2 # SKIP'",
+    "first/bad.tap": "echo 1..2; echo ok 1; echo not ok 2 sum",
+    "first/hangs.sh": 'test -z "$HANG" || { echo waiting for a peer; sleep 600; }',
+    "serial/Makefile.am": """
+AUTOMAKE_OPTIONS = serial-tests
+TESTS = lies skips known nested
+XFAIL_TESTS = known
+check-local:
+\t@echo hook >> "$$MARKS"; test -z "$(HOOK)" || { echo the hook failed; false; }
+""",
+    "serial/lies": "echo PASS: lies; exit 1",
+    "serial/skips": "exit 77",
+    "serial/known": "false",
+    "serial/nested": "make -C ../last check && grep -q PASS ../last/made.trs",
+    "last/Makefile.am": """
+check_SCRIPTS = made
+TESTS = made
+made:
+\t$(BUILD) true && printf '#!/bin/sh\\n' > $@ && chmod +x $@
+""",
+}
+FIRST = {"read.sh": "passed", "write.sh": "passed", "fails.sh": "test", "crashes.sh": "crash"}
+FIRST |= {"hard.sh": "test", "skips.sh": "skipped", "known.sh": "passed", "mended.sh": "test"}
+FIRST |= {"good.tap": "passed", "bad.tap": "test", "hangs.sh": "passed"}
+ALL = {f"first/{test}": status for test, status in FIRST.items()} | {"last/made": "passed"}
+ALL |= {"serial/lies": "test", "serial/skips": "skipped", "serial/known": "passed"}
+ALL |= {"serial/nested": "passed", "serial/check-local": "passed"}
+
+
+@pytest.fixture(scope="module")
+def build(tmp_path_factory):
+    """A configured folder, made once since that takes seconds. Its sources lie beside it."""
+    require("autoreconf", "automake", "make")
+    source = tmp_path_factory.mktemp("automake")
+    for path, text in SOURCE.items():
+        (source / path).parent.mkdir(exist_ok=True)
+        (source / path).write_text(text if path.endswith((".am", ".ac")) else f"#!/bin/sh\n{text}\n")
+        (source / path).chmod(0o755)
+    script = 'autoreconf -i && mkdir build && cd build && "$OLDPWD/configure"'
+    subprocess.run(["bash", "-c", script], cwd=source, check=True, capture_output=True)
+    yield source / "build"
+    shutil.rmtree(source)
+
+
+@pytest.fixture
+def automake(attempts, build):
+    def job(args="", listed=None, waives="", before="", **tests):
+        files = {"list": listed or "*", "waives": waives}
+        tests = {"runner": "automake", "args": f"'my build' {args}", "waives": "waives", **tests}
+        step = Step("configure", f"cp -a {build} 'my build'\ncd 'my build'\n{before}")
+        return Job(attempts, files, tests=tests | {"list_file": listed and "list"}, steps=(step,))
+
+    return job
+
+
+@pytest.mark.parametrize("args", ["", "-j 4 AM_COLOR_TESTS=always"])
+def test_each_test_of_each_folder_gets_its_result(automake, args):
+    job = automake(args)
+    assert job.run().tests.fault is None
+    assert job.statuses() == ALL
+    assert job.outcomes()["first/fails.sh"].signature == "FAIL, exit status 1: wrong answer"
+    assert job.outcomes()["serial/lies"].signature == "FAIL: PASS: lies"
+    assert "sum" in job.outcomes()["first/bad.tap"].signature
+    assert job.outcomes()["first/skips.sh"].message == "no GPU"
+    assert job.marked() == ["hook"]
+
+
+def test_a_list_runs_its_tests_and_what_they_need_and_no_stale_result_counts(automake):
+    stale = "cd first; for t in write fails; do touch $t.log; echo :test-result: PASS > $t.trs; done"
+    job = automake("RECHECK_LOGS=", "first/read.sh\nfirst/fails.sh\nserial/known", before=stale)
+    assert job.run().tests.fault is None
+    tests = ("first/read.sh", "first/write.sh", "first/fails.sh", "serial/known")
+    assert job.statuses() == {test: ALL[test] for test in tests}
+    assert job.marked() == []
+
+
+def test_a_waived_test_does_not_run_even_for_another(automake):
+    job = automake(listed="first/read.sh\nfirst/write.sh", waives="first/write.sh SKIP")
+    assert job.run().tests.fault is None
+    assert job.statuses() == {"first/read.sh": "test", "first/write.sh": "waived"}
+
+
+def test_a_failed_hook_is_a_failed_test(automake):
+    job = automake("HOOK=1", "serial/check-local\nlast")
+    assert job.run().tests.failed == ("serial/check-local",)
+    assert "the hook failed" in job.outcomes()["serial/check-local"].signature
+
+
+@pytest.mark.parametrize("args", ["EXTRA=broken", "BUILD=false"])
+def test_what_else_fails_in_make_check_fails_the_job_beside_a_failed_test(automake, args):
+    job = automake(args, "first/fails.sh\nlast")
+    report = job.run().tests
+    assert report.failed == ("first/fails.sh",)
+    assert "exited with code 2" in report.fault
+
+
+def test_a_test_that_hangs_fails_by_name_and_the_rest_go_on(automake):
+    job = automake("HANG=1", "first/hangs.sh TIMEOUT (0.03)\nlast")
+    assert job.run().tests.fault is None
+    assert job.statuses() == {"first/hangs.sh": "hang", "last/made": "passed"}
