@@ -54,14 +54,38 @@ def test_a_search_in_parts_finds_each_line_once(log, monkeypatch, content, text,
     while first:
         part = search(log, Index(), text, first, most, budget_s, True)
         found, first = found + part.lines, part.resume_at
-    assert found == [line for line in numbered(content, True) if text.lower() in line[1].lower()]
+    shown = numbered(content.decode(errors="replace").encode(), True)
+    assert found == [line for line in shown if text.lower() in line[1].lower()]
 
 
-def test_a_number_is_not_found_in_the_stamp_but_a_time_is(log, monkeypatch):
-    monkeypatch.setattr(log_lines, "STRIDE_BYTES", 400)
-    log.write_text("2026-01-31T12:57:00.000Z [make] one\n2026-01-31T12:57:01.000Z [make] job 57\n")
-    found = [search(log, Index(), text, 1, 9, 60, True).lines for text in (b"57", b"12:57")]
-    assert [[number for number, _, _ in lines] for lines in found] == [[2], [1, 2]]
+@pytest.mark.parametrize(
+    ("line", "text", "is_found"),
+    [
+        ("job 57", "57", True),
+        ("job", "57", False),
+        ("job", "12:57", False),
+        ("job", "make", False),
+        ("job", "] job", False),
+        ("[make] job", "[make] job", True),
+        ("2026-01-31T12:57:00.000Z [inner] job", "12:57", True),
+        ("\x1b[31mFAILED\x1b[0m warmup", "failed warmup", True),
+        ("\x1b[31mFAILED\x1b[0m warmup", "31m", False),
+        ("^[[31mFAILED^[[0m warmup", "failed warmup", True),
+        ("\x1b]8;;file:///a.c\x07a.c\x1b]8;;\x07:3", "a.c:3", True),
+        ("FAILED\x00\x08 warmup", "failed warmup", True),
+        ("cafe\u0301\xa0open", "caf\xe9 open", True),
+        pytest.param("\x1b[0m." * 3000 + "a\x1b[0mb", "ab", True, id="long"),
+        pytest.param("." * 3000 + "make", "make", True, id="long, and in the tag"),
+    ],
+)
+def test_a_search_sees_the_shown_text_without_time_and_tag(log, monkeypatch, line, text, is_found):
+    monkeypatch.setattr(log_lines, "STRIDE_BYTES", 1 << 20)
+    monkeypatch.setattr(log_lines, "_BLOCK_BYTES", 1 << 18)
+    prefix = "2026-01-31T12:57:00.000Z [make] "
+    log.write_text(f"{prefix}one\n{prefix}{line}\n{prefix}three\n", "utf-8")
+    found = search(log, Index(), text.encode(), 1, 9, 60, True).lines
+    assert [number for number, _, _ in found] == [2] * is_found
+    assert all(text in shown.decode().removeprefix(prefix).lower() for _, shown, _ in found)
 
 
 def test_a_long_line_is_cut_unless_it_is_the_one_asked_for(log):

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from urllib.parse import quote, quote_plus
 
 import httpx
 import pytest
@@ -16,6 +17,7 @@ from sgate.web.middleware import CommonMiddleware
 
 OPEN = ServerSettings(host="0.0.0.0")
 WITH_TOKEN = replace(OPEN, token_env="PAGES_TOKEN")
+BROWSER = {"Accept": "text/html,*/*;q=0.8"}
 
 
 @pytest.fixture(autouse=True)
@@ -71,6 +73,34 @@ def test_a_token_in_the_address_becomes_a_cookie_that_does_not_hold_it():
     assert "sesame" not in cookie and "HttpOnly" in cookie
     assert ask(WITH_TOKEN, headers={"Cookie": cookie.partition(";")[0]}).status_code == 200
     assert "Set-Cookie" not in ask(WITH_TOKEN, "/runs?token=no").headers
+
+
+@pytest.mark.parametrize("secret", ["a+b/c==", "a b", "a&b=c", "100%", "a%2Bb", "s\xe9same", "a;b?"])
+def test_a_token_counts_whether_pasted_or_encoded(monkeypatch, secret):
+    monkeypatch.setenv("PAGES_TOKEN", secret)
+    for written in (secret, quote(secret, safe=""), quote_plus(secret)):
+        path = f"/runs?pr=1&token={written}&q=a+b"
+        assert ask(WITH_TOKEN, path).status_code == 200
+        answer = ask(WITH_TOKEN, path, headers=BROWSER)
+        assert answer.headers["Location"] == "/runs?pr=1&q=a+b" and "Set-Cookie" in answer.headers
+    for wrong in (secret[:-1], f"{secret}x", ""):
+        assert ask(WITH_TOKEN, f"/runs?token={wrong}").status_code == 401
+
+
+@pytest.mark.parametrize(
+    ("url", "path", "location"),
+    [
+        (None, "/?token=no&token", "/"),
+        (None, "http://localhost:8080//example.org?token=no", "/example.org"),
+        (None, "/%5Cexample.org?token=no", "/%5Cexample.org"),
+        ("https://ci.example.org/ci", "/ci/runs/1/jobs/%C3%A9+@?token=no", "/ci/runs/1/jobs/%C3%A9+@"),
+        ("https://ci.example.org/ci", "/runs?token=no&a_token=1", "/ci/runs?a_token=1"),
+    ],
+)
+def test_a_browser_is_led_to_the_same_page_without_the_token(url, path, location):
+    answer = ask(replace(WITH_TOKEN, url=url), path, headers=BROWSER)
+    assert (answer.status_code, answer.headers["Location"]) == (303, location)
+    assert "Set-Cookie" not in answer.headers
 
 
 def test_a_proxy_is_known_by_its_own_address():

@@ -233,7 +233,8 @@ def test_a_log_that_cannot_be_read_says_why_and_keeps_the_evidence(project, stor
             assert "the telling line" in page.text and "private" not in page.text
             return page.text
 
-        assert [line["text"] for line in client.get(f"/api{LOG}?line=99999").json()["lines"]] == ["a", "b"]
+        beyond = client.get(f"/api{LOG}?line=99").json()
+        assert (beyond["lines"], beyond["past_end"]) == ([], "There is no line 99: the log has 2 lines.")
         log.unlink()
         log.symlink_to(project.write("secret", "private\n"))
         assert "replaced by a link" in shown()

@@ -13,14 +13,19 @@ from pathlib import Path
 from typing import BinaryIO
 
 from sgate.host.own_files import IN_ATTEMPT, open_own, read_own
+from sgate.host.scan.markup import printable, without_escapes
 from sgate.protocol.files import list_folder
-from sgate.protocol.log_format import STRIDE_BYTES, TIME_PATTERN, Mark, index_path, parse_index
+from sgate.protocol.log_format import PREFIX_PATTERN, STRIDE_BYTES, Mark, index_path, parse_index
 
 SHOWN_BYTES = 2000  # of a line
 FOCUSED_BYTES = 1 << 17
 _BLOCK_BYTES = 1 << 18
 _HEAD_BYTES = 64
-_STAMP = re.compile(f"{TIME_PATTERN} ".encode())
+_CONTEXT_BYTES = 200  # on each side of a match that lies far into its line
+_LOWER = bytes(range(256)).lower()
+_NOT_VISIBLE_ASCII = bytes([*range(ord("!")), *range(ord("~") + 1, 256)])
+_PREFIX = re.compile(PREFIX_PATTERN.encode())
+_NEXT_PREFIX = re.compile(f"\n{PREFIX_PATTERN}".replace("(", "(?:").encode())  # groups would slow it down
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,7 @@ def search(
 ) -> NumberedLines:
     """Find the lines from `first` on that hold `text`, whatever the case of its ASCII letters.
 
+    It sees and gives lines as they are shown, without escape sequences, and passes over their times and tags.
     It stops after `most` lines or `budget_s` seconds, and then says where to resume.
     """
     with open_own(path) as file:
@@ -158,19 +164,28 @@ def _whole_lines(file: BinaryIO) -> Iterator[bytes]:
 
 def _matches(block: bytes, wanted: bytes) -> Iterator[tuple[int, bytes]]:
     """Each line of the block that holds the text, with the number of lines before it."""
-    folded, ahead, start, end = block.lower(), 0, 0, -1
-    while (at := folded.find(wanted, end + 1)) >= 0:
-        ahead += block.count(b"\n", start, at)
-        start, end = block.rfind(b"\n", 0, at) + 1, block.find(b"\n", at)
-        end = len(block) if end < 0 else end
-        # A search for 57 is not one for that second; a search for 12:57 is.
-        stamp = b":" not in wanted and _STAMP.match(block, start)
-        if not stamp or folded.find(wanted, stamp.end(), end) >= 0:
-            yield ahead, block[start:end]
+    if not _may_hold(block, wanted):
+        return
+    block = printable(block.decode(errors="replace")).encode()
+    texts = _NEXT_PREFIX.sub(b"\n", b"\n" + block)[1:].lower()
+    if wanted in texts:
+        for ahead, (line, text) in enumerate(zip(block.split(b"\n"), texts.split(b"\n"))):
+            if wanted in text:
+                yield ahead, line
+
+
+def _may_hold(block: bytes, wanted: bytes) -> bool:
+    """A quick test that spares most blocks the decoding. It compares only the visible ASCII characters."""
+    if b"\x1b" in block or b"^" in block:
+        block = without_escapes(block.decode("latin-1")).encode("latin-1")
+    part = max(re.split(rb"[\x80-\xff]", wanted), key=len)
+    return part.translate(_LOWER, _NOT_VISIBLE_ASCII) in block.translate(_LOWER, _NOT_VISIBLE_ASCII)
 
 
 def _around(line: bytes, wanted: bytes) -> bytes:
-    at = line.lower().find(wanted)
-    if at + len(wanted) <= SHOWN_BYTES:
-        return line[:SHOWN_BYTES]
-    return line[:_HEAD_BYTES] + b" ... " + line[at - 200 : at + len(wanted) + 200]
+    start = prefix.end() if (prefix := _PREFIX.match(line)) else 0
+    at = line.lower().find(wanted, start)
+    head, end = start + _HEAD_BYTES, at + len(wanted)
+    if end <= SHOWN_BYTES or at - _CONTEXT_BYTES <= head:
+        return line[: max(end, SHOWN_BYTES)]
+    return line[:head] + b" ... " + line[at - _CONTEXT_BYTES : end + _CONTEXT_BYTES]

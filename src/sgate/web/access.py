@@ -13,16 +13,17 @@ import secrets
 import socket
 import struct
 from collections.abc import Iterator
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
 from sgate.model.errors import InputError, SgateError
 from sgate.model.site import ServerSettings
 from sgate.protocol.files import read_plain, write_atomically
 from sgate.protocol.private import make_folder
 from sgate.store.home import Home
+from sgate.web.token_address import retry_with_fragment, take_token
 
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST = 4, 20, 1
 _HEADER = struct.Struct("=IHHII")  # nlmsghdr
@@ -85,13 +86,37 @@ class Access:
 
     def cookie_for(self, request: Request) -> str | None:
         """The Set-Cookie value for a browser that came with ?token=, so that it can follow links."""
-        given = request.query_params.get("token", "").encode()
-        if not self._token or not hmac.compare_digest(given, self._token):
+        if not self._is_in_address(request):
             return None
         rules = f"Max-Age={_COOKIE_LIFE_S}; Path={self.prefix or '/'}; HttpOnly; SameSite=Lax"
         return f"{_COOKIE}={self._cookie_value}; {rules}{'; Secure' * self._https}"
 
+    def redirection(self, request: Request) -> Response | None:
+        """The response that takes a browser from an address with ?token=, right or wrong, to one without.
+
+        Other clients are answered where they ask, since they may keep no cookie.
+        """
+        is_given, rest = take_token(request.scope["query_string"], self._token)
+        if rest is None or "text/html" not in request.headers.get("accept", "").lower():
+            return None
+        path = quote(request.scope["path"].lstrip("/"), safe="/@+=")  # after // would come a host's name
+        address = f"{self.prefix}/{path}{'?' * bool(rest)}{rest.decode('latin-1')}"
+        if not is_given and b"#" in self._token:
+            return retry_with_fragment(address)
+        return RedirectResponse(address, 303)
+
+    def query_of(self, request: Request) -> bytes:
+        """A request's query without the token, which no page may see and put into a link."""
+        query: bytes = request.scope["query_string"]
+        rest = take_token(query, self._token)[1]
+        return query if rest is None else rest
+
+    def _is_in_address(self, request: Request) -> bool:
+        return take_token(request.scope["query_string"], self._token)[0]
+
     def _has_token(self, request: Request) -> bool:
+        if self._is_in_address(request):
+            return True
         if hmac.compare_digest(request.cookies.get(_COOKIE, "").encode(), self._cookie_value.encode()):
             return True
         return any(hmac.compare_digest(token, self._token) for token in _offered_tokens(request))
@@ -169,7 +194,6 @@ def _is_direct(request: Request) -> bool:
 
 
 def _offered_tokens(request: Request) -> Iterator[bytes]:
-    yield request.query_params.get("token", "").encode()
     scheme, _, value = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "basic":
         yield value.strip().encode("latin-1")

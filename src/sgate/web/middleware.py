@@ -56,13 +56,15 @@ class CommonMiddleware:
             await send(message)
 
         app = await self._app_for(request, scope["path"])
-        await app(scope, receive, send_with_headers)
+        await app({**scope, "query_string": self._access.query_of(request)}, receive, send_with_headers)
 
     async def _app_for(self, request: Request, path: str) -> ASGIApp:
         if request.method == "POST" and _WEBHOOK_PATHS.fullmatch(path):
             return await _receive_webhook(request, self._deliver)
         if request.method not in ("GET", "HEAD"):
             return PlainTextResponse("The pages are read-only.\n", 405, {"Allow": "GET, HEAD"})
+        if redirection := self._access.redirection(request):
+            return redirection
         if path == "/healthz":
             return PlainTextResponse("ok\n")
         return self._access.refusal(request) or self._pages

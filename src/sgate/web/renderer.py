@@ -69,6 +69,7 @@ class Renderer:
         text = self._templates.get_template(page.template).render(
             page.context,
             data=page.data,
+            params=request.query_params,
             links=self._links,
             now=time.time(),
             json_link=self._json_link(request, path),
@@ -76,9 +77,8 @@ class Renderer:
         return HTMLResponse(text, page.status, headers)
 
     def _json_link(self, request: Request, path: str) -> str:
-        query = {name: value for name, value in request.query_params.items() if name != "token"}
         page = path.removeprefix(JSON_PREFIX).rstrip("/") or "/runs"
-        return self._links.page(quote(JSON_PREFIX[1:] + page), **query)
+        return self._links.page(quote(JSON_PREFIX[1:] + page), **request.query_params)
 
 
 def _wants_json(request: Request) -> bool:

@@ -34,12 +34,18 @@ RANK = compiled(
 )
 
 
-def printable(text: str) -> str:
-    """The text without escape sequences, and without control characters but tabs and line ends."""
+def without_escapes(text: str) -> str:
+    """The text without a terminal's escape sequences."""
     if "\x1b" in text:
         text = _ESCAPES.sub("", text)
     if "^" in text:
         text = _CARET_COLOURS.sub("", text)
+    return text
+
+
+def printable(text: str) -> str:
+    """The text without escape sequences, and without control characters but tabs and line ends."""
+    text = without_escapes(text)
     if text.isascii():
         return text.encode().translate(None, _ASCII_CONTROLS).decode()  # ten times as fast as the pattern
     return unicodedata.normalize("NFC", _CONTROLS.sub("", text)).replace("\xa0", " ")

@@ -2,18 +2,68 @@
 
 const MOST_LINES = 5000;
 const ENOUGH_MATCHES = 200;
+const PAST_ANY_LOG = 1e14; // a line from which to ask for a log's heading alone
+const PATIENCE_S = 12; // the server itself may wait 10 s for a cluster
+const GIVE_UP_S = 40;
+const PROBE_S = 10;
+const NO_ANSWER = "The server does not answer.";
 const log = document.getElementById("log");
+const lost = document.getElementById("lost");
+let answeredAt = new Date();
 
-const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
 const lineNumber = (row) => Number(row.id.slice(1));
+const stateOf = (page) => page.getElementById("log").dataset;
 
-/** The page, or null while the server or its cluster is away. */
-async function load(address) {
+/** Waits, but only until the network comes or goes, or the tab is shown again. A hidden tab waits on. */
+async function pause(seconds) {
+  do {
+    const waiting = new AbortController();
+    await new Promise((resolve) => {
+      setTimeout(resolve, seconds * 1000);
+      for (const event of ["online", "offline", "visibilitychange"]) addEventListener(event, resolve, { signal: waiting.signal });
+    });
+    waiting.abort();
+  } while (document.hidden);
+}
+
+/** Shows why the page is not up to date, or with no reason, that it is again. */
+function sayLost(reason) {
+  if (!reason) answeredAt = new Date();
+  const text = reason ? `${reason} This page is as of ${answeredAt.toLocaleTimeString()}, and keeps trying.` : "";
+  if (lost.textContent !== text) lost.textContent = text;
+  lost.hidden = !reason;
+}
+
+function whyUnusable(status, page) {
+  if (status === 401 || status === 403) return "The server no longer lets this browser in. Reload to sign in.";
+  const ownWords = page.querySelector("main .empty strong")?.textContent;
+  return ownWords ?? (status < 400 ? "Something else answers in the server's place." : `The server answers with status ${status}.`);
+}
+
+/** The page at this address if it passes the check. Else null, and the reader is told why. */
+async function load(address, isUsable) {
+  const request = new AbortController();
+  const timers = [setTimeout(sayLost, PATIENCE_S * 1000, NO_ANSWER), setTimeout(() => request.abort(), GIVE_UP_S * 1000)];
   try {
-    const answer = await fetch(address);
-    return answer.ok ? new DOMParser().parseFromString(await answer.text(), "text/html") : null;
+    const answer = await fetch(address, { signal: request.signal });
+    const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+    sayLost(isUsable(page) ? null : whyUnusable(answer.status, page));
+    return isUsable(page) ? page : null;
   } catch {
+    sayLost(NO_ANSWER);
     return null;
+  } finally {
+    timers.forEach((each) => clearTimeout(each));
+  }
+}
+
+const loadLog = (address) => load(address, (page) => page.getElementById("log"));
+
+/** For a page that no longer changes: only asks whether the server is there. */
+async function probe() {
+  for (;;) {
+    await pause(PROBE_S);
+    await load(lost.dataset.probe, (page) => page.body.textContent.trim() === "ok");
   }
 }
 
@@ -35,13 +85,14 @@ function swap(id, page) {
   }
 }
 
-async function refresh() {
+/** Keeps an element fresh for as long as the server gives it a `data-refresh`. */
+async function refresh(id, address) {
   let seconds;
-  while ((seconds = Number(document.getElementById("live")?.dataset.refresh))) {
+  while ((seconds = Number(document.getElementById(id)?.dataset.refresh))) {
     await pause(seconds);
-    const page = !document.hidden && getSelection().isCollapsed && (await load(location.href));
-    if (page) {
-      swap("live", page);
+    const page = await load(address ?? location.href, (page) => page.getElementById(id));
+    if (page && getSelection().isCollapsed) {
+      swap(id, page);
       document.title = page.title;
     }
   }
@@ -53,28 +104,57 @@ function append(page) {
   log.append(...rows);
 }
 
+function isInView(row) {
+  const box = row?.getBoundingClientRect();
+  return box && box.bottom > 0 && box.top < innerHeight;
+}
+
+/** Whether the reader watches the log's end, and neither a linked line nor a selection. */
+function watchesEnd() {
+  const linked = [log.querySelector(":target"), document.getElementById(`L${log.dataset.linked}`)];
+  const atEnd = innerHeight + scrollY > document.documentElement.scrollHeight - 200;
+  return atEnd && !linked.some(isInView) && getSelection().isCollapsed;
+}
+
 async function follow() {
   for (let live = true; live; ) {
     await pause(1);
-    const next = log.lastElementChild ? lineNumber(log.lastElementChild) + 1 : 1;
-    const atEnd = () => innerHeight + scrollY > document.documentElement.scrollHeight - 200;
-    if (document.hidden || (!atEnd() && log.children.length > MOST_LINES)) continue;
-    let page = await load(`?from=${next}`);
+    const next = log.lastElementChild ? lineNumber(log.lastElementChild) + 1 : Number(log.dataset.linked) || 1;
+    const isFull = !watchesEnd() && log.children.length > MOST_LINES;
+    let page = await loadLog(`?from=${isFull ? PAST_ANY_LOG : next}`);
+    if (isFull) {
+      if (page) swap("about", page);
+      continue;
+    }
     const isBehind = page?.querySelector("#later [rel=next]");
-    const skips = isBehind && atEnd() && page.getElementById("log").dataset.total - next > 1000;
-    if (skips) page = await load("?end=1");
+    const skips = isBehind && watchesEnd() && stateOf(page).total - next > 1000;
+    if (skips) page = await loadLog("?end=1");
     if (!page) continue;
-    const state = page.getElementById("log").dataset;
-    if ("missing" in log.dataset !== "missing" in state) return location.reload();
-    const stays = atEnd();
-    if (skips) log.replaceChildren();
+    const stays = watchesEnd();
+    if (skips && page.querySelector(".line")) log.replaceChildren();
     append(page);
     while (stays && log.children.length > MOST_LINES) log.firstElementChild.remove();
     linkEarlier();
     swap("about", page);
-    live = "follow" in state || Boolean(isBehind && !skips);
+    live = "follow" in stateOf(page) || Boolean(isBehind && !skips);
     if (!isBehind || skips) swap("later", page);
     if (stays) scrollTo(0, document.documentElement.scrollHeight);
+  }
+}
+
+/** For a log or a line that is not there yet, or whose cluster is silent. */
+async function awaitLog() {
+  for (let live = true; live; ) {
+    await pause(1);
+    const page = await loadLog(location.href);
+    if (!page) continue;
+    if (!("absent" in stateOf(page))) {
+      history.scrollRestoration = "manual"; // or it would open at the top, not at its line
+      return location.reload();
+    }
+    swap("about", page);
+    swap("later", page);
+    live = "follow" in stateOf(page);
   }
 }
 
@@ -87,12 +167,15 @@ function linkEarlier() {
 
 /** The server searches a long log a part at a time. */
 async function searchOn() {
-  let next;
-  while (log.children.length < ENOUGH_MATCHES && (next = document.querySelector("#later [rel=next]"))) {
-    const page = await load(next.href);
-    if (!page) return;
-    append(page);
-    swap("later", page);
+  const nextPart = () => document.querySelector("#later [rel=next]")?.href;
+  for (let next = nextPart(); next && log.children.length < ENOUGH_MATCHES; ) {
+    const page = await loadLog(next);
+    if (page) {
+      append(page);
+      swap("later", page);
+    }
+    if (!page || "follow" in stateOf(page)) await pause(2);
+    else next = nextPart();
   }
   const status = document.querySelector("#later [role=status]");
   if (status && !log.children.length) status.textContent = status.textContent.replace("No more lines hold", "No line holds");
@@ -128,12 +211,18 @@ function onKey(event) {
   }
 }
 
+async function keepLogFresh() {
+  if ("absent" in log.dataset) {
+    if ("follow" in log.dataset) await awaitLog();
+  } else if ("search" in log.dataset) await searchOn();
+  else if ("follow" in log.dataset) await follow();
+  await refresh("about", `?from=${PAST_ANY_LOG}`);
+}
+
 addEventListener("keydown", onKey);
-refresh();
 if (log) {
   addEventListener("hashchange", reachLine);
   reachLine();
-  if ("search" in log.dataset) searchOn();
-  else log.addEventListener("click", linkWithoutLoading);
-  if ("follow" in log.dataset) follow();
+  if (!("search" in log.dataset)) log.addEventListener("click", linkWithoutLoading);
 }
+(log ? keepLogFresh() : refresh("live")).then(probe);

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from functools import partial
 
 from markupsafe import Markup
@@ -11,11 +12,14 @@ from starlette.responses import Response, StreamingResponse
 
 from sgate.engine.logs.excerpts import LOGS_REMOVED, LogReader
 from sgate.host.log_lines import Span
+from sgate.host.scan.markup import printable
 from sgate.model.log_excerpt import LogWindow
 from sgate.model.run import Attempt, RunView
+from sgate.report.formatting import counted
 from sgate.report.run.json import optional_verdict
 from sgate.report.run.text import verdict_on_log
 from sgate.report.templating import harmless
+from sgate.store.liveness import is_undriven
 from sgate.web.page import Page, PageRequest
 from sgate.web.pages.runs import job_view, waits_of_job
 
@@ -29,7 +33,8 @@ def log_page(request: PageRequest) -> Page:
     [job] = view.jobs
     verdict = verdict_on_log(view, job, attempt)
     cited = [evidence.line for evidence in verdict.evidence] if verdict else []
-    text, first, focus = request.text("q"), request.number("from"), request.number("line")
+    first, focus = request.number("from"), request.number("line")
+    text = printable(request.text("q") or "") or None  # as the lines are shown
     if text and re.search("[\r\n]", text):
         raise HTTPException(400, "A search is for a part of one line.")
     if not (text or first or focus or request.text("end")):
@@ -40,13 +45,18 @@ def log_page(request: PageRequest) -> Page:
         excerpt = reader.search(text, first or 1, _MOST_MATCHES)
     else:
         excerpt = _window(reader, first, focus)
+    asked = first or (None if text else focus)
+    if first == excerpt.total + 1:  # whoever follows a log asks for the line after its last
+        asked = None
     data = {
         "run": view.run.id,
         "job": job.name,
         "attempt": attempt.number,
         "live": attempt.live,
+        "undriven": is_undriven(request.store, view.run),
         "verdict": optional_verdict(verdict),
         "missing": excerpt.missing,
+        "past_end": _past_end(excerpt, asked, attempt),
         "total_lines": excerpt.total,
         "size_bytes": excerpt.size_bytes,
         "next_from": excerpt.resume_at if text else _line_after(excerpt),
@@ -101,13 +111,19 @@ def _open(request: PageRequest) -> tuple[RunView, Attempt, LogReader]:
 
 def _window(reader: LogReader, first: int | None, focus: int | None) -> LogWindow:
     """The lines from `first` on, else those around `focus`, else the last ones."""
-    end = Span(-_WINDOW_LINES, _WINDOW_LINES)
     if first:
         return reader.spans([Span(first, _WINDOW_LINES, focus or 0)])
     if not focus:
-        return reader.spans([end])
+        return reader.spans([Span(-_WINDOW_LINES, _WINDOW_LINES)])
     excerpt = reader.spans([Span(max(1, focus - _WINDOW_LINES // 2), _WINDOW_LINES, focus)])
-    return excerpt if excerpt.lines or excerpt.missing else reader.spans([end])
+    return excerpt if focus <= excerpt.total else replace(excerpt, lines=())
+
+
+def _past_end(excerpt: LogWindow, line: int | None, attempt: Attempt) -> str | None:
+    """The sentence for a line that the log does not reach."""
+    if excerpt.missing or not line or line <= excerpt.total:
+        return None
+    return f"There is no line {line:,}{' yet' * attempt.live}: the log has {counted(excerpt.total, 'line')}."
 
 
 def _line_after(excerpt: LogWindow) -> int | None:
