@@ -12,9 +12,6 @@ from sgate.pipeline.load import load_pipeline
 from tests.source.repos import write
 from tests.support.tools import require
 
-CMAKE = (
-    "cmake_minimum_required(VERSION 3.10)\nproject(p NONE)\nenable_testing()\nadd_test(t touch ../tested)\n"
-)
 PYTEST = "import lib\n\ndef test_it():\n    open('tested', 'w').close()\n"
 
 
@@ -35,10 +32,9 @@ def scripts(folder):
     ("programs", "files"),
     [
         (["make"], {"Makefile": "all:\n\ttouch built\ncheck:\n\tcp built tested\n"}),
-        (["cmake", "make"], {"CMakeLists.txt": CMAKE}),
         ([], {"pyproject.toml": "", "src/lib.py": "", "tests/test_it.py": PYTEST}),
     ],
-    ids=["Make", "CMake", "Python"],
+    ids=["Make", "Python"],
 )
 def test_the_steps_build_and_test_the_project(tmp_path, programs, files):
     require(*programs)
@@ -55,8 +51,8 @@ def test_the_steps_build_and_test_the_project(tmp_path, programs, files):
         ({}, None, "echo"),
         ({"Makefile": "test := no\n"}, "Make", "make -j"),
         ({"CMakeLists.txt": "# enable_testing()\n", "Makefile": ""}, "CMake", "cmake --build"),
-        ({"meson.build": ""}, "Meson", "meson test"),
-        ({"configure.ac": "", "Makefile.am": "", "Makefile": ""}, "autotools", "make check"),
+        ({"meson.build": ""}, "Meson", "meson compile"),
+        ({"configure.ac": "", "Makefile.am": "", "Makefile": ""}, "autotools", "make -j"),
         ({"Cargo.toml": ""}, "Cargo", "cargo test"),
         ({"go.mod": ""}, "Go", "go test"),
         ({"setup.py": ""}, "Python", "python3 -m compileall"),

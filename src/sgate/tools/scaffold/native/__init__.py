@@ -1,0 +1,87 @@
+"""Builds and tests projects in C, C++ and Fortran."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+import shutil
+from dataclasses import replace
+
+from sgate.source.linked.missing import missing_submodules
+from sgate.tools.scaffold.modules import with_tools
+from sgate.tools.scaffold.native import autotools, cmake, make, meson, mpi
+from sgate.tools.scaffold.native.build import Build, own_files
+from sgate.tools.scaffold.project import Project
+from sgate.tools.scaffold.recipe import Cache, Guess, Recipe
+
+_SYSTEMS = (cmake, meson, autotools)
+_TOP_FILES = r"CMakeLists\.txt|meson\.build|configure\.(?:ac|in)|(?:GNUm|[Mm])akefile"
+_NOT_THE_PROJECT = re.compile(r"(?i)(?:docs?|documentation|examples?|samples?|demos?|contrib|debian)$")
+_USUAL_TOPS = ("src", "source", "cpp", "c", "cmake", "build/cmake", "build/meson")
+_CCACHE_LINKS = ("/usr/lib/ccache", "/usr/lib64/ccache")  # where Debian and Red Hat link compilers to ccache
+_GPU_COMPILERS = {"nvcc": "CUDA", "hipcc": "HIP"}
+
+
+def detect(project: Project) -> Recipe | None:
+    """The recipe of a project that has CMake, Meson or autotools at its top."""
+    return _recipe(project, ".", or_make=False)
+
+
+def detect_make(project: Project) -> Recipe | None:
+    return _recipe(project, ".", or_make=True)
+
+
+def detect_below(project: Project) -> Recipe | None:
+    """The recipe of a project whose build starts in a folder below its top."""
+    folders = {posixpath.dirname(name) for name in own_files(project, ".", _TOP_FILES)}
+    near = [name for name in folders if name and "/" not in name and not _NOT_THE_PROJECT.match(name)]
+    own = project.folder.resolve().name
+    usual = [name for name in (own, own.removeprefix("lib"), *_USUAL_TOPS) if name in folders]
+    for top in usual or (near if len(near) == 1 else ()):
+        if recipe := _recipe(project, top, or_make=True):
+            return _saying(recipe, "steps", f"The top has no build files, so those in {top} are used.")
+    return None
+
+
+def _recipe(project: Project, top: str, *, or_make: bool) -> Recipe | None:
+    """The recipe of the first build system in `top` that has tests, or else of the first."""
+    builds = [build for system in _SYSTEMS if (build := system.detect(project, top))]
+    if (builds or or_make) and (plain := make.detect(project, top)):
+        builds.append(plain)
+    if not builds:
+        return None
+    build = max(builds, key=lambda each: (bool(each.recipe.tests), each.recipe.has_tests))
+    recipe = mpi.with_ranks(build.recipe, project, top) if build.uses_mpi else build.recipe
+    if others := [str(each.recipe.build_system) for each in builds if each is not build]:
+        text = f"Builds with {recipe.build_system}. The project also has files for {' and '.join(others)}."
+        recipe = _saying(recipe, "steps", text)
+    for each in missing_submodules(project.folder.resolve()):
+        if not each.left_out:
+            recipe = _saying(recipe, "steps", f"The submodule {each.path} is empty. Run `{each.command}`.")
+    recipe = _with_gpus(_with_ccache(recipe), build)
+    return with_tools(recipe, (*build.programs, *(["mpicc"] if build.uses_mpi else [])))
+
+
+def _with_gpus(recipe: Recipe, build: Build) -> Recipe:
+    kinds = [kind for program, kind in _GPU_COMPILERS.items() if program in build.programs]
+    if not kinds or not recipe.has_tests:
+        return recipe
+    recipe = replace(recipe, needs=replace(recipe.needs, gpus=1))
+    return _saying(recipe, "gpus", f"The build requires {kinds[0]}, so the tests get a GPU.")
+
+
+def _with_ccache(recipe: Recipe) -> Recipe:
+    if not shutil.which("ccache"):
+        return recipe
+    if recipe.build_system not in ("CMake", "Meson"):  # those two call ccache by themselves
+        links = next(filter(os.path.isdir, _CCACHE_LINKS), None)
+        if not links:
+            return recipe
+        recipe = replace(recipe, setup=(*recipe.setup, f'export PATH="{links}:$PATH"'))
+    recipe = replace(recipe, cache=(Cache(".ccache"),))
+    return _saying(recipe, "cache", "ccache is installed, so later runs compile only what has changed.")
+
+
+def _saying(recipe: Recipe, key: str, text: str) -> Recipe:
+    return replace(recipe, guesses=(*recipe.guesses, Guess(key, text)))

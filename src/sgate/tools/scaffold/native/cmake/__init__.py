@@ -1,0 +1,134 @@
+"""Builds and tests a CMake project."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+import shlex
+from dataclasses import replace
+
+from sgate.tools.scaffold.native import switches
+from sgate.tools.scaffold.native.build import (
+    BUILD_FOLDER,
+    JOBS,
+    UNCOUNTED,
+    Build,
+    below,
+    compilers,
+    own_files,
+    path_word,
+    without_comments,
+)
+from sgate.tools.scaffold.native.cmake import targets
+from sgate.tools.scaffold.native.cmake.options import Configuration
+from sgate.tools.scaffold.native.cmake.reader import BINARY, CMakeFiles, Reading
+from sgate.tools.scaffold.native.cmake.syntax import UNKNOWN
+from sgate.tools.scaffold.project import Project
+from sgate.tools.scaffold.recipe import Guess, Recipe, Step
+
+_GPU_PACKAGES = {"cuda": "cuda", "cudatoolkit": "cuda", "hip": "hip"}
+_REPORTS = "gtest-reports"
+
+
+def detect(project: Project, top: str) -> Build | None:
+    if not project.has(below(top, "CMakeLists.txt")):
+        return None
+    configuration = Configuration(CMakeFiles(project, top))
+    if not targets.count_tests(configuration.reading):
+        for folder in (
+            below(top, "test"),
+            below(top, "tests"),
+        ):  # a project of its own, which adds its parent
+            if re.search(r"(?ims)^\s*project\s*\(.*[(/\s]\.\.", project.text(f"{folder}/CMakeLists.txt")):
+                inner = Configuration(CMakeFiles(project, folder))
+                if targets.count_tests(inner.reading):
+                    return _build(project, folder, inner)
+    return _build(project, top, configuration)
+
+
+def _build(project: Project, top: str, configuration: Configuration) -> Build:
+    reading, folder = configuration.reading, below(top, BUILD_FOLDER)
+    text = without_comments(project.text(*own_files(project, top, r"CMakeLists\.txt|.*\.cmake")))
+    options = {
+        shlex.quote(f"-D{name}={value}"): configuration.reasons[name]
+        for name, value in configuration.defines.items()
+    }
+    uses_mpi = any(each.arguments[0].upper() == "MPI" for each in reading.named("find_package"))
+    if uses_mpi and "${MPIEXEC_MAX_NUMPROCS}" in text:
+        options['-DMPIEXEC_MAX_NUMPROCS="$(nproc)"'] = "counts the job's CPUs, and not the whole node's"
+    tested = _ctest_folder(reading, text)
+    if tested and tested not in targets.testing_folders(reading):
+        options["-DCMAKE_TESTING_ENABLED=ON"] = "lets CTest find the tests of all folders from the top"
+
+    build = f"cmake --build {path_word(folder)} --parallel {JOBS}"
+    steps = [
+        Step("configure", " ".join(["cmake -S", path_word(top), "-B", path_word(folder), *options])),
+        Step("build", build),
+    ]
+    guesses = [Guess("steps", f"{option} {reason}.") for option, reason in options.items()]
+    if outside := targets.targets_outside_all(reading):
+        steps.append(Step("build-tests", f"{build} --target {shlex.join(outside)}"))
+        guesses.append(Guess("steps", "A plain build leaves the test programs out, so a step builds them."))
+    if downloads := configuration.downloads:
+        guesses.append(
+            Guess("steps", f"CMake may download {', '.join(downloads)}; nodes then need a network.")
+        )
+    for option, is_on in reading.options.items():
+        if is_on is False and not uses_mpi and switches.words_of(option)[-1:] == ["mpi"]:
+            guesses.append(Guess("steps", f"{option} is off, as by default, so MPI is not tested."))
+
+    recipe = Recipe("CMake", tuple(steps), guesses=tuple(guesses))
+    if tested:
+        recipe = replace(recipe, tests={"ctest": _word(folder, tested)})
+    else:
+        recipe = _without_ctest(recipe, reading, folder)
+    return Build(recipe, ("cmake", "make", *compilers(_languages(reading))), uses_mpi)
+
+
+def _word(folder: str, path: str) -> str:
+    """A path in the reading's build folder, as a shell word."""
+    return path_word(below(folder, posixpath.relpath(path, BINARY)))
+
+
+def _ctest_folder(reading: Reading, text: str) -> str | None:
+    """The build folder from which CTest finds every test, if there are any."""
+    enabled = targets.testing_folders(reading)
+    folders = [command.binary for command in targets.registrations(reading)]
+    is_lost = any(UNKNOWN in each.arguments[0] for each in reading.named("add_subdirectory", "include"))
+    if not folders:
+        return BINARY if is_lost and re.search(r"(?i)\b(?:add_test|\w+_discover_tests)\s*\(", text) else None
+    above_all = [each for each in enabled if all(f"{folder}/".startswith(f"{each}/") for folder in folders)]
+    return min(above_all, key=len, default=BINARY)
+
+
+def _without_ctest(recipe: Recipe, reading: Reading, folder: str) -> Recipe:
+    """The recipe with the tests of a project that gives none to CTest."""
+    programs = [_word(folder, path) for path in targets.gtest_programs(reading).values()]
+    if len(programs) == 1:
+        guess = Guess("tests", "This program links GoogleTest, and the project gives no test to CTest.")
+        return replace(recipe, tests={"gtest": programs[0]}, guesses=(*recipe.guesses, guess))
+    if programs:  # `tests` takes one program
+        lines = [f"{program} --gtest_output=xml:{_REPORTS}/ || status=1" for program in programs]
+        step = Step("test", "\n".join(["status=0", *lines, 'exit "$status"']))
+        guess = Guess("junit", "These programs link GoogleTest. With add_test, `tests` could run them.")
+        return replace(
+            recipe, steps=(*recipe.steps, step), junit=(_REPORTS,), guesses=(*recipe.guesses, guess)
+        )
+    if target := targets.running_target(reading):
+        step = Step("test", f"cmake --build {path_word(folder)} --target {target}")
+        return replace(recipe, steps=(*recipe.steps, step), guesses=(*recipe.guesses, UNCOUNTED))
+    return recipe
+
+
+def _languages(reading: Reading) -> list[str]:
+    """The languages that the build cannot do without."""
+    languages = []
+    for command in reading.named("project", "enable_language", "find_package"):
+        first, *rest = command.arguments
+        if not command.is_certain:
+            continue
+        if command.name != "find_package":
+            languages += rest if command.name == "project" else [first, *rest]
+        elif "REQUIRED" in rest and first.lower() in _GPU_PACKAGES:
+            languages.append(_GPU_PACKAGES[first.lower()])
+    return languages
