@@ -121,10 +121,13 @@ class Gitea:
             user = {"username": login, "email": f"{login}@example.org", "password": _PASSWORD}
             user["must_change_password"] = False
             self.http.post("/admin/users", json=user, auth=("root", _PASSWORD)).raise_for_status()
-            wanted = {"name": "tests", "scopes": ["all"]}
-            made = self.http.post(f"/users/{login}/tokens", json=wanted, auth=(login, _PASSWORD))
-            self._tokens[login] = made.raise_for_status().json()["sha1"]
+            self._tokens[login] = self.new_token(login, "all")
         return self._tokens[login]
+
+    def new_token(self, login, *scopes):
+        wanted = {"name": os.urandom(6).hex(), "scopes": scopes}
+        made = self.http.post(f"/users/{login}/tokens", json=wanted, auth=(login, _PASSWORD))
+        return made.raise_for_status().json()["sha1"]
 
     def call(self, login, method, path, **body):
         headers = {"Authorization": f"token {self.token(login)}"}

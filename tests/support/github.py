@@ -32,6 +32,7 @@ from tests.support.github_routes import APP, RefusalError
 from tests.support.loopback import Loopback
 
 _API = "/api/v3"
+_WRITTEN = ("contents", "pull_requests", "statuses", "issues", "checks")
 
 
 class GitHub:
@@ -48,6 +49,9 @@ class GitHub:
         self.page_size = 100  # the most that a page holds
         self.remaining, self.reset = 5000, int(self.now()) + 3600
         self.absent = set()  # ids of operations that give 404, as on an old server
+        self.scopes = "repo, workflow"  # of every token but an App's; None for fine-grained ones
+        self.app_permissions = {"actions": "read"} | dict.fromkeys(_WRITTEN, "write")
+        self.app_webhook = None  # its `url` and `secret`
         self.invalid = []
         self.logs = {}  # by path in `storage`
         self._tokens = {}  # to the login and when it expires
@@ -165,6 +169,8 @@ class GitHub:
         self.remaining -= bool(self.remaining and reply[0] != 304)
         limits = {"Limit": 5000, "Remaining": self.remaining, "Reset": self.reset}
         reply[1].update({f"X-RateLimit-{name}": value for name, value in limits.items()})
+        if self.scopes is not None and "ghp_" in request.headers.get("authorization", ""):
+            reply[1]["X-OAuth-Scopes"] = self.scopes
         return fault[2] if fault else reply
 
     def _login(self, header, operation):

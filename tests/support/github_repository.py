@@ -32,7 +32,7 @@ class Repository(Merging):
         self.clone = Clone(forge.dir / "clones" / name)
         self._bare = forge.dir / "git" / f"{self.name}.git"
         git(forge.dir, "init", "-q", "--bare", "-b", "main", self._bare)
-        self._hooks = []
+        self.hooks = []
         self._deliveries = ThreadPoolExecutor(1)
 
     def record(self, owner="maintainer"):
@@ -197,7 +197,7 @@ class Repository(Merging):
         return failed
 
     def add_webhook(self, url, secret):
-        self._hooks.append((url, secret))
+        self.hooks.append((url, secret))
 
     def stop_webhooks(self):
         self._deliveries.shutdown(cancel_futures=True)
@@ -229,7 +229,7 @@ class Repository(Merging):
 
     def _notify(self, event, login, **payload):
         body = json.dumps({**payload, "repository": self.record(), "sender": {"login": login}}).encode()
-        for url, secret in self._hooks:
+        for url, secret in self.hooks:
             headers = {
                 "Content-Type": "application/json",
                 "X-GitHub-Event": event,

@@ -62,14 +62,25 @@ class _Call:
 
     def apps_get_repo_installation(self):
         _need(self.repo.has_app)
-        return {"id": 8}
+        return {"id": 8, "permissions": self.forge.app_permissions, "events": ["issue_comment"]}
+
+    def apps_get_webhook_config_for_app(self):
+        return _need(self.forge.app_webhook)
+
+    def repos_list_webhooks(self):
+        _need(self.repo.roles.get(self.login) == "admin")
+        configs = (
+            {"url": url} | ({"secret": "********"} if secret else {}) for url, secret in self.repo.hooks
+        )
+        return [{"active": True, "events": ["*"], "config": config} for config in configs]
 
     def apps_create_installation_access_token(self):
         _need(self.names["installation_id"] == 8)
         return self.forge.installation_token(self.body["repositories"])
 
     def repos_get(self):
-        return self.repo.record()
+        may_push = self.repo.roles.get(self.login) in ("write", "maintain", "admin")
+        return self.repo.record() | {"private": self.repo.private, "permissions": {"push": may_push}}
 
     def repos_get_branch(self):
         tip = _need(self.repo.branches.get(("maintainer", self.names["branch"])))

@@ -26,7 +26,9 @@ from sgate.model.forge import (
     Pull,
     Push,
     Review,
+    Rights,
     Role,
+    Webhook,
 )
 from sgate.model.site import RepoSettings
 
@@ -60,6 +62,17 @@ class Forge(Protocol):
 
     def role(self, login: str) -> Role:
         """What a user may do in the repository. It is asked anew each time."""
+
+    # The set-up, for `sgate doctor`. These only read.
+
+    def rights(self, reads_actions: bool) -> Rights:
+        """What the login lacks for the bot's work. With `reads_actions`, that includes triaging Actions."""
+
+    def webhooks(self) -> list[Webhook] | None:
+        """The repository's webhooks and the App's; None if the login may not list them."""
+
+    def requires_status(self, branch: str, context: str) -> bool:
+        """Whether the branch's protection requires a status of this name."""
 
     # Branches and git.
 

@@ -15,7 +15,7 @@ from sgate.forge.errors import MissingError, RefusedError, UnavailableError
 from sgate.forge.http.rest import JsonResponse, Rest
 from sgate.forge.http.server import Login, Server
 from sgate.forge.merging import Merging
-from sgate.forge.payloads import at, text
+from sgate.forge.payloads import at, listed, text, whole
 from sgate.model.forge import (
     Comment,
     CommitStatus,
@@ -26,6 +26,7 @@ from sgate.model.forge import (
     Pull,
     Review,
     Role,
+    Webhook,
 )
 
 _ROLES = {
@@ -46,6 +47,7 @@ class RestForge(Forge):
     can_check = False
     _only_issues: ClassVar[dict[str, Any]] = {}  # the query that leaves pull requests out of a list of issues
     _by_author: ClassVar[str]  # the parameter that narrows such a list to one author
+    _comment_event: ClassVar[str]  # what a webhook subscribes to for the comments on pull requests
     _merging: Merging
     _history: origins.History
 
@@ -93,6 +95,20 @@ class RestForge(Forge):
         # A custom role has any name, and the permission that it builds on.
         base = _ROLES.get(text(data, "permission"), Role.NONE)
         return Role.MAINTAIN if base is Role.WRITE and text(data, "role_name") == "maintain" else base
+
+    def webhooks(self) -> list[Webhook] | None:
+        try:
+            hooks = self._list(f"{self._repo}/hooks").data
+        except RefusedError:
+            return None
+        return [self._read_webhook(hook) for hook in hooks if at(hook, "active")]
+
+    def _read_webhook(self, hook: Any) -> Webhook:
+        sends_comments = not {"*", self._comment_event}.isdisjoint(listed(hook, "events"))
+        return Webhook(text(hook, "config.url"), sends_comments, None, whole(hook, "last_response.code"))
+
+    def requires_status(self, branch: str, context: str) -> bool:
+        return self._merging.requires_status(branch, context)
 
     def default_branch(self) -> str:
         return text(self._rest.get(self._repo).data, "default_branch") or "main"

@@ -27,6 +27,9 @@ class Merging(ABC):
     def rules(self, branch: str) -> MergeRules: ...
 
     @abstractmethod
+    def requires_status(self, branch: str, context: str) -> bool: ...
+
+    @abstractmethod
     def _unmet_rules(self, pull: Pull, user: str, role: Role, gates: Collection[str]) -> Iterator[Obstacle]:
         """The obstacles that come from the branch's protection, apart from being up to date."""
 

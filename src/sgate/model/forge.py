@@ -6,7 +6,7 @@ forge's spelling.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 
 
@@ -52,6 +52,25 @@ class MergeRules:
     style: str = "merge"
     up_to_date: bool = False  # a head must hold the branch's tip, so each merge outdates all the others
     has_queue: bool = False  # GitHub's own merge queue does the merging
+
+
+@dataclass(frozen=True)
+class Rights:
+    """What keeps a login from doing the bot's work, in sentences that give the cure."""
+
+    faults: tuple[str, ...] = ()  # the bot cannot work
+    limits: tuple[str, ...] = ()  # a part of it cannot
+    unknown: str = ""  # what the forge does not tell
+
+
+@dataclass(frozen=True)
+class Webhook:
+    """An active webhook of a repository or an App."""
+
+    url: str = field(repr=False)  # it may hold a token
+    sends_comments: bool
+    has_secret: bool | None = None  # None if the forge does not tell
+    last_status: int = 0  # of the answer to its last delivery; 0 if unknown
 
 
 @dataclass(frozen=True)

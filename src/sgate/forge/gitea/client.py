@@ -11,11 +11,12 @@ from sgate.forge.common import RestForge
 from sgate.forge.errors import MissingError, RefusedError
 from sgate.forge.gitea.history import GiteaHistory
 from sgate.forge.gitea.merging import GiteaMerging
+from sgate.forge.gitea.rights import token_rights
 from sgate.forge.http.rate_limits import LimitsByLogin
 from sgate.forge.http.rest import MOST_PAGES, JsonResponse
 from sgate.forge.http.server import Login, Server, token_from
 from sgate.forge.payloads import at, text, whole
-from sgate.model.forge import ActionsJob, CheckRun, MergeGroup, Pull, Push, Role
+from sgate.model.forge import ActionsJob, CheckRun, MergeGroup, Pull, Push, Rights, Role
 from sgate.model.site import RepoSettings
 
 _API = "/api/v1"
@@ -27,6 +28,7 @@ class Gitea(RestForge):
 
     _only_issues: ClassVar[dict[str, Any]] = {"type": "issues"}
     _by_author = "created_by"
+    _comment_event = "pull_request_comment"
     _history: GiteaHistory
 
     def __init__(self, repo: RepoSettings, limits: LimitsByLogin) -> None:
@@ -42,6 +44,9 @@ class Gitea(RestForge):
     def git_url(self, repo: str = "") -> str:
         """The address made from `api_url`. The `clone_url` may be out of a login node's reach."""
         return f"{self._site}/{repo or self._name}.git"
+
+    def rights(self, reads_actions: bool) -> Rights:
+        return token_rights(self._rest, self._repo)
 
     def role(self, login: str) -> Role:
         try:

@@ -45,6 +45,11 @@ class GiteaMerging(merging.Merging):
         must_hold_tip = at(self._protection(branch), "block_on_outdated_branch") is True
         return MergeRules(style, up_to_date=must_hold_tip or style == "fast-forward-only")
 
+    def requires_status(self, branch: str, context: str) -> bool:
+        rule = self._protection(branch)
+        patterns = listed(rule, "status_check_contexts") or ["*"]
+        return at(rule, "enable_status_check") is True and any(matches(each, context) for each in patterns)
+
     def _protection(self, branch: str) -> dict[str, Any]:
         """The branch with its rule. Only an admin gets the rule, and `rule_name` with it."""
         found: dict[str, Any] = self._rest.get(f"{self._repo}/branches/{quote(branch, safe='')}").data

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import time
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import jwt
@@ -52,6 +54,16 @@ class AppLogin(Login):
         slug = text(self._rest.get("/app").data, "slug")
         return slug and f"{slug}[bot]"
 
+    def installation(self) -> Any:
+        """GitHub's record of the App in this repository, with its permissions and events."""
+        return self._rest.get(f"/repos/{quote(self._repo)}/installation").data
+
+    def webhook_config(self) -> Any:
+        """The settings of the App's own webhook; None if it has none."""
+        with contextlib.suppress(RefusedError):
+            return self._rest.get("/app/hook/config").data
+        return None
+
     def token(self) -> str:
         with self._lock:
             if steady.now() >= self._renew_at:
@@ -66,7 +78,7 @@ class AppLogin(Login):
 
     def _fetch_token(self) -> None:
         try:
-            installation = whole(self._rest.get(f"/repos/{quote(self._repo)}/installation").data, "id")
+            installation = whole(self.installation(), "id")
             wanted = {"repositories": [self._repo.partition("/")[2]], **self._narrowed}
             made = self._rest.send("POST", f"/app/installations/{installation}/access_tokens", wanted)
         except RefusedError as error:  # it says nothing about the request that needs the token

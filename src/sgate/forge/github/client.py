@@ -11,7 +11,7 @@ from urllib.parse import quote, urlsplit
 from sgate.forge import payloads, sizes
 from sgate.forge.common import RestForge
 from sgate.forge.errors import MissingError, RefusedError
-from sgate.forge.github import checks, graphql
+from sgate.forge.github import checks, graphql, rights
 from sgate.forge.github.app import AppLogin, Signer
 from sgate.forge.github.history import GitHubHistory
 from sgate.forge.github.merging import GitHubMerging
@@ -19,7 +19,7 @@ from sgate.forge.http.rate_limits import LimitsByLogin
 from sgate.forge.http.rest import MOST_PAGES, JsonResponse, Rest
 from sgate.forge.http.server import Login, Server, token_from
 from sgate.forge.payloads import at, text, whole
-from sgate.model.forge import ActionsJob, CheckRun, Comment, MergeGroup, Pull, Push
+from sgate.model.forge import ActionsJob, CheckRun, Comment, MergeGroup, Pull, Push, Rights, Webhook
 from sgate.model.site import RepoSettings
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
@@ -31,6 +31,7 @@ class GitHub(RestForge):
     """`Forge` for GitHub, logged in with a token or as an App."""
 
     _by_author = "creator"
+    _comment_event = "issue_comment"
 
     def __init__(self, repo: RepoSettings, limits: LimitsByLogin) -> None:
         self._app = repo.app and AppLogin(
@@ -56,6 +57,22 @@ class GitHub(RestForge):
 
     def _ask_login(self) -> str:
         return self._app.name() if self._app else super()._ask_login()
+
+    def rights(self, reads_actions: bool) -> Rights:
+        if self._app:
+            return rights.app_rights(self._app.installation(), reads_actions)
+        return rights.token_rights(self._rest, self._repo)
+
+    def webhooks(self) -> list[Webhook] | None:
+        hooks = super().webhooks()
+        if self._app and text(config := self._app.webhook_config(), "url"):
+            own = self._read_webhook({"config": config, "events": at(self._app.installation(), "events")})
+            return [own, *(hooks or ())]
+        return hooks
+
+    def _read_webhook(self, hook: Any) -> Webhook:
+        """GitHub shows a secret as stars."""
+        return replace(super()._read_webhook(hook), has_secret=bool(text(hook, "config.secret")))
 
     def _read_pull(self, data: Any, seen: float) -> Pull | None:
         self._git_url = self._git_url or text(data, "base.repo.clone_url")

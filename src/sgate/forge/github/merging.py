@@ -78,6 +78,9 @@ class GitHubMerging(merging.Merging):
         ]
         return MergeRules(merging.best_style(allowed), rule.up_to_date, rule.has_queue)
 
+    def requires_status(self, branch: str, context: str) -> bool:
+        return context in self._protection(branch).statuses
+
     def _protection(self, branch: str) -> _Protection:
         found, name = _Protection(), quote(branch, safe="")
         with contextlib.suppress(RefusedError):  # the plan or the server has no rulesets
