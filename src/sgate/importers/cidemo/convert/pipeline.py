@@ -11,9 +11,12 @@ from sgate.importers.cidemo.branches import Branch, branches, hook, hooks, is_en
 from sgate.importers.cidemo.convert.matrix import NotAMatrix, matrix_of, template_of
 from sgate.importers.cidemo.convert.notes import Notes
 from sgate.importers.cidemo.convert.output import Keys, duration, no_expressions, pipeline_text
+from sgate.importers.cidemo.convert.parameters import parameter_keys
+from sgate.importers.cidemo.convert.placeholders import note_placeholders
 from sgate.importers.cidemo.convert.resources import hardware
 from sgate.importers.cidemo.convert.stages import PREVIOUS, DraftStage, stages_of
 from sgate.importers.cidemo.convert.unconverted import note_unconverted
+from sgate.importers.cidemo.jenkins_job import JenkinsJob
 from sgate.importers.cidemo.steps import steps_of
 from sgate.importers.cidemo.values import child, is_true, resolve, seconds, text, texts
 from sgate.model.errors import InputError
@@ -48,8 +51,11 @@ class _Group:
     stages: list[Keys]
 
 
-def import_matrix(source: str, path: str) -> Imported:
-    """Converts the text of a job matrix. Raises InputError if it is invalid, or if the result would be."""
+def import_matrix(source: str, path: str, job: JenkinsJob | None = None) -> Imported:
+    """Converts the text of a job matrix, with what its Jenkins job adds.
+
+    Raises InputError if it is invalid, or if the result would be.
+    """
     matrix, notes = read_job_matrix(source, path), Notes()
     all_branches = branches(matrix)
     chains = [_Chain(each, stages_of(matrix, each, *timeline(matrix, each), notes)) for each in all_branches]
@@ -63,8 +69,11 @@ def import_matrix(source: str, path: str) -> Imported:
     if not ends:
         stages[name] = {"steps": [notes.failing_step(matrix.line, "nothing", "No step is left to run.")]}
     _add_hook(stages, matrix, "pipeline_stop", ends, notes)
-    note_unconverted(matrix, [*all_branches, *hooks(matrix)], notes)
-    pipeline = {"name": name, **_settings(matrix, notes), **_move_shared(stages), "stages": stages}
+    all_branches += hooks(matrix)
+    settings = _settings(matrix, notes) | parameter_keys(matrix, all_branches, job or JenkinsJob(), notes)
+    note_unconverted(matrix, all_branches, notes)
+    note_placeholders(matrix, all_branches, notes)
+    pipeline = {"name": name, **settings, **_move_shared(stages), "stages": stages}
     written = pipeline_text(pipeline, path, notes.in_order())
     try:
         parse_pipeline(written, "the imported pipeline")
@@ -134,14 +143,15 @@ def _add_hook(stages: Keys, matrix: YamlNode, key: str, after: list[str], notes:
         return []
     node, name = child(matrix, key), key.removeprefix("pipeline_")
     if name == "start" and shared_requests(matrix):
-        notes.add(node.line, "The branches shared this allocation. Now each job has its own.")
+        notes.add(node.line, "The branches shared this allocation. Now sgate shares one where jobs fit.")
         return []
     if is_enabled(node, branch.variables) is False:
         notes.add(node.line, f"{key} is left out: it is not enabled.")
         return []
     chain = stages_of(matrix, branch, steps_of(matrix, branch), [], notes)
     if chain and after:
-        notes.add(node.line, f"{key} now runs only if all other jobs pass.")
+        fix = "If its own failure should not fail the run, set `allow_failure`."
+        notes.add(node.line, f"{key} now runs only if all other jobs pass. {fix}")
     # Their artifacts and outputs must not collide.
     needs: list[Any] = [{"job": job, "into": f"from/{job}"} for job in after] if len(after) > 1 else after
     for stage in chain:

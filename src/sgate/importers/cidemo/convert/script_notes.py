@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from tree_sitter import Node
+
 from sgate.importers.cidemo.convert.notes import Notes
 from sgate.importers.cidemo.convert.variables import VariableScope
 from sgate.importers.cidemo.shell_words import words_of
@@ -18,8 +20,8 @@ _STOPS_READING = re.compile(r"head\b|[ef]?grep +-\w*[qm]")
 
 
 def note_changed_meaning(step: MatrixStep, script: str, scope: VariableScope, notes: Notes) -> None:
-    """Notes where a script's git clone, or its reliance on shell options, would work differently."""
-    for change in (*_clones(step, script, scope), *_shell_options(step, script)):
+    """Notes where a script's git clone, shell options or background processes would work differently."""
+    for change in (*_clones(step, script, scope), *_shell_options(step, script), *_background(step, script)):
         notes.add(step.yaml.line, f"{step.name!r} {change}")
 
 
@@ -53,6 +55,18 @@ def _shell_options(step: MatrixStep, script: str) -> Iterator[str]:
             "has a pipe that now fails if its grep finds nothing or its reader stops early. "
             "If that is no failure, add `set +o pipefail`."
         )
+
+
+def _background(step: MatrixStep, script: str) -> Iterator[str]:
+    is_started = not step.interpreter and any(node.type == "&" for node in _separators(script))
+    if is_started and not any(words[0] in ("wait", "kill", "trap") for words in words_of(script).words):
+        yield "leaves a process running, which now ends with the step. If later steps use it, use `services`."
+
+
+def _separators(script: str) -> Iterator[Node]:
+    """What follows each command or pipeline of a script."""
+    ends = ("command", "pipeline", "redirected_statement", "subshell")
+    return (node.next_sibling for node in nodes_of(script) if node.type in ends and node.next_sibling)
 
 
 def _has_fragile_pipe(script: str) -> bool:

@@ -61,7 +61,9 @@ def _archives(node: YamlNode, variables: dict[str, str]) -> Iterator[tuple[str, 
         # A name that differs from run to run is still found by a wildcard.
         globs = VARIABLE.sub("*", re.sub(r"\$\{?WORKSPACE\}?/", "", resolve(text(node, source), variables)))
         for glob in filter(None, map(str.strip, globs.split(","))):
-            yield key, glob, child(node, source).line
+            # After a pass such a file is missing, which only a wildcard may be.
+            is_optional = source.endswith("-onfail") and "*" not in glob
+            yield key, glob.rstrip("/") + "*" if is_optional else glob, child(node, source).line
 
 
 def architecture_check(matrix: YamlNode, branch: Branch) -> list[Keys]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from sgate.importers.cidemo.allocations import AllocationSpan
 from sgate.importers.cidemo.branches import Branch
 from sgate.importers.cidemo.convert import resources, stage_keys
+from sgate.importers.cidemo.convert.environment import add_setup, cached_folders
 from sgate.importers.cidemo.convert.notes import Notes
 from sgate.importers.cidemo.convert.output import Keys, is_valid
 from sgate.importers.cidemo.convert.steps import convert_step
@@ -85,6 +86,12 @@ def _keys(matrix: YamlNode, branch: Branch, stage: DraftStage, scope: VariableSc
         resources.note_pod_left_behind(matrix, branch, notes)
     else:
         keys, first = resources.pod_keys(matrix, branch, notes), []
+    add_setup(keys, steps)
+    caches = {} if request else cached_folders(matrix, branch, notes)  # only a pod had the volumes
+    keys["cache"] = list(caches.values())
+    if caches:
+        moved = {name: f"${{WORKSPACE}}/{folder}" for name, folder in caches.items()}
+        scope = VariableScope(branch.variables | moved, secrets, notes)
     env, variables_step = stage_environment(matrix, branch, steps, has_shell, scope, notes)
     steps = [_without_repeats(step, env) for step in steps]
     added = [*stage_keys.architecture_check(matrix, branch) * (not request), *variables_step]

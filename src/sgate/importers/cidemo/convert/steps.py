@@ -15,6 +15,7 @@ from sgate.importers.cidemo.values import child, entries, names_in, text, texts
 from sgate.protocol.work import HOST_IMAGE
 
 _READS_JOB_ID = re.compile(r"\s*env\.\w*JOB_?ID\w*\s*=\s*readFile\([^()\n]*\)(\.trim\(\))?\s*")
+_EXCUSES = re.compile(r"""\bwarnError\b|\bcatchError\b[^{]*buildResult: *['"](SUCCESS|UNSTABLE)""")
 _CARRIED_OPTIONS = (
     *(*BOOKKEEPING, *TASKS, "script", "export", "nodes", "mpi"),
     *("container-image", "container-mounts", "container-workdir", "container-writable"),
@@ -100,7 +101,9 @@ def _note_lost_keys(step: MatrixStep, notes: Notes) -> None:
 
 def _why_not_converted(step: MatrixStep, request: MatrixStep | None) -> str | None:
     if step.kind is StepKind.ACTION:
-        return f"The Jenkins module {text(step.yaml, 'module')} cannot run in sgate; write it as a script."
+        module, is_excused = text(step.yaml, "module"), _EXCUSES.search(text(step.yaml, "run"))
+        where = ", in a stage with `allow_failure`" if is_excused else ""
+        return f"The Jenkins module {module} cannot run in sgate; write it as a script{where}."
     if step.program and (request or step.kind is not StepKind.RUN):
         if step.does_more or not step.option("script"):
             return f"It reaches Slurm through {step.program}; write the command that should run on the node."
@@ -198,7 +201,9 @@ def _with_late_variables(keys: Keys, step: MatrixStep, scope: VariableScope, not
     lines = [f"export {name}={scope.quoted(value, step.yaml.line)}\n" for name, value in late.items()]
     if not step.is_certain:
         switch, line = text(step.yaml, "enable"), child(step.yaml, "enable").line
-        notes.add(line, f"Jenkins sets {switch}. Here the step runs unless that is false.")
+        notes.add(
+            line, f"Jenkins sets {switch}. Here that is one of `params`; the step runs unless it is false."
+        )
         names = names_in(scope.filled(switch))
         value = f'"${{{names[0]}:-true}}"' if names else "true"
         lines.insert(0, f"case {value} in [Ff]alse|FALSE|no|0) exit 0 ;; esac\n")

@@ -26,7 +26,12 @@ _FIXES = {
     "docker_opt": "Give it as `container.args` in the site file.",
     "batchSize": "Use `max_jobs` in the site file, or a `lock`.",
     "taskName": "A job is named after its stage and cell.",
-    **dict.fromkeys(("pvc_volumes", "nfs_volumes"), "If steps need them, use `mounts`."),
+    **dict.fromkeys(
+        ("pvc_volumes", "nfs_volumes"), "If steps need them, use `mounts`, or `cache` for a cache."
+    ),
+    **dict.fromkeys(
+        ("allow_failure", "continue-on-error"), "ci-demo ignored it. A stage takes `allow_failure`."
+    ),
     "secret_volumes": "Use `secrets`.",
 }
 
@@ -76,7 +81,7 @@ def _note_undefined(steps: Iterable[YamlNode], notes: Notes) -> None:
             fix = "Add it to `params`, or output it from a job that this one needs."
             notes.add(line, f"The Groovy on line {setters[name]} set {name}. {fix}")
         else:
-            notes.add(line, f"Nothing here defines {name}. If the Jenkins job does, add it to `params`.")
+            notes.add(line, f"Nothing here defines {name}. If Jenkins does, use --jenkins-job, or `params`.")
 
 
 def _note_unbound(matrix: YamlNode, branches: Sequence[Branch], notes: Notes) -> None:
@@ -95,7 +100,11 @@ def _note_targets(matrix: YamlNode, used: set[int], notes: Notes) -> None:
     for target in (*items(matrix, "runs_on_dockers"), *items(matrix, "runs_on_agents")):
         keys, line = texts(target), target.line
         if file := keys.get("file"):
-            notes.add(line, f"sgate does not build {file}. Build and push it in a stage, or beforehand.")
+            inputs = ", ".join([file, *map(text, items(target, "deps"))])
+            fix = (
+                f"Build and push it beforehand, or in a stage whose `inputs` has {inputs} and what it copies."
+            )
+            notes.add(line, f"sgate does not build {file}. {fix}")
         elif id(target.value) not in used:
             notes.add(line, "No step runs here, so it is left out.")
         if label := keys.get("nodeLabel"):

@@ -16,7 +16,7 @@ from sgate.yamlfile.node import YamlNode
 # A bare run number could name an image that Jenkins pushed long ago, and the job would test that.
 # It must still be a number, since scripts compute ports from it.
 _BUILD = "1000000${SGATE_RUN}"
-_FROM_JENKINS = {
+FROM_JENKINS = {
     "WORKSPACE": "${SGATE_WORKSPACE}",
     "BUILD_NUMBER": _BUILD,
     "BUILD_ID": _BUILD,
@@ -49,7 +49,7 @@ class VariableScope:
     """The variables that are defined for a branch or step, with Jenkins' own in sgate's terms."""
 
     def __init__(self, variables: Mapping[str, str], secrets: Iterable[str], notes: Notes) -> None:
-        self._variables = {**_FROM_JENKINS, **variables}
+        self._variables = {**FROM_JENKINS, **variables}
         self._secrets, self._notes = set(secrets), notes
 
     def filled(self, template: str) -> str:
@@ -91,7 +91,7 @@ def stage_environment(
 ) -> tuple[dict[str, str], list[Keys]]:
     """The stage's `env`, and a step for the values that name what only a run knows."""
     scripts = re.sub(r"(?m)^\s*#.*", "", "\n".join(step["run"] for step in steps))
-    mentioned, defined = set(re.findall(r"\$\{?(\w+)", scripts)), _FROM_JENKINS | branch.variables
+    mentioned, defined = set(re.findall(r"\$\{?(\w+)", scripts)), FROM_JENKINS | branch.variables
     lines = {name: branch.target.line for name in defined if name in mentioned}
     lines |= {name: matrix.line for name in _READ_BY_SCRIPTS if has_shell and name in defined}
     axes = entries(matrix, "matrix", "axes")
