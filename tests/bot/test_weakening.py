@@ -106,6 +106,8 @@ def edited(old, new):
             "removes the tests of the job: unit",
         ),
         (edited("run: make", "run: make, needs: down"), {}, "stops running the job: slow"),
+        (edited("run: make", "run: make, allow_failure: yes"), {}, "allows the failure of the job: slow"),
+        ({"sgate.yml": PIPELINE + "  more: {run: x, allow_failure: true}\n"}, {}, None),
         (edited("slow", "slower"), {}, "removes the job: slow"),
         (edited("run: make", "run: make, when: manual"), {}, "stops running the job: slow"),
         (edited("run: make", "run: make, paths: [nowhere]"), {}, "stops running the job: slow"),

@@ -319,6 +319,7 @@ class StageShape(Shape):
     retries: Number = 2
     experiments: Experiments | None = None
     flaky: Annotated[str, one_of("pass", "fail")] = "pass"
+    allow_failure: Switch = False
     reuse: Switch = True
     image: Line | None = None
     mounts: OneOrMore[Mount] = []
@@ -381,6 +382,7 @@ HINTS = {
     **dict.fromkeys(("timeout", "timeout-minutes", "time_limit", "walltime"), "time"),
     **dict.fromkeys(("runs-on", "queue"), "partition"),
     **dict.fromkeys(SETUP_KEYS, "setup"),
+    **dict.fromkeys(("continue-on-error", "soft_fail", "optional", "can_fail"), "allow_failure"),
     "jobs": "stages",
     "container": "image",
     "volumes": "mounts",

@@ -85,7 +85,9 @@ def _shards(job: Job, count: int) -> Iterator[Job]:
 def _job(
     name: str, cell: Cell, stage: StageShape, node: YamlNode, base_env: Mapping[str, str | None], when: str
 ) -> Job:
-    experiments = stage.tests is not None if stage.experiments is None else stage.experiments
+    # Experiments on a failure that blocks nothing would only hold up the gate.
+    by_default = stage.tests is not None and not stage.allow_failure
+    experiments = by_default if stage.experiments is None else stage.experiments
     return Job(
         name=job_name(name, *cell.values()),
         stage=job_name(name),
@@ -103,6 +105,7 @@ def _job(
         experiments=bool(experiments),
         experiment_budget_s=None if isinstance(experiments, bool) else experiments,
         flaky_passes=stage.flaky == "pass",
+        allow_failure=stage.allow_failure,
         reuse=stage.reuse,
         kind=stage.kind or ("build" if stage.artifacts and not (stage.tests or stage.benchmark) else "test"),
         when=when,

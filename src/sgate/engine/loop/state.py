@@ -179,6 +179,7 @@ class JobIndex:
         self._positions: dict[str, int] = {}
         # By state and `for_base`.
         self._groups: dict[tuple[State, bool], dict[str, JobRun]] = defaultdict(dict)
+        self._required_failure: list[JobRun] = []  # one at most
         self._dependents: dict[str, list[str]] = defaultdict(list)
         self._to_check: set[str] = set()  # pending jobs whose needs changed since they were looked at
         self._to_check_order: list[tuple[int, str]] = []
@@ -197,6 +198,8 @@ class JobIndex:
             for need in job.definition.needs:
                 self._dependents[need.job].append(job.name)
         self._groups[job.state, job.for_base][job.name] = job
+        if job.is_required and job.state is State.FAILED:
+            self._required_failure = [job]
         if not before:
             self._check_later(job.name)
         elif (before.state.ended, before.product) != (job.state.ended, job.product):
@@ -227,8 +230,9 @@ class JobIndex:
                     self._dependents[build.name].append(job.name)
 
     def one_of_each_state(self) -> list[JobRun]:
-        """One job in each state. That is enough to tell whether the run goes on, and how it ends."""
-        return [next(iter(group.values())) for group in self._groups.values() if group]
+        """One job in each state, and a required one that failed. That tells whether the run goes on."""
+        some = [next(iter(group.values())) for group in self._groups.values() if group]
+        return some + self._required_failure
 
     def in_state(self, state: State) -> list[JobRun]:
         """The jobs in a state, in the run's order."""
