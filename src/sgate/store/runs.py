@@ -187,7 +187,7 @@ class Runs(Tables):
                 run = replace(run, state=State.ERROR) if run.state is State.PASSED else run
             jobs.append(job)
             attempts[job.name] = own
-        return RunView(run, tuple(jobs), attempts)
+        return RunView(run, tuple(jobs), attempts, self.is_collected(run.id))
 
     def request_cancel(self, run_id: int) -> None:
         """Leaves word for whichever process drives the run that it is to be cancelled."""

@@ -164,7 +164,7 @@ def reused(context: RunContext, job: JobRun) -> JobRun | None:
             return None
         cluster.call(cleanup.pin, cluster.workdir, context.state.run.key, product.artifacts)
     tests = tests and replace(tests, reused=tests.passed)
-    job = replace(job, product=product, tests=tests, benchmark=earlier.benchmark)
+    job = replace(job, product=product, tests=tests, benchmark=earlier.benchmark, artifacts=earlier.artifacts)
     return replace(job, state=State.REUSED, note=f"passed in run {run_id}")
 
 
