@@ -14,6 +14,7 @@ from tests.support.history import add_run, attempt, job, verdict
 
 WIDE_JOBS = 200
 TESTS_A_JOB = 50
+EVERY_RUN = "ucp/smoke.connect"  # the other tests take turns
 NODES = 400
 PARTITIONS = ("gb200", "gb300", "h100", "a100")
 ECC = verdict(
@@ -66,7 +67,7 @@ def _add_one(store, dice, index, at):
     trigger = Trigger(
         TriggerKind.PULL_REQUEST, "acme/transport", str(index), branch, pull, commanded_by="maintainer"
     )
-    suite = [f"ucp/test_{index % 400}.case_{case}" for case in range(TESTS_A_JOB)]
+    suite = [EVERY_RUN, *(f"ucp/test_{index % 400}.case_{case}" for case in range(1, TESTS_A_JOB))]
     parts = [
         (job("build"), [attempt("build", at=at, work_s=600, partition="cpu", nodes=(f"cpu{index % 4}",))])
     ]
@@ -99,14 +100,16 @@ def _job(dice, name, at, test):
     evidence = [
         (9120 + line, f"[tests] {test}: expected 0 completions, found {line + 1}") for line in range(5)
     ]
-    first = tried(1, at, verdict=verdict("code", f"{test} failed.", evidence, fingerprint=test))
+    first = tried(1, at, verdict=verdict("code", f"{test} failed.", evidence, fingerprint=test, test=test))
     trial = tried(2, first.ended, 200, purpose=Purpose.EXPERIMENT)
     flaky = luck > 0.08
     rows = (
         TrialRow(test, Arm.SAME, first.nodes, "alone", 7 * flaky, 3),
         TrialRow(test, Arm.BASE, first.nodes, "alone", 9, 2 * flaky),
     )
-    found = verdict("flaky", f"{test} fails now and then, also at the base.", evidence, fingerprint=test)
+    found = verdict(
+        "flaky", f"{test} fails now and then, also at the base.", evidence, fingerprint=test, test=test
+    )
     tests = TestSummary(TESTS_A_JOB - 1, **{"flaky" if flaky else "failed": (test,)})
     state, concluded = ("passed", found) if flaky else ("failed", first.verdict)
     return job(name, state, 4, verdict=concluded, tests=tests, trials=rows), [first, trial]

@@ -10,8 +10,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.busy_site import WIDE_JOBS, add_long_log, add_wide_run, fill
+from benchmarks.busy_site import EVERY_RUN, WIDE_JOBS, add_long_log, add_wide_run, fill
 from sgate.model.site import ClusterSettings
+from sgate.report.links import PageLinks
 from sgate.store.home import Home
 from sgate.store.store import Store
 from tests.support.lab import own_lab
@@ -24,6 +25,7 @@ REPEATS = 5
 def pages(store, wide, long, lines):
     failed = store.tests.flaky(1)[0]
     log = f"/runs/{long}/jobs/soak/attempts/1/log"
+    daily = PageLinks().test(EVERY_RUN, "gtest-rc", pipeline=failed["pipeline"])
     return {
         "runs": "/runs",
         "runs, the oldest": "/runs?before=60",
@@ -36,9 +38,17 @@ def pages(store, wide, long, lines):
         "a job": f"/runs/{failed['last_run']}/jobs/{failed['jobs'][0]}",
         "experiments": "/experiments",
         "tests, 500 of each": "/tests?limit=500",
+        "tests, a search": "/tests?q=CASE_7&limit=500",
+        "tests, no match": "/tests?q=no+such+test",
+        "a flaky test": PageLinks().test(failed["test"], failed["jobs"][0], failed["last_run"]),
+        "a test of every run": daily,
+        "a test of every run, the oldest": f"{daily}&before=60",
         "failures of a year": "/failures?days=365",
         "nodes": "/nodes",
         "GPU hours of a year": "/usage?days=365",
+        "GPU hours, 500 runs of a year": "/usage?days=365&limit=500",
+        "GPU hours of a job's year": "/usage?days=365&job=gtest-rc",
+        "GPU hours of a run": f"/usage?run={wide}",
         "1 GB log, at the evidence": log,
         "1 GB log, in the middle": f"{log}?line={lines // 2}",
         "1 GB log, its end": f"{log}?end=1",

@@ -55,7 +55,8 @@ def test_failures_are_grouped_and_retries_flakes_and_waives_are_named():
     titles = [line for line in text.splitlines() if line.startswith("#")]
     assert titles == ["#### `a`, `b` failed", "#### `c` passed after a failure"]
     assert "(http://ci/runs/7/jobs/c/attempts/1/log?line=9#L9)" in text
-    for note in ("1 retry, after node failures", "flaky tests: `ring.sum`", "waived tests: `ring.big`"):
+    flaky = "flaky tests: [`ring.sum`](http://ci/tests/history?run=7&job=c&name=ring.sum)"
+    for note in ("1 retry, after node failures", flaky, "waived tests: [`ring.big`]("):
         assert note in text
 
 

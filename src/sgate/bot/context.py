@@ -34,7 +34,9 @@ class BotResources:
 
     def __init__(self, site: Site, home: Home, server: RunServer) -> None:
         self.site, self.home, self.server = site, home, server
-        self.links = PageLinks(site.server.url or f"http://{site.server.address}")
+        self.links = PageLinks(
+            site.server.url or f"http://{site.server.address}", to_tests=bool(site.server.url)
+        )
         self.limits = LimitsByLogin()
         self.lock = threading.RLock()  # SQLite's own lock makes writers sleep and retry, which is slower
         self.requests_by_run: dict[int, tuple[RepoContext, int]] = {}  # with the request's id

@@ -39,6 +39,7 @@ class QueueReason:
     details: str = ""  # Markdown: the evidence, and what to do
     result: PipelineResult | None = None  # of the pipeline that failed
     flake: BrokenJob | None = None  # what a split has shown to be flaky
+    named: BrokenJob | None = None  # the job and the tests that `summary` names
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,24 @@
 
 from __future__ import annotations
 
+import hashlib
 from functools import lru_cache
 from urllib.parse import quote, urlencode
+
+_LONGEST_NAME = (
+    300  # of a test in an address, once quoted. Proxies refuse long ones, and comments have a limit
+)
+_NAME_START = 24  # characters
+_LONGEST_SEARCH = 200
+
+
+def stored_name(test: str) -> str:
+    """A test's name as the store holds it, which is with invalid Unicode escaped."""
+    return test.encode(errors="backslashreplace").decode()
+
+
+def name_digest(test: str) -> str:
+    return hashlib.sha256(stored_name(test).encode()).hexdigest()[:16]
 
 
 @lru_cache(maxsize=4096)
@@ -16,8 +32,12 @@ class PageLinks:
 
     served = True
 
-    def __init__(self, prefix: str = "") -> None:
-        self._prefix = prefix
+    def __init__(self, prefix: str = "", to_tests: bool = True) -> None:
+        self._prefix, self._to_tests = prefix, to_tests
+
+    def without_tests(self) -> PageLinks:
+        """The same addresses, but none for tests."""
+        return PageLinks(self._prefix, to_tests=False)
 
     def page(self, path: str, /, **query: object) -> str:
         given = {name: value for name, value in query.items() if value not in (None, "")}
@@ -36,6 +56,27 @@ class PageLinks:
     def log(self, run: int, job: str, attempt: int, line: int | None = None) -> str:
         """The address of a log, at a line. That is named twice, since a server never sees the `#` part."""
         return f"{self.job(run, job)}/attempts/{attempt}/log" + (f"?line={line}#L{line}" if line else "")
+
+    def log_search(self, run: int, job: str, attempt: int, text: str) -> str:
+        """The address of the search of a log for the start of a text's first line."""
+        start = text.strip()[:_LONGEST_SEARCH].splitlines()[:1]
+        return f"{self.log(run, job, attempt)}?{urlencode({'q': ''.join(start)})}"
+
+    def test(
+        self, test: str, job: str, run: int | None = None, pipeline: str | None = None, **query: object
+    ) -> str:
+        """The address of a test's history in a job of a pipeline, or of a run's. Empty if there is none.
+
+        The name goes in the query, since browsers and proxies rewrite a path with `//` or `/../`.
+        """
+        if not (self.served and self._to_tests):
+            return ""
+        name, digest = stored_name(test), None
+        if len(quote(name, safe="")) > _LONGEST_NAME:
+            name, digest = name[:_NAME_START], name_digest(name)
+        return self.page(
+            "tests/history", run=run, pipeline=pipeline, job=job, name=name, digest=digest, **query
+        )
 
 
 class Anchors(PageLinks):

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from sgate import __version__
 from sgate.protocol.durations import format_duration
-from sgate.report import bisection
+from sgate.report import bisection, tests
 from sgate.report.formatting import counted, iso, shortened, size_text
 from sgate.report.llm import caveats
 from sgate.report.quantities import is_scaled, percent, quantity
@@ -44,6 +44,14 @@ _TONES = {
     **dict.fromkeys(("code", "config", "memory", "timeout", "unknown", "preexisting", "culprit"), "failed"),
     **dict.fromkeys(("node", "capacity", "infra", "environment", "undecided"), "error"),
     **dict.fromkeys(("skipped", "paused", "bystander", "none", CUT_SHORT), "cancelled"),
+    "passes": "passed",
+    "failures": "failed",
+    "flakes": "flaky",
+    "experiments": "experiment",
+    "cluster": "error",
+    "bases": "pending",
+    "bisections": "running",
+    **dict.fromkeys(("waived", "unrun"), "cancelled"),
     "slower": "failed",
     "faster": "passed",
     "same": "plain",
@@ -98,6 +106,7 @@ def environment(*packages: str) -> jinja2.Environment:
         "metrics": benchmark,
         "metric_plots": benchmark_plots,
         "bisection_words": bisection,
+        "test_words": tests,
         "purpose_text": purpose_text,
         "state_text": state_text,
         "early_failure": early_failure,

@@ -10,7 +10,7 @@ from dataclasses import astuple
 from typing import Any
 
 from sgate.model.page_rows import FailureGroup, NodeResult, RunFilter, RunSummary, Usage
-from sgate.model.run import JobRun, Run, TestRecord
+from sgate.model.run import JobRun, Run, State, TestRecord
 from sgate.store.database import Tables
 from sgate.store.records import JOB, RUN, Records
 from sgate.store.summaries import DAY_S
@@ -123,13 +123,19 @@ class Listings(Tables):
         states = self._database.execute(
             "SELECT state || '', count(*) FROM jobs WHERE run = ? AND NOT for_base GROUP BY state", run.id
         )
-        gravest = self._database.execute(
+        failed = self._database.execute(
             f"""SELECT {JOB} FROM jobs
             WHERE run = ? AND (fingerprint IS NOT NULL OR state IN ('failed', 'error'))
-            AND NOT for_base ORDER BY state != 'failed', state != 'error', id LIMIT 1""",
+            AND NOT for_base ORDER BY state != 'failed', state != 'error', id""",
             run.id,
         )
-        return RunSummary(run, dict(states), self._job(gravest[0]) if gravest else None)
+        required = (
+            job
+            for job in map(self._job, failed)
+            if job.state is not State.PASSED and not job.is_allowed_failure
+        )
+        gravest = next(required, None) or (self._job(failed[0]) if failed else None)
+        return RunSummary(run, dict(states), gravest)
 
     def _job(self, row: Any) -> JobRun:
         return Records(self._database).job(*row)

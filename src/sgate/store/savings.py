@@ -41,22 +41,25 @@ def count_savings(database: Database, view: RunView, allocations: Iterable[Alloc
 
 def _by_reuse(database: Database, view: RunView) -> _Entries:
     """A reused job saves what the attempts took that earned its pass."""
-    for job in (job for job in view.jobs if job.reuses):
+    for job in view.jobs:
         if job.state is State.REUSED:
-            gpu_s, node_s = _earned(database, job)
+            gpu_s, node_s = _earned(database, view.run, job)
             yield job.name, Savings(reused_jobs=1, reused_gpu_s=gpu_s, reused_node_s=node_s)
-        elif job.tests and job.tests.reused:
+        elif job.reuses and job.tests and job.tests.reused:
             yield job.name, _by_reused_tests(database, view, job)
 
 
-def _earned(database: Database, job: JobRun) -> tuple[float, float]:
+def _earned(database: Database, run: Run, job: JobRun) -> tuple[float, float]:
     """The GPU and node seconds of the pass that a job reuses. In that run it may have built the base."""
+    # Release 0.1.0 did not store which run that was.
+    sql = "SELECT max(run) FROM jobs WHERE reuse_key = ? AND run < ? AND state = 'passed'"
+    earlier = job.reuses or database.execute(sql, job.reuse_key, run.id)[0][0]
     rows = database.execute(
         """SELECT total(gpu_s), total(node_s) FROM jobs JOIN counted_attempts AS counted
         ON counted.run = jobs.run AND counted.job = jobs.name
         WHERE jobs.run = ? AND (reuse_key = ? OR jobs.name = ?) AND outcome = 'passed'
         GROUP BY jobs.name ORDER BY 1, 2 LIMIT 1""",
-        *(job.reuses, job.reuse_key, job.name),
+        *(earlier, job.reuse_key, job.name),
     )
     return (rows[0][0], rows[0][1]) if rows else (0, 0)
 

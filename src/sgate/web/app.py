@@ -25,7 +25,7 @@ from sgate.store.store import Store
 from sgate.web import metrics
 from sgate.web.access import Access
 from sgate.web.middleware import CommonMiddleware, Deliver
-from sgate.web.pages import artifacts, benchmarks, cluster, history, logs, queue, runs
+from sgate.web.pages import artifacts, benchmarks, cluster, history, logs, queue, runs, tests, usage
 from sgate.web.renderer import JSON_PREFIX, Handler, Renderer
 
 _CLUSTER_DEADLINE_S = 5
@@ -39,11 +39,12 @@ _PAGES: dict[str, Handler] = {
     _ARTIFACTS: artifacts.artifacts_page,
     "/queue": queue.queue_page,
     "/experiments": history.experiments_page,
-    "/tests": history.tests_page,
+    "/tests": tests.tests_page,
+    "/tests/history": tests.history_page,
     "/benchmarks": benchmarks.benchmarks_page,
     "/failures": history.failures_page,
     "/nodes": cluster.nodes_page,
-    "/usage": cluster.usage_page,
+    "/usage": usage.usage_page,
 }
 _OTHERS: dict[str, Handler] = {
     "/": runs.runs_page,

@@ -36,7 +36,7 @@ def view_of(context: RepoContext, store: BotStore, key: str) -> BisectionView | 
     failure = store.records(FAILURES).get(own.failure)
     state = context.shared.store.runs.find(own.run).bisection if own.run else None
     url = context.shared.links.run(own.run) if own.run else ""
-    return BisectionView(own, state, url, failure.issue if failure else None)
+    return BisectionView(own, state, url, failure.issue if failure else None, context.shared.links)
 
 
 def sync_bisection(context: RepoContext, key: str) -> None:

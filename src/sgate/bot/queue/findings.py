@@ -56,12 +56,14 @@ def of_runs(batch: MergeBatch, views: Sequence[RunView], links: PageLinks, now: 
             broken = _broken(view, job)
             summary = _fails(job.name, broken.tests if broken else (), job.slower)
             failing = reason(QueueCause.FAILURE, summary, result, view, job)
+            failing = replace(failing, named=None if job.slower else broken)
             return acts.Failed(BatchFailure(failing, broken, _is_proven(job), _is_steady(job, broken)))
     for result, view in red:
         for job in view.required_jobs:
             if job.state is State.FAILED and job.verdict and job.verdict.category is Category.PREEXISTING:
                 summary = f"{_fails(job.name, job.verdict.failed_tests)} on the base branch too"
-                return acts.Abandoned(reason(QueueCause.BASE, summary, result, view))
+                named = BrokenJob(job.name, job.verdict.failed_tests)
+                return acts.Abandoned(replace(reason(QueueCause.BASE, summary, result, view), named=named))
     if len(ended) < len(views):
         return None
     if red:
@@ -99,6 +101,8 @@ def of_split(batch: MergeBatch, bisection: Bisection, links: PageLinks) -> acts.
         # The whole batch may have failed otherwise: by a flake, a bad node or a later member.
         words = error_block(found.verdict.summary) if found.verdict else None
         reason = replace(reason, details=paragraphs(words, heading, said, which, failure.reason.details))
+        if reason.named and found.tests:
+            reason = replace(reason, named=replace(reason.named, tests=found.tests))
         return acts.Objected((acts.Objection(culprit.member, replace(reason, summary=summary), behind),))
     cause = QueueCause.UNDECIDED if failure.proven else _cause(batch, found.outcome, bisection.probes)
     if cause is QueueCause.BASE:

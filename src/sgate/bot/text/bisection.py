@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sgate.bot.text.markdown import block, code, fitting, paragraphs, some
+from sgate.bot.text.markdown import block, code, fitting, linked_tests, paragraphs, some
 from sgate.forge.sizes import COMMENT_LIMIT
 from sgate.model.bisection import Bisection, BisectOutcome
 from sgate.model.bot import RunRequest
@@ -13,6 +13,7 @@ from sgate.model.default_branch import BotBisection, BranchPipeline
 from sgate.model.run import RunView, State
 from sgate.report.bisection import HEADINGS, probe_rows, revert_command
 from sgate.report.formatting import columns, counted, folded
+from sgate.report.links import PageLinks
 
 _MOST_SUSPECTS, _MOST_PROBES = 10, 40
 _NOBODY = {
@@ -37,6 +38,7 @@ class BisectionView:
     state: Bisection | None = None  # its run's
     url: str = ""  # of that run
     issue: int | None = None  # of its failure
+    links: PageLinks | None = None
 
 
 def where(pipeline: BranchPipeline) -> str:
@@ -115,7 +117,9 @@ def _broken(view: BisectionView) -> str:
     """The tests and the job that a bisection is about."""
     result, first = view.state.result if view.state else None, view.own.broken[0]
     job, tests = (result.job, result.tests) if result and result.job else (first.job, first.tests)
-    return f"{some(tests)} in {code(job)}" if tests else f"the job {code(job)}"
+    are_tests = result and result.job and not result.metrics  # until then they may be metrics
+    word = linked_tests(view.links, view.own.run, job) if view.links and are_tests else code
+    return f"{some(tests, word)} in {code(job)}" if tests else f"the job {code(job)}"
 
 
 def _tracked(view: BisectionView) -> str:

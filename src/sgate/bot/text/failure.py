@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sgate.bot.text.bisection import BisectionView, outcome, revert, where
-from sgate.bot.text.markdown import block, code, error_block, paragraphs, some
+from sgate.bot.text.markdown import block, code, error_block, linked_tests, paragraphs, some
 from sgate.model.benchmark_history import ACCEPT
 from sgate.model.default_branch import (
     NEW_WAIVES_FILE,
@@ -72,11 +72,14 @@ def _names(tests: Sequence[BrokenTest]) -> tuple[list[str], list[str]]:
     return list(names), list(dict.fromkeys(each.job for each in tests))
 
 
-def _named(failure: BranchFailure, tests: Sequence[BrokenTest]) -> str:
+def _named(failure: BranchFailure, tests: Sequence[BrokenTest], links: PageLinks) -> str:
     names, jobs = _names(tests)
+    runs = {job.name: job.run for job in failure.jobs}
+    job_of = {each.test: each.job for each in reversed(tests)}
+    linked = some(names, lambda test: linked_tests(links, runs.get(job_of[test]), job_of[test])(test))
     if jobs == [PIPELINE]:
         return f"the pipeline {code(failure.pipeline.path)}"
-    return f"{some(names)} in {some(jobs)}" if names else f"the job{'s' * (len(jobs) > 1)} {some(jobs)}"
+    return f"{linked} in {some(jobs)}" if names else f"the job{'s' * (len(jobs) > 1)} {some(jobs)}"
 
 
 def _at(point: BranchPoint, links: PageLinks) -> str:
@@ -86,7 +89,7 @@ def _at(point: BranchPoint, links: PageLinks) -> str:
 def issue_body(failure: BranchFailure, bisection: BisectionView | None, links: PageLinks) -> str:
     """The issue's text: how the failure stands, its evidence, its culprit, and what to do."""
     verb = "fails" if failure.is_open else "failed"
-    opening = f"On {where(failure.pipeline)}, **{_named(failure, failure.tests)} {verb}**"
+    opening = f"On {where(failure.pipeline)}, **{_named(failure, failure.tests, links)} {verb}**"
     opening += f"{' again' * (failure.episode > 1)}, first at {_at(failure.first, links)}."
     remedies = (
         paragraphs(revert(bisection) if bisection else None, *_waives(failure), _acceptance(failure))
@@ -109,7 +112,7 @@ def _standings(failure: BranchFailure, links: PageLinks) -> str:
     for standing, words in _STANDINGS.items():
         if tests := [each for each in failure.tests if each.standing is standing]:
             seen = max((each.seen for each in tests), key=lambda point: point.order)
-            lines.append(f"- {words}: {_named(failure, tests)}, at {_at(seen, links)}.")
+            lines.append(f"- {words}: {_named(failure, tests, links)}, at {_at(seen, links)}.")
     return "\n".join(lines)
 
 
@@ -137,7 +140,8 @@ def _evidence(failure: BranchFailure, links: PageLinks) -> list[str]:
     texts = [block("\n".join(symptoms))] if (symptoms := _symptoms(failure)) else []
     if verdict:  # the bisection names the commit and the remedy
         fix = None if job.names_tests else verdict.fix
-        texts.append(verdict_markdown(replace(verdict, commit=None, related=(), fix=fix)))
+        linked = linked_tests(links, job.run, job.name)
+        texts.append(verdict_markdown(replace(verdict, commit=None, related=(), fix=fix), linked))
     if job.run and job.attempt:
         line = verdict.evidence[0].line if verdict and verdict.evidence else None
         texts.append(f"[Open the log]({links.log(job.run, job.name, job.attempt, line)}).")

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from sgate.report.formatting import code_span, fenced, listed, plain
+from sgate.report.links import PageLinks
 
 _LONGEST_SPAN = 500
 _LONGEST_ERROR = 4000
@@ -28,9 +29,19 @@ def error_block(message: str) -> str:
     return block(message[:_LONGEST_ERROR])
 
 
-def some(names: Sequence[str]) -> str:
+def some(names: Sequence[str], word: Callable[[str], str] = code) -> str:
     """The first names as code, with the number of the others."""
-    return listed(names, _MOST_NAMES, code)
+    return listed(names, _MOST_NAMES, word)
+
+
+def linked_tests(links: PageLinks, run: int | None, job: str) -> Callable[[str], str]:
+    """A function that makes a test's name code, which links to its history if there is an address."""
+
+    def linked(test: str) -> str:
+        address = run and links.test(test, job, run)
+        return f"[{code(test)}]({address})" if address else code(test)
+
+    return linked
 
 
 def paragraphs(*texts: str | None) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from sgate.bot.text.markdown import block, code, fitting, paragraphs, some
+from sgate.bot.text.markdown import block, code, fitting, linked_tests, paragraphs, some
 from sgate.model.bot import PipelineResult
 from sgate.model.run import JobRun, Purpose, RunView, State
 from sgate.report.formatting import folded, listed, local, markdown_text, plain, table_cell
@@ -48,16 +48,25 @@ def run_details(view: RunView, result: PipelineResult, links: PageLinks, now: fl
 
     Whole blocks are left out, so that no cut leaves a code block open.
     """
-    bullets = [f"- {note}" for note in _notes(view, result, now)]
+    bullets = [f"- {note}" for note in _notes(view, result, links, now)]
+    if sum(len(each) + 2 for each in bullets) > room // 4:  # no link to a test may crowd anything out
+        bullets = [f"- {note}" for note in _notes(view, result, links.without_tests(), now)]
     notes = "\n".join(fitting(bullets, room // 4, "- And {} more notes."))
     table = _table(view, links, now, room // 4)
+    more = f"{{}} more kinds of failure are on [the run's page]({links.run(view.run.id)})."
+    rest = paragraphs(_benchmarks(view, links, room // 4), notes, table)
+    failures, left = _failures(view, result, links, now), room - len(rest) - 500
+    if sum(len(each) + 2 for each in failures) > left:
+        failures = _failures(view, result, links.without_tests(), now)
+    return paragraphs(*fitting(failures, left, more), rest)
+
+
+def _failures(view: RunView, result: PipelineResult, links: PageLinks, now: float) -> list[str]:
     groups, waits = failed_alike(view), Waits(view, now)
     failures = [_failure(view, jobs, result, links) for jobs in groups]
     grave = sum(jobs[0].state is not State.PASSED for jobs in groups)
     failures[grave:grave] = [_early(view, *group, waits, links) for group in early_failures(view)]
-    more = f"{{}} more kinds of failure are on [the run's page]({links.run(view.run.id)})."
-    rest = paragraphs(_benchmarks(view, links, room // 4), notes, table)
-    return paragraphs(*fitting(failures, room - len(rest) - 500, more), rest)
+    return failures
 
 
 def _benchmarks(view: RunView, links: PageLinks, room: int) -> str:
@@ -79,12 +88,20 @@ def _failure(view: RunView, jobs: list[JobRun], result: PipelineResult, links: P
     title = f"{some([job.name for job in jobs])} {endings.get(job.state, job.state.value)}"
     title += " (allowed)" * job.is_allowed_failure
     where = [f"At {code(verdict.file)}."] if verdict.file else []
-    if tests := list(dict.fromkeys(test for job in jobs if job.tests for test in job.tests.failed)):
-        where.append(f"Failed tests: {some(tests)}.")
+    tests: dict[str, str] = {}
+    for each in jobs:
+        linked = linked_tests(links, view.run.id, each.name)
+        tests |= {
+            test: linked(test) for test in (each.tests.failed if each.tests else ()) if test not in tests
+        }
+    if tests:
+        where.append(f"Failed tests: {some(list(tests.values()), str)}.")
     if attempt := attempt_behind(verdict, view.attempts[job.name]):
         line = verdict.evidence[0].line if verdict.evidence else None
         where.append(f"[Open the log]({links.log(view.run.id, job.name, attempt.number, line)}).")
-    headline, _, sections = verdict_markdown(verdict).partition("\n\n")
+    headline, _, sections = verdict_markdown(verdict, linked_tests(links, view.run.id, job.name)).partition(
+        "\n\n"
+    )
     trials = "\n".join(trials_table(job.trials)[:_MOST_TRIAL_LINES])
     return paragraphs(
         f"#### {title}",
@@ -100,10 +117,13 @@ def _early(view: RunView, failure: EarlyFailure, names: list[str], waits: Waits,
     line = failure.verdict.evidence[0].line if failure.verdict.evidence else None
     log = links.log(view.run.id, failure.job.name, failure.attempt.number, line)
     title = f"#### {some(names)}: {NOT_FINAL}"
-    return paragraphs(title, early_markdown(failure, waits), f"[Open the log]({log}).")
+    text = early_markdown(
+        failure, waits, lambda test: linked_tests(links, view.run.id, failure.job_of(test))(test)
+    )
+    return paragraphs(title, text, f"[Open the log]({log}).")
 
 
-def _notes(view: RunView, result: PipelineResult, now: float) -> list[str]:
+def _notes(view: RunView, result: PipelineResult, links: PageLinks, now: float) -> list[str]:
     jobs, paused = view.own_jobs, dict[tuple[str, str], list[str]]()
     for job in jobs:
         if job.state is State.PAUSED:
@@ -112,10 +132,10 @@ def _notes(view: RunView, result: PipelineResult, now: float) -> list[str]:
         f"Paused, which blocks no merge: {some(names)}, {code(note)}. {markdown_text(queue)}"
         for (note, queue), names in paused.items()
     ]
-    return notes + [note for job in jobs for note in _job_notes(view, job, now)]
+    return notes + [note for job in jobs for note in _job_notes(view, job, links, now)]
 
 
-def _job_notes(view: RunView, job: JobRun, now: float) -> list[str]:
+def _job_notes(view: RunView, job: JobRun, links: PageLinks, now: float) -> list[str]:
     notes = [markdown_text(warning) for warning in (*job.warnings, not_allowed(job)) if warning]
     attempts = view.attempts[job.name]
     if retries := sum(
@@ -127,7 +147,8 @@ def _job_notes(view: RunView, job: JobRun, now: float) -> list[str]:
         notes.append(f"{retries} {'retry' if retries == 1 else 'retries'}{after}.")
     if job.tests:
         listed = {"flaky": job.tests.flaky, "waived": job.tests.waived}
-        notes += [f"{kind} tests: {some(tests)}." for kind, tests in listed.items() if tests]
+        linked = linked_tests(links, view.run.id, job.name)
+        notes += [f"{kind} tests: {some(tests, linked)}." for kind, tests in listed.items() if tests]
     if (until := max((attempt.held_until for attempt in attempts), default=0)) > now:
         shell = code(f"sgate shell {view.run.id} {job.name}")
         notes.append(f"its nodes are kept until {local(until)}. Enter with {shell}; `/bot kill` frees them.")

@@ -1,4 +1,4 @@
-"""The pages on what past runs show: tests, failures and experiments."""
+"""The pages on what past runs show: failures and experiments."""
 
 from __future__ import annotations
 
@@ -7,21 +7,13 @@ from typing import Any
 from sgate.model.page_rows import FailureGroup
 from sgate.report.formatting import iso
 from sgate.report.run.json import optional_verdict, trial_json
+from sgate.report.tests import named_tests
 from sgate.store.overview import Listings
 from sgate.triage.fingerprints import is_generic
 from sgate.web.page import Page, PageRequest
 
-_SHOWN_TESTS = 15
-_MOST_TESTS = 500
 _MOST_FAILURES = 100
 _RUNS_A_PAGE = 25
-
-
-def tests_page(request: PageRequest) -> Page:
-    """/tests: the flakiest and the slowest tests."""
-    tests, most = request.store.tests, min(request.number("limit") or _SHOWN_TESTS, _MOST_TESTS)
-    data = {"flaky": tests.flaky(most), "slow": tests.slow(most)}
-    return Page("tests.html", data, {"limit": most, "higher_limit": _MOST_TESTS})
 
 
 def failures_page(request: PageRequest) -> Page:
@@ -48,7 +40,8 @@ def experiments_page(request: PageRequest) -> Page:
         for run, created, job in found
         if run >= (last or 0)
     ]
-    return Page("experiments.html", {"experiments": experiments, "next_before": last})
+    named = {(run, job.name): named_tests(job) for run, _, job in found}
+    return Page("experiments.html", {"experiments": experiments, "next_before": last}, {"named": named})
 
 
 def _failure_json(group: FailureGroup) -> dict[str, Any]:

@@ -62,6 +62,7 @@ def _departed_json(departure: QueueDeparture) -> dict[str, Any]:
 
 def _member_json(member: QueueMember, reason: QueueReason | None, batch: MergeBatch | None) -> dict[str, Any]:
     failed_run = reason and reason.result and reason.result.run
+    named = reason.named if reason and failed_run else None
     return {
         "pull_request": member.pull,
         "title": member.title,
@@ -72,6 +73,7 @@ def _member_json(member: QueueMember, reason: QueueReason | None, batch: MergeBa
         "joined": iso(member.joined),
         "cause": reason and reason.cause.value,
         "reason": reason and reason.summary.replace("`", ""),
+        "failed": named and {"run": failed_run, "job": named.job, "tests": list(named.tests)},
         "runs": _runs(batch) if batch else [failed_run] * bool(failed_run),
     }
 
