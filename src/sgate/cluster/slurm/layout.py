@@ -65,6 +65,7 @@ class Partition:
     is_hidden: bool = False  # the site does not describe its nodes, so `nodes` is empty
     listed: tuple[str, ...] = ()  # the names of hidden nodes, if the partition shows them
     devices: dict[str, int] = field(default_factory=dict)  # as `SlurmNode.gres`, of hidden nodes
+    is_unlisted: bool = False  # Hidden=YES: a plain sinfo leaves it out
 
     @property
     def node_names(self) -> tuple[str, ...]:
@@ -97,6 +98,7 @@ def parse_layout(partitions_text: str, nodes_text: str | None) -> dict[str, Part
                 defaults=parse_defaults(line),
                 preempts=fields.get("PreemptMode") != "OFF",
                 is_hidden=nodes_text is None,
+                is_unlisted=fields.get("Hidden") == "YES",
                 listed=node_names(fields.get("Nodes", "")) if nodes_text is None else (),
             )
     return partitions

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import json
 import os
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from sgate.model.errors import InputError
+from sgate.model.errors import InputError, SgateError
+from sgate.source.git import Repository, repository_at
+from sgate.source.listing import list_files
+from sgate.source.snapshot.take import locate
 from sgate.yamlfile.text import MAX_FILE_BYTES, normalized
 
 _MAX_FILES = 50_000
@@ -15,11 +19,12 @@ _FOREIGN_FOLDERS = ("node_modules", "__pycache__", "site-packages")
 _MARKS_OF_MADE_FOLDERS = ("pyvenv.cfg", "conda-meta", "CMakeCache.txt", "meson-private", "CACHEDIR.TAG")
 
 
+@dataclass
 class Project:
-    """A project's folder. Names are relative to it, with `/`."""
+    """A project's folder, as a job will get it: without what git ignores. Names are relative to it."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    folder: Path
+    is_on_cluster: bool = True  # whether jobs inherit this shell's PATH
 
     def has(self, *names: str) -> bool:
         """Whether any of the names is a file."""
@@ -27,7 +32,8 @@ class Project:
 
     def first(self, *names: str) -> str | None:
         """The first of the names that is a file."""
-        return next((name for name in names if os.path.isfile(self.folder / name)), None)
+        found = (name for name in names if os.path.isfile(self.folder / name))
+        return next(filter(self._is_in_snapshot, found), None)
 
     def text(self, *names: str) -> str:
         """The text of those of the files that exist, with Unix line ends and no byte-order mark."""
@@ -53,7 +59,42 @@ class Project:
                     folders.append(f"{folder}{entry.name}/")
             if len(found) > _MAX_FILES:
                 break
-        return tuple(found)
+        return tuple(filter(self._is_in_snapshot, found))
+
+    @property
+    def is_in_git(self) -> bool:
+        return self._repository is not None
+
+    def ignores(self, name: str) -> bool:
+        """Whether git would ignore a file of this name."""
+        path = str(self.folder.resolve() / name)
+        return bool(self._repository and self._repository.ask("check-ignore", "--", path))
+
+    @cached_property
+    def _repository(self) -> Repository | None:
+        try:
+            return repository_at(locate(self.folder)[0])
+        except SgateError:
+            return None
+
+    @cached_property
+    def _snapshot(self) -> tuple[set[str], str] | None:
+        """The paths that a snapshot would hold, and this folder's among them. None if git refuses."""
+        try:
+            root, subdir = locate(self.folder)
+            return set(list_files(root)), subdir
+        except (SgateError, OSError):
+            return None
+
+    def _is_in_snapshot(self, name: str) -> bool:
+        if not self._snapshot:
+            return True
+        paths, subdir = self._snapshot
+        path = os.path.normpath(os.path.join(subdir, name))
+        links = (str(folder) for folder in Path(path).parents if str(folder) in paths)
+        return path in paths or any(
+            os.path.islink(self.folder / os.path.relpath(each, subdir or ".")) for each in links
+        )
 
     def _read(self, name: str) -> str:
         try:

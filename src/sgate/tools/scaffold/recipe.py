@@ -48,12 +48,13 @@ class Recipe:
     build_system: str | None
     steps: tuple[Step, ...]
     setup: tuple[str, ...] = ()  # lines
-    env: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str | None] = field(default_factory=dict)  # None unsets one
     cache: tuple[Cache, ...] = ()
     tests: Mapping[str, str | int] = field(default_factory=dict)
     junit: tuple[str, ...] = ()
     needs: Needs = Needs()
     guesses: tuple[Guess, ...] = ()
+    builds_all: bool = True  # false if compiled code would have to be built by another system
 
     @property
     def has_tests(self) -> bool:

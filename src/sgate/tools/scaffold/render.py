@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.representer import RoundTripRepresenter, SafeRepresenter
 from ruamel.yaml.scalarstring import LiteralScalarString
 
 from sgate.tools.scaffold.recipe import Cache, Recipe, Step
@@ -26,7 +27,7 @@ def pipeline_text(name: str, recipe: Recipe, resources: Mapping[str, object]) ->
         "tests": dict(recipe.tests),
         "junit": _one_line(recipe.junit),
     }
-    keys = {key: value for key, value in keys.items() if value}
+    keys = {key: value for key, value in keys.items() if value or key in resources}
     stage = "".join(_comment(guess.text) for guess in recipe.guesses if guess.key not in keys)
     for key, value in keys.items():
         stage += "".join(_comment(guess.text) for guess in recipe.guesses if guess.key == key)
@@ -34,7 +35,7 @@ def pipeline_text(name: str, recipe: Recipe, resources: Mapping[str, object]) ->
     return (
         "# 'sgate plan' shows what this does, and 'sgate run' runs it.\n"
         f"{_yaml({'name': name})}\n"
-        f"stages:\n  {'test' if recipe.has_tests else 'build'}:\n{textwrap.indent(stage, '    ')}"
+        f"stages:\n  {'test' if recipe.has_tests else 'build-only'}:\n{textwrap.indent(stage, '    ')}"
     )
 
 
@@ -66,8 +67,16 @@ def _comment(text: str) -> str:
     return "".join(f"# {line}\n" for line in lines)
 
 
+class _Representer(RoundTripRepresenter):
+    """Spells out `null`."""
+
+
+_Representer.add_representer(type(None), SafeRepresenter.represent_none)
+
+
 def _yaml(value: object) -> str:
     writer, text = YAML(), io.StringIO()
+    writer.Representer = _Representer
     writer.width = 1 << 20
     writer.indent(mapping=2, sequence=4, offset=2)
     writer.dump(value, text)
