@@ -207,6 +207,21 @@ def test_env_is_not_expanded(value, is_mistaken):
     assert found("make", env={"BASE": "/opt", "A": value}) == ["warning undefined-variable"] * is_mistaken
 
 
+@pytest.mark.parametrize(
+    ("stage", "warns"),
+    [
+        ({"tests": {"pytest": "-n 4"}}, True),
+        ({"tests": {"pytest": "-n auto"}}, True),
+        ({"tests": {"ctest": "build -j2"}}, True),
+        ({"tests": {"pytest": "."}, "env": {"PYTEST_ADDOPTS": "-q -n 4"}, "cpus": 2}, True),
+        ({"tests": {"pytest": "-n 4"}, "cpus": 4}, False),
+        ({"tests": {"pytest": "-n auto"}, "cpus": 2}, False),
+    ],
+)
+def test_each_worker_of_the_tests_needs_a_cpu(stage, warns):
+    assert found("make", **stage) == ["warning parallel-jobs"] * warns
+
+
 def test_whole_nodes_may_use_all_that_they_have():
     assert found("CUDA_VISIBLE_DEVICES=0 make -j64", gpus="all") == []
     assert found("make -j$J", cpus=8, env={"J": "8"}) == []

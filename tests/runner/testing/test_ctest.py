@@ -72,6 +72,17 @@ def test_each_test_gets_its_result(ctest, flags):
     assert "wrong answer" in job.outcomes()["bad.fails"].message
 
 
+@pytest.mark.parametrize(("args", "env"), [("-j 2", {}), ("", {"CTEST_PARALLEL_LEVEL": "2"})])
+def test_tests_run_side_by_side_as_asked_though_each_is_a_batch(attempts, args, env):
+    require("ctest")
+    meet = 'add_test({} sh -c "touch {}; until test -e {}; do sleep 0.01; done")\n'
+    files = {"CTestTestfile.cmake": meet.format("a", "a", "b") + meet.format("b", "b", "a")}
+    job = Job(attempts, files, {"runner": "ctest", "args": f". {args}", "shards": 2, "timeout_s": 20}, env)
+    assert not job.run(job.split("a", "b")).failure
+    assert job.batches() == [["b"], ["a"]]
+    assert {each.worker for each in job.merged().outcomes} == {1, 2}
+
+
 def test_paths_lead_into_this_workspace_and_linked_tests_stay_together(ctest):
     job = ctest("moved/build -E bad", into="moved", shards=4)
     assert job.statuses() == GOOD

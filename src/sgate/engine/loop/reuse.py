@@ -30,6 +30,7 @@ from sgate.model.verdict import Category
 from sgate.protocol import codec
 from sgate.protocol.blobs import Blobs
 from sgate.protocol.testing.merge import failed_processes
+from sgate.protocol.testing.timeline import TestSpan
 from sgate.source.snapshot.parts import digest_of_files
 
 # sgate cannot see a library, module or driver change outside the workspace, so a pass soon grows stale.
@@ -176,13 +177,14 @@ def reusable_tests(context: RunContext, job: JobRun) -> list[str]:
     return context.store.tests.reusable(job.reuses, job.name)
 
 
-def earlier_failed_processes(context: RunContext, job: JobRun) -> list[list[str]]:
+def earlier_failed_processes(context: RunContext, job: JobRun) -> list[list[TestSpan]]:
     """The tests of each test process that failed since this source last passed.
 
     A rerun keeps them together. Split another way, it might part a culprit from its victim, and pass.
     """
-    processes: list[list[str]] = []
-    if job.for_base or not job.definition.work.tests or job.definition.work.tests.shards == 1:
+    processes: list[list[TestSpan]] = []
+    tests = job.definition.work.tests
+    if job.for_base or not tests or (tests.shards == 1 and tests.runner != "pytest"):  # which may have workers
         return processes
     run, cluster = context.state.run, context.cluster_of(job.name)
     for other, earlier in itertools.islice(context.store.runs.same_job(run, job.name), _MOST_RERUNS):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 from sgate.cluster.scheduler import Submission, margin_s
 from sgate.engine.loop.caches import cache_plan, give_tests_back
@@ -19,6 +19,7 @@ from sgate.model.job import Job
 from sgate.model.run import Attempt, Setup
 from sgate.protocol.spec import Input, Spec
 from sgate.protocol.testing.records import TestSpec
+from sgate.protocol.testing.timeline import is_side_by_side
 
 _SMALL_BYTES = 1 << 16  # sending less costs no more than asking whether the cluster has it
 
@@ -121,10 +122,13 @@ def _test_spec(context: RunContext, attempt: Attempt, job: Job) -> TestSpec | No
             base_since=installs.base_since(context),
         )
     waives = (job.work.tests and job.work.tests.waives) or ""
+    failed = earlier_failed_processes(context, job_run)
+    spans = {span.test: span for own in failed if is_side_by_side(own) for span in own}
     return TestSpec(
         durations=as_blob(context.store.tests.durations(run.history_name, attempt.job)),
         reused=as_blob(reusable_tests(context, job_run)),
-        failed_processes=as_blob(earlier_failed_processes(context, job_run)),
+        failed_processes=as_blob([[span.test for span in own] for own in failed]),
+        failed_timeline=as_blob(list(map(astuple, spans.values()))),
         waives_at_tip=run.base.waives_at_tip.get(waives) if run.base else None,
         waives_at_merge_base=run.base.waives_at_merge_base.get(waives) if run.base else None,
     )

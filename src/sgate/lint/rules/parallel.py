@@ -23,6 +23,7 @@ _NODE_CPU_COUNT = re.compile("nproc +--all|/proc/cpuinfo")
 _BUILD_SCRIPT = re.compile(r"[\w-]*build[\w-]*\.(sh|py)")
 _MAKES = ("make", "gmake")
 _HARMLESS_JOBS = 4  # without `cpus` Slurm grants one core, on which so few do no harm
+_TEST_RUNNERS = ("pytest", "py.test", "ctest")  # their tests would share that core, and may time out
 _FIX = 'Use "$SGATE_CPUS" for the number, or set `cpus`.'
 
 
@@ -42,6 +43,9 @@ def check_command(command: ShellCommand, script: Script, context: ScriptContext)
     elif count == UNKNOWN and not context.whole_node and _NODE_CPU_COUNT.search(text_of(command.node)):
         message = f"{command.name} is given the number of the node's CPUs, not of the job's."
         yield Finding("parallel-jobs", Severity.WARNING, line, message, 'Use "$SGATE_CPUS".')
+    elif count in ("auto", "logical") and context.cpus == 0 and not context.whole_node:
+        message = f"`{command.name} -n {count}` has one worker a CPU, but the stage sets no `cpus`."
+        yield Finding("parallel-jobs", Severity.WARNING, line, message, "Set `cpus`.")
     elif count:
         yield from _check_count(command.name, count, line, context)
 
@@ -50,13 +54,16 @@ def check_variable(name: str, value: str, line: int, context: ScriptContext) -> 
     """Checks a variable that sets a number of jobs or threads, such as OMP_NUM_THREADS."""
     if name == "MAKEFLAGS" and (match := re.search(r"(?:-j|--jobs)[= ]?(\d+)", value)):
         yield from _check_count(name, match[1], line, context)
+    elif name == "PYTEST_ADDOPTS" and (match := re.search(r"(?<!\S)(?:-n|--numprocesses)[= ]?(\d+)", value)):
+        yield from _check_count(name, match[1], line, context)
     elif _COUNT_VARIABLES.fullmatch(name):
         yield from _check_count(name, value, line, context)
 
 
 def _check_count(who: str, count: str, line: int, context: ScriptContext) -> Iterator[Finding]:
     cpus = context.cpus
-    if cpus is not None and re.fullmatch("[0-9]{1,9}", count) and int(count) > (cpus or _HARMLESS_JOBS):
+    harmless = 1 if who.lower().startswith(_TEST_RUNNERS) else _HARMLESS_JOBS
+    if cpus is not None and re.fullmatch("[0-9]{1,9}", count) and int(count) > (cpus or harmless):
         has = f"has {cpus} CPU{'s' * (cpus > 1)}" if cpus else "sets no `cpus`, so it may get only one"
         message = f"{who} asks for {count} parallel jobs, but the stage {has}."
         yield Finding("parallel-jobs", Severity.WARNING, line, message, _FIX)

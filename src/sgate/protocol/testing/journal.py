@@ -63,6 +63,7 @@ def trusted_results(results: Sequence[TestResult]) -> list[TestResult]:
         result
         for result in results
         if result.test != PROCESS
+        and result.status is not TestStatus.UNRUN
         and (result.status is TestStatus.FAILED or (result.attempt, result.process) not in failed_processes)
     ]
 

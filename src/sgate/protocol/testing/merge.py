@@ -11,6 +11,7 @@ from pathlib import Path
 from sgate.protocol.testing.journal import PROCESS, trusted_results
 from sgate.protocol.testing.queue import Queue
 from sgate.protocol.testing.records import TestResult, TestStatus
+from sgate.protocol.testing.timeline import TestSpan, is_side_by_side
 
 REASON_CHARS = 200
 
@@ -22,6 +23,7 @@ class RunOrder:
     attempt: int
     processes: tuple[tuple[str, ...], ...]
     nodes: tuple[str, ...] = ()
+    timelines: tuple[tuple[TestSpan, ...], ...] = ()  # of the processes that ran tests side by side
 
 
 @dataclass(frozen=True)
@@ -82,26 +84,31 @@ def merge(job: Path, without: Sequence[int] = ()) -> MergedResults:
     )
 
 
-def failed_processes(job: Path) -> list[list[str]]:
+def failed_processes(job: Path) -> list[list[TestSpan]]:
     """The tests of each process in which something failed, in their order, as far as its last failure."""
     queue, sequences = Queue(job), []
     for attempt in queue.attempts():
         for _, group in itertools.groupby(queue.outcomes(attempt), key=lambda result: result.process):
             results = list(group)
             if ends := [end for end, each in enumerate(results, 1) if each.status is TestStatus.FAILED]:
-                sequences.append([result.test for result in results[: ends[-1]] if result.test != PROCESS])
+                spans, until = _spans(results), _spans(results[: ends[-1]])
+                if is_side_by_side(spans):  # with those that still ran then
+                    end_s = max((span.end_s for span in until), default=0)
+                    until = [span for span in spans if span.start_s <= end_s]
+                sequences.append(until)
     return sequences
 
 
 def prevailing(earlier: TestResult, later: TestResult) -> TestResult:
     """Which of two results of one test counts: the later, but a failure stands, and a pass beats a skip.
 
-    A second result comes from a slower rank, or from a rerun for a test that needs this one.
+    A second result comes from a slower rank, or from a rerun for a test that needs this one. A test that was
+    stopped beside one that hung is `UNRUN` until it has run again.
     """
     stands = earlier.status is TestStatus.FAILED or (
         earlier.status is TestStatus.PASSED and later.status is TestStatus.SKIPPED
     )
-    return earlier if stands else later
+    return earlier if stands or later.status is TestStatus.UNRUN else later
 
 
 def why_none_passed(results: Sequence[TestResult]) -> str:
@@ -126,9 +133,16 @@ def _run_order(queue: Queue, attempt: int) -> RunOrder | None:
         for result in queue.journal(attempt).read()
         if result.test != PROCESS and (result.test in counted or result.status is not TestStatus.FAILED)
     ]
-    return RunOrder(attempt, _by_process(results), results[0].nodes) if results else None
+    spans = [_spans(list(own)) for _, own in itertools.groupby(results, key=lambda result: result.process)]
+    processes = tuple(tuple(span.test for span in own) for own in spans)
+    timelines = tuple(tuple(own) for own in spans if is_side_by_side(own))
+    return RunOrder(attempt, processes, results[0].nodes, timelines) if results else None
 
 
-def _by_process(results: Sequence[TestResult]) -> tuple[tuple[str, ...], ...]:
-    processes = itertools.groupby(results, key=lambda result: result.process)
-    return tuple(tuple(dict.fromkeys(result.test for result in group)) for _, group in processes)
+def _spans(results: Sequence[TestResult]) -> list[TestSpan]:
+    """One span for each test of a process, in the order of their starts."""
+    spans: dict[str, TestSpan] = {}
+    for each in results:
+        if each.test != PROCESS:
+            spans.setdefault(each.test, TestSpan(each.test, each.worker, each.start_s, each.seconds))
+    return sorted(spans.values(), key=lambda span: span.start_s)

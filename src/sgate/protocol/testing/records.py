@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from sgate.protocol.codec import stored_as
+from sgate.protocol.testing.timeline import TestSpan
 
 BUDGET_SPENT = "the budget for experiments ended"
 MOST_PROBED_TESTS = 50  # of one job, in a bisection
@@ -57,6 +58,8 @@ class TestResult:
     process: int = 0  # counts the attempt's test processes
     nodes: tuple[str, ...] = ()
     statement: str = ""  # the test's line of code that failed
+    worker: int = 0  # which of its process's workers ran it, from 1; 0 if there are none
+    start_s: float = 0  # in a worker: when it started, by a clock that the process's tests share
 
     @property
     def symptom(self) -> str:
@@ -85,6 +88,12 @@ class Series:
     whole: bool = False  # run to the end, in a new workspace, and report all of `failed` and any failure
     failed: tuple[str, ...] = ()  # the tests in `processes` that are known to have failed
     until_clean: bool = False  # go on until a whole trial has no failure at all, or a new one
+    timelines: tuple[tuple[TestSpan, ...], ...] = ()  # if any ran tests side by side: one for each process
+
+    def up_to(self, tests: Collection[str]) -> tuple[tuple[str, ...], ...]:
+        """The processes as far as they matter to these tests. One that starts later may still run beside."""
+        cut = up_to(self.processes, tests)
+        return self.processes[: len(cut)] if cut and self.timelines and self.timelines[len(cut) - 1] else cut
 
 
 @dataclass(frozen=True)
@@ -135,6 +144,7 @@ class TestSpec:
     reused: str | None = None  # a blob: a JSON list of the tests to leave out
     # A blob: a JSON list of the tests of each process that failed on this source.
     failed_processes: str | None = field(default=None, metadata=stored_as("scenes"))
+    failed_timeline: str | None = None  # a blob: a JSON list of the `TestSpan` fields of those side by side
     waives_at_tip: str | None = None  # the file's text on the base branch; None without a base
     waives_at_merge_base: str | None = None
     experiment: bool = False  # its results are not the job's

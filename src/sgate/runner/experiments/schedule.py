@@ -19,7 +19,6 @@ from sgate.protocol.testing.records import (
     TestSpec,
     TestStatus,
     Trial,
-    up_to,
 )
 from sgate.runner.failure import Failed
 
@@ -195,7 +194,7 @@ class _SideFailures:
         wanted = {*series.judged, *series.failed}
         if not series.at_base:
             runs, failures = self._seen.setdefault(series, (Counter(), {}))
-            runs.update(test for process in up_to(series.processes, set(judged)) for test in process)
+            runs.update(test for process in series.up_to(judged) for test in process)
             for trial in trials:
                 if trial.outcome.test not in wanted:
                     failures.setdefault(trial.outcome.test, []).append(trial)

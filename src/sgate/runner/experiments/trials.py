@@ -7,13 +7,15 @@ from dataclasses import replace
 
 from sgate.protocol.result import Failure
 from sgate.protocol.testing.journal import PROCESS
-from sgate.protocol.testing.records import Series, TestResult, TestStatus, up_to
+from sgate.protocol.testing.merge import prevailing
+from sgate.protocol.testing.records import Series, TestResult, TestStatus
+from sgate.protocol.testing.timeline import TestSpan
 from sgate.runner.experiments.schedule import CannotRunTrials
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
 from sgate.runner.testing.failure_text import junit_results
 from sgate.runner.testing.inputs import TestInputs
-from sgate.runner.testing.pending import BatchProvider, CollectedSuite
+from sgate.runner.testing.pending import BatchProvider, CollectedSuite, Spread
 from sgate.runner.testing.run import framework_for
 from sgate.runner.workspace.rewind import Leftovers
 
@@ -38,8 +40,9 @@ class TestTrials:
         self._is_used = True
         wanted = {*judged, *series.failed}
         results: dict[str, TestResult] = {}
-        for tests in series.processes if series.whole else up_to(series.processes, set(judged)):
-            batch, failure = self._process(tests, series.at_base)
+        for index, tests in enumerate(series.processes if series.whole else series.up_to(judged)):
+            timeline = series.timelines[index] if series.timelines else ()
+            batch, failure = self._process(tests, timeline, series.at_base)
             if failure and series.whole:
                 batch.append(failure)
             elif failure:
@@ -56,9 +59,11 @@ class TestTrials:
         amiss = (TestStatus.FAILED, TestStatus.UNRUN) if series.whole else (TestStatus.FAILED,)
         return [result for result in results.values() if result.test in wanted or result.status in amiss]
 
-    def _process(self, tests: Sequence[str], at_base: bool) -> tuple[list[TestResult], TestResult | None]:
+    def _process(
+        self, tests: Sequence[str], timeline: Sequence[TestSpan], at_base: bool
+    ) -> tuple[list[TestResult], TestResult | None]:
         """Runs `tests` as one batch. Returns each one's result, and any failure outside them."""
-        provider = _OneBatch(tests, self._inputs if at_base else None)
+        provider = _OneBatch(tests, timeline, self._inputs if at_base else None)
         self._executor.drain(provider)
         failure = provider.results.pop(PROCESS, None)
         if self._executor.suite is None:
@@ -85,8 +90,11 @@ def step_result(session: Session, name: str, failure: Failure | None, named: Seq
 class _OneBatch(BatchProvider):
     """Gives the executor one fixed list of tests, and collects their results."""
 
-    def __init__(self, tests: Sequence[str], base_inputs: TestInputs | None) -> None:
+    def __init__(
+        self, tests: Sequence[str], timeline: Sequence[TestSpan], base_inputs: TestInputs | None
+    ) -> None:
         self._tests = tests
+        self._timeline = timeline
         self._base_inputs = base_inputs
         self.results: dict[str, TestResult] = {}
 
@@ -106,5 +114,9 @@ class _OneBatch(BatchProvider):
         tests, self._tests = self._tests, ()
         return tests
 
+    def spread(self) -> Spread:
+        return Spread(self._timeline, in_order=True)
+
     def record(self, results: Sequence[TestResult]) -> None:
-        self.results.update((result.test, result) for result in results)
+        for result in results:
+            self.results[result.test] = prevailing(self.results.get(result.test, result), result)

@@ -16,7 +16,7 @@ from sgate.runner.failure import config_error
 from sgate.runner.session import Session
 from sgate.runner.testing.failure_text import MESSAGE_CHARS, FailureText
 from sgate.runner.testing.lists import ListedTests, ListEntry, apply_list
-from sgate.runner.testing.pending import BatchProvider, CollectedSuite, PendingTests
+from sgate.runner.testing.pending import BatchProvider, CollectedSuite, PendingTests, Spread
 from sgate.runner.testing.process import FrameworkProcess
 from sgate.runner.testing.suite import CollectedTest, MaskedNames, NameIndex
 
@@ -48,7 +48,7 @@ class Executor:
         self._entries = entries
         self._deadline = None if budget_s is None else clock.now() + budget_s
         self._failure_text = FailureText(session)
-        self._masked = MaskedNames()  # a process uses tests' own names, a provider the public ones
+        self.masked = MaskedNames()  # a process uses tests' own names, a provider the public ones
         self._processes = 0
         self._provider: BatchProvider
         self._pending: PendingTests | None = None
@@ -68,14 +68,14 @@ class Executor:
             process = FrameworkProcess(self._session, self._settings, self._timeout_s, left_s, self._record)
             self._framework.run(process, self)
             self.failure = process.failure or self.failure
-            public, settled = self._masked.public, process.tracker.settled
+            public, settled = self.masked.public, process.tracker.settled
             failed = [public(test) for test, status in settled.items() if status is TestStatus.FAILED]
             unfinished = set(map(public, process.unfinished()))
             if not (self._pending and self._pending.end_process(unfinished, failed)):
                 return
 
-    def collected(self, cases: Sequence[CollectedTest]) -> None:
-        """Take the tests that the framework found. Only the first call counts."""
+    def collected(self, cases: Sequence[CollectedTest], workers: int = 0) -> None:
+        """Take the tests that the framework found, and its number of workers. Only the first call counts."""
         if self.suite:
             return
         own, mask = [case.test for case in cases], self._session.mask
@@ -83,8 +83,8 @@ class Executor:
             check_tests(len(own), sum(map(len, own)))
         except TooLarge as error:
             raise config_error(TESTS_TAG, f"`tests.{self._settings.runner}` {error}.", error.fix) from None
-        self._masked = MaskedNames(own, mask)
-        public = self._masked.public
+        self.masked = MaskedNames(own, mask)
+        public = self.masked.public
         names = NameIndex(own, public, {case.test for case in cases if not case.family})
         cases = [
             replace(
@@ -99,13 +99,13 @@ class Executor:
             listed = ListedTests({case.test for case in cases})
         else:
             listed = apply_list(self._entries, names)
-        self.suite = CollectedSuite(cases, names, listed)
+        self.suite = CollectedSuite(cases, names, listed, workers)
         self._pending = PendingTests(self._provider, self.suite)
 
     def give(self, process: FrameworkProcess, most_chars: float = math.inf) -> list[str]:
         """More tests for a process; none when it is to end. `most_chars` roughly bounds their names."""
         assert self._pending
-        own = self._masked.own
+        own = self.masked.own
         tests = [own(name) for name in self._pending.give(most_chars, lambda name: len(own(name)))]
         process.given.update(dict.fromkeys(tests))
         return tests
@@ -115,15 +115,25 @@ class Executor:
         assert self._pending
         return self._pending.is_whole_suite_next()
 
+    def spread(self) -> Spread:
+        return self._provider.spread()
+
+    def slots(self) -> set[int]:
+        """Which of its workers the next process needs, from 0. Empty means all."""
+        spread = self.spread()
+        if spread.in_order or (self._pending and self._pending.is_isolated_next() and not spread.timeline):
+            return {span.worker - 1 for span in spread.timeline} or {0}
+        return set()
+
     def handed_out(self, test: str) -> bool:
         """Whether the test has been given to a process of this attempt, or must not run."""
-        return self._pending is not None and self._masked.public(test) in self._pending.handed_out
+        return self._pending is not None and self.masked.public(test) in self._pending.handed_out
 
     def _timeout_s(self, test: str) -> float | None:
         listed_s = self._pending.suite.listed.timeouts_s if self._pending else {}
-        return listed_s.get(self._masked.public(test)) or self._settings.timeout_s
+        return listed_s.get(self.masked.public(test)) or self._settings.timeout_s
 
     def _record(self, results: Sequence[TestResult]) -> None:
         if results:
-            named = map(self._masked.public_result, results)
+            named = map(self.masked.public_result, results)
             self._provider.record([self._failure_text.finish(result, self._processes) for result in named])

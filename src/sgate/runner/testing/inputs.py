@@ -13,6 +13,7 @@ from sgate.protocol.files import text_as_saved
 from sgate.protocol.log_format import TESTS_TAG
 from sgate.protocol.testing.records import TestSettings, TestSpec
 from sgate.protocol.testing.sizes import MOST_TESTS
+from sgate.protocol.testing.timeline import TestSpan
 from sgate.runner.commands.command import Command
 from sgate.runner.failure import Failed, config_error
 from sgate.runner.session import Session
@@ -80,6 +81,10 @@ class TestInputs:
     def failed_sequences(self) -> list[list[str]]:
         """The tests, in order, of each process that failed in an earlier run of this source."""
         return list(self._blob(self._spec.failed_processes, []))
+
+    def failed_timeline(self) -> list[TestSpan]:
+        """Where and when the tests of those processes ran, if they ran side by side."""
+        return [TestSpan(*span) for span in self._blob(self._spec.failed_timeline, [])]
 
     def _durations_in_file(self) -> dict[str, float]:
         name = self._settings.durations

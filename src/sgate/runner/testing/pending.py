@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
 from sgate.protocol.testing.records import TestResult
+from sgate.protocol.testing.timeline import TestSpan
 from sgate.runner.testing.lists import ListedTests
 from sgate.runner.testing.suite import CollectedTest, NameIndex
 
@@ -20,6 +21,7 @@ class CollectedSuite:
     cases: Sequence[CollectedTest]
     names: NameIndex
     listed: ListedTests  # every test, if there is no list
+    workers: int = 0  # how many a process has, which take its tests from a `Dealer`
 
     @cached_property
     def position(self) -> dict[str, int]:
@@ -27,6 +29,26 @@ class CollectedSuite:
 
     def case(self, test: str) -> CollectedTest | None:
         return self.cases[self.position[test]] if test in self.position else None
+
+    def needs(self, test: str, is_due: Callable[[str], bool]) -> list[str]:
+        """The due tests that must run before this one, directly or through one another, in order."""
+        tests, seen = [test], {test}
+        for name in tests:  # grows meanwhile
+            case = self.case(name)
+            for need in case.needs if case else ():
+                if need not in seen and is_due(need):
+                    seen.add(need)
+                    tests.append(need)
+        return sorted(tests[1:], key=self.position.__getitem__)
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How a provider's tests are to be spread over the workers of a process, if it has any."""
+
+    timeline: Sequence[TestSpan] = ()  # these run in the same workers and at the same times as before
+    in_order: bool = False  # the others run in one worker, and not in whichever is free
+    durations_s: Mapping[str, float] = field(default_factory=dict)
 
 
 class BatchProvider(Protocol):
@@ -44,6 +66,10 @@ class BatchProvider(Protocol):
     def ends_process(self) -> bool:
         """Whether the process must end after the last batch: a later test could undo what that leaves."""
         return False
+
+    def spread(self) -> Spread:
+        """May be called before `begin`."""
+        return Spread()
 
 
 class PendingTests:
@@ -73,6 +99,9 @@ class PendingTests:
         runnable = [case.test for case in self.suite.cases if case.skip is None]
         return not self._isolated and self.waiting() == len(runnable) and list(self._waiting) == runnable
 
+    def is_isolated_next(self) -> bool:
+        return bool(self._waiting) and self._waiting[0] in self._isolated
+
     def give(self, most_chars: float, chars_of: Callable[[str], int] = len) -> list[str]:
         """More tests for the present process, each after those that it needs; none if it is to end."""
         is_batch_over = self._taken and not self._waiting
@@ -101,11 +130,7 @@ class PendingTests:
 
     def _needs(self, test: str) -> list[str]:
         """The tests that must run before this one and that the process has not had, in the suite's order."""
-        tests = [test]
-        for name in tests:  # grows meanwhile
-            case = self.suite.case(name)
-            for need in case.needs if case else ():
-                if not (need in self._taken or need in self._needed or need in self._excluded):
-                    self._needed.add(need)
-                    tests.append(need)
-        return sorted(tests[1:], key=self.suite.position.__getitem__)
+        had = (self._taken, self._needed, self._excluded)
+        needs = self.suite.needs(test, lambda need: not any(need in tests for tests in had))
+        self._needed.update(needs)
+        return needs

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import signal
 from collections import Counter, deque
@@ -45,8 +46,17 @@ class ResultTracker:
         self._suspended_s: dict[str, float] = {}  # the clock's, when each test started
         self._unsettled: dict[str, TestResult] = {}  # ended on some rank, and not yet returned by `settle`
         self.settled: dict[str, TestStatus] = {}
+        self._places: dict[str, tuple[int, float]] = {}  # each test's worker, and when it started there
+        self.numbers_workers = False  # the framework may run tests side by side, and does not say where
 
-    def start(self, test: str) -> None:
+    def start(self, test: str, worker: int = 0, at: float = 0) -> None:
+        """Note a test's start. A `worker` counts from 1, and `at` is its time of the start, in seconds."""
+        if self.numbers_workers and not self._several_ranks and test not in self._places:
+            busy = {self._places[other][0] for other in self._running}
+            worker = next(number for number in itertools.count(1) if number not in busy)
+            at = self._clock()
+        if worker:
+            self._places[test] = (worker, at)
         self._starts[test] += 1
         self._suspended_s[test] = clock.suspended_s()
         self._running[test] = self._clock()
@@ -87,6 +97,13 @@ class ResultTracker:
         worst = max(earlier, result, key=lambda one: _WORST_LAST.index(one.status))
         self._unsettled[test] = replace(worst, seconds=max(earlier.seconds, result.seconds))
 
+    def placed(self, result: TestResult) -> TestResult:
+        """The result with its test's worker and start, if it had a worker."""
+        if result.test not in self._places:
+            return result
+        worker, at = self._places[result.test]
+        return replace(result, worker=worker, start_s=round(at, 4))
+
     def running_s(self) -> dict[str, float]:
         """How long each unfinished test has run."""
         now = self._clock()
@@ -126,7 +143,7 @@ class FrameworkProcess:
     ) -> None:
         self._session = session
         self._settings = settings
-        self._record = record
+        self._record_placed = record
         self.several_ranks = bool(settings.launcher or settings.ranks)
         self._partial: dict[int, bytes] = {}
         self._tail: deque[str] = deque(maxlen=TAIL_LINES)
@@ -141,6 +158,7 @@ class FrameworkProcess:
         self.in_set_up: str | None = None  # the test whose set-up is under way, if it has not started
         self.error: str | None = None  # what the framework reported outside any test
         self.may_stop_early = self.several_ranks  # it may stop at a failed test, with the rest unrun
+        self.has_workers = False  # they run tests side by side, and each can crash by itself
         self.failure: Failure | None = None  # how it ended, if badly
 
     def run(
@@ -164,7 +182,7 @@ class FrameworkProcess:
 
         def overdue() -> bool:
             poll()
-            self._record_in_time(self.tracker.settle())
+            self.settle()
             for test, seconds in self.tracker.running_s().items():
                 if seconds > (self.timeout_s(test) or math.inf) + slack_s:
                     self._overdue = self._overdue or test
@@ -190,11 +208,32 @@ class FrameworkProcess:
             on_output(rank, b"\n")
         poll()
 
-    def _record_in_time(self, results: list[TestResult]) -> None:
+    def settle(self) -> dict[str, TestStatus]:
+        """Record the results so far, and return the status of each test that has one."""
+        self._record_in_time(self.tracker.settle())
+        return self.tracker.settled
+
+    def lose_worker(self, name: str, test: str | None, exit_code: int | None) -> None:
+        """Blame a worker's bad end on the test that it ran, or else on the process. The others go on."""
+        exit_ = "stopped answering" if exit_code is None else describe_exit(exit_code)
+        if not test:
+            self.error = self.error or f"had a worker, {name}, that {exit_} outside any test"
+            return
+        result = self._blamed(test, f"ended its process, which {exit_}", self.tracker.running_s()[test], "crash")
+        self.tracker.forget(test)
+        self.tracker.settled[test] = TestStatus.FAILED
+        self.may_stop_early = True  # xdist replaces only so many
+        self._record_in_time([result], STOP_GRACE_S * (exit_code in STOP_CODES))
+
+    def _record(self, results: Sequence[TestResult]) -> None:
+        self._record_placed(list(map(self.tracker.placed, results)))
+
+    def _record_in_time(self, results: list[TestResult], wait_s: float = 0) -> None:
         """Record results in order, but a failure only once it is clear that no preemption caused it."""
         if results:
             has_failure = any(result.status is TestStatus.FAILED for result in results)
-            self._held.append((clock.now() + NOTICE_S * (has_failure and preemption.is_possible()), results))
+            wait_s = max(wait_s, NOTICE_S * (has_failure and preemption.is_possible()))
+            self._held.append((clock.now() + wait_s, results))
         self._record_held(clock.now())
 
     def _record_held(self, until: float) -> None:
@@ -219,6 +258,9 @@ class FrameworkProcess:
         if culprit:
             self.tracker.settled[culprit] = TestStatus.FAILED
             self._blame(culprit, self._how(culprit), running_s.get(culprit, 0))
+        if self.has_workers:  # these run again, but a trial must know that they ran beside the culprit
+            stopped = [test for test in running_s if test not in self.tracker.settled]
+            self._record([TestResult(test, TestStatus.UNRUN, running_s[test]) for test in stopped])
         # Beside a failed test too: experiments may excuse that test, and nothing else with it.
         if self.error:
             self._blame(PROCESS, self.error)
@@ -247,8 +289,11 @@ class FrameworkProcess:
         return "after its last test" if self.given else "before its first test"
 
     def _blame(self, test: str, how: str, seconds: float = 0) -> None:
+        self._record([self._blamed(test, how, seconds, "hang" if self.exit_code is None else "crash")])
+
+    def _blamed(self, test: str, how: str, seconds: float, kind: str) -> TestResult:
+        """Log a failure that the framework did not report, and return it as a result."""
         sentence = f"The test process {how}." if test == PROCESS else f"The test {test} {how}."
         self._session.note(TESTS_TAG, sentence)
         message = "\n".join([sentence, *self._tail])
-        kind = "hang" if self.exit_code is None else "crash"
-        self._record([TestResult(test, TestStatus.FAILED, seconds, message, kind, signature=how)])
+        return TestResult(test, TestStatus.FAILED, seconds, message, kind, signature=how)

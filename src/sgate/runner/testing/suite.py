@@ -13,6 +13,7 @@ from sgate.protocol.testing.sizes import NAME_CHARS, short_name
 from sgate.runner.testing.wildcards import Wildcards
 
 SERIAL_LOCK = "the node"  # the lock of a test beside which no other may run
+ONE_SHARD = "one shard"  # the dependency key of tests that may still run in different workers
 _OF_PYTEST = re.compile("::|/")
 _OF_OTHERS = re.compile("[./]")
 

@@ -97,16 +97,22 @@ def _ran_before(investigation: Investigation, failure: TestResult) -> list[str]:
 def _new_record(investigation: Investigation, failure: TestResult) -> TrialRecord:
     before = _ran_before(investigation, failure)
     near_s = sum(investigation.seconds.get(test, _QUICK_S) for test in before[-NEAR_TESTS:])
+    own = (order for order in investigation.run_orders if order.attempt == failure.attempt)
+    spans = (span for order in own for timeline in order.timelines for span in timeline)
+    # Trials alone say nothing of how often it fails beside the others, so none of them may excuse it.
+    side_by_side = any(span.test == failure.test for span in spans)
+    is_near_quick = before and near_s <= max(_QUICK_S, failure.seconds)
     record = TrialRecord(
         failure,
         settings=(ALONE, NEAR, REPLAY) if len(before) > 2 * NEAR_TESTS else (ALONE, REPLAY),
-        quick_setting=NEAR if before and near_s <= max(_QUICK_S, failure.seconds) else ALONE,
-        ran_first=not before and not investigation.named,
+        quick_setting=NEAR if side_by_side or is_near_quick else ALONE,
+        ran_first=not (before or investigation.named or side_by_side),
         has_base=investigation.has_base,
         edited=failure.test in investigation.edited,
         known=investigation.known.get(failure.test, ()),
         base_has_passed=investigation.base_has_passed,
         is_step=not investigation.failed,
+        side_by_side=side_by_side,
     )
     if no_base := investigation.base_error if investigation.has_base else _NO_BASE:
         record.closed_sites[TrialSite.BASE] = no_base

@@ -24,9 +24,12 @@ from sgate.engine.policy.experiments.rounds import costs_no_wait, next_round
 from sgate.model import kinds
 from sgate.model.experiments import Arm, Conclusion, Experiment, ExperimentRequest, Investigation, Round
 from sgate.model.verdict import Category, Verdict
+from sgate.protocol.testing.merge import RunOrder
 from sgate.protocol.testing.records import BUDGET_SPENT, Comparison, Series, TestStatus, up_to
+from sgate.protocol.testing.timeline import TestSpan, around, cut_to
 
 Processes = tuple[tuple[str, ...], ...]
+Timelines = Sequence[Sequence[TestSpan]]
 Needs = Mapping[str, Sequence[TrialsNeeded]]  # by test
 # Reruns can overturn only these verdicts.
 _OPEN_TO_DOUBT = (Category.CODE, Category.PREEXISTING, Category.FLAKY, Category.TIMEOUT, Category.UNKNOWN)
@@ -88,11 +91,13 @@ def _requests(investigation: Investigation, records: Records, needs: Needs) -> l
     nodes_of = {record.failure.attempt: record.failure.nodes for record in records.values()}
     requests = []
     for (attempt, arm), tests_by_need in packed.items():
-        run_order = _run_order(investigation, attempt, arm)
+        orders = _run_orders(investigation, attempt, arm)
+        run_order = tuple(process for order in orders for process in order.processes)
+        timelines = [timeline for order in orders for timeline in order.timelines]
         series: list[Series] = []
         comparisons: list[Comparison] = []
         for need in sorted(tests_by_need, key=_order):
-            for each in _series(need, tests_by_need[need], run_order, records):
+            for each in _series(need, tests_by_need[need], run_order, timelines, records):
                 if need.compared:
                     comparisons.append(_comparison(each, records))
                 else:
@@ -108,17 +113,17 @@ def _order(need: TrialsNeeded) -> tuple[bool, bool, int]:
     return not need.site.at_base, need.last, SETTINGS.index(need.setting)
 
 
-def _run_order(investigation: Investigation, attempt: int, arm: Arm) -> Processes:
-    """The test processes that a replay runs: those of the failed attempt, in order.
+def _run_orders(investigation: Investigation, attempt: int, arm: Arm) -> list[RunOrder]:
+    """What a replay runs: the test processes of the failed attempt, in order.
 
     A peer first runs the job's other shards of the failed node, since they may have spoiled it.
     """
     if not investigation.failed:
-        return (investigation.named,)
+        return [RunOrder(attempt, (investigation.named,))]
     own = [order for order in investigation.run_orders if order.attempt == attempt]
     nodes = {node for order in own for node in order.nodes} if arm is Arm.PEER else set()
     others = [order for order in investigation.run_orders if order not in own and nodes & set(order.nodes)]
-    return tuple(process for order in (*others, *own) for process in order.processes)
+    return [*others, *own]
 
 
 def _avoid(investigation: Investigation, failed_on: tuple[str, ...], with_base: bool) -> tuple[str, ...]:
@@ -139,7 +144,9 @@ def _is_sound_peer(experiment: Experiment) -> bool:
     return experiment.request.arm is Arm.PEER and not (any_failed or experiment.verdict)
 
 
-def _series(need: TrialsNeeded, tests: list[str], run_order: Processes, records: Records) -> list[Series]:
+def _series(
+    need: TrialsNeeded, tests: list[str], run_order: Processes, timelines: Timelines, records: Records
+) -> list[Series]:
     """What the runner is to run for these tests: a series for each, or one for all if they run together."""
     groups: list[tuple[list[str], Processes]]
     if need.setting == REPLAY or records[tests[0]].is_step:
@@ -147,10 +154,10 @@ def _series(need: TrialsNeeded, tests: list[str], run_order: Processes, records:
     elif need.setting == ALONE:
         groups = [([test], ((test,),)) for test in tests]
     elif need.setting == NEAR:
-        groups = [([test], _last(up_to(run_order, {test}), NEAR_TESTS + 1)) for test in tests]
+        groups = [([test], _near(run_order, timelines, test)) for test in tests]
     else:
         assert need.setting == TOGETHER
-        groups = [(tests, _only(run_order, set(tests)))]
+        groups = [(tests, _only(run_order, set(tests).union(*(_around(timelines, test) for test in tests))))]
     whole = need.setting == REPLAY
     failed = tuple(test for process in run_order for test in process if test in records) if whole else ()
     return [
@@ -167,6 +174,7 @@ def _series(need: TrialsNeeded, tests: list[str], run_order: Processes, records:
             whole,
             failed or tuple(judged),
             need.until_clean,
+            tuple(_timeline_of(process, timelines, whole) for process in processes) if timelines else (),
         )
         for judged, processes in groups
     ]
@@ -184,11 +192,30 @@ def _comparison(series: Series, records: Records) -> Comparison:
     )
 
 
+def _near(run_order: Processes, timelines: Timelines, test: str) -> Processes:
+    """The test with those just before it and, if it had any, those beside it."""
+    if tests := _around(timelines, test):
+        return _only([process for process in run_order if test in process][:1], tests)
+    return _last(up_to(run_order, {test}), NEAR_TESTS + 1)
+
+
+def _around(timelines: Timelines, test: str) -> set[str]:
+    own = (timeline for timeline in timelines if any(span.test == test for span in timeline))
+    return set().union(*(around(timeline, test, NEAR_TESTS) for timeline in own))
+
+
+def _timeline_of(process: Sequence[str], timelines: Timelines, whole: bool) -> tuple[TestSpan, ...]:
+    """When a trial's process is to run its tests. Empty if they did not run side by side."""
+    tests = set(process)
+    parts = (cut_to(timeline, tests) for timeline in timelines if not whole or len(timeline) == len(tests))
+    return next((part for part in parts if len(part) == len(tests)), ())
+
+
 def _last(run_order: Processes, count: int) -> Processes:
     """The run order cut down to its last `count` tests."""
     return _only(run_order, set([test for process in run_order for test in process][-count:]))
 
 
-def _only(run_order: Processes, tests: set[str]) -> Processes:
+def _only(run_order: Sequence[tuple[str, ...]], tests: set[str]) -> Processes:
     processes = (tuple(test for test in process if test in tests) for process in run_order)
     return tuple(process for process in processes if process)

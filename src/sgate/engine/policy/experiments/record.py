@@ -81,13 +81,14 @@ class TrialRecord:
 
     failure: TestResult
     settings: tuple[str, ...]  # in which to look for the failure
-    quick_setting: str  # NEAR if the tests before it take hardly any time, else ALONE
+    quick_setting: str  # NEAR if the tests before it take hardly any time, or others ran beside it; else ALONE
     ran_first: bool  # nothing ran before it
     has_base: bool
     edited: bool  # the change adds or edits it, so that nothing excuses it
     known: tuple[OutsideFailure, ...]  # its remembered failures outside the change
     base_has_passed: bool  # this job, in an earlier run
     is_step: bool = False
+    side_by_side: bool = False  # it failed in a process whose workers ran other tests meanwhile
     counts: dict[tuple[TrialSite, str], TrialCount] = field(default_factory=dict)  # without comparisons
     rates: dict[str, Rates] = field(default_factory=dict)  # of the comparisons with the base, by setting
     blocked: dict[tuple[TrialSite, str], str] = field(default_factory=dict)  # why no more trials can run

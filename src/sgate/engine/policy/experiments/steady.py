@@ -126,6 +126,7 @@ def _summary(record: TrialRecord, setting: str) -> str:
         return summary + ", where it failed in a replay of its shard" * bool(replay.failed)
     summary = f"failed {of_trials(same.failed + peer.failed, same.total + peer.total)}"
     if setting != ALONE:
+        setting += ", side by side with others as in the job" * record.side_by_side
         return f"{'passes alone, but ' * bool(record.count(TrialSite.SAME, ALONE).passed)}{summary} {setting}"
     return summary + ", on its node and on a peer" * bool(peer.failed)
 

@@ -7,7 +7,7 @@ import math
 import re
 import shlex
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
@@ -25,6 +25,7 @@ PATTERN_CHARS = 8000  # CMake refuses a regular expression that compiles to over
 MESSAGE_LINES = 200
 FAILURE_CODES = (8,)
 TIMEOUT_SLACK_S = 3  # lets ctest stop a test itself, and so go on to its fixtures' clean-up
+TESTS_A_JOB = 2  # of `-j`, at least, in each `ctest`
 _NO_TIMEOUT_S = 10_000_000
 _FIXTURES = ("FIXTURES_SETUP", "FIXTURES_REQUIRED", "FIXTURES_CLEANUP")
 _START = re.compile(r"\bStart +(?P<number>\d+): (?P<test>.*?)(?: \(run \d+/\d+\))?$")
@@ -42,6 +43,8 @@ class CTest:
         self._depends: dict[str, list[str]] = {}
         self._locks: dict[str, tuple[str, ...]] = {}
         self._timeouts = OwnTimeouts(session)
+        jobs = _jobs(settings.args, session.variables())
+        self._least_tests = TESTS_A_JOB * jobs if jobs > 1 else 1
 
     def run(self, process: FrameworkProcess, executor: Executor) -> None:
         if executor.suite is None and not self._collect(process, executor):
@@ -50,9 +53,15 @@ class CTest:
         tests = executor.give(process, math.inf if whole else PATTERN_CHARS)
         if not tests:
             return
+        # Each `ctest` ends with its slowest test, so under `-j` a small batch would leave CPUs idle.
+        while not whole and len(tests) < self._least_tests:
+            if not (more := executor.give(process, PATTERN_CHARS - len("|".join(tests)))):
+                break
+            tests += more
         for test in tests:  # grows: a prerequisite that passed elsewhere has left nothing in this workspace
             needed = [other for other in self._depends.get(test, ()) if other in self._depends]
             tests += [other for other in needed if not executor.handed_out(other) and other not in tests]
+        process.tracker.numbers_workers = True  # -j
         process.may_stop_early = True  # --stop-on-failure
         self._timeouts.run(
             process, tests, lambda due: self._run_once(process, due, whole and due is tests), FAILURE_CODES
@@ -97,6 +106,13 @@ class CTest:
     def _script(self, flags: str, *, launched: bool = True) -> str:
         launcher = words(self._settings.launcher) if launched else ""
         return f'{in_folder(self._settings.args)}\n{launcher} ctest "$@" {flags}'
+
+
+def _jobs(args: str, variables: Mapping[str, str]) -> int:
+    """How many tests ctest runs at once, as far as that shows. A variable is taken for the job's CPUs."""
+    option = re.search(r"(?<!\S)(?:-j|--parallel)[= ]*[\"']?(\d*)", words(args))
+    count = option[1] or variables.get("SGATE_CPUS") if option else variables.get("CTEST_PARALLEL_LEVEL")
+    return int(count) if count and count.isdecimal() else 1
 
 
 def _case(test: str, own: dict[str, Any]) -> CollectedTest:

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import pkgutil
 import tempfile
 from pathlib import Path
-from typing import Any
 
-from sgate.protocol import codec
-from sgate.protocol.files import list_folder, remove_tree, write_atomically
-from sgate.protocol.testing.records import TestResult, TestSettings
+from sgate.protocol.files import remove_tree
+from sgate.protocol.log_format import TESTS_TAG
+from sgate.protocol.testing.records import TestSettings
 from sgate.runner.commands.setup_shell import CHOOSE_PYTEST
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
+from sgate.runner.testing.frameworks.pytest_channel import Channel
 from sgate.runner.testing.frameworks.shell import last_command, quoted
-from sgate.runner.testing.listing import read_listing
 from sgate.runner.testing.process import FrameworkProcess
-from sgate.runner.testing.suite import CollectedTest
 
 PLUGIN = "sgate_pytest_plugin"
 
@@ -32,9 +29,11 @@ class Pytest:
         self._rerun = rerun
         self._session = session
         self._settings = settings
+        self._notes: set[str] = set()
+        self._adds_coverage = False
         self._folder = session.exchange / "pytest"
         self._folder.mkdir(exist_ok=True)
-        for name in ("pytest_plugin.py", "pytest_dependencies.py"):
+        for name in ("pytest_plugin.py", "pytest_dependencies.py", "pytest_plugin_xdist.py"):
             (self._folder / f"sgate_{name}").write_bytes(pkgutil.get_data(__package__, name) or b"")
         with contextlib.suppress(OSError):  # not every file system has pipes
             os.mkfifo(self._folder / "bell", 0o600)
@@ -42,8 +41,8 @@ class Pytest:
 
     def run(self, process: FrameworkProcess, executor: Executor) -> None:
         folder = Path(tempfile.mkdtemp(dir=self._folder))
-        channel = _Channel(folder, process, executor)
-        process.run(self._script(folder, collected=executor.suite is not None), poll=channel.poll)
+        channel = Channel(folder, process, executor, self._note_once)
+        process.run(self._script(folder, process, executor), poll=channel.poll)
         if process.exit_code == 0 and not channel.answered:
             process.error = process.error or "exited with code 0 before it ran any test"
         # A plain run always has tests, so the exit code of a shard that got none tells nothing.
@@ -51,60 +50,30 @@ class Pytest:
         if not is_idle:
             process.close()
         remove_tree(folder)
-        self._rerun = True
+        self._rerun, self._adds_coverage = True, self._adds_coverage or channel.has_coverage
 
-    def _script(self, channel: Path, *, collected: bool) -> str:
+    def _note_once(self, text: str) -> None:
+        if text not in self._notes:
+            self._notes.add(text)
+            self._session.note(TESTS_TAG, text)
+
+    def _script(self, channel: Path, process: FrameworkProcess, executor: Executor) -> str:
         plugin = f"-p {PLUGIN} --sgate-channel={quoted(self._session, channel)}"
         if self._rerun:
             plugin += " --sgate-rerun"
-        if collected:
+        if executor.suite:
             plugin += " --sgate-collected"
+        if process.several_ranks:
+            plugin += " --sgate-ranks"
+        if slots := executor.slots():
+            plugin += f" --sgate-workers={','.join(map(str, sorted(slots)))}"
+        if executor.suite and executor.suite.workers and executor.spread().in_order:
+            plugin += " --sgate-replay"
+        if self._adds_coverage:  # else pytest-cov would erase what the earlier processes measured
+            plugin += " --cov-append"
         lines = [
             f'export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}"{quoted(self._session, self._folder)}',
             CHOOSE_PYTEST,
             last_command(self._settings.launcher, '"$@"', plugin, self._settings.args),
         ]
         return "\n".join(lines)
-
-
-class _Channel:
-    """The runner's end of the folder that the plugin's ranks write to."""
-
-    def __init__(self, folder: Path, process: FrameworkProcess, executor: Executor) -> None:
-        self._folder = folder
-        self._process = process
-        self._executor = executor
-        self._read_bytes: dict[str, int] = {}
-        self._asked: dict[str, int] = {}
-        self.answered = 0
-
-    def poll(self) -> None:
-        """Handle the ranks' new events, and write the next batch once every rank has asked for it."""
-        for rank in list_folder(self._folder):
-            if rank.startswith("events-"):
-                self._asked.setdefault(rank, 0)
-                for event in self._new_events(rank):
-                    self._handle(rank, event)
-        if self._asked and min(self._asked.values()) > self.answered:
-            self.answered += 1
-            batch = json.dumps(self._executor.give(self._process))
-            write_atomically(self._folder / f"batch-{self.answered}", batch)
-
-    def _new_events(self, rank: str) -> list[dict[str, Any]]:
-        start = self._read_bytes.get(rank, 0)
-        data = read_listing(self._folder / rank, "pytest's list of tests", start)
-        *lines, unfinished = data.split(b"\n")
-        self._read_bytes[rank] = start + len(data) - len(unfinished)
-        return [json.loads(line) for line in lines]
-
-    def _handle(self, rank: str, event: dict[str, Any]) -> None:
-        if event["event"] == "collected":
-            self._executor.collected([codec.decode(CollectedTest, case) for case in event["cases"]])
-        elif event["event"] == "uncollected":
-            self._process.error = self._process.error or f"could not collect {event['file']}"
-        elif event["event"] == "ask":
-            self._asked[rank] = event["number"]
-        elif event["event"] == "start":
-            self._process.tracker.start(event["test"])
-        else:
-            self._process.tracker.end(codec.decode(TestResult, event))

@@ -1,46 +1,74 @@
 """Makes pytest run the tests that sgate's runner hands it, batch after batch, on one import.
 
 The runner copies this file into the job, where any Python from 3.7 and any pytest from 6.2 may load it.
-They talk through a folder: each rank appends events to a file of its own, and reads `batch-N` files.
+They talk through a folder: each rank or xdist worker appends events to a file of its own, and reads
+`batch-` files.
 """
 
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import itertools
 import json
 import os
 import time
 from collections import deque
+from collections.abc import Generator
 from typing import Any
 
+import pytest
 from sgate_pytest_dependencies import PytestDependencies  # type: ignore[import-not-found]
+from sgate_pytest_plugin_xdist import Controller, WorkerRequest  # type: ignore[import-not-found]
 
 TEXT_END_CHARS = 32_000  # the runner reads no more of each end of a text
+ONE_SHARD = "one shard"  # as the runner has it
 
 
 def pytest_addoption(parser: Any) -> None:
     parser.addoption("--sgate-channel", help="the folder that sgate's runner listens to")
     parser.addoption("--sgate-rerun", action="store_true", help="the whole suite has run before")
     parser.addoption("--sgate-collected", action="store_true", help="the runner knows the tests")
+    parser.addoption("--sgate-ranks", action="store_true", help="pytest may be one of several ranks")
+    parser.addoption("--sgate-workers", help="the only xdist workers to start, such as 0,3")
+    parser.addoption("--sgate-replay", action="store_true", help="leave the suite's JUnit file as it is")
 
 
-def pytest_cmdline_main(config: Any) -> None:
-    """Turn off xdist, `-x`, `--lf` and `--sw`.
+@pytest.hookimpl(hookwrapper=True)
+def pytest_cmdline_main(config: Any) -> Generator[None, None, None]:
+    """Turn off `-x`, `--lf` and `--sw`, and read `-n` before xdist does.
 
-    The shards are the workers, every test must get a result, and every process must collect the same tests.
+    Every test must get a result, and every process must collect the same tests.
     """
-    plain = {"dist": "no", "numprocesses": 0, "tx": [], "maxfail": 0, "lf": False}
+    plain: dict[str, Any] = {"maxfail": 0, "lf": False}
+    plain["loadgroup"] = False  # with which xdist's workers would add a test's group to its name
+    if config.option.sgate_replay:
+        plain["xmlpath"] = None
     plain.update(dict.fromkeys(("stepwise", "stepwise_skip", "stepwise_reset"), False))
     for name, value in plain.items():
         if hasattr(config.option, name):
             setattr(config.option, name, value)
+    config.sgate_workers = WorkerRequest(config)
+    yield
 
 
 def pytest_configure(config: Any) -> None:
     if config.option.sgate_rerun:
         _lift_coverage_threshold(config)
-    config.pluginmanager.register(BatchLoop(PluginChannel(config.option.sgate_channel), str(config.rootpath)))
+    folder, root = config.option.sgate_channel, str(config.rootpath)
+    if hasattr(config, "workerinput"):
+        channel = PluginChannel(folder, config.workerinput["sgate_worker"])
+        config.pluginmanager.register(WorkerLoop(channel, root, config))
+        return
+    channel, request = PluginChannel(folder), config.sgate_workers
+    request.settle()
+    coverage = bool(_coverage_options(config)) and hasattr(config.option, "cov_append")
+    settled = {name: getattr(request, name) for name in ("count", "slots", "notes", "error")}
+    channel.tell("options", coverage=coverage, **settled)
+    if request.slots:
+        config.pluginmanager.register(Controller(request, channel, lambda: _lift_coverage_threshold(config)))
+    else:
+        config.pluginmanager.register(BatchLoop(channel, root))
 
 
 def _coverage_options(config: Any) -> Any:
@@ -56,9 +84,10 @@ def _lift_coverage_threshold(config: Any) -> None:
 class PluginChannel:
     """The plugin's end of the folder through which it talks to the runner."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, worker: str = "") -> None:
         self._folder = folder
-        self._events = f"{folder}/events-{os.urandom(6).hex()}"
+        self._events = f"{folder}/worker-{worker}" if worker else f"{folder}/events-{os.urandom(6).hex()}"
+        self._batches = f"batch-{worker}-" if worker else "batch-"  # ranks all read the same
         self._asked = 0
         # Held here, out of reach of tests that mock the clock or the file system.
         self._open, self._read, self._write, self._close = os.open, os.read, os.write, os.close
@@ -73,17 +102,17 @@ class PluginChannel:
             data = data[self._write(file, data) :]
         self._close(file)
 
-    def next_batch(self) -> list[str]:
-        """Ask the runner for more tests, and wait for them. An empty list means that there are no more."""
+    def next_batch(self) -> dict[str, Any]:
+        """Ask the runner for more `tests`, and wait for them. An empty list means that there are no more."""
         self._asked += 1
         self.tell("ask", number=self._asked)
         self._ring()
-        while f"batch-{self._asked}" not in self._listdir(self._folder):
+        while f"{self._batches}{self._asked}" not in self._listdir(self._folder):
             self._sleep(0.005)
-        file = self._open(f"{self._folder}/batch-{self._asked}", self._for_reading)
+        file = self._open(f"{self._folder}/{self._batches}{self._asked}", self._for_reading)
         data = b"".join(iter(lambda: self._read(file, 1 << 20), b""))
         self._close(file)
-        return list(self._loads(data))
+        return dict(self._loads(data))
 
     def _ring(self) -> None:
         """Wake the runner, if it is on this node. Otherwise it looks soon enough."""
@@ -106,6 +135,7 @@ class BatchLoop:
         self._items: dict[str, Any] = {}
         self._skipped_files: list[dict[str, str]] = []
         self._waiting: deque[str] = deque()
+        self._start_s: dict[str, float] = {}  # when tests are to start, if they keep to a timeline
         self._drained = False
         self._reports: list[Any] = []
         self._failed_reports = 0
@@ -136,9 +166,10 @@ class BatchLoop:
             dependencies = PytestDependencies(self._items, session.config)
             if getattr(_coverage_options(session.config), "cov_fail_under", None):
                 for keys in dependencies.keys.values():  # the threshold is for all tests together
-                    keys.add("coverage threshold")
-            cases = [_case(test, item, dependencies) for test, item in self._items.items()]
+                    keys.add(ONE_SHARD)
+            cases = [self._case(test, item, dependencies) for test, item in self._items.items()]
             self._channel.tell("collected", cases=cases + self._skipped_files)
+        self._before_first_batch()
         if self.next_item() is None:  # the other shards have them all
             _lift_coverage_threshold(session.config)
         stop_reason = session.shouldfail or session.shouldstop
@@ -160,9 +191,20 @@ class BatchLoop:
             if self._waiting:
                 self._report_missing(self._waiting.popleft())
             else:
-                self._waiting.extend(self._channel.next_batch())
+                batch = self._channel.next_batch()
+                self._waiting.extend(batch["tests"])
+                self._start_s.update(batch["start_s"])
                 self._drained = not self._waiting
         return self._items[self._waiting[0]] if self._waiting else None
+
+    def _case(self, test: str, item: Any, dependencies: Any) -> dict[str, Any]:
+        return _case(test, item, dependencies)
+
+    def _before_first_batch(self) -> None:
+        pass
+
+    def _start(self, test: str) -> None:
+        self._channel.tell("start", test=test)
 
     def _name(self, nodeid: str) -> str:
         """A test's name: unique, and the same in every shard even if a parameter is a workspace path."""
@@ -177,7 +219,7 @@ class BatchLoop:
     def _run(self, test: str) -> None:
         item = self._items[test]
         self._reports, self._skip_is_fixed = [], False
-        self._channel.tell("start", test=test)
+        self._start(test)
         following = self.next_item() if self._waiting else NextItem(self, item)
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         seconds = sum(report.duration for report in self._reports if not _is_subtest(report))
@@ -186,7 +228,7 @@ class BatchLoop:
 
     def _report_missing(self, test: str) -> None:
         message = "This process did not collect the test; its name may differ from run to run."
-        self._channel.tell("start", test=test)
+        self._start(test)
         self._channel.tell("end", test=test, **_failure(message))
 
     def _result(self, item: Any) -> dict[str, Any]:
@@ -224,6 +266,52 @@ class BatchLoop:
         return f"{path}:{(item.location[1] or 0) + 1}"
 
 
+class WorkerLoop(BatchLoop):
+    """The loop in one of xdist's workers, in place of that which takes tests from xdist's controller."""
+
+    def __init__(self, channel: PluginChannel, root: str, config: Any) -> None:
+        super().__init__(channel, root)
+        self._config = config
+        plugins = config.pluginmanager.get_plugins()
+        self._relay = next(each for each in plugins if type(each).__name__ == "WorkerInteractor")
+        self._index: dict[str, int] = {}
+        self._now, self._sleep = time.monotonic, time.sleep  # out of reach of tests that mock the clock
+        self._began: float | None = None
+        self._has_stopped = True
+
+    def pytest_runtestloop(self, session: Any) -> bool:
+        super().pytest_runtestloop(session)
+        self._has_stopped = False
+        return True
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: Any) -> None:
+        self._config.workeroutput["exitstatus"] = int(session.exitstatus)  # a plugin may have just failed it
+        if not self._has_stopped:  # a wish to stop at a failed test is not to reach the controller
+            self._config.workeroutput.update(shouldfail=False, shouldstop=False)
+
+    def _case(self, test: str, item: Any, dependencies: Any) -> dict[str, Any]:
+        """Tests stay together as `--dist` says, and not because they share a fixture."""
+        case, given = _case(test, item, dependencies), self._config.workerinput
+        if given["workercount"] == 1:
+            return case
+        scopes = {"loadfile": item.nodeid.partition("::")[0], "loadscope": item.parent.nodeid}
+        keys = [*case["dependency_keys"], *_xdist_groups(item)]
+        return {**case, "group": scopes.get(given["sgate_dist"], ""), "dependency_keys": keys}
+
+    def _before_first_batch(self) -> None:
+        self._index = {test: index for index, test in enumerate(self._items)}
+        self._channel.tell("digest", digest=hashlib.sha256(ascii(sorted(self._items)).encode()).hexdigest())
+
+    def _start(self, test: str) -> None:
+        if self._began is None:
+            self._began = self._now()  # the workers get their first batches at once
+        due_s = self._start_s.get(test, self._config.workerinput.get("rampdelay", 0))
+        self._sleep(max(self._began + due_s - self._now(), 0))
+        self._relay.item_index = self._index.get(test)  # it sends each report on with this
+        self._channel.tell("start", test=test, at=self._now())
+
+
 class NextItem:
     """Stands for the test after a batch's last, and takes the next batch only when pytest needs to know.
 
@@ -251,11 +339,16 @@ def _case(test: str, item: Any, dependencies: Any) -> dict[str, Any]:
     shared = {scopes[name] for name in scopes if not _is_bookkeeping(name, item)}
     in_class = "class" in shared and getattr(item, "cls", None)
     group = file if "module" in shared else item.parent.nodeid if in_class else ""
-    for mark in item.iter_markers("xdist_group"):
-        group = f"xdist_group {mark.args} {mark.kwargs}"
+    group = next(iter(_xdist_groups(item)), group)
     variants = [f"{name}={index}" for name, index in parameters.items() if scopes.get(name) == "session"]
     case = {"test": test, "family": " ".join([*variants, file]), "group": group}
     return {**case, "dependency_keys": sorted(dependencies.keys[test]), "needs": dependencies.needs[test]}
+
+
+def _xdist_groups(item: Any) -> list[str]:
+    marks = item.iter_markers("xdist_group")
+    names = {str(mark.args[0] if mark.args else mark.kwargs.get("name", "default")) for mark in marks}
+    return [f"xdist_group {name}" for name in sorted(names)]
 
 
 def _is_bookkeeping(fixture: str, item: Any) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from sgate.protocol.testing.records import TestResult, TestStatus
-from sgate.runner.testing.pending import BatchProvider, CollectedSuite
+from sgate.runner.testing.pending import BatchProvider, CollectedSuite, Spread
 
 # A test may be isolated because it hangs beside others, so it gets a timeout when it shares a process.
 ISOLATED_TIMES_AS_LONG, ISOLATED_SLACK_S = 3, 60
@@ -55,6 +55,9 @@ class Replay(BatchProvider):
     def take(self) -> Sequence[str]:
         tests, self._tests = self._tests, ()
         return tests
+
+    def spread(self) -> Spread:
+        return Spread(in_order=True)
 
     def record(self, results: Sequence[TestResult]) -> None:
         self._record([result for result in results if self._counts(result)])

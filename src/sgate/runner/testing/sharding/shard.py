@@ -14,7 +14,7 @@ from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
 from sgate.runner.failure import Failed
 from sgate.runner.session import Session
 from sgate.runner.testing.inputs import TestInputs
-from sgate.runner.testing.pending import BatchProvider, CollectedSuite
+from sgate.runner.testing.pending import BatchProvider, CollectedSuite, Spread
 from sgate.runner.testing.sharding.batches import dependency_groups, make_batches
 from sgate.runner.testing.sharding.replay import Replay
 from sgate.runner.testing.sharding.skips import HeldSkips
@@ -53,6 +53,8 @@ class Shard(BatchProvider):
         self._skips = HeldSkips((), share_process=True)
         self._order: dict[str, int] = {}  # each test's position in a plain run
         self._taken: list[str] = []
+        self._workers = 0
+        self._spread = Spread(inputs.failed_timeline(), durations_s=self._durations_s)
         self._sequences = [set(sequence) for sequence in inputs.failed_sequences()]
         self._in_sequence = False  # the last batch has tests of a process that failed in an earlier run
         may_be_split = settings.shards > 1 or settings.list_file or settings.list_run or inputs.reused()
@@ -82,10 +84,11 @@ class Shard(BatchProvider):
             fix = "Keep the tests' names free of random values, addresses and facts about the node."
             raise Failed(Failure(Cause.TESTS, TESTS_TAG, message, fix=fix))
         self._waived = {result.test for result in self._plan.settled if result.status is TestStatus.WAIVED}
-        self._isolated = suite.listed.isolated
+        self._isolated, self._workers = suite.listed.isolated, suite.workers
         plain = [case for case in suite.cases if case.test in runnable and case.test not in self._waived]
         reused = {result.test for result in self._plan.settled if result.status is TestStatus.REUSED}
-        self._skips = HeldSkips(plain, reused, share_process=self._settings.runner in ("pytest", "gtest"))
+        share_process = self._settings.runner in ("pytest", "gtest")
+        self._skips = HeldSkips(plain, reused, share_process=share_process, workers=suite.workers)
         self._order = {case.test: position for position, case in enumerate(plain)}
         self._batches = self._take_all(plain)
         return self._waived
@@ -100,6 +103,9 @@ class Shard(BatchProvider):
 
     def ends_process(self) -> bool:
         return self._in_sequence
+
+    def spread(self) -> Spread:
+        return self._spread
 
     def record(self, results: Sequence[TestResult]) -> None:
         self._store([result for result in results if not self._skips.holds_back(result)])
@@ -137,7 +143,7 @@ class Shard(BatchProvider):
 
     def _is_whole_run_due(self) -> bool:
         """Whether all tests have run, split up, and took so little time that splitting was not worth it."""
-        if not self._taken:
+        if not self._taken or self._workers > 1:  # their plain run is split too
             return False
         known = [*self._known(), *self._skips.held.values()]
         seconds = {result.test: result.seconds for result in known}
@@ -222,7 +228,7 @@ class Shard(BatchProvider):
                 settled.append(TestResult(case.test, TestStatus.REUSED))
             else:
                 to_run.append(case)
-        plan = plan_batches(to_run, self._durations_s, self._settings, suite.listed.isolated)
+        plan = plan_batches(to_run, self._durations_s, self._settings, suite.listed.isolated, suite.workers)
         plan = keep_together(plan, self._inputs.failed_sequences(), to_run)
         return replace(plan, settled=tuple(settled), unmatched=tuple(map(self._session.mask, unmatched)))
 

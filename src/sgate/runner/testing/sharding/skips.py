@@ -15,23 +15,25 @@ from sgate.runner.testing.suite import CollectedTest
 SHORT_SUITE_S = 30  # is replayed in full
 LEAST_BUDGET_S = 10
 BUDGET_OF_OWN_TIME = 1 / 5
+LEAST_BUDGET_WITH_WORKERS_S = 3
 
 
 class HeldSkips:
     """Watches a shard's results, and holds each skip that a plain run might not have had."""
 
     def __init__(
-        self, cases: Sequence[CollectedTest], reused: Collection[str] = (), *, share_process: bool
+        self, cases: Sequence[CollectedTest], reused: Collection[str] = (), *, share_process: bool, workers: int = 0
     ) -> None:
         """`cases` are what a plain run would run, in order.
 
-        `share_process` is false for tests that are programs, as CTest's, with only the workspace in common.
+        `share_process` is false for tests that are programs, as CTest's, with only the workspace in common. With several
+        `workers` a plain run keeps no order either, so only the earlier tests of a file are looked to.
         """
         self._cases = cases
         self._share_process = share_process
         self._position = {case.test: index for index, case in enumerate(cases)}
         self._process = 0
-        self._seen: Counter[str] = Counter()  # how many of each family, in this process
+        self._seen: Counter[tuple[int, str]] = Counter()  # how many by worker and family, in this process
         self._as_plain = 0  # how many tests, from the first on, have run in the order of a plain run
         self._left_plain_order = False
         self._reused = reused
@@ -42,6 +44,7 @@ class HeldSkips:
             self._place_in_family[case.test] = sizes[case.family]
             sizes[case.family] += 1
         self._with_family: list[TestResult] = []  # held skips that followed their family's earlier tests
+        self._workers = workers
         self.held: dict[str, TestResult] = {}
 
     def note_taken(self, tests: Sequence[str]) -> None:
@@ -55,9 +58,9 @@ class HeldSkips:
         It must be called for every result, in order.
         """
         test = result.test
-        if test not in self._position:
+        if test not in self._position or result.status is TestStatus.UNRUN:
             return False
-        family = self._cases[self._position[test]].family
+        family = (result.worker * self._share_process, self._cases[self._position[test]].family)
         if self._share_process:
             if result.process != self._process:
                 self._process, self._seen = result.process, Counter()
@@ -66,10 +69,15 @@ class HeldSkips:
         self._seen[family] += 1
         self.held.pop(test, None)  # it has run again, for a test that needs it
         is_own_choice = result.status is TestStatus.SKIPPED and result.signature
-        if self._is_as_before(result) or not is_own_choice or self._position[test] < self._as_plain:
+        if self._is_as_before(result) or not is_own_choice:
+            return False
+        if self._position[test] < self._as_plain and self._workers < 2:
+            return False
+        is_with_family = self._seen[family] > self._place_in_family[test]
+        if is_with_family and self._workers > 1:
             return False
         self.held[test] = result
-        if self._seen[family] > self._place_in_family[test]:
+        if is_with_family:
             self._with_family.append(result)
         return True
 
@@ -92,7 +100,11 @@ class HeldSkips:
         seconds = self._seconds(known, durations_s)
         fatal = {result.test for result in known if result.kind in ("crash", "hang")}
         cases = [case for case in self._cases if case.test not in fatal]
-        if sum(seconds.values()) <= SHORT_SUITE_S:
+        if self._workers > 1:
+            budget_s = max(LEAST_BUDGET_WITH_WORKERS_S, own_s / self._workers * BUDGET_OF_OWN_TIME)
+            near = self._relatives(cases, list(self.held)).difference(isolated).union(self.held)
+            chosen = _nearest([case for case in cases if case.test in near], self.held, seconds, budget_s)
+        elif sum(seconds.values()) <= SHORT_SUITE_S:
             chosen = {case.test for case in cases}
         else:
             # Once a skip has been recorded with a reason, the many that give the same reason are trusted.

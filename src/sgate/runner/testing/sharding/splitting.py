@@ -29,11 +29,15 @@ def plan_batches(
     durations_s: Mapping[str, float],
     settings: TestSettings,
     isolated: Collection[str],
+    workers: int = 0,
 ) -> BatchPlan:
     """Cut a suite into batches; into a single one if shards would save little.
 
-    If the saving is not known, the shard that plans gets a head start.
+    If the saving is not known, the shard that plans gets a head start. A suite that asks for several
+    `workers` is split in any case, so it needs no such care.
     """
+    if workers > 1:
+        return BatchPlan(make_batches(cases, durations_s, settings.shards, isolated))
     known_s = {case.test: durations_s[case.test] for case in cases if case.test in durations_s}
     if settings.shards > 1 and _saving_s(cases, known_s, settings.shards, isolated) >= WORTH_SAVING_S:
         return BatchPlan(make_batches(cases, durations_s, settings.shards, isolated))
