@@ -34,12 +34,11 @@ def test_use(request):
 def test_a_failure_beside_another_test_is_the_changes_though_it_passes_alone(on_local, at_base, with_change):
     on_local.provide_pytest()
     on_local.write("test_a.py", SUITE)
-    for branch, (args, shares) in (("main", at_base), ("change", with_change)):
-        on_local.git("switch", "-q", "-C", branch)
+    for args, shares in (at_base, with_change):
         on_local.pipeline(f"stages:\n  unit: {{cpus: 2, tests: {{pytest: -p xdist.plugin {args}}}}}")
         on_local.write("product.py", f"SHARES = {shares}")
         on_local.commit()
-    on_local.sgate("run", "--base", "main", expect=1)
+    on_local.sgate("run", "--base", "HEAD~", expect=1)
     verdict = on_local.status().job("unit")["verdict"]
     assert (verdict["category"], verdict["kind"], verdict["confidence"]) == ("code", "pollution", "proven")
     assert "side by side" in verdict["summary"]

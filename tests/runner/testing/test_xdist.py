@@ -37,45 +37,55 @@ def test_auto_starts_a_worker_for_each_of_the_jobs_cpus_and_they_run_side_by_sid
     assert "pytest has 2 xdist workers for -n auto, and the job has 2 CPUs." in log
 
 
-def test_a_crash_or_hang_in_a_worker_is_named_and_each_other_test_gets_its_result(attempts):
+def test_a_crash_is_named_and_a_new_worker_runs_the_rest_after_what_they_need(attempts):
     tests = """
-    import pytest, time
-    def test_hang():
-        while "beside" not in open(os.environ["MARKS"]).read():
-            time.sleep(0.01)
-        time.sleep(600)
+    import pytest
     @pytest.mark.dependency()
     def test_first(): pass
     @pytest.mark.dependency(depends=["test_first"])
     def test_crash(): os.abort()
     @pytest.mark.dependency(depends=["test_first"])
-    def test_beside():
-        is_first = "beside" not in open(os.environ["MARKS"]).read()
-        mark("beside")
-        time.sleep(600 * is_first)
-        assert 1 == 2
+    def test_last(): assert False
     """
-    files = {"test_a.py": module(tests), "list": "test_a.py\ntest_a.py::test_hang TIMEOUT (0.05)"}
-    job = Job(attempts, files, tests={"args": f"{XDIST} -p pytest_dependency -n 2", "list_file": "list"})
-    result, log = run(job)
+    job = Job(attempts, {"test_a.py": module(tests)}, tests={"args": f"{XDIST} -p pytest_dependency -n 2"})
+    result, log = run(job, cpus=1)
     assert result.tests.fault is None
-    expected = {"test_hang": "hang", "test_first": "passed", "test_crash": "crash", "test_beside": "test"}
-    assert job.statuses() == expected
+    assert job.statuses() == {"test_first": "passed", "test_crash": "crash", "test_last": "test"}
     assert "SIGABRT" in job.outcomes()["test_crash"].signature
     assert "the job has 1 CPU. Set `cpus: 2`" in log
+
+
+def test_a_hang_is_named_and_the_test_beside_it_runs_again(attempts):
+    tests = """
+    import time
+    def test_hang(): time.sleep(600)
+    def test_beside(pytestconfig): time.sleep(0 if pytestconfig.option.sgate_collected else 600)
+    """
+    files = {"test_a.py": tests, "list": "test_a.py\ntest_a.py::test_hang TIMEOUT (0.01)"}
+    job = Job(attempts, files, tests={"args": f"{XDIST} -n 2", "list_file": "list"})
+    assert job.run().tests.fault is None
+    assert job.statuses() == {"test_hang": "hang", "test_beside": "passed"}
+    assert [len(timeline) for timeline in job.merged().run_orders[0].timelines] == [2]
 
 
 @pytest.mark.parametrize(
     ("text", "says"),
     [
-        ("import atexit\nif 'PYTEST_XDIST_WORKER' in os.environ: atexit.register(os._exit, 3)", "code 3"),
-        ("def pytest_sessionfinish(session): session.exitstatus = 3 * hasattr(session.config, 'workerinput')", "code 3"),
-        ("def pytest_collection_modifyitems(config, items): del items[: config.workerinput['workerid'] == 'gw0']", "different tests"),
+        ("import atexit\nif IS_GW0: atexit.register(os._exit, 3)", "code 3"),
+        (
+            "def pytest_sessionfinish(session): session.exitstatus = 3 * IS_GW0",
+            "code 3",
+        ),
+        (
+            "def pytest_collection_modifyitems(items): del items[:IS_GW0]",
+            "different tests",
+        ),
     ],
 )
 def test_what_goes_wrong_in_a_worker_outside_its_tests_fails_the_job(attempts, text, says):
-    files = {"conftest.py": module(text), "test_a.py": "def test_a(): pass\ndef test_b(): pass"}
-    job = Job(attempts, files, tests={"args": f"{XDIST} -n 2"})
+    conftest = module(f"IS_GW0 = os.environ.get('PYTEST_XDIST_WORKER') == 'gw0'\n{text}")
+    files = {"conftest.py": conftest, "test_a.py": "def test_a(): pass\ndef test_b(): pass"}
+    job = Job(attempts, files, tests={"args": f"{XDIST} -n 2"}, env={"PYTEST_XDIST_WORKER": ""})
     assert says in job.run().tests.fault
     assert not job.merged().passed
 
@@ -90,9 +100,15 @@ def test_tests_stay_together_as_dist_says_and_keep_their_names(attempts, dist, w
     def test_shared(n): pass
     """
     grouped = "import pytest\n@pytest.mark.xdist_group({}'g')\ndef test_{}(): pass"
-    files = {"test_a.py": shared} if workers == 2 else {
-        "test_a.py": shared, "test_b.py": grouped.format("", "b"), "test_c.py": grouped.format("name=", "c")
-    }
+    files = (
+        {"test_a.py": shared}
+        if workers == 2
+        else {
+            "test_a.py": shared,
+            "test_b.py": grouped.format("", "b"),
+            "test_c.py": grouped.format("name=", "c"),
+        }
+    )
     job = Job(attempts, files, tests={"args": f"{XDIST} -n 8 --maxprocesses 2 --dist {dist}", "shards": 2})
     assert not job.run().failure
     worker_of = {name: each.worker for name, each in job.outcomes().items()}
@@ -117,7 +133,11 @@ def test_a_test_that_skips_without_an_earlier_one_of_its_file_runs_again_after_i
 def test_a_rerun_puts_the_tests_of_a_failed_process_in_the_same_workers(attempts):
     tests = "state = []\ndef test_a(): state.append(1)\ndef test_b(): assert not state\ndef test_c(): pass"
     job = Job(attempts, {"test_a.py": tests}, tests={"args": f"{XDIST} -n 2"})
-    timeline = [["test_a.py::test_c", 1, 50, 0], ["test_a.py::test_a", 2, 50, 0], ["test_a.py::test_b", 2, 51, 0]]
+    timeline = [
+        ["test_a.py::test_c", 1, 50, 0],
+        ["test_a.py::test_a", 2, 50, 0],
+        ["test_a.py::test_b", 2, 51, 0],
+    ]
     job.run(records.TestSpec(failed_timeline=job.blob(timeline)))
     assert job.statuses() == {"test_a": "passed", "test_b": "test", "test_c": "passed"}
     (spans,) = failed_processes(job.folder)
@@ -132,5 +152,7 @@ def test_behind_a_launcher_the_tests_stay_in_its_process_and_the_log_says_so(att
 
 @pytest.mark.parametrize("args", ["-d --tx popen//chdir=other", "--dist each --tx popen --tx popen//env:A=1"])
 def test_workers_that_sgate_cannot_stand_for_are_refused(attempts, args):
-    failure = Job(attempts, {"test_a.py": "def test_a(): pass"}, tests={"args": f"{XDIST} {args}"}).run().failure
+    failure = (
+        Job(attempts, {"test_a.py": "def test_a(): pass"}, tests={"args": f"{XDIST} {args}"}).run().failure
+    )
     assert failure.cause is Cause.CONFIG and "--tx" in failure.message

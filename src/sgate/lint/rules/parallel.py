@@ -19,6 +19,7 @@ _OPTIONS = {
 _COUNT_VARIABLES = re.compile(
     "MAX_JOBS|CARGO_BUILD_JOBS|(CMAKE_BUILD|CTEST)_PARALLEL_LEVEL|(OMP|MKL|OPENBLAS)_NUM_THREADS"
 )
+_OPTION_VARIABLES = {"MAKEFLAGS": "-j|--jobs", "PYTEST_ADDOPTS": r"(?<!\S)-n|--numprocesses"}
 _NODE_CPU_COUNT = re.compile("nproc +--all|/proc/cpuinfo")
 _BUILD_SCRIPT = re.compile(r"[\w-]*build[\w-]*\.(sh|py)")
 _MAKES = ("make", "gmake")
@@ -52,9 +53,7 @@ def check_command(command: ShellCommand, script: Script, context: ScriptContext)
 
 def check_variable(name: str, value: str, line: int, context: ScriptContext) -> Iterator[Finding]:
     """Checks a variable that sets a number of jobs or threads, such as OMP_NUM_THREADS."""
-    if name == "MAKEFLAGS" and (match := re.search(r"(?:-j|--jobs)[= ]?(\d+)", value)):
-        yield from _check_count(name, match[1], line, context)
-    elif name == "PYTEST_ADDOPTS" and (match := re.search(r"(?<!\S)(?:-n|--numprocesses)[= ]?(\d+)", value)):
+    if name in _OPTION_VARIABLES and (match := re.search(rf"(?:{_OPTION_VARIABLES[name]})[= ]?(\d+)", value)):
         yield from _check_count(name, match[1], line, context)
     elif _COUNT_VARIABLES.fullmatch(name):
         yield from _check_count(name, value, line, context)

@@ -219,7 +219,9 @@ class FrameworkProcess:
         if not test:
             self.error = self.error or f"had a worker, {name}, that {exit_} outside any test"
             return
-        result = self._blamed(test, f"ended its process, which {exit_}", self.tracker.running_s()[test], "crash")
+        result = self._blamed(
+            test, f"ended its process, which {exit_}", self.tracker.running_s()[test], "crash"
+        )
         self.tracker.forget(test)
         self.tracker.settled[test] = TestStatus.FAILED
         self.may_stop_early = True  # xdist replaces only so many

@@ -81,7 +81,9 @@ class TrialRecord:
 
     failure: TestResult
     settings: tuple[str, ...]  # in which to look for the failure
-    quick_setting: str  # NEAR if the tests before it take hardly any time, or others ran beside it; else ALONE
+    quick_setting: (
+        str  # NEAR if the tests before it take hardly any time, or others ran beside it; else ALONE
+    )
     ran_first: bool  # nothing ran before it
     has_base: bool
     edited: bool  # the change adds or edits it, so that nothing excuses it

@@ -131,6 +131,8 @@ class Channel:
 
     def _end_worker(self, name: str, code: int | None, crashed: bool) -> None:
         worker, process = self._workers[name], self._process
+        if process.exit_code is None:  # the runner has stopped them all
+            return
         was_down, worker.is_down = worker.is_down, True
         if worker.running or crashed or (code and worker.asked):
             process.lose_worker(name, worker.running, code)

@@ -22,12 +22,17 @@ class HeldSkips:
     """Watches a shard's results, and holds each skip that a plain run might not have had."""
 
     def __init__(
-        self, cases: Sequence[CollectedTest], reused: Collection[str] = (), *, share_process: bool, workers: int = 0
+        self,
+        cases: Sequence[CollectedTest],
+        reused: Collection[str] = (),
+        *,
+        share_process: bool,
+        workers: int = 0,
     ) -> None:
         """`cases` are what a plain run would run, in order.
 
-        `share_process` is false for tests that are programs, as CTest's, with only the workspace in common. With several
-        `workers` a plain run keeps no order either, so only the earlier tests of a file are looked to.
+        `share_process` is false for tests that are programs, as CTest's, with only the workspace in common.
+        With several `workers` a plain run keeps no order either, so only a file's earlier tests count.
         """
         self._cases = cases
         self._share_process = share_process
