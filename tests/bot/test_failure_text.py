@@ -38,6 +38,7 @@ def bisected(failure, outcome, words="Words.", has_passed=True):
 
 
 def outside_code(markdown):
+    markdown = re.sub(r"\]\(http://sgate/tests/history\?[\w%+&=.~-]+\)", "]", markdown)  # quoted, so inert
     markdown = re.sub(r"(?ms)^(`{3,})\w*\n.*?^\1$", "", markdown)
     return re.sub(r"(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)", "", markdown)
 
