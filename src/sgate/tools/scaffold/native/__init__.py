@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import posixpath
 import re
@@ -11,7 +12,7 @@ from dataclasses import replace
 from sgate.source.linked.missing import missing_submodules
 from sgate.tools.scaffold.modules import with_tools
 from sgate.tools.scaffold.native import autotools, cmake, make, meson, mpi
-from sgate.tools.scaffold.native.build import Build, own_files
+from sgate.tools.scaffold.native.build import MOST_FILES, Build, own_files
 from sgate.tools.scaffold.project import Project
 from sgate.tools.scaffold.recipe import Cache, Guess, Recipe
 
@@ -19,6 +20,12 @@ _SYSTEMS = (cmake, meson, autotools)
 _TOP_FILES = r"CMakeLists\.txt|meson\.build|configure\.(?:ac|in)|(?:GNUm|[Mm])akefile"
 _NOT_THE_PROJECT = re.compile(r"(?i)(?:docs?|documentation|examples?|samples?|demos?|contrib|debian)$")
 _USUAL_TOPS = ("src", "source", "cpp", "c", "cmake", "build/cmake", "build/meson")
+_CALLS = {
+    "CMake": r"\bcmake +[-.]",
+    "Meson": r"\bmeson +(?:setup|\w*build)",
+    "autotools": r"\./(?:configure|autogen|bootstrap|buildconf)|\bautoreconf\b",
+}
+_OWN_PATH = re.compile(r"(?im)^(?=.*(?:path|dirname|substr|rfind|strrchr|fopen|fstream)).*__FILE__")
 _CCACHE_LINKS = ("/usr/lib/ccache", "/usr/lib64/ccache")  # where Debian and Red Hat link compilers to ccache
 _GPU_COMPILERS = {"nvcc": "CUDA", "hipcc": "HIP"}
 
@@ -45,12 +52,13 @@ def detect_below(project: Project) -> Recipe | None:
 
 
 def _recipe(project: Project, top: str, *, or_make: bool) -> Recipe | None:
-    """The recipe of the first build system in `top` that has tests, or else of the first."""
+    """The recipe of a build system in `top` that has tests. Of several, it is the README's."""
     builds = [build for system in _SYSTEMS if (build := system.detect(project, top))]
     if (builds or or_make) and (plain := make.detect(project, top)):
         builds.append(plain)
     if not builds:
         return None
+    builds.sort(key=lambda each: _place_in_readme(project, each.recipe))
     build = max(builds, key=lambda each: (bool(each.recipe.tests), each.recipe.has_tests))
     recipe = mpi.with_ranks(build.recipe, project, top) if build.uses_mpi else build.recipe
     if others := [str(each.recipe.build_system) for each in builds if each is not build]:
@@ -59,8 +67,16 @@ def _recipe(project: Project, top: str, *, or_make: bool) -> Recipe | None:
     for each in missing_submodules(project.folder.resolve()):
         if not each.left_out:
             recipe = _saying(recipe, "steps", f"The submodule {each.path} is empty. Run `{each.command}`.")
-    recipe = _with_gpus(_with_ccache(recipe), build)
+    recipe = _with_gpus(_with_ccache(recipe, project), build)
     return with_tools(recipe, (*build.programs, *(["mpicc"] if build.uses_mpi else [])))
+
+
+def _place_in_readme(project: Project, recipe: Recipe) -> float:
+    """Where the README first calls the recipe's build system."""
+    readme = project.text(*(name for name in project.files if re.fullmatch(r"(?i)readme[.\w]*", name)))
+    pattern = _CALLS.get(recipe.build_system or "")
+    call = re.search(pattern, readme) if pattern else None
+    return call.start() if call else math.inf
 
 
 def _with_gpus(recipe: Recipe, build: Build) -> Recipe:
@@ -71,9 +87,18 @@ def _with_gpus(recipe: Recipe, build: Build) -> Recipe:
     return _saying(recipe, "gpus", f"The build requires {kinds[0]}, so the tests get a GPU.")
 
 
-def _with_ccache(recipe: Recipe) -> Recipe:
+def _with_ccache(recipe: Recipe, project: Project) -> Recipe:
     if not shutil.which("ccache"):
         return recipe
+    tests = [
+        name for name in own_files(project, ".", r".*\.(?:[ch](?:pp|xx)?|cc|cu)") if "test" in name.lower()
+    ]
+    if recipe.build_system == "CMake" and any(
+        _OWN_PATH.search(project.text(name)) for name in tests[:MOST_FILES]
+    ):
+        return _saying(
+            recipe, "cache", "ccache is not used: it changes __FILE__, by which a test finds files."
+        )
     if recipe.build_system not in ("CMake", "Meson"):  # those two call ccache by themselves
         links = next(filter(os.path.isdir, _CCACHE_LINKS), None)
         if not links:

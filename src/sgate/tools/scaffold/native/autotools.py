@@ -33,6 +33,11 @@ _LISTS_TESTS = re.compile(r"(?m)^\s*(?:TESTS\s*\+?=|check-local\s*:)")
 _LANGUAGES = {"AC_PROG_CC": "c", "AC_PROG_CXX": "cxx", "AC_PROG_FC": "fortran", "AC_PROG_F77": "fortran"}
 # In the order in which they are made from each other.
 _GENERATED = ("aclocal.m4", "configure", "*.h.in", "*.hin", "Makefile.in")
+_AS_COMMITTED = Guess(
+    "steps",
+    "Uses configure and Makefile.in as committed, so generate them anew when you change their sources. "
+    "They are touched, since git keeps no file times.",
+)
 
 
 def detect(project: Project, top: str) -> Build | None:
@@ -46,23 +51,19 @@ def detect(project: Project, top: str) -> Build | None:
     is_automake = project.has(below(top, "Makefile.am"), below(top, "GNUmakefile.am"))
     programs = ["make", *compilers(language for macro, language in _LANGUAGES.items() if macro in main)]
     steps, guesses = [], []
-    if source and not (has_configure and (not is_automake or _is_source(project, below(top, "Makefile.in")))):
+    if source and not (has_configure and (not is_automake or _has_automake_files(project, top))):
         steps.append(Step("bootstrap", in_folder(top, _bootstrap(project, top, f"{main}\n{automake}"))))
         programs += ["autoreconf", *(["automake"] if is_automake else [])]
         programs += ["libtoolize"] if re.search(r"LT_INIT|A[CM]_PROG_LIBTOOL", main) else []
-    elif is_automake and "AM_MAINTAINER_MODE" not in main:
+        programs += ["autopoint"] if "AM_GNU_GETTEXT_VERSION" in main else []
+    elif is_automake:
         names = " -o ".join(f"-name {shlex.quote(name)}" for name in _GENERATED)
         touch = f"find . \\( {names} \\) -exec touch -r configure {{}} +"
         steps.append(Step("bootstrap", in_folder(top, f"touch configure\n{touch}")))
-        text = "Uses configure as committed. Git keeps no file times, so make would try to generate it anew."
-        guesses.append(Guess("steps", text))
+        guesses.append(_AS_COMMITTED)
 
     options = _test_options(main, macros)
     guesses += (Guess("steps", f"{option} turns the tests on.") for option in options)
-    finds_mpi = bool(_REQUIRES_MPI.search(main))
-    wrappers = {} if finds_mpi or _MPI_SWITCH.search(main + macros) else mpi.wrappers(project, top)
-    if wrappers:
-        guesses.append(Guess("env", "The sources use MPI, and configure does not look for its compilers."))
     configure = _call(project, top, "configure") if has_configure else "./configure"
     steps.append(Step("configure", in_folder(top, " ".join([configure, *options]))))
     steps.append(Step("build", in_folder(top, f"make -j{JOBS}")))
@@ -76,8 +77,11 @@ def detect(project: Project, top: str) -> Build | None:
     elif test := _test_command(project, top):
         steps.append(Step("test", in_folder(top, test)))
         guesses.append(UNCOUNTED)
-    recipe = Recipe("autotools", tuple(steps), env=wrappers, tests=tests, guesses=tuple(guesses))
-    uses_mpi = finds_mpi or bool(wrappers or re.search(r"(?i)mpi(?:exec|run)", automake))
+    recipe = Recipe("autotools", tuple(steps), tests=tests, guesses=tuple(guesses))
+    finds_mpi = bool(_REQUIRES_MPI.search(main))
+    if not finds_mpi and not _MPI_SWITCH.search(main + macros):
+        recipe = mpi.with_wrappers(recipe, project, top)
+    uses_mpi = finds_mpi or bool(recipe.env or mpi.LAUNCHER.search(main + automake))
     return Build(recipe, tuple(programs), uses_mpi)
 
 
@@ -93,6 +97,12 @@ def _is_source(project: Project, name: str) -> bool:
     path = str(project.folder.resolve() / name)
     is_all_ignored = repository.ask("check-ignore", "--", str(project.folder.resolve())) is not None
     return is_all_ignored or repository.ask("check-ignore", "--", path) is None
+
+
+def _has_automake_files(project: Project, top: str) -> bool:
+    """Whether what automake generates is there. Its scripts may be links to one that is not installed."""
+    needed = (below(top, "Makefile.in"), next(iter(own_files(project, top, "install-sh")), "install-sh"))
+    return all(_is_source(project, name) for name in needed)
 
 
 def _bootstrap(project: Project, top: str, text: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections import defaultdict
 
@@ -79,7 +80,7 @@ def detect(project: Project, top: str) -> Build | None:
     makefile = _read(project, top)
     if not makefile:
         return None
-    names_mpi = bool(re.search(r"(?m)^\w+\s*[:?]?=\s*mpi(?:cc|cxx|c\+\+|f90|fort)\b", makefile.text))
+    names_mpi = bool(re.search(r"(?m)(?:=|^\t)\s*mpi(?:cc|CC|cxx|c\+\+|f90|fort)\b", makefile.text))
     wrappers = {} if names_mpi else mpi.wrappers(project, top)
     make = " ".join(["make", *(f"{variable}={wrapper}" for variable, wrapper in wrappers.items())])
     test = makefile.test_command(make)
@@ -89,6 +90,8 @@ def detect(project: Project, top: str) -> Build | None:
             test = test and in_folder(folder, test)
     only_tests = test == f"{make} {makefile.default_target}"
     steps = [] if only_tests else [Step("build", in_folder(top, f"{make} -j{JOBS}"))]
+    if project.has(below(top, "configure")) and os.access(project.folder / top / "configure", os.X_OK):
+        steps.insert(0, Step("configure", in_folder(top, "./configure")))
     guesses = [Guess("steps", "The sources use MPI, so make gets its compilers.")] if wrappers else []
     if test:
         steps.append(Step("test", in_folder(top, test)))

@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from sgate.tools.scaffold.native import switches
+from sgate.tools.scaffold.native import mpi, switches
 from sgate.tools.scaffold.native.build import (
     BUILD_FOLDER,
     JOBS,
@@ -53,7 +53,8 @@ def detect(project: Project, top: str) -> Build | None:
     if re.search(r"(?m)^\w+ *= *dependency\s*\(\s*'cuda'(?![^)]*required)", text):
         languages.append("cuda")
     uses_mpi = bool(re.search(r"dependency\s*\(\s*'mpi'", text))
-    return Build(recipe, ("meson", "ninja", *compilers(languages)), uses_mpi)
+    recipe = recipe if uses_mpi else mpi.with_wrappers(recipe, project, top)
+    return Build(recipe, ("meson", "ninja", *compilers(languages)), uses_mpi or bool(recipe.env))
 
 
 def _options(project: Project, top: str, name: str) -> Iterator[tuple[str, str]]:

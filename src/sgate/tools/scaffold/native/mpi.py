@@ -6,11 +6,11 @@ import os
 import re
 from dataclasses import replace
 
-from sgate.tools.scaffold.native.build import own_files
+from sgate.tools.scaffold.native.build import MOST_FILES, own_files
 from sgate.tools.scaffold.project import Project
 from sgate.tools.scaffold.recipe import Guess, Recipe
 
-_MOST_FILES = 300  # the disk may be slow
+LAUNCHER = re.compile(r"(?i)mpi(?:exec|run)")
 _MOST_RANKS = 16  # beyond it, ranks share CPUs
 _WRAPPERS = {"CC": (r".*\.[ch]", "mpicc"), "CXX": (r".*\.(?:cc|[ch]pp|cxx|C)", "mpicxx")}
 _WRAPPERS["FC"] = (r"(?i).*\.f(?:9[05]|0[38])?", "mpif90")
@@ -30,16 +30,23 @@ def wrappers(project: Project, top: str) -> dict[str, str]:
     found = {}
     for variable, (pattern, wrapper) in _WRAPPERS.items():
         names = [name for name in own_files(project, top, pattern) if not _ASIDE.search(name)]
-        if any(_always_uses_mpi(project.text(name)) for name in names[:_MOST_FILES]):
+        if any(_always_uses_mpi(project.text(name)) for name in names[:MOST_FILES]):
             found[variable] = wrapper
     if "CC" in found and own_files(project, top, _WRAPPERS["CXX"][0]):  # `.h` may be C++
         found["CXX"] = "mpicxx"
     return found
 
 
+def with_wrappers(recipe: Recipe, project: Project, top: str) -> Recipe:
+    """The recipe with MPI's compilers, if its sources need them. For a build that does not look for MPI."""
+    found = wrappers(project, top)
+    guess = Guess("env", "The sources use MPI, and the build does not look for its compilers.")
+    return replace(recipe, env=found, guesses=(*recipe.guesses, guess)) if found else recipe
+
+
 def with_ranks(recipe: Recipe, project: Project, top: str) -> Recipe:
     """The recipe with a CPU for each rank that its tests start."""
-    scripts = project.text(*own_files(project, top, _SCRIPTS)[:_MOST_FILES])
+    scripts = project.text(*own_files(project, top, _SCRIPTS)[:MOST_FILES])
     counts = (int(count) for count in _LAUNCH.findall(scripts))
     cpus = max((recipe.needs.cpus, *(count for count in counts if count <= _MOST_RANKS)))
     guesses = [Guess("cpus", "The project uses MPI. Its own mpiexec starts the ranks on these CPUs.")]

@@ -7,7 +7,7 @@ import re
 import shlex
 from dataclasses import replace
 
-from sgate.tools.scaffold.native import switches
+from sgate.tools.scaffold.native import mpi, switches
 from sgate.tools.scaffold.native.build import (
     BUILD_FOLDER,
     JOBS,
@@ -54,6 +54,7 @@ def _build(project: Project, top: str, configuration: Configuration) -> Build:
         for name, value in configuration.defines.items()
     }
     uses_mpi = any(each.arguments[0].upper() == "MPI" for each in reading.named("find_package"))
+    uses_mpi |= any(each.arguments[0] == "FindMPI" for each in reading.named("include"))
     if uses_mpi and "${MPIEXEC_MAX_NUMPROCS}" in text:
         options['-DMPIEXEC_MAX_NUMPROCS="$(nproc)"'] = "counts the job's CPUs, and not the whole node's"
     tested = _ctest_folder(reading, text)
@@ -82,7 +83,11 @@ def _build(project: Project, top: str, configuration: Configuration) -> Build:
         recipe = replace(recipe, tests={"ctest": _word(folder, tested)})
     else:
         recipe = _without_ctest(recipe, reading, folder)
-    return Build(recipe, ("cmake", "make", *compilers(_languages(reading))), uses_mpi)
+    if not re.search(r"(?i)find_package\s*\(\s*MPI|FindMPI|_MPI\b", text):
+        recipe = mpi.with_wrappers(recipe, project, top)
+    launches = any(mpi.LAUNCHER.search(" ".join(each.arguments)) for each in targets.registrations(reading))
+    programs = ("cmake", "make", *compilers(_languages(reading)))
+    return Build(recipe, programs, uses_mpi or launches or bool(recipe.env))
 
 
 def _word(folder: str, path: str) -> str:

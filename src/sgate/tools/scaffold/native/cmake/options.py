@@ -49,13 +49,11 @@ class Configuration:
             self._try(_DEVELOPER.search, _has_more_tests, reason)
         if not count_tests(self.reading):
             self._try(lambda option: switches.is_for_tests(option, name), _has_more_tests, reason)
-        main = [each for each in self.reading.options if switches.is_for_all_tests(each, name)]
-        if not count_tests(self.reading):  # the tests may need two switches, or be beyond the reader
-            for option in main:
-                self._switch_on(option, reason)
-        for option in main:
-            if self.reading.options.get(option, False) is None:
-                self._switch_on(option, reason)
+        for _ in range(2):  # one switch may be behind another
+            has_tests = count_tests(self.reading)
+            for option, is_on in self.reading.options.items():
+                if switches.is_for_all_tests(option, name) and (is_on is None or not has_tests):
+                    self._switch_on(option, reason)
 
     def _switch_on(self, option: str, reason: str) -> None:
         wanted = not switches.is_negative(option)

@@ -22,7 +22,7 @@ _MOST_DEPTH = 60
 _MOST_ITEMS = 200
 _MOST_CHARACTERS = 20_000
 _REFERENCE = re.compile(r"\$(ENV|CACHE)?\{([^${}]*)\}")
-_PLATFORM = {"UNIX": "1", "LINUX": "1", "CMAKE_SYSTEM_NAME": "Linux"}
+_PLATFORM = {"UNIX": "1", "LINUX": "1", "CMAKE_SYSTEM_NAME": "Linux", "CMAKE_CTEST_COMMAND": "ctest"}
 _UNSET = (
     "WIN32",
     "MSVC",

@@ -13,6 +13,7 @@ from sgate.tools.scaffold.native.cmake.syntax import UNKNOWN
 _ADDS_TEST = re.compile(r"(?:\w+_)?(?:add_(?:\w+_)?c?tests?|discover_tests)|parseandaddcatchtests")
 _GTEST = re.compile(r"(?i)(?:gtest::\w+|(?:lib)?g(?:test|mock)(?:_main)?)")
 _TEST_TARGET = re.compile(r"(?i)(?:(?:build|all|unit|run)[-_]?)*(?:tests?|check)(?:[-_]?(?:build|all))?")
+_RUNS_NO_TEST = re.compile(r"(?i)\b(?:ctest|echo|cppcheck|format|tidy)\b")  # ctest passes if it has no test
 
 
 def registrations(reading: Reading) -> list[Command]:
@@ -59,35 +60,50 @@ def _path(reading: Reading, target: str) -> str:
 def targets_outside_all(reading: Reading) -> list[str]:
     """The targets to build for test programs that a plain build leaves out."""
     tests = registrations(reading)
+    excluded = _excluded_programs(reading)
+    custom = _test_targets(reading)
+    only_builds = [name for name, command in custom.items() if not command]
+    if excluded and tests and only_builds:
+        return only_builds[:1]
     named = {word for test in tests for argument in test.arguments for word in re.split(r"[:/>]", argument)}
     named |= gtest_programs(reading).keys()
-    programs = [
-        each
-        for each in reading.named("add_executable")
-        if (each.is_excluded or "EXCLUDE_FROM_ALL" in each.arguments) and each.arguments[0] in named
-    ]
     # A test may build its own program, to see that it does not compile.
-    built_by_tests = {word for test in tests if "--build" in test.arguments for word in test.arguments}
-    programs = [each for each in programs if each.arguments[0] not in built_by_tests]
-    if not programs:
-        return []
-    custom = _test_targets(reading)
+    named -= {word for test in tests if "--build" in test.arguments for word in test.arguments}
+    programs = [each for each in excluded if each.arguments[0] in named]
     names = [each.arguments[0] for each in programs if each.is_certain and UNKNOWN not in each.arguments[0]]
-    if only_builds := [name for name, runs in custom.items() if not runs]:
-        return only_builds[:1]
-    return list(dict.fromkeys(names)) if len(names) == len(programs) or not custom else list(custom)[:1]
+    if len(names) < len(programs) and custom:
+        return list(custom)[:1]
+    return list(
+        dict.fromkeys(names or (each.arguments[0] for each in programs if UNKNOWN not in each.arguments[0]))
+    )
 
 
 def running_target(reading: Reading) -> str | None:
     """A target such as `check`, whose command runs tests that CTest does not know."""
-    return next((name for name, runs in _test_targets(reading).items() if runs), None)
+    commands = _test_targets(reading).items()
+    return next((name for name, command in commands if command and not _RUNS_NO_TEST.search(command)), None)
 
 
-def _test_targets(reading: Reading) -> dict[str, bool]:
-    """The custom targets that are named for tests, and whether each has a command."""
+def _excluded_programs(reading: Reading) -> list[Command]:
+    later = {
+        word
+        for each in reading.named("set_target_properties", "set_property")
+        if re.search(r"(?i) EXCLUDE_FROM_ALL (?:1|on|true|yes)", " ".join(each.arguments))
+        for word in each.arguments
+    }
+    programs = reading.named("add_executable")
+    return [
+        each
+        for each in programs
+        if each.is_excluded or "EXCLUDE_FROM_ALL" in each.arguments or each.arguments[0] in later
+    ]
+
+
+def _test_targets(reading: Reading) -> dict[str, str]:
+    """The custom targets that are named for tests, each with its command, if it has one."""
     targets = (each.arguments for each in reading.named("add_custom_target"))
     return {
-        name: "COMMAND" in rest or bool(rest and not rest[0].isupper())
+        name: " ".join(rest) if "COMMAND" in rest or (rest and not rest[0].isupper()) else ""
         for name, *rest in targets
         if _TEST_TARGET.fullmatch(name)
     }
