@@ -25,7 +25,7 @@ def test_suspensions_at_the_same_time_count_once():
 
 def test_runs_timeout_waits_for_as_long_as_a_job_was_suspended():
     run = SimpleNamespace(created=0, timeout_s=60, fail_fast=True)
-    jobs = [SimpleNamespace(state=State.RUNNING, for_base=False)]
+    jobs = [SimpleNamespace(state=State.RUNNING, for_base=False, is_required=True)]
     assert reason_to_stop(run, jobs, False, 9000, [allocation((50, True))]) is None
     resumed = [allocation((50, True), (150, False))]
     assert [reason_to_stop(run, jobs, False, now, resumed) for now in (159, 160)] == [None, Stop.TIMEOUT]
