@@ -1,14 +1,15 @@
 """The pages in Chromium, over runs made on the lab."""
 
 import re
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.support import showcase
-from tests.support.pages import chromium, serving
-from tests.support.tools import require, wait_for
+from tests.support.pages import browser_for_tests, frozen, line_with, next_refresh, serving, watched_page
+from tests.support.tools import wait_for
 
 BRANCH = "<b>ring</b>"
 BAD_NODE_LOG = "/runs/1/jobs/allreduce/attempts/1/log"
@@ -17,23 +18,14 @@ BAD_NODE_LOG = "/runs/1/jobs/allreduce/attempts/1/log"
 @pytest.fixture
 def browser():
     """One for each test, since the pages open without a token only to the account that serves them."""
-    require("chromium")
-    expect.set_options(timeout=60_000)
-    with chromium() as browser:
+    with browser_for_tests() as browser:
         yield browser
 
 
 @pytest.fixture
 def page(browser):
-    """No script may fail, and the Content-Security-Policy may have nothing to block."""
-    page, complaints = browser.new_page(), []
-    page.set_default_timeout(60_000)
-    page.on("pageerror", lambda error: complaints.append(error))
-    page.on("console", lambda said: "Content Security Policy" in said.text and complaints.append(said))
-    yield page
-    for context in browser.contexts:
-        context.close()
-    assert not complaints
+    with watched_page(browser) as page:
+        yield page
 
 
 def tab_to(page, text):
@@ -42,10 +34,6 @@ def tab_to(page, text):
         if page.evaluate("document.activeElement.textContent").strip() == text:
             return
     raise AssertionError(f"Tab never reaches {text!r}")
-
-
-def line_with(page, text):
-    return page.locator(".line", has_text=text)
 
 
 def test_a_failed_run_from_every_side(on_slurm, browser, page, tmp_path):
@@ -61,7 +49,7 @@ def test_a_failed_run_from_every_side(on_slurm, browser, page, tmp_path):
         assert_markup_is_text(page)
         shown = client.get("/api/runs/1").json()
         assert [job.pop("explanation") for job in shown["jobs"]] == [None] * 3
-        assert shown == run
+        assert shown == {**run, "undriven": False}
         steps = client.get("/api/runs/1/jobs/allreduce").json()["attempts"][0]["steps"]
         assert (steps[-1]["name"], steps[-1]["passed"]) == ("bench", False)
         assert client.get(f"/api{BAD_NODE_LOG}").json()["verdict"]["category"] == "node"
@@ -165,7 +153,12 @@ def read_the_report(project, page, folder):
     assert len(requests) == 1
 
 
-def test_a_log_is_followed_over_ssh_from_the_queue_to_its_end(over_ssh, browser, page):
+def children_of(pid):
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for each in lists for child in each.read_text().split()]
+
+
+def test_a_log_is_followed_over_ssh_through_outages_to_its_end(over_ssh, page):
     over_ssh.pipeline("""
         stages:
           soak:
@@ -180,14 +173,26 @@ def test_a_log_is_followed_over_ssh_from_the_queue_to_its_end(over_ssh, browser,
     with serving(over_ssh) as client:
         log = "/runs/1/jobs/soak/attempts/1/log"
         wait_for(lambda: "not started" in client.get(log).text)
-        overview = browser.new_page()
+        overview = page.context.new_page()
         overview.goto(f"{client.base_url}/runs/1")
+        expect(overview.locator(".badge")).to_contain_text("pending")
         page.goto(f"{client.base_url}{log}")
         over_ssh.lab.run("scontrol", "update", "partitionname=gpu-b", "state=up")
         expect(line_with(page, "first words")).to_be_visible()
-        (over_ssh.marks / "more").touch()
+        with frozen(*children_of(client.pid)):  # its ssh
+            expect(page.get_by_role("status")).to_contain_text("Cluster test does not answer")
+            expect(line_with(page, "first words")).to_be_visible()
+            (over_ssh.marks / "more").touch()
         expect(line_with(page, "number 700")).to_be_in_viewport()
         expect(line_with(page, "number")).to_have_count(700)
+        expect(page.get_by_role("status")).to_contain_text("Following")
+
+        driver.kill()
+        driver.communicate()
+        next_refresh(page)
+        expect(page.get_by_role("status")).to_contain_text("sgate resume 1")
+        expect(overview.locator(".badge")).to_contain_text("not driven")
+        driver = over_ssh.start("resume", "1")
         for mark, text in (("flood", "wave 9000"), ("end", "last words")):
             (over_ssh.marks / mark).touch()
             expect(line_with(page, text)).to_be_in_viewport()

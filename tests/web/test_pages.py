@@ -213,7 +213,7 @@ def test_a_large_run_comes_in_pages_with_its_failed_and_running_jobs_first(proje
         while address:
             pages.append(client.get(address[0]).text)
             address = re.findall(r'rel="next" href="([^"]+)', pages[-1])
-        assert "Page 3 of 3" in client.get("/runs/1?page=9").text
+        assert "There is no page 9" in client.get("/runs/1?page=9").text
         assert [each["name"] for each in client.get("/api/runs/1").json()["jobs"]] == names
     shown = [re.findall(r'</span><a href="/runs/1/jobs/([^"/]+)"', page) for page in pages]
     assert shown == [[names[-1], names[-2], *names[:98]], names[98:198], names[198:-2]]

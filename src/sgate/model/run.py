@@ -312,6 +312,11 @@ def is_all_paused(jobs: Iterable[JobRun]) -> bool:
     return "test" not in left if "test" in paused else bool(paused) and not left
 
 
+def is_all_waiting(shown_states: Collection[str]) -> bool:
+    """Whether some of a run's jobs wait, and none runs."""
+    return State.PENDING in shown_states and State.RUNNING not in shown_states
+
+
 def rests_on_allowance(jobs: Collection[JobRun]) -> bool:
     """Whether no required job has passed, while one that may fail has not either. That earns no gate."""
     if any(job.is_required and job.state in (State.PASSED, State.REUSED) for job in jobs):
@@ -436,6 +441,12 @@ class RunView:
     def passed_on_allowance(self) -> bool:
         """Whether it has passed only because all that ran was allowed to fail."""
         return self.run.state is State.PASSED and rests_on_allowance(self.jobs)
+
+    @property
+    def shown_run_state(self) -> State:
+        """The run's state as users see it: pending while all its unfinished jobs are."""
+        waits = not self.run.state.ended and is_all_waiting({self.shown_state(job) for job in self.jobs})
+        return State.PENDING if waits else self.run.state
 
     @property
     def ended_paused(self) -> bool:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import quote, urlencode
+
+from sgate.model.log_excerpt import LogWindow
 
 _LONGEST_NAME = (
     300  # of a test in an address, once quoted. Proxies refuse long ones, and comments have a limit
@@ -53,6 +56,10 @@ class PageLinks:
         """The address of a job's list of artifacts. The `ending` is `.tar` for all, or `/PATH` for one."""
         return self.page(f"runs/{run}/jobs/{_quoted(job)}/artifacts{quote(ending)}", **query)
 
+    def reaches(self, job: str, attempt: int, line: int) -> bool:
+        """Whether a link to this line of a log leads anywhere."""
+        return True
+
     def log(self, run: int, job: str, attempt: int, line: int | None = None) -> str:
         """The address of a log, at a line. That is named twice, since a server never sees the `#` part."""
         return f"{self.job(run, job)}/attempts/{attempt}/log" + (f"?line={line}#L{line}" if line else "")
@@ -83,6 +90,14 @@ class Anchors(PageLinks):
     """Links within the one-file HTML report, in place of the server's pages."""
 
     served = False
+
+    def __init__(self, excerpts: Mapping[tuple[str, int], LogWindow]) -> None:
+        """`excerpts` are the report's lines, by job and attempt."""
+        super().__init__()
+        self._excerpts = excerpts
+
+    def reaches(self, job: str, attempt: int, line: int) -> bool:
+        return any(each.number == line for each in self._excerpts.get((job, attempt), LogWindow()).lines)
 
     def job(self, run: int, job: str) -> str:
         return f"#job:{job}"

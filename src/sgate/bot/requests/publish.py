@@ -168,6 +168,7 @@ def _put_check(
             annotations=notes,
         )
     else:
-        check = replace(check, summary=f"[Run {run.id}]({links.run(run.id)}) is running.")
+        state = view.shown_run_state.value
+        check = replace(check, summary=f"[Run {run.id}]({links.run(run.id)}) is {state}.")
     message = Message(request.lane, commit=request.head, check=check)
     context.put(f"check of run {run.id}", message, Urgency.CHECK, progress=not (is_news or run.state.ended))

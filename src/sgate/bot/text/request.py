@@ -68,7 +68,7 @@ def result_markdown(
         return paragraphs(opening, error_block(result.error))
     run = view.run
     is_empty = all(job.state is State.SKIPPED for job in view.jobs)
-    outcome = "selected no job" if is_empty else outcome_of(run.state)
+    outcome = "selected no job" if is_empty else outcome_of(view.shown_run_state)
     opening = paragraphs(
         f"**[Run {run.id}]({links.run(run.id)}) of {code(run.pipeline)} {outcome}"
         f"{' (partly tested)' if run.partial else ''}** on commit {request.head}{_asked_by(request)}.",

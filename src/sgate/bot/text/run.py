@@ -176,7 +176,7 @@ def _rank(state: State) -> int:
 def run_summary(view: RunView, result: PipelineResult) -> str:
     """A run in one line. What matters most comes first, since the forge may cut the end."""
     run, jobs = view.run, view.own_jobs
-    sentences = [f"Run {run.id} {outcome_of(run.state)}."]
+    sentences = [f"Run {run.id} {outcome_of(view.shown_run_state)}."]
     failure = "" if run.state.ended else _failure_so_far(view)
     sentences += [failure] if failure else []
     if paused := [job.name for job in jobs if job.state is State.PAUSED]:

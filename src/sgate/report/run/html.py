@@ -21,6 +21,7 @@ def run_html(
     excerpts: dict[tuple[str, int], LogWindow],
     explanations: dict[str, Explanation],
     now: float,
+    undriven: bool = False,
 ) -> str:
     """The report's HTML. `excerpts` are by job and attempt, `explanations` by job."""
     style = stylesheet()
@@ -31,8 +32,9 @@ def run_html(
         waits=Waits(view, now),
         excerpts=excerpts,
         explanations=explanations,
-        links=Anchors(),
+        links=Anchors(excerpts),
         now=now,
+        undriven=undriven,
         style=Markup(style),
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
     )

@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from sgate.model.experiments import TrialRow
-from sgate.model.run import Attempt, JobRun, Run, RunView, TestSummary
+from sgate.model.run import Attempt, JobRun, Run, RunView, State, TestSummary
 from sgate.model.scheduler import JobId
 from sgate.model.trigger import Trigger
 from sgate.model.verdict import Verdict
@@ -24,14 +24,14 @@ def run_json(view: RunView) -> dict[str, Any]:
     waits = Waits(view, time.time())
     return {
         "schema": 1,
-        **run_heading_json(view.run),
+        **run_heading_json(view.run, view.shown_run_state),
         **(bisection_json(view.run.bisection) if view.run.bisection else {}),
         "jobs": [job_json(view, job, waits) for job in view.own_jobs],
         "base_jobs": [job_json(view, job, waits) for job in view.jobs if job.for_base],
     }
 
 
-def run_heading_json(run: Run) -> dict[str, Any]:
+def run_heading_json(run: Run, shown_state: State) -> dict[str, Any]:
     """A run's own fields, without its jobs."""
     revision = run.revision
     return {
@@ -41,6 +41,7 @@ def run_heading_json(run: Run) -> dict[str, Any]:
         "tested": {"head": revision.head or None, "base": revision.base, "commit": revision.tested or None},
         "dirty": run.snapshot.dirty,
         "state": run.state.value,
+        "pending": shown_state is State.PENDING,
         "partial": run.partial,
         "created": iso(run.created),
         "ended": iso(run.ended),

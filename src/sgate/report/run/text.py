@@ -222,16 +222,16 @@ def state_counts(states: Iterable[str]) -> str:
     return ", ".join(f"{count} {state}" for state, count in Counter(states).items())
 
 
-def shown_outcome(run: Run) -> str:
+def shown_outcome(run: Run, shown_state: State) -> str:
     """A run's state in one word. Of a bisection that came to its end, that is what it found."""
     result = run.bisection.result if run.bisection and run.state is not State.CANCELLED else None
-    return result.outcome.value if result else run.state.value
+    return result.outcome.value if result else shown_state.value
 
 
 def outcome_of(state: State) -> str:
     """The words that follow "Run 12" for a run in this state."""
-    phrases = {State.RUNNING: "is running", State.CANCELLED: "was cancelled", State.ERROR: "ended in error"}
-    return phrases.get(state, state.value)
+    phrases = {State.CANCELLED: "was cancelled", State.ERROR: "ended in error"}
+    return phrases.get(state, state.value) if state.ended else f"is {state.value}"
 
 
 def outcome_text(view: RunView, name: Callable[[str], str] = str) -> str:
@@ -239,16 +239,16 @@ def outcome_text(view: RunView, name: Callable[[str], str] = str) -> str:
 
     `name` writes a job's name.
     """
-    run = view.run
+    run, state = view.run, view.shown_run_state
     took = f" in {format_duration(run.ended - run.created)}" if run.ended else ""
     if run.bisection:
         probes = run.bisection.probes
         pairs = sum(probe.metrics[0].pairs for probe in probes if probe.metrics)
         trials = sum(probe.passed + probe.failed for probe in probes)
         work = counted(pairs, "pair") if pairs and not trials else counted(trials, "trial")
-        ending = "ended" if run.state in (State.PASSED, State.FAILED, State.ERROR) else outcome_of(run.state)
+        ending = "ended" if state in (State.PASSED, State.FAILED, State.ERROR) else outcome_of(state)
         return f"Run {run.id} {ending}{took} ({counted(len(probes), 'probe')}, {work})."
-    outcome = f"Run {run.id} {outcome_of(run.state)}{took} ({job_counts(view)})."
+    outcome = f"Run {run.id} {outcome_of(state)}{took} ({job_counts(view)})."
     if run.damaged:
         return f"{outcome} Its record is damaged, so it does not vouch for the change."
     if view.ended_paused:

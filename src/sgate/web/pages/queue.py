@@ -6,6 +6,7 @@ from typing import Any
 
 from sgate.model.merge_queue import MergeBatch, MergeQueue, QueueDeparture, QueueMember, QueueReason
 from sgate.report.formatting import iso
+from sgate.store.liveness import liveness
 from sgate.store.merge_queues import all_queues
 from sgate.web.page import Page, PageRequest
 
@@ -18,7 +19,12 @@ def queue_page(request: PageRequest) -> Page:
         for queue in all_queues(request.store.database)
         if (repo or queue.repo).lower() == queue.repo.lower() and branch in (None, queue.branch)
     ]
-    return Page("queue.html", {"queues": queues}, {"filtered": bool(repo or branch)})
+    batches = [queue["batch"] for queue in queues if queue["batch"]]
+    ids = [run for batch in batches for run in (*batch["runs"], batch["split"]) if run]
+    live = {run: liveness(request.store, request.store.runs.find(run)) for run in ids}
+    for batch in batches:
+        batch["undriven"] = any(live[run].undriven for run in (*batch["runs"], batch["split"]) if run)
+    return Page("queue.html", {"queues": queues}, {"filtered": bool(repo or branch), "live": live})
 
 
 def _queue_json(queue: MergeQueue) -> dict[str, Any]:

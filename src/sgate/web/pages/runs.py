@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from itertools import islice
 from typing import Any
 
 from starlette.exceptions import HTTPException
@@ -16,14 +18,15 @@ from sgate.report.run.attempts import Waits, is_untried
 from sgate.report.run.early_failure import early_failure
 from sgate.report.run.json import job_json, optional_verdict, run_heading_json, run_json
 from sgate.report.run.timeline import Timeline
-from sgate.store.lease import is_leased
+from sgate.store.liveness import Liveness, is_undriven, liveness
 from sgate.store.overview import Listings
 from sgate.tools.report_files import explanations
 from sgate.web.page import Page, PageRequest
 
 _JOBS_A_PAGE = 100
 _RUNS_A_PAGE = 50
-RUN_STATES = ("running", "passed", "failed", "error", "cancelled")
+_MOST_LIVE_RUNS = 10_000
+RUN_STATES = ("pending", "running", "passed", "failed", "error", "cancelled")
 
 
 def runs_page(request: PageRequest) -> Page:
@@ -38,31 +41,40 @@ def runs_page(request: PageRequest) -> Page:
     )
     if wanted.state not in (None, *RUN_STATES):
         raise HTTPException(400, f"“state” is one of {', '.join(RUN_STATES)}, not “{wanted.state}”.")
-    found = Listings(request.store.database).runs(wanted, _RUNS_A_PAGE + 1)
+    found = list(islice(_matching(request, wanted), _RUNS_A_PAGE + 1))
     shown = found[:_RUNS_A_PAGE]
     data = {
-        "runs": [_summary_json(summary) for summary in shown],
-        "next_before": shown[-1].run.id if len(found) > len(shown) else None,
+        "runs": [_summary_json(*each) for each in shown],
+        "next_before": shown[-1][0].run.id if len(found) > len(shown) else None,
     }
     query = asdict(wanted)
     query["pr"] = query.pop("pull_request")
     return Page("runs.html", data, {"summaries": shown, "query": query, "states": RUN_STATES})
 
 
+def _matching(request: PageRequest, wanted: RunFilter) -> Iterator[tuple[RunSummary, Liveness]]:
+    """At least a page of the runs that match, if there are so many. Pending ones are stored as running."""
+    only_pending = wanted.state == State.PENDING
+    stored, most = (
+        (replace(wanted, state="running"), _MOST_LIVE_RUNS) if only_pending else (wanted, _RUNS_A_PAGE + 1)
+    )
+    for summary in Listings(request.store.database).runs(stored, most):
+        live = liveness(request.store, summary.run)
+        if live.shown_state is State.PENDING or not only_pending:
+            yield replace(summary, job_states=live.job_states or summary.job_states), live
+
+
 def run_page(request: PageRequest) -> Page:
     """/runs/RUN: a run's jobs and timeline. The HTML comes in pages, and the JSON whole."""
-    run = request.run()
-    driven = is_leased(request.store.home.run_folder(run.id))
-    view = request.store.runs.view(run.id)
+    view = request.store.runs.view(request.run().id)
     if not request.as_json:
         shown = _page_of_jobs(view, request.number("page") or 1)
-        undriven = not (driven or view.run.state.ended)
         context = _context(request, shown.view, Waits(view, request.now))
-        return Page("run.html", {}, {**context, "part": shown, "undriven": undriven})
+        return Page("run.html", {}, {**context, "part": shown})
     data, explained = run_json(view), explanations(request.store.home, view)
     for job in data["jobs"]:
         job["explanation"] = _explanation_json(explained.get(job["name"]))
-    return Page("run.html", data)
+    return Page("run.html", {**data, "undriven": is_undriven(request.store, view.run)})
 
 
 def job_page(request: PageRequest) -> Page:
@@ -72,6 +84,7 @@ def job_page(request: PageRequest) -> Page:
     context = _context(request, view, waits)
     explanation = _explanation_json(context["explanations"].get(job.name))
     data: dict[str, Any] = {"run": view.run.id, **job_json(view, job, waits), "explanation": explanation}
+    data["undriven"] = context["undriven"]
     for shown, attempt in zip(data["attempts"], view.real_attempts(job), strict=True):
         shown["steps"] = [
             {"name": step.name, "passed": step.passed, "seconds": round(step.ended - step.started, 3)}
@@ -110,12 +123,11 @@ class _PageOfJobs:
 
 
 def _page_of_jobs(whole: RunView, page: int) -> _PageOfJobs:
-    """Cut one page out of a run's jobs. A page past the last gives the last.
+    """Cut one page out of a run's jobs. A page past the last has none.
 
     Failed and running jobs come first, unless the run fits one page: then it keeps the pipeline's order.
     """
     pages = max(1, math.ceil(len(whole.jobs) / _JOBS_A_PAGE))
-    page = min(page, pages)
     jobs = sorted(whole.jobs, key=lambda job: _urgency(whole, job)) if pages > 1 else whole.jobs
     shown = tuple(jobs[(page - 1) * _JOBS_A_PAGE : page * _JOBS_A_PAGE])
     return _PageOfJobs(whole, replace(whole, jobs=shown), page, pages)
@@ -128,15 +140,20 @@ def _urgency(view: RunView, job: JobRun) -> tuple[bool, ...]:
 
 
 def _context(request: PageRequest, view: RunView, waits: Waits) -> dict[str, Any]:
-    explained = explanations(request.store.home, view)
-    return {"view": view, "timeline": Timeline(view, request.now), "waits": waits, "explanations": explained}
+    return {
+        "view": view,
+        "timeline": Timeline(view, request.now),
+        "waits": waits,
+        "explanations": explanations(request.store.home, view),
+        "undriven": is_undriven(request.store, view.run),
+    }
 
 
 def _explanation_json(explanation: Explanation | None) -> dict[str, Any] | None:
     return explanation_json(explanation) if explanation else None
 
 
-def _summary_json(summary: RunSummary) -> dict[str, Any]:
+def _summary_json(summary: RunSummary, live: Liveness) -> dict[str, Any]:
     verdict = summary.gravest.verdict if summary.gravest else None
-    heading = run_heading_json(summary.run)
+    heading = {**run_heading_json(summary.run, live.shown_state), "undriven": live.undriven}
     return {**heading, "job_states": summary.job_states, "verdict": optional_verdict(verdict)}
