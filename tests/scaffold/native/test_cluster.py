@@ -5,8 +5,10 @@ import subprocess
 
 import pytest
 
+from sgate.tools.scaffold.detect import recipe_for
+from sgate.tools.scaffold.project import Project
 from tests.scaffold.native.recipes import recipe_of, said, steps_of
-from tests.source.repos import commit, git, write
+from tests.source.repos import write
 from tests.support.project import SGATE
 from tests.support.tools import require
 
@@ -37,14 +39,6 @@ def only_programs(tmp_path, monkeypatch, *names):
 )
 def test_the_choice_among_build_systems(tmp_path, files, expected):
     assert recipe_of(tmp_path, files).build_system == expected
-
-
-def test_an_empty_submodule_is_named(tmp_path):
-    git(tmp_path, "init", "-q")
-    (tmp_path / "fmt").mkdir()
-    git(tmp_path, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},fmt")
-    commit(tmp_path, CMAKE | {".gitmodules": '[submodule "fmt"]\npath = fmt\nurl = ../fmt\n'})
-    assert "The submodule fmt is empty. Run `git submodule update" in said(recipe_of(tmp_path, {}))
 
 
 @pytest.mark.parametrize(("ranks", "cpus"), [(2, 4), (6, 6), (512, 4)])
@@ -88,6 +82,25 @@ def test_modules_are_those_loaded_and_those_of_missing_programs(tmp_path, monkey
     assert recipe.setup == ("module load gcc/13 'odd $(name)' CMake OpenMPI",)
     assert "make is not on PATH, and no module" in said(recipe)
     assert not recipe.cache
+
+
+@pytest.mark.parametrize(
+    ("least", "setup"), [("3.1...98.0", ()), ("99.2", ("module load cmake/99.10.1",)), ("100.0", ())]
+)
+def test_a_cmake_that_is_too_old_gives_way_to_a_module(tmp_path, monkeypatch, least, setup):
+    require("cmake")
+    monkeypatch.setenv("MODULEPATH", str(write(tmp_path / "m", {"cmake/99.3.lua": "", "cmake/99.10.1": ""})))
+    recipe = recipe_of(tmp_path / "p", {"CMakeLists.txt": f"cmake_minimum_required(VERSION {least})"})
+    assert recipe.setup == setup
+    assert (f"needs cmake {least}" in said(recipe)) == ("..." not in least)
+
+
+def test_this_machine_says_nothing_of_a_cluster_over_ssh(tmp_path, monkeypatch):
+    monkeypatch.setenv("LOADEDMODULES", "gcc/13")
+    write(tmp_path, {"CMakeLists.txt": "project(ring C)\nfind_package(MPI)"})
+    recipe = recipe_for(Project(tmp_path, is_on_cluster=False))
+    assert not (recipe.setup or recipe.cache or recipe.env)
+    assert "Needs cmake, make, cc, mpicc on the cluster" in said(recipe)
 
 
 def test_ccache_is_used_unless_a_test_finds_files_by_its_own_path(tmp_path, monkeypatch):

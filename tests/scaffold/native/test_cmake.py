@@ -115,6 +115,10 @@ def test_a_download_is_replaced_by_the_installed_source_or_told_of(tmp_path, mon
     ("text", "path"),
     [
         (GTEST, "build-sgate/t/unit"),
+        (
+            GTEST.replace("(unit GTest", "(unit test_main)\ntarget_link_libraries(test_main GTest"),
+            "build-sgate/t/unit",
+        ),
         ("set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)\n" + GTEST, "build-sgate/bin/unit"),
         (GTEST + 'set_target_properties(unit PROPERTIES OUTPUT_NAME "my unit")', "'build-sgate/t/my unit'"),
     ],
@@ -124,11 +128,15 @@ def test_a_gtest_program_without_add_test(tmp_path, text, path):
 
 
 def test_several_gtest_programs_all_run_and_any_fails_the_step(tmp_path):
-    recipe = cmake(tmp_path, GTEST + GTEST.replace("unit", "other"))
+    recipe = cmake(
+        tmp_path, f"{GTEST}{GTEST.replace('unit', 'other')}if(X_FOUND)\n{GTEST.replace('unit', 'x')}endif()"
+    )
     write(tmp_path, {"build-sgate/unit": "exit 1", "build-sgate/other": 'echo "$1"'})
-    only_chmod = type(recipe)(None, ())
-    printed = run(tmp_path, only_chmod, "chmod +x build-sgate/*", f"! ({steps_of(recipe)['test']})")
+    no_steps = type(recipe)(None, ())
+    printed = run(tmp_path, no_steps, "chmod +x build-sgate/*", f"! ({steps_of(recipe)['test']})")
     assert printed == f"--gtest_output=xml:{recipe.junit[0]}/\n"
+    write(tmp_path, {"build-sgate/unit": "true"})
+    assert run(tmp_path, no_steps, steps_of(recipe)["test"]) == printed
 
 
 @pytest.mark.parametrize(

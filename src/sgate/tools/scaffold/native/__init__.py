@@ -9,7 +9,6 @@ import re
 import shutil
 from dataclasses import replace
 
-from sgate.source.linked.missing import missing_submodules
 from sgate.tools.scaffold.modules import with_tools
 from sgate.tools.scaffold.native import autotools, cmake, make, meson, mpi
 from sgate.tools.scaffold.native.build import MOST_FILES, Build, own_files
@@ -64,11 +63,13 @@ def _recipe(project: Project, top: str, *, or_make: bool) -> Recipe | None:
     if others := [str(each.recipe.build_system) for each in builds if each is not build]:
         text = f"Builds with {recipe.build_system}. The project also has files for {' and '.join(others)}."
         recipe = _saying(recipe, "steps", text)
-    for each in missing_submodules(project.folder.resolve()):
-        if not each.left_out:
-            recipe = _saying(recipe, "steps", f"The submodule {each.path} is empty. Run `{each.command}`.")
-    recipe = _with_gpus(_with_ccache(recipe, project), build)
-    return with_tools(recipe, (*build.programs, *(["mpicc"] if build.uses_mpi else [])))
+    recipe = _with_gpus(recipe, build)
+    programs = dict.fromkeys((*build.programs, *(["mpicc"] if build.uses_mpi else [])))
+    if not project.is_on_cluster:
+        return _saying(
+            recipe, "setup", f"Needs {', '.join(programs)} on the cluster. Load modules in `setup`."
+        )
+    return with_tools(_with_ccache(recipe, project), programs, build.least_versions)
 
 
 def _place_in_readme(project: Project, recipe: Recipe) -> float:

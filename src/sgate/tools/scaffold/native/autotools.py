@@ -7,7 +7,6 @@ import posixpath
 import re
 import shlex
 
-from sgate.source.git import find_repository
 from sgate.tools.scaffold.native import mpi, switches
 from sgate.tools.scaffold.native.build import (
     JOBS,
@@ -42,7 +41,7 @@ _AS_COMMITTED = Guess(
 
 def detect(project: Project, top: str) -> Build | None:
     source = project.first(below(top, "configure.ac"), below(top, "configure.in"))
-    has_configure = _is_source(project, below(top, "configure"))
+    has_configure = project.has(below(top, "configure"))
     if not source and not (has_configure and project.has(below(top, "Makefile.in"))):
         return None
     main = _code(project.text(source)) if source else ""
@@ -89,20 +88,10 @@ def _code(m4: str) -> str:
     return re.sub(r"\bdnl\b.*", "", without_comments(m4))
 
 
-def _is_source(project: Project, name: str) -> bool:
-    """Whether a job gets the file: it exists, and is not left from a build that git ignores."""
-    repository = find_repository(project.folder) if project.has(name) else None
-    if not repository:
-        return project.has(name)
-    path = str(project.folder.resolve() / name)
-    is_all_ignored = repository.ask("check-ignore", "--", str(project.folder.resolve())) is not None
-    return is_all_ignored or repository.ask("check-ignore", "--", path) is None
-
-
 def _has_automake_files(project: Project, top: str) -> bool:
     """Whether what automake generates is there. Its scripts may be links to one that is not installed."""
     needed = (below(top, "Makefile.in"), next(iter(own_files(project, top, "install-sh")), "install-sh"))
-    return all(_is_source(project, name) for name in needed)
+    return all(map(project.has, needed))
 
 
 def _bootstrap(project: Project, top: str, text: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from sgate.tools.scaffold.project import Project
@@ -29,6 +29,7 @@ class Build(NamedTuple):
     recipe: Recipe
     programs: tuple[str, ...]  # that must be on PATH
     uses_mpi: bool = False
+    least_versions: Mapping[str, str] = {}  # by program
 
 
 def compilers(languages: Iterable[str]) -> tuple[str, ...]:

@@ -54,7 +54,9 @@ def detect(project: Project, top: str) -> Build | None:
         languages.append("cuda")
     uses_mpi = bool(re.search(r"dependency\s*\(\s*'mpi'", text))
     recipe = recipe if uses_mpi else mpi.with_wrappers(recipe, project, top)
-    return Build(recipe, ("meson", "ninja", *compilers(languages)), uses_mpi or bool(recipe.env))
+    minimum = re.search(r"meson_version\s*:\s*'>=\s*([\d.]+)", arguments)
+    least = {"meson": minimum[1]} if minimum else {}
+    return Build(recipe, ("meson", "ninja", *compilers(languages)), uses_mpi or bool(recipe.env), least)
 
 
 def _options(project: Project, top: str, name: str) -> Iterator[tuple[str, str]]:

@@ -51,7 +51,7 @@ def with_ranks(recipe: Recipe, project: Project, top: str) -> Recipe:
     cpus = max((recipe.needs.cpus, *(count for count in counts if count <= _MOST_RANKS)))
     guesses = [Guess("cpus", "The project uses MPI. Its own mpiexec starts the ranks on these CPUs.")]
     env = dict(recipe.env)
-    if os.geteuid() == 0:
+    if project.is_on_cluster and os.geteuid() == 0:
         env |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
         guesses.append(Guess("env", "You are root, for whom Open MPI starts only with these variables."))
     needs = replace(recipe.needs, cpus=cpus)

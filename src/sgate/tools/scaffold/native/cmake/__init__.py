@@ -83,11 +83,16 @@ def _build(project: Project, top: str, configuration: Configuration) -> Build:
         recipe = replace(recipe, tests={"ctest": _word(folder, tested)})
     else:
         recipe = _without_ctest(recipe, reading, folder)
+        if uses_mpi and (recipe.tests or recipe.junit):
+            guess = Guess("tests", "The tests run as one MPI rank, since the build files start no more.")
+            recipe = replace(recipe, guesses=(*recipe.guesses, guess))
     if not re.search(r"(?i)find_package\s*\(\s*MPI|FindMPI|_MPI\b", text):
         recipe = mpi.with_wrappers(recipe, project, top)
     launches = any(mpi.LAUNCHER.search(" ".join(each.arguments)) for each in targets.registrations(reading))
     programs = ("cmake", "make", *compilers(_languages(reading)))
-    return Build(recipe, programs, uses_mpi or launches or bool(recipe.env))
+    minimum = reading.named("cmake_minimum_required")
+    least = {"cmake": "".join(minimum[0].arguments[1:2])} if minimum else {}
+    return Build(recipe, programs, uses_mpi or launches or bool(recipe.env), least)
 
 
 def _word(folder: str, path: str) -> str:
@@ -108,12 +113,18 @@ def _ctest_folder(reading: Reading, text: str) -> str | None:
 
 def _without_ctest(recipe: Recipe, reading: Reading, folder: str) -> Recipe:
     """The recipe with the tests of a project that gives none to CTest."""
-    programs = [_word(folder, path) for path in targets.gtest_programs(reading).values()]
+    paths = {target: _word(folder, path) for target, path in targets.gtest_programs(reading).items()}
+    programs = list(paths.values())
     if len(programs) == 1:
         guess = Guess("tests", "This program links GoogleTest, and the project gives no test to CTest.")
         return replace(recipe, tests={"gtest": programs[0]}, guesses=(*recipe.guesses, guess))
     if programs:  # `tests` takes one program
-        lines = [f"{program} --gtest_output=xml:{_REPORTS}/ || status=1" for program in programs]
+        certain = {each.arguments[0] for each in reading.named("add_executable") if each.is_certain}
+        lines = [
+            ("" if target in certain else f"[ ! -e {path} ] || ")
+            + f"{path} --gtest_output=xml:{_REPORTS}/ || status=1"
+            for target, path in paths.items()
+        ]
         step = Step("test", "\n".join(["status=0", *lines, 'exit "$status"']))
         guess = Guess("junit", "These programs link GoogleTest. With add_test, `tests` could run them.")
         return replace(

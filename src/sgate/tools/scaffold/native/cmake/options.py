@@ -70,7 +70,7 @@ class Configuration:
     def _use_installed_gtest(self) -> None:
         """Spare a download or an empty submodule, since nodes often have no network."""
         is_bundled = any(name.endswith("gtest/gtest.h") for name in self._files.project.files)
-        if is_bundled or not _is_gtest_installed():
+        if is_bundled or not self._files.project.is_on_cluster or not _is_gtest_installed():
             return
         reason = "uses the installed GoogleTest"
         for option, is_on in self.reading.options.items():

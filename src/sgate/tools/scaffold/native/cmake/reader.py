@@ -22,7 +22,13 @@ _MOST_DEPTH = 60
 _MOST_ITEMS = 200
 _MOST_CHARACTERS = 20_000
 _REFERENCE = re.compile(r"\$(ENV|CACHE)?\{([^${}]*)\}")
-_PLATFORM = {"UNIX": "1", "LINUX": "1", "CMAKE_SYSTEM_NAME": "Linux", "CMAKE_CTEST_COMMAND": "ctest"}
+_GIVEN = {
+    "UNIX": "1",
+    "LINUX": "1",
+    "CMAKE_SYSTEM_NAME": "Linux",
+    "CMAKE_CTEST_COMMAND": "ctest",
+    "CMAKE_INSTALL_BINDIR": "bin",
+}
 _UNSET = (
     "WIN32",
     "MSVC",
@@ -96,7 +102,7 @@ class _Reader:
         self._files = files
         self._functions: dict[str, Statement] = {}
         self._budget = _MOST_COMMANDS
-        self._cache = {**_PLATFORM, **defines}
+        self._cache = {**_GIVEN, **defines}
         self._cache |= {"CMAKE_SOURCE_DIR": below(SOURCE, files.top), "CMAKE_BINARY_DIR": BINARY}
         self._scopes: list[dict[str, str]] = [{}]
         self._folder(below(SOURCE, files.top), BINARY, _Place())
@@ -190,7 +196,7 @@ class _Reader:
                 self._subdirectory(folder, rest, binary, place)
             case ["add_executable", target, *_]:
                 folders = map(self._variable, ("CMAKE_RUNTIME_OUTPUT_DIRECTORY", "EXECUTABLE_OUTPUT_PATH"))
-                chosen = next((each for each in folders if each and UNKNOWN not in each), ".")
+                chosen = next((each for each in folders if each and each not in (UNKNOWN, UNSEEN)), ".")
                 self.reading.program_folders[target] = below(binary, chosen)
             case _:
                 self._assign(name, arguments, binary, place)

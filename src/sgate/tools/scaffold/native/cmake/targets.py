@@ -11,7 +11,7 @@ from sgate.tools.scaffold.native.cmake.syntax import UNKNOWN
 
 # Also the helpers of test libraries and build frameworks, such as catch_discover_tests and blt_add_test.
 _ADDS_TEST = re.compile(r"(?:\w+_)?(?:add_(?:\w+_)?c?tests?|discover_tests)|parseandaddcatchtests")
-_GTEST = re.compile(r"(?i)(?:gtest::\w+|(?:lib)?g(?:test|mock)(?:_main)?)")
+_GTEST = re.compile(r"(?i)(?:^|[-_:]|lib)g(?:test|mock)(?:$|[-_:.])")
 _TEST_TARGET = re.compile(r"(?i)(?:(?:build|all|unit|run)[-_]?)*(?:tests?|check)(?:[-_]?(?:build|all))?")
 _RUNS_NO_TEST = re.compile(r"(?i)\b(?:ctest|echo|cppcheck|format|tidy)\b")  # ctest passes if it has no test
 
@@ -35,15 +35,18 @@ def count_tests(reading: Reading) -> int:
 def gtest_programs(reading: Reading) -> dict[str, str]:
     """The paths, by target, of the programs that link GoogleTest."""
     finds_gtest = any(each.arguments[0].lower() == "gtest" for each in reading.named("find_package"))
-    programs = {}
-    for target, *libraries in (each.arguments for each in reading.named("target_link_libraries")):
-        # ${GTEST_LIBRARIES} is known only once the package has been found.
-        may_link = finds_gtest and UNKNOWN in libraries and "test" in target.lower()
-        if target in reading.program_folders and (may_link or any(map(_GTEST.fullmatch, libraries))):
-            programs[target] = _path(reading, target)
-    return {
-        target: path for target, path in programs.items() if UNKNOWN not in path and path.startswith(BINARY)
+    links = [each.arguments for each in reading.named("target_link_libraries")]
+    # ${GTEST_LIBRARIES} is known only once the package has been found.
+    linked = {
+        target
+        for target, *libraries in links
+        if any(map(_GTEST.search, libraries))
+        or (finds_gtest and UNKNOWN in libraries and "test" in target.lower())
     }
+    helpers = {target for target in linked if "test" in target.lower()}  # such as a library with `main`
+    linked |= {target for target, *libraries in links if not helpers.isdisjoint(libraries)}
+    paths = {target: _path(reading, target) for target in reading.program_folders if target in linked}
+    return {target: path for target, path in paths.items() if UNKNOWN not in path and path.startswith(BINARY)}
 
 
 def _path(reading: Reading, target: str) -> str:
