@@ -177,3 +177,15 @@ def test_every_breakdown_of_the_hours_adds_up(project, store):
                 assert len(usage[kind]) <= 2 and purposes(*usage[kind], usage[f"other_{kind}"]) == expected
             for rows in ([usage], usage["outcomes"], usage["partitions"]):
                 assert sum(row["gpu_hours"] for row in rows) == sum(expected.values())
+
+
+def test_a_run_that_reuses_a_job_saves_what_that_took(project):
+    project.pipeline("stages: {build: {inputs: [a], run: cat a}}")
+    project.write("a", "text")
+    project.commit()
+    assert [project.run().states() for _ in range(2)] == [{"build": "passed"}, {"build": "reused"}]
+    with serving(project) as client:
+        first, second = (client.get(f"/api/usage?run={run}").json() for run in (1, 2))
+        assert "Reuse of 1 job and" in client.get("/usage?run=2").text
+    assert first["savings"]["net"]["node_hours"] == second["node_hours"] == 0
+    assert second["savings"]["net"]["node_hours"] == first["node_hours"] > 0
