@@ -75,6 +75,8 @@ def test_the_message_quotes_each_line():
         ("ulimits: {memlok: 1}", "Did you mean 'memlock'?"),
         ("preflight: [gpu-helthy]", "Did you mean 'gpu-healthy'?"),
         ("tests: {pytest: a, gtest: b}", "only one of"),
+        ("tests: {automake: build, shards: 2}", "take one shard"),
+        ("tests: {meson: build, ranks: per-gpu}", "in the same build folder"),
         ("tests: {shards: 2}", "'pytest' or 'gtest' or 'ctest'"),
         ("tests: {gtest: a, launcher: mpirun, ranks: 2}", "Keep one"),
         ("services: {s: {node: 0}}", "'run' is missing"),

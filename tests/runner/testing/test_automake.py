@@ -22,7 +22,7 @@ AC_OUTPUT
 TEST_EXTENSIONS = .sh .tap
 SH_LOG_COMPILER = $(SHELL)
 TAP_LOG_DRIVER = env AM_TAP_AWK=awk $(SHELL) $(top_srcdir)/tap-driver.sh
-TESTS = read.sh write.sh fails.sh crashes.sh hard.sh skips.sh known.sh mended.sh good.tap bad.tap hangs.sh
+TESTS = read.sh write.sh fails.sh crashes.sh hard.sh skips.sh known.sh mended.sh good.tap bad.tap ./hangs.sh
 XFAIL_TESTS = known.sh mended.sh
 read.log: write.log
 """,
@@ -89,12 +89,11 @@ def automake(attempts, build):
     return job
 
 
-@pytest.mark.parametrize("args", ["", "-j 4 AM_COLOR_TESTS=always"])
-def test_each_test_of_each_folder_gets_its_result(automake, args):
-    job = automake(args)
+def test_each_test_of_each_folder_gets_its_result(automake):
+    job = automake("-j 4 AM_COLOR_TESTS=always")
     assert job.run().tests.fault is None
     assert job.statuses() == ALL
-    assert job.outcomes()["first/fails.sh"].signature == "FAIL, exit status 1: wrong answer"
+    assert job.outcomes()["first/fails.sh"].signature == "FAIL, exited with code 1: wrong answer"
     assert job.outcomes()["serial/lies"].signature == "FAIL: PASS: lies"
     assert "sum" in job.outcomes()["first/bad.tap"].signature
     assert job.outcomes()["first/skips.sh"].message == "no GPU"

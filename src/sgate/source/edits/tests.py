@@ -8,8 +8,11 @@ from collections.abc import Collection
 
 from sgate.model.job import Job
 from sgate.protocol.blobs import Blobs
+from sgate.source.edits.automake import AutomakeFiles
 from sgate.source.edits.ctest import CTestEdits
 from sgate.source.edits.gtest import GTestEdits
+from sgate.source.edits.meson import MesonFiles
+from sgate.source.edits.programs import BuildFiles, ProgramEdits
 from sgate.source.edits.pytest import PytestEdits
 from sgate.source.trees import TreeDiff
 
@@ -22,6 +25,7 @@ _TEST_SOURCE_PATH = re.compile(
     r"(?i)(?:^|[/_.-])g?(?:test|spec)s?(?:[/_.-].*)?\.(?:py|sh|bats|c|cc|cpp|cxx|cu|f90|go|rs|js|ts|jl|rb|pl)$"
 )
 _LARGEST_SOURCE = 4 << 20
+_BUILD_FILES: dict[str | None, type[BuildFiles]] = {"meson": MesonFiles, "automake": AutomakeFiles}
 
 
 def edited_tests(
@@ -37,9 +41,12 @@ def edited_tests(
     try:
         difference = TreeDiff(blobs, base_tree, tree)
         pytest, gtest, ctest = PytestEdits(difference), GTestEdits(difference), CTestEdits(difference)
+        programs = ProgramEdits(difference, _BUILD_FILES[runner]) if runner in _BUILD_FILES else None
 
         def is_edited(test: str) -> bool:
             test = re.sub(r" \(\d+\)$", "", test)  # the second test of one name
+            if programs:
+                return programs.is_edited(test)
             if runner == "gtest":
                 return gtest.is_edited(test)
             if runner != "ctest" and (found := pytest.is_edited(test)) is not None:

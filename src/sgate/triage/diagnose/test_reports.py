@@ -14,9 +14,15 @@ from sgate.triage.diagnose.case import Case
 from sgate.triage.parse.log import Log
 from sgate.triage.parse.test_runs import CTEST_RESULT, LoggedResult
 
+_MESON_COUNT = r" *\d+/\d+ "
 # What starts a test's report, with the test's name, and what ends it besides the next such start.
-# ctest comes first, since its reports hold those of the others.
+# The reports of Meson, Automake (as the runner marks them) and ctest come first: they hold the others.
 _FORMS = (
+    (
+        rf"{_MESON_COUNT}(\S.*?) +(?:FAIL|ERROR|TIMEOUT|UNEXPECTEDPASS) +[\d.]+s\b",
+        rf"{_MESON_COUNT}.* [\d.]+s\b|Summary of Failures:|Ok: +\d",
+    ),
+    (r"--- output of (.+) ---$", r"--- end of "),
     (rf"{CTEST_RESULT}(\S.*?) \.*\*\*\*", rf" +Start +\d+: |{CTEST_RESULT}|\d+% tests passed"),
     (
         r"_+ (?:ERROR (?:at \w+ of|collecting) |\[doctest\] )?([^\s_].*?|_\w.*?) _+$",

@@ -14,7 +14,8 @@ from sgate.protocol.testing.records import STEP_FAILURE, TestResult, TestStatus
 
 Results = dict[str, TestResult]  # of one trial, by test
 _WORDS_SHOWN = 120
-_NO_WORDS = ("", "failed")  # any silent test fails so under CTest or in a JUnit file
+# Any silent test fails so under CTest, Meson or Automake, or in a JUnit file.
+_NO_WORDS = ("", "failed", "fail", "fail, exited with code 1")
 
 
 class _Seen(Enum):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from sgate.protocol.log_format import TESTS_TAG
 from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
+from sgate.runner.failure import describe_exit
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
 from sgate.runner.testing.frameworks.automake_hooks import FILES, MAKEFILE
@@ -49,8 +50,9 @@ class Automake:
             return
         unwanted = {key: test for key, test in self._names.items() if test not in process.given}
         barred = [key for key, test in unwanted.items() if executor.handed_out(test) or test in self._hung]
-        for name, keys in (("unwanted", list(unwanted)), ("barred", barred)):
-            (self._folder / name).write_bytes(b"".join(os.fsencode(f"{key}\n") for key in keys))
+        names = [f"{key}\t{test}" for key, test in self._names.items()]
+        for name, lines in (("unwanted", list(unwanted)), ("barred", barred), ("names", names)):
+            (self._folder / name).write_bytes(b"".join(os.fsencode(f"{line}\n") for line in lines))
         check = _Check(self._session, process, self._names, self._events())
         process.run(self._script(f"{words(self._settings.launcher)} make -k", "check"), poll=check.poll)
         self._hung.update(process.tracker.running_s().keys() - process.given.keys())
@@ -110,7 +112,7 @@ class _Check:
             event, folder, target, first, second = os.fsdecode(line).split("\t")
             test = self._names.get(f"{folder}\t{target}")
             if event == "failed":
-                if folder not in self._failed_folders:
+                if folder not in self._failed_folders and not self._logs:  # else a test is to blame
                     self._error = f"failed outside its tests, in the folder {posixpath.basename(folder)}"
             elif test is None:
                 self._error = f"ran {target}, which `make -n check` does not list"
@@ -127,7 +129,7 @@ class _Check:
         for test in self._logs:
             for line in self._so_far[test].splitlines()[-HUNG_LINES:]:
                 self._session.note(TESTS_TAG, f"{test}: {line}")
-        return None if self._logs else self._error
+        return self._error
 
     def _end(self, test: str, folder: str, code: int, results: list[str]) -> None:
         output = _end_of(self._logs.pop(test)) if test in self._logs else ""
@@ -160,7 +162,7 @@ def _result(test: str, seconds: float, code: int, results: list[str], output: st
     printed = output[: trailer.start()].strip() if trailer else output
     if how := next((word for word in _BAD if word in results), "FAIL" if code else ""):
         status = int((trailer and trailer["code"]) or 0)
-        how += f", exit status {status}" if status else ""
+        how += f", {describe_exit(status)}" if status else ""
         return failed_program(test, seconds, how, printed, "crash" if status > 128 else "test")
     if {"PASS", "XFAIL"}.isdisjoint(results):
         return skipped_program(test, seconds, printed)

@@ -13,7 +13,7 @@ plain. The scripts append to `events` there, with tabs between the fields:
 
 A KEY is a folder, a tab, and a test's log, a serial test or a goal. The file `unwanted` has the keys of the
 tests that run only if another needs them, and `barred` those that must not run. So a test that the listing
-missed does run.
+missed does run. `names` has each key with its test's name, between whose marks the log gets its output.
 """
 
 MAKEFILE = "sgate-check.mk"
@@ -33,10 +33,26 @@ endif
 endif
 """
 
+# make's own shell reads this too, and need not be bash.
+_COMMON = r"""
+sgate_files=$SGATE_CHECK sgate_folder=$(pwd -P)
+sgate_event() {
+    printf '%s\t%s\t%s\t%s\t%s\n' "$1" "$sgate_folder" "$2" "${3-}" "${4-}" >>"$sgate_files/events"
+}
+sgate_is() { grep -qFx -- "$(printf '%s\t%s' "$sgate_folder" "$2")" "$sgate_files/$1"; }
+sgate_mark() {
+    FOLDER=$sgate_folder TARGET=$2 awk -F '\t' -v what="$1" -v result="${3:+: $3}" '
+        $1 == ENVIRON["FOLDER"] && $2 == ENVIRON["TARGET"] { print "--- " what " of " $3 result " ---" }
+    ' "$sgate_files/names"
+}
+"""
+
 # A failed goal does not fail make, so that make's own exit code speaks of everything but the tests.
 _GOALS = r"""
-srcdir=$1 tests=($2) logs=($3) files=$SGATE_CHECK folder=$(pwd -P) goals=() make=()
+srcdir=$1 tests=($2) logs=($3) goals=() make=()
+logs=("${logs[@]#./}") # as make calls them
 shift 3
+. "$SGATE_CHECK/common.sh"
 for word; do
     case $word in
         check-TESTS | check-local | check-DEJAGNU) goals+=("$word") ;;
@@ -44,53 +60,58 @@ for word; do
     esac
 done
 
-event() { printf '%s\t%s\t%s\t%s\t%s\n' "$1" "$folder" "$2" "$3" "$4" >>"$files/events"; }
-is() { grep -qFx -- "$folder"$'\t'"$2" "$files/$1"; }
-
 list() {
-    [[ $1 = check-TESTS ]] || { event found "$1" "$1"; return; }
+    [[ $1 = check-TESTS ]] || { sgate_event found "$1" "$1"; return; }
     ((${#logs[@]})) || logs=("${tests[@]}")
     ((${#logs[@]} == ${#tests[@]})) || tests=("${logs[@]%.log}")
-    for at in "${!logs[@]}"; do event found "${logs[at]}" "${tests[at]#"$srcdir"/}"; done
+    for at in "${!logs[@]}"; do sgate_event found "${logs[at]}" "${tests[at]#"$srcdir"/}"; done
 }
 
 parallel() {
     local log stale=() wanted=()
     for log in "${logs[@]}"; do
-        is unwanted "$log" || wanted+=("$log")
-        is barred "$log" || stale+=("$log" "${log%.log}.trs")
+        sgate_is unwanted "$log" || wanted+=("$log")
+        sgate_is barred "$log" || stale+=("$log" "${log%.log}.trs")
     done
     ((${#wanted[@]})) || return 0
     rm -f -- "${stale[@]}"
-    "${make[@]}" check-TESTS TEST_LOGS="${wanted[*]}" || event failed
+    "${make[@]}" check-TESTS TEST_LOGS="${wanted[*]}" || sgate_event failed ""
 }
 
 serial() {
-    local test output code result
+    local test output code line result
     for test in "${tests[@]}"; do
-        is unwanted "$test" && continue
-        output=$(mktemp "$files/output.XXXXXX") || exit
-        event start "$test" "$output"
+        sgate_is unwanted "$test" && continue
+        output=$(mktemp "$sgate_files/output.XXXXXX") || exit
+        sgate_event start "$test" "$output"
         # Not a pipe: a server that this test starts for the next would hold it open.
         SGATE_SERIAL_TEST=$test "${make[@]}" -s --no-print-directory AM_COLOR_TESTS=no check-TESTS \
             >"$output" 2>&1
         code=$?
-        result=$(grep -aoE '(X?PASS|X?FAIL|SKIP): [^ ]+$' "$output" | tail -n 1)
-        cat "$output"
-        event end "$test" "$code" "${result%%:*}"
+        # As LINE:RESULT: TEST. After it comes a summary of this one test.
+        IFS=: read -r line result _ < <(grep -anoE '(X?PASS|X?FAIL|SKIP): [^ ]+$' "$output" | tail -n 1)
+        sgate_mark output "$test"
+        sed "${line:-$}q" "$output"
+        sgate_mark end "$test" "${result:-FAIL}"
+        sgate_event end "$test" "$code" "$result"
     done
 }
 
 hook() {
-    local output
-    is unwanted "$1" && return
-    output=$(mktemp "$files/output.XXXXXX") || exit
-    event start "$1" "$output"
-    env -u SGATE_CHECK "${make[@]}" "$1" 2>&1 | tee "$output"
-    event end "$1" "${PIPESTATUS[0]}" PASS
+    local output code result
+    sgate_is unwanted "$1" && return
+    output=$(mktemp "$sgate_files/output.XXXXXX") || exit
+    sgate_event start "$1" "$output"
+    sgate_mark output "$1"
+    env -u SGATE_CHECK "${make[@]}" --no-print-directory "$1" 2>&1 | tee "$output"
+    code=${PIPESTATUS[0]} result=PASS
+    ((code == 0)) || result=FAIL
+    [[ -z $(tail -c 1 "$output") ]] || echo
+    sgate_mark end "$1" $result
+    sgate_event end "$1" "$code" $result
 }
 
-if [[ ! -e $files/unwanted ]]; then
+if [[ ! -e $sgate_files/unwanted ]]; then
     for goal in "${goals[@]}"; do list "$goal"; done
     exit 0
 fi
@@ -107,27 +128,23 @@ done
 exit 0
 """
 
-# make's own shell reads this, and need not be bash.
 _TEST = r"""
-sgate_files=$SGATE_CHECK sgate_folder=$(pwd -P)
+. "$SGATE_CHECK/common.sh"
 unset SGATE_CHECK
-if grep -qFx -- "$(printf '%s\t%s' "$sgate_folder" "$sgate_log")" "$sgate_files/barred"; then
-    exit 0
-fi
-sgate_event() {
-    printf '%s\t%s\t%s\t%s\t%s\n' "$1" "$sgate_folder" "$sgate_log" "$2" "$3" >>"$sgate_files/events"
-}
+if sgate_is barred "$sgate_log"; then exit 0; fi
 sgate_end() {
     sgate_code=$? sgate_path=$sgate_folder/$sgate_log
     [ -e "${sgate_path%.log}.trs" ] || [ $sgate_code -le 128 ] || return # it was stopped with make
     sgate_results=$(awk '$1 == ":test-result:" { print $2 }' "${sgate_path%.log}.trs" | sort -u | tr '\n' ' ')
     case " $sgate_results" in
-        *" FAIL"* | *" XPASS"* | *" ERROR"*) tail -n 200 "$sgate_path" ;;
+        *" FAIL"* | *" XPASS"* | *" ERROR"*) # in one piece, since under -j others print too
+            printf '%s\n' "$(sgate_mark output "$sgate_log"; tail -n 200 "$sgate_path"
+                sgate_mark end "$sgate_log" FAIL)" ;;
     esac
-    sgate_event end $sgate_code "$sgate_results"
+    sgate_event end "$sgate_log" $sgate_code "$sgate_results"
 }
 trap sgate_end EXIT
-sgate_event start "$sgate_folder/$sgate_log"
+sgate_event start "$sgate_log" "$sgate_folder/$sgate_log"
 """
 
-FILES = {MAKEFILE: _MAKEFILE, "goals.sh": _GOALS, "test.sh": _TEST}
+FILES = {MAKEFILE: _MAKEFILE, "common.sh": _COMMON, "goals.sh": _GOALS, "test.sh": _TEST}

@@ -51,6 +51,8 @@ class Driver:
             return
         given = set(json.loads((self._folder / "given").read_bytes()))
         runners = [runner for runner in runners if self._names[id(runner.test)] in given]
+        for runner in runners:  # so that the log calls a test as its result does
+            runner.runobj.name = self._names[id(runner.test)]
         harness.test_count = len(runners)
         harness.options.maxfail = 0
         own(harness, runners)
