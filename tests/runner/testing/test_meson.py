@@ -20,7 +20,7 @@ test('a:b', sh, args: ['-c', 'true'])
 test('negative', sh, args: ['-c', 'false'], should_fail: true)
 test('skips', sh, args: ['-c', 'echo no GPU; exit 77'])
 test('tap', sh, args: ['-c', 'echo 1..1; echo ok 1'], protocol: 'tap')
-made = custom_target(output: 'made', command: ['echo', 'true'], capture: true, build_by_default: false)
+made = custom_target('made', output: 'made', command: ['echo', 'true'], capture: true, build_by_default: false)
 test('built', sh, args: made)
 test('fails', sh, args: ['-c', 'echo wrong answer; exit 1'], suite: 'bad')
 test('crashes', sh, args: ['-c', 'kill -SEGV $$'], suite: 'bad')
@@ -83,7 +83,7 @@ test('start', sh, args: ['-c', 'touch db'], priority: 1, is_parallel: false)
 
 
 def test_tests_that_do_not_build_fail_the_job(attempts):
-    project = "test('built', sh, args: custom_target(output: 'made', command: ['false']))"
+    project = "test('built', sh, args: custom_target('made', output: 'made', command: ['false']))"
     assert "could not build its tests" in meson(attempts, project).run().tests.fault
 
 
