@@ -133,3 +133,7 @@ def test_a_test_that_hangs_fails_by_name_and_the_rest_go_on(automake):
     job = automake("HANG=1", "first/hangs.sh TIMEOUT (0.03)\nlast")
     assert job.run().tests.fault is None
     assert job.statuses() == {"first/hangs.sh": "hang", "last/made": "passed"}
+
+
+def test_a_folder_that_is_not_configured_is_told(automake):
+    assert "`configure` has run" in automake(before="rm Makefile").run().tests.fault

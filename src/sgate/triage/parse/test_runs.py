@@ -53,9 +53,8 @@ _SECTIONS = (
     _Section(r" +Start +\d+: ", rf"{CTEST_RESULT}.* Passed ", r"\d+% tests passed"),
     # With -j, a failed test's output comes while others are running, which may pass.
     _Section(_CTEST_FAILED, None, rf" +Start +\d+: |{CTEST_RESULT}|\d+% tests passed"),
-    _Section(
-        r"--- output of .+ ---$", r"--- end of .+: (?:PASS|SKIP|XFAIL) ---$", r"--- end of "
-    ),  # automake
+    # The runner's marks around an Automake test.
+    _Section(r"--- output of .+ ---$", r"--- end of .+: (?:PASS|SKIP|XFAIL) ---$", r"--- end of "),
     _Section(r"test\w* \([\w.]+\) \.\.\.(?! (?:ok|skipped|FAIL|ERROR)\b)", r"ok$", r"FAIL$|ERROR$|-{70}"),
     _Section(r"(?:FAIL|ERROR): \w+ \([\w.]+\)", None, r"Ran \d+ tests? in "),
     _Section(r"running \d+ tests?$", r"test result: ok\.", r"test result: FAILED"),

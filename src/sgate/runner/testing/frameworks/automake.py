@@ -64,8 +64,10 @@ class Automake:
         (self._folder / "unwanted").unlink(missing_ok=True)
         events = self._events()
         # A dry run fails on a library that another folder has yet to build.
-        build = 'pwd -P >"$SGATE_CHECK/top"\nmake "$@" all\nmake -n'
+        build = 'test -e Makefile\npwd -P >"$SGATE_CHECK/top"\nmake "$@" all\nmake -n'
         process.run(self._script(build, "check >/dev/null"))
+        if process.exit_code and not (self._folder / "top").exists():
+            process.error = "found no Makefile; `tests.automake` needs a folder in which `configure` has run"
         if process.exit_code != 0:
             process.close()
             return False

@@ -51,6 +51,9 @@ class Meson:
         process.run(self._script(launcher=""))
         if process.exit_code == BUILD_FAILED:
             process.error = "could not build its tests"
+        elif process.exit_code:
+            needs = "a folder that `meson setup` made, and arguments of `meson test`"
+            process.error = f"could not list its tests; `tests.meson` needs {needs}"
         if process.exit_code != 0:
             process.close()
             return False

@@ -115,7 +115,7 @@ def main(folder: str, *args: str) -> int:
     except mesonlib.MesonException as error:
         print(f"ERROR: {error}")
         return 1
-    return TESTS_FAILED if driver.any_failed else min(int(code), 1)
+    return TESTS_FAILED if driver.any_failed else int(bool(code))
 
 
 if __name__ == "__main__":
