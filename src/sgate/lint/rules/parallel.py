@@ -11,13 +11,15 @@ from sgate.lint.shell.syntax import UNKNOWN, text_of
 from sgate.model.finding import Finding, Severity
 
 _OPTIONS = {
-    **dict.fromkeys(("make", "gmake", "ninja", "cargo", "bazel", "scons", "meson", "spack"), "-j --jobs"),
+    **dict.fromkeys(("make", "gmake", "ninja", "cargo", "bazel", "scons", "spack"), "-j --jobs"),
+    "meson": "-j --jobs --num-processes",
     **dict.fromkeys(("cmake", "ctest"), "-j --parallel"),
     **dict.fromkeys(("pytest", "py.test"), "-n --numprocesses"),
     "parallel": "-j --jobs",
 }
 _COUNT_VARIABLES = re.compile(
     "MAX_JOBS|CARGO_BUILD_JOBS|(CMAKE_BUILD|CTEST)_PARALLEL_LEVEL|(OMP|MKL|OPENBLAS)_NUM_THREADS"
+    "|MESON_(TESTTHREADS|NUM_PROCESSES)"
 )
 _OPTION_VARIABLES = {"MAKEFLAGS": "-j|--jobs", "PYTEST_ADDOPTS": r"(?<!\S)-n|--numprocesses"}
 _NODE_CPU_COUNT = re.compile("nproc +--all|/proc/cpuinfo")

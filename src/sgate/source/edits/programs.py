@@ -32,9 +32,7 @@ class ProgramEdits:
     def __init__(self, difference: TreeDiff, reader: type[BuildFiles]) -> None:
         self._old, self._new = reader(difference.old), reader(difference.new)
         build_files = {*self._old.paths, *self._new.paths}
-        self._changed = [
-            path for path in difference.paths - build_files if not path.endswith(_DOCUMENTS)
-        ]
+        self._changed = [path for path in difference.paths - build_files if not path.endswith(_DOCUMENTS)]
         text = "\n".join(map(difference.new.text, self._new.paths))
         named = set(map(_stem, _WORD.findall(text)))
         # Such as a helper or data, which any test may read.

@@ -53,6 +53,7 @@ class Automake:
         names = [f"{key}\t{test}" for key, test in self._names.items()]
         for name, lines in (("unwanted", list(unwanted)), ("barred", barred), ("names", names)):
             (self._folder / name).write_bytes(b"".join(os.fsencode(f"{line}\n") for line in lines))
+        process.tracker.numbers_workers = True  # -j
         check = _Check(self._session, process, self._names, self._events())
         process.run(self._script(f"{words(self._settings.launcher)} make -k", "check"), poll=check.poll)
         self._hung.update(process.tracker.running_s().keys() - process.given.keys())

@@ -40,6 +40,7 @@ class Meson:
     def run(self, process: FrameworkProcess, executor: Executor) -> None:
         if executor.suite is None and not self._collect(process, executor):
             return
+        process.tracker.numbers_workers = True
         process.may_stop_early = True  # --repeat
         if tests := executor.give(process, math.inf):
             self._timeouts.run(process, tests, lambda due: self._run_once(process, due), (TESTS_FAILED,))
