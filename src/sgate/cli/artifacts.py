@@ -107,7 +107,11 @@ def _files(
                 files[reader] = entries
         except NoAnswer as error:
             silent.add(reader.job.cluster)
-            names = [each.job.name for each in readers if each.job.cluster in silent and each not in files]
+            names = [
+                each.job.name
+                for each in readers
+                if each.job.cluster == reader.job.cluster and each not in files
+            ]
             problems.append(f"{error} Left out: {listed(names, _MOST_NAMED)}.")
         except ArtifactsLost as error:
             problems.append(str(error))

@@ -29,6 +29,7 @@ from sgate.web.pages import artifacts, benchmarks, cluster, history, logs, queue
 from sgate.web.renderer import JSON_PREFIX, Handler, Renderer
 
 _CLUSTER_DEADLINE_S = 5
+_ARTIFACTS_DEADLINE_S = 30  # for a list of 100,000 files, or a block on a slow link
 _LOG = "/runs/{run}/jobs/{job}/attempts/{attempt}/log"
 _ARTIFACTS = "/runs/{run}/jobs/{job}/artifacts"
 _PAGES: dict[str, Handler] = {
@@ -60,10 +61,17 @@ _OTHERS: dict[str, Handler] = {
 def build_app(site: Site, home: Home, access: Access, deliver: Deliver | None) -> Iterator[ASGIApp]:
     """The ASGI application, for a `with` block. `deliver` takes webhooks, and is None without a bot."""
     Store(home).close()  # a database that cannot be used, or must be migrated, shows now
-    with contextlib.closing(SharedClusters(site, home, _CLUSTER_DEADLINE_S)) as clusters:
-        renderer = Renderer(home, clusters, PageLinks(access.prefix))
+    with (
+        contextlib.closing(SharedClusters(site, home, _CLUSTER_DEADLINE_S)) as clusters,
+        # Apart, so that no log waits behind a download.
+        contextlib.closing(SharedClusters(site, home, _ARTIFACTS_DEADLINE_S)) as for_artifacts,
+    ):
+        renderer = Renderer(home, PageLinks(access.prefix))
         handlers = _PAGES | {JSON_PREFIX + path: page for path, page in _PAGES.items()} | _OTHERS
-        routes = [Route(path, renderer.endpoint(handler)) for path, handler in handlers.items()]
+        routes = [
+            Route(path, renderer.endpoint(handler, for_artifacts if _ARTIFACTS in path else clusters))
+            for path, handler in handlers.items()
+        ]
         assets = resources.files("sgate.web").joinpath("assets")
         routes += [
             _asset("style.css", "text/css", stylesheet()),

@@ -28,19 +28,19 @@ Handler = Callable[[PageRequest], Page | Response]
 class Renderer:
     """Makes Starlette endpoints of the pages' functions, and renders errors in the same two forms."""
 
-    def __init__(self, home: Home, clusters: SharedClusters, links: PageLinks) -> None:
-        self._home, self._clusters, self._links = home, clusters, links
+    def __init__(self, home: Home, links: PageLinks) -> None:
+        self._home, self._links = home, links
         self._templates = environment("sgate.web")
         for name in self._templates.list_templates():  # or the first request would wait for the compiler
             self._templates.get_template(name)
 
-    def endpoint(self, handler: Handler) -> Callable[[Request], Response]:
+    def endpoint(self, handler: Handler, shared: SharedClusters) -> Callable[[Request], Response]:
         """The endpoint for a page's function. Each request gets its own connection to the store."""
 
         def answer(request: Request) -> Response:
             params = {**request.query_params, **request.path_params}
             with contextlib.closing(Store(self._home)) as store:
-                clusters, as_json = self._clusters.for_one_run(), _wants_json(request)
+                clusters, as_json = shared.for_one_run(), _wants_json(request)
                 page = handler(PageRequest(params, store, clusters, self._links, time.time(), as_json))
             return page if isinstance(page, Response) else self._response(request, page)
 

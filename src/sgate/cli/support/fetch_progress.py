@@ -32,7 +32,7 @@ def fetch_progress(count: int, size_bytes: int) -> Iterator[Callable[[int, int],
             text = f"{done_files:,} of {count:,} files, {size_text(done_bytes)} of {size_text(size_bytes)}"
             show(text, done_bytes)
 
-    warn(f"Fetching {amount_text(count, size_bytes)}.")
+    warn(f"Fetching {amount_text(count, size_bytes)}." if count else "All files are there already.")
     with _bar(size_bytes) if is_bar else contextlib.nullcontext(lambda text, _: warn(text)) as show:
         yield advance
 
