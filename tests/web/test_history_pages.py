@@ -189,3 +189,17 @@ def test_a_run_that_reuses_a_job_saves_what_that_took(project):
         assert "Reuse of 1 job and" in client.get("/usage?run=2").text
     assert first["savings"]["net"]["node_hours"] == second["node_hours"] == 0
     assert second["savings"]["net"]["node_hours"] == first["node_hours"] > 0
+
+
+def test_a_failure_that_a_bad_node_excused_is_the_node_s_and_no_flake(project, store):
+    trials = (TrialRow("t", Arm.PEER, ("n2",), "alone", 3, 0),)
+    said = verdict("code", test="other", failed_tests=("other", "t"))
+    unit = job("unit", "failed", verdict=said, tests=Summary(failed=("other",)), trials=trials)
+    store.tests.record(add_run(store, [unit]), "unit", [Record("t", "failed", 1, False)])
+    with serving(project) as client:
+        page = client.get("/api/tests/history?name=t").json()
+    assert (page["failures"][0]["category"], page["failures"][0]["verdict"], page["rate"]["flakes"]) == (
+        "node",
+        None,
+        0,
+    )

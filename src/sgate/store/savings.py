@@ -113,13 +113,14 @@ def _idle(run: Run, allocation: Allocation, work: Sequence[tuple[JobRun, Attempt
     kept_s = _KEPT_WAITS * (allocation.wait_s or 0) if run.bisection else 0
     last_work = max([start, *(attempt.ended or 0 for _, attempt in work)])
     end = max(start, min(allocation.ended or last_work, last_work + max(_LINGERS_S, kept_s)))
-    busy_until = dict.fromkeys(allocation.nodes, start)
-    idle_node_s = held_s = len(allocation.nodes) * (end - start)
+    # A job can write the file that names the nodes, so it may hold junk.
+    busy_until = {node: start for node in allocation.nodes if isinstance(node, str)}
+    idle_node_s = held_s = len(busy_until) * (end - start)
     gpus, used_gpu_s = max(0, allocation.gpus), 0.0
     for job, attempt in work:
         first, last = (min(max(start, moment or 0), end) for moment in (attempt.started, attempt.ended))
         gpus = max(gpus, gpus_a_node(job, attempt))
-        for node in (node for node in allocation.nodes if node in attempt.nodes):
+        for node in (node for node in busy_until if node in attempt.nodes):
             used_gpu_s += gpus_a_node(job, attempt) * max(0, last - first)
             idle_node_s -= max(0, last - max(first, busy_until[node]))
             busy_until[node] = max(busy_until[node], last)

@@ -160,7 +160,7 @@ def _category(job: JobRun | None, test: str, result: PastResult, verdict: Verdic
     """Whose fault this test's failure is. None if the job has only a verdict on another."""
     if result.status == "flaky":
         return "flaky"
-    if job and job.tests and test not in map(stored_name, job.tests.failed):
+    if job and job.trials and job.tests and test not in map(stored_name, job.tests.failed):
         return "node"  # the one other excuse
     return verdict.category.value if verdict else None
 
