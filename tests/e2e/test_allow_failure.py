@@ -48,6 +48,10 @@ def test_a_failure_counts_where_a_required_job_needs_the_job(project):
           unit: {needs: pack, run: "true"}
     """)
     assert "allow_failure does not apply" in project.sgate("run", expect=1).stdout
+    assert "allow_failure: does not apply" in project.sgate("plan").stdout
+    assert [job["allow_failure"] for job in project.json("plan", "--stage-list", "pack")["jobs"]] == [
+        True
+    ] * 2
     alone = project.sgate("run", "--stage-list", "build").stdout
     assert "No required job passed" in alone
 

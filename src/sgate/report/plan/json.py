@@ -48,6 +48,7 @@ def _job(preview: JobPreview) -> dict[str, Any]:
         "setup": job.work.setup,
         "steps": [{"name": step.name, "run": step.run, "restart": step.restart} for step in job.work.steps],
         "benchmark": job.work.benchmark and {key: getattr(job.work.benchmark, key) for key in _OF_BENCHMARK},
+        "allow_failure": preview.job.may_fail,
         "at_base": preview.at_base,
         "time_s": preview.limit_s,
         "gpu_hours": _hours(preview.gpu_hours),

@@ -60,6 +60,10 @@ def job_details(preview: JobPreview, now: float) -> list[str]:
     job = preview.job.definition
     lines = [f"needs: {_names(need.job for need in job.needs)}"] if job.needs else []
     lines.append(f"asks for: {phrases.size(preview)}")
+    if preview.job.may_fail:
+        lines.append("allow_failure: its failure does not fail the run")
+    elif job.allow_failure:
+        lines.append("allow_failure: does not apply, because a required job needs this one")
     if job.resources.gpus:
         lines.append(f"GPU hours: {phrases.cost(preview.gpu_hours)}")
     if answer := phrases.answer(preview, now):
