@@ -4,7 +4,11 @@ import re
 
 from playwright.sync_api import expect
 
+from sgate.model.bot import PipelineResult
+from sgate.model.merge_queue import BatchLink, BatchPhase, MergeBatch, MergeQueue, QueueMember
+from sgate.store.bot import BotStore
 from sgate.store.lease import take_lease
+from sgate.store.merge_queues import MERGE_QUEUES
 from tests.support.pages import frozen, line_with, next_refresh
 
 
@@ -101,3 +105,17 @@ def test_a_run_whose_jobs_all_wait_is_pending(site, page):
         (running.id, "running", False, {"running": 1}),
     ]
     assert f"Run {queued.id} is pending" in site.project.sgate("status", queued.id).stdout
+
+
+def test_the_merge_queue_says_how_its_run_stands(site, page):
+    run, member = site.start_run(queued=True), QueueMember("comment-1", 7, "head", "writer", 1000)
+    link, result = BatchLink(member.key, 7, "merge", "tree"), PipelineResult("sgate.yml", "demo", run=run.id)
+    batch = MergeBatch("batch", "base", (link,), BatchPhase.TESTING, results=(result,))
+    queue = MergeQueue("acme/transport", "main", (member,), batch=batch)
+    BotStore(site.store.database, "acme").records(MERGE_QUEUES).save("main", queue)
+    page.goto(site.url("/queue"))
+    expect(page.locator(".lead")).to_contain_text(f"run {run.id} (pending)")
+    run.lease.close()
+    next_refresh(page)
+    expect(page.locator("main .notice")).to_contain_text(f"sgate resume {run.id}")
+    assert site.client.get("/api/queue").json()["queues"][0]["batch"]["undriven"]

@@ -44,8 +44,9 @@ def test_no_page_is_wider_than_the_screen(site, phone, run):
     lists = phone.locator("nav.top a:not(.brand)").evaluate_all("links => links.map(link => link.pathname)")
     log = f"{run}/jobs/unit/attempts/1/log"
     others = (f"/runs?fingerprint={LONG}", run, f"{run}/jobs/{LONG}", f"{run}/jobs/bench", f"/runs/{LONG}")
-    for path in (*lists, *others, log, f"{log}?q={LONG * 4}"):
-        phone.goto(site.url(path))
+    test = f"/tests/history?run={run.rpartition('/')[2]}&job={LONG}&name={LONG}"
+    for path in (*lists, *others, test, log, f"{log}?q={LONG * 4}"):
+        assert phone.goto(site.url(path)).status == (404 if path == f"/runs/{LONG}" else 200), path
         assert phone.evaluate("document.documentElement.scrollWidth") <= WIDTH, path
         assert phone.evaluate(OUT_OF_REACH) == [], path
 
