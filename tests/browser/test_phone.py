@@ -67,3 +67,5 @@ def test_a_runs_timeline_is_one_tap_away(site, phone, run):
     expect(link).to_be_in_viewport()
     link.click()
     expect(phone.locator(".timeline rect.failed").first).to_be_in_viewport(ratio=0.99)
+    phone.set_viewport_size({"width": 1280, "height": 700})
+    expect(link).to_be_hidden()

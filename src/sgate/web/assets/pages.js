@@ -29,7 +29,7 @@ async function pause(seconds) {
 /** Shows why the page is not up to date, or with no reason, that it is again. */
 function sayLost(reason) {
   if (!reason) answeredAt = new Date();
-  const text = reason ? `${reason} This page is as of ${answeredAt.toLocaleTimeString()}, and keeps trying.` : "";
+  const text = reason ? `${reason} This page may be out of date, and has been trying since ${answeredAt.toLocaleTimeString()}.` : "";
   if (lost.textContent !== text) lost.textContent = text;
   lost.hidden = !reason;
 }
