@@ -111,6 +111,14 @@ DECLARATIONS = {
         "-e . -r requirements/test.txt -r requirements/base.txt",
     ),
     "no-package": ({"pyproject.toml": None, "requirements.txt": "rope"}, "-r requirements.txt pytest"),
+    "application": (
+        {
+            "pyproject.toml": '[project]\nname = "app"\ndependencies = ["rope"]',
+            "app/__init__.py": "",
+            "data/a": "",
+        },
+        "rope pytest",
+    ),
     "plugins": (
         toml('[tool.pytest.ini_options]\naddopts = "--cov=ring -n auto"\nasyncio_mode = "auto"'),
         "-e . pytest pytest-asyncio pytest-cov pytest-xdist",
@@ -175,6 +183,7 @@ def test_the_cache_is_named_by_every_file_that_declares_a_dependency(tmp_path):
     "files",
     [
         {"pyproject.toml": None, "setup.py": f"{SETUP}setup(name='ring', install_requires=read())"},
+        {"pyproject.toml": None, "setup.py": f"{SETUP}a = []\na += read()\nsetup(install_requires=a)"},
         {"requirements-test.txt": "-e ./plugin"},
         {".gitignore": "*.yml"},
     ],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from sgate.source.linked.missing import missing_submodules
 from sgate.tools.scaffold import cargo, go, native, npm
 from sgate.tools.scaffold.project import Project
 from sgate.tools.scaffold.python import recipe as python
@@ -22,7 +23,16 @@ def recipe_for(project: Project) -> Recipe:
     other = next((recipe for detect in _DETECTORS if (recipe := detect(project))), None)
     of_python = python.detect(project)
     recipe = _choose(project, of_python, other) if of_python and other else of_python or other or _UNKNOWN
-    return recipe if recipe.has_tests else replace(recipe, guesses=(*recipe.guesses, _NO_TESTS))
+    guesses = (*recipe.guesses, *_empty_submodules(project), *[_NO_TESTS] * (not recipe.has_tests))
+    return replace(recipe, guesses=tuple(dict.fromkeys(guesses)))
+
+
+def _empty_submodules(project: Project) -> list[Guess]:
+    missing = missing_submodules(project.folder.resolve()) if project.is_in_git else []
+    texts = (
+        f"The submodule {each.path} is empty. Run `{each.command}`." for each in missing if not each.left_out
+    )
+    return [Guess("steps", text) for text in texts]
 
 
 def _choose(project: Project, of_python: Recipe, other: Recipe) -> Recipe:

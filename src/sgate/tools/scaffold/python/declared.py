@@ -25,6 +25,7 @@ from sgate.tools.scaffold.python.sources import syntax_tree
 from sgate.tools.scaffold.python.tox import read_tox
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
+_NO_PACKAGE = re.compile(r"tests?|docs?|examples?|scripts|tools|benchmarks?|ci|bin")
 
 
 class Declared:
@@ -58,8 +59,10 @@ class Declared:
         if "build-system" in self.pyproject or at(self.pyproject, "tool", "setuptools"):
             return bool(self.name)
         module = self.name.replace("-", "_")
-        is_named_after_it = self.project.has(f"{module}/__init__.py", f"src/{module}/__init__.py")
-        return bool(self.name) and is_named_after_it and not self.project.has("uv.lock")
+        folders = {path.partition("/")[0] for path in self.project.files if "/" in path} - {module}
+        is_alone = self.project.has(f"{module}/__init__.py") and all(map(_NO_PACKAGE.fullmatch, folders))
+        is_found = is_alone or self.project.has(f"src/{module}/__init__.py")  # by setuptools, unaided
+        return bool(self.name) and is_found and not self.project.has("uv.lock")
 
     @property
     def backend(self) -> str:

@@ -72,13 +72,13 @@ def with_pip(declared: Declared, choice: Choice, python: Interpreter | None) -> 
 
 
 def with_conda(declared: Declared, choice: Choice, program: str, file: CondaFile) -> Environment:
-    create = "create --yes" if program == "micromamba" else "env create"
+    create = "env create" if program == "conda" else "create --yes"
     make = [
         f"[ -d {FOLDER}/conda-meta ] || {program} {create} --prefix ./{FOLDER} --file {command([file.path])}"
     ]
     if not file.packages & {"python", "pip"}:
         make.append(f"{program} install --yes --prefix ./{FOLDER} pip")
-    activate = f"{'micromamba' if program == 'micromamba' else 'conda'} activate ./{FOLDER}"
+    activate = f"{program} activate ./{FOLDER}"
     install = _pip_lines(declared, choice, has_groups=False)
     return Environment([*make, _IGNORE], install, activate, {"PYTHONNOUSERSITE": "1"})
 

@@ -61,9 +61,9 @@ class _Plan:
 
     def recipe(self) -> Recipe:
         made, suite, path = self._environment, self.suite, self._python_path()
-        modules = with_tools(
-            Recipe(None, ()), ["python3"] * (self._installer == "pip" and self._project.is_on_cluster)
-        )
+        modules = Recipe(None, ())
+        if self._project.is_on_cluster:
+            modules = with_tools(modules, ["python3"] * (self._installer == "pip"))
         steps = [Step("environment", "\n".join([*modules.setup, *made.make]), setup=False)]
         steps += [Step("install", "\n".join(made.install))] * bool(made.install)
         if suite.unittest_command:
@@ -111,7 +111,7 @@ class _Plan:
     @cached_property
     def _installer(self) -> str:
         programs = ["uv"] if self._project.has("uv.lock") and self.declared.name else []
-        programs += ["micromamba", "mamba", "conda"] if self._conda_file else []
+        programs += ["micromamba", "conda", "mamba"] if self._conda_file else []
         return next((name for name in programs if self._project.is_on_cluster and which(name)), "pip")
 
     @cached_property
@@ -189,8 +189,8 @@ class _Plan:
         if self._installer not in ("pip", "uv"):
             return
         if self._python and self._python.command != "python3":
-            why = f"it needs Python {supported}" if supported else "python3 cannot make a venv here"
-            yield Guess("steps", f"It uses {self._python.command}, since {why}.")
+            wanted = f"a Python {supported or '>=3.7'} from outside the project that can make a venv"
+            yield Guess("steps", f"It uses {self._python.command}, as python3 is not {wanted}.")
         elif not self._python and self._installer == "pip" and (supported or project.is_on_cluster):
             fault = (
                 "No Python on PATH fits and can make a venv"

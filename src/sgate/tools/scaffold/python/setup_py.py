@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from typing import Any
 
 from sgate.tools.scaffold.python.manifests import Table
 
 _MOST_LOOKUPS = 2000
+_ADDING = ("append", "extend", "insert", "update")
 
 
 def setup_arguments(tree: ast.Module) -> Table | None:
@@ -19,6 +21,17 @@ def setup_arguments(tree: ast.Module) -> Table | None:
     return None
 
 
+def _changed_variables(tree: ast.Module) -> set[str]:
+    """The variables that are set again, or added to."""
+    nodes = list(ast.walk(tree))
+    stored = Counter(
+        each.id for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
+    )
+    adders = (each for each in nodes if isinstance(each, ast.Attribute) and each.attr in _ADDING)
+    added_to = {each.id for adder in adders for each in ast.walk(adder) if isinstance(each, ast.Name)}
+    return added_to | {name for name, times in stored.items() if times > 1}
+
+
 class _Literals:
     """Evaluates constants, lists, tables, their sums, and the variables that hold these."""
 
@@ -27,6 +40,7 @@ class _Literals:
         self._variables: dict[str, ast.expr] = {}
         self._entries: dict[str, list[tuple[ast.expr, ast.expr]]] = {}  # as in `extras["test"] = [...]`
         self._lookups = 0
+        self._changed = _changed_variables(tree)
         for node in assignments:
             for target in node.targets:
                 if isinstance(target, ast.Name):
@@ -61,6 +75,8 @@ class _Literals:
                 self._lookups += 1
                 value = self._value(self._variables.get(name), (*seen, name))
                 later = self._table(list(self._entries.get(name, ())), (*seen, name))
+                if name in self._changed:  # None stands for what was added
+                    later[""], value = None, [*value, None] if isinstance(value, list) else value
                 return value | later if isinstance(value, dict) else value
         return None
 
