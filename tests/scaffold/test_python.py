@@ -72,6 +72,11 @@ DECLARATIONS = {
         | {"src/ring/__init__.py": "from . import cli", "src/ring/cli.py": "import yaml"},
         "-e .[cli] pytest",
     ),
+    "extra-of-one-test": (
+        toml('[project.optional-dependencies]\nfast = ["orjson"]\ngpu = ["jax"]\nall = ["orjson", "qt"]')
+        | {"tests/test_more.py": "def test_it():\n    import orjson, jax"},
+        "-e .[fast] pytest",
+    ),
     "poetry": (
         toml('[tool.poetry.group.dev.dependencies]\npytest = "^8.1"\nsphinx = "*"'),
         "-e . pytest>=8.1,<9",

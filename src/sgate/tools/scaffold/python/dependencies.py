@@ -33,6 +33,7 @@ _WELL_KNOWN = {name: name for name in _SAME_NAME.split()} | {
     "yaml": "pyyaml",
 }
 _ALIASES = {"_pytest": "pytest", "cv2": "opencv", "pkg_resources": "setuptools"} | _WELL_KNOWN
+_HEAVY = re.compile(r"torch|tensorflow|jax|cupy|.*cuda|nvidia|mpi4py|pyspark")
 _NOT_FOR_TESTS = re.compile(
     r".*sphinx.*|mkdocs.*|furo|myst.*|pre-commit.*|tox(-.*)?|nox|twine|towncrier|bump.*"
 )
@@ -48,10 +49,13 @@ class Choice(NamedTuple):
         return [each for each in self.sets if each.kind is kind]
 
 
-def choose(declared: Declared, imports: set[str], tools: list[str], present: Collection[str] = ()) -> Choice:
+def choose(
+    declared: Declared, imports: set[str], late: set[str], tools: list[str], present: Collection[str]
+) -> Choice:
     """The sets that are meant for tests, and those that have what else the tests need.
 
-    `imports` are foreign modules, and `tools` pytest and its plugins. `present` packages come from conda.
+    `imports` are foreign modules, `late` those that single tests import, and `tools` pytest and its plugins.
+    `present` packages come from conda.
     """
     for_tests = [] if present else _for_tests(declared)
     chosen = for_tests + ([] if present else _for_running(declared))
@@ -68,8 +72,28 @@ def choose(declared: Declared, imports: set[str], tools: list[str], present: Col
             undeclared[_WELL_KNOWN.get(need, need)] = None
         elif not (for_tests or present):  # it may come with a package of another name
             chosen += [each for each in others if each.is_for_development][:1]
+    chosen += _extras_for(late - imports, others, chosen)
     sets = tuple(_without_other_tools(each, imports) for each in dict.fromkeys(chosen))
     return Choice(tuple(each for each in sets if each.lines or each.kind is Kind.EXTRA), tuple(undeclared))
+
+
+def _extras_for(
+    modules: set[str], offered: list[RequirementSet], chosen: list[RequirementSet]
+) -> list[RequirementSet]:
+    """For each module that is still missing, the smallest extra that has it or is named after it.
+
+    A test may well skip itself before such an import, so nothing large or tied to hardware is taken.
+    """
+    extras = [
+        each for each in offered if each.kind is Kind.EXTRA and not any(map(_HEAVY.match, each.packages))
+    ]
+    extras.sort(key=lambda each: len(each.lines))
+    installed = {package for each in chosen for package in each.packages}
+    missing = (module for module in sorted(modules) if not _has(installed, module))
+    found = (
+        next((each for each in extras if _has({each.name, *each.packages}, one)), None) for one in missing
+    )
+    return [each for each in found if each]
 
 
 def _for_tests(declared: Declared) -> list[RequirementSet]:

@@ -120,9 +120,9 @@ class _Plan:
             ["pytest", *self.suite.plugins] if self.suite.exists and not self.suite.unittest_command else []
         )
         file = self._conda_file if self._installer not in ("pip", "uv") else None
-        return choose(
-            self.declared, self._sources.foreign(self._imports), tools, file.packages if file else ()
-        )
+        imports = self._sources.foreign(self._imports)
+        late = self._sources.foreign(self._sources.imports(self.suite.files, in_functions=True))
+        return choose(self.declared, imports, late, tools, file.packages if file else ())
 
     @cached_property
     def _environment(self) -> Environment:

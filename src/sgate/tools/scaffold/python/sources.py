@@ -41,15 +41,15 @@ class Sources:
             self._trees[path] = tree.body if tree else []
         return self._trees.get(path, [])
 
-    def imports(self, paths: Iterable[str]) -> set[str]:
+    def imports(self, paths: Iterable[str], *, in_functions: bool = False) -> set[str]:
         """The top-level names that these modules always import, also through the project's other modules.
 
-        The standard library is left out.
+        The standard library is left out. `in_functions` adds what the functions of `paths` import.
         """
         pending, names = list(paths), set()
-        seen = set(pending)
+        seen, entered = set(pending), set(pending if in_functions else ())
         for path in pending:
-            for roots, module in self._imported_by(path):
+            for roots, module in self._imported_by(path, path in entered):
                 own = set(self._files_of(roots, module))
                 pending += sorted(own - seen)
                 seen |= own
@@ -84,11 +84,14 @@ class Sources:
             not above or "/".join([*above, "__init__.py"]) not in self._known or above[-1].startswith("test")
         )
 
-    def _imported_by(self, path: str) -> Iterator[tuple[tuple[str, ...], str]]:
+    def _imported_by(self, path: str, in_functions: bool) -> Iterator[tuple[tuple[str, ...], str]]:
         """Each module's name, with the folders in which it may lie: one, if the import is relative."""
         folder = posixpath.dirname(path)
-        for node in self.statements(path):
-            if isinstance(node, ast.Import):
+        nodes = list(self.statements(path))
+        for node in nodes:
+            if in_functions and isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+                nodes += node.body
+            elif isinstance(node, ast.Import):
                 yield from (((*_ROOTS, folder), alias.name) for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
                 above = posixpath.normpath(posixpath.join(folder, *[".."] * (node.level - 1), "."))

@@ -193,9 +193,10 @@ class Suite:
         declared = self._declared.dependencies.packages | {"pytest"}
         usual = self._sources.foreign(self._sources.imports(core)) | declared
         beside = (path for path in outside if core and "/" in path)
-        return strays | {
-            path for path in beside if self._sources.foreign(self._sources.imports([path])) - usual
+        needy = {
+            tops[path] for path in beside if self._sources.foreign(self._sources.imports([path])) - usual
         }
+        return strays | {path for path, top in tops.items() if top in needy}
 
     @cached_property
     def _from_tox(self) -> list[str]:
