@@ -26,7 +26,7 @@ _MOST_READ = 1000
 # What needs each plugin: in pytest's options and settings, and in the tests' text.
 _PLUGINS = {
     "pytest-asyncio": (r"asyncio[_-](mode|default)", r"mark\.asyncio\b|import pytest_asyncio"),
-    "pytest-benchmark": (r"--benchmark-", r"def test\w*\([^)]*\bbenchmark\b[,:)]"),
+    "pytest-benchmark": (r"--benchmark-", r"(?s)def test\w*\([^)]*\bbenchmark\b.{0,2000}?\bbenchmark[(.]"),
     "pytest-black": (r"--black\b", None),
     "pytest-cov": (r"--(no-)?cov\b", None),
     "pytest-django": (r"(?i:DJANGO_SETTINGS_MODULE)|--ds\b|--reuse-db", r"mark\.django_db"),
