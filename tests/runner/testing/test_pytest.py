@@ -31,9 +31,10 @@ class Sub(unittest.TestCase):
 """
 
 
-def test_each_test_gets_the_result_that_pytest_gives_it(attempts):
+@pytest.mark.parametrize("args", ["", "-p xdist.plugin -n 2 --dist loadgroup"])
+def test_each_test_gets_the_result_that_pytest_gives_it(attempts, args):
     files = {"test_a.py": module(EVERY_KIND), "test_b.py": "import pytest; pytest.importorskip('nothing')"}
-    job = Job(attempts, files, tests={})
+    job = Job(attempts, files, tests={"args": args})
     result = job.run(secrets={"TOKEN": "hunter2-hunter2"})
     assert job.statuses() == {
         **dict.fromkeys(["test_pass", "test_each[a b]", "test_each[$(x)]"], "passed"),

@@ -52,6 +52,7 @@ def test_a_crash_is_named_and_a_new_worker_runs_the_rest_after_what_they_need(at
     assert result.tests.fault is None
     assert job.statuses() == {"test_first": "passed", "test_crash": "crash", "test_last": "test"}
     assert "SIGABRT" in job.outcomes()["test_crash"].signature
+    assert "crashed while running 'test_a.py::test_crash'" in log
     assert "the job has 1 CPU. Set `cpus: 2`" in log
 
 

@@ -31,7 +31,7 @@ def pytest_addoption(parser: Any) -> None:
     parser.addoption("--sgate-collected", action="store_true", help="the runner knows the tests")
     parser.addoption("--sgate-ranks", action="store_true", help="pytest may be one of several ranks")
     parser.addoption("--sgate-workers", help="the only xdist workers to start, such as 0,3")
-    parser.addoption("--sgate-replay", action="store_true", help="leave the suite's JUnit file as it is")
+    parser.addoption("--sgate-replay", action="store_true", help="leave the suite's reports as they are")
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -55,6 +55,8 @@ def pytest_cmdline_main(config: Any) -> Generator[None, None, None]:
 def pytest_configure(config: Any) -> None:
     if config.option.sgate_rerun:
         _lift_coverage_threshold(config)
+    if config.option.sgate_replay and _coverage_options(config):
+        _coverage_options(config).cov_report = {}
     folder, root = config.option.sgate_channel, str(config.rootpath)
     if hasattr(config, "workerinput"):
         channel = PluginChannel(folder, config.workerinput["sgate_worker"])
@@ -77,8 +79,8 @@ def _coverage_options(config: Any) -> Any:
 
 def _lift_coverage_threshold(config: Any) -> None:
     """Turn off pytest-cov's threshold, which a part of the suite cannot reach."""
-    if options := _coverage_options(config):
-        options.cov_fail_under = 0
+    if _coverage_options(config):
+        _coverage_options(config).cov_fail_under = 0
 
 
 class PluginChannel:
@@ -113,6 +115,15 @@ class PluginChannel:
         data = b"".join(iter(lambda: self._read(file, 1 << 20), b""))
         self._close(file)
         return dict(self._loads(data))
+
+    def last_event(self, worker: str) -> dict[str, Any]:
+        """What a worker told last; nothing if it told nothing, or died while it did."""
+        with (
+            contextlib.suppress(OSError, ValueError, IndexError),
+            open(f"{self._folder}/worker-{worker}") as file,
+        ):
+            return dict(self._loads(deque(file, maxlen=1)[0]))
+        return {}
 
     def _ring(self) -> None:
         """Wake the runner, if it is on this node. Otherwise it looks soon enough."""

@@ -96,7 +96,6 @@ class Controller:
         self._free = list(request.slots)
         self._live: dict[Any, int] = {}  # each worker's slot
         self._finished: list[Any] = []
-        self._running: dict[Any, str] = {}
         self._collected = 0
         self._has_run = False
         self._failed_reports = 0
@@ -118,17 +117,12 @@ class Controller:
             self._lift_threshold()  # its coverage is lost
         else:
             self._finished.append(node)
-            self._running.pop(node, None)
         code = _exit_code(node) if error else node.workeroutput["exitstatus"]
         self._channel.tell("down", worker=node.gateway.id, code=code, crashed=bool(error))
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         self._has_run = True
         self._failed_reports += report.failed and not hasattr(report, "wasxfail")  # as pytest counts
-        if report.when == "setup":
-            self._running[report.node] = report.nodeid
-        elif report.when == "teardown":
-            self._running.pop(report.node, None)
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtestloop(self, session: Any) -> Generator[None, None, None]:
@@ -164,7 +158,8 @@ class Controller:
         """Returns the test in which the worker crashed, for xdist's own report."""
         if node in self.nodes:
             self.nodes.remove(node)
-        return self._running.pop(node, None)
+        event = {} if node in self._finished else self._channel.last_event(node.gateway.id)
+        return event["test"] if event.get("event") == "start" else None
 
     def schedule(self) -> None:
         pass
