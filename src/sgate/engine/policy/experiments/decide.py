@@ -195,7 +195,8 @@ def _comparison(series: Series, records: Records) -> Comparison:
 def _near(run_order: Processes, timelines: Timelines, test: str) -> Processes:
     """The test with those just before it and, if it had any, those beside it."""
     if tests := _around(timelines, test):
-        return _only([process for process in run_order if test in process][:1], tests)
+        # It ran twice if a hang beside it stopped its process.
+        return _only([process for process in run_order if test in process], tests)
     return _last(up_to(run_order, {test}), NEAR_TESTS + 1)
 
 

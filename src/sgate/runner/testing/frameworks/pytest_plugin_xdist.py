@@ -40,7 +40,7 @@ class WorkerRequest:
     def settle(self) -> None:
         """Decide on the workers, and leave xdist's options so."""
         option = self._config.option
-        if getattr(option, "dist", "no") == "no" or not option.tx:
+        if not getattr(option, "tx", None) or option.dist == "no":
             return
         specs = _each_spec(option.tx)
         elsewhere, why = [spec for spec in specs if not _is_local(spec)], self._why_serial()
