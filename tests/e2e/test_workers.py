@@ -33,4 +33,4 @@ def test_a_failure_beside_another_test_is_the_changes_though_it_passes_alone(on_
     on_local.sgate("run", "--base", "HEAD~", expect=1)
     verdict = on_local.status().job("unit")["verdict"]
     assert (verdict["category"], verdict["kind"], verdict["confidence"]) == ("code", "pollution", "proven")
-    assert "side by side" in verdict["summary"]
+    assert "side by side" in verdict["summary"] and "beside it" in verdict["fix"]

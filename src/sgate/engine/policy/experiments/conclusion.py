@@ -45,6 +45,7 @@ _FIXES = {
     MIXED: "Run the job again; a bad node is left out for a while.",
 }
 _BASE_FIX = "Run with --base REF, so that the base can be tried too."
+_NEIGHBOUR_FIX = "Find the test before or beside it that shares a file, port, device or global with it."
 _PREEXISTING_FIX = "Fix the base branch, or waive the test there."
 
 
@@ -101,7 +102,9 @@ def _verdict(
         return replace(
             verdict, category=Category.UNKNOWN, kind=MIXED, confidence=Confidence.MEDIUM, fix=_FIXES[MIXED]
         )
-    return _with_cause(verdict, diagnosis, failure, bad_nodes, investigation.has_base)
+    verdict = _with_cause(verdict, diagnosis, failure, bad_nodes, investigation.has_base)
+    has_neighbours = verdict.kind == "pollution" and records[test].side_by_side
+    return replace(verdict, fix=_NEIGHBOUR_FIX) if has_neighbours else verdict
 
 
 def _about(failure: TestResult, investigation: Investigation) -> Verdict:

@@ -318,7 +318,8 @@ class WorkerLoop(BatchLoop):
         if self._began is None:
             self._began = self._now()  # the workers get their first batches at once
         due_s = self._start_s.get(test, self._config.workerinput.get("rampdelay", 0))
-        self._sleep(max(self._began + due_s - self._now(), 0))
+        if due_s:
+            self._sleep(max(self._began + due_s - self._now(), 0))
         self._relay.item_index = self._index.get(test)  # it sends each report on with this
         self._channel.tell("start", test=test, at=self._now())
 
