@@ -83,7 +83,13 @@ def test_options(tmp_path, text, expected):
 
 def test_the_tests_of_a_copied_library_stay_off(tmp_path):
     library = {"libs/json/CMakeLists.txt": f"project(json)\n{behind('JSON_BuildTests')}"}
+    assert not cmake(tmp_path, "add_subdirectory(libs/json)\nadd_library(ring a.c)", library).has_tests
     assert defines(cmake(tmp_path, f"{TESTS}add_subdirectory(libs/json)", library)) == []
+
+
+def test_the_tests_of_projects_that_the_top_only_gathers_are_turned_on(tmp_path):
+    part = {"core/CMakeLists.txt": f"project(core)\nadd_library(core a.c)\n{behind('core_build_tests')}"}
+    assert defines(cmake(tmp_path, "add_subdirectory(core)", part)) == ["core_build_tests=ON"]
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,9 @@ class Configuration:
         self.defines = {"CMAKE_BUILD_TYPE": "Debug"}
         self.reasons = {"CMAKE_BUILD_TYPE": "keeps `assert` working"}
         self.reading = files.read(self.defines)
+        if not self.reading.has_own_targets and not count_tests(self.reading):
+            files.is_umbrella = True
+            self.reading = files.read(self.defines)
         self._turn_tests_on()
         self._avoid_obstacles()
         self._use_installed_gtest()

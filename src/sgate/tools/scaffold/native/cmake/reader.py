@@ -60,6 +60,7 @@ class Reading:
     commands: list[Command] = field(default_factory=list)
     options: dict[str, bool | None] = field(default_factory=dict)  # with their values, if those are known
     empty_folders: list[str] = field(default_factory=list)  # that `add_subdirectory` would fail on
+    has_own_targets: bool = False  # outside the projects in its subfolders
     program_folders: dict[str, str] = field(default_factory=dict)  # by target
 
     def named(self, *names: str) -> list[Command]:
@@ -72,6 +73,9 @@ class CMakeFiles:
     def __init__(self, project: Project, top: str) -> None:
         self.project = project
         self.top = top
+        self.is_umbrella = (
+            False  # it only gathers the projects in its subfolders, whose options are so its own
+        )
         modules = reversed(own_files(project, ".", r".*\.cmake"))
         self.modules = {posixpath.basename(name).removesuffix(".cmake"): name for name in modules}
         self._parsed: dict[str, list[Statement]] = {}
@@ -177,6 +181,8 @@ class _Reader:
             self._call(self._functions[name], arguments, place)
             return
         self.reading.commands.append(Command(name, arguments, place.is_certain, binary, place.is_excluded))
+        if name in ("add_library", "add_executable") and not self._is_in_other_project():
+            self.reading.has_own_targets = True
         match [name, *arguments]:
             case ["function" | "macro", function, *_]:
                 self._functions[function.lower()] = statement
@@ -231,10 +237,13 @@ class _Reader:
 
     def _offer(self, option: str, is_on: bool | None) -> None:
         """Note an option, unless it belongs to a project in a subfolder, such as a library's copy."""
-        inner, own = self._variable("PROJECT_NAME") or "", self.reading.project_name.lower()
-        is_inner = self._variable("PROJECT_IS_TOP_LEVEL") == "False" and not inner.lower().startswith(own)
-        if not is_inner or option == "BUILD_TESTING" or option.lower().startswith(own):
+        is_own = option == "BUILD_TESTING" or option.lower().startswith(self.reading.project_name.lower())
+        if is_own or self._files.is_umbrella or not self._is_in_other_project():
             self.reading.options[option] = is_on
+
+    def _is_in_other_project(self) -> bool:
+        name, own = self._variable("PROJECT_NAME") or "", self.reading.project_name
+        return self._variable("PROJECT_IS_TOP_LEVEL") == "False" and not name.lower().startswith(own.lower())
 
     def _set(self, name: str, values: list[str], place: _Place) -> None:
         if "CACHE" in values:
