@@ -33,7 +33,7 @@ def without_slurm(tmp_path_factory, monkeypatch):
 
 def test_the_steps_build_and_test_the_project(tmp_path):
     require("make")
-    init(write(tmp_path, {"Makefile": "all:\n\ttouch built\ncheck:\n\tcp built tested\n"}))
+    init(write(tmp_path, {"Makefile": "all:\n\ttouch built\ncheck:\n\ttest -e built && touch tested\n"}))
     for script in scripts(tmp_path):
         subprocess.run(
             ["bash", "-ec", script], cwd=tmp_path, env=os.environ | {"SGATE_CPUS": "1"}, check=True

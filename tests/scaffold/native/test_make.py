@@ -14,11 +14,15 @@ from tests.scaffold.native.recipes import recipe_of, steps_of
         ("test: test.c\n\t$(CC) -o $@ $< && ./$@", "make test"),
         ("tests: a b\na: a.c\n\t$(CC) $< -o a\nb:\n\techo soon", None),
         ("test := no\n.PHONY: check\n# check:", None),
+        ("tests: lib\nlib:\n\t$(Q)$(CC) -shared a.c\n\tln -sf a.so.1 a.so", None),
+        ("test:\n\t$(MAKE) -C t", None),
+        ("test:\n\t$(MAKE) -C t run", "make test"),
         ("include rules.mk", "make check"),
     ],
 )
 def test_only_a_target_that_runs_something_counts_as_tests(tmp_path, rules, expected):
-    recipe = recipe_of(tmp_path, {"Makefile": f"all:\n{rules}\n", "rules.mk": "check:\n\t./unit\n"})
+    others = {"rules.mk": "check:\n\t./unit\n", "t/Makefile": "unit:\n\tcc unit.c\nrun: unit\n\t./a.out\n"}
+    recipe = recipe_of(tmp_path, {"Makefile": f"all:\n{rules}\n", **others})
     assert steps_of(recipe).get("test") == expected
 
 
