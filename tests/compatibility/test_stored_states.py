@@ -51,6 +51,8 @@ def test_a_stored_state_opens_whole_and_its_last_run_goes_on(project, tmp_path, 
     home = unpack(STATES / release / "home.tar.xz", tmp_path)
     expected = json.loads((STATES / release / "expected.json").read_text())
     assert list(differences(expected, read_all(project, home))) == []
+    project.sgate("artifacts", 1, "build", "--to", tmp_path / "fetched")
+    assert (tmp_path / "fetched/out/ring.py").read_text()
 
     move(home, {HOST: socket.gethostname()}, "*.json")  # local jobs go on only where they began
     assert project.result(project.start("resume", "--json")).states() == {"pack": "passed", "ship": "passed"}

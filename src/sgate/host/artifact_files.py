@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import heapq
 import json
+import os
 import re
 from itertools import groupby
 from pathlib import Path
@@ -67,6 +68,7 @@ def _stored_files(store: Path, tree: str, below: str) -> list[StoredFile]:
 
 
 def _located(blobs: Blobs, entry: TreeEntry) -> StoredFile:
+    os.fsencode(entry.path + entry.content)  # raises unless both are text that a disk can hold
     if entry.kind in (FOLDER, LINK):
         return StoredFile(*entry[:4])
     size_bytes = blobs.size(digest := _digest(entry.content))
