@@ -74,20 +74,25 @@ def job_details(preview: JobPreview, now: float) -> list[str]:
         lines.append(f"image: {job.work.image}")
     if job.secrets:
         lines.append(f"secrets: {', '.join(job.secrets)}")
-    for check in job.work.preflight or ():
-        lines += [f"preflight {check.name}:", *indented(check.run)] if check.run else []
-    if job.work.setup:
-        lines += ["setup:", *indented(job.work.setup)]
-    for service in job.work.services:
-        lines += [f"service {service.name}{_terms(service)}:", *indented(service.run)]
-    for step in job.work.steps:
-        lines += [f"step {step.name}{_terms(step)}:", *indented(step.run or f"restart {step.restart}")]
-    if tests := job.work.tests:
-        lines.append(f"tests: {tests.runner} {tests.args}, in up to {counted(tests.shards, 'shard')}")
-    lines += _benchmark(job.work)
+    lines += _commands(job.work)
     for script in preview.scripts:
         lines += ["batch script:", *indented(script)]
     return indented("\n".join(lines))
+
+
+def _commands(work: Work) -> list[str]:
+    lines = []
+    for check in work.preflight or ():
+        lines += [f"preflight {check.name}:", *indented(check.run)] if check.run else []
+    if work.setup:
+        lines += ["setup:", *indented(work.setup)]
+    for service in work.services:
+        lines += [f"service {service.name}{_terms(service)}:", *indented(service.run)]
+    for step in work.steps:
+        lines += [f"step {step.name}{_terms(step)}:", *indented(step.run or f"restart {step.restart}")]
+    if tests := work.tests:
+        lines.append(f"tests: {tests.runner} {tests.args}, in up to {counted(tests.shards, 'shard')}")
+    return lines + _benchmark(work)
 
 
 def _benchmark(work: Work) -> list[str]:
