@@ -118,7 +118,7 @@ def test_the_files_have_no_lint_finding(tmp_path):
     mpi = 'find_package(MPI)\nmessage("${MPIEXEC_MAX_NUMPROCS}")\n'
     generated = dict.fromkeys(("configure", "Makefile.in", "install-sh"), "")
     for index, files in enumerate([{"CMakeLists.txt": mpi + gtests}, AUTOTOOLS | generated]):
-        folder = write(tmp_path / f"{index}/my lib", files).parent
+        folder = write(tmp_path / str(index) / "-my ${{ lib }}", files).parent
         env = os.environ | {"LOADEDMODULES": "gcc/13"}
         script = f"{SGATE} init >/dev/null && {SGATE} lint --offline"
         done = subprocess.run(

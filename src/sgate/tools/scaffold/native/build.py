@@ -53,8 +53,8 @@ def below(top: str, name: str) -> str:
 
 
 def path_word(path: str) -> str:
-    """A relative path as a shell word that no program takes for an option."""
-    return shlex.quote(f"./{path}" if path.startswith("-") else path)
+    """A relative path as a shell word that is neither an option nor one of the pipeline's expressions."""
+    return shlex.quote(f"./{path}" if path.startswith("-") else path).replace("${{", "$''{{")
 
 
 def in_folder(folder: str, command: str) -> str:
