@@ -11,6 +11,7 @@ from functools import cached_property
 
 from sgate.tools.scaffold.python.declared import Declared
 from sgate.tools.scaffold.python.manifests import Table, at, lines, read_ini, read_toml, table
+from sgate.tools.scaffold.python.requirements import parsed
 from sgate.tools.scaffold.python.sources import Sources
 
 _PYTEST_FILES = ("test_*.py", "*_test.py")
@@ -92,7 +93,7 @@ class Suite:
             for name, (in_settings, in_tests) in _PLUGINS.items()
             if re.search(in_settings, settings, re.MULTILINE) or (in_tests and self._uses(in_tests))
         ]
-        return found + _words(at(self._config, "required_plugins"))
+        return found + [str(each) for each in parsed(_words(at(self._config, "required_plugins")))]
 
     @cached_property
     def variables(self) -> dict[str, str]:
