@@ -58,7 +58,7 @@ def write_junit(job: Path, merged: MergedResults, excused: Mapping[str, str] | N
     """
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name=_text(job.name))
-    results = merged.outcomes + merged.faults
+    results = [result for result in merged.outcomes + merged.faults if result.is_test]
     suite.extend([_case_of(result, (excused or {}).get(result.test)) for result in results])
     set_totals(suite, sum(result.seconds for result in results))
     path = job / "junit.xml"

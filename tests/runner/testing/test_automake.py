@@ -1,8 +1,11 @@
+import re
 import shutil
 import subprocess
 
 import pytest
 
+from sgate.protocol.testing.merge import why_none_passed
+from sgate.protocol.testing.records import CaseCounts
 from sgate.protocol.work import Step
 from tests.runner.testing.jobs import Job
 from tests.support.tools import require
@@ -14,7 +17,7 @@ SOURCE = {
 AC_INIT([sample], [1])
 AM_INIT_AUTOMAKE([foreign])
 AC_REQUIRE_AUX_FILE([tap-driver.sh])
-AC_CONFIG_FILES([Makefile first/Makefile serial/Makefile last/Makefile])
+AC_CONFIG_FILES([Makefile first/Makefile serial/Makefile last/Makefile hooks/Makefile])
 AC_OUTPUT
 """,
     "Makefile.am": "SUBDIRS = first serial last\ncheck: $(EXTRA)\nbroken:\n\tfalse\n",
@@ -35,7 +38,8 @@ read.log: write.log
     "first/known.sh": "false",
     "first/mended.sh": "true",
     "first/good.tap": "echo 1..2; echo ok 1; echo 'ok 2 # SKIP'",
-    "first/bad.tap": "echo 1..2; echo ok 1; echo not ok 2 sum",
+    "first/bad.tap": "echo 1..2000; echo not ok 1 sum; seq -f 'ok %g' 2 2000",
+    "first/beside.sh": "test -f again || { touch again; sleep 600; }",
     "first/hangs.sh": 'test -z "$HANG" || { echo waiting for a peer; sleep 600; }',
     "serial/Makefile.am": """
 AUTOMAKE_OPTIONS = serial-tests
@@ -52,7 +56,31 @@ check-local:
 check_SCRIPTS = made
 TESTS = made
 made:
-\t$(BUILD) true && printf '#!/bin/sh\\n' > $@ && chmod +x $@
+\t$(BUILD) true && printf '#!/bin/sh\\necho made >> "$${RUNS:-/dev/null}"\\n' > $@ && chmod +x $@
+check-local: check-TESTS
+""",
+    "hooks/Makefile.am": """
+check-local: $(DO)
+lint:
+\t@:
+autotest:
+\tautom4te -l autotest -o suite $(srcdir)/suite.at && ./suite --color=always $(ONLY)
+again:
+\t$(MAKE) -C ../last check && cat ../last/test-suite.log
+""",
+    "hooks/suite.at": """
+m4_define([AT_PACKAGE_STRING], [sample])
+m4_define([AT_PACKAGE_BUGREPORT], [nobody])
+m4_define([CASE], [AT_SETUP([$1])
+AT_XFAIL_IF([$2])
+AT_CHECK([$1])
+AT_CLEANUP])
+AT_INIT
+CASE([exit 77], [false])
+CASE([true], [false])
+CASE([false], [true])
+CASE([false], [false])
+CASE([true], [true])
 """,
 }
 FIRST = {"read.sh": "passed", "write.sh": "passed", "fails.sh": "test", "crashes.sh": "crash"}
@@ -60,7 +88,7 @@ FIRST |= {"hard.sh": "test", "skips.sh": "skipped", "known.sh": "passed", "mende
 FIRST |= {"good.tap": "passed", "bad.tap": "test", "hangs.sh": "passed"}
 ALL = {f"first/{test}": status for test, status in FIRST.items()} | {"last/made": "passed"}
 ALL |= {"serial/lies": "test", "serial/skips": "skipped", "serial/known": "passed"}
-ALL |= {"serial/nested": "passed", "serial/check-local": "passed"}
+ALL |= {"serial/nested": "passed", "serial/check-local": "passed", "last/check-local": "skipped"}
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +98,7 @@ def build(tmp_path_factory):
     source = tmp_path_factory.mktemp("automake")
     for path, text in SOURCE.items():
         (source / path).parent.mkdir(exist_ok=True)
-        (source / path).write_text(text if path.endswith((".am", ".ac")) else f"#!/bin/sh\n{text}\n")
+        (source / path).write_text(text if path.endswith((".am", ".ac", ".at")) else f"#!/bin/sh\n{text}\n")
         (source / path).chmod(0o755)
     script = 'autoreconf -i && mkdir build && cd build && "$OLDPWD/configure"'
     subprocess.run(["bash", "-c", script], cwd=source, check=True, capture_output=True)
@@ -98,6 +126,63 @@ def test_each_test_of_each_folder_gets_its_result(automake):
     assert "sum" in job.outcomes()["first/bad.tap"].signature
     assert job.outcomes()["first/skips.sh"].message == "no GPU"
     assert job.marked() == ["hook"]
+
+
+def counts(job):
+    each = [result.counts for result in job.merged().outcomes]
+    return CaseCounts(sum(one.passed for one in each), sum(one.skipped for one in each))
+
+
+def test_the_counts_are_those_of_a_plain_run(automake, build, tmp_path):
+    tests = "write.sh write.sh good.tap bad.tap skips.sh known.sh fails.sh"
+    job = automake(f"-C first TESTS='{tests}'")
+    assert job.run().tests.fault is None
+    plain = shutil.copytree(build, tmp_path / "plain") / "first"
+    printed = subprocess.run(["make", "check", f"TESTS={tests}"], cwd=plain, capture_output=True, text=True)
+    summary = {word: int(count) for word, count in re.findall(r"(?m)^# (\w+): +(\d+)", printed.stdout)}
+    assert (
+        counts(job) == CaseCounts(summary["PASS"] + summary["XFAIL"], summary["SKIP"]) == CaseCounts(2003, 2)
+    )
+
+
+def test_a_hook_that_needs_the_tests_does_not_run_them_again(automake):
+    job = automake('RUNS="$MARKS"', "last")
+    assert job.run().failure is None
+    assert (job.marked(), counts(job)) == (["made"], CaseCounts(1, 0))
+
+
+@pytest.mark.parametrize(
+    ("args", "status", "expected"),
+    [
+        ("DO=lint", "passed", CaseCounts()),
+        ("DO='again autotest' ONLY=1-3", "passed", CaseCounts(3, 1)),
+        ("DO=autotest", "test", CaseCounts(2, 1)),
+    ],
+)
+def test_a_hook_counts_as_the_tests_that_it_sums_up(automake, args, status, expected):
+    job = automake(f"-C hooks {args}")
+    assert job.run().tests.fault is None
+    assert (job.statuses(), counts(job)) == ({"hooks/check-local": status}, expected)
+    assert job.merged().passed == (status == "passed")
+
+
+@pytest.mark.parametrize(
+    ("args", "listed", "why"),
+    [
+        ("-C hooks", None, "No test ran"),
+        ("-C serial", "serial/skips\nserial/check-local", "No test passed: 1 skipped"),
+    ],
+)
+def test_a_hook_does_not_stand_in_for_tests(automake, args, listed, why):
+    job = automake(args, listed)
+    job.run()
+    assert not job.merged().passed
+    assert why_none_passed(job.merged().outcomes).startswith(why)
+
+
+def test_a_driver_that_leaves_no_result_fails_its_test(automake):
+    job = automake("-C first TESTS='write.sh good.tap' SH_LOG_DRIVER=true")
+    assert job.run().tests.failed == ("first/write.sh",)
 
 
 def test_a_list_runs_its_tests_and_what_they_need_and_no_stale_result_counts(automake):
@@ -130,9 +215,14 @@ def test_what_else_fails_in_make_check_fails_the_job_beside_a_failed_test(automa
 
 
 def test_a_test_that_hangs_fails_by_name_and_the_rest_go_on(automake):
-    job = automake("HANG=1", "first/hangs.sh TIMEOUT (0.03)\nlast")
+    args = "-C first -j 2 HANG=1 SHELL=/bin/bash TESTS='beside.sh ./hangs.sh write.sh'"
+    job = automake(args, "first/beside.sh\nfirst/hangs.sh TIMEOUT (0.03)\nfirst/write.sh")
     assert job.run().tests.fault is None
-    assert job.statuses() == {"first/hangs.sh": "hang", "last/made": "passed"}
+    assert job.statuses() == {
+        "first/hangs.sh": "hang",
+        "first/beside.sh": "passed",
+        "first/write.sh": "passed",
+    }
 
 
 def test_a_folder_that_is_not_configured_is_told(automake):

@@ -109,15 +109,18 @@ def _record_results(
     for each in merged.outcomes:
         status = "flaky" if each.test in flaky else each.status.value
         is_sure = each.status in (TestStatus.PASSED, TestStatus.REUSED) and each.test not in doubtful
-        records.append(TestRecord(each.test, status, each.seconds, reusable=trusted and is_sure))
+        # A reused result counts as one pass, and cases that were skipped must get another chance.
+        reusable = trusted and is_sure and each.cases is None
+        records.append(TestRecord(each.test, status, each.seconds, reusable))
     if not job.for_base:
         context.store.tests.record(context.state.run, job.name, records)
     # A test that failed only because of its node has passed on a peer.
     victims = [test for test in failed if test in excused and test not in flaky]
+    counts, reused = [each.counts for each in merged.outcomes], len(merged.having(TestStatus.REUSED))
     summary = TestSummary(
-        passed=len(merged.having(TestStatus.PASSED)) + len(merged.having(TestStatus.REUSED)) + len(victims),
-        skipped=len(merged.having(TestStatus.SKIPPED)),
-        reused=len(merged.having(TestStatus.REUSED)),
+        passed=sum(each.passed for each in counts) + reused + len(victims),
+        skipped=sum(each.skipped for each in counts),
+        reused=reused,
         unrun=len(merged.having(TestStatus.UNRUN)),
         failed=tuple(test for test in failed if test not in excused and test not in flaky),
         flaky=tuple(sorted(flaky)),
@@ -125,12 +128,19 @@ def _record_results(
         not_rerun=not_rerun,
         symptoms={each.test: each.symptom for each in merged.having(TestStatus.FAILED)[:_MOST_SYMPTOMS]},
     )
-    job = replace(job, tests=summary, warnings=job.warnings + merged.unmatched)
+    job = replace(job, tests=summary, warnings=job.warnings + merged.unmatched + _untested(job, merged))
     try:
         path = context.cluster_of(job.name).call(shards.write_report, context.job_folder(job.name), excused)
     except OSError as error:
         return replace(job, warnings=(*job.warnings, f"The JUnit file could not be written: {error}"))
     return replace(job, tests=replace(summary, junit=str(path)))
+
+
+def _untested(job: JobRun, merged: MergedResults) -> tuple[str, ...]:
+    """A warning for a job that passed on hooks alone, which may or may not have tested anything."""
+    if job.state is not State.PASSED or not merged.outcomes or any(each.is_test for each in merged.outcomes):
+        return ()
+    return (f"{merged.having(TestStatus.PASSED)[0].test} passed, but nothing reported a test.",)
 
 
 def _tests_after(merged: MergedResults, failed: Collection[str]) -> Iterator[str]:

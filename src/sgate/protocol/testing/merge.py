@@ -46,8 +46,12 @@ class MergedResults:
 
     @property
     def passed(self) -> bool:
-        """Whether it is complete, no test failed, and some test passed, now or in a run that is reused."""
-        any_passed = bool(self.having(TestStatus.PASSED) or self.having(TestStatus.REUSED))
+        """Whether it is complete, no test failed, and some test passed, now or in a run that is reused.
+
+        A hook's pass will do only where there is no test.
+        """
+        judged = [result for result in self.outcomes if result.is_test] or self.outcomes
+        any_passed = any(result.status in (TestStatus.PASSED, TestStatus.REUSED) for result in judged)
         return self.complete and any_passed and not self.having(TestStatus.FAILED)
 
 
@@ -113,9 +117,11 @@ def prevailing(earlier: TestResult, later: TestResult) -> TestResult:
 
 def why_none_passed(results: Sequence[TestResult]) -> str:
     """A sentence about tests that were all skipped or waived, which quotes the commonest reason."""
+    results = [result for result in results if result.is_test] or results
     skipped = [result for result in results if result.status is TestStatus.SKIPPED]
-    counts = {"skipped": len(skipped), "waived": len(results) - len(skipped)}
-    sentence = "No test passed: " + " and ".join(f"{n} {word}" for word, n in counts.items() if n)
+    counts = {"skipped": sum(each.counts.skipped for each in skipped), "waived": len(results) - len(skipped)}
+    counted = " and ".join(f"{n} {word}" for word, n in counts.items() if n)
+    sentence = f"No test passed: {counted}" if counted else "No test ran"
     reasons = Counter(" ".join(each.message.split()) for each in skipped or results if each.message.strip())
     if not reasons:
         return f"{sentence}."

@@ -44,6 +44,14 @@ class TestStatus(str, Enum):
 
 
 @dataclass(frozen=True)
+class CaseCounts:
+    """How many tests a framework counts within something that only runs whole, such as a TAP script."""
+
+    passed: int = 0
+    skipped: int = 0
+
+
+@dataclass(frozen=True)
 class TestResult:
     """The result of one test, with where it ran and, for a failure, how it failed."""
 
@@ -60,6 +68,18 @@ class TestResult:
     statement: str = ""  # the test's line of code that failed
     worker: int = 0  # which of its process's workers ran it, from 1; 0 if there are none
     start_s: float = 0  # in a worker: when it started, by a clock that the process's tests share
+    cases: CaseCounts | None = None  # None if it counts as one test
+
+    @property
+    def counts(self) -> CaseCounts:
+        """What it adds to the job's passed and skipped tests."""
+        passed, skipped = self.status is TestStatus.PASSED, self.status is TestStatus.SKIPPED
+        return self.cases or CaseCounts(int(passed), int(skipped))
+
+    @property
+    def is_test(self) -> bool:
+        """False for a hook that has neither failed nor reported a test, such as one that runs a linter."""
+        return self.cases != CaseCounts() or self.status is TestStatus.FAILED
 
     @property
     def symptom(self) -> str:

@@ -5,29 +5,23 @@ from __future__ import annotations
 import math
 import os
 import posixpath
-import re
+from collections import Counter
 from pathlib import Path
 
 from sgate.protocol.log_format import TESTS_TAG
-from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
-from sgate.runner.failure import describe_exit
+from sgate.protocol.testing.records import TestSettings, TestStatus
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
-from sgate.runner.testing.frameworks.automake_hooks import FILES, MAKEFILE
+from sgate.runner.testing.frameworks.automake_hooks import FILES, HOOKS, MAKEFILE
+from sgate.runner.testing.frameworks.automake_results import hook_result, program_result
 from sgate.runner.testing.frameworks.events import EventFile
-from sgate.runner.testing.frameworks.programs import failed_program, skipped_program
 from sgate.runner.testing.frameworks.shell import in_folder, quoted, words
 from sgate.runner.testing.process import FrameworkProcess
 from sgate.runner.testing.suite import CollectedTest
 
-OUTPUT_BYTES = 20_000
+OUTPUT_BYTES = 8 << 20  # a failed case or a summary may come long before the end
+HUNG_BYTES = 20_000
 HUNG_LINES = 30
-_BAD = ("ERROR", "FAIL", "XPASS")
-# How a test's output ends: in the driver's line, or in the serial harness's line and its summary.
-_TRAILER = re.compile(
-    r"(?:X?PASS|X?FAIL|SKIP|ERROR)"
-    r"(?: \S+ \(exit status: (?P<code>\d+)\)|: \S+\n=+\n(?:.*\n){1,3}=+(?:\n.*)?)$"
-)
 
 
 class Automake:
@@ -37,6 +31,7 @@ class Automake:
         self._session = session
         self._settings = settings
         self._names: dict[str, str] = {}  # by key
+        self._listed: list[str] = []  # the keys, with any repeats
         self._hung: set[str] = set()  # those that ran only because another test needs them
         self._folder = session.exchange / "automake"
         self._folder.mkdir(exist_ok=True)
@@ -51,7 +46,8 @@ class Automake:
         unwanted = {key: test for key, test in self._names.items() if test not in process.given}
         barred = [key for key, test in unwanted.items() if executor.handed_out(test) or test in self._hung]
         names = [f"{key}\t{test}" for key, test in self._names.items()]
-        for name, lines in (("unwanted", list(unwanted)), ("barred", barred), ("names", names)):
+        files = {"unwanted": list(unwanted), "barred": barred, "listed": self._listed, "names": names}
+        for name, lines in files.items():
             (self._folder / name).write_bytes(b"".join(os.fsencode(f"{line}\n") for line in lines))
         process.tracker.numbers_workers = True  # -j
         check = _Check(self._session, process, self._names, self._events())
@@ -76,7 +72,8 @@ class Automake:
         for line in events.new_lines():
             _, folder, target, test, _ = os.fsdecode(line).split("\t")
             name = posixpath.relpath(posixpath.join(folder, test), top)
-            self._names[f"{folder}\t{target}"] = os.fsencode(name).decode(errors="replace")
+            self._listed.append(key := f"{folder}\t{target}")
+            self._names[key] = os.fsencode(name).decode(errors="replace")
         # They share files and count on their order, and nothing in a makefile need say so.
         tests = dict.fromkeys(self._names.values())
         executor.collected([CollectedTest(test, "make", dependency_keys=("make",)) for test in tests])
@@ -123,9 +120,9 @@ class _Check:
                 self._logs[test] = self._outside(first)
                 self._process.tracker.start(test)
             else:
-                self._end(test, folder, int(first), second.split())
+                self._end(test, folder, target, int(first), second.split())
         for test, log in self._logs.items():
-            self._so_far[test] = _end_of(log) or self._so_far.get(test, "")
+            self._so_far[test] = _end_of(log, HUNG_BYTES) or self._so_far.get(test, "")
 
     def finish(self) -> str | None:
         """Show the output of the tests that were stopped. Returns what went wrong outside the tests."""
@@ -134,10 +131,18 @@ class _Check:
                 self._session.note(TESTS_TAG, f"{test}: {line}")
         return self._error
 
-    def _end(self, test: str, folder: str, code: int, results: list[str]) -> None:
-        output = _end_of(self._logs.pop(test)) if test in self._logs else ""
+    def _end(self, test: str, folder: str, target: str, code: int, results: list[str]) -> None:
+        if not (log := self._logs.pop(test, None)):
+            return
         self._so_far.pop(test, None)
-        result = _result(test, self._process.tracker.running_s().get(test, 0), code, results, output)
+        seconds = self._process.tracker.running_s().get(test, 0)
+        cases = Counter({word: int(count) for count, word in zip(results[::2], results[1::2])})
+        if target in HOOKS:
+            result = hook_result(test, seconds, code, _end_of(log, OUTPUT_BYTES), is_empty="SKIP" in cases)
+        else:
+            has_passed = not code and cases.keys() == {"PASS"}
+            output = "" if has_passed else _end_of(log, OUTPUT_BYTES)
+            result = program_result(test, seconds, code, cases, output)
         if result.status is TestStatus.FAILED:
             self._failed_folders.add(folder)
         self._process.tracker.end(result)
@@ -150,23 +155,10 @@ class _Check:
         return Path(path)
 
 
-def _end_of(log: Path) -> str:
+def _end_of(log: Path, most_bytes: int) -> str:
     try:
         with open(log, "rb") as file:
-            file.seek(max(os.fstat(file.fileno()).st_size - OUTPUT_BYTES, 0))
-            return file.read(OUTPUT_BYTES).decode(errors="replace").strip()
+            file.seek(max(os.fstat(file.fileno()).st_size - most_bytes, 0))
+            return file.read(most_bytes).decode(errors="replace").strip()
     except OSError:
         return ""
-
-
-def _result(test: str, seconds: float, code: int, results: list[str], output: str) -> TestResult:
-    """One result for a program, which under TAP has many."""
-    trailer = _TRAILER.search(output)
-    printed = output[: trailer.start()].strip() if trailer else output
-    if how := next((word for word in _BAD if word in results), "FAIL" if code else ""):
-        status = int((trailer and trailer["code"]) or 0)
-        how += f", {describe_exit(status)}" if status else ""
-        return failed_program(test, seconds, how, printed, "crash" if status > 128 else "test")
-    if {"PASS", "XFAIL"}.isdisjoint(results):
-        return skipped_program(test, seconds, printed)
-    return TestResult(test, TestStatus.PASSED, seconds)

@@ -8,15 +8,17 @@ plain. The scripts append to `events` there, with tabs between the fields:
 
     found  KEY TEST          in a listing, which runs nothing
     start  KEY LOG           LOG is the file with the test's output
-    end    KEY CODE RESULTS  RESULTS are Automake's words, such as PASS
+    end    KEY CODE RESULTS  RESULTS count Automake's words, as in `2 PASS 1 SKIP`
     failed FOLDER            its harness ended badly
 
 A KEY is a folder, a tab, and a test's log, a serial test or a goal. The file `unwanted` has the keys of the
 tests that run only if another needs them, and `barred` those that must not run. So a test that the listing
-missed does run. `names` has each key with its test's name, between whose marks the log gets its output.
+missed does run. `listed` has each key as often as it was found, and `names` has it with its test's name,
+between whose marks the log gets its output.
 """
 
 MAKEFILE = "sgate-check.mk"
+HOOKS = ("check-local", "check-DEJAGNU")
 
 _MAKEFILE = r"""
 ifdef SGATE_CHECK
@@ -40,6 +42,11 @@ sgate_event() {
     printf '%s\t%s\t%s\t%s\t%s\n' "$1" "$sgate_folder" "$2" "${3-}" "${4-}" >>"$sgate_files/events"
 }
 sgate_is() { grep -qFx -- "$(printf '%s\t%s' "$sgate_folder" "$2")" "$sgate_files/$1"; }
+# Automake counts a test as often as it is in TESTS.
+sgate_count() {
+    sgate_times=$(grep -cFx -- "$(printf '%s\t%s' "$sgate_folder" "$1")" "$sgate_files/listed")
+    awk -v times="$sgate_times" '{ n[$1] += times } END { for (word in n) printf "%d %s ", n[word], word }'
+}
 sgate_mark() {
     FOLDER=$sgate_folder TARGET=$2 awk -F '\t' -v what="$1" -v result="${3:+: $3}" '
         $1 == ENVIRON["FOLDER"] && $2 == ENVIRON["TARGET"] { print "--- " what " of " $3 result " ---" }
@@ -93,22 +100,26 @@ serial() {
         sgate_mark output "$test"
         sed "${line:-$}q" "$output"
         sgate_mark end "$test" "${result:-FAIL}"
-        sgate_event end "$test" "$code" "$result"
+        sgate_event end "$test" "$code" "$(sgate_count "$test" <<<"${result:-FAIL}")"
     done
 }
 
 hook() {
-    local output code result
+    local output code result=PASS
+    # The tests have had their turn, also if the hook names them as its prerequisite.
+    local plain=(env -u SGATE_CHECK "${make[@]}" --no-print-directory -o check-TESTS "$1")
     sgate_is unwanted "$1" && return
+    # Whether it has nothing to do. Even -q runs the lines that have $(MAKE).
+    "${plain[@]}" -q --eval "$1: override SHELL = false" &>/dev/null && result=SKIP
     output=$(mktemp "$sgate_files/output.XXXXXX") || exit
     sgate_event start "$1" "$output"
     sgate_mark output "$1"
-    env -u SGATE_CHECK "${make[@]}" --no-print-directory "$1" 2>&1 | tee "$output"
-    code=${PIPESTATUS[0]} result=PASS
+    "${plain[@]}" 2>&1 | tee "$output"
+    code=${PIPESTATUS[0]}
     ((code == 0)) || result=FAIL
     [[ -z $(tail -c 1 "$output") ]] || echo
     sgate_mark end "$1" $result
-    sgate_event end "$1" "$code" $result
+    sgate_event end "$1" "$code" "1 $result"
 }
 
 if [[ ! -e $sgate_files/unwanted ]]; then
@@ -134,8 +145,10 @@ unset SGATE_CHECK
 if sgate_is barred "$sgate_log"; then exit 0; fi
 sgate_end() {
     sgate_code=$? sgate_path=$sgate_folder/$sgate_log
-    [ -e "${sgate_path%.log}.trs" ] || [ $sgate_code -le 128 ] || return # it was stopped with make
-    sgate_results=$(awk '$1 == ":test-result:" { print $2 }' "${sgate_path%.log}.trs" | sort -u | tr '\n' ' ')
+    sgate_trs=${sgate_path%.log}.trs
+    [ -e "$sgate_trs" ] || [ $sgate_code -le 128 ] || return # its driver was killed
+    sgate_results=$({ sed -nE 's/^[[:blank:]]*:test-result:[[:blank:]]*(X?PASS|X?FAIL|SKIP|ERROR).*/\1/p' \
+        "$sgate_trs" || echo ERROR; } | sgate_count "$sgate_log")
     case " $sgate_results" in
         *" FAIL"* | *" XPASS"* | *" ERROR"*) # in one piece, since under -j others print too
             printf '%s\n' "$(sgate_mark output "$sgate_log"; tail -n 200 "$sgate_path"
@@ -144,6 +157,8 @@ sgate_end() {
     sgate_event end "$sgate_log" $sgate_code "$sgate_results"
 }
 trap sgate_end EXIT
+# A test that is stopped with make has no result. bash would run the trap above, with a code of 0.
+trap 'trap - EXIT; exit 143' HUP INT TERM
 sgate_event start "$sgate_log" "$sgate_folder/$sgate_log"
 """
 
