@@ -134,6 +134,15 @@ def test_an_install_of_a_third_version_is_foreign(base, shared):
     assert seen.code == f"{shared}/site-packages/ring.py"
 
 
+def test_a_package_is_foreign_only_in_the_environment_that_it_was_linked_into(base, shared):
+    write(shared, {"cache/plugin.py": "X = 2\n", "old-env/other": "", "new-env/other": ""})
+    os.link(shared / "cache/plugin.py", shared / "old-env/plugin.py")
+    install = 'ln -f "$SHARED/cache/plugin.py" "$SHARED/new-env/"'
+    assert base('python -B "$SHARED/old-env/plugin.py"', install).code is None
+    install = f'rm "$SHARED/new-env/plugin.py"; {install}'
+    assert base('python -B "$SHARED/new-env/plugin.py"', install).code == f"{shared}/new-env/plugin.py"
+
+
 def test_an_install_that_the_base_repeats_is_its_own(base, shared):
     install = 'cp src/ring.py "$SHARED"'
     assert base(f"{install}; python -c 'import ring'", install, PYTHONPATH=str(shared))[:2] == (None, None)

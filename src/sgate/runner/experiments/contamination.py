@@ -243,9 +243,13 @@ class ContaminationCheck:
         """The time of a path's last change, by this node's clock."""
         try:
             status = os.lstat(path)
+            changed = status.st_ctime
+            # Each new link changes that time, and uv and conda link one file into many environments.
+            if stat.S_ISREG(status.st_mode) and status.st_nlink > 1:
+                changed = min(changed, max(status.st_mtime, os.stat(posixpath.dirname(path)).st_ctime))
         except OSError:
             return 0
-        return status.st_ctime - self._skews.get(status.st_dev, 0)
+        return changed - self._skews.get(status.st_dev, 0)
 
     def _is_recent(self, path: str) -> bool:
         return self._since <= self._changed(path) < self._start
