@@ -44,8 +44,8 @@ def load_at(
         pipeline = pipeline_at(bad, file, {})
         if pipeline and schedule:
             params = {**pipeline.schedule(schedule).params, **params}
-        if pipeline and (unknown := next((name for name in params if name not in pipeline.params), None)):
-            raise InputError(f"{file} has no parameter {unknown!r}. {suggest(unknown, pipeline.params)}")
+        if pipeline and (unknown := next((it for it in params if it not in pipeline.param_names), None)):
+            raise InputError(f"{file} has no parameter {unknown!r}. {suggest(unknown, pipeline.param_names)}")
         pipeline = pipeline_at(bad, file, params) if params else pipeline
     except InputError as error:
         raise InputError(f"{error}\nThat is the file as the bad commit, {bad[:10]}, has it.") from None

@@ -56,7 +56,7 @@ def pipeline_at(commit: str, path: Path, params: Mapping[str, str]) -> Pipeline 
     if text is None:
         return None
     before = parse_pipeline(text, path)
-    known = {name: value for name, value in params.items() if name in before.params}
+    known = {name: value for name, value in params.items() if name in before.param_names}
     return parse_pipeline(text, path, known) if known else before
 
 
