@@ -8,6 +8,8 @@ import pytest
 
 from sgate.bot.commands.params import params_objection
 from sgate.bot.commands.parse import CommandError, commands_in
+from sgate.engine.plan.bisection import load_at
+from sgate.model.bot import BotCommand, PipelineResult, RunRequest, Verb
 from sgate.model.errors import InputError
 from sgate.model.site import AllowSettings, RepoSettings
 from sgate.site.settings import read_site_file
@@ -64,6 +66,25 @@ def test_the_site_limits_names_and_values(tmp_path):
         read_site_file(site)
 
 
+def test_a_command_that_only_spells_out_the_defaults_is_a_plain_run():
+    def tests_defaults(params, is_gating):
+        results = (PipelineResult("sgate.yml", "demo", is_gating=is_gating),)
+        return RunRequest(
+            "key", BotCommand(Verb.RUN, params=params), "", "", 0, results=results
+        ).tests_defaults
+
+    assert tests_defaults({}, is_gating=False) and tests_defaults({"MODE": "fast"}, is_gating=True)
+    assert not tests_defaults({"MODE": "full"}, is_gating=False)
+
+
+def test_an_earlier_commit_gets_the_parameters_that_only_a_schedule_declares(project):
+    nightly = "schedules: {nightly: {cron: 0 2 * * *, params: {CUDA: next}}}"
+    project.write("sgate.yml", f"{nightly}\nstages: {{a: {{run: make}}}}")
+    project.commit()
+    pipeline, params = load_at("HEAD", project.root, {}, "nightly")
+    assert params == {"CUDA": "next"} and pipeline.jobs[0].work.env["CUDA"] == "next"
+
+
 def rerun_line(project, run):
     return re.search("Rerun: (.*)", project.sgate("status", str(run), expect=None).stdout)[1]
 
@@ -72,6 +93,7 @@ def rerun_line(project, run):
 def test_a_run_with_other_parameters_earns_no_gate_and_reruns_work(github, project):
     repo = github.repository({"ci/main.yml": PIPELINE.replace("MARKS", str(project.marks))})
     settings = {"pipelines": "ci/main.yml", "allow": {"params": ["MODE=f*", "NOTE", "GONE"]}}
+    settings["app"] = {"id": github.app_id, "key_file": github.app_key_file()}
     with Served(project, repo, webhook=True, post_merge=True, **settings) as served:
         head = repo.push("writer", "change", {"notes.txt": ""})
         number = repo.open_pull("writer", "change")
@@ -89,7 +111,7 @@ def test_a_run_with_other_parameters_earns_no_gate_and_reruns_work(github, proje
         assert jobs_of(answer) == {"unit": "passed"} and (project.marks / "note").read_text() == note
         page = httpx.get(f"{served.url}/runs/1", trust_env=False, timeout=60).text
         assert "NOTE=$(touch x) @all &lt;b&gt;" in page
-        assert not repo.statuses(head)
+        assert not repo.statuses(head) and not repo.checks
 
         assert jobs_of(ask("/bot run --reuse-test --param MODE=fast", *ENDED)) == {"unit": "failed"}
         served.gate(head, "failure")

@@ -133,6 +133,11 @@ class RunRequest:
         return self.command.verb in (Verb.RUN, Verb.APPROVE)
 
     @property
+    def tests_defaults(self) -> bool:
+        """Whether it starts runs with the file's own parameters, which `--param` may only spell out."""
+        return self.runs_tests and (not self.command.params or any(each.is_gating for each in self.results))
+
+    @property
     def lane(self) -> int:
         """The lane of the outbox that its statuses and checks take."""
         return self.pull or _DEFAULT_BRANCH_LANE

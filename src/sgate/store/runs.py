@@ -24,6 +24,7 @@ from sgate.store.test_history import TestHistory
 _KEPT, _COLLECTED, _DOOMED = range(3)
 # The column `summarised`: the summaries hold the run as it once stood, or in full. Release 0.1.0 leaves it 0.
 _PARTLY, _WHOLLY = 1, 2
+_MOST_PASSED_OVER = 20  # runs with other parameters, on the way to a branch's last one
 
 
 class AskedBefore(Exception):
@@ -254,14 +255,17 @@ class Runs(Tables):
         return self._pairs(rows)
 
     def last_on_branch(self, run: Run, name: str) -> list[tuple[Run, JobRun]]:
-        """The job in the branch's last earlier run in which it passed or failed: one pair, or none."""
+        """The job in the branch's last earlier run in which it passed or failed: one pair, or none.
+
+        Runs whose parameters say nothing of this one are passed over.
+        """
         rows = self._database.execute(
             f"""SELECT {RUN}, {JOB} FROM runs JOIN jobs ON runs.id = run
             WHERE branch IS ? AND pipeline = ? AND repo IS ? AND outsider <= ? AND run < ? AND name = ?
-            AND jobs.state IN ('passed', 'failed') ORDER BY runs.id DESC LIMIT 1""",
-            *(run.branch, run.pipeline, run.repo, run.of_outsider, run.id, name),
+            AND jobs.state IN ('passed', 'failed') ORDER BY runs.id DESC LIMIT ?""",
+            *(run.branch, run.pipeline, run.repo, run.of_outsider, run.id, name, _MOST_PASSED_OVER),
         )
-        return list(self._pairs(rows))
+        return list(itertools.islice((pair for pair in self._pairs(rows) if pair[0].speaks_for(run)), 1))
 
     def _pairs(self, rows: list[Any]) -> Iterator[tuple[Run, JobRun]]:
         pairs = ((self._records.run(*row[:3]), self._records.job(*row[3:])) for row in rows)

@@ -66,8 +66,7 @@ def link_open_pulls(context: RepoContext, pipeline: BranchPipeline) -> None:
 
 def _latest_run(store: BotStore, pull: int, head: str, branch: str) -> RunRequest | None:
     """The newest request that tests this head with the parameters that the base's own runs have."""
-    requests = (each for each in reversed(store.requests.of_pull(pull)) if each.runs_tests)
-    requests = (each for each in requests if not each.command.params)
+    requests = (each for each in reversed(store.requests.of_pull(pull)) if each.tests_defaults)
     return next((each for each in requests if (each.head, each.base_branch) == (head, branch)), None)
 
 

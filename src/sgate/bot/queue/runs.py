@@ -100,8 +100,7 @@ def clear_away(context: RepoContext, branch: str, batch: MergeBatch) -> bool:
 def has_failed_alone(context: RepoContext, member: QueueMember) -> bool:
     """Whether the latest `/bot run` of the member's head failed, in a way that may be its own fault."""
     with context.reading() as store:
-        own = [each for each in store.requests.of_pull(member.pull) if each.runs_tests]
-    own = [each for each in own if not each.command.params]
+        own = [each for each in store.requests.of_pull(member.pull) if each.tests_defaults]
     views = views_of(context, own[-1]).values() if own and own[-1].head == member.head else ()
     return any(findings.is_suspect(job, is_edited=False) for view in views for job in view.own_jobs)
 

@@ -123,7 +123,8 @@ def _put_statuses(
     is_news: bool,
 ) -> None:
     for result in request.results:
-        if view := views.get(result.path):
+        # Statuses and checks speak of the pipeline as the file defines it.
+        if (view := views.get(result.path)) and not view.run.params:
             _put_jobs(context, request, result, view, is_news)
             if context.forge.can_check:
                 _put_check(context, request, result, view, notes.get(result.path, ()), is_news)
@@ -133,8 +134,6 @@ def _put_statuses(
 def _put_jobs(
     context: RepoContext, request: RunRequest, result: PipelineResult, view: RunView, is_news: bool
 ) -> None:
-    if view.run.params:  # a job's status speaks of the job as the file defines it
-        return
     waits = Waits(view, time.time())
     for job in view.own_jobs:
         if job.name in result.selected:
