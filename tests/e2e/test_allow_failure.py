@@ -40,7 +40,7 @@ def test_an_allowed_failure_is_reported_and_stops_nothing(project):
     assert "no ring" in junit.find("testsuite[@name='soak-true']/testcase/skipped").text
 
 
-def test_a_failure_counts_where_a_required_job_needs_the_job(project):
+def test_a_failure_counts_where_a_required_job_needs_the_job_whatever_the_run_selects(project):
     project.pipeline("""
         stages:
           build: {allow_failure: true, run: "false"}
@@ -49,11 +49,7 @@ def test_a_failure_counts_where_a_required_job_needs_the_job(project):
     """)
     assert "allow_failure does not apply" in project.sgate("run", expect=1).stdout
     assert "allow_failure: does not apply" in project.sgate("plan").stdout
-    assert [job["allow_failure"] for job in project.json("plan", "--stage-list", "pack")["jobs"]] == [
-        True
-    ] * 2
-    alone = project.sgate("run", "--stage-list", "build").stdout
-    assert "No required job passed" in alone
+    project.sgate("run", "--stage-list", "build", expect=1)
 
 
 def test_a_run_without_a_required_pass_vouches_for_nothing_and_a_failure_outlasts_the_key(project):
@@ -66,5 +62,6 @@ def test_a_run_without_a_required_pass_vouches_for_nothing_and_a_failure_outlast
     project.pipeline(stage % "true")
     run = project.run("--disable-reuse-test")
     assert (run["state"], run["partial"]) == ("passed", True)
+    assert "No required job passed" in project.sgate("status").stdout
     project.pipeline(stage % "false")
     assert project.run("--reuse-test", expect=1).states() == {"unit": "failed"}

@@ -72,7 +72,7 @@ class Job:
     experiments: bool = False
     experiment_budget_s: float | None = None  # None is the job's time
     flaky_passes: bool = True
-    allow_failure: bool = False  # as the file says; `JobRun.may_fail` is what holds in a run
+    allow_failure: bool = False  # as the file says; see `Pipeline.jobs_that_may_fail`
     reuse: bool = True
     kind: str = "test"  # or "build"
     when: str = PRE_MERGE  # of OCCASIONS and the names of schedules; several are joined by ", "
@@ -122,6 +122,15 @@ class Pipeline:
     def param_names(self) -> list[str]:
         """The parameters that a run may set: those of `params` or, without that key, of the schedules."""
         return list(self.params or dict.fromkeys(name for each in self.schedules for name in each.params))
+
+    def jobs_that_may_fail(self) -> set[str]:
+        """The jobs with `allow_failure`, less those whose failure would keep a required job from running.
+
+        It does not depend on what a run selects, or a narrower run could excuse what a whole one does not.
+        """
+        defined = {job.name: job for job in self.jobs}
+        needed = all_needs((job for job in self.jobs if not job.allow_failure), defined.__getitem__)
+        return {job.name for job in self.jobs if job.allow_failure}.difference(needed)
 
     def schedule(self, name: str) -> Schedule:
         """The schedule of this name. Raises InputError if there is none."""

@@ -244,7 +244,7 @@ class JobRun:
     state: State = State.PENDING
     note: str = ""  # why it was skipped, paused, reused or cancelled
     for_base: bool = False  # it runs a base, or a commit of a bisection, and has no say in the run's state
-    may_fail: bool = False  # it has `allow_failure`, and no required job of this run needs it
+    may_fail: bool = False  # it has `allow_failure`, and no required job of the pipeline needs it
     setup: Setup | None = None
     base_setup: Setup | None = None  # the job as its base defines it, for a benchmark or experiments
     no_base: str = ""  # why its benchmark has no `base_setup`, as a phrase

@@ -88,6 +88,8 @@ def _unknown_key(key: str, known: list[str], hints: Mapping[str, str]) -> str:
         fix = "Did you mean 'setup'? It takes shell lines, such as 'module load gcc' or 'conda activate ci'."
     elif hints.get(key, key) == "setup" and "defaults" in known:
         fix = "Write shell lines for all stages as 'setup' under 'defaults'."
+    elif hints.get(key, key) == "allow_failure" and "always" in known:
+        fix = "Only a stage takes 'allow_failure'. To go on after one command, end it with '|| true'."
     elif near:
         fix = f"Did you mean {near[0]!r}?"
     elif " " in key:

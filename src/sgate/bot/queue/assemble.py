@@ -20,7 +20,7 @@ from sgate.model.bot import PipelineResult
 from sgate.model.merge import Conflict, Merge
 from sgate.model.merge_queue import BatchLink, MergeBatch, QueueCause, QueueMember, QueueReason
 from sgate.model.revision import Revision
-from sgate.model.run import State, is_all_paused
+from sgate.model.run import State
 
 _STYLES_FOR_BATCHES = ("merge", "squash")  # a rebase may stop at a conflict that the merge does not have
 
@@ -143,7 +143,7 @@ class _Assembly:
             cure = f"So a maintainer must queue it: `/bot merge {member.head}`."
             details = paragraphs(weakenings_markdown(tests_less), cure)
             return QueueReason(QueueCause.REFUSED, "a change that tests less needs a maintainer", details)
-        if is_all_paused(plan.jobs):
+        if plan.waits_for_pauses:
             return QueueReason(QueueCause.HELD_UP, f"pauses leave {code(path)} nothing to test it with")
         return None
 
@@ -159,7 +159,7 @@ class _Assembly:
     def _is_amiss(self, planned: Planned) -> bool:
         """Whether the whole batch has a fault that none of its members has on its own."""
         is_accepted = not planned.result.weakenings or any(member.by_maintainer for member in self._members)
-        return not planned.plan or is_all_paused(planned.plan.jobs) or not is_accepted
+        return not planned.plan or planned.plan.waits_for_pauses or not is_accepted
 
     def _is_edited(self, planned: Planned) -> bool:
         before = pipeline_at(self._checkout, self._tip, planned.result.path)

@@ -31,7 +31,6 @@ from sgate.engine.plan.forecast import queue_depths
 from sgate.forge.errors import ForgeError
 from sgate.model.bot import PipelineResult, RunRequest, Verb
 from sgate.model.errors import InputError
-from sgate.model.job import PRE_MERGE, all_needs
 from sgate.model.merge import Member
 from sgate.model.run import State
 from sgate.model.trigger import TriggerKind
@@ -231,9 +230,9 @@ def _reuse(context: RepoContext, request: RunRequest, checkout: Checkout) -> Non
         earlier = store.requests.of_pull(request.pull)
     earlier = [old for old in earlier if old.base_branch == request.base_branch]
     passes = [(old, result) for old in earlier for result in old.results if gate.is_full_pass(old, result)]
-    reused = {result.path: (old, result.run) for old, result in passes if not old.outsider}
-    unexcused = {path: _now_required(context, checkout, path, run) for path, (_, run) in reused.items()}
-    reused = {path: found for path, found in reused.items() if not unexcused[path]}
+    last = {result.path: (old, result) for old, result in passes if not old.outsider}
+    unexcused = {path: _now_required(context, checkout, result) for path, (_, result) in last.items()}
+    reused = {path: (old, result.run) for path, (old, result) in last.items() if not unexcused[path]}
     runs = {path: run for path, (_, run) in reused.items()}
     results = [
         PipelineResult(path, gate_name(checkout, path), State.REUSED, runs[path], is_gating=True)
@@ -245,7 +244,7 @@ def _reuse(context: RepoContext, request: RunRequest, checkout: Checkout) -> Non
         f"{' (runs as an outsider do not count)' if any(old.outsider for old, _ in passes) else ''}. "
         'Use `/bot run`, or `/bot skip --comment "REASON"`.'
         for path in context.repo.pipelines
-        if path not in unexcused
+        if path not in last
     ]
     remarks += [
         f"The last full pass of {code(path)} is not reused: {some(names)} did not pass in it, and this "
@@ -264,17 +263,14 @@ def _reuse(context: RepoContext, request: RunRequest, checkout: Checkout) -> Non
         _finish(context, request, results, *remarks)
 
 
-def _now_required(context: RepoContext, checkout: Checkout, path: str, run: int | None) -> list[str]:
+def _now_required(context: RepoContext, checkout: Checkout, result: PipelineResult) -> list[str]:
     """The jobs that a run passed without, by `allow_failure`, and that the head has made required."""
-    jobs = context.shared.store.runs.view(run).own_jobs
-    excused = [job.name for job in jobs if job.is_allowed_failure or job.state is State.CANCELLED]
-    if not excused or not (pipeline := pipeline_at(checkout, checkout.revision.tested, path)):
+    if not (pipeline := pipeline_at(checkout, checkout.revision.tested, result.path)):
         return []
-    defined = {job.name: job for job in pipeline.jobs}
-    due = (job for job in pipeline.jobs if PRE_MERGE in job.occasions or job.name in excused)
-    required = [job for job in due if not job.allow_failure]
-    names = {*(job.name for job in required), *all_needs(required, defined.__getitem__)}
-    return [name for name in excused if name in names]
+    required = {job.name for job in pipeline.jobs} - pipeline.jobs_that_may_fail()
+    jobs = context.shared.store.runs.view(result.run).own_jobs
+    passed = {job.name for job in jobs if job.state in (State.PASSED, State.REUSED)}
+    return [name for name in result.selected if name in required and name not in passed]
 
 
 def _stop_earlier(context: RepoContext, request: RunRequest, why: str) -> list[int]:

@@ -15,7 +15,7 @@ from sgate.engine.plan.changed_jobs import redefined_jobs
 from sgate.engine.plan.permissions import permissions_of
 from sgate.model.bisection import Bisection, BisectRequest
 from sgate.model.errors import InputError
-from sgate.model.job import Job, Pause, Pipeline, Selection, all_needs
+from sgate.model.job import Job, Pause, Pipeline, Selection
 from sgate.model.revision import Base
 from sgate.model.run import JobRun, State, is_all_paused
 from sgate.model.trigger import Trigger, TriggerKind
@@ -67,6 +67,11 @@ class Plan:
         """Whether it is sure to give the commit a result: it is whole, and has a job that must pass."""
         return not self.partial and any(job.is_required and job.state is State.PENDING for job in self.jobs)
 
+    @property
+    def waits_for_pauses(self) -> bool:
+        """Whether pauses leave its required jobs nothing to test. False if it has none."""
+        return is_all_paused(job for job in self.jobs if job.is_required)
+
 
 def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
     """Loads the pipeline, selects its jobs, and applies the pauses and the run's permissions."""
@@ -101,9 +106,10 @@ def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
     redefined = redefined_jobs(pipeline, params, base.commit, changed or ()) if base else set()
     selected = select(pipeline, selection, changed, gpu_types, subdir, redefined)
     pauses = _pauses_of(store, pipeline, options.trigger.repo)
+    may_fail = pipeline.jobs_that_may_fail()
     jobs: dict[str, JobRun] = {}
     for job in pipeline.jobs:
-        planned = JobRun(job, cluster_of(job))
+        planned = JobRun(job, cluster_of(job), may_fail=job.name in may_fail)
         if job.name in selected.left_out:
             planned = replace(planned, state=State.SKIPPED, note=selected.left_out[job.name])
         elif note := _pause_note(job, pauses, jobs):
@@ -115,19 +121,11 @@ def make_plan(options: Options, clusters: Clusters, store: Store) -> Plan:
     if unmatched := unmatched_globs(pipeline.path, due, lambda: list_files(root), subdir):
         raise InputError("\n".join(f"{pipeline.path}:{line}: {message}" for line, message in unmatched))
     jobs = {name: permissions.confined_run(job) for name, job in jobs.items()}
-    jobs |= {name: replace(jobs[name], may_fail=True) for name in _may_fail(jobs)}
     is_variant = bool(params) and options.trigger.kind is TriggerKind.PULL_REQUEST
     partial = selected.partial or is_all_paused(jobs.values()) or bool(bisection) or is_variant
     bisection = bisection and bisecting.with_jobs(bisection, jobs, bool(selection.stage_list))
     planned_jobs = tuple(jobs.values())
     return Plan(pipeline, root / subdir, planned_jobs, partial, base, selected.debug_job, params, bisection)
-
-
-def _may_fail(jobs: Mapping[str, JobRun]) -> list[str]:
-    """The jobs with `allow_failure`, less those whose failure would keep a required job from running."""
-    due = (job.definition for job in jobs.values() if job.state is State.PENDING)
-    needed = set(all_needs((job for job in due if not job.allow_failure), lambda name: jobs[name].definition))
-    return [name for name, job in jobs.items() if job.definition.allow_failure and name not in needed]
 
 
 def _base(pipeline: Pipeline, folder: Path, ref: str) -> Base:
