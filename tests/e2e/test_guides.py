@@ -46,7 +46,7 @@ def failing(on_local):
 
 def test_an_imported_matrix_runs_on_slurm(on_slurm):
     shutil.copytree(ROOT / "examples" / "ci-demo", on_slurm.root, dirs_exist_ok=True)
-    done = bash(on_slurm, *blocks("ci-demo.md", "sh"))
+    done = bash(on_slurm, blocks("ci-demo.md", "sh")[0])
     assert done.returncode == 0, done.stdout + done.stderr
     assert "job_matrix.yaml:14: The Jenkins label launcher" in done.stderr
     run = on_slurm.status()
