@@ -23,3 +23,17 @@ def test_a_job_in_which_no_test_passed_fails_and_says_why(on_local, waived, summ
     on_local.pipeline("stages:\n  unit: {tests: {pytest: -q, waives: waives.txt}}")
     job = on_local.run(expect=1).job("unit")
     assert (job["state"], job["verdict"]["summary"]) == ("failed", summary)
+
+
+def test_an_automake_hook_counts_only_as_the_tests_that_it_reports(on_local):
+    rules = "all:\ncheck: check-am\ncheck-am:\n\t$(MAKE) check-local\ncheck-local:\n\t@cat $(SAYS)\n"
+    on_local.write("Makefile", rules)
+    on_local.write("lint", "No findings.\n")
+    on_local.write("summary", "====\n# TOTAL: 6\n# PASS:  3\n# SKIP:  2\n# XFAIL: 1\n")
+    stages = (f"  {name}: {{tests: {{automake: . SAYS={name}}}}}\n" for name in ("lint", "summary"))
+    on_local.pipeline("stages:\n" + "".join(stages))
+    run = on_local.run()
+    lint, summary = run.job("lint"), run.job("summary")
+    assert (summary["tests"]["passed"], summary["tests"]["skipped"], summary["warnings"]) == (4, 2, [])
+    assert lint["tests"]["passed"] == 0
+    assert lint["warnings"] == ["check-local passed, but nothing reported a test."]

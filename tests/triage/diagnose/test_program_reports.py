@@ -29,3 +29,16 @@ def test_a_verdict_on_one_test_cites_only_its_output(triage, log):
     assert "sum is 5" in cited
     assert "leaks" not in cited
     assert "Segmentation" not in cited
+
+
+def test_a_line_of_meson_s_summary_is_no_cause(triage):
+    log = """
+        1/1 ring     FAIL            0.04s   exit status 1
+
+        Ok:                 0
+        Expected Fail:      0
+        Fail:               1
+        Unexpected Pass:    0
+        Timeout:            0
+        """
+    assert "ring FAIL" in triage(log, failed_tests=("ring",)).summary

@@ -218,6 +218,7 @@ signatures:
       - '\b\d+ (?:examples?|tests?|specs?|assertions?), 0 failures(?:, 0 errors|$|, \d+ (?:pending|skipped|excluded))'
       - 'Failures: 0, Errors: 0'
       - '^# (?:X?FAIL|ERROR): +0$'
+      - '^(?:Expected Fail: {4,}\d+|(?:Fail|Unexpected Pass|Timeout): {4,}0) *$'
       - '100% tests passed, 0 tests failed'
       - '^test result: ok\.'
     role: harmless
