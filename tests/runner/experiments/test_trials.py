@@ -5,6 +5,7 @@ from sgate.protocol.result import Cause
 from sgate.protocol.testing import records
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.records import Series
+from sgate.protocol.testing.timeline import TestSpan
 from sgate.protocol.work import Step
 from sgate.runner.grant import Grant
 from tests.runner.testing.jobs import Job, module
@@ -26,11 +27,19 @@ DIRTIES, MEMORY, DISK, CRASH, NEW = (
 )
 
 
-def trials(attempts, *series, files=None):
-    job = Job(attempts, files or {"test_a.py": SUITE}, tests={})
+def trials(attempts, *series, files=None, args=""):
+    job = Job(attempts, files or {"test_a.py": SUITE}, tests={"args": args})
     result = job.run(records.TestSpec(experiment=True, series=series))
     assert not job.merged().outcomes
     return [(each.setting, each.outcome.test, each.outcome.status.value) for each in result.tests.trials]
+
+
+@pytest.mark.parametrize("args", ["", "-p xdist.plugin -n 1"])
+def test_a_base_with_fewer_workers_keeps_its_own_order_and_so_is_not_blamed_for_theirs(attempts, args):
+    files = {"test_a.py": "STATE = []\ndef test_dirties(): STATE.append(1)\ndef test_memory(): assert STATE"}
+    timeline = (TestSpan(MEMORY, 2, 0), TestSpan(DIRTIES, 1, 0.01))
+    series = Series("replay", (MEMORY,), ((MEMORY, DIRTIES),), whole=True, timelines=(timeline,))
+    assert trials(attempts, series, files=files, args=args) == [("replay", MEMORY, "passed")]
 
 
 def test_each_trial_has_a_fresh_process_and_workspace(attempts):

@@ -159,3 +159,15 @@ def test_a_failed_test_hides_no_failure_of_a_fixture_that_ctest_adds(attempts):
     files = {"CTestTestfile.cmake": project, "list": "query"}
     job = Job(attempts, files, tests={"runner": "ctest", "args": ".", "list_file": "list"})
     assert "failed in stop" in job.run().tests.fault
+
+
+def test_what_ran_beside_a_silent_test_is_kept_for_its_trials(attempts):
+    require("ctest")
+    project = """
+    add_test(hang sleep 600)
+    add_test(beside sh -c "test -e started || { touch started; sleep 600; }")
+    """
+    tests = {"runner": "ctest", "args": ". -j 2"}
+    job = Job(attempts, {"CTestTestfile.cmake": project}, tests=tests, silence_timeout_s=2)
+    job.run()
+    assert [len(timeline) for timeline in job.merged().run_orders[0].timelines] == [2]

@@ -3,6 +3,7 @@ import pytest
 from sgate.protocol.result import Cause
 from sgate.protocol.testing import records
 from sgate.protocol.testing.merge import failed_processes
+from sgate.runner.testing.workers import worker_batches
 from tests.runner.testing.jobs import Job, module
 
 pytestmark = pytest.mark.slow
@@ -39,11 +40,14 @@ def test_auto_starts_a_worker_for_each_of_the_jobs_cpus_and_they_run_side_by_sid
 
 def test_a_crash_is_named_and_a_new_worker_runs_the_rest_after_what_they_need(attempts):
     tests = """
-    import pytest
+    import pytest, signal
     @pytest.mark.dependency()
     def test_first(): pass
     @pytest.mark.dependency(depends=["test_first"])
-    def test_crash(): os.abort()
+    def test_crash():
+        if not os.fork():  # an orphan must not hide the crash
+            signal.pause()
+        os.abort()
     @pytest.mark.dependency(depends=["test_first"])
     def test_last(): assert False
     """
@@ -131,8 +135,41 @@ def test_a_test_that_skips_without_an_earlier_one_of_its_file_runs_again_after_i
     assert job.statuses() == {"test_connect": "passed", "test_use": "test"}
 
 
+def test_a_test_meets_what_its_neighbour_left_as_in_plain_xdist(attempts):
+    tests = "state = []\ndef test_a(): state.append(1)\ndef test_b(): assert not state\n"
+    tests += "def test_c(): pass\ndef test_d(): pass"
+    job = Job(attempts, {"test_a.py": tests}, tests={"args": f"{XDIST} -n 2"})
+    assert job.run().tests.failed == ("test_a.py::test_b",)
+
+
+@pytest.mark.parametrize(
+    ("parts", "durations_s", "batches"),
+    [
+        ("a b c", {}, "a b c"),
+        ("a b c d e f", {}, "ab cd e f"),
+        ("a b c d e f", dict.fromkeys("abcde", 0.1) | {"f": 5}, "ab cd e f"),
+        ("a b c d e f", dict.fromkeys("abcdef", 60), "a b c d e f"),
+        ("a b c d e f", dict.fromkeys("abcde", 0.1) | {"f": 60}, "f ab c d e"),
+        ("ab c def", {}, "ab c def"),
+        ("a b cdefghijklmnop", {}, "cdefghijklmnop a b"),
+    ],
+)
+def test_workers_take_neighbours_in_order_unless_a_test_would_end_much_too_late(parts, durations_s, batches):
+    cut = worker_batches(list(map(list, parts.split())), durations_s, 2)
+    assert " ".join(map("".join, cut)) == batches
+
+
 def test_a_rerun_puts_the_tests_of_a_failed_process_in_the_same_workers(attempts):
-    tests = "state = []\ndef test_a(): state.append(1)\ndef test_b(): assert not state\ndef test_c(): pass"
+    tests = """
+    import pytest
+    state = []
+    def test_a(): state.append(1)
+    @pytest.mark.xdist_group("g")
+    def test_b(): assert not state
+    def test_c(): pass
+    @pytest.mark.xdist_group("g")
+    def test_d(): pass
+    """
     job = Job(attempts, {"test_a.py": tests}, tests={"args": f"{XDIST} -n 2"})
     timeline = [
         ["test_a.py::test_c", 1, 50, 0],
@@ -140,9 +177,10 @@ def test_a_rerun_puts_the_tests_of_a_failed_process_in_the_same_workers(attempts
         ["test_a.py::test_b", 2, 51, 0],
     ]
     job.run(records.TestSpec(failed_timeline=job.blob(timeline)))
-    assert job.statuses() == {"test_a": "passed", "test_b": "test", "test_c": "passed"}
+    assert job.statuses() == {"test_a": "passed", "test_b": "test", "test_c": "passed", "test_d": "passed"}
+    assert job.outcomes()["test_d"].worker == 2  # with its group, though the timeline ends before it
     (spans,) = failed_processes(job.folder)
-    assert [span.test[-1] for span in spans if span.worker == 2] == ["a", "b"]
+    assert [span.test[-1] for span in spans if span.worker == 2][:2] == ["a", "b"]
 
 
 def test_behind_a_launcher_the_tests_stay_in_its_process_and_the_log_says_so(attempts):

@@ -19,7 +19,6 @@ from sgate.model.job import Job
 from sgate.model.run import Attempt, Setup
 from sgate.protocol.spec import Input, Spec
 from sgate.protocol.testing.records import TestSpec
-from sgate.protocol.testing.timeline import is_side_by_side
 
 _SMALL_BYTES = 1 << 16  # sending less costs no more than asking whether the cluster has it
 
@@ -123,7 +122,7 @@ def _test_spec(context: RunContext, attempt: Attempt, job: Job) -> TestSpec | No
         )
     waives = (job.work.tests and job.work.tests.waives) or ""
     failed = earlier_failed_processes(context, job_run)
-    spans = {span.test: span for own in failed if is_side_by_side(own) for span in own}
+    spans = {span.test: span for own in failed for span in own if span.worker}
     return TestSpec(
         durations=as_blob(context.store.tests.durations(run.history_name, attempt.job)),
         reused=as_blob(reusable_tests(context, job_run)),

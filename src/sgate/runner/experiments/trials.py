@@ -93,7 +93,7 @@ class _OneBatch(BatchProvider):
     def __init__(
         self, tests: Sequence[str], timeline: Sequence[TestSpan], base_inputs: TestInputs | None
     ) -> None:
-        self._tests = tests
+        self._tests = list(tests)
         self._timeline = timeline
         self._base_inputs = base_inputs
         self.results: dict[str, TestResult] = {}
@@ -108,10 +108,12 @@ class _OneBatch(BatchProvider):
             elif test in left_out:
                 self.results[test] = TestResult(test, TestStatus.WAIVED)
         self._tests = [test for test in self._tests if test not in self.results]
+        if self._timeline and not suite.workers:  # a base without workers runs its tests in its own order
+            self._tests.sort(key=suite.position.__getitem__)
         return ()
 
     def take(self) -> Sequence[str]:
-        tests, self._tests = self._tests, ()
+        tests, self._tests = self._tests, []
         return tests
 
     def spread(self) -> Spread:

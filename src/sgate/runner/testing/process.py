@@ -158,7 +158,6 @@ class FrameworkProcess:
         self.in_set_up: str | None = None  # the test whose set-up is under way, if it has not started
         self.error: str | None = None  # what the framework reported outside any test
         self.may_stop_early = self.several_ranks  # it may stop at a failed test, with the rest unrun
-        self.has_workers = False  # they run tests side by side, and each can crash by itself
         self.failure: Failure | None = None  # how it ended, if badly
 
     def run(
@@ -219,9 +218,8 @@ class FrameworkProcess:
         if not test:
             self.error = self.error or f"had a worker, {name}, that {exit_} outside any test"
             return
-        result = self._blamed(
-            test, f"ended its process, which {exit_}", self.tracker.running_s()[test], "crash"
-        )
+        seconds = self.tracker.running_s().get(test, 0)  # it may have crashed another worker just now
+        result = self._blamed(test, f"ended its process, which {exit_}", seconds, "crash")
         self.tracker.forget(test)
         self.tracker.settled[test] = TestStatus.FAILED
         self.may_stop_early = True  # xdist replaces only so many
@@ -260,9 +258,12 @@ class FrameworkProcess:
         if culprit:
             self.tracker.settled[culprit] = TestStatus.FAILED
             self._blame(culprit, self._how(culprit), running_s.get(culprit, 0))
-        if self.has_workers:  # these run again, but a trial must know that they ran beside the culprit
-            stopped = [test for test in running_s if test not in self.tracker.settled]
-            self._record([TestResult(test, TestStatus.UNRUN, running_s[test]) for test in stopped])
+        # These run again, but a trial must know that they ran beside the culprit.
+        stopped = (test for test in self.unfinished() if test in running_s)
+        results = (
+            self.tracker.placed(TestResult(test, TestStatus.UNRUN, running_s[test])) for test in stopped
+        )
+        self._record_placed([result for result in results if result.worker])
         # Beside a failed test too: experiments may excuse that test, and nothing else with it.
         if self.error:
             self._blame(PROCESS, self.error)

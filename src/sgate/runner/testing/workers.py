@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from sgate.protocol.testing.timeline import cut_to
 from sgate.runner.testing.pending import CollectedSuite, Spread
-from sgate.runner.testing.sharding.batches import make_batches
-from sgate.runner.testing.suite import ONE_SHARD
+from sgate.runner.testing.sharding.batches import unsplittable_groups
+from sgate.runner.testing.sharding.splitting import WORTH_SAVING_S
+from sgate.runner.testing.suite import ONE_SHARD, CollectedTest
 
-# Batches are cut as for twice as many shards, since a worker's next one costs next to nothing.
-FINER = 2
+BATCHES_A_SHARE = 4  # a batch has this part of a worker's share of what is left, as xdist's first ones have
+SHORT_BATCH_S = 2  # is not cut for its time
 
 
 class Dealer:
@@ -59,15 +60,65 @@ class Dealer:
     def _cut(self, tests: Sequence[str]) -> None:
         self._given.update(tests)
         timeline = cut_to(self._spread.timeline, set(tests))
+        if any(span.worker > self._count for span in timeline):  # a base with fewer keeps to its own order
+            timeline = tuple(sorted(timeline, key=lambda span: self._suite.position[span.test]))
+        slot_of = {span.test: (span.worker - 1) % self._count for span in timeline}
         for span in timeline:
-            self._fixed.setdefault((span.worker - 1) % self._count, []).append(span.test)
+            self._fixed.setdefault(slot_of[span.test], []).append(span.test)
             self.start_s[span.test] = span.start_s
-        others = [test for test in tests if test not in self.start_s]
         if self._spread.in_order or self._count == 1:
+            others = [test for test in tests if test not in slot_of]
             self._free.extend([others] if others else [])
             return
-        cases = [
-            replace(case, dependency_keys=tuple(key for key in case.dependency_keys if key != ONE_SHARD))
-            for case in filter(None, map(self._suite.case, others))
-        ]
-        self._free.extend(make_batches(cases, self._spread.durations_s, self._count * FINER))
+        parts = []
+        for part in _parts(list(filter(None, map(self._suite.case, tests)))):
+            slots = [slot_of[test] for test in part if test in slot_of]
+            if slots:  # the timeline may end within a part
+                self._fixed[slots[-1]] += [test for test in part if test not in slot_of]
+            else:
+                parts.append(part)
+        self._free.extend(worker_batches(parts, self._spread.durations_s, self._count))
+
+
+def _parts(cases: Sequence[CollectedTest]) -> list[list[str]]:
+    """The tests in order, with those that must share a worker in one list."""
+    cases = [
+        replace(case, dependency_keys=tuple(key for key in case.dependency_keys if key != ONE_SHARD))
+        for case in cases
+    ]
+    group_of = unsplittable_groups(cases)
+    groups = ((case.test, group_of.get(case.test, [case.test])) for case in cases)
+    return [tests for test, tests in groups if tests[0] == test]
+
+
+def worker_batches(
+    parts: Sequence[list[str]], durations_s: Mapping[str, float], count: int
+) -> list[list[str]]:
+    """Join parts into batches for `count` workers, in order, much as xdist's `load` does.
+
+    So a test has the neighbours that it has in a plain run. Only what would end much too late goes first.
+    """
+    known = [durations_s[test] for tests in parts for test in tests if test in durations_s]
+    usual_s = sum(known) / len(known) if known else 1
+    timed = [(sum(durations_s.get(test, usual_s) for test in tests), tests) for tests in parts]
+    left_s = after_s = sum(seconds for seconds, _ in timed)
+    late: list[tuple[float, list[str]]] = []
+    in_order: deque[tuple[float, list[str]]] = deque()
+    for seconds, tests in timed:
+        after_s -= seconds
+        is_late = seconds - usual_s - after_s / (count - 1) >= WORTH_SAVING_S
+        (late if is_late else in_order).append((seconds, list(tests)))
+        left_s -= seconds * is_late
+    batches = [tests for _, tests in sorted(late, key=lambda each: -each[0])]
+    left, cuts = sum(len(tests) for _, tests in in_order), count * BATCHES_A_SHARE
+    first_size = max(left // cuts, 2 if left >= 2 * count else 1)
+    while in_order:
+        size, most_s = first_size if len(batches) < count else left // cuts, max(left_s / cuts, SHORT_BATCH_S)
+        batch_s, batch = in_order.popleft()
+        while in_order and len(batch) + len(in_order[0][1]) <= size and batch_s + in_order[0][0] <= most_s:
+            seconds, tests = in_order.popleft()
+            batch_s += seconds
+            batch += tests
+        batches.append(batch)
+        left, left_s = left - len(batch), left_s - batch_s
+    return batches

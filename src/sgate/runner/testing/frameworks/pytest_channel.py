@@ -107,7 +107,6 @@ class Channel:
         for note in event["notes"]:
             self._note(note)
         self._worker_count, self._slots = event["count"], set(event["slots"])
-        self._process.has_workers = bool(self._slots)
         self.has_coverage = event["coverage"]
 
     def _fail(self, how: str) -> None:

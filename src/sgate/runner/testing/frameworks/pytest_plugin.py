@@ -19,7 +19,7 @@ from typing import Any
 
 import pytest
 from sgate_pytest_dependencies import PytestDependencies  # type: ignore[import-not-found]
-from sgate_pytest_plugin_xdist import Controller, WorkerRequest  # type: ignore[import-not-found]
+from sgate_pytest_plugin_xdist import Controller, WorkerRequest, keep_pipe_from_forks  # type: ignore[import-not-found]
 
 TEXT_END_CHARS = 32_000  # the runner reads no more of each end of a text
 ONE_SHARD = "one shard"  # as the runner has it
@@ -285,6 +285,7 @@ class WorkerLoop(BatchLoop):
         self._config = config
         plugins = config.pluginmanager.get_plugins()
         self._relay = next(each for each in plugins if type(each).__name__ == "WorkerInteractor")
+        keep_pipe_from_forks(self._relay.channel.gateway)
         self._index: dict[str, int] = {}
         self._now, self._sleep = time.monotonic, time.sleep  # out of reach of tests that mock the clock
         self._began: float | None = None

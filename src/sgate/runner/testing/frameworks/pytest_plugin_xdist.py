@@ -8,6 +8,7 @@ runner.
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import signal
 import subprocess
@@ -166,6 +167,15 @@ class Controller:
 
     def mark_test_pending(self, test: str) -> None:
         raise NotImplementedError  # pytest-rerunfailures then leaves a crash as it is
+
+
+def keep_pipe_from_forks(gateway: Any) -> None:
+    """Take a worker's pipe to the controller from each process that it forks, such as a data loader.
+
+    The controller learns of a crash only when that pipe closes, so it would wait for the orphans.
+    """
+    pipe, null = gateway._io.outfile.fileno(), os.open(os.devnull, os.O_WRONLY)
+    os.register_at_fork(after_in_child=functools.partial(os.dup2, null, pipe, inheritable=False))
 
 
 def _each_spec(options: list[str]) -> list[str]:
