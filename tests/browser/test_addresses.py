@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import Error, expect
 
 from sgate.model.benchmark_history import BenchmarkHistory, BenchmarkPoint
+from sgate.model.run import TestRecord as Record
 from tests.support.history import add_run, attempt, job, verdict
 from tests.support.metrics import benchmark_job, metric
 from tests.support.pages import serving
@@ -15,9 +16,11 @@ TOKEN = "a+b/c=d&e%41 é'#f?#g"
 
 
 def failed_run(site):
-    said = verdict("code", evidence=[(2, "the telling line")])
+    said = verdict("code", evidence=[(2, "the telling line")], test="ring")
     unit, logs = job("unit", "failed", verdict=said), {"unit": "one\nthe telling line\n"}
-    return add_run(site.store, [unit], [attempt("unit", verdict=said)], "failed", logs=logs)
+    run = add_run(site.store, [unit], [attempt("unit", verdict=said)], "failed", logs=logs)
+    site.store.tests.record(run, "unit", [Record("ring", "failed", 1, False)])
+    return run
 
 
 def test_any_token_lets_in_and_leaves_the_address(project, page):
@@ -78,6 +81,10 @@ def test_no_link_is_dead_once_the_logs_are_gone(site, page, tmp_path, by_gc):
             expect(page.locator("main")).to_contain_text("has removed this run's logs")
             expect(page.locator(".quote")).to_contain_text("the telling line")
             assert page.locator("a[href*='/log']").count() == 0
+        for path in ("/nodes", "/tests/history?name=ring"):
+            text = site.client.get(path).text
+            assert f'/runs/{run.id}/jobs/unit"' in text and "/log" not in text, path
+        assert "the telling line" in text
     else:
         site.store.home.work.attempt(run.key, "unit", 1).log.unlink()
     site.project.sgate("report", run.id, "--html", tmp_path / "run.html")

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from sgate.model.experiments import Arm, TrialRow
 from sgate.model.run import TestRecord as Record
 from sgate.model.run import TestSummary as Summary
+from sgate.protocol.artifacts import Artifact, ArtifactSummary
 from tests.support.history import add_run, attempt, job, verdict
 from tests.support.metrics import benchmark_job, metric
 
@@ -30,10 +31,11 @@ def run(site):
     at, jobs, attempts = time.time() - 9000, [], []
     for name in (LONG, "unit", "lint"):
         said = verdict("code", f"{name} broke. " * 9, [(2, LONG * 4)], test=LONG, kind=LONG, fingerprint=name)
-        trials = (TrialRow(LONG, Arm.PEER, (LONG,), "alone", 1, 1),)
+        trials = (TrialRow(LONG, Arm.PEER, (LONG,), "alone", 1, 1, note="it was stopped " * 20),)
         jobs.append(job(name, "failed", 8, verdict=said, tests=Summary(failed=(LONG,)), trials=trials))
         attempts += [attempt(name, n, at + n, verdict=said, nodes=(LONG,), partition=LONG) for n in (1, 2)]
     jobs.append(benchmark_job("bench", [metric(LONG, size=size) for size in (8, 64)]))
+    jobs.append(job(f"{LONG}-build", artifacts=ArtifactSummary("tree", 1, 10**7, (Artifact(LONG, 10**7),))))
     run = add_run(site.store, jobs, attempts, "failed", at, LONG, {"unit": f"{LONG * 3}\n" * 900})
     site.store.tests.record(run, LONG, [Record(LONG, "flaky", 1, False), Record("a", "passed", 1, True)])
     return f"/runs/{run.id}"
@@ -44,10 +46,15 @@ def test_no_page_is_wider_than_the_screen(site, phone, run):
     lists = phone.locator("nav.top a:not(.brand)").evaluate_all("links => links.map(link => link.pathname)")
     log = f"{run}/jobs/unit/attempts/1/log"
     others = (f"/runs?fingerprint={LONG}", run, f"{run}/jobs/{LONG}", f"{run}/jobs/bench", f"/runs/{LONG}")
+    others += (f"{run}/jobs/{LONG}-build",)
     test = f"/tests/history?run={run.rpartition('/')[2]}&job={LONG}&name={LONG}"
     for path in (*lists, *others, test, log, f"{log}?q={LONG * 4}"):
         assert phone.goto(site.url(path)).status == (404 if path == f"/runs/{LONG}" else 200), path
         assert phone.evaluate("document.documentElement.scrollWidth") <= WIDTH, path
+        assert phone.evaluate(OUT_OF_REACH) == [], path
+    phone.set_viewport_size({"width": 1120, "height": 700})
+    for path in ("/experiments", f"{run}/jobs/unit"):
+        phone.goto(site.url(path))
         assert phone.evaluate(OUT_OF_REACH) == [], path
 
 

@@ -207,6 +207,7 @@ def test_failed_sharded_and_reused_jobs_of_two_clusters(on_local, tmp_path):
     assert [row["path"] for row in on_local.json("artifacts", "test", "--attempt", 2)["artifacts"]] == [
         "started-2"
     ]
+    assert "--attempt 1" not in on_local.sgate("artifacts", "quiet").stdout
     (tmp_path / "other/blobs").rename(tmp_path / "moved")
     partly = on_local.sgate("artifacts", "--to", tmp_path / "some", expect=3)
     assert "artifacts of crash cannot be read: they are no longer in the work directory" in partly.stderr

@@ -55,6 +55,9 @@ def test_resume_goes_on_with_the_first_callers_variables(on_local):
     process = on_local.start("run")
     on_local.wait_for_mark("began")
     assert "still drives" in on_local.sgate("resume", expect=2).stderr
+    process.send_signal(signal.SIGSTOP)  # as Ctrl-Z does
+    wait_for(lambda: f"kill -CONT {process.pid}" in on_local.sgate("status").stderr)
+    assert "suspended" in on_local.sgate("resume", expect=2).stderr
     process.kill()
     process.communicate()
     assert "sgate resume 1" in on_local.sgate("status").stderr

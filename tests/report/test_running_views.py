@@ -102,6 +102,20 @@ def test_a_failure_of_the_cluster_or_the_cache_is_no_early_failure(attempts):
     assert run_json(running(*attempts))["jobs"][0]["early_failure"] is None
 
 
+@pytest.mark.parametrize(
+    ("attempts", "state"),
+    [
+        ((attempt("unit", verdict=verdict("node")), RETRY), "pending"),
+        ((attempt("unit"), Attempt("unit", 2, 0, shard=2, **SENT)), "pending"),
+        ((attempt("unit", verdict=verdict("node")), replace(RETRY, started=5)), "running"),
+        ((attempt("unit"),), "running"),
+    ],
+)
+def test_a_job_is_pending_whenever_it_only_waits_for_nodes(attempts, state):
+    shown = run_json(running(*attempts))
+    assert (shown["jobs"][0]["state"], shown["pending"]) == (state, state == "pending")
+
+
 def test_the_verdict_replaces_the_early_failure():
     early = running(FAILED, TRIAL)
     excused = job("unit", "passed", verdict=verdict("flaky"))

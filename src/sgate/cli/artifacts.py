@@ -192,4 +192,11 @@ def _why_none(view: RunView, jobs: Sequence[JobRun], attempt: int | None) -> str
     whose = f"Job {jobs[0].name} of run {view.run.id}" if len(jobs) == 1 else f"Run {view.run.id}"
     if not any(job.definition.work.artifacts for job in jobs):
         return f"{whose} has no artifacts. A stage keeps the files that its `artifacts` names."
-    return f"{whose} has kept no artifacts{f' in attempt {attempt}' if attempt else ''}."
+    text = f"{whose} has kept no artifacts{f' in attempt {attempt}' if attempt else ''}."
+    others = [
+        f"`sgate artifacts {view.run.id} {job.name} --attempt {each.number}`"
+        for job in jobs
+        for each in view.attempts[job.name]
+        if view.artifact_trees(job, each.number) and not view.collected
+    ]
+    return f"{text} For what single attempts kept: {listed(others, _MOST_NAMED)}." if others else text

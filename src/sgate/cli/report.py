@@ -52,11 +52,11 @@ def command(
 
 def _html(store: Store, clusters: Clusters, view: RunView) -> bytes:
     from sgate.report.run.html import run_html
-    from sgate.store.liveness import is_undriven
+    from sgate.store.liveness import why_undriven
     from sgate.tools.report_files import explanations, log_excerpts
 
     excerpts = log_excerpts(clusters, view, store.runs.is_collected(view.run.id))
-    explained, undriven = explanations(store.home, view), is_undriven(store, view.run)
+    explained, undriven = explanations(store.home, view), why_undriven(store, view.run)
     return run_html(view, excerpts, explained, time.time(), undriven).encode()
 
 

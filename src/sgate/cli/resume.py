@@ -11,7 +11,7 @@ from sgate.engine.clusters import Clusters
 from sgate.engine.plan.secrets import check_secrets
 from sgate.model.errors import InputError
 from sgate.site.load import load_site
-from sgate.store.lease import take_lease
+from sgate.store.lease import suspended_holder, take_lease
 from sgate.store.store import Store
 
 
@@ -20,6 +20,8 @@ def command(run: RunId = None, as_json: AsJson = False) -> None:
     site, store = load_site(), Store()
     run_id = store.runs.find(run).id
     lease = take_lease(store.home.run_folder(run_id))
+    if not lease and (pid := suspended_holder(store.home.run_folder(run_id))):
+        raise InputError(f"A suspended process drives run {run_id}. Go on with `fg`, or `kill -CONT {pid}`.")
     if not lease:
         raise InputError(
             f"Another process still drives run {run_id}. Follow it with `sgate status {run_id} --wait`."

@@ -9,7 +9,7 @@ from typer import Exit, Option
 from sgate.cli.support.common import AsJson, RunId, warn
 from sgate.cli.support.progress import exit_code, follow, report
 from sgate.report.run.text import headline
-from sgate.store.lease import is_leased
+from sgate.store.liveness import why_undriven
 from sgate.store.store import Store
 
 
@@ -23,11 +23,10 @@ def command(
     run_id = store.runs.find(run).id
     if wait:
         follow(store, run_id, as_json)
-    driven = is_leased(store.home.run_folder(run_id))
     view = store.runs.view(run_id)
     if not as_json and not wait:
         print(headline(view))
     report(view, as_json)
-    if not view.run.state.ended and not driven:
-        warn(f"No process drives this run, so this may be out of date. Go on with `sgate resume {run_id}`.")
+    if undriven := why_undriven(store, view.run):
+        warn(undriven)
     raise Exit(exit_code(view.run) if wait else 0)

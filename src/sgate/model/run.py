@@ -19,7 +19,7 @@ from sgate.model.site import ClusterSettings
 from sgate.model.trigger import Trigger, TriggerKind
 from sgate.model.verdict import Category, Verdict
 from sgate.protocol.allocation import Claim, End
-from sgate.protocol.artifacts import ArtifactSummary
+from sgate.protocol.artifacts import EMPTY_TREE, ArtifactSummary
 from sgate.protocol.benchmarks.records import BenchmarkReport, MetricOutcome, MetricResult
 from sgate.protocol.codec import stored_as
 from sgate.protocol.layout import AttemptDir
@@ -150,6 +150,10 @@ class Attempt:
         """Whether its benchmark neither showed a loss nor ruled one out, which is an error, not a failure."""
         is_unknown = self.verdict and self.verdict.category is Category.UNKNOWN
         return bool(is_unknown and self.failure and self.failure.cause in (Cause.UNDECIDED, Cause.BASE))
+
+    def conclusion(self, job: JobRun) -> Verdict | None:
+        """Its verdict or, if its job had experiments, theirs. A verdict that blames the cluster stands."""
+        return job.verdict if job.trials and self.verdict and not self.blames_cluster else self.verdict
 
     @property
     def needs_base(self) -> bool:
@@ -312,6 +316,16 @@ def is_all_paused(jobs: Iterable[JobRun]) -> bool:
     return "test" not in left if "test" in paused else bool(paused) and not left
 
 
+def is_waiting(attempts: Collection[Attempt]) -> bool:
+    """Whether an unfinished job waits for nodes: for its first, for a retry, or for its other shards.
+
+    One with a failure of its own does not, since there is something to see while its experiments wait.
+    """
+    live = [each for each in attempts if each.live]
+    has_failed = any(each.state is State.FAILED and not each.blames_cluster for each in attempts)
+    return not any(each.started for each in (live if live and not has_failed else attempts))
+
+
 def is_all_waiting(shown_states: Collection[str]) -> bool:
     """Whether some of a run's jobs wait, and none runs."""
     return State.PENDING in shown_states and State.RUNNING not in shown_states
@@ -467,7 +481,8 @@ class RunView:
         attempts = self.attempts[job.name]
         if attempt is not None:
             result = next((each.result for each in attempts if each.number == attempt), None)
-            return {"": result.artifacts} if result and result.artifacts else {}
+            tree = result.artifacts if result else None
+            return {"": tree} if tree and tree != EMPTY_TREE else {}
         if job.artifacts:
             return {"": job.artifacts.tree} if job.artifacts.count else {}
         if job.product and job.product.artifacts:
@@ -476,9 +491,9 @@ class RunView:
         return {f"shard-{shard}" if len(trees) > 1 else "": tree for shard, tree in trees.items()}
 
     def shown_state(self, job: JobRun) -> State:
-        """A job's state as users see it: pending until it has had nodes."""
-        began = any(attempt.started for attempt in self.attempts[job.name])
-        return State.PENDING if job.state is State.RUNNING and not began else job.state
+        """A job's state as users see it: pending while it waits for nodes."""
+        waits = job.state is State.RUNNING and is_waiting(self.attempts[job.name])
+        return State.PENDING if waits else job.state
 
     def shown_words(self, job: JobRun) -> str:
         """`shown_state` for people, which tells an allowed failure from another."""

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import dataclass
+
+EMPTY_TREE = hashlib.sha256(b"[]").hexdigest()  # what an attempt keeps if no file matches
 
 
 @dataclass(frozen=True)

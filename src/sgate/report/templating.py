@@ -82,12 +82,14 @@ def environment(*packages: str) -> jinja2.Environment:
     )
     env.filters |= {
         "duration": format_duration,
+        "test_time": lambda seconds: f"{seconds * 1000:.0f}ms" if seconds < 1 else format_duration(seconds),
         "counted": counted,
         "number": "{:,}".format,
         "size": size_text,
         "quantity": quantity,
         "percent": percent,
         "shortened": shortened,
+        "with_code": _with_code,
         "moment": _moment,
         "age": _age,
         "tone": tone,
@@ -139,6 +141,12 @@ def _shown(value: object) -> object:
     if type(value) is str:
         return harmless(value)
     return "" if value is None else value
+
+
+def _with_code(text: str) -> Markup:
+    """One of sgate's own sentences, with what stands between backticks set as code."""
+    pieces = re.split("`([^`]+)`", harmless(text))
+    return Markup().join(Markup("<code>{}</code>").format(x) if n % 2 else x for n, x in enumerate(pieces))
 
 
 def _seconds(moment: float | str) -> float:

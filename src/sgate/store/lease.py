@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
+import os
 import time
 from pathlib import Path
 from typing import BinaryIO
@@ -20,6 +22,9 @@ def take_lease(folder: Path, timeout_s: float = 0.5) -> BinaryIO | None:
             file.close()
             return None
         time.sleep(0.02)
+    with contextlib.suppress(OSError):  # a run on a full disk must still be driven to its end
+        os.truncate(file.fileno(), 0)
+        os.write(file.fileno(), f"{os.getpid()} {os.uname().nodename}".encode())
     return file
 
 
@@ -30,6 +35,16 @@ def is_leased(folder: Path) -> bool:
             return not _lock(file, fcntl.LOCK_SH)
     except FileNotFoundError:
         return False
+
+
+def suspended_holder(folder: Path) -> int | None:
+    """The process that holds the lease, if it is suspended. Only Linux tells that, of its own processes."""
+    with contextlib.suppress(OSError, ValueError, IndexError):
+        pid, host = (folder / "lease").read_text().split()
+        state = Path(f"/proc/{int(pid)}/stat").read_bytes().rpartition(b")")[2].split()[0]
+        if host == os.uname().nodename and state == b"T" and is_leased(folder):
+            return int(pid)
+    return None
 
 
 def _lock(file: BinaryIO, kind: int) -> bool:

@@ -68,16 +68,12 @@ def count_attempt(database: Database, run: Run, job: JobRun, attempt: Attempt) -
 
 
 def _outcome(job: JobRun, attempt: Attempt) -> str:
-    """The attempt's state or, for a failure, its category.
-
-    If the job had experiments, their conclusion replaces the category, unless that blames the cluster.
-    """
+    """The attempt's state or, for a failure, its conclusion's category."""
     if attempt.purpose is Purpose.EXPERIMENT:
         return "experiment"
     if attempt.state is not State.FAILED:
         return str(attempt.state.value)
-    concluded = job.trials and attempt.verdict and not attempt.blames_cluster
-    verdict = job.verdict if concluded else attempt.verdict
+    verdict = attempt.conclusion(job)
     return verdict.category.value if verdict else "unknown"
 
 

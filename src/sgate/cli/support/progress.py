@@ -9,6 +9,7 @@ import time
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
+from sgate.cli.support.common import warn
 from sgate.engine.clusters import UNAVAILABLE
 from sgate.engine.logs.follow import LogFollower
 from sgate.model.bisection import BisectOutcome
@@ -19,7 +20,8 @@ from sgate.report.run.json import run_json
 from sgate.report.run.progress import ProgressLines
 from sgate.report.run.text import headline, run_text
 from sgate.report.terminal import can_redraw, has_colour
-from sgate.store.lease import is_leased
+from sgate.store.lease import is_leased, suspended_holder
+from sgate.store.liveness import why_undriven
 from sgate.store.store import Store
 
 if TYPE_CHECKING:
@@ -78,6 +80,8 @@ def _changed_jobs(before: RunView, view: RunView) -> list[JobRun]:
 
 def follow(store: Store, run_id: int, as_json: bool) -> RunView:
     """Show a run that another process drives, until it ends or that process does."""
+    if suspended_holder(store.home.run_folder(run_id)):
+        warn(why_undriven(store, store.runs.find(run_id)))
     with contextlib.closing(Display(as_json)) as display:
         while True:
             driven = is_leased(store.home.run_folder(run_id))

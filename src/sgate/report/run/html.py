@@ -21,7 +21,7 @@ def run_html(
     excerpts: dict[tuple[str, int], LogWindow],
     explanations: dict[str, Explanation],
     now: float,
-    undriven: bool = False,
+    undriven: str = "",
 ) -> str:
     """The report's HTML. `excerpts` are by job and attempt, `explanations` by job."""
     style = stylesheet()

@@ -37,11 +37,12 @@ def nodes_page(request: PageRequest) -> Page:
         for node, row in zip(shown, rows, strict=True):
             row["results"] = [{**each._asdict(), "ended": iso(each.ended)} for each in results[node]]
         return Page("nodes.html", data)
+    collected = set(filter(request.store.runs.is_collected, {r.run for own in results.values() for r in own}))
     context = {
         "page": page,
         "count": len(nodes),
         "quarantined": len(quarantined),
-        "cells": [_cells(request.links, results[node]) for node in shown],
+        "cells": [_cells(request.links, results[node], collected) for node in shown],
         "cell_class": cell_class,
     }
     return Page("nodes.html", data, context)
@@ -52,13 +53,14 @@ def cell_class(outcome: str) -> str:
     return f"cell {tone(outcome)}{' fault' * (outcome == 'node')}"
 
 
-def _cells(links: PageLinks, results: Iterable[NodeResult]) -> Markup:
-    return Markup("".join(_cell(links, result) for result in results))
+def _cells(links: PageLinks, results: Iterable[NodeResult], collected: set[int]) -> Markup:
+    return Markup("".join(_cell(links, result, result.run not in collected) for result in results))
 
 
-def _cell(links: PageLinks, result: NodeResult) -> str:
-    address = escape(links.log(result.run, result.job, result.attempt))
-    title = escape(f"{result.outcome}: {result.job} of run {result.run}, {iso(result.ended)}")
+def _cell(links: PageLinks, result: NodeResult, has_log: bool) -> str:
+    run, job = result.run, result.job
+    address = escape(links.log(run, job, result.attempt) if has_log else links.job(run, job))
+    title = escape(f"{result.outcome}: {job} of run {run}, {iso(result.ended)}")
     skipped = ' tabindex="-1"' * (result.outcome == "passed")
     look = escape(cell_class(result.outcome))
     return f'<a class="{look}" href="{address}" title="{title}"{skipped}>{sign(result.outcome)}</a>'

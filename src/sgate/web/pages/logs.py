@@ -19,7 +19,7 @@ from sgate.report.formatting import counted
 from sgate.report.run.json import optional_verdict
 from sgate.report.run.text import verdict_on_log
 from sgate.report.templating import harmless
-from sgate.store.liveness import is_undriven
+from sgate.store.liveness import why_undriven
 from sgate.web.page import Page, PageRequest
 from sgate.web.pages.runs import job_view, waits_of_job
 
@@ -39,7 +39,7 @@ def log_page(request: PageRequest) -> Page:
         raise HTTPException(400, "A search is for a part of one line.")
     if not (text or first or focus or request.text("end")):
         focus = next(iter(cited), None)
-    if request.store.runs.is_collected(view.run.id):
+    if view.collected:
         excerpt = LOGS_REMOVED
     elif text:
         excerpt = reader.search(text, first or 1, _MOST_MATCHES)
@@ -48,12 +48,13 @@ def log_page(request: PageRequest) -> Page:
     asked = first or (None if text else focus)
     if first == excerpt.total + 1:  # whoever follows a log asks for the line after its last
         asked = None
+    undriven = why_undriven(request.store, view.run)
     data = {
         "run": view.run.id,
         "job": job.name,
         "attempt": attempt.number,
         "live": attempt.live,
-        "undriven": is_undriven(request.store, view.run),
+        "undriven": bool(undriven),
         "verdict": optional_verdict(verdict),
         "missing": excerpt.missing,
         "past_end": _past_end(excerpt, asked, attempt),
@@ -77,6 +78,7 @@ def log_page(request: PageRequest) -> Page:
         "attempt": attempt,
         "waits": waits_of_job(request, view),
         "verdict": verdict,
+        "undriven": undriven,
         "cited": cited,
         "excerpt": excerpt,
         "text": text,
@@ -91,7 +93,7 @@ def log_page(request: PageRequest) -> Page:
 def log_file(request: PageRequest) -> Response:
     """The whole log, as a download."""
     view, attempt, reader = _open(request)
-    excerpt = LOGS_REMOVED if request.store.runs.is_collected(view.run.id) else reader.spans([])
+    excerpt = LOGS_REMOVED if view.collected else reader.spans([])
     if excerpt.missing:
         raise HTTPException(503 if excerpt.may_return else 404, excerpt.missing)
     name = re.sub(r"[^A-Za-z0-9.-]", "_", f"run-{view.run.id}-{attempt.job}-{attempt.number}.log")

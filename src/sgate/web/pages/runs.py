@@ -18,7 +18,7 @@ from sgate.report.run.attempts import Waits, is_untried
 from sgate.report.run.early_failure import early_failure
 from sgate.report.run.json import job_json, optional_verdict, run_heading_json, run_json
 from sgate.report.run.timeline import Timeline
-from sgate.store.liveness import Liveness, is_undriven, liveness
+from sgate.store.liveness import Liveness, liveness, why_undriven
 from sgate.store.overview import Listings
 from sgate.tools.report_files import explanations
 from sgate.web.page import Page, PageRequest
@@ -74,7 +74,7 @@ def run_page(request: PageRequest) -> Page:
     data, explained = run_json(view), explanations(request.store.home, view)
     for job in data["jobs"]:
         job["explanation"] = _explanation_json(explained.get(job["name"]))
-    return Page("run.html", {**data, "undriven": is_undriven(request.store, view.run)})
+    return Page("run.html", {**data, "undriven": bool(why_undriven(request.store, view.run))})
 
 
 def job_page(request: PageRequest) -> Page:
@@ -84,7 +84,7 @@ def job_page(request: PageRequest) -> Page:
     context = _context(request, view, waits)
     explanation = _explanation_json(context["explanations"].get(job.name))
     data: dict[str, Any] = {"run": view.run.id, **job_json(view, job, waits), "explanation": explanation}
-    data["undriven"] = context["undriven"]
+    data["undriven"] = bool(context["undriven"])
     for shown, attempt in zip(data["attempts"], view.real_attempts(job), strict=True):
         shown["steps"] = [
             {"name": step.name, "passed": step.passed, "seconds": round(step.ended - step.started, 3)}
@@ -145,7 +145,7 @@ def _context(request: PageRequest, view: RunView, waits: Waits) -> dict[str, Any
         "timeline": Timeline(view, request.now),
         "waits": waits,
         "explanations": explanations(request.store.home, view),
-        "undriven": is_undriven(request.store, view.run),
+        "undriven": why_undriven(request.store, view.run),
     }
 
 
@@ -155,5 +155,5 @@ def _explanation_json(explanation: Explanation | None) -> dict[str, Any] | None:
 
 def _summary_json(summary: RunSummary, live: Liveness) -> dict[str, Any]:
     verdict = summary.gravest.verdict if summary.gravest else None
-    heading = {**run_heading_json(summary.run, live.shown_state), "undriven": live.undriven}
+    heading = {**run_heading_json(summary.run, live.shown_state), "undriven": bool(live.undriven)}
     return {**heading, "job_states": summary.job_states, "verdict": optional_verdict(verdict)}

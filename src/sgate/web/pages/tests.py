@@ -63,15 +63,16 @@ def history_page(request: PageRequest) -> Page:
         where = f" in the job “{job}”" * bool(job) + f" of “{pipeline}”" * bool(pipeline)
         error = f"No run has a result of the test “{shortened(name, 200)}”{where}."
         return Page("no_test.html", {"error": error}, {"text": name}, 404)
+    history = _history_json(request, key)
     data = {
         **key._asdict(),
-        **_history_json(request, key),
+        **history,
         "elsewhere": [row for row in alike if row not in fitting],
         "uncounted": _uncounted(store, run, key) if run and name in named else None,
     }
-    return Page(
-        "test.html", data, {"paging": {each: request.number(each) for each in ("before", "failures_before")}}
-    )
+    paging = {each: request.number(each) for each in ("before", "failures_before")}
+    collected = {each["run"] for each in history["failures"] if store.runs.is_collected(each["run"])}
+    return Page("test.html", data, {"paging": paging, "collected": collected})
 
 
 def _named_in(store: Store, run: Run, name: str) -> set[str]:
