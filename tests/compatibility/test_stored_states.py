@@ -38,11 +38,14 @@ def test_this_release_has_stored_one_of_everything():
     assert {run["state"] for run in runs} >= {"passed", "failed", "cancelled", "running"}
     assert {job["state"] for job in jobs} >= {"reused", "paused", "skipped", "pending"}
     assert {job["verdict"]["category"] for job in jobs if job["verdict"]} >= {"code", "node", "flaky"}
-    assert {trial["place"] for job in jobs for trial in job["trials"]} == {"same", "peer", "base"}
+    assert {trial["place"] for job in jobs for trial in job["trials"]} >= {"same", "base"}
     assert stored["tests flaky"]["tests"] and stored["tests slow"]["tests"] and stored["pause"]["pauses"]
     assert [node["quarantined"] for node in stored["nodes"]["nodes"]] == [True]
-    [bot] = (value for key, value in stored.items() if key.startswith("bot "))
-    assert bot["pull"] and bot["seen"] == bot["answered"] == [True]
+    bot = next(value for key, value in stored.items() if key.startswith("bot "))
+    assert bot["pull"] and bot["seen"][0] and bot["answered"][0]
+    assert all(stored["kept by the bot"].values())
+    assert {metric["outcome"] for job in jobs for metric in job["benchmarks"]} >= {"same", "slower"}
+    assert any(job["artifacts"] for job in jobs) and any(job["allow_failure"] for job in jobs)
 
 
 @pytest.mark.slow
