@@ -110,6 +110,11 @@ class Executor:
         process.given.update(dict.fromkeys(tests))
         return tests
 
+    def has_more(self) -> bool:
+        """Whether tests wait for another process, as those after an isolated one do."""
+        assert self._pending
+        return bool(self._pending.waiting())
+
     def is_whole_suite_next(self) -> bool:
         """Whether one process is to run every test that can run, in order, and so needs no list of them."""
         assert self._pending

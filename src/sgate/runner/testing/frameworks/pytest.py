@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sgate.protocol.files import remove_tree
 from sgate.protocol.log_format import TESTS_TAG
-from sgate.protocol.testing.records import TestSettings
+from sgate.protocol.testing.records import TestSettings, TestStatus
 from sgate.runner.commands.setup_shell import CHOOSE_PYTEST
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
@@ -50,7 +50,9 @@ class Pytest:
         if not is_idle:
             process.close()
         remove_tree(folder)
-        self._rerun, self._adds_coverage = True, self._adds_coverage or channel.has_coverage
+        is_clean = process.exit_code == 0 and TestStatus.FAILED not in process.tracker.settled.values()
+        self._rerun |= not (channel.defers_threshold and is_clean)  # a crash loses what was measured
+        self._adds_coverage |= channel.has_coverage
 
     def _note_once(self, text: str) -> None:
         if text not in self._notes:

@@ -52,6 +52,7 @@ class Channel:
         self._collection: str | None = None  # the digest of the first worker's tests
         self.answered = 0
         self.has_coverage = False
+        self.defers_threshold = False  # pytest-cov's, to the process that runs the last tests
 
     def poll(self) -> None:
         """Handle the new events. Answer each worker that has asked, or the ranks once all have asked."""
@@ -67,7 +68,14 @@ class Channel:
             self._answer_workers()
         elif self._asked and min(self._asked.values()) > self.answered:
             self.answered += 1
-            self._answer(f"batch-{self.answered}", self._executor.give(self._process), {})
+            self._answer(f"batch-{self.answered}", self._give(), {})
+
+    def _give(self) -> list[str]:
+        tests = self._executor.give(self._process)
+        if not tests and self.has_coverage and self._executor.has_more():
+            self.defers_threshold = True
+            (self._folder / "more-to-come").touch()
+        return tests
 
     def _answer(self, file: str, tests: list[str], start_s: dict[str, float]) -> None:
         write_atomically(self._folder / file, json.dumps({"tests": tests, "start_s": start_s}))
@@ -149,7 +157,7 @@ class Channel:
                 return
 
             def take() -> list[str]:
-                return list(map(names.public, executor.give(self._process)))
+                return list(map(names.public, self._give()))
 
             self._dealer = Dealer(executor.suite, executor.spread(), self._worker_count, take)
         for name, worker in self._workers.items():

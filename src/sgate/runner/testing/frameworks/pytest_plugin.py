@@ -116,6 +116,10 @@ class PluginChannel:
         self._close(file)
         return dict(self._loads(data))
 
+    def is_more_to_come(self) -> bool:
+        """Whether a later process is to add to this one's coverage. Known after the last batch."""
+        return "more-to-come" in self._listdir(self._folder)
+
     def last_event(self, worker: str) -> dict[str, Any]:
         """What a worker told last; nothing if it told nothing, or died while it did."""
         with (
@@ -190,6 +194,8 @@ class BatchLoop:
             # To stop at a failed test is what `-x` does. To stop at any other is to fail the session.
             if self._failed_reports == before[0] and (session.shouldfail, session.shouldstop) != before[1:]:
                 stop_reason = stop_reason or session.shouldfail or session.shouldstop
+        if self._channel.is_more_to_come():
+            _lift_coverage_threshold(session.config)
         # A bad exit code is to mean a failure outside the tests, such as a plugin that fails the session.
         session.testsfailed = max(collection_errors, session.testsfailed - self._failed_reports)
         if stop_reason:

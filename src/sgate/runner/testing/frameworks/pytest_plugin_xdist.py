@@ -130,7 +130,7 @@ class Controller:
         yield
         # A bad exit code is to mean a failure outside the tests.
         session.testsfailed = max(session.testsfailed - self._failed_reports, 0)
-        if not self._has_run:  # the other shards had them all
+        if not self._has_run or self._channel.is_more_to_come():  # it had none of the tests, or a part
             self._lift_threshold()
 
     def pytest_unconfigure(self) -> None:
