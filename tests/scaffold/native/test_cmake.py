@@ -54,6 +54,28 @@ def test_a_test_outside_all_is_built_and_its_assert_works(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "setting",
+    [
+        "set(CMAKE_BUILD_TYPE Release)",
+        'set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)',
+        "add_definitions(-DNDEBUG)",
+        'set(CMAKE_C_FLAGS "${CMAKE_C_FLAGS} -O2 -DNDEBUG")',
+    ],
+)
+def test_assert_works_though_the_project_turns_it_off(tmp_path, setting):
+    require("cmake", "make", "cc")
+    text = f"enable_language(C)\n{setting}\nenable_testing()\nadd_executable(sum sum.c)\nadd_test(sum sum)\n"
+    folder = tmp_path / "my ring"
+    recipe = cmake(folder, text, {"sum.c": "#include <assert.h>\nint main(void) { assert(0); }\n"})
+    assert "aborted" in run(folder, recipe, "cd build-sgate; ! ctest").lower()
+
+
+def test_a_default_build_type_needs_no_more_than_debug(tmp_path):
+    text = 'set(CMAKE_BUILD_TYPE Release CACHE STRING "")\nset(CMAKE_C_FLAGS_RELEASE -DNDEBUG)\n'
+    assert defines(cmake(tmp_path, text + TESTS)) == []
+
+
+@pytest.mark.parametrize(
     ("text", "expected"),
     [
         (behind("RING_BUILD_TESTS"), ["RING_BUILD_TESTS=ON"]),

@@ -1,6 +1,10 @@
+import xml.etree.ElementTree as ET
+
 import pytest
 
-from tests.scaffold.native.recipes import recipe_of, steps_of
+from tests.scaffold.native.recipes import recipe_of, run, said, steps_of
+from tests.source.repos import write
+from tests.support.tools import require
 
 
 @pytest.mark.parametrize(
@@ -33,3 +37,76 @@ def test_the_tests_may_have_a_makefile_of_their_own(tmp_path):
 
 def test_tests_that_are_the_default_target_run_once(tmp_path):
     assert steps_of(recipe_of(tmp_path, {"Makefile": "test:\n\t./unit\n"})) == {"test": "make test"}
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "test:\n\tsh test/a\n",
+        "check: test\ntest:\n\tsh test/a\n",
+        "test:\n\t$(MAKE) -C test check\n",
+        "check:\n\t@for t in test/a test/b; do \\\n\t  sh $$t; \\\n\tdone\n",
+        "check:\n\tsh test/a; echo done\n",
+        "check:\n\tsh test/a 2>&1 | tee log\n",
+        "check:\n\tfor t in a b; do sh test/$$t | tee $$t.log; done\n",
+        "check:\n\tfor t in a b; do if [ -e test/$$t ]; then sh test/$$t; fi; done\n",
+        ".ONESHELL:\ncheck:\n\tsh test/a\n\tsh test/b\n",
+    ],
+)
+def test_a_failure_that_plain_make_would_hide_fails_the_step(tmp_path, rules):
+    require("make")
+    inner = {"test/Makefile": "check:\n\tsh a; sh b\n", "test/check/data": ""}
+    recipe = recipe_of(tmp_path, {"Makefile": f"all:\n{rules}", "test/a": "true", "test/b": "true", **inner})
+    run(tmp_path, recipe)
+    write(tmp_path, {"test/a": "false"})
+    with pytest.raises(AssertionError, match="Error 1"):
+        run(tmp_path, recipe)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cd t; ./unit",
+        "for t in a b; do ./$$t || exit 1; done",
+        "for t in a b; do ./$$t || { echo failed; bad=1; }; done; exit $$bad",
+        "./unit; status=$$?; rm out; exit $$status",
+        "./unit | sort | diff - expected",
+        "-./unit > out\n\tdiff out expected",
+        "./unit\n\trm out || true",
+        "rm out || true; ./unit",
+        "if ./unit; then echo ok; else exit 1; fi",
+        "./unit; ./other\n.SHELLFLAGS = -euo pipefail -c",
+    ],
+)
+def test_a_rule_that_judges_its_tests_is_left_as_it_is(tmp_path, line):
+    recipe = recipe_of(tmp_path, {"Makefile": f".PHONY: test\ntest:\n\t{line}\n", "test/data": ""})
+    assert steps_of(recipe) == {"test": "make test"}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "@-./unit",
+        "./unit || true",
+        "for t in a b; do ./$$t && echo ok || echo bad; done",
+        "if ./unit; then echo ok; else echo bad; fi",
+        "-$(MAKE) -C t run",
+    ],
+)
+def test_a_rule_that_cannot_fail_is_no_test(tmp_path, line):
+    recipe = recipe_of(tmp_path, {"Makefile": f"all:\ncheck:\n\t{line}\n", "t/Makefile": "run:\n\t./unit\n"})
+    assert not recipe.has_tests
+    assert "`make check` is not run, as it ignores" in said(recipe)
+
+
+@pytest.mark.slow
+def test_googletest_under_make_reports_each_test(tmp_path):
+    require("make", "c++")
+    files = {
+        "Makefile": "all:\n",
+        "tests/Makefile": "run: unit\n\t./unit\nunit:\n\tc++ unit.cc -o unit -lgtest_main -lgtest -pthread\n",
+        "tests/unit.cc": "#include <gtest/gtest.h>\nTEST(Ring, Sum) {}\nTEST(Ring, Wrap) {}\n",
+    }
+    recipe = recipe_of(tmp_path, files)
+    run(tmp_path, recipe)
+    assert ET.parse(tmp_path / recipe.junit[0] / "unit.xml").getroot().get("tests") == "2"

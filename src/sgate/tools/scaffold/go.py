@@ -9,4 +9,7 @@ from sgate.tools.scaffold.recipe import Recipe, Step
 def detect(project: Project) -> Recipe | None:
     if not project.has("go.mod"):
         return None
-    return Recipe("Go", (Step("build", "go build ./..."), Step("test", "go test ./...")))
+    steps = [Step("build", "go build ./...")]
+    if any(name.endswith("_test.go") for name in project.files):
+        steps.append(Step("test", "go test ./..."))
+    return Recipe("Go", tuple(steps))

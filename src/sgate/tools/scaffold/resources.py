@@ -159,10 +159,10 @@ def _reasons(request: Request, facts: ClusterFacts) -> list[Guess]:
     partition, guesses = facts.partitions.get(request.partition or ""), []
     if request.partition:
         if partition and partition.default:
-            why = "is the default partition"
+            why = "is the default"
         else:
             why = "has GPUs" if request.gpus else "takes the job, where no default partition does"
-        guesses.append(Guess("partition", f"{request.partition} {why}."))
+        guesses.append(Guess("partition", f"The partition '{request.partition}' {why}."))
     if request.account:
         text = f"Slurm refused the job without an account. It is charged to {request.account}, one of yours."
         guesses.append(Guess("account", text))

@@ -19,7 +19,7 @@ from sgate.tools.scaffold.native.build import (
     path_word,
     without_comments,
 )
-from sgate.tools.scaffold.native.make import Makefile
+from sgate.tools.scaffold.native.makefile import Makefile
 from sgate.tools.scaffold.project import Project
 from sgate.tools.scaffold.recipe import Guess, Recipe, Step
 
@@ -73,9 +73,13 @@ def detect(project: Project, top: str) -> Build | None:
     elif len(gtests := _gtest_programs(project, top)) == 1:
         tests["gtest"] = path_word(gtests[0])
         guesses.append(Guess("tests", "This program links GoogleTest, and `make check` runs no test."))
-    elif test := _test_command(project, top):
-        steps.append(Step("test", in_folder(top, test)))
-        guesses.append(UNCOUNTED)
+    else:  # a rule of the project's own, since Automake's `make check` passes even without tests
+        rules = project.first(below(top, "Makefile.am"), below(top, "Makefile.in"))
+        test, about_tests = Makefile(project.text(rules) if rules else "", project, top).test_command("make")
+        guesses += about_tests
+        if test:
+            steps.append(Step("test", in_folder(top, test)))
+            guesses.append(UNCOUNTED)
     recipe = Recipe("autotools", tuple(steps), tests=tests, guesses=tuple(guesses))
     finds_mpi = bool(_REQUIRES_MPI.search(main))
     if not finds_mpi and not _MPI_SWITCH.search(main + macros):
@@ -139,9 +143,3 @@ def _gtest_programs(project: Project, top: str) -> list[str]:
             if re.search(rf"(?im)^{variable}_LDADD\b.*gtest", text):
                 programs.append(below(posixpath.dirname(name), program))
     return programs
-
-
-def _test_command(project: Project, top: str) -> str | None:
-    """The command for a test rule of the project's own. Automake's `make check` passes even without tests."""
-    makefile = project.first(below(top, "Makefile.am"), below(top, "Makefile.in"))
-    return Makefile(project.text(makefile)).test_command("make") if makefile else None

@@ -13,6 +13,7 @@ from sgate.tools.scaffold.recipe import Guess, Recipe
 
 BUILD_FOLDER = "build-sgate"  # many projects keep sources in `build`, and users their own build
 JOBS = '"$SGATE_CPUS"'
+GTEST_REPORTS = "gtest-reports"
 MOST_FILES = 300  # of a kind that are searched, since the disk may be slow
 UNCOUNTED = Guess("steps", "The tests run as a step, so only its exit code counts, and not each test.")
 _VENDORED = re.compile(

@@ -10,6 +10,7 @@ from dataclasses import replace
 from sgate.tools.scaffold.native import mpi, switches
 from sgate.tools.scaffold.native.build import (
     BUILD_FOLDER,
+    GTEST_REPORTS,
     JOBS,
     UNCOUNTED,
     Build,
@@ -27,7 +28,8 @@ from sgate.tools.scaffold.project import Project
 from sgate.tools.scaffold.recipe import Guess, Recipe, Step
 
 _GPU_PACKAGES = {"cuda": "cuda", "cudatoolkit": "cuda", "hip": "hip"}
-_REPORTS = "gtest-reports"
+_OPTIMISED = ("release", "relwithdebinfo", "minsizerel")
+_COMMON_FLAGS = re.compile(r"CMAKE_(?:C|CXX|CUDA)_FLAGS(?:_DEBUG)?")
 
 
 def detect(project: Project, top: str) -> Build | None:
@@ -61,11 +63,15 @@ def _build(project: Project, top: str, configuration: Configuration) -> Build:
     if tested and tested not in targets.testing_folders(reading):
         options["-DCMAKE_TESTING_ENABLED=ON"] = "lets CTest find the tests of all folders from the top"
 
+    configure = " ".join(["cmake -S", path_word(top), "-B", path_word(folder), *options])
+    if _turns_assert_off(reading):
+        script = path_word(below(folder, "assert.cmake"))
+        write = f"mkdir -p {path_word(folder)}\necho 'add_compile_options(-UNDEBUG)' > {script}"
+        configure = f'{write}\n{configure} -DCMAKE_PROJECT_INCLUDE="$PWD"/{script}'
+        del options["-DCMAKE_BUILD_TYPE=Debug"]
+        options["-UNDEBUG"] = "keeps `assert` working, which the project's own settings turn off"
     build = f"cmake --build {path_word(folder)} --parallel {JOBS}"
-    steps = [
-        Step("configure", " ".join(["cmake -S", path_word(top), "-B", path_word(folder), *options])),
-        Step("build", build),
-    ]
+    steps = [Step("configure", configure), Step("build", build)]
     guesses = [Guess("steps", f"{option} {reason}.") for option, reason in options.items()]
     if outside := targets.targets_outside_all(reading):
         steps.append(Step("build-tests", f"{build} --target {shlex.join(outside)}"))
@@ -95,6 +101,20 @@ def _build(project: Project, top: str, configuration: Configuration) -> Build:
     return Build(recipe, programs, uses_mpi or launches or bool(recipe.env), least)
 
 
+def _turns_assert_off(reading: Reading) -> bool:
+    """Whether the project overrules the build type, or defines NDEBUG for all its code."""
+    for command in reading.named("set", "add_definitions", "add_compile_definitions"):
+        first, *rest = command.arguments
+        if command.name == "set" and "CACHE" in rest and not {"FORCE", "INTERNAL"} & set(rest):
+            continue
+        if first == "CMAKE_BUILD_TYPE" and "".join(rest[:1]).lower() in _OPTIMISED:
+            return True
+        is_for_all = command.is_certain and (command.name != "set" or _COMMON_FLAGS.fullmatch(first))
+        if is_for_all and re.search(r"(?<!\S)(?:-D)?NDEBUG\b", " ".join(command.arguments)):
+            return True
+    return False
+
+
 def _word(folder: str, path: str) -> str:
     """A path in the reading's build folder, as a shell word."""
     return path_word(below(folder, posixpath.relpath(path, BINARY)))
@@ -122,13 +142,13 @@ def _without_ctest(recipe: Recipe, reading: Reading, folder: str) -> Recipe:
         certain = {each.arguments[0] for each in reading.named("add_executable") if each.is_certain}
         lines = [
             ("" if target in certain else f"[ ! -e {path} ] || ")
-            + f"{path} --gtest_output=xml:{_REPORTS}/ || status=1"
+            + f"{path} --gtest_output=xml:{GTEST_REPORTS}/ || status=1"
             for target, path in paths.items()
         ]
         step = Step("test", "\n".join(["status=0", *lines, 'exit "$status"']))
         guess = Guess("junit", "These programs link GoogleTest. With add_test, `tests` could run them.")
         return replace(
-            recipe, steps=(*recipe.steps, step), junit=(_REPORTS,), guesses=(*recipe.guesses, guess)
+            recipe, steps=(*recipe.steps, step), junit=(GTEST_REPORTS,), guesses=(*recipe.guesses, guess)
         )
     if target := targets.running_target(reading):
         step = Step("test", f"cmake --build {path_word(folder)} --target {target}")
