@@ -1,10 +1,14 @@
+import signal
+
 import pytest
 
 from sgate.protocol.result import Cause
 from sgate.protocol.testing import records
 from sgate.protocol.testing.merge import failed_processes
+from sgate.protocol.testing.queue import Queue
 from sgate.runner.testing.workers import worker_batches
 from tests.runner.testing.jobs import Job, module
+from tests.support.tools import wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -119,6 +123,27 @@ def test_tests_stay_together_as_dist_says_and_keep_their_names(attempts, dist, w
     worker_of = {name: each.worker for name, each in job.outcomes().items()}
     assert len({worker_of[f"test_shared[{n}]"] for n in range(8)}) == workers
     assert worker_of.get("test_b") == worker_of.get("test_c")
+
+
+def test_after_a_lost_shard_a_file_that_dist_keeps_together_runs_whole(attempts):
+    tests = """
+    import os, time
+    state = []
+    def test_spoils(): state.append(1)
+    def test_victim():
+        time.sleep(600 * (os.environ["SGATE_ATTEMPT"] == "1"))
+        assert not state
+    """
+    files = {"test_a.py": tests, "test_b.py": "def test_other(): pass"}
+    job = Job(attempts, files, tests={"args": f"{XDIST} -n 2 --dist loadfile"})
+    lost = job.make().start().process
+    wait_for(lambda: len(Queue(job.folder).outcomes(1)) == 2)
+    lost.send_signal(signal.SIGTERM)
+    lost.wait()
+    Queue(job.folder).release(1, failures_too=False)
+    job.run()
+    assert job.statuses() == {"test_spoils": "passed", "test_victim": "test", "test_other": "passed"}
+    assert job.outcomes()["test_other"].attempt == 1
 
 
 def test_a_test_that_skips_without_an_earlier_one_of_its_file_runs_again_after_it(attempts):

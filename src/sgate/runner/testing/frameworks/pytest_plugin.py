@@ -315,7 +315,9 @@ class WorkerLoop(BatchLoop):
             return case
         scopes = {"loadfile": item.nodeid.partition("::")[0], "loadscope": item.parent.nodeid}
         keys = [*case["dependency_keys"], *_xdist_groups(item)]
-        return {**case, "group": scopes.get(given["sgate_dist"], ""), "dependency_keys": keys}
+        if given["sgate_dist"] in scopes:  # as a dependency, which reuse and a lost shard do not part either
+            keys.append(f"scope {scopes[given['sgate_dist']]}")
+        return {**case, "group": "", "dependency_keys": keys}
 
     def _before_first_batch(self) -> None:
         self._index = {test: index for index, test in enumerate(self._items)}
