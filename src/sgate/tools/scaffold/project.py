@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from sgate.model.errors import InputError, SgateError
+from sgate.protocol.files import text_as_saved
 from sgate.source.git import Repository, repository_at
 from sgate.source.listing import list_files
 from sgate.source.snapshot.take import locate
@@ -37,7 +37,11 @@ class Project:
 
     def text(self, *names: str) -> str:
         """The text of those of the files that exist, with Unix line ends and no byte-order mark."""
-        return "\n".join(self._read(name) for name in names if self.has(name))
+        return "\n".join(self._read(name) for name in dict.fromkeys(names) if self.has(name))
+
+    def real_path(self, name: str) -> str:
+        """The path that all names of one file share, however they lead through links."""
+        return os.path.realpath(self.folder / name)
 
     @cached_property
     def files(self) -> tuple[str, ...]:
@@ -102,4 +106,4 @@ class Project:
                 data = file.read(MAX_FILE_BYTES)
         except OSError as error:
             raise InputError(f"{self.folder / name}: {error.strerror}. Make it readable.") from None
-        return normalized(data.decode(json.detect_encoding(data), "replace"))
+        return normalized(text_as_saved(data))

@@ -15,14 +15,12 @@ from sgate.tools.scaffold.native.build import (
     compilers,
     own_files,
     path_word,
-    without_comments,
 )
 from sgate.tools.scaffold.project import Project
 from sgate.tools.scaffold.recipe import Guess, Recipe, Step
 
-_ARGUMENTS = r"((?:'''(?s:.*?)'''|'(?:\\.|[^'\\\n])*'|\([^()]*\)|[^()'])*)\)"
-_OPTION = re.compile(rf"\boption\s*\(\s*'([\w-]+)'{_ARGUMENTS}")
-_PROJECT = re.compile(rf"\bproject\s*\(\s*'([^']*)'{_ARGUMENTS}")
+_STRING = r"(?s:'''.*?''')|'(?:\\.|[^'\\\n])*'"
+_STRING_OR_BRACKET = re.compile(rf"{_STRING}|[()]")
 _ON_AND_OFF = {
     "boolean": ("true", "false"),
     "feature": ("enabled", "disabled"),
@@ -33,9 +31,8 @@ _ON_AND_OFF = {
 def detect(project: Project, top: str) -> Build | None:
     if not project.has(below(top, "meson.build")):
         return None
-    text = without_comments(project.text(*own_files(project, top, r"meson\.build")))
-    declared = _PROJECT.search(text)
-    name, arguments = declared.groups() if declared else ("", "")
+    text = _code(project.text(*own_files(project, top, r"meson\.build")))
+    name, arguments = next(_calls("project", text), ("", ""))
     options = dict(_options(project, top, name))
     if "b_ndebug" in arguments:
         options["-Db_ndebug=false"] = "keeps `assert` working"
@@ -61,12 +58,12 @@ def detect(project: Project, top: str) -> Build | None:
 
 def _options(project: Project, top: str, name: str) -> Iterator[tuple[str, str]]:
     """The options that turn the tests on and the documentation off, each with its reason."""
-    text = without_comments(project.text(below(top, "meson.options"), below(top, "meson_options.txt")))
+    text = _code(project.text(below(top, "meson.options"), below(top, "meson_options.txt")))
     turned_off = {}
     has_main_switch = False
-    for option, arguments in _OPTION.findall(text):
+    for option, arguments in _calls("option", text):
         keys = dict(re.findall(r"\b(type|value)\s*:\s*'?(\w+)", arguments))
-        if keys.get("type") not in _ON_AND_OFF:
+        if keys.get("type") not in _ON_AND_OFF or not re.fullmatch(r"[\w-]+", option):
             continue
         on, off = _ON_AND_OFF[keys["type"]]
         value = keys.get("value", "true" if keys["type"] == "boolean" else "auto")
@@ -82,3 +79,23 @@ def _options(project: Project, top: str, name: str) -> Iterator[tuple[str, str]]
     for option, on in turned_off.items():
         if switches.is_for_all_tests(option, name) or (len(turned_off) == 1 and not has_main_switch):
             yield f"-D{option}={on}", "turns the tests on"
+
+
+def _calls(function: str, text: str) -> Iterator[tuple[str, str]]:
+    """The first argument of each call that starts with a string, and the text of its other arguments."""
+    start, end = re.compile(rf"\b{function}\s*\(\s*'([^'\n]*)'"), 0
+    while call := start.search(text, end):
+        depth = 1
+        for token in _STRING_OR_BRACKET.finditer(text, call.end()):
+            depth += (token[0] == "(") - (token[0] == ")")
+            if not depth:
+                end = token.start()
+                break
+        else:
+            return
+        yield call[1], text[call.end() : end]
+
+
+def _code(text: str) -> str:
+    """The text less its comments. A description may well hold a `#`."""
+    return re.sub(rf"({_STRING})|#.*", r"\1", text)

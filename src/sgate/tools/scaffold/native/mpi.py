@@ -12,8 +12,11 @@ from sgate.tools.scaffold.recipe import Guess, Recipe
 
 LAUNCHER = re.compile(r"(?i)mpi(?:exec|run)")
 _MOST_RANKS = 16  # beyond it, ranks share CPUs
-_WRAPPERS = {"CC": (r".*\.[ch]", "mpicc"), "CXX": (r".*\.(?:cc|[ch]pp|cxx|C)", "mpicxx")}
-_WRAPPERS["FC"] = (r"(?i).*\.f(?:9[05]|0[38])?", "mpif90")
+_WRAPPERS = {
+    "CC": (r".*\.[ch]", "mpicc"),
+    "CXX": (r".*\.(?:cc|[ch]pp|cxx|C)", "mpicxx"),
+    "FC": (r"(?i).*\.f(?:9[05]|0[38])?", "mpif90"),
+}
 _USE = re.compile(r"""(?im)^[ \t]*(?:#?[ \t]*include[ \t]*[<"']mpif?\.h|use[ \t]+mpi(?:_f08)?\b)""")
 _DIRECTIVE = re.compile(
     r"(?m)^[ \t]*#[ \t]*(?:(?P<opens>if)(?P<guard>ndef[ \t]+(\w+)\s+#\s*define \3)?|endif)"
@@ -21,7 +24,7 @@ _DIRECTIVE = re.compile(
 _ASIDE = re.compile(r"(?:^|/)(?:examples?|docs?|contrib|bench\w*)/")
 _SCRIPTS = r"CMakeLists\.txt|meson\.build|(?:GNUm|[Mm])akefile(?:\.\w+)?|configure\.ac|.*\.(?:cmake|mk|am|sh)"
 _LAUNCH = re.compile(
-    r"""(?i)(?:mpi(?:exec|run)\b.*?[\s'"]-np?|NUMPROC_FLAG\}|NUM_MPI_(?:TASKS|PROCS))['",\s]+(\d{1,6})\b"""
+    r"""(?i)(?:mpi(?:exec|run)\b.{0,300}?[\s'"]-np?|NUMPROC_FLAG\}|NUM_MPI_(?:TASKS|PROCS))['",\s]+(\d{1,6})\b"""
 )
 
 

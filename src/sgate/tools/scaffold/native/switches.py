@@ -14,13 +14,14 @@ _SPECIAL = re.compile(
     r"remote|download|integration|valgrind|memcheck|cover|saniti|[at]san$|install|cuda|gpu|hip$|rocm|sycl|"
     r"opencl|python|java|root$|manual|interactive|system|external|only|all$|verbose"
 )
-_EXTRAS = re.compile(r"docs?|documentation|doxygen|sphinx|man|manpages?|bench(?:marks?|marking)?|examples?")
 _DOCS = re.compile(r"docs?|documentation|doxygen|sphinx|man|manpages?")
+_EXTRAS = re.compile(rf"{_DOCS.pattern}|bench(?:marks?|marking)?|examples?")
+_MOST_WORDS = 20
 
 
 def words_of(name: str, project: str = "") -> list[str]:
     """The words of an option's name, less the project's own: `JSON_BuildTests` has `build` and `tests`."""
-    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*(?![a-z])", name)]
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*(?![a-z])", name)][:_MOST_WORDS]
     own = re.sub(r"[\W_]", "", project).lower()
     for start in range(len(words)):
         for end in range(len(words), start, -1):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import posixpath
 import re
-import shlex
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -18,6 +17,7 @@ from sgate.tools.scaffold.python.dependencies import Choice
 from sgate.tools.scaffold.python.interpreter import Interpreter
 from sgate.tools.scaffold.python.manifests import items, lines, read_yaml
 from sgate.tools.scaffold.python.requirements import Kind, included_file, parsed, requirements_file
+from sgate.tools.scaffold.shell import shell_words
 
 FOLDER = ".tox/sgate"  # pytest, flake8, pycodestyle, ruff and black all pass over .tox
 _IGNORE = f"echo '*' > {FOLDER}/.gitignore"
@@ -102,10 +102,10 @@ def with_uv(declared: Declared, choice: Choice, python: Interpreter | None) -> E
 
 
 def command(words: Iterable[str], start: str = "") -> str:
-    """The words as a command, broken into lines. No part of them is read as a pipeline's expression."""
+    """The words as a command, quoted and broken into lines."""
     rows = [start]
     for word in words:
-        quoted = shlex.quote(word).replace("${{", "$''{{")
+        quoted = shell_words(word)
         if len(rows[-1]) + len(quoted) > _WIDTH and not re.search(r" -(\w|-group)$", rows[-1]):
             rows.append(" ")
         rows[-1] += f" {quoted}" if rows[-1] else quoted

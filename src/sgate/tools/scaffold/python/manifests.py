@@ -8,7 +8,6 @@ import sys
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from sgate.model.errors import InputError
 from sgate.tools.scaffold.project import Project
@@ -26,7 +25,7 @@ def read_toml(project: Project, name: str) -> Table:
     """A file's values; empty if it is missing. This and the next two raise InputError for bad syntax."""
     try:
         return tomllib.loads(project.text(name))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         line = re.search(r"at line (\d+)", str(error))
         raise malformed(project, name, f"not valid TOML: {error}", line[1] if line else None) from None
 
@@ -46,7 +45,7 @@ def read_yaml(project: Project, name: str) -> Table:
     reader.allow_duplicate_keys = True
     try:
         return table(reader.load(project.text(name)))
-    except (YAMLError, RecursionError) as error:
+    except Exception as error:  # ruamel also raises TypeError, AssertionError and others for bad input
         mark = getattr(error, "problem_mark", None)
         raise malformed(project, name, "not valid YAML", mark and mark.line + 1) from None
 

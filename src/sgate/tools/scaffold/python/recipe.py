@@ -5,7 +5,6 @@ from __future__ import annotations
 import glob
 import posixpath
 import re
-import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -23,6 +22,7 @@ from sgate.tools.scaffold.python.requirements import Kind, parsed
 from sgate.tools.scaffold.python.sources import Sources
 from sgate.tools.scaffold.python.suite import Suite
 from sgate.tools.scaffold.recipe import Cache, Guess, Needs, Recipe, Step
+from sgate.tools.scaffold.shell import shell_words
 
 _GPU_PACKAGES = re.compile(
     r"cupy.*|pycuda|cu(df|ml|graph)(-.*)?|cuda-python|numba-cuda|tensorrt.*|flash-attn|triton"
@@ -68,7 +68,7 @@ class _Plan:
         steps += [Step("install", "\n".join(made.install))] * bool(made.install)
         if suite.unittest_command:
             steps.append(Step("test", command(suite.unittest_command)))
-        arguments = shlex.join(suite.arguments).replace("${{", "$''{{")
+        arguments = shell_words(*suite.arguments)
         return Recipe(
             "Python",
             tuple(steps),

@@ -96,12 +96,13 @@ def included_file(line: str, folder: str = "") -> str | None:
 def requirements_file(project: Project, path: str) -> RequirementSet:
     """A requirements file, with the files that it includes."""
     files, found = {path: True}, []  # by file, whether it requires and does not only constrain
-    pending = [path]
+    pending, seen = [path], {project.real_path(path)}
     for name in pending:
         for line in lines(project.text(name)):
             if not (included := included_file(line, posixpath.dirname(name))):
                 found += [line] * files[name]
-            elif included not in files and project.has(included):
+            elif project.has(included) and (real := project.real_path(included)) not in seen:
+                seen.add(real)
                 files[included] = files[name] and line.startswith(("-r", "--r"))
                 pending.append(included)
     return RequirementSet(Kind.FILE, path, tuple(found), tuple(files))

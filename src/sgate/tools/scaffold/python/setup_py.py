@@ -51,7 +51,10 @@ class _Literals:
     def keywords(self, call: ast.Call, seen: tuple[str, ...] = ()) -> Table:
         found: Table = {}
         for keyword in call.keywords:
-            value = self._value(keyword.value, seen)
+            try:
+                value = self._value(keyword.value, seen)
+            except RecursionError:  # a sum of hundreds of terms
+                value = None
             if keyword.arg:
                 found[keyword.arg] = value
             else:

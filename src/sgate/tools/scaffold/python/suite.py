@@ -16,8 +16,8 @@ from sgate.tools.scaffold.python.sources import Sources
 
 _PYTEST_FILES = ("test_*.py", "*_test.py")
 _OTHER_FILES = ("test*.py", "*_tests.py", "*Test.py", "*Tests.py", "Test*.py", "unittest_*.py")
-_HOLDS_TESTS = re.compile(r"(?m)^\s*((async\s+)?def\s+(test|runTest|load_tests)|class\s+\w*Test)")
-_UNITTEST = re.compile(r"(?m)^\s*class\s+\w+\(.*Test")
+_HOLDS_TESTS = re.compile(r"(?m)^[ \t]*((async\s+)?def\s+(test|runTest|load_tests)|class\s+\w*Test)")
+_UNITTEST = re.compile(r"(?m)^[ \t]*class\s+\w+\(.*Test")
 _NEVER_COLLECTED = ("build", "dist", "venv")
 _OTHERS_CODE = re.compile(r"(?i)_?(third.?party|3rd.?party|vendor(ed)?|extern(al)?s?|deps|subprojects)")
 _BESIDE_THE_TESTS = re.compile(r"(?i)examples?|docs?|.*bench.*|scripts?|tools|samples?|demos?|contrib|misc")
@@ -182,7 +182,7 @@ class Suite:
         """Others' tests, and scripts that only have a test's name. `testpaths` overrules this."""
         if self._testpaths:
             return set()
-        submodules = re.findall(r"(?m)^\s*path\s*=\s*(.*\S)", self._project.text(".gitmodules"))
+        submodules = re.findall(r"(?m)^[ \t]*path\s*=\s*(.*\S)", self._project.text(".gitmodules"))
         inside = tuple(f"{path}/" for path in submodules)
         tops = {path: path.partition("/")[0] for path in self._candidates}
         strays = {

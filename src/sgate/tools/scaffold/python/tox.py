@@ -38,15 +38,20 @@ def read_tox(project: Project, pyproject: Table, setup_cfg: Table) -> ToxEnviron
 
 
 def _from_ini(sections: Table) -> ToxEnvironment:
-    def setting(key: str, section: str = "testenv", depth: int = 0) -> tuple[str, ...]:
-        found: list[str] = []
-        for line in lines(sections, section, key):
+    def setting(key: str) -> tuple[str, ...]:
+        """Its lines, with those of the settings that it refers to. Each reference is followed once."""
+        found, followed, pending = [], set(), lines(sections, "testenv", key)[::-1]
+        while pending:
+            line = pending.pop()
             if condition := _CONDITION.fullmatch(line):
                 if not _holds(condition[1]):
                     continue
                 line = condition[2]
-            reference = _REFERENCE.fullmatch(line)
-            found += setting(reference[2], reference[1], depth + 1) if reference and depth < 3 else [line]
+            if not (reference := _REFERENCE.fullmatch(line)):
+                found.append(line)
+            elif line not in followed:
+                followed.add(line)
+                pending += reversed(lines(sections, *reference.groups()))
         return tuple(found)
 
     def names(key: str) -> tuple[str, ...]:
@@ -68,6 +73,5 @@ def _from_toml(config: Table) -> ToxEnvironment:
     base = table(config, "env_run_base")
     commands = (shlex.join(lines(command)) for command in items(base, "commands"))
     variables = (f"{name}={at(base, 'set_env', name)}" for name in table(base, "set_env"))
-    listed = (tuple(lines(base, key)) for key in ("deps", "extras", "dependency_groups"))
-    deps, extras, groups = listed
+    deps, extras, groups = (tuple(lines(base, key)) for key in ("deps", "extras", "dependency_groups"))
     return ToxEnvironment(deps, extras, groups, tuple(commands), tuple(variables))

@@ -19,6 +19,7 @@ from sgate.tools.scaffold.project import Project
 SOURCE, BINARY = "/source", "/binary"  # stand for the project's folder and the build folder
 _MOST_COMMANDS = 60_000
 _MOST_DEPTH = 60
+_MOST_RECURSION = 2
 _MOST_ITEMS = 200
 _MOST_CHARACTERS = 20_000
 _REFERENCE = re.compile(r"\$(ENV|CACHE)?\{([^${}]*)\}")
@@ -73,9 +74,8 @@ class CMakeFiles:
     def __init__(self, project: Project, top: str) -> None:
         self.project = project
         self.top = top
-        self.is_umbrella = (
-            False  # it only gathers the projects in its subfolders, whose options are so its own
-        )
+        # It only gathers the projects in its subfolders, so their options are its own.
+        self.is_umbrella = False
         modules = reversed(own_files(project, ".", r".*\.cmake"))
         self.modules = {posixpath.basename(name).removesuffix(".cmake"): name for name in modules}
         self._parsed: dict[str, list[Statement]] = {}
@@ -96,6 +96,7 @@ class _Place(NamedTuple):
     is_certain: bool = True
     is_excluded: bool = False
     depth: int = 0
+    inside: tuple[str, ...] = ()  # the files and functions that led here
 
 
 class _Reader:
@@ -137,6 +138,7 @@ class _Reader:
     def _block(self, statements: Sequence[Statement], place: _Place) -> bool:
         """Follow the statements. Returns whether they surely end in `return`."""
         place = place._replace(depth=place.depth + 1)
+        self._budget -= not statements
         for statement in statements:
             self._budget -= 1
             if self._budget < 0 or place.depth > _MOST_DEPTH:
@@ -280,7 +282,10 @@ class _Reader:
             self._block(body, place)
 
     def _call(self, function: Statement, arguments: list[str], place: _Place) -> None:
-        names = [word.text for word in function.words[1:]]
+        own, *names = (word.text for word in function.words)
+        if place.inside.count(own) == _MOST_RECURSION:
+            return
+        place = place._replace(inside=(*place.inside, own))
         given = dict(zip(names, arguments, strict=False))
         given |= {"ARGN": ";".join(arguments[len(names) :]), "ARGV": ";".join(arguments)}
         given |= {f"ARGV{index}": argument for index, argument in enumerate(arguments)}
@@ -303,7 +308,7 @@ class _Reader:
         if name and not is_vendored(name):
             outer = self._variable("CMAKE_CURRENT_LIST_DIR") or SOURCE
             self._scopes[-1]["CMAKE_CURRENT_LIST_DIR"] = posixpath.dirname(below(SOURCE, name))
-            self._block(self._files.statements(name), place)
+            self._file(name, place)
             self._scopes[-1]["CMAKE_CURRENT_LIST_DIR"] = outer
 
     def _subdirectory(self, folder: str, rest: list[str], binary: str, place: _Place) -> None:
@@ -322,5 +327,11 @@ class _Reader:
     def _folder(self, source: str, binary: str, place: _Place) -> None:
         folders = {"SOURCE_DIR": source, "LIST_DIR": source, "BINARY_DIR": binary}
         self._scopes.append({f"CMAKE_CURRENT_{key}": path for key, path in folders.items()})
-        self._block(self._files.statements(below(posixpath.relpath(source, SOURCE), "CMakeLists.txt")), place)
+        self._file(below(posixpath.relpath(source, SOURCE), "CMakeLists.txt"), place)
         self._scopes.pop()
+
+    def _file(self, name: str, place: _Place) -> None:
+        """Follow a file, unless the reader is in it already: files with a guard may include each other."""
+        path = self._files.project.real_path(name)
+        if path not in place.inside:
+            self._block(self._files.statements(name), place._replace(inside=(*place.inside, path)))

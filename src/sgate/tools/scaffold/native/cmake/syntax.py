@@ -9,7 +9,8 @@ from typing import NamedTuple
 UNKNOWN = "\0"  # stands in a value for any part that only a real run of CMake could tell
 UNSEEN = "\0?"  # the value of a variable that no file sets, though a module such as FindMPI may
 _TOKEN = re.compile(
-    r"""\#\[(=*)\[.*?\]\1\] | \#[^\n]* | \[(=*)\[(?P<bracket>.*?)\]\2\] | "(?P<quoted>(?:\\.|[^"\\])*)" |
+    r"""\#\[(=*)\[.*?(?:\]\1\]|\Z) | \#[^\n]* | \[(=*)\[(?P<bracket>.*?)(?:\]\2\]|\Z) |
+    "(?P<quoted>(?:\\.|[^"\\])*)" |
     (?P<word>[()] | (?:\\.|[^\s()\#"\\])(?:\\.|"[^"\n]*"|[^\s()\#"\\])*)""",
     re.VERBOSE | re.DOTALL,
 )
