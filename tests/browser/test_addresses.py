@@ -1,7 +1,9 @@
 """Addresses as people type and keep them: with a token, past the end, or after `gc`."""
 
 import contextlib
-from urllib.parse import quote
+import re
+from html import unescape
+from urllib.parse import quote, urljoin
 
 import pytest
 from playwright.sync_api import Error, expect
@@ -54,21 +56,24 @@ def test_an_address_past_the_end_says_so(site, page):
     log = f"/runs/{run.id}/jobs/unit/attempts/1/log"
     for path, words in {
         f"{log}?line=9": "There is no line 9: the log has 2 lines.",
-        f"{log}#L8": "There is no line 8",
         f"{log}?from=7": "There is no line 7",
         f"{log}?q=one&from=6": "There is no line 6",
         f"/runs/{run.id}?page=2": "There is no page 2",
+        "/runs?page=2": "There is no page 2",
+        f"{log}?page=2": "There is no page 2",
         "/nodes?page=3": "There is no page 3",
         "/benchmarks?job=bench&page=4": "There is no page 4",
         "/benchmarks?page=5": "There is no page 5",
         "/runs?before=1": "There are no runs before run 1",
         "/experiments?before=1": "There are no experiments before run 1",
     }.items():
-        page.goto(site.url(path), wait_until="commit")
-        expect(page.locator(".empty")).to_contain_text(words)
-        assert page.locator(".line, tbody, figure").count() == 0, path
-        way_back = page.locator(".empty a").evaluate("link => link.href")
+        before, _, after = site.client.get(path).text.partition(words)
+        assert after and not re.search('class="line|<tbody|<figure', before + after), path
+        way_back = urljoin(path, unescape(re.search('href="(.*?)"', after)[1]))
         assert "There is no" not in site.client.get(way_back).raise_for_status().text, path
+    page.goto(site.url(f"{log}#L8"), wait_until="commit")
+    expect(page.locator(".empty")).to_contain_text("There is no line 8")
+    assert page.locator(".line").count() == 0
 
 
 @pytest.mark.parametrize("by_gc", [True, False], ids=["gc", "by hand"])

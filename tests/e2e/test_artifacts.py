@@ -167,6 +167,19 @@ def test_downloads_are_never_pages_and_gc_leaves_no_dead_link(on_local, tmp_path
     assert on_local.status().job("build")["artifacts"] == []
 
 
+def test_a_retry_that_kept_nothing_points_to_the_failures_files(on_local):
+    on_local.pipeline("""
+        stages:
+          ring:
+            run: |
+              test $SGATE_ATTEMPT = 2 && exit
+              touch core; echo "curl: (6) Could not resolve host: example.org"; exit 1
+            artifacts: ["core*"]
+    """)
+    on_local.run()
+    assert on_local.sgate("artifacts").stdout.endswith("kept: `sgate artifacts 1 ring --attempt 1`.\n")
+
+
 def test_failed_sharded_and_reused_jobs_of_two_clusters(on_local, tmp_path):
     on_local.site["clusters"]["other"] = on_local.cluster | {"workdir": str(tmp_path / "other")}
     on_local.provide_pytest()

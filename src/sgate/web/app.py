@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import gc
 from collections.abc import Iterator
+from functools import partial
 from importlib import resources
 
 from starlette.applications import Starlette
@@ -25,6 +26,7 @@ from sgate.store.store import Store
 from sgate.web import metrics
 from sgate.web.access import Access
 from sgate.web.middleware import CommonMiddleware, Deliver
+from sgate.web.page import Page, PageRequest
 from sgate.web.pages import artifacts, benchmarks, cluster, history, logs, queue, runs, tests, usage
 from sgate.web.renderer import JSON_PREFIX, Handler, Renderer
 
@@ -47,6 +49,7 @@ _PAGES: dict[str, Handler] = {
     "/nodes": cluster.nodes_page,
     "/usage": usage.usage_page,
 }
+_NUMBERED = (runs.run_page, artifacts.artifacts_page, benchmarks.benchmarks_page, cluster.nodes_page)
 _OTHERS: dict[str, Handler] = {
     "/": runs.runs_page,
     JSON_PREFIX: runs.runs_page,
@@ -68,10 +71,11 @@ def build_app(site: Site, home: Home, access: Access, deliver: Deliver | None) -
     ):
         renderer = Renderer(home, PageLinks(access.prefix))
         handlers = _PAGES | {JSON_PREFIX + path: page for path, page in _PAGES.items()} | _OTHERS
-        routes = [
-            Route(path, renderer.endpoint(handler, for_artifacts if _ARTIFACTS in path else clusters))
-            for path, handler in handlers.items()
-        ]
+        routes = []
+        for path, handler in handlers.items():
+            checked = handler if handler in _NUMBERED else partial(_without_page_numbers, handler)
+            shared = for_artifacts if _ARTIFACTS in path else clusters
+            routes.append(Route(path, renderer.endpoint(checked, shared)))
         assets = resources.files("sgate.web").joinpath("assets")
         routes += [
             _asset("style.css", "text/css", stylesheet()),
@@ -84,6 +88,13 @@ def build_app(site: Site, home: Home, access: Access, deliver: Deliver | None) -
         asyncio.run(run_in_threadpool(int))  # the pool's first use imports much, so do it before a request
         gc.freeze()  # or the garbage collector, walking all that is loaded, would delay large pages
         yield CommonMiddleware(pages, access, deliver)
+
+
+def _without_page_numbers(handler: Handler, request: PageRequest) -> Page | Response:
+    """Refuses `?page=2` where there is none, since the first page would pass for it."""
+    if (page := request.number("page") or 1) > 1:
+        raise HTTPException(404, f"There is no page {page}: this address has no numbered pages.")
+    return handler(request)
 
 
 def _asset(name: str, media_type: str, content: str) -> Route:

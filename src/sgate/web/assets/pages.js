@@ -149,13 +149,20 @@ async function awaitLog() {
     const page = await loadLog(location.href);
     if (!page) continue;
     if (!("absent" in stateOf(page))) {
-      history.scrollRestoration = "manual"; // or it would open at the top, not at its line
+      history.scrollRestoration = "manual"; // for `showAwaitedLine`
       return location.reload();
     }
     swap("about", page);
     swap("later", page);
     live = "follow" in stateOf(page);
   }
+}
+
+/** A reload keeps the reader's place at the top, and does not reliably go to the fragment instead. */
+function showAwaitedLine() {
+  if (history.scrollRestoration !== "manual") return;
+  (log.querySelector("[autofocus]") ?? log.firstElementChild)?.scrollIntoView({ block: "center" });
+  addEventListener("pagehide", () => "absent" in log.dataset || (history.scrollRestoration = "auto"));
 }
 
 function linkEarlier() {
@@ -223,6 +230,7 @@ addEventListener("keydown", onKey);
 if (log) {
   addEventListener("hashchange", reachLine);
   reachLine();
+  showAwaitedLine();
   if (!("search" in log.dataset)) log.addEventListener("click", linkWithoutLoading);
 }
 (log ? keepLogFresh() : refresh("live")).then(probe);
