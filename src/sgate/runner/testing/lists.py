@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from sgate.protocol.colours import without_colours
 from sgate.protocol.log_format import TESTS_TAG
 from sgate.protocol.testing.sizes import TooLarge
 from sgate.runner.failure import config_error
@@ -15,8 +16,7 @@ from sgate.runner.testing.suite import Matches, NameIndex
 _OPTION = re.compile(r"(?<![\s,])[\s,]+(?:TIMEOUT\s*\(\s*(?P<minutes>\d{1,7}(?:\.\d+)?)\s*\)|ISOLATION)$")
 _MOST_OPTIONS = 10
 _BRACKET_OR_COMMENT = re.compile(r"[][()]|(?<!\s)\s+#")
-# Byte order marks of files that were joined, zero bytes, and colours from a terminal.
-_NOISE = re.compile(r"[\ufeff\0]|\x1b\[[\d;]*m")
+_NOISE = re.compile(r"[\ufeff\0]")  # byte order marks of files that were joined, and zero bytes
 
 
 class _Line(Protocol):
@@ -48,7 +48,7 @@ class ListedTests:
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, without their comments."""
-    for number, line in enumerate(re.split(r"\r\n?|\n", _NOISE.sub("", text)), 1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", without_colours(_NOISE.sub("", text))), 1):
         line = line.strip()
         if line and not line.startswith("#"):
             yield number, _without_comment(line)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from pathlib import PurePath
 
-_COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
+from sgate.protocol.colours import without_colours
+
 # The rank before each line: `srun --label`, Open MPI's `--tag-output`, MPICH's `-prepend-rank`.
 _LABEL = re.compile(r"\n(?: {0,6}\d{1,7}: |\[(?:\d+\] |[^\]\s]{1,100}\]<std(?:out|err)>:))")
 _UCX_LOG = re.compile(r"\[\d{9,11}\.\d{6}\] \[[^\]\n]{1,100}\].*")
@@ -21,7 +22,7 @@ def clean(output: bytes, workspace: PurePath | None) -> str:
     Lines keep their numbers, so a row that a log broke in two stays broken.
     """
     text = output.decode(errors="replace").replace("\ufeff", "").replace("\r\n", "\n")
-    text = _LABEL.sub("\n", "\n" + _COLOUR.sub("", text))[1:]
+    text = _LABEL.sub("\n", "\n" + without_colours(text))[1:]
     text = _without_nccl_logs(_UCX_LOG.sub("", text))
     # Each side has its own path. pytest gives only its end, if a folder above holds a configuration.
     parts = workspace.parts[1:] if workspace else ()

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 
+from sgate.protocol.colours import without_colours
 from sgate.protocol.testing.records import CaseCounts, TestResult, TestStatus
 from sgate.runner.failure import describe_exit
 from sgate.runner.testing.frameworks.programs import failed_program, skipped_program
@@ -16,7 +17,6 @@ _TRAILER = re.compile(
     r"(?:X?PASS|X?FAIL|SKIP|ERROR)"
     r"(?: \S+ \(exit status: (?P<code>\d+)\)|: \S+\n=+\n(?:.*\n){1,3}=+(?:\n.*)?)$"
 )
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # `test-suite.log` has these counts too, but after an empty line.
 _AUTOMAKE_SUMMARY = re.compile(r"=\n# TOTAL: +\d+((?:\n# [A-Z]+: +\d+)+)")
 _AUTOTEST_SUMMARY = re.compile(r"Test results\. ##\n.*\n\n(?:ERROR: )?(?:All )?(\d+) (test.*(?:\n\d+ .*)*)")
@@ -54,7 +54,7 @@ def hook_result(test: str, seconds: float, code: int, output: str, *, is_empty: 
 
 def _summed_up(output: str) -> Counter[str]:
     """The cases in the summaries of Autotest and Automake within a hook's output, by Automake's words."""
-    output = _COLOUR.sub("", output)
+    output = without_colours(output)
     cases: Counter[str] = Counter()
     for summary in _AUTOMAKE_SUMMARY.findall(output):
         cases.update({word: int(count) for word, count in re.findall(r"(\w+): +(\d+)", summary)})
