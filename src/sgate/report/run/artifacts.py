@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from sgate.model.run import JobRun, RunView
 from sgate.protocol.artifacts import Artifact
 from sgate.report.formatting import listed, plain, size_text
 
-_MOST_JOBS_NAMED = 5
+MOST_NAMED = 5  # of the jobs or files in one message
 
 
 def escaped(path: str) -> str:
@@ -65,5 +67,40 @@ def artifacts_note(view: RunView) -> list[str]:
         return [removed_text(view.run.id)]
     known = [job.artifacts for job in jobs if job.artifacts]
     amount = amount_text(sum(each.count for each in known), sum(each.size_bytes for each in known))
-    names = listed([job.name for job in jobs], _MOST_JOBS_NAMED) + f" ({amount})" * (len(known) == len(jobs))
+    names = listed([job.name for job in jobs], MOST_NAMED) + f" ({amount})" * (len(known) == len(jobs))
     return [plain(f"Artifacts of {names}: fetch them with `sgate artifacts {view.run.id} --to DIR`.")]
+
+
+def _amount(artifacts: Sequence[Artifact]) -> str:
+    return amount_text(len(artifacts), sum(each.size_bytes for each in artifacts))
+
+
+def list_text(found: dict[str, tuple[Artifact, ...]]) -> str:
+    lines = []
+    for job, artifacts in found.items():
+        lines.append(f"{job}: {_amount(artifacts)}")
+        for each in artifacts:
+            size, target = (size_text(each.size_bytes), "") if not each.link else ("link", f" -> {each.link}")
+            lines.append(f"{size:>10}  {escaped(each.path + target)}")
+    return "\n".join(lines)
+
+
+def fetched_text(found: dict[str, tuple[Artifact, ...]], root: Path, is_one_job: bool) -> str:
+    return "\n".join(
+        f"{job}: {_amount(artifacts)}, in {root if is_one_job else root / job}"
+        for job, artifacts in found.items()
+    )
+
+
+def why_none(view: RunView, jobs: Sequence[JobRun], attempt: int | None) -> str:
+    whose = f"Job {jobs[0].name} of run {view.run.id}" if len(jobs) == 1 else f"Run {view.run.id}"
+    if not any(job.definition.work.artifacts for job in jobs):
+        return f"{whose} has no artifacts. A stage keeps the files that its `artifacts` names."
+    text = f"{whose} has kept no artifacts{f' in attempt {attempt}' if attempt else ''}."
+    others = [
+        f"`sgate artifacts {view.run.id} {job.name} --attempt {each.number}`"
+        for job in jobs
+        for each in view.attempts[job.name]
+        if view.artifact_trees(job, each.number) and not view.collected
+    ]
+    return f"{text} For what single attempts kept: {listed(others, MOST_NAMED)}." if others else text

@@ -11,9 +11,10 @@ from functools import partial
 from pathlib import Path
 
 from sgate.host.artifact_files import StoredFile
-from sgate.model.errors import SgateError
+from sgate.model.errors import InputError, SgateError
 from sgate.protocol.blobs import FOLDER, LINK, UNFINISHED, digest_of
-from sgate.report.run.artifacts import escaped
+from sgate.report.formatting import listed
+from sgate.report.run.artifacts import MOST_NAMED, escaped
 from sgate.tools.artifacts.reader import ArtifactReader, folders_of, is_plain
 
 Advance = Callable[[int, int], None]  # takes the files and the bytes that were just written
@@ -92,6 +93,27 @@ class Destination:
         if not is_same:
             (self.folders_in_the_way if stat.S_ISDIR(status.st_mode) else self.differing).append(file.path)
         return is_same
+
+
+def destinations(
+    root: Path, files: dict[ArtifactReader, list[StoredFile]], is_one_job: bool, force: bool
+) -> list[Destination]:
+    """Where each job's files go. Raises InputError if writing them would lose what is there."""
+    places = [
+        Destination(root, "" if is_one_job else reader.job.name, reader, entries)
+        for reader, entries in files.items()
+    ]
+    if folders := [path for place in places for path in place.folders_in_the_way]:
+        raise InputError(
+            f"Nothing was fetched, since {root} has folders where files go: "
+            f"{listed(folders, MOST_NAMED, escaped)}. Move them, or name another folder."
+        )
+    if (differing := [path for place in places for path in place.differing]) and not force:
+        raise InputError(
+            f"Nothing was fetched, since {root} has other contents in "
+            f"{listed(differing, MOST_NAMED, escaped)}. Name another folder, or replace them with --force."
+        )
+    return places
 
 
 def _write_file(file: StoredFile, blocks: Iterable[bytes], advance: Advance, path: str) -> None:
