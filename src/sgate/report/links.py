@@ -9,9 +9,8 @@ from urllib.parse import quote, urlencode
 
 from sgate.model.log_excerpt import LogWindow
 
-_LONGEST_NAME = (
-    300  # of a test in an address, once quoted. Proxies refuse long ones, and comments have a limit
-)
+# Of a test in an address, once quoted. Proxies refuse long ones, and comments have a limit.
+_LONGEST_NAME = 300
 _NAME_START = 24  # characters
 _LONGEST_SEARCH = 200
 

@@ -10,7 +10,7 @@ from sgate.model.job import ALL_GPUS
 from sgate.model.preview import ChangedValue, GpuHours, JobPreview, PipelineDiff, Preview, SharingForecast
 from sgate.protocol.durations import format_duration
 from sgate.report.formatting import counted, listed, local
-from sgate.report.plan.groups import grouped
+from sgate.report.groups import grouped
 
 _SOON_S = 30
 _NAMED_JOBS = 8

@@ -10,8 +10,8 @@ from sgate.model.preview import JobPreview, PipelineDiff, Preview, SchedulePrevi
 from sgate.protocol.durations import format_duration
 from sgate.protocol.work import Service, Step, Work
 from sgate.report.formatting import counted, indented, iso, plain
+from sgate.report.groups import grouped, name_ranges
 from sgate.report.plan import phrases
-from sgate.report.plan.groups import grouped, name_ranges
 
 
 def plan_text(preview: Preview, now: float) -> str:

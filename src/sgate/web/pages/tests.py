@@ -82,7 +82,7 @@ def _named_in(store: Store, run: Run, name: str) -> set[str]:
     if job := store.runs.job(run.id, name):
         names |= named_tests(job)
         for attempt in store.runs.attempts(run.id, name):
-            names.update(_failed_in(attempt), attempt.verdict.tests if attempt.verdict else ())
+            names.update(_failed_in(attempt))
     return set(map(stored_name, names))
 
 
@@ -167,18 +167,15 @@ def _category(job: JobRun | None, test: str, result: PastResult, verdict: Verdic
 
 
 def _failed_in(attempt: Attempt) -> tuple[str, ...]:
-    return attempt.result.tests.failed if attempt.result and attempt.result.tests else ()
+    """The tests that an attempt's result or its verdict names as failed."""
+    reported = attempt.result.tests.failed if attempt.result and attempt.result.tests else ()
+    return (*reported, *(attempt.verdict.tests if attempt.verdict else ()))
 
 
 def _attempt_of(test: str, attempts: Iterable[Attempt]) -> Attempt | None:
     """The last attempt in which a test failed, experiments apart."""
-    found = None
-    for attempt in (each for each in attempts if not each.experiment):
-        if test in map(
-            stored_name, (*_failed_in(attempt), *(attempt.verdict.tests if attempt.verdict else ()))
-        ):
-            found = attempt
-    return found
+    found = [each for each in attempts if not each.experiment and test in map(stored_name, _failed_in(each))]
+    return found[-1] if found else None
 
 
 def _uncounted(store: Store, run: Run, key: TestKey) -> dict[str, Any] | None:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from sgate.model.page_rows import Savings, Spent, UsageFilter
 from sgate.report.formatting import iso
+from sgate.report.groups import grouped
 from sgate.store.spending import Spending
 from sgate.store.summaries import DAY_S
 from sgate.web.page import Page, PageRequest
@@ -92,12 +92,9 @@ def _parts(spent: Sequence[Spent], name: str) -> list[dict[str, Any]]:
 
 def _grouped(spent: Sequence[Spent], key: Callable[[Spent], K]) -> list[tuple[K, list[Spent]]]:
     """The rows grouped by `key`, with the costliest group first."""
-    groups = defaultdict(list)
-    for each in spent:
-        groups[key(each)].append(each)
-    return sorted(
-        groups.items(), key=lambda group: (-sum(u.gpu_s for u in group[1]), -sum(u.node_s for u in group[1]))
-    )
+    groups = grouped(spent, key)
+    groups.sort(key=lambda rows: (-sum(row.gpu_s for row in rows), -sum(row.node_s for row in rows)))
+    return [(key(rows[0]), rows) for rows in groups]
 
 
 def _sums(spent: Sequence[Spent]) -> dict[str, float]:

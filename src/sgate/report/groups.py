@@ -1,4 +1,4 @@
-"""Groups a plan's jobs, so that 300 equal shards read as one entry."""
+"""Groups what is alike, so that 300 equal shards read as one entry."""
 
 from __future__ import annotations
 
