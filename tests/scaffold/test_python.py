@@ -223,6 +223,30 @@ def test_unittest_runs_a_suite_that_loads_further_tests(tmp_path):
     assert not made.tests and made.steps[-1][:2] == ("test", "python -m unittest discover -p 'test*.py'")
 
 
+def test_test_functions_in_a_file_that_pytest_would_pass_over(tmp_path):
+    files = {"tests/test_ring.py": None, "tests/test.py": "def test_it():\n    assert True\n"}
+    assert recipe(tmp_path, FILES | files).tests == {
+        "pytest": "-o 'python_files=test_*.py *_test.py test*.py'"
+    }
+
+
+def test_scripts_that_assert_all_run_and_any_fails_the_step(tmp_path):
+    scripts = {
+        "tests/test.py": "import os\nassert not os.path.exists('bad')",
+        "tests/test_ring.py": "print(7)",
+    }
+    made = recipe(tmp_path, FILES | scripts)
+    env = os.environ | {"PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"}
+
+    def run():
+        command = ["bash", "-ec", made.steps[-1].run]
+        return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, check=False)
+
+    assert made.has_tests and (run().returncode, run().stdout) == (0, "7\n")
+    write(tmp_path, {"bad": ""})
+    assert run().returncode == 1
+
+
 def test_others_tests_and_scripts_are_left_out_and_named(tmp_path):
     test = "def test_it(): pass"
     files = {"third_party/test_a.py": test, "test_model.py": "train()", "examples/test_b.py": test}

@@ -110,3 +110,24 @@ def test_googletest_under_make_reports_each_test(tmp_path):
     recipe = recipe_of(tmp_path, files)
     run(tmp_path, recipe)
     assert ET.parse(tmp_path / recipe.junit[0] / "unit.xml").getroot().get("tests") == "2"
+
+
+@pytest.mark.parametrize(
+    ("program", "step"), [("smoke", "test"), ("ring_test", "test"), ("latest", "build"), ("demo", "build")]
+)
+def test_the_default_target_may_run_tests_of_any_name(tmp_path, program, step):
+    rules = f"all: {program}\n{program}: a.c\n\t$(CC) -o $@ $<\n\t./$@\n"
+    assert list(steps_of(recipe_of(tmp_path, {"Makefile": rules}))) == [step]
+
+
+def test_a_test_that_the_build_has_linked_and_run_is_run_by_the_test_step_too(tmp_path):
+    require("make", "cc")
+    source = '#include <stdio.h>\nint main(void) { puts("ran"); }\n'
+    rules = "all: test\ntest: a.c\n\t@$(CC) -o $@ $<\n\t@./$@\n"
+    assert run(tmp_path, recipe_of(tmp_path, {"Makefile": rules, "a.c": source})) == "ran\n"
+
+
+@pytest.mark.parametrize(("manifest", "system"), [("{}", "Make"), ('{"scripts": {"test": "jest"}}', "npm")])
+def test_a_package_json_without_tests_hides_none_below(tmp_path, manifest, system):
+    files = {"package.json": manifest, "tests/Makefile": "check:\n\t./unit\n"}
+    assert recipe_of(tmp_path, files).build_system == system

@@ -11,7 +11,7 @@ from sgate.tools.scaffold.python import recipe as python
 from sgate.tools.scaffold.recipe import Guess, Recipe, Step
 
 # Make comes late, since a Makefile beside another system's file is often generated, or only holds shortcuts.
-_DETECTORS = (native.detect, cargo.detect, go.detect, native.detect_make, npm.detect, native.detect_below)
+_DETECTORS = (native.detect, cargo.detect, go.detect, native.detect_make)
 _COMPILED = (".c", ".cc", ".cpp", ".cxx", ".cu", ".hip", ".h", ".hpp", ".f", ".f90", ".f95", ".f03", ".f08")
 _SUFFIXES = {"Cargo": (".rs",), "Go": (".go",), "npm": (".js", ".jsx", ".mjs", ".ts", ".tsx")}
 _UNKNOWN = Recipe(None, (Step("hello", 'echo "Replace this with your build and tests."'),))
@@ -21,10 +21,20 @@ _NO_TESTS = Guess("tests", "No tests were found, so a pass says nothing about th
 def recipe_for(project: Project) -> Recipe:
     """The recipe of the build system that the project mainly uses."""
     other = next((recipe for detect in _DETECTORS if (recipe := detect(project))), None)
+    other = other or _of_npm_or_below(project)
     of_python = python.detect(project)
     recipe = _choose(project, of_python, other) if of_python and other else of_python or other or _UNKNOWN
     guesses = (*recipe.guesses, *_empty_submodules(project), *[_NO_TESTS] * (not recipe.has_tests))
     return replace(recipe, guesses=tuple(dict.fromkeys(guesses)))
+
+
+def _of_npm_or_below(project: Project) -> Recipe | None:
+    """npm's recipe, unless only a folder below has tests: C libraries carry a package.json too."""
+    of_npm = npm.detect(project)
+    if of_npm and of_npm.has_tests:
+        return of_npm
+    below = native.detect_below(project)
+    return below if below and below.has_tests else of_npm or below
 
 
 def _empty_submodules(project: Project) -> list[Guess]:

@@ -36,7 +36,7 @@ def detect(project: Project, top: str) -> Build | None:
             text += f"\n{inner.text}"
             if not test and (found := inner.test_command(make, "run", "all")).run:
                 test, about_tests = in_folder(folder, found.run), found.guesses
-    only_tests = test == f"{make} {makefile.default_target}"
+    only_tests = "\n" not in (test or "") and f"{test} ".startswith(f"{make} {makefile.default_target} ")
     steps = [] if only_tests else [Step("build", in_folder(top, f"{make} -j{JOBS}"))]
     if project.has(below(top, "configure")) and os.access(project.folder / top / "configure", os.X_OK):
         steps.insert(0, Step("configure", in_folder(top, "./configure")))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from sgate.tools.scaffold.native.build import (
 )
 from sgate.tools.scaffold.project import Project
 from sgate.tools.scaffold.recipe import Guess
+from sgate.tools.scaffold.shell import shell_words
 
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 # `check` follows `test`, since beside it that is often a linter.
@@ -35,6 +35,7 @@ _DROPS_STATUS = re.compile(r"\|\| *(?:true|:|echo|printf|exit 0)(?!\S)")
 _STOPS_ITSELF = re.compile(r"\bset +-\w*e|\|\|")
 _OWN_SHELL_FLAGS = re.compile(r"(?m)^(?:\.SHELLFLAGS\b|SHELL *:?=.* -)")
 _INTO_FILTER = re.compile(r"(?<!\|)\|&? *(?:tee|cat|sed|tail|sort|uniq|tr|cut|column)\b[^|]*$")
+_TEST_NAME = re.compile(r"(?i)(?<![a-z])(?:(?:unit|run|self)?tests?|smoke)(?![a-z])")
 _MOST_DEPTH = 3
 
 
@@ -106,8 +107,12 @@ class Makefile:
             if judged := [run for run in runs[target] if not run.is_ignored]:
                 return self._strictly(f"{make} {target}", judged)
         for target in targets:
-            if any(re.search(rf"-o\s*(?:\$@|{target})(?!\S)", line) for line in self._lines[target]):
+            if self._links(target):
                 return TestCommand(f"{make} {target}\n./{target}")
+        default = self.default_target or ""
+        by_default = (run for run in self._runs(default) if not run.is_ignored) if default else ()
+        if judged := [run for run in by_default if _runs_own_test(run) and "$" not in default]:
+            return self._strictly(f"{make} {shell_words(default)}", judged)
         ignoring = (target for target in targets if runs[target])
         texts = (f"`make {target}` is not run, as it ignores its tests' exit codes." for target in ignoring)
         return TestCommand(None, tuple(Guess("steps", text) for text in texts))
@@ -116,7 +121,7 @@ class Makefile:
         """The make command, with what it takes for the tests to run, and for each of them to fail it."""
         reasons = {}
         if shadowed := " ".join(dict.fromkeys(run.target for run in runs if run.is_shadowed)):
-            option = f"--eval={shlex.quote(f'.PHONY: {shadowed}')}"
+            option = f"--eval={shell_words(f'.PHONY: {shadowed}')}"
             reasons[option] = "keeps make from taking a file or folder for tests that have run"
         stops = ".ONESHELL" in self._needs or any(run.is_overwritten for run in runs)
         pipes = any(run.is_filtered for run in runs)
@@ -129,9 +134,7 @@ class Makefile:
 
     def _runs(self, target: str, depth: int = 0) -> Iterator[_Run]:
         """The commands that making the target may reach, in other folders too, and that may be tests."""
-        reached = [target]
-        for each in reached:
-            reached += [other for other in self._needs.get(each, ()) if other not in reached]
+        reached = self._reached(target)
         if not self._lines[target] and any("$" in each for each in self._needs[target]):
             # The variable may name any rule that has a variable or a pattern for its target.
             reached += [each for each in self._needs if ("$" in each or "%" in each) and each not in reached]
@@ -139,8 +142,14 @@ class Makefile:
             is_shadowed = bool(self._lines[each]) and self._is_shadowed(each, by_file=each == target)
             for line in self._lines[each]:
                 for part in re.split(r"&&|;", line):
-                    command = _KEYWORDS.sub("", part.strip("\t @-+"))
+                    command = _KEYWORDS.sub("", part.lstrip("\t @-+").rstrip())
                     yield from self._runs_of(_Run(command, line, each, is_shadowed), depth)
+
+    def _reached(self, target: str) -> list[str]:
+        reached = [target]
+        for each in reached:
+            reached += [other for other in self._needs.get(each, ()) if other not in reached]
+        return reached
 
     def _runs_of(self, run: _Run, depth: int) -> list[_Run]:
         """The command, if it may be a test, and those of the make that it calls."""
@@ -160,7 +169,20 @@ class Makefile:
     def _is_shadowed(self, target: str, *, by_file: bool) -> bool:
         path = below(self._folder, target)
         exists = os.path.isdir(self._project.folder / path) or (by_file and self._project.has(path))
-        return exists and target not in self._needs.get(".PHONY", ())
+        is_built = by_file and self._links(target) and target in self._reached(self.default_target or "")[1:]
+        return (exists or is_built) and target not in self._needs.get(".PHONY", ())
+
+    def _links(self, target: str) -> bool:
+        """Whether the target's rule makes a program of its name."""
+        return any(
+            re.search(rf"-o\s*(?:\$@|{re.escape(target)})(?!\S)", line) for line in self._lines[target]
+        )
+
+
+def _runs_own_test(run: _Run) -> bool:
+    """Whether the command starts one of the project's programs, with a name like a test's."""
+    program = run.command.split()[0].replace("$@", run.target)
+    return program.startswith("./") and bool(_TEST_NAME.search(program))
 
 
 def read_makefile(project: Project, folder: str) -> Makefile | None:

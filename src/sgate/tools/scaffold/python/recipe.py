@@ -68,6 +68,9 @@ class _Plan:
         steps += [Step("install", "\n".join(made.install))] * bool(made.install)
         if suite.unittest_command:
             steps.append(Step("test", command(suite.unittest_command)))
+        elif suite.scripts:
+            globs = " ".join(sorted({f"{posixpath.dirname(each)}/test*.py" for each in suite.scripts}))
+            steps.append(Step("test", f'for script in {globs}; do python "$script"; done'))
         arguments = shell_words(*suite.arguments)
         return Recipe(
             "Python",
@@ -90,7 +93,7 @@ class _Plan:
 
     @cached_property
     def _imports(self) -> set[str]:
-        return self._sources.imports(self.suite.modules)
+        return self._sources.imports([*self.suite.modules, *self.suite.scripts])
 
     @cached_property
     def _python(self) -> Interpreter | None:
@@ -212,7 +215,7 @@ class _Plan:
             listed = " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
             yield Guess("steps", f"It installs {listed} into {FOLDER}, with {installer}.")
         if any(each.source != "pyproject.toml" or installer != "uv" for each in choice.of_kind(Kind.LIST)):
-            yield Guess("steps", "pip cannot read such lists, so they are copied here. Keep them in step.")
+            yield Guess("steps", "pip cannot read such lists, so the pipeline has a copy. Keep it in step.")
         if choice.undeclared:
             yield Guess(
                 "steps", f"The tests need {', '.join(choice.undeclared)}, which the project does not declare."
@@ -231,6 +234,8 @@ class _Plan:
         suite = self.suite
         if suite.unittest_command:
             yield Guess("steps", "unittest runs the tests, since pytest would miss those of `load_tests`.")
+        elif suite.scripts:
+            yield Guess("steps", "The tests are plain scripts, so only their exit codes count.")
         elif suite.is_unittest:
             yield Guess("tests", "pytest runs the unittest suite.")
         elif suite.exists:

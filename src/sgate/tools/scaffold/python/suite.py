@@ -18,6 +18,8 @@ _PYTEST_FILES = ("test_*.py", "*_test.py")
 _OTHER_FILES = ("test*.py", "*_tests.py", "*Test.py", "*Tests.py", "Test*.py", "unittest_*.py")
 _HOLDS_TESTS = re.compile(r"(?m)^[ \t]*((async\s+)?def\s+(test|runTest|load_tests)|class\s+\w*Test)")
 _UNITTEST = re.compile(r"(?m)^[ \t]*class\s+\w+\(.*Test")
+_PYTEST_FUNCTION = re.compile(r"(?m)^def test_")
+_SCRIPT = re.compile(r"tests?/test[^/]*\.py")
 _NEVER_COLLECTED = ("build", "dist", "venv")
 _OTHERS_CODE = re.compile(r"(?i)_?(third.?party|3rd.?party|vendor(ed)?|extern(al)?s?|deps|subprojects)")
 _BESIDE_THE_TESTS = re.compile(r"(?i)examples?|docs?|.*bench.*|scripts?|tools|samples?|demos?|contrib|misc")
@@ -67,6 +69,12 @@ class Suite:
             ">>> " in self._project.text(each) for each in self.modules
         )
         return has_doctests or bool(self.files and (self._config or _HOLDS_TESTS.search(self.text)))
+
+    @cached_property
+    def scripts(self) -> list[str]:
+        """The tests of a project that has none for pytest: programs that assert as they run."""
+        paths = () if self.exists else filter(_SCRIPT.fullmatch, self._sources.paths)
+        return [path for path in paths if re.search(r"(?m)^assert\b", self._project.text(path))]
 
     @cached_property
     def modules(self) -> list[str]:
@@ -175,7 +183,11 @@ class Suite:
         others = [path for path in searched if _is(path, *_OTHER_FILES) and not self._is_collected(path)]
         texts = {path: self._project.text(path) for path in others[:_MOST_READ]}
         runs = re.compile(r"\bdef (test|runTest)")
-        return usual + [path for path, text in texts.items() if _UNITTEST.search(text) and runs.search(text)]
+        cases = [path for path, text in texts.items() if _UNITTEST.search(text) and runs.search(text)]
+        functions = [
+            path for path, text in texts.items() if _PYTEST_FUNCTION.search(text) and "assert" in text
+        ]
+        return usual + cases or functions
 
     @cached_property
     def _strays(self) -> set[str]:
