@@ -2,7 +2,7 @@
 
 `api.lint_text` is the way in. It wraps each job in a `LintedJob`, and runs the rules that `registry` lists.
 `scripts` works out the context in which each script runs, and `shell/` parses the scripts. Nothing here asks
-a cluster or the store: the caller (`tools/lint/`) passes in what it knows.
+a cluster or the store: the caller (`tools/lint.py`) passes in what it knows.
 
 To add a rule:
 
