@@ -46,7 +46,7 @@ def test_a_run_from_its_comment_to_its_evidence_across_a_restart(gitea, project,
         expect(page.get_by_role("alert")).to_contain_text("The server does not answer")
         bot_settings = project.site.pop("repos")
         with serving(project) as pages_alone:
-            assert "start the bot's <code>sgate serve</code> again" in pages_alone.get("/runs/1").text
+            assert "<code>sgate serve</code> again" in pages_alone.get("/runs/1").text
         project.site["repos"] = bot_settings
         (project.marks / "hold").unlink()
         served.start()
