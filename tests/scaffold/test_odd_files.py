@@ -103,3 +103,14 @@ def test_a_very_long_sum_in_setup_py_is_left_to_pip(tmp_path):
 def test_a_malformed_conda_file_is_named(tmp_path, text):
     with pytest.raises(InputError, match=r"environment\.yml.*not valid YAML"):
         recipe(tmp_path, {"environment.yml": text, **TEST})
+
+
+def test_a_makefile_may_call_itself_from_many_lines(tmp_path):
+    text = "test:\n" + "\t$(MAKE) -C . test\n" * 200 + "\t./check\n"
+    assert recipe(tmp_path, {"Makefile": text}).steps[-1].run == "make test"
+
+
+def test_the_name_of_a_target_is_no_expression(tmp_path):
+    name = '"a\\${{b}}"'
+    text = f"{CMAKE}add_executable({name} EXCLUDE_FROM_ALL a.c)\nadd_test(NAME a COMMAND {name})\n"
+    assert recipe(tmp_path, {"CMakeLists.txt": text}).steps[-1].run.endswith("--target 'a\\$''{{b}}'")

@@ -81,4 +81,4 @@ def _built_first(of_python: Recipe, other: Recipe) -> Recipe:
 
 def _without(recipe: Recipe, left_out: Recipe) -> Recipe:
     text = f"{left_out.build_system} has tests here too, which this does not run. Add a stage for them."
-    return replace(recipe, guesses=(*recipe.guesses, Guess("tests", text)))
+    return recipe.with_guess("tests", text)

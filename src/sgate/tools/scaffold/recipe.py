@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 
@@ -55,6 +55,9 @@ class Recipe:
     needs: Needs = Needs()
     guesses: tuple[Guess, ...] = ()
     builds_all: bool = True  # false if compiled code would have to be built by another system
+
+    def with_guess(self, key: str, text: str) -> Recipe:
+        return replace(self, guesses=(*self.guesses, Guess(key, text)))
 
     @property
     def has_tests(self) -> bool:

@@ -13,7 +13,7 @@ from sgate.tools.scaffold.modules import with_tools
 from sgate.tools.scaffold.native import autotools, cmake, make, meson, mpi
 from sgate.tools.scaffold.native.build import MOST_FILES, Build, own_files
 from sgate.tools.scaffold.project import Project
-from sgate.tools.scaffold.recipe import Cache, Guess, Recipe
+from sgate.tools.scaffold.recipe import Cache, Recipe
 
 _SYSTEMS = (cmake, meson, autotools)
 _TOP_FILES = r"CMakeLists\.txt|meson\.build|configure\.(?:ac|in)|(?:GNUm|[Mm])akefile"
@@ -46,7 +46,7 @@ def detect_below(project: Project) -> Recipe | None:
     usual = [name for name in (own, own.removeprefix("lib"), *_USUAL_TOPS) if name in folders]
     for top in usual or (near if len(near) == 1 else ()):
         if recipe := _recipe(project, top, or_make=True):
-            return _saying(recipe, "steps", f"The top has no build files, so those in {top} are used.")
+            return recipe.with_guess("steps", f"The top has no build files, so those in {top} are used.")
     return None
 
 
@@ -62,12 +62,12 @@ def _recipe(project: Project, top: str, *, or_make: bool) -> Recipe | None:
     recipe = mpi.with_ranks(build.recipe, project, top) if build.uses_mpi else build.recipe
     if others := [str(each.recipe.build_system) for each in builds if each is not build]:
         text = f"Builds with {recipe.build_system}. The project also has files for {' and '.join(others)}."
-        recipe = _saying(recipe, "steps", text)
+        recipe = recipe.with_guess("steps", text)
     recipe = _with_gpus(recipe, build)
     programs = dict.fromkeys((*build.programs, *(["mpicc"] if build.uses_mpi else [])))
     if not project.is_on_cluster:
-        return _saying(
-            recipe, "setup", f"Needs {', '.join(programs)} on the cluster. Load modules in `setup`."
+        return recipe.with_guess(
+            "setup", f"Needs {', '.join(programs)} on the cluster. Load modules in `setup`."
         )
     return with_tools(_with_ccache(recipe, project), programs, build.least_versions)
 
@@ -85,7 +85,7 @@ def _with_gpus(recipe: Recipe, build: Build) -> Recipe:
     if not kinds or not recipe.has_tests:
         return recipe
     recipe = replace(recipe, needs=replace(recipe.needs, gpus=1))
-    return _saying(recipe, "gpus", f"The build requires {kinds[0]}, so the tests get a GPU.")
+    return recipe.with_guess("gpus", f"The build requires {kinds[0]}, so the tests get a GPU.")
 
 
 def _with_ccache(recipe: Recipe, project: Project) -> Recipe:
@@ -97,8 +97,8 @@ def _with_ccache(recipe: Recipe, project: Project) -> Recipe:
     if recipe.build_system == "CMake" and any(
         _OWN_PATH.search(project.text(name)) for name in tests[:MOST_FILES]
     ):
-        return _saying(
-            recipe, "cache", "ccache is not used: it changes __FILE__, by which a test finds files."
+        return recipe.with_guess(
+            "cache", "ccache is not used: it changes __FILE__, by which a test finds files."
         )
     if recipe.build_system not in ("CMake", "Meson"):  # those two call ccache by themselves
         links = next(filter(os.path.isdir, _CCACHE_LINKS), None)
@@ -106,8 +106,4 @@ def _with_ccache(recipe: Recipe, project: Project) -> Recipe:
             return recipe
         recipe = replace(recipe, setup=(*recipe.setup, f'export PATH="{links}:$PATH"'))
     recipe = replace(recipe, cache=(Cache(".ccache"),))
-    return _saying(recipe, "cache", "ccache is installed, so later runs compile only what has changed.")
-
-
-def _saying(recipe: Recipe, key: str, text: str) -> Recipe:
-    return replace(recipe, guesses=(*recipe.guesses, Guess(key, text)))
+    return recipe.with_guess("cache", "ccache is installed, so later runs compile only what has changed.")

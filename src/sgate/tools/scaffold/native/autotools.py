@@ -28,7 +28,7 @@ _GENERATES = re.compile(r"(?i)auto(?:re)?conf|aclocal|autogen")
 _MACRO_FOLDER = re.compile(r"(?:AC_CONFIG_MACRO_DIRS?\(\[?|ACLOCAL_AMFLAGS\b.*?-I *)(\w[\w./-]*)(?![\w$])")
 _REQUIRES_MPI = re.compile(r"\b(?:\w+_(?:FIND_MPI|PROG_\w+_MPI)|AC?X_MPI)\b|AC_\w*PROG\w*\(.*\bmpi(?:c|f)")
 _MPI_SWITCH = re.compile(r"AC_ARG_(?:ENABLE|WITH)\(\s*\[?mpi\b")
-_LISTS_TESTS = re.compile(r"(?m)^\s*(?:TESTS\s*\+?=|check-local\s*:)")
+_LISTS_TESTS = re.compile(r"(?m)^[ \t]*(?:TESTS\s*\+?=|check-local\s*:)")
 _LANGUAGES = {"AC_PROG_CC": "c", "AC_PROG_CXX": "cxx", "AC_PROG_FC": "fortran", "AC_PROG_F77": "fortran"}
 # In the order in which they are made from each other.
 _GENERATED = ("aclocal.m4", "configure", "*.h.in", "*.hin", "Makefile.in")

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import posixpath
 import re
-import shlex
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from sgate.tools.scaffold.project import Project
 from sgate.tools.scaffold.recipe import Guess, Recipe
+from sgate.tools.scaffold.shell import shell_words
 
 BUILD_FOLDER = "build-sgate"  # many projects keep sources in `build`, and users their own build
 JOBS = '"$SGATE_CPUS"'
@@ -55,7 +55,7 @@ def below(top: str, name: str) -> str:
 
 def path_word(path: str) -> str:
     """A relative path as a shell word that is neither an option nor one of the pipeline's expressions."""
-    return shlex.quote(f"./{path}" if path.startswith("-") else path).replace("${{", "$''{{")
+    return shell_words(f"./{path}" if path.startswith("-") else path)
 
 
 def in_folder(folder: str, command: str) -> str:

@@ -48,7 +48,7 @@ def detect(project: Project, top: str) -> Build | None:
         steps.append(Step("test", reports + in_folder(top, test)))
         guesses.append(Guess("junit", "GoogleTest's reports count each test.") if junit else UNCOUNTED)
     has_cuda = re.search(r"\bnvcc\b", makefile.text) and own_files(project, top, r".*\.cu")
-    needs_cuda = has_cuda and not re.search(r"(?im)^\s*ifn?(?:def|eq)\b.*(?:cuda|gpu|nvcc)", makefile.text)
+    needs_cuda = has_cuda and not re.search(r"(?im)^[ \t]*ifn?(?:def|eq)\b.*(?:cuda|gpu|nvcc)", makefile.text)
     programs = ("make", "nvcc") if needs_cuda else ("make",)
     recipe = Recipe("Make", tuple(steps), junit=junit, guesses=tuple(guesses))
     return Build(recipe, programs, names_mpi or bool(wrappers))

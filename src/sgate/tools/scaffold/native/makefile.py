@@ -6,6 +6,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from sgate.tools.scaffold.native.build import (
@@ -85,6 +86,9 @@ class Makefile:
         self.text = without_comments(text).replace("\\\n", " ")
         self._needs: dict[str, list[str]] = {}
         self._lines: dict[str, list[str]] = defaultdict(list)
+        # Many rules may call the same make, and it may call this one.
+        self._inner = cache(lambda name: read_makefile(project, below(folder, name)))
+        self._known_runs = cache(lambda target, depth: list(dict.fromkeys(self._runs(target, depth))))
         targets: list[str] = []
         for line in self.text.split("\n"):
             command = line if line.startswith("\t") else ""
@@ -154,14 +158,14 @@ class Makefile:
     def _runs_of(self, run: _Run, depth: int) -> list[_Run]:
         """The command, if it may be a test, and those of the make that it calls."""
         call = _SUB_MAKE.match(run.command) if depth < _MOST_DEPTH else None
-        inner = read_makefile(self._project, below(self._folder, call["folder"])) if call else None
+        inner = self._inner(call["folder"]) if call else None
         if not call or not inner:
             is_other = not run.command or _NO_TEST.match(run.command) or _SHELL_SYNTAX.match(run.command)
             return [] if is_other else [run]
         targets = [word for word in call["targets"].split() if word[0] != "-"] or [inner.default_target or ""]
         if any(each not in inner._needs for each in targets):
             return [run]
-        runs = [one for each in targets for one in inner._runs(each, depth + 1)]
+        runs = [one for each in targets for one in inner._known_runs(each, depth + 1)]
         if run.is_ignored:
             return [run] if runs else []
         return runs if all(each.is_ignored for each in runs) else [run, *runs]

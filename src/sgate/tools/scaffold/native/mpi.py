@@ -43,8 +43,8 @@ def wrappers(project: Project, top: str) -> dict[str, str]:
 def with_wrappers(recipe: Recipe, project: Project, top: str) -> Recipe:
     """The recipe with MPI's compilers, if its sources need them. For a build that does not look for MPI."""
     found = wrappers(project, top)
-    guess = Guess("env", "The sources use MPI, and the build does not look for its compilers.")
-    return replace(recipe, env=found, guesses=(*recipe.guesses, guess)) if found else recipe
+    text = "The sources use MPI, and the build does not look for its compilers."
+    return replace(recipe, env=found).with_guess("env", text) if found else recipe
 
 
 def with_ranks(recipe: Recipe, project: Project, top: str) -> Recipe:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import posixpath
 import re
-import shlex
 from dataclasses import replace
 
 from sgate.tools.scaffold.native import mpi, switches
@@ -26,6 +25,7 @@ from sgate.tools.scaffold.native.cmake.reader import BINARY, CMakeFiles, Reading
 from sgate.tools.scaffold.native.cmake.syntax import UNKNOWN
 from sgate.tools.scaffold.project import Project
 from sgate.tools.scaffold.recipe import Guess, Recipe, Step
+from sgate.tools.scaffold.shell import shell_words
 
 _GPU_PACKAGES = {"cuda": "cuda", "cudatoolkit": "cuda", "hip": "hip"}
 _OPTIMISED = ("release", "relwithdebinfo", "minsizerel")
@@ -37,11 +37,9 @@ def detect(project: Project, top: str) -> Build | None:
         return None
     configuration = Configuration(CMakeFiles(project, top))
     if not targets.count_tests(configuration.reading):
-        for folder in (
-            below(top, "test"),
-            below(top, "tests"),
-        ):  # a project of its own, which adds its parent
-            if re.search(r"(?ims)^\s*project\s*\(.*[(/\s]\.\.", project.text(f"{folder}/CMakeLists.txt")):
+        # The tests may be a project of their own, which adds its parent.
+        for folder in (below(top, "test"), below(top, "tests")):
+            if re.search(r"(?ims)^[ \t]*project\s*\(.*[(/\s]\.\.", project.text(f"{folder}/CMakeLists.txt")):
                 inner = Configuration(CMakeFiles(project, folder))
                 if targets.count_tests(inner.reading):
                     return _build(project, folder, inner)
@@ -52,7 +50,7 @@ def _build(project: Project, top: str, configuration: Configuration) -> Build:
     reading, folder = configuration.reading, below(top, BUILD_FOLDER)
     text = without_comments(project.text(*own_files(project, top, r"CMakeLists\.txt|.*\.cmake")))
     options = {
-        shlex.quote(f"-D{name}={value}"): configuration.reasons[name]
+        shell_words(f"-D{name}={value}"): configuration.reasons[name]
         for name, value in configuration.defines.items()
     }
     uses_mpi = any(each.arguments[0].upper() == "MPI" for each in reading.named("find_package"))
@@ -74,7 +72,7 @@ def _build(project: Project, top: str, configuration: Configuration) -> Build:
     steps = [Step("configure", configure), Step("build", build)]
     guesses = [Guess("steps", f"{option} {reason}.") for option, reason in options.items()]
     if outside := targets.targets_outside_all(reading):
-        steps.append(Step("build-tests", f"{build} --target {shlex.join(outside)}"))
+        steps.append(Step("build-tests", f"{build} --target {shell_words(*outside)}"))
         guesses.append(Guess("steps", "A plain build leaves the test programs out, so a step builds them."))
     if downloads := configuration.downloads:
         guesses.append(
@@ -90,8 +88,8 @@ def _build(project: Project, top: str, configuration: Configuration) -> Build:
     else:
         recipe = _without_ctest(recipe, reading, folder)
         if uses_mpi and (recipe.tests or recipe.junit):
-            guess = Guess("tests", "The tests run as one MPI rank, since the build files start no more.")
-            recipe = replace(recipe, guesses=(*recipe.guesses, guess))
+            why = "The tests run as one MPI rank, since the build files start no more."
+            recipe = recipe.with_guess("tests", why)
     if not re.search(r"(?i)find_package\s*\(\s*MPI|FindMPI|_MPI\b", text):
         recipe = mpi.with_wrappers(recipe, project, top)
     launches = any(mpi.LAUNCHER.search(" ".join(each.arguments)) for each in targets.registrations(reading))
@@ -136,8 +134,8 @@ def _without_ctest(recipe: Recipe, reading: Reading, folder: str) -> Recipe:
     paths = {target: _word(folder, path) for target, path in targets.gtest_programs(reading).items()}
     programs = list(paths.values())
     if len(programs) == 1:
-        guess = Guess("tests", "This program links GoogleTest, and the project gives no test to CTest.")
-        return replace(recipe, tests={"gtest": programs[0]}, guesses=(*recipe.guesses, guess))
+        why = "This program links GoogleTest, and the project gives no test to CTest."
+        return replace(recipe, tests={"gtest": programs[0]}).with_guess("tests", why)
     if programs:  # `tests` takes one program
         certain = {each.arguments[0] for each in reading.named("add_executable") if each.is_certain}
         lines = [
@@ -146,10 +144,8 @@ def _without_ctest(recipe: Recipe, reading: Reading, folder: str) -> Recipe:
             for target, path in paths.items()
         ]
         step = Step("test", "\n".join(["status=0", *lines, 'exit "$status"']))
-        guess = Guess("junit", "These programs link GoogleTest. With add_test, `tests` could run them.")
-        return replace(
-            recipe, steps=(*recipe.steps, step), junit=(GTEST_REPORTS,), guesses=(*recipe.guesses, guess)
-        )
+        why = "These programs link GoogleTest. With add_test, `tests` could run them."
+        return replace(recipe, steps=(*recipe.steps, step), junit=(GTEST_REPORTS,)).with_guess("junit", why)
     if target := targets.running_target(reading):
         step = Step("test", f"cmake --build {path_word(folder)} --target {target}")
         return replace(recipe, steps=(*recipe.steps, step), guesses=(*recipe.guesses, UNCOUNTED))
