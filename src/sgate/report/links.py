@@ -8,16 +8,12 @@ from functools import lru_cache
 from urllib.parse import quote, urlencode
 
 from sgate.model.log_excerpt import LogWindow
+from sgate.model.stored_names import stored_name
 
 # Of a test in an address, once quoted. Proxies refuse long ones, and comments have a limit.
 _LONGEST_NAME = 300
 _NAME_START = 24  # characters
 _LONGEST_SEARCH = 200
-
-
-def stored_name(test: str) -> str:
-    """A test's name as the store holds it, which is with invalid Unicode escaped."""
-    return test.encode(errors="backslashreplace").decode()
 
 
 def name_digest(test: str) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from sgate.model.errors import MAKE_ROOM, InputError, SgateError, StoreFull, StoreRepaired
+from sgate.model.stored_names import stored_name
 from sgate.protocol import codec, locks, private
 from sgate.protocol.files import NO_ROOM, temporary_beside
 from sgate.store.schema import MIGRATIONS, OLDEST_FORMAT
@@ -207,13 +208,4 @@ class Tables:
 
 
 def _storable(values: Sequence[object]) -> list[object]:
-    """The values with invalid Unicode escaped.
-
-    Names of branches, files and tests need not be valid Unicode, but SQLite's text must be.
-    """
-    return [
-        value.encode(errors="backslashreplace").decode()
-        if isinstance(value, str) and not value.isascii()
-        else value
-        for value in values
-    ]
+    return [stored_name(each) if isinstance(each, str) and not each.isascii() else each for each in values]

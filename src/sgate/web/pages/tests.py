@@ -9,9 +9,10 @@ from starlette.exceptions import HTTPException
 
 from sgate.model.page_rows import PastResult, TestKey
 from sgate.model.run import Attempt, JobRun, Run, RunView
+from sgate.model.stored_names import stored_name
 from sgate.model.verdict import Verdict
 from sgate.report.formatting import iso, shortened
-from sgate.report.links import name_digest, stored_name
+from sgate.report.links import name_digest
 from sgate.report.run.early_failure import early_failure
 from sgate.report.run.json import optional_verdict, trial_json
 from sgate.report.run.text import attempt_behind
