@@ -36,7 +36,9 @@ class Job:
 
     def make(self, test_spec=None, secrets=None, **spec):
         path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-        private = Private({"PATH": path, "MARKS": str(self.marks)}, secrets or {})
+        # In the usual place, the job's pytest would first clear away what earlier runs of this suite left.
+        env = {"PATH": path, "MARKS": str(self.marks), "PYTEST_DEBUG_TEMPROOT": str(self.marks.parents[1])}
+        private = Private(env, secrets or {})
         return self.attempts.make(self.work, self.files, private, tests=test_spec, **spec)
 
     def run(self, *args, **kwargs):
