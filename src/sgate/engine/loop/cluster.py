@@ -71,7 +71,9 @@ class ClusterReconciler:
             return
         if scheduler_error:
             context.note_silence(self._cluster.name, scheduler_error)
-        context.note_answer(self._cluster.name, self._observer.queue_at, is_held_up(self._current(attempts)))
+        context.note_answer(
+            self._cluster.name, self._observer.queue_at, lambda: is_held_up(self._current(attempts))
+        )
 
     def submit(self, attempts: Sequence[Attempt]) -> None:
         """Send new attempts, offer all that wait to the running allocations, and ask for further ones."""

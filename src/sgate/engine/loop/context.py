@@ -48,14 +48,14 @@ class RunContext:
             self.notify(f"{cluster} does not answer ({error}). Its jobs go on; waiting.")
         self.silent_at[cluster] = self.clock()
 
-    def note_answer(self, cluster: str, asked_at: float, is_held_up: bool) -> None:
+    def note_answer(self, cluster: str, asked_at: float, is_held_up: Callable[[], bool]) -> None:
         """Note that a cluster answered. Only a query made after its last silence ends the outage.
 
         The user is not told while a submission `is_held_up`: squeue may work long before sbatch does.
         """
         if asked_at > self.silent_at.get(cluster, asked_at):
             del self.silent_at[cluster]
-        if cluster in self._announced and cluster not in self.silent_at and not is_held_up:
+        if cluster in self._announced and cluster not in self.silent_at and not is_held_up():
             self._announced.remove(cluster)
             self.notify(f"{cluster} answers again.")
 

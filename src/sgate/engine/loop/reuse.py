@@ -184,9 +184,8 @@ def earlier_failed_processes(context: RunContext, job: JobRun) -> list[list[Test
     """
     processes: list[list[TestSpan]] = []
     tests = job.definition.work.tests
-    if (
-        job.for_base or not tests or (tests.shards == 1 and tests.runner != "pytest")
-    ):  # which may have workers
+    may_be_split = tests and (tests.shards > 1 or tests.runner == "pytest")  # among shards, or workers
+    if job.for_base or not may_be_split:
         return processes
     run, cluster = context.state.run, context.cluster_of(job.name)
     for other, earlier in itertools.islice(context.store.runs.same_job(run, job.name), _MOST_RERUNS):
