@@ -10,6 +10,7 @@ from hypothesis import settings
 
 from tests.support.lab import own_lab
 from tests.support.machine import USER, Machine, as_root
+from tests.support.pages import watched_page
 from tests.support.project import Project
 from tests.support.tools import GIT_AUTHOR, ROOT, require
 from tests.support.warm import WarmStarts
@@ -164,3 +165,10 @@ def lab(request, running_lab, monkeypatch):
 def without_shellcheck(monkeypatch):
     """For tests of the other rules, which it would only slow down."""
     monkeypatch.setattr("sgate.lint.api.shellcheck", lambda scripts: [])
+
+
+@pytest.fixture
+def page(browser):
+    """A page of the test's own `browser`."""
+    with watched_page(browser) as page:
+        yield page

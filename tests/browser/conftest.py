@@ -13,7 +13,7 @@ from sgate.store.home import Home
 from sgate.store.lease import take_lease
 from sgate.store.store import Store
 from tests.support.history import add_run, attempt, job
-from tests.support.pages import browser_for_tests, serving, watched_page
+from tests.support.pages import browser_for_tests, serving
 from tests.support.project import Project
 
 
@@ -65,12 +65,6 @@ class Site:
 def browser():
     with browser_for_tests() as browser:
         yield browser
-
-
-@pytest.fixture
-def page(browser):
-    with watched_page(browser) as page:
-        yield page
 
 
 @pytest.fixture(scope="module")

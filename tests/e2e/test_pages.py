@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import showcase
-from tests.support.pages import browser_for_tests, frozen, line_with, next_refresh, serving, watched_page
+from tests.support.pages import browser_for_tests, frozen, line_with, next_refresh, serving
 from tests.support.tools import wait_for
 
 BRANCH = "<b>ring</b>"
@@ -20,12 +20,6 @@ def browser():
     """One for each test, since the pages open without a token only to the account that serves them."""
     with browser_for_tests() as browser:
         yield browser
-
-
-@pytest.fixture
-def page(browser):
-    with watched_page(browser) as page:
-        yield page
 
 
 def tab_to(page, text):
