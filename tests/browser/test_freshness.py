@@ -9,7 +9,8 @@ from sgate.model.merge_queue import BatchLink, BatchPhase, MergeBatch, MergeQueu
 from sgate.store.bot import BotStore
 from sgate.store.lease import take_lease
 from sgate.store.merge_queues import MERGE_QUEUES
-from tests.support.pages import frozen, line_with, next_refresh
+from tests.support.pages import line_with, next_refresh
+from tests.support.processes import frozen
 
 
 def tabs_on(site, page, *paths):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.support.attempts import processes_with
 from tests.support.enroot import pyxis_in
 from tests.support.fakes import Fakes
+from tests.support.processes import processes_with
 from tests.support.registry import LOGIN, Registry
 
 SAY = """echo '[{"name": "copy", "unit": "us", "value": '"$(<built)"'}]'"""

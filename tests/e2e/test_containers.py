@@ -2,9 +2,10 @@ import signal
 
 import pytest
 
-from tests.support.attempts import processes_with, unique_sleep
+from tests.support.attempts import unique_sleep
 from tests.support.enroot import pyxis_in, unpacked
 from tests.support.fakes import Fakes
+from tests.support.processes import processes_with
 from tests.support.registry import LOGIN, Registry, runtime_args
 from tests.support.tools import wait_for
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.machine import run_as_root
+from tests.support.processes import kill_children
 from tests.support.project import read_until
 from tests.support.tools import require
 
@@ -56,8 +57,7 @@ def test_run_sits_out_the_login_node_and_then_accounting(over_ssh):
     process = over_ssh.start("run")
     over_ssh.wait_for_mark("ran")
     over_ssh.lab.stop("sshd")
-    for ssh in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split():
-        os.kill(int(ssh), signal.SIGKILL)
+    kill_children(process.pid)  # its ssh
     assert "Connection refused" in read_until(process, "test does not answer")
     (over_ssh.marks / "go").touch()
     process.send_signal(signal.SIGSTOP)

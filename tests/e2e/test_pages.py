@@ -1,14 +1,14 @@
 """The pages in Chromium, over runs made on the lab."""
 
 import re
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.support import showcase
-from tests.support.pages import browser_for_tests, frozen, line_with, next_refresh, serving
+from tests.support.pages import browser_for_tests, line_with, next_refresh, serving
+from tests.support.processes import children_of, frozen
 from tests.support.tools import wait_for
 
 BRANCH = "<b>ring</b>"
@@ -145,11 +145,6 @@ def read_the_report(project, page, folder):
     page.locator(".card.error .quote a").first.click()
     expect(page.locator(".line:target", has_text="uncorrectable ECC")).to_be_in_viewport()
     assert len(requests) == 1
-
-
-def children_of(pid):
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
-    return [int(child) for each in lists for child in each.read_text().split()]
 
 
 def test_a_log_is_followed_over_ssh_through_outages_to_its_end(over_ssh, page):

@@ -5,9 +5,9 @@ import os
 import random
 import signal
 import time
-from pathlib import Path
 
 from tests.support.lab import is_alive
+from tests.support.processes import kill_children
 from tests.support.tools import wait_for
 
 WAITS = """
@@ -119,8 +119,7 @@ def test_dropped_links_neither_repeat_nor_lose_a_line(over_ssh):
     for _ in range(3):
         seen += b"".join(follower.stdout.readline() for _ in range(150))
         for process in (run, follower):
-            for child in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split():
-                os.kill(int(child), signal.SIGKILL)
+            kill_children(process.pid)
     (over_ssh.marks / "go").touch()
     over_ssh.finish(run)
     seen += follower.communicate()[0]

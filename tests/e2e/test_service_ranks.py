@@ -2,7 +2,8 @@ import json
 import re
 import shutil
 
-from tests.support.attempts import processes_with, unique_sleep
+from tests.support.attempts import unique_sleep
+from tests.support.processes import processes_with
 from tests.support.tools import ROOT, require
 
 

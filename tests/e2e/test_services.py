@@ -1,7 +1,7 @@
 import re
 import shutil
 
-from tests.support.attempts import processes_with
+from tests.support.processes import processes_with
 from tests.support.tools import ROOT, require
 
 EXAMPLE = ROOT / "examples" / "ucx"

@@ -4,7 +4,8 @@ import pytest
 
 from sgate.protocol.result import Cause
 from sgate.protocol.work import Ready, Service, Step
-from tests.support.attempts import processes_with, unique_sleep, work
+from tests.support.attempts import unique_sleep, work
+from tests.support.processes import processes_with
 from tests.support.tools import require
 
 pytestmark = pytest.mark.slow

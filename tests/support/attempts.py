@@ -140,17 +140,6 @@ class Attempt:
         return [text for line_tag, text in lines if line_tag == tag and not text.startswith("sgate: ")]
 
 
-def processes_with(text):
-    """The command lines, of all live processes, that hold `text`."""
-    lines = []
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        try:
-            lines.append(path.read_bytes().replace(b"\0", b" ").decode(errors="replace"))
-        except OSError:
-            continue
-    return [line for line in lines if text in line]
-
-
 def unique_sleep():
     """A command that waits for long, and that no other process has in its command line."""
     return f"sleep 300.{uuid.uuid4().int % 10**9}"

@@ -1,9 +1,7 @@
 """`sgate serve` for its pages, and a browser to look at them."""
 
 import contextlib
-import os
 import shutil
-import signal
 
 import httpx
 
@@ -26,18 +24,6 @@ def serving(project):
     finally:
         server.terminate()
     project.finish(server)
-
-
-@contextlib.contextmanager
-def frozen(*pids):
-    """These processes keep their connections, and answer nothing."""
-    try:
-        for pid in pids:
-            os.kill(pid, signal.SIGSTOP)
-        yield
-    finally:
-        for pid in pids:
-            os.kill(pid, signal.SIGCONT)
 
 
 @contextlib.contextmanager

@@ -12,7 +12,8 @@ from sgate.protocol.result import Cause
 from sgate.protocol.spec import Private, Spec
 from sgate.protocol.work import Ready, Service, Step
 from sgate.runner.benchmarks.hardware import processor
-from tests.support.attempts import processes_with, unique_sleep, work
+from tests.support.attempts import unique_sleep, work
+from tests.support.processes import processes_with
 
 pytestmark = pytest.mark.slow
 

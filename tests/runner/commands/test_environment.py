@@ -4,7 +4,8 @@ from sgate.protocol.environment import without_slurm_job
 from sgate.protocol.result import Cause
 from sgate.protocol.spec import Private
 from sgate.protocol.work import Step
-from tests.support.attempts import processes_with, work
+from tests.support.attempts import work
+from tests.support.processes import processes_with
 
 pytestmark = pytest.mark.slow
 

@@ -11,8 +11,9 @@ from sgate.protocol.work import HOST_IMAGE, Ready, Service, Step
 from sgate.runner.containers.leftovers import job_suffix
 from sgate.runner.spawn.pyxis import entering
 from sgate.runner.spawn.spec import ProcessSpec, Rank
-from tests.support.attempts import PMI_HELLO, processes_with, unique_sleep, work
+from tests.support.attempts import PMI_HELLO, unique_sleep, work
 from tests.support.enroot import pyxis_in, unpacked
+from tests.support.processes import processes_with
 from tests.support.registry import LOGIN
 
 NAME = Step("name", 'echo "sgate-${SGATE_PROCESS%%-*}"')

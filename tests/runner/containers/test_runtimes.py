@@ -14,8 +14,9 @@ import pytest
 from sgate.protocol.result import Cause
 from sgate.protocol.spec import Container, Private
 from sgate.protocol.work import HOST_IMAGE, Ready, Service, Step
-from tests.support.attempts import PMI_HELLO, processes_with, unique_sleep, work
+from tests.support.attempts import PMI_HELLO, unique_sleep, work
 from tests.support.enroot import install_enroot, unpacked
+from tests.support.processes import processes_with
 from tests.support.registry import LOGIN, containers_left, runtime_args
 from tests.support.tools import wait_for
 

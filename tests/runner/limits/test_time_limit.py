@@ -5,7 +5,8 @@ import pytest
 
 from sgate.protocol.result import Cause
 from sgate.protocol.work import Service, Step
-from tests.support.attempts import processes_with, unique_sleep, work
+from tests.support.attempts import unique_sleep, work
+from tests.support.processes import processes_with
 
 pytestmark = pytest.mark.slow
 

@@ -4,7 +4,8 @@ import signal
 import pytest
 
 from sgate.protocol.work import Step
-from tests.support.attempts import processes_with, unique_sleep, work
+from tests.support.attempts import unique_sleep, work
+from tests.support.processes import processes_with
 from tests.support.tools import wait_for
 
 pytestmark = pytest.mark.slow

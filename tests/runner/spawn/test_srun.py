@@ -6,7 +6,8 @@ import signal
 from sgate.protocol.result import Cause
 from sgate.protocol.spec import Private
 from sgate.protocol.work import Ready, Service, Step
-from tests.support.attempts import PMI_HELLO, processes_with, unique_sleep, work
+from tests.support.attempts import PMI_HELLO, unique_sleep, work
+from tests.support.processes import processes_with
 from tests.support.tools import require, wait_for
 
 WHERE = (

@@ -12,7 +12,8 @@ from sgate.protocol.caches import MARK, UNFINISHED, CachePlan, evict
 from sgate.protocol.result import Cause
 from sgate.protocol.spec import Container, Private
 from sgate.protocol.work import Cache
-from tests.support.attempts import processes_with, work
+from tests.support.attempts import work
+from tests.support.processes import processes_with
 from tests.support.registry import LOGIN, runtime_args
 from tests.support.tools import PYTHON39, require
 
