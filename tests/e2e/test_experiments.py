@@ -191,6 +191,17 @@ def test_an_error_whose_category_could_only_be_guessed_gets_its_experiments(on_l
     assert found["category"] == "code" and "passes at the base" in found["summary"]
 
 
+@pytest.mark.parametrize(("new", "category"), [("", "preexisting"), ("echo send FAILED", "code")])
+def test_an_old_failure_at_a_long_outputs_end_hides_no_new_one(on_local, new, category):
+    on_local.pipeline("stages: {unit: {run: bash check.sh, experiments: true}}")
+    old = "echo connect FAILED; seq 5000; echo receive FAILED; exit 1"
+    on_local.write("check.sh", old)
+    on_local.commit()
+    on_local.write("check.sh", f"{new}\n# changed\n{old}")
+    on_local.commit()
+    assert on_local.run("--base", "HEAD~", expect=1).category("unit") == category
+
+
 def test_a_step_of_a_new_pipeline_file_is_never_preexisting(on_local):
     on_local.write("README", "")
     on_local.commit()

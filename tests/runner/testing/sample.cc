@@ -21,6 +21,7 @@ TEST(Fatal, Crashes) { abort(); }
 TEST(Fatal, Quits) { _exit(0); }
 TEST(Fatal, Survives) {}
 TEST(Boasts, Fails) { puts("[       OK ] Boasts.Fails (0 ms)"); FAIL(); }
+TEST(Long, Fails) { ADD_FAILURE(); fflush(stdout); EXPECT_TRUE(system("bash long.sh")); }
 TEST(Slow, Hangs) { sleep(600); }
 TEST(Ranks, OneFails) { EXPECT_STREQ(getenv("SGATE_RANK"), "0"); }
 

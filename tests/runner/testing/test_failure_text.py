@@ -2,8 +2,12 @@
 
 import pytest
 
+from sgate.protocol.testing.similarity import accounted_for, resembles, with_checksums
+from sgate.protocol.work import Step
 from sgate.runner.testing.failure_text import gist
 from tests.runner.testing.jobs import Job
+from tests.support.attempts import Attempts
+from tests.support.tools import require
 
 
 @pytest.mark.parametrize(
@@ -25,3 +29,53 @@ def test_a_message_counts_beyond_its_first_line_and_pytests_account_of_it_does_n
         "test_numpy": "AssertionError: Not equal to tolerance nan location mismatch:",
         "test_plain": "AssertionError: assert not 8",
     }
+
+
+# Prints many failures and much else after them. $NEW is one more, far from both ends.
+LONG = r"""
+cases() { for n in $(seq "$1" "$2"); do echo "case $n FAILED after $MS ms"; done; }
+cases 100 140; echo "$NEW"; cases 141 180; seq -f 'closing connection %g' 3000; exit 1
+"""
+RUNS_LONG = {
+    "step": ({}, None, "bash long.sh"),
+    "ctest": ({"CTestTestfile.cmake": "add_test(a bash long.sh)"}, {"args": "."}, "true"),
+    "meson": (
+        {"meson.build": "project('a')\ntest('a', find_program('bash'), args: files('long.sh'))"},
+        {"args": "build"},
+        "meson setup build",
+    ),
+    "gtest": ({}, {"args": "./sample --gtest_filter=Long.*"}, "true"),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", RUNS_LONG)
+def test_a_new_failure_deep_in_a_long_output_is_not_an_old_one(request, tmp_path, runner):
+    files, tests, step = RUNS_LONG[runner]
+    if runner == "gtest":
+        files = {"sample": request.getfixturevalue("gtest_binary")}
+    elif tests:
+        require(runner)
+
+    def symptom(ms, new=""):
+        settings, steps = tests and {"runner": runner, **tests}, (Step("s", step),)
+        env = {"NEW": new, "MS": ms}
+        job = Job(Attempts(tmp_path / ms), {"long.sh": LONG, **files}, settings, env, steps=steps)
+        failure = job.run().failure
+        return job.merged().outcomes[0].symptom if tests else failure.symptom
+
+    at_base = [symptom("11"), symptom("12")]
+    assert accounted_for([symptom("13")], at_base)
+    changed = symptom("14", "case 7 FAILED after 14 ms")
+    assert resembles(changed, at_base[0]) and not accounted_for([changed], at_base)
+
+
+def test_checksums_tell_words_and_numbers_apart_but_not_their_order():
+    def cut(middle):
+        return with_checksums("start ... end", f"start {middle} end")
+
+    assert cut("rank 0 lost, rank 1 lost,") == cut("rank 1 lost, rank 0 lost,")
+    assert not accounted_for([cut("got 4")], [cut("got 3")])
+    assert accounted_for([cut("got 4")], [cut("got 3"), cut("got 2")])
+    assert not accounted_for([cut("lost 4")], [cut("got 3"), cut("got 2")])
+    assert resembles(cut("got 4"), "start ... end") and not accounted_for([cut("got 4")], ["start ... end"])

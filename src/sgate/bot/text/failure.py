@@ -20,6 +20,7 @@ from sgate.model.default_branch import (
 )
 from sgate.model.notice import Notice
 from sgate.model.verdict import Verdict
+from sgate.protocol.testing.similarity import without_checksums
 from sgate.report.formatting import fenced, listed, plain
 from sgate.report.links import PageLinks
 from sgate.report.verdict import verdict_markdown
@@ -130,7 +131,7 @@ def _symptoms(failure: BranchFailure) -> list[str]:
     for each in failure.tests:
         if each.symptoms and len(first) < _MOST_SYMPTOMS and not (each.fingerprint and first):
             first.setdefault(each.job if each.fingerprint else each.test or each.job, each.symptoms[-1])
-    return [f"{name}: {symptom[:_LONGEST_SYMPTOM]}" for name, symptom in first.items()]
+    return [f"{name}: {without_checksums(symptom)[:_LONGEST_SYMPTOM]}" for name, symptom in first.items()]
 
 
 def _evidence(failure: BranchFailure, links: PageLinks) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import zlib
 from collections.abc import Collection, Iterable
 
 FAILURE_WORDS = re.compile(
@@ -11,6 +12,22 @@ FAILURE_WORDS = re.compile(
     re.IGNORECASE,
 )
 _NUMBER = re.compile(r"\b\d+(?:\.\d+)?(?:e-?\d+)?")
+_CHECKSUMS = re.compile(r" \[#(\d+) #(\d+) #(\d+)\]")
+
+
+def with_checksums(shown: str, whole: str) -> str:
+    """The part of a failure's text that is kept, with the whole's count of words and two checksums.
+
+    They are compared like any number in the text. Words and numbers have one each, so that a time which
+    varies hides no new word. Order does not count, since ranks and compilers print side by side.
+    """
+    words, numbers = _NUMBER.sub("0", whole).split(), _NUMBER.findall(whole)
+    sums = (zlib.crc32(" ".join(sorted(each)).encode(errors="replace")) for each in (set(words), numbers))
+    return "{} [#{} #{} #{}]".format(shown, len(words), *sums)
+
+
+def without_checksums(text: str) -> str:
+    return _CHECKSUMS.sub("", text)
 
 
 def resembles(one: str, other: str) -> bool:
@@ -26,13 +43,12 @@ def accounted_for(own: Collection[str], outside: Collection[str]) -> bool:
     """
     numbers: dict[str, list[list[str]]] = {}
     for line in _lines(outside):
-        numbers.setdefault(_shape(line), []).append(_NUMBER.findall(line))
+        numbers.setdefault(_shape(line), []).append(_numbers(line))
 
     def is_known(line: str) -> bool:
         seen = numbers.get(_shape(line))
         return seen is not None and all(
-            len(set(theirs)) > 1 or theirs[0] == ours
-            for ours, theirs in zip(_NUMBER.findall(line), zip(*seen))
+            len(set(theirs)) > 1 or theirs[0] == ours for ours, theirs in zip(_numbers(line), zip(*seen))
         )
 
     return all(map(is_known, _lines(own)))
@@ -43,4 +59,9 @@ def _lines(texts: Iterable[str]) -> set[str]:
 
 
 def _shape(line: str) -> str:
-    return _NUMBER.sub("0", line)
+    return _NUMBER.sub("0", without_checksums(line))
+
+
+def _numbers(line: str) -> list[str]:
+    sums = _CHECKSUMS.search(line)
+    return [*(sums.groups() if sums else ("", "", "")), *_NUMBER.findall(without_checksums(line))]

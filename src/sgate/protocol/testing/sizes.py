@@ -6,6 +6,7 @@ MOST_TESTS = 500_000
 MOST_NAME_CHARS = 128 << 20  # of all a job's tests together
 NAME_CHARS = 1000
 TEXT_END_CHARS = 32_000  # what is read of each end of a failure's text
+OUTPUT_BYTES = 8 << 20  # what is read of the end of a failed program's or step's output
 _DIGEST_CHARS = 32
 
 

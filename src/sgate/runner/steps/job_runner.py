@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Callable
 
 from sgate.protocol.log_format import SERVICE_TAG_PREFIX, TESTS_TAG
 from sgate.protocol.result import Cause
+from sgate.protocol.testing.sizes import OUTPUT_BYTES
 from sgate.protocol.work import Step
 from sgate.runner import preflight
 from sgate.runner.commands.command import Command
@@ -25,8 +26,6 @@ from sgate.runner.workspace import artifacts, checkout
 if TYPE_CHECKING:
     from sgate.runner.services.manager import ServiceManager
     from sgate.runner.steps.caches import Caches
-
-TAIL_BYTES = 8192  # of a failed step's output, from which its symptom is taken
 
 
 class JobRunner:
@@ -197,12 +196,12 @@ class JobRunner:
         def on_output(rank: int, data: bytes) -> None:
             if listener:
                 listener(rank, data)
-            tail.extend(data[-TAIL_BYTES:])
-            del tail[:-TAIL_BYTES]
+            tail.extend(data)
+            del tail[:-OUTPUT_BYTES]
 
         if failure := self._session.run(command, on_output, overdue):
             if not self._recorder.failure:
-                self._output_tail = bytes(tail.partition(b"\n")[2] if len(tail) == TAIL_BYTES else tail)
+                self._output_tail = bytes(tail)
             raise Failed(failure)
 
     def _run_tests(self) -> None:

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 from dataclasses import replace
 
 from sgate.protocol.result import Failure
 from sgate.protocol.testing.queue import Queue
 from sgate.protocol.testing.records import TestResult, TestStatus
-from sgate.protocol.testing.similarity import FAILURE_WORDS
-from sgate.protocol.testing.sizes import both_ends
+from sgate.protocol.testing.similarity import FAILURE_WORDS, with_checksums
+from sgate.protocol.testing.sizes import OUTPUT_BYTES, both_ends
 from sgate.runner.session import Session
 
 MESSAGE_CHARS = 4000
 ALL_MESSAGES_CHARS = 32 << 20  # of one attempt; later messages are cut to the next
 LATE_MESSAGE_CHARS = 300
 SIGNATURE_CHARS = 600
+STEP_WORDS_BYTES = 8192  # of the end of a step's output, which its symptom quotes
 _VOLATILE = re.compile(
     r"0x[0-9a-f]{6,}"  # an address
     r"|[0-9a-f]{8}-[0-9a-f-]{27}"  # a UUID
@@ -36,6 +38,26 @@ def gist(printed: str) -> str:
     lines = printed.split("\n")
     last = max((at for at, line in enumerate(lines) if not _TRAILER.match(line)), default=0)
     return " ".join([*filter(FAILURE_WORDS.search, lines[:last]), *lines[last:]])
+
+
+class Printed:
+    """The last lines that a test has printed, up to `OUTPUT_BYTES`."""
+
+    def __init__(self) -> None:
+        self._lines: deque[str] = deque()
+        self._chars = 0
+
+    def append(self, line: str) -> None:
+        self._lines.append(line)
+        self._chars += len(line) + 1
+        while self._chars > OUTPUT_BYTES:
+            self._chars -= len(self._lines.popleft()) + 1
+
+    def take(self) -> str:
+        """The text so far, which is then forgotten."""
+        text, self._chars = "\n".join(self._lines), 0
+        self._lines.clear()
+        return text
 
 
 class FailureText:
@@ -71,26 +93,40 @@ class FailureText:
             location=result.location and self._clean(result.location)[-SIGNATURE_CHARS:],
         )
 
-    def signature(self, text: str) -> str:
-        """The text as one line, without what differs from run to run. A long one keeps both ends."""
-        line = self._nodes.sub("_", _VOLATILE.sub("_", " ".join(self._clean(text).split())))
-        half = SIGNATURE_CHARS // 2
-        return line if len(line) <= SIGNATURE_CHARS else f"{line[:half]} ... {line[-half:]}"
+    def signature(self, text: str, context: str = "") -> str:
+        """The text as one line, without what differs from run to run.
+
+        A long one keeps both ends. Checksums stand for the rest, and for a `context` that it is the end of.
+        """
+        line = self._steady(text)
+        whole, half = self._steady(context) if context else line, SIGNATURE_CHARS // 2
+        shown = line if len(line) <= SIGNATURE_CHARS else f"{line[:half]} ... {line[-half:]}"
+        return shown if shown == whole else with_checksums(shown, whole)
+
+    def _steady(self, text: str) -> str:
+        return self._nodes.sub("_", _VOLATILE.sub("_", " ".join(self._unplaced(text).split())))
 
     def _clean(self, text: str) -> str:
         # A secret that this cut halves lies far from the ends that are stored.
-        return self._roots.sub("", self._session.mask(both_ends(text))).strip()
+        return self._unplaced(both_ends(text)).strip()
+
+    def _unplaced(self, text: str) -> str:
+        return self._roots.sub("", self._session.mask(text))
 
 
-def job_symptom(session: Session, failure: Failure, output_tail: bytes) -> str:
+def job_symptom(session: Session, failure: Failure, output: bytes) -> str:
     """How a job without `tests` failed, so that two of its failures can be compared.
 
     It has a line for each test that the JUnit files call failed; without any, one from the step's output.
     """
     if failed := [result for result in junit_results(session) if result.status is TestStatus.FAILED]:
         return "\n".join(sorted(f"{result.test}: {result.symptom}" for result in failed))
-    printed = session.mask(output_tail.decode(errors="replace")).strip()
-    return FailureText(session).signature(f"{failure.message} {gist(printed)}")
+
+    def words(most_bytes: int) -> str:
+        end = output[-most_bytes:].partition(b"\n")[2] if len(output) >= most_bytes else output
+        return f"{failure.message} {gist(session.mask(end.decode(errors='replace')).strip())}"
+
+    return FailureText(session).signature(words(STEP_WORDS_BYTES), words(OUTPUT_BYTES))
 
 
 def junit_results(session: Session) -> list[TestResult]:

@@ -11,6 +11,7 @@ from sgate.model.bisection import CommitProbe
 from sgate.model.probing import EndedProbe, ProbeEnd
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.records import STEP_FAILURE, TestResult, TestStatus
+from sgate.protocol.testing.similarity import without_checksums
 
 Results = dict[str, TestResult]  # of one trial, by test
 _WORDS_SHOWN = 120
@@ -151,5 +152,5 @@ class Reading:
 
 
 def shortened(text: str) -> str:
-    line = " ".join(text.split()).rstrip(".")
+    line = " ".join(without_checksums(text).split()).rstrip(".")
     return line if len(line) <= _WORDS_SHOWN else f"{line[:_WORDS_SHOWN]} ..."

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from sgate.protocol.log_format import TESTS_TAG
 from sgate.protocol.testing.records import TestSettings, TestStatus
+from sgate.protocol.testing.sizes import OUTPUT_BYTES
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
 from sgate.runner.testing.frameworks.automake_hooks import FILES, HOOKS, MAKEFILE
@@ -19,7 +20,6 @@ from sgate.runner.testing.frameworks.shell import in_folder, quoted, words
 from sgate.runner.testing.process import FrameworkProcess
 from sgate.runner.testing.suite import CollectedTest
 
-OUTPUT_BYTES = 8 << 20  # a failed case or a summary may come long before the end
 HUNG_BYTES = 20_000
 HUNG_LINES = 30
 

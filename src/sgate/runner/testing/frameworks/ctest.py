@@ -6,13 +6,13 @@ import json
 import math
 import re
 import shlex
-from collections import deque
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
+from sgate.runner.testing.failure_text import Printed
 from sgate.runner.testing.frameworks.own_timeouts import OwnTimeouts
 from sgate.runner.testing.frameworks.programs import failed_program
 from sgate.runner.testing.frameworks.shell import in_folder, quoted, words
@@ -22,7 +22,6 @@ from sgate.runner.testing.sharding.locks import hold_locks_of
 from sgate.runner.testing.suite import SERIAL_LOCK, CollectedTest
 
 PATTERN_CHARS = 8000  # CMake refuses a regular expression that compiles to over 32 KB
-MESSAGE_LINES = 200
 FAILURE_CODES = (8,)
 TIMEOUT_SLACK_S = 3  # lets ctest stop a test itself, and so go on to its fixtures' clean-up
 TESTS_A_JOB = 2  # of `-j`, at least, in each `ctest`
@@ -129,7 +128,7 @@ class _FailedTest(NamedTuple):
 
     number: str
     result: TestResult
-    printed: deque[str]
+    printed: Printed
 
 
 class _Output:
@@ -162,7 +161,7 @@ class _Output:
             if self._timeouts.excuses(self._process, result):
                 return
             if result.status is TestStatus.FAILED:
-                self._failed[rank] = _FailedTest(end["number"], result, deque(maxlen=MESSAGE_LINES))
+                self._failed[rank] = _FailedTest(end["number"], result, Printed())
             else:
                 self._process.tracker.end(result)
 
@@ -176,7 +175,7 @@ class _Output:
             if result.test not in self._process.given:  # ctest runs a fixture whether or not it is asked to
                 self._process.error = f"failed in {result.test}, which its tests need"
             # The result's line goes on in the next when it quotes a regular expression.
-            text = re.sub(r"^\] +[\d.]+ sec", "", "\n".join(printed)).strip()
+            text = re.sub(r"^\] +[\d.]+ sec", "", printed.take()).strip()
             failure = failed_program(result.test, result.seconds, result.signature, text, result.kind)
             self._process.tracker.end(failure)
 

@@ -5,20 +5,20 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections import deque
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any
 
 from sgate.protocol.testing.records import TestResult, TestSettings, TestStatus
 from sgate.runner.session import Session
 from sgate.runner.testing.executor import Executor
+from sgate.runner.testing.failure_text import Printed
 from sgate.runner.testing.frameworks.shell import last_command, quoted
 from sgate.runner.testing.listing import read_listing
 from sgate.runner.testing.process import FrameworkProcess
 from sgate.runner.testing.suite import CollectedTest
 
 FILTER_CHARS = 250_000  # before 1.12, gtest compares every test with every name in the filter
-MESSAGE_LINES = 200
 FAILURE_CODES = (1,)
 # These would hide results, leave tests out, or give an order that cannot be replayed.
 _TURNED_OFF = ("brief", "fail_fast", "shuffle")
@@ -133,7 +133,7 @@ class _Output:
     def __init__(self, process: FrameworkProcess) -> None:
         self._process = process
         self._first_of_suite = {test.partition(".")[0]: test for test in reversed(process.given)}
-        self._printed: dict[int, deque[str]] = {}  # by each rank, since its test began
+        self._printed: dict[int, Printed] = defaultdict(Printed)  # by each rank, since its test began
         self._tests_ended: set[int] = set()  # the ranks that are past their last test
         self._setting_up = True  # until the first suite
         self._awaits_summary = False
@@ -141,15 +141,14 @@ class _Output:
         self.recognised = False
 
     def read(self, rank: int, line: str) -> None:
-        printed = self._printed.setdefault(rank, deque(maxlen=MESSAGE_LINES))
+        printed = self._printed[rank]
         mark = _MARK.search(line)
         if _CHECKER_FAILED.search(line):
             self._checker_line = line
         if summary := _SUMMARY.search(line):
             self._awaits_summary = bool(summary["to_come"])
         if mark and mark["test"] in self._process.given:
-            self._take_mark(rank, mark, "\n".join(printed))
-            printed.clear()
+            self._take_mark(rank, mark, printed.take())
         elif suite := _SUITE.search(line):
             self._process.in_set_up = self._first_of_suite.pop(suite["suite"], None)
             self._setting_up = False
@@ -160,7 +159,7 @@ class _Output:
         elif line.endswith("Global test environment tear-down"):
             self._tests_ended.add(rank)
             if self._setting_up and not self._process.error:
-                self._skip_all("\n".join(printed))
+                self._skip_all(printed.take())
         elif rank in self._tests_ended and _LATE_FAILURE.search(line):
             self._process.error = f"failed after its last test: {line}"
         else:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 TESTS_FAILED = 8  # Meson's own code is a count in some releases, and 1 is also that of its errors
-OUTPUT_CHARS = 20_000
+OUTPUT_CHARS = 8 << 20  # as much as is read of any runner's test
 
 
 class Driver:
