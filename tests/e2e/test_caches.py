@@ -52,7 +52,7 @@ def test_a_bad_cache_is_replaced_and_the_user_is_told(over_ssh):
     run = project.run()
     assert (run.category("job"), "has been replaced" in warnings(run, "job")) == ("infra", True)
     project.run()
-    assert project.mark("tries") == ["cold", "warm", "cold", "warm", "warm"]
+    assert " ".join(project.mark("tries")) == "cold warm cold warm warm warm cold warm"
     project.sgate("gc", "--older-than", "0s")
     assert not list((project.workdir / "caches").iterdir())
 
@@ -60,11 +60,12 @@ def test_a_bad_cache_is_replaced_and_the_user_is_told(over_ssh):
 @pytest.mark.parametrize(
     ("check", "tries", "state"),
     [
-        ("cmp version c/version", "warm cold warm warm warm", "passed"),
+        ("cmp version c/version", "warm cold warm warm warm cold", "passed"),
         ('[ $(wc -l < "$MARKS/tries") != 2 ]', "warm cold warm", "failed"),
+        ('[[ $(wc -l < "$MARKS/tries") = [13] ]]', "warm cold warm warm warm cold", "failed"),
         ("grep 1 version", "warm cold", "failed"),
     ],
-    ids=["bad-cache", "flaky", "broken"],
+    ids=["bad-cache", "flaky", "mostly-fails", "broken"],
 )
 def test_only_a_failure_that_follows_the_cache_is_excused(on_local, check, tries, state):
     report = "<testsuite><testcase classname='a' name='t'>$failure</testcase></testsuite>"
@@ -86,8 +87,8 @@ IS_SECOND_TRY = "len(open(os.environ['MARKS'] + '/tries').readlines()) == 2"
 @pytest.mark.parametrize(
     ("code", "tries", "failed"),
     [
-        (f"def test_it(): assert {SAME_VERSION}", "warm cold warm warm warm", []),
-        (f"assert {SAME_VERSION}\ndef test_it(): pass", "warm cold warm warm warm", []),
+        (f"def test_it(): assert {SAME_VERSION}", "warm cold warm warm warm cold", []),
+        (f"assert {SAME_VERSION}\ndef test_it(): pass", "warm cold warm warm warm cold", []),
         (f"def test_it(): assert not {IS_SECOND_TRY}", "warm cold warm", ["test_it.py::test_it"]),
         ("def test_it(): assert open('version').read() == '1'", "warm cold", ["test_it.py::test_it"]),
     ],

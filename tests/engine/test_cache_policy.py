@@ -56,16 +56,32 @@ def test_a_failure_is_tried_once_without_the_cache():
     assert moves(attempt("compile"), attempt("compile", warm=False)) == [(State.FAILED, 2)]
 
 
-@pytest.mark.parametrize(("kind", "controls"), [("compile", 1), ("exit", 1), ("test", 3)])
-def test_what_may_be_a_race_or_a_flaky_test_must_fail_again_with_the_cache(kind, controls):
+@pytest.mark.parametrize("kind", ["compile", "exit", "test"])
+def test_the_failure_must_come_back_with_the_cache_and_go_again_without(kind):
     tries = [attempt(kind), attempt(warm=False)]
-    for _ in range(controls):
+    for _ in range(3):
         assert moves(*tries) == [CONTROL]
         for other in (attempt(), attempt(warm=False), attempt(kind, cause=Cause.SILENCE)):
             assert moves(*tries, other) == [(State.FAILED, 1)]
         assert moves(*tries, job=replace(PLAIN, stopping=True)) == [(State.FAILED, 1)]
         tries.append(attempt(kind))
-    assert moves(*tries) == [(State.PASSED, 2)]
+    assert moves(*tries) == [COLD]
+    assert moves(*tries, job=replace(PLAIN, stopping=True)) == [(State.FAILED, 1)]
+    assert moves(*tries, attempt(kind, warm=False)) == [(State.FAILED, 1)]
+    assert moves(*tries, attempt("node", warm=False, category=Category.NODE)) == [COLD]
+    assert moves(*tries, attempt(warm=False)) == [(State.PASSED, 2)]
+
+
+def test_a_step_that_fails_at_random_is_as_seldom_excused_as_the_manual_says():
+    def chance_of_green(p, *tries):
+        (move,) = moves(*tries)
+        if not isinstance(move, Retry):
+            return move[0] is State.PASSED
+        passed, failed = (attempt(kind, warm=not move.without_cache) for kind in (None, "exit"))
+        return (1 - p) * chance_of_green(p, *tries, passed) + p * chance_of_green(p, *tries, failed)
+
+    chances = [chance_of_green(tenths / 10, attempt("exit")) for tenths in range(1, 10)]
+    assert max(chances) == pytest.approx(0.035, abs=0.001) and chances[0] < 0.001
 
 
 def test_it_uses_up_no_retry_and_survives_one():
@@ -85,7 +101,7 @@ def test_tests_are_repeated_by_one_shard_at_a_time_unless_experiments_try_them()
     assert moves(first, Attempt("j", 0, 0, shard=2, started=1), job=SHARDED) == []
     assert moves(first, second, job=SHARDED) == [COLD]
     assert moves(first, attempt(shard=2), job=SHARDED, drained=True) == [COLD]
-    proven = (attempt(warm=False), first, first, first)
+    proven = (attempt(warm=False), first, first, first, attempt(warm=False))
     assert moves(first, second, *proven, job=SHARDED) == [replace(COLD, shard=2)]
     tried = replace(SHARDED, definition=replace(SHARDED.definition, experiments=True))
     assert moves(first, job=tried) == [(State.FAILED, 1)]
@@ -96,9 +112,9 @@ def test_other_shards_undo_no_failure():
     assert moves(failed, other, job=SHARDED, drained=True) == [COLD]
     assert moves(failed, other, Attempt("j", 0, 0), job=SHARDED, drained=True) == []
     assert moves(failed, other, attempt(warm=False), job=SHARDED, drained=True) == [CONTROL]
-    assert moves(failed, other, attempt(warm=False), failed, job=SHARDED, drained=True) == [
-        (State.PASSED, None)
-    ]
+    tries = (failed, other, attempt(warm=False), failed, failed, failed)
+    assert moves(*tries, job=SHARDED, drained=True) == [COLD]
+    assert moves(*tries, attempt(warm=False), job=SHARDED, drained=True) == [(State.PASSED, None)]
     assert moves(failed, attempt(shard=2), job=SHARDED, drained=True) == [(State.FAILED, 1)]
 
 

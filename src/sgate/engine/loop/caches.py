@@ -104,11 +104,11 @@ def with_cache_news(job: JobRun, attempts: Sequence[Attempt]) -> JobRun:
                 verdict = _bad_cache(news, doubt.failed)
         elif doubt.answer is Answer.COMES_AND_GOES and not is_gone:
             warnings.append(
-                "With the same cache it did not always fail so. The cache does not explain the failure."
+                "It does not always fail with its cache and pass without, so the cache is not the cause."
             )
-        elif doubt.answer is Answer.NEEDS_CONTROL or is_gone:
+        elif (doubt.is_open and doubt.cold) or is_gone:
             warnings.append(
-                "It passed without its cache, but may be flaky: it could not be tried with it again."
+                "It passed without its cache, but may be flaky: it could not be tried often enough to tell."
             )
         elif not any(each.answer is Answer.FAILS_WITHOUT for each in doubts):
             warnings.append("Its cache may be at fault: no attempt without the cache ran to its end.")

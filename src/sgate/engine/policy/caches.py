@@ -1,7 +1,8 @@
 """Whether a restored cache is to blame for a failure.
 
 The job is first tried without the cache. If that passes, it may just have a flaky test or a racy build. So
-the cache is blamed only if the failure also comes back in controls: attempts that restore the same archives.
+the cache is blamed only if the failure comes back in controls, which restore the same archives, and then
+stays away in a second attempt without them. That one is last, since it costs a whole build.
 """
 
 from __future__ import annotations
@@ -10,7 +11,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from sgate.model import kinds
 from sgate.model.run import Attempt, JobRun, State
 from sgate.protocol.log_format import TESTS_TAG
 from sgate.protocol.result import Cause
@@ -25,18 +25,17 @@ _NOT_BY_A_CACHE = (
     Cause.BASE,
 )
 _TOO_SLOW = (Cause.TIME_LIMIT, Cause.STEP_TIMEOUT)
-_OF_TESTS = (kinds.TEST, kinds.ASSERTION, kinds.SANITIZER, kinds.TEARDOWN)
-_CONTROLS_FOR_TESTS = 3
+_CONTROLS = 3
 
 
 class Answer(Enum):
     """What the attempts so far say about the cache."""
 
-    NEEDS_COLD = auto()  # it is yet to be tried without the cache
+    NEEDS_COLD = auto()  # it is yet to be tried without the cache, for the first or the second time
     NEEDS_CONTROL = auto()
     GUILTY = auto()
     FAILS_WITHOUT = auto()
-    COMES_AND_GOES = auto()  # the same archives have also served an attempt that did not fail so
+    COMES_AND_GOES = auto()  # it has both passed and failed with the same archives, or without them
     TOO_SLOW_WITHOUT = auto()
 
 
@@ -46,8 +45,9 @@ class Doubt:
 
     failed: Attempt
     answer: Answer
-    cold: Attempt | None = None  # the attempt without the cache
+    cold: Attempt | None = None  # the first attempt without the cache
     controls: tuple[Attempt, ...] = ()
+    second_cold: Attempt | None = None
 
     @property
     def counts(self) -> Attempt:
@@ -68,7 +68,7 @@ class Doubt:
     def set_aside(self) -> tuple[Attempt, ...]:
         """The attempts that say nothing of how the job ends, or not yet."""
         cold = (self.cold,) if self.cold and self.answer is not Answer.GUILTY else ()
-        return (self.failed, *cold, *self.controls)
+        return (self.failed, *cold, *self.controls, *filter(None, [self.second_cold]))
 
 
 def doubts_of(job: JobRun, attempts: Sequence[Attempt]) -> dict[int | None, Doubt]:
@@ -114,7 +114,8 @@ def _may_be_the_caches(job: JobRun, attempt: Attempt) -> bool:
 
 
 def _doubt(job: JobRun, failed: Attempt, later: Sequence[Attempt], work: Sequence[Attempt]) -> Doubt:
-    cold, controls = next(iter(later), None), tuple(later[1:])
+    cold, controls = next(iter(later), None), tuple(later[1 : 1 + _CONTROLS])
+    second_cold = next(iter(later[1 + _CONTROLS :]), None)
 
     def came_through(attempt: Attempt) -> bool:
         if reached_tests(job, failed):  # other shards ran other tests
@@ -129,9 +130,11 @@ def _doubt(job: JobRun, failed: Attempt, later: Sequence[Attempt], work: Sequenc
         answer = Answer.TOO_SLOW_WITHOUT if _ran_out(cold) and not _ran_out(failed) else Answer.FAILS_WITHOUT
     elif not all(_fails_alike(each, failed) for each in controls):
         answer = Answer.COMES_AND_GOES
+    elif not second_cold:
+        answer = Answer.NEEDS_CONTROL if len(controls) < _CONTROLS else Answer.NEEDS_COLD
     else:
-        answer = Answer.NEEDS_CONTROL if len(controls) < _controls_needed(job, failed) else Answer.GUILTY
-    return Doubt(failed, answer, cold, controls)
+        answer = Answer.GUILTY if came_through(second_cold) else Answer.COMES_AND_GOES
+    return Doubt(failed, answer, cold, controls, second_cold)
 
 
 def _ran_out(attempt: Attempt) -> bool:
@@ -144,13 +147,3 @@ def _fails_alike(control: Attempt, failed: Attempt) -> bool:
         return failure and (failure.cause, failure.step, sorted(tests.failed) if tests else [])
 
     return restored_by(control) == restored_by(failed) and manner(control) == manner(failed)
-
-
-def _controls_needed(job: JobRun, failed: Attempt) -> int:
-    """Three for what may be a failed test, else one."""
-    verdict, definition = failed.verdict, job.definition
-    assert verdict
-    if definition.work.tests:
-        return _CONTROLS_FOR_TESTS if reached_tests(job, failed) else 1
-    is_test = verdict.failed_tests or verdict.kind in _OF_TESTS or definition.experiments
-    return _CONTROLS_FOR_TESTS if is_test and verdict.kind not in kinds.BEFORE_TESTS else 1
