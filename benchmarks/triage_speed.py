@@ -71,7 +71,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "job.log")
         log.write_text("building\nsrc/a.c:3:1: error: unknown type name 'sizet'\nmake: *** [a.o] Error 1\n")
-        os.environ["XDG_CACHE_HOME"] = folder
+        os.environ.update(XDG_CACHE_HOME=folder, XDG_CONFIG_HOME=folder, SGATE_HOME=folder)
+        # Whoever runs pipelines has a database, in which triage looks for the failure.
+        subprocess.run([sys.executable, "-c", "from sgate.store.store import Store; Store()"], check=True)
         print(f"small log, first call: {measure([*SGATE, log], 1)[0]:.2f} s")
         print(f"small log: {measure([*SGATE, log], 3 * options.repeats)[0]:.2f} s")
         for name, chunks, megabytes in cases:

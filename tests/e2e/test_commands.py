@@ -56,6 +56,8 @@ def test_logs_come_as_json_and_the_same_failure_is_related(on_local):
     on_local.run(expect=1)
     assert "run 1 " in on_local.run(expect=1).job("work")["verdict"]["related"][0]
     assert any("unknown type name" in line["text"] for line in on_local.json("logs", 1, "work")["lines"])
+    on_local.write("same.log", "a.c:1:2: error: unknown type name\n")
+    assert [each[:5] for each in on_local.json("triage", "same.log")["related"]] == ["run 2", "run 1"]
 
 
 @pytest.mark.parametrize(

@@ -10,21 +10,19 @@ from dataclasses import replace
 from sgate.model.errors import SgateError
 from sgate.model.run import Run
 from sgate.model.verdict import Verdict
-from sgate.store.home import Home
 from sgate.store.store import Store
 from sgate.triage.fingerprints import is_generic
 
 _MOST_RELATED = 5
 
 
-def with_related(verdict: Verdict, store: Store | None = None, this_run: int | None = None) -> Verdict:
+def with_related(verdict: Verdict, store: Store, this_run: int | None = None) -> Verdict:
     """The verdict with the earlier runs that had the same failure. That never changes its category."""
-    if not verdict.fingerprint or is_generic(verdict.fingerprint):
+    if is_generic(verdict.fingerprint):
         return verdict
     with contextlib.suppress(SgateError, OSError):  # a verdict does not depend on the store
-        if store or Home.find().database.exists():
-            seen = (store or Store()).runs.seen_with(verdict.fingerprint, this_run, _MOST_RELATED)
-            return replace(verdict, related=(*verdict.related, *itertools.starmap(_describe_run, seen)))
+        seen = store.runs.seen_with(verdict.fingerprint, this_run, _MOST_RELATED)
+        return replace(verdict, related=(*verdict.related, *itertools.starmap(_describe_run, seen)))
     return verdict
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 from functools import cached_property
@@ -116,11 +117,17 @@ class TriageInputs:
         """Add the file and commit to blame, and the related failures of past runs."""
         if self._change:
             verdict = self._change.implicate(verdict)
-        if api.is_generic(verdict.fingerprint) or not Home.find().database.exists():
+        if api.is_generic(verdict.fingerprint) or not (home := Home.find()).database.exists():
             return verdict
-        from sgate.engine.related import with_related
+        from sgate.store.fingerprints import is_stored
 
-        return with_related(verdict)
+        with contextlib.suppress(SgateError, OSError):  # a verdict does not depend on the store
+            if is_stored(home, verdict.fingerprint):
+                from sgate.engine.related import with_related
+                from sgate.store.store import Store
+
+                return with_related(verdict, Store(home))
+        return verdict
 
 
 def read_failed_tests(path: Path) -> list[str]:
