@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sgate.engine.loop.caches import cache_plan
+from sgate.engine.loop.caches import cache_plan, with_cache_news
 from sgate.engine.loop.state import RunState
 from sgate.engine.policy.job import Settle, next_moves
 from sgate.engine.policy.retry import Retry
@@ -94,6 +94,14 @@ def test_it_uses_up_no_retry_and_survives_one():
 
 def test_a_cold_attempt_that_is_too_slow_does_not_hide_the_failure():
     assert moves(attempt("compile"), attempt("slow", False, cause=Cause.TIME_LIMIT)) == [(State.FAILED, 1)]
+
+
+def test_a_second_cold_attempt_that_is_too_slow_does_not_clear_the_cache():
+    failed, slow = attempt("compile"), attempt("slow", False, cause=Cause.TIME_LIMIT)
+    ended = with_cache_news(PLAIN, [failed, attempt(warm=False), failed, failed, failed, slow])
+    assert ended.warnings == (
+        "It passed without its cache, but may be flaky: it could not be tried often enough to tell.",
+    )
 
 
 def test_tests_are_repeated_by_one_shard_at_a_time_unless_experiments_try_them():

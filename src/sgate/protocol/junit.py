@@ -13,6 +13,7 @@ from xml.etree.ElementTree import Element, SubElement
 from sgate.protocol.files import write_atomically
 from sgate.protocol.junit_stream import JunitStream
 from sgate.protocol.testing.records import TestResult, TestStatus
+from sgate.protocol.testing.tally import without_tally
 
 if TYPE_CHECKING:
     from sgate.protocol.testing.merge import MergedResults
@@ -120,7 +121,7 @@ def _case_of(result: TestResult, excuse: str | None) -> Element:
         return make_case(*head, "flakyFailure", result.message, message=excuse)
     if result.status is TestStatus.REUSED:
         return make_case(*head, "system-out", "Passed in an earlier run on the same source.")
-    title = result.signature or result.message.partition("\n")[0] or status
+    title = without_tally(result.signature) or result.message.partition("\n")[0] or status
     return make_case(*head, _TAGS.get(status), result.message, type=result.kind or status, message=title)
 
 

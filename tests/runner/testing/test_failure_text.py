@@ -2,7 +2,8 @@
 
 import pytest
 
-from sgate.protocol.testing.similarity import accounted_for, resembles, with_checksums
+from sgate.protocol.testing.similarity import accounted_for, resembles
+from sgate.protocol.testing.tally import with_tally
 from sgate.protocol.work import Step
 from sgate.runner.testing.failure_text import gist
 from tests.runner.testing.jobs import Job
@@ -70,12 +71,37 @@ def test_a_new_failure_deep_in_a_long_output_is_not_an_old_one(request, tmp_path
     assert resembles(changed, at_base[0]) and not accounted_for([changed], at_base)
 
 
-def test_checksums_tell_words_and_numbers_apart_but_not_their_order():
-    def cut(middle):
-        return with_checksums("start ... end", f"start {middle} end")
+def tallied(*lines):
+    return with_tally("start ... end", lines)
 
-    assert cut("rank 0 lost, rank 1 lost,") == cut("rank 1 lost, rank 0 lost,")
-    assert not accounted_for([cut("got 4")], [cut("got 3")])
-    assert accounted_for([cut("got 4")], [cut("got 3"), cut("got 2")])
-    assert not accounted_for([cut("lost 4")], [cut("got 3"), cut("got 2")])
-    assert resembles(cut("got 4"), "start ... end") and not accounted_for([cut("got 4")], ["start ... end"])
+
+OLD = ("12:00:01 ERROR no route to 10.0.0.1", "case 3 FAILED (pid 12)")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        OLD[::-1],
+        OLD[1:],
+        ("12:07:59 ERROR no route to 10.0.0.2", "case 3 FAILED (pid 4711)"),
+        (*OLD, "    4 |   assert(a < b);", "a.c:4:3: warning: unused variable 'error'"),
+        (*OLD, "[ 45%] Building C object error.c.o", "-- Performing Test HAVE_AVX - Failed"),
+        (*OLD, "ok 7 - reports an error", "PASS: error", "test_it (raises an error) ... ok"),
+    ],
+)
+def test_order_numbers_and_mere_mentions_of_a_failure_are_no_new_failure(lines):
+    assert accounted_for([tallied(*lines)], [tallied(*OLD)])
+
+
+@pytest.mark.parametrize("new", ["case 9 FAILED (pid 12)", "send FAILED, expected PASS", "not ok 7"])
+def test_lines_whose_count_varies_hide_no_other(new):
+    def retries(count):
+        return (f"connect w{number}x failed" for number in range(count))
+
+    at_base = [tallied(*OLD, *retries(count)) for count in (2, 5)]
+    assert accounted_for([tallied(*OLD, *retries(7))], at_base)
+    assert not accounted_for([tallied(*OLD, *retries(3), new)], at_base)
+
+
+def test_a_symptom_without_a_tally_resembles_one_with_it_but_excuses_nothing():
+    assert resembles(tallied(*OLD), tallied()) and not accounted_for([tallied(*OLD)], [tallied()])

@@ -20,7 +20,7 @@ from sgate.model.default_branch import (
 )
 from sgate.model.notice import Notice
 from sgate.model.verdict import Verdict
-from sgate.protocol.testing.similarity import without_checksums
+from sgate.protocol.testing.tally import without_tally
 from sgate.report.formatting import fenced, listed, plain
 from sgate.report.links import PageLinks
 from sgate.report.verdict import verdict_markdown
@@ -131,7 +131,7 @@ def _symptoms(failure: BranchFailure) -> list[str]:
     for each in failure.tests:
         if each.symptoms and len(first) < _MOST_SYMPTOMS and not (each.fingerprint and first):
             first.setdefault(each.job if each.fingerprint else each.test or each.job, each.symptoms[-1])
-    return [f"{name}: {without_checksums(symptom)[:_LONGEST_SYMPTOM]}" for name, symptom in first.items()]
+    return [f"{name}: {without_tally(symptom)[:_LONGEST_SYMPTOM]}" for name, symptom in first.items()]
 
 
 def _evidence(failure: BranchFailure, links: PageLinks) -> list[str]:

@@ -106,7 +106,7 @@ def with_cache_news(job: JobRun, attempts: Sequence[Attempt]) -> JobRun:
             warnings.append(
                 "It does not always fail with its cache and pass without, so the cache is not the cause."
             )
-        elif (doubt.is_open and doubt.cold) or is_gone:
+        elif (doubt.is_open and doubt.cold) or doubt.second_cold or is_gone:
             warnings.append(
                 "It passed without its cache, but may be flaky: it could not be tried often enough to tell."
             )

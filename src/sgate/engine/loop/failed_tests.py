@@ -13,6 +13,7 @@ from sgate.model.verdict import MOST_TESTS, Category, Verdict
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.merge import MergedResults
 from sgate.protocol.testing.records import TestStatus
+from sgate.protocol.testing.tally import without_tally
 
 
 def with_all_failed_tests(verdict: Verdict, merged: MergedResults | None) -> Verdict:
@@ -36,9 +37,8 @@ def with_own_evidence(
     own = _triage_test(context, context.state.attempts[job.name][verdict.attempt - 1], verdict.test)
     if not own or not own.evidence:
         said = next((each.signature for each in merged.outcomes if each.test == verdict.test), "")
-        return (
-            replace(verdict, summary=f"{verdict.summary} Its failure: {quotation(said)}") if said else verdict
-        )
+        summary = f"{verdict.summary} Its failure: {quotation(without_tally(said))}"
+        return replace(verdict, summary=summary) if said else verdict
     # Alone, a test's lines may seem to blame the cluster. The trials know better.
     agrees = own.category is verdict.category is Category.CODE
     return replace(

@@ -122,18 +122,23 @@ def _doubt(job: JobRun, failed: Attempt, later: Sequence[Attempt], work: Sequenc
             return attempt.state is State.PASSED and attempt.shard == failed.shard
         return attempt.state is State.PASSED or reached_tests(job, attempt)
 
+    def is_too_slow(attempt: Attempt) -> bool:
+        return _ran_out(attempt) and not _ran_out(failed)
+
     if any(came_through(each) for each in work if restored_by(each) == restored_by(failed)):
         answer = Answer.COMES_AND_GOES
     elif not cold:
         answer = Answer.NEEDS_COLD
     elif not came_through(cold):
-        answer = Answer.TOO_SLOW_WITHOUT if _ran_out(cold) and not _ran_out(failed) else Answer.FAILS_WITHOUT
+        answer = Answer.TOO_SLOW_WITHOUT if is_too_slow(cold) else Answer.FAILS_WITHOUT
     elif not all(_fails_alike(each, failed) for each in controls):
         answer = Answer.COMES_AND_GOES
     elif not second_cold:
         answer = Answer.NEEDS_CONTROL if len(controls) < _CONTROLS else Answer.NEEDS_COLD
+    elif not came_through(second_cold):
+        answer = Answer.TOO_SLOW_WITHOUT if is_too_slow(second_cold) else Answer.COMES_AND_GOES
     else:
-        answer = Answer.GUILTY if came_through(second_cold) else Answer.COMES_AND_GOES
+        answer = Answer.GUILTY
     return Doubt(failed, answer, cold, controls, second_cold)
 
 

@@ -17,6 +17,7 @@ from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.result import Cause
 from sgate.protocol.testing.merge import MergedResults
 from sgate.protocol.testing.records import TestStatus
+from sgate.protocol.testing.tally import without_tally
 
 
 @dataclass(frozen=True)
@@ -152,9 +153,8 @@ def _cut_short_after_failure(attempts: Sequence[Attempt], merged: MergedResults 
     }
     for result in merged.having(TestStatus.FAILED) if merged else ():
         if result.attempt in cut:
-            summary = (
-                f"{result.test} failed: {result.signature}" if result.signature else f"{result.test} failed."
-            )
+            said = without_tally(result.signature)
+            summary = f"{result.test} failed: {said}" if said else f"{result.test} failed."
             verdict = Verdict(
                 Category.CODE, kinds.TEST, Confidence.MEDIUM, summary, failed_tests=(result.test,)
             )

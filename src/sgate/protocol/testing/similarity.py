@@ -3,31 +3,16 @@
 from __future__ import annotations
 
 import re
-import zlib
 from collections.abc import Collection, Iterable
+
+from sgate.protocol.testing.tally import has_more, without_tally
 
 FAILURE_WORDS = re.compile(
     r"\b(?:fail(?:ed|ure)?|\w*error|assert\w*|expected|actual|which is"
-    r"|fatal|panic\w*|abort\w*|segmentation|\w*exception|timed out)\b",
+    r"|fatal|panic\w*|abort\w*|segmentation|\w*exception|timed out|not ok)\b",
     re.IGNORECASE,
 )
 _NUMBER = re.compile(r"\b\d+(?:\.\d+)?(?:e-?\d+)?")
-_CHECKSUMS = re.compile(r" \[#(\d+) #(\d+) #(\d+)\]")
-
-
-def with_checksums(shown: str, whole: str) -> str:
-    """The part of a failure's text that is kept, with the whole's count of words and two checksums.
-
-    They are compared like any number in the text. Words and numbers have one each, so that a time which
-    varies hides no new word. Order does not count, since ranks and compilers print side by side.
-    """
-    words, numbers = _NUMBER.sub("0", whole).split(), _NUMBER.findall(whole)
-    sums = (zlib.crc32(" ".join(sorted(each)).encode(errors="replace")) for each in (set(words), numbers))
-    return "{} [#{} #{} #{}]".format(shown, len(words), *sums)
-
-
-def without_checksums(text: str) -> str:
-    return _CHECKSUMS.sub("", text)
 
 
 def resembles(one: str, other: str) -> bool:
@@ -41,15 +26,16 @@ def accounted_for(own: Collection[str], outside: Collection[str]) -> bool:
     A number counts, unless it varies from one outside failure to the next. That it varies with the change
     proves nothing: the change may have added a way to fail.
     """
-    numbers: dict[str, list[list[str]]] = {}
+    by_shape: dict[str, list[str]] = {}
     for line in _lines(outside):
-        numbers.setdefault(_shape(line), []).append(_numbers(line))
+        by_shape.setdefault(_shape(line), []).append(line)
 
     def is_known(line: str) -> bool:
-        seen = numbers.get(_shape(line))
-        return seen is not None and all(
-            len(set(theirs)) > 1 or theirs[0] == ours for ours, theirs in zip(_numbers(line), zip(*seen))
-        )
+        seen = by_shape.get(_shape(line))
+        if not seen or has_more(line, seen):
+            return False
+        numbers = zip(_numbers(line), zip(*map(_numbers, seen)))
+        return all(len(set(theirs)) > 1 or theirs[0] == ours for ours, theirs in numbers)
 
     return all(map(is_known, _lines(own)))
 
@@ -59,9 +45,8 @@ def _lines(texts: Iterable[str]) -> set[str]:
 
 
 def _shape(line: str) -> str:
-    return _NUMBER.sub("0", without_checksums(line))
+    return _NUMBER.sub("0", without_tally(line))
 
 
 def _numbers(line: str) -> list[str]:
-    sums = _CHECKSUMS.search(line)
-    return [*(sums.groups() if sums else ("", "", "")), *_NUMBER.findall(without_checksums(line))]
+    return _NUMBER.findall(without_tally(line))

@@ -6,11 +6,13 @@ import re
 from collections import deque
 from dataclasses import replace
 
+from sgate.protocol.colours import without_colours
 from sgate.protocol.result import Failure
 from sgate.protocol.testing.queue import Queue
 from sgate.protocol.testing.records import TestResult, TestStatus
-from sgate.protocol.testing.similarity import FAILURE_WORDS, with_checksums
+from sgate.protocol.testing.similarity import FAILURE_WORDS
 from sgate.protocol.testing.sizes import OUTPUT_BYTES, both_ends
+from sgate.protocol.testing.tally import with_tally
 from sgate.runner.session import Session
 
 MESSAGE_CHARS = 4000
@@ -37,7 +39,7 @@ def gist(printed: str) -> str:
     """
     lines = printed.split("\n")
     last = max((at for at, line in enumerate(lines) if not _TRAILER.match(line)), default=0)
-    return " ".join([*filter(FAILURE_WORDS.search, lines[:last]), *lines[last:]])
+    return "\n".join([*filter(FAILURE_WORDS.search, lines[:last]), *lines[last:]])
 
 
 class Printed:
@@ -93,25 +95,23 @@ class FailureText:
             location=result.location and self._clean(result.location)[-SIGNATURE_CHARS:],
         )
 
-    def signature(self, text: str, context: str = "") -> str:
+    def signature(self, text: str, earlier: str = "") -> str:
         """The text as one line, without what differs from run to run.
 
-        A long one keeps both ends. Checksums stand for the rest, and for a `context` that it is the end of.
+        A long one keeps both ends. A tally stands for the rest, and for the output that came `earlier`.
         """
-        line = self._steady(text)
-        whole, half = self._steady(context) if context else line, SIGNATURE_CHARS // 2
-        shown = line if len(line) <= SIGNATURE_CHARS else f"{line[:half]} ... {line[-half:]}"
-        return shown if shown == whole else with_checksums(shown, whole)
-
-    def _steady(self, text: str) -> str:
-        return self._nodes.sub("_", _VOLATILE.sub("_", " ".join(self._unplaced(text).split())))
+        line = self._nodes.sub("_", _VOLATILE.sub("_", " ".join(self._clean(text).split())))
+        if len(line) > SIGNATURE_CHARS:
+            half = SIGNATURE_CHARS // 2
+            line, earlier = f"{line[:half]} ... {line[-half:]}", f"{earlier}\n{text}"
+        if not earlier:
+            return line
+        telling = filter(FAILURE_WORDS.search, without_colours(earlier).split("\n"))
+        return with_tally(line, (self._nodes.sub("_", each) for each in telling))
 
     def _clean(self, text: str) -> str:
         # A secret that this cut halves lies far from the ends that are stored.
-        return self._unplaced(both_ends(text)).strip()
-
-    def _unplaced(self, text: str) -> str:
-        return self._roots.sub("", self._session.mask(text))
+        return self._roots.sub("", self._session.mask(both_ends(text))).strip()
 
 
 def job_symptom(session: Session, failure: Failure, output: bytes) -> str:
@@ -121,12 +121,9 @@ def job_symptom(session: Session, failure: Failure, output: bytes) -> str:
     """
     if failed := [result for result in junit_results(session) if result.status is TestStatus.FAILED]:
         return "\n".join(sorted(f"{result.test}: {result.symptom}" for result in failed))
-
-    def words(most_bytes: int) -> str:
-        end = output[-most_bytes:].partition(b"\n")[2] if len(output) >= most_bytes else output
-        return f"{failure.message} {gist(session.mask(end.decode(errors='replace')).strip())}"
-
-    return FailureText(session).signature(words(STEP_WORDS_BYTES), words(OUTPUT_BYTES))
+    cut = output.find(b"\n", -STEP_WORDS_BYTES) + 1 if len(output) >= STEP_WORDS_BYTES else 0
+    earlier, end = (part.decode(errors="replace") for part in (output[:cut], output[cut:]))
+    return FailureText(session).signature(f"{failure.message} {gist(session.mask(end).strip())}", earlier)
 
 
 def junit_results(session: Session) -> list[TestResult]:

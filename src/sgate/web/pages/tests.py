@@ -11,6 +11,7 @@ from sgate.model.page_rows import PastResult, TestKey
 from sgate.model.run import Attempt, JobRun, Run, RunView
 from sgate.model.stored_names import stored_name
 from sgate.model.verdict import Verdict
+from sgate.protocol.testing.tally import without_tally
 from sgate.report.formatting import iso, shortened
 from sgate.report.links import name_digest
 from sgate.report.run.early_failure import early_failure
@@ -136,6 +137,7 @@ def _failure_json(store: Store, key: TestKey, result: PastResult) -> dict[str, A
     # Its shard's own verdict may cite this test, though the job's is about another.
     cited = verdict or (attempt.verdict if attempt and _is_about(attempt.verdict, key.test) else None)
     symptoms = job.tests.symptoms.items() if job and job.tests else ()
+    symptom = next((text for test, text in symptoms if stored_name(test) == key.test), None)
     return {
         **_result_json(store.runs.find(result.run), result),
         "category": _category(job, key.test, result, verdict),
@@ -145,7 +147,7 @@ def _failure_json(store: Store, key: TestKey, result: PastResult) -> dict[str, A
         "nodes": list(attempt.nodes) if attempt else [],
         "line": cited.evidence[0].line if cited and cited.evidence else None,
         "evidence": cited.evidence[0].text if cited and cited.evidence else None,
-        "symptom": next((symptom for test, symptom in symptoms if stored_name(test) == key.test), None),
+        "symptom": symptom and without_tally(symptom),
         "trials": [
             trial_json(row) for row in (job.trials if job else ()) if stored_name(row.test) == key.test
         ],

@@ -23,7 +23,7 @@ from sgate.model.verdict import Category, Confidence, Verdict
 from sgate.protocol.durations import format_duration
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.records import MOST_PROBED_TESTS, STEP_FAILURE, ProbeSpec, TestResult, TestStatus
-from sgate.protocol.testing.similarity import without_checksums
+from sgate.protocol.testing.tally import without_tally
 
 T = TypeVar("T")
 _HUNT_TRIALS, _HUNT_S = 60, 1800  # of a whole job, to see it fail once
@@ -401,7 +401,7 @@ def _result(found: BisectResult, lead: _Lead, reading: Reading, bad: str) -> Bis
 
 def _verdict(failure: TestResult, tests: tuple[str, ...], culprit: str | None) -> Verdict:
     subject = failure.statement if failure.test == PROCESS else f"{failure.test} failed:"
-    summary = f"{subject} {without_checksums(failure.signature)}".strip()
+    summary = f"{subject} {without_tally(failure.signature)}".strip()
     category, confidence = (
         (Category.CODE, Confidence.PROVEN) if culprit else (Category.UNKNOWN, Confidence.LOW)
     )

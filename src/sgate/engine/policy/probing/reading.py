@@ -11,7 +11,7 @@ from sgate.model.bisection import CommitProbe
 from sgate.model.probing import EndedProbe, ProbeEnd
 from sgate.protocol.testing.journal import PROCESS
 from sgate.protocol.testing.records import STEP_FAILURE, TestResult, TestStatus
-from sgate.protocol.testing.similarity import without_checksums
+from sgate.protocol.testing.tally import without_tally
 
 Results = dict[str, TestResult]  # of one trial, by test
 _WORDS_SHOWN = 120
@@ -152,5 +152,5 @@ class Reading:
 
 
 def shortened(text: str) -> str:
-    line = " ".join(without_checksums(text).split()).rstrip(".")
+    line = " ".join(without_tally(text).split()).rstrip(".")
     return line if len(line) <= _WORDS_SHOWN else f"{line[:_WORDS_SHOWN]} ..."
