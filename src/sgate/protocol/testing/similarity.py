@@ -26,18 +26,22 @@ def accounted_for(own: Collection[str], outside: Collection[str]) -> bool:
     A number counts, unless it varies from one outside failure to the next. That it varies with the change
     proves nothing: the change may have added a way to fail.
     """
-    by_shape: dict[str, list[str]] = {}
-    for line in _lines(outside):
-        by_shape.setdefault(_shape(line), []).append(line)
+    seen = _by_shape(outside)
+    return all(shape in seen and _are_known(lines, seen[shape]) for shape, lines in _by_shape(own).items())
 
-    def is_known(line: str) -> bool:
-        seen = by_shape.get(_shape(line))
-        if not seen or has_more(line, seen):
-            return False
-        numbers = zip(_numbers(line), zip(*map(_numbers, seen)))
-        return all(len(set(theirs)) > 1 or theirs[0] == ours for ours, theirs in numbers)
 
-    return all(map(is_known, _lines(own)))
+def _by_shape(texts: Iterable[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for line in _lines(texts):
+        found.setdefault(_shape(line), []).append(line)
+    return found
+
+
+def _are_known(lines: list[str], seen: list[str]) -> bool:
+    """Whether the numbers and tallies of lines are those that were `seen` in others of their shape."""
+    columns = [set(column) for column in zip(*map(_numbers, seen))]
+    pairs = (pair for line in lines for pair in zip(_numbers(line), columns))
+    return all(len(theirs) > 1 or ours in theirs for ours, theirs in pairs) and not has_more(lines, seen)
 
 
 def _lines(texts: Iterable[str]) -> set[str]:

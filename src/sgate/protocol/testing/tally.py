@@ -36,10 +36,13 @@ def without_tally(symptom: str) -> str:
     return _TALLY.sub("", symptom)
 
 
-def has_more(symptom: str, others: Sequence[str]) -> bool:
+def has_more(symptoms: Iterable[str], others: Sequence[str]) -> bool:
     """Whether a symptom has more lines of some sort than any of the others, beyond how much they vary."""
+    ours: Counter[str] = Counter()
+    for symptom in symptoms:
+        ours |= _counts(symptom)  # the highest count in each bucket
     theirs = [_counts(other) for other in others]
-    for bucket, count in _counts(symptom).items():
+    for bucket, count in ours.items():
         seen = [each[bucket] for each in theirs]
         if count > 2 * max(seen) - min(seen):
             return True
