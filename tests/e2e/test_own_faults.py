@@ -1,10 +1,8 @@
 """A job's own faults stay red, though they look like a site's kill or come with a suspension."""
 
-import contextlib
-import os
-import signal
 import time
 
+from tests.support.processes import frozen
 from tests.support.tools import wait_for
 
 # Stands in for pkill, with the same choice by name or command line, among this step's watchdog and runner.
@@ -51,8 +49,6 @@ def test_ctest_test_that_hangs_times_out_between_suspensions(on_local):
     for tries in (1, 2):
         wait_for(lambda: len(on_local.mark("tries")) >= tries or process.poll() is not None)  # noqa: B023
         time.sleep(0.2)
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(runner, signal.SIGSTOP)
+        with frozen(runner):
             time.sleep(0.6)
-            os.kill(runner, signal.SIGCONT)
     assert on_local.result(process, expect=1).category("gang") == "timeout"

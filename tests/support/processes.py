@@ -9,7 +9,8 @@ from sgate.runner.processes.descendants import parents, read_proc
 
 def processes_with(text):
     """The command lines, of all live processes, that hold `text`."""
-    lines = (read_proc(pid, "cmdline").replace(b"\0", b" ").decode(errors="replace") for pid in parents())
+    pids = filter(str.isdigit, os.listdir("/proc"))  # not `parents`, whose misses the tests are to find
+    lines = (read_proc(pid, "cmdline").replace(b"\0", b" ").decode(errors="replace") for pid in pids)
     return [line for line in lines if text in line]
 
 
